@@ -1,0 +1,1 @@
+"""Handrail: a chat agent that follows your procedure, and can show that it did."""

@@ -1,0 +1,11 @@
+"""Where the files that ship with Handrail are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def asset_folder(name: str) -> Path:
+    """`prompts` or `workflows`: inside the package when installed from a wheel, else at the top of the checkout."""
+    packed = _PACKAGE / "_assets"
+    return (packed if packed.is_dir() else _PACKAGE.parent.parent) / name

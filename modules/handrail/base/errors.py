@@ -1,0 +1,51 @@
+"""Errors that a user may see. Each message is a plain sentence: what happened, where, and what to do."""
+
+
+class HandrailError(Exception):
+    """Something went wrong that is not a bug. `code` names the kind for programs."""
+
+    code = "error"
+
+
+class UsageError(HandrailError):
+    """The caller asked for something that is malformed or can't be done now."""
+
+    code = "invalid"
+
+
+class NotFoundError(UsageError):
+    code = "not_found"
+
+
+class ConflictError(UsageError):
+    """The request is well-formed, but does not fit the state that things are in."""
+
+    code = "conflict"
+
+
+class BusyError(ConflictError):
+    """Another writer holds the conversation."""
+
+    code = "busy"
+
+
+class StoreError(HandrailError):
+    """The data folder could not be read or written."""
+
+    code = "store"
+
+
+class DamagedLogError(StoreError):
+    code = "damaged_log"
+
+
+class ModelError(HandrailError):
+    """The model gave no usable reply, after every retry that could help."""
+
+    code = "model"
+
+
+class ContextOverflowError(ModelError):
+    """The request was larger than the model's window."""
+
+    code = "context_overflow"

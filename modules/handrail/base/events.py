@@ -1,0 +1,88 @@
+"""The event envelope, and the events that more than one layer reads."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Protocol
+
+from handrail.base.values import Value
+
+MAIN = "main"
+"""The thread of the conversation's own agent. Each reviewer has a thread of its own."""
+
+FACTS: dict[str, type["Fact"]] = {}
+
+
+class Fact(Value):
+    """What an event says. A subclass that sets `TYPE` can be logged and read back.
+
+    Stored logs must open for ever: add only fields with defaults. Any other change needs a higher
+    `VERSION`, and a conversion where events are decoded.
+    """
+
+    TYPE: ClassVar[str]
+    VERSION: ClassVar[int] = 1
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "TYPE" in vars(cls):
+            FACTS[cls.TYPE] = cls
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    seq: int
+    at: float
+    fact: Fact
+
+
+class Fold(Protocol):
+    """State that is worked out from the log, one event at a time."""
+
+    def apply(self, event: Event) -> None: ...
+
+
+class Usage(Value):
+    """`input_tokens` is the whole prompt, `cached_tokens` included. `cost` is in USD, and None with no known price."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cost=sum(costs) if costs else None,
+        )
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class Claimed(Fact):
+    """A writer took the conversation over. From here on the one before it can't append."""
+
+    TYPE = "claimed"
+    owner: str
+
+
+class ModelUsed(Fact):
+    """Logged together with each reply and each summary."""
+
+    TYPE = "model_used"
+    thread: str = MAIN
+    model: str
+    usage: Usage
+    purpose: Literal["reply", "summary"] = "reply"
+    calls: int = 0
+
+
+class Notice(Fact):
+    """Handrail's own words to the user. The model never sees them."""
+
+    TYPE = "notice"
+    text: str
+    level: Literal["info", "error"] = "info"

@@ -1,0 +1,74 @@
+"""Settings: `config.toml` in the data folder, under the environment, under flags. Never from a workspace."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import ConfigDict, Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from handrail.base.errors import UsageError
+from handrail.base.values import Value, explain
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HANDRAIL_", env_ignore_empty=True, frozen=True, extra="forbid")
+
+    home: Path = Field(description="The data folder")
+    model: str | None = Field(None, description="The main model, as `provider:name`")
+    review_model: str | None = Field(None, description="The reviewer's model")
+    summary_model: str | None = Field(None, description="The model that writes compaction summaries")
+    context_tokens: int | None = Field(None, ge=2000, description="The window that compaction keeps within")
+    max_output_tokens: int | None = Field(None, ge=16, description="The longest reply, at first")
+    guided: bool | None = Field(None, description="Guided mode for small models; on by default for `local:`")
+    model_retries: int = Field(4, ge=0, le=20, description="Further tries after a model call fails")
+    model_retry_delay: float = Field(1.0, ge=0, description="Seconds before the first retry; it doubles each time")
+    model_timeout: float = Field(300.0, gt=0, description="Seconds of silence after which a model call has failed")
+    sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = Field(
+        "auto", description="What confines commands"
+    )
+    fetch_allow: tuple[str, ...] = Field(
+        (), description="Private hosts, addresses or networks that `fetch_url` may reach"
+    )
+
+
+class ReviewerSettings(Value):
+    """`workflow_review.json`. What is left out falls back to the main model's."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    max_rounds: int = Field(12, ge=1)
+    timeout: float = Field(900.0, gt=0)
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("HANDRAIL_HOME") or platformdirs.user_data_dir("handrail")).expanduser().resolve()
+
+
+def load_settings(home: Path | None = None, **flags: Any) -> Settings:
+    home = home.resolve() if home else data_folder()
+    path = home / "config.toml"
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        stored = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        return Settings(**{**stored, **EnvSettingsSource(Settings)(), **given, "home": home})
+    except ValidationError as error:
+        raise UsageError(f"A setting is wrong, in {path} or a HANDRAIL_ variable: {explain(error)}.") from error
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Can't read the settings in {path} or the HANDRAIL_ variables: {error}.") from error
+
+
+def load_reviewer_settings(settings: Settings) -> ReviewerSettings:
+    path = settings.home / "workflow_review.json"
+    try:
+        stored = ReviewerSettings.model_validate_json(path.read_text("utf-8-sig") if path.exists() else "{}")
+    except ValidationError as error:
+        raise UsageError(f"A setting in {path} is wrong: {explain(error)}.") from error
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Can't read {path}: {error}.") from error
+    return stored.model_copy(update={"model": settings.review_model or stored.model})

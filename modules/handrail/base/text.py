@@ -1,0 +1,34 @@
+"""Fitting text into a budget, and keeping secrets out of it."""
+
+from collections.abc import Mapping
+
+
+def clip(text: str, limit: int) -> str:
+    """At most about `limit` characters: the head and the tail, because a log's verdict is on its last line."""
+    if len(text) <= limit:
+        return text
+    half = max(limit // 2 - 20, 10)
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters cut …]\n{text[-half:]}"
+
+
+def estimate_tokens(text: str) -> int:
+    """On the high side for English and code, and about right for Chinese."""
+    return len(text.encode(errors="replace")) // 3 + 1
+
+
+def clip_tokens(text: str, tokens: int) -> str:
+    size = estimate_tokens(text)
+    return text if size <= tokens else clip(text, len(text) * tokens // size)
+
+
+def one_line(text: str, limit: int = 100) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def mask(text: str, secrets: Mapping[str, str]) -> str:
+    """Replace each secret's value by its name. Longer values go first, so one that holds another is masked whole."""
+    for name, value in sorted(secrets.items(), key=lambda secret: -len(secret[1])):
+        if value:
+            text = text.replace(value, f"[secret:{name}]")
+    return text

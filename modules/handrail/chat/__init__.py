@@ -1,0 +1,1 @@
+"""The agent loop, its plugins and compaction. Nothing here knows of workflows."""

@@ -1,0 +1,1 @@
+"""Messages, and one adapter for each wire protocol."""

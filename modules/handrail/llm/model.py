@@ -1,0 +1,72 @@
+"""What the rest of Handrail asks of a model, whatever its provider."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from handrail.base.events import Usage
+from handrail.llm.messages import AssistantMessage, Message, ToolSpec
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What a guided model may do in one reply: one call that fits one of `tools`, or plain text if `may_speak`."""
+
+    tools: Sequence[ToolSpec]
+    may_speak: bool
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    system: str
+    tools: Sequence[ToolSpec]
+    messages: Sequence[Message]
+    cache_key: str | None = None
+    guide: Guide | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A whole reply. Its calls are safe to run: one that was cut off is retried or fails, and never gets here."""
+
+    message: AssistantMessage
+    usage: Usage
+    """Includes what was spent on cut-off tries."""
+    context_tokens: int
+    """The size of the last try's prompt and reply together, by the provider's count; 0 if it gave none."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Slow work before a model can answer, such as a download. With no `total`, `label` is only to be shown."""
+
+    label: str
+    done: int = 0
+    total: int | None = None
+
+
+DraftWatcher = Callable[[str], None]
+"""Called with all the text of the reply so far. A retry starts again from the empty string."""
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str:
+        """As `provider:name`."""
+
+    @property
+    def context_tokens(self) -> int:
+        """The window: the setting if there is one, else what is known of the model."""
+
+    @property
+    def guided(self) -> bool:
+        """Whether it wants short prompts and a `Guide` with each request that offers tools."""
+
+    @property
+    def priced(self) -> bool:
+        """Whether replies come with a cost."""
+
+    async def reply(self, request: ModelRequest, on_draft: DraftWatcher | None = None) -> Reply:
+        """Raises `ContextOverflowError` at once, or `ModelError` after its retries. Safe to cancel."""
+
+    async def aclose(self) -> None: ...

@@ -1,0 +1,1 @@
+"""What a conversation gains from Handrail: the workflow tools and slash commands."""

@@ -1,0 +1,1 @@
+"""How a run moves: its events, state and rules. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Working through a stage: the brief, the gate and the reviewer."""

@@ -1,0 +1,1 @@
+"""What an agent can do, and the sandbox that it does it in."""

@@ -1,0 +1,102 @@
+"""What a tool is, what a call may touch, and what comes back."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from handrail.base.events import Fact
+from handrail.base.requests import Answer, Ask
+from handrail.llm.messages import ToolSpec
+
+
+class ToolError(Exception):
+    """A failed call. The message says what went wrong and what to do instead; `retry` whether the same call may work."""
+
+    def __init__(self, code: str, message: str, *, retry: bool = False) -> None:
+        super().__init__(message)
+        self.code = code
+        self.retry = retry
+
+
+@dataclass(frozen=True)
+class Access:
+    """What one call may touch."""
+
+    workspace: Path
+    write_workspace: bool = True
+    run_dir: Path | None = None
+    write_run_dir: bool = True
+    workflow_dir: Path | None = None
+    network: bool = False
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Set for commands."""
+    secrets: Mapping[str, str] = field(default_factory=dict)
+    """Set for commands, and masked in what they print."""
+
+
+@dataclass(frozen=True)
+class CallContext:
+    key: str
+    """Unique in the conversation, and the same when the call is taken up again."""
+    reply_seq: int
+    """Where in the log the model wrote the call."""
+    access: Access
+    ask: Callable[[str, Ask], Awaitable[Answer]] | None
+    """Asks a person, under a name that is unique within the call. It raises `Suspended` until they have answered; the
+    call then runs again from `permit`, and gets the answer. None for an agent that may not ask."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    error: str | None = None
+    facts: tuple[Fact, ...] = ()
+    """Committed together with the result."""
+    mark: str | None = None
+    """See `UserMessage.mark`. A marked result is never clipped."""
+
+
+Decision = Callable[[], Outcome]
+"""An outcome that depends on the log. It is worked out inside the commit, so nothing can change in between."""
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+class Tool(Generic[A]):
+    name: ClassVar[str]
+    description: ClassVar[str]
+    arguments: type[A]
+    repeatable: ClassVar[bool] = False
+    """Whether a call that was started, but has no result, may simply run again."""
+
+    async def permit(self, arguments: A, context: CallContext) -> None:
+        """Runs before the call is logged as started: get any permission here, or raise `ToolError`."""
+
+    async def run(self, arguments: A, context: CallContext) -> Outcome | Decision:
+        raise NotImplementedError
+
+    def spec(self) -> ToolSpec:
+        return ToolSpec(name=self.name, description=self.description, parameters=_plain(self.arguments))
+
+    def narrow(self, access: Access) -> ToolSpec | None:
+        """For a guided model: the spec cut down to values that make sense now, or None if no call would."""
+        return self.spec()
+
+
+def _plain(arguments: type[Arguments]) -> dict[str, Any]:
+    """The JSON Schema without titles, defaults and null branches: they cost tokens and tell the model nothing."""
+    schema = arguments.model_json_schema()
+    properties = {}
+    for name, full in schema.get("properties", {}).items():
+        kinds = [kind for kind in full.get("anyOf", []) if kind != {"type": "null"}]
+        kept = {key: value for key, value in full.items() if key not in ("title", "default", "anyOf")}
+        properties[name] = kept | (kinds[0] if len(kinds) == 1 else {"anyOf": kinds} if kinds else {})
+    return {"type": "object", "properties": properties, "required": schema.get("required", [])}

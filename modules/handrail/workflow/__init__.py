@@ -1,0 +1,1 @@
+"""What a workflow is: its schema, parser, validator, expressions and library."""
