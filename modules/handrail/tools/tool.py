@@ -13,7 +13,7 @@ from handrail.llm.messages import ToolSpec
 
 
 class ToolError(Exception):
-    """A failed call. The message says what went wrong and what to do instead; `retry` whether the same call may work."""
+    """A failed call. The message says what to do instead, and `retry` whether the same call may yet work."""
 
     def __init__(self, code: str, message: str, *, retry: bool = False) -> None:
         super().__init__(message)
