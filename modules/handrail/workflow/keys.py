@@ -1,0 +1,99 @@
+"""The keys of the frontmatter: which are known, which are slips, and which have no value."""
+
+from functools import cache
+from typing import Any, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from handrail.workflow.hints import code, nearest
+from handrail.workflow.parts import Part, Unquoted, as_json
+from handrail.workflow.problems import Findings, Place, label
+from handrail.workflow.schema import AnyStage, Check, Route, Stage, Workflow
+
+_NOTHING = ("", "~", "null", "Null", "NULL")
+_IDS = ("id", "entry", "to")
+# One level too far in or out, these would be ignored, and a limit or a gate with them.
+_HOMES: list[tuple[type[Part], str, tuple[str, ...]]] = [
+    (Stage, "a stage", ("next", "if", "tools", "read_only", "output", "checks", "protect", "approve")),
+    (Stage, "a stage", ("review", "review_prompt", "max_rounds", "max_rejections", "network", "secrets")),
+    (Route, "a route under `next`", ("gate", "when")),
+    (Workflow, "the workflow itself", ("end_conditions", "review_mode", "max_stage_rounds", "budget", "auto_activate")),
+]
+
+
+@cache
+def fields_of(model: type[Part]) -> dict[str, FieldInfo]:
+    """By the key that a file uses. The body is not written as a key."""
+    model.model_rebuild()
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    return {key: field for key, field in fields.items() if (model, key) != (Workflow, "body")}
+
+
+def tidy(model: type[Part], data: dict[str, Any], place: Place, findings: Findings) -> dict[str, Any]:
+    """The mapping as `model` should see it, parts within it included. Stages are left for their own kind's model."""
+    known = fields_of(model)
+    tidied: dict[str, Any] = {}
+    for written, value in data.items():
+        key = written if written in known else _unknown(model, written, (*place, written), findings)
+        if key is None or (key != written and key in data):
+            continue
+        if key not in known:
+            tidied[key] = as_json(value)
+        elif not _is_blank(key, value):
+            tidied[key] = _within(known[key].annotation, value, (*place, key), findings)
+        elif key == "default":
+            tidied[key] = None
+        elif known[key].annotation is bool or (key, value) == ("tools", ""):
+            remedy = "List the tools, or write [] for none" if key == "tools" else "Write true or false"
+            findings.error((*place, key), f"{label((*place, key))} has no value. {remedy}, or remove the key.")
+    return tidied
+
+
+def _is_blank(key: str, value: object) -> bool:
+    return isinstance(value, Unquoted) and (value == "" if key in _IDS else value in _NOTHING)
+
+
+def _unknown(model: type[Part], key: str, place: Place, findings: Findings) -> str | None:
+    """Reports the key. Returns the key to keep its value under: for a slip, the one that was meant."""
+    if key.startswith("x-"):
+        return key
+    home = next((where for owner, where, keys in _HOMES if key in keys and owner is not model), None)
+    if (model, key) == (Workflow, "body"):
+        findings.error(place, "`body` is not a key. Write the body after the closing `---`.")
+    elif home:
+        findings.error(place, f"{code(key)} would do nothing here, because it belongs to {home}. Move it there.")
+    elif meant := nearest(key, fields_of(model)):
+        findings.error(place, f"{code(key)} is not a key. Did you mean `{meant}`? Start a key of your own with `x-`.")
+        findings.lines.setdefault((*place[:-1], meant), findings.line(place))
+        return meant
+    elif key != key.strip() or "：" in key or ":" in key:
+        findings.error(place, f"{code(key)} has a special space or a colon in it. Retype the line as `key: value`.")
+    else:
+        findings.warning(place, f"{label(place)} is not a key, and does nothing. Remove it, or start it with `x-`.")
+        return key
+    return None
+
+
+def _within(annotation: Any, value: Any, place: Place, findings: Findings) -> Any:
+    model = _part_in(annotation)
+    if model is None or issubclass(model, AnyStage):
+        return as_json(value) if place == ("agents",) else value
+    if get_origin(annotation) is dict:
+        if not isinstance(value, dict):
+            return value
+        return {name: _within(model, item, (*place, name), findings) for name, item in value.items()}
+    if get_origin(annotation) is tuple and isinstance(value, list):
+        return [_within(model, item, (*place, index), findings) for index, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    if model is Check and len(value) == 1 and " " in next(iter(value)):
+        findings.error(place, f"{label(place)} has `: ` in it, which YAML takes for a key. Put the command in quotes.")
+        return next(iter(value))
+    return tidy(model, value, place, findings)
+
+
+@cache
+def _part_in(annotation: Any) -> type[Part] | None:
+    if isinstance(annotation, type) and get_origin(annotation) is None:
+        return annotation if issubclass(annotation, Part) else None
+    return next(filter(None, map(_part_in, get_args(annotation))), None)

@@ -1,0 +1,134 @@
+"""The workflows that can be started by name: the built-in ones, the user's, and the workspace's. A later one wins."""
+
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from handrail.base.assets import asset_folder
+from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.workflow.files import IGNORED, Source, cannot_read
+from handrail.workflow.folder import checked_copy
+from handrail.workflow.hints import code, did_you_mean, listing
+from handrail.workflow.parser import Loaded, load_workflow
+from handrail.workflow.problems import Problem
+
+Origin = Literal["built-in", "user", "workspace"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    description: str
+    """Empty for a broken workflow."""
+    source: Origin
+    path: Path
+    """Its folder, or its lone file."""
+    loaded: Loaded
+
+
+class Library:
+    """Reads the folders at every call, so an edit shows at once."""
+
+    def __init__(self, home: Path, workspace: Path) -> None:
+        self._home = home
+        self._workspace = workspace
+        self.folders: dict[Origin, Path] = {
+            "built-in": asset_folder("workflows"),
+            "user": home / "workflows",
+            "workspace": workspace / ".handrail" / "workflows",
+        }
+
+    def entries(self) -> list[Entry]:
+        """In order of name. A broken workflow wins like any other, so that nobody runs the one it replaces unawares."""
+        found = {entry.name: entry for origin, folder in self.folders.items() for entry in _entries_in(folder, origin)}
+        return sorted(found.values(), key=lambda entry: entry.name.casefold())
+
+    def get(self, name: str) -> Entry:
+        """By name alone: a path is never followed, so the name may come from a model."""
+        entries = {entry.name: entry for entry in self.entries()}
+        if name in entries:
+            return entries[name]
+        if "@" in name and (bare := name.partition("@")[0]) in entries:
+            raise UsageError(f"This version of Handrail keeps no earlier versions of a workflow. Use {code(bare)}.")
+        others = f" The library has {listing(entries)}." if entries else " Start one with `handrail new NAME`."
+        raise NotFoundError(f"There is no workflow called {code(name)}.{did_you_mean(name, entries) or others}")
+
+    def find(self, name_or_path: str) -> Loaded:
+        """A name in the library, else a folder or file. `./NAME` means the folder even when the library has NAME."""
+        path = Path(os.path.expanduser(name_or_path))
+        try:
+            return self.get(name_or_path).loaded
+        except UsageError:
+            if name_or_path and os.path.lexists(path):
+                return load_workflow(path)
+            if os.sep in name_or_path or path.suffix == ".md":
+                raise NotFoundError(f"There is no file or folder at {path}. Check the path.") from None
+            raise
+
+    def adopt(self, folder: Path) -> Entry:
+        """Move a valid workflow into the user's library. The original goes last, and stays if it holds a `.git`."""
+        source = Source.at(folder)
+        original = source.folder or source.file
+        if any(kept.resolve().is_relative_to(os.path.realpath(original)) for kept in (self._workspace, self._home)):
+            raise UsageError(f"{original} holds more than a workflow. Put the workflow in a folder of its own.")
+        with checked_copy(folder, self.folders["user"]) as (copy, workflow):
+            target = self.folders["user"] / workflow.name
+            taken = next((entry.path for entry in self.entries() if entry.name == workflow.name), target)
+            if os.path.lexists(taken):
+                raise ConflictError(f"The library already has {code(workflow.name)}, at {taken}. Choose another name.")
+            copy.rename(target)
+        _remove(original)
+        return _entry(target, "user")
+
+
+def workflow_paths(folder: Path) -> list[Path]:
+    """The folders and lone Markdown files in a library's folder."""
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if not (path.name.startswith(".") or path.name in IGNORED or path.name.casefold() == "readme.md")
+        and (path.suffix.casefold() == ".md" or os.path.isdir(path) or os.path.islink(path))
+    ]
+
+
+def _entries_in(folder: Path, origin: Origin) -> list[Entry]:
+    try:
+        entries = [_entry(path, origin) for path in workflow_paths(folder)]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        name = f"({origin})"
+        return [Entry(name, "", origin, folder, Loaded(folder, name, None, (cannot_read(error).problem,)))]
+    named: dict[str, Entry] = {}
+    # Of two with one name, as after copying a folder, the one that is filed under that name keeps it.
+    for entry in sorted(entries, key=lambda entry: entry.name not in (entry.path.name, entry.path.stem)):
+        if entry.name in named:
+            entry = _displaced(entry, named[entry.name])
+        while entry.name in named:
+            entry = replace(entry, name=entry.name + "'")
+        named[entry.name] = entry
+    return list(named.values())
+
+
+def _entry(path: Path, origin: Origin) -> Entry:
+    loaded = load_workflow(path)
+    return Entry(loaded.name, loaded.workflow.description if loaded.workflow else "", origin, path, loaded)
+
+
+def _displaced(entry: Entry, holder: Entry) -> Entry:
+    message = f"The name {code(entry.name)} is taken by {holder.path}. Change `name` in one of them."
+    problems = (Problem(level="error", line=1, message=message, path=("name",)), *entry.loaded.problems)
+    loaded = replace(entry.loaded, workflow=None, problems=problems)
+    return replace(entry, name=entry.path.name.encode(errors="replace").decode(), description="", loaded=loaded)
+
+
+def _remove(original: Path) -> None:
+    """The workflow is safe in the library by now, so an original that won't go is no failure."""
+    with suppress(OSError):
+        if original.is_symlink() or not original.is_dir():
+            original.unlink()
+        elif not any(".git" in (*folders, *files) for _, folders, files in os.walk(original)):
+            shutil.rmtree(original)

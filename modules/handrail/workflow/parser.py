@@ -1,0 +1,138 @@
+"""Loading a workflow: its files, then its YAML, its keys, its stages one by one, and last how they fit together."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from handrail.workflow.building import build
+from handrail.workflow.document import read_document
+from handrail.workflow.fields import input_variable
+from handrail.workflow.files import FILE_NAME, Source, read_text
+from handrail.workflow.hints import code, nearest
+from handrail.workflow.keys import tidy
+from handrail.workflow.problems import Findings, InvalidWorkflowError, Problem, Unreadable
+from handrail.workflow.schema import MAX_STAGES, Workflow, is_stage_id, name_fault
+from handrail.workflow.stages import StageReader
+from handrail.workflow.validator import check_graph
+
+__all__ = ["InvalidWorkflowError", "Loaded", "Problem", "load_workflow"]
+
+_NAME_LINE = re.compile(r"^name: +[\"']?([^\s\"']+)[\"']?[ \t]*(?:#.*)?$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    path: Path
+    """The file that was read, which for a folder is its WORKFLOW.md."""
+    name: str
+    """For a broken workflow, the best guess: what the file says, else what it or its folder is called."""
+    workflow: Workflow | None
+    problems: tuple[Problem, ...] = ()
+
+    def require(self) -> Workflow:
+        if self.workflow is None:
+            raise InvalidWorkflowError(self.path, self.problems)
+        return self.workflow
+
+
+def load_workflow(path: Path) -> Loaded:
+    """Load a folder, a WORKFLOW.md or a lone file. Whatever is wrong with it is in `problems`, in order of line."""
+    source, findings = Source.at(path), Findings()
+    workflow, text = None, ""
+    try:
+        text = _read(source)
+        data, body = read_document(text, findings)
+        workflow = _assemble(data, body, source, findings)
+    except Unreadable as error:
+        findings.problems.append(error.problem)
+    problems = tuple(sorted(findings.problems, key=lambda problem: problem.line))
+    return Loaded(source.file, workflow.name if workflow else _guess_name(source, text), workflow, problems)
+
+
+def _read(source: Source) -> str:
+    if source.folder and os.path.isdir(source.folder) and os.access(source.folder, os.X_OK):
+        if not os.path.lexists(source.file):
+            raise Unreadable(f"The folder has no {FILE_NAME}. Add one, with its name in just these capitals.")
+        if not Path(os.path.realpath(source.file)).is_relative_to(os.path.realpath(source.folder)):
+            raise Unreadable(f"{FILE_NAME} is a link that leaves the folder. Link the whole folder, or copy the file.")
+    return read_text(source.file)
+
+
+def _guess_name(source: Source, text: str) -> str:
+    written = _NAME_LINE.search(text)
+    if written and not name_fault(written[1]):
+        return written[1]
+    name = os.path.basename(os.path.abspath(source.folder)) if source.folder else source.file.stem
+    return name.encode(errors="replace").decode()
+
+
+def _assemble(data: dict[str, Any], body: str, source: Source, findings: Findings) -> Workflow | None:
+    _refuse_other_formats(data, findings)
+    data = tidy(Workflow, data, (), findings)
+    reader = StageReader(_list_files(source, findings), findings)
+    for index, stage in enumerate(_listed_stages(data, findings)):
+        reader.read(stage, ("stages", index))
+    workflow = build(Workflow, {**data, "stages": reader.stages, "body": body}, (), findings)
+    entry, inputs = data.get("entry"), data.get("inputs", {})
+    names = list(inputs) if isinstance(inputs, dict) else None
+    _check_input_names(names or [], findings)
+    if reader.outlines:
+        check_graph(
+            reader.outlines, str(entry) if isinstance(entry, str) and is_stage_id(entry) else None, names, findings
+        )
+    for key in ("agents", "model"):
+        if data.get(key):
+            findings.warning(
+                (key,), f"Nothing in this version of Handrail uses `{key}`. It is kept, and can be removed."
+            )
+    return None if findings.errors else workflow
+
+
+def _refuse_other_formats(data: dict[str, Any], findings: Findings) -> None:
+    """Its keys mean something else, so there is no use in listing what is wrong with each."""
+    if "nodes" in data:
+        message = "This version of Handrail does not run workflows written as `nodes`. Rewrite them as `stages`."
+        raise Unreadable(message, findings.line(("nodes",)))
+    if nearest("stages", data) is None:
+        raise Unreadable(
+            "This is not a Handrail workflow, because it has no `stages`; it may be another product's file. "
+            "Add `stages`, or start afresh with `handrail new NAME`.",
+            findings.line(()),
+        )
+    version = data.get("format")
+    if isinstance(version, str) and re.fullmatch(r"[2-9]|[1-9][0-9]+", version):
+        message = f"The file is in format {code(version)}, and this version reads format 1. Upgrade Handrail."
+        raise Unreadable(message, findings.line(("format",)))
+
+
+def _list_files(source: Source, findings: Findings) -> dict[str, Path] | None:
+    try:
+        return source.files()
+    except Unreadable as error:
+        findings.error((), str(error), line=1)
+        return None
+
+
+def _listed_stages(data: dict[str, Any], findings: Findings) -> list[Any]:
+    stages = data.get("stages")
+    if not stages or not isinstance(stages, list):
+        findings.error(("stages",), "`stages` must list at least one stage. Start each with `- id: NAME`.")
+        return []
+    if len(stages) > MAX_STAGES:
+        message = f"There are {len(stages):,} stages, and the limit is {MAX_STAGES:,}. Split the workflow."
+        raise Unreadable(message, findings.line(("stages",)))
+    return stages
+
+
+def _check_input_names(names: list[str], findings: Findings) -> None:
+    variables: dict[str, str] = {}
+    for name in names:
+        place, variable = ("inputs", name), input_variable(name)
+        if variable == input_variable("task"):
+            findings.error(place, f"An input can't be called {code(name)}: `input.task` is the request. Rename it.")
+        elif not re.fullmatch(r"\w[\w-]*", name):
+            findings.error(place, f"The input {code(name)} must be named with letters, digits, `_` and `-`. Rename it.")
+        elif (other := variables.setdefault(variable, name)) != name:
+            findings.error(place, f"The inputs {code(other)} and {code(name)} would both be ${variable}. Rename one.")
