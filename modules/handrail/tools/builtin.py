@@ -1,0 +1,36 @@
+"""The tools that every agent starts with."""
+
+from typing import Any
+
+from handrail.base.settings import Settings
+from handrail.tools.command import RunCommand, RunConfinedCommand
+from handrail.tools.fetch import FetchUrl
+from handrail.tools.listing import ListFiles
+from handrail.tools.paths import Paths
+from handrail.tools.question import AskUser
+from handrail.tools.reading import ReadFile
+from handrail.tools.search import SearchFiles
+from handrail.tools.shell import Shell
+from handrail.tools.tool import Tool
+from handrail.tools.writing import EditFile, WriteFile
+
+
+def builtin_tools(settings: Settings, shell: Shell) -> list[Tool[Any]]:
+    paths = Paths(settings.home)
+    return [
+        ReadFile(paths),
+        WriteFile(paths),
+        EditFile(paths),
+        ListFiles(paths),
+        SearchFiles(paths),
+        RunCommand(shell),
+        FetchUrl(settings.fetch_allow),
+        AskUser(),
+    ]
+
+
+def reviewer_tools(settings: Settings, shell: Shell) -> list[Tool[Any]]:
+    """Await `shell.sandbox_name()` first, or this blocks while it finds out whether there is a sandbox."""
+    paths = Paths(settings.home)
+    tools: list[Tool[Any]] = [ReadFile(paths), ListFiles(paths), SearchFiles(paths)]
+    return [*tools, RunConfinedCommand(shell)] if shell.sandbox() else tools

@@ -1,0 +1,45 @@
+"""A command's output, in bounded memory."""
+
+import os
+import re
+from collections.abc import Mapping
+
+
+class Capture:
+    """Keeps the head and the tail. Secrets are masked as the bytes arrive, so neither a read nor the cut splits one."""
+
+    def __init__(self, limit: int, secrets: Mapping[str, str]) -> None:
+        self._half = limit // 2
+        self._masks = {os.fsencode(value): f"[secret:{name}]".encode() for name, value in secrets.items() if value}
+        longest_first = sorted(self._masks, key=len, reverse=True)
+        self._secret = re.compile(b"|".join(map(re.escape, longest_first)))
+        self._held_back = len(longest_first[0]) - 1 if longest_first else 0
+        self._pending = self._head = self._tail = b""
+        self._size = 0
+
+    def add(self, data: bytes) -> None:
+        self._pending += data
+        self._settle(max(len(self._pending) - self._held_back, 0))
+
+    def text(self) -> str:
+        self._settle(len(self._pending))
+        cut = self._size - len(self._head) - len(self._tail)
+        gap = f"\n[… {cut:,} bytes cut …]\n".encode() if cut else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+    def _settle(self, end: int) -> None:
+        """Move on what lies before `end`, and the whole of any secret that starts there."""
+        done = 0
+        for match in self._secret.finditer(self._pending) if self._masks else ():
+            if match.start() >= end:
+                break
+            self._keep(self._pending[done : match.start()] + self._masks[match[0]])
+            done = match.end()
+        self._keep(self._pending[done:end])
+        self._pending = self._pending[max(done, end) :]
+
+    def _keep(self, data: bytes) -> None:
+        room = self._half - len(self._head)
+        self._size += len(data)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-self._half :]

@@ -1,0 +1,90 @@
+"""`run_command`, for the agent and for the reviewer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import Field
+
+from handrail.base.errors import UsageError
+from handrail.llm.messages import ToolSpec
+from handrail.tools.narrowing import narrowed
+from handrail.tools.shell import Finished, Shell
+from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+
+
+class ConfinedArguments(Arguments):
+    command: str = Field(min_length=1)
+    timeout: float = Field(120, gt=0, le=3600, description="Seconds; default 120")
+
+
+class CommandArguments(ConfinedArguments):
+    network: bool = Field(False, description="Ask the user for network access")
+    unsandboxed: bool = Field(False, description="Ask the user to lift the sandbox, as for git commit")
+
+
+class RunCommand(Tool[CommandArguments]):
+    name = "run_command"
+    description = (
+        "Run a shell command in the workspace. It is sandboxed: no network, and it can write only the workspace "
+        "(not .git), $RUN_DIR and $TMPDIR. There is no stdin; background processes and $TMPDIR end with the command."
+    )
+    arguments = CommandArguments
+
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+
+    async def permit(self, arguments: CommandArguments, context: CallContext) -> None:
+        with _settings_errors():
+            await self._shell.permit(
+                arguments.command, context, network=arguments.network, unsandboxed=arguments.unsandboxed
+            )
+
+    async def run(self, arguments: CommandArguments, context: CallContext) -> Outcome:
+        with _settings_errors():
+            finished = await self._shell.run(
+                arguments.command,
+                context.access,
+                timeout=arguments.timeout,
+                network=arguments.network,
+                unsandboxed=arguments.unsandboxed,
+            )
+        return _outcome(finished, arguments.timeout)
+
+    def narrow(self, access: Access) -> ToolSpec:
+        return narrowed(self.spec(), description="Run a shell command in the workspace.")
+
+
+class RunConfinedCommand(Tool[ConfinedArguments]):
+    """The reviewer's: it has no way to ask for more."""
+
+    name = "run_command"
+    description = "Run a shell command in the workspace, with no network. It can write only $TMPDIR."
+    arguments = ConfinedArguments
+
+    def __init__(self, shell: Shell) -> None:
+        self._full = RunCommand(shell)
+
+    async def permit(self, arguments: ConfinedArguments, context: CallContext) -> None:
+        await self._full.permit(CommandArguments(**arguments.model_dump()), context)
+
+    async def run(self, arguments: ConfinedArguments, context: CallContext) -> Outcome:
+        return await self._full.run(CommandArguments(**arguments.model_dump()), context)
+
+    def narrow(self, access: Access) -> ToolSpec:
+        return narrowed(self.spec())
+
+
+def _outcome(finished: Finished, timeout: float) -> Outcome:
+    output = finished.output.rstrip() or "(no output)"
+    if finished.timed_out:
+        advice = f"Stopped after {timeout:g} seconds. Give a longer timeout, or do less at once."
+        return Outcome(f"{output}\n[{advice}]", error="timeout")
+    return Outcome(f"{output}\n[exit status {finished.exit_code}]")
+
+
+@contextmanager
+def _settings_errors() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise ToolError("not_started", f"No command can run until the user mends this. {error}") from error

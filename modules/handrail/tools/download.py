@@ -1,0 +1,98 @@
+"""Getting a page within limits of size, time and address."""
+
+import asyncio
+import re
+import socket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import aiohttp
+from yarl import URL
+
+from handrail.base.text import one_line
+from handrail.tools.addresses import may_connect
+from handrail.tools.readable import readable
+from handrail.tools.tool import ToolError
+
+MAX_BYTES = 2_000_000
+MAX_REDIRECTS = 5
+SECONDS = 30.0
+_TEXT_TYPE = re.compile(r"^text/|json|[/+]xml$|javascript|yaml|toml|octet-stream")
+
+
+def web_address(text: str, base: URL | None = None) -> URL:
+    try:
+        url = base.join(URL(text)) if base else URL(text.strip())
+        if url.scheme in ("http", "https") and url.host:
+            return url
+    except ValueError:
+        pass
+    raise ToolError("invalid_url", f"Can't fetch {one_line(text)!r}. Only full http:// and https:// addresses work.")
+
+
+async def download(url: URL, allowed: Sequence[str]) -> str:
+    try:
+        async with asyncio.timeout(SECONDS):
+            for _ in range(MAX_REDIRECTS + 1):
+                async with _get(url, allowed) as response:
+                    if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
+                        return await _text(response, url)
+                    url = web_address(response.headers["Location"], url)
+    except TimeoutError as error:
+        raise ToolError("timeout", f"{url} took over {SECONDS:g} seconds. Try later.", retry=True) from error
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        reason = one_line(ascii(str(error))[1:-1], 200)
+        raise ToolError("unreachable", f"Can't fetch {url}: {reason}. Check the address.", retry=True) from error
+    raise ToolError("redirects", f"The address redirects more than {MAX_REDIRECTS} times. Use another source.")
+
+
+@asynccontextmanager
+async def _get(url: URL, allowed: Sequence[str]) -> AsyncIterator[aiohttp.ClientResponse]:
+    """The address is checked as each socket is made, so a name can't resolve one way for the check and then another."""
+    verdicts = []
+
+    def checked_socket(candidate: aiohttp.AddrInfoType) -> socket.socket:
+        family, kind, protocol, _, address = candidate
+        verdicts.append(may_connect(url.host or "", str(address[0]), allowed))
+        if not verdicts[-1]:
+            raise PermissionError("not a public address")
+        return socket.socket(family, kind, protocol)
+
+    connector = aiohttp.TCPConnector(socket_factory=checked_socket)
+    try:
+        async with (
+            aiohttp.ClientSession(connector=connector, headers={"User-Agent": "Handrail"}) as session,
+            session.get(url, allow_redirects=False) as response,
+        ):
+            yield response
+    except aiohttp.ClientConnectorError as error:
+        if verdicts and not any(verdicts):
+            advice = "Only the user can allow it, with `fetch_allow` in the settings."
+            raise ToolError("private_address", f"{url.host} is not a public address. {advice}") from error
+        raise
+
+
+async def _text(response: aiohttp.ClientResponse, url: URL) -> str:
+    if response.status >= 400:
+        retry = response.status >= 500 or response.status in (408, 429)
+        advice = "Try later." if retry else "Check the address."
+        raise ToolError("http_status", f"{url} answered with status {response.status}. {advice}", retry=retry)
+    body = await _body(response) if _TEXT_TYPE.search(response.content_type) else None
+    try:
+        text = (body or b"")[:MAX_BYTES].decode(response.charset or "utf-8", "replace")
+    except LookupError as error:
+        raise ToolError("encoding", f"{url} names an unknown character set. Use another source.") from error
+    if body is None or "\0" in text:
+        raise ToolError("binary", f"{url} is not text. Download it with run_command and network.")
+    if response.content_type in ("text/html", "application/xhtml+xml"):
+        text = await asyncio.to_thread(readable, text, str(url))
+    note = f"\n[Only the first {MAX_BYTES:,} bytes were fetched.]" if len(body) > MAX_BYTES else ""
+    return (text.removeprefix("\ufeff") or "(empty page)") + note
+
+
+async def _body(response: aiohttp.ClientResponse) -> bytes:
+    """One byte past the limit at most, counted after decompression."""
+    try:
+        return await response.content.readexactly(MAX_BYTES + 1)
+    except asyncio.IncompleteReadError as whole:
+        return whole.partial

@@ -1,0 +1,101 @@
+"""Turning a path that a model wrote into one that its call may touch."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from handrail.tools.places import PROTECTED_NAMES, hidden_places, protected_places, real
+from handrail.tools.tool import Access, ToolError
+
+_VARIABLE = re.compile(r"\$(?:(RUN_DIR|WORKFLOW_DIR)|\{(RUN_DIR|WORKFLOW_DIR)\})(?:/+|$)")
+
+
+class Paths:
+    """What is allowed must match exactly, and what is refused matches in any case, as it would on a Mac's disk."""
+
+    def __init__(self, data_folder: Path) -> None:
+        self._data_folder = data_folder
+
+    @cached_property
+    def _hidden(self) -> list[str]:
+        return [_folded(place) for place in hidden_places(self._data_folder)]
+
+    def readable(self, given: str, access: Access) -> Path:
+        return self.locate(given, access)[0]
+
+    def writable(self, given: str, access: Access) -> Path:
+        path, label, root = self.locate(given, access)
+        if not {"": access.write_workspace, "$RUN_DIR": access.write_run_dir}.get(label):
+            advice = (
+                "Write under $RUN_DIR instead." if access.run_dir and access.write_run_dir else "Leave it as it is."
+            )
+            raise ToolError("read_only", f"Can't write {given}: {label or 'the workspace'} is read-only now. {advice}")
+        if not label and _protected(path, root):
+            raise ToolError("protected", f"Can't write {given}: .git and .handrail are read-only. Use another path.")
+        return path
+
+    def hidden(self, path: str | Path, root: Path) -> bool:
+        """Whether `path` is in a hidden place within `root`. A root that itself lies deeper in one is still open."""
+        inner = _folded(path)
+        return any(inner.startswith(place) and place.startswith(_folded(root)) for place in self._hidden)
+
+    def _root(self, path: Path, access: Access) -> tuple[str, Path] | None:
+        """The innermost of the call's folders that holds `path`, with the name that the model knows it by."""
+        folders = {"$WORKFLOW_DIR": access.workflow_dir, "$RUN_DIR": access.run_dir, "": access.workspace}
+        roots = [(label, real(folder)) for label, folder in folders.items() if folder]
+        holding = [(label, root) for label, root in roots if path.is_relative_to(root)]
+        return max(holding, key=lambda found: len(found[1].parts), default=None)
+
+    def locate(self, given: str, access: Access) -> tuple[Path, str, Path]:
+        """The real path, and the name and the real path of the folder that gives access to it."""
+        try:
+            path = real(_expand(given, access))
+        except ValueError as error:
+            raise ToolError("bad_arguments", "The path holds a NUL or a broken character. Retype it.") from error
+        found = self._root(path, access)
+        if not found:
+            raise ToolError("outside", f"{given} is outside the workspace. Use a path relative to {access.workspace}.")
+        if self.hidden(path, found[1]):
+            raise ToolError("hidden", f"{given} is among credentials or Handrail's own data. Do without it.")
+        return path, *found
+
+
+def _expand(given: str, access: Access) -> Path:
+    if match := _VARIABLE.match(given):
+        name = match[1] or match[2]
+        folder = access.run_dir if name == "RUN_DIR" else access.workflow_dir
+        if not folder:
+            raise ToolError("not_found", f"${name} exists only while a workflow runs. Use a path in the workspace.")
+        return folder / given[match.end() :]
+    return access.workspace / (os.path.expanduser(given) if given.startswith("~/") else given)
+
+
+def _protected(path: Path, workspace: Path) -> bool:
+    if any(part.casefold() in PROTECTED_NAMES for part in path.relative_to(workspace).parts):
+        return True
+    return any(_folded(path).startswith(_folded(place)) for place in protected_places(workspace))
+
+
+def _folded(path: str | Path) -> str:
+    return unicodedata.normalize("NFC", os.path.join(path, "")).casefold()
+
+
+@contextmanager
+def file_errors(given: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise ToolError("not_found", f"{given} does not exist. Use list_files to see what does.") from error
+    except (NotADirectoryError, FileExistsError) as error:
+        raise ToolError("not_found", f"A part of {given} is a file, not a folder. Use another path.") from error
+    except OSError as error:
+        raise ToolError("file_system", f"{given}: {error.strerror}. Use another path, or tell the user.") from error
+
+
+def printable(name: str) -> str:
+    """A file's name may hold line breaks, or bytes that are not UTF-8 and could be neither logged nor sent."""
+    return os.fsencode(name).decode(errors="backslashreplace").replace("\n", "\\n")

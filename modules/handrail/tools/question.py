@@ -1,0 +1,30 @@
+"""`ask_user`."""
+
+from pydantic import Field
+
+from handrail.base.requests import Ask
+from handrail.llm.messages import ToolSpec
+from handrail.tools.narrowing import narrowed
+from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+
+
+class QuestionArguments(Arguments):
+    question: str = Field(min_length=1)
+    options: list[str] | None = Field(None, description="Suggested answers")
+
+
+class AskUser(Tool[QuestionArguments]):
+    name = "ask_user"
+    description = "Ask the user something that you can't find out yourself, and wait for the answer."
+    arguments = QuestionArguments
+    repeatable = True
+
+    async def run(self, arguments: QuestionArguments, context: CallContext) -> Outcome:
+        if context.ask is None:
+            raise ToolError("not_permitted", "There is nobody to ask. Decide from what you have.")
+        ask = Ask(kind="question", prompt=arguments.question, options=tuple(arguments.options or ()))
+        answer = await context.ask("question", ask)
+        return Outcome(answer.text or {True: "Yes.", False: "No.", None: "(The user gave no answer.)"}[answer.approve])
+
+    def narrow(self, access: Access) -> ToolSpec:
+        return narrowed(self.spec())

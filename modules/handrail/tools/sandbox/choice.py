@@ -1,0 +1,57 @@
+"""Which sandbox to use. One counts as present only when it has run a command."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from handrail.base.errors import UsageError
+from handrail.base.text import one_line
+from handrail.tools.sandbox import bubblewrap, landlock, seatbelt
+from handrail.tools.sandbox.policy import Policy
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    name: str
+    platform: str
+    wrap: Callable[[Policy], list[str]]
+    """The arguments that go before the command's own."""
+    needs_placeholders: bool = False
+    """Whether it can protect only paths that exist."""
+
+
+SANDBOXES = (
+    Sandbox("bubblewrap", "linux", bubblewrap.wrap, needs_placeholders=True),
+    Sandbox("landlock", "linux", landlock.wrap),
+    Sandbox("seatbelt", "darwin", seatbelt.wrap),
+)
+
+
+def choose(setting: str) -> Sandbox | None:
+    if setting == "auto":
+        return next((sandbox for sandbox in SANDBOXES if not _fault(sandbox)), None)
+    named = next((sandbox for sandbox in SANDBOXES if sandbox.name == setting), None)
+    if named and (fault := _fault(named)):
+        raise UsageError(
+            f"The settings ask for the {setting} sandbox, which does not work here: {fault}. "
+            "Mend that, or set `sandbox` (HANDRAIL_SANDBOX) to auto."
+        )
+    return named
+
+
+def _fault(sandbox: Sandbox) -> str | None:
+    if sys.platform != sandbox.platform:
+        return "it is for another operating system"
+    root = Path("/")
+    try:
+        line = [*sandbox.wrap(Policy(root, {root: "read"}, network=False)), "/bin/sh", "-c", ":"]
+        trial = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, env={}, cwd=root, timeout=20)
+    except subprocess.TimeoutExpired:
+        return "a trial command did not finish"
+    except OSError as error:
+        return str(error)
+    if trial.returncode == 0:
+        return None
+    return one_line(trial.stderr.decode(errors="replace"), 300).rstrip(".") or f"exit status {trial.returncode}"

@@ -1,0 +1,116 @@
+"""Running a shell command: the permission that it needs, and the sandbox around it."""
+
+import asyncio
+import os
+import tempfile
+import threading
+from dataclasses import dataclass
+
+from handrail.base.settings import Settings
+from handrail.tools.capture import Capture
+from handrail.tools.environment import command_environment
+from handrail.tools.permission import require
+from handrail.tools.places import real
+from handrail.tools.process import Job, run_job
+from handrail.tools.sandbox.choice import Sandbox, choose
+from handrail.tools.sandbox.policy import command_policy
+from handrail.tools.tool import Access, CallContext, ToolError
+
+MAX_COMMAND_BYTES = 100_000
+MAX_OUTPUT_BYTES = 64_000
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int | None
+    """None when time ran out."""
+    output: str
+    timed_out: bool = False
+
+
+class Shell:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._choosing = threading.Lock()
+        self._chosen = False
+        self._sandbox: Sandbox | None = None
+
+    def sandbox(self) -> Sandbox | None:
+        """The first call blocks while it tries the sandboxes; once `sandbox_name` has been awaited, none does."""
+        with self._choosing:
+            if not self._chosen:
+                self._sandbox, self._chosen = choose(self._settings.sandbox), True
+        return self._sandbox
+
+    async def sandbox_name(self) -> str | None:
+        """Raises `UsageError` if the settings name a sandbox that does not work."""
+        sandbox = self._sandbox if self._chosen else await asyncio.to_thread(self.sandbox)
+        return sandbox.name if sandbox else None
+
+    async def permit(
+        self,
+        command: str,
+        context: CallContext,
+        *,
+        name: str = "command",
+        network: bool = False,
+        unsandboxed: bool = False,
+    ) -> None:
+        _vet(command, context.access, unsandboxed)
+        if unsandboxed:
+            scope, prompt = "unsandboxed", "Run this command outside the sandbox? It could do whatever you can."
+        elif not await self.sandbox_name():
+            scope, prompt = "unsandboxed", "There is no sandbox. Run this command? It could do whatever you can."
+            if not context.access.write_workspace:
+                prompt += " Nothing would keep the workspace read-only."
+        elif network and not context.access.network:
+            scope, prompt = "network", "Let this command use the network?"
+        else:
+            return
+        await require(context, name, scope=scope, prompt=prompt, detail=command)
+
+    async def run(
+        self, command: str, access: Access, *, timeout: float, network: bool = False, unsandboxed: bool = False
+    ) -> Finished:
+        """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started."""
+        _vet(command, access, unsandboxed)
+        capture = Capture(MAX_OUTPUT_BYTES, access.secrets)
+        try:
+            job = await asyncio.to_thread(self._job, command, access, network or access.network, unsandboxed)
+            exit_code = await run_job(job, capture, timeout)
+        except OSError as error:
+            raise ToolError("not_started", f"The command could not be started: {error}. Tell the user.") from error
+        return Finished(exit_code, capture.text(), timed_out=exit_code is None)
+
+    def _job(self, command: str, access: Access, network: bool, unsandboxed: bool) -> Job:
+        if access.run_dir:
+            access.run_dir.mkdir(parents=True, exist_ok=True)
+        temp = real(tempfile.gettempdir()) / f"handrail-{os.urandom(6).hex()}"
+        environment = command_environment(self._settings, access, temp)
+        for name, value in environment.items():
+            _check_text(f"The variable {name}", value)
+        line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", command]
+        placeholders = []
+        if not unsandboxed and (sandbox := self.sandbox()):
+            policy = command_policy(access, self._settings.home, temp, network=network)
+            line = sandbox.wrap(policy) + line
+            placeholders = [str(path) for path in policy.reserved() if sandbox.needs_placeholders]
+        return Job(line, environment, str(real(access.workspace)), str(temp), placeholders)
+
+
+def _vet(command: str, access: Access, unsandboxed: bool) -> None:
+    _check_text("The command", command)
+    if unsandboxed and not access.write_workspace:
+        raise ToolError("read_only", "The workspace is read-only now, so no command may leave the sandbox.")
+
+
+def _check_text(what: str, text: str) -> None:
+    """The kernel takes no NUL in an argument or a variable, and at most 128 KiB."""
+    try:
+        data = os.fsencode(text)
+    except UnicodeError:
+        data = None
+    if data is None or b"\0" in data:
+        raise ToolError("bad_arguments", f"{what} holds a NUL or a broken character. Use an escape in its place.")
+    if len(data) > MAX_COMMAND_BYTES:
+        raise ToolError("too_large", f"{what} is over {MAX_COMMAND_BYTES:,} bytes. Put the text in a file.")

@@ -1,0 +1,140 @@
+"""Walking a folder as git would see it, nearest files first, within a budget."""
+
+import contextlib
+import itertools
+import os
+import re
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pathspec import GitIgnoreSpec
+
+from handrail.tools.paths import Paths, printable
+from handrail.tools.places import PROTECTED_NAMES
+from handrail.tools.textfile import open_text
+from handrail.tools.tool import Access, ToolError
+
+MAX_ENTRIES = 100_000
+MAX_CHOICES = 40
+MAX_WILDCARDS = 6
+"""In one pattern. The time that a match takes grows by a power with each."""
+
+_CACHES = frozenset(
+    {".git", ".hg", ".svn", ".DS_Store", ".cache", "node_modules", ".gradle", ".next"}
+    | {"__pycache__", ".venv", ".tox", ".nox", ".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+)
+
+_Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
+"""The .gitignore files in force, innermost first, each with its folder's path and a closing slash."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    name: str
+    """As the model would write it. A folder's ends in a slash."""
+    regular: bool
+    """An ordinary file: no folder, link, pipe or device."""
+
+
+class Walk:
+    """Links are listed and never followed. What the walk starts from is shown even if git would ignore it."""
+
+    def __init__(self, paths: Paths, access: Access, given: str, *, seconds: float = 10) -> None:
+        self._paths = paths
+        self._start, self._label, self._root = paths.locate(given, access)
+        self._seconds = seconds
+        self.cut = False
+
+    def __iter__(self) -> Iterator[Entry]:
+        if not self._start.is_dir():
+            if self._label != "$RUN_DIR" or self._start != self._root:  # A run's folder is made on first use.
+                self._start.lstat()
+                yield self._entry(str(self._start), folder=False, regular=self._start.is_file())
+            return
+        deadline = time.monotonic() + self._seconds
+        for count, entry in enumerate(self._scan()):
+            if count >= MAX_ENTRIES or time.monotonic() > deadline:
+                self.cut = True
+                return
+            if entry:
+                yield entry
+
+    def _scan(self) -> Iterator[Entry | None]:
+        """None stands for an entry that is skipped, so that it counts against the budget too."""
+        queue = deque([(str(self._start), self._ignores_above())])
+        while queue:
+            folder, ignores = queue.popleft()
+            ignores = _with_ignores_of(folder, ignores)
+            for found in self._entries(folder):
+                is_folder = found.is_dir(follow_symlinks=False)
+                if self._skipped(found, is_folder, ignores):
+                    yield None
+                    continue
+                yield self._entry(found.path, folder=is_folder, regular=found.is_file(follow_symlinks=False))
+                if is_folder and not os.path.exists(os.path.join(found.path, "pyvenv.cfg")):
+                    queue.append((found.path, ignores))
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(folder) as entries:
+                return sorted(itertools.islice(entries, MAX_ENTRIES + 1), key=lambda entry: entry.name)
+        except OSError:
+            if folder == str(self._start):
+                raise
+            return []
+
+    def _skipped(self, found: os.DirEntry[str], is_folder: bool, ignores: _Ignores) -> bool:
+        path = found.path + "/" * is_folder
+        return found.name in _CACHES or self._paths.hidden(found.path, self._root) or _ignored(path, ignores)
+
+    def _ignores_above(self) -> _Ignores:
+        ignores: _Ignores = ()
+        for folder in reversed(self._start.parents):
+            if folder.is_relative_to(self._root):
+                ignores = _with_ignores_of(str(folder), ignores)
+        return () if _ignored(f"{self._start}/", ignores) else ignores
+
+    def _entry(self, path: str, *, folder: bool, regular: bool) -> Entry:
+        name = os.path.join(self._label, path.removeprefix(os.path.join(self._root, "")))
+        return Entry(path, printable(name) + "/" * folder, regular)
+
+
+def globs(lines: list[str]) -> GitIgnoreSpec:
+    """Like git, this passes over a line that makes no sense."""
+    patterns: list[Any] = []
+    for line in lines:
+        if len(re.findall(r"\*+", line)) <= MAX_WILDCARDS:
+            with contextlib.suppress(ValueError, re.error):
+                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
+    return GitIgnoreSpec(patterns, backend="simple")
+
+
+def _with_ignores_of(folder: str, ignores: _Ignores) -> _Ignores:
+    try:
+        with open_text(Path(folder, ".gitignore"), ".gitignore") as file:
+            lines = file.read(100_000).decode("utf-8-sig", "surrogateescape").splitlines()
+    except (OSError, ToolError):
+        return ignores
+    return ((os.path.join(folder, ""), globs(lines)), *ignores)
+
+
+def _ignored(path: str, ignores: _Ignores) -> bool:
+    verdicts = (spec.check_file(path.removeprefix(folder)).include for folder, spec in ignores)
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def file_choices(paths: Paths, access: Access, *, writable: bool) -> list[str]:
+    """Files for a guided model to pick from. This runs on the event loop, hence the short time limit."""
+    folders = {".": access.write_workspace or not writable, "$RUN_DIR": access.write_run_dir or not writable}
+    choices: list[str] = []
+    for folder in (folder for folder, wanted in folders.items() if wanted):
+        with contextlib.suppress(OSError, ToolError):
+            names = (entry.name for entry in Walk(paths, access, folder, seconds=0.5) if entry.regular)
+            usable = (name for name in names if not set(name.split("/")) & set(PROTECTED_NAMES))
+            choices += itertools.islice(usable, MAX_CHOICES)
+    return choices
