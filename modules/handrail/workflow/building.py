@@ -59,10 +59,12 @@ def _complaint(detail: ErrorDetails) -> str:
         return f"is missing. Add it, as in `{example}`" if example else "is missing. Add it"
     if kind not in _DEMANDS:
         return detail["msg"].removeprefix("Value error, ")
+    if kind == "model_type" and "checks" in detail["loc"]:
+        kind = "string_type"
     demand = _DEMANDS[kind].format_map(detail.get("ctx", {})).replace("'", "`")
     if isinstance(value, str):
         return f"{demand}, not {code(value) if value else 'empty'}"
     found = f"{demand}, but YAML reads {'a list' if isinstance(value, list) else '`key: value` pairs'} here"
-    if kind == "string_type" or (kind == "model_type" and "checks" in detail["loc"]):
+    if kind == "string_type":
         return f"{found}. Put it in quotes, or start a block of several lines with `|`"
     return found

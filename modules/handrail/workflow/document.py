@@ -158,7 +158,7 @@ def _parse(source: list[str], findings: Findings) -> _Tree:
         retry = _attempt(repaired)
         if not isinstance(retry, _Tree) and _marks(retry, repaired)[-1] <= index:
             break
-        if match["value"].startswith("[") and match["value"].rstrip().endswith("]"):
+        if re.fullmatch(r"\[[^\[\]]*\]\s*", match["value"]):
             remedy = 'Put each item in quotes, as in ["*.py"], or the whole value if it is not a list.'
             repaired[index] = match["lead"] + "[]"
             retry = _attempt(repaired)

@@ -11,7 +11,7 @@ from handrail.workflow.problems import Findings, Place, label
 from handrail.workflow.schema import AnyStage, Check, Route, Stage, Workflow
 
 _NOTHING = ("", "~", "null", "Null", "NULL")
-_IDS = ("id", "entry", "to")
+_IDS = ("id", "entry", "to", "name")
 # One level too far in or out, these would be ignored, and a limit or a gate with them.
 _HOMES: list[tuple[type[Part], str, tuple[str, ...]]] = [
     (Stage, "a stage", ("next", "if", "tools", "read_only", "output", "checks", "protect", "approve")),

@@ -9,7 +9,7 @@ from typing import Literal
 
 from handrail.base.assets import asset_folder
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
-from handrail.workflow.files import IGNORED, Source, cannot_read
+from handrail.workflow.files import FILE_NAME, IGNORED, Source, cannot_read
 from handrail.workflow.folder import checked_copy
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.parser import Loaded, load_workflow
@@ -43,8 +43,12 @@ class Library:
 
     def entries(self) -> list[Entry]:
         """In order of name. A broken workflow wins like any other, so that nobody runs the one it replaces unawares."""
-        found = {entry.name: entry for origin, folder in self.folders.items() for entry in _entries_in(folder, origin)}
+        found = {entry.name: entry for origin in self.folders for entry in self.entries_of(origin)}
         return sorted(found.values(), key=lambda entry: entry.name.casefold())
+
+    def entries_of(self, origin: Origin) -> list[Entry]:
+        """One source's workflows, also those that a later source replaces."""
+        return _entries_in(self.folders[origin], origin)
 
     def get(self, name: str) -> Entry:
         """By name alone: a path is never followed, so the name may come from a model."""
@@ -84,7 +88,17 @@ class Library:
         return _entry(target, "user")
 
 
-def workflow_paths(folder: Path) -> list[Path]:
+def load_each(path: Path) -> list[Loaded]:
+    """The workflow at `path` or, for a folder of workflows, each of them."""
+    with suppress(OSError):
+        if path.is_dir() and not os.path.lexists(path / FILE_NAME):
+            children = _workflow_paths(path)
+            if path.name == "workflows" or any(os.path.lexists(child / FILE_NAME) for child in children):
+                return [load_workflow(child) for child in children] or [load_workflow(path)]
+    return [load_workflow(path)]
+
+
+def _workflow_paths(folder: Path) -> list[Path]:
     """The folders and lone Markdown files in a library's folder."""
     return [
         path
@@ -96,7 +110,7 @@ def workflow_paths(folder: Path) -> list[Path]:
 
 def _entries_in(folder: Path, origin: Origin) -> list[Entry]:
     try:
-        entries = [_entry(path, origin) for path in workflow_paths(folder)]
+        entries = [_entry(path, origin) for path in _workflow_paths(folder)]
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:

@@ -95,7 +95,7 @@ def _refuse_other_formats(data: dict[str, Any], findings: Findings) -> None:
     if "nodes" in data:
         message = "This version of Handrail does not run workflows written as `nodes`. Rewrite them as `stages`."
         raise Unreadable(message, findings.line(("nodes",)))
-    if nearest("stages", data) is None:
+    if nearest("stages", data.keys() - {"tags"}) is None:
         raise Unreadable(
             "This is not a Handrail workflow, because it has no `stages`; it may be another product's file. "
             "Add `stages`, or start afresh with `handrail new NAME`.",

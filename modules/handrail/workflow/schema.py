@@ -60,7 +60,8 @@ Variable = Annotated[
 ]
 # A glob that can match nothing would protect nothing, and nobody would be told.
 Glob = Annotated[
-    Text,
+    str,
+    rule(lambda glob: len(glob) <= 300, "is longer than 300 characters. Shorten it"),
     rule(lambda glob: not re.search(r", |，|\n", glob), "holds several globs. Write them as a list: [a, b]"),
     rule(lambda glob: not re.search(r"\\(?![\[\]#! ?])", glob), "has a backslash. Separate folders with `/`"),
     rule(

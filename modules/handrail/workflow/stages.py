@@ -19,7 +19,7 @@ _ENGINE_KEYS = {
     *("run", "args", "idempotent", "idempotency_key", "confirm", "cases", "vars", "form", "approvers", "quorum"),
     *("allow_self", "seconds", "until", "branches", "join", "max_concurrency", "max_loops", "for_each", "workflow"),
 }
-_OWN_FILE = re.compile(r"\$\{?WORKFLOW_DIR\}?\"?/([\w./-]+)")
+_OWN_FILE = re.compile(r"\$\{?WORKFLOW_DIR\}?\"?/([\w./-]+\.\w+)(?=[\s\"';|&)]|$)")
 
 
 class StageReader:
@@ -109,7 +109,7 @@ class StageReader:
             warn((*place, "if"), "a skipped stage takes its first route, which leads back here. Put another first.")
         for index, check in enumerate(stage.checks):
             for name in map(posixpath.normpath, _OWN_FILE.findall(check.run)):
-                if self._files is not None and not any(file.startswith(name.rstrip(".")) for file in self._files):
+                if self._files is not None and name not in self._files:
                     warn((*place, "checks", index), f"a check uses {code(name)}, which the folder lacks. Add it.")
 
 

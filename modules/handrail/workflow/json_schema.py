@@ -1,0 +1,64 @@
+"""The JSON Schema of the frontmatter, for editors: the models' own, widened to the short forms that people type."""
+
+from typing import Any
+
+from handrail.workflow.schema import MAX_STAGES, Workflow
+
+Schema = dict[str, Any]
+
+# An editor's YAML reads `id: 1` as a number and `run: true` as a boolean, where Handrail keeps the text.
+_TEXT: Schema = {"type": ["string", "number", "boolean"]}
+_WORDS_FOR_BOOLEANS: Schema = {"enum": ["yes", "no", "on", "off"]}
+
+
+def editor_schema() -> Schema:
+    schema = Workflow.model_json_schema()
+    parts = schema.pop("$defs")
+    del schema["properties"]["body"]
+    short_forms = {
+        "Route": _TEXT,
+        "Check": _TEXT,
+        "FieldSpec": {"enum": parts["FieldSpec"]["properties"]["type"]["enum"]},
+    }
+    defs = {name: _part(part) for name, part in parts.items()}
+    for name, short in short_forms.items():
+        defs[name] = {"description": defs[name].pop("description"), "anyOf": [short, defs[name]]}
+    root = _part(schema)
+    root["properties"]["stages"] = {**schema["properties"]["stages"], "minItems": 1, "maxItems": MAX_STAGES}
+    # Draft 7 is the newest that every YAML editor reads in full. `$defs` works in it as a plain JSON pointer.
+    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Handrail workflow", **root, "$defs": defs}
+
+
+def _part(part: Schema) -> Schema:
+    if "properties" not in part:
+        return part
+    required = part.get("required", [])
+    return {
+        "description": part["description"],
+        "type": "object",
+        "properties": {key: _key(field, key in required) for key, field in part["properties"].items()},
+        "required": required,
+        "patternProperties": {"^x-": {}},
+        "additionalProperties": False,
+    }
+
+
+def _key(field: Schema, is_required: bool) -> Schema:
+    notes = {key: field[key] for key in ("description", "default") if field.get(key) not in (None, "", [], {})}
+    forms = [form for choice in field.get("anyOf", [field]) for form in _forms(choice)]
+    if not is_required and field.get("type") != "boolean":
+        forms.append({"type": "null"})
+    return {**notes, **(forms[0] if len(forms) == 1 else {"anyOf": forms})}
+
+
+def _forms(choice: Schema) -> list[Schema]:
+    shape = {key: value for key, value in choice.items() if key not in ("title", "description", "default")}
+    match shape:
+        case {"type": "null"}:
+            return []
+        case {"type": "boolean"}:
+            return [shape, _WORDS_FOR_BOOLEANS]
+        case {"type": "array", "items": item}:
+            [one] = _forms(item)
+            return [{"type": "array", "items": one}, one]
+    return [_TEXT if shape == {"type": "string"} else shape]
