@@ -29,8 +29,7 @@ def builtin_tools(settings: Settings, shell: Shell) -> list[Tool[Any]]:
     ]
 
 
-def reviewer_tools(settings: Settings, shell: Shell) -> list[Tool[Any]]:
-    """Await `shell.sandbox_name()` first, or this blocks while it finds out whether there is a sandbox."""
+async def reviewer_tools(settings: Settings, shell: Shell) -> list[Tool[Any]]:
     paths = Paths(settings.home)
     tools: list[Tool[Any]] = [ReadFile(paths), ListFiles(paths), SearchFiles(paths)]
-    return [*tools, RunConfinedCommand(shell)] if shell.sandbox() else tools
+    return [*tools, RunConfinedCommand(shell)] if await shell.sandbox_name() else tools

@@ -1,15 +1,11 @@
 """`run_command`, for the agent and for the reviewer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from pydantic import Field
 
-from handrail.base.errors import UsageError
 from handrail.llm.messages import ToolSpec
 from handrail.tools.narrowing import narrowed
 from handrail.tools.shell import Finished, Shell
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool
 
 
 class ConfinedArguments(Arguments):
@@ -34,20 +30,18 @@ class RunCommand(Tool[CommandArguments]):
         self._shell = shell
 
     async def permit(self, arguments: CommandArguments, context: CallContext) -> None:
-        with _settings_errors():
-            await self._shell.permit(
-                arguments.command, context, network=arguments.network, unsandboxed=arguments.unsandboxed
-            )
+        await self._shell.permit(
+            arguments.command, context, network=arguments.network, unsandboxed=arguments.unsandboxed
+        )
 
     async def run(self, arguments: CommandArguments, context: CallContext) -> Outcome:
-        with _settings_errors():
-            finished = await self._shell.run(
-                arguments.command,
-                context.access,
-                timeout=arguments.timeout,
-                network=arguments.network,
-                unsandboxed=arguments.unsandboxed,
-            )
+        finished = await self._shell.run(
+            arguments.command,
+            context.access,
+            timeout=arguments.timeout,
+            network=arguments.network,
+            unsandboxed=arguments.unsandboxed,
+        )
         return _outcome(finished, arguments.timeout)
 
     def narrow(self, access: Access) -> ToolSpec:
@@ -80,11 +74,3 @@ def _outcome(finished: Finished, timeout: float) -> Outcome:
         advice = f"Stopped after {timeout:g} seconds. Give a longer timeout, or do less at once."
         return Outcome(f"{output}\n[{advice}]", error="timeout")
     return Outcome(f"{output}\n[exit status {finished.exit_code}]")
-
-
-@contextmanager
-def _settings_errors() -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        raise ToolError("not_started", f"No command can run until the user mends this. {error}") from error

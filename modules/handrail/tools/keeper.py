@@ -129,12 +129,14 @@ def _hold(path: str) -> int | None:
     while True:
         try:
             os.mkdir(path, stat.S_ISVTX | 0o755)
+            made = True  # Some file systems drop the sticky bit.
         except FileExistsError:
-            pass
+            made = False
         except OSError:
             return None  # Then the command can't make it either.
         with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as undo:
-            if not os.lstat(path).st_mode & stat.S_ISVTX:
+            mode = os.lstat(path).st_mode
+            if not (made or (stat.S_ISDIR(mode) and mode & stat.S_ISVTX)):
                 return None
             held = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             undo.callback(os.close, held)

@@ -16,7 +16,8 @@ from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, T
 from handrail.tools.walk import file_choices
 
 PAGE_LINES = 2000
-PAGE_CHARACTERS = 50_000
+PAGE_CHARACTERS = 34_000
+"""A page of ASCII fits in a tool result, so that reading on skips nothing."""
 _SMALL_BYTES = 64_000
 """Reading this much costs less than handing the work to a thread."""
 

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import tempfile
-import threading
 from dataclasses import dataclass
 
 from handrail.base.settings import Settings
@@ -31,21 +30,20 @@ class Finished:
 class Shell:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._choosing = threading.Lock()
+        self._choosing = asyncio.Lock()
         self._chosen = False
         self._sandbox: Sandbox | None = None
 
-    def sandbox(self) -> Sandbox | None:
-        """The first call blocks while it tries the sandboxes; once `sandbox_name` has been awaited, none does."""
-        with self._choosing:
-            if not self._chosen:
-                self._sandbox, self._chosen = choose(self._settings.sandbox), True
-        return self._sandbox
-
     async def sandbox_name(self) -> str | None:
         """Raises `UsageError` if the settings name a sandbox that does not work."""
-        sandbox = self._sandbox if self._chosen else await asyncio.to_thread(self.sandbox)
+        sandbox = await self._choice()
         return sandbox.name if sandbox else None
+
+    async def _choice(self) -> Sandbox | None:
+        async with self._choosing:
+            if not self._chosen:
+                self._sandbox, self._chosen = await asyncio.to_thread(choose, self._settings.sandbox), True
+        return self._sandbox
 
     async def permit(
         self,
@@ -74,15 +72,16 @@ class Shell:
     ) -> Finished:
         """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started."""
         _vet(command, access, unsandboxed)
+        sandbox = None if unsandboxed else await self._choice()
         capture = Capture(MAX_OUTPUT_BYTES, access.secrets)
         try:
-            job = await asyncio.to_thread(self._job, command, access, network or access.network, unsandboxed)
+            job = await asyncio.to_thread(self._job, command, access, network or access.network, sandbox)
             exit_code = await run_job(job, capture, timeout)
         except OSError as error:
             raise ToolError("not_started", f"The command could not be started: {error}. Tell the user.") from error
         return Finished(exit_code, capture.text(), timed_out=exit_code is None)
 
-    def _job(self, command: str, access: Access, network: bool, unsandboxed: bool) -> Job:
+    def _job(self, command: str, access: Access, network: bool, sandbox: Sandbox | None) -> Job:
         if access.run_dir:
             access.run_dir.mkdir(parents=True, exist_ok=True)
         temp = real(tempfile.gettempdir()) / f"handrail-{os.urandom(6).hex()}"
@@ -91,7 +90,7 @@ class Shell:
             _check_text(f"The variable {name}", value)
         line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", command]
         placeholders = []
-        if not unsandboxed and (sandbox := self.sandbox()):
+        if sandbox:
             policy = command_policy(access, self._settings.home, temp, network=network)
             line = sandbox.wrap(policy) + line
             placeholders = [str(path) for path in policy.reserved() if sandbox.needs_placeholders]

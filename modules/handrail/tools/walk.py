@@ -53,7 +53,7 @@ class Walk:
     def __iter__(self) -> Iterator[Entry]:
         if not self._start.is_dir():
             if self._label != "$RUN_DIR" or self._start != self._root:  # A run's folder is made on first use.
-                self._start.lstat()
+                self._start.stat()  # Raises if nothing is there.
                 yield self._entry(str(self._start), folder=False, regular=self._start.is_file())
             return
         deadline = time.monotonic() + self._seconds
