@@ -1,0 +1,122 @@
+"""From a name such as `anthropic:claude-sonnet-5-5` to a model. Nothing is imported or loaded until it is asked."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from handrail.base.errors import UsageError
+from handrail.base.prompts import Prompts
+from handrail.base.settings import Settings
+from handrail.llm.anthropic_messages import AnthropicMessages
+from handrail.llm.endpoint import Endpoint
+from handrail.llm.guided import GuidedChat
+from handrail.llm.local import TRIAL_MODEL
+from handrail.llm.local.host import LocalHost
+from handrail.llm.model import Model, Progress
+from handrail.llm.openai_chat import OpenAIChat
+from handrail.llm.openai_responses import OpenAIResponses
+from handrail.llm.prices import Listing
+from handrail.llm.served import ServedModel
+from handrail.llm.wire import Wire
+
+_OPENAI = "https://api.openai.com/v1"
+_LOCAL_WINDOW = 8192
+
+
+@dataclass(frozen=True)
+class Provider:
+    wire: Callable[[str, str], Wire]
+    """Makes the adapter, from the model's full name and its address."""
+    variables: str
+    """What comes before `_API_KEY` and `_BASE_URL`."""
+    url: str
+    window: int
+    """For a model that genai-prices doesn't know."""
+    vendor: str | None = None
+    """Whose prices apply at an address that genai-prices doesn't know, such as a gateway's."""
+    default: str | None = None
+
+
+PROVIDERS = {
+    "anthropic": Provider(
+        lambda name, _: AnthropicMessages(name),
+        "ANTHROPIC",
+        "https://api.anthropic.com",
+        200_000,
+        "anthropic",
+        "claude-sonnet-5-5",
+    ),
+    "openai": Provider(lambda name, _: OpenAIResponses(name), "OPENAI", _OPENAI, 128_000, "openai", "gpt-6.2-sol"),
+    "openai-chat": Provider(lambda name, url: OpenAIChat(name, at_openai=url == _OPENAI), "OPENAI", _OPENAI, 32_000),
+}
+
+
+class Models:
+    def __init__(self, settings: Settings, on_progress: Callable[[Progress], None] | None = None) -> None:
+        self._settings = settings
+        self._on_progress = on_progress or (lambda _: None)
+        self._models: dict[tuple[str, Endpoint | None], Model] = {}
+
+    def get(self, name: str | None = None, *, base_url: str | None = None, api_key_env: str | None = None) -> Model:
+        """With no name, the main model. The same name, address and key always give the same object."""
+        provider, model = _split(name or self._settings.model or _default_name())
+        name = f"{provider}:{model}"
+        if provider == "local" and (base_url or api_key_env):
+            raise UsageError(f"{name} runs inside Handrail and takes no address or key: use openai-chat:NAME instead.")
+        endpoint = None if provider == "local" else _endpoint(PROVIDERS[provider], base_url, api_key_env)
+        if (name, endpoint) not in self._models:
+            self._models[name, endpoint] = self._remote(provider, model, endpoint) if endpoint else self._local(model)
+        return self._models[name, endpoint]
+
+    async def aclose(self) -> None:
+        for model in self._models.values():
+            await model.aclose()
+
+    def _remote(self, provider_name: str, model: str, endpoint: Endpoint) -> Model:
+        provider, name = PROVIDERS[provider_name], f"{provider_name}:{model}"
+        guided = provider_name == "openai-chat" and bool(self._settings.guided)
+        wire = GuidedChat(name, Prompts(self._settings.home)) if guided else provider.wire(name, endpoint.url)
+        listing = Listing(model, endpoint.url, provider.vendor)
+        return ServedModel(wire, endpoint, listing, self._settings, window=provider.window, guided=guided)
+
+    def _local(self, model: str) -> Model:
+        name, guided = f"local:{model}", self._settings.guided is not False
+        wire = GuidedChat(name, Prompts(self._settings.home)) if guided else OpenAIChat(name)
+        # Reading a long prompt can take minutes, and progress events keep that from looking like a stall.
+        wire.extras = {"return_progress": True}
+        host = LocalHost(model, self._settings.context_tokens or _LOCAL_WINDOW, self._on_progress)
+        return ServedModel(wire, host, Listing(model), self._settings, window=_LOCAL_WINDOW, guided=guided)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _default_name() -> str:
+    for name, provider in PROVIDERS.items():
+        if provider.default and _variable(f"{provider.variables}_API_KEY"):
+            return f"{name}:{provider.default}"
+    if _variable("OPENAI_BASE_URL"):
+        raise UsageError(
+            "OPENAI_BASE_URL is set, but not which of that server's models to use: set HANDRAIL_MODEL=openai-chat:NAME."
+        )
+    return f"local:{TRIAL_MODEL}"
+
+
+def _split(name: str) -> tuple[str, str]:
+    provider, _, model = (part.strip() for part in name.partition(":"))
+    if provider.lower() not in (*PROVIDERS, "local") or not model or not model.isprintable():
+        forms = ", ".join(f"{known}:NAME" for known in PROVIDERS)
+        raise UsageError(f"{name!r} does not name a model: write {forms} or local:NAME.")
+    return provider.lower(), model
+
+
+def _endpoint(provider: Provider, base_url: str | None, api_key_env: str | None) -> Endpoint:
+    url_variable, key_variable = f"{provider.variables}_BASE_URL", f"{provider.variables}_API_KEY"
+    url = (base_url or _variable(url_variable) or provider.url).strip().rstrip("/")
+    return Endpoint(
+        url=url,
+        url_variable="base_url" if base_url else url_variable,
+        key_variable=api_key_env or key_variable,
+        needs_key=url == provider.url or bool(api_key_env),
+    )

@@ -1,0 +1,134 @@
+"""Chat Completions, as OpenAI and the many compatible servers speak it."""
+
+import json
+
+from handrail.llm.history import Exchange, Json, to_json
+from handrail.llm.messages import AssistantMessage
+from handrail.llm.model import ModelRequest
+from handrail.llm.wire import Attempt, Failure, Reader, Stop, Tokens, Wire, tool_call
+
+_STOPS: dict[str, Stop] = {"length": "limit", "model_length": "window", "content_filter": "refused"}
+_ABORTED = ("error", "abort", "insufficient_system_resource")
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+
+
+class OpenAIChat(Wire):
+    SDK = "openai"
+    PATH = "/chat/completions"
+    OUTPUT = (8192, 32_768)
+
+    def __init__(self, name: str, *, at_openai: bool = False) -> None:
+        super().__init__(name)
+        self._at_openai = at_openai
+        # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
+        self._limit_field = "max_completion_tokens" if self._at_openai else "max_tokens"
+        self._asks_for_usage = True
+        self.extras: Json = {}
+        """Fields that only a server of our own is known to accept."""
+
+    def convert(self, exchange: Exchange) -> list[Json]:
+        return [
+            *([_assistant(exchange)] if exchange.text or exchange.calls else []),
+            *({"role": "tool", "tool_call_id": call.id, "content": call.result} for call in exchange.calls),
+            *({"role": "user", "content": text} for text in exchange.said),
+        ]
+
+    def history(self, request: ModelRequest) -> list[bytes]:
+        system = [to_json({"role": "system", "content": request.system})] if request.system.strip() else []
+        return system + super().history(request)
+
+    def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
+        body: Json = {self._limit_field: attempt.limit, **self.extras}
+        if self._asks_for_usage:
+            body["stream_options"] = {"include_usage": True}
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": dict(tool)} for tool in request.tools]
+        if request.cache_key and self._at_openai:
+            body["prompt_cache_key"] = request.cache_key[:64]
+        return body
+
+    def reader(self, request: ModelRequest) -> Reader:
+        return ChatReader(self.name)
+
+    def adapt(self, complaint: str) -> bool:
+        if self._limit_field == "max_tokens" and "max_completion_tokens" in complaint and "support" in complaint:
+            self._limit_field = "max_completion_tokens"
+            return True
+        if self._asks_for_usage and "stream_options" in complaint:
+            self._asks_for_usage = False
+            return True
+        return False
+
+
+def _assistant(exchange: Exchange) -> Json:
+    kept = exchange.native[0] if exchange.native else {}
+    message: Json = {"role": "assistant", "content": exchange.text, **kept.get("message", {})}
+    if exchange.calls:
+        message["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            | kept.get("calls", {}).get(str(index), {})
+            for index, call in enumerate(exchange.calls)
+        ]
+    return message
+
+
+class ChatReader(Reader):
+    def __init__(self, model: str) -> None:
+        super().__init__(model)
+        self._calls: list[Json] = []
+        self._by_index: dict[int | None, Json] = {}
+        self._reasoning: Json = {}
+        self._refused = False
+
+    def feed(self, event: Json) -> None:
+        if usage := event.get("usage"):
+            self._count(usage)
+        for choice in (event.get("choices") or ())[:1]:
+            self._extend(choice.get("delta") or {})
+            reason = choice.get("finish_reason")
+            if reason in _ABORTED:
+                raise Failure(f"left its reply unfinished ({reason})")
+            if reason:
+                self.stop = "refused" if self._refused else _STOPS.get(reason, "done")
+
+    def message(self) -> AssistantMessage:
+        calls = [tool_call(call["id"], call["name"], call["arguments"]) for call in self._calls]
+        extras = {str(index): call["extra"] for index, call in enumerate(self._calls) if call["extra"]}
+        kept = {name: part for name, part in (("message", self._reasoning), ("calls", extras)) if part}
+        return self._assemble(self.text, calls, [kept] if kept else [])
+
+    def _extend(self, delta: Json) -> None:
+        self.text += delta.get("content") or ""
+        self._refused |= bool(delta.get("refusal"))
+        for field in _REASONING_FIELDS:
+            # DeepSeek wants the field back even when it was empty.
+            if isinstance(delta.get(field), str):
+                self._reasoning[field] = self._reasoning.get(field, "") + delta[field]
+        if details := delta.get("reasoning_details"):
+            self._reasoning.setdefault("reasoning_details", []).extend(details)
+        for fragment in delta.get("tool_calls") or ():
+            self._extend_call(fragment)
+
+    def _extend_call(self, fragment: Json) -> None:
+        function = fragment.get("function") or {}
+        call = self._by_index.get(fragment.get("index"))
+        # Some servers give every call the same index, or none. A name with another id then starts the next call.
+        if call is None or (function.get("name") and call["id"] and (fragment.get("id") or call["id"]) != call["id"]):
+            call = {"id": None, "name": "", "arguments": "", "extra": {}}
+            self._calls.append(call)
+            self._by_index[fragment.get("index")] = call
+        call["id"] = call["id"] or fragment.get("id")
+        call["name"] = call["name"] or function.get("name")
+        arguments = function.get("arguments")
+        call["arguments"] += json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
+        if extra := fragment.get("extra_content"):
+            call["extra"] = {"extra_content": extra}
+
+    def _count(self, usage: Json) -> None:
+        details = usage.get("prompt_tokens_details") or {}
+        self.tokens = Tokens(
+            usage.get("prompt_tokens") or 0,
+            usage.get("completion_tokens") or 0,
+            details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
+            details.get("cache_write_tokens") or 0,
+        )

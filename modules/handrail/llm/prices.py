@@ -1,0 +1,63 @@
+"""Prices and windows, from the data that ships with genai-prices. Nothing is fetched."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from handrail.base.events import Usage
+from handrail.llm.wire import Tokens
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A model in the price list of the vendor at `url`, else in that of `vendor`. With neither it is not listed."""
+
+    model: str
+    url: str | None = None
+    vendor: str | None = None
+
+    @property
+    def priced(self) -> bool:
+        return self._entry is not None
+
+    @property
+    def window(self) -> int | None:
+        return self._entry[1].context_window if self._entry else None
+
+    def usage(self, tokens: Tokens) -> Usage:
+        return Usage(
+            input_tokens=tokens.prompt,
+            output_tokens=tokens.output,
+            cached_tokens=tokens.cache_read,
+            cost=self._cost(tokens),
+        )
+
+    def _cost(self, tokens: Tokens) -> float | None:
+        if self._entry is None:
+            return None
+        import genai_prices
+
+        provider, model = self._entry
+        counts = genai_prices.Usage(
+            # Some gateways leave the cached tokens out of the prompt's count.
+            input_tokens=max(tokens.prompt, tokens.cache_read + tokens.cache_write),
+            output_tokens=tokens.output,
+            cache_read_tokens=tokens.cache_read,
+            cache_write_tokens=tokens.cache_write,
+        )
+        return float(model.calc_price(counts, provider).total_price)
+
+    @cached_property
+    def _entry(self) -> "tuple[Provider, ModelInfo] | None":
+        for vendor, url in ((None, self.url), (self.vendor, None)):
+            if vendor or url:
+                from genai_prices.data_snapshot import get_snapshot
+
+                try:
+                    return get_snapshot().find_provider_model(self.model, None, vendor, url)
+                except LookupError:
+                    continue
+        return None

@@ -1,0 +1,123 @@
+"""What an adapter is: it builds a request's body and reads the events of the answer. It does no I/O."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from handrail.llm.history import Encoder, Exchange, Json, to_json
+from handrail.llm.messages import AssistantMessage, Native, ToolCall
+from handrail.llm.model import ModelRequest
+
+Stop = Literal["done", "limit", "window", "refused"]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    limit: int
+    """The most tokens that the reply may have."""
+    rambled: bool = False
+    """An earlier try was cut off or went round in circles."""
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """`prompt` includes the tokens read from the cache and those written to it."""
+
+    prompt: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Failure(Exception):
+    """One try failed. The text finishes a sentence that starts with the model's name."""
+
+    def __init__(self, text: str, *, passing: bool = True, status: int | None = None, wait: float = 0) -> None:
+        super().__init__(text)
+        self.passing = passing
+        self.status = status
+        self.wait = wait
+
+
+class Runaway(Failure):
+    """The model repeats itself without end."""
+
+
+class StreamError(Exception):
+    """An event that reports an error, of a kind that the SDK lets through."""
+
+    def __init__(self, body: Json) -> None:
+        self.body = body
+
+
+class Reader(ABC):
+    """Gathers one streamed reply. `stop` stays None until the provider has said that the reply is over."""
+
+    def __init__(self, model: str) -> None:
+        self.model = model
+        self.text = ""
+        self.tokens = Tokens()
+        self.stop: Stop | None = None
+
+    @property
+    def draft(self) -> str:
+        """What a person may be shown so far."""
+        return self.text
+
+    @abstractmethod
+    def feed(self, event: Json) -> None: ...
+
+    @abstractmethod
+    def message(self) -> AssistantMessage: ...
+
+    def _assemble(self, text: str, calls: list[ToolCall], items: list[Json]) -> AssistantMessage:
+        native = Native(model=self.model, items=tuple(items)) if items else None
+        return AssistantMessage(text=well_formed(text), calls=tuple(calls), native=native)
+
+
+class Wire(ABC):
+    SDK: ClassVar[Literal["anthropic", "openai"]]
+    PATH: ClassVar[str]
+    HISTORY: ClassVar[str] = "messages"
+    """The body's field for the conversation."""
+    OUTPUT: ClassVar[tuple[int, int]] = (16_384, 64_000)
+    """The limit on a reply at first, and the highest that a retry may ask for."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.model = name.partition(":")[2]
+        self._encoder = Encoder(name, self.convert)
+
+    @abstractmethod
+    def convert(self, exchange: Exchange) -> list[Json]: ...
+
+    @abstractmethod
+    def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
+        """The body, less the history."""
+
+    @abstractmethod
+    def reader(self, request: ModelRequest) -> Reader: ...
+
+    def history(self, request: ModelRequest) -> list[bytes]:
+        return self._encoder.encode(request.messages)
+
+    def body(self, request: ModelRequest, history: list[bytes], attempt: Attempt) -> bytes:
+        envelope = to_json({"model": self.model, "stream": True, **self.envelope(request, attempt)})
+        return b'%s,"%s":[%s]}' % (envelope[:-1], self.HISTORY.encode(), b",".join(history))
+
+    def adapt(self, complaint: str) -> bool:
+        """Whether later requests will avoid what the server complained of. True at most once for each complaint."""
+        return False
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs that arrived in two pieces, and replace lone ones, which can't be stored or shown."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def tool_call(call_id: Any, name: Any, arguments: str) -> ToolCall:
+    return ToolCall(
+        id=well_formed(str(call_id or "")),
+        name=well_formed(str(name or "")),
+        arguments=well_formed(arguments.strip() or "{}"),
+    )
