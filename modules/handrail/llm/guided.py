@@ -24,6 +24,7 @@ from handrail.llm.wire import Attempt, Failure, Reader, Runaway, tool_call
 
 _LOOP_CHARACTERS = 240
 _LOOP_TURNS = 4
+_CONTROL_TOKEN = re.compile(r"<(\|\w+\||(?:start|end)_of_turn)>")
 
 
 class GuidedChat(OpenAIChat):
@@ -94,6 +95,8 @@ def _alternating(turns: list[tuple[str, str]]) -> list[Json]:
     for role, text in turns:
         if not text.strip():
             continue
+        # llama.cpp would read such a mark in a file's text as the end of the turn.
+        text = _CONTROL_TOKEN.sub(r"< \1 >", text)
         if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += f"\n\n{text}"
         else:

@@ -98,12 +98,11 @@ def _exchange(group: list[Message], model: str, taken: set[str]) -> Exchange:
     reply = group[0] if group and group[0].role == "assistant" else None
     rest = [message for message in group if message.role != "assistant"]
     blank = reply is not None and not reply.calls and not reply.text.strip()
-    if reply is None or blank:
-        reply = AssistantMessage()
+    reply = reply or AssistantMessage()
     calls = [_call(call, _take_result(call, rest), taken) for call in reply.calls]
     said = [_filled(message.text) for message in rest]
     if not (calls or said or blank):
-        said = [_GO_ON]
+        said = [_GO_ON]  # A history must start and end with the user.
     native = reply.native.items if reply.native and reply.native.model == model else ()
     return Exchange(reply.text if reply.text.strip() else "", calls, native, said)
 

@@ -13,8 +13,9 @@ from handrail.llm.model import DraftWatcher, ModelRequest, Reply
 from handrail.llm.prices import Listing
 from handrail.llm.wire import Attempt, Failure, Reader, Runaway, Wire, well_formed
 
-LONGEST_WAIT = 60.0
+_LONGEST_WAIT = 60.0
 _SHORTEST_REPLY = 256
+_MARGIN = 16
 
 
 class ServedModel:
@@ -84,8 +85,8 @@ class ServedModel:
         return reader.stop == "done" or (not message.calls and bool(message.text.strip()))
 
     def _higher_limit(self, limit: int, reader: Reader, failures: int) -> int:
-        room = self._real_window - reader.tokens.prompt
-        if reader.stop == "window" or room <= limit:
+        room = self._real_window - reader.tokens.prompt - _MARGIN
+        if reader.stop == "window" or room <= min(limit, reader.tokens.prompt):
             raise ContextOverflowError(f"The conversation leaves {self.name} too little room to finish its reply.")
         higher = min(limit * 4, room, max(self._wire.OUTPUT[1], self._settings.max_output_tokens or 0))
         if higher <= limit or failures > self._settings.model_retries:
@@ -103,7 +104,7 @@ class ServedModel:
             advice = "try again, or use a larger model" if isinstance(failure, Runaway) else "try again when it is back"
             raise ModelError(f"{self.name} {failure}, after {tries}: {advice}.") from failure
         backoff = self._settings.model_retry_delay * 2 ** (failures - 1) * random.uniform(1, 1.25)
-        await asyncio.sleep(min(max(backoff, failure.wait), LONGEST_WAIT))
+        await asyncio.sleep(min(max(backoff, failure.wait), _LONGEST_WAIT))
 
 
 class _Draft:

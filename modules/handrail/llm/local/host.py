@@ -21,6 +21,7 @@ from handrail.llm.endpoint import Access
 from handrail.llm.model import Progress
 
 _EXTRA = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
+_GRACE_SECONDS = 2
 
 
 class LocalHost:
@@ -47,10 +48,15 @@ class LocalHost:
 
     async def aclose(self) -> None:
         process, self._process, self._access = self._process, None, None
-        if process is not None:
+        if process is None or process.stdin is None:
+            return
+        process.stdin.close()
+        try:
+            await asyncio.wait_for(process.communicate(), _GRACE_SECONDS)
+        except TimeoutError:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
-            await process.communicate(b"")
+            await process.wait()
 
     async def _start(self) -> Access:
         if not all(map(importlib.util.find_spec, _EXTRA)):
