@@ -86,7 +86,7 @@ class Anthropic:
                 message.ids.append(block["id"])
             elif block["type"] == "thinking":
                 message.thoughts.append((block["thinking"], block["signature"]))
-            else:
+            elif block["type"] != "redacted_thinking":
                 message.text += self._text(block)
         return [message]
 

@@ -112,8 +112,7 @@ class ChatReader(Reader):
     def _extend_call(self, fragment: Json) -> None:
         function = fragment.get("function") or {}
         call = self._by_index.get(fragment.get("index"))
-        # Some servers give every call the same index, or none. A name with another id then starts the next call.
-        if call is None or (function.get("name") and call["id"] and (fragment.get("id") or call["id"]) != call["id"]):
+        if call is None or _starts_another(fragment, call):
             call = {"id": None, "name": "", "arguments": "", "extra": {}}
             self._calls.append(call)
             self._by_index[fragment.get("index")] = call
@@ -132,3 +131,10 @@ class ChatReader(Reader):
             details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
             details.get("cache_write_tokens") or 0,
         )
+
+
+def _starts_another(fragment: Json, call: Json) -> bool:
+    """Some servers give every call the same index, or none. Others repeat the name in each fragment of one call."""
+    if not (call["name"] and (fragment.get("function") or {}).get("name")):
+        return False
+    return fragment["id"] != call["id"] if fragment.get("id") else fragment.get("index") is None
