@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.rig import Rig
+from tests.support.scripted import ScriptedModel
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -25,3 +28,12 @@ def workspace(tmp_path):
     folder = tmp_path / "workspace"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def rig(request, home, workspace, monkeypatch):
+    """Parametrise it indirectly with a protocol's name to use another than Chat Completions."""
+    with ScriptedModel(protocol=getattr(request, "param", "openai-chat"), thinking=True) as model:
+        for name, value in model.env.items():
+            monkeypatch.setenv(name, value)
+        yield Rig(model, home, workspace)

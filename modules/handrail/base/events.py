@@ -86,3 +86,15 @@ class Notice(Fact):
     TYPE = "notice"
     text: str
     level: Literal["info", "error"] = "info"
+
+
+class TurnStarted(Fact):
+    """The conversation's agent has work. A turn stays open across crashes and while it waits for a person."""
+
+    TYPE = "turn_started"
+
+
+class TurnEnded(Fact):
+    TYPE = "turn_ended"
+    reason: Literal["finished", "interrupted", "limit", "error"] = "finished"
+    detail: str | None = None

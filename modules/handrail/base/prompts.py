@@ -17,6 +17,7 @@ class Prompts:
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        self._templates.filters["quote"] = _quote
 
     def render(self, name: str, /, *, guided: bool = False, **values: object) -> str:
         """With `guided`, the short form under `guided/` is used where there is one."""
@@ -27,3 +28,8 @@ class Prompts:
             raise UsageError(
                 f"The prompt {name}.j2 is broken: {error}. Mend or remove your copy in {self._own}."
             ) from error
+
+
+def _quote(text: str) -> str:
+    """Mark every line, so that text from an agent or a tool can't pass for a part of the prompt around it."""
+    return "\n".join(f"> {line}" for line in text.splitlines() or [""])

@@ -63,12 +63,14 @@ class Requests:
         self.ids: dict[str, str] = {}
         self.answers: dict[str, Answer] = {}
         self.granted: set[str] = set()
+        self.count = 0
 
     def apply(self, event: Event) -> None:
         match event.fact:
             case Requested(key=key, request=request):
                 self.open[request.id] = request
                 self.ids[key] = request.id
+                self.count += 1
             case Answered(request_id=request_id, answer=answer):
                 scope = self.open.pop(request_id).scope
                 self.answers[request_id] = answer

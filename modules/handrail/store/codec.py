@@ -1,0 +1,58 @@
+"""Events to rows and back."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from pydantic_core import PydanticSerializationError
+
+from handrail.base.events import FACTS, Event, Fact
+from handrail.base.text import mask
+
+
+class Row(NamedTuple):
+    seq: int
+    at: float
+    type: str
+    version: int
+    data: str
+    checksum: int
+
+
+def encode(seq: int, at: float, fact: Fact, secrets: Mapping[str, str]) -> tuple[Event, Row]:
+    """The row, and the event as it will read back: without secrets, and without text that is not valid Unicode."""
+    try:
+        data = fact.model_dump_json(exclude_defaults=True)
+        clean = not any(json.dumps(value, ensure_ascii=False)[1:-1] in data for value in secrets.values())
+    except PydanticSerializationError:
+        clean = False
+    if not clean:
+        fact = fact.model_validate(_scrub(fact.model_dump(exclude_defaults=True), secrets))
+        data = fact.model_dump_json(exclude_defaults=True)
+    return Event(seq, at, fact), Row(seq, at, fact.TYPE, fact.VERSION, data, _checksum(fact.TYPE, data.encode()))
+
+
+def decode(seq: int, at: float, type_: str, version: int, data: bytes, checksum: int) -> Event:
+    """Raises ValueError, with the cause, for a row that is not as it was written."""
+    if checksum != _checksum(type_, data):
+        raise ValueError("its checksum does not match")
+    kind = FACTS.get(type_)
+    if kind is None or version > kind.VERSION:
+        raise ValueError("it was written by a newer Handrail")
+    return Event(seq, at, kind.model_validate_json(data))
+
+
+def _checksum(type_: str, data: bytes) -> int:
+    return zlib.crc32(data, zlib.crc32(type_.encode()))
+
+
+def _scrub(value: Any, secrets: Mapping[str, str]) -> Any:
+    match value:
+        case str():
+            return mask(value.encode(errors="replace").decode(), secrets)
+        case dict():
+            return {_scrub(key, {}): _scrub(item, secrets) for key, item in value.items()}
+        case list() | tuple():
+            return [_scrub(item, secrets) for item in value]
+    return value
