@@ -1,0 +1,41 @@
+"""Who is at work in a loop, and what the loops of one conversation share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from handrail.base.prompts import Prompts
+from handrail.chat.person import Person
+from handrail.chat.plugin import Plugin
+from handrail.chat.thread import Threads
+from handrail.llm.model import Model
+from handrail.store.journal import Journal
+from handrail.tools.tool import Access, Tool
+
+
+@dataclass(frozen=True)
+class Chat:
+    journal: Journal
+    threads: Threads
+    prompts: Prompts
+    on_draft: Callable[[str, str], None]
+    """Told a thread's name and the reply that is being written on it, until that is logged."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    thread: str
+    model: Model
+    summary_model: Model
+    instructions: str
+    tools: Sequence[Tool[Any]]
+    access: Access
+    plugins: Sequence[Plugin] = ()
+    person: Person | None = None
+    """Whom its calls may ask. Without one, a call that needs permission fails."""
+
+    def access_now(self) -> Access:
+        access = self.access
+        for plugin in self.plugins:
+            access = plugin.limit(access)
+        return access

@@ -1,0 +1,111 @@
+"""Taking a tool call from the model's arguments to a logged result. Every call gets one."""
+
+import logging
+from typing import Any
+
+from pydantic import ValidationError
+
+from handrail.base.errors import BusyError, HandrailError, StoreError
+from handrail.base.events import Fact
+from handrail.base.requests import Answer, Ask, Suspended
+from handrail.base.text import clip_tokens, mask, one_line
+from handrail.base.values import explain
+from handrail.chat.agent import Agent, Chat
+from handrail.chat.events import CallFinished, CallStarted
+from handrail.chat.thread import Call, Thread
+from handrail.llm.messages import ToolResult
+from handrail.tools.tool import CallContext, Decision, Outcome, Tool, ToolError
+
+MAX_RESULT_TOKENS = 12_000
+
+_log = logging.getLogger(__name__)
+
+
+class Calls:
+    def __init__(self, chat: Chat, agent: Agent) -> None:
+        self._journal = chat.journal
+        self._agent = agent
+        self._thread = chat.threads[agent.thread]
+        offered = [*agent.tools, *(tool for plugin in agent.plugins for tool in plugin.tools())]
+        self.tools: dict[str, Tool[Any]] = {tool.name: tool for tool in offered}
+
+    async def settle(self, call: Call) -> None:
+        """Run the call and log its result. Raises `Suspended` if it waits for a person."""
+        try:
+            outcome = await self._run(call)
+        except (Suspended, StoreError, BusyError):
+            raise
+        except Exception as error:
+            outcome = failure(error)
+        await self._journal.decide(lambda: self._finish(call, outcome))
+
+    async def _run(self, call: Call) -> Outcome | Decision:
+        tool = self.tools.get(call.wire.name)
+        if tool is None:
+            raise ToolError("unknown_tool", f"There is no such tool. Use one of: {', '.join(self.tools)}.")
+        again = self._thread.started == call.key
+        if again and not tool.repeatable:
+            raise _cut_short()
+        for plugin in self._agent.plugins:
+            plugin.before_tool(call)
+        try:
+            arguments = tool.arguments.model_validate_json(call.wire.arguments.strip() or "{}")
+        except ValidationError as error:
+            raise ToolError("bad_arguments", f"{explain(error)}. Correct the arguments and call it again.") from error
+        context = self._context(call)
+        await tool.permit(arguments, context)
+        if not again:
+            await self._journal.commit(CallStarted(thread=self._agent.thread, key=call.key))
+        return await tool.run(arguments, context)
+
+    def _context(self, call: Call) -> CallContext:
+        person = self._agent.person
+
+        async def ask(name: str, what: Ask) -> Answer:
+            assert person is not None
+            return await person.ask(f"{call.key}:{name}", what)
+
+        return CallContext(call.key, call.reply_seq, self._agent.access_now(), ask if person else None)
+
+    def _finish(self, call: Call, outcome: Outcome | Decision) -> list[Fact]:
+        if not isinstance(outcome, Outcome):
+            try:
+                outcome = outcome()
+            except Exception as error:
+                outcome = failure(error)
+        # Mask first: a secret that the cut runs through would no longer be recognised.
+        text = mask(outcome.text, self._journal.secrets)
+        if outcome.mark is None:
+            text = clip_tokens(text, min(MAX_RESULT_TOKENS, self._agent.model.context_tokens // 6))
+        result = ToolResult(call_id=call.wire.id, text=text, error=outcome.error, mark=outcome.mark)
+        return [*outcome.facts, CallFinished(thread=self._agent.thread, key=call.key, result=result)]
+
+
+def failure(error: Exception, *facts: Fact) -> Outcome:
+    if isinstance(error, HandrailError):
+        error = ToolError(error.code, str(error))
+    elif not isinstance(error, ToolError):
+        _log.error("A tool call failed", exc_info=error)
+        error = ToolError("tool_failed", f"The tool failed ({one_line(str(error), 300)}). Try another way.")
+    retry = "a retry may help" if error.retry else "the same call will fail again"
+    return Outcome(f"Error ({error.code}; {retry}): {error}", error=error.code, facts=facts)
+
+
+def abandon(thread: Thread) -> list[Fact]:
+    """Results for the main thread's open calls, when the turn is cut short."""
+    not_run = ToolError("interrupted", "The turn was stopped before this call ran.", retry=True)
+    facts: list[Fact] = []
+    for call in thread.open_calls:
+        outcome = failure(_cut_short() if call.key == thread.started else not_run)
+        result = ToolResult(call_id=call.wire.id, text=outcome.text, error=outcome.error)
+        facts.append(CallFinished(key=call.key, result=result))
+    return facts
+
+
+def _cut_short() -> ToolError:
+    return ToolError(
+        "interrupted",
+        "Handrail was stopped during this call, so it may already have happened, wholly or in part. "
+        "Look at its effects before you repeat it.",
+        retry=True,
+    )
