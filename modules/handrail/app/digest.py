@@ -1,0 +1,44 @@
+"""One line's worth about a conversation, for lists. The last writer leaves it, so a list need not fold every log."""
+
+from typing import Literal
+
+from handrail.app.projection import timestamp
+from handrail.app.state import State
+from handrail.base.values import Value
+from handrail.run.events import Reason
+from handrail.store.store import Listing
+
+
+class Digest(Value):
+    conversation_id: str
+    title: str = ""
+    workspace: str = ""
+    updated_at: str = ""
+    run_id: str | None = None
+    workflow: str | None = None
+    stage: str | None = None
+    status: Literal["none", "running", "waiting", "done", "stopped", "failed"] = "none"
+    reason: Reason | None = None
+    detail: str | None = None
+    waiting: bool = False
+    """For a person, with or without a run."""
+    busy: bool = False
+
+    def as_of(self, listing: Listing, *, busy: bool) -> "Digest":
+        now = {"workspace": str(listing.workspace), "updated_at": timestamp(listing.updated_at), "busy": busy}
+        return self.model_copy(update=now)
+
+
+def digest_of(state: State) -> Digest:
+    run = state.runs.current
+    return Digest(
+        conversation_id=state.id,
+        title=state.title,
+        run_id=run.id if run else None,
+        workflow=run.workflow.name if run else None,
+        stage=run.visit.stage.id if run and run.active else None,
+        status=run.status if run else "none",
+        reason=run.end.reason if run and run.end else None,
+        detail=run.end.detail if run and run.end else None,
+        waiting=bool(state.requests.open),
+    )

@@ -1,0 +1,130 @@
+"""The parts wired together: one of these serves every conversation in a data folder."""
+
+import os
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from handrail.app.conversation import Conversation
+from handrail.app.digest import Digest, digest_of
+from handrail.app.projection import PublicEvent, project
+from handrail.app.state import State
+from handrail.app.watching import Feed, Watcher
+from handrail.base.errors import DamagedLogError, HandrailError, StoreError
+from handrail.base.events import Claimed
+from handrail.base.prompts import Prompts
+from handrail.base.settings import Settings, load_reviewer_settings
+from handrail.chat.agent import Chat
+from handrail.chat.person import Person
+from handrail.llm.model import Progress
+from handrail.llm.models import Models
+from handrail.plugin.commands import Command
+from handrail.run.snapshot import Snapshot
+from handrail.stages.context import RunContext
+from handrail.store.journal import Journal
+from handrail.store.store import Listing, Store
+from handrail.tools.shell import Shell
+
+# Anything shorter is a placeholder for a server that takes any key, such as "ollama".
+_SHORTEST_KEY = 12
+
+
+class Handrail:
+    def __init__(
+        self, settings: Settings, *, grant_all: bool = False, on_progress: Callable[[Progress], None] | None = None
+    ) -> None:
+        """`grant_all` gives every permission that a command asks for, and never an answer or a sign-off."""
+        self.settings = settings
+        self.store = Store(settings.home)
+        self.models = Models(settings, on_progress)
+        self.shell = Shell(settings)
+        self._prompts = Prompts(settings.home)
+        self._grant_all = grant_all
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.models.aclose()
+        await self.store.aclose()
+
+    async def create(self, workspace: Path, conversation_id: str | None = None) -> str:
+        """Open a conversation. One that exists is left as it is, in its own workspace."""
+        name = f"c{secrets.token_hex(4)}" if conversation_id is None else conversation_id
+        await self.store.create(name, workspace.resolve())
+        return name
+
+    async def read(self, conversation_id: str) -> State:
+        """The conversation as it stands, without taking it over."""
+        listing = await self.store.find(conversation_id)
+        state = State(conversation_id, listing.workspace, self.settings.home)
+        state.apply(await self.store.events(conversation_id))
+        return state
+
+    async def snapshot(self, conversation_id: str) -> Snapshot:
+        return (await self.read(conversation_id)).snapshot(busy=self.store.is_held(conversation_id))
+
+    async def events(self, conversation_id: str, after: int = 0) -> list[PublicEvent]:
+        await self.store.find(conversation_id)
+        return [project(conversation_id, event) for event in await self.store.events(conversation_id, after)]
+
+    async def digests(self) -> list[Digest]:
+        """Every conversation, the latest first."""
+        return [await self._digest(listing) for listing in await self.store.conversations()]
+
+    async def post(self, conversation_id: str, command: Command) -> None:
+        """Leave a command for whoever holds the conversation, now or next."""
+        await self.store.find(conversation_id)
+        await self.store.post(conversation_id, command.model_dump_json())
+
+    @asynccontextmanager
+    async def hold(self, conversation_id: str, watcher: Watcher | None = None) -> AsyncIterator[Conversation]:
+        """Be the conversation's one writer. Raises `BusyError` if another is."""
+        await self.store.find(conversation_id)
+        lease = self.store.lease(conversation_id)
+        try:
+            state = await self.read(conversation_id)
+            feed = Feed(state, watcher or Watcher(), self.settings.home)
+            journal = Journal(self.store, conversation_id, state.seq, feed.on_commit)
+            journal.secrets |= self._keys()
+            await journal.commit(Claimed(owner=lease.owner))
+            try:
+                yield Conversation(state, self._context(state, journal, feed), feed.drafts)
+            finally:
+                await journal.settled()
+                feed.write_snapshot(busy=False)
+                with suppress(StoreError):
+                    await self.store.leave_digest(state.id, state.seq, digest_of(state).model_dump_json())
+        finally:
+            lease.release()
+
+    def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
+        return RunContext(
+            chat=Chat(journal, state.threads, self._prompts, feed.on_draft),
+            runs=state.runs,
+            person=Person(journal, state.requests, grant_all=self._grant_all),
+            workspace=state.workspace,
+            settings=self.settings,
+            store=self.store,
+            models=self.models,
+            shell=self.shell,
+        )
+
+    def _keys(self) -> dict[str, str]:
+        names = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"]
+        # Broken reviewer settings are reported when a reviewer is needed, and must not stand in the way of `stop`.
+        with suppress(HandrailError):
+            names.append(load_reviewer_settings(self.settings).api_key_env or "")
+        return {name: key for name in names if len(key := os.environ.get(name, "")) >= _SHORTEST_KEY}
+
+    async def _digest(self, listing: Listing) -> Digest:
+        try:
+            if listing.digest:
+                digest = Digest.model_validate_json(listing.digest)
+            else:
+                digest = digest_of(await self.read(listing.id))
+        except DamagedLogError as error:
+            digest = Digest(conversation_id=listing.id, status="failed", detail=str(error))
+        return digest.as_of(listing, busy=self.store.is_held(listing.id))

@@ -1,0 +1,122 @@
+"""Events as clients see them. These shapes are a promise; the stored ones may change behind them."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from handrail.base import events as base
+from handrail.base import requests
+from handrail.base.values import Value
+from handrail.chat import events as chat
+from handrail.run import events as run
+
+Shown = tuple[str, dict[str, Any]]
+
+
+class PublicEvent(Value):
+    seq: int
+    type: str
+    conversation_id: str
+    run_id: str | None
+    at: str
+    data: dict[str, Any]
+
+
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def project(conversation_id: str, event: base.Event) -> PublicEvent:
+    """One for one, so that numbers have no gaps. What is only bookkeeping becomes `internal`, with no data."""
+    fact = event.fact
+    if isinstance(fact, chat.ThreadFact):
+        kind, data = _of_thread(fact, event.seq)
+        data = {"thread": fact.thread, **data}
+    elif isinstance(fact, run.RunFact):
+        kind, data = _of_run(fact)
+        data = {"stage": fact.stage, "visit": fact.visit, **data} if isinstance(fact, run.VisitFact) else data
+    else:
+        kind, data = _of_conversation(fact)
+    return PublicEvent(
+        seq=event.seq,
+        type=kind,
+        conversation_id=conversation_id,
+        run_id=fact.run_id if isinstance(fact, run.RunFact) else None,
+        at=timestamp(event.at),
+        data={} if kind == "internal" else data,
+    )
+
+
+def _of_thread(fact: chat.ThreadFact, seq: int) -> Shown:
+    match fact:
+        case chat.MessageAdded(message=message):
+            return "message", {"origin": message.origin, "text": message.text}
+        case chat.Replied(message=reply):
+            calls = [
+                {"key": f"{seq}.{index}", "name": call.name, "arguments": call.arguments}
+                for index, call in enumerate(reply.calls)
+            ]
+            return "reply", {"text": reply.text, "calls": calls}
+        case chat.CallStarted():
+            return "tool_started", {"key": fact.key}
+        case chat.CallFinished(result=result):
+            return "tool_result", {"key": fact.key, "text": result.text, "error": result.error}
+        case chat.Compacted():
+            return "compacted", {"summary": fact.summary}
+    return "internal", {}
+
+
+def _of_run(fact: run.RunFact) -> Shown:
+    progress, review = "workflow_progress", "workflow_review_progress"
+    match fact:
+        case run.RunStarted(workflow=workflow):
+            about = _fields(fact, "hash", "task", "inputs", "started_by", "user", "approved")
+            return progress, {"step": "started", "workflow": workflow.name, **about}
+        case run.StageOpened():
+            return progress, {"step": "entered"}
+        case run.StageSkipped():
+            return progress, {"step": "skipped", "stage": fact.stage}
+        case run.Reminded():
+            return progress, {"step": "reminded"}
+        case run.StageFinished():
+            return progress, {"step": "finished", **fact.report.model_dump(), **_fields(fact, "verdict", "by")}
+        case run.RunResumed():
+            return progress, {"step": "resumed", "fresh": fact.fresh}
+        case run.ReportMade():
+            return review, {"step": "reported", **fact.report.model_dump()}
+        case run.CheckRan():
+            return review, {"step": "checked", **_fields(fact, "command", "exit_code", "output")}
+        case run.ReviewStarted():
+            return review, {"step": "reviewing", "thread": fact.thread}
+        case run.Reviewed():
+            return review, {"step": "reviewed", **_fields(fact, "passed", "feedback", "suggested_stage", "final")}
+        case run.SignedOff():
+            return review, {"step": "signed_off", "by": fact.by}
+        case run.ReportRefused():
+            return review, {"step": "refused", **_fields(fact, "by", "feedback")}
+        case run.RunEnded():
+            kind = "workflow_completed" if fact.status == "done" else "workflow_stopped"
+            return kind, _fields(fact, "status", "reason", "detail")
+    return "internal", {}
+
+
+def _of_conversation(fact: base.Fact) -> Shown:
+    match fact:
+        case base.TurnStarted():
+            return "turn_started", {}
+        case base.TurnEnded():
+            return "turn_ended", _fields(fact, "reason", "detail")
+        case base.ModelUsed():
+            return "usage", {**_fields(fact, "thread", "model", "purpose"), **fact.usage.model_dump()}
+        case base.Notice():
+            return "notice", _fields(fact, "text", "level")
+        case requests.Requested():
+            return "request", fact.request.model_dump(mode="json")
+        case requests.Answered():
+            return "answer", {"request_id": fact.request_id, **fact.answer.model_dump()}
+        case requests.Withdrawn():
+            return "request_withdrawn", {"request_id": fact.request_id}
+    return "internal", {}
+
+
+def _fields(fact: base.Fact, *names: str) -> dict[str, Any]:
+    return {name: getattr(fact, name) for name in names}

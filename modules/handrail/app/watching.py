@@ -1,0 +1,60 @@
+"""Telling the outside what a held conversation is doing."""
+
+import logging
+from pathlib import Path
+
+from handrail.app.state import State
+from handrail.base.events import Event, TurnEnded
+from handrail.base.files import replace_file
+from handrail.chat.events import Replied
+
+_log = logging.getLogger(__name__)
+
+
+class Watcher:
+    """Override what you want to hear of. Both run inside the work, so they must be quick."""
+
+    def on_events(self, state: State, events: list[Event]) -> None:
+        """After they are on disk and folded."""
+
+    def on_draft(self, thread: str, text: str) -> None:
+        """The reply that is being written on a thread, so far."""
+
+
+class Feed:
+    """Takes each commit to the state, the snapshot file and the watcher."""
+
+    def __init__(self, state: State, watcher: Watcher, home: Path) -> None:
+        self.drafts: dict[str, str] = {}
+        self._state = state
+        self._watcher = watcher
+        self._path = home / "workflow_states" / f"{state.id}.json"
+        self._written: object = None
+
+    def on_commit(self, events: list[Event]) -> None:
+        self._state.apply(events)
+        for event in events:
+            if isinstance(event.fact, Replied):
+                self.drafts.pop(event.fact.thread, None)
+            elif isinstance(event.fact, TurnEnded):
+                self.drafts.clear()
+        self.write_snapshot(busy=True)
+        try:
+            self._watcher.on_events(self._state, events)
+        except Exception:
+            _log.exception("A watcher failed")
+
+    def on_draft(self, thread: str, text: str) -> None:
+        self.drafts[thread] = text
+        self._watcher.on_draft(thread, text)
+
+    def write_snapshot(self, *, busy: bool) -> None:
+        """For people and scripts. Nothing reads it back, so a failure to write it stops nothing."""
+        run = self._state.runs.current
+        standing = run and (run.id, run.status, run.moved_seq, busy)
+        if standing != self._written:
+            try:
+                replace_file(self._path, self._state.snapshot(busy=busy).model_dump_json(indent=2) + "\n")
+                self._written = standing
+            except OSError as error:
+                _log.warning("Can't write %s: %s", self._path, error)

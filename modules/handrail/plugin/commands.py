@@ -1,0 +1,137 @@
+"""What a person can ask of a conversation, and the slash commands that say it."""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from handrail.base.errors import UsageError
+from handrail.base.values import Value
+
+
+class _Command(Value):
+    interrupts: ClassVar[bool] = False
+    """Whether it cuts into a turn at once, instead of waiting for the next round."""
+    user: str = "user"
+
+
+class Say(_Command):
+    do: Literal["say"] = "say"
+    text: str
+
+
+class Activate(_Command):
+    do: Literal["activate"] = "activate"
+    name: str
+    path: str | None = None
+    """Where the workflow is, if not in the library."""
+    task: str = ""
+    inputs: dict[str, Any] = {}
+    approved: tuple[str, ...] = ()
+
+
+class Respond(_Command):
+    do: Literal["respond"] = "respond"
+    request_id: str
+    approve: bool | None = None
+    text: str | None = None
+    remember: bool = False
+
+
+class Resume(_Command):
+    do: Literal["resume"] = "resume"
+
+
+class Save(_Command):
+    do: Literal["save"] = "save"
+    name: str
+
+
+class Show(_Command):
+    do: Literal["show"] = "show"
+    what: Literal["help", "library", "status"]
+
+
+class Compact(_Command):
+    do: Literal["compact"] = "compact"
+
+
+class Interrupt(_Command):
+    interrupts = True
+    do: Literal["interrupt"] = "interrupt"
+
+
+class Deactivate(_Command):
+    interrupts = True
+    do: Literal["deactivate"] = "deactivate"
+
+
+class Restart(_Command):
+    interrupts = True
+    do: Literal["restart"] = "restart"
+
+
+class Pass(_Command):
+    interrupts = True
+    do: Literal["pass"] = "pass"
+    route: str | None = None
+
+
+Command = Annotated[
+    Say | Activate | Respond | Resume | Save | Show | Compact | Interrupt | Deactivate | Restart | Pass,
+    Field(discriminator="do"),
+]
+
+SLASH_COMMANDS = {
+    "/workflow": "List the workflows",
+    "/workflow NAME [TASK]": "Start a workflow",
+    "/workflow status": "Show where the run stands",
+    "/workflow stop": "Stop the run",
+    "/workflow resume": "Go on at the same stage, with a fresh allowance",
+    "/workflow restart": "Start the run anew",
+    "/workflow pass [NEXT]": "Pass the stage by hand; this is recorded as an override",
+    "/workflow save NAME": "Have the agent write what this conversation did as a workflow",
+    "/compact": "Replace the older messages by a summary",
+    "/help": "Show these commands",
+}
+
+
+def parse(text: str, user: str = "user") -> Command:
+    """What a line typed in a chat asks for. `/etc/hosts is empty` is a message; `/hlep` is a mistake."""
+    first, rest = _split(text)
+    if not re.fullmatch(r"/[A-Za-z]+", first):
+        return Say(text=text, user=user)
+    match first.lower():
+        case "/workflow" | "/workflows":
+            return _parse_workflow(*_split(rest)).model_copy(update={"user": user})
+        case "/compact":
+            return Compact(user=user)
+        case "/help":
+            return Show(what="help", user=user)
+    raise UsageError(f"There is no command {first}; /help lists them. To send it as a message, put a word first.")
+
+
+def _parse_workflow(word: str, rest: str) -> Command:
+    match word:
+        case "":
+            return Show(what="library")
+        case "status":
+            return Show(what="status")
+        case "stop":
+            return Deactivate()
+        case "resume":
+            return Resume()
+        case "restart":
+            return Restart()
+        case "pass":
+            return Pass(route=rest or None)
+        case "save":
+            if not re.fullmatch(r"\w[\w.-]*", rest):
+                raise UsageError("Give the new workflow a name of one word, as in: /workflow save weekly-report")
+            return Save(name=rest)
+    return Activate(name=word, task=rest)
+
+
+def _split(text: str) -> tuple[str, str]:
+    first, rest, *_ = *text.strip().split(maxsplit=1), "", ""
+    return first, rest

@@ -1,0 +1,105 @@
+"""What has changed in the workspace: the list that a reviewer gets, and the files that a stage protects."""
+
+import asyncio
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from handrail.run.events import StageSurveyed
+from handrail.run.state import Run
+from handrail.stages.context import RunContext
+
+Survey = dict[str, str]
+"""A fingerprint for each path."""
+
+# Running the tests rewrites these, which must not count as touching `tests/**`.
+_CACHES = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+_BULK = {"node_modules", ".venv", ".tox"}
+_MAX_FILES = 100_000
+
+
+async def survey(context: RunContext, run: Run) -> StageSurveyed:
+    """Note how things stand at the start of the current visit."""
+    stage, workflow = run.visit.stage, run.workflow
+    reviewed = stage.review or workflow.end_conditions or (not run.history and any(s.review for s in workflow.stages))
+    first_entry = stage.protect and stage.id not in run.baselines
+    return StageSurveyed(
+        **run.here,
+        files=await _keep(context, lambda: _stamps(context)) if reviewed else None,
+        protected=await _keep(context, lambda: _hashes(context, stage.protect)) if first_entry else None,
+    )
+
+
+async def changed_files(context: RunContext, since: str | None) -> list[str] | None:
+    """None if that is not known."""
+    before = await _load(context, since) if since else None
+    after = await asyncio.to_thread(_stamps, context) if before is not None else None
+    return _differences(before, after) if before is not None and after is not None else None
+
+
+async def broken_protection(context: RunContext, run: Run) -> list[str]:
+    stage = run.visit.stage
+    if not stage.protect:
+        return []
+    before = await _load(context, run.baselines[stage.id])
+    return _differences(before or {}, await asyncio.to_thread(_hashes, context, stage.protect))
+
+
+async def _keep(context: RunContext, take: Callable[[], Survey | None]) -> str:
+    data = await asyncio.to_thread(lambda: json.dumps(take()).encode())
+    return await context.store.put_blob(context.chat.journal.conversation_id, data)
+
+
+async def _load(context: RunContext, name: str) -> Survey | None:
+    found: Survey | None = json.loads(await context.store.blob(context.chat.journal.conversation_id, name))
+    return found
+
+
+def _differences(before: Survey, after: Survey) -> list[str]:
+    return [
+        f"{path} ({'added' if path not in before else 'deleted' if path not in after else 'changed'})"
+        for path in sorted(before.keys() | after.keys())
+        if before.get(path) != after.get(path)
+    ]
+
+
+def _stamps(context: RunContext) -> Survey | None:
+    stamps: Survey = {}
+    for name, path in _walk(context, _CACHES | _BULK):
+        if len(stamps) == _MAX_FILES:
+            return None
+        try:
+            status = os.lstat(path)
+        except OSError:
+            continue
+        stamps[name] = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return stamps
+
+
+def _hashes(context: RunContext, globs: Sequence[str]) -> Survey:
+    spec = GitIgnoreSpec.from_lines(globs)
+    return {name: _hash(Path(path)) for name, path in _walk(context, _CACHES) if spec.match_file(name)}
+
+
+def _hash(path: Path) -> str:
+    try:
+        if not path.is_file():
+            return os.readlink(path) if path.is_symlink() else "special"
+        with path.open("rb") as file:
+            return f"{hashlib.file_digest(file, 'sha256').hexdigest()}:{os.access(path, os.X_OK)}"
+    except OSError:
+        return "unreadable"
+
+
+def _walk(context: RunContext, skipped: set[str]) -> Iterator[tuple[str, str]]:
+    """Each file's name within the workspace, and its path. A link to a folder counts as a file."""
+    root, home = os.path.join(context.workspace, ""), str(context.settings.home)
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if name not in skipped and os.path.join(folder, name) != home]
+        for name in files + [name for name in folders if os.path.islink(os.path.join(folder, name))]:
+            path = os.path.join(folder, name)
+            yield path.removeprefix(root), path
