@@ -1,0 +1,3 @@
+from handrail_server.cli.main import main
+
+main()

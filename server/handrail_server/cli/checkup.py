@@ -1,0 +1,87 @@
+"""Trying each thing that a run depends on, for real."""
+
+import tempfile
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from handrail.app.handrail import Handrail
+from handrail.base.errors import HandrailError
+from handrail.base.settings import load_reviewer_settings, load_settings
+from handrail.base.text import one_line
+from handrail.llm.messages import UserMessage
+from handrail.llm.model import Model, ModelRequest
+from handrail.tools.tool import Access, ToolError
+from handrail.workflow.library import Library
+
+Level = Literal["ok", "warning", "error"]
+
+
+class Finding(NamedTuple):
+    name: str
+    level: Level
+    message: str
+
+
+async def check_up(workspace: Path, model: str | None) -> list[Finding]:
+    async with Handrail(load_settings(model=model)) as handrail:
+        return [
+            await _attempt("data folder", _data_folder(handrail)),
+            await _attempt("model", _main_model(handrail)),
+            await _attempt("reviewer", _reviewer(handrail)),
+            await _attempt("sandbox", _sandbox(handrail)),
+            await _attempt("workflows", _library(handrail, workspace)),
+        ]
+
+
+async def _attempt(name: str, check: Awaitable[tuple[Level, str]]) -> Finding:
+    try:
+        return Finding(name, *await check)
+    except (HandrailError, ToolError, OSError) as error:
+        return Finding(name, "error", str(error))
+
+
+async def _data_folder(handrail: Handrail) -> tuple[Level, str]:
+    count = len(await handrail.store.conversations())
+    with tempfile.TemporaryFile(dir=handrail.settings.home, buffering=0) as file:
+        file.write(b"x")
+    return "ok", f"{handrail.settings.home}, with {count} conversations"
+
+
+async def _main_model(handrail: Handrail) -> tuple[Level, str]:
+    return await _answers(handrail.models.get())
+
+
+async def _reviewer(handrail: Handrail) -> tuple[Level, str]:
+    own = load_reviewer_settings(handrail.settings)
+    model = handrail.models.get(own.model, base_url=own.base_url, api_key_env=own.api_key_env)
+    return ("ok", "uses the main model") if model is handrail.models.get() else await _answers(model)
+
+
+async def _answers(model: Model) -> tuple[Level, str]:
+    if note := await model.unready():
+        return "warning", note
+    await model.reply(ModelRequest("Answer in one word.", (), [UserMessage(text="Are you ready?")]))
+    price = "" if model.priced else "; its price is not known"
+    return "ok", f"{model.name} answers, with a window of {model.context_tokens:,} tokens{price}"
+
+
+async def _sandbox(handrail: Handrail) -> tuple[Level, str]:
+    name = await handrail.shell.sandbox_name()
+    if name is None:
+        return "warning", "there is none, so every command needs permission. On Linux, install bubblewrap."
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder).resolve()
+        ran = await handrail.shell.run("echo ran; echo > probe", Access(scratch, write_workspace=False), timeout=30)
+        if "ran" not in ran.output or (scratch / "probe").exists():
+            return "error", f"{name} did not confine a test command: {one_line(ran.output, 300)}"
+    if name == "landlock":
+        return "warning", "landlock stops writes, but can't protect .git. Install bubblewrap for that."
+    return "ok", f"{name} ran a command and stopped its write"
+
+
+async def _library(handrail: Handrail, workspace: Path) -> tuple[Level, str]:
+    entries = Library(handrail.settings.home, workspace).entries()
+    if broken := [entry.name for entry in entries if entry.loaded.workflow is None]:
+        return "warning", f"broken: {', '.join(broken)}. `handrail validate NAME` says why."
+    return "ok", f"{len(entries)}, all valid"

@@ -1,0 +1,24 @@
+"""`handrail doctor`: its arguments. `checkup.py` does the work."""
+
+from pathlib import Path
+
+import typer
+
+from handrail_server.cli.console import out, plain, print_json
+from handrail_server.cli.options import JsonOption, ModelOption, WorkspaceOption
+
+
+def doctor(workspace: WorkspaceOption = Path("."), model: ModelOption = None, as_json: JsonOption = False) -> None:
+    """Try the model, the sandbox, the data folder and the library."""
+    import asyncio
+
+    from handrail_server.cli.checkup import check_up
+
+    findings = asyncio.run(check_up(workspace, model))
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    else:
+        for finding in findings:
+            sign, style = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "error": ("✗", "red")}[finding.level]
+            out.print(plain(f"{sign} {finding.name}: {finding.message}"), style=style, soft_wrap=True)
+    raise typer.Exit(int(any(finding.level == "error" for finding in findings)))

@@ -1,0 +1,93 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import io
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from handrail.base.errors import HandrailError, UsageError
+from handrail_server.cli import chat, doctor, library, runs, status
+from handrail_server.cli.console import err, out, plain
+
+app = typer.Typer(
+    help="A chat agent that follows your procedure, and can show that it did.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for name, command in {
+    "chat": chat.chat,
+    "run": runs.run,
+    "resume": runs.resume,
+    "answer": runs.answer,
+    "stop": runs.stop,
+    "pass": runs.pass_stage,
+    "status": status.status,
+    "log": status.log,
+    "runs": status.runs,
+    "list": library.list_workflows,
+    "show": library.show,
+    "new": library.new,
+    "validate": library.validate,
+    "schema": library.schema,
+    "doctor": doctor.doctor,
+}.items():
+    app.command(name)(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        out.print(f"handrail {version('handrail')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+class _FaultLog(logging.Handler):
+    """Tracebacks go to `handrail.log` in the data folder, or nowhere; never to the user."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from handrail.base.settings import data_folder
+
+        try:
+            with (data_folder() / "handrail.log").open("a", encoding="utf-8", errors="replace") as file:
+                file.write(self.format(record) + "\n")
+        except OSError:
+            pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    logging.basicConfig(handlers=[_FaultLog()], format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.captureWarnings(True)
+    try:
+        app(prog_name="handrail")
+    except HandrailError as error:
+        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        _fail(f"{error.strerror or error}{f': {os.fsdecode(error.filename)}' if error.filename else ''}.", 1)
+    except Exception as error:
+        logging.getLogger(__name__).exception("The command failed")
+        _fail(f"Handrail hit a fault of its own ({type(error).__name__}); see handrail.log in the data folder.", 1)
+
+
+def _fail(message: str, exit_status: int) -> None:
+    err.print(plain(message), style="red", soft_wrap=True)
+    sys.exit(exit_status)

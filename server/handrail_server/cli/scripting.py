@@ -1,0 +1,134 @@
+"""Running a workflow from a script: progress on stderr, the result on stdout, and an exit status that tells."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from handrail.app.handrail import Handrail
+from handrail.base.errors import BusyError, HandrailError, StoreError, UsageError
+from handrail.base.settings import load_settings
+from handrail.plugin.commands import Activate, Command, Deactivate, Pass, Respond, Resume
+from handrail.run.snapshot import Snapshot
+from handrail.workflow.library import Library
+from handrail_server.cli.console import err, plain, print_json
+from handrail_server.cli.driving import drive, user_name
+from handrail_server.cli.live import LiveView
+from handrail_server.cli.standing import print_standing
+
+_STOP_SECONDS = 30
+
+
+def execute(
+    action: Callable[["Script"], Awaitable[Snapshot]],
+    model: str | None,
+    yes: bool,
+    as_json: bool,
+    *,
+    exit_by_status: bool = True,
+) -> NoReturn:
+    async def main() -> Snapshot:
+        view = LiveView(err)
+        async with Handrail(load_settings(model=model), grant_all=yes, on_progress=view.on_progress) as handrail:
+            return await action(Script(handrail, view, yes))
+
+    snapshot = asyncio.run(main())
+    if as_json:
+        print_json(snapshot.model_dump(mode="json"))
+    else:
+        print_standing(snapshot)
+    raise typer.Exit(0 if not exit_by_status else 3 if snapshot.requests else 0 if snapshot.status == "done" else 1)
+
+
+class Script:
+    def __init__(self, handrail: Handrail, view: LiveView, yes: bool) -> None:
+        self._handrail = handrail
+        self._view = view
+        self._yes = yes
+
+    async def run(
+        self,
+        workflow: str,
+        task: str,
+        inputs: dict[str, str],
+        approved: tuple[str, ...],
+        workspace: Path,
+        conversation: str | None,
+    ) -> Snapshot:
+        loaded = Library(self._handrail.settings.home, workspace).find(workflow)
+        definition = loaded.require()
+        for problem in loaded.problems:
+            err.print(plain(f"{loaded.path}:{problem.line}: warning: {problem.message}"), soft_wrap=True)
+        conversation = await self._handrail.create(workspace, conversation)
+        before = await self._look(conversation)
+        if before.run_id:
+            return before
+        if sys.stdin and sys.stdin.isatty():
+            from handrail_server.cli.asking import ask_inputs
+
+            inputs = await ask_inputs(definition, inputs)
+        err.print(f"Conversation {conversation}", style="dim")
+        command = Activate(
+            name=definition.name, path=str(loaded.path), task=task, inputs=inputs, approved=approved, user=user_name()
+        )
+        return await self._go(conversation, command)
+
+    async def resume(self, conversation: str) -> Snapshot:
+        before = await self._look(conversation)
+        grantable = self._yes and any(request.scope for request in before.requests)
+        if before.status == "done" or (before.requests and not grantable):
+            return before
+        return await self._go(conversation, Resume(user=user_name()) if before.run_id else None)
+
+    async def answer(
+        self, conversation: str, request: str | None, approve: bool | None, text: str | None, remember: bool
+    ) -> Snapshot:
+        state = await self._handrail.read(conversation)
+        if request and request not in state.requests.ids.values():
+            raise UsageError(f"Conversation {conversation} has no request {request}. `handrail status` shows its id.")
+        request = request or next(iter(state.requests.open), None)
+        if request is None or request not in state.requests.open:
+            err.print("That is not waiting for an answer, so nothing has changed.")
+            return await self._handrail.snapshot(conversation)
+        respond = Respond(request_id=request, approve=approve, text=text, remember=remember, user=user_name())
+        return await self._go(conversation, respond)
+
+    async def pass_stage(self, conversation: str, route: str | None) -> Snapshot:
+        return await self._go(conversation, Pass(route=route, user=user_name()))
+
+    async def stop(self, conversation: str) -> Snapshot:
+        handrail = self._handrail
+        await handrail.read(conversation)
+        await handrail.post(conversation, Deactivate(user=user_name()))
+        for _ in range(_STOP_SECONDS * 10):
+            try:
+                async with handrail.hold(conversation) as held:
+                    await held.take_inbox()
+            except BusyError:
+                await asyncio.sleep(0.1)
+            if not await handrail.store.inbox(conversation):
+                return await handrail.snapshot(conversation)
+        raise HandrailError(f"The process that holds {conversation} has not answered. It will stop when it does.")
+
+    async def _look(self, conversation: str) -> Snapshot:
+        """Raises `BusyError`, which names the process, if another holds the conversation."""
+        snapshot = await self._handrail.snapshot(conversation)
+        if snapshot.busy:
+            self._handrail.store.lease(conversation).release()
+        return snapshot
+
+    async def _go(self, conversation: str, command: Command | None) -> Snapshot:
+        try:
+            snapshot = await drive(self._handrail, conversation, command, self._view)
+            while snapshot.requests and sys.stdin and sys.stdin.isatty():
+                from handrail_server.cli.asking import ask_request
+
+                if (respond := await ask_request(snapshot.requests[0])) is None:
+                    break
+                snapshot = await drive(self._handrail, conversation, respond, self._view)
+        except StoreError as error:
+            raise StoreError(f"{error} To go on: handrail resume {conversation}") from error
+        return snapshot

@@ -1,0 +1,92 @@
+"""The commands that only look: `status`, `log` and `runs`."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from handrail_server.cli.console import out, plain, print_json
+from handrail_server.cli.options import IdArgument, JsonOption
+
+if TYPE_CHECKING:
+    from handrail.app.handrail import Handrail
+
+T = TypeVar("T")
+
+
+def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
+    """Show where a run stands."""
+    from handrail_server.cli.standing import print_standing
+
+    snapshot = _look(lambda handrail: handrail.snapshot(conversation))
+    if as_json:
+        print_json(snapshot.model_dump(mode="json"))
+    else:
+        print_standing(snapshot)
+
+
+def log(
+    conversation: IdArgument,
+    full: Annotated[bool, typer.Option("--full", help="Unfold tool calls, briefs and what reviewers got.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show everything that happened in a conversation."""
+    from handrail_server.cli.transcript import Transcript
+
+    events = _look(lambda handrail: handrail.events(conversation))
+    if as_json:
+        print_json([event.model_dump(mode="json") for event in events])
+        return
+    transcript = Transcript(out, full=full)
+    for event in events:
+        transcript.show(event)
+
+
+def runs(
+    waiting: Annotated[bool, typer.Option("--waiting", help="Only those that wait for a person.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Also chats that have no run.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List runs, the latest first."""
+    from datetime import datetime
+
+    from rich.table import Table
+    from rich.text import Text
+
+    from handrail_server.cli.standing import COLOURS
+
+    digests = [
+        digest
+        for digest in _look(lambda handrail: handrail.digests())
+        if digest.waiting or (not waiting and (digest.status != "none" or (everything and digest.title)))
+    ]
+    if as_json:
+        print_json([digest.model_dump(mode="json") for digest in digests])
+        return
+    table = Table(box=None, pad_edge=False)
+    for heading in ("Conversation", "Workflow", "Stage", "Status", "Updated"):
+        table.add_column(heading, overflow="fold", no_wrap=heading == "Conversation")
+    for digest in digests:
+        state = "waiting" if digest.waiting else digest.status
+        note = digest.reason or ("no process" if state == "running" and not digest.busy else None)
+        table.add_row(
+            digest.conversation_id,
+            plain(digest.workflow or digest.title or digest.detail or ""),
+            plain(digest.stage or ""),
+            Text(f"{state} ({note})" if note else state, style=COLOURS[state]),
+            f"{datetime.fromisoformat(digest.updated_at).astimezone():%Y-%m-%d %H:%M}",
+        )
+    out.print(table if digests else "Nothing is waiting." if waiting else "There are no runs yet.")
+
+
+def _look(read: "Callable[[Handrail], Awaitable[T]]") -> T:
+    import asyncio
+
+    from handrail.app.handrail import Handrail
+    from handrail.base.settings import load_settings
+
+    async def main() -> T:
+        async with Handrail(load_settings()) as handrail:
+            return await read(handrail)
+
+    return asyncio.run(main())

@@ -1,0 +1,94 @@
+"""`handrail chat` in a real pseudo-terminal."""
+
+import os
+import subprocess
+from contextlib import contextmanager
+
+import pexpect
+
+from tests.support.rig import COMMAND, passes, report, stage
+from tests.support.scripted import call, say, stall
+
+UP, ALT_ENTER = "\x1b[A", "\x1b\r"
+
+
+@contextmanager
+def terminal(rig, *arguments):
+    env = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+    child = pexpect.spawn(
+        COMMAND[0], [*COMMAND[1:], *arguments], cwd=rig.workspace, env=env, encoding="utf-8", dimensions=(40, 120)
+    )
+    child.timeout = 60
+    try:
+        yield child
+    finally:
+        child.close(force=True)
+
+
+def type_at_prompt(child, keys):
+    # The editor turns bracketed paste on when it starts to read.
+    child.expect_exact("\x1b[?2004h")
+    child.send(keys)
+
+
+def test_from_the_menu_through_inputs_and_a_sign_off_to_done(rig):
+    rig.workflow(stage("draft", review=True, approve=True), inputs={"size": "integer"})
+    listing = call("run_command", command="seq 100 103")
+    rig.script(listing, report("The whole plan."), say("It is **done**, for `List<T>`."), reviewer=[passes()])
+    with terminal(rig, "chat") as child:
+        type_at_prompt(child, "/workflow jo")
+        child.expect_exact("Does the job.")
+        child.send("\t")
+        child.expect_exact("b")
+        child.send(" tidy up\r")
+        type_at_prompt(child, "big\r")
+        child.expect_exact("must be a number")
+        type_at_prompt(child, "3\r")
+        child.expect_exact("job › draft · round 0/20")
+        child.expect(r"run_command seq 100 103 → \d lines")
+        child.expect_exact("Sign off draft")
+        type_at_prompt(child, "y\r")
+        child.expect_exact("Workflow done")
+        child.expect_exact("\x1b[1mdone")
+        type_at_prompt(child, "/unfold 3\r")
+        child.expect_exact("102")
+        type_at_prompt(child, "\x04")
+        child.expect_exact("handrail chat --conversation")
+    assert all(text in rig.model.requests[0].last for text in ("> tidy up", '{"size": 3}'))
+
+
+def test_ctrl_c_keeps_what_was_streamed_and_history_outlives_the_chat(rig):
+    rig.script(stall(say("Half a thought")), say("The rest."))
+    with terminal(rig, "chat") as child:
+        type_at_prompt(child, f"line one{ALT_ENTER}line two\r")
+        child.expect_exact("Half a thought")
+        child.sendintr()
+        child.expect_exact("Stopped.")
+        type_at_prompt(child, "\x04")
+        child.expect(pexpect.EOF)
+    with terminal(rig, "chat", "--continue") as child:
+        child.expect_exact("Half a thought")
+        type_at_prompt(child, UP)
+        child.expect_exact("line two")
+        child.send("\r")
+        child.expect_exact("The rest.")
+    typed = "line one\nline two"
+    assert [message.text for message in rig.model.requests[1].messages] == [typed, "Half a thought", typed]
+
+
+def test_run_asks_at_a_terminal_instead_of_exiting(rig):
+    rig.workflow(stage("a"))
+    rig.script(call("ask_user", question="Which?", options=["red", "blue"]), report())
+    with terminal(rig, "run", "job") as child:
+        type_at_prompt(child, "2\r")
+        child.expect_exact("job: done")
+    assert "blue" in rig.model.requests[1].last
+
+
+def test_lines_can_be_piped_in(rig):
+    rig.script(say("Hello to you."))
+    ran = subprocess.run(
+        [*COMMAND, "chat"], cwd=rig.workspace, input="Hi.\n/hlep\n/help\n", capture_output=True, text=True
+    )
+    assert ran.returncode == 0 and "Hello to you." in ran.stdout and "/workflow resume" in ran.stdout
+    assert "no command /hlep" in ran.stderr

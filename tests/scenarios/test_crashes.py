@@ -1,0 +1,122 @@
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from handrail.app.handrail import Handrail
+from handrail.base.settings import load_settings
+from tests.support.rig import COMMAND, passes, rejects, report, role_of, stage, stages_of
+from tests.support.scripted import call, calls, say
+
+
+def agent(seen):
+    """Decides from what it is sent, as a real model would. Told that a command may have run, it does not repeat it."""
+    if role_of(seen) == "reviewer":
+        return passes() if "Second try." in seen.text or "stage b" in seen.text else rejects("Not yet.")
+    steps = [
+        calls(call("run_command", command="echo one >> lines"), call("run_command", command="echo two >> lines")),
+        report("First try."),
+        report("Second try."),
+        call("run_command", command="echo three >> lines"),
+        report("Last."),
+        say("Finished."),
+    ]
+    return steps[sum(message.role == "assistant" for message in seen.messages)]
+
+
+@pytest.fixture
+def forked():
+    script = Path(__file__).parents[1] / "support/dying.py"
+    with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as parent:
+
+        def run(folder, *arguments, point=None):
+            orders = {"arguments": arguments, "point": point, "folder": str(folder / "work")}
+            print(json.dumps(orders | {"env": {"HANDRAIL_HOME": str(folder / "home")}}), file=parent.stdin, flush=True)
+            return int(parent.stdout.readline())
+
+        yield run
+
+
+async def stored(folder):
+    async with Handrail(load_settings(folder / "home")) as handrail:
+        await handrail.create(folder / "work", "c1")
+        return await handrail.snapshot("c1"), await handrail.events("c1")
+
+
+@pytest.mark.parametrize("first", [0, 1], ids=["before each write", "after each write"])
+async def test_resume_finishes_a_run_that_was_killed_at_any_point(rig, forked, tmp_path, first):
+    source = rig.workflow(stage("a", "b", review=True), stage("b", review=True, approve=True, checks=["true"]))
+    rig.model.script = agent
+    start = ("run", str(source), "--conversation", "c1", "--approve", "b")
+    for point in count(first, 2):
+        folder = tmp_path / f"point-{point}"
+        (folder / "work").mkdir(parents=True)
+        if (ending := forked(folder, *start, point=point)) == 0:
+            break
+        assert ending == -signal.SIGKILL
+        killed, before = await stored(folder)
+        assert not killed.busy
+        assert forked(folder, *(("resume", "c1") if killed.run_id else start)) == 0, point
+        done, after = await stored(folder)
+        assert after[: len(before)] == before
+        assert stages_of(done) == ["a", "b"] and done.review.rejections == 0
+        lines = (folder / "work/lines").read_text().split()
+        unknown = [event for event in after if event.data.get("error") == "interrupted"]
+        assert len(set(lines)) == len(lines) >= 3 - len(unknown) and len(unknown) <= 1, point
+        assert sum(event.data.get("step") == "reviewed" for event in after) == 3
+    assert point > 60 and not rig.model.refused
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("how", ["kill", "ctrl-c", "stop"])
+def test_a_command_that_was_cut_short_is_reported_and_not_repeated(rig, how):
+    rig.workflow(stage("a"))
+    rig.script(call("run_command", command="echo once >> lines; sleep 100"), report())
+    process = rig.spawn("run", "job", "--conversation", "c1", "--json")
+    try:
+        wait_for((rig.workspace / "lines").exists)
+        if how == "stop":
+            held = rig.cli("resume", "c1")
+            assert held.returncode == 2 and f"process {process.pid}" in held.stderr
+            assert rig.json("stop", "c1")["reason"] == "cancelled"
+        else:
+            process.send_signal(signal.SIGKILL if how == "kill" else signal.SIGINT)
+        out, _ = process.communicate(timeout=60)
+    finally:
+        process.kill()
+    if how != "kill":
+        assert (process.returncode, json.loads(out)["reason"]) == (1, "cancelled" if how == "stop" else "paused")
+    assert rig.json("resume", "c1")["status"] == "done"
+    assert "may already have happened" in rig.model.requests[1].text
+    assert (rig.workspace / "lines").read_text() == "once\n"
+
+
+def test_a_full_disk_gives_one_sentence_and_a_run_that_can_be_resumed(rig):
+    rig.workflow(stage("a"))
+    (rig.workspace / "big").write_text("words " * 2000)
+    rig.script(*[call("read_file", path="big")] * 15, report())
+    ran = subprocess.run(
+        [*COMMAND, "run", "job", "--conversation", "c1"],
+        cwd=rig.workspace,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000)),
+    )
+    assert ran.returncode == 1 and "Traceback" not in ran.stderr
+    assert "free space" in ran.stderr.splitlines()[-1] and "handrail resume c1" in ran.stderr
+    assert rig.json("resume", "c1")["status"] == "done"
