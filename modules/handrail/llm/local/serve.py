@@ -13,6 +13,8 @@ from handrail.llm.local.weights import Weights
 
 
 def main() -> None:
+    # Threads that spin while they wait make llama.cpp about three times slower on a machine that is busy.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Only our own reports may reach the pipe, whatever a library prints.
     with os.fdopen(os.dup(1), "w") as pipe:
         os.dup2(2, 1)
