@@ -27,7 +27,7 @@ def test_a_wheel_runs_a_built_in_workflow(rig, tmp_path):
     assert {name.split("/")[0] for name in names if "dist-info" not in name} == {"handrail", "handrail_server"}
     assert not [name for name in names if "__pycache__" in name]
 
-    # The dependencies are borrowed. A folder named in a .pth file has its own .pth files ignored, so the checkout isn't.
+    # The dependencies are borrowed through a .pth file, which does not bring the editable checkout along.
     place = tmp_path / "venv"
     venv.create(place, symlinks=True)
     run(sys.executable, "-m", "pip", "--python", place / "bin/python", "install", "--no-deps", "--no-index", wheel)

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -32,7 +33,7 @@ async def test_a_run_with_a_rejection_and_a_way_back_only_ever_extends_its_reque
         ("look", None), ("judge", "pass"), ("look", None), ("judge", "pass"), ("write", "pass"),
     ]  # fmt: skip
     agent, audits = rig.seen_by("agent"), rig.seen_by("reviewer")
-    assert all(later.extends(earlier) for earlier, later in zip(agent, agent[1:], strict=False))
+    assert all(later.extends(earlier) for earlier, later in itertools.pairwise(agent))
     assert not rig.model.refused
     assert "Look closer.\nSuggested route: look" in agent[4].last
     assert "The goal of judge." not in agent[0].text

@@ -1,3 +1,4 @@
+import itertools
 import re
 
 import pytest
@@ -35,7 +36,7 @@ async def test_one_long_turn_keeps_within_the_window_and_loses_nothing(small):
     assert set(re.findall(r"fact-\d+", agent[25].text)) == {f"fact-{n}" for n in range(25)}
     assert all("Read them all, exactly so." in seen.text for seen in agent)
     assert all(seen.text.count("The one rule.") == 1 for seen in agent[:26])
-    assert sum(not later.extends(earlier) for earlier, later in zip(agent, agent[1:], strict=False)) == compactions
+    assert sum(not later.extends(earlier) for earlier, later in itertools.pairwise(agent)) == compactions
     assert all(f'"{n}.txt"' in small.seen_by("reviewer")[0].text for n in range(25))
 
 

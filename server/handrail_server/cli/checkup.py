@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Awaitable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from handrail.app.handrail import Handrail
 from handrail.base.errors import HandrailError
 from handrail.base.settings import load_reviewer_settings, load_settings
 from handrail.base.text import one_line
+from handrail.llm.local.weights import Weights
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model, ModelRequest
 from handrail.tools.tool import Access, ToolError
@@ -59,8 +61,13 @@ async def _reviewer(handrail: Handrail) -> tuple[Level, str]:
 
 
 async def _answers(model: Model) -> tuple[Level, str]:
-    if note := await model.unready():
-        return "warning", note
+    provider, _, name = model.name.partition(":")
+    if (
+        provider == "local"
+        and find_spec("huggingface_hub")
+        and not (weights := Weights(name, lambda _: None)).is_here()
+    ):
+        return "warning", f"not tried, since it would be downloaded first: {weights.title}"
     await model.reply(ModelRequest("Answer in one word.", (), [UserMessage(text="Are you ready?")]))
     price = "" if model.priced else "; its price is not known"
     return "ok", f"{model.name} answers, with a window of {model.context_tokens:,} tokens{price}"

@@ -29,6 +29,13 @@ class Weights:
         self._report = report
         self._partial: Path | None = None
 
+    def is_here(self) -> bool:
+        """Whether `fetch` would download nothing."""
+        hub_name = _HUB_NAME.fullmatch(self._name)
+        if hub_name is None or Path(self._name).expanduser().is_file():
+            return True
+        return any(_cache(hub_name[1], (hub_name[2] or "").lower()).glob("ready/*.gguf"))
+
     def fetch(self) -> Path:
         try:
             path = Path(self._name).expanduser()
@@ -53,10 +60,9 @@ class Weights:
                 path.unlink(missing_ok=True)
 
     def _from_hub(self, repository: str, wanted: str) -> Path:
-        from huggingface_hub import cached_assets_path
         from huggingface_hub.utils import WeakFileLock  # type: ignore[attr-defined]
 
-        folder = cached_assets_path("handrail", repository, wanted or "default")
+        folder = _cache(repository, wanted)
         ready, partial = folder / "ready", folder / "partial"
         if not any(ready.glob("*.gguf")):
             self._report(Progress(f"Looking for {self.title}."))
@@ -115,6 +121,12 @@ class Weights:
                 " For real work, set ANTHROPIC_API_KEY, OPENAI_API_KEY or HANDRAIL_MODEL."
             )
         self._report(Progress(text))
+
+
+def _cache(repository: str, wanted: str) -> Path:
+    from huggingface_hub import cached_assets_path
+
+    return cached_assets_path("handrail", repository, wanted or "default")
 
 
 def _models_in(files: list[str]) -> list[str]:
