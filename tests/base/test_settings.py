@@ -16,7 +16,7 @@ def test_a_flag_wins_over_a_variable_which_wins_over_the_file(home, monkeypatch)
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b'modle = "x"', "modle"),
+        (b'modle = "x"', "modle is not a setting. Did you mean model"),
         (b"model = x", "line 1"),
         (b"context_tokens = 5", "context_tokens"),
         (b"\xff", "utf-8"),
@@ -25,6 +25,12 @@ def test_a_flag_wins_over_a_variable_which_wins_over_the_file(home, monkeypatch)
 def test_a_wrong_file_is_named_with_its_cause(home, content, cause):
     (home / "config.toml").write_bytes(content)
     with pytest.raises(UsageError, match=rf"config\.toml.*{cause}"):
+        load_settings()
+
+
+def test_a_wrong_variable_is_named(monkeypatch):
+    monkeypatch.setenv("HANDRAIL_SANDBOX", "zz")
+    with pytest.raises(UsageError, match=r"^HANDRAIL_SANDBOX should be 'auto'"):
         load_settings()
 
 

@@ -21,13 +21,15 @@ from tests.support.scripted import PROTOCOLS, ScriptedModel, call, say
 
 
 def measure(protocol, side, rounds):
-    """CPU is read from outside, at the first request and at the last, so start-up is left out for both."""
-    readings = []
+    """Read from outside, at each request. CPU counts from the first, so start-up is left out for both."""
+    readings, memory = [], []
 
     def script(seen):
         number = len(model.requests) - 1
+        child = psutil.Process(process.pid)
+        memory.append(child.memory_info().rss)
         if number in (0, rounds):
-            readings.append(sum(psutil.Process(process.pid).cpu_times()[:2]))
+            readings.append(sum(child.cpu_times()[:2]))
         if number < rounds:
             return call("read_file", path=f"{number}.txt")
         return report() if side == "handrail" and number == rounds else say("Done.")
@@ -47,7 +49,7 @@ def measure(protocol, side, rounds):
         process = subprocess.Popen(
             [*COMMAND, "run", "job.md"] if side == "handrail" else bare, cwd=work, env=env, **quiet
         )
-        _, status, usage = os.wait4(process.pid, 0)
+        status = process.wait()
         assert status == 0 and not model.refused, (side, status, model.refused)
         last = model.requests[rounds]
         transcript = sum(
@@ -55,7 +57,7 @@ def measure(protocol, side, rounds):
         )
         return {
             "cpu": (readings[1] - readings[0]) * 1000 / rounds,
-            "memory": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+            "memory": max(memory) / 1e6,
             "disk": sum(path.stat().st_size for path in home.glob("handrail.db*")) / transcript,
         }
 
@@ -74,7 +76,7 @@ def main():
         )
         print(
             f"| `{protocol}` | {ours['cpu']:.1f} ms | {bare['cpu']:.1f} ms | {ours['cpu'] / bare['cpu']:.2f} "
-            f"| {ours['memory']:.0f} MiB | {bare['memory']:.0f} MiB | {ours['disk']:.2f} |",
+            f"| {ours['memory']:.0f} MB | {bare['memory']:.0f} MB | {ours['disk']:.2f} |",
             flush=True,
         )
 

@@ -5,6 +5,7 @@ import subprocess
 from contextlib import contextmanager
 
 import pexpect
+import pytest
 
 from tests.support.rig import COMMAND, passes, report, stage
 from tests.support.scripted import call, say, stall
@@ -45,7 +46,7 @@ def test_from_the_menu_through_inputs_and_a_sign_off_to_done(rig):
         child.expect_exact("must be a number")
         type_at_prompt(child, "3\r")
         child.expect_exact("job › draft · round 0/20")
-        child.expect(r"run_command seq 100 103 → \d lines")
+        child.expect_exact("run_command seq 100 103 → 4 lines")
         child.expect_exact("Sign off draft")
         type_at_prompt(child, "y\r")
         child.expect_exact("Workflow done")
@@ -83,6 +84,24 @@ def test_run_asks_at_a_terminal_instead_of_exiting(rig):
         type_at_prompt(child, "2\r")
         child.expect_exact("job: done")
     assert "blue" in rig.model.requests[1].last
+
+
+@pytest.mark.parametrize("command", ["chat", "run"])
+def test_what_was_typed_before_a_sign_off_was_shown_does_not_answer_it(rig, command):
+    def type_early(seen):
+        child.send("y\r")
+        return report()
+
+    rig.workflow(stage("draft", approve=True))
+    rig.script(type_early, call("run_command", command="echo boom; exit 3"), report("Again."))
+    with terminal(rig, *(["chat"] if command == "chat" else ["run", "job"])) as child:
+        if command == "chat":
+            type_at_prompt(child, "/workflow job\r")
+        child.expect_exact("Sign off draft")
+        type_at_prompt(child, "n\r")
+        type_at_prompt(child, "Not yet.\r")
+        child.expect_exact("sent back by the user")
+        child.expect_exact("→ exit 3, boom")
 
 
 def test_lines_can_be_piped_in(rig):

@@ -76,3 +76,17 @@ def test_commands_that_need_no_model_import_no_sdk(workspace, arguments):
     ran = subprocess.run(command, cwd=workspace, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
     assert "typer" in imported and not imported & {"anthropic", "openai", "xllamacpp", "aiohttp"}
+
+
+def test_a_conversation_that_holds_another_workflow_is_no_pass(rig):
+    rig.workflow(stage("a"))
+    rig.script(call("ask_user", question="Which?"), report())
+    assert rig.cli("run", "job", "--conversation", "c1").returncode == 3
+    assert "ask_user Which? → " in rig.cli("answer", "c1", "Blue.").stderr
+    ran = rig.cli("run", "hello", "--conversation", "c1")
+    assert ran.returncode == 2 and "holds a run of job" in ran.stderr
+
+
+def test_a_file_that_is_no_database_is_not_blamed_on_the_disk(rig):
+    (rig.home / "handrail.db").write_text("junk" * 100)
+    assert "restore it from a backup" in rig.cli("runs").stderr

@@ -62,3 +62,11 @@ async def test_signing_off_in_advance_is_logged_and_does_not_survive_a_restart(r
     assert [step["by"] for step in steps if step["step"] == "signed_off"] == ["ci, in advance"]
     rig.script(report())
     assert (await rig.send("/workflow restart")).status == "waiting"
+
+
+async def test_a_report_that_a_person_overtakes_is_not_said_to_have_maybe_happened(rig):
+    rig.workflow(stage("a", approve=True))
+    rig.script(report())
+    await rig.start()
+    assert (await rig.send("/workflow pass")).status == "done"
+    assert "moved on without this call" in (await rig.results())[0]["text"]

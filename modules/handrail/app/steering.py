@@ -168,7 +168,9 @@ class Steering:
         return [message] if self._state.main.in_turn else [TurnStarted(), message]
 
     def _drop_open_work(self) -> list[Fact]:
-        return [*(Withdrawn(request_id=name) for name in self._state.requests.open), *abandon(self._state.main)]
+        repeatable = {tool.name for tool in self._workflows.tools() if tool.repeatable}
+        withdrawn = [Withdrawn(request_id=name) for name in self._state.requests.open]
+        return [*withdrawn, *abandon(self._state.main, repeatable)]
 
     def _check_size(self, text: str) -> None:
         """Compaction keeps the latest message word for word, so it has to leave room for the rest."""

@@ -26,7 +26,7 @@ class Prompts:
             return self._templates.select_template(names).render(values).strip()
         except (jinja2.TemplateError, UnicodeError) as error:
             raise UsageError(
-                f"The prompt {name}.j2 is broken: {error}. Mend or remove your copy in {self._own}."
+                f"The prompt {name}.j2 is broken: {str(error).rstrip('.')}. Mend or remove your copy in {self._own}."
             ) from error
 
 

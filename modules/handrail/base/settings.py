@@ -1,12 +1,15 @@
 """Settings: `config.toml` in the data folder, under the environment, under flags. Never from a workspace."""
 
+import difflib
 import os
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
 from pydantic import ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from handrail.base.errors import UsageError
@@ -40,7 +43,7 @@ class ReviewerSettings(Value):
     model_config = ConfigDict(extra="forbid")
 
     model: str | None = None
-    base_url: str | None = None
+    base_url: str | None = Field(None, pattern=r"^\s*(https?://|$)")
     api_key_env: str | None = None
     max_rounds: int = Field(12, ge=1)
     timeout: float = Field(900.0, gt=0)
@@ -56,11 +59,21 @@ def load_settings(home: Path | None = None, **flags: Any) -> Settings:
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         stored = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-        return Settings(**{**stored, **EnvSettingsSource(Settings)(), **given, "home": home})
+        variables = EnvSettingsSource(Settings)()
+        return Settings(**{**stored, **variables, **given, "home": home})
     except ValidationError as error:
-        raise UsageError(f"A setting is wrong, in {path} or a HANDRAIL_ variable: {explain(error)}.") from error
+        raise UsageError(" ".join(_describe(problem, path, variables) for problem in error.errors())) from error
     except (OSError, ValueError) as error:
         raise UsageError(f"Can't read the settings in {path} or the HANDRAIL_ variables: {error}.") from error
+
+
+def _describe(problem: ErrorDetails, path: Path, variables: Collection[str]) -> str:
+    name = str(problem["loc"][0])
+    where = f"HANDRAIL_{name.upper()}" if name in variables else f"In {path}, {'.'.join(map(str, problem['loc']))}"
+    if problem["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(name, Settings.model_fields, n=1) if len(problem["loc"]) == 1 else []
+        return f"{where} is not a setting." + (f" Did you mean {near[0]}?" if near else "")
+    return f"{where} {problem['msg'].removeprefix('Input ').replace('a valid tuple', 'a list, as in [a, b]')}."
 
 
 def load_reviewer_settings(settings: Settings) -> ReviewerSettings:

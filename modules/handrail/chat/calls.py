@@ -1,6 +1,7 @@
 """Taking a tool call from the model's arguments to a logged result. Every call gets one."""
 
 import logging
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import ValidationError
@@ -91,12 +92,13 @@ def failure(error: Exception, *facts: Fact) -> Outcome:
     return Outcome(f"Error ({error.code}; {retry}): {error}", error=error.code, facts=facts)
 
 
-def abandon(thread: Thread) -> list[Fact]:
+def abandon(thread: Thread, repeatable: Collection[str]) -> list[Fact]:
     """Results for the main thread's open calls, when the turn is cut short."""
-    not_run = ToolError("interrupted", "The turn was stopped before this call ran.", retry=True)
+    not_run = ToolError("interrupted", "The turn moved on without this call. Make it again if need be.", retry=True)
     facts: list[Fact] = []
     for call in thread.open_calls:
-        outcome = failure(_cut_short() if call.key == thread.started else not_run)
+        unknown = call.key == thread.started and call.wire.name not in repeatable
+        outcome = failure(_cut_short() if unknown else not_run)
         result = ToolResult(call_id=call.wire.id, text=outcome.text, error=outcome.error)
         facts.append(CallFinished(key=call.key, result=result))
     return facts

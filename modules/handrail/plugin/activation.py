@@ -10,6 +10,7 @@ from pathlib import Path
 from handrail.base.errors import StoreError, UsageError
 from handrail.base.events import Fact
 from handrail.base.requests import Ask
+from handrail.base.settings import load_reviewer_settings
 from handrail.run import rules
 from handrail.run.events import Actor, RunStarted
 from handrail.run.fold import Runs
@@ -109,5 +110,7 @@ def _check_needs(context: RunContext, workflow: Workflow, tools: Collection[str]
     models = [context.models.get(), context.summary_model()]
     if workflow.end_conditions or any(stage.review for stage in stages):
         models.append(context.review_model())
+        if (variable := load_reviewer_settings(context.settings).api_key_env) and not os.environ.get(variable):
+            raise UsageError(f"workflow_review.json takes the reviewer's key from {variable}, which is not set.")
     if workflow.budget.cost is not None and (free := [model.name for model in models if not model.priced]):
         raise UsageError(f"{workflow.name} has a cost budget, but {free[0]} has no known price. Cap tokens instead.")

@@ -1,6 +1,7 @@
 """One SQLite connection on a thread of its own. Writes that wait together share one transaction and one fsync."""
 
 import asyncio
+import errno
 import fcntl
 import sqlite3
 from collections import deque
@@ -14,6 +15,14 @@ from handrail.store.migrations import migrate
 
 T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
+
+_NO_ROOM = "check the disk's free space and try again"
+_NO_ACCESS = "the data folder (HANDRAIL_HOME) must be a folder that you can write to"
+_REMEDIES = {
+    **dict.fromkeys((sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT), "restore it from a backup, or move it away"),
+    **dict.fromkeys((sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM), _NO_ACCESS),
+    sqlite3.SQLITE_BUSY: "close the program that keeps it locked and try again",
+}
 
 
 class Database:
@@ -77,7 +86,10 @@ class Database:
 
     def _failure(self, verb: str, error: Exception) -> StoreError:
         cause = error.strerror if isinstance(error, OSError) else error
-        return StoreError(f"Can't {verb} {self._path} ({cause}): check the disk's free space and try again.")
+        remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, _NO_ROOM)
+        if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            remedy = _NO_ACCESS
+        return StoreError(f"Can't {verb} {self._path} ({cause}): {remedy}.")
 
 
 def _attempt(db: sqlite3.Connection, work: Work[T]) -> T | HandrailError:

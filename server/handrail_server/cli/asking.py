@@ -3,6 +3,8 @@
 import sys
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.input import create_input
+from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.output import create_output
 
 from handrail.base.errors import UsageError
@@ -19,6 +21,16 @@ def label(request: Request) -> str:
     if request.kind == "question":
         return "answer › "
     return "y = once, a = for this conversation, n = no › " if request.scope else "y = yes, n = no › "
+
+
+def take_early_typing() -> str:
+    """What was typed before a request was shown. It must not answer it: a stray y would grant something unseen."""
+    keyboard = create_input()
+    with keyboard.raw_mode():
+        keys = get_typeahead(keyboard)
+        while more := keyboard.read_keys():
+            keys += more
+    return "".join(key.data for key in keys if key.data.isprintable() or key.data.isspace()).replace("\r", "\n")
 
 
 async def interpret(request: Request, line: str) -> Respond | None:
@@ -38,6 +50,7 @@ async def interpret(request: Request, line: str) -> Respond | None:
 
 async def ask_request(request: Request) -> Respond | None:
     """None if the person leaves it waiting, with Ctrl-C or Ctrl-D."""
+    take_early_typing()
     print_request(err, request)
     try:
         while (respond := await interpret(request, await _read(label(request)))) is None:

@@ -47,7 +47,7 @@ async def _data_folder(handrail: Handrail) -> tuple[Level, str]:
     count = len(await handrail.store.conversations())
     with tempfile.TemporaryFile(dir=handrail.settings.home, buffering=0) as file:
         file.write(b"x")
-    return "ok", f"{handrail.settings.home}, with {count} conversations"
+    return "ok", f"{handrail.settings.home}, with {count} conversation{'s' * (count != 1)}"
 
 
 async def _main_model(handrail: Handrail) -> tuple[Level, str]:

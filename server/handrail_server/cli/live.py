@@ -34,6 +34,7 @@ class LiveView(Watcher):
     @contextmanager
     def showing(self, state: State) -> Iterator[None]:
         self._draft, self._progress = "", None
+        self.transcript.expect(state.main.open_calls)
         self._update(state)
         if not self._console.is_interactive:
             yield

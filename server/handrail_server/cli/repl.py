@@ -50,6 +50,7 @@ class _Repl:
         self._view = view
         self._snapshot = snapshot
         self._library = Library(handrail.settings.home, workspace)
+        self._early = ""
         self._menu = SlashMenu(self._library)
         self._editor = open_editor(handrail.settings.home, self._menu, self._toolbar) if sys.stdin.isatty() else None
 
@@ -78,11 +79,15 @@ class _Repl:
         out.print()
         requests = self._snapshot.requests
         if requests:
+            self._early += asking.take_early_typing() if self._editor else ""
             print_request(out, requests[0])
         if self._editor is None:
             return input()
         self._menu.refresh()
-        return await self._editor.prompt_async(asking.label(requests[0]) if requests else "› ")
+        if requests:
+            return await self._editor.prompt_async(asking.label(requests[0]))
+        early, self._early = self._early.strip(), ""
+        return await self._editor.prompt_async("› ", default=early)
 
     async def _command(self, line: str) -> Command | None:
         first, *rest = line.split() or [""]
@@ -99,5 +104,5 @@ class _Repl:
         return command
 
     def _toolbar(self) -> str:
-        hint = " · /workflow resume, restart or pass" if self._snapshot.status in ("stopped", "failed") else ""
+        hint = "\n/workflow resume, restart or pass" if self._snapshot.status in ("stopped", "failed") else ""
         return plain(status_line(self._snapshot) + hint)

@@ -11,7 +11,7 @@ from handrail_server.cli.options import IdArgument, JsonOption, ModelOption, Wor
 
 def run(
     workflow: Annotated[str, typer.Argument(metavar="WORKFLOW", help="A name, a folder or a file.")],
-    task: Annotated[str, typer.Argument(metavar="[TASK]", help="What you want done.")] = "",
+    task: Annotated[str, typer.Argument(metavar="TASK", help="What you want done.")] = "",
     inputs: Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input; repeat it.")] = None,
     conversation: Annotated[
         str | None, typer.Option(metavar="ID", help="The conversation's id. If it has a run, that is only reported.")
@@ -40,7 +40,7 @@ def resume(
 
 def answer(
     conversation: IdArgument,
-    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="The answer, or a refusal's reason.")] = None,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The answer, or a refusal's reason.")] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Grant the permission, or sign off.")] = False,
     reject: Annotated[bool, typer.Option("--reject", help="Refuse it.")] = False,
     always: Annotated[bool, typer.Option("--always", help="Grant it for the whole conversation.")] = False,

@@ -13,6 +13,7 @@ from handrail.base.errors import BusyError, HandrailError, StoreError, UsageErro
 from handrail.base.settings import load_settings
 from handrail.plugin.commands import Activate, Command, Deactivate, Pass, Respond, Resume
 from handrail.run.snapshot import Snapshot
+from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.library import Library
 from handrail_server.cli.console import err, plain, print_json
 from handrail_server.cli.driving import drive, user_name
@@ -64,12 +65,21 @@ class Script:
             err.print(plain(f"{loaded.path}:{problem.line}: warning: {problem.message}"), soft_wrap=True)
         conversation = await self._handrail.create(workspace, conversation)
         before = await self._look(conversation)
+        if before.run_id and before.workflow != definition.name:
+            raise UsageError(
+                f"Conversation {conversation} holds a run of {before.workflow}, so {definition.name} was not run. "
+                "Give it a conversation of its own."
+            )
         if before.run_id:
             return before
         if sys.stdin and sys.stdin.isatty():
             from handrail_server.cli.asking import ask_inputs
 
             inputs = await ask_inputs(definition, inputs)
+        try:
+            check_values(definition.inputs, inputs, typed=True)
+        except FieldError as error:
+            raise UsageError(f"{error} Give inputs as --input NAME=VALUE.") from error
         err.print(f"Conversation {conversation}", style="dim")
         command = Activate(
             name=definition.name, path=str(loaded.path), task=task, inputs=inputs, approved=approved, user=user_name()

@@ -24,9 +24,11 @@ def status_line(snapshot: Snapshot) -> str:
     if stage := snapshot.stage:
         parts.append(f"round {stage.rounds}/{stage.max_rounds}")
         if review := snapshot.review:
-            state = {"retry": "sent back", "pass": "passed"}.get(review.status, review.status)
+            state = {"retry": "sent back", "pass": "review passed"}.get(review.status, review.status)
             parts.append(state + (f", {review.rejections} rejected" if review.rejections else ""))
-    return one_line(" · ".join([*parts, *([spending(snapshot.usage)] if snapshot.usage.tokens else [])]), 200)
+    if snapshot.usage.tokens:
+        parts.append(f"{'run' if snapshot.workflow else 'chat'}: {spending(snapshot.usage)}")
+    return one_line(" · ".join(parts), 200)
 
 
 def spending(usage: Usage) -> str:

@@ -1,6 +1,7 @@
 """A conversation's events as lines in a terminal. A tool call is folded to one line unless `full` is set."""
 
 import json
+import re
 from collections import deque
 from typing import Any
 
@@ -11,6 +12,7 @@ from rich.text import Text
 from handrail.app.projection import PublicEvent
 from handrail.base.events import MAIN
 from handrail.base.text import clip, one_line
+from handrail.chat.thread import Call
 from handrail_server.cli.console import plain
 
 # The gate's own events say what became of these.
@@ -37,6 +39,10 @@ class Transcript:
     def show(self, event: PublicEvent) -> None:
         if method := getattr(self, f"_on_{event.type}", None):
             method(event.data)
+
+    def expect(self, calls: list[Call]) -> None:
+        """Calls that were written before this transcript began, and whose results it will show."""
+        self._open |= {call.key: {"name": call.wire.name, "arguments": call.wire.arguments} for call in calls}
 
     def unfold(self, count: int) -> None:
         """Print the latest tool calls whole."""
@@ -68,8 +74,7 @@ class Transcript:
             self._line(f"  {who}• {call['name']} {call['arguments']}", "red" if error else "bold")
             self._block(data["text"])
         elif call["name"] not in _REPORTS or (error and not error.startswith(("refused_by", "gate_"))):
-            lines = data["text"].strip().splitlines()
-            gist = data["text"].partition("): ")[2] if error else f"{len(lines)} lines" if len(lines) > 1 else None
+            gist = data["text"].partition("): ")[2] if error else _gist(call["name"], data["text"])
             line = f"{call['name']} {_subject(call['arguments'])} → {one_line(gist or data['text'], 120)}"
             text = Text(plain(f"  {who}{'✗' if error else '•'} {line}"), style="red" if error else "dim")
             self._console.print(text, no_wrap=True, overflow="ellipsis", soft_wrap=not self._console.is_terminal)
@@ -150,6 +155,13 @@ class Transcript:
         if text.strip():
             block = Text(plain(text.strip()), style="dim", overflow="fold")
             self._console.print(Padding(block, (0, 0, 0, 6), expand=False))
+
+
+def _gist(tool: str, result: str) -> str:
+    ended = re.fullmatch(r"(?s)(.*)\n\[exit status (-?\d+)]", result) if tool == "run_command" else None
+    lines = (ended[1] if ended else result).strip().splitlines()
+    failed = f"exit {ended[2]}, " if ended and ended[2] != "0" else ""
+    return failed + (f"{len(lines)} lines" if len(lines) > 1 else "".join(lines))
 
 
 def _subject(arguments: str) -> str:
