@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from handrail.base.errors import UsageError
@@ -64,3 +66,21 @@ async def test_text_that_is_not_unicode_is_kept_as_far_as_it_can_be(rig):
 async def test_a_message_that_could_never_fit_is_refused(rig):
     with pytest.raises(UsageError, match="room for"):
         await rig.send("word " * 50_000)
+
+
+async def test_a_guided_model_is_not_offered_what_it_has_just_read(rig, monkeypatch):
+    def offered(seen):
+        choices = seen.body["response_format"]["json_schema"]["schema"]["anyOf"]
+        reads = [it["properties"] for it in choices if it["properties"].get("name") == {"const": "read_file"}]
+        return reads[0]["arguments"]["properties"]["path"]["enum"] if reads else []
+
+    def guided(name, **arguments):
+        return say(json.dumps({"name": name, "arguments": arguments}))
+
+    monkeypatch.setenv("HANDRAIL_GUIDED", "true")
+    for name in "ab":
+        (rig.workspace / name).write_text(name)
+    reads = [guided("read_file", path=name) for name in "ab"]
+    rig.model.script = [*reads, guided("write_file", path="a", content="new"), say('{"say": "Done."}')]
+    await rig.send("Go.")
+    assert [sorted(offered(seen)) for seen in rig.model.requests] == [["a", "b"], ["b"], [], ["a", "b"]]

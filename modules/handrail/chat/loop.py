@@ -9,6 +9,7 @@ from handrail.chat.agent import Agent, Chat
 from handrail.chat.calls import Calls
 from handrail.chat.compaction import compact, is_full
 from handrail.chat.events import PromptFixed, Replied
+from handrail.chat.repeats import without_repeats
 from handrail.llm.model import Guide, ModelRequest
 
 MAX_REPLIES = 500
@@ -92,7 +93,9 @@ class Loop:
 
     def _guide(self) -> Guide:
         access = self._agent.access_now()
-        guide = Guide([spec for tool in self._calls.tools.values() if (spec := tool.narrow(access))], may_speak=True)
+        tools = self._calls.tools
+        specs = filter(None, (tool.narrow(access) for tool in tools.values()))
+        guide = Guide([new for spec in specs if (new := without_repeats(spec, self._thread, tools))], may_speak=True)
         for plugin in self._agent.plugins:
             guide = plugin.guide(guide)
         return guide

@@ -32,7 +32,7 @@ if not texts:
     sys.exit("The workspace has no file to summarise. Run hello in a folder that has one.")
 source = max(texts, key=lambda path: len(terms(summary) & terms(texts[path])))
 if len(terms(summary) & terms(texts[source])) < 2:
-    sys.exit("hello.md says nothing from the file. Write it again, with facts from the file.")
+    sys.exit("hello.md has too little from the file. Write a longer sentence, with the file's main facts.")
 if summary == texts[source]:
     sys.exit("hello.md is a copy of the file. Write one sentence about it instead.")
 print(f"{source} begins: {texts[source][:400]}")
