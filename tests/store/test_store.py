@@ -14,13 +14,13 @@ from handrail.store.store import Store
 @pytest.fixture
 async def store(home, workspace):
     store = Store(home)
-    await store.create("c1", workspace)
+    await store.catalogue.create("c1", workspace)
     yield store
     await store.aclose()
 
 
 def writer(store, seq=0, folded=None, conversation="c1"):
-    return Journal(store, conversation, seq, ([] if folded is None else folded).extend)
+    return Journal(store, conversation, seq, lambda events, _: ([] if folded is None else folded).extend(events))
 
 
 async def texts(store, conversation="c1"):
@@ -28,7 +28,7 @@ async def texts(store, conversation="c1"):
 
 
 async def test_a_former_writer_is_shut_out_and_takes_nothing_with_it(store, workspace):
-    await store.create("c2", workspace)
+    await store.catalogue.create("c2", workspace)
     await store.post("c1", "item")
     old = writer(store)
     await old.commit(Notice(text="first"))
@@ -80,7 +80,7 @@ def test_a_lease_is_held_until_it_is_released(home):
 @pytest.mark.parametrize("name", ["", "../x", "a b", "x" * 65, "c1\n", "审核"])
 async def test_ids_are_safe_as_file_names(store, workspace, name):
     with pytest.raises(UsageError):
-        await store.create(name, workspace)
+        await store.catalogue.create(name, workspace)
 
 
 async def test_migrations_apply_whole_or_not_at_all(store, home, monkeypatch):

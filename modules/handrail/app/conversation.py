@@ -3,10 +3,9 @@
 import asyncio
 import logging
 
-from pydantic import TypeAdapter
-
 from handrail.app.state import State
 from handrail.app.steering import Steering
+from handrail.app.watching import Feed
 from handrail.base.errors import BusyError, HandrailError, StoreError, UsageError
 from handrail.base.events import MAIN, Fact, Notice, TurnEnded
 from handrail.base.requests import Suspended
@@ -15,25 +14,22 @@ from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
 from handrail.chat.loop import Loop, TurnLimitError
 from handrail.llm.messages import AssistantMessage
-from handrail.plugin.commands import Command, Compact
+from handrail.plugin.commands import COMMANDS, Command, Compact
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.run.events import Reason
 from handrail.stages.context import RunContext
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.tool import Access
 
-_INBOX_POLL_SECONDS = 0.25
-
 _log = logging.getLogger(__name__)
-_commands: TypeAdapter[Command] = TypeAdapter(Command, config={"defer_build": True})
 
 
 class Conversation:
-    def __init__(self, state: State, context: RunContext, drafts: dict[str, str]) -> None:
+    def __init__(self, state: State, context: RunContext, feed: Feed) -> None:
         self.state = state
         self._context = context
         self._journal = context.chat.journal
-        self._drafts = drafts
+        self._feed = feed
         self._tools = builtin_tools(context.settings, context.shell)
         self._workflows = WorkflowPlugin(context, [tool.name for tool in self._tools])
         self._steering = Steering(state, context, self._workflows)
@@ -55,7 +51,7 @@ class Conversation:
         while True:
             await self.take_inbox()
             await self._context.person.grant_open()
-            if not self.state.main.in_turn or self.state.requests.open:
+            if not self.state.has_work:
                 return
             turn, alarm = asyncio.create_task(self._turn()), asyncio.create_task(self._wait_for_interruption())
             try:
@@ -76,17 +72,18 @@ class Conversation:
             except (StoreError, BusyError):
                 raise
             except HandrailError as error:
+                self._feed.watcher.on_refused(number, error)
                 await self._journal.commit(Notice(text=str(error), level="error"), taken=number)
 
     async def _inbox(self) -> list[tuple[int, Command]]:
         items = await self._context.store.inbox(self.state.id)
-        return [(number, _commands.validate_json(item)) for number, item in items]
+        return [(number, COMMANDS.validate_json(item)) for number, item in items]
 
     async def _wait_for_interruption(self) -> None:
-        while True:
-            await asyncio.sleep(_INBOX_POLL_SECONDS)
-            if any(command.interrupts for _, command in await self._inbox()):
-                return
+        with self._context.store.bells.listening(self.state.id) as bell:
+            while not any(command.interrupts for _, command in await self._inbox()):
+                await bell.wait()
+                bell.clear()
 
     async def _turn(self) -> None:
         reason: Reason = "error"
@@ -130,5 +127,5 @@ class Conversation:
 
     def _keep_draft(self) -> list[Fact]:
         """What the user had already read of an interrupted reply stays in the conversation."""
-        text = self._drafts.get(MAIN, "").strip()
+        text = self._feed.drafts.get(MAIN, "").strip()
         return [Replied(message=AssistantMessage(text=text))] if text else []

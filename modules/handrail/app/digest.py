@@ -3,10 +3,10 @@
 from typing import Literal
 
 from handrail.app.projection import timestamp
-from handrail.app.state import State
+from handrail.app.standing import Standing
 from handrail.base.values import Value
 from handrail.run.events import Reason
-from handrail.store.store import Listing
+from handrail.store.catalogue import Listing
 
 
 class Digest(Value):
@@ -23,13 +23,17 @@ class Digest(Value):
     waiting: bool = False
     """For a person, with or without a run."""
     busy: bool = False
+    served: bool = False
+    """A server worked on it last."""
+    unfinished: bool = False
+    """It has a turn that could go on. If it is not busy too, that turn was cut short."""
 
     def as_of(self, listing: Listing, *, busy: bool) -> "Digest":
         now = {"workspace": str(listing.workspace), "updated_at": timestamp(listing.updated_at), "busy": busy}
-        return self.model_copy(update=now)
+        return self.model_copy(update=now | {"title": listing.title or self.title})
 
 
-def digest_of(state: State) -> Digest:
+def digest_of(state: Standing) -> Digest:
     run = state.runs.current
     return Digest(
         conversation_id=state.id,
@@ -41,4 +45,6 @@ def digest_of(state: State) -> Digest:
         reason=run.end.reason if run and run.end else None,
         detail=run.end.detail if run and run.end else None,
         waiting=bool(state.requests.open),
+        served=state.served,
+        unfinished=state.has_work,
     )

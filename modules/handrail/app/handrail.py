@@ -23,8 +23,9 @@ from handrail.llm.models import Models
 from handrail.plugin.commands import Command
 from handrail.run.snapshot import Snapshot
 from handrail.stages.context import RunContext
+from handrail.store.catalogue import Listing
 from handrail.store.journal import Journal
-from handrail.store.store import Listing, Store
+from handrail.store.store import Store
 from handrail.tools.shell import Shell
 
 # Anything shorter is a placeholder for a server that takes any key, such as "ollama".
@@ -50,16 +51,16 @@ class Handrail:
         await self.models.aclose()
         await self.store.aclose()
 
-    async def create(self, workspace: Path, conversation_id: str | None = None) -> str:
-        """Open a conversation. One that exists is left as it is, in its own workspace."""
-        name = f"c{secrets.token_hex(4)}" if conversation_id is None else conversation_id
-        await self.store.create(name, workspace.resolve())
-        return name
+    async def create(self, workspace: Path, conversation_id: str | None = None, owner: str | None = None) -> str:
+        """Open a conversation. Given the id of one that exists, that is left as it is, in its own workspace."""
+        while True:
+            name = f"c{secrets.token_hex(4)}" if conversation_id is None else conversation_id
+            if await self.store.catalogue.create(name, workspace.resolve(), owner) or conversation_id:
+                return name
 
     async def read(self, conversation_id: str) -> State:
         """The conversation as it stands, without taking it over."""
-        listing = await self.store.find(conversation_id)
-        state = State(conversation_id, listing.workspace, self.settings.home)
+        state = State(await self.store.catalogue.find(conversation_id), self.settings.home)
         state.apply(await self.store.events(conversation_id))
         return state
 
@@ -67,36 +68,37 @@ class Handrail:
         return (await self.read(conversation_id)).snapshot(busy=self.store.is_held(conversation_id))
 
     async def events(self, conversation_id: str, after: int = 0) -> list[PublicEvent]:
-        await self.store.find(conversation_id)
+        await self.store.catalogue.find(conversation_id)
         return [project(conversation_id, event) for event in await self.store.events(conversation_id, after)]
 
     async def digests(self) -> list[Digest]:
         """Every conversation, the latest first."""
-        return [await self._digest(listing) for listing in await self.store.conversations()]
+        return [await self.digest(listing) for listing in await self.store.catalogue.conversations()]
 
-    async def post(self, conversation_id: str, command: Command) -> None:
-        """Leave a command for whoever holds the conversation, now or next."""
-        await self.store.find(conversation_id)
-        await self.store.post(conversation_id, command.model_dump_json())
+    async def post(self, conversation_id: str, command: Command) -> int:
+        """Leave a command for whoever holds the conversation, now or next. Returns its number in the inbox."""
+        return await self.store.post(conversation_id, command.model_dump_json())
 
     @asynccontextmanager
-    async def hold(self, conversation_id: str, watcher: Watcher | None = None) -> AsyncIterator[Conversation]:
+    async def hold(
+        self, conversation_id: str, watcher: Watcher | None = None, *, served: bool = False
+    ) -> AsyncIterator[Conversation]:
         """Be the conversation's one writer. Raises `BusyError` if another is."""
-        await self.store.find(conversation_id)
+        await self.store.catalogue.find(conversation_id)
         lease = self.store.lease(conversation_id)
         try:
             state = await self.read(conversation_id)
             feed = Feed(state, watcher or Watcher(), self.settings.home)
             journal = Journal(self.store, conversation_id, state.seq, feed.on_commit)
             journal.secrets |= self._keys()
-            await journal.commit(Claimed(owner=lease.owner))
+            await journal.commit(Claimed(owner=lease.owner, served=served))
             try:
-                yield Conversation(state, self._context(state, journal, feed), feed.drafts)
+                yield Conversation(state, self._context(state, journal, feed), feed)
             finally:
                 await journal.settled()
                 feed.write_snapshot(busy=False)
                 with suppress(StoreError):
-                    await self.store.leave_digest(state.id, state.seq, digest_of(state).model_dump_json())
+                    await self.store.catalogue.leave_digest(state.id, state.seq, digest_of(state).model_dump_json())
         finally:
             lease.release()
 
@@ -106,6 +108,7 @@ class Handrail:
             runs=state.runs,
             person=Person(journal, state.requests, grant_all=self._grant_all),
             workspace=state.workspace,
+            owner=state.owner,
             settings=self.settings,
             store=self.store,
             models=self.models,
@@ -117,9 +120,12 @@ class Handrail:
         # Broken reviewer settings are reported when a reviewer is needed, and must not stand in the way of `stop`.
         with suppress(HandrailError):
             names.append(load_reviewer_settings(self.settings).api_key_env or "")
-        return {name: key for name in names if len(key := os.environ.get(name, "")) >= _SHORTEST_KEY}
+        keys = {name: os.environ.get(name, "") for name in names}
+        with suppress(HandrailError):
+            keys["MODEL_KEY"] = self.models.saved.key if self.models.saved else ""
+        return {name: key for name, key in keys.items() if len(key) >= _SHORTEST_KEY}
 
-    async def _digest(self, listing: Listing) -> Digest:
+    async def digest(self, listing: Listing) -> Digest:
         try:
             if listing.digest:
                 digest = Digest.model_validate_json(listing.digest)

@@ -49,7 +49,8 @@ def project(conversation_id: str, event: base.Event) -> PublicEvent:
 def _of_thread(fact: chat.ThreadFact, seq: int) -> Shown:
     match fact:
         case chat.MessageAdded(message=message):
-            return "message", {"origin": message.origin, "text": message.text}
+            files = [file.model_dump() for file in fact.attachments]
+            return "message", {"origin": message.origin, "text": fact.shown, "key": fact.key, "attachments": files}
         case chat.Replied(message=reply):
             calls = [
                 {"key": f"{seq}.{index}", "name": call.name, "arguments": call.arguments}

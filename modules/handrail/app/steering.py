@@ -4,10 +4,10 @@ import asyncio
 from pathlib import Path
 
 from handrail.app.state import State
-from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.app.vetting import answer, check_message
+from handrail.base.errors import ConflictError, NotFoundError
 from handrail.base.events import Fact, Notice, TurnEnded, TurnStarted
-from handrail.base.requests import Answer, Answered, Withdrawn
-from handrail.base.text import estimate_tokens
+from handrail.base.requests import Withdrawn
 from handrail.chat.calls import abandon
 from handrail.chat.events import MessageAdded
 from handrail.llm.messages import UserMessage
@@ -32,12 +32,14 @@ class Steering:
     async def decide(self, command: c.Command) -> list[Fact]:
         """The facts to log. Raises `UsageError` if the command can't be carried out."""
         match command:
+            case c.Typed(key=str(key)) if key in self._state.message_keys:
+                return []
             case c.Say():
                 return self._say(command)
             case c.Activate():
                 return await self._activate(command)
             case c.Respond():
-                return self._respond(command)
+                return answer(self._state.requests, command, self._context.models.get())
             case c.Resume():
                 return self._resume()
             case c.Restart():
@@ -62,43 +64,27 @@ class Steering:
         return [*self._drop_open_work(), *stopped, *([ended] if self._state.main.in_turn else [])]
 
     def _say(self, say: c.Say) -> list[Fact]:
-        self._check_size(say.text)
-        if not say.text.strip():
-            raise UsageError("The message is empty.")
+        check_message(say, self._context.models.get())
         waiting = next(iter(self._state.requests.open.values()), None)
         if waiting and waiting.kind == "question":
-            return self._respond(c.Respond(request_id=waiting.id, text=say.text, user=say.user))
-        facts = self._tell(say.text, by_user=True)
+            respond = c.Respond(request_id=waiting.id, text=self._with_files(say.text, say), user=say.user)
+            return answer(self._state.requests, respond, self._context.models.get())
+        facts = self._as_typed(say)
         if waiting:
             facts.append(Notice(text="The agent will read that once you have approved or refused its request."))
         return facts
 
-    def _respond(self, respond: c.Respond) -> list[Fact]:
-        requests = self._state.requests
-        answer = Answer(approve=respond.approve, text=respond.text, remember=respond.remember, by=respond.user)
-        if requests.answers.get(respond.request_id) == answer:
-            return []
-        request = requests.open.get(respond.request_id)
-        if request is None:
-            raise ConflictError(f"Request {respond.request_id} is not waiting for an answer.")
-        if request.kind == "question" and not (respond.text or "").strip():
-            raise UsageError(f"This is a question, so answer it with text: {request.prompt}")
-        if request.kind != "question" and respond.approve is None:
-            raise UsageError(f"This needs --approve or --reject; text alone is neither: {request.prompt}")
-        self._check_size(respond.text or "")
-        return [Answered(request_id=request.id, answer=answer)]
-
     async def _activate(self, activate: c.Activate) -> list[Fact]:
         if already_running(self._state.runs, activate.name):
             return [Notice(text=describe_run(self._state.runs.live))]
-        self._check_size(activate.task)
+        check_message(activate, self._context.models.get())
         library, request = self._workflows.library, self._state.main.request
         path = Path(activate.path) if activate.path else (await asyncio.to_thread(library.get, activate.name)).path
         # With no task given, the job is whatever the user asked for last.
         task = activate.task or (request.text if request and not request.text.startswith("/workflow") else "")
+        task = self._with_files(task, activate)
         started = await self._prepare(path, task, activate.inputs, activate.user, activate.approved)
-        line = f"/workflow {activate.name} {activate.task}".strip()
-        return [*self._drop_open_work(), *self._tell(line, by_user=True), *started]
+        return [*self._drop_open_work(), *self._as_typed(activate), *started]
 
     async def _restart(self, restart: c.Restart) -> list[Fact]:
         """From the workflow as it is now, since mending it is the usual reason; if it is gone, from the pinned copy."""
@@ -111,6 +97,9 @@ class Steering:
         return [*self._drop_open_work(), *stopped, *self._steer("restarted", run), *started]
 
     def _resume(self) -> list[Fact]:
+        run = self._state.runs.current
+        if self._state.has_work and (run is None or run.status == "done"):
+            return []
         run = self._run()
         resumed = rules.resume(run)
         return [*self._drop_open_work(), *self._steer("resumed", run), *resumed] if resumed else []
@@ -164,18 +153,21 @@ class Steering:
         return self._tell(self._context.chat.prompts.render("steered", how=how, run=run), by_user=False)
 
     def _tell(self, text: str, *, by_user: bool) -> list[Fact]:
-        message = MessageAdded(message=UserMessage(text=text, origin="user" if by_user else "handrail"))
+        return self._add(MessageAdded(message=UserMessage(text=text, origin="user" if by_user else "handrail")))
+
+    def _as_typed(self, command: c.Say | c.Activate) -> list[Fact]:
+        message, files = UserMessage(text=self._with_files(command.text, command)), command.attachments
+        typed = command.text if files else None
+        return self._add(MessageAdded(message=message, key=command.key, attachments=files, typed=typed))
+
+    def _with_files(self, text: str, command: c.Typed) -> str:
+        files = command.attachments
+        return self._context.chat.prompts.render("attached", text=text, files=files) if files else text
+
+    def _add(self, message: MessageAdded) -> list[Fact]:
         return [message] if self._state.main.in_turn else [TurnStarted(), message]
 
     def _drop_open_work(self) -> list[Fact]:
         repeatable = {tool.name for tool in self._workflows.tools() if tool.repeatable}
         withdrawn = [Withdrawn(request_id=name) for name in self._state.requests.open]
         return [*withdrawn, *abandon(self._state.main, repeatable)]
-
-    def _check_size(self, text: str) -> None:
-        """Compaction keeps the latest message word for word, so it has to leave room for the rest."""
-        limit = self._context.models.get().context_tokens // 3
-        if (size := estimate_tokens(text)) > limit:
-            raise UsageError(
-                f"That is about {size:,} tokens, and this model has room for {limit:,}. Put it in a file instead."
-            )

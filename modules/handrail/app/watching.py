@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from handrail.app.state import State
+from handrail.base.errors import HandrailError
 from handrail.base.events import Event, TurnEnded
 from handrail.base.files import replace_file
 from handrail.chat.events import Replied
@@ -11,14 +12,24 @@ from handrail.chat.events import Replied
 _log = logging.getLogger(__name__)
 
 
+def snapshot_file(home: Path, conversation_id: str) -> Path:
+    return home / "workflow_states" / f"{conversation_id}.json"
+
+
 class Watcher:
-    """Override what you want to hear of. Both run inside the work, so they must be quick."""
+    """Override what you want to hear of. They run inside the work, so they must be quick."""
 
     def on_events(self, state: State, events: list[Event]) -> None:
         """After they are on disk and folded."""
 
     def on_draft(self, thread: str, text: str) -> None:
         """The reply that is being written on a thread, so far."""
+
+    def on_refused(self, number: int, error: HandrailError) -> None:
+        """An inbox item can't be carried out. A notice will say so."""
+
+    def on_taken(self, number: int) -> None:
+        """An inbox item is settled, by the events that were told just before."""
 
 
 class Feed:
@@ -27,11 +38,11 @@ class Feed:
     def __init__(self, state: State, watcher: Watcher, home: Path) -> None:
         self.drafts: dict[str, str] = {}
         self._state = state
-        self._watcher = watcher
-        self._path = home / "workflow_states" / f"{state.id}.json"
+        self.watcher = watcher
+        self._path = snapshot_file(home, state.id)
         self._written: object = None
 
-    def on_commit(self, events: list[Event]) -> None:
+    def on_commit(self, events: list[Event], taken: int | None) -> None:
         self._state.apply(events)
         for event in events:
             if isinstance(event.fact, Replied):
@@ -40,13 +51,15 @@ class Feed:
                 self.drafts.clear()
         self.write_snapshot(busy=True)
         try:
-            self._watcher.on_events(self._state, events)
+            self.watcher.on_events(self._state, events)
+            if taken is not None:
+                self.watcher.on_taken(taken)
         except Exception:
             _log.exception("A watcher failed")
 
     def on_draft(self, thread: str, text: str) -> None:
         self.drafts[thread] = text
-        self._watcher.on_draft(thread, text)
+        self.watcher.on_draft(thread, text)
 
     def write_snapshot(self, *, busy: bool) -> None:
         """For people and scripts. Nothing reads it back, so a failure to write it stops nothing."""

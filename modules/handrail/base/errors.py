@@ -29,6 +29,20 @@ class BusyError(ConflictError):
     code = "busy"
 
 
+class ForbiddenError(UsageError):
+    code = "forbidden"
+
+
+class TooLargeError(UsageError):
+    code = "too_large"
+
+
+class TooManyError(UsageError):
+    """The same request may well succeed later."""
+
+    code = "too_many"
+
+
 class StoreError(HandrailError):
     """The data folder could not be read or written."""
 

@@ -67,6 +67,8 @@ class Claimed(Fact):
 
     TYPE = "claimed"
     owner: str
+    served: bool = False
+    """It is a server, which takes the conversation up again when it restarts."""
 
 
 class ModelUsed(Fact):

@@ -35,6 +35,12 @@ class Settings(BaseSettings):
     fetch_allow: tuple[str, ...] = Field(
         (), description="Private hosts, addresses or networks that `fetch_url` may reach"
     )
+    token: str | None = Field(None, repr=False, pattern=r"^[!-~]+$", description="The single-user server's token")
+    allowed_hosts: tuple[str, ...] = Field((), description="Host names, besides localhost, that the server answers to")
+    rate_limit: float = Field(100.0, gt=0, description="Requests a second that the server takes from each user")
+    user_runs: int = Field(4, ge=1, description="Conversations that one user of a multi-user server can have at work")
+    user_network: bool = Field(False, description="Whether users of a multi-user server may give commands the network")
+    user_secrets: tuple[str, ...] = Field((), description="Variables that their workflows may ask for as `secrets`")
 
 
 class ReviewerSettings(Value):

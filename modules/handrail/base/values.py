@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 class Value(BaseModel):
     # Building on first use keeps start-up short: most commands touch few of these classes.
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, json_schema_serialization_defaults_required=True)
 
 
 def explain(error: ValidationError) -> str:

@@ -1,6 +1,7 @@
 """What happens on a thread."""
 
 from handrail.base.events import MAIN, Fact
+from handrail.base.values import Value
 from handrail.llm.messages import AssistantMessage, ToolResult, ToolSpec, UserMessage
 
 
@@ -16,9 +17,25 @@ class PromptFixed(ThreadFact):
     tools: tuple[ToolSpec, ...]
 
 
+class Attachment(Value):
+    name: str
+    path: str
+    """Within the workspace."""
+    size: int
+
+
 class MessageAdded(ThreadFact):
     TYPE = "message_added"
     message: UserMessage
+    key: str | None = None
+    """The sender's name for it. A second message of that name is dropped."""
+    attachments: tuple[Attachment, ...] = ()
+    typed: str | None = None
+    """The user's own words, where the model's copy also lists the attachments."""
+
+    @property
+    def shown(self) -> str:
+        return self.message.text if self.typed is None else self.typed
 
 
 class Replied(ThreadFact):

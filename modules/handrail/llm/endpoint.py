@@ -23,6 +23,8 @@ class Endpoint:
     url_variable: str
     key_variable: str
     needs_key: bool
+    saved_key: str | None = field(default=None, repr=False)
+    """Takes the variable's place, for a model that was chosen in the web client."""
 
     async def access(self) -> Access:
         if _origin(self.url) is None:
@@ -46,13 +48,15 @@ class Endpoint:
 
     @property
     def key_advice(self) -> str:
+        if self.saved_key is not None:
+            return "check the key that you entered for it"
         return f"check {self.key_variable}" if self._key() else f"set {self.key_variable}"
 
     async def aclose(self) -> None:
         """There is nothing of ours to stop."""
 
     def _key(self) -> str:
-        return os.environ.get(self.key_variable, "").strip()
+        return os.environ.get(self.key_variable, "").strip() if self.saved_key is None else self.saved_key
 
 
 def _origin(url: str) -> str | None:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from handrail.base.errors import UsageError
 from handrail.base.prompts import Prompts
@@ -16,6 +17,7 @@ from handrail.llm.model import Model, Progress
 from handrail.llm.openai_chat import OpenAIChat
 from handrail.llm.openai_responses import OpenAIResponses
 from handrail.llm.prices import Listing
+from handrail.llm.saved import SavedModel, load_saved
 from handrail.llm.served import ServedModel
 from handrail.llm.wire import Wire
 
@@ -57,20 +59,48 @@ class Models:
         self._on_progress = on_progress or (lambda _: None)
         self._models: dict[tuple[str, Endpoint | None], Model] = {}
 
+    @cached_property
+    def saved(self) -> SavedModel | None:
+        """It counts only while neither the settings nor a key's variable name a model."""
+        return load_saved(self._settings.home)
+
+    @property
+    def configured(self) -> str | None:
+        """The main model's name, if the settings or the environment give one."""
+        keyed = (name for name, it in PROVIDERS.items() if it.default and _variable(f"{it.variables}_API_KEY"))
+        return self._settings.model or next((f"{name}:{PROVIDERS[name].default}" for name in keyed), None)
+
     def get(self, name: str | None = None, *, base_url: str | None = None, api_key_env: str | None = None) -> Model:
         """With no name, the main model. The same name, address and key always give the same object."""
-        provider, model = _split(name or self._settings.model or _default_name())
+        provider, model = _split(name or self.configured or (self.saved.model if self.saved else _last_resort()))
         name = f"{provider}:{model}"
         if provider == "local" and (base_url or api_key_env):
             raise UsageError(f"{name} runs inside Handrail and takes no address or key: use openai-chat:NAME instead.")
-        endpoint = None if provider == "local" else _endpoint(PROVIDERS[provider], base_url, api_key_env)
+        endpoint = None if provider == "local" else self._endpoint(PROVIDERS[provider], base_url, api_key_env)
         if (name, endpoint) not in self._models:
             self._models[name, endpoint] = self._remote(provider, model, endpoint) if endpoint else self._local(model)
         return self._models[name, endpoint]
 
+    def candidate(self, choice: SavedModel) -> Model:
+        """The model that `choice` names, whatever the environment says. The caller closes it."""
+        provider, model = _split(choice.model)
+        if provider == "local":
+            return self._local(model)
+        return self._remote(provider, model, _saved_endpoint(PROVIDERS[provider], choice))
+
     async def aclose(self) -> None:
         for model in self._models.values():
             await model.aclose()
+
+    def _endpoint(self, provider: Provider, base_url: str | None, api_key_env: str | None) -> Endpoint:
+        """A saved key goes only to the address that was saved with it."""
+        endpoint = _endpoint(provider, base_url, api_key_env)
+        saved = self.saved if not (base_url or api_key_env or _variable(endpoint.key_variable)) else None
+        if saved is None or getattr(PROVIDERS.get(_split(saved.model)[0]), "variables", None) != provider.variables:
+            return endpoint
+        if self._settings.model and _variable(endpoint.url_variable):
+            return endpoint
+        return _saved_endpoint(provider, saved)
 
     def _remote(self, provider_name: str, model: str, endpoint: Endpoint) -> Model:
         provider, name = PROVIDERS[provider_name], f"{provider_name}:{model}"
@@ -92,10 +122,7 @@ def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def _default_name() -> str:
-    for name, provider in PROVIDERS.items():
-        if provider.default and _variable(f"{provider.variables}_API_KEY"):
-            return f"{name}:{provider.default}"
+def _last_resort() -> str:
     if _variable("OPENAI_BASE_URL"):
         raise UsageError(
             "OPENAI_BASE_URL is set, but not which of that server's models to use: set HANDRAIL_MODEL=openai-chat:NAME."
@@ -109,6 +136,10 @@ def _split(name: str) -> tuple[str, str]:
         forms = ", ".join(f"{known}:NAME" for known in PROVIDERS)
         raise UsageError(f"{name!r} does not name a model: write {forms} or local:NAME.")
     return provider.lower(), model
+
+
+def _saved_endpoint(provider: Provider, saved: SavedModel) -> Endpoint:
+    return replace(_endpoint(provider, saved.base_url or provider.url, None), saved_key=saved.key)
 
 
 def _endpoint(provider: Provider, base_url: str | None, api_key_env: str | None) -> Endpoint:

@@ -3,10 +3,11 @@
 import re
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
+from handrail.chat.events import Attachment
 
 
 class _Command(Value):
@@ -15,12 +16,19 @@ class _Command(Value):
     user: str = "user"
 
 
-class Say(_Command):
+class Typed(_Command):
+    """A command that shows in the conversation as the user's message."""
+
+    key: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Say(Typed):
     do: Literal["say"] = "say"
     text: str
 
 
-class Activate(_Command):
+class Activate(Typed):
     do: Literal["activate"] = "activate"
     name: str
     path: str | None = None
@@ -28,6 +36,10 @@ class Activate(_Command):
     task: str = ""
     inputs: dict[str, Any] = {}
     approved: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return f"/workflow {self.name} {self.task}".strip()
 
 
 class Respond(_Command):
@@ -81,6 +93,8 @@ Command = Annotated[
     Say | Activate | Respond | Resume | Save | Show | Compact | Interrupt | Deactivate | Restart | Pass,
     Field(discriminator="do"),
 ]
+
+COMMANDS: TypeAdapter[Command] = TypeAdapter(Command, config={"defer_build": True})
 
 SLASH_COMMANDS = {
     "/workflow": "List the workflows",

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from handrail.base.events import MAIN, Fact
+from handrail.base.folders import own_folder
 from handrail.base.text import one_line
 from handrail.chat.events import MessageAdded
 from handrail.chat.plugin import Plugin
@@ -31,7 +32,7 @@ _WORKFLOWS_LISTED = 40
 
 class WorkflowPlugin(Plugin):
     def __init__(self, context: RunContext, other_tools: Iterable[str]) -> None:
-        self.library = Library(context.settings.home, context.workspace)
+        self.library = Library(own_folder(context.settings.home, context.owner), context.workspace)
         self.tool_names = set(other_tools)
         self._context = context
         self._journal = context.chat.journal

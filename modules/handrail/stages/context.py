@@ -26,12 +26,18 @@ def run_folder(home: Path, run_id: str) -> Path:
     return home / "runs" / run_id
 
 
+def secrets_file(home: Path, run_id: str) -> Path:
+    return home / "secrets" / f"{run_id}.json"
+
+
 @dataclass(frozen=True)
 class RunContext:
     chat: Chat
     runs: Runs
     person: Person
     workspace: Path
+    owner: str | None
+    """A user of a multi-user server; None for whoever owns the data folder."""
     settings: Settings
     store: Store
     models: Models
@@ -89,7 +95,7 @@ class RunContext:
         self.chat.journal.secrets |= {name: text for name, text in secrets.items() if len(text) >= _SHORTEST_MASKED}
 
     def _secrets_file(self, run_id: str) -> Path:
-        return self.settings.home / "secrets" / f"{run_id}.json"
+        return secrets_file(self.settings.home, run_id)
 
 
 def _variables(inputs: dict[str, object]) -> dict[str, str]:

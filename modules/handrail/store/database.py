@@ -49,6 +49,10 @@ class Database:
         except (sqlite3.Error, OSError) as error:
             raise self._failure("write to", error) from error
 
+    async def change(self, statement: str, *values: object) -> int:
+        """Write with one statement. Returns how many rows it changed."""
+        return await self.write(lambda db: db.execute(statement, values).rowcount)
+
     async def aclose(self) -> None:
         await asyncio.wrap_future(self._thread.submit(lambda: self._db.close() if self._db else None))
         self._thread.shutdown()
@@ -81,6 +85,7 @@ class Database:
                 for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
                     db.execute(f"PRAGMA {pragma}")
                 migrate(db)
+            db.create_function("mentions", 2, _mentions, deterministic=True)
             self._db = db
         return self._db
 
@@ -90,6 +95,11 @@ class Database:
         if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             remedy = _NO_ACCESS
         return StoreError(f"Can't {verb} {self._path} ({cause}): {remedy}.")
+
+
+def _mentions(text: object, words: str) -> bool:
+    """SQLite's own LIKE and lower() know only ASCII's cases."""
+    return isinstance(text, str) and words in text.casefold()
 
 
 def _attempt(db: sqlite3.Connection, work: Work[T]) -> T | HandrailError:

@@ -10,7 +10,10 @@ from handrail.store.store import Store
 
 
 class Journal:
-    def __init__(self, store: Store, conversation_id: str, seq: int, on_commit: Callable[[list[Event]], None]) -> None:
+    def __init__(
+        self, store: Store, conversation_id: str, seq: int, on_commit: Callable[[list[Event], int | None], None]
+    ) -> None:
+        """`on_commit` is told of the events, and of the inbox item that they settled."""
         self.conversation_id = conversation_id
         self.secrets: dict[str, str] = {}
         """Values that are masked in everything logged, by name."""
@@ -40,4 +43,4 @@ class Journal:
             if entries or taken is not None:
                 await self._store.append(self.conversation_id, [row for _, row in entries], taken)
                 self._seq += len(entries)
-                self._on_commit([event for event, _ in entries])
+                self._on_commit([event for event, _ in entries], taken)

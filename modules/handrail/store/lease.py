@@ -4,6 +4,8 @@ import fcntl
 import os
 import socket
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from handrail.base.errors import BusyError, StoreError
@@ -44,6 +46,27 @@ def is_held(folder: Path, conversation_id: str) -> bool:
             return not _lock(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
         return False
+
+
+@contextmanager
+def announce_server(folder: Path, multi_user: bool) -> Iterator[None]:
+    """Let terminals know, for as long as this lasts, that a server will take what they leave in an inbox."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with _server_file(folder, multi_user).open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
+def has_server(folder: Path, multi_user: bool) -> bool:
+    try:
+        with _server_file(folder, multi_user).open() as file:
+            return not _lock(file.fileno(), fcntl.LOCK_EX)
+    except FileNotFoundError:
+        return False
+
+
+def _server_file(folder: Path, multi_user: bool) -> Path:
+    return folder / (".multi-user-server" if multi_user else ".server")
 
 
 def _lock(file: int, mode: int) -> bool:

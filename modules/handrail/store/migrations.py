@@ -37,6 +37,22 @@ MIGRATIONS: list[str] = [
     );
     CREATE TABLE grants (hash TEXT PRIMARY KEY)
     """,
+    """
+    ALTER TABLE conversations ADD COLUMN owner TEXT;
+    ALTER TABLE conversations ADD COLUMN title TEXT;
+    CREATE INDEX conversations_by_owner ON conversations (owner);
+    CREATE TABLE users (name TEXT PRIMARY KEY COLLATE NOCASE, token_hash TEXT UNIQUE, added_at REAL NOT NULL);
+    CREATE TABLE receipts (
+        owner TEXT NOT NULL,
+        key TEXT NOT NULL,
+        at REAL NOT NULL,
+        fingerprint TEXT NOT NULL,
+        status INTEGER NOT NULL,
+        body BLOB NOT NULL,
+        PRIMARY KEY (owner, key)
+    );
+    CREATE INDEX receipts_by_age ON receipts (at)
+    """,
 ]
 
 

@@ -1,78 +1,47 @@
-"""Everything that is kept in the database: conversations, their logs and inboxes, blobs and grants."""
+"""Everything that is kept in the database. Logs, inboxes, blobs and grants are here; the rest has files of its own."""
 
 import hashlib
-import re
 import sqlite3
-import time
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from handrail.base.errors import BusyError, DamagedLogError, NotFoundError, StoreError, UsageError
+from handrail.base.errors import BusyError, DamagedLogError, StoreError
 from handrail.base.events import Event
+from handrail.store.bells import Bells
+from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import Row, decode
 from handrail.store.database import Database
-from handrail.store.lease import Lease, is_held
-
-_LISTING = """
-    SELECT c.id, c.workspace, coalesce(e.at, c.created_at) AS updated_at, iif(c.digest_seq = e.seq, c.digest, NULL)
-    FROM conversations c
-    LEFT JOIN events e
-        ON e.conversation_id = c.id AND e.seq = (SELECT max(seq) FROM events WHERE conversation_id = c.id)
-"""
-
-
-@dataclass(frozen=True)
-class Listing:
-    id: str
-    workspace: Path
-    updated_at: float
-    digest: str | None
-    """What the last writer left for lists to show, or None if the log has grown since."""
+from handrail.store.lease import Lease, announce_server, has_server, is_held
+from handrail.store.receipts import Receipts
+from handrail.store.users import Users
 
 
 class Store:
     def __init__(self, home: Path) -> None:
         self._db = Database(home / "handrail.db")
         self._leases = home / "leases"
+        self.catalogue = Catalogue(self._db)
+        self.bells = Bells(self._db)
+        self.users = Users(self._db)
+        self.receipts = Receipts(self._db)
 
     async def aclose(self) -> None:
+        await self.bells.aclose()
         await self._db.aclose()
-
-    async def create(self, conversation_id: str, workspace: Path) -> None:
-        """Does nothing if the conversation exists."""
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", conversation_id):
-            raise UsageError(
-                f"{conversation_id!r} can't be a conversation's id: use 1 to 64 of A-Z, a-z, 0-9, _ and -."
-            )
-        await self._change(
-            "INSERT OR IGNORE INTO conversations (id, workspace, created_at) VALUES (?, ?, ?)",
-            conversation_id,
-            str(workspace),
-            time.time(),
-        )
-
-    async def find(self, conversation_id: str) -> Listing:
-        found = await self._list(f"{_LISTING} WHERE c.id = ?", conversation_id.encode(errors="replace").decode())
-        if not found:
-            raise NotFoundError(f"There is no conversation {conversation_id!r}. `handrail runs` lists them.")
-        return found[0]
-
-    async def conversations(self) -> list[Listing]:
-        """The latest first."""
-        return await self._list(f"{_LISTING} ORDER BY updated_at DESC")
-
-    async def leave_digest(self, conversation_id: str, seq: int, digest: str) -> None:
-        await self._change(
-            "UPDATE conversations SET digest = ?, digest_seq = ? WHERE id = ?", digest, seq, conversation_id
-        )
 
     def lease(self, conversation_id: str) -> Lease:
         return Lease(self._leases, conversation_id)
 
     def is_held(self, conversation_id: str) -> bool:
         return is_held(self._leases, conversation_id)
+
+    def serving(self, *, multi_user: bool) -> AbstractContextManager[None]:
+        return announce_server(self._leases, multi_user)
+
+    def has_server(self, *, multi_user: bool) -> bool:
+        return has_server(self._leases, multi_user)
 
     async def append(self, conversation_id: str, rows: Sequence[Row], taken: int | None = None) -> None:
         """Add the rows at their numbers, and remove the inbox item `taken` that led to them: all or nothing."""
@@ -87,12 +56,13 @@ class Store:
 
         await self._db.write(work)
 
-    async def events(self, conversation_id: str, after: int = 0) -> list[Event]:
+    async def events(self, conversation_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
         def work(db: sqlite3.Connection) -> list[Event]:
             events: list[Event] = []
             query = """SELECT seq, at, type, version, CAST(data AS BLOB), checksum
-                       FROM events WHERE conversation_id = ? AND seq > ? ORDER BY seq"""
-            for expected, row in enumerate(db.execute(query, (conversation_id, after)), after + 1):
+                       FROM events WHERE conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?"""
+            rows = db.execute(query, (conversation_id, after, -1 if limit is None else limit))
+            for expected, row in enumerate(rows, after + 1):
                 try:
                     if row[0] != expected:
                         raise ValueError("it is missing")
@@ -106,17 +76,32 @@ class Store:
 
         return await self._db.read(work)
 
-    async def post(self, conversation_id: str, item: str) -> None:
-        await self._change("INSERT INTO inbox (conversation_id, item) VALUES (?, ?)", conversation_id, item)
+    async def post(self, conversation_id: str, item: str) -> int:
+        """Returns the item's number. Numbers only grow, and items are taken in their order."""
+
+        def work(db: sqlite3.Connection) -> int:
+            try:
+                added = db.execute("INSERT INTO inbox (conversation_id, item) VALUES (?, ?)", (conversation_id, item))
+            except sqlite3.IntegrityError as error:
+                raise no_such_conversation(conversation_id) from error
+            return added.lastrowid or 0
+
+        number = await self._db.write(work)
+        self.bells.ring(conversation_id)
+        return number
 
     async def inbox(self, conversation_id: str) -> list[tuple[int, str]]:
         query = "SELECT id, item FROM inbox WHERE conversation_id = ? ORDER BY id"
         return await self._db.read(lambda db: db.execute(query, (conversation_id,)).fetchall())
 
+    async def with_mail(self) -> set[str]:
+        """The conversations whose inboxes are not empty."""
+        return await self._db.read(lambda db: {name for (name,) in db.execute("SELECT conversation_id FROM inbox")})
+
     async def put_blob(self, conversation_id: str, data: bytes) -> str:
         """For what an event refers to, but is too bulky to hold."""
         name = hashlib.sha256(data).hexdigest()
-        await self._change(
+        await self._db.change(
             "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", conversation_id, name, zlib.compress(data, 1)
         )
         return name
@@ -130,15 +115,8 @@ class Store:
             raise StoreError(f"A stored file list of conversation {conversation_id} is damaged.") from error
 
     async def grant(self, workflow_hash: str) -> None:
-        await self._change("INSERT OR IGNORE INTO grants VALUES (?)", workflow_hash)
+        await self._db.change("INSERT OR IGNORE INTO grants VALUES (?)", workflow_hash)
 
     async def is_granted(self, workflow_hash: str) -> bool:
         query = "SELECT 1 FROM grants WHERE hash = ?"
         return await self._db.read(lambda db: db.execute(query, (workflow_hash,)).fetchone() is not None)
-
-    async def _change(self, statement: str, *values: object) -> None:
-        await self._db.write(lambda db: db.execute(statement, values).close())
-
-    async def _list(self, query: str, *values: object) -> list[Listing]:
-        rows = await self._db.read(lambda db: db.execute(query, values).fetchall())
-        return [Listing(name, Path(workspace), at, digest) for name, workspace, at, digest in rows]

@@ -44,7 +44,7 @@ async def _attempt(name: str, check: Awaitable[tuple[Level, str]]) -> Finding:
 
 
 async def _data_folder(handrail: Handrail) -> tuple[Level, str]:
-    count = len(await handrail.store.conversations())
+    count = len(await handrail.store.catalogue.conversations())
     with tempfile.TemporaryFile(dir=handrail.settings.home, buffering=0) as file:
         file.write(b"x")
     return "ok", f"{handrail.settings.home}, with {count} conversation{'s' * (count != 1)}"

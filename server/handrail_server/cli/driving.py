@@ -4,12 +4,17 @@ import asyncio
 import getpass
 import os
 import signal
+from collections.abc import Coroutine
+from contextlib import suppress
 
 from handrail.app.conversation import Conversation
 from handrail.app.handrail import Handrail
+from handrail.app.state import State
+from handrail.app.vetting import answer
 from handrail.base.errors import BusyError
-from handrail.plugin.commands import Command, Interrupt
+from handrail.plugin.commands import Activate, Command, Interrupt, Respond
 from handrail.run.snapshot import Snapshot
+from handrail_server.cli.following import follow, is_served
 from handrail_server.cli.live import LiveView
 
 
@@ -22,32 +27,49 @@ def user_name() -> str:
 
 async def drive(handrail: Handrail, conversation_id: str, command: Command | None, view: LiveView) -> Snapshot:
     """Carry out the command and all that follows from it, then let the conversation go. Ctrl-C pauses the run."""
+    store = handrail.store
+    if store.has_server(multi_user=False) or store.has_server(multi_user=True):
+        state = await handrail.read(conversation_id)
+        # A workflow's path and secret inputs mean something only in this process.
+        if is_served(handrail, state) and not (isinstance(command, Activate) and (command.path or command.inputs)):
+            return await _hand_over(handrail, state, command, view)
     async with handrail.hold(conversation_id, view) as conversation:
         with view.showing(conversation.state):
-            await _until_interrupted(conversation, command)
+            if not await _uninterrupted(_work(conversation, command)):
+                await conversation.handle(Interrupt(user=user_name()))
     # Whoever posted in the last moment saw the lease taken, and left the rest to us.
-    if await handrail.store.inbox(conversation_id):
-        try:
+    if await store.inbox(conversation_id):
+        with suppress(BusyError):
             return await drive(handrail, conversation_id, None, view)
-        except BusyError:
-            pass
     return conversation.state.snapshot(busy=False)
 
 
-async def _until_interrupted(conversation: Conversation, command: Command | None) -> None:
-    async def work() -> None:
-        await conversation.take_inbox()
-        if command:
-            await conversation.handle(command)
-        await conversation.work()
+async def _work(conversation: Conversation, command: Command | None) -> None:
+    await conversation.take_inbox()
+    if command:
+        await conversation.handle(command)
+    await conversation.work()
 
-    task, loop = asyncio.create_task(work()), asyncio.get_running_loop()
+
+async def _hand_over(handrail: Handrail, state: State, command: Command | None, view: LiveView) -> Snapshot:
+    if isinstance(command, Respond):
+        answer(state.requests, command, handrail.models.get())
+    if command:
+        await handrail.post(state.id, command)
+    if not await _uninterrupted(follow(handrail, state, view)):
+        await handrail.post(state.id, Interrupt(user=user_name()))
+        await follow(handrail, state, view)
+    return state.snapshot(busy=False)
+
+
+async def _uninterrupted(work: Coroutine[None, None, None]) -> bool:
+    """False if Ctrl-C cancelled it."""
+    task, loop = asyncio.create_task(work), asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGINT, lambda: task.cancelling() or task.cancel())
     try:
         await asyncio.wait([task])
-        if task.cancelled():
-            await conversation.handle(Interrupt(user=user_name()))
-        else:
-            task.result()
     finally:
         loop.remove_signal_handler(signal.SIGINT)
+    if not task.cancelled():
+        task.result()
+    return not task.cancelled()

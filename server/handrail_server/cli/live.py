@@ -22,8 +22,9 @@ from handrail_server.cli.transcript import Transcript, prose
 
 
 class LiveView(Watcher):
-    def __init__(self, console: Console) -> None:
-        self.transcript = Transcript(console, echo_user=False)
+    def __init__(self, console: Console, transcript: Transcript | None = None, hint: str = "Ctrl-C stops") -> None:
+        self.transcript = transcript or Transcript(console, echo_user=False)
+        self._hint = hint
         self._console = console
         self._spinner = Spinner("dots", style="cyan")
         self._line = ""
@@ -68,7 +69,7 @@ class LiveView(Watcher):
         calls = state.main.open_calls
         snapshot = take_snapshot(state.id, state.seq, state.runs.live, (), state.usage)
         doing = [calls[0].wire.name] if calls and not calls[0].wire.name.startswith("report_") else []
-        self._line = " · ".join(filter(None, [status_line(snapshot), *doing, "Ctrl-C stops"]))
+        self._line = " · ".join(filter(None, [status_line(snapshot), *doing, self._hint]))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         """Runs on the display's thread, so it reads only whole values that the work has put in place."""

@@ -10,8 +10,9 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import HandrailError, UsageError
-from handrail_server.cli import chat, doctor, library, runs, status
+from handrail_server.cli import chat, doctor, library, runs, serve, status
 from handrail_server.cli.console import err, out, plain
+from handrail_server.cli.users import users
 
 app = typer.Typer(
     help="A chat agent that follows your procedure, and can show that it did.",
@@ -24,6 +25,7 @@ app = typer.Typer(
 
 _COMMANDS: dict[str, Callable[..., object]] = {
     "chat": chat.chat,
+    "serve": serve.serve,
     "run": runs.run,
     "resume": runs.resume,
     "answer": runs.answer,
@@ -41,6 +43,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
 }
 for name, command in _COMMANDS.items():
     app.command(name)(command)
+app.add_typer(users, name="user")
 
 
 def _print_version(wanted: bool) -> None:

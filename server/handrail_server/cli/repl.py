@@ -14,6 +14,7 @@ from handrail_server.cli import asking
 from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.editor import TERMINAL_COMMANDS, SlashMenu, open_editor
+from handrail_server.cli.following import is_served
 from handrail_server.cli.live import LiveView
 from handrail_server.cli.standing import print_request, status_line
 from handrail_server.cli.transcript import Transcript
@@ -41,6 +42,9 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
         if state.main.in_turn and not state.requests.open and not handrail.store.is_held(state.id):
             how = "/workflow resume" if state.runs.live else "Your next message"
             out.print(f"The last turn did not finish. {how} takes it up.", style="yellow")
+        if is_served(handrail, state) and handrail.store.is_held(state.id):
+            await drive(handrail, state.id, None, view)
+            state = await handrail.read(state.id)
         await _Repl(handrail, view, state.snapshot(busy=False), state.workspace).run()
 
 

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from handrail.base.errors import UsageError
 from handrail_server.cli.console import out, plain, print_json
 from handrail_server.cli.options import IdArgument, JsonOption
 
 if TYPE_CHECKING:
     from handrail.app.handrail import Handrail
+    from handrail_server.cli.transcript import Transcript
 
 T = TypeVar("T")
 
@@ -18,7 +20,7 @@ def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
     """Show where a run stands."""
     from handrail_server.cli.standing import print_standing
 
-    snapshot = _look(lambda handrail: handrail.snapshot(conversation))
+    snapshot = with_handrail(lambda handrail: handrail.snapshot(conversation))
     if as_json:
         print_json(snapshot.model_dump(mode="json"))
     else:
@@ -28,18 +30,34 @@ def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
 def log(
     conversation: IdArgument,
     full: Annotated[bool, typer.Option("--full", help="Unfold tool calls, briefs and what reviewers got.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on showing it while it is worked on.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Show everything that happened in a conversation."""
     from handrail_server.cli.transcript import Transcript
 
-    events = _look(lambda handrail: handrail.events(conversation))
+    if follow and as_json:
+        raise UsageError("--json prints one value, so it can't --follow. Poll the server's API instead.")
+    events = with_handrail(lambda handrail: handrail.events(conversation))
     if as_json:
         print_json([event.model_dump(mode="json") for event in events])
         return
     transcript = Transcript(out, full=full)
     for event in events:
         transcript.show(event)
+    if follow:
+        with_handrail(lambda handrail: _follow(handrail, conversation, len(events), transcript))
+
+
+async def _follow(handrail: "Handrail", conversation: str, shown: int, transcript: "Transcript") -> None:
+    from handrail.app.projection import project
+    from handrail_server.cli.following import follow
+    from handrail_server.cli.live import LiveView
+
+    state = await handrail.read(conversation)
+    for event in await handrail.store.events(conversation, shown, state.seq - shown):
+        transcript.show(project(conversation, event))
+    await follow(handrail, state, LiveView(out, transcript, hint="Ctrl-C stops watching"))
 
 
 def runs(
@@ -57,7 +75,7 @@ def runs(
 
     digests = [
         digest
-        for digest in _look(lambda handrail: handrail.digests())
+        for digest in with_handrail(lambda handrail: handrail.digests())
         if digest.waiting or (not waiting and (digest.status != "none" or (everything and digest.title)))
     ]
     if as_json:
@@ -79,7 +97,7 @@ def runs(
     out.print(table if digests else "Nothing is waiting." if waiting else "There are no runs yet.")
 
 
-def _look(read: "Callable[[Handrail], Awaitable[T]]") -> T:
+def with_handrail(read: "Callable[[Handrail], Awaitable[T]]") -> T:
     import asyncio
 
     from handrail.app.handrail import Handrail

@@ -1,0 +1,68 @@
+"""Files that come with a message. They go under `.handrail` in the workspace, where the agent can only read them."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from handrail.base.errors import StoreError, UsageError
+from handrail.chat.events import Attachment
+
+_FOLDER = Path(".handrail", "attachments")
+_LONGEST_NAME = 200
+
+
+def keep(workspace: Path, conversation_id: str, files: Iterable[tuple[str, bytes]]) -> tuple[Attachment, ...]:
+    """A name that is taken gets a number, so no earlier attachment is lost."""
+    named = [(_checked(name), data) for name, data in files]
+    folder = _folder(workspace, conversation_id)
+    if folder is None:
+        raise UsageError(f"{workspace / _FOLDER} is reached through a link, so nothing is stored there. Remove it.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not os.path.lexists(ignored := folder.parent / ".gitignore"):
+            ignored.write_text("*\n")
+        return tuple(
+            Attachment(name=name, path=str(_write(folder, name, data).relative_to(workspace)), size=len(data))
+            for name, data in named
+        )
+    except OSError as error:
+        raise StoreError(f"Can't store an attachment in {folder} ({error.strerror}).") from error
+
+
+def discard(workspace: Path, attachments: Iterable[Attachment]) -> None:
+    for attachment in attachments:
+        (workspace / attachment.path).unlink(missing_ok=True)
+
+
+def discard_all(workspace: Path, conversation_id: str) -> None:
+    if folder := _folder(workspace, conversation_id):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _folder(workspace: Path, conversation_id: str) -> Path | None:
+    """None if a link is in the way: a cloned repository could point one anywhere."""
+    folder = workspace / _FOLDER / conversation_id
+    return folder if os.path.realpath(folder) == str(folder) else None
+
+
+def _checked(name: str) -> str:
+    if name.strip(" .") == "" or "/" in name or "\\" in name or len(name.encode()) > _LONGEST_NAME:
+        raise UsageError(f"{name[:80]!r} can't be a file's name: use at most {_LONGEST_NAME} bytes, and no slash.")
+    # macOS puts a narrow space in the names of screenshots, which no model would type back.
+    return "".join(char if char.isprintable() else " " for char in name)
+
+
+def _write(folder: Path, name: str, data: bytes) -> Path:
+    parts = PurePosixPath(name)
+    for number in count(1):
+        path = folder / (name if number == 1 else f"{parts.stem}-{number}{parts.suffix}")
+        try:
+            with path.open("xb") as file:
+                file.write(data)
+                os.fsync(file.fileno())
+        except FileExistsError:
+            continue
+        break
+    return path

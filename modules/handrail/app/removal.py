@@ -1,0 +1,28 @@
+"""Deleting a conversation, with all that Handrail kept for it."""
+
+import asyncio
+import shutil
+from contextlib import suppress
+
+from handrail.app.attachments import discard_all
+from handrail.app.handrail import Handrail
+from handrail.app.watching import snapshot_file
+from handrail.base.errors import DamagedLogError
+from handrail.stages.context import run_folder, secrets_file
+
+
+async def remove(handrail: Handrail, conversation_id: str) -> None:
+    """Raises `BusyError` if it has a writer. What the agent wrote in the workspace stays."""
+    home, lease = handrail.settings.home, handrail.store.lease(conversation_id)
+    try:
+        listing, runs = await handrail.store.catalogue.find(conversation_id), []
+        with suppress(DamagedLogError):
+            runs = list((await handrail.read(conversation_id)).runs.all)
+        await handrail.store.catalogue.delete(conversation_id)
+        snapshot_file(home, conversation_id).unlink(missing_ok=True)
+        await asyncio.to_thread(discard_all, listing.workspace, conversation_id)
+        for run_id in runs:
+            secrets_file(home, run_id).unlink(missing_ok=True)
+            await asyncio.to_thread(shutil.rmtree, run_folder(home, run_id), ignore_errors=True)
+    finally:
+        lease.release()

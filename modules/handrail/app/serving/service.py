@@ -1,0 +1,169 @@
+"""What a server does with conversations, whatever protocol it speaks.
+
+A single-user service has the conversations with no owner, and a multi-user one has all the others.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from handrail.app.digest import Digest, digest_of
+from handrail.app.handrail import Handrail
+from handrail.app.removal import remove
+from handrail.app.serving.view import View
+from handrail.app.serving.views import Views
+from handrail.app.serving.workers import Workers
+from handrail.base.errors import BusyError, HandrailError, TooManyError
+from handrail.plugin.commands import Command, Compact, Deactivate, Interrupt, Show
+from handrail.store.bells import OUTSIDE
+from handrail.store.catalogue import no_such_conversation
+from handrail.store.users import hash_token
+
+MAX_QUEUED = 20
+_LEASE_LOOK_SECONDS = 0.25
+
+_log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, handrail: Handrail, *, multi_user: bool) -> None:
+        self.handrail = handrail
+        self.multi_user = multi_user
+        self.closing = False
+        self._store = handrail.store
+        self._views = Views(handrail)
+        self._workers = Workers(handrail)
+        self._users: dict[str, str] = {}
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Take up what a server left unfinished. At the end, let every conversation go as it stands."""
+        with self._store.serving(multi_user=self.multi_user):
+            await self._load_users()
+            for listing in await self._store.catalogue.conversations():
+                if self._serves(listing.owner):
+                    digest = await self.handrail.digest(listing)
+                    if digest.served and digest.unfinished and not digest.busy:
+                        self._workers.wake(await self._views.get(listing.id))
+            following = asyncio.create_task(self._follow_other_processes())
+            try:
+                yield
+            finally:
+                following.cancel()
+                await asyncio.wait([following])
+                await self.let_go()
+
+    async def let_go(self) -> None:
+        """Release whoever waits for news, and stop all work."""
+        self.closing = True
+        for view in self._views.all():
+            view.changed()
+        await self._workers.aclose()
+
+    async def user_of(self, token: str) -> str | None:
+        if (hashed := hash_token(token)) not in self._users:
+            await self._load_users()
+        return self._users.get(hashed)
+
+    async def view(self, conversation_id: str, owner: str | None) -> View:
+        """Someone else's conversation is one that does not exist."""
+        view = self._views.kept(conversation_id)
+        found = view.standing.owner if view else (await self._store.catalogue.find(conversation_id)).owner
+        if found != owner:
+            raise no_such_conversation(conversation_id)
+        return view or await self._views.get(conversation_id)
+
+    async def digests(self, owner: str | None, words: str, offset: int, limit: int) -> list[Digest]:
+        found = []
+        for listing in await self._store.catalogue.page(owner, words, offset, limit):
+            view = self._views.kept(listing.id)
+            found.append(
+                digest_of(view.standing).as_of(listing, busy=view.busy) if view else await self.handrail.digest(listing)
+            )
+        return found
+
+    async def submit(self, view: View, command: Command, *, wait: float = 0, secret: bool = False) -> bool:
+        """True once it is carried out; False if it still lies in the inbox after `wait` seconds. Either is durable.
+
+        A `secret` command is refused rather than stored.
+        """
+        self._admit(view, command)
+        if view.working and not view.busy:
+            await view.until(lambda: view.busy or not view.working, 5)
+        # Compacting takes a model's time, which a request should not have to wait for.
+        if not isinstance(command, Compact) and await self._workers.carry_out(view, command):
+            return True
+        if secret:
+            raise BusyError("The agent is working, and secret inputs can't be queued. Stop it, or wait for it.")
+        number = await self.handrail.post(view.id, command)
+        view.expect(number, command)
+        self._workers.wake(view)
+        done = await view.until(lambda: number not in view.mail, wait)
+        if refusal := view.refusals.pop(number, None):
+            raise refusal
+        return done
+
+    async def rename(self, view: View, title: str) -> None:
+        await self._store.catalogue.rename(view.id, title)
+        view.renamed = title
+        view.changed()
+
+    async def delete(self, conversation_id: str, owner: str | None) -> None:
+        """Works on a damaged one too."""
+        if (await self._store.catalogue.find(conversation_id)).owner != owner:
+            raise no_such_conversation(conversation_id)
+        if view := self._views.kept(conversation_id):
+            await self._workers.halt(view)
+        await remove(self.handrail, conversation_id)
+        if view:
+            self._views.drop(view)
+
+    def _admit(self, view: View, command: Command) -> None:
+        if isinstance(command, Interrupt | Deactivate):
+            return
+        if len(view.mail) >= MAX_QUEUED:
+            raise TooManyError(f"{MAX_QUEUED} messages are waiting for the agent already. Let it read them first.")
+        owner, cap = view.standing.owner, self.handrail.settings.user_runs
+        if owner and not (view.busy or isinstance(command, Show)) and len(self._workers.at_work(owner)) >= cap:
+            raise TooManyError(f"You have {cap} conversations at work, which is the limit. Wait for one, or stop it.")
+
+    def _serves(self, owner: str | None) -> bool:
+        return owner in self._users.values() if self.multi_user else owner is None
+
+    async def _load_users(self) -> None:
+        if self.multi_user:
+            before, self._users = self._users, await self._store.users.by_token_hash()
+            for name in set(before.values()) - set(self._users.values()):
+                for view in self._workers.at_work(name):
+                    await self.handrail.post(view.id, Interrupt(user="the operator"))
+
+    async def _follow_other_processes(self) -> None:
+        with self._store.bells.listening(OUTSIDE) as bell:
+            bell.set()
+            while True:
+                try:
+                    if bell.is_set():
+                        bell.clear()
+                        await self._take_outside_news()
+                    # A lease ends without a word to the database.
+                    for view in self._views.all():
+                        if view.held_outside and not self._store.is_held(view.id):
+                            await self._views.refresh(view)
+                            if view.mail:
+                                self._workers.wake(view)
+                except HandrailError as error:
+                    _log.warning("Can't follow other processes: %s", error)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LEASE_LOOK_SECONDS):
+                        await bell.wait()
+
+    async def _take_outside_news(self) -> None:
+        await self._load_users()
+        with_mail = await self._store.with_mail()
+        await self._views.catch_up(with_mail)
+        for name in with_mail:
+            with suppress(HandrailError):
+                view = await self._views.get(name)
+                if self._serves(view.standing.owner) and not view.held_outside:
+                    self._workers.wake(view)

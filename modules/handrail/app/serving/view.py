@@ -1,0 +1,137 @@
+"""One conversation as pollers see it. It follows the log, so a poll with no news touches neither disk nor thread."""
+
+import asyncio
+import secrets
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from handrail.app.handrail import Handrail
+from handrail.app.standing import Standing
+from handrail.app.state import State
+from handrail.app.watching import Watcher
+from handrail.base.errors import HandrailError
+from handrail.base.events import Event, TurnEnded
+from handrail.chat.events import Replied
+from handrail.plugin.commands import COMMANDS, Command
+from handrail.run.snapshot import Snapshot
+from handrail.store.catalogue import Listing
+
+_RECENT_EVENTS = 32
+
+
+class View(Watcher):
+    def __init__(self, handrail: Handrail, listing: Listing) -> None:
+        self.id = listing.id
+        self.standing = Standing(listing, handrail.settings.home)
+        self.renamed = listing.title
+        self.drafts: dict[str, str] = {}
+        self.mail: dict[int, Command] = {}
+        self.refusals: dict[int, HandrailError] = {}
+        self.trouble: str | None = None
+        """Why work stopped, when the log itself could not be told."""
+        self.working = False
+        """This process has a task for it."""
+        self.handling = False
+        self.held_outside = False
+        self.gone = False
+        self._store = handrail.store
+        self._recent: deque[Event] = deque(maxlen=_RECENT_EVENTS)
+        self._taken = 0
+        self._epoch, self._version = secrets.token_hex(4), 0
+        self._waiters: set[asyncio.Future[None]] = set()
+        self._snapshot: Snapshot | None = None
+
+    @property
+    def busy(self) -> bool:
+        """It turns false with the event that ends the work, a moment before the lease is let go."""
+        return self.held_outside or (self.working and (self.handling or bool(self.mail) or self.standing.has_work))
+
+    @property
+    def version(self) -> str:
+        return f"{self._epoch}-{self._version}"
+
+    @property
+    def in_use(self) -> bool:
+        return self.working or bool(self._waiters)
+
+    def snapshot(self) -> Snapshot:
+        """The same object until something in it changes."""
+        last, busy = self._snapshot, self.busy
+        if last is None or last.seq != self.standing.seq or last.busy != busy:
+            last = self._snapshot = self.standing.snapshot(busy=busy)
+        return last
+
+    async def events(self, after: int, last: int) -> list[Event]:
+        if after >= last:
+            return []
+        if self._recent and self._recent[0].seq <= after + 1 and last <= self._recent[-1].seq:
+            return [event for event in self._recent if after < event.seq <= last]
+        return await self._store.events(self.id, after, last - after)
+
+    async def until(self, done: Callable[[], bool], seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not (done() or self.gone):
+                    waiter = asyncio.get_running_loop().create_future()
+                    self._waiters.add(waiter)
+                    try:
+                        await waiter
+                    finally:
+                        self._waiters.discard(waiter)
+        return done()
+
+    def changed(self) -> None:
+        self._version += 1
+        for waiter in self._waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+
+    async def catch_up(self) -> None:
+        """Read what another process has done. The lease is looked at first, so that "not busy" has all its events."""
+        before = (self.held_outside, self.standing.seq, list(self.mail))
+        held = not self.working and self._store.is_held(self.id)
+        items = await self._store.inbox(self.id)
+        self.mail = {number: COMMANDS.validate_json(item) for number, item in items if number > self._taken}
+        self._apply(await self._store.events(self.id, self.standing.seq))
+        self.held_outside = held and not self.working
+        if before != (self.held_outside, self.standing.seq, list(self.mail)):
+            self.changed()
+
+    def expect(self, number: int, command: Command) -> None:
+        if number > self._taken:
+            self.mail[number] = command
+            self.changed()
+
+    def rest(self) -> None:
+        self.working = self.handling = False
+        self.drafts.clear()
+        self._recent.clear()
+        self.changed()
+
+    def on_events(self, state: State, events: list[Event]) -> None:
+        self._apply(events)
+        self.changed()
+
+    def on_draft(self, thread: str, text: str) -> None:
+        self.drafts[thread] = text
+        self.changed()
+
+    def on_refused(self, number: int, error: HandrailError) -> None:
+        self.refusals = {**dict(list(self.refusals.items())[-20:]), number: error.with_traceback(None)}
+
+    def on_taken(self, number: int) -> None:
+        self._taken = number
+        self.mail.pop(number, None)
+
+    def _apply(self, events: list[Event]) -> None:
+        """What is known already is skipped, and so is what lies past a gap: `catch_up` will bring it."""
+        for event in events:
+            if event.seq == self.standing.seq + 1:
+                self.standing.apply([event])
+                if self.working:
+                    self._recent.append(event)
+                if isinstance(event.fact, Replied):
+                    self.drafts.pop(event.fact.thread, None)
+                elif isinstance(event.fact, TurnEnded):
+                    self.drafts.clear()

@@ -1,0 +1,73 @@
+"""Where a conversation stands, folded from its log. It holds no messages, so it stays small however long the log is."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from handrail.base.events import Claimed, Event, ModelUsed, TurnEnded, TurnStarted, Usage
+from handrail.base.requests import Requests
+from handrail.base.text import one_line
+from handrail.chat.events import MessageAdded
+from handrail.run.fold import Runs
+from handrail.run.snapshot import Artifact, Snapshot, take_snapshot
+from handrail.stages.context import run_folder
+from handrail.store.catalogue import Listing
+
+_ARTIFACTS_LISTED = 500
+
+
+class Standing:
+    def __init__(self, listing: Listing, home: Path) -> None:
+        self.id = listing.id
+        self.workspace = listing.workspace
+        self.owner = listing.owner
+        self.seq = 0
+        self.title = ""
+        """Its first message."""
+        self.in_turn = False
+        self.served = False
+        """Whether its last writer was a server."""
+        self.requests = Requests()
+        self.runs = Runs()
+        self.usage = Usage()
+        self._home = home
+
+    @property
+    def has_work(self) -> bool:
+        return self.in_turn and not self.requests.open
+
+    def apply(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._fold(event)
+
+    def _fold(self, event: Event) -> None:
+        self.seq, fact = event.seq, event.fact
+        self.requests.apply(event)
+        self.runs.apply(event)
+        match fact:
+            case ModelUsed():
+                self.usage += fact.usage
+            case TurnStarted() | TurnEnded():
+                self.in_turn = isinstance(fact, TurnStarted)
+            case Claimed():
+                self.served = fact.served
+            case MessageAdded() if not self.title and fact.message.origin == "user":
+                self.title = one_line(fact.shown or " ".join(file.name for file in fact.attachments), 80)
+
+    def snapshot(self, *, busy: bool) -> Snapshot:
+        run = self.runs.current
+        snapshot = take_snapshot(self.id, self.seq, run, self.requests.open.values(), self.usage)
+        artifacts = tuple(islice(_artifacts(run_folder(self._home, run.id)), _ARTIFACTS_LISTED)) if run else ()
+        return snapshot.model_copy(update={"busy": busy, "artifacts": artifacts})
+
+
+def _artifacts(root: Path) -> Iterator[Artifact]:
+    for folder, _, names in os.walk(root):
+        for path in (Path(folder, name) for name in sorted(names)):
+            try:
+                # A link could lead anywhere, and a name that is not Unicode can't be sent as JSON.
+                if path.is_file() and not path.is_symlink() and str(path).encode():
+                    yield Artifact(name=str(path.relative_to(root)), path=str(path), size=path.stat().st_size)
+            except (OSError, UnicodeError):
+                continue

@@ -1,0 +1,12 @@
+"""Where a person's own things are kept in the data folder."""
+
+from pathlib import Path
+
+
+def own_folder(home: Path, owner: str | None) -> Path:
+    """What holds their `workflows`. `owner` is a user of a multi-user server, or None for the data folder's owner."""
+    return home / "users" / owner if owner else home
+
+
+def user_workspace(home: Path, owner: str) -> Path:
+    return own_folder(home, owner) / "workspace"

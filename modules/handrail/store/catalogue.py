@@ -1,0 +1,97 @@
+"""Which conversations there are, whose they are, and what they are called."""
+
+import json
+import re
+import sqlite3
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from handrail.base.errors import NotFoundError, UsageError
+from handrail.store.database import Database
+
+_HEAD = "(SELECT max(seq) FROM events WHERE conversation_id = c.id)"
+_LISTING = f"""
+    SELECT c.id, c.workspace, coalesce(e.at, c.created_at) AS updated_at, iif(c.digest_seq = e.seq, c.digest, NULL),
+        c.owner, c.title
+    FROM conversations c LEFT JOIN events e ON e.conversation_id = c.id AND e.seq = {_HEAD}
+"""
+_MENTIONS = """(mentions(c.title, :words) OR EXISTS (
+    SELECT 1 FROM events WHERE conversation_id = c.id AND type IN ('message_added', 'replied') AND CASE
+        WHEN NOT json_valid(data) THEN 0
+        WHEN json_extract(data, '$.thread') IS NOT NULL OR json_extract(data, '$.message.origin') IS NOT NULL THEN 0
+        ELSE mentions(json_extract(data, '$.message.text'), :words)
+    END
+))"""
+"""What the user or the agent said. A field at its default is not stored: no thread is `main`, no origin the user."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    id: str
+    workspace: Path
+    updated_at: float
+    digest: str | None
+    """What the last writer left for lists to show, or None if the log has grown since."""
+    owner: str | None
+    """A user of a multi-user server; None for whoever owns the data folder."""
+    title: str | None
+    """Set by renaming."""
+
+
+def no_such_conversation(conversation_id: str) -> NotFoundError:
+    return NotFoundError(f"There is no conversation {conversation_id[:80]!r}. `handrail runs` lists them.")
+
+
+class Catalogue:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def create(self, conversation_id: str, workspace: Path, owner: str | None = None) -> bool:
+        """False if the conversation exists, and then nothing changes."""
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", conversation_id):
+            raise UsageError(
+                f"{conversation_id!r} can't be a conversation's id: use 1 to 64 of A-Z, a-z, 0-9, _ and -."
+            )
+        statement = "INSERT OR IGNORE INTO conversations (id, workspace, created_at, owner) VALUES (?, ?, ?, ?)"
+        return await self._db.change(statement, conversation_id, str(workspace), time.time(), owner) == 1
+
+    async def find(self, conversation_id: str) -> Listing:
+        found = await self._list(f"{_LISTING} WHERE c.id = :id", id=conversation_id.encode(errors="replace").decode())
+        if not found:
+            raise no_such_conversation(conversation_id)
+        return found[0]
+
+    async def conversations(self) -> list[Listing]:
+        """Everyone's, the latest first."""
+        return await self._list(f"{_LISTING} ORDER BY updated_at DESC")
+
+    async def page(self, owner: str | None, words: str, offset: int, limit: int) -> list[Listing]:
+        """One owner's, the latest first. With `words`, those whose title or messages hold them, in any case."""
+        query = f"""{_LISTING} WHERE c.owner IS :owner AND {_MENTIONS if words else 1}
+                    ORDER BY updated_at DESC, c.id LIMIT :limit OFFSET :offset"""
+        return await self._list(query, owner=owner, words=words.casefold(), offset=offset, limit=limit)
+
+    async def heads(self, conversation_ids: Collection[str]) -> dict[str, int]:
+        """The number of each one's latest event. One that is gone is left out."""
+        query = f"SELECT c.id, coalesce({_HEAD}, 0) FROM conversations c WHERE c.id IN (SELECT value FROM json_each(?))"
+        names = json.dumps(list(conversation_ids))
+        return await self._db.read(lambda db: dict(db.execute(query, (names,)).fetchall()))
+
+    async def leave_digest(self, conversation_id: str, seq: int, digest: str) -> None:
+        statement = "UPDATE conversations SET digest = ?, digest_seq = ? WHERE id = ?"
+        await self._db.change(statement, digest, seq, conversation_id)
+
+    async def rename(self, conversation_id: str, title: str) -> None:
+        await self._db.change("UPDATE conversations SET title = ? WHERE id = ?", title, conversation_id)
+
+    async def delete(self, conversation_id: str) -> None:
+        """With its log, inbox and blobs."""
+        await self._db.change("DELETE FROM conversations WHERE id = ?", conversation_id)
+
+    async def _list(self, query: str, **values: object) -> list[Listing]:
+        def work(db: sqlite3.Connection) -> list[Listing]:
+            return [Listing(name, Path(workspace), *rest) for name, workspace, *rest in db.execute(query, values)]
+
+        return await self._db.read(work)

@@ -1,0 +1,35 @@
+"""What was answered to a request that carried an idempotency key, so that repeating it repeats only the answer."""
+
+import sqlite3
+import time
+from typing import NamedTuple
+
+from handrail.store.database import Database
+
+KEPT_SECONDS = 24 * 3600
+
+
+class Receipt(NamedTuple):
+    fingerprint: str
+    """Of the request."""
+    status: int
+    body: bytes
+
+
+class Receipts:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def find(self, owner: str | None, key: str) -> Receipt | None:
+        query = "SELECT fingerprint, status, body FROM receipts WHERE owner = ? AND key = ? AND at > ?"
+        row = await self._db.read(
+            lambda db: db.execute(query, (owner or "", key, time.time() - KEPT_SECONDS)).fetchone()
+        )
+        return Receipt(*row) if row else None
+
+    async def keep(self, owner: str | None, key: str, receipt: Receipt) -> None:
+        def work(db: sqlite3.Connection) -> None:
+            db.execute("DELETE FROM receipts WHERE at <= ?", (time.time() - KEPT_SECONDS,))
+            db.execute("REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?)", (owner or "", key, time.time(), *receipt))
+
+        await self._db.write(work)

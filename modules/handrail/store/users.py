@@ -1,0 +1,53 @@
+"""The users of a multi-user server. Only the hashes of their tokens are kept."""
+
+import hashlib
+import re
+import secrets
+import sqlite3
+import time
+
+from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.store.database import Database
+
+
+def hash_token(token: str) -> str:
+    """A token is 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+class Users:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def add(self, name: str) -> str:
+        """Returns the token, which can't be had again."""
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+            raise UsageError(f"{name!r} can't be a user's name: use 1 to 64 of A-Z, a-z, 0-9, _ and -.")
+        token = secrets.token_urlsafe(32)
+
+        def work(db: sqlite3.Connection) -> None:
+            # Names become folders, which some disks tell apart without regard to case.
+            row = db.execute("SELECT name, token_hash FROM users WHERE name = ?", (name,)).fetchone()
+            if row and row[1]:
+                raise ConflictError(f"There is a user {row[0]} already. For a new token, remove and add them.")
+            if row and row[0] != name:
+                raise ConflictError(f"{name} differs only in case from {row[0]}, whose files are kept. Choose another.")
+            db.execute("REPLACE INTO users VALUES (?, ?, ?)", (name, hash_token(token), time.time()))
+
+        await self._db.write(work)
+        return token
+
+    async def remove(self, name: str) -> None:
+        """Their token stops working. What they made is kept, and is theirs again if they are added again."""
+        if name not in await self.added():
+            raise NotFoundError(f"There is no user {name!r}. `handrail user list` shows them.")
+        await self._db.change("UPDATE users SET token_hash = NULL WHERE name = ?", name)
+
+    async def added(self) -> dict[str, float]:
+        """When each was added, by name."""
+        query = "SELECT name, added_at FROM users WHERE token_hash IS NOT NULL ORDER BY name"
+        return await self._db.read(lambda db: dict(db.execute(query).fetchall()))
+
+    async def by_token_hash(self) -> dict[str, str]:
+        query = "SELECT token_hash, name FROM users WHERE token_hash IS NOT NULL"
+        return await self._db.read(lambda db: dict(db.execute(query).fetchall()))

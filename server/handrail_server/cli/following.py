@@ -1,0 +1,36 @@
+"""Watching from a terminal while another process, such as the server, works on a conversation."""
+
+import asyncio
+from contextlib import suppress
+
+from handrail.app.handrail import Handrail
+from handrail.app.state import State
+from handrail.base.errors import HandrailError
+from handrail.store.bells import OUTSIDE
+from handrail_server.cli.live import LiveView
+
+_LOOK_SECONDS = 0.25
+
+
+def is_served(handrail: Handrail, state: State) -> bool:
+    """Whether it belongs to a server that is up. The work is then left to that server, with its model and settings."""
+    return state.served and handrail.store.has_server(multi_user=state.owner is not None)
+
+
+async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
+    """Show what is added to the log, until nobody is working on the conversation."""
+    store = handrail.store
+    with view.showing(state), store.bells.listening(OUTSIDE) as bell:
+        while True:
+            bell.clear()
+            # In this order, an item that has left the inbox is seen as a lease or as events.
+            waiting, held = bool(await store.inbox(state.id)), store.is_held(state.id)
+            if events := await store.events(state.id, state.seq):
+                state.apply(events)
+                view.on_events(state, events)
+            if not (held or waiting):
+                return
+            if not (held or is_served(handrail, state)):
+                raise HandrailError(f"Nothing is working on {state.id} now. What was sent to it is kept for the next.")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(bell.wait(), _LOOK_SECONDS)

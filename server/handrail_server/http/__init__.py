@@ -1,0 +1,1 @@
+"""The HTTP API, a file for each resource, and the web client."""

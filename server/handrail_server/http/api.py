@@ -1,0 +1,85 @@
+"""Every route, and the OpenAPI file that is made from them. `python -m handrail_server.http.api` prints it."""
+
+import inspect
+import json
+import re
+from functools import cache
+from typing import Any
+
+from aiohttp import web
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
+
+from handrail_server.http import conversations, messages, model, polling, session, workflows
+from handrail_server.http.responses import Failure, as_json
+from handrail_server.http.routing import Call, Route, Routes
+
+ROUTES = Routes(
+    route for part in (session, conversations, polling, messages, workflows, model) for route in part.routes
+)
+
+Json = dict[str, Any]
+
+
+@ROUTES("GET", "/api/openapi.json", returns="application/json")
+async def get_openapi(call: Call) -> web.Response:
+    """This file."""
+    return as_json(openapi().encode())
+
+
+@cache
+def openapi() -> str:
+    wanted: list[tuple[Any, JsonSchemaMode]] = [(Failure, "serialization")]
+    wanted += [(route.body, "validation") for route in ROUTES if route.body]
+    wanted += [(route.returns, "serialization") for route in ROUTES if not isinstance(route.returns, str)]
+    references, schemas = models_json_schema(wanted, ref_template="#/components/schemas/{model}")
+    paths: Json = {}
+    for route in ROUTES:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, references)
+    document = {
+        "openapi": "3.1.0",
+        "info": {"title": "Handrail", "version": "1"},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {"schemas": schemas["$defs"], "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+    }
+    return json.dumps(document, indent=1, ensure_ascii=False)
+
+
+def _operation(route: Route, references: dict[Any, Json]) -> Json:
+    def content(shape: Any, mode: JsonSchemaMode) -> Json:
+        return {shape: {}} if isinstance(shape, str) else {"application/json": {"schema": references[shape, mode]}}
+
+    operation: Json = {
+        "operationId": route.handler.__name__,
+        "description": inspect.getdoc(route.handler),
+        "parameters": _parameters(route),
+        "responses": {
+            str(route.status): {"description": "Success", "content": content(route.returns, "serialization")},
+            "default": {"description": "A refusal or a failure", "content": content(Failure, "serialization")},
+        },
+    }
+    for status in re.findall(r"\b(202|304)\b", operation["description"]):
+        same = operation["responses"][str(route.status)] if status == "202" else {}
+        operation["responses"][status] = same | {"description": "Queued" if status == "202" else "Not changed"}
+    if route.body:
+        operation["requestBody"] = {"required": True, "content": content(route.body, "validation")}
+    return operation | ({"security": []} if route.public else {})
+
+
+def _parameters(route: Route) -> list[Json]:
+    text = {"type": "string"}
+    found = [
+        {"name": name, "in": "path", "required": True, "schema": text} for name in re.findall(r"{(\w+)}", route.path)
+    ]
+    query = route.query.model_json_schema() if route.query else {}
+    found += [
+        {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": schema}
+        for name, schema in query.get("properties", {}).items()
+    ]
+    if route.method == "POST" and not route.public:
+        found.append({"name": "Idempotency-Key", "in": "header", "required": False, "schema": text})
+    return found
+
+
+if __name__ == "__main__":
+    print(openapi())

@@ -1,0 +1,112 @@
+"""Speaking to a conversation: messages, slash commands, the stop button and answers to requests."""
+
+import asyncio
+import base64
+from typing import Any
+
+from pydantic import Field
+
+from handrail.app import attachments
+from handrail.app.vetting import answer, check_message
+from handrail.base.errors import ConflictError, NotFoundError, TooLargeError, UsageError
+from handrail.base.values import Value
+from handrail.plugin.activation import already_running
+from handrail.plugin.commands import Activate, Interrupt, Respond, Say, parse
+from handrail.run.snapshot import Snapshot
+from handrail_server.http.routing import Body, Call, Routes
+
+MAX_ATTACHMENTS = 10
+MAX_ATTACHED_BYTES = 10_000_000
+PATIENCE = 10
+"""Seconds that a request waits for a command that cuts into a turn."""
+
+routes = Routes()
+
+
+class Upload(Body):
+    name: str
+    data: str = Field(description="The file's bytes, in Base64")
+
+
+class NewMessage(Body):
+    text: str
+    attachments: list[Upload] = Field([], max_length=MAX_ATTACHMENTS)
+
+
+class Accepted(Value):
+    conversation_id: str
+    queued: bool = Field(description="The agent is working, and will read it in its next round")
+
+
+class Reply(Body):
+    approve: bool | None = None
+    text: str | None = None
+    remember: bool = Field(False, description="Grant the permission for the whole conversation")
+    fields: dict[str, Any] | None = None
+
+
+@routes("POST", "/api/conversations/{conversation_id}/messages", status=202, max_body=15_000_000)
+async def send_message(call: Call, body: NewMessage) -> Accepted:
+    """Send a message or a slash command. It is on disk when this answers; the work goes on by itself."""
+    view, command = await call.view(), parse(body.text, call.user.name)
+    if not isinstance(command, Say | Activate):
+        if body.attachments:
+            raise UsageError("Files can come only with a message, or with /workflow NAME.")
+        done = await call.service.submit(view, command, wait=PATIENCE * command.interrupts)
+        return Accepted(conversation_id=view.id, queued=not done)
+    if isinstance(command, Activate) and not already_running(view.standing.runs, command.name):
+        await asyncio.to_thread(call.library(view).get, command.name)
+    files, workspace = _decode(body.attachments), view.standing.workspace
+    kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
+    command = command.model_copy(update={"attachments": kept, "key": call.request.headers.get("Idempotency-Key")})
+    try:
+        check_message(command, call.service.handrail.models.get())
+        return Accepted(conversation_id=view.id, queued=not await call.service.submit(view, command))
+    except UsageError:
+        attachments.discard(workspace, kept)
+        raise
+
+
+@routes("POST", "/api/conversations/{conversation_id}/stop")
+async def stop_turn(call: Call) -> Snapshot:
+    """Stop the turn, keeping what was said so far. A live run is paused."""
+    view = await call.view()
+    if view.busy or view.standing.in_turn:
+        await call.service.submit(view, Interrupt(user=call.user.name), wait=PATIENCE)
+    return view.snapshot()
+
+
+@routes("POST", "/api/requests/{request_id}")
+async def answer_request(call: Call, body: Reply) -> Snapshot:
+    """Answer a question, a permission or a sign-off. The same answer again is harmless; another gets 409."""
+    name = call.request.match_info["request_id"]
+    unknown = NotFoundError(f"There is no request {name[:80]!r}.")
+    try:
+        view = await call.view(name.partition(".")[0])
+    except NotFoundError:
+        raise unknown from None
+    await view.catch_up()
+    requests, model = view.standing.requests, call.service.handrail.models.get()
+    if name not in requests.ids.values():
+        raise unknown
+    if body.fields:
+        raise UsageError("`fields` fills in a form, and this request is not one.")
+    respond = Respond(request_id=name, user=call.user.name, **body.model_dump(exclude={"fields"}))
+    if answer(requests, respond, model):
+        if not await call.service.submit(view, respond, wait=PATIENCE):
+            raise ConflictError("The process that holds this conversation has not taken the answer yet. It is kept.")
+        # Another answer may have been first.
+        answer(requests, respond, model)
+    return view.snapshot()
+
+
+def _decode(uploads: list[Upload]) -> list[tuple[str, bytes]]:
+    files = []
+    for upload in uploads:
+        try:
+            files.append((upload.name, base64.b64decode("".join(upload.data.split()), validate=True)))
+        except ValueError as error:
+            raise UsageError(f"The `data` of the attachment {upload.name[:80]!r} is not Base64.") from error
+    if sum(len(data) for _, data in files) > MAX_ATTACHED_BYTES:
+        raise TooLargeError(f"A message's attachments may come to {MAX_ATTACHED_BYTES:,} bytes at most.")
+    return files

@@ -1,0 +1,59 @@
+"""The web client's files, and what is answered where no route matches."""
+
+from pathlib import Path
+
+from aiohttp import web
+
+from handrail.base.assets import asset_folder
+from handrail.base.errors import HandrailError
+from handrail_server.http.guards import Sites
+from handrail_server.http.responses import GUARDED, failure, refusal
+
+NOT_BUILT = (
+    "This copy of Handrail has no web client, because Node.js was missing when it was set up. "
+    "Install Node.js 20.19 or later, then run `make run` or install Handrail again. The API and `handrail chat` work."
+)
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_HEADERS = GUARDED | {
+    "Content-Security-Policy": _POLICY,
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+}
+
+
+def client_folder() -> Path | None:
+    folder = asset_folder("web/dist")
+    return folder if (folder / "index.html").is_file() else None
+
+
+class Pages:
+    def __init__(self, sites: Sites) -> None:
+        self._sites = sites
+        folder = client_folder()
+        # Only what is listed is served, so no path from a request ever reaches the disk.
+        self._files = {f"/{path.relative_to(folder)}": path for path in folder.rglob("*.*")} if folder else {}
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        try:
+            self._sites.check(request)
+        except HandrailError as error:
+            return failure(error)
+        path = "/index.html" if request.path == "/" else request.path
+        if request.method in ("GET", "HEAD") and path in self._files:
+            keep = "public, max-age=31536000, immutable" if path.startswith("/assets/") else "no-cache"
+            return web.FileResponse(self._files[path], headers=_HEADERS | {"Cache-Control": keep})
+        if request.path == "/" and not self._files:
+            return web.Response(text=NOT_BUILT, status=503, headers=_HEADERS)
+        if methods := await _methods_at(request):
+            response = refusal(405, "method_not_allowed", f"This path takes {' and '.join(methods)}.")
+            response.headers["Allow"] = ", ".join(methods)
+            return response
+        return refusal(404, "not_found", "There is no such route. /api/openapi.json lists them.")
+
+
+async def _methods_at(request: web.Request) -> list[str]:
+    methods = {method for resource in request.app.router.resources() for method in (await resource.resolve(request))[1]}
+    return sorted(methods - {"*"})

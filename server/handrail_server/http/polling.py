@@ -1,0 +1,108 @@
+"""Following a conversation: the poll, and older events."""
+
+from aiohttp import web
+from pydantic import Field
+
+from handrail.app.projection import PublicEvent, project
+from handrail.app.serving.view import View
+from handrail.base.values import Value
+from handrail.plugin.commands import Activate, Say
+from handrail.run.snapshot import Snapshot
+from handrail.store.catalogue import no_such_conversation
+from handrail_server.http.outline import StageOutline, outline
+from handrail_server.http.responses import as_json, has_tag, unchanged
+from handrail_server.http.routing import Call, Query, Routes
+
+MAX_EVENTS = 10_000
+MAX_WAIT = 60
+POLL_COST = 0.004
+
+routes = Routes()
+
+
+class Since(Query):
+    after: int = Field(0, ge=0, description="The `seq` of your last answer")
+    wait: float = Field(0, ge=0, description=f"Seconds to wait for news; more than {MAX_WAIT} counts as {MAX_WAIT}")
+    limit: int = Field(MAX_EVENTS, ge=1, le=MAX_EVENTS)
+    tail: int | None = Field(None, ge=0, le=MAX_EVENTS, description="Skip all but this many of the latest events")
+
+
+class Before(Query):
+    before: int = Field(ge=1)
+    limit: int = Field(500, ge=1, le=MAX_EVENTS)
+
+
+class SessionData(Value):
+    workflow: Snapshot
+    stages: list[StageOutline] = Field(description="Of the run's pinned workflow")
+
+
+class Queued(Value):
+    key: str | None
+    text: str
+
+
+class Poll(Value):
+    conversation_id: str
+    title: str
+    seq: int = Field(description="Ask for what comes after this next")
+    more: bool = Field(description="`limit` cut the events short")
+    busy: bool
+    unfinished: bool = Field(description="A turn could go on. If it is not busy too, that turn was cut short")
+    trouble: str | None = Field(description="Why the server stopped working on it, if the log could not be told")
+    events: list[PublicEvent]
+    drafts: dict[str, str] = Field(description="The replies that are being written, by thread")
+    queued: list[Queued] = Field(description="Messages that the agent will read in its next round")
+    session_data: SessionData
+
+
+class Events(Value):
+    events: list[PublicEvent]
+
+
+@routes("GET", "/api/conversations/{conversation_id}", returns=Poll, cost=POLL_COST)
+async def poll_conversation(call: Call, query: Since) -> web.Response:
+    """What has happened since `after`. With the last ETag in If-None-Match, no news is a 304."""
+    view = await call.view()
+    if query.after > view.standing.seq:
+        await view.catch_up()
+    seen = view.version
+    if query.wait and ("If-None-Match" not in call.request.headers or has_tag(call.request, f'"{seen}"')):
+        await view.until(
+            lambda: view.standing.seq > query.after or view.version != seen or call.service.closing,
+            min(query.wait, MAX_WAIT),
+        )
+    if view.gone:
+        raise no_such_conversation(view.id)
+    tag = f'"{view.version}"'
+    if query.after == view.standing.seq and has_tag(call.request, tag):
+        return unchanged(tag)
+    return as_json(await _poll(view, query), headers={"ETag": tag})
+
+
+@routes("GET", "/api/conversations/{conversation_id}/events")
+async def older_events(call: Call, query: Before) -> Events:
+    """The events just before a number, oldest first."""
+    view = await call.view()
+    last = min(query.before - 1, view.standing.seq)
+    return Events(events=[project(view.id, event) for event in await view.events(max(last - query.limit, 0), last)])
+
+
+async def _poll(view: View, query: Since) -> Poll:
+    standing, run = view.standing, view.standing.runs.current
+    after = query.after if query.tail is None else max(query.after, standing.seq - query.tail)
+    last = min(standing.seq, after + query.limit)
+    # The events come last: reading them may take a while, and all else must be as it was at `last`.
+    return Poll(
+        conversation_id=view.id,
+        title=view.renamed or standing.title,
+        seq=last,
+        more=last < standing.seq,
+        busy=view.busy,
+        unfinished=standing.has_work,
+        trouble=view.trouble,
+        drafts={thread: text for thread, text in view.drafts.items() if text},
+        queued=[Queued(key=it.key, text=it.text) for it in view.mail.values() if isinstance(it, Say | Activate)],
+        session_data=SessionData(workflow=view.snapshot(), stages=outline(run.workflow) if run else []),
+        events=[project(view.id, event) for event in await view.events(after, last)],
+    )

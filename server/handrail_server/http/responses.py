@@ -1,0 +1,81 @@
+"""JSON answers, and errors as `{"error": {"code", "message"}}` with a fitting status."""
+
+import logging
+import zlib
+
+from aiohttp import web
+from pydantic import BaseModel
+
+from handrail.base import errors
+from handrail.base.values import Value
+from handrail.workflow.fields import FieldError
+
+GUARDED = {"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin"}
+DATA = GUARDED | {"Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'", "Cache-Control": "no-store"}
+_JSON = DATA | {"Content-Type": "application/json; charset=utf-8"}
+
+_log = logging.getLogger(__name__)
+
+
+class UnauthorizedError(errors.UsageError):
+    code = "unauthorized"
+
+
+_STATUSES: dict[type, int] = {
+    errors.UsageError: 400,
+    UnauthorizedError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.TooLargeError: 413,
+    errors.DamagedLogError: 422,
+    errors.TooManyError: 429,
+    errors.HandrailError: 503,
+}
+_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class ErrorDetail(Value):
+    code: str
+    message: str
+    fields: dict[str, str] | None = None
+    """What is wrong with each of a workflow's inputs."""
+
+
+class Failure(Value):
+    error: ErrorDetail
+
+
+def as_json(value: BaseModel | bytes, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    body = value if isinstance(value, bytes) else value.model_dump_json(by_alias=True).encode()
+    return web.Response(body=body, status=status, headers=_JSON | headers if headers else _JSON)
+
+
+def tag_of(body: bytes) -> str:
+    return f'"{len(body):x}-{zlib.crc32(body):x}"'
+
+
+def has_tag(request: web.Request, tag: str) -> bool:
+    return tag in request.headers.get("If-None-Match", "")
+
+
+def unchanged(tag: str) -> web.Response:
+    return web.Response(status=304, headers={"ETag": tag})
+
+
+def tagged(request: web.Request, value: BaseModel) -> web.Response:
+    tag = tag_of(body := value.model_dump_json(by_alias=True).encode())
+    return unchanged(tag) if has_tag(request, tag) else as_json(body, headers={"ETag": tag})
+
+
+def refusal(status: int, code: str, message: str, fields: dict[str, str] | None = None) -> web.Response:
+    detail = ErrorDetail(code=code, message=message.encode(errors="replace").decode(), fields=fields)
+    return as_json(Failure(error=detail).model_dump_json(exclude_none=True).encode(), status, _ADVICE.get(status))
+
+
+def failure(error: Exception) -> web.Response:
+    if isinstance(error, errors.HandrailError):
+        status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+        return refusal(status, error.code, str(error), error.problems if isinstance(error, FieldError) else None)
+    _log.error("A request failed", exc_info=error)
+    return refusal(500, "fault", "Handrail hit a fault of its own; see handrail.log in the data folder.")

@@ -1,0 +1,67 @@
+"""Putting the server together, listening, and letting go."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from aiohttp import web
+from yarl import URL
+
+from handrail.app.handrail import Handrail
+from handrail.app.serving.model_setup import ModelSetup
+from handrail.app.serving.service import Service
+from handrail.base.errors import UsageError
+from handrail_server.http.api import ROUTES
+from handrail_server.http.dispatch import Dispatcher
+from handrail_server.http.guards import Sites
+from handrail_server.http.identity import Identity
+from handrail_server.http.pages import Pages
+from handrail_server.http.routing import Server
+
+
+@dataclass(frozen=True)
+class Listening:
+    url: str
+    token: str | None
+
+    @property
+    def link(self) -> str:
+        """The token is in the fragment, which a browser sends to nobody."""
+        return f"{self.url}/" + (f"#token={quote(self.token, safe='')}" if self.token else "")
+
+
+@asynccontextmanager
+async def serving(
+    handrail: Handrail, workspace: Path, operator: str, *, host: str, port: int, multi_user: bool
+) -> AsyncIterator[Listening]:
+    service, setup = Service(handrail, multi_user=multi_user), ModelSetup(handrail)
+    server = Server(service, Identity(service, operator), setup, workspace)
+    app = _application(server, Sites(host, handrail.settings.allowed_hosts))
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        # Listening comes first: a server that can't must not start any work.
+        try:
+            await web.TCPSite(runner, host, port, backlog=2048).start()
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise UsageError(f"Can't listen on {host} port {port} ({cause}). Choose another with --port.") from error
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        async with service.running():
+            yield Listening(
+                str(URL.build(scheme="http", host=shown, port=runner.addresses[0][1])), server.identity.token
+            )
+    finally:
+        await setup.cancel()
+        await runner.cleanup()
+
+
+def _application(server: Server, sites: Sites) -> web.Application:
+    app, dispatcher = web.Application(), Dispatcher(server, sites)
+    for route in ROUTES:
+        app.router.add_route(route.method, route.path, partial(dispatcher.handle, route))
+    app.router.add_route("*", r"/{rest:[\s\S]*}", Pages(sites).handle)
+    return app

@@ -1,0 +1,147 @@
+"""The library, and starting, steering and watching a conversation's run."""
+
+import asyncio
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from aiohttp import web
+from pydantic import Field
+
+from handrail.app.serving.view import View
+from handrail.base.values import Value
+from handrail.plugin import commands
+from handrail.plugin.activation import already_running
+from handrail.run.snapshot import Snapshot
+from handrail.workflow.fields import FieldSpec, check_values
+from handrail.workflow.library import Entry, Origin
+from handrail.workflow.problems import Problem
+from handrail_server.http.messages import PATIENCE
+from handrail_server.http.outline import StageOutline, outline
+from handrail_server.http.polling import POLL_COST
+from handrail_server.http.responses import as_json, has_tag, tag_of, tagged, unchanged
+from handrail_server.http.routing import Body, Call, Query, Routes
+
+routes = Routes()
+_encoded: WeakKeyDictionary[View, tuple[Snapshot, bytes, str]] = WeakKeyDictionary()
+
+
+class LibraryQuery(Query):
+    conversation_id: str | None = Field(None, description="As this conversation's workspace has it")
+
+
+class StatusQuery(Query):
+    conversation_id: str
+
+
+class ListedWorkflow(Value):
+    name: str
+    description: str
+    source: Origin
+    problems: list[Problem]
+    ok: bool = Field(description="It has no errors, so it can be started")
+    stages: list[StageOutline]
+    inputs: dict[str, FieldSpec]
+
+
+class Workflows(Value):
+    workflows: list[ListedWorkflow]
+
+
+class Steer(Body):
+    conversation_id: str
+
+
+class Activation(Steer):
+    name: str
+    task: str | None = None
+    inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
+
+
+class Override(Steer):
+    route: str | None = Field(None, description="The stage to go to, if there are several")
+
+
+@routes("GET", "/api/workflows", returns=Workflows)
+async def list_workflows(call: Call, query: LibraryQuery) -> web.Response:
+    """Your library, broken workflows included. It has an ETag."""
+    library = call.library(await call.view(query.conversation_id) if query.conversation_id else None)
+    return tagged(call.request, Workflows(workflows=list(map(_listed, await asyncio.to_thread(library.entries)))))
+
+
+@routes("GET", "/api/workflow/status", returns=Snapshot, cost=POLL_COST)
+async def workflow_status(call: Call, query: StatusQuery) -> web.Response:
+    """The snapshot. With its ETag in If-None-Match, no change is a 304."""
+    view = await call.view(query.conversation_id)
+    snapshot, known = view.snapshot(), _encoded.get(view)
+    if known is None or known[0] is not snapshot:
+        body = snapshot.model_dump_json().encode()
+        known = _encoded[view] = (snapshot, body, tag_of(body))
+    _, body, tag = known
+    return unchanged(tag) if has_tag(call.request, tag) else as_json(body, headers={"ETag": tag})
+
+
+@routes("POST", "/api/workflow/activate", returns=Snapshot)
+async def activate_workflow(call: Call, body: Activation) -> web.Response:
+    """Start a workflow and set the agent to work. 202 if the agent is busy, and will start it in its next round."""
+    view = await call.view(body.conversation_id)
+    if already_running(view.standing.runs, body.name):
+        return as_json(view.snapshot())
+    workflow = (await asyncio.to_thread(call.library(view).get, body.name)).loaded.require()
+    values = check_values(workflow.inputs, body.inputs or {}, typed=True)
+    key = call.request.headers.get("Idempotency-Key")
+    command = commands.Activate(
+        name=body.name, task=body.task or "", inputs=body.inputs or {}, user=call.user.name, key=key
+    )
+    secret = any(workflow.inputs[name].secret for name in values)
+    done = await call.service.submit(view, command, wait=3, secret=secret)
+    return as_json(view.snapshot(), 200 if done else 202)
+
+
+@routes("POST", "/api/workflow/deactivate")
+async def deactivate_workflow(call: Call, body: Steer) -> Snapshot:
+    """Stop the run, as `cancelled`."""
+    view = await call.view(body.conversation_id)
+    if view.standing.runs.live or view.mail:
+        await call.service.submit(view, commands.Deactivate(user=call.user.name), wait=PATIENCE)
+    return view.snapshot()
+
+
+@routes("POST", "/api/workflow/resume")
+async def resume_workflow(call: Call, body: Steer) -> Snapshot:
+    """Go on at the same stage, with a fresh allowance, or take up a turn that was cut short. Else nothing changes."""
+    view = await call.view(body.conversation_id)
+    run = view.standing.runs.current
+    if (view.busy and run and run.live) or (run and run.status in ("done", "waiting") and not view.standing.has_work):
+        return view.snapshot()
+    return await _steer(call, body, commands.Resume(user=call.user.name))
+
+
+@routes("POST", "/api/workflow/restart")
+async def restart_workflow(call: Call, body: Steer) -> Snapshot:
+    """Start the run anew, from the workflow as it is now."""
+    return await _steer(call, body, commands.Restart(user=call.user.name))
+
+
+@routes("POST", "/api/workflow/pass")
+async def pass_stage(call: Call, body: Override) -> Snapshot:
+    """Pass the current stage by hand. It is recorded as an override."""
+    return await _steer(call, body, commands.Pass(route=body.route, user=call.user.name))
+
+
+async def _steer(call: Call, body: Steer, command: commands.Command) -> Snapshot:
+    view = await call.view(body.conversation_id)
+    await call.service.submit(view, command, wait=PATIENCE)
+    return view.snapshot()
+
+
+def _listed(entry: Entry) -> ListedWorkflow:
+    workflow = entry.loaded.workflow
+    return ListedWorkflow(
+        name=entry.name,
+        description=entry.description,
+        source=entry.source,
+        problems=list(entry.loaded.problems),
+        ok=workflow is not None,
+        stages=outline(workflow) if workflow else [],
+        inputs=workflow.inputs if workflow else {},
+    )

@@ -1,0 +1,59 @@
+import asyncio
+import os
+
+import pytest
+
+from tests.support.scripted import KEY, say
+from tests.support.served import served, texts
+
+
+@pytest.fixture
+def choice(rig, monkeypatch):
+    """What a user would enter, on a machine where nothing is set."""
+    provider, name = rig.model.name.split(":")
+    url = next(value for variable, value in rig.model.env.items() if variable.endswith("_URL"))
+    for variable in rig.model.env:
+        monkeypatch.delenv(variable)
+    rig.model.script = lambda seen: say(f"Yes, {KEY}")
+    return {"provider": provider, "name": name, "base_url": url, "key": f" {KEY}\n"}
+
+
+@pytest.mark.parametrize("rig", ["anthropic", "openai", "openai-chat"], indirect=True)
+async def test_a_choice_is_tried_saved_and_used_and_its_key_never_comes_back(rig, choice):
+    saved = rig.home / "model.json"
+    async with served(rig) as api:
+        assert (await api.get("/api/model"))["model"] is None
+        wrong = await api.ask("PUT", "/api/model", choice | {"key": "a-wrong-key"})
+        assert wrong.refusal == (400, "model_refused") and "key that you entered" in wrong.message
+        assert not saved.exists()
+        chosen = await api.ask("PUT", "/api/model", choice)
+        assert (chosen["model"], chosen["source"]) == (rig.model.name, "saved")
+    assert os.stat(saved).st_mode & 0o077 == 0
+    async with served(rig) as api:
+        name = await api.new()
+        await api.say(name, "Hello.")
+        poll = await api.until(name)
+        assert texts(poll, "reply") == ["Yes, [secret:MODEL_KEY]"]
+        assert KEY not in str([chosen.body, poll, (await api.get("/api/model")).body])
+
+
+async def test_a_saved_key_goes_to_no_other_address(rig, choice):
+    async with served(rig) as api:
+        await api.ask("PUT", "/api/model", choice)
+        other = api.handrail.models.get(base_url=choice["base_url"] + "/other")
+        assert (await other._connection._host.access()).key == "no-key"
+
+
+async def test_a_local_model_that_fails_is_not_saved(rig, choice):
+    async with served(rig) as api:
+        status = await api.ask("PUT", "/api/model", {"provider": "local", "name": str(rig.workspace / "none.gguf")})
+        while status["trying"]:
+            await asyncio.sleep(0.05)
+            status = await api.get("/api/model")
+    assert status["model"] is None and "none.gguf" in status["error"]
+
+
+async def test_the_environment_wins(rig, api):
+    assert not (await api.get("/api/model"))["can_change"]
+    answer = await api.ask("PUT", "/api/model", {"provider": "openai-chat", "name": "x", "base_url": rig.model.url})
+    assert answer.refusal == (409, "conflict")
