@@ -1,0 +1,105 @@
+<script setup lang="ts">
+import { computed, ref } from "vue";
+import type { Call, ToolResult } from "../api/types";
+import AppIcon from "../ui/AppIcon.vue";
+import { argumentsOf, diffOf, exitStatusOf, subjectOf } from "./calls";
+import { t } from "./messages";
+
+/** `idle`: nothing is working on the call now, so a missing result is not about to come. */
+const props = defineProps<{ call: Call; result?: ToolResult; idle?: boolean }>();
+const open = ref(false);
+const diff = computed(() => diffOf(props.call));
+const exitStatus = computed(() => exitStatusOf(props.call, props.result));
+const count = (kind: string) => diff.value?.filter((line) => line.kind === kind).length;
+const given = computed(() => {
+  const parsed = argumentsOf(props.call);
+  if (!parsed) return props.call.arguments;
+  const line = ([name, value]: [string, unknown]) =>
+    `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
+  return Object.entries(parsed).map(line).join("\n");
+});
+</script>
+
+<template>
+  <details class="tool-call" @toggle="open = ($event.target as HTMLDetailsElement).open">
+    <summary>
+      <AppIcon name="chevron" class="chevron" />
+      <span class="name clipped">{{ call.name }}</span>
+      <code class="clipped">{{ subjectOf(call) }}</code>
+      <span v-if="!result && idle" class="badge">{{ t.pending }}</span>
+      <span v-else-if="!result" class="spinner" role="img" :aria-label="t.running" />
+      <span v-else-if="result.error === 'interrupted'" class="badge">{{ t.stopped }}</span>
+      <span v-else-if="result.error" class="badge error">{{ t.failed }}</span>
+      <span v-else-if="exitStatus" class="badge warn">{{ t.exit(exitStatus) }}</span>
+      <template v-else-if="diff">
+        <span v-if="count('added')" class="badge ok">+{{ count("added") }}</span>
+        <span v-if="count('removed')" class="badge error">−{{ count("removed") }}</span>
+      </template>
+    </summary>
+    <div v-if="open" class="body">
+      <div v-if="diff?.length" class="code diff" tabindex="0">
+        <div v-for="(line, index) in diff" :key="index" :class="line.kind">{{ line.text }}</div>
+      </div>
+      <pre v-else-if="given" class="code" tabindex="0">{{ given }}</pre>
+      <pre v-if="result?.text" class="code" tabindex="0">{{ result.text.replace(/^\n+/, "") }}</pre>
+    </div>
+  </details>
+</template>
+
+<style scoped>
+summary {
+  display: flex;
+  align-items: center;
+  gap: 0.45rem;
+  min-height: 1.75rem;
+  border-radius: 6px;
+  color: var(--muted);
+  font-size: 0.8125rem;
+  list-style: none;
+}
+summary::-webkit-details-marker {
+  display: none;
+}
+summary:hover {
+  color: var(--text);
+}
+.name {
+  flex: none;
+  max-width: 50%;
+  font-weight: 600;
+}
+[open] > summary .chevron {
+  rotate: 90deg;
+}
+.body {
+  display: grid;
+  gap: 0.35rem;
+  margin: 0.2rem 0 0.5rem 1.4rem;
+}
+.diff {
+  padding-inline: 0;
+}
+.diff > div {
+  padding: 0 0.85rem 0 2rem;
+}
+.diff > div::before {
+  content: " ";
+  display: inline-block;
+  width: 1.2rem;
+  margin-left: -1.2rem;
+}
+.diff > .added {
+  background: var(--ok-soft);
+}
+.diff > .added::before {
+  content: "+";
+  color: var(--ok);
+}
+.diff > .removed {
+  background: var(--danger-soft);
+}
+.diff > .removed::before {
+  content: "−";
+  color: var(--danger);
+}
+</style>

@@ -1,0 +1,89 @@
+<script setup lang="ts">
+import { h, ref, shallowRef, useTemplateRef } from "vue";
+import { t } from "./messages";
+
+const props = defineProps<{ code: string; language: string }>();
+const block = useTemplateRef("block");
+const label = ref<"copy" | "copied" | "selected">("copy");
+
+const highlighter = shallowRef<typeof import("./highlight") | null>(null);
+import("./highlight").then(
+  (loaded) => (highlighter.value = loaded),
+  () => (highlighter.value = null),
+);
+const HighlightedCode = ({ code, language }: typeof props) =>
+  h("code", [highlighter.value?.highlight(code, language) ?? code]);
+
+async function copy() {
+  try {
+    await navigator.clipboard.writeText(props.code);
+    label.value = "copied";
+  } catch {
+    // There is no clipboard on plain HTTP beyond localhost.
+    if (block.value) getSelection()?.selectAllChildren(block.value);
+    label.value = "selected";
+  }
+  setTimeout(() => (label.value = "copy"), 2000);
+}
+</script>
+
+<template>
+  <div class="code-block">
+    <div class="bar">
+      <span class="clipped muted">{{ language }}</span>
+      <button type="button" class="button quiet small" @click="copy">{{ t[label] }}</button>
+    </div>
+    <pre ref="block" tabindex="0"><HighlightedCode :code :language /></pre>
+  </div>
+</template>
+
+<style scoped>
+.code-block {
+  margin: 0.75rem 0;
+  border: 1px solid var(--border);
+  border-radius: var(--radius);
+  background: var(--surface);
+  font-size: 0.8125rem;
+}
+.bar {
+  display: flex;
+  align-items: center;
+  justify-content: space-between;
+  padding: 0.2rem 0.3rem 0 0.85rem;
+}
+pre {
+  margin: 0;
+  padding: 0.2rem 0.85rem 0.75rem;
+  overflow-x: auto;
+  line-height: 1.55;
+}
+:deep(.hljs-comment),
+:deep(.hljs-meta) {
+  color: var(--muted);
+}
+:deep(.hljs-keyword),
+:deep(.hljs-name),
+:deep(.hljs-selector-tag) {
+  color: var(--keyword);
+}
+:deep(.hljs-string),
+:deep(.hljs-regexp),
+:deep(.hljs-addition) {
+  color: var(--ok);
+}
+:deep(.hljs-number),
+:deep(.hljs-literal),
+:deep(.hljs-variable) {
+  color: var(--warn);
+}
+:deep(.hljs-title),
+:deep(.hljs-attr),
+:deep(.hljs-attribute),
+:deep(.hljs-type),
+:deep(.hljs-built_in) {
+  color: var(--name);
+}
+:deep(.hljs-deletion) {
+  color: var(--danger);
+}
+</style>

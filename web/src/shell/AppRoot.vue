@@ -1,0 +1,1 @@
+<template><main class="centered">Handrail</main></template>

@@ -1,0 +1,33 @@
+<script setup lang="ts">
+const PATHS = {
+  attach: "M20 11l-8.5 8.5a5 5 0 0 1-7-7L13 4a3.4 3.4 0 0 1 5 5l-8.5 8.5a1.7 1.7 0 0 1-2.5-2.5l7.5-7.5",
+  check: "M5 13l4 4L19 7",
+  chevron: "M9 6l6 6-6 6",
+  close: "M6 6l12 12M18 6L6 18",
+  down: "M12 5v14M6 13l6 6 6-6",
+  menu: "M4 7h16M4 12h16M4 17h16",
+  more: "M5 12h1M11.5 12h1M18 12h1",
+  plus: "M12 5v14M5 12h14",
+  settings: "M4 8h9M17 8h3M4 16h3M11 16h9M15 5v6M9 13v6",
+  stop: "M7 7h10v10H7z",
+  up: "M12 19V5M6 11l6-6 6 6",
+};
+defineProps<{ name: keyof typeof PATHS }>();
+</script>
+
+<template>
+  <svg viewBox="0 0 24 24" aria-hidden="true"><path :d="PATHS[name]" /></svg>
+</template>
+
+<style scoped>
+svg {
+  flex: none;
+  width: 1.2em;
+  height: 1.2em;
+  fill: none;
+  stroke: currentColor;
+  stroke-width: 2;
+  stroke-linecap: round;
+  stroke-linejoin: round;
+}
+</style>

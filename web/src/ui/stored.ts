@@ -1,0 +1,28 @@
+/** The browser's storage may be blocked or full. The page then works on, and remembers nothing. */
+
+export function recall(name: string): string | null {
+  try {
+    return localStorage.getItem(`handrail.${name}`);
+  } catch {
+    return null;
+  }
+}
+
+export function remember(name: string, value: string | null): void {
+  try {
+    if (value === null) localStorage.removeItem(`handrail.${name}`);
+    else localStorage.setItem(`handrail.${name}`, value);
+  } catch {
+    return;
+  }
+}
+
+export function forgetAll(prefix: string): void {
+  try {
+    for (const name of Object.keys(localStorage)) {
+      if (name.startsWith(`handrail.${prefix}`)) localStorage.removeItem(name);
+    }
+  } catch {
+    return;
+  }
+}
