@@ -58,10 +58,10 @@ class Client:
     async def steer(self, verb, conversation, **more):
         return await self.post(f"/api/workflow/{verb}", conversation_id=conversation, **more)
 
-    async def until(self, conversation, done=lambda poll: not poll["busy"]):
+    async def until(self, conversation, done=lambda poll: not poll["busy"], seconds=60):
         """Polls as the web client does. Returns the last answer, with every event in it."""
         events, after, headers = [], 0, {"If-None-Match": '"none"'}
-        async with asyncio.timeout(60):
+        async with asyncio.timeout(seconds):
             while True:
                 poll = await self.get(f"/api/conversations/{conversation}", headers, after=after, wait=20)
                 if poll.status != 304:
