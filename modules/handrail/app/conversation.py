@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 
 from handrail.app.state import State
 from handrail.app.steering import Steering
@@ -13,6 +14,7 @@ from handrail.chat.agent import Agent
 from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
 from handrail.chat.loop import Loop, TurnLimitError
+from handrail.chat.person import Person
 from handrail.llm.messages import AssistantMessage
 from handrail.plugin.commands import COMMANDS, Command, Compact
 from handrail.plugin.hooks import WorkflowPlugin
@@ -26,11 +28,14 @@ _log = logging.getLogger(__name__)
 
 class Conversation:
     def __init__(self, state: State, context: RunContext, feed: Feed) -> None:
+        if context.confined:
+            # What a user's tools ask is for that user to answer, not for the operator's `--yes`.
+            context = replace(context, person=Person(context.chat.journal, state.requests))
         self.state = state
         self._context = context
         self._journal = context.chat.journal
         self._feed = feed
-        self._tools = builtin_tools(context.settings, context.shell)
+        self._tools = builtin_tools(context.settings, context.shell, confined=context.confined)
         self._workflows = WorkflowPlugin(context, [tool.name for tool in self._tools])
         self._steering = Steering(state, context, self._workflows)
 
@@ -114,7 +119,7 @@ class Conversation:
             summary_model=context.summary_model(),
             instructions=context.chat.prompts.render("system", guided=model.guided, workspace=context.workspace),
             tools=self._tools,
-            access=Access(context.workspace),
+            access=Access(context.workspace, confined=context.confined),
             plugins=[self._workflows],
             person=context.person,
         )

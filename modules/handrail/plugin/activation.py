@@ -11,12 +11,13 @@ from handrail.base.errors import StoreError, UsageError
 from handrail.base.events import Fact
 from handrail.base.requests import Ask
 from handrail.base.settings import load_reviewer_settings
+from handrail.llm.model import Model
 from handrail.run import rules
 from handrail.run.events import Actor, RunStarted
 from handrail.run.fold import Runs
 from handrail.run.state import Run
 from handrail.stages.context import RunContext, run_folder
-from handrail.workflow.fields import check_values, input_variable
+from handrail.workflow.fields import FieldError, check_values, input_variable
 from handrail.workflow.folder import pin
 from handrail.workflow.schema import Workflow
 
@@ -38,7 +39,8 @@ async def prepare(
     """The facts that start a run. Nothing is logged yet."""
     pinned = await asyncio.to_thread(pin, path, context.pins)
     workflow, run_id = pinned.workflow, f"r{secrets.token_hex(6)}"
-    values = _check_inputs(workflow, inputs, context.workspace)
+    values = check_inputs(workflow, inputs, context.workspace)
+    check_allowed(context, workflow)
     _check_needs(context, workflow, tools, approved)
     hidden = {name: value for name, value in values.items() if workflow.inputs[name].secret}
     started = RunStarted(
@@ -70,6 +72,25 @@ def already_running(runs: Runs, name: str) -> bool:
     return run is not None
 
 
+def check_allowed(context: RunContext, workflow: Workflow) -> None:
+    """Refuse what a user of a multi-user server can't have, whatever they or `--yes` would grant."""
+    if not context.confined:
+        return
+    name, stages = workflow.name, workflow.stages
+    if any(stage.checks for stage in stages) and (fault := context.shell.confinement_fault):
+        raise UsageError(f"{name} has checks, and this server can't run users' commands: {fault}. Tell its operator.")
+    if any(stage.network for stage in stages) and not context.may_use_network:
+        raise UsageError(f"{name} asks for the network. The server's operator can allow that with `user_network`.")
+    # One refusal for the unlisted and the unset, so that it tells nothing of the server's environment.
+    wanted = {secret for stage in stages for secret in stage.secrets}
+    offered = context.server_secrets(wanted)
+    if withheld := sorted(secret for secret in wanted if not offered.get(secret)):
+        raise UsageError(
+            f"{name} asks for secrets that this server does not offer: {', '.join(withheld)}. "
+            "Its operator can offer them with `user_secrets`."
+        )
+
+
 def permission_to_start(run: Run) -> Ask | None:
     """What a person must allow before a workflow that reaches beyond the sandbox does anything."""
     wants = []
@@ -85,16 +106,19 @@ def permission_to_start(run: Run) -> Ask | None:
     return Ask(kind="permission", prompt=prompt, detail=detail, scope=f"workflow:{run.start.hash}")
 
 
-def _check_inputs(workflow: Workflow, inputs: Mapping[str, object], workspace: Path) -> dict[str, object]:
-    values = check_values(workflow.inputs, inputs, typed=True)
+def check_inputs(workflow: Workflow, inputs: Mapping[str, object], workspace: Path) -> dict[str, object]:
+    """The inputs, converted and with their defaults. Raises `FieldError`."""
+    values, problems = check_values(workflow.inputs, inputs, typed=True), {}
     for name, value in values.items():
         text = str(value)
         if len(text.encode(errors="replace")) > MAX_INPUT_BYTES:
-            raise UsageError(f"The input {name} must be text of at most {MAX_INPUT_BYTES:,} bytes. Put it in a file.")
-        if workflow.inputs[name].type == "file" and value is not None:
+            problems[name] = f"The input {name} must be text of at most {MAX_INPUT_BYTES:,} bytes. Put it in a file."
+        elif workflow.inputs[name].type == "file" and value is not None:
             path = Path(os.path.realpath(workspace / text))
             if not (os.path.isfile(path) and path.is_relative_to(workspace)):
-                raise UsageError(f"The input {name} must be a file in {workspace}, and {text!r} is not one.")
+                problems[name] = f"The input {name} must be a file in {workspace}, and {text!r} is not one."
+    if problems:
+        raise FieldError(problems)
     return values
 
 
@@ -109,8 +133,18 @@ def _check_needs(context: RunContext, workflow: Workflow, tools: Collection[str]
         raise UsageError(f"{unknown[0]!r} is not a stage with a sign-off. {workflow.name} has: {signed or 'none'}.")
     models = [context.models.get(), context.summary_model()]
     if workflow.end_conditions or any(stage.review for stage in stages):
-        models.append(context.review_model())
-        if (variable := load_reviewer_settings(context.settings).api_key_env) and not os.environ.get(variable):
-            raise UsageError(f"workflow_review.json takes the reviewer's key from {variable}, which is not set.")
+        models.append(_review_model(context))
     if workflow.budget.cost is not None and (free := [model.name for model in models if not model.priced]):
         raise UsageError(f"{workflow.name} has a cost budget, but {free[0]} has no known price. Cap tokens instead.")
+
+
+def _review_model(context: RunContext) -> Model:
+    try:
+        model = context.review_model()
+        if (variable := load_reviewer_settings(context.settings).api_key_env) and not os.environ.get(variable):
+            raise UsageError(f"workflow_review.json takes the reviewer's key from {variable}, which is not set.")
+    except UsageError as error:
+        if context.confined:
+            raise UsageError("This server's reviewer is not set up. Ask its operator to check the settings.") from error
+        raise
+    return model

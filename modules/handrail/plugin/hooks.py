@@ -14,7 +14,7 @@ from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Call, Thread
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Guide
-from handrail.plugin.activation import permission_to_start
+from handrail.plugin.activation import check_allowed, permission_to_start
 from handrail.plugin.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow, startable
 from handrail.run import rules
 from handrail.run.fold import preview
@@ -130,8 +130,11 @@ class WorkflowPlugin(Plugin):
     async def _get_permission(self, run: Run) -> None:
         if self._cleared == run.id:
             return
-        store, ask = self._context.store, permission_to_start(run)
-        if ask and not await store.is_granted(run.start.hash):
+        # The settings may have changed since the run began.
+        check_allowed(self._context, run.workflow)
+        store, ask, owner = self._context.store, permission_to_start(run), self._context.owner
+        grant = f"{owner}:{run.start.hash}" if owner else run.start.hash
+        if ask and not await store.is_granted(grant):
             answer = await self._context.person.ask(f"{run.id}:{run.resumes}:access", ask)
             if not answer.approve:
                 detail = "The access that the workflow asks for was refused."
@@ -139,7 +142,7 @@ class WorkflowPlugin(Plugin):
                 return
             # A flag speaks for one command, not for every later run.
             if answer.by != "--yes":
-                await store.grant(run.start.hash)
+                await store.grant(grant)
         self._cleared = run.id
 
 

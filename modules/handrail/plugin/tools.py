@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import stat
+import tempfile
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -17,8 +20,14 @@ from handrail.run.fold import preview
 from handrail.run.state import Run
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import RunContext
+from handrail.tools.copying import copy_out, remove_original
+from handrail.tools.descriptors import mode_of
+from handrail.tools.paths import file_errors
+from handrail.tools.places import real
 from handrail.tools.tool import A, Access, Arguments, CallContext, Decision, Outcome, Tool, ToolError
+from handrail.workflow.files import FILE_NAME, IGNORED, MAX_ENTRIES, MAX_FOLDER_BYTES
 from handrail.workflow.library import Entry, Library
+from handrail.workflow.parser import InvalidWorkflowError
 
 
 class WorkflowTool(Tool[A]):
@@ -152,13 +161,28 @@ class CreateWorkflow(WorkflowTool[_Create]):
         workspace = context.access.workspace
         if not context.access.write_workspace:
             raise ToolError("read_only", "This stage is read-only, and moving the folder would change the workspace.")
-        folder = (workspace / arguments.path).resolve()
+        folder = real(workspace / arguments.path)
         folder = folder.parent if folder.name == "WORKFLOW.md" else folder
         home = self._context.settings.home
         parts = folder.relative_to(workspace).parts if folder.is_relative_to(workspace) else ()
         guarded = {".git", ".handrail"} & {part.lower() for part in parts}
-        if not parts or guarded or not folder.is_dir() or folder.is_relative_to(home) or home.is_relative_to(folder):
+        confined = context.access.confined  # Then the whole workspace lies in the data folder.
+        in_data = not confined and (folder.is_relative_to(home) or home.is_relative_to(folder))
+        if not parts or guarded or in_data or not stat.S_ISDIR(mode_of(folder, exact=confined)):
             raise ToolError("bad_path", "Give a folder of its own inside the workspace, outside .git and .handrail.")
-        entry = await asyncio.to_thread(self._library.adopt, folder)
+        entry = await asyncio.to_thread(self._adopt_copy if confined else self._library.adopt, folder)
         warnings = "".join(f"\nWarning, line {problem.line}: {problem.message}" for problem in entry.loaded.problems)
         return Outcome(f"Saved as {entry.path}. The user can start it with /workflow {entry.name}.{warnings}")
+
+    def _adopt_copy(self, folder: Path) -> Entry:
+        """The library follows links, so it is shown only a copy that no command can reach."""
+        with tempfile.TemporaryDirectory(prefix="handrail-") as scratch:
+            copy = Path(scratch, folder.name)
+            with file_errors(folder.name):
+                copy_out(folder, copy, skipped=IGNORED, max_bytes=MAX_FOLDER_BYTES, max_entries=MAX_ENTRIES)
+            try:
+                entry = self._library.adopt(copy)
+            except InvalidWorkflowError as error:
+                raise InvalidWorkflowError(folder / FILE_NAME, error.problems) from None
+        remove_original(folder)
+        return entry

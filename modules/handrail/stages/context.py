@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -53,6 +54,19 @@ class RunContext:
     def pins(self) -> Path:
         return self.settings.home / "pins"
 
+    @property
+    def confined(self) -> bool:
+        return self.owner is not None
+
+    @property
+    def may_use_network(self) -> bool:
+        return not self.confined or self.settings.user_network
+
+    def server_secrets(self, names: Iterable[str]) -> dict[str, str]:
+        """Those of the variables that are set, and that this conversation may have."""
+        allowed = (name for name in names if not self.confined or name in self.settings.user_secrets)
+        return {name: os.environ[name] for name in allowed if name in os.environ}
+
     def review_model(self) -> Model:
         own = load_reviewer_settings(self.settings)
         return self.models.get(own.model, base_url=own.base_url, api_key_env=own.api_key_env)
@@ -69,9 +83,10 @@ class RunContext:
             write_workspace=not stage.read_only,
             run_dir=run_folder(self.settings.home, run.id),
             workflow_dir=self.pins / run.start.hash,
-            network=stage.network,
+            network=stage.network and self.may_use_network,
             variables=_variables(shown),
-            secrets=_variables(hidden) | {name: os.environ[name] for name in stage.secrets if name in os.environ},
+            secrets=_variables(hidden) | self.server_secrets(stage.secrets),
+            confined=self.confined,
         )
 
     def reviewer_access(self, run: Run) -> Access:
@@ -90,7 +105,7 @@ class RunContext:
 
     def mask_secrets(self, run: Run) -> None:
         """Keep the run's secrets out of everything that is logged from now on."""
-        declared = {name: os.environ.get(name, "") for stage in run.workflow.stages for name in stage.secrets}
+        declared = self.server_secrets(name for stage in run.workflow.stages for name in stage.secrets)
         secrets = declared | _variables(self.secret_inputs(run))
         self.chat.journal.secrets |= {name: text for name, text in secrets.items() if len(text) >= _SHORTEST_MASKED}
 

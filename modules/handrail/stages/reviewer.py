@@ -35,7 +35,7 @@ async def review(context: RunContext) -> Reviewed | None:
         model=model,
         summary_model=context.summary_model() if context.settings.summary_model else model,
         instructions=context.chat.prompts.render("review-system", guided=model.guided, active=active),
-        tools=await reviewer_tools(context.settings, context.shell) if active else [],
+        tools=await reviewer_tools(context.settings, context.shell, confined=context.confined) if active else [],
         access=context.reviewer_access(run),
         plugins=[_WithinBudget(context)],
     )

@@ -4,7 +4,9 @@ import asyncio
 import hashlib
 import json
 import os
+import stat
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -12,6 +14,8 @@ from pathspec import GitIgnoreSpec
 from handrail.run.events import StageSurveyed
 from handrail.run.state import Run
 from handrail.stages.context import RunContext
+from handrail.tools.descriptors import children, mode_of, open_file, reach, status_of
+from handrail.tools.places import real
 
 Survey = dict[str, str]
 """A fingerprint for each path."""
@@ -73,7 +77,7 @@ def _stamps(context: RunContext) -> Survey | None:
         if len(stamps) == _MAX_FILES:
             return None
         try:
-            status = os.lstat(path)
+            status = status_of(path, exact=True) if context.confined else os.lstat(path)
         except OSError:
             continue
         stamps[name] = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
@@ -82,15 +86,22 @@ def _stamps(context: RunContext) -> Survey | None:
 
 def _hashes(context: RunContext, globs: Sequence[str]) -> Survey:
     spec = GitIgnoreSpec.from_lines(globs)
-    return {name: _hash(Path(path)) for name, path in _walk(context, _CACHES) if spec.match_file(name)}
+    files = ((name, Path(path)) for name, path in _walk(context, _CACHES) if spec.match_file(name))
+    return {name: _hash(path, context) for name, path in files}
 
 
-def _hash(path: Path) -> str:
+def _hash(path: Path, context: RunContext) -> str:
+    """A link to a file counts as that file; but for a confined user, only if that is in the workspace."""
+    exact = context.confined
     try:
-        if not path.is_file():
-            return os.readlink(path) if path.is_symlink() else "special"
-        with path.open("rb") as file:
-            return f"{hashlib.file_digest(file, 'sha256').hexdigest()}:{os.access(path, os.X_OK)}"
+        target = real(path) if exact else path
+        if target.is_relative_to(context.workspace) and stat.S_ISREG(mode_of(target, exact=exact)):
+            with open_file(target, exact=exact) as file:
+                runs = bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR) if exact else os.access(path, os.X_OK)
+                return f"{hashlib.file_digest(file, 'sha256').hexdigest()}:{runs}"
+        with reach(path, exact=exact) as (folder, name):
+            is_link = stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode)
+            return os.readlink(name, dir_fd=folder) if is_link else "special"
     except OSError:
         return "unreadable"
 
@@ -98,8 +109,12 @@ def _hash(path: Path) -> str:
 def _walk(context: RunContext, skipped: set[str]) -> Iterator[tuple[str, str]]:
     """Each file's name within the workspace, and its path. A link to a folder counts as a file."""
     root, home = os.path.join(context.workspace, ""), str(context.settings.home)
-    for folder, folders, files in os.walk(root):
-        folders[:] = [name for name in folders if name not in skipped and os.path.join(folder, name) != home]
-        for name in files + [name for name in folders if os.path.islink(os.path.join(folder, name))]:
-            path = os.path.join(folder, name)
-            yield path.removeprefix(root), path
+    folders = [root]
+    while folders:
+        with suppress(OSError):
+            for child in children(folders.pop(), exact=context.confined):
+                is_skipped = child.name in skipped or child.path == home
+                if child.folder and not is_skipped:
+                    folders.append(child.path)
+                elif not (child.folder or (is_skipped and not context.confined and os.path.isdir(child.path))):
+                    yield child.path.removeprefix(root), child.path

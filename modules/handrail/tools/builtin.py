@@ -3,7 +3,7 @@
 from typing import Any
 
 from handrail.base.settings import Settings
-from handrail.tools.command import RunCommand, RunConfinedCommand
+from handrail.tools.command import RunCommand, RunConfinedCommand, RunUserCommand
 from handrail.tools.fetch import FetchUrl
 from handrail.tools.listing import ListFiles
 from handrail.tools.paths import Paths
@@ -15,7 +15,7 @@ from handrail.tools.tool import Tool
 from handrail.tools.writing import EditFile, WriteFile
 
 
-def builtin_tools(settings: Settings, shell: Shell) -> list[Tool[Any]]:
+def builtin_tools(settings: Settings, shell: Shell, *, confined: bool = False) -> list[Tool[Any]]:
     paths = Paths(settings.home)
     return [
         ReadFile(paths),
@@ -23,13 +23,20 @@ def builtin_tools(settings: Settings, shell: Shell) -> list[Tool[Any]]:
         EditFile(paths),
         ListFiles(paths),
         SearchFiles(paths),
-        RunCommand(shell),
+        *_commands(settings, shell, confined),
         FetchUrl(settings.fetch_allow),
         AskUser(),
     ]
 
 
-async def reviewer_tools(settings: Settings, shell: Shell) -> list[Tool[Any]]:
+async def reviewer_tools(settings: Settings, shell: Shell, *, confined: bool = False) -> list[Tool[Any]]:
     paths = Paths(settings.home)
     tools: list[Tool[Any]] = [ReadFile(paths), ListFiles(paths), SearchFiles(paths)]
-    return [*tools, RunConfinedCommand(shell)] if await shell.sandbox_name() else tools
+    sandboxed = not shell.confinement_fault if confined else await shell.sandbox_name()
+    return [*tools, RunConfinedCommand(shell)] if sandboxed else tools
+
+
+def _commands(settings: Settings, shell: Shell, confined: bool) -> list[Tool[Any]]:
+    if not confined:
+        return [RunCommand(shell)]
+    return [] if shell.confinement_fault else [RunUserCommand(shell, network=settings.user_network)]

@@ -48,6 +48,21 @@ class RunCommand(Tool[CommandArguments]):
         return narrowed(self.spec(), description="Run a shell command in the workspace.")
 
 
+class RunUserCommand(RunCommand):
+    """For a user of a multi-user server. What the spec leaves out is still understood, so the refusal can say why."""
+
+    description = f"{RunCommand.description} Besides these folders it sees only the system's programs."
+
+    def __init__(self, shell: Shell, *, network: bool) -> None:
+        super().__init__(shell)
+        self._withheld = {"unsandboxed"} if network else {"unsandboxed", "network"}
+
+    def spec(self) -> ToolSpec:
+        full = super().spec().parameters
+        offered = {name: schema for name, schema in full["properties"].items() if name not in self._withheld}
+        return ToolSpec(name=self.name, description=self.description, parameters={**full, "properties": offered})
+
+
 class RunConfinedCommand(Tool[ConfinedArguments]):
     """The reviewer's: it has no way to ask for more."""
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from handrail.base.settings import Settings, load_reviewer_settings
@@ -21,17 +22,25 @@ _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 
 
 def command_environment(settings: Settings, access: Access, temp: Path) -> dict[str, str]:
+    inherited = _minimal(temp) if access.confined else _inherited(settings)
+    folders = {"RUN_DIR": access.run_dir, "WORKFLOW_DIR": access.workflow_dir, "PWD": access.workspace}
+    folders |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temp)
+    paths = {name: str(real(folder)) for name, folder in folders.items() if folder}
+    return {**inherited, **paths, **access.variables, **access.secrets}
+
+
+def _inherited(settings: Settings) -> dict[str, str]:
     reviewer_key = load_reviewer_settings(settings).api_key_env
-    inherited = {
+    kept = {
         name: value
         for name, value in os.environ.items()
         if not (name == reviewer_key or _WITHHELD_NAME.search(name) or _PASSWORD_IN_URL.search(value))
     }
-    folders = {"RUN_DIR": access.run_dir, "WORKFLOW_DIR": access.workflow_dir, "PWD": access.workspace}
-    folders |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temp)
-    paths = {name: str(real(folder)) for name, folder in folders.items() if folder}
     # A sandbox empties /run, where NixOS and some version managers keep links to their programs.
-    paths["PATH"] = os.pathsep.join(
-        str(real(entry)) if entry.startswith("/run/") else entry for entry in os.get_exec_path()
-    )
-    return {**inherited, **paths, **access.variables, **access.secrets}
+    programs = (str(real(entry)) if entry.startswith("/run/") else entry for entry in os.get_exec_path())
+    return kept | {"PATH": os.pathsep.join(programs)}
+
+
+def _minimal(temp: Path) -> dict[str, str]:
+    programs = dict.fromkeys((os.path.join(sys.prefix, "bin"), "/usr/local/bin", "/usr/bin", "/bin"))
+    return {"PATH": os.pathsep.join(programs), "HOME": str(temp), "LANG": "C.UTF-8"}

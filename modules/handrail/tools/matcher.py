@@ -6,18 +6,24 @@ each finding.
 """
 
 import json
+import os
 import re
+import runpy
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from io import BufferedReader
 
 _SHOWN = 300
 
 
-def findings(path: str, pattern: re.Pattern[str], max_bytes: int, secrets: list[str]) -> Iterator[tuple[int, str]]:
+def findings(
+    path: str, opener: Callable[[str], BufferedReader], pattern: re.Pattern[str], max_bytes: int, secrets: list[str]
+) -> Iterator[tuple[int, str]]:
     """Matching lines by number. Line 0 says that the file could not be searched."""
     try:
-        with open(path, "rb") as file:
+        with opener(path) as file:
             if b"\0" in file.peek():
                 return
             data = file.read(max_bytes + 1)
@@ -38,6 +44,13 @@ def _excerpt(line: str, at: int) -> str:
     return "…" * (start > 0) + line[start : start + _SHOWN] + "…" * (start + _SHOWN < len(line))
 
 
+def _opener(exact: bool) -> Callable[[str], BufferedReader]:
+    if not exact:
+        return lambda path: open(path, "rb")
+    # This script runs isolated, so the file beside it can't be imported.
+    return partial(runpy.run_path(os.path.join(os.path.dirname(__file__), "descriptors.py"))["open_file"], exact=True)
+
+
 def main() -> None:
     request = json.load(sys.stdin)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
@@ -46,9 +59,9 @@ def main() -> None:
         pattern = re.compile(request["pattern"])
     except (re.error, RecursionError, OverflowError, ValueError) as error:
         sys.exit(str(error))
-    left = request["limit"]
+    left, opener = request["limit"], _opener(request["exact"])
     for index, path in enumerate(request["files"]):
-        for number, line in findings(path, pattern, request["max_bytes"], request["secrets"]):
+        for number, line in findings(path, opener, pattern, request["max_bytes"], request["secrets"]):
             print(json.dumps([index, number, line]), flush=True)
             left -= bool(number)
             if not left:

@@ -34,7 +34,7 @@ class Paths:
                 "Write under $RUN_DIR instead." if access.run_dir and access.write_run_dir else "Leave it as it is."
             )
             raise ToolError("read_only", f"Can't write {given}: {label or 'the workspace'} is read-only now. {advice}")
-        if not label and _protected(path, root):
+        if not label and _protected(path, root, access.confined):
             raise ToolError("protected", f"Can't write {given}: .git and .handrail are read-only. Use another path.")
         return path
 
@@ -74,10 +74,11 @@ def _expand(given: str, access: Access) -> Path:
     return access.workspace / (os.path.expanduser(given) if given.startswith("~/") else given)
 
 
-def _protected(path: Path, workspace: Path) -> bool:
+def _protected(path: Path, workspace: Path, confined: bool) -> bool:
     if any(part.casefold() in PROTECTED_NAMES for part in path.relative_to(workspace).parts):
         return True
-    return any(_folded(path).startswith(_folded(place)) for place in protected_places(workspace))
+    # Finding the other places means following the workspace's links, which a confined user could point anywhere.
+    return not confined and any(_folded(path).startswith(_folded(place)) for place in protected_places(workspace))
 
 
 def _folded(path: str | Path) -> str:

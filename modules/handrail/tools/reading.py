@@ -2,13 +2,14 @@
 
 import asyncio
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import Field
 
 from handrail.base.text import mask
 from handrail.llm.messages import ToolSpec
+from handrail.tools.descriptors import status_of
 from handrail.tools.narrowing import narrowed
 from handrail.tools.paths import Paths, file_errors
 from handrail.tools.textfile import open_text
@@ -40,20 +41,20 @@ class ReadFile(Tool[ReadArguments]):
     async def run(self, arguments: ReadArguments, context: CallContext) -> Outcome:
         with file_errors(arguments.path):
             path = self._paths.readable(arguments.path, context.access)
-            if path.stat().st_size <= _SMALL_BYTES:
-                return Outcome(_read(path, arguments, context.access.secrets))
-            return Outcome(await asyncio.to_thread(_read, path, arguments, context.access.secrets))
+            if status_of(path, exact=context.access.confined).st_size <= _SMALL_BYTES:
+                return Outcome(_read(path, arguments, context.access))
+            return Outcome(await asyncio.to_thread(_read, path, arguments, context.access))
 
     def narrow(self, access: Access) -> ToolSpec | None:
         paths = file_choices(self._paths, access, writable=False)
         return narrowed(self.spec(), description="Read a text file.", paths=paths) if paths else None
 
 
-def _read(path: Path, arguments: ReadArguments, secrets: Mapping[str, str]) -> str:
+def _read(path: Path, arguments: ReadArguments, access: Access) -> str:
     first = max(arguments.offset, 1)
     page: list[str] = []
     size = number = 0
-    with io.TextIOWrapper(open_text(path, arguments.path), "utf-8-sig", "replace") as file:
+    with io.TextIOWrapper(open_text(path, arguments.path, exact=access.confined), "utf-8-sig", "replace") as file:
         for number, line in enumerate(_lines(file), 1):
             if number < first:
                 continue
@@ -64,7 +65,7 @@ def _read(path: Path, arguments: ReadArguments, secrets: Mapping[str, str]) -> s
             page.append(line)
     if not page and first > 1:
         raise ToolError("bad_arguments", f"{arguments.path} ends at line {number}. Use a smaller offset.")
-    return mask("".join(page), secrets) or "(empty file)"
+    return mask("".join(page), access.secrets) or "(empty file)"
 
 
 def _lines(file: io.TextIOWrapper) -> Iterator[str]:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from subprocess import PIPE
 
@@ -41,7 +40,7 @@ class SearchFiles(Tool[SearchArguments]):
         with file_errors(arguments.path):
             walk = Walk(self._paths, context.access, arguments.path)
             files = await asyncio.to_thread(lambda: [entry for entry in walk if entry.regular])
-        findings, finished = await _match(arguments.pattern, files, secrets)
+        findings, finished = await _match(arguments.pattern, files, context.access)
         matches = [
             f"{files[at].name}:{number}: {clip(mask(line, secrets), 400)}" for at, number, line in findings if number
         ]
@@ -58,14 +57,13 @@ class SearchFiles(Tool[SearchArguments]):
         return narrowed(self.spec(), description="Find the lines in the workspace that match a regular expression.")
 
 
-async def _match(
-    pattern: str, files: list[Entry], secrets: Mapping[str, str]
-) -> tuple[list[tuple[int, int, str]], bool]:
+async def _match(pattern: str, files: list[Entry], access: Access) -> tuple[list[tuple[int, int, str]], bool]:
     """The findings as file, line number and line, and whether the matcher finished in time."""
     request = {
         "pattern": pattern,
         "files": [entry.path for entry in files],
-        "secrets": [value for value in secrets.values() if value],
+        "secrets": [value for value in access.secrets.values() if value],
+        "exact": access.confined,
         "limit": MAX_MATCHES + 1,
         "max_bytes": MAX_FILE_BYTES,
         "seconds": SECONDS,

@@ -4,6 +4,7 @@ import asyncio
 import os
 import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 
 from handrail.base.settings import Settings
 from handrail.tools.capture import Capture
@@ -11,7 +12,8 @@ from handrail.tools.environment import command_environment
 from handrail.tools.permission import require
 from handrail.tools.places import real
 from handrail.tools.process import Job, run_job
-from handrail.tools.sandbox.choice import Sandbox, choose
+from handrail.tools.sandbox.choice import BUBBLEWRAP, Sandbox, choose, confinement_fault
+from handrail.tools.sandbox.confinement import confined_policy, prepare_workspace
 from handrail.tools.sandbox.policy import command_policy
 from handrail.tools.tool import Access, CallContext, ToolError
 
@@ -39,6 +41,11 @@ class Shell:
         sandbox = await self._choice()
         return sandbox.name if sandbox else None
 
+    @cached_property
+    def confinement_fault(self) -> str | None:
+        """Why confined calls can't have commands, if they can't. The first use waits for a trial command."""
+        return confinement_fault(self._settings.sandbox)
+
     async def _choice(self) -> Sandbox | None:
         async with self._choosing:
             if not self._chosen:
@@ -54,10 +61,10 @@ class Shell:
         network: bool = False,
         unsandboxed: bool = False,
     ) -> None:
-        _vet(command, context.access, unsandboxed)
+        self._vet(command, context.access, network, unsandboxed)
         if unsandboxed:
             scope, prompt = "unsandboxed", "Run this command outside the sandbox? It could do whatever you can."
-        elif not await self.sandbox_name():
+        elif not (context.access.confined or await self.sandbox_name()):
             scope, prompt = "unsandboxed", "There is no sandbox. Run this command? It could do whatever you can."
             if not context.access.write_workspace:
                 prompt += " Nothing would keep the workspace read-only."
@@ -71,8 +78,8 @@ class Shell:
         self, command: str, access: Access, *, timeout: float, network: bool = False, unsandboxed: bool = False
     ) -> Finished:
         """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started."""
-        _vet(command, access, unsandboxed)
-        sandbox = None if unsandboxed else await self._choice()
+        self._vet(command, access, network, unsandboxed)
+        sandbox = BUBBLEWRAP if access.confined else None if unsandboxed else await self._choice()
         capture = Capture(MAX_OUTPUT_BYTES, access.secrets)
         try:
             job = await asyncio.to_thread(self._job, command, access, network or access.network, sandbox)
@@ -91,16 +98,26 @@ class Shell:
         line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", command]
         placeholders = []
         if sandbox:
-            policy = command_policy(access, self._settings.home, temp, network=network)
+            if access.confined:
+                prepare_workspace(access.workspace)
+            make_policy = confined_policy if access.confined else command_policy
+            policy = make_policy(access, self._settings.home, temp, network=network)
             line = sandbox.wrap(policy) + line
             placeholders = [str(path) for path in policy.reserved() if sandbox.needs_placeholders]
         return Job(line, environment, str(real(access.workspace)), str(temp), placeholders)
 
-
-def _vet(command: str, access: Access, unsandboxed: bool) -> None:
-    _check_text("The command", command)
-    if unsandboxed and not access.write_workspace:
-        raise ToolError("read_only", "The workspace is read-only now, so no command may leave the sandbox.")
+    def _vet(self, command: str, access: Access, network: bool, unsandboxed: bool) -> None:
+        _check_text("The command", command)
+        if access.confined:
+            if unsandboxed:
+                raise ToolError("not_permitted", "On a multi-user server no command may leave the sandbox. Do without.")
+            if self.confinement_fault:
+                raise ToolError("no_sandbox", f"This server can't run users' commands: {self.confinement_fault}.")
+            if (network or access.network) and not self._settings.user_network:
+                message = "Commands get no network on this server unless its operator sets `user_network`. Do without."
+                raise ToolError("not_permitted", message)
+        if unsandboxed and not access.write_workspace:
+            raise ToolError("read_only", "The workspace is read-only now, so no command may leave the sandbox.")
 
 
 def _check_text(what: str, text: str) -> None:

@@ -35,6 +35,8 @@ class Access:
     """Set for commands."""
     secrets: Mapping[str, str] = field(default_factory=dict)
     """Set for commands, and masked in what they print."""
+    confined: bool = False
+    """For a user of a multi-user server, who may have nothing of the machine but its programs and these folders."""
 
 
 @dataclass(frozen=True)

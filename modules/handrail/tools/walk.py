@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import re
+import stat
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from handrail.tools.descriptors import Child, children, mode_of, status_of
 from handrail.tools.paths import Paths, printable
 from handrail.tools.places import PROTECTED_NAMES
 from handrail.tools.textfile import open_text
@@ -48,13 +50,14 @@ class Walk:
         self._paths = paths
         self._start, self._label, self._root = paths.locate(given, access)
         self._seconds = seconds
+        self._exact = access.confined
         self.cut = False
 
     def __iter__(self) -> Iterator[Entry]:
-        if not self._start.is_dir():
+        if not stat.S_ISDIR(mode_of(self._start, exact=self._exact)):
             if self._label != "$RUN_DIR" or self._start != self._root:  # A run's folder is made on first use.
-                self._start.stat()  # Raises if nothing is there.
-                yield self._entry(str(self._start), folder=False, regular=self._start.is_file())
+                status = status_of(self._start, exact=self._exact)  # Raises if nothing is there.
+                yield self._entry(str(self._start), folder=False, regular=stat.S_ISREG(status.st_mode))
             return
         deadline = time.monotonic() + self._seconds
         for count, entry in enumerate(self._scan()):
@@ -69,34 +72,32 @@ class Walk:
         queue = deque([(str(self._start), self._ignores_above())])
         while queue:
             folder, ignores = queue.popleft()
-            ignores = _with_ignores_of(folder, ignores)
+            ignores = _with_ignores_of(folder, ignores, self._exact)
             for found in self._entries(folder):
-                is_folder = found.is_dir(follow_symlinks=False)
-                if self._skipped(found, is_folder, ignores):
+                if self._skipped(found, ignores):
                     yield None
                     continue
-                yield self._entry(found.path, folder=is_folder, regular=found.is_file(follow_symlinks=False))
-                if is_folder and not os.path.exists(os.path.join(found.path, "pyvenv.cfg")):
+                yield self._entry(found.path, folder=found.folder, regular=found.regular)
+                if found.folder and not mode_of(os.path.join(found.path, "pyvenv.cfg"), exact=self._exact):
                     queue.append((found.path, ignores))
 
-    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+    def _entries(self, folder: str) -> list[Child]:
         try:
-            with os.scandir(folder) as entries:
-                return sorted(itertools.islice(entries, MAX_ENTRIES + 1), key=lambda entry: entry.name)
+            return children(folder, exact=self._exact, limit=MAX_ENTRIES + 1)
         except OSError:
             if folder == str(self._start):
                 raise
             return []
 
-    def _skipped(self, found: os.DirEntry[str], is_folder: bool, ignores: _Ignores) -> bool:
-        path = found.path + "/" * is_folder
+    def _skipped(self, found: Child, ignores: _Ignores) -> bool:
+        path = found.path + "/" * found.folder
         return found.name in _CACHES or self._paths.hidden(found.path, self._root) or _ignored(path, ignores)
 
     def _ignores_above(self) -> _Ignores:
         ignores: _Ignores = ()
         for folder in reversed(self._start.parents):
             if folder.is_relative_to(self._root):
-                ignores = _with_ignores_of(str(folder), ignores)
+                ignores = _with_ignores_of(str(folder), ignores, self._exact)
         return () if _ignored(f"{self._start}/", ignores) else ignores
 
     def _entry(self, path: str, *, folder: bool, regular: bool) -> Entry:
@@ -114,9 +115,9 @@ def globs(lines: list[str]) -> GitIgnoreSpec:
     return GitIgnoreSpec(patterns, backend="simple")
 
 
-def _with_ignores_of(folder: str, ignores: _Ignores) -> _Ignores:
+def _with_ignores_of(folder: str, ignores: _Ignores, exact: bool) -> _Ignores:
     try:
-        with open_text(Path(folder, ".gitignore"), ".gitignore") as file:
+        with open_text(Path(folder, ".gitignore"), ".gitignore", exact=exact) as file:
             lines = file.read(100_000).decode("utf-8-sig", "surrogateescape").splitlines()
     except (OSError, ToolError):
         return ignores

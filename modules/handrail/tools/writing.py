@@ -50,7 +50,7 @@ class WriteFile(Tool[WriteArguments]):
         path, data = self._paths.writable(arguments.path, access), _encode(arguments.content)
         if arguments.path.endswith("/"):
             raise ToolError("not_a_file", f"{arguments.path} names a folder. Name a file; its folders are made for it.")
-        replace_file(path, data, arguments.path)
+        replace_file(path, data, arguments.path, exact=access.confined)
         return f"Wrote {len(data):,} bytes to {arguments.path}."
 
 
@@ -73,12 +73,12 @@ class EditFile(Tool[EditArguments]):
     def _edit(self, arguments: EditArguments, access: Access) -> str:
         given = arguments.path
         path = self._paths.writable(given, access)
-        with open_text(path, given) as file:
+        with open_text(path, given, exact=access.confined) as file:
             data = file.read(MAX_EDIT_BYTES + 1)
         if len(data) > MAX_EDIT_BYTES:
             raise ToolError("too_large", f"{given} is over {MAX_EDIT_BYTES:,} bytes. Change it with run_command.")
         edited, line = _edited(data, _encode(arguments.old), _encode(arguments.new), given)
-        replace_file(path, edited, given)
+        replace_file(path, edited, given, exact=access.confined)
         return f"Edited {given} at line {line}."
 
 

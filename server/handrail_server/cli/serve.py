@@ -44,14 +44,16 @@ async def _serve(host: str, port: int, multi_user: bool, browse: bool, workspace
             handrail.models.get()
         elif multi_user:
             raise UsageError("A multi-user server needs a model: set HANDRAIL_MODEL, or a provider's key.")
+        fault = handrail.shell.confinement_fault if multi_user else None
         warnings = {
+            f"Users get no commands, and no workflows with checks: {fault}.": fault is not None,
             NOT_BUILT: client_folder() is None,
             "Tokens and chats cross the network unencrypted: put a proxy with TLS in front.": not is_loopback(host),
             "There are no users yet: `handrail user add NAME`.": multi_user and not await handrail.store.users.added(),
         }
         async with serving(handrail, workspace, user_name(), host=host, port=port, multi_user=multi_user) as server:
             for warning in filter(warnings.get, warnings):
-                err.print(warning, style="yellow", soft_wrap=True)
+                err.print(plain(warning), style="yellow", soft_wrap=True)
             where = "for several users" if multi_user else f"in {workspace}"
             out.print(plain(f"Handrail is serving {where}. Ctrl-C stops it.\n{server.link}"), soft_wrap=True)
             if browse and client_folder():

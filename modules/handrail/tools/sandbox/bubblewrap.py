@@ -15,12 +15,17 @@ def wrap(policy: Policy) -> list[str]:
     line = [program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     if policy.network:
         line.append("--share-net")
+    if policy.confined:
+        # With namespaces of its own, a command could get out from under the mounts.
+        line += ["--unshare-user", "--disable-userns"]
     # A mount point can't be renamed.
     anchors: dict[Path, Mode] = dict.fromkeys(policy.anchors(), "write")
     for path, mode in sorted({**anchors, **policy.rules}.items()):
-        line += _mount(str(path), mode)
+        line += _mount(str(path), mode, policy.confined)
         if path == path.parent:
             line += ["--dev", "/dev", "--proc", "/proc"]
+    for link, target in policy.links.items():
+        line += ["--symlink", str(target), str(link)]
     # Only now, since a run's folders are mounted inside the hidden data folder.
     for path, mode in policy.rules.items():
         if mode == "hidden" and path.is_dir():
@@ -30,11 +35,11 @@ def wrap(policy: Policy) -> list[str]:
     return [*line, "--chdir", str(policy.workspace), "--"]
 
 
-def _mount(path: str, mode: Mode) -> list[str]:
+def _mount(path: str, mode: Mode, strict: bool) -> list[str]:
     match mode:
         case "write":
             return ["--bind", path, path]
         case "read" | "protected":
-            return ["--ro-bind-try", path, path]
+            return ["--ro-bind" if strict else "--ro-bind-try", path, path]
         case "hidden" | "shared":
             return ["--tmpfs", path] if os.path.isdir(path) else ["--dev-bind", os.devnull, path]

@@ -22,8 +22,9 @@ class Sandbox:
     """Whether it can protect only paths that exist."""
 
 
+BUBBLEWRAP = Sandbox("bubblewrap", "linux", bubblewrap.wrap, needs_placeholders=True)
 SANDBOXES = (
-    Sandbox("bubblewrap", "linux", bubblewrap.wrap, needs_placeholders=True),
+    BUBBLEWRAP,
     Sandbox("landlock", "linux", landlock.wrap),
     Sandbox("seatbelt", "darwin", seatbelt.wrap),
 )
@@ -41,12 +42,20 @@ def choose(setting: str) -> Sandbox | None:
     return named
 
 
-def _fault(sandbox: Sandbox) -> str | None:
+def confinement_fault(setting: str) -> str | None:
+    """Why users of a multi-user server can't have commands. Landlock won't do: chmod and sockets get through it."""
+    if setting not in ("auto", BUBBLEWRAP.name):
+        return f"they need bubblewrap, and the `sandbox` setting is {setting}"
+    fault = _fault(BUBBLEWRAP, confined=True)
+    return f"they need bubblewrap 0.8 or later, which does not work here: {fault}" if fault else None
+
+
+def _fault(sandbox: Sandbox, *, confined: bool = False) -> str | None:
     if sys.platform != sandbox.platform:
         return "it is for another operating system"
     root = Path("/")
     try:
-        line = [*sandbox.wrap(Policy(root, {root: "read"}, network=False)), "/bin/sh", "-c", ":"]
+        line = [*sandbox.wrap(Policy(root, {root: "read"}, network=False, confined=confined)), "/bin/sh", "-c", ":"]
         trial = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, env={}, cwd=root, timeout=20)
     except subprocess.TimeoutExpired:
         return "a trial command did not finish"

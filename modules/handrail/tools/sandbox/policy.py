@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +24,10 @@ class Policy:
     rules: Mapping[Path, Mode]
     """Real paths, outer ones first. The innermost rule over a path decides."""
     network: bool
+    confined: bool = False
+    """Only bubblewrap can enforce such a policy."""
+    links: Mapping[Path, Path] = field(default_factory=dict)
+    """Links to make where the machine's own are hidden, with their targets."""
 
     def mode(self, path: Path) -> Mode:
         return _mode(self.rules, path)
@@ -35,7 +39,8 @@ class Policy:
 
     def reserved(self) -> list[Path]:
         """`.git` and `.handrail`, if a command could make them where they are missing."""
-        places = [self.workspace / name for name in PROTECTED_NAMES]
+        # A confined workspace has a lasting `.handrail`.
+        places = [self.workspace / name for name in ((".git",) if self.confined else PROTECTED_NAMES)]
         return [place for place in places if self.rules.get(place) == "protected"]
 
 
