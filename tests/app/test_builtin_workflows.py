@@ -39,7 +39,7 @@ async def test_hello(rig, text, summary):
     tries = [write("hello.md", attempt) for attempt in ("This is a summary of the given file.", text, summary)]
     rig.script(report(), report(), *(step for attempt in tries for step in (attempt, report())), reviewer=PASSES)
     assert (await rig.start("", "hello")).status == "done"
-    causes = ["There is no hello.md", "nothing from the file", "is a copy"]
+    causes = ["There is no hello.md", "too little from the file", "is a copy"]
     assert all(cause in refusal for cause, refusal in zip(causes, await refusals(rig), strict=True))
     assert text in rig.seen_by("reviewer")[0].text
 
