@@ -1,0 +1,193 @@
+<script setup lang="ts">
+import { computed, onMounted, onUnmounted, reactive, ref, shallowRef, useId, watch } from "vue";
+import { api, ApiError } from "../api/client";
+import type { ModelChoice, ModelStatus } from "../api/types";
+import { useAttempt } from "../ui/attempt";
+import { pause } from "../ui/pause";
+import { t } from "./messages";
+import TrialProgress from "./TrialProgress.vue";
+
+const PROVIDERS = ["anthropic", "openai", "openai-chat", "local"] as const;
+const BETWEEN_POLLS = 500;
+
+const props = defineProps<{ status: ModelStatus }>();
+const emit = defineEmits<{ done: [status: ModelStatus]; cancel: [] }>();
+const id = useId();
+const latest = shallowRef(props.status);
+const inUse = PROVIDERS.find((name) => props.status.model?.startsWith(`${name}:`));
+const provider = ref<ModelChoice["provider"]>(props.status.trying ? "local" : (inUse ?? "anthropic"));
+const fields = reactive({ name: "", base_url: "", key: "" });
+const attempt = useAttempt();
+const compatible = computed(() => provider.value === "openai-chat");
+const local = computed(() => provider.value === "local");
+let following = true;
+
+// A key that was typed for one provider must not go to another.
+watch(
+  provider,
+  (now) => {
+    const { model, base_url } = now === inUse ? props.status : { model: null, base_url: null };
+    Object.assign(fields, { name: model?.slice(now.length + 1) ?? "", base_url: base_url ?? "", key: "" });
+    attempt.problem = "";
+  },
+  { immediate: true },
+);
+
+/** A local model's try goes on in the server, also across a reload of this page. */
+async function follow(status: ModelStatus): Promise<void> {
+  following = true;
+  latest.value = status;
+  while (latest.value.trying) {
+    await pause(BETWEEN_POLLS);
+    const now = await api.model().catch(unlessOffline);
+    if (!following) return;
+    latest.value = now ?? latest.value;
+  }
+  if (latest.value.error) throw new Error(latest.value.error);
+  if (latest.value.model?.startsWith(`${provider.value}:`)) emit("done", latest.value);
+}
+
+function unlessOffline(error: unknown): null {
+  if (error instanceof ApiError && error.status === 0) return null;
+  throw error;
+}
+
+const choose = () =>
+  attempt.run(async () => follow(await api.chooseModel({ provider: provider.value, ...(local.value ? {} : fields) })));
+
+const giveUp = useAttempt();
+async function stopTrying(): Promise<void> {
+  const status = await api.cancelModel();
+  following = false;
+  latest.value = status;
+}
+
+onMounted(() => props.status.trying && attempt.run(() => follow(props.status)));
+onUnmounted(() => (following = false));
+</script>
+
+<template>
+  <form class="model-setup" :aria-labelledby="id" @submit.prevent="choose">
+    <header>
+      <h2 :id>{{ status.model ? t.change : t.welcome }}</h2>
+      <p class="muted">{{ status.model ? t.inUse(status.model) : t.intro }}</p>
+    </header>
+    <p v-if="!status.can_change" class="note">{{ t.fixed }}</p>
+    <template v-else>
+      <fieldset class="providers" :disabled="attempt.pending">
+        <legend class="sr-only">{{ t.provider }}</legend>
+        <label v-for="name in PROVIDERS" :key="name" class="card">
+          <input v-model="provider" type="radio" name="provider" :value="name" />
+          <strong>{{ t.providers[name] }}</strong>
+          <small class="muted">{{ t.needs[name] }}</small>
+        </label>
+      </fieldset>
+      <template v-if="local">
+        <p class="note">{{ t.trial }} {{ latest.trial.downloaded ? t.downloaded : t.toDownload }}</p>
+        <p v-if="!latest.trial.installed" class="note warn">{{ t.notInstalled }}</p>
+      </template>
+      <template v-else>
+        <label v-if="compatible || (provider === inUse && status.base_url)">
+          {{ t.address }}
+          <input
+            v-model="fields.base_url"
+            class="field"
+            inputmode="url"
+            placeholder="http://localhost:11434/v1"
+            :required="compatible"
+          />
+        </label>
+        <label>
+          {{ t.name }}
+          <input
+            v-model="fields.name"
+            class="field"
+            :placeholder="status.defaults[provider]"
+            :required="compatible"
+            autocomplete="off"
+          />
+        </label>
+        <label>
+          {{ compatible ? t.keyIfAny : t.key }}
+          <input v-model="fields.key" class="field" type="password" :required="!compatible" autocomplete="off" />
+        </label>
+        <small class="muted">{{ t.keyKept }}</small>
+      </template>
+    </template>
+    <TrialProgress v-if="attempt.pending && (latest.trying || !local)" :progress="latest.progress" />
+    <p v-if="attempt.problem || giveUp.problem" class="note error" role="alert">{{ attempt.problem || giveUp.problem }}</p>
+    <footer>
+      <button v-if="attempt.pending && latest.trying" class="button" type="button" @click="giveUp.run(stopTrying)">
+        {{ t.cancel }}
+      </button>
+      <template v-else>
+        <button
+          v-if="status.can_change"
+          class="button primary"
+          :disabled="attempt.pending || (local && !latest.trial.installed)"
+        >
+          {{ local && !latest.trial.downloaded ? t.download : t.save }}
+        </button>
+        <button v-if="status.model" class="button" type="button" @click="emit('cancel')">{{ t.cancel }}</button>
+      </template>
+    </footer>
+  </form>
+</template>
+
+<style scoped>
+.model-setup {
+  display: grid;
+  gap: 0.85rem;
+  width: 100%;
+  max-width: 32rem;
+  margin: 0 auto;
+  padding: min(10vh, 5rem) 1rem 2rem;
+  text-align: left;
+}
+h2 {
+  margin: 0 0 0.25rem;
+  font-size: 1.5rem;
+}
+header p {
+  margin: 0;
+  overflow-wrap: anywhere;
+}
+label {
+  font-size: 0.875rem;
+  font-weight: 500;
+}
+.field {
+  font-weight: normal;
+}
+.providers {
+  display: grid;
+  grid-template-columns: repeat(auto-fit, minmax(13rem, 1fr));
+  gap: 0.5rem;
+  margin: 0;
+  padding: 0;
+  border: 0;
+}
+.providers .card {
+  display: grid;
+  grid-template-columns: auto 1fr;
+  align-items: center;
+  gap: 0 0.5rem;
+  padding: 0.55rem 0.75rem;
+  cursor: pointer;
+}
+.providers .card:has(:checked) {
+  border-color: var(--accent);
+  background: var(--accent-soft);
+}
+.providers small {
+  grid-column: 2;
+  font-weight: normal;
+}
+small {
+  font-size: 0.8125rem;
+}
+footer {
+  display: flex;
+  gap: 0.5rem;
+}
+</style>

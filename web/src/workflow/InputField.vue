@@ -1,0 +1,71 @@
+<script setup lang="ts">
+import { computed, useId } from "vue";
+import type { FieldSpec } from "../api/types";
+import { t } from "./messages";
+
+const props = defineProps<{ name: string; spec: FieldSpec; error?: string }>();
+/** Always text: the server converts it, and says what is wrong with it. */
+const value = defineModel<string>({ default: "" });
+const id = useId();
+const asText = (given: unknown) => (typeof given === "string" ? given : JSON.stringify(given));
+
+const options = computed(() => {
+  const { secret, type, enum: allowed } = props.spec;
+  if (type === "boolean" && !secret)
+    return [
+      ["true", t.yes],
+      ["false", t.no],
+    ];
+  return allowed?.map((option) => [asText(option), asText(option)]);
+});
+const usual = computed(() => (props.spec.default === null ? "" : asText(props.spec.default)));
+const hint = computed(() =>
+  [props.spec.description, t.formats[props.spec.type as keyof typeof t.formats]].filter(Boolean).join(" · "),
+);
+const control = computed(() => ({
+  id,
+  class: "field",
+  "aria-required": props.spec.required,
+  "aria-invalid": Boolean(props.error),
+  "aria-describedby": `${id}-about`,
+}));
+</script>
+
+<template>
+  <div>
+    <label :for="id">
+      <strong>{{ name }}</strong> <span v-if="!spec.required" class="muted">({{ t.optional }})</span>
+    </label>
+    <select v-if="options" v-model="value" v-bind="control">
+      <option value="">{{ usual && `(${options.find(([option]) => option === usual)?.[1]})` }}</option>
+      <option v-for="[option, label] in options" :key="option" :value="option">{{ label }}</option>
+    </select>
+    <input
+      v-else
+      v-model="value"
+      v-bind="control"
+      :type="spec.secret ? 'password' : 'text'"
+      :placeholder="usual"
+      autocomplete="off"
+    />
+    <div :id="`${id}-about`" class="about">
+      <div v-if="hint" class="muted">{{ hint }}</div>
+      <div v-if="error" class="error">{{ error }}</div>
+    </div>
+  </div>
+</template>
+
+<style scoped>
+label {
+  font-size: 0.875rem;
+}
+.about {
+  font-size: 0.8125rem;
+}
+.error {
+  color: var(--danger);
+}
+[aria-invalid="true"] {
+  border-color: var(--danger);
+}
+</style>

@@ -1,0 +1,88 @@
+<script setup lang="ts">
+import { computed, nextTick, ref, useId, useTemplateRef } from "vue";
+import { api } from "../api/client";
+import type { Snapshot, StageOutline } from "../api/types";
+import { useAttempt } from "../ui/attempt";
+import { t } from "./messages";
+import { nameOf } from "./steps";
+
+type Drastic = "restart" | "pass";
+
+const props = defineProps<{ run: Snapshot; stages: StageOutline[] }>();
+const id = useId();
+const root = useTemplateRef("root");
+const confirming = ref<Drastic | null>(null);
+const route = ref<string>();
+const attempt = useAttempt();
+const routes = computed(() => [...new Set(props.stages.find((stage) => stage.id === props.run.stage?.id)?.next)]);
+const resumable = computed(() => {
+  const { status, busy } = props.run;
+  return status === "stopped" || status === "failed" || (status === "running" && !busy);
+});
+
+async function confirm(verb: Drastic | null): Promise<void> {
+  const target = verb ? "input, [name=cancel]" : `[name=${confirming.value}]`;
+  confirming.value = verb;
+  await nextTick();
+  root.value?.querySelector<HTMLElement>(target)?.focus();
+}
+
+const steer = (verb: Drastic | "resume") =>
+  attempt.run(async () => {
+    await api.steer(verb, props.run.conversation_id, verb === "pass" ? route.value : undefined);
+    confirming.value = null;
+  });
+</script>
+
+<template>
+  <div ref="root" class="controls">
+    <form v-if="confirming" :aria-labelledby="id" @submit.prevent="steer(confirming)" @keydown.esc="confirm(null)">
+      <p :id>{{ confirming === "pass" ? t.passWarning(run.stage?.name ?? "") : t.restartWarning }}</p>
+      <div v-if="confirming === 'pass' && routes.length > 1" class="row" role="radiogroup" :aria-label="t.route">
+        <span class="muted">{{ t.route }}</span>
+        <label v-for="to in routes" :key="to">
+          <input v-model="route" type="radio" name="route" :value="to" required /> {{ nameOf(stages, to) }}
+        </label>
+      </div>
+      <div class="row">
+        <button class="button small primary" :disabled="attempt.pending">{{ t.confirm[confirming] }}</button>
+        <button class="button small" type="button" name="cancel" @click="confirm(null)">{{ t.cancel }}</button>
+      </div>
+    </form>
+    <div v-else class="row">
+      <button v-if="resumable" class="button small primary" :disabled="attempt.pending" @click="steer('resume')">
+        {{ t.resume }}
+      </button>
+      <button class="button small" name="restart" @click="confirm('restart')">{{ t.restart }}</button>
+      <button v-if="run.stage" class="button small" name="pass" @click="confirm('pass')">{{ t.pass }}</button>
+    </div>
+    <p v-if="attempt.problem" class="note error" role="alert">{{ attempt.problem }}</p>
+  </div>
+</template>
+
+<style scoped>
+.controls,
+form {
+  display: grid;
+  gap: 0.5rem;
+  overflow-wrap: anywhere;
+}
+.controls {
+  margin-bottom: 0.65rem;
+}
+.row {
+  display: flex;
+  flex-wrap: wrap;
+  align-items: center;
+  gap: 0.5rem;
+}
+label {
+  display: flex;
+  align-items: center;
+  gap: 0.25rem;
+  min-height: 1.75rem;
+}
+p {
+  margin: 0;
+}
+</style>

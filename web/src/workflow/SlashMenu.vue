@@ -1,0 +1,190 @@
+<script setup lang="ts">
+import { computed, nextTick, ref, shallowRef, useId, watch } from "vue";
+import { api, session } from "../api/client";
+import type { ListedWorkflow } from "../api/types";
+import type { Conversation } from "../chat/conversation";
+import { useAttempt } from "../ui/attempt";
+import { type Choice, choicesFor, commandsOf, workflowLine } from "./choices";
+import ChoiceList from "./ChoiceList.vue";
+import { t } from "./messages";
+import StartForm from "./StartForm.vue";
+import WorkflowPreview from "./WorkflowPreview.vue";
+
+const props = defineProps<{ conversation: Conversation }>();
+const text = defineModel<string>("text", { required: true });
+const id = useId();
+const library = shallowRef<ListedWorkflow[]>([]);
+const listing = useAttempt();
+const active = ref(0);
+const dismissedAt = ref<string | null>(null);
+const form = shallowRef<{ workflow: ListedWorkflow; task: string; opener: Element | null } | null>(null);
+let listed = Promise.resolve();
+
+const line = computed(() => workflowLine(text.value));
+const commands = computed(() => commandsOf(session.value?.commands ?? {}));
+const choices = computed(() =>
+  form.value || dismissedAt.value === text.value ? null : choicesFor(text.value, commands.value, library.value),
+);
+const current = computed(() => choices.value?.[active.value]);
+const aria = computed(() => ({
+  "aria-autocomplete": "list" as const,
+  "aria-haspopup": "listbox" as const,
+  "aria-controls": current.value && id,
+  "aria-activedescendant": current.value && `${id}-${active.value}`,
+  "aria-describedby": current.value?.workflow && `${id}-preview`,
+}));
+
+// The library is files that may have been edited since the menu was last open.
+watch(
+  () => text.value.startsWith("/"),
+  (slash) => {
+    if (!slash || listing.pending) return;
+    listed = listing.run(async () => (library.value = await api.workflows(props.conversation.id)));
+  },
+  { immediate: true },
+);
+watch([text, library], () => (active.value = 0));
+watch(text, (now) => now === dismissedAt.value || (dismissedAt.value = null));
+
+function complete(choice: Choice): void {
+  const whole = !choice.workflow && !choice.needsMore;
+  text.value = whole ? choice.text : `${choice.text} `;
+  if (whole) dismissedAt.value = choice.text;
+}
+
+function choose(choice: Choice): void {
+  if (!choice.workflow) complete(choice);
+  else if (choice.workflow.ok) openForm(choice.workflow, "");
+}
+
+function openForm(workflow: ListedWorkflow, task: string): void {
+  form.value = { workflow, task, opener: document.activeElement };
+}
+
+async function closeForm(started: boolean): Promise<void> {
+  const opener = form.value?.opener;
+  if (started) text.value = "";
+  form.value = null;
+  await nextTick();
+  if (opener instanceof HTMLElement) opener.focus();
+}
+
+/** Opens the form if the text starts a workflow that needs inputs. True if the text must then not be sent. */
+function claim(): boolean {
+  const workflow = library.value.find(({ name }) => name === line.value?.name);
+  if (!form.value && workflow && Object.values(workflow.inputs).some((input) => input.required)) {
+    openForm(workflow, line.value?.task ?? "");
+  }
+  return form.value !== null && line.value !== null;
+}
+
+function onEnter(event: KeyboardEvent): boolean {
+  if (line.value && listing.pending) {
+    // What Enter means depends on the library, so it is pressed again when that has come.
+    const [typed, box] = [text.value, event.target];
+    void listed.then(() => text.value === typed && box?.dispatchEvent(new KeyboardEvent("keydown", event)));
+    return true;
+  }
+  const choice = current.value;
+  if (!choice) return claim();
+  if (!choice.workflow && !choice.needsMore && choice.text === text.value) return false;
+  choose(choice);
+  return true;
+}
+
+function usesKey(event: KeyboardEvent): boolean {
+  if (event.key === "Enter") return onEnter(event);
+  if (event.key === "Escape" && choices.value) dismissedAt.value = text.value;
+  else if (!choices.value || !current.value) return false;
+  else if (event.key === "ArrowDown") active.value = (active.value + 1) % choices.value.length;
+  else if (event.key === "ArrowUp") active.value = (active.value || choices.value.length) - 1;
+  else if (event.key === "Tab") complete(current.value);
+  else return false;
+  return true;
+}
+
+function onKeydown(event: KeyboardEvent): boolean {
+  const used = !(event.isComposing || event.shiftKey || event.altKey) && usesKey(event);
+  if (used) event.preventDefault();
+  return used;
+}
+
+defineExpose({ onKeydown, aria, claim });
+</script>
+
+<template>
+  <div class="slash-menu">
+    <span class="sr-only" role="status">{{ choices ? t.choices(choices.length) : "" }}</span>
+    <StartForm
+      v-if="form"
+      class="card sheet"
+      :conversation
+      :workflow="form.workflow"
+      :task="form.task"
+      @close="closeForm"
+    />
+    <div v-else-if="choices" class="card sheet menu" @mousedown.prevent>
+      <p v-if="line && listing.problem" class="note error" role="alert">{{ listing.problem }}</p>
+      <div v-if="choices.length" class="panes">
+        <ChoiceList :id v-model:active="active" :choices @choose="choose" @keydown="onKeydown" />
+        <WorkflowPreview v-if="current?.workflow" :id="`${id}-preview`" :workflow="current.workflow" />
+      </div>
+      <p v-else-if="!listing.problem" class="empty muted">{{ listing.pending ? t.loading : t.noMatch }}</p>
+      <p class="keys muted">{{ t.keys }}</p>
+    </div>
+  </div>
+</template>
+
+<style scoped>
+.slash-menu {
+  position: relative;
+}
+.sheet {
+  position: absolute;
+  z-index: 5;
+  inset: auto 0 0.5rem;
+  box-shadow: var(--shadow);
+}
+.menu {
+  padding: 0;
+  overflow: hidden;
+}
+.panes {
+  display: flex;
+  max-height: min(22rem, 55dvh);
+}
+.panes:has(> :nth-child(2)) {
+  height: 22rem;
+}
+.panes > * {
+  flex: 1 1 0;
+  min-width: 0;
+  min-height: 0;
+  overflow-y: auto;
+}
+.panes > :nth-child(2) {
+  border-left: 1px solid var(--border);
+}
+.empty {
+  margin: 0;
+  padding: 0.85rem 1rem;
+}
+.keys {
+  margin: 0;
+  padding: 0.3rem 1rem;
+  border-top: 1px solid var(--border);
+  font-size: 0.75rem;
+}
+@media (max-width: 40rem) {
+  .panes {
+    flex-direction: column;
+  }
+  .panes > :nth-child(2) {
+    border-top: 1px solid var(--border);
+    border-left: 0;
+  }
+  .keys {
+    display: none;
+  }
+}
+</style>

@@ -1,0 +1,43 @@
+<script setup lang="ts">
+import AppIcon from "../ui/AppIcon.vue";
+import { t } from "./messages";
+import type { Step } from "./steps";
+
+defineProps<{ state: Step["state"]; busy: boolean }>();
+</script>
+
+<template>
+  <span class="mark" :class="state === 'current' && busy ? 'spinner' : state" role="img" :aria-label="t.states[state]">
+    <AppIcon v-if="state === 'done'" name="check" />
+    <AppIcon v-else-if="state === 'override'" name="chevron" />
+  </span>
+</template>
+
+<style scoped>
+.mark {
+  display: inline-grid;
+  flex: none;
+  place-content: center;
+  width: 1rem;
+  height: 1rem;
+  border-radius: 50%;
+  font-size: 0.625rem;
+}
+.ahead {
+  border: 1.5px solid var(--border-strong);
+}
+.skipped {
+  border: 1.5px dashed var(--border-strong);
+}
+.current {
+  border: 5px solid var(--accent);
+}
+.done {
+  background: var(--accent);
+  color: var(--on-accent);
+}
+.override {
+  background: var(--warn);
+  color: var(--bg);
+}
+</style>

@@ -1,0 +1,122 @@
+<script setup lang="ts">
+import { computed } from "vue";
+import type { Event } from "../api/types";
+import type { Conversation } from "../chat/conversation";
+import MarkdownText from "../chat/MarkdownText.vue";
+import AppIcon from "../ui/AppIcon.vue";
+import AuditEvent from "./AuditEvent.vue";
+import EventFold from "./EventFold.vue";
+import { t } from "./messages";
+import SettledRequest from "./SettledRequest.vue";
+import { nameOf } from "./steps";
+
+const props = defineProps<{ event: Event; conversation: Conversation }>();
+
+/** Only the latest run's outline is known, so an earlier run's stages go by their ids. */
+const stage = computed(() => {
+  const { event, conversation } = props;
+  const id = ("stage" in event.data && event.data.stage) || "";
+  return event.run_id === conversation.snapshot?.run_id ? nameOf(conversation.stages, id) : id;
+});
+
+const line = computed((): { text: string; tone?: "ok" | "warn" | "error" } | null => {
+  const { type, data } = props.event;
+  if (type === "workflow_completed") return { text: t.completed, tone: "ok" };
+  if (type === "workflow_stopped") {
+    const why = data.reason ? t.reasons[data.reason] : t.statuses.stopped;
+    return { text: [why, data.detail].filter(Boolean).join(" · "), tone: data.status === "failed" ? "error" : "warn" };
+  }
+  if (type !== "workflow_progress" && type !== "workflow_review_progress") return null;
+  switch (data.step) {
+    case "started":
+      return { text: (data.started_by === "agent" ? t.agentStarted : t.started)(data.workflow) };
+    case "skipped":
+      return { text: t.skipped(stage.value) };
+    case "resumed":
+    case "reminded":
+      return { text: t[data.step] };
+    case "finished":
+      return data.verdict === "override"
+        ? { text: t.overridden(stage.value, data.by ?? ""), tone: "warn" }
+        : { text: t.finished(stage.value), tone: "ok" };
+    case "signed_off":
+      return { text: t.signedOff(data.by), tone: "ok" };
+    case "refused":
+      // A check, a reviewer and a person each have an event of their own that says why.
+      return data.by === "protect" ? { text: data.feedback, tone: "warn" } : null;
+    default:
+      return null;
+  }
+});
+
+const checkBadge = (code: number | null) =>
+  code === 0 ? { badge: t.passed, tone: "ok" } : { badge: code === null ? t.timedOut : t.exit(code), tone: "warn" };
+</script>
+
+<template>
+  <p v-if="line" class="line" :class="line.tone"><AppIcon v-if="line.tone === 'ok'" name="check" />{{ line.text }}</p>
+  <SettledRequest v-else-if="event.type === 'request'" :event :conversation />
+  <h2 v-else-if="event.type === 'workflow_progress' && event.data.step === 'entered'" class="stage">{{ stage }}</h2>
+  <template v-else-if="event.type === 'workflow_review_progress'">
+    <EventFold v-if="event.data.step === 'reported'" :label="t.report" :subject="event.data.summary">
+      <MarkdownText :text="event.data.summary" />
+      <pre v-if="Object.keys(event.data.output ?? {}).length" class="code" tabindex="0">{{
+        JSON.stringify(event.data.output, null, 2)
+      }}</pre>
+    </EventFold>
+    <EventFold
+      v-else-if="event.data.step === 'checked'"
+      :label="t.check"
+      :subject="event.data.command"
+      mono
+      v-bind="checkBadge(event.data.exit_code)"
+    >
+      <pre class="code" tabindex="0">{{ event.data.command }}</pre>
+      <pre v-if="event.data.output" class="code" tabindex="0">{{ event.data.output }}</pre>
+      <span v-else class="muted">{{ t.noOutput }}</span>
+    </EventFold>
+    <AuditEvent
+      v-else-if="event.data.step === 'reviewing' || event.data.step === 'reviewed'"
+      :event
+      :conversation
+      :stage
+    />
+  </template>
+</template>
+
+<style scoped>
+.line {
+  display: flex;
+  align-items: center;
+  gap: 0.45rem;
+  min-height: 1.75rem;
+  margin: 0;
+  color: var(--muted);
+  font-size: 0.8125rem;
+  white-space: pre-wrap;
+  overflow-wrap: anywhere;
+}
+.line.ok {
+  color: var(--ok);
+}
+.line.warn {
+  color: var(--warn);
+}
+.line.error {
+  color: var(--danger);
+}
+.stage {
+  display: flex;
+  align-items: center;
+  gap: 0.75rem;
+  margin: 0.75rem 0 0.25rem;
+  color: var(--accent);
+  font-size: 0.8125rem;
+  overflow-wrap: anywhere;
+}
+.stage::after {
+  content: "";
+  flex: 1;
+  border-top: 1px solid var(--border);
+}
+</style>

@@ -1,0 +1,56 @@
+/** What belongs to an event but is told by others. Numbers have no gaps, so each search starts at the event itself. */
+
+import type { Event, EventData, EventOf } from "../api/types";
+
+type GateStep = EventData["workflow_review_progress"];
+export type GateEvent = EventOf<"workflow_review_progress">;
+
+export interface Audit {
+  /** Undefined while the audit's start is on a page that has not been loaded. */
+  thread?: string;
+  verdict?: Extract<GateStep, { step: "reviewed" }>;
+  /** With or without a verdict. */
+  over: boolean;
+}
+
+function nearest(
+  events: Event[],
+  from: Event,
+  direction: 1 | -1,
+  wanted: (event: Event) => boolean,
+): Event | undefined {
+  for (let at = from.seq - (events[0]?.seq ?? 1) + direction; ; at += direction) {
+    const event = events[at];
+    if (!event || wanted(event)) return event;
+  }
+}
+
+/** `event` is the audit's start or its verdict. */
+export function auditOf(events: Event[], event: GateEvent): Audit {
+  const atSameGate = (other: Event) =>
+    other.type === "workflow_review_progress" && other.run_id === event.run_id && other.data.visit === event.data.visit;
+  const stepOf = (other?: Event) => (other?.type === "workflow_review_progress" ? other.data : undefined);
+  if (event.data.step === "reviewed") {
+    const start = stepOf(nearest(events, event, -1, (it) => atSameGate(it) && stepOf(it)?.step === "reviewing"));
+    return { thread: start?.step === "reviewing" ? start.thread : undefined, verdict: event.data, over: true };
+  }
+  const isOver = (it: Event) =>
+    atSameGate(it) ||
+    (it.type === "workflow_stopped" && it.run_id === event.run_id) ||
+    (it.type === "workflow_progress" && it.data.step === "finished" && it.data.visit === event.data.visit);
+  const end = nearest(events, event, 1, isOver);
+  const last = stepOf(end);
+  return {
+    thread: event.data.step === "reviewing" ? event.data.thread : undefined,
+    verdict: last?.step === "reviewed" ? last : undefined,
+    over: end !== undefined,
+  };
+}
+
+/** The answer to a request, "withdrawn", or undefined while it is open. */
+export function outcomeOf(events: Event[], request: EventOf<"request">): EventData["answer"] | "withdrawn" | undefined {
+  const settles = (it: Event) =>
+    (it.type === "answer" || it.type === "request_withdrawn") && it.data.request_id === request.data.id;
+  const found = nearest(events, request, 1, settles);
+  return found && (found.type === "answer" ? found.data : "withdrawn");
+}
