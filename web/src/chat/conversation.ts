@@ -23,6 +23,8 @@ export class Conversation {
   unfinished = false;
   trouble: string | null = null;
   online = true;
+  /** While not online: what the server said, if it answered at all. */
+  outage: string | null = null;
   loaded: boolean;
   /** Why it can't be followed, when trying again would not help. */
   failure: ApiError | null = null;
@@ -102,6 +104,7 @@ export class Conversation {
         }
         // With no ETag the next poll is answered at once, and in full.
         etag = null;
+        this.outage = failure.code === "offline" ? null : failure.message;
         this.online = ++failures < 2;
         await pause(backOff(failures));
       }

@@ -1,0 +1,60 @@
+<script setup lang="ts">
+import { useTemplateRef } from "vue";
+import type { Session } from "../api/types";
+import MessageComposer from "../composer/MessageComposer.vue";
+import { linkTo } from "../shell/address";
+import ProgressWidget from "../workflow/ProgressWidget.vue";
+import ChatTranscript from "./ChatTranscript.vue";
+import type { Conversation } from "./conversation";
+import { t } from "./messages";
+
+defineProps<{ conversation: Conversation; session: Session }>();
+const transcript = useTemplateRef("transcript");
+</script>
+
+<template>
+  <div v-if="conversation.failure" class="centered fill" role="alert">
+    <h2>{{ conversation.failure.status === 404 ? t.gone : t.unreadable }}</h2>
+    <p class="muted">{{ conversation.failure.status === 404 ? t.goneHint : conversation.failure.message }}</p>
+    <a class="button" :href="linkTo(null)">{{ t.startNew }}</a>
+  </div>
+  <template v-else>
+    <ProgressWidget :conversation />
+    <ChatTranscript v-if="conversation.loaded" ref="transcript" :conversation>
+      <template #empty>
+        <div class="centered fill">
+          <h2>{{ t.welcome }}</h2>
+          <p class="muted">{{ t.welcomeHint }}</p>
+          <p v-if="!conversation.id" class="muted workspace">
+            {{ t.worksIn }} <code>{{ session.workspace }}</code>
+          </p>
+        </div>
+      </template>
+    </ChatTranscript>
+    <div v-else class="centered fill" role="status">
+      <span v-if="conversation.online" class="spinner" />
+      <p class="muted">{{ t.loading }}</p>
+    </div>
+    <div class="column" role="status">
+      <p v-if="!conversation.online" class="note warn offline">{{ conversation.outage ?? t.offline }}</p>
+    </div>
+    <MessageComposer :conversation :session @send="transcript?.toEnd()" />
+  </template>
+</template>
+
+<style scoped>
+.fill {
+  flex: 1;
+}
+h2 {
+  font-size: 1.5rem;
+  font-weight: 600;
+}
+.workspace {
+  font-size: 0.8125rem;
+  overflow-wrap: anywhere;
+}
+.offline {
+  margin-bottom: 0.5rem;
+}
+</style>

@@ -1,0 +1,52 @@
+<script setup lang="ts">
+import { computed } from "vue";
+import { api } from "../api/client";
+import { useAttempt } from "../ui/attempt";
+import type { Conversation } from "./conversation";
+import MarkdownText from "./MarkdownText.vue";
+import { t } from "./messages";
+
+const props = defineProps<{ conversation: Conversation }>();
+const attempt = useAttempt();
+const cutShort = computed(() => {
+  const { busy, unfinished, waiting, trouble } = props.conversation;
+  return !busy && Boolean(trouble || (unfinished && !waiting));
+});
+const goOn = () => attempt.run(async () => api.steer("resume", await props.conversation.ensure()));
+</script>
+
+<template>
+  <MarkdownText v-if="conversation.drafts.main" class="draft" aria-busy="true" :text="conversation.drafts.main" />
+  <div role="status">
+    <p v-if="conversation.busy && conversation.online" class="working muted"><span class="spinner" />{{ t.working }}</p>
+    <div v-else-if="cutShort" class="note warn cut-short">
+      <span
+        ><strong>{{ t.cutShort }}</strong> {{ attempt.problem || conversation.trouble }}</span
+      >
+      <button class="button small" :disabled="attempt.pending" @click="goOn">{{ t.goOn }}</button>
+    </div>
+  </div>
+</template>
+
+<style scoped>
+.draft {
+  margin: 0.4rem 0;
+}
+.working {
+  display: flex;
+  align-items: center;
+  gap: 0.5rem;
+  margin: 0.3rem 0;
+  font-size: 0.8125rem;
+}
+.cut-short {
+  display: flex;
+  align-items: center;
+  justify-content: space-between;
+  gap: 0.75rem;
+  margin: 0.4rem 0;
+}
+.button {
+  flex: none;
+}
+</style>

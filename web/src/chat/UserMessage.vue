@@ -1,0 +1,40 @@
+<script setup lang="ts">
+import type { Attachment } from "../api/types";
+import FileChip from "../composer/FileChip.vue";
+import { t } from "./messages";
+
+defineProps<{ text: string; attachments?: Attachment[]; queued?: boolean }>();
+</script>
+
+<template>
+  <div class="user-message entry" :class="{ queued }">
+    <span class="sr-only">{{ t.you }}</span>
+    <p v-if="text" dir="auto">{{ text }}</p>
+    <FileChip v-for="file in attachments" :key="file.path" :name="file.name" :size="file.size" />
+    <span v-if="queued" class="badge">{{ t.queued }}</span>
+  </div>
+</template>
+
+<style scoped>
+.user-message {
+  display: flex;
+  flex-direction: column;
+  align-items: flex-end;
+  gap: 0.3rem;
+  margin: 0.9rem 0 0.6rem;
+}
+p {
+  max-width: 85%;
+  margin: 0;
+  padding: 0.5rem 0.9rem;
+  border-radius: 14px;
+  background: var(--accent-soft);
+  white-space: pre-wrap;
+  overflow-wrap: anywhere;
+}
+.queued p {
+  outline: 1px dashed var(--border-strong);
+  background: none;
+  color: var(--muted);
+}
+</style>

@@ -1,0 +1,227 @@
+<script setup lang="ts">
+import { onMounted, ref, useTemplateRef, watch } from "vue";
+import { api } from "../api/client";
+import type { Session } from "../api/types";
+import type { Conversation } from "../chat/conversation";
+import AppIcon from "../ui/AppIcon.vue";
+import { useAttempt } from "../ui/attempt";
+import SlashMenu from "../workflow/SlashMenu.vue";
+import { useFileDrop } from "./drop";
+import FileChip from "./FileChip.vue";
+import { objectionTo } from "./files";
+import { t } from "./messages";
+import { Unsent } from "./unsent";
+
+/** Safari ends a composition before the Enter that confirms it, and marks that key only by this code. */
+const COMPOSING = 229;
+
+const props = defineProps<{ conversation: Conversation; session: Session }>();
+const emit = defineEmits<{ send: [] }>();
+const unsent = Unsent.of(props.session.user, props.conversation.id);
+const box = useTemplateRef("box");
+const picker = useTemplateRef("picker");
+const menu = useTemplateRef("menu");
+const objection = ref("");
+const stopping = useAttempt();
+const hovering = useFileDrop(attach);
+// On a touch screen the focus raises a keyboard, which has no Shift-Enter.
+const touch = matchMedia("(pointer: coarse)").matches;
+
+watch(
+  () => props.conversation.id,
+  (id) => id && unsent.moveTo(id),
+);
+watch(
+  () => props.conversation.busy,
+  () => (stopping.problem = ""),
+);
+onMounted(() => touch || box.value?.focus());
+
+function attach(files: File[]) {
+  objection.value = "";
+  for (const file of files) {
+    const why = objectionTo(file, unsent.files, props.session);
+    if (why) objection.value ||= why;
+    else unsent.files = [...unsent.files, file];
+  }
+}
+
+function onPick() {
+  if (!picker.value) return;
+  attach([...(picker.value.files ?? [])]);
+  picker.value.value = "";
+}
+
+function onPaste(event: ClipboardEvent) {
+  const data = event.clipboardData;
+  // Office programs put a picture of the copied text beside the text.
+  if (!data?.files.length || (data.types.includes("text/html") && data.getData("text/plain"))) return;
+  event.preventDefault();
+  attach([...data.files]);
+}
+
+function onKeydown(event: KeyboardEvent) {
+  if (event.isComposing || event.keyCode === COMPOSING) return;
+  if (menu.value?.onKeydown(event)) return event.preventDefault();
+  if (event.key !== "Enter" || event.shiftKey || (touch && !event.ctrlKey && !event.metaKey)) return;
+  event.preventDefault();
+  send();
+}
+
+function send() {
+  if (unsent.empty) return;
+  objection.value = "";
+  emit("send");
+  void unsent.send(props.conversation);
+  if (!touch) box.value?.focus();
+}
+
+function stop() {
+  const { id } = props.conversation;
+  if (id) void stopping.run(() => api.stop(id));
+  if (!touch) box.value?.focus();
+}
+</script>
+
+<template>
+  <div class="composer column">
+    <p v-if="objection || stopping.problem" class="note warn" role="alert">{{ objection || stopping.problem }}</p>
+    <div v-if="unsent.problem && !unsent.empty" class="note error unsent" role="alert">
+      <span
+        ><strong>{{ t.notSent }}</strong> {{ unsent.problem }}</span
+      >
+      <button class="button small" @click="send">{{ t.retry }}</button>
+    </div>
+    <div class="anchor">
+      <SlashMenu ref="menu" v-model:text="unsent.text" :conversation />
+      <div class="box" :class="{ hovering }">
+        <div v-if="unsent.files.length" class="files">
+          <FileChip v-for="(file, index) in unsent.files" :key="index" :name="file.name" :size="file.size">
+            <button
+              class="button quiet icon small"
+              :aria-label="t.remove(file.name)"
+              @click="unsent.files = unsent.files.toSpliced(index, 1)"
+            >
+              <AppIcon name="close" />
+            </button>
+          </FileChip>
+        </div>
+        <div class="line">
+          <input ref="picker" type="file" multiple hidden @change="onPick" />
+          <button class="button quiet icon" :aria-label="t.attach" :title="t.attach" @click="picker?.click()">
+            <AppIcon name="attach" />
+          </button>
+          <div class="grow" :data-text="unsent.text">
+            <textarea
+              id="composer"
+              ref="box"
+              v-model="unsent.text"
+              v-bind="menu?.aria"
+              rows="1"
+              :aria-label="t.message"
+              :placeholder="hovering ? t.drop : conversation.busy ? t.whileBusy : t.placeholder"
+              @keydown="onKeydown"
+              @paste="onPaste"
+            />
+          </div>
+          <button
+            v-if="conversation.busy"
+            class="button icon"
+            :aria-label="t.stop"
+            :title="t.stop"
+            :disabled="stopping.pending"
+            @click="stop"
+          >
+            <AppIcon name="stop" />
+          </button>
+          <button
+            class="button primary icon"
+            :aria-label="t.send"
+            :title="t.send"
+            :disabled="unsent.empty || unsent.sending"
+            @click="send"
+          >
+            <AppIcon name="up" />
+          </button>
+        </div>
+      </div>
+    </div>
+  </div>
+</template>
+
+<style scoped>
+.composer {
+  display: grid;
+  grid-template-columns: minmax(0, 1fr);
+  gap: 0.5rem;
+  padding-bottom: 1rem;
+}
+.unsent {
+  display: flex;
+  align-items: center;
+  justify-content: space-between;
+  gap: 0.75rem;
+}
+.unsent .button {
+  flex: none;
+}
+.anchor {
+  position: relative;
+}
+.box {
+  padding: 0.45rem;
+  border: 1px solid var(--border-strong);
+  border-radius: 14px;
+  background: var(--bg);
+}
+.box:has(textarea:focus),
+.hovering {
+  border-color: var(--accent);
+  box-shadow: 0 0 0 1px var(--accent);
+}
+.hovering {
+  background: var(--accent-soft);
+}
+.files {
+  display: flex;
+  flex-wrap: wrap;
+  gap: 0.35rem;
+  margin-bottom: 0.35rem;
+}
+.line {
+  display: flex;
+  align-items: flex-end;
+  gap: 0.35rem;
+}
+/* A hidden copy of the text gives the box its height. */
+.grow {
+  display: grid;
+  flex: 1;
+  min-width: 0;
+}
+.grow::after {
+  content: attr(data-text) " ";
+  overflow: hidden;
+  visibility: hidden;
+  white-space: pre-wrap;
+}
+.grow::after,
+textarea {
+  grid-area: 1 / 1;
+  max-height: 35dvh;
+  padding: 0.375rem 0;
+  overflow-wrap: anywhere;
+}
+textarea {
+  width: 100%;
+  border: 0;
+  outline: 0;
+  background: none;
+  resize: none;
+}
+@media (pointer: coarse) {
+  .grow {
+    font-size: 1rem;
+  }
+}
+</style>

@@ -1,0 +1,90 @@
+/** What is in the message box. Its text outlives a reload; its files, only a switch of conversation. */
+
+import { effectScope, shallowReactive, watch } from "vue";
+import { api, newKey, reasonOf } from "../api/client";
+import type { Conversation } from "../chat/conversation";
+import { forgetAll, recall, remember } from "../ui/stored";
+import { encode } from "./files";
+
+const boxes = new Map<string, Unsent>();
+const placeOf = (user: string, id: string | null) => `unsent.${id ?? ""}.${user}`;
+
+export class Unsent {
+  text = "";
+  files: File[] = [];
+  sending = false;
+  problem = "";
+  /** The last try. It may have arrived though its answer did not, so the same message goes with the same key. */
+  private tried: { key: string; message: string } | null = null;
+
+  static of(user: string, id: string | null): Unsent {
+    const place = placeOf(user, id);
+    const known = boxes.get(place);
+    if (known) return known;
+    const box = shallowReactive(new Unsent(user, place)) as Unsent;
+    // Detached: a send may end after the reader has gone to another conversation.
+    effectScope(true).run(() => watch([() => box.text, () => box.tried], () => box.save()));
+    boxes.set(place, box);
+    return box;
+  }
+
+  private constructor(
+    private readonly user: string,
+    private place: string,
+  ) {
+    try {
+      const { text, tried } = JSON.parse(recall(place) ?? "{}");
+      if (typeof text === "string") [this.text, this.tried] = [text, tried];
+    } catch {
+      remember(place, null);
+    }
+  }
+
+  get empty(): boolean {
+    return !this.text.trim() && !this.files.length;
+  }
+
+  /** For when a new chat gets its id. */
+  moveTo(id: string): void {
+    boxes.delete(this.place);
+    remember(this.place, null);
+    this.place = placeOf(this.user, id);
+    boxes.set(this.place, this);
+    this.save();
+  }
+
+  /** Nothing leaves the box until the server has it. What is typed meanwhile stays. */
+  async send(conversation: Conversation): Promise<void> {
+    if (this.sending || this.empty) return;
+    const { text, files } = this;
+    const message = JSON.stringify([text, files.map((file) => [file.name, file.size, file.lastModified])]);
+    if (this.tried?.message !== message) this.tried = { key: newKey(), message };
+    const { key } = this.tried;
+    this.sending = true;
+    this.problem = "";
+    try {
+      const attachments = await Promise.all(files.map(encode));
+      const id = await conversation.ensure();
+      this.moveTo(id);
+      await api.send(id, { text, attachments }, key);
+      if (this.text.startsWith(text)) this.text = this.text.slice(text.length);
+      this.files = this.files.filter((file) => !files.includes(file));
+      this.tried = null;
+    } catch (error) {
+      this.problem = reasonOf(error);
+    } finally {
+      this.sending = false;
+    }
+  }
+
+  private save(): void {
+    remember(this.place, this.text ? JSON.stringify({ text: this.text, tried: this.tried }) : null);
+  }
+}
+
+/** Of one conversation, or of all. */
+export function forgetUnsent(id?: string): void {
+  const prefix = id ? `unsent.${id}.` : "unsent.";
+  for (const place of boxes.keys()) if (place.startsWith(prefix)) boxes.delete(place);
+  forgetAll(prefix);
+}

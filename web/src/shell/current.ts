@@ -1,0 +1,27 @@
+import { onUnmounted, ref, shallowRef, watch } from "vue";
+import { Conversation } from "../chat/conversation";
+import { addressedId, linkTo } from "./address";
+
+/** The conversation that the address names. `visit` counts switches: a new chat that gets its id is not one. */
+export function useCurrentConversation() {
+  const conversation = shallowRef(Conversation.open(addressedId()));
+  const visit = ref(0);
+
+  function follow() {
+    if (addressedId() === conversation.value.id) return;
+    conversation.value.close();
+    conversation.value = Conversation.open(addressedId());
+    visit.value++;
+  }
+
+  watch(
+    () => conversation.value.id,
+    (id) => history.replaceState(null, "", linkTo(id)),
+  );
+  addEventListener("hashchange", follow);
+  onUnmounted(() => {
+    removeEventListener("hashchange", follow);
+    conversation.value.close();
+  });
+  return { conversation, visit };
+}
