@@ -35,6 +35,10 @@ watch(
   () => props.conversation.busy,
   () => (stopping.problem = ""),
 );
+watch(
+  () => unsent.empty,
+  () => (unsent.problem = ""),
+);
 onMounted(() => touch || box.value?.focus());
 
 function attach(files: File[]) {
@@ -69,7 +73,7 @@ function onKeydown(event: KeyboardEvent) {
 }
 
 function send() {
-  if (unsent.empty) return;
+  if (unsent.empty || menu.value?.claim()) return;
   objection.value = "";
   emit("send");
   void unsent.send(props.conversation);
@@ -86,7 +90,7 @@ function stop() {
 <template>
   <div class="composer column">
     <p v-if="objection || stopping.problem" class="note warn" role="alert">{{ objection || stopping.problem }}</p>
-    <div v-if="unsent.problem && !unsent.empty" class="note error unsent" role="alert">
+    <div v-if="unsent.problem" class="note error unsent" role="alert">
       <span
         ><strong>{{ t.notSent }}</strong> {{ unsent.problem }}</span
       >
