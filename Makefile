@@ -2,23 +2,48 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench
+NPM := npm --prefix web
+PACKAGES := web/node_modules/.package-lock.json
+CLIENT := web/dist/index.html
+# Folders are listed too, so that removing a file counts as a change.
+CLIENT_SOURCES := $(shell find web -mindepth 1 \( -name node_modules -o -name dist \) -prune -o -print)
+# Empty without npm and Node.js 20.19 or later.
+HAS_NODE := $(shell command -v npm >/dev/null && node --version | awk -F '[v.]' '$$2 * 100 + $$3 >= 2019')
+
+.PHONY: run chat test lint generated bench
 
 # make run ARGS="--workspace ~/project"
-run: $(VENV)/.has-local
+run: $(VENV)/.has-local $(if $(HAS_NODE),$(CLIENT))
+	@$(BIN)/handrail serve --open $(ARGS)
+
+chat: $(VENV)/.has-local
 	@$(BIN)/handrail chat $(ARGS)
 
-test: $(VENV)/.has-dev
+test: $(VENV)/.has-dev $(CLIENT)
+	$(NPM) test
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
-lint: $(VENV)/.has-dev
+lint: $(VENV)/.has-dev $(PACKAGES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(NPM) run lint
+
+generated: $(VENV)/.has-dev $(PACKAGES)
+	$(BIN)/python -m handrail_server.http.api > docs/openapi.json
+	$(BIN)/handrail schema > docs/workflow.schema.json
+	$(NPM) run types
 
 bench: $(VENV)/.has-dev
 	$(BIN)/python -m tests.benchmarks.rounds $(ARGS)
+
+$(CLIENT): $(PACKAGES) $(CLIENT_SOURCES)
+	$(NPM) run build
+
+$(PACKAGES): web/package-lock.json
+	$(if $(HAS_NODE),,$(error The web client needs npm and Node.js 20.19 or later))
+	$(NPM) ci --include=dev --no-audit --no-fund
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Handrail needs Python 3.11 or later: try make PYTHON=python3.11")'
