@@ -134,6 +134,7 @@ def test_a_reload_and_a_killed_server_double_and_lose_nothing(rig, serve, server
     server.kill()
     server.wait()
     expect(page.get_by_text("Reconnecting")).to_be_visible()
+    expect(page.locator(".spinner")).to_have_count(0)
     axe(page)
     serve(port=server.port)
     expect(page.locator(".entry")).to_contain_text(["Begin", "list_files", "Second try"])
@@ -162,15 +163,13 @@ def test_a_failed_send_stays_in_the_box_and_arrives_once(rig, page, axe):
     rig.script()
     keys = []
 
-    def lose_the_first_answer(route):
+    def lose_a_message_then_an_answer(route):
         keys.append(route.request.headers["idempotency-key"])
-        if len(keys) > 1:
-            route.continue_()
-        else:
+        if len(keys) == 2:
             route.fetch()
-            route.abort()
+        (route.abort if len(keys) <= 2 else route.continue_)()
 
-    page.route("**/messages", lose_the_first_answer)
+    page.route("**/messages", lose_a_message_then_an_answer)
     attach(page, "huge.bin", data=bytes(10_000_001))
     expect(page.get_by_role("alert")).to_contain_text("10 MB at most")
     attach(page, *(f"{number}.txt" for number in range(11)))
@@ -190,6 +189,7 @@ def test_a_failed_send_stays_in_the_box_and_arrives_once(rig, page, axe):
 
     button(page, "Try again").click()
     expect(box(page)).to_have_value("")
+    expect(page.locator(".composer :is(.chip, [role=alert])")).to_have_count(0)
     expect(page.get_by_text("All done.")).to_be_visible()
     send(page, "你好\n!")
     expect(page.locator(".user-message p")).to_have_text(["你好\n!"] * 2)

@@ -10,7 +10,9 @@ defineProps<{ text: string; attachments?: Attachment[]; queued?: boolean }>();
   <div class="user-message entry" :class="{ queued }">
     <span class="sr-only">{{ t.you }}</span>
     <p v-if="text" dir="auto">{{ text }}</p>
-    <FileChip v-for="file in attachments" :key="file.path" :name="file.name" :size="file.size" />
+    <div v-if="attachments?.length" class="files">
+      <FileChip v-for="file in attachments" :key="file.path" :name="file.name" :size="file.size" />
+    </div>
     <span v-if="queued" class="badge">{{ t.queued }}</span>
   </div>
 </template>
@@ -31,6 +33,13 @@ p {
   background: var(--accent-soft);
   white-space: pre-wrap;
   overflow-wrap: anywhere;
+}
+.files {
+  display: flex;
+  flex-wrap: wrap;
+  justify-content: flex-end;
+  gap: 0.3rem;
+  max-width: 85%;
 }
 .queued p {
   outline: 1px dashed var(--border-strong);

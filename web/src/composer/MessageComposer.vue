@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { onMounted, ref, useTemplateRef, watch } from "vue";
+import { onMounted, ref, useTemplateRef, watch, watchEffect } from "vue";
 import { api } from "../api/client";
 import type { Session } from "../api/types";
 import type { Conversation } from "../chat/conversation";
@@ -39,6 +39,7 @@ watch(
   () => unsent.empty,
   () => (unsent.problem = ""),
 );
+watchEffect(() => unsent.reconcile(props.conversation));
 onMounted(() => touch || box.value?.focus());
 
 function attach(files: File[]) {
@@ -136,7 +137,7 @@ function stop() {
             :disabled="stopping.pending"
             @click="stop"
           >
-            <AppIcon name="stop" />
+            <span class="square" />
           </button>
           <button
             class="button primary icon"
@@ -185,6 +186,12 @@ function stop() {
 }
 .hovering {
   background: var(--accent-soft);
+}
+.square {
+  width: 0.7rem;
+  height: 0.7rem;
+  border-radius: 2px;
+  background: currentColor;
 }
 .files {
   display: flex;

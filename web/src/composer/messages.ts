@@ -4,7 +4,7 @@ export const t = messages({
   en: {
     message: "Message",
     placeholder: "Message, or / for workflows",
-    whileBusy: "Add a message for the agent",
+    whileBusy: "Add a message",
     send: "Send",
     stop: "Stop",
     attach: "Attach files",
@@ -19,7 +19,7 @@ export const t = messages({
   zh: {
     message: "消息",
     placeholder: "输入消息，或用 / 选择工作流",
-    whileBusy: "给智能体补充消息",
+    whileBusy: "补充消息",
     send: "发送",
     stop: "停止",
     attach: "添加附件",

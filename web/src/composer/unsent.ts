@@ -6,8 +6,15 @@ import type { Conversation } from "../chat/conversation";
 import { forgetAll, recall, remember } from "../ui/stored";
 import { encode } from "./files";
 
+interface Tried {
+  key: string;
+  text: string;
+  files: string[];
+}
+
 const boxes = new Map<string, Unsent>();
 const placeOf = (user: string, id: string | null) => `unsent.${id ?? ""}.${user}`;
+const markOf = (file: File) => [file.name, file.size, file.lastModified].join("/");
 
 export class Unsent {
   text = "";
@@ -15,7 +22,7 @@ export class Unsent {
   sending = false;
   problem = "";
   /** The last try. It may have arrived though its answer did not, so the same message goes with the same key. */
-  private tried: { key: string; message: string } | null = null;
+  private tried: Tried | null = null;
 
   static of(user: string, id: string | null): Unsent {
     const place = placeOf(user, id);
@@ -57,24 +64,37 @@ export class Unsent {
   async send(conversation: Conversation): Promise<void> {
     if (this.sending || this.empty) return;
     const { text, files } = this;
-    const message = JSON.stringify([text, files.map((file) => [file.name, file.size, file.lastModified])]);
-    if (this.tried?.message !== message) this.tried = { key: newKey(), message };
-    const { key } = this.tried;
+    const marks = files.map(markOf);
+    const same = this.tried?.text === text && String(this.tried.files) === String(marks) ? this.tried : null;
+    const tried = (this.tried = same ?? { key: newKey(), text, files: marks });
     this.sending = true;
     this.problem = "";
     try {
       const attachments = await Promise.all(files.map(encode));
       const id = await conversation.ensure();
       this.moveTo(id);
-      await api.send(id, { text, attachments }, key);
-      if (this.text.startsWith(text)) this.text = this.text.slice(text.length);
-      this.files = this.files.filter((file) => !files.includes(file));
-      this.tried = null;
+      await api.send(id, { text, attachments }, tried.key);
+      this.arrived(tried);
     } catch (error) {
       this.problem = reasonOf(error);
     } finally {
       this.sending = false;
     }
+  }
+
+  /** A try whose answer was lost counts as sent once the conversation shows it. */
+  reconcile(conversation: Conversation): void {
+    const { tried } = this;
+    if (!tried || this.sending) return;
+    const logged = conversation.events.some((event) => event.type === "message" && event.data.key === tried.key);
+    if (logged || conversation.queued.some(({ key }) => key === tried.key)) this.arrived(tried);
+  }
+
+  private arrived({ text, files }: Tried): void {
+    if (this.text.startsWith(text)) this.text = this.text.slice(text.length);
+    this.files = this.files.filter((file) => !files.includes(markOf(file)));
+    this.tried = null;
+    this.problem = "";
   }
 
   private save(): void {

@@ -39,6 +39,7 @@ function refresh() {
         v-for="digest in shown.digests"
         :key="digest.conversation_id"
         :digest
+        :stale="Boolean(shown.problem)"
         :current="digest.conversation_id === current"
         @chosen="$emit('chosen')"
         @changed="refresh"

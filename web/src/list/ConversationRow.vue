@@ -9,7 +9,7 @@ import { useAttempt } from "../ui/attempt";
 import ModalDialog from "../ui/ModalDialog.vue";
 import { t } from "./messages";
 
-const props = defineProps<{ digest: Digest; current: boolean }>();
+const props = defineProps<{ digest: Digest; current: boolean; stale: boolean }>();
 const emit = defineEmits<{ chosen: []; changed: [] }>();
 const id = props.digest.conversation_id;
 const title = computed(() => props.digest.title || t.untitled);
@@ -49,7 +49,7 @@ async function confirm() {
       <a :href="linkTo(id)" :aria-current="current ? 'page' : undefined" :title @click="$emit('chosen')">
         <span class="clipped">{{ title }}</span>
         <span v-if="digest.waiting" class="badge warn">{{ t.waiting }}</span>
-        <span v-else-if="digest.busy" class="spinner" role="img" :aria-label="t.working" />
+        <span v-else-if="digest.busy && !stale" class="spinner" role="img" :aria-label="t.working" />
       </a>
       <button
         ref="toggle"

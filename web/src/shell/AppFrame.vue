@@ -25,7 +25,7 @@ const closer = useTemplateRef("closer");
 const title = computed(() => conversation.value.title || (conversation.value.id ? "" : t.newChat));
 
 watch(
-  () => [title.value, conversation.value.busy, conversation.value.waiting].join(),
+  () => [title.value, conversation.value.busy, conversation.value.waiting, conversation.value.online].join(),
   () => listing.refresh(),
 );
 watchEffect(() => {

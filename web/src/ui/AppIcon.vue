@@ -9,7 +9,6 @@ const PATHS = {
   more: "M5 12h1M11.5 12h1M18 12h1",
   plus: "M12 5v14M5 12h14",
   settings: "M4 8h9M17 8h3M4 16h3M11 16h9M15 5v6M9 13v6",
-  stop: "M7 7h10v10H7z",
   up: "M12 19V5M6 11l6-6 6 6",
 };
 defineProps<{ name: keyof typeof PATHS }>();
