@@ -41,7 +41,13 @@ def test_markup_stays_text(rig, elsewhere, page):
     for summary in page.locator(".tool-call summary").all():
         summary.click()
 
-    for place in (".user-message p", ".diff", ".tool-call pre >> nth=-1", ".markdown p >> nth=0", ".code-block >> nth=0"):
+    for place in (
+        ".user-message p",
+        ".diff",
+        ".tool-call pre >> nth=-1",
+        ".markdown p >> nth=0",
+        ".code-block >> nth=0",
+    ):
         expect(page.locator(place)).to_contain_text(markup)
     expect(page.get_by_text(f"Inline {markup} and <b>escaped</b>")).to_be_visible()
     expect(page.locator(".hljs-tag").first).to_be_visible()
