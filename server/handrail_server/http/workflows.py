@@ -10,9 +10,9 @@ from pydantic import Field
 from handrail.app.serving.view import View
 from handrail.base.values import Value
 from handrail.plugin import commands
-from handrail.plugin.activation import already_running
+from handrail.plugin.activation import already_running, check_inputs
 from handrail.run.snapshot import Snapshot
-from handrail.workflow.fields import FieldSpec, check_values
+from handrail.workflow.fields import FieldSpec
 from handrail.workflow.library import Entry, Origin
 from handrail.workflow.problems import Problem
 from handrail_server.http.messages import PATIENCE
@@ -87,7 +87,7 @@ async def activate_workflow(call: Call, body: Activation) -> web.Response:
     if already_running(view.standing.runs, body.name):
         return as_json(view.snapshot())
     workflow = (await asyncio.to_thread(call.library(view).get, body.name)).loaded.require()
-    values = check_values(workflow.inputs, body.inputs or {}, typed=True)
+    values = check_inputs(workflow, body.inputs or {}, view.standing.workspace)
     key = call.request.headers.get("Idempotency-Key")
     command = commands.Activate(
         name=body.name, task=body.task or "", inputs=body.inputs or {}, user=call.user.name, key=key
