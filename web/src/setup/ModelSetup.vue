@@ -115,7 +115,9 @@ onUnmounted(() => (following = false));
       </template>
     </template>
     <TrialProgress v-if="attempt.pending && (latest.trying || !local)" :progress="latest.progress" />
-    <p v-if="attempt.problem || giveUp.problem" class="note error" role="alert">{{ attempt.problem || giveUp.problem }}</p>
+    <p v-if="attempt.problem || giveUp.problem" class="note error" role="alert">
+      {{ attempt.problem || giveUp.problem }}
+    </p>
     <footer>
       <button v-if="attempt.pending && latest.trying" class="button" type="button" @click="giveUp.run(stopTrying)">
         {{ t.cancel }}

@@ -107,7 +107,8 @@ const standing = computed(() => {
 }
 .step + .step::before {
   content: "";
-  flex: 0 1 0.75rem;
+  flex: none;
+  width: 0.75rem;
   border-top: 1px solid var(--border-strong);
 }
 .step.current {
@@ -144,7 +145,7 @@ const standing = computed(() => {
     gap: 0.5rem;
   }
   .steps {
-    gap: 0.2rem;
+    gap: 0.3rem;
   }
   .rounds,
   .step:not(.current) .name,
