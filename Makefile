@@ -36,7 +36,8 @@ generated: $(VENV)/.has-dev $(PACKAGES)
 	$(NPM) run types
 
 bench: $(VENV)/.has-dev
-	$(BIN)/python -m tests.benchmarks.rounds $(ARGS)
+	$(BIN)/python -m tests.benchmarks.rounds
+	$(BIN)/python -m tests.benchmarks.server
 
 $(CLIENT): $(PACKAGES) $(CLIENT_SOURCES)
 	$(NPM) run build
