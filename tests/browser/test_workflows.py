@@ -118,6 +118,14 @@ def test_from_the_menu_to_done_with_a_rejection_on_the_way(rig, page, axe):
     axe(page)
 
 
+def test_the_menu_does_not_cover_the_refusal_of_an_unknown_workflow(page):
+    page.locator("#composer").fill("/workflow absent Do it.")
+    expect(page.get_by_text("No workflow matches.")).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("There is no workflow called")
+    expect(page.get_by_text("No workflow matches.")).to_have_count(0)
+
+
 def test_two_conversations_at_once_and_one_starts_its_own_workflow(rig, server, visit):
     rig.workflow(stage("sow", "reap"), stage("reap"), name="farm", inputs={"crop": "string"})
     rig.workflow(stage("knead", "bake"), stage("bake"), name="bread")
@@ -201,6 +209,7 @@ def test_a_question_permissions_and_a_sign_off(rig, server, visit, axe):
     expect(stale.get_by_role("alert")).to_contain_text("has been answered otherwise")
     press(sign_off, "Sign off")
     expect(bar(page)).to_contain_text("Done")
+    expect(page.locator("#composer")).to_be_focused()
     results = [seen.last for seen in rig.seen_by("agent")[1:8]]
     expected = ["South", "A spade's depth", "Not yet.", "granted", "once more", "unasked", "Too shallow."]
     assert all(text in result for text, result in zip(expected, results, strict=True)), results
@@ -215,6 +224,7 @@ def test_a_stopped_run_is_resumed_passed_and_restarted(rig, page, axe):
     expect(page.locator(".spinner")).to_have_count(0)
     press(progress(page), "Resume")
     expect(page.get_by_text("Exit 3", exact=True)).to_have_count(2)
+    expect(page.locator("#composer")).to_be_focused()
 
     press(progress(page), "Pass stage")
     expect(progress(page).get_by_role("radio")).to_have_count(2)

@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import { api } from "../api/client";
+import { thenFocusComposer } from "../composer/focus";
 import { useAttempt } from "../ui/attempt";
 import type { Conversation } from "./conversation";
 import MarkdownText from "./MarkdownText.vue";
@@ -12,7 +13,7 @@ const cutShort = computed(() => {
   const { busy, unfinished, waiting, trouble } = props.conversation;
   return !busy && Boolean(trouble || (unfinished && !waiting));
 });
-const goOn = () => attempt.run(async () => api.steer("resume", await props.conversation.ensure()));
+const goOn = () => attempt.run(async () => thenFocusComposer(api.steer("resume", await props.conversation.ensure())));
 </script>
 
 <template>

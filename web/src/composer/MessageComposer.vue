@@ -75,6 +75,8 @@ function onKeydown(event: KeyboardEvent) {
 
 function send() {
   if (unsent.empty || menu.value?.claim()) return;
+  // Left open, the menu would cover a refusal.
+  menu.value?.dismiss();
   objection.value = "";
   emit("send");
   void unsent.send(props.conversation);

@@ -2,6 +2,7 @@
 import { computed, watch } from "vue";
 import { api } from "../api/client";
 import type { Conversation } from "../chat/conversation";
+import { thenFocusComposer } from "../composer/focus";
 import { useAttempt } from "../ui/attempt";
 import { t } from "./messages";
 import RequestCard from "./RequestCard.vue";
@@ -27,7 +28,7 @@ watch(
       :key="request.id"
       :request
       :pending="attempt.pending"
-      @answer="(reply) => attempt.run(() => api.answer(request.id, reply))"
+      @answer="(reply) => attempt.run(() => thenFocusComposer(api.answer(request.id, reply)))"
     />
     <div v-if="attempt.problem" class="note error">
       <span role="alert">{{ t.notTaken }} {{ attempt.problem }}</span>

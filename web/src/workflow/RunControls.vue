@@ -2,6 +2,7 @@
 import { computed, nextTick, ref, useId, useTemplateRef } from "vue";
 import { api } from "../api/client";
 import type { Snapshot, StageOutline } from "../api/types";
+import { thenFocusComposer } from "../composer/focus";
 import { useAttempt } from "../ui/attempt";
 import { t } from "./messages";
 import { nameOf } from "./steps";
@@ -29,7 +30,7 @@ async function confirm(verb: Drastic | null): Promise<void> {
 
 const steer = (verb: Drastic | "resume") =>
   attempt.run(async () => {
-    await api.steer(verb, props.run.conversation_id, verb === "pass" ? route.value : undefined);
+    await thenFocusComposer(api.steer(verb, props.run.conversation_id, verb === "pass" ? route.value : undefined));
     confirming.value = null;
   });
 </script>

@@ -46,6 +46,10 @@ watch(
 watch([text, library], () => (active.value = 0));
 watch(text, (now) => now === dismissedAt.value || (dismissedAt.value = null));
 
+function dismiss(): void {
+  dismissedAt.value = text.value;
+}
+
 function complete(choice: Choice): void {
   const whole = !choice.workflow && !choice.needsMore;
   text.value = whole ? choice.text : `${choice.text} `;
@@ -94,7 +98,7 @@ function onEnter(event: KeyboardEvent): boolean {
 
 function usesKey(event: KeyboardEvent): boolean {
   if (event.key === "Enter") return onEnter(event);
-  if (event.key === "Escape" && choices.value) dismissedAt.value = text.value;
+  if (event.key === "Escape" && choices.value) dismiss();
   else if (!choices.value || !current.value) return false;
   else if (event.key === "ArrowDown") active.value = (active.value + 1) % choices.value.length;
   else if (event.key === "ArrowUp") active.value = (active.value || choices.value.length) - 1;
@@ -109,7 +113,7 @@ function onKeydown(event: KeyboardEvent): boolean {
   return used;
 }
 
-defineExpose({ onKeydown, aria, claim });
+defineExpose({ onKeydown, aria, claim, dismiss });
 </script>
 
 <template>
