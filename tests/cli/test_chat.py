@@ -43,7 +43,7 @@ def test_from_the_menu_through_inputs_and_a_sign_off_to_done(rig):
         child.expect_exact("b")
         child.send(" tidy up\r")
         type_at_prompt(child, "big\r")
-        child.expect_exact("must be a number")
+        child.expect_exact("must be a whole number")
         type_at_prompt(child, "3\r")
         child.expect_exact("job › draft · round 0/20")
         child.expect_exact("run_command seq 100 103 → 4 lines")

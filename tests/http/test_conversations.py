@@ -105,3 +105,10 @@ async def test_the_export_has_everything_and_all_of_it_stays_text(rig, api):
     assert all(text in html for text in ("<strong>Bold</strong>", "Workflow done", "&lt;script&gt;", "http://x\n"))
     outer = [token for token in MarkdownIt().parse(exported.body) if token.type == "heading_open" and not token.level]
     assert len(outer) == 1 + 2 * len(hostile)
+
+
+async def test_a_title_is_the_first_message_less_its_slash_command(rig, api):
+    rig.workflow(stage("a"))
+    rig.script(report())
+    await api.say(await api.new(), "/workflow job tidy\0up")
+    assert await listed(api) == ["job: tidy up"]

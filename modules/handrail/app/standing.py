@@ -1,6 +1,7 @@
 """Where a conversation stands, folded from its log. It holds no messages, so it stays small however long the log is."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -53,13 +54,18 @@ class Standing:
             case Claimed():
                 self.served = fact.served
             case MessageAdded() if not self.title and fact.message.origin == "user":
-                self.title = one_line(fact.shown or " ".join(file.name for file in fact.attachments), 80)
+                self.title = _title(fact.shown or " ".join(file.name for file in fact.attachments))
 
     def snapshot(self, *, busy: bool) -> Snapshot:
         run = self.runs.current
         snapshot = take_snapshot(self.id, self.seq, run, self.requests.open.values(), self.usage)
         artifacts = tuple(islice(_artifacts(run_folder(self._home, run.id)), _ARTIFACTS_LISTED)) if run else ()
         return snapshot.model_copy(update={"busy": busy, "artifacts": artifacts})
+
+
+def _title(message: str) -> str:
+    words = re.sub(r"[\x00-\x1f\x7f]", " ", message[:1000])
+    return one_line(re.sub(r"^/workflow\s+(\S+)(\s+)?", lambda it: it[1] + (": " if it[2] else ""), words.strip()), 80)
 
 
 def _artifacts(root: Path) -> Iterator[Artifact]:

@@ -41,7 +41,7 @@ class Listing:
 
 
 def no_such_conversation(conversation_id: str) -> NotFoundError:
-    return NotFoundError(f"There is no conversation {conversation_id[:80]!r}. `handrail runs` lists them.")
+    return NotFoundError(f"There is no conversation {conversation_id[:80]!r}. Check its id in the list of runs.")
 
 
 class Catalogue:

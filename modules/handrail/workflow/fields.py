@@ -195,7 +195,12 @@ def _text(spec: FieldSpec, value: object, typed: bool) -> str:
 def _number(spec: FieldSpec, value: object, typed: bool) -> int | float:
     if isinstance(value, str) and not typed:
         raise ValueError("must be a number, without quotes")
-    number = as_number(value)
+    try:
+        number = as_number(value)
+    except ValueError:
+        if spec.type != "integer":
+            raise
+        raise ValueError("must be a whole number, such as 12") from None
     if spec.type == "integer" and number != int(number):
         raise ValueError("must be a whole number")
     return int(number) if spec.type == "integer" else number

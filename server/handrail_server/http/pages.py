@@ -48,7 +48,7 @@ class Pages:
         if request.path == "/" and not self._files:
             return web.Response(text=NOT_BUILT, status=503, headers=_HEADERS)
         if methods := await _methods_at(request):
-            response = refusal(405, "method_not_allowed", f"This path takes {' and '.join(methods)}.")
+            response = refusal(405, "method_not_allowed", f"This path takes {', '.join(methods)}.")
             response.headers["Allow"] = ", ".join(methods)
             return response
         return refusal(404, "not_found", "There is no such route. /api/openapi.json lists them.")
