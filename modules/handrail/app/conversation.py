@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from dataclasses import replace
 
+from handrail.app.hosting.tools import PauseForUser
+from handrail.app.hosting.turns import HostedTurns
 from handrail.app.state import State
 from handrail.app.steering import Steering
 from handrail.app.watching import Feed
@@ -14,7 +15,6 @@ from handrail.chat.agent import Agent
 from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
 from handrail.chat.loop import Loop, TurnLimitError
-from handrail.chat.person import Person
 from handrail.llm.messages import AssistantMessage
 from handrail.plugin.commands import COMMANDS, Command, Compact
 from handrail.plugin.hooks import WorkflowPlugin
@@ -28,24 +28,25 @@ _log = logging.getLogger(__name__)
 
 class Conversation:
     def __init__(self, state: State, context: RunContext, feed: Feed) -> None:
-        if context.confined:
-            # What a user's tools ask is for that user to answer, not for the operator's `--yes`.
-            context = replace(context, person=Person(context.chat.journal, state.requests))
         self.state = state
         self._context = context
         self._journal = context.chat.journal
         self._feed = feed
         self._tools = builtin_tools(context.settings, context.shell, confined=context.confined)
-        self._workflows = WorkflowPlugin(context, [tool.name for tool in self._tools])
+        if state.host:
+            self._tools = [*(tool for tool in self._tools if tool.name != PauseForUser.name), PauseForUser()]
+        self._workflows = WorkflowPlugin(context, state.host.tools if state.host else [it.name for it in self._tools])
+        self.hosted = HostedTurns(state, context, self._workflows)
         self._steering = Steering(state, context, self._workflows)
 
-    async def handle(self, command: Command, *, taken: int | None = None) -> None:
+    async def handle(self, command: Command, *, taken: int | None = None) -> list[Fact]:
         """Log what the command does, or raise `UsageError`. Any work that follows from it is left for `work`."""
         await self._journal.settled()
         if isinstance(command, Compact):
             await self._compact()
         facts = [*(self._keep_draft() if command.interrupts else []), *await self._steering.decide(command)]
         await self._journal.commit(*facts, taken=taken)
+        return facts
 
     async def work(self) -> None:
         """Go on until there is nothing to do, or a person is needed.
@@ -57,6 +58,8 @@ class Conversation:
             await self.take_inbox()
             await self._context.person.grant_open()
             if not self.state.has_work:
+                if self.state.host:
+                    await self.hosted.keep_up()
                 return
             turn, alarm = asyncio.create_task(self._turn()), asyncio.create_task(self._wait_for_interruption())
             try:
@@ -95,6 +98,9 @@ class Conversation:
         try:
             if not self.state.workspace.is_dir():
                 raise UsageError(f"The workspace {self.state.workspace} is gone. Put it back, then resume.")
+            if self.state.host:
+                await self.hosted.settle(self._agent())
+                return
             await Loop(self._context.chat, self._agent()).run(lambda: self.take_inbox(mid_turn=True))
             ended = TurnEnded()
         except Suspended:
@@ -112,7 +118,7 @@ class Conversation:
         await self._journal.decide(lambda: self._steering.end_turn(ended, reason, ended.detail or "The turn ended."))
 
     def _agent(self) -> Agent:
-        context, model = self._context, self._context.models.get()
+        context, model = self._context, self._context.model()
         return Agent(
             thread=MAIN,
             model=model,
@@ -125,6 +131,8 @@ class Conversation:
         )
 
     async def _compact(self) -> None:
+        if self.state.host:
+            raise UsageError(f"This conversation's context is kept by {self.state.host.host}. Compact it there.")
         if self.state.main.open_calls:
             raise UsageError("Answer the agent's request first, then compact.")
         if not await compact(self._context.chat, self._agent(), everything=True):

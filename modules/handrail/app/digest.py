@@ -23,6 +23,7 @@ class Digest(Value):
     waiting: bool = False
     """For a person, with or without a run."""
     busy: bool = False
+    host: str | None = None
     served: bool = False
     """A server worked on it last."""
     unfinished: bool = False
@@ -37,7 +38,8 @@ def digest_of(state: Standing) -> Digest:
     run = state.runs.current
     return Digest(
         conversation_id=state.id,
-        title=state.title,
+        title=state.title or (run.workflow.name if run else ""),
+        host=state.host.host if state.host else None,
         run_id=run.id if run else None,
         workflow=run.workflow.name if run else None,
         stage=run.visit.stage.id if run and run.active else None,

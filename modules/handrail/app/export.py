@@ -15,6 +15,8 @@ def as_markdown(title: str, events: Iterable[PublicEvent]) -> str:
     parts = [f"# {_words(title or 'Conversation')}"]
     for event in events:
         calls |= {call["key"]: call for call in event.data.get("calls", ())}
+        if event.type == "host_call":
+            calls[event.data["key"]] = event.data
         parts += _parts(event.type, event.data, calls)
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -27,7 +29,7 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
             yield from (f"Attached: {_words(file['name'])}" for file in data["attachments"])
         case "reply", _ if main and data["text"].strip():
             yield from ("## Agent", _prose(data["text"]))
-        case "tool_result", _ if not calls[data["key"]]["name"].startswith("report_workflow_stage"):
+        case "tool_result" | "host_call", _ if not calls[data["key"]]["name"].startswith("report_workflow_stage"):
             call = calls[data["key"]]
             yield f"**{'Tool' if main else 'Reviewer'}: {_words(call['name'])}**"
             yield from (_fenced(call["arguments"]), _fenced(data["text"]))

@@ -1,5 +1,6 @@
 """The parts wired together: one of these serves every conversation in a data folder."""
 
+import json
 import os
 import secrets
 from collections.abc import AsyncIterator, Callable
@@ -9,10 +10,12 @@ from typing import Self
 
 from handrail.app.conversation import Conversation
 from handrail.app.digest import Digest, digest_of
+from handrail.app.hosting.events import HostJoined
+from handrail.app.hosting.news import limits_of
 from handrail.app.projection import PublicEvent, project
 from handrail.app.state import State
 from handrail.app.watching import Feed, Watcher
-from handrail.base.errors import DamagedLogError, HandrailError, StoreError
+from handrail.base.errors import ConflictError, DamagedLogError, HandrailError, StoreError
 from handrail.base.events import Claimed
 from handrail.base.prompts import Prompts
 from handrail.base.settings import Settings, load_reviewer_settings
@@ -36,7 +39,10 @@ class Handrail:
     def __init__(
         self, settings: Settings, *, grant_all: bool = False, on_progress: Callable[[Progress], None] | None = None
     ) -> None:
-        """`grant_all` gives every permission that a command asks for, and never an answer or a sign-off."""
+        """`grant_all` gives every permission that a command asks for, and never an answer or a sign-off.
+
+        It does not speak for the users of a multi-user server.
+        """
         self.settings = settings
         self.store = Store(settings.home)
         self.models = Models(settings, on_progress)
@@ -81,9 +87,14 @@ class Handrail:
 
     @asynccontextmanager
     async def hold(
-        self, conversation_id: str, watcher: Watcher | None = None, *, served: bool = False
+        self,
+        conversation_id: str,
+        watcher: Watcher | None = None,
+        *,
+        served: bool = False,
+        joined: HostJoined | None = None,
     ) -> AsyncIterator[Conversation]:
-        """Be the conversation's one writer. Raises `BusyError` if another is."""
+        """Be the conversation's one writer. Raises `BusyError` if another is. A host says who it is in `joined`."""
         await self.store.catalogue.find(conversation_id)
         lease = self.store.lease(conversation_id)
         try:
@@ -91,24 +102,32 @@ class Handrail:
             feed = Feed(state, watcher or Watcher(), self.settings.home)
             journal = Journal(self.store, conversation_id, state.seq, feed.on_commit)
             journal.secrets |= self._keys()
-            await journal.commit(Claimed(owner=lease.owner, served=served))
+            if joined and (state.owner or (state.main.messages and not state.host)):
+                raise ConflictError(f"Conversation {state.id} has Handrail's own agent, so no other can take it over.")
+            joining = [joined] if joined and not state.host else []
+            await journal.commit(Claimed(owner=lease.owner, served=served), *joining)
             try:
                 yield Conversation(state, self._context(state, journal, feed), feed)
             finally:
                 await journal.settled()
                 feed.write_snapshot(busy=False)
                 with suppress(StoreError):
-                    await self.store.catalogue.leave_digest(state.id, state.seq, digest_of(state).model_dump_json())
+                    await self.store.catalogue.leave_digest(state.id, state.seq, self._last_word(state))
         finally:
             lease.release()
+
+    def _last_word(self, state: State) -> str:
+        limits = {"limits": limits_of(state, self.settings.home)} if state.host else {}
+        return json.dumps(digest_of(state).model_dump(mode="json") | limits)
 
     def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
         return RunContext(
             chat=Chat(journal, state.threads, self._prompts, feed.on_draft),
             runs=state.runs,
-            person=Person(journal, state.requests, grant_all=self._grant_all),
+            person=Person(journal, state.requests, grant_all=self._grant_all and not state.owner),
             workspace=state.workspace,
             owner=state.owner,
+            hosted=state.host is not None,
             settings=self.settings,
             store=self.store,
             models=self.models,

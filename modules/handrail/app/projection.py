@@ -61,6 +61,9 @@ def _of_thread(fact: chat.ThreadFact, seq: int) -> Shown:
             return "tool_started", {"key": fact.key}
         case chat.CallFinished(result=result):
             return "tool_result", {"key": fact.key, "text": result.text, "error": result.error}
+        case chat.CallObserved():
+            outcome = {"text": fact.text, "error": "failed" if fact.failed else None}
+            return "host_call", {"key": f"{seq}.0", **_fields(fact, "name", "arguments"), **outcome}
         case chat.Compacted():
             return "compacted", {"summary": fact.summary}
     return "internal", {}

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from handrail.base.events import Claimed, Event, ModelUsed, TurnEnded, TurnStarted, Usage
+from handrail.app.hosting.events import HostJoined
+from handrail.base.events import MAIN, Claimed, Event, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Requests
 from handrail.base.text import one_line
-from handrail.chat.events import MessageAdded
+from handrail.chat.events import CallFinished, MessageAdded, Replied
 from handrail.run.fold import Runs
 from handrail.run.snapshot import Artifact, Snapshot, take_snapshot
 from handrail.stages.context import run_folder
@@ -29,14 +30,17 @@ class Standing:
         self.in_turn = False
         self.served = False
         """Whether its last writer was a server."""
+        self.host: HostJoined | None = None
         self.requests = Requests()
         self.runs = Runs()
         self.usage = Usage()
         self._home = home
+        self._open_calls = 0
 
     @property
     def has_work(self) -> bool:
-        return self.in_turn and not self.requests.open
+        """For Handrail. In a host's turn, that is only to finish a call to one of its tools."""
+        return bool(self._open_calls if self.host else self.in_turn) and not self.requests.open
 
     def apply(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -51,6 +55,12 @@ class Standing:
                 self.usage += fact.usage
             case TurnStarted() | TurnEnded():
                 self.in_turn = isinstance(fact, TurnStarted)
+            case Replied() if fact.thread == MAIN:
+                self._open_calls = len(fact.message.calls)
+            case CallFinished() if fact.thread == MAIN:
+                self._open_calls -= 1
+            case HostJoined():
+                self.host = fact
             case Claimed():
                 self.served = fact.served
             case MessageAdded() if not self.title and fact.message.origin == "user":
@@ -60,7 +70,8 @@ class Standing:
         run = self.runs.current
         snapshot = take_snapshot(self.id, self.seq, run, self.requests.open.values(), self.usage)
         artifacts = tuple(islice(_artifacts(run_folder(self._home, run.id)), _ARTIFACTS_LISTED)) if run else ()
-        return snapshot.model_copy(update={"busy": busy, "artifacts": artifacts})
+        host = self.host.host if self.host else None
+        return snapshot.model_copy(update={"busy": busy, "artifacts": artifacts, "host": host})
 
 
 def _title(message: str) -> str:

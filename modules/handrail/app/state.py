@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from handrail.app.hosting.events import HostTold
 from handrail.app.standing import Standing
 from handrail.base.events import MAIN, Event
 from handrail.chat.events import MessageAdded
@@ -14,6 +15,7 @@ class State(Standing):
         super().__init__(listing, home)
         self.threads = Threads()
         self.message_keys: set[str] = set()
+        self.told = 0
 
     @property
     def main(self) -> Thread:
@@ -24,3 +26,5 @@ class State(Standing):
         self.threads.apply(event)
         if isinstance(event.fact, MessageAdded) and event.fact.key:
             self.message_keys.add(event.fact.key)
+        elif isinstance(event.fact, HostTold):
+            self.told = event.fact.messages

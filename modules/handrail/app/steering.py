@@ -4,12 +4,13 @@ import asyncio
 from pathlib import Path
 
 from handrail.app.state import State
-from handrail.app.vetting import answer, check_message
+from handrail.app.vetting import answer, check_message, check_speakable
 from handrail.base.errors import ConflictError, NotFoundError
 from handrail.base.events import Fact, Notice, TurnEnded, TurnStarted
 from handrail.base.requests import Withdrawn
-from handrail.chat.calls import abandon
-from handrail.chat.events import MessageAdded
+from handrail.base.text import clip_tokens, mask
+from handrail.chat.calls import MAX_RESULT_TOKENS, abandon
+from handrail.chat.events import CallObserved, MessageAdded
 from handrail.llm.messages import UserMessage
 from handrail.plugin import commands as c
 from handrail.plugin.activation import already_running, prepare
@@ -39,7 +40,7 @@ class Steering:
             case c.Activate():
                 return await self._activate(command)
             case c.Respond():
-                return answer(self._state.requests, command, self._context.models.get())
+                return answer(self._state.requests, command, self._context.model())
             case c.Resume():
                 return self._resume()
             case c.Restart():
@@ -54,6 +55,8 @@ class Steering:
                 return await self._save(name)
             case c.Show(what=what):
                 return [Notice(text=await self._show(what))]
+            case c.Observe():
+                return self._observe(command)
             case c.Compact():
                 return []
 
@@ -64,20 +67,29 @@ class Steering:
         return [*self._drop_open_work(), *stopped, *([ended] if self._state.main.in_turn else [])]
 
     def _say(self, say: c.Say) -> list[Fact]:
-        check_message(say, self._context.models.get())
+        check_speakable(self._state)
+        check_message(say, self._context.model())
         waiting = next(iter(self._state.requests.open.values()), None)
         if waiting and waiting.kind == "question":
             respond = c.Respond(request_id=waiting.id, text=self._with_files(say.text, say), user=say.user)
-            return answer(self._state.requests, respond, self._context.models.get())
+            return answer(self._state.requests, respond, self._context.model())
         facts = self._as_typed(say)
         if waiting:
             facts.append(Notice(text="The agent will read that once you have approved or refused its request."))
         return facts
 
+    def _observe(self, seen: c.Observe) -> list[Fact]:
+        run, secrets = self._state.runs.live, self._context.chat.journal.secrets
+        if run is None:
+            return []
+        arguments, text = (clip_tokens(mask(it, secrets), MAX_RESULT_TOKENS) for it in (seen.arguments, seen.result))
+        observed = CallObserved(name=seen.name, arguments=arguments, text=text, failed=seen.failed)
+        return [observed, *rules.on_work(run)]
+
     async def _activate(self, activate: c.Activate) -> list[Fact]:
         if already_running(self._state.runs, activate.name):
             return [Notice(text=describe_run(self._state.runs.live))]
-        check_message(activate, self._context.models.get())
+        check_message(activate, self._context.model())
         library, request = self._workflows.library, self._state.main.request
         path = Path(activate.path) if activate.path else (await asyncio.to_thread(library.get, activate.name)).path
         # With no task given, the job is whatever the user asked for last.

@@ -1,5 +1,6 @@
 """What can be said of a command without holding its conversation, so that a sender can be refused at once."""
 
+from handrail.app.standing import Standing
 from handrail.base.errors import ConflictError, TooLargeError, UsageError
 from handrail.base.events import Fact
 from handrail.base.requests import Answer, Answered, Requests
@@ -12,6 +13,11 @@ def check_message(command: Say | Activate, model: Model) -> None:
     _check_size(command.text, model)
     if not (command.text.strip() or command.attachments):
         raise UsageError("The message is empty.")
+
+
+def check_speakable(standing: Standing) -> None:
+    if standing.host:
+        raise ConflictError(f"This conversation's agent runs in {standing.host.host}. Write to it there.")
 
 
 def answer(requests: Requests, respond: Respond, model: Model) -> list[Fact]:

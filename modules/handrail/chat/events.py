@@ -57,6 +57,16 @@ class CallFinished(ThreadFact):
     result: ToolResult
 
 
+class CallObserved(ThreadFact):
+    """A call that another program ran. It joins the record, and is no message."""
+
+    TYPE = "call_observed"
+    name: str
+    arguments: str
+    text: str
+    failed: bool = False
+
+
 class Compacted(ThreadFact):
     """From here on the model sees `summary` and then the last `kept` messages."""
 

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 
 from handrail.base.events import MAIN, Event, TurnEnded, TurnStarted
 from handrail.base.text import estimate_tokens
-from handrail.chat.events import CallFinished, CallStarted, Compacted, MessageAdded, PromptFixed, Replied, ThreadFact
+from handrail.chat.events import (
+    CallFinished,
+    CallObserved,
+    CallStarted,
+    Compacted,
+    MessageAdded,
+    PromptFixed,
+    Replied,
+    ThreadFact,
+)
 from handrail.llm.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
 
 
@@ -39,6 +48,7 @@ class Thread:
         self.summary: str | None = None
         self.request: UserMessage | None = None
         """The latest message from the user."""
+        self.request_seq = 0
         self.in_turn = False
         self.replies = 0
         """In this turn."""
@@ -70,7 +80,7 @@ class Thread:
                 self._grow(estimate_tokens(prompt.model_dump_json()))
             case MessageAdded(message=message):
                 if message.origin == "user":
-                    self.request, self.asked_seq = message, event.seq
+                    self.request, self.request_seq, self.asked_seq = message, event.seq, event.seq
                 self._held.append(message)
             case Replied(message=reply, context_tokens=counted):
                 self._show(reply)
@@ -82,6 +92,10 @@ class Thread:
             case CallFinished(result=result):
                 self.record.append((self.open_calls.pop(0), result))
                 self._show(result)
+            case CallObserved() as seen:
+                call = ToolCall(id=f"observed-{event.seq}", name=seen.name, arguments=seen.arguments)
+                result = ToolResult(call_id=call.id, text=seen.text, error="failed" if seen.failed else None)
+                self.record.append((Call(event.seq, 0, AssistantMessage(calls=(call,))), result))
             case Compacted() as compacted:
                 self._cut(compacted)
         # Providers want results straight after their calls, so what is said in between waits.

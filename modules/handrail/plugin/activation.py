@@ -33,10 +33,10 @@ async def prepare(
     inputs: Mapping[str, object],
     started_by: Actor,
     user: str,
-    tools: Collection[str],
+    tools: Collection[str] | None,
     approved: Sequence[str] = (),
 ) -> list[Fact]:
-    """The facts that start a run. Nothing is logged yet."""
+    """The facts that start a run. Nothing is logged yet. `tools` is None for a host that has not named its own."""
     pinned = await asyncio.to_thread(pin, path, context.pins)
     workflow, run_id = pinned.workflow, f"r{secrets.token_hex(6)}"
     values = check_inputs(workflow, inputs, context.workspace)
@@ -122,17 +122,20 @@ def check_inputs(workflow: Workflow, inputs: Mapping[str, object], workspace: Pa
     return values
 
 
-def _check_needs(context: RunContext, workflow: Workflow, tools: Collection[str], approved: Sequence[str]) -> None:
+def _check_needs(
+    context: RunContext, workflow: Workflow, tools: Collection[str] | None, approved: Sequence[str]
+) -> None:
     stages = workflow.stages
-    if missing := [glob for glob in workflow.requires if not any(fnmatchcase(tool, glob) for tool in tools)]:
+    wanted = () if tools is None else workflow.requires
+    if missing := [glob for glob in wanted if not any(fnmatchcase(tool, glob) for tool in tools or ())]:
         raise UsageError(f"{workflow.name} requires tools that are not here: {', '.join(missing)}.")
     if unset := sorted({name for stage in stages for name in stage.secrets if not os.environ.get(name)}):
         raise UsageError(f"{workflow.name} needs these variables set: {', '.join(unset)}.")
     signed = [stage.id for stage in stages if stage.approve]
     if unknown := [stage for stage in approved if stage not in signed]:
         raise UsageError(f"{unknown[0]!r} is not a stage with a sign-off. {workflow.name} has: {signed or 'none'}.")
-    models = [context.models.get(), context.summary_model()]
-    if workflow.end_conditions or any(stage.review for stage in stages):
+    models = [context.model(), context.summary_model()]
+    if (workflow.end_conditions or any(stage.review for stage in stages)) and not context.lacks_reviewer:
         models.append(_review_model(context))
     if workflow.budget.cost is not None and (free := [model.name for model in models if not model.priced]):
         raise UsageError(f"{workflow.name} has a cost budget, but {free[0]} has no known price. Cap tokens instead.")

@@ -68,6 +68,16 @@ class Compact(_Command):
     do: Literal["compact"] = "compact"
 
 
+class Observe(_Command):
+    """A host ran a tool of its own. Hooks write this into the inbox themselves, so its shape is fixed."""
+
+    do: Literal["observe"] = "observe"
+    name: str
+    arguments: str
+    result: str
+    failed: bool = False
+
+
 class Interrupt(_Command):
     interrupts = True
     do: Literal["interrupt"] = "interrupt"
@@ -90,7 +100,7 @@ class Pass(_Command):
 
 
 Command = Annotated[
-    Say | Activate | Respond | Resume | Save | Show | Compact | Interrupt | Deactivate | Restart | Pass,
+    Say | Activate | Respond | Resume | Save | Show | Compact | Observe | Interrupt | Deactivate | Restart | Pass,
     Field(discriminator="do"),
 ]
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from handrail.base.events import MAIN, Fact
 from handrail.base.folders import own_folder
+from handrail.base.prompts import Prompts
 from handrail.base.text import one_line
 from handrail.chat.events import MessageAdded
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Call, Thread
 from handrail.llm.messages import UserMessage
-from handrail.llm.model import Guide
+from handrail.llm.model import Guide, Model
 from handrail.plugin.activation import check_allowed, permission_to_start
 from handrail.plugin.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow, startable
 from handrail.run import rules
@@ -31,9 +32,9 @@ _WORKFLOWS_LISTED = 40
 
 
 class WorkflowPlugin(Plugin):
-    def __init__(self, context: RunContext, other_tools: Iterable[str]) -> None:
+    def __init__(self, context: RunContext, other_tools: Iterable[str] | None) -> None:
         self.library = Library(own_folder(context.settings.home, context.owner), context.workspace)
-        self.tool_names = set(other_tools)
+        self.tool_names = None if other_tools is None else set(other_tools)
         self._context = context
         self._journal = context.chat.journal
         self._cleared: str | None = None
@@ -45,7 +46,8 @@ class WorkflowPlugin(Plugin):
             CreateWorkflow(context, self.library),
         ]
         self._always_allowed = {"ask_user", *(tool.name for tool in self._tools)}
-        self.tool_names |= {tool.name for tool in self._tools}
+        if self.tool_names is not None:
+            self.tool_names |= self._always_allowed
         for run in context.runs.all.values():
             context.mask_secrets(run)
 
@@ -53,20 +55,12 @@ class WorkflowPlugin(Plugin):
         return self._tools
 
     async def instructions(self) -> str:
-        entries = await asyncio.to_thread(startable, self.library)
-        model = self._context.models.get()
-        listed = [
-            {"name": entry.name, "description": one_line(entry.description, 300), "inputs": list(workflow.inputs)}
-            for entry in entries[: min(_WORKFLOWS_LISTED, model.context_tokens // 800)]
-            if (workflow := entry.loaded.workflow)
-        ]
-        more = len(entries) - len(listed)
-        return self._context.chat.prompts.render("workflows", guided=model.guided, workflows=listed, more=more)
+        return await describe_startable(self.library, self._context.chat.prompts, self._context.model())
 
     async def before_model(self, thread: Thread) -> bool:
         context = self._context
         if context.runs.live:
-            await self._get_permission(context.run)
+            await self.get_permission(context.run)
         if context.runs.live and rules.limit_reached(context.run, now := time.time()):
             await self._journal.decide(lambda: rules.limit_reached(context.run, now))
         run = self._just_ended(thread)
@@ -124,10 +118,13 @@ class WorkflowPlugin(Plugin):
         return run if run and run.end and run.moved_seq > thread.asked_seq else None
 
     def _is_closing(self) -> bool:
+        """Not for a host, whose turns may never be seen to end."""
+        if self._context.hosted:
+            return False
         run = self._just_ended(self._context.chat.threads[MAIN])
         return run is not None and run.status == "done" and run.start.started_by == "person"
 
-    async def _get_permission(self, run: Run) -> None:
+    async def get_permission(self, run: Run) -> None:
         if self._cleared == run.id:
             return
         # The settings may have changed since the run began.
@@ -144,6 +141,16 @@ class WorkflowPlugin(Plugin):
             if answer.by != "--yes":
                 await store.grant(grant)
         self._cleared = run.id
+
+
+async def describe_startable(library: Library, prompts: Prompts, model: Model) -> str:
+    entries = await asyncio.to_thread(startable, library)
+    listed = [
+        {"name": entry.name, "description": one_line(entry.description, 300), "inputs": list(workflow.inputs)}
+        for entry in entries[: min(_WORKFLOWS_LISTED, model.context_tokens // 800)]
+        if (workflow := entry.loaded.workflow)
+    ]
+    return prompts.render("workflows", guided=model.guided, workflows=listed, more=len(entries) - len(listed))
 
 
 def _lists(stage: Stage, tool: str) -> bool:

@@ -56,7 +56,7 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
     arguments = _Activate
     repeatable = True
 
-    def __init__(self, context: RunContext, library: Library, tools: Collection[str]) -> None:
+    def __init__(self, context: RunContext, library: Library, tools: Collection[str] | None) -> None:
         super().__init__(context, library)
         self._tools = tools
 

@@ -70,6 +70,12 @@ class Reminded(VisitFact):
     TYPE = "reminded"
 
 
+class Worked(VisitFact):
+    """A host's agent took a reminder to heart, and used a tool of its own."""
+
+    TYPE = "worked"
+
+
 class ReportMade(VisitFact):
     """A well-formed report arrived at the gate. What follows, up to a refusal or the move, is about this report."""
 

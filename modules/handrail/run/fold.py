@@ -27,7 +27,7 @@ class Runs:
     def apply(self, event: Event) -> None:
         fact = event.fact
         if isinstance(fact, e.RunStarted):
-            self.all[fact.run_id] = Run(fact, clock=event.at, moved_seq=event.seq)
+            self.all[fact.run_id] = Run(fact, clock=event.at, moved_seq=event.seq, start_seq=event.seq)
         if isinstance(fact, e.RunStarted | e.RunResumed):
             self._current = fact.run_id
         if isinstance(fact, TurnEnded):
@@ -121,6 +121,8 @@ def _change(visit: Visit, fact: e.VisitFact) -> Visit:
             return replace(visit, surveyed=True, files=files)
         case e.Reminded():
             return replace(visit, reminders=visit.reminders + 1)
+        case e.Worked():
+            return replace(visit, reminders=0)
         case e.ReportMade(key=key, report=report):
             return replace(visit, attempt=Attempt(key, report), last_report=report)
         case e.CheckRan() if attempt:

@@ -152,6 +152,10 @@ def on_silence(run: Run) -> list[Fact]:
     return stop(run, "idle", f"The agent stopped without reporting stage {visit.stage.id}, despite two reminders.")
 
 
+def on_work(run: Run) -> list[Fact]:
+    return [e.Worked(**run.here)] if run.visit.reminders else []
+
+
 def stop(run: Run, reason: e.Reason, detail: str, by: e.Actor | None = None) -> list[Fact]:
     if not run.live:
         return []

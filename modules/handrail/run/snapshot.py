@@ -52,6 +52,7 @@ class Snapshot(Value):
     reason: Reason | None = None
     detail: str | None = None
     busy: bool = False
+    host: str | None = None
     stage: StageView | None = None
     active: tuple[ActiveVisit, ...] = ()
     history: tuple[FinishedVisit, ...] = ()
@@ -67,7 +68,7 @@ class Snapshot(Value):
 def take_snapshot(
     conversation_id: str, seq: int, run: Run | None, requests: Iterable[Request], usage: Usage
 ) -> Snapshot:
-    """All that the log says; `busy` and `artifacts` are not in it. `usage` is shown when there is no run."""
+    """`busy`, `host` and `artifacts` are left to the caller. `usage` is shown when there is no run."""
     if run is None:
         return Snapshot(conversation_id=conversation_id, seq=seq, requests=tuple(requests), usage=usage)
     visit = run.visit if run.active else None

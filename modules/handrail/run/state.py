@@ -58,6 +58,7 @@ class Run:
     """When its latest event happened."""
     moved_seq: int
     """Where it last changed stage or ended. Calls that were written before that are stale."""
+    start_seq: int = 0
     active: tuple[Visit, ...] = ()
     """Kept when the run stops, since that is where it resumes."""
     history: tuple[Finished, ...] = ()

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from handrail.base.errors import ModelError
 from handrail.base.files import replace_file
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.chat.agent import Chat
 from handrail.chat.person import Person
 from handrail.llm.model import Model
 from handrail.llm.models import Models
+from handrail.llm.outside import OUTSIDE_MODEL
 from handrail.run.fold import Runs
 from handrail.run.state import Run
 from handrail.store.store import Store
@@ -21,6 +23,11 @@ from handrail.workflow.fields import input_variable
 
 # Masking a shorter value everywhere would garble ordinary text. In a command's output it is masked all the same.
 _SHORTEST_MASKED = 8
+
+NO_REVIEWER = (
+    "No model is set for the reviewer, so a stage with a review can't be passed. The user must set "
+    "HANDRAIL_REVIEW_MODEL and its key, or choose a model in Handrail's web chat."
+)
 
 
 def run_folder(home: Path, run_id: str) -> Path:
@@ -39,6 +46,8 @@ class RunContext:
     workspace: Path
     owner: str | None
     """A user of a multi-user server; None for whoever owns the data folder."""
+    hosted: bool
+    """Another program's agent does the stages."""
     settings: Settings
     store: Store
     models: Models
@@ -67,12 +76,26 @@ class RunContext:
         allowed = (name for name in names if not self.confined or name in self.settings.user_secrets)
         return {name: os.environ[name] for name in allowed if name in os.environ}
 
+    def model(self) -> Model:
+        """The one that does the stages."""
+        return OUTSIDE_MODEL if self.hosted else self.models.get()
+
+    @property
+    def lacks_reviewer(self) -> bool:
+        """A host's run never falls back on the trial model: nobody would see its download, or know who judged."""
+        return self.hosted and not (
+            load_reviewer_settings(self.settings).model or self.models.configured or self.models.saved
+        )
+
     def review_model(self) -> Model:
+        if self.lacks_reviewer:
+            raise ModelError(NO_REVIEWER)
         own = load_reviewer_settings(self.settings)
         return self.models.get(own.model, base_url=own.base_url, api_key_env=own.api_key_env)
 
     def summary_model(self) -> Model:
-        return self.models.get(self.settings.summary_model)
+        name = self.settings.summary_model
+        return self.models.get(name) if name else self.model()
 
     def access(self, run: Run) -> Access:
         """What the current stage's calls and checks may touch."""

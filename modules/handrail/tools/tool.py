@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict
 
@@ -85,8 +85,12 @@ class Tool(Generic[A]):
     async def run(self, arguments: A, context: CallContext) -> Outcome | Decision:
         raise NotImplementedError
 
+    @classmethod
+    def declared(cls) -> ToolSpec:
+        return ToolSpec(name=cls.name, description=cls.description, parameters=_plain(cast(Any, cls).arguments))
+
     def spec(self) -> ToolSpec:
-        return ToolSpec(name=self.name, description=self.description, parameters=_plain(self.arguments))
+        return self.declared()
 
     def narrow(self, access: Access) -> ToolSpec | None:
         """For a guided model: the spec cut down to values that make sense now, or None if no call would."""

@@ -68,6 +68,8 @@ def print_standing(snapshot: Snapshot) -> None:
         print_request(out, request)
         how = "TEXT" if request.kind == "question" else "--approve, or --reject REASON"
         out.print(f"To answer request {request.id}: handrail answer {name} {how}", soft_wrap=True)
-    if snapshot.status in ("stopped", "failed") or (snapshot.status == "running" and not snapshot.busy):
+    if snapshot.host and snapshot.status == "running":
+        out.print(plain(f"Its agent runs in {snapshot.host}: go on there."), soft_wrap=True)
+    elif snapshot.status in ("stopped", "failed") or (snapshot.status == "running" and not snapshot.busy):
         idle = "No process is working on it. " if snapshot.status == "running" else ""
         out.print(f"{idle}To go on: handrail resume {name}", soft_wrap=True)

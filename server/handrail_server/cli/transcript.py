@@ -79,6 +79,10 @@ class Transcript:
             text = Text(plain(f"  {who}{'✗' if error else '•'} {line}"), style="red" if error else "dim")
             self._console.print(text, no_wrap=True, overflow="ellipsis", soft_wrap=not self._console.is_terminal)
 
+    def _on_host_call(self, data: dict[str, Any]) -> None:
+        self._open[data["key"]] = data
+        self._on_tool_result(data)
+
     def _on_workflow_progress(self, data: dict[str, Any]) -> None:
         match data["step"]:
             case "started":

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from handrail.app import attachments
-from handrail.app.vetting import answer, check_message
+from handrail.app.vetting import answer, check_message, check_speakable
 from handrail.base.errors import ConflictError, NotFoundError, TooLargeError, UsageError
 from handrail.base.values import Value
 from handrail.plugin.activation import already_running
@@ -56,6 +56,8 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
         return Accepted(conversation_id=view.id, queued=not done)
     if isinstance(command, Activate) and not already_running(view.standing.runs, command.name):
         await asyncio.to_thread(call.library(view).get, command.name)
+    if isinstance(command, Say):
+        check_speakable(view.standing)
     files, workspace = _decode(body.attachments), view.standing.workspace
     kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
     command = command.model_copy(update={"attachments": kept, "key": call.request.headers.get("Idempotency-Key")})

@@ -1,0 +1,54 @@
+"""What a host's model has yet to be told, and what it may do meanwhile. All of it is read from the state."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from handrail.app.state import State
+from handrail.llm.messages import ToolResult, UserMessage
+from handrail.stages.brief import mark_of
+from handrail.stages.context import run_folder
+
+if TYPE_CHECKING:
+    from handrail.app.hosting.limits import Limits
+
+
+def untold(state: State) -> list[UserMessage | ToolResult]:
+    """Handrail's messages, and the results of its tools. The user's own words reach the model through the host."""
+    return [
+        message
+        for message in state.main.messages[state.told :]
+        if isinstance(message, ToolResult) or (isinstance(message, UserMessage) and message.origin == "handrail")
+    ]
+
+
+def waiting_text(state: State) -> str | None:
+    request = next(iter(state.requests.open.values()), None)
+    if request is None:
+        return None
+    return (
+        f"The workflow waits for a person: {request.prompt} You can't answer this, and can do nothing until they have. "
+        f"Tell the user to answer in Handrail's web chat or with `handrail answer {state.id}`, and end your turn. "
+        "Afterwards, call read_workflow to learn the outcome."
+    )
+
+
+def stopped_text(state: State) -> str | None:
+    """Handrail's own turn would end with the run. A host's can't be ended, so its calls are refused until it does."""
+    run = state.runs.current
+    if run and run.end and run.in_turn and run.status != "done" and run.end.by != "agent":
+        return f"The workflow {run.workflow.name} {run.status}. {run.end.detail} Tell the user, and end your turn."
+    return None
+
+
+def limits_of(state: State, home: Path) -> "Limits":
+    current, run = state.runs.current, state.runs.live
+    at_gate = "A call of yours has not finished. Call read_workflow to wait for it." if state.main.open_calls else None
+    unbriefed = current is not None and not at_gate and mark_of(current) not in state.main.marks
+    return {
+        "news": not state.requests.open and (bool(untold(state)) or unbriefed or bool(run and not run.visit.surveyed)),
+        "blocked": waiting_text(state) or at_gate or stopped_text(state),
+        "stage": run.visit.stage.id if run else None,
+        "tools": list(run.visit.stage.tools) if run and run.visit.stage.tools is not None else None,
+        "read_only": bool(run and run.visit.stage.read_only),
+        "run_dir": str(run_folder(home, run.id)) if run else None,
+    }
