@@ -51,9 +51,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.has-local: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[local]'
+	$(BIN)/pip install --quiet --editable '.[local,mcp]'
 	@touch $@
 
 $(VENV)/.has-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[local,dev]'
+	$(BIN)/pip install --quiet --editable '.[local,mcp,dev]'
 	@touch $@ $(VENV)/.has-local

@@ -124,7 +124,7 @@ async def test_a_permission_holds_once_or_for_the_conversation(rig):
     ("fields", "inputs", "message"),
     [
         ({"requires": ["github_*"]}, {}, "github_"),
-        ({"inputs": {"n": "integer"}}, {"n": "x"}, "`n` must be a number"),
+        ({"inputs": {"n": "integer"}}, {"n": "x"}, "`n` must be a whole number"),
         ({"inputs": {"f": "file"}}, {"f": "../home/handrail.db"}, "must be a file in"),
         ({"inputs": {"s": "string"}}, {"s": "x" * 64_001}, "at most 64,000 bytes"),
     ],

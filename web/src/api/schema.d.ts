@@ -456,6 +456,11 @@ export interface components {
              */
             busy: boolean;
             /**
+             * Host
+             * @default null
+             */
+            host: string | null;
+            /**
              * Served
              * @default false
              */
@@ -932,6 +937,11 @@ export interface components {
              * @default false
              */
             busy: boolean;
+            /**
+             * Host
+             * @default null
+             */
+            host: string | null;
             /** @default null */
             stage: components["schemas"]["StageView"] | null;
             /**
