@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import HandrailError, UsageError
-from handrail_server.cli import chat, doctor, library, runs, serve, status
+from handrail_server.cli import chat, connect, doctor, hook, library, runs, serve, status
 from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.users import users
 
@@ -39,6 +39,8 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "new": library.new,
     "validate": library.validate,
     "schema": library.schema,
+    "connect": connect.connect,
+    "hook": hook.hook,
     "doctor": doctor.doctor,
 }
 for name, command in _COMMANDS.items():

@@ -1,0 +1,80 @@
+"""Which files each host reads, and what Handrail needs in them."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from handrail_server.cli.connect_files import Change, Document, section
+from handrail_server.hooks.events import HANDLERS
+from handrail_server.hooks.session import data_folder
+
+_GATE_SECONDS = 1800
+_OWN_HOOK = re.compile(r"(?<![\w.-])handrail(_server\.cli)?['\"]? hook$")
+_REVIEWER_VARIABLES = [
+    *("HANDRAIL_MODEL", "HANDRAIL_REVIEW_MODEL", "XDG_DATA_HOME"),
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+]
+
+
+def changes(host: str, project: Path | None) -> dict[Path, Change]:
+    """With no project, the user's own files."""
+    if host == "codex":
+        folder = project / ".codex" if project else Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+        # Codex hands a server few variables, and gives up on a call after a minute.
+        more = {"env_vars": _REVIEWER_VARIABLES, "tool_timeout_sec": _GATE_SECONDS}
+        return {folder / "config.toml": _server("mcp_servers", [], more)}
+    if host == "cursor":
+        server = _server("mcpServers", ["--workspace", "${workspaceFolder}"], {"type": "stdio"})
+        return {(project or Path.home()) / ".cursor" / "mcp.json": server}
+    server = _server("mcpServers", [], {"type": "stdio"})
+    if project:
+        return {project / ".mcp.json": server, project / ".claude" / "settings.local.json": _hooks}
+    moved = os.environ.get("CLAUDE_CONFIG_DIR")
+    settings = Path(moved or Path.home() / ".claude") / "settings.json"
+    return {Path(moved or Path.home()) / ".claude.json": server, settings: _hooks}
+
+
+def _command() -> list[str]:
+    """In full: the host's PATH may lack it, and a hook that can't be started blocks nothing."""
+    for script in (Path(sys.argv[0]).absolute(), Path(sys.executable).with_name("handrail")):
+        if script.name == "handrail" and script.is_file():
+            return [str(script)]
+    return [sys.executable, "-m", "handrail_server.cli"]
+
+
+def _server(table: str, arguments: list[str], defaults: dict[str, Any]) -> Change:
+    def change(document: Document) -> None:
+        """What the user has added to the entry stays, further arguments included."""
+        entry = section(section(document, table), "handrail")
+        if "url" in entry:
+            raise ValueError("it has a server named handrail already, with a `url`")
+        program, *first = _command()
+        old = list(section(entry, "args", list)) if "args" in entry else []
+        rest = old[old.index("mcp") + 1 :] if "mcp" in old else arguments
+        for key, value in {"command": program, "args": [*first, "mcp", *rest]}.items():
+            if entry.get(key) != value:
+                entry[key] = value
+        for key, default in defaults.items():
+            entry.setdefault(key, default)
+        if os.environ.get("HANDRAIL_HOME") and section(entry, "env").get("HANDRAIL_HOME") != data_folder():
+            entry["env"]["HANDRAIL_HOME"] = data_folder()
+
+    return change
+
+
+def _hooks(document: Document) -> None:
+    home = f"HANDRAIL_HOME={shlex.quote(data_folder())} " if os.environ.get("HANDRAIL_HOME") else ""
+    command = home + shlex.join([*_command(), "hook"])
+    for event in HANDLERS:
+        groups = section(section(document, "hooks"), event, list)
+        hooks = [hook for group in groups if isinstance(group, dict) for hook in group.get("hooks") or ()]
+        own = [hook for hook in hooks if isinstance(hook, dict) and _OWN_HOOK.search(str(hook.get("command")))]
+        for hook in own:
+            # An earlier data folder stays with the hook, as it does with the server.
+            earlier = re.match(r"HANDRAIL_HOME=(?:'[^']*'|\S)+ ", hook["command"])
+            hook["command"] = (earlier[0] if earlier and not home else "") + command
+        if not own:
+            groups.append({"hooks": [{"type": "command", "command": command}]})

@@ -1,0 +1,126 @@
+"""What is known of a Claude Code session without loading the engine: its digest, and two small files."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import sqlite3
+
+    from handrail.app.hosting.limits import Limits
+
+_GLANCE = """
+    SELECT iif(digest_seq = (SELECT max(seq) FROM events WHERE conversation_id = c.id), digest, NULL),
+        EXISTS (SELECT 1 FROM inbox WHERE conversation_id = c.id AND json_extract(item, '$.do') IS NOT 'observe')
+    FROM conversations c WHERE id = ?
+"""
+
+
+def data_folder() -> str:
+    """The same as in the settings. Importing `platformdirs` would take longer than all the rest of a hook."""
+    folder = os.environ.get("HANDRAIL_HOME")
+    if not folder:
+        shared = os.environ.get("XDG_DATA_HOME", "")
+        if sys.platform == "linux" and (not shared or os.path.isabs(shared)):
+            folder = os.path.join(shared.strip() or "~/.local/share", "handrail")
+        elif sys.platform == "darwin" and not shared:
+            folder = "~/Library/Application Support/handrail"
+        else:
+            import platformdirs
+
+            folder = platformdirs.user_data_dir("handrail")
+    return os.path.realpath(os.path.expanduser(folder))
+
+
+def conversation_of(session_id: str) -> str:
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,57}", session_id):
+        return f"claude-{session_id}"
+    import hashlib
+
+    return f"claude-{hashlib.sha256(session_id.encode(errors='surrogatepass')).hexdigest()[:32]}"
+
+
+class Session:
+    def __init__(self, session_id: str, cwd: str) -> None:
+        self.id = conversation_of(session_id)
+        self.home = data_folder()
+        self.cwd = cwd
+        # `cwd` follows the model's `cd`; the project does not.
+        self.workspace = os.environ.get("CLAUDE_PROJECT_DIR") or cwd
+        self._live = os.path.join(self.home, "sessions", f"{self.id}.live")
+        self._request = os.path.join(self.home, "sessions", f"{self.id}.request")
+
+    def glance(self) -> tuple[bool, Limits | None]:
+        """Whether the session has a conversation, and its limits if they can be gone by as they are."""
+        row = None
+        if self.was_live or os.path.exists(os.path.join(self.home, "handrail.db")):
+            db = self._connect()
+            try:
+                row = db.execute(_GLANCE, (self.id,)).fetchone()
+            finally:
+                db.close()
+        if row is None:
+            self.note_live(False)
+            return False, None
+        limits: Limits | None = json.loads(row[0] or "{}").get("limits")
+        if limits:
+            self.note_live(limits["stage"] is not None)
+        return True, limits if limits and not limits["news"] and not row[1] else None
+
+    def post(self, command: dict[str, object]) -> None:
+        # Half a surrogate pair would make an item that can never be taken out again.
+        item = json.dumps(command, ensure_ascii=False).encode(errors="replace").decode()
+        db = self._connect()
+        try:
+            db.execute("INSERT INTO inbox (conversation_id, item) VALUES (?, ?)", (self.id, item))
+        finally:
+            db.close()
+
+    @property
+    def was_live(self) -> bool:
+        """At the last look. It is kept outside the database, to decide what to do when that can't be read."""
+        return os.path.exists(self._live)
+
+    def note_live(self, live: bool) -> None:
+        if live and not self.was_live:
+            self._write(self._live, "")
+        elif not live and self.was_live:
+            _remove(self._live)
+
+    def request(self) -> str | None:
+        try:
+            with open(self._request, encoding="utf-8", newline="") as file:
+                return file.read() or None
+        except FileNotFoundError:
+            return None
+
+    def keep_request(self, text: str) -> None:
+        self._write(self._request, text)
+
+    def forget_request(self) -> None:
+        _remove(self._request)
+
+    def _write(self, path: str, text: str) -> None:
+        os.makedirs(self.home, mode=0o700, exist_ok=True)
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
+            file.write(text)
+
+    def _connect(self) -> sqlite3.Connection:
+        import sqlite3
+
+        path = re.sub("[%?#]", lambda found: f"%{ord(found[0]):02x}", os.path.join(self.home, "handrail.db"))
+        db = sqlite3.connect(f"file:{path}?mode=rw", uri=True, timeout=10, isolation_level=None)
+        db.execute("PRAGMA foreign_keys = ON")
+        return db
+
+
+def _remove(path: str) -> None:
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        os.unlink(path)
+    except FileNotFoundError:
+        pass

@@ -1,0 +1,106 @@
+"""Whether Claude Code may run one of its own tools."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from handrail.app.hosting.limits import LOOKING, refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from handrail.app.hosting.limits import Limits
+    from handrail_server.hooks.session import Session
+
+ALIASES = {
+    "Read": "read_file",
+    "NotebookRead": "read_file",
+    "Glob": "list_files",
+    "LS": "list_files",
+    "Grep": "search_files",
+    "LSP": "search_files",
+    "Write": "write_file",
+    "Edit": "edit_file",
+    "MultiEdit": "edit_file",
+    "NotebookEdit": "edit_file",
+    "Bash": "run_command",
+    "PowerShell": "run_command",
+    "Monitor": "run_command",
+    "WebFetch": "fetch_url",
+    "WebSearch": "fetch_url",
+    "AskUserQuestion": "ask_user",
+}
+BOOKKEEPING = frozenset(
+    {"TodoWrite", "TodoRead", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "EnterPlanMode", "ExitPlanMode"}
+    | {"ToolSearch", "WaitForMcpServers"}
+)
+"""Never refused and never recorded. Without `ToolSearch` the model could not load the workflow tools."""
+_HARMLESS = frozenset(
+    {"Agent", "Task", "Skill", "TaskOutput", "TaskStop", "BashOutput", "KillShell"}
+    | {"ListMcpResourcesTool", "ReadMcpResourceTool"}
+)
+"""They change nothing themselves. A subagent's calls come through the hook one by one."""
+
+_OWN_PREFIX = "mcp__handrail__"
+_STEERING = (
+    r"(?<![\w.-])handrail(?:_server[\w.]*)?[\"']?\s+[\"']?"
+    r"(?:answer|pass|stop|resume|run|chat|serve|mcp|hook|connect|user)(?![\w./-])"
+)
+_PATH_END = r"(?![\w.-])[^\s\"'`;|&<>()]*"
+_DATA = "That is in Handrail's data folder, which is closed to you during a run. The run's own folder is {}."
+
+
+def own_tool(name: str) -> str | None:
+    """Handrail's name for it, if it is one of the MCP server's tools."""
+    return name.removeprefix(_OWN_PREFIX) if name.startswith(_OWN_PREFIX) else None
+
+
+def vet(session: Session, limits: Limits, name: str, arguments: dict[str, Any]) -> str | None:
+    """Why the call may not run, or None."""
+    alias, run_dir = ALIASES.get(name), limits["run_dir"]
+    if limits["blocked"] or run_dir is None:
+        return limits["blocked"]
+    harmless = name in _HARMLESS
+    given = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
+    if alias and isinstance(given, str):
+        path = os.path.realpath(os.path.join(session.cwd, os.path.expanduser(given)))
+        if _is_closed(session, path, run_dir, looking=alias in LOOKING):
+            return _DATA.format(run_dir)
+        harmless = alias in ("write_file", "edit_file") and _within(path, os.path.realpath(run_dir))
+    if alias != "run_command":
+        return refusal(limits, name, alias, harmless=harmless)
+    if refused := refusal(limits, name, alias, harmless=True):
+        return refused
+    if limits["read_only"]:
+        return (
+            f"Stage {limits['stage']} is read-only, and {name} could change the workspace. "
+            f"Use {_OWN_PREFIX}run_command, which runs the command in a sandbox."
+        )
+    return _vet_command(session, str(arguments.get("command", "")), run_dir)
+
+
+def _vet_command(session: Session, command: str, run_dir: str) -> str | None:
+    """Only the obvious spellings: no reading of a shell command can be complete."""
+    if "handrail" in command and re.search(_STEERING, command):
+        return "Only a person may answer, pass or stop a run. Use the workflow tools, or tell the user what you need."
+    user = os.path.expanduser("~")
+    spellings = {"$HANDRAIL_HOME": session.home, "${HANDRAIL_HOME}": session.home, "~/": f"{user}/"}
+    command = command.replace('"', "").replace("\\ ", " ")
+    for spelling, meaning in (spellings | {"$HOME/": f"{user}/", "${HOME}/": f"{user}/"}).items():
+        command = command.replace(spelling, meaning)
+    named = re.findall(re.escape(session.home) + _PATH_END, command) if session.home in command else []
+    if any(_is_closed(session, os.path.realpath(path), run_dir, looking=True) for path in named):
+        return _DATA.format(run_dir)
+    return None
+
+
+def _is_closed(session: Session, path: str, run_dir: str, *, looking: bool) -> bool:
+    """A workflow's own references and scripts are there to be read."""
+    readable = [os.path.join(session.home, name) for name in ("pins", "workflows")] if looking else []
+    return _within(path, session.home) and not any(_within(path, it) for it in (os.path.realpath(run_dir), *readable))
+
+
+def _within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + os.sep)
