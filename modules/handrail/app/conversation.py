@@ -99,9 +99,9 @@ class Conversation:
             if not self.state.workspace.is_dir():
                 raise UsageError(f"The workspace {self.state.workspace} is gone. Put it back, then resume.")
             if self.state.host:
-                await self.hosted.settle(self._agent())
+                await self.hosted.settle(await self._agent())
                 return
-            await Loop(self._context.chat, self._agent()).run(lambda: self.take_inbox(mid_turn=True))
+            await Loop(self._context.chat, await self._agent()).run(lambda: self.take_inbox(mid_turn=True))
             ended = TurnEnded()
         except Suspended:
             return
@@ -117,14 +117,18 @@ class Conversation:
             ended = TurnEnded(reason="error", detail=detail)
         await self._journal.decide(lambda: self._steering.end_turn(ended, reason, ended.detail or "The turn ended."))
 
-    def _agent(self) -> Agent:
+    async def _agent(self) -> Agent:
         context, model = self._context, self._context.model()
+        remote = await context.remote_tools()
+        if not (self.state.host or self.state.main.replies):
+            faults = context.mcp.faults(confined=context.confined)
+            await self._journal.commit(*(Notice(text=fault, level="error") for fault in faults))
         return Agent(
             thread=MAIN,
             model=model,
             summary_model=context.summary_model(),
             instructions=context.chat.prompts.render("system", guided=model.guided, workspace=context.workspace),
-            tools=self._tools,
+            tools=[*self._tools, *remote],
             access=Access(context.workspace, confined=context.confined),
             plugins=[self._workflows],
             person=context.person,
@@ -135,7 +139,7 @@ class Conversation:
             raise UsageError(f"This conversation's context is kept by {self.state.host.host}. Compact it there.")
         if self.state.main.open_calls:
             raise UsageError("Answer the agent's request first, then compact.")
-        if not await compact(self._context.chat, self._agent(), everything=True):
+        if not await compact(self._context.chat, await self._agent(), everything=True):
             await self._journal.commit(Notice(text="There is nothing to compact yet."))
 
     def _keep_draft(self) -> list[Fact]:

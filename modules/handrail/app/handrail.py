@@ -29,6 +29,7 @@ from handrail.stages.context import RunContext
 from handrail.store.catalogue import Listing
 from handrail.store.journal import Journal
 from handrail.store.store import Store
+from handrail.tools.mcp.tools import McpTools
 from handrail.tools.shell import Shell
 
 # Anything shorter is a placeholder for a server that takes any key, such as "ollama".
@@ -47,6 +48,7 @@ class Handrail:
         self.store = Store(settings.home)
         self.models = Models(settings, on_progress)
         self.shell = Shell(settings)
+        self.mcp = McpTools(settings)
         self._prompts = Prompts(settings.home)
         self._grant_all = grant_all
 
@@ -54,6 +56,7 @@ class Handrail:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.mcp.aclose()
         await self.models.aclose()
         await self.store.aclose()
 
@@ -132,6 +135,7 @@ class Handrail:
             store=self.store,
             models=self.models,
             shell=self.shell,
+            mcp=self.mcp,
         )
 
     def _keys(self) -> dict[str, str]:
@@ -139,7 +143,7 @@ class Handrail:
         # Broken reviewer settings are reported when a reviewer is needed, and must not stand in the way of `stop`.
         with suppress(HandrailError):
             names.append(load_reviewer_settings(self.settings).api_key_env or "")
-        keys = {name: os.environ.get(name, "") for name in names}
+        keys = {name: os.environ.get(name, "") for name in names} | self.mcp.secrets()
         with suppress(HandrailError):
             keys["MODEL_KEY"] = self.models.saved.key if self.models.saved else ""
         return {name: key for name, key in keys.items() if len(key) >= _SHORTEST_KEY}

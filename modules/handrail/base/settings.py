@@ -2,18 +2,44 @@
 
 import difflib
 import os
+import shlex
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from handrail.base.errors import UsageError
 from handrail.base.values import Value, explain
+
+
+class McpServer(Value):
+    """An `[mcp.NAME]` table."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    cwd: str | None = None
+    env: dict[str, str] = {}
+    pass_env: tuple[str, ...] = ()
+    url: str | None = Field(None, pattern=r"^https?://")
+    token_env: str | None = None
+    allow: tuple[str, ...] = ()
+    read_only: tuple[str, ...] | None = None
+    users: bool = False
+    start_timeout: float = Field(20.0, gt=0)
+    timeout: float = Field(120.0, gt=0)
+
+    @model_validator(mode="after")
+    def _one_way_in(self) -> Self:
+        if bool(shlex.split(self.command or "")) == bool(self.url):
+            raise ValueError("needs either a command or a url")
+        return self
 
 
 class Settings(BaseSettings):
@@ -41,6 +67,9 @@ class Settings(BaseSettings):
     user_runs: int = Field(4, ge=1, description="Conversations that one user of a multi-user server can have at work")
     user_network: bool = Field(False, description="Whether users of a multi-user server may give commands the network")
     user_secrets: tuple[str, ...] = Field((), description="Variables that their workflows may ask for as `secrets`")
+    mcp: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,32}$")], McpServer] = Field(
+        {}, description="MCP servers whose tools the agent gets"
+    )
 
 
 class ReviewerSettings(Value):
@@ -79,7 +108,8 @@ def _describe(problem: ErrorDetails, path: Path, variables: Collection[str]) -> 
     if problem["type"] == "extra_forbidden":
         near = difflib.get_close_matches(name, Settings.model_fields, n=1) if len(problem["loc"]) == 1 else []
         return f"{where} is not a setting." + (f" Did you mean {near[0]}?" if near else "")
-    return f"{where} {problem['msg'].removeprefix('Input ').replace('a valid tuple', 'a list, as in [a, b]')}."
+    why = problem["msg"].removeprefix("Input ").removeprefix("Value error, ")
+    return f"{where} {why.replace('a valid tuple', 'a list, as in [a, b]')}."
 
 
 def load_reviewer_settings(settings: Settings) -> ReviewerSettings:

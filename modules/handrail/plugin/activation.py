@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from handrail.base.errors import StoreError, UsageError
-from handrail.base.events import Fact
+from handrail.base.events import MAIN, Fact
 from handrail.base.requests import Ask
 from handrail.base.settings import load_reviewer_settings
 from handrail.llm.model import Model
@@ -41,7 +41,9 @@ async def prepare(
     workflow, run_id = pinned.workflow, f"r{secrets.token_hex(6)}"
     values = check_inputs(workflow, inputs, context.workspace)
     check_allowed(context, workflow)
-    _check_needs(context, workflow, tools, approved)
+    if workflow.requires and tools is not None:
+        await _check_tools(context, workflow, tools)
+    _check_needs(context, workflow, approved)
     hidden = {name: value for name, value in values.items() if workflow.inputs[name].secret}
     started = RunStarted(
         run_id=run_id,
@@ -122,13 +124,22 @@ def check_inputs(workflow: Workflow, inputs: Mapping[str, object], workspace: Pa
     return values
 
 
-def _check_needs(
-    context: RunContext, workflow: Workflow, tools: Collection[str] | None, approved: Sequence[str]
-) -> None:
+async def _check_tools(context: RunContext, workflow: Workflow, own: Collection[str]) -> None:
+    def lacking(tools: Collection[str]) -> str:
+        return ", ".join(glob for glob in workflow.requires if not any(fnmatchcase(tool, glob) for tool in tools))
+
+    if missing := lacking([*own, *(tool.name for tool in await context.remote_tools() if tool.available)]):
+        faults = context.mcp.faults(confined=context.confined)
+        raise UsageError(" ".join([f"{workflow.name} requires tools that are not here: {missing}.", *faults]))
+    prompt = context.chat.threads[MAIN].prompt
+    if prompt and (missing := lacking([*own, *(spec.name for spec in prompt.tools)])):
+        raise UsageError(
+            f"{workflow.name} requires {missing}, which this conversation began without. Use /compact, or a new one."
+        )
+
+
+def _check_needs(context: RunContext, workflow: Workflow, approved: Sequence[str]) -> None:
     stages = workflow.stages
-    wanted = () if tools is None else workflow.requires
-    if missing := [glob for glob in wanted if not any(fnmatchcase(tool, glob) for tool in tools or ())]:
-        raise UsageError(f"{workflow.name} requires tools that are not here: {', '.join(missing)}.")
     if unset := sorted({name for stage in stages for name in stage.secrets if not os.environ.get(name)}):
         raise UsageError(f"{workflow.name} needs these variables set: {', '.join(unset)}.")
     signed = [stage.id for stage in stages if stage.approve]

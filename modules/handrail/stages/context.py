@@ -17,6 +17,7 @@ from handrail.llm.outside import OUTSIDE_MODEL
 from handrail.run.fold import Runs
 from handrail.run.state import Run
 from handrail.store.store import Store
+from handrail.tools.mcp.tools import McpTools, RemoteTool
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
 from handrail.workflow.fields import input_variable
@@ -52,6 +53,7 @@ class RunContext:
     store: Store
     models: Models
     shell: Shell
+    mcp: McpTools
 
     @property
     def run(self) -> Run:
@@ -75,6 +77,10 @@ class RunContext:
         """Those of the variables that are set, and that this conversation may have."""
         allowed = (name for name in names if not self.confined or name in self.settings.user_secrets)
         return {name: os.environ[name] for name in allowed if name in os.environ}
+
+    async def remote_tools(self) -> list[RemoteTool]:
+        """A host brings its own."""
+        return [] if self.hosted else await self.mcp.tools(confined=self.confined)
 
     def model(self) -> Model:
         """The one that does the stages."""

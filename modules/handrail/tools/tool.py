@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict
 
@@ -59,6 +59,8 @@ class Outcome:
     """Committed together with the result."""
     mark: str | None = None
     """See `UserMessage.mark`. A marked result is never clipped."""
+    data: Any = None
+    """The same result as JSON data, where the tool has it in that form."""
 
 
 Decision = Callable[[], Outcome]
@@ -73,10 +75,10 @@ A = TypeVar("A", bound=Arguments)
 
 
 class Tool(Generic[A]):
-    name: ClassVar[str]
-    description: ClassVar[str]
+    name: str
+    description: str
     arguments: type[A]
-    repeatable: ClassVar[bool] = False
+    repeatable: bool = False
     """Whether a call that was started, but has no result, may simply run again."""
 
     async def permit(self, arguments: A, context: CallContext) -> None:

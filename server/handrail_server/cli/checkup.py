@@ -33,6 +33,7 @@ async def check_up(workspace: Path, model: str | None) -> list[Finding]:
             await _attempt("reviewer", _reviewer(handrail)),
             await _attempt("sandbox", _sandbox(handrail)),
             await _attempt("workflows", _library(handrail, workspace)),
+            *await _mcp_servers(handrail),
         ]
 
 
@@ -85,6 +86,14 @@ async def _sandbox(handrail: Handrail) -> tuple[Level, str]:
     if name == "landlock":
         return "warning", "landlock stops writes, but can't protect .git. Install bubblewrap for that."
     return "ok", f"{name} ran a command and stopped its write"
+
+
+async def _mcp_servers(handrail: Handrail) -> list[Finding]:
+    await handrail.mcp.tools(confined=False)
+    return [
+        Finding(f"mcp.{it.name}", "warning" if it.fault else "ok", it.fault or ", ".join(t.name for t in it.tools))
+        for it in handrail.mcp.servers
+    ]
 
 
 async def _library(handrail: Handrail, workspace: Path) -> tuple[Level, str]:

@@ -1,0 +1,1 @@
+"""The tools of the MCP servers that the settings name."""
