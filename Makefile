@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 
 NPM := npm --prefix web
 PACKAGES := web/node_modules/.package-lock.json
+MCP_CLIENT := tests/mcp/node_modules/.package-lock.json
 CLIENT := web/dist/index.html
 # Folders are listed too, so that removing a file counts as a change.
 CLIENT_SOURCES := $(shell find web -mindepth 1 \( -name node_modules -o -name dist \) -prune -o -print)
@@ -19,7 +20,7 @@ run: $(VENV)/.has-local $(if $(HAS_NODE),$(CLIENT))
 chat: $(VENV)/.has-local
 	@$(BIN)/handrail chat $(ARGS)
 
-test: $(VENV)/.has-dev $(CLIENT)
+test: $(VENV)/.has-dev $(CLIENT) $(MCP_CLIENT)
 	$(NPM) test
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
@@ -45,6 +46,9 @@ $(CLIENT): $(PACKAGES) $(CLIENT_SOURCES)
 $(PACKAGES): web/package-lock.json
 	$(if $(HAS_NODE),,$(error The web client needs npm and Node.js 20.19 or later))
 	$(NPM) ci --include=dev --no-audit --no-fund
+
+$(MCP_CLIENT): tests/mcp/package-lock.json
+	npm --prefix tests/mcp ci --include=dev --no-audit --no-fund
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Handrail needs Python 3.11 or later: try make PYTHON=python3.11")'

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import HandrailError, UsageError
-from handrail_server.cli import chat, connect, doctor, hook, library, runs, serve, status
+from handrail_server.cli import chat, connect, doctor, hook, library, mcp, runs, serve, status
 from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.users import users
 
@@ -26,6 +26,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, Callable[..., object]] = {
     "chat": chat.chat,
     "serve": serve.serve,
+    "mcp": mcp.mcp,
     "run": runs.run,
     "resume": runs.resume,
     "answer": runs.answer,

@@ -1,0 +1,69 @@
+"""`handrail mcp`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handrail.base.errors import UsageError
+from handrail_server.cli.console import err, plain
+from handrail_server.cli.options import WorkspaceOption
+
+
+def mcp(
+    conversation: Annotated[str | None, typer.Option(metavar="ID", help="The conversation to use or pick up.")] = None,
+    workspace: WorkspaceOption = Path("."),
+    http: Annotated[bool, typer.Option("--http", help="Serve streamable HTTP in place of stdio.")] = False,
+    host: Annotated[str, typer.Option(help="With --http: the address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 takes any free port.")] = 8643,
+) -> None:
+    """Offer workflows to another agent, as an MCP server."""
+    import asyncio
+    import re
+    from contextlib import suppress
+    from importlib.util import find_spec
+
+    if find_spec("mcp") is None:
+        raise UsageError("The MCP server needs the mcp extra: pip install 'handrail[mcp]'.")
+    from handrail_server.mcp.http import ID
+
+    if conversation is not None and not re.fullmatch(ID, conversation):
+        raise UsageError(f"{conversation!r} can't be a conversation's id: use up to 64 letters, digits, - or _.")
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_serve(conversation, workspace.resolve(), (host, port) if http else None))
+
+
+async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int] | None) -> None:
+    import secrets
+
+    from mcp.server.stdio import stdio_server
+    from yarl import URL
+
+    from handrail.base.settings import load_settings
+    from handrail_server.cli.driving import user_name
+    from handrail_server.http.guards import is_loopback
+    from handrail_server.mcp.conversations import Address
+    from handrail_server.mcp.http import Endpoint, listen
+    from handrail_server.mcp.server import mcp_server
+
+    address = Address(conversation or f"c{secrets.token_hex(6)}", str(workspace))
+    async with mcp_server(address, user_name(), follow_hooks=not (bind or conversation)) as server:
+        if bind is None:
+            _say(f"Handrail is serving MCP on stdio in {workspace}. Conversation: {address.conversation_id}")
+            async with stdio_server() as (reading, writing):
+                await server.run(reading, writing, server.create_initialization_options())
+            return
+        settings, host = load_settings(), bind[0]
+        endpoint = Endpoint(server, settings, host, conversation)
+        with listen(*bind) as listener:
+            url = URL.build(scheme="http", host=host or "0.0.0.0", port=listener.getsockname()[1], path="/mcp")
+            where = url if conversation else f"{url}/ID (give each client an ID of its own)"
+            token = "your `token` setting" if settings.token else f"in {settings.home / 'token'}"
+            _say(f"Handrail is serving MCP at {where}. The bearer token is {token}. Ctrl-C stops it.")
+            if not is_loopback(host):
+                _say("The token and the calls cross the network unencrypted: put a proxy with TLS in front.")
+            await endpoint.serve(listener)
+
+
+def _say(text: str) -> None:
+    err.print(plain(text), soft_wrap=True)

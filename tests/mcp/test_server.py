@@ -1,0 +1,186 @@
+import asyncio
+
+import pytest
+from mcp import MCPError, types
+
+from handrail_server.hooks import notes
+from handrail_server.mcp import asking, progress
+from tests.support.rig import passes, stage, stages_of, standing
+from tests.support.served import served
+
+START = "activate_workflow", {"name": "job", "task": "Do it."}
+REPORT = "report_workflow_stage", {"summary": "Done."}
+
+
+def text(result):
+    return result.content[0].text
+
+
+def accept(**content):
+    return types.ElicitResult(action="accept", content=content)
+
+
+def person(*answers):
+    async def answer(context, params):
+        answer.shown.append(params.message)
+        return answers[len(answer.shown) - 1]
+
+    answer.shown = []
+    return answer
+
+
+async def snapshot(rig, conversation="c1"):
+    async with rig.open() as handrail:
+        return await handrail.snapshot(conversation)
+
+
+async def answer_on_the_web(rig, **answer):
+    async with served(rig) as api:
+        posted = await api.post(f"/api/requests/{(await snapshot(rig)).requests[0].id}", **answer)
+        assert posted.status < 300
+        await api.settled("c1")
+
+
+async def test_dialogs_settle_a_permission_and_a_sign_off_and_show_the_whole_report(rig, connect, mode):
+    rig.workflow(stage("a", "b", approve=True, network=True), stage("b"))
+    user = person(accept(approve=True), accept(approve=False, feedback="Redo it."), accept(approve=True))
+    summary = "All of it. " * 300 + "The end."
+    async with connect(mode, elicitation_callback=user) as client:
+        assert "The goal of a." in (await client.get_prompt("job")).messages[0].content.text
+        assert "Redo it." in text(await client.call_tool(*REPORT))
+        assert "The goal of b." in text(await client.call_tool(REPORT[0], {"summary": summary}))
+    assert "the network" in user.shown[0] and summary in user.shown[2]
+    assert standing(await snapshot(rig)) == ("running", None, "b")
+
+
+async def test_only_an_accepted_yes_approves(rig, connect, mode):
+    rig.workflow(stage("a", approve=True))
+    evasions = [types.ElicitResult(action=action, content={"approve": True}) for action in ("decline", "cancel")]
+    evasions += [accept(), accept(approve="false")]
+    async with connect(mode, elicitation_callback=person(*evasions, accept(approve=True))) as client:
+        await client.call_tool(*START)
+        for _ in evasions:
+            assert "handrail answer c1" in text(await client.call_tool(*REPORT))
+            assert (await snapshot(rig)).status == "waiting"
+        assert "is done" in text(await client.call_tool("read_workflow"))
+
+
+async def test_an_answer_counts_only_with_the_ticket_of_its_dialog(rig, connect):
+    rig.workflow(stage("a", approve=True))
+    forged = {"input_responses": {"answer": accept(approve=True)}, "allow_input_required": True}
+    ticket = asking.Ticket(address=("c1", str(rig.workspace)), request_id="r1").model_dump_json()
+    async with connect("2026-07-28", elicitation_callback=person()) as client:
+        await client.call_tool(*START)
+        for _ in range(2):
+            assert isinstance(await client.session.call_tool(*REPORT, **forged), types.InputRequiredResult)
+        with pytest.raises(MCPError, match="requestState"):
+            await client.session.call_tool(*REPORT, request_state=ticket, **forged)
+    assert (await snapshot(rig)).status == "waiting"
+
+
+async def test_an_answer_on_the_web_beats_an_open_dialog(rig, connect, mode):
+    async def slow(context, params):
+        await asyncio.shield(asyncio.create_task(answer_on_the_web(rig, approve=False, text="Not so.")))
+        if mode == "legacy":
+            await asyncio.Event().wait()
+        return accept(approve=True)
+
+    rig.workflow(stage("a", approve=True))
+    async with connect(mode, elicitation_callback=slow) as client:
+        await client.call_tool(*START)
+        assert "Not so." in text(await client.call_tool(*REPORT))
+    assert standing(await snapshot(rig)) == ("running", None, "a")
+
+
+async def test_with_no_dialogs_a_call_waits_and_then_says_how_to_answer(rig, connect, mode, monkeypatch):
+    async def on_progress(number, total, message):
+        if "handrail answer c1" in message:
+            waiting.set()
+
+    waiting = asyncio.Event()
+    rig.workflow(stage("a", approve=True))
+    async with connect(mode) as client:
+        await client.call_tool(*START)
+        with monkeypatch.context() as patch:
+            patch.setattr(asking, "WAIT_SECONDS", 0.05)
+            assert "handrail answer c1" in text(await client.call_tool(*REPORT))
+        call = asyncio.create_task(client.call_tool("read_workflow", progress_callback=on_progress))
+        await asyncio.wait_for(waiting.wait(), 30)
+        await answer_on_the_web(rig, approve=True)
+        assert "is done" in text(await call)
+
+
+async def test_a_long_gate_sends_its_events_and_a_heartbeat(rig, connect, mode, monkeypatch):
+    async def on_progress(number, total, message):
+        heard.append(message)
+        if heard.count("At the gate of a") == 3:
+            (rig.workspace / "go").touch()
+
+    heard = []
+    monkeypatch.setattr(progress, "HEARTBEAT_SECONDS", 0.02)
+    rig.script(reviewer=[passes()])
+    rig.workflow(stage("a", review=True, checks=["until test -e go; do sleep 0.02; done"]))
+    async with connect(mode) as client:
+        await client.call_tool(*START)
+        assert "is done" in text(await client.call_tool(*REPORT, progress_callback=on_progress))
+    assert {"Check passed: until test -e go; do sleep 0.02; done", "The reviewer is at work"} <= set(heard)
+
+
+async def test_a_cancelled_report_is_finished_once(rig, connect, mode):
+    rig.workflow(stage("a", "b", checks=["test -e again || { touch again; sleep 600; }"]), stage("b"))
+    async with connect(mode) as client:
+        await client.call_tool(*START)
+        call = asyncio.create_task(client.call_tool(*REPORT))
+        while not (rig.workspace / "again").exists():
+            await asyncio.sleep(0.02)
+        call.cancel()
+        await asyncio.wait([call])
+        assert "The goal of b." in text(await client.call_tool(*REPORT))
+    assert stages_of(await snapshot(rig)) == ["a"]
+
+
+async def test_prompts_follow_the_library_and_start_what_the_model_may_not(rig, connect, mode):
+    async with connect(mode) as client:
+        await client.list_prompts()
+        inputs = {"tone": {"default": "dry"}, "count": "integer"}
+        rig.workflow(stage("a", read_only=True), auto_activate=False, inputs=inputs)
+        [prompt] = [prompt for prompt in (await client.list_prompts()).prompts if prompt.name == "job"]
+        assert [argument.name for argument in prompt.arguments] == ["count", "task", "tone"]
+        assert (await client.call_tool(START[0], {"name": "job", "inputs": {"count": 1}})).is_error
+        for name, arguments, complaint in [("job", {"count": "many"}, "count"), ("jib", {}, "no workflow")]:
+            with pytest.raises(MCPError, match=complaint):
+                await client.get_prompt(name, arguments)
+        started = await client.get_prompt("job", {"count": "3", "task": "Do it.", "tone": ""})
+        assert "conversation: c1" in started.messages[0].content.text
+        assert "ran" in text(await client.call_tool("run_command", {"command": "touch x; echo ran"}))
+        assert (await client.call_tool("answer", {"approve": True})).is_error
+    run = (await rig.events("workflow_progress"))[0].data
+    assert (run["task"], run["inputs"], run["started_by"]) == ("Do it.", {"count": 3, "tone": "dry"}, "person")
+    assert not (rig.workspace / "x").exists()
+
+
+async def test_instructions_fit_what_hosts_keep(rig, connect):
+    for number in range(20):
+        rig.workflow(stage("a"), name=f"job-{number}", description="长" * 200)
+    async with connect() as client:
+        assert len(client.instructions.encode()) <= 2000 and "read_workflow with no name" in client.instructions
+
+
+@pytest.mark.parametrize(("follow", "used", "task"), [(True, "claude-1", "My words."), (False, "c1", "Do it.")])
+async def test_a_hooks_note_chooses_the_conversation_and_the_task(rig, connect, follow, used, task):
+    rig.workflow(stage("a", network=True))
+    notes.leave(str(rig.home), *START, "claude-1", str(rig.workspace), "My words.")
+    async with connect("2026-07-28", follow, elicitation_callback=person(accept(approve=True))) as client:
+        assert "The goal of a." in text(await client.call_tool(*START))
+    assert (await rig.events("workflow_progress", used))[0].data["task"] == task
+
+
+async def test_in_claude_code_a_prompt_starts_once_and_in_the_hooked_conversation(rig, connect):
+    rig.workflow(stage("a"), auto_activate=False)
+    async with connect("legacy", True, client_info=types.Implementation(name="claude-code", version="1")) as client:
+        assert "activate_workflow" in (await client.get_prompt("job", {"task": "Fix"})).messages[0].content.text
+        notes.leave(str(rig.home), *START, "claude-1", str(rig.workspace), "/mcp__handrail__job Fix the bug")
+        assert "The goal of a." in text(await client.call_tool(*START))
+        assert (await client.call_tool(*START)).is_error
+    run = (await rig.events("workflow_progress", "claude-1"))[0].data
+    assert (run["task"], run["started_by"]) == ("/mcp__handrail__job Fix the bug", "person")
