@@ -90,7 +90,7 @@ def _json(text: str, change: Change) -> str:
     if document == before:
         return text
     indent = re.search(r'^[ \t]+(?=")', text, re.MULTILINE)
-    return json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+    return json.dumps(document, indent=indent[0] if indent else 2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

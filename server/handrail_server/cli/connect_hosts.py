@@ -12,7 +12,9 @@ from handrail_server.hooks.events import HANDLERS
 from handrail_server.hooks.session import data_folder
 
 _GATE_SECONDS = 1800
-_OWN_HOOK = re.compile(r"(?<![\w.-])handrail(_server\.cli)?['\"]? hook$")
+_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'"])+"""
+_PLAIN_HOOK = re.compile(rf"((?:\w+={_WORD} )*)(?:{_WORD} -m )?{_WORD} hook")
+_OWN_HOOK = re.compile(r"(?<![\w.-])handrail(_server\.cli)?['\"]? hook(?![\w./-])")
 _REVIEWER_VARIABLES = [
     *("HANDRAIL_MODEL", "HANDRAIL_REVIEW_MODEL", "XDG_DATA_HOME"),
     *("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
@@ -53,7 +55,9 @@ def _server(table: str, arguments: list[str], defaults: dict[str, Any]) -> Chang
             raise ValueError("it has a server named handrail already, with a `url`")
         program, *first = _command()
         old = list(section(entry, "args", list)) if "args" in entry else []
-        rest = old[old.index("mcp") + 1 :] if "mcp" in old else arguments
+        if old and "mcp" not in old:
+            raise ValueError("it has a server named handrail already, which does not run `handrail mcp`")
+        rest = old[old.index("mcp") + 1 :] if old else arguments
         for key, value in {"command": program, "args": [*first, "mcp", *rest]}.items():
             if entry.get(key) != value:
                 entry[key] = value
@@ -66,15 +70,21 @@ def _server(table: str, arguments: list[str], defaults: dict[str, Any]) -> Chang
 
 
 def _hooks(document: Document) -> None:
-    home = f"HANDRAIL_HOME={shlex.quote(data_folder())} " if os.environ.get("HANDRAIL_HOME") else ""
-    command = home + shlex.join([*_command(), "hook"])
     for event in HANDLERS:
         groups = section(section(document, "hooks"), event, list)
-        hooks = [hook for group in groups if isinstance(group, dict) for hook in group.get("hooks") or ()]
+        hooks = [hook for it in groups if isinstance(it, dict) and "hooks" in it for hook in section(it, "hooks", list)]
         own = [hook for hook in hooks if isinstance(hook, dict) and _OWN_HOOK.search(str(hook.get("command")))]
         for hook in own:
-            # An earlier data folder stays with the hook, as it does with the server.
-            earlier = re.match(r"HANDRAIL_HOME=(?:'[^']*'|\S)+ ", hook["command"])
-            hook["command"] = (earlier[0] if earlier and not home else "") + command
+            # One that the user has wrapped in another command is theirs.
+            if plain := _PLAIN_HOOK.fullmatch(str(hook["command"])):
+                hook["command"] = _hook_command(plain[1])
         if not own:
-            groups.append({"hooks": [{"type": "command", "command": command}]})
+            groups.append({"hooks": [{"type": "command", "command": _hook_command("")}]})
+
+
+def _hook_command(assignments: str) -> str:
+    """The variables that an earlier command set stay, as they do with the server."""
+    variables = dict(re.findall(rf"(\w+)=({_WORD}) ", assignments))
+    if os.environ.get("HANDRAIL_HOME"):
+        variables["HANDRAIL_HOME"] = shlex.quote(data_folder())
+    return "".join(f"{name}={value} " for name, value in variables.items()) + shlex.join([*_command(), "hook"])

@@ -30,17 +30,23 @@ def respond(text: str) -> tuple[int, str, str]:
 
 
 def _failed(text: str, error: Exception) -> tuple[int, str, str]:
-    """The event is searched, not parsed, since parsing it may be what failed."""
-    found = re.search(r'"session_id"\s*:\s*"([^"\\]*)"', text)
-    if found is None:
+    session_id, name = _field(text, "session_id"), _field(text, "hook_event_name")
+    if session_id is None:
         return 1, "", "`handrail hook` reads one of Claude Code's hook events from stdin, and this is not one.\n"
-    session = Session(found[1], "")
+    session = Session(session_id, "")
     if not session.was_live:
         return 0, "", ""
     message = (
         f"Handrail can't check the run in conversation {session.id} ({type(error).__name__}: {str(error)[:500]}). "
         "The user can find the cause with `handrail doctor`, or leave the run behind with /clear."
     )
-    if re.search(r'"stop_hook_active"\s*:\s*true', text):
+    # Blocking a prompt erases what the user typed, and blocking every stop would never end.
+    if name == "UserPromptSubmit" or (name == "Stop" and re.search(r'"stop_hook_active"\s*:\s*true', text)):
         return 0, json.dumps({"systemMessage": message}) + "\n", ""
     return 2, "", message + "\n"
+
+
+def _field(text: str, name: str) -> str | None:
+    """The event is searched, not parsed, since parsing it may be what failed. Its own fields precede a tool's."""
+    found = re.search(rf'"{name}"\s*:\s*"([^"\\]*)"', text)
+    return found[1] if found else None

@@ -1,0 +1,90 @@
+"""PreToolUse."""
+
+import pytest
+
+from handrail.plugin.commands import parse
+from handrail_server.hooks.session import Session
+from tests.support.claude_code import CONVERSATION, SESSION
+from tests.support.rig import stage
+
+TOOLS = [
+    "Read",
+    "Glob",
+    "Grep",
+    "Write",
+    "Edit",
+    "NotebookEdit",
+    "Bash",
+    "WebFetch",
+    "WebSearch",
+    "Agent",
+    "mcp__db__drop",
+]
+ALWAYS = ["AskUserQuestion", "TodoWrite", "ToolSearch", "mcp__handrail__report_workflow_stage"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "allowed"),
+    [
+        ({}, TOOLS),
+        ({"read_only": True}, ["Read", "Glob", "Grep", "WebFetch", "WebSearch", "Agent"]),
+        ({"tools": []}, []),
+        ({"tools": ["read_file", "edit_file"]}, ["Read", "Edit", "NotebookEdit"]),
+        ({"tools": ["*_files", "write_file", "run_command"]}, ["Glob", "Grep", "Write", "Bash"]),
+        ({"tools": ["WebFetch", "mcp__db__*"]}, ["WebFetch", "mcp__db__drop"]),
+        ({"tools": ["read_file", "write_file", "run_command"], "read_only": True}, ["Read"]),
+    ],
+)
+async def test_a_stage_limits_tools_by_either_name(rig, session, limits, allowed):
+    rig.workflow(stage("a", **limits))
+    async with session() as claude:
+        await claude.start()
+        assert [tool for tool in TOOLS + ALWAYS if await claude.refusal(tool) is None] == allowed + ALWAYS
+
+
+async def test_the_limits_move_with_the_run_and_end_with_it(rig, session):
+    rig.workflow(stage("a", "b", read_only=True), stage("b", tools=["write_file"]))
+    async with session() as claude:
+        await claude.start()
+        assert "Stage a is read-only" in await claude.refusal("Write", file_path="a.txt")
+        assert "mcp__handrail__run_command" in await claude.refusal("Bash", command="ls")
+        await claude.report()
+        assert await claude.refusal("Write", file_path="a.txt") is None
+        assert "Stage b does not allow Bash" in await claude.refusal("Bash", command="ls")
+        await claude.report()
+        assert await claude.refusal("Bash", command="ls") is None
+
+
+async def test_a_move_made_elsewhere_is_told_before_any_call_runs(rig, session):
+    rig.workflow(stage("a", "b"), stage("b", read_only=True))
+    async with session() as claude:
+        await claude.start()
+        await rig.send(parse("/workflow pass"), CONVERSATION)
+        assert "The goal of b." in await claude.refusal("Read", file_path="a.txt")
+        assert await claude.refusal("Read", file_path="a.txt") is None
+        assert "read-only" in await claude.refusal("Write", file_path="a.txt")
+
+
+async def test_only_the_runs_own_part_of_the_data_folder_is_open(rig, session):
+    rig.workflow(stage("a", "b", read_only=True), stage("b"))
+    (rig.workspace / "link").symlink_to(rig.home)
+    async with session() as claude:
+        await claude.start()
+        run_dir = Session(SESSION, "").glance()[1]["run_dir"]
+        assert await claude.refusal("Write", file_path=f"{run_dir}/plan.md") is None
+        assert await claude.refusal("Read", file_path=f"{rig.home}/pins/x/notes.md") is None
+        await claude.report()
+        for path in (f"{rig.home}/config.toml", "link/config.toml", f"{run_dir}/../x", f"{rig.home}/pins/x/check.py"):
+            assert "data folder" in await claude.refusal("Write", file_path=path)
+        assert "data folder" in await claude.refusal("Bash", command='cat "$HANDRAIL_HOME"/token')
+        assert await claude.refusal("Bash", command=f"cat {run_dir}/plan.md {rig.home}work/a") is None
+
+
+async def test_the_shell_is_refused_the_commands_that_are_a_persons(rig, session):
+    rig.workflow(stage("a"))
+    async with session() as claude:
+        await claude.start()
+        for command in ("handrail answer c1 --approve", "cd x && .venv/bin/handrail pass c1"):
+            assert "Only a person" in await claude.refusal("Bash", command=command)
+        for command in ("handrail status", "handrail validate job", "ls handrail run.py"):
+            assert await claude.refusal("Bash", command=command) is None
