@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import HandrailError, UsageError
-from handrail_server.cli import chat, connect, doctor, hook, library, mcp, runs, serve, status
+from handrail_server.cli import chat, connect, doctor, exchange, hook, library, mcp, runs, serve, status
 from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.users import users
 
@@ -40,6 +40,8 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "new": library.new,
     "validate": library.validate,
     "schema": library.schema,
+    "import": exchange.import_workflow,
+    "export": exchange.export_workflow,
     "connect": connect.connect,
     "hook": hook.hook,
     "doctor": doctor.doctor,

@@ -1,0 +1,98 @@
+"""`handrail import` and `handrail export`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from handrail.base.errors import ModelError, UsageError
+from handrail_server.cli.console import err, out, plain
+from handrail_server.cli.options import ModelOption, WorkspaceOption
+
+if TYPE_CHECKING:
+    from handrail.app.refining import Gate
+    from handrail.workflow.importers.draft import Draft
+
+
+def import_workflow(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A skill's folder, or a Markdown file.")],
+    name: Annotated[str | None, typer.Option("--name", help="What to call it, in place of its own name.")] = None,
+    refine: Annotated[bool, typer.Option("--refine", help="Have a model add checks and reviews.")] = False,
+    model: ModelOption = None,
+    workspace: WorkspaceOption = Path("."),
+) -> None:
+    """Make a workflow of a skill, a slash command or a written procedure."""
+    import asyncio
+
+    from handrail.base.settings import data_folder
+    from handrail.workflow.hints import listing
+    from handrail.workflow.importers.formats import read
+    from handrail.workflow.library import Library
+
+    if model and not refine:
+        raise UsageError("Only --refine uses a model. Add it, or leave out --model.")
+    library, draft = Library(data_folder(), workspace), read(path, name)
+    gates: Sequence[Gate] = ()
+    if refine:
+        if not draft.is_converted:
+            raise UsageError(f"{draft.source} is a workflow already, with gates of its own. Leave out --refine.")
+        draft.check(library)
+        draft, gates = asyncio.run(_refined(draft, model))
+    loaded = draft.install(library).loaded
+    out.print(plain(str(loaded.path)), soft_wrap=True)
+    for problem in draft.notes:
+        err.print(plain(problem.describe(draft.source)), style="yellow", soft_wrap=True)
+    lines = [f"Stages: {listing(stage.id for stage in loaded.require().stages)}."]
+    if draft.files:
+        lines.append(f"Files: {listing(draft.files)}.")
+    if gates:
+        lines.append("The model added these. Read them before a run; no check has been tried.")
+    elif draft.is_converted:
+        lines.append("The model proposed no checks or reviews." if refine else "It has no checks or reviews yet.")
+    for gate in gates:
+        lines += [f"  {gate.stage}: check: {check}" for check in gate.checks]
+        lines += [f"  {gate.stage}: review: {gate.review_prompt}"] if gate.review_prompt else []
+    err.print(plain("\n".join([*lines, f"See it with `handrail show {draft.name}`."])), soft_wrap=True)
+
+
+async def _refined(draft: "Draft", model: str | None) -> "tuple[Draft, Sequence[Gate]]":
+    from contextlib import aclosing
+
+    from handrail.app.refining import refine
+    from handrail.base.prompts import Prompts
+    from handrail.base.settings import load_settings
+    from handrail.llm.model import Progress
+    from handrail.llm.models import Models
+
+    shown: set[str] = set()
+
+    def show(progress: Progress) -> None:
+        if progress.label not in shown:
+            shown.add(progress.label)
+            err.print(plain(progress.label), style="dim", soft_wrap=True)
+
+    settings = load_settings(model=model)
+    async with aclosing(Models(settings, show)) as models:
+        try:
+            return await refine(draft, models.get(), Prompts(settings.home))
+        except ModelError as error:
+            raise ModelError(f"The model could not refine it. {error} Nothing was imported.") from error
+
+
+def export_workflow(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow's name, folder or file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it. For a skill, a new folder.")],
+    skill: Annotated[bool, typer.Option("--skill", help="Write a folder with a SKILL.md.")] = False,
+    workspace: WorkspaceOption = Path("."),
+) -> None:
+    """Write a workflow as a skill, for other agents."""
+    from handrail.base.settings import data_folder
+    from handrail.workflow.importers.formats import WRITERS
+    from handrail.workflow.library import Library
+
+    if not skill:
+        raise UsageError("Say which format to write: add --skill.")
+    written = WRITERS["skill"](Library(data_folder(), workspace).find(name), file)
+    out.print(plain(str(written)), soft_wrap=True)
+    err.print("A skill describes the gates, and nothing enforces them.")
