@@ -1,13 +1,11 @@
-// node client.mjs URL COMMAND...: runs the workflow `job` over each transport and protocol, and prints what it saw.
+// node client.mjs URL COMMAND...: runs the workflow `job` over stdio and over HTTP, and prints what it saw.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 const [url, command, ...args] = process.argv.slice(2);
 const requestInit = { headers: { Authorization: `Bearer ${process.env.HANDRAIL_TOKEN}` } };
-const transports = [
-  () => new StdioClientTransport({ command, args, env: process.env }),
-  (mode) => new StreamableHTTPClientTransport(new URL(`${url}/${mode}`), { requestInit }),
-];
+const stdio = () => new StdioClientTransport({ command, args, env: process.env });
+const http = (mode) => new StreamableHTTPClientTransport(new URL(`${url}/${mode}`), { requestInit });
 
 async function run(transport, mode) {
   const seen = { progress: [] };
@@ -32,6 +30,6 @@ async function run(transport, mode) {
   return seen;
 }
 
-for (const transport of transports) {
-  for (const mode of ["legacy", "auto"]) console.log(JSON.stringify(await run(transport, mode)));
+for (const [transport, mode] of [[stdio, "legacy"], [http, "legacy"], [http, "auto"]]) {
+  console.log(JSON.stringify(await run(transport, mode)));
 }

@@ -53,6 +53,38 @@ async def test_dialogs_settle_a_permission_and_a_sign_off_and_show_the_whole_rep
     assert standing(await snapshot(rig)) == ("running", None, "b")
 
 
+async def test_a_call_that_meets_an_open_request_says_that_it_was_not_run(rig, connect, mode):
+    rig.workflow(stage("a", "b", approve=True), stage("b"))
+    user = person(types.ElicitResult(action="cancel"), accept(approve=True))
+    async with connect(mode, elicitation_callback=user) as client:
+        await client.call_tool(*START)
+        assert "not run" not in text(await client.call_tool(*REPORT))
+        said = text(await client.call_tool("run_command", {"command": "touch x"}))
+    assert said.count("This call was not run") == 1 and "The goal of b." in said
+    assert not (rig.workspace / "x").exists()
+
+
+async def test_the_lent_shell_asks_before_it_leaves_the_sandbox(rig, connect, mode):
+    leave = "run_command", {"command": "echo once >> ../outside", "unsandboxed": True}
+    user = person(accept(approve=False), accept(approve=True))
+    async with connect(mode, elicitation_callback=user) as client:
+        assert (await client.call_tool(*leave)).is_error
+        assert not (await client.call_tool(*leave)).is_error
+    assert "../outside" in user.shown[0] and (rig.workspace.parent / "outside").read_text() == "once\n"
+
+
+async def test_with_no_model_for_the_reviewer_the_gate_says_so_and_stays_shut(rig, connect, monkeypatch):
+    monkeypatch.delenv("HANDRAIL_MODEL")
+    for name in [name for name in rig.model.env if name.endswith("_KEY")]:
+        monkeypatch.delenv(name)
+    rig.workflow(stage("a", review=True))
+    async with connect() as client:
+        assert "No model is set" in text(await client.call_tool(*START))
+        result = await client.call_tool(*REPORT)
+    assert result.is_error and "HANDRAIL_REVIEW_MODEL" in text(result)
+    assert standing(await snapshot(rig)) == ("failed", "error", "a") and not rig.model.requests
+
+
 async def test_only_an_accepted_yes_approves(rig, connect, mode):
     rig.workflow(stage("a", approve=True))
     evasions = [types.ElicitResult(action=action, content={"approve": True}) for action in ("decline", "cancel")]
@@ -175,12 +207,25 @@ async def test_a_hooks_note_chooses_the_conversation_and_the_task(rig, connect, 
     assert (await rig.events("workflow_progress", used))[0].data["task"] == task
 
 
+@pytest.mark.parametrize("has_hooks", [True, False])
+async def test_a_call_that_lost_its_note_stays_in_the_hosts_conversation(rig, connect, has_hooks):
+    rig.workflow(stage("a", read_only=True))
+    async with connect("legacy", True) as client:
+        if not has_hooks:
+            await client.call_tool("read_workflow")
+        notes.leave(str(rig.home), *START, "claude-1", str(rig.workspace), None)
+        await client.call_tool(*START)
+        await client.call_tool("run_command", {"command": "touch x"})
+    assert (rig.workspace / "x").exists() != has_hooks
+
+
 async def test_in_claude_code_a_prompt_starts_once_and_in_the_hooked_conversation(rig, connect):
     rig.workflow(stage("a"), auto_activate=False)
     async with connect("legacy", True, client_info=types.Implementation(name="claude-code", version="1")) as client:
         assert "activate_workflow" in (await client.get_prompt("job", {"task": "Fix"})).messages[0].content.text
         notes.leave(str(rig.home), *START, "claude-1", str(rig.workspace), "/mcp__handrail__job Fix the bug")
         assert "The goal of a." in text(await client.call_tool(*START))
+        assert "is done" in text(await client.call_tool(*REPORT))
         assert (await client.call_tool(*START)).is_error
     run = (await rig.events("workflow_progress", "claude-1"))[0].data
     assert (run["task"], run["started_by"]) == ("/mcp__handrail__job Fix the bug", "person")

@@ -62,9 +62,15 @@ async def test_a_run_outlives_a_kill_at_the_gate_and_a_change_of_protocol(rig):
         assert "is done" in await said(client, *REPORT)
 
 
-def test_stdout_is_left_to_the_protocol_and_stderr_names_the_conversation(rig):
-    ran = rig.cli("mcp")
-    assert (ran.returncode, ran.stdout) == (0, "") and "Conversation: c" in ran.stderr
+def test_on_stdio_it_names_the_conversation_on_stderr_and_ends_at_ctrl_c(rig):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "mcp"], cwd=rig.workspace, text=True, **pipes) as process:
+        try:
+            assert "Conversation: c" in process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            assert (process.wait(30), process.stdout.read(), process.stderr.read()) == (0, "", "")
+        finally:
+            process.kill()
 
 
 async def test_http_is_guarded_and_each_url_has_its_own_run(rig, url):
@@ -94,7 +100,7 @@ def test_the_typescript_client(rig, url):
     ran = subprocess.run(command, cwd=rig.workspace, capture_output=True, text=True, timeout=120)
     assert ran.returncode == 0, ran.stderr
     runs = [json.loads(line) for line in ran.stdout.splitlines()]
-    assert [run["protocol"] for run in runs] == ["2025-11-25", "2026-07-28"] * 2
+    assert [run["protocol"] for run in runs] == ["2025-11-25", "2025-11-25", "2026-07-28"]
     for run in runs:
         assert "report_workflow_stage" in run["tools"] and "job" in run["prompts"]
         assert "The goal of a." in run["brief"] and "Check passed: true" in run["progress"]

@@ -36,7 +36,6 @@ def mcp(
 async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int] | None) -> None:
     import secrets
 
-    from mcp.server.stdio import stdio_server
     from yarl import URL
 
     from handrail.base.settings import load_settings
@@ -45,13 +44,13 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
     from handrail_server.mcp.conversations import Address
     from handrail_server.mcp.http import Endpoint, listen
     from handrail_server.mcp.server import mcp_server
+    from handrail_server.mcp.stdio import serve_stdio
 
     address = Address(conversation or f"c{secrets.token_hex(6)}", str(workspace))
     async with mcp_server(address, user_name(), follow_hooks=not (bind or conversation)) as server:
         if bind is None:
-            _say(f"Handrail is serving MCP on stdio in {workspace}. Conversation: {address.conversation_id}")
-            async with stdio_server() as (reading, writing):
-                await server.run(reading, writing, server.create_initialization_options())
+            greeting = f"Handrail is serving MCP on stdio. Conversation: {address.conversation_id}"
+            await serve_stdio(server, lambda: _say(greeting))
             return
         settings, host = load_settings(), bind[0]
         endpoint = Endpoint(server, settings, host, conversation)

@@ -15,7 +15,7 @@ from mcp.server.context import ServerRequestContext
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from handrail.app.hosting.steps import ToolReply
+from handrail.app.hosting.steps import NOT_RUN, ToolReply, not_run
 from handrail.app.hosting.workflows import Workflows
 from handrail.base.errors import ConflictError
 from handrail.base.requests import Request
@@ -43,6 +43,8 @@ class Ticket(Value):
 
     address: Address
     request_id: str
+    skipped: bool = False
+    """The call found the request open, and was not run."""
 
 
 class Asking:
@@ -56,6 +58,7 @@ class Asking:
 
     async def settle(self, reply: ToolReply, *, wait: bool) -> ToolReply | types.InputRequiredResult:
         """A reply that still waits says how to answer. `wait` is for a host that has no dialogs."""
+        skipped = reply.text.startswith(NOT_RUN)
         while request := reply.waiting:
             command = f"handrail answer {self._address.conversation_id}"
             self._progress.say(f"{request.prompt} You can answer in Handrail's web chat or with `{command}`.")
@@ -65,21 +68,23 @@ class Asking:
                 settled = await self._take(request.id, await self._show(request))
             else:
                 form = types.ElicitRequestFormParams(message=_message(request), requested_schema=_FORM)
+                ticket = Ticket(address=self._address, request_id=request.id, skipped=skipped)
                 return types.InputRequiredResult(
-                    input_requests={_KEY: types.ElicitRequest(params=form)},
-                    request_state=Ticket(address=self._address, request_id=request.id).model_dump_json(),
+                    input_requests={_KEY: types.ElicitRequest(params=form)}, request_state=ticket.model_dump_json()
                 )
             if settled is None:
                 break
             reply = settled if settled.text else await self._standing()
-        return reply
+        return not_run(reply) if skipped else reply
 
     async def resume(
         self, ticket: Ticket, responses: types.InputResponses | None
     ) -> ToolReply | types.InputRequiredResult:
         """The repeat of a call that ended with a dialog. The call itself is not run again."""
-        reply = await self._take(ticket.request_id, (responses or {}).get(_KEY))
-        return await self.settle(reply, wait=False) if reply else await self._standing()
+        answered = await self._take(ticket.request_id, (responses or {}).get(_KEY))
+        reply = answered or await self._standing()
+        reply = not_run(reply) if ticket.skipped else reply
+        return await self.settle(reply, wait=False) if answered else reply
 
     async def _standing(self) -> ToolReply:
         return await self._workflows.call(ReadWorkflow.name, {})

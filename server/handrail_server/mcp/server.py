@@ -79,7 +79,9 @@ class _Handlers:
         self._home = load_settings().home
         self._library = Library(self._home, Path(address.workspace))
         self._follow_hooks = follow_hooks
-        self._hooked = False
+        self._hooked: Address | None = None
+        """The conversation that a hook last named, unless the host has shown that it has no hooks."""
+        self._unhooked = False
         self._chosen: tuple[Start, float] | None = None
         """A prompt that waits for a tool call to show which conversation it belongs in, and until when."""
 
@@ -93,10 +95,7 @@ class _Handlers:
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         name, arguments = params.name, params.arguments or {}
-        address, request = self._address_of(context), None
-        may_be_noted = self._follow_hooks and params.request_state is None
-        if may_be_noted and (note := notes.take(str(self._home), name, arguments)):
-            self._hooked, address, request = True, Address(note.conversation_id, note.workspace), note.request
+        address, request = self._origin_of(context, params)
 
         async def step(workflows: Workflows) -> ToolReply:
             if name != ActivateWorkflow.name:
@@ -155,13 +154,25 @@ class _Handlers:
 
         return await progress.during(work())
 
+    def _origin_of(self, context: Context, params: types.CallToolRequestParams) -> tuple[Address, str | None]:
+        """A call's conversation, and the user's words if a hook passed them on."""
+        if not self._follow_hooks or params.request_state is not None:
+            return self._address_of(context), None
+        if note := notes.take(str(self._home), params.name, params.arguments or {}):
+            address = Address(note.conversation_id, note.workspace)
+            self._hooked = None if self._unhooked else address
+            return address, note.request
+        # Twin calls share a note, and notes expire. Such a call must not slip out from under its stage's limits.
+        self._unhooked = not self._may_have_hooks(context)
+        return self._hooked or self._address, None
+
     def _address_of(self, context: Context) -> Address:
         named = context.request.path_params.get("conversation") if context.request is not None else None
         return self._address._replace(conversation_id=named) if named else self._address
 
     def _may_have_hooks(self, context: Context) -> bool:
         client = context.session.client_params
-        return self._follow_hooks and (self._hooked or bool(client and client.client_info.name == "claude-code"))
+        return self._follow_hooks and bool(self._hooked or (client and client.client_info.name == "claude-code"))
 
     def _take_chosen(self, name: object) -> Start | None:
         if not self._chosen or self._chosen[0].name != name:

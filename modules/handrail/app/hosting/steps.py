@@ -3,7 +3,7 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handrail.app.conversation import Conversation
 from handrail.app.hosting.link import Link
@@ -17,6 +17,8 @@ from handrail.plugin.tools import ActivateWorkflow, ReadWorkflow
 from handrail.stages.brief import mark_of
 from handrail.stages.report import ReportStage
 
+NOT_RUN = "This call was not run, since the workflow was waiting for a person. What follows is not its result."
+
 
 @dataclass(frozen=True)
 class ToolReply:
@@ -25,6 +27,11 @@ class ToolReply:
     is_error: bool = False
     waiting: Request | None = None
     """What a person has to answer before the run goes on."""
+
+
+def not_run(reply: ToolReply) -> ToolReply:
+    """For a call that was turned away and then given the outcome of an earlier one, which could pass for its own."""
+    return reply if reply.text.startswith(NOT_RUN) else replace(reply, text=f"{NOT_RUN}\n\n{reply.text}")
 
 
 class Steps:
@@ -83,7 +90,7 @@ class Steps:
             if not pace.in_round:
                 await hosted.begin_round()
             if state.requests.open:
-                return await self._tell(conversation)
+                return await self._tell(conversation, *([] if name == ReadWorkflow.name else [NOT_RUN]))
             if name == ActivateWorkflow.name:
                 # Starting again must not be a way round a limit.
                 if stopped := stopped_text(state):

@@ -16,7 +16,7 @@ from handrail.app.hosting.events import HostJoined
 from handrail.app.hosting.limits import refusal
 from handrail.app.hosting.link import Link
 from handrail.app.hosting.pace import STALE
-from handrail.app.hosting.steps import Steps, ToolReply
+from handrail.app.hosting.steps import NOT_RUN, Steps, ToolReply, not_run
 from handrail.app.hosting.tools import Shape, hosted_specs, shaped
 from handrail.app.projection import PublicEvent
 from handrail.base.errors import UsageError
@@ -166,9 +166,10 @@ class Workflows:
         return None if (await self.snapshot()).requests else await self._steps.command(None)
 
     async def _asking(self, reply: ToolReply) -> ToolReply:
+        skipped = reply.text.startswith(NOT_RUN)
         while reply.waiting and self._ask and (said := await self._ask(reply.waiting)) is not None:
             reply = await self.answer(reply.waiting.id, said is True, said if isinstance(said, str) else None)
-        return reply
+        return not_run(reply) if skipped else reply
 
 
 def _as_text(value: object) -> str:
