@@ -1,10 +1,12 @@
 """Handrail: a chat agent that follows your procedure, and can show that it did.
 
-The public API is what `__all__` names. Each name is imported when it is first used.
+The public API is what `__all__` names, and the classes for frameworks. Each name is imported when it is first used.
 """
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from handrail.app.hosting.openai_agents import WorkflowRunner as WorkflowRunner
+    from handrail.app.hosting.pydantic_ai import WorkflowCapability as WorkflowCapability
     from handrail.app.hosting.steps import ToolReply
     from handrail.app.hosting.workflows import Workflows
     from handrail.base.errors import HandrailError
@@ -14,8 +16,12 @@ __all__ = ["HandrailError", "ToolReply", "Workflows"]
 _HOMES = {
     "HandrailError": "base.errors",
     "ToolReply": "app.hosting.steps",
+    "WorkflowCapability": "app.hosting.pydantic_ai",
+    "WorkflowRunner": "app.hosting.openai_agents",
     "Workflows": "app.hosting.workflows",
 }
+# Not in `__all__`, so that `import *` works without these packages.
+_FRAMEWORKS = {"WorkflowCapability": "pydantic-ai-slim", "WorkflowRunner": "openai-agents"}
 
 
 def __getattr__(name: str) -> object:
@@ -23,4 +29,9 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'handrail' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module(f"handrail.{_HOMES[name]}"), name)
+    try:
+        return getattr(import_module(f"handrail.{_HOMES[name]}"), name)
+    except ImportError as error:
+        if name not in _FRAMEWORKS:
+            raise
+        raise ImportError(f"handrail.{name} needs its framework: pip install {_FRAMEWORKS[name]} --upgrade") from error

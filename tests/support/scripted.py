@@ -146,6 +146,8 @@ class ScriptedModel:
         thought = self._thoughts.issue(seen, number, ids) if self.thinking else None
         output = len(step.text + "".join(map("".join, step.calls))) // BYTES_PER_TOKEN + 1
         content, ending = self._wire.stream(step, ids, thought, (size, cached, output), seen.body)
+        if not seen.body.get("stream"):
+            return web.json_response(ending[-1]["response"])
         return await self._stream(request, step, *((content, ending) if step.events is None else (step.events, ())))
 
     def _continues(self, seen):
@@ -162,7 +164,7 @@ class ScriptedModel:
             seen = self._wire.read(from_json(raw, allow_inf_nan=False))
         except (ValueError, LookupError, TypeError) as error:
             raise Refusal(f"The request body is not valid: {error!r}") from error
-        require(seen.body.get("stream"), "The scripted model only streams.")
+        require(seen.body.get("stream") or self.protocol == "openai", "The scripted model only streams this protocol.")
         check_calls(seen)
         if self.thinking or any(message.thoughts for message in seen.messages):
             self._thoughts.check(seen)

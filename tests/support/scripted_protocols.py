@@ -186,12 +186,14 @@ class Responses(OpenAI):
             items.append((item, {"encrypted_content": thought[1]}, "", ""))
         if step.text:
             kind, field = ("refusal", "refusal") if step.fault == "refuse" else ("output_text", "text")
+            part = {"type": kind, field: step.text} | ({"annotations": []} if kind == "output_text" else {})
             item = {"type": "message", "id": f"msg_{usage[0]}{tag}", "role": "assistant", "content": []}
-            items.append((item, {"content": [{"type": kind, field: step.text}]}, kind, step.text))
+            items.append((item, {"content": [part]}, kind, step.text))
         for call_id, (name, arguments) in zip(ids, step.calls, strict=True):
             item = {"type": "function_call", "id": f"fc_{call_id}{tag}", "call_id": call_id, "name": name}
             items.append((item | {"arguments": ""}, {"arguments": arguments}, "function_call_arguments", arguments))
         response = {"id": "resp_1", "object": "response", "model": body["model"], "status": "in_progress", "output": []}
+        response["created_at"] = 1
         content = [{"type": "response.created", "response": response}]
         for index, (item, rest, kind, text) in enumerate(items):
             place = {"output_index": index, "item_id": item["id"]}
