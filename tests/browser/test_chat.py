@@ -49,7 +49,7 @@ def attach(page, *names, data=b"Some notes."):
 def test_a_chat_with_tools_diffs_and_attachments(rig, server, visit, axe):
     rig.script(
         call("write_file", path="notes.txt", content="count\none\n"),
-        call("edit_file", path="notes.txt", old="count\none", new="count\ntwo"),
+        call("edit_file", path="notes.txt", old="count\none", new="count\n`two`"),
         call("read_file", path="missing.txt"),
         call("run_command", command="echo oops; exit 3"),
         say(REPLY),
@@ -70,7 +70,7 @@ def test_a_chat_with_tools_diffs_and_attachments(rig, server, visit, axe):
     expect(page.locator(".tool-call .badge")).to_have_text(["+2", "+1", "\N{MINUS SIGN}1", "Failed", "Exit 3"])
     page.get_by_text("edit_file").click()
     expect(page.locator(".diff .removed")).to_have_text("one")
-    expect(page.locator(".diff .added")).to_have_text("two")
+    expect(page.locator(".diff .added")).to_have_text("`two`")
     expect(page.get_by_text("It now says two & more:")).to_be_visible()
     expect(page.locator(".hljs-keyword")).to_have_text(["def", "return"])
     button(page, "Copy").click()

@@ -106,6 +106,7 @@ def test_signing_in_and_out(rig, serve, visit, axe):
     page = visit(server, f"{server.url}/#token=stale")
     expect(page.get_by_role("alert")).to_contain_text("isn't valid")
     assert "stale" not in page.url
+    expect(page.locator("main")).to_contain_text("the token that you were given")
     axe(page)
     page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")

@@ -31,6 +31,10 @@ def unfold(scope, text):
     scope.locator("summary", has_text=text).first.click()
 
 
+def listed(page):
+    return page.evaluate("async () => (await (await fetch('/api/conversations')).json()).conversations")
+
+
 def held(step, release):
     """The model gives this step only once the test lets it."""
     return lambda seen: (release.wait(60), step)[1]
@@ -64,6 +68,8 @@ def test_from_the_menu_to_done_with_a_rejection_on_the_way(rig, page, axe):
     keys.press("Enter")
     keys.type("GREENHOUSE")
     expect(options).to_have_count(2)
+    expect(options.last).to_have_attribute("aria-selected", "true")
+    keys.press("ArrowUp")
     expect(page.get_by_role("group", name="greenhouse")).to_contain_text("nowhere")
     expect(page.get_by_role("group", name="greenhouse")).to_contain_text(f"Line {line}:")
     axe(page)
@@ -88,6 +94,7 @@ def test_from_the_menu_to_done_with_a_rejection_on_the_way(rig, page, axe):
     keys.press("Enter")
     expect(form.get_by_label("source")).to_have_attribute("aria-invalid", "true")
     expect(form).to_contain_text("'absent.txt' is not one")
+    assert not listed(page)
     form.get_by_label("source").fill("notes.txt")
     keys.press("Enter")
     expect(page.locator("#composer")).to_be_focused()
@@ -118,12 +125,18 @@ def test_from_the_menu_to_done_with_a_rejection_on_the_way(rig, page, axe):
     axe(page)
 
 
-def test_the_menu_does_not_cover_the_refusal_of_an_unknown_workflow(page):
+def test_the_menu_does_not_cover_the_refusal_of_an_unknown_workflow(rig, page):
     page.locator("#composer").fill("/workflow absent Do it.")
     expect(page.get_by_text("No workflow matches.")).to_be_visible()
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("There is no workflow called")
     expect(page.get_by_text("No workflow matches.")).to_have_count(0)
+    assert not listed(page)
+    rig.workflow(stage("one"), name="absent")
+    rig.script(report())
+    press(page, "Try again")
+    expect(bar(page)).to_contain_text("Done")
+    assert [it["title"] for it in listed(page)] == ["absent: Do it."]
 
 
 def test_two_conversations_at_once_and_one_starts_its_own_workflow(rig, server, visit):
@@ -274,7 +287,6 @@ def test_what_a_workflow_its_agent_and_its_reviewer_say_stays_text(rig, page):
     page.locator("#composer").fill("/workflow img")
     expect(page.get_by_role("option").first).to_contain_text("<img src=x onerror=alert(3)>")
     expect(markup).to_have_count(0)
-    page.keyboard.press("ArrowDown")
     expect(page.get_by_role("group", name="job").get_by_role("listitem")).to_contain_text(HOSTILE)
     expect(markup).to_have_count(0)
     page.keyboard.press("Enter")
@@ -283,7 +295,7 @@ def test_what_a_workflow_its_agent_and_its_reviewer_say_stays_text(rig, page):
     page.get_by_label("note").fill("x")
     page.keyboard.press("Enter")
 
-    expect(page.get_by_role("region", name="Sign-off").locator("pre")).to_have_text(HOSTILE)
+    expect(page.get_by_role("region", name="Sign-off").locator(".report")).to_have_text(HOSTILE)
     expect(markup).to_have_count(0)
     press(page, "Sign off")
     expect(bar(page)).to_contain_text("Done")

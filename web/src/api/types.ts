@@ -43,6 +43,7 @@ export interface EventData {
   reply: InThread<{ text: string; calls: Call[] }>;
   tool_started: InThread<{ key: string }>;
   tool_result: InThread<ToolResult>;
+  host_call: InThread<Call & ToolResult>;
   compacted: InThread<{ summary: string }>;
   usage: InThread<Schemas["Usage"] & { model: string; purpose: string }>;
   turn_started: Record<string, never>;

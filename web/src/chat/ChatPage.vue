@@ -3,6 +3,7 @@ import { useTemplateRef } from "vue";
 import type { Session } from "../api/types";
 import MessageComposer from "../composer/MessageComposer.vue";
 import { linkTo } from "../shell/address";
+import ServerText from "../ui/ServerText.vue";
 import ProgressWidget from "../workflow/ProgressWidget.vue";
 import ChatTranscript from "./ChatTranscript.vue";
 import type { Conversation } from "./conversation";
@@ -15,7 +16,9 @@ const transcript = useTemplateRef("transcript");
 <template>
   <div v-if="conversation.failure" class="centered fill" role="alert">
     <h2>{{ conversation.failure.status === 404 ? t.gone : t.unreadable }}</h2>
-    <p class="muted">{{ conversation.failure.status === 404 ? t.goneHint : conversation.failure.message }}</p>
+    <p class="muted">
+      <ServerText :text="conversation.failure.status === 404 ? t.goneHint : conversation.failure.message" />
+    </p>
     <a class="button" :href="linkTo(null)">{{ t.startNew }}</a>
   </div>
   <template v-else>
@@ -36,7 +39,9 @@ const transcript = useTemplateRef("transcript");
       <p class="muted">{{ t.loading }}</p>
     </div>
     <div class="column" role="status">
-      <p v-if="!conversation.online" class="note warn offline">{{ conversation.outage ?? t.offline }}</p>
+      <p v-if="!conversation.online" class="note warn offline">
+        <ServerText :text="conversation.outage ?? t.offline" />
+      </p>
     </div>
     <MessageComposer :conversation :session @send="transcript?.toEnd()" />
   </template>

@@ -2,6 +2,7 @@
 import { computed, useTemplateRef } from "vue";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
+import ServerText from "../ui/ServerText.vue";
 import RequestCards from "../workflow/RequestCards.vue";
 import type { Conversation } from "./conversation";
 import { entriesOf, resultsOf } from "./entries";
@@ -36,7 +37,7 @@ defineExpose({ toEnd });
           <button class="button small" @click="older.run(() => conversation.loadOlder())">
             <span v-if="older.pending" class="spinner" />{{ t.older }}
           </button>
-          <p v-if="older.problem" class="note error" role="alert">{{ older.problem }}</p>
+          <p v-if="older.problem" class="note error" role="alert"><ServerText :text="older.problem" /></p>
         </div>
         <div role="log" class="entries" :aria-busy="older.pending">
           <TranscriptEntry v-for="event in entries" :key="event.seq" :event :results :conversation />

@@ -1,9 +1,11 @@
 <script setup lang="ts">
 import { h } from "vue";
 import { renderMarkdown } from "../markdown/render";
+import { renderWhole } from "../markdown/whole";
 
-defineProps<{ text: string }>();
-const RenderedText = ({ source }: { source: string }) => h("div", { class: "markdown" }, renderMarkdown(source));
+const props = defineProps<{ text: string; whole?: boolean }>();
+const RenderedText = ({ source }: { source: string }) =>
+  h("div", { class: "markdown" }, props.whole ? renderWhole(source) : renderMarkdown(source));
 </script>
 
 <template>

@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import type { Event, ToolResult } from "../api/types";
+import ServerText from "../ui/ServerText.vue";
 import WorkflowEvent from "../workflow/WorkflowEvent.vue";
 import type { Conversation } from "./conversation";
 import { isCallShown, isOfWorkflow } from "./entries";
@@ -39,12 +40,13 @@ const running = computed(() => {
       :idle="call.key !== running"
     />
   </template>
+  <ToolCall v-else-if="event.type === 'host_call'" class="entry" :call="event.data" :result="event.data" />
   <p
     v-else-if="event.type === 'notice'"
     class="note entry"
     :class="[event.data.level, { aligned: /\S {3}/.test(event.data.text) }]"
   >
-    {{ event.data.text }}
+    <ServerText :text="event.data.text" />
   </p>
   <details v-else-if="event.type === 'compacted'" class="compacted entry">
     <summary>{{ t.compacted }}</summary>
@@ -53,7 +55,7 @@ const running = computed(() => {
   <template v-else-if="event.type === 'turn_ended' && event.data.reason !== 'finished'">
     <p v-if="event.data.reason === 'interrupted'" class="stopped muted entry">{{ t.interrupted }}</p>
     <p v-else class="note entry" :class="event.data.reason === 'error' ? 'error' : 'warn'">
-      <strong>{{ t[event.data.reason] }}</strong> {{ event.data.detail }}
+      <strong>{{ t[event.data.reason] }}</strong> <ServerText :text="event.data.detail" />
     </p>
   </template>
 </template>

@@ -3,6 +3,7 @@ import { computed } from "vue";
 import { api } from "../api/client";
 import { thenFocusComposer } from "../composer/focus";
 import { useAttempt } from "../ui/attempt";
+import ServerText from "../ui/ServerText.vue";
 import type { Conversation } from "./conversation";
 import MarkdownText from "./MarkdownText.vue";
 import { t } from "./messages";
@@ -10,10 +11,11 @@ import { t } from "./messages";
 const props = defineProps<{ conversation: Conversation }>();
 const attempt = useAttempt();
 const cutShort = computed(() => {
-  const { busy, unfinished, waiting, trouble } = props.conversation;
-  return !busy && Boolean(trouble || (unfinished && !waiting));
+  const { busy, unfinished, waiting, trouble, host } = props.conversation;
+  // A host holds its conversation only for a step at a time, and takes up what is unfinished itself.
+  return !busy && Boolean(trouble || (unfinished && !waiting && !host));
 });
-const goOn = () => attempt.run(async () => thenFocusComposer(api.steer("resume", await props.conversation.ensure())));
+const goOn = () => attempt.run(() => thenFocusComposer(props.conversation.deliver((id) => api.steer("resume", id))));
 </script>
 
 <template>
@@ -22,8 +24,8 @@ const goOn = () => attempt.run(async () => thenFocusComposer(api.steer("resume",
     <p v-if="conversation.busy && conversation.online" class="working muted"><span class="spinner" />{{ t.working }}</p>
     <div v-else-if="cutShort" class="note warn cut-short">
       <span
-        ><strong>{{ t.cutShort }}</strong> {{ attempt.problem || conversation.trouble }}</span
-      >
+        ><strong>{{ t.cutShort }}</strong> <ServerText :text="attempt.problem || conversation.trouble"
+      /></span>
       <button class="button small" :disabled="attempt.pending" @click="goOn">{{ t.goOn }}</button>
     </div>
   </div>

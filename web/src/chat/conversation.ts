@@ -30,10 +30,10 @@ export class Conversation {
   failure: ApiError | null = null;
 
   private readonly closing = new AbortController();
-  private readonly creationKey = newKey();
+  private creationKey = newKey();
   private older: Promise<void> | null = null;
 
-  /** `id` is null for a new chat, which the server learns of at `ensure()`. */
+  /** `id` is null for a new chat, which the server learns of at `deliver()`. */
   static open(id: string | null): Conversation {
     const conversation = shallowReactive(new Conversation(id)) as Conversation;
     if (id) void conversation.follow(id);
@@ -52,14 +52,24 @@ export class Conversation {
     return Boolean(this.snapshot?.requests.length);
   }
 
-  async ensure(): Promise<string> {
-    if (this.id) return this.id;
-    const { conversation_id } = await api.create(this.creationKey);
-    if (!this.id) {
-      this.id = conversation_id;
-      void this.follow(conversation_id);
+  /** The program that runs the agent, if that is not Handrail. */
+  get host(): string | null {
+    return this.snapshot?.host ?? null;
+  }
+
+  /** A new chat is created for `send`, and removed again if the server refuses what was sent. */
+  async deliver(send: (id: string) => Promise<unknown>): Promise<void> {
+    const id = this.id ?? (await api.create(this.creationKey)).conversation_id;
+    try {
+      await send(id);
+    } catch (error) {
+      // After no answer, or a failure in the server, it may have arrived.
+      const refused = error instanceof ApiError && error.status >= 400 && error.status < 500;
+      if (refused && !this.id) await this.discard(id);
+      else this.adopt(id);
+      throw error;
     }
-    return this.id;
+    this.adopt(id);
   }
 
   loadOlder(): Promise<void> {
@@ -68,6 +78,18 @@ export class Conversation {
 
   close(): void {
     this.closing.abort();
+  }
+
+  private async discard(id: string): Promise<void> {
+    this.creationKey = newKey();
+    // The refusal is what the user needs to hear of, not a failure to tidy up.
+    await api.remove(id).catch(() => undefined);
+  }
+
+  private adopt(id: string): void {
+    if (this.id) return;
+    this.id = id;
+    void this.follow(id);
   }
 
   private async prependPage(): Promise<void> {

@@ -25,6 +25,6 @@ export function entriesOf(events: Event[], openRequests: string[]): Event[] {
     // A run that stopped with the turn has already said why.
     if (event.type === "turn_ended")
       return event.data.reason !== "finished" && events[index - 1]?.type !== "workflow_stopped";
-    return ["reply", "notice", "compacted"].includes(event.type);
+    return ["reply", "host_call", "notice", "compacted"].includes(event.type);
   });
 }

@@ -1,10 +1,11 @@
 <script setup lang="ts">
-import { onMounted, ref, useTemplateRef, watch, watchEffect } from "vue";
+import { computed, onMounted, ref, useTemplateRef, watch, watchEffect } from "vue";
 import { api } from "../api/client";
 import type { Session } from "../api/types";
 import type { Conversation } from "../chat/conversation";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
+import ServerText from "../ui/ServerText.vue";
 import SlashMenu from "../workflow/SlashMenu.vue";
 import { useFileDrop } from "./drop";
 import FileChip from "./FileChip.vue";
@@ -26,6 +27,10 @@ const stopping = useAttempt();
 const hovering = useFileDrop(attach);
 // On a touch screen the focus raises a keyboard, which has no Shift-Enter.
 const touch = matchMedia("(pointer: coarse)").matches;
+const placeholder = computed(() => {
+  const { host, busy } = props.conversation;
+  return host ? t.hosted(host) : busy ? t.whileBusy : t.placeholder;
+});
 
 watch(
   () => props.conversation.id,
@@ -92,12 +97,14 @@ function stop() {
 
 <template>
   <div class="composer column">
-    <p v-if="objection || stopping.problem" class="note warn" role="alert">{{ objection || stopping.problem }}</p>
+    <p v-if="objection || stopping.problem" class="note warn" role="alert">
+      <ServerText :text="objection || stopping.problem" />
+    </p>
     <div v-if="unsent.problem" class="note error unsent" role="alert">
       <span
-        ><strong>{{ t.notSent }}</strong> {{ unsent.problem }}</span
-      >
-      <button class="button small" @click="send">{{ t.retry }}</button>
+        ><strong>{{ t.notSent }}</strong> <ServerText :text="unsent.problem"
+      /></span>
+      <button v-if="!conversation.host" class="button small" @click="send">{{ t.retry }}</button>
     </div>
     <div class="anchor">
       <SlashMenu ref="menu" v-model:text="unsent.text" :conversation />
@@ -115,7 +122,13 @@ function stop() {
         </div>
         <div class="line">
           <input ref="picker" type="file" multiple hidden @change="onPick" />
-          <button class="button quiet icon" :aria-label="t.attach" :title="t.attach" @click="picker?.click()">
+          <button
+            class="button quiet icon"
+            :aria-label="t.attach"
+            :title="t.attach"
+            :disabled="Boolean(conversation.host)"
+            @click="picker?.click()"
+          >
             <AppIcon name="attach" />
           </button>
           <div class="grow" :data-text="unsent.text">
@@ -126,7 +139,7 @@ function stop() {
               v-bind="menu?.aria"
               rows="1"
               :aria-label="t.message"
-              :placeholder="hovering ? t.drop : conversation.busy ? t.whileBusy : t.placeholder"
+              :placeholder="hovering ? t.drop : placeholder"
               @keydown="onKeydown"
               @paste="onPaste"
             />

@@ -71,13 +71,12 @@ export class Unsent {
     this.problem = "";
     try {
       const attachments = await Promise.all(files.map(encode));
-      const id = await conversation.ensure();
-      this.moveTo(id);
-      await api.send(id, { text, attachments }, tried.key);
+      await conversation.deliver((id) => api.send(id, { text, attachments }, tried.key));
       this.arrived(tried);
     } catch (error) {
       this.problem = reasonOf(error);
     } finally {
+      if (conversation.id) this.moveTo(conversation.id);
       this.sending = false;
     }
   }

@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed, ref, shallowRef, watch } from "vue";
+import ServerText from "../ui/ServerText.vue";
 import ConversationRow from "./ConversationRow.vue";
 import { Listing } from "./listing";
 import { t } from "./messages";
@@ -45,7 +46,7 @@ function refresh() {
         @changed="refresh"
       />
     </ul>
-    <p v-if="!shown.loaded" class="muted">{{ shown.problem || t.loading }}</p>
+    <p v-if="!shown.loaded" class="muted"><ServerText :text="shown.problem || t.loading" /></p>
     <p v-else-if="!shown.digests.length" class="muted">{{ found ? t.noMatch : t.none }}</p>
     <button v-if="shown.more" class="button quiet small" @click="shown.loadMore()">{{ t.more }}</button>
   </div>

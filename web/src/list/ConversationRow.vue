@@ -7,6 +7,7 @@ import { linkTo } from "../shell/address";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
 import ModalDialog from "../ui/ModalDialog.vue";
+import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 
 const props = defineProps<{ digest: Digest; current: boolean; stale: boolean }>();
@@ -48,6 +49,7 @@ async function confirm() {
     <div class="line">
       <a :href="linkTo(id)" :aria-current="current ? 'page' : undefined" :title @click="$emit('chosen')">
         <span class="clipped">{{ title }}</span>
+        <span v-if="digest.host" class="badge host clipped">{{ digest.host }}</span>
         <span v-if="digest.waiting" class="badge warn">{{ t.waiting }}</span>
         <span v-else-if="digest.busy && !stale" class="spinner" role="img" :aria-label="t.working" />
       </a>
@@ -81,7 +83,7 @@ async function confirm() {
           <strong>{{ title }}</strong>
           <p class="muted">{{ t.deleteHint }}</p>
         </template>
-        <p v-if="attempt.problem" class="note error" role="alert">{{ attempt.problem }}</p>
+        <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
         <div class="actions">
           <button type="button" class="button" @click="asking = null">{{ t.cancel }}</button>
           <button v-if="asking === 'rename'" class="button primary" :disabled="!newTitle.trim()">{{ t.save }}</button>
@@ -93,6 +95,9 @@ async function confirm() {
 </template>
 
 <style scoped>
+.host {
+  max-width: 40%;
+}
 li {
   border-radius: 8px;
 }

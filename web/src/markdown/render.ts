@@ -5,32 +5,41 @@ import { h, type VNodeChild } from "vue";
 import CodeBlock from "./CodeBlock.vue";
 import { t } from "./messages";
 
-export function renderMarkdown(text: string): VNodeChild[] {
+/** With `verbatim`, links, entities, escapes and HTML are left as they were written. */
+export function renderMarkdown(text: string, verbatim = false): VNodeChild[] {
   try {
-    return nodes(Lexer.lex(text, { gfm: true, breaks: true }));
+    return nodes(Lexer.lex(text, { gfm: true, breaks: true }), verbatim);
   } catch {
     // Nesting can be deep enough to overflow the stack.
     return [h("p", text)];
   }
 }
 
-const nodes = (tokens: Token[]): VNodeChild[] => (tokens as MarkedToken[]).map(node);
+const VERBATIM = ["link", "image", "escape", "html", "def", "checkbox"];
 
-function node(token: MarkedToken): VNodeChild {
+const nodes = (tokens: Token[], verbatim: boolean): VNodeChild[] =>
+  (tokens as MarkedToken[]).map((token) => node(token, verbatim));
+
+function node(token: MarkedToken, verbatim: boolean): VNodeChild {
+  const inner = (tokens: Token[]) => nodes(tokens, verbatim);
+  if (verbatim && VERBATIM.includes(token.type)) {
+    const block = token.type === "def" || (token.type === "html" && token.block);
+    return block ? h("p", { class: "literal" }, token.raw.trimEnd()) : token.raw;
+  }
   switch (token.type) {
     case "space":
     case "def":
       return null;
     case "paragraph":
-      return h("p", nodes(token.tokens));
+      return h("p", inner(token.tokens));
     case "heading":
       // The page's own title is its only h1.
-      return h(`h${Math.min(token.depth + 1, 6)}`, nodes(token.tokens));
+      return h(`h${Math.min(token.depth + 1, 6)}`, inner(token.tokens));
     case "blockquote":
     case "strong":
     case "em":
     case "del":
-      return h(token.type, nodes(token.tokens));
+      return h(token.type, inner(token.tokens));
     case "br":
     case "hr":
       return h(token.type);
@@ -39,19 +48,19 @@ function node(token: MarkedToken): VNodeChild {
     case "codespan":
       return h("code", token.text);
     case "list":
-      return h(token.ordered ? "ol" : "ul", { start: token.ordered ? token.start : null }, nodes(token.items));
+      return h(token.ordered ? "ol" : "ul", { start: token.ordered ? token.start : null }, inner(token.items));
     case "list_item":
-      return h("li", nodes(token.tokens));
+      return h("li", { value: verbatim ? /^\s*(\d+)/.exec(token.raw)?.[1] : undefined }, inner(token.tokens));
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "table":
-      return table(token);
+      return table(token, verbatim);
     case "link":
-      return link(token.href, nodes(token.tokens));
+      return link(token.href, inner(token.tokens));
     case "image":
       return link(token.href, [t.image(token.text)]);
     case "text":
-      return token.tokens ? nodes(token.tokens) : decode(token.text);
+      return token.tokens ? inner(token.tokens) : verbatim ? token.text : decode(token.text);
     case "escape":
       return token.text;
     case "html":
@@ -60,11 +69,11 @@ function node(token: MarkedToken): VNodeChild {
   }
 }
 
-function table({ header, rows }: Tokens.Table): VNodeChild {
+function table({ header, rows }: Tokens.Table, verbatim: boolean): VNodeChild {
   const row = (tag: string, cells: Tokens.TableCell[]) =>
     h(
       "tr",
-      cells.map((cell) => h(tag, { class: cell.align }, nodes(cell.tokens))),
+      cells.map((cell) => h(tag, { class: cell.align }, nodes(cell.tokens, verbatim))),
     );
   const body = rows.map((cells) => row("td", cells));
   return h("table", { tabindex: 0 }, [h("thead", [row("th", header)]), h("tbody", body)]);

@@ -4,6 +4,7 @@ import { api, ApiError } from "../api/client";
 import type { ModelChoice, ModelStatus } from "../api/types";
 import { useAttempt } from "../ui/attempt";
 import { pause } from "../ui/pause";
+import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import TrialProgress from "./TrialProgress.vue";
 
@@ -116,7 +117,7 @@ onUnmounted(() => (following = false));
     </template>
     <TrialProgress v-if="attempt.pending && (latest.trying || !local)" :progress="latest.progress" />
     <p v-if="attempt.problem || giveUp.problem" class="note error" role="alert">
-      {{ attempt.problem || giveUp.problem }}
+      <ServerText :text="attempt.problem || giveUp.problem" />
     </p>
     <footer>
       <button v-if="attempt.pending && latest.trying" class="button" type="button" @click="giveUp.run(stopTrying)">

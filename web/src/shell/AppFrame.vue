@@ -23,6 +23,8 @@ const changingModel = ref(false);
 const opener = useTemplateRef("opener");
 const closer = useTemplateRef("closer");
 const title = computed(() => conversation.value.title || (conversation.value.id ? "" : t.newChat));
+// A hosted conversation has its host's model.
+const needsModel = computed(() => !model.value.model && conversation.value.loaded && !conversation.value.host);
 
 watch(
   () => [title.value, conversation.value.busy, conversation.value.waiting, conversation.value.online].join(),
@@ -88,9 +90,12 @@ const focusComposer = () => document.getElementById("composer")?.focus();
         >
           <AppIcon name="menu" />
         </button>
-        <h1 class="clipped">{{ changingModel ? t.settings : (model.model && title) || "Handrail" }}</h1>
+        <h1 class="clipped">{{ changingModel ? t.settings : (!needsModel && title) || "Handrail" }}</h1>
+        <span v-if="conversation.host && !changingModel" class="badge host clipped">{{
+          t.runsIn(conversation.host)
+        }}</span>
       </header>
-      <div v-if="changingModel || !model.model" class="setup">
+      <div v-if="changingModel || needsModel" class="setup">
         <ModelSetup :status="model" @done="modelChosen" @cancel="changingModel = false" />
       </div>
       <ChatPage v-else :key="visit" :conversation :session />
@@ -153,6 +158,10 @@ h1 {
   margin: 0;
   font-size: 0.9375rem;
   font-weight: 600;
+}
+.host {
+  max-width: 50%;
+  margin-left: 0.35rem;
 }
 .setup {
   flex: 1;

@@ -3,6 +3,7 @@ import { ref, shallowRef } from "vue";
 import { api, ApiError, reasonOf, session } from "../api/client";
 import type { ModelStatus } from "../api/types";
 import { backOff, pause } from "../ui/pause";
+import ServerText from "../ui/ServerText.vue";
 import { takeToken } from "./address";
 import AppFrame from "./AppFrame.vue";
 import { t } from "./messages";
@@ -46,7 +47,7 @@ addEventListener("hashchange", () => {
 <template>
   <main v-if="problem" class="centered screen">
     <h1>{{ t.unreachable }}</h1>
-    <p role="alert">{{ problem }}</p>
+    <p role="alert"><ServerText :text="problem" /></p>
     <p class="muted">{{ t.retrying }}</p>
   </main>
   <main v-else-if="connecting" class="centered screen">

@@ -5,6 +5,7 @@ import { forgetUnsent } from "../composer/unsent";
 import { language } from "../i18n";
 import { useAttempt } from "../ui/attempt";
 import ModalDialog from "../ui/ModalDialog.vue";
+import ServerText from "../ui/ServerText.vue";
 import { linkTo } from "./address";
 import { theme, THEMES } from "./appearance";
 import { t } from "./messages";
@@ -46,7 +47,7 @@ async function signOut() {
         </div>
       </template>
     </div>
-    <p v-if="attempt.problem" class="note error" role="alert">{{ attempt.problem }}</p>
+    <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
     <div class="actions">
       <button class="button primary" @click="$emit('close')">{{ t.done }}</button>
     </div>

@@ -4,6 +4,7 @@ import type { Conversation } from "../chat/conversation";
 import MarkdownText from "../chat/MarkdownText.vue";
 import ToolCall from "../chat/ToolCall.vue";
 import { useAttempt } from "../ui/attempt";
+import ServerText from "../ui/ServerText.vue";
 import EventFold from "./EventFold.vue";
 import { t } from "./messages";
 
@@ -34,7 +35,7 @@ onMounted(() =>
 </script>
 
 <template>
-  <p v-if="loading.problem" class="note error" role="alert">{{ loading.problem }}</p>
+  <p v-if="loading.problem" class="note error" role="alert"><ServerText :text="loading.problem" /></p>
   <p v-else-if="!thread && loading.pending" class="muted">{{ t.loading }}</p>
   <template v-else>
     <EventFold v-if="record.given" :label="t.given">

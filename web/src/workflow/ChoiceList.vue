@@ -13,7 +13,13 @@ watch(active, (index) => document.getElementById(`${props.id}-${index}`)?.scroll
 </script>
 
 <template>
-  <ul :id role="listbox" tabindex="0" :aria-label="t.menu" :aria-activedescendant="`${id}-${active}`">
+  <ul
+    :id
+    role="listbox"
+    tabindex="0"
+    :aria-label="t.menu"
+    :aria-activedescendant="active < 0 ? undefined : `${id}-${active}`"
+  >
     <li
       v-for="(choice, index) in choices"
       :id="`${id}-${index}`"

@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed, useId } from "vue";
 import type { FieldSpec } from "../api/types";
+import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 
 const props = defineProps<{ name: string; spec: FieldSpec; error?: string }>();
@@ -50,7 +51,7 @@ const control = computed(() => ({
     />
     <div :id="`${id}-about`" class="about">
       <div v-if="hint" class="muted">{{ hint }}</div>
-      <div v-if="error" class="error">{{ error }}</div>
+      <div v-if="error" class="error"><ServerText :text="error" /></div>
     </div>
   </div>
 </template>

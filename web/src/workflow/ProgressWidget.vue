@@ -2,6 +2,7 @@
 import { computed, ref, useId } from "vue";
 import type { Conversation } from "../chat/conversation";
 import AppIcon from "../ui/AppIcon.vue";
+import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import RunControls from "./RunControls.vue";
 import RunDetail from "./RunDetail.vue";
@@ -27,7 +28,7 @@ const standing = computed(() => {
       tone: { done: "ok", failed: "error", stopped: "warn", waiting: "warn" }[status],
     };
   }
-  if (!props.conversation.busy) return { text: t.onHold, tone: "" };
+  if (!props.conversation.busy && !props.conversation.host) return { text: t.onHold, tone: "" };
   return { text: review ? t.gate[review.status] : t.statuses.running, tone: review?.status === "retry" ? "warn" : "" };
 });
 </script>
@@ -51,7 +52,7 @@ const standing = computed(() => {
       <div v-if="open || halted" :id class="detail" tabindex="0">
         <RunDetail v-if="open" :run :steps :busy />
         <p v-if="halted" class="note" :class="standing.tone">
-          <strong>{{ run.reason ? t.reasons[run.reason] : standing.text }}</strong> · {{ run.detail }}
+          <strong>{{ run.reason ? t.reasons[run.reason] : standing.text }}</strong> · <ServerText :text="run.detail" />
         </p>
       </div>
       <!-- A confirmation is about one visit, so it is dropped when the run moves on. -->

@@ -2,6 +2,7 @@
 import { ref, useId } from "vue";
 import type { Request, Schemas } from "../api/types";
 import { t } from "./messages";
+import ReportText from "./ReportText.vue";
 import { revealed } from "./revealed";
 
 defineProps<{ request: Request; pending: boolean }>();
@@ -15,7 +16,8 @@ const refuse = () => emit("answer", { approve: false, text: text.value.trim() ||
   <section class="card" :aria-labelledby="id">
     <span :id class="badge warn">{{ t.kinds[request.kind] }}</span>
     <p>{{ request.prompt }}</p>
-    <pre v-if="request.detail" class="code" :class="request.kind">{{ revealed(request.detail) }}</pre>
+    <ReportText v-if="request.detail && request.kind === 'approval'" :text="request.detail" />
+    <pre v-else-if="request.detail" class="code">{{ revealed(request.detail) }}</pre>
     <fieldset v-if="request.kind === 'question'" :disabled="pending">
       <div v-if="request.options.length" class="row">
         <button
@@ -72,10 +74,6 @@ p {
 /* What is being agreed to is shown whole: no part of it is behind a scroll bar. */
 .code {
   max-height: none;
-}
-.code.approval {
-  font: inherit;
-  font-size: 0.875rem;
 }
 fieldset {
   min-width: 0;

@@ -4,6 +4,7 @@ import { api } from "../api/client";
 import type { Conversation } from "../chat/conversation";
 import { thenFocusComposer } from "../composer/focus";
 import { useAttempt } from "../ui/attempt";
+import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import RequestCard from "./RequestCard.vue";
 
@@ -31,7 +32,7 @@ watch(
       @answer="(reply) => attempt.run(() => thenFocusComposer(api.answer(request.id, reply)))"
     />
     <div v-if="attempt.problem" class="note error">
-      <span role="alert">{{ t.notTaken }} {{ attempt.problem }}</span>
+      <span role="alert">{{ t.notTaken }} <ServerText :text="attempt.problem" /></span>
       <button class="button small" @click="attempt.problem = ''">{{ t.dismiss }}</button>
     </div>
   </div>

@@ -4,6 +4,7 @@ import { api } from "../api/client";
 import type { Snapshot, StageOutline } from "../api/types";
 import { thenFocusComposer } from "../composer/focus";
 import { useAttempt } from "../ui/attempt";
+import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import { nameOf } from "./steps";
 
@@ -57,7 +58,7 @@ const steer = (verb: Drastic | "resume") =>
       <button class="button small" name="restart" @click="confirm('restart')">{{ t.restart }}</button>
       <button v-if="run.stage" class="button small" name="pass" @click="confirm('pass')">{{ t.pass }}</button>
     </div>
-    <p v-if="attempt.problem" class="note error" role="alert">{{ attempt.problem }}</p>
+    <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
   </div>
 </template>
 

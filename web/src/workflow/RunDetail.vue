@@ -3,6 +3,7 @@ import { computed } from "vue";
 import type { Snapshot } from "../api/types";
 import { language } from "../i18n";
 import { t } from "./messages";
+import ReportText from "./ReportText.vue";
 import StepMark from "./StepMark.vue";
 import type { Step } from "./steps";
 
@@ -37,7 +38,7 @@ const spent = computed(() => {
             <span v-if="run.review?.rejections" class="badge warn">{{ t.rejections(run.review.rejections) }}</span>
           </template>
         </div>
-        <p v-for="(visit, index) in step.visits" :key="index">{{ visit.summary }}</p>
+        <ReportText v-for="(visit, index) in step.visits" :key="index" :text="visit.summary" />
         <p v-if="step.state === 'current' || step.state === 'ahead'" class="muted">{{ step.goal }}</p>
         <p v-if="step.id === run.stage?.id && run.review?.status === 'retry'" class="note warn">
           {{ run.review.feedback }}
@@ -85,7 +86,7 @@ p {
 .about p {
   white-space: pre-wrap;
 }
-.about p + p {
+.about :is(p, .report) + :is(p, .report) {
   margin-top: 0.25rem;
 }
 code + code::before {

@@ -5,6 +5,7 @@ import type { Conversation } from "../chat/conversation";
 import EventFold from "./EventFold.vue";
 import { outcomeOf } from "./lookup";
 import { t } from "./messages";
+import ReportText from "./ReportText.vue";
 import { revealed } from "./revealed";
 
 const props = defineProps<{ event: EventOf<"request">; conversation: Conversation }>();
@@ -22,7 +23,8 @@ const badge = computed(() => {
   <div v-if="outcome">
     <EventFold :label="t.kinds[event.data.kind]" :subject="event.data.prompt" v-bind="badge">
       <div class="prompt">{{ event.data.prompt }}</div>
-      <pre v-if="event.data.detail" class="code" tabindex="0">{{ revealed(event.data.detail) }}</pre>
+      <ReportText v-if="event.data.detail && event.data.kind === 'approval'" :text="event.data.detail" />
+      <pre v-else-if="event.data.detail" class="code" tabindex="0">{{ revealed(event.data.detail) }}</pre>
     </EventFold>
     <p v-if="answer?.text" class="note">{{ answer.text }}</p>
   </div>

@@ -4,6 +4,7 @@ import { api, session } from "../api/client";
 import type { ListedWorkflow } from "../api/types";
 import type { Conversation } from "../chat/conversation";
 import { useAttempt } from "../ui/attempt";
+import ServerText from "../ui/ServerText.vue";
 import { type Choice, choicesFor, commandsOf, workflowLine } from "./choices";
 import ChoiceList from "./ChoiceList.vue";
 import { t } from "./messages";
@@ -29,7 +30,7 @@ const current = computed(() => choices.value?.[active.value]);
 const aria = computed(() => ({
   "aria-autocomplete": "list" as const,
   "aria-haspopup": "listbox" as const,
-  "aria-controls": current.value && id,
+  "aria-controls": choices.value?.length ? id : undefined,
   "aria-activedescendant": current.value && `${id}-${active.value}`,
   "aria-describedby": current.value?.workflow && `${id}-preview`,
 }));
@@ -43,7 +44,8 @@ watch(
   },
   { immediate: true },
 );
-watch([text, library], () => (active.value = 0));
+// If all that match are broken, none is selected until the user asks to see why.
+watch([text, library], () => (active.value = choices.value?.findIndex((it) => it.workflow?.ok !== false) ?? 0));
 watch(text, (now) => now === dismissedAt.value || (dismissedAt.value = null));
 
 function dismiss(): void {
@@ -99,10 +101,10 @@ function onEnter(event: KeyboardEvent): boolean {
 function usesKey(event: KeyboardEvent): boolean {
   if (event.key === "Enter") return onEnter(event);
   if (event.key === "Escape" && choices.value) dismiss();
-  else if (!choices.value || !current.value) return false;
+  else if (!choices.value?.length) return false;
   else if (event.key === "ArrowDown") active.value = (active.value + 1) % choices.value.length;
-  else if (event.key === "ArrowUp") active.value = (active.value || choices.value.length) - 1;
-  else if (event.key === "Tab") complete(current.value);
+  else if (event.key === "ArrowUp") active.value = (active.value > 0 ? active.value : choices.value.length) - 1;
+  else if (event.key === "Tab" && current.value) complete(current.value);
   else return false;
   return true;
 }
@@ -128,7 +130,7 @@ defineExpose({ onKeydown, aria, claim, dismiss });
       @close="closeForm"
     />
     <div v-else-if="choices" class="card sheet menu" @mousedown.prevent>
-      <p v-if="line && listing.problem" class="note error" role="alert">{{ listing.problem }}</p>
+      <p v-if="line && listing.problem" class="note error" role="alert"><ServerText :text="listing.problem" /></p>
       <div v-if="choices.length" class="panes">
         <ChoiceList :id v-model:active="active" :choices @choose="choose" @keydown="onKeydown" />
         <WorkflowPreview v-if="current?.workflow" :id="`${id}-preview`" :workflow="current.workflow" />

@@ -4,6 +4,7 @@ import { api, ApiError, newKey } from "../api/client";
 import type { ListedWorkflow } from "../api/types";
 import type { Conversation } from "../chat/conversation";
 import { useAttempt } from "../ui/attempt";
+import ServerText from "../ui/ServerText.vue";
 import InputField from "./InputField.vue";
 import { t } from "./messages";
 
@@ -27,8 +28,8 @@ async function start(): Promise<void> {
   const inputs = Object.fromEntries([...values].filter(([, value]) => value !== ""));
   problems.value = new Map();
   try {
-    const conversation_id = await props.conversation.ensure();
-    await api.activate({ conversation_id, name: props.workflow.name, task: wanted.value.trim(), inputs }, key);
+    const activation = { name: props.workflow.name, task: wanted.value.trim(), inputs };
+    await props.conversation.deliver((conversation_id) => api.activate({ conversation_id, ...activation }, key));
     emit("close", true);
   } catch (error) {
     const fields = Object.entries((error instanceof ApiError && error.fields) || {});
@@ -79,7 +80,7 @@ function onEnter(event: KeyboardEvent): void {
       :model-value="values.get(String(name))"
       @update:model-value="values.set(String(name), $event)"
     />
-    <p v-if="attempt.problem" class="note error" role="alert">{{ attempt.problem }}</p>
+    <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
     <footer>
       <button class="button primary" :aria-busy="attempt.pending">{{ t.start }}</button>
       <button class="button" type="button" @click="emit('close', false)">{{ t.cancel }}</button>

@@ -2,11 +2,12 @@
 import { computed } from "vue";
 import type { Event } from "../api/types";
 import type { Conversation } from "../chat/conversation";
-import MarkdownText from "../chat/MarkdownText.vue";
 import AppIcon from "../ui/AppIcon.vue";
+import ServerText from "../ui/ServerText.vue";
 import AuditEvent from "./AuditEvent.vue";
 import EventFold from "./EventFold.vue";
 import { t } from "./messages";
+import ReportText from "./ReportText.vue";
 import SettledRequest from "./SettledRequest.vue";
 import { nameOf } from "./steps";
 
@@ -54,12 +55,14 @@ const checkBadge = (code: number | null) =>
 </script>
 
 <template>
-  <p v-if="line" class="line" :class="line.tone"><AppIcon v-if="line.tone === 'ok'" name="check" />{{ line.text }}</p>
+  <p v-if="line" class="line" :class="line.tone">
+    <AppIcon v-if="line.tone === 'ok'" name="check" /><span><ServerText :text="line.text" /></span>
+  </p>
   <SettledRequest v-else-if="event.type === 'request'" :event :conversation />
   <h2 v-else-if="event.type === 'workflow_progress' && event.data.step === 'entered'" class="stage">{{ stage }}</h2>
   <template v-else-if="event.type === 'workflow_review_progress'">
     <EventFold v-if="event.data.step === 'reported'" :label="t.report" :subject="event.data.summary">
-      <MarkdownText :text="event.data.summary" />
+      <ReportText :text="event.data.summary" />
       <pre v-if="Object.keys(event.data.output ?? {}).length" class="code" tabindex="0">{{
         JSON.stringify(event.data.output, null, 2)
       }}</pre>

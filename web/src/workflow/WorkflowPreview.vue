@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import type { ListedWorkflow } from "../api/types";
+import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 
 defineProps<{ workflow: ListedWorkflow }>();
@@ -17,7 +18,7 @@ const gateName = (gate: string) => t.gates[gate as keyof typeof t.gates] ?? gate
       class="note"
       :class="problem.level === 'error' ? 'error' : 'warn'"
     >
-      <strong>{{ t.line(problem.line) }}</strong> {{ problem.message }}
+      <strong>{{ t.line(problem.line) }}</strong> <ServerText :text="problem.message" />
     </p>
     <ol v-if="workflow.stages.length" :aria-label="t.stages">
       <li v-for="stage in workflow.stages" :key="stage.id">
