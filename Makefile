@@ -39,6 +39,7 @@ generated: $(VENV)/.has-dev $(PACKAGES)
 bench: $(VENV)/.has-dev
 	$(BIN)/python -m tests.benchmarks.rounds
 	$(BIN)/python -m tests.benchmarks.server
+	$(BIN)/python -m tests.benchmarks.hook
 
 $(CLIENT): $(PACKAGES) $(CLIENT_SOURCES)
 	$(NPM) run build

@@ -45,7 +45,7 @@ async def test_a_message_is_no_sign_off_and_is_not_lost(rig):
     rig.script(report(), report())
     waiting = await rig.start()
     assert (await rig.send("yes, approved")).status == "waiting"
-    with pytest.raises(UsageError, match="--approve"):
+    with pytest.raises(UsageError, match="Approve or reject"):
         await rig.send(Respond(request_id=waiting.requests[0].id, text="yes"))
     assert stages_of(await rig.answer(waiting, True)) == ["a", "b"]
     assert rig.model.requests[1].last == "yes, approved"

@@ -126,14 +126,16 @@ def limit_reached(run: Run, now: float) -> list[Fact]:
     """Asked before each of the agent's replies, so a report in the last allowed round has already counted."""
     visit = run.visit
     if visit.rounds >= run.max_rounds(visit):
-        return stop(run, "max_rounds", f"Stage {visit.stage.id} used its {visit.rounds} rounds without passing.")
+        return stop(
+            run, "max_rounds", f"Stage {visit.stage.id} did not pass within its limit of rounds ({visit.rounds})."
+        )
     return over_budget(run, now)
 
 
 def over_budget(run: Run, now: float) -> list[Fact]:
     budget, spent, forgiven = run.workflow.budget, run.spent, run.forgiven
     if spent.steps - forgiven.steps > budget.steps:
-        return stop(run, "budget", f"The run used its budget of {budget.steps} stage visits.")
+        return stop(run, "budget", f"The run used its budget of stage visits ({budget.steps}).")
     for cap, used, unit in (
         (budget.tokens, spent.usage.tokens - forgiven.usage.tokens, "tokens"),
         (budget.cost, (spent.usage.cost or 0) - (forgiven.usage.cost or 0), "USD"),
