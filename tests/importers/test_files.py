@@ -142,3 +142,18 @@ def test_export_needs_a_new_folder_with_a_skills_name(tmp_path, library):
     with pytest.raises(UsageError, match="lower-case"):
         write_skill(library.find("hello"), tmp_path / "Hello.md")
     assert not (tmp_path / "Hello.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("inside", "lines"),
+    [
+        ("\n# Title\n\n## Step 1: Build\n", [4]),
+        ("## Rules\nNote: be careful\n", [3]),
+        ("tags:\n# Rules\n- Be careful", [4]),
+        ("\n# Who wrote it\nauthor: me", []),
+        ("notes: |\n  # Title\n\n  Text", []),
+    ],
+)
+def test_a_heading_in_frontmatter_that_a_rule_closes_gets_its_line(write, inside, lines):
+    draft = read(write("job.md", f"---\ndescription: d\n{inside}\n---\n{STEPS}"))
+    assert [line for line, text in notes(draft) if "looks like a heading" in text] == lines

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from handrail.workflow.document import read_document
@@ -13,6 +14,7 @@ MAX_LINES = 1000
 
 _FENCE = re.compile(r"-{3,}\s*")
 _KEY = re.compile(r"([\w-]+)[ \t]*[:：](.*)")
+_HEADING = re.compile(r"(#{1,6})\s+\S")
 
 
 @dataclass
@@ -53,7 +55,23 @@ def read_header(lines: list[str]) -> Header:
         header.lines = {key: findings.line((key,)) + first for key in header.values}
     else:
         _read_key_by_key(header, inside, first + 2)
+    header.notes += _stray_heading(inside, first + 2)
     return header
+
+
+def _stray_heading(lines: list[str], start: int) -> list[Problem]:
+    """If the closing fence is forgotten, a rule in the body stands in for it, and YAML takes headings for comments.
+
+    A comment can look the same, so this only warns, and not of one that stands right above a key.
+    """
+    for number, (line, below) in enumerate(pairwise([*lines, ""]), start):
+        if (found := _HEADING.match(line)) and (len(found[1]) > 1 or not below.strip() or below.startswith("- ")):
+            message = (
+                "This line looks like a heading, but is in the frontmatter, which the agent does not see. If it is "
+                "one, close the frontmatter with `---` before it, and import again."
+            )
+            return [note(number, message)]
+    return []
 
 
 def _as_yaml(lines: list[str]) -> tuple[dict[str, Any], Findings] | None:
