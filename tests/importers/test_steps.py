@@ -85,3 +85,12 @@ def test_no_text_is_lost_or_doubled(convert, marker, sections):
     assert [word for word in words if "\n".join([body, *parts]).count(word) != 1] == []
     in_stages = [int(number) for number in re.findall(r"w(\d+)w", "\n".join(parts))]
     assert in_stages == sorted(in_stages)
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\u3000"])
+@pytest.mark.parametrize("text", ["1._Build_it\n___-_Use_make\n2. Ship", "##_1._Build_it\n-_Use_make\n##_2._Ship"])
+def test_pasted_spaces_hide_no_step_and_stay_in_the_text(convert, text, space):
+    first, second = convert(text.replace("_", space)).stages
+    assert (first.id, second.id) == ("build-it", "ship")
+    assert first.goal.endswith(f"Build{space}it") and "#" not in first.goal
+    assert first.instructions == f"-{space}Use{space}make"

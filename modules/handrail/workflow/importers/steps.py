@@ -29,6 +29,8 @@ _NOT_STEPS = re.compile(
     re.IGNORECASE,
 )
 _MARKER = re.compile(r" *(?:\d+[.)]|[-+*])(?:[ \t]|$)")
+_SPACES = "\u00a0\u202f\u3000"
+_OPENING = re.compile(rf"[ \t{_SPACES}]*(?:(?:#{{1,6}}|\d+[.)]|[-+*])[ \t{_SPACES}]+)?")
 _WORDS = ("text", "code_inline", "softbreak", "hardbreak")
 _MAX_DEPTH = 20
 _PARAGRAPH = 7
@@ -62,7 +64,7 @@ class _Block:
 class Outline:
     def __init__(self, lines: list[str]) -> None:
         self._lines = lines
-        tokens = MarkdownIt().enable("table").parse("\n".join(lines))
+        tokens = MarkdownIt().enable("table").parse("\n".join(map(_plain_spaces, lines)))
         for token in tokens:
             # The parser does not limit the depth of emphasis, and the tree is built by recursion.
             if max(accumulate(child.nesting for child in token.children or ()), default=0) > _MAX_DEPTH:
@@ -162,10 +164,10 @@ class Outline:
         return [self._item(item, start, stop) for item, (start, stop) in zip(items, bounds, strict=True)]
 
     def _item(self, item: SyntaxTreeNode, start: int, end: int) -> Step:
-        marker = _MARKER.match(self._lines[start])
+        marker = _MARKER.match(_plain_spaces(self._lines[start]))
         width, own = marker.end() if marker else 0, _span(item)[1]
         lines = [self._lines[start][width:]]
-        lines += [re.sub(rf"^( {{1,{width or 1}}}|\t)", "", line) for line in self._lines[start + 1 : own]]
+        lines += [re.sub(rf"^([ {_SPACES}]{{1,{width or 1}}}|\t)", "", line) for line in self._lines[start + 1 : own]]
         lines += self._lines[own:end]
         if not item.children or item.children[0].type != "paragraph":
             return Step("", "", _joined(lines), start, end)
@@ -176,6 +178,11 @@ class Outline:
 
     def _is_at_top(self, block: _Block) -> bool:
         return block.under is None or (block.under is self._title and block.under.level == 1)
+
+
+def _plain_spaces(line: str) -> str:
+    """Pasted text has no-break or wide spaces in its indents and after its markers, where Markdown wants plain ones."""
+    return _OPENING.sub(lambda found: re.sub(f"[{_SPACES}]", " ", found[0]), line, count=1)
 
 
 def _blocks(tree: SyntaxTreeNode) -> Iterator[_Block]:
