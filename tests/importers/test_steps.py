@@ -4,6 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from handrail.workflow.importers.formats import read
+
 
 @pytest.mark.parametrize(
     "text",
@@ -94,3 +96,10 @@ def test_pasted_spaces_hide_no_step_and_stay_in_the_text(convert, text, space):
     assert (first.id, second.id) == ("build-it", "ship")
     assert first.goal.endswith(f"Build{space}it") and "#" not in first.goal
     assert first.instructions == f"-{space}Use{space}make"
+
+
+@pytest.mark.parametrize("text", ["One  \ntwo", "```make\nall:\n\tcc a.c\n```", "One\n \n\t\ntwo"])
+def test_tabs_and_trailing_spaces_leave_the_file_fit_to_edit(write, text):
+    draft = read(write("job.md", text))
+    assert draft.load().require().stages[0].instructions == text
+    assert "instructions: |-\n" + "".join(f"      {line}\n" for line in text.split("\n")) in draft.text

@@ -99,6 +99,13 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def analyze_scalar(self, scalar: str) -> yaml.emitter.ScalarAnalysis:
+        """A block can hold tabs, and spaces at a line's end, though PyYAML would quote all of the text."""
+        analysis = super().analyze_scalar(scalar)
+        if not analysis.allow_block and scalar[:1].strip():
+            analysis.allow_block = super().analyze_scalar(re.sub("[ \t]", "x", scalar)).allow_block
+        return analysis
+
 
 def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     # YAML takes these three for line ends, so only an escape keeps them.
