@@ -108,6 +108,15 @@ def test_toml_keeps_every_line(put, text):
     assert document == tomllib.loads(TOML)
 
 
+@pytest.mark.parametrize(("earlier", "required"), [("", True), ("required = false\n", False)])
+def test_codex_waits_for_the_server_unless_told_not_to_and_no_call_is_approved(put, earlier, required):
+    path = put(CODEX, f"[mcp_servers.handrail]\n{earlier}")
+    connect("codex", "--write")
+    entry = tomllib.loads(path.read_text())["mcp_servers"]["handrail"]
+    assert entry["required"] is required
+    assert not {"tools", "default_tools_approval_mode"} & set(entry)
+
+
 def test_an_earlier_entry_is_brought_up_to_date_and_keeps_what_the_user_added(put, monkeypatch):
     monkeypatch.delenv("HANDRAIL_HOME")
     entry = {"command": "/old/handrail", "args": ["mcp", "--workspace", "x"], "env": {"A": "b"}, "type": "stdio"}

@@ -42,6 +42,15 @@ async def test_a_stage_limits_tools_by_either_name(rig, session, limits, allowed
         assert [tool for tool in TOOLS + ALWAYS if await claude.refusal(tool) is None] == allowed + ALWAYS
 
 
+async def test_a_read_only_stage_may_list_and_show_but_not_set_work_going_elsewhere(rig, session):
+    rig.workflow(stage("a", read_only=True))
+    harmless = ["ListAgents", "ReportFindings", "ReadMcpResourceDirTool"]
+    tools = [*harmless, "SendMessage", "EnterWorktree", "CronCreate"]
+    async with session() as claude:
+        await claude.start()
+        assert [tool for tool in tools if await claude.refusal(tool) is None] == harmless
+
+
 async def test_the_limits_move_with_the_run_and_end_with_it(rig, session):
     rig.workflow(stage("a", "b", read_only=True), stage("b", tools=["write_file"]))
     async with session() as claude:

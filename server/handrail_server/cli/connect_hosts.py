@@ -25,8 +25,9 @@ def changes(host: str, project: Path | None) -> dict[Path, Change]:
     """With no project, the user's own files."""
     if host == "codex":
         folder = project / ".codex" if project else Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-        # Codex hands a server few variables, and gives up on a call after a minute.
-        more = {"env_vars": _REVIEWER_VARIABLES, "tool_timeout_sec": _GATE_SECONDS}
+        # Codex hands a server few variables, and gives up on a call after a minute. Unless the server is
+        # required, it asks the model before the server is up, and so without the workflow tools.
+        more = {"env_vars": _REVIEWER_VARIABLES, "tool_timeout_sec": _GATE_SECONDS, "required": True}
         return {folder / "config.toml": _server("mcp_servers", [], more)}
     if host == "cursor":
         server = _server("mcpServers", ["--workspace", "${workspaceFolder}"], {"type": "stdio"})

@@ -39,7 +39,7 @@ BOOKKEEPING = frozenset(
 """Never refused and never recorded. Without `ToolSearch` the model could not load the workflow tools."""
 _HARMLESS = frozenset(
     {"Agent", "Task", "Skill", "TaskOutput", "TaskStop", "BashOutput", "KillShell"}
-    | {"ListMcpResourcesTool", "ReadMcpResourceTool"}
+    | {"ListMcpResourcesTool", "ReadMcpResourceTool", "ReadMcpResourceDirTool", "ListAgents", "ReportFindings"}
 )
 """They change nothing themselves. A subagent's calls come through the hook one by one."""
 
