@@ -136,3 +136,9 @@ async def test_handrails_own_conversation_cannot_be_taken_over(rig, host):
     await rig.send("Hello.")
     with pytest.raises(handrail.HandrailError, match="own agent"):
         await host.activate("hello")
+
+
+async def test_the_list_of_runs_names_the_host_and_does_not_call_the_run_abandoned(rig, host):
+    rig.workflow(stage("a"))
+    await host.activate("job")
+    assert "running (in python)" in rig.cli("runs").stdout

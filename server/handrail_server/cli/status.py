@@ -86,7 +86,8 @@ def runs(
         table.add_column(heading, overflow="fold", no_wrap=heading == "Conversation")
     for digest in digests:
         state = "waiting" if digest.waiting else digest.status
-        note = digest.reason or ("no process" if state == "running" and not digest.busy else None)
+        idle = f"in {digest.host}" if digest.host else "no process"
+        note = digest.reason or (idle if state == "running" and not digest.busy else None)
         table.add_row(
             digest.conversation_id,
             plain(digest.workflow or digest.title or digest.detail or ""),
