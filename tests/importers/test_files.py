@@ -157,3 +157,9 @@ def test_export_needs_a_new_folder_with_a_skills_name(tmp_path, library):
 def test_a_heading_in_frontmatter_that_a_rule_closes_gets_its_line(write, inside, lines):
     draft = read(write("job.md", f"---\ndescription: d\n{inside}\n---\n{STEPS}"))
     assert [line for line, text in notes(draft) if "looks like a heading" in text] == lines
+
+
+@pytest.mark.parametrize("text", [STEPS, "Go.\n\n1. Build\n2. Ship"])
+def test_an_export_does_not_repeat_a_steps_heading_as_its_goal(write, tmp_path, library, text):
+    exported = write_skill(read(write("job.md", text)).install(library).loaded, tmp_path / "out")
+    assert [line for line in exported.read_text().split("\n") if line.endswith("Ship")] == ["## Step 2: Ship"]

@@ -86,8 +86,10 @@ def _procedure(workflow: Workflow) -> Iterator[str]:
         yield "\n".join(f"- {_field(name, spec)}, as `${input_variable(name)}`" for name, spec in inputs)
     yield workflow.body
     for number, stage in enumerate(stages, 1):
-        yield f"## Step {number}: {one_line(stage.name, 200)}"
-        yield from _step(stage, places)
+        title = one_line(stage.name, 200)
+        heading = f"Step {number}: {title}"
+        yield f"## {heading}"
+        yield from (part for part in _step(stage, places) if part not in (heading, title))
     if workflow.end_conditions:
         yield from ("## Before you finish", f"Make sure of this: {workflow.end_conditions.strip()}")
 
