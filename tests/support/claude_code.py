@@ -55,8 +55,8 @@ class ClaudeCode:
     async def report(self):
         return await self.call("report_workflow_stage", summary="Done.")
 
-    async def reminder(self, again=False):
-        answer = await self.fire("Stop", stop_hook_active=again, last_assistant_message="That is all.")
+    async def reminder(self, again=False, **fields):
+        answer = await self.fire("Stop", stop_hook_active=again, last_assistant_message="That is all.", **fields)
         assert answer is None or answer == {"decision": "block", "reason": answer["reason"]}
         return answer and answer["reason"]
 

@@ -54,8 +54,8 @@ def after_call(session: Session, event: Json) -> Json | None:
 
 
 def stop(session: Session, event: Json) -> Json | None:
-    """The run's own limit on reminders ends a series of these, so `stop_hook_active` is no reason to give way."""
-    if not session.glance()[0]:
+    """The run's own limit on reminders ends a series of these, so `stop_hook_active` alone is no reason to give way."""
+    if not session.glance()[0] or _waits(event):
         return None
     said = (event.get("last_assistant_message") or "") if session.was_live else ""
     reminder, _ = _take_over(session, lambda workflows: workflows.before_stop(said))
@@ -76,6 +76,9 @@ def start(session: Session, event: Json) -> Json | None:
 def prompt(session: Session, event: Json) -> Json | None:
     from handrail_server.hooks.record import without_keys
 
+    # What a background task reports arrives as a prompt too, and must not pass for the user's words.
+    if event["prompt"].lstrip().startswith("<task-notification>"):
+        return None
     text = without_keys(event["prompt"])
     known = session.glance()[0]
     session.keep_request(text)
@@ -100,6 +103,12 @@ HANDLERS: dict[str, Callable[[Session, Json], Json | None]] = {
     "UserPromptSubmit": prompt,
     "SessionEnd": end,
 }
+
+
+def _waits(event: Json) -> bool:
+    """The model ends its turn to wait for background work. A command may never end, so that gets a reminder first."""
+    running = {task.get("type") for task in event.get("background_tasks") or [] if task.get("status") == "running"}
+    return "subagent" in running or bool(running and event.get("stop_hook_active"))
 
 
 def _specific(event: Json, **fields: str) -> Json:
