@@ -54,6 +54,8 @@ def test_a_hosted_run_is_watched_and_signed_off(rig, serve, visit, axe, monkeypa
     expect(card.locator("strong")).to_have_text("Mended")
     for text in ("example.test/aside", "unseen"):
         expect(card).to_contain_text(text)
+    row = page.get_by_role("link", name="job: Mend the gate.")
+    expect(row.locator(".badge")).to_have_text(["Waiting"])
     axe(page)
     page.screenshot(path=tmp_path / "hosted.png")
     press(card, "Sign off")

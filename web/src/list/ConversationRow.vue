@@ -49,7 +49,7 @@ async function confirm() {
     <div class="line">
       <a :href="linkTo(id)" :aria-current="current ? 'page' : undefined" :title @click="$emit('chosen')">
         <span class="clipped">{{ title }}</span>
-        <span v-if="digest.host" class="badge host clipped">{{ digest.host }}</span>
+        <span v-if="digest.host && !digest.waiting" class="badge host clipped">{{ digest.host }}</span>
         <span v-if="digest.waiting" class="badge warn">{{ t.waiting }}</span>
         <span v-else-if="digest.busy && !stale" class="spinner" role="img" :aria-label="t.working" />
       </a>
