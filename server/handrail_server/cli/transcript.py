@@ -174,5 +174,6 @@ def _subject(arguments: str) -> str:
         values = json.loads(arguments)
     except (ValueError, RecursionError):
         return ""
-    names = ("command", "pattern", "path", "url", "name", "question", "reason") if isinstance(values, dict) else ()
+    known = ("command", "pattern", "path", "file_path", "notebook_path", "url", "name", "question", "reason")
+    names = known if isinstance(values, dict) else ()
     return one_line(next((str(values[name]) for name in names if name in values), ""), 60)
