@@ -221,7 +221,7 @@ def _list(spec: FieldSpec, value: object, typed: bool) -> list[Any]:
     if not isinstance(value, list | tuple):
         raise ValueError('must be a list, such as a,b or ["a", "b"]' if typed else "must be a list")
     if spec.items is None:
-        return list(_data(value))
+        return list(plain_data(value))
     items = []
     for number, item in enumerate(value, 1):
         try:
@@ -236,7 +236,7 @@ def _object(spec: FieldSpec, value: object, typed: bool) -> dict[str, Any]:
         value = _from_json(value)
     if not isinstance(value, dict):
         raise ValueError('must be an object, such as {"key": "value"}')
-    return dict(_data(value))
+    return dict(plain_data(value))
 
 
 def _from_json(text: str) -> object:
@@ -246,14 +246,14 @@ def _from_json(text: str) -> object:
         return None
 
 
-def _data(value: object, depth: int = 0) -> Any:
+def plain_data(value: object, depth: int = 0) -> Any:
     """A copy of a value whose shape no field describes, if the log can hold it."""
     if depth > 32:
         raise ValueError("must be nested at most 32 deep")
     if isinstance(value, dict):
-        return {_data(str(key)): _data(item, depth + 1) for key, item in value.items()}
+        return {plain_data(str(key)): plain_data(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_data(item, depth + 1) for item in value]
+        return [plain_data(item, depth + 1) for item in value]
     try:
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, TypeError):
@@ -270,3 +270,11 @@ _CONVERTERS: dict[str, Callable[[FieldSpec, object, bool], object]] = {
     "list": _list,
     "object": _object,
 }
+
+
+def written(fields: Mapping[str, FieldSpec]) -> dict[str, dict[str, Any]]:
+    """As plain data, for a request to a person. `FieldSpec.model_validate` reads each back."""
+    return {
+        name: spec.model_dump(mode="json", exclude_defaults=True) | {"type": spec.type, "required": spec.required}
+        for name, spec in fields.items()
+    }

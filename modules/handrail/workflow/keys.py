@@ -5,10 +5,13 @@ from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code, nearest
+from handrail.workflow.kinds import AnyStage, Stage
 from handrail.workflow.parts import Part, Unquoted, as_json
 from handrail.workflow.problems import Findings, Place, label
-from handrail.workflow.schema import AnyStage, Check, Route, Stage, Workflow
+from handrail.workflow.schema import Workflow
+from handrail.workflow.terms import Check, Route
 
 _NOTHING = ("", "~", "null", "Null", "NULL")
 _IDS = ("id", "entry", "to", "name")
@@ -41,7 +44,7 @@ def tidy(model: type[Part], data: dict[str, Any], place: Place, findings: Findin
             tidied[key] = as_json(value)
         elif not _is_blank(key, value):
             tidied[key] = _within(known[key].annotation, value, (*place, key), findings)
-        elif key == "default":
+        elif key == "default" and model is FieldSpec:
             tidied[key] = None
         elif known[key].annotation is bool or (key, value) == ("tools", ""):
             remedy = "List the tools, or write [] for none" if key == "tools" else "Write true or false"
@@ -77,7 +80,7 @@ def _unknown(model: type[Part], key: str, place: Place, findings: Findings) -> s
 def _within(annotation: Any, value: Any, place: Place, findings: Findings) -> Any:
     model = _part_in(annotation)
     if model is None or issubclass(model, AnyStage):
-        return as_json(value) if place == ("agents",) else value
+        return value
     if get_origin(annotation) is dict:
         if not isinstance(value, dict):
             return value

@@ -13,8 +13,9 @@ from handrail.workflow.files import FILE_NAME, Source, read_text
 from handrail.workflow.hints import code, nearest
 from handrail.workflow.keys import tidy
 from handrail.workflow.problems import Findings, InvalidWorkflowError, Problem, Unreadable
-from handrail.workflow.schema import MAX_STAGES, Workflow, is_stage_id, name_fault
+from handrail.workflow.schema import MAX_STAGES, Workflow
 from handrail.workflow.stages import StageReader
+from handrail.workflow.terms import is_stage_id, name_fault
 from handrail.workflow.validator import check_graph
 
 __all__ = ["InvalidWorkflowError", "Loaded", "Problem", "load_workflow"]
@@ -82,11 +83,6 @@ def _assemble(data: dict[str, Any], body: str, source: Source, findings: Finding
         check_graph(
             reader.outlines, str(entry) if isinstance(entry, str) and is_stage_id(entry) else None, names, findings
         )
-    for key in ("agents", "model"):
-        if data.get(key):
-            findings.warning(
-                (key,), f"Nothing in this version of Handrail uses `{key}`. It is kept, and can be removed."
-            )
     return None if findings.errors else workflow
 
 

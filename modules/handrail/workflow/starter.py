@@ -7,7 +7,7 @@ from handrail.base.errors import ConflictError, StoreError, UsageError
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.hints import code
 from handrail.workflow.library import Library, Origin
-from handrail.workflow.schema import name_fault
+from handrail.workflow.terms import name_fault
 
 _STARTER = """\
 ---

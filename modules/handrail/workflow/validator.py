@@ -6,35 +6,16 @@ not know something, the checks assume the best, so that one mistake is not repor
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 
 from handrail.workflow.expressions import ExpressionError, Reference, hyphen_hint, references
 from handrail.workflow.hints import code, did_you_mean, listing, nearest
+from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings, Place, label
 
 _STEP_KEYS = ("output", "summary", "status", "visits")
-_SYSTEM_KEYS = ("user", "elapsed_ms")
-_ENGINE_VALUES = {("vars",), ("agents",), ("item",), ("system", "last_error"), ("system", "loop_count")}
+_SYSTEM_KEYS = ("user", "elapsed_ms", "last_error", "loop_count")
 
 Links = Mapping[str, set[str]]
-
-
-@dataclass(frozen=True)
-class Exit:
-    place: Place
-    to: str
-    gate: bool
-
-
-@dataclass(frozen=True)
-class Outline:
-    place: Place
-    id: str
-    exits: tuple[Exit, ...] = ()
-    has_unknown_exits: bool = False
-    has_gates: bool = True
-    outputs: Collection[str] | None = None
-    expressions: tuple[tuple[Place, str], ...] = ()
 
 
 def check_graph(outlines: list[Outline], entry: str | None, inputs: Collection[str] | None, findings: Findings) -> None:
@@ -86,14 +67,14 @@ class _Graph:
         targets = set(self.stages) if outline.has_unknown_exits else set()
         seen: set[str] = set()
         for route in outline.exits:
-            if route.to in seen:
+            if route.to in seen and route.role == "next":
                 self._findings.error(route.place, f"two routes lead to {code(route.to)}. Join them into one.")
             elif target := self.resolve(route.place, route.to):
                 targets.add(target)
             else:
                 self._ends.add(outline.id)
             seen.add(route.to)
-        if outline.has_unknown_exits or not outline.exits:
+        if outline.has_unknown_exits or outline.is_last:
             self._ends.add(outline.id)
         self._after[outline.id] |= targets
         for target in targets:
@@ -135,7 +116,11 @@ class _Graph:
     def may_precede(self, earlier: str, later: str) -> bool:
         if later not in self._earlier:
             self._earlier[later] = _spread(self._before[later], self._before) - self._cut_off
-        return later in self._cut_off or earlier in self._earlier[later]
+        return (
+            later in self._cut_off
+            or earlier in self._earlier[later]
+            or any(route.role == "inner" for outline in self.stages.values() for route in outline.exits)
+        )
 
 
 def _spread(starts: Iterable[str], links: Links) -> set[str]:
@@ -171,8 +156,6 @@ def _reference_fault(graph: _Graph, stage: Outline, reference: Reference, inputs
     def unknown(word: str, known: Collection[str], remedy: str) -> str | None:
         return None if word in known else f"{reads}, which does not exist.{did_you_mean(word, known) or ' ' + remedy}"
 
-    if reference[:1] in _ENGINE_VALUES or reference[:2] in _ENGINE_VALUES:
-        return f"{reads}, which belongs to stage kinds that this version does not run. Use `input` or `steps`."
     match root, keys:
         case "input", [name, *_] if inputs is not None:
             return unknown(name, ["task", *inputs], "Declare it under `inputs`.")
@@ -180,6 +163,8 @@ def _reference_fault(graph: _Graph, stage: Outline, reference: Reference, inputs
             return unknown(name, _SYSTEM_KEYS, f"Use {listing(_SYSTEM_KEYS, 'or')}.")
         case "steps", [id, *_] if id not in graph.stages:
             return unknown(id, graph.stages, f"The stages are {listing(graph.stages)}.")
+        case "steps", [_, "status" | "visits"]:
+            return None
         case "steps", [id, *_] if not graph.may_precede(id, stage.id):
             return f"{reads}, but no path runs {code(id)} before this stage. Read an earlier stage, or add a route."
         case "steps", [id, "output", name, *_] if (outputs := graph.stages[id].outputs) is not None:
@@ -187,5 +172,7 @@ def _reference_fault(graph: _Graph, stage: Outline, reference: Reference, inputs
         case "steps", [_, key, *_]:
             return unknown(key, _STEP_KEYS, f"A stage has {listing(_STEP_KEYS)}.")
     return unknown(
-        root, ("input", "steps", "system"), "Start with `input`, `steps` or `system`, or put text in quotes."
+        root,
+        ("input", "steps", "system", "vars", "agents", "item"),
+        "Start with `input`, `steps` or `system`, or put text in quotes.",
     )

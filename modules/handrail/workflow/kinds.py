@@ -1,0 +1,278 @@
+"""The kinds of stage. To add one: a model here, its line in `STAGE_KINDS`, and what it does in `stages/kinds`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, model_validator
+
+from handrail.workflow.fields import FieldSpec
+from handrail.workflow.parts import Many, Part, Text, as_json, rule
+from handrail.workflow.terms import (
+    Check,
+    Command,
+    Confirm,
+    Count,
+    Expression,
+    Glob,
+    Join,
+    Position,
+    Route,
+    Seconds,
+    StageId,
+    ToolPattern,
+    Variable,
+)
+
+Data = Annotated[dict[str, JsonValue], BeforeValidator(as_json)]
+OnError = Annotated[
+    str, rule(lambda it: it in ("fail", "skip") or it.startswith("goto:"), "must be `fail`, `skip` or `goto:ID`")
+]
+_KIND = "Who does the stage"
+
+
+class AnyStage(Part):
+    """What stages of every kind have."""
+
+    id: StageId = Field(description="What routes call this stage")
+    name: str = Field("", description="What people see; the id if left out")
+    next: Many[Route] = Field((), description="The allowed routes. With none, the run ends here")
+    if_: Expression | None = Field(
+        None, alias="if", description="An expression. When it is false, the stage is skipped"
+    )
+    with_: dict[Text, Expression] = Field({}, alias="with", description="Data for the stage, as name: expression")
+    network: bool = Field(False, description="Give this stage's commands the network")
+    secrets: Many[Variable] = Field((), description="Environment variables to give this stage's commands")
+    position: Position | None = Field(None, description="Where an editor draws the stage")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_by_id(cls, data: Any) -> Any:
+        if isinstance(data, dict) and not data.get("name") and isinstance(data.get("id"), str):
+            return {**data, "name": data["id"]}
+        return data
+
+    @property
+    def exits(self) -> tuple[str, ...]:
+        """Where it can go on to when it succeeds."""
+        return tuple(route.to for route in self.next)
+
+    @property
+    def gates(self) -> tuple[str, ...]:
+        """The fields that guard the way out, in the order in which they apply."""
+        return ()
+
+
+class GatedStage(AnyStage):
+    """A stage that an agent does, and leaves through the gate."""
+
+    goal: Text = Field(description="What to achieve")
+    instructions: str | None = Field(None, description="How to go about it")
+    instructions_file: Text | None = Field(None, description="A file in the folder that holds the instructions")
+    tools: Many[ToolPattern] | None = Field(None, description="The allowed tools, as names or globs; all if left out")
+    read_only: bool = Field(False, description="Nothing in the workspace can be changed")
+    output: dict[Text, FieldSpec] = Field({}, description="Fields that the report must carry")
+    checks: Many[Check] = Field((), description="Shell commands that must exit 0 before the stage is left")
+    protect: Many[Glob] = Field((), description="Files that must be as they were, as .gitignore-style globs")
+    review: bool = Field(False, description="A reviewer audits the report")
+    review_prompt: str | None = Field(None, description="What the reviewer should look for. It turns `review` on")
+    approve: bool = Field(False, description="A person signs the report off")
+    max_rounds: Count | None = Field(None, description="Model replies in one visit; `max_stage_rounds` if left out")
+    max_rejections: Count = Field(3, description="Rejections by the reviewer, in one visit, that stop the run")
+
+    @property
+    def gates(self) -> tuple[str, ...]:
+        return tuple(field for field in ("output", "protect", "checks", "review", "approve") if getattr(self, field))
+
+
+class Stage(GatedStage):
+    """A stage that the conversation's own agent does."""
+
+    kind: Literal["chat"] = Field("chat", description=_KIND)
+
+
+class EngineStage(AnyStage):
+    """A stage that the engine does."""
+
+    timeout: Seconds | None = Field(None, description="Seconds after which a try has failed")
+    retries: Annotated[int, Field(ge=0, le=100)] = Field(0, description="Further tries after a failure")
+    on_error: OnError = Field("fail", description="After the last try: `fail`, `skip` or `goto:ID`")
+
+    @property
+    def error_route(self) -> str | None:
+        return self.on_error.removeprefix("goto:").strip() if self.on_error.startswith("goto:") else None
+
+
+class AgentStage(GatedStage, EngineStage):
+    """A named agent does it, in a context of its own."""
+
+    kind: Literal["agent"] = Field(description=_KIND)
+    goal: str = Field("", description="What to achieve. It may be left out if the agent's instructions say it")
+    agent: Text | None = Field(None, description="The agent, as `name` or `name@3`; a plain one if left out")
+    override: Data = Field({}, description="Fields of the agent to replace for this stage")
+    isolate_messages: bool = Field(True, description="false: it sees the chat, and its answer joins it")
+
+
+class ReviewStage(EngineStage):
+    """A reviewer audits the work since the last review that passed."""
+
+    kind: Literal["review"] = Field(description=_KIND)
+    review_prompt: str | None = Field(None, description="What the reviewer should look for")
+    agent: Text | None = Field(None, description="An agent whose instructions and model the reviewer takes")
+    override: Data = Field({}, description="Fields of the agent to replace for this stage")
+    reject_to: StageId | None = Field(None, description="Where a rejection goes. Without it, one stops the run")
+    max_rejections: Count = Field(3, description="Rejections, until it passes, that stop the run")
+
+    @property
+    def gates(self) -> tuple[str, ...]:
+        return ("review",)
+
+
+class EffectStage(EngineStage):
+    """A stage that may change the world."""
+
+    output: dict[Text, FieldSpec] = Field({}, description="Fields of the JSON object that it gives")
+    idempotent: bool = Field(False, description="It is safe to run twice. Needed for `retries`")
+    confirm: Confirm = Field(None, description="true, or an expression: a person sees the arguments first")
+    idempotency_key: Expression | None = Field(None, description="A result stored under this value is reused")
+
+
+class CommandStage(EffectStage):
+    """A shell command. Its `with` values are a JSON object on stdin, and its stdout is its output."""
+
+    kind: Literal["command"] = Field(description=_KIND)
+    run: Command = Field(description="The command")
+    unsandboxed: bool = Field(False, description="Run it outside the sandbox")
+
+
+class ToolStage(EffectStage):
+    """One call to a built-in or MCP tool."""
+
+    kind: Literal["tool"] = Field(description=_KIND)
+    tool: ToolPattern = Field(description="The tool's name")
+    args: Data = Field({}, description="Fixed arguments. The `with` values are added to them")
+
+
+class Case(Part):
+    """One way out of a switch."""
+
+    if_: Expression = Field(alias="if", description="An expression")
+    to: StageId = Field(description="Where to go if it is true")
+
+
+class SwitchStage(EngineStage):
+    """The first case that is true chooses the route."""
+
+    kind: Literal["switch"] = Field(description=_KIND)
+    cases: Many[Case] = Field((), description="Tried in order")
+    default: StageId = Field(description="Where to go if no case is true")
+
+    @property
+    def exits(self) -> tuple[str, ...]:
+        """The default comes first: that is the route of a switch that is skipped."""
+        return tuple(dict.fromkeys([self.default, *(case.to for case in self.cases)]))
+
+
+class SetStage(EngineStage):
+    """Writes variables."""
+
+    kind: Literal["set"] = Field(description=_KIND)
+    vars: dict[Text, Expression] = Field(description="name: expression. All see the variables as they were before")
+
+
+class HumanStage(EngineStage):
+    """A person sees the `with` values, and approves or fills in a form."""
+
+    kind: Literal["human"] = Field(description=_KIND)
+    prompt: str = Field("", description="What they are asked")
+    form: dict[Text, FieldSpec] = Field({}, description="Fields to fill in, which become the output")
+    approvers: Many[Text] = Field((), description="On a multi-user server, the users who may answer")
+    quorum: Annotated[int, Field(ge=1, le=100)] = Field(1, description="How many people must approve")
+    allow_self: bool = Field(False, description="On a multi-user server, whoever started the run may approve")
+    reject_to: StageId | None = Field(None, description="Where a refusal goes. Without it, one stops the run")
+
+    @property
+    def gates(self) -> tuple[str, ...]:
+        return ("approve",)
+
+
+class WaitStage(EngineStage):
+    """Waits for a time, or for an expression to hold."""
+
+    kind: Literal["wait"] = Field(description=_KIND)
+    seconds: Annotated[float, Field(ge=0, le=10**9)] | None = Field(None, description="How long")
+    until: Expression | None = Field(None, description="An expression")
+
+
+class ParallelStage(EngineStage):
+    """Runs branches side by side, each from its stage to one with no `next`."""
+
+    kind: Literal["parallel"] = Field(description=_KIND)
+    branches: Many[StageId] = Field(description="The first stage of each branch")
+    join: Join = Field("all", description="How many branches it waits for")
+    max_concurrency: Count | None = Field(None, description="The most branches at once; all if left out")
+
+
+class LoopStage(EngineStage):
+    """Runs `body` like a branch, repeatedly."""
+
+    kind: Literal["loop"] = Field(description=_KIND)
+    body: StageId = Field(description="The body's first stage")
+    until: Expression | None = Field(None, description="Worked out after each pass. When it is true, the loop ends")
+    max_loops: Count = Field(10, description="With `until`: passes after which it has failed")
+    for_each: Expression | None = Field(None, description="A list. The body sees each element as `item`")
+    max_concurrency: Count = Field(1, description="With `for_each`: the most items at once")
+
+
+class WorkflowStage(EngineStage):
+    """Runs another workflow, with the `with` values as its inputs."""
+
+    kind: Literal["workflow"] = Field(description=_KIND)
+    workflow: Text = Field(description="Its name in the library")
+
+
+class EndStage(EngineStage):
+    """Ends the run. Its `with` values are the result."""
+
+    kind: Literal["end"] = Field(description=_KIND)
+    status: Literal["done", "failed"] = Field("done", description="How the run ends")
+
+
+STAGE_KINDS: dict[str, type[AnyStage]] = {
+    "chat": Stage,
+    "agent": AgentStage,
+    "review": ReviewStage,
+    "command": CommandStage,
+    "tool": ToolStage,
+    "switch": SwitchStage,
+    "set": SetStage,
+    "human": HumanStage,
+    "wait": WaitStage,
+    "parallel": ParallelStage,
+    "loop": LoopStage,
+    "workflow": WorkflowStage,
+    "end": EndStage,
+}
+
+LATER_KINDS = ("evidence", "report", "report_qa")
+"""Kinds that the format has and this version does not run."""
+
+
+def _kind_of(stage: Any) -> str:
+    return str(stage.get("kind", "chat") if isinstance(stage, dict) else stage.kind)
+
+
+SomeStage = Annotated[
+    Annotated[Stage, Tag("chat")]
+    | Annotated[AgentStage, Tag("agent")]
+    | Annotated[ReviewStage, Tag("review")]
+    | Annotated[CommandStage, Tag("command")]
+    | Annotated[ToolStage, Tag("tool")]
+    | Annotated[SwitchStage, Tag("switch")]
+    | Annotated[SetStage, Tag("set")]
+    | Annotated[HumanStage, Tag("human")]
+    | Annotated[WaitStage, Tag("wait")]
+    | Annotated[ParallelStage, Tag("parallel")]
+    | Annotated[LoopStage, Tag("loop")]
+    | Annotated[WorkflowStage, Tag("workflow")]
+    | Annotated[EndStage, Tag("end")],
+    Discriminator(_kind_of),
+]
