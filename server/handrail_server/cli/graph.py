@@ -11,11 +11,15 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from handrail.base.text import one_line
-from handrail.workflow.schema import Route, Stage, Workflow
+from handrail.workflow import kinds as k
+from handrail.workflow.overview import Link, links, purpose, reading_order, side_tracks
+from handrail.workflow.schema import Workflow
 from handrail_server.cli.console import out, plain
 
 _WIDEST, _NARROWEST = 72, 24
 _GATE_WORDS = {"protect": "protected files", "approve": "sign-off"}
+_SHAPES = {"switch": ("{", "}"), "parallel": ("[[", "]]"), "loop": ("[[", "]]"), "workflow": ("[[", "]]")}
+_ARROWS = {"inner": "==>", "aside": "-.->"}
 _JOINTS = {(False, True): "╮", (True, False): "╯", (True, True): "┤"}
 
 
@@ -28,9 +32,9 @@ class _Line:
 
 def draw(workflow: Workflow, width: int) -> Text:
     """At most `width` cells wide, if that leaves room for a narrow box."""
-    stages = _in_flow_order(workflow)
+    stages, inner_stages = reading_order(workflow), side_tracks(workflow)
     rank = {stage.id: index for index, stage in enumerate(stages)}
-    contents = [_contents(workflow, stage, rank) for stage in stages]
+    contents = [_contents(workflow, stage, rank, stage.id not in inner_stages) for stage in stages]
     lanes = _lanes(contents, rank)
     margin = 2 * max(lanes.values(), default=-1) + 4 if lanes else 0
     if width - margin - 4 < _NARROWEST:
@@ -39,7 +43,7 @@ def draw(workflow: Workflow, width: int) -> Text:
     inner = max(min(longest, _WIDEST, width - margin - 4), _NARROWEST)
     canvas = _Canvas(inner, lanes)
     for stage, lines in zip(stages, contents, strict=True):
-        canvas.box(stage.id, lines, goes_on=any(rank[route.to] == rank[stage.id] + 1 for route in stage.next))
+        canvas.box(stage.id, lines, goes_on=any(rank[link.to] == rank[stage.id] + 1 for link in links(stage)))
     return canvas.finish()
 
 
@@ -47,16 +51,19 @@ def mermaid(workflow: Workflow) -> str:
     """Nodes are numbered, because a stage's id may be any text, Mermaid's keywords included."""
     node = {stage.id: f"s{index}" for index, stage in enumerate(workflow.stages)}
     lines = ["flowchart TD", f"    start((start)) --> {node[workflow.entry]}"]
+    inner_stages = side_tracks(workflow)
+    gates = {stage.id: _gate(workflow, stage, stage.id not in inner_stages) for stage in workflow.stages}
     for stage in workflow.stages:
-        notes = [_title(stage), stage.if_ and f"only if {stage.if_}", _gate(workflow, stage)]
+        notes = [_title(stage), _kind(stage), stage.if_ and f"only if {stage.if_}", gates[stage.id]]
         label = "<br>".join(_escaped(note) for note in notes if note)
-        lines.append(f'    {node[stage.id]}["{label}"]' if stage.next else f'    {node[stage.id]}(["{label}"])')
+        left, right = _SHAPES.get(stage.kind, ("[", "]") if stage.exits else ("([", "])"))
+        lines.append(f'    {node[stage.id]}{left}"{label}"{right}')
     for stage in workflow.stages:
-        for route in stage.next:
-            label = _escaped(" ".join(filter(None, [route.when, None if route.gate else "(no gate)"])))
-            arrow = ("-->" if route.gate else "-.->") + (f'|"{label}"|' if label else "")
-            lines.append(f"    {node[stage.id]} {arrow} {node[route.to]}")
-    if gated := [node[stage.id] for stage in workflow.stages if _gate(workflow, stage)]:
+        for link in links(stage):
+            label = _escaped(" ".join(filter(None, [link.when, None if link.gate else "(no gate)"])))
+            arrow = _ARROWS.get(link.role, "-->" if link.gate else "-.->") + (f'|"{label}"|' if label else "")
+            lines.append(f"    {node[stage.id]} {arrow} {node[link.to]}")
+    if gated := [node[id] for id, gate in gates.items() if gate]:
         lines += ["    classDef gated stroke-width:3px", f"    class {','.join(gated)} gated"]
     return "\n".join(lines)
 
@@ -69,58 +76,61 @@ def _flat(text: str, limit: int = 200) -> str:
     return plain(one_line(text, limit))
 
 
-def _title(stage: Stage) -> str:
+def _title(stage: k.SomeStage) -> str:
     return stage.id if stage.name == stage.id else f"{stage.name} ({stage.id})"
 
 
-def _gate(workflow: Workflow, stage: Stage) -> str:
+def _kind(stage: k.SomeStage) -> str:
+    if isinstance(stage, k.AgentStage | k.ReviewStage) and stage.agent:
+        return f"{stage.kind}: {stage.agent}"
+    return "" if stage.kind == "chat" else stage.kind
+
+
+def _ends_run(stage: k.SomeStage, is_main: bool) -> bool:
+    return not stage.exits and (is_main or stage.kind == "end")
+
+
+def _gate(workflow: Workflow, stage: k.SomeStage, is_main: bool) -> str:
     words = [_GATE_WORDS.get(gate, gate) for gate in stage.gates]
-    if workflow.end_conditions and not stage.next:
+    if isinstance(stage, k.EffectStage) and stage.confirm:
+        words.append("confirmation" if stage.confirm == "true" else f"confirmation if {_flat(stage.confirm)}")
+    fails = isinstance(stage, k.EndStage) and stage.status == "failed"
+    if workflow.end_conditions and _ends_run(stage, is_main) and not fails:
         words.append("final review")
     return f"gate: {', '.join(words)}" if words else ""
 
 
-def _in_flow_order(workflow: Workflow) -> list[Stage]:
-    """Reverse postorder, in which only a route that closes a loop points up. Unreachable stages come last."""
-    seen, finished = {workflow.entry}, []
-    trail = [(workflow.entry, list(workflow.stage(workflow.entry).next))]
-    while trail:
-        id, routes = trail[-1]
-        if not routes:
-            finished.append(workflow.stage(id))
-            trail.pop()
-        elif (target := routes.pop().to) not in seen:
-            seen.add(target)
-            trail.append((target, list(workflow.stage(target).next)))
-    return [*reversed(finished), *(stage for stage in workflow.stages if stage.id not in seen)]
-
-
-def _contents(workflow: Workflow, stage: Stage, rank: dict[str, int]) -> list[_Line]:
+def _contents(workflow: Workflow, stage: k.SomeStage, rank: dict[str, int], is_main: bool) -> list[_Line]:
     marks = {
         "start": stage.id == workflow.entry,
-        "read-only": stage.read_only,
+        _flat(_kind(stage)): stage.kind != "chat",
+        "read-only": isinstance(stage, k.GatedStage) and stage.read_only,
         "network": stage.network,
         "secrets": stage.secrets,
+        "unsandboxed": isinstance(stage, k.CommandStage) and stage.unsandboxed,
     }
     marked = ", ".join(mark for mark, applies in marks.items() if applies)
-    lines = [_Line(_flat(_title(stage)) + (f"  [{marked}]" if marked else ""), "bold"), _Line(_flat(stage.goal), "dim")]
+    lines = [_Line(_flat(_title(stage)) + (f"  [{marked}]" if marked else ""), "bold")]
+    if goal := _flat(purpose(stage)):
+        lines.append(_Line(goal, "dim"))
     if stage.if_:
         lines.append(_Line(f"? only if {_flat(stage.if_)}", "magenta"))
-    if gate := _gate(workflow, stage):
+    if gate := _gate(workflow, stage, is_main):
         lines.append(_Line(f"◆ {gate}", "yellow"))
-    for route in stage.next:
-        step = rank[route.to] - rank[stage.id]
-        if step != 1 or len(stage.next) > 1 or route.when or not route.gate:
-            lines.append(_route_line(route, step))
-    return lines if stage.next else [*lines, _Line("■ end", "green")]
+    ways = links(stage)
+    for link in ways:
+        step = rank[link.to] - rank[stage.id]
+        if step != 1 or len(ways) > 1 or link.when or not link.gate:
+            lines.append(_link_line(link, step))
+    if not stage.exits:
+        lines.append(_Line("■ end" if _ends_run(stage, is_main) else "□ end of its track", "green"))
+    return lines
 
 
-def _route_line(route: Route, step: int) -> _Line:
-    way = "↓" if step > 0 else "↑ back to" if step else "↑ repeat"
-    text = (
-        f"{way} {_flat(route.to)}{'' if route.gate else ' (no gate)'}{f': {_flat(route.when)}' if route.when else ''}"
-    )
-    return _Line(text, "cyan" if step <= 0 else "", None if step == 1 else route.to)
+def _link_line(link: Link, step: int) -> _Line:
+    way = "⇉" if link.role == "inner" else "↓" if step > 0 else "↑ back to" if step else "↑ repeat"
+    text = f"{way} {_flat(link.to)}{'' if link.gate else ' (no gate)'}{f': {_flat(link.when)}' if link.when else ''}"
+    return _Line(text, "cyan" if step <= 0 else "", None if step == 1 else link.to)
 
 
 def _lanes(contents: list[list[_Line]], rank: dict[str, int]) -> dict[str, int]:

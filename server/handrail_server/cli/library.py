@@ -160,6 +160,8 @@ def _facts(workflow: "Workflow") -> list[str]:
     caps = {"stage visits": budget.steps, "tokens": budget.tokens, "USD": budget.cost, "seconds": budget.seconds}
     facts = {
         "Inputs": ", ".join(inputs),
+        "Agents": ", ".join(f"{name} ({agent.template})" for name, agent in workflow.agents.items()),
+        "Model": workflow.model,
         "Requires": ", ".join(workflow.requires),
         "Final review": one_line(workflow.end_conditions or "", 500),
         "Budget": ", ".join(f"{cap:,.13g} {unit}" for unit, cap in caps.items() if cap),

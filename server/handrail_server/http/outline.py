@@ -2,12 +2,15 @@
 
 from handrail.base.text import one_line
 from handrail.base.values import Value
+from handrail.workflow.kinds import GatedStage
+from handrail.workflow.overview import purpose, reading_order
 from handrail.workflow.schema import Workflow
 
 
 class StageOutline(Value):
     id: str
     name: str
+    kind: str
     goal: str
     read_only: bool
     gates: tuple[str, ...]
@@ -15,15 +18,16 @@ class StageOutline(Value):
 
 
 def outline(workflow: Workflow) -> list[StageOutline]:
-    """The entry first, then as the file has them."""
+    """From the entry on, with the stages of a branch or a loop's body straight after the stage that runs them."""
     return [
         StageOutline(
             id=stage.id,
             name=stage.name,
-            goal=one_line(stage.goal, 200),
-            read_only=stage.read_only,
+            kind=stage.kind,
+            goal=one_line(purpose(stage), 200),
+            read_only=isinstance(stage, GatedStage) and stage.read_only,
             gates=stage.gates,
-            next=tuple(route.to for route in stage.next),
+            next=stage.exits,
         )
-        for stage in sorted(workflow.stages, key=lambda stage: stage.id != workflow.entry)
+        for stage in reading_order(workflow)
     ]
