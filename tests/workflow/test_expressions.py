@@ -86,6 +86,18 @@ def test_refusals(source, words):
     assert "hunter2" not in str(raised.value)
 
 
+def test_looking_for_a_list_does_not_walk_it_for_each_item():
+    class Counted(list):
+        walks = 0
+
+        def __iter__(self):
+            Counted.walks += 1
+            return super().__iter__()
+
+    assert evaluate("a in b", {"a": Counted([1, 2]), "b": [*[[0]] * 100, [1, 2]]}) is True
+    assert Counted.walks == 1
+
+
 ATOMS = st.sampled_from(["input", "input.n", "input.task", "steps.1", "x", "0", "1.5", "'a'", "none", "true", "[]"])
 FORMS = st.sampled_from(
     [

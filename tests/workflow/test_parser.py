@@ -4,8 +4,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from handrail.workflow.kinds import LATER_KINDS
 from handrail.workflow.parser import InvalidWorkflowError, load_workflow
-from handrail.workflow.schema import ENGINE_KINDS, Check, Route, Workflow
+from handrail.workflow.schema import Workflow
+from handrail.workflow.terms import Check, Route
 
 FULL = """\
 - id: a
@@ -89,7 +91,7 @@ def test_every_problem_comes_at_once(load):
           next: [b, nowhere]
         - id: b
           gaol: g
-          if: steps.c.status == 'done'
+          if: steps.c.summary == 'done'
           next: c
         - id: c
     """)
@@ -151,6 +153,8 @@ def test_every_problem_comes_at_once(load):
         ("output: {n: {enum: []}}", "must list"),
         ("output: {n: {requierd: false}}", "Did you mean `required`"),
         ("instructions_file: ../outside.md", "not in the workflow's folder"),
+        ("timeout: 3", "would do nothing in a stage of the kind `chat`"),
+        ("tool: read_file", "Did you mean `tools`"),
         ("kind: caht", "Did you mean `chat`"),
         ("review：true", "full-width colon"),
         ("review:true", "space after the colon"),
@@ -172,7 +176,7 @@ def test_one_mistake_is_one_error_on_its_line(load, line, words):
         ("review_mode: read-only", "`active` or `readonly`"),
         ("budget: 200", "`key: value` pairs"),
         ("format: 2", "Upgrade"),
-        ("nodes: []", "does not run workflows written as `nodes`"),
+        ("nodes: []", "both `stages` and `nodes`"),
         ("inputs: {task: string}", "is the request"),
         ("inputs: {a b: string}", "letters, digits"),
         ("inputs: {a-b: string, A_B: string}", "$INPUT_A_B"),
@@ -200,22 +204,16 @@ def test_accepts_names(load, name):
     assert load(name=name).require().name == name
 
 
-@pytest.mark.parametrize("kind", ENGINE_KINDS)
-def test_an_engine_stage_is_one_error(load, kind):
+@pytest.mark.parametrize("kind", LATER_KINDS)
+def test_a_kind_that_does_not_run_is_one_error(load, kind):
     stages = f"- {{id: a, kind: {kind}, run: x, cases: [{{to: b}}]}}\n- {{id: b, goal: g, if: steps.a.output.x}}"
     [problem] = load(stages).problems
     assert f"does not run stages of the kind `{kind}`" in problem.message
 
 
-def test_engine_keys_are_one_error(load):
-    [problem] = load("- {id: a, goal: g, with: {x: y}, timeout: 3, on_error: skip}").problems
-    assert "does not run `with`, `timeout` and `on_error`" in problem.message
-
-
-def test_unused_keys_are_kept_with_a_warning(load):
-    loaded = load(top="agents: {judge: {temperature: 0}}\nmodel: openai:x\nowner: me\nx-mine: 1")
-    assert [(problem.level, problem.line) for problem in loaded.problems] == [("warning", n) for n in (7, 8, 9)]
-    assert loaded.workflow.agents == {"judge": {"temperature": 0}}
+def test_unknown_keys_are_kept_with_a_warning(load):
+    loaded = load(top="owner: me\nx-mine: 1")
+    assert [(problem.level, problem.line) for problem in loaded.problems] == [("warning", 7)]
     assert loaded.workflow.model_extra == {"owner": "me", "x-mine": 1}
 
 

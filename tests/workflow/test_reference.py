@@ -8,30 +8,58 @@ import jsonschema
 import pytest
 import yaml
 
+from handrail.workflow.agents import AgentSpec
 from handrail.workflow.expressions import evaluate
 from handrail.workflow.fields import FieldSpec, check_values
 from handrail.workflow.json_schema import editor_schema
 from handrail.workflow.keys import fields_of
+from handrail.workflow.kinds import STAGE_KINDS, AnyStage, Stage
 from handrail.workflow.parser import load_workflow
-from handrail.workflow.schema import Route, Stage, Workflow
+from handrail.workflow.schema import Workflow
+from handrail.workflow.terms import Route
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "workflow-format.md").read_text("utf-8")
+ENGINE_PAGE = (DOCS / "engine-stages.md").read_text("utf-8")
 
 
 def block(language):
     return re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
 
 
-def table(after):
-    rows = re.search(r"^\|-.*\n((?:\|.*\n)+)", PAGE[PAGE.index(after) :], re.MULTILINE)[1].splitlines()
+def table(after, page=PAGE):
+    rows = re.search(r"^\|-.*\n((?:\|.*\n)+)", page[page.index(after) :], re.MULTILINE)[1].splitlines()
     return [[cell.replace("\\|", "|") for cell in row[2:-2].split(" | ")] for row in rows]
 
 
-def test_the_example_is_valid(tmp_path):
-    (tmp_path / "example.md").write_text(block("markdown"), "utf-8")
+@pytest.mark.parametrize(
+    "example", re.findall("```markdown\n(.*?)```", PAGE + ENGINE_PAGE, re.DOTALL), ids=lambda text: text.split()[2]
+)
+def test_the_examples_are_valid(tmp_path, example):
+    (tmp_path / "example.md").write_text(example, "utf-8")
     assert load_workflow(tmp_path / "example.md").problems == ()
-    jsonschema.validate(yaml.safe_load(block("markdown").split("---")[1]), editor_schema())
+    jsonschema.validate(yaml.safe_load(example.split("---")[1]), editor_schema())
+
+
+def test_the_guide_for_the_agent_is_valid(tmp_path):
+    guide = (DOCS.parent / "workflows/write-workflow/references/format.md").read_text("utf-8")
+    examples = re.findall("```yaml\n(.*?)```", guide, re.DOTALL)
+    assert examples
+    for example in examples:
+        (tmp_path / "example.md").write_text(example, "utf-8")
+        assert load_workflow(tmp_path / "example.md").problems == ()
+
+
+@pytest.mark.parametrize("kind", [kind for kind in STAGE_KINDS if kind != "chat"])
+def test_every_key_of_a_kind_is_described(kind):
+    [row] = [row for row in table("## Kinds", ENGINE_PAGE) if row[0] == f"`{kind}`"]
+    shared = {*fields_of(Stage if kind == "agent" else AnyStage), "kind", "timeout", "retries", "on_error"}
+    assert set(re.findall("`(.*?)`", re.sub(r"\(.*?\)", "", row[1]))) == set(fields_of(STAGE_KINDS[kind])) - shared
+
+
+def test_every_key_of_an_agent_is_described():
+    keys = {key for row in table("## Agents", ENGINE_PAGE) for key in re.findall("`(.*?)`", row[0])}
+    assert keys == set(fields_of(AgentSpec))
 
 
 @pytest.mark.parametrize(
@@ -91,6 +119,37 @@ def test_the_published_schema_is_current():
 )
 def test_the_schema_agrees_with_the_parser(write, keys, is_valid):
     file = write(f"- {{id: a, goal: g, {keys}}}\n- {{id: 1, goal: g}}") / "WORKFLOW.md"
+    frontmatter = yaml.safe_load(file.read_text().split("---")[1])
+    assert jsonschema.Draft7Validator(editor_schema()).is_valid(frontmatter) == is_valid
+    assert (load_workflow(file).workflow is not None) == is_valid
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_valid"),
+    [
+        ("kind: set, vars: {n: 0, seen: [], last: null}", True),
+        ("kind: command, run: make, confirm: true, with: {n: 1}, on_error: {goto: b}", True),
+        ("kind: tool, tool: read_file, args: {path: a, limit: 5}, on_error: skip", True),
+        ("kind: parallel, branches: b, join: 1", True),
+        ("kind: loop, body: b, for_each: [1, 2]", True),
+        ("kind: switch, cases: {if: true, to: b}, default: b", True),
+        ("kind: agent, goal: g, override: {temperature: 0}", True),
+        ("kind: human, form: {note: string}, approvers: lead", True),
+        ("kind: wait, seconds: 0.5", True),
+        ("kind: review, reject_to: b", True),
+        ("kind: workflow, workflow: other", True),
+        ("kind: end, status: failed", True),
+        ("kind: end, status: stopped", False),
+        ("kind: command", False),
+        ("kind: command, run: make, checks: make", False),
+        ("kind: command, run: make, on_error: retry", False),
+        ("kind: parallel, branches: b, join: most", False),
+        ("kind: agent, goal: g, override: {colour: red}", False),
+        ("kind: report", False),
+    ],
+)
+def test_the_schema_agrees_on_engine_stages(write, keys, is_valid):
+    file = write(f"- {{id: a, {keys}}}\n- {{id: b, goal: g}}") / "WORKFLOW.md"
     frontmatter = yaml.safe_load(file.read_text().split("---")[1])
     assert jsonschema.Draft7Validator(editor_schema()).is_valid(frontmatter) == is_valid
     assert (load_workflow(file).workflow is not None) == is_valid

@@ -41,18 +41,18 @@ def test_sound_graphs(load, lines):
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("steps.c.status", "no path runs `c` before"),
-        ("steps.b.visits", "no path runs `b` before"),
+        ("steps.c.summary", "no path runs `c` before"),
+        ("steps.b.summary", "no path runs `b` before"),
         ("steps.z.status", "The stages are"),
         ("steps.a.output.cuont", "Did you mean `count`"),
         ("steps.a.output.other", "Declare it under `output`"),
-        ("steps.a.result", "A stage has"),
+        ("steps.a.result", "Use `output`, `summary`"),
         ("steps.write-up.status", "`steps['write-up']`"),
         ("input.level", "Declare it under `inputs`"),
         ("inputs.task", "Did you mean `input`"),
         ("input.task == high", "put text in quotes"),
-        ("system.loop_count", "does not run"),
-        ("vars.x", "does not run"),
+        ("system.loops", "does not exist"),
+        ("vars.x", "in a `set` stage"),
         ("input.task.lower()", "a call is not allowed"),
     ],
 )
@@ -64,5 +64,5 @@ def test_what_an_expression_reads(load, source, words):
 
 
 def test_the_longest_workflow(load):
-    chain = [f"s{n}, if: steps.a.visits, next: s{n + 1}" for n in range(998)]
+    chain = [f"s{n}, if: steps.{f's{n - 1}' if n else 'a'}.summary, next: s{n + 1}" for n in range(998)]
     assert len(load(stages("a, next: s0", *chain, "s998")).require().stages) == 1000

@@ -1,14 +1,22 @@
 """An agent: a template, with instructions, a model and tools of its own."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.parts import Many, Part, Text
+from handrail.workflow.parts import Many, Part, Text, rule
 from handrail.workflow.terms import ToolPattern
 
 Template = Literal["business", "router", "extractor", "judge", "summarizer"]
+History = Annotated[
+    str,
+    rule(
+        re.compile(r"none|last_user|full|last_n:[1-9][0-9]{0,3}").fullmatch,
+        "must be `none`, `last_user`, `full`, or `last_n:` and a number, as in `last_n:6`",
+    ),
+]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -23,7 +31,7 @@ class AgentSpec(Part):
     memory: Literal["stage", "run"] = Field("stage", description="run: it keeps its context from stage to stage")
     labels: dict[Text, str] = Field({}, description="For a router: each label, and when to choose it")
     schema_: dict[Text, FieldSpec] = Field({}, alias="schema", description="For a router: fields to give instead")
-    history: Annotated[str, Field(pattern=r"^(none|last_user|full|last_n:[1-9][0-9]{0,3})$")] = Field(
+    history: History = Field(
         "last_user", description="For a router, what it sees of the chat: none, last_user, last_n:N or full"
     )
     min_confidence: Share = Field(0.0, description="For a router: below this, confidence is low")

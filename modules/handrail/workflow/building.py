@@ -1,5 +1,6 @@
 """From a mapping to a model, with each of pydantic's errors put in the words of the file."""
 
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -37,10 +38,17 @@ _EXAMPLES = {
     "goal": "goal: What this stage must achieve",
     "to": "to: ID-OF-A-STAGE",
     "run": "run: make test",
+    "tool": "tool: read_file",
+    "if": "if: input.amount > 1000",
+    "default": "default: ID-OF-A-STAGE",
+    "vars": "vars: {count: 0}",
+    "branches": "branches: [ONE-STAGE, ANOTHER]",
+    "body": "body: ID-OF-A-STAGE",
+    "workflow": "workflow: NAME",
 }
 
 
-def build(model: type[P], data: dict[str, Any], place: Place, findings: Findings) -> P | None:
+def build(model: type[P], data: object, place: Place, findings: Findings) -> P | None:
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -50,6 +58,18 @@ def build(model: type[P], data: dict[str, Any], place: Place, findings: Findings
             if detail["input"] is not None:
                 findings.error(here, f"{label(here)} {_complaint(detail)}.")
         return None
+
+
+def build_rest(model: type[P], data: dict[str, Any]) -> tuple[P | None, set[str]]:
+    """The model without the keys that have errors, if it can do without them, and those keys."""
+    faulty: set[str] = set()
+    try:
+        return model.model_validate(data), faulty
+    except ValidationError as error:
+        faulty = {str(step) for detail in error.errors() for step in detail["loc"][:1]}
+    with suppress(ValidationError):
+        return model.model_validate({key: value for key, value in data.items() if key not in faulty}), faulty
+    return None, faulty
 
 
 def _complaint(detail: ErrorDetails) -> str:

@@ -20,8 +20,8 @@ MAX_DEPTH = 32
 MAX_VALUES = 100_000
 MAX_REPAIRS = 10
 
-_PROSE = {"description", "goal", "instructions", "review_prompt", "end_conditions", "when", "name"}
-_FREE_TEXT = _PROSE | {"checks", "run", "if", "default"}
+_PROSE = {"description", "goal", "instructions", "review_prompt", "end_conditions", "when", "name", "prompt"}
+_FREE_TEXT = _PROSE | {"checks", "run", "if", "default", "condition", "until", "for_each", "confirm", "idempotency_key"}
 _CUT_BY_COMMENT = re.compile(r"[ \t]+#[^\s#]| # \d")
 _ONE_VALUE = re.compile(r"(?P<lead> *(?:- +)?[\w-]+: +| *- +)(?P<value>\S.*)")
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")

@@ -36,7 +36,7 @@ _ARITHMETIC: dict[type[nodes.Node], Callable[..., Any]] = {
     nodes.Pos: operator.pos,
 }
 _ORDER = {"lt": operator.lt, "lteq": operator.le, "gt": operator.gt, "gteq": operator.ge}
-_LOOKUPS = (nodes.Name, nodes.Getattr, nodes.Getitem)
+LOOKUPS = (nodes.Name, nodes.Getattr, nodes.Getitem)
 _CALLS = {(nodes.Filter, "length"): 0, (nodes.Filter, "default"): 1, (nodes.Test, "matches"): 1}
 _PLAIN = (nodes.Const, nodes.List, nodes.Tuple, nodes.And, nodes.Or, nodes.Not, nodes.Compare, nodes.Operand)
 _ALLOWED = "Use comparisons, `and`, `or`, `not`, `in`, + - * / // %, `| length`, `| default(x)` or `is matches('x')`"
@@ -59,7 +59,7 @@ class _Missing(ValueError):
 
 def evaluate(source: str, scope: Mapping[str, object]) -> object:
     """Messages name types and keys but never values, which may be secret."""
-    tree = _parse(source)
+    tree = parse(source)
     try:
         return _value(tree, scope)
     except _Missing as error:
@@ -71,7 +71,7 @@ def evaluate(source: str, scope: Mapping[str, object]) -> object:
 
 def references(source: str) -> list[Reference]:
     """Everything that the expression reads. Raises ExpressionError when it is malformed."""
-    return [_reference(node) for node in _walk(_parse(source)) if isinstance(node, _LOOKUPS)]
+    return [reference_of(node) for node in _walk(parse(source)) if isinstance(node, LOOKUPS)]
 
 
 def hyphen_hint(source: str) -> str:
@@ -79,8 +79,8 @@ def hyphen_hint(source: str) -> str:
     return f" A `-` subtracts; for a name that has one, write `{match[1]}['{match[2]}']`." if match else ""
 
 
-@lru_cache(maxsize=256)
-def _parse(source: str) -> nodes.Node:
+@lru_cache(maxsize=1024)
+def parse(source: str) -> nodes.Node:
     if len(source) > MAX_LENGTH:
         raise ExpressionError(f"The expression is longer than {MAX_LENGTH:,} characters. Shorten it.")
     try:
@@ -115,14 +115,14 @@ def _syntax(source: str) -> nodes.Node:
 def _walk(node: nodes.Node) -> Iterator[nodes.Node]:
     """A chain of lookups counts as one node."""
     yield node
-    if not isinstance(node, _LOOKUPS):
+    if not isinstance(node, LOOKUPS):
         for child in node.iter_child_nodes():
             yield from _walk(child)
 
 
 def _check(node: nodes.Node) -> None:
-    if isinstance(node, _LOOKUPS):
-        _reference(node)
+    if isinstance(node, LOOKUPS):
+        reference_of(node)
     elif isinstance(node, nodes.Filter | nodes.Test):
         count = _CALLS.get((type(node), node.name))
         if count is None:
@@ -137,16 +137,16 @@ def _check(node: nodes.Node) -> None:
         raise ValueError(f"{'a call' if isinstance(node, nodes.Call) else 'this form'} is not allowed. {_ALLOWED}")
 
 
-def _reference(node: nodes.Node) -> Reference:
+def reference_of(node: nodes.Node) -> Reference:
     match node:
         case nodes.Name(name=name):
             return (name,)
         case nodes.Getattr(node=owner, attr=key):
-            return (*_reference(owner), key)
+            return (*reference_of(owner), key)
         case nodes.Getitem(node=owner, arg=nodes.Const(value=str() | int() as key)):
-            return (*_reference(owner), key)
+            return (*reference_of(owner), key)
         case nodes.Getitem(node=owner, arg=nodes.Neg(node=nodes.Const(value=int() as index))):
-            return (*_reference(owner), -index)
+            return (*reference_of(owner), -index)
     raise ValueError("a lookup is a name followed by `.key`, `['key']` or `[0]`")
 
 
@@ -176,7 +176,7 @@ def _value(node: nodes.Node | None, scope: Mapping[str, object]) -> Any:
         case nodes.BinExpr() | nodes.UnaryExpr():
             return _calculate(node, [_value(operand, scope) for operand in node.iter_child_nodes()])
     assert node is not None
-    return _look_up(_reference(node), scope)
+    return _look_up(reference_of(node), scope)
 
 
 def _look_up(reference: Reference, value: Any) -> Any:
@@ -202,19 +202,23 @@ def _chain(node: nodes.Compare, scope: Mapping[str, object]) -> bool:
 
 def _compare(op: str, left: Any, right: Any) -> bool:
     if op in _ORDER:
-        _expect(right, f"comparing with {_kind(left)}", _kind(_expect(left, "`<` or `>`", "a number", "text")))
+        _expect(right, f"comparing with {kind_of(left)}", kind_of(_expect(left, "`<` or `>`", "a number", "text")))
         return bool(_ORDER[op](left, right))
     if op in ("eq", "ne"):
         return _same(left, right) == (op == "eq")
-    if _kind(_expect(right, "`in`", "text", "a list", "an object")) == "a list":
-        return any(_same(left, item) for item in right) == (op == "in")
-    return (_expect(left, f"looking in {_kind(right)}", "text") in right) == (op == "in")
+    if kind_of(_expect(right, "`in`", "text", "a list", "an object")) == "a list":
+        wanted = dict(left) if isinstance(left, Mapping) else left  # A view is worked out once, not for each item.
+        return any(_same(wanted, item) for item in right) == (op == "in")
+    return (_expect(left, f"looking in {kind_of(right)}", "text") in right) == (op == "in")
 
 
 def _same(left: Any, right: Any) -> bool:
-    if _kind(left) != _kind(right):
+    if kind_of(left) != kind_of(right):
         return False
-    return list(left) == list(right) if _kind(left) == "a list" else bool(left == right)
+    if kind_of(left) == "a list":
+        # Lengths first, or looking for one long list in another would copy it for each item.
+        return len(left) == len(right) and list(left) == list(right)
+    return bool(left == right)
 
 
 def _calculate(node: nodes.Node, operands: list[Any]) -> Any:
@@ -230,12 +234,12 @@ def _calculate(node: nodes.Node, operands: list[Any]) -> Any:
 
 
 def _expect(value: Any, action: str, *kinds: str) -> Any:
-    if _kind(value) not in kinds:
-        raise ValueError(f"{action} needs {' or '.join(kinds)}, not {_kind(value)}")
+    if kind_of(value) not in kinds:
+        raise ValueError(f"{action} needs {' or '.join(kinds)}, not {kind_of(value)}")
     return value
 
 
-def _kind(value: object) -> str:
+def kind_of(value: object) -> str:
     match value:
         case bool():
             return "true or false"

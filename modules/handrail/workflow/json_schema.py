@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from handrail.workflow.kinds import STAGE_KINDS
 from handrail.workflow.schema import MAX_STAGES, Workflow
 
 Schema = dict[str, Any]
@@ -9,6 +10,17 @@ Schema = dict[str, Any]
 # An editor's YAML reads `id: 1` as a number and `run: true` as a boolean, where Handrail keeps the text.
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}
 _WORDS_FOR_BOOLEANS: Schema = {"enum": ["yes", "no", "on", "off"]}
+_EXPRESSION: Schema = {"type": ["string", "number", "boolean", "array", "null"]}
+_WIDER: dict[str, Schema] = {
+    "with": {"additionalProperties": _EXPRESSION},
+    "vars": {"additionalProperties": _EXPRESSION},
+    "for_each": {"anyOf": [{"type": ["string", "array"]}]},
+    "labels": {"additionalProperties": _TEXT},
+    "override": {"anyOf": [{"$ref": "#/$defs/AgentSpec"}]},
+    "on_error": {
+        "anyOf": [{"type": "string", "pattern": "^(fail$|skip$|goto:)"}, {"type": "object", "required": ["goto"]}]
+    },
+}
 
 
 def editor_schema() -> Schema:
@@ -24,9 +36,22 @@ def editor_schema() -> Schema:
     for name, short in short_forms.items():
         defs[name] = {"description": defs[name].pop("description"), "anyOf": [short, defs[name]]}
     root = _part(schema)
-    root["properties"]["stages"] = {**schema["properties"]["stages"], "minItems": 1, "maxItems": MAX_STAGES}
+    stages = {"items": _stage(), "minItems": 1, "maxItems": MAX_STAGES}
+    root["properties"]["stages"] = schema["properties"]["stages"] | stages
     # Draft 7 is the newest that every YAML editor reads in full. `$defs` works in it as a plain JSON pointer.
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Handrail workflow", **root, "$defs": defs}
+
+
+def _stage() -> Schema:
+    """Chosen by `kind`, so that an editor reports the faults of that kind alone."""
+    choices = [
+        {
+            "if": {"properties": {"kind": {"const": kind}}, "required": [] if kind == "chat" else ["kind"]},
+            "then": {"$ref": f"#/$defs/{model.__name__}"},
+        }
+        for kind, model in STAGE_KINDS.items()
+    ]
+    return {"type": "object", "properties": {"kind": {"enum": list(STAGE_KINDS)}}, "allOf": choices}
 
 
 def _part(part: Schema) -> Schema:
@@ -36,7 +61,9 @@ def _part(part: Schema) -> Schema:
     return {
         "description": part["description"],
         "type": "object",
-        "properties": {key: _key(field, key in required) for key, field in part["properties"].items()},
+        "properties": {
+            key: _key(field | _WIDER.get(key, {}), key in required) for key, field in part["properties"].items()
+        },
         "required": required,
         "patternProperties": {"^x-": {}},
         "additionalProperties": False,

@@ -35,9 +35,7 @@ class AnyStage(Part):
     id: StageId = Field(description="What routes call this stage")
     name: str = Field("", description="What people see; the id if left out")
     next: Many[Route] = Field((), description="The allowed routes. With none, the run ends here")
-    if_: Expression | None = Field(
-        None, alias="if", description="An expression. When it is false, the stage is skipped"
-    )
+    if_: Expression | None = Field(None, alias="if", description="An expression. If it is false, the stage is skipped")
     with_: dict[Text, Expression] = Field({}, alias="with", description="Data for the stage, as name: expression")
     network: bool = Field(False, description="Give this stage's commands the network")
     secrets: Many[Variable] = Field((), description="Environment variables to give this stage's commands")

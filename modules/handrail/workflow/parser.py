@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.building import build
 from handrail.workflow.document import read_document
 from handrail.workflow.fields import input_variable
 from handrail.workflow.files import FILE_NAME, Source, read_text
 from handrail.workflow.hints import code, nearest
 from handrail.workflow.keys import tidy
+from handrail.workflow.nodes import as_stages
 from handrail.workflow.problems import Findings, InvalidWorkflowError, Problem, Unreadable
 from handrail.workflow.schema import MAX_STAGES, Workflow
 from handrail.workflow.stages import StageReader
-from handrail.workflow.terms import is_stage_id, name_fault
-from handrail.workflow.validator import check_graph
+from handrail.workflow.terms import name_fault
+from handrail.workflow.validator import check_whole
 
 __all__ = ["InvalidWorkflowError", "Loaded", "Problem", "load_workflow"]
 
@@ -38,14 +40,17 @@ class Loaded:
         return self.workflow
 
 
-def load_workflow(path: Path) -> Loaded:
-    """Load a folder, a WORKFLOW.md or a lone file. Whatever is wrong with it is in `problems`, in order of line."""
+def load_workflow(path: Path, agents: AgentLookup | None = None) -> Loaded:
+    """Load a folder, a WORKFLOW.md or a lone file. Whatever is wrong with it is in `problems`, in order of line.
+
+    `agents` finds those that the file names and does not define.
+    """
     source, findings = Source.at(path), Findings()
     workflow, text = None, ""
     try:
         text = _read(source)
         data, body = read_document(text, findings)
-        workflow = _assemble(data, body, source, findings)
+        workflow = _assemble(data, body, source, agents, findings)
     except Unreadable as error:
         findings.problems.append(error.problem)
     problems = tuple(sorted(findings.problems, key=lambda problem: problem.line))
@@ -69,29 +74,30 @@ def _guess_name(source: Source, text: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def _assemble(data: dict[str, Any], body: str, source: Source, findings: Findings) -> Workflow | None:
+def _assemble(
+    data: dict[str, Any], body: str, source: Source, agents: AgentLookup | None, findings: Findings
+) -> Workflow | None:
     _refuse_other_formats(data, findings)
+    if "nodes" in data:
+        if not _listed(data, "nodes", findings):
+            return None
+        data = as_stages(data, findings)
     data = tidy(Workflow, data, (), findings)
     reader = StageReader(_list_files(source, findings), findings)
-    for index, stage in enumerate(_listed_stages(data, findings)):
+    for index, stage in enumerate(_listed(data, "stages", findings)):
         reader.read(stage, ("stages", index))
     workflow = build(Workflow, {**data, "stages": reader.stages, "body": body}, (), findings)
-    entry, inputs = data.get("entry"), data.get("inputs", {})
-    names = list(inputs) if isinstance(inputs, dict) else None
-    _check_input_names(names or [], findings)
+    _check_input_names(list(inputs) if isinstance(inputs := data.get("inputs"), dict) else [], findings)
     if reader.outlines:
-        check_graph(
-            reader.outlines, str(entry) if isinstance(entry, str) and is_stage_id(entry) else None, names, findings
-        )
+        check_whole(data, reader.outlines, agents, findings)
     return None if findings.errors else workflow
 
 
 def _refuse_other_formats(data: dict[str, Any], findings: Findings) -> None:
     """Its keys mean something else, so there is no use in listing what is wrong with each."""
-    if "nodes" in data:
-        message = "This version of Handrail does not run workflows written as `nodes`. Rewrite them as `stages`."
-        raise Unreadable(message, findings.line(("nodes",)))
-    if nearest("stages", data.keys() - {"tags"}) is None:
+    if "nodes" in data and "stages" in data:
+        raise Unreadable("The file has both `stages` and `nodes`. Keep one of them.", findings.line(("nodes",)))
+    if "nodes" not in data and nearest("stages", data.keys() - {"tags"}) is None:
         raise Unreadable(
             "This is not a Handrail workflow, because it has no `stages`; it may be another product's file. "
             "Add `stages`, or start afresh with `handrail new NAME`.",
@@ -111,14 +117,14 @@ def _list_files(source: Source, findings: Findings) -> dict[str, Path] | None:
         return None
 
 
-def _listed_stages(data: dict[str, Any], findings: Findings) -> list[Any]:
-    stages = data.get("stages")
+def _listed(data: dict[str, Any], key: str, findings: Findings) -> list[Any]:
+    stages = data.get(key)
     if not stages or not isinstance(stages, list):
-        findings.error(("stages",), "`stages` must list at least one stage. Start each with `- id: NAME`.")
+        findings.error((key,), f"`{key}` must list at least one stage. Start each with `- id: NAME`.")
         return []
     if len(stages) > MAX_STAGES:
-        message = f"There are {len(stages):,} stages, and the limit is {MAX_STAGES:,}. Split the workflow."
-        raise Unreadable(message, findings.line(("stages",)))
+        message = f"There are {len(stages):,} {key}, and the limit is {MAX_STAGES:,}. Split the workflow."
+        raise Unreadable(message, findings.line((key,)))
     return stages
 
 

@@ -49,6 +49,8 @@ class Findings:
     def __init__(self) -> None:
         self.lines: dict[Place, int] = {}
         self.stage_ids: dict[int, str] = {}
+        self.written: dict[Place, Place] = {}
+        """Where a file in another dialect has what is read as standing at a place."""
         self.problems: list[Problem] = []
         self.errors = 0
 
@@ -64,12 +66,17 @@ class Findings:
 
     def line(self, place: Place) -> int:
         """The value's line or, where the file leaves it out, the line of what would hold it."""
+        place = place if place in self.lines else self._as_written(place)
         while place and place not in self.lines:
             place = place[:-1]
         return self.lines.get(place, 1)
 
+    def _as_written(self, place: Place) -> Place:
+        size = next((size for size in range(len(place), 0, -1) if place[:size] in self.written), 0)
+        return (*self.written[place[:size]], *place[size:]) if size else place
+
     def _add(self, level: Literal["error", "warning"], place: Place, message: str, line: int | None) -> None:
-        stage = None
+        stage, message = None, message.replace(label(place), label(self._as_written(place)), 1)
         if len(place) > 1 and place[0] == "stages" and isinstance(place[1], int):
             stage = self.stage_ids.get(place[1])
             message = f"Stage {code(stage) if stage else place[1] + 1}: {message}"
@@ -80,7 +87,7 @@ class Findings:
 
 def label(place: Place) -> str:
     """How a message names a value. Its stage is left out, because `Findings` puts that first."""
-    if len(place) > 1 and place[0] == "stages":
+    if len(place) > 1 and place[0] in ("stages", "nodes"):
         place = place[2:]
     text = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
     return code(text.removeprefix(".")) if text else "it"

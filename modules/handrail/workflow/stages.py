@@ -5,14 +5,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from handrail.workflow.building import build
+from handrail.workflow.building import build, build_rest
 from handrail.workflow.files import FILE_NAME, MAX_FOLDER_BYTES, read_text
-from handrail.workflow.hints import code, did_you_mean, listing
+from handrail.workflow.hints import code, did_you_mean, listing, nearest
 from handrail.workflow.keys import fields_of, tidy
 from handrail.workflow.kinds import LATER_KINDS, STAGE_KINDS, AnyStage, CommandStage, GatedStage
 from handrail.workflow.outlines import Outline, is_false, outline_of
 from handrail.workflow.problems import Findings, Place, Unreadable
+from handrail.workflow.stage_rules import check_stage
 
+_OF_AGENTS = ("template", "model", "temperature", "memory", "labels", "schema", "history", "min_confidence")
 _OWN_FILE = re.compile(r"\$\{?WORKFLOW_DIR\}?\"?/([\w./-]+\.\w+)(?=[\s\"';|&)]|$)")
 
 
@@ -36,14 +38,21 @@ class StageReader:
                 self.outlines.append(Outline(place, str(data["id"]), has_unknown_exits=True))
             return
         data = tidy(model, self._without_foreign_keys(model, data, place), place, self._findings)
+        if isinstance(written := data.get("on_error"), dict) and list(written) == ["goto"]:
+            data["on_error"] = f"goto:{written['goto']}"
         if issubclass(model, GatedStage):
             if data.get("review_prompt"):
                 data.setdefault("review", True)
             self._read_instructions(data, place)
         stage = build(model, data, place, self._findings)
         if stage:
-            self._advise(stage, place)
+            check_stage(stage, place, self._findings)
+            self._check_own_files(stage, place)
             self.stages.append(stage)
+        else:
+            rest, faulty = build_rest(model, data)
+            if rest:
+                check_stage(rest, place, self._findings, faulty)
         if isinstance(data.get("id"), str):
             self.outlines.append(outline_of(data, stage, place))
         self._check_output(data.get("output"), (*place, "output"))
@@ -65,7 +74,9 @@ class StageReader:
         kept = {}
         for key, value in data.items():
             owners = [] if key in fields_of(model) else [it for it in STAGE_KINDS if key in fields_of(STAGE_KINDS[it])]
-            if owners:
+            if key in _OF_AGENTS and "override" in fields_of(model):
+                self._findings.error((*place, key), f"{code(key)} belongs to an agent. Move it under `override`.")
+            elif owners and not nearest(key, fields_of(model)):
                 self._findings.error(
                     (*place, key),
                     f"{code(key)} would do nothing in a stage of the kind {code(data.get('kind') or 'chat')}. "
@@ -102,15 +113,11 @@ class StageReader:
                 message = f"the output {code(name)} can't be `secret`, because the model writes it. Remove `secret`."
                 self._findings.error((*place, name, "secret"), message)
 
-    def _advise(self, stage: AnyStage, place: Place) -> None:
+    def _check_own_files(self, stage: AnyStage, place: Place) -> None:
         warn = self._findings.warning
         commands: dict[Place, str] = {("run",): stage.run} if isinstance(stage, CommandStage) else {}
         if isinstance(stage, GatedStage):
             commands = {("checks", index): check.run for index, check in enumerate(stage.checks)}
-            if stage.review_prompt and not stage.review:
-                warn((*place, "review"), "`review` is false, so `review_prompt` is not used. Remove one of them.")
-        if stage.if_ and stage.exits[:1] == (stage.id,):
-            warn((*place, "if"), "a skipped stage takes its first route, which leads back here. Put another first.")
         for where, command in commands.items():
             for name in map(posixpath.normpath, _OWN_FILE.findall(command)):
                 if self._files is not None and name not in self._files:

@@ -42,17 +42,17 @@ def is_stage_id(text: str) -> bool:
     return 0 < len(text) <= 100 and text == text.strip() and text.isprintable()
 
 
-def _as_expression(value: object) -> object:
+def as_expression(value: object) -> object:
     """YAML takes `[1, 'a']` for a list of its own, and JSON gives `0` and `true` as values. Each means what it says."""
     if isinstance(value, list):
-        items = (json.dumps(it, ensure_ascii=False) if type(it) is str else _as_expression(it) for it in value)
+        items = (json.dumps(it, ensure_ascii=False) if type(it) is str else as_expression(it) for it in value)
         return f"[{', '.join(map(str, items))}]"
     if isinstance(value, Unquoted) and value in ("null", "~"):
         return "none"
     return json.dumps(value) if isinstance(value, int | float) else value
 
 
-def _as_confirm(value: object) -> object:
+def as_confirm(value: object) -> object:
     word = str(value).lower()
     return None if word in ("false", "no", "off") else "true" if word in ("true", "yes", "on") else value
 
@@ -68,8 +68,8 @@ def _as_join(value: object) -> object:
 Name = Annotated[str, AfterValidator(_check_name)]
 StageId = Annotated[str, rule(is_stage_id, "must be one line of 1 to 100 visible characters, with no space around it")]
 Count = Annotated[int, Field(ge=1, le=10**12)]
-Expression = Annotated[Text, BeforeValidator(_as_expression)]
-Confirm = Annotated[Expression | None, BeforeValidator(_as_confirm)]
+Expression = Annotated[Text, BeforeValidator(as_expression)]
+Confirm = Annotated[Expression | None, BeforeValidator(as_confirm)]
 Join = Annotated[Literal["all", "any", "none"] | Count, BeforeValidator(_as_join)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 ToolPattern = Annotated[

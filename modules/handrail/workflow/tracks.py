@@ -1,0 +1,96 @@
+"""What may stand in a branch or in a loop's body."""
+
+from handrail.workflow.graph import Graph
+from handrail.workflow.hints import code, listing
+from handrail.workflow.kinds import EffectStage, LoopStage, ParallelStage
+from handrail.workflow.outlines import Outline
+from handrail.workflow.problems import Findings, Place
+
+
+def check_tracks(graph: Graph, findings: Findings) -> None:
+    tracks = _Tracks(graph, findings)
+    for outline in graph.stages.values():
+        if graph.inner[outline.id]:
+            tracks.check(outline)
+
+
+class _Tracks:
+    def __init__(self, graph: Graph, findings: Findings) -> None:
+        self._graph = graph
+        self._findings = findings
+        self._reported: set[Place] = set()
+        stages = graph.stages.items()
+        self._chats = {id for id, it in stages if it.kind == "chat"}
+        self._setters = {id for id, it in stages if it.variables}
+        self._guards = {id for id, it in stages if it.kind in ("human", "review")}
+        self._unsafe = {id for id, it in stages if isinstance(it.stage, EffectStage) and not it.stage.idempotent}
+
+    def check(self, outline: Outline) -> None:
+        stage, inside = outline.stage, self._graph.inside(outline.id)
+        if outline.id in inside:
+            self._report_way_back(outline)
+            return
+        for route in outline.exits:
+            if route.role == "next" and route.to in inside and self._graph.stages[route.to].kind != "end":
+                self._findings.warning(
+                    route.place,
+                    f"{code(route.to)} also runs inside this stage, so it would run more than once. A branch or "
+                    "a body ends at a stage with no `next`; remove the route that leads on from it.",
+                )
+        if not isinstance(stage, ParallelStage | LoopStage):
+            return
+        if stage.retries and (unsafe := sorted(inside & self._unsafe)):
+            remedy = "Remove `retries`, or add `idempotent: true` to each stage that is safe to run twice."
+            self._error((*outline.place, "retries"), f"`retries` would run {listing(unsafe)} again. {remedy}")
+        if stage.on_error == "skip" and (guards := sorted(inside & self._guards)):
+            self._findings.warning(
+                (*outline.place, "on_error"),
+                f"with `skip`, the run goes on even if {listing(guards, 'or')} gave no answer. Use `goto:ID`.",
+            )
+        if isinstance(stage, ParallelStage):
+            self._check_branches(stage)
+            is_concurrent = stage.join == "none" or min(len(stage.branches), stage.max_concurrency or 2) > 1
+        else:
+            is_concurrent = stage.for_each is not None and stage.max_concurrency > 1
+            for id in sorted(inside & self._setters) if is_concurrent else ():
+                for name in self._graph.stages[id].variables:
+                    self._error(
+                        (*self._graph.stages[id].place, "vars", name),
+                        f"several items of {code(stage.id)} could write {code(f'vars.{name}')} at once. "
+                        "Read the loop's `output.results` afterwards, or give it `max_concurrency: 1`.",
+                    )
+        for id in sorted(inside & self._chats) if is_concurrent else ():
+            self._error(
+                (*self._graph.stages[id].place, "kind"),
+                f"{code(stage.id)} runs it beside other stages, and there is only one chat. Give it `kind: agent`.",
+            )
+
+    def _check_branches(self, stage: ParallelStage) -> None:
+        graph = self._graph
+        tracks = {f"the branch {code(first)}": {first} for first in sorted(graph.inner[stage.id])}
+        if stage.join == "none":
+            tracks = {f"what follows {code(stage.id)}": graph.onward[stage.id], **tracks}
+        writers: dict[str, str] = {}
+        for track, firsts in tracks.items() if self._setters else ():
+            for id in sorted(graph.reach(firsts) & self._setters):
+                for name in graph.stages[id].variables:
+                    if (other := writers.setdefault(name, track)) != track:
+                        self._error(
+                            (*graph.stages[id].place, "vars", name),
+                            f"{other} and {track} could both write {code(f'vars.{name}')}. Give each its own variable.",
+                        )
+
+    def _report_way_back(self, outline: Outline) -> None:
+        graph, what = self._graph, "a branch" if outline.kind == "parallel" else "the body"
+        first = min(id for id in graph.inner[outline.id] if outline.id in graph.reach([id]))
+        self._error(
+            (*outline.place, "branches" if outline.kind == "parallel" else "body"),
+            f"{what} that starts at {code(first)} leads back to {code(outline.id)}, which would nest without end. "
+            "End it at a stage with no `next`; this stage then goes on, or repeats, by itself.",
+        )
+
+    def _error(self, place: Place, message: str) -> None:
+        """Once for each place, however many stages are around it."""
+        if place not in self._reported:
+            self._reported.add(place)
+            self._findings.error(place, message)
