@@ -2,6 +2,11 @@
 
 import asyncio
 import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from handrail.app.hosting.tools import PauseForUser
 from handrail.app.hosting.turns import HostedTurns
@@ -16,10 +21,11 @@ from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
 from handrail.chat.loop import Loop, TurnLimitError
 from handrail.llm.messages import AssistantMessage
-from handrail.plugin.commands import COMMANDS, Command, Compact
+from handrail.plugin.commands import COMMANDS, Amend, Command, Compact, Respond
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.run.events import Reason
 from handrail.stages.context import RunContext
+from handrail.stages.engine import Engine
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.tool import Access
 
@@ -38,60 +44,121 @@ class Conversation:
         self._workflows = WorkflowPlugin(context, state.host.tools if state.host else [it.name for it in self._tools])
         self.hosted = HostedTurns(state, context, self._workflows)
         self._steering = Steering(state, context, self._workflows)
+        self._engine = Engine(context, self._workflows.clearance, feed.stir.set)
+        self._turn_task: asyncio.Task[None] | None = None
+        self._taking = asyncio.Lock()
+        self._has_mail = False
+        self._draining = False
+        """An amendment waits for the engine's visits to end, so no more are begun."""
 
     async def handle(self, command: Command, *, taken: int | None = None) -> list[Fact]:
         """Log what the command does, or raise `UsageError`. Any work that follows from it is left for `work`."""
         await self._journal.settled()
         if isinstance(command, Compact):
             await self._compact()
-        facts = [*(self._keep_draft() if command.interrupts else []), *await self._steering.decide(command)]
-        await self._journal.commit(*facts, taken=taken)
+        elif isinstance(command, Respond):
+            await self._engine.keep_time()
+        decision, facts = await self._steering.decide(command), list[Fact]()
+
+        def decide() -> list[Fact]:
+            facts.extend([*(self._keep_draft() if command.interrupts else []), *decision()])
+            return facts
+
+        await self._journal.decide(decide, taken=taken)
         return facts
 
-    async def work(self) -> None:
-        """Go on until there is nothing to do, or a person is needed.
+    async def work(self, patience: float = math.inf) -> None:
+        """Go on until there is nothing to do, a person is needed, or the next timer is over `patience` seconds off.
 
-        Cancelling it is like a crash: the log stays as it is, and the next call carries on. To stop the turn for good,
-        handle an `Interrupt` afterwards.
+        The chat's turn and the engine run side by side. Cancelling this is like a crash: the log stays as it is, and
+        the next call carries on. To stop for good, handle an `Interrupt` afterwards.
         """
-        while True:
-            await self.take_inbox()
-            await self._context.person.grant_open()
-            if not self.state.has_work:
-                if self.state.host:
-                    await self.hosted.keep_up()
-                return
-            turn, alarm = asyncio.create_task(self._turn()), asyncio.create_task(self._wait_for_interruption())
+        with self._context.store.bells.listening(self.state.id) as bell:
+            listener = asyncio.create_task(self._listen(bell))
             try:
-                done, _ = await asyncio.wait([turn, alarm], return_when=asyncio.FIRST_COMPLETED)
+                await self._supervise(patience)
             finally:
-                turn.cancel()
-                alarm.cancel()
-                await asyncio.gather(turn, alarm, return_exceptions=True)
-            for task in done:
-                task.result()
+                listener.cancel()
+                await asyncio.gather(listener, self._end_turn_task(), self._engine.halt(), return_exceptions=True)
+        if self.state.host:
+            await self.hosted.keep_up()
 
-    async def take_inbox(self, *, mid_turn: bool = False) -> None:
-        for number, command in await self._inbox():
-            if mid_turn and command.interrupts:
+    async def take_inbox(self, may_take: Callable[[Command], bool] = lambda _: True) -> None:
+        """In order, up to the first that may not be taken now."""
+        async with self._taking:
+            for number, command in await self._inbox():
+                if not may_take(command):
+                    return
+                self._draining = isinstance(command, Amend) and self._engine.at_work
+                if self._draining:
+                    return
+                try:
+                    await self.handle(command, taken=number)
+                except (StoreError, BusyError):
+                    raise
+                except HandrailError as error:
+                    self._feed.watcher.on_refused(number, error)
+                    await self._journal.commit(Notice(text=str(error), level="error"), taken=number)
+
+    async def _supervise(self, patience: float) -> None:
+        state, stir = self.state, self._feed.stir
+        self._has_mail = True
+        while True:
+            stir.clear()
+            if self._turn_task and self._turn_task.done():
+                turn, self._turn_task, self._has_mail = self._turn_task, None, True
+                turn.result()
+            if self._has_mail or (self._draining and not self._engine.at_work):
+                await self._read_mail()
+            await self._context.person.grant_open()
+            if self._turn_task is None and self._steering.keep_turn():
+                await self._journal.decide(self._steering.keep_turn)
+            if self._turn_task is None and state.turn_has_work and (state.host or state.in_turn):
+                self._turn_task = asyncio.create_task(self._turn())
+                self._turn_task.add_done_callback(lambda _: stir.set())
+            due = await self._engine.step(draining=self._draining)
+            delay = None if due is None else due - time.time()
+            if stir.is_set():
+                continue
+            lingers = delay is not None and (state.has_work or (delay <= patience and not state.requests.open))
+            if not (lingers or self._turn_task or self._engine.at_work or self._draining):
                 return
-            try:
-                await self.handle(command, taken=number)
-            except (StoreError, BusyError):
-                raise
-            except HandrailError as error:
-                self._feed.watcher.on_refused(number, error)
-                await self._journal.commit(Notice(text=str(error), level="error"), taken=number)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(delay):
+                    await stir.wait()
+
+    async def _read_mail(self) -> None:
+        """A turn takes its own mail between rounds. Only what cuts it short, or answers another, can't wait."""
+        self._has_mail = False
+        if not (commands := [command for _, command in await self._inbox()]):
+            self._draining = False
+        elif any(command.interrupts for command in commands):
+            await self._end_turn_task()
+            if any(isinstance(command, Amend) for command in commands):
+                await self._engine.halt()
+            await self.take_inbox()
+        elif self._turn_task is None:
+            await self.take_inbox()
+        elif not self._taking.locked():
+            await self.take_inbox(lambda command: isinstance(command, Respond))
+
+    async def _listen(self, bell: asyncio.Event) -> None:
+        while await bell.wait():
+            bell.clear()
+            self._has_mail = True
+            self._feed.stir.set()
+
+    async def _end_turn_task(self) -> None:
+        if turn := self._turn_task:
+            turn.cancel()
+            await asyncio.wait([turn])
+            self._turn_task = None
+            if not turn.cancelled():
+                turn.result()
 
     async def _inbox(self) -> list[tuple[int, Command]]:
         items = await self._context.store.inbox(self.state.id)
         return [(number, COMMANDS.validate_json(item)) for number, item in items]
-
-    async def _wait_for_interruption(self) -> None:
-        with self._context.store.bells.listening(self.state.id) as bell:
-            while not any(command.interrupts for _, command in await self._inbox()):
-                await bell.wait()
-                bell.clear()
 
     async def _turn(self) -> None:
         reason: Reason = "error"
@@ -101,7 +168,9 @@ class Conversation:
             if self.state.host:
                 await self.hosted.settle(await self._agent())
                 return
-            await Loop(self._context.chat, await self._agent()).run(lambda: self.take_inbox(mid_turn=True))
+            await Loop(self._context.chat, await self._agent()).run(
+                partial(self.take_inbox, lambda it: not it.interrupts)
+            )
             ended = TurnEnded()
         except Suspended:
             return
@@ -115,7 +184,7 @@ class Conversation:
             _log.exception("A turn of conversation %s failed", self.state.id)
             detail = f"Handrail hit a fault of its own ({type(error).__name__}); see handrail.log in the data folder."
             ended = TurnEnded(reason="error", detail=detail)
-        await self._journal.decide(lambda: self._steering.end_turn(ended, reason, ended.detail or "The turn ended."))
+        await self._journal.decide(lambda: self._steering.end_turn(ended, reason))
 
     async def _agent(self) -> Agent:
         context, model = self._context, self._context.model()

@@ -27,7 +27,8 @@ class Digest(Value):
     served: bool = False
     """A server worked on it last."""
     unfinished: bool = False
-    """It has a turn that could go on. If it is not busy too, that turn was cut short."""
+    """It has work that could go on. If it is not busy too, that work was cut short."""
+    wake_at: float | None = None
 
     def as_of(self, listing: Listing, *, busy: bool) -> "Digest":
         now = {"workspace": str(listing.workspace), "updated_at": timestamp(listing.updated_at), "busy": busy}
@@ -49,4 +50,5 @@ def digest_of(state: Standing) -> Digest:
         waiting=bool(state.requests.open),
         served=state.served,
         unfinished=state.has_work,
+        wake_at=state.wake_at,
     )

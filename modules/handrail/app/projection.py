@@ -50,7 +50,8 @@ def _of_thread(fact: chat.ThreadFact, seq: int) -> Shown:
     match fact:
         case chat.MessageAdded(message=message):
             files = [file.model_dump() for file in fact.attachments]
-            return "message", {"origin": message.origin, "text": fact.shown, "key": fact.key, "attachments": files}
+            about = {"key": fact.key, "attachments": files, "speaker": fact.speaker}
+            return "message", {"origin": message.origin, "text": fact.shown, **about}
         case chat.Replied(message=reply):
             calls = [
                 {"key": f"{seq}.{index}", "name": call.name, "arguments": call.arguments}
@@ -73,16 +74,29 @@ def _of_run(fact: run.RunFact) -> Shown:
     progress, review = "workflow_progress", "workflow_review_progress"
     match fact:
         case run.RunStarted(workflow=workflow):
-            about = _fields(fact, "hash", "task", "inputs", "started_by", "user", "approved")
+            about = _fields(fact, "hash", "task", "inputs", "started_by", "user", "approved", "revision")
+            if fact.parent:
+                about |= _fields(fact, "parent", "parent_hash", "amended_by", "vars")
             return progress, {"step": "started", "workflow": workflow.name, **about}
         case run.StageOpened():
-            return progress, {"step": "entered"}
+            return progress, {"step": "entered", "thread": fact.thread or None, **_fields(fact, "scope", "values")}
+        case run.Routed():
+            return progress, {"step": "routed", **_fields(fact, "label", "confidence", "reason", "route", "chosen")}
+        case run.EffectStarted():
+            return progress, {"step": "effect_started", **_fields(fact, "arguments", "key")}
+        case run.EffectReused():
+            return progress, {"step": "effect_reused", "key": fact.key}
+        case run.StageErrored():
+            return progress, {"step": "errored", "detail": fact.detail, "retrying": fact.retry_at is not None}
+        case run.StageCancelled():
+            return progress, {"step": "cancelled"}
         case run.StageSkipped():
             return progress, {"step": "skipped", "stage": fact.stage}
         case run.Reminded():
             return progress, {"step": "reminded"}
         case run.StageFinished():
-            return progress, {"step": "finished", **fact.report.model_dump(), **_fields(fact, "verdict", "by")}
+            how = _fields(fact, "verdict", "by", "status", "vars")
+            return progress, {"step": "finished", **fact.report.model_dump(), **how}
         case run.RunResumed():
             return progress, {"step": "resumed", "fresh": fact.fresh}
         case run.ReportMade():
@@ -117,6 +131,8 @@ def _of_conversation(fact: base.Fact) -> Shown:
             return "request", fact.request.model_dump(mode="json")
         case requests.Answered():
             return "answer", {"request_id": fact.request_id, **fact.answer.model_dump()}
+        case requests.Endorsed():
+            return "endorsement", {"request_id": fact.request_id, **fact.answer.model_dump()}
         case requests.Withdrawn():
             return "request_withdrawn", {"request_id": fact.request_id}
     return "internal", {}

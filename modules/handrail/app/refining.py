@@ -22,6 +22,7 @@ from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, T
 from handrail.workflow.document import read_document
 from handrail.workflow.hints import code, listing
 from handrail.workflow.importers.draft import Draft, document
+from handrail.workflow.kinds import GatedStage
 from handrail.workflow.parts import as_json
 from handrail.workflow.problems import Findings
 
@@ -43,7 +44,7 @@ class _Proposal(Arguments):
 async def refine(draft: Draft, model: Model, prompts: Prompts) -> tuple[Draft, Sequence[Gate]]:
     """The draft with the gates added, and those gates. Raises `ModelError` if the model gives no valid proposal."""
     workflow = draft.load().require()
-    share = model.context_tokens // 4
+    share, stages = model.context_tokens // 4, [it for it in workflow.stages if isinstance(it, GatedStage)]
     task = prompts.render(
         "refine",
         description=clip_tokens(workflow.description, share // 4),
@@ -51,10 +52,10 @@ async def refine(draft: Draft, model: Model, prompts: Prompts) -> tuple[Draft, S
         files=list(draft.files)[:100],
         stages={
             stage.id: clip_tokens(f"{stage.goal}\n{stage.instructions or ''}".strip(), share // len(workflow.stages))
-            for stage in workflow.stages
+            for stage in stages
         },
     )
-    tool = _Propose(draft, [stage.id for stage in workflow.stages])
+    tool = _Propose(draft, [stage.id for stage in stages])
     threads = Threads()
 
     def fold(events: list[Event], _: int | None) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -39,8 +40,22 @@ class Standing:
 
     @property
     def has_work(self) -> bool:
+        run, wake_at = self.runs.live, self.wake_at
+        return self.turn_has_work or bool(run and run.engine_has_work) or bool(wake_at and wake_at <= time.time())
+
+    @property
+    def turn_has_work(self) -> bool:
         """For Handrail. In a host's turn, that is only to finish a call to one of its tools."""
-        return bool(self._open_calls if self.host else self.in_turn) and not self.requests.open
+        return bool(self._open_calls if self.host else self.in_turn or self.turn_is_due) and not self.requests.own
+
+    @property
+    def turn_is_due(self) -> bool:
+        run = self.runs.current
+        return run is not None and (run.chat is not None if run.live else run.owes_turn)
+
+    @property
+    def wake_at(self) -> float | None:
+        return run.wake_at if (run := self.runs.current) else None
 
     def apply(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -69,7 +84,7 @@ class Standing:
     def snapshot(self, *, busy: bool) -> Snapshot:
         run = self.runs.current
         snapshot = take_snapshot(self.id, self.seq, run, self.requests.open.values(), self.usage)
-        artifacts = tuple(islice(_artifacts(run_folder(self._home, run.id)), _ARTIFACTS_LISTED)) if run else ()
+        artifacts = tuple(islice(_artifacts(run_folder(self._home, run.first_id)), _ARTIFACTS_LISTED)) if run else ()
         host = self.host.host if self.host else None
         return snapshot.model_copy(update={"busy": busy, "artifacts": artifacts, "host": host})
 

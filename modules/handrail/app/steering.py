@@ -1,6 +1,7 @@
 """What each of a person's commands does to the log."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
 
 from handrail.app.state import State
@@ -14,65 +15,93 @@ from handrail.chat.events import CallObserved, MessageAdded
 from handrail.llm.messages import UserMessage
 from handrail.plugin import commands as c
 from handrail.plugin.activation import already_running, prepare
+from handrail.plugin.amendment import prepare_amendment
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.plugin.progress import describe_library, describe_run
 from handrail.run import rules
 from handrail.run.events import Reason
 from handrail.run.state import Run
+from handrail.stages.access import check_own_say
 from handrail.stages.context import RunContext
+
+Decision = Callable[[], list[Fact]]
 
 
 class Steering:
-    """Used only while the loop is not running or is between rounds, so the state holds still while it decides."""
+    """Used while the chat's loop is not running or is between rounds. The engine may commit at any time."""
 
     def __init__(self, state: State, context: RunContext, workflows: WorkflowPlugin) -> None:
         self._state = state
         self._context = context
         self._workflows = workflows
 
-    async def decide(self, command: c.Command) -> list[Fact]:
-        """The facts to log. Raises `UsageError` if the command can't be carried out."""
+    async def decide(self, command: c.Command) -> Decision:
+        """Do the slow part now, and leave the rest for the commit. Either raises `UsageError` to refuse."""
         match command:
             case c.Typed(key=str(key)) if key in self._state.message_keys:
-                return []
+                return list
             case c.Say():
-                return self._say(command)
+                return lambda: self._say(command)
             case c.Activate():
                 return await self._activate(command)
             case c.Respond():
-                return answer(self._state.requests, command, self._context.model())
+                return lambda: answer(self._state, command, self._context.model())
             case c.Resume():
-                return self._resume()
+                return self._resume
             case c.Restart():
                 return await self._restart(command)
+            case c.Amend():
+                return await self._amend(command)
             case c.Pass():
-                return self._pass(command)
+                return lambda: self._pass(command)
             case c.Interrupt():
-                return self.end_turn(TurnEnded(reason="interrupted"), "paused", "The turn was interrupted.")
+                return lambda: self._interrupt("paused", "The turn was interrupted.")
             case c.Deactivate():
-                return self._deactivate()
+                return self._deactivate
             case c.Save(name=name):
                 return await self._save(name)
             case c.Show(what=what):
-                return [Notice(text=await self._show(what))]
+                notice = Notice(text=await self._show(what))
+                return lambda: [notice]
             case c.Observe():
-                return self._observe(command)
+                return lambda: self._observe(command)
             case c.Compact():
-                return []
+                return list
 
-    def end_turn(self, ended: TurnEnded, reason: Reason, detail: str) -> list[Fact]:
-        """Close whatever is open, so that the next message finds a sound history. A live run stops."""
+    def keep_turn(self) -> list[Fact]:
+        """While the loop is not running: begin a turn that the run calls for, or end one that has nothing to say."""
+        state, main = self._state, self._state.main
+        if state.host or state.requests.own:
+            return []
+        if not main.in_turn:
+            return [TurnStarted()] if state.turn_is_due else []
+        return [] if main.open_calls or self._workflows.wants_reply(main) else [TurnEnded()]
+
+    def end_turn(self, ended: TurnEnded, reason: Reason) -> list[Fact]:
+        """After the loop. A turn that broke off takes the run with it, if the run was at a stage of the chat's."""
+        state = self._state
+        if ended.reason == "finished" and self._workflows.holds_turn(state.main):
+            return []
+        at_stage = self._context.current is not None
+        stopped = rules.stop(self._context.run, reason, ended.detail or "The turn ended.") if at_stage else []
+        return self._dropping_open_work(*stopped, *([ended] if state.main.in_turn else []))
+
+    def _interrupt(self, reason: Reason, detail: str) -> list[Fact]:
         run = self._state.runs.live
-        stopped = rules.stop(run, reason, detail, "person" if ended.reason == "interrupted" else None) if run else []
-        return [*self._drop_open_work(), *stopped, *([ended] if self._state.main.in_turn else [])]
+        stopped = rules.stop(run, reason, detail, "person") if run else []
+        return self._dropping_open_work(*stopped, *([TurnEnded(reason="interrupted")] * self._state.main.in_turn))
 
     def _say(self, say: c.Say) -> list[Fact]:
         check_speakable(self._state)
         check_message(say, self._context.model())
-        waiting = next(iter(self._state.requests.open.values()), None)
+        requests = self._state.requests
+        waiting = next(iter(requests.own), None)
+        # Where several ask at once, or only certain words will do, it is not plain that a message is the answer.
+        if waiting is None and len(requests.open) == 1:
+            waiting = next((it for it in requests.open.values() if it.kind == "question" and not it.strict), None)
         if waiting and waiting.kind == "question":
             respond = c.Respond(request_id=waiting.id, text=self._with_files(say.text, say), user=say.user)
-            return answer(self._state.requests, respond, self._context.model())
+            return answer(self._state, respond, self._context.model())
         facts = self._as_typed(say)
         if waiting:
             facts.append(Notice(text="The agent will read that once you have approved or refused its request."))
@@ -86,9 +115,9 @@ class Steering:
         observed = CallObserved(name=seen.name, arguments=arguments, text=text, failed=seen.failed)
         return [observed, *rules.on_work(run)]
 
-    async def _activate(self, activate: c.Activate) -> list[Fact]:
+    async def _activate(self, activate: c.Activate) -> Decision:
         if already_running(self._state.runs, activate.name):
-            return [Notice(text=describe_run(self._state.runs.live))]
+            return lambda: [Notice(text=describe_run(self._state.runs.current))]
         check_message(activate, self._context.model())
         library, request = self._workflows.library, self._state.main.request
         path = Path(activate.path) if activate.path else (await asyncio.to_thread(library.get, activate.name)).path
@@ -96,17 +125,25 @@ class Steering:
         task = activate.task or (request.text if request and not request.text.startswith("/workflow") else "")
         task = self._with_files(task, activate)
         started = await self._prepare(path, task, activate.inputs, activate.user, activate.approved)
-        return [*self._drop_open_work(), *self._as_typed(activate), *started]
+        return lambda: self._dropping_open_work(*self._as_typed(activate), *started)
 
-    async def _restart(self, restart: c.Restart) -> list[Fact]:
+    async def _restart(self, restart: c.Restart) -> Decision:
         """From the workflow as it is now, since mending it is the usual reason; if it is gone, from the pinned copy."""
         run = self._run()
         origin = Path(run.start.origin)
         path = origin if origin.exists() else self._context.pins / run.start.hash
         inputs = run.start.inputs | self._context.secret_inputs(run)
         started = await self._prepare(path, run.start.task, inputs, restart.user, ())
-        stopped = rules.stop(run, "cancelled", "It was restarted.", "person")
-        return [*self._drop_open_work(), *stopped, *self._steer("restarted", run), *started]
+
+        def decide() -> list[Fact]:
+            stopped = rules.stop(self._run(), "cancelled", "It was restarted.", "person")
+            return self._dropping_open_work(*stopped, *self._steer("restarted", run), *started)
+
+        return decide
+
+    async def _amend(self, amend: c.Amend) -> Decision:
+        revise = await prepare_amendment(self._context, self._workflows, self._run(), amend)
+        return lambda: self._dropping_open_work(*self._steer("amended", self._run()), *revise(self._run()))
 
     def _resume(self) -> list[Fact]:
         run = self._state.runs.current
@@ -114,25 +151,29 @@ class Steering:
             return []
         run = self._run()
         resumed = rules.resume(run)
-        return [*self._drop_open_work(), *self._steer("resumed", run), *resumed] if resumed else []
+        return self._dropping_open_work(*self._steer("resumed", run), *resumed) if resumed else []
 
     def _pass(self, command: c.Pass) -> list[Fact]:
         run = self._run()
+        if not (run.active and run.visit.is_chat):
+            check_own_say(self._context, run.start, "have a stage passed by hand")
         passed = rules.override(run, command.route, command.user)
-        return [*self._drop_open_work(), *self._steer("passed", run), *passed]
+        if not run.visit.is_chat:
+            return passed
+        return self._dropping_open_work(*self._steer("passed", run), *passed)
 
     def _deactivate(self) -> list[Fact]:
         if not (self._state.runs.live or self._state.main.in_turn):
             return [Notice(text="Nothing is running.")]
-        return self.end_turn(TurnEnded(reason="interrupted"), "cancelled", "The user stopped it.")
+        return self._interrupt("cancelled", "The user stopped it.")
 
-    async def _save(self, name: str) -> list[Fact]:
+    async def _save(self, name: str) -> Decision:
         if self._state.runs.live:
             raise ConflictError("A workflow is running. Let it finish, or stop it, before you save one.")
         if any(entry.name == name for entry in await asyncio.to_thread(self._workflows.library.entries)):
             raise ConflictError(f"The library already has a workflow called {name}. Choose another name.")
         how = UserMessage(text=self._context.chat.prompts.render("save-workflow", workflow=name), origin="handrail")
-        return [*self._tell(f"/workflow save {name}", by_user=True), MessageAdded(message=how)]
+        return lambda: [*self._tell(f"/workflow save {name}", by_user=True), MessageAdded(message=how)]
 
     async def _show(self, what: str) -> str:
         if what == "library":
@@ -147,6 +188,7 @@ class Steering:
         tools = self._workflows.tool_names
         return await prepare(
             self._context,
+            self._workflows.library,
             path,
             task=task,
             inputs=inputs,
@@ -179,7 +221,8 @@ class Steering:
     def _add(self, message: MessageAdded) -> list[Fact]:
         return [message] if self._state.main.in_turn else [TurnStarted(), message]
 
-    def _drop_open_work(self) -> list[Fact]:
+    def _dropping_open_work(self, *then: Fact) -> list[Fact]:
+        """Close whatever the chat's agent has open, so that the next message finds a sound history."""
         repeatable = {tool.name for tool in self._workflows.tools() if tool.repeatable}
-        withdrawn = [Withdrawn(request_id=name) for name in self._state.requests.open]
-        return [*withdrawn, *abandon(self._state.main, repeatable)]
+        withdrawn = [Withdrawn(request_id=request.id) for request in self._state.requests.own]
+        return [*withdrawn, *abandon(self._state.main, repeatable), *(fact for fact in then if fact not in withdrawn)]

@@ -1,12 +1,17 @@
 """What can be said of a command without holding its conversation, so that a sender can be refused at once."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 from handrail.app.standing import Standing
-from handrail.base.errors import ConflictError, TooLargeError, UsageError
+from handrail.base.errors import ConflictError, ForbiddenError, TooLargeError, UsageError
 from handrail.base.events import Fact
-from handrail.base.requests import Answer, Answered, Requests
+from handrail.base.requests import Answer, Answered, Endorsed, Request
 from handrail.base.text import estimate_tokens
 from handrail.llm.model import Model
+from handrail.plugin.activation import check_given
 from handrail.plugin.commands import Activate, Respond, Say
+from handrail.workflow.fields import FieldSpec
 
 
 def check_message(command: Say | Activate, model: Model) -> None:
@@ -20,21 +25,71 @@ def check_speakable(standing: Standing) -> None:
         raise ConflictError(f"This conversation's agent runs in {standing.host.host}. Write to it there.")
 
 
-def answer(requests: Requests, respond: Respond, model: Model) -> list[Fact]:
-    """The facts that settle the request; none if it has this very answer already."""
-    given = Answer(approve=respond.approve, text=respond.text, remember=respond.remember, by=respond.user)
-    if requests.answers.get(respond.request_id) == given:
+def answer(standing: Standing, respond: Respond, model: Model) -> list[Fact]:
+    """The facts that settle the request or count toward its quorum; none if it has this very answer already."""
+    requests, name = standing.requests, respond.request_id
+    request, earlier = requests.all.get(name), requests.answers.get(name)
+    if request and respond.approve and _is_among(respond.user, request.approved_by):
         return []
-    request = requests.open.get(respond.request_id)
-    if request is None:
-        why = "has been answered otherwise" if respond.request_id in requests.answers else "no longer needs an answer"
-        raise ConflictError(f"Request {respond.request_id} {why}.")
-    if request.kind == "question" and not (respond.text or "").strip():
-        raise UsageError(f"This is a question, so answer it with text: {request.prompt}")
-    if request.kind != "question" and respond.approve is None:
-        raise UsageError(f"Approve or reject this; text alone is neither: {request.prompt}")
+    if request is None or not (earlier or name in requests.open):
+        raise ConflictError(f"Request {name} no longer needs an answer.")
+    if earlier:
+        with suppress(UsageError):
+            if _as_answer(request, respond, standing) == earlier:
+                return []
+        raise ConflictError(f"Request {name} has been answered otherwise.")
+    _check_right(request, respond, standing.owner)
+    given = _as_answer(request, respond, standing)
     _check_size(respond.text or "", model)
-    return [Answered(request_id=request.id, answer=given)]
+    if given.approve and len(request.approved_by) + 1 < request.quorum:
+        return [Endorsed(request_id=name, answer=given)]
+    return [Answered(request_id=name, answer=given)]
+
+
+def may_answer(request: Request, user: str) -> bool:
+    """Whether a request that is for approvers is for this one."""
+    if request.approvers is None or _is_among(user, [request.barred or ""]):
+        return False
+    return not request.approvers or _is_among(user, request.approvers)
+
+
+def _check_right(request: Request, respond: Respond, owner: str | None) -> None:
+    """The owner may always refuse, as they may stop the run."""
+    withdraws = respond.approve is False and _is_among(respond.user, [owner or ""])
+    if request.approvers is None or withdraws or may_answer(request, respond.user):
+        return
+    if _is_among(respond.user, [request.barred or ""]):
+        raise ForbiddenError("You started this run, so someone else has to approve it.")
+    raise ForbiddenError(f"This is for {', '.join(request.approvers)} to answer.")
+
+
+def _as_answer(request: Request, respond: Respond, standing: Standing) -> Answer:
+    approve, text = respond.approve, respond.text
+    if respond.fields and not request.fields:
+        raise UsageError("Fields fill in a form, and this request is not one.")
+    if request.kind == "question":
+        if not (text := text or "").strip():
+            raise UsageError(f"This is a question, so answer it with text: {request.prompt}")
+        if request.strict:
+            approve, text = None, text.strip().casefold()
+            if text not in request.options:
+                raise UsageError(f"Answer with one of: {', '.join(request.options)}.")
+    elif request.kind == "form" and approve is None and (respond.fields or not text):
+        approve = True
+    elif approve is None:
+        do = "Fill in its fields, or reject it" if request.kind == "form" else "Approve or reject this"
+        raise UsageError(f"{do}; text alone is neither: {request.prompt}")
+    fields = _filled_in(request, respond, standing) if approve else {}
+    return Answer(approve=approve, text=text, remember=respond.remember, by=respond.user, fields=fields)
+
+
+def _filled_in(request: Request, respond: Respond, standing: Standing) -> dict[str, object]:
+    specs = {name: FieldSpec.model_validate(spec) for name, spec in request.fields.items()}
+    return check_given(specs, respond.fields, standing.workspace, "field")
+
+
+def _is_among(user: str, names: Iterable[str]) -> bool:
+    return any(user.casefold() == name.casefold() for name in names)
 
 
 def _check_size(text: str, model: Model) -> None:

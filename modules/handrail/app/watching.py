@@ -1,19 +1,37 @@
 """Telling the outside what a held conversation is doing."""
 
+import asyncio
 import logging
+import time
 from pathlib import Path
 
 from handrail.app.state import State
 from handrail.base.errors import HandrailError
-from handrail.base.events import Event, TurnEnded
+from handrail.base.events import MAIN, Event, TurnEnded
 from handrail.base.files import replace_file
 from handrail.chat.events import Replied
+from handrail.run.events import RunEnded
+
+_ENGINE_STEP_SECONDS = 0.25
+"""The engine may do thousands of stages in a second, so the file follows those no faster than this."""
 
 _log = logging.getLogger(__name__)
 
 
 def snapshot_file(home: Path, conversation_id: str) -> Path:
     return home / "workflow_states" / f"{conversation_id}.json"
+
+
+def drop_drafts(drafts: dict[str, str], event: Event) -> None:
+    """Those that the event has finished, or that nobody will finish now."""
+    match event.fact:
+        case Replied(thread=thread):
+            drafts.pop(thread, None)
+        case TurnEnded():
+            drafts.pop(MAIN, None)
+        case RunEnded():
+            for thread in drafts.keys() - {MAIN}:
+                del drafts[thread]
 
 
 class Watcher:
@@ -40,15 +58,17 @@ class Feed:
         self._state = state
         self.watcher = watcher
         self._path = snapshot_file(home, state.id)
-        self._written: object = None
+        self.stir = asyncio.Event()
+        """Set by each commit."""
+        self._written: tuple[object, object] = (None, None)
+        self._written_at = 0.0
+        self._later: asyncio.TimerHandle | None = None
 
     def on_commit(self, events: list[Event], taken: int | None) -> None:
         self._state.apply(events)
+        self.stir.set()
         for event in events:
-            if isinstance(event.fact, Replied):
-                self.drafts.pop(event.fact.thread, None)
-            elif isinstance(event.fact, TurnEnded):
-                self.drafts.clear()
+            drop_drafts(self.drafts, event)
         self.write_snapshot(busy=True)
         try:
             self.watcher.on_events(self._state, events)
@@ -64,10 +84,21 @@ class Feed:
     def write_snapshot(self, *, busy: bool) -> None:
         """For people and scripts. Nothing reads it back, so a failure to write it stops nothing."""
         run = self._state.runs.current
-        standing = run and (run.id, run.status, run.moved_seq, busy)
-        if standing != self._written:
-            try:
-                replace_file(self._path, self._state.snapshot(busy=busy).model_dump_json(indent=2) + "\n")
-                self._written = standing
-            except OSError as error:
-                _log.warning("Can't write %s: %s", self._path, error)
+        standing = run and (run.id, run.status, run.moved_seq, busy), run and (run.spent.steps, len(run.history))
+        if standing == self._written:
+            return
+        if standing[0] == self._written[0] and time.monotonic() < self._written_at + _ENGINE_STEP_SECONDS:
+            self._later = self._later or asyncio.get_running_loop().call_later(_ENGINE_STEP_SECONDS, self._catch_up)
+            return
+        if self._later:
+            self._later.cancel()
+        self._later = None
+        try:
+            replace_file(self._path, self._state.snapshot(busy=busy).model_dump_json(indent=2) + "\n")
+            self._written, self._written_at = standing, time.monotonic()
+        except OSError as error:
+            _log.warning("Can't write %s: %s", self._path, error)
+
+    def _catch_up(self) -> None:
+        self._written_at = 0.0
+        self.write_snapshot(busy=True)

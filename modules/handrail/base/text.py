@@ -1,6 +1,7 @@
 """Fitting text into a budget, and keeping secrets out of it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 
 def clip(text: str, limit: int) -> str:
@@ -32,3 +33,15 @@ def mask(text: str, secrets: Mapping[str, str]) -> str:
         if value:
             text = text.replace(value, f"[secret:{name}]")
     return text
+
+
+def scrub(value: Any, secrets: Mapping[str, str]) -> Any:
+    """Plain data with its secrets masked, and with no text that is not valid Unicode."""
+    match value:
+        case str():
+            return mask(value.encode(errors="replace").decode(), secrets)
+        case dict():
+            return {scrub(key, {}): scrub(item, secrets) for key, item in value.items()}
+        case list() | tuple():
+            return [scrub(item, secrets) for item in value]
+    return value

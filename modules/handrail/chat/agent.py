@@ -33,6 +33,7 @@ class Agent:
     plugins: Sequence[Plugin] = ()
     person: Person | None = None
     """Whom its calls may ask. Without one, a call that needs permission fails."""
+    temperature: float | None = None
 
     def access_now(self) -> Access:
         access = self.access

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from handrail.base.errors import BusyError, HandrailError, StoreError
-from handrail.base.events import Fact
+from handrail.base.events import MAIN, Fact
 from handrail.base.requests import Answer, Ask, Suspended
 from handrail.base.text import clip_tokens, mask, one_line
 from handrail.base.values import explain
@@ -92,15 +92,15 @@ def failure(error: Exception, *facts: Fact) -> Outcome:
     return Outcome(f"Error ({error.code}; {retry}): {error}", error=error.code, facts=facts)
 
 
-def abandon(thread: Thread, repeatable: Collection[str]) -> list[Fact]:
-    """Results for the main thread's open calls, when the turn is cut short."""
+def abandon(thread: Thread, repeatable: Collection[str], name: str = MAIN) -> list[Fact]:
+    """Results for a thread's open calls, when the turn is cut short."""
     not_run = ToolError("interrupted", "The turn moved on without this call. Make it again if need be.", retry=True)
     facts: list[Fact] = []
     for call in thread.open_calls:
         unknown = call.key == thread.started and call.wire.name not in repeatable
         outcome = failure(_cut_short() if unknown else not_run)
         result = ToolResult(call_id=call.wire.id, text=outcome.text, error=outcome.error)
-        facts.append(CallFinished(key=call.key, result=result))
+        facts.append(CallFinished(thread=name, key=call.key, result=result))
     return facts
 
 

@@ -32,6 +32,8 @@ class MessageAdded(ThreadFact):
     attachments: tuple[Attachment, ...] = ()
     typed: str | None = None
     """The user's own words, where the model's copy also lists the attachments."""
+    speaker: str | None = None
+    """The named agent whose answer it carries, with the answer itself in `typed`."""
 
     @property
     def shown(self) -> str:

@@ -89,6 +89,7 @@ class Loop:
             messages=tuple(thread.messages),
             cache_key=journal.conversation_id,
             guide=self._guide() if agent.model.guided else None,
+            temperature=agent.temperature,
         )
 
     def _guide(self) -> Guide:

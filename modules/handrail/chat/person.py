@@ -1,18 +1,24 @@
 """Asking a person, in a way that survives a restart."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from handrail.base.events import Fact
 from handrail.base.requests import Answer, Answered, Ask, Request, Requested, Requests, Suspended
 from handrail.store.journal import Journal
 
 
+@dataclass(frozen=True)
 class Person:
-    def __init__(self, journal: Journal, requests: Requests, *, grant_all: bool = False) -> None:
-        self._journal = journal
-        self._requests = requests
-        self._grant_all = grant_all
+    journal: Journal
+    requests: Requests
+    grant_all: bool = False
+    on_behalf: Callable[[], tuple[str, str]] | None = None
+    """The visit and the stage that ask, if the engine does. It raises once they no longer want to know."""
 
     async def ask(self, key: str, ask: Ask) -> Answer:
         """The answer to what was asked under `key`. While there is none, this raises `Suspended`."""
-        requests = self._requests
+        requests = self.requests
         request_id = requests.ids.get(key, "")
         if request_id in requests.answers:
             return requests.answers[request_id]
@@ -20,16 +26,19 @@ class Person:
             raise Suspended
         if ask.scope in requests.granted:
             return Answer(approve=True, remember=True)
-        request = Request(id=f"{self._journal.conversation_id}.q{requests.count + 1}", **dict(ask))
-        await self._journal.commit(Requested(key=key, request=request))
+        await self.journal.decide(lambda: [self._request(key, ask)])
         await self.grant_open()
-        if request.id in requests.open:
+        if requests.ids[key] not in requests.answers:
             raise Suspended
-        return requests.answers[request.id]
+        return requests.answers[requests.ids[key]]
 
     async def grant_open(self) -> None:
         """Under `--yes`, grant the permissions that are waiting. Each is logged like any other answer."""
-        if self._grant_all:
-            answer = Answer(approve=True, by="--yes")
-            waiting = [request.id for request in self._requests.open.values() if request.scope]
-            await self._journal.commit(*(Answered(request_id=request_id, answer=answer) for request_id in waiting))
+        if self.grant_all and self.requests.open:
+            answer, waiting = Answer(approve=True, by="--yes"), self.requests.open.values()
+            await self.journal.decide(lambda: [Answered(request_id=it.id, answer=answer) for it in waiting if it.scope])
+
+    def _request(self, key: str, ask: Ask) -> Fact:
+        visit, stage = self.on_behalf() if self.on_behalf else (None, ask.stage)
+        name = f"{self.journal.conversation_id}.q{self.requests.count + 1}"
+        return Requested(key=key, request=Request(id=name, **dict(ask) | {"stage": stage}), visit=visit)

@@ -81,6 +81,8 @@ class Thread:
             case MessageAdded(message=message):
                 if message.origin == "user":
                     self.request, self.request_seq, self.asked_seq = message, event.seq, event.seq
+                    # Only the main thread has turns. On any other, each task is one.
+                    self.replies = self.replies if event.fact.thread == MAIN else 0
                 self._held.append(message)
             case Replied(message=reply, context_tokens=counted):
                 self._show(reply)

@@ -23,6 +23,7 @@ class ModelRequest:
     messages: Sequence[Message]
     cache_key: str | None = None
     guide: Guide | None = None
+    temperature: float | None = None
 
 
 @dataclass(frozen=True)

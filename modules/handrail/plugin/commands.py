@@ -48,10 +48,22 @@ class Respond(_Command):
     approve: bool | None = None
     text: str | None = None
     remember: bool = False
+    fields: dict[str, Any] = {}
 
 
 class Resume(_Command):
     do: Literal["resume"] = "resume"
+
+
+class Amend(_Command):
+    """Go on under an edited definition: a folder or file, the text of a WORKFLOW.md, or edits to the pinned one."""
+
+    do: Literal["amend"] = "amend"
+    path: str | None = None
+    source: str | None = None
+    edits: tuple[dict[str, Any], ...] = ()
+    hash: str | None = None
+    """Of the definition that was edited. The amendment is refused if the run has another by now."""
 
 
 class Save(_Command):
@@ -100,7 +112,19 @@ class Pass(_Command):
 
 
 Command = Annotated[
-    Say | Activate | Respond | Resume | Save | Show | Compact | Observe | Interrupt | Deactivate | Restart | Pass,
+    Say
+    | Activate
+    | Respond
+    | Resume
+    | Amend
+    | Save
+    | Show
+    | Compact
+    | Observe
+    | Interrupt
+    | Deactivate
+    | Restart
+    | Pass,
     Field(discriminator="do"),
 ]
 

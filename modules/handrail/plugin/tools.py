@@ -74,6 +74,7 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
         request = self._context.chat.threads[MAIN].request
         facts = await prepare(
             self._context,
+            self._library,
             entry.path,
             task=request.text if request else "",
             inputs=arguments.inputs or {},

@@ -2,12 +2,22 @@
 
 from typing import Any, Literal, TypedDict
 
-from handrail.base.events import Fact
+from handrail.base.events import MAIN, Fact
 from handrail.base.values import Value
+from handrail.workflow.agents import AgentSpec
+from handrail.workflow.kinds import SomeStage
 from handrail.workflow.schema import Workflow
 
 Actor = Literal["person", "agent"]
 Reason = Literal["max_rounds", "rejected", "budget", "idle", "paused", "cancelled", "error"]
+Ending = Literal["done", "skipped", "failed", "rejected"]
+"""How a visit was left: `skipped` and `failed` by `on_error`, `rejected` along `reject_to`."""
+ScopeKind = Literal["flow", "branch", "pass", "item"]
+
+
+class Definition(Value):
+    workflow: Workflow
+    hash: str
 
 
 class Report(Value):
@@ -46,16 +56,91 @@ class RunStarted(RunFact):
     user: str
     approved: tuple[str, ...] = ()
     """Stages that were signed off in advance."""
+    workflows: dict[str, Definition] = {}
+    """Those that `workflow` stages run, at any depth, by name."""
+    agents: dict[str, AgentSpec] = {}
+    """Each stage's agent as it was at the start, with the stage's overrides, by `place_of`."""
+    revision: int = 1
+    parent: str | None = None
+    """The run that this one amends."""
+    parent_hash: str | None = None
+    amended_by: str | None = None
+    vars: dict[str, Any] = {}
+    """What the amendment sets."""
+
+    def every_workflow(self) -> dict[str, Workflow]:
+        """By the name that `place_of` takes."""
+        return {"": self.workflow} | {name: it.workflow for name, it in self.workflows.items()}
+
+    def every_stage(self) -> list[SomeStage]:
+        return [stage for workflow in self.every_workflow().values() for stage in workflow.stages]
 
 
 class StageSkipped(RunFact):
     TYPE = "stage_skipped"
     stage: str
+    scope: str = ""
 
 
 class StageOpened(VisitFact):
     TYPE = "stage_opened"
     scope: str = ""
+    thread: str = MAIN
+    values: dict[str, Any] = {}
+    items: tuple[Any, ...] = ()
+    fault: str | None = None
+    audit: bool = False
+
+
+class ScopeOpened(VisitFact):
+    TYPE = "scope_opened"
+    scope: str
+    kind: ScopeKind
+    detached: bool = False
+    workflow: str = ""
+    inputs: dict[str, Any] = {}
+
+
+class ScopeClosed(RunFact):
+    TYPE = "scope_closed"
+    scope: str
+
+
+class EffectStarted(VisitFact):
+    """A command or a call is about to run. From here on it may have had its effect."""
+
+    TYPE = "effect_started"
+    arguments: dict[str, Any] = {}
+    key: str
+
+
+class EffectReused(VisitFact):
+    """Its key has a stored result, so nothing was run."""
+
+    TYPE = "effect_reused"
+    key: str
+
+
+class Routed(VisitFact):
+    TYPE = "routed"
+    label: str | None
+    confidence: float
+    reason: str
+    route: str | None
+    chosen: str | None = None
+    """The router's own label, where its confidence was low."""
+
+
+class StageErrored(VisitFact):
+    TYPE = "stage_errored"
+    detail: str
+    unknown: bool = False
+    """Its effect may have happened all the same."""
+    retry_at: float | None = None
+
+
+class StageCancelled(VisitFact):
+    TYPE = "stage_cancelled"
 
 
 class StageSurveyed(VisitFact):
@@ -123,6 +208,15 @@ class StageFinished(VisitFact):
     verdict: Literal["pass", "override"] | None = None
     by: str | None = None
     """Who overrode the gate."""
+    status: Ending = "done"
+    vars: dict[str, Any] = {}
+
+
+class RunSettled(RunFact):
+    """The engine can do nothing more until a person answers, the chat's stage ends, or `wake_at` comes."""
+
+    TYPE = "run_settled"
+    wake_at: float | None = None
 
 
 class RunEnded(RunFact):

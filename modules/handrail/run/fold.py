@@ -1,12 +1,13 @@
-"""From events to the state of runs. Nothing is decided here: see `rules.py`."""
+"""From events to the state of runs. Nothing is decided here: see `rules.py` and `moves.py`."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
-from handrail.base.events import MAIN, Claimed, Event, Fact, ModelUsed, TurnEnded
+from handrail.base.events import Claimed, Event, Fact, ModelUsed, TurnEnded, TurnStarted
 from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.run import events as e
-from handrail.run.state import Attempt, Finished, Run, Visit
+from handrail.run import fold_visits as visits
+from handrail.run.state import ROOT, Run, Scope
 
 
 class Runs:
@@ -15,6 +16,7 @@ class Runs:
     def __init__(self) -> None:
         self.all: dict[str, Run] = {}
         self._current = ""
+        self._in_turn = False
 
     @property
     def current(self) -> Run | None:
@@ -27,49 +29,64 @@ class Runs:
     def apply(self, event: Event) -> None:
         fact = event.fact
         if isinstance(fact, e.RunStarted):
-            self.all[fact.run_id] = Run(fact, clock=event.at, moved_seq=event.seq, start_seq=event.seq)
+            self.all[fact.run_id] = begin(fact, event.seq, event.at, self.all.get(fact.parent or ""))
         if isinstance(fact, e.RunStarted | e.RunResumed):
             self._current = fact.run_id
-        if isinstance(fact, TurnEnded):
-            self.all |= {run.id: replace(run, in_turn=False) for run in self.all.values() if run.end and run.in_turn}
+        if isinstance(fact, TurnStarted | TurnEnded):
+            self._in_turn = isinstance(fact, TurnStarted)
+            over = (run for run in self.all.values() if run.end and (run.in_turn or run.owes_turn))
+            self.all |= {run.id: replace(run, in_turn=False, owes_turn=False) for run in over}
         if run := self.current:
-            self.all[run.id] = apply(run, event)
+            run = apply(run, event)
+            if isinstance(fact, e.RunEnded) and not self._in_turn:
+                run = replace(run, in_turn=False, owes_turn=fact.status == "done" and run.start.started_by == "agent")
+            self.all[run.id] = run
+
+
+def begin(started: e.RunStarted, seq: int = 0, at: float = 0, parent: Run | None = None) -> Run:
+    """A revision goes on from where its parent stood, under its own definition."""
+    if parent is None:
+        root = Scope(ROOT, "flow", ROOT, inputs=started.inputs)
+        return Run(started, clock=at, moved_seq=seq, scopes={ROOT: root}, start_seq=seq, first_id=started.run_id)
+    root = replace(parent.scopes[ROOT], inputs=started.inputs, vars={**parent.scopes[ROOT].vars, **started.vars})
+    run = replace(
+        parent, start=started, start_seq=seq, reused=len(parent.history), scopes={**parent.scopes, ROOT: root}
+    )
+    return _resume(run, Event(seq, at, started), fresh=False)
 
 
 def preview(run: Run, facts: Iterable[Fact]) -> Run:
     """The run as it would be once `facts` were logged."""
     for fact in facts:
-        run = apply(run, Event(run.moved_seq, run.clock, fact))
+        run = _fold(run, Event(run.moved_seq, run.clock, fact))
     return run
 
 
 def apply(run: Run, event: Event) -> Run:
-    fact = event.fact
-    if isinstance(fact, ModelUsed | e.RunFact | Claimed | Requested | Answered | Withdrawn):
+    if event.at != run.clock and isinstance(
+        event.fact, e.RunFact | ModelUsed | Claimed | Requested | Answered | Withdrawn
+    ):
         run = _tick(run, event)
-    match fact:
+    return _fold(run, event)
+
+
+def _fold(run: Run, event: Event) -> Run:
+    match fact := event.fact:
+        case e.VisitFact() | e.StageSkipped() | e.ScopeClosed():
+            return visits.apply(run, fact, event)
         case ModelUsed() if run.in_turn:
             return _count(run, fact)
-        case Requested(request=request) if run.live:
-            return replace(run, waits=run.waits | {request.id})
-        case Answered(request_id=request_id) | Withdrawn(request_id=request_id):
-            return replace(run, waits=run.waits - {request_id})
-        case e.StageSkipped(stage=stage):
-            return replace(run, skipped=(*(other for other in run.skipped if other != stage), stage))
-        case e.StageOpened():
-            return _open(run, fact, event.seq)
-        case e.StageFinished():
-            visit = next(visit for visit in run.active if visit.id == fact.visit)
-            history = (*run.history, Finished(visit, fact.report, fact.verdict))
-            return replace(run, active=tuple(other for other in run.active if other is not visit), history=history)
-        case e.VisitFact():
-            return _on_visit(run, fact)
+        case Requested() if run.live:
+            return replace(run, waits={**run.waits, fact.request.id: fact.visit})
+        case Answered(request_id=name) | Withdrawn(request_id=name) if name in run.waits:
+            return replace(run, waits={key: it for key, it in run.waits.items() if key != name}, settled=None)
+        case e.RunSettled():
+            return replace(run, settled=fact)
         case e.RunEnded():
-            active = tuple(replace(visit, attempt=None) for visit in run.active)
-            return replace(run, end=fact, active=active, moved_seq=event.seq)
-        case e.RunResumed(fresh=fresh):
-            run = replace(run, end=None, in_turn=True, resumes=run.resumes + 1, moved_seq=event.seq)
-            return _forgive(run) if fresh else run
+            active = {name: replace(visit, attempt=None) for name, visit in run.active.items()}
+            return replace(run, end=fact, active=active, moved_seq=event.seq if run.chat else run.moved_seq)
+        case e.RunResumed():
+            return _resume(run, event, fresh=fact.fresh)
     return run
 
 
@@ -83,57 +100,29 @@ def _tick(run: Run, event: Event) -> Run:
 
 def _count(run: Run, used: ModelUsed) -> Run:
     active = run.active
-    if run.live and used.thread == MAIN and used.purpose == "reply":
-        visit = run.visit
-        active = (replace(visit, rounds=visit.rounds + 1, reminders=0 if used.calls else visit.reminders), *active[1:])
+    visit = next((visit for visit in active.values() if visit.thread == used.thread and not visit.error), None)
+    if run.live and visit and used.purpose == "reply":
+        counted = replace(visit, rounds=visit.rounds + 1, reminders=0 if used.calls else visit.reminders)
+        active = {**active, visit.id: counted}
     return replace(run, active=active, spent=replace(run.spent, usage=run.spent.usage + used.usage))
 
 
-def _open(run: Run, opened: e.StageOpened, seq: int) -> Run:
-    visit = Visit(opened.visit, run.workflow.stage(opened.stage), opened.scope, seq)
+def _resume(run: Run, event: Event, *, fresh: bool) -> Run:
+    """What had failed is tried again, and only that. A timer goes on from where it was."""
+    active = {}
+    for name, visit in run.active.items():
+        if visit.error or (fresh and visit.stage.kind != "wait"):
+            visit = replace(visits.tried_anew(visit, event.at), errors=0)
+        active[name] = replace(visit, rounds=0, rejections=0, reminders=0) if fresh else visit
+    forgiven = replace(run.spent, steps=run.spent.steps - len(active)) if fresh else run.forgiven
     return replace(
         run,
-        active=(*run.active, visit),
-        skipped=tuple(stage for stage in run.skipped if stage != opened.stage),
-        moved_seq=seq,
-        spent=replace(run.spent, steps=run.spent.steps + 1),
+        end=None,
+        in_turn=True,
+        settled=None,
+        resumes=run.resumes + 1,
+        moved_seq=event.seq,
+        clock=event.at,
+        active=active,
+        forgiven=forgiven,
     )
-
-
-def _forgive(run: Run) -> Run:
-    active = tuple(replace(visit, rounds=0, rejections=0, reminders=0) for visit in run.active)
-    return replace(run, active=active, forgiven=replace(run.spent, steps=run.spent.steps - len(active)))
-
-
-def _on_visit(run: Run, fact: e.VisitFact) -> Run:
-    for visit in run.active:
-        if visit.id == fact.visit:
-            if isinstance(fact, e.StageSurveyed) and fact.protected:
-                run = replace(run, baselines={visit.stage.id: fact.protected, **run.baselines})
-            return replace(run, active=tuple(_change(v, fact) if v is visit else v for v in run.active))
-    return run
-
-
-def _change(visit: Visit, fact: e.VisitFact) -> Visit:
-    attempt = visit.attempt
-    match fact:
-        case e.StageSurveyed(files=files):
-            return replace(visit, surveyed=True, files=files)
-        case e.Reminded():
-            return replace(visit, reminders=visit.reminders + 1)
-        case e.Worked():
-            return replace(visit, reminders=0)
-        case e.ReportMade(key=key, report=report):
-            return replace(visit, attempt=Attempt(key, report), last_report=report)
-        case e.CheckRan() if attempt:
-            return replace(visit, attempt=replace(attempt, checks=(*attempt.checks, fact)))
-        case e.ReviewStarted() if attempt:
-            return replace(visit, attempt=replace(attempt, reviewing=True))
-        case e.Reviewed() if attempt:
-            return replace(visit, attempt=replace(attempt, reviewing=False, review=fact))
-        case e.SignedOff(by=by) if attempt:
-            return replace(visit, attempt=replace(attempt, signed_by=by))
-        case e.ReportRefused(by=by):
-            rejections = visit.rejections + (by == "reviewer")
-            return replace(visit, attempt=None, refusals=(*visit.refusals, fact), rejections=rejections)
-    return visit

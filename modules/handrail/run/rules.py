@@ -1,7 +1,7 @@
-"""The rules of a run. Each takes a state and an input, and returns the facts to log or raises `Refusal`.
+"""The rules of the gate, and of a run's limits. Each takes a state and an input, and returns facts or raises `Refusal`.
 
-A stage is left only through `finish` or `override`. `finish` looks at nothing but what the log says of the current
-report, so code that does the gate's work can't open the gate by leaving a step out.
+An agent's stage is left only through `finish` or `override`. `finish` looks at nothing but what the log says of the
+current report, so code that does the gate's work can't open the gate by leaving a step out.
 """
 
 from collections.abc import Mapping
@@ -10,11 +10,11 @@ from typing import Literal
 from handrail.base.errors import ConflictError
 from handrail.base.events import Fact
 from handrail.run import events as e
-from handrail.run.fold import preview
-from handrail.run.routes import arrive, is_done
-from handrail.run.state import Run, Visit
-from handrail.workflow.fields import FieldError, check_values
-from handrail.workflow.schema import Stage
+from handrail.run.fold import begin, preview
+from handrail.run.moves import Moves
+from handrail.run.state import ROOT, Run, Visit
+from handrail.workflow.fields import FieldError, FieldSpec, check_values
+from handrail.workflow.kinds import AnyStage, EndStage, GatedStage
 
 MAX_REMINDERS = 2
 
@@ -30,45 +30,55 @@ class Refusal(ConflictError):
 
 
 def start(started: e.RunStarted) -> list[Fact]:
-    facts = arrive(as_started([started]), started.workflow.entry)
-    if is_done(facts):
+    moves = Moves(begin(started)).arrive(ROOT, started.workflow.entry, audited=True)
+    if moves.is_done:
         raise Refusal("nothing_to_do", f"With these inputs every stage of {started.workflow.name} would be skipped.")
-    return [started, *facts]
+    return [started, *moves.facts]
 
 
 def as_started(facts: list[Fact]) -> Run:
     """The run that `start`'s facts begin, before any of them has moved it."""
     assert isinstance(facts[0], e.RunStarted)
-    return Run(facts[0], clock=0, moved_seq=0)
+    return begin(facts[0])
+
+
+def output_fields(run: Run, visit: Visit) -> dict[str, FieldSpec]:
+    return run.agent(visit).own_output() | visit.gated.output
 
 
 def receive_report(
-    run: Run, key: str, summary: str, route: str | None, stage_id: str | None, output: Mapping[str, object]
-) -> list[Fact]:
-    stage = run.visit.stage
+    run: Run,
+    visit: Visit,
+    key: str,
+    summary: str,
+    route: str | None,
+    stage_id: str | None,
+    output: Mapping[str, object],
+) -> e.ReportMade:
+    stage, fields = visit.stage, output_fields(run, visit)
     if stage_id and stage_id != stage.id:
         raise Refusal("wrong_stage", f"The run is at stage {stage.id!r}, not {stage_id!r}. Report that one.")
     if not summary.strip():
         raise Refusal("bad_report", "The summary is empty. Say what you did, and what shows that it is right.")
     route = _choose(stage, route, "next_stage_id")
     try:
-        values = check_values(stage.output, output) if stage.output and is_gated(stage, route) else {}
+        values = check_values(fields, output) if fields and is_gated(stage, route) else {}
     except FieldError as error:
         raise Refusal("bad_output", f"`output` does not fit. {error}") from error
     report = e.Report(summary=summary.strip(), route=route, output=values)
-    return [e.ReportMade(**run.here, key=key, report=report)]
+    return e.ReportMade(**run.where(visit), key=key, report=report)
 
 
-def is_gated(stage: Stage, route: str | None) -> bool:
+def is_gated(stage: AnyStage, route: str | None) -> bool:
     return all(allowed.gate for allowed in stage.next if allowed.to == route)
 
 
-def next_step(run: Run) -> Step | None:
+def next_step(run: Run, visit: Visit) -> Step | None:
     """What the current report has yet to pass; None when nothing is left."""
-    stage, attempt = run.visit.stage, run.visit.attempt
+    stage, attempt = visit.gated, visit.attempt
     if attempt is None:
         raise Refusal("no_report", "No report is at the gate.")
-    gated, final = is_gated(stage, attempt.report.route), needs_final_review(run)
+    gated, final = is_gated(stage, attempt.report.route), needs_final_review(run, visit)
     if gated and [check.exit_code for check in attempt.checks] != [0] * len(stage.checks):
         return "checks"
     review = attempt.review
@@ -79,52 +89,57 @@ def next_step(run: Run) -> Step | None:
     return None
 
 
-def needs_final_review(run: Run) -> bool:
+def needs_final_review(run: Run, visit: Visit) -> bool:
     """Whether the run would end with the current report, and must then be audited whole."""
-    visit, attempt = run.visit, run.visit.attempt
-    if attempt is None:
+    if (attempt := visit.attempt) is None:
         return False
-    reviewed = visit.stage.review and is_gated(visit.stage, attempt.report.route)
-    return bool(reviewed or run.workflow.end_conditions) and is_done(_leave(run, attempt.report, None))
+    reviewed = visit.gated.review and is_gated(visit.stage, attempt.report.route)
+    return bool(reviewed or run.workflow.end_conditions) and _ends_run(run, visit, attempt.report)
 
 
-def refuse(run: Run, by: Literal["protect", "check", "reviewer", "person"], feedback: str) -> list[Fact]:
-    visit = run.visit
-    facts: list[Fact] = [e.ReportRefused(**run.here, by=by, feedback=feedback)]
-    if by == "reviewer" and visit.rejections + 1 >= visit.stage.max_rejections:
-        detail = f"The reviewer rejected stage {visit.stage.id} {visit.rejections + 1} times. Last: {feedback}"
-        facts += stop(run, "rejected", detail)
-    return facts
+def refuse(run: Run, visit: Visit, by: Literal["protect", "check", "reviewer", "person"], feedback: str) -> list[Fact]:
+    moves = Moves(run).add(e.ReportRefused(**run.where(visit), by=by, feedback=feedback))
+    if by == "reviewer" and visit.rejections + 1 >= visit.gated.max_rejections:
+        times = visit.rejections + 1
+        moves.stop("rejected", f"The reviewer rejected stage {visit.stage.id} {times} times. Last: {feedback}")
+    return moves.facts
 
 
-def finish(run: Run) -> list[Fact]:
-    if not run.live:
-        raise Refusal("run_ended", "The run has ended, so the report no longer counts.")
-    if step := next_step(run):
+def finish(run: Run, visit: Visit) -> list[Fact]:
+    if step := next_step(run, visit):
         raise Refusal("gate_shut", f"The report has not passed its {step}.")
-    attempt = run.visit.attempt
-    assert attempt is not None
-    return _leave(run, attempt.report, "pass" if attempt.review else None)
+    assert visit.attempt is not None
+    report, review = visit.attempt.report, visit.attempt.review
+    audited = bool(review and review.final) and _ends_run(run, visit, report)
+    return Moves(run).leave(visit, report, verdict="pass" if review else None, audited=audited).facts
+
+
+def outage(run: Run, visit: Visit, detail: str, now: float) -> list[Fact]:
+    """Neither a pass nor a rejection, so `on_error: skip` is no way past the gate."""
+    return stop(run, "error", detail) if visit.is_chat else Moves(run).fail(visit, detail, now, skip=False).facts
 
 
 def override(run: Run, route: str | None, by: str) -> list[Fact]:
     """A person passes the stage by hand: along the route that they name, else the one last reported or the only one."""
-    facts = [] if run.live else resume(run)
-    run = preview(run, facts)
-    stage, last = run.visit.stage, run.visit.last_report
-    forward = [allowed.to for allowed in stage.next if allowed.gate]
+    target = run.visit.id if run.active else ""
+    moves = Moves(run).add(*([] if run.live else resume(run)))
+    visit = moves.run.active[target]
+    stage, last = visit.stage, visit.last_report
+    forward = [to for to in stage.exits if is_gated(stage, to)]
     route = route or (last.route if last else forward[0] if len(forward) == 1 else None)
     report = e.Report(
         summary=last.summary if last else "Passed by hand, with no report.",
         route=_choose(stage, route, "the stage to go to"),
-        output=last.output if last else {},
+        output=last.output if last else dict(visit.values) if isinstance(stage, EndStage) else {},
     )
-    return [*facts, *_leave(run, report, "override", by)]
+    if isinstance(stage, EndStage):
+        return moves.end_workflow(visit, report, verdict="override", by=by).facts
+    audited = isinstance(stage, GatedStage) and _ends_run(moves.run, visit, report)
+    return moves.leave(visit, report, verdict="override", by=by, audited=audited).facts
 
 
-def limit_reached(run: Run, now: float) -> list[Fact]:
+def limit_reached(run: Run, visit: Visit, now: float) -> list[Fact]:
     """Asked before each of the agent's replies, so a report in the last allowed round has already counted."""
-    visit = run.visit
     if visit.rounds >= run.max_rounds(visit):
         return stop(
             run, "max_rounds", f"Stage {visit.stage.id} did not pass within its limit of rounds ({visit.rounds})."
@@ -134,35 +149,37 @@ def limit_reached(run: Run, now: float) -> list[Fact]:
 
 def over_budget(run: Run, now: float) -> list[Fact]:
     budget, spent, forgiven = run.workflow.budget, run.spent, run.forgiven
-    if spent.steps - forgiven.steps > budget.steps:
+    if run.steps_left < 0:
         return stop(run, "budget", f"The run used its budget of stage visits ({budget.steps}).")
+    if budget.tokens is budget.cost is budget.seconds is None:
+        return []
     for cap, used, unit in (
         (budget.tokens, spent.usage.tokens - forgiven.usage.tokens, "tokens"),
         (budget.cost, (spent.usage.cost or 0) - (forgiven.usage.cost or 0), "USD"),
-        (budget.seconds, spent.seconds - forgiven.seconds + now - run.clock, "seconds"),
+        (budget.seconds, seconds_used(run, now), "seconds"),
     ):
         if cap is not None and used >= cap:
             return stop(run, "budget", f"The run used its budget of {cap:,.10g} {unit}.")
     return []
 
 
-def on_silence(run: Run) -> list[Fact]:
+def seconds_used(run: Run, now: float) -> float:
+    return run.spent.seconds - run.forgiven.seconds + (now - run.clock if run.status == "running" else 0)
+
+
+def on_silence(run: Run, visit: Visit) -> list[Fact]:
     """The agent stopped without a call: remind it, or give up."""
-    visit = run.visit
     if visit.reminders < MAX_REMINDERS:
-        return [e.Reminded(**run.here)]
+        return [e.Reminded(**run.where(visit))]
     return stop(run, "idle", f"The agent stopped without reporting stage {visit.stage.id}, despite two reminders.")
 
 
 def on_work(run: Run) -> list[Fact]:
-    return [e.Worked(**run.here)] if run.visit.reminders else []
+    return [e.Worked(**run.where(visit))] if (visit := run.chat) and visit.reminders else []
 
 
 def stop(run: Run, reason: e.Reason, detail: str, by: e.Actor | None = None) -> list[Fact]:
-    if not run.live:
-        return []
-    status: Literal["failed", "stopped"] = "failed" if reason == "error" else "stopped"
-    return [e.RunEnded(run_id=run.id, status=status, reason=reason, detail=detail, by=by)]
+    return Moves(run).stop(reason, detail, by).facts
 
 
 def resume(run: Run, *, fresh: bool = True) -> list[Fact]:
@@ -171,16 +188,48 @@ def resume(run: Run, *, fresh: bool = True) -> list[Fact]:
     return [] if run.live else [e.RunResumed(run_id=run.id, fresh=fresh)]
 
 
-def open_feedback(run: Run) -> list[e.ReportRefused]:
-    """The last objection of each kind in this visit, and in the one before if that was left by going back."""
-    visits: list[Visit] = [run.visit]
-    if run.history and not is_gated(run.history[-1].visit.stage, run.history[-1].report.route):
-        visits.insert(0, run.history[-1].visit)
-    return list({refusal.by: refusal for visit in visits for refusal in visit.refusals}.values())
+def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
+    """The run goes on as a revision. A stage that it is at starts over if its definition has changed."""
+    if run.status == "done":
+        raise Refusal("run_done", f"The run of {run.workflow.name} is done, so there is nothing to amend.")
+    before = stop(run, "cancelled", f"It was amended, and goes on as revision {revised.revision}.", "person")
+    moves = Moves(begin(revised, parent=preview(run, before)))
+    for name in list(run.active):
+        if (visit := moves.run.active.get(name)) and not visit.audit:
+            stage, old = visit.stage.id, run.active[name]
+            try:
+                new = moves.run.definition(visit.scope).workflow.stage(stage)
+            except KeyError:
+                raise Refusal("stage_in_use", f"The run is at stage {stage}, so that can't be removed.") from None
+            if new != visit.stage or moves.run.agent(visit) != run.agent(old) or not visit.ready:
+                if any(it.effect_open for it in (visit, *moves.run.descendants(visit))):
+                    raise Refusal("effect_open", f"Stage {stage} may have had its effect. Resume, and settle that.")
+                moves.cancel(visit).arrive(visit.scope, stage)
+    return [*before, revised, *moves.facts]
 
 
-def _choose(stage: Stage, route: str | None, what: str) -> str | None:
-    allowed = [route.to for route in stage.next]
+def open_feedback(run: Run, visit: Visit) -> list[e.ReportRefused]:
+    """The last objection of each kind: from a stage that sent the work back, from going back, and in this visit."""
+    steps = {name: step for here in reversed(list(run.around(visit.scope))) for name, step in here.steps.items()}
+    sent_back = {name for name, step in steps.items() if step["status"] == "rejected"}
+    visits = [visit]
+    if (last := run.scopes[visit.scope].last) and not is_gated(last.visit.stage, last.report.route):
+        visits.insert(0, last.visit)
+    for done in reversed(run.history) if sent_back else ():
+        if done.status == "rejected" and steps.get(done.visit.stage.id, {}).get("summary") == done.report.summary:
+            visits.insert(0, done.visit)
+            sent_back.discard(done.visit.stage.id)
+            if not sent_back:
+                break
+    return list({refusal.by: refusal for each in visits for refusal in each.refusals}.values())
+
+
+def _ends_run(run: Run, visit: Visit, report: e.Report) -> bool:
+    return Moves(run).leave(visit, report, audited=True).is_done
+
+
+def _choose(stage: AnyStage, route: str | None, what: str) -> str | None:
+    allowed = stage.exits
     if route in allowed:
         return route
     if not route and len(allowed) <= 1:
@@ -189,10 +238,3 @@ def _choose(stage: Stage, route: str | None, what: str) -> str | None:
         raise Refusal("bad_route", f"Stage {stage.id!r} is the last one: leave out {what}.")
     problem = f"{route!r} is not a route from stage {stage.id!r}" if route else f"Stage {stage.id!r} has several routes"
     raise Refusal("bad_route", f"{problem}. Name {what}: one of {', '.join(allowed)}.")
-
-
-def _leave(
-    run: Run, report: e.Report, verdict: Literal["pass", "override"] | None, by: str | None = None
-) -> list[Fact]:
-    finished = e.StageFinished(**run.here, report=report, verdict=verdict, by=by)
-    return [finished, *arrive(preview(run, [finished]), report.route)]

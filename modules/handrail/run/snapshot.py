@@ -6,9 +6,10 @@ from typing import Any, Literal
 from handrail.base.events import Usage
 from handrail.base.requests import Request
 from handrail.base.values import Value
-from handrail.run.events import Reason
+from handrail.run.events import Ending, Reason
 from handrail.run.rules import is_gated
-from handrail.run.state import Run, Visit
+from handrail.run.state import ROOT, Run, Visit
+from handrail.workflow.kinds import EndStage, GatedStage
 
 
 class StageView(Value):
@@ -16,11 +17,23 @@ class StageView(Value):
     name: str
     rounds: int
     max_rounds: int
+    """0 for a stage that no agent does."""
+    kind: str
 
 
 class ActiveVisit(Value):
     visit: str
     stage: str
+    name: str
+    kind: str
+    status: Literal["running", "waiting", "failed"]
+    parent: str | None
+    """The visit whose branch, body or workflow it is in."""
+    workflow: str | None
+    """If it is a stage of another workflow than the run's own."""
+    agent: str | None
+    thread: str | None
+    error: str | None
 
 
 class FinishedVisit(Value):
@@ -28,6 +41,8 @@ class FinishedVisit(Value):
     summary: str
     verdict: Literal["pass", "override"] | None
     reused: bool
+    status: Ending
+    workflow: str | None
 
 
 class ReviewView(Value):
@@ -60,7 +75,10 @@ class Snapshot(Value):
     review: ReviewView | None = None
     requests: tuple[Request, ...] = ()
     outputs: dict[str, dict[str, Any]] = {}
+    vars: dict[str, Any] = {}
     result: dict[str, Any] | None = None
+    wake_at: float | None = None
+    """When a waiting run next has something to do by itself, in Unix time."""
     artifacts: tuple[Artifact, ...] = ()
     usage: Usage
 
@@ -73,36 +91,70 @@ def take_snapshot(
         return Snapshot(conversation_id=conversation_id, seq=seq, requests=tuple(requests), usage=usage)
     visit = run.visit if run.active else None
     where = {"stage": run.visit.stage.id} if run.live else {}
+    last = next(reversed(run.history), None)
+    gated = visit or (last.visit if last and last.verdict != "override" else None)
     return Snapshot(
         conversation_id=conversation_id,
         run_id=run.id,
-        revision=1,
+        revision=run.start.revision,
         seq=seq,
         workflow=run.workflow.name,
         status=run.status,
         reason=run.end.reason if run.end else None,
         detail=run.end.detail if run.end else None,
         stage=_stage(run, visit) if visit else None,
-        active=tuple(ActiveVisit(visit=active.id, stage=active.stage.id) for active in run.active),
+        active=tuple(_active(run, active) for active in run.active.values()),
         history=tuple(
-            FinishedVisit(stage=done.visit.stage.id, summary=done.report.summary, verdict=done.verdict, reused=False)
-            for done in run.history
+            FinishedVisit(
+                stage=done.visit.stage.id,
+                summary=done.report.summary,
+                verdict=done.verdict,
+                reused=index < run.reused,
+                status=done.status,
+                workflow=done.visit.workflow or None,
+            )
+            for index, done in enumerate(run.history)
         ),
         skipped=run.skipped,
-        review=_review(visit) if visit else _review(run.history[-1].visit) if _passed_gate(run) else None,
-        requests=tuple(request.model_copy(update=where) for request in requests),
-        outputs={done.visit.stage.id: done.report.output for done in run.history if done.report.output},
-        result=(run.history[-1].report.output or None) if run.status == "done" else None,
+        review=_review(gated) if gated else None,
+        requests=tuple(request if request.stage else request.model_copy(update=where) for request in requests),
+        outputs={
+            it.visit.stage.id: it.report.output for it in run.history if it.report.output and not it.visit.workflow
+        },
+        vars=dict(run.scopes[ROOT].vars),
+        result=result_of(run),
+        wake_at=run.wake_at,
         usage=run.spent.usage,
     )
 
 
-def _passed_gate(run: Run) -> bool:
-    return bool(run.history) and run.history[-1].verdict != "override"
+def result_of(run: Run) -> dict[str, Any] | None:
+    if run.status == "failed" and isinstance(run.visit.stage, EndStage):
+        return dict(run.visit.values) or None
+    return (run.scopes[ROOT].output or None) if run.status == "done" else None
+
+
+def _active(run: Run, visit: Visit) -> ActiveVisit:
+    stage = visit.stage
+    waiting = stage.kind == "wait" or (None if visit.is_chat else visit.id) in run.waits.values()
+    return ActiveVisit(
+        visit=visit.id,
+        stage=stage.id,
+        name=stage.name,
+        kind=stage.kind,
+        status="failed" if visit.error else "waiting" if waiting else "running",
+        parent=visit.parent,
+        workflow=visit.workflow or None,
+        agent=getattr(stage, "agent", None),
+        thread=visit.thread or None,
+        error=visit.error,
+    )
 
 
 def _stage(run: Run, visit: Visit) -> StageView:
-    return StageView(id=visit.stage.id, name=visit.stage.name, rounds=visit.rounds, max_rounds=run.max_rounds(visit))
+    stage = visit.stage
+    most = run.max_rounds(visit) if isinstance(stage, GatedStage) else 0
+    return StageView(id=stage.id, name=stage.name, rounds=visit.rounds, max_rounds=most, kind=stage.kind)
 
 
 def _review(visit: Visit) -> ReviewView | None:
@@ -115,7 +167,7 @@ def _review(visit: Visit) -> ReviewView | None:
         status = "reviewing"
     elif attempt.review:
         status, feedback = "pass", attempt.review.feedback
-    elif not (stage.checks and is_gated(stage, attempt.report.route)):
+    elif not (isinstance(stage, GatedStage) and stage.checks and is_gated(stage, attempt.report.route)):
         return None
     elif len(attempt.checks) < len(stage.checks) or stage.review:
         status = "checking"

@@ -1,12 +1,34 @@
-"""The state of a run, as frozen values. `fold.py` is the only code that makes one from another."""
+"""The state of a run, as frozen values. `fold.py` is the only code that makes one from another.
 
-from collections.abc import Mapping
+A scope is one track: the run's own, a branch, a pass or an item of a loop, or another workflow. While it is open it has
+exactly one active visit. Its id is its parent's with a step added, so the id alone tells what lies within what.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from handrail.base.events import Usage
-from handrail.run.events import CheckRan, Report, ReportRefused, Reviewed, RunEnded, RunStarted, Where
-from handrail.workflow.schema import Stage, Workflow
+from handrail.base.events import MAIN, Usage
+from handrail.run.events import (
+    CheckRan,
+    Definition,
+    Ending,
+    Report,
+    ReportRefused,
+    Reviewed,
+    RunEnded,
+    RunSettled,
+    RunStarted,
+    ScopeKind,
+    Where,
+)
+from handrail.run.trail import Trail
+from handrail.workflow.agents import AgentSpec
+from handrail.workflow.kinds import GatedStage, LoopStage, ParallelStage, SomeStage, WorkflowStage
+from handrail.workflow.schema import Workflow
+
+ROOT = ""
+CONTAINERS = (ParallelStage, LoopStage, WorkflowStage)
 
 
 @dataclass(frozen=True)
@@ -24,9 +46,42 @@ class Attempt:
 @dataclass(frozen=True)
 class Visit:
     id: str
-    stage: Stage
+    stage: SomeStage
     scope: str
+    parent: str | None
+    """The visit that opened its scope."""
+    thread: str
+    """Of the agent that does it; empty if none does."""
     opened_seq: int
+    since: float
+    """When this try began, or may begin."""
+    values: Mapping[str, Any]
+    """What `with` came to."""
+    workflow: str = ""
+    """Whose stage it is; empty for the run's own."""
+    items: tuple[Any, ...] = ()
+    audit: bool = False
+    """It is no stage of the file, but the final review of a workflow that the engine ended."""
+    ready: bool = True
+    """False if its `if` or its data could not be worked out. It never runs: another try reaches the stage anew."""
+    fault: str | None = None
+    """Why it is not ready, until that has been treated as an error."""
+    error: str | None = None
+    """Why it failed for good. It stays active, since that is where the run resumes."""
+    errors: int = 0
+    tries: int = 0
+    """Counts every fresh start, so that each asks its own questions."""
+    effects: int = 0
+    effect_key: str | None = None
+    """Of its latest effect. A later try keeps it, though what it was worked out from may have changed."""
+    effect_open: bool = False
+    """Its command or call was started, and nobody knows how that ended."""
+    opened: int = 0
+    """Scopes."""
+    opened_before: int = 0
+    """Of those, in earlier tries."""
+    results: Trail[tuple[int, dict[str, Any]]] = field(default_factory=Trail)
+    """The number and output of each scope that has closed."""
     rounds: int = 0
     rejections: int = 0
     reminders: int = 0
@@ -36,12 +91,53 @@ class Visit:
     last_report: Report | None = None
     refusals: tuple[ReportRefused, ...] = ()
 
+    @property
+    def gated(self) -> GatedStage:
+        assert isinstance(self.stage, GatedStage)
+        return self.stage
+
+    @property
+    def is_chat(self) -> bool:
+        return self.thread == MAIN and self.ready
+
 
 @dataclass(frozen=True)
 class Finished:
     visit: Visit
     report: Report
     verdict: Literal["pass", "override"] | None
+    status: Ending
+    seq: int
+
+
+@dataclass(frozen=True)
+class Scope:
+    id: str
+    kind: ScopeKind
+    flow: str
+    """The scope of the workflow that it is a part of, which holds `name`, `inputs` and `vars`."""
+    opener: str | None = None
+    index: int = 0
+    item: Any = None
+    detached: bool = False
+    """Nothing waits for it but the run's end."""
+    kept: bool = False
+    """A detached scope within it may still look things up here."""
+    closed: bool = False
+    name: str = ""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    vars: Mapping[str, Any] = field(default_factory=dict)
+    steps: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """As expressions read them. A branch or a pass writes them to the scope around it as well."""
+    last: Finished | None = None
+
+    @property
+    def output(self) -> dict[str, Any]:
+        return self.last.report.output if self.last else {}
+
+
+def is_within(scope: str, outer: str) -> bool:
+    return scope == outer or scope.startswith(f"{outer}/")
 
 
 @dataclass(frozen=True)
@@ -57,23 +153,37 @@ class Run:
     clock: float
     """When its latest event happened."""
     moved_seq: int
-    """Where it last changed stage or ended. Calls that were written before that are stale."""
-    start_seq: int = 0
-    active: tuple[Visit, ...] = ()
-    """Kept when the run stops, since that is where it resumes."""
-    history: tuple[Finished, ...] = ()
+    """Where the chat's own stage last began or ended. Calls that were written before that are stale."""
+    scopes: Mapping[str, Scope]
+    start_seq: int
+    first_id: str
+    """Of its first revision, whose folder and secrets it has."""
+    active: Mapping[str, Visit] = field(default_factory=dict)
+    """By id, oldest first. Kept when the run stops, since that is where it resumes."""
+    history: Trail[Finished] = field(default_factory=Trail)
+    reused: int = 0
+    """How much of the history is from earlier revisions."""
     skipped: tuple[str, ...] = ()
     """Stages whose `if` was false when they were last reached."""
+    agents: Mapping[str, str] = field(default_factory=dict)
+    """Each named agent's status."""
+    last_error: str | None = None
     end: RunEnded | None = None
     in_turn: bool = True
     """False once it has ended, and so has the turn in which it did."""
+    owes_turn: bool = False
+    """The agent started it and the engine finished it, so the agent has yet to go on."""
     resumes: int = 0
-    waits: frozenset[str] = frozenset()
+    waits: Mapping[str, str | None] = field(default_factory=dict)
+    """The visit behind each open request; None for the chat's own agent."""
+    settled: RunSettled | None = None
     spent: Spent = Spent()
     forgiven: Spent = Spent()
     """What had been spent when a person last gave it a fresh allowance."""
+    files: str | None = None
+    """The first survey of the workspace."""
     baselines: Mapping[str, str] = field(default_factory=dict)
-    """Each stage's protected files as they were when it was first entered."""
+    """Each stage's protected files as they were when it was first entered, by `place`."""
 
     @property
     def id(self) -> str:
@@ -89,16 +199,79 @@ class Run:
 
     @property
     def status(self) -> Literal["running", "waiting", "done", "stopped", "failed"]:
-        return self.end.status if self.end else "waiting" if self.waits else "running"
+        if self.end:
+            return self.end.status
+        return "running" if self.engine_has_work or (self.chat and None not in self.waits.values()) else "waiting"
+
+    @property
+    def engine_has_work(self) -> bool:
+        return self.live and not self.settled and not (len(self.active) == 1 and self.chat)
+
+    @property
+    def steps_left(self) -> int:
+        return self.workflow.budget.steps - (self.spent.steps - self.forgiven.steps)
+
+    @property
+    def wake_at(self) -> float | None:
+        return self.settled.wake_at if self.settled and self.live else None
+
+    @property
+    def chat(self) -> Visit | None:
+        """The visit that the conversation's own agent works on."""
+        return next((visit for visit in self.active.values() if visit.is_chat and not visit.error), None)
 
     @property
     def visit(self) -> Visit:
-        """The visit that the conversation's own agent works on. Every run has one until it is done."""
-        return self.active[0]
+        """The visit that a person means by "the stage". A run has one until it is done."""
+        visits = self.active.values()
+        return self.chat or min(
+            visits, key=lambda it: (not it.error, isinstance(it.stage, CONTAINERS), it.id not in self.waits.values())
+        )
 
-    @property
-    def here(self) -> Where:
-        return Where(run_id=self.id, visit=self.visit.id, stage=self.visit.stage.id)
+    def where(self, visit: Visit) -> Where:
+        return Where(run_id=self.id, visit=visit.id, stage=visit.stage.id)
+
+    def flow(self, scope: str) -> Scope:
+        return self.scopes[self.scopes[scope].flow]
+
+    def definition(self, scope: str) -> Definition | RunStarted:
+        """The workflow that a scope is a part of, and its hash."""
+        name = self.flow(scope).name
+        return self.start.workflows[name] if name else self.start
+
+    def request(self, scope: str) -> tuple[str, dict[str, Any]]:
+        """The task and the inputs of the workflow that a scope is a part of."""
+        inputs = dict(self.flow(scope).inputs)
+        return inputs.pop("task", self.start.task), inputs
+
+    def place(self, scope: str, stage: str) -> str:
+        """Tells a stage from one of the same id in another of the run's workflows."""
+        return place_of(self.flow(scope).name, stage)
+
+    def agent(self, visit: Visit) -> AgentSpec:
+        return self.start.agents.get(self.place(visit.scope, visit.stage.id)) or AgentSpec()
+
+    def around(self, scope: str) -> Iterator[Scope]:
+        """The scope, then those around it, up to its workflow's."""
+        while True:
+            yield (here := self.scopes[scope])
+            if here.kind == "flow":
+                return
+            scope = scope.rpartition("/")[0]
+
+    def children(self, visit: Visit) -> list[Visit]:
+        return [other for other in self.active.values() if other.parent == visit.id]
+
+    def descendants(self, visit: Visit) -> list[Visit]:
+        """The innermost first."""
+        if not visit.opened:
+            return []
+        return [found for child in self.children(visit) for found in (*self.descendants(child), child)]
 
     def max_rounds(self, visit: Visit) -> int:
-        return visit.stage.max_rounds or self.workflow.max_stage_rounds
+        return visit.gated.max_rounds or self.definition(visit.scope).workflow.max_stage_rounds
+
+
+def place_of(workflow: str, stage: str) -> str:
+    """`workflow` is empty for the run's own."""
+    return f"{workflow}\n{stage}" if workflow else stage

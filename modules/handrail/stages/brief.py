@@ -1,58 +1,90 @@
-"""What the agent is told about its run. A brief is whole, so that it can stand in for everything compaction took."""
+"""What an agent is told about its run. A brief is whole, so that it can stand in for everything compaction took."""
 
 import json
+from collections.abc import Mapping
+from itertools import takewhile
+from typing import Any
 
 from handrail.base.text import clip_tokens
 from handrail.run.rules import open_feedback
-from handrail.run.state import Run
+from handrail.run.snapshot import result_of
+from handrail.run.state import ROOT, Run, Visit
+from handrail.run.work import earlier_work
 from handrail.stages.context import NO_REVIEWER, RunContext
 from handrail.workflow.fields import values_schema
 
 _SUMMARIES_SHOWN = 12
 
 
-def mark_of(run: Run) -> str:
-    """Names what the agent needs to have in view: this visit's brief, or the news that the run is over."""
-    return f"{run.id}:{run.resumes}:{run.visit.id if run.live else 'ended'}"
+def mark_of(run: Run, visit: Visit | None = None) -> str:
+    """Names what an agent needs to have in view. For the chat's own: its brief, or the news that it has no stage."""
+    visit = visit or run.chat
+    return f"{run.id}:{run.resumes}:{'ended' if run.end else visit.id if visit else 'engine'}"
 
 
-def brief(context: RunContext, run: Run) -> str:
-    model, render = context.model(), context.chat.prompts.render
+def ended_in_chat(run: Run) -> bool:
+    """Whether the last word was a report of the chat's own agent."""
+    last = next(reversed(run.history), None)
+    return last is not None and last.visit.is_chat
+
+
+def brief(context: RunContext, run: Run, visit: Visit | None = None) -> str:
+    """With no visit, for the chat's own agent."""
+    render = context.chat.prompts.render
     if not run.live:
-        return render("run-ended", guided=model.guided, run=run)
-    visit, share = run.visit, model.context_tokens // 12
-    finished = run.history[-_SUMMARIES_SHOWN:]
+        closing = run.start.started_by == "person" and run.in_turn and ended_in_chat(run)
+        outcome = _outcome(run, context.model().context_tokens // 12)
+        return render("run-ended", run=run, closing=closing, outcome=outcome)
+    if (visit := visit or run.chat) is None:
+        return render("run-elsewhere", run=run)
+    model, agent, stage = context.model_at(run, visit), run.agent(visit), visit.gated
+    workflow, share = run.definition(visit.scope).workflow, model.context_tokens // 12
+    (task, inputs), work = run.request(visit.scope), earlier_work(run, visit)
+    finished = work[-_SUMMARIES_SHOWN:]
     return render(
-        "brief",
-        host=_for_host(context, run) if context.hosted else None,
+        "brief" if agent.template == "business" else "brief-one-call",
+        host=_for_host(context, run, visit) if context.hosted and visit.is_chat else None,
         guided=model.guided,
-        workflow=run.workflow,
-        stage=visit.stage,
-        task=clip_tokens(run.start.task, share),
-        inputs=_json(run.start.inputs, share),
-        earlier=len(run.history) - len(finished),
+        workflow=workflow,
+        stage=stage,
+        agent=agent,
+        main_track=visit.scope == ROOT,
+        task=clip_tokens(task, share),
+        inputs=_json(inputs, share),
+        data=_json(visit.values, share * 4),
+        earlier=len(work) - len(finished),
         finished=[
             {
                 "stage": done.visit.stage.id,
                 "summary": clip_tokens(done.report.summary, share // len(finished)),
                 "output": _json(done.report.output, share // len(finished)),
                 "overridden": done.verdict == "override",
+                "status": done.status,
             }
             for done in finished
         ],
         rounds_left=run.max_rounds(visit) - visit.rounds,
-        output_schema=json.dumps(values_schema(visit.stage.output), ensure_ascii=False) if visit.stage.output else "",
-        feedback=[{"by": item.by, "text": clip_tokens(item.feedback, share // 2)} for item in open_feedback(run)],
-        routes=[{**dict(route), "name": run.workflow.stage(route.to).name} for route in visit.stage.next],
+        output_schema=json.dumps(values_schema(stage.output), ensure_ascii=False) if stage.output else "",
+        feedback=[{"by": it.by, "text": clip_tokens(it.feedback, share // 2)} for it in open_feedback(run, visit)],
+        routes=[{**dict(route), "name": workflow.stage(route.to).name} for route in stage.next],
     )
 
 
-def _for_host(context: RunContext, run: Run) -> dict[str, object]:
+def _outcome(run: Run, tokens: int) -> str:
+    """What the engine did since the chat's agent last had a stage."""
+    if run.status != "done" or ended_in_chat(run):
+        return ""
+    since = list(takewhile(lambda done: not done.visit.is_chat, reversed(run.history)))[:_SUMMARIES_SHOWN]
+    lines = [f"{done.visit.stage.id}: {clip_tokens(done.report.summary, tokens // len(since))}" for done in since[::-1]]
+    return "\n".join([*lines, _json(result_of(run) or {}, tokens)]).strip()
+
+
+def _for_host(context: RunContext, run: Run, visit: Visit) -> dict[str, object]:
     """A host's tools know none of Handrail's variables, and its history is searched for the mark."""
-    access = context.access(run)
-    note = NO_REVIEWER if context.lacks_reviewer and (run.visit.stage.review or run.workflow.end_conditions) else None
+    access = context.access(run, visit)
+    note = NO_REVIEWER if context.lacks_reviewer and (visit.gated.review or run.workflow.end_conditions) else None
     return {"run_dir": access.run_dir, "workflow_dir": access.workflow_dir, "mark": mark_of(run), "note": note}
 
 
-def _json(values: dict[str, object], tokens: int) -> str:
-    return clip_tokens(json.dumps(values, ensure_ascii=False), tokens) if values else ""
+def _json(values: Mapping[str, Any], tokens: int) -> str:
+    return clip_tokens(json.dumps(dict(values), ensure_ascii=False), tokens) if values else ""

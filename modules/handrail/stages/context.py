@@ -1,12 +1,14 @@
 """What the code that works on a conversation's runs has to hand."""
 
+import asyncio
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from handrail.base.errors import ModelError
+from handrail.base.errors import ConflictError, HandrailError, ModelError
+from handrail.base.events import Fact
 from handrail.base.files import replace_file
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.chat.agent import Chat
@@ -15,12 +17,13 @@ from handrail.llm.model import Model
 from handrail.llm.models import Models
 from handrail.llm.outside import OUTSIDE_MODEL
 from handrail.run.fold import Runs
-from handrail.run.state import Run
+from handrail.run.state import ROOT, Run, Visit
 from handrail.store.store import Store
 from handrail.tools.mcp.tools import McpTools, RemoteTool
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
 from handrail.workflow.fields import input_variable
+from handrail.workflow.folder import is_intact
 
 # Masking a shorter value everywhere would garble ordinary text. In a command's output it is masked all the same.
 _SHORTEST_MASKED = 8
@@ -29,6 +32,27 @@ NO_REVIEWER = (
     "No model is set for the reviewer, so a stage with a review can't be passed. The user must set "
     "HANDRAIL_REVIEW_MODEL and its key, or choose a model in Handrail's web chat."
 )
+
+
+class MovedOn(ConflictError):
+    """The visit that some work was for has ended, or begun anew. What came of that work is dropped."""
+
+    code = "stale_call"
+
+    def __init__(self) -> None:
+        super().__init__("The workflow has moved on, so this no longer counts.")
+
+
+Focus = tuple[str, int, str, int]
+
+
+def focus_of(run: Run, visit: Visit) -> Focus:
+    """Names one try at one visit."""
+    return run.id, run.resumes, visit.id, visit.tries
+
+
+def secret_placeholder(name: str) -> str:
+    return f"[secret:{input_variable(name)}]"
 
 
 def run_folder(home: Path, run_id: str) -> Path:
@@ -54,6 +78,37 @@ class RunContext:
     models: Models
     shell: Shell
     mcp: McpTools
+    focus: Focus | None = None
+    """The work that this context is for. With none, that is whichever stage the chat's own agent is at."""
+
+    def at(self, visit: Visit) -> "RunContext":
+        focused = replace(self, focus=focus_of(self.run, visit))
+        if visit.is_chat:
+            return focused
+        return replace(focused, person=replace(self.person, on_behalf=lambda: (focused.visit.id, visit.stage.id)))
+
+    @property
+    def current(self) -> Visit | None:
+        """The visit as it is now, while it is still to be worked on."""
+        if (run := self.runs.live) is None:
+            return None
+        if self.focus is None:
+            return run.chat
+        visit = run.active.get(self.focus[2])
+        return visit if visit and not visit.error and focus_of(run, visit) == self.focus else None
+
+    @property
+    def visit(self) -> Visit:
+        if (visit := self.current) is None:
+            raise MovedOn
+        return visit
+
+    async def decide(self, decision: Callable[[Run, Visit], Sequence[Fact]]) -> None:
+        """Raises `MovedOn`, and logs nothing, if the visit is over by the time of the commit."""
+        await self.chat.journal.decide(lambda: decision(self.run, self.visit))
+
+    async def commit(self, *facts: Fact) -> None:
+        await self.decide(lambda *_: facts)
 
     @property
     def run(self) -> Run:
@@ -83,7 +138,7 @@ class RunContext:
         return [] if self.hosted else await self.mcp.tools(confined=self.confined)
 
     def model(self) -> Model:
-        """The one that does the stages."""
+        """The one that does the chat's stages."""
         return OUTSIDE_MODEL if self.hosted else self.models.get()
 
     @property
@@ -93,33 +148,51 @@ class RunContext:
             load_reviewer_settings(self.settings).model or self.models.configured or self.models.saved
         )
 
+    def agent_model(self, run: Run, scope: str, own: str | None) -> Model:
+        """A named agent's: its own, else its workflow's, else the user's."""
+        return self.named_model(own or run.definition(scope).workflow.model)
+
+    def named_model(self, name: str | None) -> Model:
+        if self.hosted and not (name or self.models.configured or self.models.saved):
+            raise ModelError("No model is set for the workflow's own agents. The user must set HANDRAIL_MODEL.")
+        return self.models.get(name)
+
+    def model_at(self, run: Run, visit: Visit) -> Model:
+        return self.model() if visit.is_chat else self.agent_model(run, visit.scope, run.agent(visit).model)
+
     def review_model(self) -> Model:
         if self.lacks_reviewer:
             raise ModelError(NO_REVIEWER)
         own = load_reviewer_settings(self.settings)
         return self.models.get(own.model, base_url=own.base_url, api_key_env=own.api_key_env)
 
-    def summary_model(self) -> Model:
+    def summary_model(self, otherwise: Model | None = None) -> Model:
         name = self.settings.summary_model
-        return self.models.get(name) if name else self.model()
+        return self.models.get(name) if name else otherwise or self.model()
 
-    def access(self, run: Run) -> Access:
-        """What the current stage's calls and checks may touch."""
-        stage, hidden = run.visit.stage, self.secret_inputs(run)
-        shown = {name: value for name, value in run.start.inputs.items() if name not in hidden}
+    def access(self, run: Run, visit: Visit) -> Access:
+        """What the visit's calls, commands and checks may touch."""
+        stage, hidden = visit.stage, self._secrets_in(run, visit.scope)
+        shown = {name: value for name, value in run.flow(visit.scope).inputs.items() if name not in hidden}
         return Access(
             workspace=self.workspace,
-            write_workspace=not stage.read_only,
-            run_dir=run_folder(self.settings.home, run.id),
-            workflow_dir=self.pins / run.start.hash,
+            write_workspace=not getattr(stage, "read_only", False),
+            run_dir=run_folder(self.settings.home, run.first_id),
+            workflow_dir=self.pins / run.definition(visit.scope).hash,
             network=stage.network and self.may_use_network,
             variables=_variables(shown),
             secrets=_variables(hidden) | self.server_secrets(stage.secrets),
             confined=self.confined,
         )
 
-    def reviewer_access(self, run: Run) -> Access:
-        return replace(self.access(run), write_workspace=False, write_run_dir=False, network=False, secrets={})
+    async def check_pin(self) -> None:
+        """Before anything that could run the workflow's own scripts."""
+        pinned = self.run.definition(self.visit.scope).hash
+        if not await asyncio.to_thread(is_intact, self.pins / pinned, pinned):
+            raise HandrailError("The pinned copy of the workflow has been changed. Restart the run.")
+
+    def reviewer_access(self, run: Run, visit: Visit) -> Access:
+        return replace(self.access(run, visit), write_workspace=False, write_run_dir=False, network=False, secrets={})
 
     def keep_secret_inputs(self, run_id: str, values: dict[str, object]) -> None:
         """They are needed after a restart but must not be logged, so they have a file of their own."""
@@ -129,14 +202,26 @@ class RunContext:
     def secret_inputs(self, run: Run) -> dict[str, object]:
         if not any(field.secret for field in run.workflow.inputs.values()):
             return {}
-        path = self._secrets_file(run.id)
+        path = self._secrets_file(run.first_id)
         return json.loads(path.read_text("utf-8")) if path.exists() else {}
 
     def mask_secrets(self, run: Run) -> None:
         """Keep the run's secrets out of everything that is logged from now on."""
-        declared = self.server_secrets(name for stage in run.workflow.stages for name in stage.secrets)
+        declared = self.server_secrets(name for stage in run.start.every_stage() for name in stage.secrets)
         secrets = declared | _variables(self.secret_inputs(run))
         self.chat.journal.secrets |= {name: text for name, text in secrets.items() if len(text) >= _SHORTEST_MASKED}
+
+    def _secrets_in(self, run: Run, scope: str) -> dict[str, object]:
+        """The log holds a placeholder for a secret input. Handed to an inner workflow's, it still counts."""
+        hidden = self.secret_inputs(run)
+        if not hidden or run.flow(scope).id == ROOT:
+            return hidden
+        known, fields = (
+            {secret_placeholder(name): it for name, it in hidden.items()},
+            run.definition(scope).workflow.inputs,
+        )
+        given = {name: str(value) for name, value in run.flow(scope).inputs.items() if name in fields}
+        return {name: known[text] for name, text in given.items() if fields[name].secret and text in known}
 
     def _secrets_file(self, run_id: str) -> Path:
         return secrets_file(self.settings.home, run_id)

@@ -1,55 +1,113 @@
 """What a reviewer is given. All of it comes from the log and the workspace; none from the agent's own context."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from handrail.base.events import MAIN
 from handrail.base.text import clip_tokens, estimate_tokens, one_line
+from handrail.chat.thread import Call
+from handrail.llm.messages import ToolResult
 from handrail.llm.model import Model
 from handrail.run.rules import is_gated
-from handrail.run.state import Run
+from handrail.run.state import Finished, Run, Visit
+from handrail.run.work import earlier_work, unreviewed_work
 from handrail.stages.context import RunContext
 from handrail.stages.survey import changed_files
+from handrail.workflow.kinds import ReviewStage
 
 _MAX_RECORD_TOKENS = 40_000
 _SMALLEST_ENTRY = 60
 
 
-async def dossier(context: RunContext, run: Run, model: Model, *, final: bool) -> str:
-    visit, attempt = run.visit, run.visit.attempt
+async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, final: bool) -> str:
+    """For the gate: about one report."""
+    attempt, stage = visit.attempt, visit.gated
     assert attempt is not None
     report, share = attempt.report, model.context_tokens // 20
-    calls = [(call, result) for call, result in context.chat.threads[MAIN].record if call.reply_seq > visit.opened_seq]
+    finished = (list(run.history) if final else earlier_work(run, visit))[-max(share // _SMALLEST_ENTRY, 20) :]
+    summaries = _fit([done.report.summary for done in finished], share)
+    return context.chat.prompts.render(
+        "review",
+        guided=model.guided,
+        **_request(run, visit, share),
+        **await _record(context, _calls(context, visit), run.files if final else visit.files, model),
+        stage=stage,
+        role=clip_tokens(run.agent(visit).instructions, share),
+        audit_stage=stage.review and is_gated(stage, report.route),
+        final=final,
+        summary=clip_tokens(report.summary, share),
+        output=clip_tokens(_json(report.output), share),
+        route=report.route,
+        finished=list(zip(finished, summaries, strict=True)),
+        earlier_feedback=_fit([refusal.feedback for refusal in visit.refusals if refusal.by == "reviewer"], share),
+        checks=list(zip(attempt.checks, _fit([check.output for check in attempt.checks], share), strict=True)),
+    )
+
+
+async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: ReviewStage, model: Model) -> str:
+    """For a `review` stage, or the final review of a workflow that the engine ended: about several visits."""
+    share, work = model.context_tokens // 20, unreviewed_work(run, visit)
+    verdicts = [done.report.summary for done in work if done.visit.stage.id == stage.id and not visit.audit]
+    work = [done for done in work if done.visit.stage.id != stage.id]
+    calls = [entry for done in work for entry in _calls(context, done.visit, done.seq)]
+    surveys = (done.visit.files for done in sorted(work, key=lambda done: done.visit.opened_seq))
+    shown = work[-max(share // _SMALLEST_ENTRY, 20) :]
+    texts = _fit([text for done in shown for text in (done.report.summary, _json(done.report.output))], share * 4)
+    return context.chat.prompts.render(
+        "review-work",
+        **_request(run, visit, share),
+        **await _record(context, calls, next(filter(None, surveys), None), model),
+        stage=stage,
+        final=visit.audit,
+        left_out=len(work) - len(shown),
+        work=[_entry(*parts) for parts in zip(shown, texts[::2], texts[1::2], strict=True)],
+        earlier_feedback=_fit(verdicts, share),
+    )
+
+
+def _request(run: Run, visit: Visit, share: int) -> dict[str, Any]:
+    task, inputs = run.request(visit.scope)
+    return {
+        "workflow": run.definition(visit.scope).workflow,
+        "task": clip_tokens(task, share),
+        "inputs": clip_tokens(_json(inputs), share),
+        "data": clip_tokens(_json(visit.values), share * 2),
+    }
+
+
+def _entry(done: Finished, summary: str, output: str) -> dict[str, str]:
+    stage = done.visit.stage
+    about = getattr(stage, "goal", None) or getattr(stage, "run", None) or getattr(stage, "tool", "")
+    how = "passed by hand" if done.verdict == "override" else done.status
+    return {"id": stage.id, "kind": stage.kind, "about": str(about), "how": how, "summary": summary, "output": output}
+
+
+def _calls(context: RunContext, visit: Visit, until: float = float("inf")) -> list[tuple[Call, ToolResult]]:
+    record = context.chat.threads[visit.thread].record if visit.thread else []
+    return [(call, result) for call, result in record if visit.opened_seq < call.reply_seq < until]
+
+
+async def _record(
+    context: RunContext, calls: list[tuple[Call, ToolResult]], since: str | None, model: Model
+) -> dict[str, Any]:
     room = min(model.context_tokens // 5, _MAX_RECORD_TOKENS)
     shown = calls[-(room // (2 * _SMALLEST_ENTRY)) :]
     # Calls that there is no room for still get a line, so that padding the record hides nothing.
     earlier = [one_line(f"{call.wire.name} {call.wire.arguments}", 150) for call, _ in calls[: -len(shown)]]
     texts = _fit([text for call, result in shown for text in (call.wire.arguments, result.text)], room)
-    first = run.history[0].visit if run.history else visit
-    files = await changed_files(context, (first if final else visit).files)
-    summaries = _fit([done.report.summary for done in run.history], share)
-    return context.chat.prompts.render(
-        "review",
-        guided=model.guided,
-        workflow=run.workflow,
-        stage=visit.stage,
-        audit_stage=visit.stage.review and is_gated(visit.stage, report.route),
-        final=final,
-        task=clip_tokens(run.start.task, share),
-        inputs=clip_tokens(json.dumps(run.start.inputs, ensure_ascii=False), share) if run.start.inputs else "",
-        summary=clip_tokens(report.summary, share),
-        output=clip_tokens(json.dumps(report.output, ensure_ascii=False), share) if report.output else "",
-        route=report.route,
-        finished=list(zip(run.history, summaries, strict=True)),
-        earlier_feedback=_fit([refusal.feedback for refusal in visit.refusals if refusal.by == "reviewer"], share),
-        checks=list(zip(attempt.checks, _fit([check.output for check in attempt.checks], share), strict=True)),
-        files=None if files is None else clip_tokens("\n".join(files), share),
-        earlier_calls=clip_tokens("\n".join(earlier), room // 2),
-        calls=[
+    files = await changed_files(context, since)
+    return {
+        "files": None if files is None else clip_tokens("\n".join(files), model.context_tokens // 20),
+        "earlier_calls": clip_tokens("\n".join(earlier), room // 2),
+        "calls": [
             {"tool": call.wire.name, "arguments": arguments, "result": result}
             for (call, _), arguments, result in zip(shown, texts[::2], texts[1::2], strict=True)
         ],
-    )
+    }
+
+
+def _json(values: Mapping[str, Any]) -> str:
+    return json.dumps(dict(values), ensure_ascii=False) if values else ""
 
 
 def _fit(texts: Sequence[str], room: int) -> list[str]:

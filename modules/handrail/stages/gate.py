@@ -4,8 +4,8 @@ The gate does the work that `rules.next_step` asks for and logs each result as i
 taken up again, after a crash or a sign-off, what it has passed is not repeated.
 """
 
-import asyncio
 import json
+import time
 from dataclasses import replace
 from typing import Literal
 
@@ -14,15 +14,18 @@ from handrail.base.events import Fact
 from handrail.base.requests import Ask
 from handrail.base.text import clip
 from handrail.chat.calls import failure
+from handrail.chat.events import MessageAdded
+from handrail.llm.messages import UserMessage
 from handrail.run import rules
 from handrail.run.events import CheckRan, SignedOff
 from handrail.run.fold import preview
+from handrail.run.state import Visit
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import RunContext
 from handrail.stages.reviewer import review
 from handrail.stages.survey import broken_protection
 from handrail.tools.tool import CallContext, Decision, Outcome, ToolError
-from handrail.workflow.folder import is_intact
+from handrail.workflow.kinds import AgentStage
 
 _CHECK_OUTPUT = 12_000
 
@@ -31,33 +34,33 @@ class Gate:
     """One passage of the current report. Each step returns None to go on, or the decision that ends the call."""
 
     def __init__(self, context: RunContext, call: CallContext) -> None:
+        """`context` is focused on the visit that reports."""
         self._context = context
         self._call = call
-        self._commit = context.chat.journal.commit
+        self._commit = context.commit
 
     async def pass_through(self) -> Decision:
         steps = {"checks": self._check, "review": self._review, "approval": self._approve}
         verdict = await self._protect()
         while verdict is None:
-            step = rules.next_step(self._context.run)
+            step = rules.next_step(self._context.run, self._context.visit)
             verdict = await steps[step]() if step else self._leave
         return verdict
 
     async def _protect(self) -> Decision | None:
-        broken = await broken_protection(self._context, self._context.run)
+        broken = await broken_protection(self._context, self._context.run, self._context.visit)
         if not broken:
             return None
         files = clip("\n".join(broken), 2000)
         return self._refuse("protect", f"Protected files differ from when the stage began. Put them back:\n{files}")
 
     async def _check(self) -> Decision | None:
-        context, run = self._context, self._context.run
-        assert run.visit.attempt is not None
-        index = len(run.visit.attempt.checks)
-        check, access = run.visit.stage.checks[index], context.access(run)
+        context, run, visit = self._context, self._context.run, self._context.visit
+        assert visit.attempt is not None
+        index = len(visit.attempt.checks)
+        check, access = visit.gated.checks[index], context.access(run, visit)
         try:
-            if not await asyncio.to_thread(is_intact, context.pins / run.start.hash, run.start.hash):
-                raise HandrailError("The pinned copy of the workflow has been changed. Restart the run.")
+            await context.check_pin()
             await context.shell.permit(check.run, replace(self._call, access=access), name=f"check-{index}")
             ran = await context.shell.run(check.run, access, timeout=check.timeout)
         except (StoreError, BusyError):
@@ -65,7 +68,7 @@ class Gate:
         except (ToolError, HandrailError, OSError) as error:
             return self._outage(f"The check `{check.run}` could not be run. {error}")
         exit_code, output = None if ran.timed_out else ran.exit_code, clip(ran.output, _CHECK_OUTPUT)
-        result = CheckRan(**run.here, command=check.run, exit_code=exit_code, output=output)
+        result = CheckRan(**run.where(visit), command=check.run, exit_code=exit_code, output=output)
         if exit_code != 0:
             how = f"was stopped after {check.timeout:g} seconds" if ran.timed_out else f"exited with {exit_code}"
             return self._refuse("check", f"The check `{check.run}` {how}.\n{output}".strip(), result)
@@ -89,32 +92,47 @@ class Gate:
         return None
 
     async def _approve(self) -> Decision | None:
-        run = self._context.run
-        stage, attempt = run.visit.stage, run.visit.attempt
+        run, visit = self._context.run, self._context.visit
+        stage, attempt = visit.stage, visit.attempt
         assert attempt is not None
-        if stage.id in run.start.approved:
-            await self._commit(SignedOff(**run.here, by=f"{run.start.user}, in advance"))
+        if run.place(visit.scope, stage.id) in run.start.approved:
+            await self._commit(SignedOff(**run.where(visit), by=f"{run.start.user}, in advance"))
             return None
         report = attempt.report
-        then = f"go on to {run.workflow.stage(report.route).name}" if report.route else "end the run"
+        ending = "end its branch" if visit.scope else "end the run"
+        then = f"go on to {run.definition(visit.scope).workflow.stage(report.route).name}" if report.route else ending
         output = f"\n\n{json.dumps(report.output, indent=2, ensure_ascii=False)}" if report.output else ""
         ask = Ask(kind="approval", prompt=f"Sign off {stage.name} and {then}?", detail=report.summary + output)
         answer = await self._context.person.ask(f"{attempt.key}:sign-off", ask)
         if not answer.approve:
             return self._refuse("person", answer.text or "They gave no reason. Ask them what to change.")
-        await self._commit(SignedOff(**run.here, by=answer.by))
+        await self._commit(SignedOff(**run.where(visit), by=answer.by))
         return None
 
     def _leave(self) -> Outcome:
-        facts = rules.finish(self._context.run)
-        after = preview(self._context.run, facts)
+        run, visit = self._context.run, self._context.visit
+        facts = rules.finish(run, visit)
+        if not visit.is_chat:
+            return Outcome("Accepted.", facts=(*facts, *self._shared(visit)))
+        after = preview(run, facts)
         return Outcome(f"Accepted.\n\n{brief(self._context, after)}", facts=tuple(facts), mark=mark_of(after))
+
+    def _shared(self, visit: Visit) -> list[Fact]:
+        """With `isolate_messages: false`, the agent's answer joins the chat."""
+        stage = visit.stage
+        if not isinstance(stage, AgentStage) or stage.isolate_messages or visit.attempt is None:
+            return []
+        name, answer = (stage.agent or stage.name).partition("@")[0], visit.attempt.report.summary
+        text = self._context.chat.prompts.render("agent-answer", agent=name, answer=answer)
+        return [
+            MessageAdded(message=UserMessage(text=text, origin="handrail", mark="answer"), typed=answer, speaker=name)
+        ]
 
     def _refuse(self, by: Literal["protect", "check", "reviewer", "person"], feedback: str, *cause: Fact) -> Decision:
         def decide() -> Outcome:
-            run = self._context.run
-            text = self._context.chat.prompts.render("refusal", by=by, feedback=feedback, stage=run.visit.stage)
-            facts = (*cause, *rules.refuse(run, by, feedback))
+            run, visit = self._context.run, self._context.visit
+            text = self._context.chat.prompts.render("refusal", by=by, feedback=feedback, stage=visit.stage)
+            facts = (*cause, *rules.refuse(run, visit, by, feedback))
             return Outcome(text, error=f"refused_by_{by}", facts=facts)
 
         return decide
@@ -122,4 +140,4 @@ class Gate:
     def _outage(self, detail: str) -> Decision:
         """Neither a pass nor a rejection: the run fails, and can be resumed."""
         error = ToolError("gate_unavailable", f"{detail} Report again when the run is resumed.", retry=True)
-        return lambda: failure(error, *rules.stop(self._context.run, "error", detail))
+        return lambda: failure(error, *rules.outage(self._context.run, self._context.visit, detail, time.time()))

@@ -1,11 +1,15 @@
 """`report_workflow_stage`: the only way out of a stage."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from handrail.base.events import Fact
 from handrail.llm.messages import ToolSpec
 from handrail.run import rules
+from handrail.run.events import Report
+from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
 from handrail.stages.gate import Gate
 from handrail.tools.tool import Access, Arguments, CallContext, Decision, Tool, ToolError
@@ -32,31 +36,43 @@ class ReportStage(Tool[_Report]):
         self._context = context
 
     async def run(self, arguments: _Report, context: CallContext) -> Decision:
-        run = self._context.runs.live
-        if run is None:
-            raise ToolError("no_run", "No workflow is running, so there is nothing to report.")
-        if run.visit.attempt is None or run.visit.attempt.key != context.key:
-            await self._context.chat.journal.decide(
-                lambda: rules.receive_report(
-                    self._context.run,
-                    context.key,
-                    arguments.summary,
-                    arguments.next_stage_id,
-                    arguments.stage_id,
-                    arguments.output or {},
-                )
-            )
-        return await Gate(self._context, context).pass_through()
+        route, output = arguments.next_stage_id, arguments.output or {}
+        return await submit(self._context, context, arguments.summary, route, output, stage_id=arguments.stage_id)
 
     def narrow(self, access: Access) -> ToolSpec | None:
-        run = self._context.runs.live
-        if run is None:
+        if (visit := self._context.current) is None:
             return None
-        stage = run.visit.stage
+        stage = visit.gated
         properties: dict[str, Any] = {"summary": {"type": "string", "minLength": 1}}
         if len(stage.next) > 1:
-            properties["next_stage_id"] = {"enum": [route.to for route in stage.next]}
+            properties["next_stage_id"] = {"enum": list(stage.exits)}
         if stage.output:
             properties["output"] = values_schema(stage.output)
         parameters = {"type": "object", "properties": properties, "required": list(properties)}
         return ToolSpec(name=self.name, description="Finish the stage, once its goal is met.", parameters=parameters)
+
+
+async def submit(
+    context: RunContext,
+    call: CallContext,
+    summary: str,
+    route: str | None,
+    output: dict[str, Any],
+    *,
+    stage_id: str | None = None,
+    notes: Callable[[Run, Visit, Report], Sequence[Fact]] = lambda *_: (),
+) -> Decision:
+    """Take a report to the gate, or on through it. `notes` are logged with the report, once."""
+
+    def receive(run: Run, visit: Visit) -> list[Fact]:
+        made = rules.receive_report(run, visit, call.key, summary, route, stage_id, output)
+        return [*notes(run, visit, made.report), made]
+
+    if context.runs.live is None:
+        raise ToolError("no_run", "No workflow is running, so there is nothing to report.")
+    if (visit := context.current) is None:
+        raise ToolError("not_your_stage", "Handrail is doing the current stages itself, so there is nothing to report.")
+    context = context.at(visit)
+    if visit.attempt is None or visit.attempt.key != call.key:
+        await context.decide(receive)
+    return await Gate(context, call).pass_through()

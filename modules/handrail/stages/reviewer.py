@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -13,44 +14,65 @@ from handrail.chat.plugin import Plugin
 from handrail.chat.structured import get_answer
 from handrail.chat.thread import Thread
 from handrail.llm.messages import ToolSpec
+from handrail.llm.model import Model
 from handrail.run import rules
 from handrail.run.events import Reviewed, ReviewStarted
 from handrail.stages.context import RunContext
 from handrail.stages.dossier import dossier
 from handrail.tools.builtin import reviewer_tools
 from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.workflow.agents import AgentSpec
+from handrail.workflow.terms import allows
 
 
 async def review(context: RunContext) -> Reviewed | None:
     """Audit the current report. None if the run's budget ran out; raises `ModelError` if there is no verdict."""
-    run, settings, model = context.run, load_reviewer_settings(context.settings), context.review_model()
-    attempt, final = run.visit.attempt, rules.needs_final_review(run)
+    run, visit, model = context.run, context.visit, context.review_model()
+    attempt, final = visit.attempt, rules.needs_final_review(run, visit)
     assert attempt is not None
-    thread = f"{'final-review' if final else 'review'}:{attempt.key}"
-    if not attempt.reviewing:
-        await context.chat.journal.commit(ReviewStarted(**run.here, thread=thread))
-    active = run.workflow.review_mode == "active"
+    task = await dossier(context, run, visit, model, final=final)
+    return await audit(context, attempt.key, model, task, routes=visit.stage.exits, final=final)
+
+
+async def audit(
+    context: RunContext,
+    key: str,
+    model: Model,
+    task: str,
+    *,
+    routes: Sequence[str] = (),
+    final: bool,
+    role: AgentSpec | None = None,
+) -> Reviewed | None:
+    """`key` names this audit, so that it carries on after a crash. `role` adds to what the reviewer is told."""
+    run, visit, settings = context.run, context.visit, load_reviewer_settings(context.settings)
+    thread, role = f"{'final-review' if final else 'review'}:{key}", role or AgentSpec()
+    if not (visit.attempt and visit.attempt.reviewing):
+        await context.commit(ReviewStarted(**run.where(visit), thread=thread))
+    active = run.definition(visit.scope).workflow.review_mode == "active"
+    system = context.chat.prompts.render("review-system", guided=model.guided, active=active)
+    tools = await reviewer_tools(context.settings, context.shell, confined=context.confined) if active else []
     agent = Agent(
         thread=thread,
         model=model,
-        summary_model=context.summary_model() if context.settings.summary_model else model,
-        instructions=context.chat.prompts.render("review-system", guided=model.guided, active=active),
-        tools=await reviewer_tools(context.settings, context.shell, confined=context.confined) if active else [],
-        access=context.reviewer_access(run),
+        summary_model=context.summary_model(model),
+        instructions=f"{system}\n\n{role.instructions}".strip(),
+        tools=[tool for tool in tools if allows(role.tools, tool.name)],
+        access=context.reviewer_access(run, visit),
         plugins=[_WithinBudget(context)],
+        temperature=role.temperature,
     )
-    task = await dossier(context, run, model, final=final)
-    tool = _GiveVerdict([route.to for route in run.visit.stage.next])
     try:
         async with asyncio.timeout(settings.timeout):
-            verdict = await get_answer(context.chat, agent, task, tool, settings.max_rounds)
+            verdict = await get_answer(context.chat, agent, task, _GiveVerdict(routes), settings.max_rounds)
     except TimeoutError as error:
         raise ModelError(f"It took more than {settings.timeout:g} seconds.") from error
     if verdict is None:
         return None
     passed = verdict.status != "retry"
     suggested = None if passed else verdict.suggested_stage_id or None
-    return Reviewed(**run.here, passed=passed, feedback=verdict.feedback, suggested_stage=suggested, final=final)
+    where = run.where(visit)
+    return Reviewed(**where, passed=passed, feedback=verdict.feedback, suggested_stage=suggested, final=final)
 
 
 class _Verdict(Arguments):
@@ -65,7 +87,7 @@ class _GiveVerdict(Tool[_Verdict]):
     arguments = _Verdict
     repeatable = True
 
-    def __init__(self, routes: list[str]) -> None:
+    def __init__(self, routes: Sequence[str]) -> None:
         self._routes = routes
 
     async def run(self, arguments: _Verdict, context: CallContext) -> Outcome:
@@ -90,4 +112,4 @@ class _WithinBudget(Plugin):
 
     async def before_model(self, thread: Thread) -> bool:
         await self._context.chat.journal.decide(lambda: rules.over_budget(self._context.run, time.time()))
-        return self._context.run.live
+        return self._context.current is not None

@@ -12,10 +12,11 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from handrail.run.events import StageSurveyed
-from handrail.run.state import Run
+from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
 from handrail.tools.descriptors import children, mode_of, open_file, reach, status_of
 from handrail.tools.places import real
+from handrail.workflow.kinds import GatedStage
 
 Survey = dict[str, str]
 """A fingerprint for each path."""
@@ -26,16 +27,25 @@ _BULK = {"node_modules", ".venv", ".tox"}
 _MAX_FILES = 100_000
 
 
-async def survey(context: RunContext, run: Run) -> StageSurveyed:
-    """Note how things stand at the start of the current visit."""
-    stage, workflow = run.visit.stage, run.workflow
-    reviewed = stage.review or workflow.end_conditions or (not run.history and any(s.review for s in workflow.stages))
-    first_entry = stage.protect and stage.id not in run.baselines
+async def survey(context: RunContext, run: Run, visit: Visit) -> StageSurveyed:
+    """Note how things stand at the start of a visit."""
+    protect = visit.stage.protect if isinstance(visit.stage, GatedStage) else ()
+    first_entry = protect and run.place(visit.scope, visit.stage.id) not in run.baselines
     return StageSurveyed(
-        **run.here,
-        files=await _keep(context, lambda: _stamps(context)) if reviewed else None,
-        protected=await _keep(context, lambda: _hashes(context, stage.protect)) if first_entry else None,
+        **run.where(visit),
+        files=await _keep(context, lambda: _stamps(context)) if is_watched(run, visit) else None,
+        protected=await _keep(context, lambda: _hashes(context, protect)) if first_entry else None,
     )
+
+
+def is_watched(run: Run, visit: Visit) -> bool:
+    """Whether a reviewer may ask what has changed since this visit began."""
+    workflows = run.start.every_workflow().values()
+    if "review" in visit.stage.gates or any("review" in workflow.kinds for workflow in workflows):
+        return True
+    if visit.workflow and run.definition(visit.scope).workflow.end_conditions:
+        return True
+    return run.files is None and any(workflow.has_reviews for workflow in workflows)
 
 
 async def changed_files(context: RunContext, since: str | None) -> list[str] | None:
@@ -45,11 +55,11 @@ async def changed_files(context: RunContext, since: str | None) -> list[str] | N
     return _differences(before, after) if before is not None and after is not None else None
 
 
-async def broken_protection(context: RunContext, run: Run) -> list[str]:
-    stage = run.visit.stage
+async def broken_protection(context: RunContext, run: Run, visit: Visit) -> list[str]:
+    stage = visit.gated
     if not stage.protect:
         return []
-    before = await _load(context, run.baselines[stage.id])
+    before = await _load(context, run.baselines[run.place(visit.scope, stage.id)])
     return _differences(before or {}, await asyncio.to_thread(_hashes, context, stage.protect))
 
 

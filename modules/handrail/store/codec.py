@@ -3,12 +3,12 @@
 import json
 import zlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic_core import PydanticSerializationError
 
 from handrail.base.events import FACTS, Event, Fact
-from handrail.base.text import mask
+from handrail.base.text import scrub
 
 
 class Row(NamedTuple):
@@ -28,7 +28,7 @@ def encode(seq: int, at: float, fact: Fact, secrets: Mapping[str, str]) -> tuple
     except PydanticSerializationError:
         clean = False
     if not clean:
-        fact = fact.model_validate(_scrub(fact.model_dump(exclude_defaults=True), secrets))
+        fact = fact.model_validate(scrub(fact.model_dump(exclude_defaults=True), secrets))
         data = fact.model_dump_json(exclude_defaults=True)
     return Event(seq, at, fact), Row(seq, at, fact.TYPE, fact.VERSION, data, _checksum(fact.TYPE, data.encode()))
 
@@ -45,14 +45,3 @@ def decode(seq: int, at: float, type_: str, version: int, data: bytes, checksum:
 
 def _checksum(type_: str, data: bytes) -> int:
     return zlib.crc32(data, zlib.crc32(type_.encode()))
-
-
-def _scrub(value: Any, secrets: Mapping[str, str]) -> Any:
-    match value:
-        case str():
-            return mask(value.encode(errors="replace").decode(), secrets)
-        case dict():
-            return {_scrub(key, {}): _scrub(item, secrets) for key, item in value.items()}
-        case list() | tuple():
-            return [_scrub(item, secrets) for item in value]
-    return value

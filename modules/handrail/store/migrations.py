@@ -53,6 +53,9 @@ MIGRATIONS: list[str] = [
     );
     CREATE INDEX receipts_by_age ON receipts (at)
     """,
+    """
+    CREATE TABLE effects (key TEXT PRIMARY KEY, attempt TEXT NOT NULL, result TEXT)
+    """,
 ]
 
 

@@ -13,6 +13,7 @@ from handrail.store.bells import Bells
 from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import Row, decode
 from handrail.store.database import Database
+from handrail.store.effects import Effects
 from handrail.store.lease import Lease, announce_server, has_server, is_held
 from handrail.store.receipts import Receipts
 from handrail.store.users import Users
@@ -26,6 +27,7 @@ class Store:
         self.bells = Bells(self._db)
         self.users = Users(self._db)
         self.receipts = Receipts(self._db)
+        self.effects = Effects(self._db, self._leases / ".effects")
 
     async def aclose(self) -> None:
         await self.bells.aclose()

@@ -21,6 +21,10 @@ class Capture:
         self._pending += data
         self._settle(max(len(self._pending) - self._held_back, 0))
 
+    @property
+    def is_cut(self) -> bool:
+        return self._size + len(self._pending) > 2 * self._half
+
     def text(self) -> str:
         self._settle(len(self._pending))
         cut = self._size - len(self._head) - len(self._tail)

@@ -20,7 +20,7 @@ _SET_CHILD_SUBREAPER = 36
 _NOT_STARTED = 126
 
 
-def run(line: list[str], environment: dict[str, str]) -> int:
+def run(line: list[str], environment: dict[str, str], stdin: int) -> int:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signals = _signal_pipe()
@@ -28,7 +28,7 @@ def run(line: list[str], environment: dict[str, str]) -> int:
         line[0],
         line,
         environment,
-        file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
+        file_actions=[(os.POSIX_SPAWN_DUP2, stdin, 0)],
         setpgroup=0,
         setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
     )
@@ -36,6 +36,18 @@ def run(line: list[str], environment: dict[str, str]) -> int:
         return _wait(command, signals)
     finally:
         _end_descendants(command)
+
+
+def _input(given: bytes, temp: str) -> int:
+    """A file with no name, so that a command that does not read it blocks nobody."""
+    if not given:
+        return os.open(os.devnull, os.O_RDONLY)
+    path = os.path.join(temp, "stdin")
+    with open(path, "wb") as file:
+        file.write(given)
+    stdin = os.open(path, os.O_RDONLY)
+    os.unlink(path)
+    return stdin
 
 
 def _signal_pipe() -> int:
@@ -148,12 +160,12 @@ def _hold(path: str) -> int | None:
 
 def main() -> int:
     try:
-        line, environment, folder, temp, placeholders = marshal.load(sys.stdin.buffer)
+        line, environment, folder, temp, placeholders, given = marshal.load(sys.stdin.buffer)
         os.chdir(folder)
         with temp_folder(temp), contextlib.ExitStack() as stack:
             for path in placeholders:
                 stack.enter_context(placeholder(path))
-            return run(line, environment)
+            return run(line, environment, _input(given, temp))
     except (OSError, EOFError) as error:
         print(f"Handrail could not start the command: {error}", file=sys.stderr)
         return _NOT_STARTED

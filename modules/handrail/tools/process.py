@@ -21,16 +21,17 @@ class Job(NamedTuple):
     temp: str
     """The keeper makes this folder and the placeholders, and removes them."""
     placeholders: list[str]
+    stdin: bytes = b""
 
 
 class _Watch(asyncio.SubprocessProtocol):
-    def __init__(self, capture: Capture) -> None:
-        self._capture = capture
+    def __init__(self, capture: Capture, errors: Capture | None) -> None:
+        self._captures = {1: capture, 2: errors or capture}
         self.exited = asyncio.Event()
         self.drained = asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self._capture.add(data)
+        self._captures[fd].add(data)
 
     def process_exited(self) -> None:
         self.exited.set()
@@ -39,12 +40,12 @@ class _Watch(asyncio.SubprocessProtocol):
         self.drained.set()
 
 
-async def run_job(job: Job, capture: Capture, timeout: float) -> int | None:
+async def run_job(job: Job, capture: Capture, timeout: float, errors: Capture | None = None) -> int | None:
     """The exit status, or None if time ran out. When this returns or is cancelled, the job's processes are gone."""
     keeper, watch = await asyncio.get_running_loop().subprocess_exec(
-        lambda: _Watch(capture),
+        lambda: _Watch(capture, errors),
         *(sys.executable, "-I", "-S", str(_KEEPER)),
-        stderr=subprocess.STDOUT,
+        stderr=subprocess.PIPE if errors else subprocess.STDOUT,
         # Only what its Python needs to start and to read paths as Handrail does.
         env={name: os.environ[name] for name in _KEEPER_VARIABLES if name in os.environ},
         start_new_session=True,

@@ -19,6 +19,7 @@ from handrail.tools.tool import Access, CallContext, ToolError
 
 MAX_COMMAND_BYTES = 100_000
 MAX_OUTPUT_BYTES = 64_000
+MAX_DATA_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Finished:
     """None when time ran out."""
     output: str
     timed_out: bool = False
+    errors: str = ""
+    cut: bool = False
 
 
 class Shell:
@@ -75,18 +78,29 @@ class Shell:
         await require(context, name, scope=scope, prompt=prompt, detail=command)
 
     async def run(
-        self, command: str, access: Access, *, timeout: float, network: bool = False, unsandboxed: bool = False
+        self,
+        command: str,
+        access: Access,
+        *,
+        timeout: float,
+        network: bool = False,
+        unsandboxed: bool = False,
+        stdin: bytes | None = None,
     ) -> Finished:
-        """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started."""
+        """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started.
+
+        With `stdin`, it is run for its data: `output` is stdout alone, and `errors` is stderr.
+        """
         self._vet(command, access, network, unsandboxed)
         sandbox = BUBBLEWRAP if access.confined else None if unsandboxed else await self._choice()
-        capture = Capture(MAX_OUTPUT_BYTES, access.secrets)
+        capture = Capture(MAX_OUTPUT_BYTES if stdin is None else MAX_DATA_BYTES, access.secrets)
+        errors = None if stdin is None else Capture(MAX_OUTPUT_BYTES, access.secrets)
         try:
             job = await asyncio.to_thread(self._job, command, access, network or access.network, sandbox)
-            exit_code = await run_job(job, capture, timeout)
+            exit_code = await run_job(job._replace(stdin=stdin or b""), capture, timeout, errors)
         except OSError as error:
             raise ToolError("not_started", f"The command could not be started: {error}. Tell the user.") from error
-        return Finished(exit_code, capture.text(), timed_out=exit_code is None)
+        return Finished(exit_code, capture.text(), exit_code is None, errors.text() if errors else "", capture.is_cut)
 
     def _job(self, command: str, access: Access, network: bool, sandbox: Sandbox | None) -> Job:
         if access.run_dir:

@@ -53,7 +53,7 @@ async def _work(conversation: Conversation, command: Command | None) -> None:
 
 async def _hand_over(handrail: Handrail, state: State, command: Command | None, view: LiveView) -> Snapshot:
     if isinstance(command, Respond):
-        answer(state.requests, command, handrail.models.get())
+        answer(state, command, handrail.models.get())
     if command:
         await handrail.post(state.id, command)
     if not await _uninterrupted(follow(handrail, state, view)):

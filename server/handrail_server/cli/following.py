@@ -28,7 +28,8 @@ async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
             if events := await store.events(state.id, state.seq):
                 state.apply(events)
                 view.on_events(state, events)
-            if not (held or waiting):
+            on_timer = state.wake_at and not state.requests.open and is_served(handrail, state)
+            if not (held or waiting or on_timer):
                 return
             if not (held or is_served(handrail, state)):
                 raise HandrailError(f"Nothing is working on {state.id} now. What was sent to it is kept for the next.")

@@ -44,7 +44,9 @@ def answer(
     approve: Annotated[bool, typer.Option("--approve", help="Grant the permission, or sign off.")] = False,
     reject: Annotated[bool, typer.Option("--reject", help="Refuse it.")] = False,
     always: Annotated[bool, typer.Option("--always", help="Grant it for the whole conversation.")] = False,
-    fields: Annotated[list[str] | None, typer.Option("--field", metavar="K=V", help="A form's field.")] = None,
+    fields: Annotated[
+        list[str] | None, typer.Option("--field", metavar="K=V", help="A form's field, or an argument to change.")
+    ] = None,
     request: Annotated[str | None, typer.Option(metavar="R", help="Answer only if this request waits.")] = None,
     model: ModelOption = None,
     yes: YesOption = False,
@@ -55,10 +57,9 @@ def answer(
 
     if reject and (approve or always):
         raise UsageError("Give --approve or --reject, not both.")
-    if fields:
-        raise UsageError("--field fills in a form, and no stage of this version shows one. Answer with text.")
+    values = _pairs(fields, "--field")
     verdict = True if approve or always else False if reject else None
-    execute(lambda script: script.answer(conversation, request, verdict, text, always), model, yes, as_json)
+    execute(lambda script: script.answer(conversation, request, verdict, text, always, values), model, yes, as_json)
 
 
 def stop(conversation: IdArgument, as_json: JsonOption = False) -> NoReturn:

@@ -41,7 +41,15 @@ def execute(
         print_json(snapshot.model_dump(mode="json"))
     else:
         print_standing(snapshot)
-    raise typer.Exit(0 if not exit_by_status else 3 if snapshot.requests else 0 if snapshot.status == "done" else 1)
+    raise typer.Exit(
+        0
+        if not exit_by_status
+        else 3
+        if snapshot.requests or snapshot.status == "waiting"
+        else 0
+        if snapshot.status == "done"
+        else 1
+    )
 
 
 class Script:
@@ -89,12 +97,20 @@ class Script:
     async def resume(self, conversation: str) -> Snapshot:
         before = await self._look(conversation)
         grantable = self._yes and any(request.scope for request in before.requests)
-        if before.status == "done" or (before.requests and not grantable):
+        if before.status == "done" or (
+            before.requests and not (grantable or (await self._handrail.read(conversation)).has_work)
+        ):
             return before
         return await self._go(conversation, Resume(user=user_name()) if before.run_id else None)
 
     async def answer(
-        self, conversation: str, request: str | None, approve: bool | None, text: str | None, remember: bool
+        self,
+        conversation: str,
+        request: str | None,
+        approve: bool | None,
+        text: str | None,
+        remember: bool,
+        fields: dict[str, str],
     ) -> Snapshot:
         state = await self._handrail.read(conversation)
         if request and request not in state.requests.ids.values():
@@ -103,7 +119,9 @@ class Script:
         if request is None or request not in state.requests.open:
             err.print("That is not waiting for an answer, so nothing has changed.")
             return await self._handrail.snapshot(conversation)
-        respond = Respond(request_id=request, approve=approve, text=text, remember=remember, user=user_name())
+        respond = Respond(
+            request_id=request, approve=approve, text=text, remember=remember, fields=fields, user=user_name()
+        )
         return await self._go(conversation, respond)
 
     async def pass_stage(self, conversation: str, route: str | None) -> Snapshot:

@@ -73,7 +73,7 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
 async def stop_turn(call: Call) -> Snapshot:
     """Stop the turn, keeping what was said so far. A live run is paused."""
     view = await call.view()
-    if view.busy or view.standing.in_turn:
+    if view.busy or view.standing.in_turn or view.standing.has_work:
         await call.service.submit(view, Interrupt(user=call.user.name), wait=PATIENCE)
     return view.snapshot()
 
@@ -91,14 +91,12 @@ async def answer_request(call: Call, body: Reply) -> Snapshot:
     requests, model = view.standing.requests, call.service.handrail.models.get()
     if name not in requests.ids.values():
         raise unknown
-    if body.fields:
-        raise UsageError("`fields` fills in a form, and this request is not one.")
-    respond = Respond(request_id=name, user=call.user.name, **body.model_dump(exclude={"fields"}))
-    if answer(requests, respond, model):
+    respond = Respond(request_id=name, user=call.user.name, **body.model_dump(exclude_none=True))
+    if answer(view.standing, respond, model):
         if not await call.service.submit(view, respond, wait=PATIENCE):
             raise ConflictError("The process that holds this conversation has not taken the answer yet. It is kept.")
         # Another answer may have been first.
-        answer(requests, respond, model)
+        answer(view.standing, respond, model)
     return view.snapshot()
 
 

@@ -22,6 +22,9 @@ from handrail.store.catalogue import Listing
 if TYPE_CHECKING:
     from handrail.app.hosting.limits import Limits
 
+TIMER_SECONDS = 30
+"""A host's call stays open for a `wait` stage that ends within this time."""
+
 _PATIENCE_SECONDS = 30
 _RETRY_SECONDS = 0.02
 
@@ -67,7 +70,7 @@ class Link(Watcher):
                 await self._handrail.create(self._workspace, self.id)
             conversation = await self._take(stack)
             await conversation.take_inbox()
-            await (conversation.work() if finish_calls else conversation.hosted.keep_up())
+            await (conversation.work(TIMER_SECONDS) if finish_calls else conversation.hosted.keep_up())
             yield conversation
 
     def on_events(self, state: State, events: list[Event]) -> None:

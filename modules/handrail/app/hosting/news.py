@@ -11,6 +11,8 @@ from handrail.stages.context import run_folder
 if TYPE_CHECKING:
     from handrail.app.hosting.limits import Limits
 
+_ELSEWHERE = "Handrail is doing the workflow's current stages itself. Call read_workflow to wait for them."
+
 
 def untold(state: State) -> list[UserMessage | ToolResult]:
     """Handrail's messages, and the results of its tools. The user's own words reach the model through the host."""
@@ -42,13 +44,14 @@ def stopped_text(state: State) -> str | None:
 
 def limits_of(state: State, home: Path) -> "Limits":
     current, run = state.runs.current, state.runs.live
+    visit = run.chat if run else None
     at_gate = "A call of yours has not finished. Call read_workflow to wait for it." if state.main.open_calls else None
     unbriefed = current is not None and not at_gate and mark_of(current) not in state.main.marks
     return {
-        "news": not state.requests.open and (bool(untold(state)) or unbriefed or bool(run and not run.visit.surveyed)),
-        "blocked": waiting_text(state) or at_gate or stopped_text(state),
-        "stage": run.visit.stage.id if run else None,
-        "tools": list(run.visit.stage.tools) if run and run.visit.stage.tools is not None else None,
-        "read_only": bool(run and run.visit.stage.read_only),
-        "run_dir": str(run_folder(home, run.id)) if run else None,
+        "news": not state.requests.open and (bool(untold(state)) or unbriefed or bool(visit and not visit.surveyed)),
+        "blocked": waiting_text(state) or at_gate or stopped_text(state) or (_ELSEWHERE if run and not visit else None),
+        "stage": (visit or run.visit).stage.id if run else None,
+        "tools": list(visit.gated.tools) if visit and visit.gated.tools is not None else None,
+        "read_only": bool(visit and visit.gated.read_only),
+        "run_dir": str(run_folder(home, run.first_id)) if run else None,
     }

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
 from handrail.app.conversation import Conversation
-from handrail.app.hosting.link import Link
+from handrail.app.hosting.link import TIMER_SECONDS, Link
 from handrail.app.hosting.news import stopped_text, untold, waiting_text
 from handrail.app.hosting.pace import STALE, Pace
 from handrail.base.errors import UsageError
@@ -141,7 +141,7 @@ class Steps:
 
     async def _tell(self, conversation: Conversation, *first: str, brief_again: bool = False) -> ToolReply:
         """Nothing is handed over while a person is awaited: their answer may change it."""
-        await conversation.work()
+        await conversation.work(TIMER_SECONDS)
         if waiting := waiting_text(conversation.state):
             request = conversation.state.snapshot(busy=False).requests[0]
             return ToolReply("\n\n".join([*first, waiting]), waiting=request)

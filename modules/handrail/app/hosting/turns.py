@@ -40,7 +40,7 @@ class HostedTurns:
             return
         with suppress(Suspended):
             if self._context.runs.live:
-                await self._workflows.get_permission(self._context.run)
+                await self._workflows.clearance.get()
             await self._journal.commit(*await self._workflows.context(self._state.main))
 
     async def begin_round(self) -> None:
@@ -76,7 +76,7 @@ class HostedTurns:
         last = main.record[-1][0] if main.record else None
         if not (last and last.wire.name == PauseForUser.name and last.reply_seq > main.asked_seq):
             await self._journal.decide(lambda: self._workflows.on_stop(main))
-            if state.runs.live:
+            if self._context.current:
                 return False
         await self.keep_up()
         await self.end_turn()

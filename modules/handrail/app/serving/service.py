@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from handrail.app.digest import Digest, digest_of
 from handrail.app.handrail import Handrail
 from handrail.app.removal import remove
+from handrail.app.serving.timers import Timers
 from handrail.app.serving.view import View
 from handrail.app.serving.views import Views
 from handrail.app.serving.workers import Workers
@@ -33,7 +34,8 @@ class Service:
         self.closing = False
         self._store = handrail.store
         self._views = Views(handrail)
-        self._workers = Workers(handrail)
+        self._timers = Timers(lambda: self._store.bells.ring(OUTSIDE))
+        self._workers = Workers(handrail, self._timers)
         self._users: dict[str, str] = {}
 
     @asynccontextmanager
@@ -46,6 +48,8 @@ class Service:
                     digest = await self.handrail.digest(listing)
                     if digest.served and digest.unfinished and not digest.busy:
                         self._workers.wake(await self._views.get(listing.id))
+                    elif digest.served:
+                        self._timers.set(listing.id, digest.wake_at)
             following = asyncio.create_task(self._follow_other_processes())
             try:
                 yield
@@ -152,6 +156,8 @@ class Service:
                             await self._views.refresh(view)
                             if view.mail:
                                 self._workers.wake(view)
+                            elif view.standing.served and self._serves(view.standing.owner):
+                                self._timers.set(view.id, view.standing.wake_at)
                 except HandrailError as error:
                     _log.warning("Can't follow other processes: %s", error)
                 with suppress(TimeoutError):
@@ -162,7 +168,7 @@ class Service:
         await self._load_users()
         with_mail = await self._store.with_mail()
         await self._views.catch_up(with_mail)
-        for name in with_mail:
+        for name in {*with_mail, *self._timers.take_due()}:
             with suppress(HandrailError):
                 view = await self._views.get(name)
                 if self._serves(view.standing.owner) and not view.held_outside:

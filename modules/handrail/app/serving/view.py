@@ -9,10 +9,9 @@ from contextlib import suppress
 from handrail.app.handrail import Handrail
 from handrail.app.standing import Standing
 from handrail.app.state import State
-from handrail.app.watching import Watcher
+from handrail.app.watching import Watcher, drop_drafts
 from handrail.base.errors import HandrailError
-from handrail.base.events import Event, TurnEnded
-from handrail.chat.events import Replied
+from handrail.base.events import Event
 from handrail.plugin.commands import COMMANDS, Command
 from handrail.run.snapshot import Snapshot
 from handrail.store.catalogue import Listing
@@ -131,7 +130,4 @@ class View(Watcher):
                 self.standing.apply([event])
                 if self.working:
                     self._recent.append(event)
-                if isinstance(event.fact, Replied):
-                    self.drafts.pop(event.fact.thread, None)
-                elif isinstance(event.fact, TurnEnded):
-                    self.drafts.clear()
+                drop_drafts(self.drafts, event)

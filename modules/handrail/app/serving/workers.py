@@ -4,9 +4,13 @@ import asyncio
 import logging
 
 from handrail.app.handrail import Handrail
+from handrail.app.serving.timers import Timers
 from handrail.app.serving.view import View
 from handrail.base.errors import BusyError, HandrailError, StoreError
 from handrail.plugin.commands import Command
+
+_PATIENCE_SECONDS = 1
+"""For a shorter wait, keeping a conversation costs less than reading its log again."""
 
 _log = logging.getLogger(__name__)
 
@@ -14,8 +18,9 @@ Outcome = asyncio.Future[HandrailError | None]
 
 
 class Workers:
-    def __init__(self, handrail: Handrail) -> None:
+    def __init__(self, handrail: Handrail, timers: Timers) -> None:
         self._handrail = handrail
+        self._timers = timers
         self._tasks: dict[View, asyncio.Task[None]] = {}
         self._closed = False
 
@@ -44,12 +49,15 @@ class Workers:
 
     async def aclose(self) -> None:
         self._closed = True
+        self._timers.clear()
         await asyncio.gather(*map(self.halt, list(self._tasks)))
 
     def _start(self, view: View, command: Command | None) -> Outcome:
         def finished(_: object) -> None:
             del self._tasks[view]
             view.rest()
+            if not (self._closed or view.gone or view.trouble or view.held_outside):
+                self._timers.set(view.id, view.standing.wake_at)
             if not outcome.done():
                 outcome.set_result(HandrailError("The work was stopped before this was carried out. Try again."))
             elif view.mail and not (task.cancelled() or view.trouble or view.held_outside):
@@ -93,4 +101,4 @@ class Workers:
             view.handling = False
             view.changed()
             outcome.set_result(refusal)
-            await conversation.work()
+            await conversation.work(_PATIENCE_SECONDS)

@@ -15,7 +15,7 @@ from handrail.workflow.importers.procedure import read_procedure
 from handrail.workflow.importers.skill import is_export, read_export, write_skill
 from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import InvalidWorkflowError, Unreadable
-from handrail.workflow.schema import name_fault
+from handrail.workflow.terms import name_fault
 
 
 class Reader(NamedTuple):

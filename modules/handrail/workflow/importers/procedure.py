@@ -14,7 +14,7 @@ from handrail.workflow.importers.draft import Draft, document, note, slug
 from handrail.workflow.importers.header import Header, read_header
 from handrail.workflow.importers.steps import Outline, Step
 from handrail.workflow.problems import Problem, Unreadable
-from handrail.workflow.schema import Budget, name_fault
+from handrail.workflow.terms import Budget, name_fault
 
 MAX_LINES = 20_000
 

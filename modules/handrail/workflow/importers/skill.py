@@ -20,8 +20,9 @@ from handrail.workflow.hints import code
 from handrail.workflow.importers.companions import SKILL_FILE, is_skill
 from handrail.workflow.importers.draft import Draft, document, slug, write_folder
 from handrail.workflow.importers.native import read_workflow
+from handrail.workflow.kinds import Stage
 from handrail.workflow.parser import Loaded
-from handrail.workflow.schema import Stage, Workflow
+from handrail.workflow.schema import Workflow
 
 _SEAL = re.compile(r"^  handrail-seal: sha256-(\w*)$", re.MULTILINE)
 

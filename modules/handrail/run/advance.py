@@ -1,0 +1,111 @@
+"""The moves that need nothing but the state and the time: `switch`, `set`, `wait`, `end`, containers and deadlines."""
+
+from handrail.base.events import Fact
+from handrail.run import containers, rules
+from handrail.run import events as e
+from handrail.run.data import holds, values_of
+from handrail.run.moves import Moves
+from handrail.run.state import CONTAINERS, ROOT, Run, Visit
+from handrail.workflow import kinds as k
+from handrail.workflow.expressions import ExpressionError
+
+_FACTS_PER_COMMIT = 300
+"""Such moves have no effect outside the log, so many may share a commit. A stop is heard between commits."""
+
+
+def advance(run: Run, now: float) -> list[Fact]:
+    """Some of the moves that can be made now; none if there are none."""
+    moves, before = Moves(run), -1
+    while before < len(moves.facts) < _FACTS_PER_COMMIT:
+        before = len(moves.facts)
+        for name in reversed(list(moves.run.active)):
+            if not moves.run.live:
+                return moves.facts
+            if (visit := moves.run.active.get(name)) and not (visit.error or visit.is_chat):
+                if spent := rules.over_budget(moves.run, now):
+                    return [*moves.facts, *spent]
+                _try_move(moves, visit, now)
+        if len(moves.facts) == before and moves.run.live:
+            _end_hopeless_wait(moves, now)
+    return moves.facts
+
+
+def deadline(run: Run, visit: Visit) -> float | None:
+    """When a visit that no task works on has something to do. A task keeps its own time."""
+    stage, times = visit.stage, []
+    if isinstance(stage, k.WaitStage) and stage.seconds is not None:
+        times.append(stage.seconds)
+    unanswered = isinstance(stage, k.HumanStage) and visit.id in run.waits.values()
+    if isinstance(stage, k.EngineStage) and stage.timeout and (unanswered or isinstance(stage, _WATCHED)):
+        times.append(stage.timeout)
+    return visit.since + min(times) if times and not visit.error else None
+
+
+def case_taken(run: Run, visit: Visit, stage: k.SwitchStage) -> k.Case | None:
+    return next((case for case in stage.cases if holds(run, visit.scope, case.if_)), None)
+
+
+_WATCHED = (k.WaitStage, *CONTAINERS)
+
+
+def _try_move(moves: Moves, visit: Visit, now: float) -> None:
+    if visit.fault:
+        moves.fail(visit, visit.fault, now, retry=False)
+    elif not visit.ready:
+        moves.cancel(visit).arrive(visit.scope, visit.stage.id)
+    elif not (visit.errors and visit.since > now):
+        try:
+            _move(moves, visit, now)
+        except ExpressionError as error:
+            moves.fail(visit, str(error), now, retry=False)
+
+
+def _move(moves: Moves, visit: Visit, now: float) -> None:
+    run, stage, before = moves.run, visit.stage, len(moves.facts)
+    match stage:
+        case k.SetStage():
+            moves.done(visit, f"Set {', '.join(stage.vars)}.", variables=values_of(run, visit.scope, stage.vars))
+        case k.SwitchStage():
+            case = case_taken(run, visit, stage)
+            summary = f"`{case.if_}` is true." if case else "No case is true."
+            moves.leave(visit, e.Report(summary=summary, route=case.to if case else stage.default))
+        case k.LoopStage():
+            containers.loop(moves, visit, stage, now)
+        case k.ParallelStage():
+            containers.parallel(moves, visit, stage, now)
+        case k.WorkflowStage():
+            containers.workflow(moves, visit, stage, now)
+        case k.EndStage():
+            _end(moves, visit, stage, now)
+        case k.WaitStage(until=str(until)) if holds(run, visit.scope, until):
+            moves.done(visit, f"`{until}` is true.")
+        case k.WaitStage(seconds=float(seconds)) if now >= visit.since + seconds:
+            moves.done(visit, f"Waited {seconds:g} s.")
+    due = deadline(run, visit) if len(moves.facts) == before else None
+    if due is not None and now >= due and isinstance(stage, k.EngineStage):
+        what = "Nobody answered" if isinstance(stage, k.HumanStage) else "It did not finish"
+        moves.fail(visit, f"{what} within its `timeout` of {stage.timeout:g} s.", now)
+
+
+def _end(moves: Moves, visit: Visit, stage: k.EndStage, now: float) -> None:
+    if stage.status == "done":
+        moves.end_workflow(visit, e.Report(summary="The end.", output=dict(visit.values)))
+        return
+    detail = f"The workflow ends in failure at {stage.name}."
+    if moves.run.flow(visit.scope).id == ROOT:
+        moves.add(e.StageErrored(**moves.run.where(visit), detail=detail)).stop("error", detail)
+    else:
+        moves.fail(visit, detail, now, retry=False)
+
+
+def _end_hopeless_wait(moves: Moves, now: float) -> None:
+    """With only `until` waits left, nothing can change what they read."""
+    waiting = None
+    for visit in moves.run.active.values():
+        stage = visit.stage
+        if isinstance(stage, k.WaitStage) and stage.until and not visit.error and visit.since <= now:
+            waiting = visit
+        elif not (visit.error or (isinstance(stage, CONTAINERS) and visit.since <= now)):
+            return
+    if waiting and isinstance(waiting.stage, k.WaitStage):
+        moves.fail(waiting, f"Nothing is left that could make `{waiting.stage.until}` true.", now, retry=False)

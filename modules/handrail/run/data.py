@@ -1,0 +1,105 @@
+"""What expressions read: a view of the run from one scope."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from handrail.run.state import Run
+from handrail.workflow.expressions import ExpressionError, evaluate
+from handrail.workflow.fields import plain_data
+from handrail.workflow.hints import code
+
+MAX_VALUE_BYTES = 1_000_000
+
+_PENDING = {"status": "pending", "visits": 0}
+
+
+def step_of(run: Run, scope: str, stage: str) -> Mapping[str, Any]:
+    for here in run.around(scope):
+        if stage in here.steps:
+            return here.steps[stage]
+    return _PENDING
+
+
+def holds(run: Run, scope: str, source: str, *, loop_count: int | None = None) -> bool:
+    return bool(evaluate(source, _Names(run, scope, loop_count)))
+
+
+def value_of(run: Run, scope: str, source: str) -> Any:
+    """Plain data that the log can hold. The limits keep a loop from doubling a value until memory runs out."""
+    value = evaluate(source, _Names(run, scope, None))
+    if value is None or isinstance(value, int | float):
+        return value
+    try:
+        if len(data := to_json(value, fallback=dict)) > MAX_VALUE_BYTES:
+            raise ValueError("is larger than 1 MB. Keep it in a file, and pass the path")
+        return plain_data(from_json(data))
+    except ValueError as error:
+        raise ExpressionError(f"In {code(source)}: the value {error}.") from None
+
+
+def values_of(run: Run, scope: str, sources: Mapping[str, str]) -> dict[str, Any]:
+    return {name: value_of(run, scope, source) for name, source in sources.items()}
+
+
+class _View(Mapping[str, Any]):
+    """Looks up only what is asked for, so an expression costs the same however much the run has done."""
+
+    def __init__(self, run: Run, scope: str) -> None:
+        self._run = run
+        self._scope = scope
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class _Steps(_View):
+    def __getitem__(self, stage: str) -> Any:
+        self._run.definition(self._scope).workflow.stage(stage)
+        return step_of(self._run, self._scope, stage)
+
+    def __iter__(self) -> Iterator[str]:
+        return (stage.id for stage in self._run.definition(self._scope).workflow.stages)
+
+
+class _Agents(_View):
+    def __getitem__(self, name: str) -> Any:
+        return {"status": self._run.agents.get(name, "pending")}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._run.agents)
+
+
+class _Names(_View):
+    def __init__(self, run: Run, scope: str, loop_count: int | None) -> None:
+        super().__init__(run, scope)
+        self._loop_count = loop_count
+
+    def __getitem__(self, name: str) -> Any:
+        run, scope = self._run, self._scope
+        match name:
+            case "vars":
+                return run.flow(scope).vars
+            case "input":
+                return {"task": run.start.task, **run.flow(scope).inputs}
+            case "steps":
+                return _Steps(run, scope)
+            case "agents":
+                return _Agents(run, scope)
+            case "system":
+                passes = (here.index + 1 for here in run.around(scope) if here.kind in ("pass", "item"))
+                return {
+                    "user": run.start.user,
+                    "elapsed_ms": int(run.spent.seconds * 1000),
+                    "last_error": run.last_error,
+                    "loop_count": next(passes, 0) if self._loop_count is None else self._loop_count,
+                }
+            case "item":
+                for here in run.around(scope):
+                    if here.kind == "item":
+                        return here.item
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(("input", "vars", "steps", "agents", "system"))

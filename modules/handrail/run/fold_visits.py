@@ -1,0 +1,195 @@
+"""The part of the fold that is about visits and scopes. A fact about a visit that is not active changes nothing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from handrail.base.events import Event
+from handrail.run import events as e
+from handrail.run.data import step_of
+from handrail.run.state import ROOT, Attempt, Finished, Run, Scope, Visit
+from handrail.workflow.kinds import AgentStage, EndStage, ReviewStage
+
+FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
+
+
+def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: Event) -> Run:
+    if isinstance(fact, e.StageOpened):
+        return _open(run, fact, event)
+    if isinstance(fact, e.ScopeClosed):
+        return _close_scope(run, fact)
+    if isinstance(fact, e.StageSkipped):
+        step = {"status": "skipped", "visits": step_of(run, fact.scope, fact.stage)["visits"]}
+        skipped = (*(other for other in run.skipped if other != fact.stage), fact.stage)
+        return replace(run, skipped=skipped, scopes=_with_step(run, fact.scope, fact.stage, step))
+    if (visit := run.active.get(fact.visit)) is None:
+        return run
+    match fact:
+        case e.StageFinished():
+            return _finish(run, visit, fact, event.seq)
+        case e.ScopeOpened():
+            return _open_scope(run, visit, fact)
+        case e.StageCancelled():
+            return _remove(run, visit, _with_status(run, visit, "cancelled"), "cancelled", event.seq)
+        case e.StageErrored():
+            return _error(run, visit, fact, event.seq)
+        case e.StageSurveyed():
+            first = {run.place(visit.scope, visit.stage.id): fact.protected} if fact.protected else {}
+            run = replace(run, baselines={**first, **run.baselines}, files=run.files or fact.files)
+    settled = run.settled if visit.is_chat else None
+    return replace(run, active={**run.active, visit.id: _change(visit, fact)}, settled=settled)
+
+
+def tried_anew(visit: Visit, at: float) -> Visit:
+    return replace(visit, error=None, fault=None, since=at, tries=visit.tries + 1, opened_before=visit.opened)
+
+
+def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
+    stage = FINAL_REVIEW if opened.audit else run.definition(opened.scope).workflow.stage(opened.stage)
+    before = step_of(run, opened.scope, opened.stage)
+    visit = Visit(
+        opened.visit,
+        stage,
+        opened.scope,
+        run.scopes[opened.scope].opener,
+        opened.thread,
+        event.seq,
+        event.at,
+        opened.values,
+        workflow=run.flow(opened.scope).name,
+        items=opened.items,
+        audit=opened.audit,
+        ready=opened.fault is None,
+        fault=opened.fault,
+        rejections=before.get("rejections", 0),
+    )
+    step = {"status": "running", "visits": before["visits"] + 1}
+    return replace(
+        run,
+        active={**run.active, visit.id: visit},
+        scopes=run.scopes if opened.audit else _with_step(run, opened.scope, opened.stage, step),
+        skipped=tuple(other for other in run.skipped if other != opened.stage),
+        agents=_with_agent(run, visit, "running"),
+        moved_seq=event.seq if visit.is_chat else run.moved_seq,
+        spent=replace(run.spent, steps=run.spent.steps + 1),
+        settled=None,
+    )
+
+
+def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
+    if visit.audit:
+        return _remove(run, visit, dict(run.scopes), "done", seq)
+    done, report = Finished(visit, fact.report, fact.verdict, fact.status, seq), fact.report
+    rejections = {"rejections": visit.rejections} if fact.status == "rejected" else {}
+    scopes = _with_status(run, visit, fact.status, summary=report.summary, output=report.output, **rejections)
+    flow = scopes[visit.scope].flow
+    for name in {visit.scope, flow} if isinstance(visit.stage, EndStage) else {visit.scope}:
+        scopes[name] = replace(scopes[name], last=done)
+    if fact.vars:
+        scopes[flow] = replace(scopes[flow], vars={**scopes[flow].vars, **fact.vars})
+    status = "done" if fact.status == "done" else "failed"
+    return _remove(run, visit, scopes, status, seq, history=run.history.plus(done))
+
+
+def _remove(run: Run, visit: Visit, scopes: dict[str, Scope], status: str, seq: int, **more: Any) -> Run:
+    if visit.opened:
+        scopes = {name: it for name, it in scopes.items() if it.opener != visit.id or it.detached or it.kept}
+    active = dict(run.active)
+    del active[visit.id]
+    agents, moved_seq = _with_agent(run, visit, status), seq if visit.is_chat else run.moved_seq
+    return replace(run, active=active, scopes=scopes, agents=agents, moved_seq=moved_seq, settled=None, **more)
+
+
+def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:
+    visit = replace(visit, errors=visit.errors + 1, effect_open=visit.effect_open and fact.unknown, attempt=None)
+    run = replace(run, last_error=fact.detail, settled=None, moved_seq=seq if visit.is_chat else run.moved_seq)
+    if fact.retry_at is not None:
+        failed = [other for other in run.descendants(visit) if other.error]
+        anew = {other.id: tried_anew(other, fact.retry_at) for other in (*failed, visit)}
+        return replace(run, active={**run.active, **anew})
+    active = {**run.active, visit.id: replace(visit, error=fact.detail, fault=None)}
+    scopes = run.scopes if visit.audit else _with_status(run, visit, "failed")
+    return replace(run, active=active, scopes=scopes, agents=_with_agent(run, visit, "failed"))
+
+
+def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened) -> Run:
+    scopes, name = dict(run.scopes), fact.scope
+    scopes[name] = Scope(
+        name,
+        fact.kind,
+        name if fact.kind == "flow" else scopes[visit.scope].flow,
+        visit.id,
+        visit.opened,
+        visit.items[visit.opened] if fact.kind == "item" else None,
+        detached=fact.detached,
+        name=fact.workflow,
+        inputs=fact.inputs,
+    )
+    while fact.detached and name != ROOT:
+        name = name.rpartition("/")[0]
+        scopes[name] = replace(scopes[name], kept=True)
+    active = {**run.active, visit.id: replace(visit, opened=visit.opened + 1)}
+    return replace(run, scopes=scopes, active=active, settled=None)
+
+
+def _close_scope(run: Run, fact: e.ScopeClosed) -> Run:
+    scopes, active = dict(run.scopes), run.active
+    scope = scopes.pop(fact.scope)
+    if scope.kept or scope.id == ROOT:
+        scopes[scope.id] = replace(scope, closed=True)
+    if opener := active.get(scope.opener or ""):
+        active = {**active, opener.id: replace(opener, results=opener.results.plus((scope.index, scope.output)))}
+    return replace(run, scopes=scopes, active=active, settled=None)
+
+
+def _with_status(run: Run, visit: Visit, status: str, **more: Any) -> dict[str, Scope]:
+    visits = step_of(run, visit.scope, visit.stage.id)["visits"]
+    return _with_step(run, visit.scope, visit.stage.id, {"status": status, "visits": visits, **more})
+
+
+def _with_step(run: Run, scope: str, stage: str, step: Mapping[str, Any]) -> dict[str, Scope]:
+    scopes = dict(run.scopes)
+    for here in run.around(scope):
+        scopes[here.id] = replace(here, steps={**here.steps, stage: step})
+        if here.kind == "item":
+            break
+    return scopes
+
+
+def _with_agent(run: Run, visit: Visit, status: str) -> Mapping[str, str]:
+    """An agent with several visits at once is running until the last has ended."""
+    stage = visit.stage
+    if not (isinstance(stage, AgentStage | ReviewStage) and stage.agent):
+        return run.agents
+    others = (other for other in run.active.values() if other.id != visit.id and not other.error)
+    busy = any(getattr(other.stage, "agent", None) == stage.agent for other in others)
+    return {**run.agents, stage.agent.partition("@")[0]: "running" if busy else status}
+
+
+def _change(visit: Visit, fact: e.VisitFact) -> Visit:
+    attempt = visit.attempt
+    match fact:
+        case e.EffectStarted(key=key):
+            return replace(visit, effects=visit.effects + 1, effect_key=key, effect_open=True)
+        case e.StageSurveyed(files=files):
+            return replace(visit, surveyed=True, files=files)
+        case e.Reminded():
+            return replace(visit, reminders=visit.reminders + 1)
+        case e.Worked():
+            return replace(visit, reminders=0)
+        case e.ReportMade(key=key, report=report):
+            return replace(visit, attempt=Attempt(key, report), last_report=report)
+        case e.CheckRan() if attempt:
+            return replace(visit, attempt=replace(attempt, checks=(*attempt.checks, fact)))
+        case e.ReviewStarted() if attempt:
+            return replace(visit, attempt=replace(attempt, reviewing=True))
+        case e.ReviewStarted():
+            return replace(visit, attempt=Attempt(fact.thread, e.Report(summary=""), reviewing=True))
+        case e.Reviewed() if attempt:
+            return replace(visit, attempt=replace(attempt, reviewing=False, review=fact))
+        case e.SignedOff(by=by) if attempt:
+            return replace(visit, attempt=replace(attempt, signed_by=by))
+        case e.ReportRefused(by=by):
+            rejections = visit.rejections + (by == "reviewer")
+            return replace(visit, attempt=None, refusals=(*visit.refusals, fact), rejections=rejections)
+    return visit

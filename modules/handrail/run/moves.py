@@ -1,0 +1,201 @@
+"""Going from stage to stage: arriving, leaving, failing, and opening and closing scopes.
+
+A `Moves` gathers the facts of one commit. Each move sees the run as the ones before it have left it.
+"""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from handrail.base.events import MAIN, Fact
+from handrail.base.requests import Withdrawn
+from handrail.run import events as e
+from handrail.run.data import holds, value_of, values_of
+from handrail.run.fold import preview
+from handrail.run.fold_visits import FINAL_REVIEW
+from handrail.run.state import ROOT, Run, Visit, is_within
+from handrail.workflow.expressions import ExpressionError
+from handrail.workflow.kinds import AgentStage, EngineStage, LoopStage, SomeStage, Stage
+
+_FIRST_RETRY_SECONDS = 0.5
+_LONGEST_RETRY_SECONDS = 60
+
+
+class Moves:
+    def __init__(self, run: Run) -> None:
+        self.facts: list[Fact] = []
+        self._run = run
+        self._folded = 0
+
+    @property
+    def run(self) -> Run:
+        if self._folded < len(self.facts):
+            self._run, self._folded = preview(self._run, self.facts[self._folded :]), len(self.facts)
+        return self._run
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.facts) and isinstance(self.facts[-1], e.RunEnded) and self.facts[-1].status == "done"
+
+    def add(self, *facts: Fact) -> "Moves":
+        self.facts += facts
+        return self
+
+    def arrive(self, scope: str, stage_id: str | None, *, audited: bool = False) -> "Moves":
+        """Open a visit, or at None close the scope. Stages whose `if` is false are left along their first route."""
+        passed: set[str] = set()
+        while stage_id is not None:
+            stage = self.run.definition(scope).workflow.stage(stage_id)
+            try:
+                if stage_id in passed:
+                    raise ExpressionError("It is in a loop whose stages are all skipped.")
+                if stage.if_ is None or holds(self.run, scope, stage.if_):
+                    return self._open(scope, stage, **self._data(scope, stage))
+            except ExpressionError as error:
+                return self._open(scope, stage, fault=str(error))
+            self.add(e.StageSkipped(run_id=self.run.id, stage=stage_id, scope=scope))
+            passed.add(stage_id)
+            stage_id = next(iter(stage.exits), None)
+        return self.close(scope, audited=audited)
+
+    def leave(
+        self,
+        visit: Visit,
+        report: e.Report,
+        *,
+        verdict: Literal["pass", "override"] | None = None,
+        by: str | None = None,
+        status: e.Ending = "done",
+        variables: Mapping[str, Any] = {},
+        audited: bool = False,
+    ) -> "Moves":
+        """`audited` says that the workflow's end conditions have had their review, should it end here."""
+        self.finish(visit, report, verdict=verdict, by=by, status=status, vars=variables)
+        return self.arrive(visit.scope, report.route, audited=audited or visit.audit)
+
+    def finish(self, visit: Visit, report: e.Report, **how: Any) -> "Moves":
+        """End the visit and whatever still runs within it, and go nowhere."""
+        self._release(visit)
+        return self.add(e.StageFinished(**self.run.where(visit), report=report, **how))
+
+    def done(self, visit: Visit, summary: str, output: Mapping[str, Any] = {}, **how: Any) -> "Moves":
+        """Leave an engine stage along its one route."""
+        route = next(iter(visit.stage.exits), None)
+        return self.leave(visit, e.Report(summary=summary, route=route, output=dict(output)), **how)
+
+    def send_back(self, visit: Visit, by: Literal["reviewer", "person"], reason: str, to: str | None) -> "Moves":
+        """A `review` or `human` stage says no. With nowhere to go, the run stops at it."""
+        self.add(e.ReportRefused(**self.run.where(visit), by=by, feedback=reason))
+        if to is None:
+            return self.stop("rejected", f"Stage {visit.stage.id} was rejected. {reason}")
+        return self.leave(self.run.active[visit.id], e.Report(summary=reason, route=to), status="rejected")
+
+    def cancel(self, visit: Visit) -> "Moves":
+        self._release(visit)
+        return self.add(e.StageCancelled(**self.run.where(visit)))
+
+    def fail(
+        self, visit: Visit, detail: str, now: float, *, unknown: bool = False, retry: bool = True, skip: bool = True
+    ) -> "Moves":
+        """Try again, take `on_error`, or stay failed. `unknown`: its effect may have happened all the same."""
+        stage, where = visit.stage, self.run.where(visit)
+        self._withdraw(visit)
+        if isinstance(stage, EngineStage) and retry and visit.errors < stage.retries:
+            jitter = 1 + zlib.crc32(f"{self.run.id}{visit.id}{visit.errors}".encode()) % 250 / 1000
+            delay = min(_FIRST_RETRY_SECONDS * 2**visit.errors, _LONGEST_RETRY_SECONDS) * jitter
+            return self.add(e.StageErrored(**where, detail=detail, unknown=unknown, retry_at=now + delay))
+        for inner in self.run.descendants(visit):
+            if not inner.error:
+                self._withdraw(inner)
+                self.add(e.StageErrored(**self.run.where(inner), detail=detail, unknown=True))
+        self.add(e.StageErrored(**where, detail=detail, unknown=unknown))
+        if isinstance(stage, EngineStage) and (stage.error_route or (skip and stage.on_error == "skip")):
+            report = e.Report(summary=detail, route=stage.error_route or next(iter(stage.exits), None))
+            return self.leave(self.run.active[visit.id], report, status="failed" if stage.error_route else "skipped")
+        if visit.scope == ROOT:
+            return self.stop("error", f"Stage {stage.id} failed: {detail}")
+        return self.conclude()
+
+    def stop(self, reason: e.Reason, detail: str, by: e.Actor | None = None) -> "Moves":
+        run = self.run
+        if not run.live:
+            return self
+        status: Literal["failed", "stopped"] = "failed" if reason == "error" else "stopped"
+        self.add(*(Withdrawn(request_id=name) for name in run.waits))
+        return self.add(e.RunEnded(run_id=run.id, status=status, reason=reason, detail=detail, by=by))
+
+    def open_scope(self, visit: Visit, kind: e.ScopeKind, entry: str, **more: Any) -> "Moves":
+        scope = f"{visit.scope}/{visit.id}.{self.run.active[visit.id].opened}"
+        self.add(e.ScopeOpened(**self.run.where(visit), scope=scope, kind=kind, **more))
+        return self.arrive(scope, entry)
+
+    def close(self, scope: str, *, audited: bool = False) -> "Moves":
+        run = self.run
+        if scope == ROOT:
+            if run.active and not run.scopes[ROOT].closed:
+                self.add(e.ScopeClosed(run_id=run.id, scope=scope))
+            return self.conclude(audited=audited, at_end=True)
+        if run.scopes[scope].kind == "flow" and run.definition(scope).workflow.end_conditions and not audited:
+            return self._open(scope, FINAL_REVIEW, audit=True)
+        self.add(e.ScopeClosed(run_id=run.id, scope=scope))
+        return self.conclude(audited=audited) if run.scopes[ROOT].closed else self
+
+    def end_workflow(self, visit: Visit, report: e.Report, **how: Any) -> "Moves":
+        """An `end` stage ends every track of its workflow, but for those that only the run's own end waits for."""
+        flow = self.run.flow(visit.scope).id
+        self.finish(visit, report, **how)
+        for other in list(self.run.active.values()):
+            if other.scope == flow:
+                self.cancel(other)
+        return self if self.run.scopes[flow].closed and flow != ROOT else self.close(flow)
+
+    def conclude(self, *, audited: bool = False, at_end: bool = False) -> "Moves":
+        """Once the run's own track has ended, it ends with the last of the workers that it left running."""
+        run = self.run
+        if not (run.live and (at_end or run.scopes[ROOT].closed)):
+            return self
+        left = [visit for visit in run.active.values() if visit.parent not in run.active]
+        if left:
+            failed = all(visit.error for visit in left)
+            return self.stop("error", f"Stage {left[0].stage.id} failed: {left[0].error}") if failed else self
+        if run.workflow.end_conditions and not audited:
+            return self._open(ROOT, FINAL_REVIEW, audit=True)
+        return self.add(e.RunEnded(run_id=run.id, status="done"))
+
+    def _open(self, scope: str, stage: SomeStage, **more: Any) -> "Moves":
+        run = self.run
+        visit = f"v{run.spent.steps + 1}"
+        thread = MAIN if isinstance(stage, Stage) else ""
+        if isinstance(stage, AgentStage):
+            agent = run.start.agents.get(run.place(scope, stage.id))
+            name = stage.agent.partition("@")[0] if stage.agent else stage.id
+            own = visit
+            if agent and agent.memory == "run":
+                # The tool of a one-call agent has its stage's fields, and a thread's tools are fixed.
+                own = run.flow(scope).name if agent.template == "business" else run.place(scope, stage.id)
+            thread = f"agent:{name.replace(':', ' ')}:{run.first_id}.{own}"
+        return self.add(e.StageOpened(run_id=run.id, visit=visit, stage=stage.id, scope=scope, thread=thread, **more))
+
+    def _data(self, scope: str, stage: SomeStage) -> dict[str, Any]:
+        data: dict[str, Any] = {"values": values_of(self.run, scope, stage.with_)} if stage.with_ else {}
+        if isinstance(stage, LoopStage) and stage.for_each:
+            data["items"] = value_of(self.run, scope, stage.for_each)
+            if not isinstance(data["items"], list):
+                raise ExpressionError("`for_each` must give a list.")
+        return data
+
+    def _release(self, visit: Visit) -> None:
+        self._withdraw(visit)
+        for inner in self.run.descendants(self.run.active[visit.id]):
+            if not self._outlives(inner, visit):
+                self._withdraw(inner)
+                self.add(e.StageCancelled(**self.run.where(inner)))
+
+    def _outlives(self, inner: Visit, visit: Visit) -> bool:
+        """Whether it is in a branch that `visit` itself has detached."""
+        scopes = (it for it in self.run.scopes.values() if it.opener == visit.id and it.detached)
+        return any(is_within(inner.scope, scope.id) for scope in scopes)
+
+    def _withdraw(self, visit: Visit) -> None:
+        asker = None if visit.is_chat else visit.id
+        self.add(*(Withdrawn(request_id=name) for name, other in self.run.waits.items() if other == asker))

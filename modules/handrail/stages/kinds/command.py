@@ -1,0 +1,66 @@
+"""A `command` stage. Its values go in as JSON on stdin, and never become a part of the shell's line."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from handrail.base.text import clip
+from handrail.stages.context import RunContext
+from handrail.stages.kinds.effects import Failed, Once
+from handrail.tools.shell import MAX_DATA_BYTES
+from handrail.tools.tool import CallContext, ToolError
+from handrail.workflow.kinds import CommandStage
+
+_DEFAULT_TIMEOUT = 600
+_KILLED = 128
+"""A shell reports death by a signal as this plus the signal's number."""
+
+
+async def do_command(context: RunContext, stage: CommandStage) -> None:
+    await Once(context, stage, _Command(context, stage)).do()
+
+
+class _Command:
+    repeatable = False
+
+    def __init__(self, context: RunContext, stage: CommandStage) -> None:
+        self.what = stage.run
+        self.arguments = dict(context.visit.values)
+        self._context = context
+        self._stage = stage
+
+    async def permit(self, arguments: dict[str, Any], call: CallContext) -> None:
+        await self._context.check_pin()
+        # Leaving the sandbox was allowed before the run began.
+        if not self._stage.unsandboxed:
+            await self._context.shell.permit(self.what, call)
+
+    async def run(self, arguments: dict[str, Any], call: CallContext, key: str) -> object:
+        stage, timeout = self._stage, self._stage.timeout or _DEFAULT_TIMEOUT
+        access = replace(call.access, variables={**call.access.variables, "IDEMPOTENCY_KEY": key})
+        stdin = json.dumps(arguments, ensure_ascii=False).encode() + b"\n"
+        try:
+            ran = await self._context.shell.run(
+                stage.run, access, timeout=timeout, unsandboxed=stage.unsandboxed, stdin=stdin
+            )
+        except ToolError as error:
+            raise Failed(str(error)) from error
+        if ran.exit_code != 0:
+            how = f"was stopped after {timeout:g} s" if ran.exit_code is None else f"exited with {ran.exit_code}"
+            said = clip(f"{ran.output.strip()}\n{ran.errors.strip()}".strip(), 4000)
+            raise Failed(
+                f"The command {how}.\n{said}".strip(), unknown=ran.exit_code is None or ran.exit_code > _KILLED
+            )
+        if ran.cut:
+            advice = "Write it to a file in $RUN_DIR, and print the path."
+            raise Failed(f"It ran, but printed more than {MAX_DATA_BYTES:,} bytes. {advice}", unknown=True)
+        return as_data(ran.output)
+
+
+def as_data(text: str) -> object:
+    """A JSON object if that is all of the text; else the text."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(text.removeprefix("\ufeff")), dict):
+            return data
+    return text.rstrip("\r\n")

@@ -1,0 +1,39 @@
+"""A `review` stage: the gate's reviewer, set to all the work since the last such stage passed."""
+
+import time
+
+from handrail.base.errors import ModelError
+from handrail.base.events import Fact
+from handrail.run import rules
+from handrail.run.events import Reviewed
+from handrail.run.moves import Moves
+from handrail.run.state import Run, Visit
+from handrail.stages.context import RunContext
+from handrail.stages.dossier import work_dossier
+from handrail.stages.reviewer import audit
+from handrail.workflow.kinds import ReviewStage
+
+
+async def do_review(context: RunContext, stage: ReviewStage) -> None:
+    run, visit = context.run, context.visit
+    role = run.agent(visit)
+    try:
+        named = role.model or (run.definition(visit.scope).workflow.model if stage.agent else None)
+        model = context.named_model(named) if named else context.review_model()
+        task = await work_dossier(context, run, visit, stage, model)
+        key = f"{run.id}.{visit.id}.{visit.tries}"
+        verdict = await audit(context, key, model, task, final=visit.audit, role=role)
+    except ModelError as error:
+        detail = f"The reviewer gave no verdict. {error}"
+        await context.decide(lambda run, visit: rules.outage(run, visit, detail, time.time()))
+        return
+    if verdict:
+        await context.decide(lambda run, visit: _settle(run, visit, stage, verdict))
+
+
+def _settle(run: Run, visit: Visit, stage: ReviewStage, verdict: Reviewed) -> list[Fact]:
+    moves = Moves(run).add(verdict)
+    if verdict.passed:
+        return moves.done(visit, verdict.feedback or "Passed.", verdict="pass").facts
+    back = stage.reject_to if visit.rejections + 1 < stage.max_rejections else None
+    return moves.send_back(visit, "reviewer", verdict.feedback, back).facts
