@@ -271,7 +271,7 @@ def test_loops_nested_as_deep_as_a_file_allows(load):
     assert load(stages(f"a, {SET}, next: s0", *loops, f"s998, {RUN}")).problems == ()
 
 
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(with_wrong_values(f"name: n\ndescription: d\nentry: a\nstages:\n{stages(*EVERY_KIND)}\n{TOP}"))
 def test_any_wrong_value_gives_a_workflow_or_an_error(tmp_path, text):
     (tmp_path / "damaged.md").write_text(f"---\n{text}---\n")

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 
 from handrail.workflow.parser import load_workflow
 from handrail.workflow.terms import Route
+from tests.support.rig import passes, rejects, report, stages_of
 from tests.workflow.damage import with_wrong_values
 
 NODES = """\
@@ -69,6 +70,17 @@ def test_nodes_are_read_as_stages(read):
     size, proof = workflow.stage("size"), workflow.stage("proof")
     assert (size.tools, size.next[0]) == ((), Route(to="write", when="It has text"))
     assert (proof.review_prompt, proof.max_rejections, proof.reject_to) == ("Is anything left out?", 2, "size")
+
+
+async def test_it_runs_as_it_stands(rig):
+    folder = rig.workspace / ".handrail/workflows/translate"
+    folder.mkdir(parents=True)
+    (folder / "WORKFLOW.md").write_text(f"---\n{NODES}---\n", "utf-8")
+    twice = [report(to="write"), report()] * 2
+    rig.script(report(), *twice, reviewer=[rejects("The title is missing."), passes()])
+    snapshot = await rig.start(name="translate")
+    assert (snapshot.status, stages_of(snapshot)) == ("done", ["read", *["size", "write", "proof"] * 2, "finish"])
+    assert "Is anything left out?" in rig.seen_by("reviewer")[0].text
 
 
 def test_routes_that_come_to_one_stage_keep_both_conditions(read):

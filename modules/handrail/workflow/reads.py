@@ -125,8 +125,9 @@ class _Names:
 
     def _item(self, outline: Outline) -> Shape:
         if outline.id not in self._items:
-            loops = [dict(it.expressions()).get(("for_each",)) for it in self._item_loops(outline.id)]
-            listed = self._guess(None, loops[0]) if len(loops) == 1 and loops[0] else ANYTHING
+            loops = self._item_loops(outline.id)
+            source = dict(loops[0].expressions()).get(("for_each",)) if len(loops) == 1 else None
+            listed = self._guess(None, source) if source else ANYTHING
             self._items[outline.id] = Shape(listed.items.kind, listed.items.choices) if listed.items else ANYTHING
         return self._items[outline.id]
 
