@@ -29,7 +29,7 @@ def answer(standing: Standing, respond: Respond, model: Model) -> list[Fact]:
     """The facts that settle the request or count toward its quorum; none if it has this very answer already."""
     requests, name = standing.requests, respond.request_id
     request, earlier = requests.all.get(name), requests.answers.get(name)
-    if request and respond.approve and _is_among(respond.user, request.approved_by):
+    if request and _approves(request, respond) and _is_among(respond.user, request.approved_by):
         return []
     if request is None or not (earlier or name in requests.open):
         raise ConflictError(f"Request {name} no longer needs an answer.")
@@ -37,7 +37,7 @@ def answer(standing: Standing, respond: Respond, model: Model) -> list[Fact]:
         with suppress(UsageError):
             if _as_answer(request, respond, standing) == earlier:
                 return []
-        raise ConflictError(f"Request {name} has been answered otherwise.")
+        raise ConflictError(f"Request {name} has been answered otherwise, by {earlier.by}.")
     _check_right(request, respond, standing.owner)
     given = _as_answer(request, respond, standing)
     _check_size(respond.text or "", model)
@@ -74,13 +74,20 @@ def _as_answer(request: Request, respond: Respond, standing: Standing) -> Answer
             approve, text = None, text.strip().casefold()
             if text not in request.options:
                 raise UsageError(f"Answer with one of: {', '.join(request.options)}.")
-    elif request.kind == "form" and approve is None and (respond.fields or not text):
+    elif _approves(request, respond):
         approve = True
     elif approve is None:
         do = "Fill in its fields, or reject it" if request.kind == "form" else "Approve or reject this"
         raise UsageError(f"{do}; text alone is neither: {request.prompt}")
     fields = _filled_in(request, respond, standing) if approve else {}
     return Answer(approve=approve, text=text, remember=respond.remember, by=respond.user, fields=fields)
+
+
+def _approves(request: Request, respond: Respond) -> bool:
+    """To send a form in is to approve it."""
+    if respond.approve is None:
+        return request.kind == "form" and bool(respond.fields or not respond.text)
+    return respond.approve
 
 
 def _filled_in(request: Request, respond: Respond, standing: Standing) -> dict[str, object]:

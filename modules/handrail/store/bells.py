@@ -9,7 +9,9 @@ from handrail.base.errors import StoreError
 from handrail.store.database import Database
 
 OUTSIDE = ""
-"""Rung when another process has committed anything. Every other bell is named for a conversation, and rung for mail."""
+"""Rung when another process has committed anything."""
+ASKED = "?"
+"""Rung with `OUTSIDE`, and when this process logs a request. Any other bell is a conversation's, and rung for mail."""
 
 _LOOK_SECONDS = 0.05
 
@@ -58,4 +60,4 @@ class Bells:
             return []
         names = [name for (name,) in db.execute("SELECT DISTINCT conversation_id FROM inbox")]
         self._version = version
-        return [OUTSIDE, *names]
+        return [OUTSIDE, ASKED, *names]

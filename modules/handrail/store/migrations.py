@@ -3,6 +3,9 @@
 import sqlite3
 
 from handrail.base.errors import StoreError
+from handrail.store.indexing import index_old_logs
+
+_ADDS_INDEXES = 3
 
 MIGRATIONS: list[str] = [
     """
@@ -54,7 +57,59 @@ MIGRATIONS: list[str] = [
     CREATE INDEX receipts_by_age ON receipts (at)
     """,
     """
-    CREATE TABLE effects (key TEXT PRIMARY KEY, attempt TEXT NOT NULL, result TEXT)
+    CREATE TABLE effects (key TEXT PRIMARY KEY, attempt TEXT NOT NULL, result TEXT);
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        owner TEXT,
+        workflow TEXT NOT NULL,
+        revision INTEGER NOT NULL,
+        parent TEXT,
+        started_at REAL NOT NULL,
+        status TEXT,
+        reason TEXT,
+        ended_at REAL
+    );
+    CREATE INDEX runs_by_conversation ON runs (conversation_id);
+    CREATE INDEX runs_by_owner ON runs (owner);
+    CREATE TABLE requests (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        owner TEXT,
+        workflow TEXT,
+        at REAL NOT NULL,
+        approvers TEXT,
+        barred TEXT NOT NULL,
+        announced INTEGER NOT NULL DEFAULT 0,
+        request TEXT NOT NULL
+    );
+    CREATE INDEX requests_by_conversation ON requests (conversation_id);
+    CREATE INDEX requests_for_approvers ON requests (number, approvers, barred, owner) WHERE approvers IS NOT NULL;
+    CREATE INDEX requests_unannounced ON requests (number) WHERE NOT announced;
+    CREATE TABLE links (
+        hash TEXT PRIMARY KEY,
+        conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        request_id TEXT NOT NULL,
+        user TEXT NOT NULL,
+        sent INTEGER NOT NULL,
+        made_at REAL NOT NULL,
+        expires_at REAL NOT NULL,
+        used INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX links_by_request ON links (conversation_id, request_id, user);
+    CREATE INDEX links_by_age ON links (expires_at);
+    CREATE TABLE deliveries (
+        id TEXT PRIMARY KEY,
+        request_id TEXT NOT NULL REFERENCES requests (id) ON DELETE CASCADE,
+        user TEXT NOT NULL,
+        multi_user INTEGER NOT NULL,
+        tries INTEGER NOT NULL DEFAULT 0,
+        due_at REAL NOT NULL
+    );
+    CREATE INDEX deliveries_by_request ON deliveries (request_id);
+    CREATE INDEX deliveries_by_time ON deliveries (multi_user, due_at)
     """,
 ]
 
@@ -66,9 +121,11 @@ def migrate(db: sqlite3.Connection) -> None:
     with db:
         db.execute("BEGIN IMMEDIATE")
         # Read again under the lock: another process may have been first.
-        for step in MIGRATIONS[_version(db) :]:
+        for number, step in list(enumerate(MIGRATIONS, 1))[_version(db) :]:
             for statement in step.split(";"):
                 db.execute(statement)
+            if number == _ADDS_INDEXES:
+                index_old_logs(db)
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 

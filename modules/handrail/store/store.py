@@ -9,13 +9,16 @@ from pathlib import Path
 
 from handrail.base.errors import BusyError, DamagedLogError, StoreError
 from handrail.base.events import Event
-from handrail.store.bells import Bells
+from handrail.store.bells import ASKED, Bells
 from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import Row, decode
 from handrail.store.database import Database
 from handrail.store.effects import Effects
+from handrail.store.indexing import index
 from handrail.store.lease import Lease, announce_server, has_server, is_held
 from handrail.store.receipts import Receipts
+from handrail.store.request_index import RequestIndex
+from handrail.store.run_index import RunIndex
 from handrail.store.users import Users
 
 
@@ -27,6 +30,8 @@ class Store:
         self.bells = Bells(self._db)
         self.users = Users(self._db)
         self.receipts = Receipts(self._db)
+        self.runs = RunIndex(self._db)
+        self.requests = RequestIndex(self._db)
         self.effects = Effects(self._db, self._leases / ".effects")
 
     async def aclose(self) -> None:
@@ -53,10 +58,14 @@ class Store:
                 db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", [(conversation_id, *r) for r in rows])
             except sqlite3.IntegrityError as error:
                 raise BusyError(f"Another process has taken over conversation {conversation_id}.") from error
+            for row in rows:
+                index(db, conversation_id, row)
             if taken is not None:
                 db.execute("DELETE FROM inbox WHERE id = ?", (taken,))
 
         await self._db.write(work)
+        if any(row.type == "requested" for row in rows):
+            self.bells.ring(ASKED)
 
     async def events(self, conversation_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
         def work(db: sqlite3.Connection) -> list[Event]:

@@ -9,12 +9,12 @@ from typing import Any
 from aiohttp import web
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from handrail_server.http import conversations, messages, model, polling, session, workflows
+from handrail_server.http import conversations, messages, model, polling, requests, session, workflows
 from handrail_server.http.responses import Failure, as_json
 from handrail_server.http.routing import Call, Route, Routes
 
 ROUTES = Routes(
-    route for part in (session, conversations, polling, messages, workflows, model) for route in part.routes
+    route for part in (session, conversations, polling, messages, requests, workflows, model) for route in part.routes
 )
 
 Json = dict[str, Any]

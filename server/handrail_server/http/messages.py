@@ -1,17 +1,16 @@
-"""Speaking to a conversation: messages, slash commands, the stop button and answers to requests."""
+"""Speaking to a conversation: messages, slash commands and the stop button."""
 
 import asyncio
 import base64
-from typing import Any
 
 from pydantic import Field
 
 from handrail.app import attachments
-from handrail.app.vetting import answer, check_message, check_speakable
-from handrail.base.errors import ConflictError, NotFoundError, TooLargeError, UsageError
+from handrail.app.vetting import check_message, check_speakable
+from handrail.base.errors import TooLargeError, UsageError
 from handrail.base.values import Value
 from handrail.plugin.activation import already_running
-from handrail.plugin.commands import Activate, Interrupt, Respond, Say, parse
+from handrail.plugin.commands import Activate, Interrupt, Say, parse
 from handrail.run.snapshot import Snapshot
 from handrail_server.http.routing import Body, Call, Routes
 
@@ -36,13 +35,6 @@ class NewMessage(Body):
 class Accepted(Value):
     conversation_id: str
     queued: bool = Field(description="The agent is working, and will read it in its next round")
-
-
-class Reply(Body):
-    approve: bool | None = None
-    text: str | None = None
-    remember: bool = Field(False, description="Grant the permission for the whole conversation")
-    fields: dict[str, Any] | None = None
 
 
 @routes("POST", "/api/conversations/{conversation_id}/messages", status=202, max_body=15_000_000)
@@ -75,28 +67,6 @@ async def stop_turn(call: Call) -> Snapshot:
     view = await call.view()
     if view.busy or view.standing.in_turn or view.standing.has_work:
         await call.service.submit(view, Interrupt(user=call.user.name), wait=PATIENCE)
-    return view.snapshot()
-
-
-@routes("POST", "/api/requests/{request_id}")
-async def answer_request(call: Call, body: Reply) -> Snapshot:
-    """Answer a question, a permission or a sign-off. The same answer again is harmless; another gets 409."""
-    name = call.request.match_info["request_id"]
-    unknown = NotFoundError(f"There is no request {name[:80]!r}.")
-    try:
-        view = await call.view(name.partition(".")[0])
-    except NotFoundError:
-        raise unknown from None
-    await view.catch_up()
-    requests, model = view.standing.requests, call.service.handrail.models.get()
-    if name not in requests.ids.values():
-        raise unknown
-    respond = Respond(request_id=name, user=call.user.name, **body.model_dump(exclude_none=True))
-    if answer(view.standing, respond, model):
-        if not await call.service.submit(view, respond, wait=PATIENCE):
-            raise ConflictError("The process that holds this conversation has not taken the answer yet. It is kept.")
-        # Another answer may have been first.
-        answer(view.standing, respond, model)
     return view.snapshot()
 
 

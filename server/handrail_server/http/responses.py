@@ -39,7 +39,7 @@ class ErrorDetail(Value):
     code: str
     message: str
     fields: dict[str, str] | None = None
-    """What is wrong with each of a workflow's inputs."""
+    """What is wrong with each of a workflow's inputs, or of a form's fields."""
 
 
 class Failure(Value):

@@ -145,6 +145,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/requests": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The open requests that you may answer as an approver, the oldest first. With its ETag, no change is a 304. */
+        get: operations["list_requests"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/requests/{request_id}": {
         parameters: {
             query?: never;
@@ -154,7 +171,11 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description Answer a question, a permission or a sign-off. The same answer again is harmless; another gets 409. */
+        /**
+         * @description Answer a question, a permission, an approval or a form. The same answer again is harmless; another gets 409.
+         *
+         *     202 if the answer is stored, but whoever works on the conversation has not taken it yet.
+         */
         post: operations["answer_request"];
         delete?: never;
         options?: never;
@@ -373,6 +394,25 @@ export interface components {
             visit: string;
             /** Stage */
             stage: string;
+            /** Name */
+            name: string;
+            /** Kind */
+            kind: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "running" | "waiting" | "failed";
+            /** Parent */
+            parent: string | null;
+            /** Workflow */
+            workflow: string | null;
+            /** Agent */
+            agent: string | null;
+            /** Thread */
+            thread: string | null;
+            /** Error */
+            error: string | null;
         };
         /** Artifact */
         Artifact: {
@@ -470,6 +510,11 @@ export interface components {
              * @default false
              */
             unfinished: boolean;
+            /**
+             * Wake At
+             * @default null
+             */
+            wake_at: number | null;
         };
         /** Done */
         Done: {
@@ -579,6 +624,38 @@ export interface components {
             verdict: ("pass" | "override") | null;
             /** Reused */
             reused: boolean;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "done" | "skipped" | "failed" | "rejected";
+            /** Workflow */
+            workflow: string | null;
+        };
+        /** Inbox */
+        Inbox: {
+            /** Requests */
+            requests: components["schemas"]["InboxEntry"][];
+            /** More */
+            more: boolean;
+        };
+        /** InboxEntry */
+        InboxEntry: {
+            request: components["schemas"]["Request"];
+            /** Workflow */
+            workflow: string;
+            /**
+             * Started By
+             * @description The user whose run it is
+             */
+            started_by: string;
+            /** Asked At */
+            asked_at: string;
+            /**
+             * Conversation Id
+             * @description Only if the conversation is yours
+             */
+            conversation_id: string | null;
         };
         JsonValue: unknown;
         /** ListedWorkflow */
@@ -670,6 +747,11 @@ export interface components {
              */
             attachments?: components["schemas"]["Upload"][];
         };
+        /**
+         * Outcome
+         * @description The snapshot for the conversation's owner. For an approver, only the request's state, which has `request_id`.
+         */
+        Outcome: components["schemas"]["Snapshot"] | components["schemas"]["RequestState"];
         /** Override */
         Override: {
             /** Conversation Id */
@@ -826,7 +908,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "question" | "permission" | "approval";
+            kind: "question" | "permission" | "approval" | "form";
             /** Prompt */
             prompt: string;
             /**
@@ -849,8 +931,63 @@ export interface components {
              * @default null
              */
             stage: string | null;
+            /**
+             * Strict
+             * @default false
+             */
+            strict: boolean;
+            /**
+             * Values
+             * @default {}
+             */
+            values: {
+                [key: string]: unknown;
+            };
+            /**
+             * Fields
+             * @default {}
+             */
+            fields: {
+                [key: string]: {
+                    [key: string]: unknown;
+                };
+            };
+            /**
+             * Approvers
+             * @default null
+             */
+            approvers: string[] | null;
+            /**
+             * Barred
+             * @default null
+             */
+            barred: string | null;
+            /**
+             * Quorum
+             * @default 1
+             */
+            quorum: number;
             /** Id */
             id: string;
+            /**
+             * Approved By
+             * @default []
+             */
+            approved_by: string[];
+        };
+        /** RequestState */
+        RequestState: {
+            /** Request Id */
+            request_id: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "open" | "approved" | "rejected" | "withdrawn";
+            /** Approved By */
+            approved_by: string[];
+            /** Quorum */
+            quorum: number;
         };
         /** ReviewView */
         ReviewView: {
@@ -976,12 +1113,24 @@ export interface components {
                 };
             };
             /**
+             * Vars
+             * @default {}
+             */
+            vars: {
+                [key: string]: unknown;
+            };
+            /**
              * Result
              * @default null
              */
             result: {
                 [key: string]: unknown;
             } | null;
+            /**
+             * Wake At
+             * @default null
+             */
+            wake_at: number | null;
             /**
              * Artifacts
              * @default []
@@ -995,6 +1144,8 @@ export interface components {
             id: string;
             /** Name */
             name: string;
+            /** Kind */
+            kind: string;
             /** Goal */
             goal: string;
             /** Read Only */
@@ -1014,6 +1165,8 @@ export interface components {
             rounds: number;
             /** Max Rounds */
             max_rounds: number;
+            /** Kind */
+            kind: string;
         };
         /** Steer */
         Steer: {
@@ -1511,6 +1664,45 @@ export interface operations {
             };
         };
     };
+    list_requests: {
+        parameters: {
+            query?: {
+                offset?: number;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Inbox"];
+                };
+            };
+            /** @description Not changed */
+            304: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     answer_request: {
         parameters: {
             query?: never;
@@ -1534,7 +1726,16 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Snapshot"];
+                    "application/json": components["schemas"]["Outcome"];
+                };
+            };
+            /** @description Queued */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Outcome"];
                 };
             };
             /** @description A refusal or a failure */

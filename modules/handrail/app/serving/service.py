@@ -16,7 +16,7 @@ from handrail.app.serving.view import View
 from handrail.app.serving.views import Views
 from handrail.app.serving.workers import Workers
 from handrail.base.errors import BusyError, HandrailError, TooManyError
-from handrail.plugin.commands import Command, Compact, Deactivate, Interrupt, Show
+from handrail.plugin.commands import Command, Compact, Deactivate, Interrupt, Respond, Show
 from handrail.store.bells import OUTSIDE
 from handrail.store.catalogue import no_such_conversation
 from handrail.store.users import hash_token
@@ -69,6 +69,11 @@ class Service:
         if (hashed := hash_token(token)) not in self._users:
             await self._load_users()
         return self._users.get(hashed)
+
+    async def still_serves(self, *owners: str | None) -> bool:
+        """Asks the database, so that it knows of a user who was removed a moment ago."""
+        await self._load_users()
+        return all(map(self._serves, owners))
 
     async def view(self, conversation_id: str, owner: str | None) -> View:
         """Someone else's conversation is one that does not exist."""
@@ -125,6 +130,11 @@ class Service:
 
     def _admit(self, view: View, command: Command) -> None:
         if isinstance(command, Interrupt | Deactivate):
+            return
+        if isinstance(command, Respond) and view.standing.owner not in (None, command.user):
+            # An approver can do nothing about the owner's limits, so theirs is one of their own.
+            if sum(it.user == command.user for it in view.mail.values()) >= MAX_QUEUED:
+                raise TooManyError(f"{MAX_QUEUED} of your answers are waiting for this run already.")
             return
         if len(view.mail) >= MAX_QUEUED:
             raise TooManyError(f"{MAX_QUEUED} messages are waiting for the agent already. Let it read them first.")

@@ -1,0 +1,76 @@
+"""The tables of runs and of open requests are written in the transaction of their events, so they never lag the log."""
+
+import json
+import sqlite3
+from contextlib import suppress
+from typing import Any
+
+from handrail.base.requests import Requested
+from handrail.store.codec import Row
+
+_OF_RUNS = ("run_started", "run_ended", "run_resumed")
+_OF_REQUESTS = ("requested", "endorsed", "answered", "withdrawn")
+
+
+def index(db: sqlite3.Connection, conversation_id: str, row: Row) -> None:
+    if row.type in _OF_RUNS:
+        _follow_runs(db, conversation_id, row)
+    elif row.type in _OF_REQUESTS:
+        _follow_requests(db, conversation_id, row)
+
+
+def index_old_logs(db: sqlite3.Connection) -> None:
+    query = "SELECT * FROM events WHERE type IN (SELECT value FROM json_each(?)) ORDER BY rowid"
+    db.text_factory = lambda data: data.decode(errors="replace")
+    try:
+        for conversation_id, *row in db.execute(query, (json.dumps(_OF_RUNS + _OF_REQUESTS),)):
+            # A damaged log is reported to whoever opens it, and must not lock them out of the others.
+            with suppress(ValueError, LookupError, TypeError):
+                index(db, conversation_id, Row(*row))
+    finally:
+        db.text_factory = str
+
+
+def findable(name: str) -> str:
+    """A name in a form that can be looked for in a string of several."""
+    return f"<{name.casefold().encode().hex()}>"
+
+
+def _follow_runs(db: sqlite3.Connection, conversation_id: str, row: Row) -> None:
+    fact: dict[str, Any] = json.loads(row.data)
+    if row.type == "run_started":
+        db.execute(
+            """INSERT OR IGNORE INTO runs (id, conversation_id, owner, workflow, revision, parent, started_at)
+               SELECT ?, id, owner, ?, ?, ?, ? FROM conversations WHERE id = ?""",
+            (
+                fact["run_id"],
+                fact["workflow"]["name"],
+                fact.get("revision", 1),
+                fact.get("parent"),
+                row.at,
+                conversation_id,
+            ),
+        )
+    else:
+        end = (fact["status"], fact.get("reason"), row.at) if row.type == "run_ended" else (None, None, None)
+        db.execute("UPDATE runs SET status = ?, reason = ?, ended_at = ? WHERE id = ?", (*end, fact["run_id"]))
+
+
+def _follow_requests(db: sqlite3.Connection, conversation_id: str, row: Row) -> None:
+    if row.type == "requested":
+        request = Requested.model_validate_json(row.data).request
+        approvers = None if request.approvers is None else "".join(map(findable, request.approvers))
+        db.execute(
+            """INSERT OR IGNORE INTO requests (id, conversation_id, owner, workflow, at, approvers, barred, request)
+               SELECT ?, id, owner, (SELECT workflow FROM runs WHERE conversation_id = c.id AND status IS NULL),
+                   ?, ?, ?, ? FROM conversations c WHERE id = ?""",
+            (request.id, row.at, approvers, findable(request.barred or ""), request.model_dump_json(), conversation_id),
+        )
+    elif row.type == "endorsed":
+        fact = json.loads(row.data)
+        db.execute(
+            "UPDATE requests SET request = json_insert(request, '$.approved_by[#]', ?) WHERE id = ?",
+            (fact["answer"].get("by", "user"), fact["request_id"]),
+        )
+    else:
+        db.execute("DELETE FROM requests WHERE id = ?", (json.loads(row.data)["request_id"],))

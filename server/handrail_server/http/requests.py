@@ -1,0 +1,77 @@
+"""Requests to a person: an approver's inbox, and answers."""
+
+from typing import Any
+
+from aiohttp import web
+from pydantic import Field, RootModel
+
+from handrail.app.projection import timestamp
+from handrail.app.serving.answering import RequestState, give_answer, state_of, view_of_request
+from handrail.base.requests import Request
+from handrail.base.values import Value
+from handrail.plugin.commands import Respond
+from handrail.run.snapshot import Snapshot
+from handrail_server.http.responses import as_json, tagged
+from handrail_server.http.routing import Body, Call, Query, Routes
+
+routes = Routes()
+
+
+class InboxPage(Query):
+    offset: int = Field(0, ge=0, le=10**9)
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class InboxEntry(Value):
+    request: Request
+    workflow: str
+    started_by: str = Field(description="The user whose run it is")
+    asked_at: str
+    conversation_id: str | None = Field(description="Only if the conversation is yours")
+
+
+class Inbox(Value):
+    requests: list[InboxEntry]
+    more: bool
+
+
+class Reply(Body):
+    approve: bool | None = None
+    text: str | None = None
+    remember: bool = Field(False, description="Grant the permission for the whole conversation")
+    fields: dict[str, Any] | None = None
+
+
+class Outcome(RootModel[Snapshot | RequestState]):
+    """The snapshot for the conversation's owner. For an approver, only the request's state, which has `request_id`."""
+
+
+@routes("GET", "/api/requests", returns=Inbox, cost=0.2)
+async def list_requests(call: Call, query: InboxPage) -> web.Response:
+    """The open requests that you may answer as an approver, the oldest first. With its ETag, no change is a 304."""
+    user, index = call.user.owner, call.service.handrail.store.requests
+    found = await index.for_approver(user, query.offset, query.limit + 1) if user else []
+    entries = [
+        InboxEntry(
+            request=it.request,
+            workflow=it.workflow or "",
+            started_by=it.owner or "",
+            asked_at=timestamp(it.at),
+            conversation_id=it.conversation_id if it.owner == user else None,
+        )
+        for it in found[: query.limit]
+    ]
+    return tagged(call.request, Inbox(requests=entries, more=len(found) > query.limit))
+
+
+@routes("POST", "/api/requests/{request_id}", returns=Outcome)
+async def answer_request(call: Call, body: Reply) -> web.Response:
+    """Answer a question, a permission, an approval or a form. The same answer again is harmless; another gets 409.
+
+    202 if the answer is stored, but whoever works on the conversation has not taken it yet.
+    """
+    name = call.request.match_info["request_id"]
+    view = await view_of_request(call.service, name, call.user.owner)
+    respond = Respond(request_id=name, user=call.user.name, **body.model_dump(exclude_none=True))
+    status = 200 if await give_answer(call.service, view, respond) else 202
+    return as_json(view.snapshot() if view.standing.owner == call.user.owner else state_of(view, name), status)
