@@ -79,7 +79,8 @@ def _of_run(fact: run.RunFact) -> Shown:
                 about |= _fields(fact, "parent", "parent_hash", "amended_by", "vars")
             return progress, {"step": "started", "workflow": workflow.name, **about}
         case run.StageOpened():
-            return progress, {"step": "entered", "thread": fact.thread or None, **_fields(fact, "scope", "values")}
+            about = {"name": fact.name or fact.stage, "thread": fact.thread or None}
+            return progress, {"step": "entered", **about, **_fields(fact, "kind", "scope", "values")}
         case run.Routed():
             return progress, {"step": "routed", **_fields(fact, "label", "confidence", "reason", "route", "chosen")}
         case run.EffectStarted():
@@ -91,7 +92,7 @@ def _of_run(fact: run.RunFact) -> Shown:
         case run.StageCancelled():
             return progress, {"step": "cancelled"}
         case run.StageSkipped():
-            return progress, {"step": "skipped", "stage": fact.stage}
+            return progress, {"step": "skipped", **_fields(fact, "stage", "scope")}
         case run.Reminded():
             return progress, {"step": "reminded"}
         case run.StageFinished():

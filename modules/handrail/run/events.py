@@ -84,6 +84,9 @@ class StageSkipped(RunFact):
 
 class StageOpened(VisitFact):
     TYPE = "stage_opened"
+    kind: str = "chat"
+    name: str = ""
+    """With `kind`, for readers of the log, who may not have the definition that the stage is from."""
     scope: str = ""
     thread: str = MAIN
     values: dict[str, Any] = {}

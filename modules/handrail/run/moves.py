@@ -174,6 +174,7 @@ class Moves:
                 # The tool of a one-call agent has its stage's fields, and a thread's tools are fixed.
                 own = run.flow(scope).name if agent.template == "business" else run.place(scope, stage.id)
             thread = f"agent:{name.replace(':', ' ')}:{run.first_id}.{own}"
+        more |= {"kind": stage.kind, "name": stage.name}
         return self.add(e.StageOpened(run_id=run.id, visit=visit, stage=stage.id, scope=scope, thread=thread, **more))
 
     def _data(self, scope: str, stage: SomeStage) -> dict[str, Any]:
