@@ -80,6 +80,7 @@ class Conversation:
             finally:
                 listener.cancel()
                 await asyncio.gather(listener, self._end_turn_task(), self._engine.halt(), return_exceptions=True)
+        await self._journal.settled()
         if self.state.host:
             await self.hosted.keep_up()
 
