@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PEERS := $(VENV)/peers
 
 NPM := npm --prefix web
 PACKAGES := web/node_modules/.package-lock.json
@@ -36,10 +37,17 @@ generated: $(VENV)/.has-dev $(PACKAGES)
 	$(BIN)/handrail schema > docs/workflow.schema.json
 	$(NPM) run types
 
-bench: $(VENV)/.has-dev
+bench: $(VENV)/.has-dev $(PEERS)/.has-peers
 	$(BIN)/python -m tests.benchmarks.rounds
 	$(BIN)/python -m tests.benchmarks.server
 	$(BIN)/python -m tests.benchmarks.hook
+	$(BIN)/python -m tests.benchmarks.steps --peers $(PEERS)/bin/python
+	$(BIN)/python -m tests.benchmarks.waiting
+
+$(PEERS)/.has-peers: tests/benchmarks/peers.txt | $(BIN)/pip
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --requirement $<
+	@touch $@
 
 $(CLIENT): $(PACKAGES) $(CLIENT_SOURCES)
 	$(NPM) run build

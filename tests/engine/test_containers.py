@@ -204,3 +204,17 @@ async def test_a_missing_workflow_is_refused_before_anything_runs(rig):
     rig.workflow(noting("a", "call"), engine("workflow", "call", workflow="nowhere"))
     with pytest.raises(UsageError, match="Stage call of job .* no workflow called `nowhere`"):
         await rig.start()
+
+
+@pytest.mark.parametrize(
+    ("given", "width", "fault"),
+    [({}, 1, "must give `n`"), ({"n": "1", "m": "2"}, 1, "gives `m`"), ({"n": "item"}, 2, "only one chat")],
+)
+async def test_a_call_that_does_not_fit_is_refused_before_anything_runs(rig, given, width, fault):
+    rig.workflow(stage("talk"), name="inner", inputs={"n": "integer"})
+    rig.workflow(
+        engine("loop", "each", body="call", for_each="[1, 2]", max_concurrency=width),
+        engine("workflow", "call", workflow="inner", with_=given),
+    )
+    with pytest.raises(UsageError, match=fault):
+        await rig.start()

@@ -13,7 +13,7 @@ from handrail.chat.events import Replied
 from handrail.run.events import RunEnded
 
 _ENGINE_STEP_SECONDS = 0.25
-"""The engine may do thousands of stages in a second, so the file follows those no faster than this."""
+"""The engine may do thousands of stages in a second, so the file follows those at intervals, which grow with it."""
 
 _log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Feed:
         self.stir = asyncio.Event()
         """Set by each commit."""
         self._written: tuple[object, object] = (None, None)
-        self._written_at = 0.0
+        self._rest_until = 0.0
         self._later: asyncio.TimerHandle | None = None
 
     def on_commit(self, events: list[Event], taken: int | None) -> None:
@@ -87,18 +87,20 @@ class Feed:
         standing = run and (run.id, run.status, run.moved_seq, busy), run and (run.spent.steps, len(run.history))
         if standing == self._written:
             return
-        if standing[0] == self._written[0] and time.monotonic() < self._written_at + _ENGINE_STEP_SECONDS:
-            self._later = self._later or asyncio.get_running_loop().call_later(_ENGINE_STEP_SECONDS, self._catch_up)
+        began = time.monotonic()
+        if standing[0] == self._written[0] and began < self._rest_until:
+            self._later = self._later or asyncio.get_running_loop().call_later(self._rest_until - began, self._catch_up)
             return
         if self._later:
             self._later.cancel()
         self._later = None
         try:
             replace_file(self._path, self._state.snapshot(busy=busy).model_dump_json(indent=2) + "\n")
-            self._written, self._written_at = standing, time.monotonic()
+            rest = max(_ENGINE_STEP_SECONDS, 50 * (time.monotonic() - began))
+            self._written, self._rest_until = standing, time.monotonic() + rest
         except OSError as error:
             _log.warning("Can't write %s: %s", self._path, error)
 
     def _catch_up(self) -> None:
-        self._written_at = 0.0
+        self._rest_until = 0.0
         self.write_snapshot(busy=True)

@@ -1,11 +1,11 @@
 """The part of the fold that is about visits and scopes. A fact about a visit that is not active changes nothing."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from handrail.base.events import Event
 from handrail.run import events as e
+from handrail.run.copying import replace
 from handrail.run.data import step_of
 from handrail.run.state import ROOT, Attempt, Finished, Run, Scope, Visit
 from handrail.workflow.kinds import AgentStage, EndStage, ReviewStage

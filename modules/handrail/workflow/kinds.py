@@ -208,6 +208,10 @@ class ParallelStage(EngineStage):
     join: Join = Field("all", description="How many branches it waits for")
     max_concurrency: Count | None = Field(None, description="The most branches at once; all if left out")
 
+    @property
+    def is_concurrent(self) -> bool:
+        return self.join == "none" or min(len(self.branches), self.max_concurrency or 2) > 1
+
 
 class LoopStage(EngineStage):
     """Runs `body` like a branch, repeatedly."""
@@ -218,6 +222,10 @@ class LoopStage(EngineStage):
     max_loops: Count = Field(10, description="With `until`: passes after which it has failed")
     for_each: Expression | None = Field(None, description="A list. The body sees each element as `item`")
     max_concurrency: Count = Field(1, description="With `for_each`: the most items at once")
+
+    @property
+    def is_concurrent(self) -> bool:
+        return self.for_each is not None and self.max_concurrency > 1
 
 
 class WorkflowStage(EngineStage):

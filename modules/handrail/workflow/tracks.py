@@ -49,17 +49,15 @@ class _Tracks:
             )
         if isinstance(stage, ParallelStage):
             self._check_branches(stage)
-            is_concurrent = stage.join == "none" or min(len(stage.branches), stage.max_concurrency or 2) > 1
         else:
-            is_concurrent = stage.for_each is not None and stage.max_concurrency > 1
-            for id in sorted(inside & self._setters) if is_concurrent else ():
+            for id in sorted(inside & self._setters) if stage.is_concurrent else ():
                 for name in self._graph.stages[id].variables:
                     self._error(
                         (*self._graph.stages[id].place, "vars", name),
                         f"several items of {code(stage.id)} could write {code(f'vars.{name}')} at once. "
                         "Read the loop's `output.results` afterwards, or give it `max_concurrency: 1`.",
                     )
-        for id in sorted(inside & self._chats) if is_concurrent else ():
+        for id in sorted(inside & self._chats) if stage.is_concurrent else ():
             self._error(
                 (*self._graph.stages[id].place, "kind"),
                 f"{code(stage.id)} runs it beside other stages, and there is only one chat. Give it `kind: agent`.",
