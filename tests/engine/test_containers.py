@@ -202,7 +202,7 @@ async def test_workflows_nest_at_most_eight_deep(rig):
 
 async def test_a_missing_workflow_is_refused_before_anything_runs(rig):
     rig.workflow(noting("a", "call"), engine("workflow", "call", workflow="nowhere"))
-    with pytest.raises(UsageError, match="Stage call of job .* no workflow called `nowhere`"):
+    with pytest.raises(UsageError, match=r"Stage call of job .* no workflow called `nowhere`"):
         await rig.start()
 
 
