@@ -142,7 +142,11 @@ async def play(handrail, world, name):
         assert snapshot == held.state.snapshot(busy=False)
         if work.cancelled():
             command = Interrupt() if world.dice.random() < 0.2 else None
-        elif work.result() or snapshot.requests:
+        elif work.result() or snapshot.wake_at:
+            # The timer might end the stage that asks, so let it go first.
+            await asyncio.sleep(0.01)
+            command = None
+        elif snapshot.requests:
             command = world.answer(world.dice.choice(snapshot.requests))
         elif snapshot.status in ("stopped", "failed") and resumes < RESUMES:
             command, resumes = Resume(), resumes + 1
