@@ -13,10 +13,12 @@ def path_of(route, name):
     return re.sub(r"{\w+}", name, route.path)
 
 
-async def test_every_route_but_two_needs_the_token(api):
+async def test_every_route_but_these_needs_the_token(api):
     assert {(route.method, route.path) for route in ROUTES if route.public} == {
         ("GET", "/healthz"),
         ("POST", "/api/session"),
+        ("GET", "/approve/{link}"),
+        ("POST", "/approve/{link}"),
     }
     for token in (None, "wrong", "é"):
         for route in ROUTES:

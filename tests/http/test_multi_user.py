@@ -28,6 +28,7 @@ async def test_no_route_shows_or_changes_another_users_things(rig, users):
     request = before["session_data"]["workflow"]["requests"][0]["id"]
     values = {"conversation_id": name, "request_id": request, "name": "private-job", "before": 99}
     values |= {"text": "Hi.", "title": "Mine", "approve": True, "token": two.token, "provider": "local", "q": "private"}
+    values |= {"run_id": before["session_data"]["workflow"]["run_id"], "workflow": "private-job", "link": request}
     for route in ROUTES:
         body, query = (
             {k: v for k, v in values.items() if model and k in model.model_fields}

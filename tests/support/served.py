@@ -23,6 +23,8 @@ class Answer:
 
     @property
     def refusal(self):
+        if self.headers["Content-Type"].startswith("text/html"):
+            return self.status, "not_found" if "not known here" in self.body else self.body
         return self.status, self.body["error"]["code"]
 
     @property

@@ -21,7 +21,7 @@ from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
 from handrail.chat.loop import Loop, TurnLimitError
 from handrail.llm.messages import AssistantMessage
-from handrail.plugin.commands import COMMANDS, Amend, Command, Compact, Respond
+from handrail.plugin.commands import COMMANDS, Amend, Command, Compact, Respond, Say
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.run.events import Reason
 from handrail.stages.context import RunContext
@@ -84,10 +84,12 @@ class Conversation:
         if self.state.host:
             await self.hosted.keep_up()
 
-    async def take_inbox(self, may_take: Callable[[Command], bool] = lambda _: True) -> None:
-        """In order, up to the first that may not be taken now."""
+    async def take_inbox(self, may_take: Callable[[Command], bool] = lambda _: True, *, messages: bool = True) -> None:
+        """In order, up to the first that may not be taken now. Without `messages`, those are passed over."""
         async with self._taking:
             for number, command in await self._inbox():
+                if isinstance(command, Say) and not messages:
+                    continue
                 if not may_take(command):
                     return
                 self._draining = isinstance(command, Amend) and self._engine.at_work
@@ -141,7 +143,7 @@ class Conversation:
         elif self._turn_task is None:
             await self.take_inbox()
         elif not self._taking.locked():
-            await self.take_inbox(lambda command: isinstance(command, Respond))
+            await self.take_inbox(lambda command: isinstance(command, Respond), messages=False)
 
     async def _listen(self, bell: asyncio.Event) -> None:
         while await bell.wait():

@@ -144,6 +144,7 @@ class Handrail:
         with suppress(HandrailError):
             names.append(load_reviewer_settings(self.settings).api_key_env or "")
         keys = {name: os.environ.get(name, "") for name in names} | self.mcp.secrets()
+        keys["WEBHOOK_SECRET"] = (self.settings.webhook_secret or "").removeprefix("whsec_")
         with suppress(HandrailError):
             keys["MODEL_KEY"] = self.models.saved.key if self.models.saved else ""
         return {name: key for name, key in keys.items() if len(key) >= _SHORTEST_KEY}

@@ -14,6 +14,7 @@ from handrail.base.text import one_line
 from handrail.chat.events import CallFinished, MessageAdded, Replied
 from handrail.run.fold import Runs
 from handrail.run.snapshot import Artifact, Snapshot, take_snapshot
+from handrail.run.state import Run
 from handrail.stages.context import run_folder
 from handrail.store.catalogue import Listing
 
@@ -81,9 +82,9 @@ class Standing:
             case MessageAdded() if not self.title and fact.message.origin == "user":
                 self.title = _title(fact.shown or " ".join(file.name for file in fact.attachments))
 
-    def snapshot(self, *, busy: bool) -> Snapshot:
-        run = self.runs.current
-        snapshot = take_snapshot(self.id, self.seq, run, self.requests.open.values(), self.usage)
+    def snapshot(self, *, busy: bool, earlier: Run | None = None) -> Snapshot:
+        run = earlier or self.runs.current
+        snapshot = take_snapshot(self.id, self.seq, run, () if earlier else self.requests.open.values(), self.usage)
         artifacts = tuple(islice(_artifacts(run_folder(self._home, run.first_id)), _ARTIFACTS_LISTED)) if run else ()
         host = self.host.host if self.host else None
         return snapshot.model_copy(update={"busy": busy, "artifacts": artifacts, "host": host})

@@ -38,7 +38,7 @@ def answer(standing: Standing, respond: Respond, model: Model) -> list[Fact]:
             if _as_answer(request, respond, standing) == earlier:
                 return []
         raise ConflictError(f"Request {name} has been answered otherwise, by {earlier.by}.")
-    _check_right(request, respond, standing.owner)
+    check_right(request, respond, standing.owner)
     given = _as_answer(request, respond, standing)
     _check_size(respond.text or "", model)
     if given.approve and len(request.approved_by) + 1 < request.quorum:
@@ -53,7 +53,7 @@ def may_answer(request: Request, user: str) -> bool:
     return not request.approvers or _is_among(user, request.approvers)
 
 
-def _check_right(request: Request, respond: Respond, owner: str | None) -> None:
+def check_right(request: Request, respond: Respond, owner: str | None) -> None:
     """The owner may always refuse, as they may stop the run."""
     withdraws = respond.approve is False and _is_among(respond.user, [owner or ""])
     if request.approvers is None or withdraws or may_answer(request, respond.user):

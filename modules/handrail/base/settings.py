@@ -1,5 +1,6 @@
 """Settings: `config.toml` in the data folder, under the environment, under flags. Never from a workspace."""
 
+import base64
 import difflib
 import os
 import shlex
@@ -7,9 +8,10 @@ import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
@@ -43,7 +45,9 @@ class McpServer(Value):
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="HANDRAIL_", env_ignore_empty=True, frozen=True, extra="forbid")
+    model_config = SettingsConfigDict(
+        env_prefix="HANDRAIL_", env_ignore_empty=True, frozen=True, extra="forbid", hide_input_in_errors=True
+    )
 
     home: Path = Field(description="The data folder")
     model: str | None = Field(None, description="The main model, as `provider:name`")
@@ -67,9 +71,53 @@ class Settings(BaseSettings):
     user_runs: int = Field(4, ge=1, description="Conversations that one user of a multi-user server can have at work")
     user_network: bool = Field(False, description="Whether users of a multi-user server may give commands the network")
     user_secrets: tuple[str, ...] = Field((), description="Variables that their workflows may ask for as `secrets`")
+    link_lifetime: float = Field(86400.0, gt=0, le=366 * 86400, description="Seconds for which an approval link works")
+    webhook_url: str | None = Field(None, repr=False, description="Where the server posts approval links")
+    webhook_secret: str | None = Field(None, repr=False, description="What it signs them with")
+    public_url: str | None = Field(None, description="The address at which people reach the server, for links")
     mcp: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,32}$")], McpServer] = Field(
         {}, description="MCP servers whose tools the agent gets"
     )
+
+    @field_validator("webhook_url", "public_url")
+    @classmethod
+    def _is_address(cls, url: str | None, info: ValidationInfo) -> str | None:
+        if not (url := (url or "").strip()):
+            return None
+        try:
+            parts = urlsplit(url)
+            sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        except ValueError:
+            sound = False
+        if not (sound and url.isprintable()) or " " in url:
+            raise ValueError("must be an address that starts with https:// or http://")
+        if info.field_name == "webhook_url":
+            return url
+        if parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc:
+            raise ValueError("must have only a scheme, a host and a port, as in https://handrail.example.com")
+        return f"{parts.scheme}://{parts.netloc.lower()}"
+
+    @field_validator("webhook_secret", "public_url")
+    @classmethod
+    def _serves_the_webhook(cls, value: str | None, info: ValidationInfo) -> str | None:
+        if not (value := (value or "").strip()):
+            if info.data.get("webhook_url"):
+                raise ValueError("must be set, since webhook_url is")
+        elif info.field_name == "webhook_secret":
+            signing_key(value)
+        return value or None
+
+
+def signing_key(secret: str) -> bytes:
+    """A secret is written as Standard Webhooks has it, so that a receiver can give the same text to its library."""
+    try:
+        text = secret.removeprefix("whsec_").rstrip("=")
+        key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        key = b""
+    if not (secret.startswith("whsec_") and 24 <= len(key) <= 64):
+        raise ValueError("must be whsec_ and then 24 to 64 random bytes in Base64, as from `openssl rand -base64 32`")
+    return key
 
 
 class ReviewerSettings(Value):

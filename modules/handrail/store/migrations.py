@@ -95,8 +95,7 @@ MIGRATIONS: list[str] = [
         user TEXT NOT NULL,
         sent INTEGER NOT NULL,
         made_at REAL NOT NULL,
-        expires_at REAL NOT NULL,
-        used INTEGER NOT NULL DEFAULT 0
+        expires_at REAL NOT NULL
     );
     CREATE INDEX links_by_request ON links (conversation_id, request_id, user);
     CREATE INDEX links_by_age ON links (expires_at);

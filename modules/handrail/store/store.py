@@ -13,9 +13,11 @@ from handrail.store.bells import ASKED, Bells
 from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import Row, decode
 from handrail.store.database import Database
+from handrail.store.deliveries import Deliveries
 from handrail.store.effects import Effects
 from handrail.store.indexing import index
 from handrail.store.lease import Lease, announce_server, has_server, is_held
+from handrail.store.links import Links
 from handrail.store.receipts import Receipts
 from handrail.store.request_index import RequestIndex
 from handrail.store.run_index import RunIndex
@@ -32,6 +34,8 @@ class Store:
         self.receipts = Receipts(self._db)
         self.runs = RunIndex(self._db)
         self.requests = RequestIndex(self._db)
+        self.links = Links(self._db)
+        self.deliveries = Deliveries(self._db)
         self.effects = Effects(self._db, self._leases / ".effects")
 
     async def aclose(self) -> None:
@@ -88,7 +92,7 @@ class Store:
         return await self._db.read(work)
 
     async def post(self, conversation_id: str, item: str) -> int:
-        """Returns the item's number. Numbers only grow, and items are taken in their order."""
+        """Returns the item's number. Numbers only grow."""
 
         def work(db: sqlite3.Connection) -> int:
             try:

@@ -35,8 +35,9 @@ class Dispatcher:
             call = Call(request, self._server, await self._admit(route, request))
             given = {"query": _parse(route.query, dict(request.query))} if route.query else {}
             if route.method == "GET":
-                return _respond(route, await route.handler(call, **given))
-            data = await _read(request, route.max_body)
+                result = await route.handler(call, **given)
+                return result if isinstance(result, web.StreamResponse) else _respond(route, result)
+            data = call.data = await _read(request, route.max_body)
             given |= {"body": _parse(route.body, data)} if route.body else {}
         except Exception as error:
             return failure(error)

@@ -17,8 +17,10 @@ _CALLERS_KEPT = 10_000
 class Sites:
     """Another site could point its own name at this address, or send requests here from its pages."""
 
-    def __init__(self, bound: str, allowed: Collection[str]) -> None:
+    def __init__(self, bound: str, allowed: Collection[str], public_url: str | None = None) -> None:
         self._names = {"localhost", bound.lower(), *(name.lower() for name in allowed)}
+        self._public = str(URL(public_url).origin()) if public_url else None
+        self._names |= {URL(public_url).raw_host or bound} if public_url else set()
         self._local = is_loopback(bound)
         self._is_ours = lru_cache(256)(self._knows)
 
@@ -26,7 +28,7 @@ class Sites:
         host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
         if not self._is_ours(host):
             raise ForbiddenError(f"This server does not answer to the Host {host[:100]!r}. See `allowed_hosts`.")
-        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+        if origin is not None and origin != self._public and origin.partition("://")[2].lower() != host.lower():
             raise ForbiddenError(f"Requests from the Origin {origin[:100]!r} are refused: it is another site.")
 
     def _knows(self, host: str) -> bool:

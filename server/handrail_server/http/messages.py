@@ -63,9 +63,9 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
 
 @routes("POST", "/api/conversations/{conversation_id}/stop")
 async def stop_turn(call: Call) -> Snapshot:
-    """Stop the turn, keeping what was said so far. A live run is paused."""
+    """Stop the turn, keeping what was said so far. A live run is paused, with all its branches and commands."""
     view = await call.view()
-    if view.busy or view.standing.in_turn or view.standing.has_work:
+    if view.busy or view.standing.in_turn or view.standing.has_work or view.standing.runs.live:
         await call.service.submit(view, Interrupt(user=call.user.name), wait=PATIENCE)
     return view.snapshot()
 

@@ -6,6 +6,7 @@ import zlib
 from aiohttp import web
 from pydantic import BaseModel
 
+from handrail.app.serving.links import DeadLinkError
 from handrail.base import errors
 from handrail.base.values import Value
 from handrail.workflow.fields import FieldError
@@ -27,6 +28,7 @@ _STATUSES: dict[type, int] = {
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
+    DeadLinkError: 410,
     errors.TooLargeError: 413,
     errors.DamagedLogError: 422,
     errors.TooManyError: 429,
@@ -73,9 +75,13 @@ def refusal(status: int, code: str, message: str, fields: dict[str, str] | None 
     return as_json(Failure(error=detail).model_dump_json(exclude_none=True).encode(), status, _ADVICE.get(status))
 
 
+def status_of(error: errors.HandrailError) -> int:
+    return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+
+
 def failure(error: Exception) -> web.Response:
     if isinstance(error, errors.HandrailError):
-        status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
-        return refusal(status, error.code, str(error), error.problems if isinstance(error, FieldError) else None)
+        fields = error.problems if isinstance(error, FieldError) else None
+        return refusal(status_of(error), error.code, str(error), fields)
     _log.error("A request failed", exc_info=error)
     return refusal(500, "fault", "Handrail hit a fault of its own; see handrail.log in the data folder.")

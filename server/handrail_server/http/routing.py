@@ -1,13 +1,15 @@
 """Routes as typed functions. The same annotations validate a request and describe it in the OpenAPI file."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict
 
+from handrail.app.serving.links import ApprovalLinks
 from handrail.app.serving.model_setup import ModelSetup
 from handrail.app.serving.service import Service
 from handrail.app.serving.view import View
@@ -38,6 +40,9 @@ class Server:
     model_setup: ModelSetup
     workspace: Path
     """Of new conversations, on a single-user server."""
+    links: ApprovalLinks
+    streams: Counter[str] = field(default_factory=Counter)
+    """How many each user has open."""
 
 
 @dataclass(slots=True)
@@ -45,6 +50,8 @@ class Call:
     request: web.Request
     server: Server
     user: User
+    data: bytes = b""
+    """The body as it came."""
 
     @property
     def service(self) -> Service:

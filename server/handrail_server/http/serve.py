@@ -11,8 +11,10 @@ from aiohttp import web
 from yarl import URL
 
 from handrail.app.handrail import Handrail
+from handrail.app.serving.links import ApprovalLinks
 from handrail.app.serving.model_setup import ModelSetup
 from handrail.app.serving.service import Service
+from handrail.app.serving.webhook import Webhook
 from handrail.base.errors import UsageError
 from handrail_server.http.api import ROUTES
 from handrail_server.http.dispatch import Dispatcher
@@ -38,8 +40,8 @@ async def serving(
     handrail: Handrail, workspace: Path, operator: str, *, host: str, port: int, multi_user: bool
 ) -> AsyncIterator[Listening]:
     service, setup = Service(handrail, multi_user=multi_user), ModelSetup(handrail)
-    server = Server(service, Identity(service, operator), setup, workspace)
-    app = _application(server, Sites(host, handrail.settings.allowed_hosts))
+    server = Server(service, Identity(service, operator), setup, workspace, ApprovalLinks(service))
+    app = _application(server, Sites(host, handrail.settings.allowed_hosts, handrail.settings.public_url))
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=2)
     await runner.setup()
     try:
@@ -50,7 +52,7 @@ async def serving(
             cause = getattr(error, "strerror", None) or error
             raise UsageError(f"Can't listen on {host} port {port} ({cause}). Choose another with --port.") from error
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        async with service.running():
+        async with service.running(), Webhook(service, server.links, operator).running():
             yield Listening(
                 str(URL.build(scheme="http", host=shown, port=runner.addresses[0][1])), server.identity.token
             )

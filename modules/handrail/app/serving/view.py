@@ -13,10 +13,12 @@ from handrail.app.watching import Watcher, drop_drafts
 from handrail.base.errors import HandrailError
 from handrail.base.events import Event
 from handrail.plugin.commands import COMMANDS, Command
+from handrail.run.events import RunEnded, RunResumed
 from handrail.run.snapshot import Snapshot
 from handrail.store.catalogue import Listing
 
 _RECENT_EVENTS = 32
+_RECENT_MAIL = 256
 
 
 class View(Watcher):
@@ -34,9 +36,12 @@ class View(Watcher):
         self.handling = False
         self.held_outside = False
         self.gone = False
+        self.run_ends: dict[str, int] = {}
+        """The number of the event that ended each run that is over."""
         self._store = handrail.store
         self._recent: deque[Event] = deque(maxlen=_RECENT_EVENTS)
-        self._taken = 0
+        self._taken: deque[int] = deque(maxlen=_RECENT_MAIL)
+        """A read of the inbox that was under way may still show these."""
         self._epoch, self._version = secrets.token_hex(4), 0
         self._waiters: set[asyncio.Future[None]] = set()
         self._snapshot: Snapshot | None = None
@@ -60,6 +65,12 @@ class View(Watcher):
         if last is None or last.seq != self.standing.seq or last.busy != busy:
             last = self._snapshot = self.standing.snapshot(busy=busy)
         return last
+
+    def snapshot_of(self, run_id: str) -> Snapshot:
+        run = self.standing.runs.all[run_id]
+        if run is self.standing.runs.current:
+            return self.snapshot()
+        return self.standing.snapshot(busy=False, earlier=run).model_copy(update={"seq": self.run_ends[run_id]})
 
     async def events(self, after: int, last: int) -> list[Event]:
         if after >= last:
@@ -91,14 +102,14 @@ class View(Watcher):
         before = (self.held_outside, self.standing.seq, list(self.mail))
         held = not self.working and self._store.is_held(self.id)
         items = await self._store.inbox(self.id)
-        self.mail = {number: COMMANDS.validate_json(item) for number, item in items if number > self._taken}
+        self.mail = {number: COMMANDS.validate_json(item) for number, item in items if number not in self._taken}
         self._apply(await self._store.events(self.id, self.standing.seq))
         self.held_outside = held and not self.working
         if before != (self.held_outside, self.standing.seq, list(self.mail)):
             self.changed()
 
     def expect(self, number: int, command: Command) -> None:
-        if number > self._taken:
+        if number not in self._taken:
             self.mail[number] = command
             self.changed()
 
@@ -120,7 +131,7 @@ class View(Watcher):
         self.refusals = {**dict(list(self.refusals.items())[-20:]), number: error.with_traceback(None)}
 
     def on_taken(self, number: int) -> None:
-        self._taken = number
+        self._taken.append(number)
         self.mail.pop(number, None)
 
     def _apply(self, events: list[Event]) -> None:
@@ -131,3 +142,7 @@ class View(Watcher):
                 if self.working:
                     self._recent.append(event)
                 drop_drafts(self.drafts, event)
+                if isinstance(event.fact, RunEnded):
+                    self.run_ends[event.fact.run_id] = event.seq
+                elif isinstance(event.fact, RunResumed):
+                    self.run_ends.pop(event.fact.run_id, None)

@@ -1,0 +1,78 @@
+"""Runs by their own ids, for callers who need not care about conversations."""
+
+import hashlib
+import json
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from handrail.app.serving.service import Service
+from handrail.app.serving.view import View
+from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFoundError
+from handrail.plugin.commands import Activate
+from handrail.run.snapshot import Snapshot
+from handrail.store.receipts import KEPT_SECONDS
+from handrail.store.run_index import IndexedRun
+
+
+async def view_of_run(service: Service, run_id: str, owner: str | None) -> View:
+    """Someone else's run is one that does not exist."""
+    if (name := await service.handrail.store.runs.conversation_of(run_id, owner)) is None:
+        raise NotFoundError(f"There is no run {run_id[:80]!r}. Check its id in the list of runs.")
+    view = await service.view(name, owner)
+    if run_id not in view.standing.runs.all:
+        await view.catch_up()
+    return view
+
+
+async def list_runs(
+    service: Service, owner: str | None, only: Mapping[str, str], offset: int, limit: int
+) -> list[IndexedRun]:
+    index, known = service.handrail.store.runs, {}
+    for run_id, conversation_id in await index.undigested(owner):
+        try:
+            run = (await service.view(conversation_id, owner)).standing.runs.all.get(run_id)
+            known[run_id] = run.status if run else "running"
+        except HandrailError:
+            known[run_id] = "failed"
+    return await index.page(owner, known, only, offset, limit)
+
+
+async def start_in(service: Service, view: View, command: Activate) -> Snapshot:
+    """Now or not at all: a queued start would have no id to give."""
+    await view.until(lambda: view.busy or not view.working, 5)
+    busy, runs = BusyError("The conversation is at work. Stop it, or wait for it."), view.standing.runs
+    if runs.live:
+        raise ConflictError(f"Run {runs.live.id} is live in this conversation. Let it finish, or stop it.")
+    if view.busy:
+        raise busy
+    try:
+        await service.submit(view, command, secret=True)
+    except BusyError:
+        raise busy from None
+    return view.snapshot()
+
+
+async def start_in_new(service: Service, owner: str | None, workspace: Path, command: Activate) -> Snapshot:
+    """With a key, the conversation is named after it. So a repeat finds the run even if a crash lost the answer."""
+    name = None
+    if command.key:
+        name = "k" + hashlib.sha256(json.dumps([owner, command.key, command.name]).encode()).hexdigest()[:20]
+        with suppress(NotFoundError):
+            earlier = await service.view(name, owner)
+            if first := next(iter(earlier.standing.runs.all.values()), None):
+                [started] = await earlier.events(first.start_seq - 1, first.start_seq)
+                if started.at > time.time() - KEPT_SECONDS:
+                    return earlier.snapshot_of(first.id)
+                name = None
+    if owner:
+        workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
+    view = await service.view(await service.handrail.create(workspace, name, owner), owner)
+    try:
+        return await start_in(service, view, command)
+    except HandrailError:
+        if not view.standing.runs.all:
+            with suppress(HandrailError):
+                await service.delete(view.id, owner)
+        raise

@@ -1,0 +1,53 @@
+"""Approval links. Only the hashes of their tokens are kept. Whether one has been used is for the log to say."""
+
+import secrets
+import sqlite3
+import time
+from typing import NamedTuple
+
+from handrail.store.database import Database
+from handrail.store.users import hash_token
+
+_KEPT_AFTER_EXPIRY_SECONDS = 30 * 24 * 3600
+
+
+class Link(NamedTuple):
+    conversation_id: str
+    request_id: str
+    user: str
+    """Whose answer it gives."""
+    expires_at: float
+
+
+class Links:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def add(self, link: Link, *, sent: bool) -> str:
+        """Returns the token. One that a person fetches, and is not `sent` to them, ends the last that they fetched."""
+        token, now = secrets.token_urlsafe(32), time.time()
+
+        def work(db: sqlite3.Connection) -> None:
+            db.execute("DELETE FROM links WHERE expires_at < ?", (now - _KEPT_AFTER_EXPIRY_SECONDS,))
+            if not sent:
+                db.execute(
+                    "DELETE FROM links WHERE conversation_id = ? AND request_id = ? AND user = ? AND NOT sent", link[:3]
+                )
+            db.execute(
+                """INSERT INTO links (hash, sent, made_at, conversation_id, request_id, user, expires_at)
+                   SELECT ?, ?, ?, id, ?, ?, ? FROM conversations WHERE id = ?""",
+                (hash_token(token), sent, now, *link[1:], link.conversation_id),
+            )
+
+        await self._db.write(work)
+        return token
+
+    async def find(self, token: str) -> Link | None:
+        """A user's links end with their token, and stay ended if the user is added again."""
+        query = """SELECT conversation_id, request_id, user, expires_at
+                   FROM links JOIN conversations c ON c.id = conversation_id
+                   WHERE hash = ? AND (c.owner IS NULL OR EXISTS (
+                       SELECT 1 FROM users WHERE name = user AND token_hash IS NOT NULL AND added_at <= made_at
+                   ))"""
+        row = await self._db.read(lambda db: db.execute(query, (hash_token(token),)).fetchone())
+        return Link(*row) if row else None

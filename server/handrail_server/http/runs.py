@@ -1,0 +1,89 @@
+"""Runs by their own ids: starting one, listing them, and reading one."""
+
+import asyncio
+from typing import Any, Literal
+
+from aiohttp import web
+from pydantic import Field
+
+from handrail.app.projection import timestamp
+from handrail.app.serving.runs import list_runs as listed
+from handrail.app.serving.runs import start_in, start_in_new, view_of_run
+from handrail.base.values import Value
+from handrail.plugin.activation import check_inputs
+from handrail.plugin.commands import Activate
+from handrail.run.events import Reason
+from handrail.run.snapshot import Snapshot
+from handrail_server.http.responses import tagged
+from handrail_server.http.routing import Body, Call, Query, Routes
+
+routes = Routes()
+Status = Literal["running", "waiting", "done", "stopped", "failed"]
+
+
+class NewRun(Body):
+    workflow: str
+    task: str | None = None
+    inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
+    conversation_id: str | None = Field(None, description="Without it, the run gets a new conversation")
+
+
+class RunFilter(Query):
+    status: Status | None = None
+    workflow: str | None = None
+    conversation_id: str | None = None
+    offset: int = Field(0, ge=0, le=10**9)
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class ListedRun(Value):
+    run_id: str
+    conversation_id: str
+    workflow: str
+    revision: int
+    parent: str | None = Field(description="The run that this one is a revision of")
+    status: Status
+    reason: Reason | None
+    started_at: str
+    ended_at: str | None
+
+
+class Runs(Value):
+    runs: list[ListedRun]
+    more: bool
+
+
+@routes("POST", "/api/runs", status=201)
+async def start_run(call: Call, body: NewRun) -> Snapshot:
+    """Start a workflow. A refusal leaves nothing behind. 409 if the conversation is at work or has a live run."""
+    view = None if body.conversation_id is None else await call.view(body.conversation_id)
+    workflow = (await asyncio.to_thread(call.library(view).get, body.workflow)).loaded.require()
+    inputs, key = body.inputs or {}, call.request.headers.get("Idempotency-Key")
+    check_inputs(workflow, inputs, view.standing.workspace if view else call.workspace)
+    command = Activate(name=body.workflow, task=body.task or "", inputs=inputs, user=call.user.name, key=key)
+    if view:
+        return await start_in(call.service, view, command)
+    return await start_in_new(call.service, call.user.owner, call.workspace, command)
+
+
+@routes("GET", "/api/runs", returns=Runs)
+async def list_runs(call: Call, query: RunFilter) -> web.Response:
+    """Your runs and their revisions, the latest first. With its ETag, no change is a 304."""
+    if query.conversation_id is not None:
+        await call.view(query.conversation_id)
+    only = query.model_dump(exclude={"offset", "limit"}, exclude_none=True)
+    found = await listed(call.service, call.user.owner, only, query.offset, query.limit + 1)
+    runs = [
+        ListedRun.model_validate(
+            it._asdict() | {"started_at": timestamp(it.started_at), "ended_at": it.ended_at and timestamp(it.ended_at)}
+        )
+        for it in found[: query.limit]
+    ]
+    return tagged(call.request, Runs(runs=runs, more=len(found) > query.limit))
+
+
+@routes("GET", "/api/runs/{run_id}", returns=Snapshot, cost=0.2)
+async def get_run(call: Call) -> web.Response:
+    """The snapshot of this run, even if its conversation has a later one. With its ETag, no change is a 304."""
+    name = call.request.match_info["run_id"]
+    return tagged(call.request, (await view_of_run(call.service, name, call.user.owner)).snapshot_of(name))
