@@ -116,7 +116,8 @@ def test_importing_an_export_gives_the_same_workflow(original, tmp_path, library
     _, head, text = file.read_text().split("---\n", 2)
     assert yaml.safe_load(head)["name"] == "skill"
     for stage in workflow.stages:
-        for part in (stage.goal, stage.instructions or "", *(check.run for check in stage.checks)):
+        words = [getattr(stage, key, None) or "" for key in ("goal", "instructions", "run", "prompt", "review_prompt")]
+        for part in (*words, *(check.run for check in getattr(stage, "checks", ()))):
             assert part.strip() in text
     file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     assert read(file.parent).text == (original / "WORKFLOW.md").read_text()

@@ -75,6 +75,7 @@ def _of_run(fact: run.RunFact) -> Shown:
     match fact:
         case run.RunStarted(workflow=workflow):
             about = _fields(fact, "hash", "task", "inputs", "started_by", "user", "approved", "revision")
+            about["agent_versions"] = fact.agent_versions
             if fact.parent:
                 about |= _fields(fact, "parent", "parent_hash", "amended_by", "vars")
             return progress, {"step": "started", "workflow": workflow.name, **about}

@@ -23,6 +23,7 @@ from handrail.run.events import Reason
 from handrail.run.state import Run
 from handrail.stages.access import check_own_say
 from handrail.stages.context import RunContext
+from handrail.stages.lineage import check_lineage
 
 Decision = Callable[[], list[Fact]]
 
@@ -47,6 +48,8 @@ class Steering:
             case c.Respond():
                 return lambda: answer(self._state, command, self._context.model())
             case c.Resume():
+                if run := self._state.runs.current:
+                    await check_lineage(self._context, run)
                 return self._resume
             case c.Restart():
                 return await self._restart(command)
@@ -129,7 +132,7 @@ class Steering:
 
     async def _restart(self, restart: c.Restart) -> Decision:
         """From the workflow as it is now, since mending it is the usual reason; if it is gone, from the pinned copy."""
-        run = self._run()
+        run = self._state.runs.all[self._run().first_id]
         origin = Path(run.start.origin)
         path = origin if origin.exists() else self._context.pins / run.start.hash
         inputs = run.start.inputs | self._context.secret_inputs(run)

@@ -1,7 +1,10 @@
 """A model behind any adapter. Every retry is decided here; the SDKs' own are off."""
 
 import asyncio
+import logging
 import random
+import re
+from dataclasses import replace
 
 from handrail.base.errors import ContextOverflowError, ModelError
 from handrail.base.events import Usage
@@ -16,6 +19,9 @@ from handrail.llm.wire import Attempt, Failure, Reader, Runaway, Wire, well_form
 _LONGEST_WAIT = 60.0
 _SHORTEST_REPLY = 256
 _MARGIN = 16
+_REFUSAL = re.compile("temperature", re.IGNORECASE)
+
+_log = logging.getLogger(__name__)
 
 
 class ServedModel:
@@ -54,6 +60,11 @@ class ServedModel:
             except Failure as failure:
                 spent += self._listing.usage(reader.tokens)
                 if failure.status in (400, 422) and self._wire.adapt(str(failure)):
+                    continue
+                if request.temperature is not None and failure.status in (400, 422) and _REFUSAL.search(str(failure)):
+                    _log.warning("%s refuses the temperature %g, and keeps its own.", self.name, request.temperature)
+                    self._wire.refused_temperatures.add(request.temperature)
+                    request = replace(request, temperature=None)
                     continue
                 failures += 1
                 attempt = Attempt(attempt.limit, attempt.rambled or isinstance(failure, Runaway))

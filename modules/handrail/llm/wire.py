@@ -87,6 +87,7 @@ class Wire(ABC):
         self.name = name
         self.model = name.partition(":")[2]
         self._encoder = Encoder(name, self.convert)
+        self.refused_temperatures: set[float] = set()
 
     @abstractmethod
     def convert(self, exchange: Exchange) -> list[Json]: ...
@@ -102,7 +103,12 @@ class Wire(ABC):
         return self._encoder.encode(request.messages)
 
     def body(self, request: ModelRequest, history: list[bytes], attempt: Attempt) -> bytes:
-        envelope = to_json({"model": self.model, "stream": True, **self.envelope(request, attempt)})
+        fields = {"model": self.model, "stream": True, **self.envelope(request, attempt)}
+        if request.temperature is not None and request.temperature not in self.refused_temperatures:
+            # A guided model that has rambled needs the temperature of its own retry.
+            own = fields.get("temperature") if attempt.rambled else None
+            fields["temperature"] = own or request.temperature
+        envelope = to_json(fields)
         return b'%s,"%s":[%s]}' % (envelope[:-1], self.HISTORY.encode(), b",".join(history))
 
     def adapt(self, complaint: str) -> bool:

@@ -16,11 +16,14 @@ from handrail.run.fold import Runs
 from handrail.run.state import place_of
 from handrail.stages.context import RunContext, run_folder, secret_placeholder
 from handrail.workflow.agents import AgentSpec
-from handrail.workflow.casting import cast
+from handrail.workflow.calls import check_calls
+from handrail.workflow.casting import borrowed, cast, engage
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
-from handrail.workflow.folder import pin
+from handrail.workflow.files import Source
+from handrail.workflow.folder import Pinned, pin
 from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.library import Library
+from handrail.workflow.parser import InvalidWorkflowError, load_workflow
 from handrail.workflow.schema import Workflow
 
 # Commands get each input as a variable, and the kernel limits those.
@@ -69,22 +72,48 @@ def new_run_id() -> str:
     return f"r{secrets.token_hex(6)}"
 
 
-def pin_all(path: Path, library: Library, pins: Path) -> dict[str, Any]:
-    """The fields of `RunStarted` that fix what will run: the workflow, those that it calls, and every stage's agent."""
+def pin_all(path: Path, library: Library, pins: Path, kept: RunStarted | None = None) -> dict[str, Any]:
+    """The fields of `RunStarted` that fix what will run: the workflow, those that it calls, and every stage's agent.
+
+    The workflows and agents that `kept` has are taken from it, and not from the library.
+    """
     own, called = pin(path, pins), dict[str, Definition]()
-    pending, agents = [("", own.workflow)], dict[str, AgentSpec]()
+    pending, found = [own.workflow], {"": (own, path)}
     while pending:
-        name, workflow = pending.pop()
-        agents |= {place_of(name, stage): agent for stage, agent in cast(workflow).items()}
+        workflow = pending.pop()
         for stage in workflow.stages:
-            if isinstance(stage, WorkflowStage) and stage.workflow not in called:
+            if isinstance(stage, WorkflowStage) and (name := stage.workflow) not in called:
                 try:
-                    inner = own if stage.workflow == own.workflow.name else pin(library.get(stage.workflow).path, pins)
+                    found[name] = found[""] if name == own.workflow.name else _pin_called(name, library, pins, kept)
                 except UsageError as error:
                     raise UsageError(f"Stage {stage.id} of {workflow.name} runs another workflow. {error}") from error
-                called[stage.workflow] = Definition(workflow=inner.workflow, hash=inner.hash)
-                pending.append((stage.workflow, inner.workflow))
-    return {"workflow": own.workflow, "hash": own.hash, "workflows": called, "agents": agents}
+                inner = found[name][0]
+                called[name] = Definition(workflow=inner.workflow, hash=inner.hash)
+                pending.append(inner.workflow)
+    versions = engage((it.workflow for it, _ in found.values()), library.agents, kept.agent_versions if kept else {})
+    engaged, agents = {name: version.agent for name, version in versions.items()}, dict[str, AgentSpec]()
+    for name, (pinned, origin) in found.items():
+        check_calls(pinned.workflow, {name: it.workflow for name, it in called.items()})
+        # Only now is it known what the library's agents give, and so whether the stages fit them.
+        if borrowed(pinned.workflow) and not (loaded := load_workflow(pinned.folder, engaged.get)).workflow:
+            raise InvalidWorkflowError(Source.at(origin).file, loaded.problems)
+        agents |= {place_of(name, stage): agent for stage, agent in cast(pinned.workflow, engaged).items()}
+    numbers = {name: version.number for name, version in versions.items()}
+    return {
+        "workflow": own.workflow,
+        "hash": own.hash,
+        "workflows": called,
+        "agents": agents,
+        "agent_versions": numbers,
+    }
+
+
+def _pin_called(name: str, library: Library, pins: Path, kept: RunStarted | None) -> tuple[Pinned, Path]:
+    """With where it came from."""
+    if kept and (known := kept.workflows.get(name)):
+        return Pinned(known.hash, pins / known.hash, known.workflow), pins / known.hash
+    path = library.get(name).path
+    return pin(path, pins), path
 
 
 def already_running(runs: Runs, name: str) -> bool:

@@ -64,6 +64,8 @@ class Amend(_Command):
     edits: tuple[dict[str, Any], ...] = ()
     hash: str | None = None
     """Of the definition that was edited. The amendment is refused if the run has another by now."""
+    run_id: str | None = None
+    """For the revision, so that whoever leaves this in the inbox can tell whether it was applied."""
 
 
 class Save(_Command):

@@ -60,6 +60,8 @@ class RunStarted(RunFact):
     """Those that `workflow` stages run, at any depth, by name."""
     agents: dict[str, AgentSpec] = {}
     """Each stage's agent as it was at the start, with the stage's overrides, by `place_of`."""
+    agent_versions: dict[str, int] = {}
+    """Of the library's agents, by what the stages call them."""
     revision: int = 1
     parent: str | None = None
     """The run that this one amends."""

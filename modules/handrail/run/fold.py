@@ -1,13 +1,14 @@
 """From events to the state of runs. Nothing is decided here: see `rules.py` and `moves.py`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from contextlib import suppress
 
 from handrail.base.events import Claimed, Event, Fact, ModelUsed, TurnEnded, TurnStarted
 from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.run import events as e
 from handrail.run import fold_visits as visits
-from handrail.run.state import ROOT, Run, Scope
+from handrail.run.copying import replace
+from handrail.run.state import CONTAINERS, ROOT, Run, Scope, Visit
 
 
 class Runs:
@@ -52,7 +53,17 @@ def begin(started: e.RunStarted, seq: int = 0, at: float = 0, parent: Run | None
     run = replace(
         parent, start=started, start_seq=seq, reused=len(parent.history), scopes={**parent.scopes, ROOT: root}
     )
+    run = replace(run, active={name: _revised(run, visit) for name, visit in run.active.items()})
     return _resume(run, Event(seq, at, started), fresh=False)
+
+
+def _revised(run: Run, visit: Visit) -> Visit:
+    """A stage that holds others takes its new definition where it stands. Any other that has changed starts over."""
+    if isinstance(visit.stage, CONTAINERS):
+        with suppress(KeyError):
+            stage = run.definition(visit.scope).workflow.stage(visit.stage.id)
+            return replace(visit, stage=stage) if stage.kind == visit.stage.kind else visit
+    return visit
 
 
 def preview(run: Run, facts: Iterable[Fact]) -> Run:

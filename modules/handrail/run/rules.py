@@ -10,7 +10,7 @@ from typing import Literal
 from handrail.base.errors import ConflictError
 from handrail.base.events import Fact
 from handrail.run import events as e
-from handrail.run.fold import begin, preview
+from handrail.run.fold import begin
 from handrail.run.moves import Moves
 from handrail.run.state import ROOT, Run, Visit
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
@@ -186,26 +186,6 @@ def resume(run: Run, *, fresh: bool = True) -> list[Fact]:
     if run.status == "done":
         raise Refusal("run_done", f"The run of {run.workflow.name} is done. Restart it to do it again.")
     return [] if run.live else [e.RunResumed(run_id=run.id, fresh=fresh)]
-
-
-def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
-    """The run goes on as a revision. A stage that it is at starts over if its definition has changed."""
-    if run.status == "done":
-        raise Refusal("run_done", f"The run of {run.workflow.name} is done, so there is nothing to amend.")
-    before = stop(run, "cancelled", f"It was amended, and goes on as revision {revised.revision}.", "person")
-    moves = Moves(begin(revised, parent=preview(run, before)))
-    for name in list(run.active):
-        if (visit := moves.run.active.get(name)) and not visit.audit:
-            stage, old = visit.stage.id, run.active[name]
-            try:
-                new = moves.run.definition(visit.scope).workflow.stage(stage)
-            except KeyError:
-                raise Refusal("stage_in_use", f"The run is at stage {stage}, so that can't be removed.") from None
-            if new != visit.stage or moves.run.agent(visit) != run.agent(old) or not visit.ready:
-                if any(it.effect_open for it in (visit, *moves.run.descendants(visit))):
-                    raise Refusal("effect_open", f"Stage {stage} may have had its effect. Resume, and settle that.")
-                moves.cancel(visit).arrive(visit.scope, stage)
-    return [*before, revised, *moves.facts]
 
 
 def open_feedback(run: Run, visit: Visit) -> list[e.ReportRefused]:

@@ -8,6 +8,7 @@ from handrail.run import rules
 from handrail.run.events import RunStarted
 from handrail.stages.context import RunContext
 from handrail.stages.kinds.human import needs_others
+from handrail.stages.lineage import check_lineage
 from handrail.workflow.kinds import CommandStage, GatedStage, HumanStage, SomeStage, ToolStage
 
 
@@ -27,6 +28,7 @@ class Clearance:
                 return
             # The settings may have changed since the run began.
             check_allowed(context, run.start)
+            await check_lineage(context, run)
             ask = permission_to_start(run.start)
             grant = f"{context.owner}:{_hashes(run.start)}" if context.owner else _hashes(run.start)
             if ask and not await context.store.is_granted(grant):
@@ -88,7 +90,7 @@ def permission_to_start(started: RunStarted) -> Ask | None:
     if not wants:
         return None
     prompt = f"Allow the workflow {started.workflow.name} this access? You will be asked again if its files change."
-    detail = "\n".join([*wants, f"From {started.origin}"])
+    detail = "\n".join([*wants, f"From {started.origin}" + ", as amended" * bool(started.parent)])
     return Ask(kind="permission", prompt=prompt, detail=detail, scope=f"workflow:{_hashes(started)}")
 
 

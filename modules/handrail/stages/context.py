@@ -200,10 +200,10 @@ class RunContext:
             replace_file(self._secrets_file(run_id), json.dumps(values))
 
     def secret_inputs(self, run: Run) -> dict[str, object]:
-        if not any(field.secret for field in run.workflow.inputs.values()):
+        names = [name for name, field in run.workflow.inputs.items() if field.secret and name in run.start.inputs]
+        if not (names and (path := self._secrets_file(run.first_id)).exists()):
             return {}
-        path = self._secrets_file(run.first_id)
-        return json.loads(path.read_text("utf-8")) if path.exists() else {}
+        return {name: value for name, value in json.loads(path.read_text("utf-8")).items() if name in names}
 
     def mask_secrets(self, run: Run) -> None:
         """Keep the run's secrets out of everything that is logged from now on."""

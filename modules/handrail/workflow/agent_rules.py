@@ -18,14 +18,14 @@ AgentLookup = Callable[[str], AgentSpec | None]
 
 _REFERENCE = re.compile(r"[^@]+(@[1-9][0-9]{0,8})?")
 _DECISION = {"label": "string", "confidence": "number", "reason": "string"}
-_FOR_ROUTERS = ("labels", "schema", "history", "min_confidence", "on_low_confidence", "default_label")
+FOR_ROUTERS = ("labels", "schema", "history", "min_confidence", "on_low_confidence", "default_label")
 
 
 def agent_faults(agent: AgentSpec) -> Iterator[tuple[str, str]]:
     """Each key that does not fit with the rest, and why."""
     if agent.template != "router":
         for key in agent.model_dump(exclude_defaults=True):
-            if key in _FOR_ROUTERS:
+            if key in FOR_ROUTERS:
                 yield key, f"`{key}` is for routers. Write `template: router`, or remove it."
         return
     if not (agent.labels or agent.schema_):

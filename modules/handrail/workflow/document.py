@@ -6,12 +6,14 @@ aliases and deep nesting are refused before they cost anything.
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import yaml
 from frontmatter.default_handlers import SafeLoader, YAMLHandler
 
+from handrail.workflow.fields import plain_data
 from handrail.workflow.hints import code
 from handrail.workflow.parts import Unquoted
 from handrail.workflow.problems import Findings, Place, Unreadable, label
@@ -40,7 +42,7 @@ class _Fences(YAMLHandler):
     FM_BOUNDARY = re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE)
 
 
-def read_document(text: str, findings: Findings) -> tuple[dict[str, Any], str]:
+def read_document(text: str, findings: Findings, example: str = "name: fix-bug") -> tuple[dict[str, Any], str]:
     """The frontmatter and the body. Raises Unreadable when there is no frontmatter to check."""
     fences, fenced = _Fences(), text.lstrip()
     first = text.count("\n", 0, len(text) - len(fenced)) + 1
@@ -56,7 +58,7 @@ def read_document(text: str, findings: Findings) -> tuple[dict[str, Any], str]:
         raise Unreadable("The frontmatter is never closed. Add a line with only `---` after it.", first) from None
     tree = _parse(_LINE_BREAK.split("\n" * (first - 1) + head), findings)
     if not isinstance(tree.root, dict):
-        raise Unreadable("The frontmatter must be `key: value` lines, such as `name: fix-bug`.", first)
+        raise Unreadable(f"The frontmatter must be `key: value` lines, such as `{example}`.", first)
     findings.lines = {**tree.lines, (): first}
     stages = tree.root.get("stages")
     for index, stage in enumerate(stages if isinstance(stages, list) else ()):
@@ -65,6 +67,31 @@ def read_document(text: str, findings: Findings) -> tuple[dict[str, Any], str]:
     for place, message, line in tree.faults:
         findings.error(place, message, line)
     return tree.root, re.sub(r"\A\s*\n", "", body).rstrip()
+
+
+def read_yaml(text: str, findings: Findings) -> Any:
+    """A file that is YAML throughout, by the same rules."""
+    tree = _parse(_LINE_BREAK.split(text), findings)
+    for place, message, line in tree.faults:
+        findings.error(place, message, line)
+    return tree.root
+
+
+def read_json(text: str) -> Any:
+    """Raises Unreadable, also for a repeated key, which would hide a value."""
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+            raise Unreadable(f"The key {code(repeated[0])} is given twice in one object. Keep one.")
+        return dict(pairs)
+
+    try:
+        return plain_data(json.loads(text, object_pairs_hook=mapping))
+    except json.JSONDecodeError as error:
+        remedy = "JSON has straight double quotes, no comments and no comma after the last item."
+        raise Unreadable(f"The JSON is broken ({error.msg}). {remedy}", error.lineno) from None
+    except (ValueError, RecursionError):
+        raise Unreadable(f"The JSON must hold finite numbers and whole characters, at most {MAX_DEPTH} deep.") from None
 
 
 class _Tree:

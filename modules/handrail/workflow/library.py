@@ -4,11 +4,14 @@ import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from handrail.base.assets import asset_folder
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.workflow.agent_library import AgentLibrary
+from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.files import FILE_NAME, IGNORED, Source, cannot_read
 from handrail.workflow.folder import checked_copy
 from handrail.workflow.hints import code, did_you_mean, listing
@@ -35,6 +38,7 @@ class Library:
     def __init__(self, home: Path, workspace: Path) -> None:
         self._home = home
         self._workspace = workspace
+        self.agents = AgentLibrary(home)
         self.folders: dict[Origin, Path] = {
             "built-in": asset_folder("workflows"),
             "user": home / "workflows",
@@ -48,7 +52,7 @@ class Library:
 
     def entries_of(self, origin: Origin) -> list[Entry]:
         """One source's workflows, also those that a later source replaces."""
-        return _entries_in(self.folders[origin], origin)
+        return _entries_in(self.folders[origin], origin, cache(self.agents.peek))
 
     def get(self, name: str) -> Entry:
         """By name alone: a path is never followed, so the name may come from a model."""
@@ -67,7 +71,7 @@ class Library:
             return self.get(name_or_path).loaded
         except UsageError:
             if name_or_path and os.path.lexists(path):
-                return load_workflow(path)
+                return load_workflow(path, self.agents.peek)
             if os.sep in name_or_path or path.suffix == ".md":
                 raise NotFoundError(f"There is no file or folder at {path}. Check the path.") from None
             raise
@@ -78,6 +82,7 @@ class Library:
         original = source.folder or source.file
         if any(kept.resolve().is_relative_to(os.path.realpath(original)) for kept in (self._workspace, self._home)):
             raise UsageError(f"{original} holds more than a workflow. Put the workflow in a folder of its own.")
+        load_workflow(folder, self.agents.peek).require()
         with checked_copy(folder, self.folders["user"]) as (copy, workflow):
             target = self.folders["user"] / workflow.name
             taken = next((entry.path for entry in self.entries() if entry.name == workflow.name), target)
@@ -85,17 +90,17 @@ class Library:
                 raise ConflictError(f"The library already has {code(workflow.name)}, at {taken}. Choose another name.")
             copy.rename(target)
         _remove(original)
-        return _entry(target, "user")
+        return _entry(target, "user", self.agents.peek)
 
 
-def load_each(path: Path) -> list[Loaded]:
+def load_each(path: Path, agents: AgentLookup | None = None) -> list[Loaded]:
     """The workflow at `path` or, for a folder of workflows, each of them."""
     with suppress(OSError):
         if path.is_dir() and not os.path.lexists(path / FILE_NAME):
             children = _workflow_paths(path)
             if path.name == "workflows" or any(os.path.lexists(child / FILE_NAME) for child in children):
-                return [load_workflow(child) for child in children] or [load_workflow(path)]
-    return [load_workflow(path)]
+                return [load_workflow(child, agents) for child in children] or [load_workflow(path)]
+    return [load_workflow(path, agents)]
 
 
 def _workflow_paths(folder: Path) -> list[Path]:
@@ -108,9 +113,9 @@ def _workflow_paths(folder: Path) -> list[Path]:
     ]
 
 
-def _entries_in(folder: Path, origin: Origin) -> list[Entry]:
+def _entries_in(folder: Path, origin: Origin, agents: AgentLookup) -> list[Entry]:
     try:
-        entries = [_entry(path, origin) for path in _workflow_paths(folder)]
+        entries = [_entry(path, origin, agents) for path in _workflow_paths(folder)]
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
@@ -127,8 +132,8 @@ def _entries_in(folder: Path, origin: Origin) -> list[Entry]:
     return list(named.values())
 
 
-def _entry(path: Path, origin: Origin) -> Entry:
-    loaded = load_workflow(path)
+def _entry(path: Path, origin: Origin, agents: AgentLookup) -> Entry:
+    loaded = load_workflow(path, agents)
     return Entry(loaded.name, loaded.workflow.description if loaded.workflow else "", origin, path, loaded)
 
 

@@ -31,7 +31,7 @@ class InvalidWorkflowError(UsageError):
     code = "invalid_workflow"
 
     def __init__(self, file: Path, problems: Iterable[Problem]) -> None:
-        self.problems = tuple(problems)
+        self.file, self.problems = file, tuple(problems)
         super().__init__("\n".join(problem.describe(file) for problem in self.problems))
 
 

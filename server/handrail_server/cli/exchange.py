@@ -16,16 +16,17 @@ if TYPE_CHECKING:
 
 
 def import_workflow(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A skill's folder, or a Markdown file.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A skill's folder, or a Markdown or JSON file.")],
     name: Annotated[str | None, typer.Option("--name", help="What to call it, in place of its own name.")] = None,
     refine: Annotated[bool, typer.Option("--refine", help="Have a model add checks and reviews.")] = False,
     model: ModelOption = None,
     workspace: WorkspaceOption = Path("."),
 ) -> None:
-    """Make a workflow of a skill, a slash command or a written procedure."""
+    """Make a workflow of a skill, a slash command, a written procedure or an AgentFlow graph."""
     import asyncio
 
     from handrail.base.settings import data_folder
+    from handrail.workflow.casting import borrowed
     from handrail.workflow.hints import listing
     from handrail.workflow.importers.formats import read
     from handrail.workflow.library import Library
@@ -46,6 +47,9 @@ def import_workflow(
     lines = [f"Stages: {listing(stage.id for stage in loaded.require().stages)}."]
     if draft.files:
         lines.append(f"Files: {listing(draft.files)}.")
+    if missing := [agent for agent in borrowed(loaded.require()) if library.agents.peek(agent) is None]:
+        lines.append(f"Before a run, define these agents, each as NAME.md in {library.agents.folder}:")
+        lines += [f"  {agent}: {draft.roles[agent]}" if agent in draft.roles else f"  {agent}" for agent in missing]
     if gates:
         lines.append("The model added these. Read them before a run; no check has been tried.")
     elif draft.is_converted:
@@ -88,11 +92,20 @@ def export_workflow(
 ) -> None:
     """Write a workflow as a skill, for other agents."""
     from handrail.base.settings import data_folder
+    from handrail.workflow.casting import borrowed
+    from handrail.workflow.hints import listing
     from handrail.workflow.importers.formats import WRITERS
+    from handrail.workflow.kinds import WorkflowStage
     from handrail.workflow.library import Library
 
     if not skill:
         raise UsageError("Say which format to write: add --skill.")
-    written = WRITERS["skill"](Library(data_folder(), workspace).find(name), file)
+    library = Library(data_folder(), workspace)
+    loaded = library.find(name)
+    written = WRITERS["skill"](loaded, file, library.agents.peek)
     out.print(plain(str(written)), soft_wrap=True)
     err.print("A skill describes the gates, and nothing enforces them.")
+    called = dict.fromkeys(stage.workflow for stage in loaded.require().stages if isinstance(stage, WorkflowStage))
+    for what, names in (("agents", borrowed(loaded.require())), ("workflows", called)):
+        if names:
+            err.print(plain(f"The files of these {what} do not go along: {listing(names)}."), soft_wrap=True)

@@ -134,7 +134,7 @@ def _load_all(given: str, workspace: Path) -> list["Loaded"]:
     from handrail.workflow.library import load_each
     from handrail.workflow.parser import Loaded, Problem
 
-    found = load_each(Path(given)) if os.path.lexists(given) else []
+    found = load_each(Path(given), _library(workspace).agents.peek) if os.path.lexists(given) else []
     if found and (len(found) > 1 or os.path.lexists(found[0].path)):
         return found
     try:

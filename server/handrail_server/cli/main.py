@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import HandrailError, UsageError
-from handrail_server.cli import chat, connect, doctor, exchange, hook, library, mcp, runs, serve, status
+from handrail_server.cli import agents, chat, connect, doctor, exchange, hook, library, mcp, runs, serve, status
 from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.users import users
 
@@ -32,6 +32,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "answer": runs.answer,
     "stop": runs.stop,
     "pass": runs.pass_stage,
+    "amend": runs.amend,
     "status": status.status,
     "log": status.log,
     "runs": status.runs,
@@ -40,6 +41,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "new": library.new,
     "validate": library.validate,
     "schema": library.schema,
+    "agents": agents.agents,
     "import": exchange.import_workflow,
     "export": exchange.export_workflow,
     "connect": connect.connect,

@@ -47,7 +47,7 @@ def answer(
     fields: Annotated[
         list[str] | None, typer.Option("--field", metavar="K=V", help="A form's field, or an argument to change.")
     ] = None,
-    request: Annotated[str | None, typer.Option(metavar="R", help="Answer only if this request waits.")] = None,
+    request: Annotated[str | None, typer.Option(metavar="R", help="Which request; needed when several wait.")] = None,
     model: ModelOption = None,
     yes: YesOption = False,
     as_json: JsonOption = False,
@@ -80,6 +80,19 @@ def pass_stage(
     from handrail_server.cli.scripting import execute
 
     execute(lambda script: script.pass_stage(conversation, to), model, yes, as_json)
+
+
+def amend(
+    conversation: IdArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The edited workflow, or a JSON or YAML list of edits.")],
+    model: ModelOption = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> NoReturn:
+    """Go on with a run under an edited definition."""
+    from handrail_server.cli.scripting import execute
+
+    execute(lambda script: script.amend(conversation, file), model, yes, as_json)
 
 
 def _pairs(given: list[str] | None, flag: str) -> dict[str, str]:

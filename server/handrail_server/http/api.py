@@ -9,15 +9,44 @@ from typing import Any
 from aiohttp import web
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from handrail_server.http import conversations, messages, model, polling, requests, session, workflows
+from handrail_server.http import (
+    agents,
+    amend,
+    conversations,
+    links,
+    messages,
+    model,
+    polling,
+    requests,
+    run_events,
+    runs,
+    session,
+    workflows,
+)
 from handrail_server.http.responses import Failure, as_json
 from handrail_server.http.routing import Call, Route, Routes
 
 ROUTES = Routes(
-    route for part in (session, conversations, polling, messages, requests, workflows, model) for route in part.routes
+    route
+    for part in (
+        session,
+        conversations,
+        polling,
+        messages,
+        requests,
+        links,
+        runs,
+        run_events,
+        workflows,
+        amend,
+        agents,
+        model,
+    )
+    for route in part.routes
 )
 
 Json = dict[str, Any]
+_OTHER_STATUSES = {"202": "Queued", "204": "Nothing is left", "304": "Not changed"}
 
 
 @ROUTES("GET", "/api/openapi.json", returns="application/json")
@@ -58,9 +87,9 @@ def _operation(route: Route, references: dict[Any, Json]) -> Json:
             "default": {"description": "A refusal or a failure", "content": content(Failure, "serialization")},
         },
     }
-    for status in re.findall(r"\b(202|304)\b", operation["description"]):
+    for status in re.findall(r"\b(202|204|304)\b", operation["description"]):
         same = operation["responses"][str(route.status)] if status == "202" else {}
-        operation["responses"][status] = same | {"description": "Queued" if status == "202" else "Not changed"}
+        operation["responses"][status] = same | {"description": _OTHER_STATUSES[status]}
     if route.body:
         operation["requestBody"] = {"required": True, "content": content(route.body, "validation")}
     return operation | ({"security": []} if route.public else {})

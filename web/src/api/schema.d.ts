@@ -137,7 +137,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description Stop the turn, keeping what was said so far. A live run is paused. */
+        /** @description Stop the turn, keeping what was said so far. A live run is paused, with all its branches and commands. */
         post: operations["stop_turn"];
         delete?: never;
         options?: never;
@@ -177,6 +177,97 @@ export interface paths {
          *     202 if the answer is stored, but whoever works on the conversation has not taken it yet.
          */
         post: operations["answer_request"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/requests/{request_id}/link": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** @description A link that answers an approval or a form once, as you. It replaces the one that you last fetched for it. */
+        put: operations["make_link"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/approve/{link}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The request that an approval link is for. This never answers it, since mail scanners fetch links. */
+        get: operations["show_link"];
+        put?: never;
+        /** @description Takes that form, URL-encoded: `answer` (`approve` or `reject`), `text`, and `field.NAME` for each field. */
+        post: operations["answer_link"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description Your runs and their revisions, the latest first. With its ETag, no change is a 304. */
+        get: operations["list_runs"];
+        put?: never;
+        /** @description Start a workflow. A refusal leaves nothing behind. 409 if the conversation is at work or has a live run. */
+        post: operations["start_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The snapshot of this run, even if its conversation has a later one. With its ETag, no change is a 304. */
+        get: operations["get_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * @description The conversation's events from the run's start to its end, as server-sent events whose `id` is their `seq`.
+         *
+         *     It goes on after `Last-Event-ID`. 204 if the run has ended and nothing is left.
+         */
+        get: operations["stream_run"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -302,6 +393,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/workflow/amend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Go on under an edited definition, as a revision. 202 while it waits for a stage; a refusal is then a notice. */
+        post: operations["amend_workflow"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description Your agents and their versions, broken ones included. */
+        get: operations["list_agents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agent-templates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The templates that an agent can have. */
+        get: operations["list_agent_templates"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/model": {
         parameters: {
             query?: never;
@@ -413,6 +555,176 @@ export interface components {
             thread: string | null;
             /** Error */
             error: string | null;
+        };
+        /** AddStage */
+        AddStage: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "add_stage";
+            /**
+             * Stage
+             * @description As under `stages`
+             */
+            stage: {
+                [key: string]: unknown;
+            };
+            /**
+             * After
+             * @description Put it on this stage's one way on
+             * @default null
+             */
+            after?: string | null;
+        };
+        /**
+         * AgentSpec
+         * @description A named agent.
+         */
+        AgentSpec: {
+            /**
+             * Template
+             * @description business has a full tool loop; the others make one call
+             * @default business
+             * @enum {string}
+             */
+            template: "business" | "router" | "extractor" | "judge" | "summarizer";
+            /**
+             * Instructions
+             * @description Its part of the system prompt
+             * @default
+             */
+            instructions: string;
+            /**
+             * Model
+             * @description As `provider:name`; the workflow's or the user's if left out
+             * @default null
+             */
+            model: string | null;
+            /**
+             * Temperature
+             * @description For models that take one
+             * @default null
+             */
+            temperature: number | null;
+            /**
+             * Tools
+             * @description The tools that it may use, as names or globs
+             * @default null
+             */
+            tools: string[] | null;
+            /**
+             * Memory
+             * @description run: it keeps its context from stage to stage
+             * @default stage
+             * @enum {string}
+             */
+            memory: "stage" | "run";
+            /**
+             * Labels
+             * @description For a router: each label, and when to choose it
+             * @default {}
+             */
+            labels: {
+                [key: string]: string;
+            };
+            /**
+             * Schema
+             * @description For a router: fields to give instead
+             * @default {}
+             */
+            schema: {
+                [key: string]: components["schemas"]["FieldSpec"];
+            };
+            /**
+             * History
+             * @description For a router, what it sees of the chat: none, last_user, last_n:N or full
+             * @default last_user
+             */
+            history: string;
+            /**
+             * Min Confidence
+             * @description For a router: below this, confidence is low
+             * @default 0
+             */
+            min_confidence: number;
+            /**
+             * On Low Confidence
+             * @description default: take `default_label`, or fail if there is none. passthrough: keep its label
+             * @default default
+             * @enum {string}
+             */
+            on_low_confidence: "default" | "fail" | "passthrough";
+            /**
+             * Default Label
+             * @description For a router whose confidence is low
+             * @default null
+             */
+            default_label: string | null;
+        } & {
+            [key: string]: unknown;
+        };
+        /** AgentTemplate */
+        AgentTemplate: {
+            /**
+             * Name
+             * @enum {string}
+             */
+            name: "business" | "router" | "extractor" | "judge" | "summarizer";
+            /** Description */
+            description: string;
+            /**
+             * Fields
+             * @description The keys that an agent of this template may have
+             */
+            fields: string[];
+            /**
+             * Output
+             * @description What it gives, besides its stage's `output`
+             */
+            output: {
+                [key: string]: components["schemas"]["FieldSpec"];
+            };
+        };
+        /** AgentTemplates */
+        AgentTemplates: {
+            /** Templates */
+            templates: components["schemas"]["AgentTemplate"][];
+        };
+        /** Agents */
+        Agents: {
+            /** Agents */
+            agents: components["schemas"]["ListedAgent"][];
+        };
+        /** Amendment */
+        Amendment: {
+            /** Conversation Id */
+            conversation_id: string;
+            /**
+             * Source
+             * @description The text of the edited WORKFLOW.md. The run's other files stay
+             * @default null
+             */
+            source?: string | null;
+            /**
+             * Edits
+             * @description In place of `source`
+             * @default null
+             */
+            edits?: (components["schemas"]["AddStage"] | components["schemas"]["RemoveStage"] | components["schemas"]["Rewire"] | components["schemas"]["ReplaceBranch"] | components["schemas"]["SetField"] | components["schemas"]["SetVariable"])[] | null;
+            /**
+             * Hash
+             * @description Of the definition that was edited. If the run has another, a 409
+             * @default null
+             */
+            hash?: string | null;
+        };
+        /** ApprovalLink */
+        ApprovalLink: {
+            /** Url */
+            url: string;
+            /** Expires At */
+            expires_at: string;
         };
         /** Artifact */
         Artifact: {
@@ -658,6 +970,45 @@ export interface components {
             conversation_id: string | null;
         };
         JsonValue: unknown;
+        /** ListedAgent */
+        ListedAgent: {
+            /** Name */
+            name: string;
+            /** Version */
+            version: number | null;
+            /** Versions */
+            versions: number[];
+            agent: components["schemas"]["AgentSpec"] | null;
+            /** Problems */
+            problems: components["schemas"]["Problem"][];
+        };
+        /** ListedRun */
+        ListedRun: {
+            /** Run Id */
+            run_id: string;
+            /** Conversation Id */
+            conversation_id: string;
+            /** Workflow */
+            workflow: string;
+            /** Revision */
+            revision: number;
+            /**
+             * Parent
+             * @description The run that this one is a revision of
+             */
+            parent: string | null;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "running" | "waiting" | "done" | "stopped" | "failed";
+            /** Reason */
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            /** Started At */
+            started_at: string;
+            /** Ended At */
+            ended_at: string | null;
+        };
         /** ListedWorkflow */
         ListedWorkflow: {
             /** Name */
@@ -746,6 +1097,30 @@ export interface components {
              * @default []
              */
             attachments?: components["schemas"]["Upload"][];
+        };
+        /** NewRun */
+        NewRun: {
+            /** Workflow */
+            workflow: string;
+            /**
+             * Task
+             * @default null
+             */
+            task?: string | null;
+            /**
+             * Inputs
+             * @description Text is converted to each field's type
+             * @default null
+             */
+            inputs?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Conversation Id
+             * @description Without it, the run gets a new conversation
+             * @default null
+             */
+            conversation_id?: string | null;
         };
         /**
          * Outcome
@@ -871,10 +1246,51 @@ export interface components {
             /** Text */
             text: string;
         };
+        /**
+         * RemoveStage
+         * @description What led to it leads to its one way on.
+         */
+        RemoveStage: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "remove_stage";
+            /** Stage */
+            stage: string;
+        };
         /** Renaming */
         Renaming: {
             /** Title */
             title: string;
+        };
+        /**
+         * ReplaceBranch
+         * @description Stages that only the old branch led to are removed.
+         */
+        ReplaceBranch: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "replace_branch";
+            /**
+             * Stage
+             * @description The `parallel`, `switch`, `loop` or other stage that the branch leaves
+             */
+            stage: string;
+            /**
+             * Branch
+             * @description The old branch's first stage
+             */
+            branch: string;
+            /**
+             * Stages
+             * @description The new branch, which begins with the first
+             */
+            stages: {
+                [key: string]: unknown;
+            }[];
         };
         /** Reply */
         Reply: {
@@ -1001,6 +1417,34 @@ export interface components {
             /** Rejections */
             rejections: number;
         };
+        /** Rewire */
+        Rewire: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "rewire";
+            /** Stage */
+            stage: string;
+            /**
+             * From
+             * @description Where it leads now, if it has several routes
+             * @default null
+             */
+            from?: string | null;
+            /**
+             * To
+             * @description Where it should lead; null removes the route
+             */
+            to: string | null;
+        };
+        /** Runs */
+        Runs: {
+            /** Runs */
+            runs: components["schemas"]["ListedRun"][];
+            /** More */
+            more: boolean;
+        };
         /** Session */
         Session: {
             /** User */
@@ -1026,6 +1470,45 @@ export interface components {
              * @description Of the run's pinned workflow
              */
             stages: components["schemas"]["StageOutline"][];
+        };
+        /** SetField */
+        SetField: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "set_field";
+            /**
+             * Stage
+             * @description Left out for a field of the workflow itself
+             * @default null
+             */
+            stage?: string | null;
+            /**
+             * Field
+             * @description A key, or keys with dots between, such as `budget.steps`
+             */
+            field: string;
+            /**
+             * Value
+             * @description null removes the field
+             */
+            value: unknown;
+        };
+        /** SetVariable */
+        SetVariable: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "set_variable";
+            /** Name */
+            name: string;
+            /**
+             * Value
+             * @description A value, not an expression
+             */
+            value: unknown;
         };
         /** SignIn */
         SignIn: {
@@ -1749,6 +2232,252 @@ export interface operations {
             };
         };
     };
+    make_link: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                request_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApprovalLink"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    show_link: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                link: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/html": unknown;
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    answer_link: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                link: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/html": unknown;
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_runs: {
+        parameters: {
+            query?: {
+                status?: ("running" | "waiting" | "done" | "stopped" | "failed") | null;
+                workflow?: string | null;
+                conversation_id?: string | null;
+                offset?: number;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Runs"];
+                };
+            };
+            /** @description Not changed */
+            304: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    start_run: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRun"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Snapshot"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Snapshot"];
+                };
+            };
+            /** @description Not changed */
+            304: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    stream_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": unknown;
+                };
+            };
+            /** @description Nothing is left */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     list_workflows: {
         parameters: {
             query?: {
@@ -1989,6 +2718,108 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Snapshot"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    amend_workflow: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Amendment"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Snapshot"];
+                };
+            };
+            /** @description Queued */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Snapshot"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_agents: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Agents"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_agent_templates: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgentTemplates"];
                 };
             };
             /** @description A refusal or a failure */

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -32,18 +33,20 @@ class Draft:
     """What comes along, by its path in the workflow's folder."""
     notes: tuple[Problem, ...] = ()
     is_converted: bool = True
-    """False if it was a workflow already, so that `text` is its author's."""
+    """False if it was a workflow or a graph already, so that its stages are its author's."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """What the source shows of the agents that it only names."""
 
-    def load(self) -> Loaded:
+    def load(self, library: Library | None = None) -> Loaded:
         with self._written() as folder:
-            return load_workflow(folder)
+            return load_workflow(folder, library.agents.peek if library else None)
 
     def check(self, library: Library) -> None:
         """Raises whatever would keep it out of the library."""
         if taken := next((entry for entry in library.entries() if entry.name == self.name), None):
             raise ConflictError(f"The library already has {code(self.name)}, at {taken.path}. Give another --name.")
-        if errors := [problem.message for problem in self.load().problems if problem.level == "error"]:
-            raise UsageError(f"{self.source} does not make a valid workflow. {errors[0]}")
+        if errors := [problem.message for problem in self.load(library).problems if problem.level == "error"]:
+            raise UsageError(f"{self.source} does not make a valid workflow. {' '.join(errors)}")
 
     def install(self, library: Library) -> Entry:
         """All or nothing, and never in the place of anything."""
@@ -113,5 +116,12 @@ def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style)
 
 
+def _number(dumper: _Dumper, number: float) -> yaml.ScalarNode:
+    # Where no field gives it a type, a number with an exponent would be read back as text.
+    digits = format(Decimal(repr(number)), "f")
+    return dumper.represent_scalar("tag:yaml.org,2002:float", digits if "." in digits else f"{digits}.0")
+
+
+_Dumper.add_representer(float, _number)
 _Dumper.add_multi_representer(str, _text)
 _Dumper.add_representer(str, _text)

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail.base.errors import NotFoundError, UsageError
+from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.hints import code, listing
+from handrail.workflow.importers.agentflow import read_agentflow
 from handrail.workflow.importers.companions import SKILL_FILE, is_skill
 from handrail.workflow.importers.draft import Draft
 from handrail.workflow.importers.native import is_workflow, read_workflow
@@ -28,13 +30,14 @@ class Reader(NamedTuple):
 _MARKDOWN = (".md", ".markdown", ".mdc", ".txt", "")
 
 READERS = (
+    Reader((".json",), lambda _: True, read_agentflow),
     Reader(_MARKDOWN, is_export, read_export),
     Reader(_MARKDOWN, is_workflow, read_workflow),
     Reader(_MARKDOWN, lambda _: True, read_procedure),
 )
 """The first that fits a file reads it."""
 
-WRITERS: dict[str, Callable[[Loaded, Path], Path]] = {"skill": write_skill}
+WRITERS: dict[str, Callable[[Loaded, Path, AgentLookup], Path]] = {"skill": write_skill}
 
 
 def read(path: Path, name: str | None = None) -> Draft:

@@ -1,0 +1,130 @@
+"""The rules of an amendment: what becomes of the visits that are active when the definition changes.
+
+Nothing that has finished is redone. A stage that has changed starts over, but one that holds others goes on in place,
+since starting it over would repeat them.
+"""
+
+from handrail.base.events import Fact
+from handrail.run import events as e
+from handrail.run.fold import begin, preview
+from handrail.run.moves import Moves
+from handrail.run.rules import Refusal, stop
+from handrail.run.state import CONTAINERS, Run, Visit
+from handrail.workflow.expressions import references
+from handrail.workflow.kinds import LoopStage, ParallelStage, SomeStage, WorkflowStage
+
+
+def check_open(run: Run, edited: str | None) -> None:
+    """`edited` is the hash of the definition that the person started from."""
+    if run.status == "done":
+        raise Refusal("run_done", f"The run of {run.workflow.name} is done, so there is nothing to amend.")
+    if edited is not None and edited != run.start.hash:
+        raise Refusal("conflict", f"The run has another definition by now, with the hash {run.start.hash}. Edit that.")
+
+
+def still_approved(start: e.RunStarted, revised: e.RunStarted) -> tuple[str, ...]:
+    """A sign-off in advance was for the stage as it was."""
+    stages = {stage.id: stage for stage in revised.workflow.stages}
+    return tuple(
+        id
+        for id in start.approved
+        if stages.get(id) == start.workflow.stage(id)
+        and revised.agents.get(id) == start.agents.get(id)
+        and not _is_shown_new_values(stages[id], revised)
+    )
+
+
+def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
+    check_open(run, revised.parent_hash)
+    if run.id != revised.parent:
+        raise Refusal("conflict", "The run was restarted or amended meanwhile. Look at it, then amend it again.")
+    before = stop(run, "cancelled", f"It was amended, and goes on as revision {revised.revision}.", "person")
+    moves = Moves(begin(revised, parent=preview(run, before)))
+    for old in run.active.values():
+        if old.id in moves.run.active and (name := run.flow(old.scope).name) and name not in revised.workflows:
+            raise Refusal("stage_in_use", f"The workflow {name} is still running, so that can't be removed.")
+        if old.id in moves.run.active and not old.audit and not _reroute(moves, run, old):
+            _carry_over(moves, run, old)
+    return [*before, revised, *moves.facts]
+
+
+def _reroute(moves: Moves, run: Run, old: Visit) -> bool:
+    """An amendment waits for the stage at work, which then opens the next by its old route. That must not stand."""
+    last = run.scopes[old.scope].last
+    begun = old.rounds or old.effects or old.opened or old.tries or old.errors or old.refusals or old.last_report
+    if begun or (None if old.is_chat else old.id) in run.waits.values() or last is None or last.status != "done":
+        return False
+    was, now = (_stage(it, old.scope, last.visit.stage.id) for it in (run, moves.run))
+    route = last.report.route
+    if was is None or now is None or was.exits == now.exits:
+        return False
+    if len(now.exits) <= 1:
+        to = next(iter(now.exits), None)
+    elif route in was.exits and route not in now.exits and len(was.exits) == len(now.exits):
+        to = now.exits[was.exits.index(route)]
+    else:
+        return False
+    _move(moves, old, to)
+    return True
+
+
+def _carry_over(moves: Moves, run: Run, old: Visit) -> None:
+    id, new = old.stage.id, _stage(moves.run, old.scope, old.stage.id)
+    if new is None:
+        raise Refusal("stage_in_use", f"The run is at stage {id}, so that can't be removed. Change it, or pass it.")
+    if old.opened and _goes_on_in_place(old.stage, new):
+        if isinstance(old.stage, ParallelStage) and isinstance(new, ParallelStage):
+            _swap_branches(moves, old, old.stage.branches[: old.opened], new.branches)
+        return
+    shown_anew = not old.workflow and _is_shown_new_values(new, moves.run.start)
+    if new != old.stage or moves.run.agent(old) != run.agent(old) or shown_anew or not old.ready:
+        if any(done.visit.scope.startswith(f"{old.scope}/{old.id}.") for done in reversed(run.history)):
+            message = f"That change would start stage {id} over, and redo what has finished within it. Leave it out."
+            raise Refusal("stage_in_use", message)
+        _move(moves, old, id)
+
+
+def _goes_on_in_place(old: SomeStage, new: SomeStage) -> bool:
+    """The fold has given the visit its new stage. What the visit worked out when it began must still hold."""
+    match old, new:
+        case ParallelStage(), ParallelStage():
+            return new.join != "none"
+        case LoopStage(), LoopStage():
+            return old.for_each == new.for_each
+        case WorkflowStage(), WorkflowStage():
+            return (old.workflow, old.with_) == (new.workflow, new.with_)
+    return False
+
+
+def _swap_branches(moves: Moves, visit: Visit, begun: tuple[str, ...], branches: tuple[str, ...]) -> None:
+    running = {moves.run.scopes[child.scope].index: child for child in moves.run.children(visit)}
+    for index, first in enumerate(begun):
+        if branches[index : index + 1] == (first,):
+            continue
+        about = f"The branch {first} of stage {visit.stage.id}"
+        if index >= len(branches) or branches[index] in begun or first in branches:
+            raise Refusal("stage_in_use", f"{about} has begun, so it can be replaced, but not removed or moved.")
+        if index not in running:
+            raise Refusal("stage_in_use", f"{about} has finished, so it can't be replaced. Add a branch.")
+        _move(moves, running[index], branches[index])
+
+
+def _move(moves: Moves, visit: Visit, to: str | None) -> None:
+    visit = moves.run.active[visit.id]
+    if doubt := next((it for it in (visit, *moves.run.descendants(visit)) if it.effect_open), None):
+        raise Refusal("effect_open", f"Stage {doubt.stage.id} may have had its effect. Resume, and settle that.")
+    moves.cancel(visit).arrive(visit.scope, to)
+
+
+def _stage(run: Run, scope: str, id: str) -> SomeStage | None:
+    try:
+        return run.definition(scope).workflow.stage(id)
+    except KeyError:
+        return None
+
+
+def _is_shown_new_values(stage: SomeStage, revised: e.RunStarted) -> bool:
+    """Whether its `with` reads a variable that the amendment sets."""
+    read = (reference[:2] for source in stage.with_.values() for reference in references(source))
+    changed = {("vars",), *(("vars", name) for name in revised.vars)}
+    return bool(revised.vars) and not isinstance(stage, CONTAINERS) and not changed.isdisjoint(read)

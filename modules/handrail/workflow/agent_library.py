@@ -1,0 +1,124 @@
+"""Reusable agents: `agents/NAME.md`, and a numbered copy of each state of it that was used or listed."""
+
+import fcntl
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from handrail.base.errors import StoreError
+from handrail.base.files import replace_file
+from handrail.base.values import Value
+from handrail.workflow.agent_file import read_agent
+from handrail.workflow.agents import AgentSpec
+from handrail.workflow.problems import InvalidWorkflowError, Problem
+
+AGENT_NAME = re.compile(r"\w[\w.-]{0,63}")
+_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    agent: AgentSpec
+    unsaved: str | None = None
+    """The file's text, while no copy has this number yet."""
+
+
+class ListedAgent(Value):
+    name: str
+    version: int | None
+    """What the bare name stands for; None if its file is broken or gone."""
+    versions: list[int]
+    agent: AgentSpec | None
+    problems: list[Problem]
+
+
+class AgentLibrary:
+    """Reads the folder at every call, so an edit shows at once."""
+
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "agents"
+        self._copies = self.folder / ".versions"
+
+    def file(self, name: str) -> Path:
+        return self.folder / f"{name}.md"
+
+    def peek(self, reference: str) -> AgentSpec | None:
+        """For validation: it writes nothing, and a broken agent is as good as none."""
+        try:
+            found = self._find(reference)
+        except InvalidWorkflowError:
+            return None
+        return found.agent if found else None
+
+    def use(self, reference: str) -> Version | None:
+        """`name` or `name@3`, with a number that stands for ever. Raises InvalidWorkflowError if its file is broken."""
+        found = self._find(reference)
+        if found is None or found.unsaved is None:
+            return found
+        copies = self._copies / reference.partition("@")[0]
+        try:
+            copies.mkdir(parents=True, exist_ok=True)
+            with (copies / ".lock").open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                # Another process may have taken the number meanwhile.
+                if (found := self._find(reference)) and found.unsaved is not None:
+                    replace_file(copy := copies / f"{found.number}.md", found.unsaved)
+                    copy.chmod(0o400)
+                    return replace(found, unsaved=None)
+                return found
+        except OSError as error:
+            raise StoreError(f"Can't keep a version in {copies}: {error.strerror}. Check its permissions.") from error
+
+    def versions(self, name: str) -> list[int]:
+        stems = (path.stem for path in (self._copies / name).glob("*.md")) if AGENT_NAME.fullmatch(name) else ()
+        return sorted(int(stem) for stem in stems if _NUMBER.fullmatch(stem))
+
+    def names(self) -> list[str]:
+        """Also of those whose file is gone, since their versions can still be named."""
+        found = {path.stem for path in self.folder.glob("*.md")} | {path.name for path in self._copies.glob("*")}
+        return sorted((it for it in found if it[0] != "." and it.casefold() != "readme"), key=str.casefold)
+
+    def entries(self) -> list[ListedAgent]:
+        """A number that has been shown must keep its meaning, so this too makes a version of an edited file."""
+        return [self._entry(name) for name in self.names()]
+
+    def _entry(self, name: str) -> ListedAgent:
+        found, problems = None, tuple[Problem, ...]()
+        if not AGENT_NAME.fullmatch(name):
+            message = "Name the file with up to 64 letters, digits, `-`, `_` and `.`. Handrail numbers the versions."
+            problems = (Problem(level="error", line=1, message=message),)
+        elif os.path.lexists(self.file(name)):
+            try:
+                found, problems = self.use(name), read_agent(self.file(name))[2]
+            except InvalidWorkflowError as error:
+                problems = error.problems
+        return ListedAgent(
+            name=name.encode(errors="replace").decode(),
+            version=found.number if found else None,
+            versions=self.versions(name),
+            agent=found.agent if found else None,
+            problems=list(problems),
+        )
+
+    def _find(self, reference: str) -> Version | None:
+        name, pinned, number = reference.partition("@")
+        if not AGENT_NAME.fullmatch(name) or (pinned and not _NUMBER.fullmatch(number)):
+            return None
+        numbers = self.versions(name)
+        if pinned and int(number) in numbers:
+            return Version(int(number), _require(self._copies / name / f"{number}.md")[0])
+        if not os.path.lexists(self.file(name)):
+            return None
+        (agent, text), last = _require(self.file(name)), max(numbers, default=0)
+        if last and read_agent(self._copies / name / f"{last}.md")[0] == agent:
+            return None if pinned else Version(last, agent)
+        return None if pinned and int(number) != last + 1 else Version(last + 1, agent, text)
+
+
+def _require(path: Path) -> tuple[AgentSpec, str]:
+    agent, text, problems = read_agent(path)
+    if agent is None:
+        raise InvalidWorkflowError(path, problems)
+    return agent, text
