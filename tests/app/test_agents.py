@@ -35,6 +35,7 @@ async def test_a_name_follows_a_number_pins_and_the_workflows_own_wins(rig):
     assert [words in seen.system for words, seen in zip(said, rig.model.requests, strict=True)] == [True] * 5
     started = (await rig.events("workflow_progress", "c2"))[0].data
     assert started["agent_versions"] == {"writer": 2, "writer@1": 1, "editor@1": 1}
+    assert "Agents: writer@2, writer@1, editor@1" in rig.cli("log", "c2").stdout
 
 
 async def test_a_run_keeps_its_version_when_the_file_changes(rig):

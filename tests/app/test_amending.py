@@ -99,6 +99,14 @@ async def test_a_refusal_changes_nothing(rig, command, words):
     assert (done.status, done.revision, ran(rig)) == ("done", 1, ["b"])
 
 
+async def test_a_warning_that_the_amendment_brings_is_shown(rig):
+    rig.workflow(ask("ask"), note("spare"))
+    await rig.start()
+    await amend(rig, {"op": "add_stage", "stage": note("lost")})
+    (warning,) = [event.data["text"] for event in await rig.events("notice")]
+    assert "`lost`: no path from the entry leads here" in warning
+
+
 async def test_a_variable_is_set_once_and_shown_anew(rig):
     add = {"id": "add", "kind": "set", "vars": {"n": "vars.n + 1"}, "next": "two"}
     first = {"id": "a", "kind": "set", "vars": {"n": 1}, "next": "one"}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.base.errors import ConflictError, StoreError, UsageError
-from handrail.base.events import Fact
+from handrail.base.events import Fact, Notice
 from handrail.plugin.activation import check_given, new_run_id, pin_all
 from handrail.plugin.commands import Amend
 from handrail.plugin.hooks import WorkflowPlugin
@@ -69,7 +69,16 @@ async def prepare_amendment(
     revised = revised.model_copy(update={"approved": revision.still_approved(start, revised)})
     await check_needs(context, revised, workflows.tool_names)
     context.mask_secrets(begin(revised, parent=run))
-    return lambda run: revision.amend(run, revised)
+    warnings = await asyncio.to_thread(_new_warnings, context.pins / start.hash, context.pins / revised.hash)
+    return lambda run: [*revision.amend(run, revised), *warnings]
+
+
+def _new_warnings(old: Path, new: Path) -> list[Notice]:
+    """Such as that nothing leads to a stage that was added. Every agent has been found by now."""
+    before, after = (
+        [it.message for it in load_workflow(path).problems if "agent" not in it.path] for path in (old, new)
+    )
+    return [Notice(text=f"Warning: {message}") for message in after if message not in before]
 
 
 def _pin(amend: Amend, edits: Sequence[Edit], start: RunStarted, library: Library, pins: Path) -> dict[str, Any]:
