@@ -9,12 +9,14 @@ import os
 import signal
 import sys
 from itertools import count
+from pathlib import Path
 
 import genai_prices.data  # noqa: F401
 import openai  # noqa: F401
 
 import handrail_server.cli.scripting  # noqa: F401
 from handrail.store.database import Database
+from handrail.workflow.library import Library
 from handrail_server.cli.main import main
 
 
@@ -42,6 +44,8 @@ def run(arguments, point, env, folder):
         os._exit(ending.code or 0)
 
 
+# The first workflow to be read builds the format's models, which every child would do again.
+Library(Path(__file__).parent, Path(__file__).parent).entries()
 for line in sys.stdin:
     if (child := os.fork()) == 0:
         run(**json.loads(line))
