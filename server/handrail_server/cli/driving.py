@@ -14,7 +14,7 @@ from handrail.app.vetting import answer
 from handrail.base.errors import BusyError
 from handrail.plugin.commands import Activate, Command, Interrupt, Respond
 from handrail.run.snapshot import Snapshot
-from handrail_server.cli.following import follow, is_served
+from handrail_server.cli.following import UnattendedError, follow, is_served
 from handrail_server.cli.live import LiveView
 
 
@@ -33,6 +33,12 @@ async def drive(handrail: Handrail, conversation_id: str, command: Command | Non
         # A workflow's path and secret inputs mean something only in this process.
         if is_served(handrail, state) and not (isinstance(command, Activate) and (command.path or command.inputs)):
             return await _hand_over(handrail, state, command, view)
+    # One branch may ask while others keep the conversation's holder busy.
+    if isinstance(command, Respond) and store.is_held(conversation_id):
+        try:
+            return await _hand_over(handrail, await handrail.read(conversation_id), command, view)
+        except UnattendedError:
+            command = None
     async with handrail.hold(conversation_id, view) as conversation:
         with view.showing(conversation.state):
             if not await _uninterrupted(_work(conversation, command)):

@@ -12,6 +12,10 @@ from handrail_server.cli.live import LiveView
 _LOOK_SECONDS = 0.25
 
 
+class UnattendedError(HandrailError):
+    """The inbox holds something, and no process is there to take it."""
+
+
 def is_served(handrail: Handrail, state: State) -> bool:
     """Whether it belongs to a server that is up. The work is then left to that server, with its model and settings."""
     return state.served and handrail.store.has_server(multi_user=state.owner is not None)
@@ -32,6 +36,8 @@ async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
             if not (held or waiting or on_timer):
                 return
             if not (held or is_served(handrail, state)):
-                raise HandrailError(f"Nothing is working on {state.id} now. What was sent to it is kept for the next.")
+                raise UnattendedError(
+                    f"Nothing is working on {state.id} now. What was sent to it is kept for the next."
+                )
             with suppress(TimeoutError):
                 await asyncio.wait_for(bell.wait(), _LOOK_SECONDS)

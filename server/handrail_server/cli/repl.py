@@ -5,7 +5,7 @@ from pathlib import Path
 
 from handrail.app.handrail import Handrail
 from handrail.app.projection import project
-from handrail.base.errors import HandrailError, NotFoundError
+from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.settings import load_settings
 from handrail.plugin.commands import Activate, Command, Show, parse
 from handrail.run.snapshot import Snapshot
@@ -16,7 +16,7 @@ from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.editor import TERMINAL_COMMANDS, SlashMenu, open_editor
 from handrail_server.cli.following import is_served
 from handrail_server.cli.live import LiveView
-from handrail_server.cli.standing import print_request, status_line
+from handrail_server.cli.standing import print_result, status_line
 from handrail_server.cli.transcript import Transcript
 
 _EVENTS_RECALLED = 150
@@ -39,9 +39,12 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
         for event in await handrail.store.events(state.id, max(state.seq - _EVENTS_RECALLED, 0)):
             if (shown := project(state.id, event)).data.get("id") not in state.requests.open:
                 recalled.show(shown)
+        recalled.stages.sum_up()
         if state.main.in_turn and not state.requests.open and not handrail.store.is_held(state.id):
             how = "/workflow resume" if state.runs.live else "Your next message"
             out.print(f"The last turn did not finish. {how} takes it up.", style="yellow")
+        elif state.runs.live and not (state.requests.open or state.host or handrail.store.is_held(state.id)):
+            out.print("No process is working on its run. /workflow resume takes it up.", style="yellow")
         if is_served(handrail, state) and handrail.store.is_held(state.id):
             await drive(handrail, state.id, None, view)
             state = await handrail.read(state.id)
@@ -54,19 +57,25 @@ class _Repl:
         self._view = view
         self._snapshot = snapshot
         self._library = Library(handrail.settings.home, workspace)
+        self._workspace = workspace
         self._early = ""
+        self._turn = 0
+        """Of several requests, which is shown."""
         self._menu = SlashMenu(self._library)
         self._editor = open_editor(handrail.settings.home, self._menu, self._toolbar) if sys.stdin.isatty() else None
 
     async def run(self) -> None:
         conversation = self._snapshot.conversation_id
         while True:
+            line: str | None = ""
             try:
-                line = await self._read()
+                if (line := await self._read()) is None:
+                    await self._drive(None)
+                    continue
                 if line.strip() in ("/exit", "/quit"):
                     break
                 if command := await self._command(line):
-                    self._snapshot = await drive(self._handrail, conversation, command, self._view)
+                    await self._drive(command)
                 if isinstance(command, Show) and command.what == "help":
                     out.print("\n".join(f"{usage:<23}{about}" for usage, about in TERMINAL_COMMANDS.items()))
             except KeyboardInterrupt:
@@ -75,21 +84,32 @@ class _Repl:
                 break
             except HandrailError as error:
                 err.print(plain(str(error)), style="red")
-                self._snapshot = await self._handrail.snapshot(conversation)
+                fresh = await self._handrail.snapshot(conversation)
+                # A timer that could not be served would ring again at once.
+                self._snapshot = fresh.model_copy(update={"wake_at": None}) if line is None else fresh
         if self._snapshot.seq:
             out.print(f"To come back: handrail chat --conversation {conversation}", style="dim")
 
-    async def _read(self) -> str:
+    async def _drive(self, command: Command | None) -> None:
+        before, self._turn = self._snapshot, 0
+        self._snapshot = await drive(self._handrail, before.conversation_id, command, self._view)
+        if (before.run_id, before.status) != (self._snapshot.run_id, self._snapshot.status):
+            print_result(self._snapshot)
+
+    async def _read(self) -> str | None:
+        """None when a timer of the run falls due while a request is shown."""
         out.print()
-        requests = self._snapshot.requests
-        if requests:
+        if requests := self._snapshot.requests:
             self._early += asking.take_early_typing() if self._editor else ""
-            print_request(out, requests[0])
+            request = asking.present(out, requests, self._turn)
         if self._editor is None:
             return input()
         self._menu.refresh()
         if requests:
-            return await self._editor.prompt_async(asking.label(requests[0]))
+            try:
+                return await asking.prompt_until(self._editor, asking.label(request), self._snapshot.wake_at)
+            except asking.TimerDue:
+                return None
         early, self._early = self._early.strip(), ""
         return await self._editor.prompt_async("› ", default=early)
 
@@ -98,10 +118,15 @@ class _Repl:
         if first == "/unfold":
             self._view.transcript.unfold(max(int(rest[0]), 1) if rest and rest[0].isdecimal() else 1)
         if first in ("", "/unfold"):
+            self._turn += not first
             return None
         command = parse(line, user_name())
-        if command.do == "say" and self._snapshot.requests:
-            return await asking.interpret(self._snapshot.requests[0], line) or command
+        if command.do == "say" and (requests := self._snapshot.requests):
+            request = requests[self._turn % len(requests)]
+            respond = await asking.interpret(request, line, self._workspace)
+            if respond is None and request.strict:
+                raise UsageError(f"Answer with one of: {', '.join(request.options)}.")
+            return respond or command
         if isinstance(command, Activate) and self._editor and self._snapshot.status not in ("running", "waiting"):
             workflow = self._library.get(command.name).loaded.require()
             return command.model_copy(update={"inputs": await asking.ask_inputs(workflow, {}, optional_too=True)})

@@ -9,14 +9,16 @@ from typing import NoReturn
 import typer
 
 from handrail.app.handrail import Handrail
-from handrail.base.errors import BusyError, HandrailError, StoreError, UsageError
+from handrail.base.errors import BusyError, ConflictError, HandrailError, StoreError, UsageError
 from handrail.base.settings import load_settings
+from handrail.base.text import one_line
 from handrail.plugin.commands import Activate, Command, Deactivate, Pass, Respond, Resume
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.library import Library
 from handrail_server.cli.console import err, plain, print_json
 from handrail_server.cli.driving import drive, user_name
+from handrail_server.cli.following import follow, is_served
 from handrail_server.cli.live import LiveView
 from handrail_server.cli.standing import print_standing
 
@@ -115,6 +117,9 @@ class Script:
         state = await self._handrail.read(conversation)
         if request and request not in state.requests.ids.values():
             raise UsageError(f"Conversation {conversation} has no request {request}. `handrail status` shows its id.")
+        if request is None and len(state.requests.open) > 1:
+            listed = "".join(f"\n  {it.id}: {one_line(it.prompt)}" for it in state.requests.open.values())
+            raise UsageError(f"Several requests wait, so nothing has changed. Name one with --request:{listed}")
         request = request or next(iter(state.requests.open), None)
         if request is None or request not in state.requests.open:
             err.print("That is not waiting for an answer, so nothing has changed.")
@@ -126,6 +131,18 @@ class Script:
 
     async def pass_stage(self, conversation: str, route: str | None) -> Snapshot:
         return await self._go(conversation, Pass(route=route, user=user_name()))
+
+    async def amend(self, conversation: str, file: Path) -> Snapshot:
+        from handrail_server.cli.amending import amendment_in, deliver
+
+        handrail, amend = self._handrail, amendment_in(file)
+        state = await handrail.read(conversation)
+        if not (handrail.store.is_held(conversation) or is_served(handrail, state)):
+            return await self._go(conversation, amend)
+        await deliver(handrail, state, amend)
+        if handrail.store.is_held(conversation):
+            await follow(handrail, state, self._view)
+        return await self._go(conversation, None)
 
     async def stop(self, conversation: str) -> Snapshot:
         handrail = self._handrail
@@ -150,13 +167,27 @@ class Script:
 
     async def _go(self, conversation: str, command: Command | None) -> Snapshot:
         try:
-            snapshot = await drive(self._handrail, conversation, command, self._view)
+            snapshot = await self._drive(conversation, command)
             while snapshot.requests and sys.stdin and sys.stdin.isatty():
-                from handrail_server.cli.asking import ask_request
+                from handrail_server.cli.asking import TimerDue, ask_requests
 
-                if (respond := await ask_request(snapshot.requests[0])) is None:
-                    break
-                snapshot = await drive(self._handrail, conversation, respond, self._view)
+                workspace = (await self._handrail.store.catalogue.find(conversation)).workspace
+                try:
+                    if (respond := await ask_requests(snapshot, workspace)) is None:
+                        break
+                except TimerDue:
+                    respond = None
+                snapshot = await self._drive(conversation, respond)
         except StoreError as error:
             raise StoreError(f"{error} To go on: handrail resume {conversation}") from error
         return snapshot
+
+    async def _drive(self, conversation: str, command: Command | None) -> Snapshot:
+        try:
+            return await drive(self._handrail, conversation, command, self._view)
+        except ConflictError as error:
+            if isinstance(error, BusyError) or not isinstance(command, Respond):
+                raise
+            # Its timeout may have come first, and what follows from that is still to be done.
+            await drive(self._handrail, conversation, None, self._view)
+            raise

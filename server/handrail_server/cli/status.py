@@ -34,6 +34,7 @@ def log(
     as_json: JsonOption = False,
 ) -> None:
     """Show everything that happened in a conversation."""
+    from handrail_server.cli.standing import print_result
     from handrail_server.cli.transcript import Transcript
 
     if follow and as_json:
@@ -45,8 +46,10 @@ def log(
     transcript = Transcript(out, full=full)
     for event in events:
         transcript.show(event)
+    transcript.stages.sum_up()
     if follow:
         with_handrail(lambda handrail: _follow(handrail, conversation, len(events), transcript))
+    print_result(with_handrail(lambda handrail: handrail.snapshot(conversation)))
 
 
 async def _follow(handrail: "Handrail", conversation: str, shown: int, transcript: "Transcript") -> None:

@@ -6,17 +6,20 @@ from collections import deque
 from typing import Any
 
 from rich.console import Console, RenderableType
-from rich.padding import Padding
 from rich.text import Text
 
 from handrail.app.projection import PublicEvent
+from handrail.app.state import State
 from handrail.base.events import MAIN
 from handrail.base.text import clip, one_line
-from handrail.chat.thread import Call
 from handrail_server.cli.console import plain
+from handrail_server.cli.lines import Lines
+from handrail_server.cli.stage_lines import StageLines
+from handrail_server.cli.values import print_values
+from handrail_server.cli.visits import Visits
 
 # The gate's own events say what became of these.
-_REPORTS = {"report_workflow_stage", "report_workflow_stage_status"}
+_REPORTS = {"report_workflow_stage", "report_workflow_stage_status", "give_answer", "__set_router_state__"}
 
 
 def prose(console: Console, text: str) -> RenderableType:
@@ -32,6 +35,9 @@ class Transcript:
         self._console = console
         self._echo_user = echo_user
         self._full = full
+        self._lines = Lines(console, full=full)
+        self.visits = Visits(fold=not full)
+        self.stages = StageLines(self._lines, self.visits)
         self._open: dict[str, dict[str, str]] = {}
         self._recent: deque[tuple[dict[str, str], str]] = deque(maxlen=20)
         self._last_detail: str | None = None
@@ -40,40 +46,55 @@ class Transcript:
         if method := getattr(self, f"_on_{event.type}", None):
             method(event.data)
 
-    def expect(self, calls: list[Call]) -> None:
-        """Calls that were written before this transcript began, and whose results it will show."""
-        self._open |= {call.key: {"name": call.wire.name, "arguments": call.wire.arguments} for call in calls}
+    def expect(self, state: State) -> None:
+        """Learn of the visits and calls that began before this transcript did, and whose ends it will show."""
+        run = state.runs.current
+        visits = list(run.active.values()) if run else []
+        for visit in visits:
+            if not self.visits.is_open(visit.id):
+                self.visits.enter(visit.id, visit.stage.id, visit.scope, visit.thread or None)
+        for thread in {MAIN, *(visit.thread for visit in visits if visit.thread)}:
+            calls = state.threads[thread].open_calls
+            self._open |= {call.key: {"name": call.wire.name, "arguments": call.wire.arguments} for call in calls}
 
     def unfold(self, count: int) -> None:
         """Print the latest tool calls whole."""
         if not self._recent:
-            self._line("There are no tool calls to unfold.", "dim")
+            self._lines.line("There are no tool calls to unfold.", "dim")
         for call, result in list(self._recent)[-count:]:
-            self._line(f"• {call['name']} {call['arguments']}", "bold")
-            self._block(result)
+            self._lines.line(f"• {call['name']} {call['arguments']}", "bold")
+            self._lines.block(result)
 
     def _on_message(self, data: dict[str, Any]) -> None:
         if data["thread"] == MAIN and data["origin"] == "user":
             if self._echo_user:
-                self._line(f"\n› {data['text']}", "bold")
+                self._lines.line(f"\n› {data['text']}", "bold")
+        elif data["speaker"]:
+            self._lines.speech(data["speaker"], data["text"])
         elif self._full:
-            self._block(data["text"])
+            self._lines.block(data["text"])
 
     def _on_reply(self, data: dict[str, Any]) -> None:
         self._open |= {call["key"]: call for call in data["calls"]}
-        if data["text"].strip() and data["thread"] == MAIN:
-            self._console.print(prose(self._console, data["text"]), soft_wrap=not self._console.is_terminal)
-        elif data["text"].strip() and self._full:
-            self._block(f"reviewer: {data['text']}")
+        text, thread = data["text"], data["thread"]
+        if text.strip() and thread == MAIN:
+            self._console.print(prose(self._console, text), soft_wrap=not self._console.is_terminal)
+        elif text.strip() and (self._full or thread.startswith("agent:")) and not self.visits.is_folded(thread):
+            self._lines.speech(self.visits.name_of(thread), text)
 
     def _on_tool_result(self, data: dict[str, Any]) -> None:
         call = self._open.pop(data["key"], {"name": "call", "arguments": ""})
         self._recent.append((call, data["text"]))
-        error, who = data["error"] or "", "" if data["thread"] == MAIN else "  reviewer: "
+        error, thread = data["error"] or "", data["thread"]
+        if self.visits.is_folded(thread):
+            return
+        who = "" if thread == MAIN else f"{self.visits.name_of(thread)} │ "
         if self._full:
-            self._line(f"  {who}• {call['name']} {call['arguments']}", "red" if error else "bold")
-            self._block(data["text"])
-        elif call["name"] not in _REPORTS or (error and not error.startswith(("refused_by", "gate_"))):
+            self._lines.line(f"  {who}• {call['name']} {call['arguments']}", "red" if error else "bold")
+            self._lines.block(data["text"])
+        elif call["name"] not in _REPORTS or (
+            error and not error.startswith(("refused_by", "gate_", "low_confidence"))
+        ):
             gist = data["text"].partition("): ")[2] if error else _gist(call["name"], data["text"])
             line = f"{call['name']} {_subject(call['arguments'])} → {one_line(gist or data['text'], 120)}"
             text = Text(plain(f"  {who}{'✗' if error else '•'} {line}"), style="red" if error else "dim")
@@ -84,81 +105,72 @@ class Transcript:
         self._on_tool_result(data)
 
     def _on_workflow_progress(self, data: dict[str, Any]) -> None:
-        match data["step"]:
-            case "started":
-                self._line(f"Workflow {data['workflow']} started", "bold cyan")
-            case "entered":
-                self._line(f"▸ {data['stage']}", "bold cyan")
-            case "skipped":
-                self._line(f"▹ {data['stage']} skipped", "dim")
-            case "reminded":
-                self._line(f"  Stage {data['stage']} is not reported yet; the agent was reminded.", "yellow")
-            case "resumed":
-                self._line("Workflow resumed", "bold cyan")
-            case "finished" if data["verdict"] == "override":
-                self._line(f"✓ {data['stage']} passed by hand ({data['by']})", "yellow")
-            case "finished":
-                self._line(f"✓ {data['stage']}", "green")
+        self.stages.show(data)
 
     def _on_workflow_review_progress(self, data: dict[str, Any]) -> None:
-        match data["step"]:
-            case "reported":
-                self._line(f"  report: {self._short(data['summary'])}")
+        seen = self.visits.get(data["visit"])
+        match None if seen.folded else data["step"]:
+            case "reported" if seen.thread == MAIN:
+                self._lines.line(f"  report: {self._lines.short(data['summary'])}")
             case "checked" if data["exit_code"] == 0:
-                self._line(f"  ✓ check: {self._short(data['command'], 100)}", "green")
-            case "reviewed" if data["passed"]:
-                feedback = f": {self._short(data['feedback'])}" if data["feedback"] else ""
-                self._line(f"  ✓ {'final review' if data['final'] else 'review'}{feedback}", "green")
+                self._lines.line(f"  ✓ check: {self._lines.short(data['command'], 100)}", "green")
+            case "reviewed" if data["passed"] and seen.thread:
+                feedback = f": {self._lines.short(data['feedback'])}" if data["feedback"] else ""
+                self._lines.line(f"  ✓ {'final review' if data['final'] else 'review'}{feedback}", "green")
             case "signed_off":
-                self._line(f"  ✓ signed off by {data['by']}", "green")
+                self._lines.line(f"  ✓ signed off by {data['by']}", "green")
             case "refused":
                 by = {"protect": "the protected files", "person": "the user"}.get(data["by"], f"the {data['by']}")
-                self._line(f"  ✗ sent back by {by}", "red")
-                self._block(data["feedback"] if self._full else clip(data["feedback"], 1000))
+                which = "" if seen.thread == MAIN else f"{data['stage']} "
+                self._lines.line(f"  ✗ {which}sent back by {by}", "red")
+                self._lines.block(data["feedback"] if self._full else clip(data["feedback"], 1000))
 
     def _on_workflow_completed(self, data: dict[str, Any]) -> None:
-        self._line("Workflow done", "bold green")
+        self.stages.sum_up()
+        self._lines.line("Workflow done", "bold green")
 
     def _on_workflow_stopped(self, data: dict[str, Any]) -> None:
+        self.stages.sum_up()
         self._last_detail = data["detail"]
         why = "" if data["status"] == "failed" else f" ({data['reason']})"
         colour = "red" if data["status"] == "failed" else "yellow"
-        self._line(f"Workflow {data['status']}{why}. {self._short(data['detail'] or '', 600)}", f"bold {colour}")
+        self._lines.line(
+            f"Workflow {data['status']}{why}. {self._lines.short(data['detail'] or '', 600)}", f"bold {colour}"
+        )
+
+    def _on_turn_started(self, data: dict[str, Any]) -> None:
+        self._last_detail = None
 
     def _on_turn_ended(self, data: dict[str, Any]) -> None:
         if self._last_detail is None and data["reason"] != "finished":
-            self._line(data["detail"] or "Stopped.", "red" if data["detail"] else "yellow")
+            self._lines.line(data["detail"] or "Stopped.", "red" if data["detail"] else "yellow")
         self._last_detail = None
 
     def _on_notice(self, data: dict[str, Any]) -> None:
-        self._line(data["text"], "red" if data["level"] == "error" else "")
+        self._lines.line(data["text"], "red" if data["level"] == "error" else "")
 
     def _on_compacted(self, data: dict[str, Any]) -> None:
         if data["thread"] == MAIN:
-            self._line("── older messages were replaced by a summary ──", "dim")
+            self._lines.line("── older messages were replaced by a summary ──", "dim")
         if self._full:
-            self._block(data["summary"])
+            self._lines.block(data["summary"])
 
     def _on_request(self, data: dict[str, Any]) -> None:
         if self._echo_user:
-            self._line(f"? {data['prompt']}", "yellow")
-            self._block(data["detail"] or "")
+            self._lines.line(f"? {data['prompt']}", "yellow")
+            self._lines.block(data["detail"] or "")
+            print_values(self._console, data["values"], indent=6)
 
     def _on_answer(self, data: dict[str, Any]) -> None:
+        if data["by"] != "--yes":
+            self.visits.start_over()
         if self._echo_user or data["by"] == "--yes":
             verdict = {True: "approved", False: "refused", None: "answered"}[data["approve"]]
-            self._line(f"  {verdict} by {data['by']}{': ' + data['text'] if data['text'] else ''}", "yellow")
+            self._lines.line(f"  {verdict} by {data['by']}{': ' + data['text'] if data['text'] else ''}", "yellow")
+            print_values(self._console, data["fields"], indent=6)
 
-    def _short(self, text: str, limit: int = 300) -> str:
-        return text if self._full else one_line(text, limit)
-
-    def _line(self, text: str, style: str = "") -> None:
-        self._console.print(Text(plain(text), style=style), soft_wrap=not self._console.is_terminal)
-
-    def _block(self, text: str) -> None:
-        if text.strip():
-            block = Text(plain(text.strip()), style="dim", overflow="fold")
-            self._console.print(Padding(block, (0, 0, 0, 6), expand=False))
+    def _on_endorsement(self, data: dict[str, Any]) -> None:
+        self._lines.line(f"  approved by {data['by']}; more approvals are needed", "yellow")
 
 
 def _gist(tool: str, result: str) -> str:

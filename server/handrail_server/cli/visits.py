@@ -1,0 +1,113 @@
+"""Which visits a transcript shows. Of a long loop or a wide fan-out it shows the first few, and counts the rest."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from handrail.base.events import MAIN
+
+_REPEATS_SHOWN = 3
+_TRACKS_SHOWN = 8
+_STAGES_NAMED = 4
+
+
+@dataclass
+class Seen:
+    thread: str | None = MAIN
+    """None if no agent does it."""
+    scope: str = ""
+    name: str = ""
+    """Its agent's, told apart from others of that name."""
+    folded: bool = False
+    has_effect: bool = False
+    routed: bool = False
+
+
+class Visits:
+    def __init__(self, *, fold: bool) -> None:
+        self._fold = fold
+        self._open: dict[str, Seen] = {}
+        self._threads: dict[str, Seen] = {}
+        self._entered: Counter[str] = Counter()
+        self._errors: Counter[str] = Counter()
+        self._hidden: Counter[tuple[str, str]] = Counter()
+
+    def enter(self, visit: str, stage: str, scope: str, thread: str | None) -> Seen:
+        if thread == MAIN:
+            self.start_over()
+        seen = self._open[visit] = Seen(thread, scope, folded=self._is_too_many(stage, scope) and thread != MAIN)
+        if thread and thread != MAIN:
+            name, others = _agent_of(thread), {it.name for key, it in self._threads.items() if key != thread}
+            names = (name if number == 1 else f"{name} {number}" for number in range(1, len(others) + 2))
+            seen.name = next(it for it in names if it not in others)
+            self._threads[thread] = seen
+        return seen
+
+    def is_open(self, visit: str) -> bool:
+        return visit in self._open
+
+    def get(self, visit: str) -> Seen:
+        return self._open.get(visit) or Seen()
+
+    def leave(self, visit: str, stage: str, how: str) -> Seen:
+        seen = self._open.pop(visit, None) or Seen()
+        if self._threads.get(seen.thread or "") is seen:
+            del self._threads[seen.thread or ""]
+        if seen.folded:
+            self._hidden[stage, how] += 1
+        return seen
+
+    def shows_skip(self, stage: str) -> bool:
+        if hidden := self._is_too_many(stage, ""):
+            self._hidden[stage, "skipped"] += 1
+        return not hidden
+
+    def shows_error(self, stage: str) -> bool:
+        """Also of a folded visit, since that may be the only one that went wrong."""
+        self._errors[stage] += 1
+        if hidden := self._fold and self._errors[stage] > _REPEATS_SHOWN:
+            self._hidden[stage, "errors"] += 1
+        return not hidden
+
+    def is_folded(self, thread: str) -> bool:
+        seen = self._threads.get(thread) or self._open.get(_audited_visit(thread, self._open))
+        return bool(seen and seen.folded)
+
+    def name_of(self, thread: str) -> str:
+        if seen := self._threads.get(thread):
+            return seen.name
+        return _agent_of(thread) if thread.startswith("agent:") else "reviewer"
+
+    def forget(self) -> None:
+        """A new run numbers its visits anew."""
+        self._open, self._threads = {}, {}
+        self.start_over()
+
+    def start_over(self) -> None:
+        """What goes at the pace of a person or of the chat is no flood."""
+        self._entered.clear()
+        self._errors.clear()
+
+    def take_hidden(self) -> str:
+        """What was left out since the last call, in words."""
+        hidden, self._hidden = self._hidden, Counter()
+        if len(hidden) <= _STAGES_NAMED:
+            return ", ".join(f"{stage} ×{count:,} {how}" for (stage, how), count in hidden.items())
+        endings: Counter[str] = Counter()
+        for (_, how), count in hidden.items():
+            endings[how] += count
+        stages = len({stage for stage, _ in hidden})
+        return f"{', '.join(f'{count:,} {how}' for how, count in endings.items())} in {stages:,} stages"
+
+    def _is_too_many(self, stage: str, scope: str) -> bool:
+        self._entered[stage] += 1
+        tracks = (int(step.rpartition(".")[2]) for step in scope.split("/")[1:])
+        return self._fold and (self._entered[stage] > _REPEATS_SHOWN or any(it >= _TRACKS_SHOWN for it in tracks))
+
+
+def _agent_of(thread: str) -> str:
+    return thread.split(":")[1]
+
+
+def _audited_visit(thread: str, visits: dict[str, Seen]) -> str:
+    """The thread of a `review` stage has its visit in its name."""
+    return next((part for part in thread.split(".") if part in visits), "")
