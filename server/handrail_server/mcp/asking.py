@@ -1,4 +1,4 @@
-"""Putting a sign-off or a permission to the person at the host. No tool or argument answers one, so no model can.
+"""Putting a request to the person at the host. No tool or argument answers one, so no model can.
 
 Up to protocol 2025-11-25 the server sends the dialog in mid-call. From 2026-07-28 it ends the call with the dialog, and
 the host repeats the call with the answer and a `Ticket`, which the SDK seals. Either way the request is in the log
@@ -7,7 +7,7 @@ first, so it can be answered elsewhere too, and the first answer counts.
 
 import asyncio
 import logging
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from mcp import MCPError, types
@@ -17,25 +17,20 @@ from pydantic import ValidationError
 
 from handrail.app.hosting.steps import NOT_RUN, ToolReply, not_run
 from handrail.app.hosting.workflows import Workflows
-from handrail.base.errors import ConflictError
+from handrail.base.errors import ConflictError, UsageError
 from handrail.base.requests import Request
 from handrail.base.values import Value
 from handrail.plugin.tools import ReadWorkflow
 from handrail_server.mcp.conversations import Address
+from handrail_server.mcp.forms import given_in, message_of, schema_of
 from handrail_server.mcp.progress import Progress
 
 WAIT_SECONDS = 45.0
 """Under the minute after which the TypeScript SDK's hosts give up by default."""
 _LOOK_SECONDS = 1.0
 _KEY = "answer"
-_FORM: dict[str, Any] = {
-    "type": "object",
-    "properties": {
-        "approve": {"type": "boolean", "title": "Approve", "default": False},
-        "feedback": {"type": "string", "title": "If not, what should change?"},
-    },
-    "required": ["approve"],
-}
+_MOST_TRIES = 3
+"""At a dialog in one call. A host that answers by itself would give the same wrong value for ever."""
 
 
 class Ticket(Value):
@@ -45,6 +40,7 @@ class Ticket(Value):
     request_id: str
     skipped: bool = False
     """The call found the request open, and was not run."""
+    tries: int = 0
 
 
 class Asking:
@@ -55,6 +51,9 @@ class Asking:
         self._address = address
         self._workflows = workflows
         self._progress = progress
+        self._tries = 0
+        self._problem: str | None = None
+        """With the last answer."""
 
     async def settle(self, reply: ToolReply, *, wait: bool) -> ToolReply | types.InputRequiredResult:
         """A reply that still waits says how to answer. `wait` is for a host that has no dialogs."""
@@ -67,24 +66,32 @@ class Asking:
             elif self._context.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
                 settled = await self._take(request.id, await self._show(request))
             else:
-                form = types.ElicitRequestFormParams(message=_message(request), requested_schema=_FORM)
-                ticket = Ticket(address=self._address, request_id=request.id, skipped=skipped)
+                form = types.ElicitRequestFormParams(
+                    message=message_of(request, self._problem), requested_schema=schema_of(request)
+                )
+                ticket = Ticket(address=self._address, request_id=request.id, skipped=skipped, tries=self._tries)
                 return types.InputRequiredResult(
                     input_requests={_KEY: types.ElicitRequest(params=form)}, request_state=ticket.model_dump_json()
                 )
             if settled is None:
                 break
             reply = settled if settled.text else await self._standing()
-        return not_run(reply) if skipped else reply
+        return self._with_problem(not_run(reply) if skipped else reply)
 
     async def resume(
         self, ticket: Ticket, responses: types.InputResponses | None
     ) -> ToolReply | types.InputRequiredResult:
         """The repeat of a call that ended with a dialog. The call itself is not run again."""
+        self._tries = ticket.tries
         answered = await self._take(ticket.request_id, (responses or {}).get(_KEY))
         reply = answered or await self._standing()
         reply = not_run(reply) if ticket.skipped else reply
-        return await self.settle(reply, wait=False) if answered else reply
+        return await self.settle(reply, wait=False) if answered else self._with_problem(reply)
+
+    def _with_problem(self, reply: ToolReply) -> ToolReply:
+        if not (self._problem and reply.waiting):
+            return reply
+        return replace(reply, text=f"{reply.text}\n\nTheir answer in the dialog was not taken. {self._problem}")
 
     async def _standing(self) -> ToolReply:
         return await self._workflows.call(ReadWorkflow.name, {})
@@ -98,9 +105,10 @@ class Asking:
     async def _show(self, request: Request) -> types.ElicitResult | None:
         """The dialog is withdrawn if the request is answered elsewhere."""
         session = self._context.session
-        dialog = asyncio.create_task(session.elicit_form(_message(request), _FORM, self._context.request_id))
+        message, schema = message_of(request, self._problem), schema_of(request)
+        dialog = asyncio.create_task(session.elicit_form(message, schema, self._context.request_id))
         try:
-            while await self._is_open(request.id):
+            while await self._find(request.id):
                 if (await asyncio.wait([dialog], timeout=_LOOK_SECONDS))[0]:
                     return dialog.result()
         except (MCPError, ValidationError) as error:
@@ -113,21 +121,23 @@ class Asking:
     async def _take(self, request_id: str, result: object) -> ToolReply | None:
         """A dialog that was declined or closed decides nothing: some hosts do that with nobody there."""
         accepted = isinstance(result, types.ElicitResult) and result.action == "accept" and result.content
-        form = accepted or {}
-        if isinstance(approve := form.get("approve"), bool):
-            feedback = form.get("feedback")
-            with suppress(ConflictError):
-                text = feedback if isinstance(feedback, str) and feedback.strip() else None
-                reply = await self._workflows.answer(request_id, approve, text)
+        request = await self._find(request_id)
+        if request and (given := given_in(request, accepted or {})):
+            try:
+                reply = await self._workflows.answer(request_id, given.approve, given.text, fields=given.fields)
+                self._tries, self._problem = 0, None
                 return reply if reply.text else await self._standing()
-        if await self._is_open(request_id):
+            except ConflictError:
+                pass
+            except UsageError as error:
+                self._tries, self._problem = self._tries + 1, str(error)
+                return await self._standing() if self._tries < _MOST_TRIES else None
+        if await self._find(request_id):
             return None
+        self._problem = None
         news = await self._workflows.wait(_LOOK_SECONDS)
         return news if news and news.text else await self._standing()
 
-    async def _is_open(self, request_id: str) -> bool:
-        return any(request.id == request_id for request in (await self._workflows.snapshot()).requests)
-
-
-def _message(request: Request) -> str:
-    return "\n\n".join(filter(None, [request.prompt, request.detail]))
+    async def _find(self, request_id: str) -> Request | None:
+        """None unless it is open."""
+        return next((it for it in (await self._workflows.snapshot()).requests if it.id == request_id), None)

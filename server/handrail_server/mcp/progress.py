@@ -1,6 +1,7 @@
 """Running one request's work while the host is told how it goes. Hosts give up on a call that is silent for long."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Coroutine
 from itertools import count
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ from handrail.app.projection import PublicEvent
 from handrail.base.text import one_line
 
 HEARTBEAT_SECONDS = 10.0
+_LINES_FOR_A_STAGE = 20
+"""In one call. A loop may visit it thousands of times."""
 
 Result = TypeVar("Result")
 
@@ -20,20 +23,16 @@ class Progress:
     def __init__(self, session: ServerSession) -> None:
         self._session = session
         self._lines: asyncio.Queue[str | None] = asyncio.Queue()
+        self._said: Counter[str] = Counter()
 
     def say(self, line: str) -> None:
         self._lines.put_nowait(line)
 
     def on_event(self, event: PublicEvent) -> None:
-        match event.data if event.type == "workflow_review_progress" else None:
-            case {"step": "reported", "stage": stage}:
-                self.say(f"At the gate of {stage}")
-            case {"step": "checked", "command": command, "exit_code": code}:
-                self.say(f"Check {'passed' if code == 0 else 'failed'}: {one_line(command, 200)}")
-            case {"step": "reviewing"}:
-                self.say("The reviewer is at work")
-            case {"step": "reviewed", "passed": passed}:
-                self.say("The review passed" if passed else "The reviewer sent the work back")
+        if event.type in ("workflow_progress", "workflow_review_progress") and (line := _line_of(event.data)):
+            self._said[event.data["stage"]] += 1
+            if self._said[event.data["stage"]] <= _LINES_FOR_A_STAGE:
+                self.say(line)
 
     async def during(self, work: Coroutine[Any, Any, Result]) -> Result:
         """The work gets a task of its own: the SDK cancels at every await, which would cut its cleaning up short."""
@@ -55,3 +54,24 @@ class Progress:
             if line is None:
                 return
             await self._session.report_progress(number, message=line)
+
+
+def _line_of(data: dict[str, Any]) -> str | None:
+    match data:
+        case {"step": "entered", "stage": stage, "thread": str(thread)} if thread.startswith("agent:"):
+            return f"An agent is at work on {stage}"
+        case {"step": "routed", "stage": stage, "label": str(label)}:
+            return f"{stage} chose {one_line(label)}"
+        case {"step": "effect_started", "stage": stage}:
+            return f"Running {stage}"
+        case {"step": "errored", "stage": stage, "detail": detail}:
+            return f"{stage} failed: {one_line(detail, 200)}"
+        case {"step": "reported", "stage": stage}:
+            return f"At the gate of {stage}"
+        case {"step": "checked", "command": command, "exit_code": code}:
+            return f"Check {'passed' if code == 0 else 'failed'}: {one_line(command, 200)}"
+        case {"step": "reviewing"}:
+            return "The reviewer is at work"
+        case {"step": "reviewed", "passed": passed}:
+            return "The review passed" if passed else "The reviewer sent the work back"
+    return None

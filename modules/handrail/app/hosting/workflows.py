@@ -48,7 +48,7 @@ class Workflows:
         tools: Mapping[str, str | None] | None = None,
         read_only_tools: Collection[str] = (),
         lend: Collection[str] = (),
-        ask: Callable[[Request], Awaitable[bool | str | None]] | None = None,
+        ask: Callable[[Request], Awaitable[bool | str | Mapping[str, Any] | None]] | None = None,
         on_event: Callable[[PublicEvent], None] | None = None,
         user: str = "user",
     ) -> None:
@@ -152,9 +152,12 @@ class Workflows:
             return Snapshot(conversation_id=self.conversation_id, seq=0, usage=Usage())
         return await self._handrail.snapshot(self.conversation_id)
 
-    async def answer(self, request_id: str, approve: bool, text: str | None = None) -> ToolReply:
+    async def answer(
+        self, request_id: str, approve: bool | None, text: str | None = None, *, fields: Mapping[str, Any] | None = None
+    ) -> ToolReply:
         """A person's answer to what the run waits for. Returns what to tell the model. Never let a model call it."""
-        return await self._steps.command(Respond(request_id=request_id, approve=approve, text=text, user=self._user))
+        respond = Respond(request_id=request_id, approve=approve, text=text, fields=dict(fields or {}), user=self._user)
+        return await self._steps.command(respond)
 
     async def wait(self, seconds: float) -> ToolReply | None:
         """Wait that long for a person to answer elsewhere. Returns what to tell the model, or None if they have not."""
@@ -168,7 +171,9 @@ class Workflows:
     async def _asking(self, reply: ToolReply) -> ToolReply:
         skipped = reply.text.startswith(NOT_RUN)
         while reply.waiting and self._ask and (said := await self._ask(reply.waiting)) is not None:
-            reply = await self.answer(reply.waiting.id, said is True, said if isinstance(said, str) else None)
+            text, fields = said if isinstance(said, str) else None, said if isinstance(said, Mapping) else None
+            approve = None if reply.waiting.kind == "question" else said is True or fields is not None
+            reply = await self.answer(reply.waiting.id, approve, text, fields=fields)
         return not_run(reply) if skipped else reply
 
 
