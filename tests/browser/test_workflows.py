@@ -4,40 +4,13 @@ import threading
 
 from playwright.sync_api import expect
 
+from tests.browser.steps import HOSTILE, bar, enter, held, press, progress, unfold
 from tests.support.rig import passes, rejects, report, stage
 from tests.support.scripted import call, calls, say
-
-HOSTILE = '<img src="/loaded.png" onerror="alert(1)"><script>alert(2)</script> ![x](/loaded.png)'
-
-
-def enter(page, text):
-    page.locator("#composer").fill(text)
-    page.keyboard.press("Enter")
-
-
-def progress(page):
-    return page.get_by_role("region", name="Workflow progress")
-
-
-def bar(page):
-    return progress(page).get_by_role("button").first
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def unfold(scope, text):
-    scope.locator("summary", has_text=text).first.click()
 
 
 def listed(page):
     return page.evaluate("async () => (await (await fetch('/api/conversations')).json()).conversations")
-
-
-def held(step, release):
-    """The model gives this step only once the test lets it."""
-    return lambda seen: (release.wait(60), step)[1]
 
 
 def test_from_the_menu_to_done_with_a_rejection_on_the_way(rig, page, axe):

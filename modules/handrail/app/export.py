@@ -1,5 +1,6 @@
 """A conversation as a Markdown document. Whatever a user, a model or a tool wrote stays text in it."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,15 +10,25 @@ from markdown_it import MarkdownIt
 from handrail.app.projection import PublicEvent
 from handrail.base.events import MAIN
 
+# The run's own events tell what these calls said.
+_WAYS_OUT = ("report_workflow_stage", "give_answer", "__set_router_state__")
+_ENDINGS = {"skipped": "failed, and was skipped", "failed": "failed", "rejected": "was rejected"}
+
 
 def as_markdown(title: str, events: Iterable[PublicEvent]) -> str:
     calls: dict[str, dict[str, str]] = {}
+    kinds: dict[str, str] = {}
     parts = [f"# {_words(title or 'Conversation')}"]
     for event in events:
         calls |= {call["key"]: call for call in event.data.get("calls", ())}
         if event.type == "host_call":
             calls[event.data["key"]] = event.data
-        parts += _parts(event.type, event.data, calls)
+        if event.data.get("step") == "entered":
+            kinds[event.data["visit"]] = event.data["kind"]
+        if event.type == "workflow_progress":
+            parts += _progress(event.data, kinds.get(event.data.get("visit", ""), "chat"))
+        else:
+            parts += _parts(event.type, event.data, calls)
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -27,21 +38,18 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
         case "message", _ if main and data["origin"] == "user":
             yield from ("## User", _prose(data["text"]))
             yield from (f"Attached: {_words(file['name'])}" for file in data["attachments"])
+        case "message", _ if data["speaker"]:
+            yield from (f"## Agent {_words(data['speaker'])}", _prose(data["text"]))
         case "reply", _ if main and data["text"].strip():
             yield from ("## Agent", _prose(data["text"]))
-        case "tool_result" | "host_call", _ if not calls[data["key"]]["name"].startswith("report_workflow_stage"):
+        case "reply", _ if data["thread"].startswith("agent:") and data["text"].strip():
+            yield from (f"**{_doer(data['thread'])}**", _prose(data["text"]))
+        case "tool_result" | "host_call", _ if not calls[data["key"]]["name"].startswith(_WAYS_OUT):
             call = calls[data["key"]]
-            yield f"**{'Tool' if main else 'Reviewer'}: {_words(call['name'])}**"
+            yield f"**{_doer(data['thread'])}: {_words(call['name'])}**"
             yield from (_fenced(call["arguments"]), _fenced(data["text"]))
-        case "workflow_progress", "started":
-            yield f"**Workflow {_words(data['workflow'])} started**"
-        case "workflow_progress", "entered" | "skipped":
-            yield f"**Stage {_words(data['stage'])}{' skipped' * (data['step'] == 'skipped')}**"
-        case "workflow_progress", "finished":
-            how = f" by hand ({_words(data['by'])})" if data["verdict"] == "override" else ""
-            yield f"**Stage {_words(data['stage'])} passed{how}**"
         case "workflow_review_progress", "reported":
-            yield from ("**Report**", _prose(data["summary"]))
+            yield from (f"**Report of {_words(data['stage'])}**", _prose(data["summary"]), _data(data["output"]))
         case "workflow_review_progress", "checked":
             yield f"**Check: {'out of time' if data['exit_code'] is None else 'exit ' + str(data['exit_code'])}**"
             yield _fenced(f"$ {data['command']}\n{data['output']}")
@@ -52,14 +60,63 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
         case "workflow_completed" | "workflow_stopped", _:
             yield f"**Workflow {data['status']}** {_words(data['detail'] or '')}".strip()
         case "request", _:
-            yield from (f"**Asked:** {_words(data['prompt'])}", _fenced(data["detail"] or ""))
-        case "answer", _:
+            yield from (f"**Asked:** {_words(data['prompt'])}", _fenced(data["detail"] or ""), _data(data["values"]))
+        case "answer" | "endorsement", _:
             verdict = {True: "Approved", False: "Refused", None: "Answered"}[data["approve"]]
-            yield from (f"**{verdict} by {_words(data['by'])}**", _prose(data["text"] or ""))
+            yield from (f"**{verdict} by {_words(data['by'])}**", _prose(data["text"] or ""), _data(data["fields"]))
         case "turn_ended", _ if data["detail"]:
             yield _words(data["detail"])
         case "compacted", _ if main:
             yield "*The older messages were replaced by a summary here.*"
+
+
+def _progress(data: dict[str, Any], kind: str) -> Iterator[str]:
+    """Branches run at once, so each line names its stage."""
+    stage = f"Stage {_words(data.get('stage', ''))}"
+    match data["step"]:
+        case "started" if data.get("parent"):
+            yield f"**Amended by {_words(data['amended_by'] or '')}: revision {data['revision']}**"
+            yield from (_words(f"{data['parent_hash']} → {data['hash']}"), _data(data["vars"]))
+        case "started":
+            yield f"**Workflow {_words(data['workflow'])} started**"
+        case "entered" if kind not in ("set", "switch", "end"):
+            yield f"**{stage}**"
+            yield _data(data["values"]) if kind in ("agent", "workflow") else ""
+        case "skipped" | "cancelled":
+            yield f"**{stage} {data['step']}**"
+        case "routed":
+            chose = f" (it chose {_words(data['chosen'])})" if data["chosen"] else ""
+            route = f", on to {_words(data['route'])}" if data["route"] else ""
+            label = _words(data["label"] or "no label")
+            yield f"**{stage} decided:** {label}{chose}, confidence {data['confidence']:g}{route}"
+        case "effect_started":
+            yield from (f"**{stage} runs** with the key {_words(data['key'])}", _data(data["arguments"]))
+        case "effect_reused":
+            yield f"**{stage} reuses** the result of the key {_words(data['key'])}"
+        case "errored":
+            yield f"**{stage} had an error{', and is tried again' * data['retrying']}**"
+            yield _fenced(data["detail"])
+        case "finished" if data["verdict"] == "override":
+            yield f"**{stage} passed by hand ({_words(data['by'])})**"
+        case "finished" if data["status"] != "done":
+            yield f"**{stage} {_ENDINGS[data['status']]}**"
+        case "finished" if kind in ("chat", "agent", "review"):
+            yield f"**{stage} passed**"
+        case "finished":
+            route = f" On to {_words(data['route'])}." if kind == "switch" else ""
+            yield f"**{stage}:** {_words(data['summary'])}{route}"
+            yield from (_data(data["output"]), _data(data["vars"]))
+
+
+def _doer(thread: str) -> str:
+    """A worker's thread is `agent:NAME:ID`."""
+    if thread.startswith("agent:"):
+        return f"Agent {_words(thread.split(':')[1])}"
+    return "Tool" if thread == MAIN else "Reviewer"
+
+
+def _data(values: dict[str, Any]) -> str:
+    return _fenced(json.dumps(values, indent=2, ensure_ascii=False)) if values else ""
 
 
 def _prose(text: str) -> str:

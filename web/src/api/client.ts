@@ -1,6 +1,6 @@
 import { shallowRef } from "vue";
 import { t } from "./messages";
-import type { Event, ModelChoice, ModelStatus, Poll, Schemas, Session, Snapshot } from "./types";
+import type { Event, ModelChoice, ModelStatus, Poll, Reply, Schemas, Session, Snapshot } from "./types";
 
 /** `status` is 0, and `code` is "offline", if no answer came. */
 export class ApiError extends Error {
@@ -92,8 +92,10 @@ export const api = {
   send: (id: string, body: Schemas["NewMessage"], key: string) =>
     ask<Schemas["Accepted"]>("POST", `${at(id)}/messages`, { body, key }),
   stop: (id: string) => ask<Snapshot>("POST", `${at(id)}/stop`),
-  answer: (requestId: string, body: Partial<Schemas["Reply"]>) =>
-    ask<Snapshot>("POST", `/requests/${encodeURIComponent(requestId)}`, { body }),
+  inbox: (limit: number, etag: string | null) =>
+    exchange<Schemas["Inbox"]>("GET", "/requests", { query: { limit }, etag }),
+  answer: (requestId: string, body: Reply) =>
+    ask<Schemas["Outcome"]>("POST", `/requests/${encodeURIComponent(requestId)}`, { body }),
 
   workflows: async (id: string | null) =>
     (await ask<Schemas["Workflows"]>("GET", "/workflows", { query: { conversation_id: id } })).workflows,

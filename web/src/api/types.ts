@@ -8,6 +8,7 @@ export type ModelChoice = Schemas["ModelChoice"];
 export type ModelStatus = Schemas["ModelStatus"];
 export type Poll = Schemas["Poll"];
 export type Queued = Schemas["Queued"];
+export type Reply = Partial<Schemas["Reply"]>;
 export type Request = Schemas["Request"];
 export type Session = Schemas["Session"];
 export type Snapshot = Schemas["Snapshot"];
@@ -34,12 +35,36 @@ export interface Attachment {
 
 type InThread<Data> = Data & { thread: string };
 type InVisit = { stage: string; visit: string };
-type Report = { summary: string } & Record<string, unknown>;
+export type Values = Record<string, unknown>;
+type Report = { summary: string; route: string | null; output: Values };
+type Answer = {
+  request_id: string;
+  approve: boolean | null;
+  text: string | null;
+  remember: boolean;
+  by: string;
+  fields: Values;
+};
+type Amendment = { parent: string; parent_hash: string; amended_by: string; vars: Values };
+type Finish = { verdict: "pass" | "override" | null; by: string | null; vars: Values };
+type Routing = {
+  label: string | null;
+  confidence: number;
+  reason: string;
+  route: string | null;
+  chosen: string | null;
+};
 type Ending = Pick<Snapshot, "status" | "reason" | "detail">;
 
 /** The OpenAPI file leaves an event's `data` open. These follow modules/handrail/app/projection.py. */
 export interface EventData {
-  message: InThread<{ origin: "user" | "handrail"; text: string; key: string | null; attachments: Attachment[] }>;
+  message: InThread<{
+    origin: "user" | "handrail";
+    text: string;
+    key: string | null;
+    attachments: Attachment[];
+    speaker: string | null;
+  }>;
   reply: InThread<{ text: string; calls: Call[] }>;
   tool_started: InThread<{ key: string }>;
   tool_result: InThread<ToolResult>;
@@ -50,14 +75,21 @@ export interface EventData {
   turn_ended: { reason: "finished" | "interrupted" | "limit" | "error"; detail: string | null };
   notice: { text: string; level: "info" | "error" };
   request: Request;
-  answer: { request_id: string; approve: boolean | null; text: string | null; remember: boolean; by: string };
+  answer: Answer;
+  endorsement: Answer;
   request_withdrawn: { request_id: string };
   workflow_progress:
-    | { step: "started"; workflow: string; task: string; inputs: Record<string, unknown>; started_by: string }
-    | { step: "skipped"; stage: string }
+    | (Partial<Amendment> & { step: "started"; workflow: string; hash: string; revision: number; started_by: string })
+    | { step: "skipped"; stage: string; scope: string }
     | { step: "resumed"; fresh: boolean }
-    | (InVisit & { step: "entered" | "reminded" })
-    | (InVisit & Report & { step: "finished"; verdict: "pass" | "override" | null; by: string | null });
+    | (InVisit & { step: "entered"; kind: string; name: string; scope: string; thread: string | null; values: Values })
+    | (InVisit & { step: "reminded" })
+    | (InVisit & { step: "cancelled" })
+    | (InVisit & Routing & { step: "routed" })
+    | (InVisit & { step: "effect_started"; arguments: Values; key: string })
+    | (InVisit & { step: "effect_reused"; key: string })
+    | (InVisit & { step: "errored"; detail: string; retrying: boolean })
+    | (InVisit & Report & Finish & { step: "finished"; status: Schemas["FinishedVisit"]["status"] });
   workflow_review_progress: InVisit &
     (
       | (Report & { step: "reported" })
@@ -75,4 +107,5 @@ export interface EventData {
 export type EventOf<Type extends keyof EventData> = {
   [T in Type]: Omit<Schemas["PublicEvent"], "type" | "data"> & { type: T; data: EventData[T] };
 }[Type];
+export type Progress<Step> = Extract<EventData["workflow_progress"], { step: Step }>;
 export type Event = EventOf<keyof EventData>;

@@ -1,23 +1,26 @@
 <script setup lang="ts">
-import { computed, useTemplateRef } from "vue";
+import { computed, useTemplateRef, watch } from "vue";
+import { timelineOf } from "../engine/timeline";
+import VisitList from "../engine/VisitList.vue";
+import RequestCards from "../requests/RequestCards.vue";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
 import ServerText from "../ui/ServerText.vue";
-import RequestCards from "../workflow/RequestCards.vue";
 import type { Conversation } from "./conversation";
-import { entriesOf, resultsOf } from "./entries";
+import { resultsOf } from "./entries";
 import { t } from "./messages";
 import { useScrolling } from "./scrolling";
 import TranscriptEntry from "./TranscriptEntry.vue";
 import TurnState from "./TurnState.vue";
 import UserMessage from "./UserMessage.vue";
 
+/** A stage of the engine is told by events that lie far apart. Up to this many are fetched to show it whole. */
+const MOST_FETCHED = 20_000;
+const LONG_PAGE = 2500;
+
 const props = defineProps<{ conversation: Conversation }>();
 const results = computed(() => resultsOf(props.conversation.events));
-const entries = computed(() => {
-  const { events, snapshot } = props.conversation;
-  return entriesOf(events, snapshot?.requests.map((request) => request.id) ?? []);
-});
+const entries = computed(() => timelineOf(props.conversation).entries);
 const empty = computed(() => {
   const { busy, queued, hasOlder } = props.conversation;
   return !entries.value.length && !busy && !queued.length && !hasOlder;
@@ -25,6 +28,17 @@ const empty = computed(() => {
 const older = useAttempt();
 const first = () => props.conversation.events[0]?.seq;
 const { following, toEnd, onScroll, onClick } = useScrolling(useTemplateRef("pane"), useTemplateRef("content"), first);
+watch(
+  first,
+  () => {
+    const { conversation } = props;
+    if (timelineOf(conversation).cut && conversation.events.length < MOST_FETCHED) {
+      // On a failure the button at the top is still there, and says why.
+      setTimeout(() => older.run(() => conversation.loadOlder(LONG_PAGE)));
+    }
+  },
+  { immediate: true },
+);
 defineExpose({ toEnd });
 </script>
 
@@ -40,11 +54,14 @@ defineExpose({ toEnd });
           <p v-if="older.problem" class="note error" role="alert"><ServerText :text="older.problem" /></p>
         </div>
         <div role="log" class="entries" :aria-busy="older.pending">
-          <TranscriptEntry v-for="event in entries" :key="event.seq" :event :results :conversation />
+          <template v-for="entry in entries" :key="entry.seq">
+            <VisitList v-if="'visits' in entry" class="entry" :visits="entry.visits" :conversation />
+            <TranscriptEntry v-else :event="entry" :results :conversation />
+          </template>
         </div>
         <TurnState :conversation />
         <UserMessage v-for="(message, index) in conversation.queued" :key="index" :text="message.text" queued />
-        <RequestCards :conversation />
+        <RequestCards :requests="conversation.snapshot?.requests ?? []" :active="conversation.snapshot?.active" />
       </div>
     </section>
     <button v-if="!following" class="button icon latest" :aria-label="t.latest" :title="t.latest" @click="toEnd">

@@ -25,6 +25,10 @@ const running = computed(() => {
 
 <template>
   <WorkflowEvent v-if="isOfWorkflow(event)" :event :conversation />
+  <div v-else-if="event.type === 'message' && event.data.speaker" class="reply entry">
+    <strong class="speaker">{{ event.data.speaker }}</strong>
+    <MarkdownText :text="event.data.text" />
+  </div>
   <UserMessage v-else-if="event.type === 'message'" :text="event.data.text" :attachments="event.data.attachments" />
   <template v-else-if="event.type === 'reply'">
     <div v-if="event.data.text.trim()" class="reply entry">
@@ -65,6 +69,10 @@ const running = computed(() => {
 .note,
 .compacted {
   margin: 0.4rem 0;
+}
+.speaker {
+  font-size: 0.8125rem;
+  overflow-wrap: anywhere;
 }
 .aligned {
   font: 0.8125rem/1.55 var(--mono);

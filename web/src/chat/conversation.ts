@@ -72,8 +72,8 @@ export class Conversation {
     this.adopt(id);
   }
 
-  loadOlder(): Promise<void> {
-    return (this.older ??= this.prependPage().finally(() => (this.older = null)));
+  loadOlder(count = PAGE): Promise<void> {
+    return (this.older ??= this.prependPage(count).finally(() => (this.older = null)));
   }
 
   close(): void {
@@ -92,10 +92,10 @@ export class Conversation {
     void this.follow(id);
   }
 
-  private async prependPage(): Promise<void> {
+  private async prependPage(count: number): Promise<void> {
     const first = this.events[0];
     if (!this.id || !first || !this.hasOlder) return;
-    const page = await api.eventsBefore(this.id, first.seq, PAGE);
+    const page = await api.eventsBefore(this.id, first.seq, count);
     if (this.events[0] === first) this.events = [...page, ...this.events];
   }
 

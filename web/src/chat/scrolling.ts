@@ -27,7 +27,7 @@ export function useScrolling(pane: Element, content: Element, first: () => unkno
 
   /** What the reader unfolds must not be scrolled away from them. */
   function onClick(event: MouseEvent) {
-    if ((event.target as HTMLElement).closest("summary")) following.value = false;
+    if ((event.target as HTMLElement).closest("summary, .more")) following.value = false;
   }
 
   const sizes = new ResizeObserver(() => {

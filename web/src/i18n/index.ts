@@ -14,3 +14,17 @@ export function messages<Table extends object>(tables: { en: Table; zh: NoInfer<
   }
   return t;
 }
+
+export const counted = (count: number): string => count.toLocaleString(language.value);
+
+/** With the date, unless it is today's. */
+export function timeOf(moment: number | string): string {
+  const date = new Date(moment);
+  const now = new Date();
+  const today = date.toDateString() === now.toDateString();
+  const year = date.getFullYear() === now.getFullYear() ? undefined : "numeric";
+  return date.toLocaleString(
+    language.value,
+    today ? { timeStyle: "medium" } : { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" },
+  );
+}

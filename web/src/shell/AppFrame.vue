@@ -4,18 +4,23 @@ import type { ModelStatus, Session } from "../api/types";
 import ChatPage from "../chat/ChatPage.vue";
 import ConversationList from "../list/ConversationList.vue";
 import { Listing } from "../list/listing";
+import { Inbox } from "../requests/inbox";
+import InboxPage from "../requests/InboxPage.vue";
+import { t as requests } from "../requests/messages";
 import ModelSetup from "../setup/ModelSetup.vue";
 import AppIcon from "../ui/AppIcon.vue";
-import { linkTo } from "./address";
+import { INBOX, linkTo } from "./address";
 import { useCurrentConversation } from "./current";
 import { t } from "./messages";
 import SettingsDialog from "./SettingsDialog.vue";
 
-defineProps<{ session: Session }>();
+const props = defineProps<{ session: Session }>();
 const model = defineModel<ModelStatus>("model", { required: true });
-const { conversation, visit } = useCurrentConversation();
+const { conversation, visit, atInbox } = useCurrentConversation();
 const listing = Listing.open("");
-onUnmounted(() => listing.close());
+const inbox = props.session.multi_user ? Inbox.open() : null;
+const showsInbox = computed(() => Boolean(inbox && atInbox.value && !changingModel.value));
+onUnmounted(() => [listing, inbox].forEach((it) => it?.close()));
 
 const drawer = ref(false);
 const settings = ref(false);
@@ -32,7 +37,10 @@ watch(
 );
 watchEffect(() => {
   const { id, waiting } = conversation.value;
-  const anyWaiting = waiting || listing.digests.some((digest) => digest.waiting && digest.conversation_id !== id);
+  const anyWaiting =
+    waiting ||
+    Boolean(inbox?.count) ||
+    listing.digests.some((digest) => digest.waiting && digest.conversation_id !== id);
   document.title = [anyWaiting && `● ${t.waiting}`, conversation.value.title, "Handrail"].filter(Boolean).join(" · ");
 });
 
@@ -64,7 +72,7 @@ const focusComposer = () => document.getElementById("composer")?.focus();
 <template>
   <div class="frame" :class="{ drawer }">
     <nav @keydown.esc="showDrawer(false)">
-      <button class="button skip" @click="focusComposer">{{ t.skip }}</button>
+      <button v-if="!showsInbox" class="button skip" @click="focusComposer">{{ t.skip }}</button>
       <div class="brand">
         <img src="/icon.svg" alt="" width="24" height="24" />
         <strong>Handrail</strong>
@@ -73,7 +81,17 @@ const focusComposer = () => document.getElementById("composer")?.focus();
         </button>
       </div>
       <a class="button" :href="linkTo(null)" @click="showChat"><AppIcon name="plus" />{{ t.newChat }}</a>
-      <ConversationList :listing :current="conversation.id" @chosen="showChat" />
+      <a
+        v-if="inbox"
+        class="button quiet inbox"
+        :href="INBOX"
+        :aria-current="showsInbox ? 'page' : undefined"
+        @click="showChat"
+      >
+        <AppIcon name="inbox" />{{ requests.inbox }}
+        <span v-if="inbox.count" class="badge warn">{{ inbox.count }}{{ inbox.more ? "+" : "" }}</span>
+      </a>
+      <ConversationList :listing :current="showsInbox ? null : conversation.id" @chosen="showChat" />
       <button class="button quiet settings" @click="settings = true">
         <AppIcon name="settings" />{{ t.settings }}
       </button>
@@ -90,12 +108,18 @@ const focusComposer = () => document.getElementById("composer")?.focus();
         >
           <AppIcon name="menu" />
         </button>
-        <h1 class="clipped">{{ changingModel ? t.settings : (!needsModel && title) || "Handrail" }}</h1>
-        <span v-if="conversation.host && !changingModel" class="badge host clipped">{{
+        <h1 class="clipped">
+          {{ changingModel ? t.settings : showsInbox ? requests.inbox : (!needsModel && title) || "Handrail" }}
+        </h1>
+        <a v-if="inbox?.count && !showsInbox" class="badge warn narrow due" :href="INBOX" @click="showChat"
+          >{{ requests.inbox }} {{ inbox.count }}</a
+        >
+        <span v-if="conversation.host && !changingModel && !showsInbox" class="badge host clipped">{{
           t.runsIn(conversation.host)
         }}</span>
       </header>
-      <div v-if="changingModel || needsModel" class="setup">
+      <InboxPage v-if="inbox && showsInbox" :inbox />
+      <div v-else-if="changingModel || needsModel" class="setup">
         <ModelSetup :status="model" @done="modelChosen" @cancel="changingModel = false" />
       </div>
       <ChatPage v-else :key="visit" :conversation :session />
@@ -137,8 +161,16 @@ nav {
 .skip:not(:focus) {
   translate: 0 -200%;
 }
-.settings {
+.settings,
+.inbox {
   justify-content: flex-start;
+}
+.inbox[aria-current] {
+  background: var(--hover);
+  color: var(--text);
+}
+.inbox .badge {
+  margin-left: auto;
 }
 main {
   display: flex;
@@ -162,6 +194,11 @@ h1 {
 .host {
   max-width: 50%;
   margin-left: 0.35rem;
+}
+.due {
+  margin-left: auto;
+  padding-block: 0.2rem;
+  text-decoration: none;
 }
 .setup {
   flex: 1;

@@ -1,4 +1,6 @@
-/** The routes live in the fragment: `#/` is a new chat, and `#/c/ID` a conversation. */
+/** The routes live in the fragment: `#/` is a new chat, `#/c/ID` a conversation, and `#/inbox` the inbox. */
+
+export const INBOX = "#/inbox";
 
 export const linkTo = (id: string | null): string => (id ? `#/c/${id}` : "#/");
 

@@ -5,6 +5,7 @@ const PATHS = {
   chevron: "M9 6l6 6-6 6",
   close: "M6 6l12 12M18 6L6 18",
   down: "M12 5v14M6 13l6 6 6-6",
+  inbox: "M4 13l2.5-8h11l2.5 8v6H4zM4 13h5l1 2.5h4l1-2.5h5",
   menu: "M4 7h16M4 12h16M4 17h16",
   more: "M5 12h1M11.5 12h1M18 12h1",
   plus: "M12 5v14M5 12h14",

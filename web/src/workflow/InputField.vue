@@ -4,7 +4,14 @@ import type { FieldSpec } from "../api/types";
 import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 
-const props = defineProps<{ name: string; spec: FieldSpec; error?: string }>();
+/** `lines`: Enter adds a line, where it would otherwise send the form. */
+const props = defineProps<{
+  name: string;
+  spec: Partial<FieldSpec>;
+  error?: string;
+  lines?: boolean;
+  changing?: boolean;
+}>();
 /** Always text: the server converts it, and says what is wrong with it. */
 const value = defineModel<string>({ default: "" });
 const id = useId();
@@ -19,10 +26,21 @@ const options = computed(() => {
     ];
   return allowed?.map((option) => [asText(option), asText(option)]);
 });
-const usual = computed(() => (props.spec.default === null ? "" : asText(props.spec.default)));
+const usual = computed(() => (props.spec.default == null ? "" : asText(props.spec.default)));
 const hint = computed(() =>
-  [props.spec.description, t.formats[props.spec.type as keyof typeof t.formats]].filter(Boolean).join(" · "),
+  [props.spec.description, t.formats[props.spec.type as keyof typeof t.formats], limits.value]
+    .filter(Boolean)
+    .join(" · "),
 );
+const limits = computed(() => {
+  const { min, max, max_length, items } = props.spec;
+  const most = max ?? max_length;
+  const range = [
+    min != null && t.atLeast(min),
+    most != null && (props.spec.type === "string" ? t.longest : t.atMost)(most),
+  ];
+  return [...range, items?.enum?.map(asText).join(" | ")].filter(Boolean).join(" · ");
+});
 const control = computed(() => ({
   id,
   class: "field",
@@ -35,12 +53,19 @@ const control = computed(() => ({
 <template>
   <div>
     <label :for="id">
-      <strong>{{ name }}</strong> <span v-if="!spec.required" class="muted">({{ t.optional }})</span>
+      <strong>{{ name }}</strong> <span v-if="!spec.required && !changing" class="muted">({{ t.optional }})</span>
     </label>
     <select v-if="options" v-model="value" v-bind="control">
-      <option value="">{{ usual && `(${options.find(([option]) => option === usual)?.[1]})` }}</option>
+      <option v-if="!changing" value="">{{ usual && `(${options.find(([option]) => option === usual)?.[1]})` }}</option>
       <option v-for="[option, label] in options" :key="option" :value="option">{{ label }}</option>
     </select>
+    <textarea
+      v-else-if="lines && !spec.secret"
+      v-model="value"
+      v-bind="control"
+      :rows="Math.min(value.split('\n').length, 12)"
+      :placeholder="usual"
+    />
     <input
       v-else
       v-model="value"
@@ -59,6 +84,11 @@ const control = computed(() => ({
 <style scoped>
 label {
   font-size: 0.875rem;
+}
+textarea {
+  display: block;
+  field-sizing: content;
+  resize: vertical;
 }
 .about {
   font-size: 0.8125rem;

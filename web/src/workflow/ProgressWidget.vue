@@ -1,6 +1,10 @@
 <script setup lang="ts">
 import { computed, ref, useId } from "vue";
 import type { Conversation } from "../chat/conversation";
+import { timelineOf } from "../engine/timeline";
+import { isContainer } from "../engine/visits";
+import { counted, timeOf } from "../i18n";
+import { mayApprove } from "../requests/rights";
 import AppIcon from "../ui/AppIcon.vue";
 import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
@@ -10,18 +14,37 @@ import StepMark from "./StepMark.vue";
 import { stepsOf } from "./steps";
 
 const MOST_NAMED = 5;
+const MOST_MARKED = 9;
+const MOST_ACTIVE = 3;
 
 const props = defineProps<{ conversation: Conversation }>();
 const id = useId();
 const open = ref(false);
 const run = computed(() => (props.conversation.snapshot?.run_id ? props.conversation.snapshot : null));
-const steps = computed(() => (run.value ? stepsOf(run.value, props.conversation.stages) : []));
+const visits = computed(() => [...timelineOf(props.conversation).current.values()]);
+const steps = computed(() => (run.value ? stepsOf(run.value, props.conversation.stages, visits.value) : []));
+/** A stage that only holds others gives way to them. */
+const named = computed(() => {
+  const active = steps.value.filter((step) => step.active.length);
+  const inner = active.filter((step) => !isContainer(step.kind));
+  return inner.length ? inner : active;
+});
+const marked = computed(() => (steps.value.length > MOST_MARKED ? named.value.slice(0, MOST_ACTIVE) : steps.value));
+const finished = computed(() => steps.value.filter((step) => step.visits.length && !step.active.length).length);
+const failures = computed(() => {
+  if (run.value?.status === "failed") return 0;
+  return visits.value.filter((visit) => visit.state === "failed" && visit.parent && !isContainer(visit.kind)).length;
+});
 const busy = computed(() => props.conversation.busy && props.conversation.online && run.value?.status === "running");
 const halted = computed(() => run.value?.status === "stopped" || run.value?.status === "failed");
 
 const standing = computed(() => {
-  const { status = "none", review } = run.value ?? {};
+  const { status = "none", review, requests = [], wake_at } = run.value ?? {};
   if (status === "none") return null;
+  if (status === "waiting" && !requests.some(mayApprove)) {
+    if (requests.length) return { text: t.waitingForOthers, tone: "" };
+    return { text: wake_at ? t.waitingUntil(timeOf(wake_at * 1000)) : t.states.waiting, tone: "" };
+  }
   if (status !== "running") {
     return {
       text: t.statuses[status],
@@ -38,17 +61,31 @@ const standing = computed(() => {
     <div class="column">
       <button class="bar" :aria-expanded="open" :aria-controls="open ? id : undefined" @click="open = !open">
         <strong class="clipped">{{ run.workflow }}</strong>
-        <span class="steps" :class="{ many: steps.length > MOST_NAMED }">
-          <span v-for="step in steps" :key="step.id" class="step" :class="step.state">
+        <span class="steps" :class="{ many: steps.length > MOST_NAMED || named.length > 1 }">
+          <span
+            v-for="step in marked"
+            :key="step.id"
+            class="step"
+            :class="[step.state, { named: named.slice(0, MOST_ACTIVE).includes(step), first: step === named[0] }]"
+          >
             <StepMark :state="step.state" :busy />
             <span class="name clipped">{{ step.name }}</span>
+            <span v-if="step.active.length > 1">×{{ counted(step.active.length) }}</span>
           </span>
+          <span v-if="named.length > MOST_ACTIVE" class="muted">+{{ named.length - MOST_ACTIVE }}</span>
+          <span v-if="marked !== steps && finished" class="clipped muted total">{{ t.behind(finished) }}</span>
         </span>
-        <span v-if="run.stage" class="rounds muted">{{ t.rounds(run.stage.rounds, run.stage.max_rounds) }}</span>
+        <span v-if="run.stage?.max_rounds && run.active.length === 1" class="rounds muted">{{
+          t.rounds(run.stage.rounds, run.stage.max_rounds)
+        }}</span>
+        <span v-if="(run.revision ?? 1) > 1" class="rounds muted">{{ t.revision(run.revision ?? 1) }}</span>
+        <span v-if="failures" class="badge error">{{ t.failures(counted(failures)) }}</span>
         <span class="badge" :class="standing.tone">{{ standing.text }}</span>
         <AppIcon name="chevron" class="chevron muted" />
       </button>
-      <span class="sr-only" role="status">{{ run.stage?.name }} {{ standing.text }}</span>
+      <span class="sr-only" role="status"
+        >{{ run.active.find((visit) => !visit.parent)?.name }} {{ standing.text }}</span
+      >
       <div v-if="open || halted" :id class="detail" tabindex="0">
         <RunDetail v-if="open" :run :steps :busy />
         <p v-if="halted" class="note" :class="standing.tone">
@@ -58,7 +95,7 @@ const standing = computed(() => {
       <!-- A confirmation is about one visit, so it is dropped when the run moves on. -->
       <RunControls
         v-if="open || halted"
-        :key="`${run.run_id} ${run.active[0]?.visit}`"
+        :key="`${run.run_id} ${run.active.find((visit) => visit.stage === run?.stage?.id)?.visit}`"
         :run
         :stages="conversation.stages"
       />
@@ -112,8 +149,16 @@ const standing = computed(() => {
   width: 0.75rem;
   border-top: 1px solid var(--border-strong);
 }
-.step.current {
+.total {
+  margin-left: 0.4rem;
+}
+.many .step:not(.named) {
   flex: none;
+}
+.steps:not(.many) .named {
+  flex: none;
+}
+.step.named {
   max-width: 60%;
   color: var(--text);
   font-weight: 600;
@@ -121,7 +166,7 @@ const standing = computed(() => {
 .step.skipped .name {
   text-decoration: line-through;
 }
-.many .step:not(.current) .name {
+.many .step:not(.named) .name {
   display: none;
 }
 .rounds {
@@ -148,8 +193,16 @@ const standing = computed(() => {
   .steps {
     gap: 0.3rem;
   }
+  .step:not(.first) {
+    flex: none;
+  }
+  .step.first {
+    flex: 0 1 auto;
+  }
+  .many:has(.named) .step:not(.named),
+  .named ~ .total,
   .rounds,
-  .step:not(.current) .name,
+  .step:not(.first) .name,
   .step + .step::before {
     display: none;
   }

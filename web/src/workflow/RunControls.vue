@@ -17,6 +17,7 @@ const confirming = ref<Drastic | null>(null);
 const route = ref<string>();
 const attempt = useAttempt();
 const routes = computed(() => [...new Set(props.stages.find((stage) => stage.id === props.run.stage?.id)?.next)]);
+const live = computed(() => props.run.status === "running" || props.run.status === "waiting");
 const resumable = computed(() => {
   const { status, busy } = props.run;
   return status === "stopped" || status === "failed" || (status === "running" && !busy);
@@ -29,7 +30,7 @@ async function confirm(verb: Drastic | null): Promise<void> {
   root.value?.querySelector<HTMLElement>(target)?.focus();
 }
 
-const steer = (verb: Drastic | "resume") =>
+const steer = (verb: Drastic | "resume" | "deactivate") =>
   attempt.run(async () => {
     await thenFocusComposer(api.steer(verb, props.run.conversation_id, verb === "pass" ? route.value : undefined));
     confirming.value = null;
@@ -55,8 +56,18 @@ const steer = (verb: Drastic | "resume") =>
       <button v-if="resumable" class="button small primary" :disabled="attempt.pending" @click="steer('resume')">
         {{ t.resume }}
       </button>
+      <button v-if="live" class="button small" :disabled="attempt.pending" @click="steer('deactivate')">
+        {{ t.stop }}
+      </button>
       <button class="button small" name="restart" @click="confirm('restart')">{{ t.restart }}</button>
-      <button v-if="run.stage" class="button small" name="pass" @click="confirm('pass')">{{ t.pass }}</button>
+      <button
+        v-if="run.stage && !run.requests.some((it) => it.approvers)"
+        class="button small"
+        name="pass"
+        @click="confirm('pass')"
+      >
+        {{ t.pass }}
+      </button>
     </div>
     <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
   </div>

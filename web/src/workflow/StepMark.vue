@@ -10,6 +10,7 @@ defineProps<{ state: Step["state"]; busy: boolean }>();
   <span class="mark" :class="state === 'current' && busy ? 'spinner' : state" role="img" :aria-label="t.states[state]">
     <AppIcon v-if="state === 'done'" name="check" />
     <AppIcon v-else-if="state === 'override'" name="chevron" />
+    <AppIcon v-else-if="state === 'failed' || state === 'rejected' || state === 'cancelled'" name="close" />
   </span>
 </template>
 
@@ -36,7 +37,18 @@ defineProps<{ state: Step["state"]; busy: boolean }>();
   background: var(--accent);
   color: var(--on-accent);
 }
-.override {
+.waiting {
+  border: 5px solid var(--warn);
+}
+.failed {
+  background: var(--danger);
+  color: var(--bg);
+}
+.cancelled {
+  border: 1.5px solid var(--border-strong);
+}
+.override,
+.rejected {
   background: var(--warn);
   color: var(--bg);
 }

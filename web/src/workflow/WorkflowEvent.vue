@@ -2,14 +2,16 @@
 import { computed } from "vue";
 import type { Event } from "../api/types";
 import type { Conversation } from "../chat/conversation";
+import { t as engine } from "../engine/messages";
+import SettledRequest from "../requests/SettledRequest.vue";
 import AppIcon from "../ui/AppIcon.vue";
 import ServerText from "../ui/ServerText.vue";
 import AuditEvent from "./AuditEvent.vue";
 import EventFold from "./EventFold.vue";
 import { t } from "./messages";
 import ReportText from "./ReportText.vue";
-import SettledRequest from "./SettledRequest.vue";
 import { nameOf } from "./steps";
+import ValueList from "./ValueList.vue";
 
 const props = defineProps<{ event: Event; conversation: Conversation }>();
 
@@ -30,9 +32,8 @@ const line = computed((): { text: string; tone?: "ok" | "warn" | "error" } | nul
   if (type !== "workflow_progress" && type !== "workflow_review_progress") return null;
   switch (data.step) {
     case "started":
+      if (data.parent) return null;
       return { text: (data.started_by === "agent" ? t.agentStarted : t.started)(data.workflow) };
-    case "skipped":
-      return { text: t.skipped(stage.value) };
     case "resumed":
     case "reminded":
       return { text: t[data.step] };
@@ -59,7 +60,17 @@ const checkBadge = (code: number | null) =>
     <AppIcon v-if="line.tone === 'ok'" name="check" /><span><ServerText :text="line.text" /></span>
   </p>
   <SettledRequest v-else-if="event.type === 'request'" :event :conversation />
-  <h2 v-else-if="event.type === 'workflow_progress' && event.data.step === 'entered'" class="stage">{{ stage }}</h2>
+  <h2 v-else-if="event.type === 'workflow_progress' && event.data.step === 'entered'" class="stage">
+    {{ event.data.name }}
+  </h2>
+  <EventFold
+    v-else-if="event.type === 'workflow_progress' && event.data.step === 'started'"
+    :label="t.revision(event.data.revision)"
+    :subject="t.amended(event.data.amended_by ?? '')"
+  >
+    <code>{{ event.data.parent_hash }} → {{ event.data.hash }}</code>
+    <ValueList :title="engine.vars" :values="event.data.vars" />
+  </EventFold>
   <template v-else-if="event.type === 'workflow_review_progress'">
     <EventFold v-if="event.data.step === 'reported'" :label="t.report" :subject="event.data.summary">
       <ReportText :text="event.data.summary" />

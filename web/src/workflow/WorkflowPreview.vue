@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import type { ListedWorkflow } from "../api/types";
+import { t as engine } from "../engine/messages";
 import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 
@@ -24,6 +25,7 @@ const gateName = (gate: string) => t.gates[gate as keyof typeof t.gates] ?? gate
       <li v-for="stage in workflow.stages" :key="stage.id">
         <div class="head">
           <strong>{{ stage.name }}</strong>
+          <span v-if="stage.kind !== 'chat'" class="badge">{{ engine.kinds[stage.kind] ?? stage.kind }}</span>
           <span v-if="stage.read_only" class="badge">{{ t.readOnly }}</span>
           <span v-for="gate in stage.gates" :key="gate" class="badge gate">{{ gateName(gate) }}</span>
         </div>

@@ -5,6 +5,8 @@ import type { Event, EventData, EventOf } from "../api/types";
 type GateStep = EventData["workflow_review_progress"];
 export type GateEvent = EventOf<"workflow_review_progress">;
 
+const ENDS = ["finished", "cancelled", "errored"];
+
 export interface Audit {
   /** Undefined while the audit's start is on a page that has not been loaded. */
   thread?: string;
@@ -37,7 +39,10 @@ export function auditOf(events: Event[], event: GateEvent): Audit {
   const isOver = (it: Event) =>
     atSameGate(it) ||
     (it.type === "workflow_stopped" && it.run_id === event.run_id) ||
-    (it.type === "workflow_progress" && it.data.step === "finished" && it.data.visit === event.data.visit);
+    (it.type === "workflow_progress" &&
+      ENDS.includes(it.data.step) &&
+      "visit" in it.data &&
+      it.data.visit === event.data.visit);
   const end = nearest(events, event, 1, isOver);
   const last = stepOf(end);
   return {
@@ -45,6 +50,22 @@ export function auditOf(events: Event[], event: GateEvent): Audit {
     verdict: last?.step === "reviewed" ? last : undefined,
     over: end !== undefined,
   };
+}
+
+/** The kind of the stage that asked. The chat's own requests name none. */
+export function askerOf(events: Event[], request: EventOf<"request">): string | undefined {
+  const kindAt = ({ type, data }: Event) =>
+    type === "workflow_progress" && data.step === "entered" && data.stage === request.data.stage
+      ? data.kind
+      : undefined;
+  const entered = request.data.stage ? nearest(events, request, -1, (it) => Boolean(kindAt(it))) : undefined;
+  return request.data.stage ? entered && kindAt(entered) : "chat";
+}
+
+/** The approvals that came before the one that made the quorum. */
+export function endorsementsOf(events: Event[], request: EventOf<"request">): EventData["endorsement"][] {
+  if (request.data.quorum === 1) return [];
+  return events.flatMap((it) => (it.type === "endorsement" && it.data.request_id === request.data.id ? [it.data] : []));
 }
 
 /** The answer to a request, "withdrawn", or undefined while it is open. */

@@ -1,22 +1,46 @@
 import type { Snapshot, StageOutline } from "../api/types";
+import { ancestorsOf, type Visit } from "../engine/visits";
 
 export interface Step extends StageOutline {
-  state: "current" | "done" | "override" | "skipped" | "ahead";
+  state: "current" | "waiting" | "done" | "override" | "skipped" | "failed" | "rejected" | "cancelled" | "ahead";
   /** A stage that the run came back to has several. */
   visits: Snapshot["history"];
+  /** A loop's body may have several. */
+  active: Snapshot["active"];
+  failures: number;
+  /** How many branches and loops it lay within, if it has run. */
+  depth: number;
 }
 
-export function stepsOf(run: Snapshot, stages: StageOutline[]): Step[] {
+/** `logged` adds what a snapshot leaves out: the branches that failed or were cancelled, and are over. */
+export function stepsOf(run: Snapshot, stages: StageOutline[], logged: Visit[]): Step[] {
+  const history = byStage(run.history.filter((visit) => !visit.workflow));
+  const active = byStage(run.active.filter((visit) => !visit.workflow));
+  const own = byStage(logged.filter((visit) => !ancestorsOf(visit).some(({ kind }) => kind === "workflow")));
   return stages.map((stage) => {
-    const visits = run.history.filter((visit) => visit.stage === stage.id);
-    return { ...stage, visits, state: stateOf(run, stage.id, visits.at(-1)) };
+    const seen = own.get(stage.id) ?? [];
+    const step = { ...stage, visits: history.get(stage.id) ?? [], active: active.get(stage.id) ?? [] };
+    const last = seen.at(-1);
+    const failures = seen.filter((visit) => visit.state === "failed").length;
+    return { ...step, failures, depth: last ? ancestorsOf(last).length : 0, state: stateOf(run, step, last) };
   });
 }
 
-function stateOf(run: Snapshot, id: string, last?: Snapshot["history"][number]): Step["state"] {
-  if (run.active.some((visit) => visit.stage === id)) return "current";
-  if (run.skipped.includes(id)) return "skipped";
-  if (last) return last.verdict === "override" ? "override" : "done";
+function byStage<Item extends { stage: string }>(items: Item[]): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) if (!groups.get(item.stage)?.push(item)) groups.set(item.stage, [item]);
+  return groups;
+}
+
+function stateOf(run: Snapshot, step: Pick<Step, "id" | "kind" | "visits" | "active">, latest?: Visit): Step["state"] {
+  const has = (status: string) => step.active.some((visit) => visit.status === status);
+  if (has("running")) return "current";
+  if (has("waiting")) return step.kind === "chat" || run.status === "stopped" ? "current" : "waiting";
+  if (has("failed")) return "failed";
+  if (run.skipped.includes(step.id)) return "skipped";
+  if (latest?.state === "failed" || latest?.state === "cancelled") return latest.state;
+  const last = step.visits.at(-1);
+  if (last) return last.verdict === "override" ? "override" : last.status;
   return run.status === "done" ? "skipped" : "ahead";
 }
 

@@ -1,0 +1,29 @@
+"""What a person does on the page, and where they look."""
+
+HOSTILE = '<img src="/loaded.png" onerror="alert(1)"><script>alert(2)</script> ![x](/loaded.png)'
+
+
+def enter(page, text):
+    page.locator("#composer").fill(text)
+    page.keyboard.press("Enter")
+
+
+def progress(page):
+    return page.get_by_role("region", name="Workflow progress")
+
+
+def bar(page):
+    return progress(page).get_by_role("button").first
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def unfold(scope, text):
+    scope.locator("summary", has_text=text).first.click()
+
+
+def held(step, release):
+    """The model gives this step only once the test lets it."""
+    return lambda seen: (release.wait(60), step)[1]

@@ -1,0 +1,88 @@
+<script setup lang="ts">
+import { computed } from "vue";
+import type { Conversation } from "../chat/conversation";
+import ServerText from "../ui/ServerText.vue";
+import EventFold from "../workflow/EventFold.vue";
+import { nameOf } from "../workflow/steps";
+import ValueList from "../workflow/ValueList.vue";
+import WorkflowEvent from "../workflow/WorkflowEvent.vue";
+import { badgeOf } from "./badge";
+import { t } from "./messages";
+import VisitErrors from "./VisitErrors.vue";
+import { ancestorsOf, type Visit } from "./visits";
+
+/** The output of a command that printed nothing. */
+const SILENCE = '{"text":""}';
+
+const props = defineProps<{ visit: Visit; conversation: Conversation }>();
+
+/** The outline is of the latest run's own workflow, so it may be of no use. */
+const stages = computed(() => {
+  const { visit, conversation } = props;
+  const known = conversation.stages.some((it) => it.id === visit.stage && (!visit.kind || it.name === visit.name));
+  return known && !ancestorsOf(visit).some(({ kind }) => kind === "workflow") ? conversation.stages : [];
+});
+const about = computed(() => {
+  const { finished, stage, kind, state } = props.visit;
+  if (finished?.status === "done" || state === "rejected") {
+    const route = kind === "switch" && finished?.route;
+    return route ? `→ ${nameOf(stages.value, route)} · ${finished.summary}` : finished?.summary;
+  }
+  return stages.value.find((it) => it.id === stage)?.goal;
+});
+const plain = computed(() => props.visit.state === "done" && props.visit.finished?.verdict !== "override");
+const given = computed(() => {
+  const { effect, values } = props.visit;
+  return effect?.step === "effect_started"
+    ? { title: t.arguments, values: effect.arguments }
+    : { title: t.given, values };
+});
+// A review's audit and a person's request have lines of their own, which say it all.
+const hasLine = computed(() => {
+  const { kind, state, errors, events, parent, finished } = props.visit;
+  if (errors.length || state === "cancelled" || finished?.verdict === "override") return true;
+  return kind === "review" ? !events.length : kind !== "human" || Boolean(parent);
+});
+</script>
+
+<template>
+  <ValueList v-if="visit.kind === 'end' && !visit.parent" class="result" :title="t.result" :values="visit.values" />
+  <div v-else class="step-visit">
+    <EventFold
+      v-if="hasLine"
+      :label="visit.kind ? visit.name : nameOf(stages, visit.stage)"
+      :subject="visit.kind || plain ? about?.replaceAll('`', '') : ''"
+      v-bind="badgeOf(visit, conversation)"
+    >
+      <p v-if="about"><ServerText :text="about" /></p>
+      <ValueList v-bind="given" />
+      <VisitErrors :visit earlier />
+      <ValueList
+        v-if="JSON.stringify(visit.finished?.output) !== SILENCE"
+        :title="t.output"
+        :values="visit.finished?.output"
+      />
+      <ValueList :title="t.vars" :values="visit.finished?.vars" />
+      <p v-if="visit.effect" class="muted key">
+        {{ t.key }}: <code>{{ visit.effect.key }}</code>
+      </p>
+    </EventFold>
+    <WorkflowEvent v-for="event in visit.events" :key="event.seq" :event :conversation />
+    <VisitErrors class="errors" :visit />
+  </div>
+</template>
+
+<style scoped>
+p {
+  margin: 0;
+}
+.key {
+  font-size: 0.75rem;
+}
+.result {
+  margin: 0.4rem 0;
+}
+.errors {
+  margin-left: 1.4rem;
+}
+</style>

@@ -1,0 +1,165 @@
+/** From the flat log to what the transcript shows: the chat's own events, and between them the engine's visits. */
+
+import type { Event, EventOf, Snapshot } from "../api/types";
+import { isShown } from "../chat/entries";
+import { ancestorsOf, isLive, type Visit } from "./visits";
+
+/** Visits with nothing of the chat between them. */
+export interface Stretch {
+  seq: number;
+  visits: Visit[];
+}
+
+export interface Timeline {
+  entries: (Event | Stretch)[];
+  /** The visits of the snapshot's run, its earlier revisions included, by id. */
+  current: Map<string, Visit>;
+  /** Some visit began before the first event that is loaded. */
+  cut: boolean;
+}
+
+type Log = { events: Event[]; snapshot: Snapshot | null };
+type OfRun = EventOf<"workflow_progress" | "workflow_review_progress">;
+
+const made = new WeakMap<Event[], Timeline & Pick<Log, "snapshot">>();
+
+export function timelineOf({ events, snapshot }: Log): Timeline {
+  let timeline = made.get(events);
+  if (timeline?.snapshot !== snapshot) made.set(events, (timeline = { ...new Fold(snapshot).over(events), snapshot }));
+  return timeline!;
+}
+
+class Fold {
+  private entries: Timeline["entries"] = [];
+  private cut = false;
+  /** A revision has an id of its own, and shares its visits with the run that it amends. */
+  private runs = new Map<string | null, Map<string, Visit>>();
+  private threads = new Map<string, Visit>();
+  private lastFinished?: Visit;
+
+  constructor(private snapshot: Snapshot | null) {}
+
+  over(events: Event[]): Timeline {
+    const open = new Set(this.snapshot?.requests.map((request) => request.id));
+    events.forEach((event, index) => {
+      if (!this.took(event) && isShown(event, events[index - 1], open)) this.entries.push(event);
+    });
+    const current = this.visitsOf(this.snapshot?.run_id ?? null);
+    this.settle(current);
+    return { entries: this.entries, current, cut: this.cut && (events[0]?.seq ?? 1) > 1 };
+  }
+
+  /** Whether it belongs to a visit, and so has no entry of its own. */
+  private took(event: Event): boolean {
+    if (event.type === "workflow_progress" || event.type === "workflow_review_progress") return this.ofRun(event);
+    if (event.type === "message" && event.data.speaker) {
+      const author = this.lastFinished;
+      if (author?.finished?.summary !== event.data.text) return false;
+      // In a branch the card may be folded away. Elsewhere it is the message, and stands before what followed.
+      author.shared = Boolean(author.parent);
+      return !author.shared;
+    }
+    if (event.type !== "reply" && event.type !== "tool_result") return false;
+    const visit = this.threads.get(event.data.thread);
+    this.cut ||= !visit && event.data.thread.startsWith("agent:");
+    return Boolean(visit?.events.push(event));
+  }
+
+  private ofRun(event: OfRun): boolean {
+    const { data, seq } = event;
+    if (data.step === "started" && data.parent) {
+      this.runs.set(event.run_id, this.visitsOf(data.parent));
+      // The log ends a live run in order to amend it. To a reader it goes on.
+      const last = this.entries.at(-1);
+      if (last && "type" in last && last.type === "workflow_stopped" && last.at === event.at) this.entries.pop();
+    }
+    if (data.step === "started" || data.step === "resumed") return false;
+    const visits = this.visitsOf(event.run_id);
+    if (data.step === "skipped") {
+      this.place({ ...blank(seq, data.stage), scope: data.scope, state: "skipped" }, visits);
+      return true;
+    }
+    if (data.step === "entered") {
+      const { kind, name, scope, thread, values } = data;
+      visits.set(data.visit, this.place({ ...blank(seq, data.stage), kind, name, scope, thread, values }, visits));
+      if (thread) this.threads.set(thread, visits.get(data.visit)!);
+      if (kind === "chat") this.threads.delete("main");
+      return kind !== "chat";
+    }
+    const ofEngine = event.type === "workflow_progress" && data.step !== "finished" && data.step !== "reminded";
+    const visit = visits.get(data.visit) ?? (ofEngine ? this.unseen(data.visit, seq, visits) : undefined);
+    if (!visit) return false;
+    if (!visit.stage) visit.stage = visit.name = data.stage;
+    switch (data.step) {
+      case "routed":
+        visit.routed = data;
+        break;
+      case "effect_started":
+      case "effect_reused":
+        visit.effect = data;
+        break;
+      case "errored":
+        visit.errors.push(data);
+        visit.state = data.retrying ? "running" : "failed";
+        break;
+      case "cancelled":
+        // A branch that failed is cancelled too, once the others have met the join.
+        if (visit.state !== "failed") visit.state = "cancelled";
+        break;
+      case "finished":
+        visit.finished = data;
+        visit.state = data.status;
+        this.lastFinished = visit;
+        break;
+      default:
+        visit.events.push(event);
+    }
+    return visit.kind !== "chat";
+  }
+
+  /** A scope's last step is `/VISIT.TRACK`. */
+  private place(visit: Visit, visits: Map<string, Visit>): Visit {
+    const [, outer, id] = visit.scope.match(/^(.*)\/(\w+)\.\d+$/) ?? [];
+    const parent = (visit.parent = id ? (visits.get(id) ?? this.unseen(id, visit.seq, visits, outer)) : undefined);
+    const last = this.entries.at(-1);
+    if (visit.kind === "chat") ancestorsOf(visit).forEach((ancestor) => (ancestor.opened = true));
+    else if (parent && !parent.opened) {
+      const sibling = parent.children.at(-1);
+      parent.concurrent ||= sibling && sibling.scope !== visit.scope && isLive(sibling);
+      parent.children.push(visit);
+    } else if (last && "visits" in last) last.visits.push(visit);
+    else this.entries.push({ seq: visit.seq, visits: [visit] });
+    return visit;
+  }
+
+  private unseen(id: string, seq: number, visits: Map<string, Visit>, scope = ""): Visit {
+    this.cut = true;
+    const active = this.snapshot?.active.find((it) => it.visit === id);
+    const visit = this.place({ ...blank(seq, active?.stage ?? ""), scope }, visits);
+    visits.set(id, visit);
+    return visit;
+  }
+
+  /** Only the snapshot knows that a visit waits, or that one that failed is being tried again. */
+  private settle(current: Map<string, Visit>): void {
+    for (const visits of new Set(this.runs.values())) {
+      for (const visit of visits.values()) if (isLive(visit)) visit.state = "stopped";
+    }
+    const live = this.snapshot?.status === "running" || this.snapshot?.status === "waiting";
+    for (const { visit: id, status, kind } of this.snapshot?.active ?? []) {
+      const visit = current.get(id);
+      if (!visit) this.cut ||= kind !== "chat";
+      else if (live || status === "failed") visit.state = status;
+    }
+  }
+
+  private visitsOf(run: string | null): Map<string, Visit> {
+    if (!this.runs.has(run)) this.runs.set(run, new Map());
+    return this.runs.get(run)!;
+  }
+}
+
+function blank(seq: number, stage: string): Visit {
+  const about = { seq, stage, name: stage, kind: "", scope: "", thread: null, values: {} };
+  return { ...about, state: "running", children: [], events: [], errors: [] };
+}

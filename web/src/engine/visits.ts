@@ -1,0 +1,76 @@
+/** One visit to a stage that the engine does, as its events tell it. */
+
+import type { Event, Progress, Values } from "../api/types";
+
+export type State = "running" | "waiting" | "stopped" | "done" | "skipped" | "failed" | "rejected" | "cancelled";
+
+export interface Visit {
+  /** Of its first event. */
+  seq: number;
+  stage: string;
+  name: string;
+  /** Empty if its start has not been loaded, or if it was skipped and never started. */
+  kind: string;
+  scope: string;
+  thread: string | null;
+  values: Values;
+  state: State;
+  parent?: Visit;
+  children: Visit[];
+  /** What its agent said and did, and what its gate made of that. */
+  events: Event[];
+  errors: Progress<"errored">[];
+  routed?: Progress<"routed">;
+  effect?: Progress<"effect_started" | "effect_reused">;
+  finished?: Progress<"finished">;
+  /** Its answer is a message of the chat. */
+  shared?: boolean;
+  /** Two of its tracks have run at once. */
+  concurrent?: boolean;
+  /** A chat stage has run within it, so from there on its stages stand in the chat, in their order. */
+  opened?: boolean;
+}
+
+export const isContainer = (kind: string): boolean => ["parallel", "loop", "workflow"].includes(kind);
+
+export const isLive = ({ state }: Visit): boolean => state === "running" || state === "waiting";
+
+/** A thread is named `agent:NAME:ID`. */
+export const agentOf = ({ thread }: Visit): string | undefined => thread?.match(/^agent:([^:]*):/)?.[1];
+
+export const within = (visit: Visit, wanted: (inner: Visit) => boolean): boolean =>
+  wanted(visit) || visit.children.some((child) => within(child, wanted));
+
+export const ancestorsOf = ({ parent }: Visit): Visit[] => (parent ? [parent, ...ancestorsOf(parent)] : []);
+
+/** Each branch, item or pass, in the order that they began. */
+export function tracksOf({ children }: Visit): Visit[][] {
+  const tracks = new Map<string, Visit[]>();
+  for (const child of children) {
+    if (!tracks.get(child.scope)?.push(child)) tracks.set(child.scope, [child]);
+  }
+  return [...tracks.values()];
+}
+
+const isRoutine = ({ kind, state, errors }: Visit) =>
+  !errors.length && (state === "skipped" || (state === "done" && (kind === "set" || kind === "switch")));
+
+/** Each row is one visit, or three or more in a row that only steered. */
+export function rowsOf(visits: Visit[]): Visit[][] {
+  const rows: Visit[][] = [];
+  for (const visit of visits) {
+    const last = rows.at(-1);
+    if (last && isRoutine(last[0]!) && isRoutine(visit)) last.push(visit);
+    else rows.push([visit]);
+  }
+  return rows.flatMap((row) => (row.length === 2 ? row.map((visit) => [visit]) : [row]));
+}
+
+/** The `count` that rank highest, in their own order. Among equals, the earlier win. */
+export function foremost<Item>(items: Item[], count: number, rank: (item: Item, index: number) => number): Item[] {
+  if (items.length <= count) return items;
+  const ranks = items.map(rank);
+  const order = [...items.keys()].sort((one, other) => ranks[other]! - ranks[one]!);
+  const kept = new Set(order.slice(0, count));
+  return items.filter((_, index) => kept.has(index));
+}

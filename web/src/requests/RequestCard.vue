@@ -1,0 +1,151 @@
+<script setup lang="ts">
+import { computed, nextTick, ref, useId, useTemplateRef } from "vue";
+import { ApiError } from "../api/client";
+import type { Reply, Request } from "../api/types";
+import { useAttempt } from "../ui/attempt";
+import ServerText from "../ui/ServerText.vue";
+import InputField from "../workflow/InputField.vue";
+import { t } from "./messages";
+import type { Purpose } from "./purpose";
+import QuorumState from "./QuorumState.vue";
+import RequestSubject from "./RequestSubject.vue";
+import { mayApprove } from "./rights";
+import { asText, fieldsToSend, forget, typedFor } from "./typed";
+
+const props = defineProps<{ request: Request; purpose: Purpose; send: (reply: Reply) => Promise<void> }>();
+const id = useId();
+const card = useTemplateRef("card");
+const typed = typedFor(props.request.id);
+const problems = ref(new Map<string, string>());
+const attempt = useAttempt();
+const editable = computed(() => props.purpose === "approval" && Object.keys(props.request.fields).length > 0);
+
+async function focus(selector: string) {
+  await nextTick();
+  card.value?.querySelector<HTMLElement>(selector)?.focus();
+}
+
+function mark(wrong: [string, string][]) {
+  problems.value = new Map(wrong);
+  void focus("[aria-invalid=true]");
+}
+
+const answer = (reply: Reply) =>
+  attempt.run(async () => {
+    problems.value = new Map();
+    try {
+      await props.send(reply);
+      forget(props.request.id);
+    } catch (error) {
+      const wrong = Object.entries((error instanceof ApiError && error.fields) || {});
+      if (!wrong.length || wrong.some(([name]) => !Object.hasOwn(props.request.fields, name))) throw error;
+      mark(wrong);
+    }
+  });
+
+function approve() {
+  const fields = fieldsToSend(props.request, typed);
+  // The server reads an empty number as none given, and would run with the old one.
+  const emptied = Object.keys(fields).filter((name) => !fields[name] && props.request.fields[name]?.type !== "string");
+  if (emptied.length) mark(emptied.map((name) => [name, t.empty]));
+  else void answer({ approve: true, fields });
+}
+
+function toggleEditing() {
+  typed.editing = !typed.editing;
+  typed.fields.clear();
+  problems.value = new Map();
+  void focus("[aria-invalid]");
+}
+</script>
+
+<template>
+  <section ref="card" class="card" :aria-labelledby="`${id} ${id}-about`" :aria-busy="attempt.pending">
+    <header>
+      <span :id class="badge warn">{{ t.kinds[purpose] }}</span>
+      <span :id="`${id}-about`" class="muted"><slot /></span>
+    </header>
+    <RequestSubject :request :purpose :editing="typed.editing" />
+    <QuorumState :request />
+    <template v-if="purpose === 'question'">
+      <div v-if="request.options.length" class="row">
+        <button
+          v-for="(option, index) in request.options"
+          :key="index"
+          class="button"
+          @click="answer({ text: option })"
+        >
+          {{ (request.strict && t.options[option]) || option }}
+        </button>
+      </div>
+      <form v-if="!request.strict" class="row" @submit.prevent="answer({ text: typed.text })">
+        <input v-model="typed.text" class="field" :aria-label="t.yourAnswer" :placeholder="t.yourAnswer" />
+        <button class="button primary" :disabled="!typed.text.trim()">{{ t.answer }}</button>
+      </form>
+    </template>
+    <template v-else>
+      <form v-if="mayApprove(request)" class="fields" @submit.prevent="approve">
+        <InputField
+          v-for="(spec, name) in purpose === 'form' || typed.editing ? request.fields : {}"
+          :key="name"
+          :name="String(name)"
+          :spec
+          :error="problems.get(String(name))"
+          :lines="typed.editing || spec.type === 'string' || spec.type === 'object'"
+          :changing="typed.editing"
+          :model-value="typed.fields.get(String(name)) ?? (typed.editing ? asText(request.values[name]) : '')"
+          @update:model-value="typed.fields.set(String(name), $event)"
+        />
+        <div class="row">
+          <button class="button primary">{{ t.yes[purpose] }}</button>
+          <button v-if="editable" class="button" type="button" @click="toggleEditing">
+            {{ typed.editing ? t.undo : t.edit }}
+          </button>
+          <button v-if="request.scope" class="button" type="button" @click="answer({ approve: true, remember: true })">
+            {{ t.allowAlways }}
+          </button>
+        </div>
+      </form>
+      <form class="row" @submit.prevent="answer({ approve: false, text: typed.text.trim() || null })">
+        <input v-model="typed.text" class="field" :aria-label="t.reason" :placeholder="t.reason" />
+        <button class="button danger">{{ purpose === "signOff" ? t.sendBack : t.refuse }}</button>
+      </form>
+    </template>
+    <p v-if="attempt.problem" class="note error" role="alert">
+      {{ t.notTaken }} <ServerText :text="attempt.problem" />
+    </p>
+  </section>
+</template>
+
+<style scoped>
+.card,
+.fields {
+  display: grid;
+  grid-template-columns: minmax(0, 1fr);
+  gap: 0.6rem;
+  overflow-wrap: anywhere;
+}
+.card {
+  margin-top: 0.6rem;
+  border-color: var(--warn);
+}
+[aria-busy="true"] .button {
+  opacity: 0.45;
+}
+header {
+  display: flex;
+  align-items: baseline;
+  gap: 0.5rem;
+  font-size: 0.8125rem;
+}
+.row {
+  display: flex;
+  flex-wrap: wrap;
+  gap: 0.5rem;
+}
+.row .field {
+  flex: 1 1 10rem;
+  width: auto;
+  min-width: 0;
+}
+</style>

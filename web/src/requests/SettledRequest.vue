@@ -1,0 +1,47 @@
+<script setup lang="ts">
+import { computed } from "vue";
+import type { EventOf } from "../api/types";
+import type { Conversation } from "../chat/conversation";
+import EventFold from "../workflow/EventFold.vue";
+import { askerOf, endorsementsOf, outcomeOf } from "../workflow/lookup";
+import ValueList from "../workflow/ValueList.vue";
+import { t } from "./messages";
+import { purposeOf } from "./purpose";
+import RequestSubject from "./RequestSubject.vue";
+
+const props = defineProps<{ event: EventOf<"request">; conversation: Conversation }>();
+const purpose = computed(() => purposeOf(props.event.data, askerOf(props.conversation.events, props.event)));
+const outcome = computed(() => outcomeOf(props.conversation.events, props.event));
+const answer = computed(() => (outcome.value === "withdrawn" ? undefined : outcome.value));
+const endorsements = computed(() => endorsementsOf(props.conversation.events, props.event));
+const badge = computed(() => {
+  if (!answer.value) return { badge: t.outcomes.withdrawn };
+  if (purpose.value === "question") return { badge: t.outcomes.answered };
+  if (!answer.value.approve) return { badge: t.outcomes.refused, tone: "warn" };
+  if (purpose.value === "form") return { badge: t.filledIn, tone: "ok" };
+  return { badge: answer.value.remember ? t.outcomes.always : t.outcomes.approved, tone: "ok" };
+});
+const said = computed(() => {
+  const text = answer.value?.text;
+  return text && ((props.event.data.strict && t.options[text]) || text);
+});
+</script>
+
+<template>
+  <div v-if="outcome">
+    <EventFold :label="t.kinds[purpose]" :subject="event.data.prompt" v-bind="badge">
+      <RequestSubject :request="event.data" :purpose />
+      <ValueList :title="purpose === 'form' ? t.filledIn : t.changed" :values="answer?.fields" whole />
+      <div v-for="{ by, text } in endorsements" :key="by" class="muted">{{ t.approvedBy(by) }} {{ text }}</div>
+      <div v-if="answer" class="muted">{{ t.answeredBy(answer.by) }}</div>
+    </EventFold>
+    <p v-if="said" class="note">{{ said }}</p>
+  </div>
+</template>
+
+<style scoped>
+.note {
+  width: fit-content;
+  margin: 0.1rem 0 0.4rem 1.4rem;
+}
+</style>

@@ -1,0 +1,34 @@
+<script setup lang="ts">
+import { counted, messages } from "../i18n";
+
+const STEP = 25;
+const t = messages({
+  en: { more: (hidden: string) => `Show more (${hidden} hidden)` },
+  zh: { more: (hidden) => `显示更多（还有 ${hidden} 项）` },
+});
+
+const props = defineProps<{ total: number }>();
+const shown = defineModel<number>({ required: true });
+
+function show({ currentTarget }: MouseEvent) {
+  // The button goes with the last of them, and must not take the keyboard's place with it.
+  const around = (currentTarget as HTMLElement).parentElement;
+  if (around && shown.value + STEP >= props.total) {
+    around.tabIndex = -1;
+    around.focus({ preventScroll: true });
+  }
+  shown.value += STEP;
+}
+</script>
+
+<template>
+  <button v-if="total > shown" class="button quiet small more" @click="show">
+    {{ t.more(counted(total - shown)) }}
+  </button>
+</template>
+
+<style scoped>
+.more {
+  justify-self: start;
+}
+</style>

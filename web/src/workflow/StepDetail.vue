@@ -1,0 +1,112 @@
+<script setup lang="ts">
+import { computed } from "vue";
+import type { Snapshot } from "../api/types";
+import { t as engine } from "../engine/messages";
+import { isContainer } from "../engine/visits";
+import { counted } from "../i18n";
+import ServerText from "../ui/ServerText.vue";
+import { t } from "./messages";
+import ReportText from "./ReportText.vue";
+import StepMark from "./StepMark.vue";
+import type { Step } from "./steps";
+
+const MOST = 3;
+const TONES: Partial<Record<Step["state"], string>> = {
+  skipped: "",
+  cancelled: "",
+  waiting: "warn",
+  rejected: "warn",
+  failed: "error",
+};
+
+const props = defineProps<{ run: Snapshot; step: Step; busy: boolean }>();
+const byAgent = computed(() => ["chat", "agent", "review"].includes(props.step.kind));
+const focus = computed(() =>
+  props.step.active.length && props.step.id === props.run.stage?.id ? props.run.stage : null,
+);
+const distinct = (texts: (string | null)[]) => [...new Set(texts.filter((text) => text !== null))].slice(0, MOST);
+const echoes = ({ visit, error }: Step["active"][number]) =>
+  error && props.run.active.some((it) => it.parent === visit && it.error && error.endsWith(it.error));
+const errors = computed(() => distinct(props.step.active.map((visit) => (echoes(visit) ? null : visit.error))));
+
+/** Another workflow's stages are not in the list, so the stage that runs it names those that are active. */
+const inner = computed(() => {
+  const inside = new Set(props.step.kind === "workflow" ? props.step.active.map(({ visit }) => visit) : []);
+  const found = props.run.active.filter(({ visit, parent }) => parent && inside.has(parent) && inside.add(visit));
+  return distinct(found.map(({ kind, workflow, name }) => (isContainer(kind) ? null : `${workflow} › ${name}`)));
+});
+</script>
+
+<template>
+  <li :aria-current="step.active.length ? 'step' : undefined" :class="`depth-${Math.min(step.depth, 2)}`">
+    <StepMark class="mark" :state="step.state" :busy />
+    <div class="about">
+      <div class="head">
+        <strong>{{ step.name }}</strong>
+        <span v-if="step.kind !== 'chat'" class="muted">{{
+          [engine.kinds[step.kind], step.active[0]?.agent].filter(Boolean).join(" ")
+        }}</span>
+        <span v-if="step.state in TONES" class="badge" :class="TONES[step.state]">{{ t.states[step.state] }}</span>
+        <span v-if="step.active.length > 1" class="badge">{{ t.atOnce(counted(step.active.length)) }}</span>
+        <span v-if="step.failures && step.state !== 'failed'" class="badge error">{{
+          t.failures(counted(step.failures))
+        }}</span>
+        <span v-if="step.visits.length > 1" class="muted">{{ t.visits(counted(step.visits.length)) }}</span>
+        <span v-if="step.visits.some((visit) => visit.verdict === 'override')" class="badge warn">{{
+          t.states.override
+        }}</span>
+        <span v-if="step.state === 'done' && step.visits.at(-1)?.verdict === 'pass'" class="badge ok">{{
+          t.reviewed
+        }}</span>
+        <template v-if="focus">
+          <span v-if="focus.max_rounds" class="muted">{{ t.rounds(focus.rounds, focus.max_rounds) }}</span>
+          <span v-if="run.review" class="badge">{{ t.gate[run.review.status] }}</span>
+          <span v-if="run.review?.rejections" class="badge warn">{{ t.rejections(run.review.rejections) }}</span>
+        </template>
+      </div>
+      <template v-if="byAgent">
+        <ReportText v-for="(visit, index) in step.visits.slice(-MOST)" :key="index" :text="visit.summary" />
+      </template>
+      <p v-else-if="step.visits.length"><ServerText :text="step.visits.at(-1)?.summary" /></p>
+      <p v-if="step.active.length || step.state === 'ahead'" class="muted">{{ step.goal }}</p>
+      <p v-for="name in inner" :key="name">{{ name }}</p>
+      <p v-for="error in errors" :key="error" class="note error"><ServerText :text="error" /></p>
+      <p v-if="focus && run.review?.status === 'retry'" class="note warn">{{ run.review.feedback }}</p>
+    </div>
+  </li>
+</template>
+
+<style scoped>
+li {
+  display: flex;
+  gap: 0.6rem;
+}
+.mark {
+  margin-top: 0.15rem;
+}
+.about {
+  flex: 1;
+  min-width: 0;
+  overflow-wrap: anywhere;
+}
+.head {
+  display: flex;
+  flex-wrap: wrap;
+  align-items: baseline;
+  gap: 0 0.5rem;
+}
+.depth-1 {
+  margin-left: 1.6rem;
+}
+.depth-2 {
+  margin-left: 3.2rem;
+}
+.about p {
+  margin: 0;
+  font-size: inherit;
+  white-space: pre-wrap;
+}
+.about :is(p, .report) + :is(p, .report) {
+  margin-top: 0.25rem;
+}
+</style>

@@ -1,0 +1,66 @@
+import { expect, test } from "vitest";
+import type { Event, Snapshot } from "../src/api/types";
+import { timelineOf, type Stretch } from "../src/engine/timeline";
+import { foremost } from "../src/engine/visits";
+
+type Step = [run: string, data: object];
+
+const entered = (visit: string, kind: string, scope = "", thread: string | null = null) => {
+  return { step: "entered", visit, stage: visit, name: visit, kind, scope, thread, values: {} };
+};
+const finished = (visit: string) => ({ step: "finished", visit, stage: visit, status: "done", summary: visit });
+
+function fold(steps: Step[], { first = 1, run = "r1", active = [] as object[] } = {}) {
+  const events = steps.map(([run_id, data], index) => {
+    return { seq: first + index, run_id, data, type: "step" in data ? "workflow_progress" : "reply" };
+  });
+  const snapshot = { run_id: run, status: "running", requests: [], active } as unknown as Snapshot;
+  const timeline = timelineOf({ events: events as Event[], snapshot });
+  return { ...timeline, top: timeline.entries.flatMap((entry) => (entry as Stretch).visits ?? []) };
+}
+
+test("two runs that number their visits alike are kept apart", () => {
+  const { top } = fold(
+    [
+      ["r1", entered("v1", "command")],
+      ["r2", entered("v1", "command")],
+    ],
+    {
+      run: "r2",
+      active: [{ visit: "v1", status: "running" }],
+    },
+  );
+  expect(top.map((visit) => visit.state)).toEqual(["stopped", "running"]);
+});
+
+test("an agent that keeps its memory has each reply under the visit that it was for", () => {
+  const thread = "agent:writer:r1.main";
+  const { top } = fold([
+    ["r1", entered("v1", "agent", "", thread)],
+    ["r1", { thread, text: "One" }],
+    ["r1", finished("v1")],
+    ["r1", entered("v2", "agent", "", thread)],
+    ["r1", { thread, text: "Two" }],
+  ]);
+  expect(top.map((visit) => visit.events.map((event) => event.seq))).toEqual([[2], [5]]);
+});
+
+test("visits whose containers began on an older page are still nested, and ask for that page", () => {
+  const { top, cut } = fold(
+    [
+      ["r1", entered("v9", "set", "/v1.0/v2.5")],
+      ["r1", finished("v2")],
+      ["r1", finished("v1")],
+    ],
+    {
+      first: 400,
+    },
+  );
+  expect(cut).toBe(true);
+  expect(top.map((visit) => visit.name)).toEqual(["v1"]);
+  expect(top[0]?.children[0]?.children.map((visit) => visit.name)).toEqual(["v9"]);
+});
+
+test("a capped list keeps what ranks highest, in its own order", () => {
+  expect(foremost(["a", "B", "c", "d", "E"], 3, (it) => Number(it < "a"))).toEqual(["a", "B", "E"]);
+});
