@@ -57,10 +57,12 @@ class Runs(Value):
 async def start_run(call: Call, body: NewRun) -> Snapshot:
     """Start a workflow. A refusal leaves nothing behind. 409 if the conversation is at work or has a live run."""
     view = None if body.conversation_id is None else await call.view(body.conversation_id)
-    workflow = (await asyncio.to_thread(call.library(view).get, body.workflow)).loaded.require()
+    entry = await asyncio.to_thread(call.library(view).get, body.workflow)
     inputs, key = body.inputs or {}, call.request.headers.get("Idempotency-Key")
-    check_inputs(workflow, inputs, view.standing.workspace if view else call.workspace)
-    command = Activate(name=body.workflow, task=body.task or "", inputs=inputs, user=call.user.name, key=key)
+    check_inputs(entry.loaded.require(), inputs, view.standing.workspace if view else call.workspace)
+    command = Activate(
+        name=entry.name, path=str(entry.path), task=body.task or "", inputs=inputs, user=call.user.name, key=key
+    )
     if view:
         return await start_in(call.service, view, command)
     return await start_in_new(call.service, call.user.owner, call.workspace, command)
