@@ -33,7 +33,7 @@ class Entry:
 
 
 class Library:
-    """Reads the folders at every call, so an edit shows at once."""
+    """Reads the user's and the workspace's folders at every call, so an edit shows at once."""
 
     def __init__(self, home: Path, workspace: Path) -> None:
         self._home = home
@@ -52,6 +52,8 @@ class Library:
 
     def entries_of(self, origin: Origin) -> list[Entry]:
         """One source's workflows, also those that a later source replaces."""
+        if origin == "built-in":
+            return list(_built_in(self.folders[origin]))
         return _entries_in(self.folders[origin], origin, cache(self.agents.peek))
 
     def get(self, name: str) -> Entry:
@@ -111,6 +113,12 @@ def _workflow_paths(folder: Path) -> list[Path]:
         if not (path.name.startswith(".") or path.name in IGNORED or path.name.casefold() == "readme.md")
         and (path.suffix.casefold() == ".md" or os.path.isdir(path) or os.path.islink(path))
     ]
+
+
+@cache
+def _built_in(folder: Path) -> tuple[Entry, ...]:
+    """They change only with Handrail itself, and use none of the user's agents."""
+    return tuple(_entries_in(folder, "built-in", lambda _: None))
 
 
 def _entries_in(folder: Path, origin: Origin, agents: AgentLookup) -> list[Entry]:
