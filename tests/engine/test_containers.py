@@ -218,3 +218,10 @@ async def test_a_call_that_does_not_fit_is_refused_before_anything_runs(rig, giv
     )
     with pytest.raises(UsageError, match=fault):
         await rig.start()
+
+
+async def test_a_called_workflow_that_ends_in_failure_fails_its_stage_and_gives_no_result(rig):
+    rig.workflow(engine("end", "no", status="failed", with_={"why": "'inner'"}), name="inner")
+    rig.workflow(engine("workflow", "call", workflow="inner"))
+    snapshot = await rig.start()
+    assert (snapshot.status, snapshot.result) == ("failed", None)

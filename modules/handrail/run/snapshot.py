@@ -129,7 +129,7 @@ def take_snapshot(
 
 
 def result_of(run: Run) -> dict[str, Any] | None:
-    if run.status == "failed" and isinstance(run.visit.stage, EndStage):
+    if run.status == "failed" and isinstance(run.visit.stage, EndStage) and not run.visit.workflow:
         return dict(run.visit.values) or None
     return (run.scopes[ROOT].output or None) if run.status == "done" else None
 
