@@ -12,7 +12,7 @@ from handrail.base.events import MAIN, Claimed, Event, ModelUsed, TurnEnded, Tur
 from handrail.base.requests import Requests
 from handrail.base.text import one_line
 from handrail.chat.events import CallFinished, MessageAdded, Replied
-from handrail.run.fold import Runs
+from handrail.run.fold import WITHIN_RUN, Runs
 from handrail.run.snapshot import Artifact, Snapshot, take_snapshot
 from handrail.run.state import Run
 from handrail.stages.context import run_folder
@@ -60,7 +60,11 @@ class Standing:
 
     def apply(self, events: Iterable[Event]) -> None:
         for event in events:
-            self._fold(event)
+            if isinstance(event.fact, WITHIN_RUN):
+                self.seq = event.seq
+                self.runs.apply(event)
+            else:
+                self._fold(event)
 
     def _fold(self, event: Event) -> None:
         self.seq, fact = event.seq, event.fact

@@ -10,5 +10,5 @@ else:
 
     def replace(value, /, **changes):
         copy = object.__new__(type(value))
-        copy.__dict__.update(value.__dict__, **changes)
+        object.__setattr__(copy, "__dict__", value.__dict__ | changes)
         return copy

@@ -10,6 +10,9 @@ from handrail.run import fold_visits as visits
 from handrail.run.copying import replace
 from handrail.run.state import CONTAINERS, ROOT, Run, Scope, Visit
 
+WITHIN_RUN = (e.VisitFact, e.ScopeClosed, e.StageSkipped)
+"""Facts that only this fold reads. A long run is nearly all of these, so they take a short cut."""
+
 
 class Runs:
     """A conversation's runs. `current` is the one that was started or resumed last."""
@@ -29,6 +32,9 @@ class Runs:
 
     def apply(self, event: Event) -> None:
         fact = event.fact
+        if isinstance(fact, WITHIN_RUN) and (run := self.all.get(self._current)):
+            self.all[self._current] = visits.apply(run if event.at == run.clock else _tick(run, event), fact, event)
+            return
         if isinstance(fact, e.RunStarted):
             self.all[fact.run_id] = begin(fact, event.seq, event.at, self.all.get(fact.parent or ""))
         if isinstance(fact, e.RunStarted | e.RunResumed):
@@ -69,7 +75,8 @@ def _revised(run: Run, visit: Visit) -> Visit:
 def preview(run: Run, facts: Iterable[Fact]) -> Run:
     """The run as it would be once `facts` were logged."""
     for fact in facts:
-        run = _fold(run, Event(run.moved_seq, run.clock, fact))
+        event = Event(run.moved_seq, run.clock, fact)
+        run = visits.apply(run, fact, event) if isinstance(fact, WITHIN_RUN) else _fold(run, event)
     return run
 
 
@@ -83,8 +90,6 @@ def apply(run: Run, event: Event) -> Run:
 
 def _fold(run: Run, event: Event) -> Run:
     match fact := event.fact:
-        case e.VisitFact() | e.StageSkipped() | e.ScopeClosed():
-            return visits.apply(run, fact, event)
         case ModelUsed() if run.in_turn:
             return _count(run, fact)
         case Requested() if run.live:

@@ -36,6 +36,7 @@ _ARITHMETIC: dict[type[nodes.Node], Callable[..., Any]] = {
     nodes.Pos: operator.pos,
 }
 _ORDER = {"lt": operator.lt, "lteq": operator.le, "gt": operator.gt, "gteq": operator.ge}
+_ABSENT = object()
 LOOKUPS = (nodes.Name, nodes.Getattr, nodes.Getitem)
 _CALLS = {(nodes.Filter, "length"): 0, (nodes.Filter, "default"): 1, (nodes.Test, "matches"): 1}
 _PLAIN = (nodes.Const, nodes.List, nodes.Tuple, nodes.And, nodes.Or, nodes.Not, nodes.Compare, nodes.Operand)
@@ -137,6 +138,7 @@ def _check(node: nodes.Node) -> None:
         raise ValueError(f"{'a call' if isinstance(node, nodes.Call) else 'this form'} is not allowed. {_ALLOWED}")
 
 
+@lru_cache(maxsize=4096)
 def reference_of(node: nodes.Node) -> Reference:
     match node:
         case nodes.Name(name=name):
@@ -151,9 +153,13 @@ def reference_of(node: nodes.Node) -> Reference:
 
 
 def _value(node: nodes.Node | None, scope: Mapping[str, object]) -> Any:
+    if isinstance(node, LOOKUPS):
+        return _look_up(reference_of(node), scope)
     match node:
         case nodes.Const(value=value):
             return value
+        case nodes.BinExpr(left=left, right=right) if type(node) in _ARITHMETIC:
+            return _calculate(node, [_value(left, scope), _value(right, scope)])
         case nodes.List(items=items) | nodes.Tuple(items=items):
             return [_value(item, scope) for item in items]
         case nodes.And(left=left, right=right):
@@ -173,16 +179,14 @@ def _value(node: nodes.Node | None, scope: Mapping[str, object]) -> Any:
             return len(_expect(_value(operand, scope), "`length`", "text", "a list", "an object"))
         case nodes.Test(node=operand, args=[pattern]):
             return matches(_expect(_value(operand, scope), "`matches`", "text"), _value(pattern, scope))
-        case nodes.BinExpr() | nodes.UnaryExpr():
-            return _calculate(node, [_value(operand, scope) for operand in node.iter_child_nodes()])
-    assert node is not None
-    return _look_up(reference_of(node), scope)
+    assert isinstance(node, nodes.UnaryExpr)
+    return _calculate(node, [_value(node.node, scope)])
 
 
 def _look_up(reference: Reference, value: Any) -> Any:
     for depth, key in enumerate(reference, 1):
-        if isinstance(value, Mapping) and str(key) in value:
-            value = value[str(key)]
+        if isinstance(value, Mapping) and (found := value.get(str(key), _ABSENT)) is not _ABSENT:
+            value = found
         elif isinstance(value, list | tuple) and isinstance(key, int) and -len(value) <= key < len(value):
             value = value[key]
         else:
