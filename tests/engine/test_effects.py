@@ -108,3 +108,46 @@ async def test_each_pass_of_a_loop_is_an_effect_of_its_own(rig):
     )
     await rig.start()
     assert len(set(notes(rig))) == 2
+
+
+def ways_back(hangs):
+    """Each comes to `pay` again, after going on from a visit whose outcome is unknown."""
+    slow = {"then": hangs, "timeout": 0.3}
+    again = {"until": "system.loop_count == 2", "body": "race"}
+    return {
+        "goto": [noting("pay", on_error="goto:rest", **slow), engine("wait", "rest", "pay", seconds=0)],
+        "skip": [engine("loop", "again", **again | {"body": "pay"}), noting("pay", on_error="skip", **slow)],
+        "cancelled": [
+            engine("loop", "again", **again),
+            engine("parallel", "race", branches=["pay", "other"], join="any"),
+            noting("pay", then=hangs),
+            command("other", "test -e raced && sleep 60; touch raced; until test -s notes; do sleep 0.02; done"),
+        ],
+    }
+
+
+@pytest.mark.parametrize("way", ["goto", "skip", "cancelled"])
+async def test_a_later_visit_asks_before_it_repeats_an_effect_that_is_in_doubt(rig, way):
+    stages = ways_back("test -e mended || sleep 60")[way]
+    rig.workflow(*stages)
+    async with at_work(rig) as (_, state, _):
+        await eventually(lambda: state.snapshot(busy=True).requests or len(notes(rig)) > 1)
+        waiting = state.snapshot(busy=True)
+    assert notes(rig) == ["pay"] and waiting.requests[0].options == ("done", "retry", "fail")
+    (rig.workspace / "mended").touch()
+    assert (await rig.answer(waiting, text="retry")).status == "done" and notes(rig) == ["pay", "pay"]
+    assert len({step["key"] for step in await steps_of(rig, "effect_started") if step["stage"] == "pay"}) == 1
+
+
+async def test_a_doubt_does_not_hold_up_the_same_stage_with_other_data(rig):
+    pay = noting("pay", then="grep -q 2", output={"n": "integer"}, with_={"n": "item"}, on_error="skip")
+    rig.workflow(engine("loop", "each", body="pay", for_each="[2, 22]"), pay)
+    assert (await rig.start()).status == "done" and notes(rig) == ["pay", "pay"]
+
+
+async def test_the_budget_of_visits_lets_effects_that_have_begun_finish(rig):
+    work = noting("work", then="grep -q 1 && until test $(wc -l < notes) -ge 3; do sleep 0.02; done || sleep 0.5")
+    each = engine("loop", "each", body="work", for_each="[1, 2, 3, 4, 5]", max_concurrency=3)
+    rig.workflow(each, work | {"with": {"n": "item"}}, budget={"steps": 4})
+    assert standing(await rig.start())[:2] == ("stopped", "budget") and len(notes(rig)) == 3
+    assert (await rig.send("/workflow resume")).status == "done" and len(notes(rig)) == 5

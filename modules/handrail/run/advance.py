@@ -23,7 +23,7 @@ def advance(run: Run, now: float) -> list[Fact]:
                 return moves.facts
             if (visit := moves.run.active.get(name)) and not (visit.error or visit.is_chat):
                 if spent := rules.over_budget(moves.run, now):
-                    return [*moves.facts, *spent]
+                    return moves.facts if _is_winding_down(moves.run, now) else [*moves.facts, *spent]
                 _try_move(moves, visit, now)
         if len(moves.facts) == before and moves.run.live:
             _end_hopeless_wait(moves, now)
@@ -46,6 +46,17 @@ def case_taken(run: Run, visit: Visit, stage: k.SwitchStage) -> k.Case | None:
 
 
 _WATCHED = (k.WaitStage, *CONTAINERS)
+
+
+def _is_winding_down(run: Run, now: float) -> bool:
+    """Out of visits, with effects at work that a stop would leave in doubt. No time limit is put off for them."""
+    visits, seconds = run.active.values(), run.workflow.budget.seconds
+    return (
+        run.steps_left < 0
+        and any(it.effect_open and not (it.error or it.since > now or it.id in run.waits.values()) for it in visits)
+        and all((due := deadline(run, it)) is None or due > now for it in visits)
+        and (seconds is None or rules.seconds_used(run, now) < seconds)
+    )
 
 
 def _try_move(moves: Moves, visit: Visit, now: float) -> None:

@@ -1,5 +1,6 @@
 """The part of the fold that is about visits and scopes. A fact about a visit that is not active changes nothing."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +9,7 @@ from handrail.run import events as e
 from handrail.run.copying import replace
 from handrail.run.data import step_of
 from handrail.run.state import ROOT, Attempt, Finished, Run, Scope, Visit
-from handrail.workflow.kinds import AgentStage, EndStage, ReviewStage
+from handrail.workflow.kinds import AgentStage, EffectStage, EndStage, ReviewStage
 
 FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
 
@@ -63,6 +64,9 @@ def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
         fault=opened.fault,
         rejections=before.get("rejections", 0),
     )
+    if run.doubts and visit.ready and (effect := _effect_of(run, visit)) in run.doubts:
+        visit = replace(visit, effect_open=True, effect_key=run.doubts[effect])
+        run = replace(run, doubts={other: key for other, key in run.doubts.items() if other != effect})
     step = {"status": "running", "visits": before["visits"] + 1}
     return replace(
         run,
@@ -92,12 +96,22 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
 
 
 def _remove(run: Run, visit: Visit, scopes: dict[str, Scope], status: str, seq: int, **more: Any) -> Run:
+    if visit.effect_open and status != "done" and (effect := _effect_of(run, visit)):
+        more["doubts"] = {**run.doubts, effect: visit.effect_key}
     if visit.opened:
         scopes = {name: it for name, it in scopes.items() if it.opener != visit.id or it.detached or it.kept}
     active = dict(run.active)
     del active[visit.id]
     agents, moved_seq = _with_agent(run, visit, status), seq if visit.is_chat else run.moved_seq
     return replace(run, active=active, scopes=scopes, agents=agents, moved_seq=moved_seq, settled=None, **more)
+
+
+def _effect_of(run: Run, visit: Visit) -> str:
+    """The same for visits that would repeat one effect. Empty where that is safe, or where a stored key guards it."""
+    stage = visit.stage
+    if not isinstance(stage, EffectStage) or stage.idempotent or stage.idempotency_key:
+        return ""
+    return json.dumps([run.place(visit.scope, stage.id), visit.values, run.flow(visit.scope).inputs], sort_keys=True)
 
 
 def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:

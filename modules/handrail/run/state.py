@@ -184,6 +184,8 @@ class Run:
     """The first survey of the workspace."""
     baselines: Mapping[str, str] = field(default_factory=dict)
     """Each stage's protected files as they were when it was first entered, by `place`."""
+    doubts: Mapping[str, str | None] = field(default_factory=dict)
+    """The keys of effects that the run went on from with their outcome unknown, by stage and data."""
 
     @property
     def id(self) -> str:

@@ -70,6 +70,8 @@ class Engine:
         now = time.time()
         for visit in _runnable(run):
             if (focus := focus_of(run, visit)) not in self._tasks and visit.since <= now:
+                if run.steps_left < 0 and not visit.effect_open:
+                    continue
                 self._tasks[focus] = asyncio.create_task(self._do(self._context.at(visit)))
                 self._tasks[focus].add_done_callback(lambda _: self._on_task_done())
         return _next_time(run, now)
