@@ -225,3 +225,19 @@ async def test_a_called_workflow_that_ends_in_failure_fails_its_stage_and_gives_
     rig.workflow(engine("workflow", "call", workflow="inner"))
     snapshot = await rig.start()
     assert (snapshot.status, snapshot.result) == ("failed", None)
+
+
+@pytest.mark.parametrize("on_error", ["skip", "goto:pay"])
+@pytest.mark.parametrize("around", ["workflow", "parallel", "loop"])
+async def test_a_timeout_around_a_called_workflow_cannot_stand_for_its_approval(rig, around, on_error):
+    rig.workflow(engine("human", "ask"), name="inmost")
+    rig.workflow(engine("workflow", "down", workflow="inmost"), name="inner")
+    own = {
+        "workflow": {"workflow": "inner"},
+        "parallel": {"branches": ["call"]},
+        "loop": {"body": "call", "for_each": "[1]"},
+    }
+    first = engine(around, "first", "pay", timeout=0.01, on_error=on_error, **own[around])
+    rig.workflow(first, engine("workflow", "call", workflow="inner"), noting("pay"))
+    with pytest.raises(UsageError, match="`ask` of `inmost` gave no answer"):
+        await rig.start()

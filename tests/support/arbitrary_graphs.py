@@ -15,6 +15,7 @@ class Graphs:
         self.files = {}
         self.stages = {}
         self._count = 0
+        self._guards = 0
         self._file("job", 0, False)
 
     def _file(self, name, depth, beside):
@@ -32,10 +33,12 @@ class Graphs:
             barred = {"chat": beside, "switch": not onward, "end": onward or not may_end}
             kinds = [kind for kind in STAGE_KINDS if not (barred.get(kind) or (kind in CONTAINERS and depth > 1))]
             kind = self.dice.choice(kinds)
+            guards = self._guards
             made = self._stage(stages, kind, name, onward, names[:index], depth + 1, beside)
+            self._guards += kind in ("review", "human") or made.get("approve", False)
             if kind not in ("chat", "switch", "end"):
                 ways = ["fail", "fail", *(f"goto:{to}" for to in onward[1:])]
-                made["on_error"] = self.dice.choice(ways + ["skip"] * (kind not in ("review", "human")))
+                made["on_error"] = self.dice.choice(ways + ["skip"] * (kind == "agent" or guards == self._guards))
             if index and self.dice.random() < 0.1:
                 made["if"] = self.dice.choice(["input.task == 'Do it.'", "input.task == 'other'"])
             stages.append(made)

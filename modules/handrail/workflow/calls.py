@@ -7,6 +7,7 @@ from handrail.workflow.graph import spread
 from handrail.workflow.hints import code, listing
 from handrail.workflow.kinds import LoopStage, ParallelStage, SomeStage, WorkflowStage
 from handrail.workflow.schema import Workflow
+from handrail.workflow.tracks import is_guard
 
 
 def check_calls(caller: Workflow, called: Mapping[str, Workflow]) -> None:
@@ -17,7 +18,9 @@ def check_calls(caller: Workflow, called: Mapping[str, Workflow]) -> None:
     runs = {name: {it.workflow for it in each.stages if isinstance(it, WorkflowStage)} for name, each in called.items()}
     forks = [stage for stage in caller.stages if isinstance(stage, ParallelStage | LoopStage) and stage.is_concurrent]
     firsts = [first for fork in forks for first in _inner(fork)]
-    beside = spread(firsts, {stage.id: _links(stage) for stage in caller.stages})
+    links = {stage.id: _links(stage) for stage in caller.stages}
+    beside = spread(firsts, links)
+    _check_guards(caller, called, links, runs)
     for stage in calls:
         where, inputs = f"Stage {stage.id} of {caller.name}", called[stage.workflow].inputs
         if unknown := [name for name in stage.with_ if name not in (*inputs, "task")]:
@@ -29,6 +32,24 @@ def check_calls(caller: Workflow, called: Mapping[str, Workflow]) -> None:
                 f"{where} runs beside other stages, and {code(stage.workflow)} has chat stages. There is only one "
                 "chat: give them `kind: agent`."
             )
+
+
+def _check_guards(
+    caller: Workflow, called: Mapping[str, Workflow], links: Mapping[str, set[str]], runs: Mapping[str, set[str]]
+) -> None:
+    for stage in caller.stages:
+        if not (isinstance(stage, WorkflowStage | ParallelStage | LoopStage) and stage.goes_on_after_error):
+            continue
+        if isinstance(stage, ParallelStage) and stage.join == "none":
+            continue
+        within = (stage, *map(caller.stage, spread(_inner(stage), links)))
+        for name in sorted(spread([it.workflow for it in within if isinstance(it, WorkflowStage)], runs)):
+            if guard := next(filter(is_guard, called[name].stages), None):
+                raise UsageError(
+                    f"Stage {stage.id} of {caller.name} would go on even if {code(guard.id)} of {code(name)} gave no "
+                    "answer, so a timeout would approve. Make its `on_error` `fail`, or `goto:` a stage that deals "
+                    "with it."
+                )
 
 
 def _inner(stage: SomeStage) -> tuple[str, ...]:

@@ -98,6 +98,11 @@ class EngineStage(AnyStage):
     def error_route(self) -> str | None:
         return self.on_error.removeprefix("goto:").strip() if self.on_error.startswith("goto:") else None
 
+    @property
+    def goes_on_after_error(self) -> bool:
+        """Whether a failure leads where success does."""
+        return self.on_error == "skip" or self.error_route in self.exits
+
 
 class AgentStage(GatedStage, EngineStage):
     """A named agent does it, in a context of its own."""

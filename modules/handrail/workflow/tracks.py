@@ -2,7 +2,7 @@
 
 from handrail.workflow.graph import Graph
 from handrail.workflow.hints import code, listing
-from handrail.workflow.kinds import EffectStage, LoopStage, ParallelStage
+from handrail.workflow.kinds import AnyStage, EffectStage, GatedStage, HumanStage, LoopStage, ParallelStage, ReviewStage
 from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings, Place
 
@@ -14,6 +14,11 @@ def check_tracks(graph: Graph, findings: Findings) -> None:
             tracks.check(outline)
 
 
+def is_guard(stage: AnyStage) -> bool:
+    """Whether what follows it rests on somebody's yes."""
+    return isinstance(stage, HumanStage | ReviewStage) or (isinstance(stage, GatedStage) and stage.approve)
+
+
 class _Tracks:
     def __init__(self, graph: Graph, findings: Findings) -> None:
         self._graph = graph
@@ -22,7 +27,7 @@ class _Tracks:
         stages = graph.stages.items()
         self._chats = {id for id, it in stages if it.kind == "chat"}
         self._setters = {id for id, it in stages if it.variables}
-        self._guards = {id for id, it in stages if it.kind in ("human", "review")}
+        self._guards = {id for id, it in stages if it.stage and is_guard(it.stage)}
         self._unsafe = {id for id, it in stages if isinstance(it.stage, EffectStage) and not it.stage.idempotent}
 
     def check(self, outline: Outline) -> None:
@@ -42,10 +47,12 @@ class _Tracks:
         if stage.retries and (unsafe := sorted(inside & self._unsafe)):
             remedy = "Remove `retries`, or add `idempotent: true` to each stage that is safe to run twice."
             self._error((*outline.place, "retries"), f"`retries` would run {listing(unsafe)} again. {remedy}")
-        if stage.on_error == "skip" and (guards := sorted(inside & self._guards)):
-            self._findings.warning(
+        waits = not (isinstance(stage, ParallelStage) and stage.join == "none")
+        if waits and stage.goes_on_after_error and (guards := sorted(inside & self._guards)):
+            self._error(
                 (*outline.place, "on_error"),
-                f"with `skip`, the run goes on even if {listing(guards, 'or')} gave no answer. Use `goto:ID`.",
+                f"the run would go on even if {listing(guards, 'or')} gave no answer, so a timeout would approve. "
+                "Use `fail`, or `goto:` a stage that deals with it.",
             )
         if isinstance(stage, ParallelStage):
             self._check_branches(stage)
