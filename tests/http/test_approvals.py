@@ -185,3 +185,22 @@ async def test_runs_and_requests_from_before_the_indexes_are_found(rig):
             (run.run_id, "waiting")
         ]
         assert (await api.handrail.store.requests.find(run.requests[0].id)).workflow == "job"
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"approvers": ["auditor"]}, "no user `auditor`"),
+        ({"approvers": ["lead", "auditor"], "quorum": 2}, "no user `auditor`"),
+        ({"approvers": ["Clerk"]}, "clerk started the run"),
+        ({"quorum": 4}, "needs 4 to approve, and 3 can"),
+    ],
+)
+async def test_an_approval_that_too_few_can_give_fails_with_the_cause(rig, team, keys, cause):
+    give_workflow(rig, human(**keys))
+    run = await started(team.clerk)
+    assert run["status"] == "failed" and cause in run["detail"]
+    await team.api.handrail.store.users.add("auditor")
+    await team.clerk.steer("resume", run["conversation_id"])
+    again = await team.clerk.settled(run["conversation_id"])
+    assert again["status"] == ("failed" if "Clerk" in keys.get("approvers", ()) else "waiting")
