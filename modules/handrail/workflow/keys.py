@@ -7,7 +7,7 @@ from pydantic.fields import FieldInfo
 
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code, nearest
-from handrail.workflow.kinds import AnyStage, Stage
+from handrail.workflow.kinds import AnyStage, Case, EffectStage, GatedStage, Stage
 from handrail.workflow.parts import Part, Unquoted, as_json
 from handrail.workflow.problems import Findings, Place, label
 from handrail.workflow.schema import Workflow
@@ -63,18 +63,30 @@ def _unknown(model: type[Part], key: str, place: Place, findings: Findings) -> s
     home = next((where for owner, where, keys in _HOMES if key in keys and owner is not model), None)
     if (model, key) == (Workflow, "body"):
         findings.error(place, "`body` is not a key. Write the body after the closing `---`.")
+    elif model is Case and key in ("when", "condition"):
+        findings.error(place, f"{code(key)} is not a key of a case. Write `if`.")
+        findings.lines.setdefault((*place[:-1], "if"), findings.line(place))
+        return "if"
     elif home:
         findings.error(place, f"{code(key)} would do nothing here, because it belongs to {home}. Move it there.")
     elif meant := nearest(key, fields_of(model)):
         findings.error(place, f"{code(key)} is not a key. Did you mean `{meant}`? Start a key of your own with `x-`.")
         findings.lines.setdefault((*place[:-1], meant), findings.line(place))
         return meant
+    elif issubclass(model, AnyStage) and ("approv" in key.lower() or "confirm" in key.lower()):
+        findings.error(place, f"{code(key)} is not a key, so nobody would be asked. {_how_to_ask(model)}")
     elif key != key.strip() or "：" in key or ":" in key:
         findings.error(place, f"{code(key)} has a special space or a colon in it. Retype the line as `key: value`.")
     else:
         findings.warning(place, f"{label(place)} is not a key, and does nothing. Remove it, or start it with `x-`.")
         return key
     return None
+
+
+def _how_to_ask(model: type[AnyStage]) -> str:
+    if issubclass(model, EffectStage):
+        return "Write `confirm: true`, or lead here from a `human` stage."
+    return "Write `approve: true`." if issubclass(model, GatedStage) else "Use a `human` stage, with `approvers`."
 
 
 def _within(annotation: Any, value: Any, place: Place, findings: Findings) -> Any:

@@ -12,6 +12,10 @@ MAX_TRACKS = 256
 
 _Faults = Iterator[tuple[Place, str]]
 
+_TEMPLATE = re.compile(r"\{\{\s*(?:(?:inputs?|vars|steps)\.|item\b)")
+_EXPRESSION = re.compile(r"input\.task|steps\.\S+\.output\.\S+")
+"""Not every `input.NAME`, which is as likely to be a file's name."""
+
 _DECIDING = {"next", "idempotent", "seconds", "until", "for_each", "goal", "agent", "allow_self", "branches", "join"}
 
 
@@ -98,6 +102,7 @@ def _warnings(stage: k.AnyStage) -> _Faults:
         if route.when or not route.gate:
             remedy = "Remove them; to go on only in some cases, use `if` or a `switch`."
             yield ("next", index), f"`when` and `gate` are for an agent's routes, and do nothing here. {remedy}"
+    yield from _unfilled(stage)
     match stage:
         case k.GatedStage() if stage.review_prompt and not stage.review:
             yield ("review",), "`review` is false, so `review_prompt` is not used. Remove one of them."
@@ -110,3 +115,16 @@ def _warnings(stage: k.AnyStage) -> _Faults:
             key, owner = ("max_loops", "until") if stage.for_each else ("max_concurrency", "for_each")
             if getattr(stage, key) != k.LoopStage.model_fields[key].default:
                 yield (key,), f"`{key}` does nothing without `{owner}`. Remove it."
+
+
+def _unfilled(stage: k.AnyStage) -> _Faults:
+    """Text that looks as if a value would take its place, and is used as typed."""
+    typed = "is not a template, so this stays as typed. Put the value under `with`"
+    if isinstance(stage, k.CommandStage) and _TEMPLATE.search(stage.run):
+        yield ("run",), f"`run` {typed}, and read it from stdin. An input is also `$INPUT_NAME`."
+    elif isinstance(stage, k.HumanStage) and _TEMPLATE.search(stage.prompt):
+        yield ("prompt",), f"`prompt` {typed}, which is shown with it."
+    elif isinstance(stage, k.ToolStage):
+        for name, value in stage.args.items():
+            if isinstance(value, str) and (_TEMPLATE.search(value) or _EXPRESSION.fullmatch(value)):
+                yield ("args", name), f"`args` {typed}."
