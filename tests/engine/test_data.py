@@ -117,3 +117,17 @@ async def test_the_state_file_ends_as_the_run_does(rig):
     rig.workflow(engine("loop", "turns", body="step", until="system.loop_count == 90", max_loops=90), noting("step"))
     snapshot = await rig.start()
     assert json.loads((rig.home / "workflow_states" / "c1.json").read_text()) == snapshot.model_dump(mode="json")
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"run": """echo Fetching; echo '{"n": 1}'"""}, "gave text, not one JSON object"),
+        ({"run": "echo '{}'"}, "gave no output"),
+        ({"run": "false", "on_error": "skip"}, "The status of stage get is skipped"),
+        ({"run": "true", "if": "input.task == ''"}, "The status of stage get is skipped"),
+    ],
+)
+async def test_a_missing_output_is_traced_to_what_its_stage_gave(rig, keys, cause):
+    rig.workflow(engine("command", "get", "use", **keys), engine("end", "use", with_={"n": "steps.get.output.n"}))
+    assert cause in (await rig.start()).detail

@@ -6,9 +6,10 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from handrail.run.state import Run
-from handrail.workflow.expressions import ExpressionError, evaluate
+from handrail.workflow.expressions import ExpressionError, MissingValueError, evaluate
 from handrail.workflow.fields import plain_data
 from handrail.workflow.hints import code
+from handrail.workflow.kinds import EffectStage
 
 MAX_VALUE_BYTES = 1_000_000
 
@@ -23,12 +24,12 @@ def step_of(run: Run, scope: str, stage: str) -> Mapping[str, Any]:
 
 
 def holds(run: Run, scope: str, source: str, *, loop_count: int | None = None) -> bool:
-    return bool(evaluate(source, _Names(run, scope, loop_count)))
+    return bool(_evaluate(run, scope, source, loop_count))
 
 
 def value_of(run: Run, scope: str, source: str) -> Any:
     """Plain data that the log can hold. The limits keep a loop from doubling a value until memory runs out."""
-    value = evaluate(source, _Names(run, scope, None))
+    value = _evaluate(run, scope, source, None)
     if value is None or isinstance(value, int | float):
         return value
     try:
@@ -41,6 +42,27 @@ def value_of(run: Run, scope: str, source: str) -> Any:
 
 def values_of(run: Run, scope: str, sources: Mapping[str, str]) -> dict[str, Any]:
     return {name: value_of(run, scope, source) for name, source in sources.items()}
+
+
+def _evaluate(run: Run, scope: str, source: str, loop_count: int | None) -> Any:
+    try:
+        return evaluate(source, _Names(run, scope, loop_count))
+    except MissingValueError as error:
+        match error.reference:
+            case ("steps", str(stage), "output" | "summary", *_):
+                raise ExpressionError(f"{error} {_what_it_gave(run, scope, stage)}".rstrip()) from None
+        raise
+
+
+def _what_it_gave(run: Run, scope: str, name: str) -> str:
+    step = step_of(run, scope, name)
+    if step["status"] != "done":
+        return f"The status of stage {name} is {step['status']}."
+    if not step["output"]:
+        return f"Stage {name} gave no output."
+    if list(step["output"]) == ["text"] and isinstance(run.definition(scope).workflow.stage(name), EffectStage):
+        return f"Stage {name} gave text, not one JSON object. A command's other words belong on stderr."
+    return ""
 
 
 class _View(Mapping[str, Any]):

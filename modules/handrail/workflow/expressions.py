@@ -54,8 +54,18 @@ class ExpressionError(HandrailError):
     code = "expression"
 
 
+class MissingValueError(ExpressionError):
+    def __init__(self, message: str, reference: Reference) -> None:
+        super().__init__(message)
+        self.reference = reference
+
+
 class _Missing(ValueError):
     """The one fault that `default` catches."""
+
+    def __init__(self, reference: Reference) -> None:
+        super().__init__(f"{code('.'.join(map(str, reference)))} has no value")
+        self.reference = reference
 
 
 def evaluate(source: str, scope: Mapping[str, object]) -> object:
@@ -65,7 +75,7 @@ def evaluate(source: str, scope: Mapping[str, object]) -> object:
         return _value(tree, scope)
     except _Missing as error:
         remedy = hyphen_hint(source) or " If it may be absent, add `| default(...)`."
-        raise ExpressionError(f"In {code(source)}: {error}.{remedy}") from None
+        raise MissingValueError(f"In {code(source)}: {error}.{remedy}", error.reference) from None
     except ValueError as error:
         raise ExpressionError(f"In {code(source)}: {error}.") from None
 
@@ -190,7 +200,7 @@ def _look_up(reference: Reference, value: Any) -> Any:
         elif isinstance(value, list | tuple) and isinstance(key, int) and -len(value) <= key < len(value):
             value = value[key]
         else:
-            raise _Missing(f"{code('.'.join(map(str, reference[:depth])))} has no value")
+            raise _Missing(reference[:depth])
     return value
 
 
