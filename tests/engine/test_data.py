@@ -131,3 +131,8 @@ async def test_the_state_file_ends_as_the_run_does(rig):
 async def test_a_missing_output_is_traced_to_what_its_stage_gave(rig, keys, cause):
     rig.workflow(engine("command", "get", "use", **keys), engine("end", "use", with_={"n": "steps.get.output.n"}))
     assert cause in (await rig.start()).detail
+
+
+async def test_an_output_that_json_cannot_hold_is_named(rig):
+    rig.workflow(command("get", """echo '{"n": NaN}'"""))
+    assert "its output must hold only what JSON can, so no NaN" in (await rig.start()).detail

@@ -151,3 +151,12 @@ async def test_the_budget_of_visits_lets_effects_that_have_begun_finish(rig):
     rig.workflow(each, work | {"with": {"n": "item"}}, budget={"steps": 4})
     assert standing(await rig.start())[:2] == ("stopped", "budget") and len(notes(rig)) == 3
     assert (await rig.send("/workflow resume")).status == "done" and len(notes(rig)) == 5
+
+
+@pytest.mark.parametrize("on_error", ["fail", "goto:rest"])
+async def test_the_question_about_an_effect_shows_the_arguments_that_it_ran_with(rig, on_error):
+    pay = noting("pay", then="sleep 60", with_={"amount": "1299"}, confirm=True, timeout=0.3, on_error=on_error)
+    rig.workflow(pay, engine("wait", "rest", "pay", seconds=0))
+    after = await rig.answer(await rig.start(), True, fields={"amount": 999})
+    [question] = after.requests or (await rig.send("/workflow resume")).requests
+    assert (question.kind, question.values) == ("question", {"amount": 999})

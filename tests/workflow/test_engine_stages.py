@@ -292,3 +292,8 @@ def test_any_wrong_value_gives_a_workflow_or_an_error(tmp_path, text):
     if loaded.workflow:
         assert len(loaded.workflow.stages) == len(reading_order(loaded.workflow))
         assert Workflow.model_validate_json(loaded.workflow.model_dump_json()) == loaded.workflow
+
+
+def test_reading_a_label_from_a_plain_agent_points_at_routers(load):
+    lines = ["a, kind: agent, agent: it, next: b", f"b, {RUN}, if: steps.a.output.label == 'x'"]
+    assert "`template: router`" in only(load, lines, "agents: {it: {instructions: Sort it.}}")[2]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def own_folder(home: Path, owner: str | None) -> Path:
-    """What holds their `workflows` and `agents`. `owner` is a user of a multi-user server, or None for the data folder's owner."""
+    """What holds their `workflows` and `agents`. `owner` is a multi-user server's user, or else None."""
     return home / "users" / owner if owner else home
 
 

@@ -65,8 +65,9 @@ def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
         rejections=before.get("rejections", 0),
     )
     if run.doubts and visit.ready and (effect := _effect_of(run, visit)) in run.doubts:
-        visit = replace(visit, effect_open=True, effect_key=run.doubts[effect])
-        run = replace(run, doubts={other: key for other, key in run.doubts.items() if other != effect})
+        left = run.doubts[effect]
+        visit = replace(visit, effect_open=True, effect_key=left.effect_key, effect_arguments=left.effect_arguments)
+        run = replace(run, doubts={other: it for other, it in run.doubts.items() if other != effect})
     step = {"status": "running", "visits": before["visits"] + 1}
     return replace(
         run,
@@ -97,7 +98,7 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
 
 def _remove(run: Run, visit: Visit, scopes: dict[str, Scope], status: str, seq: int, **more: Any) -> Run:
     if visit.effect_open and status != "done" and (effect := _effect_of(run, visit)):
-        more["doubts"] = {**run.doubts, effect: visit.effect_key}
+        more["doubts"] = {**run.doubts, effect: visit}
     if visit.opened:
         scopes = {name: it for name, it in scopes.items() if it.opener != visit.id or it.detached or it.kept}
     active = dict(run.active)
@@ -183,8 +184,8 @@ def _with_agent(run: Run, visit: Visit, status: str) -> Mapping[str, str]:
 def _change(visit: Visit, fact: e.VisitFact) -> Visit:
     attempt = visit.attempt
     match fact:
-        case e.EffectStarted(key=key):
-            return replace(visit, effects=visit.effects + 1, effect_key=key, effect_open=True)
+        case e.EffectStarted(key=key, arguments=given):
+            return replace(visit, effects=visit.effects + 1, effect_key=key, effect_arguments=given, effect_open=True)
         case e.StageSurveyed(files=files):
             return replace(visit, surveyed=True, files=files)
         case e.Reminded():

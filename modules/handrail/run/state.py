@@ -74,6 +74,8 @@ class Visit:
     effects: int = 0
     effect_key: str | None = None
     """Of its latest effect. A later try keeps it, though what it was worked out from may have changed."""
+    effect_arguments: Mapping[str, Any] | None = None
+    """Of its latest effect, as a person may have edited them."""
     effect_open: bool = False
     """Its command or call was started, and nobody knows how that ended."""
     opened: int = 0
@@ -184,8 +186,8 @@ class Run:
     """The first survey of the workspace."""
     baselines: Mapping[str, str] = field(default_factory=dict)
     """Each stage's protected files as they were when it was first entered, by `place`."""
-    doubts: Mapping[str, str | None] = field(default_factory=dict)
-    """The keys of effects that the run went on from with their outcome unknown, by stage and data."""
+    doubts: Mapping[str, Visit] = field(default_factory=dict)
+    """The visits that the run went on from with their effect's outcome unknown, by stage and data."""
 
     @property
     def id(self) -> str:

@@ -257,7 +257,7 @@ def plain_data(value: object, depth: int = 0) -> Any:
     try:
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, TypeError):
-        raise ValueError("must hold only what JSON can") from None
+        raise ValueError("must hold only what JSON can, so no NaN, infinity or broken character") from None
     return as_json(value)
 
 

@@ -23,6 +23,8 @@ def _output(outline: Outline, agent: AgentSpec | None) -> Shape:
             return record(_shapes(stage.output), remedy)
         case k.AgentStage() if agent:
             label = {"label": Shape(TEXT.kind, tuple(agent.labels))} if agent.labels else {}
+            if agent.template == "business" and stage.agent and not stage.output:
+                remedy += " For a `label`, give its agent `template: router` and `labels`."
             return record(_shapes(agent.own_output() | stage.output) | label, remedy)
         case k.EffectStage() if stage.output:
             return record(_shapes(stage.output), remedy)

@@ -125,7 +125,8 @@ class Once:
 
     async def _ask_what_happened(self, attempt: str) -> Answer | None:
         """The answer that holds its output, if it did happen. None to run it again."""
-        stage, about = self._stage, {"detail": self._action.what, "values": self._action.arguments}
+        stage, ran_with = self._stage, self._context.visit.effect_arguments
+        about = {"detail": self._action.what, "values": dict(ran_with or self._action.arguments)}
         prompt = (
             f"{stage.name} was started before (key {self._key}) and gave no result, so it may or may not have had its "
             "effect. Look, then answer: done if it did, retry to run it again, or fail."
@@ -161,8 +162,10 @@ class Once:
         try:
             data: dict[str, Any] = scrub(plain_data(given if isinstance(given, dict) else {"text": given}), secrets)
             return data | check_values(fields, {name: data.get(name) for name in fields})
-        except (FieldError, ValueError) as error:
+        except FieldError as error:
             raise Failed(f"It ran, but its output does not fit. {error}", unknown=True) from error
+        except ValueError as error:
+            raise Failed(f"It ran, but its output {error}.", unknown=True) from error
 
     def _work_out_key(self) -> str:
         run, visit, source = self._context.run, self._context.visit, self._stage.idempotency_key

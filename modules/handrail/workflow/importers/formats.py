@@ -68,4 +68,6 @@ def _main_files(folder: Path) -> list[Path]:
     paths = sorted(folder.iterdir())
     if found := [*filter(is_skill, paths)][:1] + [path for path in paths if path.name == FILE_NAME]:
         return found
-    raise UsageError(f"{folder} has no {SKILL_FILE} or {FILE_NAME}. Give one skill's folder, or one Markdown file.")
+    raise UsageError(
+        f"{folder} has no {SKILL_FILE} or {FILE_NAME}. Give one skill's folder, or one Markdown or AgentFlow JSON file."
+    )
