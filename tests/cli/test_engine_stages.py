@@ -275,3 +275,18 @@ def test_a_request_can_be_answered_while_another_branch_keeps_the_run_busy(rig):
             assert process.wait(timeout=60) == 0
         finally:
             process.kill()
+
+
+def test_each_choice_about_an_effect_in_doubt_has_a_line_that_can_be_pasted(rig):
+    rig.workflow(kind("pay", "command", run="test -e tried || { touch tried; kill -9 $$; }; echo paid"))
+    rig.cli("run", "job", "--conversation", "c1")
+    lines = [line for line in rig.cli("resume", "c1").stdout.splitlines() if line.startswith("To answer")]
+    assert lines == [f"To answer {it}: handrail answer c1 {it}" for it in ("done", "retry", "fail")]
+    assert rig.json(*shlex.split(lines[1])[4:])["result"]["text"].strip() == "paid"
+
+
+def test_a_command_that_prints_nothing_has_no_output_shown(rig):
+    rig.workflow(kind("loud", "command", run="echo hello", next="quiet"), kind("quiet", "command", run="exit 0"))
+    ran = rig.cli("run", "job")
+    assert [line.strip() for line in ran.stderr.splitlines() if "→" in line] == ["→ text: hello"]
+    assert "✓ quiet" in ran.stdout and "Result" not in ran.stdout

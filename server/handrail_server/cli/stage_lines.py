@@ -5,7 +5,7 @@ from typing import Any
 from handrail.base.events import MAIN
 from handrail.base.text import clip
 from handrail_server.cli.lines import Lines
-from handrail_server.cli.values import as_text, in_short
+from handrail_server.cli.values import as_text, in_short, is_silence
 from handrail_server.cli.visits import Visits
 
 MARKS = {"done": ("✓", "green"), "skipped": ("▹", "yellow"), "failed": ("✗", "red"), "rejected": ("↩", "yellow")}
@@ -97,7 +97,7 @@ class StageLines:
             lines.line(f"✓ {stage}", style)
         else:
             lines.line(f"✓ {stage}", style, f": {lines.short(data['summary'], 200)}")
-            if data["output"] and (seen.has_effect or lines.full):
+            if data["output"] and not is_silence(data["output"]) and (seen.has_effect or lines.full):
                 lines.line(f"  → {self._data(data['output'])}", "dim")
 
     def _data(self, values: dict[str, Any]) -> str:

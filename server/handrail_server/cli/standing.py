@@ -16,7 +16,7 @@ from handrail.run.snapshot import ActiveVisit, Snapshot
 from handrail_server.cli.console import out, plain
 from handrail_server.cli.panes import duration
 from handrail_server.cli.stage_lines import MARKS
-from handrail_server.cli.values import about_field, print_values
+from handrail_server.cli.values import about_field, is_silence, print_values
 
 COLOURS = {"done": "green", "running": "cyan", "waiting": "yellow", "stopped": "yellow", "failed": "red", "none": "dim"}
 _LONGEST_HISTORY = 24
@@ -95,7 +95,7 @@ def print_standing(snapshot: Snapshot) -> None:
 
 
 def print_result(snapshot: Snapshot) -> None:
-    if snapshot.result:
+    if snapshot.result and not is_silence(snapshot.result):
         out.print("Result", style="bold")
         print_values(out, snapshot.result, indent=2)
 
@@ -148,7 +148,9 @@ def _doing(snapshot: Snapshot, visit: ActiveVisit) -> str:
 def _ways_to_answer(request: Request, conversation: str, *, several: bool) -> list[str]:
     command = f"handrail answer {conversation}" + (f" --request {shlex.quote(request.id)}" if several else "")
     if request.kind == "question":
-        return [f"To answer request {request.id}: {command} {'|'.join(request.options) if request.strict else 'TEXT'}"]
+        if request.strict:
+            return [f"To answer {option}: {command} {shlex.quote(option)}" for option in request.options]
+        return [f"To answer request {request.id}: {command} TEXT"]
     pairs = ("--field " + shlex.quote(f"{name}={it['type'].upper()}") for name, it in request.fields.items())
     yes = (
         f"To fill it in: {command} {' '.join(pairs)}" if request.kind == "form" else f"To approve: {command} --approve"

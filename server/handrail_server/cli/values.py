@@ -16,6 +16,11 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def is_silence(output: Mapping[str, Any]) -> bool:
+    """Whether it is the output of a command or tool that printed nothing."""
+    return output == {"text": ""}
+
+
 def in_short(values: Mapping[str, Any]) -> str:
     pairs = (f"{name}: {one_line(as_text(value), 60)}" for name, value in islice(values.items(), 40))
     return one_line(", ".join(pairs), 200)
