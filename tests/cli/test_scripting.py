@@ -90,3 +90,13 @@ def test_a_conversation_that_holds_another_workflow_is_no_pass(rig):
 def test_a_file_that_is_no_database_is_not_blamed_on_the_disk(rig):
     (rig.home / "handrail.db").write_text("junk" * 100)
     assert "restore it from a backup" in rig.cli("runs").stderr
+
+
+async def test_a_refused_run_leaves_no_conversation_behind(rig):
+    rig.workflow({"id": "a", "kind": "agent", "agent": "nobody"}, inputs={"n": "integer"})
+    for arguments, cause in [([], "`n` is missing"), (["--input", "n=1"], "agents that are not defined")]:
+        ran = rig.cli("run", "job", *arguments)
+        assert ran.returncode == 2 and cause in ran.stderr
+    assert rig.cli("run", "job", "--conversation", "named").returncode == 2
+    async with rig.open() as handrail:
+        assert [it.id for it in await handrail.store.catalogue.conversations()] == ["named"]

@@ -3,12 +3,14 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 import typer
 
 from handrail.app.handrail import Handrail
+from handrail.app.removal import remove
 from handrail.base.errors import BusyError, ConflictError, HandrailError, StoreError, UsageError
 from handrail.base.settings import load_settings
 from handrail.base.text import one_line
@@ -16,6 +18,7 @@ from handrail.plugin.commands import Activate, Command, Deactivate, Pass, Respon
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.library import Library
+from handrail.workflow.parser import Loaded
 from handrail_server.cli.console import err, plain, print_json
 from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.following import follow, is_served
@@ -70,10 +73,22 @@ class Script:
         conversation: str | None,
     ) -> Snapshot:
         loaded = Library(self._handrail.settings.home, workspace).find(workflow)
-        definition = loaded.require()
+        loaded.require()
         for problem in loaded.problems:
             err.print(plain(f"{loaded.path}:{problem.line}: warning: {problem.message}"), soft_wrap=True)
-        conversation = await self._handrail.create(workspace, conversation)
+        opened = await self._handrail.create(workspace, conversation)
+        try:
+            return await self._start(opened, loaded, task, inputs, approved)
+        except UsageError:
+            if conversation is None and not (await self._handrail.snapshot(opened)).run_id:
+                with suppress(HandrailError):
+                    await remove(self._handrail, opened)
+            raise
+
+    async def _start(
+        self, conversation: str, loaded: Loaded, task: str, inputs: dict[str, str], approved: tuple[str, ...]
+    ) -> Snapshot:
+        definition = loaded.require()
         before = await self._look(conversation)
         if before.run_id and before.workflow != definition.name:
             raise UsageError(
