@@ -124,3 +124,19 @@ async def test_the_public_address_passes_the_guards_and_no_other_site_does(rig, 
         assert (await api.get(link, {"Host": "handrail.example"})).status == 200
         assert (await submit(api, link, headers={"Origin": "https://other.example"})).status == 403
         assert (await submit(api, link, headers={"Origin": "https://handrail.example"})).status == 200
+
+
+async def test_a_form_shows_each_fields_limits(rig, team):
+    form = {
+        "amount": {"type": "number", "min": 0, "max": 100},
+        "tags": {"type": "list", "min": 2},
+        "note": {"max_length": 80, "required": False},
+    }
+    give_workflow(rig, human(approvers=["lead"], form=form))
+    page = await team.nobody.get(await link_of(team.lead, await started(team.clerk)))
+    for hint in (
+        "number, at least 0, at most 100",
+        "list, at least 2 items",
+        "string, at most 80 characters, optional",
+    ):
+        assert f">{hint}<" in page.body

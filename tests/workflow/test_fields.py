@@ -94,3 +94,12 @@ def test_names_every_fault_and_no_secret():
 def test_a_long_limit_is_told_rather_than_put_in_the_grammar():
     schema = values_schema(fields(x={"max_length": 5000}))
     assert schema["properties"]["x"] == {"type": "string", "description": "At most 5000 characters."}
+
+
+def test_a_missing_choice_names_its_values():
+    with pytest.raises(FieldError) as refused:
+        check_values(fields(why={"enum": ["late", "broken"], "description": "The cause."}, n="integer"), {})
+    assert refused.value.problems == {
+        "why": "`why` is missing (`late` or `broken`: The cause).",
+        "n": "`n` is missing (integer).",
+    }

@@ -115,7 +115,8 @@ def check_values(
             checked[name] = as_json(spec.default)
         elif spec.required:
             about = f": {one_line(spec.description).rstrip('.')}" if spec.description else ""
-            problems[name] = f"`{name}` is missing ({spec.type}{about})."
+            wanted = listing(map(str, spec.enum), "or") if spec.enum else spec.type
+            problems[name] = f"`{name}` is missing ({wanted}{about})."
     for name in values:
         if name not in fields:
             known = f" The fields are {listing(fields)}." if fields else " There are none; leave it out."

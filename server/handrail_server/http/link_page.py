@@ -34,6 +34,19 @@ class _Control:
     text: str
     problem: str | None
 
+    @property
+    def hint(self) -> str:
+        """What a value must be like."""
+        spec = self.spec
+        items = " items" if spec.type == "list" else ""
+        limits = (
+            ("at least", spec.min, items),
+            ("at most", spec.max, items),
+            ("at most", spec.max_length, items or " characters"),
+        )
+        bounds = [f"{words} {limit}{unit}" for words, limit, unit in limits if limit is not None]
+        return ", ".join([spec.type, *bounds, *([] if spec.required else ["optional"])])
+
 
 def request_page(
     opened: Opened, form: Mapping[str, str] | None = None, error: UsageError | None = None
