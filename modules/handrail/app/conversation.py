@@ -13,7 +13,7 @@ from handrail.app.hosting.turns import HostedTurns
 from handrail.app.state import State
 from handrail.app.steering import Steering
 from handrail.app.watching import Feed
-from handrail.base.errors import BusyError, HandrailError, StoreError, UsageError
+from handrail.base.errors import BusyError, HandrailError, StoreError, UsageError, own_fault
 from handrail.base.events import MAIN, Fact, Notice, TurnEnded
 from handrail.base.requests import Suspended
 from handrail.chat.agent import Agent
@@ -185,7 +185,7 @@ class Conversation:
             ended = TurnEnded(reason="error", detail=str(error))
         except Exception as error:
             _log.exception("A turn of conversation %s failed", self.state.id)
-            detail = f"Handrail hit a fault of its own ({type(error).__name__}); see handrail.log in the data folder."
+            detail = own_fault(error)
             ended = TurnEnded(reason="error", detail=detail)
         await self._journal.decide(lambda: self._steering.end_turn(ended, reason))
 

@@ -8,7 +8,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from handrail.app.projection import PublicEvent
-from handrail.base.events import MAIN
+from handrail.base.events import MAIN, agent_of
 
 # The run's own events tell what these calls said.
 _WAYS_OUT = ("report_workflow_stage", "give_answer", "__set_router_state__")
@@ -42,7 +42,7 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
             yield from (f"## Agent {_words(data['speaker'])}", _prose(data["text"]))
         case "reply", _ if main and data["text"].strip():
             yield from ("## Agent", _prose(data["text"]))
-        case "reply", _ if data["thread"].startswith("agent:") and data["text"].strip():
+        case "reply", _ if agent_of(data["thread"]) and data["text"].strip():
             yield from (f"**{_doer(data['thread'])}**", _prose(data["text"]))
         case "tool_result" | "host_call", _ if not calls[data["key"]]["name"].startswith(_WAYS_OUT):
             call = calls[data["key"]]
@@ -109,9 +109,8 @@ def _progress(data: dict[str, Any], kind: str) -> Iterator[str]:
 
 
 def _doer(thread: str) -> str:
-    """A worker's thread is `agent:NAME:ID`."""
-    if thread.startswith("agent:"):
-        return f"Agent {_words(thread.split(':')[1])}"
+    if agent := agent_of(thread):
+        return f"Agent {_words(agent)}"
     return "Tool" if thread == MAIN else "Reviewer"
 
 

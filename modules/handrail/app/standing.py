@@ -41,8 +41,8 @@ class Standing:
 
     @property
     def has_work(self) -> bool:
-        run, wake_at = self.runs.live, self.wake_at
-        return self.turn_has_work or bool(run and run.engine_has_work) or bool(wake_at and wake_at <= time.time())
+        run = self.runs.live
+        return self.turn_has_work or bool(run and (run.engine_has_work or run.is_due(time.time())))
 
     @property
     def turn_has_work(self) -> bool:

@@ -63,3 +63,9 @@ class ContextOverflowError(ModelError):
     """The request was larger than the model's window."""
 
     code = "context_overflow"
+
+
+def own_fault(error: BaseException | None = None) -> str:
+    """What a user is told of a bug. Only the log has its message, which may hold anything."""
+    kind = "" if error is None else f" ({type(error).__name__})"
+    return f"Handrail hit a fault of its own{kind}; see handrail.log in the data folder."

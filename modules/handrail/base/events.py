@@ -100,3 +100,13 @@ class TurnEnded(Fact):
     TYPE = "turn_ended"
     reason: Literal["finished", "interrupted", "limit", "error"] = "finished"
     detail: str | None = None
+
+
+def agent_thread(agent: str, key: str) -> str:
+    """`key` tells it from the agent's other threads."""
+    return f"agent:{agent.replace(':', ' ')}:{key}"
+
+
+def agent_of(thread: str) -> str | None:
+    """None for the main thread and for a reviewer's."""
+    return thread.split(":")[1] if thread.startswith("agent:") else None

@@ -43,6 +43,10 @@ class Answer(Value):
     by: str = "user"
     fields: dict[str, Any] = {}
 
+    def with_text(self, lead: str) -> str:
+        """`lead`, followed by what the person wrote."""
+        return f"{lead}: {self.text}" if self.text else f"{lead}."
+
 
 class Requested(Fact):
     TYPE = "requested"

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from handrail.base.events import MAIN, Fact
+from handrail.base.events import MAIN, Fact, agent_thread
 from handrail.base.requests import Withdrawn
 from handrail.run import events as e
 from handrail.run.data import holds, value_of, values_of
@@ -173,7 +173,7 @@ class Moves:
             if agent and agent.memory == "run":
                 # The tool of a one-call agent has its stage's fields, and a thread's tools are fixed.
                 own = run.flow(scope).name if agent.template == "business" else run.place(scope, stage.id)
-            thread = f"agent:{name.replace(':', ' ')}:{run.first_id}.{own}"
+            thread = agent_thread(name, f"{run.first_id}.{own}")
         more |= {"kind": stage.kind, "name": stage.name}
         return self.add(e.StageOpened(run_id=run.id, visit=visit, stage=stage.id, scope=scope, thread=thread, **more))
 
@@ -198,5 +198,4 @@ class Moves:
         return any(is_within(inner.scope, scope.id) for scope in scopes)
 
     def _withdraw(self, visit: Visit) -> None:
-        asker = None if visit.is_chat else visit.id
-        self.add(*(Withdrawn(request_id=name) for name, other in self.run.waits.items() if other == asker))
+        self.add(*(Withdrawn(request_id=name) for name, other in self.run.waits.items() if other == visit.asker))

@@ -52,7 +52,7 @@ def _reroute(moves: Moves, run: Run, old: Visit) -> bool:
     """An amendment waits for the stage at work, which then opens the next by its old route. That must not stand."""
     last = run.scopes[old.scope].last
     begun = old.rounds or old.effects or old.opened or old.tries or old.errors or old.refusals or old.last_report
-    if begun or (None if old.is_chat else old.id) in run.waits.values() or last is None or last.status != "done":
+    if begun or old.asker in run.waits.values() or last is None or last.status != "done":
         return False
     was, now = (_stage(it, old.scope, last.visit.stage.id) for it in (run, moves.run))
     route = last.report.route

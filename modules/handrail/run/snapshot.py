@@ -136,7 +136,7 @@ def result_of(run: Run) -> dict[str, Any] | None:
 
 def _active(run: Run, visit: Visit) -> ActiveVisit:
     stage = visit.stage
-    waiting = stage.kind == "wait" or (None if visit.is_chat else visit.id) in run.waits.values()
+    waiting = stage.kind == "wait" or visit.asker in run.waits.values()
     return ActiveVisit(
         visit=visit.id,
         stage=stage.id,

@@ -102,6 +102,11 @@ class Visit:
     def is_chat(self) -> bool:
         return self.thread == MAIN and self.ready
 
+    @property
+    def asker(self) -> str | None:
+        """What stands for it in `Run.waits`."""
+        return None if self.is_chat else self.id
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -231,6 +236,9 @@ class Run:
         return self.chat or min(
             visits, key=lambda it: (not it.error, isinstance(it.stage, CONTAINERS), it.id not in self.waits.values())
         )
+
+    def is_due(self, now: float) -> bool:
+        return bool(self.wake_at and self.wake_at <= now)
 
     def where(self, visit: Visit) -> Where:
         return Where(run_id=self.id, visit=visit.id, stage=visit.stage.id)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from handrail.base.errors import BusyError, HandrailError, StoreError
+from handrail.base.errors import BusyError, HandrailError, StoreError, own_fault
 from handrail.base.events import Fact
 from handrail.base.requests import Suspended
 from handrail.run import rules
@@ -59,7 +59,7 @@ class Engine:
         run, journal = self._context.runs.live, self._context.chat.journal
         if run is None or draining:
             return None
-        if not (run.engine_has_work or (run.wake_at and run.wake_at <= time.time())):
+        if not (run.engine_has_work or run.is_due(time.time())):
             return run.wake_at
         if not await self._is_cleared():
             return None
@@ -78,7 +78,7 @@ class Engine:
 
     async def keep_time(self) -> None:
         """Make the moves that have fallen due while nobody worked on the run, so that a late answer finds them made."""
-        if (run := self._context.runs.live) and run.wake_at and run.wake_at <= time.time():
+        if (run := self._context.runs.live) and run.is_due(time.time()):
             await self._context.chat.journal.decide(self._moves)
 
     async def halt(self) -> None:
@@ -151,7 +151,7 @@ class Engine:
             detail, retry = str(error), not isinstance(error, ExpressionError)
         except Exception as error:
             _log.exception("Stage %s failed", stage.id)
-            detail = f"Handrail hit a fault of its own ({type(error).__name__}); see handrail.log in the data folder."
+            detail = own_fault(error)
 
         def fail() -> list[Fact]:
             if (visit := context.current) is None:

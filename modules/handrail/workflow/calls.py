@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from handrail.base.errors import UsageError
 from handrail.workflow.graph import spread
 from handrail.workflow.hints import code, listing
-from handrail.workflow.kinds import LoopStage, ParallelStage, SomeStage, WorkflowStage
+from handrail.workflow.kinds import LoopStage, ParallelStage, WorkflowStage
+from handrail.workflow.overview import first_inside, successors
 from handrail.workflow.schema import Workflow
 from handrail.workflow.tracks import is_guard
 
@@ -17,8 +18,8 @@ def check_calls(caller: Workflow, called: Mapping[str, Workflow]) -> None:
         return
     runs = {name: {it.workflow for it in each.stages if isinstance(it, WorkflowStage)} for name, each in called.items()}
     forks = [stage for stage in caller.stages if isinstance(stage, ParallelStage | LoopStage) and stage.is_concurrent]
-    firsts = [first for fork in forks for first in _inner(fork)]
-    links = {stage.id: _links(stage) for stage in caller.stages}
+    firsts = [first for fork in forks for first in first_inside(fork)]
+    links = successors(caller)
     beside = spread(firsts, links)
     _check_guards(caller, called, links, runs)
     for stage in calls:
@@ -42,7 +43,7 @@ def _check_guards(
             continue
         if isinstance(stage, ParallelStage) and stage.join == "none":
             continue
-        within = (stage, *map(caller.stage, spread(_inner(stage), links)))
+        within = (stage, *map(caller.stage, spread(first_inside(stage), links)))
         for name in sorted(spread([it.workflow for it in within if isinstance(it, WorkflowStage)], runs)):
             if guard := next(filter(is_guard, called[name].stages), None):
                 raise UsageError(
@@ -50,12 +51,3 @@ def _check_guards(
                     "answer, so a timeout would approve. Make its `on_error` `fail`, or `goto:` a stage that deals "
                     "with it."
                 )
-
-
-def _inner(stage: SomeStage) -> tuple[str, ...]:
-    return stage.branches if isinstance(stage, ParallelStage) else (stage.body,) if isinstance(stage, LoopStage) else ()
-
-
-def _links(stage: SomeStage) -> set[str]:
-    others = (getattr(stage, "reject_to", None), getattr(stage, "error_route", None))
-    return {*stage.exits, *_inner(stage), *filter(None, others)}

@@ -20,6 +20,7 @@ from handrail.workflow.terms import (
     StageId,
     ToolPattern,
     Variable,
+    error_route,
 )
 
 Data = Annotated[dict[str, JsonValue], BeforeValidator(as_json)]
@@ -96,7 +97,7 @@ class EngineStage(AnyStage):
 
     @property
     def error_route(self) -> str | None:
-        return self.on_error.removeprefix("goto:").strip() if self.on_error.startswith("goto:") else None
+        return error_route(self.on_error)
 
     @property
     def goes_on_after_error(self) -> bool:

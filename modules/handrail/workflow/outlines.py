@@ -7,7 +7,7 @@ from typing import Any, Literal
 from handrail.workflow.kinds import AnyStage
 from handrail.workflow.parts import as_list
 from handrail.workflow.problems import Place
-from handrail.workflow.terms import as_confirm, as_expression, is_stage_id
+from handrail.workflow.terms import as_confirm, as_expression, error_route, is_stage_id
 
 Role = Literal["next", "case", "aside", "inner"]
 """`aside` is taken on a rejection or an error. `inner` starts a branch or a loop's body."""
@@ -92,5 +92,5 @@ def _targets(data: dict[str, Any]) -> Iterator[tuple[Place, Role, object]]:
         for index, target in enumerate(written if isinstance(written, list) else [None]):
             yield (key, index), role, target
     yield from (((key,), role, data[key]) for key, role in _SINGLES.items() if key in data)
-    if isinstance(on_error := data.get("on_error"), str) and on_error.startswith("goto:"):
-        yield ("on_error",), "aside", on_error.removeprefix("goto:").strip()
+    if (to := error_route(data.get("on_error"))) is not None:
+        yield ("on_error",), "aside", to

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from handrail.workflow import kinds as k
+from handrail.workflow.graph import Links, spread
 from handrail.workflow.outlines import Role
 from handrail.workflow.schema import Workflow
 
@@ -48,15 +49,18 @@ def reading_order(workflow: Workflow) -> list[k.SomeStage]:
     return [*reversed(finished), *(stage for stage in workflow.stages if stage.id not in seen)]
 
 
+def successors(workflow: Workflow) -> Links:
+    return {stage.id: {link.to for link in links(stage)} for stage in workflow.stages}
+
+
+def first_inside(stage: k.AnyStage) -> list[str]:
+    """Where its branches or its body begin."""
+    return [link.to for link in links(stage) if link.role == "inner"]
+
+
 def side_tracks(workflow: Workflow) -> set[str]:
     """The stages of branches and of loops' bodies."""
-    seen = {link.to for stage in workflow.stages for link in links(stage) if link.role == "inner"}
-    waiting = list(seen)
-    while waiting:
-        fresh = {link.to for link in links(workflow.stage(waiting.pop()))} - seen
-        seen |= fresh
-        waiting += fresh
-    return seen
+    return spread((first for stage in workflow.stages for first in first_inside(stage)), successors(workflow))
 
 
 def purpose(stage: k.SomeStage) -> str:

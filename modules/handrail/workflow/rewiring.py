@@ -5,9 +5,11 @@ from typing import Any
 
 from handrail.base.errors import UsageError
 from handrail.workflow.fields import plain_data
+from handrail.workflow.graph import spread
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.importers.draft import document
 from handrail.workflow.schema import Workflow
+from handrail.workflow.terms import error_route
 
 Written = dict[str, Any]
 
@@ -45,11 +47,7 @@ class Sketch:
         return [stage for stage in self._stages if id in targets(stage)]
 
     def reach(self, first: str) -> set[str]:
-        links, seen, waiting = {stage["id"]: targets(stage) for stage in self._stages}, {first}, [first]
-        while waiting:
-            waiting += (fresh := set(links.get(waiting.pop(), ())) - seen)
-            seen |= fresh
-        return seen
+        return spread([first], {stage["id"]: set(targets(stage)) for stage in self._stages})
 
     def text(self) -> str:
         return document({key: it for key, it in self.head.items() if key != "body"}, str(self.head.get("body", "")))
@@ -70,13 +68,13 @@ def exits(stage: Written) -> list[str]:
 def targets(stage: Written) -> list[str]:
     """Every stage that it names."""
     found = [*exits(stage), *(it.get("to") for it in routes(stage, "branches")), *map(stage.get, _SINGLE)]
-    return list(dict.fromkeys(str(to) for to in (*found, _error_route(stage)) if to is not None))
+    return list(dict.fromkeys(str(to) for to in (*found, error_route(stage.get("on_error"))) if to is not None))
 
 
 def retarget(stage: Written, old: str, new: str | None) -> None:
     """With no `new`, a route or a branch goes. Anything else must lead somewhere."""
     named = [key for key in _SINGLE if key in stage and str(stage[key]) == old]
-    named += ["on_error"] * (_error_route(stage) == old)
+    named += ["on_error"] * (error_route(stage.get("on_error")) == old)
     named += ["cases"] * any(str(case.get("to")) == old for case in routes(stage, "cases"))
     if named and new is None:
         raise UsageError(f"{listing(named)} of {code(stage['id'])} would lead nowhere. First change that.")
@@ -88,8 +86,3 @@ def retarget(stage: Written, old: str, new: str | None) -> None:
             listed = [it for it in listed if str(it.get("to")) != old]
         listed = [{**it, "to": new} if str(it.get("to")) == old else it for it in listed]
         stage[key] = [it.get("to") for it in listed] if key == "branches" else listed
-
-
-def _error_route(stage: Written) -> str | None:
-    written = str(stage.get("on_error"))
-    return written.removeprefix("goto:").strip() if written.startswith("goto:") else None

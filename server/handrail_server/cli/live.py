@@ -109,7 +109,7 @@ class LiveView(Watcher):
         if not (run and requests and requests.keys() - self._told):
             return
         waiting = set(run.waits.values())
-        others = (it for it in run.active.values() if not (it.error or (None if it.is_chat else it.id) in waiting))
+        others = (it for it in run.active.values() if not (it.error or it.asker in waiting))
         if any(it.effect_open or it.thread for it in others):
             for request in (it for it in requests.values() if it.id not in self._told):
                 self._told.add(request.id)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from handrail.base.errors import HandrailError, UsageError
+from handrail.base.errors import HandrailError, UsageError, own_fault
 from handrail_server.cli import agents, chat, connect, doctor, exchange, hook, library, mcp, runs, serve, status
 from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.users import users
@@ -97,7 +97,7 @@ def main() -> None:
         _fail(f"{error.strerror or error}{f': {os.fsdecode(error.filename)}' if error.filename else ''}.", 1)
     except Exception as error:
         logging.getLogger(__name__).exception("The command failed")
-        _fail(f"Handrail hit a fault of its own ({type(error).__name__}); see handrail.log in the data folder.", 1)
+        _fail(own_fault(error), 1)
 
 
 def _fail(message: str, exit_status: int) -> None:

@@ -46,15 +46,13 @@ def execute(
         print_json(snapshot.model_dump(mode="json"))
     else:
         print_standing(snapshot)
-    raise typer.Exit(
-        0
-        if not exit_by_status
-        else 3
-        if snapshot.requests or snapshot.status == "waiting"
-        else 0
-        if snapshot.status == "done"
-        else 1
-    )
+    raise typer.Exit(_exit_code(snapshot) if exit_by_status else 0)
+
+
+def _exit_code(snapshot: Snapshot) -> int:
+    if snapshot.requests or snapshot.status == "waiting":
+        return 3
+    return 0 if snapshot.status == "done" else 1
 
 
 class Script:

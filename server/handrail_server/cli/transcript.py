@@ -10,7 +10,7 @@ from rich.text import Text
 
 from handrail.app.projection import PublicEvent
 from handrail.app.state import State
-from handrail.base.events import MAIN
+from handrail.base.events import MAIN, agent_of
 from handrail.base.text import clip, one_line
 from handrail_server.cli.console import plain
 from handrail_server.cli.lines import Lines
@@ -79,7 +79,7 @@ class Transcript:
         text, thread = data["text"], data["thread"]
         if text.strip() and thread == MAIN:
             self._console.print(prose(self._console, text), soft_wrap=not self._console.is_terminal)
-        elif text.strip() and (self._full or thread.startswith("agent:")) and not self.visits.is_folded(thread):
+        elif text.strip() and (self._full or agent_of(thread)) and not self.visits.is_folded(thread):
             self._lines.speech(self.visits.name_of(thread), text)
 
     def _on_tool_result(self, data: dict[str, Any]) -> None:

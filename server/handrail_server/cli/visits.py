@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from handrail.base.events import MAIN
+from handrail.base.events import MAIN, agent_of
 
 _REPEATS_SHOWN = 3
 _TRACKS_SHOWN = 8
@@ -35,8 +35,8 @@ class Visits:
         if thread == MAIN:
             self.start_over()
         seen = self._open[visit] = Seen(thread, scope, folded=self._is_too_many(stage, scope) and thread != MAIN)
-        if thread and thread != MAIN:
-            name, others = _agent_of(thread), {it.name for key, it in self._threads.items() if key != thread}
+        if thread and (name := agent_of(thread)):
+            others = {it.name for key, it in self._threads.items() if key != thread}
             names = (name if number == 1 else f"{name} {number}" for number in range(1, len(others) + 2))
             seen.name = next(it for it in names if it not in others)
             self._threads[thread] = seen
@@ -75,7 +75,7 @@ class Visits:
     def name_of(self, thread: str) -> str:
         if seen := self._threads.get(thread):
             return seen.name
-        return _agent_of(thread) if thread.startswith("agent:") else "reviewer"
+        return agent_of(thread) or "reviewer"
 
     def forget(self) -> None:
         """A new run numbers its visits anew."""
@@ -102,10 +102,6 @@ class Visits:
         self._entered[stage] += 1
         tracks = (int(step.rpartition(".")[2]) for step in scope.split("/")[1:])
         return self._fold and (self._entered[stage] > _REPEATS_SHOWN or any(it >= _TRACKS_SHOWN for it in tracks))
-
-
-def _agent_of(thread: str) -> str:
-    return thread.split(":")[1]
 
 
 def _audited_visit(thread: str, visits: dict[str, Seen]) -> str:

@@ -84,4 +84,4 @@ def failure(error: Exception) -> web.Response:
         fields = error.problems if isinstance(error, FieldError) else None
         return refusal(status_of(error), error.code, str(error), fields)
     _log.error("A request failed", exc_info=error)
-    return refusal(500, "fault", "Handrail hit a fault of its own; see handrail.log in the data folder.")
+    return refusal(500, "fault", errors.own_fault())

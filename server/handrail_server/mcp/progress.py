@@ -10,6 +10,7 @@ import anyio
 from mcp.server.session import ServerSession
 
 from handrail.app.projection import PublicEvent
+from handrail.base.events import agent_of
 from handrail.base.text import one_line
 
 HEARTBEAT_SECONDS = 10.0
@@ -58,7 +59,7 @@ class Progress:
 
 def _line_of(data: dict[str, Any]) -> str | None:
     match data:
-        case {"step": "entered", "stage": stage, "thread": str(thread)} if thread.startswith("agent:"):
+        case {"step": "entered", "stage": stage, "thread": str(thread)} if agent_of(thread):
             return f"An agent is at work on {stage}"
         case {"step": "routed", "stage": stage, "label": str(label)}:
             return f"{stage} chose {one_line(label)}"

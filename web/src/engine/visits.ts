@@ -1,6 +1,7 @@
 /** One visit to a stage that the engine does, as its events tell it. */
 
 import type { Event, Progress, Values } from "../api/types";
+import { grouped } from "../ui/grouped";
 
 export type State = "running" | "waiting" | "stopped" | "done" | "skipped" | "failed" | "rejected" | "cancelled";
 
@@ -44,13 +45,7 @@ export const within = (visit: Visit, wanted: (inner: Visit) => boolean): boolean
 export const ancestorsOf = ({ parent }: Visit): Visit[] => (parent ? [parent, ...ancestorsOf(parent)] : []);
 
 /** Each branch, item or pass, in the order that they began. */
-export function tracksOf({ children }: Visit): Visit[][] {
-  const tracks = new Map<string, Visit[]>();
-  for (const child of children) {
-    if (!tracks.get(child.scope)?.push(child)) tracks.set(child.scope, [child]);
-  }
-  return [...tracks.values()];
-}
+export const tracksOf = ({ children }: Visit): Visit[][] => [...grouped(children, ({ scope }) => scope).values()];
 
 const isRoutine = ({ kind, state, errors }: Visit) =>
   !errors.length && (state === "skipped" || (state === "done" && (kind === "set" || kind === "switch")));

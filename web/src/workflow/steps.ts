@@ -1,5 +1,6 @@
 import type { Snapshot, StageOutline } from "../api/types";
 import { ancestorsOf, type Visit } from "../engine/visits";
+import { grouped } from "../ui/grouped";
 
 export interface Step extends StageOutline {
   state: "current" | "waiting" | "done" | "override" | "skipped" | "failed" | "rejected" | "cancelled" | "ahead";
@@ -26,11 +27,7 @@ export function stepsOf(run: Snapshot, stages: StageOutline[], logged: Visit[]):
   });
 }
 
-function byStage<Item extends { stage: string }>(items: Item[]): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) if (!groups.get(item.stage)?.push(item)) groups.set(item.stage, [item]);
-  return groups;
-}
+const byStage = <Item extends { stage: string }>(items: Item[]) => grouped(items, ({ stage }) => stage);
 
 function stateOf(run: Snapshot, step: Pick<Step, "id" | "kind" | "visits" | "active">, latest?: Visit): Step["state"] {
   const has = (status: string) => step.active.some((visit) => visit.status === status);

@@ -6,7 +6,7 @@ import logging
 from handrail.app.handrail import Handrail
 from handrail.app.serving.timers import Timers
 from handrail.app.serving.view import View
-from handrail.base.errors import BusyError, HandrailError, StoreError
+from handrail.base.errors import BusyError, HandrailError, StoreError, own_fault
 from handrail.plugin.commands import Command
 
 _PATIENCE_SECONDS = 1
@@ -76,7 +76,7 @@ class Workers:
         except Exception as error:
             if not isinstance(error, HandrailError):
                 _log.exception("The work on conversation %s failed", view.id)
-                error = HandrailError("Handrail hit a fault of its own; see handrail.log in the data folder.")
+                error = HandrailError(own_fault())
             if isinstance(error, BusyError):
                 view.held_outside = True
             else:

@@ -119,7 +119,7 @@ class Once:
         answer = await self._ask("confirm", ask)
         if answer.approve:
             return arguments | answer.fields
-        reason = f"Refused by {answer.by}{f': {answer.text}' if answer.text else '.'}"
+        reason = answer.with_text(f"Refused by {answer.by}")
         await context.decide(lambda run, visit: Moves(run).send_back(visit, "person", reason, None).facts)
         return None
 

@@ -62,7 +62,7 @@ def _approvers(stage: HumanStage, owner: str | None) -> tuple[str, ...] | None:
 
 def _settle(run: Run, visit: Visit, stage: HumanStage, answer: Answer, others: tuple[str, ...]) -> list[Fact]:
     if not answer.approve:
-        reason = f"Refused by {answer.by}{f': {answer.text}' if answer.text else '.'}"
+        reason = answer.with_text(f"Refused by {answer.by}")
         return Moves(run).send_back(visit, "person", reason, stage.reject_to).facts
     summary = f"{'Filled in' if stage.form else 'Approved'} by {', '.join([*others, answer.by])}"
-    return Moves(run).done(visit, summary + (f": {answer.text}" if answer.text else "."), answer.fields).facts
+    return Moves(run).done(visit, answer.with_text(summary), answer.fields).facts
