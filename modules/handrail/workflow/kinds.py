@@ -14,6 +14,7 @@ from handrail.workflow.terms import (
     Expression,
     Glob,
     Join,
+    Name,
     Position,
     Route,
     Seconds,
@@ -40,6 +41,7 @@ class AnyStage(Part):
     with_: dict[Text, Expression] = Field({}, alias="with", description="Data for the stage, as name: expression")
     network: bool = Field(False, description="Give this stage's commands the network")
     secrets: Many[Variable] = Field((), description="Environment variables to give this stage's commands")
+    renderer: Name | None = Field(None, description="Shows its output in the web client: NAME, for renderers/NAME.vue")
     position: Position | None = Field(None, description="Where an editor draws the stage")
 
     @model_validator(mode="before")
