@@ -36,7 +36,7 @@ export interface Tagged<Body> {
   etag: string | null;
 }
 
-async function exchange<Body>(method: string, path: string, options: Options): Promise<Tagged<Body>> {
+export async function exchange<Body>(method: string, path: string, options: Options): Promise<Tagged<Body>> {
   const { query = {}, body, key, etag, signal } = options;
   const pairs = Object.entries(query).flatMap(([name, value]) => (value == null ? [] : [[name, String(value)]]));
   const headers = new Headers();
@@ -67,7 +67,7 @@ function refusal(status: number, text: string): ApiError {
   }
 }
 
-async function ask<Body>(method: string, path: string, options: Options = {}): Promise<Body> {
+export async function ask<Body>(method: string, path: string, options: Options = {}): Promise<Body> {
   return (await exchange<Body>(method, path, options)).body as Body;
 }
 
