@@ -5,22 +5,30 @@ import ChatPage from "../chat/ChatPage.vue";
 import ConversationList from "../list/ConversationList.vue";
 import { Listing } from "../list/listing";
 import { Inbox } from "../requests/inbox";
-import InboxPage from "../requests/InboxPage.vue";
 import { t as requests } from "../requests/messages";
-import ModelSetup from "../setup/ModelSetup.vue";
 import AppIcon from "../ui/AppIcon.vue";
-import { INBOX, linkTo } from "./address";
-import { useCurrentConversation } from "./current";
+import { lazy } from "../ui/lazy";
+import { AGENTS, INBOX, LIBRARY, linkTo } from "./address";
+import { useCurrent } from "./current";
 import { t } from "./messages";
+import { address } from "./navigation";
 import SettingsDialog from "./SettingsDialog.vue";
+
+const InboxPage = lazy(() => import("../requests/InboxPage.vue"));
+const ModelSetup = lazy(() => import("../setup/ModelSetup.vue"));
 
 const props = defineProps<{ session: Session }>();
 const model = defineModel<ModelStatus>("model", { required: true });
-const { conversation, visit, atInbox } = useCurrentConversation();
+const { conversation, visit, atInbox, page } = useCurrent();
 const listing = Listing.open("");
 const inbox = props.session.multi_user ? Inbox.open() : null;
 const showsInbox = computed(() => Boolean(inbox && atInbox.value && !changingModel.value));
+const showsChat = computed(() => !showsInbox.value && !page.value);
 onUnmounted(() => [listing, inbox].forEach((it) => it?.close()));
+
+const phone = matchMedia("(max-width: 760px)");
+const narrow = ref(phone.matches);
+phone.onchange = () => (narrow.value = phone.matches);
 
 const drawer = ref(false);
 const settings = ref(false);
@@ -30,6 +38,12 @@ const closer = useTemplateRef("closer");
 const title = computed(() => conversation.value.title || (conversation.value.id ? "" : t.newChat));
 // A hosted conversation has its host's model.
 const needsModel = computed(() => !model.value.model && conversation.value.loaded && !conversation.value.host);
+const heading = computed(() => {
+  if (changingModel.value) return t.settings;
+  if (showsInbox.value) return requests.inbox;
+  return page.value?.title ?? ((!needsModel.value && title.value) || "Handrail");
+});
+const currentIf = (section: string) => (page.value?.section === section ? "page" : undefined);
 
 watch(
   () => [title.value, conversation.value.busy, conversation.value.waiting, conversation.value.online].join(),
@@ -41,7 +55,8 @@ watchEffect(() => {
     waiting ||
     Boolean(inbox?.count) ||
     listing.digests.some((digest) => digest.waiting && digest.conversation_id !== id);
-  document.title = [anyWaiting && `● ${t.waiting}`, conversation.value.title, "Handrail"].filter(Boolean).join(" · ");
+  const subject = page.value?.title ?? conversation.value.title;
+  document.title = [anyWaiting && `● ${t.waiting}`, subject, "Handrail"].filter(Boolean).join(" · ");
 });
 
 async function showDrawer(shown: boolean) {
@@ -51,7 +66,7 @@ async function showDrawer(shown: boolean) {
   (shown ? closer : opener).value?.focus();
 }
 
-function showChat() {
+function arrive() {
   changingModel.value = false;
   void showDrawer(false);
 }
@@ -70,9 +85,9 @@ const focusComposer = () => document.getElementById("composer")?.focus();
 </script>
 
 <template>
-  <div class="frame" :class="{ drawer }">
+  <div class="frame" :class="{ drawer, folded: narrow || page?.wide }">
     <nav @keydown.esc="showDrawer(false)">
-      <button v-if="!showsInbox" class="button skip" @click="focusComposer">{{ t.skip }}</button>
+      <button v-if="showsChat" class="button skip" @click="focusComposer">{{ t.skip }}</button>
       <div class="brand">
         <img src="/icon.svg" alt="" width="24" height="24" />
         <strong>Handrail</strong>
@@ -80,18 +95,26 @@ const focusComposer = () => document.getElementById("composer")?.focus();
           <AppIcon name="close" />
         </button>
       </div>
-      <a class="button" :href="linkTo(null)" @click="showChat"><AppIcon name="plus" />{{ t.newChat }}</a>
-      <a
-        v-if="inbox"
-        class="button quiet inbox"
-        :href="INBOX"
-        :aria-current="showsInbox ? 'page' : undefined"
-        @click="showChat"
-      >
-        <AppIcon name="inbox" />{{ requests.inbox }}
-        <span v-if="inbox.count" class="badge warn">{{ inbox.count }}{{ inbox.more ? "+" : "" }}</span>
-      </a>
-      <ConversationList :listing :current="showsInbox ? null : conversation.id" @chosen="showChat" />
+      <a class="button" :href="linkTo(null)" @click="arrive"><AppIcon name="plus" />{{ t.newChat }}</a>
+      <div class="places">
+        <a class="button quiet" :href="LIBRARY" :aria-current="currentIf(LIBRARY)" @click="arrive"
+          ><AppIcon name="workflow" />{{ t.library }}</a
+        >
+        <a class="button quiet" :href="AGENTS" :aria-current="currentIf(AGENTS)" @click="arrive"
+          ><AppIcon name="agent" />{{ t.agents }}</a
+        >
+        <a
+          v-if="inbox"
+          class="button quiet"
+          :href="INBOX"
+          :aria-current="showsInbox ? 'page' : undefined"
+          @click="arrive"
+        >
+          <AppIcon name="inbox" />{{ requests.inbox }}
+          <span v-if="inbox.count" class="badge warn">{{ inbox.count }}{{ inbox.more ? "+" : "" }}</span>
+        </a>
+      </div>
+      <ConversationList :listing :current="showsChat ? conversation.id : null" @chosen="arrive" />
       <button class="button quiet settings" @click="settings = true">
         <AppIcon name="settings" />{{ t.settings }}
       </button>
@@ -108,21 +131,29 @@ const focusComposer = () => document.getElementById("composer")?.focus();
         >
           <AppIcon name="menu" />
         </button>
+        <template v-if="page?.wide && !changingModel">
+          <a class="muted above" :href="LIBRARY">{{ t.library }}</a>
+          <AppIcon name="chevron" class="muted" />
+        </template>
         <h1 class="clipped">
-          {{ changingModel ? t.settings : showsInbox ? requests.inbox : (!needsModel && title) || "Handrail" }}
+          {{ heading }}
         </h1>
-        <a v-if="inbox?.count && !showsInbox" class="badge warn narrow due" :href="INBOX" @click="showChat"
+        <a v-if="inbox?.count && !showsInbox" class="badge warn narrow due" :href="INBOX" @click="arrive"
           >{{ requests.inbox }} {{ inbox.count }}</a
         >
-        <span v-if="conversation.host && !changingModel && !showsInbox" class="badge host clipped">{{
+        <span v-if="conversation.host && !changingModel && showsChat" class="badge host clipped">{{
           t.runsIn(conversation.host)
         }}</span>
       </header>
+      <!-- Hidden, not removed: a change of model must not cost unsaved work. -->
+      <div v-if="page" v-show="!changingModel" :key="address" class="page">
+        <component :is="page.view" v-bind="page.props" />
+      </div>
       <InboxPage v-if="inbox && showsInbox" :inbox />
-      <div v-else-if="changingModel || needsModel" class="setup">
+      <div v-else-if="changingModel || (needsModel && !page)" class="setup">
         <ModelSetup :status="model" @done="modelChosen" @cancel="changingModel = false" />
       </div>
-      <ChatPage v-else :key="visit" :conversation :session />
+      <ChatPage v-else-if="!page" :key="visit" :conversation :session />
     </main>
     <SettingsDialog v-if="settings" :model @close="settings = false" @change-model="changeModel" />
   </div>
@@ -161,15 +192,18 @@ nav {
 .skip:not(:focus) {
   translate: 0 -200%;
 }
+.places {
+  display: grid;
+}
 .settings,
-.inbox {
+.places a {
   justify-content: flex-start;
 }
-.inbox[aria-current] {
+.places [aria-current] {
   background: var(--hover);
   color: var(--text);
 }
-.inbox .badge {
+.places .badge {
   margin-left: auto;
 }
 main {
@@ -200,6 +234,19 @@ h1 {
   padding-block: 0.2rem;
   text-decoration: none;
 }
+.above {
+  flex: none;
+  text-decoration: none;
+}
+.above:hover {
+  text-decoration: underline;
+}
+.page {
+  display: flex;
+  flex: 1;
+  flex-direction: column;
+  min-height: 0;
+}
 .setup {
   flex: 1;
   overflow-y: auto;
@@ -208,29 +255,27 @@ h1 {
 .scrim {
   display: none;
 }
-@media (max-width: 760px) {
-  nav {
-    position: fixed;
-    z-index: 20;
-    inset: 0 auto 0 0;
-    display: none;
-  }
-  header {
-    padding-left: 0.5rem;
-  }
-  .narrow,
-  .drawer nav {
-    display: flex;
-  }
-  .skip {
-    display: none;
-  }
-  .drawer .scrim {
-    position: fixed;
-    z-index: 19;
-    inset: 0;
-    display: block;
-    background: #0007;
-  }
+.folded nav {
+  position: fixed;
+  z-index: 20;
+  inset: 0 auto 0 0;
+  display: none;
+}
+.folded header {
+  padding-left: 0.5rem;
+}
+.folded .narrow,
+.folded.drawer nav {
+  display: flex;
+}
+.folded .skip {
+  display: none;
+}
+.folded.drawer .scrim {
+  position: fixed;
+  z-index: 19;
+  inset: 0;
+  display: block;
+  background: #0007;
 }
 </style>

@@ -1,18 +1,24 @@
 <script setup lang="ts">
-import { ref, shallowRef } from "vue";
+import { computed, ref, shallowRef } from "vue";
 import { api, ApiError, reasonOf, session } from "../api/client";
-import type { ModelStatus } from "../api/types";
+import type { ModelStatus, Session } from "../api/types";
 import { backOff, pause } from "../ui/pause";
 import ServerText from "../ui/ServerText.vue";
 import { takeToken } from "./address";
 import AppFrame from "./AppFrame.vue";
+import { isGuarded } from "./leaving";
 import { t } from "./messages";
+import { followAddress } from "./navigation";
 import SignIn from "./SignIn.vue";
+import SignInAgain from "./SignInAgain.vue";
 
 const model = shallowRef<ModelStatus | null>(null);
 const connecting = ref(true);
 const problem = ref("");
 const refused = ref(false);
+const lastSession = shallowRef<Session | null>(null);
+/** A page that may hold unsaved work outlives its session, until someone else signs in. */
+const shown = computed(() => (isGuarded() ? lastSession.value : connecting.value ? null : session.value));
 
 async function connect(token: string | null) {
   connecting.value = true;
@@ -21,7 +27,7 @@ async function connect(token: string | null) {
     try {
       const who = await (token ? api.signIn(token) : api.session());
       model.value = await api.model();
-      session.value = who;
+      session.value = lastSession.value = who;
       connecting.value = false;
     } catch (error) {
       if (!(error instanceof ApiError && [400, 401, 413].includes(error.status))) {
@@ -42,10 +48,16 @@ addEventListener("hashchange", () => {
   const token = takeToken();
   if (token) void connect(token);
 });
+// After the above, so that no token is ever part of the address that the pages see.
+followAddress();
 </script>
 
 <template>
-  <main v-if="problem" class="centered screen">
+  <template v-if="shown && model">
+    <AppFrame :key="shown.user" v-model:model="model" :session="shown" @vue:mounted="refused = false" />
+    <SignInAgain v-if="!session" :refused :problem @token="connect" />
+  </template>
+  <main v-else-if="problem" class="centered screen">
     <h1>{{ t.unreachable }}</h1>
     <p role="alert"><ServerText :text="problem" /></p>
     <p class="muted">{{ t.retrying }}</p>
@@ -54,7 +66,6 @@ addEventListener("hashchange", () => {
     <span class="spinner" />
     <p class="muted" role="status">{{ t.connecting }}</p>
   </main>
-  <AppFrame v-else-if="session && model" v-model:model="model" :session @vue:mounted="refused = false" />
   <SignIn v-else class="screen" :refused @token="connect" />
 </template>
 

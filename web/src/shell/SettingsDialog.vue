@@ -8,16 +8,19 @@ import ModalDialog from "../ui/ModalDialog.vue";
 import ServerText from "../ui/ServerText.vue";
 import { linkTo } from "./address";
 import { theme, THEMES } from "./appearance";
+import { mayLeave } from "./leaving";
 import { t } from "./messages";
+import { replaceAddress } from "./navigation";
 
 defineProps<{ model: ModelStatus }>();
 defineEmits<{ close: []; changeModel: [] }>();
 const attempt = useAttempt();
 
 async function signOut() {
+  if (!(await mayLeave())) return;
   await api.signOut();
   forgetUnsent();
-  history.replaceState(null, "", linkTo(null));
+  replaceAddress(linkTo(null));
   session.value = null;
 }
 </script>

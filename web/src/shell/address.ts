@@ -1,15 +1,29 @@
-/** The routes live in the fragment: `#/` is a new chat, `#/c/ID` a conversation, and `#/inbox` the inbox. */
+/** The routes live in the fragment: `#/` is a new chat, `#/c/ID` a conversation, and `#/w/NAME` a workflow's editor. */
 
 export const INBOX = "#/inbox";
+export const LIBRARY = "#/library";
+export const AGENTS = "#/agents";
 
 export const linkTo = (id: string | null): string => (id ? `#/c/${id}` : "#/");
 
-export const addressedId = (): string | null => location.hash.match(/^#\/c\/([\w-]+)$/)?.[1] ?? null;
+export const linkToWorkflow = (name: string): string => `#/w/${encodeURIComponent(name)}`;
+
+export const addressedId = (address: string): string | null => address.match(/^#\/c\/([\w-]+)$/)?.[1] ?? null;
+
+export function addressedWorkflow(address: string): string | null {
+  const written = address.match(/^#\/w\/(.+)$/)?.[1] ?? null;
+  try {
+    return written && decodeURIComponent(written);
+  } catch {
+    return written;
+  }
+}
 
 /** Removes the token from the address, so that it is not bookmarked or shared with it. */
 export function takeToken(): string | null {
   const inFragment = new URLSearchParams(location.hash.slice(1)).get("token");
   const token = inFragment ?? new URLSearchParams(location.search).get("token");
-  if (token !== null) history.replaceState(null, "", location.pathname + (inFragment === null ? location.hash : "#/"));
+  const rest = location.pathname + (inFragment === null ? location.hash : "#/");
+  if (token !== null) history.replaceState(history.state, "", rest);
   return token;
 }

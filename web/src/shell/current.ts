@@ -1,29 +1,28 @@
-import { onUnmounted, ref, shallowRef, watch } from "vue";
+import { computed, onUnmounted, ref, shallowRef, watch } from "vue";
 import { Conversation } from "../chat/conversation";
 import { addressedId, INBOX, linkTo } from "./address";
+import { address, replaceAddress } from "./navigation";
+import { pageAt } from "./pages";
 
-/** The conversation that the address names. `visit` counts switches: a new chat that gets its id is not one. */
-export function useCurrentConversation() {
-  const conversation = shallowRef(Conversation.open(addressedId()));
+/** What the address names. `visit` counts switches of conversation: a new chat that gets its id is not one. */
+export function useCurrent() {
+  const conversation = shallowRef(Conversation.open(addressedId(address.value)));
   const visit = ref(0);
-  const atInbox = ref(location.hash === INBOX);
+  const atInbox = computed(() => address.value === INBOX);
+  const page = computed(() => pageAt(address.value));
+  const elsewhere = () => atInbox.value || page.value;
 
-  function follow() {
-    atInbox.value = location.hash === INBOX;
-    if (atInbox.value || addressedId() === conversation.value.id) return;
+  watch(address, () => {
+    const id = addressedId(address.value);
+    if (elsewhere() || id === conversation.value.id) return;
     conversation.value.close();
-    conversation.value = Conversation.open(addressedId());
+    conversation.value = Conversation.open(id);
     visit.value++;
-  }
-
+  });
   watch(
     () => conversation.value.id,
-    (id) => atInbox.value || history.replaceState(null, "", linkTo(id)),
+    (id) => elsewhere() || replaceAddress(linkTo(id)),
   );
-  addEventListener("hashchange", follow);
-  onUnmounted(() => {
-    removeEventListener("hashchange", follow);
-    conversation.value.close();
-  });
-  return { conversation, visit, atInbox };
+  onUnmounted(() => conversation.value.close());
+  return { conversation, visit, atInbox, page };
 }

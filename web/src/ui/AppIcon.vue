@@ -1,5 +1,6 @@
 <script setup lang="ts">
 const PATHS = {
+  agent: "M5 9h14v10H5zM12 9V5M9.5 13v2M14.5 13v2",
   attach: "M20 11l-8.5 8.5a5 5 0 0 1-7-7L13 4a3.4 3.4 0 0 1 5 5l-8.5 8.5a1.7 1.7 0 0 1-2.5-2.5l7.5-7.5",
   check: "M5 13l4 4L19 7",
   chevron: "M9 6l6 6-6 6",
@@ -11,6 +12,7 @@ const PATHS = {
   plus: "M12 5v14M5 12h14",
   settings: "M4 8h9M17 8h3M4 16h3M11 16h9M15 5v6M9 13v6",
   up: "M12 19V5M6 11l6-6 6 6",
+  workflow: "M4 4h7v6H4zM13 14h7v6h-7zM7.5 10v7H13",
 };
 defineProps<{ name: keyof typeof PATHS }>();
 </script>

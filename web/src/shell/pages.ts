@@ -1,0 +1,33 @@
+/** The pages beside the chat. Each is fetched when it is first opened. */
+
+import type { Component } from "vue";
+import { lazy } from "../ui/lazy";
+import { addressedWorkflow, AGENTS, LIBRARY } from "./address";
+import { t } from "./messages";
+
+export interface Page {
+  view: Component;
+  props?: Record<string, string>;
+  title: string;
+  /** The link in the side bar that it belongs under. */
+  section: string;
+  /** It takes the side bar's room, and the side bar becomes a drawer. */
+  wide?: boolean;
+}
+
+const FILES = import.meta.glob<{ default: Component }>([
+  "../library/LibraryPage.vue",
+  "../agents/AgentsPage.vue",
+  "../editor/EditorPage.vue",
+]);
+const view = (file: string) => lazy(async () => FILES[`../${file}.vue`]!());
+const LibraryPage = view("library/LibraryPage");
+const AgentsPage = view("agents/AgentsPage");
+const EditorPage = view("editor/EditorPage");
+
+export function pageAt(address: string): Page | null {
+  if (address === LIBRARY) return { view: LibraryPage, title: t.library, section: LIBRARY };
+  if (address === AGENTS) return { view: AgentsPage, title: t.agents, section: AGENTS };
+  const name = addressedWorkflow(address);
+  return name ? { view: EditorPage, props: { name }, title: name, section: LIBRARY, wide: true } : null;
+}
