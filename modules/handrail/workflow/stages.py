@@ -13,9 +13,14 @@ from handrail.workflow.kinds import LATER_KINDS, STAGE_KINDS, AnyStage, CommandS
 from handrail.workflow.outlines import Outline, is_false, outline_of
 from handrail.workflow.problems import Findings, Place, Unreadable
 from handrail.workflow.stage_rules import check_stage
+from handrail.workflow.terms import name_fault
 
 _OF_AGENTS = ("template", "model", "temperature", "memory", "labels", "schema", "history", "min_confidence")
 _OWN_FILE = re.compile(r"\$\{?WORKFLOW_DIR\}?\"?/([\w./-]+\.\w+)(?=[\s\"';|&)]|$)")
+
+
+def renderer_file(name: str) -> str:
+    return f"renderers/{name}.vue"
 
 
 class StageReader:
@@ -53,6 +58,7 @@ class StageReader:
             rest, faulty = build_rest(model, data)
             if rest:
                 check_stage(rest, place, self._findings, faulty)
+        self._check_renderer(data.get("renderer"), (*place, "renderer"))
         if isinstance(data.get("id"), str):
             self.outlines.append(outline_of(data, stage, place))
         self._check_output(data.get("output"), (*place, "output"))
@@ -106,6 +112,19 @@ class StageReader:
             raise Unreadable(
                 "The stages' instructions come to more than 20 MB. Shorten them.", self._findings.line(place)
             )
+
+    def _check_renderer(self, name: object, place: Place) -> None:
+        if not isinstance(name, str) or name_fault(name) or self._files is None:
+            return
+        if (file := renderer_file(name)) in self._files:
+            try:
+                read_text(self._files[file])
+            except Unreadable as error:
+                self._findings.error(place, str(error))
+        else:
+            shipped = [Path(it).stem for it in self._files if it == renderer_file(Path(it).stem)]
+            remedy = did_you_mean(name.removesuffix(".vue"), shipped) or " Add it, or remove `renderer`."
+            self._findings.error(place, f"`renderer` needs {code(file)}, which the folder lacks.{remedy}")
 
     def _check_output(self, fields: object, place: Place) -> None:
         for name, spec in fields.items() if isinstance(fields, dict) else ():

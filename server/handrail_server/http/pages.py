@@ -15,11 +15,23 @@ NOT_BUILT = (
 )
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    "frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _HEADERS = GUARDED | {
     "Content-Security-Policy": _POLICY,
     "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+}
+_FRAME = "/renderer.html"
+# No source is an address. Nor is one a hash or a nonce, with which a renderer could ask any address for a script.
+_FRAME_POLICY = (
+    "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
+)
+_FRAME_HEADERS = GUARDED | {
+    "Content-Security-Policy": _FRAME_POLICY,
+    "Connection-Allowlist": "()",
+    "X-DNS-Prefetch-Control": "off",
     "Referrer-Policy": "no-referrer",
 }
 
@@ -44,7 +56,8 @@ class Pages:
         path = "/index.html" if request.path == "/" else request.path
         if request.method in ("GET", "HEAD") and path in self._files:
             keep = "public, max-age=31536000, immutable" if path.startswith("/assets/") else "no-cache"
-            return web.FileResponse(self._files[path], headers=_HEADERS | {"Cache-Control": keep})
+            headers = _FRAME_HEADERS if path == _FRAME else _HEADERS
+            return web.FileResponse(self._files[path], headers=headers | {"Cache-Control": keep})
         if request.path == "/" and not self._files:
             return web.Response(text=NOT_BUILT, status=503, headers=_HEADERS)
         if methods := await _methods_at(request):

@@ -393,6 +393,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/renderers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The stages that have a renderer. For one run, the answer never changes. */
+        get: operations["list_rendered_stages"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/renderer": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A stage's renderer as it was when the run began, or null if it has none. */
+        get: operations["get_renderer"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/workflow/amend": {
         parameters: {
             query?: never;
@@ -1264,6 +1298,21 @@ export interface components {
             /** Title */
             title: string;
         };
+        /** RenderedStages */
+        RenderedStages: {
+            /**
+             * Stages
+             * @description Their ids, in the run's own workflow or in one that it calls
+             */
+            stages: string[];
+        };
+        /** Renderer */
+        Renderer: {
+            /** Name */
+            name: string;
+            /** Source */
+            source: string;
+        };
         /**
          * ReplaceBranch
          * @description Stages that only the old branch led to are removed.
@@ -1637,6 +1686,10 @@ export interface components {
             gates: string[];
             /** Next */
             next: string[];
+        };
+        /** StageRenderer */
+        StageRenderer: {
+            renderer: components["schemas"]["Renderer"] | null;
         };
         /** StageView */
         StageView: {
@@ -2718,6 +2771,72 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Snapshot"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_rendered_stages: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RenderedStages"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_renderer: {
+        parameters: {
+            query?: {
+                stage?: string;
+                workflow?: string;
+                visit?: string | null;
+            };
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StageRenderer"];
                 };
             };
             /** @description A refusal or a failure */

@@ -2,6 +2,7 @@
 import { computed, ref } from "vue";
 import type { Conversation } from "../chat/conversation";
 import { counted } from "../i18n";
+import { FinishedOutput } from "../renderers/lazy";
 import MoreButton from "../ui/MoreButton.vue";
 import EventFold from "../workflow/EventFold.vue";
 import ContainerVisit from "./ContainerVisit.vue";
@@ -34,6 +35,7 @@ function viewOf({ kind, children }: Visit) {
         <VisitList :visits="row" :conversation each />
       </EventFold>
       <component :is="viewOf(row[0]!)" v-else :visit="row[0]!" :conversation />
+      <FinishedOutput v-if="!row[1] && row[0]!.finished" :run="row[0]!.run" :finished="row[0]!.finished" />
     </template>
   </div>
 </template>

@@ -108,6 +108,7 @@ class Fold {
         break;
       case "finished":
         visit.finished = data;
+        visit.run = event.run_id;
         visit.state = data.status;
         this.lastFinished = visit;
         break;

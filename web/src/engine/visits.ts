@@ -24,6 +24,8 @@ export interface Visit {
   routed?: Progress<"routed">;
   effect?: Progress<"effect_started" | "effect_reused">;
   finished?: Progress<"finished">;
+  /** The revision in which it finished. */
+  run?: string | null;
   /** Its answer is a message of the chat. */
   shared?: boolean;
   /** Two of its tracks have run at once. */

@@ -3,6 +3,7 @@ import { computed } from "vue";
 import type { Event } from "../api/types";
 import type { Conversation } from "../chat/conversation";
 import { t as engine } from "../engine/messages";
+import { FinishedOutput } from "../renderers/lazy";
 import SettledRequest from "../requests/SettledRequest.vue";
 import AppIcon from "../ui/AppIcon.vue";
 import ServerText from "../ui/ServerText.vue";
@@ -96,6 +97,11 @@ const checkBadge = (code: number | null) =>
       :stage
     />
   </template>
+  <FinishedOutput
+    v-if="event.type === 'workflow_progress' && event.data.step === 'finished'"
+    :run="event.run_id"
+    :finished="event.data"
+  />
 </template>
 
 <style scoped>
