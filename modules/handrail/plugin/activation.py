@@ -119,7 +119,7 @@ def _pin_called(name: str, library: Library, pins: Path, kept: RunStarted | None
 def already_running(runs: Runs, name: str) -> bool:
     """Whether that workflow is the live run. Refuses if another one is."""
     run = runs.live
-    if run and run.workflow.name != name:
+    if run and run.workflow.name != name.partition("@")[0]:
         raise rules.Refusal("run_live", f"The workflow {run.workflow.name} is running here. Finish or stop it first.")
     return run is not None
 

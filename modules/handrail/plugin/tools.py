@@ -62,6 +62,8 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
 
     async def run(self, arguments: _Activate, context: CallContext) -> Outcome:
         runs = self._context.runs
+        if "@" in arguments.name:  # An earlier version may have weaker gates.
+            raise ToolError("person_only", "Only the user can choose a version. Give the name alone.")
         if already_running(runs, arguments.name):
             return self._briefing("It is already running.", self._context.run, [])
         # Quitting and starting again must not wipe the counts of rounds and rejections.

@@ -26,7 +26,7 @@ _PROSE = {"description", "goal", "instructions", "review_prompt", "end_condition
 _FREE_TEXT = _PROSE | {"checks", "run", "if", "default", "condition", "until", "for_each", "confirm", "idempotency_key"}
 _CUT_BY_COMMENT = re.compile(r"[ \t]+#[^\s#]| # \d")
 _ONE_VALUE = re.compile(r"(?P<lead> *(?:- +)?[\w-]+: +| *- +)(?P<value>\S.*)")
-_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
+LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 _SLIPS = {
     r"^ *-?\t": "The line is indented with a tab. Use spaces.",
     r"^ *-?[\xa0\u2000-\u200b\u3000]|^[ \w-]+:[\xa0\u3000]": "The line has a special space. Retype its spaces.",
@@ -37,14 +37,14 @@ _SLIPS = {
 }
 
 
-class _Fences(YAMLHandler):
+class Fences(YAMLHandler):
     # The stock pattern also takes the blank lines after a fence, which would shift every line number.
     FM_BOUNDARY = re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE)
 
 
 def read_document(text: str, findings: Findings, example: str = "name: fix-bug") -> tuple[dict[str, Any], str]:
     """The frontmatter and the body. Raises Unreadable when there is no frontmatter to check."""
-    fences, fenced = _Fences(), text.lstrip()
+    fences, fenced = Fences(), text.lstrip()
     first = text.count("\n", 0, len(text) - len(fenced)) + 1
     if not fences.detect(fenced):
         raise Unreadable(
@@ -56,7 +56,7 @@ def read_document(text: str, findings: Findings, example: str = "name: fix-bug")
         head, body = fences.split(fenced)
     except ValueError:
         raise Unreadable("The frontmatter is never closed. Add a line with only `---` after it.", first) from None
-    tree = _parse(_LINE_BREAK.split("\n" * (first - 1) + head), findings)
+    tree = _parse(LINE_BREAK.split("\n" * (first - 1) + head), findings)
     if not isinstance(tree.root, dict):
         raise Unreadable(f"The frontmatter must be `key: value` lines, such as `{example}`.", first)
     findings.lines = {**tree.lines, (): first}
@@ -71,7 +71,7 @@ def read_document(text: str, findings: Findings, example: str = "name: fix-bug")
 
 def read_yaml(text: str, findings: Findings) -> Any:
     """A file that is YAML throughout, by the same rules."""
-    tree = _parse(_LINE_BREAK.split(text), findings)
+    tree = _parse(LINE_BREAK.split(text), findings)
     for place, message, line in tree.faults:
         findings.error(place, message, line)
     return tree.root

@@ -85,6 +85,14 @@ def references(source: str) -> list[Reference]:
     return [reference_of(node) for node in _walk(parse(source)) if isinstance(node, LOOKUPS)]
 
 
+def spelled(reference: Reference) -> str:
+    """As an expression reads it."""
+    root, *keys = reference
+    return str(root) + "".join(
+        f".{key}" if re.fullmatch(r"[A-Za-z_]\w*", str(key), re.A) else f"[{key!r}]" for key in keys
+    )
+
+
 def hyphen_hint(source: str) -> str:
     match = _HYPHENATED.search(source)
     return f" A `-` subtracts; for a name that has one, write `{match[1]}['{match[2]}']`." if match else ""

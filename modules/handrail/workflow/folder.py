@@ -8,12 +8,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from handrail.base.errors import StoreError
 from handrail.workflow.files import FILE_NAME, MAX_FOLDER_BYTES, TOO_LARGE, Source, cannot_read
 from handrail.workflow.parser import load_workflow
 from handrail.workflow.problems import InvalidWorkflowError, Unreadable
 from handrail.workflow.schema import Workflow
+
+
+class File(NamedTuple):
+    content: bytes
+    is_executable: bool = False
+
+
+Files = dict[str, File]
+"""By their paths in the folder."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +52,12 @@ def pin(path: Path, pins: Path) -> Pinned:
 
 def folder_hash(folder: Path) -> str:
     """The SHA-256 of the files' paths, executable bits and bytes. Raises InvalidWorkflowError if they can't be read."""
+    return hash_of(read_files(Source(folder / FILE_NAME, folder)))
+
+
+def hash_of(files: Files) -> str:
     digest = hashlib.sha256()
-    for name, is_executable, content in _contents(Source(folder / FILE_NAME, folder)):
+    for name, (content, is_executable) in sorted(files.items()):
         digest.update(b"%s\0%d\0%d\0" % (os.fsencode(name), is_executable, len(content)))
         digest.update(content)
     return digest.hexdigest()
@@ -68,8 +82,7 @@ def checked_copy(path: Path, parent: Path) -> Iterator[tuple[Path, Workflow]]:
         parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".copying-", dir=parent, ignore_cleanup_errors=True) as scratch:
             copy = Path(scratch) / "workflow"
-            for name, is_executable, content in _contents(source):
-                _write(copy / name, content, 0o755 if is_executable else 0o644)
+            write_files(copy, read_files(source))
             loaded = load_workflow(copy)
             if loaded.workflow is None:
                 raise InvalidWorkflowError(source.file, loaded.problems)
@@ -81,8 +94,9 @@ def checked_copy(path: Path, parent: Path) -> Iterator[tuple[Path, Workflow]]:
         ) from error
 
 
-def _contents(source: Source) -> Iterator[tuple[str, bool, bytes]]:
-    room = MAX_FOLDER_BYTES
+def read_files(source: Source) -> Files:
+    """Raises InvalidWorkflowError."""
+    room, files = MAX_FOLDER_BYTES, Files()
     try:
         for name, path in source.files().items():
             with path.open("rb") as file:
@@ -90,18 +104,39 @@ def _contents(source: Source) -> Iterator[tuple[str, bool, bytes]]:
             room -= len(content)
             if room < 0:
                 raise Unreadable(TOO_LARGE)
-            yield name, bool(path.stat().st_mode & stat.S_IXUSR), content
+            files[name] = File(content, bool(path.stat().st_mode & stat.S_IXUSR))
     except OSError as error:
         raise InvalidWorkflowError(source.file, [cannot_read(error).problem]) from error
     except Unreadable as error:
         raise InvalidWorkflowError(source.file, [error.problem]) from error
+    return files
 
 
-def _write(path: Path, content: bytes, mode: int) -> None:
+def write_files(folder: Path, files: Files, had: Files | None = None) -> None:
+    """Make a folder that `had` some files hold these. Only those that differ are touched, WORKFLOW.md last."""
+    had = had or {}
+    for name in had.keys() - files.keys():
+        (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            for parent in Path(name).parents[:-1]:
+                (folder / parent).rmdir()
+    for name in sorted(files, key=FILE_NAME.__eq__):
+        if files[name] != had.get(name):
+            write_file(folder / name, files[name])
+
+
+def write_file(path: Path, file: File) -> None:
+    """Whole or not at all. A link stays a link."""
+    path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        # The log will name this copy, or the original will be removed, so it must outlast a power cut.
-        os.fsync(file.fileno())
-    path.chmod(mode)
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with open(handle, "wb") as stream:
+            stream.write(file.content)
+            stream.flush()
+            os.fchmod(handle, 0o755 if file.is_executable else 0o644)
+            # The log will name this copy, or the original will be removed, so it must outlast a power cut.
+            os.fsync(handle)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

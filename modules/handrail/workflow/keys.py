@@ -42,7 +42,7 @@ def tidy(model: type[Part], data: dict[str, Any], place: Place, findings: Findin
             continue
         if key not in known:
             tidied[key] = as_json(value)
-        elif not _is_blank(key, value):
+        elif not is_blank(key, value):
             tidied[key] = _within(known[key].annotation, value, (*place, key), findings)
         elif key == "default" and model is FieldSpec:
             tidied[key] = None
@@ -52,7 +52,7 @@ def tidy(model: type[Part], data: dict[str, Any], place: Place, findings: Findin
     return tidied
 
 
-def _is_blank(key: str, value: object) -> bool:
+def is_blank(key: str, value: object) -> bool:
     return isinstance(value, Unquoted) and (value == "" if key in _IDS else value in _NOTHING)
 
 

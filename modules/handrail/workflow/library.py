@@ -1,5 +1,6 @@
 """The workflows that can be started by name: the built-in ones, the user's, and the workspace's. A later one wins."""
 
+import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -17,6 +18,7 @@ from handrail.workflow.folder import checked_copy
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.parser import Loaded, load_workflow
 from handrail.workflow.problems import Problem
+from handrail.workflow.versions import Versions
 
 Origin = Literal["built-in", "user", "workspace"]
 
@@ -57,14 +59,26 @@ class Library:
         return _entries_in(self.folders[origin], origin, cache(self.agents.peek))
 
     def get(self, name: str) -> Entry:
-        """By name alone: a path is never followed, so the name may come from a model."""
+        """By name, or `name@3`: a path is never followed, so the name may come from a model."""
         entries = {entry.name: entry for entry in self.entries()}
         if name in entries:
             return entries[name]
-        if "@" in name and (bare := name.partition("@")[0]) in entries:
-            raise UsageError(f"This version of Handrail keeps no earlier versions of a workflow. Use {code(bare)}.")
+        bare, _, number = name.partition("@")
+        if bare in entries:
+            source = entries[bare].source
+            return _entry(Versions(self.history(bare, source)).folder(number), source, self.agents.peek)
         others = f" The library has {listing(entries)}." if entries else " Start one with `handrail new NAME`."
         raise NotFoundError(f"There is no workflow called {code(name)}.{did_you_mean(name, entries) or others}")
+
+    def history(self, name: str, source: Origin) -> Path:
+        """Where a workflow's draft and versions are. Two workspaces may each have their own of one name."""
+        where = hashlib.sha256(os.fsencode(self._workspace.resolve())).hexdigest()[:16]
+        return self.folders["user"] / ".history" / (f"@{where}" if source == "workspace" else "") / name
+
+    def holds(self, entry: Entry) -> bool:
+        """Whether it is the library's to change. A link in a cloned repository could lead to any file."""
+        is_inside = entry.source != "workspace" or entry.path.resolve().is_relative_to(self._workspace.resolve())
+        return is_inside and entry.path.parent == self.folders[entry.source]
 
     def find(self, name_or_path: str) -> Loaded:
         """A name in the library, else a folder or file. `./NAME` means the folder even when the library has NAME."""

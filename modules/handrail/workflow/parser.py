@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from handrail.workflow.hints import code, nearest
 from handrail.workflow.keys import tidy
 from handrail.workflow.nodes import as_stages
 from handrail.workflow.problems import Findings, InvalidWorkflowError, Problem, Unreadable
+from handrail.workflow.reads import Names
 from handrail.workflow.schema import MAX_STAGES, Workflow
 from handrail.workflow.stages import StageReader
 from handrail.workflow.terms import name_fault
@@ -33,6 +34,8 @@ class Loaded:
     """For a broken workflow, the best guess: what the file says, else what it or its folder is called."""
     workflow: Workflow | None
     problems: tuple[Problem, ...] = ()
+    names: Names | None = field(default=None, compare=False, repr=False)
+    """What its expressions can read, if it has any stages."""
 
     def require(self) -> Workflow:
         if self.workflow is None:
@@ -40,21 +43,22 @@ class Loaded:
         return self.workflow
 
 
-def load_workflow(path: Path, agents: AgentLookup | None = None) -> Loaded:
+def load_workflow(path: Path, agents: AgentLookup | None = None, *, text: str | None = None) -> Loaded:
     """Load a folder, a WORKFLOW.md or a lone file. Whatever is wrong with it is in `problems`, in order of line.
 
-    `agents` finds those that the file names and does not define.
+    `agents` finds those that the file names and does not define. `text` stands in for what the file holds.
     """
     source, findings = Source.at(path), Findings()
-    workflow, text = None, ""
+    workflow, names = None, None
     try:
-        text = _read(source)
+        text = _read(source) if text is None else text
         data, body = read_document(text, findings)
-        workflow = _assemble(data, body, source, agents, findings)
+        workflow, names = _assemble(data, body, source, agents, findings)
     except Unreadable as error:
         findings.problems.append(error.problem)
     problems = tuple(sorted(findings.problems, key=lambda problem: problem.line))
-    return Loaded(source.file, workflow.name if workflow else _guess_name(source, text), workflow, problems)
+    name = workflow.name if workflow else _guess_name(source, text or "")
+    return Loaded(source.file, name, workflow, problems, names)
 
 
 def _read(source: Source) -> str:
@@ -76,11 +80,11 @@ def _guess_name(source: Source, text: str) -> str:
 
 def _assemble(
     data: dict[str, Any], body: str, source: Source, agents: AgentLookup | None, findings: Findings
-) -> Workflow | None:
+) -> tuple[Workflow | None, Names | None]:
     _refuse_other_formats(data, findings)
     if "nodes" in data:
         if not _listed(data, "nodes", findings):
-            return None
+            return None, None
         data = as_stages(data, findings)
     data = tidy(Workflow, data, (), findings)
     reader = StageReader(_list_files(source, findings), findings)
@@ -88,9 +92,8 @@ def _assemble(
         reader.read(stage, ("stages", index))
     workflow = build(Workflow, {**data, "stages": reader.stages, "body": body}, (), findings)
     _check_input_names(list(inputs) if isinstance(inputs := data.get("inputs"), dict) else [], findings)
-    if reader.outlines:
-        check_whole(data, reader.outlines, agents, findings)
-    return None if findings.errors else workflow
+    names = check_whole(data, reader.outlines, agents, findings) if reader.outlines else None
+    return None if findings.errors else workflow, names
 
 
 def _refuse_other_formats(data: dict[str, Any], findings: Findings) -> None:

@@ -1,7 +1,7 @@
 """What the expressions of a workflow read: whether it exists, whether it is there by then, and what it is."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from handrail.workflow.agents import AgentSpec
 from handrail.workflow.building import build
 from handrail.workflow.expressions import ExpressionError, Reference, hyphen_hint, references
 from handrail.workflow.fields import FieldSpec, input_variable
-from handrail.workflow.graph import Graph, spread
+from handrail.workflow.graph import Graph, reverse, spread
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.labels import check_labels
 from handrail.workflow.outlines import Outline
@@ -28,8 +28,8 @@ class _Absent(Exception):
 
 def check_expressions(
     graph: Graph, outlines: list[Outline], inputs: object, agents: Mapping[str, AgentSpec], findings: Findings
-) -> None:
-    names = _Names(graph, outlines, inputs, agents)
+) -> "Names":
+    names = Names(graph, outlines, inputs, agents)
     for outline in outlines:
         for where, source in outline.expressions():
             place = (*outline.place, *where)
@@ -40,9 +40,10 @@ def check_expressions(
                     remedy = "Read what tells one case from another, such as `input.order_no`."
                     findings.warning(place, f"`idempotency_key` never changes, so this runs once for ever. {remedy}")
     check_labels(outlines, agents, findings)
+    return names
 
 
-class _Names:
+class Names:
     def __init__(self, graph: Graph, outlines: list[Outline], inputs: object, agents: Mapping[str, AgentSpec]) -> None:
         self._graph = graph
         self._setters: dict[str, list[str]] = defaultdict(list)
@@ -85,6 +86,27 @@ class _Names:
         if where == ("for_each",) and inferred.shape.kind not in (None, LIST.kind):
             inferred.faults.append(f"gives {inferred.shape.kind}. Give it a list, such as a field of the type `list`.")
         return [*absent, *inferred.faults]
+
+    def available(self, stage: str) -> Iterator[tuple[Reference, Shape]]:
+        """What a stage can read. Of other stages, only those that may have run; a loop's `until` sees its body."""
+        graph = self._graph
+        if (outline := graph.stages.get(stage)) is None:
+            return
+        where = ("until",) if outline.kind == "loop" and "for_each" not in outline.data else ()
+        # The checks let anything pass while a stage is not yet connected. An offer must not.
+        earlier = spread([stage], reverse(graph.links)) - {stage} | (graph.inside(stage) if where else set())
+        is_sure = graph.is_whole and stage in graph.reachable
+        for reference, shape in _leaves((), self._root):
+            root, name = reference[0], str(reference[min(1, len(reference) - 1)])
+            sources = {"steps": [name], "vars": self._setters.get(name, [])}.get(str(root))
+            if sources is not None and not (is_sure or earlier.intersection(sources)):
+                continue
+            with suppress(_Absent):
+                self._check_time(outline, where, (root, name, "summary") if root == "steps" else reference, False)
+                if root != "item":
+                    yield reference, shape
+                elif self._item_loops(stage):
+                    yield reference, self._item(outline)
 
     def _variables(self, outlines: list[Outline]) -> dict[str, Shape]:
         """Only a variable's kind is kept, because a person may set it to another value while a run is live."""
@@ -181,3 +203,10 @@ class _Names:
         graph = self._graph
         links = {id: graph.onward[id] if "for_each" in it.data else graph.links[id] for id, it in graph.stages.items()}
         return spread([graph.entry] if graph.entry is not None else graph.stages, links)
+
+
+def _leaves(reference: Reference, shape: Shape) -> Iterator[tuple[Reference, Shape]]:
+    if shape.keys is None:
+        yield reference, shape
+    for key, inner in (shape.keys or {}).items():
+        yield from _leaves((*reference, key), inner)

@@ -12,12 +12,14 @@ from handrail.workflow.graph import Graph, reverse, spread
 from handrail.workflow.hints import code, listing
 from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings
-from handrail.workflow.reads import check_expressions
+from handrail.workflow.reads import Names, check_expressions
 from handrail.workflow.terms import is_stage_id
 from handrail.workflow.tracks import check_tracks
 
 
-def check_whole(data: dict[str, Any], outlines: list[Outline], library: AgentLookup | None, findings: Findings) -> None:
+def check_whole(
+    data: dict[str, Any], outlines: list[Outline], library: AgentLookup | None, findings: Findings
+) -> Names:
     """`data` is the frontmatter."""
     entry = data.get("entry")
     graph = Graph(outlines, str(entry) if isinstance(entry, str) and is_stage_id(entry) else None, findings)
@@ -26,7 +28,7 @@ def check_whole(data: dict[str, Any], outlines: list[Outline], library: AgentLoo
     _check_open_routes(graph, findings)
     check_tracks(graph, findings)
     agents = check_agents(data.get("agents", {}), outlines, library, findings)
-    check_expressions(graph, outlines, data.get("inputs", {}), agents, findings)
+    return check_expressions(graph, outlines, data.get("inputs", {}), agents, findings)
 
 
 def _check_paths(graph: Graph, findings: Findings) -> None:

@@ -13,6 +13,7 @@ from handrail_server.http import (
     agents,
     amend,
     bundles,
+    checking,
     conversations,
     library,
     links,
@@ -25,6 +26,7 @@ from handrail_server.http import (
     run_events,
     runs,
     session,
+    versions,
     workflows,
 )
 from handrail_server.http.responses import Failure, as_json
@@ -44,6 +46,8 @@ ROUTES = Routes(
         paths,
         workflows,
         library,
+        versions,
+        checking,
         bundles,
         renderers,
         amend,

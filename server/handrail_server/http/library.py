@@ -1,5 +1,186 @@
-"""One workflow of the library: its draft, its files and its versions."""
+"""One workflow of the library: reading, saving and deleting it, and the files in its folder."""
 
-from handrail_server.http.routing import Routes
+import asyncio
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from handrail.app.serving.runs import list_runs
+from handrail.base.errors import ConflictError
+from handrail.base.values import Value
+from handrail.workflow import editing
+from handrail.workflow.files import FILE_NAME
+from handrail.workflow.rewriting import rewrite
+from handrail.workflow.shelf import Contents, Shelf, changing, shelf_of, unchanged_since
+from handrail.workflow.written import Written
+from handrail_server.http.documents import (
+    MAX_EDIT_BYTES,
+    Document,
+    FolderFile,
+    change,
+    document,
+    shelf_in,
+    working_document,
+)
+from handrail_server.http.routing import Body, Call, Done, Query, Routes
 
 routes = Routes()
+_ONE = "/api/workflows/{name}"
+
+
+class NewWorkflow(Body):
+    name: str
+    copy_of: str | None = None
+
+
+class Reading(Query):
+    published: bool = Field(False, description="What runs, even if there is a draft")
+
+
+class Saving(Body):
+    source: str | None = None
+    workflow: Written | None = Field(None, description="As GET gave it, changed. Only what differs is written")
+    hash: str | None = Field(None, description="The one that the edit started from. None creates the workflow")
+    draft: bool = Field(False, description="Leave what runs as it is")
+
+    @model_validator(mode="after")
+    def _has_one(self) -> Self:
+        if (self.source is None) == (self.workflow is None):
+            raise ValueError("give either `source` or `workflow`")
+        return self
+
+
+class Since(Query):
+    hash: str
+
+
+class Discarded(Value):
+    document: Document | None = Field(description="Null if it was never published, and so is gone")
+
+
+class FileQuery(Query):
+    path: str
+
+
+class FileSince(FileQuery, Since):
+    pass
+
+
+class FolderFiles(Value):
+    files: list[FolderFile]
+
+
+class FileText(Value):
+    path: str
+    text: str | None = Field(description="Null unless it is UTF-8 text of at most 1 MB")
+
+
+class FileSaving(Body):
+    text: str
+    hash: str
+    executable: bool | None = Field(None, description="If left out it stays; a new file is if it starts with `#!`")
+
+
+@routes("POST", "/api/workflows", status=201)
+async def create_workflow(call: Call, body: NewWorkflow) -> Document:
+    """Start an empty draft, or copy a workflow. A copy is published if it is valid."""
+
+    def make(shelf: Shelf, now: Contents) -> None:
+        if body.copy_of is None:
+            shelf.save(now, editing.blank(body.name))
+        else:
+            shelf.save(now, editing.renamed(shelf_of(call.library(), body.copy_of).read().working, body.name))
+            _publish_if_valid(shelf, call)
+
+    return await change(call, None, make, body.name)
+
+
+@routes("GET", _ONE)
+async def get_workflow(call: Call, query: Reading) -> Document:
+    """A workflow to edit: its draft, if it has one."""
+    library, name = call.library(), call.request.match_info["name"]
+
+    def published() -> Document:
+        shelf, problems = shelf_of(library, name), library.get(name).loaded.problems
+        return document(shelf, now := shelf.read(), now.published or {}, problems)
+
+    return await (
+        asyncio.to_thread(published) if query.published else asyncio.to_thread(working_document, library, name)
+    )
+
+
+@routes("PUT", _ONE, max_body=MAX_EDIT_BYTES)
+async def save_workflow(call: Call, body: Saving) -> Document:
+    """Save WORKFLOW.md, and publish it. With `draft`, or with errors, it is kept as the draft. 409 for a stale hash."""
+
+    def make(shelf: Shelf, now: Contents) -> None:
+        source = body.source or "" if body.workflow is None else rewrite(editing.source_of(now.working), body.workflow)
+        shelf.save(now, editing.with_text(now.working, FILE_NAME, source))
+        if not (body.draft or now.is_stale):
+            _publish_if_valid(shelf, call)
+
+    return await change(call, body.hash, make)
+
+
+@routes("DELETE", _ONE)
+async def delete_workflow(call: Call) -> Done:
+    """Delete its files and its draft. Its versions stay. 409 while a run of it is live."""
+    library, name = call.library(), (await shelf_in(call)).name
+    for status in ("running", "waiting"):
+        for run in await list_runs(call.service, call.user.owner, {"workflow": name, "status": status}, 0, 1):
+            raise ConflictError(f"A run of {name} is {status} in conversation {run.conversation_id}. Stop it first.")
+
+    def delete() -> None:
+        with changing(library):
+            shelf_of(library, name).delete()
+
+    await asyncio.to_thread(delete)
+    return Done()
+
+
+@routes("DELETE", f"{_ONE}/draft")
+async def discard_draft(call: Call, query: Since) -> Discarded:
+    """Drop the changes that are not published."""
+    library, name = call.library(), call.request.match_info["name"]
+
+    def discard() -> Discarded:
+        with changing(library):
+            unchanged_since(shelf := shelf_of(library, name), query.hash)
+            shelf.discard()
+            return Discarded(document=working_document(library, name) if shelf.exists else None)
+
+    return await asyncio.to_thread(discard)
+
+
+@routes("GET", f"{_ONE}/files")
+async def list_files(call: Call) -> FolderFiles:
+    """The files beside WORKFLOW.md, in the draft if there is one."""
+    return FolderFiles(files=(await get_workflow(call, Reading())).files)
+
+
+@routes("GET", f"{_ONE}/file")
+async def get_file(call: Call, query: FileQuery) -> FileText:
+    """One file's text."""
+    now = await asyncio.to_thread((await shelf_in(call)).read)
+    return FileText(path=query.path, text=editing.text_of(editing.file_at(now.working, query.path)))
+
+
+@routes("PUT", f"{_ONE}/file", max_body=MAX_EDIT_BYTES)
+async def save_file(call: Call, query: FileQuery, body: FileSaving) -> Document:
+    """Write one file of the draft."""
+
+    def make(shelf: Shelf, now: Contents) -> None:
+        shelf.save(now, editing.with_text(now.working, query.path, body.text, body.executable))
+
+    return await change(call, body.hash, make)
+
+
+@routes("DELETE", f"{_ONE}/file")
+async def delete_file(call: Call, query: FileSince) -> Document:
+    """Remove one file from the draft."""
+    return await change(call, query.hash, lambda shelf, now: shelf.save(now, editing.without(now.working, query.path)))
+
+
+def _publish_if_valid(shelf: Shelf, call: Call) -> None:
+    if shelf.load().workflow:
+        shelf.publish(call.user.name)

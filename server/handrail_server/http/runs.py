@@ -1,6 +1,7 @@
 """Runs by their own ids: starting one, listing them, and reading one."""
 
 import asyncio
+from pathlib import Path
 from typing import Any, Literal
 
 from aiohttp import web
@@ -14,6 +15,9 @@ from handrail.plugin.activation import check_inputs
 from handrail.plugin.commands import Activate
 from handrail.run.events import Reason
 from handrail.run.snapshot import Snapshot
+from handrail.workflow.library import Library
+from handrail.workflow.schema import Workflow
+from handrail.workflow.shelf import shelf_of
 from handrail_server.http.responses import tagged
 from handrail_server.http.routing import Body, Call, Query, Routes
 
@@ -22,7 +26,8 @@ Status = Literal["running", "waiting", "done", "stopped", "failed"]
 
 
 class NewRun(Body):
-    workflow: str
+    workflow: str = Field(description="Its name, or `name@3`")
+    draft: bool = Field(False, description="Try its draft, if it has one")
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
     conversation_id: str | None = Field(None, description="Without it, the run gets a new conversation")
@@ -57,15 +62,23 @@ class Runs(Value):
 async def start_run(call: Call, body: NewRun) -> Snapshot:
     """Start a workflow. A refusal leaves nothing behind. 409 if the conversation is at work or has a live run."""
     view = None if body.conversation_id is None else await call.view(body.conversation_id)
-    entry = await asyncio.to_thread(call.library(view).get, body.workflow)
+    path, workflow = await asyncio.to_thread(_wanted, call.library(view), body)
     inputs, key = body.inputs or {}, call.request.headers.get("Idempotency-Key")
-    check_inputs(entry.loaded.require(), inputs, view.standing.workspace if view else call.workspace)
+    check_inputs(workflow, inputs, view.standing.workspace if view else call.workspace)
     command = Activate(
-        name=entry.name, path=str(entry.path), task=body.task or "", inputs=inputs, user=call.user.name, key=key
+        name=body.workflow, path=str(path), task=body.task or "", inputs=inputs, user=call.user.name, key=key
     )
     if view:
         return await start_in(call.service, view, command)
     return await start_in_new(call.service, call.user.owner, call.workspace, command)
+
+
+def _wanted(library: Library, body: NewRun) -> tuple[Path, Workflow]:
+    if body.draft:
+        shelf = shelf_of(library, body.workflow)
+        return shelf.working, shelf.load().require()
+    entry = library.get(body.workflow)
+    return entry.path, entry.loaded.require()
 
 
 @routes("GET", "/api/runs", returns=Runs)

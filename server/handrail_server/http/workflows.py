@@ -13,8 +13,10 @@ from handrail.plugin import commands
 from handrail.plugin.activation import already_running, check_inputs
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.library import Entry, Origin
+from handrail.workflow.library import Library, Origin
+from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import Problem
+from handrail.workflow.shelf import Shelf, unpublished
 from handrail_server.http.messages import PATIENCE
 from handrail_server.http.outline import StageOutline, outline
 from handrail_server.http.polling import POLL_COST
@@ -41,10 +43,13 @@ class ListedWorkflow(Value):
     ok: bool = Field(description="It has no errors, so it can be started")
     stages: list[StageOutline]
     inputs: dict[str, FieldSpec]
+    tags: tuple[str, ...]
+    draft: bool = Field(description="It has changes that are not published")
 
 
 class Workflows(Value):
     workflows: list[ListedWorkflow]
+    drafts: list[ListedWorkflow] = Field(description="Those that were never published, and so can't be started")
 
 
 class Steer(Body):
@@ -65,7 +70,7 @@ class Override(Steer):
 async def list_workflows(call: Call, query: LibraryQuery) -> web.Response:
     """Your library, broken workflows included. It has an ETag."""
     library = call.library(await call.view(query.conversation_id) if query.conversation_id else None)
-    return tagged(call.request, Workflows(workflows=list(map(_listed, await asyncio.to_thread(library.entries)))))
+    return tagged(call.request, await asyncio.to_thread(_listing, library))
 
 
 @routes("GET", "/api/workflow/status", returns=Snapshot, cost=POLL_COST)
@@ -134,13 +139,22 @@ async def _steer(call: Call, body: Steer, command: commands.Command) -> Snapshot
     return view.snapshot()
 
 
-def _listed(entry: Entry) -> ListedWorkflow:
-    workflow = entry.loaded.workflow
+def _listing(library: Library) -> Workflows:
+    return Workflows(
+        workflows=[_listed(Shelf(library, entry.name, entry), entry.loaded) for entry in library.entries()],
+        drafts=[_listed(shelf, shelf.load()) for shelf in unpublished(library)],
+    )
+
+
+def _listed(shelf: Shelf, loaded: Loaded) -> ListedWorkflow:
+    workflow = loaded.workflow
     return ListedWorkflow(
-        name=entry.name,
-        description=entry.description,
-        source=entry.source,
-        problems=list(entry.loaded.problems),
+        name=shelf.name,
+        description=workflow.description if workflow else "",
+        source=shelf.origin,
+        problems=list(loaded.problems),
+        tags=workflow.tags if workflow else (),
+        draft=shelf.has_draft,
         ok=workflow is not None,
         stages=outline(workflow) if workflow else [],
         inputs=workflow.inputs if workflow else {},

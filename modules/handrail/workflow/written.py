@@ -1,0 +1,141 @@
+"""A file as an editor holds it: the keys that it has, typed and in their long forms, whether or not it is valid."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from pydantic import JsonValue, TypeAdapter
+
+from handrail.workflow.document import read_document
+from handrail.workflow.fields import FieldSpec
+from handrail.workflow.keys import fields_of, is_blank
+from handrail.workflow.kinds import STAGE_KINDS, AnyStage
+from handrail.workflow.nodes import as_stages
+from handrail.workflow.parts import Part, Unquoted, as_json, as_list, as_number
+from handrail.workflow.problems import Findings, Unreadable
+from handrail.workflow.schema import Workflow
+from handrail.workflow.terms import Check, Route, as_expression
+
+Written = dict[str, Any]
+
+_SHORT_FOR: dict[type, str] = {Route: "to", Check: "run", FieldSpec: "type"}
+_ORDER = {"id": -3, "to": -3, "kind": -2, "name": -1, "next": 1, "stages": 1, "position": 2}
+_NEEDS_NO_QUOTES = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_TRUTH = TypeAdapter(bool, config={"defer_build": True})
+
+
+def as_read(text: str) -> str:
+    """What reading a file with this text gives."""
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+
+
+def frontmatter_of(text: str) -> tuple[Written, str] | None:
+    """With the body. None if the YAML is broken, or would be misread."""
+    findings = Findings()
+    with suppress(Unreadable):
+        data, body = read_document(as_read(text), findings)
+        if not findings.errors and "body" not in data:
+            return data, body
+    return None
+
+
+def has_nodes(text: str) -> bool:
+    return "nodes" in text and "nodes" in (frontmatter_of(text) or [{}])[0]
+
+
+def written_form(text: str, model: type[Part] = Workflow) -> Written | None:
+    """The frontmatter and `body`. A file that has `nodes` is given as the stages that it runs as."""
+    if (found := frontmatter_of(text)) is None:
+        return None
+    data, findings = found[0], Findings()
+    if model is Workflow and "nodes" in data:
+        if "stages" in data or not isinstance(data["nodes"], list):
+            return None
+        with suppress(Unreadable):
+            data = as_stages(data, findings)
+    return None if findings.errors else {**Form(model).long(data), "body": found[1]}
+
+
+@dataclass(frozen=True)
+class Form:
+    """What the schema expects at one place in a file. A value that does not fit it passes through as plain data."""
+
+    annotation: Any
+
+    @property
+    def is_list(self) -> bool:
+        return get_origin(_choices(self.annotation)[0]) is tuple
+
+    def within(self, key: str | int, whole: Any) -> "Form":
+        """Of a list's items, or of one key of the mapping `whole`."""
+        first = _choices(self.annotation)[0]
+        if get_origin(first) in (tuple, dict):
+            return Form(get_args(first)[get_origin(first) is dict])
+        model = self._model(whole)
+        if model is FieldSpec and key in ("default", "enum") and whole.get("type", "string") in ("string", "file"):
+            return Form(str if key == "default" else tuple[str, ...])
+        field = fields_of(model).get(str(key)) if model else None
+        return Form(field.annotation if field else JsonValue)
+
+    def is_unset(self, key: str, whole: Written) -> bool:
+        """Whether the key is there in name only."""
+        model, value = self._model(whole), whole[key]
+        return model is not None and key in fields_of(model) and (value is None or is_blank(key, value))
+
+    def long(self, value: Any) -> Any:
+        choices, model = _choices(self.annotation), self._model(value)
+        if self.is_list and isinstance(items := as_list(value), list):
+            return [self.within(0, None).long(item) for item in items]
+        if model in _SHORT_FOR and isinstance(value, str):
+            return {_SHORT_FOR[model]: str(value)}
+        if str in choices and isinstance(value, dict) and list(value) == ["goto"]:
+            return f"goto:{value['goto']}"
+        if isinstance(value, dict):
+            kept = (key for key in value if not self.is_unset(key, value))
+            return {str(key): self.within(key, value).long(value[key]) for key in kept}
+        with suppress(ValueError):
+            if bool in choices:
+                return _TRUTH.validate_python(value)
+            if int in choices or float in choices:
+                return as_number(value)
+        if str in choices and value is not None:
+            return str(value if isinstance(value, str) else as_expression(value))
+        return as_json(value)
+
+    def short(self, value: Any) -> Any:
+        """How a person would write a value that is in its long form."""
+        if isinstance(value, list):
+            return [self.within(0, None).short(item) for item in value]
+        if isinstance(value, dict):
+            keys = {key: self.within(key, value).short(value[key]) for key in self.in_order(value)}
+            only = _SHORT_FOR.get(self._model(value) or NoneType)
+            return keys[only] if only and list(keys) == [only] and isinstance(keys[only], str) else keys
+        is_text = isinstance(value, str) and str in _choices(self.annotation)
+        return Unquoted(value) if is_text and _NEEDS_NO_QUOTES.fullmatch(value) else value
+
+    def in_order(self, value: Written) -> list[str]:
+        return sorted(value, key=lambda key: _ORDER.get(key, 0)) if self._model(value) else list(value)
+
+    def _model(self, value: Any) -> type[Part] | None:
+        model = _part_among(self.annotation)
+        if model and issubclass(model, AnyStage) and isinstance(value, dict):
+            return STAGE_KINDS.get(str(value.get("kind") or "chat"), AnyStage)
+        return model
+
+
+@cache
+def _choices(annotation: Any) -> tuple[Any, ...]:
+    if get_origin(annotation) is Annotated:
+        return _choices(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return tuple(choice for one in get_args(annotation) if one is not NoneType for choice in _choices(one))
+    return (annotation,)
+
+
+@cache
+def _part_among(annotation: Any) -> type[Part] | None:
+    first = _choices(annotation)[0]
+    return first if isinstance(first, type) and get_origin(first) is None and issubclass(first, Part) else None

@@ -1,0 +1,98 @@
+"""What an editor asks while a person types. Nothing here is stored."""
+
+import asyncio
+import json
+from functools import cache
+from typing import Any
+
+from aiohttp import web
+from pydantic import Field
+
+from handrail.base.values import Value
+from handrail.workflow.editing import check_text
+from handrail.workflow.expressions import spelled
+from handrail.workflow.kinds import STAGE_KINDS
+from handrail.workflow.library import Library
+from handrail.workflow.parser import Loaded, load_workflow
+from handrail.workflow.rewriting import rewrite
+from handrail.workflow.schema import Workflow
+from handrail.workflow.shelf import shelf_of
+from handrail.workflow.written import Written, as_read
+from handrail_server.http.documents import MAX_EDIT_BYTES, Parsed, parsed
+from handrail_server.http.responses import as_json
+from handrail_server.http.routing import Body, Call, Routes
+
+routes = Routes()
+_TYPES = {"text": "string", "a number": "number", "true or false": "boolean", "a list": "list", "an object": "object"}
+
+
+class Typed(Body):
+    source: str = ""
+    name: str | None = Field(None, description="The workflow whose folder has the files that it names")
+
+
+class Validation(Typed):
+    workflow: Written | None = Field(None, description="Changes to write into `source` first")
+
+
+class Validated(Parsed):
+    ok: bool
+
+
+class AtStage(Typed):
+    stage: str
+
+
+class Variable(Value):
+    expression: str
+    type: str = Field(description="string, number, boolean, list, object or any")
+    choices: list[Any]
+
+
+class Variables(Value):
+    variables: list[Variable]
+
+
+@routes("POST", "/api/workflow/validate", max_body=MAX_EDIT_BYTES)
+async def validate_workflow(call: Call, body: Validation) -> Validated:
+    """A text's problems, and its data."""
+
+    def validate() -> Validated:
+        source = body.source if body.workflow is None else rewrite(check_text(body.source), body.workflow)
+        loaded = _load(call.library(), body.name, source)
+        return Validated(**dict(parsed(source, loaded.problems)), ok=loaded.workflow is not None)
+
+    return await asyncio.to_thread(validate)
+
+
+@routes("POST", "/api/workflow/variables", max_body=MAX_EDIT_BYTES)
+async def list_variables(call: Call, body: AtStage) -> Variables:
+    """What the expressions of one stage can read."""
+
+    def find() -> list[Variable]:
+        names = _load(call.library(), body.name, body.source).names
+        return [
+            Variable(expression=spelled(path), type=_TYPES.get(shape.kind or "", "any"), choices=list(shape.choices))
+            for path, shape in (names.available(body.stage) if names else ())
+        ]
+
+    return Variables(variables=await asyncio.to_thread(find))
+
+
+@routes("GET", "/api/workflow/schema", returns="application/json")
+async def workflow_schema(call: Call) -> web.Response:
+    """The JSON Schema of a workflow in its long form. `kinds` names each kind's entry in `$defs`."""
+    return as_json(_schema())
+
+
+@cache
+def _schema() -> bytes:
+    kinds = {kind: model.__name__ for kind, model in STAGE_KINDS.items()}
+    return json.dumps(Workflow.model_json_schema() | {"kinds": kinds}).encode()
+
+
+def _load(library: Library, name: str | None, source: str) -> Loaded:
+    text = as_read(check_text(source))
+    if name is None:
+        return load_workflow(library.folders["user"] / ".new.md", library.agents.peek, text=text)
+    return shelf_of(library, name, new=True).load(text)
