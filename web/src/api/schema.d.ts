@@ -284,7 +284,8 @@ export interface paths {
         /** @description Your library, broken workflows included. It has an ETag. */
         get: operations["list_workflows"];
         put?: never;
-        post?: never;
+        /** @description Start an empty draft, or copy a workflow. A copy is published if it is valid. */
+        post: operations["create_workflow"];
         delete?: never;
         options?: never;
         head?: never;
@@ -387,6 +388,181 @@ export interface paths {
         put?: never;
         /** @description Pass the current stage by hand. It is recorded as an override. */
         post: operations["pass_stage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A workflow to edit: its draft, if it has one. */
+        get: operations["get_workflow"];
+        /** @description Save WORKFLOW.md, and publish it. With `draft`, or with errors, it is kept as the draft. 409 for a stale hash. */
+        put: operations["save_workflow"];
+        post?: never;
+        /** @description Delete its files and its draft. Its versions stay. 409 while a run of it is live. */
+        delete: operations["delete_workflow"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/draft": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** @description Drop the changes that are not published. */
+        delete: operations["discard_draft"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/files": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The files beside WORKFLOW.md, in the draft if there is one. */
+        get: operations["list_files"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description One file's text. */
+        get: operations["get_file"];
+        /** @description Write one file of the draft. */
+        put: operations["save_file"];
+        post?: never;
+        /** @description Remove one file from the draft. */
+        delete: operations["delete_file"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/versions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The newest first. */
+        get: operations["list_versions"];
+        put?: never;
+        /** @description Validate the draft, make it a version, and have it run from now on. The same files again make no new version. */
+        post: operations["publish_workflow"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/versions/{number}/restore": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Make a version the draft. */
+        post: operations["restore_version"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The files that differ, with both texts. */
+        get: operations["compare_versions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflow/validate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description A text's problems, and its data. */
+        post: operations["validate_workflow"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflow/variables": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description What the expressions of one stage can read. */
+        post: operations["list_variables"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflow/schema": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The JSON Schema of a workflow in its long form. `kinds` names each kind's entry in `$defs`. */
+        get: operations["workflow_schema"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -769,6 +945,36 @@ export interface components {
             /** Size */
             size: number;
         };
+        /** AtStage */
+        AtStage: {
+            /**
+             * Source
+             * @default
+             */
+            source?: string;
+            /**
+             * Name
+             * @description The workflow whose folder has the files that it names
+             * @default null
+             */
+            name?: string | null;
+            /** Stage */
+            stage: string;
+        };
+        /** ChangedFile */
+        ChangedFile: {
+            /** Path */
+            path: string;
+            /** Before */
+            before: string | null;
+            /** After */
+            after: string | null;
+            /**
+             * Binary
+             * @description A side is not text, so null does not mean that the file is absent
+             */
+            binary: boolean;
+        };
         /** Conversations */
         Conversations: {
             /** Conversations */
@@ -780,6 +986,11 @@ export interface components {
         Created: {
             /** Conversation Id */
             conversation_id: string;
+        };
+        /** Difference */
+        Difference: {
+            /** Files */
+            files: components["schemas"]["ChangedFile"][];
         };
         /** Digest */
         Digest: {
@@ -861,6 +1072,64 @@ export interface components {
              * @default null
              */
             wake_at: number | null;
+        };
+        /** Discarded */
+        Discarded: {
+            /** @description Null if it was never published, and so is gone */
+            document: components["schemas"]["Document"] | null;
+        };
+        /** Document */
+        Document: {
+            /**
+             * Source
+             * @description WORKFLOW.md, exactly
+             */
+            source: string;
+            /**
+             * Workflow
+             * @description The keys that it has, in their long forms, and `body`. Null if its YAML is broken
+             */
+            workflow: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Dialect
+             * @enum {string}
+             */
+            dialect: "stages" | "nodes";
+            /** Problems */
+            problems: components["schemas"]["Problem"][];
+            /** Name */
+            name: string;
+            /**
+             * Origin
+             * @enum {string}
+             */
+            origin: "built-in" | "user" | "workspace";
+            /**
+             * Hash
+             * @description Of the draft and the published files. Every change names it
+             */
+            hash: string;
+            /**
+             * Draft
+             * @description It has changes that are not published
+             */
+            draft: boolean;
+            /** Published */
+            published: boolean;
+            /**
+             * Stale
+             * @description The published files changed after the draft began
+             */
+            stale: boolean;
+            /**
+             * Version
+             * @description The version that the published files are the same as
+             */
+            version: number | null;
+            /** Files */
+            files: components["schemas"]["FolderFile"][];
         };
         /** Done */
         Done: {
@@ -960,6 +1229,29 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** FileSaving */
+        FileSaving: {
+            /** Text */
+            text: string;
+            /** Hash */
+            hash: string;
+            /**
+             * Executable
+             * @description If left out it stays; a new file is if it starts with `#!`
+             * @default null
+             */
+            executable?: boolean | null;
+        };
+        /** FileText */
+        FileText: {
+            /** Path */
+            path: string;
+            /**
+             * Text
+             * @description Null unless it is UTF-8 text of at most 1 MB
+             */
+            text: string | null;
+        };
         /** FinishedVisit */
         FinishedVisit: {
             /** Stage */
@@ -977,6 +1269,20 @@ export interface components {
             status: "done" | "skipped" | "failed" | "rejected";
             /** Workflow */
             workflow: string | null;
+        };
+        /** FolderFile */
+        FolderFile: {
+            /** Path */
+            path: string;
+            /** Size */
+            size: number;
+            /** Executable */
+            executable: boolean;
+        };
+        /** FolderFiles */
+        FolderFiles: {
+            /** Files */
+            files: components["schemas"]["FolderFile"][];
         };
         /** Inbox */
         Inbox: {
@@ -1067,6 +1373,13 @@ export interface components {
             inputs: {
                 [key: string]: components["schemas"]["FieldSpec"];
             };
+            /** Tags */
+            tags: string[];
+            /**
+             * Draft
+             * @description It has changes that are not published
+             */
+            draft: boolean;
         };
         /** ModelChoice */
         ModelChoice: {
@@ -1134,8 +1447,17 @@ export interface components {
         };
         /** NewRun */
         NewRun: {
-            /** Workflow */
+            /**
+             * Workflow
+             * @description Its name, or `name@3`
+             */
             workflow: string;
+            /**
+             * Draft
+             * @description Try its draft, if it has one
+             * @default false
+             */
+            draft?: boolean;
             /**
              * Task
              * @default null
@@ -1155,6 +1477,16 @@ export interface components {
              * @default null
              */
             conversation_id?: string | null;
+        };
+        /** NewWorkflow */
+        NewWorkflow: {
+            /** Name */
+            name: string;
+            /**
+             * Copy Of
+             * @default null
+             */
+            copy_of?: string | null;
         };
         /**
          * Outcome
@@ -1272,6 +1604,26 @@ export interface components {
             data: {
                 [key: string]: unknown;
             };
+        };
+        /** Publishing */
+        Publishing: {
+            /**
+             * Hash
+             * @description With it, only the files that the caller has seen are published
+             * @default null
+             */
+            hash?: string | null;
+            /**
+             * Note
+             * @default
+             */
+            note?: string;
+            /**
+             * Overwrite
+             * @description Even though the published files changed after the draft began
+             * @default false
+             */
+            overwrite?: boolean;
         };
         /** Queued */
         Queued: {
@@ -1454,6 +1806,11 @@ export interface components {
             /** Quorum */
             quorum: number;
         };
+        /** Restoring */
+        Restoring: {
+            /** Hash */
+            hash: string;
+        };
         /** ReviewView */
         ReviewView: {
             /**
@@ -1493,6 +1850,34 @@ export interface components {
             runs: components["schemas"]["ListedRun"][];
             /** More */
             more: boolean;
+        };
+        /** Saving */
+        Saving: {
+            /**
+             * Source
+             * @default null
+             */
+            source?: string | null;
+            /**
+             * Workflow
+             * @description As GET gave it, changed. Only what differs is written
+             * @default null
+             */
+            workflow?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Hash
+             * @description The one that the edit started from. None creates the workflow
+             * @default null
+             */
+            hash?: string | null;
+            /**
+             * Draft
+             * @description Leave what runs as it is
+             * @default false
+             */
+            draft?: boolean;
         };
         /** Session */
         Session: {
@@ -1754,10 +2139,99 @@ export interface components {
              */
             cost: number | null;
         };
+        /** Validated */
+        Validated: {
+            /**
+             * Source
+             * @description WORKFLOW.md, exactly
+             */
+            source: string;
+            /**
+             * Workflow
+             * @description The keys that it has, in their long forms, and `body`. Null if its YAML is broken
+             */
+            workflow: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Dialect
+             * @enum {string}
+             */
+            dialect: "stages" | "nodes";
+            /** Problems */
+            problems: components["schemas"]["Problem"][];
+            /** Ok */
+            ok: boolean;
+        };
+        /** Validation */
+        Validation: {
+            /**
+             * Source
+             * @default
+             */
+            source?: string;
+            /**
+             * Name
+             * @description The workflow whose folder has the files that it names
+             * @default null
+             */
+            name?: string | null;
+            /**
+             * Workflow
+             * @description Changes to write into `source` first
+             * @default null
+             */
+            workflow?: {
+                [key: string]: unknown;
+            } | null;
+        };
+        /** Variable */
+        Variable: {
+            /** Expression */
+            expression: string;
+            /**
+             * Type
+             * @description string, number, boolean, list, object or any
+             */
+            type: string;
+            /** Choices */
+            choices: unknown[];
+        };
+        /** Variables */
+        Variables: {
+            /** Variables */
+            variables: components["schemas"]["Variable"][];
+        };
+        /** WorkflowVersion */
+        WorkflowVersion: {
+            /** Number */
+            number: number;
+            /** Hash */
+            hash: string;
+            /** At */
+            at: number;
+            /** By */
+            by: string | null;
+            /**
+             * Note
+             * @default
+             */
+            note: string;
+        };
+        /** WorkflowVersions */
+        WorkflowVersions: {
+            /** Versions */
+            versions: components["schemas"]["WorkflowVersion"][];
+        };
         /** Workflows */
         Workflows: {
             /** Workflows */
             workflows: components["schemas"]["ListedWorkflow"][];
+            /**
+             * Drafts
+             * @description Those that were never published, and so can't be started
+             */
+            drafts: components["schemas"]["ListedWorkflow"][];
         };
     };
     responses: never;
@@ -2562,6 +3036,41 @@ export interface operations {
             };
         };
     };
+    create_workflow: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewWorkflow"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     workflow_status: {
         parameters: {
             query: {
@@ -2771,6 +3280,512 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Snapshot"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_workflow: {
+        parameters: {
+            query?: {
+                published?: boolean;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    save_workflow: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Saving"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    delete_workflow: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    discard_draft: {
+        parameters: {
+            query: {
+                hash: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Discarded"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_files: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FolderFiles"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_file: {
+        parameters: {
+            query: {
+                path: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FileText"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    save_file: {
+        parameters: {
+            query: {
+                path: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["FileSaving"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    delete_file: {
+        parameters: {
+            query: {
+                hash: string;
+                path: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_versions: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkflowVersions"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    publish_workflow: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Publishing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    restore_version: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+                number: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Restoring"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    compare_versions: {
+        parameters: {
+            query?: {
+                from?: string;
+                to?: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Difference"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    validate_workflow: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Validation"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Validated"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_variables: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AtStage"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Variables"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    workflow_schema: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
                 };
             };
             /** @description A refusal or a failure */
