@@ -1,8 +1,9 @@
 <script setup lang="ts">
 import { computed, ref } from "vue";
 import type { Call, ToolResult } from "../api/types";
+import { linkToWorkflow } from "../shell/address";
 import AppIcon from "../ui/AppIcon.vue";
-import { argumentsOf, diffOf, exitStatusOf, subjectOf } from "./calls";
+import { argumentsOf, createdWorkflowOf, diffOf, exitStatusOf, subjectOf } from "./calls";
 import { t } from "./messages";
 
 /** `idle`: nothing is working on the call now, so a missing result is not about to come. */
@@ -10,6 +11,7 @@ const props = defineProps<{ call: Call; result?: ToolResult; idle?: boolean }>()
 const open = ref(false);
 const diff = computed(() => diffOf(props.call));
 const exitStatus = computed(() => exitStatusOf(props.call, props.result));
+const created = computed(() => createdWorkflowOf(props.call, props.result));
 const count = (kind: string) => diff.value?.filter((line) => line.kind === kind).length;
 const given = computed(() => {
   const parsed = argumentsOf(props.call);
@@ -21,29 +23,34 @@ const given = computed(() => {
 </script>
 
 <template>
-  <details class="tool-call" @toggle="open = ($event.target as HTMLDetailsElement).open">
-    <summary>
-      <AppIcon name="chevron" class="chevron" />
-      <span class="name clipped">{{ call.name }}</span>
-      <code class="clipped">{{ subjectOf(call) }}</code>
-      <span v-if="!result && idle" class="badge">{{ t.pending }}</span>
-      <span v-else-if="!result" class="spinner" role="img" :aria-label="t.running" />
-      <span v-else-if="result.error === 'interrupted'" class="badge">{{ t.stopped }}</span>
-      <span v-else-if="result.error" class="badge error">{{ t.failed }}</span>
-      <span v-else-if="exitStatus" class="badge warn">{{ t.exit(exitStatus) }}</span>
-      <template v-else-if="diff">
-        <span v-if="count('added')" class="badge ok">+{{ count("added") }}</span>
-        <span v-if="count('removed')" class="badge error">−{{ count("removed") }}</span>
-      </template>
-    </summary>
-    <div v-if="open" class="body">
-      <div v-if="diff?.length" class="code diff" tabindex="0">
-        <div v-for="(line, index) in diff" :key="index" :class="line.kind">{{ line.text }}</div>
+  <div class="tool-call">
+    <details @toggle="open = ($event.target as HTMLDetailsElement).open">
+      <summary>
+        <AppIcon name="chevron" class="chevron" />
+        <span class="name clipped">{{ call.name }}</span>
+        <code class="clipped">{{ subjectOf(call) }}</code>
+        <span v-if="!result && idle" class="badge">{{ t.pending }}</span>
+        <span v-else-if="!result" class="spinner" role="img" :aria-label="t.running" />
+        <span v-else-if="result.error === 'interrupted'" class="badge">{{ t.stopped }}</span>
+        <span v-else-if="result.error" class="badge error">{{ t.failed }}</span>
+        <span v-else-if="exitStatus" class="badge warn">{{ t.exit(exitStatus) }}</span>
+        <template v-else-if="diff">
+          <span v-if="count('added')" class="badge ok">+{{ count("added") }}</span>
+          <span v-if="count('removed')" class="badge error">−{{ count("removed") }}</span>
+        </template>
+      </summary>
+      <div v-if="open" class="body">
+        <div v-if="diff?.length" class="code diff" tabindex="0">
+          <div v-for="(line, index) in diff" :key="index" :class="line.kind">{{ line.text }}</div>
+        </div>
+        <pre v-else-if="given" class="code" tabindex="0">{{ given }}</pre>
+        <pre v-if="result?.text" class="code" tabindex="0">{{ result.text.replace(/^\n+/, "") }}</pre>
       </div>
-      <pre v-else-if="given" class="code" tabindex="0">{{ given }}</pre>
-      <pre v-if="result?.text" class="code" tabindex="0">{{ result.text.replace(/^\n+/, "") }}</pre>
-    </div>
-  </details>
+    </details>
+    <a v-if="created" class="button small created" :href="linkToWorkflow(created)"
+      ><AppIcon name="workflow" />{{ t.openWorkflow(created) }}</a
+    >
+  </div>
 </template>
 
 <style scoped>
@@ -75,6 +82,10 @@ summary:hover {
   display: grid;
   gap: 0.35rem;
   margin: 0.2rem 0 0.5rem 1.4rem;
+}
+.created {
+  margin: 0.2rem 0 0.35rem 1.4rem;
+  overflow-wrap: anywhere;
 }
 .diff {
   padding-inline: 0;

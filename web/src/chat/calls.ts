@@ -30,6 +30,12 @@ export function exitStatusOf(call: Call, result?: ToolResult): number {
   return call.name === "run_command" ? Number(result?.text.match(/\[exit status (-?\d+)\]\s*$/)?.[1] ?? 0) : 0;
 }
 
+/** The library's name for what `create_workflow` saved. Only its result has that, as the argument is a folder. */
+export function createdWorkflowOf(call: Call, result?: ToolResult): string | undefined {
+  if (!/(^|__)create_workflow$/.test(call.name) || result?.error) return undefined;
+  return result?.text.match(/ start it with \/workflow (\S+)\.$/m)?.[1];
+}
+
 /** The log does not hold what `write_file` replaced, so all of its lines count as added. */
 export function diffOf(call: Call): DiffLine[] | null {
   const given = argumentsOf(call) ?? {};

@@ -1,7 +1,7 @@
 <script setup lang="ts">
 import { onBeforeUnmount, onMounted, useId, useTemplateRef } from "vue";
 
-defineProps<{ title: string }>();
+defineProps<{ title: string; wide?: boolean }>();
 defineEmits<{ close: [] }>();
 const id = useId();
 const dialog = useTemplateRef("dialog");
@@ -11,7 +11,7 @@ onBeforeUnmount(() => dialog.value?.close());
 </script>
 
 <template>
-  <dialog ref="dialog" class="card" :aria-labelledby="id" @close="$emit('close')" @keydown.esc.stop>
+  <dialog ref="dialog" class="card" :class="{ wide }" :aria-labelledby="id" @close="$emit('close')" @keydown.esc.stop>
     <h2 :id>{{ title }}</h2>
     <slot />
   </dialog>
@@ -25,6 +25,9 @@ dialog {
   box-shadow: var(--shadow);
   overflow-wrap: anywhere;
 }
+.wide {
+  width: 46rem;
+}
 dialog::backdrop {
   background: #0007;
 }
@@ -34,6 +37,7 @@ h2 {
 }
 :slotted(.actions) {
   display: flex;
+  flex-wrap: wrap;
   justify-content: flex-end;
   gap: 0.5rem;
   margin-top: 1.25rem;

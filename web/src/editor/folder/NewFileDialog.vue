@@ -1,0 +1,42 @@
+<script setup lang="ts">
+import { computed, ref, useId } from "vue";
+import ConfirmDialog from "../../ui/ConfirmDialog.vue";
+import ServerText from "../../ui/ServerText.vue";
+import { t } from "./messages";
+import type { OpenFiles } from "./open";
+
+const EXAMPLES = { scripts: "check.sh", references: "policy.md", docs: "notes.md", renderers: "summary.vue" };
+
+const props = defineProps<{ open: OpenFiles }>();
+const id = useId();
+const folder = ref<keyof typeof EXAMPLES>("scripts");
+const name = ref("");
+const path = computed(() => `${folder.value}/${name.value}`);
+
+async function create() {
+  if (props.open.paths.includes(path.value)) throw new Error(t.exists(path.value));
+  if (folder.value === "renderers" && !/^[^/]+\.vue$/.test(name.value)) throw new Error(t.notARenderer);
+  await props.open.create(path.value, { text: "", executable: folder.value === "scripts" });
+}
+</script>
+
+<template>
+  <ConfirmDialog :title="t.newFile" :verb="t.create" :work="create">
+    <label :for="`${id}-folder`">{{ t.folder }}</label>
+    <select :id="`${id}-folder`" v-model="folder" class="field" :aria-describedby="`${id}-hint`">
+      <option v-for="(_, choice) in EXAMPLES" :key="choice" :value="choice">{{ choice }}/</option>
+    </select>
+    <p :id="`${id}-hint`" class="muted"><ServerText :text="t.folders[folder]" /></p>
+    <label :for="`${id}-name`">{{ t.fileName }}</label>
+    <input
+      :id="`${id}-name`"
+      v-model.trim="name"
+      class="field"
+      :placeholder="EXAMPLES[folder]"
+      autocomplete="off"
+      autocapitalize="off"
+      spellcheck="false"
+      required
+    />
+  </ConfirmDialog>
+</template>

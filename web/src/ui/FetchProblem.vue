@@ -1,0 +1,26 @@
+<script setup lang="ts">
+import { messages } from "../i18n";
+import ServerText from "./ServerText.vue";
+
+const t = messages({ en: { retry: "Try again" }, zh: { retry: "重试" } });
+defineProps<{ of: { problem: string; refresh: () => unknown } }>();
+</script>
+
+<template>
+  <p v-if="of.problem" class="note error" role="alert">
+    <span><ServerText :text="of.problem" /></span>
+    <button class="button small" @click="of.refresh()">{{ t.retry }}</button>
+  </p>
+</template>
+
+<style scoped>
+p {
+  display: flex;
+  align-items: center;
+  justify-content: space-between;
+  gap: 0.5rem;
+}
+button {
+  flex: none;
+}
+</style>
