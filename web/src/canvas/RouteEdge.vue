@@ -1,0 +1,103 @@
+<script setup lang="ts">
+import { EdgeLabelRenderer, type GraphNode } from "@vue-flow/core";
+import { computed, inject } from "vue";
+import { BOARD } from "./board";
+import { curveOf } from "./curves";
+import { kindOf } from "./kinds";
+import { t } from "./messages";
+import type { Route } from "./routes";
+
+const LONGEST_LABEL = 24;
+
+defineOptions({ inheritAttrs: false });
+const props = defineProps<{ data: Route; sourceNode: GraphNode; targetNode: GraphNode }>();
+const board = inject(BOARD)!;
+
+const port = computed(() => {
+  const { ports } = kindOf(board.stages.value.get(props.data.from) ?? {});
+  return ports.includes(props.data.role) ? (ports.indexOf(props.data.role) + 0.5) / ports.length : 0.5;
+});
+const curve = computed(() => {
+  const { places, bends } = board.layout.value;
+  const atHome = ({ id, position }: GraphNode) => places.get(id)?.x === position.x && places.get(id)?.y === position.y;
+  const bent = bends.get(props.data.id);
+  const fits = bent?.to === props.data.to && atHome(props.sourceNode) && atHome(props.targetNode);
+  return curveOf(props.sourceNode.position, port.value, props.targetNode.position, fits ? bent.points : []);
+});
+const label = computed(() => {
+  const { role, condition, index } = props.data;
+  const words = condition || (role === "next" ? "" : t.roles[role]);
+  return role === "case" ? `${index + 1}. ${words}` : role === "back" ? `↩ ${words}` : words;
+});
+const clipped = computed(() => {
+  const letters = [...label.value];
+  return letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : label.value;
+});
+const selected = computed(() => board.selectedRoute.value?.id === props.data.id);
+const lit = computed(() => board.litRoutes.value.has(JSON.stringify([props.data.from, props.data.to])));
+</script>
+
+<template>
+  <g class="route" :class="{ selected, lit, unlit: board.shown.lit && !lit }" :data-route="data.role">
+    <title>{{ label }}</title>
+    <path class="reach" :d="curve.path" />
+    <path class="stroke" :d="curve.path" />
+    <path class="head" :d="curve.head" />
+    <text v-if="label" :x="curve.label.x" :y="curve.label.y" :text-anchor="curve.anchor">{{ clipped }}</text>
+    <EdgeLabelRenderer v-if="selected && !board.shown.readonly">
+      <div
+        class="grip nopan"
+        :style="{ translate: `${curve.end.x - 9}px ${curve.end.y - 9}px` }"
+        :title="t.reconnect"
+        @pointerdown="board.pull({ from: data.from, role: data.role, route: data }, $event)"
+      />
+    </EdgeLabelRenderer>
+  </g>
+</template>
+
+<style scoped>
+.reach {
+  fill: none;
+  stroke: transparent;
+  stroke-width: 16;
+}
+.head {
+  fill: var(--ink);
+}
+text {
+  fill: var(--text);
+  stroke: var(--surface);
+  stroke-width: 5;
+  stroke-linejoin: round;
+  font-size: 11.5px;
+  dominant-baseline: middle;
+  paint-order: stroke;
+  pointer-events: all;
+}
+.route:hover {
+  --ink: var(--text);
+}
+.route.lit {
+  --ink: var(--ok);
+  --weight: 4px;
+}
+.route.selected {
+  --ink: var(--accent);
+  --weight: 4px;
+}
+.unlit:not(.selected) path {
+  opacity: 0.45;
+}
+.grip {
+  position: absolute;
+  z-index: 2000;
+  width: 18px;
+  height: 18px;
+  border: 3px solid var(--accent);
+  border-radius: 50%;
+  background: var(--bg);
+  cursor: move;
+  pointer-events: all;
+  touch-action: none;
+}
+</style>

@@ -1,0 +1,227 @@
+<script setup lang="ts">
+import { computed, inject } from "vue";
+import { BOARD } from "./board";
+import { textOf } from "./data";
+import { gatesOf, gistOf, kindName, kindOf } from "./kinds";
+import { HEIGHT, WIDTH } from "./layout";
+import LineIcon from "./LineIcon.vue";
+import { kindTitle, t } from "./messages";
+
+const LOCK = "M6 11h12v9H6zM8.5 11V8a3.5 3.5 0 0 1 7 0v3";
+const BADGES = { running: "ok", waiting: "warn", done: "ok", failed: "error", rejected: "error", skipped: "" };
+
+defineOptions({ inheritAttrs: false });
+const props = defineProps<{ id: string }>();
+const board = inject(BOARD)!;
+
+const stage = computed(() => board.stages.value.get(props.id));
+const kind = computed(() => kindOf(stage.value ?? {}));
+const title = computed(() => textOf(stage.value?.name) || props.id);
+const who = computed(() => textOf(stage.value?.agent) || kindTitle(kindName(stage.value ?? {})));
+const gates = computed(() =>
+  gatesOf(stage.value ?? {})
+    .map((gate) => t.gates[gate])
+    .join(" · "),
+);
+const selected = computed(() => board.selected() === props.id && !board.selectedRoute.value);
+const isTabStop = computed(() => board.tabStop.value === props.id);
+const isEntry = computed(() => board.shown.data.entry === props.id);
+const problems = computed(() => board.problems.value.get(props.id));
+const level = computed(() => problems.value && (problems.value.some((it) => it.level === "error") ? "error" : "warn"));
+const visit = computed(() => {
+  const visited = board.shown.lit?.stages ?? {};
+  return Object.hasOwn(visited, props.id) ? visited[props.id] : undefined;
+});
+const description = computed(() => {
+  const facts = [
+    who.value,
+    isEntry.value && t.start,
+    gates.value && t.gate(gates.value),
+    problems.value && t.problems(problems.value.length),
+    visit.value && t.statuses[visit.value.status],
+  ];
+  return `${title.value}: ${facts.filter(Boolean).join(", ")}`;
+});
+</script>
+
+<template>
+  <div
+    v-if="stage"
+    class="stage"
+    :class="{ selected, unvisited: board.shown.lit && !visit }"
+    :style="{ width: `${WIDTH}px`, height: `${HEIGHT}px` }"
+    role="button"
+    :tabindex="isTabStop ? 0 : -1"
+    :aria-pressed="selected"
+    :aria-label="description"
+    :data-stage="id"
+    :data-doer="kind.doer"
+    :data-status="visit?.status"
+  >
+    <span v-if="isEntry" class="badge entry">▶ {{ t.start }}</span>
+    <span class="marks">
+      <span v-if="visit" class="badge" :class="BADGES[visit.status]">
+        {{ t.statuses[visit.status] }}{{ visit.visits > 1 ? ` ×${visit.visits}` : "" }}
+      </span>
+      <span v-if="problems" class="badge" :class="level" :title="problems.map((it) => it.message).join('\n')">
+        {{ level === "error" ? "✕" : "!" }} {{ problems.length }}
+      </span>
+    </span>
+    <div class="head">
+      <LineIcon :path="kind.icon" />
+      <strong class="clipped" :title>{{ title }}</strong>
+      <span class="who clipped" :title="t.doers[kind.doer]">{{ who }}</span>
+    </div>
+    <div class="gist" :class="{ short: gates }">
+      <em v-if="stage.if">if {{ stage.if }} · </em>{{ gistOf(stage) }}
+    </div>
+    <div v-if="gates" class="gates" :title="t.gate(gates)">
+      <LineIcon :path="LOCK" /><span class="clipped">{{ gates }}</span>
+    </div>
+    <div class="ports" :class="{ live: !board.shown.readonly }">
+      <span
+        v-for="role in kind.ports"
+        :key="role"
+        class="port nodrag nopan"
+        :data-route="role"
+        :data-port="role"
+        :title="t.pull(t.roles[role])"
+        @pointerdown="board.pull({ from: id, role }, $event)"
+        >{{ t.roles[role] }}</span
+      >
+    </div>
+  </div>
+</template>
+
+<style scoped>
+.stage {
+  position: relative;
+  display: flex;
+  flex-direction: column;
+  padding: 7px 10px 0;
+  border: var(--outline) var(--tint);
+  border-radius: var(--corners);
+  outline-offset: 3px;
+  background: var(--bg);
+  font-size: 12px;
+  line-height: 17px;
+}
+.selected {
+  outline: 2px solid var(--accent);
+}
+.stage:focus-visible {
+  outline: 3px solid var(--text);
+}
+.unvisited {
+  --tint: var(--muted);
+  border-color: var(--border);
+  background: var(--surface);
+  color: var(--muted);
+}
+[data-status="running"],
+[data-status="done"] {
+  background: var(--ok-soft);
+}
+[data-status="waiting"] {
+  background: var(--warn-soft);
+}
+[data-status="failed"],
+[data-status="rejected"] {
+  background: var(--danger-soft);
+}
+[data-status="running"],
+[data-status="waiting"] {
+  box-shadow: 0 0 0 6px color-mix(in srgb, var(--accent) 35%, transparent);
+}
+.badge {
+  border: 1px solid;
+  font-size: 11px;
+}
+.entry,
+.marks {
+  position: absolute;
+  top: -12px;
+}
+.entry {
+  left: 8px;
+  background: var(--text);
+  color: var(--bg);
+}
+.marks {
+  right: 8px;
+  display: flex;
+  gap: 3px;
+}
+.head,
+.gates {
+  display: flex;
+  align-items: center;
+  gap: 5px;
+}
+.head {
+  margin-bottom: 2px;
+  font-size: 13.5px;
+}
+.head svg,
+.who {
+  color: var(--tint);
+}
+.who {
+  flex: none;
+  max-width: 40%;
+  margin-left: auto;
+  font-size: 11px;
+}
+.gist {
+  display: -webkit-box;
+  overflow: hidden;
+  color: var(--muted);
+  overflow-wrap: anywhere;
+  -webkit-box-orient: vertical;
+  -webkit-line-clamp: 2;
+}
+.short {
+  -webkit-line-clamp: 1;
+}
+.gates {
+  font-weight: 600;
+}
+.ports {
+  position: absolute;
+  inset: auto 0 0;
+  display: flex;
+  border-top: 1px solid var(--border);
+}
+.port {
+  flex: 1;
+  color: var(--muted);
+  font-size: 11px;
+  line-height: 24px;
+  text-align: center;
+  white-space: nowrap;
+  pointer-events: none;
+}
+.live .port {
+  position: relative;
+  cursor: crosshair;
+  pointer-events: auto;
+  touch-action: none;
+}
+.live .port::after {
+  content: "";
+  position: absolute;
+  bottom: -6px;
+  left: calc(50% - 5px);
+  width: 10px;
+  height: 10px;
+  border: 2px solid var(--ink);
+  border-radius: 50%;
+  background: var(--bg);
+}
+.live .port:hover {
+  color: var(--text);
+}
+.live .port:hover::after {
+  background: var(--ink);
+}
+</style>

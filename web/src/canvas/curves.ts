@@ -1,0 +1,70 @@
+/** The line of a route: down from its port to the top of its stage, or round by the side if that is not below. */
+
+import { HEIGHT, WIDTH } from "./layout";
+import type { Point } from "./types";
+
+export interface Curve {
+  path: string;
+  /** The arrow's head, as a path. */
+  head: string;
+  end: Point;
+  label: Point;
+  anchor: "middle" | "start";
+}
+
+const ARROW = 8;
+
+function downwards(start: Point, bends: Point[], end: Point): Curve {
+  const points = [start, ...bends, { x: end.x, y: end.y - ARROW }];
+  const pieces = points.slice(1).map((to, index) => {
+    const from = points[index]!;
+    const middle = (from.y + to.y) / 2;
+    return `C${from.x} ${middle} ${to.x} ${middle} ${to.x} ${to.y}`;
+  });
+  return {
+    path: `M${start.x} ${start.y}${pieces.join("")}`,
+    head: `M${end.x} ${end.y}l-5 -${ARROW + 1}h10z`,
+    end,
+    label: bends[bends.length >> 1] ?? { x: start.x + (end.x - start.x) * 0.7, y: (start.y + end.y) / 2 },
+    anchor: "middle",
+  };
+}
+
+/** Longer ways swing out further, so that they don't cover shorter ones. */
+function roundTheSide(from: Point, to: Point): Curve {
+  const start = { x: from.x + WIDTH, y: from.y + HEIGHT * 0.6 };
+  const end = { x: to.x + WIDTH, y: to.y + HEIGHT * 0.3 };
+  const lane = Math.max(start.x, end.x) + 24 + 2 * Math.sqrt(Math.abs(start.y - end.y));
+  const turn = Math.min(16, Math.abs(start.y - end.y) / 2) * Math.sign(end.y - start.y);
+  const corners = `H${lane - 16}q16 0 16 ${turn}V${end.y - turn}q0 ${turn} -16 ${turn}`;
+  return {
+    path: `M${start.x} ${start.y}${corners}H${end.x + ARROW}`,
+    head: `M${end.x} ${end.y}l${ARROW + 1} -5v10z`,
+    end,
+    label: { x: lane + 6, y: (start.y + end.y) / 2 },
+    anchor: "start",
+  };
+}
+
+function across(from: Point, to: Point, height: number): Curve {
+  const sign = Math.sign(to.x - from.x);
+  const start = { x: from.x + (sign > 0 ? WIDTH : 0), y: from.y + height };
+  const end = { x: to.x + (sign > 0 ? 0 : WIDTH), y: to.y + height };
+  const middle = (start.x + end.x) / 2;
+  return {
+    path: `M${start.x} ${start.y}C${middle} ${start.y} ${middle} ${end.y} ${end.x - sign * ARROW} ${end.y}`,
+    head: `M${end.x} ${end.y}l${-sign * (ARROW + 1)} -5v10z`,
+    end,
+    label: { x: middle, y: (start.y + end.y) / 2 - 9 },
+    anchor: "middle",
+  };
+}
+
+/** `from` and `to` are the stages' corners. `port` is a share of the width. */
+export function curveOf(from: Point, port: number, to: Point, bends: Point[]): Curve {
+  if (to.y >= from.y + HEIGHT + 2 * ARROW) {
+    return downwards({ x: from.x + WIDTH * port, y: from.y + HEIGHT }, bends, { x: to.x + WIDTH / 2, y: to.y });
+  }
+  const beside = Math.abs(to.x - from.x) >= WIDTH + 2 * ARROW;
+  return beside ? across(from, to, HEIGHT * (to.x > from.x ? 0.3 : 0.6)) : roundTheSide(from, to);
+}

@@ -1,0 +1,26 @@
+/** Renames a stage within an expression. It reads tokens, so it works on an expression that doesn't parse yet. */
+
+const STRING = String.raw`'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"`;
+const WORD = String.raw`\p{XID_Continue}+`;
+const LOOKUP = String.raw`\s*\.\s*(${WORD})|\s*\[\s*(${STRING})\s*\]`;
+/** A string, or a name with all its lookups. A lookup that follows a bracket is passed over whole. */
+const TOKEN = new RegExp(String.raw`${STRING}|\.\s*${WORD}|(?<root>${WORD})(?<chain>(?:${LOOKUP})*)`, "gsu");
+const IDENTIFIER = /^[\p{XID_Start}_]\p{XID_Continue}*$/u;
+
+function lookupOf(id: string, quote: string | undefined): string {
+  if (!quote && IDENTIFIER.test(id)) return `.${id}`;
+  const mark = quote ?? "'";
+  return `[${mark}${id.replaceAll("\\", "\\\\").replaceAll(mark, `\\${mark}`)}${mark}]`;
+}
+
+/** `isParallel` says, by a stage's old id, whether the keys of its `output.branches` are ids. */
+export function renamedIn(expression: string, from: string, to: string, isParallel: (id: string) => boolean): string {
+  return expression.replace(TOKEN, (token, root?: string, chain?: string) => {
+    if (root !== "steps" || !chain) return token;
+    const lookups = [...chain.matchAll(new RegExp(LOOKUP, "gsu"))];
+    const keys = lookups.map(([, word, quoted]) => word ?? quoted!.slice(1, -1).replace(/\\(.)/gs, "$1"));
+    const ofBranch = keys[1] === "output" && keys[2] === "branches" && isParallel(keys[0]!);
+    const names = (index: number) => keys[index] === from && (index === 0 || (index === 3 && ofBranch));
+    return root + lookups.map(([text, , quoted], index) => (names(index) ? lookupOf(to, quoted?.[0]) : text)).join("");
+  });
+}

@@ -1,0 +1,43 @@
+/** A workflow as its file has it. It may be invalid, so a value may be missing or of another type than it should be. */
+
+export interface StageData {
+  id?: string;
+  kind?: string;
+  name?: string;
+  [key: string]: unknown;
+}
+
+export interface WorkflowData {
+  name?: string;
+  entry?: string;
+  stages?: StageData[];
+  body?: string;
+  [key: string]: unknown;
+}
+
+export type Path = (string | number)[];
+
+export interface Problem {
+  level: string;
+  line: number | null;
+  message: string;
+  path: Path;
+  stage: string | null;
+}
+
+/** Gives the workflow after an edit, and leaves its argument as it was. */
+export type Change = (data: WorkflowData) => WorkflowData;
+
+export interface Point {
+  x: number;
+  y: number;
+}
+
+/** The path that a run has taken. */
+export interface Lit {
+  stages: Record<
+    string,
+    { status: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped"; visits: number }
+  >;
+  routes: [from: string, to: string][];
+}

@@ -1,0 +1,87 @@
+<script setup lang="ts">
+import { computed, ref } from "vue";
+import LineIcon from "../canvas/LineIcon.vue";
+import DiscardDialog from "./DiscardDialog.vue";
+import { documents } from "./documents";
+import type { Editing } from "./editing";
+import { t } from "./messages";
+import PublishDialog from "./PublishDialog.vue";
+
+const props = defineProps<{ editing: Editing }>();
+const source = defineModel<boolean>("source", { required: true });
+const asking = ref<"publish" | "discard" | null>(null);
+const state = computed(() => {
+  const { dirty, saved } = props.editing;
+  if (dirty) return { text: t.unsaved, tone: "warn" };
+  if (saved.draft) return { text: saved.published ? t.draft : t.neverPublished, tone: "" };
+  return { text: t.published(saved.version), tone: "ok" };
+});
+/** A file that was edited on disk runs as it is, and can still be made a version. */
+const publishable = computed(() => {
+  const { dirty, saved } = props.editing;
+  return dirty || saved.draft || (saved.version === null && saved.origin !== "built-in");
+});
+</script>
+
+<template>
+  <div class="bar">
+    <span class="badge">{{ t.origins[editing.saved.origin] }}</span>
+    <span class="badge state" :class="state.tone" role="status">{{ state.text }}</span>
+    <span v-if="editing.saving && !editing.conflict" class="spinner" />
+    <span class="gap" />
+    <button
+      class="button quiet small icon"
+      :aria-label="t.undo"
+      :title="t.undo"
+      :disabled="!editing.canUndo"
+      @click="editing.undo()"
+    >
+      <LineIcon path="M9 5L4 10l5 5M4 10h11a4.5 4.5 0 0 1 0 9h-3" />
+    </button>
+    <button
+      class="button quiet small icon"
+      :aria-label="t.redo"
+      :title="t.redo"
+      :disabled="!editing.canRedo"
+      @click="editing.redo()"
+    >
+      <LineIcon path="M15 5l5 5-5 5M20 10H9a4.5 4.5 0 0 0 0 9h3" />
+    </button>
+    <button class="button quiet small" :aria-pressed="source" @click="source = !source">
+      <LineIcon path="M8 7l-5 5 5 5M16 7l5 5-5 5" />{{ t.source }}
+    </button>
+    <a
+      v-if="editing.saved.published"
+      class="button quiet small"
+      :href="documents.exportUrl(editing.name)"
+      :title="t.exportHint"
+      download
+    >
+      {{ t.export }}
+    </a>
+    <button v-if="editing.saved.draft" class="button quiet small" @click="asking = 'discard'">{{ t.discard }}</button>
+    <button class="button small" :disabled="!editing.dirty" aria-keyshortcuts="Control+S" @click="editing.save()">
+      {{ t.save }}
+    </button>
+    <button class="button primary small" :disabled="!publishable" @click="asking = 'publish'">{{ t.publish }}</button>
+    <PublishDialog v-if="asking === 'publish'" :editing @close="asking = null" />
+    <DiscardDialog v-if="asking === 'discard'" :editing @close="asking = null" />
+  </div>
+</template>
+
+<style scoped>
+.bar {
+  display: flex;
+  flex-wrap: wrap;
+  align-items: center;
+  gap: 0.35rem;
+  padding: 0 0.75rem 0.5rem;
+}
+.gap {
+  flex: 1;
+}
+.button[aria-pressed="true"] {
+  background: var(--accent-soft);
+  color: var(--accent);
+}
+</style>

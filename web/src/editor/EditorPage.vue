@@ -1,0 +1,49 @@
+<script setup lang="ts">
+import { onUnmounted, shallowRef } from "vue";
+import { ApiError, reasonOf } from "../api/client";
+import { LIBRARY } from "../shell/address";
+import ServerText from "../ui/ServerText.vue";
+import { documents } from "./documents";
+import { Editing } from "./editing";
+import EditorFrame from "./EditorFrame.vue";
+import { t } from "./messages";
+
+const props = defineProps<{ name: string }>();
+const editing = shallowRef<Editing | null>(null);
+const failure = shallowRef<unknown>(null);
+
+async function load() {
+  failure.value = null;
+  try {
+    editing.value = Editing.open(await documents.read(props.name));
+  } catch (error) {
+    failure.value = error;
+  }
+}
+
+void load();
+onUnmounted(() => editing.value?.close());
+</script>
+
+<template>
+  <EditorFrame v-if="editing" :editing />
+  <div v-else-if="failure instanceof ApiError && failure.status === 404" class="centered screen">
+    <p role="alert">{{ t.notFound(name) }}</p>
+    <a class="button" :href="LIBRARY">{{ t.toLibrary }}</a>
+  </div>
+  <div v-else-if="failure" class="centered screen">
+    <h2>{{ t.cannotOpen }}</h2>
+    <p role="alert"><ServerText :text="reasonOf(failure)" /></p>
+    <button class="button" @click="load">{{ t.retry }}</button>
+  </div>
+  <div v-else class="centered screen">
+    <span class="spinner" />
+    <p class="muted" role="status">{{ t.loading }}</p>
+  </div>
+</template>
+
+<style scoped>
+.screen {
+  flex: 1;
+}
+</style>
