@@ -43,6 +43,8 @@ bench: $(VENV)/.has-dev $(PEERS)/.has-peers
 	$(BIN)/python -m tests.benchmarks.hook
 	$(BIN)/python -m tests.benchmarks.steps --peers $(PEERS)/bin/python
 	$(BIN)/python -m tests.benchmarks.waiting
+	$(BIN)/python -m tests.benchmarks.editing
+	$(BIN)/python -m tests.benchmarks.dragging
 
 $(PEERS)/.has-peers: tests/benchmarks/peers.txt | $(BIN)/pip
 	$(PYTHON) -m venv $(PEERS)

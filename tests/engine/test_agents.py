@@ -187,6 +187,14 @@ async def test_a_review_stages_rejections_count_until_it_passes(rig):
     assert notes(rig) == ["work", "work"]
 
 
+async def test_the_reviewers_key_is_looked_for_when_a_review_stage_only_overrides_its_instructions(rig):
+    rig.home.mkdir(exist_ok=True)
+    (rig.home / "workflow_review.json").write_text('{"api_key_env": "UNSET_REVIEWER_KEY"}')
+    rig.workflow(engine("review", "audit", override={"instructions": "Be strict."}), model="openai-chat:other")
+    with pytest.raises(UsageError, match="UNSET_REVIEWER_KEY"):
+        await rig.start()
+
+
 async def test_on_error_skip_is_no_way_past_a_reviewer_that_is_down(rig):
     rig.workflow(agent("work", "after", review=True, on_error="skip"), noting("after"))
     script(rig, work=[report()], reviewer=[fail(400)])

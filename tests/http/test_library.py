@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.support.scripted import call
 from tests.support.served import served
 
 SOURCE = """\
@@ -83,6 +84,18 @@ async def test_versions_are_listed_compared_run_and_restored(api, file, rig):
     assert json.loads(done.stdout)["result"] == {"n": 2}
     (rig.home / "workflows/.history/demo/2/WORKFLOW.md").write_text(giving(9))
     assert "changed or damaged" in (await api.post("/api/runs", workflow="demo@2")).message
+
+
+async def test_only_a_person_chooses_a_version(rig, api, file):
+    await api.post(f"{AT}/versions")
+    file.write_text(giving(2))
+    rig.script(call("activate_workflow", name="demo@1"))
+    conversation = await api.new()
+    await api.say(conversation, "Go.")
+    assert (await api.settled(conversation))["status"] == "none"
+    assert "Only the user can choose a version" in rig.model.requests[-1].text
+    await api.say(conversation, "/workflow demo@1")
+    assert (await api.settled(conversation))["result"] == {"n": 1}
 
 
 async def test_two_tabs_give_a_conflict(api, file):

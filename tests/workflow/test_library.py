@@ -66,7 +66,7 @@ def test_find_takes_names_then_paths(library, add, write, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     assert library.find("demo").path.parent == filed
     assert library.find("./demo").path.parent.resolve() == local
-    with pytest.raises(UsageError, match="no earlier versions"):
+    with pytest.raises(NotFoundError, match="has no version `2`"):
         library.find("demo@2")
     with pytest.raises(NotFoundError, match="no file or folder"):
         library.find("absent/WORKFLOW.md")

@@ -10,9 +10,9 @@ import pytest
 
 from handrail.base.errors import UsageError
 from handrail.workflow.agents import AgentSpec
+from handrail.workflow.likeness import same
 from handrail.workflow.parser import load_workflow
 from handrail.workflow.rewriting import rewrite
-from handrail.workflow.splicing import same
 from handrail.workflow.written import as_read, written_form
 from tests.workflow.test_nodes import NODES
 
@@ -182,7 +182,7 @@ def test_text_that_would_be_misread_is_not_rewritten(text):
 
 
 WORDS = [
-    *("a", "no", "null", "~", "1.10", "010", "true", "审核", "😀", "it's", 'say "so"', "a: b", "a #1", "# c", "- a"),
+    *("a", "no", "null", "~", "1.10", "010", "true", "审核", "😀", "it's", 'say "so"', "a: b", "a #1", "# z", "- a"),
     *("*.py", "{{ x }}", "[a, b]", "a, b", "---", "...", "|", ">", "? a", "%a", "@a", "`a`", "\\n", "2026-01-01"),
     *("", " ", "\n", "\n\n", "\n---\n", "\n  ", "\t", "\r", "\x85", "\u2028", "\xa0", "\ufeff", "\x1b", "x" * 140),
 ]
@@ -229,7 +229,7 @@ def _edit(rng, data):
     slots = [(holder, key) for holder, key in _slots(data) if holder is not data or key not in ("stages", "body")]
     (holder, key), stages = rng.choice(slots or [({"a": 1}, "a")]), data["stages"]
     match rng.choice(["retype", "retype", "set", "set", "add", "move", "remove", "body"]):
-        case "retype" if isinstance(holder[key], str) and key != "kind":
+        case "retype" if isinstance(holder[key], str) and key not in ("kind", "type"):
             holder[key] = _text(rng)
         case "set" if stages:
             field, value = rng.choice(list(_fields(rng).items()))
@@ -241,7 +241,7 @@ def _edit(rng, data):
             )
         case "move" if isinstance(holder, list):
             holder.insert(rng.randrange(len(holder)), holder.pop(key))
-        case "remove" if key != "kind":
+        case "remove" if key not in ("kind", "type"):
             del holder[key]
             return True
         case "body":

@@ -12,6 +12,7 @@ from handrail.run.events import RunStarted
 from handrail.run.state import place_of
 from handrail.stages.access import check_allowed
 from handrail.stages.context import RunContext
+from handrail.stages.kinds.review import own_model
 from handrail.stages.kinds.tool import find_tool
 from handrail.workflow.kinds import AgentStage, GatedStage, HumanStage, ReviewStage, Stage, ToolStage
 from handrail.workflow.schema import Workflow
@@ -75,8 +76,8 @@ def _models(context: RunContext, started: RunStarted) -> Iterator[Model]:
                 yield from (context.model(), context.summary_model())
             elif isinstance(stage, AgentStage):
                 yield from (model := context.named_model(named), context.summary_model(model))
-            elif isinstance(stage, ReviewStage) and agent and named:
-                yield context.named_model(named)
+            elif isinstance(stage, ReviewStage) and (own := own_model(stage, agent, workflow)):
+                yield context.named_model(own)
             elif isinstance(stage, ReviewStage):
                 reviewed = True
     if reviewed and not context.lacks_reviewer:

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from handrail.base.errors import UsageError
 from handrail.workflow.document import Fences
 from handrail.workflow.fields import plain_data
+from handrail.workflow.likeness import same
 from handrail.workflow.parts import Part, as_json
 from handrail.workflow.schema import Workflow
-from handrail.workflow.splicing import Splicer, same
+from handrail.workflow.splicing import Splicer
 from handrail.workflow.written import Form, Written, as_read, frontmatter_of, has_nodes, written_form
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n?|\n)")

@@ -5,7 +5,7 @@ here from slices of itself, and only what differs is printed.
 """
 
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any
@@ -14,22 +14,14 @@ import yaml
 from frontmatter.default_handlers import SafeLoader
 
 from handrail.workflow.document import LINE_BREAK
+from handrail.workflow.likeness import counterparts, same
 from handrail.workflow.parts import Unquoted
 from handrail.workflow.printing import after_dash, after_key, inline
 from handrail.workflow.written import Form
 
 _COMMENT = re.compile(r"[ \t]*#.*")
-_UP_TO_DASH = re.compile(r"(?:\s|#.*)*")
+_GAP = re.compile(r"(?:\s|#.*)*")
 _AS_IT_IS = object()
-
-
-def same(one: Any, other: Any) -> bool:
-    """Equality, but for `true` and 1."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(same(value, other[key]) for key, value in one.items())
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
 @dataclass
@@ -89,24 +81,23 @@ class Splicer:
     def _line_end(self, at: int) -> int:
         return found if (found := self._text.find("\n", at)) >= 0 else len(self._text)
 
+    def _past_gap(self, at: int) -> int:
+        return gap.end() if (gap := _GAP.match(self._text, at)) else at
+
     def _read(self, node: Any, opened: int) -> _Node:
         text, start, end = self._text, self._at(node.start_mark), self._at(node.end_mark)
         if isinstance(node, yaml.ScalarNode):
             if node.style in ("|", ">"):
                 keeps_blank_lines = "+" in text[start : start + 3]
-                end = end - 1 if keeps_blank_lines else self._line_end(start + len(text[start:end].rstrip()))
+                end = end - 1 if keeps_blank_lines else self._line_end(start + len(text[start:end].rstrip(" \t\n")))
             return _Node(node.value if node.style else Unquoted(node.value), start, end, node.style or "")
         is_block, is_mapping = not node.flow_style, isinstance(node, yaml.MappingNode)
         at = start = min(start, self._line_end(opened)) if is_block else start
         entries: list[_Entry] = []
         for item in node.value:
             key, value = item if is_mapping else (None, item)
-            if key:
-                first, colon = self._at(key.start_mark), text.index(":", self._at(key.end_mark)) + 1
-            elif is_block and (gap := _UP_TO_DASH.match(text, at)):
-                first, colon = gap.end(), gap.end() + 1
-            else:
-                first = colon = self._at(value.start_mark)
+            first = self._past_gap(at) if is_block else self._at((key or value).start_mark)
+            colon = self._past_gap(self._at(key.end_mark)) + 1 if key else first + is_block
             child = self._read(value, colon)
             stop = self._line_end(child.end) if is_block else child.end
             entries.append(_Entry(key and key.value, text[at:first], first, colon, child, stop))
@@ -230,25 +221,6 @@ def _pair_keys(node: _Node, new: dict[str, Any], form: Form) -> list[_Pair]:
 
 
 def _pair_items(node: _Node, new: list[Any], form: Form) -> list[_Pair]:
-    """Each with the old item that is equal to it, else with one of its id or target, else with one in its place."""
     inner = form.within(0, None)
-    old, found = [inner.long(entry.node.value) for entry in node.entries], dict[int, int]()
-    for mark in (repr, _identity):
-        free: dict[str | None, deque[int]] = defaultdict(deque)
-        for index in sorted(set(range(len(old))) - set(found.values())):
-            free[mark(old[index])].append(index)
-        for index, item in enumerate(new):
-            if index not in found and mark(item) is not None and free[mark(item)]:
-                found[index] = free[mark(item)].popleft()
-    taken = set(found.values())
-    for index in range(len(new)):
-        place = found.get(index - 1, len(old) if index else -1) + 1
-        if index not in found and place < len(old) and place not in taken:
-            taken.add(found.setdefault(index, place))
+    found = counterparts([inner.long(entry.node.value) for entry in node.entries], new)
     return [(node.entries[found[at]] if at in found else None, None, item, inner) for at, item in enumerate(new)]
-
-
-def _identity(item: Any) -> str | None:
-    return (
-        next((repr(item[key]) for key in ("id", "to", "run") if key in item), None) if isinstance(item, dict) else None
-    )

@@ -11,14 +11,21 @@ from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
 from handrail.stages.dossier import work_dossier
 from handrail.stages.reviewer import audit
+from handrail.workflow.agents import AgentSpec
 from handrail.workflow.kinds import ReviewStage
+from handrail.workflow.schema import Workflow
+
+
+def own_model(stage: ReviewStage, role: AgentSpec | None, workflow: Workflow) -> str | None:
+    """None for the user's reviewer. The workflow's `model` is for its named agents."""
+    return (role.model if role else None) or (workflow.model if stage.agent else None)
 
 
 async def do_review(context: RunContext, stage: ReviewStage) -> None:
     run, visit = context.run, context.visit
     role = run.agent(visit)
     try:
-        named = role.model or (run.definition(visit.scope).workflow.model if stage.agent else None)
+        named = own_model(stage, role, run.definition(visit.scope).workflow)
         model = context.named_model(named) if named else context.review_model()
         task = await work_dossier(context, run, visit, stage, model)
         key = f"{run.id}.{visit.id}.{visit.tries}"

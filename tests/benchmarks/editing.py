@@ -1,0 +1,72 @@
+"""What opening, validating and saving a workflow cost as it grows. Run it with `make bench`.
+
+The requests go to the real server, in this process. Each size has a library of its own, and they take turns.
+"""
+
+import asyncio
+import os
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from handrail.app.handrail import Handrail
+from handrail.base.settings import load_settings
+from handrail_server.http.serve import serving
+from tests.support.rig import stage, workflow_text
+from tests.support.served import client_of
+
+SIZES, TURNS, AT = (50, 500), 9, "/api/workflows/job"
+
+
+def source(size):
+    """A chain in which each stage has a gate, reads the one before and can go back to it."""
+    stages = [stage(f"s{n}", output={"n": "integer"}, review=True, position={"x": 0, "y": n}) for n in range(size)]
+    for n in range(1, size):
+        stages[n - 1]["next"].append(f"s{n}")
+        stages[n]["with"] = {"n": f"steps.s{n - 1}.output.n"}
+        stages[n]["next"] += [{"to": f"s{n - 1}", "gate": False}] * (n < size - 1)
+    return workflow_text(stages)
+
+
+async def edit(api, times):
+    async def timed(name, request):
+        began = time.process_time()
+        answer = await request
+        times[name].append(time.process_time() - began)
+        return answer
+
+    opened = await timed("Open", api.get(AT))
+    moved = opened["workflow"]
+    moved["stages"][20]["position"]["x"] += 1
+    checked = await timed(
+        "Validate a move", api.post("/api/workflow/validate", name="job", source=opened["source"], workflow=moved)
+    )
+    saved = await timed("Save it", api.ask("PUT", AT, {"workflow": moved, "hash": opened["hash"], "draft": True}))
+    assert checked["ok"] and saved["source"] == checked["source"] != opened["source"]
+
+
+async def main(scratch):
+    clients, times = {}, {size: defaultdict(list) for size in SIZES}
+    async with AsyncExitStack() as stack:
+        for size in SIZES:
+            os.environ["HANDRAIL_HOME"] = str(scratch / str(size))
+            handrail = await stack.enter_async_context(Handrail(load_settings()))
+            listening = serving(handrail, scratch, "owner", host="127.0.0.1", port=0, multi_user=False)
+            server = await stack.enter_async_context(listening)
+            clients[size] = await stack.enter_async_context(client_of(server.url, server.token))
+            assert (await clients[size].ask("PUT", AT, {"source": source(size)}))["published"]
+        for _ in range(TURNS):
+            for size in SIZES:
+                await edit(clients[size], times[size])
+    print(f"| CPU | {SIZES[0]} stages | {SIZES[1]} stages | Ratio |\n" + "|---" * 4 + "|")
+    for name in times[SIZES[0]]:
+        small, large = (statistics.median(times[size][name]) for size in SIZES)
+        print(f"| {name} | {small * 1000:.0f} ms | {large * 1000:.0f} ms | {large / small:.1f} |")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(main(Path(folder)))
