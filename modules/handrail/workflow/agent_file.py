@@ -11,25 +11,35 @@ from handrail.workflow.files import read_text
 from handrail.workflow.keys import fields_of, tidy
 from handrail.workflow.problems import Findings, Problem, Unreadable
 
-_NO_FIELDS = re.compile(r"\s*-{3,}[^\S\n]*\n(?:[^\S\n]*(?:#.*)?\n)*-{3,}[^\S\n]*(?:\n|\Z)")
+OPENING = re.compile(r"\s*-{3,}[^\S\n]*$", re.MULTILINE)
+NO_FIELDS = re.compile(r"\s*-{3,}[^\S\n]*\n(?:[^\S\n]*(?:#.*)?\n)*-{3,}[^\S\n]*(?:\n|\Z)")
 
 
 def read_agent(path: Path) -> tuple[AgentSpec | None, str, tuple[Problem, ...]]:
     """The agent unless the file has errors, the text that was read, and its problems in order of line."""
-    findings, agent, text = Findings(), None, ""
     try:
-        agent = _parse(text := read_text(path), findings)
+        text = read_text(path)
+    except Unreadable as error:
+        return None, "", (error.problem,)
+    agent, problems = parse_agent(text)
+    return agent, text, problems
+
+
+def parse_agent(text: str) -> tuple[AgentSpec | None, tuple[Problem, ...]]:
+    findings, agent = Findings(), None
+    try:
+        agent = _parse(text, findings)
     except Unreadable as error:
         findings.problems.append(error.problem)
-    return None if findings.errors else agent, text, tuple(sorted(findings.problems, key=lambda it: it.line))
+    return None if findings.errors else agent, tuple(sorted(findings.problems, key=lambda it: it.line))
 
 
 def _parse(text: str, findings: Findings) -> AgentSpec | None:
     if not text.strip():
         raise Unreadable("The file is empty. Write the agent's instructions in it.")
-    if bare := _NO_FIELDS.match(text):
+    if bare := NO_FIELDS.match(text):
         return AgentSpec(instructions=text[bare.end() :].strip())
-    if not re.match(r"\s*-{3,}[^\S\n]*$", text, re.MULTILINE):
+    if not OPENING.match(text):
         # Taken for instructions, a `tools` line would limit nothing.
         if field := re.search(rf"^({'|'.join(fields_of(AgentSpec))}) *:", text, re.MULTILINE):
             remedy = "Start the file with `---`, the fields and another `---`."

@@ -44,6 +44,9 @@ class AgentLibrary:
     def file(self, name: str) -> Path:
         return self.folder / f"{name}.md"
 
+    def copy(self, name: str, number: int | str) -> Path:
+        return self._copies / name / f"{number}.md"
+
     def peek(self, reference: str) -> AgentSpec | None:
         """For validation: it writes nothing, and a broken agent is as good as none."""
         try:
@@ -108,11 +111,11 @@ class AgentLibrary:
             return None
         numbers = self.versions(name)
         if pinned and int(number) in numbers:
-            return Version(int(number), _require(self._copies / name / f"{number}.md")[0])
+            return Version(int(number), _require(self.copy(name, number))[0])
         if not os.path.lexists(self.file(name)):
             return None
         (agent, text), last = _require(self.file(name)), max(numbers, default=0)
-        if last and read_agent(self._copies / name / f"{last}.md")[0] == agent:
+        if last and read_agent(self.copy(name, last))[0] == agent:
             return None if pinned else Version(last, agent)
         return None if pinned and int(number) != last + 1 else Version(last + 1, agent, text)
 

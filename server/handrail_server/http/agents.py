@@ -1,17 +1,25 @@
-"""Reusable agents, and the templates that they are made from."""
+"""Reusable agents: listing, editing and trying them, and the templates that they are made from."""
 
 import asyncio
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import Field
 
+from handrail.app.serving.agent_trial import AgentTrial, finish_trial, start_trial
+from handrail.base.errors import UsageError
 from handrail.base.values import Value
+from handrail.workflow.agent_editing import AgentDocument, delete_agent, open_agent, refusal, save_agent
+from handrail.workflow.agent_file import parse_agent
 from handrail.workflow.agent_library import ListedAgent
 from handrail.workflow.agent_rules import FOR_ROUTERS
+from handrail.workflow.agent_text import with_agent
+from handrail.workflow.agent_uses import agent_uses
 from handrail.workflow.agents import AgentSpec, Template
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.keys import fields_of
-from handrail_server.http.routing import Call, Routes
+from handrail.workflow.problems import Problem
+from handrail.workflow.written import as_read
+from handrail_server.http.routing import Body, Call, Done, Query, Routes
 
 routes = Routes()
 
@@ -39,10 +47,87 @@ class AgentTemplates(Value):
     templates: list[AgentTemplate]
 
 
+class AgentUses(Value):
+    uses: dict[str, list[str]] = Field(description="The names of workflows, by the name of an agent")
+
+
+class AgentText(Body):
+    source: str = Field("", description="The file's text; empty for a new one")
+    agent: dict[str, Any] | None = Field(None, description="Keys to write into `source`, which keeps its comments")
+
+    def text(self) -> str:
+        return self.source if self.agent is None else with_agent(self.source, self.agent)
+
+
+class AgentChange(Body):
+    hash: str | None = Field(description="Of the file as it was read; null to make a new one")
+    agent: dict[str, Any] | None = Field(None, description="All its keys, to write into the file")
+    source: str | None = Field(None, description="The whole file, instead of `agent`")
+
+
+class AgentHash(Query):
+    hash: str
+
+
+class AgentProblems(Value):
+    problems: list[Problem]
+
+
+class NewAgentTrial(AgentText):
+    task: str = Field(min_length=1, description="The message that the agent gets")
+    output: dict[str, Any] = Field({}, description="The stage's `output` fields, which an extractor needs")
+
+
 @routes("GET", "/api/agents")
 async def list_agents(call: Call) -> Agents:
     """Your agents and their versions, broken ones included."""
     return Agents(agents=await asyncio.to_thread(call.library().agents.entries))
+
+
+@routes("GET", "/api/agents/{name}")
+async def get_agent(call: Call) -> AgentDocument:
+    """An agent's file. For a deleted one, its last version, with no hash."""
+    return await asyncio.to_thread(open_agent, call.library().agents, call.request.match_info["name"])
+
+
+@routes("PUT", "/api/agents/{name}")
+async def put_agent(call: Call, body: AgentChange) -> AgentDocument:
+    """Make or change an agent. 400 if it would have errors; 409 on a stale hash, or if a new one's name is taken."""
+    change = body.source if body.agent is None else body.agent
+    if change is None or None not in (body.agent, body.source):
+        raise UsageError("Give either `agent` or `source`.")
+    return await asyncio.to_thread(save_agent, call.library(), call.request.match_info["name"], body.hash, change)
+
+
+@routes("DELETE", "/api/agents/{name}")
+async def remove_agent(call: Call, query: AgentHash) -> Done:
+    """Delete an agent's file. Its versions stay. 409 on a stale hash."""
+    await asyncio.to_thread(delete_agent, call.library(), call.request.match_info["name"], query.hash)
+    return Done()
+
+
+@routes("GET", "/api/agent-uses")
+async def list_agent_uses(call: Call) -> AgentUses:
+    """Which workflows, or their drafts, name each agent without defining it."""
+    return AgentUses(uses=await asyncio.to_thread(agent_uses, call.library()))
+
+
+@routes("POST", "/api/agent/validate", cost=0.2)
+async def validate_agent(call: Call, body: AgentText) -> AgentProblems:
+    """An agent's problems. Nothing is stored."""
+    return AgentProblems(problems=list(await asyncio.to_thread(lambda: parse_agent(as_read(body.text()))[1])))
+
+
+@routes("POST", "/api/agent/try")
+async def try_agent(call: Call, body: NewAgentTrial) -> AgentTrial:
+    """Run an agent, saved or not, on one message. The answer comes when it ends or waits; hanging up stops it."""
+    agent, problems = await asyncio.to_thread(lambda: parse_agent(as_read(body.text())))
+    if agent is None:
+        raise refusal(problems)
+    view = await start_trial(
+        call.service, call.user.owner, call.workspace, agent, body.output, body.task, call.user.name
+    )
+    return await finish_trial(call.service, view, agent, lambda: call.request.transport is not None)
 
 
 @routes("GET", "/api/agent-templates")

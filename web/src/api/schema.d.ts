@@ -637,6 +637,76 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/agents/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description An agent's file. For a deleted one, its last version, with no hash. */
+        get: operations["get_agent"];
+        /** @description Make or change an agent. 400 if it would have errors; 409 on a stale hash, or if a new one's name is taken. */
+        put: operations["put_agent"];
+        post?: never;
+        /** @description Delete an agent's file. Its versions stay. 409 on a stale hash. */
+        delete: operations["remove_agent"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agent-uses": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description Which workflows, or their drafts, name each agent without defining it. */
+        get: operations["list_agent_uses"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agent/validate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description An agent's problems. Nothing is stored. */
+        post: operations["validate_agent"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agent/try": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Run an agent, saved or not, on one message. The answer comes when it ends or waits; hanging up stops it. */
+        post: operations["try_agent"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/agent-templates": {
         parameters: {
             query?: never;
@@ -787,6 +857,50 @@ export interface components {
              */
             after?: string | null;
         };
+        /** AgentChange */
+        AgentChange: {
+            /**
+             * Hash
+             * @description Of the file as it was read; null to make a new one
+             */
+            hash: string | null;
+            /**
+             * Agent
+             * @description All its keys, to write into the file
+             * @default null
+             */
+            agent?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Source
+             * @description The whole file, instead of `agent`
+             * @default null
+             */
+            source?: string | null;
+        };
+        /** AgentDocument */
+        AgentDocument: {
+            /** Name */
+            name: string;
+            /** Source */
+            source: string;
+            /** Agent */
+            agent: {
+                [key: string]: unknown;
+            } | null;
+            /** Hash */
+            hash: string | null;
+            /** Version */
+            version: number | null;
+            /** Problems */
+            problems: components["schemas"]["Problem"][];
+        };
+        /** AgentProblems */
+        AgentProblems: {
+            /** Problems */
+            problems: components["schemas"]["Problem"][];
+        };
         /**
          * AgentSpec
          * @description A named agent.
@@ -900,6 +1014,40 @@ export interface components {
         AgentTemplates: {
             /** Templates */
             templates: components["schemas"]["AgentTemplate"][];
+        };
+        /** AgentText */
+        AgentText: {
+            /**
+             * Source
+             * @description The file's text; empty for a new one
+             * @default
+             */
+            source?: string;
+            /**
+             * Agent
+             * @description Keys to write into `source`, which keeps its comments
+             * @default null
+             */
+            agent?: {
+                [key: string]: unknown;
+            } | null;
+        };
+        /** AgentTrial */
+        AgentTrial: {
+            run: components["schemas"]["Snapshot"];
+            /** Kept */
+            kept: boolean;
+            decision: components["schemas"]["RouterChoice"] | null;
+        };
+        /** AgentUses */
+        AgentUses: {
+            /**
+             * Uses
+             * @description The names of workflows, by the name of an agent
+             */
+            uses: {
+                [key: string]: string[];
+            };
         };
         /** Agents */
         Agents: {
@@ -1427,6 +1575,36 @@ export interface components {
             /** Error */
             error: string | null;
         };
+        /** NewAgentTrial */
+        NewAgentTrial: {
+            /**
+             * Source
+             * @description The file's text; empty for a new one
+             * @default
+             */
+            source?: string;
+            /**
+             * Agent
+             * @description Keys to write into `source`, which keeps its comments
+             * @default null
+             */
+            agent?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Task
+             * @description The message that the agent gets
+             */
+            task: string;
+            /**
+             * Output
+             * @description The stage's `output` fields, which an extractor needs
+             * @default {}
+             */
+            output?: {
+                [key: string]: unknown;
+            };
+        };
         /** NewConversation */
         NewConversation: {
             /**
@@ -1843,6 +2021,17 @@ export interface components {
              * @description Where it should lead; null removes the route
              */
             to: string | null;
+        };
+        /** RouterChoice */
+        RouterChoice: {
+            /** Label */
+            label: string | null;
+            /** Confidence */
+            confidence: number;
+            /** Reason */
+            reason: string;
+            /** Chosen */
+            chosen: string | null;
         };
         /** Runs */
         Runs: {
@@ -3925,6 +4114,204 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Agents"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_agent: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgentDocument"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    put_agent: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AgentChange"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgentDocument"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    remove_agent: {
+        parameters: {
+            query: {
+                hash: string;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Done"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_agent_uses: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgentUses"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    validate_agent: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AgentText"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgentProblems"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    try_agent: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewAgentTrial"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgentTrial"];
                 };
             };
             /** @description A refusal or a failure */

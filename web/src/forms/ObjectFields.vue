@@ -1,11 +1,12 @@
 <script setup lang="ts">
 import { computed, ref, watch } from "vue";
+import { withValue } from "../canvas/data";
 import AppIcon from "../ui/AppIcon.vue";
 import { applies, blank, type Field, fieldsOf, isMinor } from "./fields";
 import { useForm } from "./form";
 import FormField from "./FormField.vue";
 import { t } from "./messages";
-import { type Path, valuesOf, withKey } from "./values";
+import { type Path, valuesOf } from "./values";
 
 /** The form for one model of the schema. Keys that it does not show pass through untouched. */
 const props = defineProps<{ model: string; path: Path; value: unknown; omit?: string[]; partial?: boolean }>();
@@ -40,7 +41,7 @@ const extra = computed(() => fields.value.filter(isExtra));
 
 function update(field: Field, value: unknown): void {
   const kept = value === undefined && field.required ? blank(form.schema, field.shape) : value;
-  emit("update", withKey(values.value, field.key, kept));
+  emit("update", withValue(values.value, [field.key], kept));
 }
 </script>
 

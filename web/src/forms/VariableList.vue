@@ -45,7 +45,7 @@ const matching = computed(() =>
         >
           <code>{{ it.expression }}</code>
           <span class="badge">{{ optionLabel("type", it.type) }}</span>
-          <small v-if="it.choices?.length" class="muted">{{ it.choices.map(asText.write).join(" · ") }}</small>
+          <small v-if="it.choices.length" class="muted">{{ it.choices.map(asText.write).join(" · ") }}</small>
         </button>
       </div>
       <p v-if="matching.length > MOST" class="muted">{{ t.moreVariables(matching.length - MOST) }}</p>

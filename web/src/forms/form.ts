@@ -5,11 +5,7 @@ import { type Path, startsWith } from "./values";
 
 export type Problem = Pick<Schemas["Problem"], "level" | "message"> & { path?: Path };
 
-export interface Variable {
-  expression: string;
-  type: string;
-  choices?: unknown[] | null;
-}
+export type Variable = Schemas["Variable"];
 
 export interface Option {
   value: string;

@@ -1,27 +1,20 @@
-export type Path = (string | number)[];
+import { isRecord } from "../canvas/data";
+import type { Path } from "../canvas/types";
+
+export type { Path };
 export type Values = Record<string, unknown>;
 
-export const isValues = (value: unknown): value is Values =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
 /** A file may hold anything where a map belongs. */
-export const valuesOf = (value: unknown): Values => (isValues(value) ? value : {});
+export const valuesOf = (value: unknown): Values => (isRecord(value) ? value : {});
 
 export const startsWith = (path: Path, start: Path): boolean => start.every((step, index) => step === path[index]);
 
 export const same = (one: unknown, other: unknown): boolean => JSON.stringify(one) === JSON.stringify(other);
 
-/** The other keys keep their order. `undefined` deletes. */
-export function withKey(values: Values, key: string, value: unknown): Values {
-  const changed = { ...values, [key]: value };
-  if (value === undefined) delete changed[key];
-  return changed;
-}
-
 /** The deepest path that holds all of a change, so that each field has undo steps of its own. */
 export function narrowed(path: Path, before: unknown, after: unknown): [Path, unknown] {
   const lists = Array.isArray(before) && Array.isArray(after) && before.length === after.length;
-  if (!lists && !(isValues(before) && isValues(after))) return [path, after];
+  if (!lists && !(isRecord(before) && isRecord(after))) return [path, after];
   const [old, now] = [new Map(Object.entries(before as object)), new Map(Object.entries(after as object))];
   const [key, ...others] = [...new Set([...old.keys(), ...now.keys()])].filter((it) => old.get(it) !== now.get(it));
   if (key === undefined || others.length) return [path, after];

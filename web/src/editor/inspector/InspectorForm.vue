@@ -1,6 +1,8 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import { ask } from "../../api/client";
+import type { Schemas } from "../../api/types";
+import { kindTitle } from "../../canvas/messages";
 import FieldFrame from "../../forms/FieldFrame.vue";
 import { provideForm, type Variable } from "../../forms/form";
 import ObjectFields from "../../forms/ObjectFields.vue";
@@ -41,7 +43,7 @@ function suggestions(key: string): string[] {
 
 async function variables(): Promise<Variable[]> {
   const body = { source: editing.source, name: editing.name, stage: id.value };
-  return (await ask<{ variables: Variable[] }>("POST", "/workflow/variables", { body })).variables;
+  return (await ask<Schemas["Variables"]>("POST", "/workflow/variables", { body })).variables;
 }
 
 const unplaced = provideForm({
@@ -59,7 +61,7 @@ const unplaced = provideForm({
 <template>
   <fieldset :disabled="editing.broken" :aria-label="stage ? t.stage(id) : t.workflow">
     <header>
-      <h2 class="clipped">{{ stage ? kind : t.workflow }}</h2>
+      <h2 class="clipped">{{ stage ? kindTitle(kind) : t.workflow }}</h2>
       <template v-if="stage">
         <span v-if="editing.data.entry === id" class="badge ok">{{ t.entry }}</span>
         <button v-else type="button" class="button small" @click="editing.set(['entry'], id)">{{ t.makeEntry }}</button>

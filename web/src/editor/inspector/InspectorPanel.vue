@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed } from "vue";
+import { listOf } from "../../canvas/data";
 import SchemaGate from "../../forms/SchemaGate.vue";
 import { valuesOf } from "../../forms/values";
 import type { Editing } from "../editing";
@@ -8,7 +9,7 @@ import { useLibraryNames } from "./names";
 
 const { editing } = defineProps<{ editing: Editing }>();
 const library = useLibraryNames();
-const stages = computed(() => (Array.isArray(editing.data.stages) ? editing.data.stages.map(valuesOf) : []));
+const stages = computed(() => listOf(editing.data.stages).map(valuesOf));
 // The form goes by place and not by id, so that it outlives a renaming.
 const index = computed(() =>
   editing.selected === null ? -1 : stages.value.findIndex((it) => it.id === editing.selected),

@@ -1,0 +1,76 @@
+"""Filling in a workflow's forms."""
+
+import re
+
+from playwright.sync_api import expect
+
+from handrail.workflow.written import written_form
+from tests.browser.steps import press
+from tests.support.engine import agent, engine
+from tests.support.rig import stage
+
+
+def test_stages_and_the_workflow_are_edited_by_their_forms(rig, server, page, axe):
+    rig.workflow(
+        stage("plan", "fix", output={"size": "number"}, **{"x-owner": "ana"}),
+        agent("fix", "end", output={"later": "string"}, review_prompt="Is it fixed?", instructions="Gently."),
+        engine("end", "end"),
+    )
+    page.goto(f"{server.url}/#/w/job")
+    form = page.locator(".inspector")
+
+    def field(label):
+        return form.get_by_label(label, exact=True)
+
+    def select(name):
+        page.locator(f'.vue-flow__node[data-id="{name}"]').click()
+        expect(field("Id")).to_have_value(name)
+
+    expect(field("Name")).not_to_be_editable()
+    field("Guidance for every stage").fill("Keep it small.")
+    for typed in ("a", "amount"):
+        press(form, "Add to Inputs")
+        page.keyboard.type(typed)
+    form.get_by_label("Type").last.select_option("Number")
+
+    select("fix")
+    expect(field("Review")).to_be_checked()
+    field("Instructions").fill("")
+    expect(field("Instructions")).to_be_focused()
+    press(form, "More")
+    field("Allow all").uncheck()
+    field("Time limit in seconds").press_sequentially("1.5e")
+    expect(field("Time limit in seconds")).to_have_attribute("aria-invalid", "true")
+    expect(field("Time limit in seconds")).to_have_accessible_description(re.compile("number"))
+    page.keyboard.type("1")
+    expect(field("Time limit in seconds")).to_have_value("1.5e1")
+
+    field("Run only if").fill(" > 1")
+    page.keyboard.press("Home")
+    press(form, "Insert a variable")
+    offered = form.get_by_role("group", name="Variables")
+    expect(offered.get_by_role("button", name="input.amount")).to_contain_text("Number")
+    expect(offered).not_to_contain_text("later")
+    axe(page)
+    offered.get_by_role("button", name="steps.plan.output.size").click()
+    page.keyboard.type(" * 2")
+
+    select("plan")
+    field("Id").fill("fix")
+    page.keyboard.press("Enter")
+    expect(field("Id")).to_have_attribute("aria-invalid", "true")
+    field("Id").fill("survey")
+    page.keyboard.press("Tab")
+    page.keyboard.type("Look around")
+    select("end")
+    press(form, "Delete stage")
+    with page.expect_response(lambda response: response.request.method == "PUT") as saved:
+        page.keyboard.press("Control+s")
+
+    workflow = written_form(saved.value.json()["source"])
+    survey, fix = workflow["stages"]
+    assert (workflow["entry"], workflow["body"]) == ("survey", "Keep it small.")
+    assert workflow["inputs"] == {"a": {}, "amount": {"type": "number"}}
+    assert (survey["id"], survey["name"], survey["x-owner"]) == ("survey", "Look around", "ana")
+    assert (fix["if"], fix["timeout"], fix["tools"]) == ("steps.survey.output.size * 2 > 1", 15, [])
+    assert not fix.keys() & {"instructions", "review"}
