@@ -1,6 +1,6 @@
 """What opening, validating and saving a workflow cost as it grows. Run it with `make bench`.
 
-The requests go to the real server, in this process. Each size has a library of its own, and they take turns.
+Each size has a `handrail serve` of its own, and they take turns. The time is what the client waits.
 """
 
 import asyncio
@@ -12,11 +12,8 @@ from collections import defaultdict
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from handrail.app.handrail import Handrail
-from handrail.base.settings import load_settings
-from handrail_server.http.serve import serving
-from tests.support.rig import stage, workflow_text
-from tests.support.served import client_of
+from tests.support.rig import Rig, stage, workflow_text
+from tests.support.served import client_of, server_process
 
 SIZES, TURNS, AT = (50, 500), 9, "/api/workflows/job"
 
@@ -33,9 +30,9 @@ def source(size):
 
 async def edit(api, times):
     async def timed(name, request):
-        began = time.process_time()
+        began = time.perf_counter()
         answer = await request
-        times[name].append(time.process_time() - began)
+        times[name].append(time.perf_counter() - began)
         return answer
 
     opened = await timed("Open", api.get(AT))
@@ -52,21 +49,21 @@ async def main(scratch):
     clients, times = {}, {size: defaultdict(list) for size in SIZES}
     async with AsyncExitStack() as stack:
         for size in SIZES:
-            os.environ["HANDRAIL_HOME"] = str(scratch / str(size))
-            handrail = await stack.enter_async_context(Handrail(load_settings()))
-            listening = serving(handrail, scratch, "owner", host="127.0.0.1", port=0, multi_user=False)
-            server = await stack.enter_async_context(listening)
+            rig = Rig(None, scratch / str(size), scratch)
+            server = stack.enter_context(server_process(rig, HANDRAIL_HOME=str(rig.home)))
             clients[size] = await stack.enter_async_context(client_of(server.url, server.token))
             assert (await clients[size].ask("PUT", AT, {"source": source(size)}))["published"]
         for _ in range(TURNS):
             for size in SIZES:
                 await edit(clients[size], times[size])
-    print(f"| CPU | {SIZES[0]} stages | {SIZES[1]} stages | Ratio |\n" + "|---" * 4 + "|")
+    print(f"| Request | {SIZES[0]} stages | {SIZES[1]} stages | Ratio |\n" + "|---" * 4 + "|")
     for name in times[SIZES[0]]:
         small, large = (statistics.median(times[size][name]) for size in SIZES)
         print(f"| {name} | {small * 1000:.0f} ms | {large * 1000:.0f} ms | {large / small:.1f} |")
 
 
 if __name__ == "__main__":
+    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "HANDRAIL_"))]:
+        del os.environ[name]
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(main(Path(folder)))

@@ -21,6 +21,9 @@ def spread(starts: Iterable[str], links: Links, known: Links | None = None) -> s
             seen |= known[id]
         else:
             fresh = links.get(id, set()) - seen
+            if known:  # Taking these first keeps a route back from being walked again for each stage.
+                seen.update(*(known[target] for target in fresh if target in known))
+                fresh -= seen
             seen |= fresh
             waiting += fresh
     return seen

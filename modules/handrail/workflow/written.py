@@ -2,12 +2,11 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import JsonValue, TypeAdapter
+from pydantic import TypeAdapter
 
 from handrail.workflow.document import read_document
 from handrail.workflow.fields import FieldSpec
@@ -59,34 +58,34 @@ def written_form(text: str, model: type[Part] = Workflow) -> Written | None:
     return None if findings.errors else {**Form(model).long(data), "body": found[1]}
 
 
-@dataclass(frozen=True)
 class Form:
     """What the schema expects at one place in a file. A value that does not fit it passes through as plain data."""
 
-    annotation: Any
-
-    @property
-    def is_list(self) -> bool:
-        return get_origin(_choices(self.annotation)[0]) is tuple
+    def __init__(self, annotation: Any) -> None:
+        self._choices = _choices(annotation)
+        first = self._choices[0]
+        self.is_list = get_origin(first) is tuple
+        self._items = Form(get_args(first)[not self.is_list]) if get_origin(first) in (tuple, dict) else None
+        self._part = first if type(first) is type(Part) and issubclass(first, Part) else None
+        self._is_stage = self._part is not None and issubclass(first, AnyStage)
 
     def within(self, key: str | int, whole: Any) -> "Form":
         """Of a list's items, or of one key of the mapping `whole`."""
-        first = _choices(self.annotation)[0]
-        if get_origin(first) in (tuple, dict):
-            return Form(get_args(first)[get_origin(first) is dict])
+        if self._items:
+            return self._items
         model = self._model(whole)
-        if model is FieldSpec and key in ("default", "enum") and whole.get("type", "string") in ("string", "file"):
-            return Form(str if key == "default" else tuple[str, ...])
-        field = fields_of(model).get(str(key)) if model else None
-        return Form(field.annotation if field else JsonValue)
+        if model is FieldSpec and key in _AS_TEXT and whole.get("type", "string") in ("string", "file"):
+            return _AS_TEXT[key]
+        return _forms_in(model).get(str(key), _ANY) if model else _ANY
 
     def is_unset(self, key: str, whole: Written) -> bool:
         """Whether the key is there in name only."""
-        model, value = self._model(whole), whole[key]
-        return model is not None and key in fields_of(model) and (value is None or is_blank(key, value))
+        if whole[key] is not None and not is_blank(key, whole[key]):
+            return False
+        return (model := self._model(whole)) is not None and key in fields_of(model)
 
     def long(self, value: Any) -> Any:
-        choices, model = _choices(self.annotation), self._model(value)
+        choices, model = self._choices, self._model(value)
         if self.is_list and isinstance(items := as_list(value), list):
             return [self.within(0, None).long(item) for item in items]
         if model in _SHORT_FOR and isinstance(value, str):
@@ -96,11 +95,9 @@ class Form:
         if isinstance(value, dict):
             kept = (key for key in value if not self.is_unset(key, value))
             return {str(key): self.within(key, value).long(value[key]) for key in kept}
-        with suppress(ValueError):
-            if bool in choices:
-                return _TRUTH.validate_python(value)
-            if int in choices or float in choices:
-                return as_number(value)
+        if bool in choices or int in choices or float in choices:
+            with suppress(ValueError):
+                return _TRUTH.validate_python(value) if bool in choices else as_number(value)
         if str in choices and value is not None:
             return str(value if isinstance(value, str) else as_expression(value))
         return as_json(value)
@@ -113,20 +110,18 @@ class Form:
             keys = {key: self.within(key, value).short(value[key]) for key in self.in_order(value)}
             only = _SHORT_FOR.get(self._model(value) or NoneType)
             return keys[only] if only and list(keys) == [only] and isinstance(keys[only], str) else keys
-        is_text = isinstance(value, str) and str in _choices(self.annotation)
+        is_text = isinstance(value, str) and str in self._choices
         return Unquoted(value) if is_text and _NEEDS_NO_QUOTES.fullmatch(value) else value
 
     def in_order(self, value: Written) -> list[str]:
         return sorted(value, key=lambda key: _ORDER.get(key, 0)) if self._model(value) else list(value)
 
     def _model(self, value: Any) -> type[Part] | None:
-        model = _part_among(self.annotation)
-        if model and issubclass(model, AnyStage) and isinstance(value, dict):
+        if self._is_stage and isinstance(value, dict):
             return STAGE_KINDS.get(str(value.get("kind") or "chat"), AnyStage)
-        return model
+        return self._part
 
 
-@cache
 def _choices(annotation: Any) -> tuple[Any, ...]:
     if get_origin(annotation) is Annotated:
         return _choices(get_args(annotation)[0])
@@ -136,6 +131,9 @@ def _choices(annotation: Any) -> tuple[Any, ...]:
 
 
 @cache
-def _part_among(annotation: Any) -> type[Part] | None:
-    first = _choices(annotation)[0]
-    return first if isinstance(first, type) and get_origin(first) is None and issubclass(first, Part) else None
+def _forms_in(model: type[Part]) -> dict[str, Form]:
+    return {key: Form(field.annotation) for key, field in fields_of(model).items()}
+
+
+_ANY = Form(object)
+_AS_TEXT: dict[str | int, Form] = {"default": Form(str), "enum": Form(tuple[str, ...])}

@@ -25,6 +25,7 @@ def serve(
 
 async def _serve(host: str, port: int, multi_user: bool, browse: bool, workspace: Path, model: str | None) -> None:
     import asyncio
+    import gc
     import signal
 
     from handrail.app.handrail import Handrail
@@ -58,6 +59,8 @@ async def _serve(host: str, port: int, multi_user: bool, browse: bool, workspace
             out.print(plain(f"Handrail is serving {where}. Ctrl-C stops it.\n{server.link}"), soft_wrap=True)
             if browse and client_folder():
                 _browse(server.link)
+            # What is loaded by now lives for good. Searching it for garbage is a third of a large request's time.
+            gc.freeze()
             await stop.wait()
 
 
