@@ -1,18 +1,31 @@
 import { execFileSync } from "node:child_process";
+import { relative } from "node:path";
 import { gzipSync } from "node:zlib";
 import { build, type Rollup } from "vite";
 import { expect, test, vi } from "vitest";
 
 const PATIENCE = 120_000;
+const OF_THE_EDITOR = /^src\/(agents|bundles|canvas|editor|forms|library)\/|@(codemirror|dagrejs|lezer|vue-flow)\//;
 
 test("the API's types are current: if not, run `npm run types`", { timeout: PATIENCE }, () => {
   expect(() => execFileSync("npm", ["run", "types", "--", "--check"])).not.toThrow();
 });
 
-test("all the JavaScript, lazy parts included, is under 120 KB gzipped", { timeout: PATIENCE }, async () => {
+test("the chat page's JavaScript does not grow, and has none of the editor", { timeout: PATIENCE }, async () => {
   vi.stubEnv("NODE_ENV", "production");
   const { output } = (await build({ logLevel: "silent", build: { write: false } })) as Rollup.RollupOutput;
-  const sizes = output.flatMap((file) => (file.type === "chunk" ? [gzipSync(file.code).length] : []));
-  expect(sizes.length).toBeGreaterThan(1);
-  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(120_000);
+  const chunks = output.filter((file) => file.type === "chunk");
+  const withImports = (chunk: Rollup.OutputChunk): Rollup.OutputChunk[] => [
+    chunk,
+    ...chunks.filter((other) => chunk.imports.includes(other.fileName)).flatMap(withImports),
+  ];
+  const loaded = (...names: string[]) => [
+    ...new Set(names.flatMap((name) => withImports(chunks.find((chunk) => chunk.name === name)!))),
+  ];
+  const size = (names: string[]) => loaded(...names).reduce((sum, chunk) => sum + gzipSync(chunk.code).length, 0);
+
+  expect(size(["index"])).toBeLessThanOrEqual(92_030);
+  expect(size(["index", "highlight"])).toBeLessThanOrEqual(117_949);
+  const modules = loaded("index", "highlight").flatMap((chunk) => chunk.moduleIds);
+  expect(modules.filter((id) => OF_THE_EDITOR.test(relative(process.cwd(), id)))).toEqual([]);
 });

@@ -5,7 +5,7 @@ import AppIcon from "../ui/AppIcon.vue";
 import ConfirmDialog from "../ui/ConfirmDialog.vue";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
-import { lazy } from "../ui/lazy";
+import { lazyDialog } from "../ui/lazy";
 import LoadingPart from "../ui/LoadingPart.vue";
 import { type Entry, library } from "./calls";
 import { matches, noFilter } from "./filter";
@@ -14,7 +14,9 @@ import { t } from "./messages";
 import NameDialog from "./NameDialog.vue";
 import WorkflowCard from "./WorkflowCard.vue";
 
-const ImportDialog = lazy(Object.values(import.meta.glob<{ default: object }>("../bundles/ImportDialog.vue"))[0]!);
+const ImportDialog = lazyDialog(
+  Object.values(import.meta.glob<{ default: object }>("../bundles/ImportDialog.vue"))[0]!,
+);
 
 const listed = useFetched(library.entries);
 const entries = computed(() => listed.value);

@@ -63,6 +63,6 @@ export const t = messages({
     delete: "删除",
     deleteTitle: (name) => `删除 ${name}？`,
     deleteHint: "它的文件和草稿将被删除。各个版本以及运行过它的对话会保留。",
-    deleteFromWorkspace: "它的文件位于工作目录中，将从那里删除。",
+    deleteFromWorkspace: "它的文件位于工作区中，将从那里删除。",
   },
 });

@@ -7,15 +7,15 @@ import { Listing } from "../list/listing";
 import { Inbox } from "../requests/inbox";
 import { t as requests } from "../requests/messages";
 import AppIcon from "../ui/AppIcon.vue";
-import { lazy } from "../ui/lazy";
+import { lazy, lazyDialog } from "../ui/lazy";
 import { AGENTS, INBOX, LIBRARY, linkTo } from "./address";
 import { useCurrent } from "./current";
 import { t } from "./messages";
 import { address } from "./navigation";
-import SettingsDialog from "./SettingsDialog.vue";
 
 const InboxPage = lazy(() => import("../requests/InboxPage.vue"));
 const ModelSetup = lazy(() => import("../setup/ModelSetup.vue"));
+const SettingsDialog = lazyDialog(() => import("./SettingsDialog.vue"));
 
 const props = defineProps<{ session: Session }>();
 const model = defineModel<ModelStatus>("model", { required: true });

@@ -15,15 +15,9 @@ export interface Page {
   wide?: boolean;
 }
 
-const FILES = import.meta.glob<{ default: Component }>([
-  "../library/LibraryPage.vue",
-  "../agents/AgentsPage.vue",
-  "../editor/EditorPage.vue",
-]);
-const view = (file: string) => lazy(async () => FILES[`../${file}.vue`]!());
-const LibraryPage = view("library/LibraryPage");
-const AgentsPage = view("agents/AgentsPage");
-const EditorPage = view("editor/EditorPage");
+const LibraryPage = lazy(() => import("../library/LibraryPage.vue"));
+const AgentsPage = lazy(() => import("../agents/AgentsPage.vue"));
+const EditorPage = lazy(() => import("../editor/EditorPage.vue"));
 
 export function pageAt(address: string): Page | null {
   if (address === LIBRARY) return { view: LibraryPage, title: t.library, section: LIBRARY };

@@ -1,10 +1,8 @@
 <script setup lang="ts">
-import { messages } from "../i18n";
 import { useAttempt } from "./attempt";
+import { t } from "./messages";
 import ModalDialog from "./ModalDialog.vue";
 import ServerText from "./ServerText.vue";
-
-const t = messages({ en: { cancel: "Cancel" }, zh: { cancel: "取消" } });
 
 /** It closes once `work` has succeeded. If that throws, it stays open and says why. */
 const props = defineProps<{ title: string; verb: string; work: () => unknown; danger?: boolean }>();

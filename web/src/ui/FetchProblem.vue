@@ -1,8 +1,7 @@
 <script setup lang="ts">
-import { messages } from "../i18n";
+import { t } from "./messages";
 import ServerText from "./ServerText.vue";
 
-const t = messages({ en: { retry: "Try again" }, zh: { retry: "重试" } });
 defineProps<{ of: { problem: string; refresh: () => unknown } }>();
 </script>
 

@@ -1,10 +1,23 @@
 import { type Component, defineAsyncComponent, h } from "vue";
+import LoadFailure from "./LoadFailure.vue";
 import LoadingPart from "./LoadingPart.vue";
 
-const Loading = () => h(LoadingPart);
-const Failed = Object.assign(() => h(LoadingPart, { failed: true }), { inheritAttrs: false });
+type Load<View> = () => Promise<{ default: View }>;
+
+const failure = (dialog: boolean) =>
+  Object.assign(({ onClose }: { onClose?: () => void }) => h(LoadFailure, { dialog, onClose }), {
+    inheritAttrs: false,
+  });
 
 /** A component whose code is fetched when it is first shown. If that fails, a notice stands in its place. */
-export function lazy<View extends Component>(load: () => Promise<{ default: View }>): View {
-  return defineAsyncComponent({ loader: () => load().catch(() => Failed), loadingComponent: Loading }) as View;
+export function lazy<View extends Component>(load: Load<View>): View {
+  return defineAsyncComponent<Component>({
+    loader: () => load().catch(() => failure(false)),
+    loadingComponent: () => h(LoadingPart),
+  }) as View;
+}
+
+/** The notice is a dialog too, and emits `close` as the real one would. */
+export function lazyDialog<View extends Component>(load: Load<View>): View {
+  return defineAsyncComponent<Component>(() => load().catch(() => failure(true))) as View;
 }

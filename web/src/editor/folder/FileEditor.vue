@@ -46,12 +46,13 @@ async function remove() {
       <label v-if="file.text !== null && (path.startsWith('scripts/') || file.base?.executable)">
         <input type="checkbox" :checked="file.executable" @change="setExecutable($event.target)" />{{ t.executable }}
       </label>
-      <span class="gap" />
-      <button class="button quiet small" @click="asking = 'delete'">{{ t.delete }}</button>
-      <template v-if="file.text !== null">
-        <button class="button quiet small" :disabled="!unsaved" @click="asking = 'revert'">{{ t.revert }}</button>
-        <button class="button small primary" :disabled="!unsaved" @click="save">{{ t.saveFile }}</button>
-      </template>
+      <div class="choices">
+        <button class="button quiet small" @click="asking = 'delete'">{{ t.delete }}</button>
+        <template v-if="file.text !== null">
+          <button class="button quiet small" :disabled="!unsaved" @click="asking = 'revert'">{{ t.revert }}</button>
+          <button class="button small primary" :disabled="!unsaved" @click="save">{{ t.saveFile }}</button>
+        </template>
+      </div>
     </div>
     <FetchProblem :of="reading" />
     <p v-if="saving.problem" class="note error" role="alert"><ServerText :text="saving.problem" /></p>
@@ -73,6 +74,7 @@ async function remove() {
 
 <style scoped>
 .file {
+  min-height: 20rem;
   display: flex;
   flex: 1;
   flex-direction: column;
@@ -90,8 +92,10 @@ label {
   align-items: center;
   gap: 0.25rem;
 }
-.gap {
-  flex: 1;
+.choices {
+  display: flex;
+  gap: 0.35rem;
+  margin-left: auto;
 }
 .note {
   margin: 0.5rem 1rem;

@@ -15,7 +15,7 @@ export function folderOf(name: string) {
   return {
     document: () => ask<Document>("GET", at),
     /** Null if `document` lists no such file. */
-    async read(path: string, document: Document): Promise<Content | null> {
+    async read(path: string, document: Pick<Document, "files">): Promise<Content | null> {
       const listed = document.files.find((file) => file.path === path);
       if (!listed) return null;
       const { text } = await ask<Schemas["FileText"]>("GET", `${at}/file`, { query: { path } });

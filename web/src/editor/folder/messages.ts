@@ -3,7 +3,7 @@ import { messages } from "../../i18n";
 export const t = messages({
   en: {
     files: "Files",
-    hint: "Files are saved to the draft, and published with it.",
+    hint: "Saved to the draft.",
     none: "No files yet. Add scripts, references, docs or a renderer.",
     unsaved: "Unsaved",
     loading: "Loading…",
@@ -39,7 +39,7 @@ export const t = messages({
   },
   zh: {
     files: "文件",
-    hint: "文件保存到草稿中，并随草稿一起发布。",
+    hint: "保存到草稿中。",
     none: "还没有文件。可以添加脚本、参考资料、文档或渲染器。",
     unsaved: "未保存",
     loading: "正在加载…",

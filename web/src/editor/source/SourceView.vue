@@ -1,9 +1,9 @@
 <script setup lang="ts">
 import { type Diagnostic, lintGutter, lintKeymap, setDiagnostics } from "@codemirror/lint";
-import type { Text } from "@codemirror/state";
-import { EditorView, keymap } from "@codemirror/view";
+import { EditorState, type Text, Transaction } from "@codemirror/state";
+import { closeHoverTooltips, EditorView, keymap } from "@codemirror/view";
 import { computed, useTemplateRef, watch } from "vue";
-import type { Schemas } from "../../api/types";
+import type { Problem } from "../../canvas/types";
 import type { Editing } from "../editing";
 import CodeEditor from "./CodeEditor.vue";
 import { frontmatter, markedStage, markStage, spanOfStage } from "./frontmatter";
@@ -12,11 +12,17 @@ import { t } from "./messages";
 const props = defineProps<{ editing: Editing }>();
 const editor = useTemplateRef("editor");
 const view = computed(() => editor.value?.view);
-const extensions = [frontmatter, markedStage, lintGutter(), keymap.of(lintKeymap)];
+// Typing in a text that has yet to get the canvas's last edit would drop that edit.
+const whenCurrent = EditorState.changeFilter.of(
+  (change) => change.annotation(Transaction.remote) || !props.editing.sourceIsBehind,
+);
+const closeTipOnBlur = EditorView.focusChangeEffect.of((_, focusing) => (focusing ? null : closeHoverTooltips));
+const extensions = [frontmatter, markedStage, whenCurrent, closeTipOnBlur, lintGutter(), keymap.of(lintKeymap)];
 
-function diagnostic(text: Text, { line: wanted, level, message }: Schemas["Problem"]): Diagnostic {
+function diagnostic(text: Text, { line: wanted, level, message }: Problem): Diagnostic {
   const line = text.line(Math.min(Math.max(wanted, 1), text.lines));
-  return { from: line.from + Math.max(line.text.search(/\S/), 0), to: line.to, severity: level, message };
+  const severity = level === "error" ? "error" : "warning";
+  return { from: line.from + Math.max(line.text.search(/\S/), 0), to: line.to, severity, message };
 }
 
 function showProblems() {

@@ -58,13 +58,13 @@ async function restoreVersion(number: number) {
           <div class="line">
             <strong>{{ t.version(number) }}</strong>
             <span v-if="number === saved.version" class="badge ok">{{ t.sides.published }}</span>
-            <span class="choices" role="group" :aria-label="t.version(number)">
-              <button class="button quiet small" @click="compareWithDraft(number)">{{ t.compare }}</button>
-              <button class="button small" @click="restoring = number">{{ t.restore }}</button>
-            </span>
           </div>
           <p v-if="note">{{ note }}</p>
-          <p class="muted">{{ timeOf(at) }} · {{ by ?? t.onDisk }}</p>
+          <p class="muted">{{ timeOf(at * 1000) }} · {{ by ?? t.onDisk }}</p>
+          <div class="line" role="group" :aria-label="t.version(number)">
+            <button class="button small" @click="compareWithDraft(number)">{{ t.compare }}</button>
+            <button class="button small" @click="restoring = number">{{ t.restore }}</button>
+          </div>
         </li>
       </ol>
       <MoreButton v-model="shown" :total="versions.length" />
@@ -117,15 +117,14 @@ li + li {
   padding-top: 0.5rem;
   border-top: 1px solid var(--border);
 }
-.line,
-.choices {
+.line {
   display: flex;
   flex-wrap: wrap;
   align-items: center;
   gap: 0.35rem;
 }
-.choices {
-  margin-left: auto;
+[role="group"] {
+  margin-top: 0.25rem;
 }
 h2 {
   margin: 0.5rem 0 0;
