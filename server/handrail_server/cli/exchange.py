@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 
 
 def import_workflow(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A skill's folder, or a Markdown or JSON file.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A .flow.zip, a skill's folder, or a Markdown or JSON file.")],
     name: Annotated[str | None, typer.Option("--name", help="What to call it, in place of its own name.")] = None,
     refine: Annotated[bool, typer.Option("--refine", help="Have a model add checks and reviews.")] = False,
+    preview: Annotated[bool, typer.Option("--preview", help="Only show what a .flow.zip holds and asks for.")] = False,
     model: ModelOption = None,
     workspace: WorkspaceOption = Path("."),
 ) -> None:
-    """Make a workflow of a skill, a slash command, a written procedure or an AgentFlow graph."""
+    """Import a bundle, a skill, a slash command, a written procedure or an AgentFlow graph."""
     import asyncio
 
     from handrail.base.settings import data_folder
@@ -33,7 +34,16 @@ def import_workflow(
 
     if model and not refine:
         raise UsageError("Only --refine uses a model. Add it, or leave out --model.")
-    library, draft = Library(data_folder(), workspace), read(path, name)
+    library = Library(data_folder(), workspace)
+    if _is_zip(path) and not path.is_dir():
+        from handrail_server.cli.bundles import import_file
+
+        if refine:
+            raise UsageError(f"{path} is a workflow already, with gates of its own. Leave out --refine.")
+        return import_file(path, library, name, only_preview=preview)
+    if preview:
+        raise UsageError("Only a .flow.zip has a preview. Leave out --preview.")
+    draft = read(path, name)
     gates: Sequence[Gate] = ()
     if refine:
         if not draft.is_converted:
@@ -58,6 +68,11 @@ def import_workflow(
         lines += [f"  {gate.stage}: check: {check}" for check in gate.checks]
         lines += [f"  {gate.stage}: review: {gate.review_prompt}"] if gate.review_prompt else []
     err.print(plain("\n".join([*lines, f"See it with `handrail show {draft.name}`."])), soft_wrap=True)
+
+
+def _is_zip(path: Path) -> bool:
+    """Not only `.flow.zip`: a browser calls a second download `job.flow (1).zip`."""
+    return path.suffix.casefold() == ".zip"
 
 
 async def _refined(draft: "Draft", model: str | None) -> "tuple[Draft, Sequence[Gate]]":
@@ -86,11 +101,11 @@ async def _refined(draft: "Draft", model: str | None) -> "tuple[Draft, Sequence[
 
 def export_workflow(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow's name, folder or file.")],
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it. For a skill, a new folder.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new .flow.zip file or, for a skill, a new folder.")],
     skill: Annotated[bool, typer.Option("--skill", help="Write a folder with a SKILL.md.")] = False,
     workspace: WorkspaceOption = Path("."),
 ) -> None:
-    """Write a workflow as a skill, for other agents."""
+    """Write a workflow as a bundle to share, or as a skill for other agents."""
     from handrail.base.settings import data_folder
     from handrail.workflow.casting import borrowed
     from handrail.workflow.hints import listing
@@ -98,10 +113,14 @@ def export_workflow(
     from handrail.workflow.kinds import WorkflowStage
     from handrail.workflow.library import Library
 
-    if not skill:
-        raise UsageError("Say which format to write: add --skill.")
+    if skill == _is_zip(file):
+        raise UsageError("Say which format to write: name a FILE.flow.zip, or a folder with --skill.")
     library = Library(data_folder(), workspace)
     loaded = library.find(name)
+    if not skill:
+        from handrail_server.cli.bundles import export_file
+
+        return export_file(loaded, library, file)
     written = WRITERS["skill"](loaded, file, library.agents.peek)
     out.print(plain(str(written)), soft_wrap=True)
     err.print("A skill describes the gates, and nothing enforces them.")

@@ -1,0 +1,112 @@
+"""`handrail import` and `handrail export`, for a `.flow.zip`."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.base.text import one_line
+from handrail.workflow.bundle import bundle_of, pack, unpack
+from handrail.workflow.bundle_archive import MAX_ARCHIVE_BYTES
+from handrail.workflow.bundle_import import import_bundle, preview_bundle
+from handrail.workflow.bundle_preview import AskedAccess, BundledAgent, BundlePreview
+from handrail.workflow.casting import borrowed
+from handrail.workflow.files import FILE_NAME, cannot_read
+from handrail.workflow.hints import code, listing
+from handrail.workflow.kinds import WorkflowStage
+from handrail.workflow.library import Library
+from handrail.workflow.parser import Loaded
+from handrail_server.cli.console import err, out, plain
+
+_STANDINGS = {
+    "new": "is added",
+    "same": "is in your library already",
+    "yours": "is not in the bundle, so yours is used",
+    "missing": "is neither in the bundle nor in your library",
+}
+
+
+def import_file(path: Path, library: Library, name: str | None, *, only_preview: bool) -> None:
+    if not os.path.isfile(path):
+        raise NotFoundError(f"There is no file at {path}. Check the path.")
+    try:
+        with path.open("rb") as file:
+            bundle = unpack(file.read(MAX_ARCHIVE_BYTES + 1))
+    except OSError as error:
+        raise UsageError(str(cannot_read(error))) from None
+    preview = preview_bundle(bundle, library, name)
+    (out if only_preview else err).print(plain("\n".join(_lines(preview))), soft_wrap=True)
+    taken = f"The library already has {code(preview.name)}. Add `--name {preview.free_name}`, or another name."
+    if only_preview:
+        err.print(plain(f"Nothing was imported. {taken}" if preview.taken else "Nothing was imported."), soft_wrap=True)
+        return
+    if preview.taken:
+        raise ConflictError(taken)
+    import_bundle(bundle, library, name)
+    out.print(plain(str(library.folders["user"] / preview.name / FILE_NAME)), soft_wrap=True)
+    err.print(plain(f"Imported. See it with `handrail show {preview.name}`."), soft_wrap=True)
+
+
+def export_file(loaded: Loaded, library: Library, path: Path) -> None:
+    bundle = bundle_of(loaded, library.agents)
+    _write_new(path, pack(bundle))
+    out.print(plain(str(path)), soft_wrap=True)
+    workflow = loaded.require()
+    called = {stage.workflow for stage in workflow.stages if isinstance(stage, WorkflowStage)} - {workflow.name}
+    for what, names in (
+        ("Files", list(bundle.files)),
+        ("Hidden files that went along", [it for it in bundle.files if "/." in f"/{it}"]),
+        ("Agents", list(bundle.agents)),
+        ("Agents that your library lacks", [it for it in borrowed(workflow) if it not in bundle.agents]),
+        ("Workflows that it calls, which need bundles of their own", sorted(called)),
+    ):
+        if names:
+            err.print(plain(f"{what}: {listing(names)}."), soft_wrap=True)
+
+
+def _write_new(path: Path, data: bytes) -> None:
+    if os.path.lexists(path):
+        raise ConflictError(f"{path} exists. Remove it, or name another file.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(exist_ok=False)
+        try:
+            path.write_bytes(data)
+        except OSError:
+            path.unlink()
+            raise
+    except OSError as error:
+        raise UsageError(f"Can't write {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def _lines(preview: BundlePreview) -> Iterator[str]:
+    yield f"{preview.name}: {one_line(preview.description, 300)}"
+    files = (f"{it.path} ({it.size:,} bytes{', executable' * it.executable})" for it in preview.files)
+    yield from _section("Files", files)
+    yield from _section("Left out", preview.left_out)
+    yield from _section("Agents", map(_agent, preview.agents))
+    yield from _section("Commands", (f"{it.stage} ({it.kind}): {it.text}" for it in preview.commands), "none")
+    tools = (f"{it.stage}: {'all, commands included' if it.tools is None else ', '.join(it.tools)}" for it in preview.tools)
+    yield from _section("Tools that a model may use", tools)
+    yield from _section("Access that it asks for", map(_access, preview.access), "none")
+    calls = (f"{it.name}: {'yours is used' if it.present else 'not in your library'}" for it in preview.calls)
+    yield from _section("Workflows that it calls", calls)
+    yield from _section("Warnings", preview.warnings)
+    if preview.auto_activate:
+        yield "The chat's agent may start it by itself."
+
+
+def _section(title: str, items: Iterable[str], empty: str = "") -> list[str]:
+    """An item's later lines are marked, so that a command can't pass its text off as a section."""
+    lines = ["  " + item.rstrip("\n").replace("\n", "\n    | ") for item in items]
+    return [f"{title}:", *lines] if lines else [f"{title}: {empty}"] if empty else []
+
+
+def _agent(agent: BundledAgent) -> str:
+    renamed = f", as {agent.becomes}" if agent.becomes != agent.name else ""
+    return f"{agent.name} {_STANDINGS[agent.standing]}{renamed}"
+
+
+def _access(access: AskedAccess) -> str:
+    needs = ["the network"] * access.network + [f"${name}" for name in access.secrets]
+    return f"{access.stage}: {', '.join(needs + ['to run outside the sandbox'] * access.unsandboxed)}"
