@@ -30,7 +30,8 @@ PLAIN = """<script>export default { computed: { loud() { return this.output.word
 <template><h1>{{ loud }}</h1></template>
 """
 PRYING = """<script setup>
-const to = defineProps(["output"]).output.to;
+const props = defineProps(["output"]);
+const to = props.output.to;
 const add = (tag, more) => document.body.appendChild(Object.assign(document.createElement(tag), more));
 const reads = {
   cookie: () => document.cookie, storage: () => localStorage.length, page: () => top.document.title,

@@ -19,7 +19,15 @@ from pydantic import ValidationError
 from handrail.base.errors import UsageError
 from handrail.base.values import Value, explain
 from handrail.workflow.agent_library import AGENT_NAME, AgentLibrary
-from handrail.workflow.bundle_archive import Archive, BadBundleError, check_distinct, is_litter, path_fault, too_many
+from handrail.workflow.bundle_archive import (
+    Archive,
+    BadBundleError,
+    check_distinct,
+    is_litter,
+    path_fault,
+    spelt,
+    too_many,
+)
 from handrail.workflow.casting import borrowed
 from handrail.workflow.files import FILE_NAME, MAX_ENTRIES, MAX_FOLDER_BYTES, MAX_TEXT_BYTES, Source
 from handrail.workflow.folder import File, Files, read_files
@@ -71,8 +79,10 @@ def pack(bundle: Bundle) -> bytes:
     entries |= {f"{_AGENTS}{name}.md": File(text) for name, text in sorted(bundle.agents.items())}
     for path in entries:
         if fault := path_fault(path):
-            raise UsageError(f"{code(ascii(path.removeprefix(_WORKFLOW))[1:-1])} {fault}. Rename it.")
-    manifest = Manifest(format=FORMAT, files=list(entries), executable=[it for it in entries if entries[it].is_executable])
+            raise UsageError(f"{spelt(path.removeprefix(_WORKFLOW))} {fault}. Rename it.")
+    manifest = Manifest(
+        format=FORMAT, files=list(entries), executable=[it for it in entries if entries[it].is_executable]
+    )
     entries = {_MANIFEST: File(manifest.model_dump_json(indent=2).encode() + b"\n"), **entries}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -134,7 +144,9 @@ def _manifest(content: bytes) -> Manifest:
     if type(version) is not int or version < 1:
         raise BadBundleError(f"The {_MANIFEST} has no `format` number, so this is not a bundle of Handrail's.")
     if version > FORMAT:
-        raise BadBundleError(f"The bundle is in format {code(version)}, and this version reads {FORMAT}. Upgrade Handrail.")
+        raise BadBundleError(
+            f"The bundle is in format {code(version)}, and this version reads {FORMAT}. Upgrade Handrail."
+        )
     try:
         return Manifest.model_validate({key: data[key] for key in Manifest.model_fields if key in data})
     except ValidationError as error:

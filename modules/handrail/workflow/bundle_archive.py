@@ -18,7 +18,8 @@ MAX_ARCHIVE_BYTES = 30 * 1024 * 1024
 
 _LITTER = IGNORED | {"__MACOSX", "Thumbs.db", "desktop.ini"}
 _ENCRYPTED, _UTF8 = 0x1, 0x800
-_ENTRY_MARK = b"PK\x01\x02"
+_ENTRY_MARK, _END_MARK = b"PK\x01\x02", b"PK\x05\x06"
+_COUNTED_ELSEWHERE = 0xFFFF
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, OverflowError, NotImplementedError)
 _LEAVES = re.compile(r"^/|(^|/)(\.\.(/|$)|[A-Za-z]:)")
 # A wrapping folder or two, and the bundle's own.
@@ -52,7 +53,19 @@ class Archive:
         if len(files) > 2 * MAX_ENTRIES:
             raise too_many()
         check_distinct(path for path, _ in files)
+        self._check_directory(data)
         self.entries = dict(files)
+
+    def _check_directory(self, data: bytes) -> None:
+        """No checksum covers the list of entries, and damage to it could drop a file unnoticed."""
+        try:
+            [count] = struct.unpack_from("<H", data, data.rindex(_END_MARK) + 10)
+            for entry in self._zip.infolist():
+                self._zip.open(entry).close()
+        except _DAMAGE:
+            count = -1
+        if count not in (len(self._zip.infolist()), _COUNTED_ELSEWHERE):
+            raise BadBundleError("The bundle is damaged. Get it again.")
 
     def read(self, path: str, limit: int, too_large: str) -> bytes:
         """Stops at `limit` real bytes, whatever size the archive claims."""
@@ -84,6 +97,10 @@ def check_distinct(paths: Iterable[str]) -> None:
             raise too_many()
 
 
+def spelt(path: str) -> str:
+    return code(path if path.isprintable() else ascii(path)[1:-1])
+
+
 def path_fault(path: str) -> str | None:
     if "\\" in path:
         return "has a backslash, with which it could leave the folder. Paths in a bundle use `/`"
@@ -113,5 +130,5 @@ def _checked_path(entry: zipfile.ZipInfo) -> str:
         # Python can't stop the other methods at a limit.
         fault = "is packed with an unusual method. Zip it with Deflate"
     if fault:
-        raise BadBundleError(f"The bundle is refused: {code(ascii(path)[1:-1] if not path.isprintable() else path)} {fault}.")
+        raise BadBundleError(f"The bundle is refused: {spelt(path)} {fault}.")
     return "/".join(part for part in path.split("/") if part not in ("", "."))

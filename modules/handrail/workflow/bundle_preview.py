@@ -87,7 +87,9 @@ def access_of(workflow: Workflow) -> Iterator[AskedAccess]:
     for stage in workflow.stages:
         unsandboxed = isinstance(stage, CommandStage) and stage.unsandboxed
         if stage.network or stage.secrets or unsandboxed:
-            yield AskedAccess(stage=stage.id, network=stage.network, secrets=list(stage.secrets), unsandboxed=unsandboxed)
+            yield AskedAccess(
+                stage=stage.id, network=stage.network, secrets=list(stage.secrets), unsandboxed=unsandboxed
+            )
 
 
 def tools_of(workflow: Workflow, cast: Mapping[str, AgentSpec]) -> Iterator[OfferedTools]:

@@ -86,7 +86,9 @@ def _lines(preview: BundlePreview) -> Iterator[str]:
     yield from _section("Left out", preview.left_out)
     yield from _section("Agents", map(_agent, preview.agents))
     yield from _section("Commands", (f"{it.stage} ({it.kind}): {it.text}" for it in preview.commands), "none")
-    tools = (f"{it.stage}: {'all, commands included' if it.tools is None else ', '.join(it.tools)}" for it in preview.tools)
+    tools = (
+        f"{it.stage}: {'all, commands included' if it.tools is None else ', '.join(it.tools)}" for it in preview.tools
+    )
     yield from _section("Tools that a model may use", tools)
     yield from _section("Access that it asks for", map(_access, preview.access), "none")
     calls = (f"{it.name}: {'yours is used' if it.present else 'not in your library'}" for it in preview.calls)

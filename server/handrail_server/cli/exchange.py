@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 def import_workflow(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A .flow.zip, a skill's folder, or a Markdown or JSON file.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A .flow.zip, a skill's folder, or a Markdown or JSON file.")
+    ],
     name: Annotated[str | None, typer.Option("--name", help="What to call it, in place of its own name.")] = None,
     refine: Annotated[bool, typer.Option("--refine", help="Have a model add checks and reviews.")] = False,
     preview: Annotated[bool, typer.Option("--preview", help="Only show what a .flow.zip holds and asks for.")] = False,
@@ -40,7 +42,8 @@ def import_workflow(
 
         if refine:
             raise UsageError(f"{path} is a workflow already, with gates of its own. Leave out --refine.")
-        return import_file(path, library, name, only_preview=preview)
+        import_file(path, library, name, only_preview=preview)
+        return
     if preview:
         raise UsageError("Only a .flow.zip has a preview. Leave out --preview.")
     draft = read(path, name)
@@ -120,7 +123,8 @@ def export_workflow(
     if not skill:
         from handrail_server.cli.bundles import export_file
 
-        return export_file(loaded, library, file)
+        export_file(loaded, library, file)
+        return
     written = WRITERS["skill"](loaded, file, library.agents.peek)
     out.print(plain(str(written)), soft_wrap=True)
     err.print("A skill describes the gates, and nothing enforces them.")

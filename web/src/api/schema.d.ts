@@ -569,6 +569,43 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/workflows/{name}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The published workflow, or `name@3`, as a bundle: its folder and the library's agents that it uses. */
+        get: operations["export_workflow"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflow/import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Add a bundle to your library, whole or not at all. It runs nothing and replaces nothing: 409 if the name is
+         *     taken. A preview stores nothing.
+         */
+        post: operations["import_workflow"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run_id}/renderers": {
         parameters: {
             query?: never;
@@ -1093,6 +1130,17 @@ export interface components {
             /** Size */
             size: number;
         };
+        /** AskedAccess */
+        AskedAccess: {
+            /** Stage */
+            stage: string;
+            /** Network */
+            network: boolean;
+            /** Secrets */
+            secrets: string[];
+            /** Unsandboxed */
+            unsandboxed: boolean;
+        };
         /** AtStage */
         AtStage: {
             /**
@@ -1108,6 +1156,103 @@ export interface components {
             name?: string | null;
             /** Stage */
             stage: string;
+        };
+        /** BundlePreview */
+        BundlePreview: {
+            /** Name */
+            name: string;
+            /** Description */
+            description: string;
+            /**
+             * Taken
+             * @description Your library has this name, so the import needs another
+             */
+            taken: boolean;
+            /** Free Name */
+            free_name: string;
+            /** Auto Activate */
+            auto_activate: boolean;
+            /** Files */
+            files: components["schemas"]["BundledFile"][];
+            /**
+             * Left Out
+             * @description Entries that are not imported, since the workflow does not use them
+             */
+            left_out: string[];
+            /** Agents */
+            agents: components["schemas"]["BundledAgent"][];
+            /** Commands */
+            commands: components["schemas"]["BundledCommand"][];
+            /**
+             * Tools
+             * @description The most that a model may use, in each stage that lets it use any
+             */
+            tools: components["schemas"]["OfferedTools"][];
+            /** Access */
+            access: components["schemas"]["AskedAccess"][];
+            /** Calls */
+            calls: components["schemas"]["CalledWorkflow"][];
+            /** Warnings */
+            warnings: string[];
+        };
+        /** BundledAgent */
+        BundledAgent: {
+            /**
+             * Name
+             * @description What the bundle's stages call it
+             */
+            name: string;
+            /**
+             * Becomes
+             * @description What they call it after the import
+             */
+            becomes: string;
+            /**
+             * Standing
+             * @description new: it is added. same: your library has it already. yours, missing: the bundle lacks it, and your library has one of that name, or not
+             * @enum {string}
+             */
+            standing: "new" | "same" | "yours" | "missing";
+            /** Instructions */
+            instructions: string;
+            /** Model */
+            model: string | null;
+        };
+        /** BundledCommand */
+        BundledCommand: {
+            /** Stage */
+            stage: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "check" | "command" | "tool";
+            /** Text */
+            text: string;
+        };
+        /** BundledFile */
+        BundledFile: {
+            /** Path */
+            path: string;
+            /** Size */
+            size: number;
+            /** Executable */
+            executable: boolean;
+            /**
+             * Text
+             * @description Null if it is not text, or is too long to show
+             */
+            text: string | null;
+        };
+        /** CalledWorkflow */
+        CalledWorkflow: {
+            /** Name */
+            name: string;
+            /**
+             * Present
+             * @description Your library has one of that name. A bundle never brings it
+             */
+            present: boolean;
         };
         /** ChangedFile */
         ChangedFile: {
@@ -1432,6 +1577,26 @@ export interface components {
             /** Files */
             files: components["schemas"]["FolderFile"][];
         };
+        /** Import */
+        Import: {
+            /**
+             * Data
+             * @description The .flow.zip file, in base64
+             */
+            data: string;
+            /**
+             * Name
+             * @description What to call it, in place of its own name
+             * @default null
+             */
+            name?: string | null;
+            /**
+             * Preview
+             * @description Only say what is in it
+             * @default false
+             */
+            preview?: boolean;
+        };
         /** Inbox */
         Inbox: {
             /** Requests */
@@ -1665,6 +1830,16 @@ export interface components {
              * @default null
              */
             copy_of?: string | null;
+        };
+        /** OfferedTools */
+        OfferedTools: {
+            /** Stage */
+            stage: string;
+            /**
+             * Tools
+             * @description Null for all of them
+             */
+            tools: string[] | null;
         };
         /**
          * Outcome
@@ -3975,6 +4150,72 @@ export interface operations {
                 };
                 content: {
                     "application/json": unknown;
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    export_workflow: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/zip": unknown;
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    import_workflow: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Import"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BundlePreview"];
                 };
             };
             /** @description A refusal or a failure */

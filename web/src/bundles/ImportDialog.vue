@@ -41,7 +41,13 @@ function confirm(): void {
     <form @submit.prevent="confirm">
       <label>
         <span>{{ t.choose }}</span>
-        <input class="field" type="file" accept=".zip" @click="attempt.pending && $event.preventDefault()" @change="choose" />
+        <input
+          class="field"
+          type="file"
+          accept=".zip"
+          @click="attempt.pending && $event.preventDefault()"
+          @change="choose"
+        />
       </label>
       <template v-if="chosen">
         <BundlePreview :preview="chosen.preview" />

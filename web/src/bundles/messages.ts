@@ -24,7 +24,12 @@ export const t = messages({
     allTools: "All, commands included",
     autoActivate: "The chat's agent may start this workflow by itself.",
     agents: "Agents",
-    standings: { new: "Added", same: "Already in your library", yours: "Not included: yours is used", missing: "Missing" },
+    standings: {
+      new: "Added",
+      same: "Already in your library",
+      yours: "Not included: yours is used",
+      missing: "Missing",
+    },
     becomes: (name: string) => `as ${name}`,
     calls: "Workflows that it calls",
     files: "Files",

@@ -39,7 +39,8 @@ async function find(): Promise<Renderer | null> {
 }
 
 watch(
-  () => JSON.stringify([props.runId, props.stage, props.workflow, props.visit, props.name, props.renderer, tries.value]),
+  () =>
+    JSON.stringify([props.runId, props.stage, props.workflow, props.visit, props.name, props.renderer, tries.value]),
   async (_now, _before, onCleanup) => {
     let outdated = false;
     onCleanup(() => (outdated = true));
