@@ -2,7 +2,7 @@
 import { useVueFlow } from "@vue-flow/core";
 import { computed, inject, onUnmounted } from "vue";
 import { BOARD, type Loose } from "./board";
-import { kindOf } from "./kinds";
+import { portOf } from "./kinds";
 import { HEIGHT, WIDTH } from "./layout";
 import type { Point } from "./types";
 
@@ -17,9 +17,8 @@ const box = flow.vueFlowRef.value!.getBoundingClientRect();
 
 const path = computed(() => {
   const { from, role } = props.loose;
-  const { ports } = kindOf(board.stages.value.get(from) ?? {});
   const corner = board.places.value.get(from) ?? { x: 0, y: 0 };
-  const share = ports.includes(role) ? (ports.indexOf(role) + 0.5) / ports.length : 0.5;
+  const share = portOf(board.stages.value.get(from), role);
   const { x, y, zoom } = flow.viewport.value;
   return `M${x + (corner.x + WIDTH * share) * zoom} ${y + (corner.y + HEIGHT) * zoom}L${props.at.x - box.x} ${props.at.y - box.y}`;
 });

@@ -3,7 +3,8 @@ import { EdgeLabelRenderer, type GraphNode } from "@vue-flow/core";
 import { computed, inject } from "vue";
 import { BOARD } from "./board";
 import { curveOf } from "./curves";
-import { kindOf } from "./kinds";
+import { brief } from "./expressions";
+import { portOf } from "./kinds";
 import { t } from "./messages";
 import type { Route } from "./routes";
 
@@ -13,10 +14,7 @@ defineOptions({ inheritAttrs: false });
 const props = defineProps<{ data: Route; sourceNode: GraphNode; targetNode: GraphNode }>();
 const board = inject(BOARD)!;
 
-const port = computed(() => {
-  const { ports } = kindOf(board.stages.value.get(props.data.from) ?? {});
-  return ports.includes(props.data.role) ? (ports.indexOf(props.data.role) + 0.5) / ports.length : 0.5;
-});
+const port = computed(() => portOf(board.stages.value.get(props.data.from), props.data.role));
 const curve = computed(() => {
   const { places, bends } = board.layout.value;
   const atHome = ({ id, position }: GraphNode) => places.get(id)?.x === position.x && places.get(id)?.y === position.y;
@@ -30,8 +28,8 @@ const label = computed(() => {
   return role === "case" ? `${index + 1}. ${words}` : role === "back" ? `↩ ${words}` : words;
 });
 const clipped = computed(() => {
-  const letters = [...label.value];
-  return letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : label.value;
+  const letters = [...(props.data.role === "case" ? brief(label.value) : label.value)];
+  return letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : letters.join("");
 });
 const selected = computed(() => board.selectedRoute.value?.id === props.data.id);
 const lit = computed(() => board.litRoutes.value.has(JSON.stringify([props.data.from, props.data.to])));

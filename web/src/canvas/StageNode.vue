@@ -23,7 +23,7 @@ const gates = computed(() =>
     .map((gate) => t.gates[gate])
     .join(" · "),
 );
-const selected = computed(() => board.selected() === props.id && !board.selectedRoute.value);
+const selected = computed(() => board.selected.value === props.id && !board.selectedRoute.value);
 const isTabStop = computed(() => board.tabStop.value === props.id);
 const isEntry = computed(() => board.shown.data.entry === props.id);
 const problems = computed(() => board.problems.value.get(props.id));
@@ -140,10 +140,10 @@ const description = computed(() => {
 .entry,
 .marks {
   position: absolute;
-  top: -12px;
+  top: -14px;
 }
 .entry {
-  left: 8px;
+  left: -8px;
   background: var(--text);
   color: var(--bg);
 }

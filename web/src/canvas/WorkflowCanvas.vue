@@ -4,32 +4,24 @@ import "./signs.css";
 import { Background } from "@vue-flow/background";
 import { type EdgeTypesObject, type NodeTypesObject, useVueFlow, VueFlow } from "@vue-flow/core";
 import { MiniMap } from "@vue-flow/minimap";
-import { computed, markRaw, nextTick, provide, ref, shallowRef, useId, useTemplateRef, watch } from "vue";
-import { BOARD, type Loose, useBoard } from "./board";
+import { markRaw, provide, ref, useId, useTemplateRef, watch } from "vue";
+import { STRIDE, useActions } from "./actions";
+import { BOARD, useBoard } from "./board";
 import CanvasHelp from "./CanvasHelp.vue";
-import { withValue } from "./data";
-import { useDragging } from "./dragging";
-import * as edits from "./edits";
+import { keyHandler } from "./keys";
 import { kindOf } from "./kinds";
-import { freePlace, HEIGHT, neighbour, WIDTH } from "./layout";
 import LineIcon from "./LineIcon.vue";
 import LooseRoute from "./LooseRoute.vue";
 import { t } from "./messages";
 import RouteDialog from "./RouteDialog.vue";
 import RouteEdge from "./RouteEdge.vue";
+import type { Route } from "./routes";
 import StageNode from "./StageNode.vue";
-import type { Change, Lit, Point, Problem, WorkflowData } from "./types";
+import type { Change, Lit, Problem, WorkflowData } from "./types";
 import { LEAST_ZOOM, useViewing } from "./viewing";
 
 const NODES = { default: markRaw(StageNode) } as NodeTypesObject;
 const EDGES = { default: markRaw(RouteEdge) } as unknown as EdgeTypesObject;
-const ARROWS: Record<string, Point> = {
-  ArrowLeft: { x: -1, y: 0 },
-  ArrowRight: { x: 1, y: 0 },
-  ArrowUp: { x: 0, y: -1 },
-  ArrowDown: { x: 0, y: 1 },
-};
-const STRIDE = 16;
 
 const props = defineProps<{ data: WorkflowData; problems?: Problem[]; readonly?: boolean; lit?: Lit | null }>();
 const selected = defineModel<string | null>("selected", { default: null });
@@ -38,165 +30,45 @@ const emit = defineEmits<{ edit: [change: Change, series?: string]; inspect: [];
 
 const root = useTemplateRef("root");
 const flow = useVueFlow(useId());
-const board = useBoard(props, () => selected.value);
-const { stages, places, routes, selectedRoute, selectedRouteId } = board;
-const viewing = useViewing(flow, places);
-const stage = computed(() => stages.value.get(selected.value ?? ""));
-const asking = shallowRef<Loose | null>(null);
+const board = useBoard(props, selected);
+const { stages, places, routes, selectedStage, selectedRoute } = board;
+const viewing = useViewing(flow, places, root);
+const actions = useActions(board, viewing, (change, series) => emit("edit", change, series));
+const { asking, dragged } = actions;
 const helping = ref(false);
-const { dragged, start: pull } = useDragging<Loose>((loose, at) => {
-  if (!at) return (asking.value = loose);
-  const to = document.elementFromPoint(at.x, at.y)?.closest<HTMLElement>("[data-stage]")?.dataset.stage;
-  // A slip of the hand must not make a stage lead to itself. The dialog can.
-  if (to && to !== loose.from) tie(loose, to);
-});
-provide(BOARD, { ...board, pull });
+provide(BOARD, { ...board, pull: actions.pull });
 
-const spoken = ({ from, role, to }: (typeof routes.value)[number]) => t.route(from, t.roles[role], to);
+const spoken = ({ from, role, to }: Route) => t.route(from, t.roles[role], to);
+const edgeOf = (it: Route) => ({ id: it.id, source: it.from, target: it.to, data: markRaw(it), ariaLabel: spoken(it) });
+const atWork = () =>
+  Object.entries(props.lit?.stages ?? {}).find(([, it]) => ["running", "waiting"].includes(it.status))?.[0];
 
 watch(
   () => JSON.stringify([...places.value]),
   () => flow.setNodes([...places.value].map(([id, position]) => ({ id, position: { ...position } }))),
   { immediate: true },
 );
-watch(
-  () =>
-    routes.value.map((it) => ({ id: it.id, source: it.from, target: it.to, data: markRaw(it), ariaLabel: spoken(it) })),
-  (edges) => flow.setEdges(edges),
-  { immediate: true, flush: "post" },
-);
-watch(selected, (id) => viewing.reveal(id), { flush: "post" });
-watch(
-  () =>
-    Object.entries(props.lit?.stages ?? {}).find(([, it]) => it.status === "running" || it.status === "waiting")?.[0],
-  (id) => viewing.reveal(id ?? null),
-);
-flow.onInit(() => viewing.open(places.value.get(props.data.entry ?? "")));
-flow.onNodeClick(({ node }) => select(node.id));
-flow.onEdgeClick(({ edge }) => select(edge.source, edge.id));
-flow.onPaneClick(() => select(null));
-flow.onNodeDragStop(({ node }) => {
-  const to = { ...node.position };
-  edit((data) => edits.moveStage(data, node.id, to));
-  void select(node.id);
+watch(() => routes.value.map(edgeOf), flow.setEdges, { immediate: true, flush: "post" });
+watch(selected, viewing.reveal, { flush: "post" });
+watch(atWork, viewing.reveal);
+flow.onInit(() => viewing.open(atWork() ?? props.data.entry));
+flow.onNodeClick(({ node }) => actions.select(node.id));
+flow.onEdgeClick(({ edge }) => actions.select(edge.source, edge.id));
+flow.onPaneClick(() => actions.select(null));
+flow.onNodeDragStop(({ node }) => actions.drop(node.id, { ...node.position }));
+
+const onKey = keyHandler(board, actions, viewing, {
+  inspect: () => emit("inspect"),
+  palette: () => emit("palette"),
+  help: () => (helping.value = true),
 });
-
-function edit(change: Change, series?: string) {
-  if (!props.readonly) emit("edit", (data) => board.keepPlacesIn(change(data)), series);
-}
-
-async function select(id: string | null, route: string | null = null) {
-  selected.value = id;
-  selectedRouteId.value = route;
-  await nextTick();
-  // A new stage can't take the focus until it has been measured and shown.
-  root.value?.focus({ preventScroll: true });
-  const focusStage = () =>
-    root.value?.querySelector<HTMLElement>(`[data-stage="${CSS.escape(id ?? "")}"]`)?.focus({ preventScroll: true });
-  focusStage();
-  requestAnimationFrame(() =>
-    requestAnimationFrame(() => document.activeElement === root.value && selected.value === id && focusStage()),
-  );
-}
-
-/** `at` is a point in the window. Without one, the stage goes below the selected stage, or the last. */
-function add(kind: string, at: Point | null) {
-  if (at && !root.value?.contains(document.elementFromPoint(at.x, at.y))) return;
-  const box = root.value!.getBoundingClientRect();
-  const middle = flow.screenToFlowCoordinate(at ?? { x: box.x + box.width / 2, y: box.y + 2 * HEIGHT });
-  const taken = [...places.value.values()];
-  const above = at ? undefined : (places.value.get(selected.value ?? "") ?? taken.at(-1));
-  const place = above
-    ? freePlace({ x: above.x, y: above.y + HEIGHT + 4 * STRIDE }, taken)
-    : { x: middle.x - WIDTH / 2, y: middle.y - HEIGHT / 2 };
-  const id = edits.freeId(props.data, kind);
-  edit((data) => edits.addStage(data, edits.freeId(data, kind), kind, place));
-  void select(id);
-}
-
-function tie({ from, role, route }: Loose, to: string) {
-  edit((data) => (route ? edits.reconnect(data, route, to) : edits.connect(data, from, role, to)));
-  void select(from, route?.id);
-}
-
-function askRoute() {
-  const route = selectedRoute.value;
-  const role = route?.role ?? (stage.value && kindOf(stage.value).ports[0]);
-  if (stage.value && role && !props.readonly) asking.value = { from: stage.value.id, role, route };
-}
-
-function remove() {
-  const [route, id] = [selectedRoute.value, stage.value?.id];
-  if (!id || props.readonly) return;
-  edit((data) => (route ? edits.disconnect(data, route) : edits.removeStage(data, id)));
-  void select(route ? id : null);
-}
-
-function startHere() {
-  const id = stage.value?.id;
-  if (id) edit((data) => withValue(data, ["entry"], id));
-}
-
-async function tidy() {
-  edit(edits.withoutPositions);
-  await nextTick();
-  board.arrange();
-  viewing.fit();
-}
-
-function nextRoute() {
-  const own = routes.value.filter((it) => it.from === selected.value);
-  selectedRouteId.value = own[own.findIndex((it) => it === selectedRoute.value) + 1]?.id ?? null;
-}
-
-async function step(direction: Point, moving: boolean) {
-  const id = stage.value?.id;
-  if (!id) return select(board.tabStop.value ?? null);
-  if (!moving) return select(neighbour(places.value, id, direction) ?? id);
-  const { x, y } = places.value.get(id)!;
-  edit((data) => edits.moveStage(data, id, { x: x + direction.x * STRIDE, y: y + direction.y * STRIDE }), `move ${id}`);
-  await nextTick();
-  viewing.reveal(id);
-}
-
-function choose(event: KeyboardEvent) {
-  const focused = (event.target as HTMLElement).dataset.stage;
-  if (focused && focused !== selected.value) void select(focused);
-  else if (selectedRoute.value) askRoute();
-  else emit("inspect");
-}
-
-const KEYS: Record<string, (event: KeyboardEvent) => unknown> = {
-  a: () => emit("palette"),
-  c: () => ((selectedRouteId.value = null), askRoute()),
-  r: nextRoute,
-  s: startHere,
-  enter: choose,
-  " ": choose,
-  delete: remove,
-  backspace: remove,
-  escape: () => select(selectedRoute.value ? selected.value : null),
-  "+": () => flow.zoomIn(),
-  "=": () => flow.zoomIn(),
-  "-": () => flow.zoomOut(),
-  "0": () => viewing.fit(),
-  "?": () => (helping.value = true),
-};
-
-function onKey(event: KeyboardEvent) {
-  if (event.ctrlKey || event.metaKey || event.altKey || (event.target as Element).closest("button, dialog")) return;
-  const [direction, action] = [ARROWS[event.key], KEYS[event.key.toLowerCase()]];
-  if (direction) void step(direction, event.shiftKey);
-  else action?.(event);
-  if (direction || action) event.preventDefault();
-}
 
 function onFocus({ target }: FocusEvent) {
   const element = target as HTMLElement;
-  if (element.matches("[data-stage]:focus-visible")) viewing.reveal(element.dataset.stage!);
+  if (element.matches("[data-stage]:focus-visible")) viewing.reveal(element.dataset.stage);
 }
 
-defineExpose({ add, select });
+defineExpose({ add: actions.add, select: actions.select });
 </script>
 
 <template>
@@ -233,36 +105,40 @@ defineExpose({ add, select });
       <LooseRoute v-if="dragged" :loose="dragged.load" :at="dragged.at" />
     </VueFlow>
     <p v-if="!stages.size" class="centered muted empty">{{ readonly ? t.noStages : t.empty }}</p>
-    <div v-if="stage && !readonly" class="bar selection">
-      <button v-if="selectedRoute || kindOf(stage).ports.length" class="button quiet small" @click="askRoute">
+    <div v-if="selectedStage && !readonly" class="bar selection">
+      <button
+        v-if="selectedRoute || kindOf(selectedStage).ports.length"
+        class="button quiet small"
+        @click="actions.askRoute(selectedRoute)"
+      >
         {{ selectedRoute ? t.reconnect : t.connect }}
       </button>
       <button
-        v-if="!selectedRoute && data.entry !== stage.id"
+        v-if="!selectedRoute && data.entry !== selectedStage.id"
         class="button quiet small"
-        @click="(startHere(), select(selected))"
+        @click="actions.startHere"
       >
         {{ t.startHere }}
       </button>
-      <button class="button quiet small" @click="remove">{{ t.remove }}</button>
+      <button class="button quiet small" @click="actions.remove">{{ t.remove }}</button>
     </div>
     <div class="bar view">
-      <button class="button quiet small icon" :aria-label="t.zoomOut" :title="t.zoomOut" @click="flow.zoomOut()">
+      <button class="button quiet small icon" :aria-label="t.zoomOut" :title="t.zoomOut" @click="viewing.zoomOut">
         <LineIcon path="M5 12h14" />
       </button>
-      <button class="button quiet small icon" :aria-label="t.zoomIn" :title="t.zoomIn" @click="flow.zoomIn()">
+      <button class="button quiet small icon" :aria-label="t.zoomIn" :title="t.zoomIn" @click="viewing.zoomIn">
         <LineIcon path="M12 5v14M5 12h14" />
       </button>
       <button class="button quiet small icon" :aria-label="t.fit" :title="t.fit" @click="viewing.fit()">
         <LineIcon path="M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5" />
       </button>
       <template v-if="!readonly">
-        <button class="button quiet small" :title="t.tidyHint" @click="tidy">{{ t.tidy }}</button>
+        <button class="button quiet small" :title="t.tidyHint" @click="actions.tidy">{{ t.tidy }}</button>
         <button class="button quiet small icon" :aria-label="t.help" :title="t.help" @click="helping = true">?</button>
       </template>
     </div>
     <p class="sr-only" aria-live="polite">{{ selectedRoute && spoken(selectedRoute) }}</p>
-    <RouteDialog v-if="asking" :loose="asking" @tie="tie" @close="asking = null" />
+    <RouteDialog v-if="asking" :loose="asking" @tie="actions.tie" @close="asking = null" />
     <CanvasHelp v-if="helping" @close="helping = false" />
   </div>
 </template>

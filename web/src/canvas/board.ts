@@ -3,7 +3,7 @@
  * edit redraws only what it changed, and a drag only the stage that moves and its routes.
  */
 
-import { computed, type InjectionKey, ref, shallowRef, watch } from "vue";
+import { computed, type InjectionKey, type Ref, ref, shallowRef, watch } from "vue";
 import { grouped } from "../ui/grouped";
 import { positionOf, stagesOf } from "./data";
 import { layOut, NO_LAYOUT } from "./layout";
@@ -20,7 +20,7 @@ export interface Shown {
 /** The loose end of a new route, or of one that is being moved. */
 export type Loose = { from: string; role: Role; route?: Route };
 
-export function useBoard(shown: Shown, selected: () => string | null) {
+export function useBoard(shown: Shown, selected: Ref<string | null>) {
   const stages = computed(() => stagesOf(shown.data));
   const routes = computed<Route[]>((before) => {
     const now = [...stages.value.values()].flatMap(routesOf).filter((it) => stages.value.has(it.to));
@@ -62,10 +62,13 @@ export function useBoard(shown: Shown, selected: () => string | null) {
     /** Stages stay where they are through an edit that is made on the canvas, under the user's hand. */
     keepPlacesIn: (data: WorkflowData) => (drawnHere = data),
     selected,
+    selectedStage: computed(() => stages.value.get(selected.value ?? "")),
     selectedRouteId,
-    selectedRoute: computed(() => routes.value.find((it) => it.id === selectedRouteId.value && it.from === selected())),
+    selectedRoute: computed(() =>
+      routes.value.find((it) => it.id === selectedRouteId.value && it.from === selected.value),
+    ),
     /** The one stage that Tab stops at. */
-    tabStop: computed(() => (stages.value.has(selected() ?? "") ? selected() : [...stages.value.keys()][0])),
+    tabStop: computed(() => (stages.value.has(selected.value ?? "") ? selected.value : [...stages.value.keys()][0])),
     problems: computed(() => grouped(shown.problems ?? [], (it) => it.stage ?? "")),
     litRoutes: computed(() => new Set(shown.lit?.routes.map((it) => JSON.stringify(it)))),
   };

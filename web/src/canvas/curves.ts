@@ -63,7 +63,10 @@ function across(from: Point, to: Point, height: number): Curve {
 /** `from` and `to` are the stages' corners. `port` is a share of the width. */
 export function curveOf(from: Point, port: number, to: Point, bends: Point[]): Curve {
   if (to.y >= from.y + HEIGHT + 2 * ARROW) {
-    return downwards({ x: from.x + WIDTH * port, y: from.y + HEIGHT }, bends, { x: to.x + WIDTH / 2, y: to.y });
+    const start = { x: from.x + WIDTH * port, y: from.y + HEIGHT };
+    const { x } = bends.at(-1) ?? start;
+    const straight = x > to.x + 2 * ARROW && x < to.x + WIDTH - 2 * ARROW;
+    return downwards(start, bends, { x: straight ? x : to.x + WIDTH / 2, y: to.y });
   }
   const beside = Math.abs(to.x - from.x) >= WIDTH + 2 * ARROW;
   return beside ? across(from, to, HEIGHT * (to.x > from.x ? 0.3 : 0.6)) : roundTheSide(from, to);

@@ -1,4 +1,4 @@
-/** Renames a stage within an expression. It reads tokens, so it works on an expression that doesn't parse yet. */
+/** Expressions are read as tokens, so that all this works on one that doesn't parse yet. */
 
 const STRING = String.raw`'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"`;
 const WORD = String.raw`\p{XID_Continue}+`;
@@ -24,3 +24,9 @@ export function renamedIn(expression: string, from: string, to: string, isParall
     return root + lookups.map(([text, , quoted], index) => (names(index) ? lookupOf(to, quoted?.[0]) : text)).join("");
   });
 }
+
+/** For a label: `steps.order.output.total > 100` as `total > 100`. */
+export const brief = (expression: string): string =>
+  expression.replace(TOKEN, (token, root?: string) =>
+    root === "steps" ? token.replace(/^.*?\.output\./s, "") : token,
+  );

@@ -1,6 +1,7 @@
 /** How each kind of stage is drawn and begun. A new kind is a line here, and its words in messages.ts. */
 
-import { isRecord, textOf } from "./data";
+import { isRecord, listOf, textOf } from "./data";
+import { brief } from "./expressions";
 import type { Role } from "./routes";
 import type { StageData } from "./types";
 
@@ -30,13 +31,13 @@ export const KINDS: Record<string, Kind> = {
   human: { doer: "person", ports: JUDGED, start: {}, gist: ["prompt"], icon: "M8 8a4 4 0 1 0 8 0a4 4 0 1 0-8 0M5 20c1-7 13-7 14 0" },
   command: { doer: "engine", ports: ON, start: { run: "" }, gist: ["run"], icon: "M5 7l5 5-5 5M12 18h7" },
   tool: { doer: "engine", ports: ON, start: { tool: "" }, gist: ["tool"], icon: "M9 3v5M15 3v5M6 8h12v4a6 6 0 0 1-12 0zM12 18v3" },
-  switch: { doer: "engine", ports: ["case", "default", "error"], start: {}, gist: [], icon: "M12 3l9 9-9 9-9-9z" },
+  switch: { doer: "engine", ports: ["case", "default", "error"], start: {}, gist: ["cases"], icon: "M12 3l9 9-9 9-9-9z" },
   parallel: { doer: "engine", ports: ["branch", ...ON], start: { join: "all" }, gist: ["join"], icon: "M12 3v17M5 20V9h14v11" },
   loop: { doer: "engine", ports: ["body", ...ON], start: { until: "" }, gist: ["for_each", "until"], icon: "M19 9a7.5 7.5 0 1 0 0 6M20 4v5h-5" },
   set: { doer: "engine", ports: ON, start: { vars: {} }, gist: ["vars"], icon: "M5 9h14M5 15h14" },
   wait: { doer: "engine", ports: ON, start: { seconds: 60 }, gist: ["until", "seconds"], icon: "M4 12a8 8 0 1 0 16 0a8 8 0 1 0-16 0M12 8v4l3 2" },
   workflow: { doer: "engine", ports: ON, start: { workflow: "" }, gist: ["workflow"], icon: "M4 4h7v6H4zM13 14h7v6h-7zM7.5 10v7H13" },
-  end: { doer: "engine", ports: [], start: {}, gist: ["status"], icon: "M6 21V4h12l-3 4.5 3 4.5H6" },
+  end: { doer: "engine", ports: [], start: {}, gist: ["status", "with"], icon: "M6 21V4h12l-3 4.5 3 4.5H6" },
 };
 
 const UNKNOWN: Kind = { doer: "engine", ports: ON, start: {}, gist: [], icon: "M5 5h14v14H5z" };
@@ -45,6 +46,12 @@ export const kindName = (stage: StageData): string => textOf(stage.kind) || "cha
 
 export const kindOf = (stage: StageData): Kind =>
   Object.hasOwn(KINDS, kindName(stage)) ? KINDS[kindName(stage)]! : UNKNOWN;
+
+/** Where a route leaves the stage's foot, as a share of its width. */
+export function portOf(stage: StageData | undefined, role: Role): number {
+  const { ports } = kindOf(stage ?? {});
+  return ports.includes(role) ? (ports.indexOf(role) + 0.5) / ports.length : 0.5;
+}
 
 /** An agent picks its route, and leaves through the gate. */
 export const chooses = (stage: StageData): boolean => kindOf(stage).ports.includes("back");
@@ -62,6 +69,10 @@ export function gistOf(stage: StageData): string {
   const key = kindOf(stage).gist.find((it) => filled(stage[it]));
   if (!key) return "";
   const value = stage[key];
+  if (key === "cases")
+    return listOf(value)
+      .map((it) => brief(isRecord(it) ? textOf(it.if) : ""))
+      .join(" · ");
   const text = isRecord(value) ? Object.keys(value).join(", ") : String(value).slice(0, 300);
   return ["join", "seconds", "until", "for_each", "status"].includes(key) ? `${key}: ${text}` : text;
 }

@@ -1,5 +1,7 @@
 /** A workflow as its file has it. It may be invalid, so a value may be missing or of another type than it should be. */
 
+import type { Schemas } from "../api/types";
+
 export interface StageData {
   id?: string;
   kind?: string;
@@ -17,13 +19,7 @@ export interface WorkflowData {
 
 export type Path = (string | number)[];
 
-export interface Problem {
-  level: string;
-  line: number | null;
-  message: string;
-  path: Path;
-  stage: string | null;
-}
+export type Problem = Schemas["Problem"];
 
 /** Gives the workflow after an edit, and leaves its argument as it was. */
 export type Change = (data: WorkflowData) => WorkflowData;

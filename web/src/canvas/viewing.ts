@@ -1,4 +1,4 @@
-/** What part of the canvas is in sight. */
+/** What part of the canvas is in sight, and what is where in the window. */
 
 import type { VueFlowStore } from "@vue-flow/core";
 import type { Ref } from "vue";
@@ -6,11 +6,18 @@ import { HEIGHT, WIDTH } from "./layout";
 import type { Point } from "./types";
 
 export const LEAST_ZOOM = 0.05;
-const LEGIBLE_ZOOM = 0.55;
+const LEGIBLE_ZOOM = 0.6;
+const STILL = { preventScroll: true };
 /** Room for the bars of buttons above and below, and for the routes that go round the side. */
 const MARGIN = { x: 24, y: 56, lane: 110 };
 
-export function useViewing(flow: VueFlowStore, places: Ref<Map<string, Point>>) {
+export function useViewing(
+  flow: VueFlowStore,
+  places: Ref<Map<string, Point>>,
+  root: Readonly<Ref<HTMLElement | null>>,
+) {
+  let frame = 0;
+
   /** If all of it doesn't fit at `leastZoom`, it shows the top, around `anchor`. */
   function fit(leastZoom = LEAST_ZOOM, anchor?: Point) {
     const { width, height } = flow.dimensions.value;
@@ -25,7 +32,7 @@ export function useViewing(flow: VueFlowStore, places: Ref<Map<string, Point>>) 
   }
 
   /** Scrolls no further than it takes to show the stage. */
-  function reveal(id: string | null) {
+  function reveal(id?: string | null) {
     const place = places.value.get(id ?? "");
     const { width, height } = flow.dimensions.value;
     const { x, y, zoom } = flow.viewport.value;
@@ -38,5 +45,35 @@ export function useViewing(flow: VueFlowStore, places: Ref<Map<string, Point>>) 
     });
   }
 
-  return { fit, reveal, open: (anchor?: Point) => fit(LEGIBLE_ZOOM, anchor) };
+  function open(id?: string) {
+    fit(LEGIBLE_ZOOM, places.value.get(id ?? ""));
+    reveal(id);
+  }
+
+  /** The canvas itself holds the focus for a stage that is new: that can't take it until it has been measured. */
+  function focus(id: string | null) {
+    const canvas = root.value;
+    const give = () => canvas?.querySelector<HTMLElement>(`[data-stage="${CSS.escape(id ?? "")}"]`)?.focus(STILL);
+    cancelAnimationFrame(frame);
+    canvas?.focus(STILL);
+    give();
+    const again = () => document.activeElement === canvas && give();
+    frame = requestAnimationFrame(() => (frame = requestAnimationFrame(again)));
+  }
+
+  /** The corner of a stage that is centred on a point of the window. Null if that is not on the canvas. */
+  function cornerAt(at: Point): Point | null {
+    const { x, y } = flow.screenToFlowCoordinate(at);
+    return root.value?.contains(document.elementFromPoint(at.x, at.y)) ? { x: x - WIDTH / 2, y: y - HEIGHT / 2 } : null;
+  }
+
+  /** Where a first stage goes. */
+  function topMiddle(): Point {
+    const { x, y } = flow.project({ x: flow.dimensions.value.width / 2, y: MARGIN.y });
+    return { x: x - WIDTH / 2, y };
+  }
+
+  return { fit, reveal, open, focus, cornerAt, topMiddle, zoomIn: () => flow.zoomIn(), zoomOut: () => flow.zoomOut() };
 }
+
+export type Viewing = ReturnType<typeof useViewing>;

@@ -1,24 +1,9 @@
 import { ask } from "../api/client";
-import type { Problem, WorkflowData } from "../canvas/types";
+import type { Schemas } from "../api/types";
+import type { WorkflowData } from "../canvas/types";
 
-export interface Reading {
-  source: string;
-  /** Null if the YAML is broken. */
-  workflow: WorkflowData | null;
-  dialect: "stages" | "nodes";
-  problems: Problem[];
-}
-
-export interface Document extends Reading {
-  name: string;
-  origin: "built-in" | "user" | "workspace";
-  hash: string;
-  draft: boolean;
-  published: boolean;
-  stale: boolean;
-  version: number | null;
-  files: { path: string; size: number; executable: boolean }[];
-}
+export type Document = Schemas["Document"];
+export type Reading = Pick<Document, "source" | "workflow" | "dialect" | "problems">;
 
 const at = (name: string) => `/workflows/${encodeURIComponent(name)}`;
 
@@ -26,13 +11,12 @@ export const documents = {
   read: (name: string) => ask<Document>("GET", at(name)),
   /** With `workflow`, that is first written into `source`. */
   validate: (name: string, source: string, workflow?: WorkflowData) =>
-    ask<Reading>("POST", "/workflow/validate", { body: { name, source, workflow } }),
+    ask<Schemas["Validated"]>("POST", "/workflow/validate", { body: { name, source, workflow } }),
   save: (name: string, source: string, hash: string) =>
     ask<Document>("PUT", at(name), { body: { source, hash, draft: true } }),
-  publish: (name: string, body: { hash: string; note: string; overwrite: boolean }) =>
-    ask<Document>("POST", `${at(name)}/versions`, { body }),
+  publish: (name: string, body: Schemas["Publishing"]) => ask<Document>("POST", `${at(name)}/versions`, { body }),
   discard: async (name: string, hash: string) =>
-    (await ask<{ document: Document | null }>("DELETE", `${at(name)}/draft`, { query: { hash } })).document,
+    (await ask<Schemas["Discarded"]>("DELETE", `${at(name)}/draft`, { query: { hash } })).document,
   published: (name: string) => ask<Document>("GET", at(name), { query: { published: "true" } }),
   exportUrl: (name: string) => `/api${at(name)}/export`,
 };
