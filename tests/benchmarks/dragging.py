@@ -87,5 +87,7 @@ if __name__ == "__main__":
     parser.add_argument("--stages", type=int, nargs="+", default=[20, 200])
     parser.add_argument("--moves", type=int, default=180)
     options = parser.parse_args()
+    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "HANDRAIL_"))]:
+        del os.environ[name]
     with tempfile.TemporaryDirectory() as folder:
         main(options.stages, options.moves, Path(folder))

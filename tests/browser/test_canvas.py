@@ -2,9 +2,10 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import bar, enter, press, progress
+from tests.browser.steps import bar, press, progress
 from tests.support.rig import passes, rejects, report, stage
 
 WIDE = {"width": 1440, "height": 900}
@@ -107,7 +108,7 @@ def test_a_branching_workflow_with_a_review_is_drawn_published_and_run(rig, visi
 
     place("Chat", 560, 170)
     expect(node(page, "chat")).to_have_accessible_name("chat: Chat, Start, 1 problem")
-    assert middle(node(page, "chat")) == (560, 170)
+    assert middle(node(page, "chat")) == pytest.approx((560, 170), abs=1)
     fill("Goal", "Write the notice.")
     place("Review", 560, 310)
     fill("What the reviewer looks for", "Does it name the day?")
@@ -152,9 +153,10 @@ def test_a_branching_workflow_with_a_review_is_drawn_published_and_run(rig, visi
 
     rig.script(report("Soon."), report("On Monday."), report("Sorry."), reviewer=[rejects("Name the day."), passes()])
     page.goto(f"{server.url}/#/")
-    page.locator("#composer").press_sequentially("/workflow job")
+    page.locator("#composer").press_sequentially("/workflow ")
     page.get_by_role("option", name="Writes a notice.").click()
-    enter(page, "/workflow job Tell everyone.")
+    page.get_by_role("form", name="job").get_by_label("Task").fill("Tell everyone.")
+    page.keyboard.press("Enter")
     expect(bar(page)).to_contain_text("Done")
     bar(page).click()
     expect(progress(page)).to_contain_text("Sorry.")

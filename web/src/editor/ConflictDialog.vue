@@ -9,7 +9,7 @@ defineProps<{ conflict: Conflict; editing: Editing }>();
 
 <template>
   <ModalDialog :title="t.conflict" class="wide" @close="conflict.settle(null)">
-    <p>{{ conflict.theirs.source === editing.saved.source ? t.conflictInFiles : t.conflictText }}</p>
+    <p>{{ t.conflictText }}</p>
     <DiffView :before="conflict.theirs.source" :after="editing.source" />
     <div class="actions">
       <button class="button" @click="conflict.settle(null)">{{ t.cancel }}</button>

@@ -31,8 +31,13 @@ function publish() {
   // Read before saving, which may be what finds it stale: nothing is overwritten unseen.
   const overwrite = stale.value;
   void attempt.run(async () => {
-    await editing.change((hash) => documents.publish(editing.name, { hash, note: note.value.trim(), overwrite }));
-    emit("close");
+    try {
+      await editing.change((hash) => documents.publish(editing.name, { hash, note: note.value.trim(), overwrite }));
+      emit("close");
+    } catch (error) {
+      // If it has just turned out to be stale, the warning says all there is to say.
+      if (stale.value === overwrite) throw error;
+    }
   });
 }
 </script>

@@ -28,10 +28,12 @@ interface Step {
   selected: string | null;
 }
 
+/** Null puts it off. */
+type Choice = "mine" | "theirs" | null;
+
 export interface Conflict {
   theirs: Document;
-  /** Null puts the choice off. */
-  settle(keep: "mine" | "theirs" | null): void;
+  settle(keep: Choice): void;
 }
 
 const isConflict = (error: unknown) => error instanceof ApiError && error.status === 409;
@@ -270,10 +272,12 @@ export class Editing {
   }
 
   /** After a 409. Gives the user's choice, or undefined if the refusal was not about a change made elsewhere. */
-  private async reconcile(): Promise<"mine" | "theirs" | null | undefined> {
+  private async reconcile(): Promise<Choice | undefined> {
     const theirs = await documents.read(this.name);
     if (theirs.hash === this.saved.hash) return void (this.saved = theirs);
-    const keep = await new Promise<"mine" | "theirs" | null>((settle) => (this.conflict = { theirs, settle }));
+    const ask = () => new Promise<Choice>((settle) => (this.conflict = { theirs, settle }));
+    // If only other files changed, keeping this text loses nothing of theirs.
+    const keep = theirs.source === this.saved.source ? "mine" : await ask();
     this.conflict = null;
     if (keep === "theirs") this.replaceWith(theirs);
     if (keep === "mine") this.saved = theirs;

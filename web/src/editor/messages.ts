@@ -51,7 +51,6 @@ export const t = messages({
     conflict: "It was changed elsewhere",
     conflictText:
       "Another tab or program has changed this workflow. Lines with − are theirs, and lines with + are yours.",
-    conflictInFiles: "Another tab or program has changed files in this workflow's folder. Either choice keeps those.",
     keepMine: "Keep mine",
     takeTheirs: "Take theirs",
     leave: "Leave without saving?",
@@ -110,7 +109,6 @@ export const t = messages({
     discardAll: "它从未发布过，因此整个工作流会被删除。",
     conflict: "它在别处被修改了",
     conflictText: "另一个标签页或程序修改了这个工作流。带 − 的行是对方的，带 + 的行是你的。",
-    conflictInFiles: "另一个标签页或程序修改了这个工作流文件夹中的文件。无论怎样选择，那些改动都会保留。",
     keepMine: "保留我的",
     takeTheirs: "采用对方的",
     leave: "不保存就离开？",
