@@ -131,7 +131,7 @@ def test_a_branching_workflow_with_a_review_is_drawn_published_and_run(rig, visi
     press(dialog, "Cancel")
     node(page, "end").click()
     page.get_by_role("region", name="Problems").get_by_role("button", name="Error").click()
-    expect(node(page, "switch")).to_have_attribute("aria-pressed", "true")
+    expect(node(page, "switch")).to_have_attribute("aria-current", "true")
     fill("If", "steps.chat.visits > 1")
     node(page, "chat").click()
     fill("Id", "first-draft")
