@@ -14,9 +14,7 @@ import { t } from "./messages";
 import NameDialog from "./NameDialog.vue";
 import WorkflowCard from "./WorkflowCard.vue";
 
-const ImportDialog = lazyDialog(
-  Object.values(import.meta.glob<{ default: object }>("../bundles/ImportDialog.vue"))[0]!,
-);
+const ImportDialog = lazyDialog(() => import("../bundles/ImportDialog.vue"));
 
 const listed = useFetched(library.entries);
 const entries = computed(() => listed.value);
