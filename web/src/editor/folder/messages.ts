@@ -3,7 +3,7 @@ import { messages } from "../../i18n";
 export const t = messages({
   en: {
     files: "Files",
-    hint: "Saved to the draft.",
+    hint: "Part of the draft",
     none: "No files yet. Add scripts, references, docs or a renderer.",
     unsaved: "Unsaved",
     loading: "Loading…",
@@ -39,7 +39,7 @@ export const t = messages({
   },
   zh: {
     files: "文件",
-    hint: "保存到草稿中。",
+    hint: "属于草稿的一部分",
     none: "还没有文件。可以添加脚本、参考资料、文档或渲染器。",
     unsaved: "未保存",
     loading: "正在加载…",
