@@ -14,7 +14,7 @@ from handrail.workflow.bundle import Bundle
 from handrail.workflow.bundle_agents import adding_agents, alternatives, place_agents
 from handrail.workflow.casting import borrowed, cast
 from handrail.workflow.files import FILE_NAME
-from handrail.workflow.folder import File, write_file, write_files
+from handrail.workflow.folder import File
 from handrail.workflow.hints import code
 from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.library import Library
@@ -64,13 +64,21 @@ class _Arrival:
             raise UsageError(f"The name {code(name)} {fault}.")
         self._bundle, self._library, self._files = bundle, library, dict(bundle.files)
         self.folder = scratch / "workflow"
-        write_files(self.folder, bundle.files)
+        for path in bundle.files:
+            self._write(path)
         self._load()
         specs = {it: _agent(it, bundle.agents[it], scratch) for it in borrowed(self._workflow) if it in bundle.agents}
         self.agents = place_agents(self._workflow, specs, library.agents)
         self._rename(name or self._workflow.name)
         self._specs = {it.reference: it.agent for it in self.agents.values() if it.agent}
         self._load(self._specs.get)
+
+    def _write(self, name: str) -> None:
+        """Only the library's own copy need wait for the disk."""
+        path, (content, is_executable) = self.folder / name, self._files[name]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        path.chmod(0o755 if is_executable else 0o644)
 
     def _load(self, agents: AgentLookup | None = None) -> None:
         loaded = load_workflow(self.folder, agents)
@@ -92,7 +100,7 @@ class _Arrival:
             if stage.get("workflow") == own:
                 stage["workflow"] = name
         self._files[FILE_NAME] = File(rewrite(text, {**data, "name": name}).encode(), file.is_executable)
-        write_file(self.folder / FILE_NAME, self._files[FILE_NAME])
+        self._write(FILE_NAME)
 
     def preview(self) -> shown.BundlePreview:
         workflow, library = self._workflow, self._library

@@ -2,7 +2,7 @@ import { messages } from "../i18n";
 
 export const t = messages({
   en: {
-    drawnBy: (name: string) => `Output, as the workflow's renderer ${name} shows it`,
+    drawnBy: (name: string) => `Output, shown by the workflow's ${name}.vue`,
     output: "Output",
     plain: "Show plain data",
     rendered: "Show rendered",
@@ -14,7 +14,7 @@ export const t = messages({
     notText: "Its file is not text, or is larger than 1 MB.",
   },
   zh: {
-    drawnBy: (name: string) => `输出（由工作流的渲染器 ${name} 显示）`,
+    drawnBy: (name: string) => `输出（由工作流的 ${name}.vue 显示）`,
     output: "输出",
     plain: "显示原始数据",
     rendered: "显示渲染结果",
