@@ -72,6 +72,9 @@ text {
   paint-order: stroke;
   pointer-events: all;
 }
+.far text {
+  display: none;
+}
 .route:hover {
   --ink: var(--text);
 }

@@ -59,7 +59,7 @@ const description = computed(() => {
     :data-status="visit?.status"
   >
     <span v-if="isEntry" class="badge entry">▶ {{ t.start }}</span>
-    <span class="marks">
+    <span v-if="visit || problems" class="marks">
       <span v-if="visit" class="badge" :class="BADGES[visit.status]">
         {{ t.statuses[visit.status] }}{{ visit.visits > 1 ? ` ×${visit.visits}` : "" }}
       </span>
@@ -173,6 +173,7 @@ const description = computed(() => {
   font-size: 11px;
 }
 .gist {
+  flex: none;
   display: -webkit-box;
   overflow: hidden;
   color: var(--muted);
@@ -187,9 +188,10 @@ const description = computed(() => {
   font-weight: 600;
 }
 .ports {
-  position: absolute;
-  inset: auto 0 0;
   display: flex;
+  flex: none;
+  height: 25px;
+  margin: auto -10px 0;
   border-top: 1px solid var(--border);
 }
 .port {
@@ -202,18 +204,16 @@ const description = computed(() => {
   pointer-events: none;
 }
 .live .port {
-  position: relative;
   cursor: crosshair;
   pointer-events: auto;
   touch-action: none;
 }
 .live .port::after {
   content: "";
-  position: absolute;
-  bottom: -6px;
-  left: calc(50% - 5px);
+  display: block;
   width: 10px;
   height: 10px;
+  margin: -4px auto 0;
   border: 2px solid var(--ink);
   border-radius: 50%;
   background: var(--bg);
@@ -223,5 +223,14 @@ const description = computed(() => {
 }
 .live .port:hover::after {
   background: var(--ink);
+}
+/* From afar small print can't be read, and painting it for every stage is what would slow a drag. */
+.far :is(.gist, .gates, .ports, .who, svg) {
+  display: none;
+}
+.far .head {
+  margin: auto 0;
+  font-size: 28px;
+  line-height: 1.3;
 }
 </style>

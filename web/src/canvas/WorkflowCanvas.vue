@@ -35,6 +35,7 @@ const { stages, places, routes, selectedStage, selectedRoute } = board;
 const viewing = useViewing(flow, places, root);
 const actions = useActions(board, viewing, (change, series) => emit("edit", change, series));
 const { asking, dragged } = actions;
+const { far } = viewing;
 const helping = ref(false);
 provide(BOARD, { ...board, pull: actions.pull });
 
@@ -75,7 +76,7 @@ defineExpose({ add: actions.add, select: actions.select });
   <div
     ref="root"
     class="canvas"
-    :class="{ pulling: dragged }"
+    :class="{ pulling: dragged, far }"
     role="application"
     tabindex="-1"
     :aria-label="t.canvas"

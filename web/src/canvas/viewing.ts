@@ -1,12 +1,13 @@
 /** What part of the canvas is in sight, and what is where in the window. */
 
 import type { VueFlowStore } from "@vue-flow/core";
-import type { Ref } from "vue";
+import { computed, type Ref } from "vue";
 import { HEIGHT, WIDTH } from "./layout";
 import type { Point } from "./types";
 
 export const LEAST_ZOOM = 0.05;
 const LEGIBLE_ZOOM = 0.6;
+const FAR_ZOOM = 0.4;
 const STILL = { preventScroll: true };
 /** Room for the bars of buttons above and below, and for the routes that go round the side. */
 const MARGIN = { x: 24, y: 56, lane: 110 };
@@ -73,7 +74,9 @@ export function useViewing(
     return { x: x - WIDTH / 2, y };
   }
 
-  return { fit, reveal, open, focus, cornerAt, topMiddle, zoomIn: () => flow.zoomIn(), zoomOut: () => flow.zoomOut() };
+  const far = computed(() => flow.viewport.value.zoom < FAR_ZOOM);
+
+  return { far, fit, reveal, open, focus, cornerAt, topMiddle, zoomIn: () => flow.zoomIn(), zoomOut: () => flow.zoomOut() };
 }
 
 export type Viewing = ReturnType<typeof useViewing>;
