@@ -25,10 +25,10 @@ const curve = computed(() => {
 const label = computed(() => {
   const { role, condition, index } = props.data;
   const words = condition || (role === "next" ? "" : t.roles[role]);
-  return role === "case" ? `${index + 1}. ${words}` : role === "back" ? `↩ ${words}` : words;
+  return role === "case" ? `${index + 1}. ${brief(words)}` : role === "back" ? `↩ ${words}` : words;
 });
 const clipped = computed(() => {
-  const letters = [...(props.data.role === "case" ? brief(label.value) : label.value)];
+  const letters = [...label.value];
   return letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : letters.join("");
 });
 const selected = computed(() => board.selectedRoute.value?.id === props.data.id);
@@ -37,7 +37,7 @@ const lit = computed(() => board.litRoutes.value.has(JSON.stringify([props.data.
 
 <template>
   <g class="route" :class="{ selected, lit, unlit: board.shown.lit && !lit }" :data-route="data.role">
-    <title>{{ label }}</title>
+    <title>{{ data.condition || t.roles[data.role] }}</title>
     <path class="reach" :d="curve.path" />
     <path class="stroke" :d="curve.path" />
     <path class="head" :d="curve.head" />

@@ -78,7 +78,7 @@ const description = computed(() => {
     <div v-if="gates" class="gates" :title="t.gate(gates)">
       <LineIcon :path="LOCK" /><span class="clipped">{{ gates }}</span>
     </div>
-    <div class="ports" :class="{ live: !board.shown.readonly }">
+    <div v-if="kind.ports.length" class="ports" :class="{ live: !board.shown.readonly }">
       <span
         v-for="role in kind.ports"
         :key="role"
@@ -101,16 +101,16 @@ const description = computed(() => {
   padding: 7px 10px 0;
   border: var(--outline) var(--tint);
   border-radius: var(--corners);
-  outline-offset: 3px;
+  outline-offset: 0;
   background: var(--bg);
   font-size: 12px;
   line-height: 17px;
 }
 .selected {
-  outline: 2px solid var(--accent);
+  outline: 5px solid color-mix(in srgb, var(--accent) 55%, transparent);
 }
 .stage:focus-visible {
-  outline: 3px solid var(--text);
+  outline: 4px solid var(--text);
 }
 .unvisited {
   --tint: var(--muted);
@@ -225,7 +225,11 @@ const description = computed(() => {
   background: var(--ink);
 }
 /* From afar small print can't be read, and painting it for every stage is what would slow a drag. */
-.far :is(.gist, .gates, .ports, .who, svg) {
+.far .gist,
+.far .gates,
+.far .ports,
+.far .who,
+.far svg {
   display: none;
 }
 .far .head {

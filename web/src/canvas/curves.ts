@@ -32,8 +32,8 @@ function downwards(start: Point, bends: Point[], end: Point): Curve {
 
 /** Longer ways swing out further, so that they don't cover shorter ones. */
 function roundTheSide(from: Point, to: Point): Curve {
-  const start = { x: from.x + WIDTH, y: from.y + HEIGHT * 0.6 };
-  const end = { x: to.x + WIDTH, y: to.y + HEIGHT * 0.3 };
+  const start = { x: from.x + WIDTH, y: from.y + HEIGHT * 0.3 };
+  const end = { x: to.x + WIDTH, y: to.y + HEIGHT * 0.6 };
   const lane = Math.max(start.x, end.x) + 24 + 2 * Math.sqrt(Math.abs(start.y - end.y));
   const turn = Math.min(16, Math.abs(start.y - end.y) / 2) * Math.sign(end.y - start.y);
   const corners = `H${lane - 16}q16 0 16 ${turn}V${end.y - turn}q0 ${turn} -16 ${turn}`;

@@ -134,7 +134,7 @@ export const t = messages({
     tidyHint: "清除所有位置，自动排列各阶段",
     connect: "连接",
     reconnect: "改连",
-    startHere: "设为起点",
+    startHere: "从这里开始",
     remove: "删除",
     routeFrom: (stage: string) => `从 ${stage} 出发的路线`,
     role: "路线类型",

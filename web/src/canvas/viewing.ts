@@ -1,7 +1,7 @@
 /** What part of the canvas is in sight, and what is where in the window. */
 
 import type { VueFlowStore } from "@vue-flow/core";
-import { computed, type Ref } from "vue";
+import { computed, type Ref, watch } from "vue";
 import { HEIGHT, WIDTH } from "./layout";
 import type { Point } from "./types";
 
@@ -73,6 +73,12 @@ export function useViewing(
     const { x, y } = flow.project({ x: flow.dimensions.value.width / 2, y: MARGIN.y });
     return { x: x - WIDTH / 2, y };
   }
+
+  // What was in the middle stays there when a pane opens beside the canvas.
+  watch(
+    () => flow.dimensions.value.width,
+    (now, before) => before && flow.panBy({ x: (now - before) / 2, y: 0 }),
+  );
 
   const far = computed(() => flow.viewport.value.zoom < FAR_ZOOM);
 
