@@ -9,6 +9,7 @@ import os
 import shutil
 import statistics
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -47,7 +48,9 @@ def measure(page, moves):
     session.send("Performance.enable", {"timeDomain": "threadTicks"})
 
     def worked():
-        return next(it["value"] for it in session.send("Performance.getMetrics")["metrics"] if it["name"] == "TaskDuration")
+        return next(
+            it["value"] for it in session.send("Performance.getMetrics")["metrics"] if it["name"] == "TaskDuration"
+        )
 
     page.mouse.move(x, y)
     page.mouse.down()
@@ -58,7 +61,7 @@ def measure(page, moves):
     work = (worked() - began) / moves * 1000
     times, changed = page.evaluate("() => [times, changed.size]")
     page.mouse.up()
-    frames = [after - before for before, after in zip(times, times[1:], strict=False)]
+    frames = [after - before for before, after in pairwise(times)]
     slow = statistics.quantiles(frames, n=20)[-1]
     return f"{statistics.median(frames):.1f} ms", f"{slow:.1f} ms", f"{work:.1f} ms", str(changed - 1)
 

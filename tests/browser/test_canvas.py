@@ -55,6 +55,14 @@ def connect(page, source, role, target):
     drag(page, middle(node(page, source).locator(f"[data-port={role}]")), middle(node(page, target)))
 
 
+def click_route(page, name):
+    script = """path => {
+        const {x, y} = path.getPointAtLength(20).matrixTransform(path.getScreenCTM());
+        return [x, y];
+    }"""
+    page.mouse.click(*page.get_by_role("img", name=name).locator(".stroke").evaluate(script))
+
+
 def expect_routes(page, *routes):
     """Each as "from to: role", in the file's order."""
     edges = page.get_by_role("img", name="Route from")
@@ -119,7 +127,7 @@ def test_a_branching_workflow_with_a_review_is_drawn_published_and_run(rig, visi
     connect(page, "chat", "next", "review")
     connect(page, "review", "reject", "chat")
     connect(page, "review", "next", "end")
-    page.keyboard.press("r")
+    click_route(page, "review to end")
     drag(page, middle(page.locator(".grip")), middle(node(page, "switch")))
     connect(page, "switch", "default", "end")
     connect(page, "switch", "case", "chat2")

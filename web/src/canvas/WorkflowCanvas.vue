@@ -158,6 +158,13 @@ defineExpose({ add: actions.add, select: actions.select });
   overflow: clip;
   user-select: none;
 }
+/* Vue Flow positions each route's picture, which makes it a layer that the browser must sort on every frame. */
+:deep(.vue-flow__edges) {
+  position: static;
+  display: block;
+  height: 1px;
+  margin-bottom: -1px;
+}
 .pulling :deep(*) {
   cursor: crosshair;
 }
