@@ -82,7 +82,17 @@ export function useViewing(
 
   const far = computed(() => flow.viewport.value.zoom < FAR_ZOOM);
 
-  return { far, fit, reveal, open, focus, cornerAt, topMiddle, zoomIn: () => flow.zoomIn(), zoomOut: () => flow.zoomOut() };
+  return {
+    far,
+    fit,
+    reveal,
+    open,
+    focus,
+    cornerAt,
+    topMiddle,
+    zoomIn: () => flow.zoomIn(),
+    zoomOut: () => flow.zoomOut(),
+  };
 }
 
 export type Viewing = ReturnType<typeof useViewing>;
