@@ -33,7 +33,8 @@ def test_a_router_from_its_template_to_its_deletion(rig, page, axe):
     press(page, "Run")
     expect(page.get_by_role("form", name="Try it").get_by_role("status")).to_contain_text(["billing"])
     expect(page.get_by_text(HOSTILE)).to_be_visible()
-    assert not (file := rig.home / "agents/sorter.md").exists()
+    file = rig.home / "agents/sorter.md"
+    assert not file.exists()
     axe(page)
 
     page.get_by_role("link", name="New chat").click()

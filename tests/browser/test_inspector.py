@@ -37,7 +37,7 @@ def test_stages_and_the_workflow_are_edited_by_their_forms(rig, server, page, ax
     expect(field("Review")).to_be_checked()
     field("Instructions").fill("")
     expect(field("Instructions")).to_be_focused()
-    press(form, "More")
+    form.get_by_role("button", name="More").last.click()
     field("Allow all").uncheck()
     field("Time limit in seconds").press_sequentially("1.5e")
     expect(field("Time limit in seconds")).to_have_attribute("aria-invalid", "true")

@@ -3,8 +3,8 @@
 from handrail.base.errors import UsageError
 from handrail.workflow.agent_file import NO_FIELDS, OPENING, parse_agent
 from handrail.workflow.agents import AgentSpec
+from handrail.workflow.likeness import same
 from handrail.workflow.rewriting import rewrite
-from handrail.workflow.splicing import same
 from handrail.workflow.written import Written, as_read, written_form
 
 _DEFAULT_KEY = "template: business\n"

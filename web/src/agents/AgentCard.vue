@@ -23,7 +23,7 @@ defineEmits<{ open: [] }>();
     <p v-if="agent.agent?.instructions" class="clipped">{{ agent.agent.instructions }}</p>
     <p v-if="agent.versions.length" class="muted">{{ t.versions(agent.versions[0]!, agent.versions.at(-1)!) }}</p>
     <UsedBy :workflows="usedBy" />
-    <ProblemNotes :problems="agent.problems" />
+    <ProblemNotes :problems="agent.problems" numbered />
   </article>
 </template>
 

@@ -6,6 +6,7 @@ import { provideForm } from "../forms/form";
 import ObjectFields from "../forms/ObjectFields.vue";
 import ProblemNotes from "../forms/ProblemNotes.vue";
 import type { WorkflowSchema } from "../forms/schema";
+import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
 import ModalDialog from "../ui/ModalDialog.vue";
 import ServerText from "../ui/ServerText.vue";
@@ -52,7 +53,9 @@ const back = async () => (await mayLeave()) && emit("close");
   <div class="editor">
     <div class="top">
       <div class="bar">
-        <button class="button quiet" @click="back">← {{ t.back }}</button>
+        <button class="button quiet icon" :aria-label="t.back" :title="t.back" @click="back">
+          <AppIcon name="chevron" />
+        </button>
         <h2 ref="heading" class="clipped" tabindex="-1">{{ draft.saved.name || t.newAgent }}</h2>
         <span class="muted" role="status">{{
           draft.dirty ? t.unsaved : draft.saved.version ? t.savedAs(draft.saved.version) : ""
@@ -75,7 +78,7 @@ const back = async () => (await mayLeave()) && emit("close");
           autocomplete="off"
         />
       </FieldFrame>
-      <ProblemNotes :problems="unplaced" />
+      <ProblemNotes :problems="unplaced" :numbered="!draft.agent" />
       <ObjectFields
         v-if="draft.agent"
         model="AgentSpec"
@@ -144,8 +147,8 @@ const back = async () => (await mayLeave()) && emit("close");
   gap: 0.25rem 0.5rem;
   font-size: 0.8125rem;
 }
-.bar .quiet {
-  padding-inline: 0.25rem;
+.bar svg {
+  rotate: 180deg;
 }
 h2 {
   flex: 1 1 4rem;

@@ -47,9 +47,7 @@ function onEscape(event: KeyboardEvent): void {
       :aria-label="t.insertVariable"
       :aria-expanded="picking"
       @click="picking = !picking"
-    >
-      {x}
-    </button>
+    />
     <VariableList v-if="picking" class="list" @pick="insert" />
   </div>
 </template>
@@ -59,6 +57,9 @@ function onEscape(event: KeyboardEvent): void {
   display: grid;
   grid-template-columns: minmax(0, 1fr) auto;
   gap: 0.25rem;
+}
+button::before {
+  content: "{x}";
 }
 .list {
   grid-column: 1 / -1;

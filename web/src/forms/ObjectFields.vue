@@ -30,18 +30,26 @@ watch([() => values.value.template, () => values.value.type], () => {
   for (const field of all.value) if (!inUse(field) && !applies(field, values.value)) used.value.delete(field.key);
 });
 
+const matters = (field: Field) => applies(field, values.value) && !form.idle?.(props.model).includes(field.key);
 const fields = computed(() =>
   all.value
-    .filter((field) => props.partial || used.value.has(field.key) || applies(field, values.value))
+    .filter((field) => props.partial || used.value.has(field.key) || matters(field))
     .map((field) => (props.partial ? { ...field, fallback: undefined } : field)),
 );
 const isExtra = (field: Field) => props.partial || isMinor(field);
 const main = computed(() => fields.value.filter((field) => !isExtra(field)));
 const extra = computed(() => fields.value.filter(isExtra));
 
+/** A box that is empty already can't be emptied, so such a key goes with the next edit beside it. */
+const isEmptyFault = ({ key, required }: Field) =>
+  !required && values.value[key] === "" && form.troubled([...props.path, key]);
+
 function update(field: Field, value: unknown): void {
   const kept = value === undefined && field.required ? blank(form.schema, field.shape) : value;
-  emit("update", withValue(values.value, [field.key], kept));
+  const rest = all.value
+    .filter(isEmptyFault)
+    .reduce((left, { key }) => withValue(left, [key], undefined), values.value);
+  emit("update", withValue(rest, [field.key], kept));
 }
 </script>
 

@@ -1,8 +1,9 @@
 <script setup lang="ts">
 import ServerText from "../ui/ServerText.vue";
 import type { Problem } from "./form";
+import { t } from "./messages";
 
-defineProps<{ problems: Problem[] }>();
+defineProps<{ problems: Problem[]; numbered?: boolean }>();
 </script>
 
 <template>
@@ -13,7 +14,7 @@ defineProps<{ problems: Problem[] }>();
       class="note"
       :class="problem.level === 'error' ? 'error' : 'warn'"
     >
-      <ServerText :text="problem.message" />
+      <ServerText :text="numbered && problem.line ? t.atLine(problem.line, problem.message) : problem.message" />
     </p>
   </div>
 </template>

@@ -3,7 +3,7 @@ import type { Schemas } from "../api/types";
 import type { WorkflowSchema } from "./schema";
 import { type Path, startsWith } from "./values";
 
-export type Problem = Pick<Schemas["Problem"], "level" | "message"> & { path?: Path };
+export type Problem = Pick<Schemas["Problem"], "level" | "message"> & { path?: Path; line?: number };
 
 export type Variable = Schemas["Variable"];
 
@@ -16,6 +16,8 @@ export interface Option {
 export interface Surroundings {
   schema: WorkflowSchema;
   problems(): Problem[];
+  /** Keys of a model that mean nothing here. One that is in use is shown all the same. */
+  idle?(model: string): string[];
   stages?(): Option[];
   agents?(): string[];
   /** Likely values for the text under a key. */

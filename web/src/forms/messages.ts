@@ -4,6 +4,7 @@ export const t = messages({
   en: {
     more: "More",
     retry: "Try again",
+    atLine: (line: number, message: string) => `Line ${line}: ${message}`,
     add: "Add",
     addTo: (label: string) => `Add to ${label}`,
     remove: (label: string, row: number) => `Remove row ${row} of ${label}`,
@@ -28,6 +29,7 @@ export const t = messages({
   zh: {
     more: "更多",
     retry: "重试",
+    atLine: (line, message) => `第 ${line} 行：${message}`,
     add: "添加",
     addTo: (label) => `添加到${label}`,
     remove: (label, row) => `删除${label}的第 ${row} 行`,

@@ -2,6 +2,7 @@
 import { computed } from "vue";
 import { ask } from "../../api/client";
 import type { Schemas } from "../../api/types";
+import { chooses } from "../../canvas/kinds";
 import { kindTitle } from "../../canvas/messages";
 import FieldFrame from "../../forms/FieldFrame.vue";
 import { provideForm, type Variable } from "../../forms/form";
@@ -51,6 +52,7 @@ const unplaced = provideForm({
   // The workflow's form also shows the problems of a stage that has no id to be chosen by.
   problems: () =>
     editing.problems.filter((it) => (index < 0 ? !it.stage : it.path?.[0] === "stages" && it.path[1] === index)),
+  idle: (model) => (model === "Route" && stage.value && !chooses(stage.value) ? ["when", "gate"] : []),
   stages: () => choices.value,
   agents: () => [...new Set([...Object.keys(valuesOf(editing.data.agents)), ...library.agents])],
   suggestions,

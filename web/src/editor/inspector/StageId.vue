@@ -40,6 +40,8 @@ onBeforeUnmount(rename);
       spellcheck="false"
       @input="onInput"
       @change="rename"
+      @keydown.ctrl.s="rename"
+      @keydown.meta.s="rename"
     />
   </FieldFrame>
 </template>
