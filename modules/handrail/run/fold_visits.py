@@ -22,7 +22,8 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
     if isinstance(fact, e.StageSkipped):
         step = {"status": "skipped", "visits": step_of(run, fact.scope, fact.stage)["visits"]}
         skipped = (*(other for other in run.skipped if other != fact.stage), fact.stage)
-        return replace(run, skipped=skipped, scopes=_with_step(run, fact.scope, fact.stage, step))
+        bypassed = run.bypassed | {(run.flow(fact.scope).name, fact.stage)}
+        return replace(run, skipped=skipped, bypassed=bypassed, scopes=_with_step(run, fact.scope, fact.stage, step))
     if (visit := run.active.get(fact.visit)) is None:
         return run
     match fact:
@@ -31,7 +32,8 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
         case e.ScopeOpened():
             return _open_scope(run, visit, fact)
         case e.StageCancelled():
-            return _remove(run, visit, _with_status(run, visit, "cancelled"), "cancelled", event.seq)
+            scopes = _with_status(run, visit, "cancelled")
+            return _remove(run, visit, scopes, "cancelled", event.seq, cancelled=run.cancelled.plus(visit))
         case e.StageErrored():
             return _error(run, visit, fact, event.seq)
         case e.StageSurveyed():
@@ -59,6 +61,7 @@ def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
         opened.values,
         workflow=run.flow(opened.scope).name,
         items=opened.items,
+        item=None if opened.scope == ROOT else _item_of(run, opened.scope),
         audit=opened.audit,
         ready=opened.fault is None,
         fault=opened.fault,
@@ -81,10 +84,16 @@ def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
     )
 
 
+def _item_of(run: Run, scope: str) -> tuple[int, Any] | None:
+    return next(((here.index, here.item) for here in run.around(scope) if here.kind == "item"), None)
+
+
 def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
+    report, before = fact.report, run.flow(visit.scope).vars
+    overwrote = {name: before[name] for name in fact.vars if name in before}
+    done = Finished(visit, report, fact.verdict, fact.status, seq, fact.vars, overwrote)
     if visit.audit:
-        return _remove(run, visit, dict(run.scopes), "done", seq)
-    done, report = Finished(visit, fact.report, fact.verdict, fact.status, seq), fact.report
+        return _remove(run, visit, dict(run.scopes), "done", seq, audits=run.audits.plus(done))
     rejections = {"rejections": visit.rejections} if fact.status == "rejected" else {}
     scopes = _with_status(run, visit, fact.status, summary=report.summary, output=report.output, **rejections)
     flow = scopes[visit.scope].flow

@@ -60,6 +60,8 @@ class Visit:
     workflow: str = ""
     """Whose stage it is; empty for the run's own."""
     items: tuple[Any, ...] = ()
+    item: tuple[int, Any] | None = None
+    """The index and the value of the `for_each` item that it is for. Its scope has them only while it is open."""
     audit: bool = False
     """It is no stage of the file, but the final review of a workflow that the engine ended."""
     ready: bool = True
@@ -115,6 +117,10 @@ class Finished:
     verdict: Literal["pass", "override"] | None
     status: Ending
     seq: int
+    wrote: Mapping[str, Any]
+    """The variables that it set."""
+    overwrote: Mapping[str, Any]
+    """What those of them that existed had been."""
 
 
 @dataclass(frozen=True)
@@ -172,6 +178,11 @@ class Run:
     """How much of the history is from earlier revisions."""
     skipped: tuple[str, ...] = ()
     """Stages whose `if` was false when they were last reached."""
+    bypassed: frozenset[tuple[str, str]] = frozenset()
+    """Every stage that was ever skipped, after the name of its workflow."""
+    cancelled: Trail[Visit] = field(default_factory=Trail)
+    audits: Trail[Finished] = field(default_factory=Trail)
+    """Final reviews that passed. They are no stages, so the history leaves them out."""
     agents: Mapping[str, str] = field(default_factory=dict)
     """Each named agent's status."""
     last_error: str | None = None

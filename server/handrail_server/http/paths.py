@@ -1,5 +1,76 @@
 """The path that a run took, and dry runs."""
 
-from handrail_server.http.routing import Routes
+import asyncio
+from typing import Any
+
+from aiohttp import web
+from pydantic import Field
+
+from handrail.app.serving.runs import view_of_run
+from handrail.app.trying import start_dry
+from handrail.base.values import Value
+from handrail.run.dry import MAX_STEPS
+from handrail.run.path import RunPath, path_of
+from handrail.run.stand_in import DryAnswer, DryNeed
+from handrail.workflow.schema import Workflow
+from handrail_server.http.responses import as_json, has_tag, unchanged
+from handrail_server.http.routing import Body, Call, Query, Routes
 
 routes = Routes()
+
+
+class PathQuery(Query):
+    workflow: bool = Field(True, description="false leaves out the definition, which never changes within a run")
+
+
+class TakenPath(Value):
+    path: RunPath
+    workflow: dict[str, Any] | None = Field(description="The definition that the run is pinned to, in its long form")
+
+
+class NewDryRun(Body):
+    name: str
+    task: str | None = None
+    inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
+    answers: list[DryAnswer] = Field([], max_length=MAX_STEPS, description="All of them so far, in order")
+
+
+class DryPath(Value):
+    path: RunPath
+    needs: list[DryNeed] = Field(description="Any one of them may be answered next")
+    answered: int = Field(description="How many of the answers were taken. The rest no longer fit the workflow")
+
+
+@routes("GET", "/api/runs/{run_id}/path", returns=TakenPath, cost=0.2)
+async def get_path(call: Call, query: PathQuery) -> web.Response:
+    """The stages and routes that the run took, and its latest visits in full. With its ETag, no change is a 304."""
+    name = call.request.match_info["run_id"]
+    view = await view_of_run(call.service, name, call.user.owner)
+    run = view.standing.runs.all[name]
+    tag = f'"{name}-{view.run_ends.get(name, view.standing.seq)}-{query.workflow:d}"'
+    if has_tag(call.request, tag):
+        return unchanged(tag)
+
+    def describe() -> bytes:
+        taken = TakenPath(path=path_of(run), workflow=_long_form(run.workflow) if query.workflow else None)
+        return taken.model_dump_json().encode()
+
+    return as_json(await asyncio.to_thread(describe), headers={"ETag": tag})
+
+
+@routes("POST", "/api/workflow/dry-run")
+async def dry_run(call: Call, body: NewDryRun) -> DryPath:
+    """Play the workflow's draft with these answers in place of models, commands, tools and people. Nothing is kept."""
+
+    def play() -> DryPath:
+        library = call.library()
+        dry = start_dry(library, library.get(body.name).path, body.task or "", body.inputs or {}, call.user.name)
+        answered = dry.replay(body.answers)
+        return DryPath(path=path_of(dry.run), needs=dry.needs(), answered=answered)
+
+    return await asyncio.to_thread(play)
+
+
+def _long_form(workflow: Workflow) -> dict[str, Any]:
+    """From the log, not from the pinned folder: that could have been changed or removed since."""
+    return workflow.model_dump(mode="json", by_alias=True, exclude_defaults=True)
