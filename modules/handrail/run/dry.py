@@ -71,10 +71,11 @@ class DryRun:
         due = [at for visit in run.active.values() if (at := deadline(run, visit)) is not None and at > self._now]
         if not (retries or (due and (self._now < until or not self._at_work()))):
             return False
-        if not retries:
-            # Waiting is not time at work.
-            self._commit([e.RunSettled(run_id=run.id, wake_at=min(due))])
+        # Waiting is not time at work, so the run is settled at both ends of the jump.
+        settled = [] if retries else [e.RunSettled(run_id=run.id, wake_at=min(due))]
+        self._commit(settled)
         self._now = min(retries + due)
+        self._commit(settled)
         return True
 
     def _at_work(self) -> list[Visit]:

@@ -13,6 +13,7 @@ from handrail.run.dry import MAX_STEPS
 from handrail.run.path import RunPath, path_of
 from handrail.run.stand_in import DryAnswer, DryNeed
 from handrail.workflow.schema import Workflow
+from handrail.workflow.shelf import shelf_of
 from handrail_server.http.responses import as_json, has_tag, unchanged
 from handrail_server.http.routing import Body, Call, Query, Routes
 
@@ -64,7 +65,9 @@ async def dry_run(call: Call, body: NewDryRun) -> DryPath:
 
     def play() -> DryPath:
         library = call.library()
-        dry = start_dry(library, library.get(body.name).path, body.task or "", body.inputs or {}, call.user.name)
+        shelf = shelf_of(library, body.name)
+        shelf.load().require()
+        dry = start_dry(library, shelf.working, body.task or "", body.inputs or {}, call.user.name)
         answered = dry.replay(body.answers)
         return DryPath(path=path_of(dry.run), needs=dry.needs(), answered=answered)
 

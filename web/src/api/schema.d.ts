@@ -274,6 +274,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/path": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The stages and routes that the run took, and its latest visits in full. With its ETag, no change is a 304. */
+        get: operations["get_path"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflow/dry-run": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Play the workflow's draft with these answers in place of models, commands, tools and people. Nothing is kept. */
+        post: operations["dry_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/workflows": {
         parameters: {
             query?: never;
@@ -1268,6 +1302,15 @@ export interface components {
              */
             binary: boolean;
         };
+        /** CheckResult */
+        CheckResult: {
+            /** Command */
+            command: string;
+            /** Exit Code */
+            exit_code: number | null;
+            /** Output */
+            output: string;
+        };
         /** Conversations */
         Conversations: {
             /** Conversations */
@@ -1431,6 +1474,88 @@ export interface components {
              * @default true
              */
             ok: boolean;
+        };
+        /** DryAnswer */
+        DryAnswer: {
+            /** Visit */
+            visit: string;
+            /** Stage */
+            stage: string;
+            /**
+             * Action
+             * @default pass
+             * @enum {string}
+             */
+            action?: "pass" | "fail_check" | "reject" | "refuse" | "fail" | "elapse";
+            /**
+             * Text
+             * @description The summary, the objection, the error, or what a command prints
+             * @default
+             */
+            text?: string;
+            /**
+             * Route
+             * @default null
+             */
+            route?: string | null;
+            /**
+             * Output
+             * @description Text is converted to each field's type
+             * @default {}
+             */
+            output?: {
+                [key: string]: unknown;
+            };
+        };
+        /** DryNeed */
+        DryNeed: {
+            /** Visit */
+            visit: string;
+            /** Stage */
+            stage: string;
+            /** Name */
+            name: string;
+            /** Kind */
+            kind: string;
+            /**
+             * Actions
+             * @description `reject` is the reviewer's no, and `refuse` a person's. `elapse` lets its time run out
+             */
+            actions: ("pass" | "fail_check" | "reject" | "refuse" | "fail" | "elapse")[];
+            /**
+             * Fields
+             * @description Of its output
+             * @default {}
+             */
+            fields: {
+                [key: string]: components["schemas"]["FieldSpec"];
+            };
+            /**
+             * Prints
+             * @description It declares no output, so the answer's `text` is what it prints
+             * @default false
+             */
+            prints: boolean;
+            /**
+             * Routes
+             * @description To choose from; empty if there is no choice
+             * @default []
+             */
+            routes: components["schemas"]["Route"][];
+        };
+        /** DryPath */
+        DryPath: {
+            path: components["schemas"]["RunPath"];
+            /**
+             * Needs
+             * @description Any one of them may be answered next
+             */
+            needs: components["schemas"]["DryNeed"][];
+            /**
+             * Answered
+             * @description How many of the answers were taken. The rest no longer fit the workflow
+             */
+            answered: number;
         };
         /** ErrorDetail */
         ErrorDetail: {
@@ -1694,6 +1819,13 @@ export interface components {
              */
             draft: boolean;
         };
+        /** LoopItem */
+        LoopItem: {
+            /** Index */
+            index: number;
+            /** Value */
+            value: unknown;
+        };
         /** ModelChoice */
         ModelChoice: {
             /**
@@ -1778,6 +1910,30 @@ export interface components {
              */
             title?: string | null;
         };
+        /** NewDryRun */
+        NewDryRun: {
+            /** Name */
+            name: string;
+            /**
+             * Task
+             * @default null
+             */
+            task?: string | null;
+            /**
+             * Inputs
+             * @description Text is converted to each field's type
+             * @default null
+             */
+            inputs?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Answers
+             * @description All of them so far, in order
+             * @default []
+             */
+            answers?: components["schemas"]["DryAnswer"][];
+        };
         /** NewMessage */
         NewMessage: {
             /** Text */
@@ -1831,6 +1987,16 @@ export interface components {
              */
             copy_of?: string | null;
         };
+        /** Objection */
+        Objection: {
+            /**
+             * By
+             * @enum {string}
+             */
+            by: "protect" | "check" | "reviewer" | "person";
+            /** Feedback */
+            feedback: string;
+        };
         /** OfferedTools */
         OfferedTools: {
             /** Stage */
@@ -1856,6 +2022,95 @@ export interface components {
              * @default null
              */
             route?: string | null;
+        };
+        /** PathStage */
+        PathStage: {
+            /**
+             * Status
+             * @description Of an active visit if it has one, else of the latest
+             * @enum {string}
+             */
+            status: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped";
+            /** Visits */
+            visits: number;
+        };
+        /** PathVisit */
+        PathVisit: {
+            /** Id */
+            id: string;
+            /** Stage */
+            stage: string;
+            /** Name */
+            name: string;
+            /** Kind */
+            kind: string;
+            /**
+             * Workflow
+             * @description If it is a stage of another workflow than the run's own
+             */
+            workflow: string | null;
+            /**
+             * Parent
+             * @description The visit whose branch, body or workflow it is in
+             */
+            parent: string | null;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped";
+            /**
+             * Reused
+             * @description An earlier revision of the run did it
+             */
+            reused: boolean;
+            /**
+             * Input
+             * @description What `with` came to
+             */
+            input: {
+                [key: string]: unknown;
+            };
+            item: components["schemas"]["LoopItem"] | null;
+            /**
+             * Summary
+             * @description Until the visit has ended, its latest report's. So are the next two
+             */
+            summary: string | null;
+            /** Output */
+            output: {
+                [key: string]: unknown;
+            };
+            /** Route */
+            route: string | null;
+            /**
+             * Refusals
+             * @description Why earlier reports, or the work under review, were sent back
+             */
+            refusals: components["schemas"]["Objection"][];
+            /**
+             * Checks
+             * @description Of the latest report
+             */
+            checks: components["schemas"]["CheckResult"][];
+            /** Verdict */
+            verdict: ("pass" | "override") | null;
+            /**
+             * Review
+             * @description What the reviewer said in passing it
+             */
+            review: string | null;
+            /** Signed By */
+            signed_by: string | null;
+            /** Error */
+            error: string | null;
+            /**
+             * Errors
+             * @description How many of its tries failed
+             */
+            errors: number;
+            /** Changes */
+            changes: components["schemas"]["VariableChange"][];
         };
         /** Poll */
         Poll: {
@@ -2197,6 +2452,31 @@ export interface components {
              */
             to: string | null;
         };
+        /**
+         * Route
+         * @description A way out of a stage. A stage's id by itself is short for `{to: ...}`.
+         */
+        Route: {
+            /**
+             * To
+             * @description The id of the stage that it leads to
+             */
+            to: string;
+            /**
+             * When
+             * @description When to take it, in prose, for the agent
+             * @default null
+             */
+            when: string | null;
+            /**
+             * Gate
+             * @description false, for going back: no output, checks, review or sign-off are needed
+             * @default true
+             */
+            gate: boolean;
+        } & {
+            [key: string]: unknown;
+        };
         /** RouterChoice */
         RouterChoice: {
             /** Label */
@@ -2207,6 +2487,51 @@ export interface components {
             reason: string;
             /** Chosen */
             chosen: string | null;
+        };
+        /** RunPath */
+        RunPath: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "running" | "waiting" | "done" | "stopped" | "failed";
+            /** Reason */
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            /** Detail */
+            detail: string | null;
+            /**
+             * Stages
+             * @description Those of the run's own workflow that it reached or skipped
+             */
+            stages: {
+                [key: string]: components["schemas"]["PathStage"];
+            };
+            /**
+             * Routes
+             * @description Those taken, and the ways into branches and loop bodies
+             */
+            routes: [
+                string,
+                string
+            ][];
+            /**
+             * Visits
+             * @description In the order in which they began
+             */
+            visits: components["schemas"]["PathVisit"][];
+            /**
+             * Omitted
+             * @description Visits left out of a very long run, oldest first. `stages` and `routes` have all
+             */
+            omitted: number;
+            /** Vars */
+            vars: {
+                [key: string]: unknown;
+            };
+            /** Result */
+            result: {
+                [key: string]: unknown;
+            } | null;
         };
         /** Runs */
         Runs: {
@@ -2458,6 +2783,17 @@ export interface components {
             /** Conversation Id */
             conversation_id: string;
         };
+        /** TakenPath */
+        TakenPath: {
+            path: components["schemas"]["RunPath"];
+            /**
+             * Workflow
+             * @description The definition that the run is pinned to, in its long form
+             */
+            workflow: {
+                [key: string]: unknown;
+            } | null;
+        };
         /** TrialModel */
         TrialModel: {
             /** Name */
@@ -2560,6 +2896,17 @@ export interface components {
             type: string;
             /** Choices */
             choices: unknown[];
+        };
+        /** VariableChange */
+        VariableChange: {
+            /** Name */
+            name: string;
+            /** Existed */
+            existed: boolean;
+            /** Before */
+            before: unknown;
+            /** After */
+            after: unknown;
         };
         /** Variables */
         Variables: {
@@ -3357,6 +3704,81 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_path: {
+        parameters: {
+            query?: {
+                workflow?: boolean;
+            };
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TakenPath"];
+                };
+            };
+            /** @description Not changed */
+            304: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    dry_run: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewDryRun"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DryPath"];
+                };
             };
             /** @description A refusal or a failure */
             default: {

@@ -1,16 +1,20 @@
 <script setup lang="ts">
-import { useTemplateRef } from "vue";
+import { ref, useTemplateRef } from "vue";
 import type { Session } from "../api/types";
 import MessageComposer from "../composer/MessageComposer.vue";
 import { linkTo } from "../shell/address";
+import { lazy } from "../ui/lazy";
 import ServerText from "../ui/ServerText.vue";
 import ProgressWidget from "../workflow/ProgressWidget.vue";
 import ChatTranscript from "./ChatTranscript.vue";
 import type { Conversation } from "./conversation";
 import { t } from "./messages";
 
+const LivePanel = lazy(() => import("../live/LivePanel.vue"));
+
 defineProps<{ conversation: Conversation; session: Session }>();
 const transcript = useTemplateRef("transcript");
+const canvas = ref(false);
 </script>
 
 <template>
@@ -21,35 +25,48 @@ const transcript = useTemplateRef("transcript");
     </p>
     <a class="button" :href="linkTo(null)">{{ t.startNew }}</a>
   </div>
-  <template v-else>
-    <ProgressWidget :conversation />
-    <ChatTranscript v-if="conversation.loaded" ref="transcript" :conversation>
-      <template #empty>
-        <div class="centered fill">
-          <h2>{{ t.welcome }}</h2>
-          <p class="muted">{{ t.welcomeHint }}</p>
-          <p v-if="!conversation.id" class="muted workspace">
-            {{ t.worksIn }} <code>{{ session.workspace }}</code>
-          </p>
-        </div>
-      </template>
-    </ChatTranscript>
-    <div v-else class="centered fill" role="status">
-      <span v-if="conversation.online" class="spinner" />
-      <p class="muted">{{ t.loading }}</p>
+  <div v-else class="split fill">
+    <div class="chat fill">
+      <ProgressWidget v-model:canvas="canvas" :conversation />
+      <ChatTranscript v-if="conversation.loaded" ref="transcript" :conversation>
+        <template #empty>
+          <div class="centered fill">
+            <h2>{{ t.welcome }}</h2>
+            <p class="muted">{{ t.welcomeHint }}</p>
+            <p v-if="!conversation.id" class="muted workspace">
+              {{ t.worksIn }} <code>{{ session.workspace }}</code>
+            </p>
+          </div>
+        </template>
+      </ChatTranscript>
+      <div v-else class="centered fill" role="status">
+        <span v-if="conversation.online" class="spinner" />
+        <p class="muted">{{ t.loading }}</p>
+      </div>
+      <div class="column" role="status">
+        <p v-if="!conversation.online" class="note warn offline">
+          <ServerText :text="conversation.outage ?? t.offline" />
+        </p>
+      </div>
+      <MessageComposer :conversation :session @send="transcript?.toEnd()" />
     </div>
-    <div class="column" role="status">
-      <p v-if="!conversation.online" class="note warn offline">
-        <ServerText :text="conversation.outage ?? t.offline" />
-      </p>
-    </div>
-    <MessageComposer :conversation :session @send="transcript?.toEnd()" />
-  </template>
+    <LivePanel v-if="canvas" :conversation @close="canvas = false" />
+  </div>
 </template>
 
 <style scoped>
 .fill {
   flex: 1;
+}
+.split {
+  position: relative;
+  display: flex;
+  min-height: 0;
+}
+.chat {
+  display: flex;
+  flex-direction: column;
+  min-width: 0;
 }
 h2 {
   font-size: 1.5rem;

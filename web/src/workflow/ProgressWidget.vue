@@ -18,6 +18,7 @@ const MOST_MARKED = 9;
 const MOST_ACTIVE = 3;
 
 const props = defineProps<{ conversation: Conversation }>();
+const canvas = defineModel<boolean>("canvas");
 const id = useId();
 const open = ref(false);
 const run = computed(() => (props.conversation.snapshot?.run_id ? props.conversation.snapshot : null));
@@ -83,6 +84,9 @@ const standing = computed(() => {
         <span class="badge" :class="standing.tone">{{ standing.text }}</span>
         <AppIcon name="chevron" class="chevron muted" />
       </button>
+      <button id="canvas-toggle" class="button quiet small" :aria-expanded="canvas" @click="canvas = !canvas">
+        {{ t.canvas }}
+      </button>
       <span class="sr-only" role="status"
         >{{ run.active.find((visit) => !visit.parent)?.name }} {{ standing.text }}</span
       >
@@ -112,6 +116,14 @@ const standing = computed(() => {
 }
 .column {
   position: relative;
+  display: grid;
+  grid-template-columns: minmax(0, 1fr) auto;
+  align-items: center;
+  column-gap: 0.25rem;
+}
+.detail,
+.controls {
+  grid-column: span 2;
 }
 .bar {
   display: flex;

@@ -43,6 +43,7 @@ export const t = messages({
     cancel: "Cancel",
 
     progress: "Workflow progress",
+    canvas: "Canvas",
     stages: "Stages",
     statuses: { running: "Running", waiting: "Waiting for you", done: "Done", stopped: "Stopped", failed: "Failed" },
     onHold: "On hold",
@@ -151,6 +152,7 @@ export const t = messages({
     cancel: "取消",
 
     progress: "工作流进度",
+    canvas: "画布",
     stages: "阶段",
     statuses: { running: "运行中", waiting: "等你处理", done: "已完成", stopped: "已停止", failed: "已失败" },
     onHold: "已搁置",
