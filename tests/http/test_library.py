@@ -138,6 +138,7 @@ async def test_a_new_workflow_is_only_a_draft_and_a_copy_runs(api, file):
     for name, status in (("demo", 409), ("空", 409), ("../up", 400), ("stop", 400), ("", 400)):
         assert (await api.post("/api/workflows", name=name)).status == status
     renamed = await put(api, "/api/workflows/other", source=SOURCE)
+    assert (await api.get("/api/workflows"))["drafts"][0]["description"] == "d"
     assert not renamed["published"] and "must stay `other`" in renamed["problems"][0]["message"]
 
 

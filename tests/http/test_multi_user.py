@@ -29,19 +29,22 @@ async def test_no_route_shows_or_changes_another_users_things(rig, users):
     values = {"conversation_id": name, "request_id": request, "name": "private-job", "before": 99}
     values |= {"text": "Hi.", "title": "Mine", "approve": True, "token": two.token, "provider": "local", "q": "private"}
     values |= {"run_id": before["session_data"]["workflow"]["run_id"], "workflow": "private-job", "link": request}
+    values |= {"hash": (await one.get("/api/workflows/private-job"))["hash"], "number": "1", "path": "WORKFLOW.md"}
+    values |= {"stage": "a", "source": workflow_text([stage("a")])}
     for route in ROUTES:
+        given = values | {"name": "fresh"} if route.path == "/api/workflows" else values
         body, query = (
-            {k: v for k, v in values.items() if model and k in model.model_fields}
-            for model in (route.body, route.query)
+            {k: v for k, v in given.items() if model and k in model.model_fields} for model in (route.body, route.query)
         )
         path = re.sub(r"{(\w+)}", lambda found: values[found[1]], route.path)
         answer = await two.ask(route.method, path, body or None, params=query)
-        if path != route.path or "conversation_id" in body | query:
+        if route.method == "PUT" and "{name}" in route.path:
+            assert answer.status in (400, 409), route.path
+        elif path != route.path or "conversation_id" in body | query:
             assert answer.refusal == (404, "not_found"), route.path
         else:
-            assert answer.status < 500 and "private" not in str(answer.body) and name not in str(answer.body), (
-                route.path
-            )
+            said = str(answer.body).replace("`private-job`", "") if "name" in body else str(answer.body)
+            assert answer.status < 500 and "private" not in said and name not in said, route.path
     assert await one.until(name) == before
     assert "private-job" not in str((await two.get("/api/workflows")).body)
     assert (await two.steer("activate", await two.new(), name="private-job")).status == 404

@@ -1,7 +1,7 @@
 """A workflow's files as text that a person edits, within the limits that loading would hold them to."""
 
 import re
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from handrail.base.errors import ConflictError, NotFoundError, TooLargeError, UsageError
 from handrail.workflow.files import (
@@ -12,9 +12,11 @@ from handrail.workflow.files import (
     MAX_FOLDER_DEPTH,
     MAX_TEXT_BYTES,
     TOO_LARGE,
+    read_text,
 )
 from handrail.workflow.folder import File, Files
 from handrail.workflow.hints import code
+from handrail.workflow.problems import Unreadable
 from handrail.workflow.rewriting import rewrite
 from handrail.workflow.written import written_form
 
@@ -69,6 +71,15 @@ def file_at(files: Files, path: str) -> File:
     if path not in files:
         raise NotFoundError(f"The workflow has no file {code(path)}.")
     return files[path]
+
+
+def labels_in(path: Path) -> tuple[str, tuple[str, ...]]:
+    """The description and tags of a file with errors, as far as they can be read."""
+    try:
+        data = {} if path.is_symlink() else written_form(read_text(path)) or {}
+    except Unreadable:
+        data = {}
+    return str(data.get("description", "")), tuple(map(str, data.get("tags", ())))
 
 
 def blank(name: str) -> Files:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -17,6 +18,17 @@ _NEEDS_ESCAPES = re.compile("[\x85\u2028\u2029]|\n\n\\Z|\\A\\s*\\Z")
 class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
+
+    def analyze_scalar(self, scalar: str) -> yaml.emitter.ScalarAnalysis:
+        """A block can hold tabs, and spaces at a line's end, though PyYAML would quote all of the text."""
+        analysis = super().analyze_scalar(scalar)
+        if not analysis.allow_block and scalar[:1].strip() and scalar.rstrip("\n")[-1:].strip():
+            analysis.allow_block = super().analyze_scalar(re.sub("[ \t]", "x", scalar)).allow_block
+        return analysis
+
+
+def as_lines(keys: Mapping[str, Any]) -> str:
+    return "\n".join(f"{inline(key)}:{after_key(value, 0)}" for key, value in keys.items()) or "{}"
 
 
 def after_key(value: Any, column: int, quote: str | None = None, *, blocks: bool = True) -> str:
@@ -41,8 +53,9 @@ def _indented(node: yaml.Node, column: int) -> str:
 def _node(value: Any, quote: str | None = None, blocks: bool = True) -> yaml.Node:
     if isinstance(value, dict):
         pairs = [(_node(key, blocks=False), _node(item, blocks=blocks)) for key, item in value.items()]
-        return yaml.MappingNode(_MAP, pairs, flow_style="id" not in value and _is_small(list(value.values())))
-    if isinstance(value, list):
+        is_inline = len(value) != 1 and "id" not in value and _is_small(list(value.values()))
+        return yaml.MappingNode(_MAP, pairs, flow_style=is_inline)
+    if isinstance(value, list | tuple):
         return yaml.SequenceNode(_LIST, [_node(item, blocks=blocks) for item in value], flow_style=_is_small(value))
     if isinstance(value, float):
         value = Unquoted(format(Decimal(repr(value)), "f"))
@@ -60,6 +73,6 @@ def _node(value: Any, quote: str | None = None, blocks: bool = True) -> yaml.Nod
     return yaml.ScalarNode(_TEXT, str(value), style=quote or None)
 
 
-def _is_small(values: list[Any]) -> bool:
-    words = [str(value) for value in values if not isinstance(value, dict | list)]
+def _is_small(values: Sequence[Any]) -> bool:
+    words = [str(value) for value in values if not isinstance(value, dict | list | tuple)]
     return len(words) == len(values) and sum(map(len, words)) < _ONE_LINE and not re.search(r"\s", "".join(words))

@@ -16,7 +16,7 @@ from frontmatter.default_handlers import SafeLoader
 from handrail.workflow.document import LINE_BREAK
 from handrail.workflow.likeness import counterparts, same
 from handrail.workflow.parts import Unquoted
-from handrail.workflow.printing import after_dash, after_key, inline
+from handrail.workflow.printing import after_dash, after_key, as_lines, inline
 from handrail.workflow.written import Form
 
 _COMMENT = re.compile(r"[ \t]*#.*")
@@ -68,8 +68,7 @@ class Splicer:
         root = self._root
         text = self._changed(root, new, form)
         if text is None:
-            lines = [f"{inline(key)}:{after_key(value, 0)}" for key, value in form.short(new).items()]
-            text = "\n" * (root.style == "block") + ("\n".join(lines) or "{}")
+            text = "\n" * (root.style == "block") + as_lines(form.short(new))
         return self._text[: root.start] + text + self._lead(self._text[root.end :], 0)
 
     def comments_under(self, key: str) -> list[str]:

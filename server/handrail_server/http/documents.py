@@ -88,7 +88,8 @@ async def change(
 
     def run() -> Document:
         with changing(library):
-            shelf = shelf_of(library, name, new=True)
+            # To a save, a workflow that was deleted meanwhile is one that has changed.
+            shelf = shelf_of(library, name, new=digest is None or call.request.method == "PUT")
             make(shelf, unchanged_since(shelf, digest))
             return working_document(library, name)
 

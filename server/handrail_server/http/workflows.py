@@ -12,6 +12,7 @@ from handrail.base.values import Value
 from handrail.plugin import commands
 from handrail.plugin.activation import already_running, check_inputs
 from handrail.run.snapshot import Snapshot
+from handrail.workflow.editing import labels_in
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.library import Library, Origin
 from handrail.workflow.parser import Loaded
@@ -148,12 +149,13 @@ def _listing(library: Library) -> Workflows:
 
 def _listed(shelf: Shelf, loaded: Loaded) -> ListedWorkflow:
     workflow = loaded.workflow
+    description, tags = (workflow.description, workflow.tags) if workflow else labels_in(loaded.path)
     return ListedWorkflow(
         name=shelf.name,
-        description=workflow.description if workflow else "",
+        description=description,
         source=shelf.origin,
         problems=list(loaded.problems),
-        tags=workflow.tags if workflow else (),
+        tags=tags,
         draft=shelf.has_draft,
         ok=workflow is not None,
         stages=outline(workflow) if workflow else [],

@@ -1,24 +1,21 @@
 """A workflow on its way into the library, and the folder that is made of it."""
 
 import os
-import re
 import shutil
 import tempfile
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from handrail.base.errors import ConflictError, UsageError
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.hints import code
 from handrail.workflow.library import Entry, Library
 from handrail.workflow.parser import Loaded, load_workflow
+from handrail.workflow.printing import as_lines
 from handrail.workflow.problems import Problem
 
 
@@ -89,39 +86,4 @@ def slug(text: str, limit: int) -> str:
 
 
 def document(head: Mapping[str, Any], body: str) -> str:
-    frontmatter = yaml.dump(dict(head), Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=10**9)
-    return f"---\n{frontmatter}---\n{body}".rstrip("\n") + "\n"
-
-
-class _Dumper(yaml.SafeDumper):
-    """Writes YAML as a person would: indented lists, text of several lines as a block, and no aliases."""
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def analyze_scalar(self, scalar: str) -> yaml.emitter.ScalarAnalysis:
-        """A block can hold tabs, and spaces at a line's end, though PyYAML would quote all of the text."""
-        analysis = super().analyze_scalar(scalar)
-        if not analysis.allow_block and scalar[:1].strip():
-            analysis.allow_block = super().analyze_scalar(re.sub("[ \t]", "x", scalar)).allow_block
-        return analysis
-
-
-def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    # YAML takes these three for line ends, so only an escape keeps them.
-    style = '"' if re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
-    return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style)
-
-
-def _number(dumper: _Dumper, number: float) -> yaml.ScalarNode:
-    # Where no field gives it a type, a number with an exponent would be read back as text.
-    digits = format(Decimal(repr(number)), "f")
-    return dumper.represent_scalar("tag:yaml.org,2002:float", digits if "." in digits else f"{digits}.0")
-
-
-_Dumper.add_representer(float, _number)
-_Dumper.add_multi_representer(str, _text)
-_Dumper.add_representer(str, _text)
+    return f"---\n{as_lines(head)}\n---\n{body}".rstrip("\n") + "\n"
