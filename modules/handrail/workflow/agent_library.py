@@ -1,13 +1,12 @@
 """Reusable agents: `agents/NAME.md`, and a numbered copy of each state of it that was used or listed."""
 
-import fcntl
 import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from handrail.base.errors import StoreError
-from handrail.base.files import replace_file
+from handrail.base.files import locked, replace_file
 from handrail.base.values import Value
 from handrail.workflow.agent_file import read_agent
 from handrail.workflow.agents import AgentSpec
@@ -62,9 +61,7 @@ class AgentLibrary:
             return found
         copies = self._copies / reference.partition("@")[0]
         try:
-            copies.mkdir(parents=True, exist_ok=True)
-            with (copies / ".lock").open("a") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with locked(copies):
                 # Another process may have taken the number meanwhile.
                 if (found := self._find(reference)) and found.unsaved is not None:
                     replace_file(copy := copies / f"{found.number}.md", found.unsaved)
