@@ -58,7 +58,7 @@ def test_a_draft_is_played_dry_and_then_run(rig, server, visit, axe):
     press(trial.get_by_role("form", name="Stand in for deny"), "Pass")
     expect_lit(page, begin="done", judge="done", deny="done")
     press(trial, "Step back")
-    expect_lit(page, deny="running")
+    expect_lit(page, deny="waiting")
     press(trial, "Step back")
     expect(judge.get_by_label("share")).to_have_value("0.25")
     judge.get_by_role("radio", name="halve").check()

@@ -1,7 +1,7 @@
 """The path that a run took: what a canvas lights, and what went into and came out of each visit."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -95,8 +95,9 @@ class _Entry(NamedTuple):
         return int(self.visit.id.removeprefix("v"))
 
 
-def path_of(run: Run) -> RunPath:
-    entries = sorted(_entries(run), key=lambda entry: entry.number)
+def path_of(run: Run, asked: Iterable[str] = ()) -> RunPath:
+    """`asked` names the visits that wait for a person without a request, as in a dry run."""
+    entries = sorted(_entries(run, {*run.waits.values(), *asked}), key=lambda entry: entry.number)
     own = [entry for entry in entries if not (entry.visit.workflow or entry.visit.audit)]
     known = {stage.id: stage for stage in run.workflow.stages}
     bypassed = sorted(stage for workflow, stage in run.bypassed if not workflow and stage in known)
@@ -116,11 +117,10 @@ def path_of(run: Run) -> RunPath:
     )
 
 
-def _entries(run: Run) -> Iterator[_Entry]:
+def _entries(run: Run, waiting: set[str | None]) -> Iterator[_Entry]:
     yield from (_Entry(done.visit, done.status, done, index < run.reused) for index, done in enumerate(run.history))
     yield from (_Entry(done.visit, done.status, done) for done in run.audits)
     yield from (_Entry(visit, "cancelled") for visit in run.cancelled)
-    waiting = set(run.waits.values())
     yield from (_Entry(visit, _standing(run, visit, waiting)) for visit in run.active.values())
 
 
@@ -128,7 +128,7 @@ def _standing(run: Run, visit: Visit, waiting: set[str | None]) -> VisitStatus:
     if visit.error:
         return "failed"
     if run.end is None:
-        return "waiting" if visit.stage.kind == "wait" or visit.asker in waiting else "running"
+        return "waiting" if visit.stage.kind == "wait" or {visit.asker, visit.id} & waiting else "running"
     if run.end.reason == "rejected" and visit.refusals:
         return "rejected"
     return "failed" if run.end.status == "failed" and visit.is_chat else "stopped"

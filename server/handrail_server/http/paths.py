@@ -69,7 +69,8 @@ async def dry_run(call: Call, body: NewDryRun) -> DryPath:
         shelf.load().require()
         dry = start_dry(library, shelf.working, body.task or "", body.inputs or {}, call.user.name)
         answered = dry.replay(body.answers)
-        return DryPath(path=path_of(dry.run), needs=dry.needs(), answered=answered)
+        needs = dry.needs()
+        return DryPath(path=path_of(dry.run, [need.visit for need in needs]), needs=needs, answered=answered)
 
     return await asyncio.to_thread(play)
 

@@ -24,6 +24,7 @@ export const t = messages({
     reused: "From an earlier revision",
     item: (number: number) => `item ${number}`,
     input: "Input",
+    output: "Output",
     route: (to: string) => `Went on to ${to}`,
     refusedBy: {
       protect: "Protected files had changed",
@@ -66,6 +67,7 @@ export const t = messages({
     reused: "沿用自之前的修订",
     item: (number) => `第 ${number} 项`,
     input: "输入",
+    output: "输出",
     route: (to) => `转到 ${to}`,
     refusedBy: { protect: "受保护的文件被改动", check: "检查未通过", reviewer: "审查驳回", person: "人工拒绝" },
     exit: (code) => `退出码 ${code}`,

@@ -109,6 +109,7 @@ const standing = computed(() => {
 
 <style scoped>
 .progress {
+  container-type: inline-size;
   flex: none;
   border-bottom: 1px solid var(--border);
   background: var(--bg);
@@ -198,7 +199,7 @@ const standing = computed(() => {
   margin-bottom: 0.6rem;
   overflow-y: auto;
 }
-@media (max-width: 40rem) {
+@container (max-width: 40rem) {
   .bar {
     gap: 0.5rem;
   }
