@@ -1,6 +1,8 @@
 """What expressions read: a view of the run from one scope."""
 
+import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -42,6 +44,14 @@ def value_of(run: Run, scope: str, source: str) -> Any:
 
 def values_of(run: Run, scope: str, sources: Mapping[str, str]) -> dict[str, Any]:
     return {name: value_of(run, scope, source) for name, source in sources.items()}
+
+
+def printed_data(text: str) -> object:
+    """A JSON object if that is all of the text; else the text."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(text.removeprefix("\ufeff")), dict):
+            return data
+    return text.rstrip("\r\n")
 
 
 def _evaluate(run: Run, scope: str, source: str, loop_count: int | None) -> Any:

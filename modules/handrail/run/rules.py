@@ -14,7 +14,7 @@ from handrail.run.fold import begin
 from handrail.run.moves import Moves
 from handrail.run.state import ROOT, Run, Visit
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
-from handrail.workflow.kinds import AnyStage, EndStage, GatedStage
+from handrail.workflow.kinds import AnyStage, EndStage, GatedStage, ReviewStage
 
 MAX_REMINDERS = 2
 
@@ -112,6 +112,15 @@ def finish(run: Run, visit: Visit) -> list[Fact]:
     report, review = visit.attempt.report, visit.attempt.review
     audited = bool(review and review.final) and _ends_run(run, visit, report)
     return Moves(run).leave(visit, report, verdict="pass" if review else None, audited=audited).facts
+
+
+def settle_review(moves: Moves, visit: Visit, stage: ReviewStage, verdict: e.Reviewed) -> Moves:
+    """Of a stage that is a review."""
+    moves.add(verdict)
+    if verdict.passed:
+        return moves.done(visit, verdict.feedback or "Passed.", verdict="pass")
+    back = stage.reject_to if visit.rejections + 1 < stage.max_rejections else None
+    return moves.send_back(visit, "reviewer", verdict.feedback, back)
 
 
 def outage(run: Run, visit: Visit, detail: str, now: float) -> list[Fact]:

@@ -1,7 +1,5 @@
 """In a dry run a person stands in for models, commands, tools and approvers: what they are asked, and what follows."""
 
-import json
-from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
@@ -10,7 +8,7 @@ from handrail.base.events import Fact
 from handrail.base.values import Value
 from handrail.run import events as e
 from handrail.run import rules
-from handrail.run.data import holds
+from handrail.run.data import holds, printed_data
 from handrail.run.moves import Moves
 from handrail.run.state import Run, Visit
 from handrail.workflow.expressions import ExpressionError
@@ -61,7 +59,7 @@ def need_of(run: Run, visit: Visit) -> DryNeed:
             reviewed = stage.review or (run.workflow.end_conditions and not stage.exits and not visit.scope)
             gates = {"checks": stage.checks, "review": reviewed, "approval": stage.approve}
             actions = ["pass", *(action for step, (action, _) in _FAILS.items() if gates[step]), "fail"]
-            chooses = len(stage.exits) > 1 and not _routes_by_label(run, visit)
+            chooses = len(stage.exits) > 1 and not run.agent(visit).routes_by_label(stage.exits)
             more = {"fields": _fields(run, visit), "routes": stage.next if chooses else []}
         case EffectStage():
             actions = ["pass", "refuse", "fail"] if stage.confirm else ["pass", "fail"]
@@ -108,11 +106,8 @@ def _effect(moves: Moves, visit: Visit, stage: EffectStage, answer: DryAnswer, n
 
 def _review(moves: Moves, visit: Visit, stage: ReviewStage, passed: bool, text: str) -> list[Fact]:
     where, feedback = moves.run.where(visit), text or ("Passed." if passed else "Rejected.")
-    moves.add(e.ReviewStarted(**where, thread=""), e.Reviewed(**where, passed=passed, feedback=feedback))
-    if passed:
-        return moves.done(visit, feedback, verdict="pass").facts
-    back = stage.reject_to if visit.rejections + 1 < stage.max_rejections else None
-    return moves.send_back(visit, "reviewer", feedback, back).facts
+    verdict = e.Reviewed(**where, passed=passed, feedback=feedback)
+    return rules.settle_review(moves.add(e.ReviewStarted(**where, thread="")), visit, stage, verdict).facts
 
 
 def _report(moves: Moves, visit: Visit, answer: DryAnswer, now: float) -> list[Fact]:
@@ -120,12 +115,12 @@ def _report(moves: Moves, visit: Visit, answer: DryAnswer, now: float) -> list[F
     wanted = role.template != "business" or rules.is_gated(visit.stage, route)
     output: dict[str, Any] = check_values(_fields(run, visit), answer.output, typed=True) if wanted else {}
     if role.template == "router" and output["confidence"] < role.min_confidence:
-        if role.on_low_confidence == "default" and role.default_label:
-            output["label"] = role.default_label
+        if role.label_when_unsure:
+            output["label"] = role.label_when_unsure
         elif role.on_low_confidence != "passthrough":
             detail = f"The router could not decide: its confidence was {output['confidence']:g}."
             return moves.fail(visit, detail, now).facts
-    if _routes_by_label(run, visit):
+    if role.routes_by_label(visit.stage.exits):
         route = output["label"]
     summary = (answer.text.strip() if answer.action == "pass" else "") or "Reported in the dry run."
     moves.add(rules.receive_report(run, visit, visit.id, summary, route, None, output))
@@ -160,13 +155,6 @@ def _fields(run: Run, visit: Visit) -> dict[str, FieldSpec]:
     return fields | ({"label": FieldSpec(enum=tuple(role.labels))} if role.labels else {})
 
 
-def _routes_by_label(run: Run, visit: Visit) -> bool:
-    role, exits = run.agent(visit), visit.stage.exits
-    return role.template == "router" and len(exits) > 1 and bool(role.labels) and set(role.labels) <= set(exits)
-
-
 def _printed(text: str) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(given := plain_data(json.loads(text)), dict):
-            return given
-    return {"text": text.rstrip("\r\n")}
+    given = printed_data(text)
+    return plain_data(given) if isinstance(given, dict) else {"text": given}

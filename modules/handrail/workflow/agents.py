@@ -40,6 +40,14 @@ class AgentSpec(Part):
     )
     default_label: Text | None = Field(None, description="For a router whose confidence is low")
 
+    def routes_by_label(self, exits: tuple[str, ...]) -> bool:
+        """Whether it is a router whose every label is one of its stage's routes."""
+        return self.template == "router" and len(exits) > 1 and bool(self.labels) and set(self.labels) <= set(exits)
+
+    @property
+    def label_when_unsure(self) -> str | None:
+        return self.default_label if self.on_low_confidence == "default" else None
+
     def own_output(self) -> dict[str, FieldSpec]:
         """The fields that its template gives, besides those that its stage declares."""
         text, share = FieldSpec(), FieldSpec(type="number", min=0, max=1)

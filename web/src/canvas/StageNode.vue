@@ -8,7 +8,16 @@ import LineIcon from "./LineIcon.vue";
 import { kindTitle, t } from "./messages";
 
 const LOCK = "M6 11h12v9H6zM8.5 11V8a3.5 3.5 0 0 1 7 0v3";
-const BADGES = { running: "ok", waiting: "warn", done: "ok", failed: "error", rejected: "error", skipped: "" };
+const BADGES = {
+  running: "ok",
+  waiting: "warn",
+  done: "ok",
+  failed: "error",
+  rejected: "error",
+  skipped: "",
+  stopped: "warn",
+  cancelled: "",
+};
 
 defineOptions({ inheritAttrs: false });
 const props = defineProps<{ id: string }>();

@@ -33,7 +33,10 @@ export interface Point {
 export interface Lit {
   stages: Record<
     string,
-    { status: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped"; visits: number }
+    {
+      status: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "stopped" | "cancelled";
+      visits: number;
+    }
   >;
   routes: [from: string, to: string][];
 }

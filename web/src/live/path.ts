@@ -63,15 +63,7 @@ export function usePath(conversation: MaybeRefOrGetter<Conversation>) {
   return taken;
 }
 
-const SHOWN_AS = { cancelled: "skipped", stopped: "waiting" } as const;
-
-export function litOf({ stages, routes }: RunPath): Lit {
-  const lit = Object.entries(stages).map(([id, { status, visits }]) => [
-    id,
-    { status: status === "cancelled" || status === "stopped" ? SHOWN_AS[status] : status, visits },
-  ]);
-  return { stages: Object.fromEntries(lit), routes };
-}
+export const litOf = ({ stages, routes }: RunPath): Lit => ({ stages, routes });
 
 /** With a `workflow` stage come the visits in the workflow that it calls, since the canvas has no place for those. */
 export function visitsOf(visits: PathVisit[], stage: string): PathVisit[] {

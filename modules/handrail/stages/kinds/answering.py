@@ -84,8 +84,8 @@ class Routing(Answering):
         if unknown and not self._was_corrected(visit):
             raise ToolError("bad_label", f"{own!r} is not a label. Choose one of: {', '.join(role.labels)}.")
         low = unknown or output["confidence"] < role.min_confidence
-        if low and role.on_low_confidence == "default" and role.default_label:
-            output["label"] = role.default_label
+        if low and role.label_when_unsure:
+            output["label"] = role.label_when_unsure
         elif low and (role.on_low_confidence != "passthrough" or (unknown and self._routes_by_label())):
             why = f"{own!r} is not one of its labels" if unknown else f"its confidence was {output['confidence']:g}"
             return self._give_up(f"The router could not decide: {why}. {output['reason']}", output)
@@ -107,10 +107,8 @@ class Routing(Answering):
         return super()._chooses_route() and not self._routes_by_label()
 
     def _routes_by_label(self) -> bool:
-        """If each label is the id of one of the stage's routes."""
         visit = self._context.visit
-        labels, exits = self._context.run.agent(visit).labels, visit.stage.exits
-        return len(exits) > 1 and bool(labels) and all(label in exits for label in labels)
+        return self._context.run.agent(visit).routes_by_label(visit.stage.exits)
 
     def _was_corrected(self, visit: Visit) -> bool:
         thread = self._context.chat.threads[visit.thread]

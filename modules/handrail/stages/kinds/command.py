@@ -1,11 +1,11 @@
 """A `command` stage. Its values go in as JSON on stdin, and never become a part of the shell's line."""
 
 import json
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from handrail.base.text import clip
+from handrail.run.data import printed_data
 from handrail.stages.context import RunContext
 from handrail.stages.kinds.effects import Failed, Once
 from handrail.tools.shell import MAX_DATA_BYTES
@@ -55,12 +55,4 @@ class _Command:
         if ran.cut:
             advice = "Write it to a file in $RUN_DIR, and print the path."
             raise Failed(f"It ran, but printed more than {MAX_DATA_BYTES:,} bytes. {advice}", unknown=True)
-        return as_data(ran.output)
-
-
-def as_data(text: str) -> object:
-    """A JSON object if that is all of the text; else the text."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(data := json.loads(text.removeprefix("\ufeff")), dict):
-            return data
-    return text.rstrip("\r\n")
+        return printed_data(ran.output)

@@ -3,11 +3,8 @@
 import time
 
 from handrail.base.errors import ModelError
-from handrail.base.events import Fact
 from handrail.run import rules
-from handrail.run.events import Reviewed
 from handrail.run.moves import Moves
-from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
 from handrail.stages.dossier import work_dossier
 from handrail.stages.reviewer import audit
@@ -35,12 +32,4 @@ async def do_review(context: RunContext, stage: ReviewStage) -> None:
         await context.decide(lambda run, visit: rules.outage(run, visit, detail, time.time()))
         return
     if verdict:
-        await context.decide(lambda run, visit: _settle(run, visit, stage, verdict))
-
-
-def _settle(run: Run, visit: Visit, stage: ReviewStage, verdict: Reviewed) -> list[Fact]:
-    moves = Moves(run).add(verdict)
-    if verdict.passed:
-        return moves.done(visit, verdict.feedback or "Passed.", verdict="pass").facts
-    back = stage.reject_to if visit.rejections + 1 < stage.max_rejections else None
-    return moves.send_back(visit, "reviewer", verdict.feedback, back).facts
+        await context.decide(lambda run, visit: rules.settle_review(Moves(run), visit, stage, verdict).facts)

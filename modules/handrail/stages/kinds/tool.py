@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from handrail.base.errors import UsageError
 from handrail.base.values import explain
+from handrail.run.data import printed_data
 from handrail.stages.context import RunContext
-from handrail.stages.kinds.command import as_data
 from handrail.stages.kinds.effects import Failed, Once
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.command import RunCommand
@@ -62,7 +62,7 @@ class _Call:
         assert isinstance(outcome, Outcome)
         if outcome.error:
             raise Failed(f"{self.what}: {outcome.text}", unknown=outcome.error in _OUTCOME_UNKNOWN)
-        return outcome.data if isinstance(outcome.data, dict) else as_data(outcome.text)
+        return outcome.data if isinstance(outcome.data, dict) else printed_data(outcome.text)
 
     def _parsed(self, arguments: dict[str, Any]) -> Any:
         try:
