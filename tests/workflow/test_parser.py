@@ -4,7 +4,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from handrail.workflow.kinds import LATER_KINDS
 from handrail.workflow.parser import InvalidWorkflowError, load_workflow
 from handrail.workflow.schema import Workflow
 from handrail.workflow.terms import Check, Route
@@ -204,11 +203,10 @@ def test_accepts_names(load, name):
     assert load(name=name).require().name == name
 
 
-@pytest.mark.parametrize("kind", LATER_KINDS)
-def test_a_kind_that_does_not_run_is_one_error(load, kind):
-    stages = f"- {{id: a, kind: {kind}, run: x, cases: [{{to: b}}]}}\n- {{id: b, goal: g, if: steps.a.output.x}}"
+def test_an_unknown_kind_is_one_error(load):
+    stages = "- {id: a, kind: dance, run: x, cases: [{to: b}]}\n- {id: b, goal: g, if: steps.a.output.x}"
     [problem] = load(stages).problems
-    assert f"does not run stages of the kind `{kind}`" in problem.message
+    assert "`dance` is not a kind of stage" in problem.message
 
 
 def test_unknown_keys_are_kept_with_a_warning(load):

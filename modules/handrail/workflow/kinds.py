@@ -243,6 +243,56 @@ class WorkflowStage(EngineStage):
     workflow: Text = Field(description="Its name in the library")
 
 
+class EvidenceStage(EngineStage):
+    """Numbers what researchers found, and checks each excerpt against what their tools returned. No model is asked."""
+
+    kind: Literal["evidence"] = Field(description=_KIND)
+    from_: Many[StageId] = Field(alias="from", description="The researchers, or a `parallel` or `loop` that holds them")
+
+
+class ReportSpec(Part):
+    """What a report is to be like."""
+
+    audience: str | None = Field(None, description="Who reads it")
+    language: str | None = Field(None, description="The language to write in; the request's if left out")
+    length: str | None = Field(None, description="How long, in words such as `one page`")
+    sections: Many[Text] = Field((), description="Headings that it must have")
+    tone: str | None = Field(None, description="How it should sound")
+    avoid: Many[Text] = Field((), description="Words and phrases that it must not contain")
+    citations: bool = Field(True, description="It must cite the evidence")
+    formats: Many[Literal["md", "docx", "pdf"]] = Field(("md",), description="The files to make: md, docx, pdf")
+
+
+class ReportStage(EngineStage):
+    """A writer with no tools turns the evidence into a cited report. It never sees the chat."""
+
+    kind: Literal["report"] = Field(description=_KIND)
+    spec: ReportSpec = Field(ReportSpec(), description="What the report is to be like")
+
+
+class ReportRules(Part):
+    """What a report is held to. Its citations must always exist, and it must always meet its own `spec`."""
+
+    figures: bool = Field(True, description="Each figure must be in an item that is cited beside it")
+    verified_only: bool = Field(False, description="It may cite only verified items")
+    forbidden: Many[Text] = Field((), description="Words and phrases that fail it, besides the spec's `avoid`")
+
+
+class ReportQaStage(ReviewStage):
+    """Checks the latest report by rule and then, if it has a `review_prompt` or an `agent`, by a reviewer."""
+
+    kind: Literal["report_qa"] = Field(description=_KIND)  # type: ignore[assignment]
+    rules: ReportRules = Field(ReportRules(), description="What the report is held to")
+
+    @property
+    def has_reviewer(self) -> bool:
+        return bool(self.review_prompt or self.agent or self.override)
+
+    @property
+    def gates(self) -> tuple[str, ...]:
+        return ("checks", "review") if self.has_reviewer else ("checks",)
+
+
 class EndStage(EngineStage):
     """Ends the run. Its `with` values are the result."""
 
@@ -263,11 +313,11 @@ STAGE_KINDS: dict[str, type[AnyStage]] = {
     "parallel": ParallelStage,
     "loop": LoopStage,
     "workflow": WorkflowStage,
+    "evidence": EvidenceStage,
+    "report": ReportStage,
+    "report_qa": ReportQaStage,
     "end": EndStage,
 }
-
-LATER_KINDS = ("evidence", "report", "report_qa")
-"""Kinds that the format has and this version does not run."""
 
 
 def _kind_of(stage: Any) -> str:
@@ -287,6 +337,9 @@ SomeStage = Annotated[
     | Annotated[ParallelStage, Tag("parallel")]
     | Annotated[LoopStage, Tag("loop")]
     | Annotated[WorkflowStage, Tag("workflow")]
+    | Annotated[EvidenceStage, Tag("evidence")]
+    | Annotated[ReportStage, Tag("report")]
+    | Annotated[ReportQaStage, Tag("report_qa")]
     | Annotated[EndStage, Tag("end")],
     Discriminator(_kind_of),
 ]

@@ -7,9 +7,15 @@ from handrail.workflow.agents import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code
 from handrail.workflow.outlines import Outline
-from handrail.workflow.shapes import ANYTHING, LIST, NUMBER, OBJECT, TEXT, Shape, record, shape_of
+from handrail.workflow.shapes import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, Shape, record, shape_of
 
 _STATUS = Shape(TEXT.kind, ("pending", "running", "done", "skipped", "failed", "rejected", "cancelled"))
+_TEXTS = Shape(LIST.kind, items=TEXT)
+_ITEM = record(
+    dict.fromkeys(("id", "claim", "source", "excerpt", "stage"), TEXT) | {"confidence": NUMBER, "verified": TRUTH}
+)
+_LEDGER = record({"items": Shape(LIST.kind, items=_ITEM), "assumptions": _TEXTS, "gaps": _TEXTS, "cut": _TEXTS})
+_REPORT = record({"title": TEXT, "text": TEXT, "cited": _TEXTS, "files": _TEXTS})
 
 
 def step_shape(outline: Outline, agent: AgentSpec | None) -> Shape:
@@ -35,6 +41,10 @@ def _output(outline: Outline, agent: AgentSpec | None) -> Shape:
         case k.LoopStage():
             results = Shape(LIST.kind, items=OBJECT)
             return record({"results": results} if stage.for_each else {"passes": NUMBER, "last": OBJECT})
+        case k.EvidenceStage():
+            return _LEDGER
+        case k.ReportStage():
+            return _REPORT
         case k.EndStage():
             return record(dict.fromkeys(stage.with_, ANYTHING))
         case k.SetStage():

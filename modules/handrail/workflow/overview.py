@@ -68,6 +68,12 @@ def purpose(stage: k.SomeStage) -> str:
     match stage:
         case k.Stage() | k.AgentStage():
             return stage.goal
+        case k.EvidenceStage():
+            return f"Gather and verify the findings of {', '.join(stage.from_)}."
+        case k.ReportStage():
+            return f"Write a report for {stage.spec.audience}." if stage.spec.audience else "Write a report."
+        case k.ReportQaStage():
+            return "Check the report's citations, sections, figures and wording."
         case k.ReviewStage():
             return stage.review_prompt or "Review the work so far."
         case k.CommandStage():

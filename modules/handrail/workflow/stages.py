@@ -9,7 +9,7 @@ from handrail.workflow.building import build, build_rest
 from handrail.workflow.files import FILE_NAME, MAX_FOLDER_BYTES, read_text
 from handrail.workflow.hints import code, did_you_mean, listing, nearest
 from handrail.workflow.keys import fields_of, tidy
-from handrail.workflow.kinds import LATER_KINDS, STAGE_KINDS, AnyStage, CommandStage, GatedStage
+from handrail.workflow.kinds import STAGE_KINDS, AnyStage, CommandStage, GatedStage
 from handrail.workflow.outlines import Outline, is_false, outline_of
 from handrail.workflow.problems import Findings, Place, Unreadable
 from handrail.workflow.stage_rules import check_stage
@@ -67,12 +67,8 @@ class StageReader:
         kind = str(data.get("kind") or "chat")
         if kind in STAGE_KINDS:
             return STAGE_KINDS[kind]
-        if kind in LATER_KINDS:
-            message = f"this version of Handrail does not run stages of the kind {code(kind)}. Use an `agent` stage."
-        else:
-            remedy = did_you_mean(kind, STAGE_KINDS) or f" Use {listing(STAGE_KINDS, 'or', len(STAGE_KINDS))}."
-            message = f"{code(kind)} is not a kind of stage.{remedy}"
-        self._findings.error((*place, "kind"), message)
+        remedy = did_you_mean(kind, STAGE_KINDS) or f" Use {listing(STAGE_KINDS, 'or', len(STAGE_KINDS))}."
+        self._findings.error((*place, "kind"), f"{code(kind)} is not a kind of stage.{remedy}")
         return None
 
     def _without_foreign_keys(self, model: type[AnyStage], data: dict[str, Any], place: Place) -> dict[str, Any]:

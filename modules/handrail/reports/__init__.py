@@ -1,0 +1,1 @@
+"""Evidence, the reports that cite it, and the documents that they become."""
