@@ -1,0 +1,92 @@
+"""What every format is written from."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal
+
+Align = Literal["left", "center", "right"]
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    """A line feed in it is a line break."""
+    bold: bool = False
+    italic: bool = False
+    struck: bool = False
+    code: bool = False
+    link: str = ""
+    """An http, https or mailto address, percent-encoded."""
+    cites: str = ""
+    """The `anchor` of a paragraph in the same document."""
+
+
+Spans = tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    """1 is the document's title."""
+    spans: Spans
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    spans: Spans
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Quote:
+    blocks: tuple["Block", ...]
+
+
+@dataclass(frozen=True)
+class Listing:
+    start: int | None
+    """None for bullets."""
+    items: tuple[tuple["Block", ...], ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    aligns: tuple[Align, ...]
+    rows: tuple[tuple[Spans, ...], ...]
+    """The header first."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    pass
+
+
+Block = Heading | Paragraph | Notice | Code | Quote | Listing | Table | Rule
+
+
+@dataclass(frozen=True)
+class Composed:
+    title: str
+    chinese: bool
+    mark: str
+    """For the top of every page. Empty unless it is a draft."""
+    blocks: tuple[Block, ...]
+
+
+def text_of(spans: Spans) -> str:
+    return "".join(span.text for span in spans)
+
+
+def is_wide(text: str) -> bool:
+    """Whether it has a Chinese, Japanese or Korean character."""
+    return any(unicodedata.east_asian_width(char) in "WF" for char in text)

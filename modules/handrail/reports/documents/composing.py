@@ -1,0 +1,80 @@
+"""Putting the title, the draft mark and the source list around a report's text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from handrail.base.values import Value
+from handrail.reports.documents.blocks import Block, Composed, Heading, Notice, Paragraph, Quote, Span, text_of
+from handrail.reports.evidence import Item
+
+
+class Document(Value):
+    title: str
+    text: str
+    """Markdown with citations, and no source list."""
+    sources: tuple[Item, ...] = ()
+    draft: bool = False
+    language: str | None = None
+    """A name or a tag. Without one, the text decides."""
+
+
+@dataclass(frozen=True)
+class _Labels:
+    mark: str
+    notice: str
+    sources: str
+    verified: str
+    unverified: str
+
+
+_ENGLISH = _Labels(
+    mark="DRAFT",
+    notice="DRAFT: this report has not passed its checks.",
+    sources="Sources",
+    verified="(verified)",
+    unverified="(not verified)",
+)
+_CHINESE = _Labels(
+    mark="草稿", notice="草稿：本报告尚未通过检查。", sources="来源", verified="（已核实）", unverified="（未核实）"
+)
+
+
+def compose(document: Document) -> Composed:
+    from handrail.reports.documents.reading import printable, read
+
+    def line(text: str) -> str:
+        return " ".join(printable(text).split())
+
+    chinese = _is_chinese(document)
+    labels, title = _CHINESE if chinese else _ENGLISH, line(document.title)
+    blocks: list[Block] = [Heading(1, (Span(title),))] if title else []
+    if document.draft:
+        blocks.append(Notice(labels.notice))
+    blocks += _under(title, read(document.text, {item.id for item in document.sources}))
+    if document.sources:
+        blocks.append(Heading(2, (Span(labels.sources),)))
+    for item in document.sources:
+        verdict = Span(labels.verified) if item.verified else Span(labels.unverified, bold=True)
+        entry = (Span(f"[{line(item.id)}]", bold=True), Span(f" {line(item.source)} "), verdict)
+        blocks.append(Paragraph(entry, anchor=line(item.id)))
+        if excerpt := "\n".join(filter(None, map(line, item.excerpt.splitlines()))):
+            blocks.append(Quote((Paragraph((Span(excerpt),)),)))
+    return Composed(title, chinese, labels.mark if document.draft else "", tuple(blocks))
+
+
+def _is_chinese(document: Document) -> bool:
+    if document.language:
+        return bool(re.search(r"^zh\b|^zh_|chinese|mandarin|中文|汉语|漢語", document.language, re.IGNORECASE))
+    text = document.title + document.text
+    han, kana, words = (len(re.findall(kind, text)) for kind in ("[\u4e00-\u9fff]", "[\u3040-\u30ff]", "[A-Za-z]+"))
+    return han > words + 10 * kana
+
+
+def _under(title: str, blocks: tuple[Block, ...]) -> Iterator[Block]:
+    """The text's headings go below the title, which is not said twice."""
+    if blocks and isinstance(blocks[0], Heading) and text_of(blocks[0].spans).casefold() == title.casefold():
+        blocks = blocks[1:]
+    lower = any(isinstance(block, Heading) and block.level == 1 for block in blocks)
+    for block in blocks:
+        yield replace(block, level=min(block.level + 1, 6)) if lower and isinstance(block, Heading) else block

@@ -1,0 +1,121 @@
+"""Markdown to blocks. HTML stays text, an image becomes its description, and a link is kept only if it is harmless."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+
+from handrail.reports.documents.blocks import (
+    Align,
+    Block,
+    Code,
+    Heading,
+    Listing,
+    Paragraph,
+    Quote,
+    Rule,
+    Span,
+    Spans,
+    Table,
+    is_wide,
+)
+
+_LINE_ENDS = re.compile("\r\n|[\r\v\f\x85\u2028\u2029]")
+# What XML can't hold, and the controls that show text in another order than it has.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_HARMLESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_CITED = re.compile(r"(E\d+)(?=(?:\s*[,;，、]\s*E\d+){0,50}\s*\])")
+_ALIGNS: dict[object, Align] = {"text-align:center": "center", "text-align:right": "right"}
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", _LINE_ENDS.sub("\n", text)).expandtabs(4)
+
+
+def read(text: str, anchors: Collection[str] = ()) -> tuple[Block, ...]:
+    # Without definitions, a line such as `[E1]: https://…` is shown, and can't turn every [E1] into a link.
+    parser = MarkdownIt("js-default", {"html": False}).disable("reference")
+    parser.inline.ruler.at("emphasis", _emphasis)
+    return _blocks(SyntaxTreeNode(_flat(parser.parse(printable(text)))).children, anchors)
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space after `**结论：**`, and Chinese has none."""
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
+    if state.src[start] == "*" and is_wide(before + after):
+        for delimiter in state.delimiters[known:]:
+            delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
+    return True
+
+
+def _flat(tokens: list[Token]) -> list[Token]:
+    """Keeps inline tokens out of the tree, which is built by recursion: emphasis nests without limit."""
+    for token in tokens:
+        token.meta["inline"], token.children = token.children or [], None
+    return tokens
+
+
+def _blocks(nodes: Iterable[SyntaxTreeNode], anchors: Collection[str]) -> tuple[Block, ...]:
+    return tuple(_block(node, anchors) for node in nodes)
+
+
+def _block(node: SyntaxTreeNode, anchors: Collection[str]) -> Block:
+    match node.type:
+        case "heading":
+            return Heading(int(node.tag[1]), _spans(node, anchors))
+        case "fence" | "code_block":
+            return Code(node.content.rstrip("\n"))
+        case "blockquote":
+            return Quote(_blocks(node.children, anchors))
+        case "bullet_list" | "ordered_list":
+            start = int(node.attrs.get("start", 1)) if node.type == "ordered_list" else None
+            return Listing(start, tuple(_blocks(item.children, anchors) for item in node.children))
+        case "table":
+            rows = [row for part in node.children for row in part.children]
+            aligns = tuple(_ALIGNS.get(cell.attrs.get("style"), "left") for cell in rows[0].children)
+            return Table(aligns, tuple(tuple(_spans(cell, anchors) for cell in row.children) for row in rows))
+        case "hr":
+            return Rule()
+    return Paragraph(_spans(node, anchors))
+
+
+def _spans(node: SyntaxTreeNode, anchors: Collection[str]) -> Spans:
+    spans = _styled(node.children[0].meta["inline"], Span(""))
+    return tuple(part for span in spans for part in _cited(span, anchors) if part.text)
+
+
+def _styled(tokens: list[Token], outer: Span) -> Iterator[Span]:
+    styles = [outer]
+    for token in tokens:
+        style = styles[-1]
+        match token.type:
+            case "strong_open":
+                styles.append(replace(style, bold=True))
+            case "em_open":
+                styles.append(replace(style, italic=True))
+            case "s_open":
+                styles.append(replace(style, struck=True))
+            case "link_open":
+                address = str(token.attrs["href"])
+                styles.append(replace(style, link=address if _HARMLESS.match(address) else ""))
+            case "strong_close" | "em_close" | "s_close" | "link_close":
+                styles.pop()
+            case "image":
+                yield from _styled(token.children or [], style)
+            case "softbreak" | "hardbreak":
+                yield replace(style, text="\n")
+            case _:
+                yield replace(style, text=printable(token.content), code=token.type == "code_inline")
+
+
+def _cited(span: Span, anchors: Collection[str]) -> Iterator[Span]:
+    parts = [span.text] if span.code or span.link else _CITED.split(span.text)
+    for index, part in enumerate(parts):
+        yield replace(span, text=part, cites=part if index % 2 and part in anchors else "")
