@@ -60,6 +60,8 @@ async def test_a_wheel_runs_a_built_in_workflow_and_serves_the_client(rig, sourc
     rig.script(call("read_file", path="notes.txt"), report(), write, report(), reviewer=[passes()])
     assert rig.json("run", "hello", command=command)["status"] == "done"
     assert str(tmp_path / "venv") in rig.cli("validate", "hello", command=command).stdout
+    rig.cli("sample", "shop", command=command)
+    assert (rig.workspace / "shop/sales.csv").is_file()
 
     with server_process(rig, command=command) as server:
         async with client_of(server.url, None) as client:

@@ -16,7 +16,7 @@ QUESTION = "Did your weekly offer email go out?"
 
 async def output_of(rig, stage):
     async with rig.open() as handrail, handrail.hold("c1") as held:
-        return [done.report.output for done in held.state.runs.latest.history if done.visit.stage.id == stage][-1]
+        return [done.report.output for done in held.state.runs.current.history if done.visit.stage.id == stage][-1]
 
 
 def verdicts(items):

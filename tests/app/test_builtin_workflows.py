@@ -21,9 +21,9 @@ async def refusals(rig):
 
 def test_they_load_without_a_warning(home, workspace):
     entries = Library(home, workspace).entries()
-    names = "code-review-pipeline feature fix-bug hello refund-ticket release-notes support-triage weekly-report"
+    names = "code-review-pipeline feature fix-bug hello quick-answer refund-ticket release-notes research-report"
     assert [(entry.name, entry.loaded.problems) for entry in entries] == [
-        (name, ()) for name in (*names.split(), "write-workflow")
+        (name, ()) for name in (*names.split(), "support-triage", "weekly-report", "write-workflow")
     ]
 
 

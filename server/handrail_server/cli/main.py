@@ -12,6 +12,7 @@ import typer
 from handrail.base.errors import HandrailError, UsageError, own_fault
 from handrail_server.cli import agents, chat, connect, doctor, exchange, hook, library, mcp, runs, serve, status
 from handrail_server.cli.console import err, out, plain
+from handrail_server.cli.sample import sample
 from handrail_server.cli.users import users
 
 app = typer.Typer(
@@ -39,6 +40,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "list": library.list_workflows,
     "show": library.show,
     "new": library.new,
+    "sample": sample,
     "validate": library.validate,
     "schema": library.schema,
     "agents": agents.agents,
