@@ -674,6 +674,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/reports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The latest report of each `report` stage in this revision, with its evidence and what its check found. */
+        get: operations["get_reports"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/workflow/amend": {
         parameters: {
             query?: never;
@@ -1747,6 +1764,29 @@ export interface components {
              */
             conversation_id: string | null;
         };
+        /**
+         * Item
+         * @description One claim, and the passage that it rests on.
+         */
+        Item: {
+            /** Id */
+            id: string;
+            /** Claim */
+            claim: string;
+            /** Source */
+            source: string;
+            /** Excerpt */
+            excerpt: string;
+            /**
+             * Confidence
+             * @default null
+             */
+            confidence: number | null;
+            /** Verified */
+            verified: boolean;
+            /** Stage */
+            stage: string;
+        };
         JsonValue: unknown;
         /** ListedAgent */
         ListedAgent: {
@@ -2327,6 +2367,16 @@ export interface components {
                 [key: string]: unknown;
             } | null;
         };
+        /** ReportFile */
+        ReportFile: {
+            /**
+             * Name
+             * @description Among the run's artifacts
+             */
+            name: string;
+            /** Format */
+            format: string;
+        };
         /** Request */
         Request: {
             /**
@@ -2532,6 +2582,48 @@ export interface components {
             result: {
                 [key: string]: unknown;
             } | null;
+        };
+        /** RunReport */
+        RunReport: {
+            /** Visit */
+            visit: string;
+            /** Stage */
+            stage: string;
+            /** Title */
+            title: string;
+            /**
+             * Text
+             * @description Markdown that cites as `[E3]` or `[E3, E4]`, without the title and the source list
+             */
+            text: string;
+            /**
+             * Draft
+             * @description No `report_qa` stage has passed it, or a later one has failed it
+             */
+            draft: boolean;
+            /**
+             * Problems
+             * @description Why its latest check failed it
+             */
+            problems: string[];
+            /**
+             * Items
+             * @description The run's evidence, cited or not
+             */
+            items: components["schemas"]["Item"][];
+            /** Assumptions */
+            assumptions: string[];
+            /** Gaps */
+            gaps: string[];
+            /** Cut */
+            cut: string[];
+            /** Files */
+            files: components["schemas"]["ReportFile"][];
+        };
+        /** RunReports */
+        RunReports: {
+            /** Reports */
+            reports: components["schemas"]["RunReport"][];
         };
         /** Runs */
         Runs: {
@@ -4704,6 +4796,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["StageRenderer"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_reports: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunReports"];
                 };
             };
             /** @description A refusal or a failure */

@@ -1,0 +1,143 @@
+"""The reports that a run has written, read from its history: what each could cite, and whether it has passed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from handrail.base.values import Value
+from handrail.reports.evidence import Item, Ledger
+from handrail.run.state import Finished, Run, Visit
+from handrail.workflow.kinds import LoopStage, ReportQaStage
+
+
+class Written(Value):
+    """The output of a `report` stage."""
+
+    title: str
+    text: str
+    cited: tuple[str, ...]
+    files: tuple[str, ...]
+
+
+class ReportFile(Value):
+    name: str = Field(description="Among the run's artifacts")
+    format: str
+
+
+class RunReport(Value):
+    visit: str
+    stage: str
+    title: str
+    text: str = Field(description="Markdown that cites as `[E3]` or `[E3, E4]`, without the title and the source list")
+    draft: bool = Field(description="No `report_qa` stage has passed it, or a later one has failed it")
+    problems: tuple[str, ...] = Field(description="Why its latest check failed it")
+    items: tuple[Item, ...] = Field(description="The run's evidence, cited or not")
+    assumptions: tuple[str, ...]
+    gaps: tuple[str, ...]
+    cut: tuple[str, ...]
+    files: tuple[ReportFile, ...]
+
+
+def reports_of(run: Run) -> list[RunReport]:
+    """The latest of each `report` stage; in a `for_each`, of each item."""
+    latest = {track_of(done.visit): done for done in run.history if _gave(done, "report")}
+    checks: list[tuple[Visit, Finished | None]] = [(done.visit, done) for done in run.history]
+    checks += [(visit, None) for visit in run.active.values()]
+    verdicts = {
+        report.visit.id: (visit, done if _passed(done) else None)
+        for visit, done in checks
+        if visit.stage.kind == "report_qa" and (_passed(done) or visit.refusals)
+        if (report := checked_by(run, visit))
+    }
+    return [_describe(run, done, *verdicts.get(done.visit.id, (None, None))) for done in latest.values()]
+
+
+def checked_by(run: Run, check: Visit) -> Finished | None:
+    """The report that a `report_qa` visit is about: that of the stage that it rejects to, else the latest."""
+    assert isinstance(check.stage, ReportQaStage)
+    reports, back = list(before(run, check, "report")), (check.workflow, check.stage.reject_to)
+    named = (done for done in reports if (done.visit.workflow, done.visit.stage.id) == back)
+    return next(named, reports[0] if reports else None)
+
+
+def ledger_for(run: Run, visit: Visit) -> Ledger:
+    """The evidence as it stood when the visit began: the latest from each `evidence` stage."""
+    outputs = {track_of(done.visit): done.report.output for done in [*before(run, visit, "evidence")][::-1]}
+    ledgers = [Ledger.model_validate(output) for output in outputs.values()]
+    parts = {name: [it for ledger in ledgers for it in getattr(ledger, name)] for name in Ledger.model_fields}
+    return Ledger.model_validate({name: tuple(dict.fromkeys(found)) for name, found in parts.items()})
+
+
+def citable(run: Run, visit: Visit) -> dict[str, Item]:
+    """Also from a stage's earlier visits, since `with` may hand on what a loop gathered in each pass."""
+    ledgers = [Ledger.model_validate(done.report.output) for done in before(run, visit, "evidence")]
+    return {item.id: item for ledger in reversed(ledgers) for item in ledger.items}
+
+
+def confirmed(run: Run, visit: Visit) -> dict[str, dict[str, Any]]:
+    """What people have filled in, by stage."""
+    return {done.visit.stage.id: done.report.output for done in [*before(run, visit, "human")][::-1]}
+
+
+def before(run: Run, visit: Visit, kind: str) -> Iterator[Finished]:
+    """Stages of a kind that gave an output before the visit began, and not beside it. The latest comes first."""
+    for done in reversed(run.history):
+        if _gave(done, kind) and done.seq <= visit.opened_seq and not _are_beside(run, done.visit, visit):
+            yield done
+
+
+def track_of(visit: Visit) -> tuple[str, str, int | None]:
+    """The same for a visit and those that do its work again."""
+    return visit.workflow, visit.stage.id, visit.item[0] if visit.item else None
+
+
+def as_list(problems: list[str]) -> str:
+    """The log holds the rules' findings as one text, which `_problems` takes apart."""
+    return "\n".join(f"- {' '.join(problem.split())}" for problem in problems)
+
+
+def _problems(feedback: str) -> tuple[str, ...]:
+    lines = feedback.splitlines()
+    return tuple(line[2:] for line in lines) if all(line.startswith("- ") for line in lines) else (feedback,)
+
+
+def _gave(done: Finished, kind: str) -> bool:
+    return done.visit.stage.kind == kind and done.status == "done" and bool(done.report.output)
+
+
+def _passed(done: Finished | None) -> bool:
+    """Passing the stage by hand does not pass the report."""
+    return done is not None and done.verdict == "pass"
+
+
+def _are_beside(run: Run, one: Visit, other: Visit) -> bool:
+    """In two branches of one `parallel`, or two items of one `for_each`."""
+    for mine, theirs in zip(one.scope.split("/"), other.scope.split("/"), strict=False):
+        if mine != theirs:
+            if (opener := mine.partition(".")[0]) != theirs.partition(".")[0]:
+                return False
+            visits = (*run.active.values(), *(done.visit for done in reversed(run.history)))
+            stage = next((visit.stage for visit in visits if visit.id == opener), None)
+            return not isinstance(stage, LoopStage) or bool(stage.for_each)
+    return False
+
+
+def _describe(run: Run, done: Finished, check: Visit | None, passed: Finished | None) -> RunReport:
+    written, ledger = Written.model_validate(done.report.output), ledger_for(run, done.visit)
+    shown = {item.id for item in ledger.items} | set(written.cited)
+    # A check in a later revision than the report's stores its own copy.
+    files = (passed.report.output if passed else {}).get("files", written.files)
+    return RunReport(
+        visit=done.visit.id,
+        stage=done.visit.stage.id,
+        title=written.title,
+        text=written.text,
+        draft=passed is None,
+        problems=_problems(check.refusals[-1].feedback) if check and not passed else (),
+        items=tuple(item for item in citable(run, done.visit).values() if item.id in shown),
+        assumptions=ledger.assumptions,
+        gaps=ledger.gaps,
+        cut=ledger.cut,
+        files=tuple(ReportFile(name=name, format=name.rpartition(".")[2]) for name in files),
+    )
