@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.steps import press
+from tests.support.engine import command
 from tests.support.scripted import KEY, say
 
 
@@ -76,3 +78,38 @@ def test_the_trial_model_shows_its_download_and_can_be_given_up(page, server, ax
     expect(bar).to_be_visible()
     status.update(trying=False, model=f"local:{status['trial']['name']}", source="saved")
     expect(page.locator("#composer")).to_be_visible()
+
+
+def test_the_editor_asks_for_a_model_only_when_the_run_needs_one(rig, serve, visit, monkeypatch):
+    for variable in rig.model.env:
+        monkeypatch.delenv(variable)
+    monkeypatch.setenv("HF_ENDPOINT", rig.model.url)
+    rig.workflow(command("only", "touch ran"))
+    page = visit(server := serve())
+    expect(page.get_by_label("Local trial model")).to_be_visible()
+    trial = page.get_by_role("region", name="Try it")
+
+    def run(name):
+        page.goto(f"{server.url}/#/w/{name}")
+        expect(page.get_by_role("heading", name=name, level=1)).to_be_visible()
+        page.get_by_role("tab", name="Try it").click()
+        press(trial, "Run")
+
+    run("refund-ticket")
+    expect(page.get_by_label("Local trial model")).to_be_visible()
+    press(page, "Cancel")
+    expect(trial.get_by_role("alert")).to_contain_text("needs a model")
+    assert page.request.get(f"{server.url}/api/runs").json()["runs"] == []
+
+    press(trial, "Dry run")
+    trial.get_by_label("label").select_option("refund")
+    press(trial, "Pass")
+    trial.get_by_label("found").first.select_option("true")
+    press(trial, "Pass")
+    trial.get_by_label("refund_id").fill("7")
+    press(trial, "Pass")
+    expect(page.locator("[data-stage=refunded]")).to_have_attribute("data-status", "done")
+
+    run("job")
+    expect(trial.get_by_role("status").first).to_contain_text("Done")
+    assert (rig.workspace / "ran").exists() and not rig.model.requests

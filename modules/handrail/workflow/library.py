@@ -18,6 +18,7 @@ from handrail.workflow.folder import checked_copy
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.parser import Loaded, load_workflow
 from handrail.workflow.problems import Problem
+from handrail.workflow.terms import name_fault
 from handrail.workflow.versions import Versions
 
 Origin = Literal["built-in", "user", "workspace"]
@@ -67,6 +68,10 @@ class Library:
         if bare in entries:
             source = entries[bare].source
             return _entry(Versions(self.history(bare, source)).folder(number), source, self.agents.peek)
+        if not name_fault(bare) and (self.history(bare, "user") / "draft").is_dir():
+            raise NotFoundError(
+                f"{code(bare)} is a draft that has never been published. Publish it first, in the editor."
+            )
         others = f" The library has {listing(entries)}." if entries else " Start one with `handrail new NAME`."
         raise NotFoundError(f"There is no workflow called {code(name)}.{did_you_mean(name, entries) or others}")
 

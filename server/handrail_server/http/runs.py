@@ -8,6 +8,7 @@ from aiohttp import web
 from pydantic import Field
 
 from handrail.app.projection import timestamp
+from handrail.app.serving.model_need import require_model
 from handrail.app.serving.runs import list_runs as listed
 from handrail.app.serving.runs import start_in, start_in_new, view_of_run
 from handrail.base.values import Value
@@ -27,7 +28,9 @@ Status = Literal["running", "waiting", "done", "stopped", "failed"]
 
 class NewRun(Body):
     workflow: str = Field(description="Its name, or `name@3`")
-    draft: bool = Field(False, description="Try its draft, if it has one")
+    draft: bool = Field(
+        False, description="Try its draft, if it has one. 409 `no_model` if it needs a model and none is set"
+    )
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
     conversation_id: str | None = Field(None, description="Without it, the run gets a new conversation")
@@ -65,6 +68,8 @@ async def start_run(call: Call, body: NewRun) -> Snapshot:
     path, workflow = await asyncio.to_thread(_wanted, call.library(view), body)
     inputs, key = body.inputs or {}, call.request.headers.get("Idempotency-Key")
     check_inputs(workflow, inputs, view.standing.workspace if view else call.workspace)
+    if body.draft:
+        await asyncio.to_thread(require_model, call.service.handrail, workflow, call.library(view))
     command = Activate(
         name=body.workflow, path=str(path), task=body.task or "", inputs=inputs, user=call.user.name, key=key
     )

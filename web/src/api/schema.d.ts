@@ -1993,7 +1993,7 @@ export interface components {
             workflow: string;
             /**
              * Draft
-             * @description Try its draft, if it has one
+             * @description Try its draft, if it has one. 409 `no_model` if it needs a model and none is set
              * @default false
              */
             draft?: boolean;

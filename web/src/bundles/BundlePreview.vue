@@ -44,7 +44,7 @@ const aboutAgent = ({ name, becomes, model }: Schemas["BundledAgent"]) =>
     <section v-if="preview.tools.length" :aria-label="t.tools">
       <h3>{{ t.tools }}</h3>
       <p v-for="[tools, stages] in toolSets" :key="tools" class="row">
-        <code>{{ stages.map(({ stage }) => stage).join(", ") }}</code> <span class="muted">{{ revealed(tools) }}</span>
+        <span>{{ revealed(tools) }}</span> <span class="muted">{{ t.inStages(stages.map(({ stage }) => stage)) }}</span>
       </p>
     </section>
     <section v-if="preview.agents.length" :aria-label="t.agents">

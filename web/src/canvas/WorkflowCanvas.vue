@@ -23,7 +23,14 @@ import { LEAST_ZOOM, useViewing } from "./viewing";
 const NODES = { default: markRaw(StageNode) } as NodeTypesObject;
 const EDGES = { default: markRaw(RouteEdge) } as unknown as EdgeTypesObject;
 
-const props = defineProps<{ data: WorkflowData; problems?: Problem[]; readonly?: boolean; lit?: Lit | null }>();
+/** `unread`: the file could not be read, so `data` says nothing of its stages. */
+const props = defineProps<{
+  data: WorkflowData;
+  problems?: Problem[];
+  readonly?: boolean;
+  unread?: boolean;
+  lit?: Lit | null;
+}>();
 const selected = defineModel<string | null>("selected", { default: null });
 /** Edits of the same `series` in quick succession are undone together. */
 const emit = defineEmits<{ edit: [change: Change, series?: string]; inspect: []; palette: [] }>();
@@ -105,7 +112,7 @@ defineExpose({ add: actions.add, select: actions.select });
       <MiniMap v-if="stages.size > 1" :width="120" :height="90" :aria-label="t.overview" pannable zoomable />
       <LooseRoute v-if="dragged" :loose="dragged.load" :at="dragged.at" />
     </VueFlow>
-    <p v-if="!stages.size" class="centered muted empty">{{ readonly ? t.noStages : t.empty }}</p>
+    <p v-if="!stages.size && !unread" class="centered muted empty">{{ readonly ? t.noStages : t.empty }}</p>
     <div v-if="selectedStage && !readonly" class="bar selection">
       <button
         v-if="selectedRoute || kindOf(selectedStage).ports.length"

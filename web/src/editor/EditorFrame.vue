@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { nextTick, onUnmounted, ref, shallowRef, useTemplateRef, watch } from "vue";
+import { computed, nextTick, onUnmounted, ref, shallowRef, useTemplateRef, watch } from "vue";
 import StagePalette from "../canvas/StagePalette.vue";
 import type { Lit, Problem } from "../canvas/types";
 import WorkflowCanvas from "../canvas/WorkflowCanvas.vue";
@@ -21,6 +21,7 @@ const side = useTemplateRef("side");
 const lit = shallowRef<Lit | null>(null);
 const showsSource = ref(props.editing.broken || recall("editor.source") !== null);
 watch(showsSource, (shown) => remember("editor.source", shown ? "shown" : null));
+const neverRead = computed(() => props.editing.broken && !Object.keys(props.editing.data).length);
 
 function select(id: string | null) {
   const { editing } = props;
@@ -84,6 +85,7 @@ onUnmounted(() => {
               :data="editing.data"
               :problems="editing.broken ? [] : editing.problems"
               :readonly="editing.broken"
+              :unread="neverRead"
               :lit
               :selected="editing.selected"
               @update:selected="select"
@@ -91,7 +93,9 @@ onUnmounted(() => {
               @inspect="side?.showInspector(true)"
               @palette="palette?.focus()"
             />
-            <p v-if="editing.broken && !editing.trouble" class="note warn frozen" role="status">{{ t.broken }}</p>
+            <p v-if="editing.broken && !editing.trouble" class="note warn frozen" role="status">
+              {{ neverRead ? t.neverRead : t.broken }}
+            </p>
           </div>
           <div
             v-if="showsSource"

@@ -24,10 +24,7 @@ const asText = (value: unknown) => revealed(JSON.stringify(value, null, 1));
       <strong>{{ t.refusedBy[refusal.by] }}</strong> · <ServerText :text="refusal.feedback" />
     </p>
     <p v-if="summary"><ServerText :text="summary" /></p>
-    <div v-if="Object.keys(visit.output).length" class="output">
-      <span class="muted">{{ t.output }}</span
-      ><slot />
-    </div>
+    <slot v-if="Object.keys(visit.output).length" />
     <div v-for="(check, index) in visit.checks" :key="index">
       <span class="badge" :class="check.exit_code === 0 ? 'ok' : 'error'">
         {{ check.exit_code === null ? t.timedOut : t.exit(check.exit_code) }}
@@ -83,9 +80,6 @@ p {
   margin: 0;
   font-size: inherit;
   white-space: pre-wrap;
-}
-.output > span {
-  font-size: 0.75rem;
 }
 table {
   width: 100%;

@@ -15,7 +15,11 @@ import VisitDetail from "./VisitDetail.vue";
 const PAGE = 50;
 
 /** The renderers are those of the run `runId` or, in a dry run, of the `draft`. */
-const props = defineProps<{ path: RunPath; runId?: string | null; draft?: { name: string; data: WorkflowData } }>();
+const props = defineProps<{
+  path: RunPath;
+  runId?: string | null;
+  draft?: { name: string; data: WorkflowData; saved: { hash: string } };
+}>();
 const selected = defineModel<string | null>("selected", { required: true });
 const id = useId();
 const heading = useTemplateRef("heading");
@@ -33,7 +37,7 @@ watch([selected, () => props.runId], () => {
 function rendererOf({ id: visit, stage, workflow }: PathVisit) {
   if (!props.draft) return { runId: props.runId, stage, workflow, visit };
   const own = workflow ? undefined : props.draft.data.stages?.find((it) => it.id === stage);
-  return { name: props.draft.name, renderer: textOf(own?.renderer) };
+  return { name: props.draft.name, renderer: textOf(own?.renderer), hash: props.draft.saved.hash };
 }
 
 function showAll() {
@@ -64,7 +68,7 @@ function showAll() {
           <StatusBadge :status="visit.status" />
         </button>
         <VisitDetail v-if="isOpen(visit)" :visit>
-          <StageOutput :output="visit.output" v-bind="rendererOf(visit)" />
+          <StageOutput titled :output="visit.output" v-bind="rendererOf(visit)" />
         </VisitDetail>
       </li>
     </ol>

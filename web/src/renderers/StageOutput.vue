@@ -9,7 +9,8 @@ import RendererFrame from "./RendererFrame.vue";
 
 /**
  * A run's renderer is named by `runId` and `stage`, with `workflow` or `visit` inside a called workflow. A draft's is
- * named by `name` and `renderer`. `onlyRendered`: show nothing if the stage has no renderer.
+ * named by `name` and `renderer`, and is read again when the draft's `hash` changes. `onlyRendered`: show nothing if
+ * the stage has no renderer. `titled`: head the data even then.
  */
 const props = defineProps<{
   output?: Values | null;
@@ -19,6 +20,8 @@ const props = defineProps<{
   visit?: string;
   name?: string;
   renderer?: string | null;
+  hash?: string;
+  titled?: boolean;
   onlyRendered?: boolean;
 }>();
 
@@ -39,8 +42,10 @@ async function find(): Promise<Renderer | null> {
 }
 
 watch(
-  () =>
-    JSON.stringify([props.runId, props.stage, props.workflow, props.visit, props.name, props.renderer, tries.value]),
+  () => {
+    const { runId, stage, workflow, visit, name, renderer, hash } = props;
+    return JSON.stringify([runId, stage, workflow, visit, name, renderer, hash, tries.value]);
+  },
   async (_now, _before, onCleanup) => {
     let outdated = false;
     onCleanup(() => (outdated = true));
@@ -61,9 +66,14 @@ watch(json, () => problem.value && tries.value++);
 
 <template>
   <div v-if="found || problem || !onlyRendered" class="stage-output">
-    <div v-if="found || problem" class="head">
+    <div v-if="found || problem || titled" class="head">
       <span class="muted">{{ framed ? t.drawnBy(framed.name) : t.output }}</span>
-      <button type="button" class="button quiet small" @click="problem ? tries++ : (plain = !plain)">
+      <button
+        v-if="found || problem"
+        type="button"
+        class="button quiet small"
+        @click="problem ? tries++ : (plain = !plain)"
+      >
         {{ problem ? t.again : plain ? t.rendered : t.plain }}
       </button>
     </div>

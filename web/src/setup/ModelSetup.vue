@@ -11,7 +11,8 @@ import TrialProgress from "./TrialProgress.vue";
 const PROVIDERS = ["anthropic", "openai", "openai-chat", "local"] as const;
 const BETWEEN_POLLS = 500;
 
-const props = defineProps<{ status: ModelStatus }>();
+/** `optional`: there is a page to go back to, even with no model. */
+const props = defineProps<{ status: ModelStatus; optional?: boolean }>();
 const emit = defineEmits<{ done: [status: ModelStatus]; cancel: [] }>();
 const id = useId();
 const latest = shallowRef(props.status);
@@ -131,7 +132,9 @@ onUnmounted(() => (following = false));
         >
           {{ local && !latest.trial.downloaded ? t.download : t.save }}
         </button>
-        <button v-if="status.model" class="button" type="button" @click="emit('cancel')">{{ t.cancel }}</button>
+        <button v-if="status.model || optional" class="button" type="button" @click="emit('cancel')">
+          {{ t.cancel }}
+        </button>
       </template>
     </footer>
   </form>

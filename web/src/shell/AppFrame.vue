@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed, nextTick, onUnmounted, ref, useTemplateRef, watch, watchEffect } from "vue";
+import { computed, nextTick, onUnmounted, provide, ref, useTemplateRef, watch, watchEffect } from "vue";
 import type { ModelStatus, Session } from "../api/types";
 import ChatPage from "../chat/ChatPage.vue";
 import ConversationList from "../list/ConversationList.vue";
@@ -9,6 +9,7 @@ import { t as requests } from "../requests/messages";
 import AppIcon from "../ui/AppIcon.vue";
 import { lazy, lazyDialog } from "../ui/lazy";
 import { AGENTS, INBOX, LIBRARY, linkTo } from "./address";
+import { CHOOSE_MODEL } from "./choosing";
 import { useCurrent } from "./current";
 import { t } from "./messages";
 import { address } from "./navigation";
@@ -81,6 +82,11 @@ function modelChosen(status: ModelStatus) {
   changingModel.value = false;
 }
 
+provide(CHOOSE_MODEL, () => {
+  changeModel();
+  return new Promise((settle) => watch(changingModel, () => settle(Boolean(model.value.model)), { once: true }));
+});
+
 const focusComposer = () => document.getElementById("composer")?.focus();
 </script>
 
@@ -151,7 +157,7 @@ const focusComposer = () => document.getElementById("composer")?.focus();
       </div>
       <InboxPage v-if="inbox && showsInbox" :inbox />
       <div v-else-if="changingModel || (needsModel && !page)" class="setup">
-        <ModelSetup :status="model" @done="modelChosen" @cancel="changingModel = false" />
+        <ModelSetup :status="model" :optional="Boolean(page)" @done="modelChosen" @cancel="changingModel = false" />
       </div>
       <ChatPage v-else-if="!page" :key="visit" :conversation :session />
     </main>

@@ -1,7 +1,8 @@
 <script setup lang="ts">
-import { computed, nextTick, ref, useId, useTemplateRef, watch } from "vue";
-import { newKey } from "../../api/client";
+import { computed, inject, nextTick, ref, useId, useTemplateRef, watch } from "vue";
+import { ApiError, newKey } from "../../api/client";
 import type { FieldSpec } from "../../api/types";
+import { CHOOSE_MODEL } from "../../shell/choosing";
 import { useAttempt } from "../../ui/attempt";
 import ServerText from "../../ui/ServerText.vue";
 import InputField from "../../workflow/InputField.vue";
@@ -29,6 +30,17 @@ const fields = computed(() => {
 
 let key = newKey();
 watch([given, () => props.editing.source], () => (key = newKey()));
+
+const chooseModel = inject(CHOOSE_MODEL)!;
+
+async function run(): Promise<void> {
+  try {
+    await props.trial.run(key);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "no_model" && (await chooseModel()))) throw error;
+    await props.trial.run(key);
+  }
+}
 
 const start = (how: () => Promise<void>) =>
   attempt.run(async () => {
@@ -64,7 +76,7 @@ const start = (how: () => Promise<void>) =>
     <p v-if="editing.unsavedFiles" class="note warn">{{ t.unsavedFiles }}</p>
     <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
     <div class="buttons">
-      <button type="button" class="button primary" :disabled="invalid" @click="start(() => trial.run(key))">
+      <button type="button" class="button primary" :disabled="invalid" @click="start(run)">
         {{ t.run }}
       </button>
       <button type="button" class="button" :disabled="invalid" @click="start(() => trial.play([]))">
