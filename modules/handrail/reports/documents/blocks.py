@@ -1,6 +1,7 @@
 """What every format is written from."""
 
 import unicodedata
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -90,3 +91,18 @@ def text_of(spans: Spans) -> str:
 def is_wide(text: str) -> bool:
     """Whether it has a Chinese, Japanese or Korean character."""
     return any(unicodedata.east_asian_width(char) in "WF" for char in text)
+
+
+def texts_in(blocks: Iterable[Block]) -> Iterator[str]:
+    for block in blocks:
+        match block:
+            case Heading(_, spans) | Paragraph(spans):
+                yield text_of(spans)
+            case Notice(text) | Code(text):
+                yield text
+            case Quote(inner):
+                yield from texts_in(inner)
+            case Listing(_, items):
+                yield from texts_in(inner for item in items for inner in item)
+            case Table(_, rows):
+                yield from (text_of(cell) for row in rows for cell in row)

@@ -44,7 +44,7 @@ def read(text: str, anchors: Collection[str] = ()) -> tuple[Block, ...]:
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
-    """CommonMark wants a space after `**结论：**`, and Chinese has none."""
+    """CommonMark wants a space after emphasis that ends in punctuation, and Chinese has no spaces."""
     start, known = state.pos, len(state.delimiters)
     if not emphasis.tokenize(state, silent):
         return False
