@@ -66,9 +66,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.has-local: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[local,mcp]'
+	$(BIN)/pip install --quiet --editable '.[local,mcp,reports]'
 	@touch $@
 
 $(VENV)/.has-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[local,mcp,dev]'
+	$(BIN)/pip install --quiet --editable '.[local,mcp,reports,dev]'
 	@touch $@ $(VENV)/.has-local

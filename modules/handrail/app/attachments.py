@@ -2,15 +2,24 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from handrail.base.errors import StoreError, UsageError
+from handrail.base.errors import StoreError, TooLargeError, UsageError
 from handrail.chat.events import Attachment
 
+MAX_ATTACHMENTS = 10
+MAX_ATTACHED_BYTES = 10_000_000
 _FOLDER = Path(".handrail", "attachments")
 _LONGEST_NAME = 200
+
+
+def check_size(files: Sequence[tuple[str, bytes]]) -> None:
+    if len(files) > MAX_ATTACHMENTS:
+        raise TooLargeError(f"A message may have {MAX_ATTACHMENTS} attachments at most.")
+    if sum(len(data) for _, data in files) > MAX_ATTACHED_BYTES:
+        raise TooLargeError(f"A message's attachments may come to {MAX_ATTACHED_BYTES:,} bytes at most.")
 
 
 def keep(workspace: Path, conversation_id: str, files: Iterable[tuple[str, bytes]]) -> tuple[Attachment, ...]:

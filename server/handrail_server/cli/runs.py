@@ -17,6 +17,9 @@ def run(
         str | None, typer.Option(metavar="ID", help="The conversation's id. If it has a run, that is only reported.")
     ] = None,
     approve: Annotated[list[str] | None, typer.Option(metavar="STAGE", help="Sign a stage off in advance.")] = None,
+    earlier: Annotated[
+        list[str] | None, typer.Option("--from", metavar="ID:NAME", help="Attach an earlier run's artifact.")
+    ] = None,
     workspace: WorkspaceOption = Path("."),
     model: ModelOption = None,
     yes: YesOption = False,
@@ -26,7 +29,12 @@ def run(
     from handrail_server.cli.scripting import execute
 
     values, signed = _pairs(inputs, "--input"), tuple(approve or ())
-    execute(lambda script: script.run(workflow, task, values, signed, workspace, conversation), model, yes, as_json)
+    execute(
+        lambda script: script.run(workflow, task, values, signed, workspace, conversation, earlier or ()),
+        model,
+        yes,
+        as_json,
+    )
 
 
 def resume(

@@ -2,16 +2,18 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 import typer
 
+from handrail.app import attachments
+from handrail.app.artifacts import folder_of, read_artifacts
 from handrail.app.handrail import Handrail
 from handrail.app.removal import remove
-from handrail.base.errors import BusyError, ConflictError, HandrailError, StoreError, UsageError
+from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFoundError, StoreError, UsageError
 from handrail.base.settings import load_settings
 from handrail.base.text import one_line
 from handrail.plugin.commands import Activate, Command, Deactivate, Pass, Respond, Resume
@@ -69,22 +71,40 @@ class Script:
         approved: tuple[str, ...],
         workspace: Path,
         conversation: str | None,
+        earlier: Sequence[str] = (),
     ) -> Snapshot:
         loaded = Library(self._handrail.settings.home, workspace).find(workflow)
         loaded.require()
         for problem in loaded.problems:
             err.print(plain(f"{loaded.path}:{problem.line}: warning: {problem.message}"), soft_wrap=True)
+        files = read_artifacts([await self._artifact(it) for it in earlier])
         opened = await self._handrail.create(workspace, conversation)
         try:
-            return await self._start(opened, loaded, task, inputs, approved)
+            return await self._start(opened, loaded, task, inputs, approved, files)
         except UsageError:
             if conversation is None and not (await self._handrail.snapshot(opened)).run_id:
                 with suppress(HandrailError):
                     await remove(self._handrail, opened)
             raise
 
+    async def _artifact(self, given: str) -> tuple[Path, str]:
+        """The id is a run's, or a conversation's for its latest run."""
+        handrail, (which, _, name) = self._handrail, given.partition(":")
+        if not (which and name):
+            raise UsageError(f"--from takes ID:NAME, such as ID:report.md, and not {given[:80]!r}.")
+        runs = (await handrail.read(await handrail.store.runs.conversation_of(which, None) or which)).runs
+        if (run := runs.all.get(which) or runs.current) is None:
+            raise NotFoundError(f"No workflow has been run in conversation {which}, so it has no artifacts.")
+        return folder_of(handrail.settings.home, run), name
+
     async def _start(
-        self, conversation: str, loaded: Loaded, task: str, inputs: dict[str, str], approved: tuple[str, ...]
+        self,
+        conversation: str,
+        loaded: Loaded,
+        task: str,
+        inputs: dict[str, str],
+        approved: tuple[str, ...],
+        files: Sequence[tuple[str, bytes]],
     ) -> Snapshot:
         definition = loaded.require()
         before = await self._look(conversation)
@@ -107,7 +127,9 @@ class Script:
         command = Activate(
             name=definition.name, path=str(loaded.path), task=task, inputs=inputs, approved=approved, user=user_name()
         )
-        return await self._go(conversation, command)
+        workspace = Path((await self._handrail.store.catalogue.find(conversation)).workspace)
+        kept = attachments.keep(workspace, conversation, files) if files else ()
+        return await self._go(conversation, command.model_copy(update={"attachments": kept}))
 
     async def resume(self, conversation: str) -> Snapshot:
         before = await self._look(conversation)

@@ -12,6 +12,7 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 from handrail_server.http import (
     agents,
     amend,
+    artifacts,
     bundles,
     checking,
     conversations,
@@ -44,6 +45,7 @@ ROUTES = Routes(
         links,
         runs,
         run_events,
+        artifacts,
         paths,
         workflows,
         library,

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from aiohttp import web
 from pydantic import Field
 
+from handrail.app.attachments import MAX_ATTACHMENTS
 from handrail.app.projection import timestamp
 from handrail.app.serving.model_need import require_model
 from handrail.app.serving.runs import list_runs as listed
@@ -19,6 +20,7 @@ from handrail.run.snapshot import Snapshot
 from handrail.workflow.library import Library
 from handrail.workflow.schema import Workflow
 from handrail.workflow.shelf import shelf_of
+from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.responses import tagged
 from handrail_server.http.routing import Body, Call, Query, Routes
 
@@ -34,6 +36,7 @@ class NewRun(Body):
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
     conversation_id: str | None = Field(None, description="Without it, the run gets a new conversation")
+    artifacts: list[EarlierArtifact] = Field([], max_length=MAX_ATTACHMENTS, description="Attached to the task")
 
 
 class RunFilter(Query):
@@ -73,9 +76,10 @@ async def start_run(call: Call, body: NewRun) -> Snapshot:
     command = Activate(
         name=body.workflow, path=str(path), task=body.task or "", inputs=inputs, user=call.user.name, key=key
     )
+    files = await earlier_files(call, body.artifacts)
     if view:
-        return await start_in(call.service, view, command)
-    return await start_in_new(call.service, call.user.owner, call.workspace, command)
+        return await start_in(call.service, view, command, files)
+    return await start_in_new(call.service, call.user.owner, call.workspace, command, files)
 
 
 def _wanted(library: Library, body: NewRun) -> tuple[Path, Workflow]:

@@ -1,15 +1,17 @@
 """Runs by their own ids, for callers who need not care about conversations."""
 
+import asyncio
 import hashlib
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from handrail.app import attachments
 from handrail.app.serving.service import Service
 from handrail.app.serving.view import View
-from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFoundError
+from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFoundError, UsageError
 from handrail.plugin.commands import Activate
 from handrail.run.snapshot import Snapshot
 from handrail.store.receipts import KEPT_SECONDS
@@ -39,7 +41,9 @@ async def list_runs(
     return await index.page(owner, known, only, offset, limit)
 
 
-async def start_in(service: Service, view: View, command: Activate) -> Snapshot:
+async def start_in(
+    service: Service, view: View, command: Activate, files: Sequence[tuple[str, bytes]] = ()
+) -> Snapshot:
     """Now or not at all: a queued start would have no id to give."""
     await view.until(lambda: view.busy or not view.working, 5)
     busy, runs = BusyError("The conversation is at work. Stop it, or wait for it."), view.standing.runs
@@ -47,14 +51,21 @@ async def start_in(service: Service, view: View, command: Activate) -> Snapshot:
         raise ConflictError(f"Run {runs.live.id} is live in this conversation. Let it finish, or stop it.")
     if view.busy:
         raise busy
+    workspace = view.standing.workspace
+    kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
     try:
-        await service.submit(view, command, secret=True)
-    except BusyError:
-        raise busy from None
+        await service.submit(view, command.model_copy(update={"attachments": kept}), secret=True)
+    except UsageError as error:
+        attachments.discard(workspace, kept)
+        if isinstance(error, BusyError):
+            raise busy from None
+        raise
     return view.snapshot()
 
 
-async def start_in_new(service: Service, owner: str | None, workspace: Path, command: Activate) -> Snapshot:
+async def start_in_new(
+    service: Service, owner: str | None, workspace: Path, command: Activate, files: Sequence[tuple[str, bytes]] = ()
+) -> Snapshot:
     """With a key, the conversation is named after it. So a repeat finds the run even if a crash lost the answer."""
     name = None
     if command.key:
@@ -70,7 +81,7 @@ async def start_in_new(service: Service, owner: str | None, workspace: Path, com
         workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
     view = await service.view(await service.handrail.create(workspace, name, owner), owner)
     try:
-        return await start_in(service, view, command)
+        return await start_in(service, view, command, files)
     except HandrailError:
         if not view.standing.runs.all:
             with suppress(HandrailError):

@@ -49,7 +49,10 @@ def _share(room: float, least: list[float], most: list[float]) -> tuple[float, .
 
 
 def _ems(text: str) -> float:
-    return sum(1.0 if is_wide(char) or char in "MWmw%@" else 0.75 if char.isupper() else 0.6 for char in text)
+    """On the wide side. Word also puts a little space between Chinese and Western characters."""
+    return 0.5 * is_wide(text) + sum(
+        1.0 if is_wide(char) or char in "MWmw%@" else 0.75 if char.isupper() else 0.6 for char in text
+    )
 
 
 def _most(text: str) -> float:
@@ -58,5 +61,5 @@ def _most(text: str) -> float:
 
 def _least(text: str) -> float:
     """Chinese breaks anywhere, but is hard to read in a column of fewer than five characters."""
-    widths = (min(_ems(word[:20]), 5.0 if is_wide(word) else _LONGEST_WORD) for word in text.split())
+    widths = (min(_ems(word[:20]), 5.5 if is_wide(word) else _LONGEST_WORD) for word in text.split())
     return max([1.0, *widths])

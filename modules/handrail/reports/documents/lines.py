@@ -101,9 +101,7 @@ class Lines(Flowable):
 
     def split(self, aW: float, aH: float) -> list[Flowable]:
         count = math.floor(aH / self._leading)
-        if count >= len(self._lines):
-            return [self]
-        if count < 2:
+        if not 2 <= count < len(self._lines):
             return []
         first = Lines(self._lines[:count], self._style, self._marker, self._anchor)
         return [first, Lines(self._lines[count:], self._style)]

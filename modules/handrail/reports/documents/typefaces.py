@@ -47,6 +47,8 @@ _CHINESE = (
 _OTHERS = ("DejaVuSans.ttf", "NotoSans-Regular.ttf", "LiberationSans-Regular.ttf", "Arial.ttf")
 _VIEWERS_CHINESE = "STSong-Light"
 _WIDE_IN_CHINESE = "“”…"
+_EMOJI = str.maketrans("✅❌", "✓✗")
+"""Common in tables, and only in colour fonts, which have no outlines."""
 _NO_EMBEDDING = 0x302
 """The bits of `fsType` by which a font's licence forbids embedding a part of its outlines."""
 
@@ -59,6 +61,7 @@ class Typefaces(ExitStack):
     def __init__(self, text: str, chinese: bool) -> None:
         super().__init__()
         self._fonts: dict[str, str] = {}
+        text = text.translate(_EMOJI)
         wanted = {char for char in set(text) if not _encodes(char, "cp1252") or (chinese and char in _WIDE_IN_CHINESE)}
         wide = {char for char in wanted if is_wide(char) or char in _WIDE_IN_CHINESE}
         self._embed(_OTHERS, wanted - wide)
@@ -70,7 +73,7 @@ class Typefaces(ExitStack):
 
     def runs(self, text: str) -> Iterator[tuple[str, str | None]]:
         """Each character with its font, or None for a standard one. One that no font has is shown by its number."""
-        for char in text:
+        for char in text.translate(_EMOJI):
             if char in self._fonts or _encodes(char, "cp1252"):
                 yield char, self._fonts.get(char)
             elif unicodedata.category(char) != "Cf" and not "\ufe00" <= char <= "\ufe0f":

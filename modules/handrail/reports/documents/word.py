@@ -30,6 +30,7 @@ from handrail.reports.documents.blocks import (
     Span,
     Spans,
     Table,
+    text_of,
 )
 from handrail.reports.documents.columns import Band, fit
 
@@ -37,6 +38,8 @@ _MARGIN = Mm(22)
 _ROOM = (Mm(210) - 2 * _MARGIN) / Pt(1)
 _STEP = 20
 _DEEPEST = 200
+_LONG_CELL = 150
+"""Characters. Only a row with such a cell may break across pages."""
 _ALIGNS = {"left": WD_ALIGN_PARAGRAPH.LEFT, "center": WD_ALIGN_PARAGRAPH.CENTER, "right": WD_ALIGN_PARAGRAPH.RIGHT}
 
 
@@ -193,6 +196,8 @@ class _Writer:
             column.width = Pt(width)
         for index, cells in enumerate(band.table.rows):
             row = table.add_row()
+            if all(len(text_of(cell)) < _LONG_CELL for cell in cells):
+                _add(row._tr.get_or_add_trPr(), "cantSplit")
             if not index:
                 _add(row._tr.get_or_add_trPr(), "tblHeader")
             for cell, spans, align in zip(row.cells, cells, band.table.aligns, strict=True):
