@@ -274,6 +274,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/artifacts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The files in the run's folder, which its revisions share. Links and hidden files are left out. */
+        get: operations["list_artifacts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/artifacts/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description One file, as a download. Write a slash in its name as `%2F`. */
+        get: operations["download_artifact"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run_id}/path": {
         parameters: {
             query?: never;
@@ -1172,14 +1206,12 @@ export interface components {
             /** Expires At */
             expires_at: string;
         };
-        /** Artifact */
-        Artifact: {
-            /** Name */
-            name: string;
-            /** Path */
-            path: string;
-            /** Size */
-            size: number;
+        /** Artifacts */
+        Artifacts: {
+            /** Artifacts */
+            artifacts: components["schemas"]["handrail__app__artifacts__Artifact"][];
+            /** More */
+            more: boolean;
         };
         /** AskedAccess */
         AskedAccess: {
@@ -1573,6 +1605,13 @@ export interface components {
              * @description How many of the answers were taken. The rest no longer fit the workflow
              */
             answered: number;
+        };
+        /** EarlierArtifact */
+        EarlierArtifact: {
+            /** Run Id */
+            run_id: string;
+            /** Name */
+            name: string;
         };
         /** ErrorDetail */
         ErrorDetail: {
@@ -2016,6 +2055,12 @@ export interface components {
              * @default null
              */
             conversation_id?: string | null;
+            /**
+             * Artifacts
+             * @description Attached to the task
+             * @default []
+             */
+            artifacts?: components["schemas"]["EarlierArtifact"][];
         };
         /** NewWorkflow */
         NewWorkflow: {
@@ -2833,7 +2878,7 @@ export interface components {
              * Artifacts
              * @default []
              */
-            artifacts: components["schemas"]["Artifact"][];
+            artifacts: components["schemas"]["handrail__run__snapshot__Artifact"][];
             usage: components["schemas"]["Usage"];
         };
         /** StageOutline */
@@ -3035,6 +3080,22 @@ export interface components {
              * @description Those that were never published, and so can't be started
              */
             drafts: components["schemas"]["ListedWorkflow"][];
+        };
+        /** Artifact */
+        handrail__app__artifacts__Artifact: {
+            /** Name */
+            name: string;
+            /** Size */
+            size: number;
+        };
+        /** Artifact */
+        handrail__run__snapshot__Artifact: {
+            /** Name */
+            name: string;
+            /** Path */
+            path: string;
+            /** Size */
+            size: number;
         };
     };
     responses: never;
@@ -3796,6 +3857,69 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_artifacts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Artifacts"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    download_artifact: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": unknown;
+                };
             };
             /** @description A refusal or a failure */
             default: {
