@@ -15,6 +15,7 @@ from handrail.run.moves import Moves
 from handrail.run.state import ROOT, Run, Visit
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
 from handrail.workflow.kinds import AnyStage, EndStage, GatedStage, ReviewStage
+from handrail.workflow.research import has_tools, is_researcher, researchers_output
 
 MAX_REMINDERS = 2
 
@@ -43,7 +44,14 @@ def as_started(facts: list[Fact]) -> Run:
 
 
 def output_fields(run: Run, visit: Visit) -> dict[str, FieldSpec]:
-    return run.agent(visit).own_output() | visit.gated.output
+    declared = visit.gated.output
+    return run.agent(visit).own_output() | (researchers_output(declared) if researches(run, visit) else declared)
+
+
+def researches(run: Run, visit: Visit) -> bool:
+    """Whether its agent owes findings to an `evidence` stage."""
+    workflow = run.definition(visit.scope).workflow
+    return has_tools(visit.stage, run.agent(visit)) and is_researcher(workflow, visit.stage.id)
 
 
 def receive_report(

@@ -13,16 +13,23 @@ from handrail.run.moves import Moves
 from handrail.run.state import Run, Visit
 from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.fields import FieldSpec, check_values, plain_data
-from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage, ReviewStage
+from handrail.workflow.kinds import EffectStage, EvidenceStage, GatedStage, HumanStage, ReportStage, ReviewStage
 from handrail.workflow.terms import Route
 
-STOOD_IN_FOR = (GatedStage, EffectStage, HumanStage, ReviewStage)
+STOOD_IN_FOR = (GatedStage, EffectStage, HumanStage, ReviewStage, EvidenceStage, ReportStage)
 Action = Literal["pass", "fail_check", "reject", "refuse", "fail", "elapse"]
 
 _FAILS: dict[rules.Step, tuple[Action, Literal["check", "reviewer", "person"]]] = {
     "checks": ("fail_check", "check"),
     "review": ("reject", "reviewer"),
     "approval": ("refuse", "person"),
+}
+
+_TEXT, _TEXTS = FieldSpec(default="Written in the dry run."), FieldSpec(type="list", items=FieldSpec(), default=[])
+_ITEMS = FieldSpec(type="list", items=FieldSpec(type="object"), default=[])
+_MADE = {
+    "evidence": {"items": _ITEMS, "assumptions": _TEXTS, "gaps": _TEXTS, "cut": _TEXTS},
+    "report": {"title": _TEXT, "text": _TEXT, "cited": _TEXTS, "files": _TEXTS},
 }
 
 
@@ -68,6 +75,8 @@ def need_of(run: Run, visit: Visit) -> DryNeed:
             actions, more = ["pass", "refuse", "fail"], {"fields": stage.form}
         case ReviewStage():
             actions = ["pass", "reject", "fail"]
+        case EvidenceStage() | ReportStage():
+            actions, more = ["pass", "fail"], {"fields": _MADE[stage.kind]}
     return DryNeed(visit=visit.id, stage=stage.id, name=stage.name, kind=stage.kind, actions=actions, **more)
 
 
@@ -88,6 +97,9 @@ def outcome(run: Run, visit: Visit, answer: DryAnswer, now: float) -> list[Fact]
             return moves.done(visit, text or "Approved.", check_values(stage.form, answer.output, typed=True)).facts
         case ReviewStage():
             return _review(moves, visit, stage, answer.action == "pass", text)
+        case EvidenceStage() | ReportStage():
+            output = check_values(_MADE[stage.kind], answer.output, typed=True)
+            return moves.done(visit, text or "Not run: its output was given.", output).facts
     return _report(moves, visit, answer, now)
 
 

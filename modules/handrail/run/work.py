@@ -24,6 +24,21 @@ def unreviewed_work(run: Run, visit: Visit) -> list[Finished]:
     return work[::-1]
 
 
+def standing_work(run: Run, visit: Visit) -> list[Finished]:
+    """The earlier visits in its own workflow that no later one has replaced. Each pass and item of a loop stands."""
+    seen = {(it.scope, it.stage.id) for it in run.active.values()}
+    replaced: list[str] = []
+    work = []
+    for done in _before(run, visit):
+        place = done.visit.scope, done.visit.stage.id
+        if place in seen:
+            replaced.append(f"/{done.visit.id}.")
+        elif done.visit.workflow == visit.workflow and not any(step in done.visit.scope for step in replaced):
+            work.append(done)
+        seen.add(place)
+    return work[::-1]
+
+
 def _before(run: Run, visit: Visit) -> Iterator[Finished]:
     """The latest first."""
     flow = run.flow(visit.scope).id

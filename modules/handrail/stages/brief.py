@@ -6,14 +6,21 @@ from itertools import takewhile
 from typing import Any
 
 from handrail.base.text import clip_tokens
-from handrail.run.rules import open_feedback
+from handrail.run.rules import open_feedback, output_fields, researches
 from handrail.run.snapshot import result_of
 from handrail.run.state import ROOT, Run, Visit
 from handrail.run.work import earlier_work
 from handrail.stages.context import NO_REVIEWER, RunContext
 from handrail.workflow.fields import values_schema
+from handrail.workflow.research import findings_field
 
 _SUMMARIES_SHOWN = 12
+_FINDING = {
+    "type": "object",
+    "properties": {key: {"type": "string"} for key in ("claim", "source", "excerpt")}
+    | {"confidence": {"type": "number"}},
+    "required": ["claim", "source", "excerpt"],
+}
 
 
 def mark_of(run: Run, visit: Visit | None = None) -> str:
@@ -40,7 +47,8 @@ def brief(context: RunContext, run: Run, visit: Visit | None = None) -> str:
     model, agent, stage = context.model_at(run, visit), run.agent(visit), visit.gated
     workflow, share = run.definition(visit.scope).workflow, model.context_tokens // 12
     (task, inputs), work = run.request(visit.scope), earlier_work(run, visit)
-    finished = work[-_SUMMARIES_SHOWN:]
+    finished, field = work[-_SUMMARIES_SHOWN:], findings_field(stage.output)
+    findings = render("findings", guided=model.guided, field=field) if researches(run, visit) else ""
     return render(
         "brief" if agent.template == "business" else "brief-one-call",
         host=_for_host(context, run, visit) if context.hosted and visit.is_chat else None,
@@ -64,10 +72,21 @@ def brief(context: RunContext, run: Run, visit: Visit | None = None) -> str:
             for done in finished
         ],
         rounds_left=run.max_rounds(visit) - visit.rounds,
-        output_schema=json.dumps(values_schema(stage.output), ensure_ascii=False) if stage.output else "",
+        output_schema=json.dumps(schema, ensure_ascii=False) if (schema := output_schema(run, visit)) else "",
+        findings=findings.strip(),
         feedback=[{"by": it.by, "text": clip_tokens(it.feedback, share // 2)} for it in open_feedback(run, visit)],
         routes=[{**dict(route), "name": workflow.stage(route.to).name} for route in stage.next],
     )
+
+
+def output_schema(run: Run, visit: Visit) -> dict[str, Any] | None:
+    """Of a report's `output`. A field's own schema can't name the keys of a finding, so they are added here."""
+    if not (fields := output_fields(run, visit)):
+        return None
+    schema = values_schema(fields)
+    if researches(run, visit) and (listed := schema["properties"][findings_field(fields)])["type"] == "array":
+        listed["items"] = listed["items"] | _FINDING if listed["items"].get("type") != "string" else listed["items"]
+    return schema
 
 
 def _outcome(run: Run, tokens: int) -> str:

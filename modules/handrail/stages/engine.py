@@ -21,6 +21,7 @@ from handrail.stages.access import Clearance
 from handrail.stages.context import Focus, MovedOn, RunContext, focus_of
 from handrail.stages.kinds.agent import do_agent
 from handrail.stages.kinds.command import do_command
+from handrail.stages.kinds.evidence import do_evidence
 from handrail.stages.kinds.human import do_human
 from handrail.stages.kinds.review import do_review
 from handrail.stages.kinds.tool import do_tool
@@ -34,6 +35,7 @@ KINDS: dict[str, Callable[[RunContext, Any], Awaitable[None]]] = {
     "command": do_command,
     "tool": do_tool,
     "human": do_human,
+    "evidence": do_evidence,
 }
 
 _log = logging.getLogger(__name__)

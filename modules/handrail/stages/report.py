@@ -10,10 +10,10 @@ from handrail.llm.messages import ToolSpec
 from handrail.run import rules
 from handrail.run.events import Report
 from handrail.run.state import Run, Visit
+from handrail.stages.brief import output_schema
 from handrail.stages.context import RunContext
 from handrail.stages.gate import Gate
 from handrail.tools.tool import Access, Arguments, CallContext, Decision, Tool, ToolError
-from handrail.workflow.fields import values_schema
 
 
 class _Report(Arguments):
@@ -46,8 +46,8 @@ class ReportStage(Tool[_Report]):
         properties: dict[str, Any] = {"summary": {"type": "string", "minLength": 1}}
         if len(stage.next) > 1:
             properties["next_stage_id"] = {"enum": list(stage.exits)}
-        if stage.output:
-            properties["output"] = values_schema(stage.output)
+        if schema := output_schema(self._context.run, visit):
+            properties["output"] = schema
         parameters = {"type": "object", "properties": properties, "required": list(properties)}
         return ToolSpec(name=self.name, description="Finish the stage, once its goal is met.", parameters=parameters)
 

@@ -57,6 +57,7 @@ class RemoveStage(_Edit):
     def apply(self, sketch: Sketch) -> None:
         onward = [to for to in exits(sketch.stage(self.stage)) if to != self.stage]
         sketch.remove({self.stage})
+        sketch.replace_sources({self.stage}, [])
         if len(onward) > 1 and (sketch.head.get("entry") == self.stage or sketch.leading_to(self.stage)):
             raise UsageError(f"{code(self.stage)} has several ways on. First `rewire` what leads to it.")
         for stage in sketch.leading_to(self.stage):
@@ -101,6 +102,8 @@ class ReplaceBranch(_Edit):
         added = [sketch.add(it) for it in self.stages]
         retarget(stage, spare, added[0]["id"])
         sketch.remove(gone - sketch.reach(added[0]["id"]) - {it["id"] for it in added})
+        finders = [it["id"] for it in added if it.get("kind", "chat") in ("chat", "agent")]
+        sketch.replace_sources(gone, finders or [added[0]["id"]])
 
 
 class SetField(_Edit):

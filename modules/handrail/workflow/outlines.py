@@ -55,6 +55,12 @@ class Outline:
         written = self.data.get("vars")
         return list(written) if isinstance(written, dict) else []
 
+    @property
+    def sources(self) -> list[str]:
+        """The stages that an `evidence` stage names."""
+        written = as_list(self.data.get("from")) if self.kind == "evidence" else None
+        return [str(it) for it in written if isinstance(it, str)] if isinstance(written, list) else []
+
     def expressions(self) -> Iterator[tuple[Place, str]]:
         """Each with its place within the stage."""
         data = self.data

@@ -7,6 +7,7 @@ from handrail.workflow.agents import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code
 from handrail.workflow.outlines import Outline
+from handrail.workflow.research import has_tools, researchers_output
 from handrail.workflow.shapes import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, Shape, record, shape_of
 
 _STATUS = Shape(TEXT.kind, ("pending", "running", "done", "skipped", "failed", "rejected", "cancelled"))
@@ -18,8 +19,11 @@ _LEDGER = record({"items": Shape(LIST.kind, items=_ITEM), "assumptions": _TEXTS,
 _REPORT = record({"title": TEXT, "text": TEXT, "cited": _TEXTS, "files": _TEXTS})
 
 
-def step_shape(outline: Outline, agent: AgentSpec | None) -> Shape:
-    return record({"output": _output(outline, agent), "summary": TEXT, "status": _STATUS, "visits": NUMBER})
+def step_shape(outline: Outline, agent: AgentSpec | None, *, is_researcher: bool) -> Shape:
+    output, stage = _output(outline, agent), outline.stage
+    if is_researcher and output.keys is not None and isinstance(stage, k.GatedStage) and has_tools(stage, agent):
+        output = record(_shapes(researchers_output(stage.output)), output.remedy)
+    return record({"output": output, "summary": TEXT, "status": _STATUS, "visits": NUMBER})
 
 
 def _output(outline: Outline, agent: AgentSpec | None) -> Shape:

@@ -15,6 +15,7 @@ from handrail.workflow.labels import check_labels
 from handrail.workflow.outlines import Outline
 from handrail.workflow.outputs import step_shape
 from handrail.workflow.problems import Findings, Place, label
+from handrail.workflow.report_rules import researchers
 from handrail.workflow.shapes import ANYTHING, LIST, NUMBER, OBJECT, TEXT, Inference, Shape, either, record, shape_of
 
 _SYSTEM = record({"user": TEXT, "elapsed_ms": NUMBER, "last_error": ANYTHING, "loop_count": NUMBER})
@@ -53,7 +54,8 @@ class Names:
         fields = {name: build(FieldSpec, data, (), Findings()) for name, data in written.items()}
         self._secrets = {name for name, spec in fields.items() if spec and spec.secret}
         given = {name: shape_of(spec) if spec else ANYTHING for name, spec in fields.items()}
-        steps = {id: step_shape(outline, agents.get(id)) for id, outline in graph.stages.items()}
+        finders = researchers(graph)
+        steps = {id: step_shape(it, agents.get(id), is_researcher=id in finders) for id, it in graph.stages.items()}
         cast = [str(it.data["agent"]).partition("@")[0] for it in outlines if "agent" in it.data]
         roots = {
             "input": record({"task": TEXT, **given}, "Declare it under `inputs`.") if inputs is written else OBJECT,

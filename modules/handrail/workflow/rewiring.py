@@ -43,6 +43,14 @@ class Sketch:
     def remove(self, ids: Collection[str]) -> None:
         self._stages[:] = [stage for stage in self._stages if stage["id"] not in ids]
 
+    def replace_sources(self, old: Collection[str], new: list[str]) -> None:
+        """In each `evidence` stage that names one of the `old` stages which is gone."""
+        gone = set(old) - {stage["id"] for stage in self._stages}
+        for stage in self._stages:
+            named = [str(it.get("to")) for it in routes(stage, "from")]
+            if stage.get("kind") == "evidence" and gone.intersection(named):
+                stage["from"] = list(dict.fromkeys(id for it in named for id in (new if it in gone else [it])))
+
     def leading_to(self, id: str) -> list[Written]:
         return [stage for stage in self._stages if id in targets(stage)]
 

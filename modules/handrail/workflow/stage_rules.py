@@ -59,6 +59,8 @@ def _errors(stage: k.EngineStage) -> _Faults:
             yield ("tool",), "`tool` is a glob. Write the name of one tool."
         case k.SetStage() if not stage.vars:
             yield ("vars",), "`vars` is empty. Write what to set, as in `vars: {count: 0}`."
+        case k.EvidenceStage() if not stage.from_:
+            yield ("from",), "`from` is empty. List the researchers, or the `parallel` that holds them."
         case k.HumanStage():
             yield from _human_errors(stage)
         case k.WaitStage() if (stage.seconds is None) == (stage.until is None):

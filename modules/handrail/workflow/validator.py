@@ -13,6 +13,7 @@ from handrail.workflow.hints import code, listing
 from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings
 from handrail.workflow.reads import Names, check_expressions
+from handrail.workflow.report_rules import check_reports
 from handrail.workflow.terms import is_stage_id
 from handrail.workflow.tracks import check_tracks
 
@@ -27,6 +28,7 @@ def check_whole(
         _check_paths(graph, findings)
     _check_open_routes(graph, findings)
     check_tracks(graph, findings)
+    check_reports(graph, findings)
     agents = check_agents(data.get("agents", {}), outlines, library, findings)
     return check_expressions(graph, outlines, data.get("inputs", {}), agents, findings)
 

@@ -44,6 +44,20 @@ def _work(stage: k.SomeStage, places: Mapping[str, str]) -> Iterator[str]:
     match stage:
         case k.Stage() | k.AgentStage():
             yield from (stage.goal.strip(), (stage.instructions or "").rstrip())
+        case k.EvidenceStage():
+            yield (
+                f"Number the findings of {', '.join(places[it] for it in stage.from_)} as E1, E2 and so on, each with "
+                "its claim, source and excerpt. Merge duplicates. Call one verified only if the excerpt is in that "
+                "source. List the assumptions and gaps."
+            )
+        case k.ReportStage():
+            cite = " Cite the evidence by id, as in [E1], and end with the sources." * stage.spec.citations
+            yield f"Write a report from the evidence and the data alone.{cite}{_settings(stage.spec)}"
+        case k.ReportQaStage():
+            yield f"{purpose(stage)}{_settings(stage.rules)}"
+            yield (
+                f"Then have it reviewed, by another agent if you can. {stage.review_prompt or ''}" * stage.has_reviewer
+            )
         case k.ReviewStage():
             yield f"Have the work since the last review audited, by another agent if you can. {purpose(stage)}"
         case k.CommandStage():
@@ -115,6 +129,11 @@ def _rules(stage: k.SomeStage, places: Mapping[str, str]) -> Iterator[tuple[str,
         yield f"If it fails, try again, at most {stage.retries} times.", stage.retries
         then = f"go to {places[stage.error_route]}" if stage.error_route else "go on all the same"
         yield f"If it fails for good, {then}.", stage.on_error != "fail"
+
+
+def _settings(part: k.ReportSpec | k.ReportRules) -> str:
+    given = part.model_dump(mode="json", exclude_defaults=True)
+    return f" Go by `{json.dumps(given, ensure_ascii=False)}`." if given else ""
 
 
 def _fields(fields: Mapping[str, FieldSpec]) -> str:
