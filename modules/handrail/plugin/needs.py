@@ -1,4 +1,4 @@
-"""What a run will need, looked for before it starts: tools, secrets and models."""
+"""What a run will need, looked for before it starts: tools, secrets, models and the makings of documents."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -8,13 +8,23 @@ from handrail.base.errors import UsageError
 from handrail.base.events import MAIN
 from handrail.base.settings import load_reviewer_settings
 from handrail.llm.model import Model
+from handrail.reports.documents import check_available
 from handrail.run.events import RunStarted
 from handrail.run.state import place_of
 from handrail.stages.access import check_allowed
 from handrail.stages.context import RunContext
 from handrail.stages.kinds.review import own_model
 from handrail.stages.kinds.tool import find_tool
-from handrail.workflow.kinds import AgentStage, GatedStage, HumanStage, ReviewStage, Stage, ToolStage
+from handrail.workflow.kinds import (
+    AgentStage,
+    GatedStage,
+    HumanStage,
+    ReportQaStage,
+    ReportStage,
+    ReviewStage,
+    Stage,
+    ToolStage,
+)
 from handrail.workflow.schema import Workflow
 
 
@@ -28,6 +38,8 @@ async def check_needs(context: RunContext, started: RunStarted, tools: Collectio
     for stage in stages:
         if isinstance(stage, ToolStage):
             await find_tool(context, stage)
+        elif isinstance(stage, ReportStage):
+            check_available(stage.spec.formats)
     if unset := sorted({secret for stage in stages for secret in stage.secrets if not os.environ.get(secret)}):
         raise UsageError(f"{name} needs these variables set: {', '.join(unset)}.")
     _check_approved(context, started)
@@ -74,8 +86,10 @@ def _models(context: RunContext, started: RunStarted) -> Iterator[Model]:
             reviewed |= isinstance(stage, GatedStage) and stage.review
             if isinstance(stage, Stage):
                 yield from (context.model(), context.summary_model())
-            elif isinstance(stage, AgentStage):
+            elif isinstance(stage, AgentStage | ReportStage):
                 yield from (model := context.named_model(named), context.summary_model(model))
+            elif isinstance(stage, ReportQaStage) and not stage.has_reviewer:
+                continue
             elif isinstance(stage, ReviewStage) and (own := own_model(stage, agent, workflow)):
                 yield context.named_model(own)
             elif isinstance(stage, ReviewStage):

@@ -15,7 +15,7 @@ from handrail.run.fold import preview
 from handrail.run.fold_visits import FINAL_REVIEW
 from handrail.run.state import ROOT, Run, Visit, is_within
 from handrail.workflow.expressions import ExpressionError
-from handrail.workflow.kinds import AgentStage, EngineStage, LoopStage, SomeStage, Stage
+from handrail.workflow.kinds import AgentStage, EngineStage, LoopStage, ReportStage, SomeStage, Stage
 
 _FIRST_RETRY_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 60
@@ -174,6 +174,8 @@ class Moves:
                 # The tool of a one-call agent has its stage's fields, and a thread's tools are fixed.
                 own = run.flow(scope).name if agent.template == "business" else run.place(scope, stage.id)
             thread = agent_thread(name, f"{run.first_id}.{own}")
+        elif isinstance(stage, ReportStage):
+            thread = agent_thread(stage.id, f"{run.id}.{visit}")
         more |= {"kind": stage.kind, "name": stage.name}
         return self.add(e.StageOpened(run_id=run.id, visit=visit, stage=stage.id, scope=scope, thread=thread, **more))
 

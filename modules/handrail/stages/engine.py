@@ -23,15 +23,19 @@ from handrail.stages.kinds.agent import do_agent
 from handrail.stages.kinds.command import do_command
 from handrail.stages.kinds.evidence import do_evidence
 from handrail.stages.kinds.human import do_human
+from handrail.stages.kinds.report import do_report
+from handrail.stages.kinds.report_qa import do_report_qa
 from handrail.stages.kinds.review import do_review
 from handrail.stages.kinds.tool import do_tool
 from handrail.tools.tool import ToolError
 from handrail.workflow.expressions import ExpressionError
-from handrail.workflow.kinds import AgentStage, ReviewStage
+from handrail.workflow.kinds import AgentStage, ReportStage, ReviewStage
 
 KINDS: dict[str, Callable[[RunContext, Any], Awaitable[None]]] = {
     "agent": do_agent,
     "review": do_review,
+    "report": do_report,
+    "report_qa": do_report_qa,
     "command": do_command,
     "tool": do_tool,
     "human": do_human,
@@ -136,7 +140,7 @@ class Engine:
             return
         stage, retry = visit.stage, True
         # A command or a tool keeps its own time, since only it knows what a timeout leaves in doubt.
-        seconds = stage.timeout if isinstance(stage, AgentStage | ReviewStage) else None
+        seconds = stage.timeout if isinstance(stage, AgentStage | ReportStage | ReviewStage) else None
         try:
             if not context.workspace.is_dir():
                 raise HandrailError(f"The workspace {context.workspace} is gone. Put it back, then resume.")

@@ -59,7 +59,7 @@ async def audit(
         instructions=f"{system}\n\n{role.instructions}".strip(),
         tools=[tool for tool in tools if allows(role.tools, tool.name)],
         access=context.reviewer_access(run, visit),
-        plugins=[_WithinBudget(context)],
+        plugins=[WithinBudget(context)],
         temperature=role.temperature,
     )
     try:
@@ -106,7 +106,7 @@ class _GiveVerdict(Tool[_Verdict]):
         return ToolSpec(name=self.name, description=self.description, parameters=parameters)
 
 
-class _WithinBudget(Plugin):
+class WithinBudget(Plugin):
     def __init__(self, context: RunContext) -> None:
         self._context = context
 

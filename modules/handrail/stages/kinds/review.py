@@ -3,6 +3,7 @@
 import time
 
 from handrail.base.errors import ModelError
+from handrail.llm.model import Model
 from handrail.run import rules
 from handrail.run.moves import Moves
 from handrail.stages.context import RunContext
@@ -18,12 +19,17 @@ def own_model(stage: ReviewStage, role: AgentSpec | None, workflow: Workflow) ->
     return (role.model if role else None) or (workflow.model if stage.agent else None)
 
 
+def reviewing_model(context: RunContext, stage: ReviewStage) -> Model:
+    run, visit = context.run, context.visit
+    named = own_model(stage, run.agent(visit), run.definition(visit.scope).workflow)
+    return context.named_model(named) if named else context.review_model()
+
+
 async def do_review(context: RunContext, stage: ReviewStage) -> None:
     run, visit = context.run, context.visit
     role = run.agent(visit)
     try:
-        named = own_model(stage, role, run.definition(visit.scope).workflow)
-        model = context.named_model(named) if named else context.review_model()
+        model = reviewing_model(context, stage)
         task = await work_dossier(context, run, visit, stage, model)
         key = f"{run.id}.{visit.id}.{visit.tries}"
         verdict = await audit(context, key, model, task, final=visit.audit, role=role)

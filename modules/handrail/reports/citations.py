@@ -1,0 +1,39 @@
+"""Citations are `[E3]` or `[E3, E4]`. Models write them in many other ways, so those are put into this one first."""
+
+import re
+import unicodedata
+
+CITATION = re.compile(r"\[E[0-9]+(?:, E[0-9]+)*\]")
+
+_TO = "-–—~～至到"
+_ID = r"[EeＥ]\d{1,9}"
+_MORE = rf" ?(?:[,;，；、 ]|and|和) ?{_ID}| ?[{_TO}] ?[EeＥ]?\d{{1,9}}"
+_GROUP = rf"\\?[\[［【]\^? ?{_ID}(?:{_MORE})*+ ?\\?[\]］】]"
+_LOOSE = re.compile(rf"(?:{_GROUP})++")
+_NUMBER = re.compile(rf"([{_TO}]?) ?[Ee]?(\d+)")
+_WIDEST_RANGE = 50
+
+
+def tidy(text: str) -> str:
+    """Also keeps Markdown from reading a citation as a link, which could lead anywhere."""
+    text = _LOOSE.sub(_rewritten, text)
+    text = re.sub(rf"({CITATION.pattern})\(", r"\1 (", text)
+    return re.sub(rf"(?m)^( {{0,3}}{CITATION.pattern}):", r"\1", text)
+
+
+def cited(text: str) -> list[str]:
+    """In order of first use."""
+    return list(dict.fromkeys(id for found in CITATION.findall(tidy(text)) for id in found[1:-1].split(", ")))
+
+
+def without_citations(text: str) -> str:
+    return CITATION.sub(" ", tidy(text))
+
+
+def _rewritten(found: re.Match[str]) -> str:
+    numbers: list[int] = []
+    for through, digits in _NUMBER.findall(unicodedata.normalize("NFKC", found[0])):
+        if through and int(digits) - numbers[-1] <= _WIDEST_RANGE:
+            numbers += range(numbers[-1] + 1, int(digits))
+        numbers.append(int(digits))
+    return f"[{', '.join(f'E{number}' for number in dict.fromkeys(numbers))}]"

@@ -1,0 +1,61 @@
+"""A report's files among the run's artifacts."""
+
+import os
+import re
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from handrail.base.errors import HandrailError
+from handrail.reports.documents import Document, build
+from handrail.reports.written import Written, citable
+from handrail.run.state import Run, Visit
+from handrail.workflow.kinds import ReportStage
+
+
+def build_files(run: Run, visit: Visit, report: Written, *, draft: bool) -> dict[str, bytes]:
+    """By name. `visit` is the one that wrote the report. This blocks."""
+    assert isinstance(visit.stage, ReportStage)
+    spec, items = visit.stage.spec, citable(run, visit)
+    sources = tuple(item for id, item in items.items() if id in report.cited)
+    document = Document(title=report.title, text=report.text, sources=sources, draft=draft, language=spec.language)
+    return {f"{_stem(run, visit)}.{format}": build(document, format) for format in spec.formats}
+
+
+def store_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Agents can write in the folder, so a link under one of these names is replaced, never followed."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            for name, data in files.items():
+                _replace(held, name, data)
+        finally:
+            os.close(held)
+    except OSError as error:
+        names = ", ".join(files)
+        raise HandrailError(f"{names} could not be stored in the run's folder: {error.strerror}.") from error
+
+
+def _replace(folder: int, name: str, data: bytes) -> None:
+    partial = f".{secrets.token_hex(8)}"
+    try:
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+            file.write(data)
+        os.replace(partial, name, src_dir_fd=folder, dst_dir_fd=folder)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(partial, dir_fd=folder)
+
+
+def _stem(run: Run, visit: Visit) -> str:
+    """Revisions share one folder, so no two reports of any of them may share a name."""
+    parts = ["report"]
+    if sum(isinstance(stage, ReportStage) for stage in run.start.every_stage()) > 1:
+        parts.append(re.sub(r"[^\w-]", "_", visit.stage.id)[:50])
+    if visit.item or visit.workflow:
+        parts += re.findall(r"\w+", visit.scope)
+    if run.start.revision > 1:
+        parts.append(f"r{run.start.revision}")
+    return "-".join(parts)

@@ -1,0 +1,97 @@
+"""A `report_qa` stage: the rules, then any reviewer. Only its pass takes the draft mark off a report's files."""
+
+import asyncio
+import json
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from handrail.base.errors import HandrailError, ModelError
+from handrail.base.events import Fact
+from handrail.base.text import clip_tokens
+from handrail.reports.files import build_files, store_files
+from handrail.reports.written import Written, as_list, before, checked_by, citable, confirmed, ledger_for, reports_of
+from handrail.run import rules
+from handrail.run.events import Reviewed
+from handrail.run.moves import Moves
+from handrail.run.state import Run, Visit
+from handrail.stages.context import RunContext, run_folder
+from handrail.stages.kinds.review import reviewing_model
+from handrail.stages.reviewer import audit
+from handrail.workflow.kinds import ReportQaStage, ReportStage
+
+
+async def do_report_qa(context: RunContext, stage: ReportQaStage) -> None:
+    run, visit = context.run, context.visit
+    if (done := checked_by(run, visit)) is None:
+        raise HandrailError("No `report` stage has written a report before it, so there is nothing to check.")
+    writing, report = done.visit, Written.model_validate(done.report.output)
+    verdict: Reviewed | None
+    if problems := await asyncio.to_thread(_problems, run, visit, stage, writing, report):
+        verdict = Reviewed(**run.where(visit), passed=False, feedback=as_list(problems))
+    elif not stage.has_reviewer:
+        verdict = Reviewed(**run.where(visit), passed=True, feedback="The report passed its checks.")
+    elif (verdict := await _review(context, stage, writing, report)) is None:
+        return
+    files: dict[str, bytes] = {}
+    if verdict.passed or any(it.visit == writing.id and not it.draft for it in reports_of(run)):
+        files = await asyncio.to_thread(build_files, run, writing, report, draft=not verdict.passed)
+
+    def settle(run: Run, visit: Visit) -> list[Fact]:
+        store_files(run_folder(context.settings.home, run.first_id), files)
+        if not verdict.passed:
+            return rules.settle_review(Moves(run), visit, stage, verdict).facts
+        moves = Moves(run).add(verdict)
+        return moves.done(visit, verdict.feedback or "Passed.", {"files": list(files)}, verdict="pass").facts
+
+    await context.decide(settle)
+
+
+def _problems(run: Run, visit: Visit, stage: ReportQaStage, writing: Visit, report: Written) -> list[str]:
+    from handrail.reports.qa import problems_of  # The Markdown parser is slow to load, and few runs need it.
+
+    assert isinstance(writing.stage, ReportStage)
+    spec = writing.stage.spec
+    asked = [it.feedback for done in before(run, visit, "report") for it in done.visit.refusals if it.by == "person"]
+    given = [run.request(writing.scope), confirmed(run, writing), spec.model_dump(), asked]
+    if not spec.citations:
+        given.append(writing.values)
+    return problems_of(report.title, report.text, citable(run, writing), spec, stage.rules, list(_texts(given)))
+
+
+def _texts(data: Any) -> Iterator[str]:
+    if isinstance(data, Mapping | list | tuple):
+        for inner in data.values() if isinstance(data, Mapping) else data:
+            yield from _texts(inner)
+    else:
+        yield str(data)
+
+
+async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, report: Written) -> Reviewed | None:
+    run, visit = context.run, context.visit
+    assert isinstance(writing.stage, ReportStage)
+    items, ledger = citable(run, writing), ledger_for(run, writing)
+    cited_first = dict.fromkeys([*(items[id] for id in report.cited), *ledger.items])
+    evidence = ledger.model_copy(update={"items": tuple(cited_first)})
+    rejected = (done for done in run.history if done.visit.stage == stage and done.status == "rejected")
+    try:
+        model = reviewing_model(context, stage)
+        share = model.context_tokens // 20
+        task = context.chat.prompts.render(
+            "review-report",
+            stage=stage,
+            spec=writing.stage.spec.model_dump_json(exclude_defaults=True, exclude={"formats"}),
+            task=clip_tokens(run.request(visit.scope)[0], share),
+            confirmed=clip_tokens(json.dumps(confirmed(run, writing), ensure_ascii=False), share),
+            data=clip_tokens(json.dumps(dict(visit.values), ensure_ascii=False), share),
+            evidence=clip_tokens(evidence.model_dump_json(), share * 5),
+            report=clip_tokens(f"# {report.title}\n\n{report.text}", share * 6),
+            earlier_feedback=clip_tokens("\n\n".join(done.report.summary for done in rejected), share),
+        )
+        return await audit(
+            context, f"{run.id}.{visit.id}.{visit.tries}", model, task, final=False, role=run.agent(visit)
+        )
+    except ModelError as error:
+        detail = f"The reviewer gave no verdict. {error}"
+        await context.decide(lambda run, visit: rules.outage(run, visit, detail, time.time()))
+        return None

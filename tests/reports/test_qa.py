@@ -1,0 +1,157 @@
+"""Citations, figures and the other rules of `report_qa`, on text alone."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from handrail.reports.citations import cited, tidy
+from handrail.reports.evidence import Item
+from handrail.reports.figures import stated_in, unbacked
+from handrail.reports.qa import MAX_PROBLEMS, problems_of
+from handrail.workflow.kinds import ReportRules, ReportSpec
+
+ITEMS = {
+    "E1": Item(id="E1", claim="Sales fell.", source="week-42.csv", excerpt="down 18%", verified=True, stage="a"),
+    "E2": Item(id="E2", claim="1,200 left.", source="notes.md", excerpt="many left", verified=False, stage="a"),
+}
+
+
+def problems(text, title="Sales", given=(), rules=None, **spec):
+    return problems_of(title, text, ITEMS, ReportSpec(**spec), ReportRules(**rules or {}), given)
+
+
+@pytest.mark.parametrize(
+    ("written", "tidied"),
+    [
+        ("[E1,E2]", "[E1, E2]"),
+        ("[e1][E2][E1]", "[E1, E2]"),
+        ("下降【E1、Ｅ２】。", "下降[E1, E2]。"),
+        (r"\[E1 and E2\]", "[E1, E2]"),
+        ("[^E1]", "[E1]"),
+        ("[E1–E3; E7]", "[E1, E2, E3, E7]"),
+        ("[E1-999999999]", "[E1, E999999999]"),
+        ("[E1](https://example.com)", "[E1] (https://example.com)"),
+        ("[E1]: https://example.com", "[E1] https://example.com"),
+        ("[Europe], E1 and [1]", "[Europe], E1 and [1]"),
+    ],
+)
+def test_citations_are_put_into_one_form(written, tidied):
+    assert tidy(written) == tidied
+
+
+@pytest.mark.parametrize(
+    ("report", "evidence"),
+    [
+        ("1,200 orders", "1200 orders"),
+        ("订单１，２００笔", "1200"),
+        ("下降１２．５％", "fell 12.50 percent"),
+        ("下降百分之十二点五", "-12.5%"),
+        ("twelve percent", "12 %"),
+        ("$1.2M", "120万元"),
+        ("1.2 million", "1,200,000"),
+        ("3,500", "三千五"),
+        ("一万零五百", "10.5k"),
+        ("two hundred and fifty-one thousand", "251000"),
+        ("3 stores", "Three stores"),
+        ("10-15%", "between 10% and 15%"),
+        ("340 and 120", "North,120,340"),
+        ("29,520, or 18%", "42,All,984,29520,-18%"),
+        ("2026年3月9日", "2026-03-09T10:00"),
+        ("March 9th, 2026", "2026/3/9"),
+        ("2–8 Mar", "3月2日至8日"),
+        ("3月", "in March"),
+        ("in 2026", "9 March 2026"),
+        ("100，200", "200 and 100"),
+        ("Two causes in Q3, 十分重要，千万别", ""),
+    ],
+)
+def test_a_figure_is_known_by_its_value(report, evidence):
+    assert unbacked(report, stated_in([evidence])) == []
+
+
+@pytest.mark.parametrize(
+    ("report", "evidence", "figure"),
+    [
+        ("fell 5%", "fell 15%", "5%"),
+        ("fell 12%", "fell 12.5%", "12%"),
+        ("fell 12%", "12 stores", "12%"),
+        ("12 stores", "fell 12%", "12"),
+        ("200 left", "1,200 left, in all", "200"),
+        ("$5M", "$5", "5M"),
+        ("USD500", "USD50", "500"),
+        ("损失３万元", "损失3千元", "3万"),
+        ("下降百分之三十", "下降13%", "百分之三十"),
+        ("一千二百人", "1,300", "一千二百"),
+        ("forty percent", "14%", "forty percent"),
+        ("on 3 September", "2026-03-09", "3 September"),
+        ("2025年3月9日", "2026-03-09", "2025年3月9日"),
+        ("9 stores", "2026-03-09", "9"),
+    ],
+)
+def test_a_figure_that_only_looks_alike_is_not_backed(report, evidence, figure):
+    assert unbacked(report, stated_in([evidence])) == [figure]
+
+
+def test_a_sound_report_passes():
+    text = (
+        "## 1. Summary\n\nSales fell 18% in week 7 [E1], says week-42.csv (https://example.com/9).\n\n"
+        "## 二、**发现**：\n\n### 2.1 The 1200\n\n| # | What | Change (%) |\n|-|-|-|\n| 1 | Sales [E1] | 18 |\n\n"
+        "7. We assess that 1200 left [E2].\n\n3、其他"
+    )
+    spec = {"sections": ["summary", "Findings / 发现"], "avoid": ["ass"]}
+    assert problems(text, "Down 18%", ["Look at week 7."], **spec) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "more", "problem"),
+    [
+        ("It fell [E1, E9].", {}, "[E9] is a citation to nothing"),
+        ("It fell [E1] &#91;E9].", {}, "[E9] is a citation to nothing"),
+        ("It fell.", {}, "It cites nothing"),
+        ("They left [E2].", {"rules": {"verified_only": True}}, "[E2] is not verified"),
+        ("Risks [E1]\n\n```\n## Risks\n```", {"sections": ["Risks"]}, '"Risks" is missing'),
+        ("## Risks\n\n### Some\n\n## Next\n\n[E1]", {"sections": ["Risks"]}, '"Risks" is empty'),
+        ("It fell 18% [E2].", {}, "figure 18%"),
+        ("It fell [E1].\n\nBy 18%.", {}, "figure 18%"),
+        ("- It fell [E1].\n- By 18%.", {}, "figure 18%"),
+        ("| a |\n|-|\n| [E1] |\n| 18% |", {}, "figure 18%"),
+        ("It fell **1**8**0**% [E1].", {}, "figure 180%"),
+        ("It fell [E1].", {"title": "1,200 left"}, "figure 1,200"),
+        ("## 75 shops shut\n\nIt fell [E1].", {}, "figure 75"),
+        ("It fell 18%, then 19%.", {"citations": False}, "figure 19%"),
+        ("A SURE\n**th**i\u200bng [E1]", {"avoid": ["sure thing"]}, '"sure thing"'),
+        ("我们保证增长[E1]", {"rules": {"forbidden": ["保证"]}}, '"保证"'),
+    ],
+)
+def test_each_fault_is_named_once(text, more, problem):
+    (found,) = problems(text, **more)
+    assert problem in found
+
+
+def test_figures_can_go_unchecked_and_the_list_is_bounded():
+    text = " ".join(map(str, range(100, 200))) + " [E1]"
+    assert problems(text, rules={"figures": False}) == []
+    assert len(found := problems(text)) == MAX_PROBLEMS + 1 and "70 more" in found[-1]
+
+
+_PIECES = [
+    *"[]E19０٣,.-%#|*\n 十百万亿点两月日",
+    "百分之",
+    "May ",
+    "one ",
+    "ſix",
+    "hundred ",
+    "million",
+    "k",
+    "K",
+    "İ",
+    "[E1",
+]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.sampled_from(_PIECES), max_size=25).map("".join))
+def test_any_text_backs_its_own_figures_and_keeps_its_citations(text):
+    assert unbacked(text, stated_in([text])) == []
+    assert cited(tidy(text)) == cited(text)
+    assert any("[E7]" in problem for problem in problems(f"[E7]\n\n{text}"))
