@@ -27,7 +27,7 @@ async def test_a_report_needs_no_form_when_nothing_is_missing(rig):
     research = Research(rig, question=" ", false_citations=1)
     research.findings["feedback.md"].append(FALSE_EXCERPT)
     done = await rig.start(SENTENCE, "research-report")
-    assert (done.status, stages_of(done)[-5:]) == ("done", ["ask", "write", "check", "write", "check"])
+    assert (done.status, stages_of(done)[-5:]) == ("done", ["analyse", "write", "check", "write", "check"])
     found = verdicts((await output_of(rig, "evidence"))["items"])
     assert len(found) == 6 and [claim for claim in found if not found[claim]] == [FALSE_EXCERPT["claim"]]
     first, second = research.seen_by("writer")
@@ -56,8 +56,8 @@ async def test_a_quick_answer_draws_on_files_and_an_mcp_tool_and_changes_nothing
     (rig.home / "config.toml").write_text(tomlkit.dumps({"mcp": {"shop": shop}}))
     findings = [
         *Research(rig).findings["competitors.md"],
-        finding("Our tea costs 350 cents.", "mcp__shop__price", '"cents": 350'),
-        finding("It cost 35 cents.", "mcp__shop__price", '"cents": 35'),
+        finding("Our tea costs 350 cents.", "mcp__shop__price", '"cents":350'),
+        finding("It cost 35 cents.", "mcp__shop__price", '"cents":35'),
     ]
     looks = [call("read_file", path=path) for path in ("competitors.md", "prices.md")]
     looks += [call(f"mcp__shop__{tool}", item="tea") for tool in ("price", "order")]
