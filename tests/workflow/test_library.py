@@ -106,3 +106,9 @@ def test_a_refused_adoption_changes_nothing(library, add, write, workspace, wher
         library.adopt(draft)
     assert (draft / "WORKFLOW.md").exists()
     assert list(library.folders["user"].glob("*")) == []
+
+
+def test_a_draft_that_was_never_published_says_so(library, write):
+    write(name="new", folder=library.history("new", "user") / "draft")
+    with pytest.raises(NotFoundError, match="Publish it first"):
+        library.find("new")

@@ -66,3 +66,8 @@ def test_what_an_expression_reads(load, source, words):
 def test_the_longest_workflow(load):
     chain = [f"s{n}, if: steps.{f's{n - 1}' if n else 'a'}.summary, next: s{n + 1}" for n in range(998)]
     assert len(load(stages("a, next: s0", *chain, "s998")).require().stages) == 1000
+
+
+def test_an_unfinished_stage_that_nothing_leads_to_hides_no_warning(load):
+    problems = load(stages("a", "b") + "\n- {id: c, kind: loop}").problems
+    assert [it.stage for it in problems if "never runs" in it.message] == ["b", "c"]

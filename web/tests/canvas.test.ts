@@ -1,11 +1,14 @@
 import { expect, test } from "vitest";
+import { curveOf } from "../src/canvas/curves";
 import { type Stage, stagesOf, withValue } from "../src/canvas/data";
 import * as edits from "../src/canvas/edits";
 import { brief, renamedIn } from "../src/canvas/expressions";
+import { enters } from "../src/canvas/geometry";
 import { gatesOf, kindOf } from "../src/canvas/kinds";
-import { layOut, neighbour } from "../src/canvas/layout";
+import { HEIGHT, layOut, neighbour, WIDTH } from "../src/canvas/layout";
 import { routesOf } from "../src/canvas/routes";
 import type { WorkflowData } from "../src/canvas/types";
+import { inFormWords } from "../src/forms/wording";
 
 /** Names `id` in every place that can name a stage, and `old` in places that can't. */
 const naming = (id: string, read: string): WorkflowData => ({
@@ -123,3 +126,55 @@ test("the longest chain that a file may hold is laid out", () => {
   }));
   expect(layOut(chain, chain.flatMap(routesOf)).places.size).toBe(1000);
 }, 30_000);
+
+test("a switch's cases are laid out left of its default, as its ports are", () => {
+  const stages: Stage[] = [
+    { id: "pick", kind: "switch", cases: [{ if: "a", to: "long" }], default: "short" },
+    { id: "short" },
+    { id: "long", next: [{ to: "last" }] },
+    { id: "last" },
+  ];
+  const { places } = layOut(stages, stages.flatMap(routesOf));
+  expect(places.get("long")!.x).toBeLessThan(places.get("short")!.x);
+});
+
+test.each([
+  ["down", { x: 0, y: 0 }, { x: 0, y: 320 }],
+  ["up and across", { x: -300, y: 320 }, { x: 300, y: 0 }],
+  ["along a row", { x: -300, y: 160 }, { x: 300, y: 160 }],
+])("a route %s goes round a stage in its way", (_, from, to) => {
+  const stage = { x: 0, y: 160 };
+  const hits = (others: (typeof stage)[]) => enters(curveOf(from, 0.25, to, [], others).line, stage, WIDTH, HEIGHT);
+  expect([hits([]), hits([stage])]).toEqual([true, false]);
+});
+
+test("references follow a renamed input, field or agent", () => {
+  const flow = (input: string, field: string, agent: string): WorkflowData => ({
+    stages: [
+      { id: "ask", kind: "human" },
+      {
+        id: "use",
+        agent,
+        if: `input${input} > steps.ask.output${field}.n or 'input.a' or vars.a or steps.use.output.a`,
+      },
+    ],
+  });
+  const before = flow(".a", ".a", "a");
+  expect(edits.followName(before, ["inputs"], "a", "b c")).toEqual(flow("['b c']", ".a", "a"));
+  expect(edits.followName(before, ["stages", 0, "form"], "a", "b")).toEqual(flow(".a", ".b", "a"));
+  expect(edits.followName(before, ["agents"], "a", "b")).toEqual(flow(".a", ".a", "b"));
+  expect(edits.followName(before, ["stages", 1, "with"], "a", "b")).toBe(before);
+  expect(edits.fieldsRead(flow(".a", "['x y']", "a"), "ask")).toEqual(["x y"]);
+});
+
+test("a problem names keys by their labels, and leaves ids alone", () => {
+  const data = { stages: [{ id: "default", kind: "switch" }] };
+  const say = (message: string, ...path: (string | number)[]) =>
+    inFormWords({ message, path: ["stages", 0, ...path] }, data).message;
+  expect(say("Stage `default`: `default` is missing.", "default")).toBe(
+    "Stage `default`: “Otherwise go to” is missing.",
+  );
+  expect(say("`cases[1].to` leads to `goal`. Remove `next`.", "cases", 1, "to")).toBe(
+    "“Cases 2 › Go to” leads to `goal`. Remove “Routes”.",
+  );
+});

@@ -9,6 +9,7 @@ import { narrowed, type Values } from "../src/forms/values";
 const text = { type: "string" };
 const schema: WorkflowSchema = {
   kinds: { mail: "MailStage" },
+  tools: [],
   $defs: {
     JsonValue: {},
     Route: { properties: { to: text, gate: { type: "boolean", default: true } }, required: ["to"] },

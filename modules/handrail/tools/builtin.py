@@ -14,6 +14,9 @@ from handrail.tools.shell import Shell
 from handrail.tools.tool import Tool
 from handrail.tools.writing import EditFile, WriteFile
 
+NAMEABLE = tuple(it.name for it in (ReadFile, WriteFile, EditFile, ListFiles, SearchFiles, RunCommand, FetchUrl))
+"""Those that a stage can list. `ask_user` is always allowed."""
+
 
 def builtin_tools(settings: Settings, shell: Shell, *, confined: bool = False) -> list[Tool[Any]]:
     paths = Paths(settings.home)

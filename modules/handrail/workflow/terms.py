@@ -79,7 +79,9 @@ Confirm = Annotated[Expression | None, BeforeValidator(as_confirm)]
 Join = Annotated[Literal["all", "any", "none"] | Count, BeforeValidator(_as_join)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 ToolPattern = Annotated[
-    str, rule(re.compile(r"[^\s,，、;]+").fullmatch, "must be one tool's name or glob. Write several as [a, b]")
+    str,
+    rule(str.strip, "is empty. Name a tool, such as read_file"),
+    rule(re.compile(r"[^\s,，、;]+").fullmatch, "must be one tool's name or glob. Write several as [a, b]"),
 ]
 Variable = Annotated[
     str,

@@ -34,11 +34,14 @@ def check_whole(
 
 
 def _check_paths(graph: Graph, findings: Findings) -> None:
+    led_to = graph.reach([graph.entry or ""])
+    # An unfinished stage may lead anywhere, but only once something leads to it.
+    is_certain = not any(graph.stages[id].has_unknown_exits for id in led_to)
     for id, outline in graph.stages.items():
-        if id not in graph.reachable:
+        if is_certain and id not in led_to:
             remedy = "Add it to another stage's `next`, or remove it."
             findings.warning(outline.place, f"no path from the entry leads here, so it never runs. {remedy}")
-    reached = graph.reach([graph.entry or ""]) - spread(graph.ends, reverse(graph.onward))
+    reached = led_to - spread(graph.ends, reverse(graph.onward))
     if trapped := [id for id in graph.stages if id in reached]:
         # Point into the loop itself: mending it there also frees the stages that lead to it.
         worst = min(reversed(trapped), key=lambda id: len(graph.reach([id])))

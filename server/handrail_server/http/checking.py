@@ -9,6 +9,7 @@ from aiohttp import web
 from pydantic import Field
 
 from handrail.base.values import Value
+from handrail.tools.builtin import NAMEABLE
 from handrail.workflow.editing import check_text
 from handrail.workflow.expressions import spelled
 from handrail.workflow.kinds import STAGE_KINDS
@@ -81,14 +82,15 @@ async def list_variables(call: Call, body: AtStage) -> Variables:
 
 @routes("GET", "/api/workflow/schema", returns="application/json")
 async def workflow_schema(call: Call) -> web.Response:
-    """The JSON Schema of a workflow in its long form. `kinds` names each kind's entry in `$defs`."""
+    """The JSON Schema of a workflow in its long form. `kinds` names each kind's entry in `$defs`, and `tools`
+    the built-in tools."""
     return as_json(_schema())
 
 
 @cache
 def _schema() -> bytes:
     kinds = {kind: model.__name__ for kind, model in STAGE_KINDS.items()}
-    return json.dumps(Workflow.model_json_schema() | {"kinds": kinds}).encode()
+    return json.dumps(Workflow.model_json_schema() | {"kinds": kinds, "tools": NAMEABLE}).encode()
 
 
 def _load(library: Library, name: str | None, source: str) -> Loaded:

@@ -627,7 +627,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description The JSON Schema of a workflow in its long form. `kinds` names each kind's entry in `$defs`. */
+        /**
+         * @description The JSON Schema of a workflow in its long form. `kinds` names each kind's entry in `$defs`, and `tools`
+         *     the built-in tools.
+         */
         get: operations["workflow_schema"];
         put?: never;
         post?: never;

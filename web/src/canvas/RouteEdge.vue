@@ -2,7 +2,7 @@
 import { EdgeLabelRenderer, type GraphNode } from "@vue-flow/core";
 import { computed, inject } from "vue";
 import { BOARD } from "./board";
-import { curveOf } from "./curves";
+import { type Curve, curveOf } from "./curves";
 import { brief } from "./expressions";
 import { portOf } from "./kinds";
 import { t } from "./messages";
@@ -15,12 +15,22 @@ const props = defineProps<{ data: Route; sourceNode: GraphNode; targetNode: Grap
 const board = inject(BOARD)!;
 
 const port = computed(() => portOf(board.stages.value.get(props.data.from), props.data.role));
-const curve = computed(() => {
+const curve = computed<Curve>((before) => {
   const { places, bends } = board.layout.value;
   const atHome = ({ id, position }: GraphNode) => places.get(id)?.x === position.x && places.get(id)?.y === position.y;
   const bent = bends.get(props.data.id);
   const fits = bent?.to === props.data.to && atHome(props.sourceNode) && atHome(props.targetNode);
-  return curveOf(props.sourceNode.position, port.value, props.targetNode.position, fits ? bent.points : []);
+  const { from, to } = props.data;
+  const others = [...board.places.value].flatMap(([id, place]) => (id === from || id === to ? [] : place));
+  const now = curveOf(
+    props.sourceNode.position,
+    port.value,
+    props.targetNode.position,
+    fits ? bent.points : [],
+    others,
+  );
+  const room = fits && now.line.some(({ x, y }) => x === bent.label?.x && y === bent.label.y) && bent.label;
+  return before?.path === now.path ? before : { ...now, label: room || now.label };
 });
 const label = computed(() => {
   const { role, condition, index } = props.data;

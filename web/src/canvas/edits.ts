@@ -1,7 +1,7 @@
 /** The edits that the canvas makes. Each gives the same object back if it changes nothing. */
 
-import { isRecord, listOf, type Stage, stagesOf, withEach, withStage, withStages, withValue } from "./data";
-import { renamedIn } from "./expressions";
+import { isRecord, listOf, type Stage, stagesOf, textOf, withEach, withStage, withStages, withValue } from "./data";
+import { keysRead, renamedIn, withKeyRenamed } from "./expressions";
 import { chooses, KINDS } from "./kinds";
 import { type Role, type Route, routesOf, withoutRoute, withRoute, withTarget } from "./routes";
 import type { Path, Point, StageData, WorkflowData } from "./types";
@@ -80,5 +80,27 @@ export function renameStage(data: WorkflowData, from: string, to: string): Workf
     }
     if (stage.from === from) return { ...stage, from: to };
     return withEach(stage, "from", (it) => (it === from ? to : it));
+  });
+}
+
+/** The fields of a stage's output that expressions read. */
+export function fieldsRead(data: WorkflowData, id: string): string[] {
+  const expressions = [...stagesOf(data).values()].flatMap(expressionsOf);
+  const read = expressions.flatMap(([, text]) => keysRead(textOf(text), ["steps", id, "output"]));
+  return [...new Set(read)];
+}
+
+/** After an input, an agent, or a field of a stage's form or output was renamed in the map at `map`. */
+export function followName(data: WorkflowData, map: Path, from: string, to: string): WorkflowData {
+  const place = map.join(".");
+  if (place === "agents") return withStages(data, (it) => (it.agent === from ? withValue(it, ["agent"], to) : it));
+  const owner = /^stages\.\d+\.(form|output)$/.test(place) && listOf(data.stages)[Number(map[1])];
+  const holder = isRecord(owner) ? ["steps", textOf(owner.id), "output"] : place === "inputs" && ["input"];
+  if (!holder) return data;
+  return withStages(data, (stage) => {
+    for (const [path, text] of expressionsOf(stage)) {
+      if (typeof text === "string") stage = withValue(stage, path, withKeyRenamed(text, holder, from, to));
+    }
+    return stage;
   });
 }

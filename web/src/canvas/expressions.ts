@@ -13,12 +13,31 @@ function lookupOf(id: string, quote: string | undefined): string {
   return `[${mark}${id.replaceAll("\\", "\\\\").replaceAll(mark, `\\${mark}`)}${mark}]`;
 }
 
+function lookupsIn(chain: string) {
+  const lookups = [...chain.matchAll(new RegExp(LOOKUP, "gsu"))];
+  return { lookups, keys: lookups.map(([, word, quoted]) => word ?? quoted!.slice(1, -1).replace(/\\(.)/gs, "$1")) };
+}
+
+/** The keys that it reads of `holder`, such as `["steps", "order", "output"]`. */
+export const keysRead = (expression: string, holder: string[]): string[] =>
+  [...expression.matchAll(TOKEN)].flatMap(([, root, chain = ""]) => {
+    const names = [root, ...lookupsIn(chain).keys];
+    return (holder.every((name, index) => names[index] === name) && names[holder.length]) || [];
+  });
+
+export const withKeyRenamed = (expression: string, holder: string[], from: string, to: string): string =>
+  expression.replace(TOKEN, (token, root?: string, chain?: string) => {
+    if (!chain || keysRead(token, holder)[0] !== from) return token;
+    const last = holder.length - 1;
+    const { lookups } = lookupsIn(chain);
+    return root + lookups.map(([text, , quoted], at) => (at === last ? lookupOf(to, quoted?.[0]) : text)).join("");
+  });
+
 /** `isParallel` says, by a stage's old id, whether the keys of its `output.branches` are ids. */
 export function renamedIn(expression: string, from: string, to: string, isParallel: (id: string) => boolean): string {
   return expression.replace(TOKEN, (token, root?: string, chain?: string) => {
     if (root !== "steps" || !chain) return token;
-    const lookups = [...chain.matchAll(new RegExp(LOOKUP, "gsu"))];
-    const keys = lookups.map(([, word, quoted]) => word ?? quoted!.slice(1, -1).replace(/\\(.)/gs, "$1"));
+    const { lookups, keys } = lookupsIn(chain);
     const ofBranch = keys[1] === "output" && keys[2] === "branches" && isParallel(keys[0]!);
     const names = (index: number) => keys[index] === from && (index === 0 || (index === 3 && ofBranch));
     return root + lookups.map(([text, , quoted], index) => (names(index) ? lookupOf(to, quoted?.[0]) : text)).join("");

@@ -33,7 +33,7 @@ export const KINDS: Record<string, Kind> = {
   tool: { doer: "engine", ports: ON, start: { tool: "" }, gist: ["tool"], icon: "M9 3v5M15 3v5M6 8h12v4a6 6 0 0 1-12 0zM12 18v3" },
   switch: { doer: "engine", ports: ["case", "default", "error"], start: {}, gist: ["cases"], icon: "M12 3l9 9-9 9-9-9z" },
   parallel: { doer: "engine", ports: ["branch", ...ON], start: { join: "all" }, gist: ["join"], icon: "M12 3v17M5 20V9h14v11" },
-  loop: { doer: "engine", ports: ["body", ...ON], start: { until: "" }, gist: ["for_each", "until"], icon: "M19 9a7.5 7.5 0 1 0 0 6M20 4v5h-5" },
+  loop: { doer: "engine", ports: ["body", ...ON], start: {}, gist: ["for_each", "until"], icon: "M19 9a7.5 7.5 0 1 0 0 6M20 4v5h-5" },
   set: { doer: "engine", ports: ON, start: { vars: {} }, gist: ["vars"], icon: "M5 9h14M5 15h14" },
   wait: { doer: "engine", ports: ON, start: { seconds: 60 }, gist: ["until", "seconds"], icon: "M4 12a8 8 0 1 0 16 0a8 8 0 1 0-16 0M12 8v4l3 2" },
   workflow: { doer: "engine", ports: ON, start: { workflow: "" }, gist: ["workflow"], icon: "M4 4h7v6H4zM13 14h7v6h-7zM7.5 10v7H13" },

@@ -6,7 +6,7 @@ import { HEIGHT, WIDTH } from "./layout";
 import type { Point } from "./types";
 
 export const LEAST_ZOOM = 0.05;
-const LEGIBLE_ZOOM = 0.6;
+const LEGIBLE_ZOOM = 0.45;
 const FAR_ZOOM = 0.4;
 const STILL = { preventScroll: true };
 /** Room for the bars of buttons above and below, and for the routes that go round the side. */
@@ -18,6 +18,8 @@ export function useViewing(
   root: Readonly<Ref<HTMLElement | null>>,
 ) {
   let frame = 0;
+  /** The last fit, which is made again when the room changes, unless the view has moved since. */
+  let fitted: { view: Point & { zoom: number }; again(): void } | null = null;
 
   /** If all of it doesn't fit at `leastZoom`, it shows the top, around `anchor`. */
   function fit(leastZoom = LEAST_ZOOM, anchor?: Point) {
@@ -29,7 +31,8 @@ export function useViewing(
     const zoom = Math.max(leastZoom, Math.min(1, (width - 2 * MARGIN.x) / wide, (height - 2 * MARGIN.y) / high));
     const middle = anchor && wide * zoom > width ? anchor.x + WIDTH / 2 : left + wide / 2;
     const y = Math.max(MARGIN.y, (height - high * zoom) / 2) - top * zoom;
-    void flow.setViewport({ x: width / 2 - middle * zoom, y, zoom });
+    fitted = { view: { x: width / 2 - middle * zoom, y, zoom }, again: () => fit(leastZoom, anchor) };
+    void flow.setViewport(fitted.view);
   }
 
   /** Scrolls no further than it takes to show the stage. */
@@ -74,10 +77,13 @@ export function useViewing(
     return { x: x - WIDTH / 2, y };
   }
 
-  // What was in the middle stays there when a pane opens beside the canvas.
+  const isFitted = () =>
+    (["x", "y", "zoom"] as const).every((it) => fitted && Math.abs(flow.viewport.value[it] - fitted.view[it]) < 0.01);
+
+  // In a view that the user chose, what was in the middle stays there when a pane opens beside the canvas.
   watch(
     () => flow.dimensions.value.width,
-    (now, before) => before && flow.panBy({ x: (now - before) / 2, y: 0 }),
+    (now, before) => before && (isFitted() ? fitted?.again() : flow.panBy({ x: (now - before) / 2, y: 0 })),
   );
 
   const far = computed(() => flow.viewport.value.zoom < FAR_ZOOM);

@@ -3,6 +3,7 @@ import { computed, nextTick, onUnmounted, ref, shallowRef, useTemplateRef, watch
 import StagePalette from "../canvas/StagePalette.vue";
 import type { Lit, Problem } from "../canvas/types";
 import WorkflowCanvas from "../canvas/WorkflowCanvas.vue";
+import { inFormWords } from "../forms/wording";
 import ServerText from "../ui/ServerText.vue";
 import { recall, remember } from "../ui/stored";
 import ConflictDialog from "./ConflictDialog.vue";
@@ -21,6 +22,10 @@ const side = useTemplateRef("side");
 const lit = shallowRef<Lit | null>(null);
 const showsSource = ref(props.editing.broken || recall("editor.source") !== null);
 watch(showsSource, (shown) => remember("editor.source", shown ? "shown" : null));
+const problems = computed(() => {
+  const { broken, data, problems } = props.editing;
+  return broken ? problems : problems.map((it) => inFormWords(it, data));
+});
 const neverRead = computed(() => props.editing.broken && !Object.keys(props.editing.data).length);
 
 function select(id: string | null) {
@@ -83,7 +88,7 @@ onUnmounted(() => {
             <WorkflowCanvas
               ref="canvas"
               :data="editing.data"
-              :problems="editing.broken ? [] : editing.problems"
+              :problems="editing.broken ? [] : problems"
               :readonly="editing.broken"
               :unread="neverRead"
               :lit
@@ -106,7 +111,7 @@ onUnmounted(() => {
             <SourceView :editing />
           </div>
         </div>
-        <ProblemList :problems="editing.problems" @show="show" />
+        <ProblemList :problems @show="show" />
       </div>
       <SidePanel ref="side" v-model:lit="lit" class="side" :editing />
     </div>

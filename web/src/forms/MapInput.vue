@@ -11,7 +11,7 @@ import { type Path, same, valuesOf } from "./values";
 
 const props = defineProps<{ field: Field; item: Shape; label: string; path: Path; value: unknown }>();
 const emit = defineEmits<{ update: [value: unknown] }>();
-const { schema } = useForm();
+const { schema, renamed } = useForm();
 const id = useId();
 const itemField = computed(() => ({ ...props.field, shape: props.item, fallback: undefined }));
 const rows = shallowRef<Row[]>([]);
@@ -30,6 +30,21 @@ function update(changed: Row[]): void {
 
 const change = (index: number, part: Partial<Row>) =>
   update(rows.value.with(index, { ...rows.value[index]!, ...part }));
+
+/** References follow once the name is typed out, or they would join those of any name that it passes through. */
+const formerKeys = new Map<number, string | null>();
+
+function type(index: number, event: Event): void {
+  const { id, key } = rows.value[index]!;
+  if (!formerKeys.has(id)) formerKeys.set(id, key);
+  change(index, { typed: (event.target as HTMLInputElement).value });
+}
+
+function finish({ id, key }: Row): void {
+  const former = formerKeys.get(id);
+  formerKeys.delete(id);
+  if (former && key && former !== key) renamed?.(props.path, former, key);
+}
 
 function refusal({ typed, key, value }: Row): string | undefined {
   if (typed === key || typed.trim() === key) return;
@@ -57,7 +72,8 @@ function refusal({ typed, key, value }: Row): string | undefined {
           :aria-label="t.nameIn(label, index + 1)"
           :aria-invalid="refusal(row) ? true : undefined"
           :aria-describedby="refusal(row) && `${id}-${row.id}`"
-          @input="change(index, { typed: ($event.target as HTMLInputElement).value })"
+          @input="type(index, $event)"
+          @change="finish(row)"
         />
         <ProblemNotes
           v-if="refusal(row)"

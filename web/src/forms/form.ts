@@ -22,6 +22,8 @@ export interface Surroundings {
   agents?(): string[];
   /** Likely values for the text under a key. */
   suggestions?(key: string): string[];
+  /** An entry of the map at `path` has its new name for good. */
+  renamed?(path: Path, from: string, to: string): void;
   variables?(): Promise<Variable[]>;
 }
 

@@ -12,3 +12,6 @@ export function wordsFor({ model, key, description }: Field): { label: string; h
 }
 
 export const optionLabel = (key: string, value: string): string => entry(options, `${key}.${value}`) ?? value;
+
+export const labelOf = (model: string, key: string): string | undefined =>
+  (entry(keys, `${model}.${key}`) ?? entry(keys, key))?.[0];

@@ -18,6 +18,8 @@ export interface WorkflowSchema extends Schema {
   $defs: Record<string, Schema>;
   /** The name in `$defs` of each kind of stage. */
   kinds: Record<string, string>;
+  /** The built-in tools that a stage can name. */
+  tools: string[];
 }
 
 let loaded: WorkflowSchema | undefined;

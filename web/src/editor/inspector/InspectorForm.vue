@@ -2,6 +2,7 @@
 import { computed } from "vue";
 import { ask } from "../../api/client";
 import type { Schemas } from "../../api/types";
+import { followName } from "../../canvas/edits";
 import { chooses } from "../../canvas/kinds";
 import { kindTitle } from "../../canvas/messages";
 import FieldFrame from "../../forms/FieldFrame.vue";
@@ -10,6 +11,7 @@ import ObjectFields from "../../forms/ObjectFields.vue";
 import ProblemNotes from "../../forms/ProblemNotes.vue";
 import type { WorkflowSchema } from "../../forms/schema";
 import { narrowed, type Values, valuesOf } from "../../forms/values";
+import { inFormWords } from "../../forms/wording";
 import type { Editing } from "../editing";
 import { t } from "./messages";
 import type { LibraryNames } from "./names";
@@ -37,6 +39,8 @@ const choices = computed(() =>
 
 function suggestions(key: string): string[] {
   const files = editing.saved.files.map((file) => file.path);
+  if (key === "tools") return schema.tools;
+  if (key === "tool") return schema.tools.filter((name) => name !== "run_command");
   if (key === "workflow") return library.workflows;
   if (key === "renderer") return files.flatMap((file) => /^renderers\/([^/]+)\.vue$/.exec(file)?.[1] ?? []);
   return key === "instructions_file" ? files.filter((file) => /\.(md|txt)$/.test(file)) : [];
@@ -51,10 +55,13 @@ const unplaced = provideForm({
   schema,
   // The workflow's form also shows the problems of a stage that has no id to be chosen by.
   problems: () =>
-    editing.problems.filter((it) => (index < 0 ? !it.stage : it.path?.[0] === "stages" && it.path[1] === index)),
+    editing.problems
+      .filter((it) => (index < 0 ? !it.stage : it.path?.[0] === "stages" && it.path[1] === index))
+      .map((it) => inFormWords(it, editing.data)),
   idle: (model) => (model === "Route" && stage.value && !chooses(stage.value) ? ["when", "gate"] : []),
   stages: () => choices.value,
   agents: () => [...new Set([...Object.keys(valuesOf(editing.data.agents)), ...library.agents])],
+  renamed: (path, from, to) => editing.edit((data) => followName(data, path, from, to)),
   suggestions,
   variables,
 });

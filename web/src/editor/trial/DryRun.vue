@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { ref, toRef } from "vue";
+import { fieldsRead } from "../../canvas/edits";
 import StatusBadge from "../../live/StatusBadge.vue";
 import VisitList from "../../live/VisitList.vue";
 import { useAttempt } from "../../ui/attempt";
@@ -56,6 +57,7 @@ const answer = (given: DryAnswer, refused: (error: unknown) => void) =>
       v-for="need in dry.needs.slice(0, shown)"
       :key="`${need.visit} ${need.stage} ${need.actions}`"
       :need
+      :read="need.prints && !inputOf(need.visit)?.workflow ? fieldsRead(editing.data, need.stage) : []"
       :visit="inputOf(need.visit)"
       :earlier="undone?.visit === need.visit && undone.stage === need.stage ? undone : undefined"
       @answer="answer"

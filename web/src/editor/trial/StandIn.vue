@@ -5,16 +5,25 @@ import type { PathVisit } from "../../live/path";
 import InputField from "../../workflow/InputField.vue";
 import ValueList from "../../workflow/ValueList.vue";
 import { t } from "./messages";
-import { type DryAnswer, type DryNeed, fieldProblems, filled } from "./trial";
+import { type DryAnswer, type DryNeed, fieldProblems, filled, printed } from "./trial";
 
 type Action = DryNeed["actions"][number];
 
-const props = defineProps<{ need: DryNeed; visit?: PathVisit; earlier?: DryAnswer }>();
+/** `read`: for a stage that declares no output, the fields that later stages read. */
+const props = defineProps<{ need: DryNeed; read: string[]; visit?: PathVisit; earlier?: DryAnswer }>();
 const emit = defineEmits<{ answer: [answer: DryAnswer, refused: (error: unknown) => void] }>();
 const id = useId();
 const form = useTemplateRef("form");
 const values = reactive(new Map(Object.entries(props.earlier?.output ?? {}) as [string, string][]));
-const text = ref(props.earlier?.text ?? "");
+/** Plain text is read as `text`, and needs no field. */
+const guessed = computed(() => (props.read.some((name) => name !== "text") ? props.read : []));
+const prints = computed(() => props.need.prints && !guessed.value.length);
+const fields = computed(() => ({
+  ...props.need.fields,
+  ...Object.fromEntries(guessed.value.map((name) => [name, { required: true, description: t.readLater }])),
+}));
+const earlierText = () => (guessed.value.length && props.earlier?.action === "pass" ? "" : (props.earlier?.text ?? ""));
+const text = ref(earlierText());
 const route = ref(props.earlier?.route ?? props.need.routes[0]?.to);
 const problems = ref(new Map<string, string>());
 const isTimer = computed(() => props.need.actions.includes("elapse"));
@@ -26,14 +35,16 @@ const setback = computed(() => {
 });
 
 // The reason for sending it back must not become the summary of the next try.
-watch([() => props.visit?.refusals.length, () => props.visit?.errors], () => (text.value = props.earlier?.text ?? ""));
+watch([() => props.visit?.refusals.length, () => props.visit?.errors], () => (text.value = earlierText()));
 
 function send(action: Action): void {
-  const { visit, stage, fields } = props.need;
-  const answer = { visit, stage, action, text: text.value, route: route.value, output: filled(values, fields) };
+  const { visit, stage } = props.need;
+  const output = filled(values, fields.value);
+  const said = guessed.value.length && action === "pass" ? printed(output) : text.value;
+  const answer = { visit, stage, action, text: said, route: route.value, output };
   problems.value = new Map();
   emit("answer", answer, (error) => {
-    problems.value = fieldProblems(error, fields);
+    problems.value = fieldProblems(error, fields.value);
     void nextTick(() => form.value?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus());
   });
 }
@@ -46,7 +57,7 @@ function send(action: Action): void {
       <ValueList :values="input" :title="live.input" />
       <p v-if="setback" class="note warn" role="status">{{ setback }}</p>
       <InputField
-        v-for="(spec, name) in need.fields"
+        v-for="(spec, name) in fields"
         :key="name"
         :name="String(name)"
         :spec
@@ -56,9 +67,9 @@ function send(action: Action): void {
       />
       <InputField
         v-model="text"
-        :name="need.prints ? t.prints : t.text"
-        :spec="{ description: need.prints ? t.printsHint : null }"
-        :lines="need.prints"
+        :name="prints ? t.prints : t.text"
+        :spec="{ description: prints ? t.printsHint : null }"
+        :lines="prints"
       />
       <fieldset v-if="need.routes.length">
         <legend>

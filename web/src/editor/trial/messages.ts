@@ -24,6 +24,7 @@ export const t = messages({
     route: "Then go to",
     text: "Summary or reason",
     prints: "What it prints",
+    readLater: "A later stage reads it. Text, a number, true, false or JSON",
     printsHint: "A JSON object, or text",
     actions: {
       pass: "Pass",
@@ -57,6 +58,7 @@ export const t = messages({
     route: "然后转到",
     text: "摘要或原因",
     prints: "它输出的内容",
+    readLater: "后续阶段会读取它。可填文本、数字、true、false 或 JSON",
     printsHint: "JSON 对象或文本",
     actions: {
       pass: "通过",

@@ -53,3 +53,15 @@ export function fieldProblems(error: unknown, fields: object): Map<string, strin
   if (!found.length || found.some(([name]) => !Object.hasOwn(fields, name))) throw error;
   return new Map(found);
 }
+
+function valueOf(typed: string): unknown {
+  try {
+    return JSON.parse(typed);
+  } catch {
+    return typed;
+  }
+}
+
+/** What a command would print to give these fields. */
+export const printed = (fields: Record<string, string>): string =>
+  JSON.stringify(Object.fromEntries(Object.entries(fields).map(([name, typed]) => [name, valueOf(typed)])));

@@ -1,0 +1,53 @@
+/** The server names keys as the file writes them. Beside a form, its messages use the form's labels. */
+
+import { listOf, textOf } from "../canvas/data";
+import type { Path, WorkflowData } from "../canvas/types";
+import { labelOf } from "./labels";
+import { valuesOf } from "./values";
+
+/** Under these keys, the next step of a path is a name that the author chose. */
+const MAPS = ["inputs", "output", "form", "schema", "agents", "with", "vars", "args", "labels"];
+/** Keys that a message may name beside its own. Others, such as `agent` and `review`, are kinds and ids as well. */
+const RELATED = new Set(
+  "next until for_each seconds timeout cases default goal retries approvers when gate on_error review_prompt".split(
+    " ",
+  ),
+);
+const FIELDS = ["inputs", "output", "form", "schema"];
+
+const written = (path: Path) =>
+  path
+    .map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`))
+    .join("")
+    .slice(1);
+
+function worded(path: Path, model: string): string {
+  const parts: string[] = [];
+  for (let at = 0; at < path.length; at++) {
+    const key = String(path[at]);
+    const label = labelOf(model, key) ?? key;
+    const row = path[at + 1];
+    if (typeof row === "number") parts.push(`${label} ${row + 1}`);
+    else parts.push(label, ...(row !== undefined && MAPS.includes(key) ? [row] : []));
+    if (typeof row === "number" || MAPS.includes(key)) at++;
+    model = key === "cases" ? "Case" : key === "budget" ? "Budget" : FIELDS.includes(key) ? "FieldSpec" : "";
+  }
+  return `“${parts.join(" › ")}”`;
+}
+
+export function inFormWords<Some extends { message: string; path?: Path }>(problem: Some, data: WorkflowData): Some {
+  const { path = [] } = problem;
+  const stages = listOf(data.stages).map(valuesOf);
+  const stage = path[0] === "stages" ? stages[Number(path[1])] : undefined;
+  const kind = textOf(stage?.kind);
+  const model = stage ? `${kind.charAt(0).toUpperCase()}${kind.slice(1)}Stage` : "Workflow";
+  const own = stage ? path.slice(2) : path;
+  const isId = (name: string) => stages.some(({ id }) => id === name);
+  const message = problem.message.replace(/(^Stage |leads? to )?`([^`\n]+)`/g, (whole, lead, name: string) => {
+    if (lead) return whole;
+    if (name === written(own)) return labelOf(model, String(own[0])) ? worded(own, model) : whole;
+    return stage && RELATED.has(name) && !isId(name) && labelOf(model, name) ? worded([name], model) : whole;
+  });
+  // An example in YAML is of no use in a form.
+  return { ...problem, message: message.replace(/, as in `\w+: [^`]*`\.$/, ".") };
+}
