@@ -80,15 +80,16 @@ async def test_the_writer_gets_the_evidence_and_the_form_but_no_chat_and_no_tool
 
 
 async def test_with_replaces_the_material_and_can_make_up_no_evidence(rig, api):
-    forged = "[{'id': 'E9', 'claim': 'It rained.', 'source': 'sky', 'verified': true}]"
-    research(rig, FALSE, FALSE, FALSE, write={"with_": {"items": forged}}, check={"max_rejections": 2})
-    done = await rig.start()
+    forged = {"items": [{"id": "E9", "claim": "It rained.", "source": "sky", "verified": True}]}
+    write, inputs = {"with_": {"items": "input.items"}}, {"items": "list"}
+    research(rig, FALSE, FALSE, FALSE, write=write, check={"max_rejections": 2}, inputs=inputs)
+    done = await rig.start(inputs=forged)
     assert standing(done) == ("stopped", "rejected", "check") and len(asked(rig)) == 2
     assert "It rained." in asked(rig)[0].text and "notes.md" not in asked(rig)[0].text
     (shown,) = await listed(api, done)
     assert shown["draft"] and shown["problems"] == ["[E9] is a citation to nothing: the evidence has no such item."]
     assert [item["id"] for item in shown["items"]] == ["E1"] and "sky" not in stored(rig)
-    by_hand = await rig.send("/pass")
+    by_hand = await rig.send("/workflow pass")
     assert by_hand.status == "done" and (await listed(api, done))[0]["draft"] and "DRAFT" in stored(rig)
 
 
@@ -120,7 +121,7 @@ async def test_a_writer_with_nothing_to_say_fails_and_can_be_resumed(rig):
     research(rig, "# Sales", "# Sales", "# Sales", GOOD)
     failed = await rig.start()
     assert standing(failed) == ("failed", "error", "write") and "no report in 3 replies" in failed.detail
-    assert (await rig.send("/resume")).status == "done"
+    assert (await rig.send("/workflow resume")).status == "done"
 
 
 async def test_the_writer_carries_on_after_a_crash_and_counts_towards_the_budget(rig):
@@ -134,6 +135,13 @@ async def test_the_writer_carries_on_after_a_crash_and_counts_towards_the_budget
     assert len(spent) == 3 and done.usage.tokens == sum(spent)
     research(rig, FALSE, GOOD, budget={"tokens": sum(spent[:2]) + spent[2] // 2})
     assert standing(await rig.start(conversation="c2")) == ("stopped", "budget", "write") and len(asked(rig)) == 3
+
+
+async def test_a_writer_that_runs_out_of_time_leaves_no_file(rig):
+    research(rig, stall(say(GOOD)), write={"timeout": 0.1})
+    failed = await rig.start()
+    assert standing(failed) == ("failed", "error", "write") and "timeout" in failed.detail
+    assert not list(rig.home.glob("runs/*/report*"))
 
 
 async def test_a_link_under_the_reports_name_is_replaced(rig):

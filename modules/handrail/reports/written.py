@@ -56,14 +56,14 @@ def reports_of(run: Run) -> list[RunReport]:
 def checked_by(run: Run, check: Visit) -> Finished | None:
     """The report that a `report_qa` visit is about: that of the stage that it rejects to, else the latest."""
     assert isinstance(check.stage, ReportQaStage)
-    reports, back = list(before(run, check, "report")), (check.workflow, check.stage.reject_to)
+    reports, back = list(_before(run, check, "report")), (check.workflow, check.stage.reject_to)
     named = (done for done in reports if (done.visit.workflow, done.visit.stage.id) == back)
     return next(named, reports[0] if reports else None)
 
 
 def ledger_for(run: Run, visit: Visit) -> Ledger:
     """The evidence as it stood when the visit began: the latest from each `evidence` stage."""
-    outputs = {track_of(done.visit): done.report.output for done in [*before(run, visit, "evidence")][::-1]}
+    outputs = {track_of(done.visit): done.report.output for done in [*_before(run, visit, "evidence")][::-1]}
     ledgers = [Ledger.model_validate(output) for output in outputs.values()]
     parts = {name: [it for ledger in ledgers for it in getattr(ledger, name)] for name in Ledger.model_fields}
     return Ledger.model_validate({name: tuple(dict.fromkeys(found)) for name, found in parts.items()})
@@ -71,16 +71,16 @@ def ledger_for(run: Run, visit: Visit) -> Ledger:
 
 def citable(run: Run, visit: Visit) -> dict[str, Item]:
     """Also from a stage's earlier visits, since `with` may hand on what a loop gathered in each pass."""
-    ledgers = [Ledger.model_validate(done.report.output) for done in before(run, visit, "evidence")]
+    ledgers = [Ledger.model_validate(done.report.output) for done in _before(run, visit, "evidence")]
     return {item.id: item for ledger in reversed(ledgers) for item in ledger.items}
 
 
 def confirmed(run: Run, visit: Visit) -> dict[str, dict[str, Any]]:
     """What people have filled in, by stage."""
-    return {done.visit.stage.id: done.report.output for done in [*before(run, visit, "human")][::-1]}
+    return {done.visit.stage.id: done.report.output for done in [*_before(run, visit, "human")][::-1]}
 
 
-def before(run: Run, visit: Visit, kind: str) -> Iterator[Finished]:
+def _before(run: Run, visit: Visit, kind: str) -> Iterator[Finished]:
     """Stages of a kind that gave an output before the visit began, and not beside it. The latest comes first."""
     for done in reversed(run.history):
         if _gave(done, kind) and done.seq <= visit.opened_seq and not _are_beside(run, done.visit, visit):

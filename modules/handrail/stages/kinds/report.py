@@ -17,7 +17,7 @@ from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model
 from handrail.reports.citations import cited, tidy, without_citations
 from handrail.reports.files import build_files, store_files
-from handrail.reports.written import Written, before, confirmed, ledger_for, track_of
+from handrail.reports.written import Written, confirmed, ledger_for, track_of
 from handrail.run import rules
 from handrail.run.moves import Moves
 from handrail.run.state import Run, Visit
@@ -62,13 +62,6 @@ async def do_report(context: RunContext, stage: ReportStage) -> None:
     await context.decide(finish)
 
 
-def _objections(run: Run, visit: Visit) -> list[str]:
-    """A person's still holds once a check has sent back the report that was written to meet it."""
-    earlier = [done.visit for done in before(run, visit, "report") if track_of(done.visit) == track_of(visit)]
-    asked = [it for each in reversed(earlier) for it in each.refusals if it.by == "person"]
-    return list(dict.fromkeys(it.feedback for it in (*asked, *rules.open_feedback(run, visit))))
-
-
 class _Writing(WithinBudget):
     async def before_model(self, thread: Thread) -> bool:
         visit = self._context.visit
@@ -97,7 +90,7 @@ def _task(context: RunContext, stage: ReportStage, model: Model) -> str:
     task, inputs = run.request(visit.scope)
     stages = run.definition(visit.scope).workflow.stages
     checks = [it.rules for it in stages if isinstance(it, ReportQaStage) and it.id in stage.exits]
-    feedback, share = _objections(run, visit), model.context_tokens // 20
+    feedback, share = [it.feedback for it in rules.open_feedback(run, visit)], model.context_tokens // 20
     parts: dict[str, Any] = {
         "stage": stage,
         "spec": stage.spec,

@@ -10,7 +10,7 @@ from handrail.base.errors import HandrailError, ModelError
 from handrail.base.events import Fact
 from handrail.base.text import clip_tokens
 from handrail.reports.files import build_files, store_files
-from handrail.reports.written import Written, as_list, before, checked_by, citable, confirmed, ledger_for, reports_of
+from handrail.reports.written import Written, as_list, checked_by, citable, confirmed, ledger_for, reports_of
 from handrail.run import rules
 from handrail.run.events import Reviewed
 from handrail.run.moves import Moves
@@ -27,7 +27,7 @@ async def do_report_qa(context: RunContext, stage: ReportQaStage) -> None:
         raise HandrailError("No `report` stage has written a report before it, so there is nothing to check.")
     writing, report = done.visit, Written.model_validate(done.report.output)
     verdict: Reviewed | None
-    if problems := await asyncio.to_thread(_problems, run, visit, stage, writing, report):
+    if problems := await asyncio.to_thread(_problems, run, stage, writing, report):
         verdict = Reviewed(**run.where(visit), passed=False, feedback=as_list(problems))
     elif not stage.has_reviewer:
         verdict = Reviewed(**run.where(visit), passed=True, feedback="The report passed its checks.")
@@ -47,12 +47,12 @@ async def do_report_qa(context: RunContext, stage: ReportQaStage) -> None:
     await context.decide(settle)
 
 
-def _problems(run: Run, visit: Visit, stage: ReportQaStage, writing: Visit, report: Written) -> list[str]:
+def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: Written) -> list[str]:
     from handrail.reports.qa import problems_of  # The Markdown parser is slow to load, and few runs need it.
 
     assert isinstance(writing.stage, ReportStage)
     spec = writing.stage.spec
-    asked = [it.feedback for done in before(run, visit, "report") for it in done.visit.refusals if it.by == "person"]
+    asked = [it.feedback for done in run.history for it in done.visit.refusals if it.by == "person"]
     given = [run.request(writing.scope), confirmed(run, writing), spec.model_dump(), asked]
     if not spec.citations:
         given.append(writing.values)
