@@ -168,3 +168,17 @@ async def test_an_endless_dry_run_is_bounded(rig, api, budget, detail):
     assert path["reason"] == "budget" and detail in path["detail"]
     assert len(path["visits"]) <= paths.MAX_VISITS
     assert len(path["visits"]) + path["omitted"] == path["stages"]["spin"]["visits"] == min(budget, 1000) + 1
+
+
+async def test_a_dry_run_stands_in_for_evidence_and_reports(rig, api):
+    rig.workflow(
+        agent("look", "ledger"),
+        engine("evidence", "ledger", "write", from_="look"),
+        engine("report", "write", "check"),
+        engine("report_qa", "check", "end", reject_to="write"),
+        engine("end", "end", with_={"gaps": "steps.ledger.output.gaps", "title": "steps.write.output.title"}),
+    )
+    research = ("look", {"output": {"findings": []}}), ("ledger", {"output": {"gaps": ["No prices."]}})
+    writing = "write", ("check", {"action": "reject"}), ("write", {"output": {"title": "Why"}}), "check"
+    path = (await dry(api, *research, *writing))["path"]
+    assert (path["status"], path["result"]) == ("done", {"gaps": ["No prices."], "title": "Why"})

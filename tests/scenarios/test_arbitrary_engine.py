@@ -15,8 +15,7 @@ import pytest
 from handrail.app.watching import Watcher
 from handrail.plugin.commands import Activate, Interrupt, Respond, Resume
 from handrail.tools.shell import Finished, Shell
-from handrail.workflow.kinds import STAGE_KINDS
-from tests.support.arbitrary_graphs import Graphs
+from tests.support.arbitrary_graphs import KINDS, Graphs
 from tests.support.engine import stage_of
 from tests.support.rig import passes, rejects, report
 from tests.support.scripted import call, fail, say
@@ -175,4 +174,4 @@ async def test_no_stage_is_passed_unearned_no_effect_is_repeated_and_every_run_e
         assert not rig.model.refused
         endings.add(snapshot.status)
         kinds |= {world.graphs.stages[visit.stage].get("kind", "chat") for visit in snapshot.history}
-    assert {"done", "failed"} <= endings and kinds == set(STAGE_KINDS)
+    assert {"done", "failed"} <= endings and kinds == set(KINDS)

@@ -5,6 +5,8 @@ from tests.support.engine import agent, command, engine
 from tests.support.rig import stage
 
 CONTAINERS = ("parallel", "loop", "workflow")
+KINDS = [kind for kind in STAGE_KINDS if kind not in ("evidence", "report", "report_qa")]
+"""Those that may stand anywhere. The others need certain stages before them."""
 
 
 class Graphs:
@@ -31,7 +33,7 @@ class Graphs:
         for index, name in enumerate(names):
             onward = names[index + 1 :]
             barred = {"chat": beside, "switch": not onward, "end": onward or not may_end}
-            kinds = [kind for kind in STAGE_KINDS if not (barred.get(kind) or (kind in CONTAINERS and depth > 1))]
+            kinds = [kind for kind in KINDS if not (barred.get(kind) or (kind in CONTAINERS and depth > 1))]
             kind = self.dice.choice(kinds)
             guards = self._guards
             made = self._stage(stages, kind, name, onward, names[:index], depth + 1, beside)

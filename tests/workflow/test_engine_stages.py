@@ -28,7 +28,10 @@ EVERY_KIND = [
     "pick, kind: switch, cases: {if: steps.sort.output.label == 'x', to: ask}, default: stop",
     "ask, kind: human, form: {note: string}, reject_to: stop, next: talk",
     "talk, goal: g, with: {note: steps.ask.output.note}, next: audit",
-    "audit, kind: review, reject_to: talk, next: call",
+    "audit, kind: review, reject_to: talk, next: ledger",
+    "ledger, kind: evidence, from: talk, next: write",
+    "write, kind: report, spec: {sections: Summary, formats: pdf}, next: proof",
+    "proof, kind: report_qa, rules: {figures: no}, reject_to: write, next: call",
     "call, kind: workflow, workflow: other",
     "stop, kind: end",
 ]

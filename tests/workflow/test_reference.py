@@ -145,7 +145,7 @@ def test_the_schema_agrees_with_the_parser(write, keys, is_valid):
         ("kind: command, run: make, on_error: retry", False),
         ("kind: parallel, branches: b, join: most", False),
         ("kind: agent, goal: g, override: {colour: red}", False),
-        ("kind: report", False),
+        ("kind: dance", False),
     ],
 )
 def test_the_schema_agrees_on_engine_stages(write, keys, is_valid):

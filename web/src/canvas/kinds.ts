@@ -37,6 +37,9 @@ export const KINDS: Record<string, Kind> = {
   set: { doer: "engine", ports: ON, start: { vars: {} }, gist: ["vars"], icon: "M5 9h14M5 15h14" },
   wait: { doer: "engine", ports: ON, start: { seconds: 60 }, gist: ["until", "seconds"], icon: "M4 12a8 8 0 1 0 16 0a8 8 0 1 0-16 0M12 8v4l3 2" },
   workflow: { doer: "engine", ports: ON, start: { workflow: "" }, gist: ["workflow"], icon: "M4 4h7v6H4zM13 14h7v6h-7zM7.5 10v7H13" },
+  evidence: { doer: "engine", ports: ON, start: { from: [] }, gist: ["from"], icon: "M4 7l2 2 3-4M4 16l2 2 3-4M13 7h7M13 16h7" },
+  report: { doer: "agent", ports: ON, start: {}, gist: ["spec"], icon: "M6 3h8l4 4v14H6zM9 12h6M9 16h6" },
+  report_qa: { doer: "reviewer", ports: JUDGED, start: {}, gist: ["review_prompt"], icon: "M6 3h8l4 4v14H6zM9 14l2 2 4-5" },
   end: { doer: "engine", ports: [], start: {}, gist: ["status", "with"], icon: "M6 21V4h12l-3 4.5 3 4.5H6" },
 };
 
@@ -73,6 +76,8 @@ export function gistOf(stage: StageData): string {
     return listOf(value)
       .map((it) => brief(isRecord(it) ? textOf(it.if) : ""))
       .join(" · ");
+  if (key === "from") return [value].flat().map(textOf).join(", ");
+  if (key === "spec") return isRecord(value) ? [value.sections ?? value.audience].flat().map(textOf).join(" · ") : "";
   const text = isRecord(value) ? Object.keys(value).join(", ") : String(value).slice(0, 300);
   return ["join", "seconds", "until", "for_each", "status"].includes(key) ? `${key}: ${text}` : text;
 }

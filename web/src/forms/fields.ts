@@ -30,7 +30,7 @@ const TEXT_KEYS: Partial<Record<TextWidget, string>> = {
   prose: "goal instructions review_prompt prompt end_conditions labels Workflow.description Workflow.body",
   command: "run",
   expression: "if with vars until for_each confirm idempotency_key",
-  stage: "entry to reject_to branches LoopStage.body SwitchStage.default",
+  stage: "entry to reject_to branches from LoopStage.body SwitchStage.default",
   agent: "agent",
   recovery: "on_error",
 };
@@ -42,7 +42,7 @@ const TEXT_WIDGETS = new Map(
 const FIRST = (
   "name type template description agent goal run tool workflow prompt if to when entry Workflow.body LoopStage.body " +
   "AgentSpec.instructions labels cases SwitchStage.default vars branches join for_each until args form items inputs " +
-  "review review_prompt approve checks"
+  "from spec rules review review_prompt approve checks"
 ).split(" ");
 const LAST = ["reject_to", "with", "output", "next"];
 
@@ -54,7 +54,7 @@ const MORE = new Set(
     "quorum allow_self max_concurrency review_mode max_stage_rounds auto_activate budget requires agents model tags " +
     "format temperature memory schema history required secret min max max_length enum default Stage.with " +
     "ReviewStage.with SwitchStage.with SwitchStage.next SetStage.with WaitStage.with ParallelStage.with " +
-    "LoopStage.with EndStage.next FieldSpec.description"
+    "EvidenceStage.with ReportQaStage.with LoopStage.with EndStage.next FieldSpec.description"
   ).split(" "),
 );
 
