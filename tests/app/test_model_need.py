@@ -19,6 +19,7 @@ from handrail.workflow.parser import load_workflow
         ("kind: agent, goal: g", "model: openai:x", False),
         ("kind: agent, goal: g, review: true", "model: openai:x", True),
         ("kind: agent, agent: own", "", False),
+        ("kind: review", "", True),
         ("kind: workflow, workflow: refund-ticket", "", True),
     ],
 )

@@ -6,8 +6,9 @@ from contextlib import suppress
 from handrail.app.handrail import Handrail
 from handrail.base.errors import ConflictError, UsageError
 from handrail.base.settings import load_reviewer_settings
+from handrail.stages.kinds.review import own_model
 from handrail.workflow.casting import cast, engage
-from handrail.workflow.kinds import AgentStage, ReviewStage, WorkflowStage
+from handrail.workflow.kinds import AgentStage, ReportStage, ReviewStage, WorkflowStage
 from handrail.workflow.library import Library
 from handrail.workflow.schema import Workflow
 
@@ -42,10 +43,10 @@ def _models(workflow: Workflow, library: Library, reviewer: str | None) -> Itera
     if workflow.end_conditions:
         yield reviewer
     for stage in workflow.stages:
-        own = agents[stage.id].model if stage.id in agents else None
+        agent = agents.get(stage.id)
         if stage.kind == "chat":
             yield None
-        elif isinstance(stage, AgentStage):
-            yield own or workflow.model
+        elif isinstance(stage, AgentStage | ReportStage):
+            yield (agent.model if agent else None) or workflow.model
         if "review" in stage.gates:
-            yield (own if isinstance(stage, ReviewStage) else None) or reviewer
+            yield (own_model(stage, agent, workflow) if isinstance(stage, ReviewStage) else None) or reviewer
