@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -45,7 +45,7 @@ async def do_evidence(context: RunContext, stage: EvidenceStage) -> None:
     await context.decide(finish)
 
 
-def _research(run: Run, visit: Visit, done: Finished, records: dict[str, Record], files: Files) -> Research:
+def _research(run: Run, visit: Visit, done: Finished, records: Mapping[str, Record], files: Files) -> Research:
     own = done.visit
     readings = Readings(records.get(own.thread, ()), own.opened_seq, done.seq, files)
     owes = has_tools(own.stage, run.start.agents.get(run.place(visit.scope, own.stage.id)))
@@ -68,7 +68,7 @@ def _last_number(run: Run) -> int:
     return max((int(item["id"][1:]) for ledger in ledgers for item in ledger.get("items", ())), default=0)
 
 
-def _files(run: Run, records: dict[str, Record], paths: Paths, access: Access) -> Files:
+def _files(run: Run, records: Mapping[str, Record], paths: Paths, access: Access) -> Files:
     @cache
     def locate(given: str) -> Path | None:
         try:
