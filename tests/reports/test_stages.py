@@ -137,6 +137,19 @@ async def test_the_writer_carries_on_after_a_crash_and_counts_towards_the_budget
     assert standing(await rig.start(conversation="c2")) == ("stopped", "budget", "write") and len(asked(rig)) == 3
 
 
+async def test_the_report_streams_and_a_stop_stores_none_of_it(rig, api):
+    research(rig, stall(say(half := f"{GOOD} Half a")), GOOD)
+    name = (await api.post("/api/runs", workflow="job", task="Do it."))["conversation_id"]
+    poll = await api.until(name, lambda poll: half in poll["drafts"].values())
+    assert [thread.split(":")[:2] for thread in poll["drafts"]] == [["agent", "write"]]
+    stopped = await api.post(f"/api/conversations/{name}/stop")
+    assert stopped["reason"] == "paused" and not (await api.until(name))["drafts"]
+    assert not list(rig.home.glob("runs/*/report*"))
+    await api.steer("resume", name)
+    await api.until(name, lambda poll: poll["session_data"]["workflow"]["status"] == "done")
+    assert asked(rig)[0].text == asked(rig)[1].text and "Half a" not in stored(rig)
+
+
 async def test_a_writer_that_runs_out_of_time_leaves_no_file(rig):
     research(rig, stall(say(GOOD)), write={"timeout": 0.1})
     failed = await rig.start()
