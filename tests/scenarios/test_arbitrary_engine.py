@@ -13,7 +13,9 @@ from collections import Counter, defaultdict
 import pytest
 
 from handrail.app.watching import Watcher
-from handrail.plugin.commands import Activate, Interrupt, Respond, Resume
+from handrail.base.errors import UsageError
+from handrail.plugin.commands import Activate, GiveFeedback, Interrupt, Respond, Resume
+from handrail.plugin.feedback import preview_feedback
 from handrail.tools.shell import Finished, Shell
 from tests.support.arbitrary_graphs import KINDS, Graphs
 from tests.support.engine import stage_of
@@ -126,9 +128,19 @@ class World(Watcher):
         return 2 if "body" in rules else 1 if "workflow" in rules else 0
 
 
-async def play(handrail, world, name):
+def prepare(rig, monkeypatch, seed):
+    world = World(seed)
+    monkeypatch.setattr(Shell, "run", world.shell)
+    shutil.rmtree(rig.workspace / ".handrail", ignore_errors=True)
+    for file, stages in world.graphs.files.items():
+        rig.workflow(*stages, name=file, review_mode="readonly", max_stage_rounds=6, budget={"steps": STEPS})
+    rig.model.script, rig.model.requests = world.step, []
+    return world
+
+
+async def play(handrail, world, name, command=None):
     """Until it ends for good, with a crash or an interruption now and then."""
-    command, resumes = Activate(name="job", task="Do it."), 0
+    command, resumes = command or Activate(name="job", task="Do it."), 0
     for _ in range(400):
         async with handrail.hold(name, world) as held:
             if command:
@@ -161,12 +173,7 @@ async def test_no_stage_is_passed_unearned_no_effect_is_repeated_and_every_run_e
     endings, kinds = set(), set()
     for seed in range(batch, SEEDS, 2):
         print("seed", seed)
-        world, name = World(seed), f"seed-{seed}"
-        monkeypatch.setattr(Shell, "run", world.shell)
-        shutil.rmtree(rig.workspace / ".handrail", ignore_errors=True)
-        for file, stages in world.graphs.files.items():
-            rig.workflow(*stages, name=file, review_mode="readonly", max_stage_rounds=6, budget={"steps": STEPS})
-        rig.model.script, rig.model.requests = world.step, []
+        world, name = prepare(rig, monkeypatch, seed), f"seed-{seed}"
         async with rig.open() as handrail:
             await handrail.create(rig.workspace, name)
             snapshot = await play(handrail, world, name)
@@ -175,3 +182,29 @@ async def test_no_stage_is_passed_unearned_no_effect_is_repeated_and_every_run_e
         endings.add(snapshot.status)
         kinds |= {world.graphs.stages[visit.stage].get("kind", "chat") for visit in snapshot.history}
     assert {"done", "failed"} <= endings and kinds == set(KINDS)
+
+
+async def test_feedback_on_any_visit_reuses_what_it_said_it_would_and_the_revision_ends(rig, monkeypatch):
+    (rig.workspace / "here").touch()
+    revisions = 0
+    for seed in range(SEEDS // 4):
+        print("seed", seed)
+        world, name = prepare(rig, monkeypatch, seed), f"seed-{seed}"
+        async with rig.open() as handrail:
+            await handrail.create(rig.workspace, name)
+            snapshot = await play(handrail, world, name)
+            for turn in range(2 * bool(snapshot.history)):
+                visit = world.dice.choice(snapshot.history).visit
+                given = GiveFeedback(stage=visit, text=f"Again {turn}.", repeat_effects=True)
+                try:
+                    rework = preview_feedback((await handrail.read(name)).runs, given)
+                except UsageError as error:
+                    assert "cancelled" in str(error)
+                    continue
+                snapshot, revisions = await play(handrail, world, name, given), revisions + 1
+                assert visit in [it.visit for it in rework.redo]
+                assert [it.visit for it in snapshot.history if it.reused] == [it.visit for it in rework.reuse]
+                if not snapshot.history:
+                    break
+            assert "fault of its own" not in str(await handrail.events(name))
+    assert revisions > SEEDS // 4

@@ -21,7 +21,7 @@ from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
 from handrail.chat.loop import Loop, TurnLimitError
 from handrail.llm.messages import AssistantMessage
-from handrail.plugin.commands import COMMANDS, Amend, Command, Compact, Respond, Say
+from handrail.plugin.commands import COMMANDS, Command, Compact, Respond, Revise, Say, Tell
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.run.events import Reason
 from handrail.stages.context import RunContext
@@ -49,7 +49,7 @@ class Conversation:
         self._taking = asyncio.Lock()
         self._has_mail = False
         self._draining = False
-        """An amendment waits for the engine's visits to end, so no more are begun."""
+        """A revision waits for the engine's visits to end, so no more are begun."""
 
     async def handle(self, command: Command, *, taken: int | None = None) -> list[Fact]:
         """Log what the command does, or raise `UsageError`. Any work that follows from it is left for `work`."""
@@ -92,7 +92,7 @@ class Conversation:
                     continue
                 if not may_take(command):
                     return
-                self._draining = isinstance(command, Amend) and self._engine.at_work
+                self._draining = isinstance(command, Revise) and self._engine.at_work
                 if self._draining:
                     return
                 try:
@@ -137,13 +137,13 @@ class Conversation:
             self._draining = False
         elif any(command.interrupts for command in commands):
             await self._end_turn_task()
-            if any(isinstance(command, Amend) for command in commands):
+            if any(isinstance(command, Revise) for command in commands):
                 await self._engine.halt()
             await self.take_inbox()
         elif self._turn_task is None:
             await self.take_inbox()
         elif not self._taking.locked():
-            await self.take_inbox(lambda command: isinstance(command, Respond), messages=False)
+            await self.take_inbox(lambda command: isinstance(command, Respond | Tell), messages=False)
 
     async def _listen(self, bell: asyncio.Event) -> None:
         while await bell.wait():

@@ -74,6 +74,9 @@ def _progress(data: dict[str, Any], kind: str) -> Iterator[str]:
     """Branches run at once, so each line names its stage."""
     stage = f"Stage {_words(data.get('stage', ''))}"
     match data["step"]:
+        case "started" if said := data.get("feedback"):
+            yield f"**Feedback by {_words(said['by'])} on {_words(said['stage'])}: revision {data['revision']}**"
+            yield from (_words(said["passage"] or ""), _words(said["text"]))
         case "started" if data.get("parent"):
             yield f"**Amended by {_words(data['amended_by'] or '')}: revision {data['revision']}**"
             yield from (_words(f"{data['parent_hash']} → {data['hash']}"), _data(data["vars"]))

@@ -78,6 +78,7 @@ def _of_run(fact: run.RunFact) -> Shown:
             about["agent_versions"] = fact.agent_versions
             if fact.parent:
                 about |= _fields(fact, "parent", "parent_hash", "amended_by", "vars")
+                about["feedback"] = fact.feedback and fact.feedback.model_dump(mode="json")
             return progress, {"step": "started", "workflow": workflow.name, **about}
         case run.StageOpened():
             about = {"name": fact.name or fact.stage, "thread": fact.thread or None}
@@ -94,6 +95,9 @@ def _of_run(fact: run.RunFact) -> Shown:
             return progress, {"step": "cancelled"}
         case run.StageSkipped():
             return progress, {"step": "skipped", **_fields(fact, "stage", "scope")}
+        case run.Addressed():
+            about = {"origin": "user", "attachments": [], "speaker": None}
+            return "message", {**_fields(fact, "thread", "visit", "stage", "text", "key"), **about}
         case run.Reminded():
             return progress, {"step": "reminded"}
         case run.StageFinished():

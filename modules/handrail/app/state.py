@@ -7,6 +7,7 @@ from handrail.app.standing import Standing
 from handrail.base.events import MAIN, Event
 from handrail.chat.events import MessageAdded
 from handrail.chat.thread import Thread, Threads
+from handrail.run.events import Addressed
 from handrail.store.catalogue import Listing
 
 
@@ -24,7 +25,7 @@ class State(Standing):
     def _fold(self, event: Event) -> None:
         super()._fold(event)
         self.threads.apply(event)
-        if isinstance(event.fact, MessageAdded) and event.fact.key:
+        if isinstance(event.fact, MessageAdded | Addressed) and event.fact.key:
             self.message_keys.add(event.fact.key)
         elif isinstance(event.fact, HostTold):
             self.told = event.fact.messages

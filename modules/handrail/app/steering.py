@@ -16,6 +16,7 @@ from handrail.llm.messages import UserMessage
 from handrail.plugin import commands as c
 from handrail.plugin.activation import already_running, prepare
 from handrail.plugin.amendment import prepare_amendment
+from handrail.plugin.feedback import prepare_feedback, revision_for
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.plugin.progress import describe_library, describe_run
 from handrail.run import rules
@@ -39,7 +40,7 @@ class Steering:
     async def decide(self, command: c.Command) -> Decision:
         """Do the slow part now, and leave the rest for the commit. Either raises `UsageError` to refuse."""
         match command:
-            case c.Typed(key=str(key)) if key in self._state.message_keys:
+            case c.Typed(key=str(key)) | c.Tell(key=str(key)) if key in self._state.message_keys:
                 return list
             case c.Say():
                 return lambda: self._say(command)
@@ -55,6 +56,10 @@ class Steering:
                 return await self._restart(command)
             case c.Amend():
                 return await self._amend(command)
+            case c.GiveFeedback():
+                return await self._give_feedback(command)
+            case c.Tell():
+                return lambda: self._address(command)
             case c.Pass():
                 return lambda: self._pass(command)
             case c.Interrupt():
@@ -147,6 +152,19 @@ class Steering:
     async def _amend(self, amend: c.Amend) -> Decision:
         revise = await prepare_amendment(self._context, self._workflows, self._run(), amend)
         return lambda: self._dropping_open_work(*self._steer("amended", self._run()), *revise(self._run()))
+
+    async def _give_feedback(self, feedback: c.GiveFeedback) -> Decision:
+        if revision_for(self._state.runs, feedback):
+            return list
+        revise = await prepare_feedback(self._context, self._workflows, feedback)
+        return lambda: self._dropping_open_work(*revise())
+
+    def _address(self, tell: c.Tell) -> list[Fact]:
+        if (run := self._state.runs.live) is None:
+            raise ConflictError("No workflow is running, so no agent of one is at work.")
+        addressed = rules.address(run, tell.to, tell.text, tell.user, tell.key)
+        check_message(c.Say(text=tell.text), self._context.model_at(run, run.active[addressed.visit]))
+        return [addressed]
 
     def _resume(self) -> list[Fact]:
         run = self._state.runs.current

@@ -63,6 +63,7 @@ async def prepare_amendment(
             "parent_hash": start.hash,
             "amended_by": amend.user,
             "vars": variables,
+            "feedback": None,
             "inputs": _inputs(context, run, workflow),
         }
     )

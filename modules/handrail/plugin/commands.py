@@ -55,7 +55,36 @@ class Resume(_Command):
     do: Literal["resume"] = "resume"
 
 
-class Amend(_Command):
+class Tell(_Command):
+    """A message for one working agent."""
+
+    do: Literal["tell"] = "tell"
+    to: str
+    text: str
+    key: str | None = None
+
+
+class Revise(_Command):
+    """A command that makes a revision. It waits for the stages at work to end."""
+
+    run_id: str | None = None
+    """For the revision, so that whoever leaves this in the inbox can tell whether it was applied."""
+
+
+class GiveFeedback(Revise):
+    """Redo a finished stage, and what follows from it."""
+
+    do: Literal["feedback"] = "feedback"
+    on: str | None = None
+    """The run; the current one if left out."""
+    stage: str | None = None
+    """Or a visit. If left out, the latest report."""
+    text: str
+    passage: str | None = None
+    repeat_effects: bool = False
+
+
+class Amend(Revise):
     """Go on under an edited definition: a folder or file, the text of a WORKFLOW.md, or edits to the pinned one."""
 
     do: Literal["amend"] = "amend"
@@ -64,8 +93,6 @@ class Amend(_Command):
     edits: tuple[dict[str, Any], ...] = ()
     hash: str | None = None
     """Of the definition that was edited. The amendment is refused if the run has another by now."""
-    run_id: str | None = None
-    """For the revision, so that whoever leaves this in the inbox can tell whether it was applied."""
 
 
 class Save(_Command):
@@ -118,6 +145,8 @@ Command = Annotated[
     | Activate
     | Respond
     | Resume
+    | Tell
+    | GiveFeedback
     | Amend
     | Save
     | Show
@@ -141,6 +170,7 @@ SLASH_COMMANDS = {
     "/workflow restart": "Start the run anew",
     "/workflow pass [NEXT]": "Pass the stage by hand; this is recorded as an override",
     "/workflow save NAME": "Have the agent write what this conversation did as a workflow",
+    "/to STAGE TEXT": "Send a message to one working agent",
     "/compact": "Replace the older messages by a summary",
     "/help": "Show these commands",
 }
@@ -154,6 +184,11 @@ def parse(text: str, user: str = "user") -> Command:
     match first.lower():
         case "/workflow" | "/workflows":
             return _parse_workflow(*_split(rest)).model_copy(update={"user": user})
+        case "/to":
+            to, words = _split(rest)
+            if not words:
+                raise UsageError("Name the stage, then the message, as in: /to research Leave out last year.")
+            return Tell(to=to, text=words, user=user)
         case "/compact":
             return Compact(user=user)
         case "/help":

@@ -71,7 +71,7 @@ def _keep_busy(moves: Moves, visit: Visit, count: int, needed: int, width: int, 
     run, stage = moves.run, visit.stage
     inner = run.children(visit)
     failed = sum(1 for child in inner if child.error)
-    if count - failed < needed:
+    if len(visit.results) + len(inner) - failed + count - visit.opened < needed:
         _fail_with(moves, visit, inner, now)
         return
     # The budget is looked at between moves, so one move must not go far past it.

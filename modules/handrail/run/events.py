@@ -27,6 +27,23 @@ class Report(Value):
     output: dict[str, Any] = {}
 
 
+class Feedback(Value):
+    """What a person said of a finished visit."""
+
+    visit: str
+    stage: str
+    text: str
+    passage: str | None = None
+    """The words of its output that they point at."""
+    by: str
+    starts: tuple[str, ...]
+    """The visits at which the revision begins anew: that one, and those beside it that read from it."""
+
+    @property
+    def words(self) -> str:
+        return f"On the passage “{self.passage}”: {self.text}" if self.passage else self.text
+
+
 class RunFact(Fact):
     run_id: str
 
@@ -64,11 +81,12 @@ class RunStarted(RunFact):
     """Of the library's agents, by what the stages call them."""
     revision: int = 1
     parent: str | None = None
-    """The run that this one amends."""
+    """The run that this one is a revision of."""
     parent_hash: str | None = None
     amended_by: str | None = None
     vars: dict[str, Any] = {}
     """What the amendment sets."""
+    feedback: Feedback | None = None
 
     def every_workflow(self) -> dict[str, Workflow]:
         """By the name that `place_of` takes."""
@@ -164,6 +182,18 @@ class Worked(VisitFact):
     """A host's agent took a reminder to heart, and used a tool of its own."""
 
     TYPE = "worked"
+
+
+class Addressed(RunFact):
+    """A person has a message for the visit's agent, which reads it before its next reply."""
+
+    TYPE = "addressed"
+    visit: str
+    stage: str
+    thread: str
+    text: str
+    by: str
+    key: str | None = None
 
 
 class ReportMade(VisitFact):

@@ -8,6 +8,7 @@ from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.run import events as e
 from handrail.run import fold_visits as visits
 from handrail.run.copying import replace
+from handrail.run.rewind import rewind
 from handrail.run.state import CONTAINERS, ROOT, Run, Scope, Visit
 
 WITHIN_RUN = (e.VisitFact, e.ScopeClosed, e.StageSkipped)
@@ -51,16 +52,20 @@ class Runs:
 
 
 def begin(started: e.RunStarted, seq: int = 0, at: float = 0, parent: Run | None = None) -> Run:
-    """A revision goes on from where its parent stood, under its own definition."""
+    """A revision goes on from where its parent stood, under its own definition; after feedback, from further back."""
     if parent is None:
         root = Scope(ROOT, "flow", ROOT, inputs=started.inputs)
         return Run(started, clock=at, moved_seq=seq, scopes={ROOT: root}, start_seq=seq, first_id=started.run_id)
+    if feedback := started.feedback:
+        about = next(done for done in reversed(parent.history) if done.visit.id == feedback.visit)
+        parent = replace(rewind(parent, feedback.starts), corrections=(*parent.corrections, (feedback, about)))
+    parent = replace(parent, amended_vars={**parent.amended_vars, **started.vars})
     root = replace(parent.scopes[ROOT], inputs=started.inputs, vars={**parent.scopes[ROOT].vars, **started.vars})
     run = replace(
         parent, start=started, start_seq=seq, reused=len(parent.history), scopes={**parent.scopes, ROOT: root}
     )
     run = replace(run, active={name: _revised(run, visit) for name, visit in run.active.items()})
-    return _resume(run, Event(seq, at, started), fresh=False)
+    return _resume(run, Event(seq, at, started), fresh=started.feedback is not None)
 
 
 def _revised(run: Run, visit: Visit) -> Visit:
@@ -96,6 +101,9 @@ def _fold(run: Run, event: Event) -> Run:
             return replace(run, waits={**run.waits, fact.request.id: fact.visit})
         case Answered(request_id=name) | Withdrawn(request_id=name) if name in run.waits:
             return replace(run, waits={key: it for key, it in run.waits.items() if key != name}, settled=None)
+        case e.Addressed() if visit := run.active.get(fact.visit):
+            told = replace(visit, messages=(*visit.messages, fact.text))
+            return replace(run, active={**run.active, visit.id: told})
         case e.RunSettled():
             return replace(run, settled=fact)
         case e.RunEnded():

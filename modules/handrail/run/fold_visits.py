@@ -22,7 +22,7 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
     if isinstance(fact, e.StageSkipped):
         step = {"status": "skipped", "visits": step_of(run, fact.scope, fact.stage)["visits"]}
         skipped = (*(other for other in run.skipped if other != fact.stage), fact.stage)
-        bypassed = run.bypassed | {(run.flow(fact.scope).name, fact.stage)}
+        bypassed = {**run.bypassed, (run.flow(fact.scope).name, fact.stage): (fact.scope, run.spent.steps)}
         return replace(run, skipped=skipped, bypassed=bypassed, scopes=_with_step(run, fact.scope, fact.stage, step))
     if (visit := run.active.get(fact.visit)) is None:
         return run
@@ -152,7 +152,7 @@ def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened) -> Run:
     while fact.detached and name != ROOT:
         name = name.rpartition("/")[0]
         scopes[name] = replace(scopes[name], kept=True)
-    active = {**run.active, visit.id: replace(visit, opened=visit.opened + 1)}
+    active = {**run.active, visit.id: replace(visit, opened=visit.opened + 1, inputs=fact.inputs)}
     return replace(run, scopes=scopes, active=active, settled=None)
 
 

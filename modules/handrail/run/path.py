@@ -90,14 +90,10 @@ class _Entry(NamedTuple):
     done: Finished | None = None
     reused: bool = False
 
-    @property
-    def number(self) -> int:
-        return int(self.visit.id.removeprefix("v"))
-
 
 def path_of(run: Run, asked: Iterable[str] = ()) -> RunPath:
     """`asked` names the visits that wait for a person without a request, as in a dry run."""
-    entries = sorted(_entries(run, {*run.waits.values(), *asked}), key=lambda entry: entry.number)
+    entries = sorted(_entries(run, {*run.waits.values(), *asked}), key=lambda entry: entry.visit.number)
     own = [entry for entry in entries if not (entry.visit.workflow or entry.visit.audit)]
     known = {stage.id: stage for stage in run.workflow.stages}
     bypassed = sorted(stage for workflow, stage in run.bypassed if not workflow and stage in known)
@@ -160,7 +156,7 @@ def _latest(run: Run, entries: list[_Entry]) -> list[PathVisit]:
     for entry in reversed(wanted):
         if room <= 0:
             break
-        shown[entry.number] = visit = _describe(entry)
+        shown[entry.visit.number] = visit = _describe(entry)
         room -= len(visit.model_dump_json())
     return [shown[number] for number in sorted(shown)]
 

@@ -12,12 +12,13 @@ from handrail.base.events import Fact
 from handrail.run import events as e
 from handrail.run.fold import begin
 from handrail.run.moves import Moves
-from handrail.run.state import ROOT, Run, Visit
+from handrail.run.state import ROOT, Finished, Run, Visit
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
-from handrail.workflow.kinds import AnyStage, EndStage, GatedStage, ReviewStage
+from handrail.workflow.kinds import AgentStage, AnyStage, EndStage, GatedStage, ReviewStage
 from handrail.workflow.research import has_tools, is_researcher, researchers_output
 
 MAX_REMINDERS = 2
+_TOO_LATE = "Once a stage has finished, you can give feedback on it."
 
 Step = Literal["checks", "review", "approval"]
 
@@ -206,7 +207,8 @@ def resume(run: Run, *, fresh: bool = True) -> list[Fact]:
 
 
 def open_feedback(run: Run, visit: Visit) -> list[e.ReportRefused]:
-    """The last objection of each kind: from a stage that sent the work back, from going back, and in this visit."""
+    """What people asked of the stage in revisions, then the last objection of each kind: from a stage that sent the
+    work back, from going back, and in this visit."""
     steps = {name: step for here in reversed(list(run.around(visit.scope))) for name, step in here.steps.items()}
     sent_back = {name for name, step in steps.items() if step["status"] == "rejected"}
     visits = [visit]
@@ -218,7 +220,32 @@ def open_feedback(run: Run, visit: Visit) -> list[e.ReportRefused]:
             sent_back.discard(done.visit.stage.id)
             if not sent_back:
                 break
-    return list({refusal.by: refusal for each in visits for refusal in each.refusals}.values())
+    asked = [e.ReportRefused(**run.where(visit), by="person", feedback=it.words) for it, _ in corrections(run, visit)]
+    return [*asked, *{refusal.by: refusal for each in visits for refusal in each.refusals}.values()]
+
+
+def corrections(run: Run, visit: Visit) -> list[tuple[e.Feedback, Finished]]:
+    """Feedback holds for its stage, and the stages within it, in every later revision."""
+    places, here = [], visit if run.corrections else None
+    while here:
+        places.append((here.workflow, here.stage.id, here.item))
+        here = run.active.get(here.parent or "")
+    return [(it, old) for it, old in run.corrections if (old.visit.workflow, it.stage, old.visit.item) in places]
+
+
+def address(run: Run, to: str, text: str, by: str, key: str | None) -> e.Addressed:
+    """`to` is a visit, a stage or an agent, and must mean exactly one agent that is at work."""
+    working = [it for it in run.active.values() if isinstance(it.stage, AgentStage) and it.ready and not it.error]
+    meant = [it for it in working if to == it.id] or [
+        it for it in working if to in (it.stage.id, it.stage.name, getattr(it.stage, "agent", None))
+    ]
+    if len(meant) != 1:
+        choices = ", ".join(f"{it.stage.id} ({it.id})" for it in meant or working)
+        problem = f"Several agents answer to {to[:80]!r}" if meant else f"No agent is at work on {to[:80]!r}"
+        raise Refusal("no_such_agent", f"{problem}. " + (f"Name one of: {choices}." if choices else _TOO_LATE))
+    if (visit := meant[0]).attempt:
+        raise Refusal("at_gate", f"Stage {visit.stage.id} has made its report. {_TOO_LATE}")
+    return e.Addressed(**run.where(visit), thread=visit.thread, text=text, by=by, key=key)
 
 
 def _ends_run(run: Run, visit: Visit, report: e.Report) -> bool:

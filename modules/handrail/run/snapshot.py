@@ -37,6 +37,7 @@ class ActiveVisit(Value):
 
 
 class FinishedVisit(Value):
+    visit: str
     stage: str
     summary: str
     verdict: Literal["pass", "override"] | None
@@ -106,6 +107,7 @@ def take_snapshot(
         active=tuple(_active(run, active) for active in run.active.values()),
         history=tuple(
             FinishedVisit(
+                visit=done.visit.id,
                 stage=done.visit.stage.id,
                 summary=done.report.summary,
                 verdict=done.verdict,

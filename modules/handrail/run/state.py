@@ -13,6 +13,7 @@ from handrail.run.events import (
     CheckRan,
     Definition,
     Ending,
+    Feedback,
     Report,
     ReportRefused,
     Reviewed,
@@ -86,6 +87,10 @@ class Visit:
     """Of those, in earlier tries."""
     results: Trail[tuple[int, dict[str, Any]]] = field(default_factory=Trail)
     """The number and output of each scope that has closed."""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """Of the workflow that it runs."""
+    messages: tuple[str, ...] = ()
+    """What people have said to its agent alone."""
     rounds: int = 0
     rejections: int = 0
     reminders: int = 0
@@ -94,6 +99,11 @@ class Visit:
     attempt: Attempt | None = None
     last_report: Report | None = None
     refusals: tuple[ReportRefused, ...] = ()
+
+    @property
+    def number(self) -> int:
+        """Visits are numbered in the order in which they began."""
+        return int(self.id.removeprefix("v"))
 
     @property
     def gated(self) -> GatedStage:
@@ -178,8 +188,11 @@ class Run:
     """How much of the history is from earlier revisions."""
     skipped: tuple[str, ...] = ()
     """Stages whose `if` was false when they were last reached."""
-    bypassed: frozenset[tuple[str, str]] = frozenset()
-    """Every stage that was ever skipped, after the name of its workflow."""
+    bypassed: Mapping[tuple[str, str], tuple[str, int]] = field(default_factory=dict)
+    """Every stage that was ever skipped, after its workflow's name: in which scope last, and after how many visits."""
+    corrections: tuple[tuple[Feedback, Finished], ...] = ()
+    """The feedback behind this revision and earlier ones, each with what it was about."""
+    amended_vars: Mapping[str, Any] = field(default_factory=dict)
     cancelled: Trail[Visit] = field(default_factory=Trail)
     audits: Trail[Finished] = field(default_factory=Trail)
     """Final reviews that passed. They are no stages, so the history leaves them out."""

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from handrail.base.text import clip_tokens
-from handrail.run.rules import open_feedback, output_fields, researches
+from handrail.run.rules import corrections, open_feedback, output_fields, researches
 from handrail.run.snapshot import result_of
 from handrail.run.state import ROOT, Run, Visit
 from handrail.run.work import earlier_work
@@ -75,6 +75,7 @@ def brief(context: RunContext, run: Run, visit: Visit | None = None) -> str:
         output_schema=json.dumps(schema, ensure_ascii=False) if (schema := output_schema(run, visit)) else "",
         findings=findings.strip(),
         feedback=[{"by": it.by, "text": clip_tokens(it.feedback, share // 2)} for it in open_feedback(run, visit)],
+        corrected=_corrected(run, visit, share),
         routes=[{**dict(route), "name": workflow.stage(route.to).name} for route in stage.next],
     )
 
@@ -87,6 +88,12 @@ def output_schema(run: Run, visit: Visit) -> dict[str, Any] | None:
     if researches(run, visit) and (listed := schema["properties"][findings_field(fields)])["type"] == "array":
         listed["items"] = listed["items"] | _FINDING if listed["items"].get("type") != "string" else listed["items"]
     return schema
+
+
+def _corrected(run: Run, visit: Visit, tokens: int) -> str:
+    """The report that a person's latest feedback is about."""
+    reports = [done.report for _, done in corrections(run, visit) if done.visit.stage.id == visit.stage.id]
+    return f"{clip_tokens(reports[-1].summary, tokens)}\n{_json(reports[-1].output, tokens)}".strip() if reports else ""
 
 
 def _outcome(run: Run, tokens: int) -> str:

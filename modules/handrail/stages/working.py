@@ -35,7 +35,7 @@ class Working(Plugin):
         context, facts = self._context, []
         if (visit := context.current) and not visit.surveyed:
             facts.append(await survey(context, context.run, visit))
-        return [*facts, *self._brief(thread)]
+        return [*facts, *self._brief(thread), *self._unread(thread)]
 
     def guide(self, guide: Guide) -> Guide:
         tools = self._context.visit.gated.tools
@@ -51,6 +51,8 @@ class Working(Plugin):
             raise ToolError("second_report", "Only the first report in a reply counts.")
         if visit is None and self._context.focus:
             raise MovedOn
+        if visit and name == self._way_out and self._unread(self._context.chat.threads[visit.thread]):
+            raise ToolError("unread_message", "The user has just sent you a message. Read it, then report.")
         if visit and name not in self._always_allowed and not allows(visit.gated.tools, name):
             allowed = ", ".join([*(visit.gated.tools or ()), "ask_user"])
             raise ToolError(
@@ -60,7 +62,7 @@ class Working(Plugin):
     def on_stop(self, thread: Thread) -> Sequence[Fact]:
         if (visit := self._context.current) is None:
             return ()
-        if unseen := self._brief(thread):
+        if unseen := [*self._brief(thread), *self._unread(thread)]:
             return unseen
         run, render = self._context.run, self._context.chat.prompts.render
         facts = rules.on_silence(run, visit)
@@ -77,6 +79,14 @@ class Working(Plugin):
         if visit is None or (mark := mark_of(context.run, visit)) in thread.marks:
             return []
         return [tell(brief(context, context.run, visit), mark, visit.thread)]
+
+    def _unread(self, thread: Thread) -> list[Fact]:
+        """Like a brief, a message is given again once compaction has taken it out of view."""
+        if (visit := self._context.current) is None:
+            return []
+        render = self._context.chat.prompts.render
+        marks = ((f"addressed:{self._context.run.first_id}:{visit.id}:{n}", it) for n, it in enumerate(visit.messages))
+        return [tell(render("addressed", text=it), mark, visit.thread) for mark, it in marks if mark not in thread.marks]
 
     def _limit_reached(self) -> list[Fact]:
         visit = self._context.current

@@ -1,4 +1,4 @@
-"""Making an amendment of a file, and getting it to whoever holds the run."""
+"""Making an amendment of a file, and getting a revision to whoever holds the run."""
 
 import asyncio
 import os
@@ -10,7 +10,7 @@ from handrail.app.state import State
 from handrail.base.errors import BusyError, NotFoundError, UsageError
 from handrail.base.events import Notice
 from handrail.plugin.activation import new_run_id
-from handrail.plugin.commands import Amend
+from handrail.plugin.commands import Amend, GiveFeedback
 from handrail.workflow.edit_file import SUFFIXES, read_edits
 from handrail.workflow.files import FILE_NAME, IGNORED, read_text
 from handrail.workflow.problems import InvalidWorkflowError, Unreadable
@@ -36,11 +36,11 @@ def amendment_in(path: Path) -> Amend:
         raise InvalidWorkflowError(path, [error.problem]) from None
 
 
-async def deliver(handrail: Handrail, state: State, amend: Amend) -> None:
+async def deliver(handrail: Handrail, state: State, revise: Amend | GiveFeedback) -> None:
     """Leave it in the inbox, and wait until it is taken. Raises `UsageError` if it was refused."""
     store = handrail.store
-    number = await handrail.post(state.id, amend)
-    err.print("The amendment is queued. It applies once the stages at work have ended.", style="dim")
+    number = await handrail.post(state.id, revise)
+    err.print("The change is queued. It applies once the stages at work have ended.", style="dim")
     while number in dict(await store.inbox(state.id)):
         if not (store.is_held(state.id) or is_served(handrail, state)):
             with suppress(BusyError):
@@ -48,6 +48,6 @@ async def deliver(handrail: Handrail, state: State, amend: Amend) -> None:
                     await held.take_inbox()
         await asyncio.sleep(_LOOK_SECONDS)
     facts = [event.fact for event in await store.events(state.id, state.seq)]
-    if not any(getattr(fact, "run_id", None) == amend.run_id for fact in facts):
+    if not any(getattr(fact, "run_id", None) == revise.run_id for fact in facts):
         refusals = [fact.text for fact in facts if isinstance(fact, Notice) and fact.level == "error"]
-        raise UsageError(refusals[-1] if refusals else "The amendment was not applied.")
+        raise UsageError(refusals[-1] if refusals else "The change was not applied.")

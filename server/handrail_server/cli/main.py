@@ -34,6 +34,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "stop": runs.stop,
     "pass": runs.pass_stage,
     "amend": runs.amend,
+    "feedback": runs.feedback,
     "status": status.status,
     "log": status.log,
     "runs": status.runs,

@@ -103,6 +103,30 @@ def amend(
     execute(lambda script: script.amend(conversation, file), model, yes, as_json)
 
 
+def feedback(
+    conversation: IdArgument,
+    stage: Annotated[str, typer.Argument(metavar="STAGE", help="A stage that has finished, or one of its visits.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What should be different.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only tell what would be redone and reused.")] = False,
+    repeat_effects: Annotated[
+        bool, typer.Option("--repeat-effects", help="Let stages that are not idempotent run again.")
+    ] = False,
+    model: ModelOption = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> NoReturn:
+    """Redo a finished stage, and what follows from it."""
+    from handrail_server.cli.scripting import execute
+
+    execute(
+        lambda script: script.feedback(conversation, stage, text, dry_run, repeat_effects),
+        model,
+        yes,
+        as_json,
+        exit_by_status=not dry_run,
+    )
+
+
 def _pairs(given: list[str] | None, flag: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for pair in given or ():

@@ -16,7 +16,9 @@ from handrail.app.removal import remove
 from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFoundError, StoreError, UsageError
 from handrail.base.settings import load_settings
 from handrail.base.text import one_line
-from handrail.plugin.commands import Activate, Command, Deactivate, Pass, Respond, Resume
+from handrail.plugin.activation import new_run_id
+from handrail.plugin.commands import Activate, Amend, Command, Deactivate, GiveFeedback, Pass, Respond, Resume
+from handrail.plugin.feedback import preview_feedback, revision_for
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.library import Library
@@ -168,13 +170,35 @@ class Script:
         return await self._go(conversation, Pass(route=route, user=user_name()))
 
     async def amend(self, conversation: str, file: Path) -> Snapshot:
-        from handrail_server.cli.amending import amendment_in, deliver
+        from handrail_server.cli.amending import amendment_in
 
-        handrail, amend = self._handrail, amendment_in(file)
+        return await self._revise(conversation, amendment_in(file))
+
+    async def feedback(self, conversation: str, stage: str, text: str, dry_run: bool, repeat_effects: bool) -> Snapshot:
+        runs = (await self._handrail.read(conversation)).runs
+        given = GiveFeedback(
+            stage=stage, text=text, repeat_effects=repeat_effects, user=user_name(), run_id=new_run_id()
+        )
+        if made := revision_for(runs, given):
+            err.print(f"That feedback has made revision {made.start.revision} already, so nothing has changed.")
+            return await self._handrail.snapshot(conversation)
+        rework = preview_feedback(runs, given)
+        for label, visits in (("Redo", rework.redo), ("Reuse", rework.reuse)):
+            names = dict.fromkeys(it.stage + " (repeats its effect)" * it.repeats_effect for it in visits)
+            err.print(plain(f"{label}: {', '.join(names) or 'nothing'}"))
+        if dry_run:
+            return await self._handrail.snapshot(conversation)
+        rework.check_confirmed(repeat_effects)
+        return await self._revise(conversation, given)
+
+    async def _revise(self, conversation: str, revise: Amend | GiveFeedback) -> Snapshot:
+        from handrail_server.cli.amending import deliver
+
+        handrail = self._handrail
         state = await handrail.read(conversation)
         if not (handrail.store.is_held(conversation) or is_served(handrail, state)):
-            return await self._go(conversation, amend)
-        await deliver(handrail, state, amend)
+            return await self._go(conversation, revise)
+        await deliver(handrail, state, revise)
         if handrail.store.is_held(conversation):
             await follow(handrail, state, self._view)
         return await self._go(conversation, None)

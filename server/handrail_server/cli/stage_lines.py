@@ -28,6 +28,8 @@ class StageLines:
         if "parent" not in data:
             self._visits.forget()
         how = f"amended by {data['amended_by']}: revision {data['revision']}" if "parent" in data else "started"
+        if feedback := data.get("feedback"):
+            how = f"redone from {feedback['stage']}, on feedback by {feedback['by']}: revision {data['revision']}"
         self._lines.line(f"Workflow {data['workflow']} {how}", "bold cyan")
         if used := [f"{name.partition('@')[0]}@{number}" for name, number in data["agent_versions"].items()]:
             self._lines.line(f"Agents: {', '.join(dict.fromkeys(used))}", "dim")

@@ -16,6 +16,7 @@ from handrail_server.http import (
     bundles,
     checking,
     conversations,
+    feedback,
     library,
     links,
     messages,
@@ -55,6 +56,7 @@ ROUTES = Routes(
         renderers,
         reports,
         amend,
+        feedback,
         agents,
         model,
     )

@@ -10,7 +10,7 @@ from handrail.app.vetting import check_message, check_speakable
 from handrail.base.errors import TooLargeError, UsageError
 from handrail.base.values import Value
 from handrail.plugin.activation import already_running
-from handrail.plugin.commands import Activate, Interrupt, Say, parse
+from handrail.plugin.commands import Activate, Interrupt, Say, Tell, parse
 from handrail.run.snapshot import Snapshot
 from handrail_server.http.routing import Body, Call, Routes
 
@@ -30,6 +30,7 @@ class Upload(Body):
 class NewMessage(Body):
     text: str
     attachments: list[Upload] = Field([], max_length=MAX_ATTACHMENTS)
+    to: str | None = Field(None, description="The visit or stage of the one working agent that it is for")
 
 
 class Accepted(Value):
@@ -40,11 +41,14 @@ class Accepted(Value):
 @routes("POST", "/api/conversations/{conversation_id}/messages", status=202, max_body=15_000_000)
 async def send_message(call: Call, body: NewMessage) -> Accepted:
     """Send a message or a slash command. It is on disk when this answers; the work goes on by itself."""
-    view, command = await call.view(), parse(body.text, call.user.name)
+    view, user = await call.view(), call.user.name
+    command = parse(body.text, user) if body.to is None else Tell(to=body.to, text=body.text, user=user)
+    if isinstance(command, Tell):
+        command = command.model_copy(update={"key": call.request.headers.get("Idempotency-Key")})
     if not isinstance(command, Say | Activate):
         if body.attachments:
             raise UsageError("Files can come only with a message, or with /workflow NAME.")
-        done = await call.service.submit(view, command, wait=PATIENCE * command.interrupts)
+        done = await call.service.submit(view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell)))
         return Accepted(conversation_id=view.id, queued=not done)
     if isinstance(command, Activate) and not already_running(view.standing.runs, command.name):
         await asyncio.to_thread(call.library(view).get, command.name)
