@@ -51,7 +51,9 @@ async def prepare_feedback(
     def decide() -> list[Fact]:
         (run, target), (text, passage) = _subject(context.runs, given), _words(given)
         starts = tuple(it.id for it in rules.cut_at(run, target).starts)
-        said = Feedback(visit=target.id, stage=target.stage.id, text=text, passage=passage, by=given.user, starts=starts)
+        said = Feedback(
+            visit=target.id, stage=target.stage.id, text=text, passage=passage, by=given.user, starts=starts
+        )
         revision = {"run_id": given.run_id or new_run_id(), "revision": run.start.revision + 1, "feedback": said}
         lineage = {"parent": run.id, "parent_hash": run.start.hash, "amended_by": given.user, "vars": {}}
         # A sign-off in advance was not for work that is done anew.

@@ -153,7 +153,9 @@ def _scopes(
     for visit in active:
         write(visit.scope, visit.stage.id, 1, status="running")
     variables[ROOT] |= run.amended_vars
-    return {name: replace(it, steps=steps[name], vars=variables[name], last=last.get(name)) for name, it in scopes.items()}
+    return {
+        name: replace(it, steps=steps[name], vars=variables[name], last=last.get(name)) for name, it in scopes.items()
+    }
 
 
 def _scope(level: Level, outer: Scope, closed: bool) -> Scope:

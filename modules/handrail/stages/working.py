@@ -86,7 +86,9 @@ class Working(Plugin):
             return []
         render = self._context.chat.prompts.render
         marks = ((f"addressed:{self._context.run.first_id}:{visit.id}:{n}", it) for n, it in enumerate(visit.messages))
-        return [tell(render("addressed", text=it), mark, visit.thread) for mark, it in marks if mark not in thread.marks]
+        return [
+            tell(render("addressed", text=it), mark, visit.thread) for mark, it in marks if mark not in thread.marks
+        ]
 
     def _limit_reached(self) -> list[Fact]:
         visit = self._context.current

@@ -48,7 +48,9 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     if not isinstance(command, Say | Activate):
         if body.attachments:
             raise UsageError("Files can come only with a message, or with /workflow NAME.")
-        done = await call.service.submit(view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell)))
+        done = await call.service.submit(
+            view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell))
+        )
         return Accepted(conversation_id=view.id, queued=not done)
     if isinstance(command, Activate) and not already_running(view.standing.runs, command.name):
         await asyncio.to_thread(call.library(view).get, command.name)

@@ -745,6 +745,27 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/feedback": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Redo a stage and what follows from it, as a revision. The same feedback again gives the same revision.
+         *
+         *     202 while it waits for stages at work; a refusal is then a notice. 409 if the conversation has a later run.
+         */
+        post: operations["give_feedback"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/agents": {
         parameters: {
             query?: never;
@@ -1731,6 +1752,8 @@ export interface components {
         };
         /** FinishedVisit */
         FinishedVisit: {
+            /** Visit */
+            visit: string;
             /** Stage */
             stage: string;
             /** Summary */
@@ -2016,6 +2039,40 @@ export interface components {
              */
             answers?: components["schemas"]["DryAnswer"][];
         };
+        /** NewFeedback */
+        NewFeedback: {
+            /** Text */
+            text: string;
+            /**
+             * Stage
+             * @description Its latest visit is meant. With no stage or visit, the report
+             * @default null
+             */
+            stage?: string | null;
+            /**
+             * Visit
+             * @default null
+             */
+            visit?: string | null;
+            /**
+             * Passage
+             * @description The words that the feedback is about
+             * @default null
+             */
+            passage?: string | null;
+            /**
+             * Dry Run
+             * @description Only tell what would be redone
+             * @default false
+             */
+            dry_run?: boolean;
+            /**
+             * Repeat Effects
+             * @description Confirms that stages which are not idempotent may run again
+             * @default false
+             */
+            repeat_effects?: boolean;
+        };
         /** NewMessage */
         NewMessage: {
             /** Text */
@@ -2025,6 +2082,12 @@ export interface components {
              * @default []
              */
             attachments?: components["schemas"]["Upload"][];
+            /**
+             * To
+             * @description The visit or stage of the one working agent that it is for
+             * @default null
+             */
+            to?: string | null;
         };
         /** NewRun */
         NewRun: {
@@ -2528,6 +2591,31 @@ export interface components {
             feedback: string | null;
             /** Rejections */
             rejections: number;
+        };
+        /** Revised */
+        Revised: {
+            /** Redo */
+            redo: components["schemas"]["RevisedVisit"][];
+            /** Reuse */
+            reuse: components["schemas"]["RevisedVisit"][];
+            /**
+             * Run Id
+             * @description The revision. Null in a dry run, and while it waits for stages at work
+             */
+            run_id: string | null;
+        };
+        /** RevisedVisit */
+        RevisedVisit: {
+            /** Visit */
+            visit: string;
+            /** Stage */
+            stage: string;
+            /** Name */
+            name: string;
+            /** Kind */
+            kind: string;
+            /** Repeats Effect */
+            repeats_effect: boolean;
         };
         /** Rewire */
         Rewire: {
@@ -4998,6 +5086,52 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Snapshot"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    give_feedback: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewFeedback"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Revised"];
+                };
+            };
+            /** @description Queued */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Revised"];
                 };
             };
             /** @description A refusal or a failure */
