@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, paragraph
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
@@ -29,6 +30,7 @@ _LINE_ENDS = re.compile("\r\n|[\r\v\f\x85\u2028\u2029]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _HARMLESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _CITED = re.compile(r"(E\d+)(?=(?:\s*[,;，、]\s*E\d+){0,50}\s*\])")
+_DEEPEST = 16
 _ALIGNS: dict[object, Align] = {"text-align:center": "center", "text-align:right": "right"}
 
 
@@ -40,7 +42,13 @@ def read(text: str, anchors: Collection[str] = ()) -> tuple[Block, ...]:
     # Without definitions, a line such as `[E1]: https://…` is shown, and can't turn every [E1] into a link.
     parser = MarkdownIt("js-default", {"html": False}).disable("reference")
     parser.inline.ruler.at("emphasis", _emphasis)
+    parser.block.ruler.before("table", "too_deep", _too_deep)
     return _blocks(SyntaxTreeNode(_flat(parser.parse(printable(text)))).children, anchors)
+
+
+def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Past its own limit on nesting, the parser would drop the text."""
+    return state.level >= _DEEPEST and paragraph(state, start, end, silent)
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
