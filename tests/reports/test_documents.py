@@ -196,6 +196,7 @@ def test_a_pdf_says_so_when_no_font_may_be_embedded(fonts):
     install_font(fonts / "NotoSansCJKsc-Regular.otf", "销售", embedding=2)
     data = made("pdf", "销售 😀")
     assert "销售[U+1F600]NoChinesefontisembedded" in shown("pdf", data) and not embedded(pages(data)[0])
+    assert shown("pdf", made("pdf", "5 → 3 ≥ 2")).endswith("Sales5→3≥2")
 
 
 def test_without_the_extra_only_markdown_is_written(monkeypatch):

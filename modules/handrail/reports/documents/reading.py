@@ -40,7 +40,7 @@ def printable(text: str) -> str:
 
 def read(text: str, anchors: Collection[str] = ()) -> tuple[Block, ...]:
     # Without definitions, a line such as `[E1]: https://…` is shown, and can't turn every [E1] into a link.
-    parser = MarkdownIt("js-default", {"html": False}).disable("reference")
+    parser = MarkdownIt("js-default", {"html": False, "maxNesting": _DEEPEST + 4}).disable("reference")
     parser.inline.ruler.at("emphasis", _emphasis)
     parser.block.ruler.before("table", "too_deep", _too_deep)
     return _blocks(SyntaxTreeNode(_flat(parser.parse(printable(text)))).children, anchors)

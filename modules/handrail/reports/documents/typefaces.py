@@ -67,6 +67,9 @@ class Typefaces(ExitStack):
         self._embed(_OTHERS, wanted - wide)
         self._embed(_CHINESE, wanted)
         self._embed(_OTHERS, wide)
+        for name in ("Symbol", "ZapfDingbats"):
+            encoding = pdfmetrics.getFont(name).encName
+            self._fonts |= {char: name for char in wanted - self._fonts.keys() if _encodes(char, encoding)}
         left = {char for char in wanted - self._fonts.keys() if _encodes(char, "gbk")}
         self.relies_on_viewer = bool(left)
         self._fonts |= {char: _viewers_chinese() for char in left}
