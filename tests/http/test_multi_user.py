@@ -5,7 +5,7 @@ import pytest
 
 from handrail_server.http.api import ROUTES
 from tests.support.rig import report, stage, workflow_text
-from tests.support.scripted import hang
+from tests.support.scripted import call, hang
 from tests.support.served import served
 
 
@@ -21,8 +21,11 @@ async def users(rig):
 
 async def test_no_route_shows_or_changes_another_users_things(rig, users):
     one, two = users
-    rig.script(report("A private summary."))
+    candidates = [{"title": "A private plan", "reason": "It fits.", "workflow": it} for it in ("private-job", "hello")]
+    rig.script(call("propose_plans", candidates=candidates, recommended=1), report("A private summary."))
     name = await one.new()
+    plan = await one.post("/api/plans", task="A private task.", conversation_id=name)
+    await one.until(name)
     await one.say(name, "/workflow private-job")
     before = await one.until(name)
     request = before["session_data"]["workflow"]["requests"][0]["id"]
@@ -31,8 +34,11 @@ async def test_no_route_shows_or_changes_another_users_things(rig, users):
     values |= {"run_id": before["session_data"]["workflow"]["run_id"], "workflow": "private-job", "link": request}
     values |= {"hash": (await one.get("/api/workflows/private-job"))["hash"], "number": "1", "path": "WORKFLOW.md"}
     values |= {"stage": "a", "source": workflow_text([stage("a")])}
+    values |= {"plan_id": plan["plan_id"], "candidate": "c1", "task": "Mine."}
+    special = {"/api/workflows": {"name": "fresh"}, "/api/runs/{run_id}/path": {"workflow": "true"}}
+    special["/api/plans/{plan_id}/candidates/{candidate}"] = {"workflow": None}
     for route in ROUTES:
-        given = values | {"name": "fresh"} if route.path == "/api/workflows" else values
+        given = values | special.get(route.path, {})
         body, query = (
             {k: v for k, v in given.items() if model and k in model.model_fields} for model in (route.body, route.query)
         )

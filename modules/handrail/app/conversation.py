@@ -10,6 +10,7 @@ from functools import partial
 
 from handrail.app.hosting.tools import PauseForUser
 from handrail.app.hosting.turns import HostedTurns
+from handrail.app.planning import Planning
 from handrail.app.state import State
 from handrail.app.steering import Steering
 from handrail.app.watching import Feed
@@ -43,7 +44,8 @@ class Conversation:
             self._tools = [*(tool for tool in self._tools if tool.name != PauseForUser.name), PauseForUser()]
         self._workflows = WorkflowPlugin(context, state.host.tools if state.host else [it.name for it in self._tools])
         self.hosted = HostedTurns(state, context, self._workflows)
-        self._steering = Steering(state, context, self._workflows)
+        self._planning = Planning(state, context, self._workflows, [it.name for it in self._tools])
+        self._steering = Steering(state, context, self._workflows, self._planning)
         self._engine = Engine(context, self._workflows.clearance, feed.stir.set)
         self._turn_task: asyncio.Task[None] | None = None
         self._taking = asyncio.Lock()
@@ -70,8 +72,8 @@ class Conversation:
     async def work(self, patience: float = math.inf) -> None:
         """Go on until there is nothing to do, a person is needed, or the next timer is over `patience` seconds off.
 
-        The chat's turn and the engine run side by side. Cancelling this is like a crash: the log stays as it is, and
-        the next call carries on. To stop for good, handle an `Interrupt` afterwards.
+        The chat's turn, the planner and the engine run side by side. Cancelling this is like a crash: the log stays as
+        it is, and the next call carries on. To stop for good, handle an `Interrupt` afterwards.
         """
         with self._context.store.bells.listening(self.state.id) as bell:
             listener = asyncio.create_task(self._listen(bell))
@@ -79,7 +81,8 @@ class Conversation:
                 await self._supervise(patience)
             finally:
                 listener.cancel()
-                await asyncio.gather(listener, self._end_turn_task(), self._engine.halt(), return_exceptions=True)
+                ends = self._end_turn_task(), self._planning.halt(), self._engine.halt()
+                await asyncio.gather(listener, *ends, return_exceptions=True)
         await self._journal.settled()
         if self.state.host:
             await self.hosted.keep_up()
@@ -119,12 +122,13 @@ class Conversation:
             if self._turn_task is None and state.turn_has_work and (state.host or state.in_turn):
                 self._turn_task = asyncio.create_task(self._turn())
                 self._turn_task.add_done_callback(lambda _: stir.set())
+            await self._planning.step(stir.set)
             due = await self._engine.step(draining=self._draining)
             delay = None if due is None else due - time.time()
             if stir.is_set():
                 continue
             lingers = delay is not None and (state.has_work or (delay <= patience and not state.requests.open))
-            if not (lingers or self._turn_task or self._engine.at_work or self._draining):
+            if not (lingers or self._turn_task or self._planning.at_work or self._engine.at_work or self._draining):
                 return
             with suppress(TimeoutError):
                 async with asyncio.timeout(delay):

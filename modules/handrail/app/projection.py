@@ -7,6 +7,7 @@ from handrail.base import events as base
 from handrail.base import requests
 from handrail.base.values import Value
 from handrail.chat import events as chat
+from handrail.planning import events as planning
 from handrail.run import events as run
 
 Shown = tuple[str, dict[str, Any]]
@@ -133,6 +134,10 @@ def _of_conversation(fact: base.Fact) -> Shown:
             return "usage", {**_fields(fact, "thread", "model", "purpose"), **fact.usage.model_dump()}
         case base.Notice():
             return "notice", _fields(fact, "text", "level")
+        case planning.PlanRefused():
+            return "plan_refused", _fields(fact, "plan_id", "detail", "cancelled")
+        case planning.PlanFact():
+            return fact.TYPE, {"plan_id": fact.plan_id}
         case requests.Requested():
             return "request", fact.request.model_dump(mode="json")
         case requests.Answered():

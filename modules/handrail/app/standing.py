@@ -12,6 +12,7 @@ from handrail.base.events import MAIN, Claimed, Event, ModelUsed, TurnEnded, Tur
 from handrail.base.requests import Requests
 from handrail.base.text import one_line
 from handrail.chat.events import CallFinished, MessageAdded, Replied
+from handrail.planning.fold import Plans
 from handrail.run.fold import WITHIN_RUN, Runs
 from handrail.run.snapshot import Artifact, Snapshot, take_snapshot
 from handrail.run.state import Run
@@ -35,6 +36,7 @@ class Standing:
         self.host: HostJoined | None = None
         self.requests = Requests()
         self.runs = Runs()
+        self.plans = Plans(listing.id)
         self.usage = Usage()
         self._home = home
         self._open_calls = 0
@@ -42,7 +44,7 @@ class Standing:
     @property
     def has_work(self) -> bool:
         run = self.runs.live
-        return self.turn_has_work or bool(run and (run.engine_has_work or run.is_due(time.time())))
+        return self.turn_has_work or bool(self.plans.open or (run and (run.engine_has_work or run.is_due(time.time()))))
 
     @property
     def turn_has_work(self) -> bool:
@@ -70,6 +72,7 @@ class Standing:
         self.seq, fact = event.seq, event.fact
         self.requests.apply(event)
         self.runs.apply(event)
+        self.plans.apply(event)
         match fact:
             case ModelUsed():
                 self.usage += fact.usage
@@ -95,7 +98,7 @@ class Standing:
 
 
 def _title(message: str) -> str:
-    words = re.sub(r"[\x00-\x1f\x7f]", " ", message[:1000])
+    words = re.sub(r"[\x00-\x1f\x7f]", " ", message[:1000]).strip().removeprefix("/plan ")
     return one_line(re.sub(r"^/workflow\s+(\S+)(\s+)?", lambda it: it[1] + (": " if it[2] else ""), words.strip()), 80)
 
 

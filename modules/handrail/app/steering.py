@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
+from handrail.app.planning import Planning
 from handrail.app.state import State
 from handrail.app.vetting import answer, check_message, check_speakable
 from handrail.base.errors import ConflictError, NotFoundError
@@ -32,10 +33,11 @@ Decision = Callable[[], list[Fact]]
 class Steering:
     """Used while the chat's loop is not running or is between rounds. The engine may commit at any time."""
 
-    def __init__(self, state: State, context: RunContext, workflows: WorkflowPlugin) -> None:
+    def __init__(self, state: State, context: RunContext, workflows: WorkflowPlugin, planning: Planning) -> None:
         self._state = state
         self._context = context
         self._workflows = workflows
+        self._planning = planning
 
     async def decide(self, command: c.Command) -> Decision:
         """Do the slow part now, and leave the rest for the commit. Either raises `UsageError` to refuse."""
@@ -46,6 +48,13 @@ class Steering:
                 return lambda: self._say(command)
             case c.Activate():
                 return await self._activate(command)
+            case c.Plan() | c.Replan():
+                return lambda: self._plan(command)
+            case c.EditPlan():
+                changed = await self._planning.edit(command)
+                return lambda: changed
+            case c.Confirm():
+                return await self._confirm(command)
             case c.Respond():
                 return lambda: answer(self._state, command, self._context.model())
             case c.Resume():
@@ -97,7 +106,8 @@ class Steering:
     def _interrupt(self, reason: Reason, detail: str) -> list[Fact]:
         run = self._state.runs.live
         stopped = rules.stop(run, reason, detail, "person") if run else []
-        return self._dropping_open_work(*stopped, *([TurnEnded(reason="interrupted")] * self._state.main.in_turn))
+        ended = [TurnEnded(reason="interrupted")] * self._state.main.in_turn
+        return self._dropping_open_work(*stopped, *ended, *self._state.plans.cancel())
 
     def _say(self, say: c.Say) -> list[Fact]:
         check_speakable(self._state)
@@ -134,6 +144,20 @@ class Steering:
         task = self._with_files(task, activate)
         started = await self._prepare(path, task, activate.inputs, activate.user, activate.approved)
         return lambda: self._dropping_open_work(*self._as_typed(activate), *started)
+
+    def _plan(self, command: c.Plan | c.Replan) -> list[Fact]:
+        """It opens no turn: the chat's agent has no part in planning."""
+        if command.plan_id in self._state.plans.all:
+            return []
+        started = self._planning.start(command, self._with_files(command.task, command))
+        return [*self._interrupt("cancelled", "The user changed direction."), self._message(command), started]
+
+    async def _confirm(self, confirm: c.Confirm) -> Decision:
+        if (confirmed := await self._planning.confirm(confirm)) is None:
+            return list
+        workflow, started = confirmed
+        text = self._context.chat.prompts.render("plan-confirmed", workflow=workflow)
+        return lambda: self._dropping_open_work(*self._tell(text, by_user=False), *started)
 
     async def _restart(self, restart: c.Restart) -> Decision:
         """From the workflow as it is now, since mending it is the usual reason; if it is gone, from the pinned copy."""
@@ -184,7 +208,7 @@ class Steering:
         return self._dropping_open_work(*self._steer("passed", run), *passed)
 
     def _deactivate(self) -> list[Fact]:
-        if not (self._state.runs.live or self._state.main.in_turn):
+        if not (self._state.runs.live or self._state.main.in_turn or self._state.plans.open):
             return [Notice(text="Nothing is running.")]
         return self._interrupt("cancelled", "The user stopped it.")
 
@@ -231,9 +255,12 @@ class Steering:
         return self._add(MessageAdded(message=UserMessage(text=text, origin="user" if by_user else "handrail")))
 
     def _as_typed(self, command: c.Say | c.Activate) -> list[Fact]:
+        return self._add(self._message(command))
+
+    def _message(self, command: c.Say | c.Activate | c.Plan | c.Replan) -> MessageAdded:
         message, files = UserMessage(text=self._with_files(command.text, command)), command.attachments
         typed = command.text if files else None
-        return self._add(MessageAdded(message=message, key=command.key, attachments=files, typed=typed))
+        return MessageAdded(message=message, key=command.key, attachments=files, typed=typed)
 
     def _with_files(self, text: str, command: c.Typed) -> str:
         files = command.attachments

@@ -10,7 +10,7 @@ from handrail.base.requests import Answer, Answered, Endorsed, Request
 from handrail.base.text import estimate_tokens
 from handrail.llm.model import Model
 from handrail.plugin.activation import check_given
-from handrail.plugin.commands import Activate, Respond, Say
+from handrail.plugin.commands import Activate, Plan, Replan, Respond, Say
 from handrail.workflow.fields import FieldSpec
 
 
@@ -23,6 +23,20 @@ def check_message(command: Say | Activate, model: Model) -> None:
 def check_speakable(standing: Standing) -> None:
     if standing.host:
         raise ConflictError(f"This conversation's agent runs in {standing.host.host}. Write to it there.")
+
+
+def check_plannable(standing: Standing, command: Plan | Replan, model: Model) -> None:
+    check_speakable(standing)
+    if not command.task.strip():
+        raise UsageError(f"Say what you want done, as in: /{command.do} Find out why sales fell.")
+    _check_size(command.task, model)
+    if isinstance(command, Replan):
+        if standing.runs.current is None:
+            raise ConflictError("Nothing has run here, so there is no direction to change. Use /plan TASK.")
+    elif run := standing.runs.live:
+        raise ConflictError(f"The workflow {run.workflow.name} is running here. /replan TEXT stops it and plans again.")
+    elif standing.in_turn:
+        raise ConflictError("The agent's turn is not over. Let it finish, or stop it, and then ask for a plan.")
 
 
 def answer(standing: Standing, respond: Respond, model: Model) -> list[Fact]:

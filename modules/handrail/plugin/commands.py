@@ -42,6 +42,48 @@ class Activate(Typed):
         return f"/workflow {self.name} {self.task}".strip()
 
 
+class AskForPlan(Typed):
+    task: str
+    plan_id: str | None = None
+    """For the plan, so that whoever leaves this in the inbox can find it."""
+
+
+class Plan(AskForPlan):
+    do: Literal["plan"] = "plan"
+
+    @property
+    def text(self) -> str:
+        return f"/plan {self.task}"
+
+
+class Replan(AskForPlan):
+    """A change of direction: stop the run, and plan with its request and this one."""
+
+    interrupts = True
+    do: Literal["replan"] = "replan"
+
+    @property
+    def text(self) -> str:
+        return f"/replan {self.task}"
+
+
+class EditPlan(_Command):
+    do: Literal["edit_plan"] = "edit_plan"
+    plan_id: str
+    candidate: str
+    source: str
+    hash: str
+    """Of the candidate as it was opened."""
+
+
+class Confirm(_Command):
+    do: Literal["confirm"] = "confirm"
+    plan_id: str | None = None
+    """The latest if left out."""
+    candidate: str
+    inputs: dict[str, Any] = {}
+
+
 class Respond(_Command):
     do: Literal["respond"] = "respond"
     request_id: str
@@ -143,6 +185,10 @@ class Pass(_Command):
 Command = Annotated[
     Say
     | Activate
+    | Plan
+    | Replan
+    | EditPlan
+    | Confirm
     | Respond
     | Resume
     | Tell
@@ -170,6 +216,9 @@ SLASH_COMMANDS = {
     "/workflow restart": "Start the run anew",
     "/workflow pass [NEXT]": "Pass the stage by hand; this is recorded as an override",
     "/workflow save NAME": "Have the agent write what this conversation did as a workflow",
+    "/plan TASK": "Get two or three plans for a task",
+    "/choose NUMBER": "Run one of the plans on offer",
+    "/replan TEXT": "Stop the run, and plan again with both requests",
     "/to STAGE TEXT": "Send a message to one working agent",
     "/compact": "Replace the older messages by a summary",
     "/help": "Show these commands",
@@ -184,6 +233,14 @@ def parse(text: str, user: str = "user") -> Command:
     match first.lower():
         case "/workflow" | "/workflows":
             return _parse_workflow(*_split(rest)).model_copy(update={"user": user})
+        case "/plan":
+            return Plan(task=rest, user=user)
+        case "/replan":
+            return Replan(task=rest, user=user)
+        case "/choose":
+            if not re.fullmatch(r"c?[0-9]", rest):
+                raise UsageError("Give the number of a plan's card, as in: /choose 1")
+            return Confirm(candidate=candidate_id(rest), user=user)
         case "/to":
             to, words = _split(rest)
             if not words:
@@ -194,6 +251,11 @@ def parse(text: str, user: str = "user") -> Command:
         case "/help":
             return Show(what="help", user=user)
     raise UsageError(f"There is no command {first}; /help lists them. To send it as a message, put a word first.")
+
+
+def candidate_id(typed: str) -> str:
+    """A terminal shows the candidate `c1` as 1."""
+    return f"c{typed}" if typed.isdecimal() else typed
 
 
 def _parse_workflow(word: str, rest: str) -> Command:

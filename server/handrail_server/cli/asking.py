@@ -113,8 +113,14 @@ async def ask_requests(snapshot: Snapshot, workspace: Path) -> Respond | None:
 
 
 async def ask_inputs(workflow: Workflow, given: dict[str, str], *, optional_too: bool = False) -> dict[str, str]:
+    return await ask_values(workflow.name, workflow.inputs, given, optional_too=optional_too)
+
+
+async def ask_values(
+    workflow: str, fields: dict[str, FieldSpec], given: dict[str, str], *, optional_too: bool = False
+) -> dict[str, str]:
     values = dict(given)
-    for name, field in workflow.inputs.items():
+    for name, field in fields.items():
         while name not in values and (field.required or optional_too):
             about = ", ".join(filter(None, [field.description, " or ".join(map(str, field.enum or ())) or field.type]))
             default = f" [{field.default}]" if field.default is not None else ""
@@ -127,7 +133,7 @@ async def ask_inputs(workflow: Workflow, given: dict[str, str], *, optional_too:
             except FieldError as error:
                 err.print(plain(str(error)), style="red")
             except (KeyboardInterrupt, EOFError) as error:
-                raise UsageError(f"{workflow.name} was not started.") from error
+                raise UsageError(f"{workflow} was not started.") from error
     return values
 
 

@@ -12,7 +12,7 @@ from handrail.app.handrail import Handrail
 from handrail.app.state import State
 from handrail.app.vetting import answer
 from handrail.base.errors import BusyError
-from handrail.plugin.commands import Activate, Command, Interrupt, Respond
+from handrail.plugin.commands import Activate, Command, Confirm, Interrupt, Respond
 from handrail.run.snapshot import Snapshot
 from handrail_server.cli.following import UnattendedError, follow, is_served
 from handrail_server.cli.live import LiveView
@@ -31,7 +31,10 @@ async def drive(handrail: Handrail, conversation_id: str, command: Command | Non
     if store.has_server(multi_user=False) or store.has_server(multi_user=True):
         state = await handrail.read(conversation_id)
         # A workflow's path and secret inputs mean something only in this process.
-        if is_served(handrail, state) and not (isinstance(command, Activate) and (command.path or command.inputs)):
+        has_path = isinstance(command, Activate) and command.path
+        if is_served(handrail, state) and not (
+            has_path or (isinstance(command, Activate | Confirm) and command.inputs)
+        ):
             return await _hand_over(handrail, state, command, view)
     # One branch may ask while others keep the conversation's holder busy.
     if isinstance(command, Respond) and store.is_held(conversation_id):

@@ -12,6 +12,7 @@ import typer
 from handrail.base.errors import HandrailError, UsageError, own_fault
 from handrail_server.cli import agents, chat, connect, doctor, exchange, hook, library, mcp, runs, serve, status
 from handrail_server.cli.console import err, out, plain
+from handrail_server.cli.plan import plan
 from handrail_server.cli.sample import sample
 from handrail_server.cli.users import users
 
@@ -28,6 +29,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "chat": chat.chat,
     "serve": serve.serve,
     "mcp": mcp.mcp,
+    "plan": plan,
     "run": runs.run,
     "resume": runs.resume,
     "answer": runs.answer,

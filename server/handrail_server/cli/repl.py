@@ -7,7 +7,7 @@ from handrail.app.handrail import Handrail
 from handrail.app.projection import project
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.settings import load_settings
-from handrail.plugin.commands import Activate, Command, Show, parse
+from handrail.plugin.commands import Activate, AskForPlan, Command, Confirm, Show, parse
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.library import Library
 from handrail_server.cli import asking
@@ -16,6 +16,8 @@ from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.editor import TERMINAL_COMMANDS, SlashMenu, open_editor
 from handrail_server.cli.following import is_served
 from handrail_server.cli.live import LiveView
+from handrail_server.cli.plan_cards import print_offer
+from handrail_server.cli.planning import with_inputs
 from handrail_server.cli.standing import print_result, status_line
 from handrail_server.cli.transcript import Transcript
 
@@ -48,6 +50,7 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
         if is_served(handrail, state) and handrail.store.is_held(state.id):
             await drive(handrail, state.id, None, view)
             state = await handrail.read(state.id)
+        print_offer(out, state.plans)
         await _Repl(handrail, view, state.snapshot(busy=False), state.workspace).run()
 
 
@@ -95,6 +98,8 @@ class _Repl:
         self._snapshot = await drive(self._handrail, before.conversation_id, command, self._view)
         if (before.run_id, before.status) != (self._snapshot.run_id, self._snapshot.status):
             print_result(self._snapshot)
+        if isinstance(command, AskForPlan):
+            print_offer(out, (await self._handrail.read(before.conversation_id)).plans)
 
     async def _read(self) -> str | None:
         """None when a timer of the run falls due while a request is shown."""
@@ -127,6 +132,8 @@ class _Repl:
             if respond is None and request.strict:
                 raise UsageError(f"Answer with one of: {', '.join(request.options)}.")
             return respond or command
+        if isinstance(command, Confirm):
+            return await with_inputs(self._handrail, command, self._snapshot.conversation_id, {})
         if isinstance(command, Activate) and self._editor and self._snapshot.status not in ("running", "waiting"):
             workflow = self._library.get(command.name).loaded.require()
             return command.model_copy(update={"inputs": await asking.ask_inputs(workflow, {}, optional_too=True)})

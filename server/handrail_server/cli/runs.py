@@ -28,7 +28,7 @@ def run(
     """Run a workflow to its end."""
     from handrail_server.cli.scripting import execute
 
-    values, signed = _pairs(inputs, "--input"), tuple(approve or ())
+    values, signed = pairs(inputs, "--input"), tuple(approve or ())
     execute(
         lambda script: script.run(workflow, task, values, signed, workspace, conversation, earlier or ()),
         model,
@@ -65,7 +65,7 @@ def answer(
 
     if reject and (approve or always):
         raise UsageError("Give --approve or --reject, not both.")
-    values = _pairs(fields, "--field")
+    values = pairs(fields, "--field")
     verdict = True if approve or always else False if reject else None
     execute(lambda script: script.answer(conversation, request, verdict, text, always, values), model, yes, as_json)
 
@@ -127,7 +127,7 @@ def feedback(
     )
 
 
-def _pairs(given: list[str] | None, flag: str) -> dict[str, str]:
+def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for pair in given or ():
         name, equals, value = pair.partition("=")

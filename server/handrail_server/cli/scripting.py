@@ -17,7 +17,7 @@ from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFou
 from handrail.base.settings import load_settings
 from handrail.base.text import one_line
 from handrail.plugin.activation import new_run_id
-from handrail.plugin.commands import Activate, Amend, Command, Deactivate, GiveFeedback, Pass, Respond, Resume
+from handrail.plugin.commands import Activate, Amend, Command, Confirm, Deactivate, GiveFeedback, Pass, Respond, Resume
 from handrail.plugin.feedback import preview_feedback, revision_for
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.fields import FieldError, check_values
@@ -64,6 +64,10 @@ class Script:
         self._handrail = handrail
         self._view = view
         self._yes = yes
+
+    @property
+    def handrail(self) -> Handrail:
+        return self._handrail
 
     async def run(
         self,
@@ -165,6 +169,9 @@ class Script:
             request_id=request, approve=approve, text=text, remember=remember, fields=fields, user=user_name()
         )
         return await self._go(conversation, respond)
+
+    async def confirm(self, conversation: str, confirm: Confirm) -> Snapshot:
+        return await self._go(conversation, confirm)
 
     async def pass_stage(self, conversation: str, route: str | None) -> Snapshot:
         return await self._go(conversation, Pass(route=route, user=user_name()))

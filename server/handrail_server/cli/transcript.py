@@ -146,6 +146,12 @@ class Transcript:
             self._lines.line(data["detail"] or "Stopped.", "red" if data["detail"] else "yellow")
         self._last_detail = None
 
+    def _on_plan_started(self, data: dict[str, Any]) -> None:
+        self._lines.line("Planning…", "dim")
+
+    def _on_plan_refused(self, data: dict[str, Any]) -> None:
+        self._lines.line(data["detail"], "yellow" if data["cancelled"] else "red")
+
     def _on_notice(self, data: dict[str, Any]) -> None:
         self._lines.line(data["text"], "red" if data["level"] == "error" else "")
 

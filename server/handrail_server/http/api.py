@@ -22,6 +22,7 @@ from handrail_server.http import (
     messages,
     model,
     paths,
+    plans,
     polling,
     renderers,
     reports,
@@ -57,6 +58,7 @@ ROUTES = Routes(
         reports,
         amend,
         feedback,
+        plans,
         agents,
         model,
     )

@@ -6,11 +6,11 @@ import base64
 from pydantic import Field
 
 from handrail.app import attachments
-from handrail.app.vetting import check_message, check_speakable
+from handrail.app.vetting import check_message, check_plannable, check_speakable
 from handrail.base.errors import TooLargeError, UsageError
 from handrail.base.values import Value
 from handrail.plugin.activation import already_running
-from handrail.plugin.commands import Activate, Interrupt, Say, Tell, parse
+from handrail.plugin.commands import Activate, Interrupt, Plan, Replan, Say, Tell, parse
 from handrail.run.snapshot import Snapshot
 from handrail_server.http.routing import Body, Call, Routes
 
@@ -45,9 +45,9 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     command = parse(body.text, user) if body.to is None else Tell(to=body.to, text=body.text, user=user)
     if isinstance(command, Tell):
         command = command.model_copy(update={"key": call.request.headers.get("Idempotency-Key")})
-    if not isinstance(command, Say | Activate):
+    if not isinstance(command, Say | Activate | Plan | Replan):
         if body.attachments:
-            raise UsageError("Files can come only with a message, or with /workflow NAME.")
+            raise UsageError("Files can come only with a message, /workflow NAME, /plan or /replan.")
         done = await call.service.submit(
             view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell))
         )
@@ -60,8 +60,12 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
     command = command.model_copy(update={"attachments": kept, "key": call.request.headers.get("Idempotency-Key")})
     try:
-        check_message(command, call.service.handrail.models.get())
-        return Accepted(conversation_id=view.id, queued=not await call.service.submit(view, command))
+        if isinstance(command, Say | Activate):
+            check_message(command, call.service.handrail.models.get())
+        else:
+            check_plannable(view.standing, command, call.service.handrail.models.get())
+        done = await call.service.submit(view, command, wait=PATIENCE * command.interrupts)
+        return Accepted(conversation_id=view.id, queued=not done)
     except UsageError:
         attachments.discard(workspace, kept)
         raise

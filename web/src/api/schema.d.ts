@@ -766,6 +766,93 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/plans": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A conversation's plans, the oldest first. */
+        get: operations["list_plans"];
+        put?: never;
+        /** @description Ask for a plan. Nothing runs until it is confirmed. 409 while a run is live, unless this redirects it. */
+        post: operations["start_plan"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/plans/{plan_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A plan, with its cards once it is ready. */
+        get: operations["get_plan"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/plans/{plan_id}/candidates/{candidate}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description A candidate's workflow, as the editor is given one of the library. */
+        get: operations["get_candidate"];
+        /** @description Change a candidate. One with errors is kept, and can't be confirmed. 409 for a stale hash, or once confirmed. */
+        put: operations["edit_candidate"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/plans/{plan_id}/confirm": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Start a candidate. Again, it gives the same run; another candidate is 409. A missing input is 400. */
+        post: operations["confirm_plan"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/plans/{plan_id}/save": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Keep a candidate in your library. 409 if the name is taken. */
+        post: operations["save_plan"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/agents": {
         parameters: {
             query?: never;
@@ -1361,6 +1448,55 @@ export interface components {
              */
             present: boolean;
         };
+        /** Candidate */
+        Candidate: {
+            /** Id */
+            id: string;
+            /**
+             * Name
+             * @description The workflow's name in its run
+             */
+            name: string;
+            /** Title */
+            title: string;
+            /** Reason */
+            reason: string;
+            /**
+             * Based On
+             * @description A workflow of the library. Null for a chain of the library's agents
+             */
+            based_on: string | null;
+            /** Steps */
+            steps: components["schemas"]["PlanStep"][];
+            /** Roles */
+            roles: string[];
+            /** Sources */
+            sources: string[];
+            cost: components["schemas"]["PlanCost"];
+            /** Inputs */
+            inputs: {
+                [key: string]: unknown;
+            };
+            /**
+             * Missing Inputs
+             * @description Needed to confirm it; as a form request's fields
+             */
+            missing_inputs: {
+                [key: string]: {
+                    [key: string]: unknown;
+                };
+            };
+            /** Risks */
+            risks: string[];
+            /** Edited */
+            edited: boolean;
+            /**
+             * Ok
+             * @description False while an edit has left errors. The card is then that of the last valid state
+             */
+            ok: boolean;
+            differs: components["schemas"]["PlanDifference"] | null;
+        };
         /** ChangedFile */
         ChangedFile: {
             /** Path */
@@ -1636,6 +1772,15 @@ export interface components {
             run_id: string;
             /** Name */
             name: string;
+        };
+        /** EarlierRun */
+        EarlierRun: {
+            /** Task */
+            task: string;
+            /** Run Id */
+            run_id: string;
+            /** Workflow */
+            workflow: string;
         };
         /** ErrorDetail */
         ErrorDetail: {
@@ -2089,6 +2234,23 @@ export interface components {
              */
             to?: string | null;
         };
+        /** NewPlan */
+        NewPlan: {
+            /** Task */
+            task: string;
+            /**
+             * Conversation Id
+             * @description Without it, the plan gets a new conversation
+             * @default null
+             */
+            conversation_id?: string | null;
+            /**
+             * Redirect
+             * @description Stop the conversation's run, and plan with its request and this one
+             * @default false
+             */
+            redirect?: boolean;
+        };
         /** NewRun */
         NewRun: {
             /**
@@ -2262,6 +2424,118 @@ export interface components {
             errors: number;
             /** Changes */
             changes: components["schemas"]["VariableChange"][];
+        };
+        /** Plan */
+        Plan: {
+            /** Plan Id */
+            plan_id: string;
+            /** Conversation Id */
+            conversation_id: string;
+            /** Task */
+            task: string;
+            /**
+             * Status
+             * @default planning
+             * @enum {string}
+             */
+            status: "planning" | "ready" | "refused" | "confirmed" | "cancelled";
+            /**
+             * Detail
+             * @description Why it was refused or cancelled
+             * @default null
+             */
+            detail: string | null;
+            /**
+             * Recommended
+             * @default null
+             */
+            recommended: string | null;
+            /**
+             * Candidates
+             * @default []
+             */
+            candidates: components["schemas"]["Candidate"][];
+            /**
+             * Confirmed
+             * @default null
+             */
+            confirmed: string | null;
+            /**
+             * Run Id
+             * @default null
+             */
+            run_id: string | null;
+            /**
+             * @description For a change of direction, the run that it follows
+             * @default null
+             */
+            earlier: components["schemas"]["EarlierRun"] | null;
+        };
+        /** PlanChoice */
+        PlanChoice: {
+            /** Candidate */
+            candidate: string;
+            /**
+             * Inputs
+             * @description Added to the candidate's own. Text is converted
+             * @default null
+             */
+            inputs?: {
+                [key: string]: unknown;
+            } | null;
+        };
+        /**
+         * PlanCost
+         * @description A rough figure, from the number and kinds of the stages.
+         */
+        PlanCost: {
+            /** Calls */
+            calls: number;
+            /** Tokens */
+            tokens: number;
+            /**
+             * Usd
+             * @description Null unless its stages use your own model, and that has a known price
+             */
+            usd: number | null;
+        };
+        /**
+         * PlanDifference
+         * @description From the workflow of the earlier run, by the stages' names.
+         */
+        PlanDifference: {
+            /** Added */
+            added: string[];
+            /** Removed */
+            removed: string[];
+            /** Changed */
+            changed: string[];
+        };
+        /** PlanSaving */
+        PlanSaving: {
+            /** Candidate */
+            candidate: string;
+            /** Name */
+            name: string;
+        };
+        /** PlanStep */
+        PlanStep: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Kind */
+            kind: string;
+            /**
+             * Parallel
+             * @description It runs beside other stages
+             */
+            parallel: boolean;
+        };
+        /** Plans */
+        Plans: {
+            /** Plans */
+            plans: components["schemas"]["Plan"][];
         };
         /** Poll */
         Poll: {
@@ -5132,6 +5406,245 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Revised"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_plans: {
+        parameters: {
+            query: {
+                conversation_id: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Plans"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    start_plan: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewPlan"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Plan"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_plan: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                plan_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Plan"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_candidate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                plan_id: string;
+                candidate: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    edit_candidate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                plan_id: string;
+                candidate: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Saving"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    confirm_plan: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                plan_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PlanChoice"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Snapshot"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    save_plan: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                plan_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PlanSaving"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
                 };
             };
             /** @description A refusal or a failure */

@@ -1,0 +1,164 @@
+"""Planning from a terminal or a script."""
+
+import asyncio
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from handrail.app.handrail import Handrail
+from handrail.app.removal import remove
+from handrail.app.vetting import check_plannable
+from handrail.base.errors import HandrailError, NotFoundError, UsageError
+from handrail.base.folders import own_folder
+from handrail.base.settings import load_settings
+from handrail.planning import folders
+from handrail.planning.fold import Planned, no_such_plan
+from handrail.planning.plan import Plan, conversation_of, new_plan_id
+from handrail.plugin import commands
+from handrail.run.snapshot import Snapshot
+from handrail.workflow.fields import FieldSpec
+from handrail.workflow.library import Library
+from handrail_server.cli.console import err, out, plain, print_json
+from handrail_server.cli.driving import drive, user_name
+from handrail_server.cli.following import follow, is_served
+from handrail_server.cli.live import LiveView
+from handrail_server.cli.plan_cards import print_cards
+from handrail_server.cli.scripting import Script, execute
+
+
+def offer(
+    task: str,
+    plan_id: str | None,
+    redirect: str | None,
+    workspace: Path,
+    inputs: dict[str, str],
+    model: str | None,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    async def made() -> Plan:
+        view = LiveView(err)
+        async with Handrail(load_settings(model=model), on_progress=view.on_progress) as handrail:
+            name = plan_id or await _ask(handrail, view, task, redirect, workspace)
+            # One that a crash cut short is finished now.
+            if (planned := await _find(handrail, name)).plan.status == "planning":
+                await _work(handrail, view, planned.plan.conversation_id)
+            return (await _find(handrail, name)).plan
+
+    plan = asyncio.run(made())
+    if as_json:
+        print_json(plan.model_dump(mode="json"))
+    elif plan.candidates:
+        print_cards(out, plan)
+    if not plan.candidates:
+        if plan_id and plan.detail:
+            err.print(plain(plan.detail), style="red", soft_wrap=True)
+        raise typer.Exit(1)
+    if as_json:
+        return
+    if plan.confirmed:
+        out.print(f"{plan.confirmed} was confirmed. To see its run: handrail status {plan.conversation_id}")
+    elif _is_terminal() and (chosen := _choose(plan)):
+        confirm(plan.plan_id, chosen, inputs, model, yes, as_json)
+    else:
+        best = (plan.recommended or "").removeprefix("c")
+        out.print(f"To run one: handrail plan --id {plan.plan_id} --confirm {best}", soft_wrap=True)
+
+
+def confirm(
+    plan_id: str, candidate: str, inputs: dict[str, str], model: str | None, yes: bool, as_json: bool
+) -> NoReturn:
+    async def start(script: Script) -> Snapshot:
+        command = commands.Confirm(plan_id=plan_id, candidate=commands.candidate_id(candidate), user=user_name())
+        plan = (await _find(script.handrail, plan_id)).plan
+        if plan.confirmed == command.candidate and plan.run_id:
+            state = await script.handrail.read(plan.conversation_id)
+            run = state.runs.all[plan.run_id]
+            earlier = None if run is state.runs.current else run
+            return state.snapshot(busy=script.handrail.store.is_held(state.id), earlier=earlier)
+        return await script.confirm(
+            plan.conversation_id, await with_inputs(script.handrail, command, plan.conversation_id, inputs)
+        )
+
+    execute(start, model, yes, as_json)
+
+
+async def with_inputs(
+    handrail: Handrail, command: commands.Confirm, conversation: str, given: dict[str, str]
+) -> commands.Confirm:
+    """On a terminal, the missing ones are asked for."""
+    planned = (await handrail.read(conversation)).plans.get(command.plan_id)
+    card = planned.option(command.candidate).card
+    if planned.plan.status == "ready" and card.missing_inputs and _is_terminal():
+        from handrail_server.cli.asking import ask_values
+
+        fields = {name: FieldSpec.model_validate(field) for name, field in card.missing_inputs.items()}
+        given = await ask_values(card.name, fields, given)
+    return command.model_copy(update={"plan_id": planned.id, "inputs": given})
+
+
+def save(plan_id: str, candidate: str, name: str, as_json: bool) -> None:
+    async def saved() -> Path:
+        async with Handrail(load_settings()) as handrail:
+            planned, home = await _find(handrail, plan_id), handrail.settings.home
+            listing = await handrail.store.catalogue.find(planned.plan.conversation_id)
+        library = Library(own_folder(home, listing.owner), listing.workspace)
+        blueprint = planned.option(commands.candidate_id(candidate)).blueprint
+        folders.save(blueprint, home / "pins", library, name, user_name())
+        return library.get(name).path
+
+    path = asyncio.run(saved())
+    if as_json:
+        print_json({"name": name, "path": str(path)})
+    else:
+        out.print(plain(f"Saved {name} in {path}"), soft_wrap=True)
+
+
+async def _ask(handrail: Handrail, view: LiveView, task: str, redirect: str | None, workspace: Path) -> str:
+    state = await handrail.read(redirect or await handrail.create(workspace))
+    plan_id, kind = new_plan_id(state.id), commands.Replan if redirect else commands.Plan
+    command = kind(task=task.strip(), plan_id=plan_id, user=user_name())
+    try:
+        check_plannable(state, command, handrail.models.get())
+    except UsageError:
+        if not redirect:
+            with suppress(HandrailError):
+                await remove(handrail, state.id)
+        raise
+    err.print(f"Plan {plan_id}", style="dim")
+    await handrail.post(state.id, command)
+    await _work(handrail, view, state.id)
+    return plan_id
+
+
+async def _work(handrail: Handrail, view: LiveView, conversation: str) -> None:
+    """Here, unless another process has the conversation."""
+    state = await handrail.read(conversation)
+    if handrail.store.is_held(conversation) and not is_served(handrail, state):
+        await follow(handrail, state, view)
+    else:
+        await drive(handrail, conversation, None, view)
+
+
+async def _find(handrail: Handrail, plan_id: str) -> Planned:
+    try:
+        return (await handrail.read(conversation_of(plan_id))).plans.get(plan_id)
+    except NotFoundError:
+        raise no_such_plan(plan_id) from None
+
+
+def _choose(plan: Plan) -> str | None:
+    """Enter alone runs nothing: it may have been pressed while the plan was being made."""
+    numbers = [card.id.removeprefix("c") for card in plan.candidates]
+    with suppress(EOFError, KeyboardInterrupt):
+        while line := input(f"Run which? ({', '.join(numbers)}; Enter for none) › ").strip():
+            if line in numbers:
+                return line
+    return None
+
+
+def _is_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())

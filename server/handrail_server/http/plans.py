@@ -1,0 +1,199 @@
+"""Plans: asking for one, editing its candidates, confirming one, and keeping one in the library."""
+
+import asyncio
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from handrail.app.serving.view import View
+from handrail.app.vetting import check_plannable
+from handrail.base.errors import BusyError, HandrailError, NotFoundError, UsageError
+from handrail.base.values import Value
+from handrail.planning import folders
+from handrail.planning.fold import Planned, no_such_plan
+from handrail.planning.plan import Plan, conversation_of, new_plan_id
+from handrail.plugin import commands
+from handrail.run.snapshot import Snapshot
+from handrail.workflow.files import FILE_NAME
+from handrail.workflow.problems import Problem
+from handrail.workflow.rewriting import rewrite
+from handrail_server.http.documents import MAX_EDIT_BYTES, Document, FolderFile, parsed, working_document
+from handrail_server.http.library import Saving
+from handrail_server.http.messages import PATIENCE
+from handrail_server.http.routing import Body, Call, Query, Routes
+
+routes = Routes()
+_ONE = "/api/plans/{plan_id}"
+_CANDIDATE = _ONE + "/candidates/{candidate}"
+
+
+class NewPlan(Body):
+    task: str
+    conversation_id: str | None = Field(None, description="Without it, the plan gets a new conversation")
+    redirect: bool = Field(False, description="Stop the conversation's run, and plan with its request and this one")
+
+
+class PlanFilter(Query):
+    conversation_id: str
+
+
+class Plans(Value):
+    plans: list[Plan]
+
+
+class PlanChoice(Body):
+    candidate: str
+    inputs: dict[str, Any] | None = Field(None, description="Added to the candidate's own. Text is converted")
+
+
+class PlanSaving(Body):
+    candidate: str
+    name: str
+
+
+@routes("POST", "/api/plans", status=202)
+async def start_plan(call: Call, body: NewPlan) -> Plan:
+    """Ask for a plan. Nothing runs until it is confirmed. 409 while a run is live, unless this redirects it."""
+    if body.conversation_id is not None:
+        return await _start(call, await call.view(body.conversation_id), body)
+    if body.redirect:
+        raise UsageError("A change of direction needs the `conversation_id` of the run.")
+    owner, key = call.user.owner, call.request.headers.get("Idempotency-Key")
+    if owner:
+        call.workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
+    name = "k" + _digest(repr(("plan", owner, key)), 20) if key else None
+    view = await call.view(await call.service.handrail.create(call.workspace, name, owner))
+    try:
+        return await _start(call, view, body)
+    except HandrailError:
+        if not (view.standing.plans.all or view.mail):
+            with suppress(HandrailError):
+                await call.service.delete(view.id, owner)
+        raise
+
+
+@routes("GET", "/api/plans")
+async def list_plans(call: Call, query: PlanFilter) -> Plans:
+    """A conversation's plans, the oldest first."""
+    return Plans(plans=[it.plan for it in (await call.view(query.conversation_id)).standing.plans.all.values()])
+
+
+@routes("GET", _ONE, cost=0.2)
+async def get_plan(call: Call) -> Plan:
+    """A plan, with its cards once it is ready."""
+    return (await _find(call))[1].plan
+
+
+@routes("GET", _CANDIDATE)
+async def get_candidate(call: Call) -> Document:
+    """A candidate's workflow, as the editor is given one of the library."""
+    view, planned = await _find(call)
+    option = planned.option(call.request.match_info["candidate"])
+    files = await asyncio.to_thread(folders.files_of, option.blueprint, _pins(call))
+    loaded = await asyncio.to_thread(folders.load, option.blueprint, _pins(call), call.library(view))
+    faults = [Problem(level="error", line=1, message=option.fault)] if option.fault and loaded.workflow else []
+    return Document(
+        **dict(parsed(option.blueprint.source, (*faults, *loaded.problems))),
+        name=option.card.based_on or option.card.name,
+        origin="user",
+        hash=option.blueprint.hash,
+        draft=False,
+        published=False,
+        stale=False,
+        version=None,
+        files=[
+            FolderFile(path=path, size=len(file.content), executable=file.is_executable)
+            for path, file in files.items()
+            if path != FILE_NAME
+        ],
+    )
+
+
+@routes("PUT", _CANDIDATE, max_body=MAX_EDIT_BYTES)
+async def edit_candidate(call: Call, body: Saving) -> Document:
+    """Change a candidate. One with errors is kept, and can't be confirmed. 409 for a stale hash, or once confirmed."""
+    view, planned = await _find(call)
+    option = planned.option(call.request.match_info["candidate"])
+    planned.check_ready()
+    source = body.source or ""
+    if body.workflow is not None:
+        source = await asyncio.to_thread(rewrite, option.blueprint.source, body.workflow)
+    edit = commands.EditPlan(
+        plan_id=planned.id, candidate=option.card.id, source=source, hash=body.hash or "", user=call.user.name
+    )
+    await _now(call, view, edit)
+    return await get_candidate(call)
+
+
+@routes("POST", _ONE + "/confirm")
+async def confirm_plan(call: Call, body: PlanChoice) -> Snapshot:
+    """Start a candidate. Again, it gives the same run; another candidate is 409. A missing input is 400."""
+    view, planned = await _find(call)
+    planned.option(body.candidate)
+    # A second click may come while the first is being carried out.
+    await view.until(lambda: not view.handling, PATIENCE)
+    if planned.plan.confirmed != body.candidate:
+        planned.check_ready()
+        inputs, user = body.inputs or {}, call.user.name
+        try:
+            await _now(
+                call, view, commands.Confirm(plan_id=planned.id, candidate=body.candidate, inputs=inputs, user=user)
+            )
+        except BusyError:
+            await view.until(lambda: not view.handling, PATIENCE)
+            if planned.plan.confirmed != body.candidate:
+                raise
+    assert planned.plan.run_id
+    return view.snapshot_of(planned.plan.run_id)
+
+
+@routes("POST", _ONE + "/save", status=201)
+async def save_plan(call: Call, body: PlanSaving) -> Document:
+    """Keep a candidate in your library. 409 if the name is taken."""
+    view, planned = await _find(call)
+    blueprint, library = planned.option(body.candidate).blueprint, call.library(view)
+    await asyncio.to_thread(folders.save, blueprint, _pins(call), library, body.name, call.user.name)
+    return await asyncio.to_thread(working_document, library, body.name)
+
+
+async def _start(call: Call, view: View, body: NewPlan) -> Plan:
+    key, plans = call.request.headers.get("Idempotency-Key"), view.standing.plans
+    plan_id = new_plan_id(view.id, key and _digest(key, 16))
+    if plan_id not in plans.all:
+        kind = commands.Replan if body.redirect else commands.Plan
+        command = kind(task=body.task.strip(), plan_id=plan_id, user=call.user.name)
+        check_plannable(view.standing, command, call.service.handrail.models.get())
+        if not await call.service.submit(view, command, wait=PATIENCE):
+            return Plan(plan_id=plan_id, conversation_id=view.id, task=command.task)
+    return plans.get(plan_id).plan
+
+
+async def _find(call: Call) -> tuple[View, Planned]:
+    """Someone else's plan is one that does not exist."""
+    plan_id = call.request.match_info["plan_id"]
+    try:
+        view = await call.view(conversation_of(plan_id))
+    except NotFoundError:
+        raise no_such_plan(plan_id) from None
+    if plan_id not in view.standing.plans.all:
+        await view.catch_up()
+    return view, view.standing.plans.get(plan_id)
+
+
+async def _now(call: Call, view: View, command: commands.Command) -> None:
+    """Or not at all: the caller needs the outcome, and inputs may be secret."""
+    try:
+        await call.service.submit(view, command, secret=True)
+    except BusyError:
+        raise BusyError("The conversation is at work. Stop it, or wait for it.") from None
+
+
+def _pins(call: Call) -> Path:
+    return call.service.handrail.settings.home / "pins"
+
+
+def _digest(text: str, length: int) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
