@@ -64,3 +64,29 @@ test("visits whose containers began on an older page are still nested, and ask f
 test("a capped list keeps what ranks highest, in its own order", () => {
   expect(foremost(["a", "B", "c", "d", "E"], 3, (it) => Number(it < "a"))).toEqual(["a", "B", "E"]);
 });
+
+test("each revision that feedback makes stands by itself, with copies of what it reuses", () => {
+  const revised = (parent: string) => ({ step: "started", parent, feedback: { text: "No" }, reused: ["v3"] });
+  const { top, cut } = fold(
+    [
+      ["r1", entered("v1", "parallel")],
+      ["r1", entered("v2", "agent", "/v1.0")],
+      ["r1", entered("v3", "agent", "/v1.1")],
+      ...["v2", "v3", "v1"].map((visit): Step => ["r1", finished(visit)]),
+      ["r2", revised("r1")],
+      ["r2", entered("v4", "agent", "/v1.0")],
+      ...["v4", "v1"].map((visit): Step => ["r2", finished(visit)]),
+      ["r3", revised("r2")],
+      ["r3", entered("v5", "agent", "/v1.0")],
+    ],
+    { first: 50, run: "r3", active: ["v1", "v5"].map((visit) => ({ visit, status: "running" })) },
+  );
+  expect(
+    top.map((it) => [it.state, ...it.children.map(({ id, state, reused }) => `${id} ${reused ? "reused" : state}`)]),
+  ).toEqual([
+    ["done", "v2 done", "v3 done"],
+    ["done", "v3 reused", "v4 done"],
+    ["running", "v3 reused", "v5 running"],
+  ]);
+  expect(cut).toBe(false);
+});

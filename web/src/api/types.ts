@@ -45,7 +45,15 @@ type Answer = {
   by: string;
   fields: Values;
 };
-type Amendment = { parent: string; parent_hash: string; amended_by: string; vars: Values };
+type Amendment = {
+  parent: string;
+  parent_hash: string;
+  amended_by: string;
+  vars: Values;
+  /** With `reused`, if feedback made the revision. */
+  feedback: { text: string; stage: string; passage: string | null } | null;
+  reused: string[];
+};
 type Finish = { verdict: "pass" | "override" | null; by: string | null; vars: Values };
 type Routing = {
   label: string | null;

@@ -12,6 +12,7 @@ const BADGES = {
   running: "ok",
   waiting: "warn",
   done: "ok",
+  reused: "",
   failed: "error",
   rejected: "error",
   skipped: "",

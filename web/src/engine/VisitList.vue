@@ -3,6 +3,7 @@ import { computed, ref } from "vue";
 import type { Conversation } from "../chat/conversation";
 import { counted } from "../i18n";
 import { FinishedOutput } from "../renderers/lazy";
+import { EvidenceVisit, ReportVisit } from "../reports/lazy";
 import MoreButton from "../ui/MoreButton.vue";
 import EventFold from "../workflow/EventFold.vue";
 import ContainerVisit from "./ContainerVisit.vue";
@@ -23,6 +24,8 @@ const namesOf = (row: Visit[]) => [...new Set(row.map((visit) => visit.name))].j
 
 function viewOf({ kind, children }: Visit) {
   if (kind === "agent") return WorkerVisit;
+  if (kind === "report") return ReportVisit;
+  if (kind === "evidence") return EvidenceVisit;
   return isContainer(kind) || children.length ? ContainerVisit : StepVisit;
 }
 </script>
@@ -30,7 +33,7 @@ function viewOf({ kind, children }: Visit) {
 <template>
   <div class="visits">
     <MoreButton v-model="shown" :total="rows.length" />
-    <template v-for="row in kept" :key="`${row[0]!.seq} ${row[0]!.scope}`">
+    <template v-for="row in kept" :key="`${row[0]!.seq} ${row[0]!.scope} ${row[0]!.id}`">
       <EventFold v-if="row.length > 1" :label="t.routine(counted(row.length))" :subject="namesOf(row)">
         <VisitList :visits="row" :conversation each />
       </EventFold>

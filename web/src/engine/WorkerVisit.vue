@@ -5,6 +5,8 @@ import type { Conversation } from "../chat/conversation";
 import { isCallShown, resultsOf } from "../chat/entries";
 import MarkdownText from "../chat/MarkdownText.vue";
 import ToolCall from "../chat/ToolCall.vue";
+import UserMessage from "../chat/UserMessage.vue";
+import { WorkerActions } from "../revisions/lazy";
 import MoreButton from "../ui/MoreButton.vue";
 import EventFold from "../workflow/EventFold.vue";
 import { nameOf } from "../workflow/steps";
@@ -19,10 +21,12 @@ import { agentOf, type Visit } from "./visits";
 const props = defineProps<{ visit: Visit; conversation: Conversation }>();
 const id = useId();
 const shown = ref(6);
-const agent = computed(() => {
-  const { stage, name } = props.visit;
+/** The agent's name and the stage's. Branches that share an agent are told apart by their stages. */
+const names = computed(() => {
+  const { stage, name, parent } = props.visit;
   const own = agentOf(props.visit);
-  return own && own !== stage ? own : name;
+  if (!own || own === stage || own === name) return [name];
+  return parent?.children.some((it) => it.stage !== stage && agentOf(it) === own) ? [name, own] : [own, name];
 });
 const standing = computed(() => badgeOf(props.visit, props.conversation));
 const results = computed(() => resultsOf(props.visit.events));
@@ -52,8 +56,8 @@ const namesIn = (values = {}) => Object.keys(values).join(", ");
 <template>
   <div class="worker card" role="group" :aria-labelledby="id">
     <div class="head">
-      <strong :id class="clipped">{{ agent }}</strong>
-      <span class="clipped muted stage">{{ visit.name === agent ? "" : visit.name }}</span>
+      <strong :id class="clipped">{{ names[0] }}</strong>
+      <span class="clipped muted stage">{{ names[1] }}</span>
       <span v-if="standing.badge || !standing.busy" class="badge" :class="standing.tone">{{
         standing.badge ?? t.states[visit.state]
       }}</span>
@@ -83,6 +87,7 @@ const namesIn = (values = {}) => Object.keys(values).join(", ");
           :idle="call.key !== running"
         />
       </template>
+      <UserMessage v-else-if="event.type === 'message'" :text="event.data.text" />
       <WorkflowEvent v-else :event :conversation />
     </template>
     <MarkdownText v-if="draft" class="muted said" aria-busy="true" :text="draft" />
@@ -101,6 +106,7 @@ const namesIn = (values = {}) => Object.keys(values).join(", ");
     </EventFold>
     <VisitErrors :visit earlier />
     <VisitErrors :visit />
+    <WorkerActions :visit :conversation :name="names[0]!" />
   </div>
 </template>
 

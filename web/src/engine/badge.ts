@@ -10,6 +10,7 @@ export function badgeOf(
   { busy, online }: Conversation,
 ): { badge?: string; tone?: string; busy: boolean } {
   const { state, errors, effect, finished } = visit;
+  if (visit.reused) return { badge: t.reused, busy: false };
   if (state === "running") return { badge: errors.length ? t.retry(errors.length) : undefined, busy: busy && online };
   if (finished?.verdict === "override") return { badge: t.byHand(finished.by ?? ""), tone: "warn", busy: false };
   if (state === "skipped" && errors.length) return { badge: t.skippedOnError, tone: "warn", busy: false };

@@ -15,6 +15,9 @@ export const t = messages({
       loop: "loop",
       workflow: "workflow",
       end: "end",
+      evidence: "evidence",
+      report: "report",
+      report_qa: "report QA",
     } as Record<string, string>,
     states: {
       running: "Running",
@@ -67,6 +70,9 @@ export const t = messages({
       loop: "循环",
       workflow: "子工作流",
       end: "结束",
+      evidence: "证据",
+      report: "报告",
+      report_qa: "报告质检",
     },
     states: {
       running: "运行中",

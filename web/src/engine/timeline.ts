@@ -32,8 +32,10 @@ export function timelineOf({ events, snapshot }: Log): Timeline {
 class Fold {
   private entries: Timeline["entries"] = [];
   private cut = false;
-  /** A revision has an id of its own, and shares its visits with the run that it amends. */
+  /** An amendment shares its visits with the run that it amends. Feedback starts afresh, with copies of some. */
   private runs = new Map<string | null, Map<string, Visit>>();
+  /** For the visits of a revision that feedback made, those of the run before it. */
+  private earlier = new Map<Map<string, Visit>, Map<string, Visit>>();
   private threads = new Map<string, Visit>();
   private lastFinished?: Visit;
 
@@ -59,7 +61,8 @@ class Fold {
       author.shared = Boolean(author.parent);
       return !author.shared;
     }
-    if (event.type !== "reply" && event.type !== "tool_result") return false;
+    const aimed = event.type === "message" && event.data.origin === "user";
+    if (event.type !== "reply" && event.type !== "tool_result" && !aimed) return false;
     const visit = this.threads.get(event.data.thread);
     this.cut ||= !visit && event.data.thread.startsWith("agent:");
     return Boolean(visit?.events.push(event));
@@ -72,6 +75,7 @@ class Fold {
       // The log ends a live run in order to amend it. To a reader it goes on.
       const last = this.entries.at(-1);
       if (last && "type" in last && last.type === "workflow_stopped" && last.at === event.at) this.entries.pop();
+      if (data.feedback) return this.revise(event, data.reused ?? []);
     }
     if (data.step === "started" || data.step === "resumed") return false;
     const visits = this.visitsOf(event.run_id);
@@ -81,7 +85,11 @@ class Fold {
     }
     if (data.step === "entered") {
       const { kind, name, scope, thread, values } = data;
-      visits.set(data.visit, this.place({ ...blank(seq, data.stage), kind, name, scope, thread, values }, visits));
+      if (kind === "report") {
+        for (const it of visits.values()) it.superseded ||= it.stage === data.stage && it.scope === scope;
+      }
+      const entered = { ...blank(seq, data.stage), id: data.visit, kind, name, scope, thread, values };
+      visits.set(data.visit, this.place(entered, visits));
       if (thread) this.threads.set(thread, visits.get(data.visit)!);
       if (kind === "chat") this.threads.delete("main");
       return kind !== "chat";
@@ -118,6 +126,27 @@ class Fold {
     return visit.kind !== "chat";
   }
 
+  /** The log does not replay what a revision reuses, so those visits are copied to stand after its start. */
+  private revise(start: OfRun, reused: string[]): true {
+    const before = this.visitsOf(start.run_id);
+    const visits = new Map<string, Visit>();
+    this.runs.set(start.run_id, visits);
+    this.earlier.set(visits, before);
+    this.entries.push(start);
+    const kept = new Set(reused);
+    this.cut ||= reused.some((id) => !before.has(id));
+    for (const [id, old] of before) {
+      if (kept.has(id) && old.kind !== "chat") {
+        const { state, finished, routed } = old;
+        const copy = visits.get(id) ?? this.unseen(id, start.seq, visits);
+        Object.assign(copy, { state, finished, routed, run: start.run_id, reused: true, superseded: old.superseded });
+        if (copy.parent && old.parent?.concurrent) copy.parent.concurrent = true;
+      }
+      old.superseded = true;
+    }
+    return true;
+  }
+
   /** A scope's last step is `/VISIT.TRACK`. */
   private place(visit: Visit, visits: Map<string, Visit>): Visit {
     const [, outer, id] = visit.scope.match(/^(.*)\/(\w+)\.\d+$/) ?? [];
@@ -133,10 +162,14 @@ class Fold {
     return visit;
   }
 
+  /** A visit that began in the revision before, or before the first event that is loaded. */
   private unseen(id: string, seq: number, visits: Map<string, Visit>, scope = ""): Visit {
-    this.cut = true;
+    const old = this.earlier.get(visits)?.get(id);
+    this.cut ||= !old;
     const active = this.snapshot?.active.find((it) => it.visit === id);
-    const visit = this.place({ ...blank(seq, active?.stage ?? ""), scope }, visits);
+    const fresh = { ...blank(seq, old?.stage ?? active?.stage ?? ""), id, scope: old?.scope ?? scope };
+    const visit = this.place(old ? { ...fresh, kind: old.kind, name: old.name, thread: old.thread } : fresh, visits);
+    if (visit.thread) this.threads.set(visit.thread, visit);
     visits.set(id, visit);
     return visit;
   }
@@ -148,7 +181,8 @@ class Fold {
     }
     const live = this.snapshot?.status === "running" || this.snapshot?.status === "waiting";
     for (const { visit: id, status, kind } of this.snapshot?.active ?? []) {
-      const visit = current.get(id);
+      const carried = this.earlier.get(current)?.get(id);
+      const visit = current.get(id) ?? (carried && this.unseen(id, carried.seq, current));
       if (!visit) this.cut ||= kind !== "chat";
       else if (live || status === "failed") visit.state = status;
     }
@@ -161,6 +195,6 @@ class Fold {
 }
 
 function blank(seq: number, stage: string): Visit {
-  const about = { seq, stage, name: stage, kind: "", scope: "", thread: null, values: {} };
+  const about = { id: "", seq, stage, name: stage, kind: "", scope: "", thread: null, values: {} };
   return { ...about, state: "running", children: [], events: [], errors: [] };
 }

@@ -6,6 +6,8 @@ import { grouped } from "../ui/grouped";
 export type State = "running" | "waiting" | "stopped" | "done" | "skipped" | "failed" | "rejected" | "cancelled";
 
 export interface Visit {
+  /** Empty if it was skipped. */
+  id: string;
   /** Of its first event. */
   seq: number;
   stage: string;
@@ -26,6 +28,10 @@ export interface Visit {
   finished?: Progress<"finished">;
   /** The revision in which it finished. */
   run?: string | null;
+  /** An earlier revision did it. */
+  reused?: boolean;
+  /** Feedback has made a later revision, or, for a report, its stage has run again. */
+  superseded?: boolean;
   /** Its answer is a message of the chat. */
   shared?: boolean;
   /** Two of its tracks have run at once. */

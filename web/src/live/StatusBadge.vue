@@ -2,7 +2,7 @@
 import { t } from "./messages";
 import type { PathVisit } from "./path";
 
-defineProps<{ status: PathVisit["status"] }>();
+defineProps<{ status: PathVisit["status"] | "reused" }>();
 const TONES: Record<string, string> = { done: "ok", failed: "error", rejected: "warn", stopped: "warn" };
 </script>
 

@@ -65,7 +65,7 @@ function showAll() {
           <span class="clipped muted about">
             {{ [visit.workflow, visit.item && t.item(visit.item.index + 1)].filter(Boolean).join(" · ") }}
           </span>
-          <StatusBadge :status="visit.status" />
+          <StatusBadge :status="visit.reused && visit.status === 'done' ? 'reused' : visit.status" />
         </button>
         <VisitDetail v-if="isOpen(visit)" :visit>
           <StageOutput titled :output="visit.output" v-bind="rendererOf(visit)" />

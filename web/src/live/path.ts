@@ -3,6 +3,7 @@ import { exchange, reasonOf } from "../api/client";
 import type { Schemas } from "../api/types";
 import type { Lit, WorkflowData } from "../canvas/types";
 import type { Conversation } from "../chat/conversation";
+import { grouped } from "../ui/grouped";
 import { backOff, pause } from "../ui/pause";
 
 export type RunPath = Schemas["RunPath"];
@@ -63,7 +64,16 @@ export function usePath(conversation: MaybeRefOrGetter<Conversation>) {
   return taken;
 }
 
-export const litOf = ({ stages, routes }: RunPath): Lit => ({ stages, routes });
+/** A stage is lit as reused if this revision has not visited it itself. */
+export function litOf({ stages, routes, visits }: RunPath): Lit {
+  const lit: Lit["stages"] = { ...stages };
+  const own = visits.filter((visit) => !visit.workflow);
+  for (const [stage, all] of grouped(own, (visit) => visit.stage)) {
+    const known = lit[stage];
+    if (known?.status === "done" && all.every((visit) => visit.reused)) lit[stage] = { ...known, status: "reused" };
+  }
+  return { stages: lit, routes };
+}
 
 /** With a `workflow` stage come the visits in the workflow that it calls, since the canvas has no place for those. */
 export function visitsOf(visits: PathVisit[], stage: string): PathVisit[] {

@@ -6,12 +6,15 @@ import { isContainer } from "../engine/visits";
 import { counted, timeOf } from "../i18n";
 import { mayApprove } from "../requests/rights";
 import AppIcon from "../ui/AppIcon.vue";
+import { lazy, lazyDialog } from "../ui/lazy";
 import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import RunControls from "./RunControls.vue";
-import RunDetail from "./RunDetail.vue";
 import StepMark from "./StepMark.vue";
 import { stepsOf } from "./steps";
+
+const RevisionsDialog = lazyDialog(() => import("../revisions/RevisionsDialog.vue"));
+const RunDetail = lazy(() => import("./RunDetail.vue"));
 
 const MOST_NAMED = 5;
 const MOST_MARKED = 9;
@@ -21,6 +24,7 @@ const props = defineProps<{ conversation: Conversation }>();
 const canvas = defineModel<boolean>("canvas");
 const id = useId();
 const open = ref(false);
+const comparing = ref(false);
 const run = computed(() => (props.conversation.snapshot?.run_id ? props.conversation.snapshot : null));
 const visits = computed(() => [...timelineOf(props.conversation).current.values()]);
 const steps = computed(() => (run.value ? stepsOf(run.value, props.conversation.stages, visits.value) : []));
@@ -84,9 +88,15 @@ const standing = computed(() => {
         <span class="badge" :class="standing.tone">{{ standing.text }}</span>
         <AppIcon name="chevron" class="chevron muted" />
       </button>
-      <button id="canvas-toggle" class="button quiet small" :aria-expanded="canvas" @click="canvas = !canvas">
-        {{ t.canvas }}
-      </button>
+      <span>
+        <button v-if="(run.revision ?? 1) > 1" class="button quiet small" @click="comparing = true">
+          {{ t.revisions }}
+        </button>
+        <button id="canvas-toggle" class="button quiet small" :aria-expanded="canvas" @click="canvas = !canvas">
+          {{ t.canvas }}
+        </button>
+      </span>
+      <RevisionsDialog v-if="comparing" :run @close="comparing = false" />
       <span class="sr-only" role="status"
         >{{ run.active.find((visit) => !visit.parent)?.name }} {{ standing.text }}</span
       >

@@ -3,6 +3,7 @@ import { computed } from "vue";
 import type { Snapshot } from "../api/types";
 import { t as engine } from "../engine/messages";
 import { language, timeOf } from "../i18n";
+import RunFiles from "../reports/RunFiles.vue";
 import { t } from "./messages";
 import StepDetail from "./StepDetail.vue";
 import type { Step } from "./steps";
@@ -26,9 +27,7 @@ const spent = computed(() => {
   <p v-if="run.status === 'waiting' && run.wake_at" class="muted">{{ t.wakes(timeOf(run.wake_at * 1000)) }}</p>
   <ValueList :title="engine.result" :values="run.result" />
   <ValueList :title="engine.vars" :values="run.vars" />
-  <p v-if="run.artifacts.length" class="muted">
-    {{ t.files }}: <code v-for="file in run.artifacts" :key="file.name" :title="file.path">{{ file.name }}</code>
-  </p>
+  <RunFiles v-if="run.run_id && run.artifacts.length" :run-id="run.run_id" :files="run.artifacts" />
   <p class="muted">
     <template v-if="(run.revision ?? 1) > 1">{{ t.revision(run.revision ?? 1) }} · </template>{{ spent }}
   </p>
@@ -46,8 +45,5 @@ p {
   margin: 0;
   font-size: inherit;
   overflow-wrap: anywhere;
-}
-code + code::before {
-  content: ", ";
 }
 </style>

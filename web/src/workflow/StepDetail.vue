@@ -4,6 +4,7 @@ import type { Snapshot } from "../api/types";
 import { t as engine } from "../engine/messages";
 import { isContainer } from "../engine/visits";
 import { counted } from "../i18n";
+import FeedbackButton from "../revisions/FeedbackButton.vue";
 import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import ReportText from "./ReportText.vue";
@@ -12,6 +13,7 @@ import type { Step } from "./steps";
 
 const MOST = 3;
 const TONES: Partial<Record<Step["state"], string>> = {
+  reused: "",
   skipped: "",
   cancelled: "",
   waiting: "warn",
@@ -63,6 +65,13 @@ const inner = computed(() => {
           <span v-if="run.review" class="badge">{{ t.gate[run.review.status] }}</span>
           <span v-if="run.review?.rejections" class="badge warn">{{ t.rejections(run.review.rejections) }}</span>
         </template>
+        <FeedbackButton
+          v-if="run.run_id && step.state !== 'skipped' && step.visits.length && !isContainer(step.kind)"
+          class="feedback"
+          :run-id="run.run_id"
+          :visit="step.visits.at(-1)!.visit"
+          :name="step.name"
+        />
       </div>
       <template v-if="byAgent">
         <ReportText v-for="(visit, index) in step.visits.slice(-MOST)" :key="index" :text="visit.summary" />
@@ -94,6 +103,9 @@ li {
   flex-wrap: wrap;
   align-items: baseline;
   gap: 0 0.5rem;
+}
+.feedback {
+  margin-left: auto;
 }
 .depth-1 {
   margin-left: 1.6rem;

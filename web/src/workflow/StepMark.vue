@@ -8,7 +8,7 @@ defineProps<{ state: Step["state"]; busy: boolean }>();
 
 <template>
   <span class="mark" :class="state === 'current' && busy ? 'spinner' : state" role="img" :aria-label="t.states[state]">
-    <AppIcon v-if="state === 'done'" name="check" />
+    <AppIcon v-if="state === 'done' || state === 'reused'" name="check" />
     <AppIcon v-else-if="state === 'override'" name="chevron" />
     <AppIcon v-else-if="state === 'failed' || state === 'rejected' || state === 'cancelled'" name="close" />
   </span>
@@ -36,6 +36,10 @@ defineProps<{ state: Step["state"]; busy: boolean }>();
 .done {
   background: var(--accent);
   color: var(--on-accent);
+}
+.reused {
+  border: 1.5px solid var(--accent);
+  color: var(--accent);
 }
 .waiting {
   border: 5px solid var(--warn);

@@ -5,6 +5,7 @@ import type { Conversation } from "../chat/conversation";
 import { t as engine } from "../engine/messages";
 import { FinishedOutput } from "../renderers/lazy";
 import SettledRequest from "../requests/SettledRequest.vue";
+import { RevisionStart } from "../revisions/lazy";
 import AppIcon from "../ui/AppIcon.vue";
 import ServerText from "../ui/ServerText.vue";
 import AuditEvent from "./AuditEvent.vue";
@@ -64,6 +65,11 @@ const checkBadge = (code: number | null) =>
   <h2 v-else-if="event.type === 'workflow_progress' && event.data.step === 'entered'" class="stage">
     {{ event.data.name }}
   </h2>
+  <RevisionStart
+    v-else-if="event.type === 'workflow_progress' && event.data.step === 'started' && event.data.feedback"
+    :start="event.data"
+    :stages="conversation.stages"
+  />
   <EventFold
     v-else-if="event.type === 'workflow_progress' && event.data.step === 'started'"
     :label="t.revision(event.data.revision)"

@@ -3,7 +3,8 @@ import { ancestorsOf, type Visit } from "../engine/visits";
 import { grouped } from "../ui/grouped";
 
 export interface Step extends StageOutline {
-  state: "current" | "waiting" | "done" | "override" | "skipped" | "failed" | "rejected" | "cancelled" | "ahead";
+  state:
+    "current" | "waiting" | "done" | "reused" | "override" | "skipped" | "failed" | "rejected" | "cancelled" | "ahead";
   /** A stage that the run came back to has several. */
   visits: Snapshot["history"];
   /** A loop's body may have several. */
@@ -37,6 +38,7 @@ function stateOf(run: Snapshot, step: Pick<Step, "id" | "kind" | "visits" | "act
   if (run.skipped.includes(step.id)) return "skipped";
   if (latest?.state === "failed" || latest?.state === "cancelled") return latest.state;
   const last = step.visits.at(-1);
+  if (last?.status === "done" && step.visits.every((visit) => visit.reused)) return "reused";
   if (last) return last.verdict === "override" ? "override" : last.status;
   return run.status === "done" ? "skipped" : "ahead";
 }

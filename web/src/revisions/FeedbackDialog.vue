@@ -1,0 +1,94 @@
+<script setup lang="ts">
+import { computed, ref, shallowRef, watch } from "vue";
+import { ApiError } from "../api/client";
+import { useAttempt } from "../ui/attempt";
+import ModalDialog from "../ui/ModalDialog.vue";
+import ServerText from "../ui/ServerText.vue";
+import { giveFeedback, type Redo } from "./api";
+import { t } from "./messages";
+import StepNames from "./StepNames.vue";
+
+const props = defineProps<{ runId: string; visit: string; name: string; passage?: string }>();
+const emit = defineEmits<{ close: [] }>();
+const attempt = useAttempt();
+const text = ref("");
+const quoted = ref(props.passage ?? "");
+const preview = shallowRef<Redo | null>(null);
+const repeat = ref(false);
+const queued = ref(false);
+const effects = computed(() => [...new Set(preview.value?.redo.flatMap((it) => (it.repeats_effect ? [it.name] : [])))]);
+// Consent is to the effects that were shown.
+watch(preview, () => (repeat.value = false));
+
+async function submit() {
+  const feedback = { visit: props.visit, text: text.value, passage: quoted.value.trim() || undefined };
+  const look = async () => (preview.value = await giveFeedback(props.runId, { ...feedback, dry_run: true }));
+  if (!preview.value) return look();
+  try {
+    queued.value = !(await giveFeedback(props.runId, { ...feedback, repeat_effects: repeat.value })).run_id;
+  } catch (error) {
+    // The run has done more since the preview.
+    if (error instanceof ApiError && error.code === "repeats_effect") await look();
+    throw error;
+  }
+  if (!queued.value) emit("close");
+}
+</script>
+
+<template>
+  <ModalDialog :title="t.feedbackOn(name)" class="feedback-dialog" @close="$emit('close')">
+    <template v-if="queued">
+      <p class="note" role="status">{{ t.queued }}</p>
+      <div class="actions">
+        <button class="button" @click="$emit('close')">{{ t.close }}</button>
+      </div>
+    </template>
+    <form v-else @submit.prevent="attempt.run(submit)">
+      <label v-if="passage !== undefined">{{ t.passage }} <textarea v-model="quoted" class="field" rows="2" /></label>
+      <label>{{ t.change }} <textarea v-model="text" class="field" rows="3" required autofocus /></label>
+      <div aria-live="polite">
+        <div v-if="preview" class="preview">
+          <StepNames :title="t.redo" :steps="preview.redo" effects />
+          <StepNames :title="t.reuse" :steps="preview.reuse" />
+        </div>
+      </div>
+      <label v-if="effects.length" class="note warn">
+        <input v-model="repeat" type="checkbox" required /> {{ t.repeat(effects.join(", ")) }}
+      </label>
+      <p v-if="preview" class="muted">{{ t.filesStay }}</p>
+      <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
+      <div class="actions">
+        <button type="button" class="button" @click="$emit('close')">{{ t.cancel }}</button>
+        <button class="button primary">
+          <span v-if="attempt.pending" class="spinner" />{{ preview ? t.make : t.preview }}
+        </button>
+      </div>
+    </form>
+  </ModalDialog>
+</template>
+
+<style scoped>
+dialog.feedback-dialog {
+  width: 32rem;
+  font-size: 0.875rem;
+}
+form {
+  display: grid;
+  grid-template-columns: minmax(0, 1fr);
+  gap: 0.5rem;
+}
+form .actions {
+  margin-top: 0.25rem;
+}
+textarea {
+  resize: vertical;
+}
+p {
+  margin: 0;
+}
+.preview {
+  display: grid;
+  grid-template-columns: repeat(2, minmax(0, 1fr));
+  gap: 1rem;
+}
+</style>

@@ -1,0 +1,22 @@
+<script setup lang="ts">
+import { computed } from "vue";
+import type { Conversation } from "../chat/conversation";
+import { isLive, type Visit } from "../engine/visits";
+import AimedMessage from "./AimedMessage.vue";
+import FeedbackButton from "./FeedbackButton.vue";
+import { revisedBy } from "./standing";
+
+const props = defineProps<{ visit: Visit; conversation: Conversation; name: string }>();
+const runId = computed(() => revisedBy(props.visit, props.conversation));
+</script>
+
+<template>
+  <AimedMessage v-if="conversation.id" :conversation="conversation.id" :to="visit.id" :name :working="isLive(visit)" />
+  <FeedbackButton v-if="runId" class="feedback" :run-id :visit="visit.id" :name="visit.name" />
+</template>
+
+<style scoped>
+.feedback {
+  justify-self: end;
+}
+</style>
