@@ -66,7 +66,7 @@ test("a capped list keeps what ranks highest, in its own order", () => {
 });
 
 test("each revision that feedback makes stands by itself, with copies of what it reuses", () => {
-  const revised = (parent: string) => ({ step: "started", parent, feedback: { text: "No" }, reused: ["v3"] });
+  const revised = (parent: string) => ({ step: "started", parent, feedback: { text: "No", reused: ["v3"] } });
   const { top, cut } = fold(
     [
       ["r1", entered("v1", "parallel")],

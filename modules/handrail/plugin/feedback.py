@@ -50,9 +50,17 @@ async def prepare_feedback(
 
     def decide() -> list[Fact]:
         (run, target), (text, passage) = _subject(context.runs, given), _words(given)
-        starts = tuple(it.id for it in rules.cut_at(run, target).starts)
+        cut = rules.cut_at(run, target)
+        starts = tuple(it.id for it in cut.starts)
+        kept = tuple(done.visit.id for done in run.history if cut.keeps(done.visit))
         said = Feedback(
-            visit=target.id, stage=target.stage.id, text=text, passage=passage, by=given.user, starts=starts
+            visit=target.id,
+            stage=target.stage.id,
+            text=text,
+            passage=passage,
+            by=given.user,
+            starts=starts,
+            reused=kept,
         )
         revision = {"run_id": given.run_id or new_run_id(), "revision": run.start.revision + 1, "feedback": said}
         lineage = {"parent": run.id, "parent_hash": run.start.hash, "amended_by": given.user, "vars": {}}

@@ -38,6 +38,8 @@ class Feedback(Value):
     by: str
     starts: tuple[str, ...]
     """The visits at which the revision begins anew: that one, and those beside it that read from it."""
+    reused: tuple[str, ...] = ()
+    """The finished visits that it keeps, for readers of the log."""
 
     @property
     def words(self) -> str:

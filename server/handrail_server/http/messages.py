@@ -6,16 +6,16 @@ import base64
 from pydantic import Field
 
 from handrail.app import attachments
+from handrail.app.attachments import MAX_ATTACHMENTS
 from handrail.app.vetting import check_message, check_plannable, check_speakable
-from handrail.base.errors import TooLargeError, UsageError
+from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail.plugin.activation import already_running
 from handrail.plugin.commands import Activate, Interrupt, Plan, Replan, Say, Tell, parse
 from handrail.run.snapshot import Snapshot
+from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.routing import Body, Call, Routes
 
-MAX_ATTACHMENTS = 10
-MAX_ATTACHED_BYTES = 10_000_000
 PATIENCE = 10
 """Seconds that a request waits for a command that cuts into a turn."""
 
@@ -30,6 +30,7 @@ class Upload(Body):
 class NewMessage(Body):
     text: str
     attachments: list[Upload] = Field([], max_length=MAX_ATTACHMENTS)
+    artifacts: list[EarlierArtifact] = Field([], max_length=MAX_ATTACHMENTS, description="Attached too")
     to: str | None = Field(None, description="The visit or stage of the one working agent that it is for")
 
 
@@ -46,7 +47,7 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     if isinstance(command, Tell):
         command = command.model_copy(update={"key": call.request.headers.get("Idempotency-Key")})
     if not isinstance(command, Say | Activate | Plan | Replan):
-        if body.attachments:
+        if body.attachments or body.artifacts:
             raise UsageError("Files can come only with a message, /workflow NAME, /plan or /replan.")
         done = await call.service.submit(
             view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell))
@@ -56,7 +57,8 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
         await asyncio.to_thread(call.library(view).get, command.name)
     if isinstance(command, Say):
         check_speakable(view.standing)
-    files, workspace = _decode(body.attachments), view.standing.workspace
+    files, workspace = _decode(body.attachments) + await earlier_files(call, body.artifacts), view.standing.workspace
+    attachments.check_size(files)
     kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
     command = command.model_copy(update={"attachments": kept, "key": call.request.headers.get("Idempotency-Key")})
     try:
@@ -87,6 +89,4 @@ def _decode(uploads: list[Upload]) -> list[tuple[str, bytes]]:
             files.append((upload.name, base64.b64decode("".join(upload.data.split()), validate=True)))
         except ValueError as error:
             raise UsageError(f"The `data` of the attachment {upload.name[:80]!r} is not Base64.") from error
-    if sum(len(data) for _, data in files) > MAX_ATTACHED_BYTES:
-        raise TooLargeError(f"A message's attachments may come to {MAX_ATTACHED_BYTES:,} bytes at most.")
     return files

@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
+from handrail.app.attachments import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from handrail.base.values import Value
 from handrail.plugin.commands import SLASH_COMMANDS
 from handrail_server.http.identity import set_cookie
-from handrail_server.http.messages import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from handrail_server.http.responses import as_json
 from handrail_server.http.routing import Body, Call, Done, Routes
 

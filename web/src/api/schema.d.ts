@@ -2228,6 +2228,12 @@ export interface components {
              */
             attachments?: components["schemas"]["Upload"][];
             /**
+             * Artifacts
+             * @description Attached too
+             * @default []
+             */
+            artifacts?: components["schemas"]["EarlierArtifact"][];
+            /**
              * To
              * @description The visit or stage of the one working agent that it is for
              * @default null

@@ -50,9 +50,7 @@ type Amendment = {
   parent_hash: string;
   amended_by: string;
   vars: Values;
-  /** With `reused`, if feedback made the revision. */
-  feedback: { text: string; stage: string; passage: string | null } | null;
-  reused: string[];
+  feedback: { text: string; stage: string; passage: string | null; reused: string[] } | null;
 };
 type Finish = { verdict: "pass" | "override" | null; by: string | null; vars: Values };
 type Routing = {
@@ -68,6 +66,8 @@ type Ending = Pick<Snapshot, "status" | "reason" | "detail">;
 export interface EventData {
   message: InThread<{
     origin: "user" | "handrail";
+    /** Only if it was aimed at one working agent. */
+    visit?: string;
     text: string;
     key: string | null;
     attachments: Attachment[];

@@ -61,7 +61,7 @@ class Fold {
       author.shared = Boolean(author.parent);
       return !author.shared;
     }
-    const aimed = event.type === "message" && event.data.origin === "user";
+    const aimed = event.type === "message" && event.data.visit;
     if (event.type !== "reply" && event.type !== "tool_result" && !aimed) return false;
     const visit = this.threads.get(event.data.thread);
     this.cut ||= !visit && event.data.thread.startsWith("agent:");
@@ -75,7 +75,7 @@ class Fold {
       // The log ends a live run in order to amend it. To a reader it goes on.
       const last = this.entries.at(-1);
       if (last && "type" in last && last.type === "workflow_stopped" && last.at === event.at) this.entries.pop();
-      if (data.feedback) return this.revise(event, data.reused ?? []);
+      if (data.feedback) return this.revise(event, data.feedback.reused);
     }
     if (data.step === "started" || data.step === "resumed") return false;
     const visits = this.visitsOf(event.run_id);
