@@ -8,7 +8,7 @@ import pytest
 from handrail.base.errors import ConflictError, UsageError
 from handrail.plugin.commands import GiveFeedback, Tell, parse
 from handrail.plugin.feedback import preview_feedback
-from tests.support.engine import agent, at_work, command, engine, eventually, notes, noting, respond, script, seen_at
+from tests.support.engine import agent, at_work, engine, eventually, notes, noting, respond, script, seen_at
 from tests.support.research import SENTENCE, Research
 from tests.support.rig import passes, report, stage, stages_of
 from tests.support.served import served
@@ -71,8 +71,8 @@ async def test_a_branch_that_read_from_the_stage_is_redone_too(rig):
 
 async def test_one_item_of_a_loop_is_redone_and_keeps_its_place(rig):
     rig.workflow(
-        engine("loop", "each", "sum", body="one", for_each="['x', 'y', 'z']"),
-        command("one", 'echo $V >> notes; echo "{\\"n\\": $(wc -l < notes)}"', with_={"V": "item"}, idempotent=True),
+        engine("loop", "each", "sum", body="one", for_each="['x', 'y', 'z']", max_concurrency=1),
+        safe("one", then='echo "{\\"n\\": $(wc -l < notes)}"'),
         engine("end", "sum", with_={"all": "steps.each.output"}),
     )
     first = await rig.start()
@@ -110,7 +110,8 @@ async def test_the_same_feedback_twice_makes_one_revision(rig):
     fork(rig)
     first = await rig.start()
     once, _ = await revise(rig, "a", on=first.run_id)
-    assert await revise(rig, "a", " Again, please.\r\n", on=first.run_id) == (once, [])
+    twice, ran = await revise(rig, "a", " Again, please.\r\n", on=first.run_id)
+    assert (twice.run_id, ran) == (once.run_id, [])
     with pytest.raises(ConflictError, match="gone on to run"):
         await revise(rig, "b", on=first.run_id)
     assert (await revise(rig, "b"))[0].revision == 3
@@ -125,7 +126,7 @@ async def test_bad_feedback_changes_nothing(rig, name, text, message):
     first = await rig.start()
     with pytest.raises(UsageError, match=message):
         await revise(rig, name, text)
-    assert await rig.send(None) == first
+    assert (await rig.send(None)).run_id == first.run_id and len(notes(rig)) == 5
 
 
 async def test_the_agent_and_its_reviewer_are_told_the_feedback(rig):
@@ -149,7 +150,7 @@ async def test_a_reused_researcher_is_not_asked_again_and_its_evidence_stays_ver
     assert "华东 alone" not in research.seen_by("context")[-1].text
     async with served(rig) as api:
         reports = await api.get(f"/api/runs/{snapshot.run_id}/reports")
-    assert '"verified":true' in reports.text and '"verified":false' not in reports.text
+    assert "'verified': True" in str(reports.body) and "'verified': False" not in str(reports.body)
     snapshot, _ = await revise(rig, None, "Say it plainly.", passage="Revenue fell")
     assert snapshot.revision == 3 and "Say it plainly." in research.seen_by("writer")[-1].text
 

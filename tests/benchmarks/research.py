@@ -1,7 +1,7 @@
 """Five researchers beside one, and the model calls of a revision. Run it with `make bench`.
 
-`research-report` runs on the sample data and `handrail serve`, with a model that is only slow: it takes a second over each
-reply, however many it is asked for at once.
+`research-report` runs on the sample data and `handrail serve`, with a model that is only slow: it takes a second over
+each reply, however many it is asked for at once.
 """
 
 import asyncio

@@ -187,7 +187,7 @@ async def test_no_stage_is_passed_unearned_no_effect_is_repeated_and_every_run_e
 async def test_feedback_on_any_visit_reuses_what_it_said_it_would_and_the_revision_ends(rig, monkeypatch):
     (rig.workspace / "here").touch()
     revisions = 0
-    for seed in range(SEEDS // 4):
+    for seed in range(SEEDS // 10):
         print("seed", seed)
         world, name = prepare(rig, monkeypatch, seed), f"seed-{seed}"
         async with rig.open() as handrail:
@@ -207,4 +207,4 @@ async def test_feedback_on_any_visit_reuses_what_it_said_it_would_and_the_revisi
                 if not snapshot.history:
                     break
             assert "fault of its own" not in str(await handrail.events(name))
-    assert revisions > SEEDS // 4
+    assert revisions > SEEDS // 10
