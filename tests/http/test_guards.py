@@ -13,18 +13,24 @@ def path_of(route, name):
     return re.sub(r"{\w+}", name, route.path)
 
 
-async def test_every_route_but_these_needs_the_token(api):
+def needed_by(model):
+    """Its required fields, and those that an edit has to have."""
+    fields = model.model_fields if model else {}
+    return {name: "1" for name, field in fields.items() if field.is_required() or name in ("source", "hash")}
+
+
+@pytest.mark.parametrize("token", [None, "wrong", "é"])
+async def test_every_route_but_these_needs_the_token(api, token):
     assert {(route.method, route.path) for route in ROUTES if route.public} == {
         ("GET", "/healthz"),
         ("POST", "/api/session"),
         ("GET", "/approve/{link}"),
         ("POST", "/approve/{link}"),
     }
-    for token in (None, "wrong", "é"):
-        for route in ROUTES:
-            if not route.public:
-                answer = await api.with_token(token).ask(route.method, path_of(route, "x"))
-                assert answer.refusal == (401, "unauthorized"), route.path
+    for route in ROUTES:
+        if not route.public:
+            answer = await api.with_token(token).ask(route.method, path_of(route, "x"))
+            assert answer.refusal == (401, "unauthorized"), route.path
     assert (await api.with_token(None).get("/healthz")).status == 200
 
 
@@ -55,15 +61,16 @@ async def test_bad_input_is_a_4xx_with_its_cause_on_every_route(api):
     name = await api.new()
     for route in ROUTES:
         for body in BODIES if route.body else ():
-            answer = await api.ask(route.method, path_of(route, name), data=body)
+            answer = await api.ask(route.method, path_of(route, name), data=body, params=needed_by(route.query))
             assert answer.status == 400 and "body" in answer.message, (route.path, body)
         for odd in ("nope", "%00", "%ff", "%2e%2e%2f", "x" * 4000) if "{" in route.path else ():
-            answer = await api.ask(
-                route.method,
-                path_of(route, odd) + "?before=1",
-                {"title": "x"} if route.method == "PATCH" else {"text": "x"},
-            )
-            assert answer.refusal == (404, "not_found"), (route.path, odd)
+            given, query = needed_by(route.body) if route.body else None, needed_by(route.query)
+            answer = await api.ask(route.method, path_of(route, odd), given, params=query)
+            # Where a name can be a new one, it is the name or the body that is refused.
+            if route.method != "GET" and "{name}" in route.path:
+                assert answer.status in (400, 404, 409), (route.path, odd)
+            else:
+                assert answer.refusal == (404, "not_found"), (route.path, odd)
     for query in ({"after": "x"}, {"after": -1}, {"wait": "nan"}, {"limit": 0}):
         assert next(iter(query)) in (await api.get(f"/api/conversations/{name}", **query)).message
     assert (await api.get("/api/workflow/status")).status == 400

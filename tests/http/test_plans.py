@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.research import PLANS, SENTENCE, Research
 from tests.support.rig import report, stage
-from tests.support.scripted import call, hang
+from tests.support.scripted import call, hang, say
 from tests.support.served import served
 from tests.support.team import eventually, give_workflow, team_of
 
@@ -35,7 +35,7 @@ def address(plan, tail):
 
 
 async def test_a_plan_outlives_a_restart_is_edited_runs_once_and_is_saved(rig):
-    research = Research(rig)
+    research = Research(rig, question="Did the email go out?")
     async with served(rig) as api:
         conversation = await api.new()
         await api.say(conversation, f"/plan {SENTENCE}")
@@ -66,7 +66,12 @@ async def test_a_plan_outlives_a_restart_is_edited_runs_once_and_is_saved(rig):
         assert len({run["run_id"] for run in runs}) == len((await api.get("/api/runs"))["runs"]) == 1
         assert (await api.post(address(plan, "confirm"), candidate="c2")).status == 409
         assert (await api.ask("PUT", path, {"source": "", "hash": edited["hash"]})).status == 409
-        await eventually(lambda: research.seen_by("analyse"))
+        [form] = (await api.settled(conversation))["requests"]
+        assert (form["kind"], form["values"]) == ("form", {"question": "Did the email go out?"})
+        await api.post(f"/api/requests/{form['id']}", fields={"answer": "It went out on Monday."})
+        done = await api.settled(conversation)
+        assert (done["run_id"], done["status"]) == (runs[0]["run_id"], "done")
+        assert "It went out on Monday." in research.seen_by("writer")[0].text
         assert "the rivals' prices" in research.seen_by("angle-2")[0].text and not research.seen_by("figures")
 
         assert (await api.post(address(plan, "save"), candidate="c1", name="sales"))["published"]
@@ -84,6 +89,8 @@ async def test_an_invalid_plan_is_asked_for_again_and_then_refused_with_the_reas
     assert (plan["status"], plan["candidates"], len(rig.model.requests)) == ("refused", [], 5)
     assert "Candidate 1: There is no workflow called `job`" in plan["detail"]
     assert (await api.post(address(plan, "confirm"), candidate="c1")).status == 409
+    exported = (await api.get(f"/api/conversations/{plan['conversation_id']}/export")).body
+    assert "**Planner: " in exported and "**No plan:**" in exported
 
 
 async def test_the_planner_brings_in_no_command_tool_or_access(rig, api):
@@ -197,6 +204,25 @@ async def test_a_change_of_direction_stops_the_run_and_plans_with_both_requests(
     await eventually(lambda: len(research.seen_by("angle-2")) == 2)
     for seen in (research.seen_by("planner")[-1], research.seen_by("angle-2")[-1]):
         assert SENTENCE in seen.text and "Look at prices." in seen.text
+
+
+async def test_a_change_of_direction_cuts_into_the_chats_stage_and_brings_its_files(rig, api):
+    rig.workflow(stage("a"))
+    rig.script(hang(), proposes(JOB), say("Hello."), report())
+    conversation, files = await api.new(), [{"name": "prices.txt", "data": "MTI="}]
+    await api.say(conversation, "/workflow job Count the tea.")
+    await eventually(lambda: rig.model.requests)
+    for _ in range(2):
+        await api.say(conversation, "/replan Count the cups.", {"Idempotency-Key": "k"}, attachments=files)
+    assert (await api.settled(conversation))["reason"] == "cancelled"
+    assert len((await api.get("/api/plans", conversation_id=conversation))["plans"]) == 1
+    await api.say(conversation, "Hello?")
+    await api.until(conversation)
+    assert "Don't start on it" in rig.model.requests[2].text
+    await api.say(conversation, "/choose 1")
+    poll = await api.until(conversation)
+    _, task = (it["data"]["task"] for it in poll["events"] if it["data"].get("step") == "started")
+    assert all(words in task for words in ("Count the tea.", "Count the cups.", "prices.txt"))
 
 
 async def test_a_request_that_is_refused_leaves_nothing_behind(api):

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from handrail.app.projection import PublicEvent
 from handrail.base.events import MAIN, agent_of
+from handrail.planning.fold import THREAD_PREFIX
 
 # The run's own events tell what these calls said.
 _WAYS_OUT = ("report_workflow_stage", "give_answer", "__set_router_state__")
@@ -66,6 +67,10 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
             yield from (f"**{verdict} by {_words(data['by'])}**", _prose(data["text"] or ""), _data(data["fields"]))
         case "turn_ended", _ if data["detail"]:
             yield _words(data["detail"])
+        case "plan_refused", _:
+            yield f"**No plan:** {_words(data['detail'])}"
+        case "plan_changed" | "plan_confirmed", _:
+            yield f"**The plan was {'edited' if kind == 'plan_changed' else 'confirmed'}**"
         case "compacted", _ if main:
             yield "*The older messages were replaced by a summary here.*"
 
@@ -114,7 +119,7 @@ def _progress(data: dict[str, Any], kind: str) -> Iterator[str]:
 def _doer(thread: str) -> str:
     if agent := agent_of(thread):
         return f"Agent {_words(agent)}"
-    return "Tool" if thread == MAIN else "Reviewer"
+    return "Tool" if thread == MAIN else "Planner" if thread.startswith(THREAD_PREFIX) else "Reviewer"
 
 
 def _data(values: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """What each of a person's commands does to the log."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -140,8 +141,8 @@ class Steering:
         library, request = self._workflows.library, self._state.main.request
         path = Path(activate.path) if activate.path else (await asyncio.to_thread(library.get, activate.name)).path
         # With no task given, the job is whatever the user asked for last.
-        task = activate.task or (request.text if request and not request.text.startswith("/workflow") else "")
-        task = self._with_files(task, activate)
+        last = request.text if request and not request.text.startswith("/workflow") else ""
+        task = self._with_files(activate.task or re.sub(r"^/(re)?plan ", "", last), activate)
         started = await self._prepare(path, task, activate.inputs, activate.user, activate.approved)
         return lambda: self._dropping_open_work(*self._as_typed(activate), *started)
 
@@ -150,7 +151,9 @@ class Steering:
         if command.plan_id in self._state.plans.all:
             return []
         started = self._planning.start(command, self._with_files(command.task, command))
-        return [*self._interrupt("cancelled", "The user changed direction."), self._message(command), started]
+        stopped = self._interrupt("cancelled", "The user changed direction.")
+        aside = UserMessage(text=self._context.chat.prompts.render("plan-asked"), origin="handrail")
+        return [*stopped, self._message(command), MessageAdded(message=aside), started]
 
     async def _confirm(self, confirm: c.Confirm) -> Decision:
         if (confirmed := await self._planning.confirm(confirm)) is None:

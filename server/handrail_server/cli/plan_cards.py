@@ -47,4 +47,5 @@ def _rows(card: Candidate) -> list[tuple[str, str]]:
         ("Missing", ", ".join(card.missing_inputs)),
         *(("Risk", risk) for risk in card.risks),
         *((how.capitalize(), ", ".join(names)) for how, names in differs.items()),
+        ("Changed", "none of the stages" if differs and not any(differs.values()) else ""),
     ]

@@ -18,8 +18,14 @@ from handrail_server.cli.stage_lines import StageLines
 from handrail_server.cli.values import print_values
 from handrail_server.cli.visits import Visits
 
-# The gate's own events say what became of these.
-_REPORTS = {"report_workflow_stage", "report_workflow_stage_status", "give_answer", "__set_router_state__"}
+# The gate's and the plan's own events say what became of these.
+_REPORTS = {
+    "report_workflow_stage",
+    "report_workflow_stage_status",
+    "give_answer",
+    "__set_router_state__",
+    "propose_plans",
+}
 
 
 def prose(console: Console, text: str) -> RenderableType:

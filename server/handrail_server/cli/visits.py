@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from handrail.base.events import MAIN, agent_of
+from handrail.planning.fold import THREAD_PREFIX
 
 _REPEATS_SHOWN = 3
 _TRACKS_SHOWN = 8
@@ -75,7 +76,7 @@ class Visits:
     def name_of(self, thread: str) -> str:
         if seen := self._threads.get(thread):
             return seen.name
-        return agent_of(thread) or "reviewer"
+        return agent_of(thread) or ("planner" if thread.startswith(THREAD_PREFIX) else "reviewer")
 
     def forget(self) -> None:
         """A new run numbers its visits anew."""
