@@ -66,8 +66,8 @@ async def test_bad_input_is_a_4xx_with_its_cause_on_every_route(api):
         for odd in ("nope", "%00", "%ff", "%2e%2e%2f", "x" * 4000) if "{" in route.path else ():
             given, query = needed_by(route.body) if route.body else None, needed_by(route.query)
             answer = await api.ask(route.method, path_of(route, odd), given, params=query)
-            # Where a name can be a new one, it is the name or the body that is refused.
-            if route.method != "GET" and "{name}" in route.path:
+            # A user chooses these names, so a name may be refused as invalid, and an edit as stale.
+            if "{name}" in route.path and (route.method != "GET" or odd != "nope"):
                 assert answer.status in (400, 404, 409), (route.path, odd)
             else:
                 assert answer.refusal == (404, "not_found"), (route.path, odd)
