@@ -60,6 +60,7 @@ type Routing = {
   route: string | null;
   chosen: string | null;
 };
+type OfPlan = { plan_id: string };
 type Ending = Pick<Snapshot, "status" | "reason" | "detail">;
 
 /** The OpenAPI file leaves an event's `data` open. These follow modules/handrail/app/projection.py. */
@@ -109,6 +110,11 @@ export interface EventData {
     );
   workflow_completed: Ending;
   workflow_stopped: Ending;
+  plan_started: OfPlan;
+  plan_ready: OfPlan;
+  plan_refused: OfPlan;
+  plan_changed: OfPlan;
+  plan_confirmed: OfPlan;
   internal: Record<string, never>;
 }
 

@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import type { Event, ToolResult } from "../api/types";
+import { lazy } from "../ui/lazy";
 import ServerText from "../ui/ServerText.vue";
 import WorkflowEvent from "../workflow/WorkflowEvent.vue";
 import type { Conversation } from "./conversation";
@@ -9,6 +10,8 @@ import MarkdownText from "./MarkdownText.vue";
 import { t } from "./messages";
 import ToolCall from "./ToolCall.vue";
 import UserMessage from "./UserMessage.vue";
+
+const PlanEntry = lazy(() => import("../plans/PlanEntry.vue"));
 
 const props = defineProps<{ event: Event; results: Map<string, ToolResult>; conversation: Conversation }>();
 const calls = computed(() =>
@@ -25,6 +28,7 @@ const running = computed(() => {
 
 <template>
   <WorkflowEvent v-if="isOfWorkflow(event)" :event :conversation />
+  <PlanEntry v-else-if="event.type === 'plan_started'" :id="event.data.plan_id" :conversation />
   <div v-else-if="event.type === 'message' && event.data.speaker" class="reply entry">
     <strong class="speaker">{{ event.data.speaker }}</strong>
     <MarkdownText :text="event.data.text" />

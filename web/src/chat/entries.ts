@@ -27,6 +27,8 @@ export function isShown(event: Event, previous: Event | undefined, openRequests:
     case "turn_ended":
       // A run that stopped with the turn has already said why.
       return event.data.reason !== "finished" && previous?.type !== "workflow_stopped";
+    case "plan_started":
+      return true;
     case "reply":
     case "host_call":
     case "compacted":

@@ -15,6 +15,7 @@ import { Unsent } from "./unsent";
 
 /** Safari ends a composition before the Enter that confirms it, and marks that key only by this code. */
 const COMPOSING = 229;
+const COMMAND = /^\/[a-z]+(\s|$)/i;
 
 const props = defineProps<{ conversation: Conversation; session: Session }>();
 const emit = defineEmits<{ send: [] }>();
@@ -27,6 +28,12 @@ const stopping = useAttempt();
 const hovering = useFileDrop(attach);
 // On a touch screen the focus raises a keyboard, which has no Shift-Enter.
 const touch = matchMedia("(pointer: coarse)").matches;
+/** The command that the next message is sent under. It is fixed when chosen, so a run that starts later is not stopped. */
+const planning = ref<"plan" | "replan" | null>(null);
+const offered = computed(() => {
+  const status = props.conversation.snapshot?.status;
+  return planning.value ?? (status === "running" || status === "waiting" ? "replan" : "plan");
+});
 const placeholder = computed(() => {
   const { host, busy } = props.conversation;
   return host ? t.hosted(host) : busy ? t.whileBusy : t.placeholder;
@@ -78,8 +85,15 @@ function onKeydown(event: KeyboardEvent) {
   send();
 }
 
+function togglePlanning() {
+  planning.value = planning.value ? null : offered.value;
+  if (!touch) box.value?.focus();
+}
+
 function send() {
-  if (unsent.empty || menu.value?.claim()) return;
+  if (unsent.empty || unsent.sending || menu.value?.claim()) return;
+  if (planning.value && !COMMAND.test(unsent.text)) unsent.text = `/${planning.value} ${unsent.text}`;
+  planning.value = null;
   // Left open, the menu would cover a refusal.
   menu.value?.dismiss();
   objection.value = "";
@@ -166,6 +180,17 @@ function stop() {
         </div>
       </div>
     </div>
+    <div v-if="!conversation.host" class="planning">
+      <button
+        class="button quiet small"
+        :aria-pressed="planning !== null"
+        aria-describedby="planning-hint"
+        @click="togglePlanning"
+      >
+        <AppIcon name="workflow" />{{ t[offered] }}
+      </button>
+      <span id="planning-hint" class="muted" :hidden="!planning">{{ t.hints[offered] }}</span>
+    </div>
   </div>
 </template>
 
@@ -174,7 +199,22 @@ function stop() {
   display: grid;
   grid-template-columns: minmax(0, 1fr);
   gap: 0.5rem;
-  padding-bottom: 1rem;
+  padding-bottom: 0.5rem;
+}
+.planning {
+  display: flex;
+  align-items: center;
+  gap: 0.5rem;
+  margin-top: -0.2rem;
+  font-size: 0.8125rem;
+  line-height: 1.3;
+}
+.planning .button {
+  flex: none;
+}
+.planning .button[aria-pressed="true"] {
+  background: var(--accent-soft);
+  color: var(--accent);
 }
 .unsent {
   display: flex;

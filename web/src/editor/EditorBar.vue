@@ -13,6 +13,7 @@ const asking = ref<"publish" | "discard" | null>(null);
 const state = computed(() => {
   const { dirty, saved } = props.editing;
   if (dirty) return { text: t.unsaved, tone: "warn" };
+  if (!props.editing.inLibrary) return { text: t.saved, tone: "" };
   if (saved.draft) return { text: saved.published ? t.draft : t.neverPublished, tone: "" };
   return { text: t.published(saved.version), tone: "ok" };
 });
@@ -25,7 +26,9 @@ const publishable = computed(() => {
 
 <template>
   <div class="bar">
-    <span class="badge">{{ t.origins[editing.saved.origin] }}</span>
+    <slot name="title"
+      ><span class="badge">{{ t.origins[editing.saved.origin] }}</span></slot
+    >
     <span class="badge state" :class="state.tone" role="status">{{ state.text }}</span>
     <span v-if="editing.saving && !editing.conflict" class="spinner" />
     <span class="gap" />
@@ -51,7 +54,7 @@ const publishable = computed(() => {
       <LineIcon path="M8 7l-5 5 5 5M16 7l5 5-5 5" />{{ t.source }}
     </button>
     <a
-      v-if="editing.saved.published"
+      v-if="editing.inLibrary && editing.saved.published"
       class="button quiet small"
       :href="documents.exportUrl(editing.name)"
       :title="t.exportHint"
@@ -59,11 +62,17 @@ const publishable = computed(() => {
     >
       {{ t.export }}
     </a>
-    <button v-if="editing.saved.draft" class="button quiet small" @click="asking = 'discard'">{{ t.discard }}</button>
+    <button v-if="editing.inLibrary && editing.saved.draft" class="button quiet small" @click="asking = 'discard'">
+      {{ t.discard }}
+    </button>
     <button class="button small" :disabled="!editing.dirty" aria-keyshortcuts="Control+S" @click="editing.save()">
       {{ t.save }}
     </button>
-    <button class="button primary small" :disabled="!publishable" @click="asking = 'publish'">{{ t.publish }}</button>
+    <slot name="finish"
+      ><button class="button primary small" :disabled="!publishable" @click="asking = 'publish'">
+        {{ t.publish }}
+      </button></slot
+    >
     <PublishDialog v-if="asking === 'publish'" :editing @close="asking = null" />
     <DiscardDialog v-if="asking === 'discard'" :editing @close="asking = null" />
   </div>

@@ -72,12 +72,17 @@ onUnmounted(() => {
 
 <template>
   <div class="editor">
-    <EditorBar v-model:source="showsSource" :editing />
+    <EditorBar v-model:source="showsSource" :editing>
+      <template #title><slot name="title" /></template>
+      <template #finish><slot name="finish" /></template>
+    </EditorBar>
     <p v-if="editing.trouble" class="note error" role="alert">
       <ServerText :text="t.trouble(editing.trouble)" />
       <button class="button small" @click="editing.save()">{{ t.save }}</button>
     </p>
-    <p v-if="editing.saved.origin === 'built-in' && !editing.saved.draft" class="note">{{ t.builtIn }}</p>
+    <p v-if="editing.inLibrary && editing.saved.origin === 'built-in' && !editing.saved.draft" class="note">
+      {{ t.builtIn }}
+    </p>
     <p v-if="editing.saved.stale" class="note warn">{{ t.stale }}</p>
     <p v-if="editing.dialect === 'nodes'" class="note"><ServerText :text="t.nodes" /></p>
     <div class="parts">

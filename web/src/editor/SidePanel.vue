@@ -8,7 +8,8 @@ import { FolderPanel, InspectorPanel, TrialPanel, VersionsPanel } from "./panels
 const TABS = ["inspector", "trial", "files", "versions"] as const;
 type Tab = (typeof TABS)[number];
 
-defineProps<{ editing: Editing }>();
+const props = defineProps<{ editing: Editing }>();
+const tabs = props.editing.inLibrary ? TABS : TABS.slice(0, 1);
 const lit = defineModel<Lit | null>("lit", { required: true });
 const id = useId();
 const root = useTemplateRef("root");
@@ -26,7 +27,7 @@ async function focus(selector: string) {
 }
 
 function turn(step: number) {
-  open(TABS.at((TABS.indexOf(current.value) + step) % TABS.length)!);
+  open(tabs.at((tabs.indexOf(current.value) + step) % tabs.length)!);
   void focus("[role=tab][aria-selected=true]");
 }
 
@@ -42,7 +43,7 @@ defineExpose({ showInspector });
   <div ref="root" class="panels">
     <div role="tablist" :aria-label="t.panels" @keydown.left.prevent="turn(-1)" @keydown.right.prevent="turn(1)">
       <button
-        v-for="tab in TABS"
+        v-for="tab in tabs"
         :id="`${id}-${tab}`"
         :key="tab"
         role="tab"
@@ -55,7 +56,7 @@ defineExpose({ showInspector });
       </button>
     </div>
     <div
-      v-for="tab in TABS"
+      v-for="tab in tabs"
       v-show="tab === current"
       :id="`${id}-${tab}-panel`"
       :key="tab"

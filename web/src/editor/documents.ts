@@ -5,6 +5,12 @@ import type { WorkflowData } from "../canvas/types";
 export type Document = Schemas["Document"];
 export type Reading = Pick<Document, "source" | "workflow" | "dialect" | "problems">;
 
+/** Where an open workflow is read from and saved to, if that is not the library. */
+export interface Keeper {
+  read(): Promise<Document>;
+  save(source: string, hash: string): Promise<Document>;
+}
+
 const at = (name: string) => `/workflows/${encodeURIComponent(name)}`;
 
 export const documents = {

@@ -9,7 +9,7 @@ import { ApiError, reasonOf } from "../api/client";
 import { stagesOf, withValue } from "../canvas/data";
 import { removeStage, renameStage } from "../canvas/edits";
 import type { Change, Path, Problem, WorkflowData } from "../canvas/types";
-import { type Document, documents, type Reading } from "./documents";
+import { type Document, documents, type Keeper, type Reading } from "./documents";
 import { t } from "./messages";
 
 const DEBOUNCE = 250;
@@ -44,6 +44,8 @@ function stepOf({ source, workflow, problems, dialect }: Reading, lastGood: Work
 
 export class Editing {
   readonly name: string;
+  /** Only the library has drafts, versions and a folder of files. */
+  readonly inLibrary: boolean;
   /** As last read or saved. Its `hash` goes with every change. */
   saved: Document;
   /** The folder's panel has text that is not saved. */
@@ -53,6 +55,7 @@ export class Editing {
   /** Why the last request failed, until one succeeds. */
   trouble = "";
 
+  private readonly keeper: Keeper;
   private steps: Step[];
   private place = 0;
   private chosen: string | null = null;
@@ -60,14 +63,19 @@ export class Editing {
   private timer: ReturnType<typeof setTimeout> | undefined;
   private queue: Promise<unknown> = Promise.resolve();
 
-  private constructor(document: Document) {
+  private constructor(document: Document, keeper?: Keeper) {
     this.name = document.name;
+    this.inLibrary = !keeper;
+    this.keeper = keeper ?? {
+      read: () => documents.read(this.name),
+      save: (source, hash) => documents.save(this.name, source, hash),
+    };
     this.saved = document;
     this.steps = [shallowReactive({ ...stepOf(document, {}), selected: null })];
   }
 
-  static open(document: Document): Editing {
-    return shallowReactive(new Editing(document));
+  static open(document: Document, keeper?: Keeper): Editing {
+    return shallowReactive(new Editing(document, keeper));
   }
 
   private get step(): Step {
@@ -254,7 +262,7 @@ export class Editing {
         if (!this.dirty) return true;
         this.series.name = "";
         try {
-          this.saved = await documents.save(this.name, this.source, this.saved.hash);
+          this.saved = await this.keeper.save(this.source, this.saved.hash);
           this.trouble = "";
           return true;
         } catch (error) {
@@ -273,7 +281,7 @@ export class Editing {
 
   /** After a 409. Gives the user's choice, or undefined if the refusal was not about a change made elsewhere. */
   private async reconcile(): Promise<Choice | undefined> {
-    const theirs = await documents.read(this.name);
+    const theirs = await this.keeper.read();
     if (theirs.hash === this.saved.hash) return void (this.saved = theirs);
     const ask = () => new Promise<Choice>((settle) => (this.conflict = { theirs, settle }));
     // If only other files changed, keeping this text loses nothing of theirs.

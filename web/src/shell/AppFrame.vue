@@ -137,7 +137,7 @@ const focusComposer = () => document.getElementById("composer")?.focus();
         >
           <AppIcon name="menu" />
         </button>
-        <template v-if="page?.wide && !changingModel">
+        <template v-if="page?.wide && page.section && !changingModel">
           <a class="muted above" :href="LIBRARY">{{ t.library }}</a>
           <AppIcon name="chevron" class="muted" />
         </template>

@@ -1,4 +1,7 @@
-/** The routes live in the fragment: `#/` is a new chat, `#/c/ID` a conversation, and `#/w/NAME` a workflow's editor. */
+/**
+ * The routes live in the fragment: `#/` is a new chat, `#/c/ID` a conversation, `#/w/NAME` a workflow's editor, and
+ * `#/p/PLAN/CANDIDATE` a candidate's.
+ */
 
 export const INBOX = "#/inbox";
 export const LIBRARY = "#/library";
@@ -7,6 +10,11 @@ export const AGENTS = "#/agents";
 export const linkTo = (id: string | null): string => (id ? `#/c/${id}` : "#/");
 
 export const linkToWorkflow = (name: string): string => `#/w/${encodeURIComponent(name)}`;
+
+export const linkToCandidate = (plan: string, candidate: string): string => `#/p/${plan}/${candidate}`;
+
+export const addressedCandidate = (address: string): Record<string, string> | undefined =>
+  address.match(/^#\/p\/(?<plan>[\w-]+)\/(?<candidate>[\w-]+)$/)?.groups;
 
 export const addressedId = (address: string): string | null => address.match(/^#\/c\/([\w-]+)$/)?.[1] ?? null;
 

@@ -2,7 +2,7 @@
 
 import type { Component } from "vue";
 import { lazy } from "../ui/lazy";
-import { addressedWorkflow, AGENTS, LIBRARY } from "./address";
+import { addressedCandidate, addressedWorkflow, AGENTS, LIBRARY } from "./address";
 import { t } from "./messages";
 
 export interface Page {
@@ -10,7 +10,7 @@ export interface Page {
   props?: Record<string, string>;
   title: string;
   /** The link in the side bar that it belongs under. */
-  section: string;
+  section?: string;
   /** It takes the side bar's room, and the side bar becomes a drawer. */
   wide?: boolean;
 }
@@ -18,10 +18,13 @@ export interface Page {
 const LibraryPage = lazy(() => import("../library/LibraryPage.vue"));
 const AgentsPage = lazy(() => import("../agents/AgentsPage.vue"));
 const EditorPage = lazy(() => import("../editor/EditorPage.vue"));
+const CandidatePage = lazy(() => import("../plans/CandidatePage.vue"));
 
 export function pageAt(address: string): Page | null {
   if (address === LIBRARY) return { view: LibraryPage, title: t.library, section: LIBRARY };
   if (address === AGENTS) return { view: AgentsPage, title: t.agents, section: AGENTS };
+  const candidate = addressedCandidate(address);
+  if (candidate) return { view: CandidatePage, props: { ...candidate }, title: t.editPlan, wide: true };
   const name = addressedWorkflow(address);
   return name ? { view: EditorPage, props: { name }, title: name, section: LIBRARY, wide: true } : null;
 }

@@ -1,0 +1,35 @@
+<script setup lang="ts">
+import { ref, useId } from "vue";
+import { t as library } from "../library/messages";
+import ConfirmDialog from "../ui/ConfirmDialog.vue";
+import { type Candidate, type Plan, plans } from "./calls";
+import { t } from "./messages";
+
+const props = defineProps<{ plan: Plan; candidate: Candidate }>();
+const emit = defineEmits<{ saved: [name: string] }>();
+const id = useId();
+const name = ref(props.candidate.name + (props.candidate.name === props.candidate.based_on ? "-plan" : ""));
+
+async function save() {
+  const chosen = name.value;
+  await plans.save(props.plan.plan_id, props.candidate.id, chosen);
+  emit("saved", chosen);
+}
+</script>
+
+<template>
+  <ConfirmDialog :title="t.save" :verb="t.saveVerb" :work="save">
+    <label :for="id">{{ library.name }}</label>
+    <input
+      :id
+      v-model.trim="name"
+      class="field"
+      :aria-describedby="`${id}-hint`"
+      autocomplete="off"
+      autocapitalize="off"
+      spellcheck="false"
+      required
+    />
+    <p :id="`${id}-hint`" class="muted">{{ library.nameHint }}</p>
+  </ConfirmDialog>
+</template>
