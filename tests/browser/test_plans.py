@@ -41,6 +41,8 @@ def test_a_candidate_is_edited_saved_and_run_once_and_then_the_direction_changes
     for fact in ("Recommended", "It settles the claim.", "Rough cost", "Money leaves."):
         expect(card).to_contain_text(fact)
     expect(plan).to_contain_text(HOSTILE)
+    message = page.locator(".user-message").bounding_box()
+    assert plan.bounding_box()["y"] >= message["y"] + message["height"]
     axe(page)
 
     page.reload()

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from handrail.base.assets import asset_folder
-from tests.browser.steps import bar, enter, press, progress
+from tests.browser.steps import bar, enter, press, progress, unfold
 from tests.support.research import FALSE_EXCERPT, SENTENCE, Research, finding
 from tests.support.scripted import say, stall
 
@@ -26,7 +26,8 @@ def worker(page, name):
 
 def planned(page):
     """The recommended plan's card."""
-    enter(page, f"/plan {SENTENCE}")
+    press(page, "Plan first")
+    enter(page, SENTENCE)
     cards = page.get_by_role("region", name="Plan", exact=True).get_by_role("article")
     expect(cards).to_have_count(2)
     expect(cards.first).to_contain_text("Recommended")
@@ -69,7 +70,7 @@ def test_from_a_sentence_to_a_report_and_its_revision(rig, page):
         expect(worker(page, name)).to_contain_text(f"I will read {source}.")
         expect(worker(page, name).locator(".spinner").first).to_be_visible()
         expect(bar(page).get_by_text(name)).to_be_visible()
-    assert GOAL in research.seen_by("angle-1")[0].text
+    assert GOAL in research.seen_by("angle-1")[0].text and research.seen_by("analyse") == []
     finish.set()
 
     form = page.get_by_role("region", name="Form Missing fact")
@@ -82,6 +83,11 @@ def test_from_a_sentence_to_a_report_and_its_revision(rig, page):
     report = page.get_by_role("article", name="Report").last
     expect(report).to_contain_text("Passed QA")
     expect(report).not_to_contain_text("E99")
+    expect(page.locator("summary", has_text="[E99] is a citation to nothing")).to_contain_text("Rejected")
+    unfold(page, "Earlier version")
+    rejected = page.get_by_role("article", name="Report").first
+    expect(rejected).to_contain_text("E99")
+    expect(rejected.get_by_text("Draft", exact=True)).to_be_visible()
     true, false = cited(page, report, "E1"), cited(page, report, "E3")
     assert "周二起手机付款一直失败" in true and "Verified" in true
     assert FALSE_EXCERPT["excerpt"] in false and "Not verified" in false

@@ -76,7 +76,7 @@ defineExpose({ toEnd });
   flex: 1;
   min-height: 0;
 }
-section {
+.transcript > section {
   position: absolute;
   inset: 0;
   display: flex;
