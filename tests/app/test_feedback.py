@@ -11,6 +11,7 @@ from handrail.plugin.feedback import preview_feedback
 from tests.support.engine import agent, at_work, engine, eventually, notes, noting, respond, script, seen_at
 from tests.support.research import SENTENCE, Research
 from tests.support.rig import passes, report, stage, stages_of
+from tests.support.scripted import say
 from tests.support.served import served
 
 
@@ -153,6 +154,8 @@ async def test_a_reused_researcher_is_not_asked_again_and_its_evidence_stays_ver
     assert "'verified': True" in str(reports.body) and "'verified': False" not in str(reports.body)
     snapshot, _ = await revise(rig, None, "Say it plainly.", passage="Revenue fell")
     assert snapshot.revision == 3 and "Say it plainly." in research.seen_by("writer")[-1].text
+    research.hooks["writer"] = lambda seen, step: say(f"{step.text}- Aim for 37% growth.\n")
+    assert (await revise(rig, None, "Add our target of 37% growth."))[0].status == "done"
 
 
 async def test_feedback_over_http(rig):
@@ -197,3 +200,6 @@ async def test_a_message_reaches_the_one_agent_before_its_report_counts(rig):
     assert (summaries["a"], summaries["b"]) == ("Without last year.", "Early.")
     assert [seen for seen in rig.model.requests if "Leave out last year." in seen.text] == seen_at(rig, "a")[1:]
     assert "Name one of: a (v2), b (v3)" in (await rig.events("notice"))[0].data["text"]
+    script(rig, a=[report("Shorter.")])
+    await revise(rig, "a", "Be brief.")
+    assert all(said in seen_at(rig, "a")[-1].text for said in ("Leave out last year.", "Be brief."))

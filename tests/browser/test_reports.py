@@ -51,7 +51,7 @@ def test_a_report_streams_is_checked_revised_compared_and_started_from(rig, page
     dialog = page.get_by_role("dialog")
     dialog.get_by_label("What should change?").fill("Say what is missing.")
     press(dialog, "Preview")
-    expect(dialog.get_by_role("list", name="Will be redone").get_by_role("listitem")).to_contain_text(["Report"])
+    expect(dialog.get_by_role("list", name="Will be redone").get_by_role("listitem")).to_have_text(["Report", "Check"])
     axe(page)
     press(dialog, "Make revision")
     expect(card).to_contain_text("Nobody has asked the buyers.")
@@ -102,6 +102,7 @@ def test_a_message_goes_to_one_agent_and_an_effect_is_repeated_only_when_confirm
     dialog = page.get_by_role("dialog", name="Feedback on prices")
     dialog.get_by_label("What should change?").fill("And oats?")
     press(dialog, "Preview")
+    expect(dialog.get_by_role("list", name="Will be redone")).not_to_contain_text("research")
     expect(dialog.get_by_role("listitem").filter(has_text="mail")).to_contain_text("Repeats its effect")
     press(dialog, "Make revision")
     expect(dialog.get_by_role("checkbox")).to_be_focused()
@@ -113,4 +114,5 @@ def test_a_message_goes_to_one_agent_and_an_effect_is_repeated_only_when_confirm
     assert (rig.workspace / "mail.txt").read_text() == "sent\nsent\n"
     page.reload()
     expect(worker(page, "soil")).to_contain_text("Reused")
+    expect(page.locator(".worker .head strong")).to_have_text(["prices", "soil"] * 2)
     expect(page.locator(".spinner")).to_have_count(0)

@@ -37,11 +37,17 @@ const given = computed(() => {
     ? { title: t.arguments, values: effect.arguments }
     : { title: t.given, values };
 });
+/** QA's rules give a verdict with no audit behind it, and the stage's own line has that. */
+const told = computed(() => {
+  const { kind, events } = props.visit;
+  const audited = events.some(({ data }) => "step" in data && data.step === "reviewing");
+  return kind === "report_qa" && !audited ? [] : events;
+});
 // A review's audit and a person's request have lines of their own, which say it all.
 const hasLine = computed(() => {
-  const { kind, state, errors, events, parent, finished } = props.visit;
+  const { kind, state, errors, parent, finished } = props.visit;
   if (errors.length || state === "cancelled" || finished?.verdict === "override") return true;
-  return kind === "review" ? !events.length : kind !== "human" || Boolean(parent);
+  return kind === "review" || kind === "report_qa" ? !told.value.length : kind !== "human" || Boolean(parent);
 });
 </script>
 
@@ -51,7 +57,7 @@ const hasLine = computed(() => {
     <EventFold
       v-if="hasLine"
       :label="visit.kind ? visit.name : nameOf(stages, visit.stage)"
-      :subject="visit.kind || plain ? about?.replaceAll('`', '') : ''"
+      :subject="visit.kind || plain ? about?.replace(/`|^- /gm, '') : ''"
       v-bind="badgeOf(visit, conversation)"
     >
       <p v-if="about"><ServerText :text="about" /></p>
@@ -67,7 +73,7 @@ const hasLine = computed(() => {
         {{ t.key }}: <code>{{ visit.effect.key }}</code>
       </p>
     </EventFold>
-    <WorkflowEvent v-for="event in visit.events" :key="event.seq" :event :conversation />
+    <WorkflowEvent v-for="event in told" :key="event.seq" :event :conversation />
     <VisitErrors class="errors" :visit />
   </div>
 </template>

@@ -52,8 +52,11 @@ export const within = (visit: Visit, wanted: (inner: Visit) => boolean): boolean
 
 export const ancestorsOf = ({ parent }: Visit): Visit[] => (parent ? [parent, ...ancestorsOf(parent)] : []);
 
-/** Each branch, item or pass, in the order that they began. */
-export const tracksOf = ({ children }: Visit): Visit[][] => [...grouped(children, ({ scope }) => scope).values()];
+const numberOf = (track: Visit[]) => Number(track[0]!.scope.split(".").at(-1));
+
+/** Each branch, item or pass, by its number: one that a revision redoes begins last, and keeps its place. */
+export const tracksOf = ({ children }: Visit): Visit[][] =>
+  [...grouped(children, ({ scope }) => scope).values()].sort((one, other) => numberOf(one) - numberOf(other));
 
 const isRoutine = ({ kind, state, errors }: Visit) =>
   !errors.length && (state === "skipped" || (state === "done" && (kind === "set" || kind === "switch")));

@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed, useId } from "vue";
+import { isContainer } from "../engine/visits";
 import { counted } from "../i18n";
 import { grouped } from "../ui/grouped";
 import type { Step } from "./api";
@@ -7,7 +8,14 @@ import { t } from "./messages";
 
 const props = defineProps<{ title: string; steps: Step[]; effects?: boolean }>();
 const id = useId();
-const stages = computed(() => [...grouped(props.steps, ({ stage, name }) => `${stage} ${name}`).values()]);
+/** A stage that only holds others is left out: it counts as redone even if all but one of them are reused. */
+const stages = computed(() => {
+  const working = props.steps.filter(({ kind }) => !isContainer(kind));
+  return [...grouped(working, ({ stage, name }) => `${stage} ${name}`).values()];
+});
+/** A report's earlier visits are drafts that QA sent back, which won't be written again. */
+const times = (visits: Step[]) =>
+  visits.length > 1 && !visits[0]!.kind.startsWith("report") ? ` ×${counted(visits.length)}` : "";
 </script>
 
 <template>
@@ -15,10 +23,10 @@ const stages = computed(() => [...grouped(props.steps, ({ stage, name }) => `${s
     <strong :id>{{ title }}</strong>
     <ul :aria-labelledby="id">
       <li v-for="visits in stages" :key="visits[0]!.visit">
-        {{ visits[0]!.name }}{{ visits.length > 1 ? ` ×${counted(visits.length)}` : "" }}
+        {{ visits[0]!.name }}{{ times(visits) }}
         <span v-if="effects && visits.some((it) => it.repeats_effect)" class="badge warn">{{ t.repeats }}</span>
       </li>
-      <li v-if="!steps.length" class="muted">{{ t.nothing }}</li>
+      <li v-if="!stages.length" class="muted">{{ t.nothing }}</li>
     </ul>
   </div>
 </template>

@@ -8,10 +8,15 @@ import { revisedBy } from "./standing";
 
 const props = defineProps<{ visit: Visit; conversation: Conversation; name: string }>();
 const runId = computed(() => revisedBy(props.visit, props.conversation));
+/** Once it has reported it reads nothing more, unless the report is sent back. */
+const working = computed(() => {
+  const gate = props.visit.events.findLast((event) => event.type === "workflow_review_progress");
+  return isLive(props.visit) && (!gate || gate.data.step === "refused");
+});
 </script>
 
 <template>
-  <AimedMessage v-if="conversation.id" :conversation="conversation.id" :to="visit.id" :name :working="isLive(visit)" />
+  <AimedMessage v-if="conversation.id" :conversation="conversation.id" :to="visit.id" :name :working />
   <FeedbackButton v-if="runId" class="feedback" :run-id :visit="visit.id" :name="visit.name" />
 </template>
 

@@ -2,25 +2,8 @@ import { ask } from "../api/client";
 import type { Schemas } from "../api/types";
 import { atRun, type Report, reportsOf } from "../reports/api";
 
-export interface Step {
-  visit: string;
-  stage: string;
-  name: string;
-  kind: string;
-  repeats_effect: boolean;
-}
-export interface Redo {
-  redo: Step[];
-  reuse: Step[];
-  run_id: string | null;
-}
-export interface Feedback {
-  visit: string;
-  text: string;
-  passage?: string;
-  dry_run?: boolean;
-  repeat_effects?: boolean;
-}
+export type Step = Schemas["RevisedVisit"];
+export type Redo = Schemas["Revised"];
 export type Revision = Schemas["ListedRun"];
 
 export interface Outcome {
@@ -28,7 +11,8 @@ export interface Outcome {
   reports: Report[];
 }
 
-export const giveFeedback = (run: string, body: Feedback) => ask<Redo>("POST", `${atRun(run)}/feedback`, { body });
+export const giveFeedback = (run: string, body: Schemas["NewFeedback"]) =>
+  ask<Redo>("POST", `${atRun(run)}/feedback`, { body });
 
 /** `run` and the revisions that led to it, the first one first. */
 export async function revisionsOf(conversation: string, run: string): Promise<Revision[]> {

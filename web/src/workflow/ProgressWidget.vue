@@ -63,7 +63,7 @@ const standing = computed(() => {
 
 <template>
   <section v-if="run && standing" class="progress" :aria-label="t.progress">
-    <div class="column">
+    <div class="column" :class="{ revised: (run.revision ?? 1) > 1 }">
       <button class="bar" :aria-expanded="open" :aria-controls="open ? id : undefined" @click="open = !open">
         <strong class="clipped">{{ run.workflow }}</strong>
         <span class="steps" :class="{ many: steps.length > MOST_NAMED || named.length > 1 }">
@@ -172,6 +172,10 @@ const standing = computed(() => {
   width: 0.75rem;
   border-top: 1px solid var(--border-strong);
 }
+/* A revision's number and button take the room of the lines between marks. */
+.revised .many .step::before {
+  display: none;
+}
 .total {
   margin-left: 0.4rem;
 }
@@ -215,6 +219,11 @@ const standing = computed(() => {
   }
   .steps {
     gap: 0.3rem;
+  }
+  /* A mark that doesn't fit goes out of sight whole. */
+  .many:not(:has(.named)) {
+    flex-wrap: wrap;
+    max-height: 1.1rem;
   }
   .step:not(.first) {
     flex: none;

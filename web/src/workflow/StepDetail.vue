@@ -12,6 +12,8 @@ import StepMark from "./StepMark.vue";
 import type { Step } from "./steps";
 
 const MOST = 3;
+/** Nobody would read feedback on these, and doing them again gives the same. */
+const DEAF = ["evidence", "report_qa", "set", "switch", "end"];
 const TONES: Partial<Record<Step["state"], string>> = {
   reused: "",
   skipped: "",
@@ -66,7 +68,7 @@ const inner = computed(() => {
           <span v-if="run.review?.rejections" class="badge warn">{{ t.rejections(run.review.rejections) }}</span>
         </template>
         <FeedbackButton
-          v-if="run.run_id && step.state !== 'skipped' && step.visits.length && !isContainer(step.kind)"
+          v-if="run.run_id && step.state !== 'skipped' && step.visits.length && !isContainer(step.kind) && !DEAF.includes(step.kind)"
           class="feedback"
           :run-id="run.run_id"
           :visit="step.visits.at(-1)!.visit"

@@ -53,6 +53,7 @@ def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: Written) -
     assert isinstance(writing.stage, ReportStage)
     spec = writing.stage.spec
     asked = [it.feedback for done in run.history for it in done.visit.refusals if it.by == "person"]
+    asked += [feedback.text for feedback, _ in run.corrections]
     given = [run.request(writing.scope), confirmed(run, writing), spec.model_dump(), asked]
     if not spec.citations:
         given.append(writing.values)
