@@ -220,8 +220,13 @@ def open_feedback(run: Run, visit: Visit) -> list[e.ReportRefused]:
             sent_back.discard(done.visit.stage.id)
             if not sent_back:
                 break
-    asked = [e.ReportRefused(**run.where(visit), by="person", feedback=it.words) for it, _ in corrections(run, visit)]
+    asked = [e.ReportRefused(**run.where(visit), by="person", feedback=words) for words in asked_of(run, visit)]
     return [*asked, *{refusal.by: refusal for each in visits for refusal in each.refusals}.values()]
+
+
+def asked_of(run: Run, visit: Visit) -> list[str]:
+    """Each piece of feedback that holds, after what its agent was told during the work that it is about."""
+    return [words for it, old in corrections(run, visit) for words in (*old.visit.messages, it.words)]
 
 
 def corrections(run: Run, visit: Visit) -> list[tuple[e.Feedback, Finished]]:

@@ -8,7 +8,7 @@ from handrail.base.text import clip_tokens, estimate_tokens, one_line
 from handrail.chat.thread import Call
 from handrail.llm.messages import ToolResult
 from handrail.llm.model import Model
-from handrail.run.rules import corrections, is_gated
+from handrail.run.rules import asked_of, is_gated
 from handrail.run.state import Finished, Run, Visit
 from handrail.run.work import earlier_work, unreviewed_work
 from handrail.stages.context import RunContext
@@ -40,7 +40,7 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
         route=report.route,
         finished=list(zip(finished, summaries, strict=True)),
         earlier_feedback=_fit([refusal.feedback for refusal in visit.refusals if refusal.by == "reviewer"], share),
-        asked=_fit([*(it.words for it, _ in corrections(run, visit)), *visit.messages], share),
+        asked=_fit([*asked_of(run, visit), *visit.messages], share),
         checks=list(zip(attempt.checks, _fit([check.output for check in attempt.checks], share), strict=True)),
     )
 
