@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.postgres import running_postgres
 from tests.support.rig import Rig
 from tests.support.scripted import ScriptedModel
 
@@ -14,7 +15,7 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """A data folder of the test's own, and none of the user's keys, addresses or settings."""
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "OPENAI_", "HANDRAIL_")):
+        if name.startswith(("ANTHROPIC_", "OPENAI_", "HANDRAIL_", "PG")):
             monkeypatch.delenv(name)
     folder = tmp_path / "home"
     folder.mkdir()
@@ -30,9 +31,30 @@ def workspace(tmp_path):
     return folder
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def shared(postgres, home, monkeypatch):
+    """Has the product use a new database in PostgreSQL, and gives its address."""
+    monkeypatch.setenv("HANDRAIL_DATABASE_URL", url := postgres.new_database())
+    return url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def either_store(request):
+    """Runs the test on both. Gives PostgreSQL's address, or None."""
+    return request.getfixturevalue("shared") if request.param == "postgres" else None
+
+
 @pytest.fixture
 def rig(request, home, workspace, monkeypatch):
     """Parametrise it indirectly with a protocol's name to use another than Chat Completions."""
+    if os.environ.get("TEST_ON_POSTGRES") and "HANDRAIL_DATABASE_URL" not in os.environ:
+        request.getfixturevalue("shared")
     with ScriptedModel(protocol=getattr(request, "param", "openai-chat"), thinking=True) as model:
         for name, value in model.env.items():
             monkeypatch.setenv(name, value)

@@ -56,7 +56,7 @@ async def test_a_waiting_run_holds_no_task_and_no_lease(rig, api):
     runs = [await started(api, name) for name in ("pause", "job") * 5]
     assert {run["status"] for run in runs} == {"waiting"}
     await eventually(lambda: len(workers()) <= idle)
-    assert not any(api.handrail.store.is_held(run["conversation_id"]) for run in runs)
+    assert not any([await api.handrail.store.leases.is_held(run["conversation_id"]) for run in runs])
 
 
 @pytest.mark.parametrize(("how", "reason"), [("stop", "paused"), ("deactivate", "cancelled")])

@@ -1,22 +1,36 @@
 import asyncio
 import sqlite3
-from contextlib import closing
+import time
+from contextlib import aclosing, closing
 
 import pytest
 
-from handrail.base.errors import BusyError, StoreError, UsageError
+from handrail.base.errors import BusyError, ConflictError, NotFoundError, StoreError, UsageError
 from handrail.base.events import Claimed, Notice
-from handrail.store import migrations
+from handrail.store.sqlite import migrations
+from handrail.base.requests import Request, Requested
+from handrail.chat.events import MessageAdded
+from handrail.llm.messages import UserMessage
+from handrail.store.codec import encode
+from handrail.store.effects import Effect
+from handrail.store.links import Link
+from handrail.store.receipts import Receipt
 from handrail.store.journal import Journal
 from handrail.store.store import Store
 
 
 @pytest.fixture
-async def store(home, workspace):
-    store = Store(home)
-    await store.catalogue.create("c1", workspace)
-    yield store
-    await store.aclose()
+async def store(home, workspace, either_store):
+    async with aclosing(Store(home, either_store)) as store:
+        await store.catalogue.create("c1", workspace)
+        yield store
+
+
+@pytest.fixture
+async def other(store, home, either_store):
+    """As another process has it."""
+    async with aclosing(Store(home, either_store)) as store:
+        yield store
 
 
 def writer(store, seq=0, folded=None, conversation="c1"):
@@ -67,14 +81,88 @@ async def test_a_secret_is_masked_however_json_would_spell_it(store):
     assert await texts(store) == ["use [secret:KEY] here"]
 
 
-def test_a_lease_is_held_until_it_is_released(home):
-    store = Store(home)
-    lease = store.lease("c1")
-    assert store.is_held("c1") and not store.is_held("c2")
-    with pytest.raises(BusyError):
-        store.lease("c1")
-    lease.release()
-    assert not store.is_held("c1")
+async def test_a_lease_is_held_until_it_is_released(store, other):
+    lease = await store.leases.take("c1")
+    assert await other.leases.is_held("c1") and not await other.leases.is_held("c2")
+    for taker in (store, other):
+        with pytest.raises(BusyError, match="held by process"):
+            await taker.leases.take("c1")
+    await lease.release()
+    assert not await other.leases.is_held("c1")
+
+
+async def test_mail_from_another_process_rings_the_bell(store, other):
+    with store.bells.listening("c1") as bell:
+        await other.post("c1", "item")
+        await asyncio.wait_for(bell.wait(), 30)
+    assert await store.with_mail() == {"c1"}
+    with pytest.raises(NotFoundError):
+        await other.post("gone", "item")
+
+
+async def test_one_process_at_a_time_works_on_an_effect(store, other):
+    async def once(it):
+        async with it.effects.held("key") as found:
+            await asyncio.sleep(0.02)
+            if found is None:
+                await it.effects.put("key", Effect("first", None))
+                await it.effects.put("key", Effect("first", {"paid": True}))
+            return found
+
+    assert {str(it) for it in await asyncio.gather(once(store), once(other))} == {
+        "None",
+        str(Effect("first", {"paid": True})),
+    }
+
+
+async def test_a_commit_that_is_tried_again_is_stored_once(store):
+    rows = [encode(1, 12.3456789012345, Notice(text="once"), {})[1]]
+    await store.append("c1", rows)
+    await store.append("c1", rows)
+    assert await texts(store) == ["once"]
+
+
+@pytest.mark.parametrize(("words", "found"), [("STRASSE", 1), ("审核", 1), ("100%", 1), ("%_", 0), ("'; --?:id", 0)])
+async def test_any_text_is_kept_and_found(store, words, found):
+    message = MessageAdded(message=UserMessage(text="Straße \0 审核 100% \\u0000"))
+    await writer(store).commit(message)
+    await store.catalogue.rename("c1", "A title")
+    assert [it.fact for it in await store.events("c1")] == [message]
+    assert len(await store.catalogue.page(None, words, 0, 10)) == found
+    assert await store.catalogue.page("someone", words, 0, 10) == []
+
+
+async def test_requests_links_and_deliveries_go_with_their_conversation(store, workspace):
+    for name in ("owner", "Approver"):
+        await store.users.add(name)
+    with pytest.raises(ConflictError):
+        await store.users.add("approver")
+    await store.catalogue.create("c2", workspace, "owner")
+    request = Request(id="c2.q1", kind="approval", prompt="Pay?", approvers=("approver",))
+    await writer(store, conversation="c2").commit(Requested(key="k", request=request))
+    assert [it.request for it in await store.requests.for_approver("APPROVER", 0, 10)] == [request]
+    await store.deliveries.plan({request.id: ["Approver"]}, multi_user=True)
+    [delivery] = await store.deliveries.next(5, ["other"], multi_user=True)
+    assert [await store.deliveries.claim(delivery, 60) for _ in range(2)] == [True, False]
+    token = await store.links.add(link := Link("c2", request.id, "Approver", time.time() + 60), sent=False)
+    assert await store.links.find(token) == link and not await store.requests.unannounced(multi_user=True, limit=5)
+    await store.catalogue.delete("c2")
+    assert not (await store.links.find(token) or await store.deliveries.next(5, [], multi_user=True))
+
+
+async def test_blobs_and_receipts_keep_their_bytes(store):
+    data = bytes(range(256))
+    await store.receipts.keep(None, "key", Receipt("print", 200, data))
+    assert await store.receipts.find(None, "key") == ("print", 200, data)
+    assert await store.blob("c1", await store.put_blob("c1", data)) == data
+
+
+async def test_both_databases_have_the_same_columns(home, shared):
+    async with aclosing(Store(home)) as local, aclosing(Store(home, shared)) as remote:
+        here = await local.db.rows("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c")
+        there = await remote.db.rows("SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'public'")
+    tables = {table for table, _ in here} - {"sqlite_sequence"}
+    assert {it for it in here if it[0] in tables} == {it for it in there if it[0] in tables}
 
 
 @pytest.mark.parametrize("name", ["", "../x", "a b", "x" * 65, "c1\n", "审核"])
@@ -83,6 +171,7 @@ async def test_ids_are_safe_as_file_names(store, workspace, name):
         await store.catalogue.create(name, workspace)
 
 
+@pytest.mark.parametrize("either_store", [None])
 async def test_migrations_apply_whole_or_not_at_all(store, home, monkeypatch):
     async def reopen(*steps):
         monkeypatch.setattr(migrations, "MIGRATIONS", list(steps))

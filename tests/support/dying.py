@@ -15,7 +15,7 @@ import genai_prices.data  # noqa: F401
 import openai  # noqa: F401
 
 import handrail_server.cli.scripting  # noqa: F401
-from handrail.store.database import Database
+from handrail.store.sqlite.database import SqliteDatabase as Database
 from handrail.workflow.library import Library
 from handrail_server.cli.main import main
 

@@ -15,7 +15,7 @@ from handrail.app.state import State
 from handrail.app.steering import Steering
 from handrail.app.watching import Feed
 from handrail.base.errors import BusyError, HandrailError, StoreError, UsageError, own_fault
-from handrail.base.events import MAIN, Fact, Notice, TurnEnded
+from handrail.base.events import MAIN, Fact, Notice, Refused, TurnEnded
 from handrail.base.requests import Suspended
 from handrail.chat.agent import Agent
 from handrail.chat.compaction import compact
@@ -103,8 +103,8 @@ class Conversation:
                 except (StoreError, BusyError):
                     raise
                 except HandrailError as error:
-                    self._feed.watcher.on_refused(number, error)
-                    await self._journal.commit(Notice(text=str(error), level="error"), taken=number)
+                    notice = Notice(text=str(error), level="error", refused=Refused.of(number, error))
+                    await self._journal.commit(notice, taken=number)
 
     async def _supervise(self, patience: float) -> None:
         state, stir = self.state, self._feed.stir

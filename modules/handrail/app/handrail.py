@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from handrail.base.errors import ConflictError, DamagedLogError, HandrailError, 
 from handrail.base.events import Claimed
 from handrail.base.prompts import Prompts
 from handrail.base.settings import Settings, load_reviewer_settings
+from handrail.base.text import scrub
 from handrail.chat.agent import Chat
 from handrail.chat.person import Person
 from handrail.llm.model import Progress
@@ -28,6 +30,7 @@ from handrail.run.snapshot import Snapshot
 from handrail.stages.context import RunContext
 from handrail.store.catalogue import Listing
 from handrail.store.journal import Journal
+from handrail.store.leases import Drafts, this_process
 from handrail.store.store import Store
 from handrail.tools.mcp.tools import McpTools
 from handrail.tools.shell import Shell
@@ -45,7 +48,7 @@ class Handrail:
         It does not speak for the users of a multi-user server.
         """
         self.settings = settings
-        self.store = Store(settings.home)
+        self.store = Store(settings.home, settings.database_url, settings.lease_seconds)
         self.models = Models(settings, on_progress)
         self.shell = Shell(settings)
         self.mcp = McpTools(settings)
@@ -53,6 +56,11 @@ class Handrail:
         self._grant_all = grant_all
 
     async def __aenter__(self) -> Self:
+        try:
+            await self.store.open()
+        except BaseException:
+            await self.store.aclose()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -62,6 +70,7 @@ class Handrail:
 
     async def create(self, workspace: Path, conversation_id: str | None = None, owner: str | None = None) -> str:
         """Open a conversation. Given the id of one that exists, that is left as it is, in its own workspace."""
+        await self.store.open()
         while True:
             name = f"c{secrets.token_hex(4)}" if conversation_id is None else conversation_id
             if await self.store.catalogue.create(name, workspace.resolve(), owner) or conversation_id:
@@ -74,7 +83,7 @@ class Handrail:
         return state
 
     async def snapshot(self, conversation_id: str) -> Snapshot:
-        return (await self.read(conversation_id)).snapshot(busy=self.store.is_held(conversation_id))
+        return (await self.read(conversation_id)).snapshot(busy=await self.store.leases.is_held(conversation_id))
 
     async def events(self, conversation_id: str, after: int = 0) -> list[PublicEvent]:
         await self.store.catalogue.find(conversation_id)
@@ -99,25 +108,32 @@ class Handrail:
     ) -> AsyncIterator[Conversation]:
         """Be the conversation's one writer. Raises `BusyError` if another is. A host says who it is in `joined`."""
         await self.store.catalogue.find(conversation_id)
-        lease = self.store.lease(conversation_id)
+        lease = await self.store.leases.take(conversation_id)
         try:
             state = await self.read(conversation_id)
             feed = Feed(state, watcher or Watcher(), self.settings.home)
             journal = Journal(self.store, conversation_id, state.seq, feed.on_commit)
             journal.secrets |= self._keys()
+            if self.store.cluster:
+                feed.share = lambda: lease.show(Drafts(state.seq, scrub(feed.drafts, journal.secrets)))
             if joined and (state.owner or (state.main.messages and not state.host)):
                 raise ConflictError(f"Conversation {state.id} has Handrail's own agent, so no other can take it over.")
             joining = [joined] if joined and not state.host else []
-            await journal.commit(Claimed(owner=lease.owner, served=served), *joining)
+            # If this process dies, a worker goes on.
+            await lease.plan(time.time() if served else None, state.seq)
+            await journal.commit(Claimed(owner=this_process(), served=served), *joining)
             try:
                 yield Conversation(state, self._context(state, journal, feed), feed)
             finally:
                 await journal.settled()
-                feed.write_snapshot(busy=False)
-                with suppress(StoreError):
-                    await self.store.catalogue.leave_digest(state.id, state.seq, self._last_word(state))
+                if not lease.lost:
+                    feed.write_snapshot(busy=False)
+                    with suppress(StoreError):
+                        await self.store.catalogue.leave_digest(state.id, state.seq, self._last_word(state))
+                        if served and not state.has_work:
+                            await lease.plan(state.wake_at, state.seq)
         finally:
-            lease.release()
+            await lease.release()
 
     def _last_word(self, state: State) -> str:
         limits = {"limits": limits_of(state, self.settings.home)} if state.host else {}
@@ -144,6 +160,7 @@ class Handrail:
         with suppress(HandrailError):
             names.append(load_reviewer_settings(self.settings).api_key_env or "")
         keys = {name: os.environ.get(name, "") for name in names} | self.mcp.secrets()
+        keys["DATABASE_URL"] = self.settings.database_url or ""
         keys["WEBHOOK_SECRET"] = (self.settings.webhook_secret or "").removeprefix("whsec_")
         with suppress(HandrailError):
             keys["MODEL_KEY"] = self.models.saved.key if self.models.saved else ""
@@ -157,4 +174,4 @@ class Handrail:
                 digest = digest_of(await self.read(listing.id))
         except DamagedLogError as error:
             digest = Digest(conversation_id=listing.id, status="failed", detail=str(error))
-        return digest.as_of(listing, busy=self.store.is_held(listing.id))
+        return digest.as_of(listing, busy=await self.store.leases.is_held(listing.id))

@@ -13,7 +13,7 @@ from handrail.stages.context import run_folder, secrets_file
 
 async def remove(handrail: Handrail, conversation_id: str) -> None:
     """Raises `BusyError` if it has a writer. What the agent wrote in the workspace stays."""
-    home, lease = handrail.settings.home, handrail.store.lease(conversation_id)
+    home, lease = handrail.settings.home, await handrail.store.leases.take(conversation_id)
     try:
         listing, runs = await handrail.store.catalogue.find(conversation_id), []
         with suppress(DamagedLogError):
@@ -25,4 +25,4 @@ async def remove(handrail: Handrail, conversation_id: str) -> None:
             secrets_file(home, run_id).unlink(missing_ok=True)
             await asyncio.to_thread(shutil.rmtree, run_folder(home, run_id), ignore_errors=True)
     finally:
-        lease.release()
+        await lease.release()

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from handrail.app.state import State
-from handrail.base.errors import HandrailError
 from handrail.base.events import MAIN, Event, TurnEnded
 from handrail.base.files import replace_file
 from handrail.chat.events import Replied
@@ -43,9 +43,6 @@ class Watcher:
     def on_draft(self, thread: str, text: str) -> None:
         """The reply that is being written on a thread, so far."""
 
-    def on_refused(self, number: int, error: HandrailError) -> None:
-        """An inbox item can't be carried out. A notice will say so."""
-
     def on_taken(self, number: int) -> None:
         """An inbox item is settled, by the events that were told just before."""
 
@@ -57,6 +54,8 @@ class Feed:
         self.drafts: dict[str, str] = {}
         self._state = state
         self.watcher = watcher
+        self.share: Callable[[], None] = lambda: None
+        """Lets other processes see the drafts."""
         self._path = snapshot_file(home, state.id)
         self.stir = asyncio.Event()
         """Set by each commit."""
@@ -69,6 +68,8 @@ class Feed:
         self.stir.set()
         for event in events:
             drop_drafts(self.drafts, event)
+        if self.drafts:
+            self.share()
         self.write_snapshot(busy=True)
         try:
             self.watcher.on_events(self._state, events)
@@ -79,6 +80,7 @@ class Feed:
 
     def on_draft(self, thread: str, text: str) -> None:
         self.drafts[thread] = text
+        self.share()
         self.watcher.on_draft(thread, text)
 
     def write_snapshot(self, *, busy: bool) -> None:

@@ -5,6 +5,8 @@ class HandrailError(Exception):
     """Something went wrong that is not a bug. `code` names the kind for programs."""
 
     code = "error"
+    fields: dict[str, str] | None = None
+    """What is wrong with each field of a form."""
 
 
 class UsageError(HandrailError):

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Protocol
 
+from handrail.base import errors
 from handrail.base.values import Value
 
 MAIN = "main"
 """The thread of the conversation's own agent. Each reviewer has a thread of its own."""
 
 FACTS: dict[str, type["Fact"]] = {}
+_ERRORS = {it.code: it for it in vars(errors).values() if isinstance(it, type) and issubclass(it, errors.HandrailError)}
 
 
 class Fact(Value):
@@ -82,12 +84,32 @@ class ModelUsed(Fact):
     calls: int = 0
 
 
+class Refused(Value):
+    """Why an inbox item was not carried out, for its sender, who may be in another process."""
+
+    item: int
+    kind: str
+    code: str
+    fields: dict[str, str] | None = None
+
+    @classmethod
+    def of(cls, item: int, error: errors.HandrailError) -> "Refused":
+        kind = next(code for base in type(error).__mro__ for code, it in _ERRORS.items() if it is base)
+        return cls(item=item, kind=kind, code=error.code, fields=error.fields)
+
+    def as_error(self, message: str) -> errors.HandrailError:
+        error = _ERRORS.get(self.kind, errors.HandrailError)(message)
+        error.code, error.fields = self.code, self.fields
+        return error
+
+
 class Notice(Fact):
     """Handrail's own words to the user. The model never sees them."""
 
     TYPE = "notice"
     text: str
     level: Literal["info", "error"] = "info"
+    refused: Refused | None = None
 
 
 class TurnStarted(Fact):

@@ -65,6 +65,9 @@ class Settings(BaseSettings):
     fetch_allow: tuple[str, ...] = Field(
         (), description="Private hosts, addresses or networks that `fetch_url` may reach"
     )
+    database_url: str | None = Field(None, repr=False, description="PostgreSQL, instead of SQLite in the data folder")
+    worker_runs: int = Field(20, ge=1, description="Conversations that one worker has at work at once")
+    lease_seconds: float = Field(8.0, ge=1, description="Silence after which a process's work is given to others")
     token: str | None = Field(None, repr=False, pattern=r"^[!-~]+$", description="The single-user server's token")
     allowed_hosts: tuple[str, ...] = Field((), description="Host names, besides localhost, that the server answers to")
     rate_limit: float = Field(100.0, gt=0, description="Requests a second that the server takes from each user")

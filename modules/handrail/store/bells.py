@@ -1,32 +1,46 @@
 """Waking whoever waits for a change to the database, without each of them polling it."""
 
 import asyncio
-import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-
-from handrail.base.errors import StoreError
-from handrail.store.database import Database
+from contextlib import contextmanager
 
 OUTSIDE = ""
 """Rung when another process has committed anything."""
 ASKED = "?"
-"""Rung with `OUTSIDE`, and when this process logs a request. Any other bell is a conversation's, and rung for mail."""
+"""Rung when a request may have been logged."""
+DUE = "!"
+"""Rung when a conversation may need a worker. Any other bell is a conversation's, and rung for mail."""
 
-_LOOK_SECONDS = 0.05
+_MAX_NAMES = 5000
 
 
-class Bells:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-        self._bells: dict[str, set[asyncio.Event]] = {}
+class Bell(asyncio.Event):
+    _about: set[str] | None = None
+
+    def ring(self, about: str | None) -> None:
+        if about is None or self._about is None or len(self._about) > _MAX_NAMES:
+            self._about = None
+        else:
+            self._about.add(about)
+        self.set()
+
+    def take(self) -> "frozenset[str] | None":
+        """Clear it, and give the conversations that it rang for. None means that it could be any."""
+        about, self._about = self._about, set()
+        self.clear()
+        return None if about is None else frozenset(about)
+
+
+class Bells(ABC):
+    def __init__(self) -> None:
+        self._bells: dict[str, set[Bell]] = {}
         self._watching: asyncio.Task[None] | None = None
-        self._version: int | None = None
 
     @contextmanager
-    def listening(self, name: str) -> Iterator[asyncio.Event]:
+    def listening(self, name: str) -> Iterator[Bell]:
         """Look for yourself once after you start to listen, and clear the bell before each look."""
-        bell = asyncio.Event()
+        bell = Bell()
         self._bells.setdefault(name, set()).add(bell)
         if self._watching is None or self._watching.done():
             self._watching = asyncio.create_task(self._watch())
@@ -37,27 +51,15 @@ class Bells:
             if not self._bells[name]:
                 del self._bells[name]
 
-    def ring(self, name: str) -> None:
+    def ring(self, name: str, about: str | None = None) -> None:
         for bell in self._bells.get(name, ()):
-            bell.set()
+            bell.ring(about)
 
     async def aclose(self) -> None:
         if self._watching:
             self._watching.cancel()
             await asyncio.wait([self._watching])
 
+    @abstractmethod
     async def _watch(self) -> None:
-        while self._bells:
-            await asyncio.sleep(_LOOK_SECONDS)
-            # Whoever next needs the database will report what is wrong with it.
-            with suppress(StoreError):
-                for name in await self._db.read(self._due):
-                    self.ring(name)
-
-    def _due(self, db: sqlite3.Connection) -> list[str]:
-        version = db.execute("PRAGMA data_version").fetchone()[0]
-        if version == self._version:
-            return []
-        names = [name for (name,) in db.execute("SELECT DISTINCT conversation_id FROM inbox")]
-        self._version = version
-        return [OUTSIDE, ASKED, *names]
+        """Ring for what other processes do."""

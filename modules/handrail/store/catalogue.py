@@ -2,25 +2,24 @@
 
 import json
 import re
-import sqlite3
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from handrail.base.errors import NotFoundError, UsageError
-from handrail.store.database import Database
+from handrail.store.database import Connection, Database, owned
 
 _HEAD = "(SELECT max(seq) FROM events WHERE conversation_id = c.id)"
 _LISTING = f"""
-    SELECT c.id, c.workspace, coalesce(e.at, c.created_at) AS updated_at, iif(c.digest_seq = e.seq, c.digest, NULL),
-        c.owner, c.title
+    SELECT c.id, c.workspace, coalesce(e.at, c.created_at) AS updated_at,
+        CASE WHEN c.digest_seq = e.seq THEN c.digest END, c.owner, c.title
     FROM conversations c LEFT JOIN events e ON e.conversation_id = c.id AND e.seq = {_HEAD}
 """
 _MENTIONS = """(mentions(c.title, :words) OR EXISTS (
     SELECT 1 FROM events WHERE conversation_id = c.id AND type IN ('message_added', 'replied') AND CASE
-        WHEN NOT json_valid(data) THEN 0
-        WHEN json_extract(data, '$.thread') IS NOT NULL OR json_extract(data, '$.message.origin') IS NOT NULL THEN 0
+        WHEN NOT json_valid(data) THEN FALSE
+        WHEN json_extract(data, '$.thread') IS NOT NULL OR json_extract(data, '$.message.origin') IS NOT NULL THEN FALSE
         ELSE mentions(json_extract(data, '$.message.text'), :words)
     END
 ))"""
@@ -54,7 +53,8 @@ class Catalogue:
             raise UsageError(
                 f"{conversation_id!r} can't be a conversation's id: use 1 to 64 of A-Z, a-z, 0-9, _ and -."
             )
-        statement = "INSERT OR IGNORE INTO conversations (id, workspace, created_at, owner) VALUES (?, ?, ?, ?)"
+        statement = """INSERT INTO conversations (id, workspace, created_at, owner) VALUES (?, ?, ?, ?)
+                       ON CONFLICT DO NOTHING"""
         return await self._db.change(statement, conversation_id, str(workspace), time.time(), owner) == 1
 
     async def find(self, conversation_id: str) -> Listing:
@@ -69,7 +69,7 @@ class Catalogue:
 
     async def page(self, owner: str | None, words: str, offset: int, limit: int) -> list[Listing]:
         """One owner's, the latest first. With `words`, those whose title or messages hold them, in any case."""
-        query = f"""{_LISTING} WHERE c.owner IS :owner AND {_MENTIONS if words else 1}
+        query = f"""{_LISTING} WHERE {owned("c.owner", owner)} AND {_MENTIONS if words else "TRUE"}
                     ORDER BY updated_at DESC, c.id LIMIT :limit OFFSET :offset"""
         return await self._list(query, owner=owner, words=words.casefold(), offset=offset, limit=limit)
 
@@ -80,8 +80,8 @@ class Catalogue:
         return await self._db.read(lambda db: dict(db.execute(query, (names,)).fetchall()))
 
     async def leave_digest(self, conversation_id: str, seq: int, digest: str) -> None:
-        statement = "UPDATE conversations SET digest = ?, digest_seq = ? WHERE id = ?"
-        await self._db.change(statement, digest, seq, conversation_id)
+        statement = "UPDATE conversations SET digest = ?, digest_seq = ? WHERE id = ? AND coalesce(digest_seq, 0) <= ?"
+        await self._db.change(statement, digest, seq, conversation_id, seq)
 
     async def rename(self, conversation_id: str, title: str) -> None:
         await self._db.change("UPDATE conversations SET title = ? WHERE id = ?", title, conversation_id)
@@ -91,7 +91,7 @@ class Catalogue:
         await self._db.change("DELETE FROM conversations WHERE id = ?", conversation_id)
 
     async def _list(self, query: str, **values: object) -> list[Listing]:
-        def work(db: sqlite3.Connection) -> list[Listing]:
+        def work(db: Connection) -> list[Listing]:
             return [Listing(name, Path(workspace), *rest) for name, workspace, *rest in db.execute(query, values)]
 
         return await self._db.read(work)

@@ -33,9 +33,9 @@ def encode(seq: int, at: float, fact: Fact, secrets: Mapping[str, str]) -> tuple
     return Event(seq, at, fact), Row(seq, at, fact.TYPE, fact.VERSION, data, _checksum(fact.TYPE, data.encode()))
 
 
-def decode(seq: int, at: float, type_: str, version: int, data: bytes, checksum: int) -> Event:
+def decode(seq: int, at: float, type_: str, version: int, data: str, checksum: int) -> Event:
     """Raises ValueError, with the cause, for a row that is not as it was written."""
-    if checksum != _checksum(type_, data):
+    if checksum != _checksum(type_, data.encode()):
         raise ValueError("its checksum does not match")
     kind = FACTS.get(type_)
     if kind is None or version > kind.VERSION:

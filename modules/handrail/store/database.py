@@ -1,113 +1,58 @@
-"""One SQLite connection on a thread of its own. Writes that wait together share one transaction and one fsync."""
+"""What the store asks of a database. Queries are written once, in the SQL that SQLite and PostgreSQL share."""
 
-import asyncio
-import errno
-import fcntl
-import sqlite3
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, TypeVar
-
-from handrail.base.errors import HandrailError, StoreError
-from handrail.store.migrations import migrate
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
-Work = Callable[[sqlite3.Connection], T]
 
-_NO_ROOM = "check the disk's free space and try again"
-_NO_ACCESS = "the data folder (HANDRAIL_HOME) must be a folder that you can write to"
-_REMEDIES = {
-    **dict.fromkeys((sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT), "restore it from a backup, or move it away"),
-    **dict.fromkeys((sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM), _NO_ACCESS),
-    sqlite3.SQLITE_BUSY: "close the program that keeps it locked and try again",
-}
+PATIENCE = ContextVar("patience", default=0.0)
+"""Seconds for which a task waits out an outage. Whatever it writes must be safe to write twice."""
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
-        self._db: sqlite3.Connection | None = None
-        self._writes: deque[tuple[Work[Any], Future[Any]]] = deque()
+class Rows(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+    def fetchone(self) -> Any: ...
+    def fetchall(self) -> list[Any]: ...
+    def __iter__(self) -> Iterator[Any]: ...
 
-    async def read(self, work: Work[T]) -> T:
-        try:
-            return await asyncio.wrap_future(self._thread.submit(lambda: work(self._connection())))
-        except (sqlite3.Error, OSError) as error:
-            raise self._failure("read", error) from error
 
+class Connection(Protocol):
+    """Values are marked `?` or `:name`."""
+
+    def execute(self, statement: str, values: Any = ..., /) -> Rows: ...
+    def executemany(self, statement: str, values: Iterable[Any], /) -> object: ...
+
+
+Work = Callable[[Connection], T]
+
+
+class Database(ABC):
+    """Work is done in the order in which it is asked for, and a write goes through even if its caller is cancelled."""
+
+    conflict: type[Exception]
+    """What a broken key or reference raises within work."""
+
+    @abstractmethod
+    async def read(self, work: Work[T]) -> T: ...
+
+    @abstractmethod
     async def write(self, work: Work[T]) -> T:
         """Returns once the change is on disk. `work` may raise a `HandrailError` to undo its own part."""
-        done: Future[T] = Future()
-        done.set_running_or_notify_cancel()
-        self._writes.append((work, done))
-        self._thread.submit(self._flush)
-        try:
-            return await asyncio.wrap_future(done)
-        except (sqlite3.Error, OSError) as error:
-            raise self._failure("write to", error) from error
+
+    @abstractmethod
+    async def aclose(self) -> None: ...
 
     async def change(self, statement: str, *values: object) -> int:
         """Write with one statement. Returns how many rows it changed."""
         return await self.write(lambda db: db.execute(statement, values).rowcount)
 
-    async def aclose(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(lambda: self._db.close() if self._db else None))
-        self._thread.shutdown()
-
-    def _flush(self) -> None:
-        batch = [self._writes.popleft() for _ in range(len(self._writes))]
-        if not batch:
-            return
-        try:
-            with self._connection() as db:
-                db.execute("BEGIN IMMEDIATE")
-                results = [_attempt(db, work) for work, _ in batch]
-        except Exception as error:
-            results = [error] * len(batch)
-        for (_, done), result in zip(batch, results, strict=True):
-            if isinstance(result, Exception):
-                done.set_exception(result)
-            else:
-                done.set_result(result)
-
-    def _connection(self) -> sqlite3.Connection:
-        if self._db is None:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Switching a new database to WAL ignores the busy timeout, so processes take turns to open it.
-            with self._path.with_suffix(".lock").open("a") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
-                if not self._path.exists():
-                    self._path.touch(mode=0o600)
-                db = sqlite3.connect(self._path, timeout=10, isolation_level=None)
-                for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-                    db.execute(f"PRAGMA {pragma}")
-                migrate(db)
-            db.create_function("mentions", 2, _mentions, deterministic=True)
-            self._db = db
-        return self._db
-
-    def _failure(self, verb: str, error: Exception) -> StoreError:
-        cause = error.strerror if isinstance(error, OSError) else error
-        remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, _NO_ROOM)
-        if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            remedy = _NO_ACCESS
-        return StoreError(f"Can't {verb} {self._path} ({cause}): {remedy}.")
+    async def rows(self, query: str, values: Any = ()) -> list[Any]:
+        return await self.read(lambda db: db.execute(query, values).fetchall())
 
 
-def _mentions(text: object, words: str) -> bool:
-    """SQLite's own LIKE and lower() know only ASCII's cases."""
-    return isinstance(text, str) and words in text.casefold()
-
-
-def _attempt(db: sqlite3.Connection, work: Work[T]) -> T | HandrailError:
-    db.execute("SAVEPOINT one")
-    try:
-        result: T | HandrailError = work(db)
-    except HandrailError as refusal:
-        db.execute("ROLLBACK TO one")
-        result = refusal
-    db.execute("RELEASE one")
-    return result
+def owned(column: str, owner: str | None) -> str:
+    """A condition with `:owner` in it, in a form for which both databases use an index."""
+    return f"{column} IS NULL" if owner is None else f"{column} = :owner"

@@ -7,12 +7,13 @@ from typing import Any
 
 from handrail.base.requests import Requested
 from handrail.store.codec import Row
+from handrail.store.database import Connection
 
 _OF_RUNS = ("run_started", "run_ended", "run_resumed")
 _OF_REQUESTS = ("requested", "endorsed", "answered", "withdrawn")
 
 
-def index(db: sqlite3.Connection, conversation_id: str, row: Row) -> None:
+def index(db: Connection, conversation_id: str, row: Row) -> None:
     if row.type in _OF_RUNS:
         _follow_runs(db, conversation_id, row)
     elif row.type in _OF_REQUESTS:
@@ -36,12 +37,12 @@ def findable(name: str) -> str:
     return f"<{name.casefold().encode().hex()}>"
 
 
-def _follow_runs(db: sqlite3.Connection, conversation_id: str, row: Row) -> None:
+def _follow_runs(db: Connection, conversation_id: str, row: Row) -> None:
     fact: dict[str, Any] = json.loads(row.data)
     if row.type == "run_started":
         db.execute(
-            """INSERT OR IGNORE INTO runs (id, conversation_id, owner, workflow, revision, parent, started_at)
-               SELECT ?, id, owner, ?, ?, ?, ? FROM conversations WHERE id = ?""",
+            """INSERT INTO runs (id, conversation_id, owner, workflow, revision, parent, started_at)
+               SELECT ?, id, owner, ?, ?, ?, ? FROM conversations WHERE id = ? ON CONFLICT DO NOTHING""",
             (
                 fact["run_id"],
                 fact["workflow"]["name"],
@@ -56,21 +57,22 @@ def _follow_runs(db: sqlite3.Connection, conversation_id: str, row: Row) -> None
         db.execute("UPDATE runs SET status = ?, reason = ?, ended_at = ? WHERE id = ?", (*end, fact["run_id"]))
 
 
-def _follow_requests(db: sqlite3.Connection, conversation_id: str, row: Row) -> None:
+def _follow_requests(db: Connection, conversation_id: str, row: Row) -> None:
     if row.type == "requested":
         request = Requested.model_validate_json(row.data).request
         approvers = None if request.approvers is None else "".join(map(findable, request.approvers))
         db.execute(
-            """INSERT OR IGNORE INTO requests (id, conversation_id, owner, workflow, at, approvers, barred, request)
-               SELECT ?, id, owner, (SELECT workflow FROM runs WHERE conversation_id = c.id AND status IS NULL),
-                   ?, ?, ?, ? FROM conversations c WHERE id = ?""",
+            """INSERT INTO requests (id, conversation_id, owner, workflow, at, approvers, barred, request)
+               SELECT ?, id, owner,
+                   (SELECT workflow FROM runs WHERE conversation_id = c.id AND status IS NULL LIMIT 1),
+                   ?, ?, ?, ? FROM conversations c WHERE id = ? ON CONFLICT DO NOTHING""",
             (request.id, row.at, approvers, findable(request.barred or ""), request.model_dump_json(), conversation_id),
         )
     elif row.type == "endorsed":
         fact = json.loads(row.data)
-        db.execute(
-            "UPDATE requests SET request = json_insert(request, '$.approved_by[#]', ?) WHERE id = ?",
-            (fact["answer"].get("by", "user"), fact["request_id"]),
-        )
+        for (stored,) in db.execute("SELECT request FROM requests WHERE id = ?", (fact["request_id"],)).fetchall():
+            endorsed = json.loads(stored)
+            endorsed["approved_by"].append(fact["answer"].get("by", "user"))
+            db.execute("UPDATE requests SET request = ? WHERE id = ?", (json.dumps(endorsed), fact["request_id"]))
     else:
         db.execute("DELETE FROM requests WHERE id = ?", (json.loads(row.data)["request_id"],))

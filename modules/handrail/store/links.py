@@ -1,11 +1,10 @@
 """Approval links. Only the hashes of their tokens are kept. Whether one has been used is for the log to say."""
 
 import secrets
-import sqlite3
 import time
 from typing import NamedTuple
 
-from handrail.store.database import Database
+from handrail.store.database import Connection, Database
 from handrail.store.users import hash_token
 
 _KEPT_AFTER_EXPIRY_SECONDS = 30 * 24 * 3600
@@ -27,14 +26,13 @@ class Links:
         """Returns the token. One that a person fetches, and is not `sent` to them, ends the last that they fetched."""
         token, now = secrets.token_urlsafe(32), time.time()
 
-        def work(db: sqlite3.Connection) -> None:
+        def work(db: Connection) -> None:
             db.execute("DELETE FROM links WHERE expires_at < ?", (now - _KEPT_AFTER_EXPIRY_SECONDS,))
             if not sent:
-                db.execute(
-                    "DELETE FROM links WHERE conversation_id = ? AND request_id = ? AND user = ? AND NOT sent", link[:3]
-                )
+                earlier = 'conversation_id = ? AND request_id = ? AND "user" = ? AND NOT sent'
+                db.execute(f"DELETE FROM links WHERE {earlier}", link[:3])
             db.execute(
-                """INSERT INTO links (hash, sent, made_at, conversation_id, request_id, user, expires_at)
+                """INSERT INTO links (hash, sent, made_at, conversation_id, request_id, "user", expires_at)
                    SELECT ?, ?, ?, id, ?, ?, ? FROM conversations WHERE id = ?""",
                 (hash_token(token), sent, now, *link[1:], link.conversation_id),
             )
@@ -44,10 +42,10 @@ class Links:
 
     async def find(self, token: str) -> Link | None:
         """A user's links end with their token, and stay ended if the user is added again."""
-        query = """SELECT conversation_id, request_id, user, expires_at
+        query = """SELECT conversation_id, request_id, "user", expires_at
                    FROM links JOIN conversations c ON c.id = conversation_id
                    WHERE hash = ? AND (c.owner IS NULL OR EXISTS (
-                       SELECT 1 FROM users WHERE name = user AND token_hash IS NOT NULL AND added_at <= made_at
+                       SELECT 1 FROM users WHERE name = "user" AND token_hash IS NOT NULL AND added_at <= made_at
                    ))"""
         row = await self._db.read(lambda db: db.execute(query, (hash_token(token),)).fetchone())
         return Link(*row) if row else None

@@ -1,10 +1,9 @@
 """What was answered to a request that carried an idempotency key, so that repeating it repeats only the answer."""
 
-import sqlite3
 import time
 from typing import NamedTuple
 
-from handrail.store.database import Database
+from handrail.store.database import Connection, Database
 
 KEPT_SECONDS = 24 * 3600
 
@@ -28,8 +27,9 @@ class Receipts:
         return Receipt(*row) if row else None
 
     async def keep(self, owner: str | None, key: str, receipt: Receipt) -> None:
-        def work(db: sqlite3.Connection) -> None:
+        def work(db: Connection) -> None:
             db.execute("DELETE FROM receipts WHERE at <= ?", (time.time() - KEPT_SECONDS,))
-            db.execute("REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, ?)", (owner or "", key, time.time(), *receipt))
+            statement = "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+            db.execute(statement, (owner or "", key, time.time(), *receipt))
 
         await self._db.write(work)

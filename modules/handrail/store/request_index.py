@@ -1,10 +1,9 @@
 """The open requests of all conversations. `indexing.py` writes them down."""
 
-import sqlite3
 from typing import NamedTuple
 
 from handrail.base.requests import Request
-from handrail.store.database import Database
+from handrail.store.database import Connection, Database
 from handrail.store.indexing import findable
 
 _SELECT = "SELECT request, conversation_id, owner, workflow, at FROM requests"
@@ -28,8 +27,8 @@ class RequestIndex:
 
     async def for_approver(self, user: str, offset: int, limit: int) -> list[OpenRequest]:
         """The oldest first. A removed user's runs don't go on, so their requests are left out."""
-        query = f"""{_SELECT} INDEXED BY requests_for_approvers WHERE approvers IS NOT NULL AND barred != :user
-                    AND (approvers = '' OR instr(approvers, :user)) AND {_HAS_USER}
+        query = f"""{_SELECT} WHERE approvers IS NOT NULL AND barred != :user
+                    AND (approvers = '' OR instr(approvers, :user) > 0) AND {_HAS_USER}
                     ORDER BY number LIMIT :limit OFFSET :offset"""
         return await self._list(query, user=findable(user), limit=limit, offset=offset)
 
@@ -39,7 +38,7 @@ class RequestIndex:
         return await self._list(f"{_SELECT} WHERE NOT announced AND {whose} ORDER BY number LIMIT :limit", limit=limit)
 
     async def _list(self, query: str, **values: object) -> list[OpenRequest]:
-        def work(db: sqlite3.Connection) -> list[OpenRequest]:
+        def work(db: Connection) -> list[OpenRequest]:
             return [OpenRequest(Request.model_validate_json(it), *rest) for it, *rest in db.execute(query, values)]
 
         return await self._db.read(work)

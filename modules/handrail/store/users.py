@@ -3,11 +3,10 @@
 import hashlib
 import re
 import secrets
-import sqlite3
 import time
 
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
-from handrail.store.database import Database
+from handrail.store.database import Connection, Database
 
 
 def hash_token(token: str) -> str:
@@ -25,14 +24,15 @@ class Users:
             raise UsageError(f"{name!r} can't be a user's name: use 1 to 64 of A-Z, a-z, 0-9, _ and -.")
         token = secrets.token_urlsafe(32)
 
-        def work(db: sqlite3.Connection) -> None:
+        def work(db: Connection) -> None:
             # Names become folders, which some disks tell apart without regard to case.
-            row = db.execute("SELECT name, token_hash FROM users WHERE name = ?", (name,)).fetchone()
+            row = db.execute("SELECT name, token_hash FROM users WHERE lower(name) = lower(?)", (name,)).fetchone()
             if row and row[1]:
                 raise ConflictError(f"There is a user {row[0]} already. For a new token, remove and add them.")
             if row and row[0] != name:
                 raise ConflictError(f"{name} differs only in case from {row[0]}, whose files are kept. Choose another.")
-            db.execute("REPLACE INTO users VALUES (?, ?, ?)", (name, hash_token(token), time.time()))
+            db.execute("DELETE FROM users WHERE name = ? AND token_hash IS NULL", (name,))
+            db.execute("INSERT INTO users VALUES (?, ?, ?)", (name, hash_token(token), time.time()))
 
         await self._db.write(work)
         return token
@@ -45,7 +45,7 @@ class Users:
 
     async def added(self) -> dict[str, float]:
         """When each was added, by name."""
-        query = "SELECT name, added_at FROM users WHERE token_hash IS NOT NULL ORDER BY name"
+        query = "SELECT name, added_at FROM users WHERE token_hash IS NOT NULL ORDER BY lower(name)"
         return await self._db.read(lambda db: dict(db.execute(query).fetchall()))
 
     async def by_token_hash(self) -> dict[str, str]:

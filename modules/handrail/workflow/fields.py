@@ -31,7 +31,7 @@ class FieldError(UsageError):
 
     def __init__(self, problems: Mapping[str, str]) -> None:
         super().__init__(" ".join(problems.values()))
-        self.problems = dict(problems)
+        self.problems = self.fields = dict(problems)
 
 
 class FieldSpec(Part):

@@ -42,7 +42,7 @@ async def deliver(handrail: Handrail, state: State, revise: Amend | GiveFeedback
     number = await handrail.post(state.id, revise)
     err.print("The change is queued. It applies once the stages at work have ended.", style="dim")
     while number in dict(await store.inbox(state.id)):
-        if not (store.is_held(state.id) or is_served(handrail, state)):
+        if not (await store.leases.is_held(state.id) or await is_served(handrail, state)):
             with suppress(BusyError):
                 async with handrail.hold(state.id) as held:
                     await held.take_inbox()

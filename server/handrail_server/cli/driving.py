@@ -28,16 +28,16 @@ def user_name() -> str:
 async def drive(handrail: Handrail, conversation_id: str, command: Command | None, view: LiveView) -> Snapshot:
     """Carry out the command and all that follows from it, then let the conversation go. Ctrl-C pauses the run."""
     store = handrail.store
-    if store.has_server(multi_user=False) or store.has_server(multi_user=True):
+    if await store.leases.has_server(multi_user=False) or await store.leases.has_server(multi_user=True):
         state = await handrail.read(conversation_id)
         # A workflow's path and secret inputs mean something only in this process.
         has_path = isinstance(command, Activate) and command.path
-        if is_served(handrail, state) and not (
+        if await is_served(handrail, state) and not (
             has_path or (isinstance(command, Activate | Confirm) and command.inputs)
         ):
             return await _hand_over(handrail, state, command, view)
     # One branch may ask while others keep the conversation's holder busy.
-    if isinstance(command, Respond) and store.is_held(conversation_id):
+    if isinstance(command, Respond) and await store.leases.is_held(conversation_id):
         try:
             return await _hand_over(handrail, await handrail.read(conversation_id), command, view)
         except UnattendedError:

@@ -16,9 +16,9 @@ class UnattendedError(HandrailError):
     """The inbox holds something, and no process is there to take it."""
 
 
-def is_served(handrail: Handrail, state: State) -> bool:
+async def is_served(handrail: Handrail, state: State) -> bool:
     """Whether it belongs to a server that is up. The work is then left to that server, with its model and settings."""
-    return state.served and handrail.store.has_server(multi_user=state.owner is not None)
+    return state.served and await handrail.store.leases.has_server(multi_user=state.owner is not None)
 
 
 async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
@@ -28,14 +28,15 @@ async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
         while True:
             bell.clear()
             # In this order, an item that has left the inbox is seen as a lease or as events.
-            waiting, held = bool(await store.inbox(state.id)), store.is_held(state.id)
+            waiting, held = bool(await store.inbox(state.id)), await store.leases.is_held(state.id)
             if events := await store.events(state.id, state.seq):
                 state.apply(events)
                 view.on_events(state, events)
-            on_timer = state.wake_at and not state.requests.open and is_served(handrail, state)
-            if not (held or waiting or on_timer):
+            queued = store.cluster and state.has_work
+            comes = (queued or (state.wake_at and not state.requests.open)) and await is_served(handrail, state)
+            if not (held or waiting or comes):
                 return
-            if not (held or is_served(handrail, state)):
+            if not (held or await is_served(handrail, state)):
                 raise UnattendedError(
                     f"Nothing is working on {state.id} now. What was sent to it is kept for the next."
                 )

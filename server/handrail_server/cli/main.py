@@ -14,6 +14,7 @@ from handrail_server.cli import agents, chat, connect, doctor, exchange, hook, l
 from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.plan import plan
 from handrail_server.cli.sample import sample
+from handrail_server.cli.worker import worker
 from handrail_server.cli.users import users
 
 app = typer.Typer(
@@ -28,6 +29,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, Callable[..., object]] = {
     "chat": chat.chat,
     "serve": serve.serve,
+    "worker": worker,
     "mcp": mcp.mcp,
     "plan": plan,
     "run": runs.run,

@@ -78,7 +78,7 @@ def confirm(
             state = await script.handrail.read(plan.conversation_id)
             run = state.runs.all[plan.run_id]
             earlier = None if run is state.runs.current else run
-            return state.snapshot(busy=script.handrail.store.is_held(state.id), earlier=earlier)
+            return state.snapshot(busy=await script.handrail.store.leases.is_held(state.id), earlier=earlier)
         return await script.confirm(
             plan.conversation_id, await with_inputs(script.handrail, command, plan.conversation_id, inputs)
         )
@@ -137,7 +137,7 @@ async def _ask(handrail: Handrail, view: LiveView, task: str, redirect: str | No
 async def _work(handrail: Handrail, view: LiveView, conversation: str) -> None:
     """Here, unless another process has the conversation."""
     state = await handrail.read(conversation)
-    if handrail.store.is_held(conversation) and not is_served(handrail, state):
+    if await handrail.store.leases.is_held(conversation) and not await is_served(handrail, state):
         await follow(handrail, state, view)
     else:
         await drive(handrail, conversation, None, view)

@@ -203,10 +203,10 @@ class Script:
 
         handrail = self._handrail
         state = await handrail.read(conversation)
-        if not (handrail.store.is_held(conversation) or is_served(handrail, state)):
+        if not (await handrail.store.leases.is_held(conversation) or await is_served(handrail, state)):
             return await self._go(conversation, revise)
         await deliver(handrail, state, revise)
-        if handrail.store.is_held(conversation):
+        if await handrail.store.leases.is_held(conversation):
             await follow(handrail, state, self._view)
         return await self._go(conversation, None)
 
@@ -228,7 +228,7 @@ class Script:
         """Raises `BusyError`, which names the process, if another holds the conversation."""
         snapshot = await self._handrail.snapshot(conversation)
         if snapshot.busy:
-            self._handrail.store.lease(conversation).release()
+            await (await self._handrail.store.leases.take(conversation)).release()
         return snapshot
 
     async def _go(self, conversation: str, command: Command | None) -> Snapshot:

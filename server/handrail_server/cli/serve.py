@@ -13,6 +13,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8642,
     multi_user: Annotated[bool, typer.Option("--multi-user", help="Serve the users of `handrail user`.")] = False,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `handrail worker`.")] = False,
     browse: Annotated[bool, typer.Option("--open", help="Open the chat in a browser.")] = False,
     workspace: WorkspaceOption = Path("."),
     model: ModelOption = None,
@@ -20,27 +21,23 @@ def serve(
     """Serve the API and the web chat."""
     import asyncio
 
-    asyncio.run(_serve(host, port, multi_user, browse, workspace.resolve(), model))
+    asyncio.run(_serve(host, port, multi_user, not no_worker, browse, workspace.resolve(), model))
 
 
-async def _serve(host: str, port: int, multi_user: bool, browse: bool, workspace: Path, model: str | None) -> None:
-    import asyncio
-    import gc
-    import signal
-
+async def _serve(host: str, port: int, multi_user: bool, works: bool, browse: bool, workspace: Path, model: str | None) -> None:
     from handrail.app.handrail import Handrail
     from handrail.base.errors import UsageError
     from handrail.base.settings import load_settings
     from handrail_server.cli.driving import user_name
+    from handrail_server.cli.lasting import begin_lasting, until_stopped
     from handrail_server.http.guards import is_loopback
     from handrail_server.http.pages import NOT_BUILT, client_folder
     from handrail_server.http.serve import serving
 
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    _allow_many_files()
+    stop = begin_lasting()
     async with Handrail(load_settings(model=model)) as handrail:
+        if not (works or handrail.store.cluster):
+            raise UsageError("With --no-worker, workers must share PostgreSQL: set HANDRAIL_DATABASE_URL.")
         if handrail.models.configured or handrail.models.saved:
             handrail.models.get()
         elif multi_user:
@@ -52,27 +49,14 @@ async def _serve(host: str, port: int, multi_user: bool, browse: bool, workspace
             "Tokens and chats cross the network unencrypted: put a proxy with TLS in front.": not is_loopback(host),
             "There are no users yet: `handrail user add NAME`.": multi_user and not await handrail.store.users.added(),
         }
-        async with serving(handrail, workspace, user_name(), host=host, port=port, multi_user=multi_user) as server:
+        async with serving(handrail, workspace, user_name(), host=host, port=port, multi_user=multi_user, works=works) as server:
             for warning in filter(warnings.get, warnings):
                 err.print(plain(warning), style="yellow", soft_wrap=True)
             where = "for several users" if multi_user else f"in {workspace}"
             out.print(plain(f"Handrail is serving {where}. Ctrl-C stops it.\n{server.link}"), soft_wrap=True)
             if browse and client_folder():
                 _browse(server.link)
-            # What is loaded by now lives for good. Searching it for garbage is a third of a large request's time.
-            gc.freeze()
-            await stop.wait()
-
-
-def _allow_many_files() -> None:
-    """Each poll and each conversation at work holds a few, and the usual soft limit is 256 or 1,024."""
-    import resource
-    from contextlib import suppress
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+            await until_stopped(stop, server.working)
 
 
 def _browse(link: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from contextlib import nullcontext
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -25,13 +26,15 @@ class Dispatcher:
     def __init__(self, server: Server, sites: Sites) -> None:
         self._server = server
         self._sites = sites
+        self._store = server.service.handrail.store
         self._rate = Rate(server.service.handrail.settings.rate_limit)
         self._strangers = Rate(_STRANGERS_A_SECOND)
-        self._keys: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._keys: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def handle(self, route: Route, request: web.Request) -> web.StreamResponse:
         try:
             self._sites.check(request)
+            self._store.check_reachable()
             call = Call(request, self._server, await self._admit(route, request))
             given = {"query": _parse(route.query, dict(request.query))} if route.query else {}
             if route.method == "GET":
@@ -58,14 +61,16 @@ class Dispatcher:
         return user
 
     async def _change(self, route: Route, call: Call, given: dict[str, Any], data: bytes) -> web.Response:
-        key, receipts = call.request.headers.get("Idempotency-Key"), self._server.service.handrail.store.receipts
+        key, receipts = call.request.headers.get("Idempotency-Key"), self._store.receipts
         try:
             if key is None or route.method != "POST" or route.public:
                 return _respond(route, await route.handler(call, **given))
             if not (0 < len(key) <= 200 and key.isascii() and key.isprintable()):
                 raise UsageError("An Idempotency-Key must be 1 to 200 characters of printable ASCII.")
             fingerprint = hashlib.sha256(call.request.raw_path.encode(errors="replace") + b"\n" + data).hexdigest()
-            async with self._keys.setdefault((call.user.name, key), asyncio.Lock()):
+            name = f"{call.user.owner or ''}/{key}"
+            among_servers = self._store.leases.turn("keys", name) if self._store.cluster else nullcontext()
+            async with self._keys.setdefault(name, asyncio.Lock()), among_servers:
                 if receipt := await receipts.find(call.user.owner, key):
                     if receipt.fingerprint != fingerprint:
                         raise ConflictError("That Idempotency-Key was used for another request. Make a new one.")

@@ -81,7 +81,6 @@ def status_of(error: errors.HandrailError) -> int:
 
 def failure(error: Exception) -> web.Response:
     if isinstance(error, errors.HandrailError):
-        fields = error.problems if isinstance(error, FieldError) else None
-        return refusal(status_of(error), error.code, str(error), fields)
+        return refusal(status_of(error), error.code, str(error), error.fields)
     _log.error("A request failed", exc_info=error)
     return refusal(500, "fault", errors.own_fault())

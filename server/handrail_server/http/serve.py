@@ -1,7 +1,8 @@
 """Putting the server together, listening, and letting go."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from yarl import URL
 from handrail.app.handrail import Handrail
 from handrail.app.serving.links import ApprovalLinks
 from handrail.app.serving.model_setup import ModelSetup
+from handrail.app.serving.queue_worker import QueueWorker
 from handrail.app.serving.service import Service
 from handrail.app.serving.webhook import Webhook
 from handrail.base.errors import UsageError
@@ -28,6 +30,8 @@ from handrail_server.http.routing import Server
 class Listening:
     url: str
     token: str | None
+    working: asyncio.Task[None] | None
+    """The worker within a server that shares PostgreSQL."""
 
     @property
     def link(self) -> str:
@@ -37,9 +41,9 @@ class Listening:
 
 @asynccontextmanager
 async def serving(
-    handrail: Handrail, workspace: Path, operator: str, *, host: str, port: int, multi_user: bool
+    handrail: Handrail, workspace: Path, operator: str, *, host: str, port: int, multi_user: bool, works: bool = True
 ) -> AsyncIterator[Listening]:
-    service, setup = Service(handrail, multi_user=multi_user), ModelSetup(handrail)
+    service, setup = await _service(handrail, workspace, multi_user), ModelSetup(handrail)
     server = Server(service, Identity(service, operator), setup, workspace, ApprovalLinks(service))
     app = _application(server, Sites(host, handrail.settings.allowed_hosts, handrail.settings.public_url))
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=2)
@@ -52,13 +56,22 @@ async def serving(
             cause = getattr(error, "strerror", None) or error
             raise UsageError(f"Can't listen on {host} port {port} ({cause}). Choose another with --port.") from error
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        async with service.running(), Webhook(service, server.links, operator).running():
-            yield Listening(
-                str(URL.build(scheme="http", host=shown, port=runner.addresses[0][1])), server.identity.token
-            )
+        worker = QueueWorker(handrail).running() if works and handrail.store.cluster else nullcontext()
+        async with service.running(), Webhook(service, server.links, operator).running(), worker as working:
+            url = URL.build(scheme="http", host=shown, port=runner.addresses[0][1])
+            yield Listening(str(url), server.identity.token, working)
     finally:
         await setup.cancel()
         await runner.cleanup()
+
+
+async def _service(handrail: Handrail, workspace: Path, multi_user: bool) -> Service:
+    if (cluster := handrail.store.cluster) is None:
+        return Service(handrail, multi_user=multi_user)
+    from handrail.app.serving.shared import SharedService
+
+    await (cluster.volume.check_others() if multi_user else cluster.volume.share(workspace))
+    return SharedService(handrail, cluster.schedule, multi_user=multi_user)
 
 
 def _application(server: Server, sites: Sites) -> web.Application:

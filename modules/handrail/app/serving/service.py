@@ -41,15 +41,9 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Take up what a server left unfinished. At the end, let every conversation go as it stands."""
-        with self._store.serving(multi_user=self.multi_user):
+        async with self._store.leases.serving(multi_user=self.multi_user):
             await self._load_users()
-            for listing in await self._store.catalogue.conversations():
-                if self._serves(listing.owner):
-                    digest = await self.handrail.digest(listing)
-                    if digest.served and digest.unfinished and not digest.busy:
-                        self._workers.wake(await self._views.get(listing.id))
-                    elif digest.served:
-                        self._timers.set(listing.id, digest.wake_at)
+            await self._take_up()
             following = asyncio.create_task(self._follow_other_processes())
             try:
                 yield
@@ -97,7 +91,7 @@ class Service:
 
         A `secret` command is refused rather than stored.
         """
-        self._admit(view, command)
+        await self._admit(view, command)
         if view.working and not view.busy:
             await view.until(lambda: view.busy or not view.working, 5)
         # Compacting takes a model's time, which a request should not have to wait for.
@@ -105,11 +99,10 @@ class Service:
             return True
         if secret:
             raise BusyError("The agent is working, and secret inputs can't be queued. Stop it, or wait for it.")
-        number = await self.handrail.post(view.id, command)
-        view.expect(number, command)
-        self._workers.wake(view)
+        seq, number = view.standing.seq, await self.handrail.post(view.id, command)
+        await self._expect(view, number, command)
         done = await view.until(lambda: number not in view.mail, wait)
-        if refusal := view.refusals.pop(number, None):
+        if refusal := view.refusal(number, seq):
             raise refusal
         return done
 
@@ -128,7 +121,23 @@ class Service:
         if view:
             self._views.drop(view)
 
-    def _admit(self, view: View, command: Command) -> None:
+    async def _take_up(self) -> None:
+        for listing in await self._store.catalogue.conversations():
+            if self._serves(listing.owner):
+                digest = await self.handrail.digest(listing)
+                if digest.served and digest.unfinished and not digest.busy:
+                    self._workers.wake(await self._views.get(listing.id))
+                elif digest.served:
+                    self._timers.set(listing.id, digest.wake_at)
+
+    async def _at_work(self, owner: str) -> list[str]:
+        return [view.id for view in self._workers.at_work(owner)]
+
+    async def _expect(self, view: View, number: int, command: Command) -> None:
+        view.expect(number, command)
+        self._workers.wake(view)
+
+    async def _admit(self, view: View, command: Command) -> None:
         if isinstance(command, Interrupt | Deactivate):
             return
         if isinstance(command, Respond) and view.standing.owner not in (None, command.user):
@@ -139,7 +148,7 @@ class Service:
         if len(view.mail) >= MAX_QUEUED:
             raise TooManyError(f"{MAX_QUEUED} messages are waiting for the agent already. Let it read them first.")
         owner, cap = view.standing.owner, self.handrail.settings.user_runs
-        if owner and not (view.busy or isinstance(command, Show)) and len(self._workers.at_work(owner)) >= cap:
+        if owner and not (view.busy or isinstance(command, Show)) and len(await self._at_work(owner)) >= cap:
             raise TooManyError(f"You have {cap} conversations at work, which is the limit. Wait for one, or stop it.")
 
     def _serves(self, owner: str | None) -> bool:
@@ -149,8 +158,8 @@ class Service:
         if self.multi_user:
             before, self._users = self._users, await self._store.users.by_token_hash()
             for name in set(before.values()) - set(self._users.values()):
-                for view in self._workers.at_work(name):
-                    await self.handrail.post(view.id, Interrupt(user="the operator"))
+                for conversation_id in await self._at_work(name):
+                    await self.handrail.post(conversation_id, Interrupt(user="the operator"))
 
     async def _follow_other_processes(self) -> None:
         with self._store.bells.listening(OUTSIDE) as bell:
@@ -162,7 +171,7 @@ class Service:
                         await self._take_outside_news()
                     # A lease ends without a word to the database.
                     for view in self._views.all():
-                        if view.held_outside and not self._store.is_held(view.id):
+                        if view.held_outside and not await self._store.leases.is_held(view.id):
                             await self._views.refresh(view)
                             if view.mail:
                                 self._workers.wake(view)

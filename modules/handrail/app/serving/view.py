@@ -11,7 +11,7 @@ from handrail.app.standing import Standing
 from handrail.app.state import State
 from handrail.app.watching import Watcher, drop_drafts
 from handrail.base.errors import HandrailError
-from handrail.base.events import Event
+from handrail.base.events import Event, Notice, Refused
 from handrail.plugin.commands import COMMANDS, Command
 from handrail.run.events import RunEnded, RunResumed
 from handrail.run.snapshot import Snapshot
@@ -28,7 +28,6 @@ class View(Watcher):
         self.renamed = listing.title
         self.drafts: dict[str, str] = {}
         self.mail: dict[int, Command] = {}
-        self.refusals: dict[int, HandrailError] = {}
         self.trouble: str | None = None
         """Why work stopped, when the log itself could not be told."""
         self.working = False
@@ -39,6 +38,7 @@ class View(Watcher):
         self.run_ends: dict[str, int] = {}
         """The number of the event that ended each run that is over."""
         self._store = handrail.store
+        self._refusals: list[tuple[int, Refused, str]] = []
         self._recent: deque[Event] = deque(maxlen=_RECENT_EVENTS)
         self._taken: deque[int] = deque(maxlen=_RECENT_MAIL)
         """A read of the inbox that was under way may still show these."""
@@ -49,7 +49,8 @@ class View(Watcher):
     @property
     def busy(self) -> bool:
         """It turns false with the event that ends the work, a moment before the lease is let go."""
-        return self.held_outside or (self.working and (self.handling or bool(self.mail) or self.standing.has_work))
+        attended = self.working or (self._store.cluster is not None and self.standing.served)
+        return self.held_outside or (attended and (self.handling or bool(self.mail) or self.standing.has_work))
 
     @property
     def version(self) -> str:
@@ -99,14 +100,23 @@ class View(Watcher):
 
     async def catch_up(self) -> None:
         """Read what another process has done. The lease is looked at first, so that "not busy" has all its events."""
-        before = (self.held_outside, self.standing.seq, list(self.mail))
-        held = not self.working and self._store.is_held(self.id)
-        items = await self._store.inbox(self.id)
-        self.mail = {number: COMMANDS.validate_json(item) for number, item in items if number not in self._taken}
+        before = (self.held_outside, self.standing.seq, list(self.mail), dict(self.drafts))
+        held = None if self.working else await self._store.leases.look(self.id)
+        mail = {number: COMMANDS.validate_json(item) for number, item in await self._store.inbox(self.id)}
+        known = set(self.mail)
+        # An item leaves the view only with the events that settle it.
         self._apply(await self._store.events(self.id, self.standing.seq))
-        self.held_outside = held and not self.working
-        if before != (self.held_outside, self.standing.seq, list(self.mail)):
+        mail |= {number: command for number, command in self.mail.items() if number not in known}
+        self.mail = {number: command for number, command in mail.items() if number not in self._taken}
+        if not self.working:
+            self.held_outside = held is not None
+            if held is None or held.seq >= self.standing.seq:
+                self.drafts = held.texts if held else {}
+        if before != (self.held_outside, self.standing.seq, list(self.mail), self.drafts):
             self.changed()
+
+    def refusal(self, number: int, after: int) -> HandrailError | None:
+        return next((it.as_error(text) for seq, it, text in self._refusals if it.item == number and seq > after), None)
 
     def expect(self, number: int, command: Command) -> None:
         if number not in self._taken:
@@ -127,9 +137,6 @@ class View(Watcher):
         self.drafts[thread] = text
         self.changed()
 
-    def on_refused(self, number: int, error: HandrailError) -> None:
-        self.refusals = {**dict(list(self.refusals.items())[-20:]), number: error.with_traceback(None)}
-
     def on_taken(self, number: int) -> None:
         self._taken.append(number)
         self.mail.pop(number, None)
@@ -146,3 +153,5 @@ class View(Watcher):
                     self.run_ends[event.fact.run_id] = event.seq
                 elif isinstance(event.fact, RunResumed):
                     self.run_ends.pop(event.fact.run_id, None)
+                elif isinstance(event.fact, Notice) and event.fact.refused:
+                    self._refusals = [*self._refusals[-20:], (event.seq, event.fact.refused, event.fact.text)]

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from handrail.app.handrail import Handrail
 from handrail.app.serving.view import View
-from handrail.base.errors import DamagedLogError
+from handrail.base.errors import DamagedLogError, NotFoundError
 
 _KEPT = 2000
 
@@ -48,6 +48,18 @@ class Views:
                 self.drop(view)
             elif heads[view.id] > view.standing.seq or view.mail or view.id in with_mail:
                 await self.refresh(view)
+
+    async def reload(self, view: View) -> None:
+        """After another server may have renamed or deleted it, too."""
+        try:
+            title = (await self._handrail.store.catalogue.find(view.id)).title
+        except NotFoundError:
+            self.drop(view)
+            return
+        if title != view.renamed:
+            view.renamed = title
+            view.changed()
+        await self.refresh(view)
 
     async def refresh(self, view: View) -> None:
         try:

@@ -27,6 +27,7 @@ PAUSES: tuple[float, ...] = (5, 30, 300, 1800, 7200, 21600)
 TIMEOUT_SECONDS = 15.0
 _AT_ONCE = 8
 _PLANNED_AT_ONCE = 100
+_CLAIM_SECONDS = 60
 _STORE_TROUBLE_SECONDS = 5
 
 _log = logging.getLogger(__name__)
@@ -94,6 +95,8 @@ class Webhook:
         for delivery in await self._store.deliveries.next(room, self._sending, multi_user=self._multi_user):
             if (delay := delivery.due_at - time.time()) > 0:
                 return delay
+            if self._store.cluster and not await self._store.deliveries.claim(delivery, _CLAIM_SECONDS):
+                return 0
             self._sending[delivery.id] = asyncio.create_task(self._deliver(session, delivery))
         return None
 

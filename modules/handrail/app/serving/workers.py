@@ -3,13 +3,14 @@
 import asyncio
 import logging
 
+from handrail.app.conversation import Conversation
 from handrail.app.handrail import Handrail
 from handrail.app.serving.timers import Timers
 from handrail.app.serving.view import View
 from handrail.base.errors import BusyError, HandrailError, StoreError, own_fault
 from handrail.plugin.commands import Command
 
-_PATIENCE_SECONDS = 1
+PATIENCE_SECONDS = 1
 """For a shorter wait, keeping a conversation costs less than reading its log again."""
 
 _log = logging.getLogger(__name__)
@@ -56,8 +57,7 @@ class Workers:
         def finished(_: object) -> None:
             del self._tasks[view]
             view.rest()
-            if not (self._closed or view.gone or view.trouble or view.held_outside):
-                self._timers.set(view.id, view.standing.wake_at)
+            self._after(view)
             if not outcome.done():
                 outcome.set_result(HandrailError("The work was stopped before this was carried out. Try again."))
             elif view.mail and not (task.cancelled() or view.trouble or view.held_outside):
@@ -101,4 +101,11 @@ class Workers:
             view.handling = False
             view.changed()
             outcome.set_result(refusal)
-            await conversation.work(_PATIENCE_SECONDS)
+            await self._go_on(conversation)
+
+    async def _go_on(self, conversation: Conversation) -> None:
+        await conversation.work(PATIENCE_SECONDS)
+
+    def _after(self, view: View) -> None:
+        if not (self._closed or view.gone or view.trouble or view.held_outside):
+            self._timers.set(view.id, view.standing.wake_at)

@@ -1,0 +1,74 @@
+"""A server that shares PostgreSQL with others. It logs what a command does, and leaves the work to the queue."""
+
+import asyncio
+import logging
+
+from handrail.app.conversation import Conversation
+from handrail.app.handrail import Handrail
+from handrail.app.serving.service import Service
+from handrail.app.serving.timers import Timers
+from handrail.app.serving.view import View
+from handrail.app.serving.workers import Workers
+from handrail.base.errors import HandrailError
+from handrail.plugin.commands import Command, Interrupt
+from handrail.store.bells import OUTSIDE
+from handrail.store.postgres.schedule import Schedule
+
+_STOP_SECONDS = 15
+_RETRY_SECONDS = 0.5
+_REST_SECONDS = 0.02
+
+_log = logging.getLogger(__name__)
+
+
+class _Clerks(Workers):
+    def wake(self, view: View) -> None:
+        """The queue finds mail by itself."""
+
+    async def halt(self, view: View) -> None:
+        await super().halt(view)
+        if view.busy and not self._closed:
+            await self._handrail.post(view.id, Interrupt())
+            await view.catch_up()
+            await view.until(lambda: not view.busy, _STOP_SECONDS if view.held_outside else 0)
+
+    async def _go_on(self, conversation: Conversation) -> None:
+        pass
+
+    def _after(self, view: View) -> None:
+        # News of the lease that came while this server was at work on it was passed over.
+        self._handrail.store.bells.ring(OUTSIDE, view.id)
+
+
+class SharedService(Service):
+    def __init__(self, handrail: Handrail, schedule: Schedule, *, multi_user: bool) -> None:
+        super().__init__(handrail, multi_user=multi_user)
+        self._schedule = schedule
+        self._workers = _Clerks(handrail, Timers(lambda: None))
+
+    async def _take_up(self) -> None:
+        pass
+
+    async def _at_work(self, owner: str) -> list[str]:
+        return await self._schedule.at_work(owner)
+
+    async def _expect(self, view: View, number: int, command: Command) -> None:
+        await view.catch_up()
+
+    async def _follow_other_processes(self) -> None:
+        with self._store.bells.listening(OUTSIDE) as bell:
+            bell.set()
+            while await bell.wait():
+                try:
+                    await self._catch_up(bell.take())
+                    await asyncio.sleep(_REST_SECONDS)
+                except HandrailError as error:
+                    _log.warning("Can't follow other processes: %s", error)
+                    bell.ring(None)
+                    await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _catch_up(self, names: frozenset[str] | None) -> None:
+        if names is None:
+            await self._load_users()
+        views = [view for view in self._views.all() if names is None or view.id in names]
+        await asyncio.gather(*map(self._views.reload, views))

@@ -1,0 +1,1 @@
+"""A store in PostgreSQL, for processes on several machines."""

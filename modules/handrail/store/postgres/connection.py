@@ -1,0 +1,78 @@
+"""Connecting to PostgreSQL, and giving it the store's queries."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from handrail.base.errors import StoreError, UsageError
+from handrail.store.database import Rows
+
+# Without these, a host that has vanished holds a caller for many minutes.
+_DEFAULTS = {
+    "application_name": "handrail",
+    "connect_timeout": "3",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "10000",
+}
+# A process that is paused within a transaction must not keep its row locks.
+_OPTIONS = "-c idle_in_transaction_session_timeout=5000"
+
+
+class Address:
+    def __init__(self, url: str) -> None:
+        try:
+            given = {name: str(value) for name, value in conninfo_to_dict(url).items()}
+        except psycopg.ProgrammingError:
+            # The library's message may quote the password.
+            raise UsageError("The database_url setting must look like postgresql://USER:PASSWORD@HOST/NAME.") from None
+        options = f"{_OPTIONS} {given.get('options', '')}"
+        self.conninfo = make_conninfo("", **(_DEFAULTS | given | {"options": options, "client_encoding": "UTF8"}))
+        self.shown = f"{given.get('host', 'localhost')}:{given.get('port', '5432')}/{given.get('dbname', '')}"
+
+    def connect(self) -> psycopg.Connection[Any]:
+        return psycopg.connect(self.conninfo, autocommit=True)
+
+    def failure(self, error: psycopg.Error) -> StoreError:
+        cause = (str(error).splitlines() or [type(error).__name__])[0].rpartition("failed: ")[2].strip(" .")
+        if isinstance(error, psycopg.OperationalError) and not is_refusal(error):
+            return StoreError(f"Can't reach PostgreSQL at {self.shown} ({cause}): check it and HANDRAIL_DATABASE_URL.")
+        return StoreError(f"PostgreSQL at {self.shown} refused a query ({cause}).")
+
+
+def is_refusal(error: psycopg.Error) -> bool:
+    """The server is there and has answered, so trying again at once would not help."""
+    passing = ("08", "25P03", "40", "57P")
+    if error.sqlstate:
+        return not error.sqlstate.startswith(passing)
+    return not isinstance(error, psycopg.OperationalError)
+
+
+class Translating:
+    """A connection that takes SQLite's marks for values."""
+
+    def __init__(self, raw: psycopg.Connection[Any]) -> None:
+        self.raw = raw
+
+    def execute(self, statement: str, values: Any = (), /) -> Rows:
+        return self.raw.execute(_marked(statement), _storable(values))
+
+    def executemany(self, statement: str, values: Iterable[Any], /) -> None:
+        self.raw.cursor().executemany(_marked(statement), map(_storable, values))
+
+
+@lru_cache(512)
+def _marked(statement: str) -> bytes:
+    return re.sub(r"(?<!:):([a-z_]+)", r"%(\1)s", statement.replace("%", "%%")).replace("?", "%s").encode()
+
+
+def _storable(values: Any) -> Any:
+    """PostgreSQL's text can't hold U+0000. Events are JSON, where it is an escape, so they stay as they are."""
+    if isinstance(values, Mapping):
+        return dict(zip(values, _storable(values.values()), strict=True))
+    return [it.replace("\0", "\ufffd") if isinstance(it, str) else it for it in values]

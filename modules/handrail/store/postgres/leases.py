@@ -1,0 +1,141 @@
+"""Leases as rows, each of which lasts as long as its process is heard from."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+from handrail.base.errors import BusyError, StoreError
+from handrail.store.database import PATIENCE, Connection
+from handrail.store.leases import Drafts, Lease, Leases, held_by
+from handrail.store.postgres.database import PostgresDatabase
+from handrail.store.postgres.presence import BURY, Presence
+
+_DRAFT_SECONDS = 0.1
+_HOLDER = "FROM leases l JOIN live_processes p ON p.id = l.process WHERE l.name = ?"
+
+
+class PostgresLeases(Leases):
+    def __init__(self, db: PostgresDatabase, seconds: float) -> None:
+        self._db = db
+        self.presence = Presence(db.address, seconds, self._on_lapse)
+        self.held: set[_RowLease] = set()
+        self.on_lost: Callable[[str], object] = lambda name: None
+
+    async def take(self, name: str) -> Lease:
+        lease = _RowLease(self, self._db, name, await self._process())
+
+        def work(db: Connection) -> None:
+            statement = "INSERT INTO leases VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            for _ in range(2):
+                try:
+                    if db.execute(statement, (name, lease.process, lease.token)).rowcount:
+                        return
+                except self._db.conflict:
+                    raise held_by(None, name) from None
+                if holder := db.execute(f"SELECT p.name, l.token {_HOLDER}", (name,)).fetchone():
+                    if holder[1] == lease.token:
+                        return
+                    raise held_by(holder[0], name)
+                db.execute(BURY)
+            raise held_by(None, name)
+
+        self.held.add(lease)
+        try:
+            await self._db.write(work)
+        except BusyError:
+            self.held.discard(lease)
+            raise
+        except BaseException:
+            await lease.release()
+            raise
+        return lease
+
+    async def look(self, name: str) -> Drafts | None:
+        rows = await self._db.rows(f"SELECT drafts {_HOLDER}", (name,))
+        return Drafts(*json.loads(rows[0][0] or "[0, {}]")) if rows else None
+
+    @asynccontextmanager
+    async def serving(self, *, multi_user: bool) -> AsyncIterator[None]:
+        await self._process()
+        yield
+
+    async def has_server(self, *, multi_user: bool) -> bool:
+        return bool(await self._db.rows("SELECT 1 FROM live_processes WHERE works LIMIT 1"))
+
+    async def confirm(self) -> None:
+        if self.presence.in_doubt:
+            before = self.presence.id
+            # The write before this went through, so the next beat will too. Its connection may be a broken one.
+            with suppress(StoreError):
+                await asyncio.to_thread(self.presence.beat)
+            if self.presence.id != before:
+                raise BusyError("This process was away for too long, so another may have taken over its work.")
+
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self.presence.end)
+
+    async def _process(self) -> str:
+        if self.presence.id is None:
+            # The first query makes the tables.
+            await self._db.rows("SELECT 1")
+            return await asyncio.to_thread(self.presence.beat)
+        return self.presence.id
+
+    def _on_lapse(self, process: str) -> None:
+        """On the heartbeat's thread."""
+        for lease in self.held.copy():
+            if lease.process == process:
+                lease.lost = True
+                lease.loop.call_soon_threadsafe(self.on_lost, lease.name)
+
+
+class _RowLease(Lease):
+    def __init__(self, leases: PostgresLeases, db: PostgresDatabase, name: str, process: str) -> None:
+        self.name, self.process, self.token = name, process, secrets.token_hex(8)
+        self.loop = asyncio.get_running_loop()
+        self._leases, self._db = leases, db
+        self._drafts: Drafts | None = None
+        self._showing: asyncio.Task[None] | None = None
+
+    async def release(self) -> None:
+        self._leases.held.discard(self)
+        if self._showing:
+            self._showing.cancel()
+        patience = PATIENCE.set(0)
+        try:
+            await self._db.change("DELETE FROM leases WHERE name = ? AND token = ?", self.name, self.token)
+        except StoreError:
+            self._leases.presence.given_up.add(self.token)
+        finally:
+            PATIENCE.reset(patience)
+
+    async def plan(self, at: float | None, seq: int) -> None:
+        """A holder that has lost the lease, or does not know of its own last commit, changes nothing."""
+        values = {"name": self.name, "token": self.token, "at": at, "seq": seq}
+        sound = """EXISTS (SELECT 1 FROM leases WHERE name = :name AND token = :token FOR SHARE)
+                   AND NOT EXISTS (SELECT 1 FROM events WHERE conversation_id = :name AND seq > :seq)"""
+        forget = f"DELETE FROM due WHERE conversation_id = :name AND {sound}"
+        note = f"""INSERT INTO due SELECT :name, :at WHERE {sound}
+                   ON CONFLICT (conversation_id) DO UPDATE SET at = :at, not_before = 0"""
+        await self._db.write(lambda db: db.execute(forget if at is None else note, values))
+
+    def show(self, drafts: Drafts) -> None:
+        self._drafts = drafts
+        if self._showing is None or self._showing.done():
+            self._showing = asyncio.create_task(self._keep_showing())
+
+    async def _keep_showing(self) -> None:
+        while self._drafts:
+            text, self._drafts = json.dumps(self._drafts), None
+            with suppress(StoreError):
+                await self._store_drafts(text)
+            await asyncio.sleep(_DRAFT_SECONDS)
+
+    async def _store_drafts(self, text: str) -> None:
+        """They need not outlive a crash, so nobody waits for the disk."""
+        statement = """WITH shown AS (UPDATE leases SET drafts = ? WHERE name = ? AND token = ? RETURNING name)
+                       SELECT pg_notify('handrail', 'drafts ' || name), set_config('synchronous_commit', 'off', TRUE)
+                       FROM shown"""
+        await self._db.rows(statement, (text, self.name, self.token))

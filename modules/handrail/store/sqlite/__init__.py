@@ -1,0 +1,1 @@
+"""A store in the data folder, for the processes of one machine."""
