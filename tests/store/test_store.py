@@ -7,15 +7,15 @@ import pytest
 
 from handrail.base.errors import BusyError, ConflictError, NotFoundError, StoreError, UsageError
 from handrail.base.events import Claimed, Notice
-from handrail.store.sqlite import migrations
 from handrail.base.requests import Request, Requested
 from handrail.chat.events import MessageAdded
 from handrail.llm.messages import UserMessage
 from handrail.store.codec import encode
 from handrail.store.effects import Effect
+from handrail.store.journal import Journal
 from handrail.store.links import Link
 from handrail.store.receipts import Receipt
-from handrail.store.journal import Journal
+from handrail.store.sqlite import migrations
 from handrail.store.store import Store
 
 
@@ -160,7 +160,8 @@ async def test_blobs_and_receipts_keep_their_bytes(store):
 async def test_both_databases_have_the_same_columns(home, shared):
     async with aclosing(Store(home)) as local, aclosing(Store(home, shared)) as remote:
         here = await local.db.rows("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c")
-        there = await remote.db.rows("SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'public'")
+        columns = "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'public'"
+        there = await remote.db.rows(columns)
     tables = {table for table, _ in here} - {"sqlite_sequence"}
     assert {it for it in here if it[0] in tables} == {it for it in there if it[0] in tables}
 

@@ -16,11 +16,11 @@ _LISTING = f"""
         CASE WHEN c.digest_seq = e.seq THEN c.digest END, c.owner, c.title
     FROM conversations c LEFT JOIN events e ON e.conversation_id = c.id AND e.seq = {_HEAD}
 """
-_MENTIONS = """(mentions(c.title, :words) OR EXISTS (
+_MENTIONS = r"""(mentions(c.title, :words) OR EXISTS (
     SELECT 1 FROM events WHERE conversation_id = c.id AND type IN ('message_added', 'replied') AND CASE
         WHEN NOT json_valid(data) THEN FALSE
         WHEN json_extract(data, '$.thread') IS NOT NULL OR json_extract(data, '$.message.origin') IS NOT NULL THEN FALSE
-        ELSE mentions(json_extract(data, '$.message.text'), :words)
+        ELSE mentions(json_extract(replace(data, '\u0000', '\ufffd'), '$.message.text'), :words)
     END
 ))"""
 """What the user or the agent said. A field at its default is not stored: no thread is `main`, no origin the user."""

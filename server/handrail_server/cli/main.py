@@ -14,8 +14,8 @@ from handrail_server.cli import agents, chat, connect, doctor, exchange, hook, l
 from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.plan import plan
 from handrail_server.cli.sample import sample
-from handrail_server.cli.worker import worker
 from handrail_server.cli.users import users
+from handrail_server.cli.worker import worker
 
 app = typer.Typer(
     help="A chat agent that follows your procedure, and can show that it did.",

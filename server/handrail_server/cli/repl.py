@@ -45,7 +45,9 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
         if state.main.in_turn and not state.requests.open and not await handrail.store.leases.is_held(state.id):
             how = "/workflow resume" if state.runs.live else "Your next message"
             out.print(f"The last turn did not finish. {how} takes it up.", style="yellow")
-        elif state.runs.live and not (state.requests.open or state.host or await handrail.store.leases.is_held(state.id)):
+        elif state.runs.live and not (
+            state.requests.open or state.host or await handrail.store.leases.is_held(state.id)
+        ):
             out.print("No process is working on its run. /workflow resume takes it up.", style="yellow")
         if await is_served(handrail, state) and await handrail.store.leases.is_held(state.id):
             await drive(handrail, state.id, None, view)

@@ -24,7 +24,9 @@ def serve(
     asyncio.run(_serve(host, port, multi_user, not no_worker, browse, workspace.resolve(), model))
 
 
-async def _serve(host: str, port: int, multi_user: bool, works: bool, browse: bool, workspace: Path, model: str | None) -> None:
+async def _serve(
+    host: str, port: int, multi_user: bool, works: bool, browse: bool, workspace: Path, model: str | None
+) -> None:
     from handrail.app.handrail import Handrail
     from handrail.base.errors import UsageError
     from handrail.base.settings import load_settings
@@ -49,7 +51,9 @@ async def _serve(host: str, port: int, multi_user: bool, works: bool, browse: bo
             "Tokens and chats cross the network unencrypted: put a proxy with TLS in front.": not is_loopback(host),
             "There are no users yet: `handrail user add NAME`.": multi_user and not await handrail.store.users.added(),
         }
-        async with serving(handrail, workspace, user_name(), host=host, port=port, multi_user=multi_user, works=works) as server:
+        async with serving(
+            handrail, workspace, user_name(), host=host, port=port, multi_user=multi_user, works=works
+        ) as server:
             for warning in filter(warnings.get, warnings):
                 err.print(plain(warning), style="yellow", soft_wrap=True)
             where = "for several users" if multi_user else f"in {workspace}"

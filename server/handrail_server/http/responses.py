@@ -9,7 +9,6 @@ from pydantic import BaseModel
 from handrail.app.serving.links import DeadLinkError
 from handrail.base import errors
 from handrail.base.values import Value
-from handrail.workflow.fields import FieldError
 
 GUARDED = {"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin"}
 DATA = GUARDED | {"Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'", "Cache-Control": "no-store"}

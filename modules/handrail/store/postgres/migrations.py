@@ -123,7 +123,8 @@ CREATE TABLE processes (
     seen_at TIMESTAMPTZ NOT NULL
 );
 -- Nobody could be seen while the database was down, so the time counts from its start.
-CREATE VIEW live_processes AS SELECT * FROM processes WHERE greatest(seen_at, pg_postmaster_start_time()) + lease > now();
+CREATE VIEW live_processes AS
+    SELECT * FROM processes WHERE greatest(seen_at, pg_postmaster_start_time()) + lease > now();
 CREATE TABLE leases (
     name TEXT PRIMARY KEY,
     process TEXT NOT NULL REFERENCES processes ON DELETE CASCADE,
