@@ -86,7 +86,7 @@ async def test_a_key_makes_a_repeated_post_harmless(rig, api):
     assert (await api.say(name, "Hi.", key)).refusal == (409, "conflict")
     await asyncio.gather(*(api.say(name, "Hi.", {"Idempotency-Key": "other"}) for _ in range(3)))
     # As after a crash between the message and its receipt.
-    await api.handrail.store._db.change("DELETE FROM receipts")
+    await api.handrail.store.db.change("DELETE FROM receipts")
     assert (await api.say(name, "Hi.", {"Idempotency-Key": "other"})).status == 202
     assert texts(await api.until(name)) == ["Hi."]
 

@@ -45,7 +45,7 @@ async def start_in(
     service: Service, view: View, command: Activate, files: Sequence[tuple[str, bytes]] = ()
 ) -> Snapshot:
     """Now or not at all: a queued start would have no id to give."""
-    await view.until(lambda: view.busy or not view.working, 5)
+    await view.let_go()
     busy, runs = BusyError("The conversation is at work. Stop it, or wait for it."), view.standing.runs
     if runs.live:
         raise ConflictError(f"Run {runs.live.id} is live in this conversation. Let it finish, or stop it.")

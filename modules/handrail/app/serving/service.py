@@ -92,8 +92,7 @@ class Service:
         A `secret` command is refused rather than stored.
         """
         await self._admit(view, command)
-        if view.working and not view.busy:
-            await view.until(lambda: view.busy or not view.working, 5)
+        await view.let_go()
         # Compacting takes a model's time, which a request should not have to wait for.
         if not isinstance(command, Compact) and await self._workers.carry_out(view, command):
             return True

@@ -27,10 +27,12 @@ class _Clerks(Workers):
 
     async def halt(self, view: View) -> None:
         await super().halt(view)
-        if view.busy and not self._closed:
+        if self._closed:
+            return
+        if view.busy:
             await self._handrail.post(view.id, Interrupt())
             await view.catch_up()
-            await view.until(lambda: not view.busy, _STOP_SECONDS if view.held_outside else 0)
+        await view.until(lambda: not view.held_outside, _STOP_SECONDS)
 
     async def _go_on(self, conversation: Conversation) -> None:
         pass

@@ -49,8 +49,14 @@ class View(Watcher):
     @property
     def busy(self) -> bool:
         """It turns false with the event that ends the work, a moment before the lease is let go."""
-        attended = self.working or (self._store.cluster is not None and self.standing.served)
-        return self.held_outside or (attended and (self.handling or bool(self.mail) or self.standing.has_work))
+        has_work = self.handling or bool(self.mail) or self.standing.has_work
+        if self._store.cluster and self.standing.served:
+            return has_work
+        return self.held_outside or (self.working and has_work)
+
+    async def let_go(self) -> None:
+        """Wait out that moment."""
+        await self.until(lambda: self.busy or not (self.working or self.held_outside), 5)
 
     @property
     def version(self) -> str:
