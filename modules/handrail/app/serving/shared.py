@@ -27,7 +27,7 @@ class _Clerks(Workers):
 
     async def halt(self, view: View) -> None:
         await super().halt(view)
-        if self._closed:
+        if self._closed or not view.standing.served:
             return
         if view.busy:
             await self._handrail.post(view.id, Interrupt())

@@ -1,0 +1,1 @@
+"""What can be learnt from logs: timelines, receipts, metrics, traces, replays and evals."""
