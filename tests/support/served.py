@@ -95,10 +95,12 @@ async def client_of(url, token):
 
 
 @asynccontextmanager
-async def served(rig, multi_user=False):
+async def served(rig, multi_user=False, works=True):
     async with (
         rig.open() as handrail,
-        serving(handrail, rig.workspace, "owner", host="127.0.0.1", port=0, multi_user=multi_user) as server,
+        serving(
+            handrail, rig.workspace, "owner", host="127.0.0.1", port=0, multi_user=multi_user, works=works
+        ) as server,
         client_of(server.url, server.token) as client,
     ):
         client.handrail = handrail
@@ -114,6 +116,17 @@ def server_process(rig, *arguments, port=0, **env):
             found = re.match(r"(http://[\d.]+:(\d+))/(?:#token=(\S+))?", lines[1])
             assert found, process.stderr.read()
             process.link, process.url, process.port, process.token = found[0], found[1], int(found[2]), found[3]
+            yield process
+        finally:
+            process.send_signal(signal.SIGKILL)
+
+
+@contextmanager
+def worker_process(rig, **env):
+    """`handrail worker`, once it has said that it is up."""
+    with rig.spawn("worker", **env) as process:
+        try:
+            assert "is working" in process.stdout.readline(), process.stderr.read()
             yield process
         finally:
             process.send_signal(signal.SIGKILL)
