@@ -8,7 +8,7 @@ import pytest
 from handrail.base.errors import BusyError, ConflictError, NotFoundError, StoreError, UsageError
 from handrail.base.events import Claimed, Notice
 from handrail.base.requests import Request, Requested
-from handrail.chat.events import MessageAdded
+from handrail.chat.events import CallStarted, MessageAdded
 from handrail.llm.messages import UserMessage
 from handrail.store.codec import encode
 from handrail.store.effects import Effect
@@ -17,6 +17,8 @@ from handrail.store.links import Link
 from handrail.store.receipts import Receipt
 from handrail.store.sqlite import migrations
 from handrail.store.store import Store
+from tests.support.postgres import query
+from tests.support.team import eventually
 
 
 @pytest.fixture
@@ -89,6 +91,20 @@ async def test_a_lease_is_held_until_it_is_released(store, other):
             await taker.leases.take("c1")
     await lease.release()
     assert not await other.leases.is_held("c1")
+
+
+@pytest.mark.parametrize("either_store", ["postgres"], indirect=True)
+async def test_a_holder_that_was_given_up_for_dead_starts_no_effect(store, other, either_store):
+    lease = await store.leases.take("c1")
+    await lease.plan(1.0, 0)
+    query(either_store, "DELETE FROM processes")
+    await other.leases.take("c1")
+    await eventually(lambda: lease.lost)
+    with pytest.raises(BusyError, match="away for too long"):
+        await writer(store).commit(CallStarted(key="1.0"))
+    await lease.plan(None, 1)
+    await lease.release()
+    assert await store.leases.is_held("c1") and await store.cluster.schedule.at_work(None) == ["c1"]
 
 
 async def test_mail_from_another_process_rings_the_bell(store, other):

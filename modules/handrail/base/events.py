@@ -22,6 +22,8 @@ class Fact(Value):
 
     TYPE: ClassVar[str]
     VERSION: ClassVar[int] = 1
+    INTENT: ClassVar[bool] = False
+    """An effect follows at once on its commit."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

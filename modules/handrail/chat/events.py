@@ -50,6 +50,7 @@ class CallStarted(ThreadFact):
     """The call was vetted and is about to run. From here on it may have had its effect."""
 
     TYPE = "call_started"
+    INTENT = True
     key: str
 
 

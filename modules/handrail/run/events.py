@@ -135,6 +135,7 @@ class EffectStarted(VisitFact):
     """A command or a call is about to run. From here on it may have had its effect."""
 
     TYPE = "effect_started"
+    INTENT = True
     arguments: dict[str, Any] = {}
     key: str
 

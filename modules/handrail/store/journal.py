@@ -44,3 +44,5 @@ class Journal:
                 await self._store.append(self.conversation_id, [row for _, row in entries], taken)
                 self._seq += len(entries)
                 self._on_commit([event for event, _ in entries], taken)
+            if any(event.fact.INTENT for event, _ in entries):
+                await self._store.leases.confirm(self.conversation_id)

@@ -60,8 +60,8 @@ class Leases(ABC):
     @abstractmethod
     async def has_server(self, *, multi_user: bool) -> bool: ...
 
-    async def confirm(self) -> None:
-        """Raises `BusyError` if this process has been away for so long that it has lost its leases."""
+    async def confirm(self, name: str) -> None:
+        """Raises `BusyError` if this process has been away for so long that it has lost the lease."""
         return
 
     async def is_held(self, name: str) -> bool:

@@ -89,7 +89,6 @@ class Store:
             query = "SELECT at, checksum FROM events WHERE conversation_id = ? AND seq = ?"
             if await self.db.rows(query, (conversation_id, rows[-1].seq)) != [(rows[-1].at, rows[-1].checksum)]:
                 raise
-        await self.leases.confirm()
         if any(row.type == "requested" for row in rows):
             self.bells.ring(ASKED)
 

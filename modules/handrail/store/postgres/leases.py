@@ -64,14 +64,12 @@ class PostgresLeases(Leases):
     async def has_server(self, *, multi_user: bool) -> bool:
         return bool(await self._db.rows("SELECT 1 FROM live_processes WHERE works LIMIT 1"))
 
-    async def confirm(self) -> None:
+    async def confirm(self, name: str) -> None:
         if self.presence.in_doubt:
-            before = self.presence.id
-            # The write before this went through, so the next beat will too. Its connection may be a broken one.
             with suppress(StoreError):
                 await asyncio.to_thread(self.presence.beat)
-            if self.presence.id != before:
-                raise BusyError("This process was away for too long, so another may have taken over its work.")
+        if any(lease.lost and lease.name == name for lease in self.held):
+            raise BusyError(f"This process was away for too long, so another may have taken over {name}.")
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self.presence.end)
