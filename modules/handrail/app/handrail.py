@@ -129,15 +129,17 @@ class Handrail:
                 if not lease.lost:
                     feed.write_snapshot(busy=False)
                     with suppress(StoreError):
-                        await self.store.catalogue.leave_digest(state.id, state.seq, self._last_word(state))
+                        await self._leave_digest(state)
                         if served and not state.has_work:
                             await lease.plan(state.wake_at, state.seq)
         finally:
             await lease.release()
 
-    def _last_word(self, state: State) -> str:
+    async def _leave_digest(self, state: State) -> None:
         limits = {"limits": limits_of(state, self.settings.home)} if state.host else {}
-        return json.dumps(digest_of(state).model_dump(mode="json") | limits)
+        digest = digest_of(state)
+        text, at_rest = json.dumps(digest.model_dump(mode="json") | limits), not (digest.unfinished or digest.wake_at)
+        await self.store.catalogue.leave_digest(state.id, state.seq, text, digest.status, at_rest=at_rest)
 
     def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
         return RunContext(

@@ -53,9 +53,10 @@ class Catalogue:
             raise UsageError(
                 f"{conversation_id!r} can't be a conversation's id: use 1 to 64 of A-Z, a-z, 0-9, _ and -."
             )
-        statement = """INSERT INTO conversations (id, workspace, created_at, owner) VALUES (?, ?, ?, ?)
-                       ON CONFLICT DO NOTHING"""
-        return await self._db.change(statement, conversation_id, str(workspace), time.time(), owner) == 1
+        statement = """INSERT INTO conversations (id, workspace, created_at, settled_at, at_rest, owner)
+                       VALUES (?, ?, ?, ?, TRUE, ?) ON CONFLICT DO NOTHING"""
+        now = time.time()
+        return await self._db.change(statement, conversation_id, str(workspace), now, now, owner) == 1
 
     async def find(self, conversation_id: str) -> Listing:
         found = await self._list(f"{_LISTING} WHERE c.id = :id", id=conversation_id.encode(errors="replace").decode())
@@ -67,11 +68,19 @@ class Catalogue:
         """Everyone's, the latest first."""
         return await self._list(f"{_LISTING} ORDER BY updated_at DESC")
 
+    async def astir(self) -> list[Listing]:
+        """Everyone's that may have work or a timer."""
+        return await self._list(f"{_LISTING} WHERE NOT c.at_rest")
+
     async def page(self, owner: str | None, words: str, offset: int, limit: int) -> list[Listing]:
         """One owner's, the latest first. With `words`, those whose title or messages hold them, in any case."""
-        query = f"""{_LISTING} WHERE {owned("c.owner", owner)} AND {_MENTIONS if words else "TRUE"}
+        own = f"SELECT id FROM conversations WHERE {owned('owner', owner)}"
+        latest = f"""c.id IN ({own} AND settled_at IS NULL UNION ALL SELECT id FROM (
+                         {own} AND settled_at IS NOT NULL ORDER BY owner, settled_at DESC, id LIMIT :reach) settled)"""
+        query = f"""{_LISTING} WHERE {f"{owned('c.owner', owner)} AND {_MENTIONS}" if words else latest}
                     ORDER BY updated_at DESC, c.id LIMIT :limit OFFSET :offset"""
-        return await self._list(query, owner=owner, words=words.casefold(), offset=offset, limit=limit)
+        reach = offset + limit
+        return await self._list(query, owner=owner, words=words.casefold(), offset=offset, limit=limit, reach=reach)
 
     async def heads(self, conversation_ids: Collection[str]) -> dict[str, int]:
         """The number of each one's latest event. One that is gone is left out."""
@@ -79,9 +88,18 @@ class Catalogue:
         names = json.dumps(list(conversation_ids))
         return await self._db.read(lambda db: dict(db.execute(query, (names,)).fetchall()))
 
-    async def leave_digest(self, conversation_id: str, seq: int, digest: str) -> None:
-        statement = "UPDATE conversations SET digest = ?, digest_seq = ? WHERE id = ? AND coalesce(digest_seq, 0) <= ?"
-        await self._db.change(statement, digest, seq, conversation_id, seq)
+    async def leave_digest(self, conversation_id: str, seq: int, digest: str, status: str, *, at_rest: bool) -> None:
+        """`status` is its run's, and `at_rest` means that it has neither work nor a timer. A late one is dropped."""
+        values = {"id": conversation_id, "seq": seq, "digest": digest, "status": status, "at_rest": at_rest}
+        statement = """UPDATE conversations SET digest = :digest, digest_seq = :seq, at_rest = :at_rest,
+                           settled_at = (SELECT at FROM events WHERE conversation_id = :id AND seq = :seq)
+                       WHERE id = :id AND :seq = (SELECT max(seq) FROM events WHERE conversation_id = :id)"""
+
+        def work(db: Connection) -> None:
+            if db.execute(statement, values).rowcount:
+                db.execute("UPDATE runs SET standing = :status WHERE conversation_id = :id AND status IS NULL", values)
+
+        await self._db.write(work)
 
     async def rename(self, conversation_id: str, title: str) -> None:
         await self._db.change("UPDATE conversations SET title = ? WHERE id = ?", title, conversation_id)

@@ -18,6 +18,10 @@ def index(db: Connection, conversation_id: str, row: Row) -> None:
         _follow_runs(db, conversation_id, row)
     elif row.type in _OF_REQUESTS:
         _follow_requests(db, conversation_id, row)
+    elif row.type == "claimed":
+        # Until its writer leaves a digest, only the log can tell how it stands.
+        db.execute("UPDATE conversations SET settled_at = NULL, at_rest = FALSE WHERE id = ?", (conversation_id,))
+        db.execute("UPDATE runs SET standing = NULL WHERE conversation_id = ? AND status IS NULL", (conversation_id,))
 
 
 def index_old_logs(db: sqlite3.Connection) -> None:
@@ -41,11 +45,12 @@ def _follow_runs(db: Connection, conversation_id: str, row: Row) -> None:
     fact: dict[str, Any] = json.loads(row.data)
     if row.type == "run_started":
         db.execute(
-            """INSERT INTO runs (id, conversation_id, owner, workflow, revision, parent, started_at)
-               SELECT ?, id, owner, ?, ?, ?, ? FROM conversations WHERE id = ? ON CONFLICT DO NOTHING""",
+            """INSERT INTO runs (id, conversation_id, owner, workflow, hash, revision, parent, started_at)
+               SELECT ?, id, owner, ?, ?, ?, ?, ? FROM conversations WHERE id = ? ON CONFLICT DO NOTHING""",
             (
                 fact["run_id"],
                 fact["workflow"]["name"],
+                fact["hash"],
                 fact.get("revision", 1),
                 fact.get("parent"),
                 row.at,
@@ -54,7 +59,8 @@ def _follow_runs(db: Connection, conversation_id: str, row: Row) -> None:
         )
     else:
         end = (fact["status"], fact.get("reason"), row.at) if row.type == "run_ended" else (None, None, None)
-        db.execute("UPDATE runs SET status = ?, reason = ?, ended_at = ? WHERE id = ?", (*end, fact["run_id"]))
+        statement = "UPDATE runs SET standing = ?, status = ?, reason = ?, ended_at = ? WHERE id = ?"
+        db.execute(statement, (end[0], *end, fact["run_id"]))
 
 
 def _follow_requests(db: Connection, conversation_id: str, row: Row) -> None:

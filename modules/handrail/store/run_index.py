@@ -1,4 +1,7 @@
-"""Every run, by its id and by its owner. `indexing.py` writes it."""
+"""Every run, by its id and by its owner. `indexing.py` writes it.
+
+`status` is how a run ended. `standing` is the same, or for a live run what its conversation's last writer left.
+"""
 
 import json
 from collections.abc import Mapping
@@ -6,15 +9,25 @@ from typing import NamedTuple
 
 from handrail.store.database import Database, owned
 
-_LIVE_STATUS = "coalesce(json_extract(:known, '$.\"' || r.id || '\"'), json_extract(c.digest, '$.status'), 'running')"
-_STATUS = f"coalesce(r.status, {_LIVE_STATUS})"
-_RUNS = "runs r JOIN conversations c ON c.id = r.conversation_id"
+_COLUMNS = (
+    "owner, number, id, conversation_id, workflow, hash, revision, parent, standing, reason, started_at, ended_at"
+)
+# With `owner IS NULL`, PostgreSQL reads an index in order only if the owner is a part of that order.
+_LATEST = "ORDER BY owner DESC, started_at DESC, number DESC"
+_CONDITIONS = {
+    "conversation_id": "conversation_id = :conversation_id",
+    "workflow": "workflow = :workflow",
+    "hash": "hash = :hash",
+    "since": "started_at >= :since",
+    "until": "started_at < :until",
+}
 
 
 class IndexedRun(NamedTuple):
     run_id: str
     conversation_id: str
     workflow: str
+    hash: str
     revision: int
     parent: str | None
     status: str
@@ -35,18 +48,38 @@ class RunIndex:
 
     async def undigested(self, owner: str | None) -> list[tuple[str, str]]:
         """Each live run, with its conversation, of which only the log can say whether it runs or waits."""
-        query = f"""SELECT r.id, c.id FROM {_RUNS} WHERE {owned("r.owner", owner)} AND r.status IS NULL
-                    AND coalesce(c.digest_seq, 0) != (SELECT max(seq) FROM events WHERE conversation_id = c.id)"""
+        query = f"SELECT id, conversation_id FROM runs WHERE {owned('owner', owner)} AND standing IS NULL"
         return await self._db.rows(query, {"owner": owner})
 
+    async def workflows(self, owner: str | None) -> list[str]:
+        """The names of those that have a run. It skips through the index from one name to the next."""
+        first = f"SELECT workflow FROM runs WHERE {owned('owner', owner)} AND workflow > {{}} ORDER BY owner, workflow"
+        query = f"""WITH RECURSIVE names (name) AS (
+                        SELECT CAST('' AS TEXT) UNION ALL
+                        SELECT ({first.format("name")} LIMIT 1) FROM names WHERE name IS NOT NULL
+                    ) SELECT name FROM names WHERE name != ''"""
+        return sorted(name for (name,) in await self._db.rows(query, {"owner": owner}))
+
     async def page(
-        self, owner: str | None, known: Mapping[str, str], only: Mapping[str, str], offset: int, limit: int
+        self, owner: str | None, known: Mapping[str, str], only: Mapping[str, str | float], offset: int, limit: int
     ) -> list[IndexedRun]:
-        """The latest first. `known` has the status of the `undigested` ones, and `only` the wanted column values."""
-        columns = {"status": _STATUS, "workflow": "r.workflow", "conversation_id": "c.id"}
-        wanted = "".join(f" AND {columns[name]} = :{name}" for name in only)
-        query = f"""SELECT r.id, c.id, r.workflow, r.revision, r.parent, {_STATUS}, r.reason, r.started_at, r.ended_at
-                    FROM {_RUNS} WHERE {owned("r.owner", owner)} {wanted}
-                    ORDER BY r.number DESC LIMIT :limit OFFSET :offset"""
-        values = {**only, "owner": owner, "known": json.dumps(dict(known)), "limit": limit, "offset": offset}
-        return await self._db.read(lambda db: [IndexedRun(*row) for row in db.execute(query, values)])
+        """The latest first. `known` is the `undigested` runs' status; `only` is `status` and `_CONDITIONS`."""
+        wanted = f"SELECT {_COLUMNS} FROM runs WHERE {_conditions(owner, only)}"
+        if "status" in only:
+            wanted = f"""SELECT * FROM ({wanted} AND standing = :status {_LATEST} LIMIT :reach) settled UNION ALL
+                         {wanted} AND standing IS NULL AND id IN (SELECT value FROM json_each(:known))"""
+        query = f"{wanted} {_LATEST} LIMIT :limit OFFSET :offset"
+        fitting = json.dumps([name for name, status in known.items() if status == only.get("status")])
+        values = {**only, "owner": owner, "known": fitting, "limit": limit, "offset": offset, "reach": offset + limit}
+        found = (IndexedRun(*row[2:]) for row in await self._db.rows(query, values))
+        return [it if it.status else it._replace(status=known.get(it.run_id, "running")) for it in found]
+
+
+def _conditions(owner: str | None, only: Mapping[str, object]) -> str:
+    """An expression hides a column from its indexes, where another condition narrows the search more."""
+    conditions = {"owner": owned("owner", owner)} | {name: it for name, it in _CONDITIONS.items() if name in only}
+    if "conversation_id" in only:
+        conditions["owner"] = owned("(owner || '')", owner)
+    elif "hash" in only and "workflow" in only:
+        conditions["workflow"] = "workflow || '' = :workflow"
+    return " AND ".join(conditions.values())

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from aiohttp import web
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from handrail.app.attachments import MAX_ATTACHMENTS
 from handrail.app.projection import timestamp
@@ -42,6 +42,9 @@ class NewRun(Body):
 class RunFilter(Query):
     status: Status | None = None
     workflow: str | None = None
+    hash: str | None = Field(None, description="Of the definition, whole: only the runs of that version")
+    since: AwareDatetime | None = Field(None, description="Started at this time or later, such as 2026-01-31T09:00Z")
+    until: AwareDatetime | None = Field(None, description="Started before this time")
     conversation_id: str | None = None
     offset: int = Field(0, ge=0, le=10**9)
     limit: int = Field(100, ge=1, le=1000)
@@ -51,6 +54,7 @@ class ListedRun(Value):
     run_id: str
     conversation_id: str
     workflow: str
+    hash: str = Field(description="Of its definition")
     revision: int
     parent: str | None = Field(description="The run that this one is a revision of")
     status: Status
@@ -62,6 +66,7 @@ class ListedRun(Value):
 class Runs(Value):
     runs: list[ListedRun]
     more: bool
+    workflows: list[str] = Field(description="Every workflow that you have a run of, whatever the filter")
 
 
 @routes("POST", "/api/runs", status=201)
@@ -96,6 +101,7 @@ async def list_runs(call: Call, query: RunFilter) -> web.Response:
     if query.conversation_id is not None:
         await call.view(query.conversation_id)
     only = query.model_dump(exclude={"offset", "limit"}, exclude_none=True)
+    only |= {name: only[name].timestamp() for name in only.keys() & {"since", "until"}}
     found = await listed(call.service, call.user.owner, only, query.offset, query.limit + 1)
     runs = [
         ListedRun.model_validate(
@@ -103,7 +109,8 @@ async def list_runs(call: Call, query: RunFilter) -> web.Response:
         )
         for it in found[: query.limit]
     ]
-    return tagged(call.request, Runs(runs=runs, more=len(found) > query.limit))
+    workflows = await call.service.handrail.store.runs.workflows(call.user.owner)
+    return tagged(call.request, Runs(runs=runs, more=len(found) > query.limit, workflows=workflows))
 
 
 @routes("GET", "/api/runs/{run_id}", returns=Snapshot, cost=0.2)

@@ -29,7 +29,7 @@ async def view_of_run(service: Service, run_id: str, owner: str | None) -> View:
 
 
 async def list_runs(
-    service: Service, owner: str | None, only: Mapping[str, str], offset: int, limit: int
+    service: Service, owner: str | None, only: Mapping[str, str | float], offset: int, limit: int
 ) -> list[IndexedRun]:
     index, known = service.handrail.store.runs, {}
     for run_id, conversation_id in await index.undigested(owner):

@@ -121,7 +121,7 @@ class Service:
             self._views.drop(view)
 
     async def _take_up(self) -> None:
-        for listing in await self._store.catalogue.conversations():
+        for listing in await self._store.catalogue.astir():
             if self._serves(listing.owner):
                 digest = await self.handrail.digest(listing)
                 if digest.served and digest.unfinished and not digest.busy:

@@ -8,6 +8,7 @@ from typing import Any
 import psycopg
 
 from handrail.base.errors import StoreError
+from handrail.store.listing_schema import LISTING_STEP
 from handrail.store.postgres.connection import Address
 
 _TURN = 0x68616E64
@@ -170,7 +171,7 @@ CREATE FUNCTION json_extract(data TEXT, path TEXT) RETURNS TEXT LANGUAGE sql IMM
     AS $$ SELECT replace(data, '\u0000', '\ufffd')::json #>> string_to_array(replace(substr(path, 3), '"', ''), '.') $$;
 """
 
-MIGRATIONS: list[str] = [_KEPT + _OF_PROCESSES + _AS_IN_SQLITE]
+MIGRATIONS: list[str] = [_KEPT + _OF_PROCESSES + _AS_IN_SQLITE, LISTING_STEP]
 
 
 def migrate(db: psycopg.Connection[Any], address: Address) -> None:

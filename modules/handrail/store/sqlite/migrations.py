@@ -4,6 +4,7 @@ import sqlite3
 
 from handrail.base.errors import StoreError
 from handrail.store.indexing import index_old_logs
+from handrail.store.listing_schema import LISTING_STEP
 
 _ADDS_INDEXES = 3
 
@@ -110,6 +111,7 @@ MIGRATIONS: list[str] = [
     CREATE INDEX deliveries_by_request ON deliveries (request_id);
     CREATE INDEX deliveries_by_time ON deliveries (multi_user, due_at)
     """,
+    LISTING_STEP,
 ]
 
 
@@ -120,11 +122,12 @@ def migrate(db: sqlite3.Connection) -> None:
     with db:
         db.execute("BEGIN IMMEDIATE")
         # Read again under the lock: another process may have been first.
-        for number, step in list(enumerate(MIGRATIONS, 1))[_version(db) :]:
+        version = _version(db)
+        for step in MIGRATIONS[version:]:
             for statement in step.split(";"):
                 db.execute(statement)
-            if number == _ADDS_INDEXES:
-                index_old_logs(db)
+        if version < _ADDS_INDEXES:
+            index_old_logs(db)
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 

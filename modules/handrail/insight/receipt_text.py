@@ -1,0 +1,151 @@
+"""A receipt as Markdown, for a pull request.
+
+All that a user, a model or a tool wrote goes into a code span or a fence. Escaping would not do: a forge also acts on
+plain `@name`, `Closes #1` and addresses.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from handrail.base.text import clip, one_line, plain
+from handrail.insight.receipt import Check, Receipt, Revision, StageReceipt
+
+MAX_CHARACTERS = 60_000
+"""GitHub takes 65,536 in a description."""
+_REFUSERS = {"protect": "the protection of files", "check": "a check", "reviewer": "the reviewer", "person": "a person"}
+
+
+def receipt_as_markdown(receipt: Receipt) -> str:
+    head = _within("\n\n", _head(receipt), MAX_CHARACTERS // 4, "parts of the heading")
+    rows = _within("\n", map(_row, receipt.stages), MAX_CHARACTERS // 4, "visits")
+    table = f"| Visit | Stage | Outcome | Checks | Review | Approved by | Refused |\n{'|---' * 7}|\n{rows}"
+    sections = ("\n\n".join(filter(None, _section(it))) for it in receipt.stages)
+    details = _within("\n\n", sections, MAX_CHARACTERS - len(head) - len(table) - 200, "visits' details")
+    return f"{head}\n\n{table}\n\n{details}\n"
+
+
+def _within(gap: str, parts: Iterable[str], room: int, what: str) -> str:
+    whole, kept = list(filter(None, parts)), []
+    for part in whole:
+        if (room := room - len(part) - len(gap)) < 0:
+            break
+        kept.append(part)
+    left = len(whole) - len(kept)
+    return gap.join(kept) + (f"\n\n*{left:,} more {what} are left out. `--json` gives all of them.*" if left else "")
+
+
+def _head(receipt: Receipt) -> Iterator[str]:
+    usage, stages = receipt.usage, receipt.stages
+    overrides = [f"{_place(it)} by {_code(it.overridden_by)}" for it in stages if it.overridden_by]
+    more = f", and {len(overrides) - 20} more" if len(overrides) > 20 else ""
+    facts = {
+        "Run": f"{_code(receipt.run_id)}, revision {len(receipt.revisions)}, in {_code(receipt.conversation_id)}",
+        "Definition": _code(receipt.hash),
+        "Calls": ", ".join(f"{_code(name)} at {_code(it)}" for name, it in receipt.called.items()),
+        "Started": f"{receipt.started_at} by {_code(receipt.user)}",
+        "Ended": receipt.ended_at or "not yet",
+        "Models": ", ".join(map(_code, receipt.models)),
+        "Spent": f"{usage.tokens:,} tokens" + (f", {usage.cost:.4f} USD" if usage.cost is not None else ""),
+        "Overrides": ", ".join(overrides[:20]) + more or "none",
+        "Refusals on the way": str(sum(len(it.refusals) for it in stages)),
+        "Skipped by their condition": ", ".join(map(_code, receipt.skipped)),
+    }
+    yield f"## Receipt of {_code(receipt.workflow)}: {_ending(receipt.status, receipt.reason)}"
+    yield "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value)
+    yield _titled("Why it ended", receipt.detail or "")
+    yield from (_titled("Task", receipt.task), _titled("Inputs", _json(receipt.inputs)))
+    for before, revision in zip(receipt.revisions, receipt.revisions[1:], strict=False):
+        yield from _revision(before, revision)
+    for halt in receipt.halts:
+        yield f"**It was resumed** after it {_ending(halt.status, halt.reason)} at {halt.at}."
+        yield _fenced(halt.detail or "", 500)
+
+
+def _revision(before: Revision, revision: Revision) -> Iterator[str]:
+    lead = f"**Revision {revision.revision}**, at {revision.started_at}:"
+    if feedback := revision.feedback:
+        yield f"{lead} feedback by {_code(revision.by)} on {_code(feedback.stage)}.\n\n{_fenced(feedback.words)}"
+    else:
+        yield f"{lead} amended by {_code(revision.by)}, from {_code(before.hash)} to {_code(revision.hash)}."
+        yield _fenced(_json(revision.vars))
+
+
+def _row(stage: StageReceipt) -> str:
+    passed = sum(it.exit_code == 0 for it in stage.checks)
+    failed = len(stage.checks) - passed
+    cells = [
+        stage.visit,
+        _place(stage),
+        _outcome(stage),
+        ", ".join(f"{count} {how}" for count, how in ((passed, "passed"), (failed, "failed")) if count),
+        ("passed" if stage.verdict.passed else "rejected") if stage.verdict else "",
+        ", ".join(map(_code, stage.approvers)),
+        str(len(stage.refusals) or ""),
+    ]
+    # Renderers differ on an escaped bar within a code span.
+    return f"| {' | '.join(cell.replace('|', '¦') for cell in cells)} |"
+
+
+def _section(stage: StageReceipt) -> Iterator[str]:
+    yield f"### {stage.visit} {_place(stage)} ({stage.kind}): {_outcome(stage)}"
+    if report := stage.report:
+        route = f", on to {_code(report.route)}" if report.route else ""
+        yield from (f"**Report**{route}", _fenced(report.summary), _fenced(_json(report.output)))
+    yield from map(_check, stage.checks)
+    if verdict := stage.verdict:
+        by = f" by {_code(verdict.model)}" if verdict.model else ""
+        yield from (f"**Review {'passed' if verdict.passed else 'rejected'}**{by}", _fenced(verdict.feedback))
+    if stage.approvers:
+        yield f"**Approved by** {', '.join(map(_code, stage.approvers))}"
+    for it in stage.decisions:
+        how = {True: "said yes", False: "said no", None: "answered"}[it.approved]
+        yield f"{_code(it.by)} {how} at {it.at} to {_code(it.prompt)}"
+        yield from (_fenced(it.text or "", 500), _fenced(_json(it.fields), 500))
+    for number, refusal in enumerate(stage.refusals, 1):
+        about = f", of the report {_code(refusal.report.summary)}" if refusal.report else ""
+        yield from (f"**Refusal {number}**, by {_REFUSERS[refusal.by]}{about}", _fenced(refusal.feedback, 800))
+    yield from (_titled("Error", error, 800) for error in stage.errors)
+
+
+def _check(check: Check) -> str:
+    how = {0: "passed", None: "ran out of time"}.get(check.exit_code, f"failed with exit {check.exit_code}")
+    return _titled(f"Check {how}", f"$ {clip(check.command, 1000)}\n{clip(check.output, 600)}")
+
+
+def _outcome(stage: StageReceipt) -> str:
+    outcome = f"**overridden** by {_code(stage.overridden_by)}" if stage.overridden_by else stage.status
+    return outcome + (", superseded" if stage.superseded else "")
+
+
+def _ending(status: str, reason: str | None) -> str:
+    return f"{status} ({reason.replace('_', ' ')})" if reason else status
+
+
+def _place(stage: StageReceipt) -> str:
+    return _code(f"{stage.workflow} › {stage.stage}" if stage.workflow else stage.stage)
+
+
+def _json(values: dict[str, Any]) -> str:
+    return json.dumps(values, indent=2, ensure_ascii=False) if values else ""
+
+
+def _titled(title: str, text: str, limit: int = 2000) -> str:
+    return f"**{title}**\n\n{_fenced(text, limit)}" if text.strip() else ""
+
+
+def _fenced(text: str, limit: int = 2000) -> str:
+    text = clip(plain(text), limit).rstrip()
+    fence = "`" * max(3, _longest_ticks(text) + 1)
+    return f"{fence}\n{text}\n{fence}" if text else ""
+
+
+def _code(text: str) -> str:
+    line = one_line(plain(text), 200) or " "
+    ticks = "`" * (_longest_ticks(line) + 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
