@@ -11,7 +11,7 @@ from handrail.plugin.feedback import preview_feedback
 from tests.support.engine import agent, at_work, engine, eventually, notes, noting, respond, script, seen_at
 from tests.support.research import SENTENCE, Research
 from tests.support.rig import passes, report, stage, stages_of
-from tests.support.scripted import say
+from tests.support.scripted import hang, say
 from tests.support.served import served
 
 
@@ -203,3 +203,21 @@ async def test_a_message_reaches_the_one_agent_before_its_report_counts(rig):
     script(rig, a=[report("Shorter.")])
     await revise(rig, "a", "Be brief.")
     assert all(said in seen_at(rig, "a")[-1].text for said in ("Leave out last year.", "Be brief."))
+
+
+async def test_feedback_that_nothing_would_read_is_refused_with_where_it_belongs(rig):
+    Research(rig)
+    await rig.start(SENTENCE, "research-report")
+    for name, advice in (("check", "change: `write`."), ("evidence", "`voices`")):
+        with pytest.raises(ConflictError, match=f"reads no feedback.*{advice}"):
+            await revise(rig, name)
+
+
+async def test_a_message_to_nobody_is_refused_without_a_notice(rig):
+    rig.workflow(agent("a"))
+    rig.model.script = lambda seen: hang()
+    async with served(rig) as api:
+        name = (await api.post("/api/runs", workflow="job"))["conversation_id"]
+        await eventually(lambda: rig.model.requests)
+        assert "a (v1)" in (await api.say(name, "/to nobody Hello.")).message
+        assert not [it for it in await api.handrail.events(name) if it.type == "notice"]

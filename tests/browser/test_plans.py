@@ -29,6 +29,15 @@ def latest_plan(page):
     return page.get_by_role("region", name="Plan", exact=True).last
 
 
+def test_on_a_phone_the_chat_rests_at_the_recommended_card(page):
+    page.set_viewport_size({"width": 375, "height": 600})
+    enter(page, "/plan Settle the claim.")
+    expect(latest_plan(page).get_by_role("heading", name="Pay back")).to_be_in_viewport()
+    expect(page.locator(".latest")).to_be_visible()
+    card = latest_plan(page).get_by_role("article", name="Pay back")
+    expect(card.get_by_text("Recommended")).to_be_in_viewport()
+
+
 def test_a_candidate_is_edited_saved_and_run_once_and_then_the_direction_changes(rig, server, page, axe):
     def runs():
         return page.request.get(f"{server.url}/api/runs").json()["runs"]

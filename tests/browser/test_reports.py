@@ -1,5 +1,6 @@
 """A report in the chat, feedback on it, and a message to one working agent."""
 
+import re
 import threading
 
 from playwright.sync_api import expect
@@ -38,9 +39,11 @@ def test_a_report_streams_is_checked_revised_compared_and_started_from(rig, page
     rejected = page.get_by_role("article", name="Report").first
     expect(rejected.get_by_role("list", name="QA found these problems")).to_contain_text("E99")
     expect(rejected.get_by_text("Draft", exact=True)).to_be_visible()
+    expect(page.locator(".step-visit").filter(has_text="E99").first.locator("summary, .note")).to_have_count(1)
     rewrite.set()
     expect(card).to_contain_text("Passed QA")
     unfold(card, "6 items · 5 verified")
+    expect(card.get_by_text(re.compile("^Found by")).first).to_have_text(re.compile("Found by [A-Z]"))
     expect(card.get_by_role("listitem").filter(has_text=HOSTILE)).to_contain_text("Not verified")
     expect(card.get_by_role("list", name="Assumptions")).to_contain_text("This week is week 42.")
     axe(page)

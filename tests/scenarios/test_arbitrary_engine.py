@@ -199,7 +199,7 @@ async def test_feedback_on_any_visit_reuses_what_it_said_it_would_and_the_revisi
                 try:
                     rework = preview_feedback((await handrail.read(name)).runs, given)
                 except UsageError as error:
-                    assert "cancelled" in str(error)
+                    assert error.code in ("cancelled", "reads_no_feedback")
                     continue
                 snapshot, revisions = await play(handrail, world, name, given), revisions + 1
                 assert visit in [it.visit for it in rework.redo]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from handrail.app.planning import Planning
 from handrail.app.state import State
-from handrail.app.vetting import answer, check_message, check_speakable
+from handrail.app.vetting import address, answer, check_message, check_speakable
 from handrail.base.errors import ConflictError, NotFoundError
 from handrail.base.events import Fact, Notice, TurnEnded, TurnStarted
 from handrail.base.requests import Withdrawn
@@ -187,9 +187,7 @@ class Steering:
         return lambda: self._dropping_open_work(*revise())
 
     def _address(self, tell: c.Tell) -> list[Fact]:
-        if (run := self._state.runs.live) is None:
-            raise ConflictError("No workflow is running, so no agent of one is at work.")
-        addressed = rules.address(run, tell.to, tell.text, tell.user, tell.key)
+        addressed, run = address(self._state, tell), self._run()
         check_message(c.Say(text=tell.text), self._context.model_at(run, run.active[addressed.visit]))
         return [addressed]
 

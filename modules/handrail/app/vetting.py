@@ -10,7 +10,9 @@ from handrail.base.requests import Answer, Answered, Endorsed, Request
 from handrail.base.text import estimate_tokens
 from handrail.llm.model import Model
 from handrail.plugin.activation import check_given
-from handrail.plugin.commands import Activate, Plan, Replan, Respond, Say
+from handrail.plugin.commands import Activate, Plan, Replan, Respond, Say, Tell
+from handrail.run import rules
+from handrail.run.events import Addressed
 from handrail.workflow.fields import FieldSpec
 
 
@@ -37,6 +39,12 @@ def check_plannable(standing: Standing, command: Plan | Replan, model: Model) ->
         raise ConflictError(f"The workflow {run.workflow.name} is running here. /replan TEXT stops it and plans again.")
     elif standing.in_turn:
         raise ConflictError("The agent's turn is not over. Let it finish, or stop it, and then ask for a plan.")
+
+
+def address(standing: Standing, tell: Tell) -> Addressed:
+    if (run := standing.runs.live) is None:
+        raise ConflictError("No workflow is running, so no agent of one is at work.")
+    return rules.address(run, tell.to, tell.text, tell.user, tell.key)
 
 
 def answer(standing: Standing, respond: Respond, model: Model) -> list[Fact]:

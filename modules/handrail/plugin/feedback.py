@@ -84,4 +84,6 @@ def _subject(runs: Runs, given: GiveFeedback) -> tuple[Run, Visit]:
         raise NotFoundError("No workflow has been started in this conversation.")
     if given.on not in (None, run.id):
         raise ConflictError(f"The conversation has gone on to run {run.id}. Give the feedback on that one.")
-    return run, rules.find_visit(run, given.stage).visit
+    target = rules.find_visit(run, given.stage).visit
+    rules.check_readable(run, target)
+    return run, target

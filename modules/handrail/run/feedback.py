@@ -14,6 +14,13 @@ from handrail.workflow import kinds as k
 from handrail.workflow.expressions import references
 from handrail.workflow.hints import code, did_you_mean, listing
 
+_UNREAD = {
+    "report_qa": ("report",),
+    "evidence": ("agent", "chat"),
+    **dict.fromkeys(("set", "switch", "wait", "end"), ("agent", "chat", "report", "human")),
+}
+"""Kinds that would only do the same again, each with the kinds that make what it works on."""
+
 
 class RevisedVisit(Value):
     visit: str
@@ -52,6 +59,17 @@ def find_visit(run: Run, name: str | None) -> Finished:
         visits = listing(list(items.values()))
         raise Refusal("several_visits", f"Stage {name} ran for several items. Name one of its visits: {visits}.")
     return found[-1]
+
+
+def check_readable(run: Run, target: Visit) -> None:
+    """Refuses feedback that could change nothing, and says where it belongs."""
+    stage = target.stage
+    if (kinds := _UNREAD.get(stage.kind)) is None:
+        return
+    earlier = [it.visit.stage for it in run.history if it.visit.number < target.number]
+    makers = list(dict.fromkeys(it.id for it in reversed(earlier) if it.kind in kinds))[:5]
+    advice = f"Give it to the stage whose work should change: {listing(makers)}." if makers else "Amend the workflow."
+    raise Refusal("reads_no_feedback", f"Stage {code(stage.id)} ({stage.kind}) reads no feedback. {advice}")
 
 
 def cut_at(run: Run, target: Visit) -> Cut:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from handrail.app import attachments
 from handrail.app.attachments import MAX_ATTACHMENTS
-from handrail.app.vetting import check_message, check_plannable, check_speakable
+from handrail.app.vetting import address, check_message, check_plannable, check_speakable
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail.plugin.activation import already_running
@@ -46,6 +46,10 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     command = parse(body.text, user) if body.to is None else Tell(to=body.to, text=body.text, user=user)
     if isinstance(command, Tell):
         command = command.model_copy(update={"key": call.request.headers.get("Idempotency-Key")})
+        await view.catch_up()
+        if not view.mail:
+            # Refused from the inbox, it would also leave a notice in the conversation.
+            address(view.standing, command)
     if not isinstance(command, Say | Activate | Plan | Replan):
         if body.attachments or body.artifacts:
             raise UsageError("Files can come only with a message, /workflow NAME, /plan or /replan.")

@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed } from "vue";
+import { computed, useTemplateRef } from "vue";
 import { api, newKey } from "../api/client";
 import type { Values } from "../api/types";
 import type { Conversation } from "../chat/conversation";
@@ -11,6 +11,7 @@ import ServerText from "../ui/ServerText.vue";
 import { plans } from "./calls";
 import CandidateCard from "./CandidateCard.vue";
 import { t } from "./messages";
+import { useTopInView } from "./viewing";
 
 const TONES = { planning: "", ready: "warn", refused: "error", confirmed: "ok", cancelled: "" };
 
@@ -30,6 +31,7 @@ const shown = computed(() => {
   if (confirmed) return candidates.filter(({ id }) => id === confirmed);
   return candidates.toSorted((one, other) => Number(other.id === recommended) - Number(one.id === recommended));
 });
+useTopInView(useTemplateRef("entry"), () => plan.value?.status === "ready");
 const attempt = useAttempt();
 const againKey = newKey();
 
@@ -47,7 +49,7 @@ function again() {
 </script>
 
 <template>
-  <section class="plan entry" :aria-label="t.plan">
+  <section ref="entry" class="plan entry" :aria-label="t.plan">
     <FetchProblem :of="fetched" />
     <template v-if="plan">
       <header>

@@ -1,12 +1,13 @@
 <script setup lang="ts">
 import { computed, h, ref } from "vue";
+import type { StageOutline } from "../api/types";
 import ModalDialog from "../ui/ModalDialog.vue";
 import type { Item } from "./api";
 import { languageOf, renderCited } from "./cited";
 import EvidenceItem from "./EvidenceItem.vue";
 import { t } from "./messages";
 
-const props = defineProps<{ text: string; items: Item[] }>();
+const props = defineProps<{ text: string; items: Item[]; stages: StageOutline[] }>();
 const byId = computed(() => new Map(props.items.map((item) => [item.id, item])));
 const opened = ref<string | null>(null);
 const item = computed(() => byId.value.get(opened.value ?? ""));
@@ -26,7 +27,7 @@ const RenderedText = ({ source }: { source: string }) =>
   <RenderedText :source="text" />
   <ModalDialog v-if="opened" :title="t.item(opened)" @close="opened = null">
     <template v-if="item">
-      <EvidenceItem :item />
+      <EvidenceItem :item :stages />
       <p class="muted why">{{ item.verified ? t.whyVerified : t.whyUnverified }}</p>
     </template>
     <p v-else class="note error">{{ t.missing }}</p>

@@ -1,10 +1,12 @@
 <script setup lang="ts">
+import type { StageOutline } from "../api/types";
 import { revealed } from "../workflow/revealed";
+import { nameOf } from "../workflow/steps";
 import type { Item } from "./api";
 import { languageOf } from "./cited";
 import { t } from "./messages";
 
-defineProps<{ item: Item }>();
+defineProps<{ item: Item; stages: StageOutline[] }>();
 </script>
 
 <template>
@@ -17,7 +19,7 @@ defineProps<{ item: Item }>();
       <span v-if="item.source"
         >{{ t.source }}: <code>{{ revealed(item.source) }}</code></span
       >
-      <span>{{ t.foundBy(item.stage) }}</span>
+      <span>{{ t.foundBy(nameOf(stages, item.stage)) }}</span>
     </p>
   </div>
 </template>

@@ -1,18 +1,19 @@
 <script setup lang="ts">
 import { ref } from "vue";
+import type { StageOutline } from "../api/types";
 import MoreButton from "../ui/MoreButton.vue";
 import type { Ledger } from "./api";
 import EvidenceItem from "./EvidenceItem.vue";
 import { t } from "./messages";
 
-defineProps<{ ledger: Ledger }>();
+defineProps<{ ledger: Ledger; stages: StageOutline[] }>();
 const shown = ref(25);
 </script>
 
 <template>
   <ul v-if="ledger.items.length" class="items" :aria-label="t.evidence">
     <li v-for="item in ledger.items.slice(0, shown)" :key="item.id">
-      <EvidenceItem :item
+      <EvidenceItem :item :stages
         ><strong class="id">{{ item.id }}</strong></EvidenceItem
       >
     </li>

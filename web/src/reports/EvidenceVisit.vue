@@ -14,7 +14,7 @@ const ledger = computed(() => ledgerOf(props.visit));
 
 <template>
   <EventFold v-if="ledger" :label="visit.name" :subject="tallyOf(ledger)" v-bind="badgeOf(visit, conversation)">
-    <EvidenceList :ledger />
+    <EvidenceList :ledger :stages="conversation.stages" />
   </EventFold>
   <StepVisit v-else :visit :conversation />
 </template>

@@ -67,11 +67,13 @@ const items = computed(() => {
       </ul>
     </div>
     <h2 v-if="title">{{ title }}</h2>
-    <div v-if="text" ref="body"><CitedText :text :items /></div>
+    <div v-if="text" ref="body"><CitedText :text :items :stages="conversation.stages" /></div>
     <VisitErrors :visit />
     <FetchProblem :of="fetched" />
     <template v-if="report && runId">
-      <EventFold :label="t.evidence" :subject="tallyOf(report)"><EvidenceList :ledger="report" /></EventFold>
+      <EventFold :label="t.evidence" :subject="tallyOf(report)"
+        ><EvidenceList :ledger="report" :stages="conversation.stages"
+      /></EventFold>
       <div class="row foot" :class="{ held: passage && latest }">
         <a
           v-for="{ name, format } in report.files"
