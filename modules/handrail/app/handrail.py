@@ -123,7 +123,7 @@ class Handrail:
             await lease.plan(time.time() if served else None, state.seq)
             await journal.commit(Claimed(owner=this_process(), served=served), *joining)
             try:
-                yield Conversation(state, self._context(state, journal, feed), feed)
+                yield self._conversation(state, self._context(state, journal, feed), feed)
             finally:
                 await journal.settled()
                 if not lease.lost:
@@ -134,6 +134,9 @@ class Handrail:
                             await lease.plan(state.wake_at, state.seq)
         finally:
             await lease.release()
+
+    def _conversation(self, state: State, context: RunContext, feed: Feed) -> Conversation:
+        return Conversation(state, context, feed)
 
     async def _leave_digest(self, state: State) -> None:
         limits = {"limits": limits_of(state, self.settings.home)} if state.host else {}

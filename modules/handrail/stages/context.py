@@ -180,8 +180,8 @@ class RunContext:
             run_dir=run_folder(self.settings.home, run.first_id),
             workflow_dir=self.pins / run.definition(visit.scope).hash,
             network=stage.network and self.may_use_network,
-            variables=_variables(shown),
-            secrets=_variables(hidden) | self.server_secrets(stage.secrets),
+            variables=as_variables(shown),
+            secrets=as_variables(hidden) | self.server_secrets(stage.secrets),
             confined=self.confined,
         )
 
@@ -208,7 +208,7 @@ class RunContext:
     def mask_secrets(self, run: Run) -> None:
         """Keep the run's secrets out of everything that is logged from now on."""
         declared = self.server_secrets(name for stage in run.start.every_stage() for name in stage.secrets)
-        secrets = declared | _variables(self.secret_inputs(run))
+        secrets = declared | as_variables(self.secret_inputs(run))
         self.chat.journal.secrets |= {name: text for name, text in secrets.items() if len(text) >= _SHORTEST_MASKED}
 
     def _secrets_in(self, run: Run, scope: str) -> dict[str, object]:
@@ -227,7 +227,7 @@ class RunContext:
         return secrets_file(self.settings.home, run_id)
 
 
-def _variables(inputs: dict[str, object]) -> dict[str, str]:
+def as_variables(inputs: dict[str, object]) -> dict[str, str]:
     return {
         input_variable(name): value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in inputs.items()

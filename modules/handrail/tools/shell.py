@@ -3,8 +3,10 @@
 import asyncio
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 
 from handrail.base.settings import Settings
 from handrail.tools.capture import Capture
@@ -33,8 +35,10 @@ class Finished:
 
 
 class Shell:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, hidden: Sequence[Path] = ()) -> None:
+        """`hidden` is kept from commands, as the data folder and credentials are."""
         self._settings = settings
+        self._hidden = hidden
         self._choosing = asyncio.Lock()
         self._chosen = False
         self._sandbox: Sandbox | None = None
@@ -114,7 +118,7 @@ class Shell:
         if sandbox:
             if access.confined:
                 prepare_workspace(access.workspace)
-            make_policy = confined_policy if access.confined else command_policy
+            make_policy = confined_policy if access.confined else partial(command_policy, hidden=self._hidden)
             policy = make_policy(access, self._settings.home, temp, network=network)
             line = sandbox.wrap(policy) + line
             placeholders = [str(path) for path in policy.reserved() if sandbox.needs_placeholders]

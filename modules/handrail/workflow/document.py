@@ -72,9 +72,16 @@ def read_document(text: str, findings: Findings, example: str = "name: fix-bug")
 def read_yaml(text: str, findings: Findings) -> Any:
     """A file that is YAML throughout, by the same rules."""
     tree = _parse(LINE_BREAK.split(text), findings)
+    findings.lines = tree.lines
     for place, message, line in tree.faults:
         findings.error(place, message, line)
     return tree.root
+
+
+def lost_to_comment(line: str, value: str) -> str | None:
+    """The rest of the line, if YAML took it for a comment though it looks like a part of the unquoted value."""
+    rest = line.rpartition(f" {value}")[2] if value and f" {value}" in line else ""
+    return rest if _CUT_BY_COMMENT.match(rest) else None
 
 
 def read_json(text: str) -> Any:

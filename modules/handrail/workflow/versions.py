@@ -50,10 +50,13 @@ class Versions:
         digest, last = hash_of(files), max(self._numbers(), default=0)
         if last and is_intact(self._history / str(last), digest):
             return
-        folder = self._history / str(last + 1)
+        self.put(last + 1, files, by, note)
+
+    def put(self, number: int, files: Files, by: str | None = None, note: str = "") -> None:
+        folder = self._history / str(number)
         shutil.rmtree(folder, ignore_errors=True)
         write_files(folder, files)
-        record = WorkflowVersion(number=last + 1, hash=digest, at=time.time(), by=by, note=note)
+        record = WorkflowVersion(number=number, hash=hash_of(files), at=time.time(), by=by, note=note)
         write_file(folder.with_suffix(".json"), File(record.model_dump_json().encode()))
 
     def _numbers(self) -> list[int]:

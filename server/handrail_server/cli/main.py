@@ -12,6 +12,7 @@ import typer
 from handrail.base.errors import HandrailError, UsageError, own_fault
 from handrail_server.cli import agents, chat, connect, doctor, exchange, hook, library, mcp, runs, serve, status
 from handrail_server.cli.console import err, out, plain
+from handrail_server.cli.evals import evaluate
 from handrail_server.cli.plan import plan
 from handrail_server.cli.sample import sample
 from handrail_server.cli.users import users
@@ -47,6 +48,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "new": library.new,
     "sample": sample,
     "validate": library.validate,
+    "eval": evaluate,
     "schema": library.schema,
     "agents": agents.agents,
     "import": exchange.import_workflow,

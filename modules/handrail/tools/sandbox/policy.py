@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -44,13 +44,18 @@ class Policy:
         return [place for place in places if self.rules.get(place) == "protected"]
 
 
-def command_policy(access: Access, data_folder: Path, temp: Path, *, network: bool) -> Policy:
+def command_policy(
+    access: Access, data_folder: Path, temp: Path, *, network: bool, hidden: Iterable[Path] = ()
+) -> Policy:
     workspace = real(access.workspace)
     shared = [*SHARED_FOLDERS, *filter(None, [os.environ.get("XDG_RUNTIME_DIR")])]
     rules: dict[Path, Mode] = {Path("/"): "read"}
     rules |= {real(folder): "shared" for folder in shared if os.path.isdir(folder)}
     rules[workspace] = "write" if access.write_workspace else "read"
     rules |= {place: "hidden" for place in hidden_places(data_folder) if os.path.exists(place)}
+    for place in sorted(map(real, hidden)):
+        if os.path.exists(place) and _mode(rules, place) != "hidden":
+            rules[place] = "hidden"
     rules[temp] = "write"
     if access.run_dir:
         rules[real(access.run_dir)] = "write" if access.write_run_dir else "read"

@@ -1,0 +1,1 @@
+"""Trying a workflow on cases whose right outcome is known."""

@@ -1,0 +1,173 @@
+"""Running one trial, in folders and a store of its own."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from handrail.app.conversation import Conversation
+from handrail.app.handrail import Handrail
+from handrail.app.state import State
+from handrail.app.watching import Feed, Watcher
+from handrail.base.errors import UsageError
+from handrail.base.events import Event, TurnEnded
+from handrail.base.settings import Settings
+from handrail.insight.evals import judging, plain
+from handrail.insight.evals.case import Case
+from handrail.insight.evals.person import USER, StandIn
+from handrail.insight.evals.results import Mode, Trial
+from handrail.insight.evals.scratch import lay_out_home, lay_out_judge, lay_out_workspace
+from handrail.insight.evals.suite import Suite
+from handrail.llm.messages import AssistantMessage
+from handrail.llm.models import Models
+from handrail.plugin.activation import check_inputs
+from handrail.plugin.commands import Activate, Command, Say
+from handrail.stages.context import RunContext, as_variables, run_folder
+from handrail.tools.shell import Shell
+from handrail.tools.tool import Access
+
+CONVERSATION = "eval"
+
+
+class _Scratch(Handrail):
+    """It borrows the models, so that a local one is loaded once and a saved key stays where it is."""
+
+    def __init__(self, settings: Settings, models: Models, hidden: Sequence[Path], grant_all: bool) -> None:
+        super().__init__(settings, grant_all=grant_all)
+        self.models, self.shell = models, Shell(settings, hidden)
+        self.make: Callable[[State, RunContext, Feed], Conversation] = Conversation
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.mcp.aclose()
+        await self.store.aclose()
+
+    def _conversation(self, state: State, context: RunContext, feed: Feed) -> Conversation:
+        return self.make(state, context, feed)
+
+
+class _Errors(Watcher):
+    last: str | None = None
+
+    def on_events(self, state: State, events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event.fact, TurnEnded):
+                self.last = event.fact.detail if event.fact.reason == "error" else None
+
+
+class Bench:
+    def __init__(
+        self, settings: Settings, models: Models, suite: Suite, mode: Mode, *, grant_all: bool, keep: Path | None
+    ) -> None:
+        self._settings = settings
+        self._models = models
+        self._suite = suite
+        self._is_plain = mode == "plain"
+        self._grant_all = grant_all
+        self._keep = keep
+
+    async def check_permissions(self) -> None:
+        """Nobody can be asked during a trial, and every trial would fail for the same reason."""
+        if self._grant_all:
+            return
+        for stage in self._suite.stages:
+            if stage.network or stage.secrets or getattr(stage, "unsandboxed", False):
+                raise UsageError(f"Stage {stage.id} asks for more than the sandbox gives. Allow that with --yes.")
+        if not await Shell(self._settings).sandbox_name():
+            raise UsageError("There is no sandbox, so commands could do whatever you can. Allow that with --yes.")
+
+    async def trial(self, name: str, number: int) -> Trial:
+        with tempfile.TemporaryDirectory(prefix="handrail-eval-", ignore_cleanup_errors=True) as scratch:
+            trial = await self._try(name, number, Path(scratch).resolve())
+            if self._keep is None:
+                return trial
+            # A pipe or a socket that a command left can't be copied.
+            kept = shutil.copytree(scratch, self._keep / f"{name}-{number}", symlinks=True, copy_function=_copy_file)
+            return trial.model_copy(update={"folder": str(kept)})
+
+    async def _try(self, name: str, number: int, scratch: Path) -> Trial:
+        suite, case, home, workspace = self._suite, self._suite.cases[name], scratch / "home", scratch / "workspace"
+        folder = await asyncio.to_thread(lay_out_home, home, self._settings.home, suite)
+        await asyncio.to_thread(lay_out_workspace, workspace, suite, name)
+        try:
+            inputs = check_inputs(suite.own.workflow, case.inputs, workspace)
+        except UsageError as refusal:
+            raise UsageError(f"In the case {name}: {refusal}") from refusal
+        access = self._access(inputs, workspace, home, folder)
+        settings = self._settings.model_copy(update={"home": home, "database_url": None})
+        hidden = [self._settings.home, *suite.case_folders, *filter(None, [self._keep])]
+        async with _Scratch(settings, self._models, hidden, self._grant_all) as handrail:
+            start: Command = Activate(name=suite.own.workflow.name, task=case.task, inputs=case.inputs, user=USER)
+            if self._is_plain:
+                handrail.make = partial(plain.PlainConversation, access, plain.allowance(suite))
+                start = Say(text=plain.first_message(suite, case, inputs, home), user=USER)
+            began = time.monotonic()
+            state, error = await self._play(handrail, workspace, case, start)
+            seconds, snapshot = time.monotonic() - began, state.snapshot(busy=False)
+            run = next(iter(state.runs.all.values()), None)
+            run_dir = run_folder(home, run.first_id if run else CONVERSATION)
+            outputs = plain.written_outputs(run_dir) if self._is_plain else snapshot.outputs
+            faults = list(judging.wrong_outputs(case, outputs))
+            judge = await asyncio.to_thread(lay_out_judge, home, suite, replace(access, run_dir=run_dir))
+            faults += await judging.failed_checks(case, handrail.shell, judge)
+        course = [] if self._is_plain else list(judging.wrong_course(case, snapshot))
+        return Trial(
+            case=name,
+            number=number,
+            passed=not (faults or course or error),
+            outcome=not faults,
+            faults=(*course, *faults),
+            error=error,
+            path=None if self._is_plain else judging.path_of(snapshot),
+            seconds=round(seconds, 3),
+            usage=state.usage,
+        )
+
+    def _access(self, inputs: dict[str, object], workspace: Path, home: Path, folder: Path) -> Access:
+        """All that any of the stages would have."""
+        stages, fields = self._suite.stages, self._suite.own.workflow.inputs
+        hidden = {name: value for name, value in inputs.items() if fields[name].secret}
+        secrets = {name: os.environ[name] for stage in stages for name in stage.secrets if name in os.environ}
+        (run_dir := run_folder(home, CONVERSATION)).mkdir(parents=True)
+        return Access(
+            workspace,
+            run_dir=run_dir,
+            workflow_dir=folder,
+            network=any(stage.network for stage in stages),
+            variables=as_variables({name: value for name, value in inputs.items() if name not in hidden}),
+            secrets=as_variables(hidden) | secrets,
+        )
+
+    async def _play(self, handrail: Handrail, workspace: Path, case: Case, start: Command) -> tuple[State, str | None]:
+        """With what cut it short, if anything did. A start that is refused raises: no trial would fare better."""
+        errors, person = _Errors(), StandIn(case.answers, plain=self._is_plain)
+        await handrail.create(workspace, CONVERSATION)
+        async with handrail.hold(CONVERSATION, errors) as conversation:
+            await conversation.handle(start)
+            try:
+                async with asyncio.timeout(case.timeout):
+                    await conversation.work()
+                    while command := _next_command(conversation.state, person):
+                        await conversation.handle(command)
+                        await conversation.work()
+            except TimeoutError:
+                errors.last = f"It was stopped at the case's timeout, after {case.timeout:g} seconds."
+            except UsageError as error:
+                errors.last = f"The case's answer was refused. {error}"
+        return conversation.state, errors.last
+
+
+def _next_command(state: State, person: StandIn) -> Command | None:
+    if requests := state.snapshot(busy=False).requests:
+        return next(filter(None, map(person.respond, requests)), None)
+    last = state.main.messages[-1] if state.main.messages else None
+    return person.follow_up(last.text) if isinstance(last, AssistantMessage) else None
+
+
+def _copy_file(source: str, target: str) -> None:
+    if os.path.isfile(source):
+        shutil.copy2(source, target)

@@ -1,0 +1,48 @@
+"""The person, as a case's `answers` play them."""
+
+import json
+from collections.abc import Sequence
+
+from handrail.base.requests import Request
+from handrail.insight.evals.case import Reply
+from handrail.plugin.commands import Respond, Say
+
+USER = "eval"
+NO_ANSWER = "I have nothing to add. Decide from what you have."
+
+
+class StandIn:
+    def __init__(self, answers: Sequence[Reply], *, plain: bool) -> None:
+        self._left = list(answers)
+        self._plain = plain
+
+    def respond(self, request: Request) -> Respond | None:
+        """None if the case has no answer for a decision. A permission that `--yes` has not granted is refused."""
+        respond = Respond(request_id=request.id, user=USER)
+        if request.scope:
+            return respond.model_copy(update={"approve": False})
+        reply = self._take(request)
+        if request.kind == "question" and (reply or not request.strict):
+            return respond.model_copy(update={"text": _in_words(reply) if reply else NO_ANSWER})
+        return respond.model_copy(update=reply.model_dump(exclude={"stage"})) if reply else None
+
+    def follow_up(self, last_words: str) -> Say | None:
+        """An agent with no workflow may well ask in its reply, and not through a tool."""
+        if self._plain and self._left and any(mark in last_words for mark in "?？"):
+            return Say(text=_in_words(self._left.pop(0)), user=USER)
+        return None
+
+    def _take(self, request: Request) -> Reply | None:
+        """Without stages, a sign-off is a question like any other, so the answers go in order."""
+        for reply in self._left:
+            fits = reply.stage in (None, request.stage) and reply.is_decision == (request.kind != "question")
+            if self._plain or fits:
+                self._left.remove(reply)
+                return reply
+        return None
+
+
+def _in_words(reply: Reply) -> str:
+    verdict = {True: "Yes, I approve.", False: "No, I don't approve.", None: ""}[reply.approve]
+    fields = json.dumps(reply.fields, ensure_ascii=False) if reply.fields else ""
+    return " ".join(filter(None, [verdict, reply.text, fields]))

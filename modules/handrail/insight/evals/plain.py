@@ -1,0 +1,84 @@
+"""The same agent and tools with no workflow: the procedure is only text in its first message."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from handrail.app.conversation import Conversation
+from handrail.app.state import State
+from handrail.app.watching import Feed
+from handrail.base.prompts import Prompts
+from handrail.chat.agent import Agent
+from handrail.chat.plugin import Plugin
+from handrail.chat.thread import Thread
+from handrail.insight.evals.case import Case
+from handrail.insight.evals.suite import Member, Suite
+from handrail.stages.context import RunContext
+from handrail.tools.tool import Access
+from handrail.workflow.agent_library import AgentLibrary
+from handrail.workflow.casting import borrowed
+from handrail.workflow.files import FILE_NAME, MAX_TEXT_BYTES
+from handrail.workflow.kinds import GatedStage
+
+OUTPUTS_FILE = "outputs.json"
+
+
+class _Allowance(Plugin):
+    def __init__(self, replies: int) -> None:
+        self._replies = replies
+
+    async def before_model(self, thread: Thread) -> bool:
+        return thread.replies < self._replies
+
+
+class PlainConversation(Conversation):
+    def __init__(self, access: Access, replies: int, state: State, context: RunContext, feed: Feed) -> None:
+        super().__init__(state, context, feed)
+        self._access = access
+        self._allowance = _Allowance(replies)
+
+    async def _agent(self) -> Agent:
+        return replace(await super()._agent(), access=self._access, plugins=[self._allowance])
+
+
+def allowance(suite: Suite) -> int:
+    """Replies in a turn: twice what all the stages may take together, since a run may come back to a stage."""
+    return 2 * sum(
+        (stage.max_rounds or member.workflow.max_stage_rounds) if isinstance(stage, GatedStage) else 1
+        for member in (suite.own, *suite.called.values())
+        for stage in member.workflow.stages
+    )
+
+
+def first_message(suite: Suite, case: Case, inputs: dict[str, object], home: Path) -> str:
+    """It says what form outputs take, but not which the case expects."""
+    workflow, agents = suite.own.workflow, AgentLibrary(home)
+    used = {name for it in (suite.own, *suite.called.values()) for name in borrowed(it.workflow)}
+    shown = {name: value for name, value in inputs.items() if not workflow.inputs[name].secret}
+    return Prompts(home).render(
+        "eval-plain",
+        procedure=_text(suite.own),
+        called={name: _text(member) for name, member in suite.called.items()},
+        agents={name: it.model_dump_json(exclude_defaults=True) for name in sorted(used) if (it := agents.peek(name))},
+        kinds={stage.kind for stage in suite.stages},
+        task=case.task,
+        inputs=json.dumps(shown, ensure_ascii=False) if shown else "",
+        outputs=OUTPUTS_FILE if case.outputs else None,
+    )
+
+
+def written_outputs(run_dir: Path) -> dict[str, Any]:
+    """Empty if the agent left none that can be read."""
+    path = run_dir / OUTPUTS_FILE
+    try:
+        sound = path.is_file() and not path.is_symlink() and os.path.getsize(path) <= MAX_TEXT_BYTES
+        outputs = json.loads(path.read_bytes()) if sound else {}
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return outputs if isinstance(outputs, dict) else {}
+
+
+def _text(member: Member) -> str:
+    return member.files[FILE_NAME].content.decode("utf-8-sig").strip()
