@@ -1,7 +1,15 @@
 """Fitting text into a budget, and keeping secrets out of it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
+
+CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """Text that can't move the cursor or reorder a line. The characters that could are shown, not dropped."""
+    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def clip(text: str, limit: int) -> str:

@@ -1,5 +1,6 @@
 """The commands that only look: `status`, `log` and `runs`."""
 
+import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -31,9 +32,15 @@ def log(
     conversation: IdArgument,
     full: Annotated[bool, typer.Option("--full", help="Unfold tool calls, briefs and what reviewers got.")] = False,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on showing it while it is worked on.")] = False,
+    audit: Annotated[bool, typer.Option("--audit", help="Print its run's receipt. ID may also be a run's.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Show everything that happened in a conversation."""
+    if audit:
+        if follow or full:
+            raise UsageError("--audit takes neither --follow nor --full. For a receipt with nothing cut, add --json.")
+        with_handrail(lambda handrail: _print_receipt(handrail, conversation, as_json))
+        return
     from handrail_server.cli.standing import print_result
     from handrail_server.cli.transcript import Transcript
 
@@ -50,6 +57,19 @@ def log(
     if follow:
         with_handrail(lambda handrail: _follow(handrail, conversation, len(events), transcript))
     print_result(with_handrail(lambda handrail: handrail.snapshot(conversation)))
+
+
+async def _print_receipt(handrail: "Handrail", name: str, as_json: bool) -> None:
+    from handrail.insight.receipt import receipt_of
+    from handrail.insight.receipt_text import receipt_as_markdown
+
+    holder = await handrail.store.runs.conversation_of_any(name)
+    conversation = (await handrail.store.catalogue.find(holder or name)).id
+    receipt = receipt_of(conversation, await handrail.store.events(conversation), name if holder else None)
+    if as_json:
+        print_json(receipt.model_dump(mode="json"))
+    else:
+        sys.stdout.write(receipt_as_markdown(receipt))
 
 
 async def _follow(handrail: "Handrail", conversation: str, shown: int, transcript: "Transcript") -> None:

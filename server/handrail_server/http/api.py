@@ -30,6 +30,7 @@ from handrail_server.http import (
     run_events,
     runs,
     session,
+    timeline,
     versions,
     workflows,
 )
@@ -47,6 +48,7 @@ ROUTES = Routes(
         links,
         runs,
         run_events,
+        timeline,
         artifacts,
         paths,
         workflows,

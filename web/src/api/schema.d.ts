@@ -274,6 +274,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{run_id}/timeline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description Its visits, calls, checks, reviews and waits. Times are Unix seconds. With its ETag, no change is a 304. */
+        get: operations["get_timeline"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/receipt": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description What `handrail log --audit` prints, as a Markdown file. */
+        get: operations["get_receipt"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{run_id}/artifacts": {
         parameters: {
             query?: never;
@@ -2018,6 +2052,11 @@ export interface components {
             conversation_id: string;
             /** Workflow */
             workflow: string;
+            /**
+             * Hash
+             * @description Of its definition
+             */
+            hash: string;
             /** Revision */
             revision: number;
             /**
@@ -3047,6 +3086,11 @@ export interface components {
             runs: components["schemas"]["ListedRun"][];
             /** More */
             more: boolean;
+            /**
+             * Workflows
+             * @description Every workflow that you have a run of, whatever the filter
+             */
+            workflows: string[];
         };
         /** Saving */
         Saving: {
@@ -3252,6 +3296,93 @@ export interface components {
             artifacts: components["schemas"]["handrail__run__snapshot__Artifact"][];
             usage: components["schemas"]["Usage"];
         };
+        /**
+         * Span
+         * @description A visit has one span for each try: a retry or a resume begins another. No span holds any text of the run's.
+         */
+        Span: {
+            /** Id */
+            id: string;
+            /** Parent */
+            parent: string | null;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "visit" | "model" | "tool" | "check" | "review" | "wait";
+            /** Name */
+            name: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "open" | "done" | "rejected" | "error" | "skipped" | "cancelled" | "stopped";
+            /** Started At */
+            started_at: number;
+            /** Ended At */
+            ended_at: number | null;
+            /** Seq */
+            seq: number;
+            /** End Seq */
+            end_seq: number | null;
+            /**
+             * Visit
+             * @default null
+             */
+            visit: string | null;
+            /**
+             * Stage
+             * @default null
+             */
+            stage: string | null;
+            /**
+             * Stage Kind
+             * @default null
+             */
+            stage_kind: string | null;
+            /**
+             * Workflow
+             * @default
+             */
+            workflow: string;
+            /**
+             * Attempt
+             * @default 1
+             */
+            attempt: number;
+            /**
+             * Refusals
+             * @default []
+             */
+            refusals: string[];
+            /**
+             * Thread
+             * @default null
+             */
+            thread: string | null;
+            /**
+             * Model
+             * @default null
+             */
+            model: string | null;
+            /**
+             * Prompt
+             * @default null
+             */
+            prompt: string | null;
+            /** @default null */
+            usage: components["schemas"]["Usage"] | null;
+            /**
+             * Error
+             * @default null
+             */
+            error: string | null;
+            /**
+             * By
+             * @default null
+             */
+            by: string | null;
+        };
         /** StageOutline */
         StageOutline: {
             /** Id */
@@ -3301,6 +3432,39 @@ export interface components {
             workflow: {
                 [key: string]: unknown;
             } | null;
+        };
+        /** Timeline */
+        Timeline: {
+            /** Run Id */
+            run_id: string;
+            /** Conversation Id */
+            conversation_id: string;
+            /** Workflow */
+            workflow: string;
+            /** Hash */
+            hash: string;
+            /** Revision */
+            revision: number;
+            /** Parent */
+            parent: string | null;
+            /** User */
+            user: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "running" | "waiting" | "done" | "stopped" | "failed";
+            /** Reason */
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            /** Started At */
+            started_at: number;
+            /** Ended At */
+            ended_at: number | null;
+            /** Resumes */
+            resumes: number;
+            usage: components["schemas"]["Usage"];
+            /** Spans */
+            spans: components["schemas"]["Span"][];
         };
         /** TrialModel */
         TrialModel: {
@@ -4092,6 +4256,9 @@ export interface operations {
             query?: {
                 status?: ("running" | "waiting" | "done" | "stopped" | "failed") | null;
                 workflow?: string | null;
+                hash?: string | null;
+                since?: string | null;
+                until?: string | null;
                 conversation_id?: string | null;
                 offset?: number;
                 limit?: number;
@@ -4228,6 +4395,75 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_timeline: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Timeline"];
+                };
+            };
+            /** @description Not changed */
+            304: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_receipt: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/markdown": unknown;
+                };
             };
             /** @description A refusal or a failure */
             default: {

@@ -8,7 +8,7 @@ import { Inbox } from "../requests/inbox";
 import { t as requests } from "../requests/messages";
 import AppIcon from "../ui/AppIcon.vue";
 import { lazy, lazyDialog } from "../ui/lazy";
-import { AGENTS, INBOX, LIBRARY, linkTo } from "./address";
+import { AGENTS, INBOX, LIBRARY, linkTo, RUNS } from "./address";
 import { CHOOSE_MODEL } from "./choosing";
 import { useCurrent } from "./current";
 import { t } from "./messages";
@@ -108,6 +108,9 @@ const focusComposer = () => document.getElementById("composer")?.focus();
         >
         <a class="button quiet" :href="AGENTS" :aria-current="currentIf(AGENTS)" @click="arrive"
           ><AppIcon name="agent" />{{ t.agents }}</a
+        >
+        <a class="button quiet" :href="RUNS" :aria-current="currentIf(RUNS)" @click="arrive"
+          ><AppIcon name="runs" />{{ t.runs }}</a
         >
         <a
           v-if="inbox"

@@ -1,11 +1,12 @@
 /**
- * The routes live in the fragment: `#/` is a new chat, `#/c/ID` a conversation, `#/w/NAME` a workflow's editor, and
- * `#/p/PLAN/CANDIDATE` a candidate's.
+ * The routes live in the fragment: `#/` is a new chat, `#/c/ID` a conversation, `#/w/NAME` a workflow's editor,
+ * `#/p/PLAN/CANDIDATE` a candidate's, and `#/runs/ID` a run's timeline.
  */
 
 export const INBOX = "#/inbox";
 export const LIBRARY = "#/library";
 export const AGENTS = "#/agents";
+export const RUNS = "#/runs";
 
 export const linkTo = (id: string | null): string => (id ? `#/c/${id}` : "#/");
 
@@ -15,6 +16,8 @@ export const linkToCandidate = (plan: string, candidate: string): string => `#/p
 
 export const addressedCandidate = (address: string): Record<string, string> | undefined =>
   address.match(/^#\/p\/(?<plan>[\w-]+)\/(?<candidate>[\w-]+)$/)?.groups;
+
+export const addressedRun = (address: string): string | undefined => address.match(/^#\/runs\/(\w+)$/)?.[1];
 
 export const addressedId = (address: string): string | null => address.match(/^#\/c\/([\w-]+)$/)?.[1] ?? null;
 

@@ -2,7 +2,7 @@
 
 import type { Component } from "vue";
 import { lazy } from "../ui/lazy";
-import { addressedCandidate, addressedWorkflow, AGENTS, LIBRARY } from "./address";
+import { addressedCandidate, addressedRun, addressedWorkflow, AGENTS, LIBRARY, RUNS } from "./address";
 import { t } from "./messages";
 
 export interface Page {
@@ -17,12 +17,17 @@ export interface Page {
 
 const LibraryPage = lazy(() => import("../library/LibraryPage.vue"));
 const AgentsPage = lazy(() => import("../agents/AgentsPage.vue"));
+const RunsPage = lazy(() => import("../insight/RunsPage.vue"));
+const TimelinePage = lazy(() => import("../insight/TimelinePage.vue"));
 const EditorPage = lazy(() => import("../editor/EditorPage.vue"));
 const CandidatePage = lazy(() => import("../plans/CandidatePage.vue"));
 
 export function pageAt(address: string): Page | null {
   if (address === LIBRARY) return { view: LibraryPage, title: t.library, section: LIBRARY };
   if (address === AGENTS) return { view: AgentsPage, title: t.agents, section: AGENTS };
+  if (address === RUNS) return { view: RunsPage, title: t.runs, section: RUNS };
+  const run = addressedRun(address);
+  if (run) return { view: TimelinePage, props: { run }, title: t.runs, section: RUNS };
   const candidate = addressedCandidate(address);
   if (candidate) return { view: CandidatePage, props: { ...candidate }, title: t.editPlan, wide: true };
   const name = addressedWorkflow(address);

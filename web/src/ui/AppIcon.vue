@@ -10,6 +10,7 @@ const PATHS = {
   menu: "M4 7h16M4 12h16M4 17h16",
   more: "M5 12h1M11.5 12h1M18 12h1",
   plus: "M12 5v14M5 12h14",
+  runs: "M4 6h8M8 12h9M13 18h7",
   settings: "M4 8h9M17 8h3M4 16h3M11 16h9M15 5v6M9 13v6",
   up: "M12 19V5M6 11l6-6 6 6",
   workflow: "M4 4h7v6H4zM13 14h7v6h-7zM7.5 10v7H13",
