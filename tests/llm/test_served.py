@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -126,8 +127,8 @@ async def test_retry_after_is_obeyed_up_to_a_cap(server, model, monkeypatch):
     async def note(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr(served, "asyncio", type("Clock", (), {"sleep": staticmethod(note)}))
-    server.script = [*(fail(429, headers={"retry-after": wait}) for wait in ("7", "86400", "soon")), say("Ok")]
+    monkeypatch.setattr(served, "asyncio", SimpleNamespace(sleep=note, CancelledError=asyncio.CancelledError))
+    server.script = [*(fail(503, headers={"retry-after": wait}) for wait in ("7", "86400", "soon")), say("Ok")]
     await model.reply(ask())
     assert waits == [7, 60, pytest.approx(0.045, abs=0.005)]
 

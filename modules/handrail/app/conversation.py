@@ -14,7 +14,7 @@ from handrail.app.planning import Planning
 from handrail.app.state import State
 from handrail.app.steering import Steering
 from handrail.app.watching import Feed
-from handrail.base.errors import BusyError, HandrailError, StoreError, UsageError, own_fault
+from handrail.base.errors import BusyError, HandrailError, QuotaError, StoreError, UsageError, own_fault
 from handrail.base.events import MAIN, Fact, Notice, Refused, TurnEnded
 from handrail.base.requests import Suspended
 from handrail.chat.agent import Agent
@@ -185,6 +185,8 @@ class Conversation:
             raise
         except TurnLimitError as limit:
             ended, reason = TurnEnded(reason="limit", detail=str(limit)), "max_rounds"
+        except QuotaError as limit:
+            ended, reason = TurnEnded(reason="limit", detail=str(limit)), "budget"
         except HandrailError as error:
             ended = TurnEnded(reason="error", detail=str(error))
         except Exception as error:

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+from handrail.app.allowance import Allowance
 from handrail.app.conversation import Conversation
 from handrail.app.digest import Digest, digest_of
 from handrail.app.hosting.events import HostJoined
@@ -49,7 +50,7 @@ class Handrail:
         """
         self.settings = settings
         self.store = Store(settings.home, settings.database_url, settings.lease_seconds)
-        self.models = Models(settings, on_progress)
+        self.models = Models(settings, on_progress, self.store.cluster.pauses if self.store.cluster else None)
         self.shell = Shell(settings)
         self.mcp = McpTools(settings)
         self._prompts = Prompts(settings.home)
@@ -145,8 +146,9 @@ class Handrail:
         await self.store.catalogue.leave_digest(state.id, state.seq, text, digest.status, at_rest=at_rest)
 
     def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
+        payer = Allowance(self.settings, self.store.spending, state.owner) if state.owner else None
         return RunContext(
-            chat=Chat(journal, state.threads, self._prompts, feed.on_draft),
+            chat=Chat(journal, state.threads, self._prompts, feed.on_draft, payer),
             runs=state.runs,
             person=Person(journal, state.requests, grant_all=self._grant_all and not state.owner),
             workspace=state.workspace,

@@ -45,6 +45,12 @@ class TooManyError(UsageError):
     code = "too_many"
 
 
+class QuotaError(TooManyError):
+    """A user's daily cost allows no model call. Nothing has failed, so the work stops where it can be resumed."""
+
+    code = "quota"
+
+
 class StoreError(HandrailError):
     """The data folder could not be read or written."""
 

@@ -59,6 +59,7 @@ class Settings(BaseSettings):
     model_retries: int = Field(4, ge=0, le=20, description="Further tries after a model call fails")
     model_retry_delay: float = Field(1.0, ge=0, description="Seconds before the first retry; it doubles each time")
     model_timeout: float = Field(300.0, gt=0, description="Seconds of silence after which a model call has failed")
+    model_calls: int | None = Field(None, ge=1, description="Model calls that one process has in flight at once")
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = Field(
         "auto", description="What confines commands"
     )
@@ -72,6 +73,9 @@ class Settings(BaseSettings):
     allowed_hosts: tuple[str, ...] = Field((), description="Host names, besides localhost, that the server answers to")
     rate_limit: float = Field(100.0, gt=0, description="Requests a second that the server takes from each user")
     user_runs: int = Field(4, ge=1, description="Conversations that one user of a multi-user server can have at work")
+    user_daily_cost: float | None = Field(
+        None, gt=0, allow_inf_nan=False, description="USD that each of them can spend on models in a UTC day"
+    )
     user_network: bool = Field(False, description="Whether users of a multi-user server may give commands the network")
     user_secrets: tuple[str, ...] = Field((), description="Variables that their workflows may ask for as `secrets`")
     link_lifetime: float = Field(86400.0, gt=0, le=366 * 86400, description="Seconds for which an approval link works")

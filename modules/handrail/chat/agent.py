@@ -8,7 +8,7 @@ from handrail.base.prompts import Prompts
 from handrail.chat.person import Person
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Threads
-from handrail.llm.model import Model
+from handrail.llm.model import Model, Payer
 from handrail.store.journal import Journal
 from handrail.tools.tool import Access, Tool
 
@@ -20,6 +20,7 @@ class Chat:
     prompts: Prompts
     on_draft: Callable[[str, str], None]
     """Told a thread's name and the reply that is being written on it, until that is logged."""
+    payer: Payer | None = None
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ async def _summarise(
         batch = _batch(entries, room)
         text = chat.prompts.render("summary", earlier=summary, transcript="\n\n".join(batch))
         try:
-            reply = await model.reply(ModelRequest(system, (), [UserMessage(text=text)]))
+            reply = await model.reply(ModelRequest(system, (), [UserMessage(text=text)], payer=chat.payer))
         except ContextOverflowError:
             if room <= _SMALLEST_BATCH:
                 raise

@@ -90,6 +90,7 @@ class Loop:
             cache_key=journal.conversation_id,
             guide=self._guide() if agent.model.guided else None,
             temperature=agent.temperature,
+            payer=self._chat.payer,
         )
 
     def _guide(self) -> Guide:

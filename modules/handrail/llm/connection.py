@@ -3,7 +3,10 @@
 import asyncio
 import importlib
 import re
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any, Protocol
 
 from handrail.base.errors import ContextOverflowError
@@ -134,7 +137,11 @@ def _message(body: object) -> str:
 
 
 def _retry_after(headers: Any) -> float:
-    try:
+    """In seconds, or as a date. Some providers give it more exactly in a header of their own."""
+    with suppress(ValueError):
+        return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)
+    with suppress(ValueError):
         return max(0.0, float(headers.get("retry-after", 0)))
-    except ValueError:
-        return 0.0
+    with suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return 0.0

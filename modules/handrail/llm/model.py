@@ -16,6 +16,19 @@ class Guide:
     may_speak: bool
 
 
+class Payer(Protocol):
+    """The user on whose behalf a model is called."""
+
+    @property
+    def name(self) -> str: ...
+
+    async def check(self, model: "Model") -> None:
+        """Before each try. Raises `QuotaError` if it may not be made."""
+
+    async def charge(self, cost: float) -> None:
+        """After each try that cost something, whether or not it gave a reply."""
+
+
 @dataclass(frozen=True)
 class ModelRequest:
     system: str
@@ -24,6 +37,7 @@ class ModelRequest:
     cache_key: str | None = None
     guide: Guide | None = None
     temperature: float | None = None
+    payer: Payer | None = None
 
 
 @dataclass(frozen=True)

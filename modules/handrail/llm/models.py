@@ -1,5 +1,6 @@
 """From a name such as `anthropic:claude-sonnet-5-5` to a model. Nothing is imported or loaded until it is asked."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from handrail.llm.openai_responses import OpenAIResponses
 from handrail.llm.prices import Listing
 from handrail.llm.saved import SavedModel, load_saved
 from handrail.llm.served import ServedModel
+from handrail.llm.traffic import SharedPauses, Traffic
 from handrail.llm.wire import Wire
 
 _OPENAI = "https://api.openai.com/v1"
@@ -54,8 +56,14 @@ PROVIDERS = {
 
 
 class Models:
-    def __init__(self, settings: Settings, on_progress: Callable[[Progress], None] | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        on_progress: Callable[[Progress], None] | None = None,
+        pauses: SharedPauses | None = None,
+    ) -> None:
         self._settings = settings
+        self._traffic = Traffic(settings, pauses)
         self._on_progress = on_progress or (lambda _: None)
         self._models: dict[tuple[str, Endpoint | None], Model] = {}
 
@@ -107,7 +115,11 @@ class Models:
         guided = provider_name == "openai-chat" and bool(self._settings.guided)
         wire = GuidedChat(name, Prompts(self._settings.home)) if guided else provider.wire(name, endpoint.url)
         listing = Listing(model, endpoint.url, provider.vendor)
-        return ServedModel(wire, endpoint, listing, self._settings, window=provider.window, guided=guided)
+        # The name is stored, and an address may hold a password.
+        lane = self._traffic.lane(hashlib.sha256(repr((endpoint.url, endpoint.key_variable)).encode()).hexdigest())
+        return ServedModel(
+            wire, endpoint, listing, self._settings, self._traffic, lane, window=provider.window, guided=guided
+        )
 
     def _local(self, model: str) -> Model:
         name, guided = f"local:{model}", self._settings.guided is not False
@@ -115,7 +127,10 @@ class Models:
         # Reading a long prompt can take minutes, and progress events keep that from looking like a stall.
         wire.extras = {"return_progress": True}
         host = LocalHost(model, self._settings.context_tokens or _LOCAL_WINDOW, self._on_progress)
-        return ServedModel(wire, host, Listing(model), self._settings, window=_LOCAL_WINDOW, guided=guided)
+        lane = self._traffic.lane(name)
+        return ServedModel(
+            wire, host, Listing(model), self._settings, self._traffic, lane, window=_LOCAL_WINDOW, guided=guided
+        )
 
 
 def _variable(name: str) -> str:

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import random
 import re
+from contextlib import suppress
 from dataclasses import replace
 
-from handrail.base.errors import ContextOverflowError, ModelError
+from handrail.base.errors import ContextOverflowError, ModelError, StoreError
 from handrail.base.events import Usage
 from handrail.base.settings import Settings
 from handrail.llm.connection import Connection, Host
@@ -14,11 +14,13 @@ from handrail.llm.history import own_id
 from handrail.llm.messages import AssistantMessage
 from handrail.llm.model import DraftWatcher, ModelRequest, Reply
 from handrail.llm.prices import Listing
-from handrail.llm.wire import Attempt, Failure, Reader, Runaway, Wire, well_formed
+from handrail.llm.traffic import Lane, Traffic, backoff
+from handrail.llm.wire import Attempt, Failure, Reader, Runaway, Tokens, Wire, well_formed
 
 _LONGEST_WAIT = 60.0
 _SHORTEST_REPLY = 256
 _MARGIN = 16
+_BYTES_PER_TOKEN = 4
 _REFUSAL = re.compile("temperature", re.IGNORECASE)
 
 _log = logging.getLogger(__name__)
@@ -26,7 +28,16 @@ _log = logging.getLogger(__name__)
 
 class ServedModel:
     def __init__(
-        self, wire: Wire, host: Host, listing: Listing, settings: Settings, *, window: int, guided: bool
+        self,
+        wire: Wire,
+        host: Host,
+        listing: Listing,
+        settings: Settings,
+        traffic: Traffic,
+        lane: Lane,
+        *,
+        window: int,
+        guided: bool,
     ) -> None:
         """`window` is assumed when neither the settings nor the listing give one."""
         self.name = wire.name
@@ -34,6 +45,7 @@ class ServedModel:
         self._wire = wire
         self._listing = listing
         self._settings = settings
+        self._traffic, self._lane = traffic, lane
         self._assumed_window = window
         self._connection = Connection(wire, host, settings.model_timeout)
 
@@ -55,7 +67,7 @@ class ServedModel:
             reader = self._wire.reader(request)
             draft.follow(reader)
             try:
-                await self._connection.stream(self._wire.body(request, history, attempt), reader, draft.update)
+                await self._try(request, history, attempt, reader, draft)
                 message = reader.message()
             except Failure as failure:
                 spent += self._listing.usage(reader.tokens)
@@ -78,6 +90,43 @@ class ServedModel:
 
     async def aclose(self) -> None:
         await self._connection.aclose()
+
+    async def _try(
+        self, request: ModelRequest, history: list[bytes], attempt: Attempt, reader: Reader, draft: "_Draft"
+    ) -> None:
+        traffic, lane, payer = self._traffic, self._lane, request.payer
+        events = 0
+
+        def on_event() -> None:
+            nonlocal events
+            if not events:
+                traffic.accepted(lane, begun)
+            events += 1
+            draft.update()
+
+        async def charge() -> None:
+            if payer and (cost := self._listing.usage(_billed(reader, body, events)).cost):
+                await payer.charge(cost)
+
+        await traffic.enter(lane, payer.name if payer else request.cache_key)
+        try:
+            begun = lane.pauses
+            # Not before the wait, in which the user's other calls may have spent what was left.
+            if payer:
+                await payer.check(self)
+            body = self._wire.body(request, history, attempt)
+            try:
+                await self._connection.stream(body, reader, on_event)
+            except BaseException as error:
+                if isinstance(error, Failure) and error.status == 429 and error.passing:
+                    await traffic.refused(lane, begun, error)
+                elif events or isinstance(error, asyncio.CancelledError):
+                    with suppress(StoreError):
+                        await charge()
+                raise
+            await charge()
+        finally:
+            traffic.leave(lane)
 
     @property
     def _real_window(self) -> int:
@@ -114,8 +163,9 @@ class ServedModel:
             tries = "1 try" if failures == 1 else f"{failures} tries"
             advice = "try again, or use a larger model" if isinstance(failure, Runaway) else "try again when it is back"
             raise ModelError(f"{self.name} {failure}, after {tries}: {advice}.") from failure
-        backoff = self._settings.model_retry_delay * 2 ** (failures - 1) * random.uniform(1, 1.25)
-        await asyncio.sleep(min(max(backoff, failure.wait), _LONGEST_WAIT))
+        # After a 429 the next try waits in its lane, with every other call to the provider.
+        if failure.status != 429:
+            await asyncio.sleep(min(max(backoff(self._settings, failures), failure.wait), _LONGEST_WAIT))
 
 
 class _Draft:
@@ -133,6 +183,15 @@ class _Draft:
         if self._watcher and self._reader.draft != self._shown:
             self._shown = self._reader.draft
             self._watcher(well_formed(self._shown))
+
+
+def _billed(reader: Reader, body: bytes, events: int) -> Tokens:
+    """A provider gives its counts at the end, if at all, but also bills a reply that was broken off."""
+    tokens = reader.tokens
+    if reader.stop and tokens.prompt:
+        return tokens
+    output = max(tokens.output, events, len(reader.text.encode(errors="replace")) // _BYTES_PER_TOKEN)
+    return replace(tokens, prompt=tokens.prompt or len(body) // _BYTES_PER_TOKEN, output=output)
 
 
 def _with_own_ids(message: AssistantMessage, request: ModelRequest) -> AssistantMessage:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from handrail.base.errors import BusyError, HandrailError, StoreError, own_fault
+from handrail.base.errors import BusyError, HandrailError, QuotaError, StoreError, own_fault
 from handrail.base.events import Fact
 from handrail.base.requests import Suspended
 from handrail.run import rules
@@ -151,6 +151,12 @@ class Engine:
             return
         except (StoreError, BusyError):
             raise
+        except QuotaError as error:
+            detail = str(error)
+            await context.chat.journal.decide(
+                lambda: rules.stop(context.run, "budget", detail) if context.current else []
+            )
+            return
         except TimeoutError:
             detail = f"It did not finish within its `timeout` of {seconds:g} s."
         except (HandrailError, ToolError) as error:

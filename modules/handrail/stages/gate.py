@@ -9,7 +9,7 @@ import time
 from dataclasses import replace
 from typing import Literal
 
-from handrail.base.errors import BusyError, HandrailError, StoreError
+from handrail.base.errors import BusyError, HandrailError, QuotaError, StoreError
 from handrail.base.events import Fact
 from handrail.base.requests import Ask
 from handrail.base.text import clip
@@ -81,6 +81,10 @@ class Gate:
             verdict = await review(self._context)
         except (StoreError, BusyError):
             raise
+        except QuotaError as error:
+            detail = str(error)
+            stopped = ToolError("budget", f"{detail} Report again when the run is resumed.", retry=True)
+            return lambda: failure(stopped, *rules.stop(self._context.run, "budget", detail))
         except HandrailError as error:
             return self._outage(f"The reviewer gave no verdict. {error}")
         if verdict is None:

@@ -9,6 +9,8 @@ OUTSIDE = ""
 """Rung when another process has committed anything."""
 ASKED = "?"
 """Rung when a request may have been logged."""
+PAUSED = "~"
+"""Rung when a process has paused the calls to a provider."""
 DUE = "!"
 """Rung when a conversation may need a worker. Any other bell is a conversation's, and rung for mail."""
 

@@ -20,6 +20,7 @@ from handrail.store.links import Links
 from handrail.store.receipts import Receipts
 from handrail.store.request_index import RequestIndex
 from handrail.store.run_index import RunIndex
+from handrail.store.spending import Spending
 from handrail.store.sqlite.bells import SqliteBells
 from handrail.store.sqlite.database import SqliteDatabase
 from handrail.store.sqlite.leases import FileLeases
@@ -49,6 +50,7 @@ class Store:
         self.receipts = Receipts(self.db)
         self.runs = RunIndex(self.db)
         self.requests = RequestIndex(self.db)
+        self.spending = Spending(self.db)
         self.links = Links(self.db)
         self.deliveries = Deliveries(self.db)
         self.effects = Effects(self.db, self.leases)
@@ -59,6 +61,8 @@ class Store:
             await self.cluster.volume.check_home()
 
     async def aclose(self) -> None:
+        if self.cluster:
+            await self.cluster.pauses.aclose()
         await self.bells.aclose()
         if self.cluster:
             await self.cluster.leases.aclose()

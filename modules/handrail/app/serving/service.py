@@ -11,17 +11,17 @@ from contextlib import asynccontextmanager, suppress
 from handrail.app.digest import Digest, digest_of
 from handrail.app.handrail import Handrail
 from handrail.app.removal import remove
+from handrail.app.serving.admission import Admission
 from handrail.app.serving.timers import Timers
 from handrail.app.serving.view import View
 from handrail.app.serving.views import Views
 from handrail.app.serving.workers import Workers
-from handrail.base.errors import BusyError, HandrailError, TooManyError
-from handrail.plugin.commands import Command, Compact, Deactivate, Interrupt, Respond, Show
+from handrail.base.errors import BusyError, HandrailError
+from handrail.plugin.commands import Command, Compact, Interrupt
 from handrail.store.bells import OUTSIDE
 from handrail.store.catalogue import no_such_conversation
 from handrail.store.users import hash_token
 
-MAX_QUEUED = 20
 _LEASE_LOOK_SECONDS = 0.25
 
 _log = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ class Service:
         self._views = Views(handrail)
         self._timers = Timers(lambda: self._store.bells.ring(OUTSIDE))
         self._workers = Workers(handrail, self._timers)
+        self._admission = Admission(handrail, self._at_work)
         self._users: dict[str, str] = {}
 
     @asynccontextmanager
@@ -91,15 +92,15 @@ class Service:
 
         A `secret` command is refused rather than stored.
         """
-        await self._admit(view, command)
         await view.let_go()
-        # Compacting takes a model's time, which a request should not have to wait for.
-        if not isinstance(command, Compact) and await self._workers.carry_out(view, command):
-            return True
-        if secret:
-            raise BusyError("The agent is working, and secret inputs can't be queued. Stop it, or wait for it.")
-        seq, number = view.standing.seq, await self.handrail.post(view.id, command)
-        await self._expect(view, number, command)
+        async with self._admission.admitting(view, command):
+            # Compacting takes a model's time, which a request should not have to wait for.
+            if not isinstance(command, Compact) and await self._workers.carry_out(view, command):
+                return True
+            if secret:
+                raise BusyError("The agent is working, and secret inputs can't be queued. Stop it, or wait for it.")
+            seq, number = view.standing.seq, await self.handrail.post(view.id, command)
+            await self._expect(view, number, command)
         done = await view.until(lambda: number not in view.mail, wait)
         if refusal := view.refusal(number, seq):
             raise refusal
@@ -135,20 +136,6 @@ class Service:
     async def _expect(self, view: View, number: int, command: Command) -> None:
         view.expect(number, command)
         self._workers.wake(view)
-
-    async def _admit(self, view: View, command: Command) -> None:
-        if isinstance(command, Interrupt | Deactivate):
-            return
-        if isinstance(command, Respond) and view.standing.owner not in (None, command.user):
-            # An approver can do nothing about the owner's limits, so theirs is one of their own.
-            if sum(it.user == command.user for it in view.mail.values()) >= MAX_QUEUED:
-                raise TooManyError(f"{MAX_QUEUED} of your answers are waiting for this run already.")
-            return
-        if len(view.mail) >= MAX_QUEUED:
-            raise TooManyError(f"{MAX_QUEUED} messages are waiting for the agent already. Let it read them first.")
-        owner, cap = view.standing.owner, self.handrail.settings.user_runs
-        if owner and not (view.busy or isinstance(command, Show)) and len(await self._at_work(owner)) >= cap:
-            raise TooManyError(f"You have {cap} conversations at work, which is the limit. Wait for one, or stop it.")
 
     def _serves(self, owner: str | None) -> bool:
         return owner in self._users.values() if self.multi_user else owner is None

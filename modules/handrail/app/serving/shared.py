@@ -52,7 +52,14 @@ class SharedService(Service):
         pass
 
     async def _at_work(self, owner: str) -> list[str]:
-        return await self._schedule.at_work(owner)
+        """The schedule still has one whose work is over until its worker lets go, though a client sees it at rest."""
+        names = await self._schedule.at_work(owner)
+        for view in filter(None, map(self._views.kept, names[:])):
+            if not view.busy:
+                await view.catch_up()
+                if not (view.busy or view.standing.wake_at) and view.id in names:
+                    names.remove(view.id)
+        return names
 
     async def _expect(self, view: View, number: int, command: Command) -> None:
         await view.catch_up()

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import psycopg
 
-from handrail.store.bells import ASKED, DUE, OUTSIDE, Bells
+from handrail.store.bells import ASKED, DUE, OUTSIDE, PAUSED, Bells
 from handrail.store.postgres.connection import Address
 
 _RETRY_SECONDS = 0.25
@@ -30,6 +30,9 @@ class PostgresBells(Bells):
             await asyncio.sleep(_RETRY_SECONDS)
 
     def _pass_on(self, table: str, name: str) -> None:
+        if table == "pauses":
+            self.ring(PAUSED)
+            return
         self.ring(OUTSIDE, None if table == "users" else name)
         for bell in {"inbox": (name, DUE), "leases": (DUE,), "requests": (ASKED,)}.get(table, ()):
             self.ring(bell)

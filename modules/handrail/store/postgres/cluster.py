@@ -6,6 +6,7 @@ from handrail.store.postgres.bells import PostgresBells
 from handrail.store.postgres.connection import Address
 from handrail.store.postgres.database import PostgresDatabase
 from handrail.store.postgres.leases import PostgresLeases
+from handrail.store.postgres.pauses import Pauses
 from handrail.store.postgres.schedule import Schedule
 from handrail.store.postgres.volume import Volume
 
@@ -16,5 +17,6 @@ class Cluster:
         self.db = PostgresDatabase(address)
         self.bells = PostgresBells(address)
         self.leases = PostgresLeases(self.db, lease_seconds)
+        self.pauses = Pauses(self.db, self.bells)
         self.schedule = Schedule(self.db)
         self.volume = Volume(self.db, self.leases.presence, home)

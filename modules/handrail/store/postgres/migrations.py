@@ -171,7 +171,19 @@ CREATE FUNCTION json_extract(data TEXT, path TEXT) RETURNS TEXT LANGUAGE sql IMM
     AS $$ SELECT replace(data, '\u0000', '\ufffd')::json #>> string_to_array(replace(substr(path, 3), '"', ''), '.') $$;
 """
 
-MIGRATIONS: list[str] = [_KEPT + _OF_PROCESSES + _AS_IN_SQLITE, LISTING_STEP]
+_OF_QUOTAS = """
+CREATE TABLE spending (
+    owner TEXT NOT NULL,
+    day INTEGER NOT NULL,
+    tab TEXT NOT NULL,
+    cost FLOAT NOT NULL,
+    PRIMARY KEY (owner, day, tab)
+);
+CREATE TABLE pauses (provider TEXT PRIMARY KEY, ends_at TIMESTAMPTZ NOT NULL);
+CREATE TRIGGER ring AFTER INSERT OR UPDATE ON pauses FOR EACH ROW EXECUTE FUNCTION ring('provider');
+"""
+
+MIGRATIONS: list[str] = [_KEPT + _OF_PROCESSES + _AS_IN_SQLITE, LISTING_STEP, _OF_QUOTAS]
 
 
 def migrate(db: psycopg.Connection[Any], address: Address) -> None:

@@ -112,6 +112,15 @@ MIGRATIONS: list[str] = [
     CREATE INDEX deliveries_by_time ON deliveries (multi_user, due_at)
     """,
     LISTING_STEP,
+    """
+    CREATE TABLE spending (
+        owner TEXT NOT NULL,
+        day INTEGER NOT NULL,
+        tab TEXT NOT NULL,
+        cost REAL NOT NULL,
+        PRIMARY KEY (owner, day, tab)
+    ) WITHOUT ROWID
+    """,
 ]
 
 

@@ -1,0 +1,155 @@
+"""Which model calls may go now: a cap for the process, turns among users, and a common pause after a 429.
+
+A place is held for one HTTP request only. Nothing that holds one waits for a tool or another call, so none deadlocks.
+"""
+
+import asyncio
+import math
+import random
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from handrail.base.settings import Settings
+from handrail.llm.wire import Failure
+
+_LONGEST_BACKOFF = 60.0
+_LONGEST_PAUSE = 300.0
+_RECOVERY_SECONDS = 30.0
+
+
+def backoff(settings: Settings, failures: int) -> float:
+    return min(settings.model_retry_delay * 2.0 ** (failures - 1) * random.uniform(1, 1.25), _LONGEST_BACKOFF)
+
+
+class SharedPauses(Protocol):
+    async def announce(self, provider: str, seconds: float) -> None: ...
+
+    async def follow(self, on_pause: Callable[[str, float], None]) -> None:
+        """Tell of the pauses that are on now, and then of each new one, this process's own included."""
+
+
+@dataclass(eq=False)
+class Lane:
+    """The calls to one provider."""
+
+    provider: str
+    flying: int = 0
+    room: float = math.inf
+    """None in a pause, then one, and one more for each call that the provider accepts."""
+    pauses: int = 0
+    """How many there have been. A call that began before the last says nothing of how the provider is now."""
+    strikes: int = 0
+    """Pauses since a call was accepted."""
+    timer: asyncio.TimerHandle | None = None
+
+
+_Waiter = tuple[Lane, asyncio.Future[None]]
+
+
+class Traffic:
+    def __init__(self, settings: Settings, shared: SharedPauses | None = None) -> None:
+        self._settings = settings
+        self._shared = shared
+        self._follows = False
+        self._free = settings.model_calls or math.inf
+        self._lanes: dict[str, Lane] = {}
+        self._waiting: dict[str | None, deque[_Waiter]] = {}
+        """By party, in the order of their turns. None of them could go now, so a call that can passes nobody."""
+
+    def lane(self, provider: str) -> Lane:
+        return self._lanes.setdefault(provider, Lane(provider))
+
+    async def enter(self, lane: Lane, party: str | None) -> None:
+        """Wait for a place, and `leave` it afterwards. Raises `Failure` if the provider is given up meanwhile."""
+        if self._shared and not self._follows:
+            await self._shared.follow(lambda provider, seconds: self._pause(self.lane(provider), seconds))
+            self._follows = True
+        while True:
+            if self._free > 0 and lane.flying < lane.room:
+                self._take(lane)
+                return
+            turn = asyncio.get_running_loop().create_future()
+            self._waiting.setdefault(party, deque()).append((lane, turn))
+            try:
+                await turn
+            except asyncio.CancelledError:
+                if not turn.cancelled() and turn.exception() is None:
+                    self.leave(lane)
+                raise
+            if lane.room:
+                return
+            self.leave(lane)
+
+    def leave(self, lane: Lane) -> None:
+        self._free += 1
+        lane.flying -= 1
+        self._admit()
+
+    def accepted(self, lane: Lane, begun: int) -> None:
+        """`begun` is the lane's count of pauses when the call was made."""
+        if begun == lane.pauses and lane.room:
+            lane.strikes = 0
+            lane.room += 1
+            self._admit()
+
+    async def refused(self, lane: Lane, begun: int, failure: Failure) -> None:
+        """After a 429, and before the call's place is left."""
+        seconds = min(failure.wait, _LONGEST_PAUSE)
+        if begun == lane.pauses:
+            lane.strikes += 1
+            seconds = max(seconds, backoff(self._settings, lane.strikes))
+        elif not seconds:
+            return
+        self._pause(lane, seconds)
+        if lane.strikes > self._settings.model_retries:
+            self._give_up(lane, failure)
+        if self._shared:
+            await self._shared.announce(lane.provider, seconds)
+
+    def _take(self, lane: Lane) -> None:
+        self._free -= 1
+        lane.flying += 1
+
+    def _admit(self) -> None:
+        while self._free > 0 and self._waiting and self._admit_one():
+            pass
+
+    def _admit_one(self) -> bool:
+        for party, queue in self._waiting.items():
+            for index, (lane, turn) in enumerate(queue):
+                if turn.done() or lane.flying < lane.room:
+                    del queue[index]
+                    if not (queue and turn.done()):
+                        del self._waiting[party]
+                    if not turn.done():
+                        self._take(lane)
+                        turn.set_result(None)
+                    if queue:
+                        self._waiting[party] = queue
+                    return True
+        return False
+
+    def _pause(self, lane: Lane, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        if lane.timer:
+            if not lane.room and lane.timer.when() >= loop.time() + seconds:
+                return
+            lane.timer.cancel()
+        lane.room, lane.pauses = 0, lane.pauses + 1
+        lane.timer = loop.call_later(seconds, self._open, lane, 1)
+
+    def _open(self, lane: Lane, room: float) -> None:
+        lane.room, lane.timer = room, None
+        if room < math.inf:
+            lane.timer = asyncio.get_running_loop().call_later(_RECOVERY_SECONDS, self._open, lane, math.inf)
+        self._admit()
+
+    def _give_up(self, lane: Lane, failure: Failure) -> None:
+        """If each waiting call used up retries of its own, one at a time, the last would wait for hours."""
+        lane.strikes = 0
+        for queue in self._waiting.values():
+            for its_lane, turn in queue:
+                if its_lane is lane and not turn.done():
+                    turn.set_exception(Failure(f"{failure} to the calls before this: try again later", passing=False))
