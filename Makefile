@@ -72,5 +72,5 @@ $(VENV)/.has-local: pyproject.toml | $(BIN)/pip
 	@touch $@
 
 $(VENV)/.has-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[local,mcp,postgres,reports,dev]'
+	$(BIN)/pip install --quiet --editable '.[local,mcp,otel,postgres,reports,dev]'
 	@touch $@ $(VENV)/.has-local

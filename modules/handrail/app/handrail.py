@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from handrail.app.allowance import Allowance
 from handrail.app.conversation import Conversation
@@ -18,7 +18,7 @@ from handrail.app.projection import PublicEvent, project
 from handrail.app.state import State
 from handrail.app.watching import Feed, Watcher
 from handrail.base.errors import ConflictError, DamagedLogError, HandrailError, StoreError
-from handrail.base.events import Claimed
+from handrail.base.events import Claimed, Event
 from handrail.base.prompts import Prompts
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.base.text import scrub
@@ -36,6 +36,9 @@ from handrail.store.store import Store
 from handrail.tools.mcp.tools import McpTools
 from handrail.tools.shell import Shell
 
+if TYPE_CHECKING:
+    from handrail.insight.otel.tracer import Tracer
+
 # Anything shorter is a placeholder for a server that takes any key, such as "ollama".
 _SHORTEST_KEY = 12
 
@@ -49,6 +52,7 @@ class Handrail:
         It does not speak for the users of a multi-user server.
         """
         self.settings = settings
+        self._tracer = _tracer(settings)
         self.store = Store(settings.home, settings.database_url, settings.lease_seconds)
         self.models = Models(settings, on_progress, self.store.cluster.pauses if self.store.cluster else None)
         self.shell = Shell(settings)
@@ -68,6 +72,8 @@ class Handrail:
         await self.mcp.aclose()
         await self.models.aclose()
         await self.store.aclose()
+        if self._tracer:
+            await self._tracer.aclose()
 
     async def create(self, workspace: Path, conversation_id: str | None = None, owner: str | None = None) -> str:
         """Open a conversation. Given the id of one that exists, that is left as it is, in its own workspace."""
@@ -111,8 +117,8 @@ class Handrail:
         await self.store.catalogue.find(conversation_id)
         lease = await self.store.leases.take(conversation_id)
         try:
-            state = await self.read(conversation_id)
-            feed = Feed(state, watcher or Watcher(), self.settings.home)
+            state, trace = await self._read_to_write(conversation_id)
+            feed = Feed(state, watcher or Watcher(), self.settings.home, trace)
             journal = Journal(self.store, conversation_id, state.seq, feed.on_commit)
             journal.secrets |= self._keys()
             if self.store.cluster:
@@ -138,6 +144,11 @@ class Handrail:
 
     def _conversation(self, state: State, context: RunContext, feed: Feed) -> Conversation:
         return Conversation(state, context, feed)
+
+    async def _read_to_write(self, conversation_id: str) -> tuple[State, Callable[[list[Event]], None] | None]:
+        state = State(await self.store.catalogue.find(conversation_id), self.settings.home)
+        state.apply(events := await self.store.events(conversation_id))
+        return state, self._tracer.follow(conversation_id, events) if self._tracer else None
 
     async def _leave_digest(self, state: State) -> None:
         limits = {"limits": limits_of(state, self.settings.home)} if state.host else {}
@@ -167,6 +178,7 @@ class Handrail:
         with suppress(HandrailError):
             names.append(load_reviewer_settings(self.settings).api_key_env or "")
         keys = {name: os.environ.get(name, "") for name in names} | self.mcp.secrets()
+        keys["METRICS_TOKEN"] = self.settings.metrics_token or ""
         keys["DATABASE_URL"] = self.settings.database_url or ""
         keys["WEBHOOK_SECRET"] = (self.settings.webhook_secret or "").removeprefix("whsec_")
         with suppress(HandrailError):
@@ -182,3 +194,12 @@ class Handrail:
         except DamagedLogError as error:
             digest = Digest(conversation_id=listing.id, status="failed", detail=str(error))
         return digest.as_of(listing, busy=await self.store.leases.is_held(listing.id))
+
+
+def _tracer(settings: Settings) -> "Tracer | None":
+    """The one import that points up: every way in must trace, also a host's loop, which has no other place to."""
+    if settings.otel_endpoint is None:
+        return None
+    from handrail.insight.otel.tracer import Tracer
+
+    return Tracer(settings.otel_endpoint, content=settings.otel_content)

@@ -50,9 +50,12 @@ class Watcher:
 class Feed:
     """Takes each commit to the state, the snapshot file and the watcher."""
 
-    def __init__(self, state: State, watcher: Watcher, home: Path) -> None:
+    def __init__(
+        self, state: State, watcher: Watcher, home: Path, trace: Callable[[list[Event]], None] | None = None
+    ) -> None:
         self.drafts: dict[str, str] = {}
         self._state = state
+        self._trace = trace
         self.watcher = watcher
         self.share: Callable[[], None] = lambda: None
         """Lets other processes see the drafts."""
@@ -66,6 +69,8 @@ class Feed:
     def on_commit(self, events: list[Event], taken: int | None) -> None:
         self._state.apply(events)
         self.stir.set()
+        if self._trace:
+            self._trace(events)
         for event in events:
             drop_drafts(self.drafts, event)
         if self.drafts:

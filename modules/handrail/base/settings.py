@@ -82,11 +82,14 @@ class Settings(BaseSettings):
     webhook_url: str | None = Field(None, repr=False, description="Where the server posts approval links")
     webhook_secret: str | None = Field(None, repr=False, description="What it signs them with")
     public_url: str | None = Field(None, description="The address at which people reach the server, for links")
+    metrics_token: str | None = Field(None, repr=False, pattern=r"^[!-~]+$", description="What Prometheus sends")
+    otel_endpoint: str | None = Field(None, repr=False, description="The OTLP/HTTP collector that gets runs' spans")
+    otel_content: bool = Field(False, description="Whether spans carry messages, and tools' arguments and results")
     mcp: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,32}$")], McpServer] = Field(
         {}, description="MCP servers whose tools the agent gets"
     )
 
-    @field_validator("webhook_url", "public_url")
+    @field_validator("webhook_url", "public_url", "otel_endpoint")
     @classmethod
     def _is_address(cls, url: str | None, info: ValidationInfo) -> str | None:
         if not (url := (url or "").strip()):
@@ -98,7 +101,7 @@ class Settings(BaseSettings):
             sound = False
         if not (sound and url.isprintable()) or " " in url:
             raise ValueError("must be an address that starts with https:// or http://")
-        if info.field_name == "webhook_url":
+        if info.field_name != "public_url":
             return url
         if parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc:
             raise ValueError("must have only a scheme, a host and a port, as in https://handrail.example.com")

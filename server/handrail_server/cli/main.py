@@ -13,6 +13,7 @@ from handrail.base.errors import HandrailError, UsageError, own_fault
 from handrail_server.cli import agents, chat, connect, doctor, exchange, hook, library, mcp, runs, serve, status
 from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.evals import evaluate
+from handrail_server.cli.metrics import metrics
 from handrail_server.cli.plan import plan
 from handrail_server.cli.sample import sample
 from handrail_server.cli.users import users
@@ -43,6 +44,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "status": status.status,
     "log": status.log,
     "runs": status.runs,
+    "metrics": metrics,
     "list": library.list_workflows,
     "show": library.show,
     "new": library.new,

@@ -20,6 +20,7 @@ from handrail_server.http import (
     library,
     links,
     messages,
+    metrics,
     model,
     paths,
     plans,
@@ -63,6 +64,7 @@ ROUTES = Routes(
         plans,
         agents,
         model,
+        metrics,
     )
     for route in part.routes
 )

@@ -53,7 +53,8 @@ class Dispatcher:
             self._strangers.spend(request.remote or "", route.cost)
             return _NOBODY
         try:
-            user = await self._server.identity.of_request(request)
+            identity = self._server.identity
+            user = await (identity.of_operator if route.for_operator else identity.of_request)(request)
         except UnauthorizedError:
             self._strangers.spend(request.remote or "", 1)
             raise

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from aiohttp import web
 
 from handrail.app.serving.service import Service
-from handrail.base.errors import StoreError
+from handrail.base.errors import ForbiddenError, StoreError
 from handrail.base.files import replace_file
 from handrail.base.settings import Settings
 from handrail_server.http.responses import UnauthorizedError
@@ -21,6 +21,10 @@ class User:
     name: str
     owner: str | None
     """What their conversations are filed under: None on a single-user server."""
+
+
+_SCRAPER = User("/metrics", None)
+"""No user can have this name, so it has a rate limit of its own."""
 
 
 def own_token(settings: Settings) -> str:
@@ -48,13 +52,27 @@ class Identity:
             raise UnauthorizedError("A token is needed: open the server's link, or send Authorization: Bearer TOKEN.")
         return await self.of_token(token.strip())
 
+    async def of_operator(self, request: web.Request) -> User:
+        """For what concerns everyone. The `metrics_token` is good for nothing else."""
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        wanted = self._service.handrail.settings.metrics_token
+        if wanted and scheme.lower() == "bearer" and _is_same(token.strip(), wanted):
+            return _SCRAPER
+        if (user := await self.of_request(request)).owner:
+            raise ForbiddenError("This is the operator's: it takes the `metrics_token`. Yours are at /api/metrics.")
+        return user
+
     async def of_token(self, token: str) -> User:
         if self.token is None:
             if name := await self._service.user_of(token):
                 return User(name, name)
-        elif hmac.compare_digest(token.encode(errors="replace"), self.token.encode()):
+        elif _is_same(token, self.token):
             return self._operator
         raise UnauthorizedError("That token is not valid here.")
+
+
+def _is_same(given: str, wanted: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())
 
 
 def set_cookie(request: web.Request, response: web.Response, token: str | None) -> None:

@@ -15,6 +15,7 @@ from handrail.app.serving.service import Service
 from handrail.app.serving.view import View
 from handrail.base.folders import own_folder, user_workspace
 from handrail.base.values import Value
+from handrail.insight.meter import Meter
 from handrail.workflow.library import Library
 from handrail_server.http.identity import Identity, User
 
@@ -41,6 +42,7 @@ class Server:
     workspace: Path
     """Of new conversations, on a single-user server."""
     links: ApprovalLinks
+    meter: Meter
     streams: Counter[str] = field(default_factory=Counter)
     """How many each user has open."""
 
@@ -83,6 +85,7 @@ class Route:
     """A model, or the content type of something else."""
     status: int
     public: bool
+    for_operator: bool
     max_body: int
     cost: float
     """How many requests it counts as against the rate limit."""
@@ -97,6 +100,7 @@ class Routes(list[Route]):
         returns: type[BaseModel] | str | None = None,
         status: int = 200,
         public: bool = False,
+        for_operator: bool = False,
         max_body: int = MAX_BODY_BYTES,
         cost: float = 1,
     ) -> Callable[[Handler], Handler]:
@@ -106,7 +110,7 @@ class Routes(list[Route]):
         def add(handler: Handler) -> Handler:
             hints = get_type_hints(handler)
             given = hints.get("body"), hints.get("query"), returns or hints["return"]
-            self.append(Route(method, path, handler, *given, status, public, max_body, cost))
+            self.append(Route(method, path, handler, *given, status, public, for_operator, max_body, cost))
             return handler
 
         return add

@@ -18,6 +18,7 @@ from handrail.app.serving.queue_worker import QueueWorker
 from handrail.app.serving.service import Service
 from handrail.app.serving.webhook import Webhook
 from handrail.base.errors import UsageError
+from handrail.insight.meter import Meter
 from handrail_server.http.api import ROUTES
 from handrail_server.http.dispatch import Dispatcher
 from handrail_server.http.guards import Sites
@@ -44,7 +45,9 @@ async def serving(
     handrail: Handrail, workspace: Path, operator: str, *, host: str, port: int, multi_user: bool, works: bool = True
 ) -> AsyncIterator[Listening]:
     service, setup = await _service(handrail, workspace, multi_user), ModelSetup(handrail)
-    server = Server(service, Identity(service, operator), setup, workspace, ApprovalLinks(service))
+    server = Server(
+        service, Identity(service, operator), setup, workspace, ApprovalLinks(service), Meter(handrail.store)
+    )
     app = _application(server, Sites(host, handrail.settings.allowed_hosts, handrail.settings.public_url))
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=2)
     await runner.setup()

@@ -1026,6 +1026,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description How your runs have gone, by workflow, version and stage. */
+        get: operations["get_metrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description Everyone's runs, for Prometheus. It takes the `metrics_token`, or a single-user server's own. */
+        get: operations["scrape_metrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/openapi.json": {
         parameters: {
             query?: never;
@@ -2115,6 +2149,31 @@ export interface components {
             /** Value */
             value: unknown;
         };
+        /** Metrics */
+        Metrics: {
+            /** Since */
+            since: string;
+            /** Until */
+            until: string;
+            total: components["schemas"]["RunMetrics"];
+            /**
+             * Versions
+             * @description By name, and then the one that ran last first
+             */
+            versions: components["schemas"]["VersionMetrics"][];
+            /** Period Seconds */
+            period_seconds: number;
+            /**
+             * Periods
+             * @description Runs by the hour or the day, in UTC, in which they started
+             */
+            periods: components["schemas"]["Period"][];
+            /**
+             * Unreadable
+             * @description Conversations that are left out because their logs are damaged
+             */
+            unreadable: number;
+        };
         /** ModelChoice */
         ModelChoice: {
             /**
@@ -2370,6 +2429,34 @@ export interface components {
          * @description The snapshot for the conversation's owner. For an approver, only the request's state, which has `request_id`.
          */
         Outcome: components["schemas"]["Snapshot"] | components["schemas"]["RequestState"];
+        /** Outcomes */
+        Outcomes: {
+            /**
+             * Done
+             * @default 0
+             */
+            done: number;
+            /**
+             * Failed
+             * @default 0
+             */
+            failed: number;
+            /**
+             * Stopped
+             * @default 0
+             */
+            stopped: number;
+            /**
+             * Amended
+             * @default 0
+             */
+            amended: number;
+            /**
+             * Live
+             * @default 0
+             */
+            live: number;
+        };
         /** Override */
         Override: {
             /** Conversation Id */
@@ -2469,6 +2556,36 @@ export interface components {
             errors: number;
             /** Changes */
             changes: components["schemas"]["VariableChange"][];
+        };
+        /** Period */
+        Period: {
+            /**
+             * Done
+             * @default 0
+             */
+            done: number;
+            /**
+             * Failed
+             * @default 0
+             */
+            failed: number;
+            /**
+             * Stopped
+             * @default 0
+             */
+            stopped: number;
+            /**
+             * Amended
+             * @default 0
+             */
+            amended: number;
+            /**
+             * Live
+             * @default 0
+             */
+            live: number;
+            /** Start */
+            start: string;
         };
         /** Plan */
         Plan: {
@@ -2709,6 +2826,44 @@ export interface components {
             key: string | null;
             /** Text */
             text: string;
+        };
+        /** Ratio */
+        Ratio: {
+            /**
+             * Value
+             * @description `part` over `whole`; null if there was nothing to count
+             */
+            value: number | null;
+            /** Part */
+            part: number;
+            /** Whole */
+            whole: number;
+        };
+        /**
+         * Rejections
+         * @description By what refused the work.
+         */
+        Rejections: {
+            /**
+             * Protect
+             * @default 0
+             */
+            protect: number;
+            /**
+             * Check
+             * @default 0
+             */
+            check: number;
+            /**
+             * Reviewer
+             * @default 0
+             */
+            reviewer: number;
+            /**
+             * Person
+             * @default 0
+             */
+            person: number;
         };
         /**
          * RemoveStage
@@ -2992,6 +3147,24 @@ export interface components {
             reason: string;
             /** Chosen */
             chosen: string | null;
+        };
+        /** RunMetrics */
+        RunMetrics: {
+            /** Runs */
+            runs: number;
+            outcomes: components["schemas"]["Outcomes"];
+            completion_rate: components["schemas"]["Ratio"];
+            stage_error_rate: components["schemas"]["Ratio"];
+            person_rate: components["schemas"]["Ratio"];
+            resume_success: components["schemas"]["Ratio"];
+            /** P95 Stage Seconds */
+            p95_stage_seconds: number | null;
+            /** @description In USD, over the ended runs whose every call has a known price */
+            cost_per_run: components["schemas"]["Ratio"];
+            tokens_per_run: components["schemas"]["Ratio"];
+            retry_amplification: components["schemas"]["Ratio"];
+            /** Rejections */
+            rejections: number;
         };
         /** RunPath */
         RunPath: {
@@ -3383,6 +3556,19 @@ export interface components {
              */
             by: string | null;
         };
+        /** StageMetrics */
+        StageMetrics: {
+            /**
+             * Stage
+             * @description `workflow/stage` within a called workflow
+             */
+            stage: string;
+            error_rate: components["schemas"]["Ratio"];
+            retry_amplification: components["schemas"]["Ratio"];
+            /** P95 Seconds */
+            p95_seconds: number | null;
+            rejections: components["schemas"]["Rejections"];
+        };
         /** StageOutline */
         StageOutline: {
             /** Id */
@@ -3584,6 +3770,37 @@ export interface components {
         Variables: {
             /** Variables */
             variables: components["schemas"]["Variable"][];
+        };
+        /** VersionMetrics */
+        VersionMetrics: {
+            /** Runs */
+            runs: number;
+            outcomes: components["schemas"]["Outcomes"];
+            completion_rate: components["schemas"]["Ratio"];
+            stage_error_rate: components["schemas"]["Ratio"];
+            person_rate: components["schemas"]["Ratio"];
+            resume_success: components["schemas"]["Ratio"];
+            /** P95 Stage Seconds */
+            p95_stage_seconds: number | null;
+            /** @description In USD, over the ended runs whose every call has a known price */
+            cost_per_run: components["schemas"]["Ratio"];
+            tokens_per_run: components["schemas"]["Ratio"];
+            retry_amplification: components["schemas"]["Ratio"];
+            /** Rejections */
+            rejections: number;
+            /** Workflow */
+            workflow: string;
+            /** Hash */
+            hash: string;
+            /**
+             * Version
+             * @description Its number, if the library has published this hash
+             */
+            version: number | null;
+            /** Last Started At */
+            last_started_at: string;
+            /** Stages */
+            stages: components["schemas"]["StageMetrics"][];
         };
         /** WorkflowVersion */
         WorkflowVersion: {
@@ -6234,6 +6451,69 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ModelStatus"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_metrics: {
+        parameters: {
+            query?: {
+                days?: number;
+                workflow?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Metrics"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    scrape_metrics: {
+        parameters: {
+            query?: {
+                days?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": unknown;
                 };
             };
             /** @description A refusal or a failure */

@@ -183,7 +183,17 @@ CREATE TABLE pauses (provider TEXT PRIMARY KEY, ends_at TIMESTAMPTZ NOT NULL);
 CREATE TRIGGER ring AFTER INSERT OR UPDATE ON pauses FOR EACH ROW EXECUTE FUNCTION ring('provider');
 """
 
-MIGRATIONS: list[str] = [_KEPT + _OF_PROCESSES + _AS_IN_SQLITE, LISTING_STEP, _OF_QUOTAS]
+_TALLIES = """
+CREATE TABLE tallies (
+    conversation_id TEXT PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    form INTEGER NOT NULL,
+    data TEXT NOT NULL
+);
+CREATE INDEX ON runs (started_at);
+"""
+
+MIGRATIONS: list[str] = [_KEPT + _OF_PROCESSES + _AS_IN_SQLITE, LISTING_STEP, _OF_QUOTAS, _TALLIES]
 
 
 def migrate(db: psycopg.Connection[Any], address: Address) -> None:

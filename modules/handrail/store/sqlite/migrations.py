@@ -121,6 +121,15 @@ MIGRATIONS: list[str] = [
         PRIMARY KEY (owner, day, tab)
     ) WITHOUT ROWID
     """,
+    """
+    CREATE TABLE tallies (
+        conversation_id TEXT PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
+        seq INTEGER NOT NULL,
+        form INTEGER NOT NULL,
+        data TEXT NOT NULL
+    );
+    CREATE INDEX runs_by_start ON runs (started_at)
+    """,
 ]
 
 

@@ -1,0 +1,60 @@
+"""What metrics have counted in each conversation's log, so that a log is read again only once it has grown."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from enum import Enum
+from typing import NamedTuple
+
+from handrail.base.errors import StoreError
+from handrail.store.database import Connection, Database, owned
+
+
+class Everyone(Enum):
+    """In place of an owner, for whoever runs the installation."""
+
+    EVERYONE = "everyone"
+
+
+EVERYONE = Everyone.EVERYONE
+
+
+class Tallied(NamedTuple):
+    conversation_id: str
+    seq: int
+    """Of the log's latest event."""
+    data: str | None
+    """None unless it was counted up to there, in the form that is wanted."""
+
+
+class Tallies:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def since(self, at: float, owner: str | Everyone | None, workflow: str | None, form: int) -> list[Tallied]:
+        """The conversations in which a run has started since then."""
+        whose = "TRUE" if isinstance(owner, Everyone) else owned("owner", owner)
+        query = f"""
+            SELECT h.id, h.seq, t.data FROM (
+                SELECT r.id, (SELECT max(seq) FROM events WHERE conversation_id = r.id) AS seq FROM (
+                    SELECT DISTINCT conversation_id AS id FROM runs
+                    WHERE started_at >= :at AND {whose} AND {"TRUE" if workflow is None else "workflow = :workflow"}
+                ) r
+            ) h LEFT JOIN tallies t ON t.conversation_id = h.id AND t.seq = h.seq AND t.form = :form"""
+        name = workflow and workflow.encode(errors="replace").decode()
+        values = {"at": at, "owner": None if owner is EVERYONE else owner, "workflow": name, "form": form}
+        return [Tallied(*row) for row in await self._db.rows(query, values)]
+
+    async def keep(self, counted: Sequence[Tallied], form: int) -> None:
+        """They can be counted again, so a full disk or a conversation that was just deleted is no error."""
+        statement = """INSERT INTO tallies SELECT id, ?, ?, ? FROM conversations WHERE id = ?
+                       ON CONFLICT (conversation_id)
+                       DO UPDATE SET seq = excluded.seq, form = excluded.form, data = excluded.data"""
+
+        def work(db: Connection) -> None:
+            try:
+                db.executemany(statement, [(it.seq, form, it.data, it.conversation_id) for it in counted])
+            except self._db.conflict as error:
+                raise StoreError("A conversation was deleted.") from error
+
+        with suppress(StoreError):
+            await self._db.write(work)
