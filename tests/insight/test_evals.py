@@ -175,6 +175,7 @@ def test_expected_values(written, value, fits):
     ("text", "message"),
     [
         ("", "1: error: A case is `key: value` lines"),
+        ("```yaml\nchecks: x\n```", "1: error: The YAML is broken. This line is a Markdown code fence."),
         ("task: x", "1: error: The case needs `checks` or `outputs`"),
         ("task: x\ncheck: y", "2: error: `check` is not a key here. Did you mean `checks`?"),
         ("checks: x\ntask: Fix issue #12", "2: error: `task` would lose `#12`"),

@@ -33,6 +33,7 @@ _SLIPS = {
     r"^[ \w-]+：": "The key ends in a full-width colon (：). Use `: `.",
     r"^[ \w-]+:[^\s/]": "Put a space after the colon.",
     r"^ *[–—•]": "A list item starts with `- `, a plain hyphen.",
+    r"^```": "This line is a Markdown code fence. Remove it, and the one that closes it.",
     r"^(<{7}|={7}|>{7})": "This is the marker of a merge conflict. Resolve the conflict.",
 }
 
