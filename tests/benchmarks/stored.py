@@ -1,0 +1,173 @@
+"""What lists and polls cost with many stored runs, against the same with few. Run it with `make bench`.
+
+Three real runs, done, failed and waiting, are copied row by row, each copy in a conversation of its own. The two
+servers are asked in turn over HTTP, and each figure is a median.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import statistics
+import tempfile
+import time
+import zlib
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from handrail.app.handrail import Handrail
+from handrail.app.projection import timestamp
+from handrail.base.settings import load_settings
+from handrail.plugin.commands import Activate
+from handrail_server.http.serve import serving
+from tests.support.engine import engine
+from tests.support.postgres import query, running_postgres
+from tests.support.rig import workflow_text
+from tests.support.served import client_of
+
+STAGES = {
+    "done": engine("end", "a"),
+    "failed": engine("end", "a", with_={"x": "1 / 0"}),
+    "waiting": engine("human", "a"),
+}
+OLDEST = 1_000
+"""A rare workflow has runs among this many alone, so that a search from the latest would pass all the others."""
+PAGE, BEGAN, LIMIT = 50, 1.7e9, 2.0
+
+
+def facts_of(number):
+    workflow = "rare" if number < OLDEST and number % 3 == 0 else f"job{number % 4}"
+    status = "waiting" if number % 7 == 0 else "failed" if number < OLDEST and number % 5 == 0 else "done"
+    return workflow, status
+
+
+def hash_of(workflow):
+    return f"{zlib.crc32(workflow.encode()):064x}"
+
+
+async def originals(handrail, scratch):
+    for status, stage in STAGES.items():
+        (file := scratch / f"{status}.md").write_text(workflow_text([stage]))
+        async with handrail.hold(await handrail.create(scratch, status), served=True) as held:
+            await held.handle(Activate(name="job", path=str(file)))
+            await held.work()
+            assert held.state.runs.current.status == status
+
+
+async def fill(handrail, count):
+    """The copies' logs have their original's run id, so only the originals are opened."""
+
+    def work(db):
+        db.execute("CREATE TEMP TABLE copies (name TEXT, original TEXT, workflow TEXT, hash TEXT, at FLOAT)")
+        rows = ((f"c{n}", status, name, hash_of(name), BEGAN + n) for n in range(count) for name, status in [facts_of(n)])
+        db.execute(
+            """INSERT INTO copies SELECT json_extract(value, '$.n'), json_extract(value, '$.o'),
+                   json_extract(value, '$.w'), json_extract(value, '$.h'), CAST(json_extract(value, '$.t') AS FLOAT)
+               FROM json_each(?)""",
+            (json.dumps([dict(zip("nowht", row, strict=True)) for row in rows]),),
+        )
+        db.execute(
+            """INSERT INTO conversations (id, workspace, created_at, digest, digest_seq, settled_at, at_rest)
+               SELECT name, workspace, at, digest, digest_seq, at, at_rest FROM copies JOIN conversations ON id = original"""
+        )
+        db.execute(
+            """INSERT INTO events SELECT name, seq, c.at, type, version, data, checksum
+               FROM copies c JOIN events ON conversation_id = original"""
+        )
+        db.execute(
+            """INSERT INTO runs (id, conversation_id, workflow, hash, revision, started_at, status, standing, ended_at)
+               SELECT 'r' || name, name, c.workflow, c.hash, 1, at, status, standing, ended_at - started_at + at
+               FROM copies c JOIN runs ON conversation_id = original ORDER BY at"""
+        )
+
+    await handrail.store.db.write(work)
+
+
+def questions(run_id):
+    """Each with how many runs it must find, so that no answer is quick for being empty."""
+    old = {"since": timestamp(BEGAN + 100), "until": timestamp(BEGAN + 900)}
+    rare = {"workflow": "rare", "hash": hash_of("rare")}
+    filters = {
+        "no filter": ({}, PAGE),
+        "fifth page": ({"offset": 4 * PAGE}, PAGE),
+        "a rare workflow": ({"workflow": "rare"}, PAGE),
+        "a common workflow": ({"workflow": "job1"}, PAGE),
+        "a version": (rare, PAGE),
+        "done": ({"status": "done"}, PAGE),
+        "failed, which is rare": ({"status": "failed"}, PAGE),
+        "waiting": ({"status": "waiting"}, PAGE),
+        "running, which none is": ({"status": "running"}, 0),
+        "old dates": (old, PAGE),
+        "a common workflow, failed": ({"workflow": "job1", "status": "failed", "limit": 20}, 20),
+        "every filter": ({**rare, **old, "status": "done"}, PAGE),
+        "one conversation": ({"conversation_id": "waiting"}, 1),
+    }
+    asked = {f"Runs: {name}": ("/api/runs", {"limit": PAGE} | it, n) for name, (it, n) in filters.items()}
+    return asked | {
+        "Conversations": ("/api/conversations", {"limit": PAGE}, None),
+        "Poll of a conversation": ("/api/conversations/waiting", {}, None),
+        "Poll of a run": (f"/api/runs/{run_id}", {}, None),
+        "Timeline": (f"/api/runs/{run_id}/timeline", {}, None),
+    }
+
+
+@asynccontextmanager
+async def store_of(count, scratch, url):
+    (scratch := scratch / f"{count}-{bool(url)}").mkdir()
+    os.environ.pop("HANDRAIL_DATABASE_URL", None)
+    os.environ.update({"HANDRAIL_HOME": str(scratch / "home")} | ({"HANDRAIL_DATABASE_URL": url} if url else {}))
+    async with Handrail(load_settings()) as handrail:
+        await originals(handrail, scratch)
+        await fill(handrail, count)
+        if url:
+            # Autovacuum would have done this while the runs came in.
+            query(url, "VACUUM ANALYZE")
+        run_id, began = (await handrail.snapshot("waiting")).run_id, time.perf_counter()
+        async with (
+            serving(handrail, scratch, "owner", host="127.0.0.1", port=0, multi_user=False) as server,
+            client_of(server.url, server.token) as client,
+        ):
+            client.start, client.questions = time.perf_counter() - began, questions(run_id)
+            yield client
+
+
+async def timed(client, title):
+    path, values, count = client.questions[title]
+    began = time.perf_counter()
+    answer = await client.get(path, **values)
+    took = time.perf_counter() - began
+    assert answer.status == 200 and (count is None or len(answer["runs"]) == count), (title, answer.body)
+    return took * 1000
+
+
+async def compare(name, sizes, repeats, scratch, postgres=None):
+    async with AsyncExitStack() as stack:
+        stores = (store_of(size, scratch, postgres and postgres.new_database()) for size in sizes)
+        clients = [await stack.enter_async_context(it) for it in stores]
+        print(f"\n| {name} | {sizes[0]:,} runs | {sizes[1]:,} runs | Ratio |\n" + "|---" * 4 + "|")
+        ratios = []
+        for title in clients[0].questions:
+            times = [[await timed(client, title) for client in clients] for _ in range(repeats)]
+            few, many = map(statistics.median, zip(*times, strict=True))
+            ratios.append(many / few)
+            print(f"| {title} | {few:.2f} ms | {many:.2f} ms | {many / few:.2f} |", flush=True)
+        print(f"\nThe highest ratio is {max(ratios):.2f}, and the limit {LIMIT:g}.")
+        print(f"Starting the server, once each: {' and '.join(f'{it.start * 1000:.0f} ms' for it in clients)}.")
+        return max(ratios) <= LIMIT
+
+
+async def main(sizes, repeats, scratch):
+    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "HANDRAIL_", "PG"))]:
+        del os.environ[name]
+    within = await compare("SQLite", sizes, repeats, scratch)
+    with running_postgres() as postgres:
+        return await compare("PostgreSQL", sizes, repeats, scratch, postgres) and within
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=100_000, help=f"More than {OLDEST:,}")
+    parser.add_argument("--repeats", type=int, default=101)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        raise SystemExit(not asyncio.run(main((OLDEST, given.runs), given.repeats, Path(folder))))
