@@ -59,7 +59,9 @@ async def fill(handrail, count):
 
     def work(db):
         db.execute("CREATE TEMP TABLE copies (name TEXT, original TEXT, workflow TEXT, hash TEXT, at FLOAT)")
-        rows = ((f"c{n}", status, name, hash_of(name), BEGAN + n) for n in range(count) for name, status in [facts_of(n)])
+        rows = (
+            (f"c{n}", status, name, hash_of(name), BEGAN + n) for n in range(count) for name, status in [facts_of(n)]
+        )
         db.execute(
             """INSERT INTO copies SELECT json_extract(value, '$.n'), json_extract(value, '$.o'),
                    json_extract(value, '$.w'), json_extract(value, '$.h'), CAST(json_extract(value, '$.t') AS FLOAT)
@@ -68,7 +70,8 @@ async def fill(handrail, count):
         )
         db.execute(
             """INSERT INTO conversations (id, workspace, created_at, digest, digest_seq, settled_at, at_rest)
-               SELECT name, workspace, at, digest, digest_seq, at, at_rest FROM copies JOIN conversations ON id = original"""
+               SELECT name, workspace, at, digest, digest_seq, at, at_rest
+               FROM copies JOIN conversations ON id = original"""
         )
         db.execute(
             """INSERT INTO events SELECT name, seq, c.at, type, version, data, checksum

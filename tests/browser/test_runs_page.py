@@ -32,7 +32,6 @@ def test_filtering_then_a_timeline_on_a_desk_and_on_a_phone(rig, serve, visit, a
     page.get_by_label("Started").select_option("hour")
     page.get_by_role("button", name="Show only version").first.click()
     expect(runs).to_have_text(["job"])
-    page.screenshot(path="/tmp/x/tl_1.png")  # SHOT
 
     runs.click()
     rows = page.get_by_role("region", name="Timeline").locator("summary")
@@ -42,19 +41,16 @@ def test_filtering_then_a_timeline_on_a_desk_and_on_a_phone(rig, serve, visit, a
     expect(rows.last.locator(".bar")).to_have_count(0)
     press(page, "Show the whole run")
     axe(page)
-    page.screenshot(path="/tmp/x/tl_2.png")  # SHOT
     page.get_by_label("Stages only").check()
     expect(rows).to_have_count(2)
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the receipt").click()
-    assert waiting.workflow_hash in download.value.path().read_text("utf-8")
+    assert waiting.run_id in download.value.path().read_text("utf-8")
 
     phone = visit(server, locale="zh-CN", viewport={"width": 360, "height": 740})
     phone.locator("#composer").wait_for()
-    phone.goto(f"{server.url}/#/runs"); phone.wait_for_timeout(2000); phone.screenshot(path="/tmp/x/tl_3.png")  # SHOT
     phone.goto(page.url)
     expect(phone.get_by_role("region", name="时间线")).to_contain_text("被驳回")
-    phone.screenshot(path="/tmp/x/tl_4.png")  # SHOT
     assert phone.locator(".timeline").evaluate("it => it.scrollWidth <= it.clientWidth")
     phone.get_by_role("link", name="对话", exact=True).click()
     expect(phone).to_have_url(f"{server.url}/#/c/c1")

@@ -31,12 +31,12 @@ def stored(rig, name):
 async def test_it_tells_what_let_each_stage_through_and_hostile_text_stays_text(rig):
     rig.workflow(stage("a", "b", checks=["true"], review=True, approve=True), stage("b", approve=True))
     rig.script(report("First."), report(HOSTILE), report("Last."), reviewer=[rejects(HOSTILE), passes(HOSTILE)])
-    waiting = await rig.answer(await rig.start(HOSTILE), True, HOSTILE, user=HOSTILE)
+    await rig.answer(await rig.start(HOSTILE), True, HOSTILE, user=HOSTILE)
     assert (await receipt(rig)).stages[1].status == "unfinished"
     await rig.send("/workflow pass")
     found = await receipt(rig)
     first, second = found.stages
-    assert (found.status, found.hash, found.task) == ("done", waiting.workflow_hash, HOSTILE)
+    assert (found.status, found.task) == ("done", HOSTILE) and (rig.home / "pins" / found.hash).is_dir()
     assert (first.report.summary, [it.exit_code for it in first.checks], first.approvers) == (HOSTILE, [0], (HOSTILE,))
     assert (first.verdict.passed, first.verdict.model, first.overridden_by) == (True, found.models[0], None)
     assert [(it.by, it.report.summary) for it in first.refusals] == [("reviewer", "First.")]

@@ -37,9 +37,9 @@ async def test_a_gate_is_shown_step_by_step_and_each_span_has_its_own_time(rig):
     assert outline(timeline, "visit", "check", "review", "wait") == [
         (None, "A", "done"),
         ("A", "true", "done"),
-        ("A", "review", "rejected"),
+        ("A", "final-review", "rejected"),
         ("A", "true", "done"),
-        ("A", "review", "done"),
+        ("A", "final-review", "done"),
         ("A", "approval", "done"),
     ]
     assert [it for it in outline(timeline, "tool") if it[0] == "A"] == [
@@ -47,7 +47,7 @@ async def test_a_gate_is_shown_step_by_step_and_each_span_has_its_own_time(rig):
         ("A", "report_workflow_stage", "rejected"),
         ("A", "report_workflow_stage", "done"),
     ]
-    assert [it[0] for it in outline(timeline, "model")] == ["A", "A", "review", "A", "review", None]
+    assert [it[0] for it in outline(timeline, "model")] == ["A", "A", "final-review", "A", "final-review", None]
     assert (timeline.usage, timeline.spans[0].refusals) == (done.usage, ("reviewer",))
     assert next(it.by for it in timeline.spans if it.kind == "wait") == "ann"
 

@@ -1,6 +1,6 @@
 """A run's receipt: what was asked, what each stage reported, and who or what let it through."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from handrail.app.projection import timestamp
@@ -131,7 +131,6 @@ def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None
         runs.apply(event)
         if (current := runs.current) and current.id in names and (current.in_turn or isinstance(event.fact, e.RunFact)):
             ledger.apply(event, current)
-    kept = {*run.active, *(it.id for it in run.cancelled), *(it.visit.id for it in (*run.history, *run.audits))}
     return Receipt(
         run_id=run.id,
         conversation_id=conversation_id,
@@ -151,8 +150,18 @@ def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None
         revisions=tuple(ledger.revisions),
         halts=tuple(ledger.halts),
         skipped=run.skipped,
-        stages=tuple(it.model_copy(update={"superseded": name not in kept}) for name, it in ledger.stages.items()),
+        stages=tuple(_as_they_stand(ledger.stages, run)),
     )
+
+
+def _as_they_stand(stages: dict[str, StageReceipt], run: Run) -> Iterator[StageReceipt]:
+    """A resume takes up a visit that had failed, and feedback opens those around the one that it is about."""
+    kept = {*(it.id for it in run.cancelled), *(it.visit.id for it in (*run.history, *run.audits))}
+    for name, stage in stages.items():
+        if visit := run.active.get(name):
+            yield stage.model_copy(update={"status": "failed" if visit.error else "unfinished", "ended_at": None})
+        else:
+            yield stage.model_copy(update={"superseded": name not in kept})
 
 
 _NO_REPORT: dict[str, Any] = {"checks": (), "verdict": None, "approvers": ()}
@@ -224,7 +233,7 @@ class _Ledger:
                 refusal = Refusal(by=fact.by, feedback=fact.feedback, report=stage.report, at=at)
                 return {"refusals": (*stage.refusals, refusal)}
             case e.StageErrored():
-                return {"errors": (*stage.errors, fact.detail), "status": "unfinished" if fact.retry_at else "failed"}
+                return {"errors": (*stage.errors, fact.detail)}
             case e.StageCancelled():
                 return {"status": "cancelled", "ended_at": at}
             case e.StageFinished():
