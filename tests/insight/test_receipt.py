@@ -81,3 +81,13 @@ def test_the_command_takes_a_conversation_or_a_run(rig, capsys):
         log("c1", audit=True, follow=True)
     with pytest.raises(NotFoundError, match="has no run"):
         receipt_of("c1", [])
+
+
+async def test_a_visit_that_was_refused_and_resumed_keeps_only_its_last_approver(rig):
+    rig.workflow(engine("human", "a"))
+    await rig.answer(await rig.start(), False, "Not yet.", user="ann")
+    await rig.answer(await rig.send("/workflow resume"), True, user="bob")
+    found = await receipt(rig)
+    [visit] = found.stages
+    assert (visit.approvers, [it.reason for it in found.halts]) == (("bob",), ["rejected"])
+    assert [(it.by, it.approved) for it in visit.decisions] == [("ann", False), ("bob", True)]
