@@ -9,17 +9,20 @@ import random
 import re
 import shutil
 from collections import Counter, defaultdict
+from contextlib import suppress
 
 import pytest
 
 from handrail.app.watching import Watcher
 from handrail.base.errors import UsageError
-from handrail.plugin.commands import Activate, GiveFeedback, Interrupt, Respond, Resume
+from handrail.insight.replay_rules import replay
+from handrail.plugin.commands import Activate, Amend, GiveFeedback, Interrupt, Respond, Resume, Show
 from handrail.plugin.feedback import preview_feedback
+from handrail.run.rules import Refusal
 from handrail.tools.shell import Finished, Shell
 from tests.support.arbitrary_graphs import KINDS, Graphs
 from tests.support.engine import stage_of
-from tests.support.rig import passes, rejects, report
+from tests.support.rig import passes, rejects, report, workflow_text
 from tests.support.scripted import call, fail, say
 
 SEEDS = int(os.environ.get("ARBITRARY_RUNS", "150"))
@@ -178,6 +181,7 @@ async def test_no_stage_is_passed_unearned_no_effect_is_repeated_and_every_run_e
             await handrail.create(rig.workspace, name)
             snapshot = await play(handrail, world, name)
             world.judge(snapshot, await handrail.events(name))
+            assert replay(await handrail.store.events(name)).difference is None
         assert not rig.model.refused
         endings.add(snapshot.status)
         kinds |= {world.graphs.stages[visit.stage].get("kind", "chat") for visit in snapshot.history}
@@ -207,4 +211,32 @@ async def test_feedback_on_any_visit_reuses_what_it_said_it_would_and_the_revisi
                 if not snapshot.history:
                     break
             assert "fault of its own" not in str(await handrail.events(name))
+            assert replay(await handrail.store.events(name)).difference is None
     assert revisions > SEEDS // 10
+
+
+async def test_a_run_that_is_amended_midway_ends_and_replays_alike(rig, monkeypatch):
+    (rig.workspace / "here").touch()
+    amended = 0
+    for seed in range(SEEDS // 10):
+        print("seed", seed)
+        world, name = prepare(rig, monkeypatch, seed), f"seed-{seed}"
+        renamed = [it | {"name": f"New {it['id']}"} for it in world.graphs.files["job"]]
+        async with rig.open() as handrail:
+            await handrail.create(rig.workspace, name)
+            async with handrail.hold(name, world) as held:
+                await held.handle(Activate(name="job", task="Do it."))
+                world.crash_at, world.work = (
+                    held.state.seq + world.dice.randint(1, 20),
+                    asyncio.create_task(held.work()),
+                )
+                await asyncio.wait([world.work])
+                world.work = None
+                with suppress(Refusal):
+                    await held.handle(
+                        Amend(source=workflow_text(renamed, review_mode="readonly", budget={"steps": STEPS}))
+                    )
+                    amended += 1
+            await play(handrail, world, name, Show(what="status"))
+            assert replay(await handrail.store.events(name)).difference is None
+    assert amended > SEEDS // 30

@@ -10,6 +10,7 @@ import pytest
 from handrail.app.handrail import Handrail
 from handrail.base.events import FACTS
 from handrail.base.settings import load_settings
+from handrail.insight.replay_rules import replay
 
 GOLDEN = sorted((Path(__file__).parent / "golden").iterdir())
 
@@ -30,6 +31,8 @@ async def test_a_stored_log_reads_as_it_did(folder, home):
     async with Handrail(load_settings()) as handrail:
         snapshot = (await handrail.snapshot("c1")).model_dump(mode="json")
         events = [event.model_dump(mode="json") for event in await handrail.events("c1")]
+        replayed = replay(await handrail.store.events("c1"))
+    assert replayed.difference is None and replayed.checked
     assert holds(snapshot, json.loads((folder / "snapshot.json").read_text("utf-8")))
     assert holds(events, [json.loads(line) for line in (folder / "events.jsonl").read_text("utf-8").splitlines()])
 

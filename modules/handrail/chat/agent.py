@@ -21,6 +21,8 @@ class Chat:
     on_draft: Callable[[str, str], None]
     """Told a thread's name and the reply that is being written on it, until that is logged."""
     payer: Payer | None = None
+    stand_in: Callable[[Tool[Any]], Tool[Any]] = lambda tool: tool
+    """Gives the tool that takes a call. A shadow run puts its own in place of those that reach the world."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ _log = logging.getLogger(__name__)
 class Calls:
     def __init__(self, chat: Chat, agent: Agent) -> None:
         self._journal = chat.journal
+        self._stand_in = chat.stand_in
         self._agent = agent
         self._thread = chat.threads[agent.thread]
         offered = [*agent.tools, *(tool for plugin in agent.plugins for tool in plugin.tools())]
@@ -53,7 +54,7 @@ class Calls:
             arguments = tool.arguments.model_validate_json(call.wire.arguments.strip() or "{}")
         except ValidationError as error:
             raise ToolError("bad_arguments", f"{explain(error)}. Correct the arguments and call it again.") from error
-        context = self._context(call)
+        tool, context = self._stand_in(tool), self._context(call)
         await tool.permit(arguments, context)
         if not again:
             await self._journal.commit(CallStarted(thread=self._agent.thread, key=call.key))

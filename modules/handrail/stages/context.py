@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from handrail.base.errors import ConflictError, HandrailError, ModelError
 from handrail.base.events import Fact
@@ -24,6 +25,9 @@ from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
 from handrail.workflow.fields import input_variable
 from handrail.workflow.folder import is_intact
+
+if TYPE_CHECKING:
+    from handrail.stages.kinds.effects import Action
 
 # Masking a shorter value everywhere would garble ordinary text. In a command's output it is masked all the same.
 _SHORTEST_MASKED = 8
@@ -80,6 +84,8 @@ class RunContext:
     mcp: McpTools
     focus: Focus | None = None
     """The work that this context is for. With none, that is whichever stage the chat's own agent is at."""
+    stand_in: Callable[["Action"], "Action"] = lambda action: action
+    """Gives what does a `command` or `tool` stage. A shadow run puts its record there."""
 
     def at(self, visit: Visit) -> "RunContext":
         focused = replace(self, focus=focus_of(self.run, visit))

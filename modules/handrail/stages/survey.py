@@ -23,7 +23,7 @@ Survey = dict[str, str]
 
 # Running the tests rewrites these, which must not count as touching `tests/**`.
 _CACHES = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
-_BULK = {"node_modules", ".venv", ".tox"}
+UNSURVEYED = _CACHES | {"node_modules", ".venv", ".tox"}
 _MAX_FILES = 100_000
 
 
@@ -83,15 +83,19 @@ def _differences(before: Survey, after: Survey) -> list[str]:
 
 def _stamps(context: RunContext) -> Survey | None:
     stamps: Survey = {}
-    for name, path in _walk(context, _CACHES | _BULK):
+    for name, path in _walk(context, UNSURVEYED):
         if len(stamps) == _MAX_FILES:
             return None
         try:
             status = status_of(path, exact=True) if context.confined else os.lstat(path)
         except OSError:
             continue
-        stamps[name] = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        stamps[name] = stamp(status)
     return stamps
+
+
+def stamp(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def _hashes(context: RunContext, globs: Sequence[str]) -> Survey:

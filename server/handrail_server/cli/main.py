@@ -15,6 +15,7 @@ from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.evals import evaluate
 from handrail_server.cli.metrics import metrics
 from handrail_server.cli.plan import plan
+from handrail_server.cli.replay import replay
 from handrail_server.cli.sample import sample
 from handrail_server.cli.users import users
 from handrail_server.cli.worker import worker
@@ -45,6 +46,7 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "log": status.log,
     "runs": status.runs,
     "metrics": metrics,
+    "replay": replay,
     "list": library.list_workflows,
     "show": library.show,
     "new": library.new,

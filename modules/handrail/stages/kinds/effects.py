@@ -56,7 +56,7 @@ class Once:
     def __init__(self, context: RunContext, stage: EffectStage, action: Action) -> None:
         self._context = context
         self._stage = stage
-        self._action = action
+        self._action = context.stand_in(action)
         self._name = f"{context.run.id}:{context.visit.id}:{context.visit.tries}"
         self._key = context.visit.effect_key or self._work_out_key()
         self._stored = self._storage_key() if stage.idempotency_key else None

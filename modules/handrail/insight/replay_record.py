@@ -1,0 +1,115 @@
+"""What the world and its people gave a run, to be given again to a shadow of it. Each result is served once."""
+
+import json
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal
+
+from handrail.base.events import Event
+from handrail.base.requests import Answer, Answered, Request, Requested
+from handrail.base.values import Value
+from handrail.chat.events import CallFinished, PromptFixed
+from handrail.chat.thread import Threads
+from handrail.llm.messages import ToolResult, ToolSpec
+from handrail.run import events as e
+from handrail.run.fold import Runs
+from handrail.run.state import Run, Visit
+from handrail.workflow.kinds import CommandStage, ToolStage
+
+Kind = Literal["stage", "check", "call", "answer"]
+Result = e.StageFinished | e.StageErrored | e.CheckRan | ToolResult
+
+_NEVER_RAN = ("bad_arguments", "stale_call", "tool_not_allowed", "unknown_tool", "run_done")
+
+
+class Missing(Value):
+    """Something that the shadow asked for and the record lacks. It was not performed."""
+
+    kind: Kind
+    what: str
+    """The command, the tool, or what a person was asked."""
+    arguments: dict[str, Any] = {}
+
+
+class Record:
+    def __init__(self, events: Sequence[Event], first_id: str, after: int = 0) -> None:
+        """Of a run and its revisions, from the event after `after`."""
+        self.missing: list[Missing] = []
+        self.tools: dict[str, ToolSpec] = {}
+        """All that the conversation's agents were offered."""
+        self._results: defaultdict[str, deque[Result]] = defaultdict(deque)
+        self._answers: defaultdict[tuple[object, ...], list[tuple[Request, Answer]]] = defaultdict(list)
+        self._resumes = Counter[tuple[object, ...]]()
+        self._begun: dict[str, str] = {}
+        self._asked: dict[str, tuple[tuple[object, ...], Request]] = {}
+        runs, threads = Runs(), Threads()
+        for event in events:
+            fact = event.fact
+            run = runs.all.get(fact.run_id) if isinstance(fact, e.RunResumed) else runs.live
+            if isinstance(fact, PromptFixed):
+                self.tools |= {spec.name: spec for spec in fact.tools}
+            elif run and run.first_id == first_id and event.seq > after:
+                self._note(run, threads, event)
+            runs.apply(event)
+            threads.apply(event)
+
+    def take(self, kind: Kind, what: str, arguments: Mapping[str, Any] = {}) -> Result | None:
+        results = self._results[_key(kind, what, arguments)]
+        return results.popleft() if results else None
+
+    def lacks(self, kind: Kind, what: str, arguments: Mapping[str, Any] = {}) -> str:
+        """Notes it, and gives the words for whoever asked."""
+        if (missing := Missing(kind=kind, what=what, arguments=dict(arguments))) not in self.missing:
+            self.missing.append(missing)
+        return "Not performed: this is a replay, and the record has no result for it."
+
+    def answer(self, run: Run, request: Request) -> Answer | None:
+        """The next that was given at that stage; among several, one that was about the same data."""
+        given = self._answers[_place(run, request)]
+        same = next((n for n, (asked, _) in enumerate(given) if asked.values == request.values), 0)
+        return given.pop(same)[1] if given else None
+
+    def resumes(self, run: Run) -> bool:
+        """Whether a person resumed the run when it stopped there for that reason."""
+        self._resumes[_stop(run)] -= 1
+        return self._resumes[_stop(run)] >= 0
+
+    def _note(self, run: Run, threads: Threads, event: Event) -> None:
+        match fact := event.fact:
+            case e.EffectStarted() | e.EffectReused() if visit := run.active.get(fact.visit):
+                self._begun[visit.id] = _effect(visit, getattr(fact, "arguments", None))
+            case e.StageFinished() | e.StageErrored() if key := self._begun.pop(fact.visit, None):
+                self._results[key].append(fact)
+            case e.CheckRan():
+                self._results[_key("check", fact.command, {})].append(fact)
+            case CallFinished(result=result) if result.error not in _NEVER_RAN:
+                call = threads[fact.thread].open_calls[0].wire
+                with suppress(ValueError):
+                    if isinstance(given := json.loads(call.arguments.strip() or "{}"), dict):
+                        self._results[_key("call", call.name, given)].append(result)
+            case Requested(request=request):
+                self._asked[request.id] = _place(run, request), request
+            case Answered() if asked := self._asked.get(fact.request_id):
+                self._answers[asked[0]].append((asked[1], fact.answer))
+            case e.RunResumed():
+                self._resumes[_stop(run)] += 1
+
+
+def _effect(visit: Visit, arguments: Mapping[str, Any] | None) -> str:
+    stage = visit.stage
+    assert isinstance(stage, CommandStage | ToolStage)
+    what, fixed = (stage.run, {}) if isinstance(stage, CommandStage) else (stage.tool, stage.args)
+    return _key("stage", what, {**fixed, **visit.values} if arguments is None else arguments)
+
+
+def _key(kind: Kind, what: str, arguments: Mapping[str, Any]) -> str:
+    return json.dumps([kind, what, dict(arguments)], sort_keys=True, default=str)
+
+
+def _place(run: Run, request: Request) -> tuple[object, ...]:
+    return request.stage or (run.chat.stage.id if run.chat else None), request.kind, request.strict
+
+
+def _stop(run: Run) -> tuple[object, ...]:
+    return run.visit.stage.id if run.active else None, run.end.reason if run.end else None
