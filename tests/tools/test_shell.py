@@ -31,6 +31,7 @@ async def test_a_long_log_keeps_its_first_and_last_lines(bench):
 async def test_the_environment(anywhere, workspace, monkeypatch):
     withheld = ["ANTHROPIC_API_KEY", "OPENAI_BASE_URL", "HANDRAIL_X", "GH_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD"]
     withheld += ["SSH_AUTH_SOCK", "npm_config__authToken", "MYSQL_PWD", "GIT_CONFIG_COUNT", "JUDGE"]
+    withheld += ["HANDRAIL_DATABASE_URL", "PGHOST", "PGUSER", "PGSERVICEFILE", "PGPASSFILE"]
     kept = ["GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "KEYBOARD", "PYTHONPATH"]
     for name in withheld + kept:
         monkeypatch.setenv(name, "inherited")

@@ -2,7 +2,9 @@
 
 import asyncio
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from handrail.app.attachments import discard_all
 from handrail.app.handrail import Handrail
@@ -19,10 +21,14 @@ async def remove(handrail: Handrail, conversation_id: str) -> None:
         with suppress(DamagedLogError):
             runs = list((await handrail.read(conversation_id)).runs.all)
         await handrail.store.catalogue.delete(conversation_id)
-        snapshot_file(home, conversation_id).unlink(missing_ok=True)
-        await asyncio.to_thread(discard_all, listing.workspace, conversation_id)
-        for run_id in runs:
-            secrets_file(home, run_id).unlink(missing_ok=True)
-            await asyncio.to_thread(shutil.rmtree, run_folder(home, run_id), ignore_errors=True)
+        await discard_files(home, listing.workspace, conversation_id, runs)
     finally:
         await lease.release()
+
+
+async def discard_files(home: Path, workspace: Path, conversation_id: str, runs: Iterable[str]) -> None:
+    snapshot_file(home, conversation_id).unlink(missing_ok=True)
+    await asyncio.to_thread(discard_all, workspace, conversation_id)
+    for run_id in runs:
+        secrets_file(home, run_id).unlink(missing_ok=True)
+        await asyncio.to_thread(shutil.rmtree, run_folder(home, run_id), ignore_errors=True)

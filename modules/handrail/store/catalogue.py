@@ -109,7 +109,8 @@ class Catalogue:
         await self._db.change("DELETE FROM conversations WHERE id = ?", conversation_id)
 
     async def _list(self, query: str, **values: object) -> list[Listing]:
-        def work(db: Connection) -> list[Listing]:
-            return [Listing(name, Path(workspace), *rest) for name, workspace, *rest in db.execute(query, values)]
+        return await self._db.read(lambda db: listings(db, query, **values))
 
-        return await self._db.read(work)
+
+def listings(db: Connection, query: str = _LISTING, **values: object) -> list[Listing]:
+    return [Listing(name, Path(workspace), *rest) for name, workspace, *rest in db.execute(query, values)]

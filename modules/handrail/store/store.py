@@ -2,13 +2,15 @@
 
 import hashlib
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from handrail.base.errors import BusyError, DamagedLogError, StoreError, UsageError
 from handrail.base.events import Event
 from handrail.store.bells import ASKED, Bells
+from handrail.store.belonging import SQLITE_FILE
 from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import Row, decode
 from handrail.store.database import Connection, Database
@@ -43,7 +45,7 @@ class Store:
         if self.cluster:
             self.db, self.bells, self.leases = self.cluster.db, self.cluster.bells, self.cluster.leases
         else:
-            self.db = SqliteDatabase(home / "handrail.db")
+            self.db = SqliteDatabase(home / SQLITE_FILE)
             self.bells, self.leases = SqliteBells(self.db), FileLeases(home / "leases")
         self.catalogue = Catalogue(self.db)
         self.users = Users(self.db)
@@ -163,8 +165,14 @@ class Store:
 
 
 def _cluster(url: str, home: Path, lease_seconds: float) -> "Cluster":
-    try:
+    with needing_postgres():
         from handrail.store.postgres.cluster import Cluster
+    return Cluster(url, home, lease_seconds)
+
+
+@contextmanager
+def needing_postgres() -> Iterator[None]:
+    try:
+        yield
     except ImportError as error:
         raise UsageError("PostgreSQL needs an extra: pip install 'handrail[postgres]'.") from error
-    return Cluster(url, home, lease_seconds)

@@ -11,7 +11,7 @@ from handrail.tools.tool import Access
 
 _WITHHELD_NAME = re.compile(
     r"""
-      ^(HANDRAIL|ANTHROPIC|OPENAI)_ | ^(RUN_DIR|WORKFLOW_DIR)$ | ^OTEL_\w*HEADERS$
+      ^(HANDRAIL|ANTHROPIC|OPENAI)_ | ^(RUN_DIR|WORKFLOW_DIR)$ | ^OTEL_\w*HEADERS$ | ^PG[A-Z]
     | SECRET | PASSW(OR)?D | PASSPHRASE | CREDENTIAL | WEBHOOK | CONNECTION_?STRING
     | (KEY|TOKEN|COOKIE)S?(\d*$|_) | (^|_)(O?AUTH|AUTHORIZATION|PASS|PAT|DSN|JWT|CREDS)($|_) | _PWD$
     | ^GIT_CONFIG_(COUNT|VALUE_\d+)$  # Git refuses to start if these are left without GIT_CONFIG_KEY_n.

@@ -38,6 +38,9 @@ def pin(path: Path, pins: Path) -> Pinned:
     with checked_copy(path, pins) as (copy, workflow):
         digest = folder_hash(copy)
         target = pins / digest
+        with suppress(OSError):
+            # Pruning goes by this time until a log names the folder.
+            os.utime(target)
         if os.path.lexists(target) and not is_intact(target, digest):
             with suppress(FileNotFoundError):
                 target.rename(copy.with_name("damaged"))

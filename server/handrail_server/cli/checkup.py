@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Awaitable
+from contextlib import AsyncExitStack
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -26,8 +27,12 @@ class Finding(NamedTuple):
 
 
 async def check_up(workspace: Path, model: str | None) -> list[Finding]:
-    async with Handrail(load_settings(model=model)) as handrail:
+    # It is not entered, since a database that can't be opened is one finding among the others.
+    handrail = Handrail(load_settings(model=model))
+    async with AsyncExitStack() as stack:
+        stack.push_async_exit(handrail)
         return [
+            await _attempt("database", _database(handrail)),
             await _attempt("data folder", _data_folder(handrail)),
             await _attempt("model", _main_model(handrail)),
             await _attempt("reviewer", _reviewer(handrail)),
@@ -44,11 +49,27 @@ async def _attempt(name: str, check: Awaitable[tuple[Level, str]]) -> Finding:
         return Finding(name, "error", str(error))
 
 
+async def _database(handrail: Handrail) -> tuple[Level, str]:
+    store = handrail.store
+    await store.open()
+    [(count,)] = await store.db.rows("SELECT count(*) FROM conversations")
+    held = f"with {count} conversation{'s' * (count != 1)}"
+    if store.cluster is None:
+        return "ok", f"SQLite in the data folder, {held}"
+    await store.cluster.volume.check_others()
+    query = "SELECT current_setting('server_version'), count(*) FROM live_processes WHERE works"
+    [(version, workers)] = await store.db.rows(query)
+    found = f"PostgreSQL {version.split()[0]} at {store.cluster.db.address.shown}, {held}"
+    if not workers:
+        return "warning", f"{found}; no worker is up. Start `handrail worker` or `handrail serve`."
+    return "ok", f"{found} and {workers} worker{'s' * (workers != 1)}"
+
+
 async def _data_folder(handrail: Handrail) -> tuple[Level, str]:
-    count = len(await handrail.store.catalogue.conversations())
+    handrail.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=handrail.settings.home, buffering=0) as file:
         file.write(b"x")
-    return "ok", f"{handrail.settings.home}, with {count} conversation{'s' * (count != 1)}"
+    return "ok", str(handrail.settings.home)
 
 
 async def _main_model(handrail: Handrail) -> tuple[Level, str]:

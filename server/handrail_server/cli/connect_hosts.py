@@ -16,7 +16,7 @@ _WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'"])+"""
 _PLAIN_HOOK = re.compile(rf"((?:\w+={_WORD} )*)(?:{_WORD} -m )?{_WORD} hook")
 _OWN_HOOK = re.compile(r"(?<![\w.-])handrail(_server\.cli)?['\"]? hook(?![\w./-])")
 _REVIEWER_VARIABLES = [
-    *("HANDRAIL_MODEL", "HANDRAIL_REVIEW_MODEL", "XDG_DATA_HOME"),
+    *("HANDRAIL_MODEL", "HANDRAIL_REVIEW_MODEL", "HANDRAIL_DATABASE_URL", "XDG_DATA_HOME"),
     *("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
 ]
 

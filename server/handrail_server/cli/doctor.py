@@ -9,7 +9,7 @@ from handrail_server.cli.options import JsonOption, ModelOption, WorkspaceOption
 
 
 def doctor(workspace: WorkspaceOption = Path("."), model: ModelOption = None, as_json: JsonOption = False) -> None:
-    """Try the model, the sandbox, the data folder and the library."""
+    """Try the model, the sandbox, the database, the data folder and the library."""
     import asyncio
 
     from handrail_server.cli.checkup import check_up

@@ -17,6 +17,7 @@ from handrail_server.cli.metrics import metrics
 from handrail_server.cli.plan import plan
 from handrail_server.cli.replay import replay
 from handrail_server.cli.sample import sample
+from handrail_server.cli.upkeep import backup, migrate, prune, restore
 from handrail_server.cli.users import users
 from handrail_server.cli.worker import worker
 
@@ -60,6 +61,10 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "connect": connect.connect,
     "hook": hook.hook,
     "doctor": doctor.doctor,
+    "migrate": migrate,
+    "backup": backup,
+    "restore": restore,
+    "prune": prune,
 }
 for name, command in _COMMANDS.items():
     app.command(name)(command)

@@ -38,6 +38,7 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
 
     from yarl import URL
 
+    from handrail.app.handrail import Handrail
     from handrail.base.settings import load_settings
     from handrail_server.cli.driving import user_name
     from handrail_server.http.guards import is_loopback
@@ -53,6 +54,9 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
             await serve_stdio(server, lambda: _say(greeting))
             return
         settings, host = load_settings(), bind[0]
+        # A database that can't be used is reported now.
+        async with Handrail(settings):
+            pass
         endpoint = Endpoint(server, settings, host, conversation)
         with listen(*bind) as listener:
             url = URL.build(scheme="http", host=host or "0.0.0.0", port=listener.getsockname()[1], path="/mcp")

@@ -9,13 +9,14 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import sqlite3
+    from typing import Any
 
     from handrail.app.hosting.limits import Limits
 
 _GLANCE = """
-    SELECT iif(digest_seq = (SELECT max(seq) FROM events WHERE conversation_id = c.id), digest, NULL),
-        EXISTS (SELECT 1 FROM inbox WHERE conversation_id = c.id AND json_extract(item, '$.do') IS NOT 'observe')
+    SELECT CASE WHEN digest_seq = (SELECT max(seq) FROM events WHERE conversation_id = c.id) THEN digest END,
+        EXISTS (SELECT 1 FROM inbox
+                WHERE conversation_id = c.id AND coalesce(json_extract(item, '$.do'), '') <> 'observe')
     FROM conversations c WHERE id = ?
 """
 
@@ -57,12 +58,8 @@ class Session:
     def glance(self) -> tuple[bool, Limits | None]:
         """Whether the session has a conversation, and its limits if they can be gone by as they are."""
         row = None
-        if self.was_live or os.path.exists(os.path.join(self.home, "handrail.db")):
-            db = self._connect()
-            try:
-                row = db.execute(_GLANCE, (self.id,)).fetchone()
-            finally:
-                db.close()
+        if self.was_live or os.path.exists(os.path.join(self.home, "handrail.db")) or self._is_shared:
+            row = self._ask(_GLANCE, self.id)
         if row is None:
             self.note_live(False)
             return False, None
@@ -74,11 +71,7 @@ class Session:
     def post(self, command: dict[str, object]) -> None:
         # Half a surrogate pair would make an item that can never be taken out again.
         item = json.dumps(command, ensure_ascii=False).encode(errors="replace").decode()
-        db = self._connect()
-        try:
-            db.execute("INSERT INTO inbox (conversation_id, item) VALUES (?, ?)", (self.id, item))
-        finally:
-            db.close()
+        self._ask("INSERT INTO inbox (conversation_id, item) VALUES (?, ?) RETURNING id", self.id, item)
 
     @property
     def was_live(self) -> bool:
@@ -110,13 +103,26 @@ class Session:
         with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
             file.write(text)
 
-    def _connect(self) -> sqlite3.Connection:
+    @property
+    def _is_shared(self) -> bool:
+        """PostgreSQL marks its data folder before it holds any conversation, so no setting need be read to know."""
+        return os.path.exists(os.path.join(self.home, "volume"))
+
+    def _ask(self, statement: str, *values: str) -> Any:
+        """The one row, or None."""
+        if self._is_shared:
+            from handrail_server.hooks.shared import ask_postgres
+
+            return ask_postgres(self.home, statement, values)
         import sqlite3
 
         path = re.sub("[%?#]", lambda found: f"%{ord(found[0]):02x}", os.path.join(self.home, "handrail.db"))
         db = sqlite3.connect(f"file:{path}?mode=rw", uri=True, timeout=10, isolation_level=None)
-        db.execute("PRAGMA foreign_keys = ON")
-        return db
+        try:
+            db.execute("PRAGMA foreign_keys = ON")
+            return next(iter(db.execute(statement, values).fetchall()), None)
+        finally:
+            db.close()
 
 
 def _remove(path: str) -> None:

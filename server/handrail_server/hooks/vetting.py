@@ -46,7 +46,7 @@ _HARMLESS = frozenset(
 _OWN_PREFIX = "mcp__handrail__"
 _STEERING = (
     r"(?<![\w.-])handrail(?:_server[\w.]*)?[\"']?\s+[\"']?"
-    r"(?:answer|pass|stop|resume|run|chat|serve|mcp|hook|connect|user)(?![\w./-])"
+    r"(?:answer|pass|stop|resume|run|chat|serve|mcp|hook|connect|user|worker|migrate|backup|restore|prune)(?![\w./-])"
 )
 _PATH_END = r"(?![\w.-])[^\s\"'`;|&<>()]*"
 _DATA = "That is in Handrail's data folder, which is closed to you during a run. The run's own folder is {}."

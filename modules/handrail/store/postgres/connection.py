@@ -27,10 +27,14 @@ _OPTIONS = "-c idle_in_transaction_session_timeout=5000"
 class Address:
     def __init__(self, url: str) -> None:
         try:
-            given = {name: str(value) for name, value in conninfo_to_dict(url).items()}
-        except psycopg.ProgrammingError:
+            given = {name: str(value) for name, value in conninfo_to_dict(url.strip()).items()}
+            _check(given)
+        except (psycopg.ProgrammingError, ValueError):
             # The library's message may quote the password.
-            raise UsageError("The database_url setting must look like postgresql://USER:PASSWORD@HOST/NAME.") from None
+            raise UsageError(
+                "The database_url setting must look like postgresql://USER:PASSWORD@HOST/NAME, "
+                "with signs in the password percent-encoded."
+            ) from None
         options = f"{_OPTIONS} {given.get('options', '')}"
         self.conninfo = make_conninfo("", **(_DEFAULTS | given | {"options": options, "client_encoding": "UTF8"}))
         self.shown = f"{given.get('host', 'localhost')}:{given.get('port', '5432')}/{given.get('dbname', '')}"
@@ -43,6 +47,16 @@ class Address:
         if isinstance(error, psycopg.OperationalError) and not is_refusal(error):
             return StoreError(f"Can't reach PostgreSQL at {self.shown} ({cause}): check it and HANDRAIL_DATABASE_URL.")
         return StoreError(f"PostgreSQL at {self.shown} refused a query ({cause}).")
+
+
+def _check(given: dict[str, str]) -> None:
+    """A `/` or `@` in a password moves the rest of it into the parts that messages show."""
+    hosts, ports = given.get("host", ""), given.get("port", "")
+    if "@" in hosts + given.get("dbname", "") or not re.fullmatch(r"[0-9,]*", ports) or not hosts.isprintable():
+        raise ValueError("a part is out of place")
+    for host in hosts.split(","):
+        if not host.startswith("/"):
+            host.encode("idna")
 
 
 def is_refusal(error: psycopg.Error) -> bool:

@@ -198,7 +198,7 @@ MIGRATIONS: list[str] = [_KEPT + _OF_PROCESSES + _AS_IN_SQLITE, LISTING_STEP, _O
 
 def migrate(db: psycopg.Connection[Any], address: Address) -> None:
     """Bring the database up to date, all steps or none."""
-    if _version(db, address) == len(MIGRATIONS):
+    if version_of(db, address) == len(MIGRATIONS):
         return
     from procrastinate.schema import SchemaManager
 
@@ -206,7 +206,7 @@ def migrate(db: psycopg.Connection[Any], address: Address) -> None:
     with db.transaction():
         db.execute("SELECT pg_advisory_xact_lock(%s)", (_TURN,))
         # Read again under the lock: another process may have been first.
-        if (version := _version(db, address)) == 0:
+        if (version := version_of(db, address)) == 0:
             if db.info.parameter_status("server_encoding") != "UTF8":
                 raise StoreError(f"The database at {address.shown} must be made with the encoding UTF8.")
             db.execute("CREATE TABLE handrail_version (number INTEGER NOT NULL); INSERT INTO handrail_version SELECT 0")
@@ -216,7 +216,7 @@ def migrate(db: psycopg.Connection[Any], address: Address) -> None:
         db.execute("UPDATE handrail_version SET number = %s", (len(MIGRATIONS),))
 
 
-def _version(db: psycopg.Connection[Any], address: Address) -> int:
+def version_of(db: psycopg.Connection[Any], address: Address) -> int:
     made = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'handrail_version'"
     if not db.execute(made).fetchone():
         return 0

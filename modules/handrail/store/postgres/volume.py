@@ -6,11 +6,10 @@ from pathlib import Path
 
 from handrail.base.errors import StoreError
 from handrail.base.files import replace_file
+from handrail.store.belonging import MARK_FILE, refuse_if_unmigrated
 from handrail.store.database import Connection
 from handrail.store.postgres.database import PostgresDatabase
 from handrail.store.postgres.presence import Presence
-
-MARK_FILE = "volume"
 
 
 class Volume:
@@ -24,11 +23,14 @@ class Volume:
         """The first process to use a database marks its data folder."""
         if self._mark:
             return
+        if _read(self._home) is None:
+            await asyncio.to_thread(refuse_if_unmigrated, self._home)
 
         def work(db: Connection) -> str:
             if (row := db.execute("SELECT mark FROM volume").fetchone()) is None:
                 db.execute("LOCK TABLE volume")
                 if (row := db.execute("SELECT mark FROM volume").fetchone()) is None:
+                    refuse_if_unmigrated(self._home)
                     db.execute("INSERT INTO volume VALUES (?)", row := (_read(self._home) or secrets.token_hex(16),))
                     _write(self._home, row[0])
             return str(row[0])

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.base.errors import HandrailError, StoreError
+from handrail.store.belonging import refuse_if_shared
 from handrail.store.database import Database, T, Work
 from handrail.store.sqlite.migrations import migrate
 
@@ -70,10 +71,13 @@ class SqliteDatabase(Database):
 
     def _connection(self) -> sqlite3.Connection:
         if self._db is None:
+            refuse_if_shared(self._path.parent)
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Switching a new database to WAL ignores the busy timeout, so processes take turns to open it.
             with self._path.with_suffix(".lock").open("a") as turn:
                 fcntl.flock(turn, fcntl.LOCK_EX)
+                # A migration may have held the lock.
+                refuse_if_shared(self._path.parent)
                 if not self._path.exists():
                     self._path.touch(mode=0o600)
                 db = sqlite3.connect(self._path, timeout=10, isolation_level=None)

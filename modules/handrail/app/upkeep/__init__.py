@@ -1,0 +1,1 @@
+"""Migrating, backing up, restoring and pruning."""

@@ -1,0 +1,56 @@
+import asyncio
+import json
+import os
+import time
+
+from handrail.app.upkeep.pruning import prune
+from handrail.plugin.commands import parse
+from handrail.workflow.folder import pin
+from tests.support.upkeep import END, contents, files, hold_served, populate
+
+
+def test_only_what_is_old_and_at_rest_goes(rig, cli, either_store, monkeypatch):
+    async def long_ago():
+        await populate(rig)
+        rig.workflow(END, name="other")
+        for name in ("mailed", "held", "damaged", "renewed"):
+            await hold_served(rig, name, "other")
+        async with rig.open() as handrail:
+            await handrail.post("mailed", parse("Hello."))
+            await handrail.store.db.change("UPDATE events SET checksum = 0 WHERE conversation_id = 'damaged'")
+            return (await handrail.read("done")).runs.current.start
+
+    async def while_one_is_held():
+        async with rig.open() as holder, rig.open() as handrail:
+            lease = await holder.store.leases.take("held")
+            pruned = await prune(handrail, 30, dry_run=False)
+            await lease.release()
+            return pruned
+
+    start, now = asyncio.run(long_ago()), time.time
+    (folder := rig.home / "runs" / start.run_id).mkdir(parents=True, exist_ok=True)
+    (folder / "report.md").write_text("Old.")
+    assert cli("prune", "--older-than", 30) == (0, "Deleted 0 conversations and 0 pinned folders.\n")
+    assert cli("prune", "--older-than", 0)[0] == 2
+    monkeypatch.setattr(time, "time", lambda: now() + 31 * 86400)
+    asyncio.run(rig.send(None, "renewed"))
+
+    before, pins = contents(rig), files(rig.home / "pins")
+    plan = json.loads(cli("prune", "--older-than", 30, "--dry-run", "--json")[1])
+    assert (plan["conversations"], plan["pins"], plan["damaged"]) == (["done", "held"], [start.hash], ["damaged"])
+    assert contents(rig) == before and files(rig.home / "pins") == pins and folder.exists()
+
+    pruned = asyncio.run(while_one_is_held())
+    assert (pruned.conversations, set(pruned.unfinished)) == (["done"], {"asks", "sleeps", "cut", "mailed", "held"})
+    after = contents(rig)
+    assert after["events"] == {row for row in before["events"] if row[0] != "done"} and not folder.exists()
+    assert after["effects"] == before["effects"] != set()
+    assert files(rig.home / "pins") == {name: it for name, it in pins.items() if not name.startswith(start.hash)}
+
+
+def test_a_folder_that_was_just_pinned_again_stays(rig, cli):
+    workflow, pins = rig.workflow(END), rig.home / "pins"
+    os.utime(folder := pin(workflow, pins).folder, (0, 0))
+    assert "1 pinned folder." in cli("prune", "--older-than", 1, "--dry-run")[1]
+    pin(workflow, pins)
+    assert cli("prune", "--older-than", 1)[0] == 0 and folder.exists()
