@@ -13,7 +13,7 @@ from tests.support.upkeep import END, files
 URL = "HANDRAIL_DATABASE_URL"
 COMMANDS = """chat; serve --port 0; worker; mcp --http --port 0; plan Task; run job; resume c1; answer c1 --approve
     pass c1; amend c1 .handrail/workflows/job; feedback c1 end Again; status c1; log c1; runs; user add a; user list
-    user remove a; backup new.tgz; restore ../old.tgz; prune --older-than 1; stop c1; migrate"""
+    user remove a; backup new.tgz; restore ../old.tgz; prune --older-than 1; stop c1; migrate; metrics"""
 
 
 @pytest.mark.parametrize("fault", ["Can't reach PostgreSQL", "from a newer Handrail", "must look like"])

@@ -48,9 +48,12 @@ def test_only_what_is_old_and_at_rest_goes(rig, cli, either_store, monkeypatch):
     assert files(rig.home / "pins") == {name: it for name, it in pins.items() if not name.startswith(start.hash)}
 
 
-def test_a_folder_that_was_just_pinned_again_stays(rig, cli):
+def test_a_pin_stays_if_the_database_is_empty_or_it_was_just_pinned_again(rig, cli):
     workflow, pins = rig.workflow(END), rig.home / "pins"
     os.utime(folder := pin(workflow, pins).folder, (0, 0))
+    assert cli("prune", "--older-than", 1)[0] == 0 and folder.exists()
+    rig.workflow(END, name="other")
+    asyncio.run(hold_served(rig, "c1", "other"))
     assert "1 pinned folder." in cli("prune", "--older-than", 1, "--dry-run")[1]
     pin(workflow, pins)
     assert cli("prune", "--older-than", 1)[0] == 0 and folder.exists()

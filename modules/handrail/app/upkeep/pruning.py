@@ -33,6 +33,9 @@ class Pruned:
 async def prune(handrail: Handrail, days: int, *, dry_run: bool) -> Pruned:
     before, pruned = time.time() - days * _DAY, Pruned()
     listings = await handrail.store.catalogue.conversations()
+    if not listings:
+        # It may be the wrong database, and then every pin would seem unused.
+        return pruned
     with keeping_files(handrail.settings.home):
         for name in [it.id for it in reversed(listings) if it.updated_at < before]:
             try:
