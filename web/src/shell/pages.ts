@@ -19,6 +19,7 @@ const LibraryPage = lazy(() => import("../library/LibraryPage.vue"));
 const AgentsPage = lazy(() => import("../agents/AgentsPage.vue"));
 const RunsPage = lazy(() => import("../insight/RunsPage.vue"));
 const TimelinePage = lazy(() => import("../insight/TimelinePage.vue"));
+const MetricsPage = lazy(() => import("../metrics/MetricsPage.vue"));
 const EditorPage = lazy(() => import("../editor/EditorPage.vue"));
 const CandidatePage = lazy(() => import("../plans/CandidatePage.vue"));
 
@@ -26,6 +27,7 @@ export function pageAt(address: string): Page | null {
   if (address === LIBRARY) return { view: LibraryPage, title: t.library, section: LIBRARY };
   if (address === AGENTS) return { view: AgentsPage, title: t.agents, section: AGENTS };
   if (address === RUNS) return { view: RunsPage, title: t.runs, section: RUNS };
+  if (address === "#/metrics") return { view: MetricsPage, title: t.runs, section: RUNS };
   const run = addressedRun(address);
   if (run) return { view: TimelinePage, props: { run }, title: t.runs, section: RUNS };
   const candidate = addressedCandidate(address);

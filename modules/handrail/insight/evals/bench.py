@@ -98,7 +98,7 @@ class Bench:
         except UsageError as refusal:
             raise UsageError(f"In the case {name}: {refusal}") from refusal
         access = self._access(inputs, workspace, home, folder)
-        settings = self._settings.model_copy(update={"home": home, "database_url": None})
+        settings = self._settings.model_copy(update={"home": home, "database_url": None, "otel_endpoint": None})
         hidden = [self._settings.home, *suite.case_folders, *filter(None, [self._keep])]
         async with _Scratch(settings, self._models, hidden, self._grant_all) as handrail:
             start: Command = Activate(name=suite.own.workflow.name, task=case.task, inputs=case.inputs, user=USER)
