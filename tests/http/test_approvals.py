@@ -174,11 +174,13 @@ async def test_runs_and_requests_from_before_the_indexes_are_found(rig):
     rig.workflow(stage("a", approve=True))
     rig.script(report())
     run = await rig.start()
-    db = sqlite3.connect(rig.home / "handrail.db")
-    for statement in reversed(MIGRATIONS[2].split(";")):
-        if (words := statement.split())[1] == "TABLE":
-            db.execute(f"DROP TABLE {words[2]}")
-    db.execute("PRAGMA user_version = 2")
+    today = (rig.home / "handrail.db").rename(rig.home / "today.db")
+    db = sqlite3.connect(rig.home / "handrail.db", isolation_level=None)
+    db.executescript(f"{';'.join(MIGRATIONS[:2])}; PRAGMA user_version = 2")
+    db.execute("ATTACH ? AS today", (str(today),))
+    for table in ("conversations", "events"):
+        columns = ", ".join(row[1] for row in db.execute(f"PRAGMA main.table_info({table})"))
+        db.execute(f"INSERT INTO main.{table} SELECT {columns} FROM today.{table}")
     db.close()
     async with served(rig) as api:
         assert [(it["run_id"], it["status"]) for it in (await api.get("/api/runs"))["runs"]] == [
