@@ -96,7 +96,7 @@ class _Packer:
         # A member's size is written first, and the file may be changing.
         with (
             open(handle, "rb", closefd=False) as file,
-            tempfile.SpooledTemporaryFile(_CHUNK, dir=self._scratch) as copy,
+            tempfile.SpooledTemporaryFile(_CHUNK, dir=str(self._scratch)) as copy,
         ):
             if name == f"{FILES}/{CONFIG}":
                 copy.write(_without_database(file.read()))

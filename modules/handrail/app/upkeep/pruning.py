@@ -79,7 +79,8 @@ async def _delete(handrail: Handrail, name: str, before: float) -> bool:
         return False
     lease = await store.leases.take(name)
     try:
-        if not ((state := await _at_rest(handrail, name, before)) and await store.db.write(work)):
+        state = await _at_rest(handrail, name, before)
+        if state is None or not await store.db.write(work):
             return False
         await discard_files(handrail.settings.home, state.workspace, name, state.runs.all)
         return True

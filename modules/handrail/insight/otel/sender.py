@@ -51,7 +51,7 @@ class Sender:
         flush.start()
         flush.join(_LAST_SECONDS)
         if flush.is_alive():
-            self._exporter.shutdown()
+            self._exporter.shutdown()  # type: ignore[no-untyped-call]
 
 
 def _context(trace_id: int, span_id: int) -> SpanContext:
