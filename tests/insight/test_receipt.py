@@ -91,3 +91,11 @@ async def test_a_visit_that_was_refused_and_resumed_keeps_only_its_last_approver
     [visit] = found.stages
     assert (visit.approvers, [it.reason for it in found.halts]) == (("bob",), ["rejected"])
     assert [(it.by, it.approved) for it in visit.decisions] == [("ann", False), ("bob", True)]
+
+
+async def test_a_decision_says_what_it_was_about(rig):
+    rig.workflow(engine("human", "a", prompt="Refund it?", with_={"amount": "1299"}))
+    await rig.answer(await rig.start(), True, "Checked.", user="ann")
+    text = receipt_as_markdown(await receipt(rig))
+    shown, wrote = text.partition("**They were shown**")[2].split("**They wrote**")
+    assert '"amount": 1299' in shown and "Checked." in wrote

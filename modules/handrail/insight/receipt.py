@@ -31,6 +31,9 @@ class Decision(Value):
 
     kind: str
     prompt: str
+    detail: str | None
+    values: dict[str, Any]
+    """With `detail`, what the person was shown."""
     by: str
     approved: bool | None
     text: str | None
@@ -250,6 +253,8 @@ class _Ledger:
         decision = Decision(
             kind=asked.request.kind,
             prompt=asked.request.prompt,
+            detail=asked.request.detail,
+            values=asked.request.values,
             by=answer.by,
             approved=answer.approve,
             text=answer.text,

@@ -102,7 +102,8 @@ def _section(stage: StageReceipt) -> Iterator[str]:
     for it in stage.decisions:
         how = {True: "said yes", False: "said no", None: "answered"}[it.approved]
         yield f"{_code(it.by)} {how} at {it.at} to {_code(it.prompt)}"
-        yield from (_fenced(it.text or "", 500), _fenced(_json(it.fields), 500))
+        yield _titled("They were shown", "\n".join(filter(None, (it.detail, _json(it.values)))), 800)
+        yield _titled("They wrote", "\n".join(filter(None, (it.text, _json(it.fields)))), 1000)
     for number, refusal in enumerate(stage.refusals, 1):
         about = f", of the report {_code(refusal.report.summary)}" if refusal.report else ""
         yield from (f"**Refusal {number}**, by {_REFUSERS[refusal.by]}{about}", _fenced(refusal.feedback, 800))
