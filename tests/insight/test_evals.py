@@ -22,6 +22,7 @@ from handrail.workflow.folder import read_files
 from handrail.workflow.library import Library
 from handrail.workflow.problems import Findings
 from handrail.workflow.versions import Versions
+from handrail_server.cli.console import percent
 from handrail_server.cli.main import app
 from tests.support.refunds import routes
 from tests.support.rig import Rig, passes, report, stage, workflow_text
@@ -255,3 +256,7 @@ async def test_checks_see_a_workflow_that_the_agent_saved(rig):
     rig.script(report(), draft, drafted, save, report(), reviewer=[passes(), passes()])
     assert [(it.error, it.faults) for it in await trials(rig, "write-workflow")] == [(None, ())]
     assert not (rig.home / "workflows").exists()
+
+
+def test_one_trial_in_many_is_never_rounded_away():
+    assert [percent(it / 300) for it in (0, 1, 150, 299, 300)] == ["0%", "<1%", "50%", ">99%", "100%"]

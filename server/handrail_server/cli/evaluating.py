@@ -16,7 +16,7 @@ from handrail.insight.evals.results import Mode, Results, Score, Trial, tally
 from handrail.insight.evals.suite import Suite
 from handrail.llm.model import Progress
 from handrail.llm.models import Models
-from handrail_server.cli.console import err, out, plain
+from handrail_server.cli.console import err, out, percent, plain
 
 
 def make_room(junit: Path | None, keep: Path | None) -> None:
@@ -99,7 +99,8 @@ def print_results(results: Results) -> None:
 
 def _score(score: Score, trials: int) -> str:
     k = max(score.pass_k, default=0)
-    return f"{score.passed} of {trials} ({score.rate:.0%})" + (f", pass^{k} {score.pass_k[k]:.0%}" if k > 1 else "")
+    repeated = f", pass^{k} {percent(score.pass_k[k])}" if k > 1 else ""
+    return f"{score.passed} of {trials} ({percent(score.rate)}){repeated}"
 
 
 def _cost(usage: Usage) -> str:

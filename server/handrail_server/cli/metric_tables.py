@@ -3,7 +3,7 @@
 from rich.table import Table
 
 from handrail.insight.metrics import Metrics, Ratio, RunMetrics, StageMetrics
-from handrail_server.cli.console import err, out, plain
+from handrail_server.cli.console import err, out, percent, plain
 
 _NONE = "-"
 
@@ -58,10 +58,7 @@ def _rejections(stage: StageMetrics) -> str:
 
 
 def _share(ratio: Ratio) -> str:
-    """Rounding never turns a few into none, or most into all."""
-    if ratio.value is None:
-        return _NONE
-    return "<1%" if 0 < ratio.value < 0.01 else ">99%" if 0.99 < ratio.value < 1 else f"{ratio.value:.0%}"
+    return _NONE if ratio.value is None else percent(ratio.value)
 
 
 def _times(ratio: Ratio) -> str:
