@@ -81,7 +81,7 @@ async def test_work_waits_for_a_worker_and_a_server_has_one_of_its_own(rig, shar
             assert (await api.settled(run["conversation_id"]))["status"] == "done"
 
 
-async def test_an_outage_is_a_503_and_stores_nothing(rig, monkeypatch):
+async def test_an_outage_is_a_503_and_stores_nothing(rig, monkeypatch, caplog):
     rig.script(say("Hello."))
     with running_postgres() as server:
         monkeypatch.setenv("HANDRAIL_DATABASE_URL", server.new_database())
@@ -89,13 +89,19 @@ async def test_an_outage_is_a_503_and_stores_nothing(rig, monkeypatch):
             await api.until(name := await api.new())
             await asyncio.to_thread(server.stop)
             refused = await api.say(name, "Lost?")
-            assert refused.refusal == (503, "store") and "Can't reach PostgreSQL" in refused.message
+            assert refused.refusal == (503, "store") and "can't reach its database" in refused.message
             await eventually(lambda: api.handrail.store.cluster.leases.presence.outage)
             assert (await api.get(f"/api/conversations/{name}")).status == 503
+            health = await api.with_token(None).get("/healthz")
+            assert health.status == 503 and str(server.port) not in health.message + refused.message
+            await asyncio.sleep(2.5)
             await asyncio.to_thread(server.start)
             while (await api.say(name, "Hi.")).status == 503:
                 await asyncio.sleep(0.1)
             assert texts(await api.until(name)) == ["Hi."]
+            await eventually(lambda: "The database answers again." in caplog.messages)
+            reports = [it for it in caplog.messages if it.startswith("Can't look for work")]
+            assert len(reports) == len(set(reports)) > 0 and "error connecting" not in caplog.text
 
 
 async def test_a_data_folder_that_is_not_the_shared_one_is_refused(rig, shared, monkeypatch, tmp_path):

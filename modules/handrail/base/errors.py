@@ -57,6 +57,10 @@ class StoreError(HandrailError):
     code = "store"
 
 
+class UnreachableError(StoreError):
+    """The message names the database's address, so it is for the operator alone."""
+
+
 class DamagedLogError(StoreError):
     code = "damaged_log"
 

@@ -73,7 +73,7 @@ class Store:
     def check_reachable(self) -> None:
         """From the last heartbeat, so it costs no query."""
         if self.cluster and (outage := self.cluster.leases.presence.outage):
-            raise StoreError(str(outage))
+            raise type(outage)(str(outage))
 
     async def append(self, conversation_id: str, rows: Sequence[Row], taken: int | None = None) -> None:
         """Add the rows at their numbers, and remove the inbox item `taken` that led to them: all or nothing."""

@@ -17,7 +17,7 @@ from handrail.app.serving.links import Opened
 from handrail.base.errors import UsageError
 from handrail.base.requests import Request
 from handrail.workflow.fields import FieldError, FieldSpec
-from handrail_server.http.responses import DATA, status_of
+from handrail_server.http.responses import DATA, message_of, status_of
 
 _HERE = Path(__file__).parent
 _PREFIX = "field."
@@ -70,7 +70,7 @@ def request_page(
         until=datetime.fromtimestamp(opened.link.expires_at, UTC).strftime("%Y-%m-%d %H:%M UTC"),
         controls=controls,
         reason=form.get("text", ""),
-        error=str(error) if error else None,
+        error=message_of(error) if error else None,
     )
 
 

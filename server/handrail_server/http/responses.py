@@ -78,8 +78,15 @@ def status_of(error: errors.HandrailError) -> int:
     return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
 
 
+def message_of(error: errors.HandrailError) -> str:
+    """In an outage no token can be checked, so anybody may be reading."""
+    if isinstance(error, errors.UnreachableError):
+        return "The server can't reach its database. Try again shortly. Its operator can run `handrail doctor`."
+    return str(error)
+
+
 def failure(error: Exception) -> web.Response:
     if isinstance(error, errors.HandrailError):
-        return refusal(status_of(error), error.code, str(error), error.fields)
+        return refusal(status_of(error), error.code, message_of(error), error.fields)
     _log.error("A request failed", exc_info=error)
     return refusal(500, "fault", errors.own_fault())

@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from handrail.base.errors import StoreError, UsageError
+from handrail.base.errors import StoreError, UnreachableError, UsageError
 from handrail.store.database import Rows
 
 # Without these, a host that has vanished holds a caller for many minutes.
@@ -45,7 +45,9 @@ class Address:
     def failure(self, error: psycopg.Error) -> StoreError:
         cause = (str(error).splitlines() or [type(error).__name__])[0].rpartition("failed: ")[2].strip(" .")
         if isinstance(error, psycopg.OperationalError) and not is_refusal(error):
-            return StoreError(f"Can't reach PostgreSQL at {self.shown} ({cause}): check it and HANDRAIL_DATABASE_URL.")
+            return UnreachableError(
+                f"Can't reach PostgreSQL at {self.shown} ({cause}): check it and HANDRAIL_DATABASE_URL."
+            )
         return StoreError(f"PostgreSQL at {self.shown} refused a query ({cause}).")
 
 

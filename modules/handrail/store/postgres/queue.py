@@ -37,6 +37,8 @@ class Queue:
 
         # The library warns when an app is made in a module that was run as a script.
         logging.getLogger("procrastinate.blueprints").setLevel(logging.ERROR)
+        # The pool warns of every try, several a second in an outage. The sweep reports it once.
+        logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
         pool = {"min_size": 1, "max_size": 4, "timeout": 3, "reconnect_timeout": 3}
         connector = procrastinate.PsycopgConnector(conninfo=cluster.db.address.conninfo, **pool)  # type: ignore[arg-type]
         self._app = procrastinate.App(connector=connector)
@@ -70,6 +72,7 @@ class Queue:
 
     async def _sweep(self) -> None:
         """Every worker sweeps. Under a lock, one that is paused would stop them all."""
+        reported: set[str] = set()
         with self._cluster.bells.listening(DUE) as bell:
             while True:
                 bell.clear()
@@ -81,7 +84,13 @@ class Queue:
                 except UnsharedError:
                     raise
                 except _OUTAGES as error:
-                    _log.warning("Can't look for work: %s", error)
+                    if str(error) not in reported:
+                        reported.add(str(error))
+                        _log.warning("Can't look for work: %s", error)
+                else:
+                    if reported:
+                        reported.clear()
+                        _log.warning("The database answers again.")
                 await asyncio.sleep(_REST_SECONDS)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_SWEEP_SECONDS):
