@@ -86,6 +86,7 @@ async def test_a_secret_is_masked_however_json_would_spell_it(store):
 async def test_a_lease_is_held_until_it_is_released(store, other):
     lease = await store.leases.take("c1")
     assert await other.leases.is_held("c1") and not await other.leases.is_held("c2")
+    assert await other.leases.held_among(["c2", "c1"]) == {"c1"} and not await other.leases.held_among([])
     for taker in (store, other):
         with pytest.raises(BusyError, match="held by process"):
             await taker.leases.take("c1")

@@ -96,9 +96,11 @@ class Handrail:
         await self.store.catalogue.find(conversation_id)
         return [project(conversation_id, event) for event in await self.store.events(conversation_id, after)]
 
-    async def digests(self) -> list[Digest]:
-        """Every conversation, the latest first."""
-        return [await self.digest(listing) for listing in await self.store.catalogue.conversations()]
+    async def digests(self, listings: list[Listing] | None = None) -> list[Digest]:
+        """By default of every conversation, the latest first."""
+        listings = await self.store.catalogue.conversations() if listings is None else listings
+        held = await self.store.leases.held_among([listing.id for listing in listings])
+        return [(await self._digest(listing)).as_of(listing, busy=listing.id in held) for listing in listings]
 
     async def post(self, conversation_id: str, command: Command) -> int:
         """Leave a command for whoever holds the conversation, now or next. Returns its number in the inbox."""
@@ -185,15 +187,13 @@ class Handrail:
             keys["MODEL_KEY"] = self.models.saved.key if self.models.saved else ""
         return {name: key for name, key in keys.items() if len(key) >= _SHORTEST_KEY}
 
-    async def digest(self, listing: Listing) -> Digest:
+    async def _digest(self, listing: Listing) -> Digest:
+        if listing.digest:
+            return Digest.model_validate_json(listing.digest)
         try:
-            if listing.digest:
-                digest = Digest.model_validate_json(listing.digest)
-            else:
-                digest = digest_of(await self.read(listing.id))
+            return digest_of(await self.read(listing.id))
         except DamagedLogError as error:
-            digest = Digest(conversation_id=listing.id, status="failed", detail=str(error))
-        return digest.as_of(listing, busy=await self.store.leases.is_held(listing.id))
+            return Digest(conversation_id=listing.id, status="failed", detail=str(error))
 
 
 def _tracer(settings: Settings) -> "Tracer | None":

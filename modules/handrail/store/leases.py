@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import NamedTuple
 
@@ -66,6 +66,9 @@ class Leases(ABC):
 
     async def is_held(self, name: str) -> bool:
         return await self.look(name) is not None
+
+    async def held_among(self, names: Collection[str]) -> set[str]:
+        return {name for name in names if await self.is_held(name)}
 
     @asynccontextmanager
     async def turn(self, kind: str, key: str) -> AsyncIterator[None]:

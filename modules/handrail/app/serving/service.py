@@ -79,13 +79,15 @@ class Service:
         return view or await self._views.get(conversation_id)
 
     async def digests(self, owner: str | None, words: str, offset: int, limit: int) -> list[Digest]:
-        found = []
-        for listing in await self._store.catalogue.page(owner, words, offset, limit):
-            view = self._views.kept(listing.id)
-            found.append(
-                digest_of(view.standing).as_of(listing, busy=view.busy) if view else await self.handrail.digest(listing)
-            )
-        return found
+        listings = await self._store.catalogue.page(owner, words, offset, limit)
+        found = {
+            listing.id: digest_of(view.standing).as_of(listing, busy=view.busy)
+            for listing in listings
+            if (view := self._views.kept(listing.id))
+        }
+        for digest in await self.handrail.digests([listing for listing in listings if listing.id not in found]):
+            found[digest.conversation_id] = digest
+        return [found[listing.id] for listing in listings]
 
     async def submit(self, view: View, command: Command, *, wait: float = 0, secret: bool = False) -> bool:
         """True once it is carried out; False if it still lies in the inbox after `wait` seconds. Either is durable.
@@ -122,13 +124,12 @@ class Service:
             self._views.drop(view)
 
     async def _take_up(self) -> None:
-        for listing in await self._store.catalogue.astir():
-            if self._serves(listing.owner):
-                digest = await self.handrail.digest(listing)
-                if digest.served and digest.unfinished and not digest.busy:
-                    self._workers.wake(await self._views.get(listing.id))
-                elif digest.served:
-                    self._timers.set(listing.id, digest.wake_at)
+        listings = [listing for listing in await self._store.catalogue.astir() if self._serves(listing.owner)]
+        for digest in await self.handrail.digests(listings):
+            if digest.served and digest.unfinished and not digest.busy:
+                self._workers.wake(await self._views.get(digest.conversation_id))
+            elif digest.served:
+                self._timers.set(digest.conversation_id, digest.wake_at)
 
     async def _at_work(self, owner: str) -> list[str]:
         return [view.id for view in self._workers.at_work(owner)]

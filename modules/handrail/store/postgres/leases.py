@@ -3,7 +3,7 @@
 import asyncio
 import json
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 
 from handrail.base.errors import BusyError, StoreError
@@ -55,6 +55,10 @@ class PostgresLeases(Leases):
     async def look(self, name: str) -> Drafts | None:
         rows = await self._db.rows(f"SELECT drafts {_HOLDER}", (name,))
         return Drafts(*json.loads(rows[0][0] or "[0, {}]")) if rows else None
+
+    async def held_among(self, names: Collection[str]) -> set[str]:
+        query = "SELECT l.name FROM leases l JOIN live_processes p ON p.id = l.process WHERE l.name = ANY(?)"
+        return {name for (name,) in await self._db.rows(query, (list(names),))}
 
     @asynccontextmanager
     async def serving(self, *, multi_user: bool) -> AsyncIterator[None]:
