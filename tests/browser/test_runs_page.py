@@ -34,6 +34,7 @@ def test_filtering_then_a_timeline_on_a_desk_and_on_a_phone(rig, serve, visit, a
     expect(runs).to_have_text(["job"])
 
     runs.click()
+    expect(page.get_by_role("definition").last).to_have_text(waiting.run_id)
     rows = page.get_by_role("region", name="Timeline").locator("summary")
     expect(rows.filter(has_text=HOSTILE)).to_contain_text("Not ended")
     rows.filter(has_text="Review").filter(has_text="Rejected").click()

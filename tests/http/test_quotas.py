@@ -1,6 +1,7 @@
 """Each user's conversations at work, and their daily cost."""
 
 import asyncio
+import time
 
 import pytest
 
@@ -76,6 +77,7 @@ async def test_neither_stopping_nor_deleting_gives_anything_back(rig, next_day):
             await user.post("/api/plans", task="Plan it."),
         ]
         assert [it.refusal for it in refusals] == [(429, "quota")] * 3 and "00:00 UTC" in refusals[0].message
+        assert (time.time() + int(refusals[0].headers["Retry-After"]) + 1) % 86_400 < 60
         assert (await user.post(address(waiting), approve=True)).status < 300
         assert (await user.settled(waiting["conversation_id"]))["reason"] == "budget"
         assert len(rig.model.requests) == 1

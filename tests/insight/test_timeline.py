@@ -82,7 +82,9 @@ async def test_the_spans_of_a_stored_log_add_up_at_every_point_of_it(rig, folder
 async def test_a_retry_and_a_resume_each_begin_a_span(rig):
     rig.grant_all = True
     rig.workflow(engine("command", "a", run="test -e ready", retries=1, idempotent=True))
-    assert (await rig.start()).status == "failed"
+    failed = await rig.start()
+    [timeline] = timelines("c1", (await log_of(rig))[0]).values()
+    assert (timeline.status, timeline.detail) == ("failed", failed.detail) and "exited with 1" in failed.detail
     (rig.workspace / "ready").touch()
     await rig.send("/workflow resume")
     [timeline] = timelines("c1", (await log_of(rig))[0]).values()

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import resource
@@ -105,18 +106,23 @@ def test_a_command_that_was_cut_short_is_reported_and_not_repeated(rig, how):
 
 
 def test_a_full_disk_gives_one_sentence_and_a_run_that_can_be_resumed(rig):
+    def run_with_room(size):
+        ran = subprocess.run(
+            [*COMMAND, "run", "job", "--conversation", "c1"],
+            cwd=rig.workspace,
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+        )
+        assert ran.returncode == 1 and "Traceback" not in ran.stderr and "free space" in ran.stderr.splitlines()[-1]
+        return ran.stderr
+
     rig.workflow(stage("a"))
     (rig.workspace / "big").write_text("words " * 2000)
     rig.script(*[call("read_file", path="big")] * 15, report())
-    ran = subprocess.run(
-        [*COMMAND, "run", "job", "--conversation", "c1"],
-        cwd=rig.workspace,
-        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000)),
-    )
-    assert ran.returncode == 1 and "Traceback" not in ran.stderr
-    assert "free space" in ran.stderr.splitlines()[-1] and "handrail resume c1" in ran.stderr
+    asyncio.run(rig.send(None))
+    assert run_with_room(40_000).endswith("No run was started.\n") and not rig.model.requests
+    assert "handrail resume c1" in run_with_room(400_000) and rig.model.requests
     assert rig.json("resume", "c1")["status"] == "done"

@@ -119,7 +119,7 @@ class Rig:
 
     def json(self, *arguments, status=0, **env):
         ran = self.cli(*arguments, "--json", **env)
-        assert ran.returncode == status, ran.stderr
+        assert ran.returncode == status, ran.stderr + ran.stdout
         return json.loads(ran.stdout)
 
 

@@ -57,6 +57,8 @@ class Timeline(Value):
     user: str
     status: Literal["running", "waiting", "done", "stopped", "failed"]
     reason: Reason | None
+    detail: str | None
+    """Why it stopped or failed, in words."""
     started_at: float
     ended_at: float | None
     resumes: int

@@ -57,6 +57,7 @@ class Timelines:
             user=run.start.user,
             status=run.status,
             reason=run.end.reason if run.end else None,
+            detail=run.end.detail if run.end else None,
             started_at=track.started_at,
             ended_at=track.end.at if track.end else None,
             resumes=track.resumes,

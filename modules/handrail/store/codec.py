@@ -10,6 +10,9 @@ from pydantic_core import PydanticSerializationError
 from handrail.base.events import FACTS, Event, Fact
 from handrail.base.text import scrub
 
+COLUMNS = "seq, at, type, version, CAST(data AS TEXT), checksum"
+"""What `decode` takes. In SQLite, damage may have turned a text into bytes."""
+
 
 class Row(NamedTuple):
     seq: int

@@ -12,7 +12,7 @@ from handrail.base.events import Event
 from handrail.store.bells import ASKED, Bells
 from handrail.store.belonging import SQLITE_FILE
 from handrail.store.catalogue import Catalogue, no_such_conversation
-from handrail.store.codec import Row, decode
+from handrail.store.codec import COLUMNS, Row, decode
 from handrail.store.database import Connection, Database
 from handrail.store.deliveries import Deliveries
 from handrail.store.effects import Effects
@@ -101,8 +101,7 @@ class Store:
     async def events(self, conversation_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
         def work(db: Connection) -> list[Event]:
             events: list[Event] = []
-            query = """SELECT seq, at, type, version, data, checksum
-                       FROM events WHERE conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?"""
+            query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?"
             rows = db.execute(query, (conversation_id, min(after, _ALL), _ALL if limit is None else limit))
             for expected, row in enumerate(rows, after + 1):
                 try:

@@ -245,8 +245,14 @@ class Script:
                     respond = None
                 snapshot = await self._drive(conversation, respond)
         except StoreError as error:
-            raise StoreError(f"{error} To go on: handrail resume {conversation}") from error
+            raise StoreError(f"{error} {await self._way_on(conversation)}") from error
         return snapshot
+
+    async def _way_on(self, conversation: str) -> str:
+        with suppress(StoreError):
+            if (await self._handrail.read(conversation)).runs.current is None:
+                return "No run was started."
+        return f"To go on: handrail resume {conversation}"
 
     async def _drive(self, conversation: str, command: Command | None) -> Snapshot:
         try:

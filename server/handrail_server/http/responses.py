@@ -1,6 +1,7 @@
 """JSON answers, and errors as `{"error": {"code", "message"}}` with a fitting status."""
 
 import logging
+import time
 import zlib
 
 from aiohttp import web
@@ -33,7 +34,7 @@ _STATUSES: dict[type, int] = {
     errors.TooManyError: 429,
     errors.HandrailError: 503,
 }
-_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_DAY = 86_400
 
 
 class ErrorDetail(Value):
@@ -71,7 +72,14 @@ def tagged(request: web.Request, value: BaseModel) -> web.Response:
 
 def refusal(status: int, code: str, message: str, fields: dict[str, str] | None = None) -> web.Response:
     detail = ErrorDetail(code=code, message=message.encode(errors="replace").decode(), fields=fields)
-    return as_json(Failure(error=detail).model_dump_json(exclude_none=True).encode(), status, _ADVICE.get(status))
+    return as_json(Failure(error=detail).model_dump_json(exclude_none=True).encode(), status, _advice(status, code))
+
+
+def _advice(status: int, code: str) -> dict[str, str] | None:
+    if status == 429:
+        # A daily cost starts anew at 00:00 UTC.
+        return {"Retry-After": str(_DAY - int(time.time()) % _DAY if code == errors.QuotaError.code else 1)}
+    return {"WWW-Authenticate": "Bearer"} if status == 401 else None
 
 
 def status_of(error: errors.HandrailError) -> int:

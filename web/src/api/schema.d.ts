@@ -3642,6 +3642,8 @@ export interface components {
             status: "running" | "waiting" | "done" | "stopped" | "failed";
             /** Reason */
             reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            /** Detail */
+            detail: string | null;
             /** Started At */
             started_at: number;
             /** Ended At */

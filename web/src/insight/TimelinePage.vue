@@ -52,6 +52,7 @@ const range = computed(() => zoomed.value ?? whole.value);
         <span v-if="timeline.parent" class="badge">{{ t.revision(timeline.revision) }}</span>
         <OutcomeBadge :status="timeline.status" />
       </div>
+      <p v-if="timeline.detail && timeline.status !== 'done'" class="note warn">{{ timeline.detail }}</p>
       <dl>
         <div
           v-for="[term, value] in [
@@ -60,6 +61,7 @@ const range = computed(() => zoomed.value ?? whole.value);
             [t.spent, spending(timeline.usage)],
             [t.version, shortHash(timeline.hash)],
             [t.startedBy, timeline.user],
+            [t.runId, timeline.run_id],
           ]"
           :key="term"
         >

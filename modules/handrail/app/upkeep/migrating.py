@@ -10,7 +10,7 @@ from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.settings import Settings
 from handrail.store.belonging import MARK_FILE, SQLITE_FILE
 from handrail.store.catalogue import Listing, listings
-from handrail.store.codec import decode
+from handrail.store.codec import COLUMNS, decode
 from handrail.store.copying import Whole, copy
 from handrail.store.database import Connection
 from handrail.store.sqlite import whole as sqlite
@@ -58,7 +58,7 @@ def _due(db: Connection, home: Path) -> Iterator[tuple[str, float]]:
 
 def _folded(db: Connection, listing: Listing, home: Path) -> Digest:
     """Raises ValueError for a damaged log."""
-    query = "SELECT seq, at, type, version, data, checksum FROM events WHERE conversation_id = ? ORDER BY seq"
+    query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = ? ORDER BY seq"
     rows, standing = db.execute(query, (listing.id,)).fetchall(), Standing(listing, home)
     if rows and rows[-1][0] != len(rows):
         raise ValueError("an event is missing")
