@@ -32,7 +32,7 @@ class Digest(Value):
 
     def as_of(self, listing: Listing, *, busy: bool) -> "Digest":
         now = {"workspace": str(listing.workspace), "updated_at": timestamp(listing.updated_at), "busy": busy}
-        return self.model_copy(update=now | {"title": listing.title or self.title})
+        return self.model_copy(update=now | {"conversation_id": listing.id, "title": listing.title or self.title})
 
 
 def digest_of(state: Standing) -> Digest:
