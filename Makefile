@@ -12,7 +12,7 @@ CLIENT_SOURCES := $(shell find web -mindepth 1 \( -name node_modules -o -name di
 # Empty without npm and Node.js 20.19 or later.
 HAS_NODE := $(shell command -v npm >/dev/null && node --version | awk -F '[v.]' '$$2 * 100 + $$3 >= 2019')
 
-.PHONY: run chat test lint generated bench
+.PHONY: run chat test lint lint-python lint-web generated bench
 
 # make run ARGS="--workspace ~/project"
 run: $(VENV)/.has-local $(if $(HAS_NODE),$(CLIENT))
@@ -25,11 +25,15 @@ test: $(VENV)/.has-dev $(CLIENT) $(MCP_CLIENT)
 	$(NPM) test
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
-lint: $(VENV)/.has-dev $(PACKAGES)
+lint: lint-python lint-web
+
+lint-python: $(VENV)/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-web: $(PACKAGES)
 	$(NPM) run lint
 
 generated: $(VENV)/.has-dev $(PACKAGES)

@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.forking import start_fork_server
 from tests.support.postgres import running_postgres
 from tests.support.rig import Rig
 from tests.support.scripted import ScriptedModel
@@ -50,12 +51,17 @@ def either_store(request):
     return request.getfixturevalue("shared") if request.param == "postgres" else None
 
 
+@pytest.fixture(scope="session")
+def fork_server():
+    start_fork_server()
+
+
 @pytest.fixture
-def rig(request, home, workspace, monkeypatch):
+def rig(request, fork_server, home, workspace, monkeypatch):
     """Parametrise it indirectly with a protocol's name to use another than Chat Completions."""
     if os.environ.get("TEST_ON_POSTGRES") and "HANDRAIL_DATABASE_URL" not in os.environ:
         request.getfixturevalue("shared")
     with ScriptedModel(protocol=getattr(request, "param", "openai-chat"), thinking=True) as model:
         for name, value in model.env.items():
             monkeypatch.setenv(name, value)
-        yield Rig(model, home, workspace)
+        yield Rig(model, home, workspace, forks=True)

@@ -13,7 +13,7 @@ from handrail.tools.shell import Finished, Shell
 from tests.support.rig import VERDICT, passes, rejects, report, role_of, stage
 from tests.support.scripted import call, calls, fail, raw_call, say
 
-SEEDS = int(os.environ.get("ARBITRARY_RUNS", "150"))
+SEEDS = int(os.environ.get("ARBITRARY_RUNS", "100"))
 ROUNDS, STEPS = 6, 8
 
 

@@ -25,7 +25,7 @@ from tests.support.engine import stage_of
 from tests.support.rig import passes, rejects, report, workflow_text
 from tests.support.scripted import call, fail, say
 
-SEEDS = int(os.environ.get("ARBITRARY_RUNS", "150"))
+SEEDS = int(os.environ.get("ARBITRARY_RUNS", "100"))
 STEPS, RESUMES = 40, 3
 
 

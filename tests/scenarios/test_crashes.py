@@ -4,15 +4,16 @@ import os
 import resource
 import signal
 import subprocess
-import sys
 import time
+from functools import partial
 from itertools import count
-from pathlib import Path
 
 import pytest
 
 from handrail.app.handrail import Handrail
 from handrail.base.settings import load_settings
+from tests.support.dying import die_at
+from tests.support.forking import Forked
 from tests.support.rig import COMMAND, passes, rejects, report, role_of, stage, stages_of
 from tests.support.scripted import call, calls, say
 
@@ -32,17 +33,11 @@ def agent(seen):
     return steps[sum(message.role == "assistant" for message in seen.messages)]
 
 
-@pytest.fixture
-def forked():
-    script = Path(__file__).parents[1] / "support/dying.py"
-    with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as parent:
-
-        def run(folder, *arguments, point=None):
-            orders = {"arguments": arguments, "point": point, "folder": str(folder / "work")}
-            print(json.dumps(orders | {"env": {"HANDRAIL_HOME": str(folder / "home")}}), file=parent.stdin, flush=True)
-            return int(parent.stdout.readline())
-
-        yield run
+def forked(folder, *arguments, point=None):
+    env = os.environ | {"HANDRAIL_HOME": str(folder / "home")}
+    process = Forked(arguments, folder / "work", env, partial(die_at, point))
+    process.communicate(timeout=120)
+    return process.returncode
 
 
 async def stored(folder):
@@ -52,7 +47,7 @@ async def stored(folder):
 
 
 @pytest.mark.parametrize("first", [0, 1], ids=["before each write", "after each write"])
-async def test_resume_finishes_a_run_that_was_killed_at_any_point(rig, forked, tmp_path, first):
+async def test_resume_finishes_a_run_that_was_killed_at_any_point(rig, tmp_path, first):
     source = rig.workflow(stage("a", "b", review=True), stage("b", review=True, approve=True, checks=["true"]))
     rig.model.script = agent
     start = ("run", str(source), "--conversation", "c1", "--approve", "b")

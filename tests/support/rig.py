@@ -11,6 +11,7 @@ import yaml
 from handrail.app.handrail import Handrail
 from handrail.base.settings import load_settings
 from handrail.plugin.commands import Activate, Respond, parse
+from tests.support.forking import Forked
 from tests.support.scripted import call, fail, say
 
 COMMAND = [sys.executable, "-m", "handrail_server.cli"]
@@ -43,8 +44,8 @@ def workflow_text(stages, name="job", body="", **fields):
 
 
 class Rig:
-    def __init__(self, model, home, workspace):
-        self.model, self.home, self.workspace = model, home, workspace
+    def __init__(self, model, home, workspace, forks=False):
+        self.model, self.home, self.workspace, self.forks = model, home, workspace, forks
         self.grant_all = False
 
     def workflow(self, *stages, name="job", **fields):
@@ -105,6 +106,8 @@ class Rig:
         return [result["error"] for result in await self.results()]
 
     def spawn(self, *arguments, command=COMMAND, **env):
+        if self.forks and command is COMMAND:
+            return Forked(arguments, self.workspace, os.environ | env)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen([*command, *arguments], cwd=self.workspace, env=os.environ | env, text=True, **pipes)
 

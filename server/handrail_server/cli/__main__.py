@@ -1,3 +1,3 @@
-from handrail_server.cli.main import main
+from handrail_server.entry import main
 
 main()
