@@ -5,15 +5,13 @@ import resource
 import signal
 import subprocess
 import time
-from functools import partial
 from itertools import count
 
 import pytest
 
 from handrail.app.handrail import Handrail
 from handrail.base.settings import load_settings
-from tests.support.dying import die_at
-from tests.support.forking import Forked
+from tests.support.dying import forked
 from tests.support.rig import COMMAND, passes, rejects, report, role_of, stage, stages_of
 from tests.support.scripted import call, calls, say
 
@@ -31,13 +29,6 @@ def agent(seen):
         say("Finished."),
     ]
     return steps[sum(message.role == "assistant" for message in seen.messages)]
-
-
-def forked(folder, *arguments, point=None):
-    env = os.environ | {"HANDRAIL_HOME": str(folder / "home")}
-    process = Forked(arguments, folder / "work", env, partial(die_at, point))
-    process.communicate(timeout=120)
-    return process.returncode
 
 
 async def stored(folder):

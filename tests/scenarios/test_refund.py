@@ -7,7 +7,8 @@ from itertools import count
 import pytest
 
 from handrail.workflow.library import Library
-from tests.scenarios.test_crashes import forked, wait_for  # noqa: F401
+from tests.scenarios.test_crashes import wait_for
+from tests.support.dying import forked
 from tests.support.refunds import paid, routes
 
 ONCE = [("A-1001", 1299)]
@@ -140,7 +141,7 @@ async def see_through(rig, source, doubts):
 
 
 @pytest.mark.parametrize(("script", "killed"), [("careless", "run"), ("careless", "answer"), ("built in", "answer")])
-async def test_killed_before_and_after_every_write(rig, forked, careless, tmp_path, monkeypatch, script, killed):  # noqa: F811
+async def test_killed_before_and_after_every_write(rig, careless, tmp_path, monkeypatch, script, killed):
     source, folder, saved, doubts = (
         careless if script == "careless" else None,
         tmp_path / "live",

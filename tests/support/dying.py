@@ -2,12 +2,22 @@
 
 import os
 import signal
+from functools import partial
 from itertools import count
 
 from handrail.store.sqlite.database import SqliteDatabase
+from tests.support.forking import Forked
 
 
-def die_at(point):
+def forked(folder, *arguments, point=None):
+    """Runs the command in the folder's `work`, with its `home`, and gives the exit status."""
+    env = os.environ | {"HANDRAIL_HOME": str(folder / "home")}
+    process = Forked(arguments, folder / "work", env, partial(_die_at, point))
+    process.communicate(timeout=120)
+    return process.returncode
+
+
+def _die_at(point):
     points, write = count(), SqliteDatabase.write
 
     async def dying_write(self, work):

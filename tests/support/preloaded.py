@@ -10,7 +10,7 @@ import rich.console  # noqa: F401
 import typer  # noqa: F401
 
 import handrail_server.http.serve  # noqa: F401
-import tests.support.forking  # noqa: F401
+import tests.support.dying  # noqa: F401
 from handrail.workflow.library import Library
 
 # The first workflow to be read builds the format's models.

@@ -3,7 +3,7 @@
 import hashlib
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from functools import cache
 from graphlib import TopologicalSorter
@@ -37,7 +37,7 @@ class Whole(ABC):
     holds_nul = True
 
     @abstractmethod
-    def rows(self, table: Table) -> Iterator[Values]: ...
+    def rows(self, table: Table) -> Generator[Values, None, None]: ...
 
     @abstractmethod
     def fill(self, table: Table, rows: Iterable[Values]) -> None: ...
@@ -76,9 +76,11 @@ def copy(source: Whole, target: Whole) -> dict[str, int]:
     counts = {}
     for table in tables():
         sent, kept = _Sum(), _Sum()
-        target.fill(table, (sent.add(_fitted(table, row, source, target)) for row in source.rows(table)))
-        for row in target.rows(table):
-            kept.add(_fitted(table, row, target, target))
+        with closing(source.rows(table)) as rows:
+            target.fill(table, (sent.add(_fitted(table, row, source, target)) for row in rows))
+        with closing(target.rows(table)) as rows:
+            for row in rows:
+                kept.add(_fitted(table, row, target, target))
         if (sent.count, sent.total) != (kept.count, kept.total):
             raise StoreError(f"The copy of {table.name} in {target.shown} differs from the original, so it was undone.")
         target.count_on(table, source.last_number(table))

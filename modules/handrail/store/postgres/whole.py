@@ -1,7 +1,7 @@
 """A PostgreSQL database as a whole, to be copied from or into."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ class WholePostgres(Whole):
     def __init__(self, raw: psycopg.Connection[Any], shown: str) -> None:
         self.db, self.shown, self._raw = Translating(raw), shown, raw
 
-    def rows(self, table: Table) -> Iterator[Values]:
+    def rows(self, table: Table) -> Generator[Values, None, None]:
         with self._raw.cursor(name=table.name) as cursor:
             cursor.execute(f"{table.selection} ORDER BY {quoted(*table.key) or 1}".encode())
             yield from cursor

@@ -2,7 +2,7 @@
 
 import fcntl
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ class WholeSqlite(Whole):
     def __init__(self, db: sqlite3.Connection, shown: str) -> None:
         self.db, self.shown = db, shown
 
-    def rows(self, table: Table) -> Iterator[Values]:
+    def rows(self, table: Table) -> Generator[Values, None, None]:
         # Taken in here, or a fault of this file's would be laid at the other's door.
         with _reported(self.shown):
             yield from self.db.execute(table.selection)
