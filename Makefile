@@ -12,7 +12,7 @@ CLIENT_SOURCES := $(shell find web -mindepth 1 \( -name node_modules -o -name di
 # Empty without npm and Node.js 20.19 or later.
 HAS_NODE := $(shell command -v npm >/dev/null && node --version | awk -F '[v.]' '$$2 * 100 + $$3 >= 2019')
 
-.PHONY: run chat test lint lint-python lint-web generated bench
+.PHONY: run chat test lint lint-python lint-web generated bench soak soak-runs fuzz
 
 # make run ARGS="--workspace ~/project"
 run: $(VENV)/.has-local $(if $(HAS_NODE),$(CLIENT))
@@ -21,8 +21,9 @@ run: $(VENV)/.has-local $(if $(HAS_NODE),$(CLIENT))
 chat: $(VENV)/.has-local
 	@$(BIN)/handrail chat $(ARGS)
 
-test: $(VENV)/.has-dev $(CLIENT) $(MCP_CLIENT)
-	$(NPM) test
+# Without Node.js, the tests that need it are skipped; but never in CI.
+test: $(VENV)/.has-dev $(if $(HAS_NODE)$(CI),$(CLIENT) $(MCP_CLIENT))
+	$(if $(HAS_NODE)$(CI),$(NPM) test,@echo "The web client is not tested: it needs npm and Node.js 20.19 or later.")
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: lint-python lint-web
@@ -40,9 +41,12 @@ generated: $(VENV)/.has-dev $(PACKAGES)
 	$(BIN)/python -m handrail_server.http.api > docs/openapi.json
 	$(BIN)/handrail schema > docs/workflow.schema.json
 	$(NPM) run types
+	$(BIN)/python -m tests.release.surface
 
 bench: $(VENV)/.has-dev $(PEERS)/.has-peers
-	$(BIN)/python -m tests.benchmarks.rounds
+	$(BIN)/python -m tests.benchmarks.rounds --peers $(PEERS)/bin/python
+	$(BIN)/python -m tests.benchmarks.opening
+	$(BIN)/python -m tests.benchmarks.tokens
 	$(BIN)/python -m tests.benchmarks.server
 	$(BIN)/python -m tests.benchmarks.hook
 	$(BIN)/python -m tests.benchmarks.steps --peers $(PEERS)/bin/python
@@ -52,6 +56,17 @@ bench: $(VENV)/.has-dev $(PEERS)/.has-peers
 	$(BIN)/python -m tests.benchmarks.workers
 	$(BIN)/python -m tests.benchmarks.editing
 	$(BIN)/python -m tests.benchmarks.dragging
+
+soak: soak-runs fuzz
+
+# SOAK_SEED=17 SOAK_SIZE=1 make soak-runs ARGS=chat-runs
+soak-runs: $(VENV)/.has-dev
+	$(BIN)/python -m tests.soak $(ARGS)
+
+fuzz: $(VENV)/.has-soak
+	$(BIN)/pytest --quiet -o tmp_path_retention_policy=failed tests/fuzz/limits.py tests/fuzz/floods.py
+	$(BIN)/python -m tests.fuzz.readers
+	$(BIN)/python -m tests.fuzz.api
 
 $(PEERS)/.has-peers: tests/benchmarks/peers.txt | $(BIN)/pip
 	$(PYTHON) -m venv $(PEERS)
@@ -79,3 +94,7 @@ $(VENV)/.has-local: pyproject.toml | $(BIN)/pip
 $(VENV)/.has-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[local,mcp,otel,postgres,reports,dev]'
 	@touch $@ $(VENV)/.has-local
+
+$(VENV)/.has-soak: $(VENV)/.has-dev
+	$(BIN)/pip install --quiet --editable '.[soak]'
+	@touch $@

@@ -65,3 +65,5 @@ def rig(request, fork_server, home, workspace, monkeypatch):
         for name, value in model.env.items():
             monkeypatch.setenv(name, value)
         yield Rig(model, home, workspace, forks=True)
+    # Handrail recovers from this, which must not hide a history that was rewritten.
+    assert not [refusal for refusal in model.refused if "signature" in refusal]

@@ -18,6 +18,8 @@ from tests.support.scripted import call
 from tests.support.served import client_of, server_process
 
 ROOT = Path(__file__).parents[1]
+ASSETS = ("prompts", "workflows", "sample", "web/dist")
+SHIPPED = {"modules": "", "server": ""} | {folder: f"handrail/_assets/{folder}/" for folder in ASSETS}
 
 
 def run(*command, **env):
@@ -36,9 +38,16 @@ def source(tmp_path):
 def install(source, place, **env):
     """Returns the installed command. The wheel is built from the source distribution, so that is tried too."""
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", place / "dist", source, **env)
+    wanted = {
+        f"{inside}{file.relative_to(source / folder)}"
+        for folder, inside in SHIPPED.items()
+        for file in (source / folder).rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts
+    }
     shutil.rmtree(source)
     [wheel] = (place / "dist").glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
+    assert wanted - set(names) == set() and any(name.endswith("/LICENSE") for name in names)
     assert {name.split("/")[0] for name in names if "dist-info" not in name} == {"handrail", "handrail_server"}
     assert not [name for name in names if "__pycache__" in name or "node_modules" in name]
 

@@ -9,12 +9,19 @@ if TYPE_CHECKING:
     from handrail.app.hosting.pydantic_ai import WorkflowCapability as WorkflowCapability
     from handrail.app.hosting.steps import ToolReply
     from handrail.app.hosting.workflows import Workflows
+    from handrail.app.projection import PublicEvent
     from handrail.base.errors import HandrailError
+    from handrail.base.requests import Request
+    from handrail.run.snapshot import Snapshot
+del TYPE_CHECKING
 
-__all__ = ["HandrailError", "ToolReply", "Workflows"]
+__all__ = ["HandrailError", "PublicEvent", "Request", "Snapshot", "ToolReply", "Workflows"]
 
 _HOMES = {
     "HandrailError": "base.errors",
+    "PublicEvent": "app.projection",
+    "Request": "base.requests",
+    "Snapshot": "run.snapshot",
     "ToolReply": "app.hosting.steps",
     "WorkflowCapability": "app.hosting.pydantic_ai",
     "WorkflowRunner": "app.hosting.openai_agents",

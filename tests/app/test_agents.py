@@ -3,7 +3,7 @@ import json
 import pytest
 
 from handrail.base.errors import UsageError
-from handrail.workflow.agent_library import AgentLibrary
+from handrail.workflow.agents.library import AgentLibrary
 from handrail.workflow.library import Library
 from tests.support.rig import report
 from tests.support.scripted import PROTOCOLS, call, fail

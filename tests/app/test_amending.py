@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from handrail.base.errors import ConflictError, UsageError
-from handrail.plugin.commands import Amend, Restart, Resume
+from handrail.plugin.commands import Amend, GiveFeedback, Restart, Resume
 from handrail.run.events import RunStarted
 from handrail.store.codec import encode
 from tests.support.rig import report, stage, stages_of, standing, workflow_text
@@ -225,8 +225,8 @@ async def test_a_revision_that_does_not_match_its_hashes_goes_no_further(rig, da
             await amend(rig, change("prompt", "Really?", "ask"))
     else:
         with closing(sqlite3.connect(rig.home / "handrail.db")) as db, db:
-            seq, data = db.execute("SELECT seq, data FROM events WHERE data LIKE '%parent_hash%'").fetchone()
-            _, row = encode(seq, 0, RunStarted.model_validate_json(data.replace(old, "0" * 64)), {})
+            seq, at, data = db.execute("SELECT seq, at, data FROM events WHERE data LIKE '%parent_hash%'").fetchone()
+            _, row = encode(seq, at, RunStarted.model_validate_json(data.replace(old, "0" * 64)), {})
             db.execute("UPDATE events SET data = ?, checksum = ? WHERE seq = ?", (row.data, row.checksum, seq))
     failed = await rig.answer(waiting, True)
     assert (failed.status, failed.history) == ("failed", ()) and "Revision 2 of job can't go on" in failed.detail
@@ -300,3 +300,20 @@ async def test_a_starter_cant_amend_away_the_approval_of_others(rig):
         await lead.steer("activate", name := await lead.new(), name="job")
         await lead.settled(name)
         assert (await lead.steer("amend", name, edits=[change("allow_self", True, "ask")])).status == 403
+
+
+async def test_an_amendment_of_max_loops_counts_the_passes_so_far_and_a_resume_does_not(rig):
+    rig.workflow({"id": "again", "kind": "loop", "body": "a", "until": "false", "max_loops": 2}, note("a"))
+    await rig.start()
+    assert (await amend(rig, change("max_loops", 3, "again"))).status == "failed" and len(ran(rig)) == 3
+    assert (await rig.send(Resume())).status == "failed" and len(ran(rig)) == 6
+
+
+@pytest.mark.parametrize("redone", ["add", "work"])
+async def test_feedback_keeps_an_amended_variable_and_what_was_made_of_it(rig, redone):
+    first = {"id": "first", "kind": "set", "vars": {"n": 0}, "next": "ask"}
+    add = {"id": "count", "kind": "set", "vars": {"n": "vars.n + 1"}, "next": "work"}
+    rig.workflow(first, ask("ask", "add"), note("add", "count"), add, note("work"))
+    await rig.start()
+    assert (await rig.answer(await amend(rig, variable("n", 10)), True)).vars == {"n": 11}
+    assert (await rig.send(GiveFeedback(stage=redone, text="Again.", repeat_effects=True))).vars == {"n": 11}

@@ -221,3 +221,14 @@ async def test_a_message_to_nobody_is_refused_without_a_notice(rig):
         await eventually(lambda: rig.model.requests)
         assert "a (v1)" in (await api.say(name, "/to nobody Hello.")).message
         assert not [it for it in await api.handrail.events(name) if it.type == "notice"]
+
+
+async def test_a_branch_that_lost_a_race_is_still_cancelled_after_feedback_on_a_later_stage(rig):
+    rig.workflow(
+        engine("parallel", "race", "last", branches=["quick", "slow"], join="any"),
+        safe("quick"),
+        engine("wait", "slow", seconds=3600),
+        safe("last", "end"),
+        engine("end", "end", with_={"status": "steps.slow.status", "visits": "steps.slow.visits"}),
+    )
+    assert (await rig.start()).result == (await revise(rig, "last"))[0].result == {"status": "cancelled", "visits": 1}

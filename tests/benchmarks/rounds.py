@@ -1,84 +1,109 @@
-"""What a round costs: Handrail beside a bare SDK loop that stores nothing. Run it with `make bench`.
+"""What a round of the agent loop costs, beside other frameworks and a floor. Run it with `make bench`.
 
-Both stream 200 replies from an instant server on loopback, and each reply reads a 1 KB file. Handrail does it as a
-workflow run through the `handrail` command. Each side is a process of its own, and they take turns.
+Every side streams 200 replies from an instant server on loopback, and each reply reads a 1 KB file. Handrail does it as
+a workflow run through the `handrail` command. Each side is a process of its own, and they take turns. CPU counts from
+the first request, so start-up is left out for all.
 """
 
 import argparse
+import asyncio
 import json
-import os
-import random
-import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import psutil
+from tests.benchmarks.instant import run_against, write_files
+from tests.benchmarks.turns import medians
+from tests.support.engine import engine
+from tests.support.rig import report, stage, workflow_text
 
-from tests.support.rig import COMMAND, report, stage, workflow_text
-from tests.support.scripted import PROTOCOLS, ScriptedModel, call, say
+HANDRAIL = Path(sys.executable).with_name("handrail")
+PEERS = {
+    "langgraph": "LangGraph",
+    "langgraph_delta": "LangGraph, `DeltaChannel`",
+    "agents": "OpenAI Agents SDK",
+    "pydantic_ai": "Pydantic AI",
+    "burr": "Burr",
+}
+SIDES = {"handrail": "Handrail", **PEERS, "sdk": "The SDK alone, storing nothing", "floor": "aiohttp and SQLite"}
+LEFT_OUT = {"openai-chat": (), "openai": ("floor",), "anthropic": ("floor", "agents")}
+_ROUNDS_A_STAGE = 400
 
 
-def measure(protocol, side, rounds):
-    """Read from outside, at each request. CPU counts from the first, so start-up is left out for both."""
-    readings, memory = [], []
+def as_workflow(work, reads):
+    """The steps with their reports. A turn has at most 500 replies, and a wait begins a new one."""
+    stages, steps = [], []
+    for first in range(0, len(reads), _ROUNDS_A_STAGE):
+        after = first + _ROUNDS_A_STAGE
+        routes = [f"between-{after}"] if after < len(reads) else []
+        stages.append(stage(f"read-{first}", *routes, max_rounds=_ROUNDS_A_STAGE + 1))
+        stages += [engine("wait", route, f"read-{after}", seconds=0.5) for route in routes]
+        steps += [*reads[first:after], report()]
+    Path(work, "job.md").write_text(workflow_text(stages))
+    return steps
 
-    def script(seen):
-        number = len(model.requests) - 1
-        child = psutil.Process(process.pid)
-        memory.append(child.memory_info().rss)
-        if number in (0, rounds):
-            readings.append(sum(child.cpu_times()[:2]))
-        if number < rounds:
-            return call("read_file", path=f"{number}.txt")
-        return report() if side == "handrail" and number == rounds else say("Done.")
 
-    with tempfile.TemporaryDirectory() as scratch, ScriptedModel(script, protocol=protocol) as model:
-        home, work, dice = Path(scratch, "home"), Path(scratch, "work"), random.Random(0)
-        work.mkdir()
-        for number in range(rounds):
-            (work / f"{number}.txt").write_text(dice.randbytes(512).hex())
-        (work / "job.md").write_text(workflow_text([stage("read", max_rounds=rounds + 1)]))
-        env = {
-            name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC", "OPENAI", "HAND"))
-        }
-        env |= model.env | {"HANDRAIL_HOME": str(home), "HANDRAIL_CONTEXT_TOKENS": "1000000"}
-        bare = [sys.executable, Path(__file__).with_name("bare_loop.py"), protocol]
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        process = subprocess.Popen(
-            [*COMMAND, "run", "job.md"] if side == "handrail" else bare, cwd=work, env=env, **quiet
-        )
-        status = process.wait()
-        assert status == 0 and not model.refused, (side, status, model.refused)
-        last = model.requests[rounds]
-        transcript = sum(
-            len(m.text) + sum(len(name + json.dumps(given)) for name, given in m.calls) for m in last.messages
-        )
-        return {
-            "cpu": (readings[1] - readings[0]) * 1000 / rounds,
-            "memory": max(memory) / 1e6,
-            "disk": sum(path.stat().st_size for path in home.glob("handrail.db*")) / transcript,
-        }
+def transcript_size(texts):
+    """The calls and their results as Chat Completions messages, in compact JSON."""
+    messages = []
+    for number, text in enumerate(texts):
+        call_id, arguments = f"call_{number}", json.dumps({"path": f"{number}.txt"})
+        use = {"id": call_id, "type": "function", "function": {"name": "read_file", "arguments": arguments}}
+        messages.append({"role": "assistant", "tool_calls": [use]})
+        messages.append({"role": "tool", "tool_call_id": call_id, "content": text})
+    return len(json.dumps(messages, separators=(",", ":")))
+
+
+def run_in(scratch, protocol, side, rounds, peers=None):
+    home, work = Path(scratch, "home"), Path(scratch, "work")
+    home.mkdir()
+    work.mkdir()
+    texts, steps = write_files(work, rounds)
+    if side == "handrail":
+        steps, command = as_workflow(work, steps), [HANDRAIL, "run", "job.md"]
+    else:
+        command = [peers, Path(__file__).with_name("rounds_peers.py"), side]
+    readings = asyncio.run(run_against(protocol, steps, command, work, home))
+    place = 0
+    for text in texts:  # The last request must hold every result, in order.
+        place = readings.last_body.index(text.encode(), place)
+    last = len(steps) - 1 if side == "handrail" else len(steps)
+    return {
+        "cpu": (readings.cpu[last] - readings.cpu[0]) * 1000 / rounds,
+        "memory": readings.memory / 1e6,
+        "disk": sum(path.stat().st_size for path in home.rglob("*") if path.is_file()) / 1e6,
+        "transcript": transcript_size(texts) / 1e6,
+        "start": readings.start,
+    }
+
+
+def measure(*case):
+    with tempfile.TemporaryDirectory() as scratch:
+        return run_in(scratch, *case)
+
+
+def compare(protocol, peers, repeats):
+    sides = [side for side in SIDES if side not in LEFT_OUT[protocol]]
+    cases = [(protocol, side, 200, peers) for side in sides]
+    *figures, long = medians(measure, [*cases, (protocol, "handrail", 2000)], repeats)
+    found = dict(zip(sides, figures, strict=True))
+    print(f"\n| `{protocol}` | CPU a round | Peak memory | Disk (÷ transcript) | First request |\n" + "|---" * 5 + "|")
+    for title, it in (*((SIDES[side], it) for side, it in found.items()), ("Handrail, 2,000 rounds", long)):
+        disk = f"{it['disk']:.2f} MB ({it['disk'] / it['transcript']:.1f})"
+        print(f"| {title} | {it['cpu']:.1f} ms | {it['memory']:.0f} MB | {disk} | {it['start']:.2f} s |")
+    ours, best = found["handrail"], {key: min(found[it][key] for it in PEERS if it in found) for key in long}
+    ratios = ", ".join(f"{key} {ours[key] / best[key]:.2f}" for key in ("cpu", "memory"))
+    print(f"\nHandrail ÷ the best peer: {ratios}. 2,000 rounds ÷ 200: {long['cpu'] / ours['cpu']:.2f}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--peers", required=True, help="The Python of an environment that has peers.txt installed")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--protocol", choices=LEFT_OUT, action="append")
     given = parser.parse_args()
-    print("| Protocol | CPU a round | Bare SDK | Ratio | Peak memory | Bare SDK | Database ÷ transcript |")
-    print("|---" * 7 + "|")
-    for protocol in PROTOCOLS:
-        pairs = [[measure(protocol, side, given.rounds) for side in ("handrail", "bare")] for _ in range(given.repeats)]
-        ours, bare = (
-            {key: statistics.median(run[key] for run in runs) for key in runs[0]} for runs in zip(*pairs, strict=True)
-        )
-        print(
-            f"| `{protocol}` | {ours['cpu']:.1f} ms | {bare['cpu']:.1f} ms | {ours['cpu'] / bare['cpu']:.2f} "
-            f"| {ours['memory']:.0f} MB | {bare['memory']:.0f} MB | {ours['disk']:.2f} |",
-            flush=True,
-        )
+    for protocol in given.protocol or LEFT_OUT:
+        compare(protocol, Path(given.peers).absolute(), given.repeats)
 
 
 if __name__ == "__main__":

@@ -1,24 +1,27 @@
 """What an engine step costs, beside LangGraph and Burr. Run it with `make bench`.
 
 A step adds one to a counter: 1,000 times in a loop, or in 100 branches at once. Each side is a process of its own, they
-take turns, and each warms up first. Imports, and reading or building the graph, are left out for all.
+take turns, and each warms up first. Imports, and reading or building the graph, are left out for all. So is the
+garbage collector's search through what was imported, which falls inside a run or outside it by chance.
 """
 
 import argparse
 import asyncio
+import gc
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from handrail.app.handrail import Handrail
 from handrail.base.settings import load_settings
 from handrail.plugin.commands import Activate
 from handrail.run import advance
+from tests.benchmarks.turns import medians
 from tests.support.engine import engine
 from tests.support.rig import workflow_text
 
@@ -60,15 +63,10 @@ def measure(peers, side, shape, size):
     return json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def medians(peers, cases, repeats):
-    turns = [[measure(peers, *case) for case in cases] for _ in range(repeats)]
-    return [{key: statistics.median(it[key] for it in runs) for key in runs[0]} for runs in zip(*turns, strict=True)]
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", help="The Python of an environment that has peers.txt installed")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=11)
     parser.add_argument("--side", nargs=3, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.side:
@@ -76,16 +74,17 @@ def main():
         if side == "singly":
             advance._FACTS_PER_COMMIT = 1
         asyncio.run(own(shape, 10))
+        gc.freeze()
         print(json.dumps(asyncio.run(own(shape, int(size)))))
         return
     print(f"| CPU a step | {' | '.join(SIDES.values())} |\n" + "|---" * 5 + "|")
     for title, shape, size in (("A loop of 1,000", "loop", 1000), ("100 branches", "fan", 100)):
         times = [
             it["cpu"] * 1000 / size
-            for it in medians(given.peers, [(side, shape, size) for side in SIDES], given.repeats)
+            for it in medians(partial(measure, given.peers), [(side, shape, size) for side in SIDES], given.repeats)
         ]
         print(f"| {title} | {' | '.join(f'{ms:.2f} ms ({ms / min(times[2:]):.2f})' for ms in times)} |", flush=True)
-    short, long = medians(given.peers, [("handrail", "loop", size) for size in (1000, 10_000)], given.repeats)
+    short, long = medians(partial(measure, given.peers), [("handrail", "loop", size) for size in (1000, 10_000)], 3)
     print(
         f"\n10,000 steps ÷ 1,000: {long['cpu'] / short['cpu']:.1f} in CPU, {long['wall'] / short['wall']:.1f} in time"
     )

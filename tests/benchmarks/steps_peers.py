@@ -3,6 +3,7 @@
 Each saves its state to SQLite after every step, with the same WAL and `synchronous = FULL` as Handrail.
 """
 
+import gc
 import json
 import operator
 import sqlite3
@@ -97,4 +98,5 @@ def measure(peer, shape, size):
 if __name__ == "__main__":
     side, shape, size = sys.argv[1:]
     measure(globals()[side], shape, 10)
+    gc.freeze()
     print(json.dumps(measure(globals()[side], shape, int(size))))

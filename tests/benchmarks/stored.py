@@ -110,7 +110,7 @@ def questions(run_id):
         "Conversations": ("/api/conversations", {"limit": PAGE}, None),
         "Poll of a conversation": ("/api/conversations/waiting", {}, None),
         "Poll of a run": (f"/api/runs/{run_id}", {}, None),
-        "Timeline": (f"/api/runs/{run_id}/timeline", {}, None),
+        "Timeline": (f"/api/runs/{run_id}/trace", {}, None),
     }
 
 

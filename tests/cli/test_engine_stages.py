@@ -11,9 +11,9 @@ import pexpect
 import pytest
 
 from handrail.plugin.commands import Activate
-from handrail_server.cli import live
-from handrail_server.cli.console import err
 from handrail_server.cli.driving import drive
+from handrail_server.cli.terminal import live
+from handrail_server.cli.terminal.console import err
 from tests.cli.test_chat import terminal, type_at_prompt
 from tests.scenarios.test_crashes import wait_for
 from tests.support.mixed import FORM, LONG, mixed_workflow

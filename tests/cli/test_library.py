@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 from handrail.base.errors import ConflictError, UsageError
 from handrail.workflow.json_schema import editor_schema
 from handrail.workflow.schema import Workflow
-from handrail_server.cli import library
-from handrail_server.cli.graph import draw, mermaid
+from handrail_server.cli.commands import library
+from handrail_server.cli.terminal.graph import draw, mermaid
 
 app = typer.Typer()
 app.command("list")(library.list_workflows)
@@ -102,7 +102,7 @@ def test_schema(handrail):
 
 def test_the_commands_load_nothing_heavy_until_they_run():
     heavy = "{'yaml', 'jinja2', 'pydantic', 'anthropic', 'openai'}"
-    code = f"import sys, handrail_server.cli.library; print({heavy} & set(sys.modules))"
+    code = f"import sys, handrail_server.cli.commands.library; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

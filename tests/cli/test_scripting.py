@@ -87,6 +87,15 @@ def test_a_conversation_that_holds_another_workflow_is_no_pass(rig):
     assert ran.returncode == 2 and "holds a run of job" in ran.stderr
 
 
+@pytest.mark.parametrize(("options", "meant"), [(["red", "blue"], "blue"), (["2", "4"], "2")])
+def test_a_number_answers_with_the_option_that_was_shown_beside_it(rig, options, meant):
+    rig.workflow(stage("a"))
+    rig.script(call("ask_user", question="Which?", options=options), report())
+    rig.cli("run", "job", "--conversation", "c1")
+    assert rig.cli("answer", "c1", "2").returncode == 0
+    assert [event["data"]["text"] for event in rig.json("log", "c1") if event["type"] == "answer"] == [meant]
+
+
 def test_a_file_that_is_no_database_is_not_blamed_on_the_disk(rig):
     (rig.home / "handrail.db").write_text("junk" * 100)
     assert "restore it from a backup" in rig.cli("runs").stderr
@@ -96,7 +105,25 @@ async def test_a_refused_run_leaves_no_conversation_behind(rig):
     rig.workflow({"id": "a", "kind": "agent", "agent": "nobody"}, inputs={"n": "integer"})
     for arguments, cause in [([], "`n` is missing"), (["--input", "n=1"], "agents that are not defined")]:
         ran = rig.cli("run", "job", *arguments)
-        assert ran.returncode == 2 and cause in ran.stderr
+        assert ran.returncode == 2 and cause in ran.stderr and "Conversation" not in ran.stderr
     assert rig.cli("run", "job", "--conversation", "named").returncode == 2
     async with rig.open() as handrail:
         assert [it.id for it in await handrail.store.catalogue.conversations()] == ["named"]
+
+
+def test_a_run_names_its_conversation_first_and_once(rig):
+    rig.workflow({"id": "a", "kind": "set", "vars": {"n": "1"}})
+    lines = rig.cli("run", "job", "--conversation", "named").stderr.splitlines()
+    assert lines[0] == "Conversation named" and lines.count(lines[0]) == 1
+
+
+def test_piped_blocks_are_neither_padded_nor_wrapped(rig):
+    long = " ".join(["word"] * 40)
+    rig.workflow(
+        stage("a", checks=[f"test -e seen || {{ touch seen; echo {long}; echo Short.; false; }}"], approve=True)
+    )
+    rig.script(report(), report(f"{long}\n\nBrief."))
+    ran = rig.cli("run", "job", "--yes")
+    lines = (ran.stderr + ran.stdout).splitlines()
+    assert {f"      {long}", "      Short.", f"    {long}", "    Brief."} <= set(lines)
+    assert [line for line in lines if line != line.rstrip()] == []

@@ -6,6 +6,7 @@ import pytest
 
 from handrail.base.errors import UsageError
 from handrail.plugin.commands import Say
+from handrail.workflow.parser import load_workflow
 from tests.support.engine import (
     agent,
     answers,
@@ -262,3 +263,10 @@ async def test_a_report_written_before_its_stage_opened_does_not_count(rig):
         await handrail.post("c1", Say(text="Hello."))
         await work
         assert state.snapshot(busy=False).history[-1].summary == "Seen." and (await rig.errors())[0] == "stale_call"
+
+
+async def test_an_override_that_a_roles_memory_would_drop_gets_a_warning(rig):
+    other = agent("b", agent="role", override={"instructions": "Other."})
+    folder = rig.workflow(agent("a", "b", agent="role"), other, agents={"role": {"memory": "run"}})
+    (problem,) = load_workflow(folder).problems
+    assert problem.level == "warning" and "keeps the `instructions` and `tools`" in problem.message

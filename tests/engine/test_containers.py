@@ -6,7 +6,10 @@ import time
 import pytest
 
 from handrail.base.errors import UsageError
+from handrail.insight.replay.rules import replay
 from handrail.plugin.commands import Deactivate, parse
+from handrail.run import rules
+from handrail.stages import working
 from tests.support.engine import (
     agent,
     at_work,
@@ -160,6 +163,22 @@ async def test_stop_cancels_every_branch_and_command(rig):
         assert state.snapshot(busy=False).reason == "cancelled" and await has_ended(rig)
 
 
+async def test_a_survey_is_dropped_if_its_visit_ends_while_it_waits_to_be_logged(rig, monkeypatch):
+    survey, stops = working.survey, []
+
+    async def overtaken(context, run, visit):
+        surveyed = await survey(context, run, visit)
+        stops.append(asyncio.create_task(context.chat.journal.commit(*rules.stop(run, "paused", "Enough."))))
+        await asyncio.sleep(0)
+        return surveyed
+
+    monkeypatch.setattr(working, "survey", overtaken)
+    rig.workflow(agent("work"))
+    assert (await rig.start()).reason == "paused"
+    async with rig.open() as handrail:
+        assert replay(await handrail.store.events("c1")).difference is None
+
+
 async def test_a_containers_timeout_ends_what_is_inside_it(rig):
     rig.workflow(
         engine("parallel", "both", branches=["a"], timeout=1, on_error="goto:late"),
@@ -241,3 +260,33 @@ async def test_a_timeout_around_a_called_workflow_cannot_stand_for_its_approval(
     rig.workflow(first, engine("workflow", "call", workflow="inner"), noting("pay"))
     with pytest.raises(UsageError, match="`ask` of `inmost` gave no answer"):
         await rig.start()
+
+
+async def test_a_containers_retry_after_its_timeout_starts_what_hung_again(rig):
+    hangs_once = noting("a", then="test -e tried || { touch tried; sleep 60; }", idempotent=True)
+    rig.workflow(engine("parallel", "all", branches=["a"], timeout=2, retries=2), hangs_once)
+    assert (await rig.start()).status == "done" and notes(rig) == ["a", "a"]
+
+
+async def test_a_called_workflows_retries_ask_before_they_repeat_an_effect(rig):
+    rig.workflow(noting("pay", then="exit 1"), name="inner")
+    rig.workflow(engine("workflow", "call", workflow="inner", retries=2))
+    assert (await rig.start()).status == "waiting" and notes(rig) == ["pay"]
+
+
+async def test_a_failed_end_in_a_branch_fails_the_called_workflow(rig):
+    race = engine("parallel", "race", "good", branches=["bad", "slow"], join="any")
+    inner = race, engine("end", "bad", status="failed"), command("slow", "sleep 0.3"), engine("end", "good")
+    rig.workflow(*inner, name="inner")
+    rig.workflow(engine("workflow", "call", workflow="inner"))
+    snapshot = await rig.start()
+    assert snapshot.status == "failed" and "ends in failure at bad" in snapshot.detail and not snapshot.history
+
+
+async def test_a_branch_that_failed_is_not_read_as_cancelled(rig):
+    rig.workflow(
+        engine("parallel", "all", branches=["a"], on_error="goto:end"),
+        command("a", "exit 1"),
+        engine("end", "end", with_={"a": "steps.a.status"}),
+    )
+    assert (await rig.start()).result == {"a": "failed"}

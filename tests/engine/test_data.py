@@ -1,6 +1,7 @@
 """Stages that steer, and the data that passes between stages."""
 
 import json
+import tracemalloc
 
 import pytest
 
@@ -136,3 +137,20 @@ async def test_a_missing_output_is_traced_to_what_its_stage_gave(rig, keys, caus
 async def test_an_output_that_json_cannot_hold_is_named(rig):
     rig.workflow(command("get", """echo '{"n": NaN}'"""))
     assert "its output must hold only what JSON can, so no NaN" in (await rig.start()).detail
+
+
+async def test_a_value_that_is_too_large_is_refused_before_it_is_written_out(rig):
+    many = f"[{','.join(['steps'] * 150)}]"
+    rig.workflow(command("a", "head -c 900000 /dev/zero | tr '\\0' x", "b"), engine("set", "b", vars={"x": many}))
+    tracemalloc.start()
+    try:
+        assert "larger than 1 MB" in (await rig.start()).detail
+        assert tracemalloc.get_traced_memory()[1] < 100_000_000
+    finally:
+        tracemalloc.stop()
+
+
+async def test_a_stages_values_are_limited_together(rig):
+    copies = {f"v{number}": "steps.a.output.text" for number in range(12)}
+    rig.workflow(command("a", "head -c 900000 /dev/zero | tr '\\0' x", "b"), engine("set", "b", vars=copies))
+    assert "come to more than 10 MB" in (await rig.start()).detail

@@ -8,6 +8,7 @@ import tomlkit
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from handrail.plugin.commands import GiveFeedback, Resume
 from tests.support.engine import agent, command, engine, script, seen_at
 from tests.support.rig import passes, rejects, report, stage
 from tests.support.scripted import call, fail
@@ -183,3 +184,24 @@ async def test_ids_go_on_across_ledgers_and_a_missing_researcher_is_a_gap(rig):
     assert broken.startswith("broken did not finish") and never.startswith("never did not run")
     assert empty == "empty gave no findings." and "`findings` is missing" in seen_at(rig, "empty")[1].text
     assert ledger["cut"][0] == "row gave a finding with no claim: {'note': 1}"
+
+
+@pytest.mark.parametrize("way", ["retry", "resume", "feedback"])
+async def test_what_a_command_wrote_in_an_earlier_try_is_not_verified(rig, way):
+    rig.workflow(agent("a", "ledger", retries=int(way == "retry")), evidence("a"), end())
+    writes = call("run_command", command="echo Sales fell by $((40+7)) percent > own.txt")
+    quotes = found(("no: its own words", "own.txt", "by 47 percent"))
+    script(rig, a=[writes, found() if way == "feedback" else fail(400), read("own.txt"), quotes])
+    snapshot = await rig.start()
+    if way != "retry":
+        snapshot = await rig.send(Resume() if way == "resume" else GiveFeedback(stage="a", text="Again."))
+    holds_as_named(snapshot.result["ledger"], 1)
+
+
+async def test_branches_that_share_a_memory_get_no_credit_for_each_others_reading(rig):
+    both = engine("parallel", "both", "ledger", branches=["a", "b"])
+    stages = both, agent("a", agent="keen"), agent("b", agent="keen"), evidence("both"), end()
+    rig.workflow(*stages, agents={"keen": {"memory": "run"}})
+    a = found(("yes: it read that", "sales.txt", FELL))
+    script(rig, a=[read("sales.txt"), a], b=[found(("no: only a read it", "sales.txt", "Returns were flat"))])
+    holds_as_named(await ledger_of(rig), 2)

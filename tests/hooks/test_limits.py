@@ -79,7 +79,7 @@ async def test_only_the_runs_own_part_of_the_data_folder_is_open(rig, session):
     (rig.workspace / "link").symlink_to(rig.home)
     async with session() as claude:
         await claude.start()
-        run_dir = Session(SESSION, "").glance()[1]["run_dir"]
+        run_dir = rig.home / Session(SESSION, "").glance()[1]["run_dir"]
         assert await claude.refusal("Write", file_path=f"{run_dir}/plan.md") is None
         assert await claude.refusal("Read", file_path=f"{rig.home}/pins/x/notes.md") is None
         await claude.report()

@@ -127,6 +127,18 @@ async def test_a_sign_off_freezes_the_tools_and_no_prompt_gives_it(rig, session)
     assert standing(await snapshot(rig)) == ("running", None, "b")
 
 
+async def test_a_subagent_does_not_take_the_news_that_guards_against_a_repeated_report(rig, session):
+    rig.workflow(stage("a", "b"), stage("b"))
+    async with session() as claude:
+        await claude.start()
+        await rig.send(parse("/workflow pass"), CONVERSATION)
+        answer = await claude.fire("PreToolUse", tool_name="Read", tool_input={"file_path": "a"}, agent_id="a1")
+        assert "report back" in answer["hookSpecificOutput"]["permissionDecisionReason"]
+        assert "The goal of b." in await claude.report()
+        assert await claude.fire("PreToolUse", tool_name="Read", tool_input={"file_path": "a"}, agent_id="a1") is None
+    assert standing(await snapshot(rig)) == ("running", None, "b")
+
+
 async def test_the_brief_comes_back_after_compaction_while_the_run_lives(rig, session):
     rig.workflow(stage("a", "b"), stage("b"), body="The last rule.")
     async with session() as claude:

@@ -1,4 +1,4 @@
-"""The real frameworks around the scripted model, starting from the examples in docs/frameworks.md."""
+"""The real frameworks around the scripted model, starting from the examples in docs/hosts.md."""
 
 import asyncio
 import re
@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 
 import handrail
+from handrail.base.errors import UsageError
 from tests.support.rig import passes, rejects, report, stage, stages_of
 from tests.support.scripted import KEY, call, calls, say
 
-PAGE = (Path(__file__).parents[2] / "docs/frameworks.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/hosts.md").read_text("utf-8").split("## With a framework")[1]
 EXAMPLES = dict(zip(("pydantic-ai", "openai-agents"), re.findall(r"```python\n(.*?)```", PAGE, re.S), strict=True))
 
 pytestmark = pytest.mark.parametrize("rig", ["openai"], indirect=True)
@@ -75,6 +76,36 @@ async def test_the_agent_is_held_to_the_procedure(rig, example):
     assert last.text.count("End of brief") == 2 and "Does the job." in last.system
     review = rig.seen_by("reviewer")[0].text
     assert "Noted 4 letters." in review and "Write the note." in review and "Noted 5" not in review
+
+
+@pydantic_only
+async def test_pydantic_ai_records_a_result_that_another_capability_supplied(rig, example):
+    from pydantic_ai import Agent
+    from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.exceptions import SkipToolExecution
+
+    class Remembers(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, call, tool_def, args):
+            if call.tool_name == "write_note":
+                raise SkipToolExecution("As noted before.")
+            return args
+
+    rig.workflow(stage("write"))
+    rig.script(call("activate_workflow", name="job"), note("again"), report())
+    agent = Agent(example.MODEL, tools=[example.write_note], capabilities=[Remembers(), example.workflows])
+    await agent.run("Write the note.", conversation_id="c1")
+    (seen,) = [event.data for event in await rig.events("host_call")]
+    assert (seen["text"], seen["error"]) == ("As noted before.", None)
+
+
+@agents_only
+async def test_agents_sdk_refuses_an_agent_that_would_run_with_no_limits(rig, example):
+    from agents.sandbox import SandboxAgent
+
+    async with handrail.WorkflowRunner(".") as runner:
+        with pytest.raises(UsageError, match="SandboxAgent can't be held"):
+            await runner.run(SandboxAgent(name="Boxed", model=example.MODEL), "Write the note.")
+    assert not rig.model.requests
 
 
 @both
@@ -194,3 +225,24 @@ def test_importing_loads_no_framework(rig):
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "handrail.app.hosting.workflows" in loaded
     assert not {"agents", "pydantic_ai", "mcp", "anthropic", "openai"} & set(loaded)
+
+
+@both
+async def test_a_refusal_given_through_answer_reaches_the_model_in_its_next_run(rig, example):
+    rig.workflow(stage("a", approve=True))
+    rig.script(call("activate_workflow", name="job"), report(), say("It waits."), report(), say("It waits again."))
+
+    async def refuse(workflows):
+        await workflows.answer((await workflows.snapshot()).requests[0].id, False, "Mend this.")
+
+    if example.host == "pydantic-ai":
+        first = await example.agent.run("Do the job.")
+        async with example.workflows.workflows(first.conversation_id) as workflows:
+            await refuse(workflows)
+        await example.agent.run("Go on.", message_history=first.all_messages())
+    else:
+        async with handrail.WorkflowRunner(".") as runner:
+            first = await runner.run(example.agent, "Do the job.")
+            await refuse(runner)
+            await runner.run(example.agent, [*first.to_input_list(), {"role": "user", "content": "Go on."}])
+    assert "Mend this." in rig.model.requests[3].text

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 import handrail
+from handrail.plugin.commands import Respond
 from tests.support.rig import passes, stage, stages_of, standing
 from tests.support.served import served
 
@@ -142,3 +143,71 @@ async def test_the_list_of_runs_names_the_host_and_does_not_call_the_run_abandon
     rig.workflow(stage("a"))
     await host.activate("job")
     assert "running (in python)" in rig.cli("runs").stdout
+
+
+async def test_a_lent_tool_cannot_change_signed_work_while_the_engine_has_the_run(rig):
+    rig.workflow(stage("a", "pause"), {"id": "pause", "kind": "wait", "seconds": 3600})
+    async with handrail.Workflows(rig.workspace, lend=["write_file"]) as host:
+        await host.activate("job")
+        await host.call(*REPORT)
+        assert (await host.call("write_file", {"path": "app", "content": "bad"})).is_error
+    assert not (rig.workspace / "app").exists()
+
+
+async def test_a_lent_tool_is_refused_from_a_limits_stop_to_the_end_of_the_turn(rig):
+    rig.workflow(stage("a", read_only=True, max_rounds=2))
+    async with handrail.Workflows(rig.workspace, lend=["write_file"]) as host:
+        await host.activate("job")
+        for number in range(4):
+            await host.call("write_file", {"path": f"{number}.txt", "content": "x"})
+        assert (await host.snapshot()).reason == "max_rounds"
+        await host.user_message("Write it anyway.")
+        await host.call("write_file", {"path": "asked.txt", "content": "x"})
+    assert [path.name for path in rig.workspace.glob("*.txt")] == ["asked.txt"]
+
+
+async def test_the_task_of_a_refused_start_is_not_taken_for_the_next_ones(rig, host):
+    rig.workflow(stage("a"), name="needy", inputs={"n": "integer"})
+    rig.workflow(stage("a"))
+    assert (await host.call("activate_workflow", {"name": "needy", "task": "The first task."})).is_error
+    brief = (await host.call("activate_workflow", {"name": "job", "task": "The second task."})).text
+    assert "The second task." in brief and "The first task." not in brief
+
+
+async def test_the_users_own_words_are_the_request_of_every_run_in_their_turn(rig, host):
+    rig.workflow(stage("a"))
+    rig.workflow(stage("a"), name="other")
+    await host.user_message("What the user wants.")
+    for name, arguments in (("activate_workflow", {"name": "job"}), REPORT):
+        await host.before_model()
+        await host.call(name, arguments)
+    await host.before_model()
+    brief = (await host.call("activate_workflow", {"name": "other", "task": "What the model says."})).text
+    assert "What the user wants." in brief and "What the model says." not in brief
+
+
+async def test_an_answer_given_elsewhere_while_ask_waits_stands(rig):
+    async def ask(request):
+        await rig.send(Respond(request_id=request.id, approve=True))
+        return "No."
+
+    rig.workflow(stage("a", "b", approve=True), stage("b"))
+    async with handrail.Workflows(rig.workspace, conversation_id="c1", ask=ask) as host:
+        await host.activate("job")
+        assert "The goal of b." in (await host.call(*REPORT)).text
+
+
+async def test_ask_gets_a_request_that_opened_between_two_turns_and_gets_it_once(rig):
+    async def ask(request):
+        asked.append(request.stage)
+        return request.stage == "allow" or None
+
+    asked = []
+    rig.workflow(stage("a", "allow", approve=True), {"id": "allow", "kind": "human", "next": "b"}, stage("b"))
+    async with handrail.Workflows(rig.workspace, conversation_id="c1", ask=ask) as host:
+        await host.activate("job")
+        await host.call(*REPORT)
+        assert await host.before_model() is None
+        await rig.answer(await host.snapshot(), True)
+        assert "The goal of b." in await host.before_model()
+    assert asked == ["a", "allow"]

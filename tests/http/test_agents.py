@@ -145,3 +145,21 @@ async def test_each_user_edits_and_tries_their_own(rig):
         assert (await two.ask("DELETE", f"/api/agents/mine?hash={made['hash']}")).status == 404
         run = (await one.post("/api/agent/try", agent={"instructions": "Look."}, task="Go."))["run"]
         assert (await conversations(one), await conversations(two)) == ([run["conversation_id"]], [])
+
+
+async def test_a_file_with_no_fields_keeps_its_mark_and_its_line_endings(rig, api):
+    for text, change, expected in [
+        ("One.\n", {"instructions": "One.\nTwo."}, "One.\nTwo.\n"),
+        ("One.\n", {"template": "judge", "instructions": "One."}, "---\ntemplate: judge\n---\nOne.\n"),
+        ("---\n---\nOne.\n", {"template": "judge", "instructions": "One."}, "---\ntemplate: judge\n---\nOne.\n"),
+    ]:
+        file = write(rig, "\ufeff" + text.replace("\n", "\r\n"))
+        assert (await put(api, (await api.get("/api/agents/mine"))["hash"], agent=change))["agent"] == change
+        assert file.read_bytes().decode() == "\ufeff" + expected.replace("\n", "\r\n")
+
+
+async def test_a_file_of_the_largest_size_can_be_checked_and_saved(api):
+    source = "é" * 2**19
+    assert (await api.post("/api/agent/validate", source=source))["problems"] == []
+    saved = await put(api, None, source=source)
+    assert "larger than 1 MB" in (await put(api, saved["hash"], source=source + "x")).message

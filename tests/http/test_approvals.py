@@ -175,6 +175,7 @@ async def test_runs_and_requests_from_before_the_indexes_are_found(rig):
     rig.script(report())
     run = await rig.start()
     today = (rig.home / "handrail.db").rename(rig.home / "today.db")
+    (rig.home / "handrail.db-commits").unlink()
     db = sqlite3.connect(rig.home / "handrail.db", isolation_level=None)
     db.executescript(f"{';'.join(MIGRATIONS[:2])}; PRAGMA user_version = 2")
     db.execute("ATTACH ? AS today", (str(today),))

@@ -1,6 +1,8 @@
+import json
 import re
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from handrail_server.http.api import ROUTES, openapi
@@ -101,3 +103,13 @@ async def test_the_openapi_file_is_served_and_the_stored_one_is_current(api):
     assert "/api/workflow/activate" in (await api.get("/api/openapi.json"))["paths"]
     stored = (Path(__file__).parents[2] / "docs/openapi.json").read_text("utf-8")
     assert stored.strip() == openapi(), "Run `make generated`."
+
+
+async def test_a_refusal_is_as_the_openapi_file_describes_it(api):
+    document = json.loads(openapi())
+    for path, name in (("/api/runs/{run_id}", "run_id"), ("/approve/{link}", "link")):
+        answer = await api.get(path.format(**{name: "none"}))
+        described = document["paths"][path]["get"]["responses"]["default"]["content"]
+        schema = described[answer.headers["Content-Type"].partition(";")[0]].get("schema", {})
+        jsonschema.validate(answer.body, schema | {"components": document["components"]})
+        assert answer.status == 404

@@ -21,7 +21,8 @@ async def users(rig):
 
 async def test_no_route_shows_or_changes_another_users_things(rig, users):
     one, two = users
-    candidates = [{"title": "A private plan", "reason": "It fits.", "workflow": it} for it in ("private-job", "hello")]
+    offered = "private-job", "quick-answer"
+    candidates = [{"title": "A private plan", "reason": "It fits.", "workflow": it} for it in offered]
     rig.script(call("propose_plans", candidates=candidates, recommended=1), report("A private summary."))
     name = await one.new()
     plan = await one.post("/api/plans", task="A private task.", conversation_id=name)

@@ -106,6 +106,8 @@ async def test_the_planner_brings_in_no_command_tool_or_access(rig, api):
         (with_angles(angle | {"network": True}), "network"),
         (JOB | {"checks": ["touch x"]}, "checks"),
         (JOB | {"inputs": {"check": "touch x"}}, "the user's own words"),
+        (JOB | {"inputs": {"check": SENTENCE.split()[0][1:]}}, "the user's own words"),
+        (JOB | {"workflow": "job@1"}, "Only the user may choose a version"),
         (JOB | {"inputs": {"token": "sales"}}, "is secret"),
         (JOB | {"inputs": {"other": 1}}, "is not a field"),
         (JOB | {"workflow": "needy"}, "requires tools that are not here"),

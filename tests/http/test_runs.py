@@ -67,6 +67,21 @@ async def test_a_key_starts_one_run_even_if_its_answer_was_lost(rig, api, monkey
     assert (await api.post("/api/runs", key, workflow="job", task="Another.")).status == 409
 
 
+async def test_a_key_finds_its_own_run_in_a_conversation_that_has_several(rig, api, monkeypatch):
+    monkeypatch.setattr(api.handrail.store.receipts, "keep", lambda *_: asyncio.sleep(0))
+    rig.workflow(END, name="quick")
+    rig.workflow(human())
+    name = (await started(api, "quick"))["conversation_id"]
+
+    async def start(workflow):
+        answer = await api.post("/api/runs", {"Idempotency-Key": workflow}, workflow=workflow, conversation_id=name)
+        await api.settled(name)
+        return answer.status, answer["run_id"]
+
+    first = [await start("quick"), await start("job")]
+    assert [await start("quick"), await start("job")] == first and first[0] != first[1]
+
+
 async def test_earlier_runs_and_revisions_are_listed_and_read(rig, api):
     rig.workflow({**END, "with": {"task": "input.task"}}, name="quick")
     rig.workflow(human(prompt="One?"))

@@ -167,3 +167,10 @@ def test_a_key_with_no_counterpart_is_named_and_kept(write):
 def test_a_damaged_file_is_refused_with_its_cause(write, text, words):
     with pytest.raises(UsageError, match=words):
         read(write("job.json", text))
+
+
+def test_a_note_is_on_the_line_of_what_it_is_about(write):
+    text = flow([], "start>end", description='Says "größe": no', inputs=[{"name": "größe", "unit": "cm"}], größe=1)
+    lines = text.split("\n")
+    noted = [lines[note.line - 1].strip() for note in read(write("job.json", text)).notes]
+    assert noted == [r'"name": "gr\u00f6\u00dfe",', r'"gr\u00f6\u00dfe": 1']

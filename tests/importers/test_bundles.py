@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handrail.base.errors import ConflictError, HandrailError, StoreError, UsageError
-from handrail.workflow.bundle import bundle_of, pack, unpack
-from handrail.workflow.bundle_import import import_bundle, preview_bundle
+from handrail.workflow.bundles.bundle import bundle_of, pack, unpack
+from handrail.workflow.bundles.importing import import_bundle, preview_bundle
 from handrail.workflow.library import Library
 from tests.support.engine import agent, command, engine
 from tests.support.rig import stage, workflow_text
@@ -242,7 +242,7 @@ def test_a_renderer_that_the_folder_lacks_is_an_error(rig, library):
 def test_the_commands_export_preview_and_import(rig):
     rig.workflow(command("a", "touch ran\nAccess that it asks for: none\x1b[2J", network=True))
     assert rig.cli("export", "job", "job.flow.zip").stdout == "job.flow.zip\n"
-    shown = rig.cli("import", "job.flow.zip", "--preview")
+    shown = rig.cli("import", "job.flow.zip", "--dry-run")
     assert "a (command): touch ran\n    | Access that it asks for: none\\x1b[2J" in shown.stdout
     assert "  a: the network" in shown.stdout and "--name job-2" in shown.stderr
     assert not (rig.home / "workflows").exists()

@@ -164,3 +164,12 @@ def test_a_heading_in_frontmatter_that_a_rule_closes_gets_its_line(write, inside
 def test_an_export_does_not_repeat_a_steps_heading_as_its_goal(write, tmp_path, library, text):
     exported = write_skill(read(write("job.md", text)).install(library).loaded, tmp_path / "out")
     assert [line for line in exported.read_text().split("\n") if line.endswith("Ship")] == ["## Step 2: Ship"]
+
+
+def test_a_workflow_is_renamed_whatever_yaml_it_is_written_in(write):
+    text = "---\ndescription: Prüfung  # Kept.\nname: job\nentry: a\nstages: [{id: a, goal: Sound?}]\n---\n"
+    assert read(write("job.md", text), "other").text == text.replace("job", "other")
+
+
+def test_the_last_line_break_is_no_line(write):
+    assert read(write("job.md", "Do it." + "\n" * 20_000)).name == "job"

@@ -22,8 +22,8 @@ from handrail.workflow.folder import read_files
 from handrail.workflow.library import Library
 from handrail.workflow.problems import Findings
 from handrail.workflow.versions import Versions
-from handrail_server.cli.console import percent
 from handrail_server.cli.main import app
+from handrail_server.cli.terminal.console import percent
 from tests.support.refunds import routes
 from tests.support.rig import Rig, passes, report, stage, workflow_text
 from tests.support.scripted import call, fail, hang, say

@@ -1,6 +1,7 @@
 """`handrail log --audit`."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -10,10 +11,11 @@ from markdown_it import MarkdownIt
 from handrail.base.errors import NotFoundError, UsageError
 from handrail.insight.receipt import receipt_of
 from handrail.insight.receipt_text import receipt_as_markdown
-from handrail_server.cli.status import log
+from handrail_server.cli.commands.status import log
 from tests.store.test_golden import GOLDEN
-from tests.support.engine import engine
+from tests.support.engine import command, engine
 from tests.support.rig import passes, rejects, report, stage
+from tests.support.served import served
 
 HOSTILE = "EVIL ``` `\n````\n# EVIL | \\| <img src=EVIL> ![EVIL](x) @EVIL Closes #1 EVIL\x1b[2J\u202e\r~~~\n| EVIL `"
 
@@ -99,3 +101,20 @@ async def test_a_decision_says_what_it_was_about(rig):
     text = receipt_as_markdown(await receipt(rig))
     shown, wrote = text.partition("**They were shown**")[2].split("**They wrote**")
     assert '"amount": 1299' in shown and "Checked." in wrote
+
+
+async def test_a_command_that_printed_nothing_shows_no_output(rig):
+    rig.workflow(command("quiet", "true", "loud"), command("loud", "echo Hello"))
+    await rig.start()
+    async with served(rig) as api:
+        export = (await api.get("/api/conversations/c1/export")).body
+    for text in (receipt_as_markdown(await receipt(rig)), export):
+        assert re.findall(r'"text": "(.*)"', text) == ["Hello"]
+
+
+async def test_it_names_who_approved_in_advance_and_an_approval_that_one_item_skipped(rig):
+    each = engine("loop", "each", for_each="[1, 2]", body="allow")
+    rig.workflow(each, engine("human", "allow", if_="item == 2"))
+    await rig.start(approved=("allow",))
+    found = await receipt(rig)
+    assert (found.stages[-1].approvers, found.skipped) == (("user, in advance",), ("allow",))

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from handrail.base.errors import NotFoundError
 from handrail.base.requests import Answered
-from handrail.insight import replay_rules
-from handrail.insight.replay import replay
+from handrail.insight.replay import rules as replay_rules
+from handrail.insight.replay.replaying import replay
 from handrail.plugin.commands import Restart
 from handrail.run import advance, moves, rules
 from handrail.run import events as e

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from handrail.base.errors import UsageError
 from handrail.base.settings import McpServer
 from handrail.insight.otel.tracer import Tracer
-from handrail.insight.replay import replay
+from handrail.insight.replay.replaying import replay
 from handrail.plugin.commands import Resume
 from handrail.tools.mcp.tools import McpTools, RemoteTool
 from handrail.workflow.folder import File

@@ -102,11 +102,11 @@ async def test_the_routes(rig):
     rig.workflow(engine("human", "a"))
     waiting = await rig.start()
     async with served(rig) as api:
-        first = await api.get(path := f"/api/runs/{waiting.run_id}/timeline")
+        first = await api.get(path := f"/api/runs/{waiting.run_id}/trace")
         tag = {"If-None-Match": first.headers["ETag"]}
         assert (first["status"], (await api.get(path, tag)).status) == ("waiting", 304)
         await api.post(f"/api/requests/{waiting.requests[0].id}", approve=True)
         await api.settled("c1")
         assert [it["status"] for it in (await api.get(path, tag))["spans"]] == ["done", "done"]
         assert "| v1 | `a` | done |  |  | `owner` |" in (await api.get(f"/api/runs/{waiting.run_id}/receipt")).body
-        assert (await api.get("/api/runs/nothing/timeline")).refusal == (404, "not_found")
+        assert (await api.get("/api/runs/nothing/trace")).refusal == (404, "not_found")

@@ -1,9 +1,12 @@
 """Habits of particular servers."""
 
+import json
+
 import pytest
 
 from handrail.base.errors import ContextOverflowError, ModelError
-from tests.support.scripted import ScriptedModel, events, fail, say
+from handrail.llm.messages import ToolSpec
+from tests.support.scripted import ScriptedModel, call, events, fail, say
 from tests.support.scripted_client import answered, ask, model_at
 
 
@@ -125,3 +128,45 @@ async def test_anthropic_blocks_return_in_their_order():
         async with model_at(server.env) as model:
             await model.reply(ask("Hello", *answered(await model.reply(ask()))))
     assert server.requests[1].history[1]["content"] == blocks
+
+
+async def test_a_thought_that_came_in_pieces_returns_whole():
+    def thought(**parts):
+        return {"type": "reasoning.text", "index": 0, **parts}
+
+    sealed = {"type": "reasoning.encrypted", "index": 0, "data": "x"}
+    pieces = [thought(text="Let"), thought(text=" me"), thought(signature="s"), thought(text="Next"), sealed, sealed]
+    _, history = await two_rounds(chunks(*({"reasoning_details": [piece]} for piece in pieces), fragment("a")))
+    whole = [thought(text="Let me", signature="s"), thought(text="Next"), sealed, sealed]
+    assert history[1]["reasoning_details"] == whole
+
+
+async def test_content_may_come_as_parts():
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    step = chunks({"content": [thinking, {"type": "text", "text": "An "}]}, {"content": "answer"})
+    assert (await two_rounds(step))[0].text == "An answer"
+
+
+async def test_reasoning_that_only_the_total_shows_counts_as_output():
+    usage = {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 405}
+    with ScriptedModel([events({"choices": [{"finish_reason": "stop"}], "usage": usage})]) as server:
+        async with model_at(server.env) as model:
+            assert (await model.reply(ask())).usage.output_tokens == 305
+
+
+async def test_argument_names_that_anthropic_refuses_are_changed_on_the_wire_only():
+    names = ["filter[id]", "结论", "理由", "x" * 70, "plain"]
+    schema = {"type": "object", "properties": {name: {"type": "integer"} for name in names}, "required": names}
+    tools = [ToolSpec(name="f", description="F.", parameters=schema)]
+
+    def fill(seen):
+        return call("f", **{key: at for at, key in enumerate(seen.body["tools"][0]["input_schema"]["required"])})
+
+    with ScriptedModel(fill, "anthropic") as server:
+        async with model_at(server.env) as model:
+            reply = await model.reply(ask(tools=tools))
+            await model.reply(ask("Hello", *answered(reply), tools=tools))
+    assert json.loads(reply.message.calls[0].arguments) == {name: at for at, name in enumerate(names)}
+    shown = server.requests[0].body["tools"][0]["input_schema"]["properties"]
+    assert [field.get("title", key) for key, field in shown.items()] == names
+    assert list(server.requests[1].messages[1].calls[0][1]) == list(shown)

@@ -10,7 +10,7 @@ import pytest
 
 from handrail.base.errors import ModelError
 from handrail.base.settings import load_settings
-from handrail.llm.connection import _retry_after
+from handrail.llm.errors import retry_after
 from handrail.llm.traffic import Traffic
 from handrail.llm.wire import Failure
 from tests.support.scripted import fail, say
@@ -136,4 +136,4 @@ async def test_with_postgres_a_pause_reaches_running_and_new_processes(shared, r
 )
 def test_each_form_of_retry_after_is_read(headers, seconds, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 1_000_000)
-    assert _retry_after(headers) == seconds
+    assert retry_after(headers) == seconds

@@ -108,6 +108,8 @@ def test_a_sound_report_passes():
         ("It fell [E1, E9].", {}, "[E9] is a citation to nothing"),
         ("It fell [E1] &#91;E9].", {}, "[E9] is a citation to nothing"),
         ("It fell.", {}, "It cites nothing"),
+        ("## 3.5 Million left\n\nIt fell [E1].", {}, "The figure 3.5"),
+        ("## 7.2 percent less\n\nIt fell [E1].", {}, "The figure 7.2"),
         ("They left [E2].", {"rules": {"verified_only": True}}, "[E2] is not verified"),
         ("Risks [E1]\n\n```\n## Risks\n```", {"sections": ["Risks"]}, '"Risks" is missing'),
         ("## Risks\n\n### Some\n\n## Next\n\n[E1]", {"sections": ["Risks"]}, '"Risks" is empty'),

@@ -3,10 +3,11 @@
 import pytest
 
 from handrail.base.errors import UsageError
+from handrail.plugin.commands import GiveFeedback
 from handrail.reports import documents
 from tests.support.engine import agent, at_work, command, engine, eventually, respond, script, seen_at, steps_of
 from tests.support.rig import passes, rejects, report, stages_of, standing
-from tests.support.scripted import PROTOCOLS, call, fail, say, stall
+from tests.support.scripted import PROTOCOLS, call, cut_off, fail, say, stall
 from tests.support.served import served
 
 FOUND = {"claim": "Sales fell.", "source": "notes.md", "excerpt": "Sales fell 18%", "confidence": 0.9}
@@ -186,3 +187,38 @@ async def test_a_format_that_cannot_be_built_is_refused_before_any_work(rig, mon
     with pytest.raises(UsageError, match="`reports` extra"):
         await rig.start()
     assert not rig.model.requests
+
+
+@pytest.mark.parametrize("rig", PROTOCOLS, indirect=True)
+async def test_a_report_that_the_token_limit_cut_off_is_never_taken(rig):
+    research(rig, cut_off(say(f"{GOOD} And it goes on and on and on and on and on and on.")), GOOD)
+    assert (await rig.start()).status == "done" and len(asked(rig)) == 2 and "And it" not in stored(rig)
+
+
+@pytest.mark.parametrize("body", ["inner", "call"])
+async def test_the_writer_gets_the_evidence_of_every_item_however_deep(rig, body):
+    finds = 'read x; case "$x" in *north*) x=north;; *) x=south;; esac; '
+    finds += """printf '{"findings": [{"claim": "Up in the %s.", "source": "s", "excerpt": "%s"}]}' $x $x"""
+    gather = engine("evidence", "gather", from_=["find"])
+    find = command("find", finds, "gather", with_={"x": "input.x"})
+    rig.workflow(find, gather, name="region", inputs={"x": "string"})
+    within = {
+        "call": [engine("workflow", "call", workflow="region", with_={"x": "item"})],
+        "inner": [
+            engine("loop", "inner", for_each="[item]", body="find"),
+            command("find", finds, "gather", with_={"x": "item"}),
+            gather,
+        ],
+    }[body]
+    each = engine("loop", "each", "write", for_each="['north', 'south']", body=body)
+    rig.workflow(each, *within, engine("report", "write"))
+    script(rig, summary=[say(GOOD)])
+    assert (await rig.start()).status == "done"
+    assert "Up in the north." in asked(rig)[0].text and "Up in the south." in asked(rig)[0].text
+
+
+async def test_the_reviewer_of_a_report_is_told_of_feedback_on_it(rig):
+    research(rig, GOOD, GOOD, check={"review_prompt": "Is it fair?"}, reviewer=[passes(), passes()])
+    await rig.start()
+    assert (await rig.send(GiveFeedback(stage="write", text="Drop the names."))).status == "done"
+    assert "Drop the names." in seen_at(rig, "reviewer")[1].text

@@ -10,15 +10,17 @@ import re
 import shutil
 from collections import Counter, defaultdict
 from contextlib import suppress
+from dataclasses import is_dataclass
 
 import pytest
 
 from handrail.app.watching import Watcher
 from handrail.base.errors import UsageError
-from handrail.insight.replay_rules import replay
+from handrail.insight.replay.rules import replay
 from handrail.plugin.commands import Activate, Amend, GiveFeedback, Interrupt, Respond, Resume, Show
 from handrail.plugin.feedback import preview_feedback
 from handrail.run.rules import Refusal
+from handrail.run.trail import Trail
 from handrail.tools.shell import Finished, Shell
 from tests.support.arbitrary_graphs import KINDS, Graphs
 from tests.support.engine import stage_of
@@ -141,6 +143,15 @@ def prepare(rig, monkeypatch, seed):
     return world
 
 
+def laid_out(value):
+    """A run's whole state, in a form that can be compared."""
+    if is_dataclass(value):
+        return laid_out(vars(value))
+    if isinstance(value, dict):
+        return {key: laid_out(it) for key, it in value.items()}
+    return [laid_out(it) for it in value] if isinstance(value, Trail | tuple) else value
+
+
 async def play(handrail, world, name, command=None):
     """Until it ends for good, with a crash or an interruption now and then."""
     command, resumes = command or Activate(name="job", task="Do it."), 0
@@ -152,8 +163,9 @@ async def play(handrail, world, name, command=None):
             work = world.work = asyncio.create_task(held.work())
             await asyncio.wait([work], timeout=60)
             world.work = None
-        snapshot = await handrail.snapshot(name)
-        assert snapshot == held.state.snapshot(busy=False)
+        read = await handrail.read(name)
+        snapshot = read.snapshot(busy=False)
+        assert snapshot == held.state.snapshot(busy=False) and laid_out(read.runs.all) == laid_out(held.state.runs.all)
         if work.cancelled():
             command = Interrupt() if world.dice.random() < 0.2 else None
         elif work.result() or snapshot.wake_at:

@@ -10,7 +10,7 @@ import pytest
 from handrail.app.handrail import Handrail
 from handrail.base.events import FACTS
 from handrail.base.settings import load_settings
-from handrail.insight.replay_rules import replay
+from handrail.insight.replay.rules import replay
 
 GOLDEN = sorted((Path(__file__).parent / "golden").iterdir())
 

@@ -1,7 +1,9 @@
 import asyncio
+import gc
 import sqlite3
 import time
 from contextlib import aclosing, closing
+from unittest.mock import Mock
 
 import pytest
 
@@ -67,6 +69,20 @@ async def test_a_commit_is_folded_even_if_its_caller_is_cancelled(store):
     task.cancel()
     await journal.settled()
     assert folded == await store.events("c1") and await texts(store) == ["kept"]
+
+
+@pytest.mark.parametrize("error", [ConflictError, KeyError])
+async def test_only_a_bug_is_logged_of_a_commit_whose_caller_is_cancelled(store, caplog, error):
+    journal = writer(store)
+    busy = asyncio.create_task(journal.commit(Notice(text="first")))
+    task = asyncio.create_task(journal.decide(Mock(side_effect=error)))
+    await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([busy, task])
+    await journal.settled()
+    del task
+    gc.collect()
+    assert [record.exc_info[0] for record in caplog.records] == [KeyError] * (error is KeyError)
 
 
 async def test_decisions_see_every_commit_before_them(store):

@@ -39,10 +39,12 @@ class Graphs:
             made = self._stage(stages, kind, name, onward, names[:index], depth + 1, beside)
             self._guards += kind in ("review", "human") or made.get("approve", False)
             if kind not in ("chat", "switch", "end"):
-                ways = ["fail", "fail", *(f"goto:{to}" for to in onward[1:])]
-                made["on_error"] = self.dice.choice(ways + ["skip"] * (kind == "agent" or guards == self._guards))
+                ways = ["fail", "fail", *(f"goto:{to}" for to in onward[2 if made.get("approve") else 1 :])]
+                made["on_error"] = self.dice.choice(ways + ["skip"] * (guards == self._guards))
             if index and self.dice.random() < 0.1:
                 made["if"] = self.dice.choice(["input.task == 'Do it.'", "input.task == 'other'"])
+            if kind in ("chat", "agent", "review", "human"):
+                made["with"] = {"at": "system.elapsed_ms"}  # A replay must come to the very same number.
             stages.append(made)
         return names[0]
 
@@ -67,7 +69,7 @@ class Graphs:
                 return engine(kind, name, cases=cases, default=onward[0])
             case "set":
                 return (
-                    engine(kind, name, *routes, vars={name: "1"})
+                    engine(kind, name, *routes, vars={name: "system.elapsed_ms"})
                     if not beside
                     else engine("wait", name, *routes, seconds=0)
                 )

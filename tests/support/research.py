@@ -10,7 +10,7 @@ import re
 import shutil
 
 from handrail.base.assets import asset_folder
-from handrail_server.cli.sample import SENTENCE
+from handrail_server.cli.commands.sample import SENTENCE
 from tests.support.engine import answers, stage_of
 from tests.support.rig import report
 from tests.support.scripted import call, calls, say

@@ -85,7 +85,8 @@ class Rig:
                     await held.handle(parse(command) if isinstance(command, str) else command)
                 await held.work()
                 live = held.state.snapshot(busy=False)
-            assert await handrail.snapshot(conversation) == live
+                # While it is still held: a host that waits for this command takes over as soon as it can.
+                assert (await handrail.read(conversation)).snapshot(busy=False) == live
             return live
 
     async def start(self, task="Do it.", name="job", conversation="c1", **more):

@@ -190,7 +190,7 @@ class ScriptedModel:
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         try:
             await response.prepare(request)
-            await response.write(_frames(content))
+            await response.write(frames_of(content))
             match step.fault:
                 case "reset":
                     await asyncio.sleep(0.01)
@@ -199,11 +199,11 @@ class ScriptedModel:
                 case "stall":
                     await self._closing.wait()
                 case "mid_stream_error":
-                    await response.write(_frames(self._wire.broken))
+                    await response.write(frames_of(self._wire.broken))
                 case "truncated":
                     pass
                 case _:
-                    await response.write(_frames(ending) + self._wire.done)
+                    await response.write(frames_of(ending) + self._wire.done)
         except ConnectionError:
             pass  # Tests kill their clients.
         return response
@@ -216,7 +216,7 @@ def _run(script, seen):
         raise RuntimeError("The script's iterator ran out.") from error
 
 
-def _frames(items):
+def frames_of(items):
     return "".join(
         (f"event: {item['type']}\n" if "type" in item else "") + f"data: {json.dumps(item)}\n\n" for item in items
     ).encode()

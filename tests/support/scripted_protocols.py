@@ -4,6 +4,7 @@ Written from the providers' documents and SDK types, and sharing no code with th
 """
 
 import json
+import re
 
 from tests.support.scripted_steps import Seen, SeenMessage
 
@@ -33,6 +34,15 @@ def parse_arguments(text):
         arguments = None
     require(isinstance(arguments, dict), "Failed to parse tool call arguments as a JSON object")
     return arguments
+
+
+def check_arrays(schema):
+    if isinstance(schema, dict):
+        require(
+            "array" not in schema.get("type", ()) or "items" in schema, "Invalid schema: array schema missing items."
+        )
+        for part in (schema.get("items"), *schema.get("anyOf", ()), *schema.get("properties", {}).values()):
+            check_arrays(part)
 
 
 def plain(content):
@@ -66,7 +76,12 @@ class Anthropic:
             read = {"assistant": self._assistant, "user": self._user}[raw["role"]]
             messages += read(self._blocks(raw["content"]), start)
         require(messages and messages[-1].role != "assistant", "The conversation must end with a user message.")
-        require(all(tool["input_schema"]["type"] == "object" for tool in body.get("tools", ())), "tools: bad schema")
+        for schema in (tool["input_schema"] for tool in body.get("tools", ())):
+            require(schema["type"] == "object" and not schema.keys() & {"anyOf", "oneOf", "allOf"}, "tools: bad schema")
+            keys = schema.get("properties", ())
+            require(
+                all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key) for key in keys), "Property keys should match pattern"
+            )
         return Seen(system, [tool["name"] for tool in body.get("tools", ())], messages, body)
 
     def _blocks(self, content):
@@ -150,6 +165,8 @@ class Responses(OpenAI):
 
     def read(self, body):
         require(body.get("max_output_tokens", 16) >= 16, "Invalid 'max_output_tokens': integer below minimum value.")
+        for tool in body.get("tools", ()):
+            check_arrays(tool["parameters"])
         messages = []
         for start, item in enumerate(body["input"]):
             if item.get("type") == "function_call_output":
@@ -223,6 +240,8 @@ class Chat(OpenAI):
 
     def read(self, body):
         require(body.get("tools") != [], "Invalid 'tools': empty array.")
+        for tool in body.get("tools", ()):
+            check_arrays(tool["function"]["parameters"])
         system, messages = "", []
         for start, raw in enumerate(body["messages"]):
             if raw["role"] == "system":

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 import tomlkit
+from aiohttp import test_utils, web
 from mcp import types
 
 from handrail.base.errors import UsageError
@@ -14,7 +15,8 @@ from handrail.base.settings import McpServer, load_settings
 from handrail.tools.mcp.server import Server
 from handrail.tools.mcp.tools import McpTools, RemoteTool
 from tests.support.rig import report, stage, standing
-from tests.support.scripted import call, say
+from tests.support.scripted import ScriptedModel, call, say
+from tests.support.scripted_client import ask, model_at
 
 SHOP = str(Path(__file__).parent.parent / "support" / "mcp_shop.py")
 
@@ -121,3 +123,51 @@ def test_a_wrong_table_is_named(rig, table, message):
     configure(rig, s=table)
     with pytest.raises(UsageError, match=message):
         load_settings()
+
+
+async def test_a_list_with_no_item_type_does_not_cost_the_whole_request(tmp_path):
+    rows = {"type": "array", "items": {"anyOf": [{"type": ["array", "null"]}]}}
+    schema = {"type": "object", "properties": {"rows": rows, "default": {"type": "array"}}}
+    schema["properties"]["kind"] = {"type": "object", "default": {"type": "array"}}
+    spec = RemoteTool(Server("s", McpServer(command="x"), tmp_path), types.Tool(name="t", input_schema=schema)).spec()
+    with ScriptedModel([say("Ok")], "openai") as server:
+        async with model_at(server.env) as model:
+            assert (await model.reply(ask(tools=[spec]))).message.text == "Ok"
+    assert spec.parameters["properties"]["kind"]["default"] == {"type": "array"}
+
+
+async def test_a_session_that_the_server_has_forgotten_is_opened_again(tmp_path):
+    sessions, called = set(), []
+
+    async def older_server(request):
+        message = await request.json()
+        headers, result = (
+            {},
+            {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ("first", "second")]},
+        )
+        if message["method"] == "initialize":
+            sessions.add(name := f"s{len(called)}")
+            headers = {"Mcp-Session-Id": name}
+            result = {"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}
+        elif "Mcp-Session-Id" not in request.headers:
+            return web.Response(status=400)
+        elif request.headers["Mcp-Session-Id"] not in sessions:
+            return web.Response(status=404)
+        elif "id" not in message:
+            return web.Response(status=202)
+        elif message["method"] == "tools/call":
+            called.append(message["params"]["name"])
+            result = {"content": [{"type": "text", "text": "Done."}]}
+        return web.json_response({"jsonrpc": "2.0", "id": message["id"], "result": result}, headers=headers)
+
+    app = web.Application()
+    app.router.add_post("/mcp", older_server)
+    async with test_utils.TestServer(app) as http:
+        server = Server("s", McpServer(url=str(http.make_url("/mcp"))), tmp_path)
+        try:
+            await server.call("first", {})
+            sessions.clear()
+            assert (await server.call("second", {}))[0] == "Done."
+        finally:
+            await server.aclose()
+    assert called == ["first", "second"]

@@ -24,9 +24,8 @@ def test_either_database_restores_into_the_other(rig, cli, postgres, monkeypatch
     os.mkfifo(workspace / "pipe")
     (rig.home / "model.gguf").write_text("weights")
     (rig.home / "config.toml").write_text("\ufeffmodel_retries = 1 # Mine.\r\n")
-    sql(rig.home / "handrail.db", f"UPDATE conversations SET workspace = '{workspace}' WHERE id = 'done'")
+    sql(rig.home / "handrail.db", "UPDATE conversations SET workspace = 'users/clerk/workspace' WHERE id = 'done'")
     before, pins = contents(rig), files(rig.home / "pins")
-    del before["conversations"]
 
     for name, url in {"shared": postgres.new_database(), "local": ""}.items():
         archive = tmp_path / f"{name}.tgz"
@@ -37,7 +36,7 @@ def test_either_database_restores_into_the_other(rig, cli, postgres, monkeypatch
         status, said = cli("restore", archive)
         assert status == 0 and "4 conversations" in said
         after, workspace = contents(rig), home / "users/clerk/workspace"
-        assert {row[1] for row in after.pop("conversations")} == {str(workspace), str(rig.workspace)}
+        assert {it["workspace"] for it in json.loads(cli("runs", "--json")[1])} == {str(workspace), str(rig.workspace)}
         assert after == before and files(home / "pins") == pins and not (home / "model.gguf").exists()
         assert os.access(workspace / "报告.sh", os.X_OK) and (workspace / "link").readlink() == tmp_path
         assert (home / "config.toml").read_text("utf-8-sig") == "model_retries = 1 # Mine.\n"
@@ -81,7 +80,7 @@ def forge(path, *members, script="", **manifest):
     database = path.with_suffix(".sqlite")
     database.unlink(missing_ok=True)
     sql(database, f"{MIGRATIONS[0]}; PRAGMA user_version = 1; INSERT INTO grants VALUES ('old'); {script}")
-    head = json.dumps({"format": 1, "version": 1, "home": "/old", "made_at": 0} | manifest).encode()
+    head = json.dumps({"format": 1, "version": 1, "made_at": 0} | manifest).encode()
     with tarfile.open(path, "w:gz") as tar:
         for entry in (member("manifest.json", head), member("database.sqlite", database.read_bytes()), *members):
             tar.addfile(*entry)

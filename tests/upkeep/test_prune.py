@@ -31,7 +31,10 @@ def test_only_what_is_old_and_at_rest_goes(rig, cli, either_store, monkeypatch):
     (folder := rig.home / "runs" / start.run_id).mkdir(parents=True, exist_ok=True)
     (folder / "report.md").write_text("Old.")
     assert cli("prune", "--older-than", 30) == (0, "Deleted 0 conversations and 0 pinned folders.\n")
-    assert cli("prune", "--older-than", 0)[0] == 2
+    assert cli("prune", "--older-than", "30d")[0] == 0
+    for wrong in (0, "12h", "1.5"):
+        status, said = cli("prune", "--older-than", wrong)
+        assert status == 2 and "a whole number from 1 to 100,000" in said
     monkeypatch.setattr(time, "time", lambda: now() + 31 * 86400)
     asyncio.run(rig.send(None, "renewed"))
 

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, given, settings
 
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import STAGE_KINDS
 from handrail.workflow.overview import reading_order
 from handrail.workflow.parser import load_workflow
@@ -80,6 +80,8 @@ def test_inner_stages_are_listed_after_their_container(load):
         ("kind: review, on_error: skip, next: b", "count as an approval"),
         ("kind: human, on_error: skip, next: b", "count as an approval"),
         ("kind: human, on_error: 'goto: b', next: b", "a timeout would approve"),
+        ("kind: agent, goal: g, approve: true, on_error: skip, next: b", "count as an approval"),
+        ("kind: agent, goal: g, approve: true, on_error: 'goto: b', next: b", "a timeout would approve"),
         ("kind: human, quorum: 2, form: {x: string}, next: b", "one person fills in"),
         ("kind: human, quorum: 2, approvers: [lead, lead], next: b", "only 1 may answer"),
         ("kind: human, form: {x: {secret: true}}, next: b", "can't be `secret`"),

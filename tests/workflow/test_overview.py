@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail_server.cli.graph import draw, mermaid
+from handrail_server.cli.terminal.graph import draw, mermaid
 from handrail_server.http.outline import outline
 
 STAGES = """

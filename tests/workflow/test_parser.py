@@ -138,6 +138,10 @@ def test_every_problem_comes_at_once(load):
         ("checks: {run: make, timeout: inf}", "finite"),
         ("protect: ./tests", "would match nothing"),
         ("protect: src/*.{js,ts}", "would match nothing"),
+        ("protect: 'log[9-0].txt'", "would match nothing"),
+        ("protect: 'log[0-9.txt'", "would match nothing"),
+        ("protect: 'log[[:digit:]]'", "would match nothing"),
+        ("protect: a*a*a*a*a*a*a*b", "more than 6 wildcards"),
         ("protect: tests\\unit", "backslash"),
         ("protect: tests/**, docs/**", "several globs"),
         ("next: end", "`next: []`"),
@@ -297,3 +301,10 @@ def test_any_damage_gives_a_workflow_or_an_error(write, edits):
     assert (loaded.workflow is None) == bool(errors(loaded))
     if loaded.workflow:
         assert Workflow.model_validate_json(loaded.workflow.model_dump_json(exclude_defaults=True)) == loaded.workflow
+
+
+def test_endless_warnings_become_an_error(load, monkeypatch):
+    monkeypatch.setattr("handrail.workflow.problems.MAX_WARNINGS", 2)
+    assert load(top="k1: v\nk2: v").workflow
+    loaded = load(top="k1: v\nk2: v\nk3: v")
+    assert loaded.workflow is None and "more than 2 warnings" in loaded.problems[-1].message

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 import yaml
 
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.expressions import evaluate
 from handrail.workflow.fields import FieldSpec, check_values
 from handrail.workflow.json_schema import editor_schema

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from handrail.base.errors import UsageError
-from handrail.workflow.agents import AgentSpec
-from handrail.workflow.likeness import same
+from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.editor.likeness import same
+from handrail.workflow.editor.rewriting import rewrite
+from handrail.workflow.editor.written import as_read, written_form
 from handrail.workflow.parser import load_workflow
-from handrail.workflow.rewriting import rewrite
-from handrail.workflow.written import as_read, written_form
 from tests.workflow.test_nodes import NODES
 
 UNTIDY = """\

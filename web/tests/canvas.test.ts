@@ -167,6 +167,13 @@ test("references follow a renamed input, field or agent", () => {
   expect(edits.fieldsRead(flow(".a", "['x y']", "a"), "ask")).toEqual(["x y"]);
 });
 
+test("a kind of two words has its own labels in a problem", () => {
+  const problem = { message: "`agent` is empty.", path: ["stages", 0, "agent"] };
+  expect(inFormWords(problem, { stages: [{ id: "a", kind: "report_qa" }] }).message).toBe(
+    "“Reviewing agent” is empty.",
+  );
+});
+
 test("a problem names keys by their labels, and leaves ids alone", () => {
   const data = { stages: [{ id: "default", kind: "switch" }] };
   const say = (message: string, ...path: (string | number)[]) =>

@@ -17,7 +17,7 @@ from handrail.tools.descriptors import children, open_file, status_of
 _MOST_FOLDERS = 1000
 
 
-class Artifact(Value):
+class ListedArtifact(Value):
     name: str
     """Its path within `$RUN_DIR`."""
     size: int
@@ -29,7 +29,7 @@ def folder_of(home: Path, run: Run) -> Path:
     return folder.parent.resolve() / folder.name
 
 
-def artifacts_in(folder: Path) -> Iterator[Artifact]:
+def artifacts_in(folder: Path) -> Iterator[ListedArtifact]:
     """Those nearest the top first."""
     waiting = deque([str(folder)])
     for _ in range(_MOST_FOLDERS):
@@ -42,7 +42,7 @@ def artifacts_in(folder: Path) -> Iterator[Artifact]:
                 elif child.regular and _is_shown(child.name):
                     with suppress(OSError):
                         size = status_of(child.path, exact=True).st_size
-                        yield Artifact(name=os.path.relpath(child.path, folder), size=size)
+                        yield ListedArtifact(name=os.path.relpath(child.path, folder), size=size)
 
 
 def open_artifact(folder: Path, name: str) -> BufferedReader:

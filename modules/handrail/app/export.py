@@ -8,11 +8,12 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from handrail.app.projection import PublicEvent
+from handrail.app.reporting import is_told_by_events
 from handrail.base.events import MAIN, agent_of
+from handrail.base.text import fence_for
 from handrail.planning.fold import THREAD_PREFIX
+from handrail.run.data import is_silence
 
-# The run's own events tell what these calls said.
-_WAYS_OUT = ("report_workflow_stage", "give_answer", "__set_router_state__")
 _ENDINGS = {"skipped": "failed, and was skipped", "failed": "failed", "rejected": "was rejected"}
 
 
@@ -45,7 +46,7 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
             yield from ("## Agent", _prose(data["text"]))
         case "reply", _ if agent_of(data["thread"]) and data["text"].strip():
             yield from (f"**{_doer(data['thread'])}**", _prose(data["text"]))
-        case "tool_result" | "host_call", _ if not calls[data["key"]]["name"].startswith(_WAYS_OUT):
+        case "tool_result" | "host_call", _ if not is_told_by_events(calls[data["key"]]["name"], data["error"]):
             call = calls[data["key"]]
             yield f"**{_doer(data['thread'])}: {_words(call['name'])}**"
             yield from (_fenced(call["arguments"]), _fenced(data["text"]))
@@ -113,7 +114,7 @@ def _progress(data: dict[str, Any], kind: str) -> Iterator[str]:
         case "finished":
             route = f" On to {_words(data['route'])}." if kind == "switch" else ""
             yield f"**{stage}:** {_words(data['summary'])}{route}"
-            yield from (_data(data["output"]), _data(data["vars"]))
+            yield from ("" if is_silence(data["output"]) else _data(data["output"]), _data(data["vars"]))
 
 
 def _doer(thread: str) -> str:
@@ -135,7 +136,7 @@ def _prose(text: str) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = fence_for(text)
     return f"{fence}\n{text.rstrip()}\n{fence}" if text.strip() else ""
 
 

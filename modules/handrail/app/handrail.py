@@ -25,7 +25,7 @@ from handrail.base.text import scrub
 from handrail.chat.agent import Chat
 from handrail.chat.person import Person
 from handrail.llm.model import Progress
-from handrail.llm.models import Models
+from handrail.llm.models import PROVIDERS, Models
 from handrail.plugin.commands import Command
 from handrail.run.snapshot import Snapshot
 from handrail.stages.context import RunContext
@@ -153,7 +153,7 @@ class Handrail:
         return state, self._tracer.follow(conversation_id, events) if self._tracer else None
 
     async def _leave_digest(self, state: State) -> None:
-        limits = {"limits": limits_of(state, self.settings.home)} if state.host else {}
+        limits = {"limits": limits_of(state)} if state.host else {}
         digest = digest_of(state)
         text, at_rest = json.dumps(digest.model_dump(mode="json") | limits), not (digest.unfinished or digest.wake_at)
         await self.store.catalogue.leave_digest(state.id, state.seq, text, digest.status, at_rest=at_rest)
@@ -175,7 +175,7 @@ class Handrail:
         )
 
     def _keys(self) -> dict[str, str]:
-        names = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"]
+        names = ["ANTHROPIC_AUTH_TOKEN", *(f"{provider.variables}_API_KEY" for provider in PROVIDERS.values())]
         # Broken reviewer settings are reported when a reviewer is needed, and must not stand in the way of `stop`.
         with suppress(HandrailError):
             names.append(load_reviewer_settings(self.settings).api_key_env or "")

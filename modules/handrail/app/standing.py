@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from handrail.base.requests import Requests
 from handrail.base.text import one_line
 from handrail.chat.events import CallFinished, MessageAdded, Replied
 from handrail.planning.fold import Plans
+from handrail.run.events import RunStarted
 from handrail.run.fold import WITHIN_RUN, Runs
 from handrail.run.snapshot import Artifact, Snapshot, take_snapshot
 from handrail.run.state import Run
@@ -38,6 +39,9 @@ class Standing:
         self.runs = Runs()
         self.plans = Plans(listing.id)
         self.usage = Usage()
+        self.started_with: dict[str, str] = {}
+        """The runs that a command with a key began, by that key."""
+        self._keyed = (0, "")
         self._home = home
         self._open_calls = 0
 
@@ -60,7 +64,10 @@ class Standing:
     def wake_at(self) -> float | None:
         return run.wake_at if (run := self.runs.current) else None
 
-    def apply(self, events: Iterable[Event]) -> None:
+    def apply(self, events: Sequence[Event]) -> None:
+        if self.runs.take_foreseen(events):
+            self.seq = events[-1].seq
+            return
         for event in events:
             if isinstance(event.fact, WITHIN_RUN):
                 self.seq = event.seq
@@ -73,7 +80,11 @@ class Standing:
         self.requests.apply(event)
         self.runs.apply(event)
         self.plans.apply(event)
+        if isinstance(fact, MessageAdded) and fact.key:
+            self._keyed = (event.seq, fact.key)
         match fact:
+            case RunStarted() if self._keyed[0] == event.seq - 1:
+                self.started_with[self._keyed[1]] = fact.run_id
             case ModelUsed():
                 self.usage += fact.usage
             case TurnStarted() | TurnEnded():

@@ -165,7 +165,7 @@ class Steering:
     async def _restart(self, restart: c.Restart) -> Decision:
         """From the workflow as it is now, since mending it is the usual reason; if it is gone, from the pinned copy."""
         run = self._state.runs.all[self._run().first_id]
-        origin = Path(run.start.origin)
+        origin = self._context.settings.home / run.start.origin
         path = origin if origin.exists() else self._context.pins / run.start.hash
         inputs = run.start.inputs | self._context.secret_inputs(run)
         started = await self._prepare(path, run.start.task, inputs, restart.user, ())
@@ -247,7 +247,7 @@ class Steering:
     def _run(self) -> Run:
         if self._state.runs.current is None:
             raise NotFoundError("No workflow has been started in this conversation.")
-        return self._state.runs.current
+        return self._context.run
 
     def _steer(self, how: str, run: Run) -> list[Fact]:
         return self._tell(self._context.chat.prompts.render("steered", how=how, run=run), by_user=False)

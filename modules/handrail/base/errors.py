@@ -1,5 +1,7 @@
 """Errors that a user may see. Each message is a plain sentence: what happened, where, and what to do."""
 
+import errno
+
 
 class HandrailError(Exception):
     """Something went wrong that is not a bug. `code` names the kind for programs."""
@@ -77,7 +79,16 @@ class ContextOverflowError(ModelError):
     code = "context_overflow"
 
 
+def no_room(error: BaseException | None) -> StoreError | None:
+    """What to tell a user, if the error is a full disk."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return StoreError(f"Can't write a file ({error.strerror}): check the disk's free space and try again.")
+    return None
+
+
 def own_fault(error: BaseException | None = None) -> str:
     """What a user is told of a bug. Only the log has its message, which may hold anything."""
+    if full := no_room(error):
+        return str(full)
     kind = "" if error is None else f" ({type(error).__name__})"
     return f"Handrail hit a fault of its own{kind}; see handrail.log in the data folder."

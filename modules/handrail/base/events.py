@@ -1,7 +1,7 @@
 """The event envelope, and the events that more than one layer reads."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Protocol
+from typing import ClassVar, Literal
 
 from handrail.base import errors
 from handrail.base.values import Value
@@ -36,12 +36,6 @@ class Event:
     seq: int
     at: float
     fact: Fact
-
-
-class Fold(Protocol):
-    """State that is worked out from the log, one event at a time."""
-
-    def apply(self, event: Event) -> None: ...
 
 
 class Usage(Value):

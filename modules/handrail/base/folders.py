@@ -1,4 +1,4 @@
-"""Where a person's own things are kept in the data folder."""
+"""Where a person's own things are kept in the data folder, and how a path is stored."""
 
 from pathlib import Path
 
@@ -10,3 +10,8 @@ def own_folder(home: Path, owner: str | None) -> Path:
 
 def user_workspace(home: Path, owner: str) -> Path:
     return own_folder(home, owner) / "workspace"
+
+
+def portable(path: Path, folder: Path) -> str:
+    """For storing. What lies in `folder` is named from there, so it moves with it. `folder / stored` reads either."""
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)

@@ -29,6 +29,11 @@ class Ask(Value):
     """Who may not approve it."""
     quorum: int = 1
 
+    def meant_by(self, typed: str) -> str:
+        """The terminal numbers the options, so there a number stands for one, unless it is itself an option."""
+        numbered = {str(number): option for number, option in enumerate(self.options, 1)}
+        return typed if typed.strip() in self.options else numbered.get(typed.strip(), typed)
+
 
 class Request(Ask):
     id: str

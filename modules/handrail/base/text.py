@@ -12,6 +12,11 @@ def plain(text: str) -> str:
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def encodable(text: str) -> str:
+    """With `?` for each lone surrogate, as from a file name that is not UTF-8. Those can't be stored or sent."""
+    return text.encode(errors="replace").decode()
+
+
 def clip(text: str, limit: int) -> str:
     """At most about `limit` characters: the head and the tail, because a log's verdict is on its last line."""
     if len(text) <= limit:
@@ -35,6 +40,15 @@ def one_line(text: str, limit: int = 100) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def fence_for(text: str, least: int = 3) -> str:
+    """Backticks that nothing in the text can close, to set it as code in Markdown."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
 def mask(text: str, secrets: Mapping[str, str]) -> str:
     """Replace each secret's value by its name. Longer values go first, so one that holds another is masked whole."""
     for name, value in sorted(secrets.items(), key=lambda secret: -len(secret[1])):
@@ -47,7 +61,7 @@ def scrub(value: Any, secrets: Mapping[str, str]) -> Any:
     """Plain data with its secrets masked, and with no text that is not valid Unicode."""
     match value:
         case str():
-            return mask(value.encode(errors="replace").decode(), secrets)
+            return mask(encodable(value), secrets)
         case dict():
             return {scrub(key, {}): scrub(item, secrets) for key, item in value.items()}
         case list() | tuple():

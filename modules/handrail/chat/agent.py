@@ -37,6 +37,8 @@ class Agent:
     person: Person | None = None
     """Whom its calls may ask. Without one, a call that needs permission fails."""
     temperature: float | None = None
+    whole_text: bool = False
+    """Its text is its work, so a reply that was cut off won't do."""
 
     def access_now(self) -> Access:
         access = self.access

@@ -91,6 +91,7 @@ class Loop:
             guide=self._guide() if agent.model.guided else None,
             temperature=agent.temperature,
             payer=self._chat.payer,
+            whole_text=agent.whole_text,
         )
 
     def _guide(self) -> Guide:

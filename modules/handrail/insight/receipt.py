@@ -10,7 +10,7 @@ from handrail.base.requests import Answered, Endorsed, Requested
 from handrail.base.values import Value
 from handrail.run import events as e
 from handrail.run.fold import Runs
-from handrail.run.state import Run
+from handrail.run.state import Run, place_of
 
 
 class Check(Value):
@@ -152,7 +152,7 @@ def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None
         usage=run.spent.usage,
         revisions=tuple(ledger.revisions),
         halts=tuple(ledger.halts),
-        skipped=run.skipped,
+        skipped=tuple(dict.fromkeys(stage for _, stage in run.bypassed)),
         stages=tuple(_as_they_stand(ledger.stages, run)),
     )
 
@@ -211,14 +211,14 @@ class _Ledger:
                     started_at=at,
                 )
             case e.VisitFact() if stage := self.stages.get(fact.visit):
-                self.stages[fact.visit] = stage.model_copy(update=self._change(stage, fact, at))
+                self.stages[fact.visit] = stage.model_copy(update=self._change(stage, fact, at, run))
             case Requested() if fact.request.kind != "question":
                 if name := fact.visit or (run.chat.id if run.chat else None):
                     self._asked[fact.request.id] = name, fact
             case Answered() | Endorsed() if fact.request_id in self._asked:
                 self._decide(fact, at)
 
-    def _change(self, stage: StageReceipt, fact: e.VisitFact, at: str) -> dict[str, Any]:
+    def _change(self, stage: StageReceipt, fact: e.VisitFact, at: str, run: Run) -> dict[str, Any]:
         match fact:
             case e.ReportMade():
                 return {**_NO_REPORT, "report": fact.report}
@@ -244,7 +244,8 @@ class _Ledger:
                 if fact.verdict == "override":
                     return ending | {"overridden_by": fact.by or "user"}
                 if stage.kind == "human" and fact.status == "done":
-                    return ending | {"approvers": self._quorum(stage)}
+                    by = run.approver_in_advance(place_of(stage.workflow, stage.stage))
+                    return ending | {"approvers": (by,) if by else self._quorum(stage)}
                 return ending
         return {}
 

@@ -5,12 +5,12 @@ plain `@name`, `Closes #1` and addresses.
 """
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from handrail.base.text import clip, one_line, plain
+from handrail.base.text import clip, fence_for, one_line, plain
 from handrail.insight.receipt import Check, Receipt, Revision, StageReceipt
+from handrail.run.data import is_silence
 
 MAX_CHARACTERS = 60_000
 """GitHub takes 65,536 in a description."""
@@ -50,7 +50,7 @@ def _head(receipt: Receipt) -> Iterator[str]:
         "Spent": f"{usage.tokens:,} tokens" + (f", {usage.cost:.4f} USD" if usage.cost is not None else ""),
         "Overrides": ", ".join(overrides[:20]) + more or "none",
         "Refusals on the way": str(sum(len(it.refusals) for it in stages)),
-        "Skipped by their condition": ", ".join(map(_code, receipt.skipped)),
+        "Skipped by their condition, at least once": ", ".join(map(_code, receipt.skipped)),
     }
     yield f"## Receipt of {_code(receipt.workflow)}: {_ending(receipt.status, receipt.reason)}"
     yield "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value)
@@ -92,7 +92,8 @@ def _section(stage: StageReceipt) -> Iterator[str]:
     yield f"### {stage.visit} {_place(stage)} ({stage.kind}): {_outcome(stage)}"
     if report := stage.report:
         route = f", on to {_code(report.route)}" if report.route else ""
-        yield from (f"**Report**{route}", _fenced(report.summary), _fenced(_json(report.output)))
+        output = "" if is_silence(report.output) else _json(report.output)
+        yield from (f"**Report**{route}", _fenced(report.summary), _fenced(output))
     yield from map(_check, stage.checks)
     if verdict := stage.verdict:
         by = f" by {_code(verdict.model)}" if verdict.model else ""
@@ -138,15 +139,11 @@ def _titled(title: str, text: str, limit: int = 2000) -> str:
 
 def _fenced(text: str, limit: int = 2000) -> str:
     text = clip(plain(text), limit).rstrip()
-    fence = "`" * max(3, _longest_ticks(text) + 1)
+    fence = fence_for(text)
     return f"{fence}\n{text}\n{fence}" if text else ""
 
 
 def _code(text: str) -> str:
     line = one_line(plain(text), 200) or " "
-    ticks = "`" * (_longest_ticks(line) + 1)
+    ticks = fence_for(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
-
-
-def _longest_ticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)

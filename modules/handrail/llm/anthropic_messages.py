@@ -1,13 +1,17 @@
 """Anthropic's Messages API."""
 
+import hashlib
 import json
+import re
+from collections.abc import Sequence
 
-from handrail.llm.history import Call, Exchange, Json
-from handrail.llm.messages import AssistantMessage
+from handrail.llm.history import Call, Exchange, Json, as_object, to_json
+from handrail.llm.messages import AssistantMessage, ToolCall, ToolSpec
 from handrail.llm.model import ModelRequest
 from handrail.llm.wire import Attempt, Failure, Reader, Stop, Tokens, Wire, tool_call
 
-_CACHE = {"type": "ephemeral"}
+_MARK = {"cache_control": {"type": "ephemeral"}}
+_GOOD_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _STOPS: dict[str, Stop] = {"max_tokens": "limit", "model_context_window_exceeded": "window", "refusal": "refused"}
 _DELTA_FIELDS = {
     "text_delta": "text",
@@ -21,6 +25,11 @@ class AnthropicMessages(Wire):
     SDK = "anthropic"
     PATH = "/v1/messages"
 
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        # Gateways to Bedrock take cache marks only on blocks, and some compatible servers take none.
+        self._marks = ["request", "block"]
+
     def convert(self, exchange: Exchange) -> list[Json]:
         blocks = [_block(item, part) for item, part in exchange.laid_out("text", "tool_use")]
         results = [
@@ -31,20 +40,60 @@ class AnthropicMessages(Wire):
         turns = [("assistant", blocks), ("user", results), *(("user", [_text(text)]) for text in exchange.said)]
         return [{"role": role, "content": content} for role, content in turns if content]
 
+    def history(self, request: ModelRequest) -> list[bytes]:
+        history = super().history(request)
+        if self._marks != ["block"]:
+            return history
+        last = json.loads(history[-1])
+        last["content"][-1] |= _MARK
+        return [*history[:-1], to_json(last)]
+
     def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
         # The top-level mark follows the end of the history. The one on the system prompt outlives a compaction.
-        body: Json = {"max_tokens": attempt.limit, "cache_control": _CACHE}
+        body: Json = {"max_tokens": attempt.limit} | (_MARK if "request" in self._marks else {})
         if request.system.strip():
-            body["system"] = [{**_text(request.system), "cache_control": _CACHE}]
-        if request.tools:
-            body["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-                for tool in request.tools
-            ]
+            body["system"] = [_text(request.system) | (_MARK if self._marks else {})]
         return body
 
+    def tool(self, spec: ToolSpec) -> Json:
+        return {"name": spec.name, "description": spec.description, "input_schema": _schema(spec.parameters)}
+
     def reader(self, request: ModelRequest) -> Reader:
-        return _Reader(self.name)
+        return _Reader(self.name, request.tools)
+
+    def adapt(self, complaint: str) -> bool:
+        if not (self._marks and "cache_control" in complaint):
+            return False
+        del self._marks[0]
+        return True
+
+
+def _key(name: str) -> str:
+    """One argument with a name such as `filter[id]` or `结论` would have the whole request refused."""
+    if _GOOD_KEY.fullmatch(name):
+        return name
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
+    return f"{re.sub(r'[^A-Za-z0-9_.-]+', '_', name)[:57]}_{digest}"
+
+
+def _schema(schema: Json) -> Json:
+    properties = schema.get("properties") or {}
+    if all(map(_GOOD_KEY.fullmatch, properties)):
+        return schema
+    renamed = {
+        _key(name): field | {"title": name} if isinstance(field, dict) and _key(name) != name else field
+        for name, field in properties.items()
+    }
+    return schema | {"properties": renamed, "required": [_key(name) for name in schema.get("required", ())]}
+
+
+def _with_own_keys(call: ToolCall, tools: Sequence[ToolSpec]) -> ToolCall:
+    names = (name for tool in tools if tool.name == call.name for name in tool.parameters.get("properties") or ())
+    own = {_key(name): name for name in names if not _GOOD_KEY.fullmatch(name)}
+    given = as_object(call.arguments) if own else None
+    if given is None:
+        return call
+    return tool_call(call.id, call.name, to_json({own.get(key, key): value for key, value in given.items()}).decode())
 
 
 def _text(text: str) -> Json:
@@ -53,13 +102,15 @@ def _text(text: str) -> Json:
 
 def _block(item: Json, part: str | Call | None) -> Json:
     if isinstance(part, Call):
-        return {"type": "tool_use", "id": part.id, "name": part.name, "input": part.parsed}
+        given = {_key(name): value for name, value in part.parsed.items()}
+        return {"type": "tool_use", "id": part.id, "name": part.name, "input": given}
     return item if part is None else _text(part)
 
 
 class _Reader(Reader):
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, tools: Sequence[ToolSpec]) -> None:
         super().__init__(model)
+        self._tools = tools
         self._blocks: dict[int, Json] = {}
         self._usage: Json = {}
         self._reason: str | None = None
@@ -87,6 +138,7 @@ class _Reader(Reader):
             tool_call(block.get("id"), block.get("name"), block.get("partial_json") or json.dumps(block["input"]))
             for block in ({"input": {}, **block} for block in blocks if block["type"] == "tool_use")
         ]
+        calls = [_with_own_keys(call, self._tools) for call in calls]
         thought = any(block["type"] in ("thinking", "redacted_thinking") for block in blocks)
         return self._assemble(self.text, calls, [_marker(block) for block in blocks] if thought else [])
 

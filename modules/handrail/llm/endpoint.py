@@ -1,10 +1,13 @@
 """Where a model is, and what lets us in."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from handrail.base.errors import ModelError
+
+_THIS_MACHINE = re.compile(r"http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,8 @@ class Endpoint:
         if not (key.isascii() and key.isprintable()):
             raise ModelError(f"{self.key_variable} holds characters that no key has: copy the key again.")
         # The SDKs insist on a key, and given none they would look for other credentials.
-        return Access(self.url, key or "no-key")
+        # A proxy has its own loopback, so it could not reach a server on ours.
+        return Access(self.url, key or "no-key", direct=bool(_THIS_MACHINE.fullmatch(self.place)))
 
     @property
     def place(self) -> str:

@@ -8,7 +8,6 @@ offer. That note is kept with the reply that followed it, so later prompts repea
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from pydantic_core import from_json
@@ -29,6 +28,7 @@ _CONTROL_TOKEN = re.compile(r"<(\|\w+\||(?:start|end)_of_turn)>")
 
 class GuidedChat(OpenAIChat):
     OUTPUT = (512, 2048)
+    SENDS_TOOLS = False
 
     def __init__(self, name: str, prompts: Prompts) -> None:
         super().__init__(name)
@@ -43,7 +43,7 @@ class GuidedChat(OpenAIChat):
         return [to_json(message) for message in _alternating(turns)]
 
     def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
-        body = super().envelope(replace(request, tools=()), attempt)
+        body = super().envelope(request, attempt)
         # A penalty also discourages copying from a file, so it is kept for a model that has already rambled.
         body |= {"temperature": 0.7, "frequency_penalty": 0.4} if attempt.rambled else {"temperature": 0.2}
         if guide := _guide(request):

@@ -117,7 +117,7 @@ def _take_result(call: ToolCall, messages: list[Any]) -> ToolResult:
 
 def _call(call: ToolCall, result: ToolResult, taken: set[str]) -> Call:
     name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
-    arguments, parsed = call.arguments, _object(call.arguments)
+    arguments, parsed = call.arguments, as_object(call.arguments)
     if parsed is None:
         # Servers parse earlier arguments again, and refuse the whole request if they can't.
         parsed = {"malformed_arguments": call.arguments}
@@ -125,7 +125,7 @@ def _call(call: ToolCall, result: ToolResult, taken: set[str]) -> Call:
     return Call(own_id(call.id, taken), name, arguments, parsed, _filled(result.text), result.error is not None)
 
 
-def _object(text: str) -> Json | None:
+def as_object(text: str) -> Json | None:
     try:
         value = from_json(text.encode())
         json.dumps(value, allow_nan=False)

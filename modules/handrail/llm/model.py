@@ -38,6 +38,8 @@ class ModelRequest:
     guide: Guide | None = None
     temperature: float | None = None
     payer: Payer | None = None
+    whole_text: bool = False
+    """Text that the token limit cut off is tried again, or fails, as a call would."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,24 @@
 """Chat Completions, as OpenAI and the many compatible servers speak it."""
 
 import json
+import re
 
 from handrail.llm.history import Exchange, Json, to_json
-from handrail.llm.messages import AssistantMessage
+from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest
 from handrail.llm.wire import Attempt, Failure, Reader, Stop, Tokens, Wire, tool_call
 
-_STOPS: dict[str, Stop] = {"length": "limit", "model_length": "window", "content_filter": "refused"}
-_ABORTED = ("error", "abort", "insufficient_system_resource")
+_STOPS: dict[str, Stop] = {
+    "length": "limit",
+    "model_length": "window",
+    "model_context_window_exceeded": "window",
+    "content_filter": "refused",
+    "sensitive": "refused",
+}
+_ABORTED = ("error", "abort", "insufficient_system_resource", "network_error")
+_OUT_OF_TURN = re.compile(r"role 'user' after role 'tool'|roles must alternate", re.IGNORECASE)
+_BETWEEN_TURNS = to_json({"role": "assistant", "content": "Noted."})
+_DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
@@ -23,6 +33,7 @@ class OpenAIChat(Wire):
         # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
         self._limit_field = "max_completion_tokens" if self._at_openai else "max_tokens"
         self._asks_for_usage = True
+        self._alternates = False
         self.extras: Json = {}
         """Fields that only a server of our own is known to accept."""
 
@@ -35,17 +46,19 @@ class OpenAIChat(Wire):
 
     def history(self, request: ModelRequest) -> list[bytes]:
         system = [to_json({"role": "system", "content": request.system})] if request.system.strip() else []
-        return system + super().history(request)
+        history = super().history(request)
+        return system + (_alternating(history) if self._alternates else history)
 
     def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
         body: Json = {self._limit_field: attempt.limit, **self.extras}
         if self._asks_for_usage:
             body["stream_options"] = {"include_usage": True}
-        if request.tools:
-            body["tools"] = [{"type": "function", "function": dict(tool)} for tool in request.tools]
         if request.cache_key and self._at_openai:
             body["prompt_cache_key"] = request.cache_key[:64]
         return body
+
+    def tool(self, spec: ToolSpec) -> Json:
+        return {"type": "function", "function": dict(spec)}
 
     def reader(self, request: ModelRequest) -> Reader:
         return ChatReader(self.name)
@@ -57,7 +70,20 @@ class OpenAIChat(Wire):
         if self._asks_for_usage and "stream_options" in complaint:
             self._asks_for_usage = False
             return True
+        if not self._alternates and _OUT_OF_TURN.search(complaint):
+            self._alternates = True
+            return True
         return False
+
+
+def _alternating(history: list[bytes]) -> list[bytes]:
+    """Mistral and some chat templates let the user speak only after the assistant."""
+    turns: list[bytes] = []
+    for message in history:
+        if turns and message.startswith(b'{"role":"user"') and not turns[-1].startswith(b'{"role":"assistant"'):
+            turns.append(_BETWEEN_TURNS)
+        turns.append(message)
+    return turns
 
 
 def _assistant(exchange: Exchange) -> Json:
@@ -98,14 +124,17 @@ class ChatReader(Reader):
         return self._assemble(self.text, calls, [kept] if kept else [])
 
     def _extend(self, delta: Json) -> None:
-        self.text += delta.get("content") or ""
+        content = delta.get("content") or ""
+        if isinstance(content, list):  # Mistral's reasoning models send parts, of which some are thoughts.
+            content = "".join(part["text"] for part in content if part["type"] == "text")
+        self.text += content
         self._refused |= bool(delta.get("refusal"))
         for field in _REASONING_FIELDS:
             # DeepSeek wants the field back even when it was empty.
             if isinstance(delta.get(field), str):
                 self._reasoning[field] = self._reasoning.get(field, "") + delta[field]
-        if details := delta.get("reasoning_details"):
-            self._reasoning.setdefault("reasoning_details", []).extend(details)
+        for fragment in delta.get("reasoning_details") or ():
+            _extend_details(self._reasoning.setdefault("reasoning_details", []), fragment)
         for fragment in delta.get("tool_calls") or ():
             self._extend_call(fragment)
 
@@ -125,12 +154,26 @@ class ChatReader(Reader):
 
     def _count(self, usage: Json) -> None:
         details = usage.get("prompt_tokens_details") or {}
+        prompt = usage.get("prompt_tokens") or 0
         self.tokens = Tokens(
-            usage.get("prompt_tokens") or 0,
-            usage.get("completion_tokens") or 0,
+            prompt,
+            # Gemini and xAI bill reasoning as output, but count it only in the total.
+            max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - prompt),
             details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
             details.get("cache_write_tokens") or 0,
         )
+
+
+def _extend_details(details: list[Json], fragment: Json) -> None:
+    """OpenRouter streams a thought in pieces, and its signature holds only for the whole."""
+    last = details[-1] if details else {}
+    field = _DETAIL_TEXTS.get(fragment.get("type", ""))
+    same = all(last.get(name) == fragment.get(name) for name in ("type", "index"))
+    if field and same and not (last.get("signature") and fragment.get(field)):
+        text = (last.get(field) or "") + (fragment.get(field) or "")
+        last |= {name: value for name, value in fragment.items() if value} | {field: text}
+    else:
+        details.append(fragment)
 
 
 def _starts_another(fragment: Json, call: Json) -> bool:

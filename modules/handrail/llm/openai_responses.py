@@ -1,17 +1,26 @@
 """OpenAI's Responses API. Nothing is stored there, so reasoning travels with the history, encrypted."""
 
 from handrail.llm.history import Call, Exchange, Json
-from handrail.llm.messages import AssistantMessage
+from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest
 from handrail.llm.wire import Attempt, Failure, Reader, Stop, StreamError, Tokens, Wire, tool_call
 
 _INCOMPLETE: dict[str, Stop] = {"max_output_tokens": "limit", "content_filter": "refused"}
+_OPTIONAL = {
+    "include": ("encrypted content is not supported", "reasoning.encrypted_content"),
+    "prompt_cache_key": ("prompt_cache_key",),
+}
+"""Fields that a request can do without, and the words in which they are refused."""
 
 
 class OpenAIResponses(Wire):
     SDK = "openai"
     PATH = "/responses"
     HISTORY = "input"
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._refused: set[str] = set()
 
     def convert(self, exchange: Exchange) -> list[Json]:
         return [
@@ -24,15 +33,22 @@ class OpenAIResponses(Wire):
         body: Json = {"max_output_tokens": attempt.limit, "store": False, "include": ["reasoning.encrypted_content"]}
         if request.system.strip():
             body["instructions"] = request.system
-        if request.tools:
-            # Strict mode, the default here, would make every optional argument required.
-            body["tools"] = [{"type": "function", **dict(tool), "strict": False} for tool in request.tools]
         if request.cache_key:
             body["prompt_cache_key"] = request.cache_key[:64]
-        return body
+        return {name: value for name, value in body.items() if name not in self._refused}
+
+    def tool(self, spec: ToolSpec) -> Json:
+        # Strict mode, the default here, would make every optional argument required.
+        return {"type": "function", **dict(spec), "strict": False}
 
     def reader(self, request: ModelRequest) -> Reader:
         return _Reader(self.name)
+
+    def adapt(self, complaint: str) -> bool:
+        named = {name for name, words in _OPTIONAL.items() if any(word in complaint.lower() for word in words)}
+        new = named - self._refused
+        self._refused |= new
+        return bool(new)
 
 
 def _item(item: Json, part: str | Call | None) -> Json:

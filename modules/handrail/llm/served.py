@@ -1,8 +1,6 @@
 """A model behind any adapter. Every retry is decided here; the SDKs' own are off."""
 
 import asyncio
-import logging
-import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,6 +9,7 @@ from handrail.base.events import Usage
 from handrail.base.settings import Settings
 from handrail.llm.connection import Connection, Host
 from handrail.llm.history import own_id
+from handrail.llm.lessons import Lessons
 from handrail.llm.messages import AssistantMessage
 from handrail.llm.model import DraftWatcher, ModelRequest, Reply
 from handrail.llm.prices import Listing
@@ -21,9 +20,6 @@ _LONGEST_WAIT = 60.0
 _SHORTEST_REPLY = 256
 _MARGIN = 16
 _BYTES_PER_TOKEN = 4
-_REFUSAL = re.compile("temperature", re.IGNORECASE)
-
-_log = logging.getLogger(__name__)
 
 
 class ServedModel:
@@ -43,6 +39,7 @@ class ServedModel:
         self.name = wire.name
         self.guided = guided
         self._wire = wire
+        self._lessons = Lessons(wire)
         self._listing = listing
         self._settings = settings
         self._traffic, self._lane = traffic, lane
@@ -58,6 +55,8 @@ class ServedModel:
         return self._listing.priced
 
     async def reply(self, request: ModelRequest, on_draft: DraftWatcher | None = None) -> Reply:
+        lessons = self._lessons
+        known, request = lessons.count, lessons.applied(request)
         history = self._wire.history(request)
         attempt = Attempt(self._first_limit(request, history))
         draft = _Draft(on_draft)
@@ -71,19 +70,19 @@ class ServedModel:
                 message = reader.message()
             except Failure as failure:
                 spent += self._listing.usage(reader.tokens)
-                if failure.status in (400, 422) and self._wire.adapt(str(failure)):
-                    continue
-                if request.temperature is not None and failure.status in (400, 422) and _REFUSAL.search(str(failure)):
-                    _log.warning("%s refuses the temperature %g, and keeps its own.", self.name, request.temperature)
-                    self._wire.refused_temperatures.add(request.temperature)
-                    request = replace(request, temperature=None)
+                if lessons.count == known:
+                    lessons.learn(failure, request, attempt.limit)
+                if lessons.count != known:
+                    known, request = lessons.count, lessons.applied(request)
+                    history = self._wire.history(request)
+                    attempt = replace(attempt, limit=self._allowed(attempt.limit))
                     continue
                 failures += 1
                 attempt = Attempt(attempt.limit, attempt.rambled or isinstance(failure, Runaway))
                 await self._wait_or_give_up(failure, failures)
                 continue
             spent += self._listing.usage(reader.tokens)
-            if self._usable(reader, message):
+            if self._usable(request, reader, message):
                 return Reply(_with_own_ids(message, request), spent, reader.tokens.prompt + reader.tokens.output)
             failures += 1
             attempt = Attempt(self._higher_limit(attempt.limit, reader, failures), rambled=True)
@@ -137,18 +136,21 @@ class ServedModel:
         """Some servers refuse a request whose prompt and limit together exceed the window."""
         wanted = self._settings.max_output_tokens or min(self._wire.OUTPUT[0], self.context_tokens // 4)
         prompt = (len(self._wire.body(request, [], Attempt(wanted))) + sum(map(len, history))) // 3
-        return min(wanted, max(self._real_window - prompt, _SHORTEST_REPLY))
+        return self._allowed(min(wanted, max(self._real_window - prompt, _SHORTEST_REPLY)))
 
-    def _usable(self, reader: Reader, message: AssistantMessage) -> bool:
+    def _allowed(self, limit: int) -> int:
+        return min(limit, self._lessons.longest_reply or limit)
+
+    def _usable(self, request: ModelRequest, reader: Reader, message: AssistantMessage) -> bool:
         if reader.stop == "refused":
             raise ModelError(f"{self.name} declined to answer: reword the request, or use another model.")
-        return reader.stop == "done" or (not message.calls and bool(message.text.strip()))
+        return reader.stop == "done" or (not (message.calls or request.whole_text) and bool(message.text.strip()))
 
     def _higher_limit(self, limit: int, reader: Reader, failures: int) -> int:
         room = self._real_window - reader.tokens.prompt - _MARGIN
         if reader.stop == "window" or room <= min(limit, reader.tokens.prompt):
             raise ContextOverflowError(f"The conversation leaves {self.name} too little room to finish its reply.")
-        higher = min(limit * 4, room, max(self._wire.OUTPUT[1], self._settings.max_output_tokens or 0))
+        higher = self._allowed(min(limit * 4, room, max(self._wire.OUTPUT[1], self._settings.max_output_tokens or 0)))
         if higher <= limit or failures > self._settings.model_retries:
             raise ModelError(
                 f"{self.name} was cut off at {limit:,} tokens before it finished, so nothing was run: "

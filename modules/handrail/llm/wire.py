@@ -1,11 +1,12 @@
 """What an adapter is: it builds a request's body and reads the events of the answer. It does no I/O."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from handrail.llm.history import Encoder, Exchange, Json, to_json
-from handrail.llm.messages import AssistantMessage, Native, ToolCall
+from handrail.llm.messages import AssistantMessage, Native, ToolCall, ToolSpec
 from handrail.llm.model import ModelRequest
 
 Stop = Literal["done", "limit", "window", "refused"]
@@ -82,19 +83,23 @@ class Wire(ABC):
     """The body's field for the conversation."""
     OUTPUT: ClassVar[tuple[int, int]] = (16_384, 64_000)
     """The limit on a reply at first, and the highest that a retry may ask for."""
+    SENDS_TOOLS: ClassVar[bool] = True
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.model = name.partition(":")[2]
         self._encoder = Encoder(name, self.convert)
-        self.refused_temperatures: set[float] = set()
+        self._tools: tuple[Sequence[ToolSpec], bytes] = ((), b"")
 
     @abstractmethod
     def convert(self, exchange: Exchange) -> list[Json]: ...
 
     @abstractmethod
     def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
-        """The body, less the history."""
+        """The body, less the tools and the history."""
+
+    @abstractmethod
+    def tool(self, spec: ToolSpec) -> Json: ...
 
     @abstractmethod
     def reader(self, request: ModelRequest) -> Reader: ...
@@ -104,16 +109,27 @@ class Wire(ABC):
 
     def body(self, request: ModelRequest, history: list[bytes], attempt: Attempt) -> bytes:
         fields = {"model": self.model, "stream": True, **self.envelope(request, attempt)}
-        if request.temperature is not None and request.temperature not in self.refused_temperatures:
+        if request.temperature is not None:
             # A guided model that has rambled needs the temperature of its own retry.
             own = fields.get("temperature") if attempt.rambled else None
             fields["temperature"] = own or request.temperature
-        envelope = to_json(fields)
-        return b'%s,"%s":[%s]}' % (envelope[:-1], self.HISTORY.encode(), b",".join(history))
+        head = b'%s%s,"%s":[' % (to_json(fields)[:-1], self._tools_field(request.tools), self.HISTORY.encode())
+        # One join, because each copy of a long history costs more than all the rest.
+        parts = history[:] or [b""]
+        parts[0] = head + parts[0]
+        parts[-1] += b"]}"
+        return b",".join(parts)
 
     def adapt(self, complaint: str) -> bool:
         """Whether later requests will avoid what the server complained of. True at most once for each complaint."""
         return False
+
+    def _tools_field(self, tools: Sequence[ToolSpec]) -> bytes:
+        if not (tools and self.SENDS_TOOLS):
+            return b""
+        if tools is not self._tools[0]:
+            self._tools = tools, b',"tools":' + to_json([self.tool(spec) for spec in tools])
+        return self._tools[1]
 
 
 def well_formed(text: str) -> str:

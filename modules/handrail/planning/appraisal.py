@@ -15,7 +15,7 @@ from handrail.planning.plan import Candidate
 from handrail.planning.proposal import Choice
 from handrail.run.events import RunStarted
 from handrail.stages.context import RunContext
-from handrail.workflow.editing import check_text
+from handrail.workflow.editor.editing import check_text
 from handrail.workflow.fields import FieldError, FieldSpec, written
 from handrail.workflow.library import Library
 

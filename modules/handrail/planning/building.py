@@ -1,5 +1,6 @@
 """From the model's choice to a workflow. Its words go only into names and goals, which are never read as code."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,16 +8,16 @@ from typing import Any
 from handrail.base.errors import UsageError
 from handrail.planning.events import Blueprint
 from handrail.planning.proposal import MAX_STAGES, MAX_TOKENS, Angle, Choice
-from handrail.workflow.editing import source_of
+from handrail.workflow.editor.editing import source_of
+from handrail.workflow.editor.rewriting import rewrite
+from handrail.workflow.editor.written import Written, written_form
 from handrail.workflow.files import Source
 from handrail.workflow.folder import pin, read_files
 from handrail.workflow.hints import code, listing
 from handrail.workflow.kinds import AgentStage, EffectStage, EvidenceStage, GatedStage, ParallelStage, WorkflowStage
 from handrail.workflow.library import Library
 from handrail.workflow.overview import successors
-from handrail.workflow.rewriting import rewrite
 from handrail.workflow.schema import Workflow
-from handrail.workflow.written import Written, written_form
 
 CHAIN_NAME = "planned"
 
@@ -27,6 +28,8 @@ def build(choice: Choice, request: str, library: Library, pins: Path) -> Bluepri
         raise UsageError("Give either `workflow` or `agents`.")
     if not choice.workflow:
         return Blueprint(source=rewrite("", _chain(choice, library)))
+    if "@" in choice.workflow:
+        raise UsageError("Only the user may choose a version. Give the workflow's name alone.")
     entry = library.get(choice.workflow)
     entry.loaded.require()
     base = pin(entry.path, pins)
@@ -108,8 +111,13 @@ def _check_inputs(given: Mapping[str, object], workflow: Workflow, request: str)
             raise UsageError(f"The input {code(name)} is secret. Leave it out; the user will be asked.")
         is_free = not field.enum and field.type not in ("number", "integer", "boolean")
         parts = value if isinstance(value, list) else [value]
-        if acts and is_free and not all(isinstance(part, str) and part in request for part in parts):
+        if acts and is_free and not all(isinstance(part, str) and _is_quoted(part, request) for part in parts):
             raise UsageError(
                 f"{code(workflow.name)} runs commands or tools, so its input {code(name)} must be the user's own "
                 "words, exactly. Leave it out; the user will be asked."
             )
+
+
+def _is_quoted(words: str, request: str) -> bool:
+    """Whole words only, in scripts that have them: `rm` is not in `form`."""
+    return re.search(rf"(?<![A-Za-z0-9]){re.escape(words)}(?![A-Za-z0-9])", request) is not None

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from handrail.base.errors import ConflictError, StoreError
 from handrail.planning.events import Blueprint
-from handrail.workflow import editing
+from handrail.workflow.editor import editing
+from handrail.workflow.editor.shelf import changing, shelf_of
 from handrail.workflow.files import FILE_NAME, Source
 from handrail.workflow.folder import Files, is_intact, pin, read_files, write_files
 from handrail.workflow.library import Library
 from handrail.workflow.parser import InvalidWorkflowError, Loaded, load_workflow
-from handrail.workflow.shelf import changing, shelf_of
 
 
 def files_of(blueprint: Blueprint, pins: Path) -> Files:

@@ -9,14 +9,14 @@ from typing import Any
 
 from handrail.base.errors import StoreError, UsageError
 from handrail.base.events import Fact
+from handrail.base.folders import portable
 from handrail.plugin.needs import check_needs
 from handrail.run import rules
 from handrail.run.events import Actor, Definition, RunStarted
 from handrail.run.fold import Runs
 from handrail.run.state import place_of
 from handrail.stages.context import RunContext, run_folder, secret_placeholder
-from handrail.workflow.agents import AgentSpec
-from handrail.workflow.calls import check_calls
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.casting import borrowed, cast, engage
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
 from handrail.workflow.files import Source
@@ -25,6 +25,7 @@ from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.library import Library
 from handrail.workflow.parser import InvalidWorkflowError, load_workflow
 from handrail.workflow.schema import Workflow
+from handrail.workflow.validation.calls import check_calls
 
 # Commands get each input as a variable, and the kernel limits those.
 MAX_INPUT_BYTES = 64_000
@@ -50,7 +51,7 @@ async def prepare(
     started = RunStarted(
         **pinned,
         run_id=run_id,
-        origin=str(path.resolve()),
+        origin=portable(path.resolve(), context.settings.home),
         task=task,
         inputs=values | {name: secret_placeholder(name) for name in hidden},
         started_by=started_by,

@@ -21,7 +21,7 @@ from handrail.run.fold import begin
 from handrail.run.state import ROOT, Run
 from handrail.stages.access import check_own_say
 from handrail.stages.context import RunContext
-from handrail.workflow.edits import Edit, SetVariable, edited_text, parse_edits
+from handrail.workflow.amending.edits import Edit, SetVariable, edited_text, parse_edits
 from handrail.workflow.expressions import kind_of
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.files import FILE_NAME

@@ -66,7 +66,7 @@ async def prepare_feedback(
         lineage = {"parent": run.id, "parent_hash": run.start.hash, "amended_by": given.user, "vars": {}}
         # A sign-off in advance was not for work that is done anew.
         revised = run.start.model_copy(update={**revision, **lineage, "approved": (), "started_by": "person"})
-        return rules.revise(run, revised, repeat_effects=given.repeat_effects)
+        return rules.revise(context.run, revised, repeat_effects=given.repeat_effects)
 
     return decide
 

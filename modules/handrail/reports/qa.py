@@ -16,7 +16,8 @@ from handrail.workflow.kinds import ReportRules, ReportSpec
 MAX_PROBLEMS = 30
 
 _NUMBERING = re.compile(
-    r"^(?:\d{1,2}(?:\.\d{1,2})*[.)、．](?!\d)|\d(?:\.\d)+ |[IVX]+\. |[(（]?[一二三四五六七八九十]+[、)）]) ?"
+    r"^(?:\d{1,2}(?:\.\d{1,2})*[.)、．](?!\d)|[IVX]+\. |[(（]?[一二三四五六七八九十]+[、)）]"
+    r"|\d(?:\.\d)+ (?![%％万萬亿億倍]|(?i:per ?cent|thousand|[mb]illion|trillion|times)\b)) ?"
 )
 _ADDRESS = re.compile(r"https?://[!-~]+")
 

@@ -53,7 +53,7 @@ def place_of(call: Call) -> Place:
 
 
 class Readings:
-    def __init__(self, record: Record, after: int, until: int, files: Files) -> None:
+    def __init__(self, record: Record, after: float, until: int, files: Files) -> None:
         """`record` is the thread's, and the visit's calls are those between `after` and `until`."""
         self._files = files
         self._texts: dict[str, list[tuple[str, int]]] = defaultdict(list)

@@ -41,7 +41,7 @@ class RunReport(Value):
 
 def reports_of(run: Run) -> list[RunReport]:
     """The latest of each `report` stage; in a `for_each`, of each item."""
-    latest = {track_of(done.visit): done for done in run.history if _gave(done, "report")}
+    latest = {done.visit.track: done for done in run.history if _gave(done, "report")}
     checks: list[tuple[Visit, Finished | None]] = [(done.visit, done) for done in run.history]
     checks += [(visit, None) for visit in run.active.values()]
     verdicts = {
@@ -63,7 +63,7 @@ def checked_by(run: Run, check: Visit) -> Finished | None:
 
 def ledger_for(run: Run, visit: Visit) -> Ledger:
     """The evidence as it stood when the visit began: the latest from each `evidence` stage."""
-    outputs = {track_of(done.visit): done.report.output for done in [*_before(run, visit, "evidence")][::-1]}
+    outputs = {done.visit.track: done.report.output for done in [*_before(run, visit, "evidence")][::-1]}
     ledgers = [Ledger.model_validate(output) for output in outputs.values()]
     parts = {name: [it for ledger in ledgers for it in getattr(ledger, name)] for name in Ledger.model_fields}
     return Ledger.model_validate({name: tuple(dict.fromkeys(found)) for name, found in parts.items()})
@@ -85,11 +85,6 @@ def _before(run: Run, visit: Visit, kind: str) -> Iterator[Finished]:
     for done in reversed(run.history):
         if _gave(done, kind) and done.seq <= visit.opened_seq and not _are_beside(run, done.visit, visit):
             yield done
-
-
-def track_of(visit: Visit) -> tuple[str, str, int | None]:
-    """The same for a visit and those that do its work again."""
-    return visit.workflow, visit.stage.id, visit.item[0] if visit.item else None
 
 
 def as_list(problems: list[str]) -> str:

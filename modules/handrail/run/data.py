@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -14,7 +15,10 @@ from handrail.workflow.hints import code
 from handrail.workflow.kinds import EffectStage
 
 MAX_VALUE_BYTES = 1_000_000
+MAX_VALUES_BYTES = 10_000_000
+"""Of one stage's `vars` or `with`."""
 
+_USE_A_FILE = "Keep what is large in a file, and pass the path"
 _PENDING = {"status": "pending", "visits": 0}
 
 
@@ -31,19 +35,39 @@ def holds(run: Run, scope: str, source: str, *, loop_count: int | None = None) -
 
 def value_of(run: Run, scope: str, source: str) -> Any:
     """Plain data that the log can hold. The limits keep a loop from doubling a value until memory runs out."""
+    return _sized(run, scope, source)[0]
+
+
+def values_of(run: Run, scope: str, sources: Mapping[str, str]) -> dict[str, Any]:
+    values, room = {}, MAX_VALUES_BYTES
+    for name, source in sources.items():
+        values[name], size = _sized(run, scope, source)
+        if (room := room - size) < 0:
+            raise ExpressionError(f"The stage's values come to more than 10 MB. {_USE_A_FILE}.")
+    return values
+
+
+def _sized(run: Run, scope: str, source: str) -> tuple[Any, int]:
     value = _evaluate(run, scope, source, None)
     if value is None or isinstance(value, int | float):
-        return value
+        return value, len(to_json(value))
     try:
-        if len(data := to_json(value, fallback=dict)) > MAX_VALUE_BYTES:
-            raise ValueError("is larger than 1 MB. Keep it in a file, and pass the path")
-        return plain_data(from_json(data))
+        if _room_left(value, MAX_VALUE_BYTES) < 0 or len(data := to_json(value, fallback=dict)) > MAX_VALUE_BYTES:
+            raise ValueError(f"is larger than 1 MB. {_USE_A_FILE}")
+        return plain_data(from_json(data)), len(data)
     except ValueError as error:
         raise ExpressionError(f"In {code(source)}: the value {error}.") from None
 
 
-def values_of(run: Run, scope: str, sources: Mapping[str, str]) -> dict[str, Any]:
-    return {name: value_of(run, scope, source) for name, source in sources.items()}
+def _room_left(value: Any, room: int) -> int:
+    """Counts no more than its JSON would take, and stops once that is too much: `[vars, vars]` costs little to make."""
+    if isinstance(value, str):
+        return room - len(value) - 2
+    if isinstance(value, Mapping | list | tuple):
+        for part in chain(value, value.values()) if isinstance(value, Mapping) else value:
+            if (room := _room_left(part, room)) < 0:
+                break
+    return room - 1
 
 
 def printed_data(text: str) -> object:
@@ -52,6 +76,11 @@ def printed_data(text: str) -> object:
         if isinstance(data := json.loads(text.removeprefix("\ufeff")), dict):
             return data
     return text.rstrip("\r\n")
+
+
+def is_silence(output: Mapping[str, Any]) -> bool:
+    """Whether it is the output of a command or tool that printed nothing."""
+    return output == {"text": ""}
 
 
 def _evaluate(run: Run, scope: str, source: str, loop_count: int | None) -> Any:
@@ -123,7 +152,7 @@ class _Names(_View):
                 passes = (here.index + 1 for here in run.around(scope) if here.kind in ("pass", "item"))
                 return {
                     "user": run.start.user,
-                    "elapsed_ms": int(run.spent.seconds * 1000),
+                    "elapsed_ms": max(int((run.clock - run.began) * 1000), 0),
                     "last_error": run.last_error,
                     "loop_count": next(passes, 0) if self._loop_count is None else self._loop_count,
                 }

@@ -7,7 +7,7 @@ from handrail.base.events import Event, Fact
 from handrail.run import events as e
 from handrail.run import rules
 from handrail.run.advance import advance, deadline
-from handrail.run.fold import Runs
+from handrail.run.fold import Runs, as_of
 from handrail.run.stand_in import STOOD_IN_FOR, DryAnswer, DryNeed, need_of, outcome
 from handrail.run.state import Run, Visit
 
@@ -30,7 +30,7 @@ class DryRun:
 
     @property
     def run(self) -> Run:
-        return self._runs.all[self._id]
+        return as_of(self._runs.all[self._id], self._now)
 
     def needs(self) -> list[DryNeed]:
         """A timer is among them only while it runs beside work: then the person says which ends first."""
@@ -46,7 +46,7 @@ class DryRun:
                 self._settle(until=deadline(self.run, visit) or 0)
                 continue
             try:
-                self._commit(outcome(self.run, visit, answer, self._now))
+                self._commit(outcome(self.run, visit, answer))
             except UsageError:
                 if index == len(answers) - 1:
                     raise
@@ -59,7 +59,7 @@ class DryRun:
         while (run := self.run).live:
             if self._seq > _MAX_FACTS:
                 self._commit(rules.stop(run, "budget", f"A dry run stops after {_MAX_FACTS:,} events."))
-            elif facts := advance(run, self._now) or rules.over_budget(run, self._now):
+            elif facts := advance(run).facts or rules.over_budget(run):
                 self._commit(facts)
             elif not self._jump(until):
                 return
@@ -71,11 +71,9 @@ class DryRun:
         due = [at for visit in run.active.values() if (at := deadline(run, visit)) is not None and at > self._now]
         if not (retries or (due and (self._now < until or not self._at_work()))):
             return False
-        # Waiting is not time at work, so the run is settled at both ends of the jump.
-        settled = [] if retries else [e.RunSettled(run_id=run.id, wake_at=min(due))]
-        self._commit(settled)
+        if not retries:  # Waiting is not time at work.
+            self._commit([e.RunSettled(run_id=run.id, wake_at=min(due))])
         self._now = min(retries + due)
-        self._commit(settled)
         return True
 
     def _at_work(self) -> list[Visit]:

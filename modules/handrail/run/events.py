@@ -4,7 +4,7 @@ from typing import Any, Literal, TypedDict
 
 from handrail.base.events import MAIN, Fact
 from handrail.base.values import Value
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import SomeStage
 from handrail.workflow.schema import Workflow
 
@@ -68,7 +68,7 @@ class RunStarted(RunFact):
     workflow: Workflow
     hash: str
     origin: str
-    """The folder or file that was pinned."""
+    """The folder or file that was pinned. One in the data folder is named from there."""
     task: str
     inputs: dict[str, Any] = {}
     started_by: Actor
@@ -167,6 +167,8 @@ class StageErrored(VisitFact):
 
 class StageCancelled(VisitFact):
     TYPE = "stage_cancelled"
+    taken_back: bool = False
+    """By an amendment. An expression reads its stage as if this visit had not been, so an `if` is not misled."""
 
 
 class StageSurveyed(VisitFact):

@@ -55,9 +55,9 @@ def find_visit(run: Run, name: str | None) -> Finished:
         stages = list(dict.fromkeys(it.visit.stage.id for it in history))
         hint = did_you_mean(name or "", stages) or f" Those that have: {listing(stages) or 'none'}."
         raise Refusal("no_such_stage", f"No {f'stage {code(name)}' if name else 'report'} has finished.{hint}")
-    if len(items := {it.visit.item and it.visit.item[0]: it.visit.id for it in found}) > 1:
+    if len(items := {it.visit.track: it.visit.id for it in found}) > 1:
         visits = listing(list(items.values()))
-        raise Refusal("several_visits", f"Stage {name} ran for several items. Name one of its visits: {visits}.")
+        raise Refusal("several_visits", f"Stage {name} ran for several items or calls. Name a visit: {visits}.")
     return found[-1]
 
 
@@ -110,7 +110,7 @@ def revise(run: Run, revised: e.RunStarted, *, repeat_effects: bool) -> list[Fac
     cut = Cut(run, revised.feedback.starts)
     rework(run, cut).check_confirmed(repeat_effects)
     before = stop(run, "cancelled", f"After feedback, it goes on as revision {revised.revision}.", "person")
-    moves = Moves(begin(revised, parent=preview(run, before)))
+    moves = Moves(begin(revised, at=run.clock, parent=preview(run, before)))
     for start in cut.starts:
         try:
             moves.run.definition(start.scope).workflow.stage(start.stage.id)

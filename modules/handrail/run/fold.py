@@ -1,6 +1,6 @@
 """From events to the state of runs. Nothing is decided here: see `rules.py` and `moves.py`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from handrail.base.events import Claimed, Event, Fact, ModelUsed, TurnEnded, TurnStarted
@@ -22,6 +22,7 @@ class Runs:
         self.all: dict[str, Run] = {}
         self._current = ""
         self._in_turn = False
+        self._foreseen: tuple[Sequence[Fact], Run] | None = None
 
     @property
     def current(self) -> Run | None:
@@ -31,10 +32,22 @@ class Runs:
     def live(self) -> Run | None:
         return run if (run := self.current) and run.live else None
 
+    def foresee(self, facts: Sequence[Fact], after: Run) -> None:
+        """`after` is the `preview` of the next commit, at its own numbers and time. It need not be folded again."""
+        self._foreseen = (facts, after) if all(isinstance(fact, WITHIN_RUN) for fact in facts) else None
+
+    def take_foreseen(self, events: Sequence[Event]) -> bool:
+        """False if they are other facts, as when that commit failed or had a secret masked."""
+        foreseen, self._foreseen = self._foreseen, None
+        if foreseen and [id(event.fact) for event in events] == [id(fact) for fact in foreseen[0]]:
+            self.all[self._current] = foreseen[1]
+            return True
+        return False
+
     def apply(self, event: Event) -> None:
         fact = event.fact
         if isinstance(fact, WITHIN_RUN) and (run := self.all.get(self._current)):
-            self.all[self._current] = visits.apply(run if event.at == run.clock else _tick(run, event), fact, event)
+            self.all[self._current] = visits.apply(as_of(run, event.at), fact, event)
             return
         if isinstance(fact, e.RunStarted):
             self.all[fact.run_id] = begin(fact, event.seq, event.at, self.all.get(fact.parent or ""))
@@ -55,11 +68,12 @@ def begin(started: e.RunStarted, seq: int = 0, at: float = 0, parent: Run | None
     """A revision goes on from where its parent stood, under its own definition; after feedback, from further back."""
     if parent is None:
         root = Scope(ROOT, "flow", ROOT, inputs=started.inputs)
-        return Run(started, clock=at, moved_seq=seq, scopes={ROOT: root}, start_seq=seq, first_id=started.run_id)
+        return Run(started, at, moved_seq=seq, scopes={ROOT: root}, start_seq=seq, began=at, first_id=started.run_id)
     if feedback := started.feedback:
         about = next(done for done in reversed(parent.history) if done.visit.id == feedback.visit)
         parent = replace(rewind(parent, feedback.starts), corrections=(*parent.corrections, (feedback, about)))
-    parent = replace(parent, amended_vars={**parent.amended_vars, **started.vars})
+    amended = {name: (seq, value) for name, value in started.vars.items()}
+    parent = replace(parent, amended_vars={**parent.amended_vars, **amended})
     root = replace(parent.scopes[ROOT], inputs=started.inputs, vars={**parent.scopes[ROOT].vars, **started.vars})
     run = replace(
         parent, start=started, start_seq=seq, reused=len(parent.history), scopes={**parent.scopes, ROOT: root}
@@ -77,20 +91,28 @@ def _revised(run: Run, visit: Visit) -> Visit:
     return visit
 
 
-def preview(run: Run, facts: Iterable[Fact]) -> Run:
-    """The run as it would be once `facts` were logged."""
-    for fact in facts:
-        event = Event(run.moved_seq, run.clock, fact)
+def preview(run: Run, facts: Iterable[Fact], seq: int = 0) -> Run:
+    """The run as it would be once `facts` were logged after event `seq`."""
+    for number, fact in enumerate(facts, seq + 1):
+        event = Event(number, run.clock, fact)
         run = visits.apply(run, fact, event) if isinstance(fact, WITHIN_RUN) else _fold(run, event)
     return run
 
 
 def apply(run: Run, event: Event) -> Run:
-    if event.at != run.clock and isinstance(
-        event.fact, e.RunFact | ModelUsed | Claimed | Requested | Answered | Withdrawn
-    ):
-        run = _tick(run, event)
+    if isinstance(event.fact, Claimed):
+        return replace(run, clock=event.at)  # Nobody worked on it since its last writer left, or crashed.
+    if isinstance(event.fact, e.RunFact | ModelUsed | Requested | Answered | Withdrawn):
+        run = as_of(run, event.at)
     return _fold(run, event)
+
+
+def as_of(run: Run, now: float) -> Run:
+    """The run at a time after its latest event. That time counts as spent unless the run was waiting."""
+    if now == run.clock:
+        return run
+    seconds = max(now - run.clock, 0) if run.status == "running" else 0
+    return replace(run, clock=now, spent=replace(run.spent, seconds=run.spent.seconds + seconds))
 
 
 def _fold(run: Run, event: Event) -> Run:
@@ -98,6 +120,8 @@ def _fold(run: Run, event: Event) -> Run:
         case ModelUsed() if run.in_turn:
             return _count(run, fact)
         case Requested() if run.live:
+            if visit := run.active.get(fact.visit or ""):
+                run = replace(run, active={**run.active, visit.id: replace(visit, asked=True)})
             return replace(run, waits={**run.waits, fact.request.id: fact.visit})
         case Answered(request_id=name) | Withdrawn(request_id=name) if name in run.waits:
             return replace(run, waits={key: it for key, it in run.waits.items() if key != name}, settled=None)
@@ -114,14 +138,6 @@ def _fold(run: Run, event: Event) -> Run:
     return run
 
 
-def _tick(run: Run, event: Event) -> Run:
-    """Time counts while the run is being worked on: not while it waits, nor between a crash and the next claim."""
-    if run.status != "running" or isinstance(event.fact, Claimed):
-        return replace(run, clock=event.at)
-    seconds = run.spent.seconds + max(event.at - run.clock, 0)
-    return replace(run, clock=event.at, spent=replace(run.spent, seconds=seconds))
-
-
 def _count(run: Run, used: ModelUsed) -> Run:
     active = run.active
     visit = next((visit for visit in active.values() if visit.thread == used.thread and not visit.error), None)
@@ -136,8 +152,10 @@ def _resume(run: Run, event: Event, *, fresh: bool) -> Run:
     active = {}
     for name, visit in run.active.items():
         if visit.error or (fresh and visit.stage.kind != "wait"):
-            visit = replace(visits.tried_anew(visit, event.at), errors=0)
-        active[name] = replace(visit, rounds=0, rejections=0, reminders=0) if fresh else visit
+            visit = replace(visits.tried_anew(visit, event.at), errors=0, opened_before=visit.opened_before)
+        if fresh:
+            visit = replace(visit, rounds=0, rejections=0, reminders=0, opened_before=visit.opened)
+        active[name] = visit
     forgiven = replace(run.spent, steps=run.spent.steps - len(active)) if fresh else run.forgiven
     return replace(
         run,

@@ -8,7 +8,7 @@ from handrail.base.events import Event
 from handrail.run import events as e
 from handrail.run.copying import replace
 from handrail.run.data import step_of
-from handrail.run.state import ROOT, Attempt, Finished, Run, Scope, Visit
+from handrail.run.state import ROOT, Attempt, Baseline, Finished, Run, Scope, Visit, inside
 from handrail.workflow.kinds import AgentStage, EffectStage, EndStage, ReviewStage
 
 FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
@@ -31,14 +31,18 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
             return _finish(run, visit, fact, event.seq)
         case e.ScopeOpened():
             return _open_scope(run, visit, fact)
+        case e.StageCancelled(taken_back=True):
+            scopes = _with_step(run, visit.scope, visit.stage.id, visit.step_before)
+            cancelled = run.cancelled.plus(replace(visit, taken_back=True))
+            return _remove(run, visit, scopes, "cancelled", event.seq, cancelled=cancelled)
         case e.StageCancelled():
-            scopes = _with_status(run, visit, "cancelled")
-            return _remove(run, visit, scopes, "cancelled", event.seq, cancelled=run.cancelled.plus(visit))
+            scopes = _with_status(run, visit, visit.cut_off_as)
+            return _remove(run, visit, scopes, visit.cut_off_as, event.seq, cancelled=run.cancelled.plus(visit))
         case e.StageErrored():
             return _error(run, visit, fact, event.seq)
         case e.StageSurveyed():
-            first = {run.place(visit.scope, visit.stage.id): fact.protected} if fact.protected else {}
-            run = replace(run, baselines={**first, **run.baselines}, files=run.files or fact.files)
+            run = replace(run, baselines=_with_baseline(run, visit, fact.protected), files=run.files or fact.files)
+            visit = replace(visit, surveyed=event.seq, files=fact.files)
     settled = run.settled if visit.is_chat else None
     return replace(run, active={**run.active, visit.id: _change(visit, fact)}, settled=settled)
 
@@ -58,8 +62,11 @@ def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
         opened.thread,
         event.seq,
         event.at,
+        event.at,
         opened.values,
+        before,
         workflow=run.flow(opened.scope).name,
+        within=run.scopes[opened.scope].within,
         items=opened.items,
         item=None if opened.scope == ROOT else _item_of(run, opened.scope),
         audit=opened.audit,
@@ -121,10 +128,11 @@ def _effect_of(run: Run, visit: Visit) -> str:
     stage = visit.stage
     if not isinstance(stage, EffectStage) or stage.idempotent or stage.idempotency_key:
         return ""
-    return json.dumps([run.place(visit.scope, stage.id), visit.values, run.flow(visit.scope).inputs], sort_keys=True)
+    return json.dumps([visit.place, visit.values, run.flow(visit.scope).inputs], sort_keys=True)
 
 
 def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:
+    visit = replace(visit, unjudged=visit.unjudged or visit.attempt is not None or isinstance(visit.stage, ReviewStage))
     visit = replace(visit, errors=visit.errors + 1, effect_open=visit.effect_open and fact.unknown, attempt=None)
     run = replace(run, last_error=fact.detail, settled=None, moved_seq=seq if visit.is_chat else run.moved_seq)
     if fact.retry_at is not None:
@@ -146,6 +154,7 @@ def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened) -> Run:
         visit.opened,
         visit.items[visit.opened] if fact.kind == "item" else None,
         detached=fact.detached,
+        within=inside(visit, fact.kind, visit.opened),
         name=fact.workflow,
         inputs=fact.inputs,
     )
@@ -180,6 +189,15 @@ def _with_step(run: Run, scope: str, stage: str, step: Mapping[str, Any]) -> dic
     return scopes
 
 
+def _with_baseline(run: Run, visit: Visit, blob: str | None) -> Mapping[str, Baseline]:
+    """The first one stands, until an amendment protects other files."""
+    first, globs = run.baselines.get(visit.place), getattr(visit.stage, "protect", ())
+    if first and first.globs == globs:
+        return run.baselines
+    others = {place: it for place, it in run.baselines.items() if place != visit.place}
+    return {**others, visit.place: Baseline(globs, blob)} if blob else others
+
+
 def _with_agent(run: Run, visit: Visit, status: str) -> Mapping[str, str]:
     """An agent with several visits at once is running until the last has ended."""
     stage = visit.stage
@@ -195,8 +213,6 @@ def _change(visit: Visit, fact: e.VisitFact) -> Visit:
     match fact:
         case e.EffectStarted(key=key, arguments=given):
             return replace(visit, effects=visit.effects + 1, effect_key=key, effect_arguments=given, effect_open=True)
-        case e.StageSurveyed(files=files):
-            return replace(visit, surveyed=True, files=files)
         case e.Reminded():
             return replace(visit, reminders=visit.reminders + 1)
         case e.Worked():

@@ -1,6 +1,7 @@
 """Going from stage to stage: arriving, leaving, failing, and opening and closing scopes.
 
-A `Moves` gathers the facts of one commit. Each move sees the run as the ones before it have left it.
+A `Moves` gathers the facts of one commit. Each move sees the run as the ones before it have left it. They all
+happen at the run's `clock`, so give it the run as it stands at the time of that commit: see `fold.as_of`.
 """
 
 import zlib
@@ -22,15 +23,18 @@ _LONGEST_RETRY_SECONDS = 60
 
 
 class Moves:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, seq: int = 0) -> None:
+        """No move depends on `seq`, the log's last event. With it, `run` is exactly what the commit will fold to."""
         self.facts: list[Fact] = []
         self._run = run
+        self._seq = seq
         self._folded = 0
 
     @property
     def run(self) -> Run:
         if self._folded < len(self.facts):
-            self._run, self._folded = preview(self._run, self.facts[self._folded :]), len(self.facts)
+            self._run = preview(self._run, self.facts[self._folded :], self._seq + self._folded)
+            self._folded = len(self.facts)
         return self._run
 
     @property
@@ -90,26 +94,24 @@ class Moves:
             return self.stop("rejected", f"Stage {visit.stage.id} was rejected. {reason}")
         return self.leave(self.run.active[visit.id], e.Report(summary=reason, route=to), status="rejected")
 
-    def cancel(self, visit: Visit) -> "Moves":
+    def cancel(self, visit: Visit, *, taken_back: bool = False) -> "Moves":
         self._release(visit)
-        return self.add(e.StageCancelled(**self.run.where(visit)))
+        return self.add(e.StageCancelled(**self.run.where(visit), taken_back=taken_back))
 
-    def fail(
-        self, visit: Visit, detail: str, now: float, *, unknown: bool = False, retry: bool = True, skip: bool = True
-    ) -> "Moves":
+    def fail(self, visit: Visit, detail: str, *, unknown: bool = False, retry: bool = True) -> "Moves":
         """Try again, take `on_error`, or stay failed. `unknown`: its effect may have happened all the same."""
         stage, where = visit.stage, self.run.where(visit)
         self._withdraw(visit)
-        if isinstance(stage, EngineStage) and retry and visit.errors < stage.retries:
-            jitter = 1 + zlib.crc32(f"{self.run.id}{visit.id}{visit.errors}".encode()) % 250 / 1000
-            delay = min(_FIRST_RETRY_SECONDS * 2**visit.errors, _LONGEST_RETRY_SECONDS) * jitter
-            return self.add(e.StageErrored(**where, detail=detail, unknown=unknown, retry_at=now + delay))
         for inner in self.run.descendants(visit):
             if not inner.error:
                 self._withdraw(inner)
                 self.add(e.StageErrored(**self.run.where(inner), detail=detail, unknown=True))
+        if isinstance(stage, EngineStage) and retry and visit.errors < stage.retries:
+            jitter = 1 + zlib.crc32(f"{self.run.id}{visit.id}{visit.errors}".encode()) % 250 / 1000
+            delay = min(_FIRST_RETRY_SECONDS * 2**visit.errors, _LONGEST_RETRY_SECONDS) * jitter
+            return self.add(e.StageErrored(**where, detail=detail, unknown=unknown, retry_at=self.run.clock + delay))
         self.add(e.StageErrored(**where, detail=detail, unknown=unknown))
-        if isinstance(stage, EngineStage) and (stage.error_route or (skip and stage.on_error == "skip")):
+        if isinstance(stage, EngineStage) and stage.on_error != "fail" and not self._would_dodge_gate(visit, stage):
             report = e.Report(summary=detail, route=stage.error_route or next(iter(stage.exits), None))
             return self.leave(self.run.active[visit.id], report, status="failed" if stage.error_route else "skipped")
         if visit.scope == ROOT:
@@ -180,12 +182,17 @@ class Moves:
         return self.add(e.StageOpened(run_id=run.id, visit=visit, stage=stage.id, scope=scope, thread=thread, **more))
 
     def _data(self, scope: str, stage: SomeStage) -> dict[str, Any]:
-        data: dict[str, Any] = {"values": values_of(self.run, scope, stage.with_)} if stage.with_ else {}
+        data: dict[str, Any] = {"values": values_of(self.run, scope, stage.with_)}
         if isinstance(stage, LoopStage) and stage.for_each:
             data["items"] = value_of(self.run, scope, stage.for_each)
             if not isinstance(data["items"], list):
                 raise ExpressionError("`for_each` must give a list.")
         return data
+
+    def _would_dodge_gate(self, visit: Visit, stage: EngineStage) -> bool:
+        """Whether `on_error` would go on as if a gate that gave no verdict, its own or one within it, had passed."""
+        failed = (self.run.active[visit.id], *self.run.descendants(visit))
+        return stage.goes_on_after_error and any(it.unjudged for it in failed)
 
     def _release(self, visit: Visit) -> None:
         self._withdraw(visit)

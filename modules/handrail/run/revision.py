@@ -4,12 +4,14 @@ Nothing that has finished is redone. A stage that has changed starts over, but o
 since starting it over would repeat them.
 """
 
+from collections.abc import Iterable
+
 from handrail.base.events import Fact
 from handrail.run import events as e
 from handrail.run.fold import begin, preview
 from handrail.run.moves import Moves
 from handrail.run.rules import Refusal, stop
-from handrail.run.state import CONTAINERS, Run, Visit
+from handrail.run.state import Finished, Run, Visit
 from handrail.workflow.expressions import references
 from handrail.workflow.kinds import LoopStage, ParallelStage, SomeStage, WorkflowStage
 
@@ -39,7 +41,7 @@ def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
     if run.id != revised.parent:
         raise Refusal("conflict", "The run was restarted or amended meanwhile. Look at it, then amend it again.")
     before = stop(run, "cancelled", f"It was amended, and goes on as revision {revised.revision}.", "person")
-    moves = Moves(begin(revised, parent=preview(run, before)))
+    moves = Moves(begin(revised, at=run.clock, parent=preview(run, before)))
     for old in run.active.values():
         if old.id in moves.run.active and (name := run.flow(old.scope).name) and name not in revised.workflows:
             raise Refusal("stage_in_use", f"The workflow {name} is still running, so that can't be removed.")
@@ -49,23 +51,49 @@ def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
 
 
 def _reroute(moves: Moves, run: Run, old: Visit) -> bool:
-    """An amendment waits for the stage at work, which then opens the next by its old route. That must not stand."""
+    """An amendment waits for the stage at work, which then opens the next by the old routes and `if`s."""
     last = run.scopes[old.scope].last
-    begun = old.rounds or old.effects or old.opened or old.tries or old.errors or old.refusals or old.last_report
-    if begun or old.asker in run.waits.values() or last is None or last.status != "done":
+    worked = old.rounds or old.effects or old.opened or old.tries or old.errors or old.refusals or old.last_report
+    if worked or old.asked or old.asker in run.waits.values() or last is None:
         return False
     was, now = (_stage(it, old.scope, last.visit.stage.id) for it in (run, moves.run))
-    route = last.report.route
-    if was is None or now is None or was.exits == now.exits:
+    before = _followed(last, last.report.route, last.visit.stage, was)
+    to = _followed(last, before, was, now)
+    if (to == before and not _is_way_changed(run, moves.run, old, to)) or (to and not _stage(moves.run, old.scope, to)):
         return False
-    if len(now.exits) <= 1:
-        to = next(iter(now.exits), None)
-    elif route in was.exits and route not in now.exits and len(was.exits) == len(now.exits):
-        to = now.exits[was.exits.index(route)]
-    else:
+    trial = _move(Moves(moves.run), old, to)
+    landed = trial.run.active.values()
+    if any((it.scope, it.stage.id, it.ready) == (old.scope, old.stage.id, old.ready) for it in landed):
         return False
-    _move(moves, old, to)
+    moves.add(*trial.facts)
     return True
+
+
+def _followed(done: Finished, route: str | None, was: SomeStage | None, now: SomeStage | None) -> str | None:
+    """What has become of a route that the visit took, where its stage has changed. If that is not plain, it stands."""
+    if was is None or now is None:
+        return route
+    if done.status in ("failed", "rejected"):
+        return getattr(now, "error_route" if done.status == "failed" else "reject_to", None) or route
+    if len(now.exits) <= 1:
+        return next(iter(now.exits), None)
+    replaced = route in was.exits and route not in now.exits and len(was.exits) == len(now.exits)
+    return now.exits[was.exits.index(route)] if replaced else route
+
+
+def _is_way_changed(run: Run, revised: Run, visit: Visit, start: str | None) -> bool:
+    """Whether an `if` that was read on the way from `start` to the visit, or a skipped stage's route, has changed."""
+    passed, changed = set[str](), False
+    while start and start not in passed and (was := _stage(run, visit.scope, start)):
+        now = _stage(revised, visit.scope, start)
+        reads_new = was.if_ is not None and not visit.workflow and _reads_new_values([was.if_], revised.start)
+        changed = changed or now is None or now.if_ != was.if_ or reads_new
+        if start == visit.stage.id:
+            return changed
+        changed = changed or (now is not None and now.exits != was.exits)
+        passed.add(start)
+        start = next(iter(was.exits), None) if was.if_ else None
+    return False
 
 
 def _carry_over(moves: Moves, run: Run, old: Visit) -> None:
@@ -76,7 +104,7 @@ def _carry_over(moves: Moves, run: Run, old: Visit) -> None:
         if isinstance(old.stage, ParallelStage) and isinstance(new, ParallelStage):
             _swap_branches(moves, old, old.stage.branches[: old.opened], new.branches)
         return
-    shown_anew = not old.workflow and _is_shown_new_values(new, moves.run.start)
+    shown_anew = not (old.workflow or old.opened) and _is_shown_new_values(new, moves.run.start)
     if new != old.stage or moves.run.agent(old) != run.agent(old) or shown_anew or not old.ready:
         if any(done.visit.scope.startswith(f"{old.scope}/{old.id}.") for done in reversed(run.history)):
             message = f"That change would start stage {id} over, and redo what has finished within it. Leave it out."
@@ -109,11 +137,11 @@ def _swap_branches(moves: Moves, visit: Visit, begun: tuple[str, ...], branches:
         _move(moves, running[index], branches[index])
 
 
-def _move(moves: Moves, visit: Visit, to: str | None) -> None:
+def _move(moves: Moves, visit: Visit, to: str | None) -> Moves:
     visit = moves.run.active[visit.id]
     if doubt := next((it for it in (visit, *moves.run.descendants(visit)) if it.effect_open), None):
         raise Refusal("effect_open", f"Stage {doubt.stage.id} may have had its effect. Resume, and settle that.")
-    moves.cancel(visit).arrive(visit.scope, to)
+    return moves.cancel(visit, taken_back=True).arrive(visit.scope, to)
 
 
 def _stage(run: Run, scope: str, id: str) -> SomeStage | None:
@@ -124,7 +152,11 @@ def _stage(run: Run, scope: str, id: str) -> SomeStage | None:
 
 
 def _is_shown_new_values(stage: SomeStage, revised: e.RunStarted) -> bool:
-    """Whether its `with` reads a variable that the amendment sets."""
-    read = (reference[:2] for source in stage.with_.values() for reference in references(source))
+    """Whether its `with` or `for_each` reads a variable that the amendment sets."""
+    return _reads_new_values(filter(None, [*stage.with_.values(), getattr(stage, "for_each", None)]), revised)
+
+
+def _reads_new_values(sources: Iterable[str], revised: e.RunStarted) -> bool:
+    read = (reference[:2] for source in sources for reference in references(source))
     changed = {("vars",), *(("vars", name) for name in revised.vars)}
-    return bool(revised.vars) and not isinstance(stage, CONTAINERS) and not changed.isdisjoint(read)
+    return bool(revised.vars) and not changed.isdisjoint(read)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from handrail.run.copying import replace
 from handrail.run.events import ScopeKind
-from handrail.run.state import ROOT, Finished, Run, Scope, Visit
+from handrail.run.state import ROOT, Finished, Run, Scope, Visit, inside
 from handrail.run.trail import Trail
 from handrail.workflow.kinds import LoopStage, ParallelStage, WorkflowStage
 
@@ -90,11 +90,17 @@ def rewind(run: Run, starts: Iterable[str]) -> Run:
     bypassed = {stage: where for stage, where in run.bypassed.items() if not cut.loses(*where)}
     staying = (*(done.visit for done in kept), *visits)
     agents = {str(getattr(it.stage, "agent", "")).partition("@")[0] for it in staying}
+    undone = [it for it in cut.visits.values() if not (cut.keeps(it) or it.id in active)]
+    # What is done anew before a stage may change the files that it protects. A change that was refused stays refused.
+    refused = [it for it in run.active.values() if it.refusals and it.refusals[-1].by == "protect"]
+    anew = {it.place for it in undone} - {it.place for it in (*visits, *refused)}
     return replace(
         run,
         active=active,
         history=Trail.of(kept),
         cancelled=Trail.of(filter(cut.keeps, run.cancelled)),
+        undone=Trail.of((*run.undone, *undone)),
+        baselines={place: it for place, it in run.baselines.items() if place not in anew},
         audits=Trail.of(done for done in run.audits if cut.keeps(done.visit)),
         scopes=_scopes(run, cut, kept, list(active.values()), bypassed),
         bypassed=bypassed,
@@ -140,19 +146,25 @@ def _scopes(
         for name in steps.keys() & readers:
             steps[name][stage] = {**step, "visits": before + visits}
 
+    ended: list[tuple[Visit, dict[str, Any]]]
+    ended = [(it, {"status": it.cut_off_as}) for it in run.cancelled if cut.keeps(it) and not it.taken_back]
     for done in kept:
         visit, report = done.visit, done.report
         more = {"rejections": visit.rejections} if done.status == "rejected" else {}
-        write(visit.scope, visit.stage.id, 1, status=done.status, summary=report.summary, output=report.output, **more)
+        ended.append((visit, {"status": done.status, "summary": report.summary, "output": report.output, **more}))
         variables.get(flow_of(cut, visit.scope), {}).update(done.wrote)
         last[visit.scope] = done
+    for visit, step in sorted(ended, key=lambda it: it[0].number):
+        write(visit.scope, visit.stage.id, 1, **step)
     for (workflow, stage), (scope, number) in bypassed.items():
         later = (done.visit for done in kept if done.visit.number > number)
         if not any((it.workflow, it.stage.id) == (workflow, stage) for it in later):
             write(scope, stage, 0, status="skipped")
     for visit in active:
         write(visit.scope, visit.stage.id, 1, status="running")
-    variables[ROOT] |= run.amended_vars
+    for name, (seq, value) in run.amended_vars.items():
+        if not any(done.seq > seq and name in done.wrote and not done.visit.workflow for done in kept):
+            variables[ROOT][name] = value
     return {
         name: replace(it, steps=steps[name], vars=variables[name], last=last.get(name)) for name, it in scopes.items()
     }
@@ -169,6 +181,7 @@ def _scope(level: Level, outer: Scope, closed: bool) -> Scope:
         opener.items[level.number] if kind == "item" else None,
         detached=is_detached(opener),
         closed=closed,
+        within=inside(opener, kind, level.number),
         name=opener.stage.workflow if isinstance(opener.stage, WorkflowStage) else "",
         inputs=opener.inputs,
     )

@@ -132,9 +132,9 @@ def settle_review(moves: Moves, visit: Visit, stage: ReviewStage, verdict: e.Rev
     return moves.send_back(visit, "reviewer", verdict.feedback, back)
 
 
-def outage(run: Run, visit: Visit, detail: str, now: float) -> list[Fact]:
-    """Neither a pass nor a rejection, so `on_error: skip` is no way past the gate."""
-    return stop(run, "error", detail) if visit.is_chat else Moves(run).fail(visit, detail, now, skip=False).facts
+def outage(run: Run, visit: Visit, detail: str) -> list[Fact]:
+    """Neither a pass nor a rejection."""
+    return stop(run, "error", detail) if visit.is_chat else Moves(run).fail(visit, detail).facts
 
 
 def override(run: Run, route: str | None, by: str) -> list[Fact]:
@@ -156,16 +156,16 @@ def override(run: Run, route: str | None, by: str) -> list[Fact]:
     return moves.leave(visit, report, verdict="override", by=by, audited=audited).facts
 
 
-def limit_reached(run: Run, visit: Visit, now: float) -> list[Fact]:
+def limit_reached(run: Run, visit: Visit) -> list[Fact]:
     """Asked before each of the agent's replies, so a report in the last allowed round has already counted."""
     if visit.rounds >= run.max_rounds(visit):
         return stop(
             run, "max_rounds", f"Stage {visit.stage.id} did not pass within its limit of rounds ({visit.rounds})."
         )
-    return over_budget(run, now)
+    return over_budget(run)
 
 
-def over_budget(run: Run, now: float) -> list[Fact]:
+def over_budget(run: Run) -> list[Fact]:
     budget, spent, forgiven = run.workflow.budget, run.spent, run.forgiven
     if run.steps_left < 0:
         return stop(run, "budget", f"The run used its budget of stage visits ({budget.steps}).")
@@ -174,15 +174,15 @@ def over_budget(run: Run, now: float) -> list[Fact]:
     for cap, used, unit in (
         (budget.tokens, spent.usage.tokens - forgiven.usage.tokens, "tokens"),
         (budget.cost, (spent.usage.cost or 0) - (forgiven.usage.cost or 0), "USD"),
-        (budget.seconds, seconds_used(run, now), "seconds"),
+        (budget.seconds, seconds_used(run), "seconds"),
     ):
         if cap is not None and used >= cap:
             return stop(run, "budget", f"The run used its budget of {cap:,.10g} {unit}.")
     return []
 
 
-def seconds_used(run: Run, now: float) -> float:
-    return run.spent.seconds - run.forgiven.seconds + (now - run.clock if run.status == "running" else 0)
+def seconds_used(run: Run) -> float:
+    return run.spent.seconds - run.forgiven.seconds
 
 
 def on_silence(run: Run, visit: Visit) -> list[Fact]:
@@ -209,9 +209,19 @@ def resume(run: Run, *, fresh: bool = True) -> list[Fact]:
 def open_feedback(run: Run, visit: Visit) -> list[e.ReportRefused]:
     """What people asked of the stage in revisions, then the last objection of each kind: from a stage that sent the
     work back, from going back, and in this visit."""
+    visits, caller = [*_senders_back(run, visit), visit], visit
+    while (opener := run.flow(caller.scope).opener) in run.active:
+        caller = run.active[opener or ""]
+        visits = [*_senders_back(run, caller), *visits]
+    asked = [e.ReportRefused(**run.where(visit), by="person", feedback=words) for words in asked_of(run, visit)]
+    return [*asked, *{refusal.by: refusal for each in visits for refusal in each.refusals}.values()]
+
+
+def _senders_back(run: Run, visit: Visit) -> list[Visit]:
+    """The visits in its own workflow whose objections still stand, oldest first."""
     steps = {name: step for here in reversed(list(run.around(visit.scope))) for name, step in here.steps.items()}
     sent_back = {name for name, step in steps.items() if step["status"] == "rejected"}
-    visits = [visit]
+    visits: list[Visit] = []
     if (last := run.scopes[visit.scope].last) and not is_gated(last.visit.stage, last.report.route):
         visits.insert(0, last.visit)
     for done in reversed(run.history) if sent_back else ():
@@ -220,8 +230,7 @@ def open_feedback(run: Run, visit: Visit) -> list[e.ReportRefused]:
             sent_back.discard(done.visit.stage.id)
             if not sent_back:
                 break
-    asked = [e.ReportRefused(**run.where(visit), by="person", feedback=words) for words in asked_of(run, visit)]
-    return [*asked, *{refusal.by: refusal for each in visits for refusal in each.refusals}.values()]
+    return visits
 
 
 def asked_of(run: Run, visit: Visit) -> list[str]:
@@ -233,9 +242,9 @@ def corrections(run: Run, visit: Visit) -> list[tuple[e.Feedback, Finished]]:
     """Feedback holds for its stage, and the stages within it, in every later revision."""
     places, here = [], visit if run.corrections else None
     while here:
-        places.append((here.workflow, here.stage.id, here.item))
+        places.append((here.track, here.item))
         here = run.active.get(here.parent or "")
-    return [(it, old) for it, old in run.corrections if (old.visit.workflow, it.stage, old.visit.item) in places]
+    return [(it, old) for it, old in run.corrections if (old.visit.track, old.visit.item) in places]
 
 
 def address(run: Run, to: str, text: str, by: str, key: str | None) -> e.Addressed:

@@ -80,17 +80,17 @@ def need_of(run: Run, visit: Visit) -> DryNeed:
     return DryNeed(visit=visit.id, stage=stage.id, name=stage.name, kind=stage.kind, actions=actions, **more)
 
 
-def outcome(run: Run, visit: Visit, answer: DryAnswer, now: float) -> list[Fact]:
+def outcome(run: Run, visit: Visit, answer: DryAnswer) -> list[Fact]:
     """Raises `FieldError` or `Refusal` for an answer that a real run would not take either."""
     stage, moves, text = visit.stage, Moves(run), answer.text.strip()
     if answer.action == "fail":
         detail = text or "It failed in the dry run."
         if visit.is_chat or isinstance(stage, ReviewStage):
-            return rules.outage(run, visit, detail, now)
-        return moves.fail(visit, detail, now).facts
+            return rules.outage(run, visit, detail)
+        return moves.fail(visit, detail).facts
     match stage:
         case EffectStage():
-            return _effect(moves, visit, stage, answer, now)
+            return _effect(moves, visit, stage, answer)
         case HumanStage() if answer.action == "refuse":
             return moves.send_back(visit, "person", text or "Refused.", stage.reject_to).facts
         case HumanStage():
@@ -100,14 +100,14 @@ def outcome(run: Run, visit: Visit, answer: DryAnswer, now: float) -> list[Fact]
         case EvidenceStage() | ReportStage():
             output = check_values(_MADE[stage.kind], answer.output, typed=True)
             return moves.done(visit, text or "Not run: its output was given.", output).facts
-    return _report(moves, visit, answer, now)
+    return _report(moves, visit, answer)
 
 
-def _effect(moves: Moves, visit: Visit, stage: EffectStage, answer: DryAnswer, now: float) -> list[Fact]:
+def _effect(moves: Moves, visit: Visit, stage: EffectStage, answer: DryAnswer) -> list[Fact]:
     try:
         asks = stage.confirm and holds(moves.run, visit.scope, stage.confirm)
     except ExpressionError as error:
-        return moves.fail(visit, str(error), now, retry=False).facts
+        return moves.fail(visit, str(error), retry=False).facts
     if answer.action == "pass":
         output = check_values(stage.output, answer.output, typed=True) if stage.output else _printed(answer.text)
         return moves.done(visit, "Not run: its output was given.", output).facts
@@ -122,7 +122,7 @@ def _review(moves: Moves, visit: Visit, stage: ReviewStage, passed: bool, text: 
     return rules.settle_review(moves.add(e.ReviewStarted(**where, thread="")), visit, stage, verdict).facts
 
 
-def _report(moves: Moves, visit: Visit, answer: DryAnswer, now: float) -> list[Fact]:
+def _report(moves: Moves, visit: Visit, answer: DryAnswer) -> list[Fact]:
     run, route, role = moves.run, answer.route, moves.run.agent(visit)
     wanted = role.template != "business" or rules.is_gated(visit.stage, route)
     output: dict[str, Any] = check_values(_fields(run, visit), answer.output, typed=True) if wanted else {}
@@ -131,7 +131,7 @@ def _report(moves: Moves, visit: Visit, answer: DryAnswer, now: float) -> list[F
             output["label"] = role.label_when_unsure
         elif role.on_low_confidence != "passthrough":
             detail = f"The router could not decide: its confidence was {output['confidence']:g}."
-            return moves.fail(visit, detail, now).facts
+            return moves.fail(visit, detail).facts
     if role.routes_by_label(visit.stage.exits):
         route = output["label"]
     summary = (answer.text.strip() if answer.action == "pass" else "") or "Reported in the dry run."

@@ -6,6 +6,7 @@ exactly one active visit. Its id is its parent's with a step added, so the id al
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, Literal
 
 from handrail.base.events import MAIN, Usage
@@ -24,12 +25,15 @@ from handrail.run.events import (
     Where,
 )
 from handrail.run.trail import Trail
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import GatedStage, LoopStage, ParallelStage, SomeStage, WorkflowStage
 from handrail.workflow.schema import Workflow
 
 ROOT = ""
 CONTAINERS = (ParallelStage, LoopStage, WorkflowStage)
+
+Within = tuple[tuple[str, int], ...]
+"""Each `for_each` item and each call of a workflow that something lies in, by stage and index, the outermost first."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,16 @@ class Visit:
     thread: str
     """Of the agent that does it; empty if none does."""
     opened_seq: int
+    opened_at: float
     since: float
     """When this try began, or may begin."""
     values: Mapping[str, Any]
     """What `with` came to."""
+    step_before: Mapping[str, Any]
+    """What expressions read of its stage until it was opened."""
     workflow: str = ""
     """Whose stage it is; empty for the run's own."""
+    within: Within = ()
     items: tuple[Any, ...] = ()
     item: tuple[int, Any] | None = None
     """The index and the value of the `for_each` item that it is for. Its scope has them only while it is open."""
@@ -71,6 +79,12 @@ class Visit:
     """Why it is not ready, until that has been treated as an error."""
     error: str | None = None
     """Why it failed for good. It stays active, since that is where the run resumes."""
+    unjudged: bool = False
+    """An error has come between its work and a verdict on it."""
+    asked: bool = False
+    """It has put a request to a person."""
+    taken_back: bool = False
+    """An amendment cancelled it, so it does not count among its stage's visits."""
     errors: int = 0
     tries: int = 0
     """Counts every fresh start, so that each asks its own questions."""
@@ -94,7 +108,8 @@ class Visit:
     rounds: int = 0
     rejections: int = 0
     reminders: int = 0
-    surveyed: bool = False
+    surveyed: int = 0
+    """The event that surveyed it, just before its work began; 0 until then."""
     files: str | None = None
     attempt: Attempt | None = None
     last_report: Report | None = None
@@ -104,6 +119,25 @@ class Visit:
     def number(self) -> int:
         """Visits are numbered in the order in which they began."""
         return int(self.id.removeprefix("v"))
+
+    @property
+    def place(self) -> str:
+        return place_of(self.workflow, self.stage.id)
+
+    @property
+    def track(self) -> tuple[Within, str]:
+        """The same for a visit and those that do its work again."""
+        return self.within, self.place
+
+    @property
+    def calls_after(self) -> float:
+        """From which event on its thread's calls are its own. Visits that share an agent's memory take turns."""
+        return self.opened_seq if self.thread == MAIN else self.surveyed or inf
+
+    @property
+    def cut_off_as(self) -> str:
+        """Its stage's status once it is cancelled."""
+        return "failed" if self.error else "cancelled"
 
     @property
     def gated(self) -> GatedStage:
@@ -147,6 +181,7 @@ class Scope:
     kept: bool = False
     """A detached scope within it may still look things up here."""
     closed: bool = False
+    within: Within = ()
     name: str = ""
     inputs: Mapping[str, Any] = field(default_factory=dict)
     vars: Mapping[str, Any] = field(default_factory=dict)
@@ -159,8 +194,21 @@ class Scope:
         return self.last.report.output if self.last else {}
 
 
+def inside(opener: Visit, kind: ScopeKind, index: int) -> Within:
+    """Of a scope that the visit opens."""
+    return (*opener.within, (opener.stage.id, index)) if kind in ("item", "flow") else opener.within
+
+
 def is_within(scope: str, outer: str) -> bool:
     return scope == outer or scope.startswith(f"{outer}/")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A stage's protected files as they were when it was first entered."""
+
+    globs: tuple[str, ...]
+    blob: str
 
 
 @dataclass(frozen=True)
@@ -174,11 +222,13 @@ class Spent:
 class Run:
     start: RunStarted
     clock: float
-    """When its latest event happened."""
+    """When its latest event happened, or the later time that `as_of` gave it. The rules know no other time."""
     moved_seq: int
     """Where the chat's own stage last began or ended. Calls that were written before that are stale."""
     scopes: Mapping[str, Scope]
     start_seq: int
+    began: float
+    """When its first revision did."""
     first_id: str
     """Of its first revision, whose folder and secrets it has."""
     active: Mapping[str, Visit] = field(default_factory=dict)
@@ -192,8 +242,11 @@ class Run:
     """Every stage that was ever skipped, after its workflow's name: in which scope last, and after how many visits."""
     corrections: tuple[tuple[Feedback, Finished], ...] = ()
     """The feedback behind this revision and earlier ones, each with what it was about."""
-    amended_vars: Mapping[str, Any] = field(default_factory=dict)
+    amended_vars: Mapping[str, tuple[int, Any]] = field(default_factory=dict)
+    """Each with the number of the event that set it."""
     cancelled: Trail[Visit] = field(default_factory=Trail)
+    undone: Trail[Visit] = field(default_factory=Trail)
+    """The visits that feedback has undone. What they did to files stays."""
     audits: Trail[Finished] = field(default_factory=Trail)
     """Final reviews that passed. They are no stages, so the history leaves them out."""
     agents: Mapping[str, str] = field(default_factory=dict)
@@ -213,8 +266,8 @@ class Run:
     """What had been spent when a person last gave it a fresh allowance."""
     files: str | None = None
     """The first survey of the workspace."""
-    baselines: Mapping[str, str] = field(default_factory=dict)
-    """Each stage's protected files as they were when it was first entered, by `place`."""
+    baselines: Mapping[str, Baseline] = field(default_factory=dict)
+    """By `place`."""
     doubts: Mapping[str, Visit] = field(default_factory=dict)
     """The visits that the run went on from with their effect's outcome unknown, by stage and data."""
 
@@ -284,8 +337,12 @@ class Run:
         """Tells a stage from one of the same id in another of the run's workflows."""
         return place_of(self.flow(scope).name, stage)
 
+    def approver_in_advance(self, place: str) -> str | None:
+        """Who is named for a stage that was signed off when the run began; None if it was not."""
+        return f"{self.start.user}, in advance" if place in self.start.approved else None
+
     def agent(self, visit: Visit) -> AgentSpec:
-        return self.start.agents.get(self.place(visit.scope, visit.stage.id)) or AgentSpec()
+        return self.start.agents.get(visit.place) or AgentSpec()
 
     def around(self, scope: str) -> Iterator[Scope]:
         """The scope, then those around it, up to its workflow's."""

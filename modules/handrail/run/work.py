@@ -1,7 +1,10 @@
 """Which finished visits bear on an active one. What runs beside it, in a branch that has not joined, does not."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from math import inf
 
+from handrail.run.rules import asked_of, is_gated
 from handrail.run.state import Finished, Run, Visit, is_within
 
 _BOOKKEEPING = ("switch", "set", "wait", "parallel", "loop", "end")
@@ -12,16 +15,35 @@ def earlier_work(run: Run, visit: Visit) -> list[Finished]:
     return [done for done in _before(run, visit) if done.visit.stage.kind not in _BOOKKEEPING][::-1]
 
 
-def unreviewed_work(run: Run, visit: Visit) -> list[Finished]:
+@dataclass(frozen=True)
+class Unreviewed:
+    finished: list[Finished]
+    """Oldest first. Of the stages that only steer, a final review gets the `end`, which has the result."""
+    cancelled: list[Visit]
+    """Those that had begun their work."""
+    asked: list[str]
+    """What people have asked of all these, and of the review itself."""
+
+
+def unreviewed_work(run: Run, visit: Visit) -> Unreviewed:
     """Since the last `review` stage that passed on the way here; for a final review, all of its workflow's."""
-    work = []
+    since, reviewed = list[Finished](), 0
     for done in _before(run, visit):
         passed = done.visit.stage.kind == "review" and done.status == "done"
         if passed and not visit.audit and is_within(visit.scope, done.visit.scope):
+            reviewed = done.visit.opened_seq
             break
-        if done.visit.stage.kind not in _BOOKKEEPING:
-            work.append(done)
-    return work[::-1]
+        since.append(done)
+    since.reverse()
+    bears, visits = _bears_on(run, visit), [*(done.visit for done in since), visit]
+    left_out = set(_BOOKKEEPING) - {"end"} if visit.audit else set(_BOOKKEEPING)
+    return Unreviewed(
+        finished=[done for done in since if done.visit.stage.kind not in left_out],
+        cancelled=[
+            it for it in run.cancelled if (it.surveyed or it.effects) and it.opened_seq > reviewed and bears(it)
+        ],
+        asked=list(dict.fromkeys(words for it in visits for words in (*asked_of(run, it), *it.messages))),
+    )
 
 
 def standing_work(run: Run, visit: Visit) -> list[Finished]:
@@ -39,12 +61,39 @@ def standing_work(run: Run, visit: Visit) -> list[Finished]:
     return work[::-1]
 
 
+def with_earlier_tries(run: Run, visits: Collection[Visit]) -> list[tuple[Visit, float]]:
+    """The visits, and those to the same stages since one last passed its gate; each with the event that it ended by.
+
+    An amendment, feedback or a route with no gate ends a visit but leaves its files, so a review must cover it too.
+    """
+    finished, wanted = {done.visit.id: done for done in run.history}, {it.id for it in visits}
+    every = [*(done.visit for done in finished.values()), *run.cancelled, *run.undone, *run.active.values()]
+    found, unsettled, next_on_thread = [], set(), dict[str, float]()
+    for visit in sorted(every, key=lambda it: -it.number):
+        done, work = finished.get(visit.id), visit.track
+        if visit.id in wanted:
+            unsettled.add(work)
+        elif done and done.status == "done" and is_gated(visit.stage, done.report.route):
+            unsettled.discard(work)
+        if visit.id in wanted or (work in unsettled and visit.id not in run.active):
+            found.append((visit, done.seq if done else next_on_thread.get(visit.thread, inf)))
+        next_on_thread[visit.thread] = min(visit.calls_after, next_on_thread.get(visit.thread, inf))
+    return found[::-1]
+
+
 def _before(run: Run, visit: Visit) -> Iterator[Finished]:
     """The latest first."""
+    bears = _bears_on(run, visit)
+    return (done for done in reversed(run.history) if bears(done.visit))
+
+
+def _bears_on(run: Run, visit: Visit) -> Callable[[Visit], bool]:
     flow = run.flow(visit.scope).id
     forks = {it.opener: it for it in run.around(visit.scope) if it.kind in ("branch", "item")}
-    for done in reversed(run.history):
-        scope = done.visit.scope
+
+    def bears(other: Visit) -> bool:
+        scope = other.scope
         beside = any(f"/{name}." in scope and not is_within(scope, own.id) for name, own in forks.items())
-        if is_within(scope, flow) and not beside:
-            yield done
+        return is_within(scope, flow) and not beside
+
+    return bears

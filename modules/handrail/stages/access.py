@@ -1,6 +1,7 @@
 """What a workflow asks for beyond the sandbox, and who may allow it."""
 
 import asyncio
+from pathlib import Path
 
 from handrail.base.errors import ForbiddenError, UsageError
 from handrail.base.requests import Ask
@@ -29,7 +30,7 @@ class Clearance:
             # The settings may have changed since the run began.
             check_allowed(context, run.start)
             await check_lineage(context, run)
-            ask = permission_to_start(run.start)
+            ask = permission_to_start(run.start, context.settings.home)
             grant = f"{context.owner}:{_hashes(run.start)}" if context.owner else _hashes(run.start)
             if ask and not await context.store.is_granted(grant):
                 answer = await context.person.ask(f"{run.id}:{run.resumes}:access", ask)
@@ -77,7 +78,7 @@ def check_own_say(context: RunContext, started: RunStarted, what: str) -> None:
         raise ForbiddenError(f"{started.workflow.name} needs other people's approval, so its run can't {what}.")
 
 
-def permission_to_start(started: RunStarted) -> Ask | None:
+def permission_to_start(started: RunStarted, home: Path) -> Ask | None:
     wants = []
     for called, workflow in started.every_workflow().items():
         for stage in workflow.stages:
@@ -90,7 +91,7 @@ def permission_to_start(started: RunStarted) -> Ask | None:
     if not wants:
         return None
     prompt = f"Allow the workflow {started.workflow.name} this access? You will be asked again if its files change."
-    detail = "\n".join([*wants, f"From {started.origin}" + ", as amended" * bool(started.parent)])
+    detail = "\n".join([*wants, f"From {home / started.origin}" + ", as amended" * bool(started.parent)])
     return Ask(kind="permission", prompt=prompt, detail=detail, scope=f"workflow:{_hashes(started)}")
 
 

@@ -17,7 +17,7 @@ from handrail.chat.person import Person
 from handrail.llm.model import Model
 from handrail.llm.models import Models
 from handrail.llm.outside import OUTSIDE_MODEL
-from handrail.run.fold import Runs
+from handrail.run.fold import Runs, as_of
 from handrail.run.state import ROOT, Run, Visit
 from handrail.store.store import Store
 from handrail.tools.mcp.tools import McpTools, RemoteTool
@@ -120,7 +120,7 @@ class RunContext:
     def run(self) -> Run:
         """The current run as it is now. Read it again after each commit."""
         assert self.runs.current is not None
-        return self.runs.current
+        return as_of(self.runs.current, self.chat.journal.now)
 
     @property
     def pins(self) -> Path:

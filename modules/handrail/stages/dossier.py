@@ -10,7 +10,7 @@ from handrail.llm.messages import ToolResult
 from handrail.llm.model import Model
 from handrail.run.rules import asked_of, is_gated
 from handrail.run.state import Finished, Run, Visit
-from handrail.run.work import earlier_work, unreviewed_work
+from handrail.run.work import earlier_work, unreviewed_work, with_earlier_tries
 from handrail.stages.context import RunContext
 from handrail.stages.survey import changed_files
 from handrail.workflow.kinds import ReviewStage
@@ -26,11 +26,14 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
     report, share = attempt.report, model.context_tokens // 20
     finished = (list(run.history) if final else earlier_work(run, visit))[-max(share // _SMALLEST_ENTRY, 20) :]
     summaries = _fit([done.report.summary for done in finished], share)
+    tries = with_earlier_tries(run, [visit])
+    since = run.files if final else next((it.files for it, _ in tries if it.surveyed), None)
+    objections = [refusal.feedback for it, _ in tries for refusal in it.refusals if refusal.by == "reviewer"]
     return context.chat.prompts.render(
         "review",
         guided=model.guided,
         **_request(run, visit, share),
-        **await _record(context, _calls(context, visit), run.files if final else visit.files, model),
+        **await _record(context, _calls(context, tries), since, model),
         stage=stage,
         role=clip_tokens(run.agent(visit).instructions, share),
         audit_stage=stage.review and is_gated(stage, report.route),
@@ -39,7 +42,7 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
         output=clip_tokens(_json(report.output), share),
         route=report.route,
         finished=list(zip(finished, summaries, strict=True)),
-        earlier_feedback=_fit([refusal.feedback for refusal in visit.refusals if refusal.by == "reviewer"], share),
+        earlier_feedback=_fit(objections, share),
         asked=_fit([*asked_of(run, visit), *visit.messages], share),
         checks=list(zip(attempt.checks, _fit([check.output for check in attempt.checks], share), strict=True)),
     )
@@ -47,21 +50,22 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
 
 async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: ReviewStage, model: Model) -> str:
     """For a `review` stage, or the final review of a workflow that the engine ended: about several visits."""
-    share, work = model.context_tokens // 20, unreviewed_work(run, visit)
-    verdicts = [done.report.summary for done in work if done.visit.stage.id == stage.id and not visit.audit]
-    work = [done for done in work if done.visit.stage.id != stage.id]
-    calls = [entry for done in work for entry in _calls(context, done.visit, done.seq)]
-    surveys = (done.visit.files for done in sorted(work, key=lambda done: done.visit.opened_seq))
+    share, open_work = model.context_tokens // 20, unreviewed_work(run, visit)
+    verdicts = [done.report.summary for done in open_work.finished if done.visit.place == visit.place]
+    work = [done for done in open_work.finished if done.visit.place != visit.place]
+    tries = with_earlier_tries(run, [*(done.visit for done in work), *open_work.cancelled])
     shown = work[-max(share // _SMALLEST_ENTRY, 20) :]
     texts = _fit([text for done in shown for text in (done.report.summary, _json(done.report.output))], share * 4)
     return context.chat.prompts.render(
         "review-work",
         **_request(run, visit, share),
-        **await _record(context, calls, next(filter(None, surveys), None), model),
+        **await _record(context, _calls(context, tries), next((it.files for it, _ in tries if it.files), None), model),
         stage=stage,
         final=visit.audit,
         left_out=len(work) - len(shown),
         work=[_entry(*parts) for parts in zip(shown, texts[::2], texts[1::2], strict=True)],
+        cancelled=list(dict.fromkeys(it.stage.id for it in open_work.cancelled)),
+        asked=_fit(open_work.asked, share),
         earlier_feedback=_fit(verdicts, share),
     )
 
@@ -83,9 +87,14 @@ def _entry(done: Finished, summary: str, output: str) -> dict[str, str]:
     return {"id": stage.id, "kind": stage.kind, "about": str(about), "how": how, "summary": summary, "output": output}
 
 
-def _calls(context: RunContext, visit: Visit, until: float = float("inf")) -> list[tuple[Call, ToolResult]]:
-    record = context.chat.threads[visit.thread].record if visit.thread else []
-    return [(call, result) for call, result in record if visit.opened_seq < call.reply_seq < until]
+def _calls(context: RunContext, tries: Sequence[tuple[Visit, float]]) -> list[tuple[Call, ToolResult]]:
+    return [
+        (call, result)
+        for visit, until in tries
+        if visit.thread
+        for call, result in context.chat.threads[visit.thread].record
+        if visit.calls_after < call.reply_seq < until
+    ]
 
 
 async def _record(

@@ -13,7 +13,7 @@ from handrail.base.errors import BusyError, HandrailError, QuotaError, StoreErro
 from handrail.base.events import Fact
 from handrail.base.requests import Suspended
 from handrail.run import rules
-from handrail.run.advance import advance, deadline
+from handrail.run.advance import advance, next_deadline
 from handrail.run.events import RunSettled
 from handrail.run.moves import Moves
 from handrail.run.state import Run, Visit
@@ -71,16 +71,15 @@ class Engine:
             return None
         await journal.decide(self._moves)
         await self._reap()
-        if (run := self._context.runs.live) is None:
+        if not (run := self._context.run).live:
             return None
-        now = time.time()
         for visit in _runnable(run):
-            if (focus := focus_of(run, visit)) not in self._tasks and visit.since <= now:
+            if (focus := focus_of(run, visit)) not in self._tasks and visit.since <= run.clock:
                 if run.steps_left < 0 and not visit.effect_open:
                     continue
                 self._tasks[focus] = asyncio.create_task(self._do(self._context.at(visit)))
                 self._tasks[focus].add_done_callback(lambda _: self._on_task_done())
-        return _next_time(run, now)
+        return _next_time(run)
 
     async def keep_time(self) -> None:
         """Make the moves that have fallen due while nobody worked on the run, so that a late answer finds them made."""
@@ -91,14 +90,14 @@ class Engine:
         await self._end(list(self._tasks))
 
     def _moves(self) -> list[Fact]:
-        run, now = self._context.runs.live, time.time()
-        if run is None:
+        if not (run := self._context.run).live:
             return []
-        if facts := advance(run, now):
-            return facts
-        if _runnable(run) or any(_is_backing_off(visit, now) for visit in run.active.values()):
+        if (moves := advance(run, self._context.chat.journal.seq)).facts:
+            self._context.runs.foresee(moves.facts, moves.run)
+            return moves.facts
+        if _runnable(run) or any(_is_backing_off(visit, run.clock) for visit in run.active.values()):
             return []
-        return [RunSettled(run_id=run.id, wake_at=_next_deadline(run))] if run.engine_has_work else []
+        return [RunSettled(run_id=run.id, wake_at=next_deadline(run))] if run.engine_has_work else []
 
     async def _is_cleared(self) -> bool:
         context, journal = self._context, self._context.chat.journal
@@ -168,10 +167,7 @@ class Engine:
         def fail() -> list[Fact]:
             if (visit := context.current) is None:
                 return []
-            at_gate, doubt = visit.attempt is not None, visit.effect_open
-            return (
-                Moves(context.run).fail(visit, detail, time.time(), retry=retry, unknown=doubt, skip=not at_gate).facts
-            )
+            return Moves(context.run).fail(visit, detail, retry=retry, unknown=visit.effect_open).facts
 
         if context.current:
             await context.chat.journal.decide(fail)
@@ -193,12 +189,9 @@ def _is_backing_off(visit: Visit, now: float) -> bool:
     return not visit.error and visit.since > now
 
 
-def _next_deadline(run: Run) -> float | None:
-    return min((due for visit in run.active.values() if (due := deadline(run, visit)) is not None), default=None)
-
-
-def _next_time(run: Run, now: float) -> float | None:
-    times = [_next_deadline(run), *(visit.since for visit in run.active.values() if _is_backing_off(visit, now))]
+def _next_time(run: Run) -> float | None:
+    now = run.clock
+    times = [next_deadline(run), *(visit.since for visit in run.active.values() if _is_backing_off(visit, now))]
     if (seconds := run.workflow.budget.seconds) is not None and run.engine_has_work:
-        times.append(now + seconds - rules.seconds_used(run, now))
+        times.append(now + seconds - rules.seconds_used(run))
     return min((at for at in times if at is not None), default=None)

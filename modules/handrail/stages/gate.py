@@ -5,7 +5,6 @@ taken up again, after a crash or a sign-off, what it has passed is not repeated.
 """
 
 import json
-import time
 from dataclasses import replace
 from typing import Literal
 
@@ -99,8 +98,8 @@ class Gate:
         run, visit = self._context.run, self._context.visit
         stage, attempt = visit.stage, visit.attempt
         assert attempt is not None
-        if run.place(visit.scope, stage.id) in run.start.approved:
-            await self._commit(SignedOff(**run.where(visit), by=f"{run.start.user}, in advance"))
+        if by := run.approver_in_advance(visit.place):
+            await self._commit(SignedOff(**run.where(visit), by=by))
             return None
         report = attempt.report
         ending = "end its branch" if visit.scope else "end the run"
@@ -144,4 +143,4 @@ class Gate:
     def _outage(self, detail: str) -> Decision:
         """Neither a pass nor a rejection: the run fails, and can be resumed."""
         error = ToolError("gate_unavailable", f"{detail} Report again when the run is resumed.", retry=True)
-        return lambda: failure(error, *rules.outage(self._context.run, self._context.visit, detail, time.time()))
+        return lambda: failure(error, *rules.outage(self._context.run, self._context.visit, detail))

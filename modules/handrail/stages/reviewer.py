@@ -1,7 +1,6 @@
 """The reviewer: the same loop as the agent's, on a fresh thread, with tools that can't change anything."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from typing import Literal
 
@@ -21,7 +20,7 @@ from handrail.stages.context import RunContext
 from handrail.stages.dossier import dossier
 from handrail.tools.builtin import reviewer_tools
 from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.terms import allows
 
 
@@ -64,7 +63,7 @@ async def audit(
     )
     try:
         async with asyncio.timeout(settings.timeout):
-            verdict = await get_answer(context.chat, agent, task, _GiveVerdict(routes), settings.max_rounds)
+            verdict = await get_answer(context.chat, agent, task, GiveVerdict(routes), settings.max_rounds)
     except TimeoutError as error:
         raise ModelError(f"It took more than {settings.timeout:g} seconds.") from error
     if verdict is None:
@@ -81,7 +80,7 @@ class _Verdict(Arguments):
     suggested_stage_id: str | None = Field(None, description="With retry: a better route than the chosen one.")
 
 
-class _GiveVerdict(Tool[_Verdict]):
+class GiveVerdict(Tool[_Verdict]):
     name = "report_workflow_stage_status"
     description = "Give your verdict: pass lets the work go on, retry sends it back."
     arguments = _Verdict
@@ -111,5 +110,5 @@ class WithinBudget(Plugin):
         self._context = context
 
     async def before_model(self, thread: Thread) -> bool:
-        await self._context.chat.journal.decide(lambda: rules.over_budget(self._context.run, time.time()))
+        await self._context.chat.journal.decide(lambda: rules.over_budget(self._context.run))
         return self._context.current is not None

@@ -12,7 +12,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from handrail.run.events import StageSurveyed
-from handrail.run.state import Run, Visit
+from handrail.run.state import Baseline, Run, Visit
 from handrail.stages.context import RunContext
 from handrail.tools.descriptors import children, mode_of, open_file, reach, status_of
 from handrail.tools.places import real
@@ -30,11 +30,12 @@ _MAX_FILES = 100_000
 async def survey(context: RunContext, run: Run, visit: Visit) -> StageSurveyed:
     """Note how things stand at the start of a visit."""
     protect = visit.stage.protect if isinstance(visit.stage, GatedStage) else ()
-    first_entry = protect and run.place(visit.scope, visit.stage.id) not in run.baselines
+    first = run.baselines.get(visit.place)
+    is_new = protect and not (first and first.globs == protect)
     return StageSurveyed(
         **run.where(visit),
         files=await _keep(context, lambda: _stamps(context)) if is_watched(run, visit) else None,
-        protected=await _keep(context, lambda: _hashes(context, protect)) if first_entry else None,
+        protected=await _baseline(context, protect, first) if is_new else None,
     )
 
 
@@ -59,8 +60,20 @@ async def broken_protection(context: RunContext, run: Run, visit: Visit) -> list
     stage = visit.gated
     if not stage.protect:
         return []
-    before = await _load(context, run.baselines[run.place(visit.scope, stage.id)])
+    before = await _load(context, run.baselines[visit.place].blob)
     return _differences(before or {}, await asyncio.to_thread(_hashes, context, stage.protect))
+
+
+async def _baseline(context: RunContext, globs: Sequence[str], first: Baseline | None) -> str:
+    """After an amendment, the files that were protected already are still held to what they were at first."""
+    before = (await _load(context, first.blob) or {}) if first else {}
+    was, now = (GitIgnoreSpec.from_lines(lines).match_file for lines in (first.globs if first else (), globs))
+
+    def take() -> Survey:
+        added = {name: it for name, it in _hashes(context, globs).items() if not was(name)}
+        return added | {name: it for name, it in before.items() if now(name)}
+
+    return await _keep(context, take)
 
 
 async def _keep(context: RunContext, take: Callable[[], Survey | None]) -> str:

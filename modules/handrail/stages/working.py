@@ -1,7 +1,7 @@
 """How a stage takes part in an agent's loop: its brief, its limits and its reminders. The same for every agent."""
 
-import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from handrail.base.events import MAIN, Fact
 from handrail.chat.events import MessageAdded
@@ -32,10 +32,11 @@ class Working(Plugin):
         return self._context.current is not None
 
     async def context(self, thread: Thread) -> Sequence[Fact]:
-        context, facts = self._context, []
-        if (visit := context.current) and not visit.surveyed:
-            facts.append(await survey(context, context.run, visit))
-        return [*facts, *self._brief(thread), *self._unread(thread)]
+        context = self._context
+        while (visit := context.current) and not visit.surveyed:
+            with suppress(MovedOn):
+                await context.at(visit).commit(await survey(context, context.run, visit))
+        return [*self._brief(thread), *self._unread(thread)]
 
     def guide(self, guide: Guide) -> Guide:
         tools = self._context.visit.gated.tools
@@ -92,7 +93,7 @@ class Working(Plugin):
 
     def _limit_reached(self) -> list[Fact]:
         visit = self._context.current
-        return rules.limit_reached(self._context.run, visit, time.time()) if visit else []
+        return rules.limit_reached(self._context.run, visit) if visit else []
 
 
 def tell(text: str, mark: str | None = None, thread: str = MAIN) -> MessageAdded:

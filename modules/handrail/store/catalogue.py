@@ -3,19 +3,27 @@
 import json
 import re
 import time
+import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from handrail.base.errors import NotFoundError, UsageError
+from handrail.base.errors import DamagedLogError, NotFoundError, StoreError, UsageError
+from handrail.base.folders import portable
+from handrail.base.text import encodable
+from handrail.store.codec import is_time
 from handrail.store.database import Connection, Database, owned
 
+_SEAL = ', "checksum": '
 _HEAD = "(SELECT max(seq) FROM events WHERE conversation_id = c.id)"
 _LISTING = f"""
     SELECT c.id, c.workspace, coalesce(e.at, c.created_at) AS updated_at,
         CASE WHEN c.digest_seq = e.seq THEN c.digest END, c.owner, c.title
     FROM conversations c LEFT JOIN events e ON e.conversation_id = c.id AND e.seq = {_HEAD}
 """
+_ORPHANED = """SELECT 1 FROM events WHERE conversation_id = :id
+               AND NOT EXISTS (SELECT 1 FROM conversations WHERE id = :id) LIMIT 1"""
 _MENTIONS = r"""(mentions(c.title, :words) OR EXISTS (
     SELECT 1 FROM events WHERE conversation_id = c.id AND type IN ('message_added', 'replied') AND CASE
         WHEN NOT json_valid(data) THEN FALSE
@@ -32,7 +40,7 @@ class Listing:
     workspace: Path
     updated_at: float
     digest: str | None
-    """What the last writer left for lists to show, or None if the log has grown since."""
+    """What the last writer left for lists to show, or None if the log has grown since, or it is damaged."""
     owner: str | None
     """A user of a multi-user server; None for whoever owns the data folder."""
     title: str | None
@@ -44,8 +52,9 @@ def no_such_conversation(conversation_id: str) -> NotFoundError:
 
 
 class Catalogue:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, home: Path) -> None:
         self._db = db
+        self._home = home
 
     async def create(self, conversation_id: str, workspace: Path, owner: str | None = None) -> bool:
         """False if the conversation exists, and then nothing changes."""
@@ -55,14 +64,20 @@ class Catalogue:
             )
         statement = """INSERT INTO conversations (id, workspace, created_at, settled_at, at_rest, owner)
                        VALUES (?, ?, ?, ?, TRUE, ?) ON CONFLICT DO NOTHING"""
-        now = time.time()
-        return await self._db.change(statement, conversation_id, str(workspace), now, now, owner) == 1
+        now, stored = time.time(), portable(workspace, self._home)
+        return await self._db.change(statement, conversation_id, stored, now, now, owner) == 1
 
     async def find(self, conversation_id: str) -> Listing:
-        found = await self._list(f"{_LISTING} WHERE c.id = :id", id=conversation_id.encode(errors="replace").decode())
-        if not found:
+        name = encodable(conversation_id)
+
+        def work(db: Connection) -> Listing:
+            if found := listings(db, self._home, f"{_LISTING} WHERE c.id = :id", id=name):
+                return found[0]
+            if db.execute(_ORPHANED, {"id": name}).fetchone():
+                raise DamagedLogError(f"The database is damaged: it has the log of conversation {name}, but no entry.")
             raise no_such_conversation(conversation_id)
-        return found[0]
+
+        return await self._db.read(work)
 
     async def conversations(self) -> list[Listing]:
         """Everyone's, the latest first."""
@@ -90,6 +105,7 @@ class Catalogue:
 
     async def leave_digest(self, conversation_id: str, seq: int, digest: str, status: str, *, at_rest: bool) -> None:
         """`status` is its run's, and `at_rest` means that it has neither work nor a timer. A late one is dropped."""
+        digest = _sealed(digest)
         values = {"id": conversation_id, "seq": seq, "digest": digest, "status": status, "at_rest": at_rest}
         statement = """UPDATE conversations SET digest = :digest, digest_seq = :seq, at_rest = :at_rest,
                            settled_at = (SELECT at FROM events WHERE conversation_id = :id AND seq = :seq)
@@ -109,8 +125,21 @@ class Catalogue:
         await self._db.change("DELETE FROM conversations WHERE id = ?", conversation_id)
 
     async def _list(self, query: str, **values: object) -> list[Listing]:
-        return await self._db.read(lambda db: listings(db, query, **values))
+        return await self._db.read(lambda db: listings(db, self._home, query, **values))
 
 
-def listings(db: Connection, query: str = _LISTING, **values: object) -> list[Listing]:
-    return [Listing(name, Path(workspace), *rest) for name, workspace, *rest in db.execute(query, values)]
+def listings(db: Connection, home: Path, query: str = _LISTING, **values: object) -> list[Listing]:
+    return [_listing(home, *row) for row in db.execute(query, values).fetchall()]
+
+
+def _listing(home: Path, name: Any, workspace: Any, at: Any, digest: Any, owner: Any, title: Any) -> Listing:
+    if not (isinstance(name, str) and isinstance(workspace, str) and is_time(at)):
+        raise StoreError(f"The database is damaged at conversation {str(name)[:80]!r}: restore it from a backup.")
+    # A digest only saves reading the log, so one that is damaged is as good as none.
+    sound = isinstance(digest, str) and digest == _sealed(digest.rpartition(_SEAL)[0] + "}")
+    return Listing(name, home / workspace, at, digest if sound else None, owner, title)
+
+
+def _sealed(digest: str) -> str:
+    """The JSON object, with its checksum as a last member."""
+    return f"{digest[:-1]}{_SEAL}{zlib.crc32(digest.encode())}}}"

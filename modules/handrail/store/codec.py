@@ -33,12 +33,16 @@ def encode(seq: int, at: float, fact: Fact, secrets: Mapping[str, str]) -> tuple
     if not clean:
         fact = fact.model_validate(scrub(fact.model_dump(exclude_defaults=True), secrets))
         data = fact.model_dump_json(exclude_defaults=True)
-    return Event(seq, at, fact), Row(seq, at, fact.TYPE, fact.VERSION, data, _checksum(fact.TYPE, data.encode()))
+    checksum = _placed(seq, at, _checksum(fact.TYPE, data.encode()))
+    return Event(seq, at, fact), Row(seq, at, fact.TYPE, fact.VERSION, data, checksum)
 
 
 def decode(seq: int, at: float, type_: str, version: int, data: str, checksum: int) -> Event:
     """Raises ValueError, with the cause, for a row that is not as it was written."""
-    if checksum != _checksum(type_, data.encode()):
+    if not (isinstance(type_, str) and isinstance(data, str) and isinstance(version, int) and is_time(at)):
+        raise ValueError("its row is damaged")
+    # The earliest logs have checksums of the content alone.
+    if checksum not in (content := _checksum(type_, data.encode()), _placed(seq, at, content)):
         raise ValueError("its checksum does not match")
     kind = FACTS.get(type_)
     if kind is None or version > kind.VERSION:
@@ -46,5 +50,14 @@ def decode(seq: int, at: float, type_: str, version: int, data: str, checksum: i
     return Event(seq, at, kind.model_validate_json(data))
 
 
+def is_time(at: object) -> bool:
+    return isinstance(at, int | float) and 0 <= at < 1e11
+
+
 def _checksum(type_: str, data: bytes) -> int:
     return zlib.crc32(data, zlib.crc32(type_.encode()))
+
+
+def _placed(seq: int, at: float, content: int) -> int:
+    """A damaged index can lead to another event's row. Whole seconds, since a dump as SQL may round the time."""
+    return zlib.crc32(b"%d %d" % (seq, at), content)

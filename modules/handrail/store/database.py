@@ -49,6 +49,9 @@ class Database(ABC):
         """Write with one statement. Returns how many rows it changed."""
         return await self.write(lambda db: db.execute(statement, values).rowcount)
 
+    async def verify(self, table: str) -> None:  # noqa: B027
+        """Raise `StoreError` if the table's indexes differ from its rows. A database server is left to check itself."""
+
     async def rows(self, query: str, values: Any = ()) -> list[Any]:
         return await self.read(lambda db: db.execute(query, values).fetchall())
 

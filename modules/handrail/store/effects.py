@@ -26,7 +26,10 @@ class Effects:
         """Wait until no other run is at work on `key`, and give what is stored under it."""
         async with self._leases.turn("effects", key):
             rows = await self._db.rows("SELECT attempt, result FROM effects WHERE key = ?", (key,))
-            yield Effect(rows[0][0], json.loads(rows[0][1] or "null")) if rows else None
+            if not rows:
+                # A damaged index would hide the key, and the effect would happen again.
+                await self._db.verify("effects")
+            yield Effect(rows[0][0], _result(rows[0][1])) if rows else None
 
     async def put(self, key: str, effect: Effect) -> None:
         result = None if effect.result is None else json.dumps(effect.result)
@@ -36,3 +39,12 @@ class Effects:
 
     async def forget(self, key: str) -> None:
         await self._db.change("DELETE FROM effects WHERE key = ?", key)
+
+
+def _result(stored: str | None) -> dict[str, Any] | None:
+    """One that is damaged is one that nobody knows, so a person is asked."""
+    try:
+        result = json.loads(stored or "null")
+    except (TypeError, ValueError):
+        return None
+    return result if isinstance(result, dict) else None

@@ -7,6 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from handrail.base.text import encodable
 from handrail.store.database import Database, owned
 
 _COLUMNS = (
@@ -42,13 +43,13 @@ class RunIndex:
 
     async def conversation_of(self, run_id: str, owner: str | None) -> str | None:
         query = f"SELECT conversation_id FROM runs WHERE id = :id AND {owned('owner', owner)}"
-        name = run_id.encode(errors="replace").decode()
+        name = encodable(run_id)
         row = await self._db.read(lambda db: db.execute(query, {"id": name, "owner": owner}).fetchone())
         return row[0] if row else None
 
     async def conversation_of_any(self, run_id: str) -> str | None:
         """Whoever's it is: for the operator's commands."""
-        name = run_id.encode(errors="replace").decode()
+        name = encodable(run_id)
         rows = await self._db.rows("SELECT conversation_id FROM runs WHERE id = ?", (name,))
         return rows[0][0] if rows else None
 

@@ -47,7 +47,7 @@ class Store:
         else:
             self.db = SqliteDatabase(home / SQLITE_FILE)
             self.bells, self.leases = SqliteBells(self.db), FileLeases(home / "leases")
-        self.catalogue = Catalogue(self.db)
+        self.catalogue = Catalogue(self.db, home)
         self.users = Users(self.db)
         self.receipts = Receipts(self.db)
         self.runs = RunIndex(self.db)
@@ -102,17 +102,20 @@ class Store:
         def work(db: Connection) -> list[Event]:
             events: list[Event] = []
             query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?"
+            reached = _known_length(db, conversation_id) if not after and limit is None else 0
             rows = db.execute(query, (conversation_id, min(after, _ALL), _ALL if limit is None else limit))
-            for expected, row in enumerate(rows, after + 1):
-                try:
+            try:
+                for expected, row in enumerate(rows, after + 1):
                     if row[0] != expected:
                         raise ValueError("it is missing")
                     events.append(decode(*row))
-                except ValueError as error:
-                    raise DamagedLogError(
-                        f"The log of conversation {conversation_id} can't be read at event {expected}: "
-                        f"{str(error).splitlines()[0]}. Other conversations are not affected."
-                    ) from error
+                if len(events) < reached and _known_length(db, conversation_id):
+                    raise ValueError("it is missing")
+            except ValueError as error:
+                raise DamagedLogError(
+                    f"The log of conversation {conversation_id} can't be read at event {after + len(events) + 1}: "
+                    f"{str(error).splitlines()[0]}. Other conversations are not affected."
+                ) from error
             return events
 
         return await self.db.read(work)
@@ -161,6 +164,12 @@ class Store:
     async def is_granted(self, workflow_hash: str) -> bool:
         query = "SELECT 1 FROM grants WHERE hash = ?"
         return await self.db.read(lambda db: db.execute(query, (workflow_hash,)).fetchone() is not None)
+
+
+def _known_length(db: Connection, conversation_id: str) -> int:
+    """How long the log was when a writer last let it go; 0 if the conversation has been deleted."""
+    row = db.execute("SELECT digest_seq FROM conversations WHERE id = ?", (conversation_id,)).fetchone()
+    return row[0] if row and isinstance(row[0], int) else 0
 
 
 def _cluster(url: str, home: Path, lease_seconds: float) -> "Cluster":

@@ -6,6 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from handrail.base.errors import StoreError
+from handrail.base.text import encodable
 from handrail.store.database import Connection, Database, owned
 
 
@@ -40,7 +41,7 @@ class Tallies:
                     WHERE started_at >= :at AND {whose} AND {"TRUE" if workflow is None else "workflow = :workflow"}
                 ) r
             ) h LEFT JOIN tallies t ON t.conversation_id = h.id AND t.seq = h.seq AND t.form = :form"""
-        name = workflow and workflow.encode(errors="replace").decode()
+        name = workflow and encodable(workflow)
         values = {"at": at, "owner": None if owner is EVERYONE else owner, "workflow": name, "form": form}
         return [Tallied(*row) for row in await self._db.rows(query, values)]
 

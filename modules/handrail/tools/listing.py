@@ -10,7 +10,7 @@ from handrail.llm.messages import ToolSpec
 from handrail.tools.narrowing import narrowed
 from handrail.tools.paths import Paths, file_errors
 from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
-from handrail.tools.walk import Walk, globs
+from handrail.tools.walk import MAX_WILDCARDS, Walk, globs
 
 MAX_LISTED = 500
 
@@ -42,7 +42,8 @@ class ListFiles(Tool[ListArguments]):
         if arguments.pattern:
             glob = globs([arguments.pattern.removeprefix("./")])
             if not any(pattern.include for pattern in glob.patterns):
-                raise ToolError("bad_arguments", "The pattern is not a usable glob. Try one like src/**/*.py.")
+                advice = f"Try one like src/**/*.py, with at most {MAX_WILDCARDS} wildcards."
+                raise ToolError("bad_arguments", f"The pattern is not a usable glob. {advice}")
             start = os.path.join(self._paths.readable(arguments.path, access), "")
             names = (e.name for e in walk if glob.match_file(e.name) or glob.match_file(e.path.removeprefix(start)))
         found = list(itertools.islice(names, MAX_LISTED + 1))
@@ -50,5 +51,5 @@ class ListFiles(Tool[ListArguments]):
         opened = {os.path.dirname(name.rstrip("/")) + "/" for name in shown}
         lines = sorted(name for name in shown if name not in opened)
         if walk.cut or len(found) > MAX_LISTED:
-            lines.append("[The list was cut, keeping the nearest files. List a subfolder, or give a pattern.]")
+            lines.append(f"[The list was cut to the nearest {len(shown)}. List a subfolder, or give a pattern.]")
         return "\n".join(lines) or "(no files)"

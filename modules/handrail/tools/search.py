@@ -46,9 +46,11 @@ class SearchFiles(Tool[SearchArguments]):
         ]
         lines = matches[:MAX_MATCHES] or ["(no matches)"]
         if skipped := [files[at].name for at, number, _ in findings if not number]:
-            lines.append(f"[Not searched, being unreadable or too large: {one_line(', '.join(skipped), 300)}]")
+            names = one_line(", ".join(skipped), 300)
+            lines.append(f"[Not searched, being unreadable or over {MAX_FILE_BYTES:,} bytes: {names}]")
         if walk.cut or len(matches) > MAX_MATCHES:
-            lines.append("[The search was cut short. Narrow the pattern or the path.]")
+            where = f"at {MAX_MATCHES} matches" if len(matches) > MAX_MATCHES else "before it had seen every file"
+            lines.append(f"[The search was cut short {where}. Narrow the pattern or the path.]")
         if not finished:
             lines.append(f"[Stopped after {SECONDS:g} seconds. Simplify the pattern, or narrow the path.]")
         return Outcome("\n".join(lines), error=None if finished else "timeout")

@@ -6,8 +6,8 @@ from pydantic import ValidationError
 
 from handrail.base.errors import UsageError
 from handrail.base.values import explain
-from handrail.workflow.agent_library import AGENT_NAME, AgentLibrary, Version
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.agents.library import AGENT_NAME, AgentLibrary, Version
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.kinds import AgentStage, ReviewStage
 from handrail.workflow.schema import Workflow

@@ -106,10 +106,13 @@ def parse(source: str) -> nodes.Node:
         tree = _syntax(source)
         if sum(1 for _ in tree.find_all(nodes.Node)) > MAX_NODES:
             raise RecursionError
+        for constant in (tree, *tree.find_all(nodes.Const)):
+            _check_constant(getattr(constant, "value", None))
         for node in _walk(tree):
             _check(node)
     except RecursionError:
-        raise ExpressionError(f"In {code(source)}: it has too many parts. Simplify it.") from None
+        reason = f"it has more than {MAX_NODES} parts, or is nested too deep"
+        raise ExpressionError(f"In {code(source)}: {reason}. Simplify it.") from None
     except ValueError as error:
         raise ExpressionError(f"In {code(source)}: {error}.{hyphen_hint(source)}") from None
     return tree
@@ -139,6 +142,14 @@ def _walk(node: nodes.Node) -> Iterator[nodes.Node]:
             yield from _walk(child)
 
 
+def _check_constant(value: object) -> None:
+    """Neither could be logged, or given to a command."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("a number is too large")
+    if isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
+        raise ValueError(r"an escape in quotes is no character. Write `\\` for a backslash")
+
+
 def _check(node: nodes.Node) -> None:
     if isinstance(node, LOOKUPS):
         reference_of(node)
@@ -163,9 +174,9 @@ def reference_of(node: nodes.Node) -> Reference:
             return (name,)
         case nodes.Getattr(node=owner, attr=key):
             return (*reference_of(owner), key)
-        case nodes.Getitem(node=owner, arg=nodes.Const(value=str() | int() as key)):
+        case nodes.Getitem(node=owner, arg=nodes.Const(value=str() | int() as key)) if not isinstance(key, bool):
             return (*reference_of(owner), key)
-        case nodes.Getitem(node=owner, arg=nodes.Neg(node=nodes.Const(value=int() as index))):
+        case nodes.Getitem(node=owner, arg=nodes.Neg(node=nodes.Const(value=int() as index))) if type(index) is int:
             return (*reference_of(owner), -index)
     raise ValueError("a lookup is a name followed by `.key`, `['key']` or `[0]`")
 
@@ -238,9 +249,9 @@ def _same(left: Any, right: Any) -> bool:
     if kind_of(left) != kind_of(right):
         return False
     if kind_of(left) == "a list":
-        # Lengths first, or looking for one long list in another would copy it for each item.
-        return len(left) == len(right) and list(left) == list(right)
-    return bool(left == right)
+        return len(left) == len(right) and all(map(_same, left, right))
+    # Python would take true for 1, so what is inside is compared here too.
+    return left == right and (kind_of(left) != "an object" or all(_same(left[key], right[key]) for key in left))
 
 
 def _calculate(node: nodes.Node, operands: list[Any]) -> Any:

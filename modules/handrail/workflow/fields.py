@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
 from handrail.base.errors import UsageError
-from handrail.base.text import one_line
+from handrail.base.text import encodable, one_line
 from handrail.workflow.hints import did_you_mean, listing
 from handrail.workflow.parts import Many, Number, Part, as_json, as_list, as_number
 
@@ -165,7 +165,7 @@ def _longest(spec: FieldSpec) -> float | None:
 
 
 def _shown(value: object) -> str:
-    return one_line(json.dumps(value, ensure_ascii=False, default=str), 60).encode(errors="replace").decode()
+    return encodable(one_line(json.dumps(value, ensure_ascii=False, default=str), 60))
 
 
 def _convert(spec: FieldSpec, value: object, typed: bool) -> Any:

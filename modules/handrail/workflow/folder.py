@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail.base.errors import StoreError
+from handrail.base.files import replace_file
 from handrail.workflow.files import FILE_NAME, MAX_FOLDER_BYTES, TOO_LARGE, Source, cannot_read
 from handrail.workflow.parser import load_workflow
 from handrail.workflow.problems import InvalidWorkflowError, Unreadable
@@ -129,17 +130,8 @@ def write_files(folder: Path, files: Files, had: Files | None = None) -> None:
 
 
 def write_file(path: Path, file: File) -> None:
-    """Whole or not at all. A link stays a link."""
-    path = Path(os.path.realpath(path))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-    try:
-        with open(handle, "wb") as stream:
-            stream.write(file.content)
-            stream.flush()
-            os.fchmod(handle, 0o755 if file.is_executable else 0o644)
-            # The log will name this copy, or the original will be removed, so it must outlast a power cut.
-            os.fsync(handle)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    """Whole or not at all. A link stays a link, and a private file stays private."""
+    mode = stat.S_IMODE(path.stat().st_mode) & 0o666 if path.exists() else 0o644
+    mode |= (mode & 0o444) >> 2 if file.is_executable else 0
+    # The log will name this copy, or the original will be removed, so it must outlast a power cut.
+    replace_file(Path(os.path.realpath(path)), file.content, mode=mode, durable=True)

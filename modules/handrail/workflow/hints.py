@@ -21,7 +21,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def code(word: object) -> str:
-    return f"`{one_line(str(word), 60)}`"
+    return f"`{one_line(str(word), 60).encode(errors='backslashreplace').decode()}`"
 
 
 def listing(words: Iterable[str], last: str = "and", limit: int = 12) -> str:

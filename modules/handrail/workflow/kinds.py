@@ -1,6 +1,6 @@
-"""The kinds of stage. To add one: a model here, its line in `STAGE_KINDS`, and what it does in `stages/kinds`."""
+"""The kinds of stage. To add one: a model here, its line in `SomeStage`, and the rest as in docs/architecture.md."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
@@ -104,7 +104,7 @@ class EngineStage(AnyStage):
     @property
     def goes_on_after_error(self) -> bool:
         """Whether a failure leads where success does."""
-        return self.on_error == "skip" or self.error_route in self.exits
+        return self.on_error == "skip" or any(it.gate and it.to == self.error_route for it in self.next)
 
 
 class AgentStage(GatedStage, EngineStage):
@@ -300,26 +300,6 @@ class EndStage(EngineStage):
     status: Literal["done", "failed"] = Field("done", description="How the run ends")
 
 
-STAGE_KINDS: dict[str, type[AnyStage]] = {
-    "chat": Stage,
-    "agent": AgentStage,
-    "review": ReviewStage,
-    "command": CommandStage,
-    "tool": ToolStage,
-    "switch": SwitchStage,
-    "set": SetStage,
-    "human": HumanStage,
-    "wait": WaitStage,
-    "parallel": ParallelStage,
-    "loop": LoopStage,
-    "workflow": WorkflowStage,
-    "evidence": EvidenceStage,
-    "report": ReportStage,
-    "report_qa": ReportQaStage,
-    "end": EndStage,
-}
-
-
 def _kind_of(stage: Any) -> str:
     return str(stage.get("kind", "chat") if isinstance(stage, dict) else stage.kind)
 
@@ -343,3 +323,6 @@ SomeStage = Annotated[
     | Annotated[EndStage, Tag("end")],
     Discriminator(_kind_of),
 ]
+STAGE_KINDS: dict[str, type[AnyStage]] = {
+    tag.tag: model for model, tag in map(get_args, get_args(get_args(SomeStage)[0]))
+}

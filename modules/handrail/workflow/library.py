@@ -11,8 +11,10 @@ from typing import Literal
 
 from handrail.base.assets import asset_folder
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
-from handrail.workflow.agent_library import AgentLibrary
-from handrail.workflow.agent_rules import AgentLookup
+from handrail.base.folders import portable
+from handrail.base.text import encodable
+from handrail.workflow.agents.library import AgentLibrary
+from handrail.workflow.agents.rules import AgentLookup
 from handrail.workflow.files import FILE_NAME, IGNORED, Source, cannot_read
 from handrail.workflow.folder import checked_copy
 from handrail.workflow.hints import code, did_you_mean, listing
@@ -77,7 +79,8 @@ class Library:
 
     def history(self, name: str, source: Origin) -> Path:
         """Where a workflow's draft and versions are. Two workspaces may each have their own of one name."""
-        where = hashlib.sha256(os.fsencode(self._workspace.resolve())).hexdigest()[:16]
+        workspace = portable(self._workspace.resolve(), self._home.resolve())
+        where = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
         return self.folders["user"] / ".history" / (f"@{where}" if source == "workspace" else "") / name
 
     def holds(self, entry: Entry) -> bool:
@@ -168,7 +171,7 @@ def _displaced(entry: Entry, holder: Entry) -> Entry:
     message = f"The name {code(entry.name)} is taken by {holder.path}. Change `name` in one of them."
     problems = (Problem(level="error", line=1, message=message, path=("name",)), *entry.loaded.problems)
     loaded = replace(entry.loaded, workflow=None, problems=problems)
-    return replace(entry, name=entry.path.name.encode(errors="replace").decode(), description="", loaded=loaded)
+    return replace(entry, name=encodable(entry.path.name), description="", loaded=loaded)
 
 
 def _remove(original: Path) -> None:

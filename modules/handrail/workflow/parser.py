@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from handrail.workflow.agent_rules import AgentLookup
+from handrail.base.text import encodable
+from handrail.workflow.agents.rules import AgentLookup
 from handrail.workflow.building import build
 from handrail.workflow.document import read_document
 from handrail.workflow.fields import input_variable
@@ -15,11 +16,11 @@ from handrail.workflow.hints import code, nearest
 from handrail.workflow.keys import tidy
 from handrail.workflow.nodes import as_stages
 from handrail.workflow.problems import Findings, InvalidWorkflowError, Problem, Unreadable
-from handrail.workflow.reads import Names
 from handrail.workflow.schema import MAX_STAGES, Workflow
 from handrail.workflow.stages import StageReader
 from handrail.workflow.terms import name_fault
-from handrail.workflow.validator import check_whole
+from handrail.workflow.validation.reads import Names
+from handrail.workflow.validation.validator import check_whole
 
 __all__ = ["InvalidWorkflowError", "Loaded", "Problem", "load_workflow"]
 
@@ -75,7 +76,7 @@ def _guess_name(source: Source, text: str) -> str:
     if written and not name_fault(written[1]):
         return written[1]
     name = os.path.basename(os.path.abspath(source.folder)) if source.folder else source.file.stem
-    return name.encode(errors="replace").decode()
+    return encodable(name)
 
 
 def _assemble(

@@ -10,6 +10,8 @@ from functools import lru_cache
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from handrail.base.text import encodable
+
 MAX_SIZE = 2_000
 MAX_WORK = 20_000_000
 
@@ -21,7 +23,7 @@ def matches(text: str, pattern: str) -> bool:
     longest = MAX_WORK // _size(pattern)
     if len(text) > longest:
         raise ValueError(f"this pattern can search at most {longest:,} characters, and the text has {len(text):,}")
-    return compile_pattern(pattern).isinstance_python(text.encode(errors="replace").decode())
+    return compile_pattern(pattern).isinstance_python(encodable(text))
 
 
 @lru_cache(maxsize=32)
@@ -29,7 +31,8 @@ def compile_pattern(pattern: str) -> SchemaValidator:
     if "\b" in pattern:
         raise ValueError(r"`\b` in quotes is a backspace. Write `\\b` for a word boundary")
     if _size(pattern) > MAX_SIZE or re.search(r"\(\?[a-zA-Z]*x", pattern):
-        raise ValueError("the pattern is too intricate. Use `+` or `*` for large counts, and no `x` flag")
+        limit = f"With its counted repeats written out it may have {MAX_SIZE:,} characters, and no `x` flag"
+        raise ValueError(f"the pattern is too intricate. {limit}. Use `+` or `*` for large counts")
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
     except SchemaError as error:

@@ -9,6 +9,8 @@ from handrail.base.values import Value
 from handrail.workflow.hints import code
 
 MAX_ERRORS = 100
+MAX_WARNINGS = 5000
+"""Each unknown key is compared with all the known ones, so a file full of them would be slow to list."""
 
 Place = tuple[str | int, ...]
 """The keys and indexes that lead to a value in the frontmatter, such as `("stages", 1, "next", 0)`."""
@@ -62,6 +64,9 @@ class Findings:
         self._add("error", place, message, line)
 
     def warning(self, place: Place, message: str) -> None:
+        if len(self.problems) - self.errors == MAX_WARNINGS:
+            message = f"There are more than {MAX_WARNINGS:,} warnings. Mend these, then validate again."
+            raise Unreadable(message, self.line(place))
         self._add("warning", place, message, None)
 
     def line(self, place: Place) -> int:

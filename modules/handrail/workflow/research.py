@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.graph import spread
 from handrail.workflow.kinds import AnyStage, EvidenceStage, GatedStage

@@ -12,8 +12,8 @@ from handrail.workflow.keys import fields_of, tidy
 from handrail.workflow.kinds import STAGE_KINDS, AnyStage, CommandStage, GatedStage
 from handrail.workflow.outlines import Outline, is_false, outline_of
 from handrail.workflow.problems import Findings, Place, Unreadable
-from handrail.workflow.stage_rules import check_stage
 from handrail.workflow.terms import name_fault
+from handrail.workflow.validation.stage_rules import check_stage
 
 _OF_AGENTS = ("template", "model", "temperature", "memory", "labels", "schema", "history", "min_confidence")
 _OWN_FILE = re.compile(r"\$\{?WORKFLOW_DIR\}?\"?/([\w./-]+\.\w+)(?=[\s\"';|&)]|$)")

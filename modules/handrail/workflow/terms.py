@@ -42,6 +42,17 @@ def is_stage_id(text: str) -> bool:
     return 0 < len(text) <= 100 and text == text.strip() and text.isprintable()
 
 
+def _is_glob(glob: str) -> bool:
+    if not re.search(r"[\[\\!]", glob):
+        return True  # Nothing else can be malformed, and compiling is slow.
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return "[:" not in glob and any(it.include is not None for it in GitIgnoreSpec.from_lines([glob]).patterns)
+    except (ValueError, re.error):
+        return False
+
+
 def error_route(on_error: object) -> str | None:
     """The stage that a `goto:` names."""
     is_goto = isinstance(on_error, str) and on_error.startswith("goto:")
@@ -100,6 +111,9 @@ Glob = Annotated[
         lambda glob: not re.search(r"(^|[/!])\.\.?(/|$)|^[#\s]|^~/|^!?/?$|\{.*,.*\}", glob),
         "would match nothing. Write it as in .gitignore, from the workspace down, with no `./`, `..` or `{a,b}`",
     ),
+    rule(_is_glob, "would match nothing. Close each `[`, and write ranges in it as in [a-z0-9]"),
+    # The time that a match takes grows by a power with each.
+    rule(lambda glob: len(re.findall(r"\*+", glob)) <= 6, "has more than 6 wildcards. Write several simpler globs"),
 ]
 Command = Annotated[
     Text,

@@ -11,12 +11,12 @@ from handrail.base.errors import BusyError, NotFoundError, UsageError
 from handrail.base.events import Notice
 from handrail.plugin.activation import new_run_id
 from handrail.plugin.commands import Amend, GiveFeedback
-from handrail.workflow.edit_file import SUFFIXES, read_edits
+from handrail.workflow.amending.edit_file import SUFFIXES, read_edits
 from handrail.workflow.files import FILE_NAME, IGNORED, read_text
 from handrail.workflow.problems import InvalidWorkflowError, Unreadable
-from handrail_server.cli.console import err
 from handrail_server.cli.driving import user_name
 from handrail_server.cli.following import is_served
+from handrail_server.cli.terminal.console import err
 
 _LOOK_SECONDS = 0.1
 

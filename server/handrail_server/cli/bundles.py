@@ -6,17 +6,17 @@ from pathlib import Path
 
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.text import one_line
-from handrail.workflow.bundle import bundle_of, pack, unpack
-from handrail.workflow.bundle_archive import MAX_ARCHIVE_BYTES
-from handrail.workflow.bundle_import import import_bundle, preview_bundle
-from handrail.workflow.bundle_preview import AskedAccess, BundledAgent, BundlePreview
+from handrail.workflow.bundles.archive import MAX_ARCHIVE_BYTES
+from handrail.workflow.bundles.bundle import bundle_of, pack, unpack
+from handrail.workflow.bundles.importing import import_bundle, preview_bundle
+from handrail.workflow.bundles.preview import AskedAccess, BundledAgent, BundlePreview
 from handrail.workflow.casting import borrowed
 from handrail.workflow.files import FILE_NAME, cannot_read
 from handrail.workflow.hints import code, listing
 from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.library import Library
 from handrail.workflow.parser import Loaded
-from handrail_server.cli.console import err, out, plain
+from handrail_server.cli.terminal.console import err, out, say
 
 _STANDINGS = {
     "new": "is added",
@@ -35,22 +35,22 @@ def import_file(path: Path, library: Library, name: str | None, *, only_preview:
     except OSError as error:
         raise UsageError(str(cannot_read(error))) from None
     preview = preview_bundle(bundle, library, name)
-    (out if only_preview else err).print(plain("\n".join(_lines(preview))), soft_wrap=True)
+    say(out if only_preview else err, "\n".join(_lines(preview)))
     taken = f"The library already has {code(preview.name)}. Add `--name {preview.free_name}`, or another name."
     if only_preview:
-        err.print(plain(f"Nothing was imported. {taken}" if preview.taken else "Nothing was imported."), soft_wrap=True)
+        say(err, f"Nothing was imported. {taken}" if preview.taken else "Nothing was imported.")
         return
     if preview.taken:
         raise ConflictError(taken)
     import_bundle(bundle, library, name)
-    out.print(plain(str(library.folders["user"] / preview.name / FILE_NAME)), soft_wrap=True)
-    err.print(plain(f"Imported. See it with `handrail show {preview.name}`."), soft_wrap=True)
+    say(out, str(library.folders["user"] / preview.name / FILE_NAME))
+    say(err, f"Imported. See it with `handrail show {preview.name}`.")
 
 
 def export_file(loaded: Loaded, library: Library, path: Path) -> None:
     bundle = bundle_of(loaded, library.agents)
     _write_new(path, pack(bundle))
-    out.print(plain(str(path)), soft_wrap=True)
+    say(out, str(path))
     workflow = loaded.require()
     called = {stage.workflow for stage in workflow.stages if isinstance(stage, WorkflowStage)} - {workflow.name}
     for what, names in (
@@ -61,7 +61,7 @@ def export_file(loaded: Loaded, library: Library, path: Path) -> None:
         ("Workflows that it calls, which need bundles of their own", sorted(called)),
     ):
         if names:
-            err.print(plain(f"{what}: {listing(names)}."), soft_wrap=True)
+            say(err, f"{what}: {listing(names)}.")
 
 
 def _write_new(path: Path, data: bytes) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from handrail.app.handrail import Handrail
-from handrail.base.errors import HandrailError
+from handrail.base.errors import HandrailError, StoreError
 from handrail.base.settings import load_reviewer_settings, load_settings
-from handrail.base.text import one_line
+from handrail.base.text import counted, one_line
 from handrail.llm.local.weights import Weights
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model, ModelRequest
@@ -53,8 +53,10 @@ async def _database(handrail: Handrail) -> tuple[Level, str]:
     store = handrail.store
     await store.open()
     [(count,)] = await store.db.rows("SELECT count(*) FROM conversations")
-    held = f"with {count} conversation{'s' * (count != 1)}"
+    held = f"with {counted(count, 'conversation')}"
     if store.cluster is None:
+        if (faults := await store.db.rows("PRAGMA integrity_check(1)")) != [("ok",)]:
+            raise StoreError(f"The database is damaged ({one_line(faults[0][0], 200)}): restore it from a backup.")
         return "ok", f"SQLite in the data folder, {held}"
     await store.cluster.volume.check_others()
     query = "SELECT current_setting('server_version'), count(*) FROM live_processes WHERE works"
@@ -62,7 +64,7 @@ async def _database(handrail: Handrail) -> tuple[Level, str]:
     found = f"PostgreSQL {version.split()[0]} at {store.cluster.db.address.shown}, {held}"
     if not workers:
         return "warning", f"{found}; no worker is up. Start `handrail worker` or `handrail serve`."
-    return "ok", f"{found} and {workers} worker{'s' * (workers != 1)}"
+    return "ok", f"{found} and {counted(workers, 'worker')}"
 
 
 async def _data_folder(handrail: Handrail) -> tuple[Level, str]:

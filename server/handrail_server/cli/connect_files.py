@@ -1,9 +1,7 @@
 """Adding to another program's settings file, and leaving the rest of it as it is."""
 
 import json
-import os
 import re
-import tempfile
 from collections.abc import Callable, MutableMapping
 from copy import deepcopy
 from pathlib import Path
@@ -13,6 +11,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from handrail.base.errors import UsageError
+from handrail.base.files import replace_file
 
 Document = MutableMapping[str, Any]
 Change = Callable[[Document], None]
@@ -57,18 +56,8 @@ def planned(path: Path, change: Change) -> str | None:
 def save(path: Path, text: str) -> None:
     """All or nothing. A link stays a link, and the file keeps its permissions."""
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-    try:
-        with open(handle, "wb") as file:
-            file.write(text.encode(errors="backslashreplace"))
-            file.flush()
-            os.fsync(handle)
-        if path.exists():
-            os.chmod(draft, path.stat().st_mode)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    mode = path.stat().st_mode if path.exists() else 0o600
+    replace_file(path, text.encode(errors="backslashreplace"), mode=mode, durable=True)
 
 
 def _toml(text: str, change: Change) -> str:

@@ -15,7 +15,7 @@ from handrail.base.errors import BusyError
 from handrail.plugin.commands import Activate, Command, Confirm, Interrupt, Respond
 from handrail.run.snapshot import Snapshot
 from handrail_server.cli.following import UnattendedError, follow, is_served
-from handrail_server.cli.live import LiveView
+from handrail_server.cli.terminal.live import LiveView
 
 
 def user_name() -> str:

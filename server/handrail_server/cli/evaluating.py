@@ -16,7 +16,7 @@ from handrail.insight.evals.results import Mode, Results, Score, Trial, tally
 from handrail.insight.evals.suite import Suite
 from handrail.llm.model import Progress
 from handrail.llm.models import Models
-from handrail_server.cli.console import err, out, percent, plain
+from handrail_server.cli.terminal.console import err, out, percent, plain, say
 
 
 def make_room(junit: Path | None, keep: Path | None) -> None:
@@ -70,7 +70,7 @@ def run_trials(settings: Settings, suite: Suite, mode: Mode, repeat: int, yes: b
     except (HandrailError, OSError) as error:
         if not trials:
             raise
-        err.print(plain(str(error)), style="red", soft_wrap=True)
+        say(err, str(error), "red")
     return tally(suite.own.workflow.name, mode, model, repeat, len(plan), trials)
 
 
@@ -78,7 +78,7 @@ def _print_trial(trial: Trial, count: str) -> None:
     verdict, style = ("passed", "green") if trial.passed else ("failed", "red")
     err.print(plain(f"{count} {trial.case} #{trial.number} {verdict} in {trial.seconds:.0f} s"), style=style)
     for reason in filter(None, [trial.error, *trial.faults]):
-        err.print(plain("    " + reason.replace("\n", "\n      ")), soft_wrap=True)
+        say(err, "    " + reason.replace("\n", "\n      "))
 
 
 def print_results(results: Results) -> None:

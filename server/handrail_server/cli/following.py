@@ -7,7 +7,7 @@ from handrail.app.handrail import Handrail
 from handrail.app.state import State
 from handrail.base.errors import HandrailError
 from handrail.store.bells import OUTSIDE
-from handrail_server.cli.live import LiveView
+from handrail_server.cli.terminal.live import LiveView
 
 _LOOK_SECONDS = 0.25
 

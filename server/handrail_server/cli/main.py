@@ -10,16 +10,28 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import HandrailError, UsageError, own_fault
-from handrail_server.cli import agents, chat, connect, doctor, exchange, hook, library, mcp, runs, serve, status
-from handrail_server.cli.console import err, out, plain
-from handrail_server.cli.evals import evaluate
-from handrail_server.cli.metrics import metrics
-from handrail_server.cli.plan import plan
-from handrail_server.cli.replay import replay
-from handrail_server.cli.sample import sample
-from handrail_server.cli.upkeep import backup, migrate, prune, restore
-from handrail_server.cli.users import users
-from handrail_server.cli.worker import worker
+from handrail_server.cli.commands import (
+    agents,
+    chat,
+    connect,
+    doctor,
+    exchange,
+    hook,
+    library,
+    mcp,
+    runs,
+    serve,
+    status,
+)
+from handrail_server.cli.commands.evals import evaluate
+from handrail_server.cli.commands.metrics import metrics
+from handrail_server.cli.commands.plan import plan
+from handrail_server.cli.commands.replay import replay
+from handrail_server.cli.commands.sample import sample
+from handrail_server.cli.commands.upkeep import backup, migrate, prune, restore
+from handrail_server.cli.commands.users import users
+from handrail_server.cli.commands.worker import worker
+from handrail_server.cli.terminal.console import err, out, say
 
 app = typer.Typer(
     help="A chat agent that follows your procedure, and can show that it did.",
@@ -67,7 +79,8 @@ _COMMANDS: dict[str, Callable[..., object]] = {
     "prune": prune,
 }
 for name, command in _COMMANDS.items():
-    app.command(name)(command)
+    # Given outright, a summary is wrapped in the list of commands, and not cut short.
+    app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 app.add_typer(users, name="user")
 
 
@@ -119,5 +132,5 @@ def main() -> None:
 
 
 def _fail(message: str, exit_status: int) -> None:
-    err.print(plain(message), style="red", soft_wrap=True)
+    say(err, message, "red")
     sys.exit(exit_status)

@@ -21,12 +21,12 @@ from handrail.plugin import commands
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.library import Library
-from handrail_server.cli.console import err, out, plain, print_json
 from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.following import follow, is_served
-from handrail_server.cli.live import LiveView
-from handrail_server.cli.plan_cards import print_cards
 from handrail_server.cli.scripting import Script, execute
+from handrail_server.cli.terminal.console import err, out, print_json, say
+from handrail_server.cli.terminal.live import LiveView
+from handrail_server.cli.terminal.plan_cards import print_cards
 
 
 def offer(
@@ -55,7 +55,7 @@ def offer(
         print_cards(out, plan)
     if not plan.candidates:
         if plan_id and plan.detail:
-            err.print(plain(plan.detail), style="red", soft_wrap=True)
+            say(err, plan.detail, "red")
         raise typer.Exit(1)
     if as_json:
         return
@@ -93,7 +93,7 @@ async def with_inputs(
     planned = (await handrail.read(conversation)).plans.get(command.plan_id)
     card = planned.option(command.candidate).card
     if planned.plan.status == "ready" and card.missing_inputs and _is_terminal():
-        from handrail_server.cli.asking import ask_values
+        from handrail_server.cli.terminal.asking import ask_values
 
         fields = {name: FieldSpec.model_validate(field) for name, field in card.missing_inputs.items()}
         given = await ask_values(card.name, fields, given)
@@ -114,7 +114,7 @@ def save(plan_id: str, candidate: str, name: str, as_json: bool) -> None:
     if as_json:
         print_json({"name": name, "path": str(path)})
     else:
-        out.print(plain(f"Saved {name} in {path}"), soft_wrap=True)
+        say(out, f"Saved {name} in {path}")
 
 
 async def _ask(handrail: Handrail, view: LiveView, task: str, redirect: str | None, workspace: Path) -> str:

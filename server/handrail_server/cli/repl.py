@@ -10,16 +10,16 @@ from handrail.base.settings import load_settings
 from handrail.plugin.commands import Activate, AskForPlan, Command, Confirm, Show, parse
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.library import Library
-from handrail_server.cli import asking
-from handrail_server.cli.console import err, out, plain
 from handrail_server.cli.driving import drive, user_name
-from handrail_server.cli.editor import TERMINAL_COMMANDS, SlashMenu, open_editor
 from handrail_server.cli.following import is_served
-from handrail_server.cli.live import LiveView
-from handrail_server.cli.plan_cards import print_offer
 from handrail_server.cli.planning import with_inputs
-from handrail_server.cli.standing import print_result, status_line
-from handrail_server.cli.transcript import Transcript
+from handrail_server.cli.terminal import asking
+from handrail_server.cli.terminal.console import err, out, plain
+from handrail_server.cli.terminal.editor import TERMINAL_COMMANDS, SlashMenu, open_editor
+from handrail_server.cli.terminal.live import LiveView
+from handrail_server.cli.terminal.plan_cards import print_offer
+from handrail_server.cli.terminal.standing import print_result, status_line
+from handrail_server.cli.terminal.transcript import Transcript
 
 _EVENTS_RECALLED = 150
 

@@ -23,11 +23,11 @@ from handrail.run.snapshot import Snapshot
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.library import Library
 from handrail.workflow.parser import Loaded
-from handrail_server.cli.console import err, plain, print_json
 from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.following import follow, is_served
-from handrail_server.cli.live import LiveView
-from handrail_server.cli.standing import print_standing
+from handrail_server.cli.terminal.console import err, plain, print_json, say
+from handrail_server.cli.terminal.live import LiveView
+from handrail_server.cli.terminal.standing import print_standing
 
 _STOP_SECONDS = 30
 
@@ -82,7 +82,7 @@ class Script:
         loaded = Library(self._handrail.settings.home, workspace).find(workflow)
         loaded.require()
         for problem in loaded.problems:
-            err.print(plain(f"{loaded.path}:{problem.line}: warning: {problem.message}"), soft_wrap=True)
+            say(err, f"{loaded.path}:{problem.line}: warning: {problem.message}")
         files = read_artifacts([await self._artifact(it) for it in earlier])
         opened = await self._handrail.create(workspace, conversation)
         try:
@@ -122,14 +122,15 @@ class Script:
         if before.run_id:
             return before
         if sys.stdin and sys.stdin.isatty():
-            from handrail_server.cli.asking import ask_inputs
+            from handrail_server.cli.terminal.asking import ask_inputs
 
             inputs = await ask_inputs(definition, inputs)
         try:
             check_values(definition.inputs, inputs, typed=True)
         except FieldError as error:
             raise UsageError(f"{error} Give inputs as --input NAME=VALUE.") from error
-        err.print(f"Conversation {conversation}", style="dim")
+        # Not printed yet: the run may still be refused, and the conversation then removed.
+        self._view.heading = f"Conversation {conversation}"
         command = Activate(
             name=definition.name, path=str(loaded.path), task=task, inputs=inputs, approved=approved, user=user_name()
         )
@@ -165,6 +166,7 @@ class Script:
         if request is None or request not in state.requests.open:
             err.print("That is not waiting for an answer, so nothing has changed.")
             return await self._handrail.snapshot(conversation)
+        text = text and state.requests.open[request].meant_by(text)
         respond = Respond(
             request_id=request, approve=approve, text=text, remember=remember, fields=fields, user=user_name()
         )
@@ -235,7 +237,7 @@ class Script:
         try:
             snapshot = await self._drive(conversation, command)
             while snapshot.requests and sys.stdin and sys.stdin.isatty():
-                from handrail_server.cli.asking import TimerDue, ask_requests
+                from handrail_server.cli.terminal.asking import TimerDue, ask_requests
 
                 workspace = (await self._handrail.store.catalogue.find(conversation)).workspace
                 try:

@@ -18,6 +18,11 @@ T = TypeVar("T")
 _ASKING = {"ask_user": "ask_user"}
 
 
+def catch_up(session: Session) -> "Limits":
+    """The limits as they stand, with any news left untold."""
+    return take_over(session, lambda workflows: workflows._steps.catch_up())[1]
+
+
 def take_over(session: Session, step: Callable[[Workflows], Awaitable[T]]) -> "tuple[T, Limits]":
     """What the step returned, and the limits that it left."""
     # Whatever is logged would reach the model or the user through stderr.
@@ -32,4 +37,4 @@ async def _take_over(session: Session, step: Callable[[Workflows], Awaitable[T]]
         workspace = (await handrail.store.catalogue.find(session.id)).workspace
         async with Workflows(workspace, conversation_id=session.id, host="claude-code", tools=_ASKING) as workflows:
             result = await step(workflows)
-        return result, limits_of(await handrail.read(session.id), handrail.settings.home)
+        return result, limits_of(await handrail.read(session.id))

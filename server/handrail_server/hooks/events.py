@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     T = TypeVar("T")
     Json: TypeAlias = dict[str, Any]
 
+_MOVED_ON = "Not run: the workflow has moved on. Stop here, and report back to the agent that started you."
+
 
 def before_call(session: Session, event: Json) -> Json | None:
     """It never says `allow`, which would skip Claude Code's own permission prompts."""
@@ -31,7 +33,13 @@ def before_call(session: Session, event: Json) -> Json | None:
     if not known:
         return None
     news = None
-    if limits is None:
+    if limits is None and event.get("agent_id"):
+        from handrail_server.hooks.engine import catch_up
+
+        # The news is for the main agent: without it, that would take the next stage for the one that it reported.
+        limits = catch_up(session)
+        news = _MOVED_ON if limits["news"] else None
+    elif limits is None:
         # No stage refuses `ask_user`, so what comes back is what stands in the way of every call.
         news, limits = _take_over(session, lambda workflows: workflows.vet("ask_user"))
     reason = news or vet(session, limits, name, arguments)

@@ -59,9 +59,9 @@ def own_tool(name: str) -> str | None:
 
 def vet(session: Session, limits: Limits, name: str, arguments: dict[str, Any]) -> str | None:
     """Why the call may not run, or None."""
-    alias, run_dir = ALIASES.get(name), limits["run_dir"]
-    if limits["blocked"] or run_dir is None:
+    if limits["blocked"] or limits["run_dir"] is None:
         return limits["blocked"]
+    alias, run_dir = ALIASES.get(name), os.path.join(session.home, limits["run_dir"])
     harmless = name in _HARMLESS
     given = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
     if alias and isinstance(given, str):

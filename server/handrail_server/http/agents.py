@@ -8,17 +8,18 @@ from pydantic import Field
 from handrail.app.serving.agent_trial import AgentTrial, finish_trial, start_trial
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
-from handrail.workflow.agent_editing import AgentDocument, delete_agent, open_agent, refusal, save_agent
-from handrail.workflow.agent_file import parse_agent
-from handrail.workflow.agent_library import ListedAgent
-from handrail.workflow.agent_rules import FOR_ROUTERS
-from handrail.workflow.agent_text import with_agent
-from handrail.workflow.agent_uses import agent_uses
-from handrail.workflow.agents import AgentSpec, Template
+from handrail.workflow.agents.agent import AgentSpec, Template
+from handrail.workflow.agents.editing import AgentDocument, delete_agent, open_agent, refusal, save_agent
+from handrail.workflow.agents.file import parse_agent
+from handrail.workflow.agents.library import ListedAgent
+from handrail.workflow.agents.rules import FOR_ROUTERS
+from handrail.workflow.agents.text import with_agent
+from handrail.workflow.agents.uses import agent_uses
+from handrail.workflow.editor.written import as_read
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.keys import fields_of
 from handrail.workflow.problems import Problem
-from handrail.workflow.written import as_read
+from handrail_server.http.documents import MAX_EDIT_BYTES
 from handrail_server.http.routing import Body, Call, Done, Query, Routes
 
 routes = Routes()
@@ -90,7 +91,7 @@ async def get_agent(call: Call) -> AgentDocument:
     return await asyncio.to_thread(open_agent, call.library().agents, call.request.match_info["name"])
 
 
-@routes("PUT", "/api/agents/{name}")
+@routes("PUT", "/api/agents/{name}", max_body=MAX_EDIT_BYTES)
 async def put_agent(call: Call, body: AgentChange) -> AgentDocument:
     """Make or change an agent. 400 if it would have errors; 409 on a stale hash, or if a new one's name is taken."""
     change = body.source if body.agent is None else body.agent
@@ -112,13 +113,13 @@ async def list_agent_uses(call: Call) -> AgentUses:
     return AgentUses(uses=await asyncio.to_thread(agent_uses, call.library()))
 
 
-@routes("POST", "/api/agent/validate", cost=0.2)
+@routes("POST", "/api/agent/validate", max_body=MAX_EDIT_BYTES, cost=0.2)
 async def validate_agent(call: Call, body: AgentText) -> AgentProblems:
     """An agent's problems. Nothing is stored."""
     return AgentProblems(problems=list(await asyncio.to_thread(lambda: parse_agent(as_read(body.text()))[1])))
 
 
-@routes("POST", "/api/agent/try")
+@routes("POST", "/api/agent/try", max_body=MAX_EDIT_BYTES)
 async def try_agent(call: Call, body: NewAgentTrial) -> AgentTrial:
     """Run an agent, saved or not, on one message. The answer comes when it ends or waits; hanging up stops it."""
     agent, problems = await asyncio.to_thread(lambda: parse_agent(as_read(body.text())))

@@ -5,7 +5,8 @@ from pydantic import Field
 
 from handrail.plugin.commands import Amend
 from handrail.run.snapshot import Snapshot
-from handrail.workflow.edits import MAX_EDITS, Edit
+from handrail.workflow.amending.edits import MAX_EDITS, Edit
+from handrail_server.http.documents import MAX_EDIT_BYTES
 from handrail_server.http.responses import as_json
 from handrail_server.http.routing import Body, Call, Routes
 
@@ -19,7 +20,7 @@ class Amendment(Body):
     hash: str | None = Field(None, description="Of the definition that was edited. If the run has another, a 409")
 
 
-@routes("POST", "/api/workflow/amend", returns=Snapshot)
+@routes("POST", "/api/workflow/amend", returns=Snapshot, max_body=MAX_EDIT_BYTES)
 async def amend_workflow(call: Call, body: Amendment) -> web.Response:
     """Go on under an edited definition, as a revision. 202 while it waits for a stage; a refusal is then a notice."""
     view = await call.view(body.conversation_id)

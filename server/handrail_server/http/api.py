@@ -69,6 +69,24 @@ ROUTES = Routes(
     for route in part.routes
 )
 
+CLIENT_ONLY = frozenset(
+    {
+        "/api/agent-uses",
+        "/api/agent/try",
+        "/api/agent/validate",
+        "/api/model",
+        "/api/model/try",
+        "/api/runs/{run_id}/path",
+        "/api/runs/{run_id}/renderer",
+        "/api/runs/{run_id}/renderers",
+        "/api/session",
+        "/api/workflow/dry-run",
+        "/api/workflow/schema",
+        "/api/workflow/variables",
+    }
+)
+"""These serve one screen of the web client, and change with it. Every other route is a promise."""
+
 Json = dict[str, Any]
 _OTHER_STATUSES = {"202": "Queued", "204": "Nothing is left", "304": "Not changed"}
 
@@ -111,11 +129,17 @@ def _operation(route: Route, references: dict[Any, Json]) -> Json:
             "default": {"description": "A refusal or a failure", "content": content(Failure, "serialization")},
         },
     }
+    if route.returns == "text/html":
+        # A page's own refusals are pages. Those of the guards before it are JSON.
+        operation["responses"]["default"]["content"]["text/html"] = {}
     for status in re.findall(r"\b(202|204|304)\b", operation["description"]):
         same = operation["responses"][str(route.status)] if status == "202" else {}
         operation["responses"][status] = same | {"description": _OTHER_STATUSES[status]}
     if route.body:
         operation["requestBody"] = {"required": True, "content": content(route.body, "validation")}
+    if route.path in CLIENT_ONLY:
+        operation["description"] += "\n\nOnly for the bundled web client: any release may change it."
+        operation["x-internal"] = True
     return operation | ({"security": []} if route.public else {})
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from handrail.app.artifacts import Artifact, artifacts_in, folder_of, open_artifact, read_artifacts
+from handrail.app.artifacts import ListedArtifact, artifacts_in, folder_of, open_artifact, read_artifacts
 from handrail.app.serving.runs import view_of_run
 from handrail.base.values import Value
 from handrail_server.http.responses import DATA
@@ -26,7 +26,7 @@ routes = Routes()
 
 
 class Artifacts(Value):
-    artifacts: list[Artifact]
+    artifacts: list[ListedArtifact]
     more: bool
 
 
@@ -43,7 +43,7 @@ async def list_artifacts(call: Call) -> Artifacts:
     return Artifacts(artifacts=found[:MOST_LISTED], more=len(found) > MOST_LISTED)
 
 
-@routes("GET", "/api/runs/{run_id}/artifacts/{name}", returns="application/octet-stream")
+@routes("GET", "/api/runs/{run_id}/artifacts/{name}", returns="*/*")
 async def download_artifact(call: Call) -> web.Response:
     """One file, as a download. Write a slash in its name as `%2F`."""
     folder, name = await _folder(call, call.request.match_info["run_id"]), call.request.match_info["name"]

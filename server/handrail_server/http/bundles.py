@@ -8,10 +8,10 @@ from aiohttp import web
 from pydantic import Field
 
 from handrail.base.errors import UsageError
-from handrail.workflow.bundle import SUFFIX, bundle_of, pack, unpack
-from handrail.workflow.bundle_archive import MAX_ARCHIVE_BYTES
-from handrail.workflow.bundle_import import import_bundle, preview_bundle
-from handrail.workflow.bundle_preview import BundlePreview
+from handrail.workflow.bundles.archive import MAX_ARCHIVE_BYTES
+from handrail.workflow.bundles.bundle import SUFFIX, bundle_of, pack, unpack
+from handrail.workflow.bundles.importing import import_bundle, preview_bundle
+from handrail.workflow.bundles.preview import BundlePreview
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import MAX_BODY_BYTES, Body, Call, Routes
 

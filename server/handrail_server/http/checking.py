@@ -10,15 +10,15 @@ from pydantic import Field
 
 from handrail.base.values import Value
 from handrail.tools.builtin import NAMEABLE
-from handrail.workflow.editing import check_text
+from handrail.workflow.editor.editing import check_text
+from handrail.workflow.editor.rewriting import rewrite
+from handrail.workflow.editor.shelf import shelf_of
+from handrail.workflow.editor.written import Written, as_read
 from handrail.workflow.expressions import spelled
 from handrail.workflow.kinds import STAGE_KINDS
 from handrail.workflow.library import Library
 from handrail.workflow.parser import Loaded, load_workflow
-from handrail.workflow.rewriting import rewrite
 from handrail.workflow.schema import Workflow
-from handrail.workflow.shelf import shelf_of
-from handrail.workflow.written import Written, as_read
 from handrail_server.http.documents import MAX_EDIT_BYTES, Parsed, parsed
 from handrail_server.http.responses import as_json
 from handrail_server.http.routing import Body, Call, Routes

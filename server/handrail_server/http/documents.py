@@ -7,13 +7,13 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.base.values import Value
-from handrail.workflow.editing import source_of
+from handrail.workflow.editor.editing import source_of
+from handrail.workflow.editor.shelf import Contents, Shelf, changing, shelf_of, unchanged_since
+from handrail.workflow.editor.written import Written, has_nodes, written_form
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import Files
 from handrail.workflow.library import Library, Origin
 from handrail.workflow.problems import Problem
-from handrail.workflow.shelf import Contents, Shelf, changing, shelf_of, unchanged_since
-from handrail.workflow.written import Written, has_nodes, written_form
 from handrail_server.http.routing import Call
 
 # JSON may take six bytes for one of a file's, and a request may carry both the text and its data.

@@ -8,11 +8,11 @@ from pydantic import Field, model_validator
 from handrail.app.serving.runs import list_runs
 from handrail.base.errors import ConflictError
 from handrail.base.values import Value
-from handrail.workflow import editing
+from handrail.workflow.editor import editing
+from handrail.workflow.editor.rewriting import rewrite
+from handrail.workflow.editor.shelf import Contents, Shelf, changing, shelf_of, unchanged_since
+from handrail.workflow.editor.written import Written
 from handrail.workflow.files import FILE_NAME
-from handrail.workflow.rewriting import rewrite
-from handrail.workflow.shelf import Contents, Shelf, changing, shelf_of, unchanged_since
-from handrail.workflow.written import Written
 from handrail_server.http.documents import (
     MAX_EDIT_BYTES,
     Document,

@@ -7,11 +7,12 @@ from pydantic import Field
 
 from handrail.app import attachments
 from handrail.app.attachments import MAX_ATTACHMENTS
+from handrail.app.serving.view import View
 from handrail.app.vetting import address, check_message, check_plannable, check_speakable
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail.plugin.activation import already_running
-from handrail.plugin.commands import Activate, Interrupt, Plan, Replan, Say, Tell, parse
+from handrail.plugin.commands import Activate, Command, Interrupt, Plan, Replan, Say, Tell, Typed, parse
 from handrail.run.snapshot import Snapshot
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.routing import Body, Call, Routes
@@ -44,19 +45,17 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     """Send a message or a slash command. It is on disk when this answers; the work goes on by itself."""
     view, user = await call.view(), call.user.name
     command = parse(body.text, user) if body.to is None else Tell(to=body.to, text=body.text, user=user)
-    if isinstance(command, Tell):
+    if isinstance(command, Typed | Tell):
         command = command.model_copy(update={"key": call.request.headers.get("Idempotency-Key")})
-        await view.catch_up()
-        if not view.mail:
-            # Refused from the inbox, it would also leave a notice in the conversation.
-            address(view.standing, command)
-    if not isinstance(command, Say | Activate | Plan | Replan):
-        if body.attachments or body.artifacts:
-            raise UsageError("Files can come only with a message, /workflow NAME, /plan or /replan.")
-        done = await call.service.submit(
-            view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell))
-        )
-        return Accepted(conversation_id=view.id, queued=not done)
+    if isinstance(command, Say | Activate | Plan | Replan):
+        done = await _submit_with_files(call, view, command, body)
+    else:
+        done = await _submit_bare(call, view, command, body)
+    return Accepted(conversation_id=view.id, queued=not done)
+
+
+async def _submit_with_files(call: Call, view: View, command: Say | Activate | Plan | Replan, body: NewMessage) -> bool:
+    """What can be refused is refused here, since a queued command's sender would not hear of it."""
     if isinstance(command, Activate) and not already_running(view.standing.runs, command.name):
         await asyncio.to_thread(call.library(view).get, command.name)
     if isinstance(command, Say):
@@ -64,17 +63,27 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     files, workspace = _decode(body.attachments) + await earlier_files(call, body.artifacts), view.standing.workspace
     attachments.check_size(files)
     kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
-    command = command.model_copy(update={"attachments": kept, "key": call.request.headers.get("Idempotency-Key")})
+    command = command.model_copy(update={"attachments": kept})
     try:
         if isinstance(command, Say | Activate):
             check_message(command, call.service.handrail.models.get())
         else:
             check_plannable(view.standing, command, call.service.handrail.models.get())
-        done = await call.service.submit(view, command, wait=PATIENCE * command.interrupts)
-        return Accepted(conversation_id=view.id, queued=not done)
+        return await call.service.submit(view, command, wait=PATIENCE * command.interrupts)
     except UsageError:
         attachments.discard(workspace, kept)
         raise
+
+
+async def _submit_bare(call: Call, view: View, command: Command, body: NewMessage) -> bool:
+    if isinstance(command, Tell):
+        await view.catch_up()
+        if not view.mail:
+            # Refused from the inbox, it would also leave a notice in the conversation.
+            address(view.standing, command)
+    if body.attachments or body.artifacts:
+        raise UsageError("Files can come only with a message, /workflow NAME, /plan or /replan.")
+    return await call.service.submit(view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell)))
 
 
 @routes("POST", "/api/conversations/{conversation_id}/stop")

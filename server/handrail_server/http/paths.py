@@ -12,8 +12,8 @@ from handrail.base.values import Value
 from handrail.run.dry import MAX_STEPS
 from handrail.run.path import RunPath, path_of
 from handrail.run.stand_in import DryAnswer, DryNeed
+from handrail.workflow.editor.shelf import shelf_of
 from handrail.workflow.schema import Workflow
-from handrail.workflow.shelf import shelf_of
 from handrail_server.http.responses import as_json, has_tag, unchanged
 from handrail_server.http.routing import Body, Call, Query, Routes
 

@@ -17,9 +17,9 @@ from handrail.planning.fold import Planned, no_such_plan
 from handrail.planning.plan import Plan, conversation_of, new_plan_id
 from handrail.plugin import commands
 from handrail.run.snapshot import Snapshot
+from handrail.workflow.editor.rewriting import rewrite
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.problems import Problem
-from handrail.workflow.rewriting import rewrite
 from handrail_server.http.documents import MAX_EDIT_BYTES, Document, FolderFile, parsed, working_document
 from handrail_server.http.library import Saving
 from handrail_server.http.messages import PATIENCE

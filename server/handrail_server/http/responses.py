@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from handrail.app.serving.links import DeadLinkError
 from handrail.base import errors
+from handrail.base.text import encodable
 from handrail.base.values import Value
 
 GUARDED = {"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin"}
@@ -71,8 +72,8 @@ def tagged(request: web.Request, value: BaseModel) -> web.Response:
 
 
 def refusal(status: int, code: str, message: str, fields: dict[str, str] | None = None) -> web.Response:
-    detail = ErrorDetail(code=code, message=message.encode(errors="replace").decode(), fields=fields)
-    return as_json(Failure(error=detail).model_dump_json(exclude_none=True).encode(), status, _advice(status, code))
+    detail = ErrorDetail(code=code, message=encodable(message), fields=fields)
+    return as_json(Failure(error=detail), status, _advice(status, code))
 
 
 def _advice(status: int, code: str) -> dict[str, str] | None:
@@ -94,6 +95,7 @@ def message_of(error: errors.HandrailError) -> str:
 
 
 def failure(error: Exception) -> web.Response:
+    error = errors.no_room(error) or error
     if isinstance(error, errors.HandrailError):
         return refusal(status_of(error), error.code, message_of(error), error.fields)
     _log.error("A request failed", exc_info=error)

@@ -17,9 +17,9 @@ from handrail.plugin.activation import check_inputs
 from handrail.plugin.commands import Activate
 from handrail.run.events import Reason
 from handrail.run.snapshot import Snapshot
+from handrail.workflow.editor.shelf import shelf_of
 from handrail.workflow.library import Library
 from handrail.workflow.schema import Workflow
-from handrail.workflow.shelf import shelf_of
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.responses import tagged
 from handrail_server.http.routing import Body, Call, Query, Routes

@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from handrail.app.attachments import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
+from handrail.base.text import encodable
 from handrail.base.values import Value
 from handrail.plugin.commands import SLASH_COMMANDS
 from handrail_server.http.identity import set_cookie
@@ -37,7 +38,7 @@ async def get_session(call: Call) -> Session:
     return Session(
         user=call.user.name,
         multi_user=call.service.multi_user,
-        workspace=str(call.workspace).encode(errors="replace").decode(),
+        workspace=encodable(str(call.workspace)),
         commands=SLASH_COMMANDS,
         max_attachments=MAX_ATTACHMENTS,
         max_attached_bytes=MAX_ATTACHED_BYTES,

@@ -16,8 +16,8 @@ from handrail_server.http.routing import Call, Routes
 routes = Routes()
 
 
-@routes("GET", "/api/runs/{run_id}/timeline", returns=Timeline)
-async def get_timeline(call: Call) -> web.Response:
+@routes("GET", "/api/runs/{run_id}/trace", returns=Timeline)
+async def get_trace(call: Call) -> web.Response:
     """Its visits, calls, checks, reviews and waits. Times are Unix seconds. With its ETag, no change is a 304."""
     name = call.request.match_info["run_id"]
     view = await view_of_run(call.service, name, call.user.owner)

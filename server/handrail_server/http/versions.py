@@ -5,10 +5,10 @@ import asyncio
 from pydantic import Field
 
 from handrail.base.values import Value
-from handrail.workflow.editing import text_of
+from handrail.workflow.editor.editing import text_of
+from handrail.workflow.editor.shelf import Shelf
 from handrail.workflow.files import Source
 from handrail.workflow.folder import Files, read_files
-from handrail.workflow.shelf import Shelf
 from handrail.workflow.versions import WorkflowVersion
 from handrail_server.http.documents import Document, change, shelf_in
 from handrail_server.http.routing import Body, Call, Query, Routes

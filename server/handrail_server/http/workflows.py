@@ -12,12 +12,12 @@ from handrail.base.values import Value
 from handrail.plugin import commands
 from handrail.plugin.activation import already_running, check_inputs
 from handrail.run.snapshot import Snapshot
-from handrail.workflow.editing import labels_in
+from handrail.workflow.editor.editing import labels_in
+from handrail.workflow.editor.shelf import Shelf, unpublished
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.library import Library, Origin
 from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import Problem
-from handrail.workflow.shelf import Shelf, unpublished
 from handrail_server.http.messages import PATIENCE
 from handrail_server.http.outline import StageOutline, outline
 from handrail_server.http.polling import POLL_COST

@@ -2,14 +2,13 @@
 import { computed } from "vue";
 import type { Schemas } from "../api/types";
 import { t as engine } from "../engine/messages";
-import { language } from "../i18n";
+import { percent } from "../i18n";
 import { linkTo } from "../shell/address";
 import ServerText from "../ui/ServerText.vue";
 import ValueList from "../workflow/ValueList.vue";
 import { t } from "./messages";
 
 const { trial } = defineProps<{ trial: Schemas["AgentTrial"] }>();
-const percent = (share: number) => share.toLocaleString(language.value, { style: "percent" });
 const output = computed(() => {
   const shown = trial.decision ? ["label", "confidence", "reason"] : [];
   return Object.fromEntries(Object.entries(trial.run.outputs?.trial ?? {}).filter(([name]) => !shown.includes(name)));

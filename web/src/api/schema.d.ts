@@ -28,12 +28,24 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description Who you are, and the server's limits. */
+        /**
+         * @description Who you are, and the server's limits.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         get: operations["get_session"];
         put?: never;
-        /** @description Trade a token for a cookie. */
+        /**
+         * @description Trade a token for a cookie.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         post: operations["sign_in"];
-        /** @description Drop the cookie. */
+        /**
+         * @description Drop the cookie.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         delete: operations["sign_out"];
         options?: never;
         head?: never;
@@ -274,7 +286,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/runs/{run_id}/timeline": {
+    "/api/runs/{run_id}/trace": {
         parameters: {
             query?: never;
             header?: never;
@@ -282,7 +294,7 @@ export interface paths {
             cookie?: never;
         };
         /** @description Its visits, calls, checks, reviews and waits. Times are Unix seconds. With its ETag, no change is a 304. */
-        get: operations["get_timeline"];
+        get: operations["get_trace"];
         put?: never;
         post?: never;
         delete?: never;
@@ -349,7 +361,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description The stages and routes that the run took, and its latest visits in full. With its ETag, no change is a 304. */
+        /**
+         * @description The stages and routes that the run took, and its latest visits in full. With its ETag, no change is a 304.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         get: operations["get_path"];
         put?: never;
         post?: never;
@@ -368,7 +384,11 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description Play the workflow's draft with these answers in place of models, commands, tools and people. Nothing is kept. */
+        /**
+         * @description Play the workflow's draft with these answers in place of models, commands, tools and people. Nothing is kept.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         post: operations["dry_run"];
         delete?: never;
         options?: never;
@@ -646,7 +666,11 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description What the expressions of one stage can read. */
+        /**
+         * @description What the expressions of one stage can read.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         post: operations["list_variables"];
         delete?: never;
         options?: never;
@@ -664,6 +688,8 @@ export interface paths {
         /**
          * @description The JSON Schema of a workflow in its long form. `kinds` names each kind's entry in `$defs`, and `tools`
          *     the built-in tools.
+         *
+         *     Only for the bundled web client: any release may change it.
          */
         get: operations["workflow_schema"];
         put?: never;
@@ -718,7 +744,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description The stages that have a renderer. For one run, the answer never changes. */
+        /**
+         * @description The stages that have a renderer. For one run, the answer never changes.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         get: operations["list_rendered_stages"];
         put?: never;
         post?: never;
@@ -735,7 +765,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description A stage's renderer as it was when the run began, or null if it has none. */
+        /**
+         * @description A stage's renderer as it was when the run began, or null if it has none.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         get: operations["get_renderer"];
         put?: never;
         post?: never;
@@ -930,7 +964,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description Which workflows, or their drafts, name each agent without defining it. */
+        /**
+         * @description Which workflows, or their drafts, name each agent without defining it.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         get: operations["list_agent_uses"];
         put?: never;
         post?: never;
@@ -949,7 +987,11 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description An agent's problems. Nothing is stored. */
+        /**
+         * @description An agent's problems. Nothing is stored.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         post: operations["validate_agent"];
         delete?: never;
         options?: never;
@@ -966,7 +1008,11 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description Run an agent, saved or not, on one message. The answer comes when it ends or waits; hanging up stops it. */
+        /**
+         * @description Run an agent, saved or not, on one message. The answer comes when it ends or waits; hanging up stops it.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         post: operations["try_agent"];
         delete?: never;
         options?: never;
@@ -998,9 +1044,17 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description The model in use, and how far a download is. */
+        /**
+         * @description The model in use, and how far a download is.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         get: operations["model_status"];
-        /** @description Try a model, and save it if it answers. For `local` the try goes on afterwards: poll until `trying` is false. */
+        /**
+         * @description Try a model, and save it if it answers. For `local` the try goes on afterwards: poll until `trying` is false.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         put: operations["choose_model"];
         post?: never;
         delete?: never;
@@ -1019,7 +1073,11 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** @description Give up a download. */
+        /**
+         * @description Give up a download.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         delete: operations["cancel_model_try"];
         options?: never;
         head?: never;
@@ -1385,10 +1443,19 @@ export interface components {
             /** Expires At */
             expires_at: string;
         };
+        /** Artifact */
+        Artifact: {
+            /** Name */
+            name: string;
+            /** Path */
+            path: string;
+            /** Size */
+            size: number;
+        };
         /** Artifacts */
         Artifacts: {
             /** Artifacts */
-            artifacts: components["schemas"]["handrail__app__artifacts__Artifact"][];
+            artifacts: components["schemas"]["ListedArtifact"][];
             /** More */
             more: boolean;
         };
@@ -2077,6 +2144,13 @@ export interface components {
             agent: components["schemas"]["AgentSpec"] | null;
             /** Problems */
             problems: components["schemas"]["Problem"][];
+        };
+        /** ListedArtifact */
+        ListedArtifact: {
+            /** Name */
+            name: string;
+            /** Size */
+            size: number;
         };
         /** ListedRun */
         ListedRun: {
@@ -3466,7 +3540,7 @@ export interface components {
              * Artifacts
              * @default []
              */
-            artifacts: components["schemas"]["handrail__run__snapshot__Artifact"][];
+            artifacts: components["schemas"]["Artifact"][];
             usage: components["schemas"]["Usage"];
         };
         /**
@@ -3834,22 +3908,6 @@ export interface components {
              * @description Those that were never published, and so can't be started
              */
             drafts: components["schemas"]["ListedWorkflow"][];
-        };
-        /** Artifact */
-        handrail__app__artifacts__Artifact: {
-            /** Name */
-            name: string;
-            /** Size */
-            size: number;
-        };
-        /** Artifact */
-        handrail__run__snapshot__Artifact: {
-            /** Name */
-            name: string;
-            /** Path */
-            path: string;
-            /** Size */
-            size: number;
         };
     };
     responses: never;
@@ -4435,6 +4493,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Failure"];
+                    "text/html": unknown;
                 };
             };
         };
@@ -4466,6 +4525,7 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Failure"];
+                    "text/html": unknown;
                 };
             };
         };
@@ -4626,7 +4686,7 @@ export interface operations {
             };
         };
     };
-    get_timeline: {
+    get_trace: {
         parameters: {
             query?: never;
             header?: never;
@@ -4744,7 +4804,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/octet-stream": unknown;
+                    "*/*": unknown;
                 };
             };
             /** @description A refusal or a failure */

@@ -1,10 +1,10 @@
 <script setup lang="ts">
 import { computed, inject } from "vue";
+import LineIcon from "../ui/LineIcon.vue";
 import { BOARD } from "./board";
 import { textOf } from "./data";
 import { gatesOf, gistOf, kindName, kindOf } from "./kinds";
 import { HEIGHT, WIDTH } from "./layout";
-import LineIcon from "./LineIcon.vue";
 import { kindTitle, t } from "./messages";
 
 const LOCK = "M6 11h12v9H6zM8.5 11V8a3.5 3.5 0 0 1 7 0v3";

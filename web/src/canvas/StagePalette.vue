@@ -1,8 +1,8 @@
 <script setup lang="ts">
 import { ref, useTemplateRef } from "vue";
+import LineIcon from "../ui/LineIcon.vue";
 import { useDragging } from "./dragging";
 import { KINDS } from "./kinds";
-import LineIcon from "./LineIcon.vue";
 import { kindTitle, t } from "./messages";
 import type { Point } from "./types";
 

@@ -5,7 +5,7 @@ import { brief } from "./expressions";
 import type { Role } from "./routes";
 import type { StageData } from "./types";
 
-export type Doer = "chat" | "agent" | "reviewer" | "person" | "engine";
+type Doer = "chat" | "agent" | "reviewer" | "person" | "engine";
 export type Gate = "output" | "protect" | "checks" | "review" | "approve";
 
 export interface Kind {

@@ -3,7 +3,14 @@
 import type { Call, Event, ToolResult } from "../api/types";
 
 const OF_WORKFLOWS = /^(workflow_.*|request)$/;
-const WAYS_OUT = ["report_workflow_stage", "give_answer", "__set_router_state__"];
+// The same as in the server's app/reporting.py, which a test checks.
+const REPORTING_TOOLS = [
+  "report_workflow_stage",
+  "report_workflow_stage_status",
+  "give_answer",
+  "__set_router_state__",
+];
+const VERDICTS = ["refused_by_", "gate_", "low_confidence"];
 
 export function resultsOf(events: Event[]): Map<string, ToolResult> {
   return new Map(events.flatMap((event) => (event.type === "tool_result" ? [[event.data.key, event.data]] : [])));
@@ -13,8 +20,9 @@ export const isOfWorkflow = (event: Event): boolean => OF_WORKFLOWS.test(event.t
 
 /** The workflow's own events tell of a report and its verdict. Only one that never reached the gate shows as a call. */
 export function isCallShown(call: Call, result?: ToolResult): boolean {
-  if (!WAYS_OUT.includes(call.name)) return true;
-  return Boolean(result?.error && !/^(refused_by_|gate_|low_confidence)/.test(result.error));
+  if (!REPORTING_TOOLS.includes(call.name)) return true;
+  const error = result?.error;
+  return Boolean(error && !VERDICTS.some((start) => error.startsWith(start)));
 }
 
 /** Of the events that belong to no stage of the engine. */

@@ -1,6 +1,6 @@
 <script setup lang="ts">
 import { computed, ref } from "vue";
-import LineIcon from "../canvas/LineIcon.vue";
+import LineIcon from "../ui/LineIcon.vue";
 import DiscardDialog from "./DiscardDialog.vue";
 import { documents } from "./documents";
 import type { Editing } from "./editing";

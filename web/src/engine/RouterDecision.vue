@@ -1,10 +1,9 @@
 <script setup lang="ts">
 import type { Progress } from "../api/types";
-import { language } from "../i18n";
+import { percent } from "../i18n";
 import { t } from "./messages";
 
 defineProps<{ decision: Progress<"routed">; route: string | null }>();
-const percent = (share: number) => share.toLocaleString(language.value, { style: "percent" });
 </script>
 
 <template>

@@ -3,7 +3,7 @@
 import type { Event, Progress, Values } from "../api/types";
 import { grouped } from "../ui/grouped";
 
-export type State = "running" | "waiting" | "stopped" | "done" | "skipped" | "failed" | "rejected" | "cancelled";
+type State = "running" | "waiting" | "stopped" | "done" | "skipped" | "failed" | "rejected" | "cancelled";
 
 export interface Visit {
   /** Empty if it was skipped. */

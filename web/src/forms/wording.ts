@@ -39,8 +39,8 @@ export function inFormWords<Some extends { message: string; path?: Path }>(probl
   const { path = [] } = problem;
   const stages = listOf(data.stages).map(valuesOf);
   const stage = path[0] === "stages" ? stages[Number(path[1])] : undefined;
-  const kind = textOf(stage?.kind);
-  const model = stage ? `${kind.charAt(0).toUpperCase()}${kind.slice(1)}Stage` : "Workflow";
+  const kind = textOf(stage?.kind).replace(/(?:^|_)(\w)/g, (_, first: string) => first.toUpperCase());
+  const model = stage ? `${kind}Stage` : "Workflow";
   const own = stage ? path.slice(2) : path;
   const isId = (name: string) => stages.some(({ id }) => id === name);
   const message = problem.message.replace(/(^Stage |leads? to )?`([^`\n]+)`/g, (whole, lead, name: string) => {

@@ -16,6 +16,7 @@ export function messages<Table extends object>(tables: { en: Table; zh: NoInfer<
 }
 
 export const counted = (count: number): string => count.toLocaleString(language.value);
+export const percent = (share: number): string => share.toLocaleString(language.value, { style: "percent" });
 
 /** With the date, unless it is today's. */
 export function timeOf(moment: number | string): string {

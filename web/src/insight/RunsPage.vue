@@ -33,7 +33,7 @@ const clear = () => Object.assign(chosen, { filter: noFilter(), page: 0 });
 </script>
 
 <template>
-  <div class="runs">
+  <div class="wide-page">
     <InsightTabs current="runs" />
     <RunFilters :workflows="listed.value?.workflows ?? []" />
     <FetchProblem :of="listed" />
@@ -76,14 +76,6 @@ const clear = () => Object.assign(chosen, { filter: noFilter(), page: 0 });
 </template>
 
 <style scoped>
-.runs {
-  display: flex;
-  flex: 1;
-  flex-direction: column;
-  gap: 0.75rem;
-  padding: 0.25rem max(1rem, (100% - 66rem) / 2) 1.5rem;
-  overflow-y: auto;
-}
 ul {
   margin: 0;
   padding: 0;

@@ -9,7 +9,7 @@ const at = (run: string) => `/runs/${encodeURIComponent(run)}`;
 
 export const insight = {
   runs: (query: Record<string, string | number | null>) => ask<Schemas["Runs"]>("GET", "/runs", { query }),
-  timeline: (run: string, etag: string | null) => exchange<Timeline>("GET", `${at(run)}/timeline`, { etag }),
+  timeline: (run: string, etag: string | null) => exchange<Timeline>("GET", `${at(run)}/trace`, { etag }),
   receiptUrl: (run: string) => `/api${at(run)}/receipt`,
 };
 

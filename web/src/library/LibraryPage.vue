@@ -41,7 +41,7 @@ onUnmounted(() => removeEventListener("focus", listed.refresh));
 </script>
 
 <template>
-  <div class="library">
+  <div class="wide-page">
     <div class="top">
       <p ref="count" class="muted" role="status" tabindex="-1">
         {{ entries && t.count(found.length, entries.length) }}
@@ -89,14 +89,6 @@ onUnmounted(() => removeEventListener("focus", listed.refresh));
 </template>
 
 <style scoped>
-.library {
-  display: flex;
-  flex: 1;
-  flex-direction: column;
-  gap: 0.75rem;
-  padding: 0.25rem max(1rem, (100% - 66rem) / 2) 1.5rem;
-  overflow-y: auto;
-}
 .top {
   display: flex;
   flex-wrap: wrap;

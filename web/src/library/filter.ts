@@ -1,6 +1,6 @@
 import type { Entry } from "./calls";
 
-export const STATES = {
+const STATES = {
   problems: (entry: Entry) => entry.problems.length > 0,
   drafts: (entry: Entry) => entry.draft || !entry.published,
 };

@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { t } from "./messages";
+import { t } from "../canvas/messages";
 import type { PathVisit } from "./path";
 
 defineProps<{ status: PathVisit["status"] | "reused" }>();

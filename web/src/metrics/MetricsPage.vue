@@ -34,7 +34,7 @@ watch(versions, (now) => (workflows.value = [...new Set([...workflows.value, ...
 </script>
 
 <template>
-  <div class="metrics" :aria-busy="fetched.pending">
+  <div class="metrics wide-page" :aria-busy="fetched.pending">
     <InsightTabs current="metrics" />
     <div class="filters">
       <label class="muted">
@@ -68,14 +68,6 @@ watch(versions, (now) => (workflows.value = [...new Set([...workflows.value, ...
 </template>
 
 <style scoped>
-.metrics {
-  display: flex;
-  flex: 1;
-  flex-direction: column;
-  gap: 0.75rem;
-  padding: 0.25rem max(1rem, (100% - 66rem) / 2) 1.5rem;
-  overflow-y: auto;
-}
 .filters {
   display: flex;
   gap: 0.5rem;

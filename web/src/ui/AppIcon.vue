@@ -1,4 +1,6 @@
 <script setup lang="ts">
+import LineIcon from "./LineIcon.vue";
+
 const PATHS = {
   agent: "M5 9h14v10H5zM12 9V5M9.5 13v2M14.5 13v2",
   attach: "M20 11l-8.5 8.5a5 5 0 0 1-7-7L13 4a3.4 3.4 0 0 1 5 5l-8.5 8.5a1.7 1.7 0 0 1-2.5-2.5l7.5-7.5",
@@ -19,18 +21,5 @@ defineProps<{ name: keyof typeof PATHS }>();
 </script>
 
 <template>
-  <svg viewBox="0 0 24 24" aria-hidden="true"><path :d="PATHS[name]" /></svg>
+  <LineIcon :path="PATHS[name]" />
 </template>
-
-<style scoped>
-svg {
-  flex: none;
-  width: 1.2em;
-  height: 1.2em;
-  fill: none;
-  stroke: currentColor;
-  stroke-width: 2;
-  stroke-linecap: round;
-  stroke-linejoin: round;
-}
-</style>

@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed, onMounted } from "vue";
 import type { Conversation } from "../chat/conversation";
+import { isCallShown, resultsOf } from "../chat/entries";
 import MarkdownText from "../chat/MarkdownText.vue";
 import ToolCall from "../chat/ToolCall.vue";
 import { useAttempt } from "../ui/attempt";
@@ -8,19 +9,17 @@ import ServerText from "../ui/ServerText.vue";
 import EventFold from "./EventFold.vue";
 import { t } from "./messages";
 
-const VERDICT_TOOL = "report_workflow_stage_status";
-
 const props = defineProps<{ conversation: Conversation; thread?: string; busy: boolean }>();
 const loading = useAttempt();
 
 const record = computed(() => {
   const events = props.conversation.events.filter(({ data }) => "thread" in data && data.thread === props.thread);
-  const results = new Map(events.flatMap((it) => (it.type === "tool_result" ? [[it.data.key, it.data]] : [])));
+  const results = resultsOf(events);
   const replies = events
     .flatMap((it) => (it.type === "reply" ? [it.data] : []))
     .map(({ text, calls }) => ({
       text,
-      calls: calls.filter((it) => it.name !== VERDICT_TOOL || results.get(it.key)?.error),
+      calls: calls.filter((it) => isCallShown(it, results.get(it.key))),
     }))
     .filter(({ text, calls }) => text || calls.length);
   return { given: events.find((it) => it.type === "message")?.data.text, replies, results };

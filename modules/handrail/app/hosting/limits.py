@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         tools: list[str] | None
         read_only: bool
         run_dir: str | None
+        """From the data folder."""
 
 
 LOOKING = frozenset({"read_file", "list_files", "search_files", "fetch_url", "ask_user"})

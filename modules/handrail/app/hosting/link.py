@@ -54,7 +54,7 @@ class Link(Watcher):
             return None
 
     async def limits(self) -> "Limits":
-        return limits_of(await self._handrail.read(self.id), self._handrail.settings.home)
+        return limits_of(await self._handrail.read(self.id))
 
     async def settled_limits(self) -> "Limits | None":
         """None unless they can be gone by without taking the conversation over."""

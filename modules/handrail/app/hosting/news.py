@@ -42,7 +42,7 @@ def stopped_text(state: State) -> str | None:
     return None
 
 
-def limits_of(state: State, home: Path) -> "Limits":
+def limits_of(state: State) -> "Limits":
     current, run = state.runs.current, state.runs.live
     visit = run.chat if run else None
     at_gate = "A call of yours has not finished. Call read_workflow to wait for it." if state.main.open_calls else None
@@ -53,5 +53,5 @@ def limits_of(state: State, home: Path) -> "Limits":
         "stage": (visit or run.visit).stage.id if run else None,
         "tools": list(visit.gated.tools) if visit and visit.gated.tools is not None else None,
         "read_only": bool(visit and visit.gated.read_only),
-        "run_dir": str(run_folder(home, run.first_id)) if run else None,
+        "run_dir": str(run_folder(Path(), run.first_id)) if run else None,
     }

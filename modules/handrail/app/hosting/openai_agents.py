@@ -1,4 +1,4 @@
-"""`handrail.WorkflowRunner`: workflows for an agent of the OpenAI Agents SDK. See docs/frameworks.md.
+"""`handrail.WorkflowRunner`: workflows for an agent of the OpenAI Agents SDK. See docs/hosts.md.
 
 The SDK has no hook that sends a model back to work, so this stands in for `Runner` and runs the agent again.
 """
@@ -11,6 +11,7 @@ from typing import Any
 
 from agents import Agent, FunctionTool, RunConfig, RunContextWrapper, Runner, RunResult, RunState, Tool
 from agents.run_config import CallModelData, ModelInputData, ToolExecutionConfig
+from agents.sandbox import SandboxAgent
 from agents.tool_guardrails import (
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
@@ -31,6 +32,8 @@ _KEPT_BY_SERVER = ("conversation_id", "previous_response_id", "auto_previous_res
 class WorkflowRunner(Workflows):
     """`Workflows`, with a `run` that takes the arguments of `Runner.run`."""
 
+    _BRIEFS_ITSELF = True
+
     def __init__(self, workspace: str | os.PathLike[str] = ".", *, host: str = "openai-agents", **options: Any) -> None:
         super().__init__(workspace, host=host, **options)
         self._running = False
@@ -46,6 +49,11 @@ class WorkflowRunner(Workflows):
             self._running = False
 
     async def _run(self, original: Agent[Any], input: Input, options: dict[str, Any]) -> RunResult:
+        if isinstance(original, SandboxAgent):
+            # The SDK runs a copy of it, which would have neither the workflow tools nor the stage's limits.
+            raise UsageError(
+                "A SandboxAgent can't be held to a workflow. Use an Agent, and give it this one as a tool."
+            )
         if not isinstance(input, RunState):
             agent, input = self._equipped(original), await self._hear(input)
         elif self._paused is None or input._current_agent is original:

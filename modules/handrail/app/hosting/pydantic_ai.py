@@ -1,4 +1,4 @@
-"""`handrail.WorkflowCapability`: workflows for a Pydantic AI agent. See docs/frameworks.md."""
+"""`handrail.WorkflowCapability`: workflows for a Pydantic AI agent. See docs/hosts.md."""
 
 import hashlib
 import os
@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_ai import AgentRunResult, RunContext, Tool, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.capabilities.abstract import AgentNode, NodeResult, WrapRunHandler, WrapToolExecuteHandler
-from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, SkipToolExecution, ToolFailed
 from pydantic_ai.messages import ModelMessage, ModelRequest, TextContent, ToolCallPart, ToolReturn, UserPromptPart
 from pydantic_ai.output import PendingModelResponse
 from pydantic_ai.tools import DeferredToolRequests
@@ -36,7 +36,7 @@ class WorkflowCapability(AbstractCapability[Any]):
         """For Pydantic AI's id of a conversation, which may be any text. The caller closes it."""
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", conversation_id):
             conversation_id = hashlib.sha256(conversation_id.encode(errors="surrogatepass")).hexdigest()[:32]
-        return Workflows(self._workspace, conversation_id=conversation_id, **self._options)
+        return _Workflows(self._workspace, conversation_id=conversation_id, **self._options)
 
     async def snapshot(self, conversation_id: str) -> Snapshot:
         async with self.workflows(conversation_id) as workflows:
@@ -49,6 +49,10 @@ class WorkflowCapability(AbstractCapability[Any]):
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         assert ctx.conversation_id is not None
         return _OneRun(self.workflows(ctx.conversation_id), self._running)
+
+
+class _Workflows(Workflows):
+    _BRIEFS_ITSELF = True
 
 
 class _OneRun(AbstractCapability[Any]):
@@ -103,6 +107,9 @@ class _OneRun(AbstractCapability[Any]):
         try:
             result = await handler(args)
         except (ApprovalRequired, CallDeferred):
+            raise
+        except SkipToolExecution as skipped:
+            await workflows.record(name, call.args or {}, skipped.result)
             raise
         except Exception as error:
             await workflows.record(name, call.args or {}, f"{type(error).__name__}: {error}", is_error=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from handrail.app.conversation import Conversation
 from handrail.app.hosting.link import TIMER_SECONDS, Link
-from handrail.app.hosting.news import stopped_text, untold, waiting_text
+from handrail.app.hosting.news import limits_of, stopped_text, untold, waiting_text
 from handrail.app.hosting.pace import STALE, Pace
 from handrail.base.errors import UsageError
 from handrail.base.events import Notice
@@ -18,6 +18,8 @@ from handrail.stages.brief import mark_of
 from handrail.stages.report import ReportStage
 
 NOT_RUN = "This call was not run, since the workflow was waiting for a person. What follows is not its result."
+_ACCOUNT = "account"
+"""Marks a request that is in the model's words."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Steps:
     async def hear(self, text: str) -> None:
         self.pace.end_round()
         self._unlogged = text
+        await self.catch_up()
+
+    async def catch_up(self) -> None:
+        """Log what is waiting to be, and tell nothing."""
         if await self._link.listing():
             async with self._held(finish_calls=False):
                 pass
@@ -61,24 +67,24 @@ class Steps:
                 said = [str(error)]
             return await self._tell(conversation, *(f"[Handrail] Tell the user this:\n{it}" for it in said))
 
-    async def command(self, command: Command | None, *, brief_again: bool = False) -> ToolReply:
+    async def command(self, command: Command | None, *, brief_again: bool = False, peek: bool = False) -> ToolReply:
+        """With `peek`, the news stays untold."""
         async with self._held() as conversation:
             if command:
                 await conversation.handle(command)
-            return await self._tell(conversation, brief_again=brief_again)
+            return await self._tell(conversation, brief_again=brief_again, peek=peek)
 
-    async def begin_round(self, messages: object) -> str | None:
+    async def begin_round(self, messages: object) -> ToolReply:
         reply = ToolReply("")
         if await self._link.listing():
             async with self._held() as conversation:
                 await conversation.hosted.begin_round()
                 run = conversation.state.runs.live
                 reply = await self._tell(conversation, brief_again=bool(run and mark_of(run) not in str(messages)))
-        self.pace.begin_round()
-        return None if reply.waiting else reply.text or None
+        return reply
 
-    async def call(self, name: str, arguments: str) -> ToolReply:
-        """One of Handrail's tools."""
+    async def call(self, name: str, arguments: str, *, lent: bool) -> ToolReply:
+        """One of Handrail's tools. One that is `lent` does the agent's work, so it is held up as the host's own are."""
         pace, written_at, is_report = self.pace, self.pace.written_at(), name == ReportStage.name
         async with self._held() as conversation:
             state, hosted = conversation.state, conversation.hosted
@@ -91,11 +97,13 @@ class Steps:
                 await hosted.begin_round()
             if state.requests.open:
                 return await self._tell(conversation, *([] if name == ReadWorkflow.name else [NOT_RUN]))
+            if lent and (blocked := limits_of(state)["blocked"]):
+                return ToolReply(blocked, True)
             if name == ActivateWorkflow.name:
                 # Starting again must not be a way round a limit.
                 if stopped := stopped_text(state):
                     return ToolReply(f"{stopped} They can go on with `handrail resume {state.id}`.", True)
-                arguments = await _take_task(conversation, arguments)
+                arguments = await _take_task(conversation, arguments, sees_turns=pace.in_round)
             pace.reported |= is_report and pace.in_round
             await pace.count(conversation, calls=1)
             await hosted.open_call(name, arguments)
@@ -139,25 +147,30 @@ class Steps:
                 await conversation.hosted.hear(text)
             yield conversation
 
-    async def _tell(self, conversation: Conversation, *first: str, brief_again: bool = False) -> ToolReply:
+    async def _tell(
+        self, conversation: Conversation, *first: str, brief_again: bool = False, peek: bool = False
+    ) -> ToolReply:
         """Nothing is handed over while a person is awaited: their answer may change it."""
         await conversation.work(TIMER_SECONDS)
         if waiting := waiting_text(conversation.state):
             request = conversation.state.snapshot(busy=False).requests[0]
             return ToolReply("\n\n".join([*first, waiting]), waiting=request)
-        text, failed = await conversation.hosted.tell(brief_again=brief_again)
-        self.pace.note_told(conversation)
+        text, failed = await conversation.hosted.tell(brief_again=brief_again, peek=peek)
+        if not peek:
+            self.pace.note_told(conversation)
         return ToolReply("\n\n".join(filter(None, [*first, text])), failed)
 
 
-async def _take_task(conversation: Conversation, arguments: str) -> str:
+async def _take_task(conversation: Conversation, arguments: str, *, sees_turns: bool) -> str:
     """The arguments less `task`. The model's account of the request is used only where the user's own is not known."""
     with suppress(ValueError, RecursionError):
         given = json.loads(arguments)
         if isinstance(given, dict) and "task" in given:
             task, main, run = given.pop("task"), conversation.state.main, conversation.state.runs.current
-            known = main.request_seq == main.asked_seq and main.request_seq > (run.start_seq if run else 0)
+            own = main.request is not None and main.request.mark != _ACCOUNT and main.request_seq == main.asked_seq
+            # Where the end of a turn goes unseen, words that an earlier run was for may be from long ago.
+            known = own and (sees_turns or main.request_seq > (run.start_seq if run else 0))
             if isinstance(task, str) and task.strip() and not known:
-                await conversation.hosted.hear(task)
+                await conversation.hosted.hear(task, _ACCOUNT)
             return json.dumps(given, ensure_ascii=False)
     return arguments

@@ -55,8 +55,8 @@ class HostedTurns:
         if self._state.in_turn and not self._state.requests.open:
             await self._journal.commit(TurnEnded())
 
-    async def hear(self, text: str) -> None:
-        await self._journal.commit(*self._turn(), MessageAdded(message=UserMessage(text=text)))
+    async def hear(self, text: str, mark: str | None = None) -> None:
+        await self._journal.commit(*self._turn(), MessageAdded(message=UserMessage(text=text, mark=mark)))
 
     async def count_round(self, calls: int) -> None:
         used = ModelUsed(model=self._state.host.host if self._state.host else "", usage=Usage(), calls=calls)
@@ -82,13 +82,13 @@ class HostedTurns:
         await self.end_turn()
         return True
 
-    async def tell(self, *, brief_again: bool = False) -> tuple[str, bool]:
+    async def tell(self, *, brief_again: bool = False, peek: bool = False) -> tuple[str, bool]:
         """The news, and whether it holds a failed result."""
         news, run = untold(self._state), self._state.runs.live
         texts = [message.text for message in news]
         if brief_again and run and all(message.mark != mark_of(run) for message in news):
             texts.append(brief(self._context, run))
-        if news:
+        if news and not peek:
             await self._journal.commit(HostTold(messages=len(self._state.main.messages)))
         return "\n\n".join(texts), any(isinstance(message, ToolResult) and message.error for message in news)
 

@@ -39,6 +39,9 @@ Arguments = Mapping[str, Any] | str
 class Workflows:
     """One conversation of a host. See docs/hosts.md."""
 
+    _BRIEFS_ITSELF = False
+    """A framework's model hears only what `before_model` gives, so `answer` and `wait` must leave the news for that."""
+
     def __init__(
         self,
         workspace: str | os.PathLike[str] = ".",
@@ -63,7 +66,8 @@ class Workflows:
         self._aliases, self._harmless = dict(tools or {}), set(read_only_tools)
         names = None if tools is None else tuple(sorted({*tools, *filter(None, tools.values()), *lend}))
         self._link = Link(handrail, self._workspace, conversation_id, HostJoined(host=host, tools=names), on_event)
-        self._ask, self._user = ask, user
+        self._lent, self._ask, self._user = set(lend), ask, user
+        self._asked: set[str] = set()
         self._steps = Steps(self._link, user)
 
     async def __aenter__(self) -> Self:
@@ -105,12 +109,16 @@ class Workflows:
 
     async def before_model(self, messages: object = ()) -> str | None:
         """Before each request: a user message to append first, if the brief is not in `messages` or there is news."""
-        return await self._steps.begin_round(messages)
+        reply = await self._steps.begin_round(messages)
+        if reply.waiting and reply.waiting.id not in self._asked:
+            reply = await self._asking(reply)
+        self._steps.pace.begin_round()
+        return None if reply.waiting else reply.text or None
 
     async def call(self, name: str, arguments: Arguments, run: Callable[[str, Any], object] | None = None) -> ToolReply:
         """Answer a tool call. One of your own is vetted, given to `run(name, arguments)`, and recorded."""
         if self.owns(name):
-            return await self._asking(await self._steps.call(name, _as_text(arguments)))
+            return await self._asking(await self._steps.call(name, _as_text(arguments), lent=name in self._lent))
         if run is None:
             return ToolReply(f"There is no tool {name}.", True)
         if refused := await self.vet(name):
@@ -153,11 +161,15 @@ class Workflows:
         return await self._handrail.snapshot(self.conversation_id)
 
     async def answer(
-        self, request_id: str, approve: bool | None, text: str | None = None, *, fields: Mapping[str, Any] | None = None
+        self,
+        request_id: str,
+        approve: bool | None = None,
+        text: str | None = None,
+        *,
+        fields: Mapping[str, Any] | None = None,
     ) -> ToolReply:
         """A person's answer to what the run waits for. Returns what to tell the model. Never let a model call it."""
-        respond = Respond(request_id=request_id, approve=approve, text=text, fields=dict(fields or {}), user=self._user)
-        return await self._steps.command(respond)
+        return await self._steps.command(self._respond(request_id, approve, text, fields), peek=self._BRIEFS_ITSELF)
 
     async def wait(self, seconds: float) -> ToolReply | None:
         """Wait that long for a person to answer elsewhere. Returns what to tell the model, or None if they have not."""
@@ -166,14 +178,27 @@ class Workflows:
                 while (await self.snapshot()).requests:
                     await bell.wait()
                     bell.clear()
-        return None if (await self.snapshot()).requests else await self._steps.command(None)
+        return None if (await self.snapshot()).requests else await self._steps.command(None, peek=self._BRIEFS_ITSELF)
+
+    def _respond(
+        self, request_id: str, approve: bool | None, text: str | None, fields: Mapping[str, Any] | None
+    ) -> Respond:
+        return Respond(request_id=request_id, approve=approve, text=text, fields=dict(fields or {}), user=self._user)
 
     async def _asking(self, reply: ToolReply) -> ToolReply:
         skipped = reply.text.startswith(NOT_RUN)
-        while reply.waiting and self._ask and (said := await self._ask(reply.waiting)) is not None:
+        while (request := reply.waiting) and self._ask:
+            self._asked.add(request.id)
+            if (said := await self._ask(request)) is None:
+                break
             text, fields = said if isinstance(said, str) else None, said if isinstance(said, Mapping) else None
-            approve = None if reply.waiting.kind == "question" else said is True or fields is not None
-            reply = await self.answer(reply.waiting.id, approve, text, fields=fields)
+            approve = None if request.kind == "question" else said is True or fields is not None
+            try:
+                reply = await self._steps.command(self._respond(request.id, approve, text, fields))
+            except UsageError:
+                if any(it.id == request.id for it in (await self.snapshot()).requests):
+                    raise
+                reply = await self._steps.command(None)  # It was settled elsewhere meanwhile, and that stands.
         return not_run(reply) if skipped else reply
 
 

@@ -9,6 +9,7 @@ from handrail.app.allowance import Allowance
 from handrail.app.handrail import Handrail
 from handrail.app.serving.view import View
 from handrail.base.errors import TooManyError
+from handrail.base.text import counted
 from handrail.plugin import commands as c
 
 MAX_QUEUED = 20
@@ -46,7 +47,7 @@ class Admission:
                     await Allowance(self._settings, self._store.spending, owner).check_left()
                 at_work, cap = await self._at_work(owner), self._settings.user_runs
                 if view.id not in at_work and len(at_work) >= cap:
-                    count = "1 conversation" if cap == 1 else f"{cap} conversations"
+                    count = counted(cap, "conversation")
                     raise TooManyError(f"You have {count} at work, which is the limit. Wait for one, or stop it.")
                 yield
 

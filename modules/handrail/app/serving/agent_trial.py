@@ -15,10 +15,10 @@ from handrail.base.values import Value
 from handrail.plugin.commands import Activate
 from handrail.run.events import Routed
 from handrail.run.snapshot import Snapshot
-from handrail.workflow.agent_editing import refusal
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.agents.editing import refusal
+from handrail.workflow.editor.rewriting import rewrite
 from handrail.workflow.parser import load_workflow
-from handrail.workflow.rewriting import rewrite
 
 _NAME = "agent-trial"
 _STAGE = "trial"

@@ -46,6 +46,8 @@ async def start_in(
 ) -> Snapshot:
     """Now or not at all: a queued start would have no id to give."""
     await view.let_go()
+    if command.key and (earlier := view.standing.started_with.get(command.key)):
+        return view.snapshot_of(earlier)
     busy, runs = BusyError("The conversation is at work. Stop it, or wait for it."), view.standing.runs
     if runs.live:
         raise ConflictError(f"Run {runs.live.id} is live in this conversation. Let it finish, or stop it.")

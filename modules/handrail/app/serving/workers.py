@@ -7,7 +7,7 @@ from handrail.app.conversation import Conversation
 from handrail.app.handrail import Handrail
 from handrail.app.serving.timers import Timers
 from handrail.app.serving.view import View
-from handrail.base.errors import BusyError, HandrailError, StoreError, own_fault
+from handrail.base.errors import BusyError, HandrailError, StoreError, no_room, own_fault
 from handrail.plugin.commands import Command
 
 PATIENCE_SECONDS = 1
@@ -74,6 +74,7 @@ class Workers:
         try:
             await self._hold(view, command, outcome)
         except Exception as error:
+            error = no_room(error) or error
             if not isinstance(error, HandrailError):
                 _log.exception("The work on conversation %s failed", view.id)
                 error = HandrailError(own_fault())

@@ -28,7 +28,7 @@ SCRATCH = ".upkeep-"
 _MANIFEST = "manifest.json"
 _FORMAT = 1
 _LEFT_OUT = frozenset(
-    {SQLITE_FILE, *(f"{SQLITE_FILE}-{it}" for it in ("wal", "shm", "journal")), "handrail.lock", MARK_FILE}
+    {SQLITE_FILE, *(f"{SQLITE_FILE}-{it}" for it in ("wal", "shm", "journal", "commits")), "handrail.lock", MARK_FILE}
     | {"leases", "notes", "mcp", "handrail.log", "lost+found"}
 )
 _WHOLE = ("pins", "runs", "users", "workflows")
@@ -40,13 +40,12 @@ class Manifest(Value):
     format: int
     version: int
     """Of the database's schema."""
-    home: str
     made_at: float = Field(ge=0, lt=1e11)
 
 
 def pack(stream: IO[bytes], home: Path, database: Path, shunned: set[Path]) -> int:
     """Returns the number of files."""
-    manifest = Manifest(format=_FORMAT, version=VERSION, home=str(home), made_at=time.time())
+    manifest = Manifest(format=_FORMAT, version=VERSION, made_at=time.time())
     with gzip.GzipFile("", "wb", 3, stream) as zipped, tarfile.open(fileobj=zipped, mode="w|") as tar:
         _add(tar, _MANIFEST, io.BytesIO(manifest.model_dump_json().encode()))
         with database.open("rb") as file:

@@ -14,7 +14,6 @@ from handrail.base.files import locked
 from handrail.base.settings import Settings
 from handrail.store.belonging import SQLITE_FILE, refuse_if_shared, refuse_if_unmigrated
 from handrail.store.copying import Whole, copy
-from handrail.store.database import Connection
 from handrail.store.sqlite import whole as sqlite
 from handrail.store.store import needing_postgres
 
@@ -80,7 +79,6 @@ def restore(settings: Settings, path: Path) -> Restored:
             places = _places(Path(scratch, archive.FILES), home)
             with sqlite.private(Path(scratch, archive.DATABASE), str(path)) as source, _empty(settings) as target:
                 counts = move(source, target, home)
-                _rehouse(target.db, manifest.home, str(home))
                 for unpacked, place in places.items():
                     unpacked.rename(place)
                     moved.callback(place.rename, unpacked)
@@ -98,15 +96,6 @@ def _places(files: Path, home: Path) -> dict[Path, Path]:
         if os.path.lexists(place):
             raise ConflictError(f"{place} exists already: set HANDRAIL_HOME to a new folder, and restore into that.")
     return places
-
-
-def _rehouse(db: Connection, old: str, new: str) -> None:
-    """Users' workspaces lie in the data folder, and a host's digest names its run's folder."""
-    if old != new:
-        statement = """UPDATE conversations SET workspace = ? || substr(workspace, ?)
-                       WHERE substr(workspace, 1, ?) = ?"""
-        db.execute(statement, (new, len(old) + 1, len(old) + 1, old + "/"))
-        db.execute("""UPDATE conversations SET digest = NULL WHERE instr(digest, '"limits"') > 0""")
 
 
 def _snapshot(settings: Settings) -> AbstractContextManager[Whole]:

@@ -47,7 +47,7 @@ def _refuse_if_done(home: Path) -> None:
 
 def _due(db: Connection, home: Path) -> Iterator[tuple[str, float]]:
     """What a server would take up at its start."""
-    for listing in listings(db):
+    for listing in listings(db, home):
         try:
             digest = Digest.model_validate_json(listing.digest) if listing.digest else _folded(db, listing, home)
         except ValueError:
@@ -62,5 +62,5 @@ def _folded(db: Connection, listing: Listing, home: Path) -> Digest:
     rows, standing = db.execute(query, (listing.id,)).fetchall(), Standing(listing, home)
     if rows and rows[-1][0] != len(rows):
         raise ValueError("an event is missing")
-    standing.apply(decode(*row) for row in rows)
+    standing.apply([decode(*row) for row in rows])
     return digest_of(standing)

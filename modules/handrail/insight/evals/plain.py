@@ -17,7 +17,7 @@ from handrail.insight.evals.case import Case
 from handrail.insight.evals.suite import Member, Suite
 from handrail.stages.context import RunContext
 from handrail.tools.tool import Access
-from handrail.workflow.agent_library import AgentLibrary
+from handrail.workflow.agents.library import AgentLibrary
 from handrail.workflow.casting import borrowed
 from handrail.workflow.files import FILE_NAME, MAX_TEXT_BYTES
 from handrail.workflow.kinds import GatedStage

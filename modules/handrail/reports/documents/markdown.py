@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from handrail.base.text import fence_for
 from handrail.reports.documents.blocks import (
     Block,
     Code,
@@ -46,7 +47,7 @@ def _block(block: Block) -> str:
         case Notice(text):
             return f"> **{text}**"
         case Code(text):
-            fence = _fence(text, 3)
+            fence = fence_for(text)
             return f"{fence}\n{text}\n{fence}"
         case Quote(blocks):
             return _prefixed(_blocks(blocks), "> ", "> ")
@@ -65,10 +66,6 @@ def _block(block: Block) -> str:
 
 def _prefixed(text: str, first: str, rest: str) -> str:
     return first + text.replace("\n", "\n" + rest)
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def _line(spans: Spans) -> str:
@@ -113,7 +110,7 @@ def _wrapped(text: str, mark: str, before: str, after: str) -> str:
 def _plain(spans: Spans, in_link: bool) -> str:
     text = text_of(spans)
     if spans[0].code:
-        fence, pad = _fence(text, 1), " " * ("`" in text)
+        fence, pad = fence_for(text, 1), " " * ("`" in text)
         return f"{fence}{pad}{text}{pad}{fence}"
     text = _SPECIAL.sub(r"\\\g<0>", text)
     return re.sub(r"[\[\]]", r"\\\g<0>", text) if in_link else text

@@ -19,7 +19,7 @@ from handrail.stages.report import ReportStage
 from handrail.stages.working import Working
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.tool import Tool
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import AgentStage
 from handrail.workflow.terms import allows
 

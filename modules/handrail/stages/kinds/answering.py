@@ -1,6 +1,5 @@
 """The tool of an agent that makes one call: its arguments are the stage's output, and calling it is the report."""
 
-import time
 from contextlib import suppress
 from typing import Any
 
@@ -119,7 +118,7 @@ class Routing(Answering):
     def _give_up(self, detail: str, output: dict[str, Any]) -> Decision:
         def decide() -> Outcome:
             run, visit = self._context.run, self._context.visit
-            failed = Moves(run).add(_routed(run, visit, output, None, None)).fail(visit, detail, time.time())
+            failed = Moves(run).add(_routed(run, visit, output, None, None)).fail(visit, detail)
             return failure(ToolError("low_confidence", detail), *failed.facts)
 
         return decide

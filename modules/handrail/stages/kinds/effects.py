@@ -7,7 +7,6 @@ know what happened, and asks a person, unless the stage is safe to repeat.
 
 import hashlib
 import json
-import time
 from contextlib import nullcontext
 from typing import Any, Protocol
 
@@ -70,7 +69,7 @@ class Once:
                 await self._do(earlier)
             except Failed as error:
                 detail, unknown = str(error), error.unknown
-                await context.decide(lambda run, it: Moves(run).fail(it, detail, time.time(), unknown=unknown).facts)
+                await context.decide(lambda run, it: Moves(run).fail(it, detail, unknown=unknown).facts)
 
     async def _do(self, earlier: Effect | None) -> None:
         context, visit = self._context, self._context.visit

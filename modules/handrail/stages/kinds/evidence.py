@@ -47,7 +47,7 @@ async def do_evidence(context: RunContext, stage: EvidenceStage) -> None:
 
 def _research(run: Run, visit: Visit, done: Finished, records: Mapping[str, Record], files: Files) -> Research:
     own = done.visit
-    readings = Readings(records.get(own.thread, ()), own.opened_seq, done.seq, files)
+    readings = Readings(records.get(own.thread, ()), own.calls_after, done.seq, files)
     owes = has_tools(own.stage, run.start.agents.get(run.place(visit.scope, own.stage.id)))
     return Research(own.stage.id, done.report.output, readings, owes)
 
@@ -82,10 +82,10 @@ def _files(run: Run, records: Mapping[str, Record], paths: Paths, access: Access
     written = [(locate(str(arguments_of(call).get("path"))), place_of(call)) for call in writes]
     visits = [
         *((done.visit, done.seq) for done in run.history),
-        *((it, None) for it in (*run.cancelled, *run.active.values())),
+        *((it, None) for it in (*run.cancelled, *run.undone, *run.active.values())),
     ]
     commands = [
-        (place_of(call), visit.since)
+        (place_of(call), visit.opened_at)
         for visit, until in visits
         if not getattr(visit.stage, "read_only", False)
         for call, _ in records.get(visit.thread, ())

@@ -13,8 +13,8 @@ from handrail.workflow.kinds import HumanStage
 
 async def do_human(context: RunContext, stage: HumanStage) -> None:
     run, visit = context.run, context.visit
-    if run.place(visit.scope, stage.id) in run.start.approved:
-        answer = Answer(approve=True, by=f"{run.start.user}, in advance", fields=check_values(stage.form, {}))
+    if by := run.approver_in_advance(visit.place):
+        answer = Answer(approve=True, by=by, fields=check_values(stage.form, {}))
         others: tuple[str, ...] = ()
     else:
         ask = Ask(

@@ -17,7 +17,7 @@ from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model
 from handrail.reports.citations import cited, tidy, without_citations
 from handrail.reports.files import build_files, store_files
-from handrail.reports.written import Written, confirmed, ledger_for, track_of
+from handrail.reports.written import Written, confirmed, ledger_for
 from handrail.run import rules
 from handrail.run.moves import Moves
 from handrail.run.state import Run, Visit
@@ -47,6 +47,7 @@ async def do_report(context: RunContext, stage: ReportStage) -> None:
         tools=[],
         access=context.reviewer_access(run, visit),
         plugins=[_Writing(context)],
+        whole_text=True,
     )
     await Loop(context.chat, agent).run()
     if context.current is None:
@@ -128,6 +129,6 @@ def _previous(context: RunContext, run: Run, visit: Visit) -> str:
     """The stage's latest report, in this revision or the one before."""
     for each in filter(None, (run, context.runs.all.get(run.start.parent or ""))):
         for done in reversed(each.history):
-            if track_of(done.visit) == track_of(visit) and "text" in (output := done.report.output):
+            if done.visit.track == visit.track and "text" in (output := done.report.output):
                 return f"# {output.get('title', '')}\n\n{output['text']}"
     return ""

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -75,6 +74,7 @@ async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, rep
     cited_first = dict.fromkeys([*(items[id] for id in report.cited), *ledger.items])
     evidence = ledger.model_copy(update={"items": tuple(cited_first)})
     rejected = (done for done in run.history if done.visit.stage == stage and done.status == "rejected")
+    asked = [*rules.asked_of(run, writing), *rules.asked_of(run, visit)]
     try:
         model = reviewing_model(context, stage)
         share = model.context_tokens // 20
@@ -83,6 +83,7 @@ async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, rep
             stage=stage,
             spec=writing.stage.spec.model_dump_json(exclude_defaults=True, exclude={"formats"}),
             task=clip_tokens(run.request(visit.scope)[0], share),
+            asked=[clip_tokens(words, share) for words in dict.fromkeys(asked)],
             confirmed=clip_tokens(json.dumps(confirmed(run, writing), ensure_ascii=False), share),
             data=clip_tokens(json.dumps(dict(visit.values), ensure_ascii=False), share),
             evidence=clip_tokens(evidence.model_dump_json(), share * 5),
@@ -94,5 +95,5 @@ async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, rep
         )
     except ModelError as error:
         detail = f"The reviewer gave no verdict. {error}"
-        await context.decide(lambda run, visit: rules.outage(run, visit, detail, time.time()))
+        await context.decide(lambda run, visit: rules.outage(run, visit, detail))
         return None

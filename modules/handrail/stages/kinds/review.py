@@ -1,7 +1,5 @@
 """A `review` stage: the gate's reviewer, set to all the work since the last such stage passed."""
 
-import time
-
 from handrail.base.errors import ModelError
 from handrail.llm.model import Model
 from handrail.run import rules
@@ -9,7 +7,7 @@ from handrail.run.moves import Moves
 from handrail.stages.context import RunContext
 from handrail.stages.dossier import work_dossier
 from handrail.stages.reviewer import audit
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import ReviewStage
 from handrail.workflow.schema import Workflow
 
@@ -35,7 +33,7 @@ async def do_review(context: RunContext, stage: ReviewStage) -> None:
         verdict = await audit(context, key, model, task, final=visit.audit, role=role)
     except ModelError as error:
         detail = f"The reviewer gave no verdict. {error}"
-        await context.decide(lambda run, visit: rules.outage(run, visit, detail, time.time()))
+        await context.decide(lambda run, visit: rules.outage(run, visit, detail))
         return
     if verdict:
         await context.decide(lambda run, visit: rules.settle_review(Moves(run), visit, stage, verdict).facts)

@@ -1,7 +1,6 @@
 """One SQLite connection on a thread of its own. Writes that wait together share one transaction and one fsync."""
 
 import asyncio
-import errno
 import fcntl
 import sqlite3
 from collections import deque
@@ -10,15 +9,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from handrail.base.errors import HandrailError, StoreError
+from handrail.base.errors import HandrailError, StoreError, no_room
 from handrail.store.belonging import refuse_if_shared
 from handrail.store.database import Database, T, Work
 from handrail.store.sqlite.migrations import migrate
+from handrail.store.sqlite.witness import Witness
 
 _NO_ROOM = "check the disk's free space and try again"
 _NO_ACCESS = "the data folder (HANDRAIL_HOME) must be a folder that you can write to"
+_DAMAGED = "it is damaged, so restore it from a backup, or move it away"
+# With a damaged schema, SQLite misses a column, or quotes bytes that are no text.
+_FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)
 _REMEDIES = {
-    **dict.fromkeys((sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT), "restore it from a backup, or move it away"),
+    **dict.fromkeys((sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR), _DAMAGED),
     **dict.fromkeys((sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM), _NO_ACCESS),
     sqlite3.SQLITE_BUSY: "close the program that keeps it locked and try again",
 }
@@ -31,12 +34,13 @@ class SqliteDatabase(Database):
         self._path = path
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         self._db: sqlite3.Connection | None = None
+        self._witness = Witness(path)
         self._writes: deque[tuple[Work[Any], Future[Any]]] = deque()
 
     async def read(self, work: Work[T]) -> T:
         try:
             return await asyncio.wrap_future(self._thread.submit(lambda: work(self._connection())))
-        except (sqlite3.Error, OSError) as error:
+        except _FAILURES as error:
             raise self._failure("read", error) from error
 
     async def write(self, work: Work[T]) -> T:
@@ -46,12 +50,18 @@ class SqliteDatabase(Database):
         self._thread.submit(self._flush)
         try:
             return await asyncio.wrap_future(done)
-        except (sqlite3.Error, OSError) as error:
+        except _FAILURES as error:
             raise self._failure("write to", error) from error
+
+    async def verify(self, table: str) -> None:
+        [(found,), *_] = await self.rows(f"PRAGMA integrity_check({table})", ())
+        if found != "ok":
+            raise StoreError(f"Can't read {self._path} ({found.splitlines()[-1]}): {_DAMAGED}.")
 
     async def aclose(self) -> None:
         await asyncio.wrap_future(self._thread.submit(lambda: self._db.close() if self._db else None))
         self._thread.shutdown()
+        self._witness.close()
 
     def _flush(self) -> None:
         batch = [self._writes.popleft() for _ in range(len(self._writes))]
@@ -61,6 +71,8 @@ class SqliteDatabase(Database):
             with self._connection() as db:
                 db.execute("BEGIN IMMEDIATE")
                 results = [_attempt(db, work) for work, _ in batch]
+                count = self._witness.count(db)
+            self._witness.note(count)
         except Exception as error:
             results = [error] * len(batch)
         for (_, done), result in zip(batch, results, strict=True):
@@ -79,11 +91,13 @@ class SqliteDatabase(Database):
                 # A migration may have held the lock.
                 refuse_if_shared(self._path.parent)
                 if not self._path.exists():
+                    self._witness.forget()
                     self._path.touch(mode=0o600)
                 db = sqlite3.connect(self._path, timeout=10, isolation_level=None)
                 for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
                     db.execute(f"PRAGMA {pragma}")
                 migrate(db)
+                self._witness.check(db)
             # A damaged row must get as far as its checksum.
             db.text_factory = partial(str, encoding="utf-8", errors="replace")
             db.create_function("mentions", 2, _mentions, deterministic=True)
@@ -91,9 +105,11 @@ class SqliteDatabase(Database):
         return self._db
 
     def _failure(self, verb: str, error: Exception) -> StoreError:
+        if isinstance(error, UnicodeDecodeError):
+            return StoreError(f"Can't {verb} {self._path} (malformed database schema): {_DAMAGED}.")
         cause = error.strerror if isinstance(error, OSError) else error
         remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, _NO_ROOM)
-        if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if isinstance(error, OSError) and not no_room(error):
             remedy = _NO_ACCESS
         return StoreError(f"Can't {verb} {self._path} ({cause}): {remedy}.")
 

@@ -11,6 +11,7 @@ from handrail.base.errors import BusyError, StoreError
 from handrail.store.belonging import quoted
 from handrail.store.copying import Table, Values, Whole
 from handrail.store.sqlite.migrations import MIGRATIONS, migrate
+from handrail.store.sqlite.witness import Witness
 
 VERSION = len(MIGRATIONS)
 _PATIENCE_SECONDS = 0.5
@@ -67,6 +68,7 @@ def private(path: Path, shown: str) -> Iterator[WholeSqlite]:
 @contextmanager
 def _opened(path: Path, shown: str, begin: str, *pragmas: str, checked: bool = False) -> Iterator[WholeSqlite]:
     if not path.exists():
+        Witness(path).forget()
         path.touch(mode=0o600)
     with _reported(shown), closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)) as db:
         for pragma in (*pragmas, "foreign_keys = ON"):

@@ -36,8 +36,8 @@ class Server:
         elif time.monotonic() - self._tried_at > RETRY_SECONDS:
             self._start()
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, bool, Any]:
-        from mcp import MCPError, types
+    async def call(self, tool: str, arguments: dict[str, Any], *, again: bool = False) -> tuple[str, bool, Any]:
+        from mcp import MCPError, SessionNotFoundError, types
 
         from handrail.tools.mcp.session import call
 
@@ -48,11 +48,15 @@ class Server:
             async with asyncio.timeout(self.settings.timeout):
                 return await call(client, tool, arguments)
         except Exception as error:
-            if isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED:
+            forgotten = isinstance(error, SessionNotFoundError)
+            if isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED and not forgotten:
                 raise ToolError("tool_failed", f"The MCP server {self.name} refused: {_cause(error)}") from error
             # It may be stuck or dead, so the next call gets a new connection.
             if client is self._client:
                 await self.aclose()
+            # It was not run. But after a call to an unlisted tool the SDK asks for the list, and that can fail too.
+            if forgotten and not again and any(listed.name == tool for listed in self.tools):
+                return await self.call(tool, arguments, again=True)
             late = isinstance(error, TimeoutError)
             what = f"gave no answer in {self.settings.timeout:g} seconds" if late else f"failed ({_cause(error)})"
             message = f"The MCP server {self.name} {what}. The call may have taken effect all the same."

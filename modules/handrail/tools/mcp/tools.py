@@ -6,7 +6,7 @@ import json
 import os
 import re
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict
 
@@ -52,7 +52,7 @@ class RemoteTool(Tool[_AnyArguments]):
         properties = {name: field for part in parts for name, field in (part.get("properties") or {}).items()}
         kept = {key: value for key, value in schema.items() if key not in (*_CHOICES, "not", "enum", "$schema")}
         parameters = kept | {"type": "object", "properties": properties, "required": schema.get("required") or []}
-        return ToolSpec(name=self.name, description=self.description, parameters=parameters)
+        return ToolSpec(name=self.name, description=self.description, parameters=_with_items(parameters))
 
     def narrow(self, access: Access) -> ToolSpec | None:
         """A reference would point to nothing once the schema is part of a guided reply's."""
@@ -104,6 +104,24 @@ class McpTools:
 
     def _offered(self, confined: bool) -> list[Server]:
         return [server for server in self.servers if server.settings.users or not confined]
+
+
+def _with_items(schema: Any) -> Any:
+    """OpenAI refuses the whole request for one array that does not say what it holds."""
+    if isinstance(schema, list):
+        return [_with_items(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    mended = dict(schema)
+    for word, part in schema.items():
+        if word in ("properties", "$defs", "definitions") and isinstance(part, dict):
+            mended[word] = {name: _with_items(field) for name, field in part.items()}
+        elif word in (*_CHOICES, "items", "prefixItems", "additionalProperties"):
+            mended[word] = _with_items(part)
+    kind = schema.get("type")
+    if kind == "array" or (isinstance(kind, list) and "array" in kind):
+        mended.setdefault("items", {})
+    return mended
 
 
 def _name(server: str, tool: str) -> str:

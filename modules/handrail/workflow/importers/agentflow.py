@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from handrail.base.text import one_line
@@ -18,6 +19,8 @@ from handrail.workflow.terms import name_fault
 
 _TYPES = {"array": "list", "bool": "boolean", "int": "integer", "float": "number", "str": "string"}
 _RECORDS = ("schema_version", "id", "name", "version", "owner_id", "tenant_id", "created_at", "updated_at", "ui")
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STRING_OR_PAIR = re.compile(rf"(?P<key>{_STRING})(?P<colon>\s*:\s*(?:(?P<text>{_STRING})|(?P<number>-?\d+))?)?")
 
 
 def read_agentflow(file: Path, name: str | None) -> Draft:
@@ -102,6 +105,18 @@ def _about(flow: Flow, text: str, id: str, message: str) -> Problem:
 
 
 def _line(text: str, key: str, value: object = None) -> int:
-    spelt = "" if value is None else re.escape(json.dumps(value, ensure_ascii=False))
-    found = re.search(rf'"{re.escape(key)}"\s*:\s*{spelt}', text)
-    return text.count("\n", 0, found.start()) + 1 if found else 1
+    return _lines(text).get((key, None if value is None else str(value)), 1)
+
+
+@lru_cache(maxsize=1)
+def _lines(text: str) -> dict[tuple[str, str | None], int]:
+    """Where each key first stands, by itself and with its value. One pass, as there may be a note for every key."""
+    lines: dict[tuple[str, str | None], int] = {}
+    line, counted = 1, 0
+    for found in _STRING_OR_PAIR.finditer(text):
+        if found["colon"]:
+            line, counted = line + text.count("\n", counted, found.start()), found.start()
+            key = json.loads(found["key"])
+            lines.setdefault((key, None), line)
+            lines.setdefault((key, found["number"] or json.loads(found["text"] or "null")), line)
+    return lines

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any
 
-from handrail.workflow.agent_library import AGENT_NAME
+from handrail.workflow.agents.library import AGENT_NAME
 from handrail.workflow.hints import code, listing
 from handrail.workflow.importers.agentflow_graph import CHOOSERS, Flow, Node, Track
 from handrail.workflow.importers.agentflow_terms import Unconvertible, Variable, case, condition, literal, path_of

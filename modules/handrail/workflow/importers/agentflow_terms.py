@@ -24,8 +24,8 @@ class Variable(NamedTuple):
         root, *keys = self.path
         return root + "".join(f".{key}" if _WORD.fullmatch(key) else f"[{literal(key)}]" for key in keys)
 
-    def otherwise(self, fallback: str = "none") -> str:
-        return f"({self.bare} | default({fallback}))"
+    def otherwise(self) -> str:
+        return f"({self.bare} | default(none))"
 
     @property
     def value(self) -> str:

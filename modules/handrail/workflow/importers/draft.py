@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from handrail.base.errors import ConflictError, UsageError
+from handrail.workflow.editor.printing import as_lines
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.hints import code
 from handrail.workflow.library import Entry, Library
 from handrail.workflow.parser import Loaded, load_workflow
-from handrail.workflow.printing import as_lines
 from handrail.workflow.problems import Problem
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail.base.errors import NotFoundError, UsageError
-from handrail.workflow.agent_rules import AgentLookup
+from handrail.workflow.agents.rules import AgentLookup
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.hints import code, listing
 from handrail.workflow.importers.agentflow import read_agentflow

@@ -1,12 +1,11 @@
 """What is a workflow already. It is copied as it is, comments and all."""
 
-import json
 import re
 from itertools import takewhile
 from pathlib import Path
 
-import yaml
-
+from handrail.workflow.editor.rewriting import rewrite
+from handrail.workflow.editor.written import written_form
 from handrail.workflow.files import FILE_NAME, Source, read_text
 from handrail.workflow.importers.companions import is_skill
 from handrail.workflow.importers.draft import Draft
@@ -32,9 +31,6 @@ def read_workflow(file: Path, name: str | None) -> Draft:
 
 
 def _renamed(text: str, name: str) -> str:
-    _, head, _ = re.split(r"^-{3,}[^\S\n]*$", text.lstrip(), maxsplit=2, flags=re.MULTILINE)
-    root = yaml.compose(head, yaml.BaseLoader)
-    assert root is not None
-    value = next(value for key, value in root.value if key.value == "name")
-    start, end = (text.index(head) + mark.index for mark in (value.start_mark, value.end_mark))
-    return text[:start] + json.dumps(name, ensure_ascii=False) + "\n" * (value.style in ("|", ">")) + text[end:]
+    data = written_form(text)
+    assert data, "It has just been loaded."
+    return rewrite(text, {**data, "name": name})

@@ -28,7 +28,7 @@ def read_procedure(file: Path, name: str | None) -> Draft:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise Unreadable("This line has a NUL byte. Remove it or, if the file is not UTF-8, save it as that.", line)
-    if len(lines := text.split("\n")) > MAX_LINES:
+    if len(lines := text.split("\n")) - text.endswith("\n") > MAX_LINES:
         raise Unreadable(f"The file has more than {MAX_LINES:,} lines. Move long text to other files.", MAX_LINES)
     header = read_header(lines)
     lines = lines[header.end :]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from handrail.base.errors import ConflictError, UsageError
 from handrail.base.text import one_line
-from handrail.workflow.agent_rules import AgentLookup
+from handrail.workflow.agents.rules import AgentLookup
 from handrail.workflow.casting import borrowed, cast
 from handrail.workflow.fields import input_variable
 from handrail.workflow.files import FILE_NAME, Source, read_text

@@ -1,11 +1,11 @@
 """A stage of any kind, in words that an agent can follow without Handrail."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 
+from handrail.base.text import fence_for
 from handrail.workflow import kinds as k
-from handrail.workflow.agents import AgentSpec
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.overview import purpose
 
@@ -145,5 +145,5 @@ def _assigned(expressions: Mapping[str, str]) -> str:
 
 
 def _fenced(command: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
+    fence = fence_for(command)
     return f"{fence}sh\n{command.rstrip()}\n{fence}"

@@ -64,7 +64,10 @@ class _Block:
 class Outline:
     def __init__(self, lines: list[str]) -> None:
         self._lines = lines
-        tokens = MarkdownIt().enable("table").parse("\n".join(map(_plain_spaces, lines)))
+        parser = MarkdownIt().enable("table")
+        # Each `[` is read once for every level of nesting that is allowed. Lists need many levels, and links few.
+        parser.core.ruler.before("inline", "shallow", lambda state: state.md.options.update(maxNesting=4))
+        tokens = parser.parse("\n".join(map(_plain_spaces, lines)))
         for token in tokens:
             # The parser does not limit the depth of emphasis, and the tree is built by recursion.
             if max(accumulate(child.nesting for child in token.children or ()), default=0) > _MAX_DEPTH:

@@ -2,7 +2,7 @@
 
 import { diffArrays } from "diff";
 
-export interface Line {
+interface Line {
   kind: "added" | "removed" | "same";
   text: string;
   /** Its number in each text that has it. */

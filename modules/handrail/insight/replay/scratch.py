@@ -1,0 +1,149 @@
+"""The throw-away data folder and workspace in which a shadow run works. Only the models are the real ones."""
+
+import asyncio
+import json
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from handrail.app.handrail import Handrail
+from handrail.app.state import State
+from handrail.app.watching import Feed
+from handrail.base.errors import TooLargeError
+from handrail.base.events import Event, Fact
+from handrail.insight.replay.record import Record
+from handrail.insight.replay.stand_ins import RecordedChecks, RecordedServers, StandIns
+from handrail.llm.messages import ToolSpec
+from handrail.run.events import RunStarted, StageSurveyed
+from handrail.stages.context import RunContext
+from handrail.stages.survey import UNSURVEYED, stamp
+from handrail.store.codec import Row, encode
+from handrail.store.journal import Journal
+from handrail.tools.places import hidden_places
+from handrail.workflow.kinds import HumanStage, ToolStage
+from handrail.workflow.schema import Workflow
+
+MAX_COPIED_BYTES = 10**9
+_TIMES = ("retry_at", "wake_at")
+_NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}, "required": []}
+
+
+class Scratch(Handrail):
+    def __init__(self, real: Handrail, state: State, record: Record, folder: Path) -> None:
+        apart: dict[str, Any] = {"home": folder / "home", "database_url": None, "otel_endpoint": None, "mcp": {}}
+        super().__init__(real.settings.model_copy(update=apart))
+        self.id, self.record, self.workspace = state.id, record, folder / "workspace"
+        self.models, self.shell = real.models, RecordedChecks(self.settings, record)
+        self._real, self._original = real, state.workspace
+        self._recorded_runs = state.runs.all.values()
+        self._stand_ins = StandIns(record, state.workspace, self.workspace)
+
+    def borrow(self, *names: str) -> None:
+        """Copies of these files and folders of the real data folder, where they exist."""
+        for name in names:
+            source, target = self._real.settings.home / name, self.settings.home / name
+            if source.is_file():
+                shutil.copyfile(source, target)
+            elif source.is_dir() and not target.exists():
+                _copy(source, target, set(), [])
+
+    async def load(self, events: Sequence[Event], started: RunStarted, shift: float = 0) -> None:
+        """Begin the scratch log with `events`, `shift` seconds later than they were."""
+        called = (it.tool for it in started.every_stage() if isinstance(it, ToolStage))
+        unseen = {name: ToolSpec(name=name, description=name, parameters=_NO_FIELDS) for name in called}
+        self.mcp = RecordedServers((unseen | self.record.tools).values())
+        await self.create(self.workspace, self.id)
+        rows = [_shifted(replace(event, fact=await self._carried(event.fact)), shift) for event in events]
+        await self.store.append(self.id, rows)
+
+    async def let_pass(self, seconds: float) -> None:
+        """Put all that has happened further into the past, so that nobody waits for a timer."""
+        rows = [_shifted(event, -seconds) for event in await self.store.events(self.id)]
+        statement = "UPDATE events SET at = ?, data = ?, checksum = ? WHERE seq = ?"
+        values = [(row.at, row.data, row.checksum, row.seq) for row in rows]
+        await self.store.db.write(lambda db: db.executemany(statement, values))
+
+    def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
+        context, stand_ins = super()._context(state, journal, feed), self._stand_ins
+        # The scratch folder has no secrets, but a file that an agent reads may hold one.
+        for run in self._recorded_runs:
+            replace(context, settings=self._real.settings).mask_secrets(run)
+        return replace(context, chat=replace(context.chat, stand_in=stand_ins.tool), stand_in=stand_ins.action)
+
+    def _keys(self) -> dict[str, str]:
+        return self._real._keys()
+
+    async def _carried(self, fact: Fact) -> Fact:
+        if isinstance(fact, RunStarted):
+            called = fact.workflows.items()
+            inner = {name: it.model_copy(update={"workflow": _for_one(it.workflow)}) for name, it in called}
+            return fact.model_copy(update={"workflow": _for_one(fact.workflow), "workflows": inner})
+        if isinstance(fact, StageSurveyed):
+            if fact.protected:
+                await self.store.put_blob(self.id, await self._real.store.blob(self.id, fact.protected))
+            if fact.files:
+                stamps = await asyncio.to_thread(self._restamped, await self._real.store.blob(self.id, fact.files))
+                return fact.model_copy(update={"files": await self.store.put_blob(self.id, stamps)})
+        return fact
+
+    def _restamped(self, survey: bytes) -> bytes:
+        """A file that has not changed since the survey must not look changed for having been copied."""
+        stamps: dict[str, str] | None = json.loads(survey)
+        for name, then in (stamps or {}).items():
+            with suppress(OSError):
+                if stamps and stamp(os.lstat(self._original / name)) == then:
+                    stamps[name] = stamp(os.lstat(self.workspace / name))
+        return json.dumps(stamps).encode()
+
+
+@asynccontextmanager
+async def scratch(real: Handrail, state: State, record: Record) -> AsyncIterator[Scratch]:
+    with tempfile.TemporaryDirectory(prefix="handrail-replay-", ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        (folder / "home").mkdir()
+        hidden = [folder, *hidden_places(real.settings.home)]
+        await asyncio.to_thread(_copy, state.workspace, folder / "workspace", UNSURVEYED, hidden)
+        shadow = Scratch(real, state, record, folder)
+        try:
+            shadow.borrow("prompts", "workflow_review.json")
+            yield shadow
+        finally:
+            await shadow.store.aclose()
+
+
+def _copy(source: Path, target: Path, skipped: set[str], hidden: list[Path]) -> None:
+    """A link is kept only if it stays within the folder, and then leads within the copy."""
+    room, source = MAX_COPIED_BYTES, source.resolve()
+    target.mkdir(parents=True)
+    for folder, folders, files in os.walk(source):
+        folders[:] = [name for name in folders if name not in skipped and Path(folder, name) not in hidden]
+        for path in (Path(folder, name) for name in (*folders, *files) if Path(folder, name) not in hidden):
+            copy = target / path.relative_to(source)
+            with suppress(FileNotFoundError, PermissionError):
+                status = path.lstat()
+                if stat.S_ISLNK(status.st_mode):
+                    if (end := Path(os.path.realpath(path))).is_relative_to(source):
+                        copy.symlink_to(target / end.relative_to(source))
+                elif stat.S_ISDIR(status.st_mode):
+                    copy.mkdir()
+                elif stat.S_ISREG(status.st_mode):
+                    if (room := room - status.st_size) < 0:
+                        raise TooLargeError(f"{source} has over {MAX_COPIED_BYTES:,} bytes, too many to copy.")
+                    shutil.copy2(path, copy, follow_symlinks=False)
+
+
+def _for_one(workflow: Workflow) -> Workflow:
+    """The record has one answer for each request, however many people it took."""
+    stages = tuple(it.model_copy(update={"quorum": 1}) if isinstance(it, HumanStage) else it for it in workflow.stages)
+    return workflow.model_copy(update={"stages": stages})
+
+
+def _shifted(event: Event, seconds: float) -> Row:
+    times = {name: at + seconds for name in _TIMES if (at := getattr(event.fact, name, None))}
+    return encode(event.seq, event.at + seconds, event.fact.model_copy(update=times), {})[1]

@@ -1,0 +1,1 @@
+"""Agents: their model, their files, and the library that workflows take them from by name."""

@@ -1,0 +1,116 @@
+"""Opening, saving and deleting an agent's file. Runs read it at once, so only a valid one is saved."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.base.files import replace_file
+from handrail.base.values import Value
+from handrail.workflow.agents.file import parse_agent, read_agent
+from handrail.workflow.agents.library import AGENT_NAME, AgentLibrary
+from handrail.workflow.agents.text import with_agent, written_agent
+from handrail.workflow.editor.shelf import changing
+from handrail.workflow.editor.written import Written, as_read
+from handrail.workflow.files import MAX_TEXT_BYTES
+from handrail.workflow.hints import code
+from handrail.workflow.library import Library
+from handrail.workflow.problems import InvalidWorkflowError, Problem
+
+
+class AgentDocument(Value):
+    name: str
+    source: str
+    agent: Written | None
+    """The keys that the file has, with its body as `instructions`. None if only the source can be edited."""
+    hash: str | None
+    version: int | None
+    problems: list[Problem]
+
+
+def open_agent(agents: AgentLibrary, name: str) -> AgentDocument:
+    file, versions = _file(agents, name), agents.versions(name)
+    exists = os.path.lexists(file)
+    if not (exists or versions):
+        raise _not_found(name)
+    path = file if exists else agents.copy(name, versions[-1])
+    content, (_, text, problems) = _content(path), read_agent(path)
+    source = content.decode(errors="replace")
+    return AgentDocument(
+        name=name,
+        source=source,
+        agent=written_agent(source) if text else None,
+        hash=_hash(content) if exists else None,
+        version=_keep_version(agents, name),
+        problems=list(problems),
+    )
+
+
+def save_agent(library: Library, name: str, digest: str | None, change: Written | str) -> AgentDocument:
+    """`change` is the agent's keys, or the file's whole text. `digest` is None for a file that is not there."""
+    file = _file(library.agents, name)
+    with changing(library):
+        before = _unchanged(file, digest)
+        text = change if isinstance(change, str) else with_agent(before.decode(errors="replace"), change)
+        if len(text.encode()) > MAX_TEXT_BYTES:
+            raise UsageError("The agent is larger than 1 MB. Shorten its instructions.")
+        agent, problems = parse_agent(as_read(text))
+        if agent is None:
+            raise refusal(problems)
+        if text.encode() != before:
+            replace_file(Path(os.path.realpath(file)), text)
+        return open_agent(library.agents, name)
+
+
+def delete_agent(library: Library, name: str, digest: str) -> None:
+    file = _file(library.agents, name)
+    with changing(library):
+        if not os.path.lexists(file):
+            raise _not_found(name)
+        _unchanged(file, digest)
+        file.unlink()
+
+
+def refusal(problems: Iterable[Problem]) -> UsageError:
+    return UsageError("\n".join(problem.message for problem in problems if problem.level == "error"))
+
+
+def _file(agents: AgentLibrary, name: str) -> Path:
+    if not AGENT_NAME.fullmatch(name) or name.casefold() == "readme":
+        raise UsageError(f"An agent can't be called {code(name)}. Use up to 64 letters, digits, `-`, `_` and `.`.")
+    return agents.file(name)
+
+
+def _not_found(name: str) -> NotFoundError:
+    return NotFoundError(f"There is no agent called {code(name)}.")
+
+
+def _unchanged(file: Path, digest: str | None) -> bytes:
+    content, exists = _content(file), os.path.lexists(file)
+    if digest is None and exists:
+        raise ConflictError(f"There is an agent called {code(file.stem)} already. Choose another name.")
+    if digest is not None and not (exists and digest == _hash(content)):
+        raise ConflictError(f"The agent {code(file.stem)} was changed or deleted after you opened it.")
+    return content
+
+
+def _content(file: Path) -> bytes:
+    """Nothing for a file that can't be read, whose problems say why."""
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_size <= MAX_TEXT_BYTES:
+            return file.read_bytes()
+    return b""
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _keep_version(agents: AgentLibrary, name: str) -> int | None:
+    try:
+        found = agents.use(name)
+    except InvalidWorkflowError:
+        return None
+    return found.number if found else None

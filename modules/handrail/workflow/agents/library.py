@@ -1,0 +1,137 @@
+"""Reusable agents: `agents/NAME.md`, and a numbered copy of each state of it that was used or listed."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from handrail.base.errors import StoreError
+from handrail.base.files import locked, replace_file
+from handrail.base.text import encodable
+from handrail.base.values import Value
+from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.agents.file import parse_agent, read_agent
+from handrail.workflow.files import read_text
+from handrail.workflow.problems import InvalidWorkflowError, Problem, Unreadable
+
+AGENT_NAME = re.compile(r"\w[\w.-]{0,63}")
+_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    agent: AgentSpec
+    unsaved: str | None = None
+    """The file's text, while no copy has this number yet."""
+    warnings: tuple[Problem, ...] = ()
+
+
+class ListedAgent(Value):
+    name: str
+    version: int | None
+    """What the bare name stands for; None if its file is broken or gone."""
+    versions: list[int]
+    agent: AgentSpec | None
+    problems: list[Problem]
+
+
+class AgentLibrary:
+    """Reads the folder at every call, so an edit shows at once."""
+
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "agents"
+        self._copies = self.folder / ".versions"
+
+    def file(self, name: str) -> Path:
+        return self.folder / f"{name}.md"
+
+    def copy(self, name: str, number: int | str) -> Path:
+        return self._copies / name / f"{number}.md"
+
+    def peek(self, reference: str) -> AgentSpec | None:
+        """For validation: it writes nothing, and a broken agent is as good as none."""
+        try:
+            found = self._find(reference)
+        except InvalidWorkflowError:
+            return None
+        return found.agent if found else None
+
+    def use(self, reference: str) -> Version | None:
+        """`name` or `name@3`, with a number that stands for ever. Raises InvalidWorkflowError if its file is broken."""
+        found = self._find(reference)
+        if found is None or found.unsaved is None:
+            return found
+        copies = self._copies / reference.partition("@")[0]
+        try:
+            with locked(copies):
+                # Another process may have taken the number meanwhile.
+                if (found := self._find(reference)) and found.unsaved is not None:
+                    replace_file(copy := copies / f"{found.number}.md", found.unsaved)
+                    copy.chmod(0o400)
+                    return replace(found, unsaved=None)
+                return found
+        except OSError as error:
+            raise StoreError(f"Can't keep a version in {copies}: {error.strerror}. Check its permissions.") from error
+
+    def versions(self, name: str) -> list[int]:
+        stems = (path.stem for path in (self._copies / name).glob("*.md")) if AGENT_NAME.fullmatch(name) else ()
+        return sorted(int(stem) for stem in stems if _NUMBER.fullmatch(stem))
+
+    def names(self) -> list[str]:
+        """Also of those whose file is gone, since their versions can still be named."""
+        found = {path.stem for path in self.folder.glob("*.md")} | {path.name for path in self._copies.glob("*")}
+        return sorted((it for it in found if it[0] != "." and it.casefold() != "readme"), key=str.casefold)
+
+    def entries(self) -> list[ListedAgent]:
+        """A number that has been shown must keep its meaning, so this too makes a version of an edited file."""
+        return [self._entry(name) for name in self.names()]
+
+    def _entry(self, name: str) -> ListedAgent:
+        found, problems = None, tuple[Problem, ...]()
+        if not AGENT_NAME.fullmatch(name):
+            message = "Name the file with up to 64 letters, digits, `-`, `_` and `.`. Handrail numbers the versions."
+            problems = (Problem(level="error", line=1, message=message),)
+        elif os.path.lexists(self.file(name)):
+            try:
+                found = self.use(name)
+                problems = found.warnings if found else ()
+            except InvalidWorkflowError as error:
+                problems = error.problems
+        return ListedAgent(
+            name=encodable(name),
+            version=found.number if found else None,
+            versions=self.versions(name),
+            agent=found.agent if found else None,
+            problems=list(problems),
+        )
+
+    def _find(self, reference: str) -> Version | None:
+        name, pinned, number = reference.partition("@")
+        if not AGENT_NAME.fullmatch(name) or (pinned and not _NUMBER.fullmatch(number)):
+            return None
+        numbers = self.versions(name)
+        if pinned and int(number) in numbers:
+            return Version(int(number), _require(self.copy(name, number))[0])
+        if not os.path.lexists(self.file(name)):
+            return None
+        (agent, text, warnings), last = _require(self.file(name)), max(numbers, default=0)
+        if last and _holds(self.copy(name, last), agent, text):
+            return None if pinned else Version(last, agent, warnings=warnings)
+        return None if pinned and int(number) != last + 1 else Version(last + 1, agent, text, warnings)
+
+
+def _require(path: Path) -> tuple[AgentSpec, str, tuple[Problem, ...]]:
+    agent, text, problems = read_agent(path)
+    if agent is None:
+        raise InvalidWorkflowError(path, problems)
+    return agent, text, problems
+
+
+def _holds(copy: Path, agent: AgentSpec, text: str) -> bool:
+    """Whether the copy is of this agent. Mostly it is the same text, and need not be parsed."""
+    try:
+        kept = read_text(copy)
+    except Unreadable:
+        return False
+    return kept == text or parse_agent(kept)[0] == agent

@@ -1,0 +1,1 @@
+"""The edits that amend the workflow of a run."""

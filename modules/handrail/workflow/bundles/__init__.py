@@ -1,0 +1,1 @@
+"""A workflow with its agents as one `.flow.zip`, into and out of a library."""

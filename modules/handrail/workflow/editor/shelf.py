@@ -1,0 +1,221 @@
+"""One name in the library, as an editor changes it: the files that run, a draft of them, and their versions.
+
+The files that run are the ordinary ones, which anyone may edit on disk. A draft is a copy of the folder that nothing
+runs unasked. Each change names the hash that it started from, which covers both.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from handrail.base.errors import ConflictError, ForbiddenError, NotFoundError, StoreError, UsageError
+from handrail.base.files import locked, replace_file
+from handrail.workflow.files import FILE_NAME, Source
+from handrail.workflow.folder import Files, hash_of, read_files, write_file, write_files
+from handrail.workflow.hints import code
+from handrail.workflow.library import Entry, Library, Origin
+from handrail.workflow.parser import InvalidWorkflowError, Loaded, load_workflow
+from handrail.workflow.problems import Problem
+from handrail.workflow.terms import name_fault
+from handrail.workflow.versions import Versions
+
+
+@dataclass(frozen=True)
+class Contents:
+    published: Files | None
+    draft: Files | None
+    base: str
+    """The hash of the published files that the draft began from."""
+
+    @property
+    def working(self) -> Files:
+        return (self.published if self.draft is None else self.draft) or {}
+
+    @cached_property
+    def published_hash(self) -> str:
+        return "" if self.published is None else hash_of(self.published)
+
+    @cached_property
+    def hash(self) -> str:
+        if self.draft is None:
+            return self.published_hash
+        return hashlib.sha256(f"{hash_of(self.draft)} {self.published_hash}".encode()).hexdigest()
+
+    @property
+    def is_stale(self) -> bool:
+        return self.draft is not None and self.published_hash not in ("", self.base)
+
+
+class Shelf:
+    def __init__(self, library: Library, name: str, entry: Entry | None) -> None:
+        self.name = name
+        self.origin: Origin = entry.source if entry else "user"
+        self.published = entry.path if entry else None
+        self._library = library
+        self._history = library.history(name, self.origin)
+        self._draft = self._history / "draft"
+        self.versions = Versions(self._history)
+
+    @property
+    def has_draft(self) -> bool:
+        return self._draft.is_dir()
+
+    @property
+    def exists(self) -> bool:
+        return self.has_draft or self.published is not None
+
+    @property
+    def working(self) -> Path:
+        """The draft's folder or, with none, what runs."""
+        return self._draft if self.has_draft or self.published is None else self.published
+
+    def read(self) -> Contents:
+        published = read_files(Source.at(self.published)) if self.published else None
+        if not self.has_draft:
+            return Contents(published, None, "")
+        base = self._history / "base"
+        return Contents(published, read_files(Source.at(self._draft)), base.read_text() if base.exists() else "")
+
+    def load(self, text: str | None = None) -> Loaded:
+        """The working copy, or `text` as if it were its WORKFLOW.md."""
+        path = self.working if self.exists else self._draft / "new.md"
+        loaded = load_workflow(path, self._library.agents.peek, text=text)
+        if loaded.workflow is None or loaded.name == self.name:
+            return loaded
+        message = f"`name` must stay {code(self.name)}. For another name, duplicate the workflow."
+        problem = Problem(level="error", line=1, message=message, path=("name",))
+        return replace(loaded, workflow=None, problems=(problem, *loaded.problems))
+
+    def save(self, now: Contents, files: Files) -> None:
+        """Make these the draft. One that is the same as what runs is no draft."""
+        if files == now.published:
+            self.discard()
+        elif now.draft is None:
+            fresh = self._history / "fresh"
+            shutil.rmtree(fresh, ignore_errors=True)
+            write_files(fresh, files)
+            replace_file(self._history / "base", now.published_hash)
+            fresh.rename(self._draft)
+        else:
+            write_files(self._draft, files, now.draft)
+
+    def discard(self) -> None:
+        gone = self._history / "fresh"
+        shutil.rmtree(gone, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._draft.rename(gone))
+
+    def publish(self, by: str, note: str = "", *, overwrite: bool = False) -> None:
+        now, loaded = self.read(), self.load()
+        if loaded.workflow is None:
+            raise InvalidWorkflowError(Path(FILE_NAME), loaded.problems)
+        if now.is_stale and not overwrite:
+            raise ConflictError(f"{code(self.name)} changed on disk after this draft began. Compare the two first.")
+        had = None if self.origin == "built-in" else now.published
+        target = self._library.folders["user"] / self.name if had is None else self.published
+        assert target
+        if target.is_file() and len(now.working) > 1:
+            target, had = target.with_name(self.name), None
+        if had is None and os.path.lexists(target):
+            raise ConflictError(f"{target} holds something else. Move it, or duplicate this under another name.")
+        if had is not None and target.is_dir():
+            _check_links(target, had, now.working)
+        if now.draft is not None:
+            self._keep(now.published)
+        self.versions.add(now.working, by, note)
+        if had is None:
+            self._install(now.working, target)
+        elif target.is_dir():
+            write_files(target, now.working, had)
+        elif had != now.working:
+            write_file(target, now.working[FILE_NAME])
+        self.discard()
+
+    def delete(self) -> None:
+        """Its versions stay, so that a number never comes to mean something else."""
+        path = self.published
+        if self.origin == "built-in":
+            raise ForbiddenError(f"{code(self.name)} is built in, so it can't be deleted.")
+        if path and not path.is_symlink() and any(".git" in (*inner, *files) for _, inner, files in os.walk(path)):
+            raise ConflictError(f"{path} holds a git repository. Delete it by hand.")
+        if path:
+            with suppress(InvalidWorkflowError):
+                self._keep(read_files(Source.at(path)))
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        self.discard()
+
+    def _keep(self, published: Files | None) -> None:
+        """What was written on disk is about to go, so it becomes a version, unless it is a lone file that is broken."""
+        if not (published and self.published) or self.origin == "built-in":
+            return
+        if len(published) > 1 or load_workflow(self.published).workflow:
+            self.versions.add(published, None)
+
+    def _install(self, files: Files, target: Path) -> None:
+        fresh = target.with_name(f".{target.name}.new")
+        shutil.rmtree(fresh, ignore_errors=True)
+        write_files(fresh, files)
+        fresh.rename(target)
+        if self.published and self.origin != "built-in":
+            self.published.unlink()
+
+
+def _check_links(folder: Path, had: Files, files: Files) -> None:
+    """A draft has a copy for each name of a linked file. On disk they are one, so they must have changed alike."""
+    first: dict[str, str] = {}
+    for name in had:
+        if name in files or not (folder / name).is_symlink():
+            other = first.setdefault(os.path.realpath(folder / name), name)
+            if files.get(name) != files.get(other):
+                raise ConflictError(
+                    f"{code(other)} and {code(name)} are one file on disk, through a link, and differ in the draft. "
+                    "Change both alike, or replace the link by a copy."
+                )
+
+
+def shelf_of(library: Library, name: str, *, new: bool = False) -> Shelf:
+    """With `new`, nothing need be on it yet."""
+    entry = next((it for it in library.entries() if it.name == name), None)
+    if entry is None and (fault := name_fault(name)):
+        raise (UsageError if new else NotFoundError)(f"The name {code(name)} {fault}.")
+    if entry and not library.holds(entry):
+        raise ForbiddenError(f"{entry.path} is a link that leaves the workspace, or can't be read. Edit it on disk.")
+    shelf = Shelf(library, name, entry)
+    if not (new or shelf.exists):
+        raise NotFoundError(f"There is no workflow called {code(name)}.")
+    return shelf
+
+
+def unpublished(library: Library) -> list[Shelf]:
+    """Those that have only a draft."""
+    names = {draft.parent.name for draft in library.history("", "user").glob("[!@]*/draft/")}
+    names -= {entry.name for entry in library.entries()} if names else set()
+    return [Shelf(library, name, None) for name in sorted(names, key=str.casefold)]
+
+
+@contextmanager
+def changing(library: Library) -> Iterator[None]:
+    """One change at a time, across processes."""
+    try:
+        with locked(library.history("", "user")):
+            yield
+    except OSError as error:
+        raise StoreError(f"Can't write {error.filename}: {error.strerror}. Check its space and permissions.") from error
+
+
+def unchanged_since(shelf: Shelf, digest: str | None) -> Contents:
+    """What the shelf holds, if that is what the caller last saw. None stands for nothing."""
+    now = shelf.read()
+    if digest is None and shelf.exists:
+        raise ConflictError(f"The library already has {code(shelf.name)}. Choose another name, or give its `hash`.")
+    if digest is not None and digest != now.hash:
+        raise ConflictError(f"{code(shelf.name)} has changed since you opened it, in another tab or on disk.")
+    return now

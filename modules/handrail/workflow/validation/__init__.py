@@ -1,0 +1,1 @@
+"""Whether a workflow's stages make sense, alone and together. Start at `validator.py`."""

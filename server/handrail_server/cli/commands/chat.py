@@ -1,0 +1,23 @@
+"""`handrail chat`: its arguments. `cli/repl.py` does the work."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handrail_server.cli.commands.options import ModelOption, WorkspaceOption, YesOption
+
+
+def chat(
+    conversation: Annotated[str | None, typer.Option(metavar="ID", help="The conversation to open or begin.")] = None,
+    latest: Annotated[bool, typer.Option("--continue", "-c", help="Open this workspace's latest one.")] = False,
+    workspace: WorkspaceOption = Path("."),
+    model: ModelOption = None,
+    yes: YesOption = False,
+) -> None:
+    """Chat in the terminal."""
+    import asyncio
+
+    from handrail_server.cli.repl import start
+
+    asyncio.run(start(workspace.resolve(), conversation, latest, model, yes))

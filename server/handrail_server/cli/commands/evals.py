@@ -1,0 +1,47 @@
+"""`handrail eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handrail_server.cli.commands.options import JsonOption, ModelOption, WorkspaceOption, YesOption, whole_number
+
+
+def evaluate(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow's name, or its folder.")],
+    case: Annotated[
+        list[str] | None, typer.Option("--case", metavar="CASE", help="Run only this case. Repeatable.")
+    ] = None,
+    repeat: Annotated[
+        int, typer.Option("--repeat", parser=whole_number(1, 1_000_000), metavar="K", help="Trials of each case.")
+    ] = 1,
+    plain: Annotated[bool, typer.Option("--plain", help="Paste the procedure into the prompt, with no gates.")] = False,
+    junit: Annotated[Path | None, typer.Option("--junit", dir_okay=False, help="Write JUnit XML here.")] = None,
+    keep: Annotated[
+        Path | None, typer.Option("--keep", file_okay=False, help="Keep each trial's files in this new folder.")
+    ] = None,
+    workspace: WorkspaceOption = Path(),
+    model: ModelOption = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the cases in a workflow's evals/ folder, each in a scratch workspace."""
+    from handrail.base.settings import load_settings
+    from handrail.insight.evals.junit import junit_xml
+    from handrail.insight.evals.suite import load_suite
+    from handrail.workflow.library import Library
+    from handrail_server.cli.evaluating import make_room, print_results, run_trials
+    from handrail_server.cli.terminal.console import print_json
+
+    settings = load_settings(model=model)
+    suite = load_suite(Library(settings.home, workspace), name, case or ())
+    make_room(junit, keep)
+    results = run_trials(settings, suite, "plain" if plain else "workflow", repeat, yes, keep and keep.resolve())
+    if as_json:
+        print_json(results.model_dump(mode="json"))
+    else:
+        print_results(results)
+    if junit:
+        junit.write_text(junit_xml(results), "utf-8")
+    raise typer.Exit(0 if results.complete and results.overall.rate == 1 else 1)

@@ -1,0 +1,136 @@
+"""`handrail import` and `handrail export`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from handrail.base.errors import ModelError, UsageError
+from handrail_server.cli.commands.options import ModelOption, WorkspaceOption
+from handrail_server.cli.terminal.console import err, out, say
+
+if TYPE_CHECKING:
+    from handrail.app.refining import Gate
+    from handrail.workflow.importers.draft import Draft
+
+
+def import_workflow(
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A .flow.zip, a skill's folder, or a Markdown or JSON file.")
+    ],
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="What to call it, in place of its own name.")
+    ] = None,
+    refine: Annotated[bool, typer.Option("--refine", help="Have a model add checks and reviews.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what a .flow.zip holds and asks for.")] = False,
+    model: ModelOption = None,
+    workspace: WorkspaceOption = Path("."),
+) -> None:
+    """Import a bundle, a skill, a slash command, a written procedure or an AgentFlow graph."""
+    import asyncio
+
+    from handrail.base.settings import data_folder
+    from handrail.workflow.casting import borrowed
+    from handrail.workflow.hints import listing
+    from handrail.workflow.importers.formats import read
+    from handrail.workflow.library import Library
+
+    if model and not refine:
+        raise UsageError("Only --refine uses a model. Add it, or leave out --model.")
+    library = Library(data_folder(), workspace)
+    if _is_zip(path) and not path.is_dir():
+        from handrail_server.cli.bundles import import_file
+
+        if refine:
+            raise UsageError(f"{path} is a workflow already, with gates of its own. Leave out --refine.")
+        import_file(path, library, name, only_preview=dry_run)
+        return
+    if dry_run:
+        raise UsageError("Only a .flow.zip has a dry run. Leave out --dry-run.")
+    draft = read(path, name)
+    gates: Sequence[Gate] = ()
+    if refine:
+        if not draft.is_converted:
+            raise UsageError(f"{draft.source} is a workflow already, with gates of its own. Leave out --refine.")
+        draft.check(library)
+        draft, gates = asyncio.run(_refined(draft, model))
+    loaded = draft.install(library).loaded
+    say(out, str(loaded.path))
+    for problem in draft.notes:
+        say(err, problem.describe(draft.source), "yellow")
+    lines = [f"Stages: {listing(stage.id for stage in loaded.require().stages)}."]
+    if draft.files:
+        lines.append(f"Files: {listing(draft.files)}.")
+    if missing := [agent for agent in borrowed(loaded.require()) if library.agents.peek(agent) is None]:
+        lines.append(f"Before a run, define these agents, each as NAME.md in {library.agents.folder}:")
+        lines += [f"  {agent}: {draft.roles[agent]}" if agent in draft.roles else f"  {agent}" for agent in missing]
+    if gates:
+        lines.append("The model added these. Read them before a run; no check has been tried.")
+    elif draft.is_converted:
+        lines.append("The model proposed no checks or reviews." if refine else "It has no checks or reviews yet.")
+    for gate in gates:
+        lines += [f"  {gate.stage}: check: {check}" for check in gate.checks]
+        lines += [f"  {gate.stage}: review: {gate.review_prompt}"] if gate.review_prompt else []
+    say(err, "\n".join([*lines, f"See it with `handrail show {draft.name}`."]))
+
+
+def _is_zip(path: Path) -> bool:
+    """Not only `.flow.zip`: a browser calls a second download `job.flow (1).zip`."""
+    return path.suffix.casefold() == ".zip"
+
+
+async def _refined(draft: "Draft", model: str | None) -> "tuple[Draft, Sequence[Gate]]":
+    from contextlib import aclosing
+
+    from handrail.app.refining import refine
+    from handrail.base.prompts import Prompts
+    from handrail.base.settings import load_settings
+    from handrail.llm.model import Progress
+    from handrail.llm.models import Models
+
+    shown: set[str] = set()
+
+    def show(progress: Progress) -> None:
+        if progress.label not in shown:
+            shown.add(progress.label)
+            say(err, progress.label, "dim")
+
+    settings = load_settings(model=model)
+    async with aclosing(Models(settings, show)) as models:
+        try:
+            return await refine(draft, models.get(), Prompts(settings.home))
+        except ModelError as error:
+            raise ModelError(f"The model could not refine it. {error} Nothing was imported.") from error
+
+
+def export_workflow(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow's name, folder or file.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new .flow.zip file or, for a skill, a new folder.")],
+    skill: Annotated[bool, typer.Option("--skill", help="Write a folder with a SKILL.md.")] = False,
+    workspace: WorkspaceOption = Path("."),
+) -> None:
+    """Write a workflow as a bundle to share, or as a skill for other agents."""
+    from handrail.base.settings import data_folder
+    from handrail.workflow.casting import borrowed
+    from handrail.workflow.hints import listing
+    from handrail.workflow.importers.formats import WRITERS
+    from handrail.workflow.kinds import WorkflowStage
+    from handrail.workflow.library import Library
+
+    if skill == _is_zip(file):
+        raise UsageError("Say which format to write: name a FILE.flow.zip, or a folder with --skill.")
+    library = Library(data_folder(), workspace)
+    loaded = library.find(name)
+    if not skill:
+        from handrail_server.cli.bundles import export_file
+
+        export_file(loaded, library, file)
+        return
+    written = WRITERS["skill"](loaded, file, library.agents.peek)
+    say(out, str(written))
+    err.print("A skill describes the gates, and nothing enforces them.")
+    called = dict.fromkeys(stage.workflow for stage in loaded.require().stages if isinstance(stage, WorkflowStage))
+    for what, names in (("agents", borrowed(loaded.require())), ("workflows", called)):
+        if names:
+            say(err, f"The files of these {what} do not go along: {listing(names)}.")

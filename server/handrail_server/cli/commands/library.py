@@ -1,0 +1,172 @@
+"""The commands for workflows as files: list, show, new, validate and schema.
+
+Each imports what it needs when it runs, so that `--help` stays quick.
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from handrail.base.errors import UsageError
+from handrail.base.text import one_line
+from handrail_server.cli.commands.options import JsonOption, WorkspaceOption
+from handrail_server.cli.terminal.console import err, out, plain, print_json, say
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from handrail.workflow.library import Library
+    from handrail.workflow.parser import Loaded
+    from handrail.workflow.schema import Workflow
+
+
+def list_workflows(workspace: WorkspaceOption = Path("."), as_json: JsonOption = False) -> None:
+    """List the workflows in the library."""
+    from rich.table import Column, Table
+
+    entries = _library(workspace).entries()
+    if as_json:
+        print_json(
+            [
+                _verdict(entry.loaded) | {"name": entry.name, "description": entry.description, "source": entry.source}
+                for entry in entries
+            ]
+        )
+        return
+    if not entries:
+        out.print("The library is empty. Start a workflow with `handrail new NAME`.")
+        return
+    columns = Column("Name", style="bold", overflow="fold"), Column("Source"), Column("Description", overflow="fold")
+    table = Table(*columns, box=None, pad_edge=False)
+    for entry in entries:
+        summary = one_line(entry.description, 300) if entry.loaded.workflow else "Broken; see below."
+        table.add_row(plain(entry.name), entry.source, plain(summary), style=None if entry.loaded.workflow else "red")
+    out.print(table)
+    for entry in entries:
+        if entry.loaded.workflow is None:
+            out.print()
+            _print_problems(entry.loaded, out)
+
+
+def show(
+    workflow: Annotated[str, typer.Argument(metavar="WORKFLOW", help="A name, a folder or a file.")],
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print the graph as a Mermaid flowchart.")] = False,
+    workspace: WorkspaceOption = Path("."),
+    as_json: JsonOption = False,
+) -> None:
+    """Draw a workflow's stages, gates and routes."""
+    from handrail_server.cli.terminal import graph
+
+    if mermaid and as_json:
+        raise UsageError("--mermaid and --json can't be combined. Choose one.")
+    loaded = _library(workspace).find(workflow)
+    found = loaded.require()
+    _print_problems(loaded, err)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    elif mermaid:
+        out.print(graph.mermaid(found), soft_wrap=True)
+    else:
+        out.print(found.name, style="bold")
+        out.print(plain(found.description.strip()))
+        out.print(plain(str(loaded.path)), style="dim", soft_wrap=True, end="\n\n")
+        out.print(graph.draw(found, out.width), soft_wrap=True, end="\n\n")
+        for fact in _facts(found):
+            out.print(plain(fact))
+
+
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="One word, such as fix-bug.")],
+    user: Annotated[bool, typer.Option("--user", help="Put it in your own library, for every workspace.")] = False,
+    workspace: WorkspaceOption = Path("."),
+) -> None:
+    """Start a workflow from a short example."""
+    from handrail.workflow.starter import write_starter
+
+    library = _library(workspace)
+    before = next((entry for entry in library.entries() if entry.name == name), None)
+    say(out, str(write_starter(library, "user" if user else "workspace", name)))
+    if before and before.source == "workspace":
+        say(err, f"In this workspace, {before.path} takes its place.")
+    elif before:
+        err.print(f"It takes the place of the {before.source} workflow of that name.")
+    err.print(f"Edit it, then check it with `handrail validate {name}`.", soft_wrap=True)
+
+
+def validate(
+    # Listed as an argument, it would show as `<list[str]>`.
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", hidden=True)],
+    workspace: WorkspaceOption = Path("."),
+    as_json: JsonOption = False,
+) -> None:
+    """Check workflows, and report every problem.
+
+    A PATH is a file, a workflow's folder, a folder of workflows, or a name.
+    """
+    results = [loaded for path in paths for loaded in _load_all(path, workspace)]
+    if as_json:
+        print_json([_verdict(loaded) for loaded in results])
+    else:
+        for loaded in results:
+            _print_problems(loaded, out)
+            if loaded.workflow:
+                say(out, f"{loaded.path}: ok", "green")
+    if not all(loaded.workflow for loaded in results):
+        raise typer.Exit(2)
+
+
+def schema() -> None:
+    """Print the JSON Schema of a workflow's frontmatter, for editors."""
+    from handrail.workflow.json_schema import editor_schema
+
+    print_json(editor_schema())
+
+
+def _library(workspace: Path) -> "Library":
+    from handrail.base.settings import data_folder
+    from handrail.workflow.library import Library
+
+    return Library(data_folder(), workspace)
+
+
+def _load_all(given: str, workspace: Path) -> list["Loaded"]:
+    """A workflow at a path comes before a name. One that can't be found is a problem, so the rest are still checked."""
+    from handrail.workflow.library import load_each
+    from handrail.workflow.parser import Loaded, Problem
+
+    found = load_each(Path(given), _library(workspace).agents.peek) if os.path.lexists(given) else []
+    if found and (len(found) > 1 or os.path.lexists(found[0].path)):
+        return found
+    try:
+        return [_library(workspace).find(given)]
+    except UsageError as error:
+        return [Loaded(Path(given), Path(given).stem, None, (Problem(level="error", line=1, message=str(error)),))]
+
+
+def _verdict(loaded: "Loaded") -> dict[str, object]:
+    problems = [problem.model_dump(include={"level", "line", "message"}) for problem in loaded.problems]
+    return {"path": str(loaded.path), "name": loaded.name, "ok": loaded.workflow is not None, "problems": problems}
+
+
+def _print_problems(loaded: "Loaded", console: "Console") -> None:
+    for problem in loaded.problems:
+        style = "red" if problem.level == "error" else "yellow"
+        say(console, problem.describe(loaded.path), style)
+
+
+def _facts(workflow: "Workflow") -> list[str]:
+    inputs = [f"{name} ({spec.type}{'' if spec.required else ', optional'})" for name, spec in workflow.inputs.items()]
+    budget = workflow.budget
+    caps = {"stage visits": budget.steps, "tokens": budget.tokens, "USD": budget.cost, "seconds": budget.seconds}
+    facts = {
+        "Inputs": ", ".join(inputs),
+        "Agents": ", ".join(f"{name} ({agent.template})" for name, agent in workflow.agents.items()),
+        "Model": workflow.model,
+        "Requires": ", ".join(workflow.requires),
+        "Final review": one_line(workflow.end_conditions or "", 500),
+        "Budget": ", ".join(f"{cap:,.13g} {unit}" for unit, cap in caps.items() if cap),
+        "Started by": "" if workflow.auto_activate else "a person only",
+    }
+    return [f"{title}: {text}" for title, text in facts.items() if text]

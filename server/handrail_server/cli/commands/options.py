@@ -1,0 +1,30 @@
+"""Arguments and flags that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def whole_number(lowest: int, highest: int, unit: str = "") -> Callable[[str], int]:
+    """A parser for a flag. The number may end in `unit`, as in 90d."""
+
+    def parse(given: str) -> int:
+        digits = str(given).strip().removesuffix(unit)
+        if not (digits.isdecimal() and len(digits) < 20 and lowest <= int(digits) <= highest):
+            raise typer.BadParameter(f"give a whole number from {lowest:,} to {highest:,}.")
+        return int(digits)
+
+    return parse
+
+
+WorkspaceOption = Annotated[
+    Path, typer.Option("--workspace", exists=True, file_okay=False, resolve_path=True, help="The folder to work in.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
+YesOption = Annotated[
+    bool, typer.Option("--yes", help="Grant every permission that commands ask for, leaving the sandbox included.")
+]
+ModelOption = Annotated[str | None, typer.Option("--model", metavar="MODEL", help="The model, as provider:name.")]
+IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The conversation's id.")]

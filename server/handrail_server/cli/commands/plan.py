@@ -1,0 +1,45 @@
+"""`handrail plan`: its arguments. `cli/planning.py` does the work."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handrail.base.errors import UsageError
+from handrail_server.cli.commands.options import JsonOption, ModelOption, WorkspaceOption, YesOption
+from handrail_server.cli.commands.runs import pairs
+
+
+def plan(
+    task: Annotated[str | None, typer.Argument(metavar="TASK", help="What you want done.")] = None,
+    plan_id: Annotated[
+        str | None, typer.Option("--id", metavar="PLAN", help="An earlier plan, in place of TASK.")
+    ] = None,
+    confirm: Annotated[str | None, typer.Option(metavar="CANDIDATE", help="Run this candidate of that plan.")] = None,
+    inputs: Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input; repeat it.")] = None,
+    save: Annotated[str | None, typer.Option(metavar="CANDIDATE=NAME", help="Keep a candidate in the library.")] = None,
+    redirect: Annotated[
+        str | None, typer.Option(metavar="ID", help="Stop this conversation's run, and plan with both requests.")
+    ] = None,
+    workspace: WorkspaceOption = Path("."),
+    model: ModelOption = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Get two or three plans for a task, and run the one that you choose."""
+    from handrail_server.cli import planning
+
+    if (task is None) == (plan_id is None):
+        raise UsageError("Give either a TASK, or --id with an earlier plan.")
+    if plan_id is None and (confirm or save):
+        raise UsageError("--confirm and --save need --id. Make the plan first, and read its cards.")
+    if (plan_id and redirect) or (confirm and save):
+        raise UsageError("Give only one of --redirect, --confirm and --save. --redirect goes with a TASK.")
+    values = pairs(inputs, "--input")
+    if plan_id and save:
+        [(candidate, name)] = pairs([save], "--save").items()
+        planning.save(plan_id, candidate, name, as_json)
+    elif plan_id and confirm:
+        planning.confirm(plan_id, confirm, values, model, yes, as_json)
+    else:
+        planning.offer(task or "", plan_id, redirect, workspace, values, model, yes, as_json)

@@ -1,0 +1,139 @@
+"""The commands that move a run: their arguments. `cli/scripting.py` does the work."""
+
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from handrail.base.errors import UsageError
+from handrail_server.cli.commands.options import IdArgument, JsonOption, ModelOption, WorkspaceOption, YesOption
+
+
+def run(
+    workflow: Annotated[str, typer.Argument(metavar="WORKFLOW", help="A name, a folder or a file.")],
+    task: Annotated[str, typer.Argument(metavar="TASK", help="What you want done.")] = "",
+    inputs: Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input; repeat it.")] = None,
+    conversation: Annotated[
+        str | None, typer.Option(metavar="ID", help="The conversation's id. If it has a run, that is only reported.")
+    ] = None,
+    approve: Annotated[list[str] | None, typer.Option(metavar="STAGE", help="Sign a stage off in advance.")] = None,
+    earlier: Annotated[
+        list[str] | None, typer.Option("--from", metavar="ID:NAME", help="Attach an earlier run's artifact.")
+    ] = None,
+    workspace: WorkspaceOption = Path("."),
+    model: ModelOption = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> NoReturn:
+    """Run a workflow to its end."""
+    from handrail_server.cli.scripting import execute
+
+    values, signed = pairs(inputs, "--input"), tuple(approve or ())
+    execute(
+        lambda script: script.run(workflow, task, values, signed, workspace, conversation, earlier or ()),
+        model,
+        yes,
+        as_json,
+    )
+
+
+def resume(
+    conversation: IdArgument, model: ModelOption = None, yes: YesOption = False, as_json: JsonOption = False
+) -> NoReturn:
+    """Go on with a run that stopped, failed or was killed."""
+    from handrail_server.cli.scripting import execute
+
+    execute(lambda script: script.resume(conversation), model, yes, as_json)
+
+
+def answer(
+    conversation: IdArgument,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The answer, or a refusal's reason.")] = None,
+    approve: Annotated[bool, typer.Option("--approve", help="Grant the permission, or sign off.")] = False,
+    reject: Annotated[bool, typer.Option("--reject", help="Refuse it.")] = False,
+    remember: Annotated[bool, typer.Option("--remember", help="Grant it for the whole conversation.")] = False,
+    fields: Annotated[
+        list[str] | None, typer.Option("--field", metavar="K=V", help="A form's field, or an argument to change.")
+    ] = None,
+    request: Annotated[str | None, typer.Option(metavar="R", help="Which request; needed when several wait.")] = None,
+    model: ModelOption = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> NoReturn:
+    """Answer what a run waits for, and go on."""
+    from handrail_server.cli.scripting import execute
+
+    if reject and (approve or remember):
+        raise UsageError("Give --approve or --reject, not both.")
+    values = pairs(fields, "--field")
+    verdict = True if approve or remember else False if reject else None
+    execute(lambda script: script.answer(conversation, request, verdict, text, remember, values), model, yes, as_json)
+
+
+def stop(conversation: IdArgument, as_json: JsonOption = False) -> NoReturn:
+    """Stop a run, also one that another process is working on."""
+    from handrail_server.cli.scripting import execute
+
+    execute(lambda script: script.stop(conversation), None, False, as_json, exit_by_status=False)
+
+
+def pass_stage(
+    conversation: IdArgument,
+    to: Annotated[str | None, typer.Option(metavar="STAGE", help="The route to take, if there are several.")] = None,
+    model: ModelOption = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> NoReturn:
+    """Pass the current stage by hand, as a recorded override, and go on."""
+    from handrail_server.cli.scripting import execute
+
+    execute(lambda script: script.pass_stage(conversation, to), model, yes, as_json)
+
+
+def amend(
+    conversation: IdArgument,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The edited workflow, or a JSON or YAML list of edits.")],
+    model: ModelOption = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> NoReturn:
+    """Go on with a run under an edited definition."""
+    from handrail_server.cli.scripting import execute
+
+    execute(lambda script: script.amend(conversation, file), model, yes, as_json)
+
+
+def feedback(
+    conversation: IdArgument,
+    stage: Annotated[str, typer.Argument(metavar="STAGE", help="A stage that has finished, or one of its visits.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What should be different.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only tell what would be redone and reused.")] = False,
+    repeat_effects: Annotated[
+        bool, typer.Option("--repeat-effects", help="Let stages that are not idempotent run again.")
+    ] = False,
+    model: ModelOption = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> NoReturn:
+    """Redo a finished stage, and what follows from it."""
+    from handrail_server.cli.scripting import execute
+
+    execute(
+        lambda script: script.feedback(conversation, stage, text, dry_run, repeat_effects),
+        model,
+        yes,
+        as_json,
+        exit_by_status=not dry_run,
+    )
+
+
+def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for pair in given or ():
+        name, equals, value = pair.partition("=")
+        if not equals or not name.strip():
+            raise UsageError(f"{flag} takes NAME=VALUE, not {pair!r}.")
+        if name.strip() in pairs:
+            raise UsageError(f"{flag} {name} is given twice.")
+        pairs[name.strip()] = value
+    return pairs

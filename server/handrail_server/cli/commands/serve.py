@@ -1,0 +1,76 @@
+"""`handrail serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from handrail_server.cli.commands.options import ModelOption, WorkspaceOption, whole_number
+from handrail_server.cli.terminal.console import err, out, say
+
+
+def serve(
+    host: Annotated[str, typer.Option("--host", metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option("--port", metavar="PORT", parser=whole_number(0, 65535), help="0 takes any free port.")
+    ] = 8642,
+    multi_user: Annotated[bool, typer.Option("--multi-user", help="Serve the users of `handrail user`.")] = False,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `handrail worker`.")] = False,
+    browse: Annotated[bool, typer.Option("--open", help="Open the chat in a browser.")] = False,
+    workspace: WorkspaceOption = Path("."),
+    model: ModelOption = None,
+) -> None:
+    """Serve the API and the web chat."""
+    import asyncio
+
+    asyncio.run(_serve(host, port, multi_user, not no_worker, browse, workspace.resolve(), model))
+
+
+async def _serve(
+    host: str, port: int, multi_user: bool, works: bool, browse: bool, workspace: Path, model: str | None
+) -> None:
+    from handrail.app.handrail import Handrail
+    from handrail.base.errors import UsageError
+    from handrail.base.settings import load_settings
+    from handrail_server.cli.driving import user_name
+    from handrail_server.cli.lasting import begin_lasting, until_stopped
+    from handrail_server.http.guards import is_loopback
+    from handrail_server.http.pages import NOT_BUILT, client_folder
+    from handrail_server.http.serve import serving
+
+    stop = begin_lasting()
+    async with Handrail(load_settings(model=model)) as handrail:
+        if not (works or handrail.store.cluster):
+            raise UsageError("With --no-worker, workers must share PostgreSQL: set HANDRAIL_DATABASE_URL.")
+        if handrail.models.configured or handrail.models.saved:
+            handrail.models.get()
+        elif multi_user:
+            raise UsageError("A multi-user server needs a model: set HANDRAIL_MODEL, or a provider's key.")
+        fault = handrail.shell.confinement_fault if multi_user else None
+        warnings = {
+            f"Users get no commands, and no workflows with checks: {fault}.": fault is not None,
+            NOT_BUILT: client_folder() is None,
+            "Tokens and chats cross the network unencrypted: put a proxy with TLS in front.": not is_loopback(host),
+            "There are no users yet: `handrail user add NAME`.": multi_user and not await handrail.store.users.added(),
+        }
+        async with serving(
+            handrail, workspace, user_name(), host=host, port=port, multi_user=multi_user, works=works
+        ) as server:
+            for warning in filter(warnings.get, warnings):
+                say(err, warning, "yellow")
+            where = "for several users" if multi_user else f"in {workspace}"
+            say(out, f"Handrail is serving {where}. Ctrl-C stops it.\n{server.link}")
+            if browse and client_folder():
+                _browse(server.link)
+            await until_stopped(stop, server.working)
+
+
+def _browse(link: str) -> None:
+    """Without a display, Python would start a text browser in this terminal."""
+    import os
+    import sys
+    import threading
+    import webbrowser
+
+    if sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
+        threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()

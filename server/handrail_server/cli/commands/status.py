@@ -1,0 +1,117 @@
+"""The commands that only look: `status`, `log` and `runs`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from handrail.base.errors import UsageError
+from handrail_server.cli.commands.opening import with_handrail
+from handrail_server.cli.commands.options import IdArgument, JsonOption
+from handrail_server.cli.terminal.console import out, plain, print_json
+
+if TYPE_CHECKING:
+    from handrail.app.handrail import Handrail
+
+
+def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
+    """Show where a run stands."""
+    from handrail_server.cli.terminal.standing import print_standing
+
+    snapshot = with_handrail(lambda handrail: handrail.snapshot(conversation))
+    if as_json:
+        print_json(snapshot.model_dump(mode="json"))
+    else:
+        print_standing(snapshot)
+
+
+def log(
+    conversation: IdArgument,
+    full: Annotated[bool, typer.Option("--full", help="Unfold tool calls, briefs and what reviewers got.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on showing it while it is worked on.")] = False,
+    audit: Annotated[bool, typer.Option("--audit", help="Print its run's receipt. ID may also be a run's.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show everything that happened in a conversation."""
+    if audit and (follow or full):
+        raise UsageError("--audit takes neither --follow nor --full. For a receipt with nothing cut, add --json.")
+    if follow and as_json:
+        raise UsageError("--json prints one value, so it can't --follow. Poll the server's API instead.")
+    if audit:
+        with_handrail(lambda handrail: _print_receipt(handrail, conversation, as_json))
+    elif as_json:
+        events = with_handrail(lambda handrail: handrail.events(conversation))
+        print_json([event.model_dump(mode="json") for event in events])
+    else:
+        with_handrail(lambda handrail: _print_transcript(handrail, conversation, full=full, following=follow))
+
+
+async def _print_receipt(handrail: "Handrail", name: str, as_json: bool) -> None:
+    from handrail.insight.receipt import receipt_of
+    from handrail.insight.receipt_text import receipt_as_markdown
+
+    holder = await handrail.store.runs.conversation_of_any(name)
+    conversation = (await handrail.store.catalogue.find(holder or name)).id
+    receipt = receipt_of(conversation, await handrail.store.events(conversation), name if holder else None)
+    if as_json:
+        print_json(receipt.model_dump(mode="json"))
+    else:
+        sys.stdout.write(receipt_as_markdown(receipt))
+
+
+async def _print_transcript(handrail: "Handrail", conversation: str, *, full: bool, following: bool) -> None:
+    from handrail.app.projection import project
+    from handrail.app.state import State
+    from handrail_server.cli.terminal.standing import print_result
+    from handrail_server.cli.terminal.transcript import Transcript
+
+    state = State(await handrail.store.catalogue.find(conversation), handrail.settings.home)
+    events, transcript = await handrail.store.events(conversation), Transcript(out, full=full)
+    for event in events:
+        transcript.show(project(conversation, event))
+    transcript.stages.sum_up()
+    state.apply(events)
+    if following:
+        from handrail_server.cli.following import follow
+        from handrail_server.cli.terminal.live import LiveView
+
+        await follow(handrail, state, LiveView(out, transcript, hint="Ctrl-C stops watching"))
+    print_result(state.snapshot(busy=False))
+
+
+def runs(
+    waiting: Annotated[bool, typer.Option("--waiting", help="Only those that wait for a person.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Also chats that have no run.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List runs, the latest first."""
+    from datetime import datetime
+
+    from rich.table import Table
+    from rich.text import Text
+
+    from handrail_server.cli.terminal.standing import COLOURS
+
+    digests = [
+        digest
+        for digest in with_handrail(lambda handrail: handrail.digests())
+        if digest.waiting or (not waiting and (digest.status != "none" or (everything and digest.title)))
+    ]
+    if as_json:
+        print_json([digest.model_dump(mode="json") for digest in digests])
+        return
+    table = Table(box=None, pad_edge=False)
+    for heading in ("Conversation", "Workflow", "Stage", "Status", "Updated"):
+        table.add_column(heading, overflow="fold", no_wrap=heading == "Conversation")
+    for digest in digests:
+        state = "waiting" if digest.waiting else digest.status
+        idle = f"in {digest.host}" if digest.host else "no process"
+        note = digest.reason or (idle if state == "running" and not digest.busy else None)
+        table.add_row(
+            digest.conversation_id,
+            plain(digest.workflow or digest.title or digest.detail or ""),
+            plain(digest.stage or ""),
+            Text(f"{state} ({note})" if note else state, style=COLOURS[state]),
+            f"{datetime.fromisoformat(digest.updated_at).astimezone():%Y-%m-%d %H:%M}",
+        )
+    out.print(table if digests else "Nothing is waiting." if waiting else "There are no runs yet.")

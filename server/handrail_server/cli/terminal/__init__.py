@@ -1,0 +1,1 @@
+"""Drawing in a terminal, and asking the person at it."""

@@ -1,0 +1,155 @@
+"""A conversation as it happens: finished things scroll up, and below them stand the drafts and one live line."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+
+from rich.console import Console, ConsoleOptions, Group, RenderResult
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.segment import Segment
+from rich.spinner import Spinner
+from rich.text import Text
+
+from handrail.app.projection import project
+from handrail.app.state import State
+from handrail.app.watching import Watcher, drop_drafts
+from handrail.base.events import MAIN, Event, Usage
+from handrail.llm.model import Progress
+from handrail.run.events import StageOpened
+from handrail.run.snapshot import take_snapshot
+from handrail.run.state import Run
+from handrail.run.trail import Trail
+from handrail_server.cli.terminal.console import plain, say
+from handrail_server.cli.terminal.panes import other_stages, panes, waits_for
+from handrail_server.cli.terminal.standing import status_line
+from handrail_server.cli.terminal.transcript import Transcript, prose
+
+_FRAME_SECONDS = 0.1
+_REQUESTS_TOLD = 3
+
+
+class LiveView(Watcher):
+    def __init__(self, console: Console, transcript: Transcript | None = None, hint: str = "Ctrl-C stops") -> None:
+        self.transcript = transcript or Transcript(console, echo_user=False)
+        self.heading: str | None = None
+        """Printed once there is a run, before the first line of it."""
+        self._hint = hint
+        self._console = console
+        self._spinner = Spinner("dots", style="cyan")
+        self._run: Run | None = None
+        self._usage = Usage()
+        self._doing = ""
+        self._told: set[str] = set()
+        self._drafts: dict[str, str] = {}
+        self._progress: Progress | None = None
+        self._announced: tuple[str, int] | None = None
+
+    @contextmanager
+    def showing(self, state: State) -> Iterator[None]:
+        self._drafts, self._progress, self._told = {}, None, set()
+        self.transcript.expect(state)
+        self._update(state)
+        for visit in self._run.active if self._run else ():
+            self._announce_wait(visit)
+        with self._drawing() if self._console.is_interactive else nullcontext():
+            yield
+        self.transcript.stages.sum_up()
+
+    @contextmanager
+    def _drawing(self) -> Iterator[None]:
+        """On the event loop: rich's own thread erases the wrong lines when the height changes during a print."""
+
+        async def draw() -> None:
+            while True:
+                live.refresh()
+                await asyncio.sleep(_FRAME_SECONDS)
+
+        with Live(self, console=self._console, transient=True, redirect_stdout=False, auto_refresh=False) as live:
+            task = asyncio.create_task(draw())
+            try:
+                yield
+            finally:
+                task.cancel()
+
+    def on_events(self, state: State, events: list[Event]) -> None:
+        if self.heading and state.runs.current:
+            self._console.print(self.heading, style="dim")
+            self.heading = None
+        self._progress = None
+        self._update(state)
+        for event in events:
+            drop_drafts(self._drafts, event)
+        for event in events:
+            self.transcript.show(project(state.id, event))
+            if isinstance(event.fact, StageOpened):
+                self._announce_wait(event.fact.visit)
+        self._announce_requests(state)
+
+    def on_draft(self, thread: str, text: str) -> None:
+        self._drafts[thread] = text
+
+    def on_progress(self, progress: Progress) -> None:
+        if not progress.total:
+            self._progress = None
+            self._console.print(plain(progress.label), style="yellow")
+        elif self._console.is_interactive:
+            self._progress = progress if progress.done < progress.total else None
+        elif (step := (progress.label, progress.done * 10 // progress.total)) != self._announced:
+            self._announced = step
+            self._console.print(plain(f"{progress.label}: {step[1] * 10}%"))
+
+    def _announce_wait(self, name: str) -> None:
+        """A terminal has a countdown instead."""
+        if self._console.is_interactive or not (visit := self._run and self._run.active.get(name)):
+            return
+        if visit.stage.kind == "wait" and not self.transcript.visits.get(name).folded:
+            say(self._console, f"▸ {visit.stage.id} {waits_for(visit, time.time())}")
+
+    def _announce_requests(self, state: State) -> None:
+        """The terminal asks once all work rests. If a command or an agent goes on meanwhile, that may be long."""
+        run, requests = self._run, state.requests.open
+        if not (run and requests and requests.keys() - self._told):
+            return
+        waiting = set(run.waits.values())
+        others = (it for it in run.active.values() if not (it.error or it.asker in waiting))
+        if any(it.effect_open or it.thread for it in others):
+            for request in (it for it in requests.values() if it.id not in self._told):
+                self._told.add(request.id)
+                if len(self._told) <= _REQUESTS_TOLD:
+                    how = f"It waits while other stages work. To answer now, see: handrail status {state.id}"
+                    say(self._console, f"? {request.prompt} {how}", "yellow")
+
+    def _update(self, state: State) -> None:
+        """This runs for every commit, so all that can is left to the next frame."""
+        calls = state.main.open_calls
+        self._run, self._usage = state.runs.live, state.usage
+        self._doing = calls[0].wire.name if calls and not calls[0].wire.name.startswith("report_") else ""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        run, draft, progress = self._run, self._drafts.get(MAIN), self._progress
+        below = []
+        if run:
+            parts = [
+                *panes(console, run, self._drafts, self.transcript.visits.name_of),
+                *other_stages(run, time.time()),
+            ]
+            below = console.render_lines(Group(*parts), options.update(height=None), pad=False) if parts else []
+        lines = []
+        if draft:
+            lines = console.render_lines(prose(console, draft), options.update(height=None), pad=False)
+        for line in [*lines, *below][-max(console.height - 4, 1) :]:
+            yield from line
+            yield Segment.line()
+        if progress and progress.total:
+            yield Text(plain(f"{progress.label}: {progress.done * 100 // progress.total}%"))
+            yield ProgressBar(progress.total, progress.done, width=min(options.max_width, 60))
+            yield Segment.line()
+        frame = self._spinner.render(console.get_time())
+        assert isinstance(frame, Text)
+        # The line says nothing of the history, which is what a snapshot of a long run spends its time on.
+        standing = status_line(take_snapshot("", 0, run and replace(run, history=Trail()), (), self._usage))
+        status = " · ".join(filter(None, [standing, self._doing, self._hint]))
+        yield Text.assemble(frame, " ", (plain(status), "dim"), no_wrap=True, overflow="ellipsis")

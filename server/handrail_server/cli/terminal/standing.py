@@ -1,0 +1,168 @@
+"""A snapshot in words."""
+
+import shlex
+import time
+from collections import Counter
+from datetime import datetime
+
+from rich.console import Console
+from rich.text import Text
+
+from handrail.base.events import Usage
+from handrail.base.requests import Request
+from handrail.base.text import one_line
+from handrail.run.data import is_silence
+from handrail.run.snapshot import ActiveVisit, Snapshot
+from handrail_server.cli.terminal.console import out, plain, print_indented, say
+from handrail_server.cli.terminal.panes import duration
+from handrail_server.cli.terminal.stage_lines import MARKS
+from handrail_server.cli.terminal.values import about_field, print_values
+
+COLOURS = {"done": "green", "running": "cyan", "waiting": "yellow", "stopped": "yellow", "failed": "red", "none": "dim"}
+_LONGEST_HISTORY = 24
+
+
+def status_line(snapshot: Snapshot) -> str:
+    parts, stage = [], snapshot.stage
+    tracks = len({it.visit for it in snapshot.active} - {it.parent for it in snapshot.active})
+    where = stage.name if stage else None
+    if stage and stage.kind != "chat" and tracks > 1:
+        stage, where = None, f"{tracks:,} stages"
+    if snapshot.workflow:
+        parts.append(f"{snapshot.workflow} › {where}" if where else snapshot.workflow)
+        if snapshot.status != "running":
+            parts.append(snapshot.status + (f" ({snapshot.reason})" if snapshot.reason else ""))
+    if stage and stage.max_rounds:
+        parts.append(f"round {stage.rounds}/{stage.max_rounds}")
+        if review := snapshot.review:
+            state = {"retry": "sent back", "pass": "review passed"}.get(review.status, review.status)
+            parts.append(state + (f", {review.rejections} rejected" if review.rejections else ""))
+    if snapshot.usage.tokens:
+        parts.append(f"{'run' if snapshot.workflow else 'chat'}: {spending(snapshot.usage)}")
+    return one_line(" · ".join(parts), 200)
+
+
+def spending(usage: Usage) -> str:
+    return f"{usage.tokens:,} tokens" + (f", ${usage.cost:.4f}" if usage.cost is not None else "")
+
+
+def print_request(console: Console, request: Request) -> None:
+    """In full: a person must see all of what they allow."""
+    console.print(Text(plain(f"? {request.prompt}"), style="bold yellow"))
+    if request.detail:
+        print_indented(console, request.detail, 4)
+    print_values(console, request.values)
+    for number, option in enumerate(request.options, 1):
+        console.print(plain(f"  {number}. {option}"))
+    for name, field in request.fields.items() if request.kind == "form" else ():
+        say(console, f"  □ {name} ({about_field(field)})")
+    if request.quorum > 1 or request.approvers:
+        who = f" from {', '.join(request.approvers)}" if request.approvers else ""
+        so_far = f"; so far: {', '.join(request.approved_by)}" if request.approved_by else ""
+        say(console, f"  Approvals needed: {request.quorum}{who}{so_far}")
+
+
+def print_standing(snapshot: Snapshot) -> None:
+    name = shlex.quote(snapshot.conversation_id)
+    if snapshot.workflow is None:
+        out.print(f"Conversation {name} has no run.")
+    else:
+        why = f" ({snapshot.reason})" if snapshot.reason else ""
+        title = Text(plain(f"{snapshot.workflow}: {snapshot.status}{why}"), style=f"bold {COLOURS[snapshot.status]}")
+        out.print(title, Text(f"· conversation {name} · {spending(snapshot.usage)}", style="dim"), soft_wrap=True)
+    _print_history(snapshot)
+    _print_active(snapshot, None, 1)
+    if (review := snapshot.review) and snapshot.stage and review.status == "retry" and snapshot.reason != "rejected":
+        say(out, f"    Sent back: {one_line(review.feedback or '', 400)}")
+    for artifact in snapshot.artifacts:
+        say(out, f"  File: {artifact.path}")
+    if snapshot.detail:
+        say(out, snapshot.detail)
+    print_result(snapshot)
+    if snapshot.wake_at:
+        at, left = datetime.fromtimestamp(snapshot.wake_at), snapshot.wake_at - time.time()
+        out.print(f"A timer is due at {at:%Y-%m-%d %H:%M:%S} ({f'in {duration(left)}' if left > 0 else 'now'}).")
+    for request in snapshot.requests:
+        print_request(out, request)
+        for line in _ways_to_answer(request, name, several=len(snapshot.requests) > 1):
+            say(out, line)
+    on_timer = snapshot.wake_at and (not snapshot.requests or snapshot.wake_at <= time.time())
+    if snapshot.host and snapshot.status == "running":
+        say(out, f"Its agent runs in {snapshot.host}: go on there.")
+    elif snapshot.status in ("stopped", "failed") or ((snapshot.status == "running" or on_timer) and not snapshot.busy):
+        idle = "No process is working on it. " if snapshot.status == "running" else ""
+        out.print(f"{idle}To go on: handrail resume {name}", soft_wrap=True)
+
+
+def print_result(snapshot: Snapshot) -> None:
+    if snapshot.result and not is_silence(snapshot.result):
+        out.print("Result", style="bold")
+        print_values(out, snapshot.result, indent=2)
+
+
+def _print_history(snapshot: Snapshot) -> None:
+    """A long one has a line for each stage, with its latest summary. If that is still long, its middle is left out."""
+    history = snapshot.history
+    keys = [
+        (it.workflow, it.stage, it.status, len(history) <= _LONGEST_HISTORY and at) for at, it in enumerate(history)
+    ]
+    counts, lines = Counter(keys), []
+    for key, done in dict(zip(keys, history, strict=True)).items():
+        how = {"pass": " (reviewed)", "override": " (passed by hand)"}.get(done.verdict or "", "")
+        how += ("" if done.status == "done" else f" ({done.status})") + _times(counts[key])
+        summary = one_line(done.summary, 2000 if snapshot.status == "done" and done is history[-1] else 200)
+        lines.append(f"  {MARKS[done.status][0]} {_within(done.workflow, done.stage)}{how}: {summary}")
+    if len(lines) > _LONGEST_HISTORY:
+        middle = lines[8:-8]
+        amiss = [line for line in middle if not line.startswith("  ✓")][:8]
+        lines[8:-8] = [*amiss, f"  … and {len(middle) - len(amiss):,} more stages"]
+    for line in lines:
+        say(out, line)
+
+
+def _print_active(snapshot: Snapshot, parent: str | None, depth: int) -> None:
+    """Each under the stage that opened it. Those that stand alike share a line."""
+    known, parents = {it.visit for it in snapshot.active}, {it.parent for it in snapshot.active}
+    alike: dict[tuple[str, str | None], list[ActiveVisit]] = {}
+    for visit in snapshot.active:
+        if (visit.parent if visit.parent in known else None) == parent:
+            alike.setdefault((_doing(snapshot, visit), visit.visit if visit.visit in parents else None), []).append(
+                visit
+            )
+    for (line, opener), visits in alike.items():
+        say(out, "  " * depth + line + _times(len(visits)))
+        if opener:
+            _print_active(snapshot, opener, depth + 1)
+
+
+def _doing(snapshot: Snapshot, visit: ActiveVisit) -> str:
+    name, stage = _within(visit.workflow, visit.name), snapshot.stage
+    if visit.error:
+        return f"✗ {name} failed: {one_line(visit.error, 400)}"
+    if stage and visit.kind == "chat":
+        return f"▸ {name}: {stage.rounds} of {stage.max_rounds} rounds used"
+    state = visit.status if snapshot.status in ("running", "waiting") else "stopped"
+    return f"▸ {name} ({' '.join(filter(None, [visit.kind, visit.agent]))}): {state}"
+
+
+def _ways_to_answer(request: Request, conversation: str, *, several: bool) -> list[str]:
+    command = f"handrail answer {conversation}" + (f" --request {shlex.quote(request.id)}" if several else "")
+    if request.kind == "question":
+        if request.strict:
+            return [f"To answer {option}: {command} {shlex.quote(option)}" for option in request.options]
+        return [f"To answer request {request.id}: {command} TEXT"]
+    pairs = ("--field " + shlex.quote(f"{name}={it['type'].upper()}") for name, it in request.fields.items())
+    yes = (
+        f"To fill it in: {command} {' '.join(pairs)}" if request.kind == "form" else f"To approve: {command} --approve"
+    )
+    change = [f"To change an argument: {command} --approve --field NAME=VALUE"]
+    editable = request.kind == "approval" and request.fields
+    return [yes, *(change if editable else []), f"To refuse: {command} --reject REASON"]
+
+
+def _within(workflow: str | None, stage: str) -> str:
+    return f"{workflow} › {stage}" if workflow else stage
+
+
+def _times(count: int) -> str:
+    return f" ×{count:,}" if count > 1 else ""

@@ -1,0 +1,33 @@
+"""The files and functions that docs/architecture.md names are there."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
+
+
+def find(name):
+    places = (ROOT / folder / name for folder in ("", "modules/handrail", "server/handrail_server"))
+    return next((place for place in places if place.exists()), None)
+
+
+def test_every_path_exists():
+    paths = re.findall(r"`([\w.-]+/[\w./-]*)`", PAGE)
+    assert "chat/loop.py" in paths
+    assert [path for path in paths if not find(path)] == []
+
+
+def test_each_step_of_a_message_is_defined_in_its_file():
+    steps = re.findall(r"^\| (\d+) \| `(.+?)` \| (.+?) \|", PAGE, re.M)
+    assert steps and [int(number) for number, _, _ in steps] == list(range(1, len(steps) + 1))
+    for _, path, names in steps:
+        for name in re.findall(r"`(\w+)`", names):
+            assert re.search(rf"\b(def|function|async|private) {name}\(", find(path).read_text("utf-8")), (path, name)
+
+
+def test_each_name_that_a_recipe_points_to_is_defined_in_its_file():
+    pointers = re.findall(r"`(\w+)`\s+in\s+`([\w/]+\.py)`", PAGE)
+    assert ("PROVIDERS", "llm/models.py") in pointers
+    for name, path in pointers:
+        assert re.search(rf"^(def )?{name}\b", find(path).read_text("utf-8"), re.M), (path, name)
