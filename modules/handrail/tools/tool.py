@@ -37,6 +37,9 @@ class Access:
     """Set for commands, and masked in what they print."""
     confined: bool = False
     """For a user of a multi-user server, who may have nothing of the machine but its programs and these folders."""
+    readable: tuple[Path, ...] = ()
+    """More folders that the call may read but not change: those of the conversation's runs. One may be missing on
+    disk, and one may contain `run_dir`, which stays as writable as `write_run_dir` says."""
 
 
 @dataclass(frozen=True)
