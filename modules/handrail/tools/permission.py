@@ -11,3 +11,20 @@ async def require(context: CallContext, name: str, *, scope: str, prompt: str, d
     if not answer.approve:
         reason = f" They said: {answer.text}" if answer.text else ""
         raise ToolError("refused", f"The user refused the '{scope}' permission. Find another way, or ask them.{reason}")
+
+
+async def permit_command(
+    command: str, context: CallContext, name: str, *, network: bool, unsandboxed: bool, has_sandbox: bool
+) -> None:
+    """Asks for what a shell command needs beyond its access, if anything."""
+    if unsandboxed:
+        scope, prompt = "unsandboxed", "Run this command outside the sandbox? It could do whatever you can."
+    elif not has_sandbox:
+        scope, prompt = "unsandboxed", "There is no sandbox. Run this command? It could do whatever you can."
+        if not context.access.write_workspace:
+            prompt += " Nothing would keep the workspace read-only."
+    elif network and not context.access.network:
+        scope, prompt = "network", "Let this command use the network?"
+    else:
+        return
+    await require(context, name, scope=scope, prompt=prompt, detail=command)

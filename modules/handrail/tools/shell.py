@@ -11,7 +11,7 @@ from pathlib import Path
 from handrail.base.settings import Settings
 from handrail.tools.capture import Capture
 from handrail.tools.environment import command_environment
-from handrail.tools.permission import require
+from handrail.tools.permission import permit_command
 from handrail.tools.places import real
 from handrail.tools.process import Job, run_job
 from handrail.tools.sandbox.choice import BUBBLEWRAP, Sandbox, choose, confinement_fault
@@ -69,17 +69,8 @@ class Shell:
         unsandboxed: bool = False,
     ) -> None:
         self._vet(command, context.access, network, unsandboxed)
-        if unsandboxed:
-            scope, prompt = "unsandboxed", "Run this command outside the sandbox? It could do whatever you can."
-        elif not (context.access.confined or await self.sandbox_name()):
-            scope, prompt = "unsandboxed", "There is no sandbox. Run this command? It could do whatever you can."
-            if not context.access.write_workspace:
-                prompt += " Nothing would keep the workspace read-only."
-        elif network and not context.access.network:
-            scope, prompt = "network", "Let this command use the network?"
-        else:
-            return
-        await require(context, name, scope=scope, prompt=prompt, detail=command)
+        has_sandbox = unsandboxed or context.access.confined or await self.sandbox_name() is not None
+        await permit_command(command, context, name, network=network, unsandboxed=unsandboxed, has_sandbox=has_sandbox)
 
     async def run(
         self,

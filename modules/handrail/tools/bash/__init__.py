@@ -1,0 +1,1 @@
+"""Reading a bash command without running it."""
