@@ -1,6 +1,7 @@
 import pytest
 
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.workflow.editor.shelf import shelf_of
 from handrail.workflow.library import Library
 from handrail.workflow.parser import InvalidWorkflowError
 
@@ -112,3 +113,40 @@ def test_a_draft_that_was_never_published_says_so(library, write):
     write(name="new", folder=library.history("new", "user") / "draft")
     with pytest.raises(NotFoundError, match="Publish it first"):
         library.find("new")
+
+
+@pytest.fixture
+def repository(tmp_path, write):
+    """Its root has the workflows `fix` and `release`, and `packages` has a `fix` of its own."""
+    root = tmp_path / "repo"
+    (root / "packages" / "api").mkdir(parents=True)
+    (root / ".git").write_text("gitdir: elsewhere\n")
+    for folder, name in [(root, "fix"), (root, "release"), (root / "packages", "fix"), (tmp_path, "outside")]:
+        write(name=name, folder=folder / ".handrail" / "workflows" / name)
+    return root
+
+
+def test_a_subfolder_has_the_repositorys_workflows_and_the_nearest_wins(home, repository):
+    library = Library(home, repository / "packages" / "api")
+    assert [(it.name, it.path.parents[2]) for it in library.entries() if it.source == "workspace"] == [
+        ("fix", repository / "packages"),
+        ("release", repository),
+    ]
+    assert library.holds(library.get("release"))
+
+
+def test_a_repositorys_workflow_has_one_history_in_every_subfolder(home, repository):
+    at_root, below = Library(home, repository), Library(home, repository / "packages" / "api")
+    shelf_of(below, "release").publish("me")
+    assert at_root.get("release@1").path == below.get("release@1").path
+    assert below.history("release", "workspace") == at_root.history("release", "workspace")
+    assert below.history("fix", "workspace") != at_root.history("fix", "workspace")
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_servers_user_has_nothing_from_above_their_workspace(home, repository, linked):
+    own = (home if linked else repository / "data") / "users" / "u1"
+    own.mkdir(parents=True)
+    if linked:
+        (own / "workspace").symlink_to(repository / "packages" / "api")
+    assert Library(own, (own / "workspace").resolve()).entries_of("workspace") == []

@@ -1,17 +1,21 @@
-"""The workflows that can be started by name: the built-in ones, the user's, and the workspace's. A later one wins."""
+"""The workflows that can be started by name: the built-in ones, the user's, and the workspace's. A later one wins.
+
+The workspace's include those in the folders above it, up to its repository's root. Of these the nearest wins.
+"""
 
 import hashlib
 import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
 from handrail.base.assets import asset_folder
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.folders import portable
+from handrail.base.repository import project_folders
 from handrail.base.text import encodable
 from handrail.workflow.agents.library import AgentLibrary
 from handrail.workflow.agents.rules import AgentLookup
@@ -24,6 +28,7 @@ from handrail.workflow.terms import name_fault
 from handrail.workflow.versions import Versions
 
 Origin = Literal["built-in", "user", "workspace"]
+_IN_PROJECT = Path(".handrail", "workflows")
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,19 @@ class Library:
         self.folders: dict[Origin, Path] = {
             "built-in": asset_folder("workflows"),
             "user": home / "workflows",
-            "workspace": workspace / ".handrail" / "workflows",
+            "workspace": workspace / _IN_PROJECT,
         }
+        """Where a new workflow of each source goes."""
+
+    @cached_property
+    def _projects(self) -> list[Path]:
+        """The folders that may hold the workspace's workflows, from the outermost to the workspace itself."""
+        home, workspace = self._home.resolve(), self._workspace.resolve()
+        # A user of a multi-user server has their workspace in their own folder, and may see nothing above it.
+        if workspace.is_relative_to(home) or workspace == (home / "workspace").resolve():
+            return [self._workspace]
+        above = project_folders(workspace)[:-1]
+        return [*(folder for folder in above if (folder / _IN_PROJECT).parent != home), self._workspace]
 
     def entries(self) -> list[Entry]:
         """In order of name. A broken workflow wins like any other, so that nobody runs the one it replaces unawares."""
@@ -59,7 +75,9 @@ class Library:
         """One source's workflows, also those that a later source replaces."""
         if origin == "built-in":
             return list(_built_in(self.folders[origin]))
-        return _entries_in(self.folders[origin], origin, cache(self.agents.peek))
+        folders = [it / _IN_PROJECT for it in self._projects] if origin == "workspace" else [self.folders[origin]]
+        agents = cache(self.agents.peek)
+        return [entry for folder in folders for entry in _entries_in(folder, origin, agents)]
 
     def get(self, name: str) -> Entry:
         """By name, or `name@3`: a path is never followed, so the name may come from a model."""
@@ -68,8 +86,8 @@ class Library:
             return entries[name]
         bare, _, number = name.partition("@")
         if bare in entries:
-            source = entries[bare].source
-            return _entry(Versions(self.history(bare, source)).folder(number), source, self.agents.peek)
+            source, path = entries[bare].source, entries[bare].path
+            return _entry(Versions(self.history(bare, source, path)).folder(number), source, self.agents.peek)
         if not name_fault(bare) and (self.history(bare, "user") / "draft").is_dir():
             raise NotFoundError(
                 f"{code(bare)} is a draft that has never been published. Publish it first, in the editor."
@@ -77,16 +95,30 @@ class Library:
         others = f" The library has {listing(entries)}." if entries else " Start one with `handrail new NAME`."
         raise NotFoundError(f"There is no workflow called {code(name)}.{did_you_mean(name, entries) or others}")
 
-    def history(self, name: str, source: Origin) -> Path:
-        """Where a workflow's draft and versions are. Two workspaces may each have their own of one name."""
-        workspace = portable(self._workspace.resolve(), self._home.resolve())
-        where = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
-        return self.folders["user"] / ".history" / (f"@{where}" if source == "workspace" else "") / name
+    def history(self, name: str, source: Origin, path: Path | None = None) -> Path:
+        """Where a workflow's draft and versions are. Giving its entry's `path` saves looking for it.
+
+        Two projects may each have their own of one name. A repository's has one history, whichever subfolder uses it.
+        """
+        histories = self.folders["user"] / ".history"
+        if source != "workspace":
+            return histories / name
+        if path is None and len(self._projects) > 1:
+            path = {entry.name: entry.path for entry in self.entries_of(source)}.get(name)
+        project = self._project_of(path) or self._workspace
+        where = hashlib.sha256(os.fsencode(portable(project.resolve(), self._home.resolve()))).hexdigest()[:16]
+        return histories / f"@{where}" / name
 
     def holds(self, entry: Entry) -> bool:
         """Whether it is the library's to change. A link in a cloned repository could lead to any file."""
-        is_inside = entry.source != "workspace" or entry.path.resolve().is_relative_to(self._workspace.resolve())
-        return is_inside and entry.path.parent == self.folders[entry.source]
+        if entry.source != "workspace":
+            return entry.path.parent == self.folders[entry.source]
+        project = self._project_of(entry.path)
+        return project is not None and entry.path.resolve().is_relative_to(project.resolve())
+
+    def _project_of(self, path: Path | None) -> Path | None:
+        """The folder whose `.handrail/workflows` has this workflow."""
+        return next((it for it in self._projects if path and path.parent == it / _IN_PROJECT), None)
 
     def find(self, name_or_path: str) -> Loaded:
         """A name in the library, else a folder or file. `./NAME` means the folder even when the library has NAME."""

@@ -57,7 +57,7 @@ class Shelf:
         self.origin: Origin = entry.source if entry else "user"
         self.published = entry.path if entry else None
         self._library = library
-        self._history = library.history(name, self.origin)
+        self._history = library.history(name, self.origin, self.published)
         self._draft = self._history / "draft"
         self.versions = Versions(self._history)
 
