@@ -40,6 +40,26 @@ async def test_one_long_turn_keeps_within_the_window_and_loses_nothing(small):
     assert all(f'"{n}.txt"' in small.seen_by("reviewer")[0].text for n in range(25))
 
 
+@pytest.mark.parametrize(
+    ("rig", "model", "keeps"),
+    [
+        ("openai-chat", "deepseek-v4-pro", True),
+        ("anthropic", "deepseek-v4-pro", True),
+        ("openai", "gpt-6.2-sol", True),
+        ("anthropic", "claude-sonnet-5-5", False),
+        ("openai-chat", "anthropic/claude-sonnet-5.5", False),
+    ],
+    indirect=["rig"],
+)
+async def test_kept_calls_lose_only_reasoning_that_is_bound_to_the_old_history(small, monkeypatch, model, keeps):
+    monkeypatch.setenv("HANDRAIL_MODEL", f"{small.model.protocol}:{model}")
+    small.script(*reads(small, 14, size=1500), say("Finished."), summary=carry_over)
+    await small.send("Read them.")
+    assert (await small.events("reply"))[-1].data["text"] == "Finished." and not small.model.refused
+    after = next(seen for seen in small.seen_by("agent") if "Notes: " in seen.text)
+    assert {bool(message.thoughts) for message in after.messages if message.calls} == {keeps}
+
+
 async def test_results_larger_than_the_whole_window_still_fit(small):
     small.script(calls(*reads(small, 12, size=100_000)), summary=carry_over)
     await small.send("Read them.")

@@ -7,6 +7,7 @@ import re
 from tests.support.scripted_protocols import require
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+COMPACTED = "[Handrail] Older messages were replaced"
 
 
 def check_calls(seen):
@@ -30,27 +31,35 @@ def check_calls(seen):
 
 
 class Thoughts:
-    """Reasoning is signed together with all that came before it, as the newer Claude models do."""
+    """Reasoning is signed together with all that came before it, as the newer Claude models do.
+
+    That holds for every model, so that any test notices a rewritten history. A compaction is the exception: after it,
+    Claude refuses its old reasoning, while any other model demands its own back, as DeepSeek does.
+    """
 
     def __init__(self):
         self._before_call = {}
+        self._issued = set()
 
     def issue(self, seen, number, ids):
         text, prefix = f"Thought {number}.", prefixes(seen)[-1]
         self._before_call |= dict.fromkeys(ids, prefix)
-        return text, sign(text, prefix)
+        self._issued.add(thought := (text, sign(text, prefix)))
+        return thought
 
     def check(self, seen):
         before = prefixes(seen)
+        unbound = "claude" not in seen.model and seen.messages[0].text.startswith(COMPACTED)
         for message in seen.messages:
             for text, *signature in message.thoughts:
                 require(
-                    signature == [sign(text, before[message.start])],
+                    signature == [sign(text, before[message.start])]
+                    or (unbound and (text, *signature) in self._issued),
                     "Invalid signature in thinking block: it was altered, or what came before it has changed.",
                 )
-            # After a compaction the call has another prefix, and then its reasoning has to go.
-            if message.calls and self._before_call.get(message.ids[0]) == before[message.start]:
-                require(message.thoughts, "The thinking that came before a tool call must be passed back.")
+            issued_after = self._before_call.get(message.ids[0]) if message.calls else None
+            if issued_after and (unbound or issued_after == before[message.start]):
+                require(message.thoughts, "The `reasoning_content` in the thinking mode must be passed back.")
 
 
 def prefixes(seen):

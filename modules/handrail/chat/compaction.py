@@ -8,7 +8,7 @@ from handrail.base.text import clip_tokens, estimate_tokens
 from handrail.chat.agent import Agent, Chat
 from handrail.chat.events import Compacted
 from handrail.chat.thread import Thread, size_of
-from handrail.llm.messages import AssistantMessage, Message, UserMessage
+from handrail.llm.messages import AssistantMessage, Message, UserMessage, after_compaction
 from handrail.llm.model import Model, ModelRequest
 
 _SMALLEST_BATCH = 400
@@ -44,12 +44,19 @@ def _cut_point(messages: Sequence[Message], keep_tokens: int) -> int:
     """The start of the longest tail that fits, and that parts no result from its call."""
     cut = len(messages)
     for index in reversed(range(1, len(messages))):
-        keep_tokens -= size_of(messages[index])
+        keep_tokens -= _kept_size(messages[index])
         if keep_tokens < 0:
             break
         if messages[index].role != "tool":
             cut = index
     return cut
+
+
+def _kept_size(message: Message) -> int:
+    """Reasoning that stays with a message can be far longer than the message itself."""
+    kept = after_compaction(message)
+    reasoning = kept.native if isinstance(kept, AssistantMessage) else None
+    return size_of(kept) + (estimate_tokens(reasoning.model_dump_json()) if reasoning else 0)
 
 
 def _flatten(message: Message) -> str:

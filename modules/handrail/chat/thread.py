@@ -15,7 +15,7 @@ from handrail.chat.events import (
     Replied,
     ThreadFact,
 )
-from handrail.llm.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
+from handrail.llm.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage, after_compaction
 
 
 @dataclass(frozen=True)
@@ -120,8 +120,7 @@ class Thread:
         self.messages, self.marks, self._estimate, self._counted = [], set(), 0, 0
         self._show(UserMessage(text=compacted.opening, origin="handrail"))
         for message in kept:
-            # Reasoning is signed over what came before it, and that has just changed.
-            self._show(message.model_copy(update={"native": None}) if message.role == "assistant" else message)
+            self._show(after_compaction(message))
 
 
 class Threads(defaultdict[str, Thread]):

@@ -27,6 +27,17 @@ class Native(Value):
     """As `provider:name`. Other models are not sent these items."""
     items: tuple[dict[str, Any], ...]
 
+    @property
+    def bound_to_history(self) -> bool:
+        """Claude signs its reasoning together with all that came before it, whichever provider serves it."""
+        name = self.model.lower()
+        details = (part for item in self.items for part in item.get("message", {}).get("reasoning_details", ()))
+        return (
+            "claude" in name
+            or name.startswith(("bedrock:", "vertex:", "foundry:"))
+            or any(str(part.get("format")).startswith("anthropic") for part in details)
+        )
+
 
 class AssistantMessage(Value):
     role: Literal["assistant"] = "assistant"
@@ -45,6 +56,17 @@ class ToolResult(Value):
 
 
 Message = UserMessage | AssistantMessage | ToolResult
+
+
+def after_compaction(message: Message) -> Message:
+    """The message as it is sent once the history before it has been replaced.
+
+    Reasoning that is bound to the old history would be refused. All other reasoning stays, because DeepSeek, Kimi and
+    Gemini refuse a tool call that comes without it.
+    """
+    if message.role == "assistant" and message.native and message.native.bound_to_history:
+        return message.model_copy(update={"native": None})
+    return message
 
 
 class ToolSpec(Value):
