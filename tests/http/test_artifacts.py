@@ -28,7 +28,9 @@ async def test_ordinary_files_are_downloads_and_nothing_else_is_reached(rig, api
     (folder / "linked").symlink_to(rig.workspace)
     os.mkfifo(folder / "pipe")
     base = f"/api/runs/{run}/artifacts"
-    assert (await api.get(base))["artifacts"] == [{"name": "报告.md", "size": 11}, {"name": "site/a.html", "size": 8}]
+    assert (await api.get(base))["artifacts"] == [
+        {"name": name, "path": str(folder / name), "size": size} for name, size in [("报告.md", 11), ("site/a.html", 8)]
+    ]
     got = await api.get(f"{base}/报告.md")
     assert (got.body, got.headers["X-Content-Type-Options"]) == ("Sales fell.", "nosniff")
     assert got.headers["Content-Disposition"] == "attachment; filename*=UTF-8''%E6%8A%A5%E5%91%8A.md"

@@ -27,8 +27,8 @@ from handrail.plugin.hooks import WorkflowPlugin
 from handrail.run.events import Reason
 from handrail.stages.context import RunContext
 from handrail.stages.engine import Engine
+from handrail.stages.instructions.prompt import ProjectInstructions, reread_instructions
 from handrail.tools.builtin import builtin_tools
-from handrail.tools.tool import Access
 
 _log = logging.getLogger(__name__)
 
@@ -60,6 +60,8 @@ class Conversation:
             await self._compact()
         elif isinstance(command, Respond):
             await self._engine.keep_time()
+        elif isinstance(command, Say) and not (self.state.runs.live or self.state.host):
+            await reread_instructions(self._context)
         decision, facts = await self._steering.decide(command), list[Fact]()
 
         def decide() -> list[Fact]:
@@ -207,8 +209,8 @@ class Conversation:
             summary_model=context.summary_model(),
             instructions=context.chat.prompts.render("system", guided=model.guided, workspace=context.workspace),
             tools=[*self._tools, *remote],
-            access=Access(context.workspace, confined=context.confined),
-            plugins=[self._workflows],
+            access=context.chat_access(),
+            plugins=[self._workflows, ProjectInstructions(context, model)],
             person=context.person,
         )
 

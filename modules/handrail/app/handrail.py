@@ -163,6 +163,7 @@ class Handrail:
         return RunContext(
             chat=Chat(journal, state.threads, self._prompts, feed.on_draft, payer),
             runs=state.runs,
+            instructions=state.instructions,
             person=Person(journal, state.requests, grant_all=self._grant_all and not state.owner),
             workspace=state.workspace,
             owner=state.owner,

@@ -1,9 +1,8 @@
 """Where a conversation stands, folded from its log. It holds no messages, so it stays small however long the log is."""
 
-import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -15,9 +14,9 @@ from handrail.chat.events import CallFinished, MessageAdded, Replied
 from handrail.planning.fold import Plans
 from handrail.run.events import RunStarted
 from handrail.run.fold import WITHIN_RUN, Runs
-from handrail.run.snapshot import Artifact, Snapshot, take_snapshot
+from handrail.run.snapshot import Snapshot, take_snapshot
 from handrail.run.state import Run
-from handrail.stages.context import run_folder
+from handrail.stages.artifacts import artifacts_in, folder_of
 from handrail.store.catalogue import Listing
 
 _ARTIFACTS_LISTED = 500
@@ -103,7 +102,7 @@ class Standing:
     def snapshot(self, *, busy: bool, earlier: Run | None = None) -> Snapshot:
         run = earlier or self.runs.current
         snapshot = take_snapshot(self.id, self.seq, run, () if earlier else self.requests.open.values(), self.usage)
-        artifacts = tuple(islice(_artifacts(run_folder(self._home, run.first_id)), _ARTIFACTS_LISTED)) if run else ()
+        artifacts = tuple(islice(artifacts_in(folder_of(self._home, run)), _ARTIFACTS_LISTED)) if run else ()
         host = self.host.host if self.host else None
         return snapshot.model_copy(update={"busy": busy, "artifacts": artifacts, "host": host})
 
@@ -111,14 +110,3 @@ class Standing:
 def _title(message: str) -> str:
     words = re.sub(r"[\x00-\x1f\x7f]", " ", message[:1000]).strip().removeprefix("/plan ")
     return one_line(re.sub(r"^/workflow\s+(\S+)(\s+)?", lambda it: it[1] + (": " if it[2] else ""), words.strip()), 80)
-
-
-def _artifacts(root: Path) -> Iterator[Artifact]:
-    for folder, _, names in os.walk(root):
-        for path in (Path(folder, name) for name in sorted(names)):
-            try:
-                # A link could lead anywhere, and a name that is not Unicode can't be sent as JSON.
-                if path.is_file() and not path.is_symlink() and str(path).encode():
-                    yield Artifact(name=str(path.relative_to(root)), path=str(path), size=path.stat().st_size)
-            except (OSError, UnicodeError):
-                continue

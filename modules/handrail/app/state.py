@@ -8,6 +8,7 @@ from handrail.base.events import MAIN, Event
 from handrail.chat.events import MessageAdded
 from handrail.chat.thread import Thread, Threads
 from handrail.run.events import Addressed
+from handrail.stages.instructions.log import InstructionLog
 from handrail.store.catalogue import Listing
 
 
@@ -15,6 +16,7 @@ class State(Standing):
     def __init__(self, listing: Listing, home: Path) -> None:
         super().__init__(listing, home)
         self.threads = Threads()
+        self.instructions = InstructionLog()
         self.message_keys: set[str] = set()
         self.told = 0
 
@@ -25,6 +27,7 @@ class State(Standing):
     def _fold(self, event: Event) -> None:
         super()._fold(event)
         self.threads.apply(event)
+        self.instructions.apply(event)
         if isinstance(event.fact, MessageAdded | Addressed) and event.fact.key:
             self.message_keys.add(event.fact.key)
         elif isinstance(event.fact, HostTold):

@@ -16,6 +16,7 @@ from handrail.run.events import Actor, Definition, RunStarted
 from handrail.run.fold import Runs
 from handrail.run.state import place_of
 from handrail.stages.context import RunContext, run_folder, secret_placeholder
+from handrail.stages.instructions.prompt import reread_instructions
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.casting import borrowed, cast, engage
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
@@ -43,7 +44,7 @@ async def prepare(
     tools: Collection[str] | None,
     approved: Sequence[str] = (),
 ) -> list[Fact]:
-    """The facts that start a run. Nothing is logged yet. `tools` is None for a host that has not named its own."""
+    """The facts that start a run. They are not logged yet. `tools` is None for a host that has not named its own."""
     pinned = await asyncio.to_thread(pin_all, path, library, context.pins)
     workflow, run_id = pinned["workflow"], new_run_id()
     values = check_inputs(workflow, inputs, context.workspace)
@@ -66,6 +67,9 @@ async def prepare(
     except OSError as error:
         raise StoreError(f"Can't write to {context.settings.home} ({error.strerror}).") from error
     context.mask_secrets(rules.as_started(facts))
+    # A run that the agent starts keeps the copy from when the user last spoke. A host's user speaks unseen.
+    if started_by == "person" or context.hosted:
+        await reread_instructions(context)
     return facts
 
 

@@ -65,7 +65,7 @@ class WorkflowPlugin(Plugin):
         return Guide([], may_speak=True) if self._is_closing() else guide
 
     def limit(self, access: Access) -> Access:
-        return self._working.limit(access)
+        return self._working.limit(access) if self._context.current else self._context.chat_access()
 
     def before_tool(self, call: Call) -> None:
         run, marks = self._context.runs.current, self._context.chat.threads[MAIN].marks

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from handrail.base.text import clip_tokens
@@ -10,11 +10,14 @@ from handrail.run.rules import corrections, open_feedback, output_fields, resear
 from handrail.run.snapshot import result_of
 from handrail.run.state import ROOT, Run, Visit
 from handrail.run.work import earlier_work
+from handrail.stages.artifacts import files_of_runs
 from handrail.stages.context import NO_REVIEWER, RunContext
 from handrail.workflow.fields import values_schema
 from handrail.workflow.research import findings_field
 
 _SUMMARIES_SHOWN = 12
+_RUNS_SHOWN = 8
+_ARTIFACTS_SHOWN = 20
 _FINDING = {
     "type": "object",
     "properties": {key: {"type": "string"} for key in ("claim", "source", "excerpt")}
@@ -37,6 +40,30 @@ def ended_in_chat(run: Run) -> bool:
 
 def brief(context: RunContext, run: Run, visit: Visit | None = None) -> str:
     """With no visit, for the chat's own agent."""
+    text = _brief(context, run, visit)
+    return text if visit and not visit.is_chat else f"{text}\n\n{_artifacts(context, run)}".strip()
+
+
+def _artifacts(context: RunContext, run: Run) -> str:
+    """What the runs that have ended left behind. A guided model is offered files to pick from instead."""
+    if (model := context.model()).guided:
+        return ""
+    runs = [it for it in context.runs.all.values() if it.first_id != run.first_id] + [run] * (not run.live)
+    found, shown = list(islice(files_of_runs(context.settings.home, runs, _ARTIFACTS_SHOWN), _RUNS_SHOWN)), []
+    for files in found:
+        names = "\n".join([*(it.name for it in files.artifacts), *["… and more"] * files.more])
+        shown.append(
+            {
+                "current": files.run is run,
+                "workflow": files.run.workflow.name,
+                "folder": files.folder,
+                "names": clip_tokens(names, model.context_tokens // 40 // len(found)),
+            }
+        )
+    return context.chat.prompts.render("artifacts", runs=shown) if shown else ""
+
+
+def _brief(context: RunContext, run: Run, visit: Visit | None) -> str:
     render = context.chat.prompts.render
     if not run.live:
         closing = run.start.started_by == "person" and run.in_turn and ended_in_chat(run)

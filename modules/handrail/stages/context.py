@@ -19,6 +19,7 @@ from handrail.llm.models import Models
 from handrail.llm.outside import OUTSIDE_MODEL
 from handrail.run.fold import Runs, as_of
 from handrail.run.state import ROOT, Run, Visit
+from handrail.stages.instructions.log import InstructionLog
 from handrail.store.store import Store
 from handrail.tools.mcp.tools import McpTools, RemoteTool
 from handrail.tools.shell import Shell
@@ -71,6 +72,7 @@ def secrets_file(home: Path, run_id: str) -> Path:
 class RunContext:
     chat: Chat
     runs: Runs
+    instructions: InstructionLog
     person: Person
     workspace: Path
     owner: str | None
@@ -189,7 +191,24 @@ class RunContext:
             variables=as_variables(shown),
             secrets=as_variables(hidden) | self.server_secrets(stage.secrets),
             confined=self.confined,
+            readable=self._other_run_folders(run),
         )
+
+    def chat_access(self) -> Access:
+        """What the chat's agent may touch outside a stage. It can read what the conversation's runs have left."""
+        if (run := self.runs.current) is None:
+            return Access(self.workspace, confined=self.confined)
+        return Access(
+            workspace=self.workspace,
+            run_dir=run_folder(self.settings.home, run.first_id),
+            write_run_dir=False,
+            confined=self.confined,
+            readable=self._other_run_folders(run),
+        )
+
+    def _other_run_folders(self, run: Run) -> tuple[Path, ...]:
+        others = dict.fromkeys(it.first_id for it in self.runs.all.values() if it.first_id != run.first_id)
+        return tuple(run_folder(self.settings.home, first_id) for first_id in others)
 
     async def check_pin(self) -> None:
         """Before anything that could run the workflow's own scripts."""

@@ -18,9 +18,11 @@ from handrail.run import rules
 from handrail.run.events import Reviewed, ReviewStarted
 from handrail.stages.context import RunContext
 from handrail.stages.dossier import dossier
+from handrail.stages.instructions.prompt import ProjectInstructions
 from handrail.tools.builtin import reviewer_tools
 from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
 from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.kinds import ReportQaStage
 from handrail.workflow.terms import allows
 
 
@@ -51,6 +53,10 @@ async def audit(
     active = run.definition(visit.scope).workflow.review_mode == "active"
     system = context.chat.prompts.render("review-system", guided=model.guided, active=active)
     tools = await reviewer_tools(context.settings, context.shell, confined=context.confined) if active else []
+    # A report's writer is not given the project's instructions, so its report is not held to them.
+    project = (
+        [] if isinstance(visit.stage, ReportQaStage) else [ProjectInstructions(context, model, run, reviewer=True)]
+    )
     agent = Agent(
         thread=thread,
         model=model,
@@ -58,7 +64,7 @@ async def audit(
         instructions=f"{system}\n\n{role.instructions}".strip(),
         tools=[tool for tool in tools if allows(role.tools, tool.name)],
         access=context.reviewer_access(run, visit),
-        plugins=[WithinBudget(context)],
+        plugins=[WithinBudget(context), *project],
         temperature=role.temperature,
     )
     try:

@@ -47,6 +47,7 @@ class Paths:
         """The innermost of the call's folders that holds `path`, with the name that the model knows it by."""
         folders = {"$WORKFLOW_DIR": access.workflow_dir, "$RUN_DIR": access.run_dir, "": access.workspace}
         roots = [(label, real(folder)) for label, folder in folders.items() if folder]
+        roots += [(str(root), root) for root in map(real, access.readable)]
         holding = [(label, root) for label, root in roots if path.is_relative_to(root)]
         return max(holding, key=lambda found: len(found[1].parts), default=None)
 
@@ -69,7 +70,8 @@ def _expand(given: str, access: Access) -> Path:
         name = match[1] or match[2]
         folder = access.run_dir if name == "RUN_DIR" else access.workflow_dir
         if not folder:
-            raise ToolError("not_found", f"${name} exists only while a workflow runs. Use a path in the workspace.")
+            when = "until a workflow has run" if name == "RUN_DIR" else "outside a workflow's stage"
+            raise ToolError("not_found", f"${name} is not set {when}. Use a path in the workspace.")
         return folder / given[match.end() :]
     return access.workspace / (os.path.expanduser(given) if given.startswith("~/") else given)
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 import typer
 
 from handrail.app import attachments
-from handrail.app.artifacts import folder_of, read_artifacts
+from handrail.app.artifacts import read_artifacts
 from handrail.app.handrail import Handrail
 from handrail.app.removal import remove
 from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFoundError, StoreError, UsageError
@@ -20,6 +20,7 @@ from handrail.plugin.activation import new_run_id
 from handrail.plugin.commands import Activate, Amend, Command, Confirm, Deactivate, GiveFeedback, Pass, Respond, Resume
 from handrail.plugin.feedback import preview_feedback, revision_for
 from handrail.run.snapshot import Snapshot
+from handrail.stages.artifacts import folder_of
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.library import Library
 from handrail.workflow.parser import Loaded

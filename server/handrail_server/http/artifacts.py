@@ -8,9 +8,11 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from handrail.app.artifacts import ListedArtifact, artifacts_in, folder_of, open_artifact, read_artifacts
+from handrail.app.artifacts import open_artifact, read_artifacts
 from handrail.app.serving.runs import view_of_run
 from handrail.base.values import Value
+from handrail.run.snapshot import Artifact
+from handrail.stages.artifacts import artifacts_in, folder_of
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import Body, Call, Routes
 
@@ -26,7 +28,7 @@ routes = Routes()
 
 
 class Artifacts(Value):
-    artifacts: list[ListedArtifact]
+    artifacts: list[Artifact]
     more: bool
 
 

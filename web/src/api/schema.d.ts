@@ -1455,7 +1455,7 @@ export interface components {
         /** Artifacts */
         Artifacts: {
             /** Artifacts */
-            artifacts: components["schemas"]["ListedArtifact"][];
+            artifacts: components["schemas"]["Artifact"][];
             /** More */
             more: boolean;
         };
@@ -2144,13 +2144,6 @@ export interface components {
             agent: components["schemas"]["AgentSpec"] | null;
             /** Problems */
             problems: components["schemas"]["Problem"][];
-        };
-        /** ListedArtifact */
-        ListedArtifact: {
-            /** Name */
-            name: string;
-            /** Size */
-            size: number;
         };
         /** ListedRun */
         ListedRun: {

@@ -16,6 +16,7 @@ from handrail.chat.thread import Thread
 from handrail.insight.evals.case import Case
 from handrail.insight.evals.suite import Member, Suite
 from handrail.stages.context import RunContext
+from handrail.stages.instructions.prompt import ProjectInstructions
 from handrail.tools.tool import Access
 from handrail.workflow.agents.library import AgentLibrary
 from handrail.workflow.casting import borrowed
@@ -40,7 +41,9 @@ class PlainConversation(Conversation):
         self._allowance = _Allowance(replies)
 
     async def _agent(self) -> Agent:
-        return replace(await super()._agent(), access=self._access, plugins=[self._allowance])
+        agent = await super()._agent()
+        project = ProjectInstructions(self._context, agent.model)
+        return replace(agent, access=self._access, plugins=[self._allowance, project])
 
 
 def allowance(suite: Suite) -> int:

@@ -14,6 +14,7 @@ from handrail.llm.model import Model
 from handrail.run import rules
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
+from handrail.stages.instructions.prompt import ProjectInstructions
 from handrail.stages.kinds.answering import Answering, Routing
 from handrail.stages.report import ReportStage
 from handrail.stages.working import Working
@@ -30,6 +31,7 @@ async def do_agent(context: RunContext, stage: AgentStage) -> None:
     one_call = Routing if role.template == "router" else Answering
     way_out: Tool[Any] = ReportStage(context) if role.template == "business" else one_call(context)
     tools = await _tools(context, role) if role.template == "business" else []
+    project = [ProjectInstructions(context, model, run)] if role.template == "business" else []
     await _set_to_work(context, run, visit, stage, model, way_out)
     render = context.chat.prompts.render
     agent = Agent(
@@ -39,7 +41,7 @@ async def do_agent(context: RunContext, stage: AgentStage) -> None:
         instructions=render("agent-system", agent=role, tool=way_out.name, workspace=context.workspace),
         tools=[*tools, way_out],
         access=context.access(run, visit),
-        plugins=[Working(context, way_out.name)],
+        plugins=[Working(context, way_out.name), *project],
         person=context.person,
         temperature=role.temperature,
     )

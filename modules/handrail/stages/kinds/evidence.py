@@ -75,7 +75,7 @@ def _files(run: Run, records: Mapping[str, Record], paths: Paths, access: Access
             path, folder, _ = paths.locate(given, access)
         except (ToolError, OSError):
             return None
-        return None if folder == "$RUN_DIR" else path
+        return path if folder in ("", "$WORKFLOW_DIR") else None  # What is in a run's folder is agents' own work.
 
     calls = [call for record in records.values() for call, result in record if not result.error]
     writes = (call for call in calls if call.wire.name in ("write_file", "edit_file"))
