@@ -3,6 +3,7 @@
 import base64
 import difflib
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Collection
@@ -63,6 +64,8 @@ class Settings(BaseSettings):
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = Field(
         "auto", description="What confines commands"
     )
+    sandbox_read: tuple[str, ...] = Field((), description="Hidden files or folders that commands may read")
+    sandbox_write: tuple[str, ...] = Field((), description="Files or folders that commands may change")
     fetch_allow: tuple[str, ...] = Field(
         (), description="Private hosts, addresses or networks that `fetch_url` may reach"
     )
@@ -88,6 +91,17 @@ class Settings(BaseSettings):
     mcp: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,32}$")], McpServer] = Field(
         {}, description="MCP servers whose tools the agent gets"
     )
+
+    @field_validator("sandbox_read", "sandbox_write")
+    @classmethod
+    def _are_whole_paths(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
+        paths = tuple(re.sub(r"^(\$HOME|\$\{HOME\})(?=/|$)", "~", path.strip()) for path in paths)
+        for path in paths:
+            if not re.fullmatch(r"(~|~?/[^\0*?]*)", path):
+                raise ValueError(
+                    f"must list paths that start with / or ~/ and have no wildcard, and {path!r} is not one"
+                )
+        return paths
 
     @field_validator("webhook_url", "public_url", "otel_endpoint")
     @classmethod
