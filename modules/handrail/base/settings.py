@@ -19,6 +19,8 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from handrail.base.errors import UsageError
 from handrail.base.values import Value, explain
 
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
 
 class McpServer(Value):
     """An `[mcp.NAME]` table."""
@@ -56,6 +58,7 @@ class Settings(BaseSettings):
     summary_model: str | None = Field(None, description="The model that writes compaction summaries")
     context_tokens: int | None = Field(None, ge=2000, description="The window that compaction keeps within")
     max_output_tokens: int | None = Field(None, ge=16, description="The longest reply, at first")
+    effort: Effort | None = Field(None, description="How hard a model reasons; its own default if unset")
     guided: bool | None = Field(None, description="Guided mode for small models; on by default for `local:`")
     model_retries: int = Field(4, ge=0, le=20, description="Further tries after a model call fails")
     model_retry_delay: float = Field(1.0, ge=0, description="Seconds before the first retry; it doubles each time")
