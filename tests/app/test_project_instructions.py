@@ -9,7 +9,7 @@ from handrail.plugin.commands import parse
 from handrail.stages.instructions.files import MAX_BYTES, read_instructions
 from tests.support.engine import agent, answers, engine
 from tests.support.rig import passes, rejects, report, stage
-from tests.support.scripted import call, say
+from tests.support.scripted import call, fail, say
 
 
 def write(path, text):
@@ -142,6 +142,18 @@ async def test_a_huge_file_is_cut_to_fit_with_one_notice_and_spares_the_nearer_o
         assert "rule.\n[The rest" in seen.system and "Near rule." in seen.system
     [notice] = await notices(rig)
     assert notice.startswith("../../AGENTS.md is too long")
+
+
+async def test_a_first_request_that_overflowed_is_cut_anew_once_the_real_window_is_set(rig, monkeypatch):
+    write(rig.workspace / "AGENTS.md", "A rule.\n" * 6000)
+    rig.model.context_tokens = 8000
+    rig.model.script = lambda _: fail(400, "prompt is too long")
+    monkeypatch.setenv("HANDRAIL_CONTEXT_TOKENS", "200000")
+    await rig.send("Hello.")
+    monkeypatch.setenv("HANDRAIL_CONTEXT_TOKENS", "8000")
+    rig.script(say("It fits."))
+    await rig.send("Hello again.")
+    assert [event.data["text"] for event in await rig.events("reply")] == ["It fits."]
 
 
 async def test_a_skipped_file_is_told_once_and_the_chat_goes_on(rig, tmp_path):

@@ -89,6 +89,18 @@ async def test_only_the_runs_own_part_of_the_data_folder_is_open(rig, session):
         assert await claude.refusal("Bash", command=f"cat {run_dir}/plan.md {rig.home}work/a") is None
 
 
+async def test_an_earlier_runs_folder_may_be_read_but_not_written(rig, session):
+    rig.workflow(stage("a"))
+    async with session() as claude:
+        await claude.start()
+        earlier = rig.home / Session(SESSION, "").glance()[1]["run_dir"]
+        await claude.report()
+        await claude.start()
+        assert await claude.refusal("Read", file_path=f"{earlier}/report.md") is None
+        assert "data folder" in await claude.refusal("Write", file_path=f"{earlier}/report.md")
+        assert "data folder" in await claude.refusal("Read", file_path=f"{rig.home}/runs/r0/report.md")
+
+
 async def test_the_shell_is_refused_the_commands_that_are_a_persons(rig, session):
     rig.workflow(stage("a"))
     async with session() as claude:

@@ -231,3 +231,14 @@ async def test_one_stage_is_redone_on_its_recorded_input_and_nothing_beside_or_a
     ):
         with pytest.raises(UsageError, match=words):
             await shadow(**mode)
+
+
+async def test_a_shadow_has_the_projects_instructions_as_the_recorded_run_had_them(rig, shadow):
+    (rig.workspace / "AGENTS.md").write_text("Old rule.")
+    rig.workflow(stage("a"))
+    script(rig, agent=[report()])
+    await rig.start()
+    (rig.workspace / "AGENTS.md").write_text("New rule.")
+    script(rig, agent=[report()])
+    assert (await shadow(against="job")).same
+    assert "Old rule." in rig.model.requests[0].system and "New rule." not in rig.model.requests[0].text

@@ -20,7 +20,7 @@ from handrail.plugin.activation import already_running, prepare
 from handrail.plugin.amendment import prepare_amendment
 from handrail.plugin.feedback import prepare_feedback, revision_for
 from handrail.plugin.hooks import WorkflowPlugin
-from handrail.plugin.progress import describe_library, describe_run
+from handrail.plugin.progress import describe_artifacts, describe_library, describe_run
 from handrail.run import rules
 from handrail.run.events import Reason
 from handrail.run.state import Run
@@ -225,7 +225,9 @@ class Steering:
         if what == "library":
             return await asyncio.to_thread(describe_library, self._workflows.library)
         if what == "status":
-            return describe_run(self._state.runs.current)
+            runs = self._state.runs
+            files = await asyncio.to_thread(describe_artifacts, self._context.settings.home, list(runs.all.values()))
+            return f"{describe_run(runs.current)}\n\n{files}".strip()
         return "\n".join(f"{usage:<23}{meaning}" for usage, meaning in c.SLASH_COMMANDS.items())
 
     async def _prepare(

@@ -47,7 +47,7 @@ class Loop:
             try:
                 await self._reply()
             except ContextOverflowError:
-                if not await compact(self._chat, self._agent, everything=True):
+                if not (await compact(self._chat, self._agent, everything=True) or await self._fix_prompt()):
                     raise
                 await self._reply()
 
@@ -71,14 +71,20 @@ class Loop:
             ModelUsed(thread=name, model=model.name, usage=reply.usage, calls=len(reply.message.calls)),
         )
 
+    async def _fix_prompt(self) -> bool:
+        """False if it comes out as it was. A prompt that was written for a larger window may now be shorter."""
+        agent = self._agent
+        sections = [agent.instructions, *[await plugin.instructions() for plugin in agent.plugins]]
+        specs = tuple(tool.spec() for tool in self._calls.tools.values())
+        prompt = PromptFixed(thread=agent.thread, system="\n\n".join(filter(None, sections)), tools=specs)
+        if is_new := prompt != self._thread.prompt:
+            await self._chat.journal.commit(prompt)
+        return is_new
+
     async def _request(self) -> ModelRequest:
         agent, thread, journal = self._agent, self._thread, self._chat.journal
         if thread.prompt is None:
-            sections = [agent.instructions, *[await plugin.instructions() for plugin in agent.plugins]]
-            specs = tuple(tool.spec() for tool in self._calls.tools.values())
-            await journal.commit(
-                PromptFixed(thread=agent.thread, system="\n\n".join(filter(None, sections)), tools=specs)
-            )
+            await self._fix_prompt()
         for plugin in agent.plugins:
             if facts := await plugin.context(thread):
                 await journal.commit(*facts)

@@ -1,13 +1,17 @@
 """The library and a run's progress, in words."""
 
+from collections.abc import Iterable
 from itertools import islice
+from pathlib import Path
 
 from handrail.base.text import one_line
 from handrail.run.state import Run, Visit
+from handrail.stages.artifacts import files_of_runs
 from handrail.workflow.kinds import GatedStage
 from handrail.workflow.library import Library
 
 _VISITS_SHOWN = 50
+_ARTIFACTS_SHOWN = 20
 
 
 def describe_library(library: Library) -> str:
@@ -30,6 +34,15 @@ def describe_run(run: Run | None) -> str:
         how = "passed by hand" if done.verdict == "override" else "passed" if done.status == "done" else done.status
         lines.append(f"- {done.visit.stage.name}, {how}: {one_line(done.report.summary, 200)}")
     lines += [f"- {visit.stage.name}, {_standing(run, visit)}" for visit in islice(run.active.values(), _VISITS_SHOWN)]
+    return "\n".join(lines)
+
+
+def describe_artifacts(home: Path, runs: Iterable[Run]) -> str:
+    """The path of each file that the runs have made, the earliest run first. Empty if there is none."""
+    lines = []
+    for files in reversed(list(files_of_runs(home, runs, _ARTIFACTS_SHOWN))):
+        lines.append(f"Files of {files.run.workflow.name} (run {files.run.id}):")
+        lines += [f"  {it.path}" for it in files.artifacts] + [f"  … and more in {files.folder}"] * files.more
     return "\n".join(lines)
 
 

@@ -8,13 +8,14 @@ from handrail.app.projection import project
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.settings import load_settings
 from handrail.plugin.commands import Activate, AskForPlan, Command, Confirm, Show, parse
+from handrail.plugin.progress import describe_artifacts
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.library import Library
 from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.following import is_served
 from handrail_server.cli.planning import with_inputs
 from handrail_server.cli.terminal import asking
-from handrail_server.cli.terminal.console import err, out, plain
+from handrail_server.cli.terminal.console import err, out, plain, say
 from handrail_server.cli.terminal.editor import TERMINAL_COMMANDS, SlashMenu, open_editor
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.plan_cards import print_offer
@@ -27,6 +28,7 @@ _EVENTS_RECALLED = 150
 async def start(workspace: Path, conversation: str | None, latest: bool, model: str | None, yes: bool) -> None:
     view = LiveView(out)
     async with Handrail(load_settings(model=model), grant_all=yes, on_progress=view.on_progress) as handrail:
+        view.data_folder = handrail.settings.home
         if latest and not conversation:
             here = [
                 digest for digest in await handrail.digests() if digest.title and Path(digest.workspace) == workspace
@@ -42,6 +44,8 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
             if (shown := project(state.id, event)).data.get("id") not in state.requests.open:
                 recalled.show(shown)
         recalled.stages.sum_up()
+        if files := describe_artifacts(handrail.settings.home, state.runs.all.values()):
+            say(out, files)
         if state.main.in_turn and not state.requests.open and not await handrail.store.leases.is_held(state.id):
             how = "/workflow resume" if state.runs.live else "Your next message"
             out.print(f"The last turn did not finish. {how} takes it up.", style="yellow")

@@ -43,6 +43,9 @@ _HARMLESS = frozenset(
 )
 """They change nothing themselves. A subagent's calls come through the hook one by one."""
 
+_WORKFLOW_FILES = ("pins", "workflows")
+"""A workflow's own references and scripts are there to be read."""
+
 _OWN_PREFIX = "mcp__handrail__"
 _STEERING = (
     r"(?<![\w.-])handrail(?:_server[\w.]*)?[\"']?\s+[\"']?"
@@ -62,11 +65,11 @@ def vet(session: Session, limits: Limits, name: str, arguments: dict[str, Any]) 
     if limits["blocked"] or limits["run_dir"] is None:
         return limits["blocked"]
     alias, run_dir = ALIASES.get(name), os.path.join(session.home, limits["run_dir"])
-    harmless = name in _HARMLESS
+    harmless, readable = name in _HARMLESS, [*_WORKFLOW_FILES, *limits.get("readable", ())]
     given = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
     if alias and isinstance(given, str):
         path = os.path.realpath(os.path.join(session.cwd, os.path.expanduser(given)))
-        if _is_closed(session, path, run_dir, looking=alias in LOOKING):
+        if _is_closed(session, path, run_dir, readable if alias in LOOKING else []):
             return _DATA.format(run_dir)
         harmless = alias in ("write_file", "edit_file") and _within(path, os.path.realpath(run_dir))
     if alias != "run_command":
@@ -78,10 +81,10 @@ def vet(session: Session, limits: Limits, name: str, arguments: dict[str, Any]) 
             f"Stage {limits['stage']} is read-only, and {name} could change the workspace. "
             f"Use {_OWN_PREFIX}run_command, which runs the command in a sandbox."
         )
-    return _vet_command(session, str(arguments.get("command", "")), run_dir)
+    return _vet_command(session, str(arguments.get("command", "")), run_dir, readable)
 
 
-def _vet_command(session: Session, command: str, run_dir: str) -> str | None:
+def _vet_command(session: Session, command: str, run_dir: str, readable: list[str]) -> str | None:
     """Only the obvious spellings: no reading of a shell command can be complete."""
     if "handrail" in command and re.search(_STEERING, command):
         return "Only a person may answer, pass or stop a run. Use the workflow tools, or tell the user what you need."
@@ -91,15 +94,15 @@ def _vet_command(session: Session, command: str, run_dir: str) -> str | None:
     for spelling, meaning in (spellings | {"$HOME/": f"{user}/", "${HOME}/": f"{user}/"}).items():
         command = command.replace(spelling, meaning)
     named = re.findall(re.escape(session.home) + _PATH_END, command) if session.home in command else []
-    if any(_is_closed(session, os.path.realpath(path), run_dir, looking=True) for path in named):
+    if any(_is_closed(session, os.path.realpath(path), run_dir, readable) for path in named):
         return _DATA.format(run_dir)
     return None
 
 
-def _is_closed(session: Session, path: str, run_dir: str, *, looking: bool) -> bool:
-    """A workflow's own references and scripts are there to be read."""
-    readable = [os.path.join(session.home, name) for name in ("pins", "workflows")] if looking else []
-    return _within(path, session.home) and not any(_within(path, it) for it in (os.path.realpath(run_dir), *readable))
+def _is_closed(session: Session, path: str, run_dir: str, readable: list[str]) -> bool:
+    """`readable` names more folders of the data folder that are open to this call."""
+    opened = [os.path.realpath(run_dir), *(os.path.join(session.home, name) for name in readable)]
+    return _within(path, session.home) and not any(_within(path, it) for it in opened)
 
 
 def _within(path: str, folder: str) -> bool:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import TypedDict
+    from typing import NotRequired, TypedDict
 
     class Limits(TypedDict):
         """Each writer leaves these under `limits` in a hosted conversation's digest."""
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
         read_only: bool
         run_dir: str | None
         """From the data folder."""
+        readable: NotRequired[list[str]]
+        """The folders of all the conversation's runs, from the data folder. A digest from 0.1.0 lacks it."""
 
 
 LOOKING = frozenset({"read_file", "list_files", "search_files", "fetch_url", "ask_user"})

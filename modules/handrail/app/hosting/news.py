@@ -54,4 +54,5 @@ def limits_of(state: State) -> "Limits":
         "tools": list(visit.gated.tools) if visit and visit.gated.tools is not None else None,
         "read_only": bool(visit and visit.gated.read_only),
         "run_dir": str(run_folder(Path(), run.first_id)) if run else None,
+        "readable": sorted({str(run_folder(Path(), it.first_id)) for it in state.runs.all.values()}),
     }

@@ -25,6 +25,7 @@ from handrail.run import rules
 from handrail.run.events import RunStarted
 from handrail.run.fold import Runs
 from handrail.run.state import Finished, Run, Visit
+from handrail.stages.instructions.log import InstructionsRead
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.kinds import GatedStage, ReportStage, ReviewStage
@@ -73,7 +74,8 @@ async def against(real: Handrail, state: State, events: Sequence[Event], run: Ru
         inputs = _inputs(pinned["workflow"], run.start, version)
         started = first.model_copy(update={**pinned, "inputs": inputs, "started_by": "person"})
         asked = MessageAdded(message=UserMessage(text=Activate(name=started.workflow.name, task=first.task).text))
-        facts, now = [TurnStarted(), asked, *rules.start(started)], time.time()
+        instructions = InstructionsRead(files=state.instructions.at_start[run.first_id])
+        facts, now = [instructions, TurnStarted(), asked, *rules.start(started)], time.time()
         shadow.borrow(f"runs/{run.first_id}")
         await shadow.load([Event(seq, now, fact) for seq, fact in enumerate(facts, 1)], started)
         after = await _drive(shadow, lambda _: False)

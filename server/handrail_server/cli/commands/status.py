@@ -8,7 +8,7 @@ import typer
 from handrail.base.errors import UsageError
 from handrail_server.cli.commands.opening import with_handrail
 from handrail_server.cli.commands.options import IdArgument, JsonOption
-from handrail_server.cli.terminal.console import out, plain, print_json
+from handrail_server.cli.terminal.console import out, plain, print_json, say
 
 if TYPE_CHECKING:
     from handrail.app.handrail import Handrail
@@ -16,13 +16,22 @@ if TYPE_CHECKING:
 
 def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
     """Show where a run stands."""
+    with_handrail(lambda handrail: _print_status(handrail, conversation, as_json))
+
+
+async def _print_status(handrail: "Handrail", conversation: str, as_json: bool) -> None:
+    from handrail.plugin.progress import describe_artifacts
     from handrail_server.cli.terminal.standing import print_standing
 
-    snapshot = with_handrail(lambda handrail: handrail.snapshot(conversation))
+    state = await handrail.read(conversation)
+    snapshot, current = state.snapshot(busy=await handrail.store.leases.is_held(state.id)), state.runs.current
     if as_json:
         print_json(snapshot.model_dump(mode="json"))
-    else:
-        print_standing(snapshot)
+        return
+    earlier = (run for run in state.runs.all.values() if current and run.first_id != current.first_id)
+    if files := describe_artifacts(handrail.settings.home, earlier):
+        say(out, files)
+    print_standing(snapshot)
 
 
 def log(

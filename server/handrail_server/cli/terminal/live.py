@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 from rich.console import Console, ConsoleOptions, Group, RenderResult
 from rich.live import Live
@@ -18,7 +19,8 @@ from handrail.app.state import State
 from handrail.app.watching import Watcher, drop_drafts
 from handrail.base.events import MAIN, Event, Usage
 from handrail.llm.model import Progress
-from handrail.run.events import StageOpened
+from handrail.plugin.progress import describe_artifacts
+from handrail.run.events import RunEnded, StageOpened
 from handrail.run.snapshot import take_snapshot
 from handrail.run.state import Run
 from handrail.run.trail import Trail
@@ -36,6 +38,8 @@ class LiveView(Watcher):
         self.transcript = transcript or Transcript(console, echo_user=False)
         self.heading: str | None = None
         """Printed once there is a run, before the first line of it."""
+        self.data_folder: Path | None = None
+        """If it is set, a run's files are listed when the run ends."""
         self._hint = hint
         self._console = console
         self._spinner = Spinner("dots", style="cyan")
@@ -86,6 +90,8 @@ class LiveView(Watcher):
             self.transcript.show(project(state.id, event))
             if isinstance(event.fact, StageOpened):
                 self._announce_wait(event.fact.visit)
+            elif isinstance(event.fact, RunEnded):
+                self._list_artifacts(state.runs.all[event.fact.run_id])
         self._announce_requests(state)
 
     def on_draft(self, thread: str, text: str) -> None:
@@ -100,6 +106,11 @@ class LiveView(Watcher):
         elif (step := (progress.label, progress.done * 10 // progress.total)) != self._announced:
             self._announced = step
             self._console.print(plain(f"{progress.label}: {step[1] * 10}%"))
+
+    def _list_artifacts(self, ended: Run) -> None:
+        is_revised = self._run is not None and self._run.first_id == ended.first_id
+        if self.data_folder and not is_revised and (files := describe_artifacts(self.data_folder, [ended])):
+            say(self._console, files)
 
     def _announce_wait(self, name: str) -> None:
         """A terminal has a countdown instead."""
