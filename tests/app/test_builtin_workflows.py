@@ -69,7 +69,7 @@ async def test_fix_bug(rig):
         *(write("$RUN_DIR/repro.sh", "grep wrong value"), report(to="fix")),
         *(write("$RUN_DIR/repro.sh", "no-such-program"), report(to="fix")),
         *(write("$RUN_DIR/repro.sh", "grep right value | cat"), report(to="fix")),
-        *(report(to="explain"), write("value", "right"), report(to="explain")),
+        *(report(to="explain"), call("read_file", path="value"), write("value", "right"), report(to="explain")),
         *(report(), write("$RUN_DIR/FIX.md", "Correct the value"), report()),
         reviewer=PASSES,
     )

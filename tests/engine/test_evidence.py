@@ -113,7 +113,7 @@ async def test_an_agents_own_words_are_never_verified(rig):
         ],
     )
     holds_as_named(await ledger_of(rig), 6)
-    assert [it["text"] for it in await rig.results("agent:a")].count("Profits rose\n") == 2
+    assert [it["text"] for it in await rig.results("agent:a")].count("1\tProfits rose\n") == 2
     assert "Your findings" not in seen_at(rig, "first")[0].text
 
 

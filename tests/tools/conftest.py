@@ -10,8 +10,9 @@ from handrail.base.requests import Answer
 from handrail.base.settings import Settings
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.sandbox.choice import choose
+from handrail.tools.seen import SeenFiles
 from handrail.tools.shell import Shell
-from handrail.tools.tool import Access, CallContext, ToolError
+from handrail.tools.tool import Access, CallContext, Caller, ToolError
 from tests.support.needs import need
 
 
@@ -32,6 +33,8 @@ class Bench:
         self.access = Access(workspace)
         self.answer = Answer(approve=True)
         self.asked = []
+        self.replies = 0
+        self.caller = Caller(36_000, SeenFiles(), may_call=lambda name: True)
         self.configure(sandbox="none")
 
     def configure(self, **settings):
@@ -56,7 +59,7 @@ class Bench:
 
     @property
     def context(self):
-        return CallContext("call", 1, self.access, self._ask if self.answer else None)
+        return CallContext("call", self.replies, self.access, self._ask if self.answer else None, self.caller)
 
     async def _ask(self, name, ask):
         self.asked.append((name, ask))
@@ -65,8 +68,13 @@ class Bench:
     async def outcome(self, name, **given):
         tool = self.tools[name]
         arguments = tool.arguments.model_validate(given)
-        await tool.permit(arguments, self.context)
-        return await tool.run(arguments, self.context)
+        self.replies += 1
+        context = self.context
+        await tool.permit(arguments, context)
+        outcome = await tool.run(arguments, context)
+        if outcome.seen and self.caller:
+            self.caller.files.add("call", context.reply_seq, outcome.seen)
+        return outcome
 
     async def call(self, name, **given):
         outcome = await self.outcome(name, **given)

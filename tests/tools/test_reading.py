@@ -1,41 +1,45 @@
 import os
 import re
+from dataclasses import replace
 
 import pytest
 
-from handrail.tools.reading import PAGE_CHARACTERS
+from handrail.tools.fitting import PAGE_BYTES
 
 
 @pytest.mark.parametrize("data", [b"a\nb\n", b"a\r\nb\r\n", b"\xef\xbb\xbfa\r\nb\r\n", b"a\rb\r"])
 async def test_however_a_file_was_saved_it_reads_the_same(bench, workspace, data):
     (workspace / "f").write_bytes(data)
-    assert await bench.call("read_file", path="f") == "a\nb\n"
+    assert await bench.call("read_file", path="f") == "1\ta\n2\tb\n"
 
 
-async def test_pages_add_up_to_the_file(bench, workspace):
-    text = "".join(f"{number} {'x' * (number % 90)}\n" for number in range(5000))
+@pytest.mark.parametrize("room", [36_000, 2000])
+async def test_pages_fit_a_result_and_add_up_to_the_file(bench, workspace, room):
+    bench.caller = replace(bench.caller, result_bytes=room)
+    text = "".join(f"{number} {'x价'[number % 2] * (number % 90)}\n" for number in range(1500))
     (workspace / "f").write_text(text)
     pages, offset = [], 1
     while offset:
         page = await bench.call("read_file", path="f", offset=offset)
+        assert len(page.encode()) <= room
         more = re.search(r"\[Lines .* offset (\d+)\.\]$", page)
         pages.append(page[: more.start()] if more else page)
         offset = more and int(more[1])
     assert len(pages) > 2
-    assert "".join(pages) == text
+    assert "".join(pages) == "".join(f"{n}\t{line}" for n, line in enumerate(text.splitlines(True), 1))
 
 
 async def test_offset_and_limit(bench, workspace):
     (workspace / "f").write_text("a\nb\nc")
-    assert (await bench.call("read_file", path="f", offset=2, limit=1)).startswith("b\n[Lines 2 to 2.")
-    assert await bench.call("read_file", path="f", offset=2, limit=2) == "b\nc"
+    assert (await bench.call("read_file", path="f", offset=2, limit=1)).startswith("2\tb\n[Lines 2 to 2.")
+    assert await bench.call("read_file", path="f", offset=2, limit=2) == "2\tb\n3\tc"
     assert "ends at line 3" in str(await bench.error("read_file", path="f", offset=4))
 
 
 async def test_a_very_long_line_is_cut_and_still_counts_as_one(bench, workspace):
-    (workspace / "f").write_text("x" * (PAGE_CHARACTERS + 70_000) + "\nnext\n")
+    (workspace / "f").write_text("x" * (PAGE_BYTES - 2 + 70_000) + "\nnext\n")
     assert "70,000 more characters" in await bench.call("read_file", path="f")
-    assert await bench.call("read_file", path="f", offset=2) == "next\n"
+    assert await bench.call("read_file", path="f", offset=2) == "2\tnext\n"
 
 
 async def test_what_is_not_a_text_file_is_refused_by_name(bench, workspace):
@@ -51,4 +55,6 @@ async def test_empty_files_stray_bytes_and_secrets(bench, workspace):
     (workspace / "f").write_bytes(b"caf\xe9 hunter2")
     bench.allow(secrets={"WORD": "hunter2"})
     assert await bench.call("read_file", path="empty") == "(empty file)"
-    assert await bench.call("read_file", path="f") == "caf\ufffd [secret:WORD]"
+    line, notice = (await bench.call("read_file", path="f")).split("\n")
+    assert line == "1\tcaf\ufffd [secret:WORD]"
+    assert "not UTF-8" in notice and "lossy" in notice

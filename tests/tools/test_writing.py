@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from handrail.tools import writing
+from handrail.tools import changing
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ async def test_an_edit_changes_only_the_match(bench, workspace, before, old, new
     ],
 )
 async def test_a_refused_edit_changes_nothing(bench, workspace, monkeypatch, before, old, new, code):
-    monkeypatch.setattr(writing, "MAX_EDIT_BYTES", 100)
+    monkeypatch.setattr(changing, "MAX_DOCUMENT_BYTES", 100)
     (workspace / "f").write_bytes(before)
     assert (await bench.error("edit_file", path="f", old=old, new=new)).code == code
     assert (workspace / "f").read_bytes() == before
@@ -49,6 +49,7 @@ async def test_the_mode_and_a_link_survive(bench, workspace):
     (workspace / "run.sh").write_text("old")
     (workspace / "run.sh").chmod(0o750)
     (workspace / "link").symlink_to("run.sh")
+    await bench.call("read_file", path="run.sh")
     await bench.call("write_file", path="link", content="new")
     await bench.call("edit_file", path="link", old="new", new="newer")
     assert (workspace / "link").is_symlink()
@@ -61,6 +62,7 @@ async def test_a_full_disk_keeps_the_old_file_and_leaves_no_draft(bench, workspa
         raise OSError(errno.ENOSPC, "No space left on device")
 
     (workspace / "f").write_text("old")
+    await bench.call("read_file", path="f")
     monkeypatch.setattr(os, "fsync", full)
     assert "No space left" in str(await bench.error("write_file", path="f", content="new"))
     assert [(path.name, path.read_text()) for path in workspace.iterdir()] == [("f", "old")]

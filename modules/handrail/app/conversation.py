@@ -22,7 +22,7 @@ from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
 from handrail.chat.loop import Loop, TurnLimitError
 from handrail.llm.messages import AssistantMessage
-from handrail.plugin.commands import COMMANDS, Command, Compact, Respond, Revise, Say, Tell
+from handrail.plugin.commands import COMMANDS, Command, Compact, Observe, Respond, Revise, Say, Tell
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.run.events import Reason
 from handrail.stages.context import RunContext
@@ -56,6 +56,9 @@ class Conversation:
     async def handle(self, command: Command, *, taken: int | None = None) -> list[Fact]:
         """Log what the command does, or raise `UsageError`. Any work that follows from it is left for `work`."""
         await self._journal.settled()
+        # A host's tool may have read any file. A person's message does not wait for a look at every folder.
+        observed = f"{command.arguments} {command.result}" if isinstance(command, Observe) else ""
+        await self._context.chat.find_secrets(observed, near_only=not observed)
         if isinstance(command, Compact):
             await self._compact()
         elif isinstance(command, Respond):

@@ -33,6 +33,7 @@ from handrail.store.catalogue import Listing
 from handrail.store.journal import Journal
 from handrail.store.leases import Drafts, this_process
 from handrail.store.store import Store
+from handrail.tools.env_files import env_files
 from handrail.tools.mcp.tools import McpTools
 from handrail.tools.shell import Shell
 
@@ -160,8 +161,9 @@ class Handrail:
 
     def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
         payer = Allowance(self.settings, self.store.spending, state.owner) if state.owner else None
+        dotenv = env_files(state.workspace, state.owner is not None)
         return RunContext(
-            chat=Chat(journal, state.threads, self._prompts, feed.on_draft, payer),
+            chat=Chat(journal, state.threads, self._prompts, feed.on_draft, payer, env_files=dotenv),
             runs=state.runs,
             instructions=state.instructions,
             person=Person(journal, state.requests, grant_all=self._grant_all and not state.owner),

@@ -1,10 +1,16 @@
 """Fitting text into a budget, and keeping secrets out of it."""
 
+import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+PLACEHOLDER = re.compile(r"\[secret:([\w.-]{1,200})\]")
+_CUT = re.compile(r"(\n\[… [\d,]+ (?:characters|bytes) cut …\]\n)")
+_MOST_CUTS = 10
+_SHORTEST_PART = 4
+_SHORTEST_LINE = 8
 
 
 def plain(text: str) -> str:
@@ -30,6 +36,11 @@ def estimate_tokens(text: str) -> int:
     return len(text.encode(errors="replace")) // 3 + 1
 
 
+def bytes_within(tokens: int) -> int:
+    """The most bytes that `estimate_tokens` takes for no more than that many tokens."""
+    return tokens * 3 - 1
+
+
 def clip_tokens(text: str, tokens: int) -> str:
     size = estimate_tokens(text)
     return text if size <= tokens else clip(text, len(text) * tokens // size)
@@ -49,12 +60,74 @@ def fence_for(text: str, least: int = 3) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-def mask(text: str, secrets: Mapping[str, str]) -> str:
-    """Replace each secret's value by its name. Longer values go first, so one that holds another is masked whole."""
-    for name, value in sorted(secrets.items(), key=lambda secret: -len(secret[1])):
-        if value:
-            text = text.replace(value, f"[secret:{name}]")
-    return text
+class FoundSecret(str):
+    """A secret that was found in a workspace's file. As a string it is `before + value + after`, the text to look for.
+
+    `before` and `after` are for a value that could be an ordinary word. They stay in view when it is masked.
+    """
+
+    value: str
+    before: str
+    after: str
+
+    def __new__(cls, value: str, before: str = "", after: str = "") -> "FoundSecret":
+        secret = super().__new__(cls, before + value + after)
+        secret.value, secret.before, secret.after = value, before, after
+        return secret
+
+
+def placeholder(name: str) -> str:
+    return f"[secret:{name}]"
+
+
+def mask(text: str, secrets: Mapping[str, str], stand_in: Callable[[str, str], str] | None = None) -> str:
+    """Replace each secret's value by its name, or by what `stand_in` makes of its name and value.
+
+    Longer values go first, so one that holds another is masked whole. In text that was clipped before its secrets were
+    known, so is the part of one that the cut has left.
+    """
+    for name, secret in sorted(secrets.items(), key=lambda secret: -len(secret[1])):
+        if secret and secret in text:
+            found = secret if isinstance(secret, FoundSecret) else FoundSecret(secret)
+            shown = stand_in(name, found.value) if stand_in else placeholder(name)
+            text = text.replace(secret, found.before + shown + found.after)
+    return _mask_at_cuts(text, secrets) if secrets and not stand_in and " cut …]" in text else text
+
+
+def _mask_at_cuts(text: str, secrets: Mapping[str, str]) -> str:
+    parts = _CUT.split(text, _MOST_CUTS)
+    for index in range(1, len(parts), 2):
+        for name, secret in secrets.items():
+            head, tail, sizes = parts[index - 1], parts[index + 1], range(len(secret) - 1, _SHORTEST_PART - 1, -1)
+            if size := next((size for size in sizes if head.endswith(secret[:size])), 0):
+                parts[index - 1] = head[:-size] + placeholder(name)
+            if size := next((size for size in sizes if tail.startswith(secret[-size:])), 0):
+                parts[index + 1] = placeholder(name) + tail[size:]
+    return "".join(parts)
+
+
+def with_secrets(known: Mapping[str, str], more: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Both. A new value whose name is taken gets a number, as in `API_KEY.2`, so that neither stops being masked."""
+    secrets, values = dict(known), set(known.values())
+    for name, value in more:
+        if value and value not in values:
+            names = itertools.chain([name], (f"{name}.{number}" for number in itertools.count(2)))
+            secrets[next(free for free in names if free not in secrets)] = value
+            values.add(value)
+    return secrets
+
+
+def secret_lines(secrets: Mapping[str, str]) -> dict[str, str]:
+    """With a secret of its own for each line of one that has several, for text that is shown line by line."""
+    found = {}
+    for name, value in secrets.items():
+        if "\n" not in value and "\r" not in value:
+            found[name] = value
+            continue
+        lines = [line.strip() for line in value.splitlines() if not line.startswith("-----")]
+        shortest = min(_SHORTEST_LINE, max(map(len, lines), default=0))
+        found |= {f"{name}.line{number}": line for number, line in enumerate(lines, 1) if len(line) >= shortest}
+    return found
 
 
 def scrub(value: Any, secrets: Mapping[str, str]) -> Any:

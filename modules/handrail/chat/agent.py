@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from handrail.base.prompts import Prompts
+from handrail.base.text import with_secrets
 from handrail.chat.person import Person
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Threads
 from handrail.llm.model import Model, Payer
 from handrail.store.journal import Journal
+from handrail.tools.env_files import EnvFiles
 from handrail.tools.tool import Access, Tool
 
 
@@ -23,6 +25,17 @@ class Chat:
     payer: Payer | None = None
     stand_in: Callable[[Tool[Any]], Tool[Any]] = lambda tool: tool
     """Gives the tool that takes a call. A shadow run puts its own in place of those that reach the world."""
+    env_files: EnvFiles | None = None
+
+    async def find_secrets(self, about: str = "", *, near_only: bool = False) -> dict[str, str]:
+        """Mask what the workspace's .env files hold now, from here on. Returns all that is masked.
+
+        Call it before anything that reads the workspace, and again after anything that may have changed it.
+        """
+        if self.env_files:
+            found = await self.env_files.secrets(about, near_only=near_only)
+            self.journal.secrets = with_secrets(self.journal.secrets, found)
+        return self.journal.secrets
 
 
 @dataclass(frozen=True)

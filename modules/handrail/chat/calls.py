@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,13 +11,13 @@ from pydantic import ValidationError
 from handrail.base.errors import BusyError, HandrailError, StoreError
 from handrail.base.events import MAIN, Fact
 from handrail.base.requests import Answer, Ask, Suspended
-from handrail.base.text import clip_tokens, mask, one_line
+from handrail.base.text import bytes_within, clip_tokens, mask, one_line
 from handrail.base.values import explain
 from handrail.chat.agent import Agent, Chat
 from handrail.chat.events import CallFinished, CallStarted
 from handrail.chat.thread import Call, Thread
-from handrail.llm.messages import ToolResult
-from handrail.tools.tool import CallContext, Decision, Outcome, Tool, ToolError
+from handrail.llm.messages import AssistantMessage, ToolResult
+from handrail.tools.tool import CallContext, Caller, Decision, Outcome, Tool, ToolError
 
 MAX_RESULT_TOKENS = 12_000
 
@@ -25,6 +27,7 @@ _log = logging.getLogger(__name__)
 class Calls:
     def __init__(self, chat: Chat, agent: Agent) -> None:
         self._journal = chat.journal
+        self._find_secrets = chat.find_secrets
         self._stand_in = chat.stand_in
         self._agent = agent
         self._thread = chat.threads[agent.thread]
@@ -54,11 +57,17 @@ class Calls:
             arguments = tool.arguments.model_validate_json(call.wire.arguments.strip() or "{}")
         except ValidationError as error:
             raise ToolError("bad_arguments", f"{explain(error)}. Correct the arguments and call it again.") from error
+        only_looks = tool.repeatable
+        await self._find_secrets(call.wire.arguments)
         tool, context = self._stand_in(tool), self._context(call)
         await tool.permit(arguments, context)
         if not again:
             await self._journal.commit(CallStarted(thread=self._agent.thread, key=call.key))
-        return await tool.run(arguments, context)
+        outcome = await tool.run(arguments, context)
+        # A command may have made a .env file and printed it, and a search may have come upon a distant one.
+        if isinstance(outcome, Outcome) and not outcome.seen and (not only_looks or ".env" in outcome.text):
+            await self._find_secrets(outcome.text)
+        return outcome
 
     def _context(self, call: Call) -> CallContext:
         person = self._agent.person
@@ -67,7 +76,26 @@ class Calls:
             assert person is not None
             return await person.ask(f"{call.key}:{name}", what)
 
-        return CallContext(call.key, call.reply_seq, self._agent.access_now(), ask if person else None)
+        access = replace(self._agent.access_now(), masked=self._journal.secrets)
+        may_call = partial(self._may_call, call)
+        caller = Caller(bytes_within(self._result_tokens), self._thread.files, may_call, self._agent.model.guided)
+        return CallContext(call.key, call.reply_seq, access, ask if person else None, caller)
+
+    def _may_call(self, call: Call, name: str) -> bool:
+        """Whether the tool of that name would be let through in this call's place."""
+        reply = AssistantMessage(calls=(call.wire.model_copy(update={"name": name}),))
+        try:
+            for plugin in self._agent.plugins:
+                plugin.before_tool(Call(call.reply_seq, 0, reply))
+        except ToolError as error:
+            if error.code != "tool_not_allowed":
+                raise
+            return False
+        return name in self.tools
+
+    @property
+    def _result_tokens(self) -> int:
+        return min(MAX_RESULT_TOKENS, self._agent.model.context_tokens // 6)
 
     def _finish(self, call: Call, outcome: Outcome | Decision) -> list[Fact]:
         if not isinstance(outcome, Outcome):
@@ -76,11 +104,11 @@ class Calls:
             except Exception as error:
                 outcome = failure(error)
         # Mask first: a secret that the cut runs through would no longer be recognised.
-        text = mask(outcome.text, self._journal.secrets)
-        if outcome.mark is None:
-            text = clip_tokens(text, min(MAX_RESULT_TOKENS, self._agent.model.context_tokens // 6))
+        whole = mask(outcome.text, self._journal.secrets)
+        text = clip_tokens(whole, self._result_tokens) if outcome.mark is None else whole
+        seen = outcome.seen if text == whole else None
         result = ToolResult(call_id=call.wire.id, text=text, error=outcome.error, mark=outcome.mark)
-        return [*outcome.facts, CallFinished(thread=self._agent.thread, key=call.key, result=result)]
+        return [*outcome.facts, CallFinished(thread=self._agent.thread, key=call.key, result=result, seen=seen)]
 
 
 def failure(error: Exception, *facts: Fact) -> Outcome:

@@ -3,6 +3,7 @@
 from handrail.base.events import MAIN, Fact
 from handrail.base.values import Value
 from handrail.llm.messages import AssistantMessage, ToolResult, ToolSpec, UserMessage
+from handrail.tools.seen import FileSeen
 
 
 class ThreadFact(Fact):
@@ -58,6 +59,7 @@ class CallFinished(ThreadFact):
     TYPE = "call_finished"
     key: str
     result: ToolResult
+    seen: FileSeen | None = None
 
 
 class CallObserved(ThreadFact):

@@ -16,6 +16,7 @@ from handrail.chat.events import (
     ThreadFact,
 )
 from handrail.llm.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage, after_compaction
+from handrail.tools.seen import SeenFiles
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Thread:
         """The key of the last call that was started."""
         self.record: list[tuple[Call, ToolResult]] = []
         """Every finished call. Compaction does not touch it."""
+        self.files = SeenFiles()
         self.summary: str | None = None
         self.request: UserMessage | None = None
         """The latest message from the user."""
@@ -91,8 +93,10 @@ class Thread:
                 self.replies, self.replied_seq = self.replies + 1, event.seq
             case CallStarted(key=key):
                 self.started = key
-            case CallFinished(result=result):
-                self.record.append((self.open_calls.pop(0), result))
+            case CallFinished(result=result, seen=file):
+                self.record.append((finished := self.open_calls.pop(0), result))
+                if file:
+                    self.files.add(finished.key, finished.reply_seq, file)
                 self._show(result)
             case CallObserved() as seen:
                 call = ToolCall(id=f"observed-{event.seq}", name=seen.name, arguments=seen.arguments)
@@ -116,6 +120,8 @@ class Thread:
 
     def _cut(self, compacted: Compacted) -> None:
         kept = self.messages[len(self.messages) - compacted.kept :]
+        in_view = set(map(id, kept))
+        self.files.keep_only({call.key for call, result in self.record if id(result) in in_view})
         self.summary, self.prompt = compacted.summary, None
         self.messages, self.marks, self._estimate, self._counted = [], set(), 0, 0
         self._show(UserMessage(text=compacted.opening, origin="handrail"))

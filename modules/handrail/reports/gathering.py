@@ -9,6 +9,7 @@ from handrail.base.text import one_line
 from handrail.reports.evidence import Item, Ledger
 from handrail.reports.excerpts import normal
 from handrail.reports.verifying import Readings
+from handrail.tools.line_numbers import without_numbers
 
 MAX_ITEMS = 200
 MAX_NOTES = 50
@@ -71,6 +72,7 @@ def _item(finding: object, research: Research) -> Item | None:
     claim, source, excerpt = (_text(given.get(key)) for key in ("claim", "source", "excerpt"))
     if not claim:
         return None
+    excerpt = _less_line_numbers(excerpt, source, research.readings)
     sure = given.get("confidence")
     return Item(
         id="",
@@ -81,6 +83,14 @@ def _item(finding: object, research: Research) -> Item | None:
         verified=research.readings.verifies(source, excerpt),
         stage=research.stage,
     )
+
+
+def _less_line_numbers(excerpt: str, source: str, readings: Readings) -> str:
+    """A researcher may quote `read_file`'s numbers with the lines. The ledger holds only the file's own words."""
+    first, _, rest = excerpt.partition("\n")
+    later = without_numbers(rest)
+    forms = filter(None, (excerpt, without_numbers(excerpt), later and f"{first}\n{later}"))
+    return next((form for form in forms if readings.verifies(source, form)), excerpt)
 
 
 def _text(value: object) -> str:

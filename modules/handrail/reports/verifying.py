@@ -18,6 +18,7 @@ from handrail.base.text import one_line
 from handrail.chat.thread import Call
 from handrail.llm.messages import ToolResult
 from handrail.reports.excerpts import BREAK, normal, occurs
+from handrail.tools.line_numbers import without_numbers
 
 Record = Sequence[tuple[Call, ToolResult]]
 Place = tuple[int, int]
@@ -25,12 +26,14 @@ Place = tuple[int, int]
 
 _MCP = re.compile(r"mcp__[A-Za-z0-9_-]+")
 _SENDING = ("run_command", "write_file", "edit_file", "fetch_url")
-_MATCH = re.compile(r"(.+?):(\d+): (.*)")
+_MATCH = re.compile(r"(.+?):(\d+)[:-] (.*)")
 _LINES = re.compile(r"(?::|#L?|,? \(?lines? )\d+(?:[-–]L?\d+)?\)?$")
 # A cut may have gone through a word or a number, so what touches it goes too.
 _CUT = re.compile(r"[0-9A-Za-z.,]{0,30}\n?\[… [\d,]+ (?:characters cut …\]\n[0-9A-Za-z.,]{0,30}|more characters.*\])")
 _NOTE = re.compile(
-    r"^\(empty (?:file|page)\)$|^\(no output\)$|^\[(?:Lines \d+ to \d+\. There is more|Only the first \d).*\]$", re.M
+    r"^\(empty (?:file|page)\)$|^\(no output\)$"
+    r"|^\[(?:Lines \d+ to \d+\. There is more|Only the first \d|This file is not UTF-8).*\]$",
+    re.M,
 )
 _ERROR = re.compile(r"^Error \(.*?\): ")
 _SHORTEST_ECHO = 24
@@ -103,7 +106,13 @@ class Readings:
                 self._failures.setdefault(attempt, f"{one_line(asked, 120)} ({reason})")
             return
         self._failures[attempt] = None
-        for source, text in self._passages(call, arguments, _NOTE.sub(BREAK, _CUT.sub(BREAK, result.text))):
+        given = _NOTE.sub(BREAK, result.text)
+        if name == "read_file":
+            # A line's number is no part of the file, and must not pass for a figure in it.
+            offset = str(arguments.get("offset", 1))
+            first = max(int(offset), 1) if offset.isdecimal() else None
+            given = without_numbers(given.rstrip(f"\n{BREAK}"), first) or given
+        for source, text in self._passages(call, arguments, _CUT.sub(BREAK, given)):
             self._texts[source].append((normal(text), len(self._sent)))
 
     def _passages(self, call: Call, arguments: dict[str, Any], text: str) -> Iterator[tuple[str, str]]:

@@ -11,7 +11,7 @@ from typing import Literal
 from handrail.base.errors import BusyError, HandrailError, QuotaError, StoreError
 from handrail.base.events import Fact
 from handrail.base.requests import Ask
-from handrail.base.text import clip
+from handrail.base.text import clip, mask
 from handrail.chat.calls import failure
 from handrail.chat.events import MessageAdded
 from handrail.llm.messages import UserMessage
@@ -61,12 +61,14 @@ class Gate:
         try:
             await context.check_pin()
             await context.shell.permit(check.run, replace(self._call, access=access), name=f"check-{index}")
+            await context.chat.find_secrets(check.run)
             ran = await context.shell.run(check.run, access, timeout=check.timeout)
         except (StoreError, BusyError):
             raise
         except (ToolError, HandrailError, OSError) as error:
             return self._outage(f"The check `{check.run}` could not be run. {error}")
-        exit_code, output = None if ran.timed_out else ran.exit_code, clip(ran.output, _CHECK_OUTPUT)
+        printed = mask(ran.output, await context.chat.find_secrets(ran.output))
+        exit_code, output = None if ran.timed_out else ran.exit_code, clip(printed, _CHECK_OUTPUT)
         result = CheckRan(**run.where(visit), command=check.run, exit_code=exit_code, output=output)
         if exit_code != 0:
             how = f"was stopped after {check.timeout:g} seconds" if ran.timed_out else f"exited with {exit_code}"

@@ -3,15 +3,20 @@
 import json
 import zlib
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic_core import PydanticSerializationError
 
 from handrail.base.events import FACTS, Event, Fact
-from handrail.base.text import scrub
+from handrail.base.text import FoundSecret, scrub
 
 COLUMNS = "seq, at, type, version, CAST(data AS TEXT), checksum"
 """What `decode` takes. In SQLite, damage may have turned a text into bytes."""
+_FREE_TEXT = frozenset(
+    {"text", "typed", "task", "system", "summary", "opening", "prompt", "detail", "feedback", "passage"}
+    | {"inputs", "output", "values"}
+)
+_DEFINITIONS = frozenset({"workflow", "workflows", "agents", "tools", "native"})
 
 
 class Row(NamedTuple):
@@ -31,10 +36,27 @@ def encode(seq: int, at: float, fact: Fact, secrets: Mapping[str, str]) -> tuple
     except PydanticSerializationError:
         clean = False
     if not clean:
-        fact = fact.model_validate(scrub(fact.model_dump(exclude_defaults=True), secrets))
+        given = {name: value for name, value in secrets.items() if not isinstance(value, FoundSecret)}
+        fact = fact.model_validate(_scrubbed(fact.model_dump(exclude_defaults=True), given, secrets))
         data = fact.model_dump_json(exclude_defaults=True)
     checksum = _placed(seq, at, _checksum(fact.TYPE, data.encode()))
     return Event(seq, at, fact), Row(seq, at, fact.TYPE, fact.VERSION, data, checksum)
+
+
+def _scrubbed(data: Any, given: Mapping[str, str], secrets: Mapping[str, str]) -> Any:
+    """Free text loses all `secrets`, and the rest only those that were `given` to Handrail.
+
+    An agent can write any value into a .env file. Masking that in an id or a workflow would break the run.
+    """
+    if isinstance(data, list | tuple):
+        return [_scrubbed(item, given, secrets) for item in data]
+    if not isinstance(data, dict):
+        return scrub(data, given)
+    fields = {}
+    for key, value in data.items():
+        inner = given if key in _DEFINITIONS else secrets
+        fields[scrub(key, {})] = scrub(value, inner) if key in _FREE_TEXT else _scrubbed(value, given, inner)
+    return fields
 
 
 def decode(seq: int, at: float, type_: str, version: int, data: str, checksum: int) -> Event:

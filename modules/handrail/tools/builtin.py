@@ -4,6 +4,7 @@ from typing import Any
 
 from handrail.base.settings import Settings
 from handrail.tools.command import RunCommand, RunConfinedCommand, RunUserCommand
+from handrail.tools.editing import EditFile
 from handrail.tools.fetch import FetchUrl
 from handrail.tools.listing import ListFiles
 from handrail.tools.paths import Paths
@@ -12,7 +13,7 @@ from handrail.tools.reading import ReadFile
 from handrail.tools.search import SearchFiles
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Tool
-from handrail.tools.writing import EditFile, WriteFile
+from handrail.tools.writing import WriteFile
 
 NAMEABLE = tuple(it.name for it in (ReadFile, WriteFile, EditFile, ListFiles, SearchFiles, RunCommand, FetchUrl))
 """Those that a stage can list. `ask_user` is always allowed."""

@@ -30,7 +30,8 @@ def web_address(text: str, base: URL | None = None) -> URL:
     raise ToolError("invalid_url", f"Can't fetch {one_line(text)!r}. Only full http:// and https:// addresses work.")
 
 
-async def download(url: URL, allowed: Sequence[str]) -> str:
+async def download(url: URL, allowed: Sequence[str]) -> tuple[str, bool]:
+    """The page's text, and whether that is all of it."""
     try:
         async with asyncio.timeout(SECONDS):
             for _ in range(MAX_REDIRECTS + 1):
@@ -72,7 +73,7 @@ async def _get(url: URL, allowed: Sequence[str]) -> AsyncIterator[aiohttp.Client
         raise
 
 
-async def _text(response: aiohttp.ClientResponse, url: URL) -> str:
+async def _text(response: aiohttp.ClientResponse, url: URL) -> tuple[str, bool]:
     if response.status >= 400:
         retry = response.status >= 500 or response.status in (408, 429)
         advice = "Try later." if retry else "Check the address."
@@ -86,8 +87,7 @@ async def _text(response: aiohttp.ClientResponse, url: URL) -> str:
         raise ToolError("binary", f"{url} is not text. Download it with run_command and network.")
     if response.content_type in ("text/html", "application/xhtml+xml"):
         text = await asyncio.to_thread(readable, text, str(url))
-    note = f"\n[Only the first {MAX_BYTES:,} bytes were fetched.]" if len(body) > MAX_BYTES else ""
-    return (text.removeprefix("\ufeff") or "(empty page)") + note
+    return text.removeprefix("\ufeff"), len(body) <= MAX_BYTES
 
 
 async def _body(response: aiohttp.ClientResponse) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from handrail.base.text import mask
+from handrail.tools.fitting import incomplete
 from handrail.tools.permission import require
 from handrail.tools.tool import Arguments, CallContext, Outcome, Tool
 
@@ -31,6 +32,13 @@ class FetchUrl(Tool[FetchArguments]):
             await require(context, "fetch", scope="fetch", prompt="Fetch this address?", detail=str(url))
 
     async def run(self, arguments: FetchArguments, context: CallContext) -> Outcome:
-        from handrail.tools.download import download, web_address
+        from handrail.tools.download import MAX_BYTES, download, web_address
 
-        return Outcome(mask(await download(web_address(arguments.url), self._allowed), context.access.secrets))
+        text, is_whole = await download(web_address(arguments.url), self._allowed)
+        text = mask(text, context.access.secrets)
+        if context.caller is None:
+            if not is_whole:
+                raise incomplete(f"The page is over {MAX_BYTES:,} bytes", "Download it in a `command` stage.")
+            return Outcome(text)
+        notice = "" if is_whole else f"\n[Only the first {MAX_BYTES:,} bytes were fetched.]"
+        return Outcome((text or "(empty page)") + notice)

@@ -7,10 +7,12 @@ import os
 from pydantic import Field
 
 from handrail.llm.messages import ToolSpec
+from handrail.tools.fitting import incomplete, lines_that_fit, room_for_lines
 from handrail.tools.narrowing import narrowed
-from handrail.tools.paths import Paths, file_errors
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
-from handrail.tools.walk import MAX_WILDCARDS, Walk, globs
+from handrail.tools.near_names import errors_with_near_names
+from handrail.tools.paths import Paths
+from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool
+from handrail.tools.walk import MAX_ENTRIES, Walk
 
 MAX_LISTED = 500
 
@@ -30,26 +32,21 @@ class ListFiles(Tool[ListArguments]):
         self._paths = paths
 
     async def run(self, arguments: ListArguments, context: CallContext) -> Outcome:
-        with file_errors(arguments.path):
-            return Outcome(await asyncio.to_thread(self._list, arguments, context.access))
+        async with errors_with_near_names(arguments.path, self._paths, context.access):
+            return Outcome(await asyncio.to_thread(self._list, arguments, context))
 
     def narrow(self, access: Access) -> ToolSpec:
         return narrowed(self.spec(), description="List the files in the workspace.")
 
-    def _list(self, arguments: ListArguments, access: Access) -> str:
-        walk = Walk(self._paths, access, arguments.path)
-        names = (entry.name for entry in walk)
-        if arguments.pattern:
-            glob = globs([arguments.pattern.removeprefix("./")])
-            if not any(pattern.include for pattern in glob.patterns):
-                advice = f"Try one like src/**/*.py, with at most {MAX_WILDCARDS} wildcards."
-                raise ToolError("bad_arguments", f"The pattern is not a usable glob. {advice}")
-            start = os.path.join(self._paths.readable(arguments.path, access), "")
-            names = (e.name for e in walk if glob.match_file(e.name) or glob.match_file(e.path.removeprefix(start)))
-        found = list(itertools.islice(names, MAX_LISTED + 1))
-        shown = found[:MAX_LISTED]
+    def _list(self, arguments: ListArguments, context: CallContext) -> str:
+        walk, limit = Walk(self._paths, context.access, arguments.path), MAX_LISTED if context.caller else MAX_ENTRIES
+        found = [entry.name for entry in itertools.islice(walk.matching(arguments.pattern), limit + 1)]
+        shown = lines_that_fit(found[:limit], room_for_lines(context))
         opened = {os.path.dirname(name.rstrip("/")) + "/" for name in shown}
         lines = sorted(name for name in shown if name not in opened)
-        if walk.cut or len(found) > MAX_LISTED:
-            lines.append(f"[The list was cut to the nearest {len(shown)}. List a subfolder, or give a pattern.]")
-        return "\n".join(lines) or "(no files)"
+        if walk.cut or len(found) > len(shown):
+            advice = "List a subfolder, or give a pattern."
+            if context.caller is None:
+                raise incomplete(f"{arguments.path} has too many files to list", advice)
+            lines.append(f"[The list was cut to the nearest {len(shown)}. {advice}]")
+        return "\n".join(lines) or ("(no files)" if context.caller else "")

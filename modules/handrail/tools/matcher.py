@@ -2,7 +2,8 @@
 
 Python can't interrupt a match from another thread, and a bad pattern can take for ever; so matching gets a process of
 its own, with an alarm that ends it even when Handrail is gone. It reads a request as JSON and prints a line of JSON for
-each finding.
+each finding: the file's index, the line's number, its text, and whether it is a match or only context. Line 0 says that
+the file could not be searched.
 """
 
 import json
@@ -15,33 +16,41 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from io import BufferedReader
 
-_SHOWN = 300
 
-
-def findings(
-    path: str, opener: Callable[[str], BufferedReader], pattern: re.Pattern[str], max_bytes: int, secrets: list[str]
-) -> Iterator[tuple[int, str]]:
-    """Matching lines by number. Line 0 says that the file could not be searched."""
+def lines_of(
+    path: str, opener: Callable[[str], BufferedReader], max_bytes: int, masks: list[tuple[str, str]]
+) -> list[str] | None:
+    """None if the file can't be searched. Secrets are masked first, so that no pattern can probe or split one."""
     try:
         with opener(path) as file:
             if b"\0" in file.peek():
-                return
+                return []
             data = file.read(max_bytes + 1)
     except OSError:
-        data = None
-    if data is None or len(data) > max_bytes:
-        yield 0, ""
-        return
-    for number, raw in enumerate(data.splitlines(), 1):
-        line = raw.decode(errors="replace").removeprefix("\ufeff")
+        return None
+    if len(data) > max_bytes:
+        return None
+    for secret, masked in masks:
+        data = data.replace(secret.encode(errors="surrogateescape"), masked.encode(errors="surrogateescape"))
+    return [line.decode(errors="replace") for line in data.removeprefix(b"\xef\xbb\xbf").splitlines()]
+
+
+def findings(lines: list[str], pattern: re.Pattern[str], context: int) -> Iterator[tuple[int, int | None]]:
+    """The index of each line to show, with where the pattern matches in it. That is None for a line of context."""
+    unshown, until = 0, -1
+    for index, line in enumerate(lines):
         if match := pattern.search(line):
-            # An excerpt could split a secret, which could then not be masked.
-            yield number, line if any(secret in line for secret in secrets) else _excerpt(line, match.start())
+            yield from ((before, None) for before in range(max(unshown, index - context), index))
+            yield index, match.start()
+            unshown, until = index + 1, index + context
+        elif index <= until:
+            yield index, None
+            unshown = index + 1
 
 
-def _excerpt(line: str, at: int) -> str:
-    start = max(min(at - _SHOWN // 3, len(line) - _SHOWN), 0)
-    return "…" * (start > 0) + line[start : start + _SHOWN] + "…" * (start + _SHOWN < len(line))
+def _excerpt(line: str, at: int, width: int) -> str:
+    start = max(min(at - width // 3, len(line) - width), 0)
+    return "…" * (start > 0) + line[start : start + width] + "…" * (start + width < len(line))
 
 
 def _opener(exact: bool) -> Callable[[str], BufferedReader]:
@@ -59,12 +68,18 @@ def main() -> None:
         pattern = re.compile(request["pattern"])
     except (re.error, RecursionError, OverflowError, ValueError) as error:
         sys.exit(str(error))
-    left, opener = request["limit"], _opener(request["exact"])
-    for index, path in enumerate(request["files"]):
-        for number, line in findings(path, opener, pattern, request["max_bytes"], request["secrets"]):
-            print(json.dumps([index, number, line]), flush=True)
-            left -= bool(number)
-            if not left:
+    matches_left, room, opener = request["limit"], request["room"], _opener(request["exact"])
+    for file, path in enumerate(request["files"]):
+        lines = lines_of(path, opener, request["max_bytes"], request["masks"])
+        if lines is None:
+            print(json.dumps([file, 0, "", False]), flush=True)
+            continue
+        for index, at in findings(lines, pattern, request["context"]):
+            shown = _excerpt(lines[index], at or 0, request["width"])
+            print(json.dumps([file, index + 1, shown, at is not None]), flush=True)
+            matches_left -= at is not None
+            room -= len(shown) + 4
+            if not matches_left or room < 0:
                 return
 
 

@@ -2,23 +2,32 @@
 
 import asyncio
 import io
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TextIO
 
 from pydantic import Field
 
 from handrail.base.text import mask
 from handrail.llm.messages import ToolSpec
 from handrail.tools.descriptors import status_of
+from handrail.tools.document import MAX_DOCUMENT_BYTES, Document, is_lossy, sendable
+from handrail.tools.fitting import incomplete, room_for_lines
+from handrail.tools.line_numbers import numbered
 from handrail.tools.narrowing import narrowed
-from handrail.tools.paths import Paths, file_errors
+from handrail.tools.near_names import errors_with_near_names
+from handrail.tools.paths import Paths, printable
+from handrail.tools.seen import FileSeen
 from handrail.tools.textfile import open_text
 from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
 from handrail.tools.walk import file_choices
 
 PAGE_LINES = 2000
-PAGE_CHARACTERS = 34_000
-"""A page of ASCII fits in a tool result, so that reading on skips nothing."""
+_LOSSY = (
+    "[This file is not UTF-8, so the read is lossy: \ufffd stands for a byte that can't be shown. Use edit_file on it.]"
+)
 _SMALL_BYTES = 64_000
 """Reading this much costs less than handing the work to a thread."""
 
@@ -26,12 +35,29 @@ _SMALL_BYTES = 64_000
 class ReadArguments(Arguments):
     path: str
     offset: int = Field(1, ge=0, description="First line, counted from 1")
-    limit: int = Field(PAGE_LINES, ge=1, description="Number of lines")
+    limit: int | None = Field(None, ge=1, description="Number of lines")
+
+
+@dataclass
+class _Page:
+    first: int
+    lines: list[str] = field(default_factory=list)
+    has_more: bool = False
+    is_cut: bool = False
+    """Its one line was too long to show in full."""
+    is_lossy: bool = False
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.lines) - 1
 
 
 class ReadFile(Tool[ReadArguments]):
     name = "read_file"
-    description = "Read a text file. Paths are relative to the workspace, or start with $RUN_DIR or $WORKFLOW_DIR."
+    description = (
+        "Read a text file. Each line follows its number and a tab. "
+        "Paths are relative to the workspace, or start with $RUN_DIR or $WORKFLOW_DIR."
+    )
     arguments = ReadArguments
     repeatable = True
 
@@ -39,39 +65,80 @@ class ReadFile(Tool[ReadArguments]):
         self._paths = paths
 
     async def run(self, arguments: ReadArguments, context: CallContext) -> Outcome:
-        with file_errors(arguments.path):
+        async with errors_with_near_names(arguments.path, self._paths, context.access):
             path = self._paths.readable(arguments.path, context.access)
             if status_of(path, exact=context.access.confined).st_size <= _SMALL_BYTES:
-                return Outcome(_read(path, arguments, context.access))
-            return Outcome(await asyncio.to_thread(_read, path, arguments, context.access))
+                return _read(path, arguments, context)
+            return await asyncio.to_thread(_read, path, arguments, context)
 
     def narrow(self, access: Access) -> ToolSpec | None:
         paths = file_choices(self._paths, access, writable=False)
         return narrowed(self.spec(), description="Read a text file.", paths=paths) if paths else None
 
 
-def _read(path: Path, arguments: ReadArguments, access: Access) -> str:
-    first = max(arguments.offset, 1)
-    page: list[str] = []
-    size = number = 0
-    with io.TextIOWrapper(open_text(path, arguments.path, exact=access.confined), "utf-8-sig", "replace") as file:
-        for number, line in enumerate(_lines(file), 1):
-            if number < first:
-                continue
-            size += len(line)
-            if page and (len(page) == arguments.limit or size > PAGE_CHARACTERS):
-                page.append(f"[Lines {first} to {number - 1}. There is more: read on with offset {number}.]")
-                break
-            page.append(line)
-    if not page and first > 1:
+def _read(path: Path, arguments: ReadArguments, context: CallContext) -> Outcome:
+    secrets, document = context.access.masked_by_line, None
+    with open_text(path, arguments.path, exact=context.access.confined) as file:
+        if os.fstat(file.fileno()).st_size <= MAX_DOCUMENT_BYTES:
+            document = Document(file.read(), secrets)
+            page = _page(io.StringIO(document.shown), {}, arguments, context)
+        else:
+            page = _page(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape"), secrets, arguments, context)
+    if context.caller is None:
+        return Outcome(_all_data(page, arguments, context))
+    notices = [_LOSSY] if page.is_lossy or (document and not document.is_utf8) else []
+    if page.has_more:
+        notices.append(f"[Lines {page.first} to {page.last}. There is more: read on with offset {page.last + 1}.]")
+    text = "".join(page.lines) or "(empty file)"
+    seen = document and FileSeen(
+        path=printable(str(path)),
+        fingerprint=document.fingerprint,
+        lines=(page.first, page.last - page.is_cut),
+        at_end=not (page.has_more or page.is_cut),
+    )
+    return Outcome("\n".join([text.removesuffix("\n"), *notices]) if notices else text, seen=seen)
+
+
+def _all_data(page: _Page, arguments: ReadArguments, context: CallContext) -> str:
+    if page.is_cut or (page.has_more and len(page.lines) != arguments.limit):
+        cause = f"That is over {room_for_lines(context):,} bytes of {arguments.path}"
+        raise incomplete(cause, "Give `offset` and `limit`, or work on the file in a `command` stage.")
+    if page.is_lossy:
+        advice = "Save it as UTF-8, or work on it in a `command` stage."
+        raise ToolError("encoding", f"{arguments.path} is not UTF-8, so some of its characters would be lost. {advice}")
+    return "".join(page.lines)
+
+
+def _page(file: TextIO, secrets: Mapping[str, str], arguments: ReadArguments, context: CallContext) -> _Page:
+    page, room, caller = _Page(max(arguments.offset, 1)), room_for_lines(context), context.caller
+    limit = arguments.limit or (PAGE_LINES if caller else None)
+    number = 0
+    for number, (start, dropped) in enumerate(_lines(file), 1):
+        if number < page.first:
+            continue
+        line = sendable(mask(start, secrets))
+        # A small model would copy the numbers into what it writes.
+        line = numbered(number, line) if caller and not caller.guided else line
+        size = len(line.encode())
+        if page.lines and (page.is_cut or len(page.lines) == limit or size > room):
+            page.has_more = True
+            break
+        if size > room or dropped:
+            kept = line.removesuffix("\n").encode()[:room].decode(errors="ignore")
+            cut = len(line.removesuffix("\n")) - len(kept) + dropped
+            line, page.is_cut = f"{kept}[… {cut:,} more characters in this line; use run_command to see them]\n", True
+        page.lines.append(line)
+        page.is_lossy |= is_lossy(start)
+        room -= size
+    if not page.lines and page.first > 1:
         raise ToolError("bad_arguments", f"{arguments.path} ends at line {number}. Use a smaller offset.")
-    return mask("".join(page), access.secrets) or "(empty file)"
+    return page
 
 
-def _lines(file: io.TextIOWrapper) -> Iterator[str]:
-    """No line is held whole: a file may be one line of many gigabytes."""
-    while line := file.readline(PAGE_CHARACTERS):
-        cut, rest = 0, line
-        while not rest.endswith("\n") and (rest := file.readline(PAGE_CHARACTERS)):
-            cut += len(rest.removesuffix("\n"))
-        yield f"{line}[… {cut:,} more characters in this line; use run_command to see them]\n" if cut else line
+def _lines(file: TextIO) -> Iterator[tuple[str, int]]:
+    """The start of each line, and how many characters follow that: a file may be one line of many gigabytes."""
+    while start := file.readline(MAX_DOCUMENT_BYTES):
+        dropped, rest = 0, start
+        while not rest.endswith("\n") and (rest := file.readline(MAX_DOCUMENT_BYTES)):
+            dropped += len(rest.removesuffix("\n"))
+        yield start, dropped

@@ -3,27 +3,42 @@
 import asyncio
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from subprocess import PIPE
+from typing import NamedTuple
 
 from pydantic import Field
 
-from handrail.base.text import clip, mask, one_line
+from handrail.base.text import mask, one_line
 from handrail.llm.messages import ToolSpec
+from handrail.tools.fitting import MAX_STAGE_BYTES, incomplete, lines_that_fit, room_for_lines
 from handrail.tools.narrowing import narrowed
-from handrail.tools.paths import Paths, file_errors
+from handrail.tools.near_names import errors_with_near_names
+from handrail.tools.paths import Paths
 from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
 from handrail.tools.walk import Entry, Walk
 
 MAX_MATCHES = 200
 MAX_FILE_BYTES = 10_000_000
 SECONDS = 15.0
+_EXCERPT_CHARACTERS = 300
 _MATCHER = Path(__file__).with_name("matcher.py")
 
 
 class SearchArguments(Arguments):
     pattern: str = Field(min_length=1)
     path: str = "."
+    glob: str | None = Field(None, description="Only these files, such as *.py")
+    context: int = Field(0, ge=0, description="Lines to show around each match")
+
+
+class _Finding(NamedTuple):
+    file: str
+    number: int
+    """0 for a file that could not be searched."""
+    text: str
+    is_match: bool
 
 
 class SearchFiles(Tool[SearchArguments]):
@@ -36,37 +51,60 @@ class SearchFiles(Tool[SearchArguments]):
         self._paths = paths
 
     async def run(self, arguments: SearchArguments, context: CallContext) -> Outcome:
-        secrets = context.access.secrets
-        with file_errors(arguments.path):
+        async with errors_with_near_names(arguments.path, self._paths, context.access):
             walk = Walk(self._paths, context.access, arguments.path)
-            files = await asyncio.to_thread(lambda: [entry for entry in walk if entry.regular])
-        findings, finished = await _match(arguments.pattern, files, context.access)
-        matches = [
-            f"{files[at].name}:{number}: {clip(mask(line, secrets), 400)}" for at, number, line in findings if number
-        ]
-        lines = matches[:MAX_MATCHES] or ["(no matches)"]
-        if skipped := [files[at].name for at, number, _ in findings if not number]:
-            names = one_line(", ".join(skipped), 300)
-            lines.append(f"[Not searched, being unreadable or over {MAX_FILE_BYTES:,} bytes: {names}]")
-        if walk.cut or len(matches) > MAX_MATCHES:
-            where = f"at {MAX_MATCHES} matches" if len(matches) > MAX_MATCHES else "before it had seen every file"
-            lines.append(f"[The search was cut short {where}. Narrow the pattern or the path.]")
+            files = await asyncio.to_thread(lambda: [it for it in walk.matching(arguments.glob) if it.regular])
+        limit, room = MAX_MATCHES if context.caller else MAX_STAGE_BYTES, room_for_lines(context)
+        findings, finished = await _match(arguments, files, limit + 1, context)
+        lines = list(_lines(findings, limit, apart=bool(arguments.context)))
+        shown = lines_that_fit(lines, room)
+        notices = []
+        if skipped := [finding.file for finding in findings if not finding.number]:
+            names = one_line(", ".join(skipped), 150)
+            notices.append(f"Not searched, being unreadable or over {MAX_FILE_BYTES:,} bytes: {names}")
+        if walk.cut or len(shown) < len(lines) or sum(finding.is_match for finding in findings) > limit:
+            where = "before it had seen every file" if walk.cut else "here, and there is more"
+            notices.append(f"The search was cut short {where}. Narrow the pattern, the path or the glob.")
         if not finished:
-            lines.append(f"[Stopped after {SECONDS:g} seconds. Simplify the pattern, or narrow the path.]")
-        return Outcome("\n".join(lines), error=None if finished else "timeout")
+            notices.append(f"Stopped after {SECONDS:g} seconds. Simplify the pattern, or narrow the path.")
+        if context.caller is None:
+            if notices:
+                raise incomplete("The search is not complete", " ".join(notices))
+            return Outcome("\n".join(shown))
+        text = "\n".join([*(shown if lines else ["(no matches)"]), *(f"[{notice}]" for notice in notices)])
+        return Outcome(text, error=None if finished else "timeout")
 
     def narrow(self, access: Access) -> ToolSpec:
         return narrowed(self.spec(), description="Find the lines in the workspace that match a regular expression.")
 
 
-async def _match(pattern: str, files: list[Entry], access: Access) -> tuple[list[tuple[int, int, str]], bool]:
-    """The findings as file, line number and line, and whether the matcher finished in time."""
+def _lines(findings: list[_Finding], limit: int, *, apart: bool) -> Iterator[str]:
+    """Up to `limit` matches. With `apart`, a line of dashes parts the passages that do not follow each other."""
+    expected = None
+    for file, number, text, is_match in (finding for finding in findings if finding.number):
+        limit -= is_match
+        if limit < 0:
+            return
+        if apart and expected not in (None, (file, number)):
+            yield "--"
+        yield f"{file}:{number}{':' if is_match else '-'} {text}"
+        expected = file, number + 1
+
+
+async def _match(
+    arguments: SearchArguments, files: list[Entry], limit: int, context: CallContext
+) -> tuple[list[_Finding], bool]:
+    """The findings, and whether the matcher finished in time. It stops once it has more than the result can hold."""
+    secrets = sorted(context.access.masked_by_line.items(), key=lambda secret: -len(secret[1]))
     request = {
-        "pattern": pattern,
+        "pattern": arguments.pattern,
+        "context": arguments.context,
         "files": [entry.path for entry in files],
-        "secrets": [value for value in access.secrets.values() if value],
-        "exact": access.confined,
-        "limit": MAX_MATCHES + 1,
+        "masks": [(value, mask(value, {name: value})) for name, value in secrets],
+        "exact": context.access.confined,
+        "limit": limit,
+        "room": room_for_lines(context),
+        "width": _EXCERPT_CHARACTERS if context.caller else MAX_FILE_BYTES,
         "max_bytes": MAX_FILE_BYTES,
         "seconds": SECONDS,
     }
@@ -81,4 +119,5 @@ async def _match(pattern: str, files: list[Entry], access: Access) -> tuple[list
     if matcher.returncode == 1:
         reason = one_line(complaint.decode(errors="replace"), 200)
         raise ToolError("bad_arguments", f"Bad regular expression: {reason}. Put \\ before a literal ( [ * + or ?.")
-    return [json.loads(finding) for finding in output.split(b"\n")[:-1]], matcher.returncode == 0
+    printed = map(json.loads, output.split(b"\n")[:-1])
+    return [_Finding(files[index].name, *rest) for index, *rest in printed], matcher.returncode == 0

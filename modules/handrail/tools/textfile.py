@@ -1,13 +1,21 @@
 """Opening and replacing text files safely."""
 
 import contextlib
+import fcntl
 import os
 import stat
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
 
 from handrail.tools.descriptors import open_file, reach, status_of
 from handrail.tools.tool import ToolError
+
+_LOCKS = [threading.Lock() for _ in range(64)]
+_LOCK_SECONDS = 3.0
 
 
 def open_text(path: Path, given: str, *, exact: bool) -> BufferedReader:
@@ -19,10 +27,71 @@ def open_text(path: Path, given: str, *, exact: bool) -> BufferedReader:
     return file
 
 
-def replace_file(path: Path, data: bytes, given: str, *, exact: bool) -> None:
-    """A reader, or a crash, finds the old contents or the new, never a part."""
-    with reach(path, exact=exact, make_folders=True) as (folder, name):
-        _replace(folder, name, data, _replaceable(folder, name, given, exact))
+@dataclass(frozen=True)
+class Replacement:
+    """A file that no other call of Handrail's is changing. `_name` is relative to the descriptor `_folder`, if any."""
+
+    _folder: int | None
+    _name: Path
+    _given: str
+    _exact: bool
+    _old: os.stat_result | None
+
+    def write(self, data: bytes) -> None:
+        """A reader, or a crash, finds the old contents or the new, never a part."""
+        folder, old = self._folder, self._old
+        draft = self._name.with_name(f".handrail-{os.urandom(6).hex()}.tmp")
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:
+                if old:
+                    with contextlib.suppress(OSError):  # Only root may give a file away.
+                        os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                    os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            # An editor takes no lock, and may have saved the file while the draft went to disk.
+            if _version(_replaceable(folder, self._name, self._given, self._exact)) != _version(old):
+                message = f"Not written: another program changed {self._given} just now. Read it again."
+                raise ToolError("not_read", message, retry=True)
+            os.replace(draft, self._name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, given: str, *, exact: bool, create: bool = False) -> Iterator[Replacement]:
+    """Read the file within this block, so that parallel branches and other conversations lose none of their changes."""
+    with (
+        _LOCKS[hash(str(path).casefold()) % len(_LOCKS)],
+        reach(path, exact=exact, make_folders=create) as (folder, name),
+        _folder_lock(folder, name),
+    ):
+        yield Replacement(folder, name, given, exact, _replaceable(folder, name, given, exact))
+
+
+@contextlib.contextmanager
+def _folder_lock(folder: int | None, name: Path) -> Iterator[None]:
+    """Keeps other processes out. It is the folder that is locked, because each write gives the file a new inode.
+
+    Some file systems have no such locks, and any program may hold one for good. The write then goes ahead without it,
+    and still fails if the file has changed.
+    """
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            held = os.open(name.parent, os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder)
+            stack.callback(os.close, held)
+            deadline = time.monotonic() + _LOCK_SECONDS
+            while time.monotonic() < deadline:
+                try:
+                    fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    time.sleep(0.002)
+                else:
+                    stack.callback(fcntl.flock, held, fcntl.LOCK_UN)
+                    break
+        yield
 
 
 def _replaceable(folder: int | None, path: Path, given: str, exact: bool) -> os.stat_result | None:
@@ -36,21 +105,8 @@ def _replaceable(folder: int | None, path: Path, given: str, exact: bool) -> os.
     return old
 
 
-def _replace(folder: int | None, path: Path, data: bytes, old: os.stat_result | None) -> None:
-    draft = path.with_name(f".handrail-{os.urandom(6).hex()}.tmp")
-    try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:
-            if old:
-                with contextlib.suppress(OSError):  # Only root may give a file away.
-                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path, src_dir_fd=folder, dst_dir_fd=folder)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(draft, dir_fd=folder)
+def _version(status: os.stat_result | None) -> tuple[int, int, int] | None:
+    return (status.st_ino, status.st_size, status.st_mtime_ns) if status else None
 
 
 def _require_regular(status: os.stat_result, given: str) -> None:

@@ -9,7 +9,9 @@ from pydantic import BaseModel, ConfigDict
 
 from handrail.base.events import Fact
 from handrail.base.requests import Answer, Ask
+from handrail.base.text import secret_lines, with_secrets
 from handrail.llm.messages import ToolSpec
+from handrail.tools.seen import FileSeen, SeenFiles
 
 
 class ToolError(Exception):
@@ -35,11 +37,30 @@ class Access:
     """Set for commands."""
     secrets: Mapping[str, str] = field(default_factory=dict)
     """Set for commands, and masked in what they print."""
+    masked: Mapping[str, str] = field(default_factory=dict)
+    """The conversation's other secrets, such as keys and those of .env files. File tools hide them and keep them."""
     confined: bool = False
     """For a user of a multi-user server, who may have nothing of the machine but its programs and these folders."""
     readable: tuple[Path, ...] = ()
     """More folders that the call may read but not change: those of the conversation's runs. One may be missing on
     disk, and one may contain `run_dir`, which stays as writable as `write_run_dir` says."""
+
+    @property
+    def masked_by_line(self) -> dict[str, str]:
+        """Every secret that the call must not show, with none that spans lines."""
+        return secret_lines(with_secrets(self.masked, self.secrets.items()))
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The model that made a call."""
+
+    result_bytes: int
+    """A longer result is clipped."""
+    files: SeenFiles
+    may_call: Callable[[str], bool]
+    """Whether it may use the tool of that name now."""
+    guided: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +73,8 @@ class CallContext:
     ask: Callable[[str, Ask], Awaitable[Answer]] | None
     """Asks a person, under a name that is unique within the call. It raises `Suspended` until they have answered; the
     call then runs again from `permit`, and gets the answer. None for an agent that may not ask."""
+    caller: Caller | None = None
+    """None in a `tool` stage. Its result is data: all of it or an error, and never with line numbers or notices."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +87,8 @@ class Outcome:
     """See `UserMessage.mark`. A marked result is never clipped."""
     data: Any = None
     """The same result as JSON data, where the tool has it in that form."""
+    seen: FileSeen | None = None
+    """What the result shows of a file, or what the call wrote to one."""
 
 
 Decision = Callable[[], Outcome]

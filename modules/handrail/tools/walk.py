@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 import re
 import stat
@@ -22,10 +23,11 @@ from handrail.tools.tool import Access, ToolError
 
 MAX_ENTRIES = 100_000
 MAX_CHOICES = 40
+_MAX_GLOBS = 64
 MAX_WILDCARDS = 6
 """In one pattern. The time that a match takes grows by a power with each."""
 
-_CACHES = frozenset(
+CACHES = frozenset(
     {".git", ".hg", ".svn", ".DS_Store", ".cache", "node_modules", ".gradle", ".next"}
     | {"__pycache__", ".venv", ".tox", ".nox", ".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
@@ -67,6 +69,19 @@ class Walk:
             if entry:
                 yield entry
 
+    def matching(self, glob: str | None) -> Iterator[Entry]:
+        """The entries that match, by their path from the workspace or from where the walk starts. None matches all."""
+        if not glob:
+            return iter(self)
+        spec = globs(_without_braces(glob.removeprefix("./")))
+        if not any(pattern.include is not None for pattern in spec.patterns):
+            advice = f"Try one like src/**/*.py, with at most {MAX_WILDCARDS} wildcards."
+            raise ToolError("bad_arguments", f"That is not a usable glob. {advice}")
+        if glob.startswith("!"):
+            spec = globs(["*"]) + spec
+        start, fits = os.path.join(self._start, ""), all if glob.startswith("!") else any
+        return (it for it in self if fits(map(spec.match_file, (it.name, it.path.removeprefix(start)))))
+
     def _scan(self) -> Iterator[Entry | None]:
         """None stands for an entry that is skipped, so that it counts against the budget too."""
         queue = deque([(str(self._start), self._ignores_above())])
@@ -91,7 +106,7 @@ class Walk:
 
     def _skipped(self, found: Child, ignores: _Ignores) -> bool:
         path = found.path + "/" * found.folder
-        return found.name in _CACHES or self._paths.hidden(found.path, self._root) or _ignored(path, ignores)
+        return found.name in CACHES or self._paths.hidden(found.path, self._root) or _ignored(path, ignores)
 
     def _ignores_above(self) -> _Ignores:
         ignores: _Ignores = ()
@@ -113,6 +128,13 @@ def globs(lines: list[str]) -> GitIgnoreSpec:
             with contextlib.suppress(ValueError, re.error):
                 patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
     return GitIgnoreSpec(patterns, backend="simple")
+
+
+def _without_braces(glob: str) -> list[str]:
+    """`*.{js,ts}` as two globs, since git's own have no braces. None at all if that would make too many."""
+    parts = re.split(r"\{([^{}]*,[^{}]*)\}", glob)
+    choices = [part.split(",") if index % 2 else [part] for index, part in enumerate(parts)]
+    return list(map("".join, itertools.product(*choices))) if math.prod(map(len, choices)) <= _MAX_GLOBS else []
 
 
 def _with_ignores_of(folder: str, ignores: _Ignores, exact: bool) -> _Ignores:

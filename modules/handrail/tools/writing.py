@@ -1,19 +1,25 @@
-"""`write_file` and `edit_file`."""
+"""`write_file`, which replaces nothing that the model has not seen."""
 
 import asyncio
-import re
-
-from pydantic import Field
+import contextlib
+from pathlib import Path
 
 from handrail.llm.messages import ToolSpec
+from handrail.tools.changing import load_document, placeholder_notice, require_valid_text, saved
+from handrail.tools.document import Document
+from handrail.tools.line_numbers import without_numbers
 from handrail.tools.narrowing import narrowed
-from handrail.tools.paths import Paths, file_errors
-from handrail.tools.textfile import open_text, replace_file
+from handrail.tools.paths import Paths, file_errors, printable
+from handrail.tools.permission import require
+from handrail.tools.seen import Knowledge
+from handrail.tools.textfile import replacing
 from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
-from handrail.tools.walk import file_choices
 
-MAX_EDIT_BYTES = 10_000_000
-_LINE_ENDING = re.compile(rb"\r\n|\r|\n")
+_UNSEEN: dict[Knowledge, str] = {
+    "unread": "exists, and you have not read it. Read it with read_file, and write once you have the result",
+    "changed": "has changed since you last saw it. Read it again with read_file, and keep those changes",
+    "partial": "has lines that you have not seen. Read the rest with read_file",
+}
 
 
 class WriteArguments(Arguments):
@@ -21,23 +27,31 @@ class WriteArguments(Arguments):
     content: str
 
 
-class EditArguments(Arguments):
-    path: str
-    old: str = Field(min_length=1)
-    new: str
-
-
 class WriteFile(Tool[WriteArguments]):
     name = "write_file"
-    description = "Create a file, with its folders, or replace all of its contents."
+    description = "Create a file, with its folders, or replace all of one that you have read."
     arguments = WriteArguments
 
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
 
-    async def run(self, arguments: WriteArguments, context: CallContext) -> Outcome:
+    async def permit(self, arguments: WriteArguments, context: CallContext) -> None:
+        """An agent that may not read files can't look first, so a person decides."""
+        if context.caller is None or context.caller.may_call("read_file"):
+            return
         with file_errors(arguments.path):
-            return Outcome(await asyncio.to_thread(self._write, arguments, context.access))
+            path = self._paths.writable(arguments.path, context.access)
+            old = await asyncio.to_thread(_present, path, arguments.path, context.access)
+        if _knowledge(path, old, arguments, context) != "whole":
+            prompt = "Replace this file? The agent may not read files, so it has not seen what would be lost."
+            await require(context, "overwrite", scope="overwrite", prompt=prompt, detail=arguments.path)
+
+    async def run(self, arguments: WriteArguments, context: CallContext) -> Outcome:
+        require_valid_text(arguments.content)
+        # `permit` has dealt with an agent that may not read, and a `tool` stage replaces what its workflow names.
+        may_read = bool(context.caller and context.caller.may_call("read_file"))
+        with file_errors(arguments.path):
+            return await asyncio.to_thread(self._write, arguments, context, may_read)
 
     def narrow(self, access: Access) -> ToolSpec | None:
         if access.write_workspace:
@@ -46,83 +60,51 @@ class WriteFile(Tool[WriteArguments]):
             return narrowed(self.spec(), description="Write a file. The path must start with $RUN_DIR/.")
         return None
 
-    def _write(self, arguments: WriteArguments, access: Access) -> str:
-        path, data = self._paths.writable(arguments.path, access), _encode(arguments.content)
-        if arguments.path.endswith("/"):
-            raise ToolError("not_a_file", f"{arguments.path} names a folder. Name a file; its folders are made for it.")
-        replace_file(path, data, arguments.path, exact=access.confined)
-        return f"Wrote {len(data):,} bytes to {arguments.path}."
-
-
-class EditFile(Tool[EditArguments]):
-    name = "edit_file"
-    description = "Replace the text `old` by `new` in a file. `old` must match exactly, and only once."
-    arguments = EditArguments
-
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
-
-    async def run(self, arguments: EditArguments, context: CallContext) -> Outcome:
-        with file_errors(arguments.path):
-            return Outcome(await asyncio.to_thread(self._edit, arguments, context.access))
-
-    def narrow(self, access: Access) -> ToolSpec | None:
-        paths = file_choices(self._paths, access, writable=True)
-        return narrowed(self.spec(), paths=paths) if paths else None
-
-    def _edit(self, arguments: EditArguments, access: Access) -> str:
-        given = arguments.path
+    def _write(self, arguments: WriteArguments, context: CallContext, may_read: bool) -> Outcome:
+        given, access = arguments.path, context.access
         path = self._paths.writable(given, access)
-        with open_text(path, given, exact=access.confined) as file:
-            data = file.read(MAX_EDIT_BYTES + 1)
-        if len(data) > MAX_EDIT_BYTES:
-            raise ToolError("too_large", f"{given} is over {MAX_EDIT_BYTES:,} bytes. Change it with run_command.")
-        edited, line = _edited(data, _encode(arguments.old), _encode(arguments.new), given)
-        replace_file(path, edited, given, exact=access.confined)
-        return f"Edited {given} at line {line}."
+        if given.endswith("/"):
+            raise ToolError("not_a_file", f"{given} names a folder. Name a file; its folders are made for it.")
+        with replacing(path, given, exact=access.confined, create=True) as file:
+            old = _present(path, given, access)
+            if not old.is_utf8:
+                advice = "Use edit_file, which keeps its other bytes, or convert it with run_command first."
+                raise ToolError("encoding", f"Not written: {given} is not UTF-8, and this would damage it. {advice}")
+            if may_read:
+                if (knowledge := _knowledge(path, old, arguments, context)) != "whole":
+                    message = f"Not written: {given} {_UNSEEN[knowledge]}. Or change a part with edit_file."
+                    raise ToolError("not_read", message, retry=True)
+                _require_no_loss(old, arguments)
+            if ambiguous := old.ambiguous_placeholders:
+                cause = f"{given} holds both a secret and the very text {ambiguous[0]}"
+                raise ToolError("secret", f"Not written: {cause}, and they can't be told apart. Use edit_file.")
+            text = old.with_stand_ins(arguments.content)
+            notice = placeholder_notice(old, text, text, given, context)
+            data = old.encoded(old.with_own_line_ends(text))
+            file.write(data)
+        return saved(f"Wrote {len(data):,} bytes to {given}.{notice}", path, data, access)
 
 
-def _edited(data: bytes, old: bytes, new: bytes, given: str) -> tuple[bytes, int]:
-    """The new contents and the line of the change. Every byte outside the match stays as it is."""
-    if not (old + new).isascii() and data.decode(errors="replace").encode() != data:
-        raise ToolError("encoding", f"{given} is not UTF-8. Keep `old` and `new` to ASCII, or use run_command.")
-    plain, old = _with_lf(data), _with_lf(old)
-    at = _only_match(plain, old, given)
-    start, end = _offset(data, plain, at), _offset(data, plain, at + len(old))
-    ending = _LINE_ENDING.search(data, start) or _LINE_ENDING.search(data)
-    new = _with_lf(new).replace(b"\n", ending[0] if ending else b"\n")
-    return data[:start] + new + data[end:], _line(plain, at)
+def _present(path: Path, given: str, access: Access) -> Document:
+    """A file that is not there yet is like an empty one."""
+    with contextlib.suppress(FileNotFoundError):
+        return load_document(path, given, access)
+    return Document(b"", {})
 
 
-def _only_match(plain: bytes, old: bytes, given: str) -> int:
-    first = plain.find(old)
-    if first < 0:
-        raise ToolError("no_match", f"`old` is not in {given}. Read the file and copy the text, with its indentation.")
-    if (second := plain.find(old, first + 1)) >= 0:
-        raise ToolError(
-            "ambiguous",
-            f"`old` is in {given} more than once, first at lines {_line(plain, first)} and {_line(plain, second)}. "
-            "Add the text around it until only one place matches.",
-        )
-    return first
+def _knowledge(path: Path, old: Document, arguments: WriteArguments, context: CallContext) -> Knowledge:
+    assert context.caller is not None
+    if not old.text or old.shown == arguments.content:
+        return "whole"
+    return context.caller.files.knowledge(printable(str(path)), old.fingerprint, context.reply_seq)
 
 
-def _offset(data: bytes, plain: bytes, at: int) -> int:
-    """Where in `data` the byte is that stands at `at` in its copy with LF endings."""
-    column = at - (plain.rfind(b"\n", 0, at) + 1)
-    return sum(map(len, data.splitlines(keepends=True)[: _line(plain, at) - 1])) + column
-
-
-def _line(plain: bytes, at: int) -> int:
-    return plain.count(b"\n", 0, at) + 1
-
-
-def _with_lf(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-
-
-def _encode(text: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeError as error:
-        raise ToolError("bad_arguments", "The text holds half of a surrogate pair. Send it again.") from error
+def _require_no_loss(old: Document, arguments: WriteArguments) -> None:
+    """Of what `read_file` hid from the model, or through what it added."""
+    if missing := old.secrets_missing_from(old.with_stand_ins(arguments.content)):
+        advice = "Keep the placeholder, which is written as the real value. To remove a secret, use edit_file."
+        raise ToolError("secret", f"Not written: {arguments.path} would lose the secret {missing[0]}. {advice}")
+    bare = without_numbers(arguments.content, 1)
+    if bare and old.text and without_numbers(old.text) is None and set(bare.split("\n")) & set(old.shown.split("\n")):
+        advice = "Send the lines without them. To number the lines on purpose, use run_command."
+        raise ToolError("bad_arguments", f"Not written: the content still has read_file's line numbers. {advice}")

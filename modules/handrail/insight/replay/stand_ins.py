@@ -1,6 +1,7 @@
 """What takes the place of commands, tools and MCP servers in a shadow run. Nothing here reaches the world."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,9 @@ class _RecordedCall(Tool[Any]):
             raise ToolError("not_recorded", around.record.lacks("call", name, given))
         if (path := Path(given.get("path") or ".")).is_relative_to(around.original):
             arguments = arguments.model_copy(update={"path": str(path.relative_to(around.original))})
+        if name in _WRITES:
+            # The reads came from the record, so they say nothing of the copy; and nothing in a copy can be lost.
+            context = replace(context, caller=None)
         await self._tool.permit(arguments, context)
         return await self._tool.run(arguments, context)
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from handrail.base.text import clip
+from handrail.base.text import clip, mask
 from handrail.run.data import printed_data
 from handrail.stages.context import RunContext
 from handrail.stages.kinds.effects import Failed, Once
@@ -46,9 +46,11 @@ class _Command:
             )
         except ToolError as error:
             raise Failed(str(error)) from error
+        printed = f"{ran.output.strip()}\n{ran.errors.strip()}".strip()
+        secrets = await self._context.chat.find_secrets(printed)
         if ran.exit_code != 0:
             how = f"was stopped after {timeout:g} s" if ran.exit_code is None else f"exited with {ran.exit_code}"
-            said = clip(f"{ran.output.strip()}\n{ran.errors.strip()}".strip(), 4000)
+            said = clip(mask(printed, secrets), 4000)
             raise Failed(
                 f"The command {how}.\n{said}".strip(), unknown=ran.exit_code is None or ran.exit_code > _KILLED
             )

@@ -8,12 +8,13 @@ know what happened, and asks a person, unless the stage is safe to repeat.
 import hashlib
 import json
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Protocol
 
 from handrail.base.errors import HandrailError
 from handrail.base.events import Fact
 from handrail.base.requests import Answer, Ask
-from handrail.base.text import one_line, scrub
+from handrail.base.text import mask, one_line, scrub
 from handrail.run.data import holds, value_of
 from handrail.run.events import EffectReused, EffectStarted
 from handrail.run.moves import Moves
@@ -90,7 +91,8 @@ class Once:
 
     async def _run(self, arguments: dict[str, Any]) -> None:
         context, run, visit = self._context, self._context.run, self._context.visit
-        call = CallContext(self._name, 0, context.access(run, visit), self._ask)
+        masked = await context.chat.find_secrets(f"{self._action.what} {arguments}")
+        call = CallContext(self._name, 0, replace(context.access(run, visit), masked=masked), self._ask)
         await self._action.permit(arguments, call)
         await context.commit(EffectStarted(**run.where(visit), arguments=arguments, key=self._key))
         await self._store(None)
@@ -156,7 +158,7 @@ class Once:
         """It did run, so a result that can't be used leaves its outcome in doubt."""
         fields, secrets = self._stage.output, self._context.chat.journal.secrets
         if not isinstance(given, dict) and fields:
-            shown = f"It gave: {one_line(str(given), 300) or 'nothing'}"
+            shown = f"It gave: {one_line(mask(str(given), secrets), 300) or 'nothing'}"
             raise Failed(f"It ran, but gave no JSON object, and the stage declares `output`. {shown}", unknown=True)
         try:
             data: dict[str, Any] = scrub(plain_data(given if isinstance(given, dict) else {"text": given}), secrets)

@@ -1,0 +1,131 @@
+"""A text file as a model sees it, and the way back from the model's text to the file's bytes.
+
+The model sees `\\n` for every line end, no byte-order mark, and a placeholder for each secret. A write puts all three
+back. Meanwhile each secret is one private-use character, so that no match can begin or end inside it.
+"""
+
+import codecs
+import hashlib
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from handrail.base.text import mask, placeholder
+
+MAX_DOCUMENT_BYTES = 10_000_000
+
+_LINE_END = re.compile(r"(\r\n|\r|\n)")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_PRIVATE_USE = range(0x100000, 0x10FFFE)
+
+
+class Document:
+    def __init__(self, data: bytes, secrets: Mapping[str, str]) -> None:
+        """No value in `secrets` may span lines."""
+        self._mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+        text = data.removeprefix(self._mark).decode(errors="surrogateescape")
+        self.is_utf8 = not is_lossy(text)
+        unused = (chr(code) for code in _PRIVATE_USE if chr(code) not in text)
+        self._stand_ins: dict[str, str] = {}
+        self._values: dict[str, str] = {}
+
+        def stand_in(name: str, value: str) -> str:
+            character = self._stand_ins[placeholder(name)] = next(unused)
+            self._values[character] = value
+            return character
+
+        self.stored = mask(text, secrets, stand_in)
+        """With the file's own line ends, and a stand-in character for each secret."""
+        self._secrets = {name: value for name, value in secrets.items() if placeholder(name) in self._stand_ins}
+
+    @cached_property
+    def text(self) -> str:
+        """`stored`, with `\\n` for every line end."""
+        return with_lf(self.stored)
+
+    @cached_property
+    def shown(self) -> str:
+        """As `read_file` gives it, except that bytes which are not UTF-8 are still surrogates."""
+        return self.with_placeholders(self.text)
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the masked text, so that the log offers no way to test a guess at a secret."""
+        return hashlib.sha256(self.shown.encode(errors="surrogateescape")).hexdigest()[:32]
+
+    @property
+    def line_end(self) -> str:
+        """The commonest."""
+        counts = Counter(_LINE_END.findall(self.stored) if "\r" in self.stored else ())
+        return max(counts, key=counts.__getitem__, default="\n")
+
+    @property
+    def ambiguous_placeholders(self) -> list[str]:
+        """Those that stand for a secret in one place of the file, and are its very text in another."""
+        return [name for name in self._stand_ins if name in self.text]
+
+    def with_stand_ins(self, text: str) -> str:
+        """The model's text, with the stand-in for each secret that this file holds, be it masked there or not."""
+        for name, character in self._stand_ins.items():
+            text = text.replace(name, character)
+        return mask(text, self._secrets, lambda name, _: self._stand_ins[placeholder(name)])
+
+    def with_placeholders(self, text: str) -> str:
+        for name, character in self._stand_ins.items():
+            text = text.replace(character, name)
+        return text
+
+    def secrets_missing_from(self, text: str) -> list[str]:
+        return [name for name, character in self._stand_ins.items() if character not in text]
+
+    def with_own_line_ends(self, text: str) -> str:
+        """A line that the file has keeps its end, and a new one gets the commonest. Text with a CR is left alone."""
+        if "\r" in text or "\r" not in self.stored:
+            return text
+        ends: defaultdict[str, deque[str]] = defaultdict(deque)
+        parts, usual = _LINE_END.split(self.stored), self.line_end
+        for line, end in zip(parts[::2], parts[1::2], strict=False):
+            ends[line].append(end)
+        *lines, last = text.split("\n")
+        return "".join(line + (ends[line].popleft() if ends.get(line) else usual) for line in lines) + last
+
+    def with_replaced(self, starts: list[int], length: int, new: str) -> str:
+        """`stored`, with `new` in place of `length` characters at each of these offsets into `text`."""
+        offsets = self._stored_offsets(offset for start in starts for offset in (start, start + length))
+        pieces, done, usual, end_after = [], 0, self.line_end, _LINE_END.search(self.stored)
+        for start in offsets:
+            if end_after and end_after.start() < start:
+                end_after = _LINE_END.search(self.stored, start)
+            pieces += [self.stored[done:start], new.replace("\n", end_after[0] if end_after else usual)]
+            done = next(offsets)
+        return "".join(pieces) + self.stored[done:]
+
+    def encoded(self, stored: str) -> bytes:
+        """The bytes to write for a new version of `stored`."""
+        for character, value in self._values.items():
+            stored = stored.replace(character, value)
+        data = stored.encode(errors="surrogateescape")
+        return data if data.startswith(self._mark) else self._mark + data
+
+    def _stored_offsets(self, offsets: Iterator[int]) -> Iterator[int]:
+        """Turns rising offsets into `text` into offsets into `stored`, where each CRLF takes one character more."""
+        shift, pair = 0, self.stored.find("\r\n")
+        for offset in offsets:
+            while 0 <= pair < offset + shift:
+                shift, pair = shift + 1, self.stored.find("\r\n", pair + 2)
+            yield offset + shift
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_lossy(text: str) -> bool:
+    """Whether text that was decoded with `surrogateescape` came from bytes that are not UTF-8."""
+    return not text.isascii() and bool(_UNDECODED.search(text))
+
+
+def sendable(text: str) -> str:
+    """With the replacement character for each byte that is not UTF-8."""
+    return text if text.isascii() else _UNDECODED.sub("\ufffd", text)

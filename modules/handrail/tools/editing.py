@@ -1,0 +1,105 @@
+"""`edit_file`. It needs no earlier read, since it replaces only the text that the model quotes."""
+
+import asyncio
+import difflib
+import re
+
+from pydantic import Field
+
+from handrail.llm.messages import ToolSpec
+from handrail.tools.changing import load_document, placeholder_notice, require_valid_text, saved
+from handrail.tools.document import MAX_DOCUMENT_BYTES, Document, with_lf
+from handrail.tools.line_numbers import without_numbers
+from handrail.tools.narrowing import narrowed
+from handrail.tools.near_names import errors_with_near_names
+from handrail.tools.paths import Paths
+from handrail.tools.textfile import replacing
+from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.walk import file_choices
+
+_LINES_COMPARED = 20_000
+
+
+class EditArguments(Arguments):
+    path: str
+    old: str = Field(min_length=1)
+    new: str
+    replace_all: bool = False
+
+
+class EditFile(Tool[EditArguments]):
+    name = "edit_file"
+    description = "Replace the text `old` by `new` in a file. `old` must match exactly, and once unless `replace_all`."
+    arguments = EditArguments
+
+    def __init__(self, paths: Paths) -> None:
+        self._paths = paths
+
+    async def run(self, arguments: EditArguments, context: CallContext) -> Outcome:
+        require_valid_text(arguments.old + arguments.new)
+        async with errors_with_near_names(arguments.path, self._paths, context.access):
+            return await asyncio.to_thread(self._edit, arguments, context)
+
+    def narrow(self, access: Access) -> ToolSpec | None:
+        paths = file_choices(self._paths, access, writable=True)
+        description = "Replace the text `old` by `new` in a file. `old` must match exactly, and only once."
+        return narrowed(self.spec(), description=description, paths=paths) if paths else None
+
+    def _edit(self, arguments: EditArguments, context: CallContext) -> Outcome:
+        given, access = arguments.path, context.access
+        path = self._paths.writable(given, access)
+        with replacing(path, given, exact=access.confined) as file:
+            document = load_document(path, given, access)
+            old, new = _as_in(document, arguments)
+            starts = _matches(document, old, arguments)
+            if len(document.text) + len(starts) * (len(new) - len(old)) > MAX_DOCUMENT_BYTES:
+                raise ToolError("too_large", f"{given} would be over {MAX_DOCUMENT_BYTES:,} bytes. Use run_command.")
+            edited = document.with_replaced(starts, len(old), new)
+            notice = placeholder_notice(document, new, edited, given, context)
+            file.write(data := document.encoded(edited))
+        places = f" in {len(starts):,} places, first" if len(starts) > 1 else ""
+        text = f"Edited {given}{places} at line {_line(document, starts[0])}.{notice}"
+        return saved(text, path, data, access, edited=document)
+
+
+def _as_in(document: Document, arguments: EditArguments) -> tuple[str, str]:
+    """`old` and `new` in the form of `document.text`."""
+    old, new = with_lf(arguments.old), with_lf(arguments.new)
+    if not (document.is_utf8 or (old + new).isascii()):
+        advice = "Keep `old` and `new` to ASCII, by leaving out the other characters, or use run_command."
+        raise ToolError("encoding", f"{arguments.path} is not UTF-8. {advice}")
+    hidden = document.with_stand_ins(old)
+    # What looks like a placeholder may be the file's very text.
+    is_literal = hidden not in document.text and old in document.text
+    return (old, new) if is_literal else (hidden, document.with_stand_ins(new))
+
+
+def _matches(document: Document, old: str, arguments: EditArguments) -> list[int]:
+    text, given = document.text, arguments.path
+    first = text.find(old)
+    if first < 0:
+        raise ToolError("no_match", f"`old` is not in {given}. {_advice(document, old)}")
+    if arguments.replace_all:
+        return [found.start() for found in re.finditer(re.escape(old), text)]
+    if (second := text.find(old, first + 1)) >= 0:
+        raise ToolError(
+            "ambiguous",
+            f"`old` is in {given} more than once, first at lines {_line(document, first)} and "
+            f"{_line(document, second)}. Add the text around it until only one place matches, or set `replace_all`.",
+        )
+    return [first]
+
+
+def _advice(document: Document, old: str) -> str:
+    """It names a line and quotes none, since an agent may be allowed to edit files and not to read them."""
+    if (bare := without_numbers(old)) and bare in document.text:
+        return "Leave out the line numbers that read_file adds."
+    wanted = old.strip().partition("\n")[0].strip()[:200]
+    lines = [line.strip()[:200] for line in document.text.split("\n", _LINES_COMPARED)]
+    close = [wanted] if wanted in lines else difflib.get_close_matches(wanted, set(lines), n=1, cutoff=0.8)
+    hint = f"The closest text starts at line {lines.index(close[0]) + 1}. " if wanted and close else ""
+    return f"{hint}Read the file and copy the text, with its indentation."
+
+
+def _line(document: Document, offset: int) -> int:
+    return document.text.count("\n", 0, offset) + 1

@@ -1,0 +1,132 @@
+"""Finding a workspace's .env files, and keeping up with them, at the cost of a few `stat` calls for each look."""
+
+import asyncio
+import os
+import re
+import stat
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from handrail.base.text import FoundSecret
+from handrail.tools.descriptors import children, open_file, status_of
+from handrail.tools.env_secrets import secrets_in
+from handrail.tools.walk import CACHES
+
+NEAR_FOLDERS = 50
+MAX_FOLDERS = 5000
+MAX_ENV_BYTES = 200_000
+MAX_SECRETS = 1000
+_MAX_CHILDREN = 20_000
+_MAX_MENTIONS = 50
+_REST_FACTOR = 50
+"""After a look at all folders, the next is not due until this many times its duration have passed."""
+_SETTLED_SECONDS = 2.0
+"""File systems round times, so a second change this soon after the first may leave the same timestamp."""
+
+_ENV_NAME = re.compile(r"\.env([._-].*)?|.+\.env|\.envrc|\.flaskenv|\.dev\.vars", re.I)
+_EXAMPLE_NAME = re.compile(r"(^|[._-])(example|sample|template|tpl|dist|defaults|schema)([._-]|$)", re.I)
+_MENTION = re.compile(r"\.env(?<!process\.env)(?<!meta\.env)(?:rc)?\b[\w.-]*")
+_PATH_START = re.compile(r"[\w./@+-]*")
+
+Secrets = list[tuple[str, FoundSecret]]
+_Version = tuple[int, int, int] | None
+"""None matches nothing."""
+
+
+class _Folder(NamedTuple):
+    version: _Version
+    folders: list[str]
+    env_files: list[str]
+
+
+class EnvFiles:
+    """Each look covers the nearest folders and every file found so far. Farther folders are covered when one is due."""
+
+    def __init__(self, workspace: Path, confined: bool) -> None:
+        self._root = os.path.realpath(workspace)
+        self._exact = confined
+        self._lock = threading.Lock()
+        self._folders: dict[str, _Folder] = {}
+        self._files: dict[str, tuple[_Version, Secrets]] = {}
+        self._rest_until = 0.0
+
+    async def secrets(self, about: str = "", *, near_only: bool = False) -> Secrets:
+        """`about` is a call's arguments or its output. If it speaks of a .env file, all folders are looked at now."""
+        return await asyncio.to_thread(self._secrets, about, near_only)
+
+    def _secrets(self, about: str, near_only: bool) -> Secrets:
+        with self._lock:
+            mentioned, began = list(self._mentioned(about)), time.monotonic()
+            is_due = bool(mentioned) or (began >= self._rest_until and not near_only)
+            for path in (*self._scan(MAX_FOLDERS if is_due else NEAR_FOLDERS), *filter(_is_env_file, mentioned)):
+                self._files.setdefault(path, (None, []))
+            if is_due:
+                self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
+            for path in list(self._files):
+                self._read(path)
+            nearest_first = sorted(self._files, key=lambda path: (path.count("/"), path))
+            return [secret for path in nearest_first for secret in self._files[path][1]][:MAX_SECRETS]
+
+    def _mentioned(self, text: str) -> Iterator[str]:
+        for _, found in zip(range(_MAX_MENTIONS), _MENTION.finditer(text), strict=False):
+            backwards = _PATH_START.match(text[max(found.start() - 1000, 0) : found.start()][::-1])
+            path = os.path.normpath(os.path.join(self._root, (backwards[0][::-1] if backwards else "") + found[0]))
+            if Path(path).is_relative_to(self._root):
+                yield path
+
+    def _scan(self, limit: int) -> Iterator[str]:
+        queue = deque([self._root])
+        while queue and limit:
+            limit -= 1
+            with suppress(OSError):
+                folder = self._listed(queue.popleft())
+                queue += folder.folders
+                yield from folder.env_files
+
+    def _listed(self, path: str) -> _Folder:
+        version, known = _version(status_of(path, exact=self._exact)), self._folders.get(path)
+        if not (known and version and known.version == version):
+            found = children(path, exact=self._exact, limit=_MAX_CHILDREN)
+            is_venv = path != self._root and any(child.name == "pyvenv.cfg" for child in found)
+            folders = [] if is_venv else [it.path for it in found if it.folder and it.name not in CACHES]
+            files = [it.path for it in found if not it.folder and _is_env_file(it.name)]
+            known = self._folders[path] = _Folder(version, folders, files)
+        return known
+
+    def _read(self, path: str) -> None:
+        """A .env file is often a link. A confined user's is followed only within the workspace."""
+        with suppress(OSError):
+            target = os.path.realpath(path) if self._exact else path
+            if Path(target).is_relative_to(self._root):
+                status = status_of(target, exact=self._exact)
+                version = _version(status)
+                if version and version == self._files[path][0]:
+                    return
+                if stat.S_ISREG(status.st_mode):
+                    with open_file(target, exact=self._exact) as file:
+                        text = file.read(MAX_ENV_BYTES).decode("utf-8-sig", "surrogateescape")
+                    self._files[path] = version, secrets_in(text)
+                    return
+        del self._files[path]
+
+
+@lru_cache(maxsize=64)
+def env_files(workspace: Path, confined: bool) -> EnvFiles:
+    """Shared by a process's conversations, since a server takes each one up anew for every message."""
+    return EnvFiles(workspace, confined)
+
+
+def _is_env_file(path: str) -> bool:
+    name = os.path.basename(path)
+    return bool(_ENV_NAME.fullmatch(name)) and not _EXAMPLE_NAME.search(name)
+
+
+def _version(status: os.stat_result) -> _Version:
+    is_settled = abs(time.time() - status.st_ctime) > _SETTLED_SECONDS
+    return (status.st_ino, status.st_size, status.st_ctime_ns) if is_settled else None
