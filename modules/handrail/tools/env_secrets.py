@@ -92,7 +92,7 @@ def _secret_parts(name: str, value: str) -> Iterator[tuple[str, FoundSecret]]:
 def _is_secret(name: str, value: str) -> bool:
     if _URL.match(value):
         return "WEBHOOK" in name.upper() and value.startswith("https://")
-    if _has_secret_name(name, value) or _ISSUED.match(value):
+    if _has_secret_name(name, value) or _KNOWN_KEY.match(value):
         return True
     return _looks_random(value) and not (_SETTING_NAME.search(name) or _PATH.fullmatch(value) or " " in value)
 
