@@ -10,5 +10,8 @@ export const atRun = (run: string): string => `/runs/${encodeURIComponent(run)}`
 export const reportsOf = async (run: string): Promise<Report[]> =>
   (await ask<Schemas["RunReports"]>("GET", `${atRun(run)}/reports`)).reports;
 
+export const artifactsOf = async (run: string): Promise<Schemas["Artifact"][]> =>
+  (await ask<Schemas["Artifacts"]>("GET", `${atRun(run)}/artifacts`)).artifacts;
+
 export const artifactUrl = (run: string, name: string): string =>
   `/api${atRun(run)}/artifacts/${encodeURIComponent(name)}`;

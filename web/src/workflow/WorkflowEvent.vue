@@ -4,6 +4,7 @@ import type { Event } from "../api/types";
 import type { Conversation } from "../chat/conversation";
 import { t as engine } from "../engine/messages";
 import { FinishedOutput } from "../renderers/lazy";
+import { EndedRunFiles } from "../reports/lazy";
 import SettledRequest from "../requests/SettledRequest.vue";
 import { RevisionStart } from "../revisions/lazy";
 import AppIcon from "../ui/AppIcon.vue";
@@ -51,6 +52,21 @@ const line = computed((): { text: string; tone?: "ok" | "warn" | "error" } | nul
     default:
       return null;
   }
+});
+
+/** A run's files are shown where it ends, unless it went on later, by itself or as a revision. */
+const ended = computed(() => {
+  const { event, conversation } = props;
+  const runId = event.run_id;
+  if (!runId || (event.type !== "workflow_completed" && event.type !== "workflow_stopped")) return null;
+  const wentOn = conversation.events.some(
+    ({ seq, run_id, type, data }) =>
+      seq > event.seq &&
+      type === "workflow_progress" &&
+      (data.step === "started" ? data.parent === runId : data.step === "resumed" && run_id === runId),
+  );
+  const known = conversation.snapshot?.run_id === runId ? conversation.snapshot.artifacts : null;
+  return wentOn || known?.length === 0 ? null : { runId, known };
 });
 
 const checkBadge = (code: number | null) =>
@@ -103,6 +119,7 @@ const checkBadge = (code: number | null) =>
       :stage
     />
   </template>
+  <EndedRunFiles v-if="ended" v-bind="ended" />
   <FinishedOutput
     v-if="event.type === 'workflow_progress' && event.data.step === 'finished'"
     :run="event.run_id"
