@@ -1,0 +1,111 @@
+"""The ways of writing bash in which a status other than 0 is not a failure."""
+
+import re
+from collections.abc import Collection
+
+from handrail.tools.bash.statements import Block, Command, Pipeline, Statement
+
+_SEARCHES = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "pgrep"})
+_DISPLAYS = frozenset({"head", "tail", "tee", "cat"})
+_JUMPS = frozenset({"exit", "return", "continue", "break", "false"})
+_SETTINGS = frozenset({"source", ".", "export", "unset", "set"})
+_FOLLOW = re.compile(r"-[A-Za-z0-9]*[fF]\w*|--follow\b.*")
+_ENDLESS_FILE = re.compile(r"<?/dev/(u?random|zero)")
+_COUNTING = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)")
+_READING_ALL = re.compile(r""" -\w*d (''|"")""")
+
+
+def is_guard(statement: Statement, quitters: Collection[str]) -> bool:
+    """Whether `&&` is a short `if`, as in `grep -q bad f && exit 1` and `[ -f .env ] && . .env`.
+
+    `quitters` are the script's own functions that end it, such as `die`.
+    """
+    if statement.operators[-1:] != ["&&"] or statement.pipelines[-1].is_negated:
+        return False
+    action = _last_command(statement.pipelines[-1])
+    only_assigns = bool(action.assignments) and not (action.words or action.substitutions)
+    if action.program in _JUMPS or action.program in quitters or only_assigns or is_idle(action):
+        return True
+    conditions = (pipeline.commands[-1] for pipeline in statement.pipelines[:-1])
+    return action.program in _SETTINGS and all(it.kind == "test" or it.program in ("test", "[") for it in conditions)
+
+
+def awaits_success(guard: Statement) -> bool:
+    """As `curl URL && break` does. If that ends a loop and is never met, the loop has run out of tries."""
+    action = _last_command(guard.pipelines[-1])
+    return action.program == "break" or (action.program in ("exit", "return") and action.words[1:] in ([], ["0"]))
+
+
+def is_idle(command: Command) -> bool:
+    """Whether its status may be 1 when all is well, as with `((n++))` and `read -d ''`."""
+    text = " ".join(command.words)
+    if command.program == "let" or (command.kind == "test" and text.startswith("((")):
+        return bool(_COUNTING.search(text))
+    return command.program == "read" and bool(_READING_ALL.search(text))
+
+
+def quits(body: Block) -> bool:
+    """Whether a function's body ends in `exit`."""
+    return _last_command(body[0].pipelines[0]).program == "exit"
+
+
+def is_excused(statement: Statement) -> bool:
+    """Whether it ends in `|| true`."""
+    return statement.operators[-1:] == ["||"] and statement.pipelines[-1].commands[0].program in ("true", ":")
+
+
+def is_demanded(statement: Statement, quitters: Collection[str]) -> bool:
+    """Whether it ends in `|| exit 1` or the like, which only passes the failure on."""
+    action = _last_command(statement.pipelines[-1])
+    gives_up = action.program in ("exit", "return", "false", *quitters) and action.words[1:] != ["0"]
+    return statement.operators[-1:] == ["||"] and gives_up
+
+
+def first_command(block: Block) -> Command | None:
+    """The one that runs first, and so sees the `$?` from before the block."""
+    if not block:
+        return None
+    command = block[0].pipelines[0].commands[0]
+    if command.reads_status or command.kind == "function":
+        return command
+    inner = command.conditions or [it.block for it in command.substitutions]
+    inner = command.bodies if command.kind in ("group", "subshell") else inner
+    found = first_command(inner[0]) if inner else None
+    return found if found and (found.reads_status or command.kind != "simple") else command
+
+
+def only_prints(statement: Statement) -> bool:
+    """As `echo "status: $?"` does, which decides nothing."""
+    first, *piped = statement.pipelines[0].commands
+    is_kept = piped or "-v" in first.words or any(it != ">&2" for it in first.redirections)
+    return first.program in ("echo", "printf") and not is_kept
+
+
+def is_search(command: Command) -> bool:
+    """Whether its status 1 only says that nothing was found."""
+    return command.program in _SEARCHES or (command.program in ("git", "xargs") and bool(_SEARCHES & {*command.words}))
+
+
+def is_display(command: Command) -> bool:
+    """Whether it only shows its input, so that its own status says nothing."""
+    return command.program in _DISPLAYS
+
+
+def is_endless(command: Command) -> bool:
+    """Whether it is written to print until its reader leaves, as `tail -f` and `while true` are."""
+    if command.kind == "loop":
+        condition = first_command(command.conditions[0]) if command.conditions else None
+        return condition is not None and condition.program in ("true", ":", "sleep")
+    if any(_ENDLESS_FILE.fullmatch(it) for it in (*command.words, *command.redirections)):
+        return True
+    if command.program == "ping":
+        return not any(word.startswith("-c") for word in command.words)
+    return bool({"tail", "logs", "journalctl"} & {*command.words}) and any(map(_FOLLOW.fullmatch, command.words))
+
+
+def _last_command(pipeline: Pipeline) -> Command:
+    """Looks into braces, so `{ echo no; exit 1; }` gives the `exit`."""
+    command = pipeline.commands[-1]
+    if command.kind in ("group", "subshell") and command.bodies[0] and not command.bodies[0][-1].operators:
+        return _last_command(command.bodies[0][-1].pipelines[0])
+    return command

@@ -1,0 +1,30 @@
+"""The strict form of a check or a `command` stage, together with the scripts that it runs from $RUN_DIR."""
+
+import asyncio
+import os
+from functools import partial
+from pathlib import Path
+
+from handrail.tools.bash.strict import MAX_SCRIPT_BYTES, strict
+from handrail.tools.descriptors import open_file
+from handrail.tools.places import real
+from handrail.tools.tool import Access
+
+
+async def strict_script(command: str, access: Access, *, prints_data: bool = False) -> str:
+    """What to run in place of `command`. Raises `ToolError` if it can't be read as bash."""
+    if access.run_dir is None or "RUN_DIR" not in command:
+        return strict(command, prints_data=prints_data)
+    return await asyncio.to_thread(strict, command, partial(_read, access.run_dir), prints_data=prints_data)
+
+
+def _read(run_dir: Path, name: str) -> str | None:
+    """This is outside the sandbox, and the agent wrote the folder, so nothing may lead out of it."""
+    folder = real(run_dir)
+    if not (path := real(folder / name)).is_relative_to(folder):
+        return None
+    try:
+        with open_file(path, exact=True) as file:
+            return os.fsdecode(file.read(MAX_SCRIPT_BYTES + 1))
+    except OSError:
+        return None

@@ -1,0 +1,274 @@
+r"""Rewriting a command that is judged by its status, so that it fails when any part of it does.
+
+Bash gives only the status of the last command of the last line. `set -eo pipefail` is no cure: it lets a failed
+`a && b` or `! a` through, fails `yes | head -1` and `cmd; test $? -eq 1`, and inverts `! cmd | grep -q x`. So the
+text is kept as it is, on the same lines, and calls to three functions are put into it:
+
+    pytest | head -5    becomes    { pytest | RELAY | head -5; PIPE - "${PIPESTATUS[@]}"; }; { CHECK … || exit; }
+
+- RELAY passes its input on. If the reader leaves early, it reads the rest itself, so that the writer ends with its
+  own status and not with a broken pipe. Past `MAX_DRAINED_BYTES` it takes the writer for endless, like `yes`, and
+  excuses it.
+- PIPE gives the status of the first command of the pipeline that failed.
+- CHECK names the line if the statement before it failed.
+
+What the author tests for themselves, with `if`, `||` or `$?`, is left to them. The functions keep to bash 3.2.
+"""
+
+import re
+import shlex
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable
+from enum import Enum, auto
+
+from handrail.base.text import one_line
+from handrail.tools.bash import idioms
+from handrail.tools.bash.statements import Block, Command, Pipeline, Script, Statement, Substitution
+from handrail.tools.bash.words import UnreadableCommandError
+
+MAX_DRAINED_BYTES = 32_000_000
+MAX_SCRIPT_BYTES = 16_000
+
+_RELAY, _PIPE, _CHECK = "__handrail_relay", "__handrail_pipe", "__handrail_check"
+# Sending their own stderr nowhere keeps their insides out of the trace of `set -x`.
+_FUNCTIONS = {
+    _RELAY: f"""{{
+        PATH=$PATH:/usr/bin:/bin;
+        command cat && return 0;
+        [ "$(command head -c {MAX_DRAINED_BYTES} | command wc -c)" -ge {MAX_DRAINED_BYTES} ] && return 99;
+        return 0;
+    }} 2>/dev/null""",
+    # Its first argument has a letter for each writer, `s` for a search, and then `!` if the pipeline is negated. The
+    # statuses of each writer and its relay follow, and last that of the reader.
+    _PIPE: """{
+        local rules=$1; shift;
+        while [ $# -gt 1 ]; do
+            case ${rules:0:1}:$1:$2 in
+                ?:0:0|?:*:99|s:1:0|s:123:0) ;;
+                *) case $rules in *!) return 0;; esac; return "$(($1 ? $1 : $2))";;
+            esac;
+            rules=${rules:1}; shift 2;
+        done;
+        return "$1";
+    } 2>/dev/null""",
+    _CHECK: r"""{
+        local status=$?;
+        [ "$status" = 0 ] || printf 'Line %s failed with status %s: %s\n' "$1" "$status" "$2" >&9;
+        return "$status";
+    } 9>&2 2>/dev/null""",
+}
+_BEGIN_EVAL, _END_EVAL = "begin eval", "end eval"
+"""Not inserted as they are: what lies between them is quoted and given to `eval`."""
+_RUN_DIR_FILE = re.compile(r"\$(?:RUN_DIR|\{RUN_DIR\})/([\w./-]+)")
+_OWN_PATH = re.compile(r"(?<=\$)BASH_SOURCE\b|(?<=\$\{)BASH_SOURCE\b(\[0\])?")
+_OPTION = re.compile(r"-[euvxo]+|pipefail")
+
+ReadScript = Callable[[str], str | None]
+"""Gives the text of a file by its name within $RUN_DIR, or None if there is none."""
+
+
+def strict(command: str, read_script: ReadScript = lambda _: None, *, prints_data: bool = False) -> str:
+    """The script for bash to run in place of `command`. One with a single status comes back as it is.
+
+    A script that it runs as `bash "$RUN_DIR/NAME"` is held to the same rules. With `prints_data`, printing `$?` counts
+    as dealing with a failure. Raises `UnreadableCommandError` if the command can't be read.
+    """
+    try:
+        return _Rewriter(command, read_script, prints_data, ()).result()
+    except RecursionError:
+        raise UnreadableCommandError(1) from None
+
+
+class _Use(Enum):
+    """What becomes of a status."""
+
+    TESTED = auto()
+    """The author's own `if`, `||` or `$?` deals with it."""
+    JUDGED = auto()
+    """Any but 0 fails the script."""
+    FINAL = auto()
+    """It is judged, and bash itself makes it the status of the script or the function."""
+
+
+class _Rewriter:
+    def __init__(self, text: str, read_script: ReadScript, prints_data: bool, files: tuple[str, ...]) -> None:
+        """`files` are the scripts that led to this text, which is the last of them."""
+        self._text, self._read_script, self._prints_data, self._files = text, read_script, prints_data, files
+        self._script = Script(text)
+        self._line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
+        self._insertions: list[tuple[int, str]] = []
+        self._called: set[str] = set()
+        self._options = {"errexit": True, "pipefail": True}
+        self._has_own_pipefail = "pipefail" in text
+        self._definitions: dict[str, list[Block]] = {}
+        # A name that is given to `trap` or `export -f` counts as a call too.
+        self._unjudged_calls = Counter(word for it in self._script.commands if it.program for word in it.words)
+        for command in self._script.commands:
+            if command.kind == "function":
+                self._definitions.setdefault(command.words[0], []).extend(command.bodies)
+        self._quitters = {name for name, bodies in self._definitions.items() if idioms.quits(bodies[-1])}
+
+    def result(self) -> str:
+        statements = self._script.statements
+        self._block(statements, _Use.FINAL)
+        if len(statements) == 1 and [at for at, _ in self._insertions] == [statements[0].end] and not self._files:
+            self._insertions, self._called = [], set()
+        for command in self._script.commands:
+            self._inline_script(command)
+        functions = (
+            f"{name}() {' '.join(body.split())}; " for name, body in _FUNCTIONS.items() if name in self._called
+        )
+        return "".join(functions) + self._with_insertions()
+
+    def _with_insertions(self) -> str:
+        nesting, done = [list[str]()], 0
+        for at, inserted in sorted(self._insertions, key=lambda insertion: insertion[0]):
+            nesting[-1].append(self._text[done:at])
+            done = at
+            if inserted == _BEGIN_EVAL:
+                nesting.append([])
+            else:
+                text = f"eval {shlex.quote(''.join(nesting.pop()))}" if inserted == _END_EVAL else inserted
+                nesting[-1].append(text)
+        return "".join([*nesting[0], self._text[done:]])
+
+    def _block(self, block: Block, use: _Use) -> None:
+        for statement, following in zip(block, [*block[1:], None], strict=False):
+            self._note_options(statement.pipelines[0].commands[0])
+            reader = idioms.first_command([following] if following else [])
+            reads_pipe = reader and reader.kind != "function" and "PIPESTATUS" in self._text[reader.start : reader.end]
+            if statement.is_background or reads_pipe or idioms.is_excused(statement):
+                continue
+            if following is None:
+                self._statement(statement, use, ends_block=True)
+                continue
+            is_read = reader and reader.reads_status and (self._prints_data or not idioms.only_prints(following))
+            is_tested = use is _Use.TESTED or is_read or not self._options["errexit"]
+            self._statement(statement, _Use.TESTED if is_tested else _Use.JUDGED, ends_block=False)
+
+    def _statement(self, statement: Statement, use: _Use, *, ends_block: bool) -> None:
+        is_judged, is_guard = use is not _Use.TESTED, idioms.is_guard(statement, self._quitters)
+        is_checked, last = is_judged and self._options["errexit"], statement.pipelines[-1]
+        is_demanded = is_judged and idioms.is_demanded(statement, self._quitters)
+        is_idle = len(last.commands) == 1 and idioms.is_idle(last.commands[0])
+        checks_action = is_checked and is_guard and not is_idle
+        if checks_action:
+            self._insertions.append((last.commands[0].start, "{ "))
+        # A pipeline is tested if any `||` comes after it.
+        tested = max(
+            (n + 1 for n, operator in enumerate(statement.operators) if is_guard or operator == "||"), default=0
+        )
+        for index, pipeline in enumerate(statement.pipelines):
+            own_use = use if index >= tested else _Use.TESTED
+            for command in pipeline.commands:
+                self._command(command, _Use.TESTED if pipeline.is_negated else own_use)
+            # Nobody means to test the status of `tail`.
+            if own_use is not _Use.TESTED or is_demanded or idioms.is_display(pipeline.commands[-1]):
+                self._pipeline(pipeline)
+        if is_checked and (checks_action or not is_idle):
+            self._check(statement)
+        if checks_action:
+            self._insertions.append((statement.end, "; }"))
+        # The loop or the `if` that this ends must not take an unmet guard for its own failure.
+        is_harmless = is_idle or (is_guard and not idioms.awaits_success(statement))
+        if is_harmless and ends_block and use is _Use.JUDGED:
+            self._insertions.append((statement.end, "; { :; }"))
+
+    def _command(self, command: Command, use: _Use) -> None:
+        if command.kind == "function":
+            return
+        options = dict(self._options)
+        for condition in command.conditions:
+            self._block(condition, _Use.TESTED)
+        for body in command.bodies:
+            self._block(body, use)
+        # The status of a substitution is that of the command only in a bare assignment.
+        for substitution in command.substitutions if command.assignments and not command.words else ():
+            self._substitution(substitution, use)
+        if command.kind in ("subshell", "simple"):
+            self._options = options
+        if use is not _Use.TESTED and command.program:
+            self._call(command.words[0])
+
+    def _substitution(self, substitution: Substitution, use: _Use) -> None:
+        """Bash 5.2 loses a `;` that follows a heredoc within `$( … )`, but not within an `eval` there."""
+        needs_eval = "<<" in self._text[substitution.start : substitution.end]
+        self._insertions += [(substitution.start, _BEGIN_EVAL)] * needs_eval
+        self._block(substitution.block, use)
+        self._insertions += [(substitution.end, _END_EVAL)] * needs_eval
+
+    def _call(self, name: str) -> None:
+        """A function's lines are judged if every call of it is."""
+        self._unjudged_calls[name] -= 1
+        if not self._unjudged_calls[name]:
+            for body in self._definitions.get(name, ()):
+                self._command(body[0].pipelines[0].commands[0], _Use.FINAL)
+
+    def _pipeline(self, pipeline: Pipeline) -> None:
+        *writers, reader = commands = pipeline.commands
+        if not (writers and self._options["pipefail"]):
+            return
+        if any(map(idioms.is_endless, writers)) and not all(
+            it.program in ("tail", "tee", "cat") for it in commands[1:]
+        ):
+            return
+        negates_reader = pipeline.is_negated and not idioms.is_display(reader)
+        # Finding nothing is an empty list to `sort` or `wc`, but a failure if the matches were only to be shown.
+        last_use = max((index for index, it in enumerate(commands) if not idioms.is_display(it)), default=0)
+        searches_may_miss = negates_reader or not self._has_own_pipefail
+        rules = "".join(
+            "s" if searches_may_miss and index < last_use and idioms.is_search(writer) else "-"
+            for index, writer in enumerate(writers)
+        )
+        self._insertions.append((writers[0].start, "{ "))
+        self._insertions += [(end, f" {_RELAY} | ") for end in pipeline.pipe_ends]
+        self._insertions.append((reader.end, f'; {_PIPE} {rules}{"!" * negates_reader} "${{PIPESTATUS[@]}}"; }}'))
+        self._called |= {_RELAY, _PIPE}
+
+    def _check(self, statement: Statement) -> None:
+        line = str(bisect_right(self._line_starts, statement.start))
+        place = _quoted(f"{line} of {self._files[-1]}") if self._files else line
+        shown = one_line(self._text[statement.start : min(statement.end, statement.start + 400)], 80)
+        # As the last argument, `$_` is the same after the call as it was before.
+        self._insertions.append((statement.end, f'; {{ {_CHECK} {place} {_quoted(shown)} "$_" || exit; }}'))
+        self._called.add(_CHECK)
+
+    def _note_options(self, command: Command) -> None:
+        """`set +e` and `set +o pipefail` bring back bash's own rules, until they are undone."""
+        if command.program == "set":
+            for sign, letters, name in re.findall(r" ([+-])(\w+)(?: (\w+))?", " ".join(command.words)):
+                for option in self._options.keys() & {name, "errexit" if "e" in letters else None}:
+                    self._options[option] = sign == "-"
+
+    def _inline_script(self, command: Command) -> None:
+        """Give `bash "$RUN_DIR/NAME"` a `-c` with the strict form of that file, whose path then becomes `$0`."""
+        arguments = zip(command.words[1:], command.word_starts[1:], strict=False)
+        path, start = next((it for it in arguments if not _OPTION.fullmatch(it[0])), ("", 0))
+        found = _RUN_DIR_FILE.fullmatch(path.replace('"', "")) if command.program == "bash" else None
+        if not found or found[1] in self._files or (text := self._read_script(found[1])) is None:
+            return
+        self._insertions.append((start, f"-c {_quoted(self._strict_file(found[1], text))} "))
+
+    def _strict_file(self, name: str, text: str) -> str:
+        if "\0" in text or len(text.encode(errors="surrogateescape")) > MAX_SCRIPT_BYTES:
+            return _refusal(f"{name} must be text of at most {MAX_SCRIPT_BYTES:,} bytes.")
+        try:
+            script = _Rewriter(_OWN_PATH.sub("0", text), self._read_script, self._prints_data, (*self._files, name))
+        except UnreadableCommandError as error:
+            return _refusal(f"{name}: {error}")
+        # An earlier part of the command may have written the file anew.
+        is_same = f'[ "$(command cat -- "$0")" = {_quoted(text.rstrip(chr(10)))} ]'
+        return f'{{ {is_same}; }} 2>/dev/null || {{ . "$0"; exit; }}; {script.result()}'
+
+
+def _refusal(message: str) -> str:
+    """126 is a shell's status for a file that it could not run."""
+    return f"echo {_quoted(message)} >&2; exit 126"
+
+
+def _quoted(text: str) -> str:
+    """On one line, so that bash's own messages give the right line numbers."""
+    if not re.search("['\n]", text):
+        return f"'{text}'"
+    return "$'" + text.replace("\\", r"\\").replace("'", r"\047").replace("\n", r"\n") + "'"
