@@ -16,7 +16,9 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """A data folder of the test's own, and none of the user's keys, addresses or settings."""
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "OPENAI_", "HANDRAIL_", "OTEL_", "PG")):
+        if name.startswith(
+            ("ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD_ML_", "HANDRAIL_", "OTEL_", "PG")
+        ):
             monkeypatch.delenv(name)
     folder = tmp_path / "home"
     folder.mkdir()

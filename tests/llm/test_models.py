@@ -7,6 +7,7 @@ import pytest
 from handrail.base.errors import ModelError, UsageError
 from handrail.base.settings import load_settings
 from handrail.llm.models import Models
+from handrail.llm.saved import SavedModel, save
 from tests.support.scripted import KEY, PROTOCOLS, ScriptedModel, say
 from tests.support.scripted_client import ask, model_at
 
@@ -16,6 +17,8 @@ from tests.support.scripted_client import ask, model_at
     [
         ({}, "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"),
         ({"ANTHROPIC_API_KEY": " ", "OPENAI_API_KEY": "k"}, "openai:gpt-6.2-sol"),
+        ({"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://eu.api.openai.com/v1"}, "openai:gpt-6.2-sol"),
+        ({"OPENAI_API_KEY": "k", "ANTHROPIC_AUTH_TOKEN": "k"}, "openai:gpt-6.2-sol"),
         ({"ANTHROPIC_API_KEY": "k", "OPENAI_API_KEY": "k"}, "anthropic:claude-sonnet-5-5"),
         ({"ANTHROPIC_API_KEY": "k", "HANDRAIL_MODEL": " OpenAI-Chat: qwen3:8b "}, "openai-chat:qwen3:8b"),
     ],
@@ -32,10 +35,33 @@ def test_a_malformed_name_shows_the_forms(name):
         Models(load_settings()).get(name)
 
 
-def test_an_address_alone_asks_for_the_models_name(monkeypatch):
+@pytest.mark.parametrize("key", ["", KEY])
+def test_another_servers_address_asks_for_the_models_name(monkeypatch, key):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", key)
     with pytest.raises(UsageError, match="HANDRAIL_MODEL=openai-chat:NAME"):
         Models(load_settings()).get()
+
+
+async def test_an_auth_token_alone_is_enough():
+    with ScriptedModel([say("Hi")], "anthropic") as server:
+        async with model_at({"ANTHROPIC_AUTH_TOKEN": KEY, "ANTHROPIC_BASE_URL": server.url}) as model:
+            assert (model.name, (await model.reply(ask())).message.text) == ("anthropic:claude-sonnet-5-5", "Hi")
+            server.key = "another"
+            with pytest.raises(ModelError, match="check ANTHROPIC_AUTH_TOKEN"):
+                await model.reply(ask())
+
+
+@pytest.mark.parametrize(
+    ("protocol", "key"), [("anthropic", "ANTHROPIC_AUTH_TOKEN"), ("openai-chat", "OPENAI_API_KEY")]
+)
+async def test_variables_that_name_no_model_leave_a_saved_choice_whole(home, protocol, key):
+    with ScriptedModel([say("Saved")], protocol) as chosen, ScriptedModel(protocol=protocol) as other:
+        [variable] = [name for name in chosen.env if name.endswith("_BASE_URL")]
+        save(home, SavedModel(model=f"{protocol}:mine", base_url=chosen.env[variable], key=KEY, context_tokens=9000))
+        async with model_at({key: "sk-for-another-program", variable: other.env[variable]}) as model:
+            assert ((await model.reply(ask())).message.text, model.context_tokens) == ("Saved", 9000)
+    assert not other.refused and chosen.requests[0].model == "mine"
 
 
 def test_models_are_shared():
@@ -49,7 +75,7 @@ def test_models_are_shared():
     ("name", "url", "window", "priced"),
     [
         ("anthropic:claude-haiku-4-5", None, 200_000, True),
-        ("openai-chat:gpt-5.4-mini", None, 400_000, True),
+        ("openai-chat:gpt-5.4-mini", None, 200_000, True),
         ("openai-chat:gpt-5.4-mini", "http://127.0.0.1/v1", 32_000, False),
         ("openai:not-listed", None, 128_000, False),
         ("local:m.gguf", None, 8192, False),

@@ -10,7 +10,7 @@ from handrail.base.assets import asset_folder
 from handrail.base.events import FACTS
 from handrail.base.settings import ReviewerSettings, Settings
 from handrail.insight.evals.case import Case
-from handrail.llm.models import PROVIDERS
+from handrail.llm.providers import PROVIDERS
 from handrail.llm.saved import SavedModel
 from handrail.plugin.commands import Command
 from handrail.store.postgres import migrations as postgres
@@ -24,7 +24,7 @@ from tests.release.shapes import READ, merged, shape, whole
 def settings():
     files = {"config.toml": Settings, "workflow_review.json": ReviewerSettings, "model.json": SavedModel}
     found = merged(whole(name, model, read=True) for name, model in files.items())
-    found |= {f"provider {name}": f"{it.variables}_API_KEY, {it.variables}_BASE_URL" for name, it in PROVIDERS.items()}
+    found |= {f"provider {name}": ", ".join([*it.key_variables[:1], it.url_variable]) for name, it in PROVIDERS.items()}
     prefix = Settings.model_config["env_prefix"]
     del found["config.toml.home"]
     return found | {f"{prefix}{name.upper()}": "variable" for name in Settings.model_fields}

@@ -61,7 +61,10 @@ class ScriptedModel:
 
     An exception in such a function is an HTTP 400, and is raised again when the `with` block ends.
     With `key=None`, any key is accepted.
+    Subclasses in `scripted_servers` and `scripted_clouds` have the habits of particular servers.
     """
+
+    tls = None
 
     def __init__(self, script=(), protocol="openai-chat", context_tokens=None, thinking=False, key=KEY):
         self.script = script
@@ -112,22 +115,25 @@ class ScriptedModel:
     async def _start(self):
         self._closing = asyncio.Event()
         app = web.Application(client_max_size=32 << 20)
-        app.router.add_post(self._wire.path, self._answer)
+        app.add_routes(self._routes())
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self.tls).start()
+        self.url = f"{'https' if self.tls else 'http'}://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    def _routes(self):
+        return [web.post(self._wire.path, self._answer)]
 
     async def _stop(self):
         self._closing.set()
         await self._runner.cleanup()
 
     async def _answer(self, request):
-        raw = await request.read()
-        size = len(raw) // BYTES_PER_TOKEN + 1
         try:
-            seen = self._accept(request.headers, raw, size)
-            cached = min(self._last_size, size - 1) if self.requests and self._continues(seen) else 0
+            raw = await self._receive(request)
+            size = len(raw) // BYTES_PER_TOKEN + 1
+            seen = self._accept(raw, size)
+            cached = self._cached(seen, size)
             self.requests.append(seen)
             self._last_size, number = size, len(self.requests)
             step = await self._next_step(seen)
@@ -150,15 +156,24 @@ class ScriptedModel:
             return web.json_response(ending[-1]["response"])
         return await self._stream(request, step, *((content, ending) if step.events is None else (step.events, ())))
 
+    def _cached(self, seen, size):
+        return min(self._last_size, size - 1) if self.requests and self._continues(seen) else 0
+
     def _continues(self, seen):
         earlier = self.requests[-1]
         return seen.head == earlier.head and seen.history[: len(earlier.history)] == earlier.history
 
-    def _accept(self, headers, raw, size):
-        given = self._wire.key(headers)
+    async def _receive(self, request):
+        """The body, as the model gets it."""
+        self._check_key(self._wire.key(request.headers))
+        require(request.headers.get("content-type") == "application/json", "The content type must be application/json.")
+        return await request.read()
+
+    def _check_key(self, given):
         if self.key is not None and given != self.key:
             raise Refusal(f"Incorrect API key provided: {given}.", 401, "invalid_api_key")
-        require(headers.get("content-type") == "application/json", "The content type must be application/json.")
+
+    def _accept(self, raw, size):
         try:
             # Unlike the standard parser, this one refuses lone surrogates, as the providers do.
             seen = self._wire.read(from_json(raw, allow_inf_nan=False))
@@ -186,11 +201,14 @@ class ScriptedModel:
             self._crash = self._crash or error
             raise Refusal(f"The script raised {error!r}.") from error
 
+    def _frames(self, items):
+        return frames_of(items)
+
     async def _stream(self, request, step, content, ending):
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         try:
             await response.prepare(request)
-            await response.write(frames_of(content))
+            await response.write(self._frames(content))
             match step.fault:
                 case "reset":
                     await asyncio.sleep(0.01)
@@ -199,11 +217,11 @@ class ScriptedModel:
                 case "stall":
                     await self._closing.wait()
                 case "mid_stream_error":
-                    await response.write(frames_of(self._wire.broken))
+                    await response.write(self._frames(self._wire.broken))
                 case "truncated":
                     pass
                 case _:
-                    await response.write(frames_of(ending) + self._wire.done)
+                    await response.write(self._frames(ending) + self._wire.done)
         except ConnectionError:
             pass  # Tests kill their clients.
         return response

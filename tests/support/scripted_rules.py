@@ -67,9 +67,18 @@ def prefixes(seen):
     digest = hashlib.sha256(json.dumps(seen.head).encode())
     found = [digest.hexdigest()]
     for item in seen.history:
-        digest.update(json.dumps(item).encode())
+        digest.update(json.dumps(unmarked(item)).encode())
         found.append(digest.hexdigest())
     return found
+
+
+def unmarked(item):
+    """A message without its cache marks, which are no part of what the model reads."""
+    content = item.get("content")
+    if not isinstance(content, list):
+        return item
+    parts = [{name: value for name, value in part.items() if name != "cache_control"} for part in content]
+    return item | {"content": parts[0]["text"] if len(parts) == 1 and parts[0].get("type") == "text" else parts}
 
 
 def sign(text, prefix):

@@ -25,7 +25,8 @@ from handrail.base.text import scrub
 from handrail.chat.agent import Chat
 from handrail.chat.person import Person
 from handrail.llm.model import Progress
-from handrail.llm.models import PROVIDERS, Models
+from handrail.llm.models import Models
+from handrail.llm.providers import SECRET_VARIABLES
 from handrail.plugin.commands import Command
 from handrail.run.snapshot import Snapshot
 from handrail.stages.context import RunContext
@@ -178,7 +179,7 @@ class Handrail:
         )
 
     def _keys(self) -> dict[str, str]:
-        names = ["ANTHROPIC_AUTH_TOKEN", *(f"{provider.variables}_API_KEY" for provider in PROVIDERS.values())]
+        names = [*SECRET_VARIABLES]
         # Broken reviewer settings are reported when a reviewer is needed, and must not stand in the way of `stop`.
         with suppress(HandrailError):
             names.append(load_reviewer_settings(self.settings).api_key_env or "")

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from handrail.llm.history import Call, Exchange, Json, as_object, to_json
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolSpec
 from handrail.llm.model import ModelRequest
-from handrail.llm.wire import Attempt, Failure, Reader, Stop, Tokens, Wire, tool_call
+from handrail.llm.wire import CACHE_MARK, Attempt, Failure, Reader, Stop, Tokens, Wire, tool_call
 
-_MARK = {"cache_control": {"type": "ephemeral"}}
 _GOOD_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _STOPS: dict[str, Stop] = {"max_tokens": "limit", "model_context_window_exceeded": "window", "refusal": "refused"}
 _DELTA_FIELDS = {
@@ -25,10 +24,10 @@ class AnthropicMessages(Wire):
     SDK = "anthropic"
     PATH = "/v1/messages"
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, marks_request: bool = True) -> None:
         super().__init__(name)
         # Gateways to Bedrock take cache marks only on blocks, and some compatible servers take none.
-        self._marks = ["request", "block"]
+        self._marks = ["request", "block"] if marks_request else ["block"]
 
     def convert(self, exchange: Exchange) -> list[Json]:
         blocks = [_block(item, part) for item, part in exchange.laid_out("text", "tool_use")]
@@ -45,14 +44,16 @@ class AnthropicMessages(Wire):
         if self._marks != ["block"]:
             return history
         last = json.loads(history[-1])
-        last["content"][-1] |= _MARK
+        last["content"][-1] |= CACHE_MARK
         return [*history[:-1], to_json(last)]
 
     def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
         # The top-level mark follows the end of the history. The one on the system prompt outlives a compaction.
-        body: Json = {"max_tokens": attempt.limit} | (_MARK if "request" in self._marks else {})
+        body: Json = {"max_tokens": attempt.limit} | (CACHE_MARK if "request" in self._marks else {})
         if request.system.strip():
-            body["system"] = [_text(request.system) | (_MARK if self._marks else {})]
+            body["system"] = [_text(request.system) | (CACHE_MARK if self._marks else {})]
+        if self.effort:
+            body["output_config"] = {"effort": "low" if self.effort in ("none", "minimal") else self.effort}
         return body
 
     def tool(self, spec: ToolSpec) -> Json:
@@ -126,6 +127,8 @@ class _Reader(Reader):
                 self._count(event["message"].get("usage"))
             case "message_delta":
                 self._reason = event["delta"].get("stop_reason") or self._reason
+                details = event["delta"].get("stop_details") or {}
+                self.refusal = details.get("explanation") or details.get("category") or self.refusal
                 self._count(event.get("usage"))
             case "message_stop" if self._reason == "schema_enforcement_failed":
                 raise Failure("wrote a reply that its provider withdrew")

@@ -1,16 +1,17 @@
 """One try at a reply, through the provider's SDK. Whatever goes wrong leaves here as a `Failure`, or as overflow."""
 
 import asyncio
-import importlib
+import json
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from handrail.llm.clients import Client, open_client
 from handrail.llm.endpoint import Access
-from handrail.llm.errors import explain
+from handrail.llm.errors import Explainer
+from handrail.llm.providers import SECRET_VARIABLES, variable
 from handrail.llm.wire import Failure, Reader, StreamError, Wire
 
-_CLIENTS = {"anthropic": "AsyncAnthropic", "openai": "AsyncOpenAI"}
-_CONNECT_SECONDS = 15
+_QUESTION_SECONDS = 5
 
 
 class Host(Protocol):
@@ -33,68 +34,86 @@ class Connection:
         self._host = host
         self._timeout = timeout
         self._opening = asyncio.Lock()
-        self._access: Access | None = None
-        # The two SDKs have the same shape, and neither may be imported before it is needed.
-        self._sdk: Any = None
-        self._client: Any = None
+        self._opened: tuple[Access, Client] | None = None
 
     async def stream(self, body: bytes, reader: Reader, on_event: Callable[[], None]) -> None:
-        access = await self._open()
+        access, client = await self._open()
         try:
-            events = await self._client.post(
-                self._wire.PATH, cast_to=object, content=body, stream=True, stream_cls=self._sdk.AsyncStream[object]
-            )
+            events = await self._post(access, client, body)
             async with events:
-                async for event in events:
-                    _feed(reader, event)
-                    on_event()
-        except self._sdk.APITimeoutError as error:
+                await self._read(access, events, reader, on_event)
+        except client.sdk.APITimeoutError as error:
             raise Failure(f"at {self._host.place} did not answer in time") from error
-        except self._sdk.APIConnectionError as error:
-            raise Failure(f"at {self._host.place} could not be reached, or dropped the connection") from error
-        except (self._sdk.APIError, StreamError) as error:
-            place, advice = self._host.place, self._host.key_advice
-            raise explain(error, self._wire.name, place=place, key=access.key, key_advice=advice) from None
+        except client.sdk.APIConnectionError as error:
+            raise self._explainer(access).no_connection(error) from error
+        except (client.sdk.APIError, StreamError) as error:
+            raise self._explainer(access).api_error(error) from None
         except ValueError as error:
             raise Failure(f"at {self._host.place} sent something that is not JSON") from error
         if reader.stop is None:
             raise Failure(f"at {self._host.place} ended its reply before it was complete")
 
+    async def ollama_window(self) -> int | None:
+        """The window with which Ollama has loaded the model. None if it isn't loaded, or the server is another."""
+        _, client = await self._open()
+        base = client.api.base_url
+        url = base.copy_with(path=base.path.rstrip("/").removesuffix("/v1") + "/api/ps")
+        names = {self._wire.model.lower(), f"{self._wire.model.lower()}:latest"}
+        try:
+            loaded = await client.api.get(str(url), cast_to=object, options={"timeout": _QUESTION_SECONDS})
+            return next((int(it["context_length"]) for it in loaded["models"] if it["name"].lower() in names), None)
+        except (client.sdk.APIError, LookupError, TypeError, ValueError, AttributeError):
+            return None
+
     async def aclose(self) -> None:
         await self._close_client()
         await self._host.aclose()
 
-    async def _open(self) -> Access:
-        async with self._opening:
-            access = await self._host.access()
-            if access != self._access:
-                await self._close_client()
-                self._client = await asyncio.to_thread(self._connect, access)
-                self._access = access
-            return access
-
-    def _connect(self, access: Access) -> Any:
-        sdk = self._sdk = importlib.import_module(self._wire.SDK)
+    async def _post(self, access: Access, client: Client, body: bytes) -> Any:
+        payload = {"body": json.loads(body)} if client.reads_body else {"content": body}
         try:
-            return getattr(sdk, _CLIENTS[self._wire.SDK])(
-                api_key=access.key,
-                base_url=access.url,
-                max_retries=0,
-                timeout=sdk.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_SECONDS)),
-                http_client=sdk.DefaultAsyncHttpxClient(trust_env=not access.direct),
+            return await client.api.post(
+                self._wire.PATH, cast_to=object, stream=True, stream_cls=client.sdk.AsyncStream[object], **payload
             )
         except Exception as error:
-            # The error's own words may quote a proxy's password.
-            raise Failure(
-                f"can't be reached with this environment ({type(error).__name__}): check HTTPS_PROXY, HTTP_PROXY, "
-                "ALL_PROXY, NO_PROXY and SSL_CERT_FILE. A SOCKS proxy needs `pip install socksio`",
-                passing=False,
-            ) from None
+            if isinstance(error, client.sdk.APIError) or not access.cloud:
+                raise
+            # boto3 and google-auth look for credentials as the request is made, and raise errors of their own.
+            raise self._explainer(access).no_credentials(error) from None
+
+    async def _read(self, access: Access, events: Any, reader: Reader, on_event: Callable[[], None]) -> None:
+        """Some servers give a stream the wrong content type, so the type counts only if no event came."""
+        response, silent = events.response, True
+        kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if kind == "application/json":
+            await response.aread()
+        # Bedrock's stream is binary, and its decoder can't be given text.
+        if not (access.cloud == "bedrock" and kind in ("text/html", "application/json")):
+            async for event in events:
+                silent = False
+                _feed(reader, event)
+                on_event()
+        if silent and kind == "text/html":
+            raise self._explainer(access).web_page()
+        if silent and kind == "application/json":
+            raise self._explainer(access).no_stream(response.json())
+
+    def _explainer(self, access: Access) -> Explainer:
+        secrets = {name: variable(name) for name in SECRET_VARIABLES} | {"key": access.key}
+        return Explainer(self._wire.name, self._host.place, self._host.key_advice, secrets)
+
+    async def _open(self) -> tuple[Access, Client]:
+        async with self._opening:
+            access = await self._host.access()
+            if self._opened is None or self._opened[0] != access:
+                await self._close_client()
+                self._opened = access, await asyncio.to_thread(open_client, self._wire, access, self._timeout)
+            return self._opened
 
     async def _close_client(self) -> None:
-        client, self._client, self._access = self._client, None, None
-        if client is not None:
-            await client.close()
+        opened, self._opened = self._opened, None
+        if opened is not None:
+            await opened[1].api.close()
 
 
 def _feed(reader: Reader, event: Any) -> None:

@@ -3,11 +3,38 @@
 import os
 import re
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import urlsplit
 
 from handrail.base.errors import ModelError
 
 _THIS_MACHINE = re.compile(r"http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+
+Cloud = Literal["azure", "foundry", "bedrock", "vertex"]
+
+
+@dataclass(frozen=True)
+class CloudWords:
+    """What errors say of a cloud."""
+
+    name: str
+    setup: str
+    credentials: str = ""
+    """What to check, where the cloud's own library finds the credentials."""
+
+
+CLOUDS: dict[Cloud, CloudWords] = {
+    "azure": CloudWords("Azure OpenAI", "set AZURE_OPENAI_ENDPOINT"),
+    "foundry": CloudWords("Microsoft Foundry", "set ANTHROPIC_FOUNDRY_RESOURCE or ANTHROPIC_FOUNDRY_BASE_URL"),
+    "bedrock": CloudWords(
+        "Amazon Bedrock", "check AWS_REGION and AWS_PROFILE", "check your AWS credentials, or AWS_BEARER_TOKEN_BEDROCK"
+    ),
+    "vertex": CloudWords(
+        "Vertex AI",
+        "set CLOUD_ML_REGION",
+        "check ANTHROPIC_VERTEX_PROJECT_ID, and GOOGLE_APPLICATION_CREDENTIALS or `gcloud auth application-default`",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +43,9 @@ class Access:
     key: str = field(repr=False)
     direct: bool = False
     """Ignore the proxy variables."""
+    cloud: Cloud | None = None
+    is_token: bool = False
+    """The key is a bearer token, which Azure takes in another header."""
 
 
 @dataclass(frozen=True)
@@ -23,37 +53,45 @@ class Endpoint:
     """An address, and the variable that holds its key."""
 
     url: str
+    """Empty if a cloud's SDK is to work it out."""
     url_variable: str
     key_variable: str
     needs_key: bool
     saved_key: str | None = field(default=None, repr=False)
     """Takes the variable's place, for a model that was chosen in the web client."""
+    cloud: Cloud | None = None
 
     async def access(self) -> Access:
-        if _origin(self.url) is None:
+        if _origin(self.url) is None and (self.url or self.cloud in (None, "azure")):
             raise ModelError(
                 f"The model's address is not valid: set {self.url_variable} to one that starts with http:// or https://."
             )
         key = self._key()
         if not key and self.needs_key:
-            raise ModelError(
-                f"There is no key for {self.place}: set {self.key_variable}, "
-                f"or set {self.url_variable} to a server that needs none."
-            )
+            other = "" if self.cloud else f", or set {self.url_variable} to a server that needs none"
+            raise ModelError(f"There is no key for {self.place}: set {self.key_variable}{other}.")
         if not (key.isascii() and key.isprintable()):
             raise ModelError(f"{self.key_variable} holds characters that no key has: copy the key again.")
-        # The SDKs insist on a key, and given none they would look for other credentials.
-        # A proxy has its own loopback, so it could not reach a server on ours.
-        return Access(self.url, key or "no-key", direct=bool(_THIS_MACHINE.fullmatch(self.place)))
+        return Access(
+            self.url,
+            # Given no key, the SDKs look for other credentials, which only a cloud may be sent.
+            key if key or self.cloud else "no-key",
+            # A proxy has its own loopback, so it could not reach a server on ours.
+            direct=bool(_THIS_MACHINE.fullmatch(self.place)),
+            cloud=self.cloud,
+            is_token=self.key_variable.endswith("_AD_TOKEN"),
+        )
 
     @property
     def place(self) -> str:
-        return _origin(self.url) or self.url_variable
+        return _origin(self.url) or (CLOUDS[self.cloud].name if self.cloud else self.url_variable)
 
     @property
     def key_advice(self) -> str:
         if self.saved_key is not None:
             return "check the key that you entered for it"
+        if self.cloud and not self._key():
+            return CLOUDS[self.cloud].credentials
         return f"check {self.key_variable}" if self._key() else f"set {self.key_variable}"
 
     async def aclose(self) -> None:

@@ -1,9 +1,12 @@
 """What a provider's error means: try again, compact the conversation, or stop."""
 
 import re
+import socket
+import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -15,46 +18,125 @@ from handrail.llm.wire import Failure, well_formed
 _OVERFLOW = re.compile(
     r"context[_ ]length|exceed_context_size|(prompt|input) is too long|request_too_large|maximum prompt length"
     r"|exceed.{0,40}context (window|size|limit)|context (window|size).{0,20}exceed|token count.{0,20}exceeds"
-    r"|reduce the length of the messages|exceeded model token limit",
+    r"|reduce the length of the messages|exceeded model token limit|greater than max_model_len"
+    r"|longer than the maximum model length",
     re.IGNORECASE,
+)
+# vLLM in its several wordings, llama.cpp and Anthropic.
+_NAMED_WINDOW = re.compile(
+    r"(?:max_model_len=(?:max_total_tokens=)?|(?:context|model) length (?:is only|is|of) |available context size \("
+    r"|too long: \d+ tokens > |context limit: \d+ \+ \d+ > )(\d{3,9})"
 )
 # OpenAI's 429 for one request that is larger than a whole minute's allowance. No wait would help.
 _OVER_THE_RATE = re.compile(r"request too large for", re.IGNORECASE)
 _SPENT = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_error")
 _LASTING = re.compile(
     r"(invalid_request|authentication|permission|not_found)_error|invalid_(prompt|encrypted_content)|_policy"
-    r"|data_residency_mismatch"
+    r"|data_residency_mismatch|[vV]alidationException"
 )
+_ABOUT_CREDENTIALS = re.compile(r"\b(key|token|credentials?|signature|authenticat\w+)\b", re.IGNORECASE)
+_QUOTED_KEY = re.compile(r"\bsk-\S+|\S*\*{3}\S*")
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 _TRY_AGAIN = re.compile(r"try again in (\d+(?:\.\d+)?) ?(ms|s)", re.IGNORECASE)
 
 
-def explain(error: Any, model: str, *, place: str, key: str, key_advice: str) -> Exception:
-    """`error` is an SDK's `APIError`, or a `StreamError`. One in mid-stream has the status 200, or none."""
-    status = getattr(error, "status_code", 200)
-    whole = str(error.body)
-    # A short key is a placeholder, and masking it would mangle ordinary words.
-    detail = one_line(mask(well_formed(_message(error.body)), {"key": key} if len(key) >= 8 else {}), 300).rstrip(".")
-    if status in (401, 403):
-        # Providers quote part of a wrong key, so their words are left out.
-        problem = "did not accept the key" if status == 401 else "denied access"
-        return Failure(f"at {place} {problem} (HTTP {status}): {key_advice}", passing=False)
-    if status == 413 or _OVER_THE_RATE.search(whole) or (status != 429 and _OVERFLOW.search(whole)):
-        return ContextOverflowError(f"The conversation is too large for {model} ({detail or status}).")
-    if status == 200:
-        text = f"at {place} failed in mid-reply ({detail})"
-        code = error.body.get("code") if isinstance(error.body, dict) else None
+class TooLargeError(ContextOverflowError):
+    """A server's refusal of a request's size, with its window if it named one."""
+
+    def __init__(self, text: str, window: int | None) -> None:
+        super().__init__(text)
+        self.window = window
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """Words the failures of one model at one address."""
+
+    model: str
+    place: str
+    key_advice: str
+    secrets: Mapping[str, str]
+
+    def api_error(self, error: Any) -> Exception:
+        """`error` is an SDK's `APIError`, or a `StreamError`. One in mid-stream has the status 200, or none."""
+        status = getattr(error, "status_code", 200)
+        whole, detail = str(error.body), self.quote(_message(error.body))
+        if _is_page(error.body) and status in (400, 401, 403, 404, 405):
+            return self.web_page(status)
+        if status == 401:
+            # Providers quote part of a wrong key, so their words are left out.
+            return Failure(f"at {self.place} did not accept the key (HTTP 401): {self.key_advice}", passing=False)
+        if status == 403:
+            return self._denial(detail)
+        if status == 413 or _OVER_THE_RATE.search(whole) or (status != 429 and _OVERFLOW.search(whole)):
+            named = _NAMED_WINDOW.search(whole)
+            text = f"The conversation is too large for {self.model} ({detail or status})."
+            return TooLargeError(text, int(named[1]) if named else None)
+        if status == 200:
+            return self._in_stream(error.body, detail)
+        answer = f"at {self.place} answered HTTP {status}" + (f" ({detail})" if detail else "")
+        if status == 404:
+            return Failure(f"{answer}: check the model's name and address", passing=False)
+        headers = error.response.headers
+        passing = {"true": True, "false": False}.get(headers.get("x-should-retry"), _passes(status))
+        wait = retry_after(headers) or _advised_wait(detail)
+        return Failure(answer, passing=passing and not _SPENT.search(whole), status=status, wait=wait)
+
+    def no_connection(self, error: BaseException) -> Failure:
+        for cause in _causes(error):
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                why = self.quote(getattr(cause, "verify_message", None) or str(cause))
+                return Failure(
+                    f"at {self.place} has a certificate that is not trusted ({why}): check the address, or set "
+                    "SSL_CERT_FILE to a file with the certificate of the authority that signed it",
+                    passing=False,
+                )
+            if isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None) in _NOT_TLS:
+                return Failure(f"at {self.place} does not speak TLS: try http:// in its address", passing=False)
+            if isinstance(cause, socket.gaierror):
+                return Failure(f"at {self.place} could not be reached, since a host name was not found")
+            if type(cause).__name__ == "ProxyError":
+                return Failure(f"at {self.place} could not be reached through the proxy ({self.quote(str(cause))})")
+        return Failure(f"at {self.place} could not be reached, or dropped the connection")
+
+    def no_credentials(self, error: Exception) -> Failure:
+        why = self.quote(str(error).partition(". ")[0])
+        return Failure(f"could not sign in to {self.place} ({why}): {self.key_advice}", passing=False)
+
+    def web_page(self, status: int = 200) -> Failure:
+        return Failure(
+            f"at {self.place} answered with a web page (HTTP {status}), not as a model's API: check the address and "
+            "its path, and whether a proxy or a sign-in page is in the way",
+            passing=False,
+        )
+
+    def no_stream(self, body: Any) -> Failure:
+        """For an answer that is one JSON document, with the status 200."""
+        if isinstance(body, dict) and body.get("error"):
+            why = self.quote(_message(body))
+            return Failure(f"at {self.place} answered with an error ({why})", passing=False, status=400)
+        return Failure(f"at {self.place} answered with JSON, not with a stream: check the address", passing=False)
+
+    def quote(self, text: str) -> str:
+        # A short key is a placeholder, and masking it would mangle ordinary words.
+        secrets = {name: value for name, value in self.secrets.items() if len(value) >= 8}
+        return one_line(mask(well_formed(text), secrets), 300).rstrip(".")
+
+    def _denial(self, detail: str) -> Failure:
+        """A 403 is mostly about the model, the region or the content. Only some providers use it for a wrong key."""
+        about_key = not detail or (_ABOUT_CREDENTIALS.search(detail) and "model" not in detail.lower())
+        advice = self.key_advice if about_key else "check that your account may use this model"
+        quoted = f": {_QUOTED_KEY.sub('…', detail)}" if detail else ""
+        return Failure(f"at {self.place} denied access (HTTP 403{quoted}): {advice}", passing=False)
+
+    def _in_stream(self, body: Any, detail: str) -> Failure:
+        text = f"at {self.place} failed in mid-reply ({detail})"
+        code = body.get("code") if isinstance(body, dict) else None
         # A gateway that has already answered 200 gives the real status as the code.
         refused = isinstance(code, int) and 400 <= code < 500 and not _passes(code)
-        if refused or _LASTING.search(whole) or _SPENT.search(whole):
+        if refused or _LASTING.search(str(body)) or _SPENT.search(str(body)):
             return Failure(text, passing=False, status=400)
         return Failure(text, wait=_advised_wait(detail))
-    answer = f"at {place} answered HTTP {status}" + (f" ({detail})" if detail else "")
-    if status == 404:
-        return Failure(f"{answer}: check the model's name and address", passing=False)
-    headers = error.response.headers
-    passing = {"true": True, "false": False}.get(headers.get("x-should-retry"), _passes(status))
-    wait = retry_after(headers) or _advised_wait(detail)
-    return Failure(answer, passing=passing and not _SPENT.search(whole), status=status, wait=wait)
 
 
 def retry_after(headers: Mapping[str, str]) -> float:
@@ -84,6 +166,16 @@ def _message(body: object) -> str:
     if isinstance(body, dict):
         # OpenRouter's own message says only that the provider behind it failed.
         behind = body["metadata"].get("raw") if isinstance(body.get("metadata"), dict) else None
-        own = body.get("error") or body.get("message") or body.get("detail") or body.get("msg")
+        own = body.get("error") or body.get("message") or body.get("Message") or body.get("detail") or body.get("msg")
         return _message(behind or own or str(body))
-    return "" if body is None or str(body).lstrip().startswith("<") else str(body)
+    return "" if body is None or _is_page(body) else str(body)
+
+
+def _is_page(body: object) -> bool:
+    return isinstance(body, str) and body.lstrip().startswith("<")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

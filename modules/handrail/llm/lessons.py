@@ -13,6 +13,9 @@ _CEILING = re.compile(r"(?:\d > |at most |<= |\[1, ?|less than or equal to `?|ma
 _FOREIGN_REASONING = re.compile(
     r"signature`? in `?thinking|thinking.{0,60}cannot be modified|encrypted content.{0,120}could not be", re.IGNORECASE
 )
+_NO_EFFORT = re.compile(
+    r"effort|output_config|support thinking|(think|reasoning) value|parameter:? .?reasoning\b", re.IGNORECASE
+)
 
 _log = logging.getLogger(__name__)
 
@@ -35,6 +38,7 @@ class Lessons:
             self._learn_ceiling(complaint, limit)
             or self._wire.adapt(complaint)
             or self._learn_temperature(complaint, request)
+            or self._learn_effort(complaint)
             or self._learn_reasoning(complaint, request)
         )
 
@@ -57,6 +61,13 @@ class Lessons:
             return False
         _log.warning("%s refuses the temperature %g, and keeps its own.", self._wire.name, request.temperature)
         self._temperatures.add(request.temperature)
+        return True
+
+    def _learn_effort(self, complaint: str) -> bool:
+        if self._wire.effort is None or not _NO_EFFORT.search(complaint):
+            return False
+        _log.warning("%s refuses the effort %s, and keeps its own.", self._wire.name, self._wire.effort)
+        self._wire.effort = None
         return True
 
     def _learn_reasoning(self, complaint: str, request: ModelRequest) -> bool:

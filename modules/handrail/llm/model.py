@@ -73,7 +73,7 @@ class Model(Protocol):
 
     @property
     def context_tokens(self) -> int:
-        """The window: the setting if there is one, else what is known of the model."""
+        """The window that compaction keeps within. It shrinks if the server turns out to have a smaller one."""
 
     @property
     def guided(self) -> bool:

@@ -6,7 +6,7 @@ import re
 from handrail.llm.history import Exchange, Json, to_json
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest
-from handrail.llm.wire import Attempt, Failure, Reader, Stop, Tokens, Wire, tool_call
+from handrail.llm.wire import CACHE_MARK, FILTERED, Attempt, Failure, Reader, Stop, Tokens, Wire, tool_call
 
 _STOPS: dict[str, Stop] = {
     "length": "limit",
@@ -17,6 +17,8 @@ _STOPS: dict[str, Stop] = {
 }
 _ABORTED = ("error", "abort", "insufficient_system_resource", "network_error")
 _OUT_OF_TURN = re.compile(r"role 'user' after role 'tool'|roles must alternate", re.IGNORECASE)
+_WANTS_REASONING = re.compile(r"reasoning_content.{0,40}(must be passed back|is missing)")
+_ASSISTANT = b'{"role":"assistant"'
 _BETWEEN_TURNS = to_json({"role": "assistant", "content": "Noted."})
 _DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -34,6 +36,8 @@ class OpenAIChat(Wire):
         self._limit_field = "max_completion_tokens" if self._at_openai else "max_tokens"
         self._asks_for_usage = True
         self._alternates = False
+        self._marks_cache = "claude" in self.model.lower() and not name.startswith("local:")
+        self._fills_reasoning = False
         self.extras: Json = {}
         """Fields that only a server of our own is known to accept."""
 
@@ -47,10 +51,16 @@ class OpenAIChat(Wire):
     def history(self, request: ModelRequest) -> list[bytes]:
         system = [to_json({"role": "system", "content": request.system})] if request.system.strip() else []
         history = super().history(request)
-        return system + (_alternating(history) if self._alternates else history)
+        if self._alternates:
+            history = _alternating(history)
+        if self._fills_reasoning:
+            history = [_with_reasoning_field(message) for message in history]
+        return _with_cache_marks(system + history) if self._marks_cache else system + history
 
     def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
         body: Json = {self._limit_field: attempt.limit, **self.extras}
+        if self.effort:
+            body["reasoning_effort"] = self.effort
         if self._asks_for_usage:
             body["stream_options"] = {"include_usage": True}
         if request.cache_key and self._at_openai:
@@ -73,14 +83,43 @@ class OpenAIChat(Wire):
         if not self._alternates and _OUT_OF_TURN.search(complaint):
             self._alternates = True
             return True
+        if self._marks_cache and "cache_control" in complaint:
+            self._marks_cache = False
+            return True
+        if not self._fills_reasoning and _WANTS_REASONING.search(complaint):
+            self._fills_reasoning = True
+            return True
         return False
+
+
+def _with_cache_marks(messages: list[bytes]) -> list[bytes]:
+    """Marks the system prompt, the end of the history, and the end of the request before this one.
+
+    Claude looks only 20 blocks back from a mark for an earlier one, and a reply with many calls is longer than that.
+    """
+    replies = (index for index in reversed(range(1, len(messages))) if messages[index].startswith(_ASSISTANT))
+    places = {len(messages) - 1, next(replies, len(messages)) - 1}
+    if messages[0].startswith(b'{"role":"system"'):
+        places.add(0)
+    marked = messages[:]
+    for index in places:
+        message = json.loads(messages[index])
+        marked[index] = to_json(message | {"content": [{"type": "text", "text": message["content"], **CACHE_MARK}]})
+    return marked
+
+
+def _with_reasoning_field(message: bytes) -> bytes:
+    """DeepSeek wants the field even on a reply that another model wrote, and takes an empty one."""
+    if not message.startswith(_ASSISTANT) or b'"reasoning_content":' in message:
+        return message
+    return message[:-1] + b',"reasoning_content":""}'
 
 
 def _alternating(history: list[bytes]) -> list[bytes]:
     """Mistral and some chat templates let the user speak only after the assistant."""
     turns: list[bytes] = []
     for message in history:
-        if turns and message.startswith(b'{"role":"user"') and not turns[-1].startswith(b'{"role":"assistant"'):
+        if turns and message.startswith(b'{"role":"user"') and not turns[-1].startswith(_ASSISTANT):
             turns.append(_BETWEEN_TURNS)
         turns.append(message)
     return turns
@@ -104,9 +143,9 @@ class ChatReader(Reader):
         self._calls: list[Json] = []
         self._by_index: dict[int | None, Json] = {}
         self._reasoning: Json = {}
-        self._refused = False
 
     def feed(self, event: Json) -> None:
+        self.from_ollama |= event.get("system_fingerprint") == "fp_ollama"
         if usage := event.get("usage"):
             self._count(usage)
         for choice in (event.get("choices") or ())[:1]:
@@ -114,8 +153,10 @@ class ChatReader(Reader):
             reason = choice.get("finish_reason")
             if reason in _ABORTED:
                 raise Failure(f"left its reply unfinished ({reason})")
+            if _STOPS.get(reason or "") == "refused":
+                self.refusal = self.refusal or FILTERED
             if reason:
-                self.stop = "refused" if self._refused else _STOPS.get(reason, "done")
+                self.stop = "refused" if self.refusal else _STOPS.get(reason, "done")
 
     def message(self) -> AssistantMessage:
         calls = [tool_call(call["id"], call["name"], call["arguments"]) for call in self._calls]
@@ -128,7 +169,7 @@ class ChatReader(Reader):
         if isinstance(content, list):  # Mistral's reasoning models send parts, of which some are thoughts.
             content = "".join(part["text"] for part in content if part["type"] == "text")
         self.text += content
-        self._refused |= bool(delta.get("refusal"))
+        self.refusal += delta.get("refusal") or ""
         for field in _REASONING_FIELDS:
             # DeepSeek wants the field back even when it was empty.
             if isinstance(delta.get(field), str):

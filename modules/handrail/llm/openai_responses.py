@@ -3,12 +3,13 @@
 from handrail.llm.history import Call, Exchange, Json
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest
-from handrail.llm.wire import Attempt, Failure, Reader, Stop, StreamError, Tokens, Wire, tool_call
+from handrail.llm.wire import CACHE_MARK, FILTERED, Attempt, Failure, Reader, Stop, StreamError, Tokens, Wire, tool_call
 
 _INCOMPLETE: dict[str, Stop] = {"max_output_tokens": "limit", "content_filter": "refused"}
 _OPTIONAL = {
     "include": ("encrypted content is not supported", "reasoning.encrypted_content"),
     "prompt_cache_key": ("prompt_cache_key",),
+    "cache_control": ("cache_control",),
 }
 """Fields that a request can do without, and the words in which they are refused."""
 
@@ -35,6 +36,10 @@ class OpenAIResponses(Wire):
             body["instructions"] = request.system
         if request.cache_key:
             body["prompt_cache_key"] = request.cache_key[:64]
+        if self.effort:
+            body["reasoning"] = {"effort": self.effort}
+        if "claude" in self.model.lower():
+            body |= CACHE_MARK
         return {name: value for name, value in body.items() if name not in self._refused}
 
     def tool(self, spec: ToolSpec) -> Json:
@@ -107,7 +112,11 @@ class _Reader(Reader):
             details.get("cache_write_tokens") or 0,
         )
         reason = (response.get("incomplete_details") or {}).get("reason")
-        if any(part["type"] == "refusal" for item in self._items for part in item.get("content") or ()):
+        refusals = [part for item in self._items for part in item.get("content") or () if part["type"] == "refusal"]
+        self.refusal = " ".join(part.get("refusal") or "" for part in refusals)
+        if reason == "content_filter":
+            self.refusal = self.refusal or FILTERED
+        if refusals:
             self.stop = "refused"
         elif complete:
             self.stop = "done"

@@ -27,6 +27,15 @@ class Listing:
     def window(self) -> int | None:
         return self._entry[1].context_window if self._entry else None
 
+    @cached_property
+    def at_known_vendor(self) -> bool:
+        from genai_prices.data_snapshot import get_snapshot
+
+        try:
+            return bool(self.url and get_snapshot().find_provider(None, None, self.url))
+        except LookupError:
+            return False
+
     def usage(self, tokens: Tokens) -> Usage:
         return Usage(
             input_tokens=tokens.prompt,

@@ -16,6 +16,7 @@ class SavedModel(Value):
     """As `provider:name`."""
     base_url: str | None = None
     key: str = Field("", repr=False)
+    context_tokens: int | None = Field(None, ge=2000)
 
 
 def load_saved(home: Path) -> SavedModel | None:

@@ -7,19 +7,23 @@ from dataclasses import replace
 from handrail.base.errors import ContextOverflowError, ModelError, StoreError
 from handrail.base.events import Usage
 from handrail.base.settings import Settings
+from handrail.base.text import one_line
 from handrail.llm.connection import Connection, Host
+from handrail.llm.errors import TooLargeError
 from handrail.llm.history import own_id
 from handrail.llm.lessons import Lessons
 from handrail.llm.messages import AssistantMessage
 from handrail.llm.model import DraftWatcher, ModelRequest, Reply
 from handrail.llm.prices import Listing
 from handrail.llm.traffic import Lane, Traffic, backoff
+from handrail.llm.window import PromptSizes, Window
 from handrail.llm.wire import Attempt, Failure, Reader, Runaway, Tokens, Wire, well_formed
 
 _LONGEST_WAIT = 60.0
 _SHORTEST_REPLY = 256
 _MARGIN = 16
 _BYTES_PER_TOKEN = 4
+_OLLAMA_PORT = ":11434"
 
 
 class ServedModel:
@@ -32,10 +36,9 @@ class ServedModel:
         traffic: Traffic,
         lane: Lane,
         *,
-        window: int,
+        window: Window,
         guided: bool,
     ) -> None:
-        """`window` is assumed when neither the settings nor the listing give one."""
         self.name = wire.name
         self.guided = guided
         self._wire = wire
@@ -43,12 +46,14 @@ class ServedModel:
         self._listing = listing
         self._settings = settings
         self._traffic, self._lane = traffic, lane
-        self._assumed_window = window
+        self.window = window
+        self._sizes = PromptSizes()
+        self._at_ollama = host.place.endswith(_OLLAMA_PORT)
         self._connection = Connection(wire, host, settings.model_timeout)
 
     @property
     def context_tokens(self) -> int:
-        return self._settings.context_tokens or self._listing.window or self._assumed_window
+        return self.window.working
 
     @property
     def priced(self) -> bool:
@@ -68,6 +73,9 @@ class ServedModel:
             try:
                 await self._try(request, history, attempt, reader, draft)
                 message = reader.message()
+            except TooLargeError as error:
+                attempt = replace(attempt, limit=self._lower_limit(error, request, history, attempt.limit))
+                continue
             except Failure as failure:
                 spent += self._listing.usage(reader.tokens)
                 if lessons.count == known:
@@ -82,6 +90,7 @@ class ServedModel:
                 await self._wait_or_give_up(failure, failures)
                 continue
             spent += self._listing.usage(reader.tokens)
+            await self._require_whole_prompt(request, reader)
             if self._usable(request, reader, message):
                 return Reply(_with_own_ids(message, request), spent, reader.tokens.prompt + reader.tokens.output)
             failures += 1
@@ -127,27 +136,61 @@ class ServedModel:
         finally:
             traffic.leave(lane)
 
-    @property
-    def _real_window(self) -> int:
-        """What the server enforces, which may be far more than compaction keeps within."""
-        return self._listing.window or self.context_tokens
+    async def _require_whole_prompt(self, request: ModelRequest, reader: Reader) -> None:
+        """Raises `ContextOverflowError` if the server seems to have answered only a part of the request."""
+        window = self.window
+        self._at_ollama |= reader.from_ollama
+        if not (self._at_ollama or window.guessed):
+            return
+        size = self._sizes.measure(request, reader.tokens.prompt)
+        # Ollama is asked every time, because the remedy is to start it again with another window.
+        if (self._at_ollama or size.falls_short) and (reported := await self._connection.ollama_window()):
+            self._at_ollama, window.reported = True, reported
+            if size.overflows(reported):
+                raise ContextOverflowError(
+                    f"The conversation does not fit the {reported:,} tokens that Ollama gives {self.name}, and Ollama "
+                    "drops what does not fit: start it with OLLAMA_CONTEXT_LENGTH=32768 or more."
+                )
+        elif size.falls_short and window.guessed:
+            window.inferred = self._sizes.largest_count
+            raise ContextOverflowError(
+                f"{self.name} counted {size.counted:,} tokens in a request of about {size.likely:,}, so its server "
+                "drops what does not fit its window: raise that window, and set HANDRAIL_CONTEXT_TOKENS to it."
+            )
+        self._sizes.remember(request, size)
 
     def _first_limit(self, request: ModelRequest, history: list[bytes]) -> int:
         """Some servers refuse a request whose prompt and limit together exceed the window."""
         wanted = self._settings.max_output_tokens or min(self._wire.OUTPUT[0], self.context_tokens // 4)
-        prompt = (len(self._wire.body(request, [], Attempt(wanted))) + sum(map(len, history))) // 3
-        return self._allowed(min(wanted, max(self._real_window - prompt, _SHORTEST_REPLY)))
+        room = self.window.limit - self._bytes(request, history) // 3
+        return self._allowed(min(wanted, max(room, _SHORTEST_REPLY)))
+
+    def _lower_limit(self, error: TooLargeError, request: ModelRequest, history: list[bytes], limit: int) -> int:
+        """A limit for the window that the error names. Raises the error again if the prompt itself is too large."""
+        if error.window is None:
+            raise error
+        self.window.reported = error.window
+        lower = self._first_limit(request, history)
+        if lower >= limit or self._bytes(request, history) // _BYTES_PER_TOKEN + lower > error.window:
+            raise error
+        return lower
+
+    def _bytes(self, request: ModelRequest, history: list[bytes]) -> int:
+        return len(self._wire.body(request, [], Attempt(_SHORTEST_REPLY))) + sum(map(len, history))
 
     def _allowed(self, limit: int) -> int:
         return min(limit, self._lessons.longest_reply or limit)
 
     def _usable(self, request: ModelRequest, reader: Reader, message: AssistantMessage) -> bool:
         if reader.stop == "refused":
-            raise ModelError(f"{self.name} declined to answer: reword the request, or use another model.")
+            why = one_line(well_formed(reader.refusal or reader.text), 300).rstrip(".")
+            raise ModelError(
+                f"{self.name} declined to answer{f' ({why})' if why else ''}: reword the request, or use another model."
+            )
         return reader.stop == "done" or (not (message.calls or request.whole_text) and bool(message.text.strip()))
 
     def _higher_limit(self, limit: int, reader: Reader, failures: int) -> int:
-        room = self._real_window - reader.tokens.prompt - _MARGIN
+        room = self.window.limit - reader.tokens.prompt - _MARGIN
         if reader.stop == "window" or room <= min(limit, reader.tokens.prompt):
             raise ContextOverflowError(f"The conversation leaves {self.name} too little room to finish its reply.")
         higher = self._allowed(min(limit * 4, room, max(self._wire.OUTPUT[1], self._settings.max_output_tokens or 0)))

@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from handrail.base.settings import Effort
 from handrail.llm.history import Encoder, Exchange, Json, to_json
 from handrail.llm.messages import AssistantMessage, Native, ToolCall, ToolSpec
 from handrail.llm.model import ModelRequest
 
 Stop = Literal["done", "limit", "window", "refused"]
+
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+"""Claude caches a prompt only up to such a mark, in any protocol."""
+FILTERED = "the provider's content filter stopped the reply"
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,9 @@ class Reader(ABC):
         self.text = ""
         self.tokens = Tokens()
         self.stop: Stop | None = None
+        self.refusal = ""
+        """The reason that came with a refusal."""
+        self.from_ollama = False
 
     @property
     def draft(self) -> str:
@@ -88,6 +96,7 @@ class Wire(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         self.model = name.partition(":")[2]
+        self.effort: Effort | None = None
         self._encoder = Encoder(name, self.convert)
         self._tools: tuple[Sequence[ToolSpec], bytes] = ((), b"")
 

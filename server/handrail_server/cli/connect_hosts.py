@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from handrail.llm.models import PROVIDERS
+from handrail.llm.providers import MODEL_VARIABLES
 from handrail_server.cli.connect_files import Change, Document, section
 from handrail_server.hooks.events import HANDLERS
 from handrail_server.hooks.session import data_folder
@@ -18,7 +18,7 @@ _PLAIN_HOOK = re.compile(rf"((?:\w+={_WORD} )*)(?:{_WORD} -m )?{_WORD} hook")
 _OWN_HOOK = re.compile(r"(?<![\w.-])handrail(_server\.cli)?['\"]? hook(?![\w./-])")
 _REVIEWER_VARIABLES = [
     *("HANDRAIL_MODEL", "HANDRAIL_REVIEW_MODEL", "HANDRAIL_DATABASE_URL", "XDG_DATA_HOME"),
-    *dict.fromkeys(f"{it.variables}_{name}" for it in PROVIDERS.values() for name in ("API_KEY", "BASE_URL")),
+    *MODEL_VARIABLES,
 ]
 
 

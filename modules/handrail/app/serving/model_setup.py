@@ -11,7 +11,8 @@ from handrail.llm.local import TRIAL_MODEL
 from handrail.llm.local.weights import Weights
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import ModelRequest, Progress
-from handrail.llm.models import PROVIDERS, Models
+from handrail.llm.models import Models
+from handrail.llm.providers import PROVIDERS
 from handrail.llm.saved import SavedModel, save
 
 _REMOTE_SECONDS = 60
