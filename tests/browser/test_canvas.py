@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import bar, press, progress
+from tests.browser.steps import ask_api, bar, press, progress
 from tests.support.rig import passes, rejects, report, stage
 
 WIDE = {"width": 1440, "height": 900}
@@ -78,7 +78,7 @@ def places(page):
 
 
 def stored(page):
-    return page.evaluate("async () => await (await fetch('/api/workflows/job')).json()")
+    return ask_api(page, "/api/workflows/job")
 
 
 def state(page):

@@ -11,6 +11,7 @@ from handrail.base.events import TurnEnded, TurnStarted
 from handrail.chat.events import MessageAdded, Replied
 from handrail.llm.messages import AssistantMessage, UserMessage
 from handrail.store.codec import encode
+from tests.browser.steps import ask_api
 from tests.browser.test_chat import box, button, send
 from tests.support.scripted import call
 
@@ -43,12 +44,12 @@ def test_a_long_conversation_opens_on_its_last_page(rig, serve, visit):
     expect(page.locator(".user-message p")).to_have_text([f"Question {number}" for number in range(2351, 2501)])
     assert abs(oldest.bounding_box()["y"] - place) < 2
 
-    assert page.request.post(f"{server.url}/api/conversations/long/messages", data={"text": "/help"}).ok
+    ask_api(page, "/api/conversations/long/messages", {"text": "/help"})
     expect(page.locator(".note")).to_contain_text("/compact")
     expect(oldest).to_be_in_viewport()
     button(page, "Go to the latest").click()
     expect(page.locator(".note")).to_be_in_viewport()
-    assert page.request.post(f"{server.url}/api/conversations/long/messages", data={"text": "/workflow status"}).ok
+    ask_api(page, "/api/conversations/long/messages", {"text": "/workflow status"})
     expect(page.locator(".note").nth(1)).to_be_in_viewport()
 
 
@@ -63,7 +64,7 @@ def test_the_list(rig, server, page, axe):
     expect(page).to_have_title(re.compile("Waiting for you"))
 
     for number in range(50):
-        assert page.request.post(f"{server.url}/api/conversations", data={"title": f"Chore {number}"}).ok
+        ask_api(page, "/api/conversations", {"title": f"Chore {number}"})
     rows = page.locator("nav li")
     expect(row).to_be_hidden()
     button(page, "Show more").click()

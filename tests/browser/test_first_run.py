@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import press
+from tests.browser.steps import ask_api, press
 from tests.support.engine import command
 from tests.support.scripted import KEY, say
 
@@ -42,7 +42,7 @@ def test_a_wrong_key_is_refused_and_the_right_one_opens_the_chat(rig, page, axe)
 def test_the_trial_model_shows_its_download_and_can_be_given_up(page, server, axe):
     """The server's answers are mocked, so nothing is downloaded."""
     expect(page.get_by_label("Local trial model")).to_be_visible()
-    status = page.request.get(f"{server.url}/api/model").json()
+    status = ask_api(page, "/api/model")
     status["trial"] |= {"installed": True, "downloaded": False}
     asked = []
 
@@ -99,7 +99,7 @@ def test_the_editor_asks_for_a_model_only_when_the_run_needs_one(rig, serve, vis
     expect(page.get_by_label("Local trial model")).to_be_visible()
     press(page, "Cancel")
     expect(trial.get_by_role("alert")).to_contain_text("needs a model")
-    assert page.request.get(f"{server.url}/api/runs").json()["runs"] == []
+    assert ask_api(page, "/api/runs")["runs"] == []
 
     press(trial, "Dry run")
     trial.get_by_label("label").select_option("refund")

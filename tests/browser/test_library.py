@@ -146,7 +146,7 @@ def test_source_folder_and_versions_lose_no_text(rig, serve, visit, axe, monkeyp
     expect(dialog).to_be_visible()
     press(dialog, "Stay")
     expect(page).to_have_url(re.compile("#/w/job$"))
-    page.context.clear_cookies()
+    page.evaluate("localStorage.removeItem('handrail.token')")
     page.evaluate("dispatchEvent(new Event('focus'))")
     dialog.get_by_label("Token").fill(server.token)
     keys.press("Enter")

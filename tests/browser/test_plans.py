@@ -5,7 +5,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import HOSTILE, enter, held, press, progress
+from tests.browser.steps import HOSTILE, ask_api, enter, held, press, progress
 from tests.support.engine import engine
 from tests.support.scripted import call
 from tests.support.team import human
@@ -40,7 +40,7 @@ def test_on_a_phone_the_chat_rests_at_the_recommended_card(page):
 
 def test_a_candidate_is_edited_saved_and_run_once_and_then_the_direction_changes(rig, server, page, axe):
     def runs():
-        return page.request.get(f"{server.url}/api/runs").json()["runs"]
+        return ask_api(page, "/api/runs")["runs"]
 
     press(page, "Plan first")
     enter(page, "Settle the claim.")
@@ -69,7 +69,7 @@ def test_a_candidate_is_edited_saved_and_run_once_and_then_the_direction_changes
     page.get_by_role("dialog").get_by_label("Name").fill("cheques")
     page.keyboard.press("Enter")
     expect(card.get_by_role("link", name="Saved as cheques")).to_be_visible()
-    assert "Sign the cheque" in page.request.get(f"{server.url}/api/workflows/cheques").json()["source"]
+    assert "Sign the cheque" in ask_api(page, "/api/workflows/cheques")["source"]
 
     press(card, "Run this plan")
     expect(card.get_by_label("amount")).to_have_attribute("aria-invalid", "true")

@@ -104,7 +104,6 @@ class Fuzzing:
         try:
             response = case.call(base_url=self._url, session=self._session, timeout=60)
             self.statuses[response.status_code] += 1
-            self._session.cookies.clear()
             case.validate_response(response, checks=_CHECKS)
         except (FailureGroup, requests.RequestException) as error:
             self.faults.setdefault(case.operation.label, getattr(error, "message", None) or repr(error))

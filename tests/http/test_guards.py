@@ -25,7 +25,6 @@ def needed_by(model):
 async def test_every_route_but_these_needs_the_token(api, token):
     assert {(route.method, route.path) for route in ROUTES if route.public} == {
         ("GET", "/healthz"),
-        ("POST", "/api/session"),
         ("GET", "/approve/{link}"),
         ("POST", "/approve/{link}"),
     }
@@ -36,12 +35,12 @@ async def test_every_route_but_these_needs_the_token(api, token):
     assert (await api.with_token(None).get("/healthz")).status == 200
 
 
-async def test_a_browser_trades_the_token_for_a_cookie(api):
-    stranger = api.with_token(None)
-    assert (await stranger.post("/api/session", token="wrong")).status == 401
-    cookie = (await stranger.post("/api/session", token=api.token)).headers["Set-Cookie"]
-    assert "HttpOnly" in cookie and "SameSite=Strict" in cookie
-    assert (await stranger.get("/api/session", {"Cookie": cookie.partition(";")[0]}))["user"] == "owner"
+async def test_the_web_clients_header_counts_beside_a_proxys_password_and_a_cookie_never_does(api):
+    stranger, proxy = api.with_token(None), {"Authorization": "Basic YTpi"}
+    assert (await stranger.get("/api/session", proxy | {"Handrail-Token": api.token}))["user"] == "owner"
+    assert (await stranger.get("/api/session", {"Handrail-Token": "wrong"})).status == 401
+    cookie = f"handrail-{api.url.rpartition(':')[2]}={api.token}"
+    assert (await stranger.get("/api/session", {"Cookie": cookie})).status == 401
 
 
 @pytest.mark.parametrize("path", ["/", "/healthz", "/api/conversations"])

@@ -14,6 +14,7 @@ from handrail.base.values import explain
 from handrail.store.receipts import Receipt
 from handrail_server.http.guards import Rate, Sites
 from handrail_server.http.identity import User
+from handrail_server.http.pages import by_way_of_client
 from handrail_server.http.responses import UnauthorizedError, as_json, failure
 from handrail_server.http.routing import Call, Route, Server
 
@@ -42,6 +43,8 @@ class Dispatcher:
                 return result if isinstance(result, web.StreamResponse) else _respond(route, result)
             data = call.data = await _read(request, route.max_body)
             given |= {"body": _parse(route.body, data)} if route.body else {}
+        except UnauthorizedError as error:
+            return redirect if (redirect := by_way_of_client(request)) is not None else failure(error)
         except Exception as error:
             return failure(error)
         # A change that has begun is finished, even if the client hangs up.

@@ -1,9 +1,11 @@
-"""Who is asking. A token comes as `Authorization: Bearer`, or in the cookie that a browser traded it for."""
+"""Who is asking. A token comes as `Authorization: Bearer`, or from the web client in a header of its own.
+
+It never comes in a cookie, which a browser would send to every other port of the host too.
+"""
 
 import hmac
 import secrets
 from dataclasses import dataclass
-from urllib.parse import quote, unquote
 
 from aiohttp import web
 
@@ -13,7 +15,8 @@ from handrail.base.files import replace_file
 from handrail.base.settings import Settings
 from handrail_server.http.responses import UnauthorizedError
 
-_COOKIE_SECONDS = 30 * 24 * 3600
+_CLIENT_HEADER = "Handrail-Token"
+"""It leaves `Authorization` free for a proxy that asks for a password."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +50,7 @@ class Identity:
     async def of_request(self, request: web.Request) -> User:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
-            token = unquote(request.cookies.get(_cookie(request), ""))
+            token = request.headers.get(_CLIENT_HEADER, "")
         if not token:
             raise UnauthorizedError("A token is needed: open the server's link, or send Authorization: Bearer TOKEN.")
         return await self.of_token(token.strip())
@@ -73,22 +76,3 @@ class Identity:
 
 def _is_same(given: str, wanted: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())
-
-
-def set_cookie(request: web.Request, response: web.Response, token: str | None) -> None:
-    """None signs the browser out."""
-    response.set_cookie(
-        _cookie(request),
-        quote(token or "", safe=""),
-        max_age=_COOKIE_SECONDS if token else 0,
-        path="/api",
-        httponly=True,
-        samesite="Strict",
-        secure=request.headers.get("Origin", "").startswith("https:"),
-    )
-
-
-def _cookie(request: web.Request) -> str:
-    """Browsers share cookies between a host's ports, so two servers need two names."""
-    port = request.host.rpartition(":")[2]
-    return f"handrail-{port}" if port.isdecimal() else "handrail"

@@ -1,13 +1,14 @@
 """The web client's files, and what is answered where no route matches."""
 
 from pathlib import Path
+from urllib.parse import quote
 
 from aiohttp import web
 
 from handrail.base.assets import asset_folder
 from handrail.base.errors import HandrailError
 from handrail_server.http.guards import Sites
-from handrail_server.http.responses import GUARDED, failure, refusal
+from handrail_server.http.responses import DATA, GUARDED, failure, refusal
 
 NOT_BUILT = (
     "This copy of Handrail has no web client, because Node.js was missing when it was set up. "
@@ -57,7 +58,12 @@ class Pages:
         if request.method in ("GET", "HEAD") and path in self._files:
             keep = "public, max-age=31536000, immutable" if path.startswith("/assets/") else "no-cache"
             headers = _FRAME_HEADERS if path == _FRAME else _HEADERS
-            return web.FileResponse(self._files[path], headers=headers | {"Cache-Control": keep})
+            file = web.FileResponse(self._files[path], headers=headers | {"Cache-Control": keep})
+            if path == "/index.html":
+                # Version 0.1.0 kept the token in this cookie, for 30 days.
+                port = request.url.explicit_port
+                file.del_cookie(f"handrail-{port}" if port else "handrail", path="/api")
+            return file
         if request.path == "/" and not self._files:
             return web.Response(text=NOT_BUILT, status=503, headers=_HEADERS)
         if methods := await _methods_at(request):
@@ -65,6 +71,15 @@ class Pages:
             response.headers["Allow"] = ", ".join(methods)
             return response
         return refusal(404, "not_found", "There is no such route. /api/openapi.json lists them.")
+
+
+def by_way_of_client(request: web.Request) -> web.Response | None:
+    """For a download that is opened in a tab of its own, and so has no token: a redirect to the client, which has."""
+    # Browsers send this header when they navigate, also over plain HTTP, where they leave out `Sec-Fetch-Mode`.
+    is_tab = request.method == "GET" and "Upgrade-Insecure-Requests" in request.headers
+    if not (is_tab and request.path.startswith("/api/")):
+        return None
+    return web.Response(status=303, headers=DATA | {"Location": f"/#download={quote(request.raw_path, safe='')}"})
 
 
 async def _methods_at(request: web.Request) -> list[str]:

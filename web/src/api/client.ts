@@ -1,5 +1,6 @@
 import { shallowRef } from "vue";
 import { t } from "./messages";
+import { asHeader, currentToken, keepToken } from "./token";
 import type { Event, ModelChoice, ModelStatus, Poll, Reply, Schemas, Session, Snapshot } from "./types";
 
 /** `status` is 0, and `code` is "offline", if no answer came. */
@@ -16,7 +17,7 @@ export class ApiError extends Error {
 
 export const reasonOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-/** Null until signed in, and again as soon as the server refuses the cookie. */
+/** Null until signed in, and again as soon as the server refuses the token. */
 export const session = shallowRef<Session | null>(null);
 
 /** `crypto.randomUUID` is missing on plain HTTP beyond localhost. */
@@ -28,6 +29,8 @@ interface Options {
   key?: string;
   etag?: string | null;
   signal?: AbortSignal;
+  /** In place of the one that the browser is signed in with. */
+  token?: string;
 }
 
 /** `body` is null if the ETag still holds. */
@@ -36,25 +39,38 @@ export interface Tagged<Body> {
   etag: string | null;
 }
 
-export async function exchange<Body>(method: string, path: string, options: Options): Promise<Tagged<Body>> {
-  const { query = {}, body, key, etag, signal } = options;
-  const pairs = Object.entries(query).flatMap(([name, value]) => (value == null ? [] : [[name, String(value)]]));
+/** Throws an `ApiError` unless the answer is a success or a 304. */
+export async function send<Read>(
+  method: string,
+  url: string,
+  options: Options,
+  read: (response: Response) => Promise<Read>,
+): Promise<[Response, Read]> {
+  const { body, key, etag, signal, token = currentToken() } = options;
   const headers = new Headers();
+  if (token) headers.set("Handrail-Token", asHeader(token));
   if (body !== undefined) headers.set("Content-Type", "application/json");
   if (key) headers.set("Idempotency-Key", key);
   if (etag) headers.set("If-None-Match", etag);
-  const url = `/api${path}${pairs.length ? `?${new URLSearchParams(pairs)}` : ""}`;
   let response: Response, text: string;
   try {
     response = await fetch(url, { method, headers, signal, body: JSON.stringify(body), cache: "no-store" });
+    if (response.ok || response.status === 304) return [response, await read(response)];
     text = await response.text();
   } catch {
     throw new ApiError(0, "offline", t.offline);
   }
-  if (response.status === 304) return { body: null, etag: etag ?? null };
-  if (response.ok) return { body: JSON.parse(text), etag: response.headers.get("ETag") };
   if (response.status === 401) session.value = null;
   throw refusal(response.status, text);
+}
+
+export async function exchange<Body>(method: string, path: string, options: Options): Promise<Tagged<Body>> {
+  const { query = {}, etag = null } = options;
+  const pairs = Object.entries(query).flatMap(([name, value]) => (value == null ? [] : [[name, String(value)]]));
+  const url = `/api${path}${pairs.length ? `?${new URLSearchParams(pairs)}` : ""}`;
+  const [response, text] = await send(method, url, options, (answer) => answer.text());
+  if (response.status === 304) return { body: null, etag };
+  return { body: JSON.parse(text), etag: response.headers.get("ETag") };
 }
 
 function refusal(status: number, text: string): ApiError {
@@ -75,8 +91,12 @@ const at = (id: string) => `/conversations/${encodeURIComponent(id)}`;
 
 export const api = {
   session: () => ask<Session>("GET", "/session"),
-  signIn: (token: string) => ask<Session>("POST", "/session", { body: { token } }),
-  signOut: () => ask("DELETE", "/session"),
+  async signIn(token: string) {
+    const who = await ask<Session>("GET", "/session", { token });
+    keepToken(token);
+    return who;
+  },
+  signOut: () => keepToken(null),
 
   conversations: (query: { q: string; offset: number; limit: number }, etag?: string | null) =>
     exchange<Schemas["Conversations"]>("GET", "/conversations", { query, etag }),

@@ -4,8 +4,9 @@ import { api, ApiError, reasonOf, session } from "../api/client";
 import type { ModelStatus, Session } from "../api/types";
 import { backOff, pause } from "../ui/pause";
 import ServerText from "../ui/ServerText.vue";
-import { takeToken } from "./address";
+import { takeDownload, takeToken } from "./address";
 import AppFrame from "./AppFrame.vue";
+import DownloadLinks from "./DownloadLinks.vue";
 import { isGuarded } from "./leaving";
 import { t } from "./messages";
 import { followAddress } from "./navigation";
@@ -34,7 +35,7 @@ async function connect(token: string | null) {
         problem.value = reasonOf(error);
         await pause(backOff(failures));
       } else if (token) {
-        // The link may be stale while the cookie is good.
+        // The link may be stale while the stored token is good.
         refused.value = true;
         token = null;
       } else connecting.value = false;
@@ -43,6 +44,7 @@ async function connect(token: string | null) {
   problem.value = "";
 }
 
+const download = ref(takeDownload());
 void connect(takeToken());
 addEventListener("hashchange", () => {
   const token = takeToken();
@@ -55,6 +57,7 @@ followAddress();
 <template>
   <template v-if="shown && model">
     <AppFrame :key="shown.user" v-model:model="model" :session="shown" @vue:mounted="refused = false" />
+    <DownloadLinks :first="download" @begun="download = null" />
     <SignInAgain v-if="!session" :refused :problem @token="connect" />
   </template>
   <main v-else-if="problem" class="centered screen">

@@ -18,7 +18,7 @@ const attempt = useAttempt();
 
 async function signOut() {
   if (!(await mayLeave())) return;
-  await api.signOut();
+  api.signOut();
   forgetUnsent();
   replaceAddress(linkTo(null));
   session.value = null;

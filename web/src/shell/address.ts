@@ -38,3 +38,10 @@ export function takeToken(): string | null {
   if (token !== null) history.replaceState(history.state, "", rest);
   return token;
 }
+
+/** Where the server sends a download that was opened in a tab of its own. It is removed, so a reload won't repeat it. */
+export function takeDownload(): string | null {
+  const wanted = new URLSearchParams(location.hash.slice(1)).get("download");
+  if (wanted !== null) history.replaceState(history.state, "", `${location.pathname}#/`);
+  return wanted;
+}
