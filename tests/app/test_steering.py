@@ -116,7 +116,7 @@ async def test_a_permission_holds_once_or_for_the_conversation(rig):
     snapshot = await rig.send("Go.")
     assert snapshot.requests[0].detail == "echo 0 >> lines"
     snapshot = await rig.answer(await rig.answer(snapshot, False), True)
-    assert not (await rig.answer(snapshot, True, remember=True)).requests
+    assert not (await rig.answer(snapshot, True, remember_all=True)).requests
     assert (rig.workspace / "lines").read_text() == "1\n2\n3\n"
 
 

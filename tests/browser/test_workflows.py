@@ -4,13 +4,13 @@ import threading
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import HOSTILE, bar, enter, held, press, progress, unfold
+from tests.browser.steps import HOSTILE, ask_api, bar, enter, held, press, progress, unfold
 from tests.support.rig import passes, rejects, report, stage
 from tests.support.scripted import call, calls, say
 
 
 def listed(page):
-    return page.evaluate("async () => (await (await fetch('/api/conversations')).json()).conversations")
+    return ask_api(page, "/api/conversations")["conversations"]
 
 
 def test_from_the_menu_to_done_with_a_rejection_on_the_way(rig, page, axe):
@@ -151,8 +151,8 @@ def test_a_question_permissions_and_a_sign_off(rig, server, visit, axe):
         held(call("ask_user", question="Which bed?", options=["North", "South"]), release),
         call("ask_user", question="How deep?"),
         *[call("run_command", **command)] * 2,
-        call("run_command", command="echo once more", unsandboxed=True),
-        call("run_command", command="echo unasked", unsandboxed=True),
+        call("run_command", command="echo again once", unsandboxed=True),
+        call("run_command", command="echo again unasked", unsandboxed=True),
         report("Plan one."),
         report("Plan two."),
     )
@@ -179,7 +179,8 @@ def test_a_question_permissions_and_a_sign_off(rig, server, visit, axe):
     press(permission, "Refuse")
     expect(page.get_by_role("log")).to_contain_text("Refused")
     press(permission, "Allow once")
-    expect(permission).to_contain_text("echo once more")
+    expect(permission).to_contain_text("echo again once")
+    expect(permission).to_contain_text("allows “echo again” outside the sandbox.")
     press(permission, "Allow for this conversation")
 
     expect(sign_off).to_contain_text("Plan one.")
@@ -197,7 +198,7 @@ def test_a_question_permissions_and_a_sign_off(rig, server, visit, axe):
     expect(bar(page)).to_contain_text("Done")
     expect(page.locator("#composer")).to_be_focused()
     results = [seen.last for seen in rig.seen_by("agent")[1:8]]
-    expected = ["South", "A spade's depth", "Not yet.", "granted", "once more", "unasked", "Too shallow."]
+    expected = ["South", "A spade's depth", "Not yet.", "granted", "again once", "unasked", "Too shallow."]
     assert all(text in result for text, result in zip(expected, results, strict=True)), results
 
 

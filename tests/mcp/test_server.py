@@ -73,6 +73,19 @@ async def test_the_lent_shell_asks_before_it_leaves_the_sandbox(rig, connect, mo
     assert "../outside" in user.shown[0] and (rig.workspace.parent / "outside").read_text() == "once\n"
 
 
+async def test_a_dialog_can_grant_a_prefix_for_the_conversation(rig, connect):
+    offers = []
+
+    async def user(context, params):
+        offers.append(params.requested_schema["properties"]["remember"]["title"])
+        return accept(approve=True, remember=True)
+
+    async with connect(elicitation_callback=user) as client:
+        for command in ("mkdir -p a", "mkdir -p b", "rmdir ./a"):
+            assert not (await client.call_tool("run_command", {"command": command, "network": True})).is_error
+    assert offers == [f"For the rest of this conversation, allow the network for `{it}`" for it in ("mkdir", "rmdir")]
+
+
 async def test_with_no_model_for_the_reviewer_the_gate_says_so_and_stays_shut(rig, connect, monkeypatch):
     monkeypatch.delenv("HANDRAIL_MODEL")
     for name in [name for name in rig.model.env if name.endswith("_KEY")]:

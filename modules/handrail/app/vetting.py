@@ -102,7 +102,8 @@ def _as_answer(request: Request, respond: Respond, standing: Standing) -> Answer
         do = "Fill in its fields, or reject it" if request.kind == "form" else "Approve or reject this"
         raise UsageError(f"{do}; text alone is neither: {request.prompt}")
     fields = _filled_in(request, respond, standing) if approve else {}
-    return Answer(approve=approve, text=text, remember=respond.remember, by=respond.user, fields=fields)
+    remember, whole = respond.remember or respond.remember_all, respond.remember_all
+    return Answer(approve=approve, text=text, remember=remember, remember_all=whole, by=respond.user, fields=fields)
 
 
 def _approves(request: Request, respond: Respond) -> bool:

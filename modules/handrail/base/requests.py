@@ -1,9 +1,20 @@
 """Requests to a person, and their answers."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from handrail.base.events import Event, Fact
 from handrail.base.values import Value
+
+Flag = Literal["--yes", "--allow-declared"]
+"""A command-line flag that grants permissions. Its answers are logged under its name."""
+FLAGS = get_args(Flag)
+WORKFLOW_SCOPE = "workflow:"
+"""How the scope begins of a request to let a workflow start."""
+_WHOLE_SCOPES = {
+    "unsandboxed": "every command outside the sandbox",
+    "network": "the network for every command",
+    "fetch": "fetching any public address",
+}
 
 
 class Ask(Value):
@@ -16,6 +27,9 @@ class Ask(Value):
     options: tuple[str, ...] = ()
     scope: str | None = None
     """What a permission allows. With a scope it may be granted for the whole conversation, or by `--yes`."""
+    prefixes: tuple[str, ...] | None = None
+    """What a grant for the conversation covers: the commands that begin with one of these, or if there are none, only
+    the command in `detail`. None: the whole scope."""
     stage: str | None = None
     strict: bool = False
     """The answer must be one of `options`."""
@@ -34,6 +48,15 @@ class Ask(Value):
         numbered = {str(number): option for number, option in enumerate(self.options, 1)}
         return typed if typed.strip() in self.options else numbered.get(typed.strip(), typed)
 
+    def coverage(self, *, whole_scope: bool = False) -> str | None:
+        """In words, what a grant for the conversation would allow. None if such a grant adds nothing to a plain yes."""
+        if self.scope is None or self.scope.startswith(WORKFLOW_SCOPE):
+            return None
+        if whole_scope or self.prefixes is None:
+            return _WHOLE_SCOPES.get(self.scope, f"every call of {self.scope}")
+        commands = " and ".join(f"`{prefix}`" for prefix in self.prefixes) or "this exact command"
+        return f"the network for {commands}" if self.scope == "network" else f"{commands} outside the sandbox"
+
 
 class Request(Ask):
     id: str
@@ -44,7 +67,9 @@ class Answer(Value):
     approve: bool | None = None
     text: str | None = None
     remember: bool = False
-    """Grant the permission's scope for the rest of the conversation."""
+    """Grant what the request's `prefixes` say, for the rest of the conversation."""
+    remember_all: bool = False
+    """With `remember`: grant the permission's whole scope."""
     by: str = "user"
     fields: dict[str, Any] = {}
 
@@ -87,6 +112,29 @@ class Suspended(Exception):
     """Unwinds a turn that waits for a person. The same code runs again once they have answered."""
 
 
+class Grants:
+    """The permissions that hold for the rest of a conversation."""
+
+    def __init__(self) -> None:
+        self._scopes: set[str | None] = set()
+        self._prefixes: set[tuple[str | None, str]] = set()
+        self._commands: set[tuple[str | None, str | None]] = set()
+
+    def add(self, ask: Ask, *, whole_scope: bool) -> None:
+        if whole_scope or ask.prefixes is None:
+            self._scopes.add(ask.scope)
+        elif ask.prefixes:
+            self._prefixes.update((ask.scope, prefix) for prefix in ask.prefixes)
+        else:
+            self._commands.add((ask.scope, ask.detail))
+
+    def cover(self, ask: Ask) -> bool:
+        if ask.scope in self._scopes or (ask.scope, ask.detail) in self._commands:
+            return True
+        granted = tuple(f"{prefix} " for scope, prefix in self._prefixes if scope == ask.scope)
+        return bool(ask.prefixes) and all(f"{prefix} ".startswith(granted) for prefix in ask.prefixes or ())
+
+
 class Requests:
     """The fold of a conversation's requests."""
 
@@ -97,7 +145,7 @@ class Requests:
         """The ids of those that the engine asked."""
         self.ids: dict[str, str] = {}
         self.answers: dict[str, Answer] = {}
-        self.granted: set[str] = set()
+        self.grants = Grants()
         self.count = 0
 
     @property
@@ -118,9 +166,9 @@ class Requests:
                 self.ids[key] = request.id
                 self.count += 1
             case Answered(request_id=request_id, answer=answer):
-                scope = self.open.pop(request_id).scope
+                request = self.open.pop(request_id)
                 self.answers[request_id] = answer
-                if scope and answer.approve and answer.remember:
-                    self.granted.add(scope)
+                if request.scope and answer.approve and answer.remember:
+                    self.grants.add(request, whole_scope=answer.remember_all)
             case Withdrawn(request_id=request_id):
                 self.open.pop(request_id, None)

@@ -24,7 +24,7 @@ class Person:
             return requests.answers[request_id]
         if request_id in requests.open:
             raise Suspended
-        if ask.scope in requests.granted:
+        if requests.grants.cover(ask):
             return Answer(approve=True, remember=True)
         await self.journal.decide(lambda: [self._request(key, ask)])
         await self.grant_open()

@@ -90,6 +90,7 @@ class Respond(_Command):
     approve: bool | None = None
     text: str | None = None
     remember: bool = False
+    remember_all: bool = False
     fields: dict[str, Any] = {}
 
 

@@ -1,13 +1,19 @@
 """Asking a person before a call goes past what its access gives."""
 
+import asyncio
+
 from handrail.base.requests import Ask
+from handrail.tools.bash.prefixes import prefixes_of
 from handrail.tools.tool import CallContext, ToolError
 
 
-async def require(context: CallContext, name: str, *, scope: str, prompt: str, detail: str) -> None:
+async def require(
+    context: CallContext, name: str, *, scope: str, prompt: str, detail: str, prefixes: tuple[str, ...] | None = None
+) -> None:
     if context.ask is None:
         raise ToolError("not_permitted", f"This needs the '{scope}' permission, and you can't ask for it. Do without.")
-    answer = await context.ask(name, Ask(kind="permission", prompt=prompt, detail=detail, scope=scope))
+    ask = Ask(kind="permission", prompt=prompt, detail=detail, scope=scope, prefixes=prefixes)
+    answer = await context.ask(name, ask)
     if not answer.approve:
         reason = f" They said: {answer.text}" if answer.text else ""
         raise ToolError("refused", f"The user refused the '{scope}' permission. Find another way, or ask them.{reason}")
@@ -27,4 +33,8 @@ async def permit_command(
         scope, prompt = "network", "Let this command use the network?"
     else:
         return
-    await require(context, name, scope=scope, prompt=prompt, detail=command)
+    workspace = context.access.workspace
+    writable = [workspace, *filter(None, [context.access.run_dir])]
+    # Outside the sandbox, a subfolder may be a repository whose configuration the agent wrote.
+    prefixes = await asyncio.to_thread(prefixes_of, command, workspace, writable, may_move=scope == "network")
+    await require(context, name, scope=scope, prompt=prompt, detail=command, prefixes=prefixes)

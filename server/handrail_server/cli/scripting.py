@@ -148,16 +148,9 @@ class Script:
             return before
         return await self._go(conversation, Resume(user=user_name()) if before.run_id else None)
 
-    async def answer(
-        self,
-        conversation: str,
-        request: str | None,
-        approve: bool | None,
-        text: str | None,
-        remember: bool,
-        fields: dict[str, str],
-    ) -> Snapshot:
-        state = await self._handrail.read(conversation)
+    async def answer(self, conversation: str, respond: Respond) -> Snapshot:
+        """An empty `request_id` stands for the one request that waits."""
+        state, request = await self._handrail.read(conversation), respond.request_id or None
         if request and request not in state.requests.ids.values():
             raise UsageError(f"Conversation {conversation} has no request {request}. `handrail status` shows its id.")
         if request is None and len(state.requests.open) > 1:
@@ -167,11 +160,12 @@ class Script:
         if request is None or request not in state.requests.open:
             err.print("That is not waiting for an answer, so nothing has changed.")
             return await self._handrail.snapshot(conversation)
-        text = text and state.requests.open[request].meant_by(text)
-        respond = Respond(
-            request_id=request, approve=approve, text=text, remember=remember, fields=fields, user=user_name()
-        )
-        return await self._go(conversation, respond)
+        asked = state.requests.open[request]
+        coverage = asked.coverage(whole_scope=respond.remember_all)
+        if coverage and (respond.remember or respond.remember_all):
+            say(err, f"For the rest of this conversation, this allows {coverage}.")
+        given = {"request_id": request, "text": respond.text and asked.meant_by(respond.text), "user": user_name()}
+        return await self._go(conversation, respond.model_copy(update=given))
 
     async def confirm(self, conversation: str, confirm: Confirm) -> Snapshot:
         return await self._go(conversation, confirm)

@@ -38,7 +38,8 @@ class Inbox(Value):
 class Reply(Body):
     approve: bool | None = None
     text: str | None = None
-    remember: bool = Field(False, description="Grant the permission for the whole conversation")
+    remember: bool = Field(False, description="For the rest of the conversation, grant what `prefixes` covers")
+    remember_all: bool = Field(False, description="For the rest of the conversation, grant the whole `scope`")
     fields: dict[str, Any] | None = None
 
 

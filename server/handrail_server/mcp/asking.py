@@ -124,7 +124,9 @@ class Asking:
         request = await self._find(request_id)
         if request and (given := given_in(request, accepted or {})):
             try:
-                reply = await self._workflows.answer(request_id, given.approve, given.text, fields=given.fields)
+                reply = await self._workflows.answer(
+                    request_id, given.approve, given.text, fields=given.fields, remember=given.remember
+                )
                 self._tries, self._problem = 0, None
                 return reply if reply.text else await self._standing()
             except ConflictError:

@@ -16,6 +16,7 @@ class Given(NamedTuple):
     approve: bool | None
     text: str | None
     fields: dict[str, Any]
+    remember: bool = False
 
 
 def message_of(request: Request, problem: str | None = None) -> str:
@@ -41,6 +42,9 @@ def schema_of(request: Request) -> dict[str, Any]:
             "approve": {"type": "boolean", "title": "Approve", "default": False},
             "feedback": {"type": "string", "title": "If not, what should change?"},
         }
+        if coverage := request.coverage():
+            title = f"For the rest of this conversation, allow {coverage}"
+            own["remember"] = {"type": "boolean", "title": title, "default": False}
         required = ["approve"]
     return {"type": "object", "properties": fields | own, "required": required}
 
@@ -57,7 +61,8 @@ def given_in(request: Request, content: Mapping[str, object]) -> Given | None:
     fields = {name: content[_FIELD + name] for name in request.fields if content.get(_FIELD + name) is not None}
     if request.kind == "form":
         return Given(not box, text, {name: value for name, value in fields.items() if value != ""})
-    return Given(box, text, {name: it for name, it in fields.items() if it != (_start(request, name, ""))})
+    changed = {name: it for name, it in fields.items() if it != _start(request, name, "")}
+    return Given(box, text, changed, remember=box and content.get("remember") is True)
 
 
 def _property(request: Request, name: str) -> dict[str, Any]:

@@ -35,18 +35,8 @@ export interface paths {
          */
         get: operations["get_session"];
         put?: never;
-        /**
-         * @description Trade a token for a cookie.
-         *
-         *     Only for the bundled web client: any release may change it.
-         */
-        post: operations["sign_in"];
-        /**
-         * @description Drop the cookie.
-         *
-         *     Only for the bundled web client: any release may change it.
-         */
-        delete: operations["sign_out"];
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -3007,10 +2997,16 @@ export interface components {
             text?: string | null;
             /**
              * Remember
-             * @description Grant the permission for the whole conversation
+             * @description For the rest of the conversation, grant what `prefixes` covers
              * @default false
              */
             remember?: boolean;
+            /**
+             * Remember All
+             * @description For the rest of the conversation, grant the whole `scope`
+             * @default false
+             */
+            remember_all?: boolean;
             /**
              * Fields
              * @default null
@@ -3053,6 +3049,11 @@ export interface components {
              * @default null
              */
             scope: string | null;
+            /**
+             * Prefixes
+             * @default null
+             */
+            prefixes: string[] | null;
             /**
              * Stage
              * @default null
@@ -3424,11 +3425,6 @@ export interface components {
              * @description A value, not an expression
              */
             value: unknown;
-        };
-        /** SignIn */
-        SignIn: {
-            /** Token */
-            token: string;
         };
         /** Snapshot */
         Snapshot: {
@@ -3956,68 +3952,6 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Session"];
-                };
-            };
-            /** @description A refusal or a failure */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Failure"];
-                };
-            };
-        };
-    };
-    sign_in: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["SignIn"];
-            };
-        };
-        responses: {
-            /** @description Success */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Session"];
-                };
-            };
-            /** @description A refusal or a failure */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Failure"];
-                };
-            };
-        };
-    };
-    sign_out: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Success */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Done"];
                 };
             };
             /** @description A refusal or a failure */

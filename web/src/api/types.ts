@@ -42,6 +42,7 @@ type Answer = {
   approve: boolean | null;
   text: string | null;
   remember: boolean;
+  remember_all: boolean;
   by: string;
   fields: Values;
 };

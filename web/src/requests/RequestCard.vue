@@ -8,6 +8,7 @@ import InputField from "../workflow/InputField.vue";
 import { t } from "./messages";
 import type { Purpose } from "./purpose";
 import QuorumState from "./QuorumState.vue";
+import { coverageOf } from "./remembering";
 import RequestSubject from "./RequestSubject.vue";
 import { mayApprove } from "./rights";
 import { asText, fieldsToSend, forget, typedFor } from "./typed";
@@ -19,6 +20,7 @@ const typed = typedFor(props.request.id);
 const problems = ref(new Map<string, string>());
 const attempt = useAttempt();
 const editable = computed(() => props.purpose === "approval" && Object.keys(props.request.fields).length > 0);
+const coverage = computed(() => coverageOf(props.request));
 
 async function focus(selector: string) {
   await nextTick();
@@ -101,10 +103,25 @@ function toggleEditing() {
           <button v-if="editable" class="button" type="button" @click="toggleEditing">
             {{ typed.editing ? t.undo : t.edit }}
           </button>
-          <button v-if="request.scope" class="button" type="button" @click="answer({ approve: true, remember: true })">
+          <button
+            v-if="coverage"
+            class="button"
+            type="button"
+            :aria-describedby="`${id}-coverage`"
+            @click="answer({ approve: true, remember: true })"
+          >
             {{ t.allowAlways }}
           </button>
+          <button
+            v-if="request.prefixes"
+            class="button quiet"
+            type="button"
+            @click="answer({ approve: true, remember_all: true })"
+          >
+            {{ t.allowAll }}
+          </button>
         </div>
+        <div v-if="coverage" :id="`${id}-coverage`" class="muted">{{ t.wouldCover(coverage) }}</div>
       </form>
       <form class="row" @submit.prevent="answer({ approve: false, text: typed.text.trim() || null })">
         <input v-model="typed.text" class="field" :aria-label="t.reason" :placeholder="t.reason" />

@@ -7,6 +7,7 @@ import { askerOf, endorsementsOf, outcomeOf } from "../workflow/lookup";
 import ValueList from "../workflow/ValueList.vue";
 import { t } from "./messages";
 import { purposeOf } from "./purpose";
+import { coverageOf } from "./remembering";
 import RequestSubject from "./RequestSubject.vue";
 
 const props = defineProps<{ event: EventOf<"request">; conversation: Conversation }>();
@@ -21,6 +22,10 @@ const badge = computed(() => {
   if (purpose.value === "form") return { badge: t.filledIn, tone: "ok" };
   return { badge: answer.value.remember ? t.outcomes.always : t.outcomes.approved, tone: "ok" };
 });
+const coverage = computed(() => {
+  const given = answer.value;
+  return given?.approve && given.remember ? coverageOf(props.event.data, given.remember_all) : null;
+});
 const said = computed(() => {
   const text = answer.value?.text;
   return text && ((props.event.data.strict && t.options[text]) || text);
@@ -33,6 +38,7 @@ const said = computed(() => {
       <RequestSubject :request="event.data" :purpose />
       <ValueList :title="purpose === 'form' ? t.filledIn : t.changed" :values="answer?.fields" whole />
       <div v-for="{ by, text } in endorsements" :key="by" class="muted">{{ t.approvedBy(by) }} {{ text }}</div>
+      <div v-if="coverage" class="muted">{{ t.covers(coverage) }}</div>
       <div v-if="answer" class="muted">{{ t.answeredBy(answer.by) }}</div>
     </EventFold>
     <p v-if="said" class="note">{{ said }}</p>

@@ -167,9 +167,14 @@ class Workflows:
         text: str | None = None,
         *,
         fields: Mapping[str, Any] | None = None,
+        remember: bool = False,
     ) -> ToolReply:
-        """A person's answer to what the run waits for. Returns what to tell the model. Never let a model call it."""
-        return await self._steps.command(self._respond(request_id, approve, text, fields), peek=self._BRIEFS_ITSELF)
+        """A person's answer to what the run waits for. Returns what to tell the model. Never let a model call it.
+
+        With `remember`, a permission holds for the rest of the conversation, as far as the request's `prefixes` say.
+        """
+        respond = self._respond(request_id, approve, text, fields).model_copy(update={"remember": remember})
+        return await self._steps.command(respond, peek=self._BRIEFS_ITSELF)
 
     async def wait(self, seconds: float) -> ToolReply | None:
         """Wait that long for a person to answer elsewhere. Returns what to tell the model, or None if they have not."""

@@ -51,7 +51,12 @@ def answer(
     text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The answer, or a refusal's reason.")] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Grant the permission, or sign off.")] = False,
     reject: Annotated[bool, typer.Option("--reject", help="Refuse it.")] = False,
-    remember: Annotated[bool, typer.Option("--remember", help="Grant it for the whole conversation.")] = False,
+    remember: Annotated[
+        bool, typer.Option("--remember", help="Grant it, and commands with the same prefix, for the conversation.")
+    ] = False,
+    remember_all: Annotated[
+        bool, typer.Option("--remember-all", help="Grant it to every command, for the conversation.")
+    ] = False,
     fields: Annotated[
         list[str] | None, typer.Option("--field", metavar="K=V", help="A form's field, or an argument to change.")
     ] = None,
@@ -61,13 +66,21 @@ def answer(
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Answer what a run waits for, and go on."""
+    from handrail.plugin.commands import Respond
     from handrail_server.cli.scripting import execute
 
-    if reject and (approve or remember):
+    approve = approve or remember or remember_all
+    if reject and approve:
         raise UsageError("Give --approve or --reject, not both.")
-    values = pairs(fields, "--field")
-    verdict = True if approve or remember else False if reject else None
-    execute(lambda script: script.answer(conversation, request, verdict, text, remember, values), model, yes, as_json)
+    respond = Respond(
+        request_id=request or "",
+        approve=True if approve else False if reject else None,
+        text=text,
+        remember=remember,
+        remember_all=remember_all,
+        fields=pairs(fields, "--field"),
+    )
+    execute(lambda script: script.answer(conversation, respond), model, yes, as_json)
 
 
 def stop(conversation: IdArgument, as_json: JsonOption = False) -> NoReturn:

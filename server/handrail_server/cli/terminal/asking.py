@@ -37,7 +37,7 @@ def label(request: Request) -> str:
         return "y = fill it in, n = refuse › "
     if request.fields:
         return "y = yes, e = edit the arguments, n = no › "
-    return "y = once, a = for this conversation, n = no › " if request.scope else "y = yes, n = no › "
+    return "y = once, a = for this conversation, n = no › " if request.coverage() else "y = yes, n = no › "
 
 
 def present(console: Console, requests: Sequence[Request], turn: int) -> Request:
@@ -45,8 +45,12 @@ def present(console: Console, requests: Sequence[Request], turn: int) -> Request
     index = turn % len(requests)
     if len(requests) > 1:
         console.print(f"Request {index + 1} of {len(requests)}. Enter alone shows the next.", style="dim")
-    print_request(console, requests[index])
-    return requests[index]
+    print_request(console, request := requests[index])
+    if coverage := request.coverage():
+        console.print(plain(f"  For this conversation, `a` allows {coverage}."), style="dim")
+    if request.prefixes is not None:
+        console.print(f"  `all` allows {request.coverage(whole_scope=True)}.", style="dim")
+    return request
 
 
 def take_early_typing() -> str:
@@ -87,6 +91,8 @@ async def interpret(request: Request, line: str, workspace: Path) -> Respond | N
         answer = {"approve": True, "fields": await _ask_fields(request, {}, workspace)}
     elif word in ("y", "yes") or (request.scope and word in ("a", "always")):
         answer = {"approve": True, "remember": word.startswith("a")}
+    elif word == "all" and request.prefixes is not None:
+        answer = {"approve": True, "remember_all": True}
     elif word in ("e", "edit") and request.kind == "approval" and request.fields:
         answer = await _edit(request, workspace)
     elif word in ("n", "no"):

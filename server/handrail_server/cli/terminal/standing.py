@@ -157,7 +157,9 @@ def _ways_to_answer(request: Request, conversation: str, *, several: bool) -> li
     )
     change = [f"To change an argument: {command} --approve --field NAME=VALUE"]
     editable = request.kind == "approval" and request.fields
-    return [yes, *(change if editable else []), f"To refuse: {command} --reject REASON"]
+    coverage = request.coverage()
+    lasting = [f"To allow {coverage}, for this conversation: {command} --remember"] if coverage else []
+    return [yes, *(change if editable else []), *lasting, f"To refuse: {command} --reject REASON"]
 
 
 def _within(workflow: str | None, stage: str) -> str:
