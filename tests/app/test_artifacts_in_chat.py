@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.engine import command
+from tests.engine import test_evidence as research
+from tests.support.engine import agent, command, script
 from tests.support.rig import report, stage
 from tests.support.scripted import call
 
@@ -74,9 +75,15 @@ async def test_earlier_runs_can_be_read_after_a_compaction_but_never_another_con
 async def test_a_later_runs_stage_can_read_an_earlier_runs_files(rig, runs):
     earlier = await runs("Earlier.")
     rig.workflow(stage("a"), name="next")
-    rig.script(
-        call("activate_workflow", name="next"), call("read_file", path=f"{earlier}/report.md"), report()
-    )
+    rig.script(call("activate_workflow", name="next"), call("read_file", path=f"{earlier}/report.md"), report())
     await rig.send("Go on from that report.")
     started, read, _ = await rig.results()
     assert f"an earlier run of job in {earlier}" in started["text"] and "Earlier." in read["text"]
+
+
+async def test_a_file_that_an_earlier_run_left_is_no_source_of_evidence(rig, runs):
+    left = str(await runs("Profits rose by half.") / "report.md")
+    rig.workflow(agent("a", "ledger"), research.evidence("a"), research.end())
+    script(rig, a=[research.read(left), research.found(("no: agents wrote it", left, "Profits rose by half."))])
+    research.holds_as_named(await research.ledger_of(rig), 1)
+    assert "Profits rose by half." in (await rig.results("agent:a"))[0]["text"]
