@@ -37,6 +37,15 @@ async def test_a_choice_is_tried_saved_and_used_and_its_key_never_comes_back(rig
         assert KEY not in str([chosen.body, poll, (await api.get("/api/model")).body])
 
 
+async def test_a_window_is_saved_with_its_model_and_can_be_changed(rig, choice):
+    async with served(rig) as api:
+        assert (await api.ask("PUT", "/api/model", choice | {"context_tokens": 100})).refusal[0] == 400
+        for given, used in [(12_000, 12_000), (64_000, 64_000), (None, 32_000)]:
+            status = await api.ask("PUT", "/api/model", choice | {"context_tokens": given})
+            assert (status["context_tokens"], api.handrail.models.get().context_tokens) == (given, used)
+            assert api.handrail.models.get("openai-chat:another").context_tokens == 32_000
+
+
 async def test_a_saved_key_goes_to_no_other_address(rig, choice):
     async with served(rig) as api:
         await api.ask("PUT", "/api/model", choice)

@@ -19,6 +19,7 @@ class ModelChoice(Body):
     name: str = Field("", max_length=300, description="The provider's usual model if left out")
     base_url: str = Field("", max_length=2000, description="The provider's own address if left out")
     key: str = Field("", max_length=2000)
+    context_tokens: int | None = Field(None, ge=2000, le=100_000_000, description="The model's window on that server")
 
 
 @routes("GET", "/api/model")
@@ -62,4 +63,6 @@ def _choice(body: ModelChoice) -> SavedModel:
         raise UsageError("Give a key, or the address of a server that needs none.")
     if not (key.isascii() and key.isprintable()):
         raise UsageError("The key holds characters that no key has. Copy it again.")
-    return SavedModel(model=f"{body.provider}:{name}", base_url=url or None, key=key)
+    return SavedModel(
+        model=f"{body.provider}:{name}", base_url=url or None, key=key, context_tokens=body.context_tokens
+    )

@@ -2255,6 +2255,12 @@ export interface components {
              * @default
              */
             key?: string;
+            /**
+             * Context Tokens
+             * @description The model's window on that server
+             * @default null
+             */
+            context_tokens?: number | null;
         };
         /** ModelStatus */
         ModelStatus: {
@@ -2264,6 +2270,8 @@ export interface components {
             source: ("settings" | "saved") | null;
             /** Base Url */
             base_url: string | null;
+            /** Context Tokens */
+            context_tokens: number | null;
             /** Can Change */
             can_change: boolean;
             /** Defaults */

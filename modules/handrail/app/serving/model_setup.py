@@ -34,6 +34,8 @@ class ModelStatus(Value):
     """None until one is set."""
     source: Literal["settings", "saved"] | None
     base_url: str | None
+    context_tokens: int | None
+    """The window that was saved with the model."""
     can_change: bool
     defaults: dict[str, str]
     """Each provider's model, where it has a usual one."""
@@ -60,6 +62,7 @@ class ModelSetup:
             model=configured or (saved.model if saved else None),
             source="settings" if configured else "saved" if saved else None,
             base_url=saved.base_url if saved and may_change else None,
+            context_tokens=saved.context_tokens if saved else None,
             can_change=may_change and not configured,
             defaults={name: provider.default for name, provider in PROVIDERS.items() if provider.default},
             trial=TrialModel(name=TRIAL_MODEL, installed=installed, downloaded=downloaded),
