@@ -205,3 +205,18 @@ async def test_branches_that_share_a_memory_get_no_credit_for_each_others_readin
     a = found(("yes: it read that", "sales.txt", FELL))
     script(rig, a=[read("sales.txt"), a], b=[found(("no: only a read it", "sales.txt", "Returns were flat"))])
     holds_as_named(await ledger_of(rig), 2)
+
+
+async def test_line_numbers_neither_spoil_an_excerpt_nor_count_as_figures(rig):
+    rig.workflow(agent("a", "ledger"), evidence("a"), end())
+    findings = found(
+        ("yes: with its numbers", "sales.txt", "2\tin week 12.\n3\tReturns were flat."),
+        ("yes: from the middle of a line", "sales.txt", "week 12.\n3\tReturns were"),
+        ("no: a number as a figure", "sales.txt", "3 Returns were flat."),
+        ("yes: a line around a match", "rivals.txt", f"{RIVAL} It lost money."),
+    )
+    (rig.workspace / "rivals.txt").write_text(f"{RIVAL}\nIt lost money.\n")
+    page = call("read_file", path="sales.txt", offset=2, limit=2)
+    script(rig, a=[page, call("search_files", pattern="lost", context=1), findings])
+    holds_as_named(ledger := await ledger_of(rig), 4)
+    assert ledger["items"][0]["excerpt"] == "in week 12.\nReturns were flat."

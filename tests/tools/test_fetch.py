@@ -113,3 +113,8 @@ async def test_a_port_that_does_not_listen(bench, site):
         assert (
             await bench.error("fetch_url", url=f"http://127.0.0.1:{closed.getsockname()[1]}/")
         ).code == "unreachable"
+
+
+async def test_a_stage_gets_no_partial_page(bench, site):
+    bench.caller = None
+    assert (await bench.error("fetch_url", url=f"{site.url}/huge")).code == "too_large"

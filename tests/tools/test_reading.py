@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from handrail.tools import reading
 from handrail.tools.fitting import PAGE_BYTES
 
 
@@ -58,3 +59,39 @@ async def test_empty_files_stray_bytes_and_secrets(bench, workspace):
     line, notice = (await bench.call("read_file", path="f")).split("\n")
     assert line == "1\tcaf\ufffd [secret:WORD]"
     assert "not UTF-8" in notice and "lossy" in notice
+
+
+async def test_a_guided_model_gets_no_line_numbers(bench, workspace):
+    (workspace / "f").write_text("a\nb\n")
+    bench.caller = replace(bench.caller, guided=True)
+    assert await bench.call("read_file", path="f") == "a\nb\n"
+
+
+async def test_a_file_too_large_to_hold_is_still_paged_and_masked(bench, workspace, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_DOCUMENT_BYTES", 20)
+    (workspace / "f").write_bytes(b"\xef\xbb\xbfa hunter2\r\n" + b"x" * 50 + b"\r\nend")
+    bench.allow(secrets={"WORD": "hunter2"})
+    outcome = await bench.outcome("read_file", path="f")
+    assert outcome.text.startswith(f"1\ta [secret:WORD]\n2\t{'x' * 20}[… 30 more") and outcome.seen is None
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("utils.py", "src/utils.py"),
+        ("src/util.py", "src/utils.py"),
+        ("readme.md", "README.md"),
+        ("web/app.js", "web/app.tsx"),
+        ("sorc", "src/"),
+    ],
+)
+async def test_a_wrong_name_gets_the_near_ones(bench, workspace, given, meant):
+    for name in ("src/utils.py", "README.md", "web/app.tsx"):
+        (workspace / name).parent.mkdir(exist_ok=True)
+        (workspace / name).touch()
+    if (workspace / given).exists():
+        pytest.skip("This file system ignores case")
+    others = {"read_file": {}, "list_files": {}, "search_files": {"pattern": "a"}, "edit_file": {"old": "a", "new": ""}}
+    for tool, more in others.items():
+        assert str(await bench.error(tool, path=given, **more)).endswith(f"Did you mean {meant}?")
+    assert "list_files" in str(await bench.error("read_file", path="nothing-like-it"))

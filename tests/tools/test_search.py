@@ -1,5 +1,7 @@
 import asyncio
 import os
+import re
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -59,3 +61,43 @@ async def test_an_excerpt_does_not_split_a_secret(bench, workspace):
     (workspace / "f").write_text("hit" + "." * 293 + "hunter2" + "." * 50)
     bench.allow(secrets={"WORD": "hunter2"})
     assert "hun" not in await bench.call("search_files", pattern="hit")
+
+
+async def test_a_pattern_cannot_probe_a_secret(bench, workspace):
+    (workspace / "f").write_text("KEY=fake-key-1")
+    bench.allow(masked={"KEY": "fake-key-1"})
+    assert await bench.call("search_files", pattern="KEY=f") == "(no matches)"
+
+
+@pytest.mark.parametrize(
+    ("glob", "found"),
+    [("*.py", "a.py src/b.py"), ("src/*.{py,ts}", "src/b.py src/c.ts"), ("!*.py", "src/c.ts"), ("*.rs", "(no")],
+)
+async def test_a_glob_picks_the_files(bench, workspace, glob, found):
+    (workspace / "src").mkdir()
+    for name in ("a.py", "src/b.py", "src/c.ts"):
+        (workspace / name).write_text("hit")
+    lines = (await bench.call("search_files", pattern="hit", glob=glob)).splitlines()
+    assert [re.split("[: ]", line)[0] for line in lines] == found.split()
+
+
+async def test_context_lines_are_shown_once(bench, workspace):
+    (workspace / "f").write_text("hit\nb\nhit\nd\ne\nf\nhit\n")
+    found = await bench.call("search_files", pattern="hit", context=1)
+    assert found.split("\n") == ["f:1: hit", "f:2- b", "f:3: hit", "f:4- d", "--", "f:6- f", "f:7: hit"]
+
+
+@pytest.mark.parametrize(("tool", "given"), [("search_files", {"pattern": "hit"}), ("list_files", {})])
+async def test_a_result_fits_a_small_window(bench, workspace, tool, given):
+    for number in range(100):
+        (workspace / f"a-file-with-a-long-name-{number}").write_text("hit")
+    bench.caller = replace(bench.caller, result_bytes=1000)
+    found = await bench.call(tool, **given)
+    assert len(found.encode()) <= 1000 and "cut" in found.splitlines()[-1]
+
+
+async def test_a_stage_gets_no_partial_search(bench, workspace, monkeypatch):
+    monkeypatch.setattr(search, "MAX_FILE_BYTES", 5)
+    (workspace / "big").write_text("hit hit")
+    bench.caller = None
+    assert "big" in str(await bench.error("search_files", pattern="hit"))

@@ -14,7 +14,7 @@ COLUMNS = "seq, at, type, version, CAST(data AS TEXT), checksum"
 """What `decode` takes. In SQLite, damage may have turned a text into bytes."""
 _FREE_TEXT = frozenset(
     {"text", "typed", "task", "system", "summary", "opening", "prompt", "detail", "feedback", "passage"}
-    | {"inputs", "output", "values"}
+    | {"inputs", "output", "values", "fields"}
 )
 _DEFINITIONS = frozenset({"workflow", "workflows", "agents", "tools", "native"})
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from dotenv.parser import parse_stream
+from dotenv.parser import Binding, parse_stream
 
 from handrail.base.text import FoundSecret, secret_lines
 
@@ -41,7 +41,7 @@ _KNOWN_KEY = re.compile(
 )
 _RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _URL = re.compile(r"[\w+.:-]+://")
-_URL_PASSWORD = re.compile(r"://[^\s:/@]*:(\S+?)@(?=[^\s@/]*(?:[/?,\s]|$))")
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:(?!\d+/)([^\s/]{1,2000}|\S{1,2000}?)@")
 _PARAMETER = re.compile(r"(?:^|[?&;\s])(\w{1,50})=([^&;\s]+)")
 _ASSIGNMENT = re.compile(r"\s*(?:export\s+)?([A-Za-z_][\w.-]*)(\s*=\s*)(.*)", re.S)
 _COMMENTED = re.compile(r"^[ \t]*#+[ \t]*(?=(?:export )?[A-Za-z_]\w*[ \t]*=)(.*)", re.M)
@@ -52,16 +52,26 @@ _LONGEST_VALUE = 20_000
 def secrets_in(text: str) -> list[tuple[str, FoundSecret]]:
     """With their names, which may repeat. An assignment that is commented out counts: it often holds a live key."""
     found: list[tuple[str, FoundSecret]] = []
+    for binding in _bindings(text):
+        if written := _ASSIGNMENT.match(binding.original.string):
+            name, sign, rest = written.groups()
+            quote = rest[:1] if rest[:1] in ("'", '"', "`") else ""
+            # `cat` prints the spelling in the file, and a program that loads the file prints the value.
+            spelt = rest[1 : rest.rindex(quote) or None].strip() if quote else binding.value or ""
+            for value in dict.fromkeys((spelt, binding.value or spelt)):
+                found += _secrets_of(name, value[:_LONGEST_VALUE], f"{name}{sign}{quote}")
+    return found
+
+
+def _bindings(text: str) -> Iterator[Binding]:
     for source in (text, *_COMMENTED.findall(text)):
         for binding in parse_stream(io.StringIO(source)):
-            if written := _ASSIGNMENT.match(binding.original.string):
-                name, sign, rest = written.groups()
-                quote = rest[:1] if rest[:1] in ("'", '"', "`") else ""
-                # `cat` prints the spelling in the file, and a program that loads the file prints the value.
-                spelt = rest[1 : rest.rindex(quote) or None].strip() if quote else binding.value or ""
-                for value in dict.fromkeys((spelt, binding.value or spelt)):
-                    found += _secrets_of(name, value[:_LONGEST_VALUE], f"{name}{sign}{quote}")
-    return found
+            if not binding.error:
+                yield binding
+                continue
+            # A quote that is not closed swallows the lines after it.
+            for line in binding.original.string.splitlines():
+                yield from parse_stream(io.StringIO(line))
 
 
 def _secrets_of(name: str, value: str, before: str) -> Iterator[tuple[str, FoundSecret]]:

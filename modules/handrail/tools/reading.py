@@ -90,13 +90,16 @@ def _read(path: Path, arguments: ReadArguments, context: CallContext) -> Outcome
     if page.has_more:
         notices.append(f"[Lines {page.first} to {page.last}. There is more: read on with offset {page.last + 1}.]")
     text = "".join(page.lines) or "(empty file)"
-    seen = document and FileSeen(
+    text = "\n".join([text.removesuffix("\n"), *notices]) if notices else text
+    if document is None:
+        return Outcome(text)
+    seen = FileSeen(
         path=printable(str(path)),
         fingerprint=document.fingerprint,
         lines=(page.first, page.last - page.is_cut),
         at_end=not (page.has_more or page.is_cut),
     )
-    return Outcome("\n".join([text.removesuffix("\n"), *notices]) if notices else text, seen=seen)
+    return Outcome(text, seen=seen)
 
 
 def _all_data(page: _Page, arguments: ReadArguments, context: CallContext) -> str:

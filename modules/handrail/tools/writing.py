@@ -70,10 +70,10 @@ class WriteFile(Tool[WriteArguments]):
             if not old.is_utf8:
                 advice = "Use edit_file, which keeps its other bytes, or convert it with run_command first."
                 raise ToolError("encoding", f"Not written: {given} is not UTF-8, and this would damage it. {advice}")
-            if may_read:
-                if (knowledge := _knowledge(path, old, arguments, context)) != "whole":
-                    message = f"Not written: {given} {_UNSEEN[knowledge]}. Or change a part with edit_file."
-                    raise ToolError("not_read", message, retry=True)
+            if may_read and (knowledge := _knowledge(path, old, arguments, context)) != "whole":
+                message = f"Not written: {given} {_UNSEEN[knowledge]}. Or change a part with edit_file."
+                raise ToolError("not_read", message)
+            if context.caller:
                 _require_no_loss(old, arguments)
             if ambiguous := old.ambiguous_placeholders:
                 cause = f"{given} holds both a secret and the very text {ambiguous[0]}"

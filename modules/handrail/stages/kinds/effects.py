@@ -7,6 +7,7 @@ know what happened, and asks a person, unless the stage is safe to repeat.
 
 import hashlib
 import json
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Protocol
@@ -97,7 +98,8 @@ class Once:
         await context.commit(EffectStarted(**run.where(visit), arguments=arguments, key=self._key))
         await self._store(None)
         try:
-            output = self._output(await self._action.run(arguments, call, self._key))
+            given = await self._action.run(arguments, call, self._key)
+            output = stage_output(self._stage, given, context.chat.journal.secrets)
         except Failed as error:
             if self._stored and not error.unknown:
                 await context.store.effects.forget(self._stored)
@@ -154,20 +156,6 @@ class Once:
     async def _finish(self, summary: str, output: dict[str, Any], *notes: Fact) -> None:
         await self._context.decide(lambda run, visit: Moves(run).add(*notes).done(visit, summary, output).facts)
 
-    def _output(self, given: object) -> dict[str, Any]:
-        """It did run, so a result that can't be used leaves its outcome in doubt."""
-        fields, secrets = self._stage.output, self._context.chat.journal.secrets
-        if not isinstance(given, dict) and fields:
-            shown = f"It gave: {one_line(mask(str(given), secrets), 300) or 'nothing'}"
-            raise Failed(f"It ran, but gave no JSON object, and the stage declares `output`. {shown}", unknown=True)
-        try:
-            data: dict[str, Any] = scrub(plain_data(given if isinstance(given, dict) else {"text": given}), secrets)
-            return data | check_values(fields, {name: data.get(name) for name in fields})
-        except FieldError as error:
-            raise Failed(f"It ran, but its output does not fit. {error}", unknown=True) from error
-        except ValueError as error:
-            raise Failed(f"It ran, but its output {error}.", unknown=True) from error
-
     def _work_out_key(self) -> str:
         run, visit, source = self._context.run, self._context.visit, self._stage.idempotency_key
         if source is None:
@@ -182,3 +170,18 @@ class Once:
         context = self._context
         workflow = context.run.definition(context.visit.scope).workflow.name
         return hashlib.sha256(json.dumps([context.owner, workflow, self._stage.id, self._key]).encode()).hexdigest()
+
+
+def stage_output(stage: EffectStage, given: object, secrets: Mapping[str, str]) -> dict[str, Any]:
+    """The output for what an action gave. It did run, so a result that can't be used leaves its outcome in doubt."""
+    fields = stage.output
+    if not isinstance(given, dict) and fields:
+        shown = f"It gave: {one_line(mask(str(given), secrets), 300) or 'nothing'}"
+        raise Failed(f"It ran, but gave no JSON object, and the stage declares `output`. {shown}", unknown=True)
+    try:
+        data: dict[str, Any] = scrub(plain_data(given if isinstance(given, dict) else {"text": given}), secrets)
+        return data | check_values(fields, {name: data.get(name) for name in fields})
+    except FieldError as error:
+        raise Failed(f"It ran, but its output does not fit. {error}", unknown=True) from error
+    except ValueError as error:
+        raise Failed(f"It ran, but its output {error}.", unknown=True) from error

@@ -10,9 +10,11 @@ from handrail.base.values import explain
 from handrail.run.data import printed_data
 from handrail.stages.context import RunContext
 from handrail.stages.kinds.effects import Failed, Once
+from handrail.stages.kinds.overwriting import confirm_if_changed
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.command import RunCommand
 from handrail.tools.tool import CallContext, Outcome, Tool, ToolError
+from handrail.tools.writing import WriteArguments
 from handrail.workflow.hints import did_you_mean
 from handrail.workflow.kinds import ToolStage
 
@@ -20,7 +22,7 @@ _OUTCOME_UNKNOWN = ("timeout", "connection_lost")
 
 
 async def do_tool(context: RunContext, stage: ToolStage) -> None:
-    await Once(context, stage, _Call(stage, await find_tool(context, stage), dict(context.visit.values))).do()
+    await Once(context, stage, _Call(context, stage, await find_tool(context, stage))).do()
 
 
 async def find_tool(context: RunContext, stage: ToolStage) -> Tool[Any]:
@@ -41,15 +43,18 @@ async def find_tool(context: RunContext, stage: ToolStage) -> Tool[Any]:
 
 
 class _Call:
-    def __init__(self, stage: ToolStage, tool: Tool[Any], values: dict[str, Any]) -> None:
+    def __init__(self, context: RunContext, stage: ToolStage, tool: Tool[Any]) -> None:
         self.what = tool.name
-        self.arguments = dict(stage.args) | values
+        self.arguments = dict(stage.args) | dict(context.visit.values)
         self.repeatable = tool.repeatable
+        self._context = context
         self._tool = tool
         self._timeout = stage.timeout
 
     async def permit(self, arguments: dict[str, Any], call: CallContext) -> None:
-        await self._tool.permit(self._parsed(arguments), call)
+        await self._tool.permit(parsed := self._parsed(arguments), call)
+        if isinstance(parsed, WriteArguments):
+            await confirm_if_changed(self._context, parsed.path, call)
 
     async def run(self, arguments: dict[str, Any], call: CallContext, key: str) -> object:
         try:

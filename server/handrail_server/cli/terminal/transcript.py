@@ -176,6 +176,8 @@ class Transcript:
 
 def _gist(tool: str, result: str) -> str:
     ended = re.fullmatch(r"(?s)(.*)\n\[exit status (-?\d+)]", result) if tool == "run_command" else None
+    if tool == "read_file":
+        result = re.sub(r"^\d+\t", "", result)
     lines = (ended[1] if ended else result).strip().splitlines()
     failed = f"exit {ended[2]}, " if ended and ended[2] != "0" else ""
     return failed + (f"{len(lines)} lines" if len(lines) > 1 else "".join(lines))

@@ -1,0 +1,65 @@
+import os
+
+import pytest
+
+from handrail.tools import env_files
+from handrail.tools.env_files import EnvFiles
+
+
+def plant(workspace, *names):
+    for name in names:
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).write_text(f"KEY=fake-1-in:{name}:\n")
+
+
+async def places(files, about="", **more):
+    return sorted(value.split(":")[1] for _, value in await files.secrets(about, **more))
+
+
+async def test_which_files_count(workspace):
+    counted = [".env", ".env.local", ".envrc", "api/.env.production", "deploy/prod.env"]
+    plant(workspace, *counted, ".env.example", "a/.env.local.sample", "environment", "node_modules/x/.env")
+    os.mkfifo(workspace / ".env.pipe")
+    assert await places(EnvFiles(workspace, confined=False)) == counted
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1"])
+async def test_however_the_file_was_saved(workspace, encoding):
+    (workspace / ".env").write_bytes("KEY=fake-key-1\r\n# café\r\n".encode(encoding))
+    assert await EnvFiles(workspace, confined=False).secrets() == [("KEY", "fake-key-1")]
+
+
+async def test_a_change_of_the_same_size_is_noticed_at_once(workspace):
+    files = EnvFiles(workspace, confined=False)
+    for value in ("fake-key-1", "fake-key-2"):
+        (workspace / ".env").write_text(f"KEY={value}")
+        assert await files.secrets() == [("KEY", value)]
+
+
+async def test_an_unchanged_tree_is_not_listed_or_read_again(workspace, monkeypatch):
+    monkeypatch.setattr(env_files, "_SETTLED_SECONDS", -1)
+    plant(workspace, ".env", "a/b/.env")
+    files = EnvFiles(workspace, confined=False)
+    first = await places(files)
+    for name in ("children", "open_file"):
+        monkeypatch.setattr(env_files, name, None)
+    assert await places(files, "cat .env") == first == [".env", "a/b/.env"]
+
+
+async def test_distant_folders_are_looked_at_when_a_call_speaks_of_such_a_file(workspace, monkeypatch):
+    monkeypatch.setattr(env_files, "NEAR_FOLDERS", 1)
+    monkeypatch.setattr(env_files, "MAX_FOLDERS", 2)
+    plant(workspace, "a/.env", "a/b/.env")
+    files = EnvFiles(workspace, confined=False)
+    assert await places(files, "process.env.PORT", near_only=True) == []
+    assert await places(files, "cd a; cat .env", near_only=True) == ["a/.env"]
+    assert await places(files, '{"path": "./a/b/.env"}', near_only=True) == ["a/.env", "a/b/.env"]
+
+
+@pytest.mark.parametrize(("confined", "found"), [(False, ["inside", "outside"]), (True, ["inside"])])
+async def test_a_confined_users_link_is_followed_only_within_the_workspace(workspace, confined, found):
+    plant(workspace, "inside")
+    plant(workspace.parent, "outside")
+    (workspace / ".env").symlink_to("inside")
+    (workspace / ".env.local").symlink_to("../outside")
+    assert await places(EnvFiles(workspace, confined)) == found
