@@ -60,7 +60,7 @@ def _node(value: Any, quote: str | None = None, blocks: bool = True) -> yaml.Nod
     if isinstance(value, float):
         value = Unquoted(format(Decimal(repr(value)), "f"))
     if isinstance(value, Unquoted) and not quote:
-        tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, value, (True, False))  # type: ignore[no-untyped-call]
+        tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, value, (True, False))
         return yaml.ScalarNode(tag, str(value))
     if not isinstance(value, str):
         return yaml.representer.SafeRepresenter().represent_data(value)
