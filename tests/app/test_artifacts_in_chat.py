@@ -87,3 +87,12 @@ async def test_a_file_that_an_earlier_run_left_is_no_source_of_evidence(rig, run
     script(rig, a=[research.read(left), research.found(("no: agents wrote it", left, "Profits rose by half."))])
     research.holds_as_named(await research.ledger_of(rig), 1)
     assert "Profits rose by half." in (await rig.results("agent:a"))[0]["text"]
+
+
+async def test_commands_read_an_earlier_runs_files_but_not_another_conversations(rig, runs):
+    earlier, foreign = await runs("Earlier."), await runs("Foreign.", "c2")
+    await runs("Latest.")
+    rig.script(call("run_command", command=f"cat {earlier}/report.md {foreign}/report.md; touch {earlier}/new"))
+    await rig.send("Compare them.")
+    [ran] = await rig.results()
+    assert "Earlier." in ran["text"] and "Foreign." not in ran["text"] and not (earlier / "new").exists()

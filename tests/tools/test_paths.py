@@ -39,7 +39,7 @@ async def test_the_folders_of_a_run(bench):
     assert (await bench.error("read_file", path="$RUN_DIR/x")).code == "not_found"
     bench.start_run()
     await bench.call("write_file", path="$RUN_DIR/out/a.md", content="found")
-    assert await bench.call("read_file", path="${RUN_DIR}/out/a.md") == "found"
+    assert await bench.call("read_file", path="${RUN_DIR}/out/a.md") == "1\tfound"
     assert await bench.call("list_files", path="$RUN_DIR") == "$RUN_DIR/out/a.md"
     assert await bench.call("search_files", pattern="pin", path="$WORKFLOW_DIR") == "$WORKFLOW_DIR/guide.md:1: pinned"
     assert (await bench.error("write_file", path="$WORKFLOW_DIR/guide.md", content="x")).code == "read_only"
@@ -66,7 +66,7 @@ async def test_data_and_credentials_stay_hidden_inside_the_workspace(bench, tmp_
     assert await bench.call("list_files") == "user/\nworkspace/"
     assert await bench.call("search_files", pattern="dummy|private") == "(no matches)"
     await bench.call("write_file", path="home/runs/r1/a", content="x")
-    assert await bench.call("read_file", path="home/pinned/abc/guide.md") == "pinned\n"
+    assert await bench.call("read_file", path="home/pinned/abc/guide.md") == "1\tpinned\n"
     assert (await bench.error("write_file", path="home/pinned/abc/guide.md", content="x")).code == "read_only"
 
 

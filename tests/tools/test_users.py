@@ -59,7 +59,8 @@ async def test_commands_see_programs_and_their_own_folders_only(user, home, othe
     for command in ("touch $WORKFLOW_DIR/a", "touch ../a", "unshare --user true"):
         assert await user.denied(command), command
     user.allow(write_workspace=False, write_run_dir=False)
-    assert await user.denied("touch b") and await user.denied("touch $RUN_DIR/b")
+    await user.output("touch b && test -e ~/a")
+    assert await user.denied("test -e b") and await user.denied("touch $RUN_DIR/b")
 
 
 async def test_private_folders_stay_hidden_inside_a_system_folder(user, others, user_home, tmp_path, monkeypatch):

@@ -21,8 +21,9 @@ class CommandArguments(ConfinedArguments):
 class RunCommand(Tool[CommandArguments]):
     name = "run_command"
     description = (
-        "Run a shell command in the workspace. It is sandboxed: no network, and it can write only the workspace "
-        "(not .git), $RUN_DIR and $TMPDIR. There is no stdin; background processes and $TMPDIR end with the command."
+        "Run a shell command in the workspace. It is sandboxed: no network, a home that is not the user's, and it can "
+        "write only that, the workspace (not .git), $RUN_DIR and $TMPDIR. There is no stdin; background processes and "
+        "$TMPDIR end with the command, as do its writes to a read-only workspace."
     )
     arguments = CommandArguments
 
@@ -67,7 +68,9 @@ class RunConfinedCommand(Tool[ConfinedArguments]):
     """The reviewer's: it has no way to ask for more."""
 
     name = "run_command"
-    description = "Run a shell command in the workspace, with no network. It can write only $TMPDIR."
+    description = (
+        "Run a shell command in the workspace, with no network. Tests can run: what it writes there is thrown away."
+    )
     arguments = ConfinedArguments
 
     def __init__(self, shell: Shell) -> None:

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from pathlib import Path
+from functools import lru_cache
 
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.tools.places import real
@@ -20,20 +20,33 @@ _WITHHELD_NAME = re.compile(
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 
+_NOBODY_TO_ASK = {
+    **dict.fromkeys(("GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    **dict.fromkeys(("EDITOR", "VISUAL"), "false"),
+    **dict.fromkeys(("PAGER", "GIT_PAGER"), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+}
+"""git takes a message as it stands, and whatever else would open an editor or a prompt fails at once."""
 
-def command_environment(settings: Settings, access: Access, temp: Path) -> dict[str, str]:
-    inherited = _minimal(temp) if access.confined else _inherited(settings)
-    folders = {"RUN_DIR": access.run_dir, "WORKFLOW_DIR": access.workflow_dir, "PWD": access.workspace}
-    folders |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), temp)
-    paths = {name: str(real(folder)) for name, folder in folders.items() if folder}
-    return {**inherited, **paths, **access.variables, **access.secrets}
+
+def inherited_variables(settings: Settings, *, confined: bool) -> dict[str, str]:
+    if confined:
+        return _minimal() | _NOBODY_TO_ASK
+    return _inherited(tuple(os.environ.items()), load_reviewer_settings(settings).api_key_env) | _NOBODY_TO_ASK
 
 
-def _inherited(settings: Settings) -> dict[str, str]:
-    reviewer_key = load_reviewer_settings(settings).api_key_env
+def call_variables(access: Access, folder: str, temp: str) -> dict[str, str]:
+    """`folder` is where the command starts."""
+    folders = {"RUN_DIR": access.run_dir, "WORKFLOW_DIR": access.workflow_dir}
+    paths = {name: os.path.realpath(path) for name, path in folders.items() if path}
+    return {**paths, "PWD": folder, "TMPDIR": temp, "TMP": temp, "TEMP": temp, **access.variables, **access.secrets}
+
+
+@lru_cache(maxsize=1)
+def _inherited(variables: tuple[tuple[str, str], ...], reviewer_key: str | None) -> dict[str, str]:
     kept = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in variables
         if not (name == reviewer_key or _WITHHELD_NAME.search(name) or _PASSWORD_IN_URL.search(value))
     }
     # A sandbox empties /run, where NixOS and some version managers keep links to their programs.
@@ -41,6 +54,6 @@ def _inherited(settings: Settings) -> dict[str, str]:
     return kept | {"PATH": os.pathsep.join(programs)}
 
 
-def _minimal(temp: Path) -> dict[str, str]:
+def _minimal() -> dict[str, str]:
     programs = dict.fromkeys((os.path.join(sys.prefix, "bin"), "/usr/local/bin", "/usr/bin", "/bin"))
-    return {"PATH": os.pathsep.join(programs), "HOME": str(temp), "LANG": "C.UTF-8"}
+    return {"PATH": os.pathsep.join(programs), "LANG": "C.UTF-8"}

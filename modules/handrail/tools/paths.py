@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from handrail.tools.places import PROTECTED_NAMES, hidden_places, protected_places, real
+from handrail.tools.places import PROTECTED_NAMES, hidden_places, is_private_entry, protected_places, real, user_home
 from handrail.tools.tool import Access, ToolError
 
 _VARIABLE = re.compile(r"\$(?:(RUN_DIR|WORKFLOW_DIR)|\{(RUN_DIR|WORKFLOW_DIR)\})(?:/+|$)")
@@ -23,6 +23,10 @@ class Paths:
     @cached_property
     def _hidden(self) -> list[str]:
         return [_folded(place) for place in hidden_places(self._data_folder)]
+
+    @cached_property
+    def _home(self) -> str:
+        return _folded(user_home())
 
     def readable(self, given: str, access: Access) -> Path:
         return self.locate(given, access)[0]
@@ -40,8 +44,12 @@ class Paths:
 
     def hidden(self, path: str | Path, root: Path) -> bool:
         """Whether `path` is in a hidden place within `root`. A root that itself lies deeper in one is still open."""
-        inner = _folded(path)
-        return any(inner.startswith(place) and place.startswith(_folded(root)) for place in self._hidden)
+        inner, outer = _folded(path), _folded(root)
+        if self._home.startswith(outer) and inner.startswith(self._home):
+            name = inner.removeprefix(self._home).partition("/")[0]
+            if is_private_entry(name):
+                return True
+        return any(inner.startswith(place) and place.startswith(outer) for place in self._hidden)
 
     def _root(self, path: Path, access: Access) -> tuple[str, Path] | None:
         """The innermost of the call's folders that holds `path`, with the name that the model knows it by."""
@@ -61,7 +69,9 @@ class Paths:
         if not found:
             raise ToolError("outside", f"{given} is outside the workspace. Use a path relative to {access.workspace}.")
         if self.hidden(path, found[1]):
-            raise ToolError("hidden", f"{given} is among credentials or Handrail's own data. Do without it.")
+            raise ToolError(
+                "hidden", f"{given} is among the user's private settings or Handrail's own data. Do without it."
+            )
         return path, *found
 
 

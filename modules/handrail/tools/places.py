@@ -36,6 +36,7 @@ CREDENTIALS = (
     ".vault-token",
     "Library/Keychains",
 )
+"""The whole home folder is hidden. These stay so when a setting opens it, or when they are links to somewhere else."""
 
 
 def real(path: str | Path) -> Path:
@@ -43,16 +44,38 @@ def real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def user_home() -> Path:
+    return real(os.path.expanduser("~"))
+
+
 def hidden_places(data_folder: Path) -> list[Path]:
-    user = os.path.expanduser("~")
-    return [real(data_folder), *(real(os.path.join(user, name)) for name in CREDENTIALS)]
+    return [real(data_folder), *(real(user_home() / name) for name in CREDENTIALS)]
+
+
+def private_entries(workspace: Path) -> list[Path]:
+    """Where programs keep settings, logins and history in the home folder, if the workspace holds that."""
+    home = user_home()
+    if not (home.is_relative_to(workspace) and os.access(home, os.R_OK)):
+        return []
+    return [home / name for name in os.listdir(home) if is_private_entry(name)]
+
+
+def is_private_entry(name: str) -> bool:
+    """Whether programs keep such things under this name in a home folder."""
+    return name not in PROTECTED_NAMES and (name.startswith(".") or name.casefold() in ("library", "snap"))
+
+
+def checkout_of(workspace: Path) -> Path | None:
+    """The top of the git checkout that the workspace is in."""
+    tops = (it for it in (workspace, *workspace.parents) if any(map(os.path.isfile, (f"{it}/.git", f"{it}/.git/HEAD"))))
+    return next(tops, None)
 
 
 def protected_places(workspace: Path) -> list[Path]:
     """Where the workspace's `.handrail` and repositories really are: its own, its submodules' and its subfolders'."""
     submodules = re.findall(r"(?m)^[ \t]*path[ \t]*=[ \t]*(.*\S)", _small_text(workspace / ".gitmodules"))
-    nested = [workspace / name / ".git" for name in [*os.listdir(workspace), *submodules]]
-    places = [workspace / name for name in PROTECTED_NAMES] + [path for path in nested if os.path.exists(path)]
+    nested = filter(os.path.exists, (os.path.join(workspace, it, ".git") for it in os.listdir(workspace) + submodules))
+    places = [*(os.path.join(workspace, name) for name in PROTECTED_NAMES), *nested]
     return [*map(real, places), *git_folders(workspace)]
 
 

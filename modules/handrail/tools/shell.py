@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -10,13 +9,13 @@ from pathlib import Path
 
 from handrail.base.settings import Settings
 from handrail.tools.capture import Capture
-from handrail.tools.environment import command_environment
+from handrail.tools.keeper.job import Result
+from handrail.tools.paths import printable
 from handrail.tools.permission import permit_command
-from handrail.tools.places import real
-from handrail.tools.process import Job, run_job
+from handrail.tools.process import run_job
 from handrail.tools.sandbox.choice import BUBBLEWRAP, Sandbox, choose, confinement_fault
-from handrail.tools.sandbox.confinement import confined_policy, prepare_workspace
-from handrail.tools.sandbox.policy import command_policy
+from handrail.tools.sandbox.hints import hints
+from handrail.tools.sandbox.launch import Launch, Launcher
 from handrail.tools.tool import Access, CallContext, ToolError
 
 MAX_COMMAND_BYTES = 100_000
@@ -38,7 +37,7 @@ class Shell:
     def __init__(self, settings: Settings, hidden: Sequence[Path] = ()) -> None:
         """`hidden` is kept from commands, as the data folder and credentials are."""
         self._settings = settings
-        self._hidden = hidden
+        self._launcher = Launcher(settings, hidden)
         self._choosing = asyncio.Lock()
         self._chosen = False
         self._sandbox: Sandbox | None = None
@@ -87,36 +86,31 @@ class Shell:
         With `stdin`, it is run for its data: `output` is stdout alone, and `errors` is stderr.
         """
         self._vet(command, access, network, unsandboxed)
-        sandbox = BUBBLEWRAP if access.confined else None if unsandboxed else await self._choice()
-        capture = Capture(MAX_OUTPUT_BYTES if stdin is None else MAX_DATA_BYTES, access.secrets)
+        sandbox = BUBBLEWRAP if access.confined else await self._choice()
+        capture = Capture(MAX_OUTPUT_BYTES if stdin is None else MAX_DATA_BYTES, access.secrets, raw=stdin is not None)
         errors = None if stdin is None else Capture(MAX_OUTPUT_BYTES, access.secrets)
+        prepare = partial(
+            self._launcher.launch, command, access, sandbox, network=network or access.network, unsandboxed=unsandboxed
+        )
         try:
-            job = await asyncio.to_thread(self._job, command, access, network or access.network, sandbox)
-            exit_code = await run_job(job._replace(stdin=stdin or b""), capture, timeout, errors)
+            while True:
+                launch = await asyncio.to_thread(prepare)
+                result, timed_out = await run_job(launch.job._replace(stdin=stdin or b""), capture, timeout, errors)
+                if not result.unmountable:
+                    break
+                self._launcher.do_without(result.unmountable, launch.job)
+            discarded = await asyncio.to_thread(launch.copy.changed_files) if launch.copy else result.discarded
         except OSError as error:
             raise ToolError("not_started", f"The command could not be started: {error}. Tell the user.") from error
-        return Finished(exit_code, capture.text(), exit_code is None, errors.text() if errors else "", capture.is_cut)
-
-    def _job(self, command: str, access: Access, network: bool, sandbox: Sandbox | None) -> Job:
-        if access.run_dir:
-            access.run_dir.mkdir(parents=True, exist_ok=True)
-        temp = real(tempfile.gettempdir()) / f"handrail-{os.urandom(6).hex()}"
-        environment = command_environment(self._settings, access, temp)
-        for name, value in environment.items():
-            _check_text(f"The variable {name}", value)
-        line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", command]
-        placeholders = []
-        if sandbox:
-            if access.confined:
-                prepare_workspace(access.workspace)
-            make_policy = confined_policy if access.confined else partial(command_policy, hidden=self._hidden)
-            policy = make_policy(access, self._settings.home, temp, network=network)
-            line = sandbox.wrap(policy) + line
-            placeholders = [str(path) for path in policy.reserved() if sandbox.needs_placeholders]
-        return Job(line, environment, str(real(access.workspace)), str(temp), placeholders)
+        output, said = capture.text(), errors.text() if errors else ""
+        notes = _notes(command, said if errors else output, launch, result._replace(discarded=tuple(discarded)))
+        output, said = (output, _with_notes(said, notes)) if errors else (_with_notes(output, notes), said)
+        return Finished(None if timed_out else result.status, output, timed_out, said, capture.is_cut)
 
     def _vet(self, command: str, access: Access, network: bool, unsandboxed: bool) -> None:
         _check_text("The command", command)
+        for name, value in {**access.variables, **access.secrets}.items():
+            _check_text(f"The variable {name}", value)
         if access.confined:
             if unsandboxed:
                 raise ToolError("not_permitted", "On a multi-user server no command may leave the sandbox. Do without.")
@@ -127,6 +121,23 @@ class Shell:
                 raise ToolError("not_permitted", message)
         if unsandboxed and not access.write_workspace:
             raise ToolError("read_only", "The workspace is read-only now, so no command may leave the sandbox.")
+
+
+def _notes(command: str, output: str, launch: Launch, result: Result) -> list[str]:
+    """What the sandbox did to the command, which its output does not tell."""
+    notes = [*launch.notes, *result.notes]
+    if names := result.discarded:
+        listed = ", ".join(names[:5]) + " and more" * (len(names) > 5)
+        notes.append(f"The workspace is read-only now, so the changes to these were thrown away: {listed}.")
+    if launch.scene:
+        notes += hints(command, output, launch.scene, failed=result.status != 0)
+    return notes + launch.shortfalls * (result.status != 0)
+
+
+def _with_notes(text: str, notes: list[str]) -> str:
+    if not notes:
+        return text
+    return "\n".join(filter(None, [text.rstrip("\n"), *(f"[Handrail: {printable(note)}]" for note in notes)])) + "\n"
 
 
 def _check_text(what: str, text: str) -> None:

@@ -14,6 +14,9 @@ from handrail.base.text import counted, one_line
 from handrail.llm.local.weights import Weights
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model, ModelRequest
+from handrail.tools.mirror import remove
+from handrail.tools.sandbox.choice import upgrade_advice
+from handrail.tools.sandbox.home import folder_for
 from handrail.tools.tool import Access, ToolError
 from handrail.workflow.library import Library
 
@@ -100,14 +103,19 @@ async def _answers(model: Model) -> tuple[Level, str]:
 async def _sandbox(handrail: Handrail) -> tuple[Level, str]:
     name = await handrail.shell.sandbox_name()
     if name is None:
-        return "warning", "there is none, so every command needs permission. On Linux, install bubblewrap."
+        return (
+            "warning",
+            f"there is none, so every command needs permission. {upgrade_advice(handrail.settings.sandbox)}",
+        )
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder).resolve()
         ran = await handrail.shell.run("echo ran; echo > probe", Access(scratch, write_workspace=False), timeout=30)
+        remove(str(folder_for(handrail.settings.home, scratch)))
         if "ran" not in ran.output or (scratch / "probe").exists():
             return "error", f"{name} did not confine a test command: {one_line(ran.output, 300)}"
     if name == "landlock":
-        return "warning", "landlock stops writes, but can't protect .git. Install bubblewrap for that."
+        limits = "tests that start a server need the network, and changes to .git are undone, not prevented"
+        return "warning", f"landlock confines commands, but {limits}. {upgrade_advice(handrail.settings.sandbox)}"
     return "ok", f"{name} ran a command and stopped its write"
 
 

@@ -11,15 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from handrail.tools.sandbox import policy
+from handrail.tools.sandbox import home
 
 PYTHON = shlex.quote(sys.executable)
-
-
-@pytest.fixture
-def unshared(monkeypatch):
-    """Treat /tmp, where a test's files are, like any other folder: hiding it would hide them whatever the rules say."""
-    monkeypatch.setattr(policy, "SHARED_FOLDERS", ())
 
 
 async def test_writes_stay_in_the_workspace_and_the_run(confined, workspace, tmp_path, unshared):
@@ -32,40 +26,23 @@ async def test_writes_stay_in_the_workspace_and_the_run(confined, workspace, tmp
         assert await confined.denied(command), command
 
 
-async def test_a_read_only_stage_and_the_reviewer(confined, workspace, git):
-    confined.start_run()
-    (workspace / "a.txt").write_text("two\n")
-    before = {path: path.read_bytes() for path in workspace.rglob("*") if path.is_file()}
-    confined.allow(write_workspace=False)
-    await confined.output('touch "$RUN_DIR/notes" "$TMPDIR/x"')
-    confined.allow(write_run_dir=False)
-    stash = "git -c user.name=T -c user.email=t@example.invalid stash"
-    for command in ("echo x > a.txt", "touch new", "rm a.txt", "git checkout -b other", stash, 'touch "$RUN_DIR/x"'):
-        assert await confined.denied(command), command
-    assert "+two" in await confined.output("git status --short && git diff")
-    assert before == {path: path.read_bytes() for path in workspace.rglob("*") if path.is_file()}
-
-
-async def test_data_and_credentials_are_hidden(confined, user_home, unshared):
-    confined.start_run()
-    (user_home / "notes").write_text("open\n")
-    output = (await confined.run(f"cat ~/notes ~/.ssh/id_test ~/.netrc {confined.home}/config.toml")).output
-    assert output.startswith("open\n")
-    assert "dummy" not in output and "# private" not in output
-
-
 async def test_a_workspace_that_is_the_home_and_holds_the_data_folder(confined, user_home):
     confined.home = user_home / ".local/share/handrail"
     confined.configure(sandbox=confined.settings.sandbox)
     confined.start_run()
     confined.allow(workspace=user_home)
     (user_home / "project").mkdir()
+    (user_home / ".agent-login").write_text("dummy token\n")
     await confined.output('echo 1 > project/a && echo 2 > "$RUN_DIR/b" && cat "$WORKFLOW_DIR/guide.md"')
-    output = (await confined.run("cat project/a .ssh/id_test .netrc .local/share/handrail/config.toml")).output
+    output = (
+        await confined.run("cat ~/project/a .agent-login .ssh/id_test .netrc .local/share/handrail/config.toml")
+    ).output
     assert output.startswith("1\n")
     assert "dummy" not in output and "# private" not in output
     for command in ("echo x > .local/share/handrail/config.toml", "touch .ssh/new", "mv .local moved"):
         assert await confined.denied(command), command
+    assert (await confined.error("read_file", path=".agent-login")).code == "hidden"
+    assert "dummy" not in await confined.call("search_files", pattern="dumm")
 
 
 async def test_the_network_is_closed_until_it_is_granted(confined):
@@ -77,16 +54,16 @@ async def test_the_network_is_closed_until_it_is_granted(confined):
         await confined.output(command)
 
 
-async def test_the_resolver_file_is_readable_with_the_network(confined, tmp_path, monkeypatch):
+async def test_the_resolver_file_is_readable_with_the_network(confined, tmp_path, monkeypatch, unshared):
     """As under systemd, it is a link into a shared folder."""
     (tmp_path / "run").mkdir()
     (tmp_path / "run/stub.conf").write_text("options ndots:1\n")
-    link = confined.access.workspace / "resolv.conf"
+    link = tmp_path / "resolv.conf"
     link.symlink_to(tmp_path / "run/stub.conf")
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path / "run"))
-    monkeypatch.setattr(policy, "RESOLVER_FILE", str(link))
-    assert await confined.denied("cat resolv.conf")
-    assert await confined.output("cat resolv.conf", network=True) == "options ndots:1\n"
+    monkeypatch.setattr(home, "RESOLVER_FILE", str(link))
+    assert await confined.denied("cat ../resolv.conf")
+    assert await confined.output("cat ../resolv.conf", network=True) == "options ndots:1\n"
 
 
 async def test_a_socket_in_a_shared_folder_is_out_of_reach(confined):

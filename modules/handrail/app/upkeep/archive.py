@@ -29,7 +29,7 @@ _MANIFEST = "manifest.json"
 _FORMAT = 1
 _LEFT_OUT = frozenset(
     {SQLITE_FILE, *(f"{SQLITE_FILE}-{it}" for it in ("wal", "shm", "journal", "commits")), "handrail.lock", MARK_FILE}
-    | {"leases", "notes", "mcp", "handrail.log", "lost+found"}
+    | {"leases", "notes", "mcp", "sandbox", "handrail.log", "lost+found"}
 )
 _WHOLE = ("pins", "runs", "users", "workflows")
 """Model weights in these are somebody's work, not a download."""

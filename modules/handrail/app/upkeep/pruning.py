@@ -1,4 +1,4 @@
-"""Deleting conversations that have long been at rest, and the pinned folders that no log names."""
+"""Deleting conversations that have long been at rest, the pinned folders that no log names, and unused caches."""
 
 import asyncio
 import re
@@ -14,6 +14,8 @@ from handrail.app.standing import Standing
 from handrail.app.upkeep.backups import keeping_files
 from handrail.base.errors import BusyError, DamagedLogError, NotFoundError
 from handrail.store.database import Connection
+from handrail.tools.mirror import remove
+from handrail.tools.sandbox.home import SANDBOX_FOLDER
 
 _HASH = re.compile("[0-9a-f]{64}")
 _DAY = 86400
@@ -51,6 +53,9 @@ async def prune(handrail: Handrail, days: int, *, dry_run: bool) -> Pruned:
         for name in sorted(await _unnamed(handrail, pins, before, set(pruned.conversations))):
             if dry_run or await asyncio.to_thread(_unpin, pins / name, before):
                 pruned.pins.append(name)
+    for folder in [] if dry_run else list((handrail.settings.home / SANDBOX_FOLDER).glob("*")):
+        if folder.lstat().st_mtime < before:
+            await asyncio.to_thread(remove, str(folder))
     return pruned
 
 

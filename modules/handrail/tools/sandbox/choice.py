@@ -4,7 +4,6 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from handrail.base.errors import UsageError
 from handrail.base.text import one_line
@@ -18,14 +17,16 @@ class Sandbox:
     platform: str
     wrap: Callable[[Policy], list[str]]
     """The arguments that go before the command's own."""
-    needs_placeholders: bool = False
-    """Whether it can protect only paths that exist."""
+    mounts: bool = False
+    """Whether it works by mounting. Then it can show one folder at another's path, but can protect only what exists."""
+    protects_inside: bool = True
+    """Whether it can keep a folder read-only inside a writable one."""
 
 
-BUBBLEWRAP = Sandbox("bubblewrap", "linux", bubblewrap.wrap, needs_placeholders=True)
+BUBBLEWRAP = Sandbox("bubblewrap", "linux", bubblewrap.wrap, mounts=True)
 SANDBOXES = (
     BUBBLEWRAP,
-    Sandbox("landlock", "linux", landlock.wrap),
+    Sandbox("landlock", "linux", landlock.wrap, protects_inside=False),
     Sandbox("seatbelt", "darwin", seatbelt.wrap),
 )
 
@@ -37,9 +38,16 @@ def choose(setting: str) -> Sandbox | None:
     if named and (fault := _fault(named)):
         raise UsageError(
             f"The settings ask for the {setting} sandbox, which does not work here: {fault}. "
-            "Mend that, or set `sandbox` (HANDRAIL_SANDBOX) to auto."
+            f"{bubblewrap.remedy() if named.mounts else 'Mend that.'} Or set `sandbox` (HANDRAIL_SANDBOX) to auto."
         )
     return named
+
+
+def upgrade_advice(setting: str) -> str:
+    """What keeps this machine from its best sandbox, and the remedy. For when a weaker one is in use, or none."""
+    if setting != "auto":
+        return f"The `sandbox` setting is {setting}; set it to auto."
+    return bubblewrap.remedy() if sys.platform == "linux" else "Only Linux and macOS have a sandbox."
 
 
 def confinement_fault(setting: str) -> str | None:
@@ -53,7 +61,7 @@ def confinement_fault(setting: str) -> str | None:
 def _fault(sandbox: Sandbox, *, confined: bool = False) -> str | None:
     if sys.platform != sandbox.platform:
         return "it is for another operating system"
-    root = Path("/")
+    root = "/"
     try:
         line = [*sandbox.wrap(Policy(root, {root: "read"}, network=False, confined=confined)), "/bin/sh", "-c", ":"]
         trial = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, env={}, cwd=root, timeout=20)

@@ -10,9 +10,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from handrail.tools.places import PROTECTED_NAMES, hidden_places, real
-from handrail.tools.sandbox.policy import RESOLVER_FILE, Mode, Policy
-from handrail.tools.tool import Access, ToolError
+from handrail.tools.places import PROTECTED_NAMES, hidden_places, real, user_home
+from handrail.tools.sandbox.policy import RESOLVER_FILE, Rules, folders_above, mode_at
+from handrail.tools.tool import ToolError
 
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 ETC = (
@@ -28,33 +28,25 @@ _PYTHON_PARTS = ("bin", "lib", "lib64", "include", "pyvenv.cfg")
 """Not the whole prefix, which can be a project's folder or `~/.local`."""
 
 
-def confined_policy(access: Access, data_folder: Path, temp: Path, *, network: bool) -> Policy:
-    workspace = real(access.workspace)
-    needed = [path for path in _needed(network) if os.path.exists(path)]
-    rules: dict[Path, Mode] = {Path("/"): "hidden", Path("/tmp"): "shared"}
-    for place in sorted(set(map(real, needed))):
-        if not _within(place, rules, "read"):
+def confined_rules(data_folder: Path, *, network: bool) -> tuple[Rules, dict[str, str]]:
+    """What every such command sees, and the links to make for it."""
+    needed = {str(path): os.path.realpath(path) for path in _needed(network) if os.path.exists(path)}
+    rules: Rules = {"/": "hidden", "/tmp": "shared"}
+    for place in sorted(needed.values()):
+        if mode_at(rules, place) != "read":
             rules[place] = "read"
     # In a container, a checkout or a home folder often lies under /usr, with the Python inside it.
-    private = {real(os.path.expanduser("~")), *_checkout()} - set(map(real, needed))
-    for place in sorted({*private, *hidden_places(data_folder)}):
-        if os.path.exists(place) and _within(place, rules, "read"):
+    private = set(map(str, [user_home(), *_checkout()])) - set(needed.values())
+    for place in sorted({*private, *map(str, hidden_places(data_folder))}):
+        if os.path.exists(place) and mode_at(rules, place) == "read":
             rules[place] = "hidden"
-    rules |= {place: "read" for place in sorted(map(real, _python())) if place.exists()}
-    rules[real(data_folder)] = "hidden"
-    rules[temp] = "write"
-    rules[workspace] = "write" if access.write_workspace else "read"
-    if access.write_workspace:
-        rules |= {workspace / name: "protected" for name in PROTECTED_NAMES}
-    if access.run_dir:
-        rules[real(access.run_dir)] = "write" if access.write_run_dir else "read"
-    if access.workflow_dir:
-        rules[real(access.workflow_dir)] = "read"
-    links: dict[Path, Path] = {}
-    for path in sorted(needed):
-        if path != real(path) and not _within(path, rules, "read") and not links.keys() & set(path.parents):
-            links[path] = real(path)
-    return Policy(workspace, dict(sorted(rules.items())), network, confined=True, links=links)
+    rules |= {place: "read" for place in map(os.path.realpath, _python()) if os.path.exists(place)}
+    rules[os.path.realpath(data_folder)] = "hidden"
+    links: dict[str, str] = {}
+    for path, target in sorted(needed.items()):
+        if path != target and mode_at(rules, path) != "read" and not links.keys() & set(folders_above(path)):
+            links[path] = target
+    return rules, links
 
 
 def prepare_workspace(workspace: Path) -> None:
@@ -67,10 +59,6 @@ def prepare_workspace(workspace: Path) -> None:
             message = f"{name} in the workspace is a link, which can't be protected. Ask the operator to remove it."
             raise ToolError("not_started", message)
     (workspace / ".handrail").mkdir(exist_ok=True)
-
-
-def _within(path: Path, rules: dict[Path, Mode], mode: Mode) -> bool:
-    return next(rules[place] for place in (path, *path.parents) if place in rules) == mode
 
 
 def _needed(network: bool) -> Iterator[Path]:

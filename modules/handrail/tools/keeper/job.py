@@ -1,0 +1,48 @@
+"""What Handrail asks of the keeper, and what it gets back."""
+
+from typing import NamedTuple
+
+
+class Overlay(NamedTuple):
+    """A folder that commands seem to change, while their changes really go to a layer over it."""
+
+    lower: str
+    layer: str
+    """The folder that holds the changes."""
+    merged: str
+    """Where the keeper shows the two together, for a sandbox to mount."""
+
+
+class Guard(NamedTuple):
+    """Git folders whose changes are undone after a command, where the sandbox can't prevent them."""
+
+    repositories: list[str]
+    folder: str
+    """Holds their copy, and whatever an undo replaced."""
+    allow_git: bool
+    """The command may change what git itself keeps there, such as commits and branches, but no setting or hook."""
+
+
+class Job(NamedTuple):
+    line: list[str]
+    environment: dict[str, str]
+    folder: str
+    temp: str
+    """The keeper makes this folder and the placeholders, and removes them."""
+    placeholders: tuple[str, ...] = ()
+    stdin: bytes = b""
+    caches: tuple[Overlay, ...] = ()
+    """Their layers last, and commands that run at the same time share them."""
+    scratch: Overlay | None = None
+    """Its layer is removed when the command ends."""
+    guard: Guard | None = None
+
+
+class Result(NamedTuple):
+    status: int
+    """As a shell gives it."""
+    unmountable: Overlay | None = None
+    """If set, the command was not started."""
+    discarded: tuple[str, ...] = ()
+    """Some of the files that the command changed in the scratch layer."""
+    notes: tuple[str, ...] = ()

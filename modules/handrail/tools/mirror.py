@@ -1,0 +1,167 @@
+"""Keeping a copy of some folders up to date, by comparing what `stat` says of their files.
+
+Commands may be changing either side, so no link is ever followed. The keeper imports this too.
+"""
+
+import contextlib
+import fcntl
+import itertools
+import marshal
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from handrail.tools.descriptors import open_file, reach
+
+_LITTER = frozenset({"__pycache__", "node_modules", "target", "build", "dist", "coverage", "htmlcov"})
+
+
+class Stamp(NamedTuple):
+    mode: int
+    size: int = 0
+    modified: int = 0
+    changed: int = 0
+
+
+FOLDER = Stamp(stat.S_IFDIR | 0o755)
+LENT = Stamp(stat.S_IFLNK)
+"""Asks for a link to the original in place of a copy."""
+
+
+class TooLargeError(Exception):
+    pass
+
+
+def scan(
+    roots: Iterable[str], skip: Callable[[str], bool] = lambda _: False, *, max_entries: int | None = None
+) -> dict[str, Stamp]:
+    """The files, links and folders at and under `roots`, each folder before what it holds."""
+    found, pending = dict[str, Stamp](), list(roots)
+    while pending:
+        path = pending.pop()
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            mode = (status := os.lstat(path)).st_mode
+            if stat.S_ISDIR(mode):
+                found[path] = Stamp(mode)
+                pending += itertools.filterfalse(skip, (f"{path}/{name}" for name in os.listdir(path)))
+            elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                found[path] = Stamp(mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if max_entries and len(found) > max_entries:
+            raise TooLargeError
+    return found
+
+
+def copy_entry(source: str, target: str, stamp: Stamp) -> None:
+    """Makes `target`, and the folders above it. A file takes its name only once it is whole."""
+    with reach(target, exact=True, make_folders=True) as (folder, name):
+        if stat.S_ISDIR(stamp.mode):
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(name, dir_fd=folder)
+        elif stat.S_ISLNK(stamp.mode):
+            os.symlink(source if stamp == LENT else os.readlink(source), name, dir_fd=folder)
+        else:
+            draft = f".draft-{os.urandom(6).hex()}"
+            with (
+                open_file(source, exact=True) as original,
+                open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file,
+            ):
+                shutil.copyfileobj(original, file)
+                file.flush()
+                os.fchmod(file.fileno(), stamp.mode & 0o777)
+                os.utime(file.fileno(), ns=(stamp.modified, stamp.modified))
+            os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+class Mirror:
+    """The copy of the absolute path `p` is `root + p`. Whoever calls `update` must have the mirror to themselves."""
+
+    def __init__(self, folder: str) -> None:
+        self.root = os.path.join(folder, "files")
+        self._manifest = os.path.join(folder, "manifest")
+
+    def update(self, wanted: Mapping[str, Stamp]) -> None:
+        """Afterwards the mirror holds just these, whatever was done to it since. Each folder precedes its entries."""
+        known, kept = self._read(), dict[str, tuple[Stamp, Stamp]]()
+        wanted = dict.fromkeys(_folders_above(wanted), FOLDER) | dict(wanted)
+        for path, stamp in self._scan().items():
+            if (parent := os.path.dirname(path)) != "/" and parent not in kept:
+                continue  # It went with its folder, and its path may now lead through a link.
+            if path in wanted and known.get(path) == (wanted[path], stamp):
+                kept[path] = known[path]
+            else:
+                remove(self.root + path)
+        for path in (path for path in wanted if path not in kept):
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                copy_entry(path, copy := self.root + path, wanted[path])
+                kept[path] = (wanted[path], scan([copy])[copy])
+        if kept != known:
+            with open(f"{self._manifest}.new", "wb") as file:
+                marshal.dump({path: tuple(map(tuple, stamps)) for path, stamps in kept.items()}, file)
+            os.replace(file.name, self._manifest)
+
+    def originals(self) -> dict[str, Stamp]:
+        """The originals as they were at the last update."""
+        return {path: original for path, (original, _) in self._read().items()}
+
+    def changed_copies(self) -> list[str]:
+        """The files of the mirror that were written or removed since the last update."""
+        then, now = {path: copy for path, (_, copy) in self._read().items()}, self._scan()
+        paths = (path for path in then | now if then.get(path) != now.get(path))
+        return sorted(path for path in paths if not stat.S_ISDIR((now.get(path) or then[path]).mode))
+
+    def _scan(self) -> dict[str, Stamp]:
+        return {path.removeprefix(self.root): stamp for path, stamp in scan([self.root]).items() if path != self.root}
+
+    def _read(self) -> dict[str, tuple[Stamp, Stamp]]:
+        try:
+            with open(self._manifest, "rb") as file:
+                stored = marshal.loads(file.read())
+        except (OSError, EOFError, ValueError):
+            return {}
+        return {path: (Stamp(*original), Stamp(*copy)) for path, (original, copy) in stored.items()}
+
+
+def _folders_above(paths: Mapping[str, Stamp]) -> list[str]:
+    above = set[str]()
+    for path in paths:
+        while (path := os.path.dirname(path)) != "/" and path not in paths and path not in above:
+            above.add(path)
+    return sorted(above)
+
+
+def take_slot(folder: str) -> tuple[str, int]:
+    """The first numbered subfolder that nobody is using, and a descriptor that keeps it until it is closed."""
+    number = 0
+    while True:
+        os.makedirs(slot := os.path.join(folder, str(number)), exist_ok=True)
+        lock = os.open(slot, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return slot, lock
+        except BlockingIOError:
+            os.close(lock)
+            number += 1
+
+
+def remove(path: str) -> None:
+    """Whatever is there, also folders that a command made read-only."""
+    with contextlib.suppress(OSError):
+        if not stat.S_ISDIR(os.lstat(path).st_mode):
+            return os.unlink(path)
+        os.chmod(path, 0o700)
+        with contextlib.suppress(OSError):
+            return os.rmdir(path)
+        for parent, folders, _ in os.walk(path):
+            for folder in (os.path.join(parent, name) for name in folders):
+                if not os.path.islink(folder):
+                    with contextlib.suppress(OSError):
+                        os.chmod(folder, 0o700)
+        shutil.rmtree(path, ignore_errors=True)
+    return None
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder of this name is usually a tool's cache or output, which nobody would miss."""
+    return name.startswith(".") or name in _LITTER or name.endswith(".egg-info")

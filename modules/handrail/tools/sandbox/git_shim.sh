@@ -1,0 +1,64 @@
+#!/bin/sh
+# Stands before git on a sandboxed command's PATH. Handrail puts its values in place of the names between @ signs.
+#
+# Restoring a file changes only the work tree, yet git locks and rewrites its index for it. So that is done on a copy of
+# the index. Where the sandbox can't keep .git read-only, any other git command is confined further.
+git=@GIT@
+
+# Gives `verb`, the number of words `before` it, the `last` word, and `paths` if the options tell that files are meant.
+read_arguments() {
+  verb='' before=0 paths='' last='' skip=''
+  for word; do
+    if [ -n "$verb" ]; then
+      case $last in --) paths=yes; return ;; esac
+      case $word in
+        -[bBSt] | -SW | -WS | --staged | --orphan* | --detach | --track*) paths=no; return ;;
+      esac
+      last=$word
+    else
+      case $skip$word in
+        -C | -c | --git-dir | --work-tree | --namespace) skip=' ' ;;
+        -* | ' '*) skip='' ;;
+        *) verb=$word; continue ;;
+      esac
+      before=$((before + 1))
+    fi
+  done
+}
+
+# Runs `git rev-parse QUESTION ARGUMENT` in the repository that the command's own options name.
+ask() {
+  question=$1 argument=$2 left=$(($# - 2)) kept=$before
+  shift 2
+  for word; do
+    [ $((kept -= 1)) -lt 0 ] || set -- "$@" "$word"
+  done
+  shift "$left"
+  "$git" "$@" rev-parse --quiet "$question" ${argument:+"$argument"} 2>/dev/null
+}
+
+read_arguments "$@"
+case $verb:@CONFINES@ in
+  checkout:* | restore:*) ;;
+  *:no | apply:* | archive:* | clean:* | clone:* | format-patch:* | init:* | :*) exec "$git" "$@" ;;
+esac
+folder=$(ask --absolute-git-dir '' "$@")
+case $folder/ in
+  @PROTECTED@) ;;
+  *) exec "$git" "$@" ;;
+esac
+if [ "$verb" = checkout ] && [ -z "$paths" ]; then
+  case $last in
+    '' | -*) paths=no ;;
+    *) ask --verify "$last^{commit}" "$@" >/dev/null && paths=no ;;
+  esac
+  set -- -c checkout.guess=false "$@"
+fi
+case $verb:$paths in
+  *:no) ;;
+  checkout:* | restore:*)
+    index=$(mktemp "${TMPDIR:-/tmp}/index.XXXXXX") && cp -p "${GIT_INDEX_FILE:-$folder/index}" "$index" || exit
+    GIT_INDEX_FILE=$index exec "$git" "$@"
+    ;;
+esac
+exec @CONFINE@ "$git" "$@"

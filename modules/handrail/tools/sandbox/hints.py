@@ -1,0 +1,123 @@
+"""Saying when the sandbox is why a command failed, and what would let it work.
+
+Programs report a refusal as an ordinary error. So this reads their output, and checks what it names against the policy.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from handrail.tools.places import user_home
+from handrail.tools.sandbox.policy import Policy, is_within, ruling_place
+
+_END_READ = 6000
+_MAX_PATHS = 60
+_REFUSED = re.compile(r"Read-only file system|EROFS|Permission denied|EACCES|Operation not permitted|EPERM", re.I)
+_MISSING = re.compile(r"No such file|ENOENT|not found|does not exist|can(no|')t (find|open|access)", re.I)
+_PATH = re.compile(r"""(?<=['"`‘])[~./][^'"`’\n]*(?=['"`’])|[\w.~+@%-]*(?:/[\w.+@%-]+)+""")
+_GIT = re.compile(r"\.lock\b|lock (ref|config)|\.git/|repository database|temporary file")
+_NO_NETWORK = re.compile(
+    r"Could not resolve|Temporary failure in name resolution|Name or service not known|nodename nor servname|dns error"
+    r"|Network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|failed to lookup address|dial (tcp|udp)|Unknown ?host"
+    r"|Couldn't resolve host|Failed to establish a new connection|All attempts to connect",
+    re.I,
+)
+_NO_SERVICE = re.compile(r"Connection refused|ECONNREFUSED|Couldn't connect to|Failed to connect to", re.I)
+_SOCKET = re.compile(r"\b(bind|listen|connect)\b|create_(server|connection)|socket|urlopen", re.I)
+_NO_LOGIN = re.compile(r"\bE40[13]\b|ENEEDAUTH|\b401 (Unauthorized|Error)|could not read Username|\(publickey")
+
+_ASK_NETWORK = "A call can ask for it with `network: true`, and a stage can declare `network: true`."
+
+
+class Scene(NamedTuple):
+    """Where a command ran."""
+
+    policy: Policy
+    workspace: str
+    """The user's, also when the command ran in a copy of it."""
+    home: str
+    """The command's `HOME`."""
+    data_folder: str
+    landlock_advice: str | None
+    """Under Landlock, why bubblewrap is not in use."""
+
+
+def hints(command: str, output: str, scene: Scene, *, failed: bool) -> Iterator[str]:
+    # In a pipe or a list, the command that failed need not be the one that gives the status.
+    if not (failed or re.search(r"[|;\n]", command)):
+        return
+    end, policy = output[-_END_READ:], scene.policy
+    if (failed or end) and _git_was_refused(command, end):
+        advice = "" if policy.confined else " To commit or the like, call git alone with `unsandboxed: true`."
+        yield f"The sandbox keeps .git read-only. Files can be restored with `git restore FILE`.{advice}"
+    elif not policy.confined:  # Which of the server's files exist is not for its users to learn.
+        yield from _of_files(end, scene)
+    if not policy.network:
+        yield from _of_network(end, scene.landlock_advice)
+    elif _NO_LOGIN.search(end) and not policy.confined:
+        yield (
+            "The sandbox hides the user's logins. The user can list the file that holds one, such as ~/.npmrc, "
+            "in the `sandbox_read` setting."
+        )
+
+
+def _of_network(output: str, landlock_advice: str | None) -> Iterator[str]:
+    if _NO_NETWORK.search(output):
+        yield f"The sandbox has no network. {_ASK_NETWORK}"
+    elif landlock_advice and _SOCKET.search(output) and _refused_without_path(output):
+        yield (
+            "This sandbox, Landlock, refuses even a test's own server unless the command has the network. "
+            f"{_ASK_NETWORK} With bubblewrap it would need neither. {landlock_advice}"
+        )
+    elif _NO_SERVICE.search(output):
+        yield f"Without the network, a command can't reach a server that it did not start itself. {_ASK_NETWORK}"
+
+
+def _refused_without_path(output: str) -> bool:
+    return any(_REFUSED.search(line) and not _PATH.search(line) for line in output.splitlines())
+
+
+def _git_was_refused(command: str, output: str) -> bool:
+    if not output:
+        return bool(re.search(r"\bgit stash( push.*| -.*)?$", command))  # It fails without a word.
+    is_refused = any(_REFUSED.search(line) and _GIT.search(line) for line in output.splitlines())
+    return is_refused and bool(re.search(r"\.git\b|fatal: ", output))
+
+
+def _of_files(output: str, scene: Scene) -> Iterator[str]:
+    # Rust's programs give the cause some lines after the path.
+    joined = re.sub(r"\s*\n\s*Caused by:\s*", " ", output)
+    lines = [line for line in joined.splitlines() if _REFUSED.search(line) or _MISSING.search(line)]
+    named = [(name, bool(_REFUSED.search(line))) for line in lines for name in _PATH.findall(line)][-_MAX_PATHS:]
+    found = (_of_path(name, scene, refused=refused) for name, refused in reversed(named))
+    if hint := next(filter(None, found), None):
+        yield hint
+    elif any("read-only file system" in line.lower() for line in lines):
+        yield "The sandbox lets commands write only the workspace, their home, $RUN_DIR and $TMPDIR."
+
+
+def _of_path(name: str, scene: Scene, *, refused: bool) -> str | None:
+    policy, home = scene.policy, str(user_home())
+    given = os.path.normpath(os.path.join(policy.workspace, re.sub("^~(?=/)", lambda _: home, name.replace("\0", ""))))
+    # Where the commands' home is at a path of its own, that is what `~` became.
+    path = os.path.realpath(home + given.removeprefix(scene.home) if is_within(given, scene.home) else given)
+    place = ruling_place(policy.rules, path)
+    mode = "hidden" if place == home and place in policy.stand_ins else policy.rules[place]
+    if is_within(path, scene.data_folder) and mode != "read":
+        return None
+    if mode in ("hidden", "shared") and os.path.exists(path) and not any(is_within(it, path) for it in policy.rules):
+        return f"The sandbox hides {path}. If it is needed, the user can list it in the `sandbox_read` setting."
+    if not refused or mode == "write" or path.startswith(("/dev/", "/proc/")):
+        return None
+    if mode == "protected" or is_within(path, scene.data_folder):
+        return f"The sandbox keeps {place} read-only now."
+    if is_within(path, scene.workspace):
+        return f"The workspace is read-only now, so {path} can't be written. Use a relative path, or $TMPDIR."
+    if mode == "shared":
+        return f"The sandbox keeps commands out of {place}. Use $TMPDIR."
+    # Otherwise the file's own permissions are the cause, or the path is only the name of the program that complains.
+    nearest = next(it for it in (path, os.path.dirname(path), place) if os.path.exists(it))
+    if os.access(nearest, os.W_OK) and not (os.path.isfile(path) and os.access(path, os.X_OK)):
+        return f"The sandbox keeps {path} read-only. If need be, the user can list it in the `sandbox_write` setting."
+    return None

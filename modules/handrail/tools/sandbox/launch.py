@@ -1,0 +1,224 @@
+"""Putting together the job for one command: its home, its view of the workspace, its policy and its variables."""
+
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from handrail.base.settings import Settings
+from handrail.tools.environment import call_variables, inherited_variables
+from handrail.tools.keeper.git_guard import REFLOG_MARK
+from handrail.tools.keeper.job import Guard, Job, Overlay
+from handrail.tools.mirror import TooLargeError
+from handrail.tools.places import PROTECTED_NAMES, checkout_of, git_folders, protected_places, real
+from handrail.tools.sandbox.choice import Sandbox, upgrade_advice
+from handrail.tools.sandbox.confinement import prepare_workspace
+from handrail.tools.sandbox.git import Git, overriding
+from handrail.tools.sandbox.hints import Scene
+from handrail.tools.sandbox.home import Home, confined_home, own_home
+from handrail.tools.sandbox.home_files import CacheCopies, make_mount_points
+from handrail.tools.sandbox.policy import Policy, Rules, folders_above, is_within, mode_at, ruling_place
+from handrail.tools.sandbox.toolchains import poetry_environment
+from handrail.tools.sandbox.visibility import opened_by_settings, writable_folders
+from handrail.tools.sandbox.workspace_copy import WorkspaceCopy
+from handrail.tools.tool import Access
+
+_HOMES_KEPT = 64
+
+
+@dataclass
+class Launch:
+    job: Job
+    scene: Scene | None = None
+    """None outside the sandbox."""
+    copy: WorkspaceCopy | None = None
+    notes: list[str] = field(default_factory=list)
+    """What the command's result must say, whatever happens."""
+    shortfalls: list[str] = field(default_factory=list)
+    """What it must say if the command fails."""
+
+
+class Launcher:
+    def __init__(self, settings: Settings, hidden: Sequence[Path]) -> None:
+        self._settings = settings
+        self._hidden = hidden
+        self._lock = threading.Lock()
+        self._homes: dict[object, Home] = {}
+        self._copies = CacheCopies()
+        self._caches_mount = True
+        self._unmountable: set[str] = set()
+
+    def do_without(self, overlay: Overlay, job: Job) -> None:
+        """The keeper could not mount it, so later launches use a copy."""
+        if overlay == job.scratch:
+            self._unmountable.add(overlay.lower)
+        else:
+            self._caches_mount = False
+
+    def launch(
+        self, command: str, access: Access, sandbox: Sandbox | None, *, network: bool, unsandboxed: bool
+    ) -> Launch:
+        """An `unsandboxed` command that only works on the repository stays in the sandbox, and may write that."""
+        workspace = real(access.workspace)
+        if access.run_dir:
+            access.run_dir.mkdir(parents=True, exist_ok=True)
+        temp = f"{os.path.realpath(tempfile.gettempdir())}/handrail-{os.urandom(6).hex()}"
+        line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", command]
+        variables = inherited_variables(self._settings, confined=access.confined)
+        launch = Launch(Job(line, variables, str(workspace), temp))
+        git = Git.find(workspace) if unsandboxed and re.search(r"\bgit\b", command) else None
+        for_git = bool(git and git.is_local_work(command))
+        if sandbox and (for_git or not unsandboxed):
+            home = self._home(workspace, sandbox, network=network, confined=access.confined)
+            self._confine(launch, access, sandbox, home, network=network, for_git=for_git)
+        if git:
+            self._switch_off_hooks(launch, git)
+        variables |= call_variables(access, launch.job.folder, temp)
+        return launch
+
+    def _home(self, workspace: Path, sandbox: Sandbox, *, network: bool, confined: bool) -> Home:
+        overlays = sandbox.mounts and self._caches_mount
+        key = (workspace, sandbox.name, network, confined, overlays, tuple(os.environb.items()))
+        with self._lock:
+            home = self._homes.pop(key, None)
+            if not (home and home.is_current()):
+                home = (
+                    confined_home(self._settings.home, workspace, network=network)
+                    if confined
+                    else own_home(
+                        self._settings, workspace, sandbox, hidden=self._hidden, network=network, overlays=overlays
+                    )
+                )
+            self._homes[key] = home
+            os.utime(home.folder)  # So that `prune` can tell that it is in use.
+            if len(self._homes) > _HOMES_KEPT:
+                del self._homes[next(iter(self._homes))]
+            return home
+
+    def _confine(
+        self, launch: Launch, access: Access, sandbox: Sandbox, home: Home, *, network: bool, for_git: bool
+    ) -> None:
+        job, workspace = launch.job, launch.job.folder
+        rules, stand_ins = home.rules | _call_rules(access, job.temp), dict(home.stand_ins)
+        if access.confined:
+            prepare_workspace(Path(workspace))
+        if access.write_workspace:
+            rules[workspace] = "write"
+        elif sandbox.mounts and workspace not in self._unmountable:
+            layer = f"{home.folder}/scratch/{os.path.basename(job.temp)}"
+            job = job._replace(scratch=Overlay(workspace, layer, f"{layer}/merged"))
+            rules[workspace], stand_ins[workspace] = "write", f"{layer}/merged"
+        elif copy := _copy_workspace(launch, home, workspace, confined=access.confined):
+            job, rules[copy.root] = job._replace(folder=copy.path), "write"
+        repositories = _open_repository(rules, Path(workspace)) if for_git else _protect(rules, workspace, access)
+        if repositories and (for_git or not sandbox.protects_inside):
+            job = job._replace(guard=Guard(repositories, str(home.folder / "repositories"), for_git))
+        _mount_home(rules, home)
+        policy = Policy(job.folder, rules, network, access.confined, home.links, stand_ins)
+        placeholders = policy.reserved() if sandbox.mounts and access.write_workspace else []
+        self._lend_copies(launch, home, Path(workspace))
+        _set_variables(job, home, for_git=for_git)
+        if launch.copy:
+            job.environment.update(_variables_for_copy(home, workspace))
+        launch.job = job._replace(
+            line=sandbox.wrap(policy) + job.line, placeholders=tuple(placeholders), caches=tuple(home.overlays)
+        )
+        advice = None if sandbox.protects_inside else upgrade_advice(self._settings.sandbox)
+        launch.scene = Scene(policy, workspace, home.path, str(home.folder.parent.parent), advice)
+
+    def _lend_copies(self, launch: Launch, home: Home, workspace: Path) -> None:
+        for cache, source, target in home.to_copy:
+            if cache.is_needed(launch.job.line[-1], [workspace, checkout_of(workspace) or workspace]):
+                self._copies.refresh(home.files, source, target)
+                if source in self._copies.too_large:
+                    launch.shortfalls.append(
+                        f"The user's cache {source} is too large to copy for this sandbox, so its downloads are "
+                        "missing. Ask for the network, or the user can list it in the `sandbox_write` setting."
+                    )
+
+    def _switch_off_hooks(self, launch: Launch, git: Git) -> None:
+        """With more than the sandbox gives, git must run nothing that a command could have written."""
+        if hooks := git.untrusted_hooks(writable_folders(git.workspace, opened_by_settings(self._settings))):
+            launch.job.environment.update(overriding({"core.hooksPath": os.devnull}))
+            launch.notes.append(
+                f"git ran no hooks, since commands can change these: {', '.join(hooks)}. "
+                "Run those that apply as ordinary commands."
+            )
+
+
+def _call_rules(access: Access, temp: str) -> Rules:
+    rules: Rules = {os.path.realpath(folder): "read" for folder in access.readable if os.path.isdir(folder)}
+    if access.run_dir:
+        rules[os.path.realpath(access.run_dir)] = "write" if access.write_run_dir else "read"
+    if access.workflow_dir:
+        rules[os.path.realpath(access.workflow_dir)] = "read"
+    return rules | {temp: "write"}
+
+
+def _copy_workspace(launch: Launch, home: Home, workspace: str, *, confined: bool) -> WorkspaceCopy | None:
+    top = str(None if confined else checkout_of(Path(workspace)))
+    top = top if is_within(workspace, top) and mode_at(home.rules, top) == "read" else workspace
+    hidden = {place for place, mode in home.rules.items() if mode == "hidden"}
+    try:
+        launch.copy = WorkspaceCopy(home.folder / "copies", workspace, top, hidden)
+    except TooLargeError:
+        launch.shortfalls.append("The workspace is read-only now, and too large to copy for a command to write in.")
+    return launch.copy
+
+
+def _protect(rules: Rules, workspace: str, access: Access) -> list[str]:
+    """Returns git's folders among the places that it protects."""
+    if access.confined:
+        places = [f"{workspace}/{name}" for name in PROTECTED_NAMES]
+    else:
+        places = list(map(str, protected_places(Path(workspace))))
+    # The workspace's own files suggest some of these places, so this must never open up a hidden one.
+    places = [it for it in places if mode_at(rules, it) == "write" and (access.write_workspace or os.path.exists(it))]
+    rules |= dict.fromkeys(places, "protected")
+    return [place for place in places if os.path.basename(place) != ".handrail"]
+
+
+def _open_repository(rules: Rules, workspace: Path) -> list[str]:
+    """Lets git write the whole checkout and its own folders, but for the settings and hooks. Returns those folders."""
+    top = checkout_of(workspace) or workspace
+    folders = [str(it) for it in (real(top / ".git"), *git_folders(top)) if mode_at(rules, str(it)) != "hidden"]
+    rules |= {place: "write" for place in (str(top), *folders) if mode_at(rules, place) == "read"}
+    fixed = (f"{folder}/{name}" for folder in folders for name in ("config", "hooks"))
+    rules |= {place: "protected" for place in fixed if os.path.exists(place) and not os.path.islink(place)}
+    inner = (str(it) for it in protected_places(workspace) if it.name != ".handrail")
+    return sorted({*folders, *(place for place in inner if mode_at(rules, place) == "write")})
+
+
+def _mount_home(rules: Rules, home: Home) -> None:
+    """Only now, since until the stand-ins are in the rules, the user's home counts as hidden."""
+    rules |= dict.fromkeys(home.stand_ins, "write")
+    if home.stand_ins:
+        inner = (it for it in rules if it != "/" and ruling_place(rules, next(folders_above(it))) == home.path)
+        places = {it.removeprefix(home.path): it in home.stand_ins or os.path.isdir(it) for it in inner}
+        make_mount_points(home.files, places)
+
+
+def _set_variables(job: Job, home: Home, *, for_git: bool) -> None:
+    variables = job.environment
+    for name, value in home.variables.items():
+        if value is None:
+            variables.pop(name, None)
+        else:
+            variables[name] = value
+    if job.scratch:
+        variables["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # An overlay is one, and the repository may lie above it.
+    if home.git and for_git:
+        variables |= {"PATH": home.git.search_path, "GIT_CONFIG_GLOBAL": f"{home.git_folder}/settings"}
+    elif home.git:
+        variables["PATH"] = f"{home.git_folder}{os.pathsep}{variables['PATH']}"
+        variables |= {"GIT_REFLOG_ACTION": REFLOG_MARK} if job.guard else {}
+
+
+def _variables_for_copy(home: Home, workspace: str) -> dict[str, str]:
+    """The project's environment was made for the workspace's own path."""
+    variables = {"UV_NO_SYNC": "1"} if os.path.exists(f"{workspace}/.venv") else {}
+    found = poetry_environment(f"{home.files}/.cache/pypoetry", workspace)
+    return variables | ({"VIRTUAL_ENV": home.path + found.removeprefix(str(home.files))} if found else {})

@@ -1,0 +1,140 @@
+"""Where toolchains keep their programs and downloads. These are the parts of the home folder that commands see."""
+
+import base64
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+INSTALLS = {
+    ".pyenv": "PYENV_ROOT",
+    ".rustup": "RUSTUP_HOME",
+    ".cargo/bin": "",
+    ".nvm": "NVM_DIR",
+    ".asdf": "ASDF_DATA_DIR",
+    ".volta": "VOLTA_HOME",
+    ".goenv": "GOENV_ROOT",
+    ".rbenv": "RBENV_ROOT",
+    ".sdkman": "SDKMAN_DIR",
+    ".virtualenvs": "WORKON_HOME",
+    ".jdks": "JAVA_HOME",
+    ".local/pipx": "PIPX_HOME",
+    ".local/share/fnm": "FNM_DIR",
+    ".local/share/mise": "MISE_DATA_DIR",
+    ".local/share/pipx": "",
+    ".local/share/pypoetry": "POETRY_HOME",
+    ".local/share/uv/tools": "UV_TOOL_DIR",
+    ".local/share/virtualenvs": "",
+    ".conda/envs": "",
+    ".nix-profile": "",
+    "Library/Application Support/pipx": "",
+    "Library/Application Support/pypoetry": "",
+    "Library/Python": "",
+    "miniconda3": "",
+    "miniforge3": "",
+    "anaconda3": "",
+    "sdk": "GOROOT",
+}
+"""Read-only. Each usual place, with the variable that names another."""
+
+_PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
+"""Not a whole prefix, which can be a project's folder."""
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Downloads that commands can use and add to, without changing the user's own."""
+
+    place: str
+    """Where it is in the commands' home. The user's is at the same place in theirs, or at `macos` or `variable`."""
+    variable: str = ""
+    macos: str = ""
+    parts: tuple[str, ...] = ("",)
+    """The subfolders that hold downloads. The rest can hold logins."""
+    programs: str = ""
+    """A pattern for the programs that use it. Without an overlay it is copied for these, or else only read."""
+    files: tuple[str, ...] = ()
+    """Files that show that a project uses those programs."""
+
+    def original(self, home: Path) -> Path:
+        if named := self.variable and (os.environ.get(self.variable) or os.environ.get(self.variable.upper())):
+            return Path(os.path.expanduser(named.partition(os.pathsep)[0]))
+        if sys.platform == "darwin" and self.macos:
+            return home / self.macos
+        return in_home(home, self.place)
+
+    def is_needed(self, command: str, folders: list[Path]) -> bool:
+        if not self.programs:
+            return False
+        is_named = re.search(rf"(?<![\w.-])({self.programs})(?![\w.-])", command)
+        return bool(is_named) or any(os.path.exists(folder / name) for folder in folders for name in self.files)
+
+
+PNPM = Cache(".local/share/pnpm", "PNPM_HOME", "Library/pnpm", programs="pnpm", files=("pnpm-lock.yaml",))
+CACHES = (
+    Cache(".cache/uv", "UV_CACHE_DIR", programs="uvx?", files=("uv.lock",)),
+    Cache(".local/share/uv/python"),
+    Cache(".cache/pip", "PIP_CACHE_DIR", "Library/Caches/pip", programs=r"pip[\d.]*|tox|nox"),
+    Cache(".cache/pypoetry", "POETRY_CACHE_DIR", "Library/Caches/pypoetry", programs="poetry", files=("poetry.lock",)),
+    Cache(".local", parts=("bin", "lib")),
+    Cache(".npm", "npm_config_cache", parts=("_cacache", "_npx"), programs="np[mx]"),
+    PNPM,
+    Cache(".cache/pnpm", macos="Library/Caches/pnpm", programs="pnpm", files=("pnpm-lock.yaml",)),
+    Cache(".cache/node/corepack", "COREPACK_HOME", programs="pnpm|yarn", files=("pnpm-lock.yaml", "yarn.lock")),
+    Cache(".cache/yarn", macos="Library/Caches/Yarn", programs="yarn"),
+    Cache(".yarn/berry", programs="yarn", files=(".yarnrc.yml",)),
+    Cache(".cache/ms-playwright"),
+    Cache(".cargo", "CARGO_HOME", parts=("registry", "git"), programs="cargo", files=("Cargo.toml",)),
+    Cache("go", "GOPATH", parts=("pkg/sumdb",), programs="go", files=("go.mod",)),
+    Cache("go/pkg/mod", "GOMODCACHE", programs="go", files=("go.mod",)),
+    Cache(".m2", parts=("repository", "wrapper"), programs="mvnw?", files=("pom.xml",)),
+    Cache(".gradle", "GRADLE_USER_HOME", parts=("caches", "wrapper"), programs="gradlew?", files=("gradlew",)),
+)
+
+XDG_FOLDERS = {".cache/": "XDG_CACHE_HOME", ".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
+_MOVED_BY = XDG_FOLDERS | {".cargo/": "CARGO_HOME", "go/": "GOPATH"}
+
+
+def in_home(home: Path, place: str) -> Path:
+    """Where the user has what is usually at `place` in their home, given the variables that move such things."""
+    for prefix in sorted(_MOVED_BY, reverse=True):
+        if place.startswith(prefix) and os.path.isabs(moved := os.environ.get(_MOVED_BY[prefix], "")):
+            return Path(moved.partition(os.pathsep)[0], place.removeprefix(prefix))
+    return home / place
+
+
+def installs(home: Path, workspace: Path) -> Iterator[Path]:
+    """The folders that hold programs for the user's commands, whether they exist or not."""
+    for place, variable in INSTALLS.items():
+        yield in_home(home, place)
+        yield from _named(variable)
+    programs = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
+    # These two are not installs, and hold far more than programs.
+    prefixes = [it.parent for it in programs if it.name == "bin" and it.parent not in (home, home / ".local")]
+    prefixes += [Path(sys.prefix), Path(sys.base_prefix), *_named("VIRTUAL_ENV"), *_named("CONDA_PREFIX")]
+    yield from programs
+    yield from (it.parent for it in programs if it.name == "shims" and os.path.isdir(it.parent / "versions"))
+    yield from (prefix / part for prefix in [*prefixes, *_pythons(workspace)] for part in _PREFIX_PARTS)
+
+
+def poetry_environment(cache: str, workspace: str) -> str | None:
+    """Poetry names a project's environment after the project's path, so in a copy it would not find it."""
+    mark = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(workspace)).digest())[:8].decode()
+    return max(map(str, Path(cache, "virtualenvs").glob(f"*-{mark}-py*")), default=None)
+
+
+def _named(variable: str) -> list[Path]:
+    return [Path(path)] if variable and os.path.isabs(path := os.environ.get(variable, "")) else []
+
+
+def _pythons(workspace: Path) -> Iterator[Path]:
+    """Where the workspace's environments lead. A command can choose that, so each must be a Python installation."""
+    for name in (".venv", "venv"):
+        if os.path.isfile((environment := Path(os.path.realpath(workspace / name))) / "pyvenv.cfg"):
+            yield environment
+            base = Path(os.path.realpath(environment / "bin/python")).parent.parent
+            if any(base.glob("lib/python3*/os.py")):
+                yield base

@@ -1,0 +1,114 @@
+"""Which of the machine's files a workspace's commands see: all but homes and shared folders, less what they need."""
+
+import contextlib
+import os
+import pwd
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from handrail.base.settings import Settings
+from handrail.tools.places import checkout_of, git_folders, hidden_places, private_entries, real, user_home
+from handrail.tools.sandbox.policy import Mode, Rules, is_within, mode_at
+from handrail.tools.sandbox.toolchains import in_home
+
+SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run", "/var/run")
+_MAX_LINKS = 20
+
+
+def opened_by_settings(settings: Settings) -> dict[Path, Mode]:
+    """Each as the user wrote it, with `~` filled in."""
+    home = user_home()
+    modes: dict[str, Mode] = dict.fromkeys(settings.sandbox_read, "read")
+    modes |= dict.fromkeys(settings.sandbox_write, "write")
+    return {home / name[2:] if name.startswith("~") else Path(name): mode for name, mode in modes.items()}
+
+
+def secret_places(data_folder: Path) -> list[Path]:
+    cargo = [in_home(user_home(), f".cargo/{name}") for name in ("credentials", "credentials.toml")]
+    return [*hidden_places(data_folder), *map(real, cargo)]
+
+
+def visible_rules(
+    workspace: Path, data_folder: Path, *, needed: Iterable[Path], opened: Mapping[Path, Mode], hidden: Sequence[Path]
+) -> Rules:
+    """The workspace is read-only in these. `needed` may be read unless it is secret, and `opened` even then."""
+    writable = writable_folders(workspace, opened)
+    shared = [*SHARED_FOLDERS, *filter(None, [os.environ.get("XDG_RUNTIME_DIR")])]
+    rules: Rules = {"/": "read"}
+    rules |= {os.path.realpath(folder): "shared" for folder in shared if os.path.isdir(folder)}
+    rules |= {home: "hidden" for home in _homes() if not is_within(home, str(workspace))}
+    rules |= {str(it): "hidden" for it in map(real, private_entries(workspace)) if not workspace.is_relative_to(it)}
+    rules[str(workspace)] = "read"
+    always_hidden = [str(real(place)) for place in (data_folder, *hidden)]
+    secret = [*map(str, secret_places(data_folder)), *always_hidden]
+    for place in _real_places([*needed, *_repository(workspace)], writable):
+        if mode_at(rules, place) != "read" and not any(is_within(place, it) for it in secret):
+            rules[place] = "read"
+    named = {place: mode for path, mode in opened.items() for place in _real_places([path], writable)}
+    # What lies in the workspace is as writable as the stage makes it.
+    named = {it: mode for it, mode in named.items() if mode_at(rules, it) != "read" or not is_within(it, writable[0])}
+    rules = {it: mode for it, mode in rules.items() if it in ("/", writable[0]) or not _is_under_any(it, named)}
+    rules |= {place: mode for place, mode in named.items() if not _is_under_any(place, always_hidden)}
+    for place in sorted(secret):
+        if (
+            os.path.exists(place)
+            and mode_at(rules, place) != "hidden"
+            and (place in always_hidden or place not in named)
+        ):
+            rules[place] = "hidden"
+    return {place: mode for place, mode in rules.items() if os.path.exists(place)}
+
+
+def writable_folders(workspace: Path, opened: Mapping[Path, Mode]) -> list[str]:
+    """The workspace comes first."""
+    return [str(workspace), *(str(real(path)) for path, mode in opened.items() if mode == "write")]
+
+
+def is_trusted(path: Path, writable: Sequence[str], depth: int = 0) -> bool:
+    """Whether the way to `path` is free of links that a command could have made, and so could lead anywhere."""
+    for step in (*reversed(path.parents), path):
+        if step.is_symlink():
+            folder = real(step.parent)
+            if depth > _MAX_LINKS or _is_under_any(str(folder), writable):
+                return False
+            if not is_trusted(folder / step.readlink(), writable, depth + 1):
+                return False
+    return True
+
+
+def _real_places(paths: Iterable[Path], writable: Sequence[str]) -> list[str]:
+    """Outer ones first."""
+    return sorted({str(real(path)) for path in paths if os.path.exists(path) and is_trusted(path, writable)})
+
+
+def _is_under_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
+def _homes() -> Iterator[str]:
+    """`HOME`, and the account's own if that differs. A service's account can have a system folder as its home."""
+    homes = {user_home()}
+    with contextlib.suppress(KeyError):
+        homes.add(real(pwd.getpwuid(os.getuid()).pw_dir))
+    system = {real(folder) for folder in ("/", "/bin", "/sbin", "/usr", "/usr/sbin", "/dev", *SHARED_FOLDERS)}
+    return (str(home) for home in homes - system if os.path.isdir(home))
+
+
+def _repository(workspace: Path) -> Iterator[Path]:
+    """The workspace's checkout and git's folders for it, unless that checkout is the home folder."""
+    if (top := checkout_of(workspace)) and not user_home().is_relative_to(top):
+        yield top
+        folders = git_folders(top)
+        # A `.git` file can come in an archive, and name any folder. git's own record must name this checkout.
+        if folders and (_records(folders[0], top) or _is_submodule(folders[0], top)):
+            yield from folders
+
+
+def _records(git_folder: Path, checkout: Path) -> bool:
+    record = git_folder / "gitdir"
+    return record.is_file() and real(git_folder / os.fsdecode(record.read_bytes()).strip()) == checkout / ".git"
+
+
+def _is_submodule(git_folder: Path, checkout: Path) -> bool:
+    outer = (folder for above in checkout.parents for folder in (above / ".git", *git_folders(above)))
+    return any(git_folder.is_relative_to(folder / "modules") for folder in outer)

@@ -1,0 +1,146 @@
+"""git in the sandbox: what works as it is, what needs a permission, and what never runs."""
+
+import asyncio
+import shutil
+
+import pytest
+
+from tests.support.projects import contents, write
+
+GIT = shutil.which("git")
+
+
+@pytest.fixture(autouse=True)
+def identity(user_home):
+    write(user_home, {".gitconfig": "[include]\npath = ~/.gitconfig.local\n[core]\nexcludesFile = ~/ignored\n"})
+    write(user_home, {".gitconfig.local": '[user]\nname = "A \\"Test\\" Name"\nemail = test@example.invalid\n'})
+    write(user_home, {"ignored": "*.secret\n"})
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git checkout a.txt",
+        "git checkout -- a.txt",
+        "git checkout HEAD .",
+        "git restore --source=HEAD a.txt",
+        'cd / && git -C "$OLDPWD" -c core.quotepath=off restore .',
+    ],
+)
+async def test_a_file_can_be_restored(confined, workspace, git, command):
+    (workspace / "a.txt").write_text("two\n")
+    before = contents(workspace / ".git")
+    await confined.output(command)
+    assert (workspace / "a.txt").read_text() == "one\n" and contents(workspace / ".git") == before
+
+
+async def test_what_would_change_the_repository_fails_whole_and_names_the_remedy(confined, workspace, git):
+    git("checkout", "-b", "other")
+    write(workspace, {"b.txt": ""})
+    git("add", ".")
+    git("commit", "-m", "Second")
+    git("checkout", "-")
+    write(workspace, {"a.txt": "two\n"})
+    before = contents(workspace)
+    commands = ["commit -am x", "add a.txt", "checkout other", "checkout other --", "branch new", "config a.b c"]
+    for command in [*commands, "stash", "reset --hard", "restore --staged a.txt"]:
+        ran = await confined.run(f"git {command}")
+        assert ran.exit_code and contents(workspace) == before, command
+        assert "`unsandboxed: true`" in ran.output, ran.output
+
+
+async def test_a_test_suites_own_repositories_work(confined, git):
+    command = 'cd "$TMPDIR" && git init -q && touch a && git add a && git commit -qm Own && git log --format="%s %an"'
+    assert await confined.output(command) == 'Own A "Test" Name\n'
+
+
+async def test_a_commit_gets_the_repository_and_nothing_else(confined, workspace, user_home, git):
+    write(workspace, {"a.txt": "two\n", "key.secret": ""})
+    await confined.output("git add -A && git commit -m Second", unsandboxed=True)
+    assert git("show", "--format=%s %an", "--name-only").split("\n") == ['Second A "Test" Name', "", "a.txt", ""]
+    assert (await confined.run(f"git commit --amend -F {user_home}/.netrc", unsandboxed=True)).exit_code
+
+
+@pytest.mark.parametrize("ending", ["", " | cat"], ids=["in the sandbox", "outside"])
+async def test_amending_opens_no_editor(confined, git, monkeypatch, ending):
+    monkeypatch.setenv("EDITOR", "sleep 60;")
+    assert "First" in await confined.output(f"git commit --amend{ending}", unsandboxed=True, timeout=20)
+
+
+@pytest.mark.parametrize("ending", ["", " | cat"], ids=["in the sandbox", "outside"])
+@pytest.mark.parametrize("way", ["setting", "link"])
+async def test_a_hook_that_the_agent_wrote_is_not_run(confined, workspace, git, way, ending):
+    if way == "setting":
+        git("config", "core.hooksPath", ".husky")
+    else:
+        (workspace / ".git/hooks").mkdir(exist_ok=True)
+        (workspace / ".git/hooks/pre-commit").symlink_to("../../.husky/pre-commit")
+    await confined.output("mkdir .husky; printf '#!/bin/sh\\ntouch ran' > .husky/pre-commit; chmod +x .husky/*")
+    output = await confined.output(f"git commit --allow-empty -m Second{ending}", unsandboxed=True)
+    assert "ran no hooks" in output and "Second" in git("log") and not (workspace / "ran").exists()
+
+
+async def test_nor_is_one_that_it_named_in_its_own_home(confined, workspace, git, monkeypatch):
+    write(workspace, {"hooks/pre-commit": "#!/bin/sh\ntouch ran", "bin/git": "#!/bin/sh\ntouch ran"})
+    await confined.output(f"{GIT} config --global core.hooksPath {workspace}/hooks")
+    monkeypatch.setenv("PATH", f"{workspace}/bin:/usr/bin:/bin")
+    await confined.output("git commit --allow-empty -m Second", unsandboxed=True)
+    assert "Second" in (workspace / ".git/logs/HEAD").read_text() and not (workspace / "ran").exists()
+
+
+async def test_the_users_own_hook_runs_and_cannot_plant_another(confined, workspace, user_home, git):
+    script = (
+        f"touch ran; cat {user_home}/.netrc; touch .git/hooks/post-commit; git config a.b c; echo . > .git/commondir"
+    )
+    write(workspace, {".git/hooks/post-commit.sample": "", ".git/hooks/post-merge": f"#!/bin/sh\n{script}"})
+    git("branch", "old")
+    git("commit", "--allow-empty", "-m", "Second")
+    output = await confined.output("git checkout old && git merge -", unsandboxed=True)
+    assert (workspace / "ran").exists() and "dummy" not in output and "Second" in git("log", "old")
+    assert "a.b" not in git("config", "--list")
+    assert not any((workspace / ".git" / name).exists() for name in ("commondir", "hooks/post-commit"))
+
+
+async def test_a_commit_from_a_worktree_and_from_a_subfolder(confined, workspace, user_home, git):
+    git("worktree", "add", user_home / "tree")
+    write(user_home, {"tree/sub/b": ""})
+    for folder in ("tree", "tree/sub"):
+        confined.allow(workspace=user_home / folder)
+        await confined.output(f"git add -A && git commit --allow-empty -m {folder}", unsandboxed=True)
+    assert git("log", "--format=%s", "tree").split() == ["tree/sub", "tree", "First"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo '[core] fsmonitor = x' >> .git/config",
+        "mkdir -p .git/hooks; touch .git/hooks/pre-commit",
+        "echo x > .git/HEAD; touch .git/refs/heads/new; rm .git/index",
+        "rm -rf .git",
+        "mv .git .old; ln -s .old .git; touch .old/x",
+        f"{GIT} commit --allow-empty -m Sly",
+        "touch .git/x; sleep 60",
+    ],
+)
+async def test_under_landlock_a_change_is_undone_and_reported(bench, workspace, git, command):
+    def lasting():
+        found = contents(workspace / ".git", but=[workspace / ".git/objects"])
+        return {path: it for path, it in found.items() if not path.endswith(("/index", "MSG"))}
+
+    bench.configure(sandbox="landlock")
+    before = lasting()
+    assert "were undone: .git" in (await bench.run(command, timeout=3 if "sleep" in command else 60)).output
+    assert lasting() == before and git("fsck", "--no-dangling") == ""
+    assert git("log", "--format=%s") == "First\n" and git("status", "--short", "a.txt") == ""
+
+
+async def test_under_landlock_the_users_own_commit_stays(bench, workspace, git):
+    bench.configure(sandbox="landlock")
+    task = asyncio.create_task(bench.output("touch started; until [ -e go ]; do sleep 0.01; done"))
+    while not ((workspace / "started").exists() or task.done()):
+        await asyncio.sleep(0.01)
+    git("add", "started")
+    git("commit", "-m", "Mine")
+    (workspace / "go").touch()
+    assert await task == ""
+    assert git("log", "--format=%s").split() == ["Mine", "First"]
