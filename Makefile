@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := $(VENV)/peers
+TOOLS := $(VENV)/tools
 
 NPM := npm --prefix web
 PACKAGES := web/node_modules/.package-lock.json
@@ -22,7 +23,7 @@ chat: $(VENV)/.has-local
 	@$(BIN)/handrail chat $(ARGS)
 
 # Without Node.js, the tests that need it are skipped; but never in CI.
-test: $(VENV)/.has-dev $(if $(HAS_NODE)$(CI),$(CLIENT) $(MCP_CLIENT))
+test: $(VENV)/.has-dev $(TOOLS)/.has-python $(if $(HAS_NODE)$(CI),$(CLIENT) $(MCP_CLIENT) $(TOOLS)/bin/pnpm)
 	$(if $(HAS_NODE)$(CI),$(NPM) test,@echo "The web client is not tested: it needs npm and Node.js 20.19 or later.")
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
@@ -49,6 +50,7 @@ bench: $(VENV)/.has-dev $(PEERS)/.has-peers
 	$(BIN)/python -m tests.benchmarks.tokens
 	$(BIN)/python -m tests.benchmarks.server
 	$(BIN)/python -m tests.benchmarks.hook
+	$(BIN)/python -m tests.benchmarks.sandbox
 	$(BIN)/python -m tests.benchmarks.steps --peers $(PEERS)/bin/python
 	$(BIN)/python -m tests.benchmarks.waiting
 	$(BIN)/python -m tests.benchmarks.stored
@@ -72,6 +74,14 @@ $(PEERS)/.has-peers: tests/benchmarks/peers.txt | $(BIN)/pip
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet --requirement $<
 	@touch $@
+
+$(TOOLS)/.has-python: tests/support/toolchains.txt | $(BIN)/pip
+	$(PYTHON) -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+$(TOOLS)/bin/pnpm: | $(TOOLS)/.has-python
+	npm install --global --prefix $(TOOLS) --no-audit --no-fund pnpm@10
 
 $(CLIENT): $(PACKAGES) $(CLIENT_SOURCES)
 	$(NPM) run build

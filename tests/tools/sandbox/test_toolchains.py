@@ -1,0 +1,48 @@
+"""The real toolchains, with no setting, on a registry of the test's own."""
+
+import pytest
+
+from handrail.tools.mirror import remove
+from tests.support.projects import PROJECTS, as_user, contents, lay_out, users_machine
+from tests.support.registry import running_registry
+
+
+@pytest.fixture
+def user_home(monkeypatch):
+    with users_machine(monkeypatch) as folder:
+        yield folder
+
+
+@pytest.fixture
+def workspace(user_home):
+    (folder := user_home / "code/week").mkdir(parents=True)
+    return folder
+
+
+@pytest.mark.parametrize("name", PROJECTS)
+async def test_it_downloads_for_itself_and_uses_what_the_user_has(confined, user_home, workspace, tmp_path, name):
+    def uninstall():
+        if project.made:
+            remove(str(workspace / project.made))
+
+    with running_registry() as url:
+        project = lay_out(PROJECTS[name], user_home, workspace, url)
+        before = contents(user_home, but=[workspace])
+        await confined.output(project.install, network=True)
+        await confined.output(project.test)
+        assert contents(user_home, but=[workspace]) == before
+        uninstall()
+        as_user(project.install, workspace)
+
+    confined.home = tmp_path / "another data folder"
+    confined.configure(sandbox=confined.settings.sandbox)
+    before = contents(user_home)
+    confined.allow(write_workspace=False)
+    await confined.output(project.test)
+    assert contents(user_home) == before
+
+    uninstall()
+    before = contents(user_home, but=[workspace])
+    confined.allow(write_workspace=True)
+    await confined.output(f"{project.offline or project.install} && {project.test}")
+    assert contents(user_home, but=[workspace]) == before
