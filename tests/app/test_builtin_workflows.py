@@ -65,22 +65,29 @@ async def test_code_review_pipeline(rig):
 async def test_fix_bug(rig):
     (rig.workspace / "value").write_text("wrong")
     rig.script(
-        *(write("$RUN_DIR/suite.sh", "test -s value"), report(output={"cause": "The value."})),
-        *(write("$RUN_DIR/repro.sh", "grep wrong value"), report(to="fix")),
+        *(
+            write("$RUN_DIR/suite.sh", "yes | grep -q y; false; [ $? = 1 ]"),
+            report(output={"cause": "The value."}),
+        ),
+        *(write("$RUN_DIR/repro.sh", "grep wrong value; yes | head -1"), report(to="fix")),
         *(write("$RUN_DIR/repro.sh", "no-such-program"), report(to="fix")),
-        *(write("$RUN_DIR/repro.sh", "grep right value | cat"), report(to="fix")),
+        *(write("$RUN_DIR/repro.sh", "grep right value && echo right\necho end"), report(to="fix")),
         *(report(to="explain"), call("read_file", path="value"), write("value", "right"), report(to="explain")),
         *(report(), write("$RUN_DIR/FIX.md", "Correct the value"), report()),
         reviewer=PASSES,
     )
     assert stages_of(await rig.start(name="fix-bug")) == ["diagnose", "reproduce", "fix", "explain"]
-    causes = ["does not show the bug", "could not be run", "grep right value", "FIX.md"]
+    causes = ["does not show the bug", "could not be run", "Line 1 of repro.sh failed", "FIX.md"]
     assert all(cause in refusal for cause, refusal in zip(causes, await refusals(rig), strict=True))
 
 
 async def test_feature(rig):
     rig.script(
-        *(write("$RUN_DIR/PLAN.md", "Add it."), write("$RUN_DIR/suite.sh", "test -f it"), report("Add it.")),
+        *(
+            write("$RUN_DIR/PLAN.md", "Add it."),
+            write("$RUN_DIR/suite.sh", "! [ ! -f it ]; echo"),
+            report("Add it."),
+        ),
         *(report(to="verify"), write("it", ""), report(to="verify"), report(to="hand-over")),
         *(write("$RUN_DIR/PULL_REQUEST.md", "Adds it."), report()),
         reviewer=PASSES,

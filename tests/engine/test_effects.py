@@ -121,7 +121,7 @@ def ways_back(hangs):
             engine("loop", "again", **again),
             engine("parallel", "race", branches=["pay", "other"], join="any"),
             noting("pay", then=hangs),
-            command("other", "test -e raced && sleep 60; touch raced; until test -s notes; do sleep 0.02; done"),
+            command("other", "test ! -e raced || sleep 60; touch raced; until test -s notes; do sleep 0.02; done"),
         ],
     }
 

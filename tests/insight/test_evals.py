@@ -54,7 +54,7 @@ async def trials(rig, name="job", *only, mode="workflow", repeat=1):
 
 def test_the_command_reports_rates_and_junit_and_leaves_the_users_store_alone(rig, tmp_path, monkeypatch):
     monkeypatch.setenv("HANDRAIL_DATABASE_URL", f"postgresql:///none?host={tmp_path}")
-    with_case(rig, "path: work\nchecks: printf '<\\033]]>'; grep -qs blue out.txt\n")
+    with_case(rig, "path: work\nchecks: printf '<\\001]]>'; grep -qs blue out.txt\n")
     rig.script(WRITES, report(), say("Done."), report(), say("Done."), WRITES, report())
     flags = ["--workspace", rig.workspace, "--junit", tmp_path / "new/e.xml", "--keep", tmp_path / "kept"]
     ran = CliRunner().invoke(app, ["eval", "job", "--repeat", "3", "--json", *map(str, flags)], catch_exceptions=False)
@@ -64,7 +64,7 @@ def test_the_command_reports_rates_and_junit_and_leaves_the_users_store_alone(ri
     assert results["usage"]["input_tokens"] == sum(it["usage"]["input_tokens"] for it in results["trials"]) > 0
     xml = ElementTree.parse(tmp_path / "new/e.xml").getroot()
     assert (xml.get("tests"), xml.get("failures"), xml.get("errors")) == ("3", "1", "0")
-    assert xml.find(".//testcase[@name='one[2]']/failure").text.endswith("\n<\\x1b]]>")
+    assert "\n<\\x01]]>" in xml.find(".//testcase[@name='one[2]']/failure").text
     assert (tmp_path / "kept/one-3/workspace/out.txt").read_text() == "blue"
     assert list(rig.home.iterdir()) == [] and not (rig.workspace / "out.txt").exists()
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from handrail.tools.bash.scripts import strict_script
-from handrail.tools.bash.strict import MAX_SCRIPT_BYTES, strict
+from handrail.tools.bash.scripts import MAX_SCRIPT_BYTES, strict_script
+from handrail.tools.bash.strict import strict
 from handrail.tools.tool import Access, ToolError
 from tests.support.needs import need
 
@@ -140,6 +140,9 @@ def test_testing_a_pipe_sees_the_failure_in_it(bash, command):
         "if true; then (echo a) fi; { { echo b; } }; for ((n = 0; n < 1; n++)) { echo c; }",
         "mkdir -p d; cd $_; basename $PWD",
         "false &\necho next",
+        "for f in a b; do grep -qs x $f && exit 0; done\necho neither; exit 1",
+        "for n in 1 2; do [ $n -gt 5 ] && break; done\necho next",
+        "cat <<EOF |\nbody\nEOF\n  tr b B\necho next",
         "((echo a) | cat); echo next",
         "v=$(cat <<'EOF'\nit's\nEOF\n); echo $v",
         "f() { echo a; echo b; }; export -f f; f; bash -c f",
@@ -205,10 +208,11 @@ async def test_a_script_in_the_run_folder_is_held_to_the_same_rules(bash, tmp_pa
         assert refused.returncode == 126 and cause in refused.stderr
 
 
-async def test_no_file_outside_the_run_folder_is_read(tmp_path):
+async def test_no_file_outside_the_run_folder_is_read(bash, tmp_path):
     (run_dir := tmp_path / "run").mkdir()
     (tmp_path / "private").write_text("dummy key")
     (run_dir / "link.sh").symlink_to(tmp_path / "private")
     os.mkfifo(run_dir / "pipe.sh")
     for command in (f'bash "$RUN_DIR/{name}"' for name in ("link.sh", "../private", "pipe.sh")):
-        assert await strict_script(command, Access(tmp_path, run_dir=run_dir)) == command
+        script = await strict_script(command, Access(tmp_path, run_dir=run_dir))
+        assert "dummy key" not in script and bash(script).returncode == 126

@@ -27,6 +27,8 @@ class Writer:
         if status is None and (status := 3 * (self.dice.random() < 0.08)):
             self.failures.add(f"s{self.count}")
         text = f"step s{self.count} {status} {self.dice.choice(ARGUMENTS)}"
+        # Older versions of bash read a heredoc as soon as a block ends, even if the line goes on.
+        text = text.replace("\\\n", "") if self.heredocs else text
         if self.dice.random() < 0.1:
             self.heredocs += f"{self.dice.choice(HEREDOCS)}END\n"
             text += " <<'END'"
@@ -67,7 +69,7 @@ class Writer:
             lambda: f"{tested()}{self.end()}echo $(($? + 1)) | cat",
             lambda: f"{step(1)} && exit 9{self.end()}{step()}",
             lambda: f"{step()} | {self.dice.choice(['tail -1', 'head -1', 'grep -q s', 'cat | sort'])}",
-            lambda: f"{step()} |{self.line_end()}cat | while read -r l; do echo got; done",
+            lambda: f"{step()} | {self.line_end() if not self.heredocs else ''}while read -r l; do echo got; done",
             lambda: f"! {step()} | grep -q absent",
             lambda: f"if {tested()} | grep -q s; then echo found; fi",
         ]

@@ -28,7 +28,7 @@ from handrail.workflow.problems import Findings
 
 MAX_ROUNDS = 4
 
-_NEVER_FAILS = re.compile(r"(^|\|\||;)\s*(true|:|exit 0|(echo|printf)\b[^;&|]*)\s*$")
+_NEVER_FAILS = re.compile(r"(^|\|\|)\s*(true|:|exit 0|(echo|printf)\b[^;&|]*)\s*$")
 
 
 class Gate(Arguments):

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ from handrail.run.fold import Runs, as_of
 from handrail.run.state import ROOT, Run, Visit
 from handrail.stages.instructions.log import InstructionLog
 from handrail.store.store import Store
+from handrail.tools.bash.scripts import strict_script
 from handrail.tools.mcp.tools import McpTools, RemoteTool
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
@@ -88,6 +89,8 @@ class RunContext:
     """The work that this context is for. With none, that is whichever stage the chat's own agent is at."""
     stand_in: Callable[["Action"], "Action"] = lambda action: action
     """Gives what does a `command` or `tool` stage. A shadow run puts its record there."""
+    check_script: Callable[[str, Access], Awaitable[str]] = strict_script
+    """Gives what the shell runs for a check. A shadow run finds checks by their own text, so it keeps that."""
 
     def at(self, visit: Visit) -> "RunContext":
         focused = replace(self, focus=focus_of(self.run, visit))

@@ -62,7 +62,8 @@ class Gate:
             await context.check_pin()
             await context.shell.permit(check.run, replace(self._call, access=access), name=f"check-{index}")
             await context.chat.find_secrets(check.run)
-            ran = await context.shell.run(check.run, access, timeout=check.timeout)
+            script = await context.check_script(check.run, access)
+            ran = await context.shell.run(script, access, timeout=check.timeout)
         except (StoreError, BusyError):
             raise
         except (ToolError, HandrailError, OSError) as error:

@@ -1,7 +1,5 @@
-# Passes only if the given script runs and fails.
-[ -s "$1" ] || { echo "There is no $1."; exit 1; }
-bash -exo pipefail "$1"
-case $? in
+# Given the exit status of repro.sh, passes only if that script ran and failed.
+case $1 in
   0) echo "It passes, so it does not show the bug."; exit 1 ;;
   126 | 127) echo "It could not be run, which shows nothing about the bug."; exit 1 ;;
 esac

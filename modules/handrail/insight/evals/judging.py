@@ -8,6 +8,7 @@ from typing import Any
 from handrail.base.text import clip, one_line
 from handrail.insight.evals.case import Case, pattern_of
 from handrail.run.snapshot import Snapshot
+from handrail.tools.bash.scripts import strict_script
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access, ToolError
 from handrail.workflow.parts import Unquoted, as_json
@@ -20,7 +21,7 @@ async def failed_checks(case: Case, shell: Shell, access: Access) -> list[str]:
     faults = []
     for check in case.checks:
         try:
-            ran = await shell.run(check, access, timeout=CHECK_SECONDS)
+            ran = await shell.run(await strict_script(check, access), access, timeout=CHECK_SECONDS)
         except ToolError as error:
             faults.append(f"The check `{one_line(check)}` could not be run. {error}")
             continue

@@ -26,6 +26,7 @@ from handrail.stages.survey import UNSURVEYED, stamp
 from handrail.store.codec import Row, encode
 from handrail.store.journal import Journal
 from handrail.tools.places import hidden_places
+from handrail.tools.tool import Access
 from handrail.workflow.kinds import HumanStage, ToolStage
 from handrail.workflow.schema import Workflow
 
@@ -74,7 +75,8 @@ class Scratch(Handrail):
         # The scratch folder has no secrets, but a file that an agent reads may hold one.
         for run in self._recorded_runs:
             replace(context, settings=self._real.settings).mask_secrets(run)
-        return replace(context, chat=replace(context.chat, stand_in=stand_ins.tool), stand_in=stand_ins.action)
+        chat = replace(context.chat, stand_in=stand_ins.tool)
+        return replace(context, chat=chat, stand_in=stand_ins.action, check_script=_as_written)
 
     def _keys(self) -> dict[str, str]:
         return self._real._keys()
@@ -136,6 +138,10 @@ def _copy(source: Path, target: Path, skipped: set[str], hidden: list[Path]) -> 
                     if (room := room - status.st_size) < 0:
                         raise TooLargeError(f"{source} has over {MAX_COPIED_BYTES:,} bytes, too many to copy.")
                     shutil.copy2(path, copy, follow_symlinks=False)
+
+
+async def _as_written(check: str, access: Access) -> str:
+    return check
 
 
 def _for_one(workflow: Workflow) -> Workflow:

@@ -8,6 +8,8 @@ from handrail.base.text import clip, mask
 from handrail.run.data import printed_data
 from handrail.stages.context import RunContext
 from handrail.stages.kinds.effects import Failed, Once
+from handrail.tools.bash.scripts import strict_script
+from handrail.tools.screen import plain_text
 from handrail.tools.shell import MAX_DATA_BYTES
 from handrail.tools.tool import CallContext, ToolError
 from handrail.workflow.kinds import CommandStage
@@ -41,8 +43,9 @@ class _Command:
         access = replace(call.access, variables={**call.access.variables, "IDEMPOTENCY_KEY": key})
         stdin = json.dumps(arguments, ensure_ascii=False).encode() + b"\n"
         try:
+            script = await strict_script(stage.run, access, prints_data=True)
             ran = await self._context.shell.run(
-                stage.run, access, timeout=timeout, unsandboxed=stage.unsandboxed, stdin=stdin
+                script, access, timeout=timeout, unsandboxed=stage.unsandboxed, stdin=stdin
             )
         except ToolError as error:
             raise Failed(str(error)) from error
@@ -50,7 +53,7 @@ class _Command:
         secrets = await self._context.chat.find_secrets(printed)
         if ran.exit_code != 0:
             how = f"was stopped after {timeout:g} s" if ran.exit_code is None else f"exited with {ran.exit_code}"
-            said = clip(mask(printed, secrets), 4000)
+            said = clip(mask(plain_text(printed), secrets), 4000)
             raise Failed(
                 f"The command {how}.\n{said}".strip(), unknown=ran.exit_code is None or ran.exit_code > _KILLED
             )

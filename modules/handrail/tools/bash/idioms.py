@@ -26,14 +26,12 @@ def is_guard(statement: Statement, quitters: Collection[str]) -> bool:
     only_assigns = bool(action.assignments) and not (action.words or action.substitutions)
     if action.program in _JUMPS or action.program in quitters or only_assigns or is_idle(action):
         return True
-    conditions = (pipeline.commands[-1] for pipeline in statement.pipelines[:-1])
-    return action.program in _SETTINGS and all(it.kind == "test" or it.program in ("test", "[") for it in conditions)
+    return action.program in _SETTINGS and _only_tests(statement)
 
 
-def awaits_success(guard: Statement) -> bool:
-    """As `curl URL && break` does. If that ends a loop and is never met, the loop has run out of tries."""
-    action = _last_command(guard.pipelines[-1])
-    return action.program == "break" or (action.program in ("exit", "return") and action.words[1:] in ([], ["0"]))
+def is_retry(guard: Statement) -> bool:
+    """As `curl URL && break` is. If that ends a loop and is never met, the loop has run out of tries."""
+    return _last_command(guard.pipelines[-1]).program == "break" and not _only_tests(guard)
 
 
 def is_idle(command: Command) -> bool:
@@ -97,10 +95,15 @@ def is_endless(command: Command) -> bool:
         condition = first_command(command.conditions[0]) if command.conditions else None
         return condition is not None and condition.program in ("true", ":", "sleep")
     if any(_ENDLESS_FILE.fullmatch(it) for it in (*command.words, *command.redirections)):
-        return True
+        return command.program != "head"
     if command.program == "ping":
         return not any(word.startswith("-c") for word in command.words)
     return bool({"tail", "logs", "journalctl"} & {*command.words}) and any(map(_FOLLOW.fullmatch, command.words))
+
+
+def _only_tests(guard: Statement) -> bool:
+    conditions = (pipeline.commands[-1] for pipeline in guard.pipelines[:-1])
+    return all(it.kind == "test" or it.program in ("test", "[") for it in conditions)
 
 
 def _last_command(pipeline: Pipeline) -> Command:

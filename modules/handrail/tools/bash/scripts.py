@@ -5,10 +5,13 @@ import os
 from functools import partial
 from pathlib import Path
 
-from handrail.tools.bash.strict import MAX_SCRIPT_BYTES, strict
+from handrail.tools.bash.strict import strict
 from handrail.tools.descriptors import open_file
 from handrail.tools.places import real
-from handrail.tools.tool import Access
+from handrail.tools.tool import Access, ToolError
+
+MAX_SCRIPT_BYTES = 10_000
+"""A script becomes a part of the command, in several times its own size."""
 
 
 async def strict_script(command: str, access: Access, *, prints_data: bool = False) -> str:
@@ -22,9 +25,14 @@ def _read(run_dir: Path, name: str) -> str | None:
     """This is outside the sandbox, and the agent wrote the folder, so nothing may lead out of it."""
     folder = real(run_dir)
     if not (path := real(folder / name)).is_relative_to(folder):
-        return None
+        raise ToolError("outside", "It leads out of $RUN_DIR. Make it an ordinary file that runs the other.")
     try:
         with open_file(path, exact=True) as file:
-            return os.fsdecode(file.read(MAX_SCRIPT_BYTES + 1))
-    except OSError:
+            data = file.read(MAX_SCRIPT_BYTES + 1)
+    except FileNotFoundError:
         return None
+    except OSError as error:
+        raise ToolError("file_system", f"{error.strerror}.") from error
+    if len(data) > MAX_SCRIPT_BYTES or b"\0" in data:
+        raise ToolError("too_large", f"It must be text of at most {MAX_SCRIPT_BYTES:,} bytes.")
+    return os.fsdecode(data)

@@ -26,9 +26,9 @@ from handrail.base.text import one_line
 from handrail.tools.bash import idioms
 from handrail.tools.bash.statements import Block, Command, Pipeline, Script, Statement, Substitution
 from handrail.tools.bash.words import UnreadableCommandError
+from handrail.tools.tool import ToolError
 
 MAX_DRAINED_BYTES = 32_000_000
-MAX_SCRIPT_BYTES = 16_000
 
 _RELAY, _PIPE, _CHECK = "__handrail_relay", "__handrail_pipe", "__handrail_check"
 # Sending their own stderr nowhere keeps their insides out of the trace of `set -x`.
@@ -65,7 +65,7 @@ _OWN_PATH = re.compile(r"(?<=\$)BASH_SOURCE\b|(?<=\$\{)BASH_SOURCE\b(\[0\])?")
 _OPTION = re.compile(r"-[euvxo]+|pipefail")
 
 ReadScript = Callable[[str], str | None]
-"""Gives the text of a file by its name within $RUN_DIR, or None if there is none."""
+"""Gives the text of a file by its name within $RUN_DIR, or None if there is none. It may raise `ToolError`."""
 
 
 def strict(command: str, read_script: ReadScript = lambda _: None, *, prints_data: bool = False) -> str:
@@ -171,7 +171,7 @@ class _Rewriter:
         if checks_action:
             self._insertions.append((statement.end, "; }"))
         # The loop or the `if` that this ends must not take an unmet guard for its own failure.
-        is_harmless = is_idle or (is_guard and not idioms.awaits_success(statement))
+        is_harmless = is_idle or (is_guard and not idioms.is_retry(statement))
         if is_harmless and ends_block and use is _Use.JUDGED:
             self._insertions.append((statement.end, "; { :; }"))
 
@@ -246,25 +246,21 @@ class _Rewriter:
         arguments = zip(command.words[1:], command.word_starts[1:], strict=False)
         path, start = next((it for it in arguments if not _OPTION.fullmatch(it[0])), ("", 0))
         found = _RUN_DIR_FILE.fullmatch(path.replace('"', "")) if command.program == "bash" else None
-        if not found or found[1] in self._files or (text := self._read_script(found[1])) is None:
-            return
-        self._insertions.append((start, f"-c {_quoted(self._strict_file(found[1], text))} "))
+        if found and found[1] not in self._files and (script := self._strict_file(found[1])):
+            self._insertions.append((start, f"-c {_quoted(script)} "))
 
-    def _strict_file(self, name: str, text: str) -> str:
-        if "\0" in text or len(text.encode(errors="surrogateescape")) > MAX_SCRIPT_BYTES:
-            return _refusal(f"{name} must be text of at most {MAX_SCRIPT_BYTES:,} bytes.")
+    def _strict_file(self, name: str) -> str | None:
         try:
-            script = _Rewriter(_OWN_PATH.sub("0", text), self._read_script, self._prints_data, (*self._files, name))
-        except UnreadableCommandError as error:
-            return _refusal(f"{name}: {error}")
+            if (text := self._read_script(name)) is None:
+                return None
+            files = (*self._files, name)
+            script = _Rewriter(_OWN_PATH.sub("0", text), self._read_script, self._prints_data, files).result()
+        except ToolError as error:
+            # This fails the check, so the agent that wrote the file hears of it. 126 means "could not be run".
+            return f"echo {_quoted(f'{name}: {error}')} >&2; exit 126"
         # An earlier part of the command may have written the file anew.
         is_same = f'[ "$(command cat -- "$0")" = {_quoted(text.rstrip(chr(10)))} ]'
-        return f'{{ {is_same}; }} 2>/dev/null || {{ . "$0"; exit; }}; {script.result()}'
-
-
-def _refusal(message: str) -> str:
-    """126 is a shell's status for a file that it could not run."""
-    return f"echo {_quoted(message)} >&2; exit 126"
+        return f'{{ {is_same}; }} 2>/dev/null || {{ . "$0"; exit; }}; {script}'
 
 
 def _quoted(text: str) -> str:
