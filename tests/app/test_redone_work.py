@@ -24,8 +24,9 @@ def record_of(seen):
 
 @pytest.fixture
 def files(rig):
+    """Empty, so that the agent may replace them without a read."""
     for name in "abc":
-        (rig.workspace / name).write_text(name)
+        (rig.workspace / name).touch()
 
 
 @pytest.mark.parametrize("globs", [["a", "b", "c"], ["b"], ["c"]])

@@ -120,8 +120,15 @@ async def page_lines(rig, n):
 
 
 async def page_characters(rig, n):
-    (rig.workspace / "a").write_text("x" * n)
+    (rig.workspace / "a").write_text("x" * (n - len("1\t")))
     return await _notice(rig, "read_file", path="a")
+
+
+async def stage_read(rig, n):
+    (rig.workspace / "a").write_text("x" * n)
+    bench = Bench(rig.home, rig.workspace)
+    bench.caller = None
+    assert len(await bench.call("read_file", path="a")) == n
 
 
 async def edited_file(rig, n):

@@ -152,9 +152,9 @@ async def test_protect_watches_the_users_files_and_nobody_elses(rig, private):
 
     def change_both(seen):
         private.write_text("Changed.")
-        return call("write_file", path="own.txt", content="Changed.")
+        return call("edit_file", path="own.txt", old="Own", new="Changed")
 
-    rig.script(change_both, report(), call("write_file", path="own.txt", content="Own."), report())
+    rig.script(change_both, report(), call("edit_file", path="own.txt", old="Changed", new="Own"), report())
     async with users(rig, stage("a", protect=["*.txt"])) as (one, _):
         _, poll = await talk(one)
     assert "own.txt (changed)" in results(poll)[1]["text"] and run_of(poll)["status"] == "done"

@@ -101,3 +101,10 @@ async def test_a_stage_gets_no_partial_search(bench, workspace, monkeypatch):
     (workspace / "big").write_text("hit hit")
     bench.caller = None
     assert "big" in str(await bench.error("search_files", pattern="hit"))
+
+
+async def test_a_line_that_is_not_utf8_is_shown_to_a_model_and_fails_a_stage(bench, workspace):
+    (workspace / "f").write_bytes(b"caf\xe9")
+    assert await bench.call("search_files", pattern="caf") == "f:1: caf\ufffd"
+    bench.caller = None
+    assert (await bench.error("search_files", pattern="caf")).code == "encoding"

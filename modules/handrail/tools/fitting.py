@@ -30,3 +30,9 @@ def lines_that_fit(lines: Iterable[str], room: int) -> list[str]:
 def incomplete(cause: str, advice: str) -> ToolError:
     """For a `tool` stage, whose later stages would take a part of the data for all of it."""
     return ToolError("too_large", f"{cause}, and a stage must get all of the data. {advice}")
+
+
+def not_utf8(name: str) -> ToolError:
+    """For a `tool` stage, whose later stages would take a lossy read for the file's own text."""
+    advice = "Save it as UTF-8, or work on it in a `command` stage."
+    return ToolError("encoding", f"{name} is not UTF-8, so some of its characters would be lost. {advice}")

@@ -32,7 +32,7 @@ def lines_of(
         return None
     for secret, masked in masks:
         data = data.replace(secret.encode(errors="surrogateescape"), masked.encode(errors="surrogateescape"))
-    return [line.decode(errors="replace") for line in data.removeprefix(b"\xef\xbb\xbf").splitlines()]
+    return [line.decode(errors="surrogateescape") for line in data.removeprefix(b"\xef\xbb\xbf").splitlines()]
 
 
 def findings(lines: list[str], pattern: re.Pattern[str], context: int) -> Iterator[tuple[int, int | None]]:

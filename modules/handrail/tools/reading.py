@@ -14,7 +14,7 @@ from handrail.base.text import mask
 from handrail.llm.messages import ToolSpec
 from handrail.tools.descriptors import status_of
 from handrail.tools.document import MAX_DOCUMENT_BYTES, Document, is_lossy, sendable
-from handrail.tools.fitting import incomplete, room_for_lines
+from handrail.tools.fitting import incomplete, not_utf8, room_for_lines
 from handrail.tools.line_numbers import numbered
 from handrail.tools.narrowing import narrowed
 from handrail.tools.near_names import errors_with_near_names
@@ -107,8 +107,7 @@ def _all_data(page: _Page, arguments: ReadArguments, context: CallContext) -> st
         cause = f"That is over {room_for_lines(context):,} bytes of {arguments.path}"
         raise incomplete(cause, "Give `offset` and `limit`, or work on the file in a `command` stage.")
     if page.is_lossy:
-        advice = "Save it as UTF-8, or work on it in a `command` stage."
-        raise ToolError("encoding", f"{arguments.path} is not UTF-8, so some of its characters would be lost. {advice}")
+        raise not_utf8(arguments.path)
     return "".join(page.lines)
 
 

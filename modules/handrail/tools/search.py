@@ -12,7 +12,8 @@ from pydantic import Field
 
 from handrail.base.text import mask, one_line
 from handrail.llm.messages import ToolSpec
-from handrail.tools.fitting import MAX_STAGE_BYTES, incomplete, lines_that_fit, room_for_lines
+from handrail.tools.document import is_lossy, sendable
+from handrail.tools.fitting import MAX_STAGE_BYTES, incomplete, lines_that_fit, not_utf8, room_for_lines
 from handrail.tools.narrowing import narrowed
 from handrail.tools.near_names import errors_with_near_names
 from handrail.tools.paths import Paths
@@ -87,7 +88,7 @@ def _lines(findings: list[_Finding], limit: int, *, apart: bool) -> Iterator[str
             return
         if apart and expected not in (None, (file, number)):
             yield "--"
-        yield f"{file}:{number}{':' if is_match else '-'} {text}"
+        yield f"{file}:{number}{':' if is_match else '-'} {sendable(text)}"
         expected = file, number + 1
 
 
@@ -120,4 +121,7 @@ async def _match(
         reason = one_line(complaint.decode(errors="replace"), 200)
         raise ToolError("bad_arguments", f"Bad regular expression: {reason}. Put \\ before a literal ( [ * + or ?.")
     printed = map(json.loads, output.split(b"\n")[:-1])
-    return [_Finding(files[index].name, *rest) for index, *rest in printed], matcher.returncode == 0
+    findings = [_Finding(files[index].name, *rest) for index, *rest in printed]
+    if context.caller is None and (lossy := next((it.file for it in findings if is_lossy(it.text)), None)):
+        raise not_utf8(lossy)
+    return findings, matcher.returncode == 0

@@ -44,7 +44,7 @@ class WriteFile(Tool[WriteArguments]):
             old = await asyncio.to_thread(_present, path, arguments.path, context.access)
         if _knowledge(path, old, arguments, context) != "whole":
             prompt = "Replace this file? The agent may not read files, so it has not seen what would be lost."
-            await require(context, "overwrite", scope="overwrite", prompt=prompt, detail=arguments.path)
+            await require(context, "overwrite", scope=self.name, prompt=prompt, detail=arguments.path)
 
     async def run(self, arguments: WriteArguments, context: CallContext) -> Outcome:
         require_valid_text(arguments.content)
