@@ -6,7 +6,7 @@ import pytest
 
 from handrail.base.errors import ModelError
 from handrail.llm.providers import SECRET_VARIABLES
-from tests.support.scripted import KEY, call, mid_stream_error, say
+from tests.support.scripted import KEY, call, frames_of, mid_stream_error, say
 from tests.support.scripted_client import answered, ask, model_at
 from tests.support.scripted_clouds import AWS_SESSION, Azure, Bedrock, Foundry, Vertex
 
@@ -69,6 +69,12 @@ async def test_bedrock_with_a_signature_or_a_key(key):
     with Bedrock([mid_stream_error(READING), READING, say("Done.")]) as server:
         assert (await goes_round(server, server.env | key)).usage.cost
     assert "cache_control" in server.requests[-1].history[-1]["content"][-1]
+
+
+async def test_a_stream_that_is_not_bedrocks_is_a_plain_error():
+    with Bedrock(lambda _: say("Hi")) as server:
+        server._frames = frames_of
+        assert "not in its protocol" in await complaint(server.env)
 
 
 async def test_vertex(tmp_path):

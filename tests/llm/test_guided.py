@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from handrail.base.errors import ModelError
 from handrail.llm.guided import goes_in_circles
-from handrail.llm.messages import ToolSpec
+from handrail.llm.messages import ToolSpec, after_compaction
 from handrail.llm.model import Guide
 from handrail.llm.reply_schema import reply_schema
 from tests.support.scripted import ScriptedModel, cut_off, say
@@ -55,6 +55,21 @@ async def test_tools_are_described_once_and_prompts_only_grow(server, model):
     assert (history[1].calls[0].name, json.loads(history[1].calls[0].arguments)) == ("read_file", {"path": "a"})
     assert history[3].native is None
     assert reply.message.text == drafts[-1] == "All done here." and "{" not in "".join(drafts)
+
+
+async def test_after_a_compaction_the_model_is_told_again_how_to_call(server, model):
+    server.script = [READING] * 3
+    old = ["Hello", *answered(await model.reply(guided()))]
+    kept = answered(await model.reply(guided(*old, offered=[READ, REPORT])))
+    await model.reply(guided("A summary.", *map(after_compaction, kept), offered=[READ, REPORT]))
+    assert "Reply with one call" in server.requests[-1].last
+
+
+async def test_a_narrower_schema_is_not_taken_for_dropped_messages(server, model):
+    server.script = [READING] * 2
+    many = [REPORT.model_copy(update={"name": f"report{number}"}) for number in range(10)]
+    first = await model.reply(guided("Hello " * 300, offered=[READ, *many]))
+    assert (await model.reply(guided("Hello " * 300, *answered(first)))).message.calls
 
 
 async def test_a_request_with_no_tools_is_plain_chat(server, model):

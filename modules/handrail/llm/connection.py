@@ -50,6 +50,11 @@ class Connection:
             raise self._explainer(access).api_error(error) from None
         except ValueError as error:
             raise Failure(f"at {self._host.place} sent something that is not JSON") from error
+        except Exception as error:
+            # botocore decodes Bedrock's stream, and is imported only if that is the provider.
+            if not type(error).__module__.startswith("botocore"):
+                raise
+            raise Failure(f"at {self._host.place} sent a stream that is not in its protocol") from error
         if reader.stop is None:
             raise Failure(f"at {self._host.place} ended its reply before it was complete")
 

@@ -29,12 +29,16 @@ class Native(Value):
 
     @property
     def bound_to_history(self) -> bool:
-        """Claude signs its reasoning together with all that came before it, whichever provider serves it."""
+        """Claude signs its reasoning together with all that came before it, whichever provider serves it.
+
+        Guided mode's notes on the tools are bound too, since each says only what the earlier ones did not.
+        """
         name = self.model.lower()
         details = (part for item in self.items for part in item.get("message", {}).get("reasoning_details", ()))
         return (
             "claude" in name
             or name.startswith(("bedrock:", "vertex:", "foundry:"))
+            or any("note" in item for item in self.items)
             or any(str(part.get("format")).startswith("anthropic") for part in details)
         )
 

@@ -104,7 +104,8 @@ class PromptSizes:
     def _take_earlier(self, request: ModelRequest) -> tuple[ModelRequest, PromptSize] | None:
         for index, (before, size) in enumerate(self._recent):
             start, added = request.messages[: len(before.messages)], request.messages[len(before.messages) :]
-            if start == before.messages and (request.system, request.tools) == (before.system, before.tools):
+            same_head = (request.system, request.tools, request.guide) == (before.system, before.tools, before.guide)
+            if same_head and start == before.messages:
                 del self._recent[index]
                 # Many chat templates leave out earlier reasoning once the user has spoken again.
                 spoke = any(message.role == "user" for message in added)

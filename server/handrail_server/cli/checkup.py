@@ -14,6 +14,8 @@ from handrail.base.text import counted, one_line
 from handrail.llm.local.weights import Weights
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model, ModelRequest
+from handrail.llm.served import ServedModel
+from handrail.llm.window import Window
 from handrail.tools.mirror import remove
 from handrail.tools.sandbox.choice import upgrade_advice
 from handrail.tools.sandbox.home import folder_for
@@ -21,6 +23,14 @@ from handrail.tools.tool import Access, ToolError
 from handrail.workflow.library import Library
 
 Level = Literal["ok", "warning", "error"]
+
+_SMALLEST_USEFUL_WINDOW = 8192
+_WINDOW_SOURCES = {
+    "server": "as its server reports",
+    "usage": "judged by what its server counts",
+    "setting": "as set",
+    "listed": "as listed",
+}
 
 
 class Finding(NamedTuple):
@@ -97,7 +107,18 @@ async def _answers(model: Model) -> tuple[Level, str]:
         return "warning", f"not tried, since it would be downloaded first: {weights.title}"
     await model.reply(ModelRequest("Answer in one word.", (), [UserMessage(text="Are you ready?")]))
     price = "" if model.priced else "; its price is not known"
-    return "ok", f"{model.name} answers, with a window of {model.context_tokens:,} tokens{price}"
+    assert isinstance(model, ServedModel)
+    level, window = _window(model.window)
+    return level, f"{model.name} answers, {window}{price}"
+
+
+def _window(window: Window) -> tuple[Level, str]:
+    if window.source == "assumed":
+        return "ok", f"but its window is not known, so {window.working:,} tokens are assumed (set context_tokens)"
+    found = f"with a window of {window.limit:,} tokens ({_WINDOW_SOURCES[window.source]})"
+    if window.reported and window.reported < _SMALLEST_USEFUL_WINDOW:
+        return "warning", f"{found}, too few for most workflows: raise OLLAMA_CONTEXT_LENGTH, or vLLM's --max-model-len"
+    return "ok", found + (f", of which {window.working:,} are used" if window.working < window.limit else "")
 
 
 async def _sandbox(handrail: Handrail) -> tuple[Level, str]:

@@ -19,8 +19,11 @@ const latest = shallowRef(props.status);
 const inUse = PROVIDERS.find((name) => props.status.model?.startsWith(`${name}:`));
 const provider = ref<ModelChoice["provider"]>(props.status.trying ? "local" : (inUse ?? "anthropic"));
 const fields = reactive({ name: "", base_url: "", key: "" });
+/** Empty text while the field is blank. */
+const windowTokens = ref<number | "">("");
 const attempt = useAttempt();
 const compatible = computed(() => provider.value === "openai-chat");
+const hasAddress = computed(() => compatible.value || (provider.value === inUse && !!props.status.base_url));
 const local = computed(() => provider.value === "local");
 let following = true;
 
@@ -30,6 +33,7 @@ watch(
   (now) => {
     const { model, base_url } = now === inUse ? props.status : { model: null, base_url: null };
     Object.assign(fields, { name: model?.slice(now.length + 1) ?? "", base_url: base_url ?? "", key: "" });
+    windowTokens.value = (now === inUse && props.status.context_tokens) || "";
     attempt.problem = "";
   },
   { immediate: true },
@@ -54,8 +58,10 @@ function unlessOffline(error: unknown): null {
   throw error;
 }
 
-const choose = () =>
-  attempt.run(async () => follow(await api.chooseModel({ provider: provider.value, ...(local.value ? {} : fields) })));
+function choose() {
+  const details = local.value ? {} : { ...fields, context_tokens: windowTokens.value || null };
+  return attempt.run(async () => follow(await api.chooseModel({ provider: provider.value, ...details })));
+}
 
 const giveUp = useAttempt();
 async function stopTrying(): Promise<void> {
@@ -89,7 +95,7 @@ onUnmounted(() => (following = false));
         <p v-if="!latest.trial.installed" class="note warn">{{ t.notInstalled }}</p>
       </template>
       <template v-else>
-        <label v-if="compatible || (provider === inUse && status.base_url)">
+        <label v-if="hasAddress">
           {{ t.address }}
           <input
             v-model="fields.base_url"
@@ -114,6 +120,20 @@ onUnmounted(() => (following = false));
           <input v-model="fields.key" class="field" type="password" :required="!compatible" autocomplete="off" />
         </label>
         <small class="muted">{{ t.keyKept }}</small>
+        <template v-if="hasAddress">
+          <label>
+            {{ t.window }}
+            <input
+              v-model.number="windowTokens"
+              class="field"
+              type="number"
+              min="2000"
+              max="100000000"
+              :aria-describedby="`${id}-window`"
+            />
+          </label>
+          <small :id="`${id}-window`" class="muted">{{ t.windowHint }}</small>
+        </template>
       </template>
     </template>
     <TrialProgress v-if="attempt.pending && (latest.trying || !local)" :progress="latest.progress" />

@@ -25,6 +25,10 @@ export const t = messages({
     keyKept: "The key is stored in Handrail's data folder, for your eyes only, and is never shown again.",
     address: "Server address",
     name: "Model name",
+    window: "Context window in tokens (optional)",
+    windowHint:
+      "Enter the window that the server gives this model; this does not change it. " +
+      "If you leave it blank, Handrail uses what the server reports, or else assumes one.",
     trial:
       "A small model that runs on this computer, only for trying Handrail out. " +
       "It is slow and makes mistakes, so don't use it for real work.",
@@ -55,6 +59,8 @@ export const t = messages({
     keyKept: "密钥保存在 Handrail 的数据目录中，仅你可读，之后不会再显示。",
     address: "服务器地址",
     name: "模型名称",
+    window: "上下文窗口的 token 数（可选）",
+    windowHint: "请填写服务器为该模型提供的窗口大小；这里不会改变它。留空时，Handrail 采用服务器报告的值，否则使用假定值。",
     trial: "在本机运行的小模型，仅供试用 Handrail。它速度慢、容易出错，请勿用于正式工作。",
     toDownload: "需要下载 3.4 GB。",
     downloaded: "已下载。",
