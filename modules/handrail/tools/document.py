@@ -105,8 +105,7 @@ class Document:
         """The bytes to write for a new version of `stored`."""
         for character, value in self._values.items():
             stored = stored.replace(character, value)
-        data = stored.encode(errors="surrogateescape")
-        return data if data.startswith(self._mark) else self._mark + data
+        return self._mark + stored.encode(errors="surrogateescape")
 
     def _stored_offsets(self, offsets: Iterator[int]) -> Iterator[int]:
         """Turns rising offsets into `text` into offsets into `stored`, where each CRLF takes one character more."""

@@ -63,8 +63,12 @@ class SearchFiles(Tool[SearchArguments]):
         if skipped := [finding.file for finding in findings if not finding.number]:
             names = one_line(", ".join(skipped), 150)
             notices.append(f"Not searched, being unreadable or over {MAX_FILE_BYTES:,} bytes: {names}")
-        if walk.cut or len(shown) < len(lines) or sum(finding.is_match for finding in findings) > limit:
-            where = "before it had seen every file" if walk.cut else "here, and there is more"
+        cuts = {
+            f"at {room:,} bytes": len(shown) < len(lines),
+            f"at {limit} matches": sum(finding.is_match for finding in findings) > limit,
+            "before it had seen every file": walk.cut,
+        }
+        if where := next((where for where, happened in cuts.items() if happened), None):
             notices.append(f"The search was cut short {where}. Narrow the pattern, the path or the glob.")
         if not finished:
             notices.append(f"Stopped after {SECONDS:g} seconds. Simplify the pattern, or narrow the path.")
