@@ -175,4 +175,5 @@ async def test_earlier_runs_folders_can_be_read(sandboxed, home):
     write(home, {"runs/r0/a": "earlier\n", "runs/other/a": "private\n"})
     sandboxed.allow(readable=(home / "runs/r0", home / "runs/gone"))
     assert await sandboxed.output(f"cat {home}/runs/r0/a") == "earlier\n"
+    assert await sandboxed.denied(f"mv {home}/runs {home}/moved") and await sandboxed.denied(f"mv {home} ~/moved")
     assert await sandboxed.denied(f"touch {home}/runs/r0/b") and await sandboxed.denied(f"cat {home}/runs/other/a")

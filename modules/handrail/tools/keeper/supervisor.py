@@ -110,6 +110,10 @@ def _kill(target: int) -> bool:
 
 
 def _children() -> Iterator[int]:
+    # Most kernels keep this list, which spares reading the state of every process.
+    with contextlib.suppress(FileNotFoundError), open(f"/proc/self/task/{os.getpid()}/children", "rb") as listed:
+        yield from map(int, listed.read().split())
+        return
     for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else []):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
             if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():

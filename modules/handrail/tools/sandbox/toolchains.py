@@ -41,7 +41,13 @@ INSTALLS = {
 """Read-only. Each usual place, with the variable that names another."""
 
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
-"""Not a whole prefix, which can be a project's folder."""
+_HARMLESS = {*_PREFIX_PARTS, "share", "man", "CACHEDIR.TAG", ".gitignore", ".lock"}
+_WHOLE_INSTALLS = ("pkg/tool", "jmods", "bin/m2.conf", "conda-meta")
+"""What marks the folder of Go, a JDK, Maven or conda."""
+_SEARCH_PATHS = (
+    *("PYTHONPATH", "NODE_PATH", "LD_LIBRARY_PATH", "SSL_CERT_DIR", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "PIP_CERT"),
+    *("REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"),
+)
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,16 @@ def installs(home: Path, workspace: Path) -> Iterator[Path]:
     prefixes += [Path(sys.prefix), Path(sys.base_prefix), *_named("VIRTUAL_ENV"), *_named("CONDA_PREFIX")]
     yield from programs
     yield from (it.parent for it in programs if it.name == "shims" and os.path.isdir(it.parent / "versions"))
-    yield from (prefix / part for prefix in [*prefixes, *_pythons(workspace)] for part in _PREFIX_PARTS)
+    yield from (part for prefix in [*prefixes, *_pythons(workspace)] for part in _parts(prefix))
+    yield from (path for variable in _SEARCH_PATHS for path in _named(variable))
+
+
+def _parts(prefix: Path) -> list[Path]:
+    """The folder above a `bin` can be a project's, or hold a program's login, so it is seldom shown whole."""
+    is_plain = os.path.isdir(prefix) and os.access(prefix, os.R_OK) and _HARMLESS.issuperset(os.listdir(prefix))
+    if (is_plain and os.path.isdir(prefix / "lib")) or any(os.path.exists(prefix / it) for it in _WHOLE_INSTALLS):
+        return [prefix]
+    return [prefix / part for part in _PREFIX_PARTS]
 
 
 def poetry_environment(cache: str, workspace: str) -> str | None:
@@ -127,7 +142,7 @@ def poetry_environment(cache: str, workspace: str) -> str | None:
 
 
 def _named(variable: str) -> list[Path]:
-    return [Path(path)] if variable and os.path.isabs(path := os.environ.get(variable, "")) else []
+    return [Path(path) for path in os.environ.get(variable, "").split(os.pathsep) if os.path.isabs(path)]
 
 
 def _pythons(workspace: Path) -> Iterator[Path]:

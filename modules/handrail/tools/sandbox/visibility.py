@@ -56,6 +56,8 @@ def visible_rules(
             and (place in always_hidden or place not in named)
         ):
             rules[place] = "hidden"
+    # A rule of its own, also inside a hidden home, keeps commands from moving a run's folders within their own home.
+    rules[always_hidden[0]] = "hidden"
     return {place: mode for place, mode in rules.items() if os.path.exists(place)}
 
 
