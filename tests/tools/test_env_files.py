@@ -63,3 +63,8 @@ async def test_a_confined_users_link_is_followed_only_within_the_workspace(works
     (workspace / ".env").symlink_to("inside")
     (workspace / ".env.local").symlink_to("../outside")
     assert await places(EnvFiles(workspace, confined)) == found
+
+
+async def test_in_a_subfolder_of_a_repository_the_files_above_it_count(workspace, git):
+    plant(workspace, ".env", "packages/api/.env", "packages/web/.env")
+    assert await places(EnvFiles(workspace / "packages/api", confined=False)) == [".env", "packages/api/.env"]

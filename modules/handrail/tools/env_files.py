@@ -13,6 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from handrail.base.repository import project_folders
 from handrail.base.text import FoundSecret
 from handrail.tools.descriptors import children, open_file, status_of
 from handrail.tools.env_secrets import secrets_in
@@ -50,6 +51,8 @@ class EnvFiles:
 
     def __init__(self, workspace: Path, confined: bool) -> None:
         self._root = os.path.realpath(workspace)
+        self._above = [] if confined else [str(folder) for folder in project_folders(workspace)[:-1]]
+        """The folders from the repository's root down to the workspace. Commands can read their files too."""
         self._exact = confined
         self._lock = threading.Lock()
         self._folders: dict[str, _Folder] = {}
@@ -70,7 +73,9 @@ class EnvFiles:
                 self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
             for path in list(self._files):
                 self._read(path)
-            nearest_first = sorted(self._files, key=lambda path: (path.count("/"), path))
+            nearest_first = sorted(
+                self._files, key=lambda path: (not path.startswith(self._root), path.count("/"), path)
+            )
             return [secret for path in nearest_first for secret in self._files[path][1]][:MAX_SECRETS]
 
     def _mentioned(self, text: str) -> Iterator[str]:
@@ -81,6 +86,9 @@ class EnvFiles:
                 yield path
 
     def _scan(self, limit: int) -> Iterator[str]:
+        for path in self._above:
+            with suppress(OSError):
+                yield from self._listed(path).env_files
         queue = deque([self._root])
         while queue and limit:
             limit -= 1
@@ -103,7 +111,7 @@ class EnvFiles:
         """A .env file is often a link. A confined user's is followed only within the workspace."""
         with suppress(OSError):
             target = os.path.realpath(path) if self._exact else path
-            if Path(target).is_relative_to(self._root):
+            if not self._exact or Path(target).is_relative_to(self._root):
                 status = status_of(target, exact=self._exact)
                 version = _version(status)
                 if version and version == self._files[path][0]:
