@@ -28,6 +28,6 @@ def test_each_step_of_a_message_is_defined_in_its_file():
 
 def test_each_name_that_a_recipe_points_to_is_defined_in_its_file():
     pointers = re.findall(r"`(\w+)`\s+in\s+`([\w/]+\.py)`", PAGE)
-    assert ("PROVIDERS", "llm/models.py") in pointers
+    assert ("PROVIDERS", "llm/providers.py") in pointers
     for name, path in pointers:
         assert re.search(rf"^(def )?{name}\b", find(path).read_text("utf-8"), re.M), (path, name)

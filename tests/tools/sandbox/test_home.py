@@ -177,3 +177,11 @@ async def test_earlier_runs_folders_can_be_read(sandboxed, home):
     assert await sandboxed.output(f"cat {home}/runs/r0/a") == "earlier\n"
     assert await sandboxed.denied(f"mv {home}/runs {home}/moved") and await sandboxed.denied(f"mv {home} ~/moved")
     assert await sandboxed.denied(f"touch {home}/runs/r0/b") and await sandboxed.denied(f"cat {home}/runs/other/a")
+
+
+async def test_what_variables_move_out_of_the_home_is_hidden_too(sandboxed, tmp_path, monkeypatch):
+    write(tmp_path, {"cloud.json": "planted", "config/agent/login": "planted", "open": "open"})
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "cloud.json"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    output = (await sandboxed.run(f"cd {tmp_path}; cat open cloud.json config/agent/login")).output
+    assert output.startswith("open") and "planted" not in output

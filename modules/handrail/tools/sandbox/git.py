@@ -83,7 +83,7 @@ class Git:
         def is_writable(path: str) -> bool:
             return any(is_within(path, it) for it in writable) and not any(is_within(path, it) for it in own)
 
-        hooks = [it for it in folder.glob("*") if "." not in it.name and it.is_file() and os.access(it, os.X_OK)]
+        hooks = [it for it in folder.glob("*") if "." not in it.name and os.path.isfile(it) and os.access(it, os.X_OK)]
         forms = {it: (os.path.normpath(it), str(real(it))) for it in hooks}
         return sorted(os.path.relpath(it, self.workspace) for it in hooks if any(map(is_writable, forms[it])))
 

@@ -9,9 +9,15 @@ from pathlib import Path
 from handrail.base.settings import Settings
 from handrail.tools.places import checkout_of, git_folders, hidden_places, private_entries, real, user_home
 from handrail.tools.sandbox.policy import Mode, Rules, is_within, mode_at
-from handrail.tools.sandbox.toolchains import in_home
+from handrail.tools.sandbox.toolchains import XDG_FOLDERS, in_home
 
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run", "/var/run")
+_CREDENTIAL_VARIABLES = (
+    *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AZURE_CONFIG_DIR", "NETRC"),
+    *("CLOUDSDK_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "DOCKER_CONFIG", "GH_CONFIG_DIR", "GNUPGHOME"),
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HISTFILE"),
+)
+"""Each moves logins or history out of the home folder."""
 _MAX_LINKS = 20
 
 
@@ -25,7 +31,8 @@ def opened_by_settings(settings: Settings) -> dict[Path, Mode]:
 
 def secret_places(data_folder: Path) -> list[Path]:
     cargo = [in_home(user_home(), f".cargo/{name}") for name in ("credentials", "credentials.toml")]
-    return [*hidden_places(data_folder), *map(real, cargo)]
+    named = [path for variable in _CREDENTIAL_VARIABLES if os.path.isabs(path := os.environ.get(variable, ""))]
+    return [*hidden_places(data_folder), *map(real, [*cargo, *named])]
 
 
 def visible_rules(
@@ -40,7 +47,7 @@ def visible_rules(
     rules |= {str(it): "hidden" for it in map(real, private_entries(workspace)) if not workspace.is_relative_to(it)}
     rules[str(workspace)] = "read"
     always_hidden = [str(real(place)) for place in (data_folder, *hidden)]
-    secret = [*map(str, secret_places(data_folder)), *always_hidden]
+    secret = [str(it) for it in secret_places(data_folder) if not workspace.is_relative_to(it)] + always_hidden
     for place in _real_places([*needed, *_repository(workspace)], writable):
         if mode_at(rules, place) != "read" and not any(is_within(place, it) for it in secret):
             rules[place] = "read"
@@ -69,7 +76,7 @@ def writable_folders(workspace: Path, opened: Mapping[Path, Mode]) -> list[str]:
 def is_trusted(path: Path, writable: Sequence[str], depth: int = 0) -> bool:
     """Whether the way to `path` is free of links that a command could have made, and so could lead anywhere."""
     for step in (*reversed(path.parents), path):
-        if step.is_symlink():
+        if os.path.islink(step):
             folder = real(step.parent)
             if depth > _MAX_LINKS or _is_under_any(str(folder), writable):
                 return False
@@ -88,10 +95,12 @@ def _is_under_any(path: str, folders: Iterable[str]) -> bool:
 
 
 def _homes() -> Iterator[str]:
-    """`HOME`, and the account's own if that differs. A service's account can have a system folder as its home."""
-    homes = {user_home()}
+    """`HOME`, the parts that have been moved out of it, and the account's own if that differs."""
+    moved = (real(path) for name in XDG_FOLDERS.values() if os.path.isabs(path := os.environ.get(name, "")))
+    homes = {user_home(), *(path for path in moved if not path.is_relative_to(user_home()))}
     with contextlib.suppress(KeyError):
         homes.add(real(pwd.getpwuid(os.getuid()).pw_dir))
+    # A service's account can have a system folder as its home.
     system = {real(folder) for folder in ("/", "/bin", "/sbin", "/usr", "/usr/sbin", "/dev", *SHARED_FOLDERS)}
     return (str(home) for home in homes - system if os.path.isdir(home))
 
@@ -108,7 +117,7 @@ def _repository(workspace: Path) -> Iterator[Path]:
 
 def _records(git_folder: Path, checkout: Path) -> bool:
     record = git_folder / "gitdir"
-    return record.is_file() and real(git_folder / os.fsdecode(record.read_bytes()).strip()) == checkout / ".git"
+    return os.path.isfile(record) and real(git_folder / os.fsdecode(record.read_bytes()).strip()) == checkout / ".git"
 
 
 def _is_submodule(git_folder: Path, checkout: Path) -> bool:
