@@ -45,7 +45,7 @@ def suite_of(rig, name="job", *only):
 
 async def trials(rig, name="job", *only, mode="workflow", repeat=1):
     suite, models = suite_of(rig, name, *only), Models(settings := load_settings())
-    bench = Bench(settings, models, suite, mode, grant_all=False, keep=None)
+    bench = Bench(settings, models, suite, mode, flag=None, keep=None)
     try:
         return [await bench.trial(case, number) for case in suite.cases for number in range(repeat)]
     finally:

@@ -74,7 +74,7 @@ class Rig:
         return [seen for seen in self.model.requests if role_of(seen) == role]
 
     def open(self):
-        return Handrail(load_settings(), grant_all=self.grant_all)
+        return Handrail(load_settings(), flag="--yes" if self.grant_all else None)
 
     async def send(self, command, conversation="c1"):
         """Each call opens the data folder anew, as a restarted process would."""

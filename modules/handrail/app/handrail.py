@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -20,6 +21,7 @@ from handrail.app.watching import Feed, Watcher
 from handrail.base.errors import ConflictError, DamagedLogError, HandrailError, StoreError
 from handrail.base.events import Claimed, Event
 from handrail.base.prompts import Prompts
+from handrail.base.requests import Flag, Request
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.base.text import scrub
 from handrail.chat.agent import Chat
@@ -29,6 +31,7 @@ from handrail.llm.models import Models
 from handrail.llm.providers import SECRET_VARIABLES
 from handrail.plugin.commands import Command
 from handrail.run.snapshot import Snapshot
+from handrail.stages.access import is_declared
 from handrail.stages.context import RunContext
 from handrail.store.catalogue import Listing
 from handrail.store.journal import Journal
@@ -47,12 +50,8 @@ _SHORTEST_KEY = 12
 
 class Handrail:
     def __init__(
-        self, settings: Settings, *, grant_all: bool = False, on_progress: Callable[[Progress], None] | None = None
+        self, settings: Settings, *, flag: Flag | None = None, on_progress: Callable[[Progress], None] | None = None
     ) -> None:
-        """`grant_all` gives every permission that a command asks for, and never an answer or a sign-off.
-
-        It does not speak for the users of a multi-user server.
-        """
         self.settings = settings
         self._tracer = _tracer(settings)
         self.store = Store(settings.home, settings.database_url, settings.lease_seconds)
@@ -60,7 +59,7 @@ class Handrail:
         self.shell = Shell(settings)
         self.mcp = McpTools(settings)
         self._prompts = Prompts(settings.home)
-        self._grant_all = grant_all
+        self._flag = flag
 
     async def __aenter__(self) -> Self:
         try:
@@ -103,6 +102,22 @@ class Handrail:
         listings = await self.store.catalogue.conversations() if listings is None else listings
         held = await self.store.leases.held_among([listing.id for listing in listings])
         return [(await self._digest(listing)).as_of(listing, busy=listing.id in held) for listing in listings]
+
+    def flag_for(self, state: State, request: Request) -> Flag | None:
+        """The flag that this process was given, if it grants the request.
+
+        A flag gives only permissions, never an answer or a sign-off, and none for a user of a multi-user server.
+        """
+        if state.owner or not request.scope:
+            return None
+        return self._flag if self._flag == "--yes" or is_declared(request, state.runs.live) else None
+
+    async def flag_frees(self, conversation_id: str) -> bool:
+        """Whether the conversation waits for a permission that this process's flag grants."""
+        if self._flag is None:
+            return False
+        state = await self.read(conversation_id)
+        return any(self.flag_for(state, request) for request in state.requests.open.values())
 
     async def post(self, conversation_id: str, command: Command) -> int:
         """Leave a command for whoever holds the conversation, now or next. Returns its number in the inbox."""
@@ -167,7 +182,7 @@ class Handrail:
             chat=Chat(journal, state.threads, self._prompts, feed.on_draft, payer, env_files=dotenv),
             runs=state.runs,
             instructions=state.instructions,
-            person=Person(journal, state.requests, grant_all=self._grant_all and not state.owner),
+            person=Person(journal, state.requests, partial(self.flag_for, state)),
             workspace=state.workspace,
             owner=state.owner,
             hosted=state.host is not None,

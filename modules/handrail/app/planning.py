@@ -98,6 +98,7 @@ class Planning:
             started_by="person",
             user=command.user,
             tools=self._workflows.tool_names,
+            made_from=Path(option.blueprint.origin) if option.blueprint.origin else None,
         )
         run = rules.as_started(started)
         return run.workflow.name, [PlanConfirmed(plan_id=planned.id, candidate=option.card.id, run_id=run.id), *started]

@@ -22,7 +22,7 @@ from handrail.plugin.feedback import prepare_feedback, revision_for
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.plugin.progress import describe_artifacts, describe_library, describe_run
 from handrail.run import rules
-from handrail.run.events import Reason
+from handrail.run.events import Reason, RunStarted
 from handrail.run.state import Run
 from handrail.stages.access import check_own_say
 from handrail.stages.context import RunContext
@@ -168,7 +168,7 @@ class Steering:
         origin = self._context.settings.home / run.start.origin
         path = origin if origin.exists() else self._context.pins / run.start.hash
         inputs = run.start.inputs | self._context.secret_inputs(run)
-        started = await self._prepare(path, run.start.task, inputs, restart.user, ())
+        started = await self._prepare(path, run.start.task, inputs, restart.user, (), run.start)
 
         def decide() -> list[Fact]:
             stopped = rules.stop(self._run(), "cancelled", "It was restarted.", "person")
@@ -231,7 +231,13 @@ class Steering:
         return "\n".join(f"{usage:<23}{meaning}" for usage, meaning in c.SLASH_COMMANDS.items())
 
     async def _prepare(
-        self, path: Path, task: str, inputs: dict[str, object], user: str, approved: tuple[str, ...]
+        self,
+        path: Path,
+        task: str,
+        inputs: dict[str, object],
+        user: str,
+        approved: tuple[str, ...],
+        restarts: RunStarted | None = None,
     ) -> list[Fact]:
         tools = self._workflows.tool_names
         return await prepare(
@@ -244,6 +250,7 @@ class Steering:
             user=user,
             tools=tools,
             approved=approved,
+            restarts=restarts,
         )
 
     def _run(self) -> Run:

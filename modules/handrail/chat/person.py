@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from handrail.base.events import Fact
-from handrail.base.requests import Answer, Answered, Ask, Request, Requested, Requests, Suspended
+from handrail.base.requests import Answer, Answered, Ask, Flag, Request, Requested, Requests, Suspended
 from handrail.store.journal import Journal
 
 
@@ -12,7 +12,8 @@ from handrail.store.journal import Journal
 class Person:
     journal: Journal
     requests: Requests
-    grant_all: bool = False
+    flag_for: Callable[[Request], Flag | None] = lambda _: None
+    """The command-line flag that grants a request in the person's place, if one does."""
     on_behalf: Callable[[], tuple[str, str]] | None = None
     """The visit and the stage that ask, if the engine does. It raises once they no longer want to know."""
 
@@ -33,10 +34,13 @@ class Person:
         return requests.answers[requests.ids[key]]
 
     async def grant_open(self) -> None:
-        """Under `--yes`, grant the permissions that are waiting. Each is logged like any other answer."""
-        if self.grant_all and self.requests.open:
-            answer, waiting = Answer(approve=True, by="--yes"), self.requests.open.values()
-            await self.journal.decide(lambda: [Answered(request_id=it.id, answer=answer) for it in waiting if it.scope])
+        """Grant the waiting permissions that a flag covers. Each is logged like any other answer."""
+        if self._flag_answers():
+            await self.journal.decide(self._flag_answers)
+
+    def _flag_answers(self) -> list[Fact]:
+        flags = {request.id: self.flag_for(request) for request in self.requests.open.values()}
+        return [Answered(request_id=name, answer=Answer(approve=True, by=by)) for name, by in flags.items() if by]
 
     def _request(self, key: str, ask: Ask) -> Fact:
         visit, stage = self.on_behalf() if self.on_behalf else (None, ask.stage)

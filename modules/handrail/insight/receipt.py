@@ -6,7 +6,7 @@ from typing import Any, Literal
 from handrail.app.projection import timestamp
 from handrail.base.errors import NotFoundError
 from handrail.base.events import Event, ModelUsed, Usage
-from handrail.base.requests import Answered, Endorsed, Requested
+from handrail.base.requests import WORKFLOW_SCOPE, Answered, Endorsed, Requested
 from handrail.base.values import Value
 from handrail.run import events as e
 from handrail.run.fold import Runs
@@ -113,6 +113,8 @@ class Receipt(Value):
     usage: Usage
     """Of all its revisions."""
     revisions: tuple[Revision, ...]
+    permissions: tuple[Decision, ...]
+    """The answers on trusting the workflow, and on the access that it declares."""
     halts: tuple[Halt, ...]
     skipped: tuple[str, ...]
     """Stages whose `if` was false when they were last reached."""
@@ -151,6 +153,7 @@ def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None
         models=tuple(sorted(ledger.models)),
         usage=run.spent.usage,
         revisions=tuple(ledger.revisions),
+        permissions=tuple(ledger.permissions),
         halts=tuple(ledger.halts),
         skipped=tuple(dict.fromkeys(stage for _, stage in run.bypassed)),
         stages=tuple(_as_they_stand(ledger.stages, run)),
@@ -174,13 +177,15 @@ class _Ledger:
     def __init__(self) -> None:
         self.stages: dict[str, StageReceipt] = {}
         self.revisions: list[Revision] = []
+        self.permissions: list[Decision] = []
         self.halts: list[Halt] = []
         self.halt: Halt | None = None
         self.models: set[str] = set()
         self._last_model: dict[str, str] = {}
         self._reviews: dict[str, str] = {}
         """Each visit's reviewer's thread."""
-        self._asked: dict[str, tuple[str, Requested]] = {}
+        self._asked: dict[str, tuple[str | None, Requested]] = {}
+        """With the visit that asked; None if it was asked for the run as a whole."""
 
     def apply(self, event: Event, run: Run) -> None:
         at = timestamp(event.at)
@@ -212,6 +217,8 @@ class _Ledger:
                 )
             case e.VisitFact() if stage := self.stages.get(fact.visit):
                 self.stages[fact.visit] = stage.model_copy(update=self._change(stage, fact, at, run))
+            case Requested() if (fact.request.scope or "").startswith(WORKFLOW_SCOPE):
+                self._asked[fact.request.id] = None, fact
             case Requested() if fact.request.kind != "question":
                 if name := fact.visit or (run.chat.id if run.chat else None):
                     self._asked[fact.request.id] = name, fact
@@ -262,7 +269,11 @@ class _Ledger:
             fields=answer.fields,
             at=at,
         )
-        self.stages[name] = self.stages[name].model_copy(update={"decisions": (*self.stages[name].decisions, decision)})
+        if name is None:
+            self.permissions.append(decision)
+        else:
+            stage = self.stages[name]
+            self.stages[name] = stage.model_copy(update={"decisions": (*stage.decisions, decision)})
 
     def _quorum(self, stage: StageReceipt) -> tuple[str, ...]:
         """Those who approved its last request: an earlier one was withdrawn or refused."""

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from handrail.base.text import clip, fence_for, one_line, plain
-from handrail.insight.receipt import Check, Receipt, Revision, StageReceipt
+from handrail.insight.receipt import Check, Decision, Receipt, Revision, StageReceipt
 from handrail.run.data import is_silence
 
 MAX_CHARACTERS = 60_000
@@ -56,11 +56,20 @@ def _head(receipt: Receipt) -> Iterator[str]:
     yield "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value)
     yield _titled("Why it ended", receipt.detail or "")
     yield from (_titled("Task", receipt.task), _titled("Inputs", _json(receipt.inputs)))
+    yield from _decisions(receipt.permissions)
     for before, revision in zip(receipt.revisions, receipt.revisions[1:], strict=False):
         yield from _revision(before, revision)
     for halt in receipt.halts:
         yield f"**It was resumed** after it {_ending(halt.status, halt.reason)} at {halt.at}."
         yield _fenced(halt.detail or "", 500)
+
+
+def _decisions(decisions: Iterable[Decision]) -> Iterator[str]:
+    for it in decisions:
+        how = {True: "said yes", False: "said no", None: "answered"}[it.approved]
+        yield f"{_code(it.by)} {how} at {it.at} to {_code(it.prompt)}"
+        yield _titled("They were shown", "\n".join(filter(None, (it.detail, _json(it.values)))), 800)
+        yield _titled("They wrote", "\n".join(filter(None, (it.text, _json(it.fields)))), 1000)
 
 
 def _revision(before: Revision, revision: Revision) -> Iterator[str]:
@@ -100,11 +109,7 @@ def _section(stage: StageReceipt) -> Iterator[str]:
         yield from (f"**Review {'passed' if verdict.passed else 'rejected'}**{by}", _fenced(verdict.feedback))
     if stage.approvers:
         yield f"**Approved by** {', '.join(map(_code, stage.approvers))}"
-    for it in stage.decisions:
-        how = {True: "said yes", False: "said no", None: "answered"}[it.approved]
-        yield f"{_code(it.by)} {how} at {it.at} to {_code(it.prompt)}"
-        yield _titled("They were shown", "\n".join(filter(None, (it.detail, _json(it.values)))), 800)
-        yield _titled("They wrote", "\n".join(filter(None, (it.text, _json(it.fields)))), 1000)
+    yield from _decisions(stage.decisions)
     for number, refusal in enumerate(stage.refusals, 1):
         about = f", of the report {_code(refusal.report.summary)}" if refusal.report else ""
         yield from (f"**Refusal {number}**, by {_REFUSERS[refusal.by]}{about}", _fenced(refusal.feedback, 800))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from handrail.app.hosting.events import HostJoined
 from handrail.base.events import Claimed, Event, ModelUsed
-from handrail.base.requests import Answered, Requested, Withdrawn
+from handrail.base.requests import FLAGS, Answered, Requested, Withdrawn
 from handrail.chat.events import CallStarted, PromptFixed
 from handrail.run import events as e
 from handrail.run.fold import Runs
@@ -111,7 +111,7 @@ class _Counter:
                 counts.people += 1
             case Answered(request_id=name) | Withdrawn(request_id=name) if name in self._asked:
                 asking, visit, since = self._asked.pop(name)
-                asking.people -= isinstance(fact, Answered) and fact.answer.by == "--yes"
+                asking.people -= isinstance(fact, Answered) and fact.answer.by in FLAGS
                 if visit in self._began:
                     self._began[visit] += run.spent.seconds - since
             case Claimed() if self._worked and not self._hosted and run.status == "running":

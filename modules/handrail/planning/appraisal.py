@@ -53,7 +53,7 @@ class Appraiser:
 
     async def edited(self, planned: Planned, option: Option, source: str) -> Option:
         """A person's work is kept even if it has errors."""
-        blueprint, fault = Blueprint(source=check_text(source), folder=option.blueprint.folder), None
+        blueprint, fault = option.blueprint.model_copy(update={"source": check_text(source)}), None
         try:
             news = await self._describe(planned, await self._rehearse(blueprint), option.card.inputs, option.warnings)
         except UsageError as error:

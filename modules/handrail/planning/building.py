@@ -37,7 +37,7 @@ def build(choice: Choice, request: str, library: Library, pins: Path) -> Bluepri
     source = source_of(read_files(Source.at(base.folder)))
     if choice.angles:
         source = rewrite(source, _with_angles(written_form(source) or {}, base.workflow, choice.angles))
-    return Blueprint(source=source, folder=base.hash)
+    return Blueprint(source=source, folder=base.hash, origin=str(entry.path))
 
 
 def fork_of(workflow: Workflow) -> ParallelStage | None:

@@ -13,6 +13,8 @@ class Blueprint(Value):
     source: str
     folder: str | None = None
     """The hash of the pinned folder that has its other files."""
+    origin: str | None = None
+    """Where the library's workflow is that it was made from."""
 
     @property
     def hash(self) -> str:

@@ -11,6 +11,7 @@ from handrail.base.errors import StoreError, UsageError
 from handrail.base.events import Fact
 from handrail.base.folders import portable
 from handrail.plugin.needs import check_needs
+from handrail.plugin.trust import with_trust_needs
 from handrail.run import rules
 from handrail.run.events import Actor, Definition, RunStarted
 from handrail.run.fold import Runs
@@ -43,8 +44,13 @@ async def prepare(
     user: str,
     tools: Collection[str] | None,
     approved: Sequence[str] = (),
+    made_from: Path | None = None,
+    restarts: RunStarted | None = None,
 ) -> list[Fact]:
-    """The facts that start a run. They are not logged yet. `tools` is None for a host that has not named its own."""
+    """The facts that start a run. They are not logged yet. `tools` is None for a host that has not named its own.
+
+    `made_from` is the library's workflow, if `path` is only a copy of it.
+    """
     pinned = await asyncio.to_thread(pin_all, path, library, context.pins)
     workflow, run_id = pinned["workflow"], new_run_id()
     values = check_inputs(workflow, inputs, context.workspace)
@@ -59,6 +65,7 @@ async def prepare(
         user=user,
         approved=tuple(approved),
     )
+    started = await asyncio.to_thread(with_trust_needs, started, library, made_from or path, restarts)
     await check_needs(context, started, tools)
     facts = rules.start(started)
     try:

@@ -14,6 +14,7 @@ from handrail.plugin.activation import check_given, new_run_id, pin_all
 from handrail.plugin.commands import Amend
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.plugin.needs import check_needs
+from handrail.plugin.trust import with_trust_needs
 from handrail.run import revision
 from handrail.run.data import MAX_VALUE_BYTES
 from handrail.run.events import RunStarted
@@ -68,6 +69,8 @@ async def prepare_amendment(
         }
     )
     revised = revised.model_copy(update={"approved": revision.still_approved(start, revised)})
+    source = None if amend.path is None else Path(amend.path)
+    revised = await asyncio.to_thread(with_trust_needs, revised, workflows.library, source, start)
     await check_needs(context, revised, workflows.tool_names)
     context.mask_secrets(begin(revised, parent=run))
     warnings = await asyncio.to_thread(_new_warnings, context.pins / start.hash, context.pins / revised.hash)

@@ -20,6 +20,16 @@ class Definition(Value):
     hash: str
 
 
+class WorkspaceWorkflow(Value):
+    """A workflow from the workspace that runs only once a person has trusted its content."""
+
+    name: str
+    path: str
+    hash: str
+    replaces: str | None = None
+    """Where the workflow is whose name it takes: `built-in` or `user`. None if it takes nobody's."""
+
+
 class Report(Value):
     summary: str
     route: str | None = None
@@ -89,6 +99,7 @@ class RunStarted(RunFact):
     vars: dict[str, Any] = {}
     """What the amendment sets."""
     feedback: Feedback | None = None
+    needs_trust: tuple[WorkspaceWorkflow, ...] = ()
 
     def every_workflow(self) -> dict[str, Workflow]:
         """By the name that `place_of` takes."""

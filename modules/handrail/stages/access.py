@@ -1,16 +1,21 @@
-"""What a workflow asks for beyond the sandbox, and who may allow it."""
+"""What a workflow needs before it starts, which is trust and any access beyond the sandbox, and who may allow it."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 
 from handrail.base.errors import ForbiddenError, UsageError
-from handrail.base.requests import Ask
+from handrail.base.requests import FLAGS, WORKFLOW_SCOPE, Ask, Request
 from handrail.run import rules
-from handrail.run.events import RunStarted
+from handrail.run.events import RunStarted, WorkspaceWorkflow
+from handrail.run.state import Run
 from handrail.stages.context import RunContext
 from handrail.stages.kinds.human import needs_others
 from handrail.stages.lineage import check_lineage
+from handrail.store.store import Store
 from handrail.workflow.kinds import CommandStage, GatedStage, HumanStage, SomeStage, ToolStage
+
+_REPLACES = {"built-in": ", and replaces the built-in one", "user": ", and replaces the one in your library"}
 
 
 class Clearance:
@@ -30,18 +35,40 @@ class Clearance:
             # The settings may have changed since the run began.
             check_allowed(context, run.start)
             await check_lineage(context, run)
-            ask = permission_to_start(run.start, context.settings.home)
-            grant = f"{context.owner}:{_hashes(run.start)}" if context.owner else _hashes(run.start)
-            if ask and not await context.store.is_granted(grant):
-                answer = await context.person.ask(f"{run.id}:{run.resumes}:access", ask)
-                if not answer.approve:
-                    detail = "The access that the workflow asks for was refused."
-                    await context.chat.journal.decide(lambda: rules.stop(context.run, "cancelled", detail, "person"))
-                    return
-                # A flag speaks for one command, not for every later run.
-                if answer.by != "--yes":
-                    await context.store.grant(grant)
-            self._cleared = run.id
+            if await self._is_allowed(run):
+                self._cleared = run.id
+            else:
+                refused = "The permission that the workflow needs to start was refused."
+                await context.chat.journal.decide(lambda: rules.stop(context.run, "cancelled", refused, "person"))
+
+    async def _is_allowed(self, run: Run) -> bool:
+        context, start, key = self._context, run.start, f"{run.id}:{run.resumes}:access"
+        untrusted = await not_yet_trusted(context.store, start.needs_trust, context.owner)
+        access = [_owned(_hashes(start), context.owner)] * any(map(_needs, start.every_stage()))
+        lacking = [grant for grant in access if not await context.store.is_granted(grant)]
+        # Once asked, the answer decides, even if the same has since been allowed in another conversation.
+        if not (untrusted or lacking or key in context.person.requests.ids):
+            return True
+        answer = await context.person.ask(key, _permission_to_start(start, untrusted, context.settings.home))
+        # A flag speaks for one command, not for every later run.
+        if answer.approve and answer.by not in FLAGS:
+            for grant in (*lacking, *(_trust_grant(it, context.owner) for it in untrusted)):
+                await context.store.grant(grant)
+        return bool(answer.approve)
+
+
+async def not_yet_trusted(
+    store: Store, needs: Sequence[WorkspaceWorkflow], owner: str | None
+) -> list[WorkspaceWorkflow]:
+    return [it for it in needs if not await store.is_granted(_trust_grant(it, owner))]
+
+
+def is_declared(request: Request, run: Run | None) -> bool:
+    """Whether it asks only for the access that a workflow declares, and a person chose that workflow.
+
+    The agent can write a workflow that declares anything, so one that it started does not count.
+    """
+    return run is not None and run.start.started_by == "person" and request.scope == WORKFLOW_SCOPE + _hashes(run.start)
 
 
 def check_allowed(context: RunContext, started: RunStarted) -> None:
@@ -78,21 +105,43 @@ def check_own_say(context: RunContext, started: RunStarted, what: str) -> None:
         raise ForbiddenError(f"{started.workflow.name} needs other people's approval, so its run can't {what}.")
 
 
-def permission_to_start(started: RunStarted, home: Path) -> Ask | None:
-    wants = []
+def _permission_to_start(started: RunStarted, untrusted: Sequence[WorkspaceWorkflow], home: Path) -> Ask:
+    """One request for both trust and access. A request for trust shows every command, with or without access."""
+    lines = [f"{it.name} is from {it.path}{_REPLACES.get(it.replaces or '', '')}." for it in untrusted]
     for called, workflow in started.every_workflow().items():
         for stage in workflow.stages:
-            needs = ["the network"] * stage.network + [f"${name}" for name in stage.secrets]
-            needs += ["to run outside the sandbox"] * _is_unsandboxed(stage)
-            if needs:
-                wants.append(f"Stage {stage.id}{f' of {called}' if called else ''} gets {', '.join(needs)}.")
-                wants += [f"  It runs: {command}" for command in _commands(stage)]
-                wants += [f"  It calls: {stage.tool}"] if isinstance(stage, ToolStage) else []
-    if not wants:
-        return None
-    prompt = f"Allow the workflow {started.workflow.name} this access? You will be asked again if its files change."
-    detail = "\n".join([*wants, f"From {home / started.origin}" + ", as amended" * bool(started.parent)])
-    return Ask(kind="permission", prompt=prompt, detail=detail, scope=f"workflow:{_hashes(started)}")
+            needs, actions = _needs(stage), actions_of(stage)
+            if needs or (untrusted and actions):
+                gets = f"gets {', '.join(needs)}." if needs else "asks for no more access."
+                lines += [f"Stage {stage.id}{f' of {called}' if called else ''} {gets}", *(f"  {it}" for it in actions)]
+    if untrusted:
+        names = ", ".join(it.name for it in untrusted)
+        prompt, scope = f"Trust this workspace's own {names}?", f"{WORKFLOW_SCOPE}trust:"
+    else:
+        prompt, scope = f"Allow the workflow {started.workflow.name} this access?", WORKFLOW_SCOPE
+        lines.append(f"From {home / started.origin}" + ", as amended" * bool(started.parent))
+    prompt += " You will be asked again if its files change."
+    return Ask(kind="permission", prompt=prompt, detail="\n".join(lines), scope=scope + _hashes(started))
+
+
+def actions_of(stage: SomeStage) -> list[str]:
+    """A sentence for each command or tool that the stage runs by itself."""
+    if isinstance(stage, ToolStage):
+        return [f"It calls: {stage.tool}"]
+    return [f"It runs: {command}" for command in _commands(stage)]
+
+
+def _needs(stage: SomeStage) -> list[str]:
+    needs = ["the network"] * stage.network + [f"${name}" for name in stage.secrets]
+    return needs + ["to run outside the sandbox"] * _is_unsandboxed(stage)
+
+
+def _trust_grant(workflow: WorkspaceWorkflow, owner: str | None) -> str:
+    return _owned(f"trust/{workflow.hash}", owner)
+
+
+def _owned(grant: str, owner: str | None) -> str:
+    return f"{owner}:{grant}" if owner else grant
 
 
 def _hashes(started: RunStarted) -> str:

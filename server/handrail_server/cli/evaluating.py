@@ -10,6 +10,7 @@ from rich.table import Table
 
 from handrail.base.errors import HandrailError, UsageError
 from handrail.base.events import Usage
+from handrail.base.requests import Flag
 from handrail.base.settings import Settings
 from handrail.insight.evals.bench import Bench
 from handrail.insight.evals.results import Mode, Results, Score, Trial, tally
@@ -29,7 +30,9 @@ def make_room(junit: Path | None, keep: Path | None) -> None:
             raise UsageError(f"Can't write in {folder}. Check its permissions.")
 
 
-def run_trials(settings: Settings, suite: Suite, mode: Mode, repeat: int, yes: bool, keep: Path | None) -> Results:
+def run_trials(
+    settings: Settings, suite: Suite, mode: Mode, repeat: int, flag: Flag | None, keep: Path | None
+) -> Results:
     """After Ctrl-C or a refusal, the trials that had finished are still reported."""
     plan = [(case, number) for number in range(1, repeat + 1) for case in suite.cases]
     trials: list[Trial] = []
@@ -54,7 +57,7 @@ def run_trials(settings: Settings, suite: Suite, mode: Mode, repeat: int, yes: b
     model = models.get().name
 
     async def main() -> None:
-        bench = Bench(settings, models, suite, mode, grant_all=yes, keep=keep)
+        bench = Bench(settings, models, suite, mode, flag=flag, keep=keep)
         try:
             await bench.check_permissions()
             for case, number in plan:

@@ -13,6 +13,7 @@ from handrail.app.removal import remove
 from handrail.app.vetting import check_plannable
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.folders import own_folder
+from handrail.base.requests import Flag
 from handrail.base.settings import load_settings
 from handrail.planning import folders
 from handrail.planning.fold import Planned, no_such_plan
@@ -36,7 +37,7 @@ def offer(
     workspace: Path,
     inputs: dict[str, str],
     model: str | None,
-    yes: bool,
+    flag: Flag | None,
     as_json: bool,
 ) -> None:
     async def made() -> Plan:
@@ -62,14 +63,14 @@ def offer(
     if plan.confirmed:
         out.print(f"{plan.confirmed} was confirmed. To see its run: handrail status {plan.conversation_id}")
     elif _is_terminal() and (chosen := _choose(plan)):
-        confirm(plan.plan_id, chosen, inputs, model, yes, as_json)
+        confirm(plan.plan_id, chosen, inputs, model, flag, as_json)
     else:
         best = (plan.recommended or "").removeprefix("c")
         out.print(f"To run one: handrail plan --id {plan.plan_id} --confirm {best}", soft_wrap=True)
 
 
 def confirm(
-    plan_id: str, candidate: str, inputs: dict[str, str], model: str | None, yes: bool, as_json: bool
+    plan_id: str, candidate: str, inputs: dict[str, str], model: str | None, flag: Flag | None, as_json: bool
 ) -> NoReturn:
     async def start(script: Script) -> Snapshot:
         command = commands.Confirm(plan_id=plan_id, candidate=commands.candidate_id(candidate), user=user_name())
@@ -78,12 +79,13 @@ def confirm(
             state = await script.handrail.read(plan.conversation_id)
             run = state.runs.all[plan.run_id]
             earlier = None if run is state.runs.current else run
-            return state.snapshot(busy=await script.handrail.store.leases.is_held(state.id), earlier=earlier)
+            snapshot = state.snapshot(busy=await script.handrail.store.leases.is_held(state.id), earlier=earlier)
+            return snapshot if earlier else await script.retry(state.id, snapshot)
         return await script.confirm(
             plan.conversation_id, await with_inputs(script.handrail, command, plan.conversation_id, inputs)
         )
 
-    execute(start, model, yes, as_json)
+    execute(start, model, flag, as_json)
 
 
 async def with_inputs(

@@ -6,6 +6,7 @@ from pathlib import Path
 from handrail.app.handrail import Handrail
 from handrail.app.projection import project
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
+from handrail.base.requests import Flag
 from handrail.base.settings import load_settings
 from handrail.plugin.commands import Activate, AskForPlan, Command, Confirm, Show, parse
 from handrail.plugin.progress import describe_artifacts
@@ -25,9 +26,9 @@ from handrail_server.cli.terminal.transcript import Transcript
 _EVENTS_RECALLED = 150
 
 
-async def start(workspace: Path, conversation: str | None, latest: bool, model: str | None, yes: bool) -> None:
+async def start(workspace: Path, conversation: str | None, latest: bool, model: str | None, flag: Flag | None) -> None:
     view = LiveView(out)
-    async with Handrail(load_settings(model=model), grant_all=yes, on_progress=view.on_progress) as handrail:
+    async with Handrail(load_settings(model=model), flag=flag, on_progress=view.on_progress) as handrail:
         view.data_folder = handrail.settings.home
         if latest and not conversation:
             here = [
@@ -53,7 +54,8 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
             state.requests.open or state.host or await handrail.store.leases.is_held(state.id)
         ):
             out.print("No process is working on its run. /workflow resume takes it up.", style="yellow")
-        if await is_served(handrail, state) and await handrail.store.leases.is_held(state.id):
+        held = await handrail.store.leases.is_held(state.id)
+        if await (is_served(handrail, state) if held else handrail.flag_frees(state.id)):
             await drive(handrail, state.id, None, view)
             state = await handrail.read(state.id)
         print_offer(out, state.plans)

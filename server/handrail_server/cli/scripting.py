@@ -14,6 +14,7 @@ from handrail.app.artifacts import read_artifacts
 from handrail.app.handrail import Handrail
 from handrail.app.removal import remove
 from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFoundError, StoreError, UsageError
+from handrail.base.requests import Flag
 from handrail.base.settings import load_settings
 from handrail.base.text import one_line
 from handrail.plugin.activation import new_run_id
@@ -36,15 +37,15 @@ _STOP_SECONDS = 30
 def execute(
     action: Callable[["Script"], Awaitable[Snapshot]],
     model: str | None,
-    yes: bool,
+    flag: Flag | None,
     as_json: bool,
     *,
     exit_by_status: bool = True,
 ) -> NoReturn:
     async def main() -> Snapshot:
         view = LiveView(err)
-        async with Handrail(load_settings(model=model), grant_all=yes, on_progress=view.on_progress) as handrail:
-            return await action(Script(handrail, view, yes))
+        async with Handrail(load_settings(model=model), flag=flag, on_progress=view.on_progress) as handrail:
+            return await action(Script(handrail, view))
 
     snapshot = asyncio.run(main())
     if as_json:
@@ -61,10 +62,9 @@ def _exit_code(snapshot: Snapshot) -> int:
 
 
 class Script:
-    def __init__(self, handrail: Handrail, view: LiveView, yes: bool) -> None:
+    def __init__(self, handrail: Handrail, view: LiveView) -> None:
         self._handrail = handrail
         self._view = view
-        self._yes = yes
 
     @property
     def handrail(self) -> Handrail:
@@ -121,7 +121,7 @@ class Script:
                 "Give it a conversation of its own."
             )
         if before.run_id:
-            return before
+            return await self.retry(conversation, before)
         if sys.stdin and sys.stdin.isatty():
             from handrail_server.cli.terminal.asking import ask_inputs
 
@@ -139,9 +139,14 @@ class Script:
         kept = attachments.keep(workspace, conversation, files) if files else ()
         return await self._go(conversation, command.model_copy(update={"attachments": kept}))
 
+    async def retry(self, conversation: str, snapshot: Snapshot) -> Snapshot:
+        """For a command that was carried out before: nothing changes, unless its flag grants what the run waits for."""
+        goes_on = snapshot.requests and await self._handrail.flag_frees(conversation)
+        return await self._go(conversation, None) if goes_on else snapshot
+
     async def resume(self, conversation: str) -> Snapshot:
         before = await self._look(conversation)
-        grantable = self._yes and any(request.scope for request in before.requests)
+        grantable = await self._handrail.flag_frees(conversation)
         if before.status == "done" or (
             before.requests and not (grantable or (await self._handrail.read(conversation)).has_work)
         ):
@@ -184,8 +189,9 @@ class Script:
             stage=stage, text=text, repeat_effects=repeat_effects, user=user_name(), run_id=new_run_id()
         )
         if made := revision_for(runs, given):
-            err.print(f"That feedback has made revision {made.start.revision} already, so nothing has changed.")
-            return await self._handrail.snapshot(conversation)
+            err.print(f"That feedback has made revision {made.start.revision} already, so no other is made.")
+            snapshot = await self._handrail.snapshot(conversation)
+            return snapshot if dry_run else await self.retry(conversation, snapshot)
         rework = preview_feedback(runs, given)
         for label, visits in (("Redo", rework.redo), ("Reuse", rework.reuse)):
             names = dict.fromkeys(it.stage + " (repeats its effect)" * it.repeats_effect for it in visits)

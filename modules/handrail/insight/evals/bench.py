@@ -16,6 +16,7 @@ from handrail.app.state import State
 from handrail.app.watching import Feed, Watcher
 from handrail.base.errors import UsageError
 from handrail.base.events import Event, TurnEnded
+from handrail.base.requests import Flag
 from handrail.base.settings import Settings
 from handrail.insight.evals import judging, plain
 from handrail.insight.evals.case import Case
@@ -27,6 +28,7 @@ from handrail.llm.messages import AssistantMessage
 from handrail.llm.models import Models
 from handrail.plugin.activation import check_inputs
 from handrail.plugin.commands import Activate, Command, Say
+from handrail.stages.access import not_yet_trusted
 from handrail.stages.context import RunContext, as_variables, run_folder
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
@@ -37,8 +39,8 @@ CONVERSATION = "eval"
 class _Scratch(Handrail):
     """It borrows the models, so that a local one is loaded once and a saved key stays where it is."""
 
-    def __init__(self, settings: Settings, models: Models, hidden: Sequence[Path], grant_all: bool) -> None:
-        super().__init__(settings, grant_all=grant_all)
+    def __init__(self, settings: Settings, models: Models, hidden: Sequence[Path], flag: Flag | None) -> None:
+        super().__init__(settings, flag=flag)
         self.models, self.shell = models, Shell(settings, hidden)
         self.make: Callable[[State, RunContext, Feed], Conversation] = Conversation
 
@@ -61,24 +63,37 @@ class _Errors(Watcher):
 
 class Bench:
     def __init__(
-        self, settings: Settings, models: Models, suite: Suite, mode: Mode, *, grant_all: bool, keep: Path | None
+        self, settings: Settings, models: Models, suite: Suite, mode: Mode, *, flag: Flag | None, keep: Path | None
     ) -> None:
         self._settings = settings
         self._models = models
         self._suite = suite
         self._is_plain = mode == "plain"
-        self._grant_all = grant_all
+        self._flag = flag
         self._keep = keep
 
     async def check_permissions(self) -> None:
         """Nobody can be asked during a trial, and every trial would fail for the same reason."""
-        if self._grant_all:
+        if self._flag == "--yes":
             return
-        for stage in self._suite.stages:
+        await self._check_trust()
+        for stage in () if self._flag else self._suite.stages:
             if stage.network or stage.secrets or getattr(stage, "unsandboxed", False):
-                raise UsageError(f"Stage {stage.id} asks for more than the sandbox gives. Allow that with --yes.")
+                remedy = "Allow that with --allow-declared or --yes."
+                raise UsageError(f"Stage {stage.id} asks for more than the sandbox gives. {remedy}")
         if not await Shell(self._settings).sandbox_name():
             raise UsageError("There is no sandbox, so commands could do whatever you can. Allow that with --yes.")
+
+    async def _check_trust(self) -> None:
+        """A trial runs a copy in a library of its own, where nothing would ask."""
+        if not self._suite.needs_trust:
+            return
+        async with Handrail(self._settings) as handrail:
+            for it in await not_yet_trusted(handrail.store, self._suite.needs_trust, None):
+                raise UsageError(
+                    f"The workspace's {it.name}, at {it.path}, replaces another workflow of that name. "
+                    "Trust it in a run of your own first, or rename it, or allow it with --yes."
+                )
 
     async def trial(self, name: str, number: int) -> Trial:
         with tempfile.TemporaryDirectory(prefix="handrail-eval-", ignore_cleanup_errors=True) as scratch:
@@ -100,7 +115,7 @@ class Bench:
         access = self._access(inputs, workspace, home, folder)
         settings = self._settings.model_copy(update={"home": home, "database_url": None, "otel_endpoint": None})
         hidden = [self._settings.home, *suite.case_folders, *filter(None, [self._keep])]
-        async with _Scratch(settings, self._models, hidden, self._grant_all) as handrail:
+        async with _Scratch(settings, self._models, hidden, self._flag) as handrail:
             start: Command = Activate(name=suite.own.workflow.name, task=case.task, inputs=case.inputs, user=USER)
             if self._is_plain:
                 handrail.make = partial(plain.PlainConversation, access, plain.allowance(suite))

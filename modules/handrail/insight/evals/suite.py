@@ -1,5 +1,6 @@
 """A workflow with its cases, read once, so that an edit made meanwhile changes no trial."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 from handrail.base.errors import NotFoundError, UsageError
 from handrail.insight.evals.case import Case
 from handrail.insight.evals.reading import read_case
+from handrail.plugin.activation import pin_all
+from handrail.plugin.trust import with_trust_needs
+from handrail.run.events import RunStarted, WorkspaceWorkflow
 from handrail.workflow.files import Source
 from handrail.workflow.folder import Files, read_files
 from handrail.workflow.hints import code, did_you_mean, listing
@@ -38,6 +42,7 @@ class Suite:
     cases: dict[str, Case]
     case_folders: list[Path]
     """Its own and every other workflow's: it may be a copy of one of them."""
+    needs_trust: tuple[WorkspaceWorkflow, ...]
 
     @property
     def stages(self) -> list[SomeStage]:
@@ -69,7 +74,15 @@ def load_suite(library: Library, name: str, only: Sequence[str] = ()) -> Suite:
     if faults:
         raise UsageError("\n".join(faults))
     entries = [entry for origin in library.folders for entry in library.entries_of(origin)]
-    return Suite(own, called, cases, [folder, *(entry.path / EVALS for entry in entries)])
+    case_folders = [folder, *(entry.path / EVALS for entry in entries)]
+    return Suite(own, called, cases, case_folders, _needs_trust(library, loaded.path))
+
+
+def _needs_trust(library: Library, path: Path) -> tuple[WorkspaceWorkflow, ...]:
+    with tempfile.TemporaryDirectory(prefix="handrail-eval-") as pins:
+        pinned = pin_all(path, library, Path(pins))
+    started = RunStarted(**pinned, run_id="", origin=str(path), task="", started_by="person", user="")
+    return with_trust_needs(started, library, path).needs_trust
 
 
 def _case_files(folder: Path) -> dict[str, Path]:

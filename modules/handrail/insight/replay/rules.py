@@ -12,7 +12,7 @@ from typing import Any
 from handrail.app.hosting.events import HostJoined
 from handrail.base.errors import HandrailError
 from handrail.base.events import Event, Fact, ModelUsed
-from handrail.base.requests import Requests
+from handrail.base.requests import WORKFLOW_SCOPE, Requests
 from handrail.base.values import Value
 from handrail.chat.events import CallFinished, Replied
 from handrail.chat.loop import TurnLimitError
@@ -258,7 +258,7 @@ class _Replayer:
 
     def _settle(self, run: Run, settled: e.RunSettled) -> Sequence[Fact]:
         """Until a person has allowed the workflow its access, nothing moves."""
-        if any((request.scope or "").startswith("workflow:") for request in self._requests.own):
+        if any((request.scope or "").startswith(WORKFLOW_SCOPE) for request in self._requests.own):
             return [settled]
         return advance(run).facts or [e.RunSettled(run_id=run.id, wake_at=next_deadline(run))]
 

@@ -13,7 +13,7 @@ from handrail.app.watching import Watcher
 from handrail.base.errors import NotFoundError, UsageError
 from handrail.base.events import Event, Fact, TurnStarted, Usage
 from handrail.base.folders import own_folder
-from handrail.base.requests import Request, Requested
+from handrail.base.requests import WORKFLOW_SCOPE, Request, Requested
 from handrail.base.values import Value
 from handrail.chat.events import MessageAdded
 from handrail.insight.replay.record import Missing, Record
@@ -171,7 +171,7 @@ def _next_command(record: Record, state: State, run: Run) -> Command | None:
     for request in _unanswered(state):
         if request.kind == "permission":
             # The workflow's access is harmless here, since none of its commands runs.
-            return Respond(request_id=request.id, approve=(request.scope or "").startswith("workflow:"))
+            return Respond(request_id=request.id, approve=(request.scope or "").startswith(WORKFLOW_SCOPE))
         if answer := record.answer(run, request):
             fields = {name: it for name, it in answer.fields.items() if name in request.fields}
             return Respond(

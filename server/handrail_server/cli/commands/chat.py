@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from handrail_server.cli.commands.options import ModelOption, WorkspaceOption, YesOption
+from handrail_server.cli.commands.options import DeclaredOption, ModelOption, WorkspaceOption, YesOption, flag_of
 
 
 def chat(
@@ -14,10 +14,11 @@ def chat(
     workspace: WorkspaceOption = Path("."),
     model: ModelOption = None,
     yes: YesOption = False,
+    declared: DeclaredOption = False,
 ) -> None:
     """Chat in the terminal."""
     import asyncio
 
     from handrail_server.cli.repl import start
 
-    asyncio.run(start(workspace.resolve(), conversation, latest, model, yes))
+    asyncio.run(start(workspace.resolve(), conversation, latest, model, flag_of(yes, declared)))

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from handrail_server.cli.commands.options import JsonOption, ModelOption, WorkspaceOption, YesOption, whole_number
+from handrail_server.cli.commands.options import (
+    DeclaredOption,
+    JsonOption,
+    ModelOption,
+    WorkspaceOption,
+    YesOption,
+    flag_of,
+    whole_number,
+)
 
 
 def evaluate(
@@ -24,6 +32,7 @@ def evaluate(
     workspace: WorkspaceOption = Path(),
     model: ModelOption = None,
     yes: YesOption = False,
+    declared: DeclaredOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run the cases in a workflow's evals/ folder, each in a scratch workspace."""
@@ -37,7 +46,9 @@ def evaluate(
     settings = load_settings(model=model)
     suite = load_suite(Library(settings.home, workspace), name, case or ())
     make_room(junit, keep)
-    results = run_trials(settings, suite, "plain" if plain else "workflow", repeat, yes, keep and keep.resolve())
+    results = run_trials(
+        settings, suite, "plain" if plain else "workflow", repeat, flag_of(yes, declared), keep and keep.resolve()
+    )
     if as_json:
         print_json(results.model_dump(mode="json"))
     else:

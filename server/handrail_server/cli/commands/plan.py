@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.commands.options import JsonOption, ModelOption, WorkspaceOption, YesOption
+from handrail_server.cli.commands.options import (
+    DeclaredOption,
+    JsonOption,
+    ModelOption,
+    WorkspaceOption,
+    YesOption,
+    flag_of,
+)
 from handrail_server.cli.commands.runs import pairs
 
 
@@ -24,6 +31,7 @@ def plan(
     workspace: WorkspaceOption = Path("."),
     model: ModelOption = None,
     yes: YesOption = False,
+    declared: DeclaredOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Get two or three plans for a task, and run the one that you choose."""
@@ -40,6 +48,6 @@ def plan(
         [(candidate, name)] = pairs([save], "--save").items()
         planning.save(plan_id, candidate, name, as_json)
     elif plan_id and confirm:
-        planning.confirm(plan_id, confirm, values, model, yes, as_json)
+        planning.confirm(plan_id, confirm, values, model, flag_of(yes, declared), as_json)
     else:
-        planning.offer(task or "", plan_id, redirect, workspace, values, model, yes, as_json)
+        planning.offer(task or "", plan_id, redirect, workspace, values, model, flag_of(yes, declared), as_json)

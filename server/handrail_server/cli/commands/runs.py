@@ -6,7 +6,15 @@ from typing import Annotated, NoReturn
 import typer
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.commands.options import IdArgument, JsonOption, ModelOption, WorkspaceOption, YesOption
+from handrail_server.cli.commands.options import (
+    DeclaredOption,
+    IdArgument,
+    JsonOption,
+    ModelOption,
+    WorkspaceOption,
+    YesOption,
+    flag_of,
+)
 
 
 def run(
@@ -23,6 +31,7 @@ def run(
     workspace: WorkspaceOption = Path("."),
     model: ModelOption = None,
     yes: YesOption = False,
+    declared: DeclaredOption = False,
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Run a workflow to its end."""
@@ -32,18 +41,22 @@ def run(
     execute(
         lambda script: script.run(workflow, task, values, signed, workspace, conversation, earlier or ()),
         model,
-        yes,
+        flag_of(yes, declared),
         as_json,
     )
 
 
 def resume(
-    conversation: IdArgument, model: ModelOption = None, yes: YesOption = False, as_json: JsonOption = False
+    conversation: IdArgument,
+    model: ModelOption = None,
+    yes: YesOption = False,
+    declared: DeclaredOption = False,
+    as_json: JsonOption = False,
 ) -> NoReturn:
     """Go on with a run that stopped, failed or was killed."""
     from handrail_server.cli.scripting import execute
 
-    execute(lambda script: script.resume(conversation), model, yes, as_json)
+    execute(lambda script: script.resume(conversation), model, flag_of(yes, declared), as_json)
 
 
 def answer(
@@ -63,6 +76,7 @@ def answer(
     request: Annotated[str | None, typer.Option(metavar="R", help="Which request; needed when several wait.")] = None,
     model: ModelOption = None,
     yes: YesOption = False,
+    declared: DeclaredOption = False,
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Answer what a run waits for, and go on."""
@@ -80,14 +94,14 @@ def answer(
         remember_all=remember_all,
         fields=pairs(fields, "--field"),
     )
-    execute(lambda script: script.answer(conversation, respond), model, yes, as_json)
+    execute(lambda script: script.answer(conversation, respond), model, flag_of(yes, declared), as_json)
 
 
 def stop(conversation: IdArgument, as_json: JsonOption = False) -> NoReturn:
     """Stop a run, also one that another process is working on."""
     from handrail_server.cli.scripting import execute
 
-    execute(lambda script: script.stop(conversation), None, False, as_json, exit_by_status=False)
+    execute(lambda script: script.stop(conversation), None, None, as_json, exit_by_status=False)
 
 
 def pass_stage(
@@ -95,12 +109,13 @@ def pass_stage(
     to: Annotated[str | None, typer.Option(metavar="STAGE", help="The route to take, if there are several.")] = None,
     model: ModelOption = None,
     yes: YesOption = False,
+    declared: DeclaredOption = False,
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Pass the current stage by hand, as a recorded override, and go on."""
     from handrail_server.cli.scripting import execute
 
-    execute(lambda script: script.pass_stage(conversation, to), model, yes, as_json)
+    execute(lambda script: script.pass_stage(conversation, to), model, flag_of(yes, declared), as_json)
 
 
 def amend(
@@ -108,12 +123,13 @@ def amend(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The edited workflow, or a JSON or YAML list of edits.")],
     model: ModelOption = None,
     yes: YesOption = False,
+    declared: DeclaredOption = False,
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Go on with a run under an edited definition."""
     from handrail_server.cli.scripting import execute
 
-    execute(lambda script: script.amend(conversation, file), model, yes, as_json)
+    execute(lambda script: script.amend(conversation, file), model, flag_of(yes, declared), as_json)
 
 
 def feedback(
@@ -126,6 +142,7 @@ def feedback(
     ] = False,
     model: ModelOption = None,
     yes: YesOption = False,
+    declared: DeclaredOption = False,
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Redo a finished stage, and what follows from it."""
@@ -134,7 +151,7 @@ def feedback(
     execute(
         lambda script: script.feedback(conversation, stage, text, dry_run, repeat_effects),
         model,
-        yes,
+        flag_of(yes, declared),
         as_json,
         exit_by_status=not dry_run,
     )

@@ -12,6 +12,7 @@ from handrail.app.projection import PublicEvent
 from handrail.app.reporting import is_told_by_events
 from handrail.app.state import State
 from handrail.base.events import MAIN, agent_of
+from handrail.base.requests import FLAGS
 from handrail.base.text import clip, one_line
 from handrail_server.cli.terminal.console import plain
 from handrail_server.cli.terminal.lines import Lines
@@ -163,9 +164,9 @@ class Transcript:
             print_values(self._console, data["values"], indent=6)
 
     def _on_answer(self, data: dict[str, Any]) -> None:
-        if data["by"] != "--yes":
+        if data["by"] not in FLAGS:
             self.visits.start_over()
-        if self._echo_user or data["by"] == "--yes":
+        if self._echo_user or data["by"] in FLAGS:
             verdict = {True: "approved", False: "refused", None: "answered"}[data["approve"]]
             self._lines.line(f"  {verdict} by {data['by']}{': ' + data['text'] if data['text'] else ''}", "yellow")
             print_values(self._console, data["fields"], indent=6)
