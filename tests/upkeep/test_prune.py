@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import tarfile
 import time
 
 from handrail.app.upkeep.pruning import prune
@@ -60,3 +61,16 @@ def test_a_pin_stays_if_the_database_is_empty_or_it_was_just_pinned_again(rig, c
     assert "1 pinned folder." in cli("prune", "--older-than", 1, "--dry-run")[1]
     pin(workflow, pins)
     assert cli("prune", "--older-than", 1)[0] == 0 and folder.exists()
+
+
+def test_the_homes_of_commands_go_when_unused_and_are_never_backed_up(rig, cli, tmp_path):
+    rig.workflow({"id": "a", "kind": "command", "run": "mkdir ~/kept; chmod 0 ~/kept", "next": []})
+    assert asyncio.run(rig.start()).status == "done"
+    (folder,) = (rig.home / "sandbox").iterdir()
+    assert cli("backup", tmp_path / "all.tar.gz")[0] == 0
+    with tarfile.open(tmp_path / "all.tar.gz") as archive:
+        assert not [name for name in archive.getnames() if "sandbox" in name]
+    assert cli("prune", "--older-than", 30)[0] == 0 and folder.exists()
+    os.utime(folder, (0, 0))
+    assert cli("prune", "--older-than", 30, "--dry-run")[0] == 0 and folder.exists()
+    assert cli("prune", "--older-than", 30)[0] == 0 and not folder.exists()

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from handrail.base.settings import Settings
@@ -83,18 +83,16 @@ class Shell:
     ) -> Finished:
         """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started.
 
-        With `stdin`, it is run for its data: `output` is stdout alone, and `errors` is stderr.
+        With `stdin`, it is a stage of a workflow and is run for its data: `output` is stdout alone, and `errors` is stderr.
         """
         self._vet(command, access, network, unsandboxed)
         sandbox = BUBBLEWRAP if access.confined else await self._choice()
         capture = Capture(MAX_OUTPUT_BYTES if stdin is None else MAX_DATA_BYTES, access.secrets, raw=stdin is not None)
         errors = None if stdin is None else Capture(MAX_OUTPUT_BYTES, access.secrets)
-        prepare = partial(
-            self._launcher.launch, command, access, sandbox, network=network or access.network, unsandboxed=unsandboxed
-        )
+        wanted = {"network": network or access.network, "unsandboxed": unsandboxed, "declared": stdin is not None}
         try:
             while True:
-                launch = await asyncio.to_thread(prepare)
+                launch = await asyncio.to_thread(self._launcher.launch, command, access, sandbox, **wanted)
                 result, timed_out = await run_job(launch.job._replace(stdin=stdin or b""), capture, timeout, errors)
                 if not result.unmountable:
                     break

@@ -59,6 +59,7 @@ async def test_a_commit_gets_the_repository_and_nothing_else(confined, workspace
     await confined.output("git add -A && git commit -m Second", unsandboxed=True)
     assert git("show", "--format=%s %an", "--name-only").split("\n") == ['Second A "Test" Name', "", "a.txt", ""]
     assert (await confined.run(f"git commit --amend -F {user_home}/.netrc", unsandboxed=True)).exit_code
+    await confined.output(f"git commit --amend -F {user_home}/.netrc", unsandboxed=True, stdin=b"a stage's")
 
 
 @pytest.mark.parametrize("ending", ["", " | cat"], ids=["in the sandbox", "outside"])

@@ -59,9 +59,19 @@ class Launcher:
             self._caches_mount = False
 
     def launch(
-        self, command: str, access: Access, sandbox: Sandbox | None, *, network: bool, unsandboxed: bool
+        self,
+        command: str,
+        access: Access,
+        sandbox: Sandbox | None,
+        *,
+        network: bool,
+        unsandboxed: bool,
+        declared: bool = False,
     ) -> Launch:
-        """An `unsandboxed` command that only works on the repository stays in the sandbox, and may write that."""
+        """An `unsandboxed` command that only works on the repository stays in the sandbox, and may write that.
+
+        One that a workflow has `declared` to be unsandboxed always leaves it.
+        """
         workspace = real(access.workspace)
         if access.run_dir:
             access.run_dir.mkdir(parents=True, exist_ok=True)
@@ -70,7 +80,7 @@ class Launcher:
         variables = inherited_variables(self._settings, confined=access.confined)
         launch = Launch(Job(line, variables, str(workspace), temp))
         git = Git.find(workspace) if unsandboxed and re.search(r"\bgit\b", command) else None
-        for_git = bool(git and git.is_local_work(command))
+        for_git = bool(git and not declared and git.is_local_work(command))
         if sandbox and (for_git or not unsandboxed):
             home = self._home(workspace, sandbox, network=network, confined=access.confined)
             self._confine(launch, access, sandbox, home, network=network, for_git=for_git)

@@ -85,6 +85,7 @@ CACHES = (
     Cache(".local/share/uv/python"),
     Cache(".cache/pip", "PIP_CACHE_DIR", "Library/Caches/pip", programs=r"pip[\d.]*|tox|nox"),
     Cache(".cache/pypoetry", "POETRY_CACHE_DIR", "Library/Caches/pypoetry", programs="poetry", files=("poetry.lock",)),
+    Cache(".cache/pre-commit", "PRE_COMMIT_HOME", programs="pre-commit|git commit"),
     Cache(".local", parts=("bin", "lib")),
     Cache(".npm", "npm_config_cache", parts=("_cacache", "_npx"), programs="np[mx]"),
     PNPM,
