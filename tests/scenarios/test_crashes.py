@@ -107,7 +107,7 @@ def test_a_full_disk_gives_one_sentence_and_a_run_that_can_be_resumed(rig):
 
     rig.workflow(stage("a"))
     (rig.workspace / "big").write_text("words " * 2000)
-    rig.script(*[call("read_file", path="big")] * 15, report())
+    rig.script(*(call("read_file", path="big", limit=1 + n) for n in range(15)), report())
     asyncio.run(rig.send(None))
     assert run_with_room(40_000).endswith("No run was started.\n") and not rig.model.requests
     assert "handrail resume c1" in run_with_room(400_000) and rig.model.requests

@@ -17,6 +17,7 @@ from handrail.chat.agent import Agent, Chat
 from handrail.chat.events import CallFinished, CallStarted
 from handrail.chat.thread import Call, Thread
 from handrail.llm.messages import AssistantMessage, ToolResult
+from handrail.tools.json_arguments import parse_arguments
 from handrail.tools.tool import CallContext, Caller, Decision, Outcome, Tool, ToolError
 
 MAX_RESULT_TOKENS = 12_000
@@ -54,7 +55,7 @@ class Calls:
         for plugin in self._agent.plugins:
             plugin.before_tool(call)
         try:
-            arguments = tool.arguments.model_validate_json(call.wire.arguments.strip() or "{}")
+            arguments = parse_arguments(tool, call.wire.arguments)
         except ValidationError as error:
             raise ToolError("bad_arguments", f"{explain(error)}. Correct the arguments and call it again.") from error
         only_looks = tool.repeatable

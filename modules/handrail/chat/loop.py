@@ -1,23 +1,37 @@
 """The agent loop. It keeps no state of its own, so running it again after a crash or a wait just carries on."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from handrail.base.errors import ContextOverflowError, ModelError
-from handrail.base.events import ModelUsed
+from handrail.base.events import Fact, ModelUsed, Notice
+from handrail.chat import text_calls
 from handrail.chat.agent import Agent, Chat
 from handrail.chat.calls import Calls
 from handrail.chat.compaction import compact, is_full
-from handrail.chat.events import PromptFixed, Replied
+from handrail.chat.cycles import current_cycle
+from handrail.chat.events import MessageAdded, PromptFixed, Replied
 from handrail.chat.repeats import without_repeats
+from handrail.llm.messages import UserMessage
 from handrail.llm.model import Guide, ModelRequest
 
 MAX_REPLIES = 500
 
 
 class TurnLimitError(Exception):
-    def __init__(self) -> None:
-        super().__init__(f"The turn reached its limit of {MAX_REPLIES} replies.")
+    """The loop's own limits, which hold whatever a workflow allows."""
+
+    _REPEATING = "with the same arguments and the same results, even after a warning."
+
+    def __init__(self, repeated: Sequence[str] = ()) -> None:
+        """`repeated` names the tools of a cycle. Without one, it is the number of replies that is at its limit."""
+        cycle = f"The agent kept calling {', '.join(repeated)} {self._REPEATING}"
+        super().__init__(cycle if repeated else f"The turn reached its limit of {MAX_REPLIES} replies.")
+
+    @classmethod
+    def explains(cls, detail: str) -> bool:
+        """Whether the reason that was logged for a stop is one of these."""
+        return detail.endswith((str(cls()), cls._REPEATING))
 
 
 class Loop:
@@ -42,6 +56,7 @@ class Loop:
                     return
             if thread.replies >= MAX_REPLIES:
                 raise TurnLimitError
+            await self._mind_cycle()
             if is_full(thread, self._agent.model):
                 await compact(self._chat, self._agent)
             try:
@@ -51,7 +66,33 @@ class Loop:
                     raise
                 await self._reply()
 
+    async def _mind_cycle(self) -> None:
+        thread = self._thread
+        if (cycle := current_cycle(thread)) is None:
+            return
+        if cycle.must_stop:
+            raise TurnLimitError(cycle.tools)
+        if cycle.needs_warning and (mark := f"repeating:{thread.record[-1][0].key}") not in thread.marks:
+            text = self._chat.prompts.render("repeating", tools=cycle.tools, times=cycle.times, waits=cycle.waits)
+            await self._chat.journal.commit(self._message(text, mark))
+
+    async def _correct_text_call(self) -> None:
+        """The corrections are counted from the last real call, or the user's last word."""
+        thread = self._thread
+        since = max(thread.asked_seq, thread.record[-1][0].reply_seq if thread.record else 0)
+        marks = [f"text-call:{since}:{number}" for number in range(text_calls.MAX_CORRECTIONS)]
+        if (mark := next((it for it in marks if it not in thread.marks), None)) is None:
+            raise ModelError(text_calls.CAUSE)
+        notices = [Notice(text=text_calls.NOTICE)] if mark == marks[0] else []
+        await self._chat.journal.commit(*notices, self._message(self._chat.prompts.render("text-call"), mark))
+
+    def _message(self, text: str, mark: str) -> Fact:
+        return MessageAdded(thread=self._agent.thread, message=UserMessage(text=text, origin="handrail", mark=mark))
+
     async def _is_sent_back(self) -> bool:
+        if text_calls.has_text_call(self._thread.messages[-1].text, self._calls.tools):
+            await self._correct_text_call()
+            return True
         for plugin in self._agent.plugins:
             await self._chat.journal.decide(partial(plugin.on_stop, self._thread))
             if not self._thread.at_rest:

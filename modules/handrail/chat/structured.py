@@ -8,11 +8,12 @@ from handrail.base.errors import ModelError
 from handrail.base.events import Fact
 from handrail.chat.agent import Agent, Chat
 from handrail.chat.events import MessageAdded
-from handrail.chat.loop import Loop
+from handrail.chat.loop import Loop, TurnLimitError
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Call, Thread
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Guide
+from handrail.tools.json_arguments import parse_arguments
 from handrail.tools.tool import A, Tool, ToolError
 
 MAX_REMINDERS = 2
@@ -27,9 +28,12 @@ async def get_answer(chat: Chat, agent: Agent, task: str, tool: Tool[A], max_rou
     if thread.request is None:
         await chat.journal.commit(MessageAdded(thread=agent.thread, message=UserMessage(text=task)))
     insisting = _Insisting(chat, agent.thread, tool, max_rounds)
-    await Loop(chat, replace(agent, plugins=[insisting, *agent.plugins])).run()
+    try:
+        await Loop(chat, replace(agent, plugins=[insisting, *agent.plugins])).run()
+    except TurnLimitError as error:
+        raise ModelError(str(error)) from error
     call = insisting.answer()
-    return tool.arguments.model_validate_json(call.wire.arguments) if call else None
+    return parse_arguments(tool, call.wire.arguments) if call else None
 
 
 class _Insisting(Plugin):

@@ -13,6 +13,7 @@ from handrail.run.state import Run, Visit
 from handrail.stages.brief import output_schema
 from handrail.stages.context import RunContext
 from handrail.stages.gate import Gate
+from handrail.tools.json_arguments import unquoted
 from handrail.tools.tool import Access, Arguments, CallContext, Decision, Tool, ToolError
 
 
@@ -65,7 +66,8 @@ async def submit(
     """Take a report to the gate, or on through it. `notes` are logged with the report, once."""
 
     def receive(run: Run, visit: Visit) -> list[Fact]:
-        made = rules.receive_report(run, visit, call.key, summary, route, stage_id, output)
+        values = unquoted(output, output_schema(run, visit) or {})
+        made = rules.receive_report(run, visit, call.key, summary, route, stage_id, values)
         return [*notes(run, visit, made.report), made]
 
     if context.runs.live is None:

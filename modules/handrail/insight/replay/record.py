@@ -15,6 +15,7 @@ from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run import events as e
 from handrail.run.fold import Runs
 from handrail.run.state import Run, Visit
+from handrail.tools.json_arguments import unquoted
 from handrail.workflow.kinds import CommandStage, ToolStage
 
 Kind = Literal["stage", "check", "call", "answer"]
@@ -85,8 +86,9 @@ class Record:
                 self._results[_key("check", fact.command, {})].append(fact)
             case CallFinished(result=result) if result.error not in _NEVER_RAN:
                 call = threads[fact.thread].open_calls[0].wire
+                schema = self.tools[call.name].parameters if call.name in self.tools else {}
                 with suppress(ValueError):
-                    if isinstance(given := json.loads(call.arguments.strip() or "{}"), dict):
+                    if isinstance(given := unquoted(json.loads(call.arguments.strip() or "{}"), schema), dict):
                         self._results[_key("call", call.name, given)].append(result)
             case Requested(request=request):
                 self._asked[request.id] = _place(run, request), request

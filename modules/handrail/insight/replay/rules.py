@@ -248,7 +248,7 @@ class _Replayer:
 
     def _stops(self, run: Run, end: e.RunEnded) -> Iterator[Decision]:
         detail, working = end.detail or "", [it for it in run.active.values() if isinstance(it.stage, k.GatedStage)]
-        if end.reason in ("paused", "cancelled", "error") or detail.endswith(str(TurnLimitError())):
+        if end.reason in ("paused", "cancelled", "error") or TurnLimitError.explains(detail):
             yield partial(rules.stop, run, end.reason or "error", detail, end.by)
         elif end.reason == "idle":
             yield from (partial(rules.on_silence, run, visit) for visit in working)

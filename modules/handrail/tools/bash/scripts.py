@@ -2,10 +2,10 @@
 
 import asyncio
 import os
+import re
 from functools import partial
 from pathlib import Path
 
-from handrail.tools.bash.strict import strict
 from handrail.tools.descriptors import open_file
 from handrail.tools.places import real
 from handrail.tools.tool import Access, ToolError
@@ -13,9 +13,15 @@ from handrail.tools.tool import Access, ToolError
 MAX_SCRIPT_BYTES = 10_000
 """A script becomes a part of the command, in several times its own size."""
 
+_MAY_HIDE_A_STATUS = re.compile(r"[\n;|(]|RUN_DIR")
+
 
 async def strict_script(command: str, access: Access, *, prints_data: bool = False) -> str:
     """What to run in place of `command`. Raises `ToolError` if it can't be read as bash."""
+    if not _MAY_HIDE_A_STATUS.search(command.strip()):
+        return command
+    from handrail.tools.bash.strict import strict
+
     if access.run_dir is None or "RUN_DIR" not in command:
         return strict(command, prints_data=prints_data)
     return await asyncio.to_thread(strict, command, partial(_read, access.run_dir), prints_data=prints_data)
