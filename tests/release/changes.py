@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 FOLDER = Path(__file__).parent / "promised"
+CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
 _HEAD = "# What later releases keep. `make generated` adds to it; docs/stability.md has the rules.\n"
 _REQUIRED = ", required"
 
@@ -18,7 +19,7 @@ class Changes(NamedTuple):
 
     def __str__(self):
         parts = {
-            "These BREAK programs or stored data. Put back what was there, and add beside it:": self.breaks,
+            "These BREAK programs or stored data. Put back what was there, or see docs/stability.md:": self.breaks,
             "These are additions. If they are to be kept for ever, run `make generated`:": self.additions,
         }
         return "\n".join("\n  ".join([title, *lines]) for title, lines in parts.items() if lines)
@@ -44,6 +45,14 @@ def compare(then, now):
             found = changes.additions if _widens(then[key], value) else changes.breaks
             found.append(f"{key} is now: {value}; it was: {then[key]}")
     return changes
+
+
+def unannounced(name, breaks):
+    """Those that the newest upgrade steps of the changelog don't name. Nothing excuses a break of what is stored."""
+    newest = CHANGELOG.read_text("utf-8").split("\n## ")[1]
+    steps = "" if name == "stored" else newest.partition("\n### To upgrade\n")[2].partition("\n### ")[0]
+    named = re.findall("`(.+?)`", steps.replace("\n  ", " "))
+    return [line for line in breaks if re.split(" is (?:gone;|new:|now:) ", line)[0] not in named]
 
 
 def _widens(then, now):

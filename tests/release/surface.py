@@ -1,4 +1,4 @@
-"""Every listing. `python -m tests.release.surface` takes additions into them, and refuses if anything is a break."""
+"""Every listing. `python -m tests.release.surface` takes in additions, and breaks that the changelog names."""
 
 import os
 import sys
@@ -28,11 +28,11 @@ def live(name):
 def refresh():
     now = {name: live(name) for name in LISTINGS}
     found = {name: changes.compare(changes.load(name), listing) for name, listing in now.items()}
-    if breaks := [f"{name}.txt: {line}" for name, it in found.items() for line in it.breaks]:
+    if breaks := [f"{name}.txt: {line}" for name, it in found.items() for line in changes.unannounced(name, it.breaks)]:
         sys.exit(str(changes.Changes([], breaks)))
     for name, listing in now.items():
         changes.save(name, listing)
-        for line in found[name].additions:
+        for line in found[name].additions + found[name].breaks:
             print(f"{name}.txt: {line}")
 
 

@@ -1,5 +1,7 @@
 """What is public stays as it is listed under `promised/`."""
 
+from contextlib import nullcontext
+
 import pytest
 
 import handrail
@@ -39,7 +41,7 @@ def test_a_break_is_told_from_an_addition(then, now, is_break):
     assert (bool(found.breaks), bool(found.additions)) == (is_break, not is_break)
 
 
-def test_a_refresh_takes_additions_and_never_a_break(monkeypatch, tmp_path):
+def test_a_refresh_takes_additions_and_refuses_a_break(monkeypatch, tmp_path):
     monkeypatch.setattr(changes, "FOLDER", tmp_path)
     now = {"old": "flag = false", "new": "flag = false"}
     monkeypatch.setattr(surface, "LISTINGS", {"flags": now.copy})
@@ -50,6 +52,27 @@ def test_a_refresh_takes_additions_and_never_a_break(monkeypatch, tmp_path):
     with pytest.raises(SystemExit, match="old is gone"):
         surface.refresh()
     assert set(changes.load("flags")) == {"old", "new"}
+
+
+@pytest.mark.parametrize(
+    ("listing", "changelog", "is_taken"),
+    [
+        ("flags", "\n## Next\n### To upgrade\n- `run\n  --old` is gone. Drop it.\n", True),
+        ("flags", "\n## Next\n### To upgrade\n- `run` and `run --older` are gone.\n", False),
+        ("flags", "\n## Next\n### To upgrade\n- Nothing.\n### Fixed\n- `run --old`\n", False),
+        ("flags", "\n## Next\n\n## Last\n### To upgrade\n- `run --old` is gone.\n", False),
+        ("stored", "\n## Next\n### To upgrade\n- `run --old` is gone.\n", False),
+    ],
+)
+def test_a_refresh_takes_a_break_that_the_upgrade_steps_name(monkeypatch, tmp_path, listing, changelog, is_taken):
+    monkeypatch.setattr(changes, "FOLDER", tmp_path)
+    monkeypatch.setattr(changes, "CHANGELOG", tmp_path / "CHANGELOG.md")
+    monkeypatch.setattr(surface, "LISTINGS", {listing: dict})
+    changes.CHANGELOG.write_text(changelog)
+    changes.save(listing, {"run --old": "flag = false"})
+    with nullcontext() if is_taken else pytest.raises(SystemExit, match="run --old is gone"):
+        surface.refresh()
+    assert (changes.load(listing) == {}) == is_taken
 
 
 def test_the_manual_names_the_python_api_and_the_routes_that_are_not_public():
