@@ -56,7 +56,7 @@ class Caches:
         self._users[supervisor] = overlays
 
     def release(self, supervisor: int) -> None:
-        self._last_used |= dict.fromkeys(self._users.pop(supervisor), time.monotonic())
+        self._last_used |= dict.fromkeys(self._users.pop(supervisor, ()), time.monotonic())
 
     @property
     def seconds_to_unmount(self) -> float | None:
@@ -71,10 +71,10 @@ class Caches:
         for overlay in list(self._slots):
             self._drop(overlay)
 
-    def close_locks(self, *, but: Sequence[Overlay]) -> None:
-        """For a forked supervisor, which must not keep other commands' slots taken."""
-        for overlay in self._slots.keys() - set(but):
-            os.close(self._slots[overlay][1])
+    @property
+    def locks(self) -> list[int]:
+        """A forked process must close these, or it would keep the slots taken."""
+        return [lock for _, lock in self._slots.values()]
 
     def _unused(self) -> set[Overlay]:
         return self._slots.keys() - set(itertools.chain(*self._users.values()))

@@ -23,8 +23,8 @@ _SET_CHILD_SUBREAPER = 36
 _libc = ctypes.CDLL(None)
 
 
-def supervise(job: Job) -> Result:
-    signals = signal_pipe()
+def supervise(job: Job, signals: int) -> Result:
+    """`signals` comes from `signal_pipe`."""
     try:
         with contextlib.ExitStack() as stack:
             os.chdir(job.folder)
