@@ -113,7 +113,7 @@ async def test_a_check_that_changes_a_protected_file_does_not_pass(rig):
 
 async def test_a_check_has_a_time_limit_and_keeps_to_a_read_only_stage(rig):
     rig.workflow(stage("a", checks=[{"run": "sleep 30", "timeout": 0.2}]))
-    rig.workflow(stage("a", checks=["touch made"], read_only=True), name="other")
+    rig.workflow(stage("a", checks=["touch made", "test -e made"], read_only=True), name="other")
     for name in ("job", "other"):
         rig.script(report())
         assert (await rig.start(name=name)).status == "stopped"

@@ -83,7 +83,7 @@ async def test_a_stored_effect_is_not_reused_by_the_next_trial(rig):
 @pytest.mark.parametrize("mode", ["workflow", "plain"])
 async def test_the_agent_cannot_read_the_cases_or_the_users_data(rig, mode, monkeypatch):
     # Left to itself, the sandbox would hide the test's folders just for being under /tmp.
-    monkeypatch.setattr("handrail.tools.sandbox.policy.SHARED_FOLDERS", ())
+    monkeypatch.setattr("handrail.tools.sandbox.visibility.SHARED_FOLDERS", ())
     folder = with_case(rig, 'checks: grep -q "the-answer" "$WORKFLOW_DIR/evals/one.yaml"')
     (folder / "open.txt").write_text("for-all")
     (rig.home / "private.txt").write_text("the-answer")

@@ -83,7 +83,7 @@ class Shell:
     ) -> Finished:
         """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started.
 
-        With `stdin`, it is a stage of a workflow and is run for its data: `output` is stdout alone, and `errors` is stderr.
+        With `stdin`, it is a workflow's stage, run for its data: `output` is stdout alone, and `errors` is stderr.
         """
         self._vet(command, access, network, unsandboxed)
         sandbox = BUBBLEWRAP if access.confined else await self._choice()

@@ -7,6 +7,7 @@ import pytest
 
 from handrail.base.errors import UsageError
 from handrail.base.settings import load_settings
+from handrail.tools.mirror import remove
 from handrail.tools.sandbox import home_files
 from tests.support.projects import contents, write
 
@@ -185,3 +186,10 @@ async def test_what_variables_move_out_of_the_home_is_hidden_too(sandboxed, tmp_
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     output = (await sandboxed.run(f"cd {tmp_path}; cat open cloud.json config/agent/login")).output
     assert output.startswith("open") and "planted" not in output
+
+
+async def test_the_homes_can_be_deleted_between_commands(sandboxed, user_home, home):
+    write(user_home, {".cache/uv/wheel": "sound\n"})
+    await sandboxed.output('echo bad > "$UV_CACHE_DIR/wheel" # uv')
+    remove(str(home / "sandbox"))
+    assert await sandboxed.output('cat "$UV_CACHE_DIR/wheel"; git --version > /dev/null # uv') == "sound\n"

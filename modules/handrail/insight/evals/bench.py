@@ -30,6 +30,8 @@ from handrail.plugin.activation import check_inputs
 from handrail.plugin.commands import Activate, Command, Say
 from handrail.stages.access import not_yet_trusted
 from handrail.stages.context import RunContext, as_variables, run_folder
+from handrail.tools.mirror import remove
+from handrail.tools.sandbox.home import SANDBOX_FOLDER
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
 
@@ -100,6 +102,7 @@ class Bench:
             trial = await self._try(name, number, Path(scratch).resolve())
             if self._keep is None:
                 return trial
+            remove(os.path.join(scratch, "home", SANDBOX_FOLDER))
             # A pipe or a socket that a command left can't be copied.
             kept = shutil.copytree(scratch, self._keep / f"{name}-{number}", symlinks=True, copy_function=_copy_file)
             return trial.model_copy(update={"folder": str(kept)})

@@ -45,6 +45,8 @@ class Caches:
         """Returns one that can't be mounted, if there is one."""
         for overlay in overlays:
             try:
+                if overlay in self._slots and not os.path.ismount(overlay.merged):
+                    self._drop(overlay)  # Its folder has been moved or deleted.
                 if overlay not in self._slots:
                     self._slots[overlay] = _mount_in_free_slot(overlay)
             except OSError:

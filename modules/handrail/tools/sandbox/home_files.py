@@ -76,7 +76,8 @@ class CacheCopies:
 
     def refresh(self, top: Path, source: str, target: str) -> None:
         with self._lock, contextlib.suppress(TooLargeError):
-            if (began := time.monotonic()) < self._due.get(target, 0) or source in self.too_large:
+            began = time.monotonic()
+            if (began < self._due.get(target, 0) and os.path.isdir(target)) or source in self.too_large:
                 return
             self.too_large.add(source)
             entries = scan([source], max_entries=MAX_CACHE_FILES)

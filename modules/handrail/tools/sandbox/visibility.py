@@ -31,7 +31,7 @@ def opened_by_settings(settings: Settings) -> dict[Path, Mode]:
 
 def secret_places(data_folder: Path) -> list[Path]:
     cargo = [in_home(user_home(), f".cargo/{name}") for name in ("credentials", "credentials.toml")]
-    named = [path for variable in _CREDENTIAL_VARIABLES if os.path.isabs(path := os.environ.get(variable, ""))]
+    named = [Path(path) for variable in _CREDENTIAL_VARIABLES if os.path.isabs(path := os.environ.get(variable, ""))]
     return [*hidden_places(data_folder), *map(real, [*cargo, *named])]
 
 
