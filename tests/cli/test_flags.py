@@ -38,8 +38,8 @@ def test_what_the_agent_asks_for_is_not(rig, request, wish):
 
 
 def test_nor_is_what_a_workflow_declares_that_the_agent_started(rig):
-    (rig.home / "workflows").mkdir()
-    rig.workflow(PUBLISH).rename(rig.home / "workflows/job")
+    rig.workflow(PUBLISH)
+    rig.keep_in_library()
     rig.script(call("activate_workflow", name="job"))
     chat = [*COMMAND, "chat", "--allow-declared"]
     ran = subprocess.run(chat, input="Publish it.\n", cwd=rig.workspace, capture_output=True, text=True, check=True)

@@ -60,6 +60,7 @@ async def example(request, rig, monkeypatch):
 @both
 async def test_the_agent_is_held_to_the_procedure(rig, example):
     rig.workflow(stage("look", "write", read_only=True), stage("write", checks=["grep good note"], review=True))
+    rig.keep_in_library()
     rig.script(
         call("activate_workflow", name="job", task="Something else."),
         note("early"),

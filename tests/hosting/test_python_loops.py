@@ -34,6 +34,7 @@ def chat(rig, monkeypatch):
 
 async def test_the_loop_is_held_to_the_procedure(rig, chat):
     rig.workflow(stage("look", "write", read_only=True), stage("write", checks=["grep good note"], review=True))
+    rig.keep_in_library()
     rig.script(
         call("activate_workflow", name="job", task="Something else."),
         call("note", text="early"),

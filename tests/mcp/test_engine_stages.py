@@ -20,6 +20,7 @@ async def test_a_form_and_a_confirm_are_dialogs_made_from_their_fields(rig, conn
         told.append(message)
 
     mixed_workflow(rig)
+    rig.keep_in_library()
     edited = accept(approve=True, field_count=5, field_tags='["x"]', field_plan=LONG)
     user, told = person(accept(field_approve=0), accept(field_approve=2, field_tags="x"), edited), []
     async with connect(mode, elicitation_callback=user) as client:
@@ -41,6 +42,7 @@ async def test_a_form_and_a_confirm_are_dialogs_made_from_their_fields(rig, conn
 
 async def test_a_host_that_keeps_giving_a_wrong_value_leaves_the_form_waiting(rig, connect, mode):
     mixed_workflow(rig)
+    rig.keep_in_library()
     user = person(*[accept(field_approve=0)] * 3, accept(refuse=True, feedback="Not now."))
     async with connect(mode, elicitation_callback=user) as client:
         await client.call_tool(*START)
@@ -62,6 +64,7 @@ async def test_an_unknown_outcome_is_a_choice(rig, connect, mode):
         },
         stage("a"),
     )
+    rig.keep_in_library()
     await rig.start(conversation="earlier")
     user = person(accept(answer="done"))
     async with connect(mode, elicitation_callback=user) as client:

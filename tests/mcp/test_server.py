@@ -165,6 +165,7 @@ async def test_a_long_gate_sends_its_events_and_a_heartbeat(rig, connect, mode, 
     monkeypatch.setattr(progress, "HEARTBEAT_SECONDS", 0.02)
     rig.script(reviewer=[passes()])
     rig.workflow(stage("a", review=True, checks=["until test -e go; do sleep 0.02; done"]))
+    rig.keep_in_library()
     async with connect(mode) as client:
         await client.call_tool(*START)
         assert "is done" in text(await client.call_tool(*REPORT, progress_callback=on_progress))
@@ -173,6 +174,7 @@ async def test_a_long_gate_sends_its_events_and_a_heartbeat(rig, connect, mode, 
 
 async def test_a_cancelled_report_is_finished_once(rig, connect, mode):
     rig.workflow(stage("a", "b", checks=["test -e again || { touch again; sleep 600; }"]), stage("b"))
+    rig.keep_in_library()
     async with connect(mode) as client:
         await client.call_tool(*START)
         call = asyncio.create_task(client.call_tool(*REPORT))

@@ -54,6 +54,11 @@ class Rig:
         (folder / "WORKFLOW.md").write_text(workflow_text(list(stages), name, **fields))
         return folder
 
+    def keep_in_library(self, name="job"):
+        """Makes a workspace's workflow the user's own, which the agent may start without asking for trust."""
+        (self.home / "workflows").mkdir(exist_ok=True)
+        (self.workspace / ".handrail" / "workflows" / name).rename(self.home / "workflows" / name)
+
     def script(self, *agent, reviewer=(), summary="Notes."):
         """Each role takes its own steps in order. An agent that has run out says that it is finished."""
         steps = {"agent": deque(agent), "reviewer": deque(reviewer)}
