@@ -207,3 +207,13 @@ async def test_secrets_reach_only_their_stage_and_never_the_log(rig, monkeypatch
     stored = b"".join(path.read_bytes() for path in rig.home.glob("handrail.db*")).decode(errors="replace")
     sent = rig.model.requests[-1].text
     assert not [secret for secret in ("tok-0123456789", "hunter2hunter2", KEY) if secret in stored + sent]
+
+
+async def test_what_a_build_leaves_does_not_crowd_the_reviewers_list_of_files(rig):
+    (rig.workspace / ".gitignore").write_text("target\n*.log\n")
+    rig.workflow(stage("a", review=True))
+    build = "mkdir -p sub/target/x; touch sub/target/x/{1..500}.o a.log z.txt"
+    rig.script(call("run_command", command=build), report(), reviewer=[passes()])
+    assert (await rig.start()).status == "done"
+    listed = "> z.txt (added)\n> a.log (added; git ignores it)\n> sub/target/ (500 files differ; git ignores it)\n"
+    assert listed in rig.seen_by("reviewer")[0].text

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import stat
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from handrail.run.state import Baseline, Run, Visit
 from handrail.stages.context import RunContext
 from handrail.tools.descriptors import children, mode_of, open_file, reach, status_of
 from handrail.tools.places import real
+from handrail.tools.walk import ignored_parts
 from handrail.workflow.kinds import GatedStage
 
 Survey = dict[str, str]
@@ -25,6 +27,7 @@ Survey = dict[str, str]
 _CACHES = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 UNSURVEYED = _CACHES | {"node_modules", ".venv", ".tox"}
 _MAX_FILES = 100_000
+_FEW = 3
 
 
 async def survey(context: RunContext, run: Run, visit: Visit) -> StageSurveyed:
@@ -53,7 +56,17 @@ async def changed_files(context: RunContext, since: str | None) -> list[str] | N
     """None if that is not known."""
     before = await _load(context, since) if since else None
     after = await asyncio.to_thread(_stamps, context) if before is not None else None
-    return _differences(before, after) if before is not None and after is not None else None
+    if before is None or after is None:
+        return None
+    changes = _changes(before, after)
+    ignored = await asyncio.to_thread(ignored_parts, context.workspace, changes, exact=context.confined)
+    # A build changes hundreds of files, which would crowd out the few that matter.
+    counts = Counter(ignored.values())
+    return [
+        *(f"{path} ({how})" for path, how in changes.items() if path not in ignored),
+        *(f"{path} ({changes[path]}; git ignores it)" for path, part in ignored.items() if counts[part] <= _FEW),
+        *(f"{part} ({count:,} files differ; git ignores it)" for part, count in counts.items() if count > _FEW),
+    ]
 
 
 async def broken_protection(context: RunContext, run: Run, visit: Visit) -> list[str]:
@@ -61,7 +74,8 @@ async def broken_protection(context: RunContext, run: Run, visit: Visit) -> list
     if not stage.protect:
         return []
     before = await _load(context, run.baselines[visit.place].blob)
-    return _differences(before or {}, await asyncio.to_thread(_hashes, context, stage.protect))
+    changes = _changes(before or {}, await asyncio.to_thread(_hashes, context, stage.protect))
+    return [f"{path} ({how})" for path, how in changes.items()]
 
 
 async def _baseline(context: RunContext, globs: Sequence[str], first: Baseline | None) -> str:
@@ -86,12 +100,12 @@ async def _load(context: RunContext, name: str) -> Survey | None:
     return found
 
 
-def _differences(before: Survey, after: Survey) -> list[str]:
-    return [
-        f"{path} ({'added' if path not in before else 'deleted' if path not in after else 'changed'})"
+def _changes(before: Survey, after: Survey) -> dict[str, str]:
+    return {
+        path: "added" if path not in before else "deleted" if path not in after else "changed"
         for path in sorted(before.keys() | after.keys())
         if before.get(path) != after.get(path)
-    ]
+    }
 
 
 def _stamps(context: RunContext) -> Survey | None:

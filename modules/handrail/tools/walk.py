@@ -8,7 +8,7 @@ import re
 import stat
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -149,6 +149,23 @@ def _with_ignores_of(folder: str, ignores: _Ignores, exact: bool) -> _Ignores:
 def _ignored(path: str, ignores: _Ignores) -> bool:
     verdicts = (spec.check_file(path.removeprefix(folder)).include for folder, spec in ignores)
     return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def ignored_parts(root: Path, names: Iterable[str], *, exact: bool) -> dict[str, str]:
+    """For each of these paths within `root` that git would ignore, the outermost part of it that it ignores."""
+    in_force: dict[str, _Ignores] = {}
+    found = {}
+    for name in names:
+        folder = os.path.join(root, "")
+        ignores: _Ignores = ()
+        for part in re.findall("[^/]+/?", name):
+            if folder not in in_force:
+                in_force[folder] = _with_ignores_of(folder, ignores, exact)
+            folder, ignores = folder + part, in_force[folder]
+            if _ignored(folder, ignores):
+                found[name] = folder.removeprefix(os.path.join(root, ""))
+                break
+    return found
 
 
 def file_choices(paths: Paths, access: Access, *, writable: bool) -> list[str]:
