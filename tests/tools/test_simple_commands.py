@@ -81,3 +81,10 @@ def test_bash_agrees_on_arbitrary_lines(tmp_path):
     assert len(known) > 150
     for line, words in known.items():
         assert words == run_by_bash(line, tmp_path), line
+
+
+def test_a_path_in_the_runs_folder_is_a_fixed_argument():
+    paths = ('"$RUN_DIR/FIX.md"', "$RUN_DIR/FIX.md", '"$RUN_DIR"/FIX.md')
+    assert simple_commands(f"git {' '.join(paths)}") == [["git", *["$RUN_DIR/FIX.md"] * 3]]
+    others = ("$RUN_DIR/git", "git $RUN_DIR--exec=x", 'git "$RUN_DIR/$(a)"', "git $RUN_DIRS/x", "git $RUN_DIR/*")
+    assert [simple_commands(command) for command in others] == [None] * 5

@@ -4,6 +4,7 @@ import asyncio
 
 from handrail.base.requests import Ask
 from handrail.tools.bash.prefixes import prefixes_of
+from handrail.tools.sandbox.git import is_local_git_work
 from handrail.tools.tool import CallContext, ToolError
 
 
@@ -23,7 +24,10 @@ async def permit_command(
     command: str, context: CallContext, name: str, *, network: bool, unsandboxed: bool, has_sandbox: bool
 ) -> None:
     """Asks for what a shell command needs beyond its access, if anything."""
-    if unsandboxed:
+    workspace = context.access.workspace
+    if unsandboxed and has_sandbox and await asyncio.to_thread(is_local_git_work, command, workspace):
+        scope, prompt = "unsandboxed", "Let git change this repository? The rest of the sandbox still holds."
+    elif unsandboxed:
         scope, prompt = "unsandboxed", "Run this command outside the sandbox? It could do whatever you can."
     elif not has_sandbox:
         scope, prompt = "unsandboxed", "There is no sandbox. Run this command? It could do whatever you can."
@@ -33,7 +37,6 @@ async def permit_command(
         scope, prompt = "network", "Let this command use the network?"
     else:
         return
-    workspace = context.access.workspace
     writable = [workspace, *filter(None, [context.access.run_dir])]
     # Outside the sandbox, a subfolder may be a repository whose configuration the agent wrote.
     prefixes = await asyncio.to_thread(prefixes_of, command, workspace, writable, may_move=scope == "network")

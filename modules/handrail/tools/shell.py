@@ -68,7 +68,7 @@ class Shell:
         unsandboxed: bool = False,
     ) -> None:
         self._vet(command, context.access, network, unsandboxed)
-        has_sandbox = unsandboxed or context.access.confined or await self.sandbox_name() is not None
+        has_sandbox = context.access.confined or await self.sandbox_name() is not None
         await permit_command(command, context, name, network=network, unsandboxed=unsandboxed, has_sandbox=has_sandbox)
 
     async def run(

@@ -56,7 +56,11 @@ async def test_a_test_suites_own_repositories_work(confined, git):
 
 async def test_a_commit_gets_the_repository_and_nothing_else(confined, workspace, user_home, git):
     write(workspace, {"a.txt": "two\n", "key.secret": ""})
-    await confined.output("git add -A && git commit -m Second", unsandboxed=True)
+    confined.start_run()
+    write(confined.access.run_dir, {"FIX.md": "Second"})
+    await confined.call("run_command", command='git add -A && git commit -F "$RUN_DIR/FIX.md"', unsandboxed=True)
+    [(_, ask)] = confined.asked
+    assert ask.prefixes == ("git add", "git commit") and "sandbox still holds" in ask.prompt
     assert git("show", "--format=%s %an", "--name-only").split("\n") == ['Second A "Test" Name', "", "a.txt", ""]
     assert (await confined.run(f"git commit --amend -F {user_home}/.netrc", unsandboxed=True)).exit_code
     await confined.output(f"git commit --amend -F {user_home}/.netrc", unsandboxed=True, stdin=b"a stage's")

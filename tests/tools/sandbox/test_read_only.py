@@ -27,6 +27,12 @@ async def test_a_suite_that_needs_its_cache_runs(stage, workspace, git):
     assert contents(workspace) == before
 
 
+async def test_an_environment_is_there_and_git_still_ignores_it(stage, workspace, git):
+    files = {"pyvenv.cfg": "", "CACHEDIR.TAG": "", ".gitignore": "*\n", "bin/tool": "#!/bin/sh\necho ran"}
+    write(workspace / ".venv", files)
+    assert await stage.output(".venv/bin/tool && git status --short") == "ran\n"
+
+
 async def test_changes_are_thrown_away_and_the_result_says_so(stage, workspace, git):
     write(workspace, {"a.txt": "two\n", "b.txt": "", "sub/c.txt": "c\n"})
     before = contents(workspace)

@@ -25,7 +25,8 @@ _AFTER_ALL = re.compile(rf"(?:{_SPACE}*+;|{_LINE_END}){_BLANK_LINES}")
 
 _PIECE = re.compile(
     r"""
-    (?P<bare>(?:@\{[\w-]+\}|[\w@%+=:,./^!-]|(?<=[\w}^])[~\#]|[^\x00-\x7f\s])++)
+    (?P<folder>"\$(?:RUN_DIR|\{RUN_DIR\})(?:"(?=/)|/[\w./ -]*+")|\$(?:RUN_DIR|\{RUN_DIR\})(?=/))
+    | (?P<bare>(?:@\{[\w-]+\}|[\w@%+=:,./^!-]|(?<=[\w}^])[~\#]|[^\x00-\x7f\s])++)
     | \\(?P<escaped>[^\n])
     | '(?P<single>[^']*+)'
     | "(?P<double>(?:[^"\\$`]|\\.)*+)"
@@ -43,8 +44,9 @@ _PAIRED = re.compile(rf"""(?:{_TEXT}|'[^']*+'|"{_TEXT}*+"|`{_TEXT}*+`|\({_TEXT}*
 def simple_commands(command: str) -> list[list[str]] | None:
     """The words of each command, if the text is only plain commands joined by `&&`, `;` or new lines. Otherwise None.
 
-    A word must be literal: no variable, glob, `~` or substitution. The one exception is `"$(cat <<'EOF' ... )"`, which
-    is how models quote a long text, and which stands for that text. It runs the `cat` that is on the PATH.
+    A word must be literal: no variable, glob, `~` or substitution. There are two exceptions. A path in `$RUN_DIR`
+    is given as written. And `"$(cat <<'EOF' ... )"`, which is how models quote a long text, stands for that text. It
+    runs the `cat` that is on the PATH.
     """
     if _CONTROL.search(command) or (root := parse(command)).has_error:
         return None
@@ -58,7 +60,7 @@ def simple_commands(command: str) -> list[list[str]] | None:
                 return None
             words.append(word)
             position, gap = child.end_byte, _BETWEEN_WORDS
-        if "=" in words[0] or words[0] == "!":
+        if "=" in words[0] or "$" in words[0] or words[0] == "!":
             return None
         commands.append(words)
         gap = _BETWEEN_COMMANDS
@@ -87,6 +89,8 @@ def _literal(word: str) -> str | None:
             if sys.platform == "darwin" and not _PAIRED.fullmatch(document):
                 return None
             pieces.append(document.rstrip("\n"))
+        elif piece["folder"]:
+            pieces.append(piece["folder"].replace('"', ""))
         elif piece["double"]:
             pieces.append(re.sub(r'\\(?:\n|(["\\$`]))', r"\1", piece["double"]))
         else:

@@ -93,6 +93,11 @@ class Git:
         return os.fsdecode(subprocess.run(line, cwd=self.workspace, input=b"", capture_output=True).stdout)
 
 
+def is_local_git_work(command: str, workspace: Path) -> bool:
+    git = Git.find(real(workspace))
+    return git is not None and git.is_local_work(command)
+
+
 def settings_text(settings: Sequence[tuple[str, str]]) -> str:
     def quoted(text: str) -> str:
         return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", "\\n") + '"'

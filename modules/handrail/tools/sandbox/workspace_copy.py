@@ -57,13 +57,18 @@ def _contents(workspace: str, hidden: Collection[str]) -> dict[str, Stamp]:
             return True
         with contextlib.suppress(OSError):
             is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
-            if is_package or name == ".git" or (is_folder and os.path.lexists(f"{path}/pyvenv.cfg")):
+            # An environment's own folder is no link, or git would not ignore it.
+            if is_package or name == ".git" or (is_folder and folder != workspace and _is_environment(folder)):
                 lent[path] = LENT
                 return True
-            return is_folder and os.path.lexists(f"{path}/CACHEDIR.TAG")
+            return is_folder and os.path.lexists(f"{path}/CACHEDIR.TAG") and not _is_environment(path)
         return True
 
     entries = scan([workspace], skip, max_entries=MAX_FILES)
     if sum(stamp.size for stamp in entries.values()) > MAX_BYTES:
         raise TooLargeError
     return entries | lent
+
+
+def _is_environment(folder: str) -> bool:
+    return os.path.lexists(f"{folder}/pyvenv.cfg")
