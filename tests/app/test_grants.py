@@ -7,7 +7,7 @@ import pytest
 
 from handrail.base.requests import Ask, Grants
 from handrail.tools.bash.prefixes import prefixes_of
-from tests.support.rig import report, stage
+from tests.support.rig import COMMAND, report, stage
 from tests.support.scripted import call
 
 COMMIT = "git add -A && git commit -m \"$(cat <<'EOF'\nFix the size (again)\n\nIn full.\nEOF\n)\""
@@ -120,6 +120,14 @@ async def test_a_command_with_no_prefix_is_remembered_as_it_is(rig):
     assert (rig.workspace / "lines").read_text() == "same\nsame\n"
 
 
+async def test_a_program_in_a_folder_that_the_settings_open_has_no_prefix(rig, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{plant(tmp_path / 'opened', 'deploy')}{os.pathsep}{os.environ['PATH']}")
+    rig.script(outside("deploy -v"), outside("deploy -v"))
+    assert (await rig.send("Go.")).requests[0].prefixes == ("deploy",)
+    (rig.home / "config.toml").write_text(f'sandbox_write = ["{tmp_path}/opened"]\n')
+    assert (await rig.send("Go.", "c2")).requests[0].prefixes == ()
+
+
 def test_the_command_line_says_what_it_remembers(rig):
     rig.workflow(stage("a"))
     rig.script(*map(outside, ["mkdir -p a", "mkdir -p b", "rmdir ./a", "touch ./c"]), report())
@@ -130,3 +138,11 @@ def test_the_command_line_says_what_it_remembers(rig):
     assert (rig.workspace / "a").is_dir() and (rig.workspace / "b").is_dir()
     wide = rig.cli("answer", "c1", "--remember-all")
     assert wide.returncode == 0 and "this allows every command outside the sandbox." in wide.stderr
+
+
+def test_so_does_the_terminal_chat(rig):
+    rig.script(*map(outside, ["mkdir -p a", "mkdir -p b", "rmdir ./a", "touch ./c"]))
+    typed = {"input": "Go.\na\nall\n", "cwd": rig.workspace, "capture_output": True, "text": True}
+    shown = subprocess.run([*COMMAND, "chat"], **typed, check=True).stdout
+    assert "`a` allows `mkdir` outside the sandbox." in shown and shown.count("`all` allows every command") == 2
+    assert sorted(path.name for path in rig.workspace.iterdir()) == ["b", "c"]

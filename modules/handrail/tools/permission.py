@@ -1,6 +1,8 @@
 """Asking a person before a call goes past what its access gives."""
 
 import asyncio
+from collections.abc import Sequence
+from pathlib import Path
 
 from handrail.base.requests import Ask
 from handrail.tools.bash.prefixes import prefixes_of
@@ -21,9 +23,19 @@ async def require(
 
 
 async def permit_command(
-    command: str, context: CallContext, name: str, *, network: bool, unsandboxed: bool, has_sandbox: bool
+    command: str,
+    context: CallContext,
+    name: str,
+    opened: Sequence[Path],
+    *,
+    network: bool,
+    unsandboxed: bool,
+    has_sandbox: bool,
 ) -> None:
-    """Asks for what a shell command needs beyond its access, if anything."""
+    """Asks for what a shell command needs beyond its access, if anything.
+
+    `opened` has the places outside that access which the settings let commands write.
+    """
     workspace = context.access.workspace
     if unsandboxed and has_sandbox and await asyncio.to_thread(is_local_git_work, command, workspace):
         scope, prompt = "unsandboxed", "Let git change this repository? The rest of the sandbox still holds."
@@ -37,7 +49,7 @@ async def permit_command(
         scope, prompt = "network", "Let this command use the network?"
     else:
         return
-    writable = [workspace, *filter(None, [context.access.run_dir])]
+    writable = [workspace, *opened, *filter(None, [context.access.run_dir])]
     # Outside the sandbox, a subfolder may be a repository whose configuration the agent wrote.
     prefixes = await asyncio.to_thread(prefixes_of, command, workspace, writable, may_move=scope == "network")
     await require(context, name, scope=scope, prompt=prompt, detail=command, prefixes=prefixes)

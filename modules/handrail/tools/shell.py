@@ -16,6 +16,7 @@ from handrail.tools.process import run_job
 from handrail.tools.sandbox.choice import BUBBLEWRAP, Sandbox, choose, confinement_fault
 from handrail.tools.sandbox.hints import hints
 from handrail.tools.sandbox.launch import Launch, Launcher
+from handrail.tools.sandbox.visibility import opened_by_settings
 from handrail.tools.tool import Access, CallContext, ToolError
 
 MAX_COMMAND_BYTES = 100_000
@@ -69,7 +70,10 @@ class Shell:
     ) -> None:
         self._vet(command, context.access, network, unsandboxed)
         has_sandbox = context.access.confined or await self.sandbox_name() is not None
-        await permit_command(command, context, name, network=network, unsandboxed=unsandboxed, has_sandbox=has_sandbox)
+        opened = [path for path, mode in opened_by_settings(self._settings).items() if mode == "write"]
+        await permit_command(
+            command, context, name, opened, network=network, unsandboxed=unsandboxed, has_sandbox=has_sandbox
+        )
 
     async def run(
         self,

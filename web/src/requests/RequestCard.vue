@@ -8,7 +8,7 @@ import InputField from "../workflow/InputField.vue";
 import { t } from "./messages";
 import type { Purpose } from "./purpose";
 import QuorumState from "./QuorumState.vue";
-import { coverageOf } from "./remembering";
+import { coverageOf, isAboutWorkflow } from "./remembering";
 import RequestSubject from "./RequestSubject.vue";
 import { mayApprove } from "./rights";
 import { asText, fieldsToSend, forget, typedFor } from "./typed";
@@ -99,7 +99,7 @@ function toggleEditing() {
           @update:model-value="typed.fields.set(String(name), $event)"
         />
         <div class="row">
-          <button class="button primary">{{ t.yes[purpose] }}</button>
+          <button class="button primary">{{ isAboutWorkflow(request) ? t.allowWorkflow : t.yes[purpose] }}</button>
           <button v-if="editable" class="button" type="button" @click="toggleEditing">
             {{ typed.editing ? t.undo : t.edit }}
           </button>

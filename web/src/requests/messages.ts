@@ -11,6 +11,7 @@ export const t = messages({
     wouldCover: (what: string) => `“Allow for this conversation” allows ${what}.`,
     covers: (what: string) => `For this conversation, this allows ${what}.`,
     allowAll: "Allow every command",
+    allowWorkflow: "Allow this version",
     coverage: {
       prefixes: (prefixes: string[]) => prefixes.map((it) => `“${it}”`).join(" and "),
       exact: "this exact command",
@@ -62,6 +63,7 @@ export const t = messages({
     wouldCover: (what) => `“本次对话都允许”的范围：${what}。`,
     covers: (what) => `本次对话中允许的范围：${what}。`,
     allowAll: "允许所有命令",
+    allowWorkflow: "允许此版本",
     coverage: {
       prefixes: (prefixes) => `以${prefixes.map((it) => `“${it}”`).join("或")}开头的命令`,
       exact: "与此完全相同的命令",
