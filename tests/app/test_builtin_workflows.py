@@ -1,6 +1,7 @@
 """Each built-in workflow, run to its end, with its checks seen both to fail and to pass."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -71,13 +72,14 @@ async def test_fix_bug(rig):
         ),
         *(write("$RUN_DIR/repro.sh", "grep wrong value; yes | head -1"), report(to="fix")),
         *(write("$RUN_DIR/repro.sh", "no-such-program"), report(to="fix")),
+        *(write("$RUN_DIR/repro.sh", f"{sys.executable} -m pytest mistyped.py"), report(to="fix")),
         *(write("$RUN_DIR/repro.sh", "grep right value && echo right\necho end"), report(to="fix")),
         *(report(to="explain"), call("read_file", path="value"), write("value", "right"), report(to="explain")),
-        *(report(), write("$RUN_DIR/FIX.md", "Correct the value"), report()),
+        *(write("$RUN_DIR/FIX.md", ""), report(), write("$RUN_DIR/FIX.md", "Correct the value"), report()),
         reviewer=PASSES,
     )
     assert stages_of(await rig.start(name="fix-bug")) == ["diagnose", "reproduce", "fix", "explain"]
-    causes = ["does not show the bug", "could not be run", "Line 1 of repro.sh failed", "FIX.md"]
+    causes = ["does not show the bug", "could not be run", "ran no test", "Line 1 of repro.sh failed", "FIX.md"]
     assert all(cause in refusal for cause, refusal in zip(causes, await refusals(rig), strict=True))
 
 

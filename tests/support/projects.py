@@ -34,8 +34,6 @@ class Project(NamedTuple):
     made: str
     """What that leaves in the project."""
     test: str
-    offline: str = ""
-    """Installs without the network, if `install` insists on it."""
 
 
 PYTHON = {
@@ -50,12 +48,12 @@ NODE = {
     "old.test.js": "require('assert')(require('./week')() > 0)\n"
     "require('fs').mkdirSync('node_modules/.cache/coverage', {recursive: true})\n",
 }
-NPMRC = {".npmrc": "registry=URL/npm/\naudit=false\nfund=false\nupdate-notifier=false\nfetch-retries=0\n"}
+NPMRC = {".npmrc": "registry=URL/npm/\naudit=false\nfund=false\nupdate-notifier=false\n"}
 PROJECTS = {
     "pip": Project(
         "python3",
         PYTHON,
-        {".config/pip/pip.conf": "[global]\ntrusted-host = 127.0.0.1\ndisable-pip-version-check = true\nretries = 0\n"},
+        {".config/pip/pip.conf": "[global]\ntrusted-host = 127.0.0.1\ndisable-pip-version-check = true\n"},
         f"python -m venv --without-pip .venv && python -m pip --python .venv install --no-index URL/{WHEEL}",
         ".venv",
         ".venv/bin/python -m unittest",
@@ -81,7 +79,7 @@ PROJECTS = {
         "poetry run python -m unittest",
     ),
     "npm": Project("npm", NODE, NPMRC, "npm install", "node_modules", "npm test"),
-    "pnpm": Project("pnpm", NODE, NPMRC, "pnpm install", "node_modules", "pnpm test", "pnpm install --offline"),
+    "pnpm": Project("pnpm", NODE, NPMRC, "pnpm install", "node_modules", "pnpm test"),
     "cargo": Project(
         "cargo",
         {
@@ -110,7 +108,10 @@ PROJECTS = {
     ),
     "maven": Project(
         "mvn",
-        {"pom.xml": POM.format(f"<parent>{PARENT}</parent><artifactId>week</artifactId><packaging>pom</packaging>")},
+        {
+            "pom.xml": POM.format(f"<parent>{PARENT}</parent><artifactId>week</artifactId><packaging>pom</packaging>"),
+            ".mvn/jvm.config": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        },
         {
             ".m2/settings.xml": "<settings><mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>URL/maven</url>"
             "</mirror></mirrors></settings>"

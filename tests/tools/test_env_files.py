@@ -65,6 +65,13 @@ async def test_a_confined_users_link_is_followed_only_within_the_workspace(works
     assert await places(EnvFiles(workspace, confined)) == found
 
 
-async def test_in_a_subfolder_of_a_repository_the_files_above_it_count(workspace, git):
-    plant(workspace, ".env", "packages/api/.env", "packages/web/.env")
-    assert await places(EnvFiles(workspace / "packages/api", confined=False)) == [".env", "packages/api/.env"]
+async def test_those_of_the_whole_repository_and_of_opened_folders_count(workspace, tmp_path, git):
+    for name in ("workspace/web/.env", "workspace/.env", "workspace/api/a", "data/deep/.env", "closed/.env"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"TOKEN=fake-of-{name}")
+    found = await EnvFiles(workspace / "api", False, [tmp_path / "data"]).secrets()
+    assert {secret for _, secret in found} == {
+        "fake-of-workspace/.env",
+        "fake-of-workspace/web/.env",
+        "fake-of-data/deep/.env",
+    }

@@ -185,3 +185,10 @@ async def test_a_named_sandbox_that_does_not_work_is_an_error(bench, workspace):
     with pytest.raises(UsageError):
         await bench.run("touch x")
     assert not (workspace / "x").exists()
+
+
+async def test_a_command_that_would_write_a_secrets_placeholder_is_refused(bench, workspace):
+    bench.allow(masked={"API_TOKEN": "fake-planted-key"})
+    assert (await bench.error("run_command", command="echo 'API_TOKEN=[secret:API_TOKEN]' > .env")).code == "secret"
+    assert not (workspace / ".env").exists()
+    assert "[secret:OTHER]" in await bench.call("run_command", command="echo '[secret:OTHER]'")

@@ -241,3 +241,11 @@ async def test_a_file_with_a_secret_and_its_placeholder_can_only_be_edited(bench
     assert "edit_file" in str(await bench.error("write_file", path="f", content=await shown(bench)))
     await bench.call("edit_file", path="f", old="as [secret:KEY]", new="like [secret:KEY]")
     assert keyed.read_text() == "real fake-key-1\nshown like [secret:KEY]\n"
+
+
+async def test_line_numbers_in_the_new_text_are_not_written(bench, workspace):
+    (workspace / "a.txt").write_text("1\tone\ntwo\nthree\n")
+    error = await bench.error("edit_file", path="a.txt", old="two\nthree", new="2\tTWO\n3\tTHREE")
+    assert "line numbers" in str(error)
+    await bench.call("edit_file", path="a.txt", old="1\tone", new="1\tONE")
+    assert (workspace / "a.txt").read_text() == "1\tONE\ntwo\nthree\n"

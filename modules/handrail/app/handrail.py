@@ -39,6 +39,7 @@ from handrail.store.leases import Drafts, this_process
 from handrail.store.store import Store
 from handrail.tools.env_files import env_files
 from handrail.tools.mcp.tools import McpTools
+from handrail.tools.sandbox.visibility import opened_by_settings
 from handrail.tools.shell import Shell
 
 if TYPE_CHECKING:
@@ -177,7 +178,7 @@ class Handrail:
 
     def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
         payer = Allowance(self.settings, self.store.spending, state.owner) if state.owner else None
-        dotenv = env_files(state.workspace, state.owner is not None)
+        dotenv = env_files(state.workspace, state.owner is not None, tuple(opened_by_settings(self.settings)))
         return RunContext(
             chat=Chat(journal, state.threads, self._prompts, feed.on_draft, payer, env_files=dotenv),
             runs=state.runs,

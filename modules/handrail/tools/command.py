@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
+from handrail.base.text import PLACEHOLDER
 from handrail.llm.messages import ToolSpec
 from handrail.tools.narrowing import narrowed
 from handrail.tools.shell import Finished, Shell
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool
+from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
 
 
 class ConfinedArguments(Arguments):
@@ -31,6 +32,13 @@ class RunCommand(Tool[CommandArguments]):
         self._shell = shell
 
     async def permit(self, arguments: CommandArguments, context: CallContext) -> None:
+        # Written back, it would erase the key, and the file would still read the same to the model.
+        if found := [it for it in PLACEHOLDER.finditer(arguments.command) if it[1] in context.access.masked_by_line]:
+            raise ToolError(
+                "secret",
+                f"Not run: {found[0][0]} stands for a secret, and the command would get only that text. To change "
+                "the file that holds it, use edit_file. To use the secret, have the command read it from that file.",
+            )
         await self._shell.permit(
             arguments.command, context, network=arguments.network, unsandboxed=arguments.unsandboxed
         )

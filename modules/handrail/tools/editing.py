@@ -52,6 +52,7 @@ class EditFile(Tool[EditArguments]):
             document = load_document(path, given, access)
             old, new = _as_in(document, arguments)
             starts = _matches(document, old, arguments)
+            _refuse_line_numbers(old, new, _line(document, starts[0]))
             if len(document.text) + len(starts) * (len(new) - len(old)) > MAX_DOCUMENT_BYTES:
                 raise ToolError("too_large", f"{given} would be over {MAX_DOCUMENT_BYTES:,} bytes. Use run_command.")
             edited = document.with_replaced(starts, len(old), new)
@@ -88,6 +89,12 @@ def _matches(document: Document, old: str, arguments: EditArguments) -> list[int
             f"{_line(document, second)}. Add the text around it until only one place matches, or set `replace_all`.",
         )
     return [first]
+
+
+def _refuse_line_numbers(old: str, new: str, line: int) -> None:
+    """In a table whose first column counts the lines, `old` would have such numbers too."""
+    if without_numbers(new, line) is not None and not re.search(r"(?m)^ *\d+\t", old):
+        raise ToolError("bad_arguments", "Not written: `new` has the line numbers that read_file adds. Leave them out.")
 
 
 def _advice(document: Document, old: str) -> str:

@@ -7,7 +7,7 @@ import stat
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -49,10 +49,13 @@ class _Folder(NamedTuple):
 class EnvFiles:
     """Each look covers the nearest folders and every file found so far. Farther folders are covered when one is due."""
 
-    def __init__(self, workspace: Path, confined: bool) -> None:
+    def __init__(self, workspace: Path, confined: bool, opened: Sequence[Path] = ()) -> None:
+        """`opened` are the folders outside the workspace that the settings let commands read."""
         self._root = os.path.realpath(workspace)
         self._above = [] if confined else [str(folder) for folder in project_folders(workspace)[:-1]]
         """The folders from the repository's root down to the workspace. Commands can read their files too."""
+        self._others = [] if confined else [*self._above[:1], *map(os.path.realpath, opened)]
+        """The other trees that commands can read. They are looked at after the workspace."""
         self._exact = confined
         self._lock = threading.Lock()
         self._folders: dict[str, _Folder] = {}
@@ -82,20 +85,21 @@ class EnvFiles:
         for _, found in zip(range(_MAX_MENTIONS), _MENTION.finditer(text), strict=False):
             backwards = _PATH_START.match(text[max(found.start() - 1000, 0) : found.start()][::-1])
             path = os.path.normpath(os.path.join(self._root, (backwards[0][::-1] if backwards else "") + found[0]))
-            if Path(path).is_relative_to(self._root):
+            if any(map(Path(path).is_relative_to, (self._root, *self._others))):
                 yield path
 
     def _scan(self, limit: int) -> Iterator[str]:
         for path in self._above:
             with suppress(OSError):
                 yield from self._listed(path).env_files
-        queue = deque([self._root])
-        while queue and limit:
-            limit -= 1
-            with suppress(OSError):
-                folder = self._listed(queue.popleft())
-                queue += folder.folders
-                yield from folder.env_files
+        for top in (self._root, *self._others):
+            queue = deque([top])
+            while queue and limit:
+                limit -= 1
+                with suppress(OSError):
+                    folder = self._listed(queue.popleft())
+                    queue += (path for path in folder.folders if path != self._root)
+                    yield from folder.env_files
 
     def _listed(self, path: str) -> _Folder:
         version, known = _version(status_of(path, exact=self._exact)), self._folders.get(path)
@@ -125,9 +129,9 @@ class EnvFiles:
 
 
 @lru_cache(maxsize=64)
-def env_files(workspace: Path, confined: bool) -> EnvFiles:
+def env_files(workspace: Path, confined: bool, opened: tuple[Path, ...]) -> EnvFiles:
     """Shared by a process's conversations, since a server takes each one up anew for every message."""
-    return EnvFiles(workspace, confined)
+    return EnvFiles(workspace, confined, opened)
 
 
 def _is_env_file(path: str) -> bool:

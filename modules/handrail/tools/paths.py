@@ -67,7 +67,10 @@ class Paths:
             raise ToolError("bad_arguments", "The path holds a NUL or a broken character. Retype it.") from error
         found = self._root(path, access)
         if not found:
-            raise ToolError("outside", f"{given} is outside the workspace. Use a path relative to {access.workspace}.")
+            is_link = Path(os.path.normpath(_expand(given, access))).is_relative_to(access.workspace)
+            where = "leads through a link to" if is_link else "is"
+            advice = f"File tools reach only what is in {access.workspace}; run_command may be able to read it."
+            raise ToolError("outside", f"{given} {where} outside the workspace. {advice}")
         if self.hidden(path, found[1]):
             raise ToolError(
                 "hidden", f"{given} is among the user's private settings or Handrail's own data. Do without it."

@@ -1,6 +1,7 @@
 """git in the sandbox: what works as it is, what needs a permission, and what never runs."""
 
 import asyncio
+import re
 import shutil
 
 import pytest
@@ -30,8 +31,11 @@ def identity(user_home):
 async def test_a_file_can_be_restored(confined, workspace, git, command):
     (workspace / "a.txt").write_text("two\n")
     before = contents(workspace / ".git")
-    await confined.output(command)
+    output = await confined.output(command)
     assert (workspace / "a.txt").read_text() == "one\n" and contents(workspace / ".git") == before
+    assert "discarded" not in await confined.output(command)
+    git("apply", "--include=a.txt", re.search(r"git apply --include=FILE (.*)\]", output)[1])
+    assert (workspace / "a.txt").read_text() == "two\n"
 
 
 async def test_what_would_change_the_repository_fails_whole_and_names_the_remedy(confined, workspace, git):
@@ -43,7 +47,7 @@ async def test_what_would_change_the_repository_fails_whole_and_names_the_remedy
     write(workspace, {"a.txt": "two\n"})
     before = contents(workspace)
     commands = ["commit -am x", "add a.txt", "checkout other", "checkout other --", "branch new", "config a.b c"]
-    for command in [*commands, "stash", "reset --hard", "restore --staged a.txt"]:
+    for command in [*commands, "stash", "stash && true; git stash pop", "reset --hard", "restore --staged a.txt"]:
         ran = await confined.run(f"git {command}")
         assert ran.exit_code and contents(workspace) == before, command
         assert "`unsandboxed: true`" in ran.output, ran.output

@@ -28,6 +28,7 @@ async def test_it_downloads_for_itself_and_uses_what_the_user_has(confined, user
     with running_registry() as url:
         project = lay_out(PROJECTS[name], user_home, workspace, url)
         before = contents(user_home, but=[workspace])
+        assert "`network: true`" in (await confined.run(f"{project.install} 2>&1 | tail -20", timeout=30)).output
         await confined.output(project.install, network=True)
         await confined.output(project.test)
         assert contents(user_home, but=[workspace]) == before
@@ -44,5 +45,5 @@ async def test_it_downloads_for_itself_and_uses_what_the_user_has(confined, user
     uninstall()
     before = contents(user_home, but=[workspace])
     confined.allow(write_workspace=True)
-    await confined.output(f"{project.offline or project.install} && {project.test}")
+    await confined.output(f"{project.install} && {project.test}")
     assert contents(user_home, but=[workspace]) == before

@@ -54,11 +54,15 @@ class Git:
             if _SECTIONS.match(name) and not re.search(SECRET_WORDS, name.rpartition(".")[2])
         ]
 
-    def shim(self, protected: Sequence[str], confine: str) -> str:
-        """The script that commands find as `git`. `confine` is shell text, for before a git in `protected`."""
+    def shim(self, protected: Sequence[str], confine: str, home: Path) -> str:
+        """The script that commands find as `git`. `confine` is shell text, for before a git in `protected`.
+
+        `home` is where the user finds the commands' home.
+        """
         values = {
             "GIT": shlex.quote(self.program),
             "PROTECTED": " | ".join(f"{shlex.quote(folder.rstrip('/'))}/*" for folder in protected),
+            "HOME": shlex.quote(str(home)),
             "CONFINES": "yes" if confine else "no",
             "CONFINE": confine,
         }

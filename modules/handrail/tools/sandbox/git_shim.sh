@@ -2,7 +2,8 @@
 # Stands before git on a sandboxed command's PATH. Handrail puts its values in place of the names between @ signs.
 #
 # Restoring a file changes only the work tree, yet git locks and rewrites its index for it. So that is done on a copy of
-# the index. Where the sandbox can't keep .git read-only, any other git command is confined further.
+# the index, and what it discards is kept as a patch.
+# Where the sandbox can't keep .git read-only, any other git command is confined further.
 git=@GIT@
 
 # Gives `verb`, the number of words `before` it, the `last` word, and `paths` if the options tell that files are meant.
@@ -26,7 +27,7 @@ read_arguments() {
   done
 }
 
-# Runs `git rev-parse QUESTION ARGUMENT` in the repository that the command's own options name.
+# Runs git with the words of QUESTION, then ARGUMENT, in the repository that the command's own options name.
 ask() {
   question=$1 argument=$2 left=$(($# - 2)) kept=$before
   shift 2
@@ -34,7 +35,12 @@ ask() {
     [ $((kept -= 1)) -lt 0 ] || set -- "$@" "$word"
   done
   shift "$left"
-  "$git" "$@" rev-parse --quiet "$question" ${argument:+"$argument"} 2>/dev/null
+  "$git" "$@" $question ${argument:+"$argument"} 2>/dev/null
+}
+
+# The work tree's unstaged changes as a patch, and a dot that keeps its last line end.
+edits() {
+  ask 'diff-files --patch --binary --no-ext-diff' '' "$@" && echo .
 }
 
 read_arguments "$@"
@@ -42,7 +48,7 @@ case $verb:@CONFINES@ in
   checkout:* | restore:*) ;;
   *:no | apply:* | archive:* | clean:* | clone:* | format-patch:* | init:* | :*) exec "$git" "$@" ;;
 esac
-folder=$(ask --absolute-git-dir '' "$@")
+folder=$(ask 'rev-parse --absolute-git-dir' '' "$@")
 case $folder/ in
   @PROTECTED@) ;;
   *) exec "$git" "$@" ;;
@@ -50,15 +56,23 @@ esac
 if [ "$verb" = checkout ] && [ -z "$paths" ]; then
   case $last in
     '' | -*) paths=no ;;
-    *) ask --verify "$last^{commit}" "$@" >/dev/null && paths=no ;;
+    *) ask 'rev-parse --quiet --verify' "$last^{commit}" "$@" >/dev/null && paths=no ;;
   esac
   set -- -c checkout.guess=false "$@"
 fi
 case $verb:$paths in
   *:no) ;;
   checkout:* | restore:*)
+    edits=$(edits "$@")
     index=$(mktemp "${TMPDIR:-/tmp}/index.XXXXXX") && cp -p "${GIT_INDEX_FILE:-$folder/index}" "$index" || exit
-    GIT_INDEX_FILE=$index exec "$git" "$@"
+    GIT_INDEX_FILE=$index "$git" "$@"
+    status=$?
+    if [ -n "${edits%.}" ] && [ "$edits" != "$(edits "$@")" ] && mkdir -p "$HOME/restored"; then
+      patch=restored/$(date +%Y%m%d-%H%M%S)-${index##*.}.patch
+      printf %s "${edits%.}" > "$HOME/$patch"
+      printf '[Handrail: That discarded uncommitted changes, which may have been the user'\''s. To have a file'\''s back: git apply --include=FILE %s/%s]\n' @HOME@ "$patch" >&2
+    fi
+    exit $status
     ;;
 esac
 exec @CONFINE@ "$git" "$@"

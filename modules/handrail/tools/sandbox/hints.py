@@ -16,15 +16,19 @@ _MAX_PATHS = 60
 _REFUSED = re.compile(r"Read-only file system|EROFS|Permission denied|EACCES|Operation not permitted|EPERM", re.I)
 _MISSING = re.compile(r"No such file|ENOENT|not found|does not exist|can(no|')t (find|open|access)", re.I)
 _PATH = re.compile(r"""(?<=['"`‘])[~./][^'"`’\n]*(?=['"`’])|[\w.~+@%-]*(?:/[\w.+@%-]+)+""")
+_URL = re.compile(r"\b\w+://\S+")
 _GIT = re.compile(r"\.lock\b|lock (ref|config)|\.git/|repository database|temporary file")
+_STASH = re.compile(r"(^|[;&|(]\s*)git stash(?! +(list|show|pop|apply|drop)| .*(-q|--quiet))\b", re.M)
 _NO_NETWORK = re.compile(
     r"Could not resolve|Temporary failure in name resolution|Name or service not known|nodename nor servname|dns error"
     r"|Network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|failed to lookup address|dial (tcp|udp)|Unknown ?host"
-    r"|Couldn't resolve host|Failed to establish a new connection|All attempts to connect",
+    r"|Couldn't resolve host|Failed to establish a new connection|All attempts to connect"
+    r"|network (connectivity |was |is )*disabled|offline mode|--offline was specified|\(from versions: none\)"
+    r"|No matching distribution|Failed to (fetch|download)",
     re.I,
 )
 _NO_SERVICE = re.compile(r"Connection refused|ECONNREFUSED|Couldn't connect to|Failed to connect to", re.I)
-_SOCKET = re.compile(r"\b(bind|listen|connect)\b|create_(server|connection)|socket|urlopen", re.I)
+_SOCKET = re.compile(r"\b(bind|listen|connect)\b|create_(server|connection)|socket|urlopen|\(URL\)", re.I)
 _NO_LOGIN = re.compile(r"\bE40[13]\b|ENEEDAUTH|\b401 (Unauthorized|Error)|could not read Username|\(publickey")
 
 _ASK_NETWORK = "A call can ask for it with `network: true`, and a stage can declare `network: true`."
@@ -39,6 +43,8 @@ class Scene(NamedTuple):
     home: str
     """The command's `HOME`."""
     data_folder: str
+    may_leave: bool
+    """Whether a call could ask to leave the sandbox."""
     landlock_advice: str | None
     """Under Landlock, why bubblewrap is not in use."""
 
@@ -47,10 +53,10 @@ def hints(command: str, output: str, scene: Scene, *, failed: bool) -> Iterator[
     # In a pipe or a list, the command that failed need not be the one that gives the status.
     if not (failed or re.search(r"[|;\n]", command)):
         return
-    end, policy = output[-_END_READ:], scene.policy
-    if (failed or end) and _git_was_refused(command, end):
-        advice = "" if policy.confined else " To commit or the like, call git alone with `unsandboxed: true`."
-        yield f"The sandbox keeps .git read-only. Files can be restored with `git restore FILE`.{advice}"
+    end, policy = _URL.sub("(URL)", output[-_END_READ:]), scene.policy
+    if _git_was_refused(command, end):
+        advice = " To commit or the like, call git alone with `unsandboxed: true`." * scene.may_leave
+        yield f"The sandbox keeps .git read-only, so git can't change the repository.{advice}"
     elif not policy.confined:  # Which of the server's files exist is not for its users to learn.
         yield from _of_files(end, scene)
     if not policy.network:
@@ -79,15 +85,15 @@ def _refused_without_path(output: str) -> bool:
 
 
 def _git_was_refused(command: str, output: str) -> bool:
-    if not output:
-        return bool(re.search(r"\bgit stash( push.*| -.*)?$", command))  # It fails without a word.
+    if _STASH.search(command) and not re.search("Saved working directory|No local changes", output):
+        return True  # It fails without a word.
     is_refused = any(_REFUSED.search(line) and _GIT.search(line) for line in output.splitlines())
     return is_refused and bool(re.search(r"\.git\b|fatal: ", output))
 
 
 def _of_files(output: str, scene: Scene) -> Iterator[str]:
-    # Rust's programs give the cause some lines after the path.
-    joined = re.sub(r"\s*\n\s*Caused by:\s*", " ", output)
+    # Rust's programs and Node.js give the cause and the path on different lines.
+    joined = re.sub(r"\s*\n\s*(Caused by:\s*|(?=syscall: |path: ))", " ", output)
     lines = [line for line in joined.splitlines() if _REFUSED.search(line) or _MISSING.search(line)]
     named = [(name, bool(_REFUSED.search(line))) for line in lines for name in _PATH.findall(line)][-_MAX_PATHS:]
     found = (_of_path(name, scene, refused=refused) for name, refused in reversed(named))

@@ -32,7 +32,7 @@ from handrail.tools.sandbox.confinement import confined_rules
 from handrail.tools.sandbox.git import Git, named_files, settings_text
 from handrail.tools.sandbox.home_files import make_folder, put
 from handrail.tools.sandbox.policy import RESOLVER_FILE, Mode, Rules, folders_above, is_within, mode_at
-from handrail.tools.sandbox.toolchains import CACHES, PNPM, XDG_FOLDERS, Cache, in_home, installs
+from handrail.tools.sandbox.toolchains import CACHES, OFFLINE, PNPM, XDG_FOLDERS, Cache, in_home, installs
 from handrail.tools.sandbox.visibility import (
     is_trusted,
     opened_by_settings,
@@ -122,6 +122,7 @@ def own_home(
     writable = writable_folders(workspace, opened)
     _add_caches(home, caches, writable, overlays=overlays)
     _add_variables(home, writable)
+    home.variables |= {} if network else OFFLINE
     _add_settings(home, settings_text(git_settings), opened)
     _link_toolchains(home, [path for path in (*needed, *opened) if is_trusted(path, writable)])
     if git:
@@ -213,7 +214,7 @@ def _add_git(home: Home, git: Git, settings: str, sandbox: Sandbox) -> None:
     top = checkout_of(git.workspace) or git.workspace
     protected = [str(it) for it in (top / ".git", *git_folders(top), *protected_places(git.workspace))]
     folder = home.folder / f"git-{sandbox.name}"
-    shim = git.shim(protected, "" if sandbox.protects_inside else landlock.read_only_prefix())
+    shim = git.shim(protected, "" if sandbox.protects_inside else landlock.read_only_prefix(), home.files)
     replace_file(folder / "git", os.fsencode(shim), mode=0o700)
     replace_file(folder / "settings", os.fsencode(settings))
     home.rules[str(folder)] = "read"

@@ -137,7 +137,8 @@ class Launcher:
             line=sandbox.wrap(policy) + job.line, placeholders=tuple(placeholders), caches=tuple(home.overlays)
         )
         advice = None if sandbox.protects_inside else upgrade_advice(self._settings.sandbox)
-        launch.scene = Scene(policy, workspace, home.path, str(home.folder.parent.parent), advice)
+        may_leave = access.write_workspace and not (access.confined or for_git)
+        launch.scene = Scene(policy, workspace, home.path, str(home.folder.parent.parent), may_leave, advice)
 
     def _lend_copies(self, launch: Launch, home: Home, workspace: Path) -> None:
         for cache, source, target in home.to_copy:

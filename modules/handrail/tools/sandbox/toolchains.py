@@ -101,6 +101,15 @@ CACHES = (
     Cache(".gradle", "GRADLE_USER_HOME", parts=("caches", "wrapper"), programs="gradlew?", files=("gradlew",)),
 )
 
+OFFLINE = {
+    "UV_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "npm_config_prefer_offline": "true",
+    "npm_config_fetch_retries": "0",
+    "PIP_RETRIES": "0",
+}
+"""For a command without the network: use what is cached however old it is, and fail at once on what is not."""
+
 XDG_FOLDERS = {".cache/": "XDG_CACHE_HOME", ".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 _MOVED_BY = XDG_FOLDERS | {".cargo/": "CARGO_HOME", "go/": "GOPATH"}
 
