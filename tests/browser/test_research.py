@@ -125,6 +125,7 @@ def test_stop_leaves_no_spinner_and_no_process(rig, server, page):
     source = (asset_folder("workflows") / "research-report/WORKFLOW.md").read_text("utf-8")
     source = source.replace("    read_only: true\n", "    read_only: true\n    checks: [sleep 600]\n")
     (rig.workflow({"id": "a"}, name="research-report") / "WORKFLOW.md").write_text(source)
+    rig.keep_in_library("research-report")
     research = Research(rig)
     research.hooks["angle-2"] = lambda seen, step: stall(say("The rivals seem to"))
     press(planned(page), "Run this plan")
