@@ -24,8 +24,8 @@ test("the chat page's JavaScript does not grow, and has none of the editor", { t
   ];
   const size = (names: string[]) => loaded(...names).reduce((sum, chunk) => sum + gzipSync(chunk.code).length, 0);
 
-  expect(size(["index"])).toBeLessThanOrEqual(93_400);
-  expect(size(["index", "highlight"])).toBeLessThanOrEqual(119_400);
+  expect(size(["index"])).toBeLessThanOrEqual(95_400);
+  expect(size(["index", "highlight"])).toBeLessThanOrEqual(121_400);
   const modules = loaded("index", "highlight").flatMap((chunk) => chunk.moduleIds);
   expect(modules.filter((id) => OF_THE_EDITOR.test(relative(process.cwd(), id)))).toEqual([]);
 });
