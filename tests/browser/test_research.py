@@ -136,10 +136,12 @@ def test_stop_leaves_no_spinner_and_no_process(rig, server, page):
         page.wait_for_timeout(50)
         family = psutil.Process(server.pid).children(recursive=True)
 
+    # The keeper stays, for the next command.
+    commands = [process for process in family if not (name_of(process) or "").startswith("python")]
     press(page, "Stop")
     expect(progress(page)).to_contain_text("Paused")
     expect(page.locator(".spinner")).to_have_count(0)
-    assert psutil.wait_procs(family, timeout=10)[1] == []
+    assert psutil.wait_procs(commands, timeout=10)[1] == []
     assert research.seen_by("analyse") == []
 
 

@@ -37,7 +37,7 @@ class Caches:
     """The overlays that are mounted. The kernel allows a layer only one mount, so commands share it."""
 
     def __init__(self) -> None:
-        self._slots: dict[Overlay, tuple[str, int]] = {}
+        self._slots: dict[Overlay, int] = {}
         self._users: dict[int, Sequence[Overlay]] = {}
         self._last_used: dict[Overlay, float] = {}
 
@@ -76,15 +76,14 @@ class Caches:
     @property
     def locks(self) -> list[int]:
         """A forked process must close these, or it would keep the slots taken."""
-        return [lock for _, lock in self._slots.values()]
+        return list(self._slots.values())
 
     def _unused(self) -> set[Overlay]:
         return self._slots.keys() - set(itertools.chain(*self._users.values()))
 
     def _drop(self, overlay: Overlay) -> None:
-        slot, lock = self._slots.pop(overlay)
-        _unmount(overlay, slot)
-        os.close(lock)
+        _unmount(overlay)
+        os.close(self._slots.pop(overlay))
         del self._last_used[overlay]
 
 
@@ -99,7 +98,7 @@ def scratch(overlay: Overlay) -> Iterator[bool]:
     try:
         yield mounted
     finally:
-        _unmount(overlay, overlay.layer)
+        _unmount(overlay)
         remove(overlay.layer)
 
 
@@ -114,23 +113,22 @@ def changed_files(overlay: Overlay, limit: int = 20) -> tuple[str, ...]:
     return tuple(found[:limit])
 
 
-def _mount_in_free_slot(overlay: Overlay) -> tuple[str, int]:
-    """Another Handrail at work in the same workspace has the first slot. Returns the slot and its lock."""
+def _mount_in_free_slot(overlay: Overlay) -> int:
+    """Another Handrail at work in the same workspace has the first slot. Returns the slot's lock."""
     slot, lock = take_slot(overlay.layer)
     try:
         _mount(overlay, slot)
     except OSError:
-        _unmount(overlay, slot)
         os.close(lock)
         raise
-    return slot, lock
+    return lock
 
 
 def _mount(overlay: Overlay, layer: str) -> None:
     if not _in_namespaces:
         raise PermissionError("The keeper has no namespaces of its own.")
     upper, work = os.path.join(layer, "upper"), os.path.join(layer, "work")
-    # `volatile` spares each unmount a flush of the whole disk. After a crash, its mark here would refuse this mount.
+    # `volatile` spares each unmount a flush of the whole disk. The mark that it leaves here would refuse this mount.
     remove(work)
     for folder in (upper, work, overlay.merged):
         os.makedirs(folder, exist_ok=True)
@@ -142,14 +140,14 @@ def _mount(overlay: Overlay, layer: str) -> None:
             options.append(f"{name}=/proc/self/fd/{descriptor}")
         target = os.fsencode(overlay.merged)
         _check(_libc.mount(b"overlay", target, b"overlay", _NO_SETUID_OR_DEVICES, ",".join(options).encode()))
+    # The kernel gives these no permissions, which would stop their owner from copying or deleting the data folder.
+    for parent, folders, files in os.walk(work):
+        for name in folders + files:
+            os.chmod(os.path.join(parent, name), 0o700)
 
 
-def _unmount(overlay: Overlay, layer: str) -> None:
+def _unmount(overlay: Overlay) -> None:
     _libc.umount2(os.fsencode(overlay.merged), _DETACH)
-    # This also detaches the copies of the mount that other commands' sandboxes began with.
-    with contextlib.suppress(OSError):
-        os.rmdir(overlay.merged)
-    remove(os.path.join(layer, "work"))
 
 
 def _check(status: int) -> None:

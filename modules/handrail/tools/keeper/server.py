@@ -1,13 +1,15 @@
 """The keeper's main loop. Its standard input is a socket, and it ends when Handrail closes that, or dies.
 
 Each message on the socket carries three descriptors: a job's lifeline, and the pipes for its output and its errors. The
-job arrives on the lifeline, and its result leaves by it. A supervisor is forked ahead of time, and waits for the next.
+job arrives on the lifeline, and its result leaves by it. Each running job has a supervisor, forked from here.
 """
 
 import contextlib
 import os
 import pickle
 import select
+import selectors
+import signal
 import socket
 import sys
 import traceback
@@ -20,42 +22,36 @@ from handrail.tools.keeper.supervisor import NOT_STARTED, signal_pipe, supervise
 class _Server:
     def __init__(self) -> None:
         self._caches = overlays.Caches()
-        self._spare: tuple[int, socket.socket] | None = None
+        self._selector = selectors.PollSelector()
+        self._supervisors: set[socket.socket] = set()
+        self._idle: socket.socket | None = None
 
     def serve(self) -> None:
-        control, signals = socket.socket(fileno=0), signal_pipe()
+        control = socket.socket(fileno=0)
+        self._selector.register(control, selectors.EVENT_READ)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         with contextlib.closing(self._caches) as caches:
             while True:
-                if signals in (ready := select.select([0, signals], [], [], caches.seconds_to_unmount)[0]):
-                    os.read(signals, 512)
-                self._reap()
+                ready = {key.fileobj for key, _ in self._selector.select(caches.seconds_to_unmount)}
+                for supervisor in self._supervisors & ready:
+                    self._take_back(supervisor)
                 caches.unmount_idle()
-                if 0 in ready:
+                if control in ready:
                     if not (descriptors := socket.recv_fds(control, 1, 3)[1]):
                         return
-                    self._take(descriptors)
-                    with contextlib.suppress(OSError):
-                        self._spare = self._spare or self._fork([])
+                    self._start(descriptors)
 
-    def _reap(self) -> None:
-        with contextlib.suppress(ChildProcessError):
-            while supervisor := os.waitpid(-1, os.WNOHANG)[0]:
-                self._caches.release(supervisor)
-                if self._spare and self._spare[0] == supervisor:
-                    self._spare = None
-
-    def _take(self, descriptors: list[int]) -> None:
+    def _start(self, descriptors: list[int]) -> None:
         lifeline, _, errors = descriptors
         try:
             job = _receive_job(lifeline)
             if unmountable := self._caches.mount(job.caches):
                 _reply(lifeline, Result(NOT_STARTED, unmountable))
                 return
-            (supervisor, channel), self._spare = self._spare or self._fork(descriptors), None
-            with channel:
-                socket.send_fds(channel, [b"."], descriptors)
-                channel.sendall(pickle.dumps(job))
-            self._caches.hold(supervisor, job.caches)
+            supervisor, self._idle = self._idle or self._fork(descriptors), None
+            self._caches.hold(supervisor.fileno(), job.caches)
+            socket.send_fds(supervisor, [b"."], descriptors)
+            supervisor.sendall(pickle.dumps(job))
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             with contextlib.suppress(OSError):
                 os.write(errors, f"Handrail could not start the command: {error}\n".encode())
@@ -63,13 +59,27 @@ class _Server:
         finally:
             _close(descriptors)
 
-    def _fork(self, unwanted: list[int]) -> tuple[int, socket.socket]:
+    def _take_back(self, supervisor: socket.socket) -> None:
+        """It has finished its job, or died. One is kept for the next job."""
+        self._caches.release(supervisor.fileno())
+        with contextlib.suppress(OSError):
+            if supervisor.recv(1) and self._idle is None:
+                self._idle = supervisor
+                return
+        self._idle = None if supervisor is self._idle else self._idle
+        self._selector.unregister(supervisor)
+        self._supervisors.remove(supervisor)
+        supervisor.close()
+
+    def _fork(self, unwanted: list[int]) -> socket.socket:
         ours, theirs = socket.socketpair()
-        if supervisor := os.fork():
+        if os.fork():
             theirs.close()
-            return supervisor, ours
+            self._supervisors.add(ours)
+            self._selector.register(ours, selectors.EVENT_READ)
+            return ours
         try:
-            _close([ours.detach(), *unwanted, *self._caches.locks])
+            _close([*(it.detach() for it in (ours, *self._supervisors)), *unwanted, *self._caches.locks])
             _be_supervisor(theirs)
         except Exception:
             traceback.print_exc()
@@ -77,18 +87,26 @@ class _Server:
             os._exit(0)
 
 
-def _be_supervisor(channel: socket.socket) -> None:
-    os.dup2(1, 0)  # It must not keep the server's socket open.
-    signals = signal_pipe()
-    if descriptors := socket.recv_fds(channel, 1, 3)[1]:
-        job = _receive_job(channel.fileno())
+def _be_supervisor(server: socket.socket) -> None:
+    signals, nowhere = signal_pipe(), os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    while descriptors := socket.recv_fds(server, 1, 3)[1]:
+        job = _receive_job(server.fileno())
         for number, descriptor in enumerate(descriptors):
             os.dup2(descriptor, number)
         _close(descriptors)
         result = supervise(job, signals)
-        _close([1, 2])
+        os.chdir("/")
+        os.dup2(nowhere, 1)
+        os.dup2(nowhere, 2)
+        with contextlib.suppress(OSError):
+            server.send(b".")
         with contextlib.suppress(OSError):
             _reply(0, result)
+        os.dup2(nowhere, 0)
+        # A signal that was meant for this command must not end the next.
+        while select.select([signals], [], [], 0)[0]:
+            os.read(signals, 512)
 
 
 def _receive_job(descriptor: int) -> Job:

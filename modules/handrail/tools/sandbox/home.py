@@ -46,8 +46,6 @@ SANDBOX_FOLDER = "sandbox"
 
 _DROPPED = (*XDG_FOLDERS.values(), "XDG_STATE_HOME", "GIT_CONFIG_GLOBAL")
 _OUTPUT_FOLDERS = ("GOCACHE", "GOTMPDIR", "CARGO_TARGET_DIR")
-_PROCESS = os.urandom(4).hex()
-"""Processes on several machines can share a data folder and a process id."""
 
 
 @dataclass
@@ -153,7 +151,7 @@ def _add_caches(home: Home, caches: list[tuple[Cache, str, Path]], writable: lis
             continue
         if overlays:
             layer = home.folder / "layers" / place.removeprefix(home.path).replace("/", "+")
-            home.overlays.append(Overlay(source, str(layer), f"{layer}/merged-{_PROCESS}-{os.getpid()}"))
+            home.overlays.append(Overlay(source, str(layer), f"{layer}/merged"))
             home.stand_ins[place] = home.overlays[-1].merged
         elif cache.programs:
             home.to_copy.append((cache, source, f"{home.files}{place.removeprefix(home.path)}"))
