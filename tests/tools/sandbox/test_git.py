@@ -67,6 +67,9 @@ async def test_a_commit_gets_the_repository_and_nothing_else(confined, workspace
     assert ask.prefixes == ("git add", "git commit") and "sandbox still holds" in ask.prompt
     assert git("show", "--format=%s %an", "--name-only").split("\n") == ['Second A "Test" Name', "", "a.txt", ""]
     assert (await confined.run(f"git commit --amend -F {user_home}/.netrc", unsandboxed=True)).exit_code
+    assert (await confined.run(f"cd . && git commit -s --amend -F {user_home}/.netrc", unsandboxed=True)).exit_code
+    await confined.shell.permit("git commit -S", confined.context, unsandboxed=True)
+    assert confined.asked[-1][1].prefixes == () and "outside the sandbox" in confined.asked[-1][1].prompt
     await confined.output(f"git commit --amend -F {user_home}/.netrc", unsandboxed=True, stdin=b"a stage's")
 
 

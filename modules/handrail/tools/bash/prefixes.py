@@ -98,7 +98,13 @@ def _git_runs_more(subcommand: str, arguments: list[str]) -> bool:
                 return True
         elif option.startswith("-") and any(letter in option for letter in letters):
             return True
-    return subcommand in _GIT_RUNNERS
+    return subcommand in _GIT_RUNNERS or git_signs(subcommand, arguments)
+
+
+def git_signs(subcommand: str, arguments: list[str]) -> bool:
+    """Whether the arguments ask for a signature. That takes the user's keys, which a grant to commit does not give."""
+    options = {"-s", "-u", "--sign"} if subcommand == "tag" else {"-S", "--gpg-sign"}
+    return subcommand not in ("log", "diff", "restore") and bool(options.intersection(arguments))
 
 
 def _stays_within(folder: str, workspace: Path, may_move: bool) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from handrail.tools.bash.prefixes import git_signs
 from handrail.tools.bash.simple import simple_commands
 from handrail.tools.places import checkout_of, git_folders, real
 from handrail.tools.sandbox.policy import is_within
@@ -25,7 +26,6 @@ _LOCAL_VERBS = frozenset(
     {"add", "am", "apply", "branch", "checkout", "cherry-pick", "commit", "merge", "mv", "rebase", "reset", "restore"}
     | {"revert", "rm", "stash", "switch", "tag", "diff", "log", "rev-parse", "show", "status"}
 )
-_SIGNS = re.compile(r"-[a-z]*S.*|--(gpg-)?sign.*")
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,11 @@ class Git:
     def is_local_work(self, command: str) -> bool:
         """Whether the command needs nothing beyond the sandbox but to write the repository."""
         commands = simple_commands(command) if "git" in command and checkout_of(self.workspace) else None
+        commands = [words for words in commands or () if words[0] != "cd"]
         if not commands or not all(it[0] == "git" and _LOCAL_VERBS.intersection(it[1:2]) for it in commands):
             return False
         # A signature needs the user's keys.
-        signs = any(_SIGNS.fullmatch(word) or (it[1], word) == ("tag", "-s") for it in commands for word in it[2:])
+        signs = any(git_signs(words[1], words[2:]) for words in commands)
         return not signs and "true" not in self._ask("config", "--bool", "--get-regexp", r"^(commit|tag)\.gpgsign$")
 
     def untrusted_hooks(self, writable: Sequence[str]) -> list[str]:

@@ -71,7 +71,7 @@ def hints(command: str, output: str, scene: Scene, *, failed: bool) -> Iterator[
 def _of_network(output: str, landlock_advice: str | None) -> Iterator[str]:
     if _NO_NETWORK.search(output):
         yield f"The sandbox has no network. {_ASK_NETWORK}"
-    elif landlock_advice and _SOCKET.search(output) and _refused_without_path(output):
+    elif landlock_advice and _SOCKET.search(output) and _refuses_no_file(output):
         yield (
             "This sandbox, Landlock, refuses even a test's own server unless the command has the network. "
             f"{_ASK_NETWORK} With bubblewrap it would need neither. {landlock_advice}"
@@ -80,8 +80,9 @@ def _of_network(output: str, landlock_advice: str | None) -> Iterator[str]:
         yield f"Without the network, a command can't reach a server that it did not start itself. {_ASK_NETWORK}"
 
 
-def _refused_without_path(output: str) -> bool:
-    return any(_REFUSED.search(line) and not _PATH.search(line) for line in output.splitlines())
+def _refuses_no_file(output: str) -> bool:
+    refusals = filter(_REFUSED.search, output.splitlines())
+    return any("(URL)" in line or not _PATH.search(line) for line in refusals)
 
 
 def _git_was_refused(command: str, output: str) -> bool:
