@@ -12,7 +12,7 @@ from tests.support.rig import passes, report
 from tests.support.scripted import call
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "web/README.md", *ROOT.glob("docs/*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "web/README.md", *ROOT.glob("docs/*.md")]
 
 
 def page(name):
