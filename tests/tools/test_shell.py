@@ -192,3 +192,9 @@ async def test_a_command_that_would_write_a_secrets_placeholder_is_refused(bench
     assert (await bench.error("run_command", command="echo 'API_TOKEN=[secret:API_TOKEN]' > .env")).code == "secret"
     assert not (workspace / ".env").exists()
     assert "[secret:OTHER]" in await bench.call("run_command", command="echo '[secret:OTHER]'")
+
+
+@linux_only
+async def test_commands_leave_no_descriptor_open(bench):
+    counts = [await bench.output("ls /proc/$PPID/fd | wc -l", stdin=b"{}") for _ in range(8)]
+    assert int(counts[-1]) <= int(counts[1]) + 1

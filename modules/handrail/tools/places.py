@@ -49,7 +49,12 @@ def user_home() -> Path:
 
 
 def hidden_places(data_folder: Path) -> list[Path]:
-    return [real(data_folder), *(real(user_home() / name) for name in CREDENTIALS)]
+    return [real(data_folder), *credential_places()]
+
+
+def credential_places() -> list[Path]:
+    home = user_home()
+    return [real(home / name) for name in CREDENTIALS]
 
 
 def private_entries(workspace: Path) -> list[Path]:

@@ -153,6 +153,34 @@ async def test_under_landlock_the_users_own_commit_stays(bench, workspace, git):
         await asyncio.sleep(0.01)
     git("add", "started")
     git("commit", "-m", "Mine")
+    git("tag", "v1")
+    git("worktree", "add", "../other", "-b", "other")
     (workspace / "go").touch()
     assert await task == ""
-    assert git("log", "--format=%s").split() == ["Mine", "First"]
+    assert git("-C", "../other", "log", "--format=%s", "v1").split() == ["Mine", "First"]
+
+
+async def test_a_branch_can_be_given_an_upstream_and_a_new_name(confined, git):
+    git("branch", "base")
+    await confined.output("git switch -c work --track base && git branch -m renamed", unsandboxed=True)
+    assert git("rev-parse", "--abbrev-ref", "renamed@{upstream}") == "base\n"
+
+
+async def test_a_commit_of_dotfiles_keeps_those_that_the_sandbox_hides(confined, workspace, user_home, git):
+    write(workspace, {"aws/config": "", "a.txt": "two\n"})
+    git("add", "aws")
+    git("commit", "-m", "Second")
+    (user_home / ".aws").symlink_to(workspace / "aws")
+    await confined.call("run_command", command="git commit -am Third", unsandboxed=True)
+    assert "outside the sandbox" in confined.asked[0][1].prompt
+    assert git("show", "--format=", "--name-status").split() == ["M", "a.txt"]
+
+
+async def test_the_way_back_from_a_restore_works_in_a_subfolder(confined, workspace, git):
+    write(workspace, {"sub/b": "one\n"})
+    git("add", ".")
+    write(workspace, {"sub/b": "two\n"})
+    confined.allow(workspace=workspace / "sub")
+    way_back = re.search(r"git (apply .*)\]", await confined.output("git restore b"))[1]
+    git("-C", "sub", *way_back.replace("FILE", "b").split())
+    assert (workspace / "sub/b").read_text() == "two\n"

@@ -48,10 +48,34 @@ async def test_a_tests_own_server_under_landlock(bench):
 
 async def test_an_ordinary_failure_gets_none(confined, workspace, git):
     write(workspace, {"script": "exit 0\n", "log": "Could not resolve host\n/etc/x: Read-only file system\n"})
-    for command in ("cat missing/file", "cat ~/missing", "./script", "nothing-by-this-name", "cat log", "git show x"):
+    for command in (
+        "cat missing/file",
+        "cat ~/missing",
+        "./script",
+        "nothing-by-this-name",
+        "cat log",
+        "git show x",
+        "grep -rn e . | head",
+    ):
         assert await hint(confined, command) == "", command
 
 
 async def test_a_commands_data_stays_as_printed(confined, user_home):
     ran = await confined.run("echo '{}'; cat ~/.netrc", stdin=b"")
     assert ran.output == "{}\n" and "`sandbox_read`" in ran.errors
+
+
+async def test_a_file_that_an_earlier_command_left_in_tmp(bench, monkeypatch):
+    monkeypatch.setattr("handrail.tools.sandbox.visibility.SHARED_FOLDERS", ["/tmp"])
+    bench.configure(sandbox="bubblewrap")
+    await bench.output("echo > /tmp/left-by-a-command.py")
+    assert "Each command has its own /tmp" in await hint(bench, "cat /tmp/left-by-a-command.py")
+
+
+async def test_a_program_that_is_hidden(bench, user_home, workspace, monkeypatch):
+    bench.configure(sandbox="bubblewrap")
+    write(user_home, {"private/tool": "#!/bin/sh"})
+    (workspace / "bin").symlink_to(user_home / "private")
+    monkeypatch.setenv("PATH", f"{workspace}/bin:/usr/bin:/bin")
+    assert f"hides {user_home}/private/tool" in await hint(bench, "tool")
+    assert await hint(bench, "echo 'test: not found'; false") == ""

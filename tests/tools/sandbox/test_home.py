@@ -9,6 +9,8 @@ from handrail.base.errors import UsageError
 from handrail.base.settings import load_settings
 from handrail.tools.mirror import remove
 from handrail.tools.sandbox import home_files
+from handrail.tools.sandbox.choice import BUBBLEWRAP
+from handrail.tools.sandbox.home import own_home
 from tests.support.projects import contents, write
 
 pytestmark = pytest.mark.usefixtures("unshared")
@@ -193,3 +195,49 @@ async def test_the_homes_can_be_deleted_between_commands(sandboxed, user_home, h
     await sandboxed.output('echo bad > "$UV_CACHE_DIR/wheel" # uv')
     remove(str(home / "sandbox"))
     assert await sandboxed.output('cat "$UV_CACHE_DIR/wheel"; git --version > /dev/null # uv') == "sound\n"
+
+
+@pytest.mark.parametrize("name", ["/outside", "../outside", "a/../../outside", ""])
+def test_nothing_is_ever_put_outside_the_commands_home(tmp_path, name):
+    write(tmp_path, {"top/a/b": "", "outside/kept": ""})
+    before = contents(tmp_path)
+    with pytest.raises(ValueError, match="not a name within"):
+        home_files.put(tmp_path / "top", name.replace("/outside", f"{tmp_path}/outside", name.startswith("/")), "")
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("value", ["/", ""])
+def test_a_containers_account_with_no_home_gets_no_links(bench, workspace, monkeypatch, value):
+    """Nothing is written for real, since a mistake here would reach the machine's own folders."""
+    placed = []
+    monkeypatch.setattr("handrail.tools.sandbox.home.put", lambda top, name, content: placed.append(name))
+    monkeypatch.setenv("HOME", value)
+    made = own_home(bench.settings, workspace, BUBBLEWRAP, hidden=(), network=False, overlays=True)
+    assert made.path == str(made.files) and ".gitconfig" in placed
+    assert [name for name in placed if not name.startswith(".")] == []
+
+
+async def test_logins_inside_a_toolchain_stay_hidden(sandboxed, user_home, monkeypatch):
+    names = [".virtualenvs/a/bin/postactivate", "miniconda3/envs/a/conda-meta/state", "miniconda3/.condarc"]
+    names += [".nvm/versions/node/v20/etc/npmrc", "sdk/client/.env", "code/library/.env"]
+    write(user_home, dict.fromkeys(names, "planted") | {"code/library/a.py": "open"})
+    monkeypatch.setenv("PYTHONPATH", str(user_home / "code/library"))
+    output = (await sandboxed.run(f"cd {user_home}; cat code/library/a.py {' '.join(names)}")).output
+    assert output.startswith("open") and "planted" not in output
+
+
+async def test_a_linked_program_runs_in_a_home_behind_a_link(sandboxed, user_home, tmp_path, monkeypatch):
+    write(user_home, {"opt/foo/bin/foo": '#!/bin/sh\ncat "$(dirname "$(realpath "$0")")/../lib/word"'})
+    write(user_home, {"opt/foo/lib/word": "ran", "dot/bin/other": ""})
+    (user_home / "dot/bin/foo").symlink_to("../../opt/foo/bin/foo")
+    (user_home / "bin").symlink_to("dot/bin")
+    (tmp_path / "link").symlink_to(user_home)
+    monkeypatch.setenv("HOME", str(tmp_path / "link"))
+    monkeypatch.setenv("PATH", f"{tmp_path}/link/bin:/usr/bin:/bin")
+    assert await sandboxed.output("foo") == "ran"
+
+
+async def test_a_cache_that_a_settings_file_moves_is_found(sandboxed, user_home, tmp_path):
+    write(tmp_path, {"modules/a": "lent\n"})
+    write(user_home, {".config/go/env": f"GOCACHE={tmp_path}/built\nGOMODCACHE={tmp_path}/modules\n"})
+    assert await sandboxed.output('cat "$GOMODCACHE/a"; grep -c GOCACHE ~/.config/go/env; : go') == "lent\n0\n"

@@ -1,5 +1,7 @@
 """In a `read_only` stage, and for the reviewer, commands can write in the workspace and leave it as it was."""
 
+import asyncio
+import os
 import shlex
 import sys
 
@@ -66,6 +68,7 @@ async def test_a_package_still_reaches_its_repository(stage, workspace, git):
     write(workspace, {"shared.txt": "shared\n", "packages/api/b": ""})
     stage.allow(workspace=workspace / "packages/api")
     assert await stage.output("cat ../../shared.txt; git log --format=%s") == "shared\nFirst\n"
+    assert await stage.output("git status --short --untracked-files=no") == ""
     assert await stage.denied("echo x > ../../shared.txt")
 
 
@@ -84,3 +87,20 @@ async def test_a_workspace_too_large_to_copy_is_just_read_only(bench, workspace,
     assert await bench.output("cat a") == "text\n"
     assert "too large to copy" in (await bench.run("touch d")).output
     assert not (workspace / "d").exists()
+
+
+async def test_many_at_once_do_not_disturb_each_other(bench, workspace):
+    bench.configure(sandbox="bubblewrap")
+    bench.allow(write_workspace=False)
+    for _ in range(4):
+        outputs = await asyncio.gather(*(bench.output(f"echo {it} >> .own; cat .own") for it in range(24)))
+        assert outputs == [f"{it}\n" for it in range(24)]
+
+
+async def test_a_folder_of_another_group_can_be_written(stage, workspace):
+    groups = [50] if os.getuid() == 0 else set(os.getgroups()) - {os.getgid()}
+    if not groups:
+        pytest.skip("this user has only one group")
+    (workspace / "team").mkdir()
+    os.chown(workspace / "team", -1, min(groups))
+    assert "thrown away: team/new" in await stage.output("echo x > team/new")

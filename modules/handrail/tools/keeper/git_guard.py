@@ -2,7 +2,7 @@
 
 The user's own git may be at work during the command, and what it does must stay. It shows itself in a reflog, to which
 the command's git adds only entries that bear `REFLOG_MARK`. Settings and hooks can name programs, so a change to one of
-those is always undone. Whatever an undo replaces is kept.
+those is undone in any case. Whatever an undo replaces is kept.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ import stat
 import time
 from collections.abc import Iterator
 
+from handrail.tools.descriptors import open_file
 from handrail.tools.keeper.job import Guard
 from handrail.tools.mirror import Mirror, Stamp, copy_entry, scan
 
@@ -30,9 +31,14 @@ _HISTORY = re.compile(
 )
 """What git's everyday commands write."""
 _IN_PASSING = re.compile(
-    _IN_ANY_CHECKOUT + r"(index|sharedindex\.\w+|FETCH_HEAD|ORIG_HEAD|\w+_(EDIT)?MSG|gc\.\w+|.*\.lock|(objects|lfs)/.*)"
+    _IN_ANY_CHECKOUT
+    + r"(index|sharedindex\.\w+|FETCH_HEAD|ORIG_HEAD|\w+_(EDIT)?MSG|gc\.\w+|.*\.lock|(objects|lfs|refs/tags)/.*)"
 )
-"""Of that, what an editor's `git status` or an unfinished commit writes. It leaves no trace in a reflog."""
+"""Of that, what an editor's `git status`, a tag or an unfinished commit writes. It leaves no trace in a reflog."""
+_TRACKING = re.compile(
+    rb'(?m)^\[branch "[\w./@+-]+"\]\n(\t(remote|merge|rebase|vscode-merge-base) = [\w./@+-]+\n)*(?=\[|\Z)'
+)
+"""The only settings that switching to a branch or pushing it writes."""
 
 
 @contextlib.contextmanager
@@ -89,8 +95,10 @@ def _undo(guard: Guard, mirror: Mirror) -> list[str]:
     for path, name in changed.items():
         if _HISTORY.fullmatch(name) and (by_user or _is_in_passing(name, then.get(path), now.get(path))):
             continue
-        undone.append(path)
         old, new = then.get(path), now.get(path)
+        if by_user and (_is_tracking(name, path, mirror.root + path) or (not old and _is_worktree(name, path))):
+            continue
+        undone.append(path)
         if old and new and stat.S_ISDIR(old.mode) and stat.S_ISDIR(new.mode):
             os.chmod(path, stat.S_IMODE(old.mode))
             continue
@@ -118,9 +126,29 @@ def _is_same(path: str, copy: str, old: Stamp | None, new: Stamp | None) -> bool
 def _is_in_passing(name: str, old: Stamp | None, new: Stamp | None) -> bool:
     if not _IN_PASSING.fullmatch(name):
         return False
-    if "objects/" in name or "lfs/" in name:
+    if any(part in name for part in ("objects/", "lfs/", "refs/tags/")):
         return old is None
     return new is not None or name.rpartition("/")[2] != "index"
+
+
+def _is_tracking(name: str, path: str, copy: str) -> bool:
+    """Whether it is git's settings, and only those that tie a branch to a remote one have changed."""
+    if name != "config" or not (old := _small_file(copy)):
+        return False
+    return _TRACKING.sub(b"", _small_file(path)) == _TRACKING.sub(b"", old)
+
+
+def _is_worktree(name: str, path: str) -> bool:
+    """Whether it is a part of what `git worktree add` writes."""
+    if re.fullmatch("worktrees/[^/]+/commondir", name):
+        return _small_file(path) == b"../..\n"
+    return bool(re.fullmatch("worktrees(/[^/]+(/gitdir|/locked)?)?", name)) and not os.path.islink(path)
+
+
+def _small_file(path: str) -> bytes:
+    with contextlib.suppress(OSError), open_file(path, exact=True) as file:
+        return data if len(data := file.read(1_000_000)) < 1_000_000 else b""
+    return b""
 
 
 def _is_users_entry(path: str, then: dict[str, Stamp], now: dict[str, Stamp]) -> bool:

@@ -89,17 +89,22 @@ class Caches:
 
 @contextlib.contextmanager
 def scratch(overlay: Overlay) -> Iterator[bool]:
-    """Mounts an overlay for one command, and tells whether that worked."""
-    try:
-        _mount(overlay, overlay.layer)
-        mounted = True
-    except OSError:
-        mounted = False
-    try:
+    """Mounts an overlay for one command, and tells whether that worked.
+
+    It is in a mount namespace of its own, so that every command can use the same mount point, and none sees another's.
+    """
+    with contextlib.ExitStack() as stack:
+        stack.callback(remove, overlay.layer)
+        try:
+            if _in_namespaces:
+                stack.callback(os.close, usual := os.open("/proc/self/ns/mnt", os.O_RDONLY))
+                _check(_libc.unshare(_NEW_MOUNTS))
+                stack.callback(lambda: _check(_libc.setns(usual, _NEW_MOUNTS)))
+            _mount(overlay, overlay.layer)
+            mounted = True
+        except OSError:
+            mounted = False
         yield mounted
-    finally:
-        _unmount(overlay)
-        remove(overlay.layer)
 
 
 def changed_files(overlay: Overlay, limit: int = 20) -> tuple[str, ...]:

@@ -46,14 +46,15 @@ def supervise(job: Job, signals: int) -> Result:
 def _run(job: Job, signals: int) -> int:
     if sys.platform == "linux":
         _libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    command = os.posix_spawn(
-        job.line[0],
-        job.line,
-        job.environment,
-        file_actions=[(os.POSIX_SPAWN_DUP2, _input(job.stdin, job.temp), 0)],
-        setpgroup=0,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-    )
+    with open(_input(job.stdin, job.temp), "rb") as stdin:
+        command = os.posix_spawn(
+            job.line[0],
+            job.line,
+            job.environment,
+            file_actions=[(os.POSIX_SPAWN_DUP2, stdin.fileno(), 0)],
+            setpgroup=0,
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+        )
     try:
         return _wait(command, signals)
     finally:

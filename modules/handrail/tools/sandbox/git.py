@@ -11,7 +11,7 @@ from pathlib import Path
 
 from handrail.tools.bash.prefixes import git_signs
 from handrail.tools.bash.simple import simple_commands
-from handrail.tools.places import checkout_of, git_folders, real
+from handrail.tools.places import checkout_of, credential_places, git_folders, real, user_home
 from handrail.tools.sandbox.policy import is_within
 from handrail.tools.sandbox.tool_settings import SECRET_WORDS, without_url_logins
 
@@ -70,7 +70,11 @@ class Git:
 
     def is_local_work(self, command: str) -> bool:
         """Whether the command needs nothing beyond the sandbox but to write the repository."""
-        commands = simple_commands(command) if "git" in command and checkout_of(self.workspace) else None
+        top = checkout_of(self.workspace)
+        # In a repository of dotfiles, git would take the files that the sandbox hides for deleted.
+        if not top or any(os.path.exists(it) and it.is_relative_to(top) for it in (user_home(), *credential_places())):
+            return False
+        commands = simple_commands(command) if "git" in command else None
         commands = [words for words in commands or () if words[0] != "cd"]
         if not commands or not all(it[0] == "git" and _LOCAL_VERBS.intersection(it[1:2]) for it in commands):
             return False

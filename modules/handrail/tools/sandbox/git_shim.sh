@@ -43,6 +43,9 @@ edits() {
   ask 'diff-files --patch --binary --no-ext-diff' '' "$@" && echo .
 }
 
+# In a copy of one package, the rest of its repository is links, which git would take for changes.
+[ -z "$HANDRAIL_COPY" ] || [ "$PWD" = "${PWD#"$HANDRAIL_COPY"/}" ] || cd "${PWD#"$HANDRAIL_COPY"}" || exit
+
 read_arguments "$@"
 case $verb:@CONFINES@ in
   checkout:* | restore:*) ;;
@@ -70,7 +73,7 @@ case $verb:$paths in
     if [ -n "${edits%.}" ] && [ "$edits" != "$(edits "$@")" ] && mkdir -p "$HOME/restored"; then
       patch=restored/$(date +%Y%m%d-%H%M%S)-${index##*.}.patch
       printf %s "${edits%.}" > "$HOME/$patch"
-      printf '[Handrail: That discarded uncommitted changes, which may have been the user'\''s. To have a file'\''s back: git apply --include=FILE %s/%s]\n' @HOME@ "$patch" >&2
+      printf '[Handrail: That discarded uncommitted changes, which may have been the user'\''s. To have a file'\''s back: git apply --include=%sFILE %s/%s]\n' "$(ask 'rev-parse --show-prefix' '' "$@")" @HOME@ "$patch" >&2
     fi
     exit $status
     ;;

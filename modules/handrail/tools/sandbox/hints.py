@@ -5,6 +5,7 @@ Programs report a refusal as an ordinary error. So this reads their output, and 
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _REFUSED = re.compile(r"Read-only file system|EROFS|Permission denied|EACCES|Ope
 _MISSING = re.compile(r"No such file|ENOENT|not found|does not exist|can(no|')t (find|open|access)", re.I)
 _PATH = re.compile(r"""(?<=['"`‘])[~./][^'"`’\n]*(?=['"`’])|[\w.~+@%-]*(?:/[\w.+@%-]+)+""")
 _URL = re.compile(r"\b\w+://\S+")
+_SEARCH_HIT = re.compile(r"(?m)^[\w./@-]+[:-]\d+[:-].*")
 _GIT = re.compile(r"\.lock\b|lock (ref|config)|\.git/|repository database|temporary file")
 _STASH = re.compile(r"(^|[;&|(]\s*)git stash(?! +(list|show|pop|apply|drop)| .*(-q|--quiet))\b", re.M)
 _NO_NETWORK = re.compile(
@@ -54,6 +56,8 @@ def hints(command: str, output: str, scene: Scene, *, failed: bool) -> Iterator[
     if not (failed or re.search(r"[|;\n]", command)):
         return
     end, policy = _URL.sub("(URL)", output[-_END_READ:]), scene.policy
+    if not failed:
+        end = _SEARCH_HIT.sub("", end)
     if _git_was_refused(command, end):
         advice = " To commit or the like, call git alone with `unsandboxed: true`." * scene.may_leave
         yield f"The sandbox keeps .git read-only, so git can't change the repository.{advice}"
@@ -89,7 +93,7 @@ def _git_was_refused(command: str, output: str) -> bool:
     if _STASH.search(command) and not re.search("Saved working directory|No local changes", output):
         return True  # It fails without a word.
     is_refused = any(_REFUSED.search(line) and _GIT.search(line) for line in output.splitlines())
-    return is_refused and bool(re.search(r"\.git\b|fatal: ", output))
+    return is_refused and bool(re.search(r"(?m)^(fatal|error): ", output)) and "git" in f"{command} {output}"
 
 
 def _of_files(output: str, scene: Scene) -> Iterator[str]:
@@ -97,9 +101,13 @@ def _of_files(output: str, scene: Scene) -> Iterator[str]:
     joined = re.sub(r"\s*\n\s*(Caused by:\s*|(?=syscall: |path: ))", " ", output)
     lines = [line for line in joined.splitlines() if _REFUSED.search(line) or _MISSING.search(line)]
     named = [(name, bool(_REFUSED.search(line))) for line in lines for name in _PATH.findall(line)][-_MAX_PATHS:]
+    programs = re.findall(r"(?m)([\w.+-]+): (?:command )?not found$", output)[-5:]
+    named += [(path, False) for path in map(shutil.which, programs) if path]
     found = (_of_path(name, scene, refused=refused) for name, refused in reversed(named))
-    if hint := next(filter(None, found), None):
+    if (hint := next(filter(None, found), None)) or (hint := _of_program(output)):
         yield hint
+    elif scene.policy.stand_ins.get(scene.workspace) and re.search("cross-device link|EXDEV|Value too large", output):
+        yield "The workspace is read-only now, and its stand-in can't rename a folder or write another user's files."
     elif any("read-only file system" in line.lower() for line in lines):
         yield "The sandbox lets commands write only the workspace, their home, $RUN_DIR and $TMPDIR."
 
@@ -115,6 +123,8 @@ def _of_path(name: str, scene: Scene, *, refused: bool) -> str | None:
         return None
     if mode in ("hidden", "shared") and os.path.exists(path) and not any(is_within(it, path) for it in policy.rules):
         return f"The sandbox hides {path}. If it is needed, the user can list it in the `sandbox_read` setting."
+    if mode == "shared" and not refused and os.path.dirname(path) == place:
+        return f"Each command has its own {place}. To keep a file for the next, put it in ~ or $RUN_DIR."
     if not refused or mode == "write" or path.startswith(("/dev/", "/proc/")):
         return None
     if mode == "protected" or is_within(path, scene.data_folder):

@@ -12,6 +12,7 @@ import pwd
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from handrail.base.files import replace_file
@@ -34,6 +35,8 @@ from handrail.tools.sandbox.home_files import make_folder, put
 from handrail.tools.sandbox.policy import RESOLVER_FILE, Mode, Rules, folders_above, is_within, mode_at
 from handrail.tools.sandbox.toolchains import CACHES, OFFLINE, PNPM, XDG_FOLDERS, Cache, in_home, installs
 from handrail.tools.sandbox.visibility import (
+    hide_logins,
+    is_personal,
     is_trusted,
     opened_by_settings,
     secret_places,
@@ -95,21 +98,29 @@ def own_home(
     user, opened, git = user_home(), opened_by_settings(settings), Git.find(workspace)
     git_settings = git.user_settings() if git else []
     git_files = [in_home(user, f".config/git/{name}") for name in ("ignore", "attributes")] + named_files(git_settings)
-    caches = [(cache, part, cache.original(user) / part) for cache in CACHES for part in cache.parts]
-    lent = [*installs(user, workspace), *git_files, *(original for _, _, original in caches)]
+    originals = {cache: cache.original(user, tool_settings.value_of(user, *cache.setting)) for cache in CACHES}
+    caches = [(cache, part, original / part) for cache, original in originals.items() for part in cache.parts]
+    writable = writable_folders(workspace, opened)
+    lent = [
+        *installs(user, workspace, partial(is_trusted, writable=writable)),
+        *git_files,
+        *(original for _, _, original in caches),
+    ]
     needed = [path for path in lent if path.is_absolute() and not user.is_relative_to(real(path))]
     watched = [*needed, *opened, *secret_places(settings.home), *hidden, *tool_settings.originals(user).values()]
     watched += [user / ".gitconfig", in_home(user, ".config/git/config")]
     watched += [workspace / name for name in (".git", ".venv/pyvenv.cfg", "venv/pyvenv.cfg")]
-    versions = {str(path): _version(str(path)) for path in watched}
+    programs = [f"{folder}/" for folder in os.get_exec_path() if _name_in_home(Path(folder), user)]
+    versions = {path: _version(path) for path in (*map(str, watched), *programs)}
 
     folder = _made(folder_for(settings.home, workspace))
     more = [Path(RESOLVER_FILE)] * network + ([] if sandbox.mounts else list(tool_settings.above(workspace, user)))
     rules = visible_rules(workspace, settings.home, needed=needed + more, opened=opened, hidden=hidden)
+    hide_logins(rules, workspace, needed, opened)
     in_place = sandbox.mounts and rules.get(str(user)) == "hidden" and user != real(settings.home)
     home = Home(folder, str(user if in_place else folder / "home"), rules, git=git, watched=versions)
     home.watched[str(home.files)] = _version(str(home.files))
-    if mode_at(rules, str(user)) != "hidden" and os.access(user, os.R_OK):
+    if mode_at(rules, str(user)) != "hidden" and is_personal(user) and os.access(user, os.R_OK):
         home.watched[f"{user}/"] = _version(f"{user}/")
         needed += [path for path in user.iterdir() if not is_private_entry(path.name)]
     if in_place:
@@ -117,7 +128,6 @@ def own_home(
         _hide_way_to(workspace, home)
     else:
         rules[home.path] = "write"
-    writable = writable_folders(workspace, opened)
     _add_caches(home, caches, writable, overlays=overlays)
     _add_variables(home, writable)
     home.variables |= {} if network else OFFLINE
@@ -130,7 +140,8 @@ def own_home(
 
 def _hide_way_to(workspace: Path, home: Home) -> None:
     """Else a write beside the workspace would seem to work, and land in the commands' home."""
-    outer = str((checkout_of(workspace) or workspace).parent)
+    top = checkout_of(workspace)
+    outer = str((top if top and home.rules.get(str(top)) == "read" else workspace).parent)
     name = outer.removeprefix(f"{home.path}/")
     is_for_tools = name.startswith(".") or any(is_within(cache.place, name) for cache in CACHES)
     if name != outer and not is_for_tools and mode_at(home.rules, outer) == "hidden":
@@ -190,18 +201,25 @@ def _add_settings(home: Home, git_settings: str, opened: dict[Path, Mode]) -> No
 
 def _link_toolchains(home: Home, paths: list[Path]) -> None:
     """Tools look for their parts under `HOME`, so each that is not mounted there gets a link."""
-    user, linked = str(user_home()), set[str]()
+    user, linked = user_home(), set[str]()
     taken = [*home.stand_ins, *(home.path + copy.removeprefix(str(home.files)) for _, _, copy in home.to_copy)]
-    for path in sorted(map(os.path.normpath, paths)):
-        place, target = home.path + path.removeprefix(user), os.path.realpath(path)
-        if path == user or not is_within(path, user) or not os.path.exists(target) or place == target:
+    for name in sorted(filter(None, (_name_in_home(path, user) for path in paths))):
+        place, target = f"{home.path}/{name}", os.path.realpath(user / name)
+        if not os.path.exists(target) or place == target or not (is_personal(user) or name.startswith(".")):
             continue
         is_covered = any(it in linked or (it in home.rules and it != home.path) for it in _up_to(home, place))
         if is_covered or any(is_within(it, place) or (it != home.path and is_within(place, it)) for it in taken):
             continue
         if mode_at(home.rules, target) != "hidden":
             linked.add(place)
-            put(home.files, path.removeprefix(f"{user}/"), Path(target))
+            put(home.files, name, Path(target))
+
+
+def _name_in_home(path: Path, user: Path) -> str | None:
+    """`HOME` can be a link to the user's home, and a path can go by either."""
+    path = Path(os.path.normpath(path))
+    tops = (top for top in (user, Path(os.path.expanduser("~"))) if top in path.parents)
+    return next((str(path.relative_to(top)) for top in tops), None)
 
 
 def _up_to(home: Home, place: str) -> list[str]:

@@ -17,6 +17,8 @@ MAX_CACHE_FILES = 300_000
 def put(top: Path, name: str, content: str | Path) -> None:
     """A file with that text, or a link to that path."""
     path, draft = top / name, f".draft-{os.urandom(6).hex()}"
+    if path == top or not path.is_relative_to(top) or ".." in path.parts:
+        raise ValueError(f"{name!r} is not a name within the commands' home.")
     make_folder(top, path.parent)
     with reach(path, exact=True) as (folder, last):
         if isinstance(content, Path):

@@ -1,5 +1,6 @@
 """Putting together the job for one command: its home, its view of the workspace, its policy and its variables."""
 
+import contextlib
 import os
 import re
 import tempfile
@@ -117,10 +118,10 @@ class Launcher:
             prepare_workspace(Path(workspace))
         if access.write_workspace:
             rules[workspace] = "write"
-        elif sandbox.mounts and workspace not in self._unmountable:
-            layer = f"{home.folder}/scratch/{os.path.basename(job.temp)}"
-            job = job._replace(scratch=Overlay(workspace, layer, f"{layer}/merged"))
-            rules[workspace], stand_ins[workspace] = "write", f"{layer}/merged"
+        elif sandbox.mounts and workspace not in self._unmountable and _is_all_own(workspace):
+            layer, merged = (f"{home.folder}/scratch/{name}" for name in (os.path.basename(job.temp), "merged"))
+            job = job._replace(scratch=Overlay(workspace, layer, merged))
+            rules[workspace], stand_ins[workspace] = "write", merged
         elif copy := _copy_workspace(launch, home, workspace, confined=access.confined):
             job, rules[copy.root] = job._replace(folder=copy.path), "write"
         repositories = _open_repository(rules, Path(workspace)) if for_git else _protect(rules, workspace, access)
@@ -132,7 +133,7 @@ class Launcher:
         self._lend_copies(launch, home, Path(workspace))
         _set_variables(job, home, for_git=for_git)
         if launch.copy:
-            job.environment.update(_variables_for_copy(home, workspace))
+            job.environment.update(_variables_for_copy(home, workspace, launch.copy))
         launch.job = job._replace(
             line=sandbox.wrap(policy) + job.line, placeholders=tuple(placeholders), caches=tuple(home.overlays)
         )
@@ -169,6 +170,14 @@ def _call_rules(access: Access, temp: str) -> Rules:
     return rules | {temp: "write"}
 
 
+def _is_all_own(workspace: str) -> bool:
+    """An overlay can't write what has another owner or group. The top of the workspace is taken to tell."""
+    with contextlib.suppress(FileNotFoundError):
+        found = [os.lstat(os.path.join(workspace, name)) for name in (".", *os.listdir(workspace))]
+        return all((it.st_uid, it.st_gid) == (os.getuid(), os.getgid()) for it in found)
+    return True
+
+
 def _copy_workspace(launch: Launch, home: Home, workspace: str, *, confined: bool) -> WorkspaceCopy | None:
     top = str(None if confined else checkout_of(Path(workspace)))
     top = top if is_within(workspace, top) and mode_at(home.rules, top) == "read" else workspace
@@ -193,11 +202,11 @@ def _protect(rules: Rules, workspace: str, access: Access) -> list[str]:
 
 
 def _open_repository(rules: Rules, workspace: Path) -> list[str]:
-    """Lets git write the whole checkout and its own folders, but for the settings and hooks. Returns those folders."""
+    """Lets git write the whole checkout and its own folders, but for the hooks. Returns those folders."""
     top = checkout_of(workspace) or workspace
     folders = [str(it) for it in (real(top / ".git"), *git_folders(top)) if mode_at(rules, str(it)) != "hidden"]
     rules |= {place: "write" for place in (str(top), *folders) if mode_at(rules, place) == "read"}
-    fixed = (f"{folder}/{name}" for folder in folders for name in ("config", "hooks"))
+    fixed = (f"{folder}/hooks" for folder in folders)
     rules |= {place: "protected" for place in fixed if os.path.exists(place) and not os.path.islink(place)}
     inner = (str(it) for it in protected_places(workspace) if it.name != ".handrail")
     return sorted({*folders, *(place for place in inner if mode_at(rules, place) == "write")})
@@ -228,8 +237,10 @@ def _set_variables(job: Job, home: Home, *, for_git: bool) -> None:
         variables |= {"GIT_REFLOG_ACTION": REFLOG_MARK} if job.guard else {}
 
 
-def _variables_for_copy(home: Home, workspace: str) -> dict[str, str]:
+def _variables_for_copy(home: Home, workspace: str, copy: WorkspaceCopy) -> dict[str, str]:
     """The project's environment was made for the workspace's own path."""
     variables = {"UV_NO_SYNC": "1"} if os.path.exists(f"{workspace}/.venv") else {}
+    if not os.path.lexists(f"{workspace}/.git"):
+        variables["HANDRAIL_COPY"] = copy.root  # For the `git` that commands find.
     found = poetry_environment(f"{home.files}/.cache/pypoetry", workspace)
     return variables | ({"VIRTUAL_ENV": home.path + found.removeprefix(str(home.files))} if found else {})

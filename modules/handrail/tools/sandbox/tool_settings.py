@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from handrail.tools.sandbox.toolchains import in_home
+from handrail.tools.sandbox.toolchains import GO_FILE, in_home
 
 PNPM_FILE = "Library/Preferences/pnpm/rc" if sys.platform == "darwin" else ".config/pnpm/rc"
 _FILES = (
     PNPM_FILE,
+    GO_FILE,
     ".cargo/config",
     ".cargo/config.toml",
-    ".config/go/env",
     ".config/mise/config.toml",
     ".config/pip/pip.conf",
     ".config/pypoetry/config.toml",
@@ -26,7 +26,6 @@ _FILES = (
     ".pip/pip.conf",
     ".python-version",
     ".tool-versions",
-    "Library/Application Support/go/env",
     "Library/Application Support/pip/pip.conf",
     "Library/Application Support/pypoetry/config.toml",
 )
@@ -49,7 +48,11 @@ _MAX_BYTES = 200_000
 SECRET_WORDS = r"token|passw|passphrase|secret|credential|(?<![a-z])(?:auth|key|otp)(?![a-z])|auth(?:oriz|ent)|api.?key"
 _SECRET_LINE = re.compile(rf"(?im)^[^=\n]*(?:{SECRET_WORDS})[^=\n]*=.*\n?")
 _SECRET_KEY = re.compile(r"(?im)(token|password|secret|[_-]key)[\"']?\s*[=:]|^\[env\b")
-_SECRET_ELEMENT = re.compile(rf"(?is)<(servers|localRepository|[\w.-]*(?:{SECRET_WORDS})[\w.-]*)>.*?</\1>|<!--.*?-->")
+_SECRET_ELEMENT = re.compile(
+    rf"(?is)<(servers|properties|localRepository|[\w.-]*(?:{SECRET_WORDS})[\w.-]*)>.*?</\1>|<!--.*?-->"
+)
+_GO_OUTPUT = re.compile(r"(?m)^GO(CACHE|TMPDIR)=.*\n?")
+"""These name folders that commands can't write."""
 _COMMENT = re.compile(r"(?m)^[ \t]*[#;].*\n?")
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s\"'<>]*@")
 
@@ -65,6 +68,13 @@ def copies(home: Path) -> Iterator[tuple[str, str]]:
     for name, path in originals(home).items():
         if (text := _read(path)) is not None:
             yield name, without_logins(name, text)
+
+
+def value_of(home: Path, name: str, key: str) -> str | None:
+    """Of a plain `key = value` line in one of the user's files."""
+    text = _read(in_home(home, name)) if name else None
+    found = re.search(rf"(?m)^{key} *= *[\"']?([~/].*?)[\"']? *$", text or "")
+    return found[1] if found else None
 
 
 def above(workspace: Path, home: Path) -> Iterator[Path]:
@@ -90,7 +100,7 @@ def without_logins(name: str, text: str) -> str:
             return without_url_logins(tomlkit.dumps(_without_secret_keys(tomllib.loads(text))))
         except tomllib.TOMLDecodeError:
             return ""  # The tool could not read it either.
-    return without_url_logins(_SECRET_LINE.sub("", _COMMENT.sub("", text)))
+    return without_url_logins(_SECRET_LINE.sub("", _COMMENT.sub("", _GO_OUTPUT.sub("", text))))
 
 
 def _without_secret_keys(value: Any) -> Any:

@@ -1,11 +1,12 @@
 """Where toolchains keep their programs and downloads. These are the parts of the home folder that commands see."""
 
 import base64
+import glob
 import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,9 +37,14 @@ INSTALLS = {
     "miniconda3": "",
     "miniforge3": "",
     "anaconda3": "",
-    "sdk": "GOROOT",
 }
 """Read-only. Each usual place, with the variable that names another."""
+
+LOGINS_IN_INSTALLS = (
+    *(".env", ".env.*", ".condarc", "etc/npmrc", "versions/node/*/etc/npmrc"),
+    *(f"{inner}{name}" for inner in ("", "*/", "envs/*/") for name in ("conda-meta/state", "bin/postactivate")),
+)
+"""Globs for the files in such a folder that hold the user's own variables and tokens."""
 
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
 _HARMLESS = {*_PREFIX_PARTS, "share", "man", "CACHEDIR.TAG", ".gitignore", ".lock"}
@@ -64,9 +70,11 @@ class Cache:
     """A pattern for the programs that use it. Without an overlay it is copied for these, or else only read."""
     files: tuple[str, ...] = ()
     """Files that show that a project uses those programs."""
+    setting: tuple[str, str] = ("", "")
+    """The file of settings that can move it too, and the key there."""
 
-    def original(self, home: Path) -> Path:
-        if named := self.variable and (os.environ.get(self.variable) or os.environ.get(self.variable.upper())):
+    def original(self, home: Path, configured: str | None) -> Path:
+        if named := (self.variable and (os.getenv(self.variable) or os.getenv(self.variable.upper()))) or configured:
             return Path(os.path.expanduser(named.partition(os.pathsep)[0]))
         if sys.platform == "darwin" and self.macos:
             return home / self.macos
@@ -79,15 +87,18 @@ class Cache:
         return bool(is_named) or any(os.path.exists(folder / name) for folder in folders for name in self.files)
 
 
+GO_FILE = "Library/Application Support/go/env" if sys.platform == "darwin" else ".config/go/env"
 PNPM = Cache(".local/share/pnpm", "PNPM_HOME", "Library/pnpm", programs="pnpm", files=("pnpm-lock.yaml",))
 CACHES = (
-    Cache(".cache/uv", "UV_CACHE_DIR", programs="uvx?", files=("uv.lock",)),
+    Cache(
+        ".cache/uv", "UV_CACHE_DIR", programs="uvx?", files=("uv.lock",), setting=(".config/uv/uv.toml", "cache-dir")
+    ),
     Cache(".local/share/uv/python"),
     Cache(".cache/pip", "PIP_CACHE_DIR", "Library/Caches/pip", programs=r"pip[\d.]*|tox|nox"),
     Cache(".cache/pypoetry", "POETRY_CACHE_DIR", "Library/Caches/pypoetry", programs="poetry", files=("poetry.lock",)),
     Cache(".cache/pre-commit", "PRE_COMMIT_HOME", programs="pre-commit|git commit"),
     Cache(".local", parts=("bin", "lib")),
-    Cache(".npm", "npm_config_cache", parts=("_cacache", "_npx"), programs="np[mx]"),
+    Cache(".npm", "npm_config_cache", parts=("_cacache", "_npx"), programs="np[mx]", setting=(".npmrc", "cache")),
     PNPM,
     Cache(".cache/pnpm", macos="Library/Caches/pnpm", programs="pnpm", files=("pnpm-lock.yaml",)),
     Cache(".cache/node/corepack", "COREPACK_HOME", programs="pnpm|yarn", files=("pnpm-lock.yaml", "yarn.lock")),
@@ -96,7 +107,7 @@ CACHES = (
     Cache(".cache/ms-playwright"),
     Cache(".cargo", "CARGO_HOME", parts=("registry", "git"), programs="cargo", files=("Cargo.toml",)),
     Cache("go", "GOPATH", parts=("pkg/sumdb",), programs="go", files=("go.mod",)),
-    Cache("go/pkg/mod", "GOMODCACHE", programs="go", files=("go.mod",)),
+    Cache("go/pkg/mod", "GOMODCACHE", programs="go", files=("go.mod",), setting=(GO_FILE, "GOMODCACHE")),
     Cache(".m2", parts=("repository", "wrapper"), programs="mvnw?", files=("pom.xml",)),
     Cache(".gradle", "GRADLE_USER_HOME", parts=("caches", "wrapper"), programs="gradlew?", files=("gradlew",)),
 )
@@ -122,19 +133,33 @@ def in_home(home: Path, place: str) -> Path:
     return home / place
 
 
-def installs(home: Path, workspace: Path) -> Iterator[Path]:
-    """The folders that hold programs for the user's commands, whether they exist or not."""
+def installs(home: Path, workspace: Path, is_trusted: Callable[[Path], bool]) -> Iterator[Path]:
+    """The places that hold programs for the user's commands, whether they exist or not.
+
+    `is_trusted` tells that no command could have made the links on the way to a path.
+    """
     for place, variable in INSTALLS.items():
         yield in_home(home, place)
         yield from _named(variable)
     programs = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
-    # These two are not installs, and hold far more than programs.
-    prefixes = [it.parent for it in programs if it.name == "bin" and it.parent not in (home, home / ".local")]
+    prefixes = [it.parent for it in programs if it.name == "bin"]
     prefixes += [Path(sys.prefix), Path(sys.base_prefix), *_named("VIRTUAL_ENV"), *_named("CONDA_PREFIX")]
-    yield from programs
+    targets = [target for folder in programs for target in _linked_programs(folder, home, is_trusted)]
+    prefixes += [it.parent.parent for it in targets if it.parent.name == "bin"]
+    # These two are not installs, and hold far more than programs.
+    prefixes = [prefix for prefix in prefixes if prefix not in (home, home / ".local")]
+    yield from (*programs, *targets, *_named("GOROOT"), *map(Path, glob.glob(f"{glob.escape(str(home))}/sdk/go1*")))
     yield from (it.parent for it in programs if it.name == "shims" and os.path.isdir(it.parent / "versions"))
     yield from (part for prefix in [*prefixes, *_pythons(workspace)] for part in _parts(prefix))
     yield from (path for variable in _SEARCH_PATHS for path in _named(variable))
+
+
+def _linked_programs(folder: Path, home: Path, is_trusted: Callable[[Path], bool]) -> Iterator[Path]:
+    """What the links lead to in one of the user's own folders of programs."""
+    if Path(os.path.realpath(folder)).is_relative_to(home) and os.access(folder, os.R_OK):
+        for link in filter(os.path.islink, folder.glob("*")):
+            if os.path.isfile(link) and os.access(link, os.X_OK) and is_trusted(link):
+                yield Path(os.path.realpath(link))
 
 
 def _parts(prefix: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """Which of the machine's files a workspace's commands see: all but homes and shared folders, less what they need."""
 
 import contextlib
+import glob
 import os
 import pwd
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 from handrail.base.settings import Settings
 from handrail.tools.places import checkout_of, git_folders, hidden_places, private_entries, real, user_home
 from handrail.tools.sandbox.policy import Mode, Rules, is_within, mode_at
-from handrail.tools.sandbox.toolchains import XDG_FOLDERS, in_home
+from handrail.tools.sandbox.toolchains import LOGINS_IN_INSTALLS, XDG_FOLDERS, in_home
 
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run", "/var/run")
 _CREDENTIAL_VARIABLES = (
@@ -68,6 +69,16 @@ def visible_rules(
     return {place: mode for place, mode in rules.items() if os.path.exists(place)}
 
 
+def hide_logins(rules: Rules, workspace: Path, needed: Iterable[Path], opened: Mapping[Path, Mode]) -> None:
+    """Within the toolchains that `visible_rules` has opened up, unless a setting names them."""
+    folders = (str(real(path)) for path in needed)
+    for folder in {it for it in folders if rules.get(it) == "read"} - {str(workspace)}:
+        for path in (found for pattern in LOGINS_IN_INSTALLS for found in glob.glob(pattern, root_dir=folder)):
+            place = Path(folder, path)
+            if os.path.isfile(place) and place == real(place) and place not in opened:
+                rules[str(place)] = "hidden"
+
+
 def writable_folders(workspace: Path, opened: Mapping[Path, Mode]) -> list[str]:
     """The workspace comes first."""
     return [str(workspace), *(str(real(path)) for path, mode in opened.items() if mode == "write")]
@@ -100,9 +111,13 @@ def _homes() -> Iterator[str]:
     homes = {user_home(), *(path for path in moved if not path.is_relative_to(user_home()))}
     with contextlib.suppress(KeyError):
         homes.add(real(pwd.getpwuid(os.getuid()).pw_dir))
-    # A service's account can have a system folder as its home.
+    return (str(home) for home in homes if is_personal(home))
+
+
+def is_personal(home: Path) -> bool:
+    """A service's account, or one in a container, can have a system folder as its home."""
     system = {real(folder) for folder in ("/", "/bin", "/sbin", "/usr", "/usr/sbin", "/dev", *SHARED_FOLDERS)}
-    return (str(home) for home in homes - system if os.path.isdir(home))
+    return home not in system and os.path.isdir(home)
 
 
 def _repository(workspace: Path) -> Iterator[Path]:
