@@ -228,6 +228,7 @@ async def test_one_file_mixes_chat_and_engine_stages(rig):
 
 async def test_an_agent_that_started_a_run_goes_on_when_the_engine_has_finished_it(rig):
     rig.workflow(engine("human", "ask", "work"), command("work", "echo 42"))
+    rig.keep_in_library()
     script(rig, agent=[call("activate_workflow", name="job"), say("It is 42.")])
     waiting = await rig.send("What is it?")
     assert len(rig.model.requests) == 1

@@ -104,7 +104,7 @@ def _of_files(output: str, scene: Scene) -> Iterator[str]:
     programs = re.findall(r"(?m)([\w.+-]+): (?:command )?not found$", output)[-5:]
     named += [(path, False) for path in map(shutil.which, programs) if path]
     found = (_of_path(name, scene, refused=refused) for name, refused in reversed(named))
-    if (hint := next(filter(None, found), None)) or (hint := _of_program(output)):
+    if hint := next(filter(None, found), None):
         yield hint
     elif scene.policy.stand_ins.get(scene.workspace) and re.search("cross-device link|EXDEV|Value too large", output):
         yield "The workspace is read-only now, and its stand-in can't rename a folder or write another user's files."
