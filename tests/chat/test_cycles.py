@@ -4,6 +4,7 @@ import pytest
 
 from handrail.chat import cycles
 from handrail.insight.replay.replaying import replay
+from handrail.tools.bash.waiting import waits
 from tests.support.engine import agent
 from tests.support.rig import passes, report, stage, standing
 from tests.support.scripted import call, calls, raw_call, say
@@ -60,6 +61,29 @@ async def test_polling_with_a_pause_may_go_on_for_longer(rig, monkeypatch):
     for_ever(rig, call("run_command", command="sleep 0.01"), MISSING)
     await rig.send("Go.")
     assert (warned_at(rig), len(rig.model.requests)) == ([14], 20)
+
+
+@pytest.mark.parametrize("step", [call("run_command", command="cat t/wait.test.js"), call("list_watchers")])
+async def test_a_name_with_wait_or_watch_in_it_is_not_polling(rig, step):
+    for_ever(rig, step)
+    await rig.send("Go.")
+    assert len(rig.model.requests) == cycles.MAX_TIMES
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["/bin/sleep 5", "a && sleep 1; b", "until a; do sleep 1; done", "gh run watch 7", "kubectl -n a wait pod/b"],
+)
+def test_a_program_or_subcommand_that_pauses_is_waiting(command):
+    assert waits(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["npx jest --watch=false", "grep wait a", "go test -run wait", "a 'b; sleep 1'", "a # then wait", "sleep '"],
+)
+def test_the_same_word_elsewhere_is_not_waiting(command):
+    assert not waits(command)
 
 
 @pytest.mark.parametrize("work", [stage("a"), agent("a")])

@@ -5,7 +5,7 @@ from tests.support.engine import agent
 from tests.support.rig import report, stage
 from tests.support.scripted import call, say
 
-TOOLS = ["read_file", "write_file", "__set_router_state__"]
+TOOLS = ["read_file", "write_file", "list_files", "__set_router_state__"]
 JSON = '{"name": "read_file", "arguments": {"path": "a"}}'
 XML = '<function_calls>\n<invoke name="write_file">\n<parameter name="path">a</parameter>\n</invoke>\n</function_calls>'
 FORMS = [
@@ -36,6 +36,16 @@ def test_a_call_in_the_text_is_noticed_unless_it_is_quoted(form):
     assert not has_text_call(form, [])
 
 
+@pytest.mark.parametrize("lead", ["I will read it.\n", "Reading example.py now:\n\n", "我来读取文件。\n", ""])
+@pytest.mark.parametrize("form", [f"<tool_call>\n{JSON}\n</tool_call>", XML, JSON])
+def test_a_fenced_call_that_ends_the_reply_is_noticed(lead, form):
+    assert has_text_call(f"{lead}```xml\n{form}\n```\n", TOOLS)
+
+
+def test_calls_in_pythons_form_that_end_the_reply_are_noticed():
+    assert has_text_call('I will look.\n\nread_file(path="a")\n\nlist_files()\n', TOOLS)
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -43,6 +53,14 @@ def test_a_call_in_the_text_is_noticed_unless_it_is_quoted(form):
         'I called read_file(path="a") and found nothing.',
         '{"name": "greet", "arguments": {"who": "you"}}',
         "<div><function>f</function></div>",
+        "The tools are:\n\nread_file(path=...)\n\nlist_files()",
+        'The tools are:\nread_file(path="...")\nlist_files()',
+        "The tools are:\nread_file(path)\nlist_files()",
+        'I have two tools.\n\nread_file(path="a")\n\nlist_files()\n\nAsk for either.',
+        'I used:\n\n- read_file(path="a")\n- list_files()',
+        f"The log has:\n```json\n{JSON}\n```\nThat is the cause.",
+        'Qwen sends:\n```xml\n<tool_call>{"name": "weather", "arguments": {}}</tool_call>\n```',
+        f"I added this line:\n```python\nCALL = {JSON}\n```",
     ],
 )
 def test_words_about_calls_are_left_alone(text):
@@ -50,7 +68,7 @@ def test_words_about_calls_are_left_alone(text):
 
 
 async def test_a_chat_tells_the_model_and_the_user_and_runs_nothing(rig):
-    rig.script(say(XML), call("list_files"), say(XML), say(XML), say(f"I meant:\n```\n{XML}\n```"))
+    rig.script(say(XML), call("list_files"), say(XML), say(XML), say(f"It was an example:\n```\n{XML}\n```"))
     await rig.send("Go.")
     assert [TOLD in seen.last for seen in rig.model.requests] == [False, True, False, True, True]
     assert [event.data["text"] for event in await rig.events("notice")] == [NOTICE] * 2

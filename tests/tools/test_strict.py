@@ -160,6 +160,79 @@ def test_what_the_author_deals_with_keeps_its_plain_meaning(bash, command):
     assert [line for line in ran.stderr.splitlines() if not line.startswith("Line ")] == plain.stderr.splitlines()
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        'bad=$(grep -l TODO f f)\ntest -z "$bad"',
+        'n=$(grep -c z f)\ntest "$n" -eq 0',
+        'bad=$(cat f|grep z); [ -z "$bad" ]',
+        'bad=$(cd . && grep z f | head -5); [ -z "$bad" ]',
+        'bad=$(echo f | xargs grep z; find . -type f -exec grep z {} +); [ -z "$bad" ]',
+        'bad=$(for p in z w; do grep $p f; done); [ -z "$bad" ]',
+        'bad=$(grep z <<EOF\na\nEOF\n); [ -z "$bad" ]',
+        'todo() { grep z f; }\ntest -z "$(todo)"',
+        'test -z "$(grep z f)" && [[ $(grep -c z f) -eq 0 && -z $(command -v no-such-program) ]]',
+        'set -eu\nexport V=$(grep z f) W=$(echo a  b)\necho "[$V$W]"',
+        'test -z "$(grep z f)" || exit 1\n! test -n "$(grep z f)"',
+        "test \"$(sh -c 'echo usage; exit 2' || true)\" = usage",
+        'test "$(false; echo $?)" = 1; s=$(false; echo $?); echo $s',
+        'v=$(< f); test "$(<f)" = "$v"; echo "$v"',
+        'v=a; [[ -n $v || -n $(false) ]]; export W=${v:-$(false)}; echo "$W"',
+        'a=($(echo 1 2) "$(echo 3 4)"); (( $(echo 2) > 1 )); [[ ab =~ ^$(echo a). ]]; echo ${#a[@]}',
+        'false; test $? -eq "$(echo 1)"; test -n "$(echo a)"; echo $_',
+        'if [ -z "$(false)" ]; then echo "a$(false)"; fi; test -n "$(false)" || echo b',
+        'test -z "$(false)" || test -z "$(true)" || exit 1; test -z "$(true)"',
+        'set +e\ntest -z "$(false)"',
+    ],
+)
+def test_a_substitution_that_finds_nothing_or_is_dealt_with_passes(bash, command):
+    plain, ran = bash(command), bash(strict(command))
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, plain.stdout, "")
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ('bad=$(grep x f)\ntest -z "$bad"', 1),
+        ('bad=$(grep z missing)\ntest -z "$bad"', 2),
+        ('bad=$(false | grep z)\ntest -z "$bad"', 1),
+        ('bad=$(cd missing && grep z f)\ntest -z "$bad"', 1),
+        ("out=$(grep -q z f; echo ok)\ntrue", 1),
+        ("v=$(grep z f)", 1),
+        ('v=$(grep z f) && echo "$v"\ntrue', 1),
+        ("a=$(exit 3) b=$(true)\ntrue", 3),
+        ('test -z "$(no-such-program -l .)"', 127),
+        ('! test -n "$(no-such-program -l .)"', 1),
+        ('test -z "$(grep z missing)"', 2),
+        ('[ "$(false | wc -l)" -eq 0 ]', 1),
+        ("[[ $(exit 3) == $(exit 4)$(true) ]]", 3),
+        ("(( $(echo 1; exit 3) == 1 ))", 3),
+        ("test \"$(sh -c 'echo usage; exit 2')\" = usage", 2),
+        ('test -z "$(test -z "$(exit 3)")"', 3),
+        ("export V=$(false)", 1),
+        ("f() { local v=$(false; true); true; }\nf", 1),
+        ('set -u\nreadonly v="${u:-$(exit 3)}"', 3),
+        ('true|test -z "$(exit 3)"', 3),
+    ],
+)
+def test_a_failure_in_a_substitution_fails_and_is_named_once(bash, command, status):
+    ran = bash(strict(command))
+    assert (ran.returncode, ran.stderr.count("failed with status")) == (status, 1)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'test -z "$(no-such-program)" || { echo unformatted; exit 1; }',
+        "v=$(grep z f) || exit 1\ntrue",
+        "set -e\nv=$(grep z f)\ntrue",
+        "has() { grep z f; }\nhas\nv=$(has)\ntrue",
+    ],
+)
+def test_a_substitution_or_a_search_that_the_author_requires_fails(bash, command):
+    assert bash(strict(command)).returncode == 1
+
+
 @pytest.mark.parametrize("status", [0, 1])
 def test_node_ends_with_its_own_status_when_its_reader_leaves(bash, status):
     need(shutil.which("node"), "node")

@@ -16,8 +16,7 @@ _TIMES_AFTER_WARNING = 3
 _LONGEST_CYCLE = 4
 """In replies."""
 
-_WAITING_TOOL = re.compile("sleep|wait|watch|poll", re.IGNORECASE)
-_WAITING_COMMAND = re.compile(r"\b(sleep|wait|watch)\b")
+_WAITING_TOOL = re.compile("(?:(?<![A-Za-z])(?:sleep|wait|watch|poll)|Sleep|Wait|Watch|Poll)(?![a-z])")
 _DURATION = re.compile(r"(?<![\d.])\d+(?:\.\d+ ?(?:m?s|sec|seconds)|ms)\b|duration_ms:? [\d.]+")
 
 _Round = list[tuple[Call, ToolResult]]
@@ -88,6 +87,8 @@ def _arguments(call: Call) -> object:
 
 
 def _waits(call: Call) -> bool:
+    from handrail.tools.bash.waiting import waits
+
     arguments = _arguments(call)
     command = arguments.get("command") if isinstance(arguments, dict) else None
-    return bool(_WAITING_TOOL.search(call.wire.name) or _WAITING_COMMAND.search(str(command)))
+    return bool(_WAITING_TOOL.search(call.wire.name)) or (isinstance(command, str) and waits(command))

@@ -5,6 +5,7 @@ Such a call is never run: text can be copied from a file or a web page, and the 
 
 import re
 from collections.abc import Collection
+from itertools import takewhile
 
 MAX_CORRECTIONS = 2
 NOTICE = "The model wrote a tool call as text, so nothing was run. It has been asked to make a real call."
@@ -26,28 +27,51 @@ _MARKUP = r"""
 _WITH_NAME = r"""
     | <(?:NAMES)(?:>\s*[<{]|\s*/>|\ \w+=["'])
     | "(?:name|tool|tool_name|action)":\s*"(?:NAMES)",\s*"(?:arguments|parameters|args|input|action_input)":
-    | ^\[?(?:NAMES)\((?:\w+=.*|\{.*)?\)\]?$
     | ^Action:\ *(?:NAMES)\s+Action\ Input:
 """
+_WITH_VALUES = re.compile(r"""[^(]+\((?:\)|\{|\w+=(?!["']?(?:\.\.\.|…|<))(?:["'\d\[{-]|[Tt]rue|[Ff]alse))""")
+"""`read_file(path="a")` is a call, and `read_file(path=...)` is a signature."""
+_INTRODUCES_EXAMPLE = re.compile(
+    r"\b(?:examples?|e\.g|for instance|looks? like|like (?:this|so)|would|syntax)\b(?![./]\w|/)|例如|示例|比如|格式",
+    re.IGNORECASE,
+)
 
 
 def has_text_call(text: str, tools: Collection[str]) -> bool:
-    """Markup in code or in a block quote is only being shown, and does not count."""
+    """Markup in code or in a block quote is only being shown, unless a fenced call to a real tool ends the reply."""
     if not tools:
         return False
-    pattern = re.compile(
-        _MARKUP + _WITH_NAME.replace("NAMES", "|".join(map(re.escape, tools))), re.VERBOSE | re.MULTILINE
-    )
-    return bool(pattern.search(text) and pattern.search(_own_words(text)))
+    names = "|".join(map(re.escape, tools))
+    markup = re.compile(_MARKUP + _WITH_NAME.replace("NAMES", names), re.VERBOSE | re.MULTILINE)
+    ends_in_calls = _ends_in_python_calls(text, names)
+    if not (ends_in_calls or markup.search(text)):
+        return False
+    paragraphs, fence = _own_words_and_last_fence(text)
+    if markup.search("\n".join(paragraphs)):
+        return True
+    if fence is None:
+        return ends_in_calls
+    is_call = fence.startswith(("<", "{", "[", "Action:")) and markup.search(fence)
+    is_example = paragraphs and _INTRODUCES_EXAMPLE.search(paragraphs[-1])
+    return bool(is_call and re.search(rf"\b(?:{names})\b", fence) and not is_example)
 
 
-def _own_words(markdown: str) -> str:
+def _ends_in_python_calls(text: str, names: str) -> bool:
+    """A model stops once it has made its calls. Lines like them with prose after them are a list of tools."""
+    lines = filter(None, map(str.rstrip, reversed(text.splitlines())))
+    calls = list(takewhile(re.compile(rf"\[?(?:{names})\(.*\)\]?").fullmatch, lines))
+    return bool(calls) and all(map(_WITH_VALUES.match, calls))
+
+
+def _own_words_and_last_fence(markdown: str) -> tuple[list[str], str | None]:
+    """The paragraphs without their code and quotations, and the fenced code that ends the text, if any does."""
     from markdown_it import MarkdownIt
 
     reader = MarkdownIt("zero").enable(["fence", "code", "blockquote", "list", "backticks"])
-    paragraphs, depth = [], 0
+    paragraphs, fence, depth = [], None, 0
     for token in reader.parse(markdown):
         depth += token.nesting if token.tag == "blockquote" else 0
+        fence = token.content.strip() if token.type == "fence" else None
         if token.children and not depth:
             paragraphs.append("".join(part.content if part.type == "text" else "…" for part in token.children))
-    return "\n".join(paragraphs)
+    return paragraphs, fence

@@ -5,10 +5,12 @@ from collections.abc import Collection
 
 from handrail.tools.bash.statements import Block, Command, Pipeline, Statement
 
-_SEARCHES = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "pgrep"})
+_SEARCHES = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "pgrep", "pidof", "which"})
 _DISPLAYS = frozenset({"head", "tail", "tee", "cat"})
 _JUMPS = frozenset({"exit", "return", "continue", "break", "false"})
 _SETTINGS = frozenset({"source", ".", "export", "unset", "set"})
+_DECLARATIONS = frozenset({"export", "local", "declare", "typeset", "readonly"})
+_QUIET = re.compile(r"-[A-Za-z]*q[A-Za-z]*|--quiet|--silent")
 _FOLLOW = re.compile(r"-[A-Za-z0-9]*[fF]\w*|--follow\b.*")
 _ENDLESS_FILE = re.compile(r"<?/dev/(u?random|zero)")
 _COUNTING = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)")
@@ -81,7 +83,24 @@ def only_prints(statement: Statement) -> bool:
 
 def is_search(command: Command) -> bool:
     """Whether its status 1 only says that nothing was found."""
-    return command.program in _SEARCHES or (command.program in ("git", "xargs") and bool(_SEARCHES & {*command.words}))
+    runs_search = command.program in ("git", "xargs", "find") and bool(_SEARCHES & {*command.words})
+    return command.program in _SEARCHES or runs_search or command.words[:2] == ["command", "-v"]
+
+
+def is_quiet(search: Command) -> bool:
+    """As `grep -q` is, whose status is its only answer."""
+    return any(map(_QUIET.fullmatch, search.words))
+
+
+def hides_substitutions(command: Command) -> bool:
+    """Whether it tests or stores the output of a `$( … )`, and bash drops that status."""
+    return _is_test(command) or command.program in _DECLARATIONS
+
+
+def only_reads_file(block: Block) -> bool:
+    """Whether it is the inside of `$(< file)`, which gives nothing once anything is added to it."""
+    commands = [it for statement in block for pipeline in statement.pipelines for it in pipeline.commands]
+    return len(commands) == 1 and commands[0].kind == "simple" and not (commands[0].words or commands[0].assignments)
 
 
 def is_display(command: Command) -> bool:
@@ -102,8 +121,11 @@ def is_endless(command: Command) -> bool:
 
 
 def _only_tests(guard: Statement) -> bool:
-    conditions = (pipeline.commands[-1] for pipeline in guard.pipelines[:-1])
-    return all(it.kind == "test" or it.program in ("test", "[") for it in conditions)
+    return all(_is_test(pipeline.commands[-1]) for pipeline in guard.pipelines[:-1])
+
+
+def _is_test(command: Command) -> bool:
+    return command.kind == "test" or command.program in ("test", "[")
 
 
 def _last_command(pipeline: Pipeline) -> Command:

@@ -2,7 +2,7 @@ r"""Rewriting a command that is judged by its status, so that it fails when any 
 
 Bash gives only the status of the last command of the last line. `set -eo pipefail` is no cure: it lets a failed
 `a && b` or `! a` through, fails `yes | head -1` and `cmd; test $? -eq 1`, and inverts `! cmd | grep -q x`. So the
-text is kept as it is, on the same lines, and calls to three functions are put into it:
+text is kept as it is, on the same lines, and calls to a few functions are put into it:
 
     pytest | head -5    becomes    { pytest | RELAY | head -5; PIPE - "${PIPESTATUS[@]}"; }; { CHECK … || exit; }
 
@@ -11,6 +11,9 @@ text is kept as it is, on the same lines, and calls to three functions are put i
   excuses it.
 - PIPE gives the status of the first command of the pipeline that failed.
 - CHECK names the line if the statement before it failed.
+- SEARCH follows a search whose output is kept by `$( … )`, and turns "nothing found" into success.
+- SUBSTITUTED follows a command such as `test` or `export`, and gives the status of the first `$( … )` in it that
+  failed. Bash forgets those, so each is followed by an expansion that comes to nothing and notes `$?` on the way.
 
 What the author tests for themselves, with `if`, `||` or `$?`, is left to them. The functions keep to bash 3.2.
 """
@@ -31,6 +34,10 @@ from handrail.tools.tool import ToolError
 MAX_DRAINED_BYTES = 32_000_000
 
 _RELAY, _PIPE, _CHECK = "__handrail_relay", "__handrail_pipe", "__handrail_check"
+_SEARCH, _SUBSTITUTED = "__handrail_search", "__handrail_substituted"
+_FAILED = "__handrail_failed"
+_NOTE_STATUS = f"${{__handrail_unset[{_FAILED}={_FAILED}?{_FAILED}:$?]-}}"
+_THROUGH_RELAY = f" {_RELAY} | "
 # Sending their own stderr nowhere keeps their insides out of the trace of `set -x`.
 _FUNCTIONS = {
     _RELAY: f"""{{
@@ -52,9 +59,23 @@ _FUNCTIONS = {
         done;
         return "$1";
     } 2>/dev/null""",
+    # 123 is how `xargs` passes a 1 on.
+    _SEARCH: """{
+        local status=$?;
+        case $status in 1|123) return 0;; esac;
+        return "$status";
+    } 2>/dev/null""",
+    # Its first argument is `!` if the command is negated.
+    _SUBSTITUTED: f"""{{
+        local status=$? failed=${_FAILED};
+        {_FAILED}=0;
+        case $failed:$1 in 0:*) return "$status";; *!) return 0;; esac;
+        return "$failed";
+    }} 2>/dev/null""",
+    # With no line for its first argument, it prints nothing.
     _CHECK: r"""{
         local status=$?;
-        [ "$status" = 0 ] || printf 'Line %s failed with status %s: %s\n' "$1" "$status" "$2" >&9;
+        [ "$status" = 0 ] || [ -z "$1" ] || printf 'Line %s failed with status %s: %s\n' "$1" "$status" "$2" >&9;
         return "$status";
     } 9>&2 2>/dev/null""",
 }
@@ -91,6 +112,16 @@ class _Use(Enum):
     """It is judged, and bash itself makes it the status of the script or the function."""
 
 
+class _Output(Enum):
+    """What becomes of a command's output."""
+
+    SHOWN = auto()
+    KEPT = auto()
+    """It is in a `$( … )`, where a search may find nothing."""
+    REQUIRED = auto()
+    """It is in a `$( … )` whose status bash itself acts on, so a search must find something."""
+
+
 class _Rewriter:
     def __init__(self, text: str, read_script: ReadScript, prints_data: bool, files: tuple[str, ...]) -> None:
         """`files` are the scripts that led to this text, which is the last of them."""
@@ -101,6 +132,9 @@ class _Rewriter:
         self._called: set[str] = set()
         self._options = {"errexit": True, "pipefail": True}
         self._has_own_pipefail = "pipefail" in text
+        self._has_own_errexit = False
+        self._output = _Output.SHOWN
+        self._call_outputs: dict[str, set[_Output]] = {}
         self._definitions: dict[str, list[Block]] = {}
         # A name that is given to `trap` or `export -f` counts as a call too.
         self._unjudged_calls = Counter(word for it in self._script.commands if it.program for word in it.words)
@@ -119,11 +153,11 @@ class _Rewriter:
         functions = (
             f"{name}() {' '.join(body.split())}; " for name, body in _FUNCTIONS.items() if name in self._called
         )
-        return "".join(functions) + self._with_insertions()
+        return "".join(functions) + f"{_FAILED}=0; " * (_SUBSTITUTED in self._called) + self._with_insertions()
 
     def _with_insertions(self) -> str:
         nesting, done = [list[str]()], 0
-        for at, inserted in sorted(self._insertions, key=lambda insertion: insertion[0]):
+        for at, inserted in sorted(self._insertions, key=lambda it: (it[0], it[1] != _THROUGH_RELAY)):
             nesting[-1].append(self._text[done:at])
             done = at
             if inserted == _BEGIN_EVAL:
@@ -143,7 +177,8 @@ class _Rewriter:
             if following is None:
                 self._statement(statement, use, ends_block=True)
                 continue
-            is_read = reader and reader.reads_status and (self._prints_data or not idioms.only_prints(following))
+            prints_data = self._prints_data or self._output is not _Output.SHOWN
+            is_read = reader and reader.reads_status and (prints_data or not idioms.only_prints(following))
             is_tested = use is _Use.TESTED or is_read or not self._options["errexit"]
             self._statement(statement, _Use.TESTED if is_tested else _Use.JUDGED, ends_block=False)
 
@@ -162,7 +197,15 @@ class _Rewriter:
         for index, pipeline in enumerate(statement.pipelines):
             own_use = use if index >= tested else _Use.TESTED
             for command in pipeline.commands:
-                self._command(command, _Use.TESTED if pipeline.is_negated else own_use)
+                command_use = _Use.TESTED if pipeline.is_negated else own_use
+                self._command(command, command_use)
+                if command.assignments and not command.words:
+                    self._assignment(command, command_use, ends_statement=pipeline is last)
+                elif idioms.hides_substitutions(command) and is_checked and (index >= tested or is_demanded):
+                    self._substitutions(command, _Use.JUDGED, _Output.KEPT)
+                    self._pass_on_failures(command, is_negated=pipeline.is_negated)
+                elif pipeline is last and command_use is not _Use.TESTED:
+                    self._excuse_search(command)
             # Nobody means to test the status of `tail`.
             if own_use is not _Use.TESTED or is_demanded or idioms.is_display(pipeline.commands[-1]):
                 self._pipeline(pipeline)
@@ -183,13 +226,41 @@ class _Rewriter:
             self._block(condition, _Use.TESTED)
         for body in command.bodies:
             self._block(body, use)
-        # The status of a substitution is that of the command only in a bare assignment.
-        for substitution in command.substitutions if command.assignments and not command.words else ():
-            self._substitution(substitution, use)
         if command.kind in ("subshell", "simple"):
             self._options = options
         if use is not _Use.TESTED and command.program:
             self._call(command.words[0])
+
+    def _assignment(self, command: Command, use: _Use, *, ends_statement: bool) -> None:
+        """Bash gives it the status of its last substitution. What fails by bash's own rules must still fail."""
+        bash_goes_on = use is _Use.JUDGED and ends_statement and not self._has_own_errexit
+        self._substitutions(command, use, _Output.KEPT if bash_goes_on else _Output.REQUIRED)
+        if len(command.substitutions) > 1 and use is not _Use.TESTED and self._options["errexit"]:
+            self._pass_on_failures(command, is_negated=False)
+
+    def _substitutions(self, command: Command, use: _Use, output: _Output) -> None:
+        outer, options = self._output, self._options
+        for substitution in self._expanded(command):
+            self._output, self._options = output, dict(options)
+            if not idioms.only_reads_file(substitution.block):
+                self._substitution(substitution, use)
+        self._output, self._options = outer, options
+
+    def _expanded(self, command: Command) -> list[Substitution]:
+        """Each `$( … )`. Nothing waits for the status of a `<( … )`."""
+        return [it for it in command.substitutions if self._text[it.start - 2] == "$"]
+
+    def _pass_on_failures(self, command: Command, *, is_negated: bool) -> None:
+        if substitutions := self._expanded(command):
+            self._insertions.append((command.start, "{ "))
+            self._insertions += [(it.end + 1, _NOTE_STATUS) for it in substitutions]
+            self._insertions.append((command.end, f'; {_SUBSTITUTED} {"!" if is_negated else "-"} "$_"; }}'))
+            self._called.add(_SUBSTITUTED)
+
+    def _excuse_search(self, command: Command) -> None:
+        if self._output is _Output.KEPT and idioms.is_search(command) and not idioms.is_quiet(command):
+            self._insertions += [(command.start, "{ "), (command.end, f" || {_SEARCH}; }}")]
+            self._called.add(_SEARCH)
 
     def _substitution(self, substitution: Substitution, use: _Use) -> None:
         """Bash 5.2 loses a `;` that follows a heredoc within `$( … )`, but not within an `eval` there."""
@@ -201,9 +272,13 @@ class _Rewriter:
     def _call(self, name: str) -> None:
         """A function's lines are judged if every call of it is."""
         self._unjudged_calls[name] -= 1
+        outer, outputs = self._output, self._call_outputs.setdefault(name, set())
+        outputs.add(outer)
         if not self._unjudged_calls[name]:
+            self._output = outer if len(outputs) == 1 else _Output.SHOWN
             for body in self._definitions.get(name, ()):
                 self._command(body[0].pipelines[0].commands[0], _Use.FINAL)
+            self._output = outer
 
     def _pipeline(self, pipeline: Pipeline) -> None:
         *writers, reader = commands = pipeline.commands
@@ -222,13 +297,15 @@ class _Rewriter:
             for index, writer in enumerate(writers)
         )
         self._insertions.append((writers[0].start, "{ "))
-        self._insertions += [(end, f" {_RELAY} | ") for end in pipeline.pipe_ends]
+        self._insertions += [(end, _THROUGH_RELAY) for end in pipeline.pipe_ends]
         self._insertions.append((reader.end, f'; {_PIPE} {rules}{"!" * negates_reader} "${{PIPESTATUS[@]}}"; }}'))
         self._called |= {_RELAY, _PIPE}
 
     def _check(self, statement: Statement) -> None:
         line = str(bisect_right(self._line_starts, statement.start))
         place = _quoted(f"{line} of {self._files[-1]}") if self._files else line
+        # Within `$( … )`, the statement around it names the failure.
+        place = place if self._output is _Output.SHOWN else "''"
         shown = one_line(self._text[statement.start : min(statement.end, statement.start + 400)], 80)
         # As the last argument, `$_` is the same after the call as it was before.
         self._insertions.append((statement.end, f'; {{ {_CHECK} {place} {_quoted(shown)} "$_" || exit; }}'))
@@ -240,6 +317,7 @@ class _Rewriter:
             for sign, letters, name in re.findall(r" ([+-])(\w+)(?: (\w+))?", " ".join(command.words)):
                 for option in self._options.keys() & {name, "errexit" if "e" in letters else None}:
                     self._options[option] = sign == "-"
+                    self._has_own_errexit |= option == "errexit" and sign == "-"
 
     def _inline_script(self, command: Command) -> None:
         """Give `bash "$RUN_DIR/NAME"` a `-c` with the strict form of that file, whose path then becomes `$0`."""
