@@ -5,7 +5,7 @@ from rich.segment import Segment, Segments
 from rich.text import Text
 
 from handrail.base.text import one_line
-from handrail_server.cli.terminal.console import plain, print_indented
+from handrail_server.cli.terminal.console import plain, print_indented, say
 
 
 class Lines:
@@ -19,6 +19,10 @@ class Lines:
     def line(self, text: str, style: str = "", note: str = "") -> None:
         line = Text.assemble((plain(text), style), (plain(note), "dim"))
         self._console.print(line, soft_wrap=not self._console.is_terminal)
+
+    def unbroken(self, text: str, style: str) -> None:
+        """With no line breaks put in, so that a path in it can be copied whole."""
+        say(self._console, text, style)
 
     def clipped(self, text: str, style: str) -> None:
         """Cut to the terminal's width. A file or pipe has none, and is spared the cost of laying the line out."""

@@ -149,7 +149,7 @@ class Transcript:
         self._lines.line(data["detail"], "yellow" if data["cancelled"] else "red")
 
     def _on_notice(self, data: dict[str, Any]) -> None:
-        self._lines.line(data["text"], "red" if data["level"] == "error" else "")
+        self._lines.unbroken(data["text"], "red" if data["level"] == "error" else "")
 
     def _on_compacted(self, data: dict[str, Any]) -> None:
         if data["thread"] == MAIN:
