@@ -1,11 +1,12 @@
-"""The secrets in a workspace's .env files reach neither the log nor a model, and the files go on working."""
+"""The secrets in a workspace's .env files never reach a model, and the files and a run's data go on working."""
 
 import json
 
 import pytest
 
 import handrail
-from tests.support.engine import command
+from handrail.tools import env_files
+from tests.support.engine import agent, command, engine, respond, script
 from tests.support.rig import passes, report, stage
 from tests.support.scripted import call, say
 
@@ -24,9 +25,9 @@ def dotenv(rig):
     return path
 
 
-def leaks(rig, *secrets):
-    """Any six characters of a secret, in a request or anywhere in the data folder."""
-    stored = [path.read_bytes().decode("latin-1") for path in rig.home.rglob("*") if path.is_file()]
+def leaks(rig, *secrets, logged=False):
+    """Any six characters of a secret in a request, or in the data folder unless a run's data has `logged` it."""
+    stored = [path.read_bytes().decode("latin-1") for path in rig.home.rglob("*") if path.is_file() and not logged]
     text = "".join([*stored, *(json.dumps(seen.body) for seen in rig.model.requests)])
     return [it[at : at + 6] for it in secrets for at in range(len(it) - 5) if it[at : at + 6] in text]
 
@@ -51,7 +52,8 @@ async def test_checks_command_stages_and_the_reviewer_do_not_show_them(rig):
     )
     rig.script(report(), reviewer=[call("read_file", path=".env"), passes()])
     assert "PAY_KEY=[secret:PAY_KEY]" in (await rig.start()).detail
-    assert "PAY_KEY=[secret:PAY_KEY]" in rig.seen_by("reviewer")[-1].last and not leaks(rig, KEY, PASSWORD)
+    assert "PAY_KEY=[secret:PAY_KEY]" in rig.seen_by("reviewer")[-1].last
+    assert not leaks(rig, KEY, PASSWORD, logged=True)
 
 
 async def test_a_key_survives_a_write_back_in_a_new_process(rig, dotenv, monkeypatch):
@@ -96,3 +98,87 @@ async def test_a_value_that_is_also_part_of_the_workflow_does_not_break_the_run(
     rig.script(report())
     snapshot = await rig.start()
     assert (snapshot.status, snapshot.history[0].stage) == ("done", "write-the-summary")
+
+
+async def test_inputs_outputs_and_forms_keep_their_values(rig):
+    values = {"input": "input.key", "task": "input.task", "printed": "steps.print.output.text"}
+    values |= {"filled": "steps.ask.output.key", "set": "vars.it.text"}
+    rig.workflow(
+        engine("switch", "sort", cases=[{"if": "input.key | length == 23", "to": "print"}], default="other"),
+        command("print", "echo $INPUT_KEY", "keep"),
+        engine("set", "keep", "ask", vars={"it": "steps.print.output"}),
+        engine("human", "ask", "use", form={"key": "string"}),
+        command("use", "tee used", with_=values, confirm=True),
+        engine("end", "other"),
+        inputs={"key": "string"},
+    )
+    waiting = await respond(rig, await rig.start(KEY, inputs={"key": KEY}), "ask", approve=True, fields={"key": KEY})
+    snapshot = await rig.answer(waiting, approve=True)
+    assert snapshot.result == json.loads((rig.workspace / "used").read_text()) == dict.fromkeys(values, KEY)
+
+
+async def test_a_value_passes_through_an_agent_that_never_sees_it(rig):
+    rig.workflow(
+        agent("pick", "use", output={"url": "string"}, review=True),
+        command("use", "cat > used", with_={"url": "steps.pick.output.url", "key": "input.key", "task": "input.task"}),
+        inputs={"key": "string"},
+    )
+    start = call("activate_workflow", name="job", inputs={"key": "[secret:PAY_KEY]"})
+    script(rig, agent=[start], pick=[report(output={"url": "/pay/[secret:PAY_KEY]"})], reviewer=[passes()])
+    assert (await rig.send(f"Use {KEY}")).status == "done" and not leaks(rig, KEY, logged=True)
+    assert json.loads((rig.workspace / "used").read_text()) == {"url": f"/pay/{KEY}", "key": KEY, "task": f"Use {KEY}"}
+
+
+@pytest.mark.parametrize("source", ["steps.a.summary", "steps.a.output.weak"])
+async def test_a_command_is_never_run_on_a_placeholder(rig, source):
+    rig.workflow(stage("a", "use", output={"weak": "string"}), command("use", "cat > used", with_={"it": source}))
+    rig.script(report("It is [secret:PAY_KEY].", output={"weak": "[secret:DB_PASS]"}))
+    snapshot = await rig.start()
+    assert snapshot.status == "failed" and "`it` holds the text [secret:" in snapshot.detail
+    assert not (rig.workspace / "used").exists()
+
+
+async def test_data_stays_masked_in_prompts_when_escaped_cut_or_gone_from_the_file(rig, dotenv):
+    dotenv.write_text(f"""{ENV}ODD_KEY='Tr4"fake\\Mn8Bv9'\nPASS="weak12"\n""")
+    (rig.workspace / "many").write_text(KEY * 20_000)
+    data = {"env": "steps.env.output.text", "many": "steps.many.output.text"}
+    rig.workflow(
+        command("env", "cat .env", "many"),
+        command("many", "cat many; rm .env", "ask"),
+        engine("human", "ask", "work"),
+        stage("work", review=True, **{"with": data}),
+    )
+    rig.script(report(), reviewer=[passes()])
+    assert (await rig.answer(await rig.start(), approve=True)).status == "done"
+    assert all("[secret:ODD_KEY" in rig.seen_by(role)[0].text for role in ("agent", "reviewer"))
+    assert not leaks(rig, KEY, PASSWORD, "Mn8Bv9", "weak12", logged=True)
+
+
+async def test_an_output_that_does_not_fit_shows_no_part_of_a_secret(rig):
+    rig.workflow(
+        command(
+            "print", f"""cat .env | sed -n 's/PAY_KEY=\\(.*\\)/{{"n": "{"a" * 45}\\1"}}/p'""", output={"n": "number"}
+        )
+    )
+    assert "does not fit" in (await rig.start()).detail and not leaks(rig, KEY)
+
+
+async def test_a_host_is_told_no_secret_of_the_runs_data(rig):
+    rig.workflow(stage("a"), inputs={"key": "string"})
+    async with handrail.Workflows(rig.workspace, conversation_id="c1") as host:
+        told = [await host.activate("job", "Do it.", {"key": KEY}), await host.call("read_workflow", {})]
+    assert all("[secret:PAY_KEY]" in reply.text and KEY not in reply.text for reply in told)
+
+
+async def test_a_project_that_is_named_like_its_password_can_be_worked_on(rig, dotenv, monkeypatch):
+    monkeypatch.setattr(env_files, "NEAR_FOLDERS", 1)
+    dotenv.write_text("DB_PASSWORD=inventory_app\n")
+    (package := rig.workspace / "src/inventory_app").mkdir(parents=True)
+    (package / "models.py").write_text("import inventory_app")
+    stray = call("write_file", path="[secret:DB_PASSWORD]/new.py", content="")
+    rig.script(call("list_files"), run("cat .env src/*/*"), stray)
+    await rig.send("Go.")
+    listed, printed, refused = await rig.results()
+    assert "src/inventory_app/models.py" in listed["text"]
+    assert printed["text"].startswith("DB_PASSWORD=[secret:DB_PASSWORD]\nimport inventory_app")
+    assert refused["error"] == "secret" and not list(rig.workspace.glob("*secret*"))

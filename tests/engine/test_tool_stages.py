@@ -32,16 +32,35 @@ async def test_a_copy_has_the_rows_and_nothing_else(rig, args, rows):
     [
         ("big", ROWS.encode() * 9, "1,000,000 bytes"),
         ("latin", b"caf\xe9\n", "not UTF-8"),
-        (".env", f"API_KEY={KEY}\n".encode(), "[secret:API_KEY], and not the secret"),
+        ("keys", KEY.encode(), "[secret:METRICS_TOKEN], and not the secret"),
     ],
     ids=["too large", "lossy", "masked"],
 )
-async def test_a_copy_that_would_not_be_true_fails(rig, name, data, cause):
+async def test_a_copy_that_would_not_be_true_fails(rig, name, data, cause, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_METRICS_TOKEN", KEY)
     (rig.workspace / name).write_bytes(data)
     copy(rig, name, "copy")
     snapshot = await rig.start()
     assert snapshot.status == "failed" and cause in snapshot.detail
     assert not (rig.workspace / "copy").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "args", "copied"),
+    [
+        ("rows", b"a\r\nb\nc\rd", {}, b"a\r\nb\nc\rd"),
+        ("rows", b"a\nb", {}, b"a\nb"),
+        ("rows", b"a\r\nb\r\nc\r\nd\r\n", {"offset": 2, "limit": 2}, b"b\r\nc"),
+        ("rows", b"a\rb\r" + b"c\r" * 5_000_000, {"limit": 2}, b"a\rb"),
+        (".env", f"API_KEY={KEY}".encode(), {}, f"API_KEY={KEY}".encode()),
+    ],
+    ids=["mixed", "LF", "some lines", "huge", "secret"],
+)
+async def test_a_copy_has_the_sources_line_ends_and_values(rig, name, data, args, copied):
+    (rig.workspace / name).write_bytes(data)
+    (rig.workspace / "copy").write_bytes(b"from\r\nthe last run\r\n")
+    copy(rig, name, "copy", **args)
+    assert (await rig.start()).status == "done" and (rig.workspace / "copy").read_bytes() == copied
 
 
 async def test_a_write_back_keeps_secrets_and_line_ends(rig):

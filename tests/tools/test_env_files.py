@@ -29,6 +29,22 @@ async def test_however_the_file_was_saved(workspace, encoding):
     assert await EnvFiles(workspace, confined=False).secrets() == [("KEY", "fake-key-1")]
 
 
+@pytest.mark.parametrize("name", ["inventory_app/a.py", "src/inventory_app.py"])
+async def test_a_files_name_is_masked_only_in_its_assignment_while_the_file_is_there(workspace, name):
+    (workspace / ".env").write_text("PASSWORD=inventory_app")
+    plant(workspace, name)
+    files = EnvFiles(workspace, confined=False)
+    assert await files.secrets() == [("PASSWORD", "PASSWORD=inventory_app")]
+    next(workspace.rglob("inventory_app*")).rename(workspace / "other")
+    assert await files.secrets() == [("PASSWORD", "inventory_app")]
+
+
+async def test_a_providers_key_is_a_secret_even_as_a_files_name(workspace):
+    (workspace / ".env").write_text(f"KEY={(key := 'sk-Zq7fake4Kx9Lm2Vb8Nw3')}")
+    plant(workspace, key)
+    assert await EnvFiles(workspace, confined=False).secrets() == [("KEY", key)]
+
+
 async def test_a_change_of_the_same_size_is_noticed_at_once(workspace):
     files = EnvFiles(workspace, confined=False)
     for value in ("fake-key-1", "fake-key-2"):

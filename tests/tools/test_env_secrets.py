@@ -3,13 +3,14 @@ import time
 import pytest
 
 from handrail.base.text import mask, with_secrets
-from handrail.tools.env_secrets import secrets_in
+from handrail.tools.env_secrets import values_in
 
 RANDOM = "Zq7fake4Kx9Lm2Vb8Nw3"
 
 
 def masked(text, env=None):
-    return mask(text, with_secrets({}, secrets_in(env or text)))
+    secrets, settings = values_in(env or text)
+    return mask(text, with_secrets({}, ((it.name, it.to_mask(settings)) for it in secrets)))
 
 
 @pytest.mark.parametrize(
@@ -51,13 +52,45 @@ def test_what_is_masked(line, shown):
     """.split(),  # noqa: SIM905
 )
 def test_what_is_no_secret(line):
-    assert secrets_in(line) == []
+    assert values_in(line).secrets == []
 
 
 def test_a_password_that_is_a_word_is_masked_only_in_its_place():
     env = "DB_PASSWORD=postgres\nURL=postgres://postgres:postgres@db"
     assert masked(env) == "DB_PASSWORD=[secret:DB_PASSWORD]\nURL=postgres://postgres:[secret:URL_PASSWORD]@db"
     assert masked("image: postgres", env) == "image: postgres"
+
+
+@pytest.mark.parametrize(
+    ("env", "value"),
+    [
+        ("DB_PASSWORD=inventory_app\nDB=inventory_app", "inventory_app"),
+        ("URL=postgres://inventory_app:inventory_app@db/x", "inventory_app"),
+        ("URL=postgres://me:inventory_app@db:5432/inventory_app?a=b", "inventory_app"),
+        ("AUTH_MIDDLEWARE=app.middleware.auth", "app.middleware.auth"),
+        ("AUTH_CLASS=app.v2.OAuth2Backend", "app.v2.OAuth2Backend"),
+        ("AUTH_REALM=acme-production-2", "acme-production-2"),
+    ],
+)
+def test_an_ordinary_name_is_masked_only_in_its_place(env, value):
+    assert masked(f"import {value}", env) == f"import {value}" and masked(env).count("[secret:") == 1
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        "AUTH_SECRET=correct-horse-battery",
+        "AUTH_PASSWORD=correct-horse-battery",
+        "BASIC_AUTH=admin:correct-horse",
+        "AUTH_VALUE=xKqPzLmWnRtYvBcD",
+        f"AUTH_VALUE={RANDOM}",
+        f"COPY={RANDOM}\nKEY={RANDOM}",
+        f"URL=https://{RANDOM}:basic@x.test\nKEY={RANDOM}",
+        "URL=https://x.test/fake-key-in-path\nKEY=fake-key-in-path",
+    ],
+)
+def test_a_credential_is_still_masked_everywhere(env):
+    assert masked(env.rpartition("=")[2], env).startswith("[secret:")
 
 
 def test_the_value_that_a_program_would_print_is_masked_too():
@@ -68,6 +101,6 @@ def test_the_value_that_a_program_would_print_is_masked_too():
 @pytest.mark.parametrize("piece", ["a", "://:", "://:a@", "a/", "1a", " ", "\n", '"', "#", "KEY=x\n", "_KEY", "&a="])
 def test_odd_files_take_little_time(piece):
     began = time.process_time()
-    for start in ("", "KEY=", "URL=x://"):
-        secrets_in(start + piece * (50_000 // len(piece)))
+    for start in ("", "KEY=", "URL=x://", "AUTH="):
+        values_in(start + piece * (50_000 // len(piece)))
     assert time.process_time() - began < 3

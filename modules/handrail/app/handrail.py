@@ -141,6 +141,7 @@ class Handrail:
             feed = Feed(state, watcher or Watcher(), self.settings.home, trace)
             journal = Journal(self.store, conversation_id, state.seq, feed.on_commit)
             journal.secrets |= self._keys()
+            journal.recall(state.kept_secrets)
             if self.store.cluster:
                 feed.share = lambda: lease.show(Drafts(state.seq, scrub(feed.drafts, journal.secrets)))
             if joined and (state.owner or (state.main.messages and not state.host)):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from handrail.app.hosting.events import HostTold
 from handrail.app.standing import Standing
-from handrail.base.events import MAIN, Event
+from handrail.base.events import MAIN, Event, SecretKept
 from handrail.chat.events import MessageAdded
 from handrail.chat.thread import Thread, Threads
 from handrail.run.events import Addressed
@@ -19,6 +19,7 @@ class State(Standing):
         self.instructions = InstructionLog()
         self.message_keys: set[str] = set()
         self.told = 0
+        self.kept_secrets: list[SecretKept] = []
 
     @property
     def main(self) -> Thread:
@@ -32,3 +33,5 @@ class State(Standing):
             self.message_keys.add(event.fact.key)
         elif isinstance(event.fact, HostTold):
             self.told = event.fact.messages
+        elif isinstance(event.fact, SecretKept):
+            self.kept_secrets.append(event.fact)

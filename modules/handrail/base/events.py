@@ -69,6 +69,19 @@ class Claimed(Fact):
     """It is a server, which takes the conversation up again when it restarts."""
 
 
+class SecretKept(Fact):
+    """A secret from a .env file is now in the log, as part of a run's data.
+
+    It stays masked in this conversation's prompts, even once the file has changed or gone.
+    """
+
+    TYPE = "secret_kept"
+    name: str
+    value: str
+    before: str = ""
+    after: str = ""
+
+
 class ModelUsed(Fact):
     """Logged together with each reply and each summary."""
 

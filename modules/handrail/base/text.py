@@ -1,14 +1,16 @@
 """Fitting text into a budget, and keeping secrets out of it."""
 
 import itertools
+import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 PLACEHOLDER = re.compile(r"\[secret:([\w.-]{1,200})\]")
-_CUT = re.compile(r"(\n\[… [\d,]+ (?:characters|bytes) cut …\]\n)")
-_MOST_CUTS = 10
+_CUT = re.compile(r"(\n(?:> )?\[… [\d,]+ (?:characters|bytes) cut …\]\n(?:> )?)")
+"""A prompt may quote the text that was cut."""
+_MOST_CUTS = 1000
 _SHORTEST_PART = 4
 _SHORTEST_LINE = 8
 
@@ -86,19 +88,34 @@ def mask(text: str, secrets: Mapping[str, str], stand_in: Callable[[str, str], s
     Longer values go first, so one that holds another is masked whole. In text that was clipped before its secrets were
     known, so is the part of one that the cut has left.
     """
-    for name, secret in sorted(secrets.items(), key=lambda secret: -len(secret[1])):
+    wanted = list(secrets.items() if stand_in else spellings(secrets))
+    for name, secret in sorted(wanted, key=lambda secret: -len(secret[1])):
         if secret and secret in text:
             found = secret if isinstance(secret, FoundSecret) else FoundSecret(secret)
             shown = stand_in(name, found.value) if stand_in else placeholder(name)
             text = text.replace(secret, found.before + shown + found.after)
-    return _mask_at_cuts(text, secrets) if secrets and not stand_in and " cut …]" in text else text
+    return _mask_at_cuts(text, wanted) if secrets and not stand_in and " cut …]" in text else text
 
 
-def _mask_at_cuts(text: str, secrets: Mapping[str, str]) -> str:
+def spellings(secrets: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each secret, and a found one also as JSON escapes it: a run's data may hold it, and prompts show that as JSON."""
+    for name, secret in secrets.items():
+        yield name, secret
+        if isinstance(secret, FoundSecret) and ('"' in secret or "\\" in secret or not secret.isprintable()):
+            yield name, FoundSecret(*map(json_escaped, (secret.value, secret.before, secret.after)))
+
+
+def json_escaped(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
+
+
+def _mask_at_cuts(text: str, secrets: list[tuple[str, str]]) -> str:
     parts = _CUT.split(text, _MOST_CUTS)
     for index in range(1, len(parts), 2):
-        for name, secret in secrets.items():
+        for name, secret in secrets:
             head, tail, sizes = parts[index - 1], parts[index + 1], range(len(secret) - 1, _SHORTEST_PART - 1, -1)
+            if head[-_SHORTEST_PART:] not in secret and tail[:_SHORTEST_PART] not in secret:
+                continue
             if size := next((size for size in sizes if head.endswith(secret[:size])), 0):
                 parts[index - 1] = head[:-size] + placeholder(name)
             if size := next((size for size in sizes if tail.startswith(secret[-size:])), 0):
@@ -115,6 +132,31 @@ def with_secrets(known: Mapping[str, str], more: Iterable[tuple[str, str]]) -> d
             secrets[next(free for free in names if free not in secrets)] = value
             values.add(value)
     return secrets
+
+
+def given_secrets(secrets: Mapping[str, str]) -> dict[str, str]:
+    """Those that Handrail was given, as against found in a file. Only these are masked in a run's data."""
+    return {name: secret for name, secret in secrets.items() if not isinstance(secret, FoundSecret)}
+
+
+def found_secrets(secrets: Mapping[str, str]) -> dict[str, FoundSecret]:
+    return {name: secret for name, secret in secrets.items() if isinstance(secret, FoundSecret)}
+
+
+def unmasked(value: Any, secrets: Mapping[str, str]) -> Any:
+    """Plain data from a model, with the found secrets in place of their placeholders.
+
+    One that is masked only beside its surrounding text comes back only there, or a later prompt would show it.
+    """
+    match value:
+        case str() if PLACEHOLDER.search(value):
+            for name, secret in found_secrets(secrets).items():
+                value = value.replace(secret.before + placeholder(name) + secret.after, str(secret))
+        case dict():
+            return {key: unmasked(item, secrets) for key, item in value.items()}
+        case list():
+            return [unmasked(item, secrets) for item in value]
+    return value
 
 
 def secret_lines(secrets: Mapping[str, str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from handrail.base.prompts import Prompts
-from handrail.base.text import with_secrets
+from handrail.base.text import FoundSecret, with_secrets
 from handrail.chat.person import Person
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Threads
@@ -34,7 +34,11 @@ class Chat:
         """
         if self.env_files:
             found = await self.env_files.secrets(about, near_only=near_only)
-            self.journal.secrets = with_secrets(self.journal.secrets, found)
+            # A wider look may have shown that a value is an ordinary name too.
+            ordinary = {it.value for _, it in found if it.before} - {it for _, it in found}
+            known = self.journal.secrets.items()
+            staying = {name: it for name, it in known if not (isinstance(it, FoundSecret) and it in ordinary)}
+            self.journal.secrets = with_secrets(staying, found)
         return self.journal.secrets
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from handrail.base.errors import StoreError, UsageError
 from handrail.base.events import Fact
 from handrail.base.folders import portable
+from handrail.base.text import unmasked
 from handrail.plugin.needs import check_needs
 from handrail.plugin.trust import with_trust_needs
 from handrail.run import rules
@@ -53,6 +54,8 @@ async def prepare(
     """
     pinned = await asyncio.to_thread(pin_all, path, library, context.pins)
     workflow, run_id = pinned["workflow"], new_run_id()
+    # These may come from a model or from a logged message, where secrets are masked.
+    task, inputs = unmasked([task, dict(inputs)], context.chat.journal.secrets)
     values = check_inputs(workflow, inputs, context.workspace)
     hidden = {name: value for name, value in values.items() if workflow.inputs[name].secret}
     started = RunStarted(

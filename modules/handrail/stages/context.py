@@ -12,6 +12,7 @@ from handrail.base.errors import ConflictError, HandrailError, ModelError
 from handrail.base.events import Fact
 from handrail.base.files import replace_file
 from handrail.base.settings import Settings, load_reviewer_settings
+from handrail.base.text import found_secrets, with_secrets
 from handrail.chat.agent import Chat
 from handrail.chat.person import Person
 from handrail.llm.model import Model
@@ -237,7 +238,9 @@ class RunContext:
         """Keep the run's secrets out of everything that is logged from now on."""
         declared = self.server_secrets(name for stage in run.start.every_stage() for name in stage.secrets)
         secrets = declared | as_variables(self.secret_inputs(run))
-        self.chat.journal.secrets |= {name: text for name, text in secrets.items() if len(text) >= _SHORTEST_MASKED}
+        given, journal = {name: it for name, it in secrets.items() if len(it) >= _SHORTEST_MASKED}, self.chat.journal
+        # A .env file may hold another value under one of these names.
+        journal.secrets = with_secrets(journal.secrets | given, found_secrets(journal.secrets).items())
 
     def _secrets_in(self, run: Run, scope: str) -> dict[str, object]:
         """The log holds a placeholder for a secret input. Handed to an inner workflow's, it still counts."""

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from handrail.base.events import Fact
+from handrail.base.text import unmasked
 from handrail.llm.messages import ToolSpec
 from handrail.run import rules
 from handrail.run.events import Report
@@ -66,7 +67,7 @@ async def submit(
     """Take a report to the gate, or on through it. `notes` are logged with the report, once."""
 
     def receive(run: Run, visit: Visit) -> list[Fact]:
-        values = unquoted(output, output_schema(run, visit) or {})
+        values = unmasked(unquoted(output, output_schema(run, visit) or {}), context.chat.journal.secrets)
         made = rules.receive_report(run, visit, call.key, summary, route, stage_id, values)
         return [*notes(run, visit, made.report), made]
 

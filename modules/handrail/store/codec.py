@@ -1,6 +1,5 @@
 """Events to rows and back."""
 
-import json
 import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,15 +7,15 @@ from typing import Any, NamedTuple
 from pydantic_core import PydanticSerializationError
 
 from handrail.base.events import FACTS, Event, Fact
-from handrail.base.text import FoundSecret, scrub
+from handrail.base.text import given_secrets, json_escaped, scrub, spellings
 
 COLUMNS = "seq, at, type, version, CAST(data AS TEXT), checksum"
 """What `decode` takes. In SQLite, damage may have turned a text into bytes."""
 _FREE_TEXT = frozenset(
-    {"text", "typed", "task", "system", "summary", "opening", "prompt", "detail", "feedback", "passage"}
-    | {"inputs", "output", "values", "fields"}
+    {"text", "typed", "fault", "system", "summary", "opening", "prompt", "detail", "feedback", "passage"}
 )
 _DEFINITIONS = frozenset({"workflow", "workflows", "agents", "tools", "native"})
+_RUN_DATA = frozenset({"task", "inputs", "output", "values", "fields", "vars", "items", "arguments"})
 
 
 class Row(NamedTuple):
@@ -32,12 +31,11 @@ def encode(seq: int, at: float, fact: Fact, secrets: Mapping[str, str]) -> tuple
     """The row, and the event as it will read back: without secrets, and without text that is not valid Unicode."""
     try:
         data = fact.model_dump_json(exclude_defaults=True)
-        clean = not any(json.dumps(value, ensure_ascii=False)[1:-1] in data for value in secrets.values())
+        clean = not any(json_escaped(value) in data for _, value in spellings(secrets))
     except PydanticSerializationError:
         clean = False
     if not clean:
-        given = {name: value for name, value in secrets.items() if not isinstance(value, FoundSecret)}
-        fact = fact.model_validate(_scrubbed(fact.model_dump(exclude_defaults=True), given, secrets))
+        fact = fact.model_validate(_scrubbed(fact.model_dump(exclude_defaults=True), given_secrets(secrets), secrets))
         data = fact.model_dump_json(exclude_defaults=True)
     checksum = _placed(seq, at, _checksum(fact.TYPE, data.encode()))
     return Event(seq, at, fact), Row(seq, at, fact.TYPE, fact.VERSION, data, checksum)
@@ -46,7 +44,8 @@ def encode(seq: int, at: float, fact: Fact, secrets: Mapping[str, str]) -> tuple
 def _scrubbed(data: Any, given: Mapping[str, str], secrets: Mapping[str, str]) -> Any:
     """Free text loses all `secrets`, and the rest only those that were `given` to Handrail.
 
-    An agent can write any value into a .env file. Masking that in an id or a workflow would break the run.
+    Any value may stand in a .env file, and the engine runs on what is logged. So such a value stays in ids, workflows
+    and a run's data. A model sees the data only within a message or a tool's result, and those are free text.
     """
     if isinstance(data, list | tuple):
         return [_scrubbed(item, given, secrets) for item in data]
@@ -54,7 +53,7 @@ def _scrubbed(data: Any, given: Mapping[str, str], secrets: Mapping[str, str]) -
         return scrub(data, given)
     fields = {}
     for key, value in data.items():
-        inner = given if key in _DEFINITIONS else secrets
+        inner = given if key in _DEFINITIONS or key in _RUN_DATA else secrets
         fields[scrub(key, {})] = scrub(value, inner) if key in _FREE_TEXT else _scrubbed(value, given, inner)
     return fields
 

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 
 from handrail.base.errors import HandrailError
-from handrail.base.events import Event, Fact
-from handrail.store.codec import encode
+from handrail.base.events import Event, Fact, SecretKept
+from handrail.base.text import FoundSecret, found_secrets, given_secrets, json_escaped, with_secrets
+from handrail.store.codec import Row, encode
 from handrail.store.store import Store
 
 _log = logging.getLogger(__name__)
@@ -20,7 +21,9 @@ class Journal:
         """`on_commit` is told of the events, and of the inbox item that they settled."""
         self.conversation_id = conversation_id
         self.secrets: dict[str, str] = {}
-        """Values that are masked in everything logged, by name."""
+        """Values that are masked in what is logged, by name. A run's data keeps those that were found in a file."""
+        self._kept: set[str] = set()
+        """The found secrets that the log has a `SecretKept` for."""
         self.seq = seq
         """Of the log's last event."""
         self._store = store
@@ -32,6 +35,12 @@ class Journal:
     def now(self) -> float:
         """Within a decision, the very time that its events will bear, so that the log alone can repeat it."""
         return self._stamp or time.time()
+
+    def recall(self, kept: Sequence[SecretKept]) -> None:
+        """Go on masking the secrets that earlier writers left in the log."""
+        found = [(it.name, FoundSecret(it.value, it.before, it.after)) for it in kept]
+        self.secrets = with_secrets(self.secrets, found)
+        self._kept.update(secret for _, secret in found)
 
     async def commit(self, *facts: Fact, taken: int | None = None) -> None:
         await self.decide(lambda: facts, taken=taken)
@@ -59,12 +68,21 @@ class Journal:
                 entries = [encode(seq, now, fact, self.secrets) for seq, fact in enumerate(decision(), self.seq + 1)]
             finally:
                 self._stamp = None
+            kept = self._newly_kept([row for _, row in entries])
+            for name, secret in kept.items():
+                note = SecretKept(name=name, value=secret.value, before=secret.before, after=secret.after)
+                entries.append(encode(self.seq + len(entries) + 1, now, note, given_secrets(self.secrets)))
             if entries or taken is not None:
                 await self._store.append(self.conversation_id, [row for _, row in entries], taken)
                 self.seq += len(entries)
+                self._kept.update(kept.values())
                 self._on_commit([event for event, _ in entries], taken)
             if any(event.fact.INTENT for event, _ in entries):
                 await self._store.leases.confirm(self.conversation_id)
+
+    def _newly_kept(self, rows: Sequence[Row]) -> dict[str, FoundSecret]:
+        found, data = found_secrets(self.secrets), "\n".join(row.data for row in rows)
+        return {name: it for name, it in found.items() if it not in self._kept and json_escaped(it) in data}
 
 
 def _log_any_bug(commit: asyncio.Task[None]) -> None:

@@ -6,7 +6,7 @@ import re
 import stat
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -16,7 +16,7 @@ from typing import NamedTuple
 from handrail.base.repository import project_folders
 from handrail.base.text import FoundSecret
 from handrail.tools.descriptors import children, open_file, status_of
-from handrail.tools.env_secrets import secrets_in
+from handrail.tools.env_secrets import SHORTEST_GLOBAL, EnvValues, values_in
 from handrail.tools.walk import CACHES
 
 NEAR_FOLDERS = 50
@@ -36,6 +36,7 @@ _MENTION = re.compile(r"\.env(?<!process\.env)(?<!meta\.env)(?:rc)?\b[\w.-]*")
 _PATH_START = re.compile(r"[\w./@+-]*")
 
 Secrets = list[tuple[str, FoundSecret]]
+_UNREAD = EnvValues([], set())
 _Version = tuple[int, int, int] | None
 """None matches nothing."""
 
@@ -44,6 +45,8 @@ class _Folder(NamedTuple):
     version: _Version
     folders: list[str]
     env_files: list[str]
+    names: set[str]
+    """Of its files and folders, with and without their extensions."""
 
 
 class EnvFiles:
@@ -59,7 +62,9 @@ class EnvFiles:
         self._exact = confined
         self._lock = threading.Lock()
         self._folders: dict[str, _Folder] = {}
-        self._files: dict[str, tuple[_Version, Secrets]] = {}
+        self._files: dict[str, tuple[_Version, EnvValues]] = {}
+        self._names = Counter(Path(self._root).parts)
+        """How many folders have each name in their `names`. The parts of the workspace's own path count too."""
         self._rest_until = 0.0
 
     async def secrets(self, about: str = "", *, near_only: bool = False) -> Secrets:
@@ -71,7 +76,7 @@ class EnvFiles:
             mentioned, began = list(self._mentioned(about)), time.monotonic()
             is_due = bool(mentioned) or (began >= self._rest_until and not near_only)
             for path in (*self._scan(MAX_FOLDERS if is_due else NEAR_FOLDERS), *filter(_is_env_file, mentioned)):
-                self._files.setdefault(path, (None, []))
+                self._files.setdefault(path, (None, _UNREAD))
             if is_due:
                 self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
             for path in list(self._files):
@@ -79,7 +84,11 @@ class EnvFiles:
             nearest_first = sorted(
                 self._files, key=lambda path: (not path.startswith(self._root), path.count("/"), path)
             )
-            return [secret for path in nearest_first for secret in self._files[path][1]][:MAX_SECRETS]
+            files = [self._files[path][1] for path in nearest_first]
+            secrets = [secret for file in files for secret in file.secrets][:MAX_SECRETS]
+            values = {secret.in_place.value for secret in secrets}
+            settings = {value for file in files for value in values & file.settings}
+            return [(secret.name, secret.to_mask(settings, self._names)) for secret in secrets]
 
     def _mentioned(self, text: str) -> Iterator[str]:
         for _, found in zip(range(_MAX_MENTIONS), _MENTION.finditer(text), strict=False):
@@ -108,8 +117,18 @@ class EnvFiles:
             is_venv = path != self._root and any(child.name == "pyvenv.cfg" for child in found)
             folders = [] if is_venv else [it.path for it in found if it.folder and it.name not in CACHES]
             files = [it.path for it in found if not it.folder and _is_env_file(it.name)]
-            known = self._folders[path] = _Folder(version, folders, files)
+            names = {name for it in found for name in (it.name, it.name.partition(".")[0])}
+            names = {name for name in names if len(name) >= SHORTEST_GLOBAL}
+            self._count(names, known.names if known else set())
+            known = self._folders[path] = _Folder(version, folders, files, names)
         return known
+
+    def _count(self, names: set[str], before: set[str]) -> None:
+        self._names.update(names - before)
+        for name in before - names:
+            self._names[name] -= 1
+            if not self._names[name]:
+                del self._names[name]
 
     def _read(self, path: str) -> None:
         """A .env file is often a link. A confined user's is followed only within the workspace."""
@@ -123,7 +142,7 @@ class EnvFiles:
                 if stat.S_ISREG(status.st_mode):
                     with open_file(target, exact=self._exact) as file:
                         text = file.read(MAX_ENV_BYTES).decode("utf-8-sig", "surrogateescape")
-                    self._files[path] = version, secrets_in(text)
+                    self._files[path] = version, values_in(text)
                     return
         del self._files[path]
 

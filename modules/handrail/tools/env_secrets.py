@@ -1,13 +1,14 @@
 """Which values in a .env file are secrets.
 
 A value counts for its name, as `API_KEY`'s does, or for its look, as a long random one does. In a URL or a connection
-string only the secret part counts. A secret that could also be an ordinary word is masked only beside the text that
-surrounds it in the file.
+string only the secret part counts. A secret that could also be an ordinary word or name is masked only beside the text
+that surrounds it in the file.
 """
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from dotenv.parser import Binding, parse_stream
@@ -16,9 +17,10 @@ from handrail.base.text import FoundSecret, secret_lines
 
 _PASSWORD_NAME = re.compile(r"PASSW(OR)?D|PASSPHRASE|PASSCODE|(^|_)(PASS|PWD|PW|PIN)\d*(_|$)|^(DB|PG)PASS$", re.I)
 _KEY_NAME = re.compile(
-    r"SECRET|CREDENTIAL|(KEY|TOKEN|COOKIE|SALT|PEPPER)S?\d*(_|$)|(^|_)(O?AUTH|AUTHORIZATION|PAT|JWT|CREDS|SIG)(_|$)",
-    re.I,
+    r"SECRET|CREDENTIAL|(KEY|TOKEN|COOKIE|SALT|PEPPER)S?\d*(_|$)|(^|_)(AUTHORIZATION|PAT|JWT|CREDS|SIG)(_|$)", re.I
 )
+_AUTH_NAME = re.compile(r"(^|_)O?AUTH(_|$)", re.I)
+"""Such a name is a setting's as often as a secret's."""
 _SETTING_NAME = re.compile(
     r"""
       _(ALGORITHM|ALG|AUDIENCE|BACKEND|DAYS|DIR|DOMAIN|EMAIL|ENABLED|ENDPOINT|EXPIRATION|EXPIRES|EXPIRY|FIELD|FILE|HEADER
@@ -42,16 +44,45 @@ _KNOWN_KEY = re.compile(
 _RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _URL = re.compile(r"[\w+.:-]+://")
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:(?!\d+/)([^\s/]{1,2000}|\S{1,2000}?)@")
+_URL_NAMES = re.compile(r"[\w+.:-]+://([^\s:/@]*):[^\s@]+@([\w.-]*)[:\d]*/?([\w.-]*)")
+"""The user, the host and the database in a URL that has a password."""
 _PARAMETER = re.compile(r"(?:^|[?&;\s])(\w{1,50})=([^&;\s]+)")
 _ASSIGNMENT = re.compile(r"\s*(?:export\s+)?([A-Za-z_][\w.-]*)(\s*=\s*)(.*)", re.S)
 _COMMENTED = re.compile(r"^[ \t]*#+[ \t]*(?=(?:export )?[A-Za-z_]\w*[ \t]*=)(.*)", re.M)
 _WORDS_OR_NUMBER = re.compile(r"[A-Za-z_. -]+|\d+")
+_WORD_LIKE = re.compile(r"(?:[A-Z]{0,5}[a-z]{2,20}+|[A-Z]{2,20}+|v?\d{1,4}+(?![a-z\d])|[_./\\, -])++")
+"""Such as `app.middleware.auth`, `OAuth2Backend` or `acme-production-2`."""
 _LONGEST_VALUE = 20_000
+SHORTEST_GLOBAL = 8
+"""A shorter secret is never masked outside its assignment or URL."""
 
 
-def secrets_in(text: str) -> list[tuple[str, FoundSecret]]:
-    """With their names, which may repeat. An assignment that is commented out counts: it often holds a live key."""
-    found: list[tuple[str, FoundSecret]] = []
+class Secret(NamedTuple):
+    name: str
+    """Not unique."""
+    in_place: FoundSecret
+    """With the text that surrounds it in the file."""
+    anywhere: FoundSecret | None
+    """By itself. None if it could be ordinary text."""
+
+    def to_mask(self, *ordinary: Container[str]) -> FoundSecret:
+        """`ordinary` are the names that the project uses openly. A provider's key is a secret even among those."""
+        value = self.anywhere
+        if value is None:
+            return self.in_place
+        is_ordinary = any(value in names for names in ordinary)
+        return self.in_place if is_ordinary and not (_KNOWN_KEY.match(value) and _looks_random(value)) else value
+
+
+class EnvValues(NamedTuple):
+    secrets: list[Secret]
+    settings: set[str]
+    """The values that are no secret where they stand."""
+
+
+def values_in(text: str) -> EnvValues:
+    """An assignment that is commented out counts: it often holds a live key."""
+    found = EnvValues([], set())
     for binding in _bindings(text):
         if written := _ASSIGNMENT.match(binding.original.string):
             name, sign, rest = written.groups()
@@ -59,7 +90,12 @@ def secrets_in(text: str) -> list[tuple[str, FoundSecret]]:
             # `cat` prints the spelling in the file, and a program that loads the file prints the value.
             spelt = rest[1 : rest.rindex(quote) or None].strip() if quote else binding.value or ""
             for value in dict.fromkeys((spelt, binding.value or spelt)):
-                found += _secrets_of(name, value[:_LONGEST_VALUE], f"{name}{sign}{quote}")
+                secrets = list(_secrets_of(name, value[:_LONGEST_VALUE], f"{name}{sign}{quote}"))
+                found.secrets.extend(secrets)
+                if url := _URL_NAMES.match(value):
+                    found.settings.update(part for part in url.groups() if not _looks_random(part))
+                elif not secrets:
+                    found.settings.add(value)
     return found
 
 
@@ -74,29 +110,30 @@ def _bindings(text: str) -> Iterator[Binding]:
                 yield from parse_stream(io.StringIO(line))
 
 
-def _secrets_of(name: str, value: str, before: str) -> Iterator[tuple[str, FoundSecret]]:
+def _secrets_of(name: str, value: str, before: str) -> Iterator[Secret]:
     parts = list(_secret_parts(name, value))
     if _is_secret(name, value) and not (parts and _URL.match(value)):
         if "\n" in value:
-            yield from ((part, FoundSecret(line)) for part, line in secret_lines({name: value}).items())
+            yield from (_bare(part, line) for part, line in secret_lines({name: value}).items())
         else:
-            yield name, _secret(value, before)
+            secret = _secret(name, value, before)
+            yield secret._replace(anywhere=None) if _is_auth_setting(name, value) else secret
     yield from parts
 
 
-def _secret_parts(name: str, value: str) -> Iterator[tuple[str, FoundSecret]]:
+def _secret_parts(name: str, value: str) -> Iterator[Secret]:
     for password in _URL_PASSWORD.findall(value):
         if not _NO_SECRET.fullmatch(password):
             for spelling in dict.fromkeys((password, unquote(password))):
-                yield f"{name}_PASSWORD", _secret(spelling, ":", "@")
+                yield _secret(f"{name}_PASSWORD", spelling, ":", "@")
     for key, given in _PARAMETER.findall(value):
         if _has_secret_name(key, given):
-            yield f"{name}_{key.upper()}", _secret(given, f"{key}=")
+            yield _secret(f"{name}_{key.upper()}", given, f"{key}=")
     if _URL.match(value):
         # Such as a webhook's last segment, or a token in place of a user's name.
         for part in re.split(r"[/?&=@:#]", value):
             if "." not in part and _looks_random(part):
-                yield f"{name}_TOKEN", FoundSecret(part)
+                yield _bare(f"{name}_TOKEN", part)
 
 
 def _is_secret(name: str, value: str) -> bool:
@@ -112,13 +149,26 @@ def _has_secret_name(name: str, value: str) -> bool:
         return False
     if _PASSWORD_NAME.search(name):
         return True
-    return bool(_KEY_NAME.search(name)) and not (_PATH.fullmatch(value) or (value.isdigit() and len(value) < 8))
+    is_key_name = bool(_KEY_NAME.search(name) or _AUTH_NAME.search(name))
+    return is_key_name and not (_PATH.fullmatch(value) or (value.isdigit() and len(value) < 8))
+
+
+def _is_auth_setting(name: str, value: str) -> bool:
+    """Such as AUTH_MIDDLEWARE or AUTH_REALM. The words of an AUTH_SECRET are still a secret."""
+    if _KEY_NAME.search(name) or _PASSWORD_NAME.search(name) or _KNOWN_KEY.match(value) or _looks_random(value):
+        return False
+    return bool(_AUTH_NAME.search(name) and _WORD_LIKE.fullmatch(value))
 
 
 def _looks_random(value: str) -> bool:
     return any(len(re.findall(r"\d+", run)) > 1 for run in _RUN.findall(value))
 
 
-def _secret(value: str, before: str, after: str = "") -> FoundSecret:
-    could_be_text = len(value) < 8 or (len(value) < 12 and _WORDS_OR_NUMBER.fullmatch(value))
-    return FoundSecret(value, before, after) if could_be_text else FoundSecret(value)
+def _secret(name: str, value: str, before: str, after: str = "") -> Secret:
+    could_be_text = len(value) < SHORTEST_GLOBAL or (len(value) < 12 and _WORDS_OR_NUMBER.fullmatch(value))
+    return Secret(name, FoundSecret(value, before, after), None if could_be_text else FoundSecret(value))
+
+
+def _bare(name: str, value: str) -> Secret:
+    """A secret with no fixed text around it, which can only be masked everywhere."""
+    return Secret(name, FoundSecret(value), FoundSecret(value))

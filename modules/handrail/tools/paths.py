@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from handrail.base.text import PLACEHOLDER
 from handrail.tools.places import PROTECTED_NAMES, hidden_places, is_private_entry, protected_places, real, user_home
 from handrail.tools.tool import Access, ToolError
 
@@ -61,6 +62,9 @@ class Paths:
 
     def locate(self, given: str, access: Access) -> tuple[Path, str, Path]:
         """The real path, and the name and the real path of the folder that gives access to it."""
+        if masked := PLACEHOLDER.search(given):
+            advice = "Use another path, or reach the file with a wildcard in run_command."
+            raise ToolError("secret", f"The path holds {masked[0]}, which stands for a secret and is no name. {advice}")
         try:
             path = real(_expand(given, access))
         except ValueError as error:

@@ -78,12 +78,14 @@ class ReadFile(Tool[ReadArguments]):
 
 def _read(path: Path, arguments: ReadArguments, context: CallContext) -> Outcome:
     secrets, document = context.access.masked_by_line, None
+    # A model sees `\n` for every line end, and a `tool` stage gets the file's own.
+    newline = None if context.caller else ""
     with open_text(path, arguments.path, exact=context.access.confined) as file:
         if os.fstat(file.fileno()).st_size <= MAX_DOCUMENT_BYTES:
             document = Document(file.read(), secrets)
-            page = _page(io.StringIO(document.shown), {}, arguments, context)
+            page = _page(io.StringIO(document.with_placeholders(document.stored), newline), {}, arguments, context)
         else:
-            page = _page(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape"), secrets, arguments, context)
+            page = _page(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline), secrets, arguments, context)
     if context.caller is None:
         return Outcome(_all_data(page, arguments, context))
     notices = [_LOSSY] if page.is_lossy or (document and not document.is_utf8) else []
@@ -141,6 +143,6 @@ def _lines(file: TextIO) -> Iterator[tuple[str, int]]:
     """The start of each line, and how many characters follow that: a file may be one line of many gigabytes."""
     while start := file.readline(MAX_DOCUMENT_BYTES):
         dropped, rest = 0, start
-        while not rest.endswith("\n") and (rest := file.readline(MAX_DOCUMENT_BYTES)):
+        while not rest.endswith(("\n", "\r")) and (rest := file.readline(MAX_DOCUMENT_BYTES)):
             dropped += len(rest.removesuffix("\n"))
         yield start, dropped

@@ -80,7 +80,7 @@ class WriteFile(Tool[WriteArguments]):
                 raise ToolError("secret", f"Not written: {cause}, and they can't be told apart. Use edit_file.")
             text = old.with_stand_ins(arguments.content)
             notice = placeholder_notice(old, text, text, given, context)
-            data = old.encoded(old.with_own_line_ends(text))
+            data = old.encoded(old.with_own_line_ends(text) if context.caller else text)
             file.write(data)
         return saved(f"Wrote {len(data):,} bytes to {given}.{notice}", path, data, access)
 

@@ -165,7 +165,9 @@ def _longest(spec: FieldSpec) -> float | None:
 
 
 def _shown(value: object) -> str:
-    return encodable(one_line(json.dumps(value, ensure_ascii=False, default=str), 60))
+    """Cut between words, since a part of a secret could not be masked."""
+    line = one_line(json.dumps(value, ensure_ascii=False, default=str), 60)
+    return encodable(f"{line.rpartition(' ')[0] or line[0]}…" if line.endswith("…") else line)
 
 
 def _convert(spec: FieldSpec, value: object, typed: bool) -> Any:

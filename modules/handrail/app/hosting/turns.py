@@ -12,6 +12,7 @@ from handrail.app.hosting.tools import PauseForUser
 from handrail.app.state import State
 from handrail.base.events import Fact, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Suspended
+from handrail.base.text import mask
 from handrail.chat.agent import Agent
 from handrail.chat.calls import Calls
 from handrail.chat.events import MessageAdded, Replied
@@ -87,7 +88,7 @@ class HostedTurns:
         news, run = untold(self._state), self._state.runs.live
         texts = [message.text for message in news]
         if brief_again and run and all(message.mark != mark_of(run) for message in news):
-            texts.append(brief(self._context, run))
+            texts.append(mask(brief(self._context, run), self._journal.secrets))
         if news and not peek:
             await self._journal.commit(HostTold(messages=len(self._state.main.messages)))
         return "\n\n".join(texts), any(isinstance(message, ToolResult) and message.error for message in news)

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from handrail.base.errors import HandrailError
 from handrail.base.events import Fact
 from handrail.base.requests import Answer, Ask
-from handrail.base.text import mask, one_line, scrub
+from handrail.base.text import PLACEHOLDER, found_secrets, given_secrets, mask, one_line, scrub
 from handrail.run.data import holds, value_of
 from handrail.run.events import EffectReused, EffectStarted
 from handrail.run.moves import Moves
@@ -92,8 +92,9 @@ class Once:
 
     async def _run(self, arguments: dict[str, Any]) -> None:
         context, run, visit = self._context, self._context.run, self._context.visit
-        masked = await context.chat.find_secrets(f"{self._action.what} {arguments}")
-        call = CallContext(self._name, 0, replace(context.access(run, visit), masked=masked), self._ask)
+        secrets = await context.chat.find_secrets(f"{self._action.what} {arguments}")
+        _require_real_values(arguments, secrets)
+        call = CallContext(self._name, 0, replace(context.access(run, visit), masked=given_secrets(secrets)), self._ask)
         await self._action.permit(arguments, call)
         await context.commit(EffectStarted(**run.where(visit), arguments=arguments, key=self._key))
         await self._store(None)
@@ -172,6 +173,16 @@ class Once:
         return hashlib.sha256(json.dumps([context.owner, workflow, self._stage.id, self._key]).encode()).hexdigest()
 
 
+def _require_real_values(arguments: dict[str, Any], secrets: Mapping[str, str]) -> None:
+    found = found_secrets(secrets)
+    for key, value in arguments.items():
+        if name := next((it[0] for it in PLACEHOLDER.finditer(str(value)) if it[1] in found), None):
+            raise Failed(
+                f"Not run: `{key}` holds the text {name} in place of a value from a .env file, as a stage's summary "
+                "may. Pass the value as an input or an `output` field, or have a command read it from that file."
+            )
+
+
 def stage_output(stage: EffectStage, given: object, secrets: Mapping[str, str]) -> dict[str, Any]:
     """The output for what an action gave. It did run, so a result that can't be used leaves its outcome in doubt."""
     fields = stage.output
@@ -179,7 +190,8 @@ def stage_output(stage: EffectStage, given: object, secrets: Mapping[str, str]) 
         shown = f"It gave: {one_line(mask(str(given), secrets), 300) or 'nothing'}"
         raise Failed(f"It ran, but gave no JSON object, and the stage declares `output`. {shown}", unknown=True)
     try:
-        data: dict[str, Any] = scrub(plain_data(given if isinstance(given, dict) else {"text": given}), secrets)
+        plain = plain_data(given if isinstance(given, dict) else {"text": given})
+        data: dict[str, Any] = scrub(plain, given_secrets(secrets))
         return data | check_values(fields, {name: data.get(name) for name in fields})
     except FieldError as error:
         raise Failed(f"It ran, but its output does not fit. {error}", unknown=True) from error

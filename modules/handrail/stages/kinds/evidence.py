@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from handrail.base.events import Fact
-from handrail.base.text import one_line
+from handrail.base.text import one_line, scrub
 from handrail.reports.evidence import Ledger
 from handrail.reports.gathering import Research, gather, numbered
 from handrail.reports.verifying import Files, Place, Readings, Record, arguments_of, place_of
@@ -28,10 +28,11 @@ async def do_evidence(context: RunContext, stage: EvidenceStage) -> None:
     work.sort(key=lambda done: (names.index(done.visit.stage.id), done.visit.opened_seq))
     # Copies, because other branches go on adding to the threads.
     records = {name: list(thread.record) for name, thread in context.chat.threads.items()}
+    secrets = context.chat.journal.secrets
 
     def compile_ledger() -> Ledger:
         files = _files(run, records, Paths(context.settings.home), context.access(run, visit))
-        research = [_research(run, visit, done, records, files) for done in work if done.status == "done"]
+        research = [_research(run, visit, done, records, files, secrets) for done in work if done.status == "done"]
         return gather(research, list(_unfinished(run, visit, stage, names, work)))
 
     found = await asyncio.to_thread(compile_ledger)
@@ -45,11 +46,14 @@ async def do_evidence(context: RunContext, stage: EvidenceStage) -> None:
     await context.decide(finish)
 
 
-def _research(run: Run, visit: Visit, done: Finished, records: Mapping[str, Record], files: Files) -> Research:
+def _research(
+    run: Run, visit: Visit, done: Finished, records: Mapping[str, Record], files: Files, secrets: Mapping[str, str]
+) -> Research:
+    """Findings are masked like the record that they are checked against, so a report never quotes a secret."""
     own = done.visit
     readings = Readings(records.get(own.thread, ()), own.calls_after, done.seq, files)
     owes = has_tools(own.stage, run.start.agents.get(run.place(visit.scope, own.stage.id)))
-    return Research(own.stage.id, done.report.output, readings, owes)
+    return Research(own.stage.id, scrub(done.report.output, secrets), readings, owes)
 
 
 def _unfinished(run: Run, visit: Visit, stage: EvidenceStage, names: list[str], work: list[Finished]) -> Iterator[str]:

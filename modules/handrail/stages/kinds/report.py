@@ -8,7 +8,7 @@ from typing import Any
 
 from handrail.base.errors import HandrailError, ModelError
 from handrail.base.events import Fact
-from handrail.base.text import clip_tokens, estimate_tokens, one_line
+from handrail.base.text import clip_tokens, estimate_tokens, one_line, scrub
 from handrail.chat.agent import Agent
 from handrail.chat.events import MessageAdded
 from handrail.chat.loop import Loop
@@ -105,6 +105,8 @@ def _task(context: RunContext, stage: ReportStage, model: Model) -> str:
     if not stage.with_:
         evidence = ledger_for(run, visit).model_dump(mode="json")
         data = {"evidence": evidence, "inputs": inputs, "confirmed_by_the_user": confirmed(run, visit)}
+    # Before excerpts are shortened, which could leave a part of a secret.
+    data = scrub(dict(data), context.chat.journal.secrets)
     for limit in _EXCERPT_LIMITS:
         shown = {name: json.dumps(_shortened(it, limit), ensure_ascii=False) for name, it in data.items() if it != {}}
         text = context.chat.prompts.render("writer-task", **parts, data=shown)

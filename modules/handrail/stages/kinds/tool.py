@@ -65,6 +65,7 @@ class _Call:
         except ToolError as error:
             raise Failed(f"{self.what}: {error}", unknown=error.code in _OUTCOME_UNKNOWN) from error
         assert isinstance(outcome, Outcome)
+        await self._context.chat.find_secrets(outcome.text)
         if outcome.error:
             raise Failed(f"{self.what}: {outcome.text}", unknown=outcome.error in _OUTCOME_UNKNOWN)
         return outcome.data if isinstance(outcome.data, dict) else printed_data(outcome.text)
