@@ -222,3 +222,9 @@ async def test_the_reviewer_of_a_report_is_told_of_feedback_on_it(rig):
     await rig.start()
     assert (await rig.send(GiveFeedback(stage="write", text="Drop the names."))).status == "done"
     assert "Drop the names." in seen_at(rig, "reviewer")[1].text
+
+
+async def test_a_writer_that_repeats_a_call_stops_the_run_with_the_cause(rig):
+    research(rig, *[call("list_files")] * 10)
+    stopped = await rig.start()
+    assert standing(stopped) == ("stopped", "max_rounds", "write") and "kept calling list_files" in stopped.detail

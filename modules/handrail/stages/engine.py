@@ -12,9 +12,10 @@ from typing import Any
 from handrail.base.errors import BusyError, HandrailError, QuotaError, StoreError, own_fault
 from handrail.base.events import Fact
 from handrail.base.requests import Suspended
+from handrail.chat.loop import TurnLimitError
 from handrail.run import rules
 from handrail.run.advance import advance, next_deadline
-from handrail.run.events import RunSettled
+from handrail.run.events import Reason, RunSettled
 from handrail.run.moves import Moves
 from handrail.run.state import Run, Visit
 from handrail.stages.access import Clearance
@@ -151,10 +152,10 @@ class Engine:
         except (StoreError, BusyError):
             raise
         except QuotaError as error:
-            detail = str(error)
-            await context.chat.journal.decide(
-                lambda: rules.stop(context.run, "budget", detail) if context.current else []
-            )
+            await _stop(context, "budget", str(error))
+            return
+        except TurnLimitError as error:
+            await _stop(context, "max_rounds", f"Stage {stage.id}: {error}")
             return
         except TimeoutError:
             detail = f"It did not finish within its `timeout` of {seconds:g} s."
@@ -171,6 +172,10 @@ class Engine:
 
         if context.current:
             await context.chat.journal.decide(fail)
+
+
+async def _stop(context: RunContext, reason: Reason, detail: str) -> None:
+    await context.chat.journal.decide(lambda: rules.stop(context.run, reason, detail) if context.current else [])
 
 
 def _runnable(run: Run) -> list[Visit]:

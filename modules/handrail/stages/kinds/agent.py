@@ -7,11 +7,10 @@ from handrail.base.text import clip_tokens
 from handrail.chat.agent import Agent
 from handrail.chat.calls import abandon
 from handrail.chat.events import MessageAdded
-from handrail.chat.loop import Loop, TurnLimitError
+from handrail.chat.loop import Loop
 from handrail.chat.thread import Thread
 from handrail.llm.messages import AssistantMessage, UserMessage
 from handrail.llm.model import Model
-from handrail.run import rules
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
 from handrail.stages.instructions.prompt import ProjectInstructions
@@ -45,11 +44,7 @@ async def do_agent(context: RunContext, stage: AgentStage) -> None:
         person=context.person,
         temperature=role.temperature,
     )
-    try:
-        await Loop(context.chat, agent).run()
-    except TurnLimitError as error:
-        detail = f"Stage {stage.id}: {error}"
-        await context.decide(lambda run, _: rules.stop(run, "max_rounds", detail))
+    await Loop(context.chat, agent).run()
 
 
 async def _tools(context: RunContext, role: AgentSpec) -> list[Tool[Any]]:
