@@ -225,6 +225,6 @@ async def test_the_reviewer_of_a_report_is_told_of_feedback_on_it(rig):
 
 
 async def test_a_writer_that_repeats_a_call_stops_the_run_with_the_cause(rig):
-    research(rig, *[call("list_files")] * 10)
+    research(rig, *[call("list_files")] * 10, write={"retries": 2})
     stopped = await rig.start()
     assert standing(stopped) == ("stopped", "max_rounds", "write") and "kept calling list_files" in stopped.detail

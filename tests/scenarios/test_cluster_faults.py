@@ -43,15 +43,25 @@ class Faults:
     def busiest(self):
         return max(self.workers, key=lambda name: self.leases_of(self.workers[name]))
 
+    async def freeze_at_work(self):
+        """Stops a worker while it holds a lease, and gives its name."""
+        while True:
+            process = self.workers[name := self.busiest()]
+            process.send_signal(signal.SIGSTOP)
+            await asyncio.sleep(0.05)
+            if self.leases_of(process):
+                return name
+            process.send_signal(signal.SIGCONT)
+            await asyncio.sleep(0.05)
+
     async def kill(self):
-        process = self.workers.pop(self.busiest())
+        process = self.workers.pop(await self.freeze_at_work())
         process.kill()
         self.cut_off["kill"] = self.leases_of(process)
         await asyncio.to_thread(self.add_worker)
 
     async def pause(self):
-        process = self.workers[self.busiest()]
-        process.send_signal(signal.SIGSTOP)
+        process = self.workers[await self.freeze_at_work()]
         self.cut_off["pause"] = self.leases_of(process)
         while self.leases_of(process):
             await asyncio.sleep(0.2)
@@ -59,7 +69,9 @@ class Faults:
         process.send_signal(signal.SIGCONT)
 
     async def restart(self):
-        self.cut_off["restart"] = self.leases_of(self.workers[self.busiest()])
+        process = self.workers[await self.freeze_at_work()]
+        self.cut_off["restart"] = self.leases_of(process)
+        process.send_signal(signal.SIGCONT)
         await asyncio.to_thread(self.server.stop, "immediate")
         await asyncio.sleep(1)
         await asyncio.to_thread(self.server.start)

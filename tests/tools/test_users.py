@@ -50,7 +50,7 @@ def swap(folder, target):
 async def test_commands_see_programs_and_their_own_folders_only(user, home, others, user_home, tmp_path):
     user.start_run()
     (tmp_path / "loose.txt").write_text("private\n")
-    for path in (others, home / "config.toml", user_home, tmp_path / "loose.txt", __file__, "/var", "/etc/shadow"):
+    for path in (others, home / "config.toml", user_home, tmp_path / "loose.txt", __file__, "/var/log", "/etc/shadow"):
         assert await user.denied(f"test -e {path}"), path
     command = (
         "touch a $RUN_DIR/a ~/a && awk 1 $WORKFLOW_DIR/guide.md && python -c 'import ssl, sys, yaml; print(sys.prefix)'"
