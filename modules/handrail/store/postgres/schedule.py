@@ -29,9 +29,11 @@ class Schedule:
         return bool(await self._db.rows(f"{_NEEDY} AND c.id = :id", {"now": time.time(), "id": conversation_id}))
 
     async def at_work(self, owner: str | None) -> list[str]:
-        """With those that wait for a worker."""
+        """With those that wait for a worker. One that a worker has just taken may be due a moment after `now`."""
         query = f"""SELECT id FROM conversations WHERE {owned("owner", owner)} AND id IN (
-                        SELECT conversation_id FROM due WHERE at <= :now UNION SELECT conversation_id FROM inbox
+                        SELECT conversation_id FROM due
+                        WHERE at <= :now OR (at IS NOT NULL AND conversation_id IN (SELECT name FROM leases))
+                        UNION SELECT conversation_id FROM inbox
                     )"""
         return [name for (name,) in await self._db.rows(query, {"now": time.time(), "owner": owner})]
 
