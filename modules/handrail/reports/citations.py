@@ -8,8 +8,8 @@ CITATION = re.compile(r"\[E[0-9]+(?:, E[0-9]+)*\]")
 _TO = "-–—~～至到"
 _ID = r"[EeＥ]\d{1,9}"
 _MORE = rf" ?(?:[,;，；、 ]|and|和) ?{_ID}| ?[{_TO}] ?[EeＥ]?\d{{1,9}}"
-_GROUP = rf"\\?[\[［【]\^? ?{_ID}(?:{_MORE})*+ ?\\?[\]］】]"
-_LOOSE = re.compile(rf"(?:{_GROUP})++")
+_GROUP = rf"\\?[\[［【]\^? ?{_ID}(?>(?:{_MORE})*) ?\\?[\]］】]"
+_LOOSE = re.compile(rf"(?>(?:{_GROUP})+)")
 _NUMBER = re.compile(rf"([{_TO}]?) ?[Ee]?(\d+)")
 _WIDEST_RANGE = 50
 

@@ -50,7 +50,7 @@ _PARAMETER = re.compile(r"(?:^|[?&;\s])(\w{1,50})=([^&;\s]+)")
 _ASSIGNMENT = re.compile(r"\s*(?:export\s+)?([A-Za-z_][\w.-]*)(\s*=\s*)(.*)", re.S)
 _COMMENTED = re.compile(r"^[ \t]*#+[ \t]*(?=(?:export )?[A-Za-z_]\w*[ \t]*=)(.*)", re.M)
 _WORDS_OR_NUMBER = re.compile(r"[A-Za-z_. -]+|\d+")
-_WORD_LIKE = re.compile(r"(?:[A-Z]{0,5}[a-z]{2,20}+|[A-Z]{2,20}+|v?\d{1,4}+(?![a-z\d])|[_./\\, -])++")
+_WORD_LIKE = re.compile(r"(?>(?:[A-Z]{0,5}[a-z]{2,20}+|[A-Z]{2,20}+|v?\d{1,4}+(?![a-z\d])|[_./\\, -])+)")
 """Such as `app.middleware.auth`, `OAuth2Backend` or `acme-production-2`."""
 _LONGEST_VALUE = 20_000
 SHORTEST_GLOBAL = 8

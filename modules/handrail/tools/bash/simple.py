@@ -15,29 +15,29 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
-_SPACE = r"(?:[ \t]++(?:\\\n)*+)"
-_BLANK_LINES = r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+[ \t]*+"
-_LINE_END = rf"(?:{_SPACE}++#[^\n]*+|{_SPACE}*+)(?:\n|\Z)"
+_SPACES = r"(?>(?:[ \t]++(?:\\\n)*)+)"
+_BLANK_LINES = r"(?>(?:[ \t]*+(?:#[^\n]*+)?\n)*)[ \t]*+"
+_LINE_END = rf"(?:{_SPACES}(?:#[^\n]*+)?)?(?:\n|\Z)"
 _BEFORE_ALL = re.compile(_BLANK_LINES)
-_BETWEEN_WORDS = re.compile(f"{_SPACE}++")
-_BETWEEN_COMMANDS = re.compile(rf"(?:{_SPACE}*+(?:&&|;){_SPACE}*+|{_LINE_END}){_BLANK_LINES}")
-_AFTER_ALL = re.compile(rf"(?:{_SPACE}*+;|{_LINE_END}){_BLANK_LINES}")
+_BETWEEN_WORDS = re.compile(_SPACES)
+_BETWEEN_COMMANDS = re.compile(rf"(?:{_SPACES}?(?:&&|;)(?>{_SPACES}?)|{_LINE_END}){_BLANK_LINES}")
+_AFTER_ALL = re.compile(rf"(?:{_SPACES}?;|{_LINE_END}){_BLANK_LINES}")
 
 _PIECE = re.compile(
     r"""
     (?P<folder>"\$(?:RUN_DIR|\{RUN_DIR\})(?:"(?=/)|/[\w./ -]*+")|\$(?:RUN_DIR|\{RUN_DIR\})(?=/))
-    | (?P<bare>(?:@\{[\w-]+\}|[\w@%+=:,./^!-]|(?<=[\w}^])[~\#]|[^\x00-\x7f\s])++)
+    | (?P<bare>(?>(?:@\{[\w-]+\}|[\w@%+=:,./^!-]|(?<=[\w}^])[~\#]|[^\x00-\x7f\s])+))
     | \\(?P<escaped>[^\n])
     | '(?P<single>[^']*+)'
-    | "(?P<double>(?:[^"\\$`]|\\.)*+)"
+    | "(?P<double>(?>(?:[^"\\$`]++|\\.)*))"
     | "\$\(cat[ ]*<<[ ]*(?P<quote>['"])(?P<end>\w+)(?P=quote)\n
-        (?P<document>(?:(?!(?P=end))[^\n]*+(?<!\\)\n)*+)
+        (?P<document>(?>(?:(?!(?P=end))[^\n]*+(?<!\\)\n)*))
       (?P=end)\n[ \t]*\)"
     """,
     re.VERBOSE | re.DOTALL,
 )
 _TEXT = r"""[^'"`()\\$#]"""
-_PAIRED = re.compile(rf"""(?:{_TEXT}|'[^']*+'|"{_TEXT}*+"|`{_TEXT}*+`|\({_TEXT}*+\)|(?<=\s)#[\w .,]*+\n)*+""")
+_PAIRED = re.compile(rf"""(?>(?:{_TEXT}++|'[^']*+'|"{_TEXT}*+"|`{_TEXT}*+`|\({_TEXT}*+\)|(?<=\s)#[\w .,]*+\n)*)""")
 """The bash of macOS looks for the end of a `$(` by pairing quotes and brackets, even inside a here-document."""
 
 

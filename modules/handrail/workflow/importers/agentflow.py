@@ -19,7 +19,7 @@ from handrail.workflow.terms import name_fault
 
 _TYPES = {"array": "list", "bool": "boolean", "int": "integer", "float": "number", "str": "string"}
 _RECORDS = ("schema_version", "id", "name", "version", "owner_id", "tenant_id", "created_at", "updated_at", "ui")
-_STRING = r'"(?:[^"\\]|\\.)*+"'
+_STRING = r'"(?>(?:[^"\\]++|\\.)*)"'
 _STRING_OR_PAIR = re.compile(rf"(?P<key>{_STRING})(?P<colon>\s*:\s*(?:(?P<text>{_STRING})|(?P<number>-?\d+))?)?")
 
 
