@@ -90,7 +90,11 @@ async def test_the_command_adds_and_removes_users_of_a_running_server(rig, users
     assert (await asyncio.to_thread(rig.cli, "user", "add", "Three")).returncode == 2
     assert (await asyncio.to_thread(rig.cli, "user", "remove", "three")).returncode == 0
     assert [it["name"] for it in await asyncio.to_thread(rig.json, "user", "list")] == ["one", "two"]
+    # The server hears of another process's change at its next look at the database.
+    async with asyncio.timeout(60):
+        while not (ended := await rig.events("turn_ended", name)):
+            await asyncio.sleep(0.01)
+    assert ended[0].data["reason"] == "interrupted"
     assert (await three.get("/api/session")).status == 401
-    assert (await rig.events("turn_ended", name))[0].data["reason"] == "interrupted"
     # Last, since closing these files ends this process's locks on them.
     assert not any(token.encode() in path.read_bytes() for path in rig.home.glob("handrail.db*"))
