@@ -75,7 +75,7 @@ async def test_fix_bug(rig):
         *(write("$RUN_DIR/repro.sh", f"{sys.executable} -m pytest mistyped.py"), report(to="fix")),
         *(write("$RUN_DIR/repro.sh", "grep right value && echo right\necho end"), report(to="fix")),
         *(report(to="explain"), call("read_file", path="value"), write("value", "right"), report(to="explain")),
-        *(write("$RUN_DIR/FIX.md", ""), report(), write("$RUN_DIR/FIX.md", "Correct the value"), report()),
+        *(write("$RUN_DIR/FIX.md", " \n"), report(), write("$RUN_DIR/FIX.md", "Correct the value"), report()),
         reviewer=PASSES,
     )
     assert stages_of(await rig.start(name="fix-bug")) == ["diagnose", "reproduce", "fix", "explain"]
@@ -91,13 +91,13 @@ async def test_feature(rig):
             report("Add it."),
         ),
         *(report(to="verify"), write("it", ""), report(to="verify"), report(to="hand-over")),
-        *(write("$RUN_DIR/PULL_REQUEST.md", "Adds it."), report()),
+        *(write("$RUN_DIR/PULL_REQUEST.md", " \n"), report(), write("$RUN_DIR/PULL_REQUEST.md", "Adds it."), report()),
         reviewer=PASSES,
     )
     waiting = await rig.start(name="feature")
     assert waiting.requests[0].detail == "Add it."
     assert stages_of(await rig.answer(waiting, True)) == ["plan", "build", "verify", "hand-over"]
-    assert len(await refusals(rig)) == 1
+    assert ["PULL_REQUEST.md" in refusal for refusal in await refusals(rig)] == [False, True]
 
 
 async def test_release_notes(rig):
