@@ -27,13 +27,15 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
     finished = (list(run.history) if final else earlier_work(run, visit))[-max(share // _SMALLEST_ENTRY, 20) :]
     summaries = _fit([done.report.summary for done in finished], share)
     tries = with_earlier_tries(run, [visit])
+    calls = _calls(context, tries)
     since = run.files if final else next((it.files for it, _ in tries if it.surveyed), None)
     objections = [refusal.feedback for it, _ in tries for refusal in it.refusals if refusal.by == "reviewer"]
     return context.chat.prompts.render(
         "review",
         guided=model.guided,
         **_request(run, visit, share),
-        **await _record(context, _calls(context, tries), since, model),
+        **await _record(context, calls, since, model),
+        answers=_answers(context, earlier_work(run, visit), calls, share),
         stage=stage,
         role=clip_tokens(run.agent(visit).instructions, share),
         audit_stage=stage.review and is_gated(stage, report.route),
@@ -54,12 +56,14 @@ async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: Revie
     verdicts = [done.report.summary for done in open_work.finished if done.visit.place == visit.place]
     work = [done for done in open_work.finished if done.visit.place != visit.place]
     tries = with_earlier_tries(run, [*(done.visit for done in work), *open_work.cancelled])
+    calls = _calls(context, tries)
     shown = work[-max(share // _SMALLEST_ENTRY, 20) :]
     texts = _fit([text for done in shown for text in (done.report.summary, _json(done.report.output))], share * 4)
     return context.chat.prompts.render(
         "review-work",
         **_request(run, visit, share),
-        **await _record(context, _calls(context, tries), next((it.files for it, _ in tries if it.files), None), model),
+        **await _record(context, calls, next((it.files for it, _ in tries if it.files), None), model),
+        answers=_answers(context, earlier_work(run, visit), calls, share),
         stage=stage,
         final=visit.audit,
         left_out=len(work) - len(shown),
@@ -95,6 +99,23 @@ def _calls(context: RunContext, tries: Sequence[tuple[Visit, float]]) -> list[tu
         for call, result in context.chat.threads[visit.thread].record
         if visit.calls_after < call.reply_seq < until
     ]
+
+
+def _answers(
+    context: RunContext, earlier: Sequence[Finished], recorded: Sequence[tuple[Call, ToolResult]], room: int
+) -> list[dict[str, str]]:
+    """What the user answered in earlier stages. A host puts its agent's questions itself, and keeps the answers."""
+    visits = [done.visit for done in reversed(earlier) if not (context.hosted and done.visit.is_chat)]
+    starts, shown = {it.thread: it.calls_after for it in visits if it.thread}, {call.key for call, _ in recorded}
+    asked = [
+        (call, result)
+        for thread, start in starts.items()
+        for call, result in context.chat.threads[thread].record
+        if call.wire.name == "ask_user" and call.reply_seq > start and not result.error and call.key not in shown
+    ]
+    latest = sorted(asked, key=lambda it: it[0].reply_seq)[-max(room // (2 * _SMALLEST_ENTRY), 1) :]
+    texts = _fit([text for call, result in latest for text in (call.wire.arguments, result.text)], room)
+    return [{"question": question, "answer": answer} for question, answer in zip(texts[::2], texts[1::2], strict=True)]
 
 
 async def _record(
