@@ -24,7 +24,8 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
     attempt, stage = visit.attempt, visit.gated
     assert attempt is not None
     report, share = attempt.report, model.context_tokens // 20
-    finished = (list(run.history) if final else earlier_work(run, visit))[-max(share // _SMALLEST_ENTRY, 20) :]
+    earlier = earlier_work(run, visit)
+    finished = (list(run.history) if final else earlier)[-max(share // _SMALLEST_ENTRY, 20) :]
     summaries = _fit([done.report.summary for done in finished], share)
     tries = with_earlier_tries(run, [visit])
     calls = _calls(context, tries)
@@ -35,7 +36,7 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
         guided=model.guided,
         **_request(run, visit, share),
         **await _record(context, calls, since, model),
-        answers=_answers(context, earlier_work(run, visit), calls, share),
+        answers=_answers(context, earlier, calls, share),
         stage=stage,
         role=clip_tokens(run.agent(visit).instructions, share),
         audit_stage=stage.review and is_gated(stage, report.route),
