@@ -75,12 +75,21 @@ async def test_fix_bug(rig):
         *(write("$RUN_DIR/repro.sh", f"{sys.executable} -m pytest mistyped.py"), report(to="fix")),
         *(write("$RUN_DIR/repro.sh", "grep right value && echo right\necho end"), report(to="fix")),
         *(report(to="explain"), call("read_file", path="value"), write("value", "right"), report(to="explain")),
+        *(write("$RUN_DIR/FIX.md", ""), report()),
         *(write("$RUN_DIR/FIX.md", " \n"), report(), write("$RUN_DIR/FIX.md", "Correct the value"), report()),
         reviewer=PASSES,
     )
     assert stages_of(await rig.start(name="fix-bug")) == ["diagnose", "reproduce", "fix", "explain"]
-    causes = ["does not show the bug", "could not be run", "ran no test", "Line 1 of repro.sh failed", "FIX.md"]
+    causes = ["does not show the bug", "could not be run", "ran no test", "Line 1 of repro.sh failed", *["FIX.md"] * 2]
     assert all(cause in refusal for cause, refusal in zip(causes, await refusals(rig), strict=True))
+
+
+@pytest.mark.parametrize("suite", ["", " \n"])
+async def test_fix_bug_refuses_a_blank_test_command(rig, suite):
+    rig.script(write("$RUN_DIR/suite.sh", suite), report(output={"cause": "The value."}))
+    await rig.start(name="fix-bug")
+    (refusal,) = await refusals(rig)
+    assert "Write the test command" in refusal
 
 
 async def test_feature(rig):
