@@ -65,11 +65,11 @@ async def test_the_reviewer_can_write_neither_it_nor_the_runs_folder(stage):
 
 
 async def test_a_package_still_reaches_its_repository(stage, workspace, git):
-    write(workspace, {"shared.txt": "shared\n", "packages/api/b": ""})
+    write(workspace, {"top.txt": "top\n", "packages/api/b": ""})
     stage.allow(workspace=workspace / "packages/api")
-    assert await stage.output("cat ../../shared.txt; git log --format=%s") == "shared\nFirst\n"
+    assert await stage.output("cat ../../top.txt; git log --format=%s") == "top\nFirst\n"
     assert await stage.output("git status --short --untracked-files=no") == ""
-    assert await stage.denied("echo x > ../../shared.txt")
+    assert await stage.denied("echo x > ../../top.txt")
 
 
 async def test_a_data_folder_in_the_workspace_stays_hidden(stage, home):
