@@ -3,6 +3,7 @@
 import { effectScope, shallowReactive, watch } from "vue";
 import { api, newKey, reasonOf } from "../api/client";
 import type { Conversation } from "../chat/conversation";
+import { forgetDrafts } from "../ui/drafts";
 import { forgetAll, recall, remember } from "../ui/stored";
 import { encode } from "./files";
 
@@ -106,4 +107,5 @@ export function forgetUnsent(id?: string): void {
   const prefix = id ? `unsent.${id}.` : "unsent.";
   for (const place of boxes.keys()) if (place.startsWith(prefix)) boxes.delete(place);
   forgetAll(prefix);
+  forgetDrafts(id);
 }

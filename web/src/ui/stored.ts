@@ -17,12 +17,15 @@ export function remember(name: string, value: string | null): void {
   }
 }
 
-export function forgetAll(prefix: string): void {
+export function namesUnder(prefix: string): string[] {
   try {
-    for (const name of Object.keys(localStorage)) {
-      if (name.startsWith(`handrail.${prefix}`)) localStorage.removeItem(name);
-    }
+    const names = Object.keys(localStorage).filter((name) => name.startsWith(`handrail.${prefix}`));
+    return names.map((name) => name.slice("handrail.".length));
   } catch {
-    return;
+    return [];
   }
+}
+
+export function forgetAll(prefix: string): void {
+  for (const name of namesUnder(prefix)) remember(name, null);
 }
