@@ -24,7 +24,7 @@ async def test_list_search_and_rename(rig, api):
         await api.say(name, text)
         await api.until(name)
     assert await listed(api) == ["Odds", "Trees"]
-    assert (await listed(api, q="grüner"), await listed(api, q="%"), await listed(api, q="message")) == (
+    assert (await listed(api, q="grüner"), await listed(api, q="sure 100%"), await listed(api, q="message")) == (
         ["Trees"],
         ["Odds"],
         [],

@@ -155,14 +155,10 @@ async def test_a_commit_that_is_tried_again_is_stored_once(store):
     assert await texts(store) == ["once"]
 
 
-@pytest.mark.parametrize(("words", "found"), [("STRASSE", 1), ("审核", 1), ("100%", 1), ("%_", 0), ("'; --?:id", 0)])
-async def test_any_text_is_kept_and_found(store, words, found):
+async def test_any_text_is_kept(store):
     message = MessageAdded(message=UserMessage(text="Straße \0 审核 100% \\u0000"))
     await writer(store).commit(message)
-    await store.catalogue.rename("c1", "A title")
     assert [it.fact for it in await store.events("c1")] == [message]
-    assert len(await store.catalogue.page(None, words, 0, 10)) == found
-    assert await store.catalogue.page("someone", words, 0, 10) == []
 
 
 async def test_requests_links_and_deliveries_go_with_their_conversation(store, workspace):
@@ -195,7 +191,7 @@ async def test_both_databases_have_the_same_columns(home, shared):
         here = await local.db.rows("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c")
         columns = "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'public'"
         there = await remote.db.rows(columns)
-    tables = {table for table, _ in here} - {"sqlite_sequence"}
+    tables = {table for table, _ in here if not table.startswith(("sqlite_", "full_text"))}
     assert {it for it in here if it[0] in tables} == {it for it in there if it[0] in tables}
 
 

@@ -40,7 +40,9 @@ def _has_rows(path: Path) -> bool:
 
 
 def table_names(db: sqlite3.Connection) -> list[str]:
-    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+    """Without SQLite's own, and those of its full-text index."""
+    query = """SELECT name FROM sqlite_master
+               WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'full_text*'"""
     return [name for (name,) in db.execute(query)]
 
 

@@ -24,14 +24,6 @@ _LISTING = f"""
 """
 _ORPHANED = """SELECT 1 FROM events WHERE conversation_id = :id
                AND NOT EXISTS (SELECT 1 FROM conversations WHERE id = :id) LIMIT 1"""
-_MENTIONS = r"""(mentions(c.title, :words) OR EXISTS (
-    SELECT 1 FROM events WHERE conversation_id = c.id AND type IN ('message_added', 'replied') AND CASE
-        WHEN NOT json_valid(data) THEN FALSE
-        WHEN json_extract(data, '$.thread') IS NOT NULL OR json_extract(data, '$.message.origin') IS NOT NULL THEN FALSE
-        ELSE mentions(json_extract(replace(data, '\u0000', '\ufffd'), '$.message.text'), :words)
-    END
-))"""
-"""What the user or the agent said. A field at its default is not stored: no thread is `main`, no origin the user."""
 
 
 @dataclass(frozen=True)
@@ -87,15 +79,18 @@ class Catalogue:
         """Everyone's that may have work or a timer."""
         return await self._list(f"{_LISTING} WHERE NOT c.at_rest")
 
-    async def page(self, owner: str | None, words: str, offset: int, limit: int) -> list[Listing]:
-        """One owner's, the latest first. With `words`, those whose title or messages hold them, in any case."""
+    async def page(self, owner: str | None, offset: int, limit: int) -> list[Listing]:
+        """One owner's, the latest first."""
         own = f"SELECT id FROM conversations WHERE {owned('owner', owner)}"
         latest = f"""c.id IN ({own} AND settled_at IS NULL UNION ALL SELECT id FROM (
                          {own} AND settled_at IS NOT NULL ORDER BY owner, settled_at DESC, id LIMIT :reach) settled)"""
-        query = f"""{_LISTING} WHERE {f"{owned('c.owner', owner)} AND {_MENTIONS}" if words else latest}
-                    ORDER BY updated_at DESC, c.id LIMIT :limit OFFSET :offset"""
-        reach = offset + limit
-        return await self._list(query, owner=owner, words=words.casefold(), offset=offset, limit=limit, reach=reach)
+        query = f"{_LISTING} WHERE {latest} ORDER BY updated_at DESC, c.id LIMIT :limit OFFSET :offset"
+        return await self._list(query, owner=owner, offset=offset, limit=limit, reach=offset + limit)
+
+    async def named(self, conversation_ids: Collection[str]) -> list[Listing]:
+        """The latest first. One that is gone is left out."""
+        query = f"{_LISTING} WHERE c.id IN (SELECT value FROM json_each(:names)) ORDER BY updated_at DESC, c.id"
+        return await self._list(query, names=json.dumps(list(conversation_ids)))
 
     async def heads(self, conversation_ids: Collection[str]) -> dict[str, int]:
         """The number of each one's latest event. One that is gone is left out."""
@@ -118,7 +113,8 @@ class Catalogue:
         await self._db.write(work)
 
     async def rename(self, conversation_id: str, title: str) -> None:
-        await self._db.change("UPDATE conversations SET title = ? WHERE id = ?", title, conversation_id)
+        statement = "UPDATE conversations SET title = ?, searched_seq = NULL WHERE id = ?"
+        await self._db.change(statement, title, conversation_id)
 
     async def delete(self, conversation_id: str) -> None:
         """With its log, inbox and blobs."""

@@ -1,7 +1,7 @@
 """What the store asks of a database. Queries are written once, in the SQL that SQLite and PostgreSQL share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
@@ -41,6 +41,10 @@ class Database(ABC):
     @abstractmethod
     async def write(self, work: Work[T]) -> T:
         """Returns once the change is on disk. `work` may raise a `HandrailError` to undo its own part."""
+
+    @abstractmethod
+    async def matching(self, terms: Sequence[str], limit: int) -> list[str]:
+        """The ids of the `search_documents` that have every term, from the highest number down."""
 
     @abstractmethod
     async def aclose(self) -> None: ...

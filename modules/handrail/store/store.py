@@ -22,6 +22,7 @@ from handrail.store.links import Links
 from handrail.store.receipts import Receipts
 from handrail.store.request_index import RequestIndex
 from handrail.store.run_index import RunIndex
+from handrail.store.search import Search
 from handrail.store.spending import Spending
 from handrail.store.sqlite.bells import SqliteBells
 from handrail.store.sqlite.database import SqliteDatabase
@@ -48,6 +49,7 @@ class Store:
             self.db = SqliteDatabase(home / SQLITE_FILE)
             self.bells, self.leases = SqliteBells(self.db), FileLeases(home / "leases")
         self.catalogue = Catalogue(self.db, home)
+        self.search = Search(self.db)
         self.users = Users(self.db)
         self.receipts = Receipts(self.db)
         self.runs = RunIndex(self.db)

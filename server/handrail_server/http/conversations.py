@@ -17,7 +17,7 @@ Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 
 class Search(Query):
-    q: str = Field("", max_length=200, description="Only those whose title or messages hold this, in any case")
+    q: str = Field("", max_length=200, description="Only those that have all of these words, or words that begin so")
     offset: int = Field(0, ge=0, le=10**9)
     limit: int = Field(100, ge=1, le=1000)
 

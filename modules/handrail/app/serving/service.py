@@ -23,6 +23,7 @@ from handrail.store.catalogue import no_such_conversation
 from handrail.store.users import hash_token
 
 _LEASE_LOOK_SECONDS = 0.25
+_SEARCH_UPDATE_SECONDS = 300
 
 _log = logging.getLogger(__name__)
 
@@ -45,12 +46,13 @@ class Service:
         async with self._store.leases.serving(multi_user=self.multi_user):
             await self._load_users()
             await self._take_up()
-            following = asyncio.create_task(self._follow_other_processes())
+            tasks = [asyncio.create_task(it) for it in (self._follow_other_processes(), self._keep_search_ready())]
             try:
                 yield
             finally:
-                following.cancel()
-                await asyncio.wait([following])
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
                 await self.let_go()
 
     async def let_go(self) -> None:
@@ -79,7 +81,11 @@ class Service:
         return view or await self._views.get(conversation_id)
 
     async def digests(self, owner: str | None, words: str, offset: int, limit: int) -> list[Digest]:
-        listings = await self._store.catalogue.page(owner, words, offset, limit)
+        if words:
+            matches = await self._store.search.find("conversation", owner, words, offset + limit)
+            listings = await self._store.catalogue.named(matches[offset:])
+        else:
+            listings = await self._store.catalogue.page(owner, offset, limit)
         found = {
             listing.id: digest_of(view.standing).as_of(listing, busy=view.busy)
             for listing in listings
@@ -147,6 +153,13 @@ class Service:
             for name in set(before.values()) - set(self._users.values()):
                 for conversation_id in await self._at_work(name):
                     await self.handrail.post(conversation_id, Interrupt(user="the operator"))
+
+    async def _keep_search_ready(self) -> None:
+        while True:
+            # A search does the same first, and its caller is told of the fault.
+            with suppress(HandrailError):
+                await self._store.search.catch_up()
+            await asyncio.sleep(_SEARCH_UPDATE_SECONDS)
 
     async def _follow_other_processes(self) -> None:
         with self._store.bells.listening(OUTSIDE) as bell:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from typing import Any
@@ -30,6 +31,10 @@ class PostgresDatabase(Database):
 
     async def write(self, work: Work[T]) -> T:
         return await self._do(work, writes=True)
+
+    async def matching(self, terms: Sequence[str], limit: int) -> list[str]:
+        [(ids,)] = await self.rows("SELECT search_matches(CAST(? AS TEXT[]), ?)", (list(terms), limit))
+        return list(ids)
 
     async def aclose(self) -> None:
         await asyncio.wrap_future(self._thread.submit(lambda: self._db.close() if self._db else None))

@@ -10,6 +10,8 @@ import psycopg
 from handrail.base.errors import StoreError
 from handrail.store.listing_schema import LISTING_STEP
 from handrail.store.postgres.connection import Address
+from handrail.store.postgres.full_text import FULL_TEXT
+from handrail.store.search_schema import SEARCH_STEP
 
 _TURN = 0x68616E64
 
@@ -193,7 +195,15 @@ CREATE TABLE tallies (
 CREATE INDEX ON runs (started_at);
 """
 
-MIGRATIONS: list[str] = [_KEPT + _OF_PROCESSES + _AS_IN_SQLITE, LISTING_STEP, _OF_QUOTAS, _TALLIES]
+_SEARCH = f"{SEARCH_STEP.format(counter='BIGSERIAL')}; {FULL_TEXT} DROP FUNCTION mentions"
+
+MIGRATIONS: list[str] = [
+    _KEPT + _OF_PROCESSES + _AS_IN_SQLITE,
+    LISTING_STEP,
+    _OF_QUOTAS,
+    _TALLIES,
+    _SEARCH,
+]
 
 
 def migrate(db: psycopg.Connection[Any], address: Address) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import sqlite3
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 from handrail.base.errors import HandrailError, StoreError, no_room
 from handrail.store.belonging import refuse_if_shared
 from handrail.store.database import Database, T, Work
+from handrail.store.sqlite import full_text
 from handrail.store.sqlite.migrations import migrate
 from handrail.store.sqlite.witness import Witness
 
@@ -52,6 +54,9 @@ class SqliteDatabase(Database):
             return await asyncio.wrap_future(done)
         except _FAILURES as error:
             raise self._failure("write to", error) from error
+
+    async def matching(self, terms: Sequence[str], limit: int) -> list[str]:
+        return await self.read(lambda db: full_text.matching(db, terms, limit))
 
     async def verify(self, table: str) -> None:
         [(found,), *_] = await self.rows(f"PRAGMA integrity_check({table})", ())
@@ -98,9 +103,9 @@ class SqliteDatabase(Database):
                     db.execute(f"PRAGMA {pragma}")
                 migrate(db)
                 self._witness.check(db)
+                full_text.make_index(db)
             # A damaged row must get as far as its checksum.
             db.text_factory = partial(str, encoding="utf-8", errors="replace")
-            db.create_function("mentions", 2, _mentions, deterministic=True)
             self._db = db
         return self._db
 
@@ -112,11 +117,6 @@ class SqliteDatabase(Database):
         if isinstance(error, OSError) and not no_room(error):
             remedy = _NO_ACCESS
         return StoreError(f"Can't {verb} {self._path} ({cause}): {remedy}.")
-
-
-def _mentions(text: object, words: str) -> bool:
-    """SQLite's own LIKE and lower() know only ASCII's cases."""
-    return isinstance(text, str) and words in text.casefold()
 
 
 def _attempt(db: sqlite3.Connection, work: Work[T]) -> T | HandrailError:

@@ -5,6 +5,7 @@ import sqlite3
 from handrail.base.errors import StoreError
 from handrail.store.indexing import index_old_logs
 from handrail.store.listing_schema import LISTING_STEP
+from handrail.store.search_schema import SEARCH_STEP
 
 _ADDS_INDEXES = 3
 
@@ -130,6 +131,7 @@ MIGRATIONS: list[str] = [
     );
     CREATE INDEX runs_by_start ON runs (started_at)
     """,
+    SEARCH_STEP.format(counter="INTEGER"),
 ]
 
 

@@ -1,0 +1,15 @@
+"""The schema step for searching by words. The databases differ only in how they number rows; never edit it."""
+
+SEARCH_STEP = """
+ALTER TABLE conversations ADD COLUMN searched_seq INTEGER;
+CREATE INDEX conversations_unsearched ON conversations (id)
+    WHERE searched_seq IS NULL OR settled_at IS NULL OR searched_seq != digest_seq;
+CREATE TABLE search_documents (
+    number {counter} PRIMARY KEY,
+    id TEXT NOT NULL,
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    terms TEXT NOT NULL,
+    UNIQUE (conversation_id, id)
+)
+"""
