@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, get_args
 
+from handrail.base.effects import PastEffect
 from handrail.base.events import Event, Fact
 from handrail.base.values import Value
 
@@ -42,6 +43,10 @@ class Ask(Value):
     barred: str | None = None
     """Who may not approve it."""
     quorum: int = 1
+    prefill: dict[str, Any] = {}
+    """What a form's fields start with: the answer that it had before feedback. Only what is sent back counts."""
+    done_before: tuple[PastEffect, ...] = ()
+    """Effects that it leads to, and that have been had already under their idempotency keys."""
 
     def meant_by(self, typed: str) -> str:
         """The terminal numbers the options, so there a number stands for one, unless it is itself an option."""

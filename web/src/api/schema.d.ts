@@ -2533,6 +2533,38 @@ export interface components {
              */
             route?: string | null;
         };
+        /** PastEffect */
+        PastEffect: {
+            /** Stage */
+            stage: string;
+            /**
+             * Name
+             * @description The stage's name
+             */
+            name: string;
+            /** Run Id */
+            run_id: string;
+            /**
+             * At
+             * @description When it began, in Unix time. Null if 0.1.0 stored it
+             * @default null
+             */
+            at: number | null;
+            /**
+             * Arguments
+             * @description What it ran with. Empty if 0.1.0 stored it
+             * @default {}
+             */
+            arguments: {
+                [key: string]: unknown;
+            };
+            /**
+             * Unsure
+             * @description It was started, and has given no result
+             * @default false
+             */
+            unsure: boolean;
+        };
         /** PathStage */
         PathStage: {
             /**
@@ -3103,6 +3135,18 @@ export interface components {
              * @default 1
              */
             quorum: number;
+            /**
+             * Prefill
+             * @default {}
+             */
+            prefill: {
+                [key: string]: unknown;
+            };
+            /**
+             * Done Before
+             * @default []
+             */
+            done_before: components["schemas"]["PastEffect"][];
             /** Id */
             id: string;
             /**
