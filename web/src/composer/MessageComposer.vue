@@ -79,6 +79,8 @@ function onPaste(event: ClipboardEvent) {
 
 function onKeydown(event: KeyboardEvent) {
   if (event.isComposing || event.keyCode === COMPOSING) return;
+  // An Enter that is still held from a card or a form must not send what is in the box.
+  if (event.key === "Enter" && event.repeat && !event.shiftKey) return event.preventDefault();
   if (menu.value?.onKeydown(event)) return event.preventDefault();
   if (event.key !== "Enter" || event.shiftKey || (touch && !event.ctrlKey && !event.metaKey)) return;
   event.preventDefault();

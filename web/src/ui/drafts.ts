@@ -23,13 +23,18 @@ let tab = nameTab(false);
 
 const prefixOf = (conversation: string) => `draft.${encodeURIComponent(conversation)}/`;
 
+/** A stored draft is named CONVERSATION/USER/KEY/TAB. A page may outlive its session, so the last user counts. */
+function shelfOf(conversation?: string | null): string {
+  user = session.value?.user ?? user;
+  return `${prefixOf(conversation ?? "")}${encodeURIComponent(user)}/`;
+}
+
 /**
  * A ref for JSON values, nested changes included. Nothing is stored while it equals `initial`.
  * With `conversation`, the key counts within that conversation, and the draft is deleted with it.
  */
 export function useDraft<Value>(key: string, initial: Value, conversation?: string | null): Draft<Value> {
-  user = session.value?.user ?? user;
-  const place = `${prefixOf(conversation ?? "")}${JSON.stringify([user, key])}`;
+  const place = `${shelfOf(conversation)}${encodeURIComponent(key)}/`;
   const known = held.get(place);
   if (known?.changed()) return known.draft as Draft<Value>;
 
@@ -47,6 +52,13 @@ export function useDraft<Value>(key: string, initial: Value, conversation?: stri
   held.set(place, entry);
   effectScope(true).run(() => watch(draft, save, { deep: true, flush: "sync" }));
   return draft;
+}
+
+/** The keys that start with `prefix`, and for which `useDraft` would find something stored. */
+export function draftKeys(prefix: string, conversation?: string | null): string[] {
+  const names = namesUnder(shelfOf(conversation) + encodeURIComponent(prefix)).map((name) => name.split("/"));
+  const within = names.filter(([, , , owner]) => owner === tab || !isOpen(owner!));
+  return [...new Set(within.map(([, , key]) => decodeURIComponent(key!)))];
 }
 
 /** Of one conversation, or all of them. */
