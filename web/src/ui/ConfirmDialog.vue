@@ -3,6 +3,7 @@ import { useAttempt } from "./attempt";
 import { t } from "./messages";
 import ModalDialog from "./ModalDialog.vue";
 import ServerText from "./ServerText.vue";
+import { vSteady } from "./steady";
 
 /** It closes once `work` has succeeded. If that throws, it stays open and says why. */
 const props = defineProps<{ title: string; verb: string; work: () => unknown; danger?: boolean }>();
@@ -22,7 +23,7 @@ async function confirm() {
       <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
       <div class="actions">
         <button type="button" class="button" @click="$emit('close')">{{ t.cancel }}</button>
-        <button class="button" :class="danger ? 'danger' : 'primary'">
+        <button v-steady class="button" :class="danger ? 'danger' : 'primary'">
           <span v-if="attempt.pending" class="spinner" />{{ verb }}
         </button>
       </div>

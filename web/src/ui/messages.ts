@@ -8,6 +8,7 @@ export const t = messages({
     reload: "Reload",
     retry: "Try again",
     cancel: "Cancel",
+    tooSoon: "That click did nothing, because the page had just changed. Check, then click again.",
   },
   zh: {
     loading: "正在加载…",
@@ -16,5 +17,6 @@ export const t = messages({
     reload: "重新加载",
     retry: "重试",
     cancel: "取消",
+    tooSoon: "页面刚刚有变化，这次点击未生效。请确认后再点一次。",
   },
 });
