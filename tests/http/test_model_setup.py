@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from tests.support.scripted import KEY, say
+from handrail.llm.saved import load_saved
+from tests.support.scripted import KEY, ScriptedModel, hang, say
 from tests.support.served import served, texts
 
 
@@ -66,3 +67,27 @@ async def test_the_environment_wins(rig, api):
     assert not (await api.get("/api/model"))["can_change"]
     answer = await api.ask("PUT", "/api/model", {"provider": "openai-chat", "name": "x", "base_url": rig.model.url})
     assert answer.refusal == (409, "conflict")
+
+
+async def test_a_key_that_is_left_out_is_kept_for_the_same_address_only(rig, choice):
+    keyless = {name: value for name, value in choice.items() if name != "key"}
+    with ScriptedModel(lambda seen: say("Yes.")) as other:
+        async with served(rig) as api:
+            await api.ask("PUT", "/api/model", choice)
+            renamed = await api.ask("PUT", "/api/model", keyless | {"name": "b", "base_url": choice["base_url"] + "/"})
+            assert (renamed["model"], renamed["has_key"], load_saved(rig.home).key) == ("openai-chat:b", True, KEY)
+            # It would take the saved key, had it been sent.
+            moved = await api.ask("PUT", "/api/model", keyless | {"base_url": f"{other.url}/v1"})
+            assert moved.refusal == (400, "model_refused") and KEY not in str(other.refused)
+            assert (await api.ask("PUT", "/api/model", keyless | {"key": ""})).refusal == (400, "model_refused")
+
+
+async def test_a_cancelled_try_saves_nothing(rig, choice):
+    rig.model.script = [hang()]
+    async with served(rig) as api:
+        trying = asyncio.create_task(api.ask("PUT", "/api/model", choice))
+        while not rig.model.requests:
+            await asyncio.sleep(0.01)
+        assert (await api.ask("DELETE", "/api/model/try"))["model"] is None
+        assert (await trying).refusal == (409, "conflict")
+    assert load_saved(rig.home) is None

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from handrail.app.serving.model_setup import ModelStatus
+from handrail.app.serving.model_setup import ModelSetup, ModelStatus
 from handrail.base.errors import ForbiddenError, UsageError
 from handrail.llm.local import TRIAL_MODEL
 from handrail.llm.providers import PROVIDERS
@@ -18,7 +18,9 @@ class ModelChoice(Body):
     provider: Literal["anthropic", "openai", "openai-chat", "local"]
     name: str = Field("", max_length=300, description="The provider's usual model if left out")
     base_url: str = Field("", max_length=2000, description="The provider's own address if left out")
-    key: str = Field("", max_length=2000)
+    key: str | None = Field(
+        None, max_length=2000, description="If left out, the one saved for this provider and address"
+    )
     context_tokens: int | None = Field(None, ge=2000, le=100_000_000, description="The model's window on that server")
 
 
@@ -32,13 +34,13 @@ async def model_status(call: Call) -> ModelStatus:
 async def choose_model(call: Call, body: ModelChoice) -> ModelStatus:
     """Try a model, and save it if it answers. For `local` the try goes on afterwards: poll until `trying` is false."""
     _require_operator(call)
-    await call.server.model_setup.choose(_choice(body))
+    await call.server.model_setup.choose(_choice(body, call.server.model_setup))
     return await model_status(call)
 
 
 @routes("DELETE", "/api/model/try")
 async def cancel_model_try(call: Call) -> ModelStatus:
-    """Give up a download."""
+    """Give up a try or a download, so that it saves nothing."""
     _require_operator(call)
     await call.server.model_setup.cancel()
     return await model_status(call)
@@ -49,8 +51,9 @@ def _require_operator(call: Call) -> None:
         raise ForbiddenError("On a multi-user server the operator sets the model, in the server's settings.")
 
 
-def _choice(body: ModelChoice) -> SavedModel:
-    name, url, key = body.name.strip(), body.base_url.strip(), body.key.strip()
+def _choice(body: ModelChoice, setup: ModelSetup) -> SavedModel:
+    name, url = body.name.strip(), body.base_url.strip()
+    key = setup.saved_key(body.provider, url) if body.key is None else body.key.strip()
     if body.provider == "local":
         return SavedModel(model=f"local:{name or TRIAL_MODEL}")
     if not (name := name or PROVIDERS[body.provider].default or ""):

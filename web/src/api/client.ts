@@ -124,6 +124,6 @@ export const api = {
     ask<Snapshot>("POST", `/workflow/${verb}`, { body: { conversation_id: id, route } }),
 
   model: () => ask<ModelStatus>("GET", "/model"),
-  chooseModel: (body: ModelChoice) => ask<ModelStatus>("PUT", "/model", { body }),
+  chooseModel: (body: ModelChoice, signal: AbortSignal) => ask<ModelStatus>("PUT", "/model", { body, signal }),
   cancelModel: () => ask<ModelStatus>("DELETE", "/model/try"),
 };

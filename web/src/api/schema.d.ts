@@ -1064,7 +1064,7 @@ export interface paths {
         put?: never;
         post?: never;
         /**
-         * @description Give up a download.
+         * @description Give up a try or a download, so that it saves nothing.
          *
          *     Only for the bundled web client: any release may change it.
          */
@@ -2252,9 +2252,10 @@ export interface components {
             base_url?: string;
             /**
              * Key
-             * @default
+             * @description If left out, the one saved for this provider and address
+             * @default null
              */
-            key?: string;
+            key?: string | null;
             /**
              * Context Tokens
              * @description The model's window on that server
@@ -2272,6 +2273,8 @@ export interface components {
             base_url: string | null;
             /** Context Tokens */
             context_tokens: number | null;
+            /** Has Key */
+            has_key: boolean;
             /** Can Change */
             can_change: boolean;
             /** Defaults */

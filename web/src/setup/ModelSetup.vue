@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed, onMounted, onUnmounted, reactive, ref, shallowRef, useId, watch } from "vue";
+import { computed, onMounted, onUnmounted, reactive, ref, shallowRef, useId, useTemplateRef, watch } from "vue";
 import { api, ApiError } from "../api/client";
 import type { ModelChoice, ModelStatus } from "../api/types";
 import { useAttempt } from "../ui/attempt";
@@ -15,6 +15,7 @@ const BETWEEN_POLLS = 500;
 const props = defineProps<{ status: ModelStatus; optional?: boolean }>();
 const emit = defineEmits<{ done: [status: ModelStatus]; cancel: [] }>();
 const id = useId();
+const form = useTemplateRef("form");
 const latest = shallowRef(props.status);
 const inUse = PROVIDERS.find((name) => props.status.model?.startsWith(`${name}:`));
 const provider = ref<ModelChoice["provider"]>(props.status.trying ? "local" : (inUse ?? "anthropic"));
@@ -25,7 +26,18 @@ const attempt = useAttempt();
 const compatible = computed(() => provider.value === "openai-chat");
 const hasAddress = computed(() => compatible.value || (provider.value === inUse && !!props.status.base_url));
 const local = computed(() => provider.value === "local");
-let following = true;
+const address = (url: string | null) => (url ?? "").trim().replace(/\/+$/, "");
+/** The server decides the same way, and sends a saved key to no other address. */
+const hasSavedKey = computed(
+  () => props.status.has_key && provider.value === inUse && address(fields.base_url) === address(props.status.base_url),
+);
+const withoutKey = ref(false);
+const keyless = computed(() => withoutKey.value && hasSavedKey.value && compatible.value);
+const keyNote = computed(() =>
+  props.status.has_key && provider.value === inUse && !hasSavedKey.value ? t.keyStays : t.keyKept,
+);
+const canLeave = computed(() => Boolean(props.status.model || props.optional));
+let trying = new AbortController();
 
 // A key that was typed for one provider must not go to another.
 watch(
@@ -40,13 +52,12 @@ watch(
 );
 
 /** A local model's try goes on in the server, also across a reload of this page. */
-async function follow(status: ModelStatus): Promise<void> {
-  following = true;
+async function follow(status: ModelStatus, { signal } = trying): Promise<void> {
   latest.value = status;
   while (latest.value.trying) {
     await pause(BETWEEN_POLLS);
     const now = await api.model().catch(unlessOffline);
-    if (!following) return;
+    if (signal.aborted) return;
     latest.value = now ?? latest.value;
   }
   if (latest.value.error) throw new Error(latest.value.error);
@@ -59,23 +70,50 @@ function unlessOffline(error: unknown): null {
 }
 
 function choose() {
-  const details = local.value ? {} : { ...fields, context_tokens: windowTokens.value || null };
-  return attempt.run(async () => follow(await api.chooseModel({ provider: provider.value, ...details })));
+  const key = keyless.value ? "" : fields.key || (hasSavedKey.value ? null : "");
+  const details = local.value ? {} : { ...fields, key, context_tokens: windowTokens.value || null };
+  return attempt.run(async () => {
+    const { signal } = (trying = new AbortController());
+    try {
+      await follow(await api.chooseModel({ provider: provider.value, ...details }, signal));
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  });
 }
 
 const giveUp = useAttempt();
 async function stopTrying(): Promise<void> {
-  const status = await api.cancelModel();
-  following = false;
-  latest.value = status;
+  trying.abort();
+  // A proxy may keep the aborted request open, so the server is told as well.
+  latest.value = await api.cancelModel();
 }
 
-onMounted(() => props.status.trying && attempt.run(() => follow(props.status)));
-onUnmounted(() => (following = false));
+async function cancel(): Promise<void> {
+  if (attempt.pending) await giveUp.run(stopTrying);
+  if (canLeave.value && !giveUp.problem) emit("cancel");
+}
+
+/** The button that began a try is disabled during it, so the focus may be on the page itself. */
+function onKeydown(event: KeyboardEvent): void {
+  const here = event.target === document.body || form.value?.contains(event.target as Node);
+  if (event.key === "Escape" && !event.isComposing && here) void cancel();
+}
+
+onMounted(() => {
+  addEventListener("keydown", onKeydown);
+  if (props.status.trying) void attempt.run(() => follow(props.status));
+});
+onUnmounted(() => {
+  removeEventListener("keydown", onKeydown);
+  // A download goes on while the user looks at other pages.
+  if (attempt.pending && !local.value) void giveUp.run(stopTrying);
+  trying.abort();
+});
 </script>
 
 <template>
-  <form class="model-setup" :aria-labelledby="id" @submit.prevent="choose">
+  <form ref="form" class="model-setup" :aria-labelledby="id" @submit.prevent="choose">
     <header>
       <h2 :id>{{ status.model ? t.change : t.welcome }}</h2>
       <p class="muted">{{ status.model ? t.inUse(status.model) : t.intro }}</p>
@@ -117,9 +155,20 @@ onUnmounted(() => (following = false));
         </label>
         <label>
           {{ compatible ? t.keyIfAny : t.key }}
-          <input v-model="fields.key" class="field" type="password" :required="!compatible" autocomplete="off" />
+          <input
+            v-model="fields.key"
+            class="field"
+            type="password"
+            :required="!compatible && !hasSavedKey"
+            :disabled="keyless"
+            :placeholder="hasSavedKey && !keyless ? t.savedKey : ''"
+            autocomplete="off"
+          />
         </label>
-        <small class="muted">{{ t.keyKept }}</small>
+        <label v-if="hasSavedKey && compatible"
+          ><input v-model="withoutKey" type="checkbox" /> {{ t.withoutKey }}</label
+        >
+        <small class="muted">{{ keyNote }}</small>
         <template v-if="hasAddress">
           <label>
             {{ t.window }}
@@ -141,21 +190,16 @@ onUnmounted(() => (following = false));
       <ServerText :text="attempt.problem || giveUp.problem" />
     </p>
     <footer>
-      <button v-if="attempt.pending && latest.trying" class="button" type="button" @click="giveUp.run(stopTrying)">
+      <button
+        v-if="status.can_change"
+        class="button primary"
+        :disabled="attempt.pending || (local && !latest.trial.installed)"
+      >
+        {{ local && !latest.trial.downloaded ? t.download : t.save }}
+      </button>
+      <button v-if="canLeave || attempt.pending" class="button" type="button" @click="cancel">
         {{ t.cancel }}
       </button>
-      <template v-else>
-        <button
-          v-if="status.can_change"
-          class="button primary"
-          :disabled="attempt.pending || (local && !latest.trial.installed)"
-        >
-          {{ local && !latest.trial.downloaded ? t.download : t.save }}
-        </button>
-        <button v-if="status.model || optional" class="button" type="button" @click="emit('cancel')">
-          {{ t.cancel }}
-        </button>
-      </template>
     </footer>
   </form>
 </template>

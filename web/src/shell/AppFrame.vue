@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed, nextTick, onUnmounted, provide, ref, useTemplateRef, watch, watchEffect } from "vue";
+import { api } from "../api/client";
 import type { ModelStatus, Session } from "../api/types";
 import ChatPage from "../chat/ChatPage.vue";
 import ConversationList from "../list/ConversationList.vue";
@@ -76,6 +77,9 @@ function changeModel() {
   settings.value = drawer.value = false;
   changingModel.value = true;
 }
+
+// Another tab may have changed the model, and a cancelled try may have ended a moment too soon.
+watch([settings, changingModel], async () => (model.value = await api.model().catch(() => model.value)));
 
 function modelChosen(status: ModelStatus) {
   model.value = status;

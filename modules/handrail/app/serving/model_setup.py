@@ -36,6 +36,8 @@ class ModelStatus(Value):
     base_url: str | None
     context_tokens: int | None
     """The window that was saved with the model."""
+    has_key: bool
+    """Whether a key was saved with the model."""
     can_change: bool
     defaults: dict[str, str]
     """Each provider's model, where it has a usual one."""
@@ -50,6 +52,7 @@ class ModelSetup:
     def __init__(self, handrail: Handrail) -> None:
         self._handrail = handrail
         self._trial: asyncio.Task[None] | None = None
+        self._is_local = False
         self._progress: Progress | None = None
         self._error: str | None = None
 
@@ -57,12 +60,13 @@ class ModelSetup:
         configured, installed = self._handrail.models.configured, find_spec("xllamacpp") is not None
         saved = None if configured else self._handrail.models.saved
         downloaded = installed and Weights(TRIAL_MODEL, lambda _: None).is_here()
-        trying = self._trial is not None and not self._trial.done()
+        trying = self._is_local and self._trial is not None and not self._trial.done()
         return ModelStatus(
             model=configured or (saved.model if saved else None),
             source="settings" if configured else "saved" if saved else None,
             base_url=saved.base_url if saved and may_change else None,
             context_tokens=saved.context_tokens if saved else None,
+            has_key=bool(saved and saved.key and may_change),
             can_change=may_change and not configured,
             defaults={name: provider.default for name, provider in PROVIDERS.items() if provider.default},
             trial=TrialModel(name=TRIAL_MODEL, installed=installed, downloaded=downloaded),
@@ -71,15 +75,33 @@ class ModelSetup:
             error=self._error,
         )
 
+    def saved_key(self, provider: str, base_url: str) -> str:
+        """Empty unless it was saved for this very provider and address."""
+        saved = self._handrail.models.saved
+        if saved is None or not saved.model.startswith(f"{provider}:"):
+            return ""
+        return saved.key if (saved.base_url or "").rstrip("/") == base_url.rstrip("/") else ""
+
     async def choose(self, choice: SavedModel) -> None:
-        """A local model may have to be downloaded, so its try goes on after this returns: see `status`."""
+        """A local model may have to be downloaded, so its try goes on after this returns: see `status`.
+
+        Any other try ends with its caller, and then saves nothing.
+        """
         if configured := self._handrail.models.configured:
             raise ConflictError(f"The model is {configured}, by config.toml or the environment. Change it there.")
         await self.cancel()
-        if choice.model.startswith("local:"):
+        self._is_local = choice.model.startswith("local:")
+        if self._is_local:
             self._trial = asyncio.create_task(self._try_local(choice))
-        else:
-            await self._try(choice, model_timeout=_REMOTE_SECONDS)
+            return
+        trial = self._trial = asyncio.create_task(self._try(choice, model_timeout=_REMOTE_SECONDS))
+        try:
+            await asyncio.wait([trial])
+        finally:
+            trial.cancel()
+        if trial.cancelled():
+            raise ConflictError("The try was cancelled, so nothing was saved.")
+        trial.result()
 
     async def cancel(self) -> None:
         trial, self._trial, self._progress, self._error = self._trial, None, None, None
