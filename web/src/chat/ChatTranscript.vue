@@ -61,7 +61,12 @@ defineExpose({ toEnd });
         </div>
         <TurnState :conversation />
         <UserMessage v-for="(message, index) in conversation.queued" :key="index" :text="message.text" queued />
-        <RequestCards :requests="conversation.snapshot?.requests ?? []" :active="conversation.snapshot?.active" />
+        <RequestCards
+          :key="conversation.id ?? ''"
+          :conversation-id="conversation.id"
+          :requests="conversation.snapshot?.requests ?? []"
+          :active="conversation.snapshot?.active"
+        />
       </div>
     </section>
     <button v-if="!following" class="button icon latest" :aria-label="t.latest" :title="t.latest" @click="toEnd">
