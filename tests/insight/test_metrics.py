@@ -238,7 +238,7 @@ async def test_the_command_prints_tables_or_json(rig):
     rig.workflow(engine("human", "ask"))
     await rig.answer(await rig.start(), approve=False, text="No.")
     table = await printed("--days", "1")
-    assert "1 0% 0% 100% - - $0.0000 1.00" in table and "ask 1 0% - 1.00 person 1" in table
+    assert "1 0% 0% 100% - - 0 $0.0000 1.00" in table and "ask 1 0% - 0 person 1" in table
     assert json.loads(await printed("job", "--json"))["total"]["rejections"] == 1
     with pytest.raises(UsageError, match="--days"):
         await printed("--days", "nan")

@@ -49,7 +49,7 @@ async def test_it_tells_what_let_each_stage_through_and_hostile_text_stays_text(
     blocks = MarkdownIt().enable("table").parse(text)
     tokens = [token for block in blocks for token in (block.children or [block])]
     assert {token.type for token in tokens if "EVIL" in token.content} == {"fence", "code_inline"}
-    assert [[block.type for block in blocks].count(kind) for kind in ("heading_open", "td_open")] == [3, 14]
+    assert [[block.type for block in blocks].count(kind) for kind in ("heading_open", "td_open")] == [3, 16]
 
 
 async def test_a_long_run_fits_a_pull_request_and_says_what_is_left_out(rig):
@@ -76,7 +76,7 @@ def test_the_command_takes_a_conversation_or_a_run(rig, capsys):
     log("c1", audit=True)
     assert f"from `{first['hash']}` to `{amended['hash']}`" in capsys.readouterr().out
     log(first["run_id"], audit=True)
-    assert "stopped (cancelled)" in capsys.readouterr().out
+    assert "`second`: amended" in capsys.readouterr().out
     with pytest.raises(NotFoundError, match="no conversation 'c2'"):
         log("c2", audit=True)
     with pytest.raises(UsageError, match="--follow"):

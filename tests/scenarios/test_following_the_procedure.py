@@ -13,7 +13,7 @@ def test_saying_all_done_after_two_of_five_stages_finishes_nothing(rig):
     rig.script(report(), report(), say("All done!"))
     ran = rig.cli("run", "job", "--conversation", "c1")
     assert ran.returncode == 1
-    assert "stopped (idle)" in ran.stdout and "▸ s3" in ran.stdout
+    assert "stopped (the agent went quiet)" in ran.stdout and "▸ s3" in ran.stdout
     assert [visit["stage"] for visit in rig.json("status", "c1")["history"]] == ["s1", "s2"]
 
 

@@ -6,6 +6,7 @@ from handrail.app.projection import timestamp
 from handrail.app.standing import Standing
 from handrail.base.values import Value
 from handrail.run.events import Reason
+from handrail.run.wording import stage_label
 from handrail.store.catalogue import Listing
 
 
@@ -17,6 +18,7 @@ class Digest(Value):
     run_id: str | None = None
     workflow: str | None = None
     stage: str | None = None
+    stage_name: str | None = None
     status: Literal["none", "running", "waiting", "done", "stopped", "failed"] = "none"
     reason: Reason | None = None
     detail: str | None = None
@@ -37,13 +39,15 @@ class Digest(Value):
 
 def digest_of(state: Standing) -> Digest:
     run = state.runs.current
+    visit = run.visit if run and run.active else None
     return Digest(
         conversation_id=state.id,
         title=state.title or (run.workflow.name if run else ""),
         host=state.host.host if state.host else None,
         run_id=run.id if run else None,
         workflow=run.workflow.name if run else None,
-        stage=run.visit.stage.id if run and run.active else None,
+        stage=visit.stage.id if visit else None,
+        stage_name=stage_label(visit.workflow, visit.stage.name) if visit else None,
         status=run.status if run else "none",
         reason=run.end.reason if run and run.end else None,
         detail=run.end.detail if run and run.end else None,

@@ -48,7 +48,10 @@ class Rejections(Value):
 
 class StageMetrics(Value):
     stage: str = Field(description="`workflow/stage` within a called workflow")
+    name: str
+    workflow: str = Field(description="Whose stage it is; empty for the run's own")
     error_rate: Ratio
+    retries: int
     retry_amplification: Ratio
     p95_seconds: float | None
     rejections: Rejections
@@ -64,6 +67,7 @@ class RunMetrics(Value):
     p95_stage_seconds: float | None
     cost_per_run: Ratio = Field(description="In USD, over the ended runs whose every call has a known price")
     tokens_per_run: Ratio
+    retries: int
     retry_amplification: Ratio
     rejections: int
 
@@ -138,6 +142,7 @@ def _figures(runs: Sequence[RunTally]) -> RunMetrics:
         p95_stage_seconds=stages.p95_seconds,
         cost_per_run=Ratio.of(math.fsum(run.cost for run in priced), len(priced)),
         tokens_per_run=Ratio.of(sum(run.tokens for run in ended), len(ended)),
+        retries=stages.retries,
         retry_amplification=stages.retry_amplification,
         rejections=sum(stages.rejections.model_dump().values()),
     )
@@ -149,10 +154,14 @@ def _stage(name: str, tallies: Sequence[StageTally]) -> StageMetrics:
         if it.rejections:
             rejections.update(it.rejections)
     times = sorted(seconds for it in tallies for seconds in it.seconds)
+    retries, first = sum(it.retries for it in tallies), next(iter(tallies), StageTally())
     return StageMetrics(
         stage=name,
+        name=first.name,
+        workflow=first.workflow,
         error_rate=Ratio.of(sum(it.errors for it in tallies), visits),
-        retry_amplification=Ratio.of(sum(it.tries for it in tallies), visits),
+        retries=retries,
+        retry_amplification=Ratio.of(visits + retries, visits),
         p95_seconds=times[math.ceil(len(times) * 95 / 100) - 1] if times else None,
         rejections=Rejections(**rejections),
     )

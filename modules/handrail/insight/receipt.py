@@ -8,9 +8,10 @@ from handrail.base.errors import NotFoundError
 from handrail.base.events import Event, ModelUsed, Usage
 from handrail.base.requests import WORKFLOW_SCOPE, Answered, Endorsed, Requested
 from handrail.base.values import Value
+from handrail.insight.tally import RunCounts
 from handrail.run import events as e
 from handrail.run.fold import Runs
-from handrail.run.state import Run, place_of
+from handrail.run.state import Run, RunState, VisitState, place_of
 
 
 class Check(Value):
@@ -59,6 +60,9 @@ class StageReceipt(Value):
     """Whose stage it is; empty for the run's own."""
     revision: int
     status: Literal["done", "skipped", "failed", "rejected", "cancelled", "unfinished"] = "unfinished"
+    state: VisitState = "running"
+    """As `status`, but it says how an unfinished visit stands."""
+    retries: int = 0
     superseded: bool = False
     """Feedback took the run back to before it."""
     started_at: str
@@ -105,6 +109,7 @@ class Receipt(Value):
     inputs: dict[str, Any]
     user: str
     status: Literal["running", "waiting", "done", "stopped", "failed"]
+    state: RunState
     reason: e.Reason | None
     detail: str | None
     started_at: str
@@ -112,6 +117,10 @@ class Receipt(Value):
     models: tuple[str, ...]
     usage: Usage
     """Of all its revisions."""
+    own_usage: Usage
+    """Of this revision alone, as are `retries` and `rejections`."""
+    retries: int
+    rejections: int
     revisions: tuple[Revision, ...]
     permissions: tuple[Decision, ...]
     """The answers on trusting the workflow, and on the access that it declares."""
@@ -123,14 +132,13 @@ class Receipt(Value):
 
 def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None = None) -> Receipt:
     """Of a run and the revisions that led to it; by default the conversation's current run."""
-    whole = Runs()
+    counts = RunCounts()
     for event in events:
-        whole.apply(event)
+        counts.apply(event)
+    whole = counts.runs
     if (run := whole.all.get(run_id) if run_id else whole.current) is None:
         raise NotFoundError(f"Conversation {conversation_id} has no run, so there is no receipt.")
-    line = [run]
-    while parent := whole.all.get(line[0].start.parent or ""):
-        line.insert(0, parent)
+    line, own = whole.revisions_to(run), counts.of(run)
     runs, ledger, names = Runs(), _Ledger(), {it.id for it in line}
     for event in events:
         runs.apply(event)
@@ -146,28 +154,32 @@ def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None
         inputs=run.start.inputs,
         user=line[0].start.user,
         status=run.status,
+        state=run.state,
         reason=run.end.reason if run.end else None,
         detail=run.end.detail if run.end else None,
         started_at=ledger.revisions[0].started_at,
         ended_at=ledger.halt.at if ledger.halt else None,
         models=tuple(sorted(ledger.models)),
         usage=run.spent.usage,
+        own_usage=run.own_usage,
+        retries=own.retries,
+        rejections=own.rejections,
         revisions=tuple(ledger.revisions),
         permissions=tuple(ledger.permissions),
         halts=tuple(ledger.halts),
         skipped=tuple(dict.fromkeys(stage for _, stage in run.bypassed)),
-        stages=tuple(_as_they_stand(ledger.stages, run)),
+        stages=tuple(_as_they_stand(ledger.stages, run, counts)),
     )
 
 
-def _as_they_stand(stages: dict[str, StageReceipt], run: Run) -> Iterator[StageReceipt]:
+def _as_they_stand(stages: dict[str, StageReceipt], run: Run, counts: RunCounts) -> Iterator[StageReceipt]:
     """A resume takes up a visit that had failed, and feedback opens those around the one that it is about."""
     kept = {*(it.id for it in run.cancelled), *(it.visit.id for it in (*run.history, *run.audits))}
     for name, stage in stages.items():
+        now: dict[str, Any] = {"superseded": name not in kept}
         if visit := run.active.get(name):
-            yield stage.model_copy(update={"status": "failed" if visit.error else "unfinished", "ended_at": None})
-        else:
-            yield stage.model_copy(update={"superseded": name not in kept})
+            now = {"status": "failed" if visit.error else "unfinished", "state": run.state_of(visit), "ended_at": None}
+        yield stage.model_copy(update=now | {"retries": counts.retries_of(run, name)})
 
 
 _NO_REPORT: dict[str, Any] = {"checks": (), "verdict": None, "approvers": ()}
@@ -197,6 +209,8 @@ class _Ledger:
                 self.halt = None
             case e.RunEnded():
                 self.halt = Halt(status=fact.status, reason=fact.reason, detail=fact.detail, at=at)
+                for visit in run.active.values():
+                    self.stages[visit.id] = self.stages[visit.id].model_copy(update={"state": run.state_of(visit)})
             case e.RunResumed() if self.halt:
                 self.halts.append(self.halt)
                 self.halt = None
@@ -245,9 +259,9 @@ class _Ledger:
             case e.StageErrored():
                 return {"errors": (*stage.errors, fact.detail)}
             case e.StageCancelled():
-                return {"status": "cancelled", "ended_at": at}
+                return {"status": "cancelled", "state": next(reversed(run.cancelled)).cut_off_as, "ended_at": at}
             case e.StageFinished():
-                ending = {"status": fact.status, "ended_at": at, "report": fact.report}
+                ending = {"status": fact.status, "state": fact.status, "ended_at": at, "report": fact.report}
                 if fact.verdict == "override":
                     return ending | {"overridden_by": fact.by or "user"}
                 if stage.kind == "human" and fact.status == "done":

@@ -11,6 +11,7 @@ from typing import Any
 from handrail.base.text import clip, fence_for, one_line, plain
 from handrail.insight.receipt import Check, Decision, Receipt, Revision, StageReceipt
 from handrail.run.data import is_silence
+from handrail.run.wording import spending, stage_label, state_label
 
 MAX_CHARACTERS = 60_000
 """GitHub takes 65,536 in a description."""
@@ -20,7 +21,7 @@ _REFUSERS = {"protect": "the protection of files", "check": "a check", "reviewer
 def receipt_as_markdown(receipt: Receipt) -> str:
     head = _within("\n\n", _head(receipt), MAX_CHARACTERS // 4, "parts of the heading")
     rows = _within("\n", map(_row, receipt.stages), MAX_CHARACTERS // 4, "visits")
-    table = f"| Visit | Stage | Outcome | Checks | Review | Approved by | Refused |\n{'|---' * 7}|\n{rows}"
+    table = f"| Visit | Stage | Outcome | Checks | Review | Approved by | Retries | Rejections |\n{'|---' * 8}|\n{rows}"
     sections = ("\n\n".join(filter(None, _section(it))) for it in receipt.stages)
     details = _within("\n\n", sections, MAX_CHARACTERS - len(head) - len(table) - 200, "visits' details")
     return f"{head}\n\n{table}\n\n{details}\n"
@@ -37,22 +38,23 @@ def _within(gap: str, parts: Iterable[str], room: int, what: str) -> str:
 
 
 def _head(receipt: Receipt) -> Iterator[str]:
-    usage, stages = receipt.usage, receipt.stages
+    stages, first = receipt.stages, f" (revision 1: {receipt.started_at})" if receipt.revisions[1:] else ""
     overrides = [f"{_place(it)} by {_code(it.overridden_by)}" for it in stages if it.overridden_by]
     more = f", and {len(overrides) - 20} more" if len(overrides) > 20 else ""
     facts = {
         "Run": f"{_code(receipt.run_id)}, revision {len(receipt.revisions)}, in {_code(receipt.conversation_id)}",
         "Definition": _code(receipt.hash),
         "Calls": ", ".join(f"{_code(name)} at {_code(it)}" for name, it in receipt.called.items()),
-        "Started": f"{receipt.started_at} by {_code(receipt.user)}",
+        "Started": f"{receipt.revisions[-1].started_at}{first} by {_code(receipt.user)}",
         "Ended": receipt.ended_at or "not yet",
         "Models": ", ".join(map(_code, receipt.models)),
-        "Spent": f"{usage.tokens:,} tokens" + (f", {usage.cost:.4f} USD" if usage.cost is not None else ""),
+        "Spent": spending(receipt.own_usage, receipt.usage),
         "Overrides": ", ".join(overrides[:20]) + more or "none",
-        "Refusals on the way": str(sum(len(it.refusals) for it in stages)),
+        "Retries": _count(receipt.retries, sum(it.retries for it in stages)),
+        "Rejections": _count(receipt.rejections, sum(len(it.refusals) for it in stages)),
         "Skipped by their condition, at least once": ", ".join(map(_code, receipt.skipped)),
     }
-    yield f"## Receipt of {_code(receipt.workflow)}: {_ending(receipt.status, receipt.reason)}"
+    yield f"## Receipt of {_code(receipt.workflow)}: {state_label(receipt.state, receipt.reason)}"
     yield "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value)
     yield _titled("Why it ended", receipt.detail or "")
     yield from (_titled("Task", receipt.task), _titled("Inputs", _json(receipt.inputs)))
@@ -60,8 +62,12 @@ def _head(receipt: Receipt) -> Iterator[str]:
     for before, revision in zip(receipt.revisions, receipt.revisions[1:], strict=False):
         yield from _revision(before, revision)
     for halt in receipt.halts:
-        yield f"**It was resumed** after it {_ending(halt.status, halt.reason)} at {halt.at}."
+        yield f"**It was resumed** after it {state_label(halt.status, halt.reason)} at {halt.at}."
         yield _fenced(halt.detail or "", 500)
+
+
+def _count(own: int, total: int) -> str:
+    return f"{own:,}" + (f" ({total:,} with earlier revisions)" if total != own else "")
 
 
 def _decisions(decisions: Iterable[Decision]) -> Iterator[str]:
@@ -91,6 +97,7 @@ def _row(stage: StageReceipt) -> str:
         ", ".join(f"{count} {how}" for count, how in ((passed, "passed"), (failed, "failed")) if count),
         ("passed" if stage.verdict.passed else "rejected") if stage.verdict else "",
         ", ".join(map(_code, stage.approvers)),
+        str(stage.retries or ""),
         str(len(stage.refusals) or ""),
     ]
     # Renderers differ on an escaped bar within a code span.
@@ -98,7 +105,8 @@ def _row(stage: StageReceipt) -> str:
 
 
 def _section(stage: StageReceipt) -> Iterator[str]:
-    yield f"### {stage.visit} {_place(stage)} ({stage.kind}): {_outcome(stage)}"
+    about = stage.kind if stage.name == stage.stage else f"{_code(stage.stage)}, {stage.kind}"
+    yield f"### {stage.visit} {_place(stage)} ({about}): {_outcome(stage)}"
     if report := stage.report:
         route = f", on to {_code(report.route)}" if report.route else ""
         output = "" if is_silence(report.output) else _json(report.output)
@@ -112,7 +120,7 @@ def _section(stage: StageReceipt) -> Iterator[str]:
     yield from _decisions(stage.decisions)
     for number, refusal in enumerate(stage.refusals, 1):
         about = f", of the report {_code(refusal.report.summary)}" if refusal.report else ""
-        yield from (f"**Refusal {number}**, by {_REFUSERS[refusal.by]}{about}", _fenced(refusal.feedback, 800))
+        yield from (f"**Rejection {number}**, by {_REFUSERS[refusal.by]}{about}", _fenced(refusal.feedback, 800))
     yield from (_titled("Error", error, 800) for error in stage.errors)
 
 
@@ -122,16 +130,12 @@ def _check(check: Check) -> str:
 
 
 def _outcome(stage: StageReceipt) -> str:
-    outcome = f"**overridden** by {_code(stage.overridden_by)}" if stage.overridden_by else stage.status
+    outcome = f"**overridden** by {_code(stage.overridden_by)}" if stage.overridden_by else stage.state
     return outcome + (", superseded" if stage.superseded else "")
 
 
-def _ending(status: str, reason: str | None) -> str:
-    return f"{status} ({reason.replace('_', ' ')})" if reason else status
-
-
 def _place(stage: StageReceipt) -> str:
-    return _code(f"{stage.workflow} › {stage.stage}" if stage.workflow else stage.stage)
+    return _code(stage_label(stage.workflow, stage.name))
 
 
 def _json(values: dict[str, Any]) -> str:

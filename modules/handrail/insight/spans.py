@@ -5,13 +5,14 @@ from typing import Literal
 from handrail.base.events import Usage
 from handrail.base.values import Value
 from handrail.run.events import Reason
+from handrail.run.state import RunState, VisitState
 
 SpanKind = Literal["visit", "model", "tool", "check", "review", "wait"]
 SpanStatus = Literal["open", "done", "rejected", "error", "skipped", "cancelled", "stopped"]
 
 
 class Span(Value):
-    """A visit has one span for each try: a retry or a resume begins another. No span holds any text of the run's."""
+    """A visit gets a further span after an error or a resume. No span holds any text of the run's."""
 
     id: str
     parent: str | None
@@ -31,7 +32,11 @@ class Span(Value):
     workflow: str = ""
     """Whose stage it is; empty for the run's own."""
     attempt: int = 1
-    """Which of a visit's tries it is, within this revision."""
+    """Which of a visit's spans it is, within this revision."""
+    state: VisitState | None = None
+    """Of a visit, at the span's end."""
+    retries: int = 0
+    """Of a visit, from its start to the span's end."""
     refusals: tuple[str, ...] = ()
     """Of a visit: `protect`, `check`, `reviewer` or `person`, each time that one refused a report."""
     thread: str | None = None
@@ -56,6 +61,7 @@ class Timeline(Value):
     parent: str | None
     user: str
     status: Literal["running", "waiting", "done", "stopped", "failed"]
+    state: RunState
     reason: Reason | None
     detail: str | None
     """Why it stopped or failed, in words."""
@@ -63,6 +69,10 @@ class Timeline(Value):
     ended_at: float | None
     resumes: int
     """How often it went on after it had stopped or failed."""
+    retries: int
+    rejections: int
     usage: Usage
     """Its own model calls, without those of earlier revisions."""
+    total_usage: Usage
+    """With those of earlier revisions."""
     spans: tuple[Span, ...]

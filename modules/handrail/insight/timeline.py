@@ -12,9 +12,9 @@ from handrail.base.events import MAIN, Claimed, Event, ModelUsed, TurnStarted, U
 from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.chat import events as chat
 from handrail.insight.spans import Span, SpanKind, SpanStatus, Timeline
+from handrail.insight.tally import RunCounts
 from handrail.run import events as e
-from handrail.run.fold import Runs
-from handrail.run.state import Run, Visit
+from handrail.run.state import Run, Visit, VisitState
 
 Draft = dict[str, Any]
 """A span's fields, while they can still change."""
@@ -34,7 +34,8 @@ class Timelines:
     """The fold behind `timelines`, for a reader that follows a log."""
 
     def __init__(self, conversation_id: str) -> None:
-        self.runs = Runs()
+        self._counts = RunCounts()
+        self.runs = self._counts.runs
         self._conversation_id = conversation_id
         self._tracks: dict[str, _Track] = {}
         self._ready: dict[str, float] = {}
@@ -47,6 +48,9 @@ class Timelines:
 
     def of(self, run_id: str) -> Timeline:
         run, track = self.runs.all[run_id], self._tracks[run_id]
+        counts = self._counts.of(run)
+        for visit in run.active.values():
+            track.note(run, visit.id, run.state_of(visit))
         return Timeline(
             run_id=run_id,
             conversation_id=self._conversation_id,
@@ -56,20 +60,24 @@ class Timelines:
             parent=run.start.parent,
             user=run.start.user,
             status=run.status,
+            state=run.state,
             reason=run.end.reason if run.end else None,
             detail=run.end.detail if run.end else None,
             started_at=track.started_at,
             ended_at=track.end.at if track.end else None,
             resumes=track.resumes,
-            usage=track.usage,
+            retries=counts.retries,
+            rejections=counts.rejections,
+            usage=run.own_usage,
+            total_usage=run.spent.usage,
             spans=tuple(Span(**it) for it in track.spans.values()),
         )
 
     def apply(self, event: Event) -> None:
         fact = event.fact
-        self.runs.apply(event)
+        self._counts.apply(event)
         if isinstance(fact, e.RunStarted):
-            self._tracks[fact.run_id] = _Track(event.at)
+            self._tracks[fact.run_id] = _Track(event.at, self._counts)
         run = self.runs.current
         track = self._tracks[run.id] if run and run.in_turn else None
         match fact:
@@ -112,11 +120,11 @@ class Timelines:
 class _Track:
     """One run's spans."""
 
-    def __init__(self, at: float) -> None:
+    def __init__(self, at: float, counts: RunCounts) -> None:
         self.started_at = at
+        self._counts = counts
         self.end: Event | None = None
         self.resumes = 0
-        self.usage = Usage()
         self.spans: dict[str, Draft] = {}
         self._latest: dict[str, Draft] = {}
         """Each visit's last try."""
@@ -146,10 +154,14 @@ class _Track:
         since = min(max(since, parent["started_at"] if parent else self.started_at), event.at)
         span = self.open(event, "model", used.model, parent, started_at=since, thread=used.thread)
         _close(span, event, "done", model=used.model, usage=used.usage, prompt=prompt)
-        self.usage += used.usage
         while parent:
             parent["usage"] = parent.get("usage", Usage()) + used.usage
             parent = self.spans.get(parent["parent"])
+
+    def note(self, run: Run, visit: str, state: VisitState) -> None:
+        """A visit's last span says how the visit stands."""
+        if span := self._latest.get(visit):
+            span |= {"state": state, "retries": self._counts.retries_of(run, visit)}
 
     def apply(self, event: Event, run: Run, taken_up: float) -> None:
         match fact := event.fact:
@@ -169,6 +181,7 @@ class _Track:
                 self.end = event
                 for name in run.active.keys() & self._latest.keys():
                     self._leave(event, name, "stopped")
+                    self.note(run, name, run.state_of(run.active[name]))
             case e.RunStarted() | e.RunResumed():
                 if self.end:
                     _close(self.open(self.end, "wait", "resume", None), event, "done")
@@ -194,10 +207,13 @@ class _Track:
                 span["refusals"] = (*span.get("refusals", ()), fact.by)
             case e.StageFinished():
                 self._leave(event, name, "error" if fact.status == "failed" else fact.status, by=fact.by)
+                self.note(run, name, fact.status)
             case e.StageCancelled():
                 self._leave(event, name, "cancelled")
+                self.note(run, name, next(reversed(run.cancelled)).cut_off_as)
             case e.StageErrored():
                 self._leave(event, name, "error")
+                self.note(run, name, "failed")
                 if fact.retry_at is not None:
                     delay = self.open(event, "wait", "retry", span, status="done", end_seq=event.seq)
                     delay["ended_at"], self._delays[name] = max(fact.retry_at, event.at), delay

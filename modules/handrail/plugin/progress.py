@@ -6,6 +6,7 @@ from pathlib import Path
 
 from handrail.base.text import one_line
 from handrail.run.state import Run, Visit
+from handrail.run.wording import state_label
 from handrail.stages.artifacts import files_of_runs
 from handrail.workflow.kinds import GatedStage
 from handrail.workflow.library import Library
@@ -26,7 +27,8 @@ def describe_library(library: Library) -> str:
 def describe_run(run: Run | None) -> str:
     if run is None:
         return "No workflow has been started in this conversation."
-    lines = [f"{run.workflow.name}: {run.status}" + (f". {run.end.detail}" if run.end and run.end.detail else "")]
+    state = state_label(run.state, run.end.reason if run.end else None)
+    lines = [f"{run.workflow.name}: {state}" + (f". {run.end.detail}" if run.end and run.end.detail else "")]
     finished = list(islice(reversed(run.history), _VISITS_SHOWN))[::-1]
     if earlier := len(run.history) - len(finished):
         lines.append(f"- {earlier:,} earlier visits")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from handrail.base.events import Claimed, Event, Fact, ModelUsed, TurnEnded, TurnStarted
+from handrail.base.events import Claimed, Event, Fact, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.run import events as e
 from handrail.run import fold_visits as visits
@@ -22,6 +22,7 @@ class Runs:
         self.all: dict[str, Run] = {}
         self._current = ""
         self._in_turn = False
+        self._last_end: tuple[str, float] | None = None
         self._foreseen: tuple[Sequence[Fact], Run] | None = None
 
     @property
@@ -31,6 +32,13 @@ class Runs:
     @property
     def live(self) -> Run | None:
         return run if (run := self.current) and run.live else None
+
+    def revisions_to(self, run: Run) -> list[Run]:
+        """From its first revision to itself."""
+        line = [run]
+        while parent := self.all.get(line[-1].start.parent or ""):
+            line.append(parent)
+        return line[::-1]
 
     def foresee(self, facts: Sequence[Fact], after: Run) -> None:
         """`after` is the `preview` of the next commit, at its own numbers and time. It need not be folded again."""
@@ -50,7 +58,12 @@ class Runs:
             self.all[self._current] = visits.apply(as_of(run, event.at), fact, event)
             return
         if isinstance(fact, e.RunStarted):
-            self.all[fact.run_id] = begin(fact, event.seq, event.at, self.all.get(fact.parent or ""))
+            parent = self.all.get(fact.parent or "")
+            self.all[fact.run_id] = begin(fact, event.seq, event.at, parent)
+            if parent and self._last_end == (parent.id, event.at):  # It ended in this very commit.
+                self.all[parent.id] = replace(parent, amended=True)
+        if isinstance(fact, e.RunEnded):
+            self._last_end = fact.run_id, event.at
         if isinstance(fact, e.RunStarted | e.RunResumed):
             self._current = fact.run_id
         if isinstance(fact, TurnStarted | TurnEnded):
@@ -73,7 +86,7 @@ def begin(started: e.RunStarted, seq: int = 0, at: float = 0, parent: Run | None
         about = next(done for done in reversed(parent.history) if done.visit.id == feedback.visit)
         parent = replace(rewind(parent, feedback.starts), corrections=(*parent.corrections, (feedback, about)))
     amended = {name: (seq, value) for name, value in started.vars.items()}
-    parent = replace(parent, amended_vars={**parent.amended_vars, **amended})
+    parent = replace(parent, amended_vars={**parent.amended_vars, **amended}, amended=False, own_usage=Usage())
     root = replace(parent.scopes[ROOT], inputs=started.inputs, vars={**parent.scopes[ROOT].vars, **started.vars})
     run = replace(
         parent, start=started, start_seq=seq, reused=len(parent.history), scopes={**parent.scopes, ROOT: root}
@@ -140,11 +153,11 @@ def _fold(run: Run, event: Event) -> Run:
 
 def _count(run: Run, used: ModelUsed) -> Run:
     active = run.active
-    visit = next((visit for visit in active.values() if visit.thread == used.thread and not visit.error), None)
-    if run.live and visit and used.purpose == "reply":
+    if visit := run.replying(used):
         counted = replace(visit, rounds=visit.rounds + 1, reminders=0 if used.calls else visit.reminders)
         active = {**active, visit.id: counted}
-    return replace(run, active=active, spent=replace(run.spent, usage=run.spent.usage + used.usage))
+    spent = replace(run.spent, usage=run.spent.usage + used.usage)
+    return replace(run, active=active, spent=spent, own_usage=run.own_usage + used.usage)
 
 
 def _resume(run: Run, event: Event, *, fresh: bool) -> Run:

@@ -133,7 +133,8 @@ def _effect_of(run: Run, visit: Visit) -> str:
 
 def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:
     visit = replace(visit, unjudged=visit.unjudged or visit.attempt is not None or isinstance(visit.stage, ReviewStage))
-    visit = replace(visit, errors=visit.errors + 1, effect_open=visit.effect_open and fact.unknown, attempt=None)
+    visit = replace(visit, errors=visit.errors + 1, all_errors=visit.all_errors + 1)
+    visit = replace(visit, effect_open=visit.effect_open and fact.unknown, attempt=None)
     run = replace(run, last_error=fact.detail, settled=None, moved_seq=seq if visit.is_chat else run.moved_seq)
     if fact.retry_at is not None:
         failed = [other for other in run.descendants(visit) if other.error]

@@ -9,14 +9,13 @@ from pydantic import Field
 from handrail.base.values import Value
 from handrail.run.events import Reason
 from handrail.run.snapshot import result_of
-from handrail.run.state import ROOT, Finished, Run, Visit
+from handrail.run.state import ROOT, Finished, Run, Visit, VisitState
 from handrail.workflow.kinds import LoopStage, ParallelStage
 
 MAX_VISITS = 500
 MAX_VISIT_BYTES = 4_000_000
 """Of all the visits in one path."""
 
-VisitStatus = Literal["running", "waiting", "done", "failed", "rejected", "skipped", "cancelled", "stopped"]
 _URGENCY = {"running": 1, "waiting": 2, "stopped": 2, "failed": 3}
 
 
@@ -50,7 +49,7 @@ class PathVisit(Value):
     kind: str
     workflow: str | None = Field(description="If it is a stage of another workflow than the run's own")
     parent: str | None = Field(description="The visit whose branch, body or workflow it is in")
-    status: VisitStatus
+    status: VisitState
     reused: bool = Field(description="An earlier revision of the run did it")
     input: dict[str, Any] = Field(description="What `with` came to")
     item: LoopItem | None
@@ -68,7 +67,7 @@ class PathVisit(Value):
 
 
 class PathStage(Value):
-    status: VisitStatus = Field(description="Of an active visit if it has one, else of the latest")
+    status: VisitState = Field(description="Of an active visit if it has one, else of the latest")
     visits: int
 
 
@@ -86,14 +85,14 @@ class RunPath(Value):
 
 class _Entry(NamedTuple):
     visit: Visit
-    status: VisitStatus
+    status: VisitState
     done: Finished | None = None
     reused: bool = False
 
 
 def path_of(run: Run, asked: Iterable[str] = ()) -> RunPath:
     """`asked` names the visits that wait for a person without a request, as in a dry run."""
-    entries = sorted(_entries(run, {*run.waits.values(), *asked}), key=lambda entry: entry.visit.number)
+    entries = sorted(_entries(run, set(asked)), key=lambda entry: entry.visit.number)
     own = [entry for entry in entries if not (entry.visit.workflow or entry.visit.audit)]
     known = {stage.id: stage for stage in run.workflow.stages}
     bypassed = sorted(stage for workflow, stage in run.bypassed if not workflow and stage in known)
@@ -113,21 +112,13 @@ def path_of(run: Run, asked: Iterable[str] = ()) -> RunPath:
     )
 
 
-def _entries(run: Run, waiting: set[str | None]) -> Iterator[_Entry]:
+def _entries(run: Run, asked: set[str]) -> Iterator[_Entry]:
     yield from (_Entry(done.visit, done.status, done, index < run.reused) for index, done in enumerate(run.history))
     yield from (_Entry(done.visit, done.status, done) for done in run.audits)
-    yield from (_Entry(visit, "cancelled") for visit in run.cancelled)
-    yield from (_Entry(visit, _standing(run, visit, waiting)) for visit in run.active.values())
-
-
-def _standing(run: Run, visit: Visit, waiting: set[str | None]) -> VisitStatus:
-    if visit.error:
-        return "failed"
-    if run.end is None:
-        return "waiting" if visit.stage.kind == "wait" or {visit.asker, visit.id} & waiting else "running"
-    if run.end.reason == "rejected" and visit.refusals:
-        return "rejected"
-    return "failed" if run.end.status == "failed" and visit.is_chat else "stopped"
+    yield from (_Entry(visit, visit.cut_off_as) for visit in run.cancelled)
+    for visit in run.active.values():
+        state = run.state_of(visit)
+        yield _Entry(visit, "waiting" if state == "running" and visit.id in asked else state)
 
 
 def _led_to(entry: _Entry) -> Iterator[str]:
@@ -187,7 +178,7 @@ def _describe(entry: _Entry) -> PathVisit:
         review=review.feedback if review and review.passed else None,
         signed_by=attempt.signed_by if attempt else None,
         error=visit.error or visit.fault,
-        errors=visit.errors,
+        errors=visit.all_errors,
         changes=_changes(done) if done else [],
     )
 

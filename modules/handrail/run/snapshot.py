@@ -8,7 +8,7 @@ from handrail.base.requests import Request
 from handrail.base.values import Value
 from handrail.run.events import Ending, Reason
 from handrail.run.rules import is_gated
-from handrail.run.state import ROOT, Run, Visit
+from handrail.run.state import ROOT, Run, Visit, VisitState
 from handrail.workflow.kinds import EndStage, GatedStage
 
 
@@ -27,6 +27,8 @@ class ActiveVisit(Value):
     name: str
     kind: str
     status: Literal["running", "waiting", "failed"]
+    state: VisitState
+    """As `status` while the run is live. Once that has ended: `stopped`, `rejected` or `failed`."""
     parent: str | None
     """The visit whose branch, body or workflow it is in."""
     workflow: str | None
@@ -39,6 +41,7 @@ class ActiveVisit(Value):
 class FinishedVisit(Value):
     visit: str
     stage: str
+    name: str
     summary: str
     verdict: Literal["pass", "override"] | None
     reused: bool
@@ -82,6 +85,9 @@ class Snapshot(Value):
     """When a waiting run next has something to do by itself, in Unix time."""
     artifacts: tuple[Artifact, ...] = ()
     usage: Usage
+    """Of the run and its earlier revisions, which share a budget."""
+    own_usage: Usage
+    """Of this revision alone."""
 
 
 def take_snapshot(
@@ -89,7 +95,9 @@ def take_snapshot(
 ) -> Snapshot:
     """`busy`, `host` and `artifacts` are left to the caller. `usage` is shown when there is no run."""
     if run is None:
-        return Snapshot(conversation_id=conversation_id, seq=seq, requests=tuple(requests), usage=usage)
+        return Snapshot(
+            conversation_id=conversation_id, seq=seq, requests=tuple(requests), usage=usage, own_usage=usage
+        )
     visit = run.visit if run.active else None
     where = {"stage": run.visit.stage.id} if run.live else {}
     last = next(reversed(run.history), None)
@@ -109,6 +117,7 @@ def take_snapshot(
             FinishedVisit(
                 visit=done.visit.id,
                 stage=done.visit.stage.id,
+                name=done.visit.stage.name,
                 summary=done.report.summary,
                 verdict=done.verdict,
                 reused=index < run.reused,
@@ -127,6 +136,7 @@ def take_snapshot(
         result=result_of(run),
         wake_at=run.wake_at,
         usage=run.spent.usage,
+        own_usage=run.own_usage,
     )
 
 
@@ -145,6 +155,7 @@ def _active(run: Run, visit: Visit) -> ActiveVisit:
         name=stage.name,
         kind=stage.kind,
         status="failed" if visit.error else "waiting" if waiting else "running",
+        state=run.state_of(visit),
         parent=visit.parent,
         workflow=visit.workflow or None,
         agent=getattr(stage, "agent", None),

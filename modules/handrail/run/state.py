@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Literal
 
-from handrail.base.events import MAIN, Usage
+from handrail.base.events import MAIN, ModelUsed, Usage
 from handrail.run.events import (
     CheckRan,
     Definition,
@@ -31,6 +31,9 @@ from handrail.workflow.schema import Workflow
 
 ROOT = ""
 CONTAINERS = (ParallelStage, LoopStage, WorkflowStage)
+
+RunState = Literal["running", "waiting", "done", "stopped", "failed", "amended"]
+VisitState = Literal["running", "waiting", "done", "failed", "rejected", "skipped", "cancelled", "stopped"]
 
 Within = tuple[tuple[str, int], ...]
 """Each `for_each` item and each call of a workflow that something lies in, by stage and index, the outermost first."""
@@ -86,6 +89,8 @@ class Visit:
     taken_back: bool = False
     """An amendment cancelled it, so it does not count among its stage's visits."""
     errors: int = 0
+    """Since it was last resumed. Its `retries` limit these."""
+    all_errors: int = 0
     tries: int = 0
     """Counts every fresh start, so that each asks its own questions."""
     effects: int = 0
@@ -135,7 +140,7 @@ class Visit:
         return self.opened_seq if self.thread == MAIN else self.surveyed or inf
 
     @property
-    def cut_off_as(self) -> str:
+    def cut_off_as(self) -> Literal["failed", "cancelled"]:
         """Its stage's status once it is cancelled."""
         return "failed" if self.error else "cancelled"
 
@@ -253,6 +258,8 @@ class Run:
     """Each named agent's status."""
     last_error: str | None = None
     end: RunEnded | None = None
+    amended: bool = False
+    """It was stopped only so that a revision could take its place."""
     in_turn: bool = True
     """False once it has ended, and so has the turn in which it did."""
     owes_turn: bool = False
@@ -262,6 +269,9 @@ class Run:
     """The visit behind each open request; None for the chat's own agent."""
     settled: RunSettled | None = None
     spent: Spent = Spent()
+    """In all its revisions."""
+    own_usage: Usage = field(default_factory=Usage)
+    """In this revision alone."""
     forgiven: Spent = Spent()
     """What had been spent when a person last gave it a fresh allowance."""
     files: str | None = None
@@ -290,6 +300,11 @@ class Run:
         return "running" if self.engine_has_work or (self.chat and None not in self.waits.values()) else "waiting"
 
     @property
+    def state(self) -> RunState:
+        """Its status as people are shown it."""
+        return "amended" if self.amended else self.status
+
+    @property
     def engine_has_work(self) -> bool:
         return self.live and not self.settled and not (len(self.active) == 1 and self.chat)
 
@@ -313,6 +328,22 @@ class Run:
         return self.chat or min(
             visits, key=lambda it: (not it.error, isinstance(it.stage, CONTAINERS), it.id not in self.waits.values())
         )
+
+    def state_of(self, visit: Visit) -> VisitState:
+        """Of an active visit, as people are shown it."""
+        if visit.error:
+            return "failed"
+        if self.end is None:
+            waits = visit.stage.kind == "wait" or not {visit.asker, visit.id}.isdisjoint(self.waits.values())
+            return "waiting" if waits else "running"
+        if self.end.reason == "rejected" and visit.refusals:
+            return "rejected"
+        return "failed" if self.end.status == "failed" and visit.is_chat else "stopped"
+
+    def replying(self, used: ModelUsed) -> Visit | None:
+        """The visit whose agent made that call, if it was a reply in the course of the run."""
+        visits = self.active.values() if self.live and used.purpose == "reply" else ()
+        return next((visit for visit in visits if visit.thread == used.thread and not visit.error), None)
 
     def is_due(self, now: float) -> bool:
         return bool(self.wake_at and self.wake_at <= now)

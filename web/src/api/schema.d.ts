@@ -1174,6 +1174,11 @@ export interface components {
              * @enum {string}
              */
             status: "running" | "waiting" | "failed";
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped";
             /** Parent */
             parent: string | null;
             /** Workflow */
@@ -1697,6 +1702,11 @@ export interface components {
              */
             stage: string | null;
             /**
+             * Stage Name
+             * @default null
+             */
+            stage_name: string | null;
+            /**
              * Status
              * @default none
              * @enum {string}
@@ -2026,6 +2036,8 @@ export interface components {
             visit: string;
             /** Stage */
             stage: string;
+            /** Name */
+            name: string;
             /** Summary */
             summary: string;
             /** Verdict */
@@ -3285,6 +3297,8 @@ export interface components {
             /** @description In USD, over the ended runs whose every call has a known price */
             cost_per_run: components["schemas"]["Ratio"];
             tokens_per_run: components["schemas"]["Ratio"];
+            /** Retries */
+            retries: number;
             retry_amplification: components["schemas"]["Ratio"];
             /** Rejections */
             rejections: number;
@@ -3586,10 +3600,11 @@ export interface components {
              */
             artifacts: components["schemas"]["Artifact"][];
             usage: components["schemas"]["Usage"];
+            own_usage: components["schemas"]["Usage"];
         };
         /**
          * Span
-         * @description A visit has one span for each try: a retry or a resume begins another. No span holds any text of the run's.
+         * @description A visit gets a further span after an error or a resume. No span holds any text of the run's.
          */
         Span: {
             /** Id */
@@ -3642,6 +3657,16 @@ export interface components {
              */
             attempt: number;
             /**
+             * State
+             * @default null
+             */
+            state: ("running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped") | null;
+            /**
+             * Retries
+             * @default 0
+             */
+            retries: number;
+            /**
              * Refusals
              * @default []
              */
@@ -3681,7 +3706,16 @@ export interface components {
              * @description `workflow/stage` within a called workflow
              */
             stage: string;
+            /** Name */
+            name: string;
+            /**
+             * Workflow
+             * @description Whose stage it is; empty for the run's own
+             */
+            workflow: string;
             error_rate: components["schemas"]["Ratio"];
+            /** Retries */
+            retries: number;
             retry_amplification: components["schemas"]["Ratio"];
             /** P95 Seconds */
             p95_seconds: number | null;
@@ -3758,6 +3792,11 @@ export interface components {
              * @enum {string}
              */
             status: "running" | "waiting" | "done" | "stopped" | "failed";
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "running" | "waiting" | "done" | "stopped" | "failed" | "amended";
             /** Reason */
             reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
             /** Detail */
@@ -3768,7 +3807,12 @@ export interface components {
             ended_at: number | null;
             /** Resumes */
             resumes: number;
+            /** Retries */
+            retries: number;
+            /** Rejections */
+            rejections: number;
             usage: components["schemas"]["Usage"];
+            total_usage: components["schemas"]["Usage"];
             /** Spans */
             spans: components["schemas"]["Span"][];
         };
@@ -3905,6 +3949,8 @@ export interface components {
             /** @description In USD, over the ended runs whose every call has a known price */
             cost_per_run: components["schemas"]["Ratio"];
             tokens_per_run: components["schemas"]["Ratio"];
+            /** Retries */
+            retries: number;
             retry_amplification: components["schemas"]["Ratio"];
             /** Rejections */
             rejections: number;

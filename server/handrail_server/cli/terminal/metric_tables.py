@@ -3,6 +3,7 @@
 from rich.table import Table
 
 from handrail.insight.metrics import Metrics, Ratio, RunMetrics, StageMetrics
+from handrail.run.wording import dollars, stage_label
 from handrail_server.cli.terminal.console import err, out, percent, plain
 
 _NONE = "-"
@@ -17,8 +18,8 @@ def print_metrics(metrics: Metrics, days: float, workflow: str | None) -> None:
         out.print(f"No run{of} started in {window}. --days looks further back.", soft_wrap=True)
         return
     out.print(f"Runs that started in {window}\n")
-    headings = "Runs", "Done", "Stage\nerrors", "Needed\nperson", "Resume\nworked", "P95\nstage", "Cost\na run"
-    table = _table("Workflow", *headings, "Tries\na visit")
+    headings = "Runs", "Done", "Stage\nerrors", "Needed\nperson", "Resume\nworked", "P95\nstage", "Tokens\na run"
+    table = _table("Workflow", *headings, "Cost\na run", "Tries\na visit")
     for version in metrics.versions:
         table.add_row(plain(version.label), *_figures(version))
     if len(metrics.versions) > 1:
@@ -40,16 +41,20 @@ def _table(first: str, *headings: str) -> Table:
 
 def _figures(it: RunMetrics) -> list[str]:
     shares = it.completion_rate, it.stage_error_rate, it.person_rate, it.resume_success
-    cost = _NONE if it.cost_per_run.value is None else f"${it.cost_per_run.value:.4f}"
-    return [f"{it.runs:,}", *map(_share, shares), _seconds(it.p95_stage_seconds), cost, _times(it.retry_amplification)]
+    tokens = _NONE if it.tokens_per_run.value is None else f"{it.tokens_per_run.value:,.0f}"
+    cost = _NONE if it.cost_per_run.value is None else dollars(it.cost_per_run.value)
+    time, tries = _seconds(it.p95_stage_seconds), _times(it.retry_amplification)
+    return [f"{it.runs:,}", *map(_share, shares), time, tokens, cost, tries]
 
 
 def _stages(stages: list[StageMetrics]) -> Table:
-    table = _table("Stage", "Visits", "Errors", "P95", "Tries")
+    table = _table("Stage", "Visits", "Errors", "P95", "Retries")
     table.add_column("Rejected by")
     for it in stages:
-        figures = _share(it.error_rate), _seconds(it.p95_seconds), _times(it.retry_amplification)
-        table.add_row(plain(it.stage), f"{it.error_rate.whole:,}", *figures, _rejections(it) or _NONE)
+        figures = _share(it.error_rate), _seconds(it.p95_seconds), f"{it.retries:,}"
+        table.add_row(
+            plain(stage_label(it.workflow, it.name)), f"{it.error_rate.whole:,}", *figures, _rejections(it) or _NONE
+        )
     return table
 
 

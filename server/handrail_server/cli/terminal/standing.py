@@ -8,11 +8,11 @@ from datetime import datetime
 from rich.console import Console
 from rich.text import Text
 
-from handrail.base.events import Usage
 from handrail.base.requests import Request
 from handrail.base.text import one_line
 from handrail.run.data import is_silence
 from handrail.run.snapshot import ActiveVisit, Snapshot
+from handrail.run.wording import spending, stage_label, state_label
 from handrail_server.cli.terminal.console import out, plain, print_indented, say
 from handrail_server.cli.terminal.panes import duration
 from handrail_server.cli.terminal.stage_lines import MARKS
@@ -31,19 +31,19 @@ def status_line(snapshot: Snapshot) -> str:
     if snapshot.workflow:
         parts.append(f"{snapshot.workflow} › {where}" if where else snapshot.workflow)
         if snapshot.status != "running":
-            parts.append(snapshot.status + (f" ({snapshot.reason})" if snapshot.reason else ""))
+            parts.append(state_label(snapshot.status, snapshot.reason))
     if stage and stage.max_rounds:
         parts.append(f"round {stage.rounds}/{stage.max_rounds}")
         if review := snapshot.review:
             state = {"retry": "sent back", "pass": "review passed"}.get(review.status, review.status)
-            parts.append(state + (f", {review.rejections} rejected" if review.rejections else ""))
+            parts.append(state + (f", {review.rejections} rejected by the reviewer" if review.rejections else ""))
     if snapshot.usage.tokens:
-        parts.append(f"{'run' if snapshot.workflow else 'chat'}: {spending(snapshot.usage)}")
+        parts.append(f"{'run' if snapshot.workflow else 'chat'}: {_spent(snapshot)}")
     return one_line(" · ".join(parts), 200)
 
 
-def spending(usage: Usage) -> str:
-    return f"{usage.tokens:,} tokens" + (f", ${usage.cost:.4f}" if usage.cost is not None else "")
+def _spent(snapshot: Snapshot) -> str:
+    return spending(snapshot.own_usage, snapshot.usage)
 
 
 def print_request(console: Console, request: Request) -> None:
@@ -67,9 +67,9 @@ def print_standing(snapshot: Snapshot) -> None:
     if snapshot.workflow is None:
         out.print(f"Conversation {name} has no run.")
     else:
-        why = f" ({snapshot.reason})" if snapshot.reason else ""
-        title = Text(plain(f"{snapshot.workflow}: {snapshot.status}{why}"), style=f"bold {COLOURS[snapshot.status]}")
-        out.print(title, Text(f"· conversation {name} · {spending(snapshot.usage)}", style="dim"), soft_wrap=True)
+        state = state_label(snapshot.status, snapshot.reason)
+        title = Text(plain(f"{snapshot.workflow}: {state}"), style=f"bold {COLOURS[snapshot.status]}")
+        out.print(title, Text(f"· conversation {name} · {_spent(snapshot)}", style="dim"), soft_wrap=True)
     _print_history(snapshot)
     _print_active(snapshot, None, 1)
     if (review := snapshot.review) and snapshot.stage and review.status == "retry" and snapshot.reason != "rejected":
@@ -111,7 +111,7 @@ def _print_history(snapshot: Snapshot) -> None:
         how = {"pass": " (reviewed)", "override": " (passed by hand)"}.get(done.verdict or "", "")
         how += ("" if done.status == "done" else f" ({done.status})") + _times(counts[key])
         summary = one_line(done.summary, 2000 if snapshot.status == "done" and done is history[-1] else 200)
-        lines.append(f"  {MARKS[done.status][0]} {_within(done.workflow, done.stage)}{how}: {summary}")
+        lines.append(f"  {MARKS[done.status][0]} {stage_label(done.workflow, done.name)}{how}: {summary}")
     if len(lines) > _LONGEST_HISTORY:
         middle = lines[8:-8]
         amiss = [line for line in middle if not line.startswith("  ✓")][:8]
@@ -136,13 +136,12 @@ def _print_active(snapshot: Snapshot, parent: str | None, depth: int) -> None:
 
 
 def _doing(snapshot: Snapshot, visit: ActiveVisit) -> str:
-    name, stage = _within(visit.workflow, visit.name), snapshot.stage
+    name, stage = stage_label(visit.workflow, visit.name), snapshot.stage
     if visit.error:
         return f"✗ {name} failed: {one_line(visit.error, 400)}"
     if stage and visit.kind == "chat":
         return f"▸ {name}: {stage.rounds} of {stage.max_rounds} rounds used"
-    state = visit.status if snapshot.status in ("running", "waiting") else "stopped"
-    return f"▸ {name} ({' '.join(filter(None, [visit.kind, visit.agent]))}): {state}"
+    return f"▸ {name} ({' '.join(filter(None, [visit.kind, visit.agent]))}): {visit.state}"
 
 
 def _ways_to_answer(request: Request, conversation: str, *, several: bool) -> list[str]:
@@ -160,10 +159,6 @@ def _ways_to_answer(request: Request, conversation: str, *, several: bool) -> li
     coverage = request.coverage()
     lasting = [f"To allow {coverage}, for this conversation: {command} --remember"] if coverage else []
     return [yes, *(change if editable else []), *lasting, f"To refuse: {command} --reject REASON"]
-
-
-def _within(workflow: str | None, stage: str) -> str:
-    return f"{workflow} › {stage}" if workflow else stage
 
 
 def _times(count: int) -> str:
