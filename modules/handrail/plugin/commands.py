@@ -26,6 +26,8 @@ class Typed(_Command):
 class Say(Typed):
     do: Literal["say"] = "say"
     text: str
+    seen: tuple[str, ...] | None = None
+    """The requests that were open when it was written, if that is known. It answers no other."""
 
 
 class Activate(Typed):
@@ -36,6 +38,10 @@ class Activate(Typed):
     task: str = ""
     inputs: dict[str, Any] = {}
     approved: tuple[str, ...] = ()
+    hash: str | None = None
+    """Of the files that the person was shown. Any others are refused."""
+    typed: bool = False
+    """It is a line of a chat, and not a program's call."""
 
     @property
     def text(self) -> str:
@@ -94,7 +100,14 @@ class Respond(_Command):
     fields: dict[str, Any] = {}
 
 
-class Resume(_Command):
+class Control(_Command):
+    """A command that steers the run. It is refused if the run, or the visit that it is at, is not the one named."""
+
+    run_id: str | None = None
+    visit: str | None = None
+
+
+class Resume(Control):
     do: Literal["resume"] = "resume"
 
 
@@ -167,17 +180,17 @@ class Interrupt(_Command):
     do: Literal["interrupt"] = "interrupt"
 
 
-class Deactivate(_Command):
+class Deactivate(Control):
     interrupts = True
     do: Literal["deactivate"] = "deactivate"
 
 
-class Restart(_Command):
+class Restart(Control):
     interrupts = True
     do: Literal["restart"] = "restart"
 
 
-class Pass(_Command):
+class Pass(Control):
     interrupts = True
     do: Literal["pass"] = "pass"
     route: str | None = None
@@ -248,8 +261,10 @@ def parse(text: str, user: str = "user") -> Command:
                 raise UsageError("Name the stage, then the message, as in: /to research Leave out last year.")
             return Tell(to=to, text=words, user=user)
         case "/compact":
+            _refuse_words(first, rest)
             return Compact(user=user)
         case "/help":
+            _refuse_words(first, rest)
             return Show(what="help", user=user)
     raise UsageError(f"There is no command {first}; /help lists them. To send it as a message, put a word first.")
 
@@ -259,7 +274,16 @@ def candidate_id(typed: str) -> str:
     return f"c{typed}" if typed.isdecimal() else typed
 
 
+def _refuse_words(command: str, words: str) -> None:
+    if words:
+        raise UsageError(
+            f"{command} takes no more words, so nothing was done. Send it alone, and the rest as a message."
+        )
+
+
 def _parse_workflow(word: str, rest: str) -> Command:
+    if word in ("status", "stop", "resume", "restart"):
+        _refuse_words(f"/workflow {word}", rest)
     match word:
         case "":
             return Show(what="library")
@@ -272,12 +296,14 @@ def _parse_workflow(word: str, rest: str) -> Command:
         case "restart":
             return Restart()
         case "pass":
-            return Pass(route=rest or None)
+            route, words = _split(rest)
+            _refuse_words("/workflow pass [NEXT]", words)
+            return Pass(route=route or None)
         case "save":
             if not re.fullmatch(r"\w[\w.-]*", rest):
                 raise UsageError("Give the new workflow a name of one word, as in: /workflow save weekly-report")
             return Save(name=rest)
-    return Activate(name=word, task=rest)
+    return Activate(name=word, task=rest, typed=True)
 
 
 def _split(text: str) -> tuple[str, str]:
