@@ -206,7 +206,7 @@ async def test_the_snapshot_file_follows_the_run(rig):
     ("line", "command"),
     [
         ("/etc/hosts is empty", Say(text="/etc/hosts is empty")),
-        ("  /Workflow　job  two\nlines ", Activate(name="job", task="two\nlines")),
+        ("  /Workflow　job  two\nlines ", Activate(name="job", task="two\nlines", typed=True)),
     ],
 )
 def test_lines_are_read_as_people_type_them(line, command):

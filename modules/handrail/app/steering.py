@@ -7,7 +7,7 @@ from pathlib import Path
 
 from handrail.app.planning import Planning
 from handrail.app.state import State
-from handrail.app.vetting import address, answer, check_message, check_speakable
+from handrail.app.vetting import address, answer, check_message, check_speakable, check_task_taken, check_unmoved
 from handrail.base.errors import ConflictError, NotFoundError
 from handrail.base.events import Fact, Notice, TurnEnded, TurnStarted
 from handrail.base.requests import Withdrawn
@@ -42,6 +42,16 @@ class Steering:
 
     async def decide(self, command: c.Command) -> Decision:
         """Do the slow part now, and leave the rest for the commit. Either raises `UsageError` to refuse."""
+        decision = await self._decide(command)
+
+        def if_unmoved() -> list[Fact]:
+            if isinstance(command, c.Control):
+                check_unmoved(self._state, command)
+            return decision()
+
+        return if_unmoved
+
+    async def _decide(self, command: c.Command) -> Decision:
         match command:
             case c.Typed(key=str(key)) | c.Tell(key=str(key)) if key in self._state.message_keys:
                 return list
@@ -118,12 +128,13 @@ class Steering:
         # Where several ask at once, or only certain words will do, it is not plain that a message is the answer.
         if waiting is None and len(requests.open) == 1:
             waiting = next((it for it in requests.open.values() if it.kind == "question" and not it.strict), None)
-        if waiting and waiting.kind == "question":
+        if waiting and waiting.kind == "question" and (say.seen is None or waiting.id in say.seen):
             respond = c.Respond(request_id=waiting.id, text=self._with_files(say.text, say), user=say.user)
             return answer(self._state, respond, self._context.model())
         facts = self._as_typed(say)
-        if waiting:
-            facts.append(Notice(text="The agent will read that once you have approved or refused its request."))
+        if waiting and waiting in requests.own:
+            how = "answered its question" if waiting.kind == "question" else "approved or refused its request"
+            facts.append(Notice(text=f"The agent will read that once you have {how}."))
         return facts
 
     def _observe(self, seen: c.Observe) -> list[Fact]:
@@ -136,6 +147,7 @@ class Steering:
 
     async def _activate(self, activate: c.Activate) -> Decision:
         if already_running(self._state.runs, activate.name):
+            check_task_taken(self._state, activate)
             return lambda: [Notice(text=describe_run(self._state.runs.current))]
         check_message(activate, self._context.model())
         library, request = self._workflows.library, self._state.main.request

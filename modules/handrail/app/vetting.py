@@ -9,11 +9,14 @@ from handrail.base.events import Fact
 from handrail.base.requests import Answer, Answered, Endorsed, Request
 from handrail.base.text import estimate_tokens
 from handrail.llm.model import Model
-from handrail.plugin.activation import check_given
-from handrail.plugin.commands import Activate, Plan, Replan, Respond, Say, Tell
+from handrail.plugin.activation import already_running, check_given
+from handrail.plugin.commands import Activate, Control, Plan, Replan, Respond, Say, Tell
 from handrail.run import rules
 from handrail.run.events import Addressed
+from handrail.run.state import Run
 from handrail.workflow.fields import FieldSpec
+
+WHY_WITHDRAWN = "its time ran out, or its run was stopped or changed"
 
 
 def check_message(command: Say | Activate, model: Model) -> None:
@@ -41,6 +44,36 @@ def check_plannable(standing: Standing, command: Plan | Replan, model: Model) ->
         raise ConflictError("The agent's turn is not over. Let it finish, or stop it, and then ask for a plan.")
 
 
+def check_unmoved(standing: Standing, control: Control) -> None:
+    """A control belongs to the run and the visit that it was shown for."""
+    if (change := _change_since(standing.runs.current, control)) is not None:
+        raise ConflictError(f"Nothing was done, because {change}. Look at the run as it is now, then decide.")
+
+
+def _change_since(run: Run | None, control: Control) -> str | None:
+    if run is None:
+        return "this conversation has no run" if control.run_id or control.visit else None
+    if control.run_id not in (None, run.id):
+        how = f"revision {run.start.revision}" if run.start.parent else "a new run"
+        return f"{how} of {run.workflow.name} ({run.id}) has taken the place of run {control.run_id}"
+    if control.visit is None or (run.active and run.visit.id == control.visit):
+        return None
+    known = (*run.active.values(), *(it.visit for it in run.history), *run.cancelled)
+    then = next((f"{it.stage.name} ({it.id})" for it in known if it.id == control.visit), f"visit {control.visit}")
+    now = f"at {run.visit.stage.name} ({run.visit.id})" if run.active else run.status
+    return f"the run is {now} now, and no longer at {then}"
+
+
+def check_task_taken(standing: Standing, activate: Activate) -> None:
+    """To start the live run again is harmless, but it would not hear of another task."""
+    run = standing.runs.live if activate.typed else None
+    if run and already_running(standing.runs, activate.name) and activate.task not in run.start.task:
+        raise ConflictError(
+            f"{run.workflow.name} is running here already, with another task. "
+            "Send your words as a message, or stop it first."
+        )
+
+
 def address(standing: Standing, tell: Tell) -> Addressed:
     if (run := standing.runs.live) is None:
         raise ConflictError("No workflow is running, so no agent of one is at work.")
@@ -54,12 +87,12 @@ def answer(standing: Standing, respond: Respond, model: Model) -> list[Fact]:
     if request and _approves(request, respond) and _is_among(respond.user, request.approved_by):
         return []
     if request is None or not (earlier or name in requests.open):
-        raise ConflictError(f"Request {name} no longer needs an answer.")
+        raise ConflictError(f"Request {name} no longer needs an answer: {WHY_WITHDRAWN}.")
     if earlier:
         with suppress(UsageError):
             if _as_answer(request, respond, standing) == earlier:
                 return []
-        raise ConflictError(f"Request {name} has been answered otherwise, by {earlier.by}.")
+        raise ConflictError(f"Request {name} has been answered otherwise, by {earlier.by}, who {earlier.verb} it.")
     check_right(request, respond, standing.owner)
     given = _as_answer(request, respond, standing)
     _check_size(respond.text or "", model)

@@ -78,6 +78,10 @@ class Answer(Value):
     by: str = "user"
     fields: dict[str, Any] = {}
 
+    @property
+    def verb(self) -> str:
+        return {True: "approved", False: "rejected", None: "answered"}[self.approve]
+
     def with_text(self, lead: str) -> str:
         """`lead`, followed by what the person wrote."""
         return f"{lead}: {self.text}" if self.text else f"{lead}."

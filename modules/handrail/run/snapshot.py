@@ -19,6 +19,7 @@ class StageView(Value):
     max_rounds: int
     """0 for a stage that no agent does."""
     kind: str
+    visit: str
 
 
 class ActiveVisit(Value):
@@ -167,7 +168,9 @@ def _active(run: Run, visit: Visit) -> ActiveVisit:
 def _stage(run: Run, visit: Visit) -> StageView:
     stage = visit.stage
     most = run.max_rounds(visit) if isinstance(stage, GatedStage) else 0
-    return StageView(id=stage.id, name=stage.name, rounds=visit.rounds, max_rounds=most, kind=stage.kind)
+    return StageView(
+        id=stage.id, name=stage.name, rounds=visit.rounds, max_rounds=most, kind=stage.kind, visit=visit.id
+    )
 
 
 def _review(visit: Visit) -> ReviewView | None:

@@ -18,7 +18,7 @@ from handrail.llm.messages import UserMessage
 from handrail.run import rules
 from handrail.run.events import CheckRan, SignedOff
 from handrail.run.fold import preview
-from handrail.run.state import Visit
+from handrail.run.state import Attempt, Visit
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import RunContext
 from handrail.stages.reviewer import review
@@ -27,6 +27,10 @@ from handrail.tools.tool import CallContext, Decision, Outcome, ToolError
 from handrail.workflow.kinds import AgentStage
 
 _CHECK_OUTPUT = 12_000
+
+
+def _sign_off_key(attempt: Attempt) -> str:
+    return f"{attempt.key}:sign-off"
 
 
 class Gate:
@@ -109,7 +113,7 @@ class Gate:
         then = f"go on to {run.definition(visit.scope).workflow.stage(report.route).name}" if report.route else ending
         output = f"\n\n{json.dumps(report.output, indent=2, ensure_ascii=False)}" if report.output else ""
         ask = Ask(kind="approval", prompt=f"Sign off {stage.name} and {then}?", detail=report.summary + output)
-        answer = await self._context.person.ask(f"{attempt.key}:sign-off", ask)
+        answer = await self._context.person.ask(_sign_off_key(attempt), ask)
         if not answer.approve:
             return self._refuse("person", answer.text or "They gave no reason. Ask them what to change.")
         await self._commit(SignedOff(**run.where(visit), by=answer.by))
@@ -117,11 +121,18 @@ class Gate:
 
     def _leave(self) -> Outcome:
         run, visit = self._context.run, self._context.visit
-        facts = rules.finish(run, visit)
+        facts, accepted = rules.finish(run, visit), f"Accepted.{self._note(visit)}"
         if not visit.is_chat:
-            return Outcome("Accepted.", facts=(*facts, *self._shared(visit)))
+            return Outcome(accepted, facts=(*facts, *self._shared(visit)))
         after = preview(run, facts)
-        return Outcome(f"Accepted.\n\n{brief(self._context, after)}", facts=tuple(facts), mark=mark_of(after))
+        return Outcome(f"{accepted}\n\n{brief(self._context, after)}", facts=tuple(facts), mark=mark_of(after))
+
+    def _note(self, visit: Visit) -> str:
+        """What the person wrote with their sign-off."""
+        assert visit.attempt is not None
+        requests = self._context.person.requests
+        answer = requests.answers.get(requests.ids.get(_sign_off_key(visit.attempt), ""))
+        return f" The user signed it off with this note:\n{answer.text}" if answer and answer.text else ""
 
     def _shared(self, visit: Visit) -> list[Fact]:
         """With `isolate_messages: false`, the agent's answer joins the chat."""

@@ -8,7 +8,7 @@ from handrail.app.projection import project
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.requests import Flag
 from handrail.base.settings import load_settings
-from handrail.plugin.commands import Activate, AskForPlan, Command, Confirm, Show, parse
+from handrail.plugin.commands import Activate, AskForPlan, Command, Confirm, Control, Respond, Say, Show, parse
 from handrail.plugin.progress import describe_artifacts
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.library import Library
@@ -70,6 +70,8 @@ class _Repl:
         self._library = Library(handrail.settings.home, workspace)
         self._workspace = workspace
         self._early = ""
+        self._steered = False
+        """The last command moved the run on, so the same line again would act on another stage."""
         self._turn = 0
         """Of several requests, which is shown."""
         self._menu = SlashMenu(self._library)
@@ -103,6 +105,7 @@ class _Repl:
 
     async def _drive(self, command: Command | None) -> None:
         before, self._turn = self._snapshot, 0
+        self._steered = isinstance(command, Control | Respond)
         self._snapshot = await drive(self._handrail, before.conversation_id, command, self._view)
         if (before.run_id, before.status) != (self._snapshot.run_id, self._snapshot.status):
             print_result(self._snapshot)
@@ -113,10 +116,12 @@ class _Repl:
         """None when a timer of the run falls due while a request is shown."""
         out.print()
         if requests := self._snapshot.requests:
-            self._early += asking.take_early_typing() if self._editor else ""
             request = asking.present(out, requests, self._turn)
         if self._editor is None:
             return input()
+        if requests or self._steered:
+            self._steered = False
+            self._early += await asking.take_early_typing(out)
         self._menu.refresh()
         if requests:
             try:
@@ -134,12 +139,18 @@ class _Repl:
             self._turn += not first
             return None
         command = parse(line, user_name())
-        if command.do == "say" and (requests := self._snapshot.requests):
+        requests = self._snapshot.requests
+        if isinstance(command, Say):
+            command = command.model_copy(update={"seen": tuple(it.id for it in requests)})
+        if isinstance(command, Say) and requests:
             request = requests[self._turn % len(requests)]
             respond = await asking.interpret(request, line, self._workspace)
             if respond is None and request.strict:
                 raise UsageError(f"Answer with one of: {', '.join(request.options)}.")
             return respond or command
+        if isinstance(command, Control):
+            stage = self._snapshot.stage
+            return command.model_copy(update={"run_id": self._snapshot.run_id, "visit": stage and stage.visit})
         if isinstance(command, Confirm):
             return await with_inputs(self._handrail, command, self._snapshot.conversation_id, {})
         if isinstance(command, Activate) and self._editor and self._snapshot.status not in ("running", "waiting"):

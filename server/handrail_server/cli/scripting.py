@@ -144,14 +144,14 @@ class Script:
         goes_on = snapshot.requests and await self._handrail.flag_frees(conversation)
         return await self._go(conversation, None) if goes_on else snapshot
 
-    async def resume(self, conversation: str) -> Snapshot:
+    async def resume(self, conversation: str, visit: str | None = None) -> Snapshot:
         before = await self._look(conversation)
         grantable = await self._handrail.flag_frees(conversation)
         if before.status == "done" or (
             before.requests and not (grantable or (await self._handrail.read(conversation)).has_work)
         ):
             return before
-        return await self._go(conversation, Resume(user=user_name()) if before.run_id else None)
+        return await self._go(conversation, Resume(visit=visit, user=user_name()) if before.run_id else None)
 
     async def answer(self, conversation: str, respond: Respond) -> Snapshot:
         """An empty `request_id` stands for the one request that waits."""
@@ -163,20 +163,22 @@ class Script:
             raise UsageError(f"Several requests wait, so nothing has changed. Name one with --request:{listed}")
         request = request or next(iter(state.requests.open), None)
         if request is None or request not in state.requests.open:
-            err.print("That is not waiting for an answer, so nothing has changed.")
+            given = state.requests.answers.get(request or "")
+            cause = f" Request {request} was {given.verb} by {given.by}." if given else ""
+            say(err, f"That is not waiting for an answer, so nothing has changed.{cause}")
             return await self._handrail.snapshot(conversation)
         asked = state.requests.open[request]
         coverage = asked.coverage(whole_scope=respond.remember_all)
         if coverage and (respond.remember or respond.remember_all):
             say(err, f"For the rest of this conversation, this allows {coverage}.")
-        given = {"request_id": request, "text": respond.text and asked.meant_by(respond.text), "user": user_name()}
-        return await self._go(conversation, respond.model_copy(update=given))
+        named = {"request_id": request, "text": respond.text and asked.meant_by(respond.text), "user": user_name()}
+        return await self._go(conversation, respond.model_copy(update=named))
 
     async def confirm(self, conversation: str, confirm: Confirm) -> Snapshot:
         return await self._go(conversation, confirm)
 
-    async def pass_stage(self, conversation: str, route: str | None) -> Snapshot:
-        return await self._go(conversation, Pass(route=route, user=user_name()))
+    async def pass_stage(self, conversation: str, route: str | None, visit: str | None) -> Snapshot:
+        return await self._go(conversation, Pass(route=route, visit=visit, user=user_name()))
 
     async def amend(self, conversation: str, file: Path) -> Snapshot:
         from handrail_server.cli.amending import amendment_in

@@ -69,24 +69,48 @@ def request_page(
         user=opened.link.user,
         until=datetime.fromtimestamp(opened.link.expires_at, UTC).strftime("%Y-%m-%d %H:%M UTC"),
         controls=controls,
-        reason=form.get("text", ""),
+        note=form.get("text", ""),
         error=message_of(error) if error else None,
     )
 
 
-def notice_page(title: str, text: str, status: int = 200) -> web.Response:
-    return _page(status, title=title, request=None, text=text)
+def notice_page(title: str, text: str, status: int, form: Mapping[str, str] | None = None) -> web.Response:
+    """It gives back what was typed in the `form`, which is all that it shows of the request."""
+    typed = _fields_in(form or {}) | {"Your note": (form or {}).get("text", "")}
+    values = _not_blank(typed)
+    return _page(status, title=title, request=None, text=text, prompt="What you sent:" if values else "", values=values)
+
+
+def answered_page(
+    request: Request, fields: Mapping[str, str], note: str, title: str, text: str, status: int = 200
+) -> web.Response:
+    """It names what was answered, with the values that the answer leaves."""
+    values = request.values | dict(fields) | _not_blank({"Your note": note})
+    return _page(status, title=title, request=None, text=text, prompt=request.prompt, values=values)
 
 
 def filled_in(request: Request, form: Mapping[str, str]) -> dict[str, str]:
     """What was left as it stood is not sent back, so an argument keeps its exact value and type."""
-    given = {key.removeprefix(_PREFIX): text for key, text in form.items() if key.startswith(_PREFIX)}
-    return {name: text for name, text in given.items() if text != _at_first(request, name)}
+    # An earlier answer is the exception: it counts only if it is sent again.
+    return {
+        name: text
+        for name, text in _fields_in(form).items()
+        if (text != "" if name in request.prefill else text != _at_first(request, name))
+    }
+
+
+def _fields_in(form: Mapping[str, str]) -> dict[str, str]:
+    return {key.removeprefix(_PREFIX): text for key, text in form.items() if key.startswith(_PREFIX)}
+
+
+def _not_blank(texts: Mapping[str, str]) -> dict[str, str]:
+    return {name: text for name, text in texts.items() if text.strip()}
 
 
 def _at_first(request: Request, name: str) -> str:
-    """An approval's fields change its values. A form's start from their defaults."""
-    value = request.values.get(name) if request.kind == "approval" else request.fields.get(name, {}).get("default")
+    """An approval's fields change its values. A form's start from an earlier answer, or from their defaults."""
+    default = request.prefill.get(name, request.fields.get(name, {}).get("default"))
+    value = request.values.get(name) if request.kind == "approval" else default
     return "" if value is None else re.sub("\r\n?", "\n", _as_text(value)).replace("\0", "\ufffd")
 
 

@@ -1,5 +1,7 @@
 """Approval links: fetching your own, and the page that one opens."""
 
+from contextlib import suppress
+from functools import partial
 from urllib.parse import parse_qsl
 
 from aiohttp import web
@@ -7,7 +9,7 @@ from aiohttp import web
 from handrail.app.serving.answering import state_of, view_of_request
 from handrail.app.serving.links import PATH, ApprovalLink, DeadLinkError, Opened
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
-from handrail_server.http.link_page import filled_in, notice_page, request_page
+from handrail_server.http.link_page import answered_page, filled_in, notice_page, request_page
 from handrail_server.http.responses import status_of
 from handrail_server.http.routing import Call, Routes
 
@@ -39,7 +41,7 @@ async def answer_link(call: Call) -> web.Response:
     try:
         return await _answer(call, await call.server.links.open(call.request.match_info["link"]))
     except HandrailError as error:
-        return _refused(error)
+        return _refused(error, _typed(call.data))
 
 
 async def _answer(call: Call, opened: Opened) -> web.Response:
@@ -55,13 +57,14 @@ async def _answer(call: Call, opened: Opened) -> web.Response:
         raise
     except UsageError as error:
         return request_page(opened, form, error)
+    page = partial(answered_page, opened.request, fields, form.get("text", ""))
     if not taken:
-        return notice_page("Your answer is stored", "The run will take it up as soon as it can.", 202)
+        return page("Your answer is stored", "The run will take it up as soon as it can.", 202)
     state = state_of(opened.view, opened.request.id)
     if state.state == "open":
         so_far = f"It has {len(state.approved_by)} of the {state.quorum} approvals that it needs."
-        return notice_page("Your approval is recorded", so_far)
-    return notice_page(state.state.capitalize(), "Your answer is recorded. You can close this page.")
+        return page("Your approval is recorded", so_far)
+    return page(state.state.capitalize(), "Your answer is recorded. You can close this page.")
 
 
 def _parse(data: bytes) -> dict[str, str]:
@@ -75,7 +78,15 @@ def _parse(data: bytes) -> dict[str, str]:
     return {name: value.replace("\r\n", "\n") for name, value in pairs}
 
 
-def _refused(error: HandrailError) -> web.Response:
+def _typed(data: bytes) -> dict[str, str]:
+    with suppress(UsageError):
+        return _parse(data)
+    return {}
+
+
+def _refused(error: HandrailError, form: dict[str, str] | None = None) -> web.Response:
     if isinstance(error, UsageError):
-        return notice_page("This link can't be used", str(error), status_of(error))
-    return notice_page("Handrail is in trouble", "Try again later, or tell the server's operator.", status_of(error))
+        return notice_page("This link can't be used", str(error), status_of(error), form)
+    return notice_page(
+        "Handrail is in trouble", "Try again later, or tell the server's operator.", status_of(error), form
+    )

@@ -59,7 +59,7 @@ class Asking:
         """A reply that still waits says how to answer. `wait` is for a host that has no dialogs."""
         skipped = reply.text.startswith(NOT_RUN)
         while request := reply.waiting:
-            command = f"handrail answer {self._address.conversation_id}"
+            command = f"handrail answer {self._address.conversation_id} --request {request.id}"
             self._progress.say(f"{request.prompt} You can answer in Handrail's web chat or with `{command}`.")
             if not self._has_dialogs():
                 settled = await self._workflows.wait(WAIT_SECONDS) if wait else None

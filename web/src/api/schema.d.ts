@@ -3754,6 +3754,8 @@ export interface components {
             max_rounds: number;
             /** Kind */
             kind: string;
+            /** Visit */
+            visit: string;
         };
         /** Steer */
         Steer: {

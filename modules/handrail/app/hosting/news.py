@@ -27,9 +27,10 @@ def waiting_text(state: State) -> str | None:
     request = next(iter(state.requests.open.values()), None)
     if request is None:
         return None
+    command = f"handrail answer {state.id} --request {request.id}"
     return (
         f"The workflow waits for a person: {request.prompt} You can't answer this, and can do nothing until they have. "
-        f"Tell the user to answer in Handrail's web chat or with `handrail answer {state.id}`, and end your turn. "
+        f"Tell the user to answer in Handrail's web chat or with `{command}`, and end your turn. "
         "Afterwards, call read_workflow to learn the outcome."
     )
 

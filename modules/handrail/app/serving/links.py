@@ -10,7 +10,7 @@ from handrail.app.projection import timestamp
 from handrail.app.serving.answering import give_answer, view_of_request
 from handrail.app.serving.service import Service
 from handrail.app.serving.view import View
-from handrail.app.vetting import check_right
+from handrail.app.vetting import WHY_WITHDRAWN, check_right
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.requests import Request
 from handrail.base.values import Value
@@ -96,10 +96,14 @@ def _why_dead(view: View, request_id: str, user: str) -> str | None:
     requests = view.standing.requests
     given = requests.answers.get(request_id)
     queued = [it.user for it in view.mail.values() if isinstance(it, Respond) and it.request_id == request_id]
-    if user in (*requests.all[request_id].approved_by, *queued, *([given.by] if given else [])):
+    if user in requests.all[request_id].approved_by:
+        return "You have approved this request already, and a link works only once."
+    if given and given.by == user:
+        return f"You have {given.verb} this request already, and a link works only once."
+    if user in queued:
         return "You have answered this request already, and a link works only once."
     if given:
-        return f"This request is settled: {given.by} {'approved' if given.approve else 'rejected'} it."
+        return f"This request is settled: {given.by} {given.verb} it."
     if request_id not in requests.open:
-        return "This request no longer needs an answer: its time ran out, or its run was stopped or changed."
+        return f"This request no longer needs an answer: {WHY_WITHDRAWN}."
     return None

@@ -16,6 +16,10 @@ from handrail_server.cli.commands.options import (
     flag_of,
 )
 
+VisitOption = Annotated[
+    str | None, typer.Option(metavar="V", help="Only if the run is still at this visit, so it is safe to repeat.")
+]
+
 
 def run(
     workflow: Annotated[str, typer.Argument(metavar="WORKFLOW", help="A name, a folder or a file.")],
@@ -48,6 +52,7 @@ def run(
 
 def resume(
     conversation: IdArgument,
+    visit: VisitOption = None,
     model: ModelOption = None,
     yes: YesOption = False,
     declared: DeclaredOption = False,
@@ -56,12 +61,12 @@ def resume(
     """Go on with a run that stopped, failed or was killed."""
     from handrail_server.cli.scripting import execute
 
-    execute(lambda script: script.resume(conversation), model, flag_of(yes, declared), as_json)
+    execute(lambda script: script.resume(conversation, visit), model, flag_of(yes, declared), as_json)
 
 
 def answer(
     conversation: IdArgument,
-    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The answer, or a refusal's reason.")] = None,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The answer, a note or a reason.")] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Grant the permission, or sign off.")] = False,
     reject: Annotated[bool, typer.Option("--reject", help="Refuse it.")] = False,
     remember: Annotated[
@@ -73,7 +78,10 @@ def answer(
     fields: Annotated[
         list[str] | None, typer.Option("--field", metavar="K=V", help="A form's field, or an argument to change.")
     ] = None,
-    request: Annotated[str | None, typer.Option(metavar="R", help="Which request; needed when several wait.")] = None,
+    request: Annotated[
+        str | None,
+        typer.Option(metavar="R", help="Only this request; safe to repeat. Needed if several wait."),
+    ] = None,
     model: ModelOption = None,
     yes: YesOption = False,
     declared: DeclaredOption = False,
@@ -107,6 +115,7 @@ def stop(conversation: IdArgument, as_json: JsonOption = False) -> NoReturn:
 def pass_stage(
     conversation: IdArgument,
     to: Annotated[str | None, typer.Option(metavar="STAGE", help="The route to take, if there are several.")] = None,
+    visit: VisitOption = None,
     model: ModelOption = None,
     yes: YesOption = False,
     declared: DeclaredOption = False,
@@ -115,7 +124,7 @@ def pass_stage(
     """Pass the current stage by hand, as a recorded override, and go on."""
     from handrail_server.cli.scripting import execute
 
-    execute(lambda script: script.pass_stage(conversation, to), model, flag_of(yes, declared), as_json)
+    execute(lambda script: script.pass_stage(conversation, to, visit), model, flag_of(yes, declared), as_json)
 
 
 def amend(

@@ -1,6 +1,7 @@
 """Questions, permissions, sign-offs, forms and inputs, asked at a terminal."""
 
 import asyncio
+import re
 import sys
 import time
 from collections.abc import Sequence
@@ -24,6 +25,9 @@ from handrail_server.cli.driving import user_name
 from handrail_server.cli.terminal.console import err, plain
 from handrail_server.cli.terminal.standing import print_request
 from handrail_server.cli.terminal.values import about_field, as_text, print_values
+
+_QUIET_SECONDS = 0.7
+"""Longer than the gap in a double press, and than the wait before a held key repeats."""
 
 
 class TimerDue(Exception):
@@ -53,14 +57,24 @@ def present(console: Console, requests: Sequence[Request], turn: int) -> Request
     return request
 
 
-def take_early_typing() -> str:
-    """What was typed before a request was shown. It must not answer it: a stray y would grant something unseen."""
+async def take_early_typing(console: Console) -> str:
+    """What is typed until the keys have been still for a moment. Call it once there is something new to decide on.
+
+    Those keys were meant for what came before, and a stray y would grant something unread.
+    """
     keyboard = create_input()
+    typed, still_since = "".join(key.data for key in get_typeahead(keyboard)), time.monotonic()
     with keyboard.raw_mode():
-        keys = get_typeahead(keyboard)
-        while more := keyboard.read_keys():
-            keys += more
-    return "".join(key.data for key in keys if key.data.isprintable() or key.data.isspace()).replace("\r", "\n")
+        while (keys := keyboard.read_keys()) or time.monotonic() < still_since + _QUIET_SECONDS:
+            if keys:
+                typed, still_since = typed + "".join(key.data for key in keys), time.monotonic()
+            if "\x03" in typed:
+                raise KeyboardInterrupt
+            await asyncio.sleep(0.02)
+    text = re.sub(r"\x1b(\[[0-9;]*|O)?.?", "", typed).replace("\r", "\n")
+    if text := "".join(it for it in text if it.isprintable() or it.isspace()).lstrip():
+        console.print("What you typed came too early to count. Read this first.", style="dim")
+    return text
 
 
 async def prompt_until(session: PromptSession[str], prompt: str, wake_at: float | None) -> str:
@@ -88,7 +102,7 @@ async def interpret(request: Request, line: str, workspace: Path) -> Respond | N
         if request.strict and answer["text"].strip().casefold() not in request.options:
             return None
     elif word in ("y", "yes") and request.kind == "form":
-        answer = {"approve": True, "fields": await _ask_fields(request, {}, workspace)}
+        answer = {"approve": True, "fields": await _ask_fields(request, request.prefill, workspace)}
     elif word in ("y", "yes") or (request.scope and word in ("a", "always")):
         answer = {"approve": True, "remember": word.startswith("a")}
     elif word == "all" and request.prefixes is not None:
@@ -107,8 +121,8 @@ async def ask_requests(snapshot: Snapshot, workspace: Path) -> Respond | None:
     requests, turn = snapshot.requests, 0
     try:
         while True:
-            take_early_typing()
             request = present(err, requests, turn)
+            await take_early_typing(err)
             while (line := await prompt_until(_session(), label(request), snapshot.wake_at)) or len(requests) == 1:
                 if respond := await interpret(request, line, workspace):
                     return respond
@@ -143,14 +157,21 @@ async def ask_values(
 
 
 async def _ask_fields(request: Request, current: dict[str, Any], workspace: Path) -> dict[str, Any]:
-    """Each until it fits. One that has a `current` value starts with it, and is given only if it was changed."""
+    """Each until it fits, starting from its `current` value. Of an approval's, only the changed ones are given."""
     given: dict[str, Any] = {}
+    is_form = request.kind == "form"
     for name, field in request.fields.items():
         spec, before = FieldSpec.model_validate(field), as_text(current[name]) if name in current else ""
-        prompt = plain(f"{name} ({field['type'] if current else about_field(field)}) › ")
-        while (text := await _read(prompt, secret=spec.secret, default=before)) != before or spec.required:
+        prompt = plain(f"{name} ({about_field(field) if is_form else field['type']}) › ")
+        while (
+            (text := await _read(prompt, secret=spec.secret, default=before)) != before
+            or spec.required
+            or (is_form and text)
+        ):
             try:
-                given |= check_given({name: spec}, {name: text} if text or before else {}, workspace, "field")
+                given |= check_given(
+                    {name: spec}, {name: text} if text or (before and not is_form) else {}, workspace, "field"
+                )
                 break
             except FieldError as error:
                 err.print(plain(str(error)), style="red")

@@ -172,7 +172,8 @@ class Transcript:
             print_values(self._console, data["fields"], indent=6)
 
     def _on_endorsement(self, data: dict[str, Any]) -> None:
-        self._lines.line(f"  approved by {data['by']}; more approvals are needed", "yellow")
+        note = f": {data['text']}" if data["text"] else ""
+        self._lines.line(f"  approved by {data['by']}; more approvals are needed{note}", "yellow")
 
 
 def _gist(tool: str, result: str) -> str:
