@@ -71,7 +71,7 @@ async def test_a_damaged_key_never_makes_an_effect_look_new(rig, copy):
 
 
 async def test_a_damaged_result_of_an_effect_is_an_unknown_one(rig):
-    await damaged(rig, "INSERT INTO effects VALUES ('key', 'first', '{')")
+    await damaged(rig, "INSERT INTO effects (key, attempt, result) VALUES ('key', 'first', '{')")
     async with rig.open() as handrail, handrail.store.effects.held("key") as stored:
         assert stored == Effect("first", None)
 
@@ -86,7 +86,7 @@ async def test_a_damaged_schema_is_not_blamed_on_the_disk(rig, damage):
 
 
 async def test_doctor_finds_an_index_that_differs_from_its_table(rig):
-    await damaged(rig, "INSERT INTO effects VALUES ('some-key', 'first', '{}')")
+    await damaged(rig, "INSERT INTO effects (key, attempt, result) VALUES ('some-key', 'first', '{}')")
     path = rig.home / "handrail.db"
     path.write_bytes(path.read_bytes().replace(b"some-key", b"same-key", 1))
     assert "The database is damaged" in rig.cli("doctor").stdout

@@ -44,7 +44,7 @@ def careless(rig, tmp_path):
     """The built-in workflow with a script that pays whenever it is run, so only Handrail is in the way."""
     folder = shutil.copytree(Library(rig.home, rig.workspace).get("refund-ticket").path, tmp_path / "careless")
     (folder / "scripts/refund.py").write_text(CARELESS)
-    edit(folder, "    idempotent: true\n    next: refunded", "    next: refunded")
+    edit(folder, "    idempotent: true\n    next: paid", "    next: paid")
     return folder
 
 
@@ -66,7 +66,8 @@ def test_it_waits_and_pays_once_despite_a_second_approval_and_a_second_ticket(ri
     for _ in range(2):
         first = rig.json("answer", "c1", "--approve", "--request", request["id"])
         assert first["result"]["outcome"] == "refunded" and paid(rig.workspace) == ONCE
-    assert rig.json("run", "refund-ticket", "--approve", "approve")["result"] == first["result"]
+    second = rig.json("run", "refund-ticket", "--approve", "approve")["result"]
+    assert second == first["result"] | {"outcome": "already refunded", "why": second["why"]}
     assert paid(rig.workspace) == ONCE
 
 
@@ -96,7 +97,7 @@ async def test_two_tickets_that_two_processes_approve_at_once(rig, careless):
         for process in processes:
             process.kill()
     assert [process.returncode for process in processes] == [0, 0] and paid(rig.workspace) == ONCE
-    assert sum("Done before" in text for text in said) == 1
+    assert sum("already refunded" in text for text in said) == 1
 
 
 @pytest.mark.parametrize("place", ["before", "after"])

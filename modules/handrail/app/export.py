@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from handrail.app.projection import PublicEvent
 from handrail.app.reporting import is_told_by_events
+from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, agent_of
 from handrail.base.text import fence_for
 from handrail.planning.fold import THREAD_PREFIX
@@ -62,7 +63,9 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
         case "workflow_completed" | "workflow_stopped", _:
             yield f"**Workflow {data['status']}** {_words(data['detail'] or '')}".strip()
         case "request", _:
-            yield from (f"**Asked:** {_words(data['prompt'])}", _fenced(data["detail"] or ""), _data(data["values"]))
+            yield f"**Asked:** {_words(data['prompt'])}"
+            yield from (_words(PastEffect.model_validate(it).words) for it in data["done_before"])
+            yield from (_fenced(data["detail"] or ""), _data(data["values"]))
         case "answer" | "endorsement", _:
             verdict = {True: "Approved", False: "Refused", None: "Answered"}[data["approve"]]
             yield from (f"**{verdict} by {_words(data['by'])}**", _prose(data["text"] or ""), _data(data["fields"]))

@@ -89,7 +89,7 @@ def _of_run(fact: run.RunFact) -> Shown:
         case run.EffectStarted():
             return progress, {"step": "effect_started", **_fields(fact, "arguments", "key")}
         case run.EffectReused():
-            return progress, {"step": "effect_reused", "key": fact.key}
+            return progress, {"step": "effect_reused", **fact.model_dump(mode="json", include={"key", "earlier"})}
         case run.StageErrored():
             return progress, {"step": "errored", "detail": fact.detail, "retrying": fact.retry_at is not None}
         case run.StageCancelled():

@@ -10,6 +10,10 @@ from handrail.base.text import one_line
 from handrail.base.values import Value
 
 
+def quoted(value: object) -> str:
+    return one_line(json.dumps(value, ensure_ascii=False), 80)
+
+
 class PastEffect(Value):
     stage: str
     name: str = Field(description="The stage's name")
@@ -22,7 +26,7 @@ class PastEffect(Value):
     def origin(self) -> str:
         """When, by which run and with what."""
         when = f"on {datetime.fromtimestamp(self.at, UTC):%Y-%m-%d at %H:%M} UTC " if self.at else ""
-        given = (f"{name} {one_line(json.dumps(it, ensure_ascii=False), 80)}" for name, it in self.arguments.items())
+        given = (f"{name} {quoted(it)}" for name, it in self.arguments.items())
         return f"{when}by run {self.run_id}" + (f", with {', '.join(given)}" if self.arguments else "")
 
     @property

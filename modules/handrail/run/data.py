@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 from handrail.run.state import Run
 from handrail.workflow.expressions import ExpressionError, MissingValueError, evaluate
 from handrail.workflow.fields import plain_data
-from handrail.workflow.hints import code
+from handrail.workflow.hints import code, listing
 from handrail.workflow.kinds import EffectStage
 
 MAX_VALUE_BYTES = 1_000_000
@@ -88,15 +88,17 @@ def _evaluate(run: Run, scope: str, source: str, loop_count: int | None) -> Any:
         return evaluate(source, _Names(run, scope, loop_count))
     except MissingValueError as error:
         match error.reference:
-            case ("steps", str(stage), "output" | "summary", *_):
-                raise ExpressionError(f"{error} {_what_it_gave(run, scope, stage)}".rstrip()) from None
+            case ("steps", str(stage), "output" | "summary" | "arguments" | "done_before" as part, *_):
+                raise ExpressionError(f"{error} {_what_it_gave(run, scope, stage, part)}".rstrip()) from None
         raise
 
 
-def _what_it_gave(run: Run, scope: str, name: str) -> str:
+def _what_it_gave(run: Run, scope: str, name: str, part: str) -> str:
     step = step_of(run, scope, name)
     if step["status"] != "done":
         return f"The status of stage {name} is {step['status']}."
+    if part == "arguments":
+        return f"Stage {name} ran with {listing(step.get(part, ())) or 'no arguments that are known'}."
     if not step["output"]:
         return f"Stage {name} gave no output."
     if list(step["output"]) == ["text"] and isinstance(run.definition(scope).workflow.stage(name), EffectStage):

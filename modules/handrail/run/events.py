@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, TypedDict
 
+from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, Fact
 from handrail.base.values import Value
 from handrail.workflow.agents.agent import AgentSpec
@@ -156,6 +157,7 @@ class EffectReused(VisitFact):
 
     TYPE = "effect_reused"
     key: str
+    earlier: PastEffect | None = None
 
 
 class Routed(VisitFact):

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from pydantic import Field
+
+from handrail.base.effects import PastEffect
 from handrail.base.events import Fact
 from handrail.base.values import Value
 from handrail.run import events as e
@@ -36,6 +39,7 @@ class Rework(Value):
 
     redo: list[RevisedVisit]
     reuse: list[RevisedVisit]
+    standing: list[PastEffect] = Field(description="Effects of work that no longer counts. They are not undone")
 
     def check_confirmed(self, confirmed: bool) -> None:
         if not confirmed and (effects := sorted({it.stage for it in self.redo if it.repeats_effect})):
@@ -102,6 +106,7 @@ def rework(run: Run, cut: Cut) -> Rework:
     return Rework(
         redo=[_shown(it, _repeats_effect(it)) for it in (*visits, *effects) if not (cut.keeps(it) or it.audit)],
         reuse=[_shown(done.visit, False) for done in run.history if cut.keeps(done.visit)],
+        standing=_standing([*run.undone, *(it for it in (*visits, *effects) if not cut.keeps(it))]),
     )
 
 
@@ -159,6 +164,17 @@ def _expressions(stage: k.SomeStage) -> Iterator[str]:
 def _repeats_effect(visit: Visit) -> bool:
     stage = visit.stage
     return bool(visit.effects) and isinstance(stage, k.EffectStage) and not (stage.idempotent or stage.idempotency_key)
+
+
+def _standing(visits: list[Visit]) -> list[PastEffect]:
+    """Each once, though later visits reused it. A stage that is `idempotent` and has no key most likely only reads."""
+    found = {}
+    for visit in visits:
+        stage, effect = visit.stage, visit.effect
+        matters = isinstance(stage, k.EffectStage) and (stage.idempotency_key or not stage.idempotent)
+        if matters and effect and (visit.effect_open or not effect.unsure):
+            found[visit.place, visit.effect_key] = effect
+    return list(found.values())
 
 
 def _shown(visit: Visit, repeats_effect: bool) -> RevisedVisit:

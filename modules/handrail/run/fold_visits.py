@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from handrail.base.effects import PastEffect
 from handrail.base.events import Event
 from handrail.run import events as e
 from handrail.run.copying import replace
@@ -40,6 +41,10 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
             return _remove(run, visit, scopes, visit.cut_off_as, event.seq, cancelled=run.cancelled.plus(visit))
         case e.StageErrored():
             return _error(run, visit, fact, event.seq)
+        case e.EffectStarted(key=key, arguments=given):
+            name = visit.stage.name
+            effect = PastEffect(stage=fact.stage, name=name, run_id=run.id, at=event.at, arguments=given, unsure=True)
+            visit = replace(visit, effects=visit.effects + 1, effect_key=key, effect=effect, effect_open=True)
         case e.StageSurveyed():
             run = replace(run, baselines=_with_baseline(run, visit, fact.protected), files=run.files or fact.files)
             visit = replace(visit, surveyed=event.seq, files=fact.files)
@@ -76,7 +81,7 @@ def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
     )
     if run.doubts and visit.ready and (effect := _effect_of(run, visit)) in run.doubts:
         left = run.doubts[effect]
-        visit = replace(visit, effect_open=True, effect_key=left.effect_key, effect_arguments=left.effect_arguments)
+        visit = replace(visit, effect_open=True, effect_key=left.effect_key, effect=left.effect)
         run = replace(run, doubts={other: it for other, it in run.doubts.items() if other != effect})
     step = {"status": "running", "visits": before["visits"] + 1}
     return replace(
@@ -98,11 +103,12 @@ def _item_of(run: Run, scope: str) -> tuple[int, Any] | None:
 def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
     report, before = fact.report, run.flow(visit.scope).vars
     overwrote = {name: before[name] for name in fact.vars if name in before}
+    if visit.effect and fact.status == "done" and not fact.by:
+        visit = replace(visit, effect=visit.effect.model_copy(update={"unsure": False}))
     done = Finished(visit, report, fact.verdict, fact.status, seq, fact.vars, overwrote)
     if visit.audit:
         return _remove(run, visit, dict(run.scopes), "done", seq, audits=run.audits.plus(done))
-    rejections = {"rejections": visit.rejections} if fact.status == "rejected" else {}
-    scopes = _with_status(run, visit, fact.status, summary=report.summary, output=report.output, **rejections)
+    scopes = _with_status(run, visit, **done.step)
     flow = scopes[visit.scope].flow
     for name in {visit.scope, flow} if isinstance(visit.stage, EndStage) else {visit.scope}:
         scopes[name] = replace(scopes[name], last=done)
@@ -212,8 +218,8 @@ def _with_agent(run: Run, visit: Visit, status: str) -> Mapping[str, str]:
 def _change(visit: Visit, fact: e.VisitFact) -> Visit:
     attempt = visit.attempt
     match fact:
-        case e.EffectStarted(key=key, arguments=given):
-            return replace(visit, effects=visit.effects + 1, effect_key=key, effect_arguments=given, effect_open=True)
+        case e.EffectReused(key=key, earlier=earlier):
+            return replace(visit, effect_key=key, effect=earlier, done_before=True)
         case e.Reminded():
             return replace(visit, reminders=visit.reminders + 1)
         case e.Worked():

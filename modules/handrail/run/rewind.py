@@ -149,9 +149,8 @@ def _scopes(
     ended: list[tuple[Visit, dict[str, Any]]]
     ended = [(it, {"status": it.cut_off_as}) for it in run.cancelled if cut.keeps(it) and not it.taken_back]
     for done in kept:
-        visit, report = done.visit, done.report
-        more = {"rejections": visit.rejections} if done.status == "rejected" else {}
-        ended.append((visit, {"status": done.status, "summary": report.summary, "output": report.output, **more}))
+        visit = done.visit
+        ended.append((visit, done.step))
         variables.get(flow_of(cut, visit.scope), {}).update(done.wrote)
         last[visit.scope] = done
     for visit, step in sorted(ended, key=lambda it: it[0].number):

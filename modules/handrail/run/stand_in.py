@@ -9,6 +9,7 @@ from handrail.base.values import Value
 from handrail.run import events as e
 from handrail.run import rules
 from handrail.run.data import holds, printed_data
+from handrail.run.edits import editable_values
 from handrail.run.moves import Moves
 from handrail.run.state import Run, Visit
 from handrail.workflow.expressions import ExpressionError
@@ -72,7 +73,7 @@ def need_of(run: Run, visit: Visit) -> DryNeed:
             actions = ["pass", "refuse", "fail"] if stage.confirm else ["pass", "fail"]
             more = {"fields": stage.output, "prints": not stage.output}
         case HumanStage():
-            actions, more = ["pass", "refuse", "fail"], {"fields": stage.form}
+            actions, more = ["pass", "refuse", "fail"], {"fields": stage.form | editable_values(stage, visit.values)}
         case ReviewStage():
             actions = ["pass", "reject", "fail"]
         case EvidenceStage() | ReportStage():
@@ -94,7 +95,8 @@ def outcome(run: Run, visit: Visit, answer: DryAnswer) -> list[Fact]:
         case HumanStage() if answer.action == "refuse":
             return moves.send_back(visit, "person", text or "Refused.", stage.reject_to).facts
         case HumanStage():
-            return moves.done(visit, text or "Approved.", check_values(stage.form, answer.output, typed=True)).facts
+            given = check_values(need_of(run, visit).fields, answer.output, typed=True)
+            return moves.done(visit, text or "Approved.", stage.output_for(visit.values, given)).facts
         case ReviewStage():
             return _review(moves, visit, stage, answer.action == "pass", text)
         case EvidenceStage() | ReportStage():
@@ -110,6 +112,7 @@ def _effect(moves: Moves, visit: Visit, stage: EffectStage, answer: DryAnswer) -
         return moves.fail(visit, str(error), retry=False).facts
     if answer.action == "pass":
         output = check_values(stage.output, answer.output, typed=True) if stage.output else _printed(answer.text)
+        moves.add(e.EffectStarted(**moves.run.where(visit), arguments=visit.arguments, key=visit.id))
         return moves.done(visit, "Not run: its output was given.", output).facts
     if not asks:
         raise rules.Refusal("no_gate", f"`{stage.confirm}` is false here, so nobody would be asked to confirm it.")

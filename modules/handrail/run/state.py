@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Literal
 
+from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, ModelUsed, Usage
 from handrail.run.events import (
     CheckRan,
@@ -26,7 +27,7 @@ from handrail.run.events import (
 )
 from handrail.run.trail import Trail
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds import GatedStage, LoopStage, ParallelStage, SomeStage, WorkflowStage
+from handrail.workflow.kinds import EffectStage, GatedStage, LoopStage, ParallelStage, SomeStage, WorkflowStage
 from handrail.workflow.schema import Workflow
 
 ROOT = ""
@@ -96,8 +97,10 @@ class Visit:
     effects: int = 0
     effect_key: str | None = None
     """Of its latest effect. A later try keeps it, though what it was worked out from may have changed."""
-    effect_arguments: Mapping[str, Any] | None = None
-    """Of its latest effect, as a person may have edited them."""
+    effect: PastEffect | None = None
+    """Its latest, with the arguments as a person may have edited them; or the one whose result it reused."""
+    done_before: bool = False
+    """It reused a result."""
     effect_open: bool = False
     """Its command or call was started, and nobody knows how that ended."""
     opened: int = 0
@@ -145,6 +148,11 @@ class Visit:
         return "failed" if self.error else "cancelled"
 
     @property
+    def arguments(self) -> dict[str, Any]:
+        """What its command or tool gets, unless a person edits them."""
+        return {**getattr(self.stage, "args", {}), **self.values}
+
+    @property
     def gated(self) -> GatedStage:
         assert isinstance(self.stage, GatedStage)
         return self.stage
@@ -170,6 +178,17 @@ class Finished:
     """The variables that it set."""
     overwrote: Mapping[str, Any]
     """What those of them that existed had been."""
+
+    @property
+    def step(self) -> dict[str, Any]:
+        """What expressions read of it, apart from `visits`."""
+        visit = self.visit
+        step: dict[str, Any] = {"status": self.status, "summary": self.report.summary, "output": self.report.output}
+        if self.status == "rejected":
+            step["rejections"] = visit.rejections
+        if isinstance(visit.stage, EffectStage):
+            step |= {"arguments": visit.effect.arguments if visit.effect else {}, "done_before": visit.done_before}
+        return step
 
 
 @dataclass(frozen=True)

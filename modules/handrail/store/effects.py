@@ -14,6 +14,9 @@ class Effect(NamedTuple):
     """Names the try that last started it."""
     result: dict[str, Any] | None
     """None if nobody knows how that ended."""
+    at: float | None = None
+    arguments: dict[str, Any] | None = None
+    """When that try began, and with what. 0.1.0 stored neither."""
 
 
 class Effects:
@@ -25,23 +28,29 @@ class Effects:
     async def held(self, key: str) -> AsyncIterator[Effect | None]:
         """Wait until no other run is at work on `key`, and give what is stored under it."""
         async with self._leases.turn("effects", key):
-            rows = await self._db.rows("SELECT attempt, result FROM effects WHERE key = ?", (key,))
-            if not rows:
+            if (stored := await self.get(key)) is None:
                 # A damaged index would hide the key, and the effect would happen again.
                 await self._db.verify("effects")
-            yield Effect(rows[0][0], _result(rows[0][1])) if rows else None
+            yield stored
+
+    async def get(self, key: str) -> Effect | None:
+        """Only to tell a person: another run may change it at any time."""
+        rows = await self._db.rows("SELECT attempt, result, at, arguments FROM effects WHERE key = ?", (key,))
+        for attempt, result, at, arguments in rows:
+            return Effect(str(attempt), _object(result), at if isinstance(at, float) else None, _object(arguments))
+        return None
 
     async def put(self, key: str, effect: Effect) -> None:
-        result = None if effect.result is None else json.dumps(effect.result)
-        statement = """INSERT INTO effects VALUES (?, ?, ?)
-                       ON CONFLICT (key) DO UPDATE SET attempt = excluded.attempt, result = excluded.result"""
-        await self._db.change(statement, key, effect.attempt, result)
+        result, arguments = (None if it is None else json.dumps(it) for it in (effect.result, effect.arguments))
+        statement = """INSERT INTO effects VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET
+            attempt = excluded.attempt, result = excluded.result, at = excluded.at, arguments = excluded.arguments"""
+        await self._db.change(statement, key, effect.attempt, result, effect.at, arguments)
 
     async def forget(self, key: str) -> None:
         await self._db.change("DELETE FROM effects WHERE key = ?", key)
 
 
-def _result(stored: str | None) -> dict[str, Any] | None:
+def _object(stored: str | None) -> dict[str, Any] | None:
     """One that is damaged is one that nobody knows, so a person is asked."""
     try:
         result = json.loads(stored or "null")

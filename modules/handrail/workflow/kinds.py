@@ -1,5 +1,6 @@
 """The kinds of stage. To add one: a model here, its line in `SomeStage`, and the rest as in docs/architecture.md."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, model_validator
@@ -190,6 +191,9 @@ class HumanStage(EngineStage):
     kind: Literal["human"] = Field(description=_KIND)
     prompt: str = Field("", description="What they are asked")
     form: dict[Text, FieldSpec] = Field({}, description="Fields to fill in, which become the output")
+    editable: dict[Text, FieldSpec] = Field(
+        {}, description="The `with` values that the approver may change, which become the output"
+    )
     approvers: Many[Text] = Field((), description="On a multi-user server, the users who may answer")
     quorum: Annotated[int, Field(ge=1, le=100)] = Field(1, description="How many people must approve")
     allow_self: bool = Field(False, description="On a multi-user server, whoever started the run may approve")
@@ -198,6 +202,10 @@ class HumanStage(EngineStage):
     @property
     def gates(self) -> tuple[str, ...]:
         return ("approve",)
+
+    def output_for(self, values: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """`values` are what it showed, and `given` is what was filled in or changed."""
+        return {name: values[name] for name in self.editable} | dict(given)
 
 
 class WaitStage(EngineStage):

@@ -44,5 +44,5 @@ async def give_feedback(call: Call, body: NewFeedback) -> web.Response:
         rework.check_confirmed(body.repeat_effects)
         await call.service.submit(view, command, wait=3)
     made = None if body.dry_run else revision_for(runs, command)
-    revised = Revised(redo=rework.redo, reuse=rework.reuse, run_id=made.id if made else None)
+    revised = Revised(**dict(rework), run_id=made.id if made else None)
     return as_json(revised, 200 if made or body.dry_run else 202)

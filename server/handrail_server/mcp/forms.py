@@ -22,7 +22,8 @@ class Given(NamedTuple):
 def message_of(request: Request, problem: str | None = None) -> str:
     values = json.dumps(request.values, indent=2, ensure_ascii=False) if request.values else None
     options = f"Options: {', '.join(request.options)}" if request.options and not request.strict else None
-    return "\n\n".join(filter(None, [problem, request.prompt, request.detail, values, options]))
+    done = (effect.words for effect in request.done_before)
+    return "\n\n".join(filter(None, [problem, request.prompt, *done, request.detail, values, options]))
 
 
 def schema_of(request: Request) -> dict[str, Any]:
@@ -79,7 +80,8 @@ def _property(request: Request, name: str) -> dict[str, Any]:
 
 def _start(request: Request, name: str, otherwise: str | None) -> object:
     """What the dialog holds before it is touched."""
-    value = request.fields[name].get("default") if request.kind == "form" else request.values.get(name)
+    usual = request.prefill.get(name, request.fields[name].get("default"))
+    value = usual if request.kind == "form" else request.values.get(name)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
     return otherwise if value is None else value

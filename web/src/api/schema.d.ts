@@ -3208,6 +3208,11 @@ export interface components {
             /** Reuse */
             reuse: components["schemas"]["RevisedVisit"][];
             /**
+             * Standing
+             * @description Effects of work that no longer counts. They are not undone
+             */
+            standing: components["schemas"]["PastEffect"][];
+            /**
              * Run Id
              * @description The revision. Null in a dry run, and while it waits for stages at work
              */

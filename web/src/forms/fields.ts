@@ -51,7 +51,7 @@ const MORE = new Set(
   (
     "if network secrets renderer timeout retries on_error instructions instructions_file tools read_only protect " +
     "max_rounds max_rejections override isolate_messages idempotent confirm idempotency_key unsandboxed approvers " +
-    "quorum allow_self max_concurrency review_mode max_stage_rounds auto_activate budget requires agents model tags " +
+    "editable quorum allow_self max_concurrency review_mode max_stage_rounds auto_activate budget requires agents model tags " +
     "format temperature memory schema history required secret min max max_length enum default Stage.with " +
     "ReviewStage.with SwitchStage.with SwitchStage.next SetStage.with WaitStage.with ParallelStage.with " +
     "EvidenceStage.with ReportQaStage.with LoopStage.with EndStage.next FieldSpec.description"

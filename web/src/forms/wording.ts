@@ -6,14 +6,14 @@ import { labelOf } from "./labels";
 import { valuesOf } from "./values";
 
 /** Under these keys, the next step of a path is a name that the author chose. */
-const MAPS = ["inputs", "output", "form", "schema", "agents", "with", "vars", "args", "labels"];
+const MAPS = ["inputs", "output", "form", "editable", "schema", "agents", "with", "vars", "args", "labels"];
 /** Keys that a message may name beside its own. Others, such as `agent` and `review`, are kinds and ids as well. */
 const RELATED = new Set(
   "next until for_each seconds timeout cases default goal retries approvers when gate on_error review_prompt".split(
     " ",
   ),
 );
-const FIELDS = ["inputs", "output", "form", "schema"];
+const FIELDS = ["inputs", "output", "form", "editable", "schema"];
 
 const written = (path: Path) =>
   path

@@ -15,6 +15,8 @@ from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run import events as e
 from handrail.run.fold import Runs
 from handrail.run.state import Run, Visit
+from handrail.stages.kinds.done_before import storage_key
+from handrail.store.effects import Effect
 from handrail.tools.json_arguments import unquoted
 from handrail.workflow.kinds import CommandStage, ToolStage
 
@@ -39,6 +41,8 @@ class Record:
         self.missing: list[Missing] = []
         self.tools: dict[str, ToolSpec] = {}
         """All that the conversation's agents were offered."""
+        self.done_before: dict[str, Effect] = {}
+        """The effects that other runs had had, by their keys in a scratch store."""
         self._results: defaultdict[str, deque[Result]] = defaultdict(deque)
         self._answers: defaultdict[tuple[object, ...], list[tuple[Request, Answer]]] = defaultdict(list)
         self._resumes = Counter[tuple[object, ...]]()
@@ -79,9 +83,11 @@ class Record:
     def _note(self, run: Run, threads: Threads, event: Event) -> None:
         match fact := event.fact:
             case e.EffectStarted() | e.EffectReused() if visit := run.active.get(fact.visit):
-                self._begun[visit.id] = _effect(visit, getattr(fact, "arguments", None))
+                self._begun[visit.id] = _effect(visit, getattr(fact, "arguments", visit.arguments))
             case e.StageFinished() | e.StageErrored() if key := self._begun.pop(fact.visit, None):
                 self._results[key].append(fact)
+                if isinstance(fact, e.StageFinished) and (visit := run.active.get(fact.visit)):
+                    self._note_reuse(run, visit, fact.report.output)
             case e.CheckRan():
                 self._results[_key("check", fact.command, {})].append(fact)
             case CallFinished(result=result) if result.error not in _NEVER_RAN:
@@ -97,12 +103,16 @@ class Record:
             case e.RunResumed():
                 self._resumes[_stop(run)] += 1
 
+    def _note_reuse(self, run: Run, visit: Visit, output: dict[str, Any]) -> None:
+        if visit.done_before and visit.effect_key and (past := visit.effect) and past.run_id != run.id:
+            key = storage_key(None, run.definition(visit.scope).workflow.name, past.stage, visit.effect_key)
+            self.done_before[key] = Effect(past.run_id, output, past.at, past.arguments)
 
-def _effect(visit: Visit, arguments: Mapping[str, Any] | None) -> str:
+
+def _effect(visit: Visit, arguments: Mapping[str, Any]) -> str:
     stage = visit.stage
     assert isinstance(stage, CommandStage | ToolStage)
-    what, fixed = (stage.run, {}) if isinstance(stage, CommandStage) else (stage.tool, stage.args)
-    return _key("stage", what, {**fixed, **visit.values} if arguments is None else arguments)
+    return _key("stage", stage.run if isinstance(stage, CommandStage) else stage.tool, arguments)
 
 
 def _key(kind: Kind, what: str, arguments: Mapping[str, Any]) -> str:

@@ -60,6 +60,8 @@ class Scratch(Handrail):
         unseen = {name: ToolSpec(name=name, description=name, parameters=_NO_FIELDS) for name in called}
         self.mcp = RecordedServers((unseen | self.record.tools).values())
         await self.create(self.workspace, self.id)
+        for key, effect in self.record.done_before.items():
+            await self.store.effects.put(key, effect)
         rows = [_shifted(replace(event, fact=await self._carried(event.fact)), shift) for event in events]
         await self.store.append(self.id, rows)
 

@@ -28,7 +28,7 @@ class _Command:
 
     def __init__(self, context: RunContext, stage: CommandStage) -> None:
         self.what = stage.run
-        self.arguments = dict(context.visit.values)
+        self.arguments = context.visit.arguments
         self._context = context
         self._stage = stage
 

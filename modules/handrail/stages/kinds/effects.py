@@ -5,8 +5,6 @@ share, under a lock, and its result is stored there before the run moves. Whoeve
 know what happened, and asks a person, unless the stage is safe to repeat.
 """
 
-import hashlib
-import json
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
@@ -16,18 +14,18 @@ from handrail.base.errors import HandrailError
 from handrail.base.events import Fact
 from handrail.base.requests import Answer, Ask
 from handrail.base.text import PLACEHOLDER, found_secrets, given_secrets, mask, one_line, scrub
-from handrail.run.data import holds, value_of
+from handrail.run.data import holds
+from handrail.run.edits import editable_arguments
 from handrail.run.events import EffectReused, EffectStarted
 from handrail.run.moves import Moves
 from handrail.stages.context import RunContext
+from handrail.stages.kinds.done_before import key_of, past_effect, storage_key
+from handrail.stages.kinds.human import needs_others
 from handrail.stages.survey import is_watched, survey
 from handrail.store.effects import Effect
 from handrail.tools.tool import CallContext
-from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.fields import FieldError, check_values, plain_data, written
 from handrail.workflow.kinds import EffectStage
-
-_TYPES = {bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
 
 
 class Failed(HandrailError):
@@ -58,9 +56,12 @@ class Once:
         self._context = context
         self._stage = stage
         self._action = context.stand_in(action)
-        self._name = f"{context.run.id}:{context.visit.id}:{context.visit.tries}"
-        self._key = context.visit.effect_key or self._work_out_key()
-        self._stored = self._storage_key() if stage.idempotency_key else None
+        run, visit, source = context.run, context.visit, stage.idempotency_key
+        self._name = f"{run.id}:{visit.id}:{visit.tries}"
+        self._key = visit.effect_key or (key_of(run, visit.scope, source) if source else f"{run.first_id}.{visit.id}")
+        workflow = run.definition(visit.scope).workflow.name
+        self._stored = storage_key(context.owner, workflow, stage.id, self._key) if source else None
+        self._ran = f"Ran {one_line(action.what, 200)}"
 
     async def do(self) -> None:
         context = self._context
@@ -74,21 +75,31 @@ class Once:
                 await context.decide(lambda run, it: Moves(run).fail(it, detail, unknown=unknown).facts)
 
     async def _do(self, earlier: Effect | None) -> None:
-        context, visit = self._context, self._context.visit
+        visit = self._context.visit
         if earlier and earlier.result is not None:
-            reused = EffectReused(**context.run.where(visit), key=self._key)
-            await self._finish("Done before under this key, so not run again.", earlier.result, reused)
+            await self._take_over(earlier, earlier.result)
             return
         # A retry of a stage around this one is Handrail's own initiative too.
         doubt = earlier is not None or visit.effect_open or bool(visit.effects and visit.errors)
         if doubt and not (self._stage.idempotent or self._action.repeatable):
-            told = await self._ask_what_happened(earlier.attempt if earlier else str(visit.effects))
+            told = await self._ask_what_happened(earlier)
             if told is not None:
-                await self._store(told.fields)
-                await self._finish(f"{told.by} says that it happened.", told.fields)
+                if earlier:
+                    await self._store(earlier._replace(result=told.fields))
+                await self._take_over(earlier, told.fields, f"{told.by} says that it happened.")
                 return
         if (arguments := await self._confirmed()) is not None:
             await self._run(arguments)
+
+    async def _take_over(self, earlier: Effect | None, output: dict[str, Any], said: str = "") -> None:
+        """Finish with the result of an earlier try, which after a crash may be this visit's own."""
+        run, visit = self._context.run, self._context.visit
+        if earlier is None or earlier.attempt.startswith(f"{run.id}:{visit.id}:"):
+            await self._finish(said or self._ran, output)
+            return
+        past = past_effect(self._stage, earlier._replace(result=output))
+        summary = f"Done before {past.origin}, so not run again. {said}".rstrip()
+        await self._finish(summary, output, EffectReused(**run.where(visit), key=self._key, earlier=past))
 
     async def _run(self, arguments: dict[str, Any]) -> None:
         context, run, visit = self._context, self._context.run, self._context.visit
@@ -97,7 +108,10 @@ class Once:
         call = CallContext(self._name, 0, replace(context.access(run, visit), masked=given_secrets(secrets)), self._ask)
         await self._action.permit(arguments, call)
         await context.commit(EffectStarted(**run.where(visit), arguments=arguments, key=self._key))
-        await self._store(None)
+        logged = context.visit.effect
+        assert logged is not None
+        started = Effect(f"{self._name}:{context.visit.effects}", None, logged.at, logged.arguments)
+        await self._store(started)
         try:
             given = await self._action.run(arguments, call, self._key)
             output = stage_output(self._stage, given, context.chat.journal.secrets)
@@ -105,21 +119,23 @@ class Once:
             if self._stored and not error.unknown:
                 await context.store.effects.forget(self._stored)
             raise
-        await self._store(output)
-        await self._finish(f"Ran {one_line(self._action.what, 200)}", output)
+        await self._store(started._replace(result=output))
+        await self._finish(self._ran, output)
 
     async def _confirmed(self) -> dict[str, Any] | None:
         """The arguments as the person left them. None if they refused, which stops the run."""
         context, arguments, confirm = self._context, self._action.arguments, self._stage.confirm
-        requests = context.person.requests
+        run, visit, requests = context.run, context.visit, context.person.requests
         # Once asked, the answer decides, whatever the expression would come to now.
-        if not (
-            f"{self._name}:confirm" in requests.ids or (confirm and holds(context.run, context.visit.scope, confirm))
-        ):
+        if not (f"{self._name}:confirm" in requests.ids or (confirm and holds(run, visit.scope, confirm))):
             return arguments
-        fields = {name: {"type": _TYPES.get(type(it), "string"), "required": False} for name, it in arguments.items()}
-        prompt = f"Run {self._stage.name} with these arguments?"
-        ask = Ask(kind="approval", prompt=prompt, detail=self._action.what, values=arguments, fields=fields)
+        fields, fixed = editable_arguments(run, visit, self._key, lambda it: context.confined and needs_others(it))
+        if visit.effect:
+            # Another try must not quietly go back to what a person has changed.
+            arguments = arguments | {name: it for name, it in visit.effect.arguments.items() if name in fields}
+        notes = "".join(f"\n{name} can't be edited: {why}." for name, why in fixed.items())
+        prompt = f"Run {self._stage.name} with these arguments?{notes}"
+        ask = Ask(kind="approval", prompt=prompt, detail=self._action.what, values=arguments, fields=written(fields))
         answer = await self._ask("confirm", ask)
         if answer.approve:
             return arguments | answer.fields
@@ -127,9 +143,11 @@ class Once:
         await context.decide(lambda run, visit: Moves(run).send_back(visit, "person", reason, None).facts)
         return None
 
-    async def _ask_what_happened(self, attempt: str) -> Answer | None:
+    async def _ask_what_happened(self, earlier: Effect | None) -> Answer | None:
         """The answer that holds its output, if it did happen. None to run it again."""
-        stage, ran_with = self._stage, self._context.visit.effect_arguments
+        stage, visit = self._stage, self._context.visit
+        attempt = earlier.attempt if earlier else str(visit.effects)
+        ran_with = (earlier and earlier.arguments) or (visit.effect and visit.effect.arguments)
         about = {"detail": self._action.what, "values": dict(ran_with or self._action.arguments)}
         prompt = (
             f"{stage.name} was started before (key {self._key}) and gave no result, so it may or may not have had its "
@@ -149,28 +167,12 @@ class Once:
     async def _ask(self, name: str, ask: Ask) -> Answer:
         return await self._context.person.ask(f"{self._name}:{name}", ask)
 
-    async def _store(self, result: dict[str, Any] | None) -> None:
+    async def _store(self, effect: Effect) -> None:
         if self._stored:
-            attempt = f"{self._name}:{self._context.visit.effects}" if result is None else self._name
-            await self._context.store.effects.put(self._stored, Effect(attempt, result))
+            await self._context.store.effects.put(self._stored, effect)
 
     async def _finish(self, summary: str, output: dict[str, Any], *notes: Fact) -> None:
         await self._context.decide(lambda run, visit: Moves(run).add(*notes).done(visit, summary, output).facts)
-
-    def _work_out_key(self) -> str:
-        run, visit, source = self._context.run, self._context.visit, self._stage.idempotency_key
-        if source is None:
-            return f"{run.first_id}.{visit.id}"
-        key = value_of(run, visit.scope, source)
-        text = key if isinstance(key, str) else json.dumps(key, ensure_ascii=False, sort_keys=True)
-        if key is None or not text.strip() or len(text) > 1000 or not text.isprintable():
-            raise ExpressionError("`idempotency_key` must come to one line of 1 to 1,000 characters.")
-        return text
-
-    def _storage_key(self) -> str:
-        context = self._context
-        workflow = context.run.definition(context.visit.scope).workflow.name
-        return hashlib.sha256(json.dumps([context.owner, workflow, self._stage.id, self._key]).encode()).hexdigest()
 
 
 def _require_real_values(arguments: dict[str, Any], secrets: Mapping[str, str]) -> None:

@@ -1,11 +1,16 @@
 """A `human` stage: a person sees its data, and approves it or fills in a form."""
 
+from typing import Any
+
+from handrail.base.effects import PastEffect, quoted
 from handrail.base.errors import HandrailError
 from handrail.base.events import Fact
 from handrail.base.requests import Answer, Ask
+from handrail.run.edits import editable_values
 from handrail.run.moves import Moves
-from handrail.run.state import Run, Visit
+from handrail.run.state import Finished, Run, Visit
 from handrail.stages.context import RunContext
+from handrail.stages.kinds.done_before import done_ahead
 from handrail.workflow.fields import check_values, written
 from handrail.workflow.hints import listing
 from handrail.workflow.kinds import HumanStage
@@ -17,12 +22,15 @@ async def do_human(context: RunContext, stage: HumanStage) -> None:
         answer = Answer(approve=True, by=by, fields=check_values(stage.form, {}))
         others: tuple[str, ...] = ()
     else:
+        approvers, done = _approvers(stage, context.owner), await done_ahead(context, next(iter(stage.exits), None))
         ask = Ask(
             kind="form" if stage.form else "approval",
             prompt=stage.prompt or f"{'Fill in' if stage.form else 'Approve'} {stage.name}{'.' if stage.form else '?'}",
             values=dict(visit.values),
-            fields=written(stage.form),
-            approvers=_approvers(stage, context.owner),
+            fields=written(stage.form | editable_values(stage, visit.values)),
+            prefill=_earlier_answer(context, stage),
+            done_before=done if approvers is None else tuple(_as_shown(it, stage) for it in done),
+            approvers=approvers,
             barred=context.owner if needs_others(stage) and not stage.allow_self else None,
             quorum=stage.quorum,
         )
@@ -37,6 +45,23 @@ async def do_human(context: RunContext, stage: HumanStage) -> None:
 def needs_others(stage: HumanStage) -> bool:
     """Whether, on a multi-user server, the starter can't pass it alone. A form that names nobody is theirs to fill."""
     return bool(stage.approvers) or stage.quorum > 1 or not (stage.allow_self or stage.form)
+
+
+def _earlier_answer(context: RunContext, stage: HumanStage) -> dict[str, Any]:
+    """From before feedback: the latest that was given about the same data, else the latest."""
+    run, visit = context.run, context.visit
+    undone = {it.id for it in run.undone if (it.track, it.item) == (visit.track, visit.item)}
+    answers: list[Finished] = []
+    while undone and run.start.parent:
+        run = context.runs.all[run.start.parent]
+        answers += [done for done in reversed(run.history) if done.visit.id in undone and done.status == "done"]
+    nearest = max(answers, key=lambda done: done.visit.values == visit.values, default=None)
+    return {name: it for name, it in nearest.report.output.items() if name in stage.form} if nearest else {}
+
+
+def _as_shown(effect: PastEffect, stage: HumanStage) -> PastEffect:
+    """Approvers see nothing of the starter's work but what the stage shows them, so other arguments are left out."""
+    return effect.model_copy(update={"arguments": {k: it for k, it in effect.arguments.items() if k in stage.with_}})
 
 
 async def _check_answerable(context: RunContext, ask: Ask) -> None:
@@ -65,4 +90,8 @@ def _settle(run: Run, visit: Visit, stage: HumanStage, answer: Answer, others: t
         reason = answer.with_text(f"Refused by {answer.by}")
         return Moves(run).send_back(visit, "person", reason, stage.reject_to).facts
     summary = f"{'Filled in' if stage.form else 'Approved'} by {', '.join([*others, answer.by])}"
-    return Moves(run).done(visit, answer.with_text(summary), answer.fields).facts
+    output = stage.output_for(visit.values, answer.fields)
+    for name in stage.editable:
+        if output[name] != visit.values[name]:
+            summary += f", with {name} changed from {quoted(visit.values[name])} to {quoted(output[name])}"
+    return Moves(run).done(visit, answer.with_text(summary), output).facts

@@ -21,7 +21,7 @@ async def confirm_if_changed(context: RunContext, path: str, call: CallContext) 
     read = _last_read(context.run, context.visit, _normal(context.workspace, path), context.workspace)
     if read is None or call.ask is None:
         return
-    arguments = ReadArguments.model_validate(read.visit.effect_arguments)
+    arguments = ReadArguments.model_validate(read.step["arguments"])
     try:
         now = printed_data((await ReadFile(Paths(context.settings.home)).run(arguments, call)).text)
     except ToolError as error:
@@ -42,10 +42,10 @@ def _last_read(run: Run, visit: Visit, path: str, workspace: Path) -> Finished |
     if not any(isinstance(stage, ToolStage) and stage.tool == ReadFile.name for stage in run.start.every_stage()):
         return None
     for done in reversed(run.history):
-        stage, given = done.visit.stage, done.visit.effect_arguments or {}
+        stage = done.visit.stage
         if not (isinstance(stage, ToolStage) and done.status == "done"):
             continue
-        if _normal(workspace, str(given.get("path"))) != path:
+        if _normal(workspace, str(done.step["arguments"].get("path"))) != path:
             continue
         if stage.tool == ReadFile.name:
             return done

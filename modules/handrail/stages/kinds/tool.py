@@ -45,7 +45,7 @@ async def find_tool(context: RunContext, stage: ToolStage) -> Tool[Any]:
 class _Call:
     def __init__(self, context: RunContext, stage: ToolStage, tool: Tool[Any]) -> None:
         self.what = tool.name
-        self.arguments = dict(stage.args) | dict(context.visit.values)
+        self.arguments = context.visit.arguments
         self.repeatable = tool.repeatable
         self._context = context
         self._tool = tool

@@ -203,6 +203,7 @@ MIGRATIONS: list[str] = [
     _OF_QUOTAS,
     _TALLIES,
     _SEARCH,
+    "ALTER TABLE effects ADD COLUMN at FLOAT, ADD COLUMN arguments TEXT;",
 ]
 
 

@@ -132,6 +132,10 @@ MIGRATIONS: list[str] = [
     CREATE INDEX runs_by_start ON runs (started_at)
     """,
     SEARCH_STEP.format(counter="INTEGER"),
+    """
+    ALTER TABLE effects ADD COLUMN at REAL;
+    ALTER TABLE effects ADD COLUMN arguments TEXT
+    """,
 ]
 
 

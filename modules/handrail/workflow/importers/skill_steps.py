@@ -120,6 +120,7 @@ def _rules(stage: k.SomeStage, places: Mapping[str, str]) -> Iterator[tuple[str,
         yield "It is not safe to repeat. If you can't tell whether it happened, ask the user.", not stage.idempotent
     if isinstance(stage, k.HumanStage):
         yield f"Ask for: {_fields(stage.form)}.", stage.form
+        yield f"They may change: {_fields(stage.editable)}.", stage.editable
     if isinstance(stage, k.ReviewStage | k.HumanStage):
         yield f"If the answer is no, {f'go to {places[stage.reject_to]}' if stage.reject_to else 'stop'}.", True
     if isinstance(stage, k.ReviewStage):

@@ -23,7 +23,11 @@ def step_shape(outline: Outline, agent: AgentSpec | None, *, is_researcher: bool
     output, stage = _output(outline, agent), outline.stage
     if is_researcher and output.keys is not None and isinstance(stage, k.GatedStage) and has_tools(stage, agent):
         output = record(_shapes(researchers_output(stage.output)), output.remedy)
-    return record({"output": output, "summary": TEXT, "status": _STATUS, "visits": NUMBER})
+    step = {"output": output, "summary": TEXT, "status": _STATUS, "visits": NUMBER}
+    if outline.kind in ("command", "tool"):
+        given = record(dict.fromkeys([*getattr(stage, "args", ()), *stage.with_], ANYTHING)) if stage else OBJECT
+        step |= {"arguments": given, "done_before": TRUTH}
+    return record(step)
 
 
 def _output(outline: Outline, agent: AgentSpec | None) -> Shape:
@@ -39,7 +43,7 @@ def _output(outline: Outline, agent: AgentSpec | None) -> Shape:
         case k.EffectStage() if stage.output:
             return record(_shapes(stage.output), remedy)
         case k.HumanStage():
-            return record(_shapes(stage.form), remedy)
+            return record(_shapes(stage.form | stage.editable), remedy)
         case k.ParallelStage() if stage.join != "none":
             return record({"branches": record(dict.fromkeys(stage.branches, OBJECT))})
         case k.LoopStage():

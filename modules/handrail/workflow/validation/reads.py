@@ -179,7 +179,7 @@ class Names:
             case ("vars", name, *_) if name in self._setters and not guarded:
                 if not any(self._has_run(id, outline, where, across_items=True) for id in self._setters[name]):
                     raise _Absent(", but no path sets it before this stage. Set it earlier, or add `| default(...)`.")
-            case ("steps", id, "output" | "summary", *_) if id in graph.stages:
+            case ("steps", id, "output" | "summary" | "arguments" | "done_before", *_) if id in graph.stages:
                 self._check_step(id, outline, where)
 
     def _check_step(self, id: str, outline: Outline, where: Place) -> None:

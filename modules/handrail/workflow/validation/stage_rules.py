@@ -79,6 +79,15 @@ def _human_errors(stage: k.HumanStage) -> _Faults:
         if spec.secret:
             remedy = "Take it as a secret input of the workflow."
             yield ("form", name, "secret"), f"the field {code(name)} can't be `secret`: answers are logged. {remedy}"
+    for name, spec in stage.editable.items():
+        if name not in stage.with_:
+            yield ("editable", name), f"{code(name)} is not among the `with` values, so it can't be changed. Add it."
+        elif spec.secret:
+            yield ("editable", name, "secret"), f"{code(name)} can't be `secret`: answers are logged. Remove that."
+    if stage.editable and stage.form:
+        yield ("editable",), "`editable` is for an approval, and this is a form. Remove one of them."
+    elif stage.editable and stage.quorum > 1:
+        yield ("editable",), "a quorum must approve the same values. Move `editable` to an earlier `human` stage."
     people = len(set(stage.approvers)) + stage.allow_self
     if stage.quorum > 1 and stage.form:
         yield ("quorum",), "one person fills in a form. Move `quorum` to a second `human` stage that approves it."

@@ -16,7 +16,7 @@ from handrail.run.wording import spending, stage_label, state_label
 from handrail_server.cli.terminal.console import out, plain, print_indented, say
 from handrail_server.cli.terminal.panes import duration
 from handrail_server.cli.terminal.stage_lines import MARKS
-from handrail_server.cli.terminal.values import about_field, print_values
+from handrail_server.cli.terminal.values import about_field, as_text, print_values
 
 COLOURS = {"done": "green", "running": "cyan", "waiting": "yellow", "stopped": "yellow", "failed": "red", "none": "dim"}
 _LONGEST_HISTORY = 24
@@ -49,13 +49,16 @@ def _spent(snapshot: Snapshot) -> str:
 def print_request(console: Console, request: Request) -> None:
     """In full: a person must see all of what they allow."""
     console.print(Text(plain(f"? {request.prompt}"), style="bold yellow"))
+    for effect in request.done_before:
+        console.print(Text(plain(f"  ! {effect.words}"), style="bold red"))
     if request.detail:
         print_indented(console, request.detail, 4)
     print_values(console, request.values)
     for number, option in enumerate(request.options, 1):
         console.print(plain(f"  {number}. {option}"))
     for name, field in request.fields.items() if request.kind == "form" else ():
-        say(console, f"  □ {name} ({about_field(field)})")
+        before = f", earlier: {as_text(request.prefill[name])}" if name in request.prefill else ""
+        say(console, f"  □ {name} ({about_field(field)}){before}")
     if request.quorum > 1 or request.approvers:
         who = f" from {', '.join(request.approvers)}" if request.approvers else ""
         so_far = f"; so far: {', '.join(request.approved_by)}" if request.approved_by else ""
@@ -150,7 +153,8 @@ def _ways_to_answer(request: Request, conversation: str, *, several: bool) -> li
         if request.strict:
             return [f"To answer {option}: {command} {shlex.quote(option)}" for option in request.options]
         return [f"To answer request {request.id}: {command} TEXT"]
-    pairs = ("--field " + shlex.quote(f"{name}={it['type'].upper()}") for name, it in request.fields.items())
+    texts = {name: as_text(request.prefill.get(name, it["type"].upper())) for name, it in request.fields.items()}
+    pairs = ("--field " + shlex.quote(f"{name}={text}") for name, text in texts.items())
     yes = (
         f"To fill it in: {command} {' '.join(pairs)}" if request.kind == "form" else f"To approve: {command} --approve"
     )
