@@ -103,7 +103,7 @@ def test_a_bundle_is_previewed_imported_and_exported(page, axe):
 
     page.goto(page.url.partition("#")[0] + "#/library")
     with page.expect_download() as download:
-        page.get_by_role("group", name="takings").get_by_role("link", name="Export").click()
+        page.get_by_role("group", name="takings").get_by_role("button", name="Export").click()
     assert download.value.suggested_filename == "takings.flow.zip"
     assert unpack(download.value.path().read_bytes()).files["scripts/collect.sh"].is_executable
 

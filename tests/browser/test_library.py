@@ -71,7 +71,7 @@ def test_the_library_from_a_workflow_that_the_agent_made_to_its_deletion(rig, pa
     page.get_by_role("searchbox", name="Search workflows").fill("WEEKLY job")
     expect(names).to_have_text(["job"])
     with page.expect_download() as download:
-        go(card(page, "job"), "Export")
+        press(card(page, "job"), "Export")
     bundle = download.value.path()
     assert download.value.suggested_filename == "job.flow.zip"
 

@@ -26,9 +26,9 @@ from handrail.workflow.files import Source
 from handrail.workflow.folder import Pinned, pin
 from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.library import Library
+from handrail.workflow.linking import Linker
 from handrail.workflow.parser import InvalidWorkflowError, load_workflow
 from handrail.workflow.schema import Workflow
-from handrail.workflow.validation.calls import check_calls
 
 # Commands get each input as a variable, and the kernel limits those.
 MAX_INPUT_BYTES = 64_000
@@ -107,11 +107,9 @@ def pin_all(path: Path, library: Library, pins: Path, kept: RunStarted | None = 
                 pending.append(inner.workflow)
     versions = engage((it.workflow for it, _ in found.values()), library.agents, kept.agent_versions if kept else {})
     engaged, agents = {name: version.agent for name, version in versions.items()}, dict[str, AgentSpec]()
-    for name, (pinned, origin) in found.items():
-        check_calls(pinned.workflow, {name: it.workflow for name, it in called.items()})
-        # Only now is it known what the library's agents give, and so whether the stages fit them.
-        if borrowed(pinned.workflow) and not (loaded := load_workflow(pinned.folder, engaged.get)).workflow:
-            raise InvalidWorkflowError(Source.at(origin).file, loaded.problems)
+    if called or borrowed(own.workflow):
+        _check_fit(found, engaged)
+    for name, (pinned, _) in found.items():
         agents |= {place_of(name, stage): agent for stage, agent in cast(pinned.workflow, engaged).items()}
     numbers = {name: version.number for name, version in versions.items()}
     return {
@@ -121,6 +119,15 @@ def pin_all(path: Path, library: Library, pins: Path, kept: RunStarted | None = 
         "agents": agents,
         "agent_versions": numbers,
     }
+
+
+def _check_fit(found: Mapping[str, tuple[Pinned, Path]], agents: Mapping[str, AgentSpec]) -> None:
+    """Whether the stages fit the very agents and workflows that were pinned. A callee's own errors come first."""
+    alone = {name: load_workflow(pinned.folder, agents.get) for name, (pinned, _) in found.items()}
+    linker = Linker(alone, agents.get)
+    for name in reversed(found):
+        if not (loaded := linker.link(alone[name])).ok:
+            raise InvalidWorkflowError(Source.at(found[name][1]).file, loaded.problems)
 
 
 def _pin_called(name: str, library: Library, pins: Path, kept: RunStarted | None) -> tuple[Pinned, Path]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail.base.repository import project_folders
+from handrail.base.secret_files import is_env_file
 from handrail.base.text import FoundSecret
 from handrail.tools.descriptors import children, open_file, status_of
 from handrail.tools.env_secrets import SHORTEST_GLOBAL, EnvValues, values_in
@@ -30,8 +31,6 @@ _REST_FACTOR = 50
 _SETTLED_SECONDS = 2.0
 """File systems round times, so a second change this soon after the first may leave the same timestamp."""
 
-_ENV_NAME = re.compile(r"\.env([._-].*)?|.+\.env|\.envrc|\.flaskenv|\.dev\.vars", re.I)
-_EXAMPLE_NAME = re.compile(r"(^|[._-])(example|sample|template|tpl|dist|defaults|schema)([._-]|$)", re.I)
 _MENTION = re.compile(r"\.env(?<!process\.env)(?<!meta\.env)(?:rc)?\b[\w.-]*")
 _PATH_START = re.compile(r"[\w./@+-]*")
 
@@ -75,7 +74,7 @@ class EnvFiles:
         with self._lock:
             mentioned, began = list(self._mentioned(about)), time.monotonic()
             is_due = bool(mentioned) or (began >= self._rest_until and not near_only)
-            for path in (*self._scan(MAX_FOLDERS if is_due else NEAR_FOLDERS), *filter(_is_env_file, mentioned)):
+            for path in (*self._scan(MAX_FOLDERS if is_due else NEAR_FOLDERS), *filter(is_env_file, mentioned)):
                 self._files.setdefault(path, (None, _UNREAD))
             if is_due:
                 self._rest_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
@@ -116,7 +115,7 @@ class EnvFiles:
             found = children(path, exact=self._exact, limit=_MAX_CHILDREN)
             is_venv = path != self._root and any(child.name == "pyvenv.cfg" for child in found)
             folders = [] if is_venv else [it.path for it in found if it.folder and it.name not in CACHES]
-            files = [it.path for it in found if not it.folder and _is_env_file(it.name)]
+            files = [it.path for it in found if not it.folder and is_env_file(it.name)]
             names = {name for it in found for name in (it.name, it.name.partition(".")[0])}
             names = {name for name in names if len(name) >= SHORTEST_GLOBAL}
             self._count(names, known.names if known else set())
@@ -151,11 +150,6 @@ class EnvFiles:
 def env_files(workspace: Path, confined: bool, opened: tuple[Path, ...]) -> EnvFiles:
     """Shared by a process's conversations, since a server takes each one up anew for every message."""
     return EnvFiles(workspace, confined, opened)
-
-
-def _is_env_file(path: str) -> bool:
-    name = os.path.basename(path)
-    return bool(_ENV_NAME.fullmatch(name)) and not _EXAMPLE_NAME.search(name)
 
 
 def _version(status: os.stat_result) -> _Version:

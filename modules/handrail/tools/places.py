@@ -4,39 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from handrail.base.secret_files import CREDENTIALS
+
 PROTECTED_NAMES = (".git", ".handrail")
 """Git's configuration can name programs to run, and `.handrail` holds workflows: both act outside the sandbox."""
-
-CREDENTIALS = (
-    ".aws",
-    ".azure",
-    ".cache/huggingface/stored_tokens",
-    ".cache/huggingface/token",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".config/chromium",
-    ".config/gcloud",
-    ".config/gh",
-    ".config/git/credentials",
-    ".config/google-chrome",
-    ".docker",
-    ".gem/credentials",
-    ".git-credentials",
-    ".gnupg",
-    ".kube",
-    ".local/share/keyrings",
-    ".mozilla",
-    ".netrc",
-    ".npmrc",
-    ".password-store",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".terraform.d/credentials.tfrc.json",
-    ".vault-token",
-    "Library/Keychains",
-)
-"""The whole home folder is hidden. These stay so when a setting opens it, or when they are links to somewhere else."""
 
 
 def real(path: str | Path) -> Path:
@@ -53,6 +24,7 @@ def hidden_places(data_folder: Path) -> list[Path]:
 
 
 def credential_places() -> list[Path]:
+    """The whole home folder is hidden. These stay so when a setting opens it, or when they are links to elsewhere."""
     home = user_home()
     return [real(home / name) for name in CREDENTIALS]
 

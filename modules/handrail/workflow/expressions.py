@@ -17,7 +17,7 @@ from jinja2.parser import Parser
 
 from handrail.base.errors import HandrailError
 from handrail.workflow.hints import code
-from handrail.workflow.patterns import compile_pattern, matches
+from handrail.workflow.patterns import BACKSLASHES_IN_FILE, compile_pattern, matches
 
 MAX_LENGTH = 1000
 MAX_NODES = 200
@@ -85,6 +85,13 @@ def references(source: str) -> list[Reference]:
     return [reference_of(node) for node in _walk(parse(source)) if isinstance(node, LOOKUPS)]
 
 
+def quoted_twice(source: str) -> list[str]:
+    """The texts that are written as `"'text'"`, which is how YAML needs one that is a whole value."""
+    tree = parse(source)
+    texts = (getattr(node, "value", None) for node in (tree, *tree.find_all(nodes.Const)))
+    return [text for text in texts if isinstance(text, str) and re.fullmatch(r"'[^']+'", text)]
+
+
 def spelled(reference: Reference) -> str:
     """As an expression reads it."""
     root, *keys = reference
@@ -147,7 +154,7 @@ def _check_constant(value: object) -> None:
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("a number is too large")
     if isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
-        raise ValueError(r"an escape in quotes is no character. Write `\\` for a backslash")
+        raise ValueError(rf"an escape in quotes is no character. Write `\\` for a backslash. {BACKSLASHES_IN_FILE}")
 
 
 def _check(node: nodes.Node) -> None:

@@ -6,6 +6,8 @@ The workspace's include those in the folders above it, up to its repository's ro
 import hashlib
 import os
 import shutil
+from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -13,15 +15,17 @@ from pathlib import Path
 from typing import Literal
 
 from handrail.base.assets import asset_folder
-from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.base.errors import ConflictError, NotFoundError, StoreError, UsageError
 from handrail.base.folders import portable
 from handrail.base.repository import project_folders
 from handrail.base.text import encodable
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.agents.library import AgentLibrary
 from handrail.workflow.agents.rules import AgentLookup
 from handrail.workflow.files import FILE_NAME, IGNORED, Source, cannot_read
 from handrail.workflow.folder import checked_copy
 from handrail.workflow.hints import code, did_you_mean, listing
+from handrail.workflow.linking import Linker
 from handrail.workflow.parser import Loaded, load_workflow
 from handrail.workflow.problems import Problem
 from handrail.workflow.terms import name_fault
@@ -68,15 +72,61 @@ class Library:
 
     def entries(self) -> list[Entry]:
         """In order of name. A broken workflow wins like any other, so that nobody runs the one it replaces unawares."""
-        found = {entry.name: entry for origin in self.folders for entry in self.entries_of(origin)}
-        return sorted(found.values(), key=lambda entry: entry.name.casefold())
+        return self.entries_after({}, {})
 
-    def entries_of(self, origin: Origin) -> list[Entry]:
-        """One source's workflows, also those that a later source replaces."""
+    def entries_after(
+        self, workflows: Mapping[str, Loaded | None], agents: Mapping[str, AgentSpec | None]
+    ) -> list[Entry]:
+        """As they would be if these workflows and agents replaced those of their names. None deletes one."""
+        find_agent = cache(lambda name: agents[name] if name in agents else self.agents.peek(name))
+        found = self._winners(find_agent, workflows)
+        linker = self._linker(found, find_agent)
+        linked = (replace(entry, loaded=linker.link(entry.loaded)) for entry in found.values())
+        return sorted(linked, key=lambda entry: entry.name.casefold())
+
+    def load(self, path: Path, text: str | None = None) -> Loaded:
+        """A workflow anywhere, checked against the library's agents and workflows."""
+        return self.link([load_workflow(path, self.agents.peek, text=text)])[0]
+
+    def link(self, workflows: list[Loaded]) -> list[Loaded]:
+        """With the problems that their calls would have if they were all in the library."""
+        if not any(loaded.calls for loaded in workflows):
+            return workflows
+        agents = cache(self.agents.peek)
+        linker = self._linker(self._winners(agents, {loaded.name: loaded for loaded in workflows}), agents)
+        return [linker.link(loaded) for loaded in workflows]
+
+    def _winners(self, agents: AgentLookup, changed: Mapping[str, Loaded | None]) -> dict[str, Entry]:
+        """By name, each loaded alone. Deleting one uncovers the one that it replaced."""
+        rivals = defaultdict[str, list[Entry]](list)
+        for entry in (entry for origin in self.folders for entry in self.entries_of(origin, agents)):
+            rivals[entry.name].append(entry)
+        for name, loaded in changed.items():
+            last = rivals[name].pop() if rivals[name] else None
+            if loaded:
+                rivals[name].append(
+                    replace(last, loaded=loaded) if last else Entry(name, "", "user", loaded.path, loaded)
+                )
+        return {name: entries[-1] for name, entries in rivals.items() if entries}
+
+    def _linker(self, entries: Mapping[str, Entry], agents: AgentLookup) -> Linker:
+        def version(name: str) -> Loaded | None:
+            bare, _, number = name.partition("@")
+            with suppress(NotFoundError, StoreError):
+                return self._version(entries[bare], number, agents).loaded if bare in entries else None
+            return None
+
+        return Linker({name: entry.loaded for name, entry in entries.items()}, agents, version)
+
+    def _version(self, entry: Entry, number: str, agents: AgentLookup) -> Entry:
+        return _entry(Versions(self.history(entry.name, entry.source, entry.path)).folder(number), entry.source, agents)
+
+    def entries_of(self, origin: Origin, agents: AgentLookup | None = None) -> list[Entry]:
+        """One source's workflows, also those that a later source replaces. Their calls are not checked."""
         if origin == "built-in":
             return list(_built_in(self.folders[origin]))
         folders = [it / _IN_PROJECT for it in self._projects] if origin == "workspace" else [self.folders[origin]]
-        agents = cache(self.agents.peek)
+        agents = agents or cache(self.agents.peek)
         return [entry for folder in folders for entry in _entries_in(folder, origin, agents)]
 
     def get(self, name: str) -> Entry:
@@ -86,8 +136,8 @@ class Library:
             return entries[name]
         bare, _, number = name.partition("@")
         if bare in entries:
-            source, path = entries[bare].source, entries[bare].path
-            return _entry(Versions(self.history(bare, source, path)).folder(number), source, self.agents.peek)
+            entry = self._version(entries[bare], number, self.agents.peek)
+            return replace(entry, loaded=self.link([entry.loaded])[0])
         if not name_fault(bare) and (self.history(bare, "user") / "draft").is_dir():
             raise NotFoundError(
                 f"{code(bare)} is a draft that has never been published. Publish it first, in the editor."
@@ -127,7 +177,7 @@ class Library:
             return self.get(name_or_path).loaded
         except UsageError:
             if name_or_path and os.path.lexists(path):
-                return load_workflow(path, self.agents.peek)
+                return self.load(path)
             if os.sep in name_or_path or path.suffix == ".md":
                 raise NotFoundError(f"There is no file or folder at {path}. Check the path.") from None
             raise

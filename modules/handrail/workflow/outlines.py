@@ -56,6 +56,12 @@ class Outline:
         return list(written) if isinstance(written, dict) else []
 
     @property
+    def callee(self) -> str | None:
+        """The workflow that a `workflow` stage names."""
+        name = self.data.get("workflow") if self.kind == "workflow" else None
+        return str(name) if isinstance(name, str) and name.strip() else None
+
+    @property
     def sources(self) -> list[str]:
         """The stages that an `evidence` stage names."""
         written = as_list(self.data.get("from")) if self.kind == "evidence" else None

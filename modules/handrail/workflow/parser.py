@@ -19,6 +19,7 @@ from handrail.workflow.problems import Findings, InvalidWorkflowError, Problem, 
 from handrail.workflow.schema import MAX_STAGES, Workflow
 from handrail.workflow.stages import StageReader
 from handrail.workflow.terms import name_fault
+from handrail.workflow.validation.calls import Called
 from handrail.workflow.validation.reads import Names
 from handrail.workflow.validation.validator import check_whole
 
@@ -37,6 +38,14 @@ class Loaded:
     problems: tuple[Problem, ...] = ()
     names: Names | None = field(default=None, compare=False, repr=False)
     """What its expressions can read, if it has any stages."""
+    calls: tuple[str, ...] = ()
+    """The workflows that its stages name."""
+    text: str = field(default="", compare=False, repr=False)
+
+    @property
+    def ok(self) -> bool:
+        """Whether it can be started. A sound file still has errors if its calls don't fit the library."""
+        return self.workflow is not None and all(problem.level != "error" for problem in self.problems)
 
     def require(self) -> Workflow:
         if self.workflow is None:
@@ -44,22 +53,25 @@ class Loaded:
         return self.workflow
 
 
-def load_workflow(path: Path, agents: AgentLookup | None = None, *, text: str | None = None) -> Loaded:
+def load_workflow(
+    path: Path, agents: AgentLookup | None = None, *, text: str | None = None, called: Called | None = None
+) -> Loaded:
     """Load a folder, a WORKFLOW.md or a lone file. Whatever is wrong with it is in `problems`, in order of line.
 
     `agents` finds those that the file names and does not define. `text` stands in for what the file holds.
+    Calls are checked only against `called`, which `linking.py` gives.
     """
     source, findings = Source.at(path), Findings()
     workflow, names = None, None
     try:
         text = _read(source) if text is None else text
         data, body = read_document(text, findings)
-        workflow, names = _assemble(data, body, source, agents, findings)
+        workflow, names = _assemble(data, body, source, agents, called, findings)
     except Unreadable as error:
         findings.problems.append(error.problem)
     problems = tuple(sorted(findings.problems, key=lambda problem: problem.line))
     name = workflow.name if workflow else _guess_name(source, text or "")
-    return Loaded(source.file, name, workflow, problems, names)
+    return Loaded(source.file, name, workflow, problems, names, names.calls if names else (), text or "")
 
 
 def _read(source: Source) -> str:
@@ -80,7 +92,12 @@ def _guess_name(source: Source, text: str) -> str:
 
 
 def _assemble(
-    data: dict[str, Any], body: str, source: Source, agents: AgentLookup | None, findings: Findings
+    data: dict[str, Any],
+    body: str,
+    source: Source,
+    agents: AgentLookup | None,
+    called: Called | None,
+    findings: Findings,
 ) -> tuple[Workflow | None, Names | None]:
     _refuse_other_formats(data, findings)
     if "nodes" in data:
@@ -93,7 +110,7 @@ def _assemble(
         reader.read(stage, ("stages", index))
     workflow = build(Workflow, {**data, "stages": reader.stages, "body": body}, (), findings)
     _check_input_names(list(inputs) if isinstance(inputs := data.get("inputs"), dict) else [], findings)
-    names = check_whole(data, reader.outlines, agents, findings) if reader.outlines else None
+    names = check_whole(data, reader.outlines, agents, called, findings) if reader.outlines else None
     return None if findings.errors else workflow, names
 
 

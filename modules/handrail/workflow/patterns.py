@@ -17,6 +17,8 @@ MAX_WORK = 20_000_000
 
 _REPEAT = re.compile(r"(?P<group>[)}*+?](?=\{))|\{(?P<counts>[\d,\s]+)(?=\})")
 
+BACKSLASHES_IN_FILE = "In the file, a value in double quotes needs twice as many backslashes"
+
 
 def matches(text: str, pattern: str) -> bool:
     """Whether the pattern is found anywhere in the text. Raises ValueError when it can't tell."""
@@ -29,7 +31,7 @@ def matches(text: str, pattern: str) -> bool:
 @lru_cache(maxsize=32)
 def compile_pattern(pattern: str) -> SchemaValidator:
     if "\b" in pattern:
-        raise ValueError(r"`\b` in quotes is a backspace. Write `\\b` for a word boundary")
+        raise ValueError(rf"`\b` in quotes is a backspace. Write `\\b` for a word boundary. {BACKSLASHES_IN_FILE}")
     if _size(pattern) > MAX_SIZE or re.search(r"\(\?[a-zA-Z]*x", pattern):
         limit = f"With its counted repeats written out it may have {MAX_SIZE:,} characters, and no `x` flag"
         raise ValueError(f"the pattern is too intricate. {limit}. Use `+` or `*` for large counts")

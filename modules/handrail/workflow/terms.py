@@ -117,7 +117,10 @@ Glob = Annotated[
 ]
 Command = Annotated[
     Text,
-    rule(lambda run: not run.startswith("-"), "is not a command. A test such as '[ -f out.txt ]' needs its quotes"),
+    rule(
+        lambda run: not run.startswith("-"),
+        "is not a command. In the file, a test such as '[ -f out.txt ]' needs its quotes",
+    ),
 ]
 
 

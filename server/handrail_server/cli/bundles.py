@@ -11,11 +11,13 @@ from handrail.workflow.bundles.bundle import bundle_of, pack, unpack
 from handrail.workflow.bundles.importing import import_bundle, preview_bundle
 from handrail.workflow.bundles.preview import AskedAccess, BundledAgent, BundlePreview
 from handrail.workflow.casting import borrowed
+from handrail.workflow.editor.shelf import Shelf, shelf_of
 from handrail.workflow.files import FILE_NAME, cannot_read
 from handrail.workflow.hints import code, listing
 from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.library import Library
 from handrail.workflow.parser import Loaded
+from handrail.workflow.sharing import shared_files
 from handrail_server.cli.terminal.console import err, out, say
 
 _STANDINGS = {
@@ -62,6 +64,20 @@ def export_file(loaded: Loaded, library: Library, path: Path) -> None:
     ):
         if names:
             say(err, f"{what}: {listing(names)}.")
+
+
+def chosen_for_export(library: Library, name: str, *, draft: bool) -> Loaded:
+    """Says what an export of it will lack, before anything is written."""
+    loaded = shelf_of(library, name).load() if draft else library.find(name)
+    if loaded.workflow is None:
+        say(err, f"{code(name)} has errors, so it can't be exported. Mend them first.")
+    left_out = shared_files(loaded).left_out
+    entry = next((it for it in library.entries() if it.name == name), None)
+    if entry and not draft and Shelf(library, name, entry).has_draft:
+        say(err, "This exports what is published. It has a draft too: add --draft to export that.", "yellow")
+    if left_out:
+        say(err, f"Left out, since they may hold secrets: {listing(left_out, limit=100)}.", "yellow")
+    return loaded
 
 
 def _write_new(path: Path, data: bytes) -> None:

@@ -150,6 +150,6 @@ async def _mcp_servers(handrail: Handrail) -> list[Finding]:
 
 async def _library(handrail: Handrail, workspace: Path) -> tuple[Level, str]:
     entries = Library(handrail.settings.home, workspace).entries()
-    if broken := [entry.name for entry in entries if entry.loaded.workflow is None]:
+    if broken := [entry.name for entry in entries if not entry.loaded.ok]:
         return "warning", f"broken: {', '.join(broken)}. `handrail validate NAME` says why."
     return "ok", f"{len(entries)}, all valid"

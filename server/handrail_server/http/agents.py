@@ -9,7 +9,15 @@ from handrail.app.serving.agent_trial import AgentTrial, finish_trial, start_tri
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail.workflow.agents.agent import AgentSpec, Template
-from handrail.workflow.agents.editing import AgentDocument, delete_agent, open_agent, refusal, save_agent
+from handrail.workflow.agents.editing import (
+    AgentDocument,
+    EarlierAgent,
+    delete_agent,
+    earlier_texts,
+    open_agent,
+    refusal,
+    save_agent,
+)
 from handrail.workflow.agents.file import parse_agent
 from handrail.workflow.agents.library import ListedAgent
 from handrail.workflow.agents.rules import FOR_ROUTERS
@@ -35,6 +43,10 @@ _PURPOSES: dict[Template, str] = {
 
 class Agents(Value):
     agents: list[ListedAgent]
+
+
+class AgentHistory(Value):
+    earlier: list[EarlierAgent]
 
 
 class AgentTemplate(Value):
@@ -72,6 +84,7 @@ class AgentHash(Query):
 
 class AgentProblems(Value):
     problems: list[Problem]
+    source: str = Field(description="The file's text, with `agent` written into it")
 
 
 class NewAgentTrial(AgentText):
@@ -89,6 +102,13 @@ async def list_agents(call: Call) -> Agents:
 async def get_agent(call: Call) -> AgentDocument:
     """An agent's file. For a deleted one, its last version, with no hash."""
     return await asyncio.to_thread(open_agent, call.library().agents, call.request.match_info["name"])
+
+
+@routes("GET", "/api/agents/{name}/history")
+async def get_agent_history(call: Call) -> AgentHistory:
+    """Its versions, and every other text of it that a save or a deletion replaced. The latest first."""
+    name = call.request.match_info["name"]
+    return AgentHistory(earlier=await asyncio.to_thread(earlier_texts, call.library().agents, name))
 
 
 @routes("PUT", "/api/agents/{name}", max_body=MAX_EDIT_BYTES)
@@ -116,7 +136,9 @@ async def list_agent_uses(call: Call) -> AgentUses:
 @routes("POST", "/api/agent/validate", max_body=MAX_EDIT_BYTES, cost=0.2)
 async def validate_agent(call: Call, body: AgentText) -> AgentProblems:
     """An agent's problems. Nothing is stored."""
-    return AgentProblems(problems=list(await asyncio.to_thread(lambda: parse_agent(as_read(body.text()))[1])))
+    source = await asyncio.to_thread(body.text)
+    _, problems = await asyncio.to_thread(parse_agent, as_read(source))
+    return AgentProblems(problems=list(problems), source=source)
 
 
 @routes("POST", "/api/agent/try", max_body=MAX_EDIT_BYTES)

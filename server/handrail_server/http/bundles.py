@@ -2,18 +2,22 @@
 
 import asyncio
 import base64
+import os
 from urllib.parse import quote
 
 from aiohttp import web
 from pydantic import Field
 
 from handrail.base.errors import UsageError
+from handrail.base.values import Value
 from handrail.workflow.bundles.archive import MAX_ARCHIVE_BYTES
 from handrail.workflow.bundles.bundle import SUFFIX, bundle_of, pack, unpack
+from handrail.workflow.bundles.exporting import ExportChoice, export_choices
 from handrail.workflow.bundles.importing import import_bundle, preview_bundle
 from handrail.workflow.bundles.preview import BundlePreview
+from handrail.workflow.editor.shelf import shelf_of
 from handrail_server.http.responses import DATA
-from handrail_server.http.routing import MAX_BODY_BYTES, Body, Call, Routes
+from handrail_server.http.routing import MAX_BODY_BYTES, Body, Call, Query, Routes
 
 routes = Routes()
 
@@ -24,14 +28,36 @@ class Import(Body):
     preview: bool = Field(False, description="Only say what is in it")
 
 
+class Exporting(Query):
+    draft: bool = Field(False, description="The draft, if there is one, in place of what is published")
+
+
+class ExportChoices(Value):
+    choices: list[ExportChoice]
+
+
 @routes("GET", "/api/workflows/{name}/export", returns="application/zip", cost=5)
-async def export_workflow(call: Call) -> web.Response:
-    """The published workflow, or `name@3`, as a bundle: its folder and the library's agents that it uses."""
-    library = call.library()
-    entry = await asyncio.to_thread(library.get, call.request.match_info["name"])
-    data = await asyncio.to_thread(lambda: pack(bundle_of(entry.loaded, library.agents)))
-    headers = DATA | {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(entry.name + SUFFIX)}"}
-    return web.Response(body=data, content_type="application/zip", headers=headers)
+async def export_workflow(call: Call, query: Exporting) -> web.Response:
+    """The published workflow, or `name@3`, as a bundle: its folder and the library's agents that it uses. Files that
+    may hold secrets are left out, and the header `Handrail-Left-Out` names the first of them."""
+    library, name = call.library(), call.request.match_info["name"]
+    loaded = await asyncio.to_thread(
+        lambda: shelf_of(library, name).load() if query.draft else library.get(name).loaded
+    )
+    bundle = await asyncio.to_thread(bundle_of, loaded, library.agents)
+    headers = DATA | {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(loaded.name + SUFFIX)}"}
+    if bundle.left_out:
+        headers["Handrail-Left-Out"] = ", ".join(quote(os.fsencode(it))[:200] for it in bundle.left_out[:20])
+    return web.Response(body=await asyncio.to_thread(pack, bundle), content_type="application/zip", headers=headers)
+
+
+@routes("GET", "/api/workflows/{name}/export/choices", cost=5)
+async def list_export_choices(call: Call) -> ExportChoices:
+    """Its draft and what is published: what an export of each would leave out, or why it can't be made. If neither
+    can, its latest version too."""
+    return ExportChoices(
+        choices=await asyncio.to_thread(export_choices, call.library(), call.request.match_info["name"])
+    )
 
 
 @routes("POST", "/api/workflow/import", max_body=MAX_ARCHIVE_BYTES * 4 // 3 + MAX_BODY_BYTES, cost=5)

@@ -17,7 +17,7 @@ from handrail.workflow.editor.written import Written, as_read
 from handrail.workflow.expressions import spelled
 from handrail.workflow.kinds import STAGE_KINDS
 from handrail.workflow.library import Library
-from handrail.workflow.parser import Loaded, load_workflow
+from handrail.workflow.parser import Loaded
 from handrail.workflow.schema import Workflow
 from handrail_server.http.documents import MAX_EDIT_BYTES, Parsed, parsed
 from handrail_server.http.responses import as_json
@@ -61,7 +61,7 @@ async def validate_workflow(call: Call, body: Validation) -> Validated:
     def validate() -> Validated:
         source = body.source if body.workflow is None else rewrite(check_text(body.source), body.workflow)
         loaded = _load(call.library(), body.name, source)
-        return Validated(**dict(parsed(source, loaded.problems)), ok=loaded.workflow is not None)
+        return Validated(**dict(parsed(source, loaded.problems)), ok=loaded.ok)
 
     return await asyncio.to_thread(validate)
 
@@ -96,5 +96,5 @@ def _schema() -> bytes:
 def _load(library: Library, name: str | None, source: str) -> Loaded:
     text = as_read(check_text(source))
     if name is None:
-        return load_workflow(library.folders["user"] / ".new.md", library.agents.peek, text=text)
+        return library.load(library.folders["user"] / ".new.md", text)
     return shelf_of(library, name, new=True).load(text)

@@ -157,7 +157,7 @@ def _listed(shelf: Shelf, loaded: Loaded) -> ListedWorkflow:
         problems=list(loaded.problems),
         tags=tags,
         draft=shelf.has_draft,
-        ok=workflow is not None,
+        ok=loaded.ok,
         stages=outline(workflow) if workflow else [],
         inputs=workflow.inputs if workflow else {},
     )

@@ -690,6 +690,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/workflow/breakage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description The other workflows that would gain problems if this one were published or deleted. */
+        post: operations["workflow_breakage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agent/breakage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description The workflows that would gain problems if this agent were saved or deleted. */
+        post: operations["agent_breakage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/workflows/{name}/export": {
         parameters: {
             query?: never;
@@ -697,8 +731,31 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description The published workflow, or `name@3`, as a bundle: its folder and the library's agents that it uses. */
+        /**
+         * @description The published workflow, or `name@3`, as a bundle: its folder and the library's agents that it uses. Files that
+         *     may hold secrets are left out, and the header `Handrail-Left-Out` names the first of them.
+         */
         get: operations["export_workflow"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/export/choices": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * @description Its draft and what is published: what an export of each would leave out, or why it can't be made. If neither
+         *     can, its latest version too.
+         */
+        get: operations["list_export_choices"];
         put?: never;
         post?: never;
         delete?: never;
@@ -942,6 +999,23 @@ export interface paths {
         post?: never;
         /** @description Delete an agent's file. Its versions stay. 409 on a stale hash. */
         delete: operations["remove_agent"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agents/{name}/history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description Its versions, and every other text of it that a save or a deletion replaced. The latest first. */
+        get: operations["get_agent_history"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -1250,10 +1324,20 @@ export interface components {
             /** Problems */
             problems: components["schemas"]["Problem"][];
         };
+        /** AgentHistory */
+        AgentHistory: {
+            /** Earlier */
+            earlier: components["schemas"]["EarlierAgent"][];
+        };
         /** AgentProblems */
         AgentProblems: {
             /** Problems */
             problems: components["schemas"]["Problem"][];
+            /**
+             * Source
+             * @description The file's text, with `agent` written into it
+             */
+            source: string;
         };
         /**
          * AgentSpec
@@ -1480,6 +1564,24 @@ export interface components {
             name?: string | null;
             /** Stage */
             stage: string;
+        };
+        /** Breakage */
+        Breakage: {
+            /**
+             * Workflows
+             * @description Empty too for a change that has errors, and can't be made
+             */
+            workflows: components["schemas"]["BrokenWorkflow"][];
+        };
+        /** BrokenWorkflow */
+        BrokenWorkflow: {
+            /** Name */
+            name: string;
+            /**
+             * Problems
+             * @description Those that it does not have now
+             */
+            problems: components["schemas"]["Problem"][];
         };
         /** BundlePreview */
         BundlePreview: {
@@ -1901,6 +2003,19 @@ export interface components {
              */
             answered: number;
         };
+        /** EarlierAgent */
+        EarlierAgent: {
+            /** Version */
+            version: number | null;
+            /** At */
+            at: number;
+            /** Source */
+            source: string;
+            /** Agent */
+            agent: {
+                [key: string]: unknown;
+            } | null;
+        };
         /** EarlierArtifact */
         EarlierArtifact: {
             /** Run Id */
@@ -1935,6 +2050,34 @@ export interface components {
         Events: {
             /** Events */
             events: components["schemas"]["PublicEvent"][];
+        };
+        /** ExportChoice */
+        ExportChoice: {
+            /**
+             * Side
+             * @enum {string}
+             */
+            side: "draft" | "published" | "version";
+            /**
+             * Version
+             * @description The number, for the side `version`
+             */
+            version: number | null;
+            /**
+             * Errors
+             * @description Why it can't be exported; empty if it can
+             */
+            errors: string[];
+            /**
+             * Left Out
+             * @description Files that may hold secrets, and `.git`
+             */
+            left_out: string[];
+        };
+        /** ExportChoices */
+        ExportChoices: {
+            /** Choices */
+            choices: components["schemas"]["ExportChoice"][];
         };
         /** Failure */
         Failure: {
@@ -2299,6 +2442,13 @@ export interface components {
             progress: components["schemas"]["Progress"] | null;
             /** Error */
             error: string | null;
+        };
+        /** NamedAgentChange */
+        NamedAgentChange: {
+            /** Name */
+            name: string;
+            /** @description What would be saved; null for deleting the agent */
+            text: components["schemas"]["AgentText"] | null;
         };
         /** NewAgentTrial */
         NewAgentTrial: {
@@ -3974,6 +4124,16 @@ export interface components {
             last_started_at: string;
             /** Stages */
             stages: components["schemas"]["StageMetrics"][];
+        };
+        /** WorkflowChange */
+        WorkflowChange: {
+            /** Name */
+            name: string;
+            /**
+             * Source
+             * @description The WORKFLOW.md that would be published; null for deleting the workflow
+             */
+            source: string | null;
         };
         /** WorkflowVersion */
         WorkflowVersion: {
@@ -5722,7 +5882,110 @@ export interface operations {
             };
         };
     };
+    workflow_breakage: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WorkflowChange"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Breakage"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    agent_breakage: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NamedAgentChange"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Breakage"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     export_workflow: {
+        parameters: {
+            query?: {
+                draft?: boolean;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/zip": unknown;
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_export_choices: {
         parameters: {
             query?: never;
             header?: never;
@@ -5739,7 +6002,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/zip": unknown;
+                    "application/json": components["schemas"]["ExportChoices"];
                 };
             };
             /** @description A refusal or a failure */
@@ -6329,6 +6592,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Done"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_agent_history: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AgentHistory"];
                 };
             };
             /** @description A refusal or a failure */

@@ -1,9 +1,16 @@
+<script lang="ts">
+/** The file is too large for a draft, so it is kept only while the page lasts. */
+const chosen = shallowRef<{ data: string; preview: Schemas["BundlePreview"] } | null>(null);
+watch(session, () => (chosen.value = null));
+</script>
+
 <script setup lang="ts">
-import { ref, shallowRef } from "vue";
-import { ask } from "../api/client";
+import { computed, shallowRef, watch } from "vue";
+import { ask, session } from "../api/client";
 import type { Schemas } from "../api/types";
 import { encode } from "../composer/files";
 import { useAttempt } from "../ui/attempt";
+import { useDraft } from "../ui/drafts";
 import ModalDialog from "../ui/ModalDialog.vue";
 import ServerText from "../ui/ServerText.vue";
 import BundlePreview from "./BundlePreview.vue";
@@ -13,8 +20,12 @@ const MAX_BYTES = 30 * 1024 * 1024;
 
 const emit = defineEmits<{ close: []; imported: [name: string] }>();
 const attempt = useAttempt();
-const chosen = shallowRef<{ data: string; preview: Schemas["BundlePreview"] } | null>(null);
-const name = ref("");
+const typed = useDraft("import", { bundle: "", name: "" });
+const name = computed({
+  get: () =>
+    (typed.value.bundle === chosen.value?.preview.name ? typed.value.name : chosen.value?.preview.free_name) ?? "",
+  set: (name) => (typed.value = { bundle: chosen.value!.preview.name, name }),
+});
 
 const send = (body: Schemas["Import"]) => ask<Schemas["BundlePreview"]>("POST", "/workflow/import", { body });
 
@@ -26,13 +37,22 @@ function choose(event: Event): void {
     if (file.size > MAX_BYTES) throw new Error(t.tooLarge);
     const { data } = await encode(file);
     chosen.value = { data, preview: await send({ data, preview: true }) };
-    name.value = chosen.value.preview.free_name;
   });
 }
 
 function confirm(): void {
   const data = chosen.value?.data;
-  if (data) attempt.run(async () => emit("imported", (await send({ data, name: name.value.trim() })).name));
+  if (!data) return;
+  attempt.run(async () => {
+    const imported = await send({ data, name: name.value.trim() });
+    forget();
+    emit("imported", imported.name);
+  });
+}
+
+function forget(): void {
+  chosen.value = null;
+  typed.drop();
 }
 </script>
 
@@ -61,7 +81,7 @@ function confirm(): void {
       <p v-else-if="!attempt.problem" class="muted">{{ t.promise }}</p>
       <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
       <div class="actions">
-        <button type="button" class="button" @click="emit('close')">{{ t.cancel }}</button>
+        <button type="button" class="button" @click="(forget(), emit('close'))">{{ t.cancel }}</button>
         <button class="button primary" :disabled="!chosen || attempt.pending">{{ t.confirm }}</button>
       </div>
     </form>

@@ -2,12 +2,15 @@
 import { computed, onUnmounted, ref, shallowRef, useTemplateRef } from "vue";
 import { linkToWorkflow } from "../shell/address";
 import AppIcon from "../ui/AppIcon.vue";
+import { useAttempt } from "../ui/attempt";
 import ConfirmDialog from "../ui/ConfirmDialog.vue";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
 import { lazyDialog } from "../ui/lazy";
 import LoadingPart from "../ui/LoadingPart.vue";
-import { type Entry, library } from "./calls";
+import ServerText from "../ui/ServerText.vue";
+import BrokenWorkflows from "./BrokenWorkflows.vue";
+import { type Broken, type Entry, library } from "./calls";
 import { matches, noFilter } from "./filter";
 import LibraryFilter from "./LibraryFilter.vue";
 import { t } from "./messages";
@@ -21,9 +24,13 @@ const entries = computed(() => listed.value);
 const filter = ref(noFilter());
 const found = computed(() => entries.value?.filter((entry) => matches(entry, filter.value)) ?? []);
 const naming = ref<{ copyOf?: string } | null>(null);
-const deleting = shallowRef<Entry | null>(null);
+const deleting = shallowRef<(Entry & { broken: Broken[] }) | null>(null);
+const checking = useAttempt();
 const importing = ref(false);
 const count = useTemplateRef("count");
+
+const askToDelete = (entry: Entry) =>
+  checking.run(async () => (deleting.value = { ...entry, broken: await library.breakage(entry.name, null) }));
 
 async function remove({ name }: Entry) {
   await library.remove(name);
@@ -50,6 +57,7 @@ onUnmounted(() => removeEventListener("focus", listed.refresh));
       <button class="button primary" @click="naming = {}"><AppIcon name="plus" />{{ t.new }}</button>
     </div>
     <FetchProblem :of="listed" />
+    <p v-if="checking.problem" class="note error" role="alert"><ServerText :text="checking.problem" /></p>
     <template v-if="entries">
       <LibraryFilter v-model="filter" :entries />
       <ul v-if="found.length" :aria-label="t.workflows">
@@ -58,7 +66,7 @@ onUnmounted(() => removeEventListener("focus", listed.refresh));
           :key="entry.name"
           :entry
           @duplicate="naming = { copyOf: entry.name }"
-          @delete="deleting = entry"
+          @delete="askToDelete(entry)"
         />
       </ul>
       <div v-else class="centered">
@@ -81,6 +89,7 @@ onUnmounted(() => removeEventListener("focus", listed.refresh));
       danger
       @close="deleting = null"
     >
+      <BrokenWorkflows :workflows="deleting.broken" />
       <p class="muted">{{ t.deleteHint }}</p>
       <p v-if="deleting.source === 'workspace'" class="note warn">{{ t.deleteFromWorkspace }}</p>
     </ConfirmDialog>

@@ -1,17 +1,18 @@
 <script setup lang="ts">
-import { ref } from "vue";
 import { linkToWorkflow } from "../shell/address";
 import ConfirmDialog from "../ui/ConfirmDialog.vue";
+import { useDraft } from "../ui/drafts";
 import { library } from "./calls";
 import { nameForCopy } from "./filter";
 import { t } from "./messages";
 
 const props = defineProps<{ copyOf?: string; taken: string[] }>();
-const name = ref(props.copyOf ? nameForCopy(props.copyOf, props.taken) : "");
+const name = useDraft(`library.name.${props.copyOf ?? ""}`, props.copyOf ? nameForCopy(props.copyOf, props.taken) : "");
 
 async function create() {
   const chosen = name.value;
   await library.create(chosen, props.copyOf);
+  name.drop();
   location.assign(linkToWorkflow(chosen));
 }
 </script>

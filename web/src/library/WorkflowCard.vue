@@ -1,9 +1,10 @@
 <script setup lang="ts">
 import { computed } from "vue";
+import ExportButton from "../bundles/ExportButton.vue";
 import { linkToWorkflow } from "../shell/address";
 import ServerText from "../ui/ServerText.vue";
 import { t as workflow } from "../workflow/messages";
-import { type Entry, library } from "./calls";
+import type { Entry } from "./calls";
 import { t } from "./messages";
 
 const props = defineProps<{ entry: Entry }>();
@@ -35,15 +36,13 @@ const warnings = computed(() => props.entry.problems.length - errors.value);
       </p>
     </details>
     <p class="line facts muted">
-      <span v-if="entry.ok">{{ t.stages(entry.stages.length) }}</span>
+      <span v-if="entry.stages.length">{{ t.stages(entry.stages.length) }}</span>
       <span v-for="tag in entry.tags" :key="tag">#{{ tag }}</span>
     </p>
     <div class="line choices" role="group" :aria-label="entry.name">
       <a class="button small" :href="linkToWorkflow(entry.name)">{{ t.open }}</a>
       <button class="button quiet small" @click="$emit('duplicate')">{{ t.duplicate }}</button>
-      <a v-if="entry.published && entry.ok" class="button quiet small" :href="library.exportUrl(entry.name)" download>{{
-        t.export
-      }}</a>
+      <ExportButton :name="entry.name" />
       <button v-if="entry.source !== 'built-in'" class="button quiet small" @click="$emit('delete')">
         {{ t.delete }}
       </button>

@@ -2,6 +2,7 @@ import { ask } from "../api/client";
 import type { ListedWorkflow, Schemas } from "../api/types";
 
 export type Entry = ListedWorkflow & { published: boolean };
+export type Broken = Schemas["BrokenWorkflow"];
 
 const at = (name: string) => `/workflows/${encodeURIComponent(name)}`;
 
@@ -15,5 +16,7 @@ export const library = {
   },
   create: (name: string, copy_of?: string) => ask("POST", "/workflows", { body: { name, copy_of } }),
   remove: (name: string) => ask("DELETE", at(name)),
-  exportUrl: (name: string) => `/api${at(name)}/export`,
+  /** What publishing the source would break or, with null, deleting the workflow. */
+  breakage: async (name: string, source: string | null) =>
+    (await ask<Schemas["Breakage"]>("POST", "/workflow/breakage", { body: { name, source } })).workflows,
 };

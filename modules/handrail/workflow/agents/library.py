@@ -49,6 +49,9 @@ class AgentLibrary:
     def copy(self, name: str, number: int | str) -> Path:
         return self._copies / name / f"{number}.md"
 
+    def copies(self, name: str) -> list[Path]:
+        return [self.copy(name, number) for number in self.versions(name)]
+
     def peek(self, reference: str) -> AgentSpec | None:
         """For validation: it writes nothing, and a broken agent is as good as none."""
         try:

@@ -29,10 +29,11 @@ from handrail.workflow.bundles.archive import (
     too_many,
 )
 from handrail.workflow.casting import borrowed
-from handrail.workflow.files import FILE_NAME, MAX_ENTRIES, MAX_FOLDER_BYTES, MAX_TEXT_BYTES, Source
-from handrail.workflow.folder import File, Files, read_files
+from handrail.workflow.files import FILE_NAME, MAX_ENTRIES, MAX_FOLDER_BYTES, MAX_TEXT_BYTES
+from handrail.workflow.folder import File, Files
 from handrail.workflow.hints import code
 from handrail.workflow.parser import Loaded
+from handrail.workflow.sharing import shared_files
 
 SUFFIX = ".flow.zip"
 FORMAT = 1
@@ -59,18 +60,21 @@ class Bundle:
     """By what the stages call them: `name` or `name@3`."""
     strays: tuple[str, ...] = ()
     """Entries that are no part of the format."""
+    left_out: tuple[str, ...] = ()
+    """What an export kept back of the folder."""
 
 
 def bundle_of(loaded: Loaded, library: AgentLibrary) -> Bundle:
-    """An agent that the library lacks is left out."""
+    """Files that may hold secrets are left out, and so is an agent that the library lacks."""
     agents = {}
     for reference in borrowed(loaded.require()):
         if version := library.use(reference):
             name, pinned, _ = reference.partition("@")
             path = library.folder / ".versions" / name / f"{version.number}.md" if pinned else library.file(name)
             agents[reference] = path.read_bytes()
-    files = read_files(Source.at(loaded.path))
-    return Bundle({path: file for path, file in files.items() if not is_litter(path)}, agents)
+    shared = shared_files(loaded)
+    files = {path: file for path, file in shared.files.items() if not is_litter(path)}
+    return Bundle(files, agents, left_out=shared.left_out)
 
 
 def pack(bundle: Bundle) -> bytes:

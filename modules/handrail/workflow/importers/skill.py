@@ -25,13 +25,15 @@ from handrail.workflow.importers.skill_steps import field, step
 from handrail.workflow.overview import side_tracks
 from handrail.workflow.parser import Loaded
 from handrail.workflow.schema import Workflow
+from handrail.workflow.sharing import shared_files
 
 _SEAL = re.compile(r"^  handrail-seal: sha256-(\w*)$", re.MULTILINE)
 
 
 def write_skill(loaded: Loaded, target: Path, agents: AgentLookup = lambda _: None) -> Path:
     """`target` is the new folder, or its SKILL.md. Returns the latter."""
-    workflow, files = loaded.require(), Source.at(loaded.path).files()
+    workflow, shared = loaded.require(), shared_files(loaded).files
+    files = {name: path for name, path in Source.at(loaded.path).files().items() if name in shared}
     folder = target.parent if is_skill(target) else target
     if os.path.lexists(folder):
         raise ConflictError(

@@ -1,53 +1,109 @@
-"""How `workflow` stages fit the workflows that they run. Only the start of a run has them all in view."""
+"""How `workflow` stages fit the workflows that they run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
-from handrail.base.errors import UsageError
-from handrail.workflow.graph import spread
-from handrail.workflow.hints import code, listing
+from handrail.workflow.graph import Graph, Links, spread
+from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.kinds import LoopStage, ParallelStage, WorkflowStage
-from handrail.workflow.overview import first_inside, successors
+from handrail.workflow.outlines import Outline
+from handrail.workflow.problems import Findings, Place
 from handrail.workflow.schema import Workflow
+from handrail.workflow.validation.reads import Names
+from handrail.workflow.validation.shapes import Shape, shape_of
 from handrail.workflow.validation.tracks import is_guard
 
 
-def check_calls(caller: Workflow, called: Mapping[str, Workflow]) -> None:
-    """`called` has every workflow that `caller` runs, at any depth. Raises `UsageError`."""
-    calls = [stage for stage in caller.stages if isinstance(stage, WorkflowStage)]
-    if not calls:
+@dataclass(frozen=True)
+class Called:
+    """What is known of the workflows that one calls, at any depth. Each goes by the name that it is called by."""
+
+    workflows: Mapping[str, Workflow]
+    results: Mapping[str, Shape]
+    broken: Collection[str]
+    library: Collection[str]
+    """Every name that could be called."""
+    found: Collection[str]
+    """Those that exist, sound or not."""
+
+    @cached_property
+    def _links(self) -> Links:
+        return {
+            name: {stage.workflow for stage in workflow.stages if isinstance(stage, WorkflowStage)}
+            for name, workflow in self.workflows.items()
+        }
+
+    def within(self, names: list[str]) -> dict[str, Workflow]:
+        """These, and all that they call."""
+        return {name: self.workflows[name] for name in sorted(spread(names, self._links)) if name in self.workflows}
+
+
+def check_calls(graph: Graph, names: Names, called: Called, findings: Findings) -> None:
+    for outline in graph.stages.values():
+        for where, message in (*_call_errors(outline, graph, names, called), *_guard_errors(outline, graph, called)):
+            findings.error((*outline.place, *where), message)
+
+
+def _call_errors(outline: Outline, graph: Graph, names: Names, called: Called) -> Iterator[tuple[Place, str]]:
+    if not isinstance(stage := outline.stage, WorkflowStage) or outline.callee is None:
         return
-    runs = {name: {it.workflow for it in each.stages if isinstance(it, WorkflowStage)} for name, each in called.items()}
-    forks = [stage for stage in caller.stages if isinstance(stage, ParallelStage | LoopStage) and stage.is_concurrent]
-    firsts = [first for fork in forks for first in first_inside(fork)]
-    links = successors(caller)
-    beside = spread(firsts, links)
-    _check_guards(caller, called, links, runs)
-    for stage in calls:
-        where, inputs = f"Stage {stage.id} of {caller.name}", called[stage.workflow].inputs
-        if unknown := [name for name in stage.with_ if name not in (*inputs, "task")]:
-            raise UsageError(f"{where} gives {listing(unknown)}, which {code(stage.workflow)} has no input for.")
-        if missing := [name for name, field in inputs.items() if field.required and name not in stage.with_]:
-            raise UsageError(f"{where} must give {listing(missing)} to {code(stage.workflow)}, under `with`.")
-        if stage.id in beside and any("chat" in called[name].kinds for name in spread([stage.workflow], runs)):
-            raise UsageError(
-                f"{where} runs beside other stages, and {code(stage.workflow)} has chat stages. There is only one "
-                "chat: give them `kind: agent`."
-            )
+    name = stage.workflow
+    if name in called.broken:
+        yield ("workflow",), f"it runs {code(name)}, which has errors. Mend that workflow first."
+    elif name not in called.found:
+        remedy = (
+            "Name another version." if name.partition("@")[0] in called.library else "Publish one, or name another."
+        )
+        slip = "" if "@" in name else did_you_mean(name, called.library)
+        yield ("workflow",), f"there is no workflow called {code(name)}.{slip or ' ' + remedy}"
+    if name in called.workflows:
+        yield from _input_errors(outline, stage, called.workflows[name], names)
+    forks = (holder.stage for holder in graph.holders(outline.id))
+    is_beside = any(isinstance(fork, ParallelStage | LoopStage) and fork.is_concurrent for fork in forks)
+    if is_beside and any("chat" in workflow.kinds for workflow in called.within([name]).values()):
+        remedy = "There is only one chat: give them `kind: agent`."
+        yield ("workflow",), f"it runs beside other stages, and {code(name)} has chat stages. {remedy}"
 
 
-def _check_guards(
-    caller: Workflow, called: Mapping[str, Workflow], links: Mapping[str, set[str]], runs: Mapping[str, set[str]]
-) -> None:
-    for stage in caller.stages:
-        if not (isinstance(stage, WorkflowStage | ParallelStage | LoopStage) and stage.goes_on_after_error):
+def _input_errors(
+    outline: Outline, stage: WorkflowStage, callee: Workflow, names: Names
+) -> Iterator[tuple[Place, str]]:
+    name, inputs = code(stage.workflow), callee.inputs
+    given = written if isinstance(written := outline.data.get("with"), dict) else {}
+    missing = [key for key, spec in inputs.items() if spec.required and key not in given]
+    for key in given:
+        if key not in (*inputs, "task"):
+            remedy = did_you_mean(key, inputs) or f" It takes {listing([*inputs, 'task'])}."
+            yield ("with", key), f"it gives {code(key)}, which {name} has no input for.{remedy}"
+    if missing:
+        yield ("with",), f"it must give {listing(missing)} to {name}, under `with`."
+    for key, source in stage.with_.items():
+        if key not in inputs:
             continue
-        if isinstance(stage, ParallelStage) and stage.join == "none":
-            continue
-        within = (stage, *map(caller.stage, spread(first_inside(stage), links)))
-        for name in sorted(spread([it.workflow for it in within if isinstance(it, WorkflowStage)], runs)):
-            if guard := next(filter(is_guard, called[name].stages), None):
-                raise UsageError(
-                    f"Stage {stage.id} of {caller.name} would go on even if {code(guard.id)} of {code(name)} gave no "
-                    "answer, so a timeout would approve. Make its `on_error` `fail`, or `goto:` a stage that deals "
-                    "with it."
-                )
+        value, wanted = names.guess(outline, source), shape_of(inputs[key])
+        if value.kind not in (None, "none", wanted.kind):
+            yield ("with", key), f"it gives {value.kind} as {code(key)}, and {name} takes {wanted.kind}. Change one."
+        elif (
+            value.kind == wanted.kind
+            and wanted.choices
+            and value.literals
+            and set(value.literals).isdisjoint(wanted.choices)
+        ):
+            choices = listing(map(str, wanted.choices), "or")
+            yield ("with", key), f"it gives {code(value.literals[0])} as {code(key)}, and {name} takes {choices}."
+
+
+def _guard_errors(outline: Outline, graph: Graph, called: Called) -> Iterator[tuple[Place, str]]:
+    stage = outline.stage
+    if not (isinstance(stage, WorkflowStage | ParallelStage | LoopStage) and stage.goes_on_after_error):
+        return
+    if isinstance(stage, ParallelStage) and stage.join == "none":
+        return
+    callees = [name for id in (outline.id, *graph.inside(outline.id)) if (name := graph.stages[id].callee)]
+    for name, workflow in called.within(callees).items():
+        if guard := next(filter(is_guard, workflow.stages), None):
+            fault = f"it would go on even if {code(guard.id)} of {code(name)} gave no answer"
+            remedy = "Make its `on_error` `fail`, or `goto:` a stage that deals with it."
+            yield ("on_error",), f"{fault}, so a timeout would approve. {remedy}"
+            return

@@ -5,10 +5,21 @@ from collections.abc import Mapping
 from handrail.workflow import kinds as k
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.hints import code
+from handrail.workflow.hints import code, listing
 from handrail.workflow.outlines import Outline
 from handrail.workflow.research import has_tools, researchers_output
-from handrail.workflow.validation.shapes import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, Shape, record, shape_of
+from handrail.workflow.validation.shapes import (
+    ANYTHING,
+    LIST,
+    NUMBER,
+    OBJECT,
+    TEXT,
+    TRUTH,
+    Shape,
+    either,
+    record,
+    shape_of,
+)
 
 _STATUS = Shape(TEXT.kind, ("pending", "running", "done", "skipped", "failed", "rejected", "cancelled"))
 _TEXTS = Shape(LIST.kind, items=TEXT)
@@ -19,8 +30,11 @@ _LEDGER = record({"items": Shape(LIST.kind, items=_ITEM), "assumptions": _TEXTS,
 _REPORT = record({"title": TEXT, "text": TEXT, "cited": _TEXTS, "files": _TEXTS})
 
 
-def step_shape(outline: Outline, agent: AgentSpec | None, *, is_researcher: bool) -> Shape:
-    output, stage = _output(outline, agent), outline.stage
+def step_shape(
+    outline: Outline, agent: AgentSpec | None, results: Mapping[str, Shape], *, is_researcher: bool
+) -> Shape:
+    """`results` has what the workflows that may be called give."""
+    output, stage = results.get(outline.callee or "") or _output(outline, agent), outline.stage
     if is_researcher and output.keys is not None and isinstance(stage, k.GatedStage) and has_tools(stage, agent):
         output = record(_shapes(researchers_output(stage.output)), output.remedy)
     step = {"output": output, "summary": TEXT, "status": _STATUS, "visits": NUMBER}
@@ -28,6 +42,15 @@ def step_shape(outline: Outline, agent: AgentSpec | None, *, is_researcher: bool
         given = record(dict.fromkeys([*getattr(stage, "args", ()), *stage.with_], ANYTHING)) if stage else OBJECT
         step |= {"arguments": given, "done_before": TRUTH}
     return record(step)
+
+
+def result_shape(workflow: str, outputs: list[Shape]) -> Shape:
+    """What a called workflow gives, from the outputs of the stages that it can end at."""
+    known = [output.keys for output in outputs if output.keys is not None]
+    if not known or len(known) < len(outputs):
+        return OBJECT
+    keys = {key: either([each[key] for each in known if key in each]) for output in known for key in output}
+    return record(keys, f"The result of {code(workflow)} {f'has {listing(keys)}' if keys else 'is empty'}.")
 
 
 def _output(outline: Outline, agent: AgentSpec | None) -> Shape:

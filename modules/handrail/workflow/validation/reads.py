@@ -1,5 +1,7 @@
 """What the expressions of a workflow read: whether it exists, whether it is there by then, and what it is."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -7,13 +9,12 @@ from functools import cached_property
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.building import build
-from handrail.workflow.expressions import ExpressionError, Reference, hyphen_hint, references
+from handrail.workflow.expressions import ExpressionError, Reference, hyphen_hint, quoted_twice, references
 from handrail.workflow.fields import FieldSpec, input_variable
 from handrail.workflow.graph import Graph, reverse, spread
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings, Place, label
-from handrail.workflow.validation.labels import check_labels
 from handrail.workflow.validation.outputs import step_shape
 from handrail.workflow.validation.report_rules import researchers
 from handrail.workflow.validation.shapes import (
@@ -31,17 +32,14 @@ from handrail.workflow.validation.shapes import (
 
 _SYSTEM = record({"user": TEXT, "elapsed_ms": NUMBER, "last_error": ANYTHING, "loop_count": NUMBER})
 _AGENT = record({"status": Shape(TEXT.kind, ("pending", "running", "done", "failed", "cancelled"))})
-_STARTS = "Start with `input`, `vars`, `steps`, `agents`, `system` or `item`, or put text in quotes, as in \"'text'\"."
+_STARTS = "Start with `input`, `vars`, `steps`, `agents`, `system` or `item`, or put text in quotes"
 
 
 class _Absent(Exception):
     """Says why, in words that follow the reference."""
 
 
-def check_expressions(
-    graph: Graph, outlines: list[Outline], inputs: object, agents: Mapping[str, AgentSpec], findings: Findings
-) -> "Names":
-    names = Names(graph, outlines, inputs, agents)
+def check_expressions(names: "Names", outlines: list[Outline], findings: Findings) -> None:
     for outline in outlines:
         for where, source in outline.expressions():
             place = (*outline.place, *where)
@@ -51,13 +49,22 @@ def check_expressions(
                 if where == ("idempotency_key",) and not references(source):
                     remedy = "Read what tells one case from another, such as `input.order_no`."
                     findings.warning(place, f"`idempotency_key` never changes, so this runs once for ever. {remedy}")
-    check_labels(outlines, agents, findings)
-    return names
+                for text in quoted_twice(source):
+                    fault = f"has quotes inside its quotes, so they are part of the text. Write {code(text)}."
+                    findings.warning(place, f"{label(place)} {fault}")
 
 
 class Names:
-    def __init__(self, graph: Graph, outlines: list[Outline], inputs: object, agents: Mapping[str, AgentSpec]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        outlines: list[Outline],
+        inputs: object,
+        agents: Mapping[str, AgentSpec],
+        results: Mapping[str, Shape],
+    ) -> None:
         self._graph = graph
+        self.calls = tuple(dict.fromkeys(outline.callee for outline in outlines if outline.callee))
         self._setters: dict[str, list[str]] = defaultdict(list)
         self._items: dict[str, Shape] = {}
         # The errors of these fields have been reported with the workflow's.
@@ -66,7 +73,9 @@ class Names:
         self._secrets = {name for name, spec in fields.items() if spec and spec.secret}
         given = {name: shape_of(spec) if spec else ANYTHING for name, spec in fields.items()}
         finders = researchers(graph)
-        steps = {id: step_shape(it, agents.get(id), is_researcher=id in finders) for id, it in graph.stages.items()}
+        self._steps = steps = {
+            id: step_shape(it, agents.get(id), results, is_researcher=id in finders) for id, it in graph.stages.items()
+        }
         cast = [str(it.data["agent"]).partition("@")[0] for it in outlines if "agent" in it.data]
         roots = {
             "input": record({"task": TEXT, **given}, "Declare it under `inputs`.") if inputs is written else OBJECT,
@@ -76,7 +85,7 @@ class Names:
             "vars": OBJECT,
             "item": ANYTHING,
         }
-        self._root = record(roots, _STARTS)
+        self._root = record(roots)
         roots["vars"] = record(self._variables(outlines), "Give it a value in a `set` stage.")
 
     def faults(self, outline: Outline, where: Place, source: str) -> list[str]:
@@ -87,7 +96,9 @@ class Names:
                 self._check_time(outline, where, reference, guarded)
                 return self._shape(outline, reference)
             except _Absent as error:
-                absent.append(f"reads {code('.'.join(map(str, reference)))}{error}")
+                name = ".".join(map(str, reference))
+                reason = str(error) if reference[0] in (self._root.keys or ()) else self._unknown(name, source)
+                absent.append(f"reads {code(name)}{reason}")
                 return ANYTHING
 
         try:
@@ -99,6 +110,21 @@ class Names:
         if where == ("for_each",) and inferred.shape.kind not in (None, LIST.kind):
             inferred.faults.append(f"gives {inferred.shape.kind}. Give it a list, such as a field of the type `list`.")
         return [*absent, *inferred.faults]
+
+    def _unknown(self, name: str, source: str) -> str:
+        """The advice for a word that starts no lookup. Most often it is text that lacks its quotes."""
+        if name == "null":
+            return ", which does not exist. Write `none`."
+        if "." in name and (slip := did_you_mean(name.partition(".")[0], self._root.keys or ())):
+            return f", which does not exist.{slip}"
+        word = re.search(rf"(?<![\w.'\"-])(?:\w+-)*{re.escape(name)}(?:-\w+)*(?![\w'\"])", source)
+        text = f"'{word[0] if word else name}'"
+        advice = f", which does not exist.{did_you_mean(name, self._root.keys or ())} {_STARTS}: {code(text)}."
+        # YAML would take a quote at the start of a value for its own.
+        if word and not source[: word.start()].strip():
+            whole = json.dumps(text + source[word.end() :], ensure_ascii=False)
+            return f"{advice} In the file, the whole value then needs double quotes: {code(whole)}."
+        return advice
 
     def available(self, stage: str) -> Iterator[tuple[Reference, Shape]]:
         """What a stage can read. Of other stages, only those that may have run; a loop's `until` sees its body."""
@@ -121,6 +147,15 @@ class Names:
                 elif self._item_loops(stage):
                     yield reference, self._item(outline)
 
+    @cached_property
+    def endings(self) -> list[Shape | str]:
+        """The output of each stage that the workflow can end at or, for a call, the name of what it calls."""
+        graph = self._graph
+        own_track = spread([graph.entry or ""], graph.onward)
+        last = [it for id, it in graph.stages.items() if it.is_last and (id in own_track or it.kind == "end")]
+        # When the last stage is skipped, an earlier one's output is the result.
+        return [OBJECT if "if" in it.data else it.callee or (self._steps[it.id].keys or {})["output"] for it in last]
+
     def _variables(self, outlines: list[Outline]) -> dict[str, Shape]:
         """Only a variable's kind is kept, because a person may set it to another value while a run is live."""
         kinds: dict[str, list[Shape]] = {name: [] for outline in outlines for name in outline.variables}
@@ -129,10 +164,11 @@ class Names:
                 self._setters[name].append(outline.id)
             for where, source in outline.expressions():
                 if where[0] == "vars":
-                    kinds[str(where[1])].append(Shape(self._guess(None, source).kind))
+                    kinds[str(where[1])].append(Shape(self.guess(None, source).kind))
         return {name: either(shapes) for name, shapes in kinds.items()}
 
-    def _guess(self, outline: Outline | None, source: str) -> Shape:
+    def guess(self, outline: Outline | None, source: str) -> Shape:
+        """What an expression gives. One with faults may give anything."""
         try:
             return Inference(source, lambda reference, _: self._shape(outline, reference)).shape
         except (ExpressionError, _Absent):
@@ -144,8 +180,7 @@ class Names:
             if (depth, key) == (0, "item") and outline:
                 shape = self._item(outline)
             elif shape.keys is not None and str(key) not in shape.keys:
-                remedy = "Write `none`." if (depth, key) == (0, "null") else shape.remedy
-                raise _Absent(f", which does not exist.{did_you_mean(str(key), shape.keys) or ' ' + remedy}")
+                raise _Absent(f", which does not exist.{did_you_mean(str(key), shape.keys) or ' ' + shape.remedy}")
             elif shape.keys is not None:
                 shape = shape.keys[str(key)]
             elif shape.kind == LIST.kind and isinstance(key, int):
@@ -162,7 +197,7 @@ class Names:
         if outline.id not in self._items:
             loops = self._item_loops(outline.id)
             source = dict(loops[0].expressions()).get(("for_each",)) if len(loops) == 1 else None
-            listed = self._guess(None, source) if source else ANYTHING
+            listed = self.guess(None, source) if source else ANYTHING
             self._items[outline.id] = Shape(listed.items.kind, listed.items.choices) if listed.items else ANYTHING
         return self._items[outline.id]
 

@@ -13,15 +13,21 @@ from handrail.workflow.hints import code, listing
 from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings
 from handrail.workflow.terms import is_stage_id
+from handrail.workflow.validation.calls import Called, check_calls
+from handrail.workflow.validation.labels import check_labels
 from handrail.workflow.validation.reads import Names, check_expressions
 from handrail.workflow.validation.report_rules import check_reports
 from handrail.workflow.validation.tracks import check_tracks
 
 
 def check_whole(
-    data: dict[str, Any], outlines: list[Outline], library: AgentLookup | None, findings: Findings
+    data: dict[str, Any],
+    outlines: list[Outline],
+    library: AgentLookup | None,
+    called: Called | None,
+    findings: Findings,
 ) -> Names:
-    """`data` is the frontmatter."""
+    """`data` is the frontmatter. Without `called`, calls are taken to fit."""
     entry = data.get("entry")
     graph = Graph(outlines, str(entry) if isinstance(entry, str) and is_stage_id(entry) else None, findings)
     if graph.entry is not None:
@@ -30,7 +36,12 @@ def check_whole(
     check_tracks(graph, findings)
     check_reports(graph, findings)
     agents = check_agents(data.get("agents", {}), outlines, library, findings)
-    return check_expressions(graph, outlines, data.get("inputs", {}), agents, findings)
+    names = Names(graph, outlines, data.get("inputs", {}), agents, called.results if called else {})
+    check_expressions(names, outlines, findings)
+    check_labels(outlines, agents, findings)
+    if called:
+        check_calls(graph, names, called, findings)
+    return names
 
 
 def _check_paths(graph: Graph, findings: Findings) -> None:

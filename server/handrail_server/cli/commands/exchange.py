@@ -108,6 +108,7 @@ def export_workflow(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow's name, folder or file.")],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A new .flow.zip file or, for a skill, a new folder.")],
     skill: Annotated[bool, typer.Option("--skill", help="Write a folder with a SKILL.md.")] = False,
+    draft: Annotated[bool, typer.Option("--draft", help="Export the editor's draft, not what is published.")] = False,
     workspace: WorkspaceOption = Path("."),
 ) -> None:
     """Write a workflow as a bundle to share, or as a skill for other agents."""
@@ -117,14 +118,13 @@ def export_workflow(
     from handrail.workflow.importers.formats import WRITERS
     from handrail.workflow.kinds import WorkflowStage
     from handrail.workflow.library import Library
+    from handrail_server.cli.bundles import chosen_for_export, export_file
 
     if skill == _is_zip(file):
         raise UsageError("Say which format to write: name a FILE.flow.zip, or a folder with --skill.")
     library = Library(data_folder(), workspace)
-    loaded = library.find(name)
+    loaded = chosen_for_export(library, name, draft=draft)
     if not skill:
-        from handrail_server.cli.bundles import export_file
-
         export_file(loaded, library, file)
         return
     written = WRITERS["skill"](loaded, file, library.agents.peek)

@@ -41,11 +41,11 @@ def list_workflows(workspace: WorkspaceOption = Path("."), as_json: JsonOption =
     columns = Column("Name", style="bold", overflow="fold"), Column("Source"), Column("Description", overflow="fold")
     table = Table(*columns, box=None, pad_edge=False)
     for entry in entries:
-        summary = one_line(entry.description, 300) if entry.loaded.workflow else "Broken; see below."
-        table.add_row(plain(entry.name), entry.source, plain(summary), style=None if entry.loaded.workflow else "red")
+        summary = one_line(entry.description, 300) if entry.loaded.ok else "Broken; see below."
+        table.add_row(plain(entry.name), entry.source, plain(summary), style=None if entry.loaded.ok else "red")
     out.print(table)
     for entry in entries:
-        if entry.loaded.workflow is None:
+        if not entry.loaded.ok:
             out.print()
             _print_problems(entry.loaded, out)
 
@@ -105,15 +105,15 @@ def validate(
 
     A PATH is a file, a workflow's folder, a folder of workflows, or a name.
     """
-    results = [loaded for path in paths for loaded in _load_all(path, workspace)]
+    results = _library(workspace).link([loaded for path in paths for loaded in _load_all(path, workspace)])
     if as_json:
         print_json([_verdict(loaded) for loaded in results])
     else:
         for loaded in results:
             _print_problems(loaded, out)
-            if loaded.workflow:
+            if loaded.ok:
                 say(out, f"{loaded.path}: ok", "green")
-    if not all(loaded.workflow for loaded in results):
+    if not all(loaded.ok for loaded in results):
         raise typer.Exit(2)
 
 
@@ -147,7 +147,7 @@ def _load_all(given: str, workspace: Path) -> list["Loaded"]:
 
 def _verdict(loaded: "Loaded") -> dict[str, object]:
     problems = [problem.model_dump(include={"level", "line", "message"}) for problem in loaded.problems]
-    return {"path": str(loaded.path), "name": loaded.name, "ok": loaded.workflow is not None, "problems": problems}
+    return {"path": str(loaded.path), "name": loaded.name, "ok": loaded.ok, "problems": problems}
 
 
 def _print_problems(loaded: "Loaded", console: "Console") -> None:

@@ -1,0 +1,57 @@
+"""What a dialog asks before it changes the library: which other workflows would gain problems. Nothing is stored."""
+
+import asyncio
+
+from pydantic import Field
+
+from handrail.base.values import Value
+from handrail.workflow.agents.file import parse_agent
+from handrail.workflow.breakage import BrokenWorkflow, breakage
+from handrail.workflow.editor.editing import check_text
+from handrail.workflow.editor.shelf import shelf_of
+from handrail.workflow.editor.written import as_read
+from handrail.workflow.parser import load_workflow
+from handrail_server.http.agents import AgentText
+from handrail_server.http.documents import MAX_EDIT_BYTES
+from handrail_server.http.routing import Body, Call, Routes
+
+routes = Routes()
+
+
+class WorkflowChange(Body):
+    name: str
+    source: str | None = Field(description="The WORKFLOW.md that would be published; null for deleting the workflow")
+
+
+class NamedAgentChange(Body):
+    name: str
+    text: AgentText | None = Field(description="What would be saved; null for deleting the agent")
+
+
+class Breakage(Value):
+    workflows: list[BrokenWorkflow] = Field(description="Empty too for a change that has errors, and can't be made")
+
+
+@routes("POST", "/api/workflow/breakage", max_body=MAX_EDIT_BYTES)
+async def workflow_breakage(call: Call, body: WorkflowChange) -> Breakage:
+    """The other workflows that would gain problems if this one were published or deleted."""
+
+    def find() -> list[BrokenWorkflow]:
+        shelf = shelf_of(library := call.library(), body.name, new=True)
+        if body.source is None:
+            return breakage(library, workflows={body.name: None})
+        loaded = load_workflow(shelf.working, library.agents.peek, text=as_read(check_text(body.source)))
+        return breakage(library, workflows={body.name: loaded}) if loaded.workflow else []
+
+    return Breakage(workflows=await asyncio.to_thread(find))
+
+
+@routes("POST", "/api/agent/breakage", max_body=MAX_EDIT_BYTES)
+async def agent_breakage(call: Call, body: NamedAgentChange) -> Breakage:
+    """The workflows that would gain problems if this agent were saved or deleted."""
+
+    def find() -> list[BrokenWorkflow]:
+        agent = parse_agent(as_read(body.text.text()))[0] if body.text else None
+        return [] if body.text and agent is None else breakage(call.library(), agents={body.name: agent})
+
+    return Breakage(workflows=await asyncio.to_thread(find))
