@@ -281,7 +281,7 @@ def test_each_choice_about_an_effect_in_doubt_has_a_line_that_can_be_pasted(rig)
     rig.workflow(kind("pay", "command", run="test -e tried || { touch tried; kill -9 $$; }; echo paid"))
     rig.cli("run", "job", "--conversation", "c1")
     lines = [line for line in rig.cli("resume", "c1").stdout.splitlines() if line.startswith("To answer")]
-    assert lines == [f"To answer {it}: handrail answer c1 {it}" for it in ("done", "retry", "fail")]
+    assert lines == [f"To answer {it}: handrail answer c1 --request c1.q1 {it}" for it in ("done", "retry", "fail")]
     assert rig.json(*shlex.split(lines[1])[4:])["result"]["text"].strip() == "paid"
 
 

@@ -13,7 +13,7 @@ def test_a_run_waits_is_answered_and_is_listed(rig):
     waiting = rig.json("run", "job", "Count them.", "--input", "limit=10", "--yes", status=3)
     name = waiting["conversation_id"]
     assert [run["conversation_id"] for run in rig.json("runs", "--waiting")] == [name]
-    assert f"handrail answer {name} TEXT" in rig.cli("status", name).stdout
+    assert f"handrail answer {name} --request {name}.q1 TEXT" in rig.cli("status", name).stdout
     done = rig.json("answer", name, "Three.", "--request", waiting["requests"][0]["id"])
     assert (done["result"], done["stage"], done["busy"]) == ({"n": 3}, None, False)
     assert rig.json("run", "job", "--conversation", name) == done

@@ -1,6 +1,7 @@
 """The library, and starting, steering and watching a conversation's run."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -8,6 +9,7 @@ from aiohttp import web
 from pydantic import Field
 
 from handrail.app.serving.view import View
+from handrail.app.vetting import check_unmoved
 from handrail.base.values import Value
 from handrail.plugin import commands
 from handrail.plugin.activation import already_running, check_inputs
@@ -55,9 +57,12 @@ class Workflows(Value):
 
 class Steer(Body):
     conversation_id: str
+    run_id: str | None = Field(None, description="The run that you mean. 409 if another has taken its place")
+    visit: str | None = Field(None, description="The snapshot's `stage.visit`. 409 if the run is at another")
 
 
-class Activation(Steer):
+class Activation(Body):
+    conversation_id: str
     name: str
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
@@ -106,38 +111,49 @@ async def activate_workflow(call: Call, body: Activation) -> web.Response:
 @routes("POST", "/api/workflow/deactivate")
 async def deactivate_workflow(call: Call, body: Steer) -> Snapshot:
     """Stop the run, as `cancelled`."""
-    view = await call.view(body.conversation_id)
-    if view.standing.runs.live or view.mail:
-        await call.service.submit(view, commands.Deactivate(user=call.user.name), wait=PATIENCE)
-    return view.snapshot()
+    return await _steer(call, body, commands.Deactivate, lambda view: bool(view.standing.runs.live or view.mail))
 
 
 @routes("POST", "/api/workflow/resume")
 async def resume_workflow(call: Call, body: Steer) -> Snapshot:
     """Go on at the same stage, with a fresh allowance, or take up a turn that was cut short. Else nothing changes."""
-    view = await call.view(body.conversation_id)
-    run = view.standing.runs.current
-    if (view.busy and run and run.live) or (run and run.status in ("done", "waiting") and not view.standing.has_work):
-        return view.snapshot()
-    return await _steer(call, body, commands.Resume(user=call.user.name))
+    return await _steer(call, body, commands.Resume, _needs_resuming)
 
 
 @routes("POST", "/api/workflow/restart")
 async def restart_workflow(call: Call, body: Steer) -> Snapshot:
     """Start the run anew, from the workflow as it is now."""
-    return await _steer(call, body, commands.Restart(user=call.user.name))
+    return await _steer(call, body, commands.Restart)
 
 
 @routes("POST", "/api/workflow/pass")
 async def pass_stage(call: Call, body: Override) -> Snapshot:
     """Pass the current stage by hand. It is recorded as an override."""
-    return await _steer(call, body, commands.Pass(route=body.route, user=call.user.name))
+    return await _steer(call, body, commands.Pass)
 
 
-async def _steer(call: Call, body: Steer, command: commands.Command) -> Snapshot:
+async def _steer(
+    call: Call,
+    body: Steer,
+    kind: type[commands.Deactivate | commands.Resume | commands.Restart | commands.Pass],
+    is_needed: Callable[[View], bool] = lambda _: True,
+) -> Snapshot:
     view = await call.view(body.conversation_id)
-    await call.service.submit(view, command, wait=PATIENCE)
+    command = kind(user=call.user.name, **body.model_dump(exclude={"conversation_id"}))
+    if command.run_id or command.visit:
+        # From the inbox, a stale one would cut the turn short before it was refused.
+        await view.catch_up()
+        check_unmoved(view.standing, command)
+    if is_needed(view):
+        await call.service.submit(view, command, wait=PATIENCE)
     return view.snapshot()
+
+
+def _needs_resuming(view: View) -> bool:
+    run = view.standing.runs.current
+    return not (
+        run and ((view.busy and run.live) or (run.status in ("done", "waiting") and not view.standing.has_work))
+    )
 
 
 def _listing(library: Library) -> Workflows:

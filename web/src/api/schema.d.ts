@@ -2692,6 +2692,18 @@ export interface components {
             /** Conversation Id */
             conversation_id: string;
             /**
+             * Run Id
+             * @description The run that you mean. 409 if another has taken its place
+             * @default null
+             */
+            run_id?: string | null;
+            /**
+             * Visit
+             * @description The snapshot's `stage.visit`. 409 if the run is at another
+             * @default null
+             */
+            visit?: string | null;
+            /**
              * Route
              * @description The stage to go to, if there are several
              * @default null
@@ -3916,6 +3928,18 @@ export interface components {
         Steer: {
             /** Conversation Id */
             conversation_id: string;
+            /**
+             * Run Id
+             * @description The run that you mean. 409 if another has taken its place
+             * @default null
+             */
+            run_id?: string | null;
+            /**
+             * Visit
+             * @description The snapshot's `stage.visit`. 409 if the run is at another
+             * @default null
+             */
+            visit?: string | null;
         };
         /** TakenPath */
         TakenPath: {

@@ -16,9 +16,9 @@ from handrail.app.serving.timers import Timers
 from handrail.app.serving.view import View
 from handrail.app.serving.views import Views
 from handrail.app.serving.workers import Workers
-from handrail.app.vetting import check_task_taken, check_unmoved
+from handrail.app.vetting import check_task_taken
 from handrail.base.errors import BusyError, HandrailError
-from handrail.plugin.commands import Activate, Command, Compact, Control, Interrupt, Say
+from handrail.plugin.commands import Activate, Command, Compact, Interrupt, Say
 from handrail.store.bells import OUTSIDE
 from handrail.store.catalogue import no_such_conversation
 from handrail.store.users import hash_token
@@ -102,11 +102,7 @@ class Service:
         A `secret` command is refused rather than stored.
         """
         await view.let_go()
-        if isinstance(command, Control) and (command.run_id or command.visit):
-            # From the inbox it would cut the turn short before it was refused.
-            await view.catch_up()
-            check_unmoved(view.standing, command)
-        elif isinstance(command, Activate):
+        if isinstance(command, Activate):
             check_task_taken(view.standing, command)
         async with self._admission.admitting(view, command):
             # Compacting takes a model's time, which a request should not have to wait for.

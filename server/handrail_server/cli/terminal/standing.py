@@ -35,7 +35,9 @@ def status_line(snapshot: Snapshot) -> str:
     if stage and stage.max_rounds:
         parts.append(f"round {stage.rounds}/{stage.max_rounds}")
         if review := snapshot.review:
-            state = {"retry": "sent back", "pass": "review passed"}.get(review.status, review.status)
+            # Only a reviewer gives feedback.
+            passed = "checks passed" if review.feedback is None else "review passed"
+            state = {"retry": "sent back", "pass": passed}.get(review.status, review.status)
             parts.append(state + (f", {review.rejections} rejected by the reviewer" if review.rejections else ""))
     if snapshot.usage.tokens:
         parts.append(f"{'run' if snapshot.workflow else 'chat'}: {_spent(snapshot)}")
@@ -87,14 +89,15 @@ def print_standing(snapshot: Snapshot) -> None:
         out.print(f"A timer is due at {at:%Y-%m-%d %H:%M:%S} ({f'in {duration(left)}' if left > 0 else 'now'}).")
     for request in snapshot.requests:
         print_request(out, request)
-        for line in _ways_to_answer(request, name, several=len(snapshot.requests) > 1):
+        for line in _ways_to_answer(request, name):
             say(out, line)
     on_timer = snapshot.wake_at and (not snapshot.requests or snapshot.wake_at <= time.time())
     if snapshot.host and snapshot.status == "running":
         say(out, f"Its agent runs in {snapshot.host}: go on there.")
     elif snapshot.status in ("stopped", "failed") or ((snapshot.status == "running" or on_timer) and not snapshot.busy):
         idle = "No process is working on it. " if snapshot.status == "running" else ""
-        out.print(f"{idle}To go on: handrail resume {name}", soft_wrap=True)
+        at = f" --visit {snapshot.stage.visit}" if snapshot.stage and snapshot.status in ("stopped", "failed") else ""
+        out.print(f"{idle}To go on: handrail resume {name}{at}", soft_wrap=True)
 
 
 def print_result(snapshot: Snapshot) -> None:
@@ -147,12 +150,12 @@ def _doing(snapshot: Snapshot, visit: ActiveVisit) -> str:
     return f"▸ {name} ({' '.join(filter(None, [visit.kind, visit.agent]))}): {visit.state}"
 
 
-def _ways_to_answer(request: Request, conversation: str, *, several: bool) -> list[str]:
-    command = f"handrail answer {conversation}" + (f" --request {shlex.quote(request.id)}" if several else "")
+def _ways_to_answer(request: Request, conversation: str) -> list[str]:
+    command = f"handrail answer {conversation} --request {shlex.quote(request.id)}"
     if request.kind == "question":
         if request.strict:
             return [f"To answer {option}: {command} {shlex.quote(option)}" for option in request.options]
-        return [f"To answer request {request.id}: {command} TEXT"]
+        return [f"To answer: {command} TEXT"]
     texts = {name: as_text(request.prefill.get(name, it["type"].upper())) for name, it in request.fields.items()}
     pairs = ("--field " + shlex.quote(f"{name}={text}") for name, text in texts.items())
     yes = (

@@ -14,6 +14,7 @@ from handrail.app.state import State
 from handrail.base.events import MAIN, agent_of
 from handrail.base.requests import FLAGS
 from handrail.base.text import clip, one_line
+from handrail.run.wording import state_label
 from handrail_server.cli.terminal.console import plain
 from handrail_server.cli.terminal.lines import Lines
 from handrail_server.cli.terminal.stage_lines import StageLines
@@ -128,11 +129,9 @@ class Transcript:
     def _on_workflow_stopped(self, data: dict[str, Any]) -> None:
         self.stages.sum_up()
         self._last_detail = data["detail"]
-        why = "" if data["status"] == "failed" else f" ({data['reason']})"
+        state = state_label(data["status"], data["reason"])
         colour = "red" if data["status"] == "failed" else "yellow"
-        self._lines.line(
-            f"Workflow {data['status']}{why}. {self._lines.short(data['detail'] or '', 600)}", f"bold {colour}"
-        )
+        self._lines.line(f"Workflow {state}. {self._lines.short(data['detail'] or '', 600)}", f"bold {colour}")
 
     def _on_turn_started(self, data: dict[str, Any]) -> None:
         self._last_detail = None
