@@ -4,11 +4,12 @@ import sqlite3
 from contextlib import closing
 
 from handrail.app.projection import timestamp
-from handrail.plugin.commands import Activate
+from handrail.plugin.commands import Activate, Amend, Deactivate
 from handrail.store.listing_schema import LISTING_STEP
+from handrail.store.run_list_schema import RUN_LIST_STEP
 from handrail.store.sqlite.migrations import MIGRATIONS
 from tests.support.engine import engine
-from tests.support.rig import stage
+from tests.support.rig import stage, workflow_text
 from tests.support.served import served
 
 
@@ -68,3 +69,70 @@ async def test_the_schema_step_gives_old_rows_what_new_ones_get(rig):
         for query in ("id, settled_at, at_rest FROM {}.conversations", "id, hash, standing FROM {}.runs"):
             old, new = (db.execute(f"SELECT {query.format(it)} ORDER BY id").fetchall() for it in ("main", "new"))
             assert old == new and len(old) == 4
+
+
+async def tickets(rig):
+    rig.workflow(engine("human", "a"), inputs={"order": "string", "count": {"type": "integer", "required": False}})
+    await rig.start("Refund the\n  broken \0 kettle", inputs={"order": "A1"}, conversation="c1")
+    await rig.start("", inputs={"order": "退款水壶", "count": 2}, conversation="c2")
+    await rig.start("Refund it all. " * 400, inputs={"order": "é" * 5000, "count": 3}, conversation="c3")
+    await rig.send(Deactivate(), "c3")
+    for name in ("c2", "c3"):
+        await rig.send(Amend(edits=({"op": "set_field", "stage": "a", "field": "name", "value": "Ask"},)), name)
+
+
+async def test_runs_are_told_apart_by_task_and_inputs_and_found_by_their_words(either_store, rig):
+    await tickets(rig)
+    async with served(rig) as api:
+
+        async def listed(**query):
+            return [f"{it['conversation_id']}.{it['revision']}" for it in (await api.get("/api/runs", **query))["runs"]]
+
+        *_, long, untasked, first = (await api.get("/api/runs"))["runs"]
+        assert (first["task"][:18], first["inputs_summary"]) == ("Refund the broken ", "order: A1")
+        assert (untasked["task"], untasked["inputs_summary"]) == ("", "order: 退款水壶 · count: 2")
+        assert (len(long["task"]), long["inputs_summary"]) == (200, f"order: {'é' * 79}…")
+        assert await listed(q="KETT refund") == await listed(q="a1") == await listed(q=first["run_id"]) == ["c1.1"]
+        assert await listed(q="水壶") == ["c2.2", "c2.1"]
+        assert await listed(q="refund", state="stopped") == await listed(state="stopped") == ["c3.1"]
+        assert await listed(state="amended") == await listed(state="amended", status="stopped") == ["c2.1"]
+        assert await listed(status="stopped") == ["c3.1", "c2.1"]
+        assert await listed(state="done", status="waiting") == await listed(q="teapot") == []
+        assert [await listed(q="refund", limit=1, offset=n) for n in range(4)] == [["c3.2"], ["c3.1"], ["c1.1"], []]
+        assert (await api.get("/api/runs", q="a" * 201)).status == 400
+    assert "order: 退款水壶 · count: 2" in rig.cli("runs", COLUMNS="200").stdout
+    assert rig.json("runs")[-1]["task"] == first["task"]
+
+
+async def test_a_search_looks_further_back_until_the_other_filters_are_met(rig):
+    for name, count in (("old", 1), ("new", 9)):
+        rig.workflow(engine("end", "a"), name=name)
+        for number in range(count):
+            await rig.start("Refund it.", name, f"{name}{number}")
+    async with served(rig) as api:
+        found = await api.get("/api/runs", q="refund", workflow="old", limit=1)
+    assert [it["conversation_id"] for it in found["runs"]] == ["old0"]
+
+
+async def test_stored_runs_get_the_task_inputs_and_state_that_new_ones_get(either_store, rig):
+    await tickets(rig)
+    async with rig.open() as handrail:
+        new = await handrail.store.runs.page(None, {}, {}, 0, 10)
+        await handrail.store.db.change(
+            "UPDATE runs SET task = NULL, inputs = NULL, standing = coalesce(status, standing)"
+        )
+        for statement in RUN_LIST_STEP.split(";")[2:]:
+            await handrail.store.db.change(statement)
+        assert await handrail.store.runs.page(None, {}, {}, 0, 10) == new
+
+
+async def test_a_user_gets_neither_the_runs_nor_the_figures_of_another(rig):
+    async with served(rig, multi_user=True) as api:
+        one, two = [api.with_token(await api.handrail.store.users.add(name)) for name in ("one", "two")]
+        await one.ask("PUT", "/api/workflows/job", {"source": workflow_text([engine("human", "a")])})
+        await one.post("/api/workflows/job/versions")
+        run = (await one.post("/api/runs", workflow="job", task="A kettle."))["run_id"]
+        for user, count in ((one, 1), (two, 0)):
+            assert len((await user.get("/api/runs", q="kettle"))["runs"]) == count
+            assert len((await user.get("/api/metrics/runs", ids=f"{run},none"))["runs"]) == count
+        assert (await one.get("/api/metrics/runs", ids="a b")).status == 400

@@ -27,7 +27,7 @@ test("two runs that number their visits alike are kept apart", () => {
     ],
     {
       run: "r2",
-      active: [{ visit: "v1", status: "running" }],
+      active: [{ visit: "v1", state: "running" }],
     },
   );
   expect(top.map((visit) => visit.state)).toEqual(["stopped", "running"]);
@@ -79,7 +79,7 @@ test("each revision that feedback makes stands by itself, with copies of what it
       ["r3", revised("r2")],
       ["r3", entered("v5", "agent", "/v1.0")],
     ],
-    { first: 50, run: "r3", active: ["v1", "v5"].map((visit) => ({ visit, status: "running" })) },
+    { first: 50, run: "r3", active: ["v1", "v5"].map((visit) => ({ visit, state: "running" })) },
   );
   expect(
     top.map((it) => [it.state, ...it.children.map(({ id, state, reused }) => `${id} ${reused ? "reused" : state}`)]),

@@ -44,10 +44,7 @@ class Meter:
             until, began = time.time(), time.monotonic()
             since = until - days * DAY
             found = await self._tallies.since(since, owner, workflow, FORM)
-            stored = [it.data for it in found if it.data is not None]
-            grown = [it.conversation_id for it in found if it.data is None]
-            for start in range(0, len(grown), _LOGS_A_WRITE):
-                stored += await self._count(grown[start : start + _LOGS_A_WRITE])
+            stored = await self._up_to_date(found)
 
             def work() -> Metrics:
                 every = (run for data in stored for run in _format().validate_json(data))
@@ -58,6 +55,18 @@ class Meter:
             if (took := time.monotonic() - began) >= self._slow_seconds:
                 self._answers[question] = time.monotonic() + min(_REST * took, _STALEST), metrics
             return metrics
+
+    async def of_runs(self, owner: str | None, run_ids: Sequence[str]) -> list[RunTally]:
+        """Someone else's run is left out, as is one whose log is damaged."""
+        stored = await self._up_to_date(await self._tallies.of_runs(run_ids, owner, FORM))
+        return [run for data in stored for run in _format().validate_json(data) if run.run_id in run_ids]
+
+    async def _up_to_date(self, found: Sequence[Tallied]) -> list[str]:
+        stored = [it.data for it in found if it.data is not None]
+        grown = [it.conversation_id for it in found if it.data is None]
+        for start in range(0, len(grown), _LOGS_A_WRITE):
+            stored += await self._count(grown[start : start + _LOGS_A_WRITE])
+        return stored
 
     async def _count(self, conversation_ids: Sequence[str]) -> list[str]:
         counted = []

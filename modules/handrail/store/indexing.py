@@ -11,6 +11,8 @@ from handrail.store.database import Connection
 
 _OF_RUNS = ("run_started", "run_ended", "run_resumed")
 _OF_REQUESTS = ("requested", "endorsed", "answered", "withdrawn")
+_KEPT_CHARACTERS = 4000
+"""Of a run's task and of its inputs: lists show only how they begin."""
 
 
 def index(db: Connection, conversation_id: str, row: Row) -> None:
@@ -45,8 +47,8 @@ def _follow_runs(db: Connection, conversation_id: str, row: Row) -> None:
     fact: dict[str, Any] = json.loads(row.data)
     if row.type == "run_started":
         db.execute(
-            """INSERT INTO runs (id, conversation_id, owner, workflow, hash, revision, parent, started_at)
-               SELECT ?, id, owner, ?, ?, ?, ?, ? FROM conversations WHERE id = ? ON CONFLICT DO NOTHING""",
+            """INSERT INTO runs (id, conversation_id, owner, workflow, hash, revision, parent, started_at, task, inputs)
+               SELECT ?, id, owner, ?, ?, ?, ?, ?, ?, ? FROM conversations WHERE id = ? ON CONFLICT DO NOTHING""",
             (
                 fact["run_id"],
                 fact["workflow"]["name"],
@@ -54,9 +56,13 @@ def _follow_runs(db: Connection, conversation_id: str, row: Row) -> None:
                 fact.get("revision", 1),
                 fact.get("parent"),
                 row.at,
+                fact["task"][:_KEPT_CHARACTERS].replace("\0", "\ufffd"),
+                json.dumps(fact.get("inputs", {}), ensure_ascii=False)[:_KEPT_CHARACTERS],
                 conversation_id,
             ),
         )
+        if parent := fact.get("parent"):
+            db.execute("UPDATE runs SET standing = 'amended' WHERE id = ? AND ended_at = ?", (parent, row.at))
     else:
         end = (fact["status"], fact.get("reason"), row.at) if row.type == "run_ended" else (None, None, None)
         statement = "UPDATE runs SET standing = ?, status = ?, reason = ?, ended_at = ? WHERE id = ?"

@@ -1,5 +1,6 @@
 """What metrics have counted in each conversation's log, so that a log is read again only once it has grown."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum
@@ -34,16 +35,23 @@ class Tallies:
     async def since(self, at: float, owner: str | Everyone | None, workflow: str | None, form: int) -> list[Tallied]:
         """The conversations in which a run has started since then."""
         whose = "TRUE" if isinstance(owner, Everyone) else owned("owner", owner)
+        runs = f"started_at >= :at AND {whose} AND {'TRUE' if workflow is None else 'workflow = :workflow'}"
+        name = workflow and encodable(workflow)
+        return await self._with(runs, form, at=at, owner=None if owner is EVERYONE else owner, workflow=name)
+
+    async def of_runs(self, run_ids: Sequence[str], owner: str | None, form: int) -> list[Tallied]:
+        """The conversations of those runs. The expression keeps the search to the index of ids."""
+        whose = owned("(owner || '')", owner)
+        runs = f"id IN (SELECT value FROM json_each(:ids)) AND {whose}"
+        return await self._with(runs, form, ids=json.dumps(run_ids), owner=owner)
+
+    async def _with(self, runs: str, form: int, **values: object) -> list[Tallied]:
         query = f"""
             SELECT h.id, h.seq, t.data FROM (
-                SELECT r.id, (SELECT max(seq) FROM events WHERE conversation_id = r.id) AS seq FROM (
-                    SELECT DISTINCT conversation_id AS id FROM runs
-                    WHERE started_at >= :at AND {whose} AND {"TRUE" if workflow is None else "workflow = :workflow"}
-                ) r
+                SELECT r.id, (SELECT max(seq) FROM events WHERE conversation_id = r.id) AS seq
+                FROM (SELECT DISTINCT conversation_id AS id FROM runs WHERE {runs}) r
             ) h LEFT JOIN tallies t ON t.conversation_id = h.id AND t.seq = h.seq AND t.form = :form"""
-        name = workflow and encodable(workflow)
-        values = {"at": at, "owner": None if owner is EVERYONE else owner, "workflow": name, "form": form}
-        return [Tallied(*row) for row in await self._db.rows(query, values)]
+        return [Tallied(*row) for row in await self._db.rows(query, values | {"form": form})]
 
     async def keep(self, counted: Sequence[Tallied], form: int) -> None:
         """They can be counted again, so a full disk or a conversation that was just deleted is no error."""

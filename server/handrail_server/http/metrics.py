@@ -3,8 +3,10 @@
 from aiohttp import web
 from pydantic import Field
 
+from handrail.base.values import Value
 from handrail.insight.metrics import Metrics
 from handrail.insight.prometheus import CONTENT_TYPE, exposition
+from handrail.insight.tally import StageName
 from handrail.store.tallies import EVERYONE
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import Call, Query, Routes
@@ -19,6 +21,29 @@ class Window(Query):
 
 class ScrapeWindow(Query):
     days: float = Field(1, gt=0, le=366, description="Count the runs that started within this many days")
+
+
+class WantedRuns(Query):
+    ids: str = Field(pattern="^[A-Za-z0-9_,]+$", max_length=2000, description="With commas between them")
+
+
+class RunFigures(Value):
+    """Of one revision, with nothing of the earlier ones."""
+
+    stage: StageName | None = Field(description="The one that it is at, unless it is done")
+    tokens: int
+    retries: int
+
+
+class ListFigures(Value):
+    runs: dict[str, RunFigures]
+
+
+@routes("GET", "/api/metrics/runs", cost=2)
+async def get_figures(call: Call, query: WantedRuns) -> ListFigures:
+    """The figures for a page of your runs. Unlike the list, it may have to read their logs."""
+    found = await call.server.meter.of_runs(call.user.owner, query.ids.split(","))
+    return ListFigures(runs={it.run_id: RunFigures(stage=it.at, tokens=it.tokens, retries=it.retries) for it in found})
 
 
 @routes("GET", "/api/metrics", cost=10)

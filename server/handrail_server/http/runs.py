@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from aiohttp import web
 from pydantic import AwareDatetime, Field
@@ -17,6 +17,8 @@ from handrail.plugin.activation import check_inputs
 from handrail.plugin.commands import Activate
 from handrail.run.events import Reason
 from handrail.run.snapshot import Snapshot
+from handrail.run.state import RunState
+from handrail.store.run_index import IndexedRun
 from handrail.workflow.editor.shelf import shelf_of
 from handrail.workflow.library import Library
 from handrail.workflow.schema import Workflow
@@ -40,7 +42,9 @@ class NewRun(Body):
 
 
 class RunFilter(Query):
+    q: str = Field("", max_length=200, description="Words of its task, inputs, feedback, workflow's name or id")
     status: Status | None = None
+    state: RunState | None = None
     workflow: str | None = None
     hash: str | None = Field(None, description="Of the definition, whole: only the runs of that version")
     since: AwareDatetime | None = Field(None, description="Started at this time or later, such as 2026-01-31T09:00Z")
@@ -57,7 +61,10 @@ class ListedRun(Value):
     hash: str = Field(description="Of its definition")
     revision: int
     parent: str | None = Field(description="The run that this one is a revision of")
+    task: str = Field(description="How it begins, on one line")
+    inputs_summary: str = Field(description="Its inputs' names and how their values begin, on one line")
     status: Status
+    state: RunState = Field(description="As `status`, but `amended` if it stopped only for a revision to replace it")
     reason: Reason | None
     started_at: str
     ended_at: str | None
@@ -100,17 +107,25 @@ async def list_runs(call: Call, query: RunFilter) -> web.Response:
     """Your runs and their revisions, the latest first. With its ETag, no change is a 304."""
     if query.conversation_id is not None:
         await call.view(query.conversation_id)
-    only = query.model_dump(exclude={"offset", "limit"}, exclude_none=True)
+    only = query.model_dump(exclude={"q", "status", "state", "offset", "limit"}, exclude_none=True)
     only |= {name: only[name].timestamp() for name in only.keys() & {"since", "until"}}
-    found = await listed(call.service, call.user.owner, only, query.offset, query.limit + 1)
-    runs = [
-        ListedRun.model_validate(
-            it._asdict() | {"started_at": timestamp(it.started_at), "ended_at": it.ended_at and timestamp(it.ended_at)}
-        )
-        for it in found[: query.limit]
-    ]
+    if query.status or query.state:
+        only["states"] = [
+            it for it in get_args(RunState) if query.state in (None, it) and query.status in (None, _status(it))
+        ]
+    found = await listed(call.service, call.user.owner, only, query.q, query.offset, query.limit + 1)
+    runs = list(map(_listed, found[: query.limit]))
     workflows = await call.service.handrail.store.runs.workflows(call.user.owner)
     return tagged(call.request, Runs(runs=runs, more=len(found) > query.limit, workflows=workflows))
+
+
+def _status(state: str) -> str:
+    return "stopped" if state == "amended" else state
+
+
+def _listed(run: IndexedRun) -> ListedRun:
+    times = {"started_at": timestamp(run.started_at), "ended_at": run.ended_at and timestamp(run.ended_at)}
+    return ListedRun.model_validate(run._asdict() | times | {"status": _status(run.state)})
 
 
 @routes("GET", "/api/runs/{run_id}", returns=Snapshot, cost=0.2)

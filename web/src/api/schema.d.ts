@@ -1148,6 +1148,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/metrics/runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The figures for a page of your runs. Unlike the list, it may have to read their logs. */
+        get: operations["get_figures"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/metrics": {
         parameters: {
             query?: never;
@@ -2278,6 +2295,13 @@ export interface components {
             stage: string;
         };
         JsonValue: unknown;
+        /** ListFigures */
+        ListFigures: {
+            /** Runs */
+            runs: {
+                [key: string]: components["schemas"]["RunFigures"];
+            };
+        };
         /** ListedAgent */
         ListedAgent: {
             /** Name */
@@ -2311,10 +2335,26 @@ export interface components {
              */
             parent: string | null;
             /**
+             * Task
+             * @description How it begins, on one line
+             */
+            task: string;
+            /**
+             * Inputs Summary
+             * @description Its inputs' names and how their values begin, on one line
+             */
+            inputs_summary: string;
+            /**
              * Status
              * @enum {string}
              */
             status: "running" | "waiting" | "done" | "stopped" | "failed";
+            /**
+             * State
+             * @description As `status`, but `amended` if it stopped only for a revision to replace it
+             * @enum {string}
+             */
+            state: "running" | "waiting" | "done" | "stopped" | "failed" | "amended";
             /** Reason */
             reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
             /** Started At */
@@ -3450,6 +3490,18 @@ export interface components {
             /** Chosen */
             chosen: string | null;
         };
+        /**
+         * RunFigures
+         * @description Of one revision, with nothing of the earlier ones.
+         */
+        RunFigures: {
+            /** @description The one that it is at, unless it is done */
+            stage: components["schemas"]["StageName"] | null;
+            /** Tokens */
+            tokens: number;
+            /** Retries */
+            retries: number;
+        };
         /** RunMetrics */
         RunMetrics: {
             /** Runs */
@@ -3887,6 +3939,16 @@ export interface components {
             /** P95 Seconds */
             p95_seconds: number | null;
             rejections: components["schemas"]["Rejections"];
+        };
+        /** StageName */
+        StageName: {
+            /** Name */
+            name: string;
+            /**
+             * Workflow
+             * @default
+             */
+            workflow: string;
         };
         /** StageOutline */
         StageOutline: {
@@ -4752,7 +4814,9 @@ export interface operations {
     list_runs: {
         parameters: {
             query?: {
+                q?: string;
                 status?: ("running" | "waiting" | "done" | "stopped" | "failed") | null;
+                state?: ("running" | "waiting" | "done" | "stopped" | "failed" | "amended") | null;
                 workflow?: string | null;
                 hash?: string | null;
                 since?: string | null;
@@ -6866,6 +6930,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ModelStatus"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_figures: {
+        parameters: {
+            query: {
+                ids: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListFigures"];
                 };
             };
             /** @description A refusal or a failure */

@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import type { Conversation } from "../chat/conversation";
+import { stageLabel } from "../status/wording";
 import ServerText from "../ui/ServerText.vue";
 import EventFold from "../workflow/EventFold.vue";
 import { nameOf } from "../workflow/steps";
@@ -56,7 +57,7 @@ const hasLine = computed(() => {
   <div v-else class="step-visit">
     <EventFold
       v-if="hasLine"
-      :label="visit.kind ? visit.name : nameOf(stages, visit.stage)"
+      :label="visit.kind ? stageLabel(visit) : nameOf(stages, visit.stage)"
       :subject="visit.kind || plain ? about?.replace(/`|^- /gm, '') : ''"
       v-bind="badgeOf(visit, conversation)"
     >

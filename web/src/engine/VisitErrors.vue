@@ -14,7 +14,7 @@ const before = computed(() => props.visit.errors.filter((error) => error !== lat
   <div v-if="earlier ? before.length : latest">
     <template v-if="earlier">
       <p v-for="(error, index) in before" :key="index" class="note">
-        <strong>{{ t.tryNumber(index + 1) }}</strong> · <ServerText :text="error.detail" />
+        <strong>{{ t.errorNumber(index + 1) }}</strong> · <ServerText :text="error.detail" />
       </p>
     </template>
     <p v-else class="note" :class="visit.state === 'failed' ? 'error' : 'warn'">

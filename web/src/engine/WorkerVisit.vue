@@ -7,6 +7,7 @@ import MarkdownText from "../chat/MarkdownText.vue";
 import ToolCall from "../chat/ToolCall.vue";
 import UserMessage from "../chat/UserMessage.vue";
 import { WorkerActions } from "../revisions/lazy";
+import { t as status } from "../status/messages";
 import MoreButton from "../ui/MoreButton.vue";
 import EventFold from "../workflow/EventFold.vue";
 import { nameOf } from "../workflow/steps";
@@ -59,9 +60,9 @@ const namesIn = (values = {}) => Object.keys(values).join(", ");
       <strong :id class="clipped">{{ names[0] }}</strong>
       <span class="clipped muted stage">{{ names[1] }}</span>
       <span v-if="standing.badge || !standing.busy" class="badge" :class="standing.tone">{{
-        standing.badge ?? t.states[visit.state]
+        standing.badge ?? status.states[visit.state]
       }}</span>
-      <span v-if="standing.busy" class="spinner" role="img" :aria-label="t.states.running" />
+      <span v-if="standing.busy" class="spinner" role="img" :aria-label="status.states.running" />
     </div>
     <EventFold
       v-if="namesIn(visit.values)"

@@ -1,8 +1,8 @@
 import type { Conversation } from "../chat/conversation";
+import { t as status } from "../status/messages";
+import { TONES } from "../status/wording";
 import { t } from "./messages";
 import type { Visit } from "./visits";
-
-const TONES: Partial<Record<Visit["state"], string>> = { failed: "error", rejected: "warn", waiting: "warn" };
 
 /** What to say of a visit beside its name. One that simply finished needs no word. */
 export function badgeOf(
@@ -10,11 +10,13 @@ export function badgeOf(
   { busy, online }: Conversation,
 ): { badge?: string; tone?: string; busy: boolean } {
   const { state, errors, effect, finished } = visit;
-  if (visit.reused) return { badge: t.reused, busy: false };
-  if (state === "running") return { badge: errors.length ? t.retry(errors.length) : undefined, busy: busy && online };
+  const rejections = visit.events.filter(({ data }) => "step" in data && data.step === "refused").length;
+  const retried = errors.length + rejections ? status.onTry(errors.length + rejections + 1) : undefined;
+  if (visit.reused) return { badge: status.states.reused, busy: false };
+  if (state === "running") return { badge: retried, busy: busy && online };
   if (finished?.verdict === "override") return { badge: t.byHand(finished.by ?? ""), tone: "warn", busy: false };
   if (state === "skipped" && errors.length) return { badge: t.skippedOnError, tone: "warn", busy: false };
-  if (state !== "done") return { badge: t.states[state], tone: TONES[state], busy: false };
-  if (effect?.step === "effect_reused") return { badge: t.reused, busy: false };
-  return { badge: errors.length ? t.afterRetries(errors.length) : undefined, busy: false };
+  if (state !== "done") return { badge: status.states[state], tone: TONES[state], busy: false };
+  if (effect?.step === "effect_reused") return { badge: status.states.reused, busy: false };
+  return { badge: retried, busy: false };
 }

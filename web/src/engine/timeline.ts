@@ -179,12 +179,11 @@ class Fold {
     for (const visits of new Set(this.runs.values())) {
       for (const visit of visits.values()) if (isLive(visit)) visit.state = "stopped";
     }
-    const live = this.snapshot?.status === "running" || this.snapshot?.status === "waiting";
-    for (const { visit: id, status, kind } of this.snapshot?.active ?? []) {
+    for (const { visit: id, state, kind } of this.snapshot?.active ?? []) {
       const carried = this.earlier.get(current)?.get(id);
       const visit = current.get(id) ?? (carried && this.unseen(id, carried.seq, current));
       if (!visit) this.cut ||= kind !== "chat";
-      else if (live || status === "failed") visit.state = status;
+      else visit.state = state;
     }
   }
 

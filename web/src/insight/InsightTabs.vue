@@ -1,4 +1,5 @@
 <script setup lang="ts">
+import { withFilter } from "./filter";
 import { t } from "./messages";
 
 defineProps<{ current?: "runs" | "metrics" }>();
@@ -10,7 +11,7 @@ defineProps<{ current?: "runs" | "metrics" }>();
       v-for="name in ['runs', 'metrics'] as const"
       :key="name"
       class="button quiet"
-      :href="`#/${name}`"
+      :href="withFilter(`#/${name}`)"
       :aria-current="name === current ? 'page' : undefined"
       >{{ t[name] }}</a
     >

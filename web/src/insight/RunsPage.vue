@@ -1,35 +1,24 @@
 <script setup lang="ts">
-import { computed, watch } from "vue";
-import { counted, timeOf } from "../i18n";
+import { computed } from "vue";
+import { counted } from "../i18n";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
 import LoadingPart from "../ui/LoadingPart.vue";
-import { insight, linkToRun, type ListedRun } from "./api";
-import { lengthOf, shortHash } from "./figures";
-import { chosen, noFilter, PAGE, queryOf } from "./filter";
+import { insight } from "./api";
+import { choose, clearFilter, filter, listQuery, PAGE } from "./filter";
 import InsightTabs from "./InsightTabs.vue";
 import { t } from "./messages";
-import OutcomeBadge from "./OutcomeBadge.vue";
 import { keepFresh } from "./refreshing";
 import RunFilters from "./RunFilters.vue";
+import RunTable from "./RunTable.vue";
 
-watch(
-  () => JSON.stringify(chosen.filter),
-  () => (chosen.page = 0),
-  { flush: "sync" },
-);
 const listed = useFetched(
-  () => insight.runs(queryOf(chosen)),
-  () => JSON.stringify(chosen),
+  () => insight.runs(listQuery()),
+  () => JSON.stringify(filter.value),
 );
 keepFresh(listed, 5);
 const runs = computed(() => listed.value?.runs ?? []);
-const before = computed(() => chosen.page * PAGE);
-
-const took = (run: ListedRun) =>
-  run.ended_at ? lengthOf((Date.parse(run.ended_at) - Date.parse(run.started_at)) / 1000) : "";
-const onlyVersion = ({ workflow, hash }: ListedRun) => Object.assign(chosen.filter, { workflow, hash });
-const clear = () => Object.assign(chosen, { filter: noFilter(), page: 0 });
+const skip = computed(() => filter.value.skip);
 </script>
 
 <template>
@@ -38,34 +27,20 @@ const clear = () => Object.assign(chosen, { filter: noFilter(), page: 0 });
     <RunFilters :workflows="listed.value?.workflows ?? []" />
     <FetchProblem :of="listed" />
     <template v-if="runs.length">
-      <ul :aria-label="t.runs">
-        <li v-for="run in runs" :key="run.run_id">
-          <span class="clipped name">
-            <a :href="linkToRun(run.run_id)">{{ run.workflow }}</a>
-            <span v-if="run.revision > 1" class="muted"> · {{ t.revision(run.revision) }}</span>
-          </span>
-          <OutcomeBadge :status="run.status" />
-          <time class="muted" :datetime="run.started_at">{{ timeOf(run.started_at) }}</time>
-          <span class="muted took">{{ took(run) }}</span>
-          <button
-            class="button quiet small"
-            :title="t.onlyVersion(shortHash(run.hash))"
-            :aria-label="t.onlyVersion(shortHash(run.hash))"
-            @click="onlyVersion(run)"
-          >
-            <code>{{ shortHash(run.hash) }}</code>
-          </button>
-        </li>
-      </ul>
+      <RunTable :runs />
       <div class="paging">
-        <span class="muted" role="status">{{ t.shown(counted(before + 1), counted(before + runs.length)) }}</span>
-        <button class="button" :disabled="!chosen.page" @click="chosen.page--">{{ t.newer }}</button>
-        <button class="button" :disabled="!listed.value?.more" @click="chosen.page++">{{ t.older }}</button>
+        <span class="muted" role="status">{{ t.shown(counted(skip + 1), counted(skip + runs.length)) }}</span>
+        <button class="button" :disabled="!skip" @click="choose({ skip: Math.max(skip - PAGE, 0) })">
+          {{ t.newer }}
+        </button>
+        <button class="button" :disabled="!listed.value?.more" @click="choose({ skip: skip + PAGE })">
+          {{ t.older }}
+        </button>
       </div>
     </template>
     <div v-else-if="listed.value?.workflows.length" class="centered">
       <h2>{{ t.noMatch }}</h2>
-      <button class="button" @click="clear">{{ t.clear }}</button>
+      <button class="button" @click="clearFilter">{{ t.clear }}</button>
     </div>
     <div v-else-if="listed.value" class="centered">
       <h2>{{ t.none }}</h2>
@@ -76,29 +51,6 @@ const clear = () => Object.assign(chosen, { filter: noFilter(), page: 0 });
 </template>
 
 <style scoped>
-ul {
-  margin: 0;
-  padding: 0;
-  list-style: none;
-}
-li {
-  display: grid;
-  grid-template-columns: minmax(0, 1fr) 5.5rem 10rem 5.5rem auto;
-  align-items: center;
-  gap: 0 0.75rem;
-  padding: 0.35rem 0;
-  border-bottom: 1px solid var(--border);
-  font-size: 0.875rem;
-}
-a {
-  font-weight: 500;
-}
-.badge {
-  justify-self: start;
-}
-.took {
-  text-align: right;
-}
 .paging {
   display: flex;
   align-items: center;
@@ -109,16 +61,5 @@ a {
 }
 h2 {
   font-size: 1.1rem;
-}
-@media (max-width: 960px) {
-  li {
-    grid-template-columns: minmax(0, 1fr) auto auto;
-  }
-  .name {
-    grid-column: span 2;
-  }
-  .badge {
-    justify-self: end;
-  }
 }
 </style>

@@ -1,10 +1,11 @@
 <script setup lang="ts">
 import { computed } from "vue";
-import { counted } from "../i18n";
+import StatusBadge from "../live/StatusBadge.vue";
+import { t as status } from "../status/messages";
+import { flowOf, spending, stageLabel, type State } from "../status/wording";
 import type { Span } from "./api";
-import { lengthOf, spending } from "./figures";
+import { lengthOf } from "./figures";
 import { t } from "./messages";
-import OutcomeBadge from "./OutcomeBadge.vue";
 import { barOf, type Range } from "./rows";
 
 const props = defineProps<{ span: Span; depth: number; range: Range; start: number; now: number }>();
@@ -13,10 +14,16 @@ defineEmits<{ zoom: [Range] }>();
 const end = computed(() => props.span.ended_at ?? Math.max(props.now, props.span.started_at));
 const bar = computed(() => barOf(props.span, props.range, props.now));
 const name = computed(() => {
-  const { kind, name, attempt } = props.span;
+  const { kind, name, retries } = props.span;
   if (kind === "wait") return t.waits[name as keyof typeof t.waits] ?? name;
-  if (kind === "review") return name === "final-review" ? t.finalReview : "";
-  return attempt > 1 ? `${name} · ${t.attempt(attempt)}` : name;
+  if (kind === "review") return name === "final-review" ? status.finalReview : "";
+  if (kind !== "visit") return name;
+  return retries ? `${stageLabel(props.span)} · ${status.onTry(retries + 1)}` : stageLabel(props.span);
+});
+const state = computed((): State => {
+  const { kind, state, status } = props.span;
+  if (status === "open") return state ?? (kind === "wait" ? "waiting" : "running");
+  return state ?? (status === "error" ? "failed" : status);
 });
 const facts = computed(() => {
   const { kind, usage, refusals, by, error, started_at } = props.span;
@@ -24,8 +31,8 @@ const facts = computed(() => {
     name.value,
     t.after(lengthOf(started_at - props.start)),
     usage && spending(usage),
-    usage && t.flow(counted(usage.input_tokens), counted(usage.cached_tokens), counted(usage.output_tokens)),
-    refusals.length && t.refused(refusals.length),
+    usage && flowOf(usage),
+    refusals.length && `${status.rejections} ${refusals.length}`,
     by && (kind === "visit" ? t.overridden(by) : t.by(by)),
     error,
   ].filter(Boolean);
@@ -38,7 +45,7 @@ const facts = computed(() => {
       <span class="label">
         <span class="kind">{{ t.kinds[span.kind] }}</span>
         <span class="clipped name">{{ name }}</span>
-        <OutcomeBadge v-if="span.status !== 'done'" :status="span.status" />
+        <StatusBadge v-if="state !== 'done'" :status="state" />
       </span>
       <span class="track">
         <span v-if="bar" class="bar" :style="{ '--left': `${bar.left}%`, width: `${bar.width}%` }" />

@@ -1,15 +1,18 @@
 <script setup lang="ts">
 import { computed, ref, shallowRef } from "vue";
 import { counted, timeOf } from "../i18n";
+import StatusBadge from "../live/StatusBadge.vue";
 import { linkTo } from "../shell/address";
+import { t as status } from "../status/messages";
+import { spending, whyStopped } from "../status/wording";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
 import LoadingPart from "../ui/LoadingPart.vue";
+import { t as workflow } from "../workflow/messages";
 import { insight, linkToRun, type Timeline } from "./api";
-import { lengthOf, shortHash, spending } from "./figures";
+import { lengthOf, shortHash } from "./figures";
 import InsightTabs from "./InsightTabs.vue";
 import { t } from "./messages";
-import OutcomeBadge from "./OutcomeBadge.vue";
 import { keepFresh } from "./refreshing";
 import { type Range, rowsOf } from "./rows";
 import SpanRow from "./SpanRow.vue";
@@ -49,8 +52,9 @@ const range = computed(() => zoomed.value ?? whole.value);
     <template v-if="timeline">
       <div class="line">
         <h2 class="clipped">{{ timeline.workflow }}</h2>
-        <span v-if="timeline.parent" class="badge">{{ t.revision(timeline.revision) }}</span>
-        <OutcomeBadge :status="timeline.status" />
+        <span v-if="timeline.parent" class="badge">{{ workflow.revision(timeline.revision) }}</span>
+        <StatusBadge :status="timeline.state" />
+        <span class="muted">{{ whyStopped(timeline.state, timeline.reason) }}</span>
       </div>
       <p v-if="timeline.detail && timeline.status !== 'done'" class="note warn">{{ timeline.detail }}</p>
       <dl>
@@ -59,6 +63,9 @@ const range = computed(() => zoomed.value ?? whole.value);
             [t.started, timeOf(timeline.started_at * 1000)],
             [t.took, lengthOf((timeline.ended_at ?? now) - timeline.started_at)],
             [t.spent, spending(timeline.usage)],
+            ...(timeline.parent ? [[status.withEarlier, spending(timeline.total_usage)]] : []),
+            [status.retries, counted(timeline.retries)],
+            [status.rejections, counted(timeline.rejections)],
             [t.version, shortHash(timeline.hash)],
             [t.startedBy, timeline.user],
             [t.runId, timeline.run_id],

@@ -1,11 +1,10 @@
 <script setup lang="ts">
-import { t } from "../canvas/messages";
-import type { PathVisit } from "./path";
+import { t } from "../status/messages";
+import { type State, TONES } from "../status/wording";
 
-defineProps<{ status: PathVisit["status"] | "reused" }>();
-const TONES: Record<string, string> = { done: "ok", failed: "error", rejected: "warn", stopped: "warn" };
+defineProps<{ status: State }>();
 </script>
 
 <template>
-  <span class="badge" :class="TONES[status]">{{ t.statuses[status] }}</span>
+  <span class="badge" :class="TONES[status]">{{ t.states[status] }}</span>
 </template>

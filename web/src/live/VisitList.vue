@@ -4,6 +4,7 @@ import { textOf } from "../canvas/data";
 import type { WorkflowData } from "../canvas/types";
 import { counted } from "../i18n";
 import StageOutput from "../renderers/StageOutput.vue";
+import { stageLabel } from "../status/wording";
 import AppIcon from "../ui/AppIcon.vue";
 import MoreButton from "../ui/MoreButton.vue";
 import ValueList from "../workflow/ValueList.vue";
@@ -61,7 +62,7 @@ function showAll() {
       <li v-for="visit in visits.slice(-shown)" :key="visit.id" :class="{ called: visit.workflow }">
         <button class="line" :aria-expanded="isOpen(visit)" @click="toggled.set(visit.id, !isOpen(visit))">
           <AppIcon name="chevron" class="muted" />
-          <strong class="clipped">{{ visit.name }}</strong>
+          <strong class="clipped">{{ stageLabel({ name: visit.name }) }}</strong>
           <span class="clipped muted about">
             {{ [visit.workflow, visit.item && t.item(visit.item.index + 1)].filter(Boolean).join(" · ") }}
           </span>

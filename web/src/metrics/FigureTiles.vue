@@ -40,7 +40,7 @@ dd {
   margin: 0;
 }
 .tiles {
-  grid-template-columns: repeat(4, minmax(0, 1fr));
+  grid-template-columns: repeat(3, minmax(0, 1fr));
 }
 .tiles div {
   padding: 0.5rem 0.75rem;

@@ -2,11 +2,13 @@
 import { computed } from "vue";
 import type { Schemas } from "../api/types";
 import { counted, language } from "../i18n";
+import { t as status } from "../status/messages";
 import FigureTable from "./FigureTable.vue";
 import { t } from "./messages";
 
 const props = defineProps<{ metrics: Schemas["Metrics"] }>();
 const OUTCOMES = ["done", "failed", "stopped", "amended", "live"] as const;
+const wordFor = (outcome: (typeof OUTCOMES)[number]) => (outcome === "live" ? t.live : status.states[outcome]);
 
 const hourly = computed(() => props.metrics.period_seconds < 86_400);
 const title = computed(() => (hourly.value ? t.byHour : t.byDay));
@@ -16,7 +18,7 @@ const periods = computed(() => {
   return props.metrics.periods.map((period) => {
     const name = format.format(new Date(period.start));
     const found = OUTCOMES.filter((it) => period[it]);
-    const words = [name, ...found.map((it) => `${t.outcomes[it]} ${counted(period[it])}`)].join("\n");
+    const words = [name, ...found.map((it) => `${wordFor(it)} ${counted(period[it])}`)].join("\n");
     return { ...period, name, found, words, total: found.reduce((sum, it) => sum + period[it], 0) };
   });
 });
@@ -28,7 +30,7 @@ const most = computed(() => Math.max(1, ...periods.value.map((it) => it.total)))
     <h2>{{ title }}</h2>
     <ul class="legend">
       <li v-for="name in OUTCOMES" :key="name">
-        <i :class="name" />{{ t.outcomes[name] }} {{ counted(metrics.total.outcomes[name]) }}
+        <i :class="name" />{{ wordFor(name) }} {{ counted(metrics.total.outcomes[name]) }}
       </li>
     </ul>
     <div class="chart muted" aria-hidden="true">
@@ -53,7 +55,7 @@ const most = computed(() => Math.max(1, ...periods.value.map((it) => it.total)))
     </div>
     <details>
       <summary class="muted">{{ t.asTable }}</summary>
-      <FigureTable :label="title" :headings="[t.started, ...OUTCOMES.map((it) => t.outcomes[it])]">
+      <FigureTable :label="title" :headings="[t.started, ...OUTCOMES.map((it) => wordFor(it))]">
         <tr v-for="period in periods.filter((it) => it.total)" :key="period.start">
           <th scope="row">{{ period.name }}</th>
           <td v-for="name in OUTCOMES" :key="name">{{ counted(period[name]) }}</td>

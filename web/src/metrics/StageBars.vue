@@ -1,8 +1,10 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import { counted } from "../i18n";
+import { t as status } from "../status/messages";
+import { stageLabel } from "../status/wording";
 import BarCell from "./BarCell.vue";
-import { labelOf, scaleOf, share, time, times, type Version } from "./figures";
+import { labelOf, scaleOf, share, time, type Version } from "./figures";
 import FigureTable from "./FigureTable.vue";
 import { t } from "./messages";
 
@@ -11,15 +13,16 @@ const COLUMNS = ["errors", "p95", "retries", "rejections"] as const;
 const REFUSERS = ["protect", "check", "reviewer", "person"] as const;
 
 const rows = computed(() =>
-  props.version.stages.map(({ stage, error_rate, p95_seconds, retry_amplification, rejections }) => {
+  props.version.stages.map(({ stage, name, workflow, error_rate, p95_seconds, retries, rejections }) => {
     const refusers = REFUSERS.filter((by) => rejections[by]);
     const total = refusers.reduce((sum, by) => sum + rejections[by], 0);
     return {
       stage,
+      label: stageLabel({ name, workflow }),
       visits: error_rate.whole,
       errors: share(error_rate),
       p95: time(p95_seconds),
-      retries: times(retry_amplification),
+      retries: { value: retries, text: counted(retries) },
       rejections: { value: total, text: counted(total) },
       by: refusers.map((by) => `${t.refusers[by]} ${counted(rejections[by])}`).join(" · "),
     };
@@ -40,10 +43,10 @@ const title = computed(() => t.stagesOf(labelOf(props.version)));
     <FigureTable
       v-if="rows.length"
       :label="title"
-      :headings="[t.stage, t.visits, ...COLUMNS.map((it) => t.figures[it])]"
+      :headings="[t.stage, t.visits, t.figures.errors, t.figures.p95, status.retries, status.rejections]"
     >
       <tr v-for="row in rows" :key="row.stage">
-        <th scope="row">{{ row.stage }}</th>
+        <th scope="row">{{ row.label }}</th>
         <td>{{ counted(row.visits) }}</td>
         <BarCell v-for="{ name, full } in columns" :key="name" :reading="row[name]" :full>
           <small v-if="name === 'rejections'" class="muted">{{ row.by }}</small>

@@ -1,13 +1,14 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import { counted } from "../i18n";
+import { shortHash } from "../insight/figures";
 import BarCell from "./BarCell.vue";
-import { FIGURE_NAMES, FIGURES, keyOf, labelOf, scaleOf, type Version } from "./figures";
+import { FIGURE_NAMES, FIGURES, labelOf, scaleOf, type Version } from "./figures";
 import FigureTable from "./FigureTable.vue";
 import { t } from "./messages";
 
 const props = defineProps<{ versions: Version[]; shown: Version }>();
-defineEmits<{ show: [key: string] }>();
+defineEmits<{ show: [hash: string] }>();
 const columns = computed(() =>
   FIGURE_NAMES.map((name) => ({ name, full: scaleOf(name, props.versions.map(FIGURES[name])) })),
 );
@@ -17,15 +18,16 @@ const columns = computed(() =>
   <section>
     <h2>{{ t.byVersion }}</h2>
     <FigureTable :label="t.byVersion" :headings="[t.version, t.runs, ...FIGURE_NAMES.map((it) => t.figures[it])]">
-      <tr v-for="version in versions" :key="keyOf(version)">
+      <tr v-for="version in versions" :key="version.hash">
         <th scope="row">
           <button
             :aria-pressed="version === shown"
             :title="t.showStages(labelOf(version))"
-            @click="$emit('show', keyOf(version))"
+            @click="$emit('show', version.hash)"
           >
             {{ labelOf(version) }}
           </button>
+          <code v-if="version.version" class="muted">{{ shortHash(version.hash) }}</code>
         </th>
         <td>{{ counted(version.runs) }}</td>
         <BarCell v-for="{ name, full } in columns" :key="name" :reading="FIGURES[name](version)" :full />

@@ -1,6 +1,7 @@
 import type { Schemas } from "../api/types";
 import { counted, language } from "../i18n";
 import { lengthOf, shortHash } from "../insight/figures";
+import { dollars } from "../status/wording";
 import { t } from "./messages";
 
 export type Version = Schemas["VersionMetrics"];
@@ -27,8 +28,8 @@ function percent(value: number): string {
 
 export const share = ({ value, part, whole }: Ratio) => reading(value, percent, t.of(counted(part), counted(whole)));
 export const time = (seconds: number | null) => reading(seconds, lengthOf);
-export const times = ({ value, part, whole }: Ratio) =>
-  reading(value, (it) => `${it.toFixed(2)}×`, t.triesOf(counted(part), counted(whole)));
+const times = ({ value, part, whole }: Ratio) =>
+  reading(value, (it) => `${it.toFixed(2)}×`, t.retriesIn(counted(part - whole), counted(whole)));
 
 export const FIGURES = {
   completion: (it) => share(it.completion_rate),
@@ -36,7 +37,9 @@ export const FIGURES = {
   person: (it) => share(it.person_rate),
   resumes: (it) => share(it.resume_success),
   p95: (it) => time(it.p95_stage_seconds),
-  cost: ({ cost_per_run: cost }) => reading(cost.value, (it) => `$${it.toFixed(4)}`, t.priced(counted(cost.whole))),
+  tokens: ({ tokens_per_run: tokens }) =>
+    reading(tokens.value, (it) => counted(Math.round(it)), t.ended(counted(tokens.whole))),
+  cost: ({ cost_per_run: cost }) => reading(cost.value, dollars, t.priced(counted(cost.whole))),
   retries: (it) => times(it.retry_amplification),
   rejections: (it) => reading(it.rejections, counted),
 } satisfies Record<string, (of: Schemas["RunMetrics"]) => Reading>;
@@ -49,8 +52,6 @@ export const scaleOf = (figure: Figure, readings: Reading[]): number =>
   ["completion", "errors", "person", "resumes"].includes(figure)
     ? 1
     : readings.reduce((most, it) => Math.max(most, it.value ?? 0), 0);
-
-export const keyOf = ({ workflow, hash }: Version): string => `${workflow} ${hash}`;
 
 export const labelOf = ({ workflow, version, hash }: Version): string =>
   version ? `${workflow}@${version}` : `${workflow} ${shortHash(hash)}`;

@@ -9,7 +9,7 @@ import { Inbox } from "../requests/inbox";
 import { t as requests } from "../requests/messages";
 import AppIcon from "../ui/AppIcon.vue";
 import { lazy, lazyDialog } from "../ui/lazy";
-import { AGENTS, INBOX, LIBRARY, linkTo, RUNS } from "./address";
+import { AGENTS, INBOX, LIBRARY, linkTo, pathOf, RUNS } from "./address";
 import { CHOOSE_MODEL } from "./choosing";
 import { useCurrent } from "./current";
 import { t } from "./messages";
@@ -159,7 +159,7 @@ const focusComposer = () => document.getElementById("composer")?.focus();
         }}</span>
       </header>
       <!-- Hidden, not removed: a change of model must not cost unsaved work. -->
-      <div v-if="page" v-show="!changingModel" :key="address" class="page">
+      <div v-if="page" v-show="!changingModel" :key="pathOf(address)" class="page">
         <component :is="page.view" v-bind="page.props" />
       </div>
       <InboxPage v-if="inbox && showsInbox" :inbox />

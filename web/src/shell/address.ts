@@ -1,12 +1,14 @@
 /**
  * The routes live in the fragment: `#/` is a new chat, `#/c/ID` a conversation, `#/w/NAME` a workflow's editor,
- * `#/p/PLAN/CANDIDATE` a candidate's, and `#/runs/ID` a run's timeline.
+ * `#/p/PLAN/CANDIDATE` a candidate's, and `#/runs/ID` a run's timeline. A page may keep its filters after a `?`.
  */
 
 export const INBOX = "#/inbox";
 export const LIBRARY = "#/library";
 export const AGENTS = "#/agents";
 export const RUNS = "#/runs";
+
+export const pathOf = (address: string): string => address.split("?", 1)[0]!;
 
 export const linkTo = (id: string | null): string => (id ? `#/c/${id}` : "#/");
 

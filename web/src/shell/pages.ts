@@ -2,7 +2,7 @@
 
 import type { Component } from "vue";
 import { lazy } from "../ui/lazy";
-import { addressedCandidate, addressedRun, addressedWorkflow, AGENTS, LIBRARY, RUNS } from "./address";
+import { addressedCandidate, addressedRun, addressedWorkflow, AGENTS, LIBRARY, pathOf, RUNS } from "./address";
 import { t } from "./messages";
 
 export interface Page {
@@ -26,9 +26,9 @@ const CandidatePage = lazy(() => import("../plans/CandidatePage.vue"));
 export function pageAt(address: string): Page | null {
   if (address === LIBRARY) return { view: LibraryPage, title: t.library, section: LIBRARY };
   if (address === AGENTS) return { view: AgentsPage, title: t.agents, section: AGENTS };
-  if (address === RUNS) return { view: RunsPage, title: t.runs, section: RUNS };
-  if (address === "#/metrics") return { view: MetricsPage, title: t.runs, section: RUNS };
-  const run = addressedRun(address);
+  if (pathOf(address) === RUNS) return { view: RunsPage, title: t.runs, section: RUNS };
+  if (pathOf(address) === "#/metrics") return { view: MetricsPage, title: t.runs, section: RUNS };
+  const run = addressedRun(pathOf(address));
   if (run) return { view: TimelinePage, props: { run }, title: t.runs, section: RUNS };
   const candidate = addressedCandidate(address);
   if (candidate) return { view: CandidatePage, props: { ...candidate }, title: t.editPlan, wide: true };

@@ -7,6 +7,7 @@ const watched = new Set<string>();
 import { computed, ref, watch } from "vue";
 import type { Conversation } from "../chat/conversation";
 import AuditThread from "./AuditThread.vue";
+import { t as status } from "../status/messages";
 import EventFold from "./EventFold.vue";
 import { auditOf, type GateEvent } from "./lookup";
 import { t } from "./messages";
@@ -30,7 +31,7 @@ const badge = computed(() => {
   <div v-if="!(isStart && verdict)" class="audit">
     <EventFold
       v-model:open="open"
-      :label="verdict?.final ? t.finalAudit : t.audit"
+      :label="verdict?.final ? status.finalReview : t.audit"
       :subject="stage"
       v-bind="badge"
       :busy

@@ -5,6 +5,8 @@ import { timelineOf } from "../engine/timeline";
 import { isContainer } from "../engine/visits";
 import { counted, timeOf } from "../i18n";
 import { mayApprove } from "../requests/rights";
+import { t as words } from "../status/messages";
+import { TONES, whyStopped } from "../status/wording";
 import AppIcon from "../ui/AppIcon.vue";
 import { lazy, lazyDialog } from "../ui/lazy";
 import ServerText from "../ui/ServerText.vue";
@@ -48,16 +50,15 @@ const standing = computed(() => {
   if (status === "none") return null;
   if (status === "waiting" && !requests.some(mayApprove)) {
     if (requests.length) return { text: t.waitingForOthers, tone: "" };
-    return { text: wake_at ? t.waitingUntil(timeOf(wake_at * 1000)) : t.states.waiting, tone: "" };
+    return { text: wake_at ? t.waitingUntil(timeOf(wake_at * 1000)) : words.states.waiting, tone: "" };
   }
-  if (status !== "running") {
-    return {
-      text: t.statuses[status],
-      tone: { done: "ok", failed: "error", stopped: "warn", waiting: "warn" }[status],
-    };
-  }
-  if (!props.conversation.busy && !props.conversation.host) return { text: t.onHold, tone: "" };
-  return { text: review ? t.gate[review.status] : t.statuses.running, tone: review?.status === "retry" ? "warn" : "" };
+  if (status === "waiting") return { text: t.waitingForYou, tone: TONES.waiting };
+  if (status !== "running") return { text: words.states[status], tone: TONES[status] };
+  if (!props.conversation.busy && !props.conversation.host) return { text: t.noProcess, tone: "" };
+  return {
+    text: review ? t.gate[review.status] : words.states.running,
+    tone: review?.status === "retry" ? "warn" : "",
+  };
 });
 </script>
 
@@ -103,7 +104,7 @@ const standing = computed(() => {
       <div v-if="open || halted" :id class="detail" tabindex="0">
         <RunDetail v-if="open" :run :steps :busy />
         <p v-if="halted" class="note" :class="standing.tone">
-          <strong>{{ run.reason ? t.reasons[run.reason] : standing.text }}</strong> · <ServerText :text="run.detail" />
+          <strong>{{ whyStopped(run.status, run.reason) || standing.text }}</strong> · <ServerText :text="run.detail" />
         </p>
       </div>
       <!-- A confirmation is about one visit, so it is dropped when the run moves on. -->

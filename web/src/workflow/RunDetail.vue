@@ -2,8 +2,10 @@
 import { computed } from "vue";
 import type { Snapshot } from "../api/types";
 import { t as engine } from "../engine/messages";
-import { language, timeOf } from "../i18n";
+import { timeOf } from "../i18n";
 import RunFiles from "../reports/RunFiles.vue";
+import { t as status } from "../status/messages";
+import { flowOf, spending } from "../status/wording";
 import { t } from "./messages";
 import StepDetail from "./StepDetail.vue";
 import type { Step } from "./steps";
@@ -12,11 +14,15 @@ import ValueList from "./ValueList.vue";
 const props = defineProps<{ run: Snapshot; steps: Step[]; busy: boolean }>();
 
 const spent = computed(() => {
-  const { input_tokens, cached_tokens, output_tokens, cost } = props.run.usage;
-  const count = new Intl.NumberFormat(language.value).format;
-  const money = new Intl.NumberFormat(language.value, { style: "currency", currency: "USD", maximumFractionDigits: 4 });
-  const tokens = t.tokens(count(input_tokens), count(cached_tokens), count(output_tokens));
-  return input_tokens ? `${tokens} · ${cost === null ? t.noPrice : money.format(cost)}` : tokens;
+  const { own_usage: own, usage, revision } = props.run;
+  const revised = (revision ?? 1) > 1;
+  return [
+    revised && t.revision(revision!),
+    spending(own),
+    own.input_tokens && own.cost === null && t.noPrice,
+    own.input_tokens && flowOf(own),
+    revised && `${status.withEarlier} ${spending(usage)}`,
+  ].filter(Boolean);
 });
 </script>
 
@@ -28,9 +34,7 @@ const spent = computed(() => {
   <ValueList :title="engine.result" :values="run.result" />
   <ValueList :title="engine.vars" :values="run.vars" />
   <RunFiles v-if="run.run_id && run.artifacts.length" :run-id="run.run_id" :files="run.artifacts" />
-  <p class="muted">
-    <template v-if="(run.revision ?? 1) > 1">{{ t.revision(run.revision ?? 1) }} · </template>{{ spent }}
-  </p>
+  <p class="muted">{{ spent.join(" · ") }}</p>
 </template>
 
 <style scoped>

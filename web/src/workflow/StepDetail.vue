@@ -5,11 +5,12 @@ import { t as engine } from "../engine/messages";
 import { isContainer } from "../engine/visits";
 import { counted } from "../i18n";
 import FeedbackButton from "../revisions/FeedbackButton.vue";
+import { stageLabel } from "../status/wording";
 import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import ReportText from "./ReportText.vue";
 import StepMark from "./StepMark.vue";
-import type { Step } from "./steps";
+import { type Step, wordFor } from "./steps";
 
 const MOST = 3;
 /** Nobody would read feedback on these, and doing them again gives the same. */
@@ -37,7 +38,7 @@ const errors = computed(() => distinct(props.step.active.map((visit) => (echoes(
 const inner = computed(() => {
   const inside = new Set(props.step.kind === "workflow" ? props.step.active.map(({ visit }) => visit) : []);
   const found = props.run.active.filter(({ visit, parent }) => parent && inside.has(parent) && inside.add(visit));
-  return distinct(found.map(({ kind, workflow, name }) => (isContainer(kind) ? null : `${workflow} › ${name}`)));
+  return distinct(found.map(({ kind, workflow, name }) => (isContainer(kind) ? null : stageLabel({ name, workflow }))));
 });
 </script>
 
@@ -50,14 +51,14 @@ const inner = computed(() => {
         <span v-if="step.kind !== 'chat'" class="muted">{{
           [engine.kinds[step.kind], step.active[0]?.agent].filter(Boolean).join(" ")
         }}</span>
-        <span v-if="step.state in TONES" class="badge" :class="TONES[step.state]">{{ t.states[step.state] }}</span>
+        <span v-if="step.state in TONES" class="badge" :class="TONES[step.state]">{{ wordFor(step.state) }}</span>
         <span v-if="step.active.length > 1" class="badge">{{ t.atOnce(counted(step.active.length)) }}</span>
         <span v-if="step.failures && step.state !== 'failed'" class="badge error">{{
           t.failures(counted(step.failures))
         }}</span>
         <span v-if="step.visits.length > 1" class="muted">{{ t.visits(counted(step.visits.length)) }}</span>
         <span v-if="step.visits.some((visit) => visit.verdict === 'override')" class="badge warn">{{
-          t.states.override
+          t.marks.override
         }}</span>
         <span v-if="step.state === 'done' && step.visits.at(-1)?.verdict === 'pass'" class="badge ok">{{
           t.reviewed
@@ -68,7 +69,13 @@ const inner = computed(() => {
           <span v-if="run.review?.rejections" class="badge warn">{{ t.rejections(run.review.rejections) }}</span>
         </template>
         <FeedbackButton
-          v-if="run.run_id && step.state !== 'skipped' && step.visits.length && !isContainer(step.kind) && !DEAF.includes(step.kind)"
+          v-if="
+            run.run_id &&
+            step.state !== 'skipped' &&
+            step.visits.length &&
+            !isContainer(step.kind) &&
+            !DEAF.includes(step.kind)
+          "
           class="feedback"
           :run-id="run.run_id"
           :visit="step.visits.at(-1)!.visit"

@@ -1,13 +1,12 @@
 <script setup lang="ts">
 import AppIcon from "../ui/AppIcon.vue";
-import { t } from "./messages";
-import type { Step } from "./steps";
+import { type Step, wordFor } from "./steps";
 
 defineProps<{ state: Step["state"]; busy: boolean }>();
 </script>
 
 <template>
-  <span class="mark" :class="state === 'current' && busy ? 'spinner' : state" role="img" :aria-label="t.states[state]">
+  <span class="mark" :class="state === 'current' && busy ? 'spinner' : state" role="img" :aria-label="wordFor(state)">
     <AppIcon v-if="state === 'done' || state === 'reused'" name="check" />
     <AppIcon v-else-if="state === 'override'" name="chevron" />
     <AppIcon v-else-if="state === 'failed' || state === 'rejected' || state === 'cancelled'" name="close" />

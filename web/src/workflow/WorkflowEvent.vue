@@ -11,6 +11,8 @@ import AppIcon from "../ui/AppIcon.vue";
 import ServerText from "../ui/ServerText.vue";
 import AuditEvent from "./AuditEvent.vue";
 import EventFold from "./EventFold.vue";
+import { t as status } from "../status/messages";
+import { whyStopped } from "../status/wording";
 import { t } from "./messages";
 import ReportText from "./ReportText.vue";
 import { nameOf } from "./steps";
@@ -29,7 +31,7 @@ const line = computed((): { text: string; tone?: "ok" | "warn" | "error" } | nul
   const { type, data } = props.event;
   if (type === "workflow_completed") return { text: t.completed, tone: "ok" };
   if (type === "workflow_stopped") {
-    const why = data.reason ? t.reasons[data.reason] : t.statuses.stopped;
+    const why = whyStopped(data.status, data.reason) || status.states[data.status === "failed" ? "failed" : "stopped"];
     return { text: [why, data.detail].filter(Boolean).join(" · "), tone: data.status === "failed" ? "error" : "warn" };
   }
   if (type !== "workflow_progress" && type !== "workflow_review_progress") return null;

@@ -1,6 +1,8 @@
 import type { Snapshot, StageOutline } from "../api/types";
 import { ancestorsOf, type Visit } from "../engine/visits";
+import { t as status } from "../status/messages";
 import { grouped } from "../ui/grouped";
+import { t } from "./messages";
 
 export interface Step extends StageOutline {
   state:
@@ -31,10 +33,11 @@ export function stepsOf(run: Snapshot, stages: StageOutline[], logged: Visit[]):
 const byStage = <Item extends { stage: string }>(items: Item[]) => grouped(items, ({ stage }) => stage);
 
 function stateOf(run: Snapshot, step: Pick<Step, "id" | "kind" | "visits" | "active">, latest?: Visit): Step["state"] {
-  const has = (status: string) => step.active.some((visit) => visit.status === status);
-  if (has("running")) return "current";
-  if (has("waiting")) return step.kind === "chat" || run.status === "stopped" ? "current" : "waiting";
+  const has = (state: string) => step.active.some((visit) => visit.state === state);
+  if (has("running") || has("stopped")) return "current";
+  if (has("waiting")) return step.kind === "chat" ? "current" : "waiting";
   if (has("failed")) return "failed";
+  if (has("rejected")) return "rejected";
   if (run.skipped.includes(step.id)) return "skipped";
   if (latest?.state === "failed" || latest?.state === "cancelled") return latest.state;
   const last = step.visits.at(-1);
@@ -42,5 +45,7 @@ function stateOf(run: Snapshot, step: Pick<Step, "id" | "kind" | "visits" | "act
   if (last) return last.verdict === "override" ? "override" : last.status;
   return run.status === "done" ? "skipped" : "ahead";
 }
+
+export const wordFor = (state: Step["state"]): string => ({ ...status.states, ...t.marks })[state];
 
 export const nameOf = (stages: StageOutline[], id: string): string => stages.find((it) => it.id === id)?.name ?? id;

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from handrail.app import attachments
 from handrail.app.serving.service import Service
@@ -29,16 +30,25 @@ async def view_of_run(service: Service, run_id: str, owner: str | None) -> View:
 
 
 async def list_runs(
-    service: Service, owner: str | None, only: Mapping[str, str | float], offset: int, limit: int
+    service: Service, owner: str | None, only: Mapping[str, Any], words: str, offset: int, limit: int
 ) -> list[IndexedRun]:
-    index, known = service.handrail.store.runs, {}
-    for run_id, conversation_id in await index.undigested(owner):
+    store, known = service.handrail.store, {}
+    for run_id, conversation_id in await store.runs.undigested(owner):
         try:
             run = (await service.view(conversation_id, owner)).standing.runs.all.get(run_id)
-            known[run_id] = run.status if run else "running"
+            known[run_id] = run.state if run else "running"
         except HandrailError:
             known[run_id] = "failed"
-    return await index.page(owner, known, only, offset, limit)
+    if not words.strip():
+        return await store.runs.page(owner, known, only, offset, limit)
+    # The search knows none of the other filters, so it is asked for more until enough of its runs pass them.
+    reach = 4 * (offset + limit)
+    while True:
+        ids = await store.search.find("run", owner, words, reach)
+        page = await store.runs.page(owner, known, {**only, "ids": ids}, offset, limit)
+        if len(page) == limit or len(ids) < reach:
+            return page
+        reach *= 8
 
 
 async def start_in(

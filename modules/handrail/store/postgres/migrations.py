@@ -11,6 +11,7 @@ from handrail.base.errors import StoreError
 from handrail.store.listing_schema import LISTING_STEP
 from handrail.store.postgres.connection import Address
 from handrail.store.postgres.full_text import FULL_TEXT
+from handrail.store.run_list_schema import RUN_LIST_STEP
 from handrail.store.search_schema import SEARCH_STEP
 
 _TURN = 0x68616E64
@@ -204,6 +205,7 @@ MIGRATIONS: list[str] = [
     _TALLIES,
     _SEARCH,
     "ALTER TABLE effects ADD COLUMN at FLOAT, ADD COLUMN arguments TEXT;",
+    RUN_LIST_STEP,
 ]
 
 

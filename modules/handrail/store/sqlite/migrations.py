@@ -5,6 +5,7 @@ import sqlite3
 from handrail.base.errors import StoreError
 from handrail.store.indexing import index_old_logs
 from handrail.store.listing_schema import LISTING_STEP
+from handrail.store.run_list_schema import RUN_LIST_STEP
 from handrail.store.search_schema import SEARCH_STEP
 
 _ADDS_INDEXES = 3
@@ -136,6 +137,7 @@ MIGRATIONS: list[str] = [
     ALTER TABLE effects ADD COLUMN at REAL;
     ALTER TABLE effects ADD COLUMN arguments TEXT
     """,
+    RUN_LIST_STEP,
 ]
 
 

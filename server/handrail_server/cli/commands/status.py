@@ -8,9 +8,10 @@ import typer
 from handrail.base.errors import UsageError
 from handrail_server.cli.commands.opening import with_handrail
 from handrail_server.cli.commands.options import IdArgument, JsonOption
-from handrail_server.cli.terminal.console import out, plain, print_json, say
+from handrail_server.cli.terminal.console import out, print_json, say
 
 if TYPE_CHECKING:
+    from handrail.app.digest import Digest
     from handrail.app.handrail import Handrail
 
 
@@ -94,33 +95,19 @@ def runs(
     as_json: JsonOption = False,
 ) -> None:
     """List runs, the latest first."""
-    from datetime import datetime
+    from handrail_server.cli.terminal.run_table import run_table
 
-    from rich.table import Table
-    from rich.text import Text
+    async def listed(handrail: "Handrail") -> tuple[list["Digest"], dict[str, tuple[str, str]]]:
+        digests = [
+            digest
+            for digest in await handrail.digests()
+            if digest.waiting or (not waiting and (digest.status != "none" or (everything and digest.title)))
+        ]
+        return digests, await handrail.store.runs.subjects([it.run_id for it in digests if it.run_id])
 
-    from handrail_server.cli.terminal.standing import COLOURS
-
-    digests = [
-        digest
-        for digest in with_handrail(lambda handrail: handrail.digests())
-        if digest.waiting or (not waiting and (digest.status != "none" or (everything and digest.title)))
-    ]
+    digests, subjects = with_handrail(listed)
+    rows = [(it, *subjects.get(it.run_id or "", ("", ""))) for it in digests]
     if as_json:
-        print_json([digest.model_dump(mode="json") for digest in digests])
-        return
-    table = Table(box=None, pad_edge=False)
-    for heading in ("Conversation", "Workflow", "Stage", "Status", "Updated"):
-        table.add_column(heading, overflow="fold", no_wrap=heading == "Conversation")
-    for digest in digests:
-        state = "waiting" if digest.waiting else digest.status
-        idle = f"in {digest.host}" if digest.host else "no process"
-        note = digest.reason or (idle if state == "running" and not digest.busy else None)
-        table.add_row(
-            digest.conversation_id,
-            plain(digest.workflow or digest.title or digest.detail or ""),
-            plain(digest.stage or ""),
-            Text(f"{state} ({note})" if note else state, style=COLOURS[state]),
-            f"{datetime.fromisoformat(digest.updated_at).astimezone():%Y-%m-%d %H:%M}",
-        )
-    out.print(table if digests else "Nothing is waiting." if waiting else "There are no runs yet.")
+        print_json([it.model_dump(mode="json") | {"task": task, "inputs_summary": inputs} for it, task, inputs in rows])
+    else:
+        out.print(run_table(rows) if rows else "Nothing is waiting." if waiting else "There are no runs yet.")

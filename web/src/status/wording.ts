@@ -1,0 +1,36 @@
+/** The words for a run's state, stages and spending, on every page. Python's are in run/wording.py. */
+
+import type { Schemas, Snapshot } from "../api/types";
+import { counted } from "../i18n";
+import { t } from "./messages";
+
+export type State = keyof typeof t.states;
+type Usage = Schemas["Usage"];
+
+export const TONES: Partial<Record<State, string>> = {
+  done: "ok",
+  failed: "error",
+  rejected: "warn",
+  stopped: "warn",
+  waiting: "warn",
+};
+
+/** Only a run that is stopped has a reason that adds anything. */
+export const whyStopped = (state: string, reason: Snapshot["reason"]): string =>
+  state === "stopped" && reason && reason !== "error" ? t.reasons[reason] : "";
+
+/** The final review is no stage of the file, so its name is Handrail's to translate. */
+export function stageLabel({ name, workflow }: { name: string; workflow?: string | null }): string {
+  const own = name === "final review" ? t.finalReview : name;
+  return workflow ? `${workflow} › ${own}` : own;
+}
+
+export const dollars = (cost: number): string => `$${cost.toFixed(4)}`;
+
+export function spending({ input_tokens, output_tokens, cost }: Usage): string {
+  const tokens = t.tokens(counted(input_tokens + output_tokens));
+  return cost === null ? tokens : `${tokens} · ${dollars(cost)}`;
+}
+
+export const flowOf = (usage: Usage): string =>
+  t.flow(counted(usage.input_tokens), counted(usage.cached_tokens), counted(usage.output_tokens));
