@@ -154,7 +154,7 @@ async def test_a_lent_tool_cannot_change_signed_work_while_the_engine_has_the_ru
     assert not (rig.workspace / "app").exists()
 
 
-async def test_a_lent_tool_is_refused_from_a_limits_stop_to_the_end_of_the_turn(rig):
+async def test_a_lent_tool_is_refused_from_a_limits_stop_until_the_user_ends_the_run(rig):
     rig.workflow(stage("a", read_only=True, max_rounds=2))
     async with handrail.Workflows(rig.workspace, lend=["write_file"]) as host:
         await host.activate("job")
@@ -162,6 +162,8 @@ async def test_a_lent_tool_is_refused_from_a_limits_stop_to_the_end_of_the_turn(
             await host.call("write_file", {"path": f"{number}.txt", "content": "x"})
         assert (await host.snapshot()).reason == "max_rounds"
         await host.user_message("Write it anyway.")
+        await host.call("write_file", {"path": "anyway.txt", "content": "x"})
+        await host.user_message("/workflow stop")
         await host.call("write_file", {"path": "asked.txt", "content": "x"})
     assert [path.name for path in rig.workspace.glob("*.txt")] == ["asked.txt"]
 

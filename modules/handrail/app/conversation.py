@@ -22,7 +22,7 @@ from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
 from handrail.chat.loop import Loop, TurnLimitError
 from handrail.llm.messages import AssistantMessage
-from handrail.plugin.commands import COMMANDS, Command, Compact, Observe, Respond, Revise, Say, Tell
+from handrail.plugin.commands import COMMANDS, Command, Compact, Observe, Respond, Revise, Say, Tell, Typed
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.run.events import Reason
 from handrail.stages.context import RunContext
@@ -68,7 +68,9 @@ class Conversation:
         decision, facts = await self._steering.decide(command), list[Fact]()
 
         def decide() -> list[Fact]:
-            facts.extend([*(self._keep_draft() if command.interrupts else []), *decision()])
+            # A message that was queued behind the reply comes after it, or it would pass for answered.
+            ends_draft = command.interrupts or isinstance(command, Typed)
+            facts.extend([*(self._keep_draft() if ends_draft else []), *decision()])
             return facts
 
         await self._journal.decide(decide, taken=taken)

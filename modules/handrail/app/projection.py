@@ -58,7 +58,7 @@ def _of_thread(fact: chat.ThreadFact, seq: int) -> Shown:
                 {"key": f"{seq}.{index}", "name": call.name, "arguments": call.arguments}
                 for index, call in enumerate(reply.calls)
             ]
-            return "reply", {"text": reply.text, "calls": calls}
+            return "reply", {"text": reply.text, "calls": calls, "cut_off": fact.cut_off}
         case chat.CallStarted():
             return "tool_started", {"key": fact.key}
         case chat.CallFinished(result=result):

@@ -11,6 +11,7 @@ from handrail.base.events import MAIN, Claimed, Event, ModelUsed, TurnEnded, Tur
 from handrail.base.requests import Requests
 from handrail.base.text import one_line
 from handrail.chat.events import CallFinished, MessageAdded, Replied
+from handrail.chat.exchange import Exchange
 from handrail.planning.fold import Plans
 from handrail.run.events import RunStarted
 from handrail.run.fold import WITHIN_RUN, Runs
@@ -37,6 +38,7 @@ class Standing:
         self.requests = Requests()
         self.runs = Runs()
         self.plans = Plans(listing.id)
+        self.exchange = Exchange()
         self.usage = Usage()
         self.started_with: dict[str, str] = {}
         """The runs that a command with a key began, by that key."""
@@ -79,6 +81,9 @@ class Standing:
         self.requests.apply(event)
         self.runs.apply(event)
         self.plans.apply(event)
+        self.exchange.apply(event)
+        if isinstance(fact, RunStarted):
+            self.exchange.run_started(event.seq)
         if isinstance(fact, MessageAdded) and fact.key:
             self._keyed = (event.seq, fact.key)
         match fact:

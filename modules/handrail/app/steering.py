@@ -21,8 +21,8 @@ from handrail.plugin.amendment import prepare_amendment
 from handrail.plugin.feedback import prepare_feedback, revision_for
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.plugin.progress import describe_artifacts, describe_library, describe_run
-from handrail.run import rules
-from handrail.run.events import Reason, RunStarted
+from handrail.run import halts, rules
+from handrail.run.events import Reason, RunReleased, RunStarted
 from handrail.run.state import Run
 from handrail.stages.access import check_own_say
 from handrail.stages.context import RunContext
@@ -57,6 +57,8 @@ class Steering:
                 return list
             case c.Say():
                 return lambda: self._say(command)
+            case c.Retry():
+                return lambda: self._retry(command)
             case c.Activate():
                 return await self._activate(command)
             case c.Plan() | c.Replan():
@@ -131,11 +133,19 @@ class Steering:
         if waiting and waiting.kind == "question" and (say.seen is None or waiting.id in say.seen):
             respond = c.Respond(request_id=waiting.id, text=self._with_files(say.text, say), user=say.user)
             return answer(self._state, respond, self._context.model())
-        facts = self._as_typed(say)
+        facts = [*halts.on_message(self._state.runs.current), *self._as_typed(say)]
         if waiting and waiting in requests.own:
             how = "answered its question" if waiting.kind == "question" else "approved or refused its request"
             facts.append(Notice(text=f"The agent will read that once you have {how}."))
         return facts
+
+    def _retry(self, retry: c.Retry) -> list[Fact]:
+        check_speakable(self._state)
+        cause = self._state.exchange.to_retry(retry.seq).cause
+        resumed = halts.on_message(self._state.runs.current)
+        if not self._state.main.at_rest:
+            return [*resumed, TurnStarted()]
+        return [*resumed, *self._tell(self._context.chat.prompts.render("retry", cause=cause), by_user=False)]
 
     def _observe(self, seen: c.Observe) -> list[Fact]:
         run, secrets = self._state.runs.live, self._context.chat.journal.secrets
@@ -221,13 +231,18 @@ class Steering:
         return self._dropping_open_work(*self._steer("passed", run), *passed)
 
     def _deactivate(self) -> list[Fact]:
+        if halts.holds_chat(self._state.runs.current):
+            released = Notice(text="The run is set aside, so this is an ordinary chat again. You can still resume it.")
+            return [*self._interrupt("cancelled", "The user stopped it."), RunReleased(), released]
         if not (self._state.runs.live or self._state.main.in_turn or self._state.plans.open):
             return [Notice(text="Nothing is running.")]
         return self._interrupt("cancelled", "The user stopped it.")
 
     async def _save(self, name: str) -> Decision:
-        if self._state.runs.live:
-            raise ConflictError("A workflow is running. Let it finish, or stop it, before you save one.")
+        if self._state.runs.live or halts.holds_chat(self._state.runs.current):
+            raise ConflictError(
+                "A workflow is under way. Let it finish, or end it with /workflow stop, before you save one."
+            )
         if any(entry.name == name for entry in await asyncio.to_thread(self._workflows.library.entries)):
             raise ConflictError(f"The library already has a workflow called {name}. Choose another name.")
         how = UserMessage(text=self._context.chat.prompts.render("save-workflow", workflow=name), origin="handrail")

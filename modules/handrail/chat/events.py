@@ -45,6 +45,8 @@ class Replied(ThreadFact):
     TYPE = "replied"
     message: AssistantMessage
     context_tokens: int = 0
+    cut_off: bool = False
+    """The token limit ended its text."""
 
 
 class CallStarted(ThreadFact):

@@ -108,7 +108,7 @@ class Loop:
             self._chat.on_draft(name, "")
             raise
         await self._chat.journal.commit(
-            Replied(thread=name, message=reply.message, context_tokens=reply.context_tokens),
+            Replied(thread=name, message=reply.message, context_tokens=reply.context_tokens, cut_off=reply.cut_off),
             ModelUsed(thread=name, model=model.name, usage=reply.usage, calls=len(reply.message.calls)),
         )
 

@@ -51,6 +51,8 @@ class Reply:
     """Includes what was spent on cut-off tries."""
     context_tokens: int
     """The size of the last try's prompt and reply together, by the provider's count; 0 if it gave none."""
+    cut_off: bool = False
+    """The token limit ended its text. It then has no calls."""
 
 
 @dataclass(frozen=True)

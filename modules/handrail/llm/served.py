@@ -92,7 +92,8 @@ class ServedModel:
             spent += self._listing.usage(reader.tokens)
             await self._require_whole_prompt(request, reader)
             if self._usable(request, reader, message):
-                return Reply(_with_own_ids(message, request), spent, reader.tokens.prompt + reader.tokens.output)
+                size = reader.tokens.prompt + reader.tokens.output
+                return Reply(_with_own_ids(message, request), spent, size, cut_off=reader.stop != "done")
             failures += 1
             attempt = Attempt(self._higher_limit(attempt.limit, reader, failures), rambled=True)
 

@@ -111,6 +111,14 @@ class Resume(Control):
     do: Literal["resume"] = "resume"
 
 
+class Retry(_Command):
+    """Ask again after a turn that gave no whole answer."""
+
+    do: Literal["retry"] = "retry"
+    seq: int | None = None
+    """Of the event that ended that turn; the latest if left out."""
+
+
 class Tell(_Command):
     """A message for one working agent."""
 
@@ -205,6 +213,7 @@ Command = Annotated[
     | Confirm
     | Respond
     | Resume
+    | Retry
     | Tell
     | GiveFeedback
     | Amend
@@ -234,6 +243,7 @@ SLASH_COMMANDS = {
     "/choose NUMBER": "Run one of the plans on offer",
     "/replan TEXT": "Stop the run, and plan again with both requests",
     "/to STAGE TEXT": "Send a message to one working agent",
+    "/retry": "Ask again after a reply that failed, was empty or was cut off",
     "/compact": "Replace the older messages by a summary",
     "/help": "Show these commands",
 }
@@ -260,6 +270,9 @@ def parse(text: str, user: str = "user") -> Command:
             if not words:
                 raise UsageError("Name the stage, then the message, as in: /to research Leave out last year.")
             return Tell(to=to, text=words, user=user)
+        case "/retry":
+            _refuse_words("/retry", rest)
+            return Retry(user=user)
         case "/compact":
             _refuse_words(first, rest)
             return Compact(user=user)

@@ -12,6 +12,7 @@ from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Call, Thread
 from handrail.llm.model import Guide, Model
 from handrail.plugin.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow, startable
+from handrail.run.halts import holds_chat, no_tools_text
 from handrail.run.state import Run
 from handrail.stages.access import Clearance
 from handrail.stages.brief import brief, ended_in_chat, mark_of
@@ -62,7 +63,7 @@ class WorkflowPlugin(Plugin):
     def guide(self, guide: Guide) -> Guide:
         if self._context.current:
             return self._working.guide(guide)
-        return Guide([], may_speak=True) if self._is_closing() else guide
+        return Guide([], may_speak=True) if self._is_closing() or holds_chat(self._context.runs.current) else guide
 
     def limit(self, access: Access) -> Access:
         return self._working.limit(access) if self._context.current else self._context.chat_access()
@@ -77,6 +78,8 @@ class WorkflowPlugin(Plugin):
             raise ToolError("stale_call", "Not run: the workflow moved after you wrote this call. See where it is now.")
         if self._is_closing():
             raise ToolError("run_done", "Not run: the workflow has passed its last gate. Close with text alone.")
+        if holds_chat(run) and call.wire.name not in (ReadWorkflow.name, "ask_user"):
+            raise ToolError("run_stopped", f"Not run. {no_tools_text(run)}")
         self._working.before_tool(call)
 
     def on_stop(self, thread: Thread) -> Sequence[Fact]:

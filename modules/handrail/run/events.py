@@ -284,3 +284,9 @@ class RunResumed(RunFact):
     TYPE = "run_resumed"
     fresh: bool
     """With a fresh allowance of rounds, rejections and budget. Only a person gives one."""
+
+
+class RunReleased(Fact):
+    """The user set the current run aside after it had stopped or failed. It is no move: how the run ended stands."""
+
+    TYPE = "run_released"

@@ -147,7 +147,9 @@ def _fold(run: Run, event: Event) -> Run:
             active = {name: replace(visit, attempt=None) for name, visit in run.active.items()}
             return replace(run, end=fact, active=active, moved_seq=event.seq if run.chat else run.moved_seq)
         case e.RunResumed():
-            return _resume(run, event, fresh=fact.fresh)
+            return _resume(run, event, fresh=fact.fresh, anew=not (run.end and run.end.by == "agent"))
+        case e.RunReleased():
+            return replace(run, released=True)
     return run
 
 
@@ -160,11 +162,11 @@ def _count(run: Run, used: ModelUsed) -> Run:
     return replace(run, active=active, spent=spent, own_usage=run.own_usage + used.usage)
 
 
-def _resume(run: Run, event: Event, *, fresh: bool) -> Run:
-    """What had failed is tried again, and only that. A timer goes on from where it was."""
+def _resume(run: Run, event: Event, *, fresh: bool, anew: bool = False) -> Run:
+    """What had failed is tried again; with `fresh` or `anew`, so is what was stopped. A timer goes on as it was."""
     active = {}
     for name, visit in run.active.items():
-        if visit.error or (fresh and visit.stage.kind != "wait"):
+        if visit.error or ((fresh or anew) and visit.stage.kind != "wait"):
             visit = replace(visits.tried_anew(visit, event.at), errors=0, opened_before=visit.opened_before)
         if fresh:
             visit = replace(visit, rounds=0, rejections=0, reminders=0, opened_before=visit.opened)
@@ -173,6 +175,7 @@ def _resume(run: Run, event: Event, *, fresh: bool) -> Run:
     return replace(
         run,
         end=None,
+        released=False,
         in_turn=True,
         settled=None,
         resumes=run.resumes + 1,

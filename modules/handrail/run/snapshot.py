@@ -7,6 +7,7 @@ from handrail.base.events import Usage
 from handrail.base.requests import Request
 from handrail.base.values import Value
 from handrail.run.events import Ending, Reason
+from handrail.run.halts import NextMessage, next_message
 from handrail.run.rules import is_gated
 from handrail.run.state import ROOT, Run, Visit, VisitState
 from handrail.workflow.kinds import EndStage, GatedStage
@@ -71,6 +72,8 @@ class Snapshot(Value):
     status: Literal["none", "running", "waiting", "done", "stopped", "failed"] = "none"
     reason: Reason | None = None
     detail: str | None = None
+    next_message: NextMessage | None = None
+    """While the run is stopped or failed: a message resumes it, or gets an answer from an agent that has no tools."""
     busy: bool = False
     host: str | None = None
     stage: StageView | None = None
@@ -112,6 +115,7 @@ def take_snapshot(
         status=run.status,
         reason=run.end.reason if run.end else None,
         detail=run.end.detail if run.end else None,
+        next_message=next_message(run),
         stage=_stage(run, visit) if visit else None,
         active=tuple(_active(run, active) for active in run.active.values()),
         history=tuple(

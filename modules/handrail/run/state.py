@@ -281,6 +281,8 @@ class Run:
     """It was stopped only so that a revision could take its place."""
     in_turn: bool = True
     """False once it has ended, and so has the turn in which it did."""
+    released: bool = False
+    """It has stopped or failed, and the user has since made the chat an ordinary one."""
     owes_turn: bool = False
     """The agent started it and the engine finished it, so the agent has yet to go on."""
     resumes: int = 0

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 from typing import Any
 
 from handrail.base.text import clip_tokens
+from handrail.run.halts import holds_chat
 from handrail.run.rules import corrections, open_feedback, output_fields, researches
 from handrail.run.snapshot import result_of
 from handrail.run.state import ROOT, Run, Visit
@@ -29,7 +30,8 @@ _FINDING = {
 def mark_of(run: Run, visit: Visit | None = None) -> str:
     """Names what an agent needs to have in view. For the chat's own: its brief, or the news that it has no stage."""
     visit = visit or run.chat
-    return f"{run.id}:{run.resumes}:{'ended' if run.end else visit.id if visit else 'engine'}"
+    where = "halted" if holds_chat(run) else "ended" if run.end else visit.id if visit else "engine"
+    return f"{run.id}:{run.resumes}:{where}"
 
 
 def ended_in_chat(run: Run) -> bool:
@@ -68,7 +70,7 @@ def _brief(context: RunContext, run: Run, visit: Visit | None) -> str:
     if not run.live:
         closing = run.start.started_by == "person" and run.in_turn and ended_in_chat(run)
         outcome = _outcome(run, context.model().context_tokens // 12)
-        return render("run-ended", run=run, closing=closing, outcome=outcome)
+        return render("run-ended", run=run, closing=closing, outcome=outcome, holds_chat=holds_chat(run))
     if (visit := visit or run.chat) is None:
         return render("run-elsewhere", run=run)
     model, agent, stage = context.model_at(run, visit), run.agent(visit), visit.gated

@@ -24,6 +24,11 @@ from handrail_server.cli.terminal.standing import print_result, status_line
 from handrail_server.cli.terminal.transcript import Transcript
 
 _EVENTS_RECALLED = 150
+_AFTER_A_HALT = {
+    "resumes": "A message resumes the run. Or /workflow resume, restart, pass or stop",
+    "no_tools": "The agent has no tools until /workflow resume, restart, pass or stop",
+    None: "/workflow resume, restart or pass",
+}
 
 
 async def start(workspace: Path, conversation: str | None, latest: bool, model: str | None, flag: Flag | None) -> None:
@@ -106,9 +111,12 @@ class _Repl:
     async def _drive(self, command: Command | None) -> None:
         before, self._turn = self._snapshot, 0
         self._steered = isinstance(command, Control | Respond)
+        self._view.transcript.unanswered = False
         self._snapshot = await drive(self._handrail, before.conversation_id, command, self._view)
         if (before.run_id, before.status) != (self._snapshot.run_id, self._snapshot.status):
             print_result(self._snapshot)
+        if self._view.transcript.unanswered:
+            out.print("/retry asks the model again.", style="dim")
         if isinstance(command, AskForPlan):
             print_offer(out, (await self._handrail.read(before.conversation_id)).plans)
 
@@ -159,5 +167,6 @@ class _Repl:
         return command
 
     def _toolbar(self) -> str:
-        hint = "\n/workflow resume, restart or pass" if self._snapshot.status in ("stopped", "failed") else ""
+        halted = self._snapshot.status in ("stopped", "failed")
+        hint = f"\n{_AFTER_A_HALT[self._snapshot.next_message]}" if halted else ""
         return plain(status_line(self._snapshot) + hint)

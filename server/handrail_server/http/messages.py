@@ -2,6 +2,8 @@
 
 import asyncio
 import base64
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from pydantic import Field
 
@@ -11,14 +13,17 @@ from handrail.app.serving.view import View
 from handrail.app.vetting import address, check_message, check_plannable, check_speakable
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
+from handrail.chat.events import Attachment
 from handrail.plugin.activation import already_running
-from handrail.plugin.commands import Activate, Command, Interrupt, Plan, Replan, Say, Tell, Typed, parse
+from handrail.plugin.commands import Activate, Command, Interrupt, Plan, Replan, Retry, Say, Tell, Typed, parse
 from handrail.run.snapshot import Snapshot
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.routing import Body, Call, Routes
 
 PATIENCE = 10
 """Seconds that a request waits for a command that cuts into a turn."""
+MAX_BODY = 15_000_000
+"""Room for the attachments, in Base64."""
 
 routes = Routes()
 
@@ -35,12 +40,16 @@ class NewMessage(Body):
     to: str | None = Field(None, description="The visit or stage of the one working agent that it is for")
 
 
+class Again(Body):
+    seq: int = Field(description="From the poll's `unanswered`")
+
+
 class Accepted(Value):
     conversation_id: str
     queued: bool = Field(description="The agent is working, and will read it in its next round")
 
 
-@routes("POST", "/api/conversations/{conversation_id}/messages", status=202, max_body=15_000_000)
+@routes("POST", "/api/conversations/{conversation_id}/messages", status=202, max_body=MAX_BODY)
 async def send_message(call: Call, body: NewMessage) -> Accepted:
     """Send a message or a slash command. It is on disk when this answers; the work goes on by itself."""
     view, user = await call.view(), call.user.name
@@ -60,22 +69,34 @@ async def _submit_with_files(call: Call, view: View, command: Say | Activate | P
         await asyncio.to_thread(call.library(view).get, command.name)
     if isinstance(command, Say):
         check_speakable(view.standing)
-    files, workspace = _decode(body.attachments) + await earlier_files(call, body.artifacts), view.standing.workspace
-    attachments.check_size(files)
-    kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
-    command = command.model_copy(update={"attachments": kept})
-    try:
+    async with attaching(view, body.attachments, await earlier_files(call, body.artifacts)) as kept:
+        command = command.model_copy(update={"attachments": kept})
         if isinstance(command, Say | Activate):
             check_message(command, call.service.handrail.models.get())
         else:
             check_plannable(view.standing, command, call.service.handrail.models.get())
         return await call.service.submit(view, command, wait=PATIENCE * command.interrupts)
+
+
+@asynccontextmanager
+async def attaching(
+    view: View, uploads: list[Upload], more: Sequence[tuple[str, bytes]] = ()
+) -> AsyncIterator[tuple[Attachment, ...]]:
+    """Stores the files, and removes them again if the command that they come with is refused."""
+    files, workspace = [*_decode(uploads), *more], view.standing.workspace
+    attachments.check_size(files)
+    kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
+    try:
+        yield kept
     except UsageError:
         attachments.discard(workspace, kept)
         raise
 
 
 async def _submit_bare(call: Call, view: View, command: Command, body: NewMessage) -> bool:
+    if isinstance(command, Retry):
+        # Queued, it would be about whichever turn ends next.
+        command = command.model_copy(update={"seq": view.standing.exchange.to_retry(None).seq})
     if isinstance(command, Tell):
         await view.catch_up()
         if not view.mail:
@@ -84,6 +105,15 @@ async def _submit_bare(call: Call, view: View, command: Command, body: NewMessag
     if body.attachments or body.artifacts:
         raise UsageError("Files can come only with a message, /workflow NAME, /plan or /replan.")
     return await call.service.submit(view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell)))
+
+
+@routes("POST", "/api/conversations/{conversation_id}/retry", status=202)
+async def retry_turn(call: Call, body: Again) -> Accepted:
+    """Ask again after a reply that failed, was empty or was cut off. 409 if the conversation has gone on since."""
+    view = await call.view()
+    view.standing.exchange.to_retry(body.seq)
+    done = await call.service.submit(view, Retry(seq=body.seq, user=call.user.name), wait=PATIENCE)
+    return Accepted(conversation_id=view.id, queued=not done)
 
 
 @routes("POST", "/api/conversations/{conversation_id}/stop")

@@ -5,7 +5,9 @@ from pydantic import Field
 
 from handrail.app.projection import PublicEvent, project
 from handrail.app.serving.view import View
+from handrail.base.events import MAIN
 from handrail.base.values import Value
+from handrail.chat.exchange import Unanswered
 from handrail.plugin.commands import Activate, Say
 from handrail.run.snapshot import Snapshot
 from handrail.store.catalogue import no_such_conversation
@@ -53,6 +55,8 @@ class Poll(Value):
     events: list[PublicEvent]
     drafts: dict[str, str] = Field(description="The replies that are being written, by thread")
     queued: list[Queued] = Field(description="Messages that the agent will read in its next round")
+    unread: list[int] = Field(description="The numbers of logged messages that the agent has yet to read")
+    unanswered: Unanswered | None = Field(description="The last turn gave no whole answer, and can be retried")
     session_data: SessionData
 
 
@@ -88,6 +92,14 @@ async def older_events(call: Call, query: Before) -> Events:
     return Events(events=[project(view.id, event) for event in await view.events(max(last - query.limit, 0), last)])
 
 
+def _unread(view: View) -> list[int]:
+    """A message that began the turn at work is with the model. One that was left over is, once the reply begins."""
+    exchange = view.standing.exchange
+    if view.standing.host or view.drafts.get(MAIN):
+        return []
+    return [seq for seq in exchange.unread if seq < exchange.ended_seq or not view.busy]
+
+
 async def _poll(view: View, query: Since) -> Poll:
     standing, run = view.standing, view.standing.runs.current
     after = query.after if query.tail is None else max(query.after, standing.seq - query.tail)
@@ -103,6 +115,8 @@ async def _poll(view: View, query: Since) -> Poll:
         trouble=view.trouble,
         drafts={thread: text for thread, text in view.drafts.items() if text},
         queued=[Queued(key=it.key, text=it.text) for it in view.mail.values() if isinstance(it, Say | Activate)],
+        unread=_unread(view),
+        unanswered=None if standing.host else standing.exchange.unanswered,
         session_data=SessionData(workflow=view.snapshot(), stages=outline(run.workflow) if run else []),
         events=[project(view.id, event) for event in await view.events(after, last)],
     )

@@ -8,11 +8,13 @@ from weakref import WeakKeyDictionary
 from aiohttp import web
 from pydantic import Field
 
+from handrail.app.attachments import MAX_ATTACHMENTS
 from handrail.app.serving.view import View
 from handrail.app.vetting import check_unmoved
 from handrail.base.values import Value
 from handrail.plugin import commands
 from handrail.plugin.activation import already_running, check_inputs
+from handrail.run.halts import holds_chat
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.editor.editing import labels_in
 from handrail.workflow.editor.shelf import Shelf, unpublished
@@ -20,7 +22,7 @@ from handrail.workflow.fields import FieldSpec
 from handrail.workflow.library import Library, Origin
 from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import Problem
-from handrail_server.http.messages import PATIENCE
+from handrail_server.http.messages import MAX_BODY, PATIENCE, Upload, attaching
 from handrail_server.http.outline import StageOutline, outline
 from handrail_server.http.polling import POLL_COST
 from handrail_server.http.responses import as_json, has_tag, tag_of, tagged, unchanged
@@ -66,6 +68,7 @@ class Activation(Body):
     name: str
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
+    attachments: list[Upload] = Field([], max_length=MAX_ATTACHMENTS)
 
 
 class Override(Steer):
@@ -91,7 +94,7 @@ async def workflow_status(call: Call, query: StatusQuery) -> web.Response:
     return unchanged(tag) if has_tag(call.request, tag) else as_json(body, headers={"ETag": tag})
 
 
-@routes("POST", "/api/workflow/activate", returns=Snapshot)
+@routes("POST", "/api/workflow/activate", returns=Snapshot, max_body=MAX_BODY)
 async def activate_workflow(call: Call, body: Activation) -> web.Response:
     """Start a workflow and set the agent to work. 202 if the agent is busy, and will start it in its next round."""
     view = await call.view(body.conversation_id)
@@ -104,14 +107,20 @@ async def activate_workflow(call: Call, body: Activation) -> web.Response:
         name=body.name, task=body.task or "", inputs=body.inputs or {}, user=call.user.name, key=key
     )
     secret = any(workflow.inputs[name].secret for name in values)
-    done = await call.service.submit(view, command, wait=3, secret=secret)
+    async with attaching(view, body.attachments) as kept:
+        done = await call.service.submit(view, command.model_copy(update={"attachments": kept}), wait=3, secret=secret)
     return as_json(view.snapshot(), 200 if done else 202)
 
 
 @routes("POST", "/api/workflow/deactivate")
 async def deactivate_workflow(call: Call, body: Steer) -> Snapshot:
     """Stop the run, as `cancelled`."""
-    return await _steer(call, body, commands.Deactivate, lambda view: bool(view.standing.runs.live or view.mail))
+    return await _steer(call, body, commands.Deactivate, _needs_stopping)
+
+
+def _needs_stopping(view: View) -> bool:
+    runs = view.standing.runs
+    return bool(runs.live or holds_chat(runs.current) or view.mail)
 
 
 @routes("POST", "/api/workflow/resume")

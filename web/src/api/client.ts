@@ -112,6 +112,7 @@ export const api = {
   send: (id: string, body: Schemas["NewMessage"], key: string) =>
     ask<Schemas["Accepted"]>("POST", `${at(id)}/messages`, { body, key }),
   stop: (id: string) => ask<Snapshot>("POST", `${at(id)}/stop`),
+  retry: (id: string, seq: number) => ask<Schemas["Accepted"]>("POST", `${at(id)}/retry`, { body: { seq } }),
   inbox: (limit: number, etag: string | null) =>
     exchange<Schemas["Inbox"]>("GET", "/requests", { query: { limit }, etag }),
   answer: (requestId: string, body: Reply) =>

@@ -130,6 +130,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/conversations/{conversation_id}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Ask again after a reply that failed, was empty or was cut off. 409 if the conversation has gone on since. */
+        post: operations["retry_turn"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/conversations/{conversation_id}/stop": {
         parameters: {
             query?: never;
@@ -1249,6 +1266,11 @@ export interface components {
             inputs?: {
                 [key: string]: unknown;
             } | null;
+            /**
+             * Attachments
+             * @default []
+             */
+            attachments?: components["schemas"]["Upload"][];
         };
         /** ActiveVisit */
         ActiveVisit: {
@@ -1301,6 +1323,14 @@ export interface components {
              * @default null
              */
             after?: string | null;
+        };
+        /** Again */
+        Again: {
+            /**
+             * Seq
+             * @description From the poll's `unanswered`
+             */
+            seq: number;
         };
         /** AgentChange */
         AgentChange: {
@@ -3055,6 +3085,13 @@ export interface components {
              * @description Messages that the agent will read in its next round
              */
             queued: components["schemas"]["Queued"][];
+            /**
+             * Unread
+             * @description The numbers of logged messages that the agent has yet to read
+             */
+            unread: number[];
+            /** @description The last turn gave no whole answer, and can be retried */
+            unanswered: components["schemas"]["Unanswered"] | null;
             session_data: components["schemas"]["SessionData"];
         };
         /** Problem */
@@ -3752,6 +3789,11 @@ export interface components {
              */
             detail: string | null;
             /**
+             * Next Message
+             * @default null
+             */
+            next_message: ("resumes" | "no_tools") | null;
+            /**
              * Busy
              * @default false
              */
@@ -4067,6 +4109,16 @@ export interface components {
             installed: boolean;
             /** Downloaded */
             downloaded: boolean;
+        };
+        /** Unanswered */
+        Unanswered: {
+            /** Seq */
+            seq: number;
+            /**
+             * Cause
+             * @enum {string}
+             */
+            cause: "failed" | "empty" | "cut_off" | "unread";
         };
         /** Upload */
         Upload: {
@@ -4575,6 +4627,43 @@ export interface operations {
         requestBody: {
             content: {
                 "application/json": components["schemas"]["NewMessage"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Accepted"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    retry_turn: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Again"];
             };
         };
         responses: {

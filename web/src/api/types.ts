@@ -75,7 +75,7 @@ export interface EventData {
     attachments: Attachment[];
     speaker: string | null;
   }>;
-  reply: InThread<{ text: string; calls: Call[] }>;
+  reply: InThread<{ text: string; calls: Call[]; cut_off: boolean }>;
   tool_started: InThread<{ key: string }>;
   tool_result: InThread<ToolResult>;
   host_call: InThread<Call & ToolResult>;

@@ -60,7 +60,7 @@ defineExpose({ toEnd });
           </template>
         </div>
         <TurnState :conversation />
-        <UserMessage v-for="(message, index) in conversation.queued" :key="index" :text="message.text" queued />
+        <UserMessage v-for="(message, index) in conversation.queued" :key="index" :text="message.text" mark="queued" />
         <RequestCards
           :key="conversation.id ?? ''"
           :conversation-id="conversation.id"

@@ -33,12 +33,19 @@ const running = computed(() => {
     <strong class="speaker">{{ event.data.speaker }}</strong>
     <MarkdownText :text="event.data.text" />
   </div>
-  <UserMessage v-else-if="event.type === 'message'" :text="event.data.text" :attachments="event.data.attachments" />
+  <UserMessage
+    v-else-if="event.type === 'message'"
+    :text="event.data.text"
+    :attachments="event.data.attachments"
+    :mark="conversation.unread.includes(event.seq) ? 'unread' : undefined"
+  />
   <template v-else-if="event.type === 'reply'">
     <div v-if="event.data.text.trim()" class="reply entry">
       <span class="sr-only">{{ t.agent }}</span>
       <MarkdownText :text="event.data.text" />
     </div>
+    <p v-if="event.data.cut_off" class="note warn entry">{{ t.cutOff }}</p>
+    <p v-else-if="!event.data.text.trim() && !event.data.calls.length" class="note warn entry">{{ t.emptyReply }}</p>
     <ToolCall
       v-for="{ call, result } in calls"
       :key="call.key"

@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed } from "vue";
+import { computed, watch } from "vue";
 import { api } from "../api/client";
 import { thenFocusComposer } from "../composer/focus";
 import { useAttempt } from "../ui/attempt";
@@ -16,6 +16,10 @@ const cutShort = computed(() => {
   return !busy && Boolean(trouble || (unfinished && !waiting && !host));
 });
 const goOn = () => attempt.run(() => thenFocusComposer(props.conversation.deliver((id) => api.steer("resume", id))));
+const unanswered = computed(() => (props.conversation.busy ? null : props.conversation.unanswered));
+const retry = (seq: number) =>
+  attempt.run(() => thenFocusComposer(props.conversation.deliver((id) => api.retry(id, seq))));
+watch(unanswered, () => (attempt.problem = ""));
 </script>
 
 <template>
@@ -27,6 +31,12 @@ const goOn = () => attempt.run(() => thenFocusComposer(props.conversation.delive
         ><strong>{{ t.cutShort }}</strong> <ServerText :text="attempt.problem || conversation.trouble"
       /></span>
       <button class="button small" :disabled="attempt.pending" @click="goOn">{{ t.goOn }}</button>
+    </div>
+    <div v-else-if="unanswered" class="again">
+      <button class="button small" :disabled="attempt.pending" @click="retry(unanswered.seq)">
+        {{ t.again[unanswered.cause] }}
+      </button>
+      <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
     </div>
   </div>
 </template>
@@ -47,6 +57,12 @@ const goOn = () => attempt.run(() => thenFocusComposer(props.conversation.delive
   align-items: center;
   justify-content: space-between;
   gap: 0.75rem;
+  margin: 0.4rem 0;
+}
+.again {
+  display: grid;
+  justify-items: start;
+  gap: 0.5rem;
   margin: 0.4rem 0;
 }
 .button {

@@ -3,17 +3,17 @@ import type { Attachment } from "../api/types";
 import FileChip from "../composer/FileChip.vue";
 import { t } from "./messages";
 
-defineProps<{ text: string; attachments?: Attachment[]; queued?: boolean }>();
+defineProps<{ text: string; attachments?: Attachment[]; mark?: "queued" | "unread" }>();
 </script>
 
 <template>
-  <div class="user-message entry" :class="{ queued }">
+  <div class="user-message entry" :class="{ queued: mark }">
     <span class="sr-only">{{ t.you }}</span>
     <p v-if="text" dir="auto">{{ text }}</p>
     <div v-if="attachments?.length" class="files">
       <FileChip v-for="file in attachments" :key="file.path" :name="file.name" :size="file.size" />
     </div>
-    <span v-if="queued" class="badge">{{ t.queued }}</span>
+    <span v-if="mark" class="badge">{{ t[mark] }}</span>
   </div>
 </template>
 

@@ -19,6 +19,8 @@ export class Conversation {
   stages: StageOutline[] = [];
   drafts: Record<string, string> = {};
   queued: Queued[] = [];
+  unread: number[] = [];
+  unanswered: Poll["unanswered"] = null;
   busy = false;
   unfinished = false;
   trouble: string | null = null;
@@ -139,6 +141,8 @@ export class Conversation {
     this.snapshot = keep(this.snapshot, poll.session_data.workflow);
     this.stages = keep(this.stages, poll.session_data.stages);
     this.queued = keep(this.queued, poll.queued);
+    this.unread = keep(this.unread, poll.unread);
+    this.unanswered = keep(this.unanswered, poll.unanswered);
     this.drafts = poll.drafts;
     this.busy = poll.busy;
     this.unfinished = poll.unfinished;

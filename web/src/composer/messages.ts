@@ -13,6 +13,10 @@ export const t = messages({
     stop: "Stop",
     attach: "Attach files",
     drop: "Drop files to attach them",
+    nextMessage: {
+      resumes: "Your next message resumes the run, within its limits.",
+      no_tools: "The run has stopped. The agent can answer, but can't use tools until you resume the run or stop it.",
+    },
     notSent: "Not sent.",
     retry: "Try again",
     remove: (name: string) => `Remove ${name}`,
@@ -32,6 +36,10 @@ export const t = messages({
     stop: "停止",
     attach: "添加附件",
     drop: "松开即可添加附件",
+    nextMessage: {
+      resumes: "发送下一条消息将继续运行，各项限制不变。",
+      no_tools: "运行已中止。在你继续或停止运行之前，智能体只能回答，不能使用工具。",
+    },
     notSent: "未发送。",
     retry: "重试",
     remove: (name: string) => `移除 ${name}`,

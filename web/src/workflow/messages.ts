@@ -30,6 +30,7 @@ export const t = messages({
       "/plan": "Choose among plans for a task",
       "/choose": "Run one of the plans on offer: /choose NUMBER",
       "/replan": "Stop the run and plan again",
+      "/retry": "Ask again after a reply that failed, was empty or was cut off",
       "/compact": "Replace the older messages by a summary",
       "/help": "Show these commands",
     } as Record<string, string>,
@@ -47,6 +48,8 @@ export const t = messages({
     atLeast: (limit: number) => `At least ${limit}`,
     atMost: (limit: number) => `At most ${limit}`,
     longest: (limit: number) => `At most ${limit} characters`,
+    withFiles: (count: number) => `The attached ${count === 1 ? "file goes" : "files go"} with it.`,
+    alreadyRunning: "This workflow is already running here. Stop it first, or send your words as a message.",
     start: "Start",
     cancel: "Cancel",
 
@@ -126,6 +129,7 @@ export const t = messages({
       "/plan": "为任务生成方案并选择",
       "/choose": "运行其中一个方案：/choose 编号",
       "/replan": "停止运行并重新规划",
+      "/retry": "在回复失败、为空或被截断后重试",
       "/compact": "用摘要替换较早的消息",
       "/help": "显示这些命令",
     },
@@ -139,6 +143,8 @@ export const t = messages({
     atLeast: (limit) => `至少 ${limit}`,
     atMost: (limit) => `至多 ${limit}`,
     longest: (limit) => `至多 ${limit} 个字符`,
+    withFiles: (count) => `将一并发送 ${count} 个附件。`,
+    alreadyRunning: "此工作流已在本对话中运行。请先停止它，或将内容作为消息发送。",
     start: "启动",
     cancel: "取消",
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from handrail.app.state import State
 from handrail.llm.messages import ToolResult, UserMessage
+from handrail.run.halts import holds_chat, no_tools_text
 from handrail.stages.brief import mark_of
 from handrail.stages.context import run_folder
 
@@ -36,11 +37,14 @@ def waiting_text(state: State) -> str | None:
 
 
 def stopped_text(state: State) -> str | None:
-    """Handrail's own turn would end with the run. A host's can't be ended, so its calls are refused until it does."""
+    """Handrail's own turn would end with the run. A host's can't be ended, so its calls are refused until it does.
+
+    They stay refused for as long as the run holds the chat.
+    """
     run = state.runs.current
     if run and run.end and run.in_turn and run.status != "done" and run.end.by != "agent":
         return f"The workflow {run.workflow.name} {run.status}. {run.end.detail} Tell the user, and end your turn."
-    return None
+    return no_tools_text(run) if run and holds_chat(run) else None
 
 
 def limits_of(state: State) -> "Limits":

@@ -18,6 +18,7 @@ from handrail.chat.calls import Calls
 from handrail.chat.events import MessageAdded, Replied
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from handrail.plugin.hooks import WorkflowPlugin
+from handrail.run.halts import on_message
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import RunContext
 
@@ -57,7 +58,11 @@ class HostedTurns:
             await self._journal.commit(TurnEnded())
 
     async def hear(self, text: str, mark: str | None = None) -> None:
-        await self._journal.commit(*self._turn(), MessageAdded(message=UserMessage(text=text, mark=mark)))
+        """With a `mark`, the words are the model's own, which resume nothing."""
+        heard = MessageAdded(message=UserMessage(text=text, mark=mark))
+        await self._journal.decide(
+            lambda: [*([] if mark else on_message(self._state.runs.current)), *self._turn(), heard]
+        )
 
     async def count_round(self, calls: int) -> None:
         used = ModelUsed(model=self._state.host.host if self._state.host else "", usage=Usage(), calls=calls)

@@ -41,6 +41,8 @@ class Transcript:
         self._open: dict[str, dict[str, str]] = {}
         self._recent: deque[tuple[dict[str, str], str]] = deque(maxlen=20)
         self._last_detail: str | None = None
+        self.unanswered = False
+        """Whether the model's last reply failed, was empty or was cut off."""
 
     def show(self, event: PublicEvent) -> None:
         if method := getattr(self, f"_on_{event.type}", None):
@@ -81,6 +83,11 @@ class Transcript:
             self._console.print(prose(self._console, text), soft_wrap=not self._console.is_terminal)
         elif text.strip() and (self._full or agent_of(thread)) and not self.visits.is_folded(thread):
             self._lines.speech(self.visits.name_of(thread), text)
+        if thread == MAIN:
+            self.unanswered = data["cut_off"] or not (text.strip() or data["calls"])
+        if thread == MAIN and self.unanswered:
+            flaw = "was cut off at the limit on its length" if data["cut_off"] else "was empty"
+            self._lines.line(f"The model's reply {flaw}.", "yellow")
 
     def _on_tool_result(self, data: dict[str, Any]) -> None:
         call = self._open.pop(data["key"], {"name": "call", "arguments": ""})
@@ -137,6 +144,7 @@ class Transcript:
         self._last_detail = None
 
     def _on_turn_ended(self, data: dict[str, Any]) -> None:
+        self.unanswered |= data["reason"] == "error"
         if self._last_detail is None and data["reason"] != "finished":
             self._lines.line(data["detail"] or "Stopped.", "red" if data["detail"] else "yellow")
         self._last_detail = None

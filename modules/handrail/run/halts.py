@@ -1,0 +1,42 @@
+"""A run that has stopped or failed can still go on. What does a message from the user do meanwhile?
+
+A message never gives a fresh allowance, and never lets the chat's agent do a stage's work outside the stage.
+"""
+
+from typing import Literal
+
+from handrail.base.events import Fact
+from handrail.run import rules
+from handrail.run.state import Run
+
+NextMessage = Literal["resumes", "no_tools"]
+
+
+def next_message(run: Run | None) -> NextMessage | None:
+    """None while the run is live, and once the chat is an ordinary one."""
+    if run is None or run.end is None or run.released or run.end.reason in (None, "cancelled"):
+        return None
+    if run.end.reason == "paused":
+        return "resumes"
+    if run.chat is None:
+        return None
+    # Only a person's explicit word has a failed command or tool tried again.
+    mendable = run.end.reason in ("idle", "error") and not any(visit.error for visit in run.active.values())
+    return "resumes" if mendable else "no_tools"
+
+
+def on_message(run: Run | None) -> list[Fact]:
+    return rules.resume(run, fresh=False) if run and next_message(run) == "resumes" else []
+
+
+def holds_chat(run: Run | None) -> bool:
+    """Whether the chat's agent must go without tools, until the run is resumed or released."""
+    return next_message(run) is not None
+
+
+def no_tools_text(run: Run) -> str:
+    assert run.end is not None
+    return (
+        f"The workflow {run.workflow.name} {run.status}, and is not done. {run.end.detail} You can use no tools until "
+        "the user goes on with /workflow resume, or ends it with /workflow stop. Tell them so."
+    )
