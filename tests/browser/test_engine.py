@@ -148,7 +148,7 @@ def test_a_wait_shows_its_time_and_can_be_stopped(rig, page, axe):
     rig.workflow(engine("wait", "rest", "after", seconds=3 * 24 * 3600), command("after", "true"))
     enter(page, "/workflow job Rest.")
     day = page.evaluate("new Date(Date.now() + 3 * 864e5).toLocaleDateString('en', {month: 'short', day: 'numeric'})")
-    expect(bar(page)).to_contain_text(f"Until {day},")
+    expect(bar(page)).to_contain_text(f"Waiting until {day},")
     expect(line(page, "rest")).to_contain_text("Waiting")
     expect(page.locator(".spinner")).to_have_count(0)
     expect(page.get_by_text("cut short")).to_have_count(0)

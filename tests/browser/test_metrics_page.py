@@ -23,7 +23,7 @@ def test_the_figures_by_version_and_stage_and_in_chinese_on_a_phone(rig, serve, 
     page.get_by_role("link", name="Runs", exact=True).click()
     page.get_by_role("link", name="Metrics").click()
     tiles = page.locator(".tiles .value")
-    expect(tiles).to_have_text(["50%", "25%", "75%", "–", "–", "$0.0000", "1.00×", "1"])
+    expect(tiles).to_have_text(["50%", "25%", "75%", "–", "–", "0", "$0.0000", "1.00×", "1"])
     page.get_by_role("region", name="By workflow and version").get_by_role("button", name="job").click()
     expect(page.get_by_role("region", name="Stages of job")).to_contain_text("Person 1")
     page.get_by_text("As a table").click()
