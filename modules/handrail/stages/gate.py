@@ -21,6 +21,7 @@ from handrail.run.fold import preview
 from handrail.run.state import Attempt, Visit
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import RunContext
+from handrail.stages.kinds.done_before import done_ahead
 from handrail.stages.reviewer import review
 from handrail.stages.survey import broken_protection
 from handrail.tools.tool import CallContext, Decision, Outcome, ToolError
@@ -112,7 +113,8 @@ class Gate:
         ending = "end its branch" if visit.scope else "end the run"
         then = f"go on to {run.definition(visit.scope).workflow.stage(report.route).name}" if report.route else ending
         output = f"\n\n{json.dumps(report.output, indent=2, ensure_ascii=False)}" if report.output else ""
-        ask = Ask(kind="approval", prompt=f"Sign off {stage.name} and {then}?", detail=report.summary + output)
+        prompt, done = f"Sign off {stage.name} and {then}?", await done_ahead(self._context, report.route)
+        ask = Ask(kind="approval", prompt=prompt, detail=report.summary + output, done_before=done)
         answer = await self._context.person.ask(_sign_off_key(attempt), ask)
         if not answer.approve:
             return self._refuse("person", answer.text or "They gave no reason. Ask them what to change.")

@@ -198,6 +198,8 @@ class Script:
         for label, visits in (("Redo", rework.redo), ("Reuse", rework.reuse)):
             names = dict.fromkeys(it.stage + " (repeats its effect)" * it.repeats_effect for it in visits)
             err.print(plain(f"{label}: {', '.join(names) or 'nothing'}"))
+        for effect in rework.standing:
+            err.print(plain(f"{effect.words} Feedback does not undo that."))
         if dry_run:
             return await self._handrail.snapshot(conversation)
         rework.check_confirmed(repeat_effects)
