@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handrail.reports.backing import Stated, stated_in, unbacked
 from handrail.reports.citations import cited, tidy
 from handrail.reports.evidence import Item
-from handrail.reports.figures import stated_in, unbacked
 from handrail.reports.qa import MAX_PROBLEMS, problems_of
 from handrail.workflow.kinds import ReportRules, ReportSpec
 
@@ -16,8 +16,17 @@ ITEMS = {
 }
 
 
-def problems(text, title="Sales", given=(), rules=None, **spec):
-    return problems_of(title, text, ITEMS, ReportSpec(**spec), ReportRules(**rules or {}), given)
+def problems(text, title="Sales", given="", rules=None, **spec):
+    return problems_of(title, text, ITEMS, ReportSpec(**spec), ReportRules(**rules or {}), stated_in(given))
+
+
+def lacking(report, evidence):
+    return [figure.text for figure in unbacked(report, Stated(stated_in(evidence)), report)]
+
+
+def against(report, excerpt, claim="So it says."):
+    items = {"E1": ITEMS["E1"].model_copy(update={"claim": claim, "excerpt": excerpt})}
+    return problems_of("Sales", report, items, ReportSpec(), ReportRules())
 
 
 @pytest.mark.parametrize(
@@ -47,7 +56,7 @@ def test_citations_are_put_into_one_form(written, tidied):
         ("下降１２．５％", "fell 12.50 percent"),
         ("下降百分之十二点五", "-12.5%"),
         ("twelve percent", "12 %"),
-        ("$1.2M", "120万元"),
+        ("$1.2M", "120万美元"),
         ("1.2 million", "1,200,000"),
         ("3,500", "三千五"),
         ("一万零五百", "10.5k"),
@@ -55,7 +64,7 @@ def test_citations_are_put_into_one_form(written, tidied):
         ("3 stores", "Three stores"),
         ("10-15%", "between 10% and 15%"),
         ("340 and 120", "North,120,340"),
-        ("29,520, or 18%", "42,All,984,29520,-18%"),
+        ("29,520, or 18% less", "42,All,984,29520,-18%"),
         ("2026年3月9日", "2026-03-09T10:00"),
         ("March 9th, 2026", "2026/3/9"),
         ("2–8 Mar", "3月2日至8日"),
@@ -66,7 +75,7 @@ def test_citations_are_put_into_one_form(written, tidied):
     ],
 )
 def test_a_figure_is_known_by_its_value(report, evidence):
-    assert unbacked(report, stated_in([evidence])) == []
+    assert lacking(report, evidence) == []
 
 
 @pytest.mark.parametrize(
@@ -77,9 +86,9 @@ def test_a_figure_is_known_by_its_value(report, evidence):
         ("fell 12%", "12 stores", "12%"),
         ("12 stores", "fell 12%", "12"),
         ("200 left", "1,200 left, in all", "200"),
-        ("$5M", "$5", "5M"),
-        ("USD500", "USD50", "500"),
-        ("损失３万元", "损失3千元", "3万"),
+        ("$5M", "$5", "$5M"),
+        ("USD500", "USD50", "USD500"),
+        ("损失３万元", "损失3千元", "3万元"),
         ("下降百分之三十", "下降13%", "百分之三十"),
         ("一千二百人", "1,300", "一千二百"),
         ("forty percent", "14%", "forty percent"),
@@ -89,7 +98,92 @@ def test_a_figure_is_known_by_its_value(report, evidence):
     ],
 )
 def test_a_figure_that_only_looks_alike_is_not_backed(report, evidence, figure):
-    assert unbacked(report, stated_in([evidence])) == [figure]
+    assert lacking(report, evidence) == [figure]
+
+
+SAME = """
+-18% = Sales fell 18%. = a drop of about 18% = −18 % = 下降了18% = 18% lower = All,-18% = 负增长18% = 18% below plan
++7% = rose by 7% = 7% = 增长百分之七 = up 7 per cent = 7% growth
+a loss of $1,200 = -$1,200 = $-1,200 = $(1,200) = | Net | (1,200) | = 亏损1200美元 = USD -1,200
+3-5 kg = 3~5 kg = 3 – 5 kilograms = 3到5公斤 = 3,000 g to 5,000 g = 3 kg -5 kg = between 3 and 5 kg
+$3-5 million = $3M to $5M = 300万-500万美元 = from 3 to 5 million dollars
+1.5 s = 1,500 ms = 1.5 seconds = 1500毫秒 = a 1.5-second wait = took 1.5
+2 hours = 120 min = 2小时 = 2h
+3 percentage points = 3 pp = 3个百分点 = 300 basis points = 3 points
+1.2亿元 = ¥120 million = RMB 120M = 120 million yuan = 12,000万元
+2 KiB = 2048 bytes = 2 KB
+5m = 5 metres
+COVID-19 and GPT-4 on 2026-03-09 = On 9 March 2026, COVID 19 and GPT 4
+order A-1001 = order 1001 = 订单-1001
+North (18%) = North has 18% = North: -18%
+fell to 18% = rose to 18% = 增长到18% = makes up 18% = up to 18%
++/-2 mm = ±2 mm = 2 mm
+Revenue (in thousands), in USD: 1,200 = $1.2 million
+单位：万元 华东 120 = 120万元
+region,change_pct North,12 = 12%
+"""
+OTHER = """
+-18% / +18% / the margin is 18%
+rose 18% / -18%
+增长了18% / 下降18%
+an 18% increase / Sales were down by nearly 18%.
+Profit was $1,200 / $(1,200)
+Profit was 1,200 / | Net | (1,200) |
+气温5℃ / 零下5℃ / 5°F
+3% / 3 percentage points / 3 stores
+3% / 3个百分点 / 3‰
+$5 / €5 / £5 / 5元 / 5 cents
+5日元 / RMB 5 / 5美元
+US$5 / HK$5
+5 million / 5 billion / 5万 / 5亿 / 5
+5 kg / 5 g / 5斤 / 5 km
+5千克 / 5克
+200 ms / 200 s / 200分钟
+3-5 kg / 3-5 g
+8 MB / 8 GB
+"""
+
+
+@pytest.mark.parametrize("line", SAME.strip().splitlines())
+def test_the_same_amount_written_another_way_is_no_alarm(line):
+    first, *others = line.split(" = ")
+    for other in others:
+        assert lacking(other, first) == [] and lacking(first, other) == [], other
+
+
+@pytest.mark.parametrize("line", OTHER.strip().splitlines())
+def test_another_sign_or_unit_is_not_backed(line):
+    first, *others = line.split(" / ")
+    for other in others:
+        assert lacking(other, first) and lacking(first, other), other
+
+
+@pytest.mark.parametrize(
+    ("head", "cell", "excerpt", "passes"),
+    [
+        ("Revenue ($M)", "1.2", "$1.2 million", True),
+        ("Revenue ($M)", "1.2", "$1.2 billion", False),
+        ("Revenue ($M)", "1.2", "€1.2 million", False),
+        ("收入（万元）", "120", "120万元", True),
+        ("收入（亿元）", "120", "120万元", False),
+        ("Time (ms)", "200", "0.2 s", True),
+        ("Time (ms)", "200", "200 s", False),
+        ("Time", "200 s", "| Case | Time (ms) |\n| a | 200 |", False),
+        ("Time", "200 ms", "| Case | Time (ms) |\n| a | 200 |", True),
+        ("Fall (%)", "18", "-18%", True),
+        ("Change (%)", "18", "-18%", False),
+        ("Change (pp)", "18", "18%", False),
+        ("Stores", "18", "18%", False),
+    ],
+)
+def test_a_tables_head_gives_its_column_a_unit(head, cell, excerpt, passes):
+    assert (against(f"| What | Share (%) | {head} |\n|-|-|-|\n| North [E1] | | {cell} |", excerpt) == []) == passes
+
+
+def test_a_claim_may_add_a_unit_but_not_contradict_its_excerpt():
+    assert against("It is 18% [E1].", "North,18", claim="It is 18%.") == []
+    (found,) = against("It rose 18% [E1].", "North,-18%", claim="It rose 18%.")
+    assert "The figure 18% differs in sign or unit from the evidence, which has -18%" in found
 
 
 def test_a_sound_report_passes():
@@ -99,7 +193,7 @@ def test_a_sound_report_passes():
         "7. We assess that 1200 left [E2].\n\n3、其他"
     )
     spec = {"sections": ["summary", "Findings / 发现"], "avoid": ["ass"]}
-    assert problems(text, "Down 18%", ["Look at week 7."], **spec) == []
+    assert problems(text, "Down 18%", "Look at week 7.", **spec) == []
 
 
 @pytest.mark.parametrize(
@@ -148,12 +242,18 @@ _PIECES = [
     "K",
     "İ",
     "[E1",
+    *"$(−+ sm元",
+    "kg",
+    "fell ",
+    " to ",
+    "USD",
+    "in ",
 ]
 
 
 @settings(max_examples=150)
 @given(st.lists(st.sampled_from(_PIECES), max_size=25).map("".join))
 def test_any_text_backs_its_own_figures_and_keeps_its_citations(text):
-    assert unbacked(text, stated_in([text])) == []
+    assert lacking(text, text) == []
     assert cited(tidy(text)) == cited(text)
     assert any("[E7]" in problem for problem in problems(f"[E7]\n\n{text}"))

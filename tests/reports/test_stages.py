@@ -228,3 +228,36 @@ async def test_a_writer_that_repeats_a_call_stops_the_run_with_the_cause(rig):
     research(rig, *[call("list_files")] * 10, write={"retries": 2})
     stopped = await rig.start()
     assert standing(stopped) == ("stopped", "max_rounds", "write") and "kept calling list_files" in stopped.detail
+
+
+WRONG = f"{GOOD} Returns rose 45% [E1]."
+
+
+@pytest.mark.parametrize("said", [{"text": "45% is wrong"}, {"text": "Check this.", "passage": "Returns rose 45%"}])
+async def test_objecting_to_a_figure_does_not_make_it_pass(rig, api, said):
+    research(rig, WRONG, WRONG, check={"max_rejections": 1})
+    await rig.start()
+    again = await rig.send(GiveFeedback(stage="write", **said))
+    (shown,) = await listed(api, again)
+    assert standing(again) == ("stopped", "rejected", "check") and shown["draft"] and "45%" in shown["problems"][0]
+    for name in ("report.md", "report-r2.md"):
+        assert "DRAFT" in stored(rig, name) and "The figure 45% is in no item" in stored(rig, name)
+
+
+@pytest.mark.parametrize("source", ["steps.check.summary", "steps.write.output.text", "vars.notes"])
+async def test_neither_a_complaint_nor_an_earlier_draft_backs_a_figure(rig, source):
+    write = {"spec": {"citations": False}, "with_": {"notes": f"{source} | default('')"}}
+    keep = engine("set", "keep", "write", vars={"notes": "steps.check.summary | default('')"})
+    research(rig, WRONG, WRONG, write=write, between=keep, check={"reject_to": "keep", "max_rejections": 2})
+    assert standing(await rig.start()) == ("stopped", "rejected", "check") and len(asked(rig)) == 2
+
+
+@pytest.mark.parametrize(
+    ("second", "draft", "status"),
+    [("45% is wrong", WRONG, "stopped"), ("45% is wrong, it is 12%.", WRONG.replace("45", "12"), "done")],
+)
+async def test_a_form_that_quotes_the_draft_backs_only_what_is_new_in_it(rig, second, draft, status):
+    form, budget = engine("human", "ask", "write", form={"notes": "string"}), " The budget is 5,000."
+    research(rig, WRONG + budget, draft + budget, between=form, check={"reject_to": "ask", "max_rejections": 2})
+    waiting = await rig.answer(await rig.start(), fields={"notes": "We have 5000."})
+    assert (await rig.answer(waiting, fields={"notes": f"We have 5000. {second}"})).status == status

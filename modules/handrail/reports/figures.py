@@ -1,20 +1,19 @@
-"""The figures in a text, by value, so that `1,200`, `1200` and `1.2 thousand` are one, as are a date's spellings.
-
-Signs and units other than percent are not compared. Nothing is rounded or worked out.
-"""
+"""The figures in a text, by value, so that `1,200`, `1200` and `1.2 thousand` are one, as are a date's spellings."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Literal
+from typing import NamedTuple
 
 from handrail.reports.numerals import IN_WORDS, scale_of, value_of
+from handrail.reports.signs import Sign, sign_of, speaks_of_a_fall
+from handrail.reports.units import BEFORE, UNIT, Unit, units_of
 
-Quantity = tuple[Literal["number", "percent", "month", "day"], Decimal]
-"""A day is its month times 100, plus the day of that month."""
+MONTH, DAY = Unit("month", Decimal(1)), Unit("day", Decimal(1))
+"""Of a date. A day is its month times 100, plus the day of that month."""
 
-_NARROW = str.maketrans("０１２３４５６７８９．％／－\u00a0\u202f\u2009", "0123456789.%/-   ")
+_NARROW = str.maketrans("０１２３４５６７８９．％／－＋（）＄\u00a0\u202f\u2009", "0123456789.%/-+()$   ")
 _MONTHS = "January February March April May June July August September October November December"
 _SHORT = [name[:3] for name in _MONTHS.split()]
 _MONTH = rf"(?P<month>{_MONTHS.replace(' ', '|')}|Sept|{'|'.join(_SHORT)})\b\.?"
@@ -27,49 +26,70 @@ _DATES = (
     rf"{_START}\b(?P<day>{_D}){_TH}(?:{_TO}(?P<last>{_D}){_TH})? (?:of )?{_MONTH}(?:,? {_YEAR}{_END})?",
     rf"\b{_MONTH} (?P<day>{_D}){_TH}(?:{_TO}(?P<last>{_D}){_TH})?{_END}(?:,? {_YEAR}{_END})?",
 )
-_PERCENT = r" ?(?:%|per ?cent(?:age points?)?\b|pct\b|pp\b|个百分点)"
-_NUMBER = (
-    r"(?P<share>百分之)?"
+_SCALE_WORD = r"(?:thousand|million|billion|trillion)(?=s?\b)|[百千]?[万萬]?[亿億]|[百千]?[万萬]|千(?![克米瓦卡分])"
+_SCALE_LETTER = r"(?:k|mn?|bn?)(?![a-z])"
+_NUMBER = re.compile(
+    rf"(?:(?P<before>{BEFORE}) ?(?:[-−(](?=\d))?)?"
     rf"(?:(?P<digits>\d{{1,3}}(?:,\d{{3}}){{1,9}}(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)|(?P<words>{IN_WORDS}))"
-    r"(?P<scale> ?(?:thousand|million|billion|trillion)\b|(?:k|mn?|bn?)(?![a-z])| ?[百千]?[万萬]?[亿億]"
-    r"| ?[百千]?[万萬]| ?千(?![克米瓦卡]))?"
-    rf"(?P<percent>{_PERCENT})?"
+    rf"(?:[多余]? ?(?P<scale>{_SCALE_WORD}|(?<=\d){_SCALE_LETTER}|(?<= )(?:mn|bn)\b))?"
+    rf"(?:[多余]?[ -]?(?P<unit>{UNIT})(?! ?\d(?<=[$€£¥￥₹]\d))|(?P<points> ?(?:points?\b|pts\b|个点)))?",
+    re.ASCII | re.IGNORECASE,
 )
-_RANGE_OF_PERCENT = re.compile(rf"(?:{_TO}| and )[\d.]{{1,20}}{_PERCENT}", re.IGNORECASE)
-_IN_NAME = re.compile(r"(?<!USD|EUR|GBP|RMB|CNY|JPY|HKD)(?<=[A-Za-z_])")
+_DECLARED = re.compile(
+    rf"(?:(?<=[(\[_/:：,] )|(?<=[(\[_/:：,])|(?<=\bin )|(?<=\bof )|(?=[%$€£¥￥]|percent|百分|[百千]?[万亿]))"
+    rf"(?:(?P<before>{BEFORE}) ?(?:in )?)?(?P<scale>{_SCALE_WORD}|{_SCALE_LETTER}|'?000)?(?(scale)s?)(?: of)? ?"
+    rf"(?P<unit>{UNIT}|百分[比率]|percentage)?(?![A-Za-z\d]| \d)",
+    re.ASCII | re.IGNORECASE,
+)
+_RANGE = re.compile(rf"{_TO}| and | or |[和或、/]", re.IGNORECASE)
+_IN_NAME = re.compile(r"(?<=[A-Za-z_])|(?<=[A-Z]{2}-)")
 _LONGEST = 60
 _LEAST_IN_WORDS = 100
+
+
+class Amount(NamedTuple):
+    number: Decimal
+    unit: Unit | None
 
 
 @dataclass(frozen=True)
 class Figure:
     text: str
-    quantities: frozenset[Quantity]
-    """A date has several, and needs them all."""
+    amounts: tuple[Amount, ...]
+    """What it may mean: `5m` is five million, or metres, or minutes."""
+    sign: Sign = "none"
     casual: bool = False
     """The 3 of `Q3`, or the two of `two causes`: it can back a figure, but needs no backing."""
+    scaled: bool = False
 
 
-def unbacked(text: str, known: set[Quantity], *, bare_percents: bool = False) -> list[str]:
-    """The text's figures that are not among `known`. With `bare_percents`, 12 may stand for 12%."""
+def figures_in(text: str, around: str = "") -> Iterator[Figure]:
+    """`around` is what else bears on them, such as a table's head. A date gives a figure for each of its parts."""
+    text, around = _narrow(text), _narrow(around)
+    for pattern in _DATES:
+        for found in re.finditer(pattern, text, re.ASCII):
+            yield from _date(found)
+        text = re.sub(pattern, " ; ", text, flags=re.ASCII)
+    numbers = list(_NUMBER.finditer(text))
+    declared = _declared(around) if numbers else []
+    may_be_negative = bool(numbers) and (speaks_of_a_fall(text) or speaks_of_a_fall(around))
+    for before, found, after in zip([None, *numbers], numbers, [*numbers[1:], None], strict=False):
+        figure, shared = _number(found), list(declared)
+        # The ends of a range share what only one of them has: $3-5 million.
+        for first, last, other in ((before, found, before), (found, after, after)):
+            if first and last and other and _RANGE.fullmatch(text, first.end(), last.start()):
+                shared += _measures(other) if other is after or other["before"] else ()
+        yield replace(
+            figure,
+            amounts=tuple(dict.fromkeys([*figure.amounts, *_measured(figure, shared)])),
+            sign="open" if figure.sign == "none" and may_be_negative else figure.sign,
+        )
 
-    def is_known(quantity: Quantity) -> bool:
-        return quantity in known or (bare_percents and quantity[0] == "number" and ("percent", quantity[1]) in known)
 
-    lacking = (it.text for it in _figures(_narrow(text)) if not (it.casual or all(map(is_known, it.quantities))))
-    return list(dict.fromkeys(lacking))
-
-
-def stated_in(texts: Iterable[str]) -> set[Quantity]:
-    known: set[Quantity] = set()
-    for text in map(_narrow, texts):
-        # In a row of comma-separated values, `North,120,340` is two numbers.
-        rows = (row for row in text.split() if re.search(r"[^\d,],\d|,\d{1,2}(?!\d)|,\d{4}|\d{4},\d|\d,[^\W\d]", row))
-        for part in (text, *(row.replace(",", " ; ") for row in rows)):
-            known.update(*(figure.quantities for figure in _figures(part)))
-        named = re.findall(rf"\b{_MONTH}", text, re.ASCII)
-        known.update(("month", Decimal(_SHORT.index(name[:3]) + 1)) for name in named)
-    return known
+def months_in(text: str) -> Iterator[Figure]:
+    """Those named with no day. "May" is no figure to check, but it backs one."""
+    for name in re.findall(rf"\b{_MONTH}", text, re.ASCII):
+        yield Figure(name, (Amount(Decimal(_SHORT.index(name[:3]) + 1), MONTH),))
 
 
 def _narrow(text: str) -> str:
@@ -77,28 +97,53 @@ def _narrow(text: str) -> str:
     return re.sub(r"(?<=[０-９])，(?=[０-９]{3})", ",", text).translate(_NARROW)
 
 
-def _figures(text: str) -> Iterator[Figure]:
-    for pattern in _DATES:
-        yield from map(_date, re.finditer(pattern, text, re.ASCII))
-        text = re.sub(pattern, " ; ", text, flags=re.ASCII)
-    yield from map(_number, re.finditer(_NUMBER, text, re.ASCII | re.IGNORECASE))
-
-
-def _date(found: re.Match[str]) -> Figure:
+def _date(found: re.Match[str]) -> Iterator[Figure]:
     parts = found.groupdict()
     month = int(parts["month"]) if parts["month"].isdigit() else _SHORT.index(parts["month"][:3]) + 1
-    quantities: set[Quantity] = {("month", Decimal(month))}
-    quantities.update(("day", Decimal(month * 100 + int(day))) for day in (parts["day"], parts.get("last")) if day)
-    if parts["year"]:
-        quantities.add(("number", Decimal(parts["year"])))
-    return Figure(found[0].rstrip("T."), frozenset(quantities))
+    days = [(month * 100 + int(day), DAY) for day in (parts["day"], parts.get("last")) if day]
+    for number, unit in [(month, MONTH), *days, *([(int(parts["year"]), None)] if parts["year"] else [])]:
+        yield Figure(found[0].rstrip("T."), (Amount(Decimal(number), unit),))
 
 
 def _number(found: re.Match[str]) -> Figure:
-    digits, words = (found["digits"] or "").replace(",", "")[:_LONGEST], found["words"]
-    value = (Decimal(digits) if digits else value_of(words)) * scale_of(found["scale"] or "")
-    percent = bool(found["share"] or found["percent"] or _RANGE_OF_PERCENT.match(found.string, found.end()))
-    if percent:
-        return Figure(found[0], frozenset([("percent", value)]))
-    casual = bool(_IN_NAME.match(found.string, found.start())) if digits else value < _LEAST_IN_WORDS
-    return Figure(found[0], frozenset([("number", value)]), casual)
+    text, (start, end) = found.string, found.span()
+    digits = (found["digits"] or "").replace(",", "")[:_LONGEST]
+    value = Decimal(digits) if digits else value_of(found["words"])
+    amounts = tuple(Amount(value * scale, unit) for scale, unit in _measures(found))
+    is_share = all(unit and unit.family == "share" for _, unit in amounts)
+    in_name = bool(_IN_NAME.match(text, start)) and not found["before"]
+    casual = not is_share and (in_name if digits else amounts[0].number < _LEAST_IN_WORDS)
+    sign = sign_of(text, start, end, is_amount=bool(amounts[0].unit or found["scale"]))
+    signed = start > 0 and sign in ("minus", "plus") and text[start - 1] in "-−+"
+    return Figure(text[start - signed : end], amounts, sign, casual, bool(found["scale"]))
+
+
+def _measures(found: re.Match[str]) -> list[Amount]:
+    """What one of it is, by the scale and the unit that it is written with."""
+    scale, names = found["scale"] or "", list(filter(None, (found["before"], found["unit"])))
+    size = Decimal(1000 if scale.endswith("000") else scale_of(scale))
+    meant = [units_of("%" if re.match("百分[比率]|percentage$", name, re.IGNORECASE) else name) for name in names]
+    # "$5 CAD" is the dollar that both name.
+    units = [unit for unit in meant[0] if unit in meant[-1]] or meant[0] if meant else []
+    measures = [Amount(size, unit) for unit in units] or [Amount(size, None)]
+    if scale in ("m", "B") and not names:
+        measures += [Amount(Decimal(1), unit) for unit in units_of(scale)]
+    if found.groupdict().get("points"):
+        measures += [Amount(size, unit) for unit in units_of("pp")]
+    return measures
+
+
+def _declared(text: str) -> list[Amount]:
+    """Scales and units that stand with no number, as in `Revenue ($M)`, `in thousands` and `(万元)`."""
+    bare = _NUMBER.sub(lambda it: it[0] if it["digits"] == "000" else " ; ", text)
+    return [measure for found in _DECLARED.finditer(bare) if any(found.groups()) for measure in _measures(found)]
+
+
+def _measured(figure: Figure, measures: list[Amount]) -> Iterator[Amount]:
+    """Its own scale and unit come first. What it lacks, it may take from elsewhere."""
+    number, own = figure.amounts[0]
+    scales = {Decimal(1)} if figure.scaled else {Decimal(1), *(scale for scale, unit in measures if unit is None)}
+    for scale, unit in measures:
+        if own is None or (unit is None and own.family == "money") or unit == own:
+            for size in scales if figure.scaled or scale == 1 else [scale]:
+                yield Amount(number * size, own or unit)

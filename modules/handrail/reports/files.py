@@ -14,12 +14,16 @@ from handrail.run.state import Run, Visit
 from handrail.workflow.kinds import ReportStage
 
 
-def build_files(run: Run, visit: Visit, report: Written, *, draft: bool) -> dict[str, bytes]:
+def build_files(
+    run: Run, visit: Visit, report: Written, *, draft: bool, problems: tuple[str, ...] = ()
+) -> dict[str, bytes]:
     """By name. `visit` is the one that wrote the report. This blocks."""
     assert isinstance(visit.stage, ReportStage)
     spec, items = visit.stage.spec, citable(run, visit)
     sources = tuple(item for id, item in items.items() if id in report.cited)
-    document = Document(title=report.title, text=report.text, sources=sources, draft=draft, language=spec.language)
+    document = Document(
+        title=report.title, text=report.text, sources=sources, draft=draft, problems=problems, language=spec.language
+    )
     return {f"{_stem(run, visit)}.{format}": build(document, format) for format in spec.formats}
 
 

@@ -4,13 +4,16 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
 from handrail.base.text import one_line
+from handrail.reports.backing import Stated, stated_by, unbacked
 from handrail.reports.citations import cited, without_citations
 from handrail.reports.documents.blocks import Block, Code, Heading, Listing, Paragraph, Quote, Table, text_of
 from handrail.reports.documents.reading import read
 from handrail.reports.evidence import Item
-from handrail.reports.figures import Quantity, stated_in, unbacked
+from handrail.reports.figures import Figure
 from handrail.workflow.kinds import ReportRules, ReportSpec
 
 MAX_PROBLEMS = 30
@@ -29,13 +32,14 @@ class _Passage:
     text: str
     is_label: bool = False
     """A heading, a table's head or code, where nobody cites. Any of the report's citations covers it."""
-    bare_percents: bool = False
+    cells: tuple[tuple[str, str], ...] = ()
+    """Of a row: each cell, and the caption, column head and row label that may hold its unit."""
 
 
 def problems_of(
-    title: str, text: str, items: Mapping[str, Item], spec: ReportSpec, rules: ReportRules, given: Sequence[str] = ()
+    title: str, text: str, items: Mapping[str, Item], spec: ReportSpec, rules: ReportRules, given: Sequence[Figure] = ()
 ) -> list[str]:
-    """Empty if it passes. Figures in the `given` texts need no citation."""
+    """Empty if it passes. The `given` figures need no citation."""
     blocks = read(text)
     passages = [*_passages(read(f"# {title}")), *_passages(blocks)]
     shown = "\n".join(passage.text for passage in passages)
@@ -46,7 +50,7 @@ def problems_of(
         *_of_wording(f"{shown}\n{text}", (*spec.avoid, *rules.forbidden)),
     ]
     if rules.figures:
-        problems += _of_figures(passages, ids if spec.citations else None, items, stated_in(given))
+        problems += _of_figures(passages, ids if spec.citations else None, items, given)
     problems = list(dict.fromkeys(problems))
     if (more := len(problems) - MAX_PROBLEMS) > 0:
         return [*problems[:MAX_PROBLEMS], f"There are {more} more problems of these kinds."]
@@ -92,26 +96,39 @@ def _of_wording(text: str, forbidden: Iterable[str]) -> Iterator[str]:
 
 
 def _of_figures(
-    passages: list[_Passage], ids: list[str] | None, items: Mapping[str, Item], given: set[Quantity]
+    passages: list[_Passage], ids: list[str] | None, items: Mapping[str, Item], given: Sequence[Figure]
 ) -> Iterator[str]:
     """`ids` is None for a report that need not cite. Then any item will do."""
-    stated = {id: stated_in([item.claim, item.excerpt]) for id, item in items.items()}
-    anywhere = given.union(*(stated.get(id, ()) for id in (items if ids is None else ids)))
+    stated = {id: stated_by(item.claim, item.excerpt) for id, item in items.items()}
     names = {item.source for item in items.values() if re.search(r"[./][^\W\d]", item.source)}
     sources = sorted(names, key=len, reverse=True)
+
+    @cache
+    def known_from(*cited: str) -> Stated:
+        return Stated([*given, *(figure for id in cited for figure in stated.get(id, ()))])
+
     for passage in passages:
-        beside = (stated.get(id, ()) for id in cited(passage.text))
-        known = anywhere if ids is None or passage.is_label else given.union(*beside)
-        text = without_citations(passage.text)
-        for source in sources:
-            text = text.replace(source, " ")
-        for figure in unbacked(_ADDRESS.sub(" ", text), known, bare_percents=passage.bare_percents):
-            where = "no item of the evidence" if ids is None else "no item that is cited with it"
-            yield f'The figure {one_line(figure, 40)} is in {where}: "{one_line(passage.text, 120)}"'
+        known = known_from(*(items if ids is None else ids if passage.is_label else cited(passage.text)))
+        for text, around in passage.cells or [(passage.text, passage.text)]:
+            text = without_citations(text)
+            for source in sources:
+                text = text.replace(source, " ")
+            for figure in unbacked(_ADDRESS.sub(" ", text), known, around):
+                if other := known.differing(figure):
+                    fault = f"differs in sign or unit from the evidence, which has {_as_stated(other)}"
+                else:
+                    fault = "is in no item of the evidence" if ids is None else "is in no item that is cited with it"
+                yield f'The figure {one_line(figure.text, 40)} {fault}: "{one_line(passage.text, 120)}"'
+
+
+def _as_stated(figure: Figure) -> str:
+    text = one_line(figure.text, 40)
+    words = {"fall": "a fall of ", "plus": "a rise of ", "minus": "minus "}
+    return text if re.search("[-−+]", text[:4]) else words.get(figure.sign, "") + text
 
 
 def _passages(blocks: Iterable[Block]) -> Iterator[_Passage]:
-    for block in blocks:
+    for above, block in pairwise([None, *blocks]):
         match block:
             case Heading():
                 yield _Passage(_NUMBERING.sub("", text_of(block.spans)), is_label=True)
@@ -125,10 +142,16 @@ def _passages(blocks: Iterable[Block]) -> Iterator[_Passage]:
                 yield from _passages(inner for item in block.items for inner in item)
             case Table():
                 head, *rows = ([text_of(cell) for cell in row] for row in block.rows)
-                percents = bool(re.search("[%％]|百分|percent", " ".join(head), re.IGNORECASE))
+                caption = text_of(above.spans) if isinstance(above, Heading | Paragraph) else ""
                 yield _Passage(" | ".join(head), is_label=True)
                 for number, row in enumerate(rows, 1):
-                    yield _Passage(" | ".join(row[row[0] == str(number) :]), bare_percents=percents)
+                    first = int(row[0] == str(number))
+                    around = (
+                        " ; ".join([caption, head[0], *row[: first + 1], name, cell])
+                        for name, cell in zip(head, row, strict=False)
+                    )
+                    cells = tuple(zip((f"| {cell} |" for cell in row), around, strict=False))
+                    yield _Passage(" | ".join(row[first:]), cells=cells[first:])
 
 
 def _unnumbered(line: str) -> str:

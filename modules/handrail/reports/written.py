@@ -56,14 +56,14 @@ def reports_of(run: Run) -> list[RunReport]:
 def checked_by(run: Run, check: Visit) -> Finished | None:
     """The report that a `report_qa` visit is about: that of the stage that it rejects to, else the latest."""
     assert isinstance(check.stage, ReportQaStage)
-    reports, back = list(_before(run, check, "report")), (check.workflow, check.stage.reject_to)
+    reports, back = list(before(run, check, "report")), (check.workflow, check.stage.reject_to)
     named = (done for done in reports if (done.visit.workflow, done.visit.stage.id) == back)
     return next(named, reports[0] if reports else None)
 
 
 def ledger_for(run: Run, visit: Visit) -> Ledger:
     """The evidence as it stood when the visit began: the latest from each `evidence` stage."""
-    outputs = {done.visit.track: done.report.output for done in [*_before(run, visit, "evidence")][::-1]}
+    outputs = {done.visit.track: done.report.output for done in [*before(run, visit, "evidence")][::-1]}
     ledgers = [Ledger.model_validate(output) for output in outputs.values()]
     parts = {name: [it for ledger in ledgers for it in getattr(ledger, name)] for name in Ledger.model_fields}
     return Ledger.model_validate({name: tuple(dict.fromkeys(found)) for name, found in parts.items()})
@@ -71,34 +71,34 @@ def ledger_for(run: Run, visit: Visit) -> Ledger:
 
 def citable(run: Run, visit: Visit) -> dict[str, Item]:
     """Also from a stage's earlier visits, since `with` may hand on what a loop gathered in each pass."""
-    ledgers = [Ledger.model_validate(done.report.output) for done in _before(run, visit, "evidence")]
+    ledgers = [Ledger.model_validate(done.report.output) for done in before(run, visit, "evidence")]
     return {item.id: item for ledger in reversed(ledgers) for item in ledger.items}
 
 
 def confirmed(run: Run, visit: Visit) -> dict[str, dict[str, Any]]:
     """What people have filled in, by stage."""
-    return {done.visit.stage.id: done.report.output for done in [*_before(run, visit, "human")][::-1]}
+    return {done.visit.stage.id: done.report.output for done in [*before(run, visit, "human")][::-1]}
 
 
-def _before(run: Run, visit: Visit, kind: str) -> Iterator[Finished]:
-    """Stages of a kind that gave an output before the visit began, and not beside it. The latest comes first."""
+def before(run: Run, visit: Visit, *kinds: str) -> Iterator[Finished]:
+    """Stages of these kinds that gave an output before the visit began, and not beside it. The latest comes first."""
     for done in reversed(run.history):
-        if _gave(done, kind) and done.seq <= visit.opened_seq and not _are_beside(run, done.visit, visit):
+        if _gave(done, *kinds) and done.seq <= visit.opened_seq and not _are_beside(run, done.visit, visit):
             yield done
 
 
 def as_list(problems: list[str]) -> str:
-    """The log holds the rules' findings as one text, which `_problems` takes apart."""
+    """The log holds the rules' findings as one text, which `problems_in` takes apart."""
     return "\n".join(f"- {' '.join(problem.split())}" for problem in problems)
 
 
-def _problems(feedback: str) -> tuple[str, ...]:
+def problems_in(feedback: str) -> tuple[str, ...]:
     lines = feedback.splitlines()
     return tuple(line[2:] for line in lines) if all(line.startswith("- ") for line in lines) else (feedback,)
 
 
-def _gave(done: Finished, kind: str) -> bool:
-    return done.visit.stage.kind == kind and done.status == "done" and bool(done.report.output)
+def _gave(done: Finished, *kinds: str) -> bool:
+    return done.visit.stage.kind in kinds and done.status == "done" and bool(done.report.output)
 
 
 def _passed(done: Finished | None) -> bool:
@@ -129,7 +129,7 @@ def _describe(run: Run, done: Finished, check: Visit | None, passed: Finished | 
         title=written.title,
         text=written.text,
         draft=passed is None,
-        problems=_problems(check.refusals[-1].feedback) if check and not passed else (),
+        problems=problems_in(check.refusals[-1].feedback) if check and not passed else (),
         items=tuple(item for item in citable(run, done.visit).values() if item.id in shown),
         assumptions=ledger.assumptions,
         gaps=ledger.gaps,

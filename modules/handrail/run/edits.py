@@ -1,19 +1,16 @@
 """What a person may change in the values that they approve. An edit must not get round a rule that has been applied."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from handrail.run.data import step_of
+from handrail.run.reads import Read, reads_of
 from handrail.run.state import Run, Visit
-from handrail.workflow.expressions import references
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.kinds import EffectStage, HumanStage, SetStage, SomeStage, SwitchStage
+from handrail.workflow.kinds import EffectStage, HumanStage, SomeStage, SwitchStage
 
 _TYPES = {bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
-
-Read = tuple[object, ...]
-"""A reference, after the scope of the workflow that it is made in."""
 
 
 def editable_values(stage: HumanStage, values: Mapping[str, Any]) -> dict[str, FieldSpec]:
@@ -31,18 +28,18 @@ def editable_arguments(
     """
     stage = visit.stage
     assert isinstance(stage, EffectStage)
-    keyed = _reads(run, visit.scope, [stage.idempotency_key])
+    keyed = reads_of(run, visit.scope, [stage.idempotency_key])
     routed, approved = set[Read](), set[Read]()
     for scope, earlier in _reached(run, visit.scope):
         cases = earlier.cases if isinstance(earlier, SwitchStage) else ()
-        routed |= _reads(run, scope, [earlier.if_, *(case.if_ for case in cases)])
+        routed |= reads_of(run, scope, [earlier.if_, *(case.if_ for case in cases)])
         if isinstance(earlier, HumanStage) and by_others(earlier):
-            approved |= {(run.flow(scope).id, "steps", earlier.id), *_reads(run, scope, earlier.with_.values())}
+            approved |= {(run.flow(scope).id, "steps", earlier.id), *reads_of(run, scope, earlier.with_.values())}
     inputs = {f"input.{name}": it for name, it in run.definition(visit.scope).workflow.inputs.items()}
     fields, fixed = {}, {}
     for name, value in visit.arguments.items():
         source = stage.with_.get(name, "")
-        reads = _reads(run, visit.scope, [source])
+        reads = reads_of(run, visit.scope, [source])
         spec = inputs.get(source.strip()) or FieldSpec.model_validate(_TYPES.get(type(value), "string"))
         spec = spec.model_copy(update={"required": False, "default": None})
         if _overlap(reads, keyed) or (stage.idempotency_key and _is_part(value, key)):
@@ -83,25 +80,6 @@ def _reached(run: Run, scope: str) -> Iterator[tuple[str, SomeStage]]:
             yield scope, stage
     if caller := run.active.get(run.flow(scope).opener or ""):
         yield from _reached(run, caller.scope)
-
-
-def _reads(run: Run, scope: str, sources: Iterable[str | None]) -> set[Read]:
-    """Followed back through variables and a called workflow's inputs."""
-    found: set[Read] = set()
-    waiting = [(scope, source) for source in sources]
-    while waiting:
-        scope, source = waiting.pop()
-        flow, stages = run.flow(scope), run.definition(scope).workflow.stages
-        for reference in references(source) if source else ():
-            if (flow.id, *reference) in found:
-                continue
-            found.add((flow.id, *reference))
-            match reference:
-                case ("vars", str(name), *_):
-                    waiting += [(scope, it.vars.get(name)) for it in stages if isinstance(it, SetStage)]
-                case ("input", str(name), *_) if caller := run.active.get(flow.opener or ""):
-                    waiting.append((caller.scope, caller.stage.with_.get(name)))
-    return found
 
 
 def _overlap(one: set[Read], other: set[Read]) -> bool:

@@ -15,6 +15,8 @@ class Document(Value):
     """Markdown with citations, and no source list."""
     sources: tuple[Item, ...] = ()
     draft: bool = False
+    problems: tuple[str, ...] = ()
+    """Why a check refused the draft."""
     language: str | None = None
     """A name or a tag. Without one, the text decides."""
 
@@ -51,6 +53,8 @@ def compose(document: Document) -> Composed:
     blocks: list[Block] = [Heading(1, (Span(title),))] if title else []
     if document.draft:
         blocks.append(Notice(labels.notice))
+        if document.problems:
+            blocks.append(Quote(tuple(Paragraph((Span(line(it)),)) for it in document.problems)))
     blocks += _under(title, read(document.text, {item.id for item in document.sources}))
     if document.sources:
         blocks.append(Heading(2, (Span(labels.sources),)))

@@ -2,14 +2,12 @@
 
 import asyncio
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
 
 from handrail.base.errors import HandrailError, ModelError
 from handrail.base.events import Fact
 from handrail.base.text import clip_tokens
 from handrail.reports.files import build_files, store_files
-from handrail.reports.written import Written, as_list, checked_by, citable, confirmed, ledger_for, reports_of
+from handrail.reports.written import Written, as_list, checked_by, citable, confirmed, ledger_for, problems_in
 from handrail.run import rules
 from handrail.run.events import Reviewed
 from handrail.run.moves import Moves
@@ -32,9 +30,8 @@ async def do_report_qa(context: RunContext, stage: ReportQaStage) -> None:
         verdict = Reviewed(**run.where(visit), passed=True, feedback="The report passed its checks.")
     elif (verdict := await _review(context, stage, writing, report)) is None:
         return
-    files: dict[str, bytes] = {}
-    if verdict.passed or any(it.visit == writing.id and not it.draft for it in reports_of(run)):
-        files = await asyncio.to_thread(build_files, run, writing, report, draft=not verdict.passed)
+    found = () if verdict.passed else problems_in(verdict.feedback)
+    files = await asyncio.to_thread(build_files, run, writing, report, draft=not verdict.passed, problems=found)
 
     def settle(run: Run, visit: Visit) -> list[Fact]:
         store_files(run_folder(context.settings.home, run.first_id), files)
@@ -47,24 +44,13 @@ async def do_report_qa(context: RunContext, stage: ReportQaStage) -> None:
 
 
 def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: Written) -> list[str]:
-    from handrail.reports.qa import problems_of  # The Markdown parser is slow to load, and few runs need it.
+    # These are slow to load, and few runs need them.
+    from handrail.reports.given import given_to
+    from handrail.reports.qa import problems_of
 
     assert isinstance(writing.stage, ReportStage)
-    spec = writing.stage.spec
-    asked = [it.feedback for done in run.history for it in done.visit.refusals if it.by == "person"]
-    asked += [feedback.text for feedback, _ in run.corrections]
-    given = [run.request(writing.scope), confirmed(run, writing), spec.model_dump(), asked]
-    if not spec.citations:
-        given.append(writing.values)
-    return problems_of(report.title, report.text, citable(run, writing), spec, stage.rules, list(_texts(given)))
-
-
-def _texts(data: Any) -> Iterator[str]:
-    if isinstance(data, Mapping | list | tuple):
-        for inner in data.values() if isinstance(data, Mapping) else data:
-            yield from _texts(inner)
-    else:
-        yield str(data)
+    items, given = citable(run, writing), given_to(run, writing)
+    return problems_of(report.title, report.text, items, writing.stage.spec, stage.rules, given)
 
 
 async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, report: Written) -> Reviewed | None:

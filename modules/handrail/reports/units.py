@@ -1,0 +1,108 @@
+"""Units and currencies, by their names in English and Chinese. A name may have several meanings, as `$` and `KB` do."""
+
+import re
+from collections import defaultdict
+from decimal import Decimal
+from typing import NamedTuple
+
+
+class Unit(NamedTuple):
+    kind: str
+    """Only amounts of one kind can be equal. Each currency is a kind."""
+    size: Decimal
+
+    @property
+    def family(self) -> str:
+        return "money" if self.kind.isupper() else "share" if self.kind in ("percent", "points") else self.kind
+
+
+# Symbols count only in the case given. A name of four letters or more counts in any case, and with a plural's s.
+_TABLE = """
+percent 1: %, percent, per cent, pct, 百分之
+percent 0.1: ‰, 千分之
+points 1: pp, ppt, percentage point, percent point, % point, 个百分点, 百分点
+points 0.01: bp, basis point, 个基点, 基点
+USD 1: $, US$, USD, usd, dollar, US dollar, 美元, 美金
+USD 0.01: cent, 美分
+CAD 1: $, C$, CA$, CAD, dollar, Canadian dollar, 加元
+AUD 1: $, A$, AU$, AUD, dollar, Australian dollar, 澳元
+HKD 1: $, HK$, HKD, dollar, Hong Kong dollar, 港元, 港币
+EUR 1: €, EUR, eur, euro, 欧元
+EUR 0.01: cent
+GBP 1: £, GBP, gbp, pound, 英镑
+CNY 1: ¥, ￥, CNY, cny, RMB, rmb, yuan, 元, 块钱, 人民币
+JPY 1: ¥, ￥, JPY, yen, 日元, 円
+INR 1: ₹, INR, rupee, 卢比
+CHF 1: CHF, Swiss franc, 瑞士法郎
+mass 0.001: mg, milligram, 毫克
+mass 1: g, gram, 克
+mass 500: 斤
+mass 453.59237: lb, lbs, pound, 磅
+mass 1000: kg, KG, Kg, kilo, kilogram, 千克, 公斤
+mass 1000000: ton, tons, tonne, 吨
+time 0.000000001: ns, nanosecond, 纳秒
+time 0.000001: µs, μs, microsecond, 微秒
+time 0.001: ms, msec, millisecond, 毫秒
+time 1: s, sec, secs, second, 秒
+time 60: m, min, mins, minute, 分钟
+time 3600: h, hr, hrs, hour, 小时, 个小时
+time 86400: day, days, 天
+time 604800: week, 周, 个星期
+time 2629800: month, 个月
+time 31557600: yr, yrs, year, 年
+length 0.001: mm, millimetre, millimeter, 毫米
+length 0.01: cm, centimetre, centimeter, 厘米
+length 1: m, metre, meter, 米
+length 1000: km, kilometre, kilometer, 千米, 公里
+length 1609.344: mile, 英里
+volume 0.001: ml, mL, millilitre, milliliter, 毫升
+volume 1: L, litre, liter, 升
+data 0.125: bit, bits, 比特
+data 1: B, byte, 字节
+data 1000: kB, KB, kb, Kb, kilobyte
+data 1024: kB, KB, kb, Kb, KiB, kilobyte
+data 1000000: MB, mb, Mb, megabyte
+data 1048576: MB, mb, Mb, MiB, megabyte
+data 1000000000: GB, gb, Gb, gigabyte
+data 1073741824: GB, gb, Gb, GiB, gigabyte
+data 1000000000000: TB, terabyte
+data 1099511627776: TB, TiB, terabyte
+power 1: W, watt, 瓦
+power 1000: kW, kilowatt, 千瓦
+power 1000000: MW, megawatt, 兆瓦
+energy 1: kWh, 千瓦时
+energy 1000: MWh, 兆瓦时
+celsius 1: °C, ℃, 摄氏度
+fahrenheit 1: °F, ℉, 华氏度
+"""
+
+
+def _is_word(name: str) -> bool:
+    return len(name) > 3 and name.isascii()
+
+
+_UNITS: dict[str, list[Unit]] = defaultdict(list)
+for _kind, _size, _names in re.findall(r"(\w+) (\S+): (.*)", _TABLE):
+    for _name in _names.split(", "):
+        _UNITS[_name.lower() if _is_word(_name) else _name].append(Unit(_kind, Decimal(_size)))
+
+
+def _pattern(names: list[str]) -> str:
+    each = (f"(?i:{re.escape(it)}s?)" if _is_word(it) else re.escape(it) for it in sorted(names, key=len, reverse=True))
+    return f"(?-i:{'|'.join(each)})"
+
+
+UNIT = _pattern([name for name in _UNITS if not name.endswith("分之")]) + r"(?:(?<![A-Za-z])|(?![A-Za-z]))"
+"""A pattern for a unit after a number."""
+BEFORE = r"(?:(?<![A-Za-z])|(?![A-Za-z]))" + _pattern(
+    [
+        name
+        for name in _UNITS
+        if re.fullmatch(r"[A-Z]*[$€£¥￥₹]|.分之|人民币", name) or name in ("RMB", *(it.kind for it in _UNITS[name]))
+    ]
+)
+"""A pattern for one that stands before it."""
+
+
+def units_of(name: str) -> list[Unit]:
+    return next(_UNITS[it] for it in (name, name.lower(), name.lower().removesuffix("s")) if it in _UNITS)
