@@ -49,7 +49,7 @@ async def originals(handrail, scratch):
     for status, stage in STAGES.items():
         (file := scratch / f"{status}.md").write_text(workflow_text([stage]))
         async with handrail.hold(await handrail.create(scratch, status), served=True) as held:
-            await held.handle(Activate(name="job", path=str(file)))
+            await held.handle(Activate(name="job", path=str(file), task="Refund the kettle."))
             await held.work()
             assert held.state.runs.current.status == status
 
@@ -69,8 +69,9 @@ async def fill(handrail, count):
             (json.dumps([dict(zip("nowht", row, strict=True)) for row in rows]),),
         )
         db.execute(
-            """INSERT INTO conversations (id, workspace, created_at, digest, digest_seq, settled_at, at_rest)
-               SELECT name, workspace, at, digest, digest_seq, at, at_rest
+            """INSERT INTO conversations
+                   (id, workspace, created_at, digest, digest_seq, settled_at, at_rest, searched_seq)
+               SELECT name, workspace, at, digest, digest_seq, at, at_rest, digest_seq
                FROM copies JOIN conversations ON id = original"""
         )
         db.execute(
@@ -78,11 +79,19 @@ async def fill(handrail, count):
                FROM copies c JOIN events ON conversation_id = original"""
         )
         db.execute(
-            """INSERT INTO runs (id, conversation_id, workflow, hash, revision, started_at, status, standing, ended_at)
-               SELECT 'r' || name, name, c.workflow, c.hash, 1, at, status, standing, ended_at - started_at + at
+            """INSERT INTO runs (id, conversation_id, workflow, hash, revision, started_at, status, standing, ended_at,
+                   task, inputs)
+               SELECT 'r' || name, name, c.workflow, c.hash, 1, at, status, standing, ended_at - started_at + at,
+                   task, inputs
                FROM copies c JOIN runs ON conversation_id = original ORDER BY at"""
         )
+        db.execute(
+            """INSERT INTO search_documents (id, conversation_id, seq, terms)
+               SELECT 'r' || name, name, seq, terms || ' ' || workflow
+               FROM copies JOIN search_documents ON conversation_id = original AND id != original ORDER BY at"""
+        )
 
+    await handrail.store.search.catch_up()
     await handrail.store.db.write(work)
 
 
@@ -103,10 +112,16 @@ def questions(run_id):
         "old dates": (old, PAGE),
         "a common workflow, failed": ({"workflow": "job1", "status": "failed", "limit": 20}, 20),
         "every filter": ({**rare, **old, "status": "done"}, PAGE),
+        "stopped, which none is": ({"status": "stopped"}, 0),
+        "a common word": ({"q": "kettle"}, PAGE),
+        "a rare word": ({"q": "rare"}, PAGE),
+        "a common word, waiting": ({"q": "kettle", "state": "waiting"}, PAGE),
+        "a common word, failed": ({"q": "kettle", "state": "failed"}, PAGE),
         "one conversation": ({"conversation_id": "waiting"}, 1),
     }
     asked = {f"Runs: {name}": ("/api/runs", {"limit": PAGE} | it, n) for name, (it, n) in filters.items()}
     return asked | {
+        "A run's figures": ("/api/metrics/runs", {"ids": run_id}, 1),
         "Conversations": ("/api/conversations", {"limit": PAGE}, None),
         "Poll of a conversation": ("/api/conversations/waiting", {}, None),
         "Poll of a run": (f"/api/runs/{run_id}", {}, None),

@@ -163,6 +163,8 @@ def test_one_run_reads_alike_on_the_list_the_timeline_the_receipt_the_dashboard_
         expect(stages.get_by_role("columnheader").nth(4)).to_have_text(retries)
         expect(stages.locator("td:nth-child(5)")).to_have_text(["3", "1", "0"])
 
+        page.goto(f"{server.url}/#/c/amended")
+        expect(page.get_by_role("log")).to_contain_text(re.compile("(Finished|已完成) Draft it"))
         page.goto(f"{server.url}/#/c/gated")
         expect(page.locator(".progress .bar .badge")).to_have_text(done)
         page.locator(".progress .bar").click()

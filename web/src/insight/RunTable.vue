@@ -68,7 +68,7 @@ const took = (run: ListedRun) =>
             </small>
           </td>
           <td role="cell" class="state">
-            <StatusBadge :status="run.state" /> <span class="muted">{{ whyStopped(run.state, run.reason) }}</span>
+            <StatusBadge :status="run.state" /> <small class="muted why">{{ whyStopped(run.state, run.reason) }}</small>
             <small v-if="stageOf(run)" class="muted">{{ stageLabel(stageOf(run)!) }}</small>
           </td>
           <td role="cell" class="started" :data-heading="t.started">
@@ -114,6 +114,9 @@ a {
 small {
   display: block;
   font-size: 0.75rem;
+}
+.why {
+  display: inline-block;
 }
 .brief {
   display: -webkit-box;

@@ -6,8 +6,8 @@ const watched = new Set<string>();
 <script setup lang="ts">
 import { computed, ref, watch } from "vue";
 import type { Conversation } from "../chat/conversation";
-import AuditThread from "./AuditThread.vue";
 import { t as status } from "../status/messages";
+import AuditThread from "./AuditThread.vue";
 import EventFold from "./EventFold.vue";
 import { auditOf, type GateEvent } from "./lookup";
 import { t } from "./messages";

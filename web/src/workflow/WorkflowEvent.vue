@@ -7,12 +7,13 @@ import { FinishedOutput } from "../renderers/lazy";
 import { EndedRunFiles } from "../reports/lazy";
 import SettledRequest from "../requests/SettledRequest.vue";
 import { RevisionStart } from "../revisions/lazy";
+import { t as status } from "../status/messages";
+import { whyStopped } from "../status/wording";
 import AppIcon from "../ui/AppIcon.vue";
 import ServerText from "../ui/ServerText.vue";
 import AuditEvent from "./AuditEvent.vue";
 import EventFold from "./EventFold.vue";
-import { t as status } from "../status/messages";
-import { whyStopped } from "../status/wording";
+import { enteredAs } from "./lookup";
 import { t } from "./messages";
 import ReportText from "./ReportText.vue";
 import { nameOf } from "./steps";
@@ -20,11 +21,10 @@ import ValueList from "./ValueList.vue";
 
 const props = defineProps<{ event: Event; conversation: Conversation }>();
 
-/** Only the latest run's outline is known, so an earlier run's stages go by their ids. */
 const stage = computed(() => {
   const { event, conversation } = props;
   const id = ("stage" in event.data && event.data.stage) || "";
-  return event.run_id === conversation.snapshot?.run_id ? nameOf(conversation.stages, id) : id;
+  return enteredAs(conversation.events, event) ?? nameOf(conversation.stages, id);
 });
 
 const line = computed((): { text: string; tone?: "ok" | "warn" | "error" } | null => {

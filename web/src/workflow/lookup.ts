@@ -52,6 +52,14 @@ export function auditOf(events: Event[], event: GateEvent): Audit {
   };
 }
 
+/** The name of the stage that an event is about, if the start of its visit is loaded. */
+export function enteredAs(events: Event[], event: Event): string | undefined {
+  const visit = "visit" in event.data && event.data.visit;
+  const nameAt = ({ type, data }: Event) =>
+    type === "workflow_progress" && data.step === "entered" && data.visit === visit ? data.name : undefined;
+  return nameAt(event) ?? nameAt(nearest(events, event, -1, (it) => Boolean(nameAt(it))) ?? event);
+}
+
 /** The kind of the stage that asked. The chat's own requests name none. */
 export function askerOf(events: Event[], request: EventOf<"request">): string | undefined {
   const kindAt = ({ type, data }: Event) =>
