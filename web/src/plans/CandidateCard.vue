@@ -2,15 +2,16 @@
 import { computed, nextTick, ref, useId, useTemplateRef } from "vue";
 import { ApiError } from "../api/client";
 import type { Values } from "../api/types";
-import { forget, typedFor } from "../requests/typed";
 import { linkToCandidate, linkToWorkflow } from "../shell/address";
 import { useAttempt } from "../ui/attempt";
 import ServerText from "../ui/ServerText.vue";
+import { vSteady } from "../ui/steady";
 import InputField from "../workflow/InputField.vue";
 import type { Candidate, Plan } from "./calls";
 import CandidateFacts from "./CandidateFacts.vue";
 import { t } from "./messages";
 import SaveDialog from "./SaveDialog.vue";
+import { useTypedInputs } from "./typed";
 
 /** Without `confirm` it is a record, which can only be saved. */
 const props = defineProps<{
@@ -20,8 +21,7 @@ const props = defineProps<{
 }>();
 const id = useId();
 const card = useTemplateRef("card");
-const place = `${props.plan.plan_id}/${props.candidate.id}`;
-const typed = typedFor(place).fields;
+const typed = useTypedInputs(`${props.plan.plan_id}/${props.candidate.id}`, () => props.candidate.missing_inputs);
 const problems = ref(new Map<string, string>());
 const attempt = useAttempt();
 const saving = ref(false);
@@ -35,7 +35,7 @@ async function run() {
     // An edit on the canvas may have taken away an input that was filled in.
     const inputs = Object.fromEntries([...typed].filter(([name, text]) => text !== "" && isMissing(name)));
     await props.confirm?.(props.candidate.id, inputs);
-    forget(place);
+    typed.clear();
   } catch (error) {
     const wrong = Object.entries((error instanceof ApiError && error.fields) || {});
     if (!wrong.length || !wrong.every(([name]) => isMissing(name))) throw error;
@@ -78,6 +78,7 @@ async function run() {
       </div>
       <button
         v-if="confirm"
+        v-steady
         class="button"
         :class="{ primary: recommended }"
         :disabled="!candidate.ok"

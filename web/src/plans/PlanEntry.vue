@@ -8,6 +8,7 @@ import { useAttempt } from "../ui/attempt";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
 import ServerText from "../ui/ServerText.vue";
+import { vSteady } from "../ui/steady";
 import { plans } from "./calls";
 import CandidateCard from "./CandidateCard.vue";
 import { t } from "./messages";
@@ -56,8 +57,8 @@ function again() {
         <h2>{{ t.plan }}</h2>
         <span class="badge" :class="TONES[plan.status]">{{ t.statuses[plan.status] }}</span>
         <span v-if="plan.status === 'ready'" class="muted">{{ t.nothingRuns }}</span>
-        <button v-else-if="plan.status === 'planning'" class="button small" @click="act(api.stop)">{{ t.stop }}</button>
-        <button v-else-if="!plan.confirmed && isLatest" class="button small" @click="again">{{ t.again }}</button>
+        <button v-else-if="plan.status === 'planning'" v-steady class="button small" @click="act(api.stop)">{{ t.stop }}</button>
+        <button v-else-if="!plan.confirmed && isLatest" v-steady class="button small" @click="again">{{ t.again }}</button>
       </header>
       <template v-if="plan.earlier">
         <dl class="requests">

@@ -4,6 +4,7 @@ import { ApiError } from "../api/client";
 import type { Reply, Request } from "../api/types";
 import { useAttempt } from "../ui/attempt";
 import ServerText from "../ui/ServerText.vue";
+import { vSteady } from "../ui/steady";
 import InputField from "../workflow/InputField.vue";
 import { t } from "./messages";
 import type { Purpose } from "./purpose";
@@ -11,12 +12,17 @@ import QuorumState from "./QuorumState.vue";
 import { coverageOf, isAboutWorkflow } from "./remembering";
 import RequestSubject from "./RequestSubject.vue";
 import { mayApprove } from "./rights";
-import { asText, fieldsToSend, forget, typedFor } from "./typed";
+import { fieldsShown, fieldsToSend, type Typed } from "./typed";
 
-const props = defineProps<{ request: Request; purpose: Purpose; send: (reply: Reply) => Promise<void> }>();
+const props = defineProps<{ request: Request; purpose: Purpose; typed: Typed; send: (reply: Reply) => Promise<void> }>();
+const emit = defineEmits<{ type: [typed: Typed] }>();
 const id = useId();
 const card = useTemplateRef("card");
-const typed = typedFor(props.request.id);
+const type = (change: Partial<Typed>) => emit("type", { ...props.typed, ...change });
+const text = computed({ get: () => props.typed.text, set: (text) => type({ text }) });
+const note = computed(() => text.value.trim() || null);
+const fields = computed(() => fieldsShown(props.request, props.typed));
+const fill = (name: string, text: string) => type({ fields: [...new Map(props.typed.fields).set(name, text)] });
 const problems = ref(new Map<string, string>());
 const attempt = useAttempt();
 const editable = computed(() => props.purpose === "approval" && Object.keys(props.request.fields).length > 0);
@@ -37,7 +43,6 @@ const answer = (reply: Reply) =>
     problems.value = new Map();
     try {
       await props.send(reply);
-      forget(props.request.id);
     } catch (error) {
       const wrong = Object.entries((error instanceof ApiError && error.fields) || {});
       if (!wrong.length || wrong.some(([name]) => !Object.hasOwn(props.request.fields, name))) throw error;
@@ -46,16 +51,15 @@ const answer = (reply: Reply) =>
   });
 
 function approve() {
-  const fields = fieldsToSend(props.request, typed);
+  const fields = fieldsToSend(props.request, props.typed);
   // The server reads an empty number as none given, and would run with the old one.
   const emptied = Object.keys(fields).filter((name) => !fields[name] && props.request.fields[name]?.type !== "string");
   if (emptied.length) mark(emptied.map((name) => [name, t.empty]));
-  else void answer({ approve: true, fields });
+  else void answer({ approve: true, text: note.value, fields });
 }
 
 function toggleEditing() {
-  typed.editing = !typed.editing;
-  typed.fields.clear();
+  type({ editing: !props.typed.editing, fields: [] });
   problems.value = new Map();
   void focus("[aria-invalid]");
 }
@@ -74,60 +78,70 @@ function toggleEditing() {
         <button
           v-for="(option, index) in request.options"
           :key="index"
+          v-steady
           class="button"
           @click="answer({ text: option })"
         >
           {{ (request.strict && t.options[option]) || option }}
         </button>
       </div>
-      <form v-if="!request.strict" class="row" @submit.prevent="answer({ text: typed.text })">
-        <input v-model="typed.text" class="field" :aria-label="t.yourAnswer" :placeholder="t.yourAnswer" />
-        <button class="button primary" :disabled="!typed.text.trim()">{{ t.answer }}</button>
+      <form v-if="!request.strict" class="row" @submit.prevent="answer({ text })">
+        <input v-model="text" class="field" :aria-label="t.yourAnswer" :placeholder="t.yourAnswer" />
+        <button v-steady class="button primary" :disabled="!note">{{ t.answer }}</button>
       </form>
     </template>
-    <template v-else>
-      <form v-if="mayApprove(request)" class="fields" @submit.prevent="approve">
-        <InputField
-          v-for="(spec, name) in purpose === 'form' || typed.editing ? request.fields : {}"
-          :key="name"
-          :name="String(name)"
-          :spec
-          :error="problems.get(String(name))"
-          :lines="typed.editing || spec.type === 'string' || spec.type === 'object'"
-          :changing="typed.editing"
-          :model-value="typed.fields.get(String(name)) ?? (typed.editing ? asText(request.values[name]) : '')"
-          @update:model-value="typed.fields.set(String(name), $event)"
-        />
-        <div class="row">
-          <button class="button primary">{{ isAboutWorkflow(request) ? t.allowWorkflow : t.yes[purpose] }}</button>
+    <form v-else class="fields" @submit.prevent="approve">
+      <InputField
+        v-for="(spec, name) in mayApprove(request) && (purpose === 'form' || typed.editing) ? request.fields : {}"
+        :key="name"
+        :name="String(name)"
+        :spec
+        :error="problems.get(String(name))"
+        :lines="typed.editing || spec.type === 'string' || spec.type === 'object'"
+        :changing="typed.editing"
+        :model-value="fields.get(String(name))"
+        @update:model-value="fill(String(name), $event)"
+      />
+      <!-- The note goes with either answer, so Enter in it adds a line and decides nothing. -->
+      <textarea
+        v-model="text"
+        class="field"
+        :rows="Math.min(text.split('\n').length, 8)"
+        :aria-label="t.note"
+        :placeholder="t.note"
+      />
+      <div class="row">
+        <template v-if="mayApprove(request)">
+          <button v-steady class="button primary">{{ isAboutWorkflow(request) ? t.allowWorkflow : t.yes[purpose] }}</button>
           <button v-if="editable" class="button" type="button" @click="toggleEditing">
             {{ typed.editing ? t.undo : t.edit }}
           </button>
           <button
             v-if="coverage"
+            v-steady
             class="button"
             type="button"
             :aria-describedby="`${id}-coverage`"
-            @click="answer({ approve: true, remember: true })"
+            @click="answer({ approve: true, text: note, remember: true })"
           >
             {{ t.allowAlways }}
           </button>
           <button
             v-if="request.prefixes"
+            v-steady
             class="button quiet"
             type="button"
-            @click="answer({ approve: true, remember_all: true })"
+            @click="answer({ approve: true, text: note, remember_all: true })"
           >
             {{ t.allowAll }}
           </button>
-        </div>
-        <div v-if="coverage" :id="`${id}-coverage`" class="muted">{{ t.wouldCover(coverage) }}</div>
-      </form>
-      <form class="row" @submit.prevent="answer({ approve: false, text: typed.text.trim() || null })">
-        <input v-model="typed.text" class="field" :aria-label="t.reason" :placeholder="t.reason" />
-        <button class="button danger">{{ purpose === "signOff" ? t.sendBack : t.refuse }}</button>
-      </form>
-    </template>
+        </template>
+        <button v-steady class="button danger" type="button" @click="answer({ approve: false, text: note })">
+          {{ purpose === "signOff" ? t.sendBack : t.refuse }}
+        </button>
+      </div>
+      <div v-if="coverage" :id="`${id}-coverage`" class="muted">{{ t.wouldCover(coverage) }}</div>
+    </form>
     <p v-if="attempt.problem" class="note error" role="alert">
       {{ t.notTaken }} <ServerText :text="attempt.problem" />
     </p>
@@ -145,6 +159,12 @@ function toggleEditing() {
 .card {
   margin-top: 0.6rem;
   border-color: var(--warn);
+}
+textarea {
+  resize: vertical;
+}
+.danger {
+  margin-left: auto;
 }
 [aria-busy="true"] .button {
   opacity: 0.45;

@@ -1,18 +1,26 @@
 <script setup lang="ts">
+import { computed } from "vue";
 import type { Request } from "../api/types";
+import { PastEffects } from "../revisions/lazy";
 import ReportText from "../workflow/ReportText.vue";
 import { revealed } from "../workflow/revealed";
 import ValueList from "../workflow/ValueList.vue";
 import type { Purpose } from "./purpose";
 
-defineProps<{ request: Request; purpose: Purpose; editing?: boolean }>();
+const props = defineProps<{ request: Request; purpose: Purpose; editing?: boolean }>();
+/** Those that are being edited are shown in their fields. */
+const values = computed(() => {
+  const { values, fields } = props.request;
+  return Object.fromEntries(Object.entries(values).filter(([name]) => !(props.editing && Object.hasOwn(fields, name))));
+});
 </script>
 
 <template>
   <p>{{ request.prompt }}</p>
+  <PastEffects v-if="request.done_before.length" :effects="request.done_before" />
   <ReportText v-if="request.detail && purpose === 'signOff'" :text="request.detail" />
   <pre v-else-if="request.detail" class="code">{{ revealed(request.detail) }}</pre>
-  <ValueList v-if="!editing" :values="request.values" whole />
+  <ValueList :values whole />
 </template>
 
 <style scoped>

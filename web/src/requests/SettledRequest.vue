@@ -9,19 +9,14 @@ import { t } from "./messages";
 import { purposeOf } from "./purpose";
 import { coverageOf } from "./remembering";
 import RequestSubject from "./RequestSubject.vue";
+import { subjectOf, verdictOf } from "./verdict";
 
 const props = defineProps<{ event: EventOf<"request">; conversation: Conversation }>();
 const purpose = computed(() => purposeOf(props.event.data, askerOf(props.conversation.events, props.event)));
 const outcome = computed(() => outcomeOf(props.conversation.events, props.event));
 const answer = computed(() => (outcome.value === "withdrawn" ? undefined : outcome.value));
 const endorsements = computed(() => endorsementsOf(props.conversation.events, props.event));
-const badge = computed(() => {
-  if (!answer.value) return { badge: t.outcomes.withdrawn };
-  if (purpose.value === "question") return { badge: t.outcomes.answered };
-  if (!answer.value.approve) return { badge: t.outcomes.refused, tone: "warn" };
-  if (purpose.value === "form") return { badge: t.filledIn, tone: "ok" };
-  return { badge: answer.value.remember ? t.outcomes.always : t.outcomes.approved, tone: "ok" };
-});
+const badge = computed(() => answer.value ? verdictOf(props.event.data, answer.value) : { badge: t.outcomes.withdrawn });
 const coverage = computed(() => {
   const given = answer.value;
   return given?.approve && given.remember ? coverageOf(props.event.data, given.remember_all) : null;
@@ -34,7 +29,7 @@ const said = computed(() => {
 
 <template>
   <div v-if="outcome">
-    <EventFold :label="t.kinds[purpose]" :subject="event.data.prompt" v-bind="badge">
+    <EventFold :label="t.kinds[purpose]" :subject="subjectOf(event.data, answer)" v-bind="badge">
       <RequestSubject :request="event.data" :purpose />
       <ValueList :title="purpose === 'form' ? t.filledIn : t.changed" :values="answer?.fields" whole />
       <div v-for="{ by, text } in endorsements" :key="by" class="muted">{{ t.approvedBy(by) }} {{ text }}</div>

@@ -1,31 +1,30 @@
-import { reactive, watch } from "vue";
-import { session } from "../api/client";
 import type { Request, Values } from "../api/types";
 
+/** What is typed in a request's card. It is kept as a draft, which no request's fields forbid: none can be secret. */
 export interface Typed {
+  /** The request's, for when its card has gone. */
+  prompt: string;
   text: string;
   /** As text, which the server converts. */
-  fields: Map<string, string>;
+  fields: [name: string, text: string][];
   editing: boolean;
 }
 
-/** Outlasts a card, so that a look at another conversation loses nothing. It may hold secrets, so it is never stored. */
-const kept = new Map<string, Typed>();
-watch(session, () => kept.clear());
-
-export function typedFor(id: string): Typed {
-  if (!kept.has(id)) kept.set(id, reactive({ text: "", fields: new Map(), editing: false }));
-  return kept.get(id)!;
-}
-
-export const forget = (id: string): boolean => kept.delete(id);
+export const untyped = ({ prompt }: Request): Typed => ({ prompt, text: "", fields: [], editing: false });
 
 export const asText = (value: unknown): string =>
   typeof value === "string" ? value : value == null ? "" : JSON.stringify(value, null, 2);
 
+/** An approval's fields start from its values, and a form's from the answer that it had before. */
+function atFirst({ kind, values, prefill }: Request): Map<string, string> {
+  return new Map(Object.entries(kind === "form" ? prefill : values).map(([name, value]) => [name, asText(value)]));
+}
+
+export const fieldsShown = (request: Request, { fields }: Typed): Map<string, string> =>
+  new Map([...atFirst(request), ...fields]);
+
 /** A form leaves out what is empty, so that defaults apply. An edit leaves out what is as it was, which keeps its type. */
-export function fieldsToSend({ kind, values }: Request, { fields }: Typed): Values {
-  return Object.fromEntries(
-    [...fields].filter(([name, text]) => text !== (kind === "form" ? "" : asText(values[name]))),
-  );
+export function fieldsToSend(request: Request, typed: Typed): Values {
+  const before = request.kind === "form" ? undefined : atFirst(request);
+  return Object.fromEntries([...fieldsShown(request, typed)].filter(([name, text]) => text !== (before?.get(name) ?? "")));
 }

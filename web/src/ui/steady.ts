@@ -83,6 +83,7 @@ function onClick(event: MouseEvent): void {
     event.preventDefault();
     event.stopPropagation();
   }
+  if (event.detail < 2) document.querySelector(".too-soon")?.remove();
   if (isEarly) hint(button);
   for (const place of places.values()) place.since = performance.now();
   look();
@@ -97,7 +98,6 @@ function onKey(event: KeyboardEvent): void {
 }
 
 function hint(button: HTMLElement): void {
-  document.querySelector(".too-soon")?.remove();
   const { top, left } = button.getBoundingClientRect();
   const note = Object.assign(document.createElement("p"), { className: "note warn too-soon", role: "alert" });
   note.textContent = t.tooSoon;

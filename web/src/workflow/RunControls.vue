@@ -1,11 +1,12 @@
 <script setup lang="ts">
-import { computed, nextTick, ref, useId, useTemplateRef } from "vue";
-import { api } from "../api/client";
+import { computed, nextTick, ref, useId, useTemplateRef, watch } from "vue";
 import type { Snapshot, StageOutline } from "../api/types";
 import { thenFocusComposer } from "../composer/focus";
 import { useAttempt } from "../ui/attempt";
 import ServerText from "../ui/ServerText.vue";
+import { vSteady } from "../ui/steady";
 import { t } from "./messages";
+import { steer, type Verb } from "./steering";
 import { nameOf } from "./steps";
 
 type Drastic = "restart" | "pass";
@@ -23,6 +24,10 @@ const resumable = computed(() => {
   return status === "stopped" || status === "failed" || (status === "running" && !busy);
 });
 
+const shownFor = computed(() => `${props.run.run_id} ${props.run.stage?.visit}`);
+// A confirmation is about one visit, so it is dropped when the run moves on. Why a control was refused stays.
+watch(shownFor, () => ([confirming.value, route.value] = [null, undefined]));
+
 async function confirm(verb: Drastic | null): Promise<void> {
   const target = verb ? "input, [name=cancel]" : `[name=${confirming.value}]`;
   confirming.value = verb;
@@ -30,16 +35,16 @@ async function confirm(verb: Drastic | null): Promise<void> {
   root.value?.querySelector<HTMLElement>(target)?.focus();
 }
 
-const steer = (verb: Drastic | "resume" | "deactivate") =>
+const send = (verb: Verb) =>
   attempt.run(async () => {
-    await thenFocusComposer(api.steer(verb, props.run.conversation_id, verb === "pass" ? route.value : undefined));
+    await thenFocusComposer(steer(verb, props.run, verb === "pass" ? route.value : undefined));
     confirming.value = null;
   });
 </script>
 
 <template>
   <div ref="root" class="controls">
-    <form v-if="confirming" :aria-labelledby="id" @submit.prevent="steer(confirming)" @keydown.esc="confirm(null)">
+    <form v-if="confirming" :aria-labelledby="id" @submit.prevent="send(confirming)" @keydown.esc="confirm(null)">
       <p :id>{{ confirming === "pass" ? t.passWarning(run.stage?.name ?? "") : t.restartWarning }}</p>
       <div v-if="confirming === 'pass' && routes.length > 1" class="row" role="radiogroup" :aria-label="t.route">
         <span class="muted">{{ t.route }}</span>
@@ -48,15 +53,15 @@ const steer = (verb: Drastic | "resume" | "deactivate") =>
         </label>
       </div>
       <div class="row">
-        <button class="button small primary" :disabled="attempt.pending">{{ t.confirm[confirming] }}</button>
+        <button v-steady class="button small primary" :disabled="attempt.pending">{{ t.confirm[confirming] }}</button>
         <button class="button small" type="button" name="cancel" @click="confirm(null)">{{ t.cancel }}</button>
       </div>
     </form>
     <div v-else class="row">
-      <button v-if="resumable" class="button small primary" :disabled="attempt.pending" @click="steer('resume')">
+      <button v-if="resumable" :key="shownFor" v-steady class="button small primary" :disabled="attempt.pending" @click="send('resume')">
         {{ t.resume }}
       </button>
-      <button v-if="live" class="button small" :disabled="attempt.pending" @click="steer('deactivate')">
+      <button v-if="live" v-steady class="button small" :disabled="attempt.pending" @click="send('deactivate')">
         {{ t.stop }}
       </button>
       <button class="button small" name="restart" @click="confirm('restart')">{{ t.restart }}</button>
