@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pexpect
 import pytest
 
+from tests.support.engine import notes, noting
 from tests.support.rig import COMMAND, passes, report, stage
 from tests.support.scripted import call, say, stall
 
@@ -102,6 +103,45 @@ def test_what_was_typed_before_a_sign_off_was_shown_does_not_answer_it(rig, comm
         type_at_prompt(child, "Not yet.\r")
         child.expect_exact("sent back by the user")
         child.expect_exact("→ exit 3, boom")
+
+
+@pytest.mark.parametrize("command", ["chat", "run"])
+def test_a_second_or_a_held_y_does_not_answer_the_next_request(rig, command):
+    rig.workflow(noting("a", "b", confirm=True), noting("b", "c", confirm=True), noting("c", confirm=True))
+    with terminal(rig, *(["chat"] if command == "chat" else ["run", "job"])) as child:
+        child.delaybeforesend = None
+        if command == "chat":
+            type_at_prompt(child, "/workflow job\r")
+        child.expect_exact("Run a with")
+        type_at_prompt(child, "y\ry\r")
+        child.expect_exact("Run b with")
+        type_at_prompt(child, "y\r")
+        # The keys repeat until the next request has been shown, and once more after that.
+        while child.expect_exact(["Run c with", pexpect.TIMEOUT], timeout=0.03):
+            child.send("y\r")
+        child.send("y\r")
+        child.expect_exact("came too early")
+        type_at_prompt(child, "n\r")
+        type_at_prompt(child, "\r")
+        child.expect_exact("Workflow stopped")
+    assert notes(rig) == ["a", "b"]
+
+
+def test_a_pass_that_is_typed_twice_passes_one_stage(rig):
+    rig.workflow(noting("a", "b", then="false"), noting("b", "c", then="false"), noting("c"))
+    with terminal(rig, "chat") as child:
+        type_at_prompt(child, "/workflow job\r")
+        child.expect_exact("Workflow failed")
+        type_at_prompt(child, "/workflow pass\r/workflow pass\r")
+        child.expect_exact("came too early")
+        child.expect_exact("\x1b[?2004h")
+    assert notes(rig) == ["a", "b"]
+
+
+def test_piped_lines_answer_one_request_after_another(rig):
+    rig.workflow(noting("a", "b", confirm=True), noting("b", confirm=True))
+    subprocess.run([*COMMAND, "chat"], cwd=rig.workspace, input=b"/workflow job\ny\ny\n", capture_output=True)
+    assert notes(rig) == ["a", "b"]
 
 
 def test_lines_can_be_piped_in(rig):

@@ -1,13 +1,14 @@
-"""The tables of runs and of open requests are written in the transaction of their events, so they never lag the log."""
+"""The tables of runs, open requests and decisions are written with their events, so they never lag the log."""
 
 import json
 import sqlite3
 from contextlib import suppress
 from typing import Any
 
-from handrail.base.requests import Requested
+from handrail.base.requests import Request, Requested
 from handrail.store.codec import Row
 from handrail.store.database import Connection
+from handrail.store.decisions import record
 
 _OF_RUNS = ("run_started", "run_ended", "run_resumed")
 _OF_REQUESTS = ("requested", "endorsed", "answered", "withdrawn")
@@ -28,14 +29,10 @@ def index(db: Connection, conversation_id: str, row: Row) -> None:
 
 def index_old_logs(db: sqlite3.Connection) -> None:
     query = "SELECT * FROM events WHERE type IN (SELECT value FROM json_each(?)) ORDER BY rowid"
-    db.text_factory = lambda data: data.decode(errors="replace")
-    try:
-        for conversation_id, *row in db.execute(query, (json.dumps(_OF_RUNS + _OF_REQUESTS),)):
-            # A damaged log is reported to whoever opens it, and must not lock them out of the others.
-            with suppress(ValueError, LookupError, TypeError):
-                index(db, conversation_id, Row(*row))
-    finally:
-        db.text_factory = str
+    for conversation_id, *row in db.execute(query, (json.dumps(_OF_RUNS + _OF_REQUESTS),)):
+        # A damaged log is reported to whoever opens it, and must not lock them out of the others.
+        with suppress(ValueError, LookupError, TypeError):
+            index(db, conversation_id, Row(*row))
 
 
 def findable(name: str) -> str:
@@ -80,11 +77,14 @@ def _follow_requests(db: Connection, conversation_id: str, row: Row) -> None:
                    ?, ?, ?, ? FROM conversations c WHERE id = ? ON CONFLICT DO NOTHING""",
             (request.id, row.at, approvers, findable(request.barred or ""), request.model_dump_json(), conversation_id),
         )
-    elif row.type == "endorsed":
-        fact = json.loads(row.data)
-        for (stored,) in db.execute("SELECT request FROM requests WHERE id = ?", (fact["request_id"],)).fetchall():
-            endorsed = json.loads(stored)
-            endorsed["approved_by"].append(fact["answer"].get("by", "user"))
-            db.execute("UPDATE requests SET request = ? WHERE id = ?", (json.dumps(endorsed), fact["request_id"]))
-    else:
-        db.execute("DELETE FROM requests WHERE id = ?", (json.loads(row.data)["request_id"],))
+        return
+    fact = json.loads(row.data)
+    for (stored,) in db.execute("SELECT request FROM requests WHERE id = ?", (fact["request_id"],)).fetchall():
+        request = Request.model_validate_json(stored)
+        record(db, conversation_id, request, row)
+        if row.type == "endorsed":
+            approved_by = (*request.approved_by, fact["answer"].get("by", "user"))
+            endorsed = request.model_copy(update={"approved_by": approved_by})
+            db.execute("UPDATE requests SET request = ? WHERE id = ?", (endorsed.model_dump_json(), request.id))
+        else:
+            db.execute("DELETE FROM requests WHERE id = ?", (request.id,))

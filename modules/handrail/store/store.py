@@ -14,6 +14,7 @@ from handrail.store.belonging import SQLITE_FILE
 from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import COLUMNS, Row, decode
 from handrail.store.database import Connection, Database
+from handrail.store.decisions import Decisions
 from handrail.store.deliveries import Deliveries
 from handrail.store.effects import Effects
 from handrail.store.indexing import index
@@ -54,6 +55,7 @@ class Store:
         self.receipts = Receipts(self.db)
         self.runs = RunIndex(self.db)
         self.requests = RequestIndex(self.db)
+        self.decisions = Decisions(self.db)
         self.spending = Spending(self.db)
         self.links = Links(self.db)
         self.deliveries = Deliveries(self.db)

@@ -1,4 +1,4 @@
-"""Requests to a person: an approver's inbox, and answers."""
+"""Requests to a person: an approver's inbox, answers, and what each user has decided."""
 
 from typing import Any
 
@@ -7,10 +7,11 @@ from pydantic import Field, RootModel
 
 from handrail.app.projection import timestamp
 from handrail.app.serving.answering import RequestState, give_answer, state_of, view_of_request
-from handrail.base.requests import Request
+from handrail.base.requests import Answer, Request
 from handrail.base.values import Value
 from handrail.plugin.commands import Respond
 from handrail.run.snapshot import Snapshot
+from handrail.store.decisions import State
 from handrail_server.http.responses import as_json, tagged
 from handrail_server.http.routing import Body, Call, Query, Routes
 
@@ -22,12 +23,27 @@ class InboxPage(Query):
     limit: int = Field(100, ge=1, le=1000)
 
 
-class InboxEntry(Value):
+class _Listed(Value):
     request: Request
     workflow: str
     started_by: str = Field(description="The user whose run it is")
-    asked_at: str
     conversation_id: str | None = Field(description="Only if the conversation is yours")
+
+
+class InboxEntry(_Listed):
+    asked_at: str
+
+
+class PastDecision(_Listed):
+    answer: Answer = Field(description="Yours. Its `fields` are what you filled in or changed")
+    answered_at: str
+    state: State = Field(description="How the request ended. It is `open` while it lacks its quorum")
+    settled_by: str | None = Field(description="Whose answer ended it")
+
+
+class PastDecisions(Value):
+    decisions: list[PastDecision]
+    more: bool
 
 
 class Inbox(Value):
@@ -63,6 +79,34 @@ async def list_requests(call: Call, query: InboxPage) -> web.Response:
         for it in found[: query.limit]
     ]
     return tagged(call.request, Inbox(requests=entries, more=len(found) > query.limit))
+
+
+@routes("GET", "/api/decisions", returns=PastDecisions, cost=0.2)
+async def list_decisions(call: Call, query: InboxPage) -> web.Response:
+    """On a multi-user server, your answers to approvals, forms and permissions, the latest first. It has an ETag."""
+    user, store = call.user.owner, call.service.handrail.store
+    found = await store.decisions.of_user(user, query.offset, query.limit + 1) if user else []
+    decisions = [
+        PastDecision(
+            request=it.request,
+            workflow=it.workflow or "",
+            started_by=it.owner,
+            conversation_id=it.conversation_id if it.owner == user else None,
+            answer=it.answer,
+            answered_at=timestamp(it.at),
+            state=it.state,
+            settled_by=it.settled_by,
+        )
+        for it in found[: query.limit]
+    ]
+    return tagged(call.request, PastDecisions(decisions=decisions, more=len(found) > query.limit))
+
+
+@routes("GET", "/api/requests/{request_id}", cost=0.2)
+async def get_request(call: Call) -> RequestState:
+    """Whether a request that you may answer is open, and if not, how it ended. A question's answer is `approved`."""
+    name = call.request.match_info["request_id"]
+    return state_of(await view_of_request(call.service, name, call.user.owner), name)
 
 
 @routes("POST", "/api/requests/{request_id}", returns=Outcome)

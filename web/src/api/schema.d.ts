@@ -181,6 +181,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/decisions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description On a multi-user server, your answers to approvals, forms and permissions, the latest first. It has an ETag. */
+        get: operations["list_decisions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/requests/{request_id}": {
         parameters: {
             query?: never;
@@ -188,7 +205,8 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /** @description Whether a request that you may answer is open, and if not, how it ended. A question's answer is `approved`. */
+        get: operations["get_request"];
         put?: never;
         /**
          * @description Answer a question, a permission, an approval or a form. The same answer again is harmless; another gets 409.
@@ -1562,6 +1580,41 @@ export interface components {
              */
             hash?: string | null;
         };
+        /** Answer */
+        Answer: {
+            /**
+             * Approve
+             * @default null
+             */
+            approve: boolean | null;
+            /**
+             * Text
+             * @default null
+             */
+            text: string | null;
+            /**
+             * Remember
+             * @default false
+             */
+            remember: boolean;
+            /**
+             * Remember All
+             * @default false
+             */
+            remember_all: boolean;
+            /**
+             * By
+             * @default user
+             */
+            by: string;
+            /**
+             * Fields
+             * @default {}
+             */
+            fields: {
+                [key: string]: unknown;
+            };
+        };
         /** ApprovalLink */
         ApprovalLink: {
             /** Url */
@@ -2293,13 +2346,13 @@ export interface components {
              * @description The user whose run it is
              */
             started_by: string;
-            /** Asked At */
-            asked_at: string;
             /**
              * Conversation Id
              * @description Only if the conversation is yours
              */
             conversation_id: string | null;
+            /** Asked At */
+            asked_at: string;
         };
         /**
          * Item
@@ -2779,6 +2832,44 @@ export interface components {
              * @default null
              */
             route?: string | null;
+        };
+        /** PastDecision */
+        PastDecision: {
+            request: components["schemas"]["Request"];
+            /** Workflow */
+            workflow: string;
+            /**
+             * Started By
+             * @description The user whose run it is
+             */
+            started_by: string;
+            /**
+             * Conversation Id
+             * @description Only if the conversation is yours
+             */
+            conversation_id: string | null;
+            /** @description Yours. Its `fields` are what you filled in or changed */
+            answer: components["schemas"]["Answer"];
+            /** Answered At */
+            answered_at: string;
+            /**
+             * State
+             * @description How the request ended. It is `open` while it lacks its quorum
+             * @enum {string}
+             */
+            state: "open" | "approved" | "rejected" | "withdrawn";
+            /**
+             * Settled By
+             * @description Whose answer ended it
+             */
+            settled_by: string | null;
+        };
+        /** PastDecisions */
+        PastDecisions: {
+            /** Decisions */
+            decisions: components["schemas"]["PastDecision"][];
+            /** More */
+            more: boolean;
         };
         /** PastEffect */
         PastEffect: {
@@ -3422,6 +3513,11 @@ export interface components {
             approved_by: string[];
             /** Quorum */
             quorum: number;
+            /**
+             * Settled By
+             * @description Whose answer ended it
+             */
+            settled_by: string | null;
         };
         /** Restoring */
         Restoring: {
@@ -4747,6 +4843,69 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_decisions: {
+        parameters: {
+            query?: {
+                offset?: number;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PastDecisions"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_request: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                request_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RequestState"];
+                };
             };
             /** @description A refusal or a failure */
             default: {

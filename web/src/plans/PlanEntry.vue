@@ -57,8 +57,12 @@ function again() {
         <h2>{{ t.plan }}</h2>
         <span class="badge" :class="TONES[plan.status]">{{ t.statuses[plan.status] }}</span>
         <span v-if="plan.status === 'ready'" class="muted">{{ t.nothingRuns }}</span>
-        <button v-else-if="plan.status === 'planning'" v-steady class="button small" @click="act(api.stop)">{{ t.stop }}</button>
-        <button v-else-if="!plan.confirmed && isLatest" v-steady class="button small" @click="again">{{ t.again }}</button>
+        <button v-else-if="plan.status === 'planning'" v-steady class="button small" @click="act(api.stop)">
+          {{ t.stop }}
+        </button>
+        <button v-else-if="!plan.confirmed && isLatest" v-steady class="button small" @click="again">
+          {{ t.again }}
+        </button>
       </header>
       <template v-if="plan.earlier">
         <dl class="requests">

@@ -25,7 +25,11 @@ const ownConversation = ({ id }: Request) => entries.value.get(id)?.conversation
       <div role="status">
         <p v-if="inbox.problem" class="note warn"><ServerText :text="inbox.problem" /></p>
       </div>
-      <RequestCards v-slot="{ request }" :requests="inbox.entries.map((entry) => entry.request)" @sent="inbox.refresh()">
+      <RequestCards
+        v-slot="{ request }"
+        :requests="inbox.entries.map((entry) => entry.request)"
+        @sent="inbox.refresh()"
+      >
         {{ about(request) }}
         <a v-if="ownConversation(request)" :href="linkTo(ownConversation(request))">{{ t.openConversation }}</a>
       </RequestCards>

@@ -14,7 +14,12 @@ import RequestSubject from "./RequestSubject.vue";
 import { mayApprove } from "./rights";
 import { fieldsShown, fieldsToSend, type Typed } from "./typed";
 
-const props = defineProps<{ request: Request; purpose: Purpose; typed: Typed; send: (reply: Reply) => Promise<void> }>();
+const props = defineProps<{
+  request: Request;
+  purpose: Purpose;
+  typed: Typed;
+  send: (reply: Reply) => Promise<void>;
+}>();
 const emit = defineEmits<{ type: [typed: Typed] }>();
 const id = useId();
 const card = useTemplateRef("card");
@@ -112,7 +117,9 @@ function toggleEditing() {
       />
       <div class="row">
         <template v-if="mayApprove(request)">
-          <button v-steady class="button primary">{{ isAboutWorkflow(request) ? t.allowWorkflow : t.yes[purpose] }}</button>
+          <button v-steady class="button primary">
+            {{ isAboutWorkflow(request) ? t.allowWorkflow : t.yes[purpose] }}
+          </button>
           <button v-if="editable" class="button" type="button" @click="toggleEditing">
             {{ typed.editing ? t.undo : t.edit }}
           </button>

@@ -16,7 +16,9 @@ const purpose = computed(() => purposeOf(props.event.data, askerOf(props.convers
 const outcome = computed(() => outcomeOf(props.conversation.events, props.event));
 const answer = computed(() => (outcome.value === "withdrawn" ? undefined : outcome.value));
 const endorsements = computed(() => endorsementsOf(props.conversation.events, props.event));
-const badge = computed(() => answer.value ? verdictOf(props.event.data, answer.value) : { badge: t.outcomes.withdrawn });
+const badge = computed(() =>
+  answer.value ? verdictOf(props.event.data, answer.value) : { badge: t.outcomes.withdrawn },
+);
 const coverage = computed(() => {
   const given = answer.value;
   return given?.approve && given.remember ? coverageOf(props.event.data, given.remember_all) : null;

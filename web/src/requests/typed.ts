@@ -26,5 +26,7 @@ export const fieldsShown = (request: Request, { fields }: Typed): Map<string, st
 /** A form leaves out what is empty, so that defaults apply. An edit leaves out what is as it was, which keeps its type. */
 export function fieldsToSend(request: Request, typed: Typed): Values {
   const before = request.kind === "form" ? undefined : atFirst(request);
-  return Object.fromEntries([...fieldsShown(request, typed)].filter(([name, text]) => text !== (before?.get(name) ?? "")));
+  return Object.fromEntries(
+    [...fieldsShown(request, typed)].filter(([name, text]) => text !== (before?.get(name) ?? "")),
+  );
 }

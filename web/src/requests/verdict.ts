@@ -16,7 +16,13 @@ export function verdictOf({ kind }: Request, answer: Reply): { badge: string; to
 /** One line that tells a request from others with the same prompt: its command, and its values as they were left. */
 export function subjectOf({ kind, prompt, detail, values }: Request, answer?: Reply): string {
   const short = (value: unknown) => {
-    const letters = [...revealed(asText(value).slice(0, 10 * LONGEST_VALUE).replace(/\s+/g, " "))];
+    const letters = [
+      ...revealed(
+        asText(value)
+          .slice(0, 10 * LONGEST_VALUE)
+          .replace(/\s+/g, " "),
+      ),
+    ];
     return letters.slice(0, LONGEST_VALUE).join("") + (letters.length > LONGEST_VALUE ? "…" : "");
   };
   const pairs = Object.entries({ ...values, ...answer?.fields }).map(([name, value]) => `${name}: ${short(value)}`);

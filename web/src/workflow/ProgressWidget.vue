@@ -107,13 +107,7 @@ const standing = computed(() => {
           <strong>{{ whyStopped(run.status, run.reason) || standing.text }}</strong> · <ServerText :text="run.detail" />
         </p>
       </div>
-      <!-- A confirmation is about one visit, so it is dropped when the run moves on. -->
-      <RunControls
-        v-if="open || halted"
-        :key="`${run.run_id} ${run.active.find((visit) => visit.stage === run?.stage?.id)?.visit}`"
-        :run
-        :stages="conversation.stages"
-      />
+      <RunControls v-if="open || halted" :run :stages="conversation.stages" />
     </div>
   </section>
 </template>

@@ -58,7 +58,14 @@ const send = (verb: Verb) =>
       </div>
     </form>
     <div v-else class="row">
-      <button v-if="resumable" :key="shownFor" v-steady class="button small primary" :disabled="attempt.pending" @click="send('resume')">
+      <button
+        v-if="resumable"
+        :key="shownFor"
+        v-steady
+        class="button small primary"
+        :disabled="attempt.pending"
+        @click="send('resume')"
+      >
         {{ t.resume }}
       </button>
       <button v-if="live" v-steady class="button small" :disabled="attempt.pending" @click="send('deactivate')">

@@ -1,6 +1,6 @@
 """Answers that reach a server, from a conversation's owner or from an approver, who sees nothing but the request."""
 
-from typing import Literal
+from pydantic import Field
 
 from handrail.app.serving.service import Service
 from handrail.app.serving.view import View
@@ -8,15 +8,17 @@ from handrail.app.vetting import answer, may_answer
 from handrail.base.errors import DamagedLogError, NotFoundError
 from handrail.base.values import Value
 from handrail.plugin.commands import Respond
+from handrail.store.decisions import State
 
 _PATIENCE_SECONDS = 10
 
 
 class RequestState(Value):
     request_id: str
-    state: Literal["open", "approved", "rejected", "withdrawn"]
+    state: State
     approved_by: tuple[str, ...]
     quorum: int
+    settled_by: str | None = Field(description="Whose answer ended it")
 
 
 async def view_of_request(service: Service, request_id: str, user: str | None) -> View:
@@ -56,10 +58,16 @@ async def give_answer(service: Service, view: View, respond: Respond) -> bool:
 def state_of(view: View, request_id: str) -> RequestState:
     requests = view.standing.requests
     request, given = requests.all[request_id], requests.answers.get(request_id)
-    state: Literal["open", "approved", "rejected", "withdrawn"]
+    state: State
     if given:
-        state = "approved" if given.approve else "rejected"
+        state = "rejected" if given.approve is False else "approved"
     else:
         state = "open" if request_id in requests.open else "withdrawn"
     approved_by = (*request.approved_by, given.by) if given and given.approve else request.approved_by
-    return RequestState(request_id=request_id, state=state, approved_by=approved_by, quorum=request.quorum)
+    return RequestState(
+        request_id=request_id,
+        state=state,
+        approved_by=approved_by,
+        quorum=request.quorum,
+        settled_by=given.by if given else None,
+    )

@@ -8,8 +8,9 @@ from typing import Any
 import psycopg
 
 from handrail.base.errors import StoreError
+from handrail.store.decisions import DECISIONS_STEP, record_old_decisions
 from handrail.store.listing_schema import LISTING_STEP
-from handrail.store.postgres.connection import Address
+from handrail.store.postgres.connection import Address, Translating
 from handrail.store.postgres.full_text import FULL_TEXT
 from handrail.store.run_list_schema import RUN_LIST_STEP
 from handrail.store.search_schema import SEARCH_STEP
@@ -206,6 +207,7 @@ MIGRATIONS: list[str] = [
     _SEARCH,
     "ALTER TABLE effects ADD COLUMN at FLOAT, ADD COLUMN arguments TEXT;",
     RUN_LIST_STEP,
+    DECISIONS_STEP,
 ]
 
 
@@ -226,6 +228,8 @@ def migrate(db: psycopg.Connection[Any], address: Address) -> None:
             db.execute(queue)
         for step in MIGRATIONS[version:]:
             db.execute(step.encode())
+        if DECISIONS_STEP in MIGRATIONS[version:]:
+            record_old_decisions(Translating(db))
         db.execute("UPDATE handrail_version SET number = %s", (len(MIGRATIONS),))
 
 

@@ -3,6 +3,7 @@
 import sqlite3
 
 from handrail.base.errors import StoreError
+from handrail.store.decisions import DECISIONS_STEP, record_old_decisions
 from handrail.store.indexing import index_old_logs
 from handrail.store.listing_schema import LISTING_STEP
 from handrail.store.run_list_schema import RUN_LIST_STEP
@@ -138,6 +139,7 @@ MIGRATIONS: list[str] = [
     ALTER TABLE effects ADD COLUMN arguments TEXT
     """,
     RUN_LIST_STEP,
+    DECISIONS_STEP,
 ]
 
 
@@ -152,9 +154,20 @@ def migrate(db: sqlite3.Connection) -> None:
         for step in MIGRATIONS[version:]:
             for statement in step.split(";"):
                 db.execute(statement)
+        _read_old_logs(db, version)
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _read_old_logs(db: sqlite3.Connection, version: int) -> None:
+    """Fill the tables that the database did not have yet."""
+    db.text_factory = lambda data: data.decode(errors="replace")
+    try:
         if version < _ADDS_INDEXES:
             index_old_logs(db)
-        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        elif DECISIONS_STEP in MIGRATIONS[version:]:
+            record_old_decisions(db)
+    finally:
+        db.text_factory = str
 
 
 def _version(db: sqlite3.Connection) -> int:
