@@ -58,7 +58,7 @@ def test_a_form_of_every_type_keeps_what_was_typed_and_requests_go_in_any_order(
     axe(page)
 
     stock.get_by_role("textbox").fill("None left.")
-    page.keyboard.press("Enter")
+    press(stock, "Refuse")
     expect(stock).to_have_count(0)
     page.get_by_role("link", name="New chat").click()
     expect(form).to_have_count(0)

@@ -13,7 +13,7 @@ import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import RunControls from "./RunControls.vue";
 import StepMark from "./StepMark.vue";
-import { stepsOf } from "./steps";
+import { gateLabel, stepsOf } from "./steps";
 
 const RevisionsDialog = lazyDialog(() => import("../revisions/RevisionsDialog.vue"));
 const RunDetail = lazy(() => import("./RunDetail.vue"));
@@ -56,7 +56,7 @@ const standing = computed(() => {
   if (status !== "running") return { text: words.states[status], tone: TONES[status] };
   if (!props.conversation.busy && !props.conversation.host) return { text: t.noProcess, tone: "" };
   return {
-    text: review ? t.gate[review.status] : words.states.running,
+    text: review ? gateLabel(review) : words.states.running,
     tone: review?.status === "retry" ? "warn" : "",
   };
 });

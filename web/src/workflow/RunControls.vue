@@ -68,7 +68,13 @@ const send = (verb: Verb) =>
       >
         {{ t.resume }}
       </button>
-      <button v-if="live" v-steady class="button small" :disabled="attempt.pending" @click="send('deactivate')">
+      <button
+        v-if="live || run.next_message"
+        v-steady
+        class="button small"
+        :disabled="attempt.pending"
+        @click="send('deactivate')"
+      >
         {{ t.stop }}
       </button>
       <button class="button small" name="restart" @click="confirm('restart')">{{ t.restart }}</button>

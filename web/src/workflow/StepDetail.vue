@@ -10,7 +10,7 @@ import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 import ReportText from "./ReportText.vue";
 import StepMark from "./StepMark.vue";
-import { type Step, wordFor } from "./steps";
+import { gateLabel, type Step, wordFor } from "./steps";
 
 const MOST = 3;
 /** Nobody would read feedback on these, and doing them again gives the same. */
@@ -65,7 +65,7 @@ const inner = computed(() => {
         }}</span>
         <template v-if="focus">
           <span v-if="focus.max_rounds" class="muted">{{ t.rounds(focus.rounds, focus.max_rounds) }}</span>
-          <span v-if="run.review" class="badge">{{ t.gate[run.review.status] }}</span>
+          <span v-if="run.review" class="badge">{{ gateLabel(run.review) }}</span>
           <span v-if="run.review?.rejections" class="badge warn">{{ t.rejections(run.review.rejections) }}</span>
         </template>
         <FeedbackButton

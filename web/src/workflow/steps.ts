@@ -49,3 +49,7 @@ function stateOf(run: Snapshot, step: Pick<Step, "id" | "kind" | "visits" | "act
 export const wordFor = (state: Step["state"]): string => ({ ...status.states, ...t.marks })[state];
 
 export const nameOf = (stages: StageOutline[], id: string): string => stages.find((it) => it.id === id)?.name ?? id;
+
+/** Where a report stands at its gate. Only a reviewer gives feedback, and a sign-off may be still to come. */
+export const gateLabel = ({ status, feedback }: NonNullable<Snapshot["review"]>): string =>
+  t.gate[status === "pass" && feedback === null ? "checked" : status];
