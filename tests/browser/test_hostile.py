@@ -49,7 +49,7 @@ def test_markup_stays_text(rig, elsewhere, page):
         ".code-block >> nth=0",
     ):
         expect(page.locator(place)).to_contain_text(markup)
-    expect(page.get_by_text(f"Inline {markup} and <b>escaped</b>")).to_be_visible()
+    expect(page.get_by_text(f"Inline {markup} and &lt;b&gt;escaped&lt;/b&gt;")).to_be_visible()
     expect(page.locator(".hljs-tag").first).to_be_visible()
     expect(page.locator(".chip")).to_contain_text("onerror")
     for title in ("h1", "nav li a"):

@@ -2,7 +2,7 @@ from tests.support.rig import passes, report, stage
 
 
 async def test_a_task_a_report_a_verdict_and_an_answer_are_all_found(rig, api):
-    rig.workflow(stage("a", approve=True), end_conditions=["It holds."])
+    rig.workflow(stage("a", approve=True), end_conditions="It holds.")
     rig.script(report("Fixed the 登录超时 fault."), reviewer=[passes("The walrus test covers it.")])
     name, _ = await api.new(), await api.new()
     await api.say(name, "/workflow job mend the heron")

@@ -104,7 +104,7 @@ def test_markup_stays_text_and_nothing_is_fetched_or_read(format, tmp_path):
             server.accept()
     text = shown(format, data)
     assert [text.count(squeezed(it)) for it in literal] == [4] * len(literal)
-    assert "achartafileupsite" in text and "Notforthereport" not in text
+    assert squeezed(f"a chart ![a file]({private}) [up](../x) site") in text and "Notforthereport" not in text
     assert links(format, data) == {"https://example.com/"}
 
 

@@ -1,11 +1,10 @@
 <script setup lang="ts">
 import { h } from "vue";
 import { renderMarkdown } from "../markdown/render";
-import { renderWhole } from "../markdown/whole";
 
 const props = defineProps<{ text: string; whole?: boolean }>();
 const RenderedText = ({ source }: { source: string }) =>
-  h("div", { class: "markdown" }, props.whole ? renderWhole(source) : renderMarkdown(source));
+  h("div", { class: "markdown" }, renderMarkdown(source, props.whole));
 </script>
 
 <template>

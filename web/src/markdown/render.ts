@@ -1,34 +1,53 @@
-/** Markdown as Vue nodes. No HTML string is ever made, so nothing in the text can become an element or a request. */
+/**
+ * Markdown as Vue nodes. No HTML string is ever made, so nothing in the text can become an element or a request.
+ * Backslashes, entities, tags and a list's numbers stay as they were written.
+ */
 
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
-import { h, type VNodeChild } from "vue";
+import type { MarkedToken, Token, Tokens } from "marked";
+import { h, isVNode, type VNodeChild } from "vue";
 import CodeBlock from "./CodeBlock.vue";
 import { t } from "./messages";
+import { parse } from "./parse";
 
-/** With `verbatim`, links, entities, escapes and HTML are left as they were written. */
-export function renderMarkdown(text: string, verbatim = false): VNodeChild[] {
+/** `whole` is for what a person judges or signs: there, no address is hidden behind a link's words. */
+export function renderMarkdown(text: string, whole = false): VNodeChild[] {
   try {
-    return nodes(Lexer.lex(text, { gfm: true, breaks: true }), verbatim);
+    return parse(text).map((block) => {
+      const rendered = node(block, whole);
+      // Markdown drops some text, such as a table's surplus cells.
+      return letters(shownBy(rendered)) === letters(block.raw) ? rendered : literal(block.raw);
+    });
   } catch {
     // Nesting can be deep enough to overflow the stack.
-    return [h("p", text)];
+    return [literal(text)];
   }
 }
 
-const VERBATIM = ["link", "image", "escape", "html", "def", "checkbox"];
+const literal = (text: string) => h("p", { class: "literal" }, text.trimEnd());
+const letters = (text: string) => text.replace(/[^\p{L}\p{N}]/gu, "");
 
-const nodes = (tokens: Token[], verbatim: boolean): VNodeChild[] =>
-  (tokens as MarkedToken[]).map((token) => node(token, verbatim));
+/** In the order of the source. A node's `written` is the source of one that shows it in another form. */
+function shownBy(node: unknown): string {
+  if (Array.isArray(node)) return node.map(shownBy).join("");
+  if (!isVNode(node)) return typeof node === "string" ? node : "";
+  const { value = "", language = "", code = "" } = node.props ?? {};
+  return written.get(node) ?? `${value}${language}${code}${shownBy(node.children)}`;
+}
 
-function node(token: MarkedToken, verbatim: boolean): VNodeChild {
-  const inner = (tokens: Token[]) => nodes(tokens, verbatim);
-  if (verbatim && VERBATIM.includes(token.type)) {
-    const block = token.type === "def" || (token.type === "html" && token.block);
-    return block ? h("p", { class: "literal" }, token.raw.trimEnd()) : token.raw;
-  }
+const written = new WeakMap<object, string>();
+
+function standsFor(token: MarkedToken, node: ReturnType<typeof h>): VNodeChild {
+  written.set(node, token.raw);
+  return node;
+}
+
+const nodes = (tokens: Token[], whole: boolean): VNodeChild[] =>
+  (tokens as MarkedToken[]).map((token) => node(token, whole));
+
+function node(token: MarkedToken, whole: boolean): VNodeChild {
+  const inner = (tokens: Token[]) => nodes(tokens, whole);
   switch (token.type) {
     case "space":
-    case "def":
       return null;
     case "paragraph":
       return h("p", inner(token.tokens));
@@ -41,55 +60,49 @@ function node(token: MarkedToken, verbatim: boolean): VNodeChild {
     case "del":
       return h(token.type, inner(token.tokens));
     case "br":
+      return [token.raw.trim(), h("br")];
     case "hr":
-      return h(token.type);
+      return h("hr");
     case "code":
-      return h(CodeBlock, { code: token.text, language: token.lang?.split(/\s/)[0] ?? "" });
+      return h(CodeBlock, { code: token.text, language: token.lang ?? "" });
     case "codespan":
       return h("code", token.text);
     case "list":
-      return h(token.ordered ? "ol" : "ul", { start: token.ordered ? token.start : null }, inner(token.items));
+      return h(token.ordered ? "ol" : "ul", inner(token.items));
     case "list_item":
-      return h("li", { value: verbatim ? /^\s*(\d+)/.exec(token.raw)?.[1] : undefined }, inner(token.tokens));
+      return h("li", { value: /^\s*(\d+)/.exec(token.raw)?.[1] }, inner(token.tokens));
     case "checkbox":
-      return token.checked ? "☑ " : "☐ ";
+      return standsFor(token, h("span", token.checked ? "☑ " : "☐ "));
     case "table":
-      return table(token, verbatim);
+      return table(token, whole);
     case "link":
-      return link(token.href, inner(token.tokens));
     case "image":
-      return link(token.href, [t.image(token.text)]);
+      return link(token, whole);
     case "text":
-      return token.tokens ? inner(token.tokens) : verbatim ? token.text : decode(token.text);
-    case "escape":
-      return token.text;
+      return token.tokens ? inner(token.tokens) : token.raw;
     case "html":
-      if (/^<br\s*\/?>$/i.test(token.raw)) return h("br");
-      return token.block ? h("p", { class: "literal" }, token.raw.trimEnd()) : token.raw;
+      if (/^<br\s*\/?>$/i.test(token.raw)) return standsFor(token, h("br"));
+      return token.block ? literal(token.raw) : token.raw;
+    default:
+      return token.raw;
   }
 }
 
-function table({ header, rows }: Tokens.Table, verbatim: boolean): VNodeChild {
+function table({ header, rows }: Tokens.Table, whole: boolean): VNodeChild {
   const row = (tag: string, cells: Tokens.TableCell[]) =>
     h(
       "tr",
-      cells.map((cell) => h(tag, { class: cell.align }, nodes(cell.tokens, verbatim))),
+      cells.map((cell) => h(tag, { class: cell.align }, nodes(cell.tokens, whole))),
     );
   const body = rows.map((cells) => row("td", cells));
   return h("table", { tabindex: 0 }, [h("thead", [row("th", header)]), h("tbody", body)]);
 }
 
-function link(target: string, children: VNodeChild[]): VNodeChild {
-  if (!/^(https?:\/\/|mailto:)/i.test(target)) return children;
-  const href = decode(target);
-  return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, children);
-}
-
-/** The browser knows every entity, and is given nothing else to parse. */
-function decode(text: string): string {
-  return text.replace(/&#?\w{1,32};/g, (entity) => {
-    const decoded = new DOMParser().parseFromString(`<body>${entity}`, "text/html").body.textContent ?? entity;
-    // HTML also takes a prefix for an entity, as in "&notable;". Markdown does not.
-    return decoded.length > 2 ? entity : decoded;
-  });
+/** What leads nowhere on the web is text, such as `calls[0](5)` or a link to a file. */
+function link(token: Tokens.Link | Tokens.Image, whole: boolean): VNodeChild {
+  const { href, title, raw } = token;
+  const bare = !/^!?\[/.test(raw);
+  if (!/^(https?:\/\/|mailto:)/i.test(href) || title || (whole && !bare)) return raw;
+  const words = token.type === "image" ? t.image(token.text) : bare ? token.text : nodes(token.tokens, whole);
+  return standsFor(token, h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, words));
 }

@@ -1,20 +1,16 @@
 /** A report's Markdown as Vue nodes, with a node of the caller's choice for each citation. */
 
 import { h, isVNode, type VNodeChild } from "vue";
-import { renderWhole } from "../markdown/whole";
+import { renderMarkdown } from "../markdown/render";
 
 const CITATION = /\[(E\d+(?:\s*[,，、;；]\s*E\d+)*)\]/;
-/** Markdown leaves `**结论：**销量` as it is, for want of a space that Chinese does not write. */
-const STRONG = /\*\*(?=\S)([^*\n]*[\p{Script=Han}\u3000-\u303f\uff00-\uffef][^*\n]*)\*\*/u;
 
 type Cite = (id: string) => VNodeChild;
 
-export const renderCited = (text: string, cite: Cite): VNodeChild => marked(renderWhole(text), cite);
+export const renderCited = (text: string, cite: Cite): VNodeChild => marked(renderMarkdown(text, true), cite);
 
 function marked(node: unknown, cite: Cite): VNodeChild {
-  if (typeof node === "string") {
-    return node.split(STRONG).map((part, index) => (index % 2 ? h("strong", cited(part, cite)) : cited(part, cite)));
-  }
+  if (typeof node === "string") return cited(node, cite);
   if (Array.isArray(node)) return joined(node.flat(Infinity)).map((child) => marked(child, cite));
   if (!isVNode(node) || typeof node.type !== "string" || node.type === "code" || !node.children) {
     return node as VNodeChild;

@@ -1,6 +1,5 @@
 """What every format is written from."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -86,11 +85,6 @@ class Composed:
 
 def text_of(spans: Spans) -> str:
     return "".join(span.text for span in spans)
-
-
-def is_wide(text: str) -> bool:
-    """Whether it has a Chinese, Japanese or Korean character."""
-    return any(unicodedata.east_asian_width(char) in "WF" for char in text)
 
 
 def texts_in(blocks: Iterable[Block]) -> Iterator[str]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from handrail.reports.documents.blocks import Table, is_wide, text_of
+from handrail.base.markdown import is_wide
+from handrail.reports.documents.blocks import Table, text_of
 
 PADDING = 5.0
 """Points on each side of a cell's text."""

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.platypus import Flowable
 
-from handrail.reports.documents.blocks import Align, Span, Spans, is_wide
+from handrail.base.markdown import is_wide
+from handrail.reports.documents.blocks import Align, Span, Spans
 from handrail.reports.documents.typefaces import Typefaces
 
 _NEVER_FIRST = frozenset("，。、；：！？）》」』】”’…%,.;:!?)]")

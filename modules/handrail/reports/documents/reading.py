@@ -1,15 +1,13 @@
-"""Markdown to blocks. HTML stays text, an image becomes its description, and a link is kept only if it is harmless."""
+"""Markdown to blocks. An image becomes its description."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, paragraph
-from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
+from handrail.base.markdown import FaithfulParser
 from handrail.reports.documents.blocks import (
     Align,
     Block,
@@ -22,15 +20,12 @@ from handrail.reports.documents.blocks import (
     Span,
     Spans,
     Table,
-    is_wide,
 )
 
 _LINE_ENDS = re.compile("\r\n|[\r\v\f\x85\u2028\u2029]")
 # What XML can't hold, and the controls that show text in another order than it has.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_HARMLESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _CITED = re.compile(r"(E\d+)(?=(?:\s*[,;，、]\s*E\d+){0,50}\s*\])")
-_DEEPEST = 16
 _ALIGNS: dict[object, Align] = {"text-align:center": "center", "text-align:right": "right"}
 
 
@@ -39,28 +34,7 @@ def printable(text: str) -> str:
 
 
 def read(text: str, anchors: Collection[str] = ()) -> tuple[Block, ...]:
-    # Without definitions, a line such as `[E1]: https://…` is shown, and can't turn every [E1] into a link.
-    parser = MarkdownIt("js-default", {"html": False, "maxNesting": _DEEPEST + 4}).disable("reference")
-    parser.inline.ruler.at("emphasis", _emphasis)
-    parser.block.ruler.before("table", "too_deep", _too_deep)
-    return _blocks(SyntaxTreeNode(_flat(parser.parse(printable(text)))).children, anchors)
-
-
-def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Past its own limit on nesting, the parser would drop the text."""
-    return state.level >= _DEEPEST and paragraph(state, start, end, silent)
-
-
-def _emphasis(state: StateInline, silent: bool) -> bool:
-    """CommonMark wants a space after emphasis that ends in punctuation, and Chinese has no spaces."""
-    start, known = state.pos, len(state.delimiters)
-    if not emphasis.tokenize(state, silent):
-        return False
-    before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
-    if state.src[start] == "*" and is_wide(before + after):
-        for delimiter in state.delimiters[known:]:
-            delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
-    return True
+    return _blocks(SyntaxTreeNode(_flat(FaithfulParser().parse(printable(text)))).children, anchors)
 
 
 def _flat(tokens: list[Token]) -> list[Token]:
@@ -111,8 +85,7 @@ def _styled(tokens: list[Token], outer: Span) -> Iterator[Span]:
             case "s_open":
                 styles.append(replace(style, struck=True))
             case "link_open":
-                address = str(token.attrs["href"])
-                styles.append(replace(style, link=address if _HARMLESS.match(address) else ""))
+                styles.append(replace(style, link=str(token.attrs["href"])))
             case "strong_close" | "em_close" | "s_close" | "link_close":
                 styles.pop()
             case "image":

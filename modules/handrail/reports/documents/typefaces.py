@@ -21,7 +21,7 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from fontTools.ttLib import TTCollection, TTFont
 from reportlab.pdfbase import cidfonts, pdfmetrics, ttfonts
 
-from handrail.reports.documents.blocks import is_wide
+from handrail.base.markdown import is_wide
 
 FOLDERS = (
     "~/.local/share/fonts",

@@ -1,12 +1,13 @@
 """Markdown from a model, for a terminal."""
 
-from markdown_it import MarkdownIt
 from rich.markdown import Markdown
 
+from handrail.base.markdown import FaithfulParser
 from handrail_server.cli.terminal.console import plain
 
-# With HTML on, rich drops anything that looks like a tag, such as the <T> of List<T>.
-_PARSER = MarkdownIt(options_update={"html": False}).enable(["strikethrough", "table"])
+# Without the rule for images, one is shown as a link, with its address.
+_PARSER = FaithfulParser().disable("image")
+_BLANK = _PARSER.parse("\u200b")
 
 
 class SafeMarkdown(Markdown):
@@ -14,4 +15,9 @@ class SafeMarkdown(Markdown):
 
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False, code_theme="ansi_dark")
-        self.parsed = _PARSER.parse(plain(text))
+        self.parsed = []
+        for token in _PARSER.parse(plain(text)):
+            # Rich leaves out an empty item with its number, and the reply "42." is one.
+            if token.nesting < 0 and self.parsed[-1].type in ("list_item_open", "blockquote_open"):
+                self.parsed += _BLANK
+            self.parsed.append(token)
