@@ -19,7 +19,7 @@ const COMMAND = /^\/[a-z]+(\s|$)/i;
 
 const props = defineProps<{ conversation: Conversation; session: Session }>();
 const emit = defineEmits<{ send: [] }>();
-const unsent = Unsent.of(props.session.user, props.conversation.id);
+const unsent = Unsent.of(props.conversation.id);
 const box = useTemplateRef("box");
 const picker = useTemplateRef("picker");
 const menu = useTemplateRef("menu");
@@ -28,12 +28,11 @@ const stopping = useAttempt();
 const hovering = useFileDrop(attach);
 // On a touch screen the focus raises a keyboard, which has no Shift-Enter.
 const touch = matchMedia("(pointer: coarse)").matches;
-/** The command that the next message is sent under. It is fixed when chosen, so a run that starts later is not stopped. */
-const planning = ref<"plan" | "replan" | null>(null);
 const offered = computed(() => {
   const status = props.conversation.snapshot?.status;
-  return planning.value ?? (status === "running" || status === "waiting" ? "replan" : "plan");
+  return unsent.box.planning ?? (status === "running" || status === "waiting" ? "replan" : "plan");
 });
+const nextMessage = computed(() => !unsent.box.planning && props.conversation.snapshot?.next_message);
 const placeholder = computed(() => {
   const { host, busy } = props.conversation;
   return host ? t.hosted(host) : busy ? t.whileBusy : t.placeholder;
@@ -49,7 +48,7 @@ watch(
 );
 watch(
   () => unsent.empty,
-  () => (unsent.problem = ""),
+  (empty) => empty && unsent.giveUp(),
 );
 watchEffect(() => unsent.reconcile(props.conversation));
 onMounted(() => touch || box.value?.focus());
@@ -57,9 +56,9 @@ onMounted(() => touch || box.value?.focus());
 function attach(files: File[]) {
   objection.value = "";
   for (const file of files) {
-    const why = objectionTo(file, unsent.files, props.session);
+    const why = objectionTo(file, unsent.box.files, props.session);
     if (why) objection.value ||= why;
-    else unsent.files = [...unsent.files, file];
+    else unsent.attach(file);
   }
 }
 
@@ -88,14 +87,15 @@ function onKeydown(event: KeyboardEvent) {
 }
 
 function togglePlanning() {
-  planning.value = planning.value ? null : offered.value;
+  unsent.box.planning = unsent.box.planning ? null : offered.value;
   if (!touch) box.value?.focus();
 }
 
 function send() {
   if (unsent.empty || unsent.sending || menu.value?.claim()) return;
-  if (planning.value && !COMMAND.test(unsent.text)) unsent.text = `/${planning.value} ${unsent.text}`;
-  planning.value = null;
+  if (unsent.box.planning && !COMMAND.test(unsent.box.text))
+    unsent.box.text = `/${unsent.box.planning} ${unsent.box.text}`;
+  unsent.box.planning = null;
   // Left open, the menu would cover a refusal.
   menu.value?.dismiss();
   objection.value = "";
@@ -122,16 +122,13 @@ function stop() {
       /></span>
       <button v-if="!conversation.host" class="button small" @click="send">{{ t.retry }}</button>
     </div>
+    <p v-if="nextMessage" class="muted next" role="status">{{ t.nextMessage[nextMessage] }}</p>
     <div class="anchor">
-      <SlashMenu ref="menu" v-model:text="unsent.text" :conversation />
+      <SlashMenu ref="menu" :unsent :conversation />
       <div class="box" :class="{ hovering }">
-        <div v-if="unsent.files.length" class="files">
-          <FileChip v-for="(file, index) in unsent.files" :key="index" :name="file.name" :size="file.size">
-            <button
-              class="button quiet icon small"
-              :aria-label="t.remove(file.name)"
-              @click="unsent.files = unsent.files.toSpliced(index, 1)"
-            >
+        <div v-if="unsent.box.files.length" class="files">
+          <FileChip v-for="file in unsent.box.files" :key="file.id" :name="file.name" :size="file.size">
+            <button class="button quiet icon small" :aria-label="t.remove(file.name)" @click="unsent.detach([file.id])">
               <AppIcon name="close" />
             </button>
           </FileChip>
@@ -147,11 +144,11 @@ function stop() {
           >
             <AppIcon name="attach" />
           </button>
-          <div class="grow" :data-text="unsent.text">
+          <div class="grow" :data-text="unsent.box.text">
             <textarea
               id="composer"
               ref="box"
-              v-model="unsent.text"
+              v-model="unsent.box.text"
               v-bind="menu?.aria"
               rows="1"
               :aria-label="t.message"
@@ -185,13 +182,13 @@ function stop() {
     <div v-if="!conversation.host" class="planning">
       <button
         class="button quiet small"
-        :aria-pressed="planning !== null"
+        :aria-pressed="unsent.box.planning !== null"
         aria-describedby="planning-hint"
         @click="togglePlanning"
       >
         <AppIcon name="workflow" />{{ t[offered] }}
       </button>
-      <span id="planning-hint" class="muted" :hidden="!planning">{{ t.hints[offered] }}</span>
+      <span id="planning-hint" class="muted" :hidden="!unsent.box.planning">{{ t.hints[offered] }}</span>
     </div>
   </div>
 </template>
@@ -202,6 +199,10 @@ function stop() {
   grid-template-columns: minmax(0, 1fr);
   gap: 0.5rem;
   padding-bottom: 0.5rem;
+}
+.next {
+  margin: 0;
+  font-size: 0.8125rem;
 }
 .planning {
   display: flex;

@@ -1,11 +1,12 @@
-/** What is in the message box. Its text outlives a reload; its files, only a switch of conversation. */
+/** What is in the message box. */
 
-import { effectScope, shallowReactive, watch } from "vue";
+import { shallowReactive } from "vue";
 import { api, newKey, reasonOf } from "../api/client";
+import type { Schemas } from "../api/types";
 import type { Conversation } from "../chat/conversation";
-import { forgetDrafts } from "../ui/drafts";
-import { forgetAll, recall, remember } from "../ui/stored";
-import { encode } from "./files";
+import { dropFile, keepFile } from "../ui/draftFiles";
+import { type Draft, useDraft } from "../ui/drafts";
+import { type Attached, encodeKept } from "./files";
 
 interface Tried {
   key: string;
@@ -13,99 +14,118 @@ interface Tried {
   files: string[];
 }
 
-const boxes = new Map<string, Unsent>();
-const placeOf = (user: string, id: string | null) => `unsent.${id ?? ""}.${user}`;
-const markOf = (file: File) => [file.name, file.size, file.lastModified].join("/");
+interface Box {
+  text: string;
+  files: Attached[];
+  /** The command that the text is sent under. It is fixed when chosen, so a run that starts later is not stopped. */
+  planning: "plan" | "replan" | null;
+  /** The start form that is open, and the text that opened it. */
+  form: { workflow: string; task: string; line: string } | null;
+  /** The last try. It may have arrived though its answer did not, so the same message goes with the same key. */
+  tried: Tried | null;
+}
+
+const draftOf = (id: string | null) =>
+  useDraft<Box>("message", { text: "", files: [], planning: null, form: null, tried: null }, id);
+
+/** A send may end after the reader has gone to another conversation and come back. */
+const known = new WeakMap<Draft<Box>, Unsent>();
 
 export class Unsent {
-  text = "";
-  files: File[] = [];
   sending = false;
   problem = "";
-  /** The last try. It may have arrived though its answer did not, so the same message goes with the same key. */
-  private tried: Tried | null = null;
 
-  static of(user: string, id: string | null): Unsent {
-    const place = placeOf(user, id);
-    const known = boxes.get(place);
-    if (known) return known;
-    const box = shallowReactive(new Unsent(user, place)) as Unsent;
-    // Detached: a send may end after the reader has gone to another conversation.
-    effectScope(true).run(() => watch([() => box.text, () => box.tried], () => box.save()));
-    boxes.set(place, box);
-    return box;
+  static of(id: string | null): Unsent {
+    const draft = draftOf(id);
+    if (!known.has(draft)) known.set(draft, shallowReactive(new Unsent(draft, id)) as Unsent);
+    return known.get(draft)!;
   }
 
   private constructor(
-    private readonly user: string,
-    private place: string,
-  ) {
-    try {
-      const { text, tried } = JSON.parse(recall(place) ?? "{}");
-      if (typeof text === "string") [this.text, this.tried] = [text, tried];
-    } catch {
-      remember(place, null);
-    }
+    private draft: Draft<Box>,
+    private id: string | null,
+  ) {}
+
+  get box(): Box {
+    return this.draft.value;
   }
 
   get empty(): boolean {
-    return !this.text.trim() && !this.files.length;
+    return !this.box.text.trim() && !this.box.files.length;
+  }
+
+  attach(file: File): void {
+    this.box.files.push({ id: keepFile(file), name: file.name, size: file.size });
+  }
+
+  detach(ids: string[]): void {
+    this.box.files = this.box.files.filter(({ id }) => !ids.includes(id));
+    ids.forEach(dropFile);
   }
 
   /** For when a new chat gets its id. */
   moveTo(id: string): void {
-    boxes.delete(this.place);
-    remember(this.place, null);
-    this.place = placeOf(this.user, id);
-    boxes.set(this.place, this);
-    this.save();
+    if (id === this.id) return;
+    const [from, to] = [this.draft, draftOf(id)];
+    to.value = from.value;
+    [this.draft, this.id] = [to, id];
+    known.set(to, this);
+    known.delete(from);
+    from.drop();
   }
 
   /** Nothing leaves the box until the server has it. What is typed meanwhile stays. */
   async send(conversation: Conversation): Promise<void> {
     if (this.sending || this.empty) return;
-    const { text, files } = this;
-    const marks = files.map(markOf);
-    const same = this.tried?.text === text && String(this.tried.files) === String(marks) ? this.tried : null;
-    const tried = (this.tried = same ?? { key: newKey(), text, files: marks });
+    const { text, tried: last } = this.box;
+    const files = this.box.files.map(({ id }) => id);
+    const same = last?.text === text && String(last.files) === String(files);
+    const tried = (this.box.tried = same ? last : { key: newKey(), text, files });
     this.sending = true;
     this.problem = "";
     try {
-      const attachments = await Promise.all(files.map(encode));
-      await conversation.deliver((id) => api.send(id, { text, attachments }, tried.key));
+      await this.deliver(conversation, (id, attachments) => api.send(id, { text, attachments }, tried.key));
       this.arrived(tried);
     } catch (error) {
       this.problem = reasonOf(error);
     } finally {
-      if (conversation.id) this.moveTo(conversation.id);
       this.sending = false;
+    }
+  }
+
+  /** Gives `send` the attached files, and takes them out of the box once it has succeeded. */
+  async deliver(
+    conversation: Conversation,
+    send: (id: string, attachments: Schemas["Upload"][]) => Promise<unknown>,
+  ): Promise<void> {
+    const files = [...this.box.files];
+    const attachments = await Promise.all(files.map(encodeKept));
+    try {
+      await conversation.deliver((id) => send(id, attachments));
+      this.detach(files.map(({ id }) => id));
+    } finally {
+      if (conversation.id) this.moveTo(conversation.id);
     }
   }
 
   /** A try whose answer was lost counts as sent once the conversation shows it. */
   reconcile(conversation: Conversation): void {
-    const { tried } = this;
+    const { tried } = this.box;
     if (!tried || this.sending) return;
     const logged = conversation.events.some((event) => event.type === "message" && event.data.key === tried.key);
     if (logged || conversation.queued.some(({ key }) => key === tried.key)) this.arrived(tried);
   }
 
+  /** Emptying the box gives up a try that failed. */
+  giveUp(): void {
+    this.problem = "";
+    if (!this.sending) this.box.tried = null;
+  }
+
   private arrived({ text, files }: Tried): void {
-    if (this.text.startsWith(text)) this.text = this.text.slice(text.length);
-    this.files = this.files.filter((file) => !files.includes(markOf(file)));
-    this.tried = null;
+    if (this.box.text.startsWith(text)) this.box.text = this.box.text.slice(text.length);
+    this.detach(files);
+    this.box.tried = null;
     this.problem = "";
   }
-
-  private save(): void {
-    remember(this.place, this.text ? JSON.stringify({ text: this.text, tried: this.tried }) : null);
-  }
-}
-
-/** Of one conversation, or of all. */
-export function forgetUnsent(id?: string): void {
-  const prefix = id ? `unsent.${id}.` : "unsent.";
-  for (const place of boxes.keys()) if (place.startsWith(prefix)) boxes.delete(place);
-  forgetAll(prefix);
-  forgetDrafts(id);
 }

@@ -2,10 +2,10 @@
 import { computed, ref, useTemplateRef } from "vue";
 import { api } from "../api/client";
 import type { Digest } from "../api/types";
-import { forgetUnsent } from "../composer/unsent";
 import { linkTo } from "../shell/address";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
+import { forgetDrafts, useDraft } from "../ui/drafts";
 import ModalDialog from "../ui/ModalDialog.vue";
 import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
@@ -17,7 +17,9 @@ const title = computed(() => props.digest.title || t.untitled);
 const toggle = useTemplateRef("toggle");
 const expanded = ref(false);
 const asking = ref<"rename" | "delete" | null>(null);
-const newTitle = ref("");
+/** Null until it is edited. Esc keeps it; Cancel does not. */
+const typed = useDraft<string | null>("title", null, id);
+const newTitle = computed({ get: () => typed.value ?? props.digest.title, set: (text) => (typed.value = text) });
 const attempt = useAttempt();
 
 function collapse() {
@@ -27,7 +29,6 @@ function collapse() {
 
 function ask(what: "rename" | "delete") {
   collapse();
-  newTitle.value = props.digest.title;
   attempt.problem = "";
   asking.value = what;
 }
@@ -36,11 +37,16 @@ async function confirm() {
   if (asking.value === "rename") await api.rename(id, newTitle.value);
   else {
     await api.remove(id);
-    forgetUnsent(id);
+    forgetDrafts(id);
     if (props.current) location.replace(linkTo(null));
   }
-  asking.value = null;
+  close();
   emit("changed");
+}
+
+function close() {
+  if (asking.value === "rename") typed.drop();
+  asking.value = null;
 }
 </script>
 
@@ -85,7 +91,7 @@ async function confirm() {
         </template>
         <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
         <div class="actions">
-          <button type="button" class="button" @click="asking = null">{{ t.cancel }}</button>
+          <button type="button" class="button" @click="close">{{ t.cancel }}</button>
           <button v-if="asking === 'rename'" class="button primary" :disabled="!newTitle.trim()">{{ t.save }}</button>
           <button v-else class="button danger">{{ t.delete }}</button>
         </div>

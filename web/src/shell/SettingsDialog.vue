@@ -1,9 +1,9 @@
 <script setup lang="ts">
 import { api, session } from "../api/client";
 import type { ModelStatus } from "../api/types";
-import { forgetUnsent } from "../composer/unsent";
 import { language } from "../i18n";
 import { useAttempt } from "../ui/attempt";
+import { forgetDrafts } from "../ui/drafts";
 import ModalDialog from "../ui/ModalDialog.vue";
 import ServerText from "../ui/ServerText.vue";
 import { linkTo } from "./address";
@@ -19,7 +19,7 @@ const attempt = useAttempt();
 async function signOut() {
   if (!(await mayLeave())) return;
   api.signOut();
-  forgetUnsent();
+  forgetDrafts();
   replaceAddress(linkTo(null));
   session.value = null;
 }

@@ -7,6 +7,7 @@
 
 import { effectScope, ref, watch, type Ref } from "vue";
 import { newKey, session } from "../api/client";
+import { dropFilesUnless } from "./draftFiles";
 import { forgetAll, namesUnder, recall, remember } from "./stored";
 
 const KEPT_MS = 14 * 24 * 3600 * 1000;
@@ -54,19 +55,17 @@ export function useDraft<Value>(key: string, initial: Value, conversation?: stri
   return draft;
 }
 
-/** The keys that start with `prefix`, and for which `useDraft` would find something stored. */
-export function draftKeys(prefix: string, conversation?: string | null): string[] {
-  const names = namesUnder(shelfOf(conversation) + encodeURIComponent(prefix)).map((name) => name.split("/"));
-  const within = names.filter(([, , , owner]) => owner === tab || !isOpen(owner!));
-  return [...new Set(within.map(([, , key]) => decodeURIComponent(key!)))];
-}
-
 /** Of one conversation, or all of them. */
 export function forgetDrafts(conversation?: string): void {
   const prefix = conversation ? prefixOf(conversation) : "draft.";
   for (const place of held.keys()) if (place.startsWith(prefix)) held.delete(place);
   forgetAll(prefix);
+  // Version 0.1.0 kept the message box under this name.
+  forgetAll(`unsent.${conversation ?? ""}`);
+  dropUnusedFiles();
 }
+
+const dropUnusedFiles = () => dropFilesUnless((id) => namesUnder("draft.").some((name) => recall(name)?.includes(id)));
 
 function read(name: string): { at: number; value?: unknown } {
   try {
@@ -114,6 +113,7 @@ function onOtherTab({ key, newValue }: StorageEvent): void {
 if (typeof window !== "undefined") {
   for (const name of namesUnder("draft.")) if (read(name).at < Date.now() - KEPT_MS) remember(name, null);
   for (const name of namesUnder("tab.")) if (!isOpen(name.slice("tab.".length))) remember(name, null);
+  dropUnusedFiles();
   beat();
   setInterval(beat, BEAT_MS);
   addEventListener("pageshow", beat);

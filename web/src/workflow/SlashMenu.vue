@@ -3,6 +3,7 @@ import { computed, nextTick, ref, shallowRef, useId, watch } from "vue";
 import { api, session } from "../api/client";
 import type { ListedWorkflow } from "../api/types";
 import type { Conversation } from "../chat/conversation";
+import type { Unsent } from "../composer/unsent";
 import { useAttempt } from "../ui/attempt";
 import ServerText from "../ui/ServerText.vue";
 import { type Choice, choicesFor, commandsOf, workflowLine } from "./choices";
@@ -11,14 +12,19 @@ import { t } from "./messages";
 import StartForm from "./StartForm.vue";
 import WorkflowPreview from "./WorkflowPreview.vue";
 
-const props = defineProps<{ conversation: Conversation }>();
-const text = defineModel<string>("text", { required: true });
+const props = defineProps<{ conversation: Conversation; unsent: Unsent }>();
+const box = computed(() => props.unsent.box);
+const text = computed({ get: () => box.value.text, set: (typed) => (box.value.text = typed) });
 const id = useId();
 const library = shallowRef<ListedWorkflow[]>([]);
 const listing = useAttempt();
 const active = ref(0);
 const dismissedAt = ref<string | null>(null);
-const form = shallowRef<{ workflow: ListedWorkflow; task: string; opener: Element | null } | null>(null);
+const form = computed(() => {
+  const workflow = library.value.find(({ name }) => name === box.value.form?.workflow);
+  return workflow && box.value.form && { ...box.value.form, workflow };
+});
+let opener: Element | null = null;
 let listed = Promise.resolve();
 
 const line = computed(() => workflowLine(text.value));
@@ -37,7 +43,7 @@ const aria = computed(() => ({
 
 // The library is files that may have been edited since the menu was last open.
 watch(
-  () => text.value.startsWith("/"),
+  () => text.value.startsWith("/") || box.value.form !== null,
   (slash) => {
     if (!slash || listing.pending) return;
     listed = listing.run(async () => (library.value = await api.workflows(props.conversation.id)));
@@ -64,15 +70,14 @@ function choose(choice: Choice): void {
 }
 
 function openForm(workflow: ListedWorkflow, task: string): void {
-  form.value = { workflow, task, opener: document.activeElement };
+  opener = document.activeElement;
+  box.value.form = { workflow: workflow.name, task, line: text.value };
 }
 
-async function closeForm(started: boolean): Promise<void> {
-  const opener = form.value?.opener;
-  if (started) text.value = "";
-  form.value = null;
+async function closeForm(): Promise<void> {
+  box.value.form = null;
   await nextTick();
-  if (opener instanceof HTMLElement) opener.focus();
+  (opener instanceof HTMLElement ? opener : document.getElementById("composer"))?.focus();
 }
 
 /** Opens the form if the text starts a workflow that needs inputs. True if the text must then not be sent. */
@@ -81,7 +86,7 @@ function claim(): boolean {
   if (!form.value && workflow && Object.values(workflow.inputs).some((input) => input.required)) {
     openForm(workflow, line.value?.task ?? "");
   }
-  return form.value !== null && line.value !== null;
+  return Boolean(form.value) && line.value !== null;
 }
 
 function onEnter(event: KeyboardEvent): boolean {
@@ -125,6 +130,7 @@ defineExpose({ onKeydown, aria, claim, dismiss });
       v-if="form"
       class="card sheet"
       :conversation
+      :unsent
       :workflow="form.workflow"
       :task="form.task"
       @close="closeForm"

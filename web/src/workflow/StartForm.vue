@@ -3,34 +3,59 @@ import { nextTick, onMounted, reactive, ref, useId, useTemplateRef, watch } from
 import { api, ApiError, newKey } from "../api/client";
 import type { ListedWorkflow } from "../api/types";
 import type { Conversation } from "../chat/conversation";
+import type { Unsent } from "../composer/unsent";
 import { useAttempt } from "../ui/attempt";
+import { useDraft } from "../ui/drafts";
 import ServerText from "../ui/ServerText.vue";
 import InputField from "./InputField.vue";
 import { t } from "./messages";
 
-const props = defineProps<{ conversation: Conversation; workflow: ListedWorkflow; task: string }>();
-const emit = defineEmits<{ close: [started: boolean] }>();
+const props = defineProps<{ conversation: Conversation; unsent: Unsent; workflow: ListedWorkflow; task: string }>();
+const emit = defineEmits<{ close: [] }>();
 const id = useId();
 const form = useTemplateRef("form");
-const wanted = ref(props.task);
-const values = reactive(new Map<string, string>());
+/** `given` is the task as the message box gave it. What was made of it here stays until the box gives another. */
+const draft = useDraft(
+  `start.${props.workflow.name}`,
+  { given: "", task: "", inputs: [] as [string, string][] },
+  props.conversation.id,
+);
+if (props.task && props.task !== draft.value.given) draft.value.given = draft.value.task = props.task;
+const values = reactive(new Map(draft.value.inputs.filter(([name]) => Object.hasOwn(props.workflow.inputs, name))));
+watch(values, () => {
+  draft.value.inputs = [...values].filter(([name, value]) => value && !props.workflow.inputs[name]?.secret);
+});
 const problems = ref(new Map<string, string>());
 const attempt = useAttempt();
 
 // Sending the same again after a lost answer must not start a second run.
 let key = newKey();
-watch([wanted, values], () => (key = newKey()));
+watch(
+  [() => draft.value.task, values, () => props.unsent.box.files.map((file) => file.id).join()],
+  () => (key = newKey()),
+);
 
 const focus = (selector: string) => form.value?.querySelector<HTMLElement>(selector)?.focus();
 onMounted(() => focus(props.task ? "[aria-required=true]" : "textarea"));
 
 async function start(): Promise<void> {
+  const { conversation, unsent, workflow } = props;
+  const run = conversation.snapshot;
+  // The server would take it for a repeat, and drop the task.
+  if (run?.workflow === workflow.name && ["running", "waiting"].includes(run.status ?? ""))
+    throw new Error(t.alreadyRunning);
   const inputs = Object.fromEntries([...values].filter(([, value]) => value !== ""));
   problems.value = new Map();
   try {
-    const activation = { name: props.workflow.name, task: wanted.value.trim(), inputs };
-    await props.conversation.deliver((conversation_id) => api.activate({ conversation_id, ...activation }, key));
-    emit("close", true);
+    const activation = { name: workflow.name, task: draft.value.task.trim(), inputs };
+    await unsent.deliver(conversation, (conversation_id, attachments) =>
+      api.activate({ conversation_id, ...activation, attachments }, key),
+    );
+    draft.drop();
+    // Not left to `close`, which nobody hears if the reader has gone elsewhere meanwhile.
+    if (unsent.box.text === unsent.box.form?.line) unsent.box.text = "";
+    unsent.box.form = null;
+    emit("close");
   } catch (error) {
     const fields = Object.entries((error instanceof ApiError && error.fields) || {});
     // The file may have gained an input since the form was drawn.
@@ -54,7 +79,7 @@ function onEnter(event: KeyboardEvent): void {
     ref="form"
     :aria-labelledby="id"
     @submit.prevent.stop="attempt.run(start)"
-    @keydown.esc="$event.isComposing || emit('close', false)"
+    @keydown.esc="$event.isComposing || emit('close')"
   >
     <header>
       <h2 :id>{{ workflow.name }}</h2>
@@ -64,7 +89,7 @@ function onEnter(event: KeyboardEvent): void {
       <label :for="`${id}-task`">{{ t.task }}</label>
       <textarea
         :id="`${id}-task`"
-        v-model="wanted"
+        v-model="draft.task"
         class="field"
         rows="2"
         :placeholder="t.taskHint"
@@ -80,10 +105,11 @@ function onEnter(event: KeyboardEvent): void {
       :model-value="values.get(String(name))"
       @update:model-value="values.set(String(name), $event)"
     />
+    <p v-if="unsent.box.files.length" class="muted files">{{ t.withFiles(unsent.box.files.length) }}</p>
     <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
     <footer>
       <button class="button primary" :aria-busy="attempt.pending">{{ t.start }}</button>
-      <button class="button" type="button" @click="emit('close', false)">{{ t.cancel }}</button>
+      <button class="button" type="button" @click="emit('close')">{{ t.cancel }}</button>
     </footer>
   </form>
 </template>
@@ -100,7 +126,8 @@ h2 {
   margin: 0;
   font-size: 1rem;
 }
-header p {
+header p,
+.files {
   margin: 0;
   font-size: 0.8125rem;
 }
