@@ -76,6 +76,14 @@ async def test_a_message_asks_a_paused_question_again_but_repeats_no_failed_comm
     assert rig.cli("replay", "c1").returncode == 0
 
 
+async def test_a_message_does_not_get_round_a_persons_refusal(rig):
+    rig.workflow({"id": "ask", "kind": "human", "prompt": "Go?"})
+    rig.script(WRITE)
+    await rig.answer(await rig.start(), approve=False)
+    assert (await rig.send("continue")).reason == "rejected"
+    assert await rig.errors() == ["run_stopped"]
+
+
 async def test_a_host_keeps_to_the_same_rules(rig):
     rig.workflow(stage("a", read_only=True, max_rounds=1))
     async with handrail.Workflows(rig.workspace, conversation_id="c1") as host:

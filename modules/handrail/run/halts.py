@@ -18,11 +18,12 @@ def next_message(run: Run | None) -> NextMessage | None:
         return None
     if run.end.reason == "paused":
         return "resumes"
-    if run.chat is None:
+    if run.chat is None and run.end.reason == "error":
+        # No limit was reached and no stage is the agent's, so it may help to mend the cause.
         return None
     # Only a person's explicit word has a failed command or tool tried again.
-    mendable = run.end.reason in ("idle", "error") and not any(visit.error for visit in run.active.values())
-    return "resumes" if mendable else "no_tools"
+    failed = any(visit.error for visit in run.active.values())
+    return "resumes" if run.chat and run.end.reason in ("idle", "error") and not failed else "no_tools"
 
 
 def on_message(run: Run | None) -> list[Fact]:
