@@ -97,7 +97,7 @@ export interface EventData {
     | (InVisit & { step: "cancelled" })
     | (InVisit & Routing & { step: "routed" })
     | (InVisit & { step: "effect_started"; arguments: Values; key: string })
-    | (InVisit & { step: "effect_reused"; key: string })
+    | (InVisit & { step: "effect_reused"; key: string; earlier: Schemas["PastEffect"] | null })
     | (InVisit & { step: "errored"; detail: string; retrying: boolean })
     | (InVisit & Report & Finish & { step: "finished"; status: Schemas["FinishedVisit"]["status"] });
   workflow_review_progress: InVisit &

@@ -2,6 +2,7 @@
 import { computed } from "vue";
 import type { Conversation } from "../chat/conversation";
 import { stageLabel } from "../status/wording";
+import { PastEffects } from "../revisions/lazy";
 import ServerText from "../ui/ServerText.vue";
 import EventFold from "../workflow/EventFold.vue";
 import { nameOf } from "../workflow/steps";
@@ -74,6 +75,11 @@ const hasLine = computed(() => {
         {{ t.key }}: <code>{{ visit.effect.key }}</code>
       </p>
     </EventFold>
+    <PastEffects
+      v-if="visit.effect?.step === 'effect_reused' && visit.effect.earlier"
+      class="errors"
+      :effects="[visit.effect.earlier]"
+    />
     <WorkflowEvent v-for="event in told" :key="event.seq" :event :conversation />
     <VisitErrors class="errors" :visit />
   </div>

@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import type { Snapshot } from "../api/types";
+import EarlierRevisions from "../revisions/EarlierRevisions.vue";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
 import { artifactsOf } from "./api";
@@ -18,6 +19,7 @@ const files = computed(() => props.known ?? fetched.value ?? []);
 <template>
   <RunFiles v-if="files.length" class="ended" :run-id :files />
   <FetchProblem :of="fetched" />
+  <EarlierRevisions v-if="!known" :run-id />
 </template>
 
 <style scoped>

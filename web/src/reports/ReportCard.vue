@@ -6,20 +6,19 @@ import { timelineOf } from "../engine/timeline";
 import VisitErrors from "../engine/VisitErrors.vue";
 import type { Visit } from "../engine/visits";
 import FeedbackButton from "../revisions/FeedbackButton.vue";
-import { revisedBy } from "../revisions/standing";
+import { feedbackOn, revisedBy } from "../revisions/standing";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
-import ServerText from "../ui/ServerText.vue";
 import EventFold from "../workflow/EventFold.vue";
-import { artifactUrl, reportsOf } from "./api";
+import { reportsOf } from "./api";
 import CitedText from "./CitedText.vue";
 import EvidenceList from "./EvidenceList.vue";
 import { ledgerOf, tallyOf } from "./ledgers";
 import { t } from "./messages";
+import ReportDownloads from "./ReportDownloads.vue";
+import ReportProblems from "./ReportProblems.vue";
 import { useSelection } from "./selection";
 import StartFrom from "./StartFrom.vue";
-
-const FORMATS: Record<string, string> = { md: "Markdown", docx: "Word", pdf: "PDF" };
 
 const props = defineProps<{ visit: Visit; conversation: Conversation }>();
 const passage = useSelection(useTemplateRef("body"));
@@ -60,12 +59,7 @@ const items = computed(() => {
       <span v-if="report && !report.draft" class="badge ok">{{ t.passed }}</span>
       <span v-else-if="fetched.value || !visit.finished" class="badge warn">{{ t.draft }}</span>
     </div>
-    <div v-if="report?.problems.length" class="note warn">
-      <strong>{{ t.problems }}</strong>
-      <ul :aria-label="t.problems">
-        <li v-for="(problem, index) in report.problems" :key="index"><ServerText :text="problem" /></li>
-      </ul>
-    </div>
+    <ReportProblems v-if="report" :problems="report.problems" />
     <h2 v-if="title">{{ title }}</h2>
     <div v-if="text" ref="body"><CitedText :text :items :stages="conversation.stages" /></div>
     <VisitErrors :visit />
@@ -75,17 +69,9 @@ const items = computed(() => {
         ><EvidenceList :ledger="report" :stages="conversation.stages"
       /></EventFold>
       <div class="row foot" :class="{ held: passage && latest }">
-        <a
-          v-for="{ name, format } in report.files"
-          :key="name"
-          class="button small"
-          :href="artifactUrl(runId, name)"
-          :download="name"
-          :title="name"
-          >{{ t.download(FORMATS[format] ?? name) }}</a
-        >
+        <ReportDownloads :run-id :report />
         <StartFrom v-if="report.files.length" :run-id :names="report.files.map((file) => file.name)" />
-        <FeedbackButton v-if="latest" class="feedback" :run-id :visit="visit.id" :name="visit.name" :passage />
+        <FeedbackButton class="feedback" v-bind="feedbackOn(visit, conversation)" :passage />
       </div>
     </template>
   </article>
@@ -113,10 +99,6 @@ const items = computed(() => {
 h2 {
   margin: 0;
   font-size: 1.3em;
-}
-ul {
-  margin: 0;
-  padding-left: 1.4em;
 }
 .foot {
   flex-wrap: wrap;

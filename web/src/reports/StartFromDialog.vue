@@ -1,17 +1,20 @@
 <script setup lang="ts">
-import { computed, onUnmounted, ref } from "vue";
+import { computed, onUnmounted } from "vue";
 import { api, newKey } from "../api/client";
 import { Conversation } from "../chat/conversation";
 import { linkTo } from "../shell/address";
 import ConfirmDialog from "../ui/ConfirmDialog.vue";
+import { useDraft } from "../ui/drafts";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
 import { t } from "./messages";
 
 const props = defineProps<{ runId: string; names: string[] }>();
-const name = ref(props.names[0]!);
-const command = ref("");
-const task = ref("");
+const draft = useDraft(`start-from.${props.runId}`, { name: "", command: "", task: "" });
+const name = computed({
+  get: () => (props.names.includes(draft.value.name) ? draft.value.name : props.names[0]!),
+  set: (chosen) => (draft.value.name = chosen),
+});
 const library = useFetched(() => api.workflows(null));
 const workflows = computed(() => library.value?.filter((workflow) => workflow.ok) ?? []);
 
@@ -19,7 +22,7 @@ const workflows = computed(() => library.value?.filter((workflow) => workflow.ok
 const conversation = Conversation.open(null);
 const sending = computed(() => ({
   key: newKey(),
-  text: command.value + task.value.trim(),
+  text: draft.value.command + draft.value.task.trim(),
   artifacts: [{ run_id: props.runId, name: name.value }],
 }));
 onUnmounted(() => conversation.close());
@@ -27,6 +30,7 @@ onUnmounted(() => conversation.close());
 async function start() {
   const { key, ...message } = sending.value;
   await conversation.deliver((id) => api.send(id, { ...message, attachments: [] }, key));
+  draft.drop();
   location.hash = linkTo(conversation.id);
 }
 </script>
@@ -41,7 +45,7 @@ async function start() {
     </label>
     <label
       >{{ t.begin }}
-      <select v-model="command" class="field">
+      <select v-model="draft.command" class="field">
         <option value="">{{ t.chat }}</option>
         <option value="/plan ">{{ t.plan }}</option>
         <optgroup v-if="workflows.length" :label="t.workflows">
@@ -50,7 +54,7 @@ async function start() {
       </select>
     </label>
     <FetchProblem :of="library" />
-    <label>{{ t.task }} <textarea v-model="task" class="field" rows="3" required autofocus /></label>
+    <label>{{ t.task }} <textarea v-model="draft.task" class="field" rows="3" required autofocus /></label>
     <p class="muted">{{ t.attached }}</p>
   </ConfirmDialog>
 </template>

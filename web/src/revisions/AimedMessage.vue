@@ -1,16 +1,19 @@
 <script setup lang="ts">
 import { computed, nextTick, ref, useTemplateRef } from "vue";
 import { api, newKey } from "../api/client";
+import type { Visit } from "../engine/visits";
 import { useAttempt } from "../ui/attempt";
+import { useDraft } from "../ui/drafts";
 import ServerText from "../ui/ServerText.vue";
 import { t } from "./messages";
 
-const props = defineProps<{ conversation: string; to: string; name: string; working: boolean }>();
+const props = defineProps<{ conversation: string; visit: Visit; name: string; working: boolean }>();
 const box = useTemplateRef("box");
 const attempt = useAttempt();
-const open = ref(false);
+// Every run numbers its visits from 1, so the thread tells them apart.
+const text = useDraft(`to.${props.visit.thread}.${props.visit.id}`, "", props.conversation);
+const open = ref(Boolean(text.value));
 const sent = ref(false);
-const text = ref("");
 /** The same text goes with the same key, so trying again never sends it twice. */
 const message = computed(() => ({ key: newKey(), text: text.value }));
 
@@ -23,7 +26,7 @@ async function toggle() {
 async function send() {
   const { key, text: said } = message.value;
   if (!said.trim()) return;
-  await api.send(props.conversation, { text: said, to: props.to, attachments: [] }, key);
+  await api.send(props.conversation, { text: said, to: props.visit.id, attachments: [] }, key);
   if (text.value.startsWith(said)) text.value = text.value.slice(said.length);
   sent.value = true;
 }

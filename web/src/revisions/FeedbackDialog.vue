@@ -6,13 +6,15 @@ import ModalDialog from "../ui/ModalDialog.vue";
 import ServerText from "../ui/ServerText.vue";
 import { giveFeedback, type Redo } from "./api";
 import { t } from "./messages";
+import PastEffects from "./PastEffects.vue";
 import StepNames from "./StepNames.vue";
 
-const props = defineProps<{ runId: string; visit: string; name: string; passage?: string }>();
+/** `sent` is no event, since the revision that it makes may have removed this dialog by then. */
+const props = defineProps<{ runId: string; visit: string; name: string; quotes: boolean; sent: () => void }>();
 const emit = defineEmits<{ close: [] }>();
 const attempt = useAttempt();
-const text = ref("");
-const quoted = ref(props.passage ?? "");
+const text = defineModel<string>("text", { required: true });
+const passage = defineModel<string>("passage", { required: true });
 const preview = shallowRef<Redo | null>(null);
 const repeat = ref(false);
 const queued = ref(false);
@@ -21,7 +23,7 @@ const effects = computed(() => [...new Set(preview.value?.redo.flatMap((it) => (
 watch(preview, () => (repeat.value = false));
 
 async function submit() {
-  const feedback = { visit: props.visit, text: text.value, passage: quoted.value.trim() || undefined };
+  const feedback = { visit: props.visit, text: text.value, passage: passage.value.trim() || undefined };
   const look = async () => (preview.value = await giveFeedback(props.runId, { ...feedback, dry_run: true }));
   if (!preview.value) return look();
   try {
@@ -31,6 +33,7 @@ async function submit() {
     if (error instanceof ApiError && error.code === "repeats_effect") await look();
     throw error;
   }
+  props.sent();
   if (!queued.value) emit("close");
 }
 </script>
@@ -44,13 +47,14 @@ async function submit() {
       </div>
     </template>
     <form v-else @submit.prevent="attempt.run(submit)">
-      <label v-if="passage !== undefined">{{ t.passage }} <textarea v-model="quoted" class="field" rows="2" /></label>
+      <label v-if="quotes">{{ t.passage }} <textarea v-model="passage" class="field" rows="2" /></label>
       <label>{{ t.change }} <textarea v-model="text" class="field" rows="3" required autofocus /></label>
       <div aria-live="polite">
         <div v-if="preview" class="preview">
           <StepNames :title="t.redo" :steps="preview.redo" effects />
           <StepNames :title="t.reuse" :steps="preview.reuse" />
         </div>
+        <PastEffects v-if="preview?.standing.length" :effects="preview.standing" before-feedback />
       </div>
       <label v-if="effects.length" class="note warn">
         <input v-model="repeat" type="checkbox" required /> {{ t.repeat(effects.join(", ")) }}
@@ -85,6 +89,9 @@ textarea {
 }
 p {
   margin: 0;
+}
+.past-effects {
+  margin-top: 0.5rem;
 }
 .preview {
   display: grid;

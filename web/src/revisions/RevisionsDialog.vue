@@ -32,7 +32,7 @@ const sides = computed(() => ({
       <ul :aria-label="t.revisions">
         <li v-for="it in revisions.value" :key="it.run_id">
           <strong>{{ workflow.revision(it.revision) }}</strong>
-          <StatusBadge :status="it.status" />
+          <StatusBadge :status="it.state" />
           <span class="muted when">{{ timeOf(it.started_at) }}</span>
           <label v-for="side in ['from', 'to'] as const" :key="side">
             <input
@@ -51,6 +51,7 @@ const sides = computed(() => ({
         :key="`${sides.from} ${sides.to}`"
         :from="sides.from"
         :to="sides.to"
+        :revisions="revisions.value"
         :progress="`${run.history.length} ${run.status}`"
       />
       <p v-else class="note">{{ t.chooseTwo }}</p>

@@ -4,10 +4,9 @@ import type { Conversation } from "../chat/conversation";
 import { isLive, type Visit } from "../engine/visits";
 import AimedMessage from "./AimedMessage.vue";
 import FeedbackButton from "./FeedbackButton.vue";
-import { revisedBy } from "./standing";
+import { feedbackOn } from "./standing";
 
 const props = defineProps<{ visit: Visit; conversation: Conversation; name: string }>();
-const runId = computed(() => revisedBy(props.visit, props.conversation));
 /** Once it has reported it reads nothing more, unless the report is sent back. */
 const working = computed(() => {
   const gate = props.visit.events.findLast((event) => event.type === "workflow_review_progress");
@@ -16,8 +15,8 @@ const working = computed(() => {
 </script>
 
 <template>
-  <AimedMessage v-if="conversation.id" :conversation="conversation.id" :to="visit.id" :name :working />
-  <FeedbackButton v-if="runId" class="feedback" :run-id :visit="visit.id" :name="visit.name" />
+  <AimedMessage v-if="conversation.id" :conversation="conversation.id" :visit :name :working />
+  <FeedbackButton class="feedback" v-bind="feedbackOn(visit, conversation)" />
 </template>
 
 <style scoped>

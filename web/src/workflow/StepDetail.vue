@@ -78,6 +78,8 @@ const inner = computed(() => {
           "
           class="feedback"
           :run-id="run.run_id"
+          :conversation="run.conversation_id"
+          :stage="step.id"
           :visit="step.visits.at(-1)!.visit"
           :name="step.name"
         />
