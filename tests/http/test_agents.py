@@ -1,6 +1,7 @@
 """Editing and trying reusable agents."""
 
 import asyncio
+import hashlib
 
 from tests.support.engine import agent, answers, eventually, routes
 from tests.support.rig import report, workflow_text
@@ -163,3 +164,22 @@ async def test_a_file_of_the_largest_size_can_be_checked_and_saved(api):
     assert (await api.post("/api/agent/validate", source=source))["problems"] == []
     saved = await put(api, None, source=source)
     assert "larger than 1 MB" in (await put(api, saved["hash"], source=source + "x")).message
+
+
+async def test_a_stale_save_names_what_changed_and_whatever_is_replaced_is_kept(rig, api):
+    made = await put(api, None, agent=ROUTER)
+    write(rig, made["source"].replace("Sort it.", "From the disk."))
+    stale = await put(api, made["hash"], agent=ROUTER | {"min_confidence": 0.5})
+    assert stale.status == 409 and stale.message.endswith("its `instructions`.")
+
+    texts = [
+        made["source"].replace("---\n", "---\n# Only a comment.\n", 1),
+        "---\nlabels: [\n---\nBroken.\n",
+        "Plain.\n",
+    ]
+    for text in texts:
+        write(rig, made["source"])
+        await api.get("/api/agents")
+        write(rig, text)
+        assert (await put(api, hashlib.sha256(text.encode()).hexdigest(), source="Mine.\n")).status == 200
+    assert {it["source"] for it in (await api.get("/api/agents/mine/history"))["earlier"]} >= set(texts)

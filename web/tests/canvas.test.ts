@@ -167,6 +167,40 @@ test("references follow a renamed input, field or agent", () => {
   expect(edits.fieldsRead(flow(".a", "['x y']", "a"), "ask")).toEqual(["x y"]);
 });
 
+test("a renamed label takes its conditions, its fallback and its route along", () => {
+  const flow = (label: string) => ({
+    agents: { sorter: { labels: {}, default_label: label } },
+    stages: [
+      { id: "sort", agent: "sorter", next: [{ to: label }, { to: "pick" }], override: { default_label: label } },
+      { id: "own", agent: "sorter", override: { labels: { bug: "" }, default_label: "bug" } },
+      { id: label },
+      {
+        id: "pick",
+        cases: [
+          `steps.sort.output.label == '${label}' and input.kind == 'bug'`,
+          `input.kind == 'bug' or "${label}" != steps['sort'].output.label`,
+          `steps.sort.output.label | default('${label}') not in ['bugs', '${label}'] or 'bug' in input.task`,
+          "steps.own.output.label == 'bug' or steps.sort.output.reason == 'bug'",
+        ].map((text) => ({ if: text, to: label })),
+      },
+    ],
+  });
+  expect(edits.followName(flow("bug"), ["agents", "sorter", "labels"], "bug", "fault")).toEqual(flow("fault"));
+});
+
+test.each([
+  [
+    "Put text in quotes: `'a'`. In the file, the whole value then needs double quotes: `\"'a'\"`.",
+    "Put text in quotes: `'a'`.",
+  ],
+  ["It holds several globs. Write them as a list: [a, b].", "It holds several globs. Give each a row of its own."],
+  ["Write `template: router`, or remove it.", "Have “Template” set to “Router”, or remove it."],
+  ["Add `idempotent: true` if that is safe.", "Have “Safe to run twice” on if that is safe."],
+  ["Lead to a stage with `next: []`.", "Lead to a stage that has no routes."],
+])("advice for YAML is reworded for a form: %s", (message, worded) => {
+  expect(inFormWords({ message }, {}).message).toBe(worded);
+});
+
 test("a kind of two words has its own labels in a problem", () => {
   const problem = { message: "`agent` is empty.", path: ["stages", 0, "agent"] };
   expect(inFormWords(problem, { stages: [{ id: "a", kind: "report_qa" }] }).message).toBe(

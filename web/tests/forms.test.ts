@@ -83,6 +83,8 @@ test("a map's row keeps its place and value while its name is empty or taken", (
   };
   const start = following([], { a: "first", b: "second" });
   expect(mapOf(type(start, 1, ""))).toEqual({ a: "first", b: "second" });
+  const unfinished = settled(start.with(1, { ...start[1]!, typed: "c", unfinished: true }));
+  expect(mapOf(unfinished)).toEqual({ a: "first", b: "second" });
   const clashing = type(start, 1, "a");
   expect(mapOf(clashing)).toEqual({ a: "first", b: "second" });
   expect(mapOf(type(clashing, 0, "c"))).toEqual({ c: "first", a: "second" });

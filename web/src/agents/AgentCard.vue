@@ -5,7 +5,7 @@ import ProblemNotes from "../forms/ProblemNotes.vue";
 import { t } from "./messages";
 import UsedBy from "./UsedBy.vue";
 
-defineProps<{ agent: Schemas["ListedAgent"]; usedBy?: string[] }>();
+defineProps<{ agent: Schemas["ListedAgent"]; usedBy?: string[]; unsaved: boolean }>();
 defineEmits<{ open: [] }>();
 </script>
 
@@ -15,14 +15,15 @@ defineEmits<{ open: [] }>();
       <h2 class="clipped">{{ agent.name }}</h2>
       <span v-if="agent.agent" class="badge">{{ optionLabel("template", agent.agent.template ?? "business") }}</span>
       <span v-else-if="agent.problems.length" class="badge error">{{ t.broken }}</span>
-      <span v-else class="badge warn">{{ t.deleted }}</span>
+      <span v-else-if="agent.versions.length" class="badge warn">{{ t.deleted }}</span>
+      <span v-if="unsaved" class="badge warn">{{ t.unsaved }}</span>
       <button class="button small" @click="$emit('open')">
-        {{ agent.agent || agent.problems.length ? t.edit : t.restore }}
+        {{ agent.agent || agent.problems.length || !agent.versions.length ? t.edit : t.restore }}
       </button>
     </header>
     <p v-if="agent.agent?.instructions" class="clipped">{{ agent.agent.instructions }}</p>
     <p v-if="agent.versions.length" class="muted">{{ t.versions(agent.versions[0]!, agent.versions.at(-1)!) }}</p>
-    <UsedBy :workflows="usedBy" />
+    <UsedBy v-if="agent.versions.length || agent.problems.length" :workflows="usedBy" />
     <ProblemNotes :problems="agent.problems" numbered />
   </article>
 </template>

@@ -1,20 +1,36 @@
 <script setup lang="ts">
-import { nextTick, ref, shallowRef, useTemplateRef } from "vue";
+import { computed, nextTick, ref, shallowRef, useTemplateRef } from "vue";
 import type { Schemas } from "../api/types";
 import SchemaGate from "../forms/SchemaGate.vue";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
+import { useDraft } from "../ui/drafts";
 import ServerText from "../ui/ServerText.vue";
 import AgentCard from "./AgentCard.vue";
 import AgentEditor from "./AgentEditor.vue";
-import { type AgentDocument, agentsApi } from "./api";
+import { agentsApi } from "./api";
 import { t } from "./messages";
 import TemplateChoice from "./TemplateChoice.vue";
+import { isDirty, NO_AGENT, unchanged, type Work, workOn } from "./work";
 
 const agents = shallowRef<Schemas["ListedAgent"][] | null>(null);
 const templates = shallowRef<Schemas["AgentTemplate"][]>([]);
 const uses = shallowRef(new Map<string, string[]>());
-const opened = shallowRef<AgentDocument | null>(null);
+const works = useDraft<Work[]>("agents", []);
+const opened = computed(() => works.value.find((work) => work.open));
+const workFor = (name: string) => works.value.find((work) => work.saved.name === name);
+const unsaved = computed(() => works.value.filter(isDirty));
+/** New ones, and those whose file has gone. */
+const unlisted = computed(() =>
+  unsaved.value.filter((work) => !agents.value?.some((it) => it.name === work.saved.name)),
+);
+const cardFor = ({ name }: Work) => ({
+  name: name || t.newAgent,
+  version: null,
+  versions: [],
+  agent: null,
+  problems: [],
+});
 const choosing = ref(false);
 const adder = useTemplateRef("adder");
 const [loading, opening] = [useAttempt(), useAttempt()];
@@ -26,15 +42,30 @@ const load = () =>
   });
 void load();
 
-const open = (name: string) => opening.run(async () => (opened.value = await agentsApi.open(name)));
+/** Unsaved changes stay on top of what they began from, so that a save finds what has changed since. */
+const open = (name: string) =>
+  opening.run(async () => {
+    const saved = await agentsApi.open(name);
+    const work = workFor(name);
+    if (work) Object.assign(work, isDirty(work) ? {} : unchanged(saved), { open: true });
+    else works.value.push({ ...workOn(saved), open: true });
+  });
+
+// The page opens where it was left, but on the file as it is now.
+if (opened.value?.saved.name && !isDirty(opened.value)) {
+  const left = opened.value;
+  left.open = false;
+  void open(left.name);
+}
 
 function begin(template: string): void {
   choosing.value = false;
-  opened.value = { name: "", source: "", agent: { template }, hash: null, version: null, problems: [] };
+  works.value.push({ ...workOn({ ...NO_AGENT, agent: { template } }), open: true });
 }
 
 async function close(): Promise<void> {
-  opened.value = null;
+  for (const work of works.value) work.open = false;
+  works.value = works.value.filter((work) => isDirty(work) || (work.saved.name && work.trial.task));
   void load();
   await nextTick();
   adder.value?.focus();
@@ -44,7 +75,14 @@ async function close(): Promise<void> {
 <template>
   <div class="scroller">
     <SchemaGate v-if="opened" v-slot="{ schema }">
-      <AgentEditor :opened :schema :uses @close="close" />
+      <AgentEditor
+        :key="opened.id"
+        :model-value="opened"
+        :schema
+        :uses
+        @set-aside="works.push($event)"
+        @close="close"
+      />
     </SchemaGate>
     <div v-else class="column list">
       <div class="top">
@@ -59,14 +97,22 @@ async function close(): Promise<void> {
         <button class="button" @click="load">{{ t.retry }}</button>
       </div>
       <div v-else-if="!agents" class="centered"><span class="spinner" /></div>
-      <div v-else-if="!agents.length" class="centered muted">
+      <div v-else-if="!agents.length && !unlisted.length" class="centered muted">
         <p>{{ t.none }}</p>
       </div>
+      <AgentCard
+        v-for="work in agents && unlisted"
+        :key="work.id"
+        :agent="cardFor(work)"
+        unsaved
+        @open="work.open = true"
+      />
       <AgentCard
         v-for="agent in agents"
         :key="agent.name"
         :agent
         :used-by="uses.get(agent.name)"
+        :unsaved="unsaved.some((work) => work.saved.name === agent.name)"
         @open="open(agent.name)"
       />
     </div>

@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed, onUnmounted, ref, shallowRef } from "vue";
+import { computed, onUnmounted, shallowRef } from "vue";
 import type { Schemas } from "../api/types";
 import FieldFrame from "../forms/FieldFrame.vue";
 import type { Field } from "../forms/fields";
@@ -21,8 +21,8 @@ const OUTPUT: Field = {
 const props = defineProps<{ text: AgentText }>();
 const emit = defineEmits<{ refused: [] }>();
 const template = computed(() => props.text.agent?.template ?? "business");
-const task = ref("");
-const output = shallowRef<unknown>();
+const task = defineModel<string>("task", { required: true });
+const output = defineModel<unknown>("output");
 const trial = shallowRef<Schemas["AgentTrial"] | null>(null);
 const attempt = useAttempt();
 let stopper: AbortController | undefined;

@@ -13,8 +13,11 @@ export const agentsApi = {
   open: (name: string) => ask<AgentDocument>("GET", at(name)),
   save: (name: string, body: Schemas["AgentChange"]) => ask<AgentDocument>("PUT", at(name), { body }),
   remove: (name: string, hash: string) => ask("DELETE", at(name), { query: { hash } }),
-  validate: async (body: AgentText) =>
-    (await ask<Schemas["AgentProblems"]>("POST", "/agent/validate", { body })).problems,
+  history: async (name: string) => (await ask<Schemas["AgentHistory"]>("GET", `${at(name)}/history`)).earlier,
+  validate: (body: AgentText) => ask<Schemas["AgentProblems"]>("POST", "/agent/validate", { body }),
+  /** What saving this text would break or, with null, deleting the agent. */
+  breakage: async (name: string, text: AgentText | null) =>
+    (await ask<Schemas["Breakage"]>("POST", "/agent/breakage", { body: { name, text } })).workflows,
   try: (body: Schemas["NewAgentTrial"], signal: AbortSignal) =>
     ask<Schemas["AgentTrial"]>("POST", "/agent/try", { body, signal }),
 };

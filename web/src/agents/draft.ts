@@ -1,30 +1,26 @@
 import { computed, onUnmounted, reactive, ref, shallowRef, watch } from "vue";
 import { reasonOf } from "../api/client";
 import type { Problem } from "../forms/form";
-import { same } from "../forms/values";
 import { type AgentDocument, agentsApi, type AgentText } from "./api";
+import { isDirty, unchanged, type Work } from "./work";
 
 const PAUSE = 250;
 
-/** An agent as it stands in the form, with its problems. `agent` is null while only its source can be edited. */
-export function useDraft(opened: AgentDocument) {
-  const saved = shallowRef(opened);
-  const name = ref(opened.name);
-  const agent = shallowRef(opened.agent);
-  const source = ref(opened.source);
-  const problems = shallowRef<Problem[]>(opened.problems);
-  const text = computed<AgentText>(() => ({ source: source.value, agent: agent.value }));
-  const dirty = computed(
-    () =>
-      name.value !== saved.value.name || source.value !== saved.value.source || !same(agent.value, saved.value.agent),
-  );
+/** An agent as it stands in the form: its problems, and saving it. */
+export function useAgentDraft(work: Work) {
+  const problems = shallowRef<Problem[]>(work.saved.problems);
+  const text = computed<AgentText>(() => ({ source: work.source, agent: work.agent }));
+  const dirty = computed(() => isDirty(work));
+  /** Goes up when the form's content is replaced, so that its fields start anew. */
+  const generation = ref(0);
 
   let timer: ReturnType<typeof setTimeout> | undefined;
   async function validate(): Promise<void> {
     const asked = text.value;
-    const found = await agentsApi
-      .validate(asked)
-      .catch((error): Problem[] => [{ level: "error", message: reasonOf(error) }]);
+    const found = await agentsApi.validate(asked).then(
+      ({ problems }) => problems,
+      (error): Problem[] => [{ level: "error", message: reasonOf(error) }],
+    );
     if (asked === text.value) problems.value = found;
   }
   watch(text, () => {
@@ -32,23 +28,20 @@ export function useDraft(opened: AgentDocument) {
     timer = setTimeout(validate, PAUSE);
   });
   onUnmounted(() => clearTimeout(timer));
+  if (dirty.value) void validate();
 
-  function adopt(document: AgentDocument): void {
-    saved.value = document;
-    [name.value, agent.value, source.value] = [document.name, document.agent, document.source];
-    problems.value = document.problems;
+  function replace(parts: Partial<Work>): void {
+    Object.assign(work, parts);
+    generation.value++;
   }
 
-  async function save(hash = saved.value.hash): Promise<void> {
-    const sent = text.value;
-    const change = sent.agent ? { agent: sent.agent } : { source: sent.source };
-    const document = await agentsApi.save(name.value.trim(), { hash, ...change });
-    if (sent === text.value) return adopt(document);
+  async function save(sent: AgentText): Promise<void> {
+    const { source } = await agentsApi.validate(sent);
+    const saved: AgentDocument = await agentsApi.save(work.name.trim(), { hash: work.saved.hash, source });
+    if (sent === text.value) Object.assign(work, unchanged(saved), { rows: work.rows });
     // What was typed meanwhile stays, as unsaved work.
-    saved.value = document;
-    name.value = document.name;
-    if (agent.value) source.value = document.source;
+    else Object.assign(work, { saved, name: saved.name, source: work.agent ? saved.source : work.source });
   }
 
-  return reactive({ saved, name, agent, source, problems, text, dirty, validate, adopt, save });
+  return reactive({ problems, text, dirty, generation, validate, replace, save });
 }

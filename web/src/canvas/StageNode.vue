@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed, inject } from "vue";
+import { t as status } from "../status/messages";
 import LineIcon from "../ui/LineIcon.vue";
 import { BOARD } from "./board";
 import { textOf } from "./data";
@@ -48,7 +49,7 @@ const description = computed(() => {
     isEntry.value && t.start,
     gates.value && t.gate(gates.value),
     problems.value && t.problems(problems.value.length),
-    visit.value && t.statuses[visit.value.status],
+    visit.value && status.states[visit.value.status],
   ];
   return `${title.value}: ${facts.filter(Boolean).join(", ")}`;
 });
@@ -71,7 +72,7 @@ const description = computed(() => {
     <span v-if="isEntry" class="badge entry">▶ {{ t.start }}</span>
     <span v-if="visit || problems" class="marks">
       <span v-if="visit" class="badge" :class="BADGES[visit.status]">
-        {{ t.statuses[visit.status] }}{{ visit.visits > 1 ? ` ×${visit.visits}` : "" }}
+        {{ status.states[visit.status] }}{{ visit.visits > 1 ? ` ×${visit.visits}` : "" }}
       </span>
       <span v-if="problems" class="badge" :class="level" :title="problems.map((it) => it.message).join('\n')">
         {{ level === "error" ? "✕" : "!" }} {{ problems.length }}

@@ -146,7 +146,7 @@ defineExpose({ add: actions.add, select: actions.select });
       </template>
     </div>
     <p class="sr-only" aria-live="polite">{{ selectedRoute && spoken(selectedRoute) }}</p>
-    <RouteDialog v-if="asking" :loose="asking" @tie="actions.tie" @close="asking = null" />
+    <RouteDialog v-if="asking" :key="asking.from" :loose="asking" @tie="actions.tie" @close="asking = null" />
     <CanvasHelp v-if="helping" @close="helping = false" />
   </div>
 </template>

@@ -1,13 +1,14 @@
 /** What the user can do on the canvas, whether by pointer, key or button. */
 
-import { nextTick, shallowRef } from "vue";
+import { nextTick, shallowRef, watch } from "vue";
+import { ignoreEcho } from "../ui/echo";
 import type { Board, Loose } from "./board";
-import { withValue } from "./data";
+import { renamingOf, withValue } from "./data";
 import { useDragging } from "./dragging";
 import * as edits from "./edits";
 import { kindOf } from "./kinds";
 import { freePlace, HEIGHT } from "./layout";
-import type { Route } from "./routes";
+import { routesOf, type Route } from "./routes";
 import type { Change, Point } from "./types";
 import type { Viewing } from "./viewing";
 
@@ -22,6 +23,20 @@ export function useActions(board: Board, viewing: Viewing, send: (change: Change
     const to = document.elementFromPoint(at.x, at.y)?.closest<HTMLElement>("[data-stage]")?.dataset.stage;
     // A slip of the hand must not make a stage lead to itself. The dialog can.
     if (to && to !== loose.from) tie(loose, to);
+  });
+
+  // What was begun under a stage's old id goes on under its new one.
+  watch(board.stages, (now, before) => {
+    const [from, to] = renamingOf(before, now) ?? [];
+    if (!from || !to) return;
+    const routes = routesOf(before.get(from)!).map(
+      (route, index) => [route.id, routesOf(now.get(to)!)[index]] as const,
+    );
+    const followed = new Map(routes);
+    board.selectedRouteId.value = followed.get(board.selectedRouteId.value ?? "")?.id ?? board.selectedRouteId.value;
+    if (asking.value?.from === from) {
+      asking.value = { ...asking.value, from: to, route: followed.get(asking.value.route?.id ?? "") };
+    }
   });
 
   function edit(change: Change, series?: string) {
@@ -75,9 +90,10 @@ export function useActions(board: Board, viewing: Viewing, send: (change: Change
     if (stage && role && !shown.readonly) asking.value = { from: stage.id, role, route };
   }
 
-  function remove() {
+  function remove(press: MouseEvent | KeyboardEvent) {
     const [route, id] = [selectedRoute.value, selectedStage.value?.id];
     if (!id || shown.readonly) return;
+    ignoreEcho(press);
     edit((data) => (route ? edits.disconnect(data, route) : edits.removeStage(data, id)));
     void select(route ? id : null);
   }

@@ -22,10 +22,25 @@ export function stagesOf(data: WorkflowData): Map<string, Stage> {
   return stages;
 }
 
+/** The old id and the new one, if one stage has taken the place of another. */
+export function renamingOf(before: Map<string, Stage>, now: Map<string, Stage>): [string, string] | undefined {
+  const ids = [...now.keys()];
+  const changed = [...before.keys()].flatMap((id, index): [string, string][] =>
+    id === ids[index] ? [] : [[id, ids[index]!]],
+  );
+  return before.size === now.size && changed.length === 1 ? changed[0] : undefined;
+}
+
 export function positionOf({ position }: StageData): Point | null {
   const { x, y } = isRecord(position) ? position : ({} as Partial<Point>);
   return typeof x === "number" && typeof y === "number" ? { x, y } : null;
 }
+
+export const valueAt = (holder: unknown, path: Path): unknown =>
+  path.reduce(
+    (it, key) => (typeof it === "object" && it && Object.hasOwn(it, key) ? Reflect.get(it, key) : undefined),
+    holder,
+  );
 
 /** `undefined` deletes a key or an element. Containers on the way are made as needed. */
 export function withValue<Holder>(holder: Holder, path: Path, value: unknown): Holder {

@@ -1,7 +1,18 @@
 /** The edits that the canvas makes. Each gives the same object back if it changes nothing. */
 
-import { isRecord, listOf, type Stage, stagesOf, textOf, withEach, withStage, withStages, withValue } from "./data";
-import { keysRead, renamedIn, withKeyRenamed } from "./expressions";
+import {
+  isRecord,
+  listOf,
+  type Stage,
+  stagesOf,
+  textOf,
+  valueAt,
+  withEach,
+  withStage,
+  withStages,
+  withValue,
+} from "./data";
+import { keysRead, renamedIn, withChoiceRenamed, withKeyRenamed } from "./expressions";
 import { chooses, KINDS } from "./kinds";
 import { type Role, type Route, routesOf, withoutRoute, withRoute, withTarget } from "./routes";
 import type { Path, Point, StageData, WorkflowData } from "./types";
@@ -67,16 +78,22 @@ function expressionsOf(stage: StageData): [Path, unknown][] {
   return found;
 }
 
+const withExpressions = (data: WorkflowData, change: (text: string) => string): WorkflowData =>
+  withStages(data, (stage) =>
+    expressionsOf(stage).reduce(
+      (it, [path, text]) => (typeof text === "string" ? withValue(it, path, change(text)) : it),
+      stage,
+    ),
+  );
+
 export function renameStage(data: WorkflowData, from: string, to: string): WorkflowData {
   const stages = stagesOf(data);
   const isParallel = (id: string) => stages.get(id)?.kind === "parallel";
-  const renamed = withStage(data, from, (stage) => withValue(stage, ["id"], to));
+  const followed = withExpressions(data, (text) => renamedIn(text, from, to, isParallel));
+  const renamed = withStage(followed, from, (stage) => withValue(stage, ["id"], to));
   return withStages(data.entry === from ? withValue(renamed, ["entry"], to) : renamed, (stage) => {
     for (const route of routesOf(stage as Stage)) {
       if (route.to === from) stage = withTarget(stage, route.role, route.index, to);
-    }
-    for (const [path, text] of expressionsOf(stage)) {
-      if (typeof text === "string") stage = withValue(stage, path, renamedIn(text, from, to, isParallel));
     }
     if (stage.from === from) return { ...stage, from: to };
     return withEach(stage, "from", (it) => (it === from ? to : it));
@@ -90,17 +107,46 @@ export function fieldsRead(data: WorkflowData, id: string): string[] {
   return [...new Set(read)];
 }
 
-/** After an input, an agent, or a field of a stage's form or output was renamed in the map at `map`. */
+/** After an entry was renamed in the map at `map`: an input, an agent, a label, or a field that a stage gives. */
 export function followName(data: WorkflowData, map: Path, from: string, to: string): WorkflowData {
-  const place = map.join(".");
-  if (place === "agents") return withStages(data, (it) => (it.agent === from ? withValue(it, ["agent"], to) : it));
-  const owner = /^stages\.\d+\.(form|output)$/.test(place) && listOf(data.stages)[Number(map[1])];
-  const holder = isRecord(owner) ? ["steps", textOf(owner.id), "output"] : place === "inputs" && ["input"];
-  if (!holder) return data;
-  return withStages(data, (stage) => {
-    for (const [path, text] of expressionsOf(stage)) {
-      if (typeof text === "string") stage = withValue(stage, path, withKeyRenamed(text, holder, from, to));
-    }
-    return stage;
-  });
+  const renameKey = (all: WorkflowData, holder: string[]) =>
+    withExpressions(all, (text) => withKeyRenamed(text, holder, from, to));
+  const key = String(map.at(-1));
+  if (map.length === 1 && key === "inputs") return renameKey(data, ["input"]);
+  if (map.length === 1 && key === "agents") {
+    return renameKey(
+      withStages(data, (it) => (it.agent === from ? withValue(it, ["agent"], to) : it)),
+      ["agents"],
+    );
+  }
+  const stages = stagesServedBy(data, map);
+  if (key === "labels")
+    return stages.reduce((all, id) => followLabel(all, id, from, to), withFallback(data, map.slice(0, -1), from, to));
+  const isField = ["form", "output", "editable", "schema"].includes(key);
+  return isField ? stages.reduce((all, id) => renameKey(all, ["steps", id, "output"]), data) : data;
+}
+
+/** The stage that holds the map, or those that get it from one of the workflow's agents. */
+function stagesServedBy(data: WorkflowData, [top, owner, ...rest]: Path): string[] {
+  const serves = (stage: Stage) =>
+    top === "stages"
+      ? stage === listOf(data.stages)[Number(owner)] && rest.length === (rest[0] === "override" ? 2 : 1)
+      : top === "agents" && rest.length === 1 && stage.agent === owner && !valueAt(stage, ["override", ...rest]);
+  return [...stagesOf(data).values()].filter(serves).map((stage) => stage.id);
+}
+
+/** A label chooses the route to the stage of the same name, so that stage is renamed with it. */
+function followLabel(data: WorkflowData, id: string, from: string, to: string): WorkflowData {
+  const label = ["steps", id, "output", "label"];
+  const overridden = withStage(data, id, (stage) => withFallback(stage, ["override"], from, to));
+  const followed = withExpressions(overridden, (text) => withChoiceRenamed(text, label, from, to));
+  const stages = stagesOf(data);
+  const exits = listOf(stages.get(id)?.next).map((route) => valueAt(route, ["to"]));
+  return exits.length > 1 && exits.includes(from) && !stages.has(to) ? renameStage(followed, from, to) : followed;
+}
+
+/** The agent at this path keeps its fallback through a label's renaming. */
+export function withFallback<Holder>(holder: Holder, agent: Path, from: string, to: string): Holder {
+  const path = [...agent, "default_label"];
+  return valueAt(holder, path) === from ? withValue(holder, path, to) : holder;
 }

@@ -7,15 +7,13 @@ const LOOKUP = String.raw`\s*\.\s*(${WORD})|\s*\[\s*(${STRING})\s*\]`;
 const TOKEN = new RegExp(String.raw`${STRING}|\.\s*${WORD}|(?<root>${WORD})(?<chain>(?:${LOOKUP})*)`, "gsu");
 const IDENTIFIER = /^[\p{XID_Start}_]\p{XID_Continue}*$/u;
 
-function lookupOf(id: string, quote: string | undefined): string {
-  if (!quote && IDENTIFIER.test(id)) return `.${id}`;
-  const mark = quote ?? "'";
-  return `[${mark}${id.replaceAll("\\", "\\\\").replaceAll(mark, `\\${mark}`)}${mark}]`;
-}
+const quoted = (text: string, mark = "'") => mark + text.replaceAll("\\", "\\\\").replaceAll(mark, `\\${mark}`) + mark;
+const unquoted = (string: string) => string.slice(1, -1).replace(/\\(.)/gs, "$1");
+const lookupOf = (id: string, mark?: string) => (!mark && IDENTIFIER.test(id) ? `.${id}` : `[${quoted(id, mark)}]`);
 
 function lookupsIn(chain: string) {
   const lookups = [...chain.matchAll(new RegExp(LOOKUP, "gsu"))];
-  return { lookups, keys: lookups.map(([, word, quoted]) => word ?? quoted!.slice(1, -1).replace(/\\(.)/gs, "$1")) };
+  return { lookups, keys: lookups.map(([, word, string]) => word ?? unquoted(string!)) };
 }
 
 /** The keys that it reads of `holder`, such as `["steps", "order", "output"]`. */
@@ -30,8 +28,29 @@ export const withKeyRenamed = (expression: string, holder: string[], from: strin
     if (!chain || keysRead(token, holder)[0] !== from) return token;
     const last = holder.length - 1;
     const { lookups } = lookupsIn(chain);
-    return root + lookups.map(([text, , quoted], at) => (at === last ? lookupOf(to, quoted?.[0]) : text)).join("");
+    return root + lookups.map(([text, , string], at) => (at === last ? lookupOf(to, string?.[0]) : text)).join("");
   });
+
+const STRINGS = String.raw`(?:${STRING}|[[(](?:${STRING}|[\s,])*[\])])`;
+const COMPARED_AFTER = new RegExp(
+  String.raw`^\s*(?:\|\s*default\((?:${STRING})\)\s*)?(?:[=!]=|(?:not\s+)?in\b)\s*${STRINGS}`,
+  "su",
+);
+const COMPARED_BEFORE = /^\s*[=!]=\s*$/;
+
+/** Changes a text where it is compared with what `reference` reads, as in `== 'bug'` or `in ['bug', 'idea']`. */
+export function withChoiceRenamed(expression: string, reference: string[], from: string, to: string): string {
+  const spans = [...expression.matchAll(TOKEN)].flatMap(({ 0: token, 1: root, 2: chain = "", index }) => {
+    if (JSON.stringify([root, ...lookupsIn(chain).keys]) !== JSON.stringify(reference)) return [];
+    const end = index + token.length;
+    return [{ start: index, end: end + (COMPARED_AFTER.exec(expression.slice(end))?.[0].length ?? 0) }];
+  });
+  return expression.replace(TOKEN, (token: string, _root, _chain, _word, _string, at: number) => {
+    const isCompared = ({ start, end }: (typeof spans)[number]) =>
+      at > start ? at < end : COMPARED_BEFORE.test(expression.slice(at + token.length, start));
+    return /^['"]/.test(token) && unquoted(token) === from && spans.some(isCompared) ? quoted(to, token[0]) : token;
+  });
+}
 
 /** `isParallel` says, by a stage's old id, whether the keys of its `output.branches` are ids. */
 export function renamedIn(expression: string, from: string, to: string, isParallel: (id: string) => boolean): string {
@@ -40,7 +59,7 @@ export function renamedIn(expression: string, from: string, to: string, isParall
     const { lookups, keys } = lookupsIn(chain);
     const ofBranch = keys[1] === "output" && keys[2] === "branches" && isParallel(keys[0]!);
     const names = (index: number) => keys[index] === from && (index === 0 || (index === 3 && ofBranch));
-    return root + lookups.map(([text, , quoted], index) => (names(index) ? lookupOf(to, quoted?.[0]) : text)).join("");
+    return root + lookups.map(([text, , string], index) => (names(index) ? lookupOf(to, string?.[0]) : text)).join("");
   });
 }
 

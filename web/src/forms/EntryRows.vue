@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { nextTick, useTemplateRef } from "vue";
 import AppIcon from "../ui/AppIcon.vue";
+import { ignoreEcho } from "../ui/echo";
 import { t } from "./messages";
 
 /** The rows of a list or a map, with the buttons that add, remove and move them. */
@@ -25,7 +26,8 @@ function raise(index: number): void {
   void focusRow(index - 1);
 }
 
-function remove(index: number): void {
+function remove(index: number, click: MouseEvent): void {
+  ignoreEcho(click);
   emit("remove", index);
   adder.value?.focus();
 }
@@ -40,7 +42,7 @@ function remove(index: number): void {
           type="button"
           class="button quiet icon small"
           :aria-label="t.remove(label, index + 1)"
-          @click="remove(index)"
+          @click="remove(index, $event)"
         >
           <AppIcon name="close" />
         </button>

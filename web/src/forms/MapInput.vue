@@ -1,20 +1,25 @@
 <script setup lang="ts">
-import { computed, shallowRef, useId, watch } from "vue";
+import { computed, onMounted, shallowRef, useId, watch } from "vue";
 import EntryRows from "./EntryRows.vue";
 import { blank, type Field, type Shape } from "./fields";
 import { useForm } from "./form";
 import FormField from "./FormField.vue";
 import { t } from "./messages";
+import NameInput from "./NameInput.vue";
 import ProblemNotes from "./ProblemNotes.vue";
-import { following, mapOf, newRow, type Row, settled } from "./rows";
+import { following, isLoose, mapOf, newRow, type Row, settled } from "./rows";
 import { type Path, same, valuesOf } from "./values";
 
 const props = defineProps<{ field: Field; item: Shape; label: string; path: Path; value: unknown }>();
 const emit = defineEmits<{ update: [value: unknown] }>();
-const { schema, renamed } = useForm();
+const { schema, renamed, looseRows } = useForm();
 const id = useId();
 const itemField = computed(() => ({ ...props.field, shape: props.item, fallback: undefined }));
-const rows = shallowRef<Row[]>([]);
+const restored = looseRows?.get(JSON.stringify(props.path)) ?? [];
+const rows = shallowRef(restored.map(({ key, value, typed }): Row => ({ ...newRow(key, value), typed })));
+onMounted(() => restored.length && update(rows.value));
+const holdsText = (row: Row) => isLoose(row) && Boolean(row.typed || refusal(row));
+watch(rows, (now) => looseRows?.set(JSON.stringify(props.path), now.some(holdsText) ? now : undefined));
 watch(
   () => props.value,
   (value) => (rows.value = following(rows.value, valuesOf(value))),
@@ -23,33 +28,21 @@ watch(
 
 function update(changed: Row[]): void {
   const before = mapOf(rows.value);
-  rows.value = settled(changed);
+  const renamings: [string, string][] = [];
+  rows.value = settled(changed, (from, to) => renamings.push([from, to]));
   const map = mapOf(rows.value);
   if (!same(map, before)) emit("update", Object.keys(map).length ? map : undefined);
+  for (const [from, to] of renamings) renamed?.(props.path, from, to);
 }
 
-const change = (index: number, part: Partial<Row>) =>
-  update(rows.value.with(index, { ...rows.value[index]!, ...part }));
+const change = (id: number, part: Partial<Row>) =>
+  update(rows.value.map((row) => (row.id === id ? { ...row, ...part } : row)));
 
-/** References follow once the name is typed out, or they would join those of any name that it passes through. */
-const formerKeys = new Map<number, string | null>();
-
-function type(index: number, event: Event): void {
-  const { id, key } = rows.value[index]!;
-  if (!formerKeys.has(id)) formerKeys.set(id, key);
-  change(index, { typed: (event.target as HTMLInputElement).value });
-}
-
-function finish({ id, key }: Row): void {
-  const former = formerKeys.get(id);
-  formerKeys.delete(id);
-  if (former && key && former !== key) renamed?.(props.path, former, key);
-}
-
-function refusal({ typed, key, value }: Row): string | undefined {
-  if (typed === key || typed.trim() === key) return;
-  if (typed.trim()) return t.nameTaken;
-  if (key !== null || !same(value, blank(schema, props.item))) return t.nameNeeded;
+function refusal(row: Row): string | undefined {
+  const name = row.typed.trim();
+  if (!isLoose(row)) return;
+  if (name) return rows.value.some(({ key }) => key === name) ? t.nameTaken : undefined;
+  if (!row.unfinished && (row.key !== null || !same(row.value, blank(schema, props.item)))) return t.nameNeeded;
 }
 </script>
 
@@ -63,17 +56,16 @@ function refusal({ typed, key, value }: Row): string | undefined {
   >
     <template #default="{ index }">
       <template v-for="row in rows.slice(index, index + 1)" :key="row.id">
-        <input
-          class="field key"
-          autocomplete="off"
-          spellcheck="false"
-          :value="row.typed"
+        <NameInput
+          class="key"
+          :model-value="row.typed"
+          :refusal="refusal(row)"
           :placeholder="t.name"
           :aria-label="t.nameIn(label, index + 1)"
           :aria-invalid="refusal(row) ? true : undefined"
           :aria-describedby="refusal(row) && `${id}-${row.id}`"
-          @input="type(index, $event)"
-          @change="finish(row)"
+          @update:model-value="change(row.id, { typed: $event, unfinished: true })"
+          @finish="change(row.id, { unfinished: false })"
         />
         <ProblemNotes
           v-if="refusal(row)"
@@ -85,7 +77,7 @@ function refusal({ typed, key, value }: Row): string | undefined {
           :named="t.valueIn(label, index + 1)"
           :path="[...path, row.key ?? row.id]"
           :value="row.value"
-          @update="change(index, { value: $event === undefined ? blank(schema, item) : $event })"
+          @update="change(row.id, { value: $event === undefined ? blank(schema, item) : $event })"
         />
       </template>
     </template>

@@ -1,5 +1,6 @@
 import { computed, inject, type InjectionKey, provide, shallowReactive, watch } from "vue";
 import type { Schemas } from "../api/types";
+import type { Row } from "./rows";
 import type { WorkflowSchema } from "./schema";
 import { type Path, startsWith } from "./values";
 
@@ -24,6 +25,8 @@ export interface Surroundings {
   suggestions?(key: string): string[];
   /** An entry of the map at `path` has its new name for good. */
   renamed?(path: Path, from: string, to: string): void;
+  /** Keeps a map's rows, by its path, while some show what its value can't hold: a name that is taken, or none. */
+  looseRows?: { get(place: string): Row[] | undefined; set(place: string, rows: Row[] | undefined): void };
   variables?(): Promise<Variable[]>;
 }
 

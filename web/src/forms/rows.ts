@@ -1,9 +1,10 @@
 import type { Values } from "./values";
 
-/** A line of a map. While what is `typed` is empty or taken, the line stays under its last good `key`, if it had one. */
+/** A line of a map. While what is `typed` is unfinished, empty or taken, it stays under its last good `key`, if any. */
 export interface Row {
   id: number;
   typed: string;
+  unfinished?: boolean;
   key: string | null;
   value: unknown;
 }
@@ -24,9 +25,18 @@ export function following(rows: Row[], map: Values): Row[] {
   return [...kept, ...Object.entries(map).flatMap(([key, value]) => (known.has(key) ? [] : [newRow(key, value)]))];
 }
 
-/** Each row takes the name that was typed for it as soon as that is free. */
-export function settled(rows: Row[]): Row[] {
+/** Each row takes its finished name as soon as that is free. `renamed` hears of each, in an order that joins none. */
+export function settled(rows: Row[], renamed?: (from: string, to: string) => void): Row[] {
   const taken = new Set(rows.map((row) => row.key));
-  const ready = rows.find((row) => row.typed.trim() && !taken.has(row.typed.trim()) && row.typed !== row.key);
-  return ready ? settled(rows.map((row) => (row === ready ? { ...row, key: row.typed.trim() } : row))) : rows;
+  const ready = rows.find((row) => !row.unfinished && row.typed.trim() && !taken.has(row.typed.trim()) && isLoose(row));
+  if (!ready) return rows;
+  const key = ready.typed.trim();
+  if (ready.key !== null) renamed?.(ready.key, key);
+  return settled(
+    rows.map((row) => (row === ready ? { ...row, key } : row)),
+    renamed,
+  );
 }
+
+/** Whether it shows something that the map does not hold. */
+export const isLoose = ({ typed, key }: Row): boolean => typed !== key && typed.trim() !== key;

@@ -2,7 +2,7 @@
 
 import { listOf, textOf } from "../canvas/data";
 import type { Path, WorkflowData } from "../canvas/types";
-import { labelOf } from "./labels";
+import { labelOf, optionLabel } from "./labels";
 import { valuesOf } from "./values";
 
 /** Under these keys, the next step of a path is a name that the author chose. */
@@ -13,7 +13,20 @@ const RELATED = new Set(
     " ",
   ),
 );
+const AGENT_KEYS = ["labels", "schema"];
 const FIELDS = ["inputs", "output", "form", "editable", "schema"];
+/** A box takes its text as typed, so YAML's quotes and brackets would become part of the value. */
+const ONLY_FOR_YAML: [RegExp, string][] = [
+  [/ In the file, .*$/s, ""],
+  [/, as in `\w+: [^`]*`\.$/, "."],
+  [/Write (several as|them as a list:|a list, as in) \[\w+, \w+\]/, "Give each a row of its own"],
+  [/Write several routes as a list.*$/, "Add a route for each."],
+  [/Add `labels: \{.*\}`/, "Add a row for each label"],
+  [/with `next: \[\]`/, "that has no routes"],
+  [/\b(Write|Add) (?=`\w+: \w+`)/, "Have "],
+  [/\b(write|add) (?=`\w+: \w+` (?!to))/, "have "],
+  [/\badd (`\w+: \w+`) to/, "have $1 in"],
+];
 
 const written = (path: Path) =>
   path
@@ -35,19 +48,35 @@ function worded(path: Path, model: string): string {
   return `“${parts.join(" › ")}”`;
 }
 
-export function inFormWords<Some extends { message: string; path?: Path }>(problem: Some, data: WorkflowData): Some {
+export function inFormWords<Some extends { message: string; path?: Path }>(
+  problem: Some,
+  data: WorkflowData,
+  top = "Workflow",
+): Some {
   const { path = [] } = problem;
   const stages = listOf(data.stages).map(valuesOf);
   const stage = path[0] === "stages" ? stages[Number(path[1])] : undefined;
   const kind = textOf(stage?.kind).replace(/(?:^|_)(\w)/g, (_, first: string) => first.toUpperCase());
-  const model = stage ? `${kind}Stage` : "Workflow";
+  const model = stage ? `${kind}Stage` : top;
   const own = stage ? path.slice(2) : path;
   const isId = (name: string) => stages.some(({ id }) => id === name);
   const message = problem.message.replace(/(^Stage |leads? to )?`([^`\n]+)`/g, (whole, lead, name: string) => {
     if (lead) return whole;
     if (name === written(own)) return labelOf(model, String(own[0])) ? worded(own, model) : whole;
-    return stage && RELATED.has(name) && !isId(name) && labelOf(model, name) ? worded([name], model) : whole;
+    const isRelated = stage ? RELATED.has(name) : model === "AgentSpec" && AGENT_KEYS.includes(name);
+    return isRelated && !isId(name) && labelOf(model, name) ? worded([name], model) : whole;
   });
-  // An example in YAML is of no use in a form.
-  return { ...problem, message: message.replace(/, as in `\w+: [^`]*`\.$/, ".") };
+  const advice = ONLY_FOR_YAML.reduce((text, [yaml, form]) => text.replace(yaml, form), message);
+  return {
+    ...problem,
+    message: advice.replace(/`(\w+): (\w+)`/g, (whole, key, value) => setting(model, key, value) ?? whole),
+  };
+}
+
+/** `approve: true` as “Sign-off” on. */
+function setting(model: string, key: string, value: string): string | undefined {
+  const state = value === "true" ? "on" : value === "false" ? "off" : `set to “${optionLabel(key, value)}”`;
+  return key === "confirm"
+    ? `\`true\` under ${worded([key], model)}`
+    : labelOf(model, key) && `${worded([key], model)} ${state}`;
 }

@@ -12,6 +12,7 @@ import ProblemNotes from "../../forms/ProblemNotes.vue";
 import type { WorkflowSchema } from "../../forms/schema";
 import { narrowed, type Values, valuesOf } from "../../forms/values";
 import { inFormWords } from "../../forms/wording";
+import { ignoreEcho } from "../../ui/echo";
 import type { Editing } from "../editing";
 import { t } from "./messages";
 import type { LibraryNames } from "./names";
@@ -51,6 +52,11 @@ async function variables(): Promise<Variable[]> {
   return (await ask<Schemas["Variables"]>("POST", "/workflow/variables", { body })).variables;
 }
 
+function remove(click: MouseEvent): void {
+  ignoreEcho(click);
+  editing.removeStage(id.value);
+}
+
 const unplaced = provideForm({
   schema,
   // The workflow's form also shows the problems of a stage that has no id to be chosen by.
@@ -74,7 +80,7 @@ const unplaced = provideForm({
       <template v-if="stage">
         <span v-if="editing.data.entry === id" class="badge ok">{{ t.entry }}</span>
         <button v-else type="button" class="button small" @click="editing.set(['entry'], id)">{{ t.makeEntry }}</button>
-        <button type="button" class="button small danger" @click="editing.removeStage(id)">{{ t.remove }}</button>
+        <button type="button" class="button small danger" @click="remove">{{ t.remove }}</button>
       </template>
     </header>
     <p v-if="editing.broken" class="note warn">{{ t.broken }}</p>

@@ -1,6 +1,7 @@
 <script setup lang="ts">
-import { onBeforeUnmount, ref, watch } from "vue";
+import { ref, watch } from "vue";
 import FieldFrame from "../../forms/FieldFrame.vue";
+import NameInput from "../../forms/NameInput.vue";
 import type { Path } from "../../forms/values";
 import type { Editing } from "../editing";
 import { t } from "./messages";
@@ -8,40 +9,22 @@ import { t } from "./messages";
 const props = defineProps<{ editing: Editing; id: string; path: Path }>();
 const text = ref(props.id);
 const refusal = ref<string | null>(null);
-let typed = false;
+/** The id as it will be once the page is drawn again. */
+let id = props.id;
 watch(
   () => props.id,
-  (id) => ([text.value, refusal.value] = [id, null]),
+  (now) => ([id, text.value, refusal.value] = [now, now, null]),
 );
 
-function onInput(): void {
-  typed = true;
-  refusal.value = null;
-}
-
-/** Not on each key: a half-typed id could be one that a route already names. */
 function rename(): void {
-  const id = text.value.trim();
-  if (typed && id !== props.id) refusal.value = props.editing.rename(props.id, id);
-  typed = false;
+  const typed = text.value.trim();
+  refusal.value = props.editing.rename(id, typed);
+  if (!refusal.value) id = typed;
 }
-
-// A click on the canvas can choose another stage without taking the focus.
-onBeforeUnmount(rename);
 </script>
 
 <template>
   <FieldFrame v-slot="{ control }" :path :label="t.id" :hint="t.idHint" :refusal>
-    <input
-      v-bind="control"
-      v-model="text"
-      class="field"
-      autocomplete="off"
-      spellcheck="false"
-      @input="onInput"
-      @change="rename"
-      @keydown.ctrl.s="rename"
-      @keydown.meta.s="rename"
-    />
+    <NameInput v-bind="control" v-model="text" @input="refusal = null" @finish="rename" />
   </FieldFrame>
 </template>
