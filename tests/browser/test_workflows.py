@@ -78,7 +78,7 @@ def test_from_the_menu_to_done_with_a_rejection_on_the_way(rig, page, axe):
     expect(bar(page)).to_contain_text("In review")
     expect(progress(page).locator(".spinner")).to_have_count(1)
     bar(page).click()
-    expect(progress(page).locator("[aria-current=step]")).to_contain_text("Rejected once")
+    expect(progress(page).locator("[aria-current=step]")).to_contain_text("Rejected by the reviewer once")
     expect(progress(page).locator("[aria-current=step]")).to_contain_text("Round 2 of")
     unfold(audits.last, "Review")
     expect(audits.last).to_contain_text("What the reviewer was given")

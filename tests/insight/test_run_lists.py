@@ -104,14 +104,22 @@ async def test_runs_are_told_apart_by_task_and_inputs_and_found_by_their_words(e
     assert rig.json("runs")[-1]["task"] == first["task"]
 
 
-async def test_a_search_looks_further_back_until_the_other_filters_are_met(rig):
-    for name, count in (("old", 1), ("new", 9)):
-        rig.workflow(engine("end", "a"), name=name)
-        for number in range(count):
-            await rig.start("Refund it.", name, f"{name}{number}")
+async def test_a_search_looks_further_back_until_the_other_filters_are_met(either_store, rig):
+    rig.workflow(engine("end", "a"))
+    rig.workflow(engine("human", "a"), name="ask")
+    runs = [("Refund.", "ask"), *[("Refund.", "job"), ("Resend.", "ask")] * 9, ("Replace.", "ask")]
+    for number, (task, name) in enumerate(runs):
+        await rig.start(task, name, f"c{number}")
+    await rig.send(Deactivate(), "c19")
     async with served(rig) as api:
-        found = await api.get("/api/runs", q="refund", workflow="old", limit=1)
-    assert [it["conversation_id"] for it in found["runs"]] == ["old0"]
+
+        async def found(**query):
+            return [it["conversation_id"] for it in (await api.get("/api/runs", limit=1, **query))["runs"]]
+
+        assert await found(q="refund", state="waiting") == ["c0"]
+        assert await found(q="refund", state="stopped") == []
+        await rig.send(Deactivate(), "c0")
+        assert await found(q="refund", state="stopped") == ["c0"]
 
 
 async def test_stored_runs_get_the_task_inputs_and_state_that_new_ones_get(either_store, rig):

@@ -69,6 +69,14 @@ class Search:
         await self.catch_up()
         return await self._db.matching([*terms, _scope(kind, owner)], limit)
 
+    async def runs_with(self, run_ids: list[str], words: str) -> set[str]:
+        """Those of the runs that have all of the words, as of the last `find`."""
+        query = """SELECT d.id, d.terms FROM runs r
+                   JOIN search_documents d ON d.conversation_id = r.conversation_id AND d.id = r.id
+                   WHERE r.id IN (SELECT value FROM json_each(?))"""
+        sought, rows = terms_sought(words), await self._db.rows(query, (json.dumps(run_ids),))
+        return {name for name, terms in rows if sought <= set(str(terms).split())}
+
     async def catch_up(self) -> None:
         async with self._turn:
             behind = sorted(await self._db.rows(_BEHIND), key=lambda row: row[-1] if isinstance(row[-1], float) else 0)

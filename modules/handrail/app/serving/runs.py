@@ -41,12 +41,17 @@ async def list_runs(
             known[run_id] = "failed"
     if not words.strip():
         return await store.runs.page(owner, known, only, offset, limit)
-    # The search knows none of the other filters, so it is asked for more until enough of its runs pass them.
+    # The words and the filters have separate indexes. Both are read ever further back, so the rarer sets the cost.
     reach = 4 * (offset + limit)
     while True:
         ids = await store.search.find("run", owner, words, reach)
         page = await store.runs.page(owner, known, {**only, "ids": ids}, offset, limit)
         if len(page) == limit or len(ids) < reach:
+            return page
+        filtered = await store.runs.page(owner, known, only, 0, reach)
+        matching = await store.search.runs_with([it.run_id for it in filtered], words)
+        page = [it for it in filtered if it.run_id in matching][offset : offset + limit]
+        if len(page) == limit or len(filtered) < reach:
             return page
         reach *= 8
 
