@@ -54,6 +54,7 @@ bench: $(VENV)/.has-dev $(PEERS)/.has-peers
 	$(BIN)/python -m tests.benchmarks.steps --peers $(PEERS)/bin/python
 	$(BIN)/python -m tests.benchmarks.waiting
 	$(BIN)/python -m tests.benchmarks.stored
+	$(BIN)/python -m tests.benchmarks.search
 	$(BIN)/python -m tests.benchmarks.research
 	$(BIN)/python -m tests.benchmarks.workers
 	$(BIN)/python -m tests.benchmarks.editing
