@@ -47,7 +47,7 @@ def test_a_form_of_every_type_keeps_what_was_typed_and_requests_go_in_any_order(
     assert legal.locator("dl").evaluate("it => it.scrollHeight <= it.clientHeight")
     typed = {"note": "Sorry.\nIt is on its way.", "amount": "2500", "tags": "1, two", "receipt": "receipt.txt"}
     for name, text in typed.items():
-        form.get_by_label(name).fill(text)
+        form.get_by_label(name).first.fill(text)
     expect(form.get_by_label("copies")).to_have_attribute("placeholder", "2")
     press(form, "Submit")
     expect(form.locator("[aria-invalid=true]")).to_have_count(3)
@@ -66,7 +66,7 @@ def test_a_form_of_every_type_keeps_what_was_typed_and_requests_go_in_any_order(
     press(legal, "Approve")
     expect(legal).to_have_count(0)
     for name, text in typed.items():
-        expect(form.get_by_label(name)).to_have_value(text)
+        expect(form.get_by_label(name).first).to_have_value(text)
     form.get_by_label("urgent").select_option("No")
     form.get_by_label("extra").fill('{"a": null}')
     form.get_by_label("tags").fill("1, 2")

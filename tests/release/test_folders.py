@@ -176,6 +176,8 @@ async def test_a_link_completes_a_quorum_and_the_users_workspace_has_moved_along
     async with served(rig, multi_user=True) as api:
         page = await api.with_token(None).ask("POST", release.link, data={"answer": "approve"})
         assert page.status == 200
+        [earlier] = (await api.with_token(release.tokens["lead"]).get("/api/decisions"))["decisions"]
+        assert (earlier["workflow"], earlier["state"], earlier["settled_by"]) == ("quorum", "approved", "finance")
         assert (await api.with_token(release.tokens["clerk"]).settled(release.quorum))["status"] == "done"
     assert (rig.home / "users/clerk/workspace/approved.txt").read_text() == "Yes."
 

@@ -107,7 +107,7 @@ const standing = computed(() => {
           <strong>{{ whyStopped(run.status, run.reason) || standing.text }}</strong> · <ServerText :text="run.detail" />
         </p>
       </div>
-      <RunControls v-if="open || halted" :run :stages="conversation.stages" />
+      <RunControls :offered="open || halted" :run :stages="conversation.stages" />
     </div>
   </section>
 </template>

@@ -2,6 +2,7 @@
 import { computed, nextTick, ref, useId, useTemplateRef, watch } from "vue";
 import type { Snapshot, StageOutline } from "../api/types";
 import { thenFocusComposer } from "../composer/focus";
+import { t as requests } from "../requests/messages";
 import { useAttempt } from "../ui/attempt";
 import ServerText from "../ui/ServerText.vue";
 import { vSteady } from "../ui/steady";
@@ -11,7 +12,8 @@ import { nameOf } from "./steps";
 
 type Drastic = "restart" | "pass";
 
-const props = defineProps<{ run: Snapshot; stages: StageOutline[] }>();
+/** Why a control was refused stays in view even when none is `offered`, as the run has then often moved on. */
+const props = defineProps<{ offered: boolean; run: Snapshot; stages: StageOutline[] }>();
 const id = useId();
 const root = useTemplateRef("root");
 const confirming = ref<Drastic | null>(null);
@@ -25,8 +27,8 @@ const resumable = computed(() => {
 });
 
 const shownFor = computed(() => `${props.run.run_id} ${props.run.stage?.visit}`);
-// A confirmation is about one visit, so it is dropped when the run moves on. Why a control was refused stays.
-watch(shownFor, () => ([confirming.value, route.value] = [null, undefined]));
+// A confirmation is about one visit, so it is dropped when the run moves on.
+watch([shownFor, () => props.offered], () => ([confirming.value, route.value] = [null, undefined]));
 
 async function confirm(verb: Drastic | null): Promise<void> {
   const target = verb ? "input, [name=cancel]" : `[name=${confirming.value}]`;
@@ -43,7 +45,7 @@ const send = (verb: Verb) =>
 </script>
 
 <template>
-  <div ref="root" class="controls">
+  <div v-if="offered || attempt.problem" ref="root" class="controls">
     <form v-if="confirming" :aria-labelledby="id" @submit.prevent="send(confirming)" @keydown.esc="confirm(null)">
       <p :id>{{ confirming === "pass" ? t.passWarning(run.stage?.name ?? "") : t.restartWarning }}</p>
       <div v-if="confirming === 'pass' && routes.length > 1" class="row" role="radiogroup" :aria-label="t.route">
@@ -57,7 +59,7 @@ const send = (verb: Verb) =>
         <button class="button small" type="button" name="cancel" @click="confirm(null)">{{ t.cancel }}</button>
       </div>
     </form>
-    <div v-else class="row">
+    <div v-else-if="offered" class="row">
       <button
         v-if="resumable"
         :key="shownFor"
@@ -87,7 +89,10 @@ const send = (verb: Verb) =>
         {{ t.pass }}
       </button>
     </div>
-    <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
+    <div v-if="attempt.problem" class="note error">
+      <span role="alert"><ServerText :text="attempt.problem" /></span>
+      <button class="button small" @click="attempt.problem = ''">{{ requests.dismiss }}</button>
+    </div>
   </div>
 </template>
 
@@ -106,6 +111,12 @@ form {
   flex-wrap: wrap;
   align-items: center;
   gap: 0.5rem;
+}
+.note {
+  display: grid;
+  grid-template-columns: minmax(0, 1fr) auto;
+  align-items: center;
+  gap: 0.75rem;
 }
 label {
   display: flex;
