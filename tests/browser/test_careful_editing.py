@@ -63,7 +63,8 @@ def test_a_double_click_or_a_held_key_deletes_one_thing(rig, server, visit):
         page.keyboard.down("Delete")
     page.keyboard.up("Delete")
     expect_routes(page, "a f: next")
-    expect(page.locator("[data-stage]")).to_have_count(6)
+    click_twice(page, page.get_by_role("button", name="Delete stage"), 0.2)
+    expect(page.locator("[data-stage]")).to_have_count(5)
 
 
 def test_what_is_begun_right_after_typing_an_id_is_done_under_the_new_id(rig, server, visit):
