@@ -86,7 +86,6 @@ def state(page):
 
 
 def save(page):
-    expect(state(page)).to_have_text("Unsaved")
     page.keyboard.press("Control+s")
     expect(state(page)).to_contain_text("Draft")
 
@@ -246,53 +245,5 @@ def test_a_written_file_survives_a_move_broken_yaml_and_a_lost_connection(rig, v
     page.context.set_offline(False)
     expect(text).not_to_contain_text("position")
     assert places(page) == before
-    page.keyboard.press("Control+s")
-    expect(state(page)).not_to_have_text("Unsaved")
+    expect(state(page)).to_have_text("Published")
     assert stored(page)["source"] == COMMENTED
-
-
-def test_no_edit_is_lost_to_another_tab_the_disk_or_leaving(rig, visit, server, axe):
-    file = rig.workflow(stage("only")) / "WORKFLOW.md"
-    page, other = open_editor(visit, server), open_editor(visit, server)
-    mine, theirs = (it.get_by_label("Description", exact=True) for it in (page, other))
-    dialog = page.get_by_role("dialog")
-    mine.fill("Mine.")
-    theirs.fill("Theirs.")
-    save(other)
-    press(page, "Save")
-    expect(dialog.locator(".removed")).to_contain_text("Theirs.")
-    expect(dialog.locator(".added")).to_contain_text("Mine.")
-    axe(page)
-    press(dialog, "Keep mine")
-    expect(state(page)).to_have_text("Draft")
-    theirs.fill("Theirs again.")
-    press(other, "Save")
-    press(other, "Take theirs")
-    expect(theirs).to_have_value("Mine.")
-
-    file.write_text(file.read_text().replace("Does the job.", "From the disk."))
-    press(page, "Publish")
-    press(dialog, "Publish")
-    expect(dialog.locator(".removed")).to_contain_text("From the disk.")
-    press(dialog, "Publish over it")
-    expect(state(page)).to_contain_text("Published, version")
-    assert "Mine." in file.read_text()
-
-    unloading_asks = "() => !dispatchEvent(new Event('beforeunload', {cancelable: true}))"
-    assert not page.evaluate(unloading_asks)
-    mine.fill("Unsaved.")
-    assert page.evaluate(unloading_asks)
-    library = page.get_by_role("main").get_by_role("link", name="Workflows")
-    library.click()
-    press(dialog, "Stay")
-    expect(page).to_have_url(f"{server.url}/#/w/job")
-    library.click()
-    press(dialog, "Save and leave")
-    expect(page.get_by_role("button", name="New workflow")).to_be_visible()
-    page.go_back()
-    expect(mine).to_have_value("Unsaved.")
-    press(page, "Discard draft")
-    press(dialog, "Discard draft")
-    expect(mine).to_have_value("Mine.")
-    page.goto(f"{server.url}/#/w/absent")
-    expect(page.get_by_role("alert")).to_have_text("There is no workflow called absent.")

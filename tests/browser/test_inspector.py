@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from handrail.workflow.editor.written import written_form
-from tests.browser.steps import press
+from tests.browser.steps import ask_api, press
 from tests.support.engine import agent, engine
 from tests.support.rig import stage
 
@@ -64,10 +64,10 @@ def test_stages_and_the_workflow_are_edited_by_their_forms(rig, server, page, ax
     page.keyboard.type("Look around")
     select("end")
     press(form, "Delete stage")
-    with page.expect_response(lambda response: response.request.method == "PUT") as saved:
-        page.keyboard.press("Control+s")
+    expect(page.locator('[data-stage="end"]')).to_have_count(0)
+    expect(page.locator(".badge.state")).to_have_text("Draft")
 
-    workflow = written_form(saved.value.json()["source"])
+    workflow = written_form(ask_api(page, "/api/workflows/job")["source"])
     survey, fix = workflow["stages"]
     assert (workflow["entry"], workflow["body"]) == ("survey", "Keep it small.")
     assert workflow["inputs"] == {"a": {}, "amount": {"type": "number"}}

@@ -106,3 +106,22 @@ def test_planning_can_be_stopped_and_a_refusal_gives_its_reason(rig, page):
     expect(plan).to_contain_text("No plan")
     expect(plan).to_contain_text("nowhere")
     expect(plan.get_by_role("article")).to_have_count(0)
+
+
+def test_two_tabs_edit_one_candidate(server, page, visit):
+    enter(page, "/plan Settle the claim.")
+    with page.expect_response("**/edits"):
+        latest_plan(page).get_by_role("article", name="Pay back").get_by_role("link", name="Edit on canvas").click()
+    other = visit(server)
+    expect(other.locator("#composer")).to_be_visible()
+    with other.expect_response("**/edits"):
+        other.goto(page.url)
+    mine, theirs = (it.get_by_label("Description", exact=True) for it in (page, other))
+    theirs.fill("Theirs.")
+    expect(other.locator(".badge.state")).to_have_text("Saved")
+    mine.fill("Mine.")
+    press(page, "Compare and choose")
+    press(page, "Take theirs")
+    expect(mine).to_have_value("Theirs.")
+    press(page, "Undo")
+    expect(mine).to_have_value("Mine.")

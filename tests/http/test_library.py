@@ -159,7 +159,8 @@ async def test_the_folders_files_are_edited_in_the_draft(api, file):
         return await api.ask("PUT", f"{AT}/file", body, params={"path": path})
 
     script = "#!/bin/sh\necho '{\"n\": 7}'\n"
-    assert (await write("scripts/n.sh", script))["files"] == [{"path": "scripts/n.sh", "size": 26, "executable": True}]
+    [listed] = (await write("scripts/n.sh", script))["files"]
+    assert (listed["path"], listed["size"], listed["executable"]) == ("scripts/n.sh", 26, True)
     assert (await api.ask("GET", f"{AT}/file?path=scripts/n.sh"))["text"] == script
     for path in ("../x", "/etc/x", "a/../../x", "a\\b", ".git/config", "a//b", "scripts", "Scripts/N.sh", "x" * 300):
         assert (await write(path)).status in (400, 409), path

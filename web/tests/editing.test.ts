@@ -1,28 +1,40 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import type { Document } from "../src/editor/documents";
+import type { Document, FileEdit } from "../src/editor/documents";
 import { Editing } from "../src/editor/editing";
+import { forgetDrafts } from "../src/ui/drafts";
 
 /** The server's stand-in keeps JSON where the real one keeps YAML, and drops `false` as that one drops defaults. */
 const START = '{ "stages": [{"id": "a"}] }';
 let editing: Editing;
 let held: (() => void)[] | null;
 let offline: boolean;
+/** What the server's stand-in has saved, and what another tab does to it. */
+let stored: string;
+let elsewhere: (source: string) => string;
 
 function answerTo({ source, workflow }: { source: string; workflow?: object }) {
   if (workflow) source = JSON.stringify(workflow, (_, value) => (value === false ? undefined : value));
-  const read = { name: "job", source, hash: source, dialect: "stages", problems: [] };
+  const read = { name: "job", source, hash: source, dialect: "stages", problems: [], files: [] };
   return { ...read, workflow: source.endsWith("}") ? JSON.parse(source) : null } as unknown as Document;
 }
 
-beforeEach(() => {
-  [held, offline] = [null, false];
+function save({ edits }: { edits: FileEdit[] }) {
+  stored = elsewhere(edits[0]?.mine.text ?? stored);
+  return { document: answerTo({ source: stored }), files: {} };
+}
+
+beforeEach(async () => {
+  [held, offline, stored, elsewhere] = [null, false, START, (source) => source];
+  forgetDrafts();
   vi.useFakeTimers();
-  vi.stubGlobal("fetch", async (_: string, { body }: { body: string }) => {
+  vi.stubGlobal("fetch", async (url: string, { body }: { body: string }) => {
     if (offline) throw new TypeError();
     if (held) await new Promise<void>((release) => held!.push(release));
-    return { ok: true, headers: new Headers(), text: async () => JSON.stringify(answerTo(JSON.parse(body))) };
+    const answer = (url.endsWith("/edits") ? save : answerTo)(JSON.parse(body));
+    return { ok: true, headers: new Headers(), text: async () => JSON.stringify(answer) };
   });
   editing = Editing.open(answerTo({ source: START }));
+  await editing.save();
 });
 afterEach(() => void vi.useRealTimers());
 
@@ -36,7 +48,7 @@ test("undo goes back through both kinds of edit to the same bytes, and typing is
   expect(editing.data.stages).toEqual([{ id: "a", goal: "Mend" }]);
   editing.undo();
   editing.undo();
-  expect([editing.source, editing.dirty, editing.canUndo]).toEqual([START, false, false]);
+  expect([editing.source, editing.canUndo]).toEqual([START, false]);
   editing.redo();
   expect(editing.source).toContain("Fix");
 });
@@ -68,15 +80,23 @@ test("a broken source keeps its text and the last good data, which can't be edit
   expect([editing.broken, editing.source, editing.data.stages]).toEqual([true, "{ oops", [{ id: "a" }]]);
 });
 
-test("a failed request says so, and the next save has the edit", async () => {
+test("a failed save says so, and is tried again unasked", async () => {
   offline = true;
   editing.set(["entry"], "a");
-  expect(await editing.save()).toBe(false);
-  expect([editing.dirty, Boolean(editing.trouble)]).toEqual([true, true]);
-  await expect(editing.change(() => Promise.reject(new Error("asked")))).rejects.toThrow(editing.trouble);
+  await vi.advanceTimersByTimeAsync(1000);
+  expect([editing.stuck, Boolean(editing.trouble)]).toEqual([true, true]);
+  await expect(editing.asShown(() => Promise.reject(new Error("asked")))).rejects.toThrow("not saved");
   offline = false;
-  expect(await editing.save()).toBe(true);
-  expect([editing.dirty, editing.trouble, JSON.parse(editing.saved.source).entry]).toEqual([false, "", "a"]);
+  await vi.advanceTimersByTimeAsync(3000);
+  expect([editing.dirty, editing.trouble, JSON.parse(stored).entry]).toEqual([false, "", "a"]);
+});
+
+test("a merge leaves the user's form of a field, and can't be undone", async () => {
+  editing.set(["stages", 0, "review"], false);
+  elsewhere = (source) => source.replace("{", '{"description":"Theirs",');
+  await editing.save();
+  expect(editing.data).toEqual({ description: "Theirs", stages: [{ id: "a", review: false }] });
+  expect([editing.arrived, editing.canUndo]).toEqual([["WORKFLOW.md"], false]);
 });
 
 test("what is typed while a save is on its way stays, unsaved", async () => {

@@ -16,7 +16,7 @@ from handrail.chat.calls import MAX_RESULT_TOKENS, abandon
 from handrail.chat.events import CallObserved, MessageAdded
 from handrail.llm.messages import UserMessage
 from handrail.plugin import commands as c
-from handrail.plugin.activation import already_running, prepare
+from handrail.plugin.activation import already_running, check_shown, prepare
 from handrail.plugin.amendment import prepare_amendment
 from handrail.plugin.feedback import prepare_feedback, revision_for
 from handrail.plugin.hooks import WorkflowPlugin
@@ -166,6 +166,7 @@ class Steering:
         last = request.text if request and not request.text.startswith("/workflow") else ""
         task = self._with_files(activate.task or re.sub(r"^/(re)?plan ", "", last), activate)
         started = await self._prepare(path, task, activate.inputs, activate.user, activate.approved)
+        check_shown(rules.as_started(started).start, activate.hash)
         return lambda: self._dropping_open_work(*self._as_typed(activate), *started)
 
     def _plan(self, command: c.Plan | c.Replan) -> list[Fact]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from handrail.base.errors import StoreError, UsageError
+from handrail.base.errors import ConflictError, StoreError, UsageError
 from handrail.base.events import Fact
 from handrail.base.folders import portable
 from handrail.base.text import unmasked
@@ -81,6 +81,12 @@ async def prepare(
     if started_by == "person" or context.hosted:
         await reread_instructions(context)
     return facts
+
+
+def check_shown(started: RunStarted, shown: str | None) -> None:
+    """Files can change between a request and their pinning. `shown` is the hash of those that a person chose to run."""
+    if shown not in (None, started.hash):
+        raise ConflictError(f"The files of {started.workflow.name} changed as the run began. Look at them first.")
 
 
 def new_run_id() -> str:

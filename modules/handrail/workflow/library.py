@@ -159,6 +159,10 @@ class Library:
         where = hashlib.sha256(os.fsencode(portable(project.resolve(), self._home.resolve()))).hexdigest()[:16]
         return histories / f"@{where}" / name
 
+    def histories(self, name: str, source: Origin) -> list[Path]:
+        """Each place where the history of a workflow that is gone may be, the nearest project's first."""
+        return [self.history(name, source, it / _IN_PROJECT / name) for it in reversed(self._projects)]
+
     def holds(self, entry: Entry) -> bool:
         """Whether it is the library's to change. A link in a cloned repository could lead to any file."""
         if entry.source != "workspace":

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from handrail.base.errors import NotFoundError, StoreError
 from handrail.base.values import Value
-from handrail.workflow.folder import File, Files, hash_of, is_intact, write_file, write_files
+from handrail.workflow.files import Source
+from handrail.workflow.folder import File, Files, hash_of, is_intact, read_files, write_file, write_files
 from handrail.workflow.hints import code, listing
 
 _NUMBER = re.compile(r"[1-9][0-9]{0,8}")
@@ -44,6 +45,9 @@ class Versions:
         if not (record and is_intact(folder, record.hash)):
             raise StoreError(f"Version {number} of {code(name)} was changed or damaged, at {folder}. Use another.")
         return folder
+
+    def files(self, number: str) -> Files:
+        return read_files(Source.at(self.folder(number)))
 
     def add(self, files: Files, by: str | None, note: str = "") -> None:
         """Unless the newest has these very files. The caller holds the library's lock."""

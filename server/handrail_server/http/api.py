@@ -17,6 +17,7 @@ from handrail_server.http import (
     bundles,
     checking,
     conversations,
+    drafts,
     feedback,
     library,
     links,
@@ -55,6 +56,7 @@ ROUTES = Routes(
         paths,
         workflows,
         library,
+        drafts,
         versions,
         checking,
         breakage,
@@ -78,6 +80,8 @@ CLIENT_ONLY = frozenset(
         "/api/agent/validate",
         "/api/model",
         "/api/model/try",
+        "/api/plans/{plan_id}/candidates/{candidate}/edits",
+        "/api/plans/{plan_id}/candidates/{candidate}/overlap",
         "/api/runs/{run_id}/path",
         "/api/runs/{run_id}/renderer",
         "/api/runs/{run_id}/renderers",
@@ -85,6 +89,9 @@ CLIENT_ONLY = frozenset(
         "/api/workflow/dry-run",
         "/api/workflow/schema",
         "/api/workflow/variables",
+        "/api/workflows/{name}/draft/copy",
+        "/api/workflows/{name}/draft/edits",
+        "/api/workflows/{name}/draft/overlap",
     }
 )
 """These serve one screen of the web client, and change with it. Every other route is a promise."""

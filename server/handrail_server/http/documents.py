@@ -1,29 +1,50 @@
 """A workflow as the editor is given it, and the one way in which routes change it."""
 
 import asyncio
+import hashlib
 from collections.abc import Callable
 from typing import Literal
 
 from pydantic import Field
 
+from handrail.base.errors import ConflictError
 from handrail.base.values import Value
-from handrail.workflow.editor.editing import source_of
-from handrail.workflow.editor.shelf import Contents, Shelf, changing, shelf_of, unchanged_since
+from handrail.workflow.editor.editing import source_of, text_of
+from handrail.workflow.editor.merging import differing
+from handrail.workflow.editor.shelf import Contents, Shelf, changing, shelf_of
 from handrail.workflow.editor.written import Written, has_nodes, written_form
 from handrail.workflow.files import FILE_NAME
-from handrail.workflow.folder import Files
+from handrail.workflow.folder import Files, hash_of
+from handrail.workflow.hints import code, listing
 from handrail.workflow.library import Library, Origin
 from handrail.workflow.problems import Problem
 from handrail_server.http.routing import Call
 
 # JSON may take six bytes for one of a file's, and a request may carry both the text and its data.
 MAX_EDIT_BYTES = 8_000_000
+_REMEMBERED = 200
+
+_shown: dict[tuple[str, str], set[tuple[str, int]]] = {}
+"""By a workflow's name and hash, its files' `_marks`. A refusal names what has changed since, if this has it."""
 
 
 class FolderFile(Value):
     path: str
     size: int
     executable: bool
+    hash: str = Field(description="The SHA-256 of its bytes")
+
+
+class ChangedFile(Value):
+    path: str
+    change: Literal["added", "removed", "changed"]
+    before: str | None
+    after: str | None
+    binary: bool = Field(description="A side is not text, so null does not mean that the file is absent")
+
+
+class Difference(Value):
+    files: list[ChangedFile]
 
 
 class Parsed(Value):
@@ -51,7 +72,31 @@ def parsed(source: str, problems: tuple[Problem, ...]) -> Parsed:
     return Parsed(source=source, workflow=written_form(source), dialect=dialect, problems=list(problems))
 
 
+def listed(files: Files) -> list[FolderFile]:
+    return [
+        FolderFile(path=path, size=len(content), executable=runs, hash=hashlib.sha256(content).hexdigest())
+        for path, (content, runs) in files.items()
+        if path != FILE_NAME
+    ]
+
+
+def changed_files(old: Files, new: Files) -> list[ChangedFile]:
+    return [
+        ChangedFile(
+            path=path,
+            change="added" if path not in old else "removed" if path not in new else "changed",
+            before=text_of(old.get(path)),
+            after=text_of(new.get(path)),
+            binary=any(path in side and text_of(side[path]) is None for side in (old, new)),
+        )
+        for path in differing(old, new)
+    ]
+
+
 def document(shelf: Shelf, now: Contents, files: Files, problems: tuple[Problem, ...]) -> Document:
+    _shown[shelf.name, now.hash] = _marks(now)
+    for oldest in list(_shown)[:-_REMEMBERED]:
+        _shown.pop(oldest, None)
     return Document(
         **dict(parsed(source_of(files), problems)),
         name=shelf.name,
@@ -61,11 +106,7 @@ def document(shelf: Shelf, now: Contents, files: Files, problems: tuple[Problem,
         published=now.published is not None,
         stale=now.is_stale,
         version=next((it.number for it in shelf.versions.all() if it.hash == now.published_hash), None),
-        files=[
-            FolderFile(path=path, size=len(file.content), executable=file.is_executable)
-            for path, file in files.items()
-            if path != FILE_NAME
-        ],
+        files=listed(files),
     )
 
 
@@ -73,6 +114,30 @@ def working_document(library: Library, name: str) -> Document:
     shelf = shelf_of(library, name)
     now = shelf.read()
     return document(shelf, now, now.working, shelf.load().problems)
+
+
+def unchanged_since(shelf: Shelf, digest: str | None) -> Contents:
+    """What the shelf holds, if that is what the caller last saw. None stands for nothing."""
+    now, name = shelf.read(), code(shelf.name)
+    if digest is None and shelf.exists:
+        raise ConflictError(f"The library already has {name}. Choose another name, or give its `hash`.")
+    if digest is not None and digest != now.hash:
+        marks = _marks(now)
+        paths = sorted({path for path, _ in marks ^ _shown.get((shelf.name, digest), marks)})
+        which = f": {listing(paths)}" if paths else ""
+        raise ConflictError(f"{name} has changed since you opened it, in another tab or on disk{which}.")
+    return now
+
+
+def shown_copy(library: Library, name: str, digest: str | None) -> tuple[Shelf, str | None]:
+    """For a trial run. With `digest`, also the hash that the run's pinned folder must have."""
+    shelf = shelf_of(library, name)
+    return shelf, None if digest is None else hash_of(unchanged_since(shelf, digest).working)
+
+
+def _marks(now: Contents) -> set[tuple[str, int]]:
+    sides = enumerate((now.working, now.published or {}))
+    return {(path, hash((side, file))) for side, files in sides for path, file in files.items()}
 
 
 async def shelf_in(call: Call) -> Shelf:

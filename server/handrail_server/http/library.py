@@ -10,7 +10,7 @@ from handrail.base.errors import ConflictError
 from handrail.base.values import Value
 from handrail.workflow.editor import editing
 from handrail.workflow.editor.rewriting import rewrite
-from handrail.workflow.editor.shelf import Contents, Shelf, changing, shelf_of, unchanged_since
+from handrail.workflow.editor.shelf import Contents, Shelf, changing, shelf_of
 from handrail.workflow.editor.written import Written
 from handrail.workflow.files import FILE_NAME
 from handrail_server.http.documents import (
@@ -20,6 +20,7 @@ from handrail_server.http.documents import (
     change,
     document,
     shelf_in,
+    unchanged_since,
     working_document,
 )
 from handrail_server.http.routing import Body, Call, Done, Query, Routes
@@ -124,10 +125,10 @@ async def save_workflow(call: Call, body: Saving) -> Document:
 
 @routes("DELETE", _ONE)
 async def delete_workflow(call: Call) -> Done:
-    """Delete its files and its draft. Its versions stay. 409 while a run of it is live."""
+    """Delete its files and its draft. Its versions and its replaced work stay. 409 while a run of it is live."""
     library, name = call.library(), (await shelf_in(call)).name
     for status in ("running", "waiting"):
-        for run in await list_runs(call.service, call.user.owner, {"workflow": name, "status": status}, 0, 1):
+        for run in await list_runs(call.service, call.user.owner, {"workflow": name, "status": status}, "", 0, 1):
             raise ConflictError(f"A run of {name} is {status} in conversation {run.conversation_id}. Stop it first.")
 
     def delete() -> None:
@@ -140,13 +141,13 @@ async def delete_workflow(call: Call) -> Done:
 
 @routes("DELETE", f"{_ONE}/draft")
 async def discard_draft(call: Call, query: Since) -> Discarded:
-    """Drop the changes that are not published."""
+    """Drop the changes that are not published. They are kept as replaced work."""
     library, name = call.library(), call.request.match_info["name"]
 
     def discard() -> Discarded:
         with changing(library):
-            unchanged_since(shelf := shelf_of(library, name), query.hash)
-            shelf.discard()
+            now = unchanged_since(shelf := shelf_of(library, name), query.hash)
+            shelf.replace(now, now.published or {}, "discard")
             return Discarded(document=working_document(library, name) if shelf.exists else None)
 
     return await asyncio.to_thread(discard)
@@ -177,8 +178,12 @@ async def save_file(call: Call, query: FileQuery, body: FileSaving) -> Document:
 
 @routes("DELETE", f"{_ONE}/file")
 async def delete_file(call: Call, query: FileSince) -> Document:
-    """Remove one file from the draft."""
-    return await change(call, query.hash, lambda shelf, now: shelf.save(now, editing.without(now.working, query.path)))
+    """Remove one file from the draft. The draft that had it is kept as replaced work."""
+
+    def make(shelf: Shelf, now: Contents) -> None:
+        shelf.replace(now, editing.without(now.working, query.path), "remove")
+
+    return await change(call, query.hash, make)
 
 
 def _publish_if_valid(shelf: Shelf, call: Call) -> None:

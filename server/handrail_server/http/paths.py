@@ -9,11 +9,12 @@ from pydantic import Field
 from handrail.app.serving.runs import view_of_run
 from handrail.app.trying import start_dry
 from handrail.base.values import Value
+from handrail.plugin.activation import check_shown
 from handrail.run.dry import MAX_STEPS
 from handrail.run.path import RunPath, path_of
 from handrail.run.stand_in import DryAnswer, DryNeed
-from handrail.workflow.editor.shelf import shelf_of
 from handrail.workflow.schema import Workflow
+from handrail_server.http.documents import shown_copy
 from handrail_server.http.responses import as_json, has_tag, unchanged
 from handrail_server.http.routing import Body, Call, Query, Routes
 
@@ -31,6 +32,7 @@ class TakenPath(Value):
 
 class NewDryRun(Body):
     name: str
+    hash: str | None = Field(None, description="The workflow's, as it was shown. 409 if it has changed")
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
     answers: list[DryAnswer] = Field([], max_length=MAX_STEPS, description="All of them so far, in order")
@@ -65,9 +67,10 @@ async def dry_run(call: Call, body: NewDryRun) -> DryPath:
 
     def play() -> DryPath:
         library = call.library()
-        shelf = shelf_of(library, body.name)
+        shelf, shown = shown_copy(library, body.name, body.hash)
         shelf.load().require()
         dry = start_dry(library, shelf.working, body.task or "", body.inputs or {}, call.user.name)
+        check_shown(dry.run.start, shown)
         answered = dry.replay(body.answers)
         needs = dry.needs()
         return DryPath(path=path_of(dry.run, [need.visit for need in needs]), needs=needs, answered=answered)

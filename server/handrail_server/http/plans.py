@@ -17,10 +17,12 @@ from handrail.planning.fold import Planned, no_such_plan
 from handrail.planning.plan import Plan, conversation_of, new_plan_id
 from handrail.plugin import commands
 from handrail.run.snapshot import Snapshot
+from handrail.workflow.editor.editing import source_of
+from handrail.workflow.editor.merging import Merge
 from handrail.workflow.editor.rewriting import rewrite
-from handrail.workflow.files import FILE_NAME
 from handrail.workflow.problems import Problem
-from handrail_server.http.documents import MAX_EDIT_BYTES, Document, FolderFile, parsed, working_document
+from handrail_server.http.documents import MAX_EDIT_BYTES, Document, changed_files, listed, parsed, working_document
+from handrail_server.http.drafts import Edits, Merged, Overlap, merged_with
 from handrail_server.http.library import Saving
 from handrail_server.http.messages import PATIENCE
 from handrail_server.http.routing import Body, Call, Query, Routes
@@ -104,11 +106,7 @@ async def get_candidate(call: Call) -> Document:
         published=False,
         stale=False,
         version=None,
-        files=[
-            FolderFile(path=path, size=len(file.content), executable=file.is_executable)
-            for path, file in files.items()
-            if path != FILE_NAME
-        ],
+        files=listed(files),
     )
 
 
@@ -126,6 +124,28 @@ async def edit_candidate(call: Call, body: Saving) -> Document:
     )
     await _now(call, view, edit)
     return await get_candidate(call)
+
+
+@routes("POST", _CANDIDATE + "/edits", max_body=MAX_EDIT_BYTES)
+async def merge_into_candidate(call: Call, body: Edits) -> Merged:
+    """Merge an editor's edits of WORKFLOW.md into a candidate. 409 `overlap` if a person has to choose."""
+    digest, merged = await _merged(call, body)
+    source = source_of(merged.settled(body.winner))
+    saving = Saving(source=source, hash=body.hash or digest)
+    return Merged(document=await edit_candidate(call, saving), files={})
+
+
+@routes("POST", _CANDIDATE + "/overlap", max_body=MAX_EDIT_BYTES)
+async def overlap_with_candidate(call: Call, body: Edits) -> Overlap:
+    """Where these edits conflict with the candidate."""
+    digest, merged = await _merged(call, body)
+    return Overlap(hash=digest, files=changed_files(merged.theirs, merged.mine))
+
+
+async def _merged(call: Call, body: Edits) -> tuple[str, Merge]:
+    blueprint = (await _find(call))[1].option(call.request.match_info["candidate"]).blueprint
+    files = await asyncio.to_thread(folders.files_of, blueprint, _pins(call))
+    return blueprint.hash, await asyncio.to_thread(merged_with, files, body.edits)
 
 
 @routes("POST", _ONE + "/confirm")

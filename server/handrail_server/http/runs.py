@@ -12,6 +12,7 @@ from handrail.app.projection import timestamp
 from handrail.app.serving.model_need import require_model
 from handrail.app.serving.runs import list_runs as listed
 from handrail.app.serving.runs import start_in, start_in_new, view_of_run
+from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail.plugin.activation import check_inputs
 from handrail.plugin.commands import Activate
@@ -19,10 +20,10 @@ from handrail.run.events import Reason
 from handrail.run.snapshot import Snapshot
 from handrail.run.state import RunState
 from handrail.store.run_index import IndexedRun
-from handrail.workflow.editor.shelf import shelf_of
 from handrail.workflow.library import Library
 from handrail.workflow.schema import Workflow
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
+from handrail_server.http.documents import shown_copy
 from handrail_server.http.responses import tagged
 from handrail_server.http.routing import Body, Call, Query, Routes
 
@@ -35,6 +36,7 @@ class NewRun(Body):
     draft: bool = Field(
         False, description="Try its draft, if it has one. 409 `no_model` if it needs a model and none is set"
     )
+    hash: str | None = Field(None, description="With `draft`: the workflow's, as you saw it. 409 if it has changed")
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
     conversation_id: str | None = Field(None, description="Without it, the run gets a new conversation")
@@ -80,13 +82,19 @@ class Runs(Value):
 async def start_run(call: Call, body: NewRun) -> Snapshot:
     """Start a workflow. A refusal leaves nothing behind. 409 if the conversation is at work or has a live run."""
     view = None if body.conversation_id is None else await call.view(body.conversation_id)
-    path, workflow = await asyncio.to_thread(_wanted, call.library(view), body)
+    path, workflow, shown = await asyncio.to_thread(_wanted, call.library(view), body)
     inputs, key = body.inputs or {}, call.request.headers.get("Idempotency-Key")
     check_inputs(workflow, inputs, view.standing.workspace if view else call.workspace)
     if body.draft:
         await asyncio.to_thread(require_model, call.service.handrail, workflow, call.library(view))
     command = Activate(
-        name=body.workflow, path=str(path), task=body.task or "", inputs=inputs, user=call.user.name, key=key
+        name=body.workflow,
+        path=str(path),
+        hash=shown,
+        task=body.task or "",
+        inputs=inputs,
+        user=call.user.name,
+        key=key,
     )
     files = await earlier_files(call, body.artifacts)
     if view:
@@ -94,12 +102,14 @@ async def start_run(call: Call, body: NewRun) -> Snapshot:
     return await start_in_new(call.service, call.user.owner, call.workspace, command, files)
 
 
-def _wanted(library: Library, body: NewRun) -> tuple[Path, Workflow]:
+def _wanted(library: Library, body: NewRun) -> tuple[Path, Workflow, str | None]:
     if body.draft:
-        shelf = shelf_of(library, body.workflow)
-        return shelf.working, shelf.load().require()
+        shelf, shown = shown_copy(library, body.workflow, body.hash)
+        return shelf.working, shelf.load().require(), shown
+    if body.hash is not None:
+        raise UsageError("`hash` goes with `draft`. To run fixed files, name a version, as in `name@3`.")
     entry = library.get(body.workflow)
-    return entry.path, entry.loaded.require()
+    return entry.path, entry.loaded.require(), None
 
 
 @routes("GET", "/api/runs", returns=Runs)

@@ -5,20 +5,20 @@ import asyncio
 from pydantic import Field
 
 from handrail.base.values import Value
-from handrail.workflow.editor.editing import text_of
 from handrail.workflow.editor.shelf import Shelf
-from handrail.workflow.files import Source
-from handrail.workflow.folder import Files, read_files
+from handrail.workflow.editor.snapshots import Replaced
+from handrail.workflow.folder import Files
 from handrail.workflow.versions import WorkflowVersion
-from handrail_server.http.documents import Document, change, shelf_in
+from handrail_server.http.documents import Difference, Document, change, changed_files, shelf_in
 from handrail_server.http.routing import Body, Call, Query, Routes
 
 routes = Routes()
-_SIDE = "A version's number, `published` or `draft`"
+_SIDE = "A version's number, the `hash` of replaced work, `published` or `draft`"
 
 
 class WorkflowVersions(Value):
     versions: list[WorkflowVersion]
+    replaced: list[Replaced] = Field(description="Work that was never published, and that something replaced")
 
 
 class Restoring(Body):
@@ -36,21 +36,13 @@ class Sides(Query):
     to: str = Field("draft", description=_SIDE)
 
 
-class ChangedFile(Value):
-    path: str
-    before: str | None
-    after: str | None
-    binary: bool = Field(description="A side is not text, so null does not mean that the file is absent")
-
-
-class Difference(Value):
-    files: list[ChangedFile]
-
-
 @routes("GET", "/api/workflows/{name}/versions")
 async def list_versions(call: Call) -> WorkflowVersions:
     """The newest first."""
-    return WorkflowVersions(versions=await asyncio.to_thread((await shelf_in(call)).versions.all))
+    shelf = await shelf_in(call)
+    return await asyncio.to_thread(
+        lambda: WorkflowVersions(versions=shelf.versions.all(), replaced=shelf.snapshots.replaced())
+    )
 
 
 @routes("POST", "/api/workflows/{name}/versions")
@@ -64,9 +56,9 @@ async def publish_workflow(call: Call, body: Publishing) -> Document:
 
 @routes("POST", "/api/workflows/{name}/versions/{number}/restore")
 async def restore_version(call: Call, body: Restoring) -> Document:
-    """Make a version the draft."""
+    """Make a version the draft, and keep the draft as replaced work. `number` may be the `hash` of replaced work."""
     number = call.request.match_info["number"]
-    return await change(call, body.hash, lambda shelf, now: shelf.save(now, _version(shelf, number)))
+    return await change(call, body.hash, lambda shelf, now: shelf.restore(now, _stored(shelf, number)))
 
 
 @routes("GET", "/api/workflows/{name}/diff")
@@ -74,25 +66,15 @@ async def compare_versions(call: Call, query: Sides) -> Difference:
     """The files that differ, with both texts."""
     shelf = await shelf_in(call)
     old, new = [await asyncio.to_thread(_side, shelf, side) for side in (query.from_, query.to)]
-    return Difference(
-        files=[
-            ChangedFile(
-                path=path,
-                before=text_of(old.get(path)),
-                after=text_of(new.get(path)),
-                binary=any(path in side and text_of(side[path]) is None for side in (old, new)),
-            )
-            for path in sorted(old.keys() | new.keys())
-            if old.get(path) != new.get(path)
-        ]
-    )
+    return Difference(files=changed_files(old, new))
 
 
-def _version(shelf: Shelf, number: str) -> Files:
-    return read_files(Source.at(shelf.versions.folder(number)))
+def _stored(shelf: Shelf, which: str) -> Files:
+    """A version, or replaced work."""
+    return shelf.snapshots.get(which) or shelf.versions.files(which)
 
 
 def _side(shelf: Shelf, side: str) -> Files:
     if side == "published":
         return shelf.read().published or {}
-    return shelf.read().working if side == "draft" else _version(shelf, side)
+    return shelf.read().working if side == "draft" else _stored(shelf, side)

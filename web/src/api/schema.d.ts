@@ -553,7 +553,7 @@ export interface paths {
         /** @description Save WORKFLOW.md, and publish it. With `draft`, or with errors, it is kept as the draft. 409 for a stale hash. */
         put: operations["save_workflow"];
         post?: never;
-        /** @description Delete its files and its draft. Its versions stay. 409 while a run of it is live. */
+        /** @description Delete its files and its draft. Its versions and its replaced work stay. 409 while a run of it is live. */
         delete: operations["delete_workflow"];
         options?: never;
         head?: never;
@@ -570,7 +570,7 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        /** @description Drop the changes that are not published. */
+        /** @description Drop the changes that are not published. They are kept as replaced work. */
         delete: operations["discard_draft"];
         options?: never;
         head?: never;
@@ -606,8 +606,71 @@ export interface paths {
         /** @description Write one file of the draft. */
         put: operations["save_file"];
         post?: never;
-        /** @description Remove one file from the draft. */
+        /** @description Remove one file from the draft. The draft that had it is kept as replaced work. */
         delete: operations["delete_file"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/draft/edits": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Merge edits, and what has changed on disk, into the draft. 409 `overlap` if a person has to choose.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
+        post: operations["merge_into_draft"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/draft/overlap": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Where these edits conflict with the draft or, if they don't, where the draft conflicts with the disk.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
+        post: operations["overlap_with_draft"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/workflows/{name}/draft/copy": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Make a new draft of a workflow that was deleted while it was open, with its files and these edits.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
+        post: operations["rescue_workflow"];
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -640,7 +703,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description Make a version the draft. */
+        /** @description Make a version the draft, and keep the draft as replaced work. `number` may be the `hash` of replaced work. */
         post: operations["restore_version"];
         delete?: never;
         options?: never;
@@ -963,6 +1026,48 @@ export interface paths {
         /** @description Change a candidate. One with errors is kept, and can't be confirmed. 409 for a stale hash, or once confirmed. */
         put: operations["edit_candidate"];
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/plans/{plan_id}/candidates/{candidate}/edits": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Merge an editor's edits of WORKFLOW.md into a candidate. 409 `overlap` if a person has to choose.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
+        post: operations["merge_into_candidate"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/plans/{plan_id}/candidates/{candidate}/overlap": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Where these edits conflict with the candidate.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
+        post: operations["overlap_with_candidate"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1833,6 +1938,11 @@ export interface components {
         ChangedFile: {
             /** Path */
             path: string;
+            /**
+             * Change
+             * @enum {string}
+             */
+            change: "added" | "removed" | "changed";
             /** Before */
             before: string | null;
             /** After */
@@ -2132,6 +2242,29 @@ export interface components {
             /** Workflow */
             workflow: string;
         };
+        /** Edits */
+        Edits: {
+            /** Edits */
+            edits: components["schemas"]["FileEdit"][];
+            /**
+             * Read
+             * @description The files whose merged text the answer is to have
+             * @default []
+             */
+            read?: string[];
+            /**
+             * Winner
+             * @description Of the overlap that was shown. The other side is kept
+             * @default null
+             */
+            winner?: ("mine" | "theirs") | null;
+            /**
+             * Hash
+             * @description Of that overlap
+             * @default null
+             */
+            hash?: string | null;
+        };
         /** ErrorDetail */
         ErrorDetail: {
             /** Code */
@@ -2250,6 +2383,21 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** FileContent */
+        FileContent: {
+            /** Text */
+            text: string;
+            /** Executable */
+            executable: boolean;
+        };
+        /** FileEdit */
+        FileEdit: {
+            /** Path */
+            path: string;
+            /** @description What the edit began from */
+            base: components["schemas"]["FileContent"];
+            mine: components["schemas"]["FileContent"];
+        };
         /** FileSaving */
         FileSaving: {
             /** Text */
@@ -2303,6 +2451,11 @@ export interface components {
             size: number;
             /** Executable */
             executable: boolean;
+            /**
+             * Hash
+             * @description The SHA-256 of its bytes
+             */
+            hash: string;
         };
         /** FolderFiles */
         FolderFiles: {
@@ -2484,6 +2637,17 @@ export interface components {
             /** Value */
             value: unknown;
         };
+        /** Merged */
+        Merged: {
+            document: components["schemas"]["Document"];
+            /**
+             * Files
+             * @description Those asked for, unless they are gone or are not text
+             */
+            files: {
+                [key: string]: components["schemas"]["FileContent"];
+            };
+        };
         /** Metrics */
         Metrics: {
             /** Since */
@@ -2616,6 +2780,12 @@ export interface components {
             /** Name */
             name: string;
             /**
+             * Hash
+             * @description The workflow's, as it was shown. 409 if it has changed
+             * @default null
+             */
+            hash?: string | null;
+            /**
              * Task
              * @default null
              */
@@ -2722,6 +2892,12 @@ export interface components {
              */
             draft?: boolean;
             /**
+             * Hash
+             * @description With `draft`: the workflow's, as you saw it. 409 if it has changed
+             * @default null
+             */
+            hash?: string | null;
+            /**
              * Task
              * @default null
              */
@@ -2809,6 +2985,16 @@ export interface components {
              * @default 0
              */
             live: number;
+        };
+        /** Overlap */
+        Overlap: {
+            /** Hash */
+            hash: string;
+            /**
+             * Files
+             * @description `before` is the file if theirs wins, and `after` if mine does
+             */
+            files: components["schemas"]["ChangedFile"][];
         };
         /** Override */
         Override: {
@@ -3368,6 +3554,27 @@ export interface components {
                 [key: string]: unknown;
             }[];
         };
+        /** Replaced */
+        Replaced: {
+            /** Hash */
+            hash: string;
+            /**
+             * At
+             * @description When it was replaced, in Unix time
+             */
+            at: number;
+            /**
+             * Reason
+             * @description What replaced it. `remove` is the removal of a file
+             * @enum {string}
+             */
+            reason: "conflict" | "restore" | "discard" | "delete" | "remove" | "publish";
+            /**
+             * Paths
+             * @description The files that were replaced
+             */
+            paths: string[];
+        };
         /** Reply */
         Reply: {
             /**
@@ -3518,6 +3725,27 @@ export interface components {
              * @description Whose answer ended it
              */
             settled_by: string | null;
+        };
+        /** Rescue */
+        Rescue: {
+            /**
+             * Name
+             * @description Of the copy
+             */
+            name: string;
+            /**
+             * Origin
+             * @description Where the deleted workflow was
+             * @enum {string}
+             */
+            origin: "built-in" | "user" | "workspace";
+            /** Edits */
+            edits: components["schemas"]["FileEdit"][];
+            /**
+             * Source
+             * @description WORKFLOW.md, as the editor has it
+             */
+            source: string;
         };
         /** Restoring */
         Restoring: {
@@ -4389,6 +4617,11 @@ export interface components {
         WorkflowVersions: {
             /** Versions */
             versions: components["schemas"]["WorkflowVersion"][];
+            /**
+             * Replaced
+             * @description Work that was never published, and that something replaced
+             */
+            replaced: components["schemas"]["Replaced"][];
         };
         /** Workflows */
         Workflows: {
@@ -5979,6 +6212,117 @@ export interface operations {
             };
         };
     };
+    merge_into_draft: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Edits"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Merged"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    overlap_with_draft: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Edits"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Overlap"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    rescue_workflow: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Rescue"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     list_versions: {
         parameters: {
             query?: never;
@@ -6726,6 +7070,82 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Document"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    merge_into_candidate: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                plan_id: string;
+                candidate: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Edits"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Merged"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    overlap_with_candidate: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                plan_id: string;
+                candidate: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Edits"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Overlap"];
                 };
             };
             /** @description A refusal or a failure */

@@ -1,18 +1,22 @@
 <script setup lang="ts">
 import { computed, ref } from "vue";
+import ExportButton from "../bundles/ExportButton.vue";
+import { LIBRARY } from "../shell/address";
+import { replaceAddress } from "../shell/navigation";
 import LineIcon from "../ui/LineIcon.vue";
-import DiscardDialog from "./DiscardDialog.vue";
 import { documents } from "./documents";
 import type { Editing } from "./editing";
 import { t } from "./messages";
 import PublishDialog from "./PublishDialog.vue";
+import ReplaceDialog from "./ReplaceDialog.vue";
 
 const props = defineProps<{ editing: Editing }>();
 const source = defineModel<boolean>("source", { required: true });
 const asking = ref<"publish" | "discard" | null>(null);
 const state = computed(() => {
-  const { dirty, saved } = props.editing;
-  if (dirty) return { text: t.unsaved, tone: "warn" };
+  const { dirty, stuck, gone, saved } = props.editing;
+  if (gone || stuck) return { text: t.unsaved, tone: "warn" };
+  if (dirty) return { text: t.saving, tone: "" };
   if (!props.editing.inLibrary) return { text: t.saved, tone: "" };
   if (saved.draft) return { text: saved.published ? t.draft : t.neverPublished, tone: "" };
   return { text: t.published(saved.version), tone: "ok" };
@@ -22,6 +26,12 @@ const publishable = computed(() => {
   const { dirty, saved } = props.editing;
   return dirty || saved.draft || (saved.version === null && saved.origin !== "built-in");
 });
+
+async function discard(hash: string) {
+  const { editing } = props;
+  await editing.change(() => documents.discard(editing.name, hash));
+  if (editing.gone) replaceAddress(LIBRARY);
+}
 </script>
 
 <template>
@@ -30,7 +40,6 @@ const publishable = computed(() => {
       ><span class="badge">{{ t.origins[editing.saved.origin] }}</span></slot
     >
     <span class="badge state" :class="state.tone" role="status">{{ state.text }}</span>
-    <span v-if="editing.saving && !editing.conflict" class="spinner" />
     <span class="gap" />
     <button
       class="button quiet small icon"
@@ -53,20 +62,9 @@ const publishable = computed(() => {
     <button class="button quiet small" :aria-pressed="source" @click="source = !source">
       <LineIcon path="M8 7l-5 5 5 5M16 7l5 5-5 5" />{{ t.source }}
     </button>
-    <a
-      v-if="editing.inLibrary && editing.saved.published"
-      class="button quiet small"
-      :href="documents.exportUrl(editing.name)"
-      :title="t.exportHint"
-      download
-    >
-      {{ t.export }}
-    </a>
+    <ExportButton v-if="editing.inLibrary" :name="editing.name" :prepare="() => editing.save()" />
     <button v-if="editing.inLibrary && editing.saved.draft" class="button quiet small" @click="asking = 'discard'">
       {{ t.discard }}
-    </button>
-    <button class="button small" :disabled="!editing.dirty" aria-keyshortcuts="Control+S" @click="editing.save()">
-      {{ t.save }}
     </button>
     <slot name="finish"
       ><button class="button primary small" :disabled="!publishable" @click="asking = 'publish'">
@@ -74,7 +72,19 @@ const publishable = computed(() => {
       </button></slot
     >
     <PublishDialog v-if="asking === 'publish'" :editing @close="asking = null" />
-    <DiscardDialog v-if="asking === 'discard'" :editing @close="asking = null" />
+    <ReplaceDialog
+      v-if="asking === 'discard'"
+      :editing
+      :title="t.discardTitle"
+      :verb="t.discard"
+      from="draft"
+      to="published"
+      :work="discard"
+      danger
+      @close="asking = null"
+    >
+      <p>{{ editing.saved.published ? t.discardText : t.discardAll }}</p>
+    </ReplaceDialog>
   </div>
 </template>
 

@@ -13,6 +13,7 @@ import LeaveGuard from "./LeaveGuard.vue";
 import { t } from "./messages";
 import { SourceView } from "./panels";
 import ProblemList from "./ProblemList.vue";
+import SaveNotes from "./SaveNotes.vue";
 import SidePanel from "./SidePanel.vue";
 
 const props = defineProps<{ editing: Editing }>();
@@ -48,6 +49,12 @@ async function travel(forwards: boolean) {
   if (onCanvas) void canvas.value?.select(props.editing.selected);
 }
 
+async function saveNow() {
+  const { editing } = props;
+  await editing.save();
+  editing.resolving = editing.conflicted;
+}
+
 function onKey(event: KeyboardEvent) {
   if (!(event.ctrlKey || event.metaKey) || event.altKey || event.defaultPrevented) return;
   if (document.querySelector("dialog[open]")) return;
@@ -55,18 +62,20 @@ function onKey(event: KeyboardEvent) {
   const typing = (event.target as Element).closest(
     "input:not([type=checkbox], [type=radio]), textarea, [contenteditable]",
   );
-  if (key === "s") void props.editing.save();
+  if (key === "s") void saveNow();
   else if ((key === "z" || key === "y") && !typing) void travel(key === "y" || event.shiftKey);
   else return;
   event.preventDefault();
 }
 
-const retry = () => props.editing.catchUp();
+/** Saving also fetches what other tabs and programs have changed. */
+const OCCASIONS = ["online", "focus", "blur"];
+const save = () => props.editing.save();
 addEventListener("keydown", onKey);
-addEventListener("online", retry);
+for (const occasion of OCCASIONS) addEventListener(occasion, save);
 onUnmounted(() => {
   removeEventListener("keydown", onKey);
-  removeEventListener("online", retry);
+  for (const occasion of OCCASIONS) removeEventListener(occasion, save);
 });
 </script>
 
@@ -76,14 +85,10 @@ onUnmounted(() => {
       <template #title><slot name="title" /></template>
       <template #finish><slot name="finish" /></template>
     </EditorBar>
-    <p v-if="editing.trouble" class="note error" role="alert">
-      <ServerText :text="t.trouble(editing.trouble)" />
-      <button class="button small" @click="editing.save()">{{ t.save }}</button>
-    </p>
+    <SaveNotes :editing />
     <p v-if="editing.inLibrary && editing.saved.origin === 'built-in' && !editing.saved.draft" class="note">
       {{ t.builtIn }}
     </p>
-    <p v-if="editing.saved.stale" class="note warn">{{ t.stale }}</p>
     <p v-if="editing.dialect === 'nodes'" class="note"><ServerText :text="t.nodes" /></p>
     <div class="parts">
       <StagePalette ref="palette" class="kinds" :disabled="editing.broken" @add="(kind, at) => canvas?.add(kind, at)" />
@@ -103,14 +108,14 @@ onUnmounted(() => {
               @inspect="side?.showInspector(true)"
               @palette="palette?.focus()"
             />
-            <p v-if="editing.broken && !editing.trouble" class="note warn frozen" role="status">
+            <p v-if="editing.broken && !editing.unread" class="note warn frozen" role="status">
               {{ neverRead ? t.neverRead : t.broken }}
             </p>
           </div>
           <div
             v-if="showsSource"
             class="text"
-            :inert="editing.sourceIsBehind && editing.trouble !== ''"
+            :inert="editing.sourceIsBehind && editing.unread !== ''"
             @focusin="editing.catchUp()"
           >
             <SourceView :editing />
@@ -120,7 +125,7 @@ onUnmounted(() => {
       </div>
       <SidePanel ref="side" v-model:lit="lit" class="side" :editing />
     </div>
-    <ConflictDialog v-if="editing.conflict" :conflict="editing.conflict" :editing />
+    <ConflictDialog v-if="editing.resolving" :editing />
     <LeaveGuard :editing />
   </div>
 </template>
@@ -135,13 +140,11 @@ onUnmounted(() => {
   min-width: 0;
   min-height: 0;
 }
-.editor > .note {
+.editor > .note,
+.editor > .notes > :deep(.note) {
   display: flow-root;
   padding-block: 0.3rem;
   border-radius: 0;
-}
-.note .button {
-  margin-left: 0.5rem;
 }
 .parts,
 .faces {

@@ -1,10 +1,10 @@
 <script setup lang="ts">
 import { onUnmounted, shallowRef } from "vue";
-import { ApiError, reasonOf } from "../api/client";
+import { reasonOf } from "../api/client";
 import { LIBRARY } from "../shell/address";
 import ServerText from "../ui/ServerText.vue";
 import { documents } from "./documents";
-import { Editing } from "./editing";
+import { Editing, isGone } from "./editing";
 import EditorFrame from "./EditorFrame.vue";
 import { t } from "./messages";
 
@@ -17,6 +17,7 @@ async function load() {
   try {
     editing.value = Editing.open(await documents.read(props.name));
   } catch (error) {
+    if (isGone(error)) editing.value = Editing.recover(props.name);
     failure.value = error;
   }
 }
@@ -27,7 +28,7 @@ onUnmounted(() => editing.value?.close());
 
 <template>
   <EditorFrame v-if="editing" :editing />
-  <div v-else-if="failure instanceof ApiError && failure.status === 404" class="centered screen">
+  <div v-else-if="isGone(failure)" class="centered screen">
     <p role="alert">{{ t.notFound(name) }}</p>
     <a class="button" :href="LIBRARY">{{ t.toLibrary }}</a>
   </div>

@@ -6,38 +6,35 @@ import type { Editing } from "./editing";
 import { t } from "./messages";
 
 const props = defineProps<{ editing: Editing }>();
-const answer = shallowRef<((leave: boolean | Promise<boolean>) => void) | null>(null);
+const answer = shallowRef<((leave: boolean) => void) | null>(null);
 
-const ask = () => new Promise<boolean>((resolve) => (answer.value = resolve));
-const warn = (event: Event) => event.preventDefault();
+const ask = async () => (await props.editing.save()) || new Promise<boolean>((resolve) => (answer.value = resolve));
+/** The browser keeps what is not saved, so a reload in the moment before a save needs no question. */
+const warn = (event: Event) => props.editing.stuck && event.preventDefault();
 
-function settle(leave: boolean | Promise<boolean>) {
+function settle(leave: boolean) {
   answer.value?.(leave);
   answer.value = null;
 }
 
 watch(
-  () => props.editing.dirty || props.editing.unsavedFiles,
-  (unsaved, _, onCleanup) => {
-    if (!unsaved) return;
-    addEventListener("beforeunload", warn);
-    onCleanup(() => removeEventListener("beforeunload", warn));
-    onCleanup(guardLeaving(ask));
-  },
+  () => props.editing.dirty,
+  (dirty, _, onCleanup) => dirty && onCleanup(guardLeaving(ask)),
   { immediate: true },
 );
-onUnmounted(() => settle(false));
+addEventListener("beforeunload", warn);
+onUnmounted(() => {
+  removeEventListener("beforeunload", warn);
+  settle(false);
+});
 </script>
 
 <template>
   <ModalDialog v-if="answer" :title="t.leave" @close="settle(false)">
-    <p>{{ editing.unsavedFiles ? t.leaveFiles : t.leaveText }}</p>
+    <p>{{ t.leaveText }}</p>
     <div class="actions">
       <button class="button" @click="settle(false)">{{ t.stay }}</button>
-      <button class="button danger" @click="settle(true)">{{ t.leaveAnyway }}</button>
-      <button v-if="!editing.unsavedFiles" class="button primary" @click="settle(editing.save())">
-        {{ t.saveAndLeave }}
-      </button>
+      <button class="button" @click="settle(true)">{{ t.leaveAnyway }}</button>
     </div>
   </ModalDialog>
 </template>

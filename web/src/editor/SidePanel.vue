@@ -52,7 +52,7 @@ defineExpose({ showInspector });
         :tabindex="tab === current ? 0 : -1"
         @click="open(tab)"
       >
-        {{ t.tabs[tab] }}<span v-if="tab === 'files' && editing.unsavedFiles" :title="t.unsaved"> •</span>
+        {{ t.tabs[tab] }}
       </button>
     </div>
     <div

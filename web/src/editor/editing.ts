@@ -1,252 +1,215 @@
 /**
- * One open workflow. It has two faces, `data` and `source`, and only the server can turn one into the other. So an edit
- * changes one face at once and leaves the other behind, until the server has answered. Each step of the history holds
- * both faces, which is why undoing gives back the very bytes.
+ * One open workflow: its whole folder, which saves itself.
+ *
+ * A save sends each changed file with the text that the change began from. The server merges that with whatever has
+ * changed elsewhere, and answers with the result. If the user has typed meanwhile, the result is not shown: what was
+ * sent becomes the text that the next save begins from, and that save's answer is shown instead. Until the server has
+ * an edit, the browser's storage has it.
  */
 
 import { shallowReactive } from "vue";
 import { ApiError, reasonOf } from "../api/client";
-import { stagesOf, withValue } from "../canvas/data";
-import { removeStage, renameStage } from "../canvas/edits";
-import type { Change, Path, Problem, WorkflowData } from "../canvas/types";
-import { type Document, documents, type Keeper, type Reading } from "./documents";
+import type { WorkflowData } from "../canvas/types";
+import { type Draft, useDraft } from "../ui/drafts";
+import {
+  type Document,
+  documents,
+  type FileContent,
+  type FileEdit,
+  type Keeper,
+  type Merged,
+  type Overlap,
+} from "./documents";
+import { OpenFiles, same } from "./folder/open";
 import { t } from "./messages";
+import { Steps } from "./steps";
 
-const DEBOUNCE = 250;
-/** A pause of this many milliseconds in typing begins a new step. */
-const PAUSE = 1500;
-const MOST_STEPS = 500;
+const SOURCE = "WORKFLOW.md";
+const SAVE_AFTER = 700;
+const RETRY_AFTER = 3000;
 
-interface Step {
-  data: WorkflowData;
+interface Unsaved {
+  saved: Document;
+  base: string;
   source: string;
-  problems: Problem[];
-  dialect: Reading["dialect"];
-  broken: boolean;
-  /** What is out of date. The problems are whenever a face is. */
-  behind: "source" | "data" | "problems" | null;
-  selected: string | null;
+  data: WorkflowData | null;
+  files: FileEdit[];
+  unanswered: FileEdit[];
 }
 
-/** Null puts it off. */
-type Choice = "mine" | "theirs" | null;
+type Choice = { winner: "mine" | "theirs"; hash: string };
 
-export interface Conflict {
-  theirs: Document;
-  settle(keep: Choice): void;
-}
+export const isGone = (error: unknown): boolean => error instanceof ApiError && error.status === 404;
+export const named = (paths: string[]): string => paths.map((path) => `\`${path}\``).join(", ");
+const storageOf = (keeper: Keeper) => useDraft(`editor ${keeper.path}`, "");
 
-const isConflict = (error: unknown) => error instanceof ApiError && error.status === 409;
-
-function stepOf({ source, workflow, problems, dialect }: Reading, lastGood: WorkflowData): Omit<Step, "selected"> {
-  return { data: workflow ?? lastGood, source, problems, dialect, broken: !workflow, behind: null };
-}
-
-export class Editing {
-  readonly name: string;
+export class Editing extends Steps {
   /** Only the library has drafts, versions and a folder of files. */
   readonly inLibrary: boolean;
-  /** As last read or saved. Its `hash` goes with every change. */
+  readonly files = new OpenFiles();
+  /** As the server last gave it. */
   saved: Document;
-  /** The folder's panel has text that is not saved. */
-  unsavedFiles = false;
-  saving = false;
-  conflict: Conflict | null = null;
-  /** Why the last request failed, until one succeeds. */
-  trouble = "";
+  /** The files that were changed elsewhere, until the user has taken note. */
+  arrived: string[] = [];
+  /** The conflict's dialog is open. Only the user opens it, since it would take the keys that they are typing. */
+  resolving = false;
 
   private readonly keeper: Keeper;
-  private steps: Step[];
-  private place = 0;
-  private chosen: string | null = null;
-  private series = { name: "", at: 0 };
-  private timer: ReturnType<typeof setTimeout> | undefined;
+  private readonly storage: Draft<string>;
+  /** The source that the unsaved edits began from. */
+  private base: string;
+  /** Sent with no answer. They go again before later edits, which would conflict with them if they did arrive. */
+  private unanswered: FileEdit[] = [];
+  /** Why the last save failed. */
+  private failure: unknown = null;
+  private saveTimer: ReturnType<typeof setTimeout> | undefined;
+  private closed = false;
   private queue: Promise<unknown> = Promise.resolve();
 
   private constructor(document: Document, keeper?: Keeper) {
-    this.name = document.name;
+    super(document);
     this.inLibrary = !keeper;
-    this.keeper = keeper ?? {
-      read: () => documents.read(this.name),
-      save: (source, hash) => documents.save(this.name, source, hash),
-    };
+    this.keeper = keeper ?? documents.keeper(document.name);
+    this.storage = storageOf(this.keeper);
     this.saved = document;
-    this.steps = [shallowReactive({ ...stepOf(document, {}), selected: null })];
+    this.base = document.source;
   }
 
   static open(document: Document, keeper?: Keeper): Editing {
-    return shallowReactive(new Editing(document, keeper));
+    const editing = shallowReactive(new Editing(document, keeper)) as Editing;
+    if (editing.storage.value) {
+      const { base, source, data, files, unanswered } = JSON.parse(editing.storage.value) as Unsaved;
+      Object.assign(editing, { base, unanswered });
+      editing.resume(source, data);
+      editing.files.resume(files);
+    }
+    void editing.save();
+    return editing;
   }
 
-  private get step(): Step {
-    return this.steps[this.place]!;
+  /** A workflow that has been deleted, if this browser still has edits of it. */
+  static recover(name: string): Editing | null {
+    const stored = storageOf(documents.keeper(name)).value;
+    return stored ? Editing.open((JSON.parse(stored) as Unsaved).saved) : null;
   }
 
-  /** The last good one. */
-  get data(): WorkflowData {
-    return this.step.data;
-  }
-
-  get source(): string {
-    return this.step.source;
-  }
-
-  get problems(): Problem[] {
-    return this.step.problems;
-  }
-
-  get dialect(): Reading["dialect"] {
-    return this.step.dialect;
-  }
-
-  /** `data` can't be edited: the source doesn't parse, or the server could not be asked to read it. */
-  get broken(): boolean {
-    return this.step.broken || (this.step.behind === "data" && this.trouble !== "");
-  }
-
-  /** The source lacks the latest edits, so typing in it would drop them. */
-  get sourceIsBehind(): boolean {
-    return this.step.behind === "source";
+  /** Of the files beside WORKFLOW.md. */
+  get paths(): string[] {
+    return [...new Set([...this.saved.files, ...this.files.edits].map((file) => file.path))].sort();
   }
 
   get dirty(): boolean {
-    return this.sourceIsBehind || this.source !== this.saved.source;
+    return this.sourceIsBehind || this.edits.length > 0 || this.unanswered.length > 0;
   }
 
-  /** A stage's id. Null is the workflow itself. */
-  get selected(): string | null {
-    return this.chosen !== null && stagesOf(this.data).has(this.chosen) ? this.chosen : null;
+  /** It has edits that could not be saved. */
+  get stuck(): boolean {
+    return this.dirty && (this.failure !== null || this.unread !== "");
   }
 
-  set selected(id: string | null) {
-    this.chosen = this.step.selected = id;
+  get gone(): boolean {
+    return this.inLibrary && isGone(this.failure);
   }
 
-  get canUndo(): boolean {
-    return this.place > 0;
+  /** The unsaved edits conflict with saved ones. */
+  get overlaps(): boolean {
+    return this.failure instanceof ApiError && this.failure.code === "overlap";
   }
 
-  get canRedo(): boolean {
-    return this.place < this.steps.length - 1;
+  get conflicted(): boolean {
+    return this.overlaps || this.saved.stale;
   }
 
-  /** Edits of one `series` in quick succession are undone together. */
-  edit(change: Change, series = ""): void {
-    if (this.step.behind === "data" && !this.trouble) {
-      // Applied to `data` now, it would write the old workflow over what was just typed.
-      void this.catchUp().then(() => this.edit(change, series));
-    } else if (!this.broken) {
-      const data = change(this.data);
-      if (data !== this.data) this.push({ data, behind: "source" }, series);
-    }
+  /** Why a request failed, if it was not for a conflict or a deletion. */
+  get trouble(): string {
+    return this.unread || (this.failure === null || this.gone || this.overlaps ? "" : reasonOf(this.failure));
   }
 
-  /** `undefined` deletes. */
-  set(path: Path, value: unknown): void {
-    const typed = ["string", "number", "undefined"].includes(typeof value) && typeof path.at(-1) === "string";
-    this.edit((data) => withValue(data, path, value), typed ? JSON.stringify(path) : "");
+  editFile(path: string, change: Partial<FileContent>): void {
+    this.files.edit(path, change);
+    this.changed();
   }
 
-  /** Renames every reference too. Gives the reason if it refuses. */
-  rename(from: string, to: string): string | null {
-    if (from === to) return null;
-    if (this.broken) return t.broken;
-    if (!to || to !== to.trim() || [...to].length > 100 || /(?! )[\p{C}\p{Z}]/u.test(to)) return t.badId;
-    if (stagesOf(this.data).has(to)) return t.takenId(to);
-    const follow = this.selected === from;
-    this.edit((data) => renameStage(data, from, to));
-    if (follow) this.selected = to;
-    return null;
-  }
-
-  removeStage(id: string): void {
-    this.edit((data) => removeStage(data, id));
-  }
-
-  setSource(source: string): void {
-    if (source !== this.source) this.push({ source, behind: "data" }, "source");
-  }
-
-  undo(): void {
-    if (this.canUndo) this.goTo(this.place - 1);
-  }
-
-  redo(): void {
-    if (this.canRedo) this.goTo(this.place + 1);
-  }
-
-  /** Brings both faces and the problems up to date now. False if the server could not be asked. */
-  async catchUp(): Promise<boolean> {
-    clearTimeout(this.timer);
-    while (this.step.behind) if (!(await this.complete(this.step))) return false;
-    return true;
-  }
-
-  /** Saves to the draft. On a conflict it waits for the user's choice. False if it did not save. */
+  /** Saves now, and takes in what has changed elsewhere. False if it could not. */
   save(): Promise<boolean> {
     return this.inTurn(() => this.store());
   }
 
-  /** Saves if there is anything to save, makes the request and adopts its answer. Throws ApiError. */
-  change(request: (hash: string) => Promise<Document>): Promise<void> {
+  async mustSave(): Promise<void> {
+    if (!(await this.save())) throw new Error(t.notSaved);
+  }
+
+  /** Makes a request about the files that the user sees. If those have changed elsewhere, it names them and throws. */
+  async asShown<Result>(request: (hash: string) => Promise<Result>): Promise<Result> {
+    await this.mustSave();
+    const unseen = this.arrived;
+    this.arrived = [];
+    if (unseen.length) throw new Error(t.notShown(named(unseen)));
+    return request(this.saved.hash);
+  }
+
+  /** Shows what a request made of the workflow. Null is no workflow. */
+  change(request: () => Promise<Document | null>): Promise<void> {
     return this.inTurn(async () => {
-      if (!(await this.store())) throw new ApiError(0, "unsaved", this.trouble || t.notSaved);
-      this.adopt(await this.withHash(request));
+      const document = await request();
+      if (document) this.show(document);
+      await this.store();
     });
   }
 
-  /** Drops the draft and any unsaved edits. False if no workflow is left. Throws ApiError. */
-  discard(): Promise<boolean> {
+  async overlap(): Promise<Overlap> {
+    await this.save();
+    return this.keeper.overlap(this.edits);
+  }
+
+  /** Settles the conflict that `overlap` gave. */
+  resolve({ hash, files }: Overlap, winner: Choice["winner"]): Promise<void> {
     return this.inTurn(async () => {
-      const published = await this.withHash((hash) => documents.discard(this.name, hash));
-      if (published) this.replaceWith(published);
-      return published !== null;
+      if (!(await this.store({ winner, hash }))) throw this.failure ?? new Error(this.unread);
+      const loser = winner === "mine" ? files[0]?.before : files[0]?.after;
+      if (!this.inLibrary && loser) this.undoTo(loser);
     });
   }
 
-  close(): void {
-    clearTimeout(this.timer);
-    this.conflict?.settle(null);
+  /** Saves a deleted workflow under this name, which may be its own. */
+  async rescue(name: string): Promise<void> {
+    if (!(await this.catchUp())) throw new Error(this.unread);
+    const { source, saved, files } = this;
+    const document = await documents.rescue(this.name, { name, source, origin: saved.origin, edits: files.edits });
+    Object.assign(this, { base: source, unanswered: [], failure: null });
+    files.resume([]);
+    this.keepUnsaved();
+    if (name === this.name) this.show(document);
   }
 
-  private push(changes: Partial<Step>, series: string): void {
-    const continues = series !== "" && series === this.series.name && Date.now() - this.series.at < PAUSE;
-    const step = shallowReactive({ ...this.step, ...changes, selected: this.chosen });
-    const kept = this.steps.slice(0, continues ? this.place : this.place + 1);
-    // The first step is never dropped.
-    if (kept.length >= MOST_STEPS) kept.splice(1, 1);
-    this.steps = [...kept, step];
-    this.place = kept.length;
-    this.series = { name: series, at: Date.now() };
-    this.schedule();
+  override close(): void {
+    super.close();
+    clearTimeout(this.saveTimer);
+    this.closed = true;
   }
 
-  private goTo(place: number): void {
-    this.place = place;
-    this.series.name = "";
-    if (this.selected === null) this.chosen = this.step.selected;
-    this.schedule();
+  protected override changed(): void {
+    this.keepUnsaved();
+    this.saveIn(SAVE_AFTER);
   }
 
-  private schedule(): void {
-    clearTimeout(this.timer);
-    if (this.step.behind) this.timer = setTimeout(() => void this.complete(this.step), DEBOUNCE);
+  private get edits(): FileEdit[] {
+    const [base, mine] = [this.base, this.source].map((text) => ({ text, executable: false }));
+    return [...(this.source === this.base ? [] : [{ path: SOURCE, base: base!, mine: mine! }]), ...this.files.edits];
   }
 
-  /** The answer goes to the step that was asked about, so a late one can't touch newer edits. */
-  private async complete(step: Step): Promise<boolean> {
-    const { behind, source, data } = step;
-    try {
-      const reading = await documents.validate(this.name, source, behind === "source" ? data : undefined);
-      // The server leaves defaults out, and a field that is being typed in must not vanish.
-      const own = behind === "data" ? {} : { data };
-      if (step.behind === behind) Object.assign(step, stepOf(reading, data), own);
-      this.trouble = "";
-      return true;
-    } catch (error) {
-      if (step === this.step) this.trouble = reasonOf(error);
-      return step !== this.step;
-    }
+  private saveIn(delay: number): void {
+    clearTimeout(this.saveTimer);
+    if (!this.closed) this.saveTimer = setTimeout(() => void this.save(), delay);
+  }
+
+  private keepUnsaved(): void {
+    if (this.closed) return;
+    const { base, source, unanswered } = this;
+    const saved = { ...this.saved, source: "", workflow: null, problems: [] };
+    const data = this.sourceIsBehind ? this.data : null;
+    const unsaved: Unsaved = { saved, base, source, data, files: this.files.edits, unanswered };
+    this.storage.value = this.dirty ? JSON.stringify(unsaved) : "";
   }
 
   private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
@@ -255,65 +218,55 @@ export class Editing {
     return result;
   }
 
-  private async store(): Promise<boolean> {
-    this.saving = true;
+  private async store(choice?: Choice): Promise<boolean> {
+    clearTimeout(this.saveTimer);
     try {
-      while (await this.catchUp()) {
-        if (!this.dirty) return true;
-        this.series.name = "";
-        try {
-          this.saved = await this.keeper.save(this.source, this.saved.hash);
-          this.trouble = "";
-          return true;
-        } catch (error) {
-          const kept = isConflict(error) ? await this.reconcile() : undefined;
-          if (kept === undefined) throw error;
-          if (kept !== "mine") return false;
-        }
-      }
+      if (this.unanswered.length) await this.send(this.unanswered);
+      if (!(await this.catchUp())) throw new Error(this.unread);
+      await this.send(this.edits, choice);
+      this.failure = null;
     } catch (error) {
-      this.trouble = reasonOf(error);
-    } finally {
-      this.saving = false;
+      this.failure = error;
+      if (!this.gone && !this.overlaps) this.saveIn(RETRY_AFTER);
     }
-    return false;
+    this.keepUnsaved();
+    return this.failure === null;
   }
 
-  /** After a 409. Gives the user's choice, or undefined if the refusal was not about a change made elsewhere. */
-  private async reconcile(): Promise<Choice | undefined> {
-    const theirs = await this.keeper.read();
-    if (theirs.hash === this.saved.hash) return void (this.saved = theirs);
-    const ask = () => new Promise<Choice>((settle) => (this.conflict = { theirs, settle }));
-    // If only other files changed, keeping this text loses nothing of theirs.
-    const keep = theirs.source === this.saved.source ? "mine" : await ask();
-    this.conflict = null;
-    if (keep === "theirs") this.replaceWith(theirs);
-    if (keep === "mine") this.saved = theirs;
-    return keep;
-  }
-
-  private async withHash<Result>(request: (hash: string) => Promise<Result>): Promise<Result> {
-    try {
-      return await request(this.saved.hash);
-    } catch (error) {
-      if (isConflict(error)) await this.reconcile().catch(() => null);
+  private async send(edits: FileEdit[], choice?: Choice): Promise<void> {
+    const read = this.files.paths;
+    this.unanswered = edits;
+    this.keepUnsaved();
+    const merged = await this.keeper.merge({ edits, read, ...choice }).catch((error: ApiError) => {
+      if (error.status >= 400 && error.status < 500) this.unanswered = [];
       throw error;
-    }
+    });
+    this.unanswered = [];
+    this.base = edits.find((edit) => edit.path === SOURCE)?.mine.text ?? this.base;
+    this.arrived = [...new Set([...this.arrived, ...this.changedElsewhere(edits, merged)])];
+    this.files.receive(edits, read, merged);
+    this.show(merged.document);
   }
 
-  /** As a step that can be undone. */
-  private replaceWith(document: Document): void {
-    this.saved = document;
-    this.trouble = "";
-    this.push(stepOf(document, this.data), "");
+  private changedElsewhere(sent: FileEdit[], { document, files }: Merged): string[] {
+    const changed = differing(this.saved, document).filter((path) => {
+      const edit = sent.find((it) => it.path === path);
+      return !edit || !same(edit.mine, files[path]);
+    });
+    return document.source === this.base ? changed : [SOURCE, ...changed];
   }
 
-  private adopt(document: Document): void {
-    if (document.source !== this.saved.source) return this.replaceWith(document);
+  private show(document: Document): void {
+    if (differing(this.saved, document).length) this.recheck();
     this.saved = document;
-    // The folder's files may have changed, and with them what is wrong.
-    for (const step of this.steps) step.behind ??= "problems";
-    if (this.dirty) this.schedule();
-    else Object.assign(this.step, { problems: document.problems, behind: null });
+    if (document.source === this.base || this.source !== this.base || this.sourceIsBehind) return;
+    this.base = document.source;
+    this.startFrom(document);
   }
+}
+
+/** Of the files beside WORKFLOW.md. */
+function differing(...both: [Document, Document]): string[] {
+  const [was, now] = both.map(({ files }) => new Map(files.map((it) => [it.path, `${it.hash} ${it.executable}`])));
+  return [...new Set([...was!.keys(), ...now!.keys()])].filter((path) => was!.get(path) !== now!.get(path));
 }

@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed, onUnmounted, ref, shallowRef, useTemplateRef } from "vue";
+import DraftChanges from "../editor/versions/DraftChanges.vue";
 import { linkToWorkflow } from "../shell/address";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
@@ -90,6 +91,7 @@ onUnmounted(() => removeEventListener("focus", listed.refresh));
       @close="deleting = null"
     >
       <BrokenWorkflows :workflows="deleting.broken" />
+      <DraftChanges :name="deleting.name" />
       <p class="muted">{{ t.deleteHint }}</p>
       <p v-if="deleting.source === 'workspace'" class="note warn">{{ t.deleteFromWorkspace }}</p>
     </ConfirmDialog>

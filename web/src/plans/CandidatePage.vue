@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { nextTick, onUnmounted } from "vue";
+import { onUnmounted } from "vue";
 import { Editing } from "../editor/editing";
 import EditorFrame from "../editor/EditorFrame.vue";
 import { linkTo } from "../shell/address";
@@ -12,7 +12,7 @@ import { t } from "./messages";
 const props = defineProps<{ plan: string; candidate: string }>();
 const opened = useFetched(async () => {
   const keeper = keeperOf(props.plan, props.candidate);
-  const [plan, document] = await Promise.all([plans.read(props.plan), keeper.read()]);
+  const [plan, document] = await Promise.all([plans.read(props.plan), plans.candidate(props.plan, props.candidate)]);
   return {
     title: plan.candidates.find(({ id }) => id === props.candidate)?.title,
     chat: linkTo(plan.conversation_id),
@@ -21,13 +21,7 @@ const opened = useFetched(async () => {
 });
 onUnmounted(() => opened.value?.editing?.close());
 
-/** If saving fails, the guard against leaving asks what to do. */
-async function back() {
-  const { editing, chat } = opened.value!;
-  await editing?.save();
-  await nextTick();
-  location.assign(chat);
-}
+const back = () => location.assign(opened.value!.chat);
 </script>
 
 <template>

@@ -52,12 +52,20 @@ def with_text(files: Files, path: str, text: str, is_executable: bool | None = N
     if is_executable is None:
         is_executable = files[path].is_executable if path in files else text.startswith("#!")
     changed = files | {path: File(check_text(text).encode(), is_executable)}
-    entries = {part for name in changed for part in (PurePosixPath(name), *PurePosixPath(name).parents)}
-    if sum(len(file.content) for file in changed.values()) > MAX_FOLDER_BYTES:
-        raise TooLargeError(TOO_LARGE)
-    if len(entries) > MAX_ENTRIES:
-        raise TooLargeError(f"The folder would hold more than {MAX_ENTRIES:,} files and folders. Remove some.")
+    check_folder(changed)
     return changed
+
+
+def check_folder(files: Files) -> None:
+    """Refuses files that could not be written as a folder and opened again."""
+    source_of(files)
+    folders = {str(parent) for name in files for parent in PurePosixPath(name).parents}
+    if clashes := folders & files.keys():
+        raise ConflictError(f"{code(min(clashes))} would be both a file and a folder. Rename one of them.")
+    if sum(len(file.content) for file in files.values()) > MAX_FOLDER_BYTES:
+        raise TooLargeError(TOO_LARGE)
+    if len(folders) + len(files) > MAX_ENTRIES:
+        raise TooLargeError(f"The folder would hold more than {MAX_ENTRIES:,} files and folders. Remove some.")
 
 
 def without(files: Files, path: str) -> Files:

@@ -2,6 +2,9 @@
 
 The files that run are the ordinary ones, which anyone may edit on disk. A draft is a copy of the folder that nothing
 runs unasked. Each change names the hash that it started from, which covers both.
+
+The draft's *base* is the published files that it began from, or that were last merged into it. Work that a change
+replaces is kept: published files as a version, and anything else as a snapshot.
 """
 
 import hashlib
@@ -15,9 +18,12 @@ from pathlib import Path
 
 from handrail.base.errors import ConflictError, ForbiddenError, NotFoundError, StoreError, UsageError
 from handrail.base.files import locked, replace_file
+from handrail.workflow.editor.lines import Side
+from handrail.workflow.editor.merging import Merge, differing, merge
+from handrail.workflow.editor.snapshots import Reason, Snapshots
 from handrail.workflow.files import FILE_NAME, Source
 from handrail.workflow.folder import Files, hash_of, read_files, write_file, write_files
-from handrail.workflow.hints import code
+from handrail.workflow.hints import code, listing
 from handrail.workflow.library import Entry, Library, Origin
 from handrail.workflow.parser import InvalidWorkflowError, Loaded, load_workflow
 from handrail.workflow.problems import Problem
@@ -52,14 +58,15 @@ class Contents:
 
 
 class Shelf:
-    def __init__(self, library: Library, name: str, entry: Entry | None) -> None:
+    def __init__(self, library: Library, name: str, entry: Entry | None, history: Path | None = None) -> None:
         self.name = name
         self.origin: Origin = entry.source if entry else "user"
         self.published = entry.path if entry else None
         self._library = library
-        self._history = library.history(name, self.origin, self.published)
+        self._history = history or library.history(name, self.origin, self.published)
         self._draft = self._history / "draft"
         self.versions = Versions(self._history)
+        self.snapshots = Snapshots(self._history / "kept")
 
     @property
     def has_draft(self) -> bool:
@@ -78,13 +85,16 @@ class Shelf:
         published = read_files(Source.at(self.published)) if self.published else None
         if not self.has_draft:
             return Contents(published, None, "")
-        base = self._history / "base"
-        return Contents(published, read_files(Source.at(self._draft)), base.read_text() if base.exists() else "")
+        return Contents(published, read_files(Source.at(self._draft)), self._base)
+
+    def last_seen(self) -> Files:
+        """The files as an editor last had them, even if the workflow has been deleted since."""
+        return self.read().working or self._base_files()
 
     def load(self, text: str | None = None) -> Loaded:
         """The working copy, or `text` as if it were its WORKFLOW.md."""
         path = self.working if self.exists else self._draft / "new.md"
-        loaded = load_workflow(path, self._library.agents.peek, text=text)
+        loaded = self._library.load(path, text)
         if loaded.workflow is None or loaded.name == self.name:
             return loaded
         message = f"`name` must stay {code(self.name)}. For another name, duplicate the workflow."
@@ -99,10 +109,49 @@ class Shelf:
             fresh = self._history / "fresh"
             shutil.rmtree(fresh, ignore_errors=True)
             write_files(fresh, files)
-            replace_file(self._history / "base", now.published_hash)
+            self._set_base(now.published or {})
             fresh.rename(self._draft)
         else:
             write_files(self._draft, files, now.draft)
+
+    def replace(self, now: Contents, files: Files, reason: Reason) -> None:
+        """Put these in the draft's place, and keep the draft. With no files, the workflow is gone."""
+        if now.draft is not None and now.draft != files:
+            self._keep(now.draft, files, reason)
+        if files:
+            self.save(now, files)
+        else:
+            self._set_base(now.working)
+            self.discard()
+
+    def restore(self, now: Contents, files: Files) -> None:
+        self.replace(now, files, "restore")
+        # Or the next merge would bring back what has changed on disk, and the draft would not be these files.
+        self._set_base(now.published or {})
+
+    def conflict(self, now: Contents, edited: Merge) -> Merge:
+        """What a person has to settle next: `edited`, else its merge with what has changed on disk."""
+        if edited.conflicts or not now.is_stale:
+            return edited
+        return merge(self._base_files(), edited.mine, now.published or {})
+
+    def take_in(self, now: Contents, edited: Merge, winner: Side | None = None) -> None:
+        """Save an editor's edits, and merge in what has changed on disk. `winner` settles what `conflict` gives.
+
+        Edits that overlap are refused. A draft that overlaps the disk is saved, and stays stale.
+        """
+        edited.settled(winner)
+        merged = self.conflict(now, edited)
+        if merged.conflicts and winner is None:
+            self.save(now, edited.mine)
+            return
+        files = merged.settled(winner)
+        if merged.conflicts:
+            self._keep(merged.mine if winner == "theirs" else merged.theirs, files, "conflict")
+        self.save(now, files)
+        has_merged_disk = now.is_stale and not edited.conflicts
+        if now.published and (has_merged_disk or not (self.has_draft or self.origin == "built-in")):
+            self._set_base(now.published)
 
     def discard(self) -> None:
         gone = self._history / "fresh"
@@ -115,7 +164,8 @@ class Shelf:
         if loaded.workflow is None:
             raise InvalidWorkflowError(Path(FILE_NAME), loaded.problems)
         if now.is_stale and not overwrite:
-            raise ConflictError(f"{code(self.name)} changed on disk after this draft began. Compare the two first.")
+            changed = listing(differing(self._base_files() or now.working, now.published or {}))
+            raise ConflictError(f"{code(self.name)} changed on disk after this draft began. Compare {changed} first.")
         had = None if self.origin == "built-in" else now.published
         target = self._library.folders["user"] / self.name if had is None else self.published
         assert target
@@ -126,7 +176,7 @@ class Shelf:
         if had is not None and target.is_dir():
             _check_links(target, had, now.working)
         if now.draft is not None:
-            self._keep(now.published)
+            self._keep_published(now.published, now.working, "publish")
         self.versions.add(now.working, by, note)
         if had is None:
             self._install(now.working, target)
@@ -143,21 +193,52 @@ class Shelf:
             raise ForbiddenError(f"{code(self.name)} is built in, so it can't be deleted.")
         if path and not path.is_symlink() and any(".git" in (*inner, *files) for _, inner, files in os.walk(path)):
             raise ConflictError(f"{path} holds a git repository. Delete it by hand.")
+        with suppress(InvalidWorkflowError):
+            if self.has_draft:
+                self._keep(read_files(Source.at(self._draft)), {}, "delete")
+            now = self.read()
+            self._keep_published(now.published, {}, "delete")
+            self._set_base(now.working)
         if path:
-            with suppress(InvalidWorkflowError):
-                self._keep(read_files(Source.at(path)))
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
             else:
                 path.unlink()
         self.discard()
 
-    def _keep(self, published: Files | None) -> None:
+    @property
+    def _base(self) -> str:
+        path = self._history / "base"
+        return path.read_text() if path.exists() else ""
+
+    def _base_files(self) -> Files:
+        """0.1.0 stored only their hash. Unless a version has it, a merge takes every difference for a conflict."""
+        if (files := self.snapshots.get(self._base)) is not None:
+            return files
+        numbers = (str(it.number) for it in self.versions.all() if it.hash == self._base)
+        with suppress(StopIteration, StoreError):
+            return self.versions.files(next(numbers))
+        return {}
+
+    def _set_base(self, files: Files) -> None:
+        digest = hash_of(files)
+        if digest != self._base or not self.snapshots.has(digest):
+            self.snapshots.put(files)
+            replace_file(self._history / "base", digest)
+            self.snapshots.prune(digest)
+
+    def _keep(self, files: Files, successor: Files, reason: Reason) -> None:
+        self.snapshots.put(files, reason, differing(files, successor))
+        self.snapshots.prune(self._base)
+
+    def _keep_published(self, published: Files | None, successor: Files, reason: Reason) -> None:
         """What was written on disk is about to go, so it becomes a version, unless it is a lone file that is broken."""
         if not (published and self.published) or self.origin == "built-in":
             return
         if len(published) > 1 or load_workflow(self.published).workflow:
             self.versions.add(published, None)
+        else:
+            self._keep(published, successor, reason)
 
     def _install(self, files: Files, target: Path) -> None:
         fresh = target.with_name(f".{target.name}.new")
@@ -194,6 +275,14 @@ def shelf_of(library: Library, name: str, *, new: bool = False) -> Shelf:
     return shelf
 
 
+def remains_of(library: Library, name: str, origin: Origin) -> Files:
+    """The files of a workflow that has been deleted, as an editor last had them."""
+    if name_fault(name):
+        return {}
+    shelves = (Shelf(library, name, None, history) for history in library.histories(name, origin))
+    return next(filter(None, map(Shelf.last_seen, shelves)), {})
+
+
 def unpublished(library: Library) -> list[Shelf]:
     """Those that have only a draft."""
     names = {draft.parent.name for draft in library.history("", "user").glob("[!@]*/draft/")}
@@ -209,13 +298,3 @@ def changing(library: Library) -> Iterator[None]:
             yield
     except OSError as error:
         raise StoreError(f"Can't write {error.filename}: {error.strerror}. Check its space and permissions.") from error
-
-
-def unchanged_since(shelf: Shelf, digest: str | None) -> Contents:
-    """What the shelf holds, if that is what the caller last saw. None stands for nothing."""
-    now = shelf.read()
-    if digest is None and shelf.exists:
-        raise ConflictError(f"The library already has {code(shelf.name)}. Choose another name, or give its `hash`.")
-    if digest is not None and digest != now.hash:
-        raise ConflictError(f"{code(shelf.name)} has changed since you opened it, in another tab or on disk.")
-    return now

@@ -2,42 +2,45 @@
 import { computed, ref, useTemplateRef, watch } from "vue";
 import AppIcon from "../../ui/AppIcon.vue";
 import type { Editing } from "../editing";
-import FileConflict from "./FileConflict.vue";
 import FileEditor from "./FileEditor.vue";
 import { t } from "./messages";
 import NewFileDialog from "./NewFileDialog.vue";
-import { OpenFiles } from "./open";
 
 const props = defineProps<{ editing: Editing }>();
-const open = computed(() => OpenFiles.of(props.editing));
+const chosen = ref<string | null>(null);
+const paths = computed(() => props.editing.paths);
+const current = computed(() => paths.value.find((path) => path === chosen.value) ?? null);
+/** Each keeps its editor while another is shown, and so what Ctrl+Z undoes. */
+const opened = computed(() => paths.value.filter((path) => props.editing.files.has(path)));
 const creating = ref(false);
 const adder = useTemplateRef("adder");
 
+function show(path: string) {
+  props.editing.files.open((chosen.value = path));
+  void props.editing.save();
+}
+
 // The button that had the focus goes with a deleted file.
-watch(
-  () => open.value.current,
-  (path) => path === null && document.activeElement === document.body && adder.value?.focus(),
-  { flush: "post" },
-);
+watch(current, (path) => path === null && document.activeElement === document.body && adder.value?.focus(), {
+  flush: "post",
+});
 </script>
 
 <template>
   <div class="folder">
     <div class="top">
-      <p class="muted">{{ open.paths.length ? t.hint : t.none }}</p>
+      <p class="muted">{{ paths.length ? t.hint : t.none }}</p>
       <button ref="adder" class="button small" @click="creating = true"><AppIcon name="plus" />{{ t.newFile }}</button>
     </div>
-    <ul v-if="open.paths.length" :class="{ short: open.current }" :aria-label="t.files">
-      <li v-for="path in open.paths" :key="path">
-        <button class="button quiet small" :aria-current="path === open.current" @click="open.current = path">
+    <ul v-if="paths.length" :class="{ short: current }" :aria-label="t.files">
+      <li v-for="path in paths" :key="path">
+        <button class="button quiet small" :aria-current="path === current" @click="show(path)">
           <code class="clipped" :title="path">{{ path }}</code>
-          <span v-if="open.isUnsaved(path)" class="badge warn">{{ t.unsaved }}</span>
         </button>
       </li>
     </ul>
-    <FileEditor v-if="open.current" :key="open.current" :open :path="open.current" :hash="editing.saved.hash" />
-    <NewFileDialog v-if="creating" :open @close="creating = false" />
-    <FileConflict v-if="open.conflict" :open :conflict="open.conflict" @close="open.conflict = null" />
+    <FileEditor v-for="path in opened" v-show="path === current" :key="path" :editing :path />
+    <NewFileDialog v-if="creating" :editing @created="show" @close="creating = false" />
   </div>
 </template>
 

@@ -2,21 +2,27 @@
 import { computed, ref, useId } from "vue";
 import ConfirmDialog from "../../ui/ConfirmDialog.vue";
 import ServerText from "../../ui/ServerText.vue";
+import { documents } from "../documents";
+import type { Editing } from "../editing";
 import { t } from "./messages";
-import type { OpenFiles } from "./open";
 
 const EXAMPLES = { scripts: "check.sh", references: "policy.md", docs: "notes.md", renderers: "summary.vue" };
 
-const props = defineProps<{ open: OpenFiles }>();
+const props = defineProps<{ editing: Editing }>();
+const emit = defineEmits<{ created: [path: string] }>();
 const id = useId();
 const folder = ref<keyof typeof EXAMPLES>("scripts");
 const name = ref("");
 const path = computed(() => `${folder.value}/${name.value}`);
 
 async function create() {
-  if (props.open.paths.includes(path.value)) throw new Error(t.exists(path.value));
+  const { editing } = props;
   if (folder.value === "renderers" && !/^[^/]+\.vue$/.test(name.value)) throw new Error(t.notARenderer);
-  await props.open.create(path.value, { text: "", executable: folder.value === "scripts" });
+  await editing.mustSave();
+  if (editing.paths.includes(path.value)) throw new Error(t.exists(path.value));
+  const body = { text: "", executable: folder.value === "scripts", hash: editing.saved.hash };
+  await editing.change(() => documents.addFile(editing.name, path.value, body));
+  emit("created", path.value);
 }
 </script>
 

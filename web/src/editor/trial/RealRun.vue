@@ -1,6 +1,5 @@
 <script setup lang="ts">
 import { computed, onUnmounted, toRef, watch } from "vue";
-import { api } from "../../api/client";
 import { Conversation } from "../../chat/conversation";
 import { type RunPath, usePath } from "../../live/path";
 import StatusBadge from "../../live/StatusBadge.vue";
@@ -9,6 +8,8 @@ import RequestCards from "../../requests/RequestCards.vue";
 import { linkTo } from "../../shell/address";
 import { useAttempt } from "../../ui/attempt";
 import ServerText from "../../ui/ServerText.vue";
+import { vSteady } from "../../ui/steady";
+import { steer } from "../../workflow/steering";
 import type { Editing } from "../editing";
 import { t } from "./messages";
 import type { Trial } from "./trial";
@@ -24,7 +25,7 @@ const live = computed(() => !conversation.failure && (status.value === "running"
 const problem = computed(
   () => conversation.failure?.message ?? (attempt.problem || conversation.trouble || taken.problem),
 );
-const steer = (verb: "deactivate" | "resume") => attempt.run(() => api.steer(verb, props.real.conversation));
+const press = (verb: "deactivate" | "resume") => attempt.run(() => steer(verb, conversation.snapshot!));
 
 watch(
   () => taken.path,
@@ -42,9 +43,9 @@ onUnmounted(() => conversation.close());
       <span v-if="live && status === 'running' && conversation.busy && conversation.online" class="spinner" />
     </div>
     <div class="buttons">
-      <button v-if="live" class="button small danger" @click="steer('deactivate')">{{ t.stop }}</button>
+      <button v-if="live" v-steady class="button small danger" @click="press('deactivate')">{{ t.stop }}</button>
       <button v-else class="button small" @click="trial.leave()">{{ t.edit }}</button>
-      <button v-if="status === 'stopped' || status === 'failed'" class="button small" @click="steer('resume')">
+      <button v-if="status === 'stopped' || status === 'failed'" v-steady class="button small" @click="press('resume')">
         {{ t.resume }}
       </button>
       <a class="button small" :href="linkTo(real.conversation)">{{ t.chat }}</a>
@@ -54,8 +55,12 @@ onUnmounted(() => conversation.close());
     <p v-if="conversation.snapshot?.detail" class="note" :class="status === 'failed' ? 'error' : 'warn'">
       <ServerText :text="conversation.snapshot.detail" />
     </p>
-    <p v-if="editing.source !== real.source" class="note">{{ t.edited }}</p>
-    <RequestCards :requests="conversation.snapshot?.requests ?? []" :active="conversation.snapshot?.active" />
+    <p v-if="trial.contents !== real.contents" class="note">{{ t.edited }}</p>
+    <RequestCards
+      :conversation-id="real.conversation"
+      :requests="conversation.snapshot?.requests ?? []"
+      :active="conversation.snapshot?.active"
+    />
     <VisitList v-if="taken.path" v-model:selected="selected" :path="taken.path" :run-id="taken.runId" />
   </div>
 </template>

@@ -73,7 +73,6 @@ const start = (how: () => Promise<void>) =>
       @update:model-value="given.inputs.set(name, $event)"
     />
     <p v-if="invalid" class="note warn">{{ t.invalid }}</p>
-    <p v-if="editing.unsavedFiles" class="note warn">{{ t.unsavedFiles }}</p>
     <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
     <div class="buttons">
       <button type="button" class="button primary" :disabled="invalid" @click="start(run)">

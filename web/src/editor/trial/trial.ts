@@ -2,7 +2,6 @@ import { reactive, shallowReactive } from "vue";
 import { ApiError, ask } from "../../api/client";
 import type { Schemas, Snapshot } from "../../api/types";
 import type { Editing } from "../editing";
-import { t } from "./messages";
 
 export type DryAnswer = Schemas["DryAnswer"];
 export type DryNeed = Schemas["DryNeed"];
@@ -10,8 +9,8 @@ export type DryNeed = Schemas["DryNeed"];
 /** Trying one open workflow: the task and the inputs, and the real or the dry run that is shown. */
 export class Trial {
   readonly given = reactive({ task: "", inputs: new Map<string, string>() });
-  /** `source` is the draft as it was at the start. */
-  real: { conversation: string; source: string } | null = null;
+  /** `contents` is the draft as it was at the start. */
+  real: { conversation: string; contents: string } | null = null;
   dry: (Schemas["DryPath"] & { answers: DryAnswer[]; dropped: number }) | null = null;
 
   static of(editing: Editing): Trial {
@@ -22,15 +21,19 @@ export class Trial {
 
   /** Sending the same `key` again, after a lost answer, does not start a second run. */
   async run(key: string): Promise<void> {
-    const body = { workflow: this.editing.name, draft: true, ...(await this.saved()) };
-    const { conversation_id } = await ask<Snapshot>("POST", "/runs", { body, key });
-    this.real = { conversation: conversation_id, source: this.editing.source };
+    const { conversation_id } = await this.editing.asShown((hash) =>
+      ask<Snapshot>("POST", "/runs", { body: { workflow: this.editing.name, draft: true, hash, ...this.start }, key }),
+    );
+    this.real = { conversation: conversation_id, contents: this.contents };
   }
 
   /** Plays the dry run from its start, on the draft as it is now. */
   async play(answers: DryAnswer[]): Promise<void> {
-    const body = { name: this.editing.name, answers, ...(await this.saved()) };
-    const played = await ask<Schemas["DryPath"]>("POST", "/workflow/dry-run", { body });
+    const played = await this.editing.asShown((hash) =>
+      ask<Schemas["DryPath"]>("POST", "/workflow/dry-run", {
+        body: { name: this.editing.name, hash, answers, ...this.start },
+      }),
+    );
     this.dry = { ...played, answers: answers.slice(0, played.answered), dropped: answers.length - played.answered };
   }
 
@@ -38,8 +41,12 @@ export class Trial {
     this.real = this.dry = null;
   }
 
-  private async saved(): Promise<{ task: string; inputs: Record<string, string> }> {
-    if (!(await this.editing.save())) throw new Error(t.notSaved);
+  /** Tells one state of the draft's files from another. */
+  get contents(): string {
+    return JSON.stringify([this.editing.source, this.editing.saved.files]);
+  }
+
+  private get start(): { task: string; inputs: Record<string, string> } {
     return { task: this.given.task.trim(), inputs: filled(this.given.inputs, this.editing.data.inputs ?? {}) };
   }
 }

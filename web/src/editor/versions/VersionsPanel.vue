@@ -1,12 +1,12 @@
 <script setup lang="ts">
 import { computed, ref, useTemplateRef } from "vue";
 import { timeOf } from "../../i18n";
-import ConfirmDialog from "../../ui/ConfirmDialog.vue";
 import { useFetched } from "../../ui/fetched";
 import FetchProblem from "../../ui/FetchProblem.vue";
 import MoreButton from "../../ui/MoreButton.vue";
 import ServerText from "../../ui/ServerText.vue";
 import type { Editing } from "../editing";
+import ReplaceDialog from "../ReplaceDialog.vue";
 import { restore, type Side, versionsOf } from "./calls";
 import { t } from "./messages";
 import VersionComparison from "./VersionComparison.vue";
@@ -15,11 +15,22 @@ const props = defineProps<{ editing: Editing }>();
 const saved = computed(() => props.editing.saved);
 const listed = useFetched(
   () => versionsOf(props.editing.name),
-  () => [saved.value.hash, saved.value.version].join(),
+  () => saved.value,
 );
-const versions = computed(() => listed.value ?? []);
+const versions = computed(() => listed.value?.versions ?? []);
+const replaced = computed(() => listed.value?.replaced ?? []);
+const labels = computed(
+  () =>
+    new Map<Side, string>([
+      ["draft", t.sides.draft],
+      ...(saved.value.published ? [["published", t.sides.published] as const] : []),
+      ...versions.value.map(({ number }) => [number, t.version(number)] as const),
+      ...replaced.value.map(({ hash, reason, at }) => [hash, `${t.reasons[reason]}, ${timeOf(at * 1000)}`] as const),
+    ]),
+);
 const shown = ref(5);
-const restoring = ref<number | null>(null);
+const shownReplaced = ref(3);
+const restoring = ref<Side | null>(null);
 const heading = useTemplateRef("heading");
 
 /** Until a choice is made: what publishing would change or, with no draft, what the last version changed. */
@@ -33,13 +44,13 @@ const sides = computed((): [Side, Side] => {
   return previous ? [previous.number, last.number] : ["published", "draft"];
 });
 
-function compareWithDraft(number: number) {
-  chosen.value = [number, "draft"];
+function compareWithDraft(side: Side) {
+  chosen.value = [side, "draft"];
   heading.value?.focus();
 }
 
-async function restoreVersion(number: number) {
-  await props.editing.change((hash) => restore(props.editing.name, number, hash));
+async function restoreChosen(hash: string) {
+  await props.editing.change(() => restore(props.editing.name, restoring.value!, hash));
   chosen.value = null;
 }
 </script>
@@ -70,27 +81,43 @@ async function restoreVersion(number: number) {
       <MoreButton v-model="shown" :total="versions.length" />
       <p class="note"><ServerText :text="t.howToRun(`${editing.name}@${versions[0].number}`)" /></p>
     </template>
-    <template v-if="listed.value && (saved.published || versions.length)">
+    <template v-if="replaced.length">
+      <h2>{{ t.replaced }}</h2>
+      <ol :aria-label="t.replaced">
+        <li v-for="{ hash, at, reason, paths } in replaced.slice(0, shownReplaced)" :key="hash">
+          <strong>{{ t.reasons[reason] }}</strong>
+          <p class="muted clipped" :title="paths.join(', ')">{{ timeOf(at * 1000) }} · {{ paths.join(", ") }}</p>
+          <div class="line" role="group" :aria-label="labels.get(hash)">
+            <button class="button small" @click="compareWithDraft(hash)">{{ t.compare }}</button>
+            <button class="button small" @click="restoring = hash">{{ t.restore }}</button>
+          </div>
+        </li>
+      </ol>
+      <MoreButton v-model="shownReplaced" :total="replaced.length" />
+    </template>
+    <template v-if="listed.value && labels.size > 1">
       <h2 ref="heading" tabindex="-1">{{ t.changes }}</h2>
       <VersionComparison
         :editing
-        :versions
+        :sides="labels"
         :from="sides[0]"
         :to="sides[1]"
         @update:from="chosen = [$event, sides[1]]"
         @update:to="chosen = [sides[0], $event]"
       />
     </template>
-    <ConfirmDialog
+    <ReplaceDialog
       v-if="restoring !== null"
-      :title="t.restoreTitle(restoring)"
+      :editing
+      :title="t.restoreTitle(labels.get(restoring) ?? '')"
       :verb="t.restore"
-      :work="() => restoreVersion(restoring!)"
+      from="draft"
+      :to="restoring"
+      :work="restoreChosen"
       @close="restoring = null"
     >
-      <p class="muted">{{ t.restoreHint }}</p>
-      <p v-if="saved.draft || editing.dirty" class="note warn">{{ t.replacesDraft }}</p>
-    </ConfirmDialog>
+      <p>{{ t.restoreHint }} {{ saved.draft ? t.draftKept : "" }}</p>
+    </ReplaceDialog>
   </div>
 </template>
 
