@@ -25,6 +25,7 @@ test("the chat page's JavaScript stays under 120 KB, and has none of the editor"
   const size = (names: string[]) => loaded(...names).reduce((sum, chunk) => sum + gzipSync(chunk.code).length, 0);
 
   expect(size(["index"])).toBeLessThan(120_000);
+  expect(size(["index", "highlight", "typescript"]) - size(["index"])).toBeLessThan(14_000);
   const modules = loaded("index", "highlight").flatMap((chunk) => chunk.moduleIds);
   expect(modules.filter((id) => OF_THE_EDITOR.test(relative(process.cwd(), id)))).toEqual([]);
 });

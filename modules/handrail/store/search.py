@@ -14,20 +14,19 @@ from functools import partial
 from typing import Literal
 
 from handrail.store.database import Connection, Database
+from handrail.store.search_schema import UNSEARCHED
 from handrail.store.search_terms import terms_of, terms_sought
 from handrail.store.search_text import SEARCHED_EVENTS, text_of
 
 Kind = Literal["conversation", "run"]
 
 _CONVERSATIONS_A_WRITE, _EVENTS_A_READ = 50, 200
-# The inner condition is that of the index `conversations_unsearched`.
-_BEHIND = """
-    SELECT c.id, c.owner, c.title, c.searched_seq, coalesce(e.seq, 0), coalesce(e.at, c.created_at)
-    FROM conversations c LEFT JOIN events e
-        ON e.conversation_id = c.id AND e.seq = (SELECT max(seq) FROM events WHERE conversation_id = c.id)
-    WHERE (searched_seq IS NULL OR settled_at IS NULL OR searched_seq != digest_seq)
-        AND coalesce(searched_seq, -1) != coalesce(e.seq, 0)
-"""
+_LATEST = "(SELECT {} FROM events WHERE conversation_id = c.id ORDER BY seq DESC LIMIT 1)"
+_BEHIND = f"""SELECT * FROM (
+                  SELECT id, owner, title, searched_seq, coalesce({_LATEST.format("seq")}, 0) AS seq,
+                      coalesce({_LATEST.format("at")}, created_at) AS at
+                  FROM conversations c WHERE {UNSEARCHED} = 1
+              ) unsearched WHERE coalesce(searched_seq, -1) != seq ORDER BY at"""
 _EVENTS = f"""SELECT seq, type, CAST(data AS TEXT) FROM events WHERE conversation_id = ? AND seq > ? AND seq <= ?
               AND type IN {SEARCHED_EVENTS} ORDER BY seq LIMIT {_EVENTS_A_READ}"""
 
@@ -79,7 +78,7 @@ class Search:
 
     async def catch_up(self) -> None:
         async with self._turn:
-            behind = sorted(await self._db.rows(_BEHIND), key=lambda row: row[-1] if isinstance(row[-1], float) else 0)
+            behind = await self._db.rows(_BEHIND)
             for start in range(0, len(behind), _CONVERSATIONS_A_WRITE):
                 updates = [await self._read(_Update(*row)) for row in behind[start : start + _CONVERSATIONS_A_WRITE]]
                 await self._db.write(partial(_write, updates))

@@ -1,18 +1,21 @@
 <script setup lang="ts">
-import { h, ref, shallowRef, useTemplateRef } from "vue";
+import { h, ref, shallowRef, useTemplateRef, watchEffect } from "vue";
+import type { Highlighter } from "./highlight";
 import { t } from "./messages";
 
 const props = defineProps<{ code: string; language: string }>();
 const block = useTemplateRef("block");
 const label = ref<"copy" | "copied" | "selected">("copy");
 
-const highlighter = shallowRef<typeof import("./highlight") | null>(null);
-import("./highlight").then(
-  (loaded) => (highlighter.value = loaded),
-  () => (highlighter.value = null),
-);
-const HighlightedCode = ({ code, language }: typeof props) =>
-  h("code", [highlighter.value?.highlight(code, language) ?? code]);
+const highlight = shallowRef<Highlighter | null>(null);
+watchEffect(async () => {
+  const { language } = props;
+  if (!language) return;
+  // Offline, the code stays plain.
+  const found = await import("./highlight").then((it) => it.highlighterFor(language.split(/\s/)[0]!)).catch(() => null);
+  if (language === props.language) highlight.value = found;
+});
+const HighlightedCode = ({ code }: { code: string }) => h("code", [highlight.value?.(code) ?? code]);
 
 async function copy() {
   try {
@@ -33,7 +36,7 @@ async function copy() {
       <span class="clipped muted">{{ language }}</span>
       <button type="button" class="button quiet small" @click="copy">{{ t[label] }}</button>
     </div>
-    <pre ref="block" tabindex="0"><HighlightedCode :code :language /></pre>
+    <pre ref="block" tabindex="0"><HighlightedCode :code /></pre>
   </div>
 </template>
 

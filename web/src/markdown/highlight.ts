@@ -1,48 +1,39 @@
-/** Loaded when the first block of code is shown. */
+/** Loaded when the first block of code is shown, and each language when it is first needed. */
 
-import bash from "highlight.js/lib/languages/bash";
-import c from "highlight.js/lib/languages/c";
-import css from "highlight.js/lib/languages/css";
-import diff from "highlight.js/lib/languages/diff";
-import go from "highlight.js/lib/languages/go";
-import java from "highlight.js/lib/languages/java";
-import javascript from "highlight.js/lib/languages/javascript";
-import json from "highlight.js/lib/languages/json";
-import python from "highlight.js/lib/languages/python";
-import rust from "highlight.js/lib/languages/rust";
-import sql from "highlight.js/lib/languages/sql";
-import typescript from "highlight.js/lib/languages/typescript";
-import xml from "highlight.js/lib/languages/xml";
-import yaml from "highlight.js/lib/languages/yaml";
+import type { LanguageFn } from "highlight.js";
 import { createLowlight } from "lowlight";
 import { h, type VNodeChild } from "vue";
 
-const lowlight = createLowlight({
-  bash,
-  c,
-  css,
-  diff,
-  go,
-  java,
-  javascript,
-  json,
-  python,
-  rust,
-  sql,
-  typescript,
-  xml,
-  yaml,
-});
-lowlight.registerAlias({ bash: ["shell", "console"], c: ["cpp", "c++"], xml: ["vue"] });
+/** By the names that a block of code may give. */
+const LANGUAGES: Record<string, () => Promise<{ default: LanguageFn }>> = {
+  "bash sh zsh shell console": () => import("highlight.js/lib/languages/bash"),
+  "c h cpp c++": () => import("highlight.js/lib/languages/c"),
+  css: () => import("highlight.js/lib/languages/css"),
+  "diff patch": () => import("highlight.js/lib/languages/diff"),
+  "go golang": () => import("highlight.js/lib/languages/go"),
+  java: () => import("highlight.js/lib/languages/java"),
+  "javascript js jsx mjs cjs": () => import("highlight.js/lib/languages/javascript"),
+  "json jsonc": () => import("highlight.js/lib/languages/json"),
+  "python py": () => import("highlight.js/lib/languages/python"),
+  "rust rs": () => import("highlight.js/lib/languages/rust"),
+  sql: () => import("highlight.js/lib/languages/sql"),
+  "typescript ts tsx": () => import("highlight.js/lib/languages/typescript"),
+  "xml html svg vue": () => import("highlight.js/lib/languages/xml"),
+  "yaml yml": () => import("highlight.js/lib/languages/yaml"),
+};
+const lowlight = createLowlight();
 
 /** Highlighting more would stall the page while a reply streams. */
 const MAX_LENGTH = 20_000;
 
+export type Highlighter = (code: string) => VNodeChild;
 type Part = ReturnType<typeof lowlight.highlight>["children"][number];
 
-export function highlight(code: string, language: string): VNodeChild {
-  if (code.length > MAX_LENGTH || !lowlight.registered(language)) return code;
-  return lowlight.highlight(language, code).children.map(node);
+export async function highlighterFor(language: string): Promise<Highlighter | null> {
+  const names = Object.keys(LANGUAGES).find((names) => names.split(" ").includes(language.toLowerCase()));
+  if (!names) return null;
+  if (!lowlight.registered(names)) lowlight.register(names, (await LANGUAGES[names]!()).default);
+  return (code) => (code.length > MAX_LENGTH ? code : lowlight.highlight(names, code).children.map(node));
 }
 
 function node(part: Part): VNodeChild {
