@@ -198,3 +198,19 @@ def test_pass_stage_passes_only_the_stage_that_it_was_shown_for(rig, page):
     press(page, "Yes, pass it")
     expect(page.get_by_role("alert").filter(has_text="no longer at b (v2)")).to_be_visible()
     assert [it["stage"] for it in rig.json("status", conversation)["history"]] == ["a", "b"]
+
+
+def test_a_double_click_on_a_links_page_answers_its_request_alone(rig, server, visit):
+    rig.workflow(pay(1, "pay2", confirm=True), pay(2, confirm=True))
+    conversation = rig.json("run", "job", status=3)["conversation_id"]
+    page = visit(server)
+    expect(page.locator("#composer")).to_be_visible()
+    headers = {"Authorization": f"Bearer {server.token}"}
+    page.goto(page.request.put(f"{server.url}/api/requests/{conversation}.q1/link", headers=headers).json()["url"])
+    page.get_by_label("Note").fill("As agreed.")
+    pointer = Pointer(button(page))
+    pointer.click(pointer.click() + 0.1)
+    expect(page.get_by_role("definition").last).to_have_text("As agreed.")
+    page.goto(f"{server.url}/#/c/{conversation}")
+    expect(page.get_by_role("region", name="Approval pay2")).to_be_visible()
+    assert notes(rig) == ["1"]

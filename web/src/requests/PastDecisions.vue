@@ -38,7 +38,7 @@ function endOf({ state, settled_by, answer }: Schemas["PastDecision"]): string {
         <span class="badge" :class="verdictOf(it.request, it.answer).tone">{{
           verdictOf(it.request, it.answer).badge
         }}</span>
-        <span class="clipped">{{ subjectOf(it.request, it.answer) }}</span>
+        <span>{{ subjectOf(it.request, it.answer) }}</span>
         <span class="about muted">{{
           [timeOf(it.answered_at), it.workflow, t.startedBy(it.started_by), endOf(it)].filter(Boolean).join(" · ")
         }}</span>
@@ -70,7 +70,7 @@ details {
 summary {
   display: grid;
   grid-template-columns: minmax(0, 1fr) auto;
-  align-items: center;
+  align-items: baseline;
   gap: 0 0.5rem;
   padding: 0.5rem;
 }

@@ -8,7 +8,7 @@ import MoreButton from "../ui/MoreButton.vue";
 import { t } from "./messages";
 import { purposeOf } from "./purpose";
 import RequestCard from "./RequestCard.vue";
-import { type Typed, untyped } from "./typed";
+import type { Typed } from "./typed";
 import UnsentAnswer from "./UnsentAnswer.vue";
 import { subjectOf, verdictOf } from "./verdict";
 
@@ -33,6 +33,8 @@ watch([last, () => props.requests.length], (_, __, onCleanup) => {
 
 const askerOf = ({ stage }: Request) => props.active?.find((visit) => visit.stage === stage);
 const purpose = (request: Request) => purposeOf(request, askerOf(request)?.kind);
+
+const untyped = (request: Request): Typed => ({ subject: subjectOf(request), text: "", fields: [], editing: false });
 
 function keep(id: string, typed: Typed | null): void {
   if (typed && (typed.text || typed.fields.length || typed.editing)) drafts.value[id] = typed;

@@ -29,7 +29,7 @@ const fields = computed(() => Object.fromEntries(props.typed.fields.filter(([, t
   <section v-if="cause.value || cause.problem" class="card" :aria-label="t.unsent">
     <FetchProblem :of="cause" />
     <p v-if="cause.value" class="note error" role="alert">{{ t.notTaken }} {{ cause.value }}</p>
-    <p class="muted">{{ typed.prompt }}</p>
+    <p class="muted">{{ typed.subject }}</p>
     <ValueList :values="fields" whole />
     <p v-if="typed.text" class="note">{{ typed.text }}</p>
     <button v-steady class="button small" @click="$emit('dismiss')">{{ t.dismiss }}</button>

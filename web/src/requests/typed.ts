@@ -1,16 +1,14 @@
 import type { Request, Values } from "../api/types";
 
-/** What is typed in a request's card. It is kept as a draft, which no request's fields forbid: none can be secret. */
+/** What is typed in a request's card. It may be stored as a draft, since a request has no secret fields. */
 export interface Typed {
-  /** The request's, for when its card has gone. */
-  prompt: string;
+  /** The request in a line, for when its card has gone. */
+  subject: string;
   text: string;
   /** As text, which the server converts. */
   fields: [name: string, text: string][];
   editing: boolean;
 }
-
-export const untyped = ({ prompt }: Request): Typed => ({ prompt, text: "", fields: [], editing: false });
 
 export const asText = (value: unknown): string =>
   typeof value === "string" ? value : value == null ? "" : JSON.stringify(value, null, 2);

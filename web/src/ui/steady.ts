@@ -98,10 +98,10 @@ function onKey(event: KeyboardEvent): void {
 }
 
 function hint(button: HTMLElement): void {
-  const { top, left } = button.getBoundingClientRect();
+  const { bottom, left } = button.getBoundingClientRect();
   const note = Object.assign(document.createElement("p"), { className: "note warn too-soon", role: "alert" });
   note.textContent = t.tooSoon;
-  note.style.setProperty("--top", `${top}px`);
+  note.style.setProperty("--top", `${bottom}px`);
   note.style.setProperty("--left", `${left}px`);
   (button.closest("dialog") ?? document.body).append(note);
   setTimeout(() => note.remove(), HINT_SHOWN);
