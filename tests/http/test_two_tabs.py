@@ -1,6 +1,6 @@
 """Two tabs and the disk change a workflow at random, and no edit is lost. web/tests/live/two-tabs.ts plays them.
 
-For more seeds: TWO_TABS_SEEDS=300 pytest tests/http/test_two_tabs.py -s --timeout 0
+For more seeds: TWO_TABS_SEEDS=300 pytest tests/http/test_two_tabs.py -s
 """
 
 import json

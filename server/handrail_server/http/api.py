@@ -76,8 +76,11 @@ ROUTES = Routes(
 CLIENT_ONLY = frozenset(
     {
         "/api/agent-uses",
+        "/api/agent/breakage",
         "/api/agent/try",
         "/api/agent/validate",
+        "/api/agents/{name}/history",
+        "/api/metrics/runs",
         "/api/model",
         "/api/model/try",
         "/api/plans/{plan_id}/candidates/{candidate}/edits",
@@ -86,12 +89,14 @@ CLIENT_ONLY = frozenset(
         "/api/runs/{run_id}/renderer",
         "/api/runs/{run_id}/renderers",
         "/api/session",
+        "/api/workflow/breakage",
         "/api/workflow/dry-run",
         "/api/workflow/schema",
         "/api/workflow/variables",
         "/api/workflows/{name}/draft/copy",
         "/api/workflows/{name}/draft/edits",
         "/api/workflows/{name}/draft/overlap",
+        "/api/workflows/{name}/export/choices",
     }
 )
 """These serve one screen of the web client, and change with it. Every other route is a promise."""

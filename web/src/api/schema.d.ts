@@ -797,7 +797,11 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description The other workflows that would gain problems if this one were published or deleted. */
+        /**
+         * @description The other workflows that would gain problems if this one were published or deleted.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         post: operations["workflow_breakage"];
         delete?: never;
         options?: never;
@@ -814,7 +818,11 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** @description The workflows that would gain problems if this agent were saved or deleted. */
+        /**
+         * @description The workflows that would gain problems if this agent were saved or deleted.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         post: operations["agent_breakage"];
         delete?: never;
         options?: never;
@@ -852,6 +860,8 @@ export interface paths {
         /**
          * @description Its draft and what is published: what an export of each would leave out, or why it can't be made. If neither
          *     can, its latest version too.
+         *
+         *     Only for the bundled web client: any release may change it.
          */
         get: operations["list_export_choices"];
         put?: never;
@@ -1151,7 +1161,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description Its versions, and every other text of it that a save or a deletion replaced. The latest first. */
+        /**
+         * @description Its versions, and every other text of it that a save or a deletion replaced. The latest first.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         get: operations["get_agent_history"];
         put?: never;
         post?: never;
@@ -1295,7 +1309,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** @description The figures for a page of your runs. Unlike the list, it may have to read their logs. */
+        /**
+         * @description The figures for a page of your runs. Unlike the list, it may have to read their logs.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
         get: operations["get_figures"];
         put?: never;
         post?: never;
