@@ -4,6 +4,8 @@ import { api } from "../api/client";
 import { thenFocusComposer } from "../composer/focus";
 import { useAttempt } from "../ui/attempt";
 import ServerText from "../ui/ServerText.vue";
+import { vSteady } from "../ui/steady";
+import { steer } from "../workflow/steering";
 import type { Conversation } from "./conversation";
 import MarkdownText from "./MarkdownText.vue";
 import { t } from "./messages";
@@ -15,7 +17,7 @@ const cutShort = computed(() => {
   // A host holds its conversation only for a step at a time, and takes up what is unfinished itself.
   return !busy && Boolean(trouble || (unfinished && !waiting && !host));
 });
-const goOn = () => attempt.run(() => thenFocusComposer(props.conversation.deliver((id) => api.steer("resume", id))));
+const goOn = () => attempt.run(() => thenFocusComposer(steer("resume", props.conversation.snapshot!)));
 const unanswered = computed(() => (props.conversation.busy ? null : props.conversation.unanswered));
 const retry = (seq: number) =>
   attempt.run(() => thenFocusComposer(props.conversation.deliver((id) => api.retry(id, seq))));
@@ -30,10 +32,10 @@ watch(unanswered, () => (attempt.problem = ""));
       <span
         ><strong>{{ t.cutShort }}</strong> <ServerText :text="attempt.problem || conversation.trouble"
       /></span>
-      <button class="button small" :disabled="attempt.pending" @click="goOn">{{ t.goOn }}</button>
+      <button v-steady class="button small" :disabled="attempt.pending" @click="goOn">{{ t.goOn }}</button>
     </div>
     <div v-else-if="unanswered" class="again">
-      <button class="button small" :disabled="attempt.pending" @click="retry(unanswered.seq)">
+      <button v-steady class="button small" :disabled="attempt.pending" @click="retry(unanswered.seq)">
         {{ t.again[unanswered.cause] }}
       </button>
       <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>

@@ -5,6 +5,7 @@ import type { Session } from "../api/types";
 import type { Conversation } from "../chat/conversation";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
+import { ignoreEcho } from "../ui/echo";
 import ServerText from "../ui/ServerText.vue";
 import SlashMenu from "../workflow/SlashMenu.vue";
 import { useFileDrop } from "./drop";
@@ -60,6 +61,11 @@ function attach(files: File[]) {
     if (why) objection.value ||= why;
     else unsent.attach(file);
   }
+}
+
+function detach(event: MouseEvent, id: string) {
+  ignoreEcho(event);
+  unsent.detach([id]);
 }
 
 function onPick() {
@@ -128,7 +134,7 @@ function stop() {
       <div class="box" :class="{ hovering }">
         <div v-if="unsent.box.files.length" class="files">
           <FileChip v-for="file in unsent.box.files" :key="file.id" :name="file.name" :size="file.size">
-            <button class="button quiet icon small" :aria-label="t.remove(file.name)" @click="unsent.detach([file.id])">
+            <button class="button quiet icon small" :aria-label="t.remove(file.name)" @click="detach($event, file.id)">
               <AppIcon name="close" />
             </button>
           </FileChip>
