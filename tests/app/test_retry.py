@@ -32,3 +32,11 @@ async def test_a_retry_resumes_the_run_that_the_model_failed(rig):
     assert (await rig.send("/retry")).status == "done"
     with pytest.raises(ConflictError, match="nothing to try again"):
         await rig.send("/retry")
+
+
+async def test_the_terminal_marks_flawed_replies(rig):
+    rig.script(say(""), cut_off(say("One, two, ")))
+    await rig.send("Count.")
+    await rig.send("/retry")
+    printed = rig.cli("chat", "--conversation", "c1").stdout
+    assert "reply was empty" in printed and "reply was cut off" in printed
