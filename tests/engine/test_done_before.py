@@ -18,7 +18,7 @@ async def standing(rig, name):
         return preview_feedback((await handrail.read("c1")).runs, GiveFeedback(stage=name, text="x")).standing
 
 
-async def test_a_second_ticket_is_told_of_the_first_payment_before_the_approval_and_in_the_result(rig):
+async def test_a_second_ticket_is_told_of_the_first_payment_before_the_approval_and_in_the_result(either_store, rig):
     rig.model.script, began = lambda seen: routes("refund"), time.time()
     waiting = await rig.start("", "refund-ticket")
     assert waiting.requests[0].done_before == ()

@@ -180,6 +180,10 @@ def test_a_tables_head_gives_its_column_a_unit(head, cell, excerpt, passes):
     assert (against(f"| What | Share (%) | {head} |\n|-|-|-|\n| North [E1] | | {cell} |", excerpt) == []) == passes
 
 
+def test_a_text_full_of_units_gives_each_figure_each_meaning_once():
+    assert [len(figure.amounts) for figure in set(stated_in("(ms) 5 " * 2000))] == [2]
+
+
 def test_a_claim_may_add_a_unit_but_not_contradict_its_excerpt():
     assert against("It is 18% [E1].", "North,18", claim="It is 18%.") == []
     (found,) = against("It rose 18% [E1].", "North,-18%", claim="It rose 18%.")

@@ -239,7 +239,8 @@ async def test_objecting_to_a_figure_does_not_make_it_pass(rig, api, said):
     await rig.start()
     again = await rig.send(GiveFeedback(stage="write", **said))
     (shown,) = await listed(api, again)
-    assert standing(again) == ("stopped", "rejected", "check") and shown["draft"] and "45%" in shown["problems"][0]
+    assert standing(again) == ("stopped", "rejected", "check") and shown["draft"]
+    assert shown["refused_figures"] == ["45%"]
     for name in ("report.md", "report-r2.md"):
         assert "DRAFT" in stored(rig, name) and "The figure 45% is in no item" in stored(rig, name)
 

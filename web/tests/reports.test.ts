@@ -22,6 +22,11 @@ test.each([
   expect(outline(renderCited(text, (id) => h("cite", id)))).toBe(expected);
 });
 
+test("a refused figure is marked only where it stands whole", () => {
+  const marked = renderCited("$5 or $50, 45% or 1.45% [E1]", (id) => h("cite", id), ["45%", "$5"]);
+  expect(outline(marked)).toBe("<p><mark>$5</> or $50, <mark>45%</> or 1.45% <cite>E1</></>");
+});
+
 test("only a text that is mostly Chinese is marked so", () => {
   const texts = ["华东销量下降 [E1]", "Sales fell most in 华东.", "売上が下落した"];
   expect(texts.map(languageOf)).toEqual(["zh", undefined, undefined]);

@@ -136,7 +136,8 @@ def _measures(found: re.Match[str]) -> list[Amount]:
 def _declared(text: str) -> list[Amount]:
     """Scales and units that stand with no number, as in `Revenue ($M)`, `in thousands` and `(万元)`."""
     bare = _NUMBER.sub(lambda it: it[0] if it["digits"] == "000" else " ; ", text)
-    return [measure for found in _DECLARED.finditer(bare) if any(found.groups()) for measure in _measures(found)]
+    named = (found for found in _DECLARED.finditer(bare) if any(found.groups()))
+    return list(dict.fromkeys(measure for found in named for measure in _measures(found)))
 
 
 def _measured(figure: Figure, measures: list[Amount]) -> Iterator[Amount]:

@@ -92,15 +92,12 @@ def _pattern(names: list[str]) -> str:
     return f"(?-i:{'|'.join(each)})"
 
 
-UNIT = _pattern([name for name in _UNITS if not name.endswith("分之")]) + r"(?:(?<![A-Za-z])|(?![A-Za-z]))"
+_WORD_EDGE = r"(?:(?<![A-Za-z])|(?![A-Za-z]))"
+_LEADING = re.compile(r"[A-Z]*[$€£¥￥₹]|.分之|人民币|USD|CAD|AUD|HKD|EUR|GBP|CNY|RMB|JPY|INR|CHF")
+
+UNIT = _pattern([name for name in _UNITS if not name.endswith("分之")]) + _WORD_EDGE
 """A pattern for a unit after a number."""
-BEFORE = r"(?:(?<![A-Za-z])|(?![A-Za-z]))" + _pattern(
-    [
-        name
-        for name in _UNITS
-        if re.fullmatch(r"[A-Z]*[$€£¥￥₹]|.分之|人民币", name) or name in ("RMB", *(it.kind for it in _UNITS[name]))
-    ]
-)
+BEFORE = _WORD_EDGE + _pattern(list(filter(_LEADING.fullmatch, _UNITS)))
 """A pattern for one that stands before it."""
 
 

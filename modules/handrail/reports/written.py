@@ -1,5 +1,6 @@
 """The reports that a run has written, read from its history: what each could cite, and whether it has passed."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,8 @@ from handrail.base.values import Value
 from handrail.reports.evidence import Item, Ledger
 from handrail.run.state import Finished, Run, Visit
 from handrail.workflow.kinds import LoopStage, ReportQaStage
+
+_ABOUT_FIGURE = re.compile(r"The figure (.+?) (?:is in no item|differs in sign or unit) ")
 
 
 class Written(Value):
@@ -32,6 +35,7 @@ class RunReport(Value):
     text: str = Field(description="Markdown that cites as `[E3]` or `[E3, E4]`, without the title and the source list")
     draft: bool = Field(description="No `report_qa` stage has passed it, or a later one has failed it")
     problems: tuple[str, ...] = Field(description="Why its latest check failed it")
+    refused_figures: tuple[str, ...] = Field(description="Those that the problems name, as the text has them")
     items: tuple[Item, ...] = Field(description="The run's evidence, cited or not")
     assumptions: tuple[str, ...]
     gaps: tuple[str, ...]
@@ -123,13 +127,15 @@ def _describe(run: Run, done: Finished, check: Visit | None, passed: Finished | 
     shown = {item.id for item in ledger.items} | set(written.cited)
     # A check in a later revision than the report's stores its own copy.
     files = (passed.report.output if passed else {}).get("files", written.files)
+    problems = problems_in(check.refusals[-1].feedback) if check and not passed else ()
     return RunReport(
         visit=done.visit.id,
         stage=done.visit.stage.id,
         title=written.title,
         text=written.text,
         draft=passed is None,
-        problems=problems_in(check.refusals[-1].feedback) if check and not passed else (),
+        problems=problems,
+        refused_figures=tuple(dict.fromkeys(found[1] for found in map(_ABOUT_FIGURE.match, problems) if found)),
         items=tuple(item for item in citable(run, done.visit).values() if item.id in shown),
         assumptions=ledger.assumptions,
         gaps=ledger.gaps,

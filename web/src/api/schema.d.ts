@@ -3970,6 +3970,11 @@ export interface components {
              */
             problems: string[];
             /**
+             * Refused Figures
+             * @description Those that the problems name, as the text has them
+             */
+            refused_figures: string[];
+            /**
              * Items
              * @description The run's evidence, cited or not
              */

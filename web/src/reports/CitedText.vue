@@ -7,7 +7,7 @@ import { languageOf, renderCited } from "./cited";
 import EvidenceItem from "./EvidenceItem.vue";
 import { t } from "./messages";
 
-const props = defineProps<{ text: string; items: Item[]; stages: StageOutline[] }>();
+const props = defineProps<{ text: string; items: Item[]; stages: StageOutline[]; refused?: string[] }>();
 const byId = computed(() => new Map(props.items.map((item) => [item.id, item])));
 const opened = ref<string | null>(null);
 const item = computed(() => byId.value.get(opened.value ?? ""));
@@ -20,7 +20,7 @@ function citation(id: string) {
 }
 
 const RenderedText = ({ source }: { source: string }) =>
-  h("div", { class: "markdown cited", lang: languageOf(source) }, [renderCited(source, citation)]);
+  h("div", { class: "markdown cited", lang: languageOf(source) }, [renderCited(source, citation, props.refused)]);
 </script>
 
 <template>
@@ -62,6 +62,11 @@ const RenderedText = ({ source }: { source: string }) =>
   background: var(--warn-soft);
   color: var(--warn);
   text-decoration: underline dashed;
+}
+.cited mark {
+  background: var(--danger-soft);
+  color: var(--danger);
+  text-decoration: underline wavy;
 }
 .cited .missing {
   background: var(--danger-soft);

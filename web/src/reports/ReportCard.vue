@@ -61,7 +61,9 @@ const items = computed(() => {
     </div>
     <ReportProblems v-if="report" :problems="report.problems" />
     <h2 v-if="title">{{ title }}</h2>
-    <div v-if="text" ref="body"><CitedText :text :items :stages="conversation.stages" /></div>
+    <div v-if="text" ref="body">
+      <CitedText :text :items :refused="report?.refused_figures" :stages="conversation.stages" />
+    </div>
     <VisitErrors :visit />
     <FetchProblem :of="fetched" />
     <template v-if="report && runId">

@@ -34,16 +34,18 @@ const sides = computed(() => ({
           <strong>{{ workflow.revision(it.revision) }}</strong>
           <StatusBadge :status="it.state" />
           <span class="muted when">{{ timeOf(it.started_at) }}</span>
-          <label v-for="side in ['from', 'to'] as const" :key="side">
-            <input
-              type="radio"
-              :name="side"
-              :checked="sides[side] === it.run_id"
-              :aria-label="`${t[side]} ${workflow.revision(it.revision)}`"
-              @change="chosen[side] = it.run_id"
-            />
-            {{ t[side] }}
-          </label>
+          <span class="sides"
+            ><label v-for="side in ['from', 'to'] as const" :key="side">
+              <input
+                type="radio"
+                :name="side"
+                :checked="sides[side] === it.run_id"
+                :aria-label="`${t[side]} ${workflow.revision(it.revision)}`"
+                @change="chosen[side] = it.run_id"
+              />
+              {{ t[side] }}
+            </label></span
+          >
         </li>
       </ul>
       <RevisionComparison
@@ -77,6 +79,10 @@ li {
   gap: 0 0.6rem;
   padding: 0.3rem 0;
   border-bottom: 1px solid var(--border);
+}
+.sides {
+  display: flex;
+  gap: 0.6rem;
 }
 .when {
   flex: 1;

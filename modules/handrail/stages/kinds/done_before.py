@@ -27,7 +27,7 @@ def storage_key(owner: str | None, workflow: str, stage: str, key: str) -> str:
     return hashlib.sha256(json.dumps([owner, workflow, stage, key]).encode()).hexdigest()
 
 
-def past_effect(stage: SomeStage, stored: Effect) -> PastEffect:
+def past_effect(stage: EffectStage, stored: Effect) -> PastEffect:
     about = {"run_id": stored.attempt.partition(":")[0], "at": stored.at, "arguments": stored.arguments or {}}
     return PastEffect.model_validate({"stage": stage.id, "name": stage.name, "unsure": stored.result is None, **about})
 
