@@ -121,8 +121,6 @@ export const api = {
   workflows: async (id: string | null) =>
     (await ask<Schemas["Workflows"]>("GET", "/workflows", { query: { conversation_id: id } })).workflows,
   activate: (body: Schemas["Activation"], key?: string) => ask<Snapshot>("POST", "/workflow/activate", { body, key }),
-  steer: (verb: "deactivate" | "resume" | "restart" | "pass", id: string, route?: string) =>
-    ask<Snapshot>("POST", `/workflow/${verb}`, { body: { conversation_id: id, route } }),
 
   model: () => ask<ModelStatus>("GET", "/model"),
   chooseModel: (body: ModelChoice, signal: AbortSignal) => ask<ModelStatus>("PUT", "/model", { body, signal }),
