@@ -111,7 +111,8 @@ async def compare_all(api):
         assert version["retries"] == tries["part"] - tries["whole"] == sum(it["retries"] for it in own)
         assert set(map(label, version["stages"])) <= {label(visit) for it in own for visit in it["visits"]}
     for state in {it["state"] for it in rows}:
-        assert (await api.get("/api/runs", state=state))["runs"][::-1] == [it for it in rows if it["state"] == state]
+        filtered = await api.get("/api/runs", state=state, limit=1000)
+        assert filtered["runs"][::-1] == [it for it in rows if it["state"] == state]
     return timelines
 
 

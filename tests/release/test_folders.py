@@ -19,6 +19,7 @@ import handrail
 from handrail.app.upkeep.backups import restore
 from handrail.app.upkeep.migrating import migrate
 from handrail.base.settings import load_reviewer_settings, load_settings
+from handrail.base.text import one_line
 from handrail.llm.saved import load_saved
 from tests.release.asking import answers_to, printed
 from tests.release.filling import NOTE, ORDER, SUMMARY
@@ -104,6 +105,18 @@ def test_its_runs_agree_with_todays_rules_and_are_counted(release, that_day):
     assert [it for it in runs if not printed(f"handrail replay {it['run_id']} --json")["same"]] == []
     everyones = len(runs) + len(release.answers["clerk /api/runs"]["runs"])
     assert sum(printed("handrail metrics --json")["total"]["outcomes"].values()) == everyones
+
+
+async def test_its_runs_are_listed_with_their_tasks_and_found_by_them(release, rig):
+    async with served(rig) as api:
+        runs = (await api.get("/api/runs"))["runs"]
+        for run in runs:
+            log = await api.handrail.events(run["conversation_id"])
+            start = next(it.data for it in log if it.run_id == run["run_id"] and it.data.get("step") == "started")
+            assert run["task"] == one_line(start["task"], 200) and bool(run["inputs_summary"]) == bool(start["inputs"])
+            assert run["state"] == (await api.get(f"/api/runs/{run['run_id']}/trace"))["state"]
+            assert run in (await api.get("/api/runs", q=run["task"][:20]))["runs"]
+    assert any(it["task"] for it in runs) and any(it["state"] == "amended" for it in runs)
 
 
 def test_a_sign_off_is_given_by_the_command_and_the_run_keeps_its_secret_and_its_files(at_work, rig):

@@ -157,7 +157,7 @@ class Workflows:
 
     async def snapshot(self) -> Snapshot:
         if await self._link.listing() is None:
-            return Snapshot(conversation_id=self.conversation_id, seq=0, usage=Usage())
+            return Snapshot(conversation_id=self.conversation_id, seq=0, usage=Usage(), own_usage=Usage())
         return await self._handrail.snapshot(self.conversation_id)
 
     async def answer(
