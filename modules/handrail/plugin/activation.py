@@ -127,7 +127,7 @@ def pin_all(path: Path, library: Library, pins: Path, kept: RunStarted | None = 
     }
 
 
-def _check_fit(found: Mapping[str, tuple[Pinned, Path]], agents: Mapping[str, AgentSpec]) -> None:
+def _check_fit(found: dict[str, tuple[Pinned, Path]], agents: Mapping[str, AgentSpec]) -> None:
     """Whether the stages fit the very agents and workflows that were pinned. A callee's own errors come first."""
     alone = {name: load_workflow(pinned.folder, agents.get) for name, (pinned, _) in found.items()}
     linker = Linker(alone, agents.get)
