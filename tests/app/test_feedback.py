@@ -155,7 +155,7 @@ async def test_a_reused_researcher_is_not_asked_again_and_its_evidence_stays_ver
     snapshot, _ = await revise(rig, None, "Say it plainly.", passage="Revenue fell")
     assert snapshot.revision == 3 and "Say it plainly." in research.seen_by("writer")[-1].text
     research.hooks["writer"] = lambda seen, step: say(f"{step.text}- Aim for 37% growth.\n")
-    assert (await revise(rig, None, "Add our target of 37% growth."))[0].status == "done"
+    assert (await revise(rig, None, "Add our target of 37% growth."))[0].reason == "rejected"
 
 
 async def test_feedback_over_http(rig):
