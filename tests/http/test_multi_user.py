@@ -34,7 +34,7 @@ async def test_no_route_shows_or_changes_another_users_things(rig, users):
     values |= {"text": "Hi.", "title": "Mine", "approve": True, "token": two.token, "provider": "local", "q": "private"}
     values |= {"run_id": before["session_data"]["workflow"]["run_id"], "workflow": "private-job", "link": request}
     values |= {"hash": (await one.get("/api/workflows/private-job"))["hash"], "number": "1", "path": "WORKFLOW.md"}
-    values |= {"stage": "a", "source": workflow_text([stage("a")])}
+    values |= {"seq": 1, "stage": "a", "source": workflow_text([stage("a")])}
     values |= {"plan_id": plan["plan_id"], "candidate": "c1", "task": "Mine."}
     special = {"/api/workflows": {"name": "fresh"}, "/api/runs/{run_id}/path": {"workflow": "true"}}
     special["/api/plans/{plan_id}/candidates/{candidate}"] = {"workflow": None}
