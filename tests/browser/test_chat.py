@@ -71,7 +71,7 @@ def test_a_chat_with_tools_diffs_and_attachments(rig, server, visit, axe):
     page.get_by_text("edit_file").click()
     expect(page.locator(".diff .removed")).to_have_text("one")
     expect(page.locator(".diff .added")).to_have_text("`two`")
-    expect(page.get_by_text("It now says two & more:")).to_be_visible()
+    expect(page.get_by_text("It now says two &amp; more:")).to_be_visible()
     expect(page.locator(".hljs-keyword")).to_have_text(["def", "return"])
     button(page, "Copy").click()
     expect(button(page, "Copied")).to_be_visible()
