@@ -207,6 +207,11 @@ def test_a_workflow_that_is_deleted_elsewhere_is_saved_as_a_copy_with_its_script
     shutil.rmtree(folder)
     goal(page, "look").fill("Still here.")
     expect(page.get_by_role("alert")).to_contain_text("deleted elsewhere")
+    library = page.get_by_role("main").get_by_role("link", name="Workflows")
+    library.click()
+    press(page, "Leave")
+    expect(page.get_by_role("button", name="New workflow")).to_be_visible()
+    page.go_back()
     press(page, "Save a copy")
     page.get_by_role("dialog").get_by_label("Name").fill("rescued")
     page.keyboard.press("Enter")
@@ -214,7 +219,7 @@ def test_a_workflow_that_is_deleted_elsewhere_is_saved_as_a_copy_with_its_script
     expect(goal(page, "look")).to_have_value("Still here.")
     assert stored(page, name="rescued") == "echo old > ran\n"
 
-    page.get_by_role("main").get_by_role("link", name="Workflows").click()
+    library.click()
     press(page.get_by_role("listitem").filter(has_text="rescued"), "Delete")
     expect(page.get_by_role("dialog").get_by_role("listitem")).to_have_text(["WORKFLOW.md", SCRIPT])
     page.goto(f"{server.url}/#/w/job")

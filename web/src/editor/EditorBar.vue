@@ -63,7 +63,13 @@ async function discard(hash: string) {
       <LineIcon path="M8 7l-5 5 5 5M16 7l5 5-5 5" />{{ t.source }}
     </button>
     <ExportButton v-if="editing.inLibrary" :name="editing.name" :prepare="() => editing.save()" />
-    <button v-if="editing.inLibrary && editing.saved.draft" class="button quiet small" @click="asking = 'discard'">
+    <!-- It is always there, so that a save moves no button from under the pointer. -->
+    <button
+      v-if="editing.inLibrary"
+      class="button quiet small"
+      :disabled="!editing.saved.draft"
+      @click="asking = 'discard'"
+    >
       {{ t.discard }}
     </button>
     <slot name="finish"

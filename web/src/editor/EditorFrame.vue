@@ -86,7 +86,7 @@ onUnmounted(() => {
       <template #finish><slot name="finish" /></template>
     </EditorBar>
     <SaveNotes :editing />
-    <p v-if="editing.inLibrary && editing.saved.origin === 'built-in' && !editing.saved.draft" class="note">
+    <p v-if="editing.inLibrary && editing.saved.origin === 'built-in'" class="note">
       {{ t.builtIn }}
     </p>
     <p v-if="editing.dialect === 'nodes'" class="note"><ServerText :text="t.nodes" /></p>

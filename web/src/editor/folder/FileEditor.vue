@@ -31,7 +31,9 @@ function remove() {
       </label>
       <button class="button quiet small" @click="deleting = true">{{ t.delete }}</button>
     </div>
-    <p v-if="file === undefined" class="centered muted" role="status">{{ t.loading }}</p>
+    <p v-if="file === undefined" class="centered muted" role="status">
+      {{ editing.gone || editing.overlaps || editing.trouble ? t.unread : t.loading }}
+    </p>
     <p v-else-if="file === null" class="centered muted">{{ t.notText }}</p>
     <CodeEditor v-else :text="file.text" :label="t.textOf(path)" @edit="editing.editFile(path, { text: $event })" />
     <ConfirmDialog
