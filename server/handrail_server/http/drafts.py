@@ -42,7 +42,7 @@ class FileEdit(Body):
 
 
 class Edits(Body):
-    edits: list[FileEdit] = Field(max_length=100)
+    edits: list[FileEdit] = Field([], max_length=100)
     read: list[str] = Field([], max_length=1000, description="The files whose merged text the answer is to have")
     winner: Side | None = Field(None, description="Of the overlap that was shown. The other side is kept")
     hash: str | None = Field(None, description="Of that overlap")
@@ -60,8 +60,8 @@ class Overlap(Value):
 
 class Rescue(Body):
     name: str = Field(description="Of the copy")
-    origin: Origin = Field(description="Where the deleted workflow was")
-    edits: list[FileEdit] = Field(max_length=100)
+    origin: Origin = Field("user", description="Where the deleted workflow was")
+    edits: list[FileEdit] = Field([], max_length=100)
     source: str = Field(description="WORKFLOW.md, as the editor has it")
 
 

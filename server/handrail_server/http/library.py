@@ -127,9 +127,9 @@ async def save_workflow(call: Call, body: Saving) -> Document:
 async def delete_workflow(call: Call) -> Done:
     """Delete its files and its draft. Its versions and its replaced work stay. 409 while a run of it is live."""
     library, name = call.library(), (await shelf_in(call)).name
-    for status in ("running", "waiting"):
-        for run in await list_runs(call.service, call.user.owner, {"workflow": name, "status": status}, "", 0, 1):
-            raise ConflictError(f"A run of {name} is {status} in conversation {run.conversation_id}. Stop it first.")
+    live = {"workflow": name, "states": ["running", "waiting"]}
+    for run in await list_runs(call.service, call.user.owner, live, "", 0, 1):
+        raise ConflictError(f"A run of {name} is {run.state} in conversation {run.conversation_id}. Stop it first.")
 
     def delete() -> None:
         with changing(library):

@@ -2262,8 +2262,11 @@ export interface components {
         };
         /** Edits */
         Edits: {
-            /** Edits */
-            edits: components["schemas"]["FileEdit"][];
+            /**
+             * Edits
+             * @default []
+             */
+            edits?: components["schemas"]["FileEdit"][];
             /**
              * Read
              * @description The files whose merged text the answer is to have
@@ -3754,11 +3757,15 @@ export interface components {
             /**
              * Origin
              * @description Where the deleted workflow was
+             * @default user
              * @enum {string}
              */
-            origin: "built-in" | "user" | "workspace";
-            /** Edits */
-            edits: components["schemas"]["FileEdit"][];
+            origin?: "built-in" | "user" | "workspace";
+            /**
+             * Edits
+             * @default []
+             */
+            edits?: components["schemas"]["FileEdit"][];
             /**
              * Source
              * @description WORKFLOW.md, as the editor has it

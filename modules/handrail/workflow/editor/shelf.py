@@ -277,10 +277,10 @@ def shelf_of(library: Library, name: str, *, new: bool = False) -> Shelf:
 
 def remains_of(library: Library, name: str, origin: Origin) -> Files:
     """The files of a workflow that has been deleted, as an editor last had them."""
-    if name_fault(name):
-        return {}
-    shelves = (Shelf(library, name, None, history) for history in library.histories(name, origin))
-    return next(filter(None, map(Shelf.last_seen, shelves)), {})
+    for history in () if name_fault(name) else library.histories(name, origin):
+        if files := Shelf(library, name, None, history).last_seen():
+            return files
+    raise NotFoundError(f"Nothing is left of {code(name)}. Copy your text into a new workflow.")
 
 
 def unpublished(library: Library) -> list[Shelf]:
