@@ -37,14 +37,10 @@ def breakage(
 def _lost_routing(workflow: Workflow, library: Library, agents: Mapping[str, AgentSpec | None]) -> Iterator[Problem]:
     """A router none of whose labels is a route is valid, so only a comparison shows that its labels used to be."""
     for stage in workflow.stages:
-        if (
-            not isinstance(stage, AgentStage)
-            or not stage.agent
-            or stage.agent not in agents.keys() - workflow.agents.keys()
-        ):
+        if not isinstance(stage, AgentStage) or stage.agent in workflow.agents or "labels" in stage.override:
             continue
-        old, new = library.agents.peek(stage.agent), agents.get(stage.agent)
-        did_route = old and old.routes_by_label(stage.exits) and "labels" not in stage.override
-        if did_route and new and new.labels.keys().isdisjoint(stage.exits):
+        new = agents.get(name := stage.agent or "")
+        old = library.agents.peek(name) if new else None
+        if old and new and old.routes_by_label(stage.exits) and new.labels.keys().isdisjoint(stage.exits):
             fault = f"none of its routes, {listing(stage.exits)}, is a label, so the label does not choose the route."
             yield Problem(level="warning", line=1, message=f"Stage {code(stage.id)}: {fault}", stage=stage.id)

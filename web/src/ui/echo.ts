@@ -1,6 +1,6 @@
 /**
- * Deleting something puts another thing under the pointer, or gives it the focus. The second half of a double click
- * or key press, or a key that is still held, must not act on that. Unlike `v-steady`, this never makes a first press wait, so it is
+ * Deleting something puts another thing under the pointer, or gives it the focus. The second half of a double click,
+ * or a key that is still held, must not act on that. Unlike `v-steady`, this never makes a first press wait, so it is
  * for what can be undone.
  */
 
@@ -20,11 +20,7 @@ export function ignoreEcho(first: MouseEvent | KeyboardEvent): void {
     event.stopPropagation();
   }
 
-  listen("keydown", (event) => {
-    const isDouble = "key" in first && event.key === first.key && event.timeStamp - last < MOMENT;
-    if (event.repeat || isDouble) swallow(event);
-    else listening.abort();
-  });
+  listen("keydown", (event) => (event.repeat ? swallow(event) : listening.abort()));
   listen("pointerdown", (event) => {
     const isNear = "x" in first && Math.hypot(event.x - first.x, event.y - first.y) < SLACK;
     isEcho = isNear && event.timeStamp - last < MOMENT;
