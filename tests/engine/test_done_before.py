@@ -52,14 +52,19 @@ async def test_a_command_that_plainly_failed_or_is_reused_is_not_listed(rig):
 
 
 async def test_a_sign_off_is_told_of_what_an_earlier_version_stored_and_of_a_doubt(rig):
-    keyed = {"idempotency_key": "input.task"}
+    keyed = {"idempotency_key": "steps.draft.output.order"}
     both = engine("parallel", "both", branches=["pay", "mail"])
-    rig.workflow(stage("draft", "both", approve=True), both, noting("pay", **keyed), noting("mail", **keyed))
+    rig.workflow(
+        stage("draft", "both", approve=True, output={"order": "string"}),
+        both,
+        noting("pay", **keyed),
+        noting("mail", **keyed),
+    )
     async with rig.open() as handrail:
         await handrail.store.effects.put(storage_key(None, "job", "pay", "A-1"), Effect("r1:v2:0", {"text": ""}))
         await handrail.store.effects.put(storage_key(None, "job", "mail", "A-1"), Effect("r2:v3:0:1", None))
-    rig.script(report())
-    assert [effect.words for effect in (await rig.start("A-1")).requests[0].done_before] == [
+    rig.script(report(output={"order": "A-1"}))
+    assert [effect.words for effect in (await rig.start()).requests[0].done_before] == [
         "Stage pay was already done by run r1.",
         "Stage mail was started by run r2, and may have had its effect.",
     ]

@@ -37,7 +37,8 @@ class Effects:
         """Only to tell a person: another run may change it at any time."""
         rows = await self._db.rows("SELECT attempt, result, at, arguments FROM effects WHERE key = ?", (key,))
         for attempt, result, at, arguments in rows:
-            return Effect(str(attempt), _object(result), at if isinstance(at, float) else None, _object(arguments))
+            is_time = isinstance(at, float) and 0 < at < 2**32
+            return Effect(str(attempt), _object(result), at if is_time else None, _object(arguments))
         return None
 
     async def put(self, key: str, effect: Effect) -> None:

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from handrail.base.effects import PastEffect
 from handrail.run.data import value_of
+from handrail.run.events import Report
+from handrail.run.moves import Moves
 from handrail.run.state import Run
 from handrail.stages.context import RunContext
 from handrail.store.effects import Effect
@@ -32,15 +34,16 @@ def past_effect(stage: EffectStage, stored: Effect) -> PastEffect:
     return PastEffect.model_validate({"stage": stage.id, "name": stage.name, "unsure": stored.result is None, **about})
 
 
-async def done_ahead(context: RunContext, first: str | None) -> tuple[PastEffect, ...]:
-    """Among the stages from `first` on, those whose key can be worked out now and has been used."""
-    run, visit = context.run, context.visit
+async def done_ahead(context: RunContext, report: Report) -> tuple[PastEffect, ...]:
+    """Were the visit to end with that report: the stages after it whose key is known by then, and has been used."""
+    visit = context.visit
+    run = Moves(context.run).finish(visit, report).run
     workflow, found = run.definition(visit.scope).workflow, []
-    for stage, between in _ahead(run, visit.scope, first):
+    for stage, between in _ahead(run, visit.scope, report.route):
         if not (isinstance(stage, EffectStage) and stage.idempotency_key):
             continue
         # What a stage on the way will write anew may still hold an earlier visit's value.
-        stale = {("steps", it.id) for it in (visit.stage, *between)}
+        stale = {("steps", it.id) for it in between}
         stale |= {("vars", name) for it in between if isinstance(it, SetStage) for name in it.vars}
         if any(reference[:2] in stale for reference in references(stage.idempotency_key)):
             continue

@@ -7,6 +7,7 @@ from handrail.base.errors import HandrailError
 from handrail.base.events import Fact
 from handrail.base.requests import Answer, Ask
 from handrail.run.edits import editable_values
+from handrail.run.events import Report
 from handrail.run.moves import Moves
 from handrail.run.state import Finished, Run, Visit
 from handrail.stages.context import RunContext
@@ -22,7 +23,8 @@ async def do_human(context: RunContext, stage: HumanStage) -> None:
         answer = Answer(approve=True, by=by, fields=check_values(stage.form, {}))
         others: tuple[str, ...] = ()
     else:
-        approvers, done = _approvers(stage, context.owner), await done_ahead(context, next(iter(stage.exits), None))
+        as_it_is = Report(summary="", route=next(iter(stage.exits), None), output=stage.output_for(visit.values, {}))
+        approvers, done = _approvers(stage, context.owner), await done_ahead(context, as_it_is)
         ask = Ask(
             kind="form" if stage.form else "approval",
             prompt=stage.prompt or f"{'Fill in' if stage.form else 'Approve'} {stage.name}{'.' if stage.form else '?'}",
