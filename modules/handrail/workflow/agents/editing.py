@@ -134,13 +134,15 @@ def _replaced(agents: AgentLibrary, name: str) -> list[Path]:
 
 def earlier_texts(agents: AgentLibrary, name: str) -> list[EarlierAgent]:
     """The latest first."""
-    _file(agents, name)
+    exists = os.path.lexists(_file(agents, name))
     numbers = dict(zip(agents.copies(name), agents.versions(name), strict=False))
     found = []
     for path in (*numbers, *_replaced(agents, name)):
         source = _content(path).decode(errors="replace")
         agent, at = written_agent(source), path.stat().st_mtime
         found.append(EarlierAgent(version=numbers.get(path), at=at, source=source, agent=agent))
+    if not (exists or found):
+        raise _not_found(name)
     return sorted(found, key=lambda it: (it.at, it.version or 0), reverse=True)
 
 
