@@ -96,8 +96,8 @@ def print_standing(snapshot: Snapshot) -> None:
         say(out, f"Its agent runs in {snapshot.host}: go on there.")
     elif snapshot.status in ("stopped", "failed") or ((snapshot.status == "running" or on_timer) and not snapshot.busy):
         idle = "No process is working on it. " if snapshot.status == "running" else ""
-        at = f" --visit {snapshot.stage.visit}" if snapshot.stage and snapshot.status in ("stopped", "failed") else ""
-        out.print(f"{idle}To go on: handrail resume {name}{at}", soft_wrap=True)
+        only = f" --visit {snapshot.stage.visit}" if snapshot.stage and snapshot.status in ("stopped", "failed") else ""
+        out.print(f"{idle}To go on: handrail resume {name}{only}", soft_wrap=True)
 
 
 def print_result(snapshot: Snapshot) -> None:
