@@ -57,7 +57,7 @@ def test_the_list(rig, server, page, axe):
     rig.script(call("ask_user", question="Which colour?"))
     send(page, "Paint the fence")
     row = page.get_by_role("link", name="Paint the fence")
-    expect(row).to_contain_text("Needs answer")
+    expect(row).to_contain_text("To answer")
     box(page).fill("Kept for later")
     page.get_by_role("link", name="New chat").click()
     expect(box(page)).to_have_value("")

@@ -55,7 +55,7 @@ def test_a_hosted_run_is_watched_and_signed_off(rig, serve, visit, axe, monkeypa
     for text in ("example.test/aside", "unseen"):
         expect(card).to_contain_text(text)
     row = page.get_by_role("link", name="job: Mend the gate.")
-    expect(row.locator(".badge")).to_have_text(["Needs answer"])
+    expect(row.locator(".badge")).to_have_text(["To answer"])
     axe(page)
     page.screenshot(path=tmp_path / "hosted.png")
     press(card, "Sign off")

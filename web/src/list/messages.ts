@@ -9,7 +9,7 @@ export const t = messages({
     noMatch: "Nothing matches.",
     more: "Show more",
     untitled: "Untitled",
-    waiting: "Needs answer",
+    waiting: "To answer",
     working: "Working",
     actions: (title: string) => `Actions for ${title}`,
     rename: "Rename",

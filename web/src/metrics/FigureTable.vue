@@ -39,6 +39,7 @@ table :deep(tbody th) {
   overflow-wrap: anywhere;
 }
 thead th {
+  word-break: keep-all;
   font-size: 0.8125rem;
 }
 </style>

@@ -36,7 +36,7 @@ def _status(digest: Digest) -> str:
         return "waiting"
     state = state_label(digest.status, digest.reason)
     if digest.waiting:
-        return f"{state}, needs answer"
+        return f"{state}, a request to answer"
     if digest.status == "running" and not digest.busy:
         return f"{state} ({f'in {digest.host}' if digest.host else 'no process'})"
     return state
