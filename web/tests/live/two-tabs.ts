@@ -212,6 +212,7 @@ class World {
       count(verb);
       if (verb === "publish") assert.deepEqual([this.read("WORKFLOW.md"), this.read(SCRIPT)], [source, script]);
     });
+    if (this.pick([true, false, false])) this.editDisk();
     if (this.pick([true, false])) await this.act(tab);
   }
 
