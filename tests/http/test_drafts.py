@@ -104,3 +104,13 @@ async def test_edits_cannot_leave_the_folder_or_overlap_unasked(api, folder):
     assert overlap.refusal == (409, "overlap") and "`run.sh`" in overlap.message
     assert [(await edit(*it)).status for it in (["../x"], ["run.sh/x"], ["run.sh", "\0"])] == [400, 409, 400]
     assert not (await api.get(AT))["draft"]
+
+
+@pytest.mark.parametrize("has_draft", [True, False])
+async def test_a_copy_of_a_deleted_workflow_has_the_files_that_were_open(api, folder, has_draft):
+    if has_draft:
+        await write(api, "echo draft\n")
+    await api.ask("DELETE", AT)
+    await api.post(f"{AT}/draft/copy", name="job", origin="workspace", source="not YAML")
+    assert await text_of(api) == ("echo draft\n" if has_draft else "echo old\n")
+    assert await text_of(api, "WORKFLOW.md") == "not YAML"

@@ -12,7 +12,7 @@ from tests.support.needs import need
 from tests.support.served import server_process
 
 WEB = Path(__file__).parents[2] / "web"
-SEEDS = os.environ.get("TWO_TABS_SEEDS", "6")
+SEEDS = os.environ.get("TWO_TABS_SEEDS", "10")
 
 
 def test_every_edit_is_in_the_result_or_can_be_had_back(rig):

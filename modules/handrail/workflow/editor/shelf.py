@@ -194,11 +194,13 @@ class Shelf:
         if path and not path.is_symlink() and any(".git" in (*inner, *files) for _, inner, files in os.walk(path)):
             raise ConflictError(f"{path} holds a git repository. Delete it by hand.")
         with suppress(InvalidWorkflowError):
+            published = read_files(Source.at(path)) if path else None
+            self._keep_published(published, {}, "delete")
+            self._set_base(published or {})
+        with suppress(InvalidWorkflowError):
             if self.has_draft:
-                self._keep(read_files(Source.at(self._draft)), {}, "delete")
-            now = self.read()
-            self._keep_published(now.published, {}, "delete")
-            self._set_base(now.working)
+                self._keep(draft := read_files(Source.at(self._draft)), {}, "delete")
+                self._set_base(draft)
         if path:
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
