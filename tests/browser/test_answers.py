@@ -53,6 +53,34 @@ class Pointer:
         self._page.wait_for_function(over, arg=[target.element_handle(), self._place])
 
 
+def click_as_it_slides(going, coming, remove):
+    """The pointer is on one card's button. That card is removed, and the click lands 250 ms later on the other's."""
+    pointer = Pointer(button(going))
+    going.evaluate(
+        """it => new MutationObserver(() => it.isConnected || (window.goneAt ??= Date.now()))
+            .observe(it.parentElement, { childList: true })"""
+    )
+    expect(too_soon(going.page)).to_have_count(0)
+    remove()
+    pointer.wait_until_over(button(coming))
+    pointer.click(coming.page.evaluate("window.goneAt") / 1000 + 0.25)
+    expect(too_soon(coming.page)).to_be_visible()
+
+
+def test_a_card_that_the_chat_scrolls_under_the_pointer_is_not_answered(rig, server, visit):
+    rig.workflow(engine("parallel", "both", branches=["pay1", "pay2"]), pay(1, confirm=True), pay(2, confirm=True))
+    page = visit(server, viewport=SMALL)
+    enter(page, "/workflow job " + "A long story.\n" * 30)
+    expect(cards(page)).to_have_count(2)
+    name = ask_api(page, "/api/runs")["runs"][0]["conversation_id"]
+    upper, lower = ask_api(page, f"/api/workflow/status?conversation_id={name}")["requests"]
+    going, coming = (page.get_by_role("region", name=f"Approval {it['stage']}") for it in (lower, upper))
+    click_as_it_slides(going, coming, lambda: ask_api(page, f"/api/requests/{lower['id']}", {"approve": True}))
+    press(coming, "Refuse")
+    expect(cards(page)).to_have_count(0)
+    assert upper["stage"][-1] not in notes(rig)
+
+
 def test_in_a_long_chat_a_double_click_or_a_held_key_pays_once(rig, server, visit):
     rig.workflow(*(pay(n, *[f"pay{n + 1}"] * (n < 6), confirm=True) for n in range(1, 7)))
     page = visit(server, viewport=SMALL)
@@ -94,18 +122,18 @@ def test_in_the_inbox_no_click_answers_a_card_that_moved_and_decisions_are_kept(
     def waiting():
         return [it["request"] for it in call("finance", "/api/requests")["requests"]]
 
-    for number in range(1, 7):
+    for number in range(1, 8):
         call("clerk", "/api/runs", {"workflow": "job", "task": f"A{number}"})
         while len(waiting()) < number:
             time.sleep(0.02)
     page = visit(server, f"{server.url}/#token={tokens['lead']}")
     page.get_by_role("link", name="Inbox").click()
-    order = {number: cards(page).filter(has_text=f"A{number}") for number in range(1, 7)}
+    order = {number: cards(page).filter(has_text=f"A{number}") for number in range(1, 8)}
     order[1].get_by_role("textbox").fill("Checked with the shop.")
     press(order[1], "Approve")
     expect(page.get_by_text("Approved · Refund this? · order: A1")).to_be_visible()
     expect(order[1]).to_have_count(0)
-    for number, gap in ((2, 0.1), (3, 0.5)):
+    for number, gap in enumerate(GAPS, 2):
         pointer = Pointer(button(order[number]))
         first = pointer.click()
         pointer.wait_until_over(button(order[number + 1]))
@@ -113,34 +141,23 @@ def test_in_the_inbox_no_click_answers_a_card_that_moved_and_decisions_are_kept(
         expect(too_soon(page)).to_be_visible()
 
     # Another approver answers the card under the pointer, and the next one takes its place.
-    pointer = Pointer(button(order[4]))
-    call("finance", f"/api/requests/{waiting()[0]['id']}", {"approve": False})
-    last_seen = page.evaluate(
-        """it => new Promise(done => {
-            const look = seen => it.isConnected ? requestAnimationFrame(look.bind(null, Date.now())) : done(seen);
-            look(Date.now());
-        })""",
-        order[4].element_handle(),
-    )
-    pointer.wait_until_over(button(order[5]))
-    expect(too_soon(page)).to_have_count(0)
-    pointer.click(last_seen / 1000 + 0.25)
-    expect(too_soon(page)).to_be_visible()
-    assert [it["values"]["order"] for it in waiting()] == ["A5", "A6"]
+    request = waiting()[0]["id"]
+    click_as_it_slides(order[5], order[6], lambda: call("finance", f"/api/requests/{request}", {"approve": False}))
+    assert [it["values"]["order"] for it in waiting()] == ["A6", "A7"]
 
-    order[5].get_by_role("textbox").fill("Ask the shop first.")
+    order[6].get_by_role("textbox").fill("Ask the shop first.")
     call("finance", f"/api/requests/{waiting()[0]['id']}", {"approve": False})
     page.reload()
     unsent = page.get_by_role("region", name="Unsent answer")
     expect(unsent).to_contain_text("finance answered this request first.")
     expect(unsent).to_contain_text("Ask the shop first.")
     decided = page.get_by_role("region", name="Your decisions")
-    expect(decided.locator("summary")).to_contain_text(["order: A3", "order: A2", "order: A1"])
+    expect(decided.locator("summary")).to_contain_text(["order: A4", "order: A3", "order: A2", "order: A1"])
     unfold(decided, "A1")
     expect(decided).to_contain_text("Checked with the shop.", use_inner_text=True)
     axe(page)
     paid = rig.home / "users/clerk/workspace/paid"
-    assert [paid.read_text().count(f"A{number}") for number in order] == [1, 1, 1, 0, 0, 0]
+    assert [paid.read_text().count(f"A{number}") for number in order] == [1, 1, 1, 1, 0, 0, 0]
 
 
 def test_what_is_typed_in_a_card_outlasts_a_reload_and_a_refusal_and_goes_with_the_approval(rig, page):
