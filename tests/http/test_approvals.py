@@ -33,7 +33,13 @@ async def test_an_approver_sees_the_request_and_not_the_conversation(rig, team):
     assert await inbox(team.clerk) == await inbox(team.finance) == []
     assert (await team.finance.post(address(run), approve=True)).refusal == (404, "not_found")
     assert (await team.clerk.post(address(run), approve=True)).refusal == (403, "forbidden")
-    state = {"request_id": entry["request"]["id"], "state": "approved", "approved_by": ["lead"], "quorum": 1, "settled_by": "lead"}
+    state = {
+        "request_id": entry["request"]["id"],
+        "state": "approved",
+        "approved_by": ["lead"],
+        "quorum": 1,
+        "settled_by": "lead",
+    }
     for _ in range(2):
         assert (await team.lead.post(address(run), approve=True, text="Checked.")).body == state
     assert (await team.lead.post(address(run), approve=False)).refusal == (409, "conflict")

@@ -31,7 +31,9 @@ def shop(rig):
 
 
 def messages(workflows):
-    return {it["name"]: " ".join(problem["message"] for problem in it["problems"]) for it in workflows if it["problems"]}
+    return {
+        it["name"]: " ".join(problem["message"] for problem in it["problems"]) for it in workflows if it["problems"]
+    }
 
 
 async def broken_by(api, kind, **change):
