@@ -13,6 +13,7 @@ from handrail.store.database import PATIENCE
 _OUTAGE_SECONDS = 30
 """For so long, a result that is in hand waits for the database to come back."""
 _FAULT_SECONDS = 60
+_ENDING_SECONDS = 3
 
 _log = logging.getLogger(__name__)
 
@@ -39,8 +40,9 @@ class QueueWorker:
         try:
             yield queue
         finally:
-            queue.cancel()
-            await asyncio.wait([queue])
+            # A cancellation that comes while the queue is connecting can be swallowed by its libraries.
+            while queue.cancel():
+                await asyncio.wait([queue], timeout=_ENDING_SECONDS)
             for task in self._tasks.values():
                 task.cancel()
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)

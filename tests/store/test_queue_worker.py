@@ -1,0 +1,20 @@
+import asyncio
+from contextlib import suppress
+
+from handrail.app.handrail import Handrail
+from handrail.app.serving import queue_worker
+from handrail.base.settings import load_settings
+from handrail.store.postgres.queue import Queue
+
+
+async def test_a_worker_ends_even_if_its_first_cancellation_is_swallowed(shared, monkeypatch):
+    async def run(_):
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(60)
+        await asyncio.sleep(60)
+
+    monkeypatch.setattr(Queue, "run", run)
+    monkeypatch.setattr(queue_worker, "_ENDING_SECONDS", 0.01)
+    async with Handrail(load_settings()) as handrail, queue_worker.QueueWorker(handrail).running() as queue:
+        await asyncio.sleep(0)
+    assert queue.cancelled()
