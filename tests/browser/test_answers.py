@@ -216,6 +216,13 @@ def test_pass_stage_passes_only_the_stage_that_it_was_shown_for(rig, page):
     expect(page.get_by_role("alert").filter(has_text="no longer at b (v2)")).to_be_visible()
     assert [it["stage"] for it in rig.json("status", conversation)["history"]] == ["a", "b"]
 
+    expect(button(page, "Resume")).to_be_enabled()
+    page.route("**/messages", pass_first, times=1)
+    enter(page, "/workflow pass ")
+    expect(page.get_by_role("alert").filter(has_text="no longer at c (v3)")).to_be_visible()
+    expect(page.locator("#composer")).to_have_value("/workflow pass ")
+    assert [it["stage"] for it in rig.json("status", conversation)["history"]] == ["a", "b", "c"]
+
 
 def test_a_double_click_on_a_links_page_answers_its_request_alone(rig, server, visit):
     rig.workflow(pay(1, "pay2", confirm=True), pay(2, confirm=True))

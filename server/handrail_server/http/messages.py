@@ -15,7 +15,7 @@ from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail.chat.events import Attachment
 from handrail.plugin.activation import already_running
-from handrail.plugin.commands import Activate, Command, Interrupt, Plan, Replan, Retry, Say, Tell, Typed, parse
+from handrail.plugin.commands import Activate, Command, Interrupt, Pass, Plan, Replan, Retry, Say, Tell, Typed, parse
 from handrail.run.snapshot import Snapshot
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.routing import Body, Call, Routes
@@ -38,6 +38,8 @@ class NewMessage(Body):
     attachments: list[Upload] = Field([], max_length=MAX_ATTACHMENTS)
     artifacts: list[EarlierArtifact] = Field([], max_length=MAX_ATTACHMENTS, description="Attached too")
     to: str | None = Field(None, description="The visit or stage of the one working agent that it is for")
+    run_id: str | None = Field(None, description="With `/workflow pass`: 409 if this is no longer the run")
+    visit: str | None = Field(None, description="With `/workflow pass`: 409 if the run is no longer at this visit")
 
 
 class Again(Body):
@@ -56,6 +58,8 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     command = parse(body.text, user) if body.to is None else Tell(to=body.to, text=body.text, user=user)
     if isinstance(command, Typed | Tell):
         command = command.model_copy(update={"key": call.request.headers.get("Idempotency-Key")})
+    if isinstance(command, Pass):
+        command = command.model_copy(update={"run_id": body.run_id, "visit": body.visit})
     if isinstance(command, Say | Activate | Plan | Replan):
         done = await _submit_with_files(call, view, command, body)
     else:

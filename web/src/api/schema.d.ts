@@ -2881,6 +2881,18 @@ export interface components {
              * @default null
              */
             to?: string | null;
+            /**
+             * Run Id
+             * @description With `/workflow pass`: 409 if this is no longer the run
+             * @default null
+             */
+            run_id?: string | null;
+            /**
+             * Visit
+             * @description With `/workflow pass`: 409 if the run is no longer at this visit
+             * @default null
+             */
+            visit?: string | null;
         };
         /** NewPlan */
         NewPlan: {

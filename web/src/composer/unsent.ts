@@ -1,7 +1,7 @@
 /** What is in the message box. */
 
 import { shallowReactive } from "vue";
-import { api, newKey, reasonOf } from "../api/client";
+import { api, ApiError, newKey, reasonOf } from "../api/client";
 import type { Schemas } from "../api/types";
 import type { Conversation } from "../chat/conversation";
 import { dropFile, keepFile } from "../ui/draftFiles";
@@ -12,6 +12,8 @@ interface Tried {
   key: string;
   text: string;
   files: string[];
+  /** What a typed `/workflow pass` is about. */
+  shown?: Pick<Schemas["NewMessage"], "run_id" | "visit">;
 }
 
 interface Box {
@@ -80,13 +82,19 @@ export class Unsent {
     const { text, tried: last } = this.box;
     const files = this.box.files.map(({ id }) => id);
     const same = last?.text === text && String(last.files) === String(files);
-    const tried = (this.box.tried = same ? last : { key: newKey(), text, files });
+    const run = /^\s*\/workflow\s+pass\b/i.test(text) ? conversation.snapshot : null;
+    const shown = run ? { run_id: run.run_id, visit: run.stage?.visit } : undefined;
+    const tried = (this.box.tried = same ? last : { key: newKey(), text, files, shown });
     this.sending = true;
     this.problem = "";
     try {
-      await this.deliver(conversation, (id, attachments) => api.send(id, { text, attachments }, tried.key));
+      await this.deliver(conversation, (id, attachments) =>
+        api.send(id, { text, attachments, ...tried.shown }, tried.key),
+      );
       this.arrived(tried);
     } catch (error) {
+      // The user is told where the run is now, and may pass that stage instead.
+      if (tried.shown && error instanceof ApiError && error.status === 409) this.box.tried = null;
       this.problem = reasonOf(error);
     } finally {
       this.sending = false;
