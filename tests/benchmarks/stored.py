@@ -1,29 +1,16 @@
 """What lists and polls cost with many stored runs, against the same with few. Run it with `make bench`.
 
-Three real runs, done, failed and waiting, are copied row by row, each copy in a conversation of its own. The two
-servers are asked in turn over HTTP, and each figure is a median.
+Three real runs, done, failed and waiting, are copied row by row, each copy in a conversation of its own.
 """
 
-import argparse
-import asyncio
 import json
-import os
-import statistics
-import tempfile
-import time
 import zlib
-from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
 
-from handrail.app.handrail import Handrail
 from handrail.app.projection import timestamp
-from handrail.base.settings import load_settings
 from handrail.plugin.commands import Activate
-from handrail_server.http.serve import serving
+from tests.benchmarks.growth import main
 from tests.support.engine import engine
-from tests.support.postgres import query, running_postgres
 from tests.support.rig import workflow_text
-from tests.support.served import client_of
 
 STAGES = {
     "done": engine("end", "a"),
@@ -32,7 +19,7 @@ STAGES = {
 }
 OLDEST = 1_000
 """A rare workflow has runs among this many alone, so that a search from the latest would pass all the others."""
-PAGE, BEGAN, LIMIT = 50, 1.7e9, 2.0
+PAGE, BEGAN = 50, 1.7e9
 
 
 def facts_of(number):
@@ -129,63 +116,11 @@ def questions(run_id):
     }
 
 
-@asynccontextmanager
-async def store_of(count, scratch, url):
-    (scratch := scratch / f"{count}-{bool(url)}").mkdir()
-    os.environ.pop("HANDRAIL_DATABASE_URL", None)
-    os.environ.update({"HANDRAIL_HOME": str(scratch / "home")} | ({"HANDRAIL_DATABASE_URL": url} if url else {}))
-    async with Handrail(load_settings()) as handrail:
-        await originals(handrail, scratch)
-        await fill(handrail, count)
-        if url:
-            # Autovacuum would have done this while the runs came in.
-            query(url, "VACUUM ANALYZE")
-        run_id, began = (await handrail.snapshot("waiting")).run_id, time.perf_counter()
-        async with (
-            serving(handrail, scratch, "owner", host="127.0.0.1", port=0, multi_user=False) as server,
-            client_of(server.url, server.token) as client,
-        ):
-            client.start, client.questions = time.perf_counter() - began, questions(run_id)
-            yield client
-
-
-async def timed(client, title):
-    path, values, count = client.questions[title]
-    began = time.perf_counter()
-    answer = await client.get(path, **values)
-    took = time.perf_counter() - began
-    assert answer.status == 200 and (count is None or len(answer["runs"]) == count), (title, answer.body)
-    return took * 1000
-
-
-async def compare(name, sizes, repeats, scratch, postgres=None):
-    async with AsyncExitStack() as stack:
-        stores = (store_of(size, scratch, postgres and postgres.new_database()) for size in sizes)
-        clients = [await stack.enter_async_context(it) for it in stores]
-        print(f"\n| {name} | {sizes[0]:,} runs | {sizes[1]:,} runs | Ratio |\n" + "|---" * 4 + "|")
-        ratios = []
-        for title in clients[0].questions:
-            times = [[await timed(client, title) for client in clients] for _ in range(repeats)]
-            few, many = map(statistics.median, zip(*times, strict=True))
-            ratios.append(many / few)
-            print(f"| {title} | {few:.2f} ms | {many:.2f} ms | {many / few:.2f} |", flush=True)
-        print(f"\nThe highest ratio is {max(ratios):.2f}, and the limit {LIMIT:g}.")
-        print(f"Starting the server, once each: {' and '.join(f'{it.start * 1000:.0f} ms' for it in clients)}.")
-        return max(ratios) <= LIMIT
-
-
-async def main(sizes, repeats, scratch):
-    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "HANDRAIL_", "PG"))]:
-        del os.environ[name]
-    within = await compare("SQLite", sizes, repeats, scratch)
-    with running_postgres() as postgres:
-        return await compare("PostgreSQL", sizes, repeats, scratch, postgres) and within
+async def prepare(handrail, count, scratch):
+    await originals(handrail, scratch)
+    await fill(handrail, count)
+    return questions((await handrail.snapshot("waiting")).run_id)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=100_000, help=f"More than {OLDEST:,}")
-    parser.add_argument("--repeats", type=int, default=101)
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        raise SystemExit(not asyncio.run(main((OLDEST, given.runs), given.repeats, Path(folder))))
+    main(prepare, __doc__)
