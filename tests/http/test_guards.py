@@ -18,7 +18,8 @@ def path_of(route, name):
 def needed_by(model):
     """Its required fields, and those that an edit has to have."""
     fields = model.model_fields if model else {}
-    return {name: "1" for name, field in fields.items() if field.is_required() or name in ("source", "hash")}
+    needed = {name: field for name, field in fields.items() if field.is_required() or name in ("source", "hash")}
+    return {name: 1 if field.annotation is int else "1" for name, field in needed.items()}
 
 
 @pytest.mark.parametrize("token", [None, "wrong", "é"])

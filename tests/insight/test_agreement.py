@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections import Counter
 from contextlib import suppress
+from unittest.mock import patch
 
 from typer.testing import CliRunner
 
@@ -11,6 +12,7 @@ from handrail.base.errors import UsageError
 from handrail.insight.receipt import receipt_of
 from handrail.plugin.commands import GiveFeedback
 from handrail_server.cli.main import app
+from handrail_server.cli.terminal.console import out
 from tests.scenarios.test_arbitrary_engine import SEEDS, play, prepare
 from tests.support.served import served
 from tests.support.varied_runs import varied_runs
@@ -57,7 +59,9 @@ def label(stage):
 
 
 async def printed(*arguments):
-    ran = await asyncio.to_thread(CliRunner().invoke, app, arguments, env={"COLUMNS": "250"}, catch_exceptions=False)
+    # The console takes its width as it is imported.
+    with patch.object(out, "_width", 250):
+        ran = await asyncio.to_thread(CliRunner().invoke, app, arguments, catch_exceptions=False)
     return [" ".join(line.split()) for line in ran.output.splitlines()]
 
 

@@ -56,7 +56,7 @@ def squeezed(text):
 def shown(format, data):
     """What a reader sees, without white space."""
     if format == "pdf":
-        return squeezed("".join(page.extract_text() for page in pages(data)))
+        return squeezed("".join(page.extract_text().removeprefix(str(n)) for n, page in enumerate(pages(data), 1)))
     markup = part(data) if format == "docx" else VIEWER.render(data.decode())
     return squeezed(unescape(re.sub("<[^>]*>", "", markup)))
 
