@@ -16,13 +16,11 @@ from markdown_it.rules_inline import StateInline, emphasis, strikethrough
 from markdown_it.token import Token
 
 _DEEPEST = 16
-# A lone `*` or `_` stands at the outer edge of a word.
-_OPENS = re.compile(r"""(?<![^\s(\[{"'“\u2018*_~—\u3000-\u303f\uff00-\uffef])[*_](?![\s)\]}]|$)""")
-_CLOSES = re.compile(
-    r"""(?<![\s(\[{/\\_-])[*_](?=$|[\s)\]}"'”\u2019*_~—\u3000-\u303f\uff00-\uffef]|[.,:;!?](?![\w*]))"""
-)
+# A lone `*` stands at the outer edge of a word.
+_OPENS = re.compile(r"""(?<![^\s(\[{"'“\u2018*_~—\u3000-\u303f\uff00-\uffef])\*(?![\s)\]}./-]|$)""")
+_CLOSES = re.compile(r"""(?<![\s(\[{/\\_-])\*(?=$|[\s)\]}"'”\u2019*_~—\u3000-\u303f\uff00-\uffef]|[.,:;!?](?![\w*]))""")
 # A longer run is text within a formula or a path, as in `2**10`.
-_WITHIN = re.compile(r"(?<=[\w)\]])[*~]+[A-Za-z\d]|(?<=/)\*+[/.]", re.ASCII)
+_WITHIN = re.compile(r"(?<=[\w)\]])[*~]+[A-Za-z\d]|(?<=/)\*+[/.]|\*+/[^\s*]*/\*", re.ASCII)
 _A_SIGN = re.compile(r"\+|>(?:>>| *[=\d$€£¥￥])")
 _LANGUAGE = re.compile(r"([A-Za-z][\w+#.-]*)?", re.ASCII)
 _WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)

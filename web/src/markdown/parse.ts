@@ -6,15 +6,15 @@
 import { Marked, type MarkedToken, type TokenizerObject } from "marked";
 import cjkFriendly from "marked-cjk-friendly";
 
-/** A lone `*` or `_` stands at the outer edge of a word. */
-const OPENS = /(?<=^|[\s([{"'“‘*_~—\u3000-\u303f\uff00-\uffef])[*_](?![\s)\]}]|$)/y;
-const CLOSES = /(?<![\s([{/\\_-])[*_](?=$|[\s)\]}"'”’*_~—\u3000-\u303f\uff00-\uffef]|[.,:;!?](?![\w*]))/y;
+/** A lone `*` stands at the outer edge of a word. */
+const OPENS = /(?<=^|[\s([{"'“‘*_~—\u3000-\u303f\uff00-\uffef])\*(?![\s)\]}./-]|$)/y;
+const CLOSES = /(?<![\s([{/\\_-])\*(?=$|[\s)\]}"'”’*_~—\u3000-\u303f\uff00-\uffef]|[.,:;!?](?![\w*]))/y;
 /** A longer run is text within a formula or a path, as in `2**10`. */
-const WITHIN = /(?<=[\w)\]])[*~]+[a-z\d]|(?<=\/)\*+[/.]/iy;
+const WITHIN = /(?<=[\w)\]])[*~]+[a-z\d]|(?<=\/)\*+[/.]|\*+\/[^\s*]*\/\*/iy;
 
 function isMark(run: string, at: number, source: string): boolean {
   const holds = (pattern: RegExp) => ((pattern.lastIndex = at), pattern.test(source));
-  return run.length === 1 ? holds(OPENS) || holds(CLOSES) : run[0] !== "_" && !holds(WITHIN);
+  return run[0] !== "_" && (run.length === 1 ? holds(OPENS) || holds(CLOSES) : !holds(WITHIN));
 }
 
 /** In one paragraph. The parser looks for a partner for each, so thousands would freeze the page. */
