@@ -193,7 +193,7 @@ def test_what_is_typed_in_a_card_outlasts_a_reload_and_a_refusal_and_goes_with_t
 
 
 def test_pass_stage_passes_only_the_stage_that_it_was_shown_for(rig, page):
-    rig.workflow(*(command(name, "false", *rest[:1]) for name, *rest in ("ab", "bc", "cd", "d")))
+    rig.workflow(*(command(name, "false", *rest[:1]) for name, *rest in ("ab", "bc", "cd", "de", "ef", "fg", "g")))
     enter(page, "/workflow job Try.")
     opened = Pointer(button(page, "Pass stage")).click()
     pointer = Pointer(button(page, "Yes, pass it"))
@@ -222,6 +222,23 @@ def test_pass_stage_passes_only_the_stage_that_it_was_shown_for(rig, page):
     expect(page.get_by_role("alert").filter(has_text="no longer at c (v3)")).to_be_visible()
     expect(page.locator("#composer")).to_have_value("/workflow pass ")
     assert [it["stage"] for it in rig.json("status", conversation)["history"]] == ["a", "b", "c"]
+
+    # A typed command is about the visit at which it was begun, also after a reload.
+    composer = page.locator("#composer")
+    for verb, then, now in (("restart", "d (v4)", "e"), ("pass", "e (v5)", "f")):
+        composer.fill("")
+        page.reload()
+        expect(button(page, "Resume")).to_be_enabled()
+        composer.fill("/work")
+        ask_api(page, "/api/workflow/pass", {"conversation_id": conversation})
+        page.reload()
+        expect(button(page, "Resume")).to_be_enabled()
+        enter(page, f"/workflow {verb} ")
+        expect(page.get_by_role("alert").filter(has_text=f"no longer at {then}")).to_contain_text(f"is at {now} ")
+        expect(composer).to_have_value(f"/workflow {verb} ")
+    page.keyboard.press("Enter")
+    expect(composer).to_have_value("")
+    assert [it["stage"] for it in rig.json("status", conversation)["history"]] == list("abcdef")
 
 
 def test_a_double_click_on_a_links_page_answers_its_request_alone(rig, server, visit):

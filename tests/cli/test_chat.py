@@ -1,7 +1,9 @@
 """`handrail chat` in a real pseudo-terminal."""
 
 import os
+import signal
 import subprocess
+import termios
 from contextlib import contextmanager
 
 import pexpect
@@ -78,6 +80,26 @@ def test_ctrl_c_keeps_what_was_streamed_and_history_outlives_the_chat(rig):
     assert [message.text for message in rig.model.requests[1].messages] == [typed, "Half a thought", typed]
 
 
+@pytest.mark.parametrize("ending", ["ctrl-d", "sigterm"])
+def test_ctrl_c_keeps_what_was_typed_meanwhile_unsent_and_the_terminal_is_put_back(rig, ending):
+    rig.script(stall(say("Half a thought")), say("The rest."))
+    with terminal(rig, "chat") as child:
+        before = termios.tcgetattr(child.child_fd)
+        type_at_prompt(child, "Begin.\r")
+        child.expect_exact("Half a thought")
+        child.send("second queued words\rmore half")
+        child.sendintr()
+        child.expect_exact("kept below, unsent")
+        type_at_prompt(child, " and whole\r")
+        child.expect_exact("The rest.")
+        type_at_prompt(child, "\x04" if ending == "ctrl-d" else "")
+        if ending == "sigterm":
+            child.kill(signal.SIGTERM)
+        child.expect(pexpect.EOF)
+        assert termios.tcgetattr(child.child_fd) == before
+    assert [it.last for it in rig.model.requests] == ["Begin.", "second queued words\nmore half and whole"]
+
+
 def test_run_asks_at_a_terminal_instead_of_exiting(rig):
     rig.workflow(stage("a"))
     rig.script(call("ask_user", question="Which?", options=["red", "blue"]), report())
@@ -133,9 +155,30 @@ def test_a_pass_that_is_typed_twice_passes_one_stage(rig):
         type_at_prompt(child, "/workflow job\r")
         child.expect_exact("Workflow failed")
         type_at_prompt(child, "/workflow pass\r/workflow pass\r")
-        child.expect_exact("came too early")
+        child.expect_exact("kept below, unsent. The run is now: job › b")
         child.expect_exact("\x1b[?2004h")
     assert notes(rig) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("early", "late"), [("/workflow pass\r", ""), ("/workflow pass", "\r"), ("/work", "flow restart\r")]
+)
+def test_a_steering_command_that_was_begun_before_the_prompt_is_put_back(rig, early, late):
+    def type_early(seen):
+        child.send(early)
+        return report()
+
+    rig.workflow(stage("a", "b"), noting("b", "c", then="false"), noting("c"))
+    rig.script(type_early, stall(say("Anew")) if "restart" in late else say("Finished."))
+    with terminal(rig, "chat") as child:
+        type_at_prompt(child, "/workflow job\r")
+        child.expect_exact("Workflow failed")
+        if late:
+            type_at_prompt(child, late)
+        child.expect_exact("kept below, unsent. The run is now: job › b")
+        assert notes(rig) == ["b"] and len(rig.model.requests) == 1
+        type_at_prompt(child, "\r")
+        child.expect_exact("Anew" if "restart" in late else "Workflow done")
 
 
 def test_piped_lines_answer_one_request_after_another(rig):

@@ -5,6 +5,8 @@ import pytest
 from handrail.plugin.commands import Respond
 from handrail.store.decisions import record_old_decisions
 from tests.support.engine import command
+from tests.support.rig import report, stage
+from tests.support.scripted import say, stall
 from tests.support.served import served
 from tests.support.team import FORM, add_users, address, give_workflow, human, link_of, started, team_of
 
@@ -94,3 +96,16 @@ async def test_a_control_is_refused_once_the_run_has_moved_on(rig, verb):
         again = await api.settled(name)
         stale = await api.steer(verb, name, **shown)
         assert stale.status == 409 and f"a new run of job ({again['run_id']})" in stale.message
+
+
+@pytest.mark.parametrize("verb", ["pass", "resume", "restart"])
+async def test_a_stale_typed_control_is_refused_without_cutting_the_turn_short(rig, verb):
+    rig.workflow(stage("a", "b"), stage("b"))
+    rig.script(report(), stall(say("Working on b")))
+    async with served(rig) as api:
+        name = (await api.post("/api/conversations"))["conversation_id"]
+        await api.say(name, "/workflow job")
+        working = await api.until(name, lambda poll: "Working on b" in str(poll["drafts"]))
+        stale = await api.say(name, f"/workflow {verb}", visit="v1")
+        assert stale.status == 409 and "at b (v2) now, and no longer at a (v1)" in stale.message
+        assert (await api.until(name, lambda _: True))["seq"] == working["seq"]

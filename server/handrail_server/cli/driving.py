@@ -44,7 +44,7 @@ async def drive(handrail: Handrail, conversation_id: str, command: Command | Non
             command = None
     async with handrail.hold(conversation_id, view) as conversation:
         with view.showing(conversation.state):
-            if not await _uninterrupted(_work(conversation, command)):
+            if not await _uninterrupted(_work(conversation, command), view):
                 await conversation.handle(Interrupt(user=user_name()))
     # Whoever posted in the last moment saw the lease taken, and left the rest to us.
     if await store.inbox(conversation_id):
@@ -65,13 +65,13 @@ async def _hand_over(handrail: Handrail, state: State, command: Command | None, 
         answer(state, command, handrail.models.get())
     if command:
         await handrail.post(state.id, command)
-    if not await _uninterrupted(follow(handrail, state, view)):
+    if not await _uninterrupted(follow(handrail, state, view), view):
         await handrail.post(state.id, Interrupt(user=user_name()))
         await follow(handrail, state, view)
     return state.snapshot(busy=False)
 
 
-async def _uninterrupted(work: Coroutine[None, None, None]) -> bool:
+async def _uninterrupted(work: Coroutine[None, None, None], view: LiveView) -> bool:
     """False if Ctrl-C cancelled it."""
     task, loop = asyncio.create_task(work), asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGINT, lambda: task.cancelling() or task.cancel())
@@ -79,6 +79,8 @@ async def _uninterrupted(work: Coroutine[None, None, None]) -> bool:
         await asyncio.wait([task])
     finally:
         loop.remove_signal_handler(signal.SIGINT)
-    if not task.cancelled():
+    if task.cancelled():
+        view.interrupted = True
+    else:
         task.result()
     return not task.cancelled()

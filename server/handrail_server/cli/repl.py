@@ -8,7 +8,18 @@ from handrail.app.projection import project
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.requests import Flag
 from handrail.base.settings import load_settings
-from handrail.plugin.commands import Activate, AskForPlan, Command, Confirm, Control, Respond, Say, Show, parse
+from handrail.plugin.commands import (
+    Activate,
+    AskForPlan,
+    Command,
+    Confirm,
+    Control,
+    Deactivate,
+    Respond,
+    Say,
+    Show,
+    parse,
+)
 from handrail.plugin.progress import describe_artifacts
 from handrail.run.snapshot import Snapshot
 from handrail.workflow.library import Library
@@ -18,6 +29,7 @@ from handrail_server.cli.planning import with_inputs
 from handrail_server.cli.terminal import asking
 from handrail_server.cli.terminal.console import err, out, plain, say
 from handrail_server.cli.terminal.editor import TERMINAL_COMMANDS, SlashMenu, open_editor
+from handrail_server.cli.terminal.keyboard import has_typing, keeping_typing, take_early_typing
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.plan_cards import print_offer
 from handrail_server.cli.terminal.standing import print_result, status_line
@@ -60,11 +72,12 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
         ):
             out.print("No process is working on its run. /workflow resume takes it up.", style="yellow")
         held = await handrail.store.leases.is_held(state.id)
-        if await (is_served(handrail, state) if held else handrail.flag_frees(state.id)):
-            await drive(handrail, state.id, None, view)
-            state = await handrail.read(state.id)
-        print_offer(out, state.plans)
-        await _Repl(handrail, view, state.snapshot(busy=False), state.workspace).run()
+        with keeping_typing():
+            if await (is_served(handrail, state) if held else handrail.flag_frees(state.id)):
+                await drive(handrail, state.id, None, view)
+                state = await handrail.read(state.id)
+            print_offer(out, state.plans)
+            await _Repl(handrail, view, state.snapshot(busy=False), state.workspace).run()
 
 
 class _Repl:
@@ -75,8 +88,11 @@ class _Repl:
         self._library = Library(handrail.settings.home, workspace)
         self._workspace = workspace
         self._early = ""
+        """Typing that is held back for the next ordinary prompt."""
         self._steered = False
-        """The last command moved the run on, so the same line again would act on another stage."""
+        """The last line was meant to move the run on, so the same line again would act on another stage."""
+        self._begun_early = False
+        """The line was begun before its prompt was shown, so perhaps for another stage."""
         self._turn = 0
         """Of several requests, which is shown."""
         self._menu = SlashMenu(self._library)
@@ -127,17 +143,25 @@ class _Repl:
             request = asking.present(out, requests, self._turn)
         if self._editor is None:
             return input()
-        if requests or self._steered:
-            self._steered = False
-            self._early += await asking.take_early_typing(out)
+        keyboard = self._editor.input
+        if requests or self._steered or (self._view.interrupted and has_typing(keyboard)):
+            self._early += (typed := await take_early_typing(keyboard))
+            if typed and requests:
+                out.print(asking.TOO_EARLY, style="dim")
+        self._steered = self._view.interrupted = self._begun_early = False
         self._menu.refresh()
         if requests:
             try:
                 return await asking.prompt_until(self._editor, asking.label(request), self._snapshot.wake_at)
             except asking.TimerDue:
                 return None
-        early, self._early = self._early.strip(), ""
-        return await self._editor.prompt_async("› ", default=early)
+        early, self._early = self._early, ""
+        if early:
+            where = f" The run is now: {status_line(self._snapshot)}" if self._snapshot.run_id else ""
+            out.print(plain(f"What you typed is kept below, unsent.{where}"), style="yellow")
+        # The Enter that ends a half-typed line may have been on its way already.
+        self._begun_early = has_typing(keyboard) or (bool(early) and not early.endswith("\n"))
+        return await self._editor.prompt_async("› ", default=early.strip())
 
     async def _command(self, line: str) -> Command | None:
         first, *rest = line.split() or [""]
@@ -157,6 +181,9 @@ class _Repl:
                 raise UsageError(f"Answer with one of: {', '.join(request.options)}.")
             return respond or command
         if isinstance(command, Control):
+            if self._begun_early and not isinstance(command, Deactivate):
+                self._early, self._steered = f"{line}\n", True
+                return None
             stage = self._snapshot.stage
             return command.model_copy(update={"run_id": self._snapshot.run_id, "visit": stage and stage.visit})
         if isinstance(command, Confirm):

@@ -10,12 +10,24 @@ from pydantic import Field
 from handrail.app import attachments
 from handrail.app.attachments import MAX_ATTACHMENTS
 from handrail.app.serving.view import View
-from handrail.app.vetting import address, check_message, check_plannable, check_speakable
+from handrail.app.vetting import address, check_message, check_plannable, check_speakable, check_unmoved
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail.chat.events import Attachment
 from handrail.plugin.activation import already_running
-from handrail.plugin.commands import Activate, Command, Interrupt, Pass, Plan, Replan, Retry, Say, Tell, Typed, parse
+from handrail.plugin.commands import (
+    Activate,
+    Command,
+    Control,
+    Interrupt,
+    Plan,
+    Replan,
+    Retry,
+    Say,
+    Tell,
+    Typed,
+    parse,
+)
 from handrail.run.snapshot import Snapshot
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.routing import Body, Call, Routes
@@ -38,8 +50,8 @@ class NewMessage(Body):
     attachments: list[Upload] = Field([], max_length=MAX_ATTACHMENTS)
     artifacts: list[EarlierArtifact] = Field([], max_length=MAX_ATTACHMENTS, description="Attached too")
     to: str | None = Field(None, description="The visit or stage of the one working agent that it is for")
-    run_id: str | None = Field(None, description="With `/workflow pass`: 409 if this is no longer the run")
-    visit: str | None = Field(None, description="With `/workflow pass`: 409 if the run is no longer at this visit")
+    run_id: str | None = Field(None, description="With a steering command: 409 if this is no longer the run")
+    visit: str | None = Field(None, description="With a steering command: 409 if the run is no longer at this visit")
 
 
 class Again(Body):
@@ -58,7 +70,7 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     command = parse(body.text, user) if body.to is None else Tell(to=body.to, text=body.text, user=user)
     if isinstance(command, Typed | Tell):
         command = command.model_copy(update={"key": call.request.headers.get("Idempotency-Key")})
-    if isinstance(command, Pass):
+    if isinstance(command, Control):
         command = command.model_copy(update={"run_id": body.run_id, "visit": body.visit})
     if isinstance(command, Say | Activate | Plan | Replan):
         done = await _submit_with_files(call, view, command, body)
@@ -106,9 +118,18 @@ async def _submit_bare(call: Call, view: View, command: Command, body: NewMessag
         if not view.mail:
             # Refused from the inbox, it would also leave a notice in the conversation.
             address(view.standing, command)
+    if isinstance(command, Control):
+        await refuse_if_moved(view, command)
     if body.attachments or body.artifacts:
         raise UsageError("Files can come only with a message, /workflow NAME, /plan or /replan.")
     return await call.service.submit(view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell)))
+
+
+async def refuse_if_moved(view: View, control: Control) -> None:
+    """From the inbox, a stale control would cut the turn short before it was refused."""
+    if control.run_id or control.visit:
+        await view.catch_up()
+        check_unmoved(view.standing, control)
 
 
 @routes("POST", "/api/conversations/{conversation_id}/retry", status=202)

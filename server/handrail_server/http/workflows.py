@@ -10,7 +10,6 @@ from pydantic import Field
 
 from handrail.app.attachments import MAX_ATTACHMENTS
 from handrail.app.serving.view import View
-from handrail.app.vetting import check_unmoved
 from handrail.base.values import Value
 from handrail.plugin import commands
 from handrail.plugin.activation import already_running, check_inputs
@@ -22,7 +21,7 @@ from handrail.workflow.fields import FieldSpec
 from handrail.workflow.library import Library, Origin
 from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import Problem
-from handrail_server.http.messages import MAX_BODY, PATIENCE, Upload, attaching
+from handrail_server.http.messages import MAX_BODY, PATIENCE, Upload, attaching, refuse_if_moved
 from handrail_server.http.outline import StageOutline, outline
 from handrail_server.http.polling import POLL_COST
 from handrail_server.http.responses import as_json, has_tag, tag_of, tagged, unchanged
@@ -149,10 +148,7 @@ async def _steer(
 ) -> Snapshot:
     view = await call.view(body.conversation_id)
     command = kind(user=call.user.name, **body.model_dump(exclude={"conversation_id"}))
-    if command.run_id or command.visit:
-        # From the inbox, a stale one would cut the turn short before it was refused.
-        await view.catch_up()
-        check_unmoved(view.standing, command)
+    await refuse_if_moved(view, command)
     if is_needed(view):
         await call.service.submit(view, command, wait=PATIENCE)
     return view.snapshot()

@@ -2883,13 +2883,13 @@ export interface components {
             to?: string | null;
             /**
              * Run Id
-             * @description With `/workflow pass`: 409 if this is no longer the run
+             * @description With a steering command: 409 if this is no longer the run
              * @default null
              */
             run_id?: string | null;
             /**
              * Visit
-             * @description With `/workflow pass`: 409 if the run is no longer at this visit
+             * @description With a steering command: 409 if the run is no longer at this visit
              * @default null
              */
             visit?: string | null;

@@ -51,6 +51,9 @@ watch(
   () => unsent.empty,
   (empty) => empty && unsent.giveUp(),
 );
+watch([() => unsent.box.text, () => props.conversation.snapshot], () => unsent.notePlace(props.conversation), {
+  immediate: true,
+});
 watchEffect(() => unsent.reconcile(props.conversation));
 onMounted(() => touch || box.value?.focus());
 

@@ -12,9 +12,13 @@ interface Tried {
   key: string;
   text: string;
   files: string[];
-  /** What a typed `/workflow pass` is about. */
-  shown?: Pick<Schemas["NewMessage"], "run_id" | "visit">;
 }
+
+type Place = Pick<Schemas["NewMessage"], "run_id" | "visit">;
+
+const STEERS = /^\s*\/workflows?\s+(pass|restart|resume)(\s|$)/i;
+const placeOf = ({ snapshot }: Conversation): Place | null =>
+  snapshot?.run_id ? { run_id: snapshot.run_id, visit: snapshot.stage?.visit } : null;
 
 interface Box {
   text: string;
@@ -25,10 +29,12 @@ interface Box {
   form: { workflow: string; task: string; line: string } | null;
   /** The last try. It may have arrived though its answer did not, so the same message goes with the same key. */
   tried: Tried | null;
+  /** Where the run was shown to be when the command in the box was begun. */
+  begunAt: Place | null;
 }
 
 const draftOf = (id: string | null) =>
-  useDraft<Box>("message", { text: "", files: [], planning: null, form: null, tried: null }, id);
+  useDraft<Box>("message", { text: "", files: [], planning: null, form: null, tried: null, begunAt: null }, id);
 
 /** A send may end after the reader has gone to another conversation and come back. */
 const known = new WeakMap<Draft<Box>, Unsent>();
@@ -76,25 +82,31 @@ export class Unsent {
     from.drop();
   }
 
+  /** Call it when the text or the run changes. */
+  notePlace(conversation: Conversation): void {
+    this.box.begunAt = /^\s*\//.test(this.box.text) ? (this.box.begunAt ?? placeOf(conversation)) : null;
+  }
+
   /** Nothing leaves the box until the server has it. What is typed meanwhile stays. */
   async send(conversation: Conversation): Promise<void> {
     if (this.sending || this.empty) return;
     const { text, tried: last } = this.box;
     const files = this.box.files.map(({ id }) => id);
     const same = last?.text === text && String(last.files) === String(files);
-    const run = /^\s*\/workflow\s+pass\b/i.test(text) ? conversation.snapshot : null;
-    const shown = run ? { run_id: run.run_id, visit: run.stage?.visit } : undefined;
-    const tried = (this.box.tried = same ? last : { key: newKey(), text, files, shown });
+    const place = STEERS.test(text) ? (this.box.begunAt ?? placeOf(conversation)) : null;
+    const tried = (this.box.tried = same ? last : { key: newKey(), text, files });
     this.sending = true;
     this.problem = "";
     try {
-      await this.deliver(conversation, (id, attachments) =>
-        api.send(id, { text, attachments, ...tried.shown }, tried.key),
-      );
+      await this.deliver(conversation, (id, attachments) => api.send(id, { text, attachments, ...place }, tried.key));
       this.arrived(tried);
     } catch (error) {
-      // The user is told where the run is now, and may pass that stage instead.
-      if (tried.shown && error instanceof ApiError && error.status === 409) this.box.tried = null;
+      if (place && error instanceof ApiError && error.status === 409) {
+        // The user is told where the run is now, and may send the command for that. The page may not have heard yet.
+        const now = placeOf(conversation);
+        this.box.begunAt = JSON.stringify(now) === JSON.stringify(place) ? null : now;
+        this.box.tried = null;
+      }
       this.problem = reasonOf(error);
     } finally {
       this.sending = false;

@@ -1,7 +1,6 @@
 """Questions, permissions, sign-offs, forms and inputs, asked at a terminal."""
 
 import asyncio
-import re
 import sys
 import time
 from collections.abc import Sequence
@@ -10,7 +9,6 @@ from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.input import create_input
-from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.output import create_output
 from rich.console import Console
 
@@ -23,11 +21,11 @@ from handrail.workflow.fields import FieldError, FieldSpec, check_values
 from handrail.workflow.schema import Workflow
 from handrail_server.cli.driving import user_name
 from handrail_server.cli.terminal.console import err, plain
+from handrail_server.cli.terminal.keyboard import take_early_typing
 from handrail_server.cli.terminal.standing import print_request
 from handrail_server.cli.terminal.values import about_field, as_text, print_values
 
-_QUIET_SECONDS = 0.7
-"""Longer than the gap in a double press, and than the wait before a held key repeats."""
+TOO_EARLY = "What you typed came too early to count. Read this first."
 
 
 class TimerDue(Exception):
@@ -55,26 +53,6 @@ def present(console: Console, requests: Sequence[Request], turn: int) -> Request
     if request.prefixes is not None:
         console.print(f"  `all` allows {request.coverage(whole_scope=True)}.", style="dim")
     return request
-
-
-async def take_early_typing(console: Console) -> str:
-    """What is typed until the keys have been still for a moment. Call it once there is something new to decide on.
-
-    Those keys were meant for what came before, and a stray y would grant something unread.
-    """
-    keyboard = create_input()
-    typed, still_since = "".join(key.data for key in get_typeahead(keyboard)), time.monotonic()
-    with keyboard.raw_mode():
-        while (keys := keyboard.read_keys()) or time.monotonic() < still_since + _QUIET_SECONDS:
-            if keys:
-                typed, still_since = typed + "".join(key.data for key in keys), time.monotonic()
-            if "\x03" in typed:
-                raise KeyboardInterrupt
-            await asyncio.sleep(0.02)
-    text = re.sub(r"\x1b(\[[0-9;]*|O)?.?", "", typed).replace("\r", "\n")
-    if text := "".join(it for it in text if it.isprintable() or it.isspace()).lstrip():
-        console.print("What you typed came too early to count. Read this first.", style="dim")
-    return text
 
 
 async def prompt_until(session: PromptSession[str], prompt: str, wake_at: float | None) -> str:
@@ -122,7 +100,8 @@ async def ask_requests(snapshot: Snapshot, workspace: Path) -> Respond | None:
     try:
         while True:
             request = present(err, requests, turn)
-            await take_early_typing(err)
+            if await take_early_typing(create_input(), interruptible=True):
+                err.print(TOO_EARLY, style="dim")
             while (line := await prompt_until(_session(), label(request), snapshot.wake_at)) or len(requests) == 1:
                 if respond := await interpret(request, line, workspace):
                     return respond

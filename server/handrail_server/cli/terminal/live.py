@@ -40,6 +40,8 @@ class LiveView(Watcher):
         """Printed once there is a run, before the first line of it."""
         self.data_folder: Path | None = None
         """If it is set, a run's files are listed when the run ends."""
+        self.interrupted = False
+        """Ctrl-C has cut work short. Whoever acts on that resets it."""
         self._hint = hint
         self._console = console
         self._spinner = Spinner("dots", style="cyan")
