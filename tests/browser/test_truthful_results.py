@@ -15,6 +15,8 @@ from tests.support.scripted import say
 
 def test_an_edited_refund_is_reported_as_paid_and_a_second_ticket_is_told_of_it(rig, page, axe):
     rig.model.script = lambda seen: routes("refund")
+    rig.json("run", "refund-ticket", "Late: A-1001.", "--conversation", "late", status=3)
+    page.reload()
     enter(page, "/workflow refund-ticket Refund A-1001.")
     card, results = page.get_by_role("region", name="Approval"), page.get_by_role("log").locator(".result")
     card.get_by_role("button", name="Edit").click()
@@ -43,7 +45,45 @@ def test_an_edited_refund_is_reported_as_paid_and_a_second_ticket_is_told_of_it(
     press(card, "Approve")
     expect(results.last).to_contain_text("already refunded")
     expect(results.last).to_contain_text("amount40")
+
+    page.get_by_role("link", name="Late: A-1001").click()
+    expect(card).to_contain_text("Late: A-1001")
+    card.get_by_label("Note").fill("I checked.")
+    press(card, "Approve")
+    expect(card.get_by_role("note")).to_contain_text("amount40")
+    expect(card.get_by_label("Note")).to_have_value("I checked.")
     assert paid(rig.workspace) == [("A-1001", 40)]
+
+
+def test_an_open_approval_learns_of_the_payment_and_feedback_is_refused_before_it_is_typed(rig, serve, visit, axe):
+    rig.model.script = lambda seen: routes("refund")
+    tokens = {name: max(rig.cli("user", "add", name).stdout.split(), key=len) for name in ("clerk", "lead")}
+    server = serve("--multi-user")
+    clerk, lead = (visit(server, f"{server.url}/#token={token}") for token in tokens.values())
+    lead.get_by_role("link", name="Inbox").click()
+    cards = lead.get_by_role("region", name="Approval")
+    enter(clerk, "/workflow refund-ticket Late: A-1001.")
+    expect(cards).to_have_count(1)
+    clerk.get_by_text("New chat").click()
+    enter(clerk, "/workflow refund-ticket Broken: A-1001.")
+    press(cards.filter(has_text="Broken"), "Approve")
+    expect(clerk.get_by_role("log").locator(".result")).to_contain_text("refunded")
+
+    expect(cards).to_have_count(1)
+    cards.get_by_label("Note").fill("I checked.")
+    press(cards, "Approve")
+    expect(cards.get_by_role("note")).to_contain_text("refund was done by run")
+    expect(cards.get_by_role("alert")).to_contain_text("did not count")
+    expect(cards.get_by_label("Note")).to_have_value("I checked.")
+    expect(lead.get_by_role("region", name="Unsent answer")).to_have_count(0)
+
+    bar(clerk).click()
+    progress(clerk).get_by_role("button", name="Give feedback").first.click()
+    dialog = clerk.get_by_role("dialog")
+    expect(dialog.get_by_role("alert")).to_contain_text("amount 1299. That stands.")
+    expect(dialog.get_by_role("textbox")).to_have_count(0)
+    expect(dialog.get_by_role("button", name="Close").last).to_be_focused()
+    axe(clerk)
 
 
 def test_a_form_is_filled_in_after_feedback_and_the_revisions_outlast_another_workflow(rig, page, axe):

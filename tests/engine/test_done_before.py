@@ -2,14 +2,18 @@
 
 import time
 
-from handrail.plugin.commands import GiveFeedback
+import pytest
+
+from handrail.base.errors import AskedAgainError, UsageError
+from handrail.plugin.commands import GiveFeedback, Respond
 from handrail.plugin.feedback import preview_feedback
 from handrail.stages.kinds.done_before import storage_key
 from handrail.store.effects import Effect
 from handrail_server.mcp.forms import message_of
-from tests.support.engine import command, engine, noting
+from tests.support.engine import command, engine, notes, noting
 from tests.support.refunds import paid, routes
 from tests.support.rig import report, stage
+from tests.support.scripted import say
 from tests.support.team import address, give_workflow, human, link_of, started, team_of
 
 
@@ -31,6 +35,68 @@ async def test_a_second_ticket_is_told_of_the_first_payment_before_the_approval_
     result = (await rig.answer(waiting, True)).result
     assert (result["outcome"], result["amount"], paid(rig.workspace)) == ("already refunded", 40, [("A-1001", 40)])
     assert first.run_id in result["why"]
+
+
+@pytest.mark.parametrize("asker", [[human("ask", "pay")], [stage("ask", "pay", approve=True)], []])
+async def test_a_request_that_was_open_during_the_payment_is_asked_again(rig, asker):
+    rig.workflow(*asker, noting("pay", idempotency_key="input.task", confirm=not asker))
+    rig.model.script = lambda seen: say("Done.") if "Accepted" in seen.text else report()
+    first, second, _, scripted, refused = [await rig.start("A-1", conversation=f"c{n}") for n in range(1, 6)]
+    await rig.answer(first, True)
+    for _ in range(2):
+        with pytest.raises(AskedAgainError, match=f"already done .* by run {first.run_id}"):
+            await rig.answer(second, True)
+    async with rig.open() as handrail:
+        second = await handrail.snapshot("c2")
+        async with handrail.hold("c4") as conversation:
+            await conversation.handle_scripted(Respond(request_id=scripted.requests[0].id, approve=True))
+            assert not conversation.state.requests.open
+    [request] = second.requests
+    assert (request.replaces, [it.run_id for it in request.done_before]) == (("c2.q1",), [first.run_id])
+    assert not await rig.events("answer", "c2") and (await rig.answer(second, True)).status == "done"
+    await rig.answer(refused, False)
+    assert len(await rig.events("answer", "c5")) == 1 and len(notes(rig)) == 1
+    if not asker:
+        assert "already done" in " ".join(rig.cli("answer", "c3", "--approve").stderr.split())
+
+
+async def test_a_quorum_starts_over_and_an_unused_link_shows_the_warning_with_the_note(either_store, rig):
+    give_workflow(rig, human("ask", "pay", quorum=2), command("pay", "true", idempotency_key="input.task"))
+    async with team_of(rig) as team:
+        first, second = [await started(team.clerk, task="A-1") for _ in range(2)]
+        used, link, old = [await link_of(user, second) for user in (team.lead, team.finance, team.intern)]
+        form = {"answer": "approve", "text": "I checked.", "request": second["requests"][0]["id"]}
+        await team.nobody.ask("POST", used, data=form)
+        for user in (team.lead, team.finance):
+            await user.post(address(first), approve=True)
+        await team.clerk.settled(first["conversation_id"])
+        for _ in range(2):
+            page = await team.nobody.ask("POST", link, data=form)
+            assert page.status == 409 and "already done" in page.body and "I checked.</textarea>" in page.body
+        for user in (team.lead, team.intern):
+            assert (await user.post(address(second), approve=True)).body["error"]["code"] == "asked_again"
+        again = await team.clerk.settled(second["conversation_id"])
+        [request] = [it["request"] for it in (await team.lead.get("/api/requests"))["requests"]]
+        assert request["done_before"] and not request["approved_by"] and f'value="{request["id"]}"' in page.body
+        await link_of(team.intern, again)
+        assert [(await team.nobody.get(it)).status for it in (used, old)] == [410, 404]
+        assert "1 of the 2" in (await team.nobody.ask("POST", link, data=form | {"request": request["id"]})).body
+        await team.lead.post(address(again), approve=True)
+        assert (await team.clerk.settled(second["conversation_id"]))["status"] == "done"
+
+        path = f"/api/runs/{first['run_id']}/feedback"
+        tried, real = [await team.clerk.post(path, stage="ask", text="No.", dry_run=it) for it in (True, False)]
+        assert (tried.status, tried.body) == (403, real.body) and "That stands." in real.body["error"]["message"]
+
+
+async def test_a_preview_is_refused_for_what_the_revision_would_lack(rig, monkeypatch):
+    monkeypatch.setenv("SHOP_KEY", "planted-for-this-test")
+    rig.workflow(noting("pay", secrets=["SHOP_KEY"]))
+    await rig.answer(await rig.start(), True)
+    monkeypatch.delenv("SHOP_KEY")
+    async with rig.open() as handrail:
+        with pytest.raises(UsageError, match="SHOP_KEY"):
+            await handrail.check_feedback("c1", GiveFeedback(stage="pay", text="Again."))
 
 
 async def test_feedback_lists_what_stands_in_every_later_revision(rig):

@@ -86,11 +86,12 @@ async def test_two_tickets_that_two_processes_approve_at_once(rig, careless):
     for conversation in ("c1", "c2"):
         await submit(rig, careless, conversation)
     (rig.workspace / "hold-before").touch()
-    processes = [rig.spawn("answer", conversation, "--approve") for conversation in ("c1", "c2")]
+    processes = [rig.spawn("answer", "c1", "--approve")]
     try:
-        for process in processes:
-            assert any("✓ approve" in line for line in iter(process.stderr.readline, ""))
         wait_for((rig.workspace / "held").exists)
+        assert "may have had its effect" in " ".join(rig.cli("answer", "c2", "--approve").stderr.split())
+        processes.append(rig.spawn("answer", "c2", "--approve"))
+        assert any("✓ approve" in line for line in iter(processes[1].stderr.readline, ""))
         (rig.workspace / "hold-before").unlink()
         said = [process.communicate(timeout=60)[0] for process in processes]
     finally:

@@ -22,12 +22,24 @@ from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
 from handrail.chat.loop import Loop, TurnLimitError
 from handrail.llm.messages import AssistantMessage
-from handrail.plugin.commands import COMMANDS, Command, Compact, Observe, Respond, Revise, Say, Tell, Typed
+from handrail.plugin.commands import (
+    COMMANDS,
+    Command,
+    Compact,
+    GiveFeedback,
+    Observe,
+    Respond,
+    Revise,
+    Say,
+    Tell,
+    Typed,
+)
 from handrail.plugin.hooks import WorkflowPlugin
 from handrail.run.events import Reason
 from handrail.stages.context import RunContext
 from handrail.stages.engine import Engine
 from handrail.stages.instructions.prompt import ProjectInstructions, reread_instructions
+from handrail.stages.kinds.done_before import ask_again_if_done
 from handrail.tools.builtin import builtin_tools
 
 _log = logging.getLogger(__name__)
@@ -63,6 +75,8 @@ class Conversation:
             await self._compact()
         elif isinstance(command, Respond):
             await self._engine.keep_time()
+            if command.approve is not False:
+                await ask_again_if_done(self._context, command.request_id)
         elif isinstance(command, Say) and not (self.state.runs.live or self.state.host):
             await reread_instructions(self._context)
         decision, facts = await self._steering.decide(command), list[Fact]()
@@ -75,6 +89,18 @@ class Conversation:
 
         await self._journal.decide(decide, taken=taken)
         return facts
+
+    async def handle_scripted(self, command: Command) -> None:
+        """For an eval or a replay, whose answers are fixed: a request that is asked again gets the same one."""
+        if isinstance(command, Respond):
+            await ask_again_if_done(self._context, command.request_id)
+            if again := self.state.requests.successor(command.request_id):
+                command = command.model_copy(update={"request_id": again.id})
+        await self.handle(command)
+
+    async def check_feedback(self, feedback: GiveFeedback) -> None:
+        """Raise what `handle` would, and log nothing."""
+        (await self._steering.decide(feedback))()
 
     async def work(self, patience: float = math.inf) -> None:
         """Go on until there is nothing to do, a person is needed, or the next timer is over `patience` seconds off.

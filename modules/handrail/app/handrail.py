@@ -29,7 +29,7 @@ from handrail.chat.person import Person
 from handrail.llm.model import Progress
 from handrail.llm.models import Models
 from handrail.llm.providers import SECRET_VARIABLES
-from handrail.plugin.commands import Command
+from handrail.plugin.commands import Command, GiveFeedback
 from handrail.run.snapshot import Snapshot
 from handrail.stages.access import is_declared
 from handrail.stages.context import RunContext
@@ -119,6 +119,14 @@ class Handrail:
             return False
         state = await self.read(conversation_id)
         return any(self.flag_for(state, request) for request in state.requests.open.values())
+
+    async def check_feedback(self, conversation_id: str, feedback: GiveFeedback) -> None:
+        """Raise whatever would refuse it, were its repeated effects confirmed. It needs no lease and logs nothing."""
+        state = await self.read(conversation_id)
+        feed = Feed(state, Watcher(), self.settings.home)
+        context = self._context(state, Journal(self.store, state.id, state.seq, feed.on_commit), feed)
+        confirmed = feedback.model_copy(update={"repeat_effects": True})
+        await self._conversation(state, context, feed).check_feedback(confirmed)
 
     async def post(self, conversation_id: str, command: Command) -> int:
         """Leave a command for whoever holds the conversation, now or next. Returns its number in the inbox."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from handrail.app.standing import Standing
-from handrail.base.errors import ConflictError, ForbiddenError, TooLargeError, UsageError
+from handrail.base.errors import AskedAgainError, ConflictError, ForbiddenError, TooLargeError, UsageError
 from handrail.base.events import Fact
 from handrail.base.requests import Answer, Answered, Endorsed, Request
 from handrail.base.text import estimate_tokens
@@ -84,6 +84,8 @@ def answer(standing: Standing, respond: Respond, model: Model) -> list[Fact]:
     """The facts that settle the request or count toward its quorum; none if it has this very answer already."""
     requests, name = standing.requests, respond.request_id
     request, earlier = requests.all.get(name), requests.answers.get(name)
+    if again := requests.successor(name):
+        raise asked_again(again)
     if request and _approves(request, respond) and _is_among(respond.user, request.approved_by):
         return []
     if request is None or not (earlier or name in requests.open):
@@ -99,6 +101,12 @@ def answer(standing: Standing, respond: Respond, model: Model) -> list[Fact]:
     if given.approve and len(request.approved_by) + 1 < request.quorum:
         return [Endorsed(request_id=name, answer=given)]
     return [Answered(request_id=name, answer=given)]
+
+
+def asked_again(request: Request) -> AskedAgainError:
+    """`request` is the new one."""
+    done = " ".join(effect.words for effect in request.done_before)
+    return AskedAgainError(f"Since this was asked: {done} So it is asked again, as {request.id}.")
 
 
 def may_answer(request: Request, user: str) -> bool:

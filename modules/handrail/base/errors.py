@@ -27,6 +27,12 @@ class ConflictError(UsageError):
     code = "conflict"
 
 
+class AskedAgainError(ConflictError):
+    """An answer is for a request that another has replaced."""
+
+    code = "asked_again"
+
+
 class BusyError(ConflictError):
     """Another writer holds the conversation."""
 

@@ -66,6 +66,8 @@ class Ask(Value):
 class Request(Ask):
     id: str
     approved_by: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
+    """The ids that it had before. It is withdrawn and asked again when `done_before` has news."""
 
 
 class Answer(Value):
@@ -161,6 +163,10 @@ class Requests:
     def own(self) -> list[Request]:
         """The open ones that hold up the conversation's own agent."""
         return [request for request in self.open.values() if request.id not in self.engine]
+
+    def successor(self, request_id: str) -> Request | None:
+        """The request that replaced it."""
+        return next((it for it in self.all.values() if request_id in it.replaces), None)
 
     def apply(self, event: Event) -> None:
         match event.fact:

@@ -45,7 +45,8 @@ async def prepare_feedback(
 ) -> Callable[[], list[Fact]]:
     """What is returned gives the facts, from the run as it is at the commit."""
     start = _subject(context.runs, given)[0].start
-    check_own_say(context, start, "be redone in part")
+    standing = [f"{it.words} That stands." for it in preview_feedback(context.runs, given).standing]
+    check_own_say(context, start, "be redone in part", standing)
     await check_needs(context, start, workflows.tool_names)
 
     def decide() -> list[Fact]:

@@ -99,10 +99,11 @@ def check_allowed(context: RunContext, started: RunStarted) -> None:
         )
 
 
-def check_own_say(context: RunContext, started: RunStarted, what: str) -> None:
+def check_own_say(context: RunContext, started: RunStarted, what: str, notes: Sequence[str] = ()) -> None:
     """Where others must approve, the starter may not steer round them, nor change what they would be shown."""
     if context.confined and any(isinstance(it, HumanStage) and needs_others(it) for it in started.every_stage()):
-        raise ForbiddenError(f"{started.workflow.name} needs other people's approval, so its run can't {what}.")
+        refusal = f"{started.workflow.name} needs other people's approval, so its run can't {what}."
+        raise ForbiddenError(" ".join([refusal, *notes]))
 
 
 def _permission_to_start(started: RunStarted, untrusted: Sequence[WorkspaceWorkflow], home: Path) -> Ask:

@@ -113,7 +113,7 @@ class Gate:
         ending = "end its branch" if visit.scope else "end the run"
         then = f"go on to {run.definition(visit.scope).workflow.stage(report.route).name}" if report.route else ending
         output = f"\n\n{json.dumps(report.output, indent=2, ensure_ascii=False)}" if report.output else ""
-        prompt, done = f"Sign off {stage.name} and {then}?", await done_ahead(self._context, report)
+        prompt, done = f"Sign off {stage.name} and {then}?", await done_ahead(self._context)
         ask = Ask(kind="approval", prompt=prompt, detail=report.summary + output, done_before=done)
         answer = await self._context.person.ask(_sign_off_key(attempt), ask)
         if not answer.approve:

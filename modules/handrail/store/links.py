@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from handrail.store.database import Connection, Database
@@ -22,15 +23,19 @@ class Links:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    async def add(self, link: Link, *, sent: bool) -> str:
-        """Returns the token. One that a person fetches, and is not `sent` to them, ends the last that they fetched."""
+    async def add(self, link: Link, *, sent: bool, replaces: Sequence[str] = ()) -> str:
+        """Returns the token. One that a person fetches, and is not `sent` to them, ends the last that they fetched.
+
+        That may be for one of the requests that its own `replaces`.
+        """
         token, now = secrets.token_urlsafe(32), time.time()
 
         def work(db: Connection) -> None:
             db.execute("DELETE FROM links WHERE expires_at < ?", (now - _KEPT_AFTER_EXPIRY_SECONDS,))
             if not sent:
                 earlier = 'conversation_id = ? AND request_id = ? AND "user" = ? AND NOT sent'
-                db.execute(f"DELETE FROM links WHERE {earlier}", link[:3])
+                for request_id in (*replaces, link.request_id):
+                    db.execute(f"DELETE FROM links WHERE {earlier}", (link.conversation_id, request_id, link.user))
             db.execute(
                 """INSERT INTO links (hash, sent, made_at, conversation_id, request_id, "user", expires_at)
                    SELECT ?, ?, ?, id, ?, ?, ? FROM conversations WHERE id = ?""",

@@ -13,7 +13,15 @@ from handrail.app import attachments
 from handrail.app.artifacts import read_artifacts
 from handrail.app.handrail import Handrail
 from handrail.app.removal import remove
-from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFoundError, StoreError, UsageError
+from handrail.base.errors import (
+    AskedAgainError,
+    BusyError,
+    ConflictError,
+    HandrailError,
+    NotFoundError,
+    StoreError,
+    UsageError,
+)
 from handrail.base.requests import Flag
 from handrail.base.settings import load_settings
 from handrail.base.text import one_line
@@ -186,7 +194,8 @@ class Script:
         return await self._revise(conversation, amendment_in(file))
 
     async def feedback(self, conversation: str, stage: str, text: str, dry_run: bool, repeat_effects: bool) -> Snapshot:
-        runs = (await self._handrail.read(conversation)).runs
+        state = await self._handrail.read(conversation)
+        runs = state.runs
         given = GiveFeedback(
             stage=stage, text=text, repeat_effects=repeat_effects, user=user_name(), run_id=new_run_id()
         )
@@ -194,6 +203,9 @@ class Script:
             err.print(f"That feedback has made revision {made.start.revision} already, so no other is made.")
             snapshot = await self._handrail.snapshot(conversation)
             return snapshot if dry_run else await self.retry(conversation, snapshot)
+        # What a run of the user's own server needs, such as secrets, may be missing only in this terminal.
+        if (dry_run and state.owner) or not await is_served(self._handrail, state):
+            await self._handrail.check_feedback(conversation, given)
         rework = preview_feedback(runs, given)
         for label, visits in (("Redo", rework.redo), ("Reuse", rework.reuse)):
             names = dict.fromkeys(it.stage + " (repeats its effect)" * it.repeats_effect for it in visits)
@@ -268,5 +280,8 @@ class Script:
             if isinstance(error, BusyError) or not isinstance(command, Respond):
                 raise
             # Its timeout may have come first, and what follows from that is still to be done.
-            await drive(self._handrail, conversation, None, self._view)
-            raise
+            snapshot = await drive(self._handrail, conversation, None, self._view)
+            if not (isinstance(error, AskedAgainError) and sys.stdin and sys.stdin.isatty()):
+                raise
+            say(err, str(error))
+            return snapshot

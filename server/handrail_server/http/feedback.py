@@ -19,7 +19,7 @@ class NewFeedback(Body):
     stage: str | None = Field(None, description="Its latest visit is meant. With no stage or visit, the report")
     visit: str | None = None
     passage: str | None = Field(None, description="The words that the feedback is about")
-    dry_run: bool = Field(False, description="Only tell what would be redone")
+    dry_run: bool = Field(False, description="Only tell what would be redone, or refuse as the feedback would be")
     repeat_effects: bool = Field(False, description="Confirms that stages which are not idempotent may run again")
 
 
@@ -40,7 +40,9 @@ async def give_feedback(call: Call, body: NewFeedback) -> web.Response:
     said = body.model_dump(include={"text", "passage", "repeat_effects"})
     command = GiveFeedback(on=name, stage=body.visit or body.stage, user=call.user.name, **said)
     rework, runs = preview_feedback(view.standing.runs, command), view.standing.runs
-    if not (body.dry_run or revision_for(runs, command)):
+    if body.dry_run:
+        await call.service.handrail.check_feedback(view.id, command)
+    elif not revision_for(runs, command):
         rework.check_confirmed(body.repeat_effects)
         await call.service.submit(view, command, wait=3)
     made = None if body.dry_run else revision_for(runs, command)

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from handrail.app.serving.answering import state_of, view_of_request
 from handrail.app.serving.links import PATH, ApprovalLink, DeadLinkError, Opened
+from handrail.app.vetting import asked_again
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail_server.http.link_page import answered_page, filled_in, notice_page, request_page
 from handrail_server.http.responses import status_of
@@ -37,7 +38,10 @@ async def show_link(call: Call) -> web.Response:
 
 @routes("POST", PATH + "{link}", returns="text/html", public=True)
 async def answer_link(call: Call) -> web.Response:
-    """Takes that form, URL-encoded: `answer` (`approve` or `reject`), `text`, and `field.NAME` for each field."""
+    """Takes that form, URL-encoded: `answer` (`approve` or `reject`), `text`, and `field.NAME` for each field.
+
+    If the request was asked again, `request` must be its new id, which the page holds.
+    """
     try:
         return await _answer(call, await call.server.links.open(call.request.match_info["link"]))
     except HandrailError as error:
@@ -50,13 +54,15 @@ async def _answer(call: Call, opened: Opened) -> web.Response:
         form = _parse(call.data)
         if form.get("answer") not in ("approve", "reject"):
             raise UsageError("Choose one of the buttons, to approve or to reject.")
+        if opened.request.replaces and form.get("request") != opened.request.id:
+            raise asked_again(opened.request)
         approve = form["answer"] == "approve"
         fields = filled_in(opened.request, form) if approve else {}
         taken = await call.server.links.answer(opened, approve, form.get("text", "").strip() or None, fields)
     except (DeadLinkError, NotFoundError):
         raise
     except UsageError as error:
-        return request_page(opened, form, error)
+        return request_page(await call.server.links.open(call.request.match_info["link"]), form, error)
     page = partial(answered_page, opened.request, fields, form.get("text", ""))
     if not taken:
         return page("Your answer is stored", "The run will take it up as soon as it can.", 202)

@@ -247,7 +247,11 @@ export interface paths {
         /** @description The request that an approval link is for. This never answers it, since mail scanners fetch links. */
         get: operations["show_link"];
         put?: never;
-        /** @description Takes that form, URL-encoded: `answer` (`approve` or `reject`), `text`, and `field.NAME` for each field. */
+        /**
+         * @description Takes that form, URL-encoded: `answer` (`approve` or `reject`), `text`, and `field.NAME` for each field.
+         *
+         *     If the request was asked again, `request` must be its new id, which the page holds.
+         */
         post: operations["answer_link"];
         delete?: never;
         options?: never;
@@ -2849,7 +2853,7 @@ export interface components {
             passage?: string | null;
             /**
              * Dry Run
-             * @description Only tell what would be redone
+             * @description Only tell what would be redone, or refuse as the feedback would be
              * @default false
              */
             dry_run?: boolean;
@@ -3739,6 +3743,11 @@ export interface components {
              * @default []
              */
             approved_by: string[];
+            /**
+             * Replaces
+             * @default []
+             */
+            replaces: string[];
         };
         /** RequestState */
         RequestState: {

@@ -76,6 +76,7 @@ function toggleEditing() {
       <span :id class="badge warn">{{ t.kinds[purpose] }}</span>
       <span :id="`${id}-about`" class="muted"><slot /></span>
     </header>
+    <p v-if="request.replaces.length" class="note error" role="alert">{{ t.askedAgain }}</p>
     <RequestSubject :request :purpose :editing="typed.editing" />
     <QuorumState :request />
     <template v-if="purpose === 'question'">

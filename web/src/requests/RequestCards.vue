@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed, reactive, ref, shallowRef, watch } from "vue";
+import { computed, reactive, ref, shallowRef, watch, watchEffect } from "vue";
 import { api, ApiError } from "../api/client";
 import type { Reply, Request, Snapshot } from "../api/types";
 import { thenFocusComposer } from "../composer/focus";
@@ -40,6 +40,15 @@ function keep(id: string, typed: Typed | null): void {
   if (typed && (typed.text || typed.fields.length || typed.editing)) drafts.value[id] = typed;
   else delete drafts.value[id];
 }
+
+// What was typed goes with a request that is asked again.
+watchEffect(() => {
+  for (const { id, replaces } of props.requests)
+    for (const old of replaces.filter((it) => drafts.value[it])) {
+      keep(id, drafts.value[id] ?? drafts.value[old]!);
+      keep(old, null);
+    }
+});
 
 async function send(request: Request, reply: Reply): Promise<void> {
   sending.add(request.id);

@@ -35,6 +35,8 @@ export const t = messages({
     waitsForAnyone: "Waiting for another user.",
     barred: "You started this run, so you can't approve it.",
     notTaken: "Your answer was not taken.",
+    askedAgain:
+      "Something was done since this was first asked, so earlier approvals did not count. Read it, then answer again.",
     unsent: "Unsent answer",
     answeredFirst: (name: string) => `${name} answered this request first.`,
     withdrawn: "This request was withdrawn: its time ran out, or its run was stopped or changed.",
@@ -99,6 +101,7 @@ export const t = messages({
     waitsForAnyone: "正在等待其他用户。",
     barred: "这次运行由你启动，因此不能由你批准。",
     notTaken: "你的回答未被采纳。",
+    askedAgain: "此请求发出后，已有操作被执行，因此之前的批准均未生效。请阅读后重新回答。",
     unsent: "未发送的回答",
     answeredFirst: (name) => `${name} 已先答复了此请求。`,
     withdrawn: "此请求已撤回：已超时，或其运行已停止或更改。",

@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed, ref, shallowRef, watch } from "vue";
+import { computed, ref, shallowRef, useTemplateRef, watch } from "vue";
 import { ApiError } from "../api/client";
 import { useAttempt } from "../ui/attempt";
 import ModalDialog from "../ui/ModalDialog.vue";
@@ -18,9 +18,17 @@ const passage = defineModel<string>("passage", { required: true });
 const preview = shallowRef<Redo | null>(null);
 const repeat = ref(false);
 const queued = ref(false);
+// The form had the focus until this button took its place.
+watch(useTemplateRef("close"), (button) => button?.focus());
 const effects = computed(() => [...new Set(preview.value?.redo.flatMap((it) => (it.repeats_effect ? [it.name] : [])))]);
 // Consent is to the effects that were shown.
 watch(preview, () => (repeat.value = false));
+
+// Whether the run takes feedback does not depend on the words, so it is asked before any are typed.
+const refusal = ref("");
+giveFeedback(props.runId, { visit: props.visit, text: "…", dry_run: true }).catch((error) => {
+  if (error instanceof ApiError && [400, 403, 409].includes(error.status)) refusal.value = error.message;
+});
 
 async function submit() {
   const feedback = { visit: props.visit, text: text.value, passage: passage.value.trim() || undefined };
@@ -40,10 +48,14 @@ async function submit() {
 
 <template>
   <ModalDialog :title="t.feedbackOn(name)" class="feedback-dialog" @close="$emit('close')">
-    <template v-if="queued">
-      <p class="note" role="status">{{ t.queued }}</p>
+    <template v-if="queued || refusal">
+      <p v-if="queued" class="note" role="status">{{ t.queued }}</p>
+      <template v-else>
+        <p class="note warn" role="alert"><ServerText :text="refusal" /></p>
+        <p v-if="text" class="note typed">{{ text }}</p>
+      </template>
       <div class="actions">
-        <button class="button" @click="$emit('close')">{{ t.close }}</button>
+        <button ref="close" class="button" @click="$emit('close')">{{ t.close }}</button>
       </div>
     </template>
     <form v-else @submit.prevent="attempt.run(submit)">
@@ -90,6 +102,7 @@ textarea {
 p {
   margin: 0;
 }
+.typed,
 .past-effects {
   margin-top: 0.5rem;
 }

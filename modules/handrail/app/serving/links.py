@@ -54,11 +54,13 @@ class ApprovalLinks:
         check_right(request, Respond(request_id=request_id, user=user, approve=True), view.standing.owner)
         if why := _why_dead(view, request_id, user):
             raise ConflictError(why)
-        return await self.make(view.id, request_id, user, base, sent=False)
+        return await self.make(view.id, request_id, user, base, sent=False, replaces=request.replaces)
 
-    async def make(self, conversation_id: str, request_id: str, user: str, base: str, *, sent: bool) -> ApprovalLink:
+    async def make(
+        self, conversation_id: str, request_id: str, user: str, base: str, *, sent: bool, replaces: tuple[str, ...] = ()
+    ) -> ApprovalLink:
         link = Link(conversation_id, request_id, user, time.time() + self._settings.link_lifetime)
-        token = await self._store.links.add(link, sent=sent)
+        token = await self._store.links.add(link, sent=sent, replaces=replaces)
         return ApprovalLink(url=base + PATH + token, expires_at=timestamp(link.expires_at))
 
     async def open(self, token: str) -> Opened:
@@ -73,23 +75,30 @@ class ApprovalLinks:
             view = await view_of_request(self._service, link.request_id, user)
         except NotFoundError:
             raise unknown from None
-        if why := _why_dead(view, link.request_id, link.user):
+        requests = view.standing.requests
+        request = requests.all[link.request_id]
+        # A link that has not been used goes with its request when that is asked again.
+        while link.user not in request.approved_by and (again := requests.successor(request.id)):
+            request = again
+        if why := _why_dead(view, request.id, link.user):
             raise DeadLinkError(why)
         if link.expires_at <= time.time():
             raise DeadLinkError("This link has expired. The request is still open: sign in to Handrail to answer it.")
-        return Opened(link, view, view.standing.requests.open[link.request_id])
+        return Opened(link, view, request)
 
     async def answer(self, opened: Opened, approve: bool, text: str | None, fields: dict[str, Any]) -> bool:
         """False if it is stored but not yet taken. An answer that is refused leaves the link as it was."""
-        link, view = opened.link, opened.view
-        async with self._turns.setdefault((link.request_id, link.user), asyncio.Lock()):
-            if why := _why_dead(view, link.request_id, link.user):
+        name, user, view = opened.request.id, opened.link.user, opened.view
+        async with self._turns.setdefault((name, user), asyncio.Lock()):
+            if (why := _why_dead(view, name, user)) and not view.standing.requests.successor(name):
                 raise DeadLinkError(why)
-            respond = Respond(request_id=link.request_id, user=link.user, approve=approve, text=text, fields=fields)
+            respond = Respond(request_id=name, user=user, approve=approve, text=text, fields=fields)
             try:
                 return await give_answer(self._service, view, respond)
             except ConflictError as error:
-                raise DeadLinkError(_why_dead(view, link.request_id, link.user) or str(error)) from None
+                if view.standing.requests.successor(name):
+                    raise
+                raise DeadLinkError(_why_dead(view, name, user) or str(error)) from None
 
 
 def _why_dead(view: View, request_id: str, user: str) -> str | None:

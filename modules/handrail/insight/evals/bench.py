@@ -170,7 +170,7 @@ class Bench:
                 async with asyncio.timeout(case.timeout):
                     await conversation.work()
                     while command := _next_command(conversation.state, person):
-                        await conversation.handle(command)
+                        await conversation.handle_scripted(command)
                         await conversation.work()
             except TimeoutError:
                 errors.last = f"It was stopped at the case's timeout, after {case.timeout:g} seconds."

@@ -141,7 +141,7 @@ async def _drive(shadow: Scratch, is_over: Callable[[Run], bool]) -> State:
             state = held.state
             try:
                 if command:
-                    await held.handle(command)
+                    await held.handle_scripted(command)
             except UsageError as error:
                 shadow.record.lacks("answer", str(error))
                 return state

@@ -10,10 +10,10 @@ from handrail.run.data import value_of
 from handrail.run.events import Report
 from handrail.run.moves import Moves
 from handrail.run.state import Run
-from handrail.stages.context import RunContext
+from handrail.stages.context import MovedOn, RunContext
 from handrail.store.effects import Effect
 from handrail.workflow.expressions import ExpressionError, references
-from handrail.workflow.kinds import EffectStage, LoopStage, ParallelStage, SetStage, SomeStage
+from handrail.workflow.kinds import EffectStage, HumanStage, LoopStage, ParallelStage, SetStage, SomeStage
 
 
 def key_of(run: Run, scope: str, source: str) -> str:
@@ -34,11 +34,47 @@ def past_effect(stage: EffectStage, stored: Effect) -> PastEffect:
     return PastEffect.model_validate({"stage": stage.id, "name": stage.name, "unsure": stored.result is None, **about})
 
 
-async def done_ahead(context: RunContext, report: Report) -> tuple[PastEffect, ...]:
+async def ask_again_if_done(context: RunContext, request_id: str) -> None:
+    """Before an approval is taken: if an effect that it leads to was had since it was asked for, ask anew with that."""
+    run, request = context.runs.live, context.person.requests.open.get(request_id)
+    if not (run and request and request.kind in ("approval", "form") and request_id in run.waits):
+        return
+    visit = run.active.get(asker) if (asker := run.waits[request_id]) else run.chat
+    if visit is None or (context := context.at(visit)).current is None:
+        return
+    done = await done_ahead(context, for_approvers=request.approvers is not None)
+    told = {(it.stage, it.run_id, it.unsure) for it in request.done_before}
+    if any((it.stage, it.run_id, it.unsure) not in told for it in done):
+        with suppress(MovedOn):
+            await context.person.ask_again(request_id, done)
+
+
+async def done_ahead(context: RunContext, *, for_approvers: bool = False) -> tuple[PastEffect, ...]:
+    """The effects that approving the visit leads to, and that have been had already.
+
+    Approvers see nothing of the starter's work but what the stage shows them, so they get no other arguments.
+    """
+    visit = context.visit
+    if isinstance(stage := visit.stage, EffectStage):
+        own = await _stored(context, context.run, visit.scope, stage)
+        return (own,) if own and not own.unsure else ()
+    if isinstance(stage, HumanStage):
+        report = Report(summary="", route=next(iter(stage.exits), None), output=stage.output_for(visit.values, {}))
+    elif visit.attempt:
+        report = visit.attempt.report
+    else:
+        return ()
+    return tuple(_as_shown(it, stage) if for_approvers else it for it in await _done_after(context, report))
+
+
+def _as_shown(effect: PastEffect, stage: SomeStage) -> PastEffect:
+    return effect.model_copy(update={"arguments": {k: it for k, it in effect.arguments.items() if k in stage.with_}})
+
+
+async def _done_after(context: RunContext, report: Report) -> list[PastEffect]:
     """Were the visit to end with that report: the stages after it whose key is known by then, and has been used."""
     visit = context.visit
-    run = Moves(context.run).finish(visit, report).run
-    workflow, found = run.definition(visit.scope).workflow, []
+    run, found = Moves(context.run).finish(visit, report).run, []
     for stage, between in _ahead(run, visit.scope, report.route):
         if not (isinstance(stage, EffectStage) and stage.idempotency_key):
             continue
@@ -47,11 +83,18 @@ async def done_ahead(context: RunContext, report: Report) -> tuple[PastEffect, .
         stale |= {("vars", name) for it in between if isinstance(it, SetStage) for name in it.vars}
         if any(reference[:2] in stale for reference in references(stage.idempotency_key)):
             continue
-        with suppress(ExpressionError):
-            key = storage_key(context.owner, workflow.name, stage.id, key_of(run, visit.scope, stage.idempotency_key))
-            if stored := await context.store.effects.get(key):
-                found.append(past_effect(stage, stored))
-    return tuple(found)
+        if effect := await _stored(context, run, visit.scope, stage):
+            found.append(effect)
+    return found
+
+
+async def _stored(context: RunContext, run: Run, scope: str, stage: EffectStage) -> PastEffect | None:
+    workflow, source = run.definition(scope).workflow.name, stage.idempotency_key
+    with suppress(ExpressionError):
+        key = source and storage_key(context.owner, workflow, stage.id, key_of(run, scope, source))
+        if key and (stored := await context.store.effects.get(key)):
+            return past_effect(stage, stored)
+    return None
 
 
 def _ahead(run: Run, scope: str, first: str | None) -> Iterator[tuple[SomeStage, tuple[SomeStage, ...]]]:

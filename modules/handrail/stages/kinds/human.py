@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from handrail.base.effects import PastEffect, quoted
+from handrail.base.effects import quoted
 from handrail.base.errors import HandrailError
 from handrail.base.events import Fact
 from handrail.base.requests import Answer, Ask
 from handrail.run.edits import editable_values
-from handrail.run.events import Report
 from handrail.run.moves import Moves
 from handrail.run.state import Finished, Run, Visit
 from handrail.stages.context import RunContext
@@ -23,15 +22,14 @@ async def do_human(context: RunContext, stage: HumanStage) -> None:
         answer = Answer(approve=True, by=by, fields=check_values(stage.form, {}))
         others: tuple[str, ...] = ()
     else:
-        as_it_is = Report(summary="", route=next(iter(stage.exits), None), output=stage.output_for(visit.values, {}))
-        approvers, done = _approvers(stage, context.owner), await done_ahead(context, as_it_is)
+        approvers = _approvers(stage, context.owner)
         ask = Ask(
             kind="form" if stage.form else "approval",
             prompt=stage.prompt or f"{'Fill in' if stage.form else 'Approve'} {stage.name}{'.' if stage.form else '?'}",
             values=dict(visit.values),
             fields=written(stage.form | editable_values(stage, visit.values)),
             prefill=_earlier_answer(context, stage),
-            done_before=done if approvers is None else tuple(_as_shown(it, stage) for it in done),
+            done_before=await done_ahead(context, for_approvers=approvers is not None),
             approvers=approvers,
             barred=context.owner if needs_others(stage) and not stage.allow_self else None,
             quorum=stage.quorum,
@@ -59,11 +57,6 @@ def _earlier_answer(context: RunContext, stage: HumanStage) -> dict[str, Any]:
         answers += [done for done in reversed(run.history) if done.visit.id in undone and done.status == "done"]
     nearest = max(answers, key=lambda done: done.visit.values == visit.values, default=None)
     return {name: it for name, it in nearest.report.output.items() if name in stage.form} if nearest else {}
-
-
-def _as_shown(effect: PastEffect, stage: HumanStage) -> PastEffect:
-    """Approvers see nothing of the starter's work but what the stage shows them, so other arguments are left out."""
-    return effect.model_copy(update={"arguments": {k: it for k, it in effect.arguments.items() if k in stage.with_}})
 
 
 async def _check_answerable(context: RunContext, ask: Ask) -> None:
