@@ -86,7 +86,10 @@ def test_typed_text_stays_and_a_save_says_what_it_breaks(rig, server, page, axe)
     page.get_by_role("link", name="Agents").click()
     page.get_by_role("button", name="All agents").click()
     expect(page.get_by_role("article", name="sorter")).to_contain_text("Unsaved changes")
+    page.route("**/api/agents/sorter", lambda _: None)  # Unsaved work must open without this answer.
     press(page, "Edit")
+    expect(field(page, "Instructions")).to_have_value("Sort it well.")
+    page.unroute_all()
     page.reload()
     typed = {"Instructions": "Sort it well.", "Message": "It crashed.", "Labels 3: value": "Another fault."}
     for label, text in typed.items():

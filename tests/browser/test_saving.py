@@ -170,19 +170,36 @@ def test_a_script_that_another_tab_saved_is_not_run_published_or_erased_unseen(r
     expect(script(one)).to_have_text("echo unpublished > ran")
 
 
-def test_publishing_merges_the_disk_and_lists_and_keeps_what_it_replaces(folder, tab, axe):
+def test_publishing_merges_the_disk_and_lists_and_keeps_what_it_replaces(rig, folder, tab, axe):
+    rig.workflow(stage("look", "water"), command("water", "sh $WORKFLOW_DIR/scripts/spare.sh"))
     (folder / "scripts/spare.sh").write_text("echo spare\n")
     page = tab()
     dialog = page.get_by_role("dialog", name="Publish job")
     retype(script(page), "echo mine\n")
     script(page, "scripts/spare.sh")
     press(page.get_by_role("group", name="scripts/spare.sh"), "Delete")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Used by: water.")
     press(page.get_by_role("dialog"), "Delete")
     expect(page.get_by_role("list", name="Files")).to_have_text(SCRIPT)
+    press(page, "New file")
+    page.get_by_label("File name").fill("later.sh")
+    page.keyboard.press("Escape")
+    press(page, "New file")
+    expect(page.get_by_label("File name")).to_have_value("later.sh")
+    page.keyboard.press("Escape")
     (folder / "scripts/new.sh").write_text("echo new\n")
     press(page, "Publish")
     expect(dialog.get_by_text("Merged in from")).to_contain_text("scripts/new.sh")
     expect(dialog.get_by_role("heading", level=3)).to_have_text([SCRIPT, "scripts/spare.shRemoved"])
+    listed = dialog.get_by_role("list", name="Changed files").get_by_role("listitem")
+    expect(listed).to_have_text([SCRIPT, "scripts/spare.shRemoved"])
+    expect(dialog.get_by_role("alert").filter(has_text="1 warning")).to_contain_text("uses scripts/spare.sh")
+    note = dialog.get_by_label("What changed (optional)")
+    note.fill("No spare.")
+    page.keyboard.press("Escape")
+    press(page, "Publish")
+    expect(note).to_have_value("No spare.")
+    expect(listed).to_have_count(2)
 
     (folder / SCRIPT).write_text("echo disk\n")
     press(dialog, "Publish")
@@ -193,6 +210,8 @@ def test_publishing_merges_the_disk_and_lists_and_keeps_what_it_replaces(folder,
     expect(dialog.locator(".removed")).to_contain_text(["echo disk", "echo spare"])
     press(dialog, "Publish")
     expect(state(page)).to_have_text("Published, version 2")
+    expect(dialog).to_be_hidden()
+    assert "No spare." not in page.evaluate("JSON.stringify(localStorage)")
     assert {it.name: it.read_text() for it in folder.glob("scripts/*")} == {
         "run.sh": "echo mine\n",
         "new.sh": "echo new\n",
@@ -214,6 +233,9 @@ def test_a_workflow_that_is_deleted_elsewhere_is_saved_as_a_copy_with_its_script
     page.go_back()
     press(page, "Save a copy")
     page.get_by_role("dialog").get_by_label("Name").fill("rescued")
+    page.keyboard.press("Escape")
+    press(page, "Save a copy")
+    expect(page.get_by_role("dialog").get_by_label("Name")).to_have_value("rescued")
     page.keyboard.press("Enter")
     expect(state(page)).to_have_text("Draft, not published")
     expect(goal(page, "look")).to_have_value("Still here.")

@@ -26,7 +26,7 @@ def refund(rig, **amount):
         engine("set", "halve", "confirm", vars={"owed": "vars.owed * steps.judge.output.share"}),
         human("confirm"),
         command("deny", "touch denied"),
-        inputs={"amount": {"type": "number", **amount}},
+        inputs={"amount": {"type": "number", **amount}, "pin": {"secret": True, "required": False}},
     )
 
 
@@ -42,6 +42,12 @@ def test_a_draft_is_played_dry_and_then_run(rig, server, visit, axe):
     press(trial, "Dry run")
     expect(trial).to_contain_text("amount is missing")
     trial.get_by_label("amount").fill("40")
+    trial.get_by_label("Task").fill("A broken vase.")
+    trial.get_by_label("pin").fill("planted-pin")
+    assert "planted-pin" not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+    page.reload()
+    for label, text in {"Task": "A broken vase.", "amount": "40", "pin": ""}.items():
+        expect(trial.get_by_label(label)).to_have_value(text)
     press(trial, "Dry run")
 
     judge = trial.get_by_role("form", name="Stand in for judge")
@@ -53,6 +59,12 @@ def test_a_draft_is_played_dry_and_then_run(rig, server, visit, axe):
     press(judge, "Reject in review")
     expect(judge).to_contain_text(f"The reviewer rejected it · {HOSTILE}")
     judge.get_by_role("radio", name="deny").check()
+    judge.get_by_label("Summary or reason").fill("Half typed")
+    page.reload()
+    expect(judge).to_contain_text("The reviewer rejected it")
+    expect(judge.get_by_label("share")).to_have_value("0.25")
+    expect(judge.get_by_label("Summary or reason")).to_have_value("Half typed")
+    expect_lit(page, begin="done")
     axe(page)
     press(judge, "Pass")
     press(trial.get_by_role("form", name="Stand in for deny"), "Pass")
@@ -73,6 +85,9 @@ def test_a_draft_is_played_dry_and_then_run(rig, server, visit, axe):
     expect(page.locator("[data-stage][data-status]")).to_have_count(0)
     press(trial, "Run")
     expect_lit(page, halve="done", confirm="waiting")
+    page.reload()
+    expect_lit(page, halve="done", confirm="waiting")
+    expect(trial).not_to_contain_text("The draft has changed")
     assert "Judge the claim fairly." in str(rig.model.requests[0].history)
     expect(page.locator(".route.lit")).to_have_count(3)
     node(page, "judge").click()

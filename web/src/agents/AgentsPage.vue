@@ -42,12 +42,13 @@ const load = () =>
   });
 void load();
 
-/** Unsaved changes stay on top of what they began from, so that a save finds what has changed since. */
+/** Unsaved changes open at once, on top of what they began from, so that a save finds what has changed since. */
 const open = (name: string) =>
   opening.run(async () => {
-    const saved = await agentsApi.open(name);
     const work = workFor(name);
-    if (work) Object.assign(work, isDirty(work) ? {} : unchanged(saved), { open: true });
+    if (work && isDirty(work)) return void (work.open = true);
+    const saved = await agentsApi.open(name);
+    if (work) Object.assign(work, unchanged(saved), { open: true });
     else works.value.push({ ...workOn(saved), open: true });
   });
 

@@ -1,17 +1,18 @@
 <script setup lang="ts">
-import { ref } from "vue";
 import { linkToWorkflow } from "../shell/address";
 import { replaceAddress } from "../shell/navigation";
 import ConfirmDialog from "../ui/ConfirmDialog.vue";
+import { useDraft } from "../ui/drafts";
 import type { Editing } from "./editing";
 import { t } from "./messages";
 
 const props = defineProps<{ editing: Editing }>();
-const name = ref(props.editing.name);
+const name = useDraft(`copy.${props.editing.name}`, props.editing.name);
 
 async function copy() {
   const chosen = name.value;
   await props.editing.rescue(chosen);
+  name.drop();
   if (chosen !== props.editing.name) replaceAddress(linkToWorkflow(chosen));
 }
 </script>

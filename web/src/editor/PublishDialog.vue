@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed, ref } from "vue";
 import BreakageList from "../library/BreakageList.vue";
+import { useDraft } from "../ui/drafts";
 import ServerText from "../ui/ServerText.vue";
 import { documents } from "./documents";
 import type { Editing } from "./editing";
@@ -8,12 +9,15 @@ import { t } from "./messages";
 import ReplaceDialog from "./ReplaceDialog.vue";
 
 const props = defineProps<{ editing: Editing }>();
-const note = ref("");
+const note = useDraft(`publish.${props.editing.name}`, "");
 const checking = ref(true);
 const errors = computed(() => props.editing.problems.filter((it) => it.level === "error"));
+const listed = computed(() => (errors.value.length ? errors.value : props.editing.problems));
 
-const publish = (hash: string) =>
-  props.editing.change(() => documents.publish(props.editing.name, { hash, note: note.value.trim() }));
+async function publish(hash: string) {
+  await props.editing.change(() => documents.publish(props.editing.name, { hash, note: note.value.trim() }));
+  note.drop();
+}
 </script>
 
 <template>
@@ -26,24 +30,27 @@ const publish = (hash: string) =>
     :work="publish"
     :blocked="errors.length > 0 || checking || editing.conflicted"
   >
-    <template v-if="errors.length">
-      <p>{{ t.blocked }}</p>
-      <ul class="note error" tabindex="0">
-        <li v-for="(error, index) in errors" :key="index"><ServerText :text="error.message" /></li>
+    <p>{{ errors.length ? t.blocked : t.publishText }}</p>
+    <div v-if="listed.length" class="note problems" :class="errors.length ? 'error' : 'warn'" role="alert" tabindex="0">
+      <strong>{{ (errors.length ? t.errors : t.warnings)(listed.length) }}</strong>
+      <ul>
+        <li v-for="(problem, index) in listed" :key="index"><ServerText :text="problem.message" /></li>
       </ul>
-    </template>
-    <template v-else>
-      <p>{{ t.publishText }}</p>
+    </div>
+    <template v-if="!errors.length">
       <BreakageList v-model:pending="checking" :workflow="editing.name" :source="editing.source" />
-      <label>{{ t.note }}<input v-model="note" class="field" maxlength="200" /></label>
+      <label>{{ t.note }}<input v-model="note" class="field" maxlength="200" autofocus /></label>
     </template>
   </ReplaceDialog>
 </template>
 
 <style scoped>
-ul.note {
-  max-height: 14rem;
-  padding-left: 1.75rem;
+.problems {
+  max-height: 11rem;
   overflow-y: auto;
+}
+ul {
+  margin: 0;
+  padding-inline-start: 1.1rem;
 }
 </style>

@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { nextTick, reactive, ref, useId, useTemplateRef } from "vue";
 import type { Lit } from "../canvas/types";
+import { useDraft } from "../ui/drafts";
 import type { Editing } from "./editing";
 import { t } from "./messages";
 import { FolderPanel, InspectorPanel, TrialPanel, VersionsPanel } from "./panels";
@@ -13,12 +14,15 @@ const tabs = props.editing.inLibrary ? TABS : TABS.slice(0, 1);
 const lit = defineModel<Lit | null>("lit", { required: true });
 const id = useId();
 const root = useTemplateRef("root");
-const current = ref<Tab>("inspector");
+/** An editor that was left on a trial opens on it again. */
+const trying = useDraft(`trying.${props.editing.name}`, false);
+const current = ref<Tab>(trying.value && tabs.includes("trial") ? "trial" : "inspector");
 /** A panel stays mounted once it has been shown, so that it keeps its state. */
-const opened = reactive(new Set<Tab>(["inspector"]));
+const opened = reactive(new Set<Tab>(["inspector", current.value]));
 
 function open(tab: Tab) {
   opened.add((current.value = tab));
+  trying.value = tab === "trial";
 }
 
 async function focus(selector: string) {

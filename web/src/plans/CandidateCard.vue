@@ -6,12 +6,12 @@ import { linkToCandidate, linkToWorkflow } from "../shell/address";
 import { useAttempt } from "../ui/attempt";
 import ServerText from "../ui/ServerText.vue";
 import { vSteady } from "../ui/steady";
+import { useTypedInputs } from "../ui/typedInputs";
 import InputField from "../workflow/InputField.vue";
 import type { Candidate, Plan } from "./calls";
 import CandidateFacts from "./CandidateFacts.vue";
 import { t } from "./messages";
 import SaveDialog from "./SaveDialog.vue";
-import { useTypedInputs } from "./typed";
 
 /** Without `confirm` it is a record, which can only be saved. */
 const props = defineProps<{
@@ -21,7 +21,7 @@ const props = defineProps<{
 }>();
 const id = useId();
 const card = useTemplateRef("card");
-const typed = useTypedInputs(`${props.plan.plan_id}/${props.candidate.id}`, () => props.candidate.missing_inputs);
+const typed = useTypedInputs(`plan.${props.plan.plan_id}/${props.candidate.id}`, () => props.candidate.missing_inputs);
 const problems = ref(new Map<string, string>());
 const attempt = useAttempt();
 const saving = ref(false);

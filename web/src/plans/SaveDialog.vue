@@ -1,18 +1,21 @@
 <script setup lang="ts">
-import { ref, useId } from "vue";
+import { useId } from "vue";
 import { t as library } from "../library/messages";
 import ConfirmDialog from "../ui/ConfirmDialog.vue";
+import { useDraft } from "../ui/drafts";
 import { type Candidate, type Plan, plans } from "./calls";
 import { t } from "./messages";
 
 const props = defineProps<{ plan: Plan; candidate: Candidate }>();
 const emit = defineEmits<{ saved: [name: string] }>();
 const id = useId();
-const name = ref(props.candidate.name + (props.candidate.name === props.candidate.based_on ? "-plan" : ""));
+const suggested = props.candidate.name + (props.candidate.name === props.candidate.based_on ? "-plan" : "");
+const name = useDraft(`plan-name.${props.plan.plan_id}/${props.candidate.id}`, suggested);
 
 async function save() {
   const chosen = name.value;
   await plans.save(props.plan.plan_id, props.candidate.id, chosen);
+  name.drop();
   emit("saved", chosen);
 }
 </script>

@@ -1,8 +1,10 @@
 <script setup lang="ts">
 import { computed, ref } from "vue";
+import { stagesOf } from "../../canvas/data";
 import ConfirmDialog from "../../ui/ConfirmDialog.vue";
+import ServerText from "../../ui/ServerText.vue";
 import { documents } from "../documents";
-import type { Editing } from "../editing";
+import { type Editing, named } from "../editing";
 import CodeEditor from "../source/CodeEditor.vue";
 import { t } from "./messages";
 
@@ -11,6 +13,18 @@ const file = computed(() => props.editing.files.get(props.path));
 const deleting = ref(false);
 /** Unticking the box must not take it away. */
 const hadBox = ref(props.path.startsWith("scripts/"));
+
+/** `scripts/a.sh.bak` does not name `scripts/a.sh`. */
+const isNamedIn = (text: string) =>
+  text
+    .split(props.path)
+    .slice(1)
+    .some((rest) => !/^\.?[\w-]/.test(rest));
+const usedBy = computed(() =>
+  [...stagesOf(props.editing.data)]
+    .filter(([, stage]) => isNamedIn(JSON.stringify(stage)) || props.path === `renderers/${stage.renderer}.vue`)
+    .map(([id]) => id),
+);
 
 function setExecutable(box: EventTarget | null) {
   hadBox.value = true;
@@ -44,6 +58,9 @@ function remove() {
       danger
       @close="deleting = false"
     >
+      <p v-if="usedBy.length || isNamedIn(editing.source)" class="note warn" role="alert">
+        {{ t.inUse }} <ServerText v-if="usedBy.length" :text="t.usedBy(named(usedBy))" />
+      </p>
       <p class="muted">{{ t.deleteHint }}</p>
     </ConfirmDialog>
   </div>

@@ -1,6 +1,7 @@
 <script setup lang="ts">
-import { computed, ref, useId } from "vue";
+import { computed, useId } from "vue";
 import ConfirmDialog from "../../ui/ConfirmDialog.vue";
+import { useDraft } from "../../ui/drafts";
 import ServerText from "../../ui/ServerText.vue";
 import { documents } from "../documents";
 import type { Editing } from "../editing";
@@ -11,8 +12,8 @@ const EXAMPLES = { scripts: "check.sh", references: "policy.md", docs: "notes.md
 const props = defineProps<{ editing: Editing }>();
 const emit = defineEmits<{ created: [path: string] }>();
 const id = useId();
-const folder = ref<keyof typeof EXAMPLES>("scripts");
-const name = ref("");
+const folder = useDraft<keyof typeof EXAMPLES>(`new-file.folder.${props.editing.name}`, "scripts");
+const name = useDraft(`new-file.name.${props.editing.name}`, "");
 const path = computed(() => `${folder.value}/${name.value}`);
 
 async function create() {
@@ -23,6 +24,8 @@ async function create() {
   const body = { text: "", executable: folder.value === "scripts", hash: editing.saved.hash };
   await editing.change(() => documents.addFile(editing.name, path.value, body));
   emit("created", path.value);
+  folder.drop();
+  name.drop();
 }
 </script>
 

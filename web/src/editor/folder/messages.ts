@@ -24,6 +24,8 @@ export const t = messages({
     notARenderer: "A renderer's name ends in `.vue` and has no `/`.",
     delete: "Delete",
     deleteTitle: (path: string) => `Delete ${path}?`,
+    inUse: "The workflow names this file, and may not work without it.",
+    usedBy: (stages: string) => `Used by: ${stages}.`,
     deleteHint: "It is removed from the draft. You can get it back on the Versions tab.",
   },
   zh: {
@@ -49,6 +51,8 @@ export const t = messages({
     notARenderer: "渲染器的文件名须以 `.vue` 结尾，且不含 `/`。",
     delete: "删除",
     deleteTitle: (path) => `删除 ${path}？`,
+    inUse: "工作流引用了此文件，删除后可能无法正常运行。",
+    usedBy: (stages) => `使用它的阶段：${stages}。`,
     deleteHint: "它将从草稿中移除。你可以在“版本”页找回它。",
   },
 });

@@ -9,9 +9,10 @@ import ServerText from "../../ui/ServerText.vue";
 import type { Editing } from "../editing";
 import { t } from "./messages";
 import StandIn from "./StandIn.vue";
-import type { DryAnswer, Trial } from "./trial";
+import { type DryAnswer, keyOf, type Trial } from "./trial";
 
 const props = defineProps<{ editing: Editing; trial: Trial; dry: NonNullable<Trial["dry"]> }>();
+const { kept } = props.trial;
 const attempt = useAttempt();
 const selected = toRef(props.editing, "selected");
 const shown = ref(5);
@@ -55,7 +56,8 @@ const answer = (given: DryAnswer, refused: (error: unknown) => void) =>
     </p>
     <StandIn
       v-for="need in dry.needs.slice(0, shown)"
-      :key="`${need.visit} ${need.stage} ${need.actions}`"
+      :key="keyOf(need)"
+      v-model:unsent="kept.unsent[keyOf(need)]"
       :need
       :read="need.prints && !inputOf(need.visit)?.workflow ? fieldsRead(editing.data, need.stage) : []"
       :visit="inputOf(need.visit)"

@@ -5,16 +5,18 @@ import type { PathVisit } from "../../live/path";
 import InputField from "../../workflow/InputField.vue";
 import ValueList from "../../workflow/ValueList.vue";
 import { t } from "./messages";
-import { type DryAnswer, type DryNeed, fieldProblems, filled, printed } from "./trial";
+import { type DryAnswer, type DryNeed, fieldProblems, filled, printed, type Unsent } from "./trial";
 
 type Action = DryNeed["actions"][number];
 
 /** `read`: for a stage that declares no output, the fields that later stages read. */
 const props = defineProps<{ need: DryNeed; read: string[]; visit?: PathVisit; earlier?: DryAnswer }>();
 const emit = defineEmits<{ answer: [answer: DryAnswer, refused: (error: unknown) => void] }>();
+const unsent = defineModel<Unsent>("unsent");
+const typed = props.earlier ? undefined : unsent.value;
 const id = useId();
 const form = useTemplateRef("form");
-const values = reactive(new Map(Object.entries(props.earlier?.output ?? {}) as [string, string][]));
+const values = reactive(new Map(typed?.output ?? (Object.entries(props.earlier?.output ?? {}) as [string, string][])));
 /** Plain text is read as `text`, and needs no field. */
 const guessed = computed(() => (props.read.some((name) => name !== "text") ? props.read : []));
 const prints = computed(() => props.need.prints && !guessed.value.length);
@@ -23,8 +25,8 @@ const fields = computed(() => ({
   ...Object.fromEntries(guessed.value.map((name) => [name, { required: true, description: t.readLater }])),
 }));
 const earlierText = () => (guessed.value.length && props.earlier?.action === "pass" ? "" : (props.earlier?.text ?? ""));
-const text = ref(earlierText());
-const route = ref(props.earlier?.route ?? props.need.routes[0]?.to);
+const text = ref(typed?.text ?? earlierText());
+const route = ref((typed ?? props.earlier)?.route ?? props.need.routes[0]?.to);
 const problems = ref(new Map<string, string>());
 const isTimer = computed(() => props.need.actions.includes("elapse"));
 const input = computed(() => ({ ...(props.visit?.item && { item: props.visit.item.value }), ...props.visit?.input }));
@@ -36,6 +38,9 @@ const setback = computed(() => {
 
 // The reason for sending it back must not become the summary of the next try.
 watch([() => props.visit?.refusals.length, () => props.visit?.errors], () => (text.value = earlierText()));
+watch([text, route, values], () => (unsent.value = { text: text.value, route: route.value, output: [...values] }), {
+  immediate: true,
+});
 
 function send(action: Action): void {
   const { visit, stage } = props.need;

@@ -17,7 +17,7 @@ const form = useTemplateRef("form");
 const attempt = useAttempt();
 const problems = ref(new Map<string, string>());
 const invalid = computed(() => props.editing.problems.some((problem) => problem.level === "error"));
-const { given } = props.trial;
+const { kept, inputs } = props.trial;
 /** The editor holds only the keys that the file has, and what a file with errors has may be anything. */
 const fields = computed(() => {
   const written = Object.entries(props.editing.data.inputs ?? {}) as [string, Partial<FieldSpec> | null][];
@@ -29,7 +29,7 @@ const fields = computed(() => {
 });
 
 let key = newKey();
-watch([given, () => props.editing.source], () => (key = newKey()));
+watch([() => kept.task, inputs, () => props.editing.source], () => (key = newKey()));
 
 const chooseModel = inject(CHOOSE_MODEL)!;
 
@@ -53,6 +53,9 @@ const start = (how: () => Promise<void>) =>
       form.value?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
     }
   });
+
+// A dry run that was left is played again, up to where it was.
+if (kept.answers) void start(() => props.trial.play(kept.answers!));
 </script>
 
 <template>
@@ -61,7 +64,7 @@ const start = (how: () => Promise<void>) =>
       <label :for="id"
         ><strong>{{ workflow.task }}</strong></label
       >
-      <textarea :id v-model="given.task" class="field" rows="3" :placeholder="workflow.taskHint" />
+      <textarea :id v-model="kept.task" class="field" rows="3" :placeholder="workflow.taskHint" />
     </div>
     <InputField
       v-for="(spec, name) in fields"
@@ -69,8 +72,8 @@ const start = (how: () => Promise<void>) =>
       :name
       :spec
       :error="problems.get(name)"
-      :model-value="given.inputs.get(name)"
-      @update:model-value="given.inputs.set(name, $event)"
+      :model-value="inputs.get(name)"
+      @update:model-value="inputs.set(name, $event)"
     />
     <p v-if="invalid" class="note warn">{{ t.invalid }}</p>
     <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>

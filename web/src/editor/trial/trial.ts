@@ -1,30 +1,59 @@
-import { reactive, shallowReactive } from "vue";
+import { shallowReactive } from "vue";
 import { ApiError, ask } from "../../api/client";
 import type { Schemas, Snapshot } from "../../api/types";
+import { type Draft, useDraft } from "../../ui/drafts";
+import { useTypedInputs } from "../../ui/typedInputs";
 import type { Editing } from "../editing";
 
 export type DryAnswer = Schemas["DryAnswer"];
 export type DryNeed = Schemas["DryNeed"];
 
+/** What a stand-in's form holds. None of its fields can be secret. */
+export type Unsent = { text: string; route?: string; output: [string, string][] };
+
+/** What outlasts a reload, beside the inputs. */
+interface Kept {
+  task: string;
+  /** `contents` is the draft as it was at the start. */
+  real: { conversation: string; contents: string } | null;
+  /** Of the dry run, if there is one. */
+  answers: DryAnswer[] | null;
+  /** By `keyOf` its need. */
+  unsent: Record<string, Unsent>;
+}
+
+export const keyOf = (need: DryNeed): string => `${need.visit} ${need.stage} ${need.actions}`;
+
 /** Trying one open workflow: the task and the inputs, and the real or the dry run that is shown. */
 export class Trial {
-  readonly given = reactive({ task: "", inputs: new Map<string, string>() });
-  /** `contents` is the draft as it was at the start. */
-  real: { conversation: string; contents: string } | null = null;
+  readonly inputs: Map<string, string>;
+  private readonly draft: Draft<Kept>;
   dry: (Schemas["DryPath"] & { answers: DryAnswer[]; dropped: number }) | null = null;
 
   static of(editing: Editing): Trial {
     return shallowReactive(new Trial(editing)) as Trial;
   }
 
-  private constructor(private readonly editing: Editing) {}
+  private constructor(private readonly editing: Editing) {
+    this.inputs = useTypedInputs(`trial.inputs.${editing.name}`, () => ({ ...(editing.data.inputs as object) }));
+    this.draft = useDraft<Kept>(`trial.run.${editing.name}`, { task: "", real: null, answers: null, unsent: {} });
+  }
+
+  get kept(): Kept {
+    return this.draft.value;
+  }
+
+  get real(): Kept["real"] {
+    return this.kept.real;
+  }
 
   /** Sending the same `key` again, after a lost answer, does not start a second run. */
   async run(key: string): Promise<void> {
     const { conversation_id } = await this.editing.asShown((hash) =>
       ask<Snapshot>("POST", "/runs", { body: { workflow: this.editing.name, draft: true, hash, ...this.start }, key }),
     );
-    this.real = { conversation: conversation_id, contents: this.contents };
+    this.leave();
+    this.kept.real = { conversation: conversation_id, contents: this.contents };
   }
 
   /** Plays the dry run from its start, on the draft as it is now. */
@@ -35,10 +64,14 @@ export class Trial {
       }),
     );
     this.dry = { ...played, answers: answers.slice(0, played.answered), dropped: answers.length - played.answered };
+    const asked = played.needs.map(keyOf);
+    this.kept.answers = this.dry.answers;
+    this.kept.unsent = Object.fromEntries(Object.entries(this.kept.unsent).filter(([key]) => asked.includes(key)));
   }
 
   leave(): void {
-    this.real = this.dry = null;
+    Object.assign(this.kept, { real: null, answers: null, unsent: {} });
+    this.dry = null;
   }
 
   /** Tells one state of the draft's files from another. */
@@ -47,7 +80,7 @@ export class Trial {
   }
 
   private get start(): { task: string; inputs: Record<string, string> } {
-    return { task: this.given.task.trim(), inputs: filled(this.given.inputs, this.editing.data.inputs ?? {}) };
+    return { task: this.kept.task.trim(), inputs: filled(this.inputs, this.editing.data.inputs ?? {}) };
   }
 }
 

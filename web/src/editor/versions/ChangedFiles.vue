@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import type { ChangedFile } from "./calls";
 import DiffView from "./DiffView.vue";
+import FileChange from "./FileChange.vue";
 import { t } from "./messages";
 
 defineProps<{ files: ChangedFile[] }>();
@@ -14,12 +15,11 @@ function remark({ before, after, binary }: ChangedFile): string {
 <template>
   <div class="files">
     <p v-if="!files.length" class="note">{{ t.same }}</p>
+    <ul v-if="files.length > 1" :aria-label="t.changedFiles">
+      <li v-for="file in files" :key="file.path"><FileChange :file /></li>
+    </ul>
     <div v-for="file in files" :key="file.path">
-      <h3>
-        <code>{{ file.path }}</code>
-        <span v-if="file.change === 'added'" class="badge ok">{{ t.added }}</span>
-        <span v-if="file.change === 'removed'" class="badge error">{{ t.removed }}</span>
-      </h3>
+      <h3><FileChange :file /></h3>
       <p v-if="remark(file)" class="note">{{ remark(file) }}</p>
       <DiffView v-else :before="file.before" :after="file.after" />
     </div>
@@ -32,6 +32,12 @@ function remark({ before, after, binary }: ChangedFile): string {
   grid-template-columns: minmax(0, 1fr);
   gap: 0.75rem;
 }
+ul {
+  margin: 0;
+  padding: 0 0 0.4rem;
+  border-bottom: 1px solid var(--border);
+}
+li,
 h3 {
   display: flex;
   align-items: baseline;
