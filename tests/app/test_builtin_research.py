@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
+from handrail.reports.written import reports_of
 from tests.support.research import FALSE_EXCERPT, SENTENCE, Research, finding
 from tests.support.rig import report, stages_of
 from tests.support.scripted import call, calls
@@ -36,6 +37,23 @@ async def test_a_report_needs_no_form_when_nothing_is_missing(rig):
     assert (written["files"], len(written["cited"])) == (["report.md", "report.docx", "report.pdf"], 5)
     offered = {"read_file", "list_files", "search_files", "fetch_url", "ask_user", "report_workflow_stage"}
     assert all(set(research.seen_by(part)[0].tools) == offered for part in ("figures", "voices", "context"))
+
+
+@pytest.mark.parametrize(
+    ("source", "claim", "excerpt"),
+    [
+        ("sales.csv", "Total revenue fell 45% in week 42.", "42,All,984,29520,-18%"),
+        ("competitors.md", "Rival B cut prices by 35%.", "竞品乙降价35%"),
+    ],
+)
+async def test_a_researchers_invented_figure_leaves_a_draft(rig, source, claim, excerpt):
+    research = Research(rig)
+    research.findings[source].append(finding(claim, source, excerpt))
+    await rig.start(SENTENCE, "research-report")
+    async with rig.open() as handrail, handrail.hold("c1") as held:
+        [written] = reports_of(held.state.runs.current)
+    assert written.draft and [figure in claim for figure in written.refused_figures] == [True]
+    assert "only if a verified excerpt has it" in research.seen_by("figures")[0].text
 
 
 @pytest.mark.parametrize("fields", [{"answer": "No, it was not sent."}, {}])

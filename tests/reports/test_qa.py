@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handrail.base.assets import asset_folder
 from handrail.reports.backing import Stated, stated_in, unbacked
 from handrail.reports.citations import cited, tidy
 from handrail.reports.evidence import Item
@@ -190,11 +191,117 @@ def test_a_claim_may_add_a_unit_but_not_contradict_its_excerpt():
     assert "The figure 18% differs in sign or unit from the evidence, which has -18%" in found
 
 
+ROW = "42,All,984,29520,-18%"
+TWO_WEEKS = "41,All,1200,36000\n42,All,984,29520"
+SALES = (asset_folder("sample") / "sales.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("claim", "excerpt", "passes"),
+    [
+        ("Total revenue fell 45% in week 42", ROW, False),
+        ("Revenue fell 42%", ROW, False),
+        ("Revenue fell 42% in week 42", "42,All,984,29520", False),
+        ("There were 984 million orders", ROW, False),
+        ("Revenue was about $29.5k", ROW, True),
+        ("Revenue was about $29.9k", ROW, False),
+        ("An order was worth $30 in week 42", ROW, True),
+        ("Revenue fell 18% in week 42", TWO_WEEKS, True),
+        ("Revenue fell 19% in week 42", TWO_WEEKS, False),
+        ("Revenue fell 82% in week 42", TWO_WEEKS, False),
+        ("Revenue rose 18% in week 42", TWO_WEEKS, False),
+        ("Revenue fell by $6,480", TWO_WEEKS, True),
+        ("Revenue fell by $6,840", TWO_WEEKS, False),
+        ("There were 2,184 orders in all", TWO_WEEKS, True),
+        ("Revenue fell by $4,500, from $15,000 to $10,500", SALES, True),
+        ("Revenue fell by $4,500", SALES, False),
+        ("Churn rose 3 percentage points", "Churn went from 4% to 7%.", True),
+        ("Churn is 18%", "churn: 0.184", True),
+        ("It costs €20 more", "It was $100 and is $120.", False),
+        ("It takes 700 ms more", "It took 800 ms, and now 1.5 s.", True),
+    ],
+)
+def test_a_figure_that_only_a_claim_has_must_follow_from_the_excerpt(claim, excerpt, passes):
+    assert (against(f"{claim} [E1].", excerpt, claim) == []) == passes
+
+
+@pytest.mark.parametrize("excerpt", [ROW, TWO_WEEKS, SALES, "\n".join(SALES.splitlines()[-4:])])
+@pytest.mark.parametrize("words", ["fell", "rose", "is"])
+def test_few_invented_percentages_follow_by_chance(excerpt, words):
+    claims = [f"Revenue {words} {number}% in week 42" for number in range(1, 100)]
+    assert sum(not against(f"{claim} [E1].", excerpt, claim) for claim in claims) <= 6
+
+
+def test_a_claim_may_reckon_with_an_excerpt_that_is_cited_beside_it():
+    claims = {"E1": ("Revenue fell by $6,480.", ROW), "E2": ("It was higher.", "41,All,1200,36000,+1%")}
+    items = {id: ITEMS["E1"].model_copy(update={"claim": it[0], "excerpt": it[1]}) for id, it in claims.items()}
+    text = "It fell by $6,480 [E1, E2].\n\nSo $6,480 is gone [E1]."
+    (found,) = problems_of("Sales", text, items, ReportSpec(), ReportRules())
+    assert 'only the claim of E1 has it): "So' in found
+
+
+def test_an_unverified_item_backs_no_figure_unless_a_program_gave_it():
+    (found,) = problems("1,200 left [E2].")
+    assert "The figure 1,200 is in no verified excerpt (E2 is not verified)" in found
+    assert problems_of("Sales", "1,200 left [E2].", ITEMS, ReportSpec(), ReportRules(), programs={"a"}) == []
+
+
+CUT = "Rival A cut green tea prices by 20% in the North"
+
+
+@pytest.mark.parametrize(
+    ("claim", "excerpt", "right", "wrong"),
+    [
+        ("It was $36,000.", "41,All,1200,36000,+1%", ["$36,000", "36,000", "3.6万美元"], ["€36,000", "36,000元"]),
+        ("It was $10,500.", "42,华东,350,10500,-30%", ["10,500美元"], ["10,500元"]),
+        (
+            "It fell.",
+            "42,华东,350,10500,-30%",
+            ["下降了三成", "跌了3成", "周五成交，三成本"],
+            ["下降了四成五", "增长三成"],
+        ),
+        ("It fell 45%.", "North,45", ["下降四成五", "下降四成半"], ["It rose 45%"]),
+        (
+            "It is cheaper by 20%.",
+            CUT,
+            ["It is offering 20% off", "the 20% cut", "降价20%", "Increased rivalry lowered prices by 20%"],
+            ["It raised green tea prices by 20%", "涨价20%", "a 20% price hike", "It is 20% higher"],
+        ),
+        ("It rose.", "+20%", ["The price cut lifted sales by 20%", "The cut drove sales up by 20%"], [CUT]),
+    ],
+)
+def test_a_report_keeps_the_unit_and_direction_of_its_evidence(claim, excerpt, right, wrong):
+    assert [text for text in (*right, *wrong) if against(f"{text} [E1].", excerpt, claim)] == wrong
+
+
+TABLE = "| Week | Orders |\n|-|-|\n| 43 | 984 |\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "refused"),
+    [
+        ("Did the email go out in week 44?\n\nWeek 44 against week 41:\n\nWeeks 39, 40 and 41，第 43 周", []),
+        ("Last week 12 shops shut, and in week 43 15% left.", ["12", "15%"]),
+        ("Why were there 984 orders?\n\nWhy did it fall 45%?", ["45%"]),
+        (f"{TABLE}Source: [E1]", []),
+        (f"{TABLE}\n*来源：[E1]*", []),
+        (f"Orders [E1]:\n\n{TABLE}", []),
+        (f"{TABLE}| 44 | 985 |\n\nSource: [E1]", ["985"]),
+        (f"{TABLE}\nIt rained [E1].", ["984"]),
+        ("## Next steps\n\n1. Fix the 502 error within 48 hours.\n\n### Later\n\n在72小时内复查", []),
+        ("## Next steps\n\nUndo the 45% fall.\n\n## Findings\n\nIt broke within 48 hours.", ["45%", "48 hours"]),
+    ],
+)
+def test_periods_deadlines_and_a_tables_source_line_are_no_alarm(text, refused):
+    found = against(f"It fell [E1].\n\n{text}", f"{ROW}\nPayment fails with error 502.")
+    assert [problem.removeprefix("The figure ").partition(" is in no")[0] for problem in found] == refused
+
+
 def test_a_sound_report_passes():
     text = (
         "## 1. Summary\n\nSales fell 18% in week 7 [E1], says week-42.csv (https://example.com/9).\n\n"
-        "## 二、**发现**：\n\n### 2.1 The 1200\n\n| # | What | Change (%) |\n|-|-|-|\n| 1 | Sales [E1] | 18 |\n\n"
-        "7. We assess that 1200 left [E2].\n\n3、其他"
+        "## 二、**发现**：\n\n### 2.1 The 18%\n\n| # | What | Change (%) |\n|-|-|-|\n| 1 | Sales [E1] | 18 |\n\n"
+        "7. We assess that many left [E2].\n\n3、其他"
     )
     spec = {"sections": ["summary", "Findings / 发现"], "avoid": ["ass"]}
     assert problems(text, "Down 18%", "Look at week 7.", **spec) == []
@@ -252,6 +359,8 @@ _PIECES = [
     " to ",
     "USD",
     "in ",
+    "week ",
+    "成",
 ]
 
 

@@ -1,12 +1,16 @@
-"""Whether evidence backs a figure: the same amount, with no sign or unit that differs. Nothing is rounded or summed."""
+"""Whether evidence backs a figure: the same amount, with no sign or unit that differs."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 
-from handrail.reports.figures import DAY, MONTH, Amount, Figure, figures_in, months_in
+from handrail.reports.arithmetic import follows, pairs_in, rounds
+from handrail.reports.figures import Amount, Figure, figures_in, months_in
 from handrail.reports.signs import agree
+
+_ROW = re.compile(r"[^\d,],\d|,\d{1,2}(?!\d)|,\d{4}|\d{4},\d|\d,[^\W\d]")
 
 
 class Stated:
@@ -28,34 +32,71 @@ class Stated:
     def differing(self, figure: Figure) -> Figure | None:
         """One that has the same number, where none backs it."""
         number = figure.amounts[0].number
-        same = (it for it in self.alike(figure) if it.amounts[0].number == number and not _is_date(it))
-        return None if _is_date(figure) or self.backs(figure) else next(same, None)
+        same = (it for it in self.alike(figure) if it.amounts[0].number == number and not it.is_date)
+        return None if figure.is_date or self.backs(figure) else next(same, None)
+
+
+class Finding:
+    """The figures of a claim and of its verified excerpt. The claim is a researcher's wording, and proves nothing."""
+
+    def __init__(self, claim: str, excerpt: str) -> None:
+        quoted, self.claimed = stated_in(excerpt), list(figures_in(claim, claim))
+        source, labels = Stated(quoted), {it.amounts[0] for it in self.claimed if it.casual}
+        # A bare number is no share where the excerpt marks its shares, or where the claim calls it week 42.
+        marks_shares = any(it.is_share for it in quoted)
+        self.quoted = [
+            _as_claimed(it, self.claimed, may_be_share=not (marks_shares or it.amounts[0] in labels))
+            for it in dict.fromkeys(quoted)
+        ]
+        self.unquoted = [it for it in self.claimed if not (source.backs(it) or _is_contradicted(it, source))]
+        self.rows = [
+            [replace(it, casual=True) if it.amounts[0] in labels else it for it in figures_in(_split(line))]
+            for line in excerpt.splitlines()
+        ]
+        """The excerpt's figures, to reckon with. The 42 of a row is not one, if the claim calls it week 42."""
+
+
+def stated_by(findings: Sequence[Finding]) -> Iterator[Figure]:
+    """What findings that are cited together back: their excerpts' figures, and claimed ones that follow from those."""
+    quoted = [figure for it in findings for figure in it.quoted]
+    yield from quoted
+    source, shared = Stated(quoted), pairs_in(row for it in findings for row in it.rows)
+    for finding in findings:
+        pairs = [*shared, *pairs_in(finding.rows), *pairs_in([list(filter(source.backs, finding.claimed))])]
+        for figure in finding.unquoted:
+            if follows(figure, pairs) or any(rounds(figure, it) for row in finding.rows for it in row):
+                yield figure
 
 
 def stated_in(text: str) -> list[Figure]:
-    # In a row of comma-separated values, `North,120,340` is two numbers.
-    rows = (row for row in text.split() if re.search(r"[^\d,],\d|,\d{1,2}(?!\d)|,\d{4}|\d{4},\d|\d,[^\W\d]", row))
-    split = " ; ".join(row.replace(",", " ; ") for row in rows)
+    split = " ; ".join(_split(row) for row in text.split() if _ROW.search(row))
     return [*figures_in(text, text), *figures_in(split, text), *months_in(text)]
-
-
-def stated_by(claim: str, excerpt: str) -> list[Figure]:
-    """A claim is a researcher's wording. It may add a unit to the source's number, but not contradict the source."""
-    quoted = stated_in(excerpt)
-    source = Stated(quoted)
-
-    def contradicts(figure: Figure) -> bool:
-        other = source.differing(figure)
-        return other is not None and (
-            bool(_families(other)) or (not agree(figure.sign, other.sign) and other.sign != "none")
-        )
-
-    return [*quoted, *(figure for figure in stated_in(claim) if not contradicts(figure))]
 
 
 def unbacked(text: str, stated: Stated, around: str = "") -> Iterator[Figure]:
     lacking = {it.text: it for it in figures_in(text, around) if not (it.casual or stated.backs(it))}
     return iter(lacking.values())
+
+
+def _split(line: str) -> str:
+    """In a row of comma-separated values, `North,120,340` is two numbers."""
+    return " ".join(word.replace(",", " ; ") if _ROW.search(word) else word for word in line.split())
+
+
+def _as_claimed(quoted: Figure, claimed: list[Figure], *, may_be_share: bool) -> Figure:
+    """With the unit and direction that the claim adds."""
+    for figure in claimed:
+        if figure.amounts[0].number != quoted.amounts[0].number or figure.is_date or figure.casual:
+            continue
+        if not _families(quoted) and (may_be_share or not figure.is_share):
+            quoted = replace(quoted, amounts=tuple(dict.fromkeys([*quoted.amounts, *figure.amounts])))
+        if quoted.sign in ("none", "open") and figure.sign not in ("none", "open") and _is_same_amount(figure, quoted):
+            quoted = replace(quoted, sign="plus" if figure.sign == "plus" else "fall")
+    return quoted
+
+
+def _is_contradicted(figure: Figure, source: Stated) -> bool:
+    return (other := source.differing(figure)) is not None and bool(_families(other) or other.sign != "none")
 
 
 def _values(figure: Figure) -> list[Decimal]:
@@ -84,7 +125,3 @@ def _stands_for(one: Figure, mine: Amount, other: Figure, theirs: Amount) -> boo
 
 def _families(figure: Figure) -> set[str]:
     return {unit.family for _, unit in figure.amounts if unit}
-
-
-def _is_date(figure: Figure) -> bool:
-    return figure.amounts[0].unit in (MONTH, DAY)

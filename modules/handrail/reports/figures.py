@@ -30,7 +30,7 @@ _SCALE_WORD = r"(?:thousand|million|billion|trillion)(?=s?\b)|[百千]?[万萬]?
 _SCALE_LETTER = r"(?:k|mn?|bn?)(?![a-z])"
 _NUMBER = re.compile(
     rf"(?:(?P<before>{BEFORE}) ?(?:[-−(](?=\d))?)?"
-    rf"(?:(?P<digits>\d{{1,3}}(?:,\d{{3}}){{1,9}}(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)|(?P<words>{IN_WORDS}))"
+    rf"(?:(?P<words>{IN_WORDS})|(?P<digits>\d{{1,3}}(?:,\d{{3}}){{1,9}}(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+))"
     rf"(?:[多余]? ?(?P<scale>{_SCALE_WORD}|(?<=\d){_SCALE_LETTER}|(?<= )(?:mn|bn)\b))?"
     rf"(?:[多余]?[ -]?(?P<unit>{UNIT})(?! ?\d(?<=[$€£¥￥₹]\d))|(?P<points> ?(?:points?\b|pts\b|个点)))?",
     re.ASCII | re.IGNORECASE,
@@ -43,6 +43,14 @@ _DECLARED = re.compile(
 )
 _RANGE = re.compile(rf"{_TO}| and | or |[和或、/]", re.IGNORECASE)
 _IN_NAME = re.compile(r"(?<=[A-Za-z_])|(?<=[A-Z]{2}-)")
+PERIOD = r"(?:week|wk|day|month|quarter|sprint)"
+_ORDINAL = r"(?:5[0-3]|[0-4]?\d)(?!\d|[.,]\d)"
+_PERIODS = re.compile(  # With `other`, the number is a count: "last week 12 shops shut".
+    rf"\b(?P<other>(?:this|that|last|next|per|an?|one|each|every|same|first|previous) )?"
+    rf"{PERIOD}(?:s {_ORDINAL}(?:(?:,? and |,? or |, ){_ORDINAL})+|s? {_ORDINAL}(?:{_TO}{_ORDINAL})?)"
+    rf"|第 ?{_ORDINAL}(?:(?:{_TO}| ?[、和与] ?){_ORDINAL})* ?(?:周|天|季度|个月)",
+    re.ASCII | re.IGNORECASE,
+)
 _LONGEST = 60
 _LEAST_IN_WORDS = 100
 
@@ -59,8 +67,16 @@ class Figure:
     """What it may mean: `5m` is five million, or metres, or minutes."""
     sign: Sign = "none"
     casual: bool = False
-    """The 3 of `Q3`, or the two of `two causes`: it can back a figure, but needs no backing."""
+    """The 3 of `Q3` or `week 3`, or the two of `two causes`: it can back a figure, but needs no backing."""
     scaled: bool = False
+
+    @property
+    def is_date(self) -> bool:
+        return self.amounts[0].unit in (MONTH, DAY)
+
+    @property
+    def is_share(self) -> bool:
+        return all(unit and unit.family == "share" for _, unit in self.amounts)
 
 
 def figures_in(text: str, around: str = "") -> Iterator[Figure]:
@@ -73,8 +89,12 @@ def figures_in(text: str, around: str = "") -> Iterator[Figure]:
     numbers = list(_NUMBER.finditer(text))
     declared = _declared(around) if numbers else []
     may_be_negative = bool(numbers) and (speaks_of_a_fall(text) or speaks_of_a_fall(around))
+    periods = {at for it in _PERIODS.finditer(text) if not it["other"] for at in range(*it.span())}
     for before, found, after in zip([None, *numbers], numbers, [*numbers[1:], None], strict=False):
         figure, shared = _number(found), list(declared)
+        if found.end() - 1 in periods:
+            yield Figure(figure.text, (Amount(figure.amounts[0].number, None),), casual=True)
+            continue
         # The ends of a range share what only one of them has: $3-5 million.
         for first, last, other in ((before, found, before), (found, after, after)):
             if first and last and other and _RANGE.fullmatch(text, first.end(), last.start()):
@@ -110,7 +130,7 @@ def _number(found: re.Match[str]) -> Figure:
     digits = (found["digits"] or "").replace(",", "")[:_LONGEST]
     value = Decimal(digits) if digits else value_of(found["words"])
     amounts = tuple(Amount(value * scale, unit) for scale, unit in _measures(found))
-    is_share = all(unit and unit.family == "share" for _, unit in amounts)
+    is_share = Figure("", amounts).is_share
     in_name = bool(_IN_NAME.match(text, start)) and not found["before"]
     casual = not is_share and (in_name if digits else amounts[0].number < _LEAST_IN_WORDS)
     sign = sign_of(text, start, end, is_amount=bool(amounts[0].unit or found["scale"]))
@@ -121,6 +141,8 @@ def _number(found: re.Match[str]) -> Figure:
 def _measures(found: re.Match[str]) -> list[Amount]:
     """What one of it is, by the scale and the unit that it is written with."""
     scale, names = found["scale"] or "", list(filter(None, (found["before"], found["unit"])))
+    if "成" in found[0]:
+        names = ["%"]
     size = Decimal(1000 if scale.endswith("000") else scale_of(scale))
     meant = [units_of("%" if re.match("百分[比率]|percentage$", name, re.IGNORECASE) else name) for name in names]
     # "$5 CAD" is the dollar that both name.

@@ -16,12 +16,20 @@ _UNIT, _SCALE, _DIGIT = "|".join(_ENGLISH), "|".join(_ENGLISH_SCALES), "".join(_
 _BELOW_100 = rf"(?:(?:{'|'.join(_TENS.split())})[- ])?(?:{_UNIT})\b"
 _IN_ENGLISH = rf"\b{_BELOW_100}(?:(?: (?:{_SCALE})\b){{1,2}}(?: (?:and )?{_BELOW_100})?){{0,6}}"
 _IN_CHINESE = rf"[{_DIGIT}十](?:(?!百分)[{_DIGIT}{''.join(_CHINESE_SCALES)}]){{0,20}}(?:点[{_DIGIT}]{{1,6}})?"
+# 四成五 is 45%, but 成 also begins many words, as in 周五成交.
+_IN_TENTHS = (
+    rf"(?<![第周期统唯单同之月])[{_DIGIT}1-9]成(?![本功员为立长交果绩品熟不分人年都就效色了])"
+    rf"(?:[{_DIGIT}1-9半](?![\d直些样起般定个年月]))?"
+)
 
-IN_WORDS = f"{_IN_ENGLISH}|{_IN_CHINESE}"
+IN_WORDS = f"{_IN_TENTHS}|{_IN_ENGLISH}|{_IN_CHINESE}"
 """A pattern for what `value_of` reads."""
 
 
 def value_of(words: str) -> Decimal:
+    if "成" in words:
+        tenths, _, more = words.replace("半", "5").partition("成")
+        return Decimal("".join(str(_CHINESE.get(sign, sign)) for sign in tenths + (more or "0")))
     whole, _, fraction = words.lower().partition("点")
     parts: list[int] = []
     signs = [sign for sign in re.findall(r"[a-z]+|\w", whole) if sign != "and"]

@@ -2,18 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import pairwise
 
 from handrail.base.text import one_line
-from handrail.reports.backing import Stated, stated_by, unbacked
+from handrail.reports.backing import Finding, Stated, stated_by, stated_in, unbacked
 from handrail.reports.citations import cited, without_citations
 from handrail.reports.documents.blocks import Block, Code, Heading, Listing, Paragraph, Quote, Table, text_of
 from handrail.reports.documents.reading import read
 from handrail.reports.evidence import Item
-from handrail.reports.figures import Figure
+from handrail.reports.figures import PERIOD, Figure
 from handrail.workflow.kinds import ReportRules, ReportSpec
 
 MAX_PROBLEMS = 30
@@ -23,6 +22,13 @@ _NUMBERING = re.compile(
     r"|\d(?:\.\d)+ (?![%％万萬亿億倍]|(?i:per ?cent|thousand|[mb]illion|trillion|times)\b)) ?"
 )
 _ADDRESS = re.compile(r"https?://[!-~]+")
+_SOURCE_LINE = re.compile(r"\W*(?:(?:data )?sources?\b|(?:资料|数据)?来源|出处|$)", re.IGNORECASE)
+_ADVICE = re.compile(r"next steps?|recommend|action (?:items|plan)|^actions$|下一步|建议|行动计划", re.IGNORECASE)
+_DEADLINE = re.compile(
+    r"\b(?:within|in|after|every|next) \d+(?:[-–]\d+)? (?:working |business )?(?:hour|day|week|month)s?\b"
+    r"|\d+ ?个?(?:小时|天|工作日|周|月)[之以]?[内后]",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -31,17 +37,27 @@ class _Passage:
 
     text: str
     is_label: bool = False
-    """A heading, a table's head or code, where nobody cites. Any of the report's citations covers it."""
+    """A heading, a table's head or code; or uncited advice, a question or a lead-in. Any cited item covers it."""
+    is_advice: bool = False
+    """Under a heading such as "Next steps", where a deadline is the writer's proposal and has no source."""
+    sources: tuple[str, ...] = ()
+    """Of a row: what is cited for its whole table."""
     cells: tuple[tuple[str, str], ...] = ()
     """Of a row: each cell, and the caption, column head and row label that may hold its unit."""
 
 
 def problems_of(
-    title: str, text: str, items: Mapping[str, Item], spec: ReportSpec, rules: ReportRules, given: Sequence[Figure] = ()
+    title: str,
+    text: str,
+    items: Mapping[str, Item],
+    spec: ReportSpec,
+    rules: ReportRules,
+    given: Sequence[Figure] = (),
+    programs: Collection[str] = (),
 ) -> list[str]:
-    """Empty if it passes. The `given` figures need no citation."""
+    """Empty if it passes. The `given` figures need no citation. `programs` are stages whose items no model wrote."""
     blocks = read(text)
-    passages = [*_passages(read(f"# {title}")), *_passages(blocks)]
+    passages = [*_passages(read(f"# {title}")), *_in_sections(blocks)]
     shown = "\n".join(passage.text for passage in passages)
     ids = cited(f"{title}\n{text}\n{shown}")
     problems = [
@@ -50,7 +66,7 @@ def problems_of(
         *_of_wording(f"{shown}\n{text}", (*spec.avoid, *rules.forbidden)),
     ]
     if rules.figures:
-        problems += _of_figures(passages, ids if spec.citations else None, items, given)
+        problems += _of_figures(passages, ids if spec.citations else None, items, given, programs)
     problems = list(dict.fromkeys(problems))
     if (more := len(problems) - MAX_PROBLEMS) > 0:
         return [*problems[:MAX_PROBLEMS], f"There are {more} more problems of these kinds."]
@@ -96,26 +112,42 @@ def _of_wording(text: str, forbidden: Iterable[str]) -> Iterator[str]:
 
 
 def _of_figures(
-    passages: list[_Passage], ids: list[str] | None, items: Mapping[str, Item], given: Sequence[Figure]
+    passages: list[_Passage],
+    ids: list[str] | None,
+    items: Mapping[str, Item],
+    given: Sequence[Figure],
+    programs: Collection[str],
 ) -> Iterator[str]:
     """`ids` is None for a report that need not cite. Then any item will do."""
-    stated = {id: stated_by(item.claim, item.excerpt) for id, item in items.items()}
+    findings = {
+        id: Finding(item.claim, item.excerpt if item.verified else f"{item.claim}\n{item.excerpt}")
+        for id, item in items.items()
+        if item.verified or item.stage in programs
+    }
     names = {item.source for item in items.values() if re.search(r"[./][^\W\d]", item.source)}
     sources = sorted(names, key=len, reverse=True)
 
     @cache
     def known_from(*cited: str) -> Stated:
-        return Stated([*given, *(figure for id in cited for figure in stated.get(id, ()))])
+        return Stated([*given, *stated_by([findings[id] for id in cited if id in findings])])
+
+    @cache
+    def worded_in(id: str) -> Stated:
+        return Stated(stated_in(f"{items[id].claim}\n{items[id].excerpt}") if id in items else ())
 
     for passage in passages:
-        known = known_from(*(items if ids is None else ids if passage.is_label else cited(passage.text)))
+        beside = list(items) if ids is None else ids if passage.is_label else [*cited(passage.text), *passage.sources]
+        known = known_from(*beside)
         for text, around in passage.cells or [(passage.text, passage.text)]:
-            text = without_citations(text)
+            text = without_citations(_DEADLINE.sub(" ", text) if passage.is_advice else text)
             for source in sources:
                 text = text.replace(source, " ")
             for figure in unbacked(_ADDRESS.sub(" ", text), known, around):
                 if other := known.differing(figure):
                     fault = f"differs in sign or unit from the evidence, which has {_as_stated(other)}"
+                elif id := next((id for id in beside if worded_in(id).backs(figure)), None):
+                    why = f"only the claim of {id} has it" if id in findings else f"{id} is not verified"
+                    fault = f"is in no verified excerpt ({why})"
                 else:
                     fault = "is in no item of the evidence" if ids is None else "is in no item that is cited with it"
                 yield f'The figure {one_line(figure.text, 40)} {fault}: "{one_line(passage.text, 120)}"'
@@ -127,8 +159,21 @@ def _as_stated(figure: Figure) -> str:
     return text if re.search("[-−+]", text[:4]) else words.get(figure.sign, "") + text
 
 
-def _passages(blocks: Iterable[Block]) -> Iterator[_Passage]:
-    for above, block in pairwise([None, *blocks]):
+def _in_sections(blocks: Sequence[Block]) -> Iterator[_Passage]:
+    starts = [0, *(at for at, block in enumerate(blocks) if at and isinstance(block, Heading))]
+    advice: int | None = None  # The level of the heading that began it.
+    for start, end in zip(starts, [*starts[1:], None], strict=True):
+        section = blocks[start:end]
+        if section and isinstance(heading := section[0], Heading) and (advice is None or heading.level <= advice):
+            advice = heading.level if _ADVICE.search(text_of(heading.spans)) else None
+        for passage in _passages(section):
+            asserts = advice is None and not passage.text.rstrip().endswith(tuple("?？:："))
+            is_label = passage.is_label or not (asserts or cited(passage.text) or passage.sources)
+            yield replace(passage, is_label=is_label, is_advice=advice is not None)
+
+
+def _passages(blocks: Sequence[Block]) -> Iterator[_Passage]:
+    for above, block, below in zip([None, *blocks], blocks, [*blocks[1:], None], strict=False):
         match block:
             case Heading():
                 yield _Passage(_NUMBERING.sub("", text_of(block.spans)), is_label=True)
@@ -139,19 +184,32 @@ def _passages(blocks: Iterable[Block]) -> Iterator[_Passage]:
             case Quote():
                 yield from _passages(block.blocks)
             case Listing():
-                yield from _passages(inner for item in block.items for inner in item)
+                yield from _passages([inner for item in block.items for inner in item])
             case Table():
-                head, *rows = ([text_of(cell) for cell in row] for row in block.rows)
                 caption = text_of(above.spans) if isinstance(above, Heading | Paragraph) else ""
-                yield _Passage(" | ".join(head), is_label=True)
-                for number, row in enumerate(rows, 1):
-                    first = int(row[0] == str(number))
-                    around = (
-                        " ; ".join([caption, head[0], *row[: first + 1], name, cell])
-                        for name, cell in zip(head, row, strict=False)
-                    )
-                    cells = tuple(zip((f"| {cell} |" for cell in row), around, strict=False))
-                    yield _Passage(" | ".join(row[first:]), cells=cells[first:])
+                yield from _rows(block, caption, text_of(below.spans) if isinstance(below, Paragraph) else "")
+
+
+def _rows(table: Table, caption: str, below: str) -> Iterator[_Passage]:
+    head, *rows = ([text_of(cell) for cell in row] for row in table.rows)
+    # With no blank line before it, Markdown takes the source line for a row.
+    notes = [below, *(row[0] for row in rows[-1:] if not any(row[1:]))]
+    notes = [note for note in notes if _SOURCE_LINE.match(without_citations(note))]
+    notes += [caption] * without_citations(caption).rstrip().endswith((":", "："))
+    sources = tuple(cited(" ".join(notes)))
+    yield _Passage(" | ".join(head), is_label=True)
+    for number, row in enumerate(rows, 1):
+        first = int(row[0] == str(number))
+        cells = [
+            (f"| {_as_period(name)}{cell} |", " ; ".join([caption, head[0], *row[: first + 1], name, cell]))
+            for name, cell in zip(head, row, strict=False)
+        ]
+        yield _Passage(" | ".join(row[first:]), sources=sources, cells=tuple(cells[first:]))
+
+
+def _as_period(head: str) -> str:
+    """Under `Week`, 42 is week 42."""
+    return "week " if re.fullmatch(f"{PERIOD}|周次?", head, re.IGNORECASE) else ""
 
 
 def _unnumbered(line: str) -> str:

@@ -8,7 +8,10 @@ Sign = Literal["minus", "fall", "plus", "open", "none"]
 
 _FELL = "fell|falls?|fallen|falling|dropp?(?:ed|s|ing)?|declin(?:e[ds]?|ing)|decreas(?:e[ds]?|ing)|shr[aiu]nks?|down"
 _ROSE = "rose|rise[ns]?|rising|gr[eo]w[ns]?|growing|growth|increas(?:e[ds]?|ing)|climb(?:ed|s)?|jump(?:ed|s)?|up"
-_FELL_ZH, _ROSE_ZH = "下降|下跌|下滑|减少|降低|降幅|跌幅|负增长", "(?<!负)增长|上升|上涨|增加|提高|增幅|涨幅"
+_CUT = "cut(?:s|ting)?|lower(?:ed|s|ing)|reduc(?:e[ds]?|ing|tion)|slash(?:ed|es)|dropped|decreased"
+_RAISED = "rais(?:e[ds]?|ing)|hike[ds]?|lift(?:ed|s)|boost(?:ed|s)|increased"
+_FELL_ZH = "下降|下跌|下滑|减少|降低|降幅|跌幅|负增长|降价|下调|削减|缩减|[降跌]了"
+_ROSE_ZH = "(?<!负)增长|上升|上涨|增加|提高|增幅|涨幅|涨价|提价|上调|涨了"
 _NEGATIVE = re.compile(
     rf"\b(?:{_FELL}|los[ste]|losses|losing|deficits?|negative|minus|below|under|less|lower\w*|fewer|smaller|cuts?|off"
     r"|reduc\w+|short\w*|behind|worse\w*|contract\w+|slid\w*|slip\w+|slump\w*|plung\w+|plummet\w*|tumbl\w+|s[aiu]nks?"
@@ -19,17 +22,23 @@ _NEGATIVE = re.compile(
 _CELL_BEGUN, _CELL_ENDED = re.compile(r"(?:\| ?|\t|  )\($"), re.compile(r"\)(?: ?\||\t|  |\n|$)")
 
 
-def _led_by(english: str, chinese: str) -> re.Pattern[str]:
-    """Not "rose to 5%" or "增长到5%", where the figure is a level."""
+def _led_by(english: str, transitive: str, chinese: str) -> re.Pattern[str]:
+    """Also "cut tea prices by 5%". Not "rose to 5%" or "增长到5%", where the figure is a level."""
     about = r"(?:by|of|about|around|nearly|almost|roughly|some|just|only|over|another|a further|more than)"
-    return re.compile(rf"(?:\b(?:{english}) (?:{about} ){{0,3}}|(?:{chinese})[了约近达为 ]{{0,3}})$", re.IGNORECASE)
+    noun = rf"(?!(?:{_FELL}|{_ROSE}|{_CUT}|{_RAISED}|\w+ed|hurts?|hits?|and|but|as|while|which|that|to) )[a-z'’-]+ "
+    verb = rf"(?:{english}|{transitive}) |(?:{transitive}) (?:{noun}){{1,5}}by "
+    return re.compile(rf"(?:\b(?:{verb})(?:{about} ){{0,3}}|(?:{chinese})[了约近达为 ]{{0,3}})$", re.IGNORECASE)
 
 
 _WORDS: tuple[tuple[Sign, re.Pattern[str], re.Pattern[str]], ...] = (
-    ("fall", _led_by(_FELL, _FELL_ZH), re.compile(r" (?:fall|drop|decline|decrease)\b(?![-])")),
-    ("plus", _led_by(_ROSE, _ROSE_ZH), re.compile(r" (?:rise|increase|growth|jump)\b")),
+    (
+        "fall",
+        _led_by(_FELL, _CUT, _FELL_ZH),
+        re.compile(r" (?:price )?(?:fall|drop|decline|decrease|cut|reduction|lower|cheaper)\b(?!-)"),
+    ),
+    ("plus", _led_by(_ROSE, _RAISED, _ROSE_ZH), re.compile(r" (?:price )?(?:rise|increase|growth|jump|hike|higher)\b")),
 )
-_NEAR = 40
+_NEAR = 70
 
 
 def speaks_of_a_fall(text: str) -> bool:

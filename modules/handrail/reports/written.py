@@ -11,7 +11,7 @@ from handrail.reports.evidence import Item, Ledger
 from handrail.run.state import Finished, Run, Visit
 from handrail.workflow.kinds import LoopStage, ReportQaStage
 
-_ABOUT_FIGURE = re.compile(r"The figure (.+?) (?:is in no item|differs in sign or unit) ")
+_ABOUT_FIGURE = re.compile(r"The figure (.+?) (?:is in no (?:item|verified)|differs in sign or unit) ")
 
 
 class Written(Value):

@@ -50,7 +50,9 @@ def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: Written) -
 
     assert isinstance(writing.stage, ReportStage)
     items, given = citable(run, writing), given_to(run, writing)
-    return problems_of(report.title, report.text, items, writing.stage.spec, stage.rules, given)
+    stages = [done.visit.stage for done in run.history]
+    programs = {it.id for it in stages} - {it.id for it in stages if it.kind not in ("command", "tool")}
+    return problems_of(report.title, report.text, items, writing.stage.spec, stage.rules, given, programs)
 
 
 async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, report: Written) -> Reviewed | None:
