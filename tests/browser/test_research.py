@@ -120,6 +120,24 @@ def test_from_a_sentence_to_a_report_and_its_revision(rig, page):
     expect(page.locator(".spinner")).to_have_count(0)
 
 
+def test_feedback_on_a_report_reuses_none_of_its_rejected_tries(rig, page):
+    Research(rig, false_citations=3)
+    enter(page, f"/workflow research-report {SENTENCE}")
+    expect(progress(page)).to_contain_text("was rejected")
+    report = page.get_by_role("article", name="Report").last
+    press(report, "Give feedback")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("What should change?").fill("Leave out the weather.")
+    press(dialog, "Preview")
+    redone, reused = (dialog.get_by_role("list", name=f"Will be {it}") for it in ("redone", "reused"))
+    expect(redone.get_by_role("listitem")).to_have_text(["Report", "Check"])
+    expect(reused).to_contain_text("Analysis")
+    assert not {"Report", "Check"} & set(reused.inner_text().split())
+    press(dialog, "Make revision")
+    expect(report).to_contain_text("Passed QA")
+    expect(page.locator("summary", has_text="[E99] is a citation to nothing").last).to_contain_text("Rejected")
+
+
 def test_stop_leaves_no_spinner_and_no_process(rig, server, page):
     """The built-in researchers run no commands, so these are given a check that never ends."""
     source = (asset_folder("workflows") / "research-report/WORKFLOW.md").read_text("utf-8")

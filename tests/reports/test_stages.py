@@ -1,5 +1,7 @@
 """The `report` and `report_qa` stages, after a real researcher and a real `evidence` stage."""
 
+import json
+
 import pytest
 
 from handrail.base.errors import UsageError
@@ -228,6 +230,18 @@ async def test_a_writer_that_repeats_a_call_stops_the_run_with_the_cause(rig):
     research(rig, *[call("list_files")] * 10, write={"retries": 2})
     stopped = await rig.start()
     assert standing(stopped) == ("stopped", "max_rounds", "write") and "kept calling list_files" in stopped.detail
+
+
+async def test_a_figure_that_a_command_stage_worked_out_needs_no_excerpt(rig):
+    found = json.dumps({"sums": [{"claim": "The median order was $27."}]})
+    rig.workflow(
+        command("count", f"echo '{found}'", "gather"),
+        engine("evidence", "gather", "write", from_=["count"]),
+        engine("report", "write", "check"),
+        engine("report_qa", "check"),
+    )
+    script(rig, summary=[say("# Orders\n\nThe median was $27 [E1].")])
+    assert (await rig.start()).status == "done" and "DRAFT" not in stored(rig)
 
 
 WRONG = f"{GOOD} Returns rose 45% [E1]."

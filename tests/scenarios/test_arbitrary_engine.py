@@ -219,7 +219,9 @@ async def test_feedback_on_any_visit_reuses_what_it_said_it_would_and_the_revisi
                     continue
                 snapshot, revisions = await play(handrail, world, name, given), revisions + 1
                 assert visit in [it.visit for it in rework.redo]
-                assert [it.visit for it in snapshot.history if it.reused] == [it.visit for it in rework.reuse]
+                listed, redone = [it.visit for it in rework.reuse], {it.stage for it in rework.redo}
+                kept = [it for it in snapshot.history if it.reused]
+                assert [it.visit for it in kept if it.visit in listed or it.stage not in redone] == listed
                 if not snapshot.history:
                     break
             assert "fault of its own" not in str(await handrail.events(name))

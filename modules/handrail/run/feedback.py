@@ -103,9 +103,14 @@ def cut_at(run: Run, target: Visit) -> Cut:
 def rework(run: Run, cut: Cut) -> Rework:
     visits = sorted((*(done.visit for done in run.history), *run.active.values()), key=lambda it: it.number)
     effects = [it for it in run.cancelled if it.effects and not cut.keeps(it)]
+    redo = [it for it in (*visits, *effects) if not (cut.keeps(it) or it.audit)]
+    # Earlier tries at the same work, such as rejected drafts, stay in the history but are of no further use.
+    again = {it.track for it in redo}
     return Rework(
-        redo=[_shown(it, _repeats_effect(it)) for it in (*visits, *effects) if not (cut.keeps(it) or it.audit)],
-        reuse=[_shown(done.visit, False) for done in run.history if cut.keeps(done.visit)],
+        redo=[_shown(it, _repeats_effect(it)) for it in redo],
+        reuse=[
+            _shown(done.visit, False) for done in run.history if cut.keeps(done.visit) and done.visit.track not in again
+        ],
         standing=_standing([*run.undone, *(it for it in (*visits, *effects) if not cut.keeps(it))]),
     )
 

@@ -12,7 +12,7 @@ export function badgeOf(
   const { state, errors, effect, finished } = visit;
   const rejections = visit.events.filter(({ data }) => "step" in data && data.step === "refused").length;
   const retried = errors.length + rejections ? status.onTry(errors.length + rejections + 1) : undefined;
-  if (visit.reused) return { badge: status.states.reused, busy: false };
+  if (visit.reused && state !== "rejected" && state !== "failed") return { badge: status.states.reused, busy: false };
   if (state === "running") return { badge: retried, busy: busy && online };
   if (finished?.verdict === "override") return { badge: t.byHand(finished.by ?? ""), tone: "warn", busy: false };
   if (state === "skipped" && errors.length) return { badge: t.skippedOnError, tone: "warn", busy: false };
