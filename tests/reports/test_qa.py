@@ -265,7 +265,7 @@ CUT = "Rival A cut green tea prices by 20% in the North"
             "It is cheaper by 20%.",
             CUT,
             ["It is offering 20% off", "the 20% cut", "降价20%", "Increased rivalry lowered prices by 20%"],
-            ["It raised green tea prices by 20%", "涨价20%", "a 20% price hike", "It is 20% higher"],
+            ["It raised green tea prices by 20%", "涨价20%", "a 20% price hike", "It is 20% higher", "It soared 20%"],
         ),
         ("It rose.", "+20%", ["The price cut lifted sales by 20%", "The cut drove sales up by 20%"], [CUT]),
     ],
@@ -280,7 +280,10 @@ TABLE = "| Week | Orders |\n|-|-|\n| 43 | 984 |\n"
 @pytest.mark.parametrize(
     ("text", "refused"),
     [
-        ("Did the email go out in week 44?\n\nWeek 44 against week 41:\n\nWeeks 39, 40 and 41，第 43 周", []),
+        (
+            "Did the email go out in week 44?\n\nWeek 44 against week 41:\n\nWeeks 39, 40 and 41, week 44 vs 41，第 43 周",
+            [],
+        ),
         ("Last week 12 shops shut, and in week 43 15% left.", ["12", "15%"]),
         ("Why were there 984 orders?\n\nWhy did it fall 45%?", ["45%"]),
         (f"{TABLE}Source: [E1]", []),

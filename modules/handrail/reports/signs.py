@@ -7,7 +7,9 @@ Sign = Literal["minus", "fall", "plus", "open", "none"]
 """`fall` and `plus` may be words. `open` may be negative: the figure is in brackets, or the text speaks of a fall."""
 
 _FELL = "fell|falls?|fallen|falling|dropp?(?:ed|s|ing)?|declin(?:e[ds]?|ing)|decreas(?:e[ds]?|ing)|shr[aiu]nks?|down"
+_FELL += "|plunged|plummeted|slumped|tumbled|slid|slipped|dipped|sank"
 _ROSE = "rose|rise[ns]?|rising|gr[eo]w[ns]?|growing|growth|increas(?:e[ds]?|ing)|climb(?:ed|s)?|jump(?:ed|s)?|up"
+_ROSE += "|soared|surged|leapt|gained"
 _CUT = "cut(?:s|ting)?|lower(?:ed|s|ing)|reduc(?:e[ds]?|ing|tion)|slash(?:ed|es)|dropped|decreased"
 _RAISED = "rais(?:e[ds]?|ing)|hike[ds]?|lift(?:ed|s)|boost(?:ed|s)|increased"
 _FELL_ZH = "下降|下跌|下滑|减少|降低|降幅|跌幅|负增长|降价|下调|削减|缩减|[降跌]了"
