@@ -281,7 +281,7 @@ TABLE = "| Week | Orders |\n|-|-|\n| 43 | 984 |\n"
     ("text", "refused"),
     [
         (
-            "Did the email go out in week 44?\n\nWeek 44 against week 41:\n\nWeeks 39, 40 and 41, week 44 vs 41，第 43 周",
+            "Was it sent in week 44?\n\nWeek 44 against week 41:\n\nWeeks 39, 40 and 41, week 44 vs 41，第 43 周",
             [],
         ),
         ("Last week 12 shops shut, and in week 43 15% left.", ["12", "15%"]),

@@ -47,7 +47,8 @@ PERIOD = r"(?:week|wk|day|month|quarter|sprint)"
 _ORDINAL = r"(?:5[0-3]|[0-4]?\d)(?!\d|[.,]\d)"
 _PERIODS = re.compile(  # With `other`, the number is a count: "last week 12 shops shut".
     rf"\b(?P<other>(?:this|that|last|next|per|an?|one|each|every|same|first|previous) )?"
-    rf"{PERIOD}(?:s {_ORDINAL}(?:(?:,? and |,? or |, ){_ORDINAL})+|s? {_ORDINAL}(?:(?:{_TO}| vs\.? | versus | against ){_ORDINAL})?)"
+    rf"{PERIOD}(?:s {_ORDINAL}(?:(?:,? and |,? or |, ){_ORDINAL})+"
+    rf"|s? {_ORDINAL}(?:(?:{_TO}| vs\.? | versus | against ){_ORDINAL})?)"
     rf"|第 ?{_ORDINAL}(?:(?:{_TO}| ?[、和与] ?){_ORDINAL})* ?(?:周|天|季度|个月)",
     re.ASCII | re.IGNORECASE,
 )
