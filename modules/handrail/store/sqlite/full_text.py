@@ -14,6 +14,8 @@ _MAKING = (
            terms, content = search_documents, content_rowid = number, detail = none, columnsize = 0,
            tokenize = "ascii tokenchars '#.,'"
        )""",
+    # Going from the latest back, FTS5 decodes whole pages. At the default size, that is most of a search's time.
+    "INSERT INTO full_text (full_text, rank) VALUES ('pgsz', 900)",
     """CREATE TRIGGER full_text_added AFTER INSERT ON search_documents BEGIN
            INSERT INTO full_text (rowid, terms) VALUES (NEW.number, NEW.terms);
        END""",
