@@ -50,10 +50,13 @@ async def test_timers_answers_and_stored_results_are_shared(rig, servers):
     one, two = servers
     pay = noting("pay", idempotency_key="'order-1'")
     rig.workflow(engine("wait", "rest", "ask", seconds=1.2), human("ask", "pay"), pay)
-    for run in await asyncio.gather(started(one), started(two)):
-        name = run["conversation_id"]
-        poll = await two.until(name, lambda it: it["session_data"]["workflow"]["requests"])
-        await one.post(address(poll["session_data"]["workflow"]), approve=True)
+    names = [run["conversation_id"] for run in await asyncio.gather(started(one), started(two))]
+    polls = [await two.until(name, lambda it: it["session_data"]["workflow"]["requests"]) for name in names]
+    for name, poll in zip(names, polls, strict=True):
+        answered = await one.post(address(poll["session_data"]["workflow"]), approve=True)
+        if name == names[1]:
+            assert (answered.status, answered.body["error"]["code"]) == (409, "asked_again")
+            await one.post(f"/api/requests/{name}.q2", approve=True)
         await two.until(name, lambda it: it["session_data"]["workflow"]["status"] == "done")
     assert notes(rig) == ["pay"]
 
