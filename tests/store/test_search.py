@@ -85,6 +85,11 @@ async def test_a_conversation_with_a_huge_vocabulary_is_found(store, workspace):
     assert await found(store, f"{pastes[0].split()[0]} {pastes[1].split()[-1]} 449") == ["c1"]
 
 
+async def test_the_last_word_of_a_long_message_is_found(store, workspace):
+    await write(store, workspace, "c1", "a line of a pasted log\n" * 20_000 + "segfault")
+    assert await found(store, "segfault") == ["c1"]
+
+
 async def test_a_rare_old_word_is_found_behind_thousands_of_others(store):
     def work(db):
         db.executemany(

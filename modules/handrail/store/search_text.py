@@ -19,8 +19,6 @@ _FIELDS = {
     "answered": ("answer.text", "answer.fields"),
 }
 SEARCHED_EVENTS = tuple(_FIELDS)
-_MOST_CHARACTERS = 200_000
-"""Of one event. A stage's output may be a whole file."""
 
 
 def text_of(event_type: str, fact: Any) -> str:
@@ -30,7 +28,7 @@ def text_of(event_type: str, fact: Any) -> str:
         return ""
     if event_type == "message_added" and ("typed" in fact or "origin" in fact["message"]):
         fields = fields[1:]
-    return "\n".join(text for field in fields for text in _texts(fact, field.split(".")))[:_MOST_CHARACTERS]
+    return "\n".join(text for field in fields for text in _texts(fact, field.split(".")))
 
 
 def _texts(value: Any, path: list[str]) -> Iterator[str]:
