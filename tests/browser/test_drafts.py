@@ -78,6 +78,19 @@ def test_a_start_form_and_its_file_survive_and_the_run_reads_the_file(rig, page)
     assert "One barn." in rig.model.requests[5].last
 
 
+def test_a_message_that_0_1_0_kept_unsent_is_still_in_the_box(rig, page):
+    expect(page.locator("#composer")).to_be_visible()
+    page.evaluate("""async () => {
+        const headers = {Authorization: `Bearer ${localStorage.getItem("handrail.token")}`};
+        const {user} = await (await fetch("/api/session", {headers})).json();
+        localStorage.setItem(`handrail.unsent..${user}`, JSON.stringify({text: "Half a thought", tried: null}));
+    }""")
+    for _ in range(2):
+        page.reload()
+        expect(page.locator("#composer")).to_have_value("Half a thought")
+    assert "handrail.unsent" not in stored(page)
+
+
 def test_tabs_keep_their_own_text_and_a_deleted_conversation_leaves_none(rig, page):
     def new_tab():
         tab = page.context.new_page()

@@ -1,11 +1,12 @@
 /** What is in the message box. */
 
 import { shallowReactive } from "vue";
-import { api, ApiError, newKey, reasonOf } from "../api/client";
+import { api, ApiError, newKey, reasonOf, session } from "../api/client";
 import type { Schemas } from "../api/types";
 import type { Conversation } from "../chat/conversation";
 import { dropFile, keepFile } from "../ui/draftFiles";
 import { type Draft, useDraft } from "../ui/drafts";
+import { recall, remember } from "../ui/stored";
 import { type Attached, encodeKept } from "./files";
 
 interface Tried {
@@ -36,6 +37,15 @@ interface Box {
 const draftOf = (id: string | null) =>
   useDraft<Box>("message", { text: "", files: [], planning: null, form: null, tried: null, begunAt: null }, id);
 
+/** Moves a message that version 0.1.0 stored into the draft, once. */
+function takeOver({ value: box }: Draft<Box>, id: string | null): void {
+  const name = `unsent.${id ?? ""}.${session.value?.user}`;
+  const stored = recall(name);
+  if (stored === null || box.text) return;
+  remember(name, null);
+  Object.assign(box, JSON.parse(stored) as Pick<Box, "text" | "tried">);
+}
+
 /** A send may end after the reader has gone to another conversation and come back. */
 const known = new WeakMap<Draft<Box>, Unsent>();
 
@@ -45,6 +55,7 @@ export class Unsent {
 
   static of(id: string | null): Unsent {
     const draft = draftOf(id);
+    takeOver(draft, id);
     if (!known.has(draft)) known.set(draft, shallowReactive(new Unsent(draft, id)) as Unsent);
     return known.get(draft)!;
   }
