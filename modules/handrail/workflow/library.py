@@ -74,6 +74,9 @@ class Library:
         """In order of name. A broken workflow wins like any other, so that nobody runs the one it replaces unawares."""
         return self.entries_after({}, {})
 
+    def entry(self, name: str) -> Entry | None:
+        return next((entry for entry in self.entries() if entry.name == name), None)
+
     def entries_after(
         self, workflows: Mapping[str, Loaded | None], agents: Mapping[str, AgentSpec | None]
     ) -> list[Entry]:

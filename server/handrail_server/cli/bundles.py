@@ -72,7 +72,7 @@ def chosen_for_export(library: Library, name: str, *, draft: bool) -> Loaded:
     if loaded.workflow is None:
         say(err, f"{code(name)} has errors, so it can't be exported. Mend them first.")
     left_out = shared_files(loaded).left_out
-    entry = next((it for it in library.entries() if it.name == name), None)
+    entry = library.entry(name)
     if entry and not draft and Shelf(library, name, entry).has_draft:
         say(err, "This exports what is published. It has a draft too: add --draft to export that.", "yellow")
     if left_out:

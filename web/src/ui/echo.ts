@@ -4,8 +4,8 @@
  * for what can be undone.
  */
 
-/** Longer than the gap in a slow double click. */
-const MOMENT = 600;
+import { MOMENT } from "./steady";
+
 const SLACK = 8;
 
 /** Call it with the click or key press that deleted something. */

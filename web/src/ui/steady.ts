@@ -11,7 +11,7 @@ import type { Directive } from "vue";
 import { t } from "./messages";
 
 /** Longer than the gap in a slow double click. */
-const MOMENT = 600;
+export const MOMENT = 600;
 const HINT_SHOWN = 4000;
 
 interface Place {

@@ -36,7 +36,7 @@ def export_choices(library: Library, name: str) -> list[ExportChoice]:
             errors = [encodable(str(error))]
         return ExportChoice(side=side, version=version, errors=errors, left_out=left_out)
 
-    entry = next((it for it in library.entries() if it.name == name), None)
+    entry = library.entry(name)
     shelf = Shelf(library, name, entry) if entry else shelf_of(library, name)
     choices = [choice("draft", shelf.load)] if shelf.has_draft else []
     if entry:

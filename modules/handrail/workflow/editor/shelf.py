@@ -266,7 +266,7 @@ def _check_links(folder: Path, had: Files, files: Files) -> None:
 
 def shelf_of(library: Library, name: str, *, new: bool = False) -> Shelf:
     """With `new`, nothing need be on it yet."""
-    entry = next((it for it in library.entries() if it.name == name), None)
+    entry = library.entry(name)
     if entry is None and (fault := name_fault(name)):
         raise (UsageError if new else NotFoundError)(f"The name {code(name)} {fault}.")
     if entry and not library.holds(entry):

@@ -40,7 +40,7 @@ class Draft:
 
     def check(self, library: Library) -> None:
         """Raises whatever would keep it out of the library."""
-        if taken := next((entry for entry in library.entries() if entry.name == self.name), None):
+        if taken := library.entry(self.name):
             raise ConflictError(f"The library already has {code(self.name)}, at {taken.path}. Give another --name.")
         if errors := [problem.message for problem in self.load(library).problems if problem.level == "error"]:
             raise UsageError(f"{self.source} does not make a valid workflow. {' '.join(errors)}")

@@ -86,7 +86,7 @@ def new(
     from handrail.workflow.starter import write_starter
 
     library = _library(workspace)
-    before = next((entry for entry in library.entries() if entry.name == name), None)
+    before = library.entry(name)
     say(out, str(write_starter(library, "user" if user else "workspace", name)))
     if before and before.source == "workspace":
         say(err, f"In this workspace, {before.path} takes its place.")
