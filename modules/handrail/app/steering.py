@@ -244,7 +244,7 @@ class Steering:
             raise ConflictError(
                 "A workflow is under way. Let it finish, or end it with /workflow stop, before you save one."
             )
-        if any(entry.name == name for entry in await asyncio.to_thread(self._workflows.library.entries)):
+        if await asyncio.to_thread(self._workflows.library.entry, name):
             raise ConflictError(f"The library already has a workflow called {name}. Choose another name.")
         how = UserMessage(text=self._context.chat.prompts.render("save-workflow", workflow=name), origin="handrail")
         return lambda: [*self._tell(f"/workflow save {name}", by_user=True), MessageAdded(message=how)]

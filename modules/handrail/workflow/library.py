@@ -198,7 +198,7 @@ class Library:
         load_workflow(folder, self.agents.peek).require()
         with checked_copy(folder, self.folders["user"]) as (copy, workflow):
             target = self.folders["user"] / workflow.name
-            taken = next((entry.path for entry in self.entries() if entry.name == workflow.name), target)
+            taken = entry.path if (entry := self.entry(workflow.name)) else target
             if os.path.lexists(taken):
                 raise ConflictError(f"The library already has {code(workflow.name)}, at {taken}. Choose another name.")
             copy.rename(target)
