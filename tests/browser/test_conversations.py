@@ -53,6 +53,24 @@ def test_a_long_conversation_opens_on_its_last_page(rig, serve, visit):
     expect(page.locator(".note").nth(1)).to_be_in_viewport()
 
 
+def test_a_link_shows_its_page_before_the_next_key_can_arrive(rig, page):
+    rig.script(call("ask_user", question="Which colour?"))
+    send(page, "Paint the fence")
+    row, new_chat = (page.get_by_role("link", name=name) for name in ("Paint the fence", "New chat"))
+    expect(row).to_contain_text("To answer")
+    box(page).fill("Meant for the fence")
+    # Promises settle within the click's own task, so no other event can come between.
+    box_after_click = """async (link) => {
+        link.click();
+        for (let turn = 0; turn < 20; turn++) await null;
+        return document.getElementById("composer").value;
+    }"""
+    assert new_chat.evaluate(box_after_click) == ""
+    new_chat.click()
+    page.go_back()
+    expect(box(page)).to_have_value("Meant for the fence")
+
+
 def test_the_list(rig, server, page, axe):
     rig.script(call("ask_user", question="Which colour?"))
     send(page, "Paint the fence")

@@ -2,6 +2,7 @@
 import { computed, onUnmounted, ref, shallowRef, useTemplateRef } from "vue";
 import DraftChanges from "../editor/versions/DraftChanges.vue";
 import { linkToWorkflow } from "../shell/address";
+import { goTo } from "../shell/navigation";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
 import ConfirmDialog from "../ui/ConfirmDialog.vue";
@@ -41,7 +42,7 @@ async function remove({ name }: Entry) {
   count.value?.focus({ preventScroll: true });
 }
 
-const open = (name: string) => location.assign(linkToWorkflow(name));
+const open = (name: string) => goTo(linkToWorkflow(name));
 
 // Files are edited in other windows too.
 addEventListener("focus", listed.refresh);

@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { linkToWorkflow } from "../shell/address";
+import { goTo } from "../shell/navigation";
 import ConfirmDialog from "../ui/ConfirmDialog.vue";
 import { useDraft } from "../ui/drafts";
 import { library } from "./calls";
@@ -13,7 +14,7 @@ async function create() {
   const chosen = name.value;
   await library.create(chosen, props.copyOf);
   name.drop();
-  location.assign(linkToWorkflow(chosen));
+  goTo(linkToWorkflow(chosen));
 }
 </script>
 

@@ -3,6 +3,7 @@ import { onUnmounted } from "vue";
 import { Editing } from "../editor/editing";
 import EditorFrame from "../editor/EditorFrame.vue";
 import { linkTo } from "../shell/address";
+import { goTo } from "../shell/navigation";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
 import LoadingPart from "../ui/LoadingPart.vue";
@@ -21,7 +22,7 @@ const opened = useFetched(async () => {
 });
 onUnmounted(() => opened.value?.editing?.close());
 
-const back = () => location.assign(opened.value!.chat);
+const back = () => goTo(opened.value!.chat);
 </script>
 
 <template>

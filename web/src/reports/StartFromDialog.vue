@@ -3,6 +3,7 @@ import { computed, onUnmounted } from "vue";
 import { api, newKey } from "../api/client";
 import { Conversation } from "../chat/conversation";
 import { linkTo } from "../shell/address";
+import { goTo } from "../shell/navigation";
 import ConfirmDialog from "../ui/ConfirmDialog.vue";
 import { useDraft } from "../ui/drafts";
 import { useFetched } from "../ui/fetched";
@@ -31,7 +32,7 @@ async function start() {
   const { key, ...message } = sending.value;
   await conversation.deliver((id) => api.send(id, { ...message, attachments: [] }, key));
   draft.drop();
-  location.hash = linkTo(conversation.id);
+  goTo(linkTo(conversation.id));
 }
 </script>
 

@@ -40,8 +40,24 @@ async function follow() {
   else replaceAddress(address.value);
 }
 
+/** Shows the page at once. The browser's `hashchange` comes a task later, so a key could reach the page that is left. */
+export function goTo(fragment: string): void {
+  if (fragment === location.hash) return;
+  history.pushState(null, "", fragment);
+  void follow();
+}
+
+function followLink(event: MouseEvent) {
+  const link = (event.target as Element).closest('a[href^="#/"]:not([target])');
+  const modified = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
+  if (!link || modified || event.button !== 0 || event.defaultPrevented) return;
+  event.preventDefault();
+  goTo(link.getAttribute("href")!);
+}
+
 export function followAddress(): void {
   notePlace();
   settle();
+  addEventListener("click", followLink);
   addEventListener("hashchange", follow);
 }
