@@ -5,27 +5,27 @@ The public API is what `__all__` names, and the classes for frameworks. Each nam
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from handrail.app.hosting.openai_agents import WorkflowRunner as WorkflowRunner
-    from handrail.app.hosting.pydantic_ai import WorkflowCapability as WorkflowCapability
-    from handrail.app.hosting.steps import ToolReply
-    from handrail.app.hosting.workflows import Workflows
-    from handrail.app.projection import PublicEvent
     from handrail.base.errors import HandrailError
     from handrail.base.requests import Request
+    from handrail.hosts.openai_agents import WorkflowRunner as WorkflowRunner
+    from handrail.hosts.pydantic_ai import WorkflowCapability as WorkflowCapability
+    from handrail.hosts.steps import ToolReply
+    from handrail.hosts.workflows import Workflows
     from handrail.run.snapshot import Snapshot
+    from handrail.runtime.projection import PublicEvent
 del TYPE_CHECKING
 
 __all__ = ["HandrailError", "PublicEvent", "Request", "Snapshot", "ToolReply", "Workflows"]
 
 _HOMES = {
     "HandrailError": "base.errors",
-    "PublicEvent": "app.projection",
+    "PublicEvent": "runtime.projection",
     "Request": "base.requests",
     "Snapshot": "run.snapshot",
-    "ToolReply": "app.hosting.steps",
-    "WorkflowCapability": "app.hosting.pydantic_ai",
-    "WorkflowRunner": "app.hosting.openai_agents",
-    "Workflows": "app.hosting.workflows",
+    "ToolReply": "hosts.steps",
+    "WorkflowCapability": "hosts.pydantic_ai",
+    "WorkflowRunner": "hosts.openai_agents",
+    "Workflows": "hosts.workflows",
 }
 # Not in `__all__`, so that `import *` works without these packages.
 _FRAMEWORKS = {"WorkflowCapability": "pydantic-ai-slim", "WorkflowRunner": "openai-agents"}

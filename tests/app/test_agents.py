@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from handrail.authoring.agents.library import AgentLibrary
+from handrail.authoring.library import Library
 from handrail.base.errors import UsageError
-from handrail.workflow.agents.library import AgentLibrary
-from handrail.workflow.library import Library
 from tests.support.rig import report
 from tests.support.scripted import PROTOCOLS, call, fail
 from tests.support.served import served

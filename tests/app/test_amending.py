@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from handrail.base.errors import ConflictError, UsageError
-from handrail.plugin.commands import Amend, GiveFeedback, Restart, Resume
 from handrail.run.events import RunStarted
+from handrail.runtime.commands import Amend, GiveFeedback, Restart, Resume
 from handrail.store.codec import encode
 from tests.support.rig import report, stage, stages_of, standing, workflow_text
 from tests.support.scripted import call, say

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from handrail.insight.replay.rules import replay
-from handrail.plugin.commands import Amend
+from handrail.runtime.commands import Amend
 from tests.app.test_amending import amend, ask, change, held, note, ran, until, variable
 from tests.support.engine import at_work, engine, steps_of
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from handrail.workflow.library import Library
+from handrail.authoring.library import Library
 from tests.support.rig import passes, report, stages_of
 from tests.support.scripted import call
 

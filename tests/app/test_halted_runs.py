@@ -3,7 +3,7 @@
 import pytest
 
 import handrail
-from handrail.plugin.commands import Interrupt
+from handrail.runtime.commands import Interrupt
 from tests.support.rig import rejects, report, stage, standing
 from tests.support.scripted import call, fail, say
 

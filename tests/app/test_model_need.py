@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from handrail.app.serving.model_need import NoModelError, require_model
+from handrail.authoring.library import Library
 from handrail.base.settings import load_settings
-from handrail.workflow.library import Library
 from handrail.workflow.parser import load_workflow
+from handrail_server.serving.model_need import NoModelError, require_model
 
 
 @pytest.mark.parametrize(

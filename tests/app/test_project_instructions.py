@@ -5,7 +5,7 @@ import os
 import pytest
 
 from handrail.base.folders import user_workspace
-from handrail.plugin.commands import parse
+from handrail.runtime.commands import parse
 from handrail.stages.instructions.files import MAX_BYTES, read_instructions
 from tests.support.engine import agent, answers, engine
 from tests.support.rig import passes, rejects, report, stage

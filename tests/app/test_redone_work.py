@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.plugin.commands import Amend, GiveFeedback
+from handrail.runtime.commands import Amend, GiveFeedback
 from tests.support.engine import agent, engine, script
 from tests.support.rig import passes, rejects, report, stage, stages_of
 from tests.support.scripted import call

@@ -2,8 +2,8 @@ import json
 import re
 from pathlib import Path
 
-from handrail.app.export import as_markdown
-from handrail.app.reporting import REPORTING_TOOLS, VERDICTS
+from handrail.runtime.export import as_markdown
+from handrail.runtime.reporting import REPORTING_TOOLS, VERDICTS
 from tests.support.rig import report, stage
 from tests.support.scripted import call
 

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from handrail.app.watching import Watcher
 from handrail.base.errors import BusyError, ConflictError, UsageError
-from handrail.plugin.commands import Activate, Interrupt, Say, parse
+from handrail.runtime.commands import Activate, Interrupt, Say, parse
+from handrail.runtime.watching import Watcher
 from tests.support.rig import report, stage, stages_of, standing, workflow_text
 from tests.support.scripted import PROTOCOLS, call, calls, say, stall
 

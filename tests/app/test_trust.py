@@ -3,7 +3,7 @@
 import pytest
 
 import handrail
-from handrail.plugin.commands import Amend
+from handrail.runtime.commands import Amend
 from tests.support.rig import report, stage, workflow_text
 from tests.support.scripted import call
 from tests.support.served import served

@@ -9,8 +9,8 @@ import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from handrail.app.handrail import Handrail
 from handrail.base.settings import load_settings
+from handrail.runtime.handrail import Handrail
 from handrail_server.http.serve import serving
 from tests.support.postgres import query, running_postgres
 from tests.support.served import client_of

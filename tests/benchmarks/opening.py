@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from handrail.app.handrail import Handrail
 from handrail.base.settings import Settings
+from handrail.runtime.handrail import Handrail
 from tests.benchmarks.instant import clean_environment
 from tests.benchmarks.rounds import measure, run_in
 

@@ -17,10 +17,10 @@ import time
 from functools import partial
 from pathlib import Path
 
-from handrail.app.handrail import Handrail
 from handrail.base.settings import load_settings
-from handrail.plugin.commands import Activate
 from handrail.run import advance
+from handrail.runtime.commands import Activate
+from handrail.runtime.handrail import Handrail
 from tests.benchmarks.turns import medians
 from tests.support.engine import engine
 from tests.support.rig import workflow_text

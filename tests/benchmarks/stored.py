@@ -6,8 +6,8 @@ Three real runs, done, failed and waiting, are copied row by row, each copy in a
 import json
 import zlib
 
-from handrail.app.projection import timestamp
-from handrail.plugin.commands import Activate
+from handrail.runtime.commands import Activate
+from handrail.runtime.projection import timestamp
 from tests.benchmarks.growth import main
 from tests.support.engine import engine
 from tests.support.rig import workflow_text

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import psutil
 
-from handrail.app.handrail import Handrail
-from handrail.app.serving.service import Service
 from handrail.base.settings import load_settings
-from handrail.plugin.commands import Activate
+from handrail.runtime.commands import Activate
+from handrail.runtime.handrail import Handrail
+from handrail_server.serving.service import Service
 from tests.support.engine import engine
 from tests.support.rig import workflow_text
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 from playwright.sync_api import expect
 
-from handrail.workflow.bundles.bundle import unpack
+from handrail.authoring.bundles.bundle import unpack
 from tests.browser.conftest import WEB
 from tests.browser.steps import HOSTILE, enter, press
 from tests.importers.test_bundles import FIRST_FORMAT, with_file

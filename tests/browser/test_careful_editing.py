@@ -5,7 +5,7 @@ import time
 
 from playwright.sync_api import expect
 
-from handrail.workflow.bundles.bundle import unpack
+from handrail.authoring.bundles.bundle import unpack
 from tests.browser.steps import ask_api, press
 from tests.browser.test_canvas import WIDE, click_route, connect, drag, expect_routes, middle, node
 from tests.support.engine import agent, engine

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from handrail.base.errors import UsageError
-from handrail.plugin.hooks import WorkflowPlugin
+from handrail.runtime.plugin import WorkflowPlugin
 from tests.support.rig import report, stage, standing
 from tests.support.scripted import PROTOCOLS, call, calls, cut_off, fail, raw_call, reset, say, truncated
 

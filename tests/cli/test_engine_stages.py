@@ -10,7 +10,7 @@ from contextlib import suppress
 import pexpect
 import pytest
 
-from handrail.plugin.commands import Activate
+from handrail.runtime.commands import Activate
 from handrail_server.cli.driving import drive
 from handrail_server.cli.terminal import live
 from handrail_server.cli.terminal.console import err

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from handrail.base.errors import UsageError
-from handrail.plugin.commands import Say
+from handrail.runtime.commands import Say
 from handrail.workflow.parser import load_workflow
 from tests.support.engine import (
     agent,

@@ -7,9 +7,9 @@ import pytest
 
 from handrail.base.errors import UsageError
 from handrail.insight.replay.rules import replay
-from handrail.plugin.commands import Deactivate, parse
+from handrail.kinds import working
 from handrail.run import rules
-from handrail.stages import working
+from handrail.runtime.commands import Deactivate, parse
 from tests.support.engine import (
     agent,
     at_work,

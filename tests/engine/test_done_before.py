@@ -5,9 +5,9 @@ import time
 import pytest
 
 from handrail.base.errors import AskedAgainError, UsageError
-from handrail.plugin.commands import GiveFeedback, Respond
-from handrail.plugin.feedback import preview_feedback
-from handrail.stages.kinds.done_before import storage_key
+from handrail.runtime.commands import GiveFeedback, Respond
+from handrail.runtime.feedback import preview_feedback
+from handrail.stages.done_before import storage_key
 from handrail.store.effects import Effect
 from handrail_server.mcp.forms import message_of
 from tests.support.engine import command, engine, notes, noting

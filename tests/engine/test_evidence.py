@@ -8,7 +8,7 @@ import tomlkit
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from handrail.plugin.commands import GiveFeedback, Resume
+from handrail.runtime.commands import GiveFeedback, Resume
 from tests.support.engine import agent, command, engine, script, seen_at
 from tests.support.rig import passes, rejects, report, stage
 from tests.support.scripted import call, fail

@@ -1,6 +1,6 @@
 """A form that feedback leads back to starts with its earlier answer, wherever it is asked."""
 
-from handrail.plugin.commands import GiveFeedback
+from handrail.runtime.commands import GiveFeedback
 from handrail_server.mcp.forms import schema_of
 from tests.support.engine import engine, noting
 from tests.support.served import served

@@ -3,7 +3,7 @@
 import pytest
 
 from handrail.insight.replay.rules import replay
-from handrail.plugin.commands import GiveFeedback
+from handrail.runtime.commands import GiveFeedback
 from tests.support.engine import agent, command, engine, notes, noting, script, seen_at, until_file
 from tests.support.rig import passes, rejects, report
 from tests.support.scripted import call, fail, hang

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from handrail.insight.replay.rules import replay
-from handrail.plugin.commands import Activate, Pass
 from handrail.run.events import StageFinished, StageOpened
+from handrail.runtime.commands import Activate, Pass
 from tests.support.engine import at_work, command, engine, eventually
 from tests.support.rig import stages_of
 

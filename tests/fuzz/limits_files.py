@@ -4,11 +4,11 @@ import io
 import json
 import zipfile
 
-from handrail.workflow.bundles.bundle import unpack
-from handrail.workflow.bundles.importing import import_bundle
+from handrail.authoring.bundles.bundle import unpack
+from handrail.authoring.bundles.importing import import_bundle
+from handrail.authoring.importers.formats import read
+from handrail.authoring.library import Library
 from handrail.workflow.expressions import evaluate
-from handrail.workflow.importers.formats import read
-from handrail.workflow.library import Library
 from handrail.workflow.parser import load_workflow
 from tests.fuzz.keeping import unless_refused
 from tests.importers.test_agentflow import flow, put

@@ -8,11 +8,11 @@ import tomlkit
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from handrail.app.trying import start_dry
+from handrail.authoring.library import Library
 from handrail.base.settings import load_settings
 from handrail.reports.gathering import Research, gather
 from handrail.reports.verifying import Files, Readings
-from handrail.workflow.library import Library
+from handrail.runtime.trying import start_dry
 from tests.support.engine import command, engine
 from tests.support.scripted import call, say
 from tests.tools.conftest import Bench

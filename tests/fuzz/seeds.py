@@ -11,8 +11,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from handrail.workflow.agents.library import AgentLibrary
-from handrail.workflow.bundles.bundle import bundle_of, pack
+from handrail.authoring.agents.library import AgentLibrary
+from handrail.authoring.bundles.bundle import bundle_of, pack
 from handrail.workflow.expressions import ExpressionError, parse
 from handrail.workflow.parser import load_workflow
 from tests.importers import test_agentflow as flows

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.plugin.commands import parse
+from handrail.runtime.commands import parse
 from handrail_server.hooks.session import Session
 from tests.support.claude_code import CONVERSATION, SESSION
 from tests.support.rig import stage

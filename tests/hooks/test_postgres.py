@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from handrail.app.upkeep.migrating import migrate
 from handrail.base.settings import load_settings
+from handrail_server.upkeep.migrating import migrate
 from tests.support.claude_code import ClaudeCode
 from tests.support.postgres import query
 from tests.support.rig import passes, stage

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from handrail.plugin.commands import parse
+from handrail.runtime.commands import parse
 from tests.support.claude_code import CONVERSATION, ClaudeCode
 from tests.support.rig import passes, stage, standing
 from tests.support.scripted import KEY

@@ -214,7 +214,7 @@ async def test_agents_sdk_vets_an_approved_call_and_takes_the_work_back_after_a_
 )
 def test_a_missing_framework_is_named(rig, monkeypatch, name, module, package):
     for ours in ("pydantic_ai", "openai_agents"):
-        monkeypatch.delitem(sys.modules, f"handrail.app.hosting.{ours}", raising=False)
+        monkeypatch.delitem(sys.modules, f"handrail.hosts.{ours}", raising=False)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=f"pip install {package}"):
         getattr(handrail, name)
@@ -224,7 +224,7 @@ def test_a_missing_framework_is_named(rig, monkeypatch, name, module, package):
 def test_importing_loads_no_framework(rig):
     code = "import sys; from handrail import *; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "handrail.app.hosting.workflows" in loaded
+    assert "handrail.hosts.workflows" in loaded
     assert not {"agents", "pydantic_ai", "mcp", "anthropic", "openai"} & set(loaded)
 
 

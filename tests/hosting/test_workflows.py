@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 import handrail
-from handrail.plugin.commands import Respond
+from handrail.runtime.commands import Respond
 from tests.support.rig import passes, stage, stages_of, standing
 from tests.support.served import served
 

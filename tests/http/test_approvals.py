@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from handrail.plugin.commands import Activate, Respond
+from handrail.runtime.commands import Activate, Respond
 from handrail.store.sqlite.migrations import MIGRATIONS
 from tests.support.rig import report, stage
 from tests.support.scripted import hang

@@ -1,6 +1,6 @@
 import os
 
-from handrail.app.attachments import MAX_ATTACHED_BYTES
+from handrail.runtime.attachments import MAX_ATTACHED_BYTES
 from handrail.stages.context import run_folder
 from tests.support.rig import report, stage
 from tests.support.scripted import call

@@ -5,8 +5,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from handrail.authoring.library import Library
 from handrail.base.errors import UsageError
-from handrail.workflow.library import Library
 from tests.cli.test_library import app
 from tests.http.test_agents import ROUTER, put
 from tests.support.engine import agent, engine

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.plugin.commands import Respond
+from handrail.runtime.commands import Respond
 from handrail.store.decisions import record_old_decisions
 from tests.support.engine import command
 from tests.support.rig import report, stage

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from handrail.app.serving.queue_worker import QueueWorker
 from handrail.base.errors import StoreError
+from handrail_server.serving.queue_worker import QueueWorker
 from tests.support.engine import engine, notes, noting
 from tests.support.postgres import query, running_postgres
 from tests.support.rig import report, stage

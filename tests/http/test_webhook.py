@@ -10,9 +10,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from handrail.app.serving import webhook
 from handrail.base.errors import UsageError
 from handrail.base.settings import load_settings
+from handrail_server.serving import webhook
 from tests.support.served import client_of, served, server_process
 from tests.support.team import address, eventually, give_workflow, human, started, team_of
 

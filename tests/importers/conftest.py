@@ -1,7 +1,7 @@
 import pytest
 
-from handrail.workflow.importers.formats import read
-from handrail.workflow.library import Library
+from handrail.authoring.importers.formats import read
+from handrail.authoring.library import Library
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from handrail.authoring.importers.agentflow_terms import literal
+from handrail.authoring.importers.formats import read
 from handrail.base.errors import UsageError
 from handrail.workflow.expressions import evaluate
-from handrail.workflow.importers.agentflow_terms import literal
-from handrail.workflow.importers.formats import read
 from tests.support.rig import report, stages_of
 from tests.support.scripted import call
 

@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from handrail.authoring.bundles.bundle import bundle_of, pack, unpack
+from handrail.authoring.bundles.importing import import_bundle, preview_bundle
+from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, HandrailError, StoreError, UsageError
-from handrail.workflow.bundles.bundle import bundle_of, pack, unpack
-from handrail.workflow.bundles.importing import import_bundle, preview_bundle
-from handrail.workflow.library import Library
 from tests.support.engine import agent, command, engine
 from tests.support.rig import stage, workflow_text
 from tests.support.served import served

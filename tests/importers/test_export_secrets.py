@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from handrail.workflow.bundles.bundle import unpack
+from handrail.authoring.bundles.bundle import unpack
 from tests.support.rig import stage, workflow_text
 from tests.support.served import served
 

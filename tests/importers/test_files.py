@@ -3,11 +3,11 @@ import os
 import pytest
 import yaml
 
+from handrail.authoring.importers.formats import read
+from handrail.authoring.importers.skill import write_skill
 from handrail.base.assets import asset_folder
 from handrail.base.errors import ConflictError, UsageError
 from handrail.workflow.folder import folder_hash
-from handrail.workflow.importers.formats import read
-from handrail.workflow.importers.skill import write_skill
 from handrail.workflow.parser import load_workflow
 
 STEPS = "## Step 1: Build\nRun scripts/build.sh.\n\n---\n\n## Step 2: Ship\nSee [how](references/how%20to.md#top).\n"

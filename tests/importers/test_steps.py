@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from handrail.workflow.importers.formats import read
+from handrail.authoring.importers.formats import read
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from handrail.base.errors import UsageError
 from handrail.insight.receipt import receipt_of
-from handrail.plugin.commands import GiveFeedback
+from handrail.runtime.commands import GiveFeedback
 from handrail_server.cli.main import app
 from handrail_server.cli.terminal.console import out
 from tests.scenarios.test_arbitrary_engine import SEEDS, play, prepare

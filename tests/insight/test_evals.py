@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from typer.testing import CliRunner
 
+from handrail.authoring.library import Library
+from handrail.authoring.versions import Versions
 from handrail.base.assets import asset_folder
 from handrail.base.errors import UsageError
 from handrail.base.settings import load_settings
@@ -19,9 +21,7 @@ from handrail.llm.models import Models
 from handrail.workflow.document import read_yaml
 from handrail.workflow.files import Source
 from handrail.workflow.folder import read_files
-from handrail.workflow.library import Library
 from handrail.workflow.problems import Findings
-from handrail.workflow.versions import Versions
 from handrail_server.cli.main import app
 from handrail_server.cli.terminal.console import percent
 from tests.support.refunds import routes

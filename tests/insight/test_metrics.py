@@ -6,17 +6,17 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
+from handrail.authoring.library import Library
 from handrail.base.errors import UsageError
 from handrail.base.events import Claimed, Event, ModelUsed, Usage
 from handrail.base.requests import Answer, Answered, Request, Requested
 from handrail.insight.meter import Meter
 from handrail.insight.metrics import DAY, add_up
 from handrail.insight.prometheus import exposition
-from handrail.insight.tally import RunTally, StageTally, tally
-from handrail.plugin.commands import Amend, Deactivate, Pass, Resume
 from handrail.run import events as e
+from handrail.runtime.commands import Amend, Deactivate, Pass, Resume
 from handrail.store.tallies import EVERYONE
-from handrail.workflow.library import Library
+from handrail.tracing.tally import RunTally, StageTally, tally
 from handrail.workflow.schema import Workflow
 from handrail_server.cli.main import app
 from tests.support.engine import command, engine

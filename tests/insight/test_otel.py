@@ -9,7 +9,7 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 from handrail.base.errors import UsageError
 from handrail.base.settings import load_settings
-from handrail.plugin.commands import Activate, Resume
+from handrail.runtime.commands import Activate, Resume
 from tests.support.collector import collector
 from tests.support.engine import command, engine
 from tests.support.rig import passes, report, stage
@@ -23,7 +23,7 @@ def received(monkeypatch):
     with collector() as seen:
         monkeypatch.setenv("HANDRAIL_OTEL_ENDPOINT", seen.url)
         # A busy machine must not lose the last batch.
-        monkeypatch.setattr("handrail.insight.otel.sender._LAST_SECONDS", 30)
+        monkeypatch.setattr("handrail.tracing.otel.sender._LAST_SECONDS", 30)
         yield seen
 
 
@@ -94,7 +94,7 @@ async def test_content_is_sent_when_asked_for(rig, received, monkeypatch):
 
 
 async def test_a_collector_that_hangs_holds_up_neither_a_run_nor_the_end(rig, received, monkeypatch):
-    monkeypatch.setattr("handrail.insight.otel.sender._LAST_SECONDS", 0.05)
+    monkeypatch.setattr("handrail.tracing.otel.sender._LAST_SECONDS", 0.05)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_TIMEOUT", "600")
     rig.workflow(engine("end", "finish"))
     received.answering.clear()
@@ -109,7 +109,7 @@ async def test_a_collector_that_hangs_holds_up_neither_a_run_nor_the_end(rig, re
 
 
 async def test_a_collector_that_is_down_fails_nothing(rig, monkeypatch):
-    monkeypatch.setattr("handrail.insight.otel.sender._LAST_SECONDS", 30)
+    monkeypatch.setattr("handrail.tracing.otel.sender._LAST_SECONDS", 30)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_TIMEOUT", "0.1")
     rig.workflow(engine("end", "finish"))
     with socket.socket() as refusing:
@@ -119,7 +119,7 @@ async def test_a_collector_that_is_down_fails_nothing(rig, monkeypatch):
 
 
 async def test_nothing_is_imported_or_sent_without_the_setting(rig, monkeypatch):
-    for name in ("opentelemetry", "handrail.insight.otel"):
+    for name in ("opentelemetry", "handrail.tracing.otel"):
         for loaded in [name, *(it for it in sys.modules if it.startswith(f"{name}."))]:
             monkeypatch.setitem(sys.modules, loaded, None)
     rig.workflow(engine("end", "finish"))

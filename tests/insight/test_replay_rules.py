@@ -11,9 +11,9 @@ from handrail.base.errors import NotFoundError
 from handrail.base.requests import Answered
 from handrail.insight.replay import rules as replay_rules
 from handrail.insight.replay.replaying import replay
-from handrail.plugin.commands import Restart
 from handrail.run import advance, moves, rules
 from handrail.run import events as e
+from handrail.runtime.commands import Restart
 from handrail.tools.shell import Finished, Shell
 from handrail_server.cli.main import app
 from tests.support.engine import command, engine

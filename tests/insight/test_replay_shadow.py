@@ -11,15 +11,15 @@ from urllib.parse import urlsplit
 import pytest
 from typer.testing import CliRunner
 
+from handrail.authoring.library import Library
+from handrail.authoring.versions import Versions
 from handrail.base.errors import UsageError
 from handrail.base.settings import McpServer
-from handrail.insight.otel.tracer import Tracer
 from handrail.insight.replay.replaying import replay
-from handrail.plugin.commands import Resume
+from handrail.runtime.commands import Resume
 from handrail.tools.mcp.tools import McpTools, RemoteTool
+from handrail.tracing.otel.tracer import Tracer
 from handrail.workflow.folder import File
-from handrail.workflow.library import Library
-from handrail.workflow.versions import Versions
 from handrail_server.cli.main import app
 from tests.support.engine import agent, command, engine, notes, noting, script, seen_at, stage_of
 from tests.support.rig import passes, rejects, report, stage, workflow_text

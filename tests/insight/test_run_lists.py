@@ -3,8 +3,8 @@
 import sqlite3
 from contextlib import closing
 
-from handrail.app.projection import timestamp
-from handrail.plugin.commands import Activate, Amend, Deactivate
+from handrail.runtime.commands import Activate, Amend, Deactivate
+from handrail.runtime.projection import timestamp
 from handrail.store.listing_schema import LISTING_STEP
 from handrail.store.run_list_schema import RUN_LIST_STEP
 from handrail.store.sqlite.migrations import MIGRATIONS

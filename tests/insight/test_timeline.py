@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from handrail.base.events import Event, Usage
-from handrail.insight.timeline import timelines
+from handrail.tracing.timeline import timelines
 from tests.store.test_golden import GOLDEN
 from tests.support.engine import engine
 from tests.support.rig import passes, rejects, report, stage

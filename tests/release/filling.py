@@ -7,7 +7,7 @@ import handrail
 from handrail.base.assets import asset_folder
 from handrail.base.folders import user_workspace
 from handrail.llm.saved import SavedModel, save
-from handrail.plugin.commands import Activate, Say
+from handrail.runtime.commands import Activate, Say
 from tests.support.engine import agent, command, engine, routes, script
 from tests.support.research import FALSE_EXCERPT, SENTENCE, Research
 from tests.support.rig import passes, rejects, report, stage, workflow_text

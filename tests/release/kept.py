@@ -5,19 +5,19 @@ import hashlib
 import jinja2
 from jinja2 import meta, nodes
 
-from handrail.app.upkeep import archive
+from handrail.authoring.amending.edits import Edit
+from handrail.authoring.bundles import bundle
+from handrail.authoring.versions import WorkflowVersion
 from handrail.base.assets import asset_folder
 from handrail.base.events import FACTS
 from handrail.base.settings import ReviewerSettings, Settings
 from handrail.insight.evals.case import Case
 from handrail.llm.providers import PROVIDERS
 from handrail.llm.saved import SavedModel
-from handrail.plugin.commands import Command
+from handrail.runtime.commands import Command
 from handrail.store.postgres import migrations as postgres
 from handrail.store.sqlite import migrations as sqlite
-from handrail.workflow.amending.edits import Edit
-from handrail.workflow.bundles import bundle
-from handrail.workflow.versions import WorkflowVersion
+from handrail_server.upkeep import archive
 from tests.release.shapes import READ, merged, shape, whole
 
 

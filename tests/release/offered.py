@@ -13,30 +13,30 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import handrail
-from handrail.app.digest import Digest
-from handrail.app.projection import project
-from handrail.app.upkeep.pruning import Pruned
+from handrail.authoring.agents.library import ListedAgent
+from handrail.authoring.library import Library
+from handrail.authoring.planning.plan import Plan
 from handrail.base import errors
 from handrail.base.settings import load_settings
+from handrail.gate.reviewer import GiveVerdict
 from handrail.insight.evals.results import Results
 from handrail.insight.metrics import Metrics
 from handrail.insight.prometheus import exposition
 from handrail.insight.receipt import Receipt
 from handrail.insight.replay.rules import Replayed
 from handrail.insight.replay.shadow import Shadowed
-from handrail.planning.plan import Plan
-from handrail.plugin.commands import SLASH_COMMANDS
-from handrail.stages.reviewer import GiveVerdict
+from handrail.runtime.commands import SLASH_COMMANDS
+from handrail.runtime.digest import Digest
+from handrail.runtime.projection import project
 from handrail.store.codec import COLUMNS, decode
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.shell import Shell
-from handrail.workflow.agents.library import ListedAgent
-from handrail.workflow.library import Library
 from handrail_server.cli.checkup import Finding
 from handrail_server.cli.main import app
 from handrail_server.http.api import CLIENT_ONLY, ROUTES
 from handrail_server.http.responses import Failure, status_of
 from handrail_server.mcp.conversations import Address, Conversations
+from handrail_server.upkeep.pruning import Pruned
 from tests.release.shapes import GIVEN, default, example, fields, merged, observed, shape, whole
 from tests.support.rig import workflow_text
 
@@ -172,7 +172,7 @@ def metrics():
         f"prometheus {re.match('[a-z0-9_]+', it)[0]}": f"by ({', '.join(re.findall(r'([a-z]+)=', it))})"
         for it in samples
     }
-    attributes = _spelt(r'"(handrail\.[\w.]+)"', "modules/handrail/insight/otel")
+    attributes = _spelt(r'"(handrail\.[\w.]+)"', "modules/handrail/tracing/otel")
     return found | {f"span {name}": "attribute" for name in attributes}
 
 

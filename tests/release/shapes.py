@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from pydantic import AwareDatetime, BaseModel, JsonValue, RootModel
 from pydantic_core import to_jsonable_python
 
-from handrail.app.projection import PublicEvent
 from handrail.base.requests import Request
 from handrail.run.snapshot import Snapshot
+from handrail.runtime.projection import PublicEvent
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.problems import Problem

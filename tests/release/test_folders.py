@@ -16,11 +16,11 @@ from types import SimpleNamespace
 import pytest
 
 import handrail
-from handrail.app.upkeep.backups import restore
-from handrail.app.upkeep.migrating import migrate
 from handrail.base.settings import load_reviewer_settings, load_settings
 from handrail.base.text import one_line
 from handrail.llm.saved import load_saved
+from handrail_server.upkeep.backups import restore
+from handrail_server.upkeep.migrating import migrate
 from tests.release.asking import answers_to, printed
 from tests.release.filling import NOTE, ORDER, SUMMARY
 from tests.release.writing import FOLDERS

@@ -18,8 +18,8 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
-from handrail.app.upkeep.backups import back_up
 from handrail.base.settings import load_settings
+from handrail_server.upkeep.backups import back_up
 from tests.release.asking import answers_to, printed
 from tests.release.filling import fill
 from tests.support.rig import Rig

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from handrail.base.errors import UsageError
-from handrail.plugin.commands import GiveFeedback
 from handrail.reports import documents
+from handrail.runtime.commands import GiveFeedback
 from tests.support.engine import agent, at_work, command, engine, eventually, respond, script, seen_at, steps_of
 from tests.support.rig import passes, rejects, report, stages_of, standing
 from tests.support.scripted import PROTOCOLS, call, cut_off, fail, say, stall

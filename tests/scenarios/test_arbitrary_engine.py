@@ -14,13 +14,13 @@ from dataclasses import is_dataclass
 
 import pytest
 
-from handrail.app.watching import Watcher
 from handrail.base.errors import UsageError
 from handrail.insight.replay.rules import replay
-from handrail.plugin.commands import Activate, Amend, GiveFeedback, Interrupt, Respond, Resume, Show
-from handrail.plugin.feedback import preview_feedback
 from handrail.run.rules import Refusal
 from handrail.run.trail import Trail
+from handrail.runtime.commands import Activate, Amend, GiveFeedback, Interrupt, Respond, Resume, Show
+from handrail.runtime.feedback import preview_feedback
+from handrail.runtime.watching import Watcher
 from handrail.tools.shell import Finished, Shell
 from tests.support.arbitrary_graphs import KINDS, Graphs
 from tests.support.engine import stage_of

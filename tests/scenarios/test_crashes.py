@@ -9,8 +9,8 @@ from itertools import count
 
 import pytest
 
-from handrail.app.handrail import Handrail
 from handrail.base.settings import load_settings
+from handrail.runtime.handrail import Handrail
 from tests.support.dying import forked
 from tests.support.rig import COMMAND, passes, rejects, report, role_of, stage, stages_of
 from tests.support.scripted import call, calls, say

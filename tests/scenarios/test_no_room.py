@@ -5,8 +5,8 @@ from unittest.mock import Mock
 
 import pytest
 
-from handrail.app import attachments
-from handrail.stages.kinds import report
+from handrail.kinds import report
+from handrail.runtime import attachments
 from tests.support.research import Research
 from tests.support.served import served
 

@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from handrail.workflow.library import Library
+from handrail.authoring.library import Library
 from tests.scenarios.test_crashes import wait_for
 from tests.support.dying import forked
 from tests.support.refunds import paid, routes

@@ -1,7 +1,7 @@
 import pytest
 
 from handrail.base.errors import ConflictError, UsageError
-from handrail.plugin.commands import Respond
+from handrail.runtime.commands import Respond
 from tests.support.rig import passes, report, stage, stages_of, standing
 from tests.support.scripted import call
 

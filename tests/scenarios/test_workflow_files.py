@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.workflow.library import Library
+from handrail.authoring.library import Library
 from handrail.workflow.parser import load_workflow
 
 TEXT = """\

@@ -10,9 +10,9 @@ import sqlite3
 from contextlib import closing
 from itertools import product
 
-from handrail.app.handrail import Handrail
 from handrail.base.errors import DamagedLogError, HandrailError
 from handrail.base.settings import load_settings
+from handrail.runtime.handrail import Handrail
 from tests.support.engine import command
 from tests.support.rig import report, stage
 from tests.support.scripted import say

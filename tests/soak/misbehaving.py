@@ -7,7 +7,7 @@ import re
 import shutil
 from unittest import mock
 
-from handrail.plugin.commands import Activate, Respond
+from handrail.runtime.commands import Activate, Respond
 from handrail.tools.shell import Shell
 from tests.scenarios import test_arbitrary_agents as chat
 from tests.scenarios import test_arbitrary_engine as graphs

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from handrail.app.handrail import Handrail
 from handrail.base.events import FACTS
 from handrail.base.settings import load_settings
 from handrail.insight.replay.rules import replay
+from handrail.runtime.handrail import Handrail
 
 GOLDEN = sorted((Path(__file__).parent / "golden").iterdir())
 

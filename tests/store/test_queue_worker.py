@@ -1,10 +1,10 @@
 import asyncio
 from contextlib import suppress
 
-from handrail.app.handrail import Handrail
-from handrail.app.serving import queue_worker
 from handrail.base.settings import load_settings
+from handrail.runtime.handrail import Handrail
 from handrail.store.postgres.queue import Queue
+from handrail_server.serving import queue_worker
 
 
 async def test_a_worker_ends_even_if_its_first_cancellation_is_swallowed(shared, monkeypatch):

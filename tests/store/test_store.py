@@ -16,9 +16,9 @@ from handrail.store.codec import encode
 from handrail.store.effects import Effect
 from handrail.store.journal import Journal
 from handrail.store.links import Link
-from handrail.store.receipts import Receipt
 from handrail.store.sqlite import migrations
 from handrail.store.store import Store
+from handrail.store.stored_responses import Receipt
 from tests.support.postgres import query
 from tests.support.team import eventually
 
@@ -125,7 +125,7 @@ async def test_a_holder_that_was_given_up_for_dead_starts_no_effect(store, other
 
 
 async def test_mail_from_another_process_rings_the_bell(store, other):
-    with store.bells.listening("c1") as bell:
+    with store.notifications.listening("c1") as bell:
         await other.post("c1", "item")
         await asyncio.wait_for(bell.wait(), 30)
     assert await store.with_mail() == {"c1"}

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from contextlib import asynccontextmanager
 
-from handrail.plugin.commands import Activate, Respond
+from handrail.runtime.commands import Activate, Respond
 from tests.support.rig import role_of
 from tests.support.scripted import call, fail, say
 

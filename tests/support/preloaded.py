@@ -11,7 +11,7 @@ import typer  # noqa: F401
 
 import handrail_server.http.serve  # noqa: F401
 import tests.support.dying  # noqa: F401
-from handrail.workflow.library import Library
+from handrail.authoring.library import Library
 
 # The first workflow to be read builds the format's models.
 Library(Path(__file__).parent, Path(__file__).parent).entries()

@@ -8,9 +8,9 @@ from collections import deque
 
 import yaml
 
-from handrail.app.handrail import Handrail
 from handrail.base.settings import load_settings
-from handrail.plugin.commands import Activate, Respond, parse
+from handrail.runtime.commands import Activate, Respond, parse
+from handrail.runtime.handrail import Handrail
 from tests.support.forking import Forked
 from tests.support.scripted import call, fail, say
 

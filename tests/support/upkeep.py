@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 from contextlib import closing
 
-from handrail.plugin.commands import Activate, parse
+from handrail.runtime.commands import Activate, parse
 from handrail.store.copying import tables
 from handrail.store.effects import Effect
 from tests.support.team import human

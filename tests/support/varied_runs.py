@@ -1,6 +1,6 @@
 """One run for each way in which a run can go, each in a conversation of that name."""
 
-from handrail.plugin.commands import Amend, Deactivate, GiveFeedback, Interrupt, Pass, Resume
+from handrail.runtime.commands import Amend, Deactivate, GiveFeedback, Interrupt, Pass, Resume
 from tests.support.engine import agent, command, engine, script
 from tests.support.rig import passes, rejects, report, stage
 from tests.support.scripted import call, fail, say

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from handrail.app import attachments
 from handrail.base.folders import user_workspace
+from handrail.runtime import attachments
 from handrail.tools import copying, paths, search, shell, walk
 from handrail.tools.builtin import builtin_tools, reviewer_tools
 from handrail.tools.sandbox import confinement

@@ -7,9 +7,9 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from handrail.app.upkeep import backups
 from handrail.store.sqlite.migrations import MIGRATIONS
-from handrail.store.sqlite.whole import WholeSqlite
+from handrail.store.sqlite.transfer import WholeSqlite
+from handrail_server.upkeep import backups
 from tests.support.postgres import query
 from tests.support.upkeep import contents, files, populate, sql
 

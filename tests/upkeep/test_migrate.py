@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from handrail.app.serving.queue_worker import QueueWorker
-from handrail.plugin.commands import parse
-from handrail.store.postgres.whole import WholePostgres
+from handrail.runtime.commands import parse
+from handrail.store.postgres.transfer import WholePostgres
+from handrail_server.serving.queue_worker import QueueWorker
 from tests.support.postgres import query
 from tests.support.upkeep import contents, hold_served, populate, sql
 

@@ -4,9 +4,9 @@ import os
 import tarfile
 import time
 
-from handrail.app.upkeep.pruning import prune
-from handrail.plugin.commands import parse
+from handrail.runtime.commands import parse
 from handrail.workflow.folder import pin
+from handrail_server.upkeep.pruning import prune
 from tests.support.upkeep import END, contents, files, hold_served, populate
 
 

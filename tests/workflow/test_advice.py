@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from handrail.workflow.editor.rewriting import rewrite
-from handrail.workflow.editor.written import written_form
+from handrail.authoring.editor.rewriting import rewrite
+from handrail.authoring.editor.written import written_form
 from handrail.workflow.expressions import evaluate
 from handrail.workflow.parser import load_workflow
 

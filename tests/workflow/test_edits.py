@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from handrail.authoring.amending.edit_file import read_edits
+from handrail.authoring.amending.edits import edited_text, parse_edits
 from handrail.base.assets import asset_folder
 from handrail.base.errors import UsageError
-from handrail.workflow.amending.edit_file import read_edits
-from handrail.workflow.amending.edits import edited_text, parse_edits
 from handrail.workflow.overview import links
 from handrail.workflow.parser import load_workflow
 

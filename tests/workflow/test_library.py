@@ -1,8 +1,8 @@
 import pytest
 
+from handrail.authoring.editor.shelf import shelf_of
+from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
-from handrail.workflow.editor.shelf import shelf_of
-from handrail.workflow.library import Library
 from handrail.workflow.parser import InvalidWorkflowError
 
 

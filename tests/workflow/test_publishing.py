@@ -2,10 +2,10 @@
 
 import pytest
 
+from handrail.authoring.editor.shelf import shelf_of
+from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError
-from handrail.workflow.editor.shelf import shelf_of
 from handrail.workflow.folder import File
-from handrail.workflow.library import Library
 from tests.support.rig import stage
 
 

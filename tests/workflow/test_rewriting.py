@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from handrail.authoring.editor.likeness import same
+from handrail.authoring.editor.rewriting import rewrite
+from handrail.authoring.editor.written import as_read, written_form
 from handrail.base.errors import UsageError
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.editor.likeness import same
-from handrail.workflow.editor.rewriting import rewrite
-from handrail.workflow.editor.written import as_read, written_form
 from handrail.workflow.parser import load_workflow
 from tests.workflow.test_nodes import NODES
 

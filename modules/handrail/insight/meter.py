@@ -8,13 +8,13 @@ from weakref import WeakValueDictionary
 
 from pydantic import TypeAdapter
 
+from handrail.authoring.library import Library
+from handrail.authoring.versions import Versions
 from handrail.base.errors import DamagedLogError
 from handrail.insight.metrics import DAY, Metrics, add_up
-from handrail.insight.tally import FORM, RunTally, tally
 from handrail.store.store import Store
 from handrail.store.tallies import Everyone, Tallied, Tallies
-from handrail.workflow.library import Library
-from handrail.workflow.versions import Versions
+from handrail.tracing.tally import FORM, RunTally, tally
 
 _LOGS_A_WRITE = 200
 _REST = 20

@@ -7,9 +7,9 @@ from typing import Self, TypeVar
 
 from pydantic import Field
 
-from handrail.app.projection import timestamp
 from handrail.base.values import Value
-from handrail.insight.tally import RunTally, StageTally
+from handrail.runtime.projection import timestamp
+from handrail.tracing.tally import RunTally, StageTally
 
 K = TypeVar("K")
 T = TypeVar("T")

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from handrail.app.projection import timestamp
 from handrail.base.errors import NotFoundError
 from handrail.base.events import Event, ModelUsed, Usage
 from handrail.base.requests import WORKFLOW_SCOPE, Answered, Endorsed, Requested
 from handrail.base.values import Value
-from handrail.insight.tally import RunCounts
 from handrail.run import events as e
 from handrail.run.fold import Runs
 from handrail.run.state import Run, RunState, VisitState, place_of
+from handrail.runtime.projection import timestamp
+from handrail.tracing.tally import RunCounts
 
 
 class Check(Value):

@@ -11,7 +11,7 @@ from handrail.base.text import one_line
 from handrail.llm.connection import Connection, Host
 from handrail.llm.errors import TooLargeError
 from handrail.llm.history import own_id
-from handrail.llm.lessons import Lessons
+from handrail.llm.learned_limits import LearnedLimits
 from handrail.llm.messages import AssistantMessage
 from handrail.llm.model import DraftWatcher, ModelRequest, Reply
 from handrail.llm.prices import Listing
@@ -42,7 +42,7 @@ class ServedModel:
         self.name = wire.name
         self.guided = guided
         self._wire = wire
-        self._lessons = Lessons(wire)
+        self._lessons = LearnedLimits(wire)
         self._listing = listing
         self._settings = settings
         self._traffic, self._lane = traffic, lane

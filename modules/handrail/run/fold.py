@@ -171,7 +171,7 @@ def _resume(run: Run, event: Event, *, fresh: bool, anew: bool = False) -> Run:
         if fresh:
             visit = replace(visit, rounds=0, rejections=0, reminders=0, opened_before=visit.opened)
         active[name] = visit
-    forgiven = replace(run.spent, steps=run.spent.steps - len(active)) if fresh else run.forgiven
+    budget_baseline = replace(run.spent, steps=run.spent.steps - len(active)) if fresh else run.budget_baseline
     return replace(
         run,
         end=None,
@@ -182,5 +182,5 @@ def _resume(run: Run, event: Event, *, fresh: bool, anew: bool = False) -> Run:
         moved_seq=event.seq,
         clock=event.at,
         active=active,
-        forgiven=forgiven,
+        budget_baseline=budget_baseline,
     )

@@ -166,14 +166,14 @@ def limit_reached(run: Run, visit: Visit) -> list[Fact]:
 
 
 def over_budget(run: Run) -> list[Fact]:
-    budget, spent, forgiven = run.workflow.budget, run.spent, run.forgiven
+    budget, spent, budget_baseline = run.workflow.budget, run.spent, run.budget_baseline
     if run.steps_left < 0:
         return stop(run, "budget", f"The run used its budget of stage visits ({budget.steps}).")
     if budget.tokens is budget.cost is budget.seconds is None:
         return []
     for cap, used, unit in (
-        (budget.tokens, spent.usage.tokens - forgiven.usage.tokens, "tokens"),
-        (budget.cost, (spent.usage.cost or 0) - (forgiven.usage.cost or 0), "USD"),
+        (budget.tokens, spent.usage.tokens - budget_baseline.usage.tokens, "tokens"),
+        (budget.cost, (spent.usage.cost or 0) - (budget_baseline.usage.cost or 0), "USD"),
         (budget.seconds, seconds_used(run), "seconds"),
     ):
         if cap is not None and used >= cap:
@@ -182,7 +182,7 @@ def over_budget(run: Run) -> list[Fact]:
 
 
 def seconds_used(run: Run) -> float:
-    return run.spent.seconds - run.forgiven.seconds
+    return run.spent.seconds - run.budget_baseline.seconds
 
 
 def on_silence(run: Run, visit: Visit) -> list[Fact]:

@@ -293,7 +293,7 @@ class Run:
     """In all its revisions."""
     own_usage: Usage = field(default_factory=Usage)
     """In this revision alone."""
-    forgiven: Spent = Spent()
+    budget_baseline: Spent = Spent()
     """What had been spent when a person last gave it a fresh allowance."""
     files: str | None = None
     """The first survey of the workspace."""
@@ -331,7 +331,7 @@ class Run:
 
     @property
     def steps_left(self) -> int:
-        return self.workflow.budget.steps - (self.spent.steps - self.forgiven.steps)
+        return self.workflow.budget.steps - (self.spent.steps - self.budget_baseline.steps)
 
     @property
     def wake_at(self) -> float | None:

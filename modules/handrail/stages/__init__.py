@@ -1,1 +1,1 @@
-"""Working through a stage: the brief, the gate and the reviewer."""
+"""What the work of every stage has to hand: its context, its brief and the project's instructions."""

@@ -6,7 +6,6 @@ import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from handrail.base.errors import ConflictError, HandrailError, ModelError
 from handrail.base.events import Fact
@@ -20,6 +19,7 @@ from handrail.llm.models import Models
 from handrail.llm.outside import OUTSIDE_MODEL
 from handrail.run.fold import Runs, as_of
 from handrail.run.state import ROOT, Run, Visit
+from handrail.stages.action import Action
 from handrail.stages.instructions.log import InstructionLog
 from handrail.store.store import Store
 from handrail.tools.bash.scripts import strict_script
@@ -28,9 +28,6 @@ from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
 from handrail.workflow.fields import input_variable
 from handrail.workflow.folder import is_intact
-
-if TYPE_CHECKING:
-    from handrail.stages.kinds.effects import Action
 
 # Masking a shorter value everywhere would garble ordinary text. In a command's output it is masked all the same.
 _SHORTEST_MASKED = 8
@@ -88,7 +85,7 @@ class RunContext:
     mcp: McpTools
     focus: Focus | None = None
     """The work that this context is for. With none, that is whichever stage the chat's own agent is at."""
-    stand_in: Callable[["Action"], "Action"] = lambda action: action
+    stand_in: Callable[[Action], Action] = lambda action: action
     """Gives what does a `command` or `tool` stage. A shadow run puts its record there."""
     check_script: Callable[[str, Access], Awaitable[str]] = strict_script
     """Gives what the shell runs for a check. A shadow run finds checks by their own text, so it keeps that."""

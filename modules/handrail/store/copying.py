@@ -10,8 +10,8 @@ from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 from handrail.base.errors import ConflictError, StoreError
-from handrail.store.belonging import quoted, table_names
 from handrail.store.database import Connection
+from handrail.store.database_choice import quoted, table_names
 from handrail.store.sqlite.migrations import migrate
 
 Values = tuple[Any, ...]

@@ -9,25 +9,25 @@ from typing import TYPE_CHECKING
 
 from handrail.base.errors import BusyError, DamagedLogError, StoreError, UsageError
 from handrail.base.events import Event
-from handrail.store.bells import ASKED, Bells
-from handrail.store.belonging import SQLITE_FILE
 from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import COLUMNS, Row, decode
 from handrail.store.database import Connection, Database
+from handrail.store.database_choice import SQLITE_FILE
 from handrail.store.decisions import Decisions
 from handrail.store.deliveries import Deliveries
 from handrail.store.effects import Effects
 from handrail.store.indexing import index
 from handrail.store.leases import Leases
 from handrail.store.links import Links
-from handrail.store.receipts import Receipts
+from handrail.store.notifications import ASKED, Notifications
 from handrail.store.request_index import RequestIndex
 from handrail.store.run_index import RunIndex
 from handrail.store.search import Search
 from handrail.store.spending import Spending
-from handrail.store.sqlite.bells import SqliteBells
 from handrail.store.sqlite.database import SqliteDatabase
 from handrail.store.sqlite.leases import FileLeases
+from handrail.store.sqlite.notifications import SqliteBells
+from handrail.store.stored_responses import Receipts
 from handrail.store.users import Users
 
 if TYPE_CHECKING:
@@ -38,17 +38,17 @@ _ALL = 2**31 - 1
 
 class Store:
     db: Database
-    bells: Bells
+    notifications: Notifications
     leases: Leases
 
     def __init__(self, home: Path, url: str | None = None, lease_seconds: float = 8) -> None:
         self.cluster = _cluster(url, home, lease_seconds) if url else None
         """What only PostgreSQL has."""
         if self.cluster:
-            self.db, self.bells, self.leases = self.cluster.db, self.cluster.bells, self.cluster.leases
+            self.db, self.notifications, self.leases = self.cluster.db, self.cluster.notifications, self.cluster.leases
         else:
             self.db = SqliteDatabase(home / SQLITE_FILE)
-            self.bells, self.leases = SqliteBells(self.db), FileLeases(home / "leases")
+            self.notifications, self.leases = SqliteBells(self.db), FileLeases(home / "leases")
         self.catalogue = Catalogue(self.db, home)
         self.search = Search(self.db)
         self.users = Users(self.db)
@@ -69,7 +69,7 @@ class Store:
     async def aclose(self) -> None:
         if self.cluster:
             await self.cluster.pauses.aclose()
-        await self.bells.aclose()
+        await self.notifications.aclose()
         if self.cluster:
             await self.cluster.leases.aclose()
         await self.db.aclose()
@@ -100,7 +100,7 @@ class Store:
             if await self.db.rows(query, (conversation_id, rows[-1].seq)) != [(rows[-1].at, rows[-1].checksum)]:
                 raise
         if any(row.type == "requested" for row in rows):
-            self.bells.ring(ASKED)
+            self.notifications.ring(ASKED)
 
     async def events(self, conversation_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
         def work(db: Connection) -> list[Event]:
@@ -135,7 +135,7 @@ class Store:
                 raise no_such_conversation(conversation_id) from error
 
         number = await self.db.write(work)
-        self.bells.ring(conversation_id)
+        self.notifications.ring(conversation_id)
         return number
 
     async def inbox(self, conversation_id: str) -> list[tuple[int, str]]:

@@ -5,13 +5,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from handrail.app.handrail import Handrail
-from handrail.app.state import State
+from handrail.authoring.amending.edit_file import SUFFIXES, read_edits
 from handrail.base.errors import BusyError, NotFoundError, UsageError
 from handrail.base.events import Notice
-from handrail.plugin.activation import new_run_id
-from handrail.plugin.commands import Amend, GiveFeedback
-from handrail.workflow.amending.edit_file import SUFFIXES, read_edits
+from handrail.runtime.activation import new_run_id
+from handrail.runtime.commands import Amend, GiveFeedback
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.state import State
 from handrail.workflow.files import FILE_NAME, IGNORED, read_text
 from handrail.workflow.problems import InvalidWorkflowError, Unreadable
 from handrail_server.cli.driving import user_name

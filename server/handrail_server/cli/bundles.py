@@ -4,20 +4,20 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from handrail.authoring.agents.assignment import borrowed
+from handrail.authoring.bundles.archive import MAX_ARCHIVE_BYTES
+from handrail.authoring.bundles.bundle import bundle_of, pack, unpack
+from handrail.authoring.bundles.importing import import_bundle, preview_bundle
+from handrail.authoring.bundles.preview import AskedAccess, BundledAgent, BundlePreview
+from handrail.authoring.editor.shelf import Shelf, shelf_of
+from handrail.authoring.library import Library
+from handrail.authoring.sharing import shared_files
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.text import one_line
-from handrail.workflow.bundles.archive import MAX_ARCHIVE_BYTES
-from handrail.workflow.bundles.bundle import bundle_of, pack, unpack
-from handrail.workflow.bundles.importing import import_bundle, preview_bundle
-from handrail.workflow.bundles.preview import AskedAccess, BundledAgent, BundlePreview
-from handrail.workflow.casting import borrowed
-from handrail.workflow.editor.shelf import Shelf, shelf_of
 from handrail.workflow.files import FILE_NAME, cannot_read
 from handrail.workflow.hints import code, listing
 from handrail.workflow.kinds import WorkflowStage
-from handrail.workflow.library import Library
 from handrail.workflow.parser import Loaded
-from handrail.workflow.sharing import shared_files
 from handrail_server.cli.terminal.console import err, out, say
 
 _STANDINGS = {

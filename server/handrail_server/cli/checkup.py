@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from handrail.app.handrail import Handrail
+from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, StoreError
 from handrail.base.settings import load_reviewer_settings, load_settings
 from handrail.base.text import counted, one_line
@@ -16,11 +16,11 @@ from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model, ModelRequest
 from handrail.llm.served import ServedModel
 from handrail.llm.window import Window
+from handrail.runtime.handrail import Handrail
 from handrail.tools.mirror import remove
 from handrail.tools.sandbox.choice import upgrade_advice
 from handrail.tools.sandbox.home import folder_for
 from handrail.tools.tool import Access, ToolError
-from handrail.workflow.library import Library
 
 Level = Literal["ok", "warning", "error"]
 

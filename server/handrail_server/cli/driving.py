@@ -7,13 +7,13 @@ import signal
 from collections.abc import Coroutine
 from contextlib import suppress
 
-from handrail.app.conversation import Conversation
-from handrail.app.handrail import Handrail
-from handrail.app.state import State
-from handrail.app.vetting import answer
 from handrail.base.errors import BusyError
-from handrail.plugin.commands import Activate, Command, Confirm, Interrupt, Respond
 from handrail.run.snapshot import Snapshot
+from handrail.runtime.commands import Activate, Command, Confirm, Interrupt, Respond
+from handrail.runtime.conversation import Conversation
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.state import State
+from handrail.runtime.vetting import answer
 from handrail_server.cli.following import UnattendedError, follow, is_served
 from handrail_server.cli.terminal.live import LiveView
 

@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import suppress
 
-from handrail.app.handrail import Handrail
-from handrail.app.state import State
 from handrail.base.errors import HandrailError
-from handrail.store.bells import OUTSIDE
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.state import State
+from handrail.store.notifications import OUTSIDE
 from handrail_server.cli.terminal.live import LiveView
 
 _LOOK_SECONDS = 0.25
@@ -24,7 +24,7 @@ async def is_served(handrail: Handrail, state: State) -> bool:
 async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
     """Show what is added to the log, until nobody is working on the conversation."""
     store = handrail.store
-    with view.showing(state), store.bells.listening(OUTSIDE) as bell:
+    with view.showing(state), store.notifications.listening(OUTSIDE) as bell:
         while True:
             bell.clear()
             # In this order, an item that has left the inbox is seen as a lease or as events.

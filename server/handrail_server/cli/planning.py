@@ -8,20 +8,20 @@ from typing import NoReturn
 
 import typer
 
-from handrail.app.handrail import Handrail
-from handrail.app.removal import remove
-from handrail.app.vetting import check_plannable
+from handrail.authoring.library import Library
+from handrail.authoring.planning import folders
+from handrail.authoring.planning.fold import Planned, no_such_plan
+from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.folders import own_folder
 from handrail.base.requests import Flag
 from handrail.base.settings import load_settings
-from handrail.planning import folders
-from handrail.planning.fold import Planned, no_such_plan
-from handrail.planning.plan import Plan, conversation_of, new_plan_id
-from handrail.plugin import commands
 from handrail.run.snapshot import Snapshot
+from handrail.runtime import commands
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.removal import remove
+from handrail.runtime.vetting import check_plannable
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.library import Library
 from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.following import follow, is_served
 from handrail_server.cli.scripting import Script, execute

@@ -3,12 +3,12 @@
 import sys
 from pathlib import Path
 
-from handrail.app.handrail import Handrail
-from handrail.app.projection import project
+from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.requests import Flag
 from handrail.base.settings import load_settings
-from handrail.plugin.commands import (
+from handrail.run.snapshot import Snapshot
+from handrail.runtime.commands import (
     Activate,
     AskForPlan,
     Command,
@@ -20,9 +20,9 @@ from handrail.plugin.commands import (
     Show,
     parse,
 )
-from handrail.plugin.progress import describe_artifacts
-from handrail.run.snapshot import Snapshot
-from handrail.workflow.library import Library
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.progress import describe_artifacts
+from handrail.runtime.projection import project
 from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.following import is_served
 from handrail_server.cli.planning import with_inputs

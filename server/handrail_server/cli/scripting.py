@@ -9,10 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from handrail.app import attachments
-from handrail.app.artifacts import read_artifacts
-from handrail.app.handrail import Handrail
-from handrail.app.removal import remove
+from handrail.authoring.library import Library
 from handrail.base.errors import (
     AskedAgainError,
     BusyError,
@@ -25,13 +22,16 @@ from handrail.base.errors import (
 from handrail.base.requests import Flag
 from handrail.base.settings import load_settings
 from handrail.base.text import one_line
-from handrail.plugin.activation import new_run_id
-from handrail.plugin.commands import Activate, Amend, Command, Confirm, Deactivate, GiveFeedback, Pass, Respond, Resume
-from handrail.plugin.feedback import preview_feedback, revision_for
 from handrail.run.snapshot import Snapshot
+from handrail.runtime import attachments
+from handrail.runtime.activation import new_run_id
+from handrail.runtime.artifacts import read_artifacts
+from handrail.runtime.commands import Activate, Amend, Command, Confirm, Deactivate, GiveFeedback, Pass, Respond, Resume
+from handrail.runtime.feedback import preview_feedback, revision_for
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.removal import remove
 from handrail.stages.artifacts import folder_of
 from handrail.workflow.fields import FieldError, check_values
-from handrail.workflow.library import Library
 from handrail.workflow.parser import Loaded
 from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.following import follow, is_served

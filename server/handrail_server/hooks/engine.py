@@ -5,14 +5,14 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from handrail.app.handrail import Handrail
-from handrail.app.hosting.news import limits_of
-from handrail.app.hosting.workflows import Workflows
 from handrail.base.settings import load_settings
+from handrail.hosts.workflows import Workflows
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.hosted.news import limits_of
 from handrail_server.hooks.session import Session
 
 if TYPE_CHECKING:
-    from handrail.app.hosting.limits import Limits
+    from handrail.runtime.hosted.limits import Limits
 
 T = TypeVar("T")
 _ASKING = {"ask_user": "ask_user"}

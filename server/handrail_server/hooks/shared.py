@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from handrail.store.belonging import refuse_if_shared
+from handrail.store.database_choice import refuse_if_shared
 
 
 def ask_postgres(home: str, statement: str, values: tuple[str, ...]) -> Any:

@@ -5,11 +5,7 @@ from typing import Any, get_args
 
 from pydantic import Field
 
-from handrail.app.serving.agent_trial import AgentTrial, finish_trial, start_trial
-from handrail.base.errors import UsageError
-from handrail.base.values import Value
-from handrail.workflow.agents.agent import AgentSpec, Template
-from handrail.workflow.agents.editing import (
+from handrail.authoring.agents.editing import (
     AgentDocument,
     EarlierAgent,
     delete_agent,
@@ -18,17 +14,21 @@ from handrail.workflow.agents.editing import (
     refusal,
     save_agent,
 )
+from handrail.authoring.agents.library import ListedAgent
+from handrail.authoring.agents.text import with_agent
+from handrail.authoring.agents.uses import agent_uses
+from handrail.authoring.editor.written import as_read
+from handrail.base.errors import UsageError
+from handrail.base.values import Value
+from handrail.workflow.agents.agent import AgentSpec, Template
 from handrail.workflow.agents.file import parse_agent
-from handrail.workflow.agents.library import ListedAgent
 from handrail.workflow.agents.rules import FOR_ROUTERS
-from handrail.workflow.agents.text import with_agent
-from handrail.workflow.agents.uses import agent_uses
-from handrail.workflow.editor.written import as_read
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.keys import fields_of
 from handrail.workflow.problems import Problem
 from handrail_server.http.documents import MAX_EDIT_BYTES
 from handrail_server.http.routing import Body, Call, Done, Query, Routes
+from handrail_server.serving.agent_trial import AgentTrial, finish_trial, start_trial
 
 routes = Routes()
 

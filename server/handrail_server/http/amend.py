@@ -3,9 +3,9 @@
 from aiohttp import web
 from pydantic import Field
 
-from handrail.plugin.commands import Amend
+from handrail.authoring.amending.edits import MAX_EDITS, Edit
 from handrail.run.snapshot import Snapshot
-from handrail.workflow.amending.edits import MAX_EDITS, Edit
+from handrail.runtime.commands import Amend
 from handrail_server.http.documents import MAX_EDIT_BYTES
 from handrail_server.http.responses import as_json
 from handrail_server.http.routing import Body, Call, Routes

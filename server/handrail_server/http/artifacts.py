@@ -8,13 +8,13 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from handrail.app.artifacts import open_artifact, read_artifacts
-from handrail.app.serving.runs import view_of_run
 from handrail.base.values import Value
 from handrail.run.snapshot import Artifact
+from handrail.runtime.artifacts import open_artifact, read_artifacts
 from handrail.stages.artifacts import artifacts_in, folder_of
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import Body, Call, Routes
+from handrail_server.serving.runs import view_of_run
 
 MOST_LISTED = 1000
 _TYPES = {

@@ -4,12 +4,12 @@ import asyncio
 
 from pydantic import Field
 
+from handrail.authoring.breakage import BrokenWorkflow, breakage
+from handrail.authoring.editor.editing import check_text
+from handrail.authoring.editor.shelf import shelf_of
+from handrail.authoring.editor.written import as_read
 from handrail.base.values import Value
 from handrail.workflow.agents.file import parse_agent
-from handrail.workflow.breakage import BrokenWorkflow, breakage
-from handrail.workflow.editor.editing import check_text
-from handrail.workflow.editor.shelf import shelf_of
-from handrail.workflow.editor.written import as_read
 from handrail.workflow.parser import load_workflow
 from handrail_server.http.agents import AgentText
 from handrail_server.http.documents import MAX_EDIT_BYTES

@@ -8,14 +8,14 @@ from urllib.parse import quote
 from aiohttp import web
 from pydantic import Field
 
+from handrail.authoring.bundles.archive import MAX_ARCHIVE_BYTES
+from handrail.authoring.bundles.bundle import SUFFIX, bundle_of, pack, unpack
+from handrail.authoring.bundles.exporting import ExportChoice, export_choices
+from handrail.authoring.bundles.importing import import_bundle, preview_bundle
+from handrail.authoring.bundles.preview import BundlePreview
+from handrail.authoring.editor.shelf import shelf_of
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
-from handrail.workflow.bundles.archive import MAX_ARCHIVE_BYTES
-from handrail.workflow.bundles.bundle import SUFFIX, bundle_of, pack, unpack
-from handrail.workflow.bundles.exporting import ExportChoice, export_choices
-from handrail.workflow.bundles.importing import import_bundle, preview_bundle
-from handrail.workflow.bundles.preview import BundlePreview
-from handrail.workflow.editor.shelf import shelf_of
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import MAX_BODY_BYTES, Body, Call, Query, Routes
 

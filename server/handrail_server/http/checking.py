@@ -8,15 +8,15 @@ from typing import Any
 from aiohttp import web
 from pydantic import Field
 
+from handrail.authoring.editor.editing import check_text
+from handrail.authoring.editor.rewriting import rewrite
+from handrail.authoring.editor.shelf import shelf_of
+from handrail.authoring.editor.written import Written, as_read
+from handrail.authoring.library import Library
 from handrail.base.values import Value
 from handrail.tools.builtin import NAMEABLE
-from handrail.workflow.editor.editing import check_text
-from handrail.workflow.editor.rewriting import rewrite
-from handrail.workflow.editor.shelf import shelf_of
-from handrail.workflow.editor.written import Written, as_read
 from handrail.workflow.expressions import spelled
 from handrail.workflow.kinds import STAGE_KINDS
-from handrail.workflow.library import Library
 from handrail.workflow.parser import Loaded
 from handrail.workflow.schema import Workflow
 from handrail_server.http.documents import MAX_EDIT_BYTES, Parsed, parsed

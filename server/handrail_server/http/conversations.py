@@ -6,9 +6,9 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import Field, StringConstraints
 
-from handrail.app.digest import Digest
-from handrail.app.export import as_markdown
 from handrail.base.values import Value
+from handrail.runtime.digest import Digest
+from handrail.runtime.export import as_markdown
 from handrail_server.http.responses import DATA, tagged
 from handrail_server.http.routing import Body, Call, Done, Query, Routes
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from handrail.base.errors import ConflictError, TooLargeError, UsageError
 from handrail.base.values import explain
-from handrail.store.receipts import Receipt
+from handrail.store.stored_responses import Receipt
 from handrail_server.http.guards import Rate, Sites
 from handrail_server.http.identity import User
 from handrail_server.http.pages import by_way_of_client

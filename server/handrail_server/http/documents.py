@@ -7,16 +7,16 @@ from typing import Literal
 
 from pydantic import Field
 
+from handrail.authoring.editor.editing import source_of, text_of
+from handrail.authoring.editor.merging import differing
+from handrail.authoring.editor.shelf import Contents, Shelf, changing, shelf_of
+from handrail.authoring.editor.written import Written, has_nodes, written_form
+from handrail.authoring.library import Library, Origin
 from handrail.base.errors import ConflictError
 from handrail.base.values import Value
-from handrail.workflow.editor.editing import source_of, text_of
-from handrail.workflow.editor.merging import differing
-from handrail.workflow.editor.shelf import Contents, Shelf, changing, shelf_of
-from handrail.workflow.editor.written import Written, has_nodes, written_form
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import Files, hash_of
 from handrail.workflow.hints import code, listing
-from handrail.workflow.library import Library, Origin
 from handrail.workflow.problems import Problem
 from handrail_server.http.routing import Call
 

@@ -5,15 +5,15 @@ from contextlib import suppress
 
 from pydantic import Field
 
+from handrail.authoring.editor import editing
+from handrail.authoring.editor.lines import Side
+from handrail.authoring.editor.merging import Merge, merge
+from handrail.authoring.editor.shelf import Contents, Shelf, changing, remains_of, shelf_of
+from handrail.authoring.library import Origin
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
-from handrail.workflow.editor import editing
-from handrail.workflow.editor.lines import Side
-from handrail.workflow.editor.merging import Merge, merge
-from handrail.workflow.editor.shelf import Contents, Shelf, changing, remains_of, shelf_of
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import File, Files
-from handrail.workflow.library import Origin
 from handrail_server.http.documents import (
     MAX_EDIT_BYTES,
     ChangedFile,

@@ -3,13 +3,13 @@
 from aiohttp import web
 from pydantic import Field
 
-from handrail.app.serving.runs import view_of_run
 from handrail.base.errors import UsageError
-from handrail.plugin.commands import GiveFeedback
-from handrail.plugin.feedback import preview_feedback, revision_for
 from handrail.run.feedback import Rework
+from handrail.runtime.commands import GiveFeedback
+from handrail.runtime.feedback import preview_feedback, revision_for
 from handrail_server.http.responses import as_json
 from handrail_server.http.routing import Body, Call, Routes
+from handrail_server.serving.runs import view_of_run
 
 routes = Routes()
 

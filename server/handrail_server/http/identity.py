@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from handrail.app.serving.service import Service
 from handrail.base.errors import ForbiddenError, StoreError
 from handrail.base.files import replace_file
 from handrail.base.settings import Settings
 from handrail_server.http.responses import UnauthorizedError
+from handrail_server.serving.service import Service
 
 _CLIENT_HEADER = "Handrail-Token"
 """It leaves `Authorization` free for a proxy that asks for a password."""

@@ -5,13 +5,12 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from handrail.app.serving.runs import list_runs
+from handrail.authoring.editor import editing
+from handrail.authoring.editor.rewriting import rewrite
+from handrail.authoring.editor.shelf import Contents, Shelf, changing, shelf_of
+from handrail.authoring.editor.written import Written
 from handrail.base.errors import ConflictError
 from handrail.base.values import Value
-from handrail.workflow.editor import editing
-from handrail.workflow.editor.rewriting import rewrite
-from handrail.workflow.editor.shelf import Contents, Shelf, changing, shelf_of
-from handrail.workflow.editor.written import Written
 from handrail.workflow.files import FILE_NAME
 from handrail_server.http.documents import (
     MAX_EDIT_BYTES,
@@ -24,6 +23,7 @@ from handrail_server.http.documents import (
     working_document,
 )
 from handrail_server.http.routing import Body, Call, Done, Query, Routes
+from handrail_server.serving.runs import list_runs
 
 routes = Routes()
 _ONE = "/api/workflows/{name}"

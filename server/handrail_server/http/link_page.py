@@ -13,11 +13,11 @@ from pathlib import Path
 import jinja2
 from aiohttp import web
 
-from handrail.app.serving.links import Opened
 from handrail.base.errors import UsageError
 from handrail.base.requests import Request
 from handrail.workflow.fields import FieldError, FieldSpec
 from handrail_server.http.responses import DATA, message_of, status_of
+from handrail_server.serving.links import Opened
 
 _HERE = Path(__file__).parent
 _PREFIX = "field."

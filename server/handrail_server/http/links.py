@@ -6,13 +6,13 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from handrail.app.serving.answering import state_of, view_of_request
-from handrail.app.serving.links import PATH, ApprovalLink, DeadLinkError, Opened
-from handrail.app.vetting import asked_again
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
+from handrail.runtime.vetting import asked_again
 from handrail_server.http.link_page import answered_page, filled_in, notice_page, request_page
 from handrail_server.http.responses import status_of
 from handrail_server.http.routing import Call, Routes
+from handrail_server.serving.answering import state_of, view_of_request
+from handrail_server.serving.links import PATH, ApprovalLink, DeadLinkError, Opened
 
 routes = Routes()
 

@@ -7,15 +7,14 @@ from contextlib import asynccontextmanager
 
 from pydantic import Field
 
-from handrail.app import attachments
-from handrail.app.attachments import MAX_ATTACHMENTS
-from handrail.app.serving.view import View
-from handrail.app.vetting import address, check_message, check_plannable, check_speakable, check_unmoved
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail.chat.events import Attachment
-from handrail.plugin.activation import already_running
-from handrail.plugin.commands import (
+from handrail.run.snapshot import Snapshot
+from handrail.runtime import attachments
+from handrail.runtime.activation import already_running
+from handrail.runtime.attachments import MAX_ATTACHMENTS
+from handrail.runtime.commands import (
     Activate,
     Command,
     Control,
@@ -28,9 +27,10 @@ from handrail.plugin.commands import (
     Typed,
     parse,
 )
-from handrail.run.snapshot import Snapshot
+from handrail.runtime.vetting import address, check_message, check_plannable, check_speakable, check_unmoved
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.routing import Body, Call, Routes
+from handrail_server.serving.view import View
 
 PATIENCE = 10
 """Seconds that a request waits for a command that cuts into a turn."""

@@ -6,8 +6,8 @@ from pydantic import Field
 from handrail.base.values import Value
 from handrail.insight.metrics import Metrics
 from handrail.insight.prometheus import CONTENT_TYPE, exposition
-from handrail.insight.tally import StageName
 from handrail.store.tallies import EVERYONE
+from handrail.tracing.tally import StageName
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import Call, Query, Routes
 

@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from handrail.app.serving.model_setup import ModelSetup, ModelStatus
 from handrail.base.errors import ForbiddenError, UsageError
 from handrail.llm.local import TRIAL_MODEL
 from handrail.llm.providers import PROVIDERS
 from handrail.llm.saved import SavedModel
 from handrail_server.http.routing import Body, Call, Routes
+from handrail_server.serving.model_setup import ModelSetup, ModelStatus
 
 routes = Routes()
 

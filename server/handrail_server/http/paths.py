@@ -6,17 +6,17 @@ from typing import Any
 from aiohttp import web
 from pydantic import Field
 
-from handrail.app.serving.runs import view_of_run
-from handrail.app.trying import start_dry
 from handrail.base.values import Value
-from handrail.plugin.activation import check_shown
 from handrail.run.dry import MAX_STEPS
 from handrail.run.path import RunPath, path_of
 from handrail.run.stand_in import DryAnswer, DryNeed
+from handrail.runtime.activation import check_shown
+from handrail.runtime.trying import start_dry
 from handrail.workflow.schema import Workflow
 from handrail_server.http.documents import shown_copy
 from handrail_server.http.responses import as_json, has_tag, unchanged
 from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.serving.runs import view_of_run
 
 routes = Routes()
 

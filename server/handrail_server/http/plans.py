@@ -8,24 +8,24 @@ from typing import Any
 
 from pydantic import Field
 
-from handrail.app.serving.view import View
-from handrail.app.vetting import check_plannable
+from handrail.authoring.editor.editing import source_of
+from handrail.authoring.editor.merging import Merge
+from handrail.authoring.editor.rewriting import rewrite
+from handrail.authoring.planning import folders
+from handrail.authoring.planning.fold import Planned, no_such_plan
+from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id
 from handrail.base.errors import BusyError, HandrailError, NotFoundError, UsageError
 from handrail.base.values import Value
-from handrail.planning import folders
-from handrail.planning.fold import Planned, no_such_plan
-from handrail.planning.plan import Plan, conversation_of, new_plan_id
-from handrail.plugin import commands
 from handrail.run.snapshot import Snapshot
-from handrail.workflow.editor.editing import source_of
-from handrail.workflow.editor.merging import Merge
-from handrail.workflow.editor.rewriting import rewrite
+from handrail.runtime import commands
+from handrail.runtime.vetting import check_plannable
 from handrail.workflow.problems import Problem
 from handrail_server.http.documents import MAX_EDIT_BYTES, Document, changed_files, listed, parsed, working_document
 from handrail_server.http.drafts import Edits, Merged, Overlap, merged_with
 from handrail_server.http.library import Saving
 from handrail_server.http.messages import PATIENCE
 from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.serving.view import View
 
 routes = Routes()
 _ONE = "/api/plans/{plan_id}"

@@ -3,17 +3,17 @@
 from aiohttp import web
 from pydantic import Field
 
-from handrail.app.projection import PublicEvent, project
-from handrail.app.serving.view import View
 from handrail.base.events import MAIN
 from handrail.base.values import Value
 from handrail.chat.exchange import Unanswered
-from handrail.plugin.commands import Activate, Say
 from handrail.run.snapshot import Snapshot
+from handrail.runtime.commands import Activate, Say
+from handrail.runtime.projection import PublicEvent, project
 from handrail.store.catalogue import no_such_conversation
 from handrail_server.http.outline import StageOutline, outline
 from handrail_server.http.responses import as_json, has_tag, unchanged
 from handrail_server.http.routing import Call, Query, Routes
+from handrail_server.serving.view import View
 
 MAX_EVENTS = 10_000
 MAX_WAIT = 60

@@ -4,7 +4,6 @@ import asyncio
 
 from pydantic import Field
 
-from handrail.app.serving.runs import view_of_run
 from handrail.base.errors import NotFoundError
 from handrail.base.values import Value
 from handrail.run.state import Run
@@ -13,6 +12,7 @@ from handrail.workflow.hints import code
 from handrail.workflow.problems import Unreadable
 from handrail.workflow.stages import renderer_file
 from handrail_server.http.routing import Call, Query, Routes
+from handrail_server.serving.runs import view_of_run
 
 routes = Routes()
 

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from handrail.app.serving.runs import view_of_run
 from handrail.base.values import Value
 from handrail.reports.written import RunReport, reports_of
 from handrail_server.http.routing import Call, Routes
+from handrail_server.serving.runs import view_of_run
 
 routes = Routes()
 

@@ -5,15 +5,15 @@ from typing import Any
 from aiohttp import web
 from pydantic import Field, RootModel
 
-from handrail.app.projection import timestamp
-from handrail.app.serving.answering import RequestState, give_answer, state_of, view_of_request
 from handrail.base.requests import Answer, Request
 from handrail.base.values import Value
-from handrail.plugin.commands import Respond
 from handrail.run.snapshot import Snapshot
+from handrail.runtime.commands import Respond
+from handrail.runtime.projection import timestamp
 from handrail.store.decisions import State
 from handrail_server.http.responses import as_json, tagged
 from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.serving.answering import RequestState, give_answer, state_of, view_of_request
 
 routes = Routes()
 

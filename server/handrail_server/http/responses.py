@@ -7,10 +7,10 @@ import zlib
 from aiohttp import web
 from pydantic import BaseModel
 
-from handrail.app.serving.links import DeadLinkError
 from handrail.base import errors
 from handrail.base.text import encodable
 from handrail.base.values import Value
+from handrail_server.serving.links import DeadLinkError
 
 GUARDED = {"X-Content-Type-Options": "nosniff", "Cross-Origin-Resource-Policy": "same-origin"}
 DATA = GUARDED | {"Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'", "Cache-Control": "no-store"}

@@ -9,15 +9,15 @@ from typing import Any, TypeVar, get_type_hints
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict
 
-from handrail.app.serving.links import ApprovalLinks
-from handrail.app.serving.model_setup import ModelSetup
-from handrail.app.serving.service import Service
-from handrail.app.serving.view import View
+from handrail.authoring.library import Library
 from handrail.base.folders import own_folder, user_workspace
 from handrail.base.values import Value
 from handrail.insight.meter import Meter
-from handrail.workflow.library import Library
 from handrail_server.http.identity import Identity, User
+from handrail_server.serving.links import ApprovalLinks
+from handrail_server.serving.model_setup import ModelSetup
+from handrail_server.serving.service import Service
+from handrail_server.serving.view import View
 
 MAX_BODY_BYTES = 1_000_000
 

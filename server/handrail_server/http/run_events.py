@@ -5,12 +5,12 @@ import re
 
 from aiohttp import web
 
-from handrail.app.projection import project
-from handrail.app.serving.runs import view_of_run
-from handrail.app.serving.view import View
 from handrail.base.errors import HandrailError, TooManyError, UsageError
+from handrail.runtime.projection import project
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import Call, Routes
+from handrail_server.serving.runs import view_of_run
+from handrail_server.serving.view import View
 
 MAX_STREAMS = 32
 KEEP_ALIVE_SECONDS = 15.0

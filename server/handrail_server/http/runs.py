@@ -7,25 +7,25 @@ from typing import Any, Literal, get_args
 from aiohttp import web
 from pydantic import AwareDatetime, Field
 
-from handrail.app.attachments import MAX_ATTACHMENTS
-from handrail.app.projection import timestamp
-from handrail.app.serving.model_need import require_model
-from handrail.app.serving.runs import list_runs as listed
-from handrail.app.serving.runs import start_in, start_in_new, view_of_run
+from handrail.authoring.library import Library
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
-from handrail.plugin.activation import check_inputs
-from handrail.plugin.commands import Activate
 from handrail.run.events import Reason
 from handrail.run.snapshot import Snapshot
 from handrail.run.state import RunState
+from handrail.runtime.activation import check_inputs
+from handrail.runtime.attachments import MAX_ATTACHMENTS
+from handrail.runtime.commands import Activate
+from handrail.runtime.projection import timestamp
 from handrail.store.run_index import IndexedRun
-from handrail.workflow.library import Library
 from handrail.workflow.schema import Workflow
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.documents import shown_copy
 from handrail_server.http.responses import tagged
 from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.serving.model_need import require_model
+from handrail_server.serving.runs import list_runs as listed
+from handrail_server.serving.runs import start_in, start_in_new, view_of_run
 
 routes = Routes()
 Status = Literal["running", "waiting", "done", "stopped", "failed"]

@@ -11,20 +11,20 @@ from urllib.parse import quote
 from aiohttp import web
 from yarl import URL
 
-from handrail.app.handrail import Handrail
-from handrail.app.serving.links import ApprovalLinks
-from handrail.app.serving.model_setup import ModelSetup
-from handrail.app.serving.queue_worker import QueueWorker
-from handrail.app.serving.service import Service
-from handrail.app.serving.webhook import Webhook
 from handrail.base.errors import UsageError
 from handrail.insight.meter import Meter
+from handrail.runtime.handrail import Handrail
 from handrail_server.http.api import ROUTES
 from handrail_server.http.dispatch import Dispatcher
 from handrail_server.http.guards import Sites
 from handrail_server.http.identity import Identity
 from handrail_server.http.pages import Pages
 from handrail_server.http.routing import Server
+from handrail_server.serving.links import ApprovalLinks
+from handrail_server.serving.model_setup import ModelSetup
+from handrail_server.serving.queue_worker import QueueWorker
+from handrail_server.serving.service import Service
+from handrail_server.serving.webhook import Webhook
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ async def serving(
 async def _service(handrail: Handrail, workspace: Path, multi_user: bool) -> Service:
     if (cluster := handrail.store.cluster) is None:
         return Service(handrail, multi_user=multi_user)
-    from handrail.app.serving.shared import SharedService
+    from handrail_server.serving.shared import SharedService
 
     await (cluster.volume.check_others() if multi_user else cluster.volume.share(workspace))
     return SharedService(handrail, cluster.schedule, multi_user=multi_user)

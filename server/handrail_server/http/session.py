@@ -1,9 +1,9 @@
 """Telling a browser who it is signed in as, and anyone whether the server is up."""
 
-from handrail.app.attachments import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from handrail.base.text import encodable
 from handrail.base.values import Value
-from handrail.plugin.commands import SLASH_COMMANDS
+from handrail.runtime.attachments import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
+from handrail.runtime.commands import SLASH_COMMANDS
 from handrail_server.http.routing import Call, Done, Routes
 
 routes = Routes()

@@ -4,14 +4,14 @@ import asyncio
 
 from aiohttp import web
 
-from handrail.app.serving.runs import view_of_run
 from handrail.base.events import Event
 from handrail.insight.receipt import receipt_of
 from handrail.insight.receipt_text import receipt_as_markdown
-from handrail.insight.spans import Timeline
-from handrail.insight.timeline import timelines
+from handrail.tracing.spans import Timeline
+from handrail.tracing.timeline import timelines
 from handrail_server.http.responses import DATA, as_json, has_tag, unchanged
 from handrail_server.http.routing import Call, Routes
+from handrail_server.serving.runs import view_of_run
 
 routes = Routes()
 

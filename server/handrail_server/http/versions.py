@@ -4,11 +4,11 @@ import asyncio
 
 from pydantic import Field
 
+from handrail.authoring.editor.shelf import Shelf
+from handrail.authoring.editor.snapshots import Replaced
+from handrail.authoring.versions import WorkflowVersion
 from handrail.base.values import Value
-from handrail.workflow.editor.shelf import Shelf
-from handrail.workflow.editor.snapshots import Replaced
 from handrail.workflow.folder import Files
-from handrail.workflow.versions import WorkflowVersion
 from handrail_server.http.documents import Difference, Document, change, changed_files, shelf_in
 from handrail_server.http.routing import Body, Call, Query, Routes
 

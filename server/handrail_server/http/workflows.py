@@ -8,17 +8,16 @@ from weakref import WeakKeyDictionary
 from aiohttp import web
 from pydantic import Field
 
-from handrail.app.attachments import MAX_ATTACHMENTS
-from handrail.app.serving.view import View
+from handrail.authoring.editor.editing import labels_in
+from handrail.authoring.editor.shelf import Shelf, unpublished
+from handrail.authoring.library import Library, Origin
 from handrail.base.values import Value
-from handrail.plugin import commands
-from handrail.plugin.activation import already_running, check_inputs
 from handrail.run.halts import holds_chat
 from handrail.run.snapshot import Snapshot
-from handrail.workflow.editor.editing import labels_in
-from handrail.workflow.editor.shelf import Shelf, unpublished
+from handrail.runtime import commands
+from handrail.runtime.activation import already_running, check_inputs
+from handrail.runtime.attachments import MAX_ATTACHMENTS
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.library import Library, Origin
 from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import Problem
 from handrail_server.http.messages import MAX_BODY, PATIENCE, Upload, attaching, refuse_if_moved
@@ -26,6 +25,7 @@ from handrail_server.http.outline import StageOutline, outline
 from handrail_server.http.polling import POLL_COST
 from handrail_server.http.responses import as_json, has_tag, tag_of, tagged, unchanged
 from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.serving.view import View
 
 routes = Routes()
 _encoded: WeakKeyDictionary[View, tuple[Snapshot, bytes, str]] = WeakKeyDictionary()

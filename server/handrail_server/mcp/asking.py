@@ -15,12 +15,12 @@ from mcp.server.context import ServerRequestContext
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from handrail.app.hosting.steps import NOT_RUN, ToolReply, not_run
-from handrail.app.hosting.workflows import Workflows
 from handrail.base.errors import ConflictError, UsageError
 from handrail.base.requests import Request
 from handrail.base.values import Value
-from handrail.plugin.tools import ReadWorkflow
+from handrail.hosts.steps import NOT_RUN, ToolReply, not_run
+from handrail.hosts.workflows import Workflows
+from handrail.runtime.tools import ReadWorkflow
 from handrail_server.mcp.conversations import Address
 from handrail_server.mcp.forms import given_in, message_of, schema_of
 from handrail_server.mcp.progress import Progress

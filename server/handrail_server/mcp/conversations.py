@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
-from handrail.app.hosting.workflows import Workflows
-from handrail.app.projection import PublicEvent
+from handrail.hosts.workflows import Workflows
+from handrail.runtime.projection import PublicEvent
 
 _KEPT_OPEN = 16
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import anyio
 from mcp.server.session import ServerSession
 
-from handrail.app.projection import PublicEvent
 from handrail.base.events import agent_of
 from handrail.base.text import one_line
+from handrail.runtime.projection import PublicEvent
 
 HEARTBEAT_SECONDS = 10.0
 _LINES_FOR_A_STAGE = 20

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mcp import types
 
-from handrail.workflow.library import Library
+from handrail.authoring.library import Library
 
 _TASK = "task"
 

@@ -14,12 +14,12 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
-from handrail.app.hosting.steps import ToolReply
-from handrail.app.hosting.workflows import Workflows
+from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, UsageError
 from handrail.base.settings import load_settings
-from handrail.plugin.tools import ActivateWorkflow
-from handrail.workflow.library import Library
+from handrail.hosts.steps import ToolReply
+from handrail.hosts.workflows import Workflows
+from handrail.runtime.tools import ActivateWorkflow
 from handrail_server.hooks import notes
 from handrail_server.mcp.asking import Asking, Ticket
 from handrail_server.mcp.conversations import Address, Conversations

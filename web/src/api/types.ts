@@ -64,7 +64,7 @@ type Routing = {
 type OfPlan = { plan_id: string };
 type Ending = Pick<Snapshot, "status" | "reason" | "detail">;
 
-/** The OpenAPI file leaves an event's `data` open. These follow modules/handrail/app/projection.py. */
+/** The OpenAPI file leaves an event's `data` open. These follow modules/handrail/runtime/projection.py. */
 export interface EventData {
   message: InThread<{
     origin: "user" | "handrail";

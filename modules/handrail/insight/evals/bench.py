@@ -10,10 +10,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from handrail.app.conversation import Conversation
-from handrail.app.handrail import Handrail
-from handrail.app.state import State
-from handrail.app.watching import Feed, Watcher
 from handrail.base.errors import UsageError
 from handrail.base.events import Event, TurnEnded
 from handrail.base.requests import Flag
@@ -26,9 +22,13 @@ from handrail.insight.evals.scratch import lay_out_home, lay_out_judge, lay_out_
 from handrail.insight.evals.suite import Suite
 from handrail.llm.messages import AssistantMessage
 from handrail.llm.models import Models
-from handrail.plugin.activation import check_inputs
-from handrail.plugin.commands import Activate, Command, Say
-from handrail.stages.access import not_yet_trusted
+from handrail.runtime.access import not_yet_trusted
+from handrail.runtime.activation import check_inputs
+from handrail.runtime.commands import Activate, Command, Say
+from handrail.runtime.conversation import Conversation
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.state import State
+from handrail.runtime.watching import Feed, Watcher
 from handrail.stages.context import RunContext, as_variables, run_folder
 from handrail.tools.mirror import remove
 from handrail.tools.sandbox.home import SANDBOX_FOLDER

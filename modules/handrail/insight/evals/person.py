@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from handrail.base.requests import Request
 from handrail.insight.evals.case import Reply
-from handrail.plugin.commands import Respond, Say
+from handrail.runtime.commands import Respond, Say
 
 USER = "eval"
 NO_ANSWER = "I have nothing to add. Decide from what you have."

@@ -6,20 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from handrail.app.conversation import Conversation
-from handrail.app.state import State
-from handrail.app.watching import Feed
+from handrail.authoring.agents.assignment import borrowed
+from handrail.authoring.agents.library import AgentLibrary
 from handrail.base.prompts import Prompts
 from handrail.chat.agent import Agent
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Thread
 from handrail.insight.evals.case import Case
 from handrail.insight.evals.suite import Member, Suite
+from handrail.runtime.conversation import Conversation
+from handrail.runtime.state import State
+from handrail.runtime.watching import Feed
 from handrail.stages.context import RunContext
 from handrail.stages.instructions.prompt import ProjectInstructions
 from handrail.tools.tool import Access
-from handrail.workflow.agents.library import AgentLibrary
-from handrail.workflow.casting import borrowed
 from handrail.workflow.files import FILE_NAME, MAX_TEXT_BYTES
 from handrail.workflow.kinds import GatedStage
 

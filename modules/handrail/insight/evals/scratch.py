@@ -6,13 +6,13 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+from handrail.authoring.library import Library
+from handrail.authoring.versions import Versions
 from handrail.base.errors import UsageError
 from handrail.base.text import one_line
 from handrail.insight.evals.suite import Suite
 from handrail.tools.tool import Access
 from handrail.workflow.folder import File, Files, write_files
-from handrail.workflow.library import Library
-from handrail.workflow.versions import Versions
 
 _CARRIED = ("agents", "prompts", "workflow_review.json")
 _GIT = {

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from handrail.authoring.library import Library
 from handrail.base.errors import NotFoundError, UsageError
 from handrail.insight.evals.case import Case
 from handrail.insight.evals.reading import read_case
-from handrail.plugin.activation import pin_all
-from handrail.plugin.trust import with_trust_needs
 from handrail.run.events import RunStarted, WorkspaceWorkflow
+from handrail.runtime.activation import pin_all
+from handrail.runtime.trust import with_trust_needs
 from handrail.workflow.files import Source
 from handrail.workflow.folder import Files, read_files
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.kinds import SomeStage, WorkflowStage
-from handrail.workflow.library import Library
 from handrail.workflow.problems import InvalidWorkflowError
 from handrail.workflow.schema import Workflow
 

@@ -15,7 +15,7 @@ from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run import events as e
 from handrail.run.fold import Runs
 from handrail.run.state import Run, Visit
-from handrail.stages.kinds.done_before import storage_key
+from handrail.stages.done_before import storage_key
 from handrail.store.effects import Effect
 from handrail.tools.json_arguments import unquoted
 from handrail.workflow.kinds import CommandStage, ToolStage

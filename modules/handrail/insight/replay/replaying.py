@@ -1,13 +1,13 @@
 """Replay, by a run's or a conversation's id. It only reads the store, and takes no lease."""
 
-from handrail.app.handrail import Handrail
-from handrail.app.state import State
 from handrail.base.errors import NotFoundError, UsageError
 from handrail.base.events import Event
 from handrail.insight.replay import rules, shadow
 from handrail.insight.replay.rules import Replayed
 from handrail.insight.replay.shadow import Shadowed
 from handrail.run.events import RunStarted
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.state import State
 from handrail.store.catalogue import Listing
 
 

@@ -9,12 +9,12 @@ from functools import partial
 from itertools import groupby, zip_longest
 from typing import Any
 
-from handrail.app.hosting.events import HostJoined
 from handrail.base.errors import HandrailError
 from handrail.base.events import Event, Fact, ModelUsed
 from handrail.base.requests import WORKFLOW_SCOPE, Requests
 from handrail.base.values import Value
 from handrail.chat.events import CallFinished, Replied
+from handrail.chat.host_events import HostJoined
 from handrail.chat.loop import TurnLimitError
 from handrail.run import events as e
 from handrail.run import feedback, revision, rules

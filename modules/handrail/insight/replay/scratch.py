@@ -12,15 +12,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from handrail.app.handrail import Handrail
-from handrail.app.state import State
-from handrail.app.watching import Feed
 from handrail.base.errors import TooLargeError
 from handrail.base.events import Event, Fact
 from handrail.insight.replay.record import Record
 from handrail.insight.replay.stand_ins import RecordedChecks, RecordedServers, StandIns
 from handrail.llm.messages import ToolSpec
 from handrail.run.events import RunStarted, StageSurveyed
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.state import State
+from handrail.runtime.watching import Feed
 from handrail.stages.context import RunContext
 from handrail.stages.survey import UNSURVEYED, stamp
 from handrail.store.codec import Row, encode

@@ -7,9 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
-from handrail.app.handrail import Handrail
-from handrail.app.state import State
-from handrail.app.watching import Watcher
+from handrail.authoring.library import Library
 from handrail.base.errors import NotFoundError, UsageError
 from handrail.base.events import Event, Fact, TurnStarted, Usage
 from handrail.base.folders import own_folder
@@ -19,17 +17,19 @@ from handrail.chat.events import MessageAdded
 from handrail.insight.replay.record import Missing, Record
 from handrail.insight.replay.scratch import Scratch, scratch
 from handrail.llm.messages import UserMessage
-from handrail.plugin.activation import pin_all
-from handrail.plugin.commands import Activate, Command, Respond, Resume
 from handrail.run import rules
 from handrail.run.events import RunStarted
 from handrail.run.fold import Runs
 from handrail.run.state import Finished, Run, Visit
+from handrail.runtime.activation import pin_all
+from handrail.runtime.commands import Activate, Command, Respond, Resume
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.state import State
+from handrail.runtime.watching import Watcher
 from handrail.stages.instructions.log import InstructionsRead
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.kinds import GatedStage, ReportStage, ReviewStage
-from handrail.workflow.library import Library
 from handrail.workflow.schema import Workflow
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from handrail.app.reporting import REPORTING_TOOLS
 from handrail.base.settings import Settings
 from handrail.insight.replay.record import Record
 from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run.events import CheckRan, StageErrored, StageFinished
-from handrail.stages.kinds.effects import Action, Failed
+from handrail.runtime.reporting import REPORTING_TOOLS
+from handrail.stages.action import Action, Failed
 from handrail.tools.mcp.tools import McpTools
 from handrail.tools.shell import Finished, Shell
 from handrail.tools.tool import Access, Arguments, CallContext, Decision, Outcome, Tool, ToolError

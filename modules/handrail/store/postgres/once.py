@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 
 from handrail.base.errors import StoreError
-from handrail.store.belonging import MARK_FILE
+from handrail.store.database_choice import MARK_FILE
 from handrail.store.postgres.connection import Address, Translating
 from handrail.store.postgres.migrations import version_of
 

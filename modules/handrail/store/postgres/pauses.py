@@ -9,14 +9,14 @@ from contextlib import suppress
 from typing import Any
 
 from handrail.base.errors import StoreError
-from handrail.store.bells import PAUSED, Bells
 from handrail.store.database import PATIENCE, Database
+from handrail.store.notifications import PAUSED, Notifications
 
 
 class Pauses:
-    def __init__(self, db: Database, bells: Bells) -> None:
+    def __init__(self, db: Database, notifications: Notifications) -> None:
         self._db = db
-        self._bells = bells
+        self._bells = notifications
         self._following: asyncio.Task[None] | None = None
 
     async def announce(self, provider: str, seconds: float) -> None:

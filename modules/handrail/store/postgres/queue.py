@@ -15,7 +15,7 @@ from procrastinate.exceptions import AlreadyEnqueued, ProcrastinateException
 from procrastinate.jobs import Status
 
 from handrail.base.errors import StoreError
-from handrail.store.bells import DUE
+from handrail.store.notifications import DUE
 from handrail.store.postgres.cluster import Cluster
 from handrail.store.postgres.volume import UnsharedError
 
@@ -73,7 +73,7 @@ class Queue:
     async def _sweep(self) -> None:
         """Every worker sweeps. Under a lock, one that is paused would stop them all."""
         reported: set[str] = set()
-        with self._cluster.bells.listening(DUE) as bell:
+        with self._cluster.notifications.listening(DUE) as bell:
             while True:
                 bell.clear()
                 try:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from handrail.base.errors import StoreError
 from handrail.base.files import replace_file
-from handrail.store.belonging import MARK_FILE, refuse_if_unmigrated
 from handrail.store.database import Connection
+from handrail.store.database_choice import MARK_FILE, refuse_if_unmigrated
 from handrail.store.postgres.database import PostgresDatabase
 from handrail.store.postgres.presence import Presence
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from handrail.base.errors import HandrailError, StoreError, no_room
-from handrail.store.belonging import refuse_if_shared
 from handrail.store.database import Database, T, Work
+from handrail.store.database_choice import refuse_if_shared
 from handrail.store.sqlite import full_text
 from handrail.store.sqlite.migrations import migrate
 from handrail.store.sqlite.witness import Witness

@@ -9,8 +9,8 @@ def agents(as_json: JsonOption = False) -> None:
     """List your reusable agents and their versions."""
     from rich.table import Column, Table
 
+    from handrail.authoring.agents.library import AgentLibrary
     from handrail.base.settings import data_folder
-    from handrail.workflow.agents.library import AgentLibrary
 
     library = AgentLibrary(data_folder())
     entries = library.entries()

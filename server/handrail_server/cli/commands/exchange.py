@@ -11,8 +11,8 @@ from handrail_server.cli.commands.options import ModelOption, WorkspaceOption
 from handrail_server.cli.terminal.console import err, out, say
 
 if TYPE_CHECKING:
-    from handrail.app.refining import Gate
-    from handrail.workflow.importers.draft import Draft
+    from handrail.authoring.importers.draft import Draft
+    from handrail.authoring.importers.refining import Gate
 
 
 def import_workflow(
@@ -30,11 +30,11 @@ def import_workflow(
     """Import a bundle, a skill, a slash command, a written procedure or an AgentFlow graph."""
     import asyncio
 
+    from handrail.authoring.agents.assignment import borrowed
+    from handrail.authoring.importers.formats import read
+    from handrail.authoring.library import Library
     from handrail.base.settings import data_folder
-    from handrail.workflow.casting import borrowed
     from handrail.workflow.hints import listing
-    from handrail.workflow.importers.formats import read
-    from handrail.workflow.library import Library
 
     if model and not refine:
         raise UsageError("Only --refine uses a model. Add it, or leave out --model.")
@@ -83,7 +83,7 @@ def _is_zip(path: Path) -> bool:
 async def _refined(draft: "Draft", model: str | None) -> "tuple[Draft, Sequence[Gate]]":
     from contextlib import aclosing
 
-    from handrail.app.refining import refine
+    from handrail.authoring.importers.refining import refine
     from handrail.base.prompts import Prompts
     from handrail.base.settings import load_settings
     from handrail.llm.model import Progress
@@ -112,12 +112,12 @@ def export_workflow(
     workspace: WorkspaceOption = Path("."),
 ) -> None:
     """Write a workflow as a bundle to share, or as a skill for other agents."""
+    from handrail.authoring.agents.assignment import borrowed
+    from handrail.authoring.importers.formats import WRITERS
+    from handrail.authoring.library import Library
     from handrail.base.settings import data_folder
-    from handrail.workflow.casting import borrowed
     from handrail.workflow.hints import listing
-    from handrail.workflow.importers.formats import WRITERS
     from handrail.workflow.kinds import WorkflowStage
-    from handrail.workflow.library import Library
     from handrail_server.cli.bundles import chosen_for_export, export_file
 
     if skill == _is_zip(file):

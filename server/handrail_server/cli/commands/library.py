@@ -17,7 +17,7 @@ from handrail_server.cli.terminal.console import err, out, plain, print_json, sa
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from handrail.workflow.library import Library
+    from handrail.authoring.library import Library
     from handrail.workflow.parser import Loaded
     from handrail.workflow.schema import Workflow
 
@@ -83,7 +83,7 @@ def new(
     workspace: WorkspaceOption = Path("."),
 ) -> None:
     """Start a workflow from a short example."""
-    from handrail.workflow.starter import write_starter
+    from handrail.authoring.starter import write_starter
 
     library = _library(workspace)
     before = library.entry(name)
@@ -125,15 +125,15 @@ def schema() -> None:
 
 
 def _library(workspace: Path) -> "Library":
+    from handrail.authoring.library import Library
     from handrail.base.settings import data_folder
-    from handrail.workflow.library import Library
 
     return Library(data_folder(), workspace)
 
 
 def _load_all(given: str, workspace: Path) -> list["Loaded"]:
     """A workflow at a path comes before a name. One that can't be found is a problem, so the rest are still checked."""
-    from handrail.workflow.library import load_each
+    from handrail.authoring.library import load_each
     from handrail.workflow.parser import Loaded, Problem
 
     found = load_each(Path(given), _library(workspace).agents.peek) if os.path.lexists(given) else []

@@ -45,8 +45,8 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
 
     from yarl import URL
 
-    from handrail.app.handrail import Handrail
     from handrail.base.settings import load_settings
+    from handrail.runtime.handrail import Handrail
     from handrail_server.cli.driving import user_name
     from handrail_server.http.guards import is_loopback
     from handrail_server.mcp.conversations import Address

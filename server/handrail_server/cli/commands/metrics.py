@@ -11,8 +11,8 @@ from handrail_server.cli.commands.options import JsonOption, WorkspaceOption
 from handrail_server.cli.terminal.console import print_json
 
 if TYPE_CHECKING:
-    from handrail.app.handrail import Handrail
     from handrail.insight.metrics import Metrics
+    from handrail.runtime.handrail import Handrail
 
 
 def metrics(
@@ -24,9 +24,9 @@ def metrics(
     as_json: JsonOption = False,
 ) -> None:
     """Show how runs have gone, by workflow and version."""
+    from handrail.authoring.library import Library
     from handrail.insight.meter import Meter
     from handrail.store.tallies import EVERYONE
-    from handrail.workflow.library import Library
     from handrail_server.cli.terminal.metric_tables import print_metrics
 
     if not 0 < days <= 366:

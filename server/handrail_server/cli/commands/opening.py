@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from handrail.app.handrail import Handrail
+    from handrail.runtime.handrail import Handrail
 
 T = TypeVar("T")
 
@@ -12,8 +12,8 @@ T = TypeVar("T")
 def with_handrail(read: "Callable[[Handrail], Awaitable[T]]") -> T:
     import asyncio
 
-    from handrail.app.handrail import Handrail
     from handrail.base.settings import load_settings
+    from handrail.runtime.handrail import Handrail
 
     async def main() -> T:
         async with Handrail(load_settings()) as handrail:

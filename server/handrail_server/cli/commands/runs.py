@@ -88,7 +88,7 @@ def answer(
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Answer what a run waits for, and go on."""
-    from handrail.plugin.commands import Respond
+    from handrail.runtime.commands import Respond
     from handrail_server.cli.scripting import execute
 
     approve = approve or remember or remember_all

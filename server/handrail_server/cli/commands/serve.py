@@ -29,11 +29,11 @@ def serve(
 async def _serve(
     host: str, port: int, multi_user: bool, works: bool, browse: bool, workspace: Path, model: str | None
 ) -> None:
-    from handrail.app.handrail import Handrail
     from handrail.base.errors import UsageError
     from handrail.base.settings import load_settings
+    from handrail.runtime.handrail import Handrail
     from handrail_server.cli.driving import user_name
-    from handrail_server.cli.lasting import begin_lasting, until_stopped
+    from handrail_server.cli.long_running import begin_lasting, until_stopped
     from handrail_server.http.guards import is_loopback
     from handrail_server.http.pages import NOT_BUILT, client_folder
     from handrail_server.http.serve import serving

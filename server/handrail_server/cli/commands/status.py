@@ -11,8 +11,8 @@ from handrail_server.cli.commands.options import IdArgument, JsonOption
 from handrail_server.cli.terminal.console import out, print_json, say
 
 if TYPE_CHECKING:
-    from handrail.app.digest import Digest
-    from handrail.app.handrail import Handrail
+    from handrail.runtime.digest import Digest
+    from handrail.runtime.handrail import Handrail
 
 
 def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
@@ -21,7 +21,7 @@ def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
 
 
 async def _print_status(handrail: "Handrail", conversation: str, as_json: bool) -> None:
-    from handrail.plugin.progress import describe_artifacts
+    from handrail.runtime.progress import describe_artifacts
     from handrail_server.cli.terminal.standing import print_standing
 
     state = await handrail.read(conversation)
@@ -70,8 +70,8 @@ async def _print_receipt(handrail: "Handrail", name: str, as_json: bool) -> None
 
 
 async def _print_transcript(handrail: "Handrail", conversation: str, *, full: bool, following: bool) -> None:
-    from handrail.app.projection import project
-    from handrail.app.state import State
+    from handrail.runtime.projection import project
+    from handrail.runtime.state import State
     from handrail_server.cli.terminal.standing import print_result
     from handrail_server.cli.terminal.transcript import Transcript
 

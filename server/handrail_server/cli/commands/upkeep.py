@@ -15,8 +15,8 @@ FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, 
 
 def migrate() -> None:
     """Move the data folder's SQLite database into the empty PostgreSQL of HANDRAIL_DATABASE_URL."""
-    from handrail.app.upkeep import migrating
     from handrail.base.settings import load_settings
+    from handrail_server.upkeep import migrating
 
     counts = migrating.migrate(settings := load_settings())
     moved = ", ".join(counted(counts[f"{noun}s"], noun) for noun in ("conversation", "event", "user"))
@@ -29,8 +29,8 @@ def migrate() -> None:
 
 def backup(file: FileArgument) -> None:
     """Write the database and the data folder's files to one archive. Servers may be running."""
-    from handrail.app.upkeep.backups import back_up, check_backup
     from handrail.base.settings import load_settings
+    from handrail_server.upkeep.backups import back_up, check_backup
 
     check_backup(settings := load_settings(), file)
     with_handrail(lambda handrail: handrail.store.db.rows("SELECT 1"))
@@ -40,9 +40,9 @@ def backup(file: FileArgument) -> None:
 
 def restore(file: FileArgument) -> None:
     """Restore a backup into a new data folder and an empty database of either kind."""
-    from handrail.app.projection import timestamp
-    from handrail.app.upkeep import backups
     from handrail.base.settings import load_settings
+    from handrail.runtime.projection import timestamp
+    from handrail_server.upkeep import backups
 
     restored = backups.restore(settings := load_settings(), file)
     count = counted(restored.conversations, "conversation")
@@ -62,7 +62,7 @@ def prune(
     as_json: JsonOption = False,
 ) -> None:
     """Delete old conversations with their files. Those that are at work or waiting stay."""
-    from handrail.app.upkeep import pruning
+    from handrail_server.upkeep import pruning
 
     pruned = with_handrail(lambda handrail: pruning.prune(handrail, older_than, dry_run=dry_run))
     if as_json:

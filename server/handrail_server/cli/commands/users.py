@@ -26,7 +26,7 @@ def add(name: Name, as_json: JsonOption = False) -> None:
 @users.command("list")
 def list_users(as_json: JsonOption = False) -> None:
     """List the users."""
-    from handrail.app.projection import timestamp
+    from handrail.runtime.projection import timestamp
 
     added = with_handrail(lambda handrail: handrail.store.users.added())
     if as_json:

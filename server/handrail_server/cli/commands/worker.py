@@ -12,11 +12,11 @@ def worker(model: ModelOption = None) -> None:
 
 
 async def _work(model: str | None) -> None:
-    from handrail.app.handrail import Handrail
-    from handrail.app.serving.queue_worker import QueueWorker
     from handrail.base.errors import UsageError
     from handrail.base.settings import load_settings
-    from handrail_server.cli.lasting import begin_lasting, until_stopped
+    from handrail.runtime.handrail import Handrail
+    from handrail_server.cli.long_running import begin_lasting, until_stopped
+    from handrail_server.serving.queue_worker import QueueWorker
 
     stop = begin_lasting()
     async with Handrail(load_settings(model=model)) as handrail:

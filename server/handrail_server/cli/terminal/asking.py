@@ -14,9 +14,9 @@ from rich.console import Console
 
 from handrail.base.errors import UsageError
 from handrail.base.requests import Request
-from handrail.plugin.activation import check_given
-from handrail.plugin.commands import Respond
 from handrail.run.snapshot import Snapshot
+from handrail.runtime.activation import check_given
+from handrail.runtime.commands import Respond
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
 from handrail.workflow.schema import Workflow
 from handrail_server.cli.driving import user_name

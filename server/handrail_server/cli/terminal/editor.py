@@ -10,9 +10,9 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.styles import Style
 
+from handrail.authoring.library import Library
 from handrail.base.text import one_line
-from handrail.plugin.commands import SLASH_COMMANDS
-from handrail.workflow.library import Library
+from handrail.runtime.commands import SLASH_COMMANDS
 from handrail_server.cli.terminal.console import plain
 
 TERMINAL_COMMANDS = {"/unfold [N]": "Show the last N tool calls whole", "/exit": "Leave; so does Ctrl-D"}

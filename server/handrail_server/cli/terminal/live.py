@@ -14,16 +14,16 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
 
-from handrail.app.projection import project
-from handrail.app.state import State
-from handrail.app.watching import Watcher, drop_drafts
 from handrail.base.events import MAIN, Event, Usage
 from handrail.llm.model import Progress
-from handrail.plugin.progress import describe_artifacts
 from handrail.run.events import RunEnded, StageOpened
 from handrail.run.snapshot import take_snapshot
 from handrail.run.state import Run
 from handrail.run.trail import Trail
+from handrail.runtime.progress import describe_artifacts
+from handrail.runtime.projection import project
+from handrail.runtime.state import State
+from handrail.runtime.watching import Watcher, drop_drafts
 from handrail_server.cli.terminal.console import plain, say
 from handrail_server.cli.terminal.panes import other_stages, panes, waits_for
 from handrail_server.cli.terminal.standing import status_line

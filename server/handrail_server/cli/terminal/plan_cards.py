@@ -5,8 +5,8 @@ from itertools import groupby
 
 from rich.console import Console
 
-from handrail.planning.fold import Plans
-from handrail.planning.plan import Candidate, Plan
+from handrail.authoring.planning.fold import Plans
+from handrail.authoring.planning.plan import Candidate, Plan
 from handrail_server.cli.terminal.console import plain, say
 
 

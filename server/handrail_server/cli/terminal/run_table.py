@@ -6,9 +6,9 @@ from datetime import datetime
 from rich.table import Table
 from rich.text import Text
 
-from handrail.app.digest import Digest
 from handrail.base.text import one_line
 from handrail.run.wording import state_label
+from handrail.runtime.digest import Digest
 from handrail_server.cli.terminal.console import plain
 from handrail_server.cli.terminal.standing import COLOURS
 

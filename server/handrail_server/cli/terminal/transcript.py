@@ -8,13 +8,13 @@ from typing import Any
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from handrail.app.projection import PublicEvent
-from handrail.app.reporting import is_told_by_events
-from handrail.app.state import State
 from handrail.base.events import MAIN, agent_of
 from handrail.base.requests import FLAGS
 from handrail.base.text import clip, one_line
 from handrail.run.wording import state_label
+from handrail.runtime.projection import PublicEvent
+from handrail.runtime.reporting import is_told_by_events
+from handrail.runtime.state import State
 from handrail_server.cli.terminal.console import plain
 from handrail_server.cli.terminal.lines import Lines
 from handrail_server.cli.terminal.stage_lines import StageLines

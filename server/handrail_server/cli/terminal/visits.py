@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from handrail.authoring.planning.fold import THREAD_PREFIX
 from handrail.base.events import MAIN, agent_of
-from handrail.planning.fold import THREAD_PREFIX
 
 _REPEATS_SHOWN = 3
 _TRACKS_SHOWN = 8

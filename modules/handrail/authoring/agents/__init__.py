@@ -1,0 +1,1 @@
+"""The library of agents, and editing them."""

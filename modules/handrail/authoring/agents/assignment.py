@@ -1,0 +1,55 @@
+"""Which agent does each stage of a workflow."""
+
+from collections.abc import Iterable, Mapping
+
+from pydantic import ValidationError
+
+from handrail.authoring.agents.library import AGENT_NAME, AgentLibrary, Version
+from handrail.base.errors import UsageError
+from handrail.base.values import explain
+from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.hints import code, did_you_mean, listing
+from handrail.workflow.kinds import AgentStage, ReviewStage
+from handrail.workflow.schema import Workflow
+
+
+def borrowed(workflow: Workflow) -> list[str]:
+    """The agents that it names and does not define, as `name` or `name@3`."""
+    named = (stage.agent for stage in workflow.stages if isinstance(stage, AgentStage | ReviewStage))
+    return [name for name in dict.fromkeys(named) if name and name not in workflow.agents]
+
+
+def engage(workflows: Iterable[Workflow], library: AgentLibrary, kept: Mapping[str, int]) -> dict[str, Version]:
+    """One version for each borrowed agent: that in `kept`, if any. Raises `UsageError`, naming all that are missing."""
+    wanted = dict.fromkeys(name for workflow in workflows for name in borrowed(workflow))
+    found = {name: library.use(f"{name.partition('@')[0]}@{kept[name]}" if name in kept else name) for name in wanted}
+    if missing := [name for name, version in found.items() if version is None]:
+        remedies = (f"  {code(name)}: {_remedy(name, library)}" for name in missing)
+        raise UsageError("\n".join(["The workflow names agents that are not defined.", *remedies]))
+    return {name: version for name, version in found.items() if version}
+
+
+def cast(workflow: Workflow, engaged: Mapping[str, AgentSpec]) -> dict[str, AgentSpec]:
+    """By stage, with its overrides. A stage whose agent is not defined is left out."""
+    agents = {**engaged, **workflow.agents}
+    stages = [it for it in workflow.stages if isinstance(it, AgentStage | ReviewStage) and (it.agent or it.override)]
+    bases = ((stage, agents.get(stage.agent) if stage.agent else AgentSpec()) for stage in stages)
+    return {stage.id: _overridden(base, stage) for stage, base in bases if base}
+
+
+def _remedy(reference: str, library: AgentLibrary) -> str:
+    name, pinned, _ = reference.partition("@")
+    if pinned and (numbers := library.versions(name)):
+        return f"name one of its versions, {listing(map(str, reversed(numbers)), 'or')}."
+    if not AGENT_NAME.fullmatch(name):
+        return "define it under `agents`."
+    inline = "" if pinned else ", or define it under `agents`"
+    slip = did_you_mean(name, set(library.names()) - {name})
+    return f"write its instructions in {library.file(name)}{inline}.{slip}"
+
+
+def _overridden(agent: AgentSpec, stage: AgentStage | ReviewStage) -> AgentSpec:
+    try:
+        return AgentSpec.model_validate(agent.model_dump(by_alias=True, exclude_defaults=True) | stage.override)
+    except ValidationError as error:
+        raise UsageError(f"The `override` of stage {code(stage.id)} does not fit: {explain(error)}.") from error

@@ -1,0 +1,175 @@
+"""Edits to a workflow, as a person lists them. They work on its frontmatter, which is validated whole afterwards."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
+
+from handrail.authoring.amending.rewiring import Sketch, exits, retarget, routes, targets
+from handrail.base.errors import UsageError
+from handrail.base.values import Value, explain
+from handrail.workflow.fields import plain_data
+from handrail.workflow.hints import code, did_you_mean, listing
+from handrail.workflow.keys import fields_of
+from handrail.workflow.kinds import STAGE_KINDS
+from handrail.workflow.schema import Workflow
+
+MAX_EDITS = 100
+
+
+def _has_id(stage: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(stage.get("id"), str | int | float):
+        raise ValueError("needs an `id`")
+    return {**plain_data(stage), "id": str(stage["id"])}
+
+
+_Data = Annotated[Any, AfterValidator(lambda value: plain_data(value))]
+_NewStage = Annotated[dict[str, Any], AfterValidator(_has_id)]
+
+
+class _Edit(Value):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, serialize_by_alias=True)
+
+
+class AddStage(_Edit):
+    op: Literal["add_stage"]
+    stage: _NewStage = Field(description="As under `stages`")
+    after: str | None = Field(None, description="Put it on this stage's one way on")
+
+    def apply(self, sketch: Sketch) -> None:
+        before = None if self.after is None else sketch.stage(self.after)
+        stage = sketch.add(self.stage, before)
+        if before is None:
+            return
+        if before.get("kind") in ("switch", "end") or len(routes(before)) > 1:
+            raise UsageError(f"{code(self.after)} has no single way on. Leave out `after`, and `rewire` a route.")
+        if routes(before) and not routes(stage) and stage.get("kind") not in ("switch", "end"):
+            stage["next"] = exits(before)
+        before["next"] = [{**next(iter(routes(before)), {}), "to": stage["id"]}]
+
+
+class RemoveStage(_Edit):
+    """What led to it leads to its one way on."""
+
+    op: Literal["remove_stage"]
+    stage: str
+
+    def apply(self, sketch: Sketch) -> None:
+        onward = [to for to in exits(sketch.stage(self.stage)) if to != self.stage]
+        sketch.remove({self.stage})
+        sketch.replace_sources({self.stage}, [])
+        if len(onward) > 1 and (sketch.head.get("entry") == self.stage or sketch.leading_to(self.stage)):
+            raise UsageError(f"{code(self.stage)} has several ways on. First `rewire` what leads to it.")
+        for stage in sketch.leading_to(self.stage):
+            retarget(stage, self.stage, next(iter(onward), None))
+        if sketch.head.get("entry") == self.stage and onward:
+            sketch.head["entry"] = onward[0]
+
+
+class Rewire(_Edit):
+    op: Literal["rewire"]
+    stage: str
+    from_: str | None = Field(None, alias="from", description="Where it leads now, if it has several routes")
+    to: str | None = Field(description="Where it should lead; null removes the route")
+
+    def apply(self, sketch: Sketch) -> None:
+        stage = sketch.stage(self.stage)
+        if self.from_ is not None:
+            retarget(stage, _one_of(stage, self.from_), self.to)
+        elif len(now := exits(stage)) > 1:
+            raise UsageError(f"{code(self.stage)} has several routes. Give `from`: {listing(now, 'or')}.")
+        elif now:
+            retarget(stage, now[0], self.to)
+        elif self.to is not None:
+            stage["next"] = [self.to]
+
+
+class ReplaceBranch(_Edit):
+    """Stages that only the old branch led to are removed."""
+
+    op: Literal["replace_branch"]
+    stage: str = Field(description="The `parallel`, `switch`, `loop` or other stage that the branch leaves")
+    branch: str = Field(description="The old branch's first stage")
+    stages: list[_NewStage] = Field(min_length=1, description="The new branch, which begins with the first")
+
+    def apply(self, sketch: Sketch) -> None:
+        stage, spare = sketch.stage(self.stage), "\n"
+        old = sketch.reach(_one_of(stage, self.branch))
+        # The new stages may take the ids of the old ones, and lead on to others of them.
+        retarget(stage, self.branch, spare)
+        gone = old - sketch.reach(str(sketch.head.get("entry"))) - {self.stage}
+        sketch.remove(gone & {it["id"] for it in self.stages})
+        added = [sketch.add(it) for it in self.stages]
+        retarget(stage, spare, added[0]["id"])
+        sketch.remove(gone - sketch.reach(added[0]["id"]) - {it["id"] for it in added})
+        finders = [it["id"] for it in added if it.get("kind", "chat") in ("chat", "agent")]
+        sketch.replace_sources(gone, finders or [added[0]["id"]])
+
+
+class SetField(_Edit):
+    op: Literal["set_field"]
+    stage: str | None = Field(None, description="Left out for a field of the workflow itself")
+    field: str = Field(max_length=300, description="A key, or keys with dots between, such as `budget.steps`")
+    value: _Data = Field(description="null removes the field")
+
+    def apply(self, sketch: Sketch) -> None:
+        owner = sketch.head if self.stage is None else sketch.stage(self.stage)
+        model = Workflow if self.stage is None else STAGE_KINDS.get(str(owner.get("kind", "chat")))
+        *parents, key = steps = self.field.split(".")
+        if steps[0] == ("stages" if self.stage is None else "id"):
+            raise UsageError(f"{code(steps[0])} can't be set. Use `add_stage` and `remove_stage`.")
+        known = [*(fields_of(model) if model else ()), *owner, *(["body"] if self.stage is None else [])]
+        if steps[0] not in known and not steps[0].startswith("x-"):
+            whose = "The workflow" if self.stage is None else code(self.stage)
+            raise UsageError(f"{whose} has no field {code(steps[0])}.{did_you_mean(steps[0], known)}")
+        for step in parents:
+            if not isinstance(owner := owner.setdefault(step, {}), dict):
+                raise UsageError(f"{code(step)} has no keys. Set it whole.")
+        if self.value is None:
+            owner.pop(key, None)
+        else:
+            owner[key] = plain_data(self.value)
+
+
+class SetVariable(_Edit):
+    op: Literal["set_variable"]
+    name: str
+    value: _Data = Field(description="A value, not an expression")
+
+
+Edit = Annotated[AddStage | RemoveStage | Rewire | ReplaceBranch | SetField | SetVariable, Field(discriminator="op")]
+_EDIT: TypeAdapter[Edit] = TypeAdapter(Edit, config={"defer_build": True})
+_OPS = ("add_stage", "remove_stage", "rewire", "replace_branch", "set_field", "set_variable")
+
+
+def parse_edits(written: Sequence[object]) -> list[Edit]:
+    if not 0 < len(written) <= MAX_EDITS:
+        raise UsageError(f"List 1 to {MAX_EDITS} edits, or give the edited workflow.")
+    edits = []
+    for number, data in enumerate(written, 1):
+        if not isinstance(data, dict) or data.get("op") not in _OPS:
+            raise UsageError(f"Edit {number} must have an `op`: {listing(_OPS, 'or')}.")
+        try:
+            edits.append(_EDIT.validate_python(data))
+        except ValidationError as error:
+            raise UsageError(f"Edit {number} does not fit: {explain(error)}.") from error
+    return edits
+
+
+def edited_text(workflow: Workflow, edits: Sequence[Edit]) -> str | None:
+    """The WORKFLOW.md with the edits made in order. None if they leave it as it is."""
+    sketch = Sketch(workflow)
+    before = sketch.text()
+    for number, edit in enumerate(edits, 1):
+        try:
+            if not isinstance(edit, SetVariable):
+                edit.apply(sketch)
+        except UsageError as error:
+            raise UsageError(f"Edit {number} ({edit.op}): {error}") from error
+    return None if (text := sketch.text()) == before else text
+
+
+def _one_of(stage: dict[str, Any], target: str) -> str:
+    if target not in (now := targets(stage)):
+        raise UsageError(f"{code(stage['id'])} leads to {listing(now) or 'no stage'}, not to {code(target)}.")
+    return target

@@ -1,0 +1,1 @@
+"""The way out of a stage: one file for each step, and the reviewer."""

@@ -1,0 +1,89 @@
+"""A host's connection to its conversation. It is held only for a step at a time, so people can reach it in between."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from handrail.base.errors import BusyError, NotFoundError
+from handrail.base.events import Event
+from handrail.chat.host_events import HostJoined
+from handrail.runtime.conversation import Conversation
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.hosted.news import limits_of
+from handrail.runtime.projection import PublicEvent, project
+from handrail.runtime.state import State
+from handrail.runtime.watching import Watcher
+from handrail.store.catalogue import Listing
+
+if TYPE_CHECKING:
+    from handrail.runtime.hosted.limits import Limits
+
+TIMER_SECONDS = 30
+"""A host's call stays open for a `wait` stage that ends within this time."""
+
+_PATIENCE_SECONDS = 30
+_RETRY_SECONDS = 0.02
+
+
+class HostConnection(Watcher):
+    def __init__(
+        self,
+        handrail: Handrail,
+        workspace: Path,
+        conversation_id: str | None,
+        joined: HostJoined,
+        on_event: Callable[[PublicEvent], None] | None,
+    ) -> None:
+        # It is chosen before it is stored, so it has to be too long to be anyone else's.
+        self.id = f"c{secrets.token_hex(6)}" if conversation_id is None else conversation_id
+        self._handrail = handrail
+        self._workspace = workspace
+        self._joined = joined
+        self._on_event = on_event
+        self._turn = asyncio.Lock()
+
+    async def listing(self) -> Listing | None:
+        """None until a workflow tool has been used: a host that never needs one leaves no trace."""
+        try:
+            return await self._handrail.store.catalogue.find(self.id)
+        except NotFoundError:
+            return None
+
+    async def limits(self) -> "Limits":
+        return limits_of(await self._handrail.read(self.id))
+
+    async def settled_limits(self) -> "Limits | None":
+        """None unless they can be gone by without taking the conversation over."""
+        listing = await self._handrail.store.catalogue.find(self.id)
+        limits: Limits | None = json.loads(listing.digest or "{}").get("limits")
+        return limits if limits and not limits["news"] and not await self._handrail.store.inbox(self.id) else None
+
+    @asynccontextmanager
+    async def held(self, *, finish_calls: bool = True) -> AsyncIterator[Conversation]:
+        """With its inbox taken. An unfinished call, which may take as long as a review, is finished if asked."""
+        async with self._turn, AsyncExitStack() as stack:
+            if await self.listing() is None:
+                await self._handrail.create(self._workspace, self.id)
+            conversation = await self._take(stack)
+            await conversation.take_inbox()
+            await (conversation.work(TIMER_SECONDS) if finish_calls else conversation.hosted.keep_up())
+            yield conversation
+
+    def on_events(self, state: State, events: list[Event]) -> None:
+        if self._on_event:
+            for event in events:
+                self._on_event(project(self.id, event))
+
+    async def _take(self, stack: AsyncExitStack) -> Conversation:
+        deadline = asyncio.get_running_loop().time() + _PATIENCE_SECONDS
+        while True:
+            try:
+                return await stack.enter_async_context(self._handrail.hold(self.id, self, joined=self._joined))
+            except BusyError:
+                if asyncio.get_running_loop().time() > deadline:
+                    raise
+            await asyncio.sleep(_RETRY_SECONDS)

@@ -1,0 +1,180 @@
+"""What `command` and `tool` stages share: a person's confirmation, and never having the effect twice.
+
+An effect is logged as started before it runs. With an `idempotency_key` it is also noted in a table that all runs
+share, under a lock, and its result is stored there before the run moves. Whoever finds a start with no result can't
+know what happened, and asks a person, unless the stage is safe to repeat.
+"""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+from handrail.base.events import Fact
+from handrail.base.requests import Answer, Ask
+from handrail.base.text import PLACEHOLDER, found_secrets, given_secrets, mask, one_line, scrub
+from handrail.kinds.human import needs_others
+from handrail.run.data import holds
+from handrail.run.edits import editable_arguments
+from handrail.run.events import EffectReused, EffectStarted
+from handrail.run.moves import Moves
+from handrail.stages.action import Action, Failed
+from handrail.stages.context import RunContext
+from handrail.stages.done_before import key_of, past_effect, storage_key
+from handrail.stages.survey import is_watched, survey
+from handrail.store.effects import Effect
+from handrail.tools.tool import CallContext
+from handrail.workflow.fields import FieldError, check_values, plain_data, written
+from handrail.workflow.kinds import EffectStage
+
+
+class Once:
+    """One try at one visit."""
+
+    def __init__(self, context: RunContext, stage: EffectStage, action: Action) -> None:
+        self._context = context
+        self._stage = stage
+        self._action = context.stand_in(action)
+        run, visit, source = context.run, context.visit, stage.idempotency_key
+        self._name = f"{run.id}:{visit.id}:{visit.tries}"
+        self._key = visit.effect_key or (key_of(run, visit.scope, source) if source else f"{run.first_id}.{visit.id}")
+        workflow = run.definition(visit.scope).workflow.name
+        self._stored = storage_key(context.owner, workflow, stage.id, self._key) if source else None
+        self._ran = f"Ran {one_line(action.what, 200)}"
+
+    async def do(self) -> None:
+        context = self._context
+        if is_watched(context.run, context.visit) and not context.visit.surveyed:
+            await context.commit(await survey(context, context.run, context.visit))
+        async with context.store.effects.held(self._stored) if self._stored else nullcontext() as earlier:
+            try:
+                await self._do(earlier)
+            except Failed as error:
+                detail, unknown = str(error), error.unknown
+                await context.decide(lambda run, it: Moves(run).fail(it, detail, unknown=unknown).facts)
+
+    async def _do(self, earlier: Effect | None) -> None:
+        visit = self._context.visit
+        if earlier and earlier.result is not None:
+            await self._take_over(earlier, earlier.result)
+            return
+        # A retry of a stage around this one is Handrail's own initiative too.
+        doubt = earlier is not None or visit.effect_open or bool(visit.effects and visit.errors)
+        if doubt and not (self._stage.idempotent or self._action.repeatable):
+            told = await self._ask_what_happened(earlier)
+            if told is not None:
+                if earlier:
+                    await self._store(earlier._replace(result=told.fields))
+                await self._take_over(earlier, told.fields, f"{told.by} says that it happened.")
+                return
+        if (arguments := await self._confirmed()) is not None:
+            await self._run(arguments)
+
+    async def _take_over(self, earlier: Effect | None, output: dict[str, Any], said: str = "") -> None:
+        """Finish with the result of an earlier try, which after a crash may be this visit's own."""
+        run, visit = self._context.run, self._context.visit
+        if earlier is None or earlier.attempt.startswith(f"{run.id}:{visit.id}:"):
+            await self._finish(said or self._ran, output)
+            return
+        past = past_effect(self._stage, earlier._replace(result=output))
+        summary = f"Done before {past.origin}, so not run again. {said}".rstrip()
+        await self._finish(summary, output, EffectReused(**run.where(visit), key=self._key, earlier=past))
+
+    async def _run(self, arguments: dict[str, Any]) -> None:
+        context, run, visit = self._context, self._context.run, self._context.visit
+        secrets = await context.chat.find_secrets(f"{self._action.what} {arguments}")
+        _require_real_values(arguments, secrets)
+        call = CallContext(self._name, 0, replace(context.access(run, visit), masked=given_secrets(secrets)), self._ask)
+        await self._action.permit(arguments, call)
+        await context.commit(EffectStarted(**run.where(visit), arguments=arguments, key=self._key))
+        logged = context.visit.effect
+        assert logged is not None
+        started = Effect(f"{self._name}:{context.visit.effects}", None, logged.at, logged.arguments)
+        await self._store(started)
+        try:
+            given = await self._action.run(arguments, call, self._key)
+            output = stage_output(self._stage, given, context.chat.journal.secrets)
+        except Failed as error:
+            if self._stored and not error.unknown:
+                await context.store.effects.forget(self._stored)
+            raise
+        await self._store(started._replace(result=output))
+        await self._finish(self._ran, output)
+
+    async def _confirmed(self) -> dict[str, Any] | None:
+        """The arguments as the person left them. None if they refused, which stops the run."""
+        context, arguments, confirm = self._context, self._action.arguments, self._stage.confirm
+        run, visit, requests = context.run, context.visit, context.person.requests
+        # Once asked, the answer decides, whatever the expression would come to now.
+        if not (f"{self._name}:confirm" in requests.ids or (confirm and holds(run, visit.scope, confirm))):
+            return arguments
+        fields, fixed = editable_arguments(run, visit, self._key, lambda it: context.confined and needs_others(it))
+        if visit.effect:
+            # Another try must not quietly go back to what a person has changed.
+            arguments = arguments | {name: it for name, it in visit.effect.arguments.items() if name in fields}
+        notes = "".join(f"\n{name} can't be edited: {why}." for name, why in fixed.items())
+        prompt = f"Run {self._stage.name} with these arguments?{notes}"
+        ask = Ask(kind="approval", prompt=prompt, detail=self._action.what, values=arguments, fields=written(fields))
+        answer = await self._ask("confirm", ask)
+        if answer.approve:
+            return arguments | answer.fields
+        reason = answer.with_text(f"Refused by {answer.by}")
+        await context.decide(lambda run, visit: Moves(run).send_back(visit, "person", reason, None).facts)
+        return None
+
+    async def _ask_what_happened(self, earlier: Effect | None) -> Answer | None:
+        """The answer that holds its output, if it did happen. None to run it again."""
+        stage, visit = self._stage, self._context.visit
+        attempt = earlier.attempt if earlier else str(visit.effects)
+        ran_with = (earlier and earlier.arguments) or (visit.effect and visit.effect.arguments)
+        about = {"detail": self._action.what, "values": dict(ran_with or self._action.arguments)}
+        prompt = (
+            f"{stage.name} was started before (key {self._key}) and gave no result, so it may or may not have had its "
+            "effect. Look, then answer: done if it did, retry to run it again, or fail."
+        )
+        question = Ask(kind="question", prompt=prompt, options=("done", "retry", "fail"), strict=True, **about)
+        answer = await self._ask(f"unknown:{attempt}", question)
+        if answer.text == "done" and stage.output:
+            form = Ask(kind="form", prompt=f"What did {stage.name} give?", fields=written(stage.output), **about)
+            answer = await self._ask(f"output:{attempt}", form)
+        if answer.text == "retry" and answer.approve is None:
+            return None
+        if not (answer.approve or answer.text == "done"):
+            raise Failed(f"Its outcome is unknown, and {answer.by} chose not to run it again.", unknown=True)
+        return answer
+
+    async def _ask(self, name: str, ask: Ask) -> Answer:
+        return await self._context.person.ask(f"{self._name}:{name}", ask)
+
+    async def _store(self, effect: Effect) -> None:
+        if self._stored:
+            await self._context.store.effects.put(self._stored, effect)
+
+    async def _finish(self, summary: str, output: dict[str, Any], *notes: Fact) -> None:
+        await self._context.decide(lambda run, visit: Moves(run).add(*notes).done(visit, summary, output).facts)
+
+
+def _require_real_values(arguments: dict[str, Any], secrets: Mapping[str, str]) -> None:
+    found = found_secrets(secrets)
+    for key, value in arguments.items():
+        if name := next((it[0] for it in PLACEHOLDER.finditer(str(value)) if it[1] in found), None):
+            raise Failed(
+                f"Not run: `{key}` holds the text {name} in place of a value from a .env file, as a stage's summary "
+                "may. Pass the value as an input or an `output` field, or have a command read it from that file."
+            )
+
+
+def stage_output(stage: EffectStage, given: object, secrets: Mapping[str, str]) -> dict[str, Any]:
+    """The output for what an action gave. It did run, so a result that can't be used leaves its outcome in doubt."""
+    fields = stage.output
+    if not isinstance(given, dict) and fields:
+        shown = f"It gave: {one_line(mask(str(given), secrets), 300) or 'nothing'}"
+        raise Failed(f"It ran, but gave no JSON object, and the stage declares `output`. {shown}", unknown=True)
+    try:
+        plain = plain_data(given if isinstance(given, dict) else {"text": given})
+        data: dict[str, Any] = scrub(plain, given_secrets(secrets))
+        return data | check_values(fields, {name: data.get(name) for name in fields})
+    except FieldError as error:
+        raise Failed(f"It ran, but its output does not fit. {error}", unknown=True) from error
+    except ValueError as error:
+        raise Failed(f"It ran, but its output {error}.", unknown=True) from error

@@ -1,0 +1,92 @@
+"""A `human` stage: a person sees its data, and approves it or fills in a form."""
+
+from typing import Any
+
+from handrail.base.effects import quoted
+from handrail.base.errors import HandrailError
+from handrail.base.events import Fact
+from handrail.base.requests import Answer, Ask
+from handrail.run.edits import editable_values
+from handrail.run.moves import Moves
+from handrail.run.state import Finished, Run, Visit
+from handrail.stages.context import RunContext
+from handrail.stages.done_before import done_ahead
+from handrail.workflow.fields import check_values, written
+from handrail.workflow.hints import listing
+from handrail.workflow.kinds import HumanStage
+
+
+async def do_human(context: RunContext, stage: HumanStage) -> None:
+    run, visit = context.run, context.visit
+    if by := run.approver_in_advance(visit.place):
+        answer = Answer(approve=True, by=by, fields=check_values(stage.form, {}))
+        others: tuple[str, ...] = ()
+    else:
+        approvers = _approvers(stage, context.owner)
+        ask = Ask(
+            kind="form" if stage.form else "approval",
+            prompt=stage.prompt or f"{'Fill in' if stage.form else 'Approve'} {stage.name}{'.' if stage.form else '?'}",
+            values=dict(visit.values),
+            fields=written(stage.form | editable_values(stage, visit.values)),
+            prefill=_earlier_answer(context, stage),
+            done_before=await done_ahead(context, for_approvers=approvers is not None),
+            approvers=approvers,
+            barred=context.owner if needs_others(stage) and not stage.allow_self else None,
+            quorum=stage.quorum,
+        )
+        key, requests = f"{run.id}:{visit.id}:{visit.tries}:human", context.person.requests
+        if ask.approvers is not None and key not in requests.ids:
+            await _check_answerable(context, ask)
+        answer = await context.person.ask(key, ask)
+        others = requests.all[requests.ids[key]].approved_by
+    await context.decide(lambda run, visit: _settle(run, visit, stage, answer, others))
+
+
+def needs_others(stage: HumanStage) -> bool:
+    """Whether, on a multi-user server, the starter can't pass it alone. A form that names nobody is theirs to fill."""
+    return bool(stage.approvers) or stage.quorum > 1 or not (stage.allow_self or stage.form)
+
+
+def _earlier_answer(context: RunContext, stage: HumanStage) -> dict[str, Any]:
+    """From before feedback: the latest that was given about the same data, else the latest."""
+    run, visit = context.run, context.visit
+    undone = {it.id for it in run.undone if (it.track, it.item) == (visit.track, visit.item)}
+    answers: list[Finished] = []
+    while undone and run.start.parent:
+        run = context.runs.all[run.start.parent]
+        answers += [done for done in reversed(run.history) if done.visit.id in undone and done.status == "done"]
+    nearest = max(answers, key=lambda done: done.visit.values == visit.values, default=None)
+    return {name: it for name, it in nearest.report.output.items() if name in stage.form} if nearest else {}
+
+
+async def _check_answerable(context: RunContext, ask: Ask) -> None:
+    """A request that too few can approve would wait for ever, with no sign of why."""
+    users = {name.casefold() for name in await context.store.users.added()}
+    named = {name.casefold() for name in ask.approvers or ()} or users
+    barred = {ask.barred.casefold()} & named if ask.barred else set()
+    if (able := len((named & users) - barred)) >= ask.quorum:
+        return
+    causes = [f"It needs {ask.quorum} to approve, and {able} can."]
+    if unknown := sorted(named - users):
+        causes.append(f"This server has no user {listing(unknown, 'or')}.")
+    if barred:
+        causes.append(f"{ask.barred} started the run, and the stage has no `allow_self`.")
+    raise HandrailError(f"{' '.join(causes)} Have users added and resume, or change the stage and restart.")
+
+
+def _approvers(stage: HumanStage, owner: str | None) -> tuple[str, ...] | None:
+    if owner is None or not needs_others(stage):
+        return None
+    return (*stage.approvers, owner) if stage.approvers and stage.allow_self else stage.approvers
+
+
+def _settle(run: Run, visit: Visit, stage: HumanStage, answer: Answer, others: tuple[str, ...]) -> list[Fact]:
+    if not answer.approve:
+        reason = answer.with_text(f"Refused by {answer.by}")
+        return Moves(run).send_back(visit, "person", reason, stage.reject_to).facts
+    summary = f"{'Filled in' if stage.form else 'Approved'} by {', '.join([*others, answer.by])}"
+    output = stage.output_for(visit.values, answer.fields)
+    for name in stage.editable:
+        if output[name] != visit.values[name]:
+            summary += f", with {name} changed from {quoted(visit.values[name])} to {quoted(output[name])}"
+    return Moves(run).done(visit, answer.with_text(summary), output).facts

@@ -1,0 +1,39 @@
+"""A `review` stage: the gate's reviewer, set to all the work since the last such stage passed."""
+
+from handrail.base.errors import ModelError
+from handrail.gate.dossier import work_dossier
+from handrail.gate.reviewer import audit
+from handrail.llm.model import Model
+from handrail.run import rules
+from handrail.run.moves import Moves
+from handrail.stages.context import RunContext
+from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.kinds import ReviewStage
+from handrail.workflow.schema import Workflow
+
+
+def own_model(stage: ReviewStage, role: AgentSpec | None, workflow: Workflow) -> str | None:
+    """None for the user's reviewer. The workflow's `model` is for its named agents."""
+    return (role.model if role else None) or (workflow.model if stage.agent else None)
+
+
+def reviewing_model(context: RunContext, stage: ReviewStage) -> Model:
+    run, visit = context.run, context.visit
+    named = own_model(stage, run.agent(visit), run.definition(visit.scope).workflow)
+    return context.named_model(named) if named else context.review_model()
+
+
+async def do_review(context: RunContext, stage: ReviewStage) -> None:
+    run, visit = context.run, context.visit
+    role = run.agent(visit)
+    try:
+        model = reviewing_model(context, stage)
+        task = await work_dossier(context, run, visit, stage, model)
+        key = f"{run.id}.{visit.id}.{visit.tries}"
+        verdict = await audit(context, key, model, task, final=visit.audit, role=role)
+    except ModelError as error:
+        detail = f"The reviewer gave no verdict. {error}"
+        await context.decide(lambda run, visit: rules.outage(run, visit, detail))
+        return
+    if verdict:
+        await context.decide(lambda run, visit: rules.settle_review(Moves(run), visit, stage, verdict).facts)

@@ -1,1 +1,0 @@
-"""What a conversation gains from Handrail: the workflow tools and slash commands."""

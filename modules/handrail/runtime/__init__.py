@@ -1,0 +1,1 @@
+"""Drives a conversation: the engine, the workflow tools and the user's commands."""

@@ -1,0 +1,159 @@
+"""What a workflow needs before it starts, which is trust and any access beyond the sandbox, and who may allow it."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from handrail.base.errors import ForbiddenError, UsageError
+from handrail.base.requests import FLAGS, WORKFLOW_SCOPE, Ask, Request
+from handrail.kinds.human import needs_others
+from handrail.run import rules
+from handrail.run.events import RunStarted, WorkspaceWorkflow
+from handrail.run.state import Run
+from handrail.runtime.lineage import check_lineage
+from handrail.stages.context import RunContext
+from handrail.store.store import Store
+from handrail.workflow.kinds import CommandStage, GatedStage, HumanStage, SomeStage, ToolStage
+
+_REPLACES = {"built-in": ", and replaces the built-in one", "user": ", and replaces the one in your library"}
+
+
+class Clearance:
+    """Nothing of a run is done, by the chat's agent or by the engine, until this has passed."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._cleared: str | None = None
+        self._asking = asyncio.Lock()
+
+    async def get(self) -> None:
+        """Raises `Suspended` while a person is asked. If they refuse, the run stops."""
+        async with self._asking:
+            context, run = self._context, self._context.runs.live
+            if run is None or self._cleared == run.id:
+                return
+            # The settings may have changed since the run began.
+            check_allowed(context, run.start)
+            await check_lineage(context, run)
+            if await self._is_allowed(run):
+                self._cleared = run.id
+            else:
+                refused = "The permission that the workflow needs to start was refused."
+                await context.chat.journal.decide(lambda: rules.stop(context.run, "cancelled", refused, "person"))
+
+    async def _is_allowed(self, run: Run) -> bool:
+        context, start, key = self._context, run.start, f"{run.id}:{run.resumes}:access"
+        untrusted = await not_yet_trusted(context.store, start.needs_trust, context.owner)
+        access = [_owned(_hashes(start), context.owner)] * any(map(_needs, start.every_stage()))
+        lacking = [grant for grant in access if not await context.store.is_granted(grant)]
+        # Once asked, the answer decides, even if the same has since been allowed in another conversation.
+        if not (untrusted or lacking or key in context.person.requests.ids):
+            return True
+        answer = await context.person.ask(key, _permission_to_start(start, untrusted, context.settings.home))
+        # A flag speaks for one command, not for every later run.
+        if answer.approve and answer.by not in FLAGS:
+            for grant in (*lacking, *(_trust_grant(it, context.owner) for it in untrusted)):
+                await context.store.grant(grant)
+        return bool(answer.approve)
+
+
+async def not_yet_trusted(
+    store: Store, needs: Sequence[WorkspaceWorkflow], owner: str | None
+) -> list[WorkspaceWorkflow]:
+    return [it for it in needs if not await store.is_granted(_trust_grant(it, owner))]
+
+
+def is_declared(request: Request, run: Run | None) -> bool:
+    """Whether it asks only for the access that a workflow declares, and a person chose that workflow.
+
+    The agent can write a workflow that declares anything, so one that it started does not count.
+    """
+    return run is not None and run.start.started_by == "person" and request.scope == WORKFLOW_SCOPE + _hashes(run.start)
+
+
+def check_allowed(context: RunContext, started: RunStarted) -> None:
+    """Refuse what can't be had here, whatever the user or `--yes` would grant."""
+    name, stages = started.workflow.name, started.every_stage()
+    if not context.confined:
+        if crowd := next((it for it in stages if isinstance(it, HumanStage) and it.quorum > 1), None):
+            raise UsageError(
+                f"Stage {crowd.id} of {name} needs {crowd.quorum} people. Run it on a multi-user server, "
+                "where they can be told apart."
+            )
+        return
+    if any(map(_commands, stages)) and (fault := context.shell.confinement_fault):
+        raise UsageError(
+            f"{name} has commands or checks, and this server can't run users' commands: {fault}. Tell its operator."
+        )
+    if any(map(_is_unsandboxed, stages)):
+        raise UsageError(f"{name} asks to leave the sandbox, which no command may do on a multi-user server.")
+    if any(stage.network for stage in stages) and not context.may_use_network:
+        raise UsageError(f"{name} asks for the network. The server's operator can allow that with `user_network`.")
+    # One refusal for the unlisted and the unset, so that it tells nothing of the server's environment.
+    wanted = {secret for stage in stages for secret in stage.secrets}
+    offered = context.server_secrets(wanted)
+    if withheld := sorted(secret for secret in wanted if not offered.get(secret)):
+        raise UsageError(
+            f"{name} asks for secrets that this server does not offer: {', '.join(withheld)}. "
+            "Its operator can offer them with `user_secrets`."
+        )
+
+
+def check_own_say(context: RunContext, started: RunStarted, what: str, notes: Sequence[str] = ()) -> None:
+    """Where others must approve, the starter may not steer round them, nor change what they would be shown."""
+    if context.confined and any(isinstance(it, HumanStage) and needs_others(it) for it in started.every_stage()):
+        refusal = f"{started.workflow.name} needs other people's approval, so its run can't {what}."
+        raise ForbiddenError(" ".join([refusal, *notes]))
+
+
+def _permission_to_start(started: RunStarted, untrusted: Sequence[WorkspaceWorkflow], home: Path) -> Ask:
+    """One request for both trust and access. A request for trust shows every command, with or without access."""
+    lines = [f"{it.name} is from {it.path}{_REPLACES.get(it.replaces or '', '')}." for it in untrusted]
+    for called, workflow in started.every_workflow().items():
+        for stage in workflow.stages:
+            needs, actions = _needs(stage), actions_of(stage)
+            if needs or (untrusted and actions):
+                gets = f"gets {', '.join(needs)}." if needs else "asks for no more access."
+                lines += [f"Stage {stage.id}{f' of {called}' if called else ''} {gets}", *(f"  {it}" for it in actions)]
+    if untrusted:
+        names = ", ".join(it.name for it in untrusted)
+        prompt, scope = f"Trust this workspace's own {names}?", f"{WORKFLOW_SCOPE}trust:"
+    else:
+        prompt, scope = f"Allow the workflow {started.workflow.name} this access?", WORKFLOW_SCOPE
+        lines.append(f"From {home / started.origin}" + ", as amended" * bool(started.parent))
+    prompt += " You will be asked again if its files change."
+    return Ask(kind="permission", prompt=prompt, detail="\n".join(lines), scope=scope + _hashes(started))
+
+
+def actions_of(stage: SomeStage) -> list[str]:
+    """A sentence for each command or tool that the stage runs by itself."""
+    if isinstance(stage, ToolStage):
+        return [f"It calls: {stage.tool}"]
+    return [f"It runs: {command}" for command in _commands(stage)]
+
+
+def _needs(stage: SomeStage) -> list[str]:
+    needs = ["the network"] * stage.network + [f"${name}" for name in stage.secrets]
+    return needs + ["to run outside the sandbox"] * _is_unsandboxed(stage)
+
+
+def _trust_grant(workflow: WorkspaceWorkflow, owner: str | None) -> str:
+    return _owned(f"trust/{workflow.hash}", owner)
+
+
+def _owned(grant: str, owner: str | None) -> str:
+    return f"{owner}:{grant}" if owner else grant
+
+
+def _hashes(started: RunStarted) -> str:
+    return "+".join([started.hash, *sorted(it.hash for it in started.workflows.values())])
+
+
+def _commands(stage: SomeStage) -> list[str]:
+    if isinstance(stage, GatedStage):
+        return [check.run for check in stage.checks]
+    return [stage.run] if isinstance(stage, CommandStage) else []
+
+
+def _is_unsandboxed(stage: SomeStage) -> bool:
+    return isinstance(stage, CommandStage) and stage.unsandboxed

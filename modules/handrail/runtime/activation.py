@@ -1,0 +1,174 @@
+"""Starting a run: pin the workflow, and refuse now whatever would make it fail later."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from handrail.authoring.agents.assignment import borrowed, cast, engage
+from handrail.authoring.library import Library
+from handrail.base.errors import ConflictError, StoreError, UsageError
+from handrail.base.events import Fact
+from handrail.base.folders import portable
+from handrail.base.text import unmasked
+from handrail.run import rules
+from handrail.run.events import Actor, Definition, RunStarted
+from handrail.run.fold import Runs
+from handrail.run.state import place_of
+from handrail.runtime.needs import check_needs
+from handrail.runtime.trust import with_trust_needs
+from handrail.stages.context import RunContext, run_folder, secret_placeholder
+from handrail.stages.instructions.prompt import reread_instructions
+from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.fields import FieldError, FieldSpec, check_values
+from handrail.workflow.files import Source
+from handrail.workflow.folder import Pinned, pin
+from handrail.workflow.kinds import WorkflowStage
+from handrail.workflow.linking import Linker
+from handrail.workflow.parser import InvalidWorkflowError, load_workflow
+from handrail.workflow.schema import Workflow
+
+# Commands get each input as a variable, and the kernel limits those.
+MAX_INPUT_BYTES = 64_000
+
+
+async def prepare(
+    context: RunContext,
+    library: Library,
+    path: Path,
+    *,
+    task: str,
+    inputs: Mapping[str, object],
+    started_by: Actor,
+    user: str,
+    tools: Collection[str] | None,
+    approved: Sequence[str] = (),
+    made_from: Path | None = None,
+    restarts: RunStarted | None = None,
+) -> list[Fact]:
+    """The facts that start a run. They are not logged yet. `tools` is None for a host that has not named its own.
+
+    `made_from` is the library's workflow, if `path` is only a copy of it.
+    """
+    pinned = await asyncio.to_thread(pin_all, path, library, context.pins)
+    workflow, run_id = pinned["workflow"], new_run_id()
+    # These may come from a model or from a logged message, where secrets are masked.
+    task, inputs = unmasked([task, dict(inputs)], context.chat.journal.secrets)
+    values = check_inputs(workflow, inputs, context.workspace)
+    hidden = {name: value for name, value in values.items() if workflow.inputs[name].secret}
+    started = RunStarted(
+        **pinned,
+        run_id=run_id,
+        origin=portable(path.resolve(), context.settings.home),
+        task=task,
+        inputs=values | {name: secret_placeholder(name) for name in hidden},
+        started_by=started_by,
+        user=user,
+        approved=tuple(approved),
+    )
+    started = await asyncio.to_thread(with_trust_needs, started, library, made_from or path, restarts)
+    await check_needs(context, started, tools)
+    facts = rules.start(started)
+    try:
+        run_folder(context.settings.home, run_id).mkdir(parents=True)
+        context.keep_secret_inputs(run_id, hidden)
+    except OSError as error:
+        raise StoreError(f"Can't write to {context.settings.home} ({error.strerror}).") from error
+    context.mask_secrets(rules.as_started(facts))
+    # A run that the agent starts keeps the copy from when the user last spoke. A host's user speaks unseen.
+    if started_by == "person" or context.hosted:
+        await reread_instructions(context)
+    return facts
+
+
+def check_shown(started: RunStarted, shown: str | None) -> None:
+    """Files can change between a request and their pinning. `shown` is the hash of those that a person chose to run."""
+    if shown not in (None, started.hash):
+        raise ConflictError(f"The files of {started.workflow.name} changed as the run began. Look at them first.")
+
+
+def new_run_id() -> str:
+    return f"r{secrets.token_hex(6)}"
+
+
+def pin_all(path: Path, library: Library, pins: Path, kept: RunStarted | None = None) -> dict[str, Any]:
+    """The fields of `RunStarted` that fix what will run: the workflow, those that it calls, and every stage's agent.
+
+    The workflows and agents that `kept` has are taken from it, and not from the library.
+    """
+    own, called = pin(path, pins), dict[str, Definition]()
+    pending, found = [own.workflow], {"": (own, path)}
+    while pending:
+        workflow = pending.pop()
+        for stage in workflow.stages:
+            if isinstance(stage, WorkflowStage) and (name := stage.workflow) not in called:
+                try:
+                    found[name] = found[""] if name == own.workflow.name else _pin_called(name, library, pins, kept)
+                except UsageError as error:
+                    raise UsageError(f"Stage {stage.id} of {workflow.name} runs another workflow. {error}") from error
+                inner = found[name][0]
+                called[name] = Definition(workflow=inner.workflow, hash=inner.hash)
+                pending.append(inner.workflow)
+    versions = engage((it.workflow for it, _ in found.values()), library.agents, kept.agent_versions if kept else {})
+    engaged, agents = {name: version.agent for name, version in versions.items()}, dict[str, AgentSpec]()
+    if called or borrowed(own.workflow):
+        _check_fit(found, engaged)
+    for name, (pinned, _) in found.items():
+        agents |= {place_of(name, stage): agent for stage, agent in cast(pinned.workflow, engaged).items()}
+    numbers = {name: version.number for name, version in versions.items()}
+    return {
+        "workflow": own.workflow,
+        "hash": own.hash,
+        "workflows": called,
+        "agents": agents,
+        "agent_versions": numbers,
+    }
+
+
+def _check_fit(found: dict[str, tuple[Pinned, Path]], agents: Mapping[str, AgentSpec]) -> None:
+    """Whether the stages fit the very agents and workflows that were pinned. A callee's own errors come first."""
+    alone = {name: load_workflow(pinned.folder, agents.get) for name, (pinned, _) in found.items()}
+    linker = Linker(alone, agents.get)
+    for name in reversed(found):
+        if not (loaded := linker.link(alone[name])).ok:
+            raise InvalidWorkflowError(Source.at(found[name][1]).file, loaded.problems)
+
+
+def _pin_called(name: str, library: Library, pins: Path, kept: RunStarted | None) -> tuple[Pinned, Path]:
+    """With where it came from."""
+    if kept and (known := kept.workflows.get(name)):
+        return Pinned(known.hash, pins / known.hash, known.workflow), pins / known.hash
+    path = library.get(name).path
+    return pin(path, pins), path
+
+
+def already_running(runs: Runs, name: str) -> bool:
+    """Whether that workflow is the live run. Refuses if another one is."""
+    run = runs.live
+    if run and run.workflow.name != name.partition("@")[0]:
+        raise rules.Refusal("run_live", f"The workflow {run.workflow.name} is running here. Finish or stop it first.")
+    return run is not None
+
+
+def check_inputs(workflow: Workflow, inputs: Mapping[str, object], workspace: Path) -> dict[str, object]:
+    return check_given(workflow.inputs, inputs, workspace, "input")
+
+
+def check_given(
+    fields: Mapping[str, FieldSpec], given: Mapping[str, object], workspace: Path, noun: str
+) -> dict[str, object]:
+    """What a person gave, converted and with the defaults. Raises `FieldError`."""
+    values, problems = check_values(fields, given, typed=True), {}
+    for name, value in values.items():
+        text = str(value)
+        if len(text.encode(errors="replace")) > MAX_INPUT_BYTES:
+            problems[name] = f"The {noun} {name} must be text of at most {MAX_INPUT_BYTES:,} bytes. Put it in a file."
+        elif fields[name].type == "file" and value is not None:
+            path = Path(os.path.realpath(workspace / text))
+            if not (os.path.isfile(path) and path.is_relative_to(workspace)):
+                problems[name] = f"The {noun} {name} must be a file in {workspace}, and {text!r} is not one."
+    if problems:
+        raise FieldError(problems)
+    return values

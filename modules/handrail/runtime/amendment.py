@@ -1,0 +1,141 @@
+"""Amending a run: it goes on from where it stands, as a revision with another definition."""
+
+import asyncio
+import json
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from handrail.authoring.amending.edits import Edit, SetVariable, edited_text, parse_edits
+from handrail.authoring.library import Library
+from handrail.base.errors import ConflictError, StoreError, UsageError
+from handrail.base.events import Fact, Notice
+from handrail.run import revision
+from handrail.run.data import MAX_VALUE_BYTES
+from handrail.run.events import RunStarted
+from handrail.run.fold import begin
+from handrail.run.state import ROOT, Run
+from handrail.runtime.access import check_own_say
+from handrail.runtime.activation import check_given, new_run_id, pin_all
+from handrail.runtime.commands import Amend
+from handrail.runtime.needs import check_needs
+from handrail.runtime.plugin import WorkflowPlugin
+from handrail.runtime.trust import with_trust_needs
+from handrail.stages.context import RunContext
+from handrail.workflow.expressions import kind_of
+from handrail.workflow.fields import FieldError, check_values
+from handrail.workflow.files import FILE_NAME
+from handrail.workflow.folder import is_intact
+from handrail.workflow.hints import code, did_you_mean, listing
+from handrail.workflow.kinds import SetStage
+from handrail.workflow.parser import load_workflow
+from handrail.workflow.problems import InvalidWorkflowError
+from handrail.workflow.schema import Workflow
+
+_CHANGED = "The pinned copy of the workflow has been changed, so it can't be edited. Amend the run with a whole folder."
+
+
+async def prepare_amendment(
+    context: RunContext, workflows: WorkflowPlugin, run: Run, amend: Amend
+) -> Callable[[Run], list[Fact]]:
+    """Validate and pin the new definition. What is returned gives the facts, from the run as it is at the commit."""
+    start = run.start
+    check_own_say(context, start, "be amended")
+    revision.check_open(run, amend.hash)
+    if (amend.path is not None) + (amend.source is not None) + bool(amend.edits) != 1:
+        raise UsageError("Give either the edited workflow or a list of edits.")
+    edits = parse_edits(amend.edits) if amend.edits else []
+    pinned = await asyncio.to_thread(_pin, amend, edits, start, workflows.library, context.pins)
+    workflow: Workflow = pinned["workflow"]
+    if workflow.name != start.workflow.name:
+        # Stored results are filed under the name, so another would let an effect happen twice.
+        raise UsageError(f"The run is of {code(start.workflow.name)}, and an amendment can't rename it. Keep `name`.")
+    variables = _variables(run, workflow, edits)
+    if not variables and all(getattr(start, key) == pinned[key] for key in ("hash", "workflows", "agents")):
+        raise ConflictError("That changes nothing: the run has this definition already.")
+    revised = start.model_copy(
+        update={
+            **pinned,
+            "run_id": amend.run_id or new_run_id(),
+            "revision": start.revision + 1,
+            "parent": run.id,
+            "parent_hash": start.hash,
+            "amended_by": amend.user,
+            "vars": variables,
+            "feedback": None,
+            "inputs": _inputs(context, run, workflow),
+        }
+    )
+    revised = revised.model_copy(update={"approved": revision.still_approved(start, revised)})
+    source = None if amend.path is None else Path(amend.path)
+    revised = await asyncio.to_thread(with_trust_needs, revised, workflows.library, source, start)
+    await check_needs(context, revised, workflows.tool_names)
+    context.mask_secrets(begin(revised, parent=run))
+    warnings = await asyncio.to_thread(_new_warnings, context.pins / start.hash, context.pins / revised.hash)
+    return lambda run: [*revision.amend(run, revised), *warnings]
+
+
+def _new_warnings(old: Path, new: Path) -> list[Notice]:
+    """Such as that nothing leads to a stage that was added. Every agent has been found by now."""
+    before, after = (
+        [it.message for it in load_workflow(path).problems if "agent" not in it.path] for path in (old, new)
+    )
+    return [Notice(text=f"Warning: {message}") for message in after if message not in before]
+
+
+def _pin(amend: Amend, edits: Sequence[Edit], start: RunStarted, library: Library, pins: Path) -> dict[str, Any]:
+    """Edits change only what they name, so they keep the run's agents and inner workflows as they are."""
+    if amend.path is not None:
+        return pin_all(Path(amend.path), library, pins)
+    if not is_intact(pins / start.hash, start.hash):
+        raise ConflictError(_CHANGED)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".amending-", dir=pins, ignore_cleanup_errors=True) as scratch:
+            copy = Path(shutil.copytree(pins / start.hash, Path(scratch) / "workflow"))
+            text = edited_text(load_workflow(copy).require(), edits) if edits else amend.source
+            if text is not None:
+                (copy / FILE_NAME).write_bytes(text.encode(errors="surrogatepass"))
+            try:
+                return pin_all(copy, library, pins, kept=start if edits else None)
+            except InvalidWorkflowError as error:
+                if error.file != copy / FILE_NAME:
+                    raise
+                if not edits:
+                    raise InvalidWorkflowError(Path(FILE_NAME), error.problems) from None
+                faults = [problem.message for problem in error.problems if problem.level == "error"]
+                raise UsageError("\n".join(["The edits do not leave a valid workflow.", *faults])) from None
+    except OSError as error:
+        raise StoreError(f"Can't copy the workflow in {pins}: {error.strerror or error}.") from error
+
+
+def _inputs(context: RunContext, run: Run, workflow: Workflow) -> dict[str, Any]:
+    """The values that were given stay, and must fit their fields. A new input takes its default."""
+    before, hidden = run.workflow.inputs, context.secret_inputs(run)
+    kept = {name: value for name, value in run.start.inputs.items() if name in workflow.inputs}
+    changed = {name: spec for name, spec in workflow.inputs.items() if spec != before.get(name)}
+    if flipped := [name for name in kept if workflow.inputs[name].secret != before[name].secret]:
+        raise UsageError(f"The input {listing(flipped)} has been given, so its `secret` can't change.")
+    given = {name: hidden.get(name, value) for name, value in kept.items() if name in changed}
+    try:
+        values = check_given(changed, check_values(changed, given), context.workspace, "input")
+    except FieldError as error:
+        remedy = "A run keeps the inputs that it began with; give a new one a `default`."
+        raise UsageError(f"The run's inputs do not fit the amended workflow. {error} {remedy}") from error
+    return values | kept
+
+
+def _variables(run: Run, workflow: Workflow, edits: Sequence[Edit]) -> dict[str, Any]:
+    wanted = {edit.name.removeprefix("vars."): edit.value for edit in edits if isinstance(edit, SetVariable)}
+    now = run.scopes[ROOT].vars
+    known = {*now, *(name for stage in workflow.stages if isinstance(stage, SetStage) for name in stage.vars)}
+    for name, value in wanted.items():
+        if name not in known:
+            remedy = did_you_mean(name, known) or f" It has {listing(sorted(known)) or 'none'}."
+            raise UsageError(f"{workflow.name} has no variable {code(name)}.{remedy}")
+        if None not in (value, old := now.get(name)) and kind_of(value) != kind_of(old):
+            raise UsageError(f"The variable {code(name)} is {kind_of(old)}, so it can't be set to {kind_of(value)}.")
+        if len(json.dumps(value, ensure_ascii=False).encode()) > MAX_VALUE_BYTES:
+            raise UsageError(f"The value for {code(name)} is larger than 1 MB. Keep it in a file, and pass the path.")
+    return wanted

@@ -1,0 +1,234 @@
+"""The parts wired together: one of these serves every conversation in a data folder."""
+
+import json
+import os
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from handrail.base.errors import ConflictError, DamagedLogError, HandrailError, StoreError
+from handrail.base.events import Claimed, Event
+from handrail.base.prompts import Prompts
+from handrail.base.requests import Flag, Request
+from handrail.base.settings import Settings, load_reviewer_settings
+from handrail.base.text import scrub
+from handrail.chat.agent import Chat
+from handrail.chat.host_events import HostJoined
+from handrail.chat.person import Person
+from handrail.llm.model import Progress
+from handrail.llm.models import Models
+from handrail.llm.providers import SECRET_VARIABLES
+from handrail.run.snapshot import Snapshot
+from handrail.runtime.access import is_declared
+from handrail.runtime.allowance import Allowance
+from handrail.runtime.commands import Command, GiveFeedback
+from handrail.runtime.conversation import Conversation
+from handrail.runtime.digest import Digest, digest_of
+from handrail.runtime.hosted.news import limits_of
+from handrail.runtime.projection import PublicEvent, project
+from handrail.runtime.state import State
+from handrail.runtime.watching import Feed, Watcher
+from handrail.stages.context import RunContext
+from handrail.store.catalogue import Listing
+from handrail.store.journal import Journal
+from handrail.store.leases import Drafts, this_process
+from handrail.store.store import Store
+from handrail.tools.env_files import env_files
+from handrail.tools.mcp.tools import McpTools
+from handrail.tools.sandbox.visibility import opened_by_settings
+from handrail.tools.shell import Shell
+
+if TYPE_CHECKING:
+    from handrail.tracing.otel.tracer import Tracer
+
+# Anything shorter is a placeholder for a server that takes any key, such as "ollama".
+_SHORTEST_KEY = 12
+
+
+class Handrail:
+    def __init__(
+        self, settings: Settings, *, flag: Flag | None = None, on_progress: Callable[[Progress], None] | None = None
+    ) -> None:
+        self.settings = settings
+        self._tracer = _tracer(settings)
+        self.store = Store(settings.home, settings.database_url, settings.lease_seconds)
+        self.models = Models(settings, on_progress, self.store.cluster.pauses if self.store.cluster else None)
+        self.shell = Shell(settings)
+        self.mcp = McpTools(settings)
+        self._prompts = Prompts(settings.home)
+        self._flag = flag
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.store.open()
+        except BaseException:
+            await self.store.aclose()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.mcp.aclose()
+        await self.models.aclose()
+        await self.store.aclose()
+        if self._tracer:
+            await self._tracer.aclose()
+
+    async def create(self, workspace: Path, conversation_id: str | None = None, owner: str | None = None) -> str:
+        """Open a conversation. Given the id of one that exists, that is left as it is, in its own workspace."""
+        await self.store.open()
+        while True:
+            name = f"c{secrets.token_hex(4)}" if conversation_id is None else conversation_id
+            if await self.store.catalogue.create(name, workspace.resolve(), owner) or conversation_id:
+                return name
+
+    async def read(self, conversation_id: str) -> State:
+        """The conversation as it stands, without taking it over."""
+        state = State(await self.store.catalogue.find(conversation_id), self.settings.home)
+        state.apply(await self.store.events(conversation_id))
+        return state
+
+    async def snapshot(self, conversation_id: str) -> Snapshot:
+        return (await self.read(conversation_id)).snapshot(busy=await self.store.leases.is_held(conversation_id))
+
+    async def events(self, conversation_id: str, after: int = 0) -> list[PublicEvent]:
+        await self.store.catalogue.find(conversation_id)
+        return [project(conversation_id, event) for event in await self.store.events(conversation_id, after)]
+
+    async def digests(self, listings: list[Listing] | None = None) -> list[Digest]:
+        """By default of every conversation, the latest first."""
+        listings = await self.store.catalogue.conversations() if listings is None else listings
+        held = await self.store.leases.held_among([listing.id for listing in listings])
+        return [(await self._digest(listing)).as_of(listing, busy=listing.id in held) for listing in listings]
+
+    def flag_for(self, state: State, request: Request) -> Flag | None:
+        """The flag that this process was given, if it grants the request.
+
+        A flag gives only permissions, never an answer or a sign-off, and none for a user of a multi-user server.
+        """
+        if state.owner or not request.scope:
+            return None
+        return self._flag if self._flag == "--yes" or is_declared(request, state.runs.live) else None
+
+    async def flag_frees(self, conversation_id: str) -> bool:
+        """Whether the conversation waits for a permission that this process's flag grants."""
+        if self._flag is None:
+            return False
+        state = await self.read(conversation_id)
+        return any(self.flag_for(state, request) for request in state.requests.open.values())
+
+    async def check_feedback(self, conversation_id: str, feedback: GiveFeedback) -> None:
+        """Raise whatever would refuse it, were its repeated effects confirmed. It needs no lease and logs nothing."""
+        state = await self.read(conversation_id)
+        feed = Feed(state, Watcher(), self.settings.home)
+        context = self._context(state, Journal(self.store, state.id, state.seq, feed.on_commit), feed)
+        confirmed = feedback.model_copy(update={"repeat_effects": True})
+        await self._conversation(state, context, feed).check_feedback(confirmed)
+
+    async def post(self, conversation_id: str, command: Command) -> int:
+        """Leave a command for whoever holds the conversation, now or next. Returns its number in the inbox."""
+        return await self.store.post(conversation_id, command.model_dump_json())
+
+    @asynccontextmanager
+    async def hold(
+        self,
+        conversation_id: str,
+        watcher: Watcher | None = None,
+        *,
+        served: bool = False,
+        joined: HostJoined | None = None,
+    ) -> AsyncIterator[Conversation]:
+        """Be the conversation's one writer. Raises `BusyError` if another is. A host says who it is in `joined`."""
+        await self.store.catalogue.find(conversation_id)
+        lease = await self.store.leases.take(conversation_id)
+        try:
+            state, trace = await self._read_to_write(conversation_id)
+            feed = Feed(state, watcher or Watcher(), self.settings.home, trace)
+            journal = Journal(self.store, conversation_id, state.seq, feed.on_commit)
+            journal.secrets |= self._keys()
+            journal.recall(state.kept_secrets)
+            if self.store.cluster:
+                feed.share = lambda: lease.show(Drafts(state.seq, scrub(feed.drafts, journal.secrets)))
+            if joined and (state.owner or (state.main.messages and not state.host)):
+                raise ConflictError(f"Conversation {state.id} has Handrail's own agent, so no other can take it over.")
+            joining = [joined] if joined and not state.host else []
+            # If this process dies, a worker goes on.
+            await lease.plan(time.time() if served else None, state.seq)
+            await journal.commit(Claimed(owner=this_process(), served=served), *joining)
+            try:
+                yield self._conversation(state, self._context(state, journal, feed), feed)
+            finally:
+                await journal.settled()
+                if not lease.lost:
+                    feed.write_snapshot(busy=False)
+                    with suppress(StoreError):
+                        await self._leave_digest(state)
+                        if served and not state.has_work:
+                            await lease.plan(state.wake_at, state.seq)
+        finally:
+            await lease.release()
+
+    def _conversation(self, state: State, context: RunContext, feed: Feed) -> Conversation:
+        return Conversation(state, context, feed)
+
+    async def _read_to_write(self, conversation_id: str) -> tuple[State, Callable[[list[Event]], None] | None]:
+        state = State(await self.store.catalogue.find(conversation_id), self.settings.home)
+        state.apply(events := await self.store.events(conversation_id))
+        return state, self._tracer.follow(conversation_id, events) if self._tracer else None
+
+    async def _leave_digest(self, state: State) -> None:
+        limits = {"limits": limits_of(state)} if state.host else {}
+        digest = digest_of(state)
+        text, at_rest = json.dumps(digest.model_dump(mode="json") | limits), not (digest.unfinished or digest.wake_at)
+        await self.store.catalogue.leave_digest(state.id, state.seq, text, digest.status, at_rest=at_rest)
+
+    def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
+        payer = Allowance(self.settings, self.store.spending, state.owner) if state.owner else None
+        dotenv = env_files(state.workspace, state.owner is not None, tuple(opened_by_settings(self.settings)))
+        return RunContext(
+            chat=Chat(journal, state.threads, self._prompts, feed.on_draft, payer, env_files=dotenv),
+            runs=state.runs,
+            instructions=state.instructions,
+            person=Person(journal, state.requests, partial(self.flag_for, state)),
+            workspace=state.workspace,
+            owner=state.owner,
+            hosted=state.host is not None,
+            settings=self.settings,
+            store=self.store,
+            models=self.models,
+            shell=self.shell,
+            mcp=self.mcp,
+        )
+
+    def _keys(self) -> dict[str, str]:
+        names = [*SECRET_VARIABLES]
+        # Broken reviewer settings are reported when a reviewer is needed, and must not stand in the way of `stop`.
+        with suppress(HandrailError):
+            names.append(load_reviewer_settings(self.settings).api_key_env or "")
+        keys = {name: os.environ.get(name, "") for name in names} | self.mcp.secrets()
+        keys["METRICS_TOKEN"] = self.settings.metrics_token or ""
+        keys["DATABASE_URL"] = self.settings.database_url or ""
+        keys["WEBHOOK_SECRET"] = (self.settings.webhook_secret or "").removeprefix("whsec_")
+        with suppress(HandrailError):
+            keys["MODEL_KEY"] = self.models.saved.key if self.models.saved else ""
+        return {name: key for name, key in keys.items() if len(key) >= _SHORTEST_KEY}
+
+    async def _digest(self, listing: Listing) -> Digest:
+        if listing.digest:
+            return Digest.model_validate_json(listing.digest)
+        try:
+            return digest_of(await self.read(listing.id))
+        except DamagedLogError as error:
+            return Digest(conversation_id=listing.id, status="failed", detail=str(error))
+
+
+def _tracer(settings: Settings) -> "Tracer | None":
+    """OpenTelemetry is an optional extra, so it is imported only when tracing is on."""
+    if settings.otel_endpoint is None:
+        return None
+    from handrail.tracing.otel.tracer import Tracer
+
+    return Tracer(settings.otel_endpoint, content=settings.otel_content)

@@ -1,0 +1,1 @@
+"""A conversation whose agent loop is another program's."""

@@ -1,0 +1,126 @@
+"""A held conversation's plans: what a person's commands do to them, and the task that makes one."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import Path
+
+from handrail.authoring.planning import folders
+from handrail.authoring.planning.appraisal import Appraiser
+from handrail.authoring.planning.events import PlanChanged, PlanConfirmed, PlanRefused, PlanStarted
+from handrail.authoring.planning.fold import Planned
+from handrail.authoring.planning.plan import EarlierRun, new_plan_id
+from handrail.authoring.planning.planner import make_plan
+from handrail.base.errors import BusyError, ConflictError, HandrailError, StoreError, UsageError, own_fault
+from handrail.base.events import Fact
+from handrail.run import rules
+from handrail.run.events import RunStarted
+from handrail.runtime import commands as c
+from handrail.runtime.activation import check_given, pin_all, prepare
+from handrail.runtime.needs import check_needs
+from handrail.runtime.plugin import WorkflowPlugin
+from handrail.runtime.summary import Summary
+from handrail.runtime.vetting import check_plannable
+from handrail.stages.context import RunContext
+
+_log = logging.getLogger(__name__)
+
+
+class Planning:
+    def __init__(self, state: Summary, context: RunContext, workflows: WorkflowPlugin, tools: Collection[str]) -> None:
+        self._state = state
+        self._context = context
+        self._workflows = workflows
+        fits = partial(check_given, workspace=context.workspace, noun="input")
+        self._appraiser = Appraiser(context, workflows.library, tools, self._rehearse, fits)
+        self._making: tuple[Planned, asyncio.Task[None]] | None = None
+
+    @property
+    def at_work(self) -> bool:
+        return self._making is not None
+
+    async def step(self, on_done: Callable[[], None]) -> None:
+        """See that the open plan has a task, and that no other has."""
+        if self._making and (self._making[0] is not self._state.plans.open or self._making[1].done()):
+            await self.halt()
+        if (planned := self._state.plans.open) and not self._making:
+            self._making = planned, asyncio.create_task(self._make(planned))
+            self._making[1].add_done_callback(lambda _: on_done())
+
+    async def halt(self) -> None:
+        """Like a crash: the plan stays open."""
+        if self._making:
+            (task := self._making[1]).cancel()
+            await asyncio.wait([task])
+            self._making = None
+            if not task.cancelled():
+                task.result()
+
+    def start(self, command: c.Plan | c.Replan, request: str) -> PlanStarted:
+        """`request` is the task with its attachments."""
+        state, earlier = self._state, None
+        check_plannable(state, command, self._context.model())
+        if isinstance(command, c.Replan) and (run := state.runs.current):
+            earlier = EarlierRun(task=run.start.task, run_id=run.id, workflow=run.workflow.name)
+            # A change of direction that has no run yet is not lost to the next one.
+            asked = [it.start.request for it in state.plans.all.values() if it.start.earlier == earlier]
+            before = asked[-1] if asked else earlier.task
+            request = self._context.chat.prompts.render("plan-redirected", earlier=before, request=request)
+        plan_id = command.plan_id or new_plan_id(state.id)
+        return PlanStarted(plan_id=plan_id, task=command.task, request=request, user=command.user, earlier=earlier)
+
+    async def edit(self, command: c.EditPlan) -> list[Fact]:
+        planned = self._state.plans.get(command.plan_id)
+        option = planned.option(command.candidate)
+        planned.check_ready()
+        if command.hash != option.blueprint.hash:
+            raise ConflictError("The candidate has changed since you opened it, in another tab.")
+        if command.source == option.blueprint.source:
+            return []
+        return [PlanChanged(plan_id=planned.id, option=await self._appraiser.edited(planned, option, command.source))]
+
+    async def confirm(self, command: c.Confirm) -> tuple[str, list[Fact]] | None:
+        """The workflow's name and the facts that start its run. None if it has been started."""
+        context, library, planned = self._context, self._workflows.library, self._state.plans.get(command.plan_id)
+        option = planned.option(command.candidate)
+        if planned.plan.confirmed == command.candidate:
+            return None
+        planned.check_ready()
+        if live := self._state.runs.live:
+            raise ConflictError(f"Run {live.id} is live in this conversation. Let it finish, or stop it.")
+        started = await prepare(
+            context,
+            library,
+            await asyncio.to_thread(folders.pinned, option.blueprint, context.pins, library),
+            task=planned.start.request,
+            inputs=option.card.inputs | command.inputs,
+            started_by="person",
+            user=command.user,
+            tools=self._workflows.tool_names,
+            made_from=Path(option.blueprint.origin) if option.blueprint.origin else None,
+        )
+        run = rules.as_started(started)
+        return run.workflow.name, [PlanConfirmed(plan_id=planned.id, candidate=option.card.id, run_id=run.id), *started]
+
+    async def _rehearse(self, path: Path) -> RunStarted:
+        pinned = await asyncio.to_thread(pin_all, path, self._workflows.library, self._context.pins)
+        started = RunStarted(**pinned, run_id="", origin=str(path), task="", inputs={}, started_by="person", user="")
+        await check_needs(self._context, started, self._workflows.tool_names)
+        return started
+
+    async def _make(self, planned: Planned) -> None:
+        try:
+            if not self._state.workspace.is_dir():
+                raise UsageError(f"The workspace {self._state.workspace} is gone. Put it back, then plan again.")
+            await make_plan(self._appraiser, planned)
+            detail = own_fault()
+        except (StoreError, BusyError):
+            raise
+        except HandrailError as error:
+            detail = str(error)
+        except Exception as error:
+            _log.exception("Plan %s failed", planned.id)
+            detail = own_fault(error)
+        refused = PlanRefused(plan_id=planned.id, detail=detail)
+        await self._context.chat.journal.decide(lambda: [refused] if self._state.plans.open is planned else [])

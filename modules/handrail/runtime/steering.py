@@ -1,0 +1,314 @@
+"""What each of a person's commands does to the log."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from handrail.base.errors import ConflictError, NotFoundError
+from handrail.base.events import Fact, Notice, TurnEnded, TurnStarted
+from handrail.base.requests import Withdrawn
+from handrail.base.text import clip_tokens, mask
+from handrail.chat.calls import MAX_RESULT_TOKENS, abandon
+from handrail.chat.events import CallObserved, MessageAdded
+from handrail.llm.messages import UserMessage
+from handrail.run import halts, rules
+from handrail.run.events import Reason, RunReleased, RunStarted
+from handrail.run.state import Run
+from handrail.runtime import commands as c
+from handrail.runtime.access import check_own_say
+from handrail.runtime.activation import already_running, check_shown, prepare
+from handrail.runtime.amendment import prepare_amendment
+from handrail.runtime.feedback import prepare_feedback, revision_for
+from handrail.runtime.lineage import check_lineage
+from handrail.runtime.planning import Planning
+from handrail.runtime.plugin import WorkflowPlugin
+from handrail.runtime.progress import describe_artifacts, describe_library, describe_run
+from handrail.runtime.state import State
+from handrail.runtime.vetting import address, answer, check_message, check_speakable, check_task_taken, check_unmoved
+from handrail.stages.context import RunContext
+
+Decision = Callable[[], list[Fact]]
+
+
+class Steering:
+    """Used while the chat's loop is not running or is between rounds. The engine may commit at any time."""
+
+    def __init__(self, state: State, context: RunContext, workflows: WorkflowPlugin, planning: Planning) -> None:
+        self._state = state
+        self._context = context
+        self._workflows = workflows
+        self._planning = planning
+
+    async def decide(self, command: c.Command) -> Decision:
+        """Do the slow part now, and leave the rest for the commit. Either raises `UsageError` to refuse."""
+        decision = await self._decide(command)
+
+        def if_unmoved() -> list[Fact]:
+            if isinstance(command, c.Control):
+                check_unmoved(self._state, command)
+            return decision()
+
+        return if_unmoved
+
+    async def _decide(self, command: c.Command) -> Decision:
+        match command:
+            case c.Typed(key=str(key)) | c.Tell(key=str(key)) if key in self._state.message_keys:
+                return list
+            case c.Say():
+                return lambda: self._say(command)
+            case c.Retry():
+                return lambda: self._retry(command)
+            case c.Activate():
+                return await self._activate(command)
+            case c.Plan() | c.Replan():
+                return lambda: self._plan(command)
+            case c.EditPlan():
+                changed = await self._planning.edit(command)
+                return lambda: changed
+            case c.Confirm():
+                return await self._confirm(command)
+            case c.Respond():
+                return lambda: answer(self._state, command, self._context.model())
+            case c.Resume():
+                if run := self._state.runs.current:
+                    await check_lineage(self._context, run)
+                return self._resume
+            case c.Restart():
+                return await self._restart(command)
+            case c.Amend():
+                return await self._amend(command)
+            case c.GiveFeedback():
+                return await self._give_feedback(command)
+            case c.Tell():
+                return lambda: self._address(command)
+            case c.Pass():
+                return lambda: self._pass(command)
+            case c.Interrupt():
+                return lambda: self._interrupt("paused", "The turn was interrupted.")
+            case c.Deactivate():
+                return self._deactivate
+            case c.Save(name=name):
+                return await self._save(name)
+            case c.Show(what=what):
+                notice = Notice(text=await self._show(what))
+                return lambda: [notice]
+            case c.Observe():
+                return lambda: self._observe(command)
+            case c.Compact():
+                return list
+
+    def keep_turn(self) -> list[Fact]:
+        """While the loop is not running: begin a turn that the run calls for, or end one that has nothing to say."""
+        state, main = self._state, self._state.main
+        if state.host or state.requests.own:
+            return []
+        if not main.in_turn:
+            return [TurnStarted()] if state.turn_is_due else []
+        return [] if main.open_calls or self._workflows.wants_reply(main) else [TurnEnded()]
+
+    def end_turn(self, ended: TurnEnded, reason: Reason) -> list[Fact]:
+        """After the loop. A turn that broke off takes the run with it, if the run was at a stage of the chat's."""
+        state = self._state
+        if ended.reason == "finished" and self._workflows.holds_turn(state.main):
+            return []
+        at_stage = self._context.current is not None
+        stopped = rules.stop(self._context.run, reason, ended.detail or "The turn ended.") if at_stage else []
+        return self._dropping_open_work(*stopped, *([ended] if state.main.in_turn else []))
+
+    def _interrupt(self, reason: Reason, detail: str) -> list[Fact]:
+        run = self._state.runs.live
+        stopped = rules.stop(run, reason, detail, "person") if run else []
+        ended = [TurnEnded(reason="interrupted")] * self._state.main.in_turn
+        return self._dropping_open_work(*stopped, *ended, *self._state.plans.cancel())
+
+    def _say(self, say: c.Say) -> list[Fact]:
+        check_speakable(self._state)
+        check_message(say, self._context.model())
+        requests = self._state.requests
+        waiting = next(iter(requests.own), None)
+        # Where several ask at once, or only certain words will do, it is not plain that a message is the answer.
+        if waiting is None and len(requests.open) == 1:
+            waiting = next((it for it in requests.open.values() if it.kind == "question" and not it.strict), None)
+        if waiting and waiting.kind == "question" and (say.seen is None or waiting.id in say.seen):
+            respond = c.Respond(request_id=waiting.id, text=self._with_files(say.text, say), user=say.user)
+            return answer(self._state, respond, self._context.model())
+        facts = [*halts.on_message(self._state.runs.current), *self._as_typed(say)]
+        if waiting and waiting in requests.own:
+            how = "answered its question" if waiting.kind == "question" else "approved or refused its request"
+            facts.append(Notice(text=f"The agent will read that once you have {how}."))
+        return facts
+
+    def _retry(self, retry: c.Retry) -> list[Fact]:
+        check_speakable(self._state)
+        cause = self._state.exchange.to_retry(retry.seq).cause
+        resumed = halts.on_message(self._state.runs.current)
+        if not self._state.main.at_rest:
+            return [*resumed, TurnStarted()]
+        return [*resumed, *self._tell(self._context.chat.prompts.render("retry", cause=cause), by_user=False)]
+
+    def _observe(self, seen: c.Observe) -> list[Fact]:
+        run, secrets = self._state.runs.live, self._context.chat.journal.secrets
+        if run is None:
+            return []
+        arguments, text = (clip_tokens(mask(it, secrets), MAX_RESULT_TOKENS) for it in (seen.arguments, seen.result))
+        observed = CallObserved(name=seen.name, arguments=arguments, text=text, failed=seen.failed)
+        return [observed, *rules.on_work(run)]
+
+    async def _activate(self, activate: c.Activate) -> Decision:
+        if already_running(self._state.runs, activate.name):
+            check_task_taken(self._state, activate)
+            return lambda: [Notice(text=describe_run(self._state.runs.current))]
+        check_message(activate, self._context.model())
+        library, request = self._workflows.library, self._state.main.request
+        path = Path(activate.path) if activate.path else (await asyncio.to_thread(library.get, activate.name)).path
+        # With no task given, the job is whatever the user asked for last.
+        last = request.text if request and not request.text.startswith("/workflow") else ""
+        task = self._with_files(activate.task or re.sub(r"^/(re)?plan ", "", last), activate)
+        started = await self._prepare(path, task, activate.inputs, activate.user, activate.approved)
+        check_shown(rules.as_started(started).start, activate.hash)
+        return lambda: self._dropping_open_work(*self._as_typed(activate), *started)
+
+    def _plan(self, command: c.Plan | c.Replan) -> list[Fact]:
+        """It opens no turn: the chat's agent has no part in planning."""
+        if command.plan_id in self._state.plans.all:
+            return []
+        started = self._planning.start(command, self._with_files(command.task, command))
+        stopped = self._interrupt("cancelled", "The user changed direction.")
+        aside = UserMessage(text=self._context.chat.prompts.render("plan-asked"), origin="handrail")
+        return [*stopped, self._message(command), MessageAdded(message=aside), started]
+
+    async def _confirm(self, confirm: c.Confirm) -> Decision:
+        if (confirmed := await self._planning.confirm(confirm)) is None:
+            return list
+        workflow, started = confirmed
+        text = self._context.chat.prompts.render("plan-confirmed", workflow=workflow)
+        return lambda: self._dropping_open_work(*self._tell(text, by_user=False), *started)
+
+    async def _restart(self, restart: c.Restart) -> Decision:
+        """From the workflow as it is now, since mending it is the usual reason; if it is gone, from the pinned copy."""
+        run = self._state.runs.all[self._run().first_id]
+        origin = self._context.settings.home / run.start.origin
+        path = origin if origin.exists() else self._context.pins / run.start.hash
+        inputs = run.start.inputs | self._context.secret_inputs(run)
+        started = await self._prepare(path, run.start.task, inputs, restart.user, (), run.start)
+
+        def decide() -> list[Fact]:
+            stopped = rules.stop(self._run(), "cancelled", "It was restarted.", "person")
+            return self._dropping_open_work(*stopped, *self._steer("restarted", run), *started)
+
+        return decide
+
+    async def _amend(self, amend: c.Amend) -> Decision:
+        revise = await prepare_amendment(self._context, self._workflows, self._run(), amend)
+        return lambda: self._dropping_open_work(*self._steer("amended", self._run()), *revise(self._run()))
+
+    async def _give_feedback(self, feedback: c.GiveFeedback) -> Decision:
+        if revision_for(self._state.runs, feedback):
+            return list
+        revise = await prepare_feedback(self._context, self._workflows, feedback)
+        return lambda: self._dropping_open_work(*revise())
+
+    def _address(self, tell: c.Tell) -> list[Fact]:
+        addressed, run = address(self._state, tell), self._run()
+        check_message(c.Say(text=tell.text), self._context.model_at(run, run.active[addressed.visit]))
+        return [addressed]
+
+    def _resume(self) -> list[Fact]:
+        run = self._state.runs.current
+        if self._state.has_work and (run is None or run.status == "done"):
+            return []
+        run = self._run()
+        resumed = rules.resume(run)
+        return self._dropping_open_work(*self._steer("resumed", run), *resumed) if resumed else []
+
+    def _pass(self, command: c.Pass) -> list[Fact]:
+        run = self._run()
+        if not (run.active and run.visit.is_chat):
+            check_own_say(self._context, run.start, "have a stage passed by hand")
+        passed = rules.override(run, command.route, command.user)
+        if not run.visit.is_chat:
+            return passed
+        return self._dropping_open_work(*self._steer("passed", run), *passed)
+
+    def _deactivate(self) -> list[Fact]:
+        if halts.holds_chat(self._state.runs.current):
+            released = Notice(text="The run is set aside, so this is an ordinary chat again. You can still resume it.")
+            return [*self._interrupt("cancelled", "The user stopped it."), RunReleased(), released]
+        if not (self._state.runs.live or self._state.main.in_turn or self._state.plans.open):
+            return [Notice(text="Nothing is running.")]
+        return self._interrupt("cancelled", "The user stopped it.")
+
+    async def _save(self, name: str) -> Decision:
+        if self._state.runs.live or halts.holds_chat(self._state.runs.current):
+            raise ConflictError(
+                "A workflow is under way. Let it finish, or end it with /workflow stop, before you save one."
+            )
+        if await asyncio.to_thread(self._workflows.library.entry, name):
+            raise ConflictError(f"The library already has a workflow called {name}. Choose another name.")
+        how = UserMessage(text=self._context.chat.prompts.render("save-workflow", workflow=name), origin="handrail")
+        return lambda: [*self._tell(f"/workflow save {name}", by_user=True), MessageAdded(message=how)]
+
+    async def _show(self, what: str) -> str:
+        if what == "library":
+            return await asyncio.to_thread(describe_library, self._workflows.library)
+        if what == "status":
+            runs = self._state.runs
+            files = await asyncio.to_thread(describe_artifacts, self._context.settings.home, list(runs.all.values()))
+            return f"{describe_run(runs.current)}\n\n{files}".strip()
+        return "\n".join(f"{usage:<23}{meaning}" for usage, meaning in c.SLASH_COMMANDS.items())
+
+    async def _prepare(
+        self,
+        path: Path,
+        task: str,
+        inputs: dict[str, object],
+        user: str,
+        approved: tuple[str, ...],
+        restarts: RunStarted | None = None,
+    ) -> list[Fact]:
+        tools = self._workflows.tool_names
+        return await prepare(
+            self._context,
+            self._workflows.library,
+            path,
+            task=task,
+            inputs=inputs,
+            started_by="person",
+            user=user,
+            tools=tools,
+            approved=approved,
+            restarts=restarts,
+        )
+
+    def _run(self) -> Run:
+        if self._state.runs.current is None:
+            raise NotFoundError("No workflow has been started in this conversation.")
+        return self._context.run
+
+    def _steer(self, how: str, run: Run) -> list[Fact]:
+        return self._tell(self._context.chat.prompts.render("steered", how=how, run=run), by_user=False)
+
+    def _tell(self, text: str, *, by_user: bool) -> list[Fact]:
+        return self._add(MessageAdded(message=UserMessage(text=text, origin="user" if by_user else "handrail")))
+
+    def _as_typed(self, command: c.Say | c.Activate) -> list[Fact]:
+        return self._add(self._message(command))
+
+    def _message(self, command: c.Say | c.Activate | c.Plan | c.Replan) -> MessageAdded:
+        message, files = UserMessage(text=self._with_files(command.text, command)), command.attachments
+        typed = command.text if files else None
+        return MessageAdded(message=message, key=command.key, attachments=files, typed=typed)
+
+    def _with_files(self, text: str, command: c.Typed) -> str:
+        files = command.attachments
+        return self._context.chat.prompts.render("attached", text=text, files=files) if files else text
+
+    def _add(self, message: MessageAdded) -> list[Fact]:
+        return [message] if self._state.main.in_turn else [TurnStarted(), message]
+
+    def _dropping_open_work(self, *then: Fact) -> list[Fact]:
+        """Close whatever the chat's agent has open, so that the next message finds a sound history."""
+        repeatable = {tool.name for tool in self._workflows.tools() if tool.repeatable}
+        withdrawn = [Withdrawn(request_id=request.id) for request in self._state.requests.own]
+        return [*withdrawn, *abandon(self._state.main, repeatable), *(fact for fact in then if fact not in withdrawn)]

@@ -1,0 +1,83 @@
+"""A server that shares PostgreSQL with others. It logs what a command does, and leaves the work to the queue."""
+
+import asyncio
+import logging
+
+from handrail.base.errors import HandrailError
+from handrail.runtime.commands import Command, Interrupt
+from handrail.runtime.conversation import Conversation
+from handrail.runtime.handrail import Handrail
+from handrail.store.notifications import OUTSIDE
+from handrail.store.postgres.schedule import Schedule
+from handrail_server.serving.service import Service
+from handrail_server.serving.timers import Timers
+from handrail_server.serving.view import View
+from handrail_server.serving.workers import Workers
+
+_STOP_SECONDS = 15
+_RETRY_SECONDS = 0.5
+_REST_SECONDS = 0.02
+
+_log = logging.getLogger(__name__)
+
+
+class _Clerks(Workers):
+    def wake(self, view: View) -> None:
+        """The queue finds mail by itself."""
+
+    async def halt(self, view: View) -> None:
+        await super().halt(view)
+        if self._closed or not view.standing.served:
+            return
+        if view.busy:
+            await self._handrail.post(view.id, Interrupt())
+            await view.catch_up()
+        await view.until(lambda: not view.held_outside, _STOP_SECONDS)
+
+    async def _go_on(self, conversation: Conversation) -> None:
+        pass
+
+    def _after(self, view: View) -> None:
+        # News of the lease that came while this server was at work on it was passed over.
+        self._handrail.store.notifications.ring(OUTSIDE, view.id)
+
+
+class SharedService(Service):
+    def __init__(self, handrail: Handrail, schedule: Schedule, *, multi_user: bool) -> None:
+        super().__init__(handrail, multi_user=multi_user)
+        self._schedule = schedule
+        self._workers = _Clerks(handrail, Timers(lambda: None))
+
+    async def _take_up(self) -> None:
+        pass
+
+    async def _at_work(self, owner: str) -> list[str]:
+        """The schedule still has one whose work is over until its worker lets go, though a client sees it at rest."""
+        names = await self._schedule.at_work(owner)
+        for view in filter(None, map(self._views.kept, names[:])):
+            if not view.busy:
+                await view.catch_up()
+                if not (view.busy or view.standing.wake_at) and view.id in names:
+                    names.remove(view.id)
+        return names
+
+    async def _expect(self, view: View, number: int, command: Command) -> None:
+        await view.catch_up()
+
+    async def _follow_other_processes(self) -> None:
+        with self._store.notifications.listening(OUTSIDE) as bell:
+            bell.set()
+            while await bell.wait():
+                try:
+                    await self._catch_up(bell.take())
+                    await asyncio.sleep(_REST_SECONDS)
+                except HandrailError as error:
+                    _log.warning("Can't follow other processes: %s", error)
+                    bell.ring(None)
+                    await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _catch_up(self, names: frozenset[str] | None) -> None:
+        if names is None:
+            await self._load_users()
+        views = [view for view in self._views.all() if names is None or view.id in names]
+        await asyncio.gather(*map(self._views.reload, views))

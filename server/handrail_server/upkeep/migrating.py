@@ -1,0 +1,66 @@
+"""From the data folder's SQLite file into PostgreSQL."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.base.settings import Settings
+from handrail.runtime.digest import Digest, digest_of
+from handrail.runtime.summary import Summary
+from handrail.store.catalogue import Listing, listings
+from handrail.store.codec import COLUMNS, decode
+from handrail.store.copying import Whole, copy
+from handrail.store.database import Connection
+from handrail.store.database_choice import MARK_FILE, SQLITE_FILE
+from handrail.store.sqlite import transfer as sqlite
+from handrail.store.store import needing_postgres
+
+
+def migrate(settings: Settings) -> dict[str, int]:
+    """Returns how many rows each table has."""
+    home, path = settings.home, settings.home / SQLITE_FILE
+    if not settings.database_url:
+        raise UsageError("Set HANDRAIL_DATABASE_URL to the empty PostgreSQL database to migrate into.")
+    with needing_postgres():
+        from handrail.store.postgres import transfer as postgres
+    _refuse_if_done(home)
+    if not path.is_file():
+        raise NotFoundError(f"There is no {path} to migrate: check HANDRAIL_HOME.")
+    # PostgreSQL is tried first, and SQLite is let go last.
+    with ExitStack() as held, postgres.alone(settings.database_url, home) as target:
+        source = held.enter_context(sqlite.alone(path))
+        _refuse_if_done(home)
+        return move(source, target, home)
+
+
+def move(source: Whole, target: Whole, home: Path) -> dict[str, int]:
+    counts = copy(source, target)
+    target.plan(_due(target.db, home))
+    return counts
+
+
+def _refuse_if_done(home: Path) -> None:
+    if (home / MARK_FILE).exists():
+        raise ConflictError(f"{home} belongs to a PostgreSQL database already, so there is nothing to migrate.")
+
+
+def _due(db: Connection, home: Path) -> Iterator[tuple[str, float]]:
+    """What a server would take up at its start."""
+    for listing in listings(db, home):
+        try:
+            digest = Digest.model_validate_json(listing.digest) if listing.digest else _folded(db, listing, home)
+        except ValueError:
+            continue
+        if digest.served and (at := listing.updated_at if digest.unfinished else digest.wake_at) is not None:
+            yield listing.id, at
+
+
+def _folded(db: Connection, listing: Listing, home: Path) -> Digest:
+    """Raises ValueError for a damaged log."""
+    query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = ? ORDER BY seq"
+    rows, standing = db.execute(query, (listing.id,)).fetchall(), Summary(listing, home)
+    if rows and rows[-1][0] != len(rows):
+        raise ValueError("an event is missing")
+    standing.apply([decode(*row) for row in rows])
+    return digest_of(standing)

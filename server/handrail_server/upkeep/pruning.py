@@ -1,0 +1,119 @@
+"""Deleting conversations that have long been at rest, the pinned folders that no log names, and unused caches."""
+
+import asyncio
+import re
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from handrail.base.errors import BusyError, DamagedLogError, NotFoundError
+from handrail.runtime.handrail import Handrail
+from handrail.runtime.removal import discard_files
+from handrail.runtime.summary import Summary
+from handrail.store.database import Connection
+from handrail.tools.mirror import remove
+from handrail.tools.sandbox.home import SANDBOX_FOLDER
+from handrail_server.upkeep.backups import keeping_files
+
+_HASH = re.compile("[0-9a-f]{64}")
+_DAY = 86400
+_DOOMED = ".pruning-"
+
+
+@dataclass
+class Pruned:
+    conversations: list[str] = field(default_factory=list)
+    pins: list[str] = field(default_factory=list)
+    unfinished: list[str] = field(default_factory=list)
+    """Old enough, but kept."""
+    damaged: list[str] = field(default_factory=list)
+    """Kept too, since nobody can tell whether they are finished."""
+
+
+async def prune(handrail: Handrail, days: int, *, dry_run: bool) -> Pruned:
+    before, pruned = time.time() - days * _DAY, Pruned()
+    listings = await handrail.store.catalogue.conversations()
+    if not listings:
+        # It may be the wrong database, and then every pin would seem unused.
+        return pruned
+    with keeping_files(handrail.settings.home):
+        for name in [it.id for it in reversed(listings) if it.updated_at < before]:
+            try:
+                done = await (_is_spent(handrail, name, before) if dry_run else _delete(handrail, name, before))
+                (pruned.conversations if done else pruned.unfinished).append(name)
+            except BusyError:
+                pruned.unfinished.append(name)
+            except DamagedLogError:
+                pruned.damaged.append(name)
+            except NotFoundError:
+                pass
+        pins = handrail.settings.home / "pins"
+        for name in sorted(await _unnamed(handrail, pins, before, set(pruned.conversations))):
+            if dry_run or await asyncio.to_thread(_unpin, pins / name, before):
+                pruned.pins.append(name)
+    for folder in [] if dry_run else list((handrail.settings.home / SANDBOX_FOLDER).glob("*")):
+        if folder.lstat().st_mtime < before:
+            await asyncio.to_thread(remove, str(folder))
+    return pruned
+
+
+async def _is_spent(handrail: Handrail, name: str, before: float) -> bool:
+    return not await handrail.store.leases.is_held(name) and await _at_rest(handrail, name, before) is not None
+
+
+async def _at_rest(handrail: Handrail, name: str, before: float) -> Summary | None:
+    listing, state = await handrail.store.catalogue.find(name), await handrail.read(name)
+    waits = state.runs.live or state.requests.open or await handrail.store.inbox(name)
+    return None if waits or state.has_work or listing.updated_at >= before else state
+
+
+async def _delete(handrail: Handrail, name: str, before: float) -> bool:
+    store = handrail.store
+
+    def work(db: Connection) -> bool:
+        """Mail needs no lease, so it is looked for again where none can come between."""
+        if store.cluster:
+            db.execute("SELECT 1 FROM conversations WHERE id = ? FOR UPDATE", (name,))
+        statement = "DELETE FROM conversations WHERE id = ? AND id NOT IN (SELECT conversation_id FROM inbox)"
+        return bool(db.execute(statement, (name,)).rowcount)
+
+    # Whoever comes for one that is in use must not find its lease taken.
+    if not await _is_spent(handrail, name, before):
+        return False
+    lease = await store.leases.take(name)
+    try:
+        state = await _at_rest(handrail, name, before)
+        if state is None or not await store.db.write(work):
+            return False
+        await discard_files(handrail.settings.home, state.workspace, name, state.runs.all)
+        return True
+    finally:
+        await lease.release()
+
+
+async def _unnamed(handrail: Handrail, pins: Path, before: float, gone: set[str]) -> set[str]:
+    """Any mention counts, in an event of any type or in mail, so no new use of a pin can be overlooked."""
+    unnamed = {it.name for it in pins.glob("*") if _HASH.fullmatch(it.name) and it.lstat().st_mtime < before}
+    query = """SELECT item FROM inbox WHERE conversation_id = :id
+               UNION ALL SELECT data FROM events WHERE conversation_id = :id"""
+    for listing in await handrail.store.catalogue.conversations():
+        if unnamed and listing.id not in gone:
+            for (text,) in await handrail.store.db.rows(query, {"id": listing.id}):
+                unnamed.difference_update(_HASH.findall(str(text)))
+    return unnamed
+
+
+def _unpin(folder: Path, before: float) -> bool:
+    """Pinning touches the folder, so one that was taken up since the logs were read shows it."""
+    with suppress(FileNotFoundError):
+        if folder.lstat().st_mtime < before:
+            doomed = folder.with_name(_DOOMED + folder.name)
+            shutil.rmtree(doomed, ignore_errors=True)
+            folder.rename(doomed)
+            if doomed.lstat().st_mtime < before or folder.exists():
+                shutil.rmtree(doomed, ignore_errors=True)
+                return not folder.exists()
+            doomed.rename(folder)
+    return False
