@@ -1,0 +1,201 @@
+"""Everything that can happen to a run, as plain values for `decide`.
+
+A live run gets them from agents, commands, people and the clock. A dry run gets them from a person's answers, and a
+replay from the log.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from handrail.base.effects import PastEffect
+from handrail.run.events import Actor, Reason, RunStarted
+
+
+@dataclass(frozen=True)
+class Start:
+    started: RunStarted
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Time has passed, or the run has moved: make the moves that need nobody."""
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Nothing will be done for the run until a person answers, or until that time."""
+
+    until: float | None = None
+
+
+@dataclass(frozen=True)
+class Stop:
+    reason: Reason
+    detail: str
+    by: Actor | None = None
+
+
+@dataclass(frozen=True)
+class Resume:
+    fresh: bool = True
+    """With a fresh allowance of rounds, rejections and budget. Only a person gives one."""
+
+
+@dataclass(frozen=True)
+class Override:
+    """A person passes the current stage by hand."""
+
+    route: str | None
+    by: str
+
+
+@dataclass(frozen=True)
+class Amend:
+    revised: RunStarted
+
+
+@dataclass(frozen=True)
+class GiveFeedback:
+    revised: RunStarted
+    repeat_effects: bool = False
+
+
+@dataclass(frozen=True)
+class Message:
+    """From a person to one agent. `to` is a visit, a stage or an agent."""
+
+    to: str
+    text: str
+    by: str
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class VisitInput:
+    visit: str
+
+
+@dataclass(frozen=True)
+class Survey(VisitInput):
+    """The workspace just before the visit's work begins. The fields are those of `StageSurveyed`."""
+
+    files: str | None = None
+    protected: str | None = None
+    tampered: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class NextReply(VisitInput):
+    """The visit's agent or reviewer is about to be asked for a reply. The run stops if it has reached a limit."""
+
+
+@dataclass(frozen=True)
+class Silence(VisitInput):
+    """The agent ended its reply with no tool call."""
+
+
+@dataclass(frozen=True)
+class ToolUse(VisitInput):
+    """A host's agent used a tool of its own."""
+
+
+@dataclass(frozen=True)
+class Report(VisitInput):
+    key: str
+    """Names this report, so that its way through the gate can be taken up again."""
+    summary: str
+    route: str | None = None
+    output: Mapping[str, Any] = field(default_factory=dict)
+    stage: str | None = None
+    """The stage that the agent believes it is at."""
+
+
+@dataclass(frozen=True)
+class ProtectedChanged(VisitInput):
+    """Files that the stage protects differ from their baseline."""
+
+    feedback: str
+
+
+@dataclass(frozen=True)
+class CheckResult(VisitInput):
+    """Of the next check that is due."""
+
+    exit_code: int | None
+    """None if it ran out of time."""
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class ReviewStart(VisitInput):
+    thread: str
+
+
+@dataclass(frozen=True)
+class Verdict(VisitInput):
+    passed: bool
+    feedback: str = ""
+    suggested_stage: str | None = None
+    output: Mapping[str, Any] = field(default_factory=dict)
+    """The output of a stage that is a review, if it passes."""
+
+
+@dataclass(frozen=True)
+class Answer(VisitInput):
+    """A person's yes or no to a sign-off or a `human` stage, or their no to an effect's `confirm`."""
+
+    approve: bool
+    by: str
+    text: str | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    others: tuple[str, ...] = ()
+    """Who had approved before them, where several must."""
+
+
+@dataclass(frozen=True)
+class Leave(VisitInput):
+    """The report has been through the gate, and its protected files are intact."""
+
+
+@dataclass(frozen=True)
+class EffectStart(VisitInput):
+    """A command or a call is about to run."""
+
+    arguments: Mapping[str, Any]
+    key: str
+    allowed: bool = False
+    """A person has said, in this try, that it is to run."""
+    repeatable: bool = False
+    """It changes nothing, whatever its stage declares."""
+
+
+@dataclass(frozen=True)
+class Result(VisitInput):
+    """What a command, a tool or another worker gave."""
+
+    summary: str
+    output: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reuse(VisitInput):
+    """The visit takes the result of an earlier effect, and runs nothing."""
+
+    key: str
+    earlier: PastEffect | None
+    summary: str
+    output: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Failure(VisitInput):
+    """The visit's work failed, or a step of its gate could give no result."""
+
+    detail: str
+    unknown: bool = False
+    """Its effect may have happened all the same."""
+    retryable: bool = True
+
+
+Input = Start | Tick | Wait | Stop | Resume | Override | Amend | GiveFeedback | Message | VisitInput
