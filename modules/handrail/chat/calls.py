@@ -18,7 +18,7 @@ from handrail.chat.events import CallFinished, CallStarted
 from handrail.chat.thread import Call, Thread
 from handrail.llm.messages import AssistantMessage, ToolResult
 from handrail.tools.json_arguments import parse_arguments
-from handrail.tools.tool import CallContext, Caller, Decision, Outcome, Tool, ToolError
+from handrail.tools.tool import CallContext, Caller, DeferredOutput, Tool, ToolError, ToolOutput
 
 MAX_RESULT_TOKENS = 12_000
 
@@ -45,7 +45,7 @@ class Calls:
             outcome = failure(error)
         await self._journal.decide(lambda: self._finish(call, outcome))
 
-    async def _run(self, call: Call) -> Outcome | Decision:
+    async def _run(self, call: Call) -> ToolOutput | DeferredOutput:
         tool = self.tools.get(call.wire.name)
         if tool is None:
             raise ToolError("unknown_tool", f"There is no such tool. Use one of: {', '.join(self.tools)}.")
@@ -66,7 +66,7 @@ class Calls:
             await self._journal.commit(CallStarted(thread=self._agent.thread, key=call.key))
         outcome = await tool.run(arguments, context)
         # A command may have made a .env file and printed it, and a search may have come upon a distant one.
-        if isinstance(outcome, Outcome) and not outcome.seen and (not only_looks or ".env" in outcome.text):
+        if isinstance(outcome, ToolOutput) and not outcome.seen and (not only_looks or ".env" in outcome.text):
             await self._find_secrets(outcome.text)
         return outcome
 
@@ -98,8 +98,8 @@ class Calls:
     def _result_tokens(self) -> int:
         return min(MAX_RESULT_TOKENS, self._agent.model.context_tokens // 6)
 
-    def _finish(self, call: Call, outcome: Outcome | Decision) -> list[Fact]:
-        if not isinstance(outcome, Outcome):
+    def _finish(self, call: Call, outcome: ToolOutput | DeferredOutput) -> list[Fact]:
+        if not isinstance(outcome, ToolOutput):
             try:
                 outcome = outcome()
             except Exception as error:
@@ -112,14 +112,14 @@ class Calls:
         return [*outcome.facts, CallFinished(thread=self._agent.thread, key=call.key, result=result, seen=seen)]
 
 
-def failure(error: Exception, *facts: Fact) -> Outcome:
+def failure(error: Exception, *facts: Fact) -> ToolOutput:
     if isinstance(error, HandrailError):
         error = ToolError(error.code, str(error))
     elif not isinstance(error, ToolError):
         _log.error("A tool call failed", exc_info=error)
         error = ToolError("tool_failed", f"The tool failed ({one_line(str(error), 300)}). Try another way.")
     retry = "a retry may help" if error.retry else "the same call will fail again"
-    return Outcome(f"Error ({error.code}; {retry}): {error}", error=error.code, facts=facts)
+    return ToolOutput(f"Error ({error.code}; {retry}): {error}", error=error.code, facts=facts)
 
 
 def abandon(thread: Thread, repeatable: Collection[str], name: str = MAIN) -> list[Fact]:

@@ -24,7 +24,7 @@ from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import done_ahead
 from handrail.stages.survey import broken_protection
-from handrail.tools.tool import CallContext, Decision, Outcome, ToolError
+from handrail.tools.tool import CallContext, DeferredOutput, ToolError, ToolOutput
 from handrail.workflow.kinds import AgentStage
 
 _CHECK_OUTPUT = 12_000
@@ -43,7 +43,7 @@ class Gate:
         self._call = call
         self._commit = context.commit
 
-    async def pass_through(self) -> Decision:
+    async def pass_through(self) -> DeferredOutput:
         steps = {"checks": self._check, "review": self._review, "approval": self._approve}
         verdict = await self._protect()
         while verdict is None:
@@ -51,14 +51,14 @@ class Gate:
             verdict = await steps[step]() if step else self._leave
         return verdict
 
-    async def _protect(self) -> Decision | None:
+    async def _protect(self) -> DeferredOutput | None:
         broken = await broken_protection(self._context, self._context.run, self._context.visit)
         if not broken:
             return None
         files = clip("\n".join(broken), 2000)
         return self._refuse("protect", f"Protected files differ from when the stage began. Put them back:\n{files}")
 
-    async def _check(self) -> Decision | None:
+    async def _check(self) -> DeferredOutput | None:
         context, run, visit = self._context, self._context.run, self._context.visit
         assert visit.attempt is not None
         index = len(visit.attempt.checks)
@@ -83,7 +83,7 @@ class Gate:
         # A check runs the agent's code, which could change protected files as well as the agent could.
         return await self._protect()
 
-    async def _review(self) -> Decision | None:
+    async def _review(self) -> DeferredOutput | None:
         try:
             verdict = await review(self._context)
         except (StoreError, BusyError):
@@ -102,7 +102,7 @@ class Gate:
         await self._commit(verdict)
         return None
 
-    async def _approve(self) -> Decision | None:
+    async def _approve(self) -> DeferredOutput | None:
         run, visit = self._context.run, self._context.visit
         stage, attempt = visit.stage, visit.attempt
         assert attempt is not None
@@ -121,13 +121,13 @@ class Gate:
         await self._commit(SignedOff(**run.where(visit), by=answer.by))
         return None
 
-    def _leave(self) -> Outcome:
+    def _leave(self) -> ToolOutput:
         run, visit = self._context.run, self._context.visit
         facts, accepted = rules.finish(run, visit), f"Accepted.{self._note(visit)}"
         if not visit.is_chat:
-            return Outcome(accepted, facts=(*facts, *self._shared(visit)))
+            return ToolOutput(accepted, facts=(*facts, *self._shared(visit)))
         after = preview(run, facts)
-        return Outcome(f"{accepted}\n\n{brief(self._context, after)}", facts=tuple(facts), mark=mark_of(after))
+        return ToolOutput(f"{accepted}\n\n{brief(self._context, after)}", facts=tuple(facts), mark=mark_of(after))
 
     def _note(self, visit: Visit) -> str:
         """What the person wrote with their sign-off."""
@@ -147,16 +147,18 @@ class Gate:
             MessageAdded(message=UserMessage(text=text, origin="handrail", mark="answer"), typed=answer, speaker=name)
         ]
 
-    def _refuse(self, by: Literal["protect", "check", "reviewer", "person"], feedback: str, *cause: Fact) -> Decision:
-        def decide() -> Outcome:
+    def _refuse(
+        self, by: Literal["protect", "check", "reviewer", "person"], feedback: str, *cause: Fact
+    ) -> DeferredOutput:
+        def decide() -> ToolOutput:
             run, visit = self._context.run, self._context.visit
             text = self._context.chat.prompts.render("refusal", by=by, feedback=feedback, stage=visit.stage)
             facts = (*cause, *rules.refuse(run, visit, by, feedback))
-            return Outcome(text, error=f"refused_by_{by}", facts=facts)
+            return ToolOutput(text, error=f"refused_by_{by}", facts=facts)
 
         return decide
 
-    def _outage(self, detail: str) -> Decision:
+    def _outage(self, detail: str) -> DeferredOutput:
         """Neither a pass nor a rejection: the run fails, and can be resumed."""
         error = ToolError("gate_unavailable", f"{detail} Report again when the run is resumed.", retry=True)
         return lambda: failure(error, *rules.outage(self._context.run, self._context.visit, detail))

@@ -15,7 +15,7 @@ from handrail.run.state import Run, Visit
 from handrail.stages.brief import output_schema
 from handrail.stages.context import RunContext
 from handrail.tools.json_arguments import unquoted
-from handrail.tools.tool import Access, Arguments, CallContext, Decision, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError
 
 
 class _Report(Arguments):
@@ -37,7 +37,7 @@ class ReportTool(Tool[_Report]):
     def __init__(self, context: RunContext) -> None:
         self._context = context
 
-    async def run(self, arguments: _Report, context: CallContext) -> Decision:
+    async def run(self, arguments: _Report, context: CallContext) -> DeferredOutput:
         route, output = arguments.next_stage_id, arguments.output or {}
         return await submit(self._context, context, arguments.summary, route, output, stage_id=arguments.stage_id)
 
@@ -63,7 +63,7 @@ async def submit(
     *,
     stage_id: str | None = None,
     notes: Callable[[Run, Visit, Report], Sequence[Fact]] = lambda *_: (),
-) -> Decision:
+) -> DeferredOutput:
     """Take a report to the gate, or on through it. `notes` are logged with the report, once."""
 
     def receive(run: Run, visit: Visit) -> list[Fact]:

@@ -20,7 +20,7 @@ from handrail.run.events import Reviewed, ReviewStarted
 from handrail.stages.context import RunContext
 from handrail.stages.instructions.prompt import ProjectInstructions
 from handrail.tools.builtin import reviewer_tools
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import ReportQaStage
 from handrail.workflow.terms import allows
@@ -95,14 +95,14 @@ class GiveVerdict(Tool[_Verdict]):
     def __init__(self, routes: Sequence[str]) -> None:
         self._routes = routes
 
-    async def run(self, arguments: _Verdict, context: CallContext) -> Outcome:
+    async def run(self, arguments: _Verdict, context: CallContext) -> ToolOutput:
         if arguments.status == "retry":
             if not arguments.feedback.strip():
                 raise ToolError("bad_arguments", "With retry, say in `feedback` what must be put right.")
             if arguments.suggested_stage_id and arguments.suggested_stage_id not in self._routes:
                 choices = f", or name one of {', '.join(self._routes)}" if self._routes else ""
                 raise ToolError("bad_route", f"That is not a route from here. Leave out suggested_stage_id{choices}.")
-        return Outcome("Recorded.")
+        return ToolOutput("Recorded.")
 
     def narrow(self, access: Access) -> ToolSpec:
         # Findings come first, so that a small model has looked before it judges.

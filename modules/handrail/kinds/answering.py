@@ -15,7 +15,7 @@ from handrail.run.events import Report, Routed
 from handrail.run.moves import Moves
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
-from handrail.tools.tool import Arguments, CallContext, Decision, Outcome, Tool, ToolError
+from handrail.tools.tool import Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.fields import FieldError, FieldSpec, check_values, values_schema
 from handrail.workflow.kinds import SwitchStage
@@ -41,7 +41,7 @@ class Answering(Tool[_Fields]):
     def spec(self) -> ToolSpec:
         return ToolSpec(name=self.name, description=self.description, parameters=values_schema(self._fields()))
 
-    async def run(self, arguments: _Fields, context: CallContext) -> Decision:
+    async def run(self, arguments: _Fields, context: CallContext) -> DeferredOutput:
         output = self._checked(arguments.model_dump(), self._fields())
         route = output.pop(_ROUTE, None)
         return await submit(self._context, context, self._summary(output), route, output)
@@ -74,7 +74,7 @@ class Routing(Answering):
     name = "__set_router_state__"
     description = "Give your decision."
 
-    async def run(self, arguments: _Fields, context: CallContext) -> Decision:
+    async def run(self, arguments: _Fields, context: CallContext) -> DeferredOutput:
         run, visit = self._context.run, self._context.visit
         role, fields = run.agent(visit), self._fields()
         output = self._checked(arguments.model_dump(), fields | ({"label": FieldSpec()} if role.labels else {}))
@@ -115,8 +115,8 @@ class Routing(Answering):
             result.error == "bad_label" and call.reply_seq > thread.request_seq for call, result in thread.record
         )
 
-    def _give_up(self, detail: str, output: dict[str, Any]) -> Decision:
-        def decide() -> Outcome:
+    def _give_up(self, detail: str, output: dict[str, Any]) -> DeferredOutput:
+        def decide() -> ToolOutput:
             run, visit = self._context.run, self._context.visit
             failed = Moves(run).add(_routed(run, visit, output, None, None)).fail(visit, detail)
             return failure(ToolError("low_confidence", detail), *failed.facts)

@@ -14,7 +14,7 @@ from handrail.stages.action import Failed
 from handrail.stages.context import RunContext
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.command import RunCommand
-from handrail.tools.tool import CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import CallContext, Tool, ToolError, ToolOutput
 from handrail.tools.writing import WriteArguments
 from handrail.workflow.hints import did_you_mean
 from handrail.workflow.kinds import ToolStage
@@ -65,7 +65,7 @@ class _Call:
             raise Failed(f"{self.what} did not finish within {self._timeout:g} s.", unknown=True) from error
         except ToolError as error:
             raise Failed(f"{self.what}: {error}", unknown=error.code in _OUTCOME_UNKNOWN) from error
-        assert isinstance(outcome, Outcome)
+        assert isinstance(outcome, ToolOutput)
         await self._context.chat.find_secrets(outcome.text)
         if outcome.error:
             raise Failed(f"{self.what}: {outcome.text}", unknown=outcome.error in _OUTCOME_UNKNOWN)

@@ -35,7 +35,7 @@ def open_client(wire: Wire, access: Access, timeout: float) -> Client:
         raise Failure(
             f"can't be reached with this environment ({type(error).__name__}): check HTTPS_PROXY, HTTP_PROXY, "
             "ALL_PROXY, NO_PROXY and SSL_CERT_FILE. A SOCKS proxy needs `pip install socksio`",
-            passing=False,
+            retryable=False,
         ) from None
     options = {
         "base_url": url or None,
@@ -48,7 +48,7 @@ def open_client(wire: Wire, access: Access, timeout: float) -> Client:
         return _openai(sdk, wire, access, options) if wire.SDK == "openai" else _anthropic(sdk, access, options)
     except Exception as error:
         advice = CLOUDS[access.cloud].setup if access.cloud else "check its address"
-        raise Failure(f"is not set up ({str(error).partition('. ')[0]}): {advice}", passing=False) from None
+        raise Failure(f"is not set up ({str(error).partition('. ')[0]}): {advice}", retryable=False) from None
 
 
 def _require_extra(access: Access) -> None:
@@ -57,7 +57,7 @@ def _require_extra(access: Access) -> None:
             importlib.import_module(module)
         except ImportError:
             install = f"pip install '.[{access.cloud}]'"
-            raise Failure(f"needs Handrail's {access.cloud} extra: run `{install}`", passing=False) from None
+            raise Failure(f"needs Handrail's {access.cloud} extra: run `{install}`", retryable=False) from None
 
 
 def _split_address(url: str, wire: Wire) -> tuple[str, dict[str, str]]:

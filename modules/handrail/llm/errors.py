@@ -65,7 +65,7 @@ class Explainer:
             return self.web_page(status)
         if status == 401:
             # Providers quote part of a wrong key, so their words are left out.
-            return Failure(f"at {self.place} did not accept the key (HTTP 401): {self.key_advice}", passing=False)
+            return Failure(f"at {self.place} did not accept the key (HTTP 401): {self.key_advice}", retryable=False)
         if status == 403:
             return self._denial(detail)
         if status == 413 or _OVER_THE_RATE.search(whole) or (status != 429 and _OVERFLOW.search(whole)):
@@ -76,11 +76,11 @@ class Explainer:
             return self._in_stream(error.body, detail)
         answer = f"at {self.place} answered HTTP {status}" + (f" ({detail})" if detail else "")
         if status == 404:
-            return Failure(f"{answer}: check the model's name and address", passing=False)
+            return Failure(f"{answer}: check the model's name and address", retryable=False)
         headers = error.response.headers
-        passing = {"true": True, "false": False}.get(headers.get("x-should-retry"), _passes(status))
+        retryable = {"true": True, "false": False}.get(headers.get("x-should-retry"), _passes(status))
         wait = retry_after(headers) or _advised_wait(detail)
-        return Failure(answer, passing=passing and not _SPENT.search(whole), status=status, wait=wait)
+        return Failure(answer, retryable=retryable and not _SPENT.search(whole), status=status, wait=wait)
 
     def no_connection(self, error: BaseException) -> Failure:
         for cause in _causes(error):
@@ -89,10 +89,10 @@ class Explainer:
                 return Failure(
                     f"at {self.place} has a certificate that is not trusted ({why}): check the address, or set "
                     "SSL_CERT_FILE to a file with the certificate of the authority that signed it",
-                    passing=False,
+                    retryable=False,
                 )
             if isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None) in _NOT_TLS:
-                return Failure(f"at {self.place} does not speak TLS: try http:// in its address", passing=False)
+                return Failure(f"at {self.place} does not speak TLS: try http:// in its address", retryable=False)
             if isinstance(cause, socket.gaierror):
                 return Failure(f"at {self.place} could not be reached, since a host name was not found")
             if type(cause).__name__ == "ProxyError":
@@ -101,21 +101,21 @@ class Explainer:
 
     def no_credentials(self, error: Exception) -> Failure:
         why = self.quote(str(error).partition(". ")[0])
-        return Failure(f"could not sign in to {self.place} ({why}): {self.key_advice}", passing=False)
+        return Failure(f"could not sign in to {self.place} ({why}): {self.key_advice}", retryable=False)
 
     def web_page(self, status: int = 200) -> Failure:
         return Failure(
             f"at {self.place} answered with a web page (HTTP {status}), not as a model's API: check the address and "
             "its path, and whether a proxy or a sign-in page is in the way",
-            passing=False,
+            retryable=False,
         )
 
     def no_stream(self, body: Any) -> Failure:
         """For an answer that is one JSON document, with the status 200."""
         if isinstance(body, dict) and body.get("error"):
             why = self.quote(_message(body))
-            return Failure(f"at {self.place} answered with an error ({why})", passing=False, status=400)
-        return Failure(f"at {self.place} answered with JSON, not with a stream: check the address", passing=False)
+            return Failure(f"at {self.place} answered with an error ({why})", retryable=False, status=400)
+        return Failure(f"at {self.place} answered with JSON, not with a stream: check the address", retryable=False)
 
     def quote(self, text: str) -> str:
         # A short key is a placeholder, and masking it would mangle ordinary words.
@@ -127,7 +127,7 @@ class Explainer:
         about_key = not detail or (_ABOUT_CREDENTIALS.search(detail) and "model" not in detail.lower())
         advice = self.key_advice if about_key else "check that your account may use this model"
         quoted = f": {_QUOTED_KEY.sub('…', detail)}" if detail else ""
-        return Failure(f"at {self.place} denied access (HTTP 403{quoted}): {advice}", passing=False)
+        return Failure(f"at {self.place} denied access (HTTP 403{quoted}): {advice}", retryable=False)
 
     def _in_stream(self, body: Any, detail: str) -> Failure:
         text = f"at {self.place} failed in mid-reply ({detail})"
@@ -135,7 +135,7 @@ class Explainer:
         # A gateway that has already answered 200 gives the real status as the code.
         refused = isinstance(code, int) and 400 <= code < 500 and not _passes(code)
         if refused or _LASTING.search(str(body)) or _SPENT.search(str(body)):
-            return Failure(text, passing=False, status=400)
+            return Failure(text, retryable=False, status=400)
         return Failure(text, wait=_advised_wait(detail))
 
 

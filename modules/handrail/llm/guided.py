@@ -158,7 +158,7 @@ class _GuidedReader(_WatchedReader):
         raise Failure(
             "did not keep to the JSON schema that it was given: use a server that enforces one, "
             "or set HANDRAIL_GUIDED=false",
-            passing=False,
+            retryable=False,
         )
 
     def _parsed(self, *, partial: bool) -> Json:

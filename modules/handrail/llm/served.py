@@ -42,7 +42,7 @@ class ServedModel:
         self.name = wire.name
         self.guided = guided
         self._wire = wire
-        self._lessons = LearnedLimits(wire)
+        self._limits = LearnedLimits(wire)
         self._listing = listing
         self._settings = settings
         self._traffic, self._lane = traffic, lane
@@ -60,8 +60,8 @@ class ServedModel:
         return self._listing.priced
 
     async def reply(self, request: ModelRequest, on_draft: DraftWatcher | None = None) -> Reply:
-        lessons = self._lessons
-        known, request = lessons.count, lessons.applied(request)
+        limits = self._limits
+        known, request = limits.count, limits.applied(request)
         history = self._wire.history(request)
         attempt = Attempt(self._first_limit(request, history))
         draft = _Draft(on_draft)
@@ -78,10 +78,10 @@ class ServedModel:
                 continue
             except Failure as failure:
                 spent += self._listing.usage(reader.tokens)
-                if lessons.count == known:
-                    lessons.learn(failure, request, attempt.limit)
-                if lessons.count != known:
-                    known, request = lessons.count, lessons.applied(request)
+                if limits.count == known:
+                    limits.learn(failure, request, attempt.limit)
+                if limits.count != known:
+                    known, request = limits.count, limits.applied(request)
                     history = self._wire.history(request)
                     attempt = replace(attempt, limit=self._allowed(attempt.limit))
                     continue
@@ -127,7 +127,7 @@ class ServedModel:
             try:
                 await self._connection.stream(body, reader, on_event)
             except BaseException as error:
-                if isinstance(error, Failure) and error.status == 429 and error.passing:
+                if isinstance(error, Failure) and error.status == 429 and error.retryable:
                     await traffic.refused(lane, begun, error)
                 elif events or isinstance(error, asyncio.CancelledError):
                     with suppress(StoreError):
@@ -180,7 +180,7 @@ class ServedModel:
         return len(self._wire.body(request, [], Attempt(_SHORTEST_REPLY))) + sum(map(len, history))
 
     def _allowed(self, limit: int) -> int:
-        return min(limit, self._lessons.longest_reply or limit)
+        return min(limit, self._limits.longest_reply or limit)
 
     def _usable(self, request: ModelRequest, reader: Reader, message: AssistantMessage) -> bool:
         if reader.stop == "refused":
@@ -203,7 +203,7 @@ class ServedModel:
         return higher
 
     async def _wait_or_give_up(self, failure: Failure, failures: int) -> None:
-        if not failure.passing:
+        if not failure.retryable:
             raise ModelError(f"{self.name} {failure}.") from failure
         if failures > self._settings.model_retries:
             tries = "1 try" if failures == 1 else f"{failures} tries"

@@ -152,4 +152,4 @@ class Traffic:
         for queue in self._waiting.values():
             for its_lane, turn in queue:
                 if its_lane is lane and not turn.done():
-                    turn.set_exception(Failure(f"{failure} to the calls before this: try again later", passing=False))
+                    turn.set_exception(Failure(f"{failure} to the calls before this: try again later", retryable=False))

@@ -38,9 +38,9 @@ class Tokens:
 class Failure(Exception):
     """One try failed. The text finishes a sentence that starts with the model's name."""
 
-    def __init__(self, text: str, *, passing: bool = True, status: int | None = None, wait: float = 0) -> None:
+    def __init__(self, text: str, *, retryable: bool = True, status: int | None = None, wait: float = 0) -> None:
         super().__init__(text)
-        self.passing = passing
+        self.retryable = retryable
         self.status = status
         self.wait = wait
 

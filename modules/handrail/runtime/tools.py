@@ -25,7 +25,7 @@ from handrail.tools.copying import copy_out, remove_original
 from handrail.tools.descriptors import mode_of
 from handrail.tools.paths import file_errors
 from handrail.tools.places import real
-from handrail.tools.tool import A, Access, Arguments, CallContext, Decision, Outcome, Tool, ToolError
+from handrail.tools.tool import A, Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.files import FILE_NAME, IGNORED, MAX_ENTRIES, MAX_FOLDER_BYTES
 from handrail.workflow.parser import InvalidWorkflowError
 
@@ -60,7 +60,7 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
         super().__init__(context, library)
         self._tools = tools
 
-    async def run(self, arguments: _Activate, context: CallContext) -> Outcome:
+    async def run(self, arguments: _Activate, context: CallContext) -> ToolOutput:
         runs = self._context.runs
         if "@" in arguments.name:  # An earlier version may have weaker gates.
             raise ToolError("person_only", "Only the user can choose a version. Give the name alone.")
@@ -92,9 +92,9 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
         parameters = {"type": "object", "properties": {"name": {"enum": names}}, "required": ["name"]}
         return ToolSpec(name=self.name, description="Start a workflow that the user asks for.", parameters=parameters)
 
-    def _briefing(self, news: str, run: Run, facts: list[Fact]) -> Outcome:
+    def _briefing(self, news: str, run: Run, facts: list[Fact]) -> ToolOutput:
         after = preview(run, facts)
-        return Outcome(f"{news}\n\n{brief(self._context, after)}", facts=tuple(facts), mark=mark_of(after))
+        return ToolOutput(f"{news}\n\n{brief(self._context, after)}", facts=tuple(facts), mark=mark_of(after))
 
 
 class _Deactivate(Arguments):
@@ -119,11 +119,11 @@ class DeactivateWorkflow(WorkflowTool[_Deactivate]):
             if not answer.approve:
                 raise ToolError("denied", f"The user wants the workflow to go on. {answer.text or ''}".strip())
 
-    async def run(self, arguments: _Deactivate, context: CallContext) -> Decision:
-        def decide() -> Outcome:
+    async def run(self, arguments: _Deactivate, context: CallContext) -> DeferredOutput:
+        def decide() -> ToolOutput:
             facts = rules.stop(self._context.run, "cancelled", f"The agent abandoned it: {arguments.reason}", "agent")
             after = preview(self._context.run, facts)
-            return Outcome(brief(self._context, after), facts=tuple(facts), mark=mark_of(after))
+            return ToolOutput(brief(self._context, after), facts=tuple(facts), mark=mark_of(after))
 
         return decide
 
@@ -138,17 +138,17 @@ class ReadWorkflow(WorkflowTool[_Read]):
     arguments = _Read
     repeatable = True
 
-    async def run(self, arguments: _Read, context: CallContext) -> Outcome:
+    async def run(self, arguments: _Read, context: CallContext) -> ToolOutput:
         run = self._context.runs.live
         if not arguments.name:
             library = await asyncio.to_thread(describe_library, self._library)
-            return Outcome(f"{describe_run(self._context.runs.current)}\n\n{library}")
+            return ToolOutput(f"{describe_run(self._context.runs.current)}\n\n{library}")
         if run and run.workflow.name == arguments.name:
             workflow = run.workflow
         else:
             workflow = (await asyncio.to_thread(self._library.get, arguments.name)).loaded.require()
         definition = workflow.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        return Outcome(json.dumps(definition, ensure_ascii=False))
+        return ToolOutput(json.dumps(definition, ensure_ascii=False))
 
 
 class _Create(Arguments):
@@ -160,7 +160,7 @@ class CreateWorkflow(WorkflowTool[_Create]):
     description = "Validate a workflow folder and move it into the user's library."
     arguments = _Create
 
-    async def run(self, arguments: _Create, context: CallContext) -> Outcome:
+    async def run(self, arguments: _Create, context: CallContext) -> ToolOutput:
         workspace = context.access.workspace
         if not context.access.write_workspace:
             raise ToolError("read_only", "This stage is read-only, and moving the folder would change the workspace.")
@@ -175,7 +175,7 @@ class CreateWorkflow(WorkflowTool[_Create]):
             raise ToolError("bad_path", "Give a folder of its own inside the workspace, outside .git and .handrail.")
         entry = await asyncio.to_thread(self._adopt_copy if confined else self._library.adopt, folder)
         warnings = "".join(f"\nWarning, line {problem.line}: {problem.message}" for problem in entry.loaded.problems)
-        return Outcome(f"Saved as {entry.path}. The user can start it with /workflow {entry.name}.{warnings}")
+        return ToolOutput(f"Saved as {entry.path}. The user can start it with /workflow {entry.name}.{warnings}")
 
     def _adopt_copy(self, folder: Path) -> Entry:
         """The library follows links, so it is shown only a copy that no command can reach."""

@@ -7,7 +7,7 @@ from handrail.tools.document import MAX_DOCUMENT_BYTES, Document
 from handrail.tools.paths import printable
 from handrail.tools.seen import FileSeen
 from handrail.tools.textfile import open_text
-from handrail.tools.tool import Access, CallContext, Outcome, ToolError
+from handrail.tools.tool import Access, CallContext, ToolError, ToolOutput
 
 
 def load_document(path: Path, given: str, access: Access) -> Document:
@@ -40,8 +40,8 @@ def placeholder_notice(old: Document, added: str, result: str, given: str, conte
     return f" {name} was written as text: only run_command can copy a secret to another file." if name else ""
 
 
-def saved(text: str, path: Path, data: bytes, access: Access, *, edited: Document | None = None) -> Outcome:
+def saved(text: str, path: Path, data: bytes, access: Access, *, edited: Document | None = None) -> ToolOutput:
     """The outcome of a call that left `data` in the file."""
     fingerprint = Document(data, access.masked_by_line).fingerprint
     before = edited.fingerprint if edited else None
-    return Outcome(text, seen=FileSeen(path=printable(str(path)), fingerprint=fingerprint, edited_from=before))
+    return ToolOutput(text, seen=FileSeen(path=printable(str(path)), fingerprint=fingerprint, edited_from=before))

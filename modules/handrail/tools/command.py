@@ -6,7 +6,7 @@ from handrail.base.text import PLACEHOLDER
 from handrail.llm.messages import ToolSpec
 from handrail.tools.narrowing import narrowed
 from handrail.tools.shell import Finished, Shell
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 
 
 class ConfinedArguments(Arguments):
@@ -43,7 +43,7 @@ class RunCommand(Tool[CommandArguments]):
             arguments.command, context, network=arguments.network, unsandboxed=arguments.unsandboxed
         )
 
-    async def run(self, arguments: CommandArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: CommandArguments, context: CallContext) -> ToolOutput:
         finished = await self._shell.run(
             arguments.command,
             context.access,
@@ -87,16 +87,16 @@ class RunConfinedCommand(Tool[ConfinedArguments]):
     async def permit(self, arguments: ConfinedArguments, context: CallContext) -> None:
         await self._full.permit(CommandArguments(**arguments.model_dump()), context)
 
-    async def run(self, arguments: ConfinedArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: ConfinedArguments, context: CallContext) -> ToolOutput:
         return await self._full.run(CommandArguments(**arguments.model_dump()), context)
 
     def narrow(self, access: Access) -> ToolSpec:
         return narrowed(self.spec())
 
 
-def _outcome(finished: Finished, timeout: float) -> Outcome:
+def _outcome(finished: Finished, timeout: float) -> ToolOutput:
     output = finished.output.rstrip() or "(no output)"
     if finished.timed_out:
         advice = f"Stopped after {timeout:g} seconds. Give a longer timeout, or do less at once."
-        return Outcome(f"{output}\n[{advice}]", error="timeout")
-    return Outcome(f"{output}\n[exit status {finished.exit_code}]")
+        return ToolOutput(f"{output}\n[{advice}]", error="timeout")
+    return ToolOutput(f"{output}\n[exit status {finished.exit_code}]")

@@ -14,7 +14,7 @@ from handrail.tools.narrowing import narrowed
 from handrail.tools.near_names import errors_with_near_names
 from handrail.tools.paths import Paths
 from handrail.tools.textfile import replacing
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.tools.walk import file_choices
 
 _LINES_COMPARED = 20_000
@@ -35,7 +35,7 @@ class EditFile(Tool[EditArguments]):
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
 
-    async def run(self, arguments: EditArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: EditArguments, context: CallContext) -> ToolOutput:
         require_valid_text(arguments.old + arguments.new)
         async with errors_with_near_names(arguments.path, self._paths, context.access):
             return await asyncio.to_thread(self._edit, arguments, context)
@@ -45,7 +45,7 @@ class EditFile(Tool[EditArguments]):
         description = "Replace the text `old` by `new` in a file. `old` must match exactly, and only once."
         return narrowed(self.spec(), description=description, paths=paths) if paths else None
 
-    def _edit(self, arguments: EditArguments, context: CallContext) -> Outcome:
+    def _edit(self, arguments: EditArguments, context: CallContext) -> ToolOutput:
         given, access = arguments.path, context.access
         path = self._paths.writable(given, access)
         with replacing(path, given, exact=access.confined) as file:

@@ -7,7 +7,7 @@ from pydantic import Field
 from handrail.base.text import mask
 from handrail.tools.fitting import incomplete
 from handrail.tools.permission import require
-from handrail.tools.tool import Arguments, CallContext, Outcome, Tool
+from handrail.tools.tool import Arguments, CallContext, Tool, ToolOutput
 
 
 class FetchArguments(Arguments):
@@ -31,7 +31,7 @@ class FetchUrl(Tool[FetchArguments]):
         if not context.access.network:
             await require(context, "fetch", scope="fetch", prompt="Fetch this address?", detail=str(url))
 
-    async def run(self, arguments: FetchArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: FetchArguments, context: CallContext) -> ToolOutput:
         from handrail.tools.download import MAX_BYTES, download, web_address
 
         text, is_whole = await download(web_address(arguments.url), self._allowed)
@@ -39,6 +39,6 @@ class FetchUrl(Tool[FetchArguments]):
         if context.caller is None:
             if not is_whole:
                 raise incomplete(f"The page is over {MAX_BYTES:,} bytes", "Download it in a `command` stage.")
-            return Outcome(text)
+            return ToolOutput(text)
         notice = "" if is_whole else f"\n[Only the first {MAX_BYTES:,} bytes were fetched.]"
-        return Outcome((text or "(empty page)") + notice)
+        return ToolOutput((text or "(empty page)") + notice)

@@ -11,7 +11,7 @@ from handrail.tools.fitting import incomplete, lines_that_fit, room_for_lines
 from handrail.tools.narrowing import narrowed
 from handrail.tools.near_names import errors_with_near_names
 from handrail.tools.paths import Paths
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolOutput
 from handrail.tools.walk import MAX_ENTRIES, Walk
 
 MAX_LISTED = 500
@@ -31,9 +31,9 @@ class ListFiles(Tool[ListArguments]):
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
 
-    async def run(self, arguments: ListArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: ListArguments, context: CallContext) -> ToolOutput:
         async with errors_with_near_names(arguments.path, self._paths, context.access):
-            return Outcome(await asyncio.to_thread(self._list, arguments, context))
+            return ToolOutput(await asyncio.to_thread(self._list, arguments, context))
 
     def narrow(self, access: Access) -> ToolSpec:
         return narrowed(self.spec(), description="List the files in the workspace.")

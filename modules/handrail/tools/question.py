@@ -5,7 +5,7 @@ from pydantic import Field
 from handrail.base.requests import Ask
 from handrail.llm.messages import ToolSpec
 from handrail.tools.narrowing import narrowed
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 
 
 class QuestionArguments(Arguments):
@@ -19,12 +19,14 @@ class AskUser(Tool[QuestionArguments]):
     arguments = QuestionArguments
     repeatable = True
 
-    async def run(self, arguments: QuestionArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: QuestionArguments, context: CallContext) -> ToolOutput:
         if context.ask is None:
             raise ToolError("not_permitted", "There is nobody to ask. Decide from what you have.")
         ask = Ask(kind="question", prompt=arguments.question, options=tuple(arguments.options or ()))
         answer = await context.ask("question", ask)
-        return Outcome(answer.text or {True: "Yes.", False: "No.", None: "(The user gave no answer.)"}[answer.approve])
+        return ToolOutput(
+            answer.text or {True: "Yes.", False: "No.", None: "(The user gave no answer.)"}[answer.approve]
+        )
 
     def narrow(self, access: Access) -> ToolSpec:
         return narrowed(self.spec())

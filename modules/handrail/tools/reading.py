@@ -21,7 +21,7 @@ from handrail.tools.near_names import errors_with_near_names
 from handrail.tools.paths import Paths, printable
 from handrail.tools.seen import FileSeen
 from handrail.tools.textfile import open_text
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.tools.walk import file_choices
 
 PAGE_LINES = 2000
@@ -64,7 +64,7 @@ class ReadFile(Tool[ReadArguments]):
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
 
-    async def run(self, arguments: ReadArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: ReadArguments, context: CallContext) -> ToolOutput:
         async with errors_with_near_names(arguments.path, self._paths, context.access):
             path = self._paths.readable(arguments.path, context.access)
             if status_of(path, exact=context.access.confined).st_size <= _SMALL_BYTES:
@@ -76,7 +76,7 @@ class ReadFile(Tool[ReadArguments]):
         return narrowed(self.spec(), description="Read a text file.", paths=paths) if paths else None
 
 
-def _read(path: Path, arguments: ReadArguments, context: CallContext) -> Outcome:
+def _read(path: Path, arguments: ReadArguments, context: CallContext) -> ToolOutput:
     secrets, document = context.access.masked_by_line, None
     # A model sees `\n` for every line end, and a `tool` stage gets the file's own.
     newline = None if context.caller else ""
@@ -87,21 +87,21 @@ def _read(path: Path, arguments: ReadArguments, context: CallContext) -> Outcome
         else:
             page = _page(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline), secrets, arguments, context)
     if context.caller is None:
-        return Outcome(_all_data(page, arguments, context))
+        return ToolOutput(_all_data(page, arguments, context))
     notices = [_LOSSY] if page.is_lossy or (document and not document.is_utf8) else []
     if page.has_more:
         notices.append(f"[Lines {page.first} to {page.last}. There is more: read on with offset {page.last + 1}.]")
     text = "".join(page.lines) or "(empty file)"
     text = "\n".join([text.removesuffix("\n"), *notices]) if notices else text
     if document is None:
-        return Outcome(text)
+        return ToolOutput(text)
     seen = FileSeen(
         path=printable(str(path)),
         fingerprint=document.fingerprint,
         lines=(page.first, page.last - page.is_cut),
         at_end=not (page.has_more or page.is_cut),
     )
-    return Outcome(text, seen=seen)
+    return ToolOutput(text, seen=seen)
 
 
 def _all_data(page: _Page, arguments: ReadArguments, context: CallContext) -> str:

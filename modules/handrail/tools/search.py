@@ -17,7 +17,7 @@ from handrail.tools.fitting import MAX_STAGE_BYTES, incomplete, lines_that_fit, 
 from handrail.tools.narrowing import narrowed
 from handrail.tools.near_names import errors_with_near_names
 from handrail.tools.paths import Paths
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.tools.walk import Entry, Walk
 
 MAX_MATCHES = 200
@@ -51,7 +51,7 @@ class SearchFiles(Tool[SearchArguments]):
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
 
-    async def run(self, arguments: SearchArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: SearchArguments, context: CallContext) -> ToolOutput:
         async with errors_with_near_names(arguments.path, self._paths, context.access):
             walk = Walk(self._paths, context.access, arguments.path)
             files = await asyncio.to_thread(lambda: [it for it in walk.matching(arguments.glob) if it.regular])
@@ -75,9 +75,9 @@ class SearchFiles(Tool[SearchArguments]):
         if context.caller is None:
             if notices:
                 raise incomplete("The search is not complete", " ".join(notices))
-            return Outcome("\n".join(shown))
+            return ToolOutput("\n".join(shown))
         text = "\n".join([*(shown if lines else ["(no matches)"]), *(f"[{notice}]" for notice in notices)])
-        return Outcome(text, error=None if finished else "timeout")
+        return ToolOutput(text, error=None if finished else "timeout")
 
     def narrow(self, access: Access) -> ToolSpec:
         return narrowed(self.spec(), description="Find the lines in the workspace that match a regular expression.")

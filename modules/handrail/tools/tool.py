@@ -78,7 +78,7 @@ class CallContext:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ToolOutput:
     text: str
     error: str | None = None
     facts: tuple[Fact, ...] = ()
@@ -91,8 +91,8 @@ class Outcome:
     """What the result shows of a file, or what the call wrote to one."""
 
 
-Decision = Callable[[], Outcome]
-"""An outcome that depends on the log. It is worked out inside the commit, so nothing can change in between."""
+DeferredOutput = Callable[[], ToolOutput]
+"""An output that depends on the log. It is worked out inside the commit, so nothing can change in between."""
 
 
 class Arguments(BaseModel):
@@ -112,7 +112,7 @@ class Tool(Generic[A]):
     async def permit(self, arguments: A, context: CallContext) -> None:
         """Runs before the call is logged as started: get any permission here, or raise `ToolError`."""
 
-    async def run(self, arguments: A, context: CallContext) -> Outcome | Decision:
+    async def run(self, arguments: A, context: CallContext) -> ToolOutput | DeferredOutput:
         raise NotImplementedError
 
     @classmethod

@@ -13,7 +13,7 @@ from handrail.tools.paths import Paths, file_errors, printable
 from handrail.tools.permission import require
 from handrail.tools.seen import Knowledge
 from handrail.tools.textfile import replacing
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 
 _UNSEEN: dict[Knowledge, str] = {
     "unread": "exists, and you have not read it. Read it with read_file, and write once you have the result",
@@ -46,7 +46,7 @@ class WriteFile(Tool[WriteArguments]):
             prompt = "Replace this file? The agent may not read files, so it has not seen what would be lost."
             await require(context, "overwrite", scope=self.name, prompt=prompt, detail=arguments.path)
 
-    async def run(self, arguments: WriteArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: WriteArguments, context: CallContext) -> ToolOutput:
         require_valid_text(arguments.content)
         # `permit` has dealt with an agent that may not read, and a `tool` stage replaces what its workflow names.
         may_read = bool(context.caller and context.caller.may_call("read_file"))
@@ -60,7 +60,7 @@ class WriteFile(Tool[WriteArguments]):
             return narrowed(self.spec(), description="Write a file. The path must start with $RUN_DIR/.")
         return None
 
-    def _write(self, arguments: WriteArguments, context: CallContext, may_read: bool) -> Outcome:
+    def _write(self, arguments: WriteArguments, context: CallContext, may_read: bool) -> ToolOutput:
         given, access = arguments.path, context.access
         path = self._paths.writable(given, access)
         if given.endswith("/"):

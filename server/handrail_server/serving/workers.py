@@ -15,7 +15,7 @@ PATIENCE_SECONDS = 1
 
 _log = logging.getLogger(__name__)
 
-Outcome = asyncio.Future[HandrailError | None]
+CommandResult = asyncio.Future[HandrailError | None]
 
 
 class Workers:
@@ -53,7 +53,7 @@ class Workers:
         self._timers.clear()
         await asyncio.gather(*map(self.halt, list(self._tasks)))
 
-    def _start(self, view: View, command: Command | None) -> Outcome:
+    def _start(self, view: View, command: Command | None) -> CommandResult:
         def finished(_: object) -> None:
             del self._tasks[view]
             view.rest()
@@ -63,14 +63,14 @@ class Workers:
             elif view.mail and not (task.cancelled() or view.trouble or view.held_outside):
                 self.wake(view)
 
-        outcome: Outcome = asyncio.get_running_loop().create_future()
+        outcome: CommandResult = asyncio.get_running_loop().create_future()
         view.working, view.handling, view.trouble = True, command is not None, None
         task = self._tasks[view] = asyncio.create_task(self._work(view, command, outcome))
         task.add_done_callback(finished)
         view.changed()
         return outcome
 
-    async def _work(self, view: View, command: Command | None, outcome: Outcome) -> None:
+    async def _work(self, view: View, command: Command | None, outcome: CommandResult) -> None:
         try:
             await self._hold(view, command, outcome)
         except Exception as error:
@@ -85,7 +85,7 @@ class Workers:
             if not outcome.done():
                 outcome.set_result(error)
 
-    async def _hold(self, view: View, command: Command | None, outcome: Outcome) -> None:
+    async def _hold(self, view: View, command: Command | None, outcome: CommandResult) -> None:
         async with self._handrail.hold(view.id, view, served=True) as conversation:
             view.held_outside = False
             if view.standing.seq != conversation.state.seq:

@@ -19,7 +19,7 @@ from handrail.llm.messages import ToolSpec
 from handrail.llm.model import Model
 from handrail.store.journal import Journal
 from handrail.store.store import Store
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.workflow.document import read_document
 from handrail.workflow.hints import code, listing
 from handrail.workflow.kinds import GatedStage
@@ -103,7 +103,7 @@ class _Propose(Tool[_Proposal]):
         parameters = {"type": "object", "properties": {"gates": gates}, "required": ["gates"]}
         return ToolSpec(name=self.name, description=self.description, parameters=parameters)
 
-    async def run(self, arguments: _Proposal, context: CallContext) -> Outcome:
+    async def run(self, arguments: _Proposal, context: CallContext) -> ToolOutput:
         named = [gate.stage for gate in arguments.gates]
         if len(set(named) & set(self._stages)) < len(named):
             raise ToolError("bad_arguments", f"Name each stage at most once, out of {listing(self._stages)}.")
@@ -114,7 +114,7 @@ class _Propose(Tool[_Proposal]):
                 raise ToolError("bad_arguments", f"The check {code(check)} can't fail. Leave it out.")
             if not await _parses(check):
                 raise ToolError("bad_arguments", f"The check {code(check)} is not valid shell. Mend it.")
-        return Outcome("Recorded.")
+        return ToolOutput("Recorded.")
 
 
 async def _parses(command: str) -> bool:

@@ -20,7 +20,7 @@ from handrail.base.text import one_line
 from handrail.chat.agent import Agent
 from handrail.chat.structured import get_answer
 from handrail.llm.messages import ToolSpec
-from handrail.tools.tool import Access, CallContext, Decision, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.fields import written
 from handrail.workflow.overview import purpose, reading_order
 from handrail.workflow.schema import Workflow
@@ -71,7 +71,7 @@ class _Propose(Tool[Proposal]):
     def spec(self) -> ToolSpec:
         return ToolSpec(name=self.name, description=self.description, parameters=self._parameters)
 
-    async def run(self, arguments: Proposal, context: CallContext) -> Decision:
+    async def run(self, arguments: Proposal, context: CallContext) -> DeferredOutput:
         options, faults, planned = list[Option](), [], self._planned
         for number, choice in enumerate(arguments.candidates, 1):
             try:
@@ -87,7 +87,7 @@ class _Propose(Tool[Proposal]):
         if faults:
             raise ToolError("bad_arguments", "\n".join(faults))
         ready = PlanReady(plan_id=planned.id, options=tuple(options), recommended=f"c{arguments.recommended}")
-        return lambda: Outcome("Recorded.", facts=(ready,) if planned.plan.status == "planning" else ())
+        return lambda: ToolOutput("Recorded.", facts=(ready,) if planned.plan.status == "planning" else ())
 
 
 def _offer(library: Library, request: str, most: int) -> tuple[list[Workflow], dict[str, str]]:

@@ -15,7 +15,7 @@ from handrail.runtime.reporting import REPORTING_TOOLS
 from handrail.stages.action import Action, Failed
 from handrail.tools.mcp.tools import McpTools
 from handrail.tools.shell import Finished, Shell
-from handrail.tools.tool import Access, Arguments, CallContext, Decision, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 
 _READS = {"read_file", "list_files", "search_files"}
 _WRITES = {"write_file", "edit_file"}
@@ -44,7 +44,7 @@ class _RecordedCall(Tool[Any]):
         self._tool = tool
         self._around = around
 
-    async def run(self, arguments: Arguments, context: CallContext) -> Outcome | Decision:
+    async def run(self, arguments: Arguments, context: CallContext) -> ToolOutput | DeferredOutput:
         name, around = self._tool.name, self._around
         given = {
             key: it.replace(around.copy, around.original) if isinstance(it, str) else it
@@ -55,7 +55,7 @@ class _RecordedCall(Tool[Any]):
         if not (on_files and around.has_written) and isinstance(
             result := around.record.take("call", name, given), ToolResult
         ):
-            return Outcome(result.text, error=result.error)
+            return ToolOutput(result.text, error=result.error)
         if not on_files:
             raise ToolError("not_recorded", around.record.lacks("call", name, given))
         if (path := Path(given.get("path") or ".")).is_relative_to(around.original):

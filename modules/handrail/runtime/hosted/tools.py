@@ -8,7 +8,7 @@ from handrail.gate.report_tool import ReportTool
 from handrail.llm.messages import ToolSpec
 from handrail.runtime.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow
 from handrail.tools.question import QuestionArguments
-from handrail.tools.tool import CallContext, Outcome, Tool
+from handrail.tools.tool import CallContext, Tool, ToolOutput
 
 Shape = Literal["anthropic", "openai", "openai-chat"]
 
@@ -23,8 +23,8 @@ class PauseForUser(Tool[QuestionArguments]):
     arguments = QuestionArguments
     repeatable = True
 
-    async def run(self, arguments: QuestionArguments, context: CallContext) -> Outcome:
-        return Outcome("Now put the question to the user and end your turn. The stage stays open.")
+    async def run(self, arguments: QuestionArguments, context: CallContext) -> ToolOutput:
+        return ToolOutput("Now put the question to the user and end your turn. The stage stays open.")
 
 
 def hosted_specs(others: Collection[Tool[Any]]) -> list[ToolSpec]:

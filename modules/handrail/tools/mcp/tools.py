@@ -14,7 +14,7 @@ from handrail.base.settings import Settings
 from handrail.llm.messages import ToolSpec
 from handrail.tools.mcp.server import Server
 from handrail.tools.permission import require
-from handrail.tools.tool import Access, Arguments, CallContext, Outcome, Tool, ToolError
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 
 if TYPE_CHECKING:
     from mcp import types
@@ -68,11 +68,11 @@ class RemoteTool(Tool[_AnyArguments]):
             detail = json.dumps(arguments.model_dump(), ensure_ascii=False, indent=2)
             await require(context, "mcp", scope=self.name, prompt=prompt, detail=detail)
 
-    async def run(self, arguments: _AnyArguments, context: CallContext) -> Outcome:
+    async def run(self, arguments: _AnyArguments, context: CallContext) -> ToolOutput:
         text, failed, data = await self._server.call(self._listed.name, arguments.model_dump())
         if failed:
             raise ToolError("tool_failed", text)
-        return Outcome(text, data=data)
+        return ToolOutput(text, data=data)
 
     def _among(self, globs: tuple[str, ...]) -> bool:
         return any(fnmatchcase(name, glob) for glob in globs for name in (self._listed.name, self.name))
