@@ -3,8 +3,10 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from handrail.base.folders import portable
 from handrail.store.database import Database
 from handrail.store.leases import Leases
 
@@ -17,12 +19,17 @@ class Effect(NamedTuple):
     at: float | None = None
     arguments: dict[str, Any] | None = None
     """When that try began, and with what. 0.1.0 stored neither."""
+    workspace: str | None = None
+    """The absolute path of the folder that it ran in. None if 0.1.0 stored it and its conversation was deleted."""
+    action: str | None = None
+    """The command or the tool. 0.1.0 did not store it."""
 
 
 class Effects:
-    def __init__(self, db: Database, leases: Leases) -> None:
+    def __init__(self, db: Database, leases: Leases, home: Path) -> None:
         self._db = db
         self._leases = leases
+        self._home = home
 
     @asynccontextmanager
     async def held(self, key: str) -> AsyncIterator[Effect | None]:
@@ -35,17 +42,26 @@ class Effects:
 
     async def get(self, key: str) -> Effect | None:
         """Only to tell a person: another run may change it at any time."""
-        rows = await self._db.rows("SELECT attempt, result, at, arguments FROM effects WHERE key = ?", (key,))
-        for attempt, result, at, arguments in rows:
-            is_time = isinstance(at, float) and 0 < at < 2**32
-            return Effect(str(attempt), _object(result), at if is_time else None, _object(arguments))
+        query = "SELECT attempt, result, at, arguments, workspace, action FROM effects WHERE key = ?"
+        for attempt, result, at, arguments, workspace, action in await self._db.rows(query, (key,)):
+            return Effect(
+                str(attempt),
+                _object(result),
+                at if isinstance(at, float) and 0 < at < 2**32 else None,
+                _object(arguments),
+                str(self._home / workspace) if isinstance(workspace, str) else None,
+                action if isinstance(action, str) else None,
+            )
         return None
 
     async def put(self, key: str, effect: Effect) -> None:
         result, arguments = (None if it is None else json.dumps(it) for it in (effect.result, effect.arguments))
-        statement = """INSERT INTO effects VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET
-            attempt = excluded.attempt, result = excluded.result, at = excluded.at, arguments = excluded.arguments"""
-        await self._db.change(statement, key, effect.attempt, result, effect.at, arguments)
+        workspace = effect.workspace and portable(Path(effect.workspace), self._home)
+        statement = """INSERT INTO effects (key, attempt, result, at, arguments, workspace, action)
+                       VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET
+                           attempt = excluded.attempt, result = excluded.result, at = excluded.at,
+                           arguments = excluded.arguments, workspace = excluded.workspace, action = excluded.action"""
+        await self._db.change(statement, key, effect.attempt, result, effect.at, arguments, workspace, effect.action)
 
     async def forget(self, key: str) -> None:
         await self._db.change("DELETE FROM effects WHERE key = ?", key)

@@ -59,7 +59,7 @@ class Store:
         self.spending = Spending(self.db)
         self.links = Links(self.db)
         self.deliveries = Deliveries(self.db)
-        self.effects = Effects(self.db, self.leases)
+        self.effects = Effects(self.db, self.leases, home)
 
     async def open(self) -> None:
         """Raises `StoreError` unless PostgreSQL, if it is used, is there and belongs with the data folder."""

@@ -208,6 +208,14 @@ MIGRATIONS: list[str] = [
     "ALTER TABLE effects ADD COLUMN at FLOAT, ADD COLUMN arguments TEXT;",
     RUN_LIST_STEP,
     DECISIONS_STEP,
+    """
+    ALTER TABLE effects ADD COLUMN workspace TEXT;
+    ALTER TABLE effects ADD COLUMN action TEXT;
+    UPDATE effects SET workspace = (
+        SELECT c.workspace FROM runs r JOIN conversations c ON c.id = r.conversation_id
+        WHERE r.id = substr(attempt, 1, instr(attempt || ':', ':') - 1)
+    )
+    """,
 ]
 
 
