@@ -12,9 +12,9 @@ from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.expressions import evaluate
 from handrail.workflow.fields import FieldSpec, check_values
 from handrail.workflow.json_schema import editor_schema
-from handrail.workflow.keys import fields_of
 from handrail.workflow.kinds import STAGE_KINDS, AnyStage, Stage
 from handrail.workflow.parser import load_workflow
+from handrail.workflow.parts import fields_of
 from handrail.workflow.schema import Workflow
 from handrail.workflow.terms import Route
 

@@ -3,12 +3,10 @@
 from functools import cache
 from typing import Any, get_args, get_origin
 
-from pydantic.fields import FieldInfo
-
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code, nearest
 from handrail.workflow.kinds import AnyStage, Case, EffectStage, GatedStage, Stage
-from handrail.workflow.parts import Part, Unquoted, as_json
+from handrail.workflow.parts import Part, Unquoted, as_json, fields_of
 from handrail.workflow.problems import Findings, Place, label
 from handrail.workflow.schema import Workflow
 from handrail.workflow.terms import Check, Route
@@ -22,14 +20,6 @@ _HOMES: list[tuple[type[Part], str, tuple[str, ...]]] = [
     (Route, "a route under `next`", ("gate", "when")),
     (Workflow, "the workflow itself", ("end_conditions", "review_mode", "max_stage_rounds", "budget", "auto_activate")),
 ]
-
-
-@cache
-def fields_of(model: type[Part]) -> dict[str, FieldInfo]:
-    """By the key that a file uses. The body is not written as a key."""
-    model.model_rebuild()
-    fields = {field.alias or name: field for name, field in model.model_fields.items()}
-    return {key: field for key, field in fields.items() if (model, key) != (Workflow, "body")}
 
 
 def tidy(model: type[Part], data: dict[str, Any], place: Place, findings: Findings) -> dict[str, Any]:

@@ -96,3 +96,4 @@ def purpose(stage: k.SomeStage) -> str:
             return f"Run the workflow {stage.workflow}."
         case k.EndStage():
             return "End the run." if stage.status == "done" else "End the run as failed."
+    return stage.name

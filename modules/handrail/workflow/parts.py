@@ -4,9 +4,12 @@ import json
 import math
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from functools import cache
+from keyword import iskeyword
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict
+from pydantic.fields import FieldInfo
 
 from handrail.base.values import Value
 
@@ -22,6 +25,26 @@ class Part(Value):
     model_config = ConfigDict(
         extra="allow", validate_by_name=True, validate_by_alias=True, serialize_by_alias=True, allow_inf_nan=False
     )
+    unwritten: ClassVar[tuple[str, ...]] = ()
+    """The fields that are not keys in a file."""
+
+
+@cache
+def fields_of(model: type[Part]) -> dict[str, FieldInfo]:
+    """A model's fields, by the key that a file uses."""
+    model.model_rebuild()
+    return {field.alias or name: field for name, field in model.model_fields.items() if name not in model.unwritten}
+
+
+def value_at(holder: object, key: str) -> Any:
+    """The value under a file's key in a part, or in the mapping that is written for one. None if there is none."""
+    if isinstance(holder, Part):
+        return vars(holder).get(f"{key}_" if iskeyword(key) else key)
+    return holder.get(key) if isinstance(holder, dict) else None
+
+
+def is_false(value: object) -> bool:
+    return str(value).lower() in ("false", "f", "no", "n", "off", "0")
 
 
 class Unquoted(str):

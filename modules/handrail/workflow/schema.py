@@ -8,6 +8,7 @@ from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
+from handrail.workflow.graph import Links, spread
 from handrail.workflow.kinds import SomeStage
 from handrail.workflow.parts import Many, Part, Text
 from handrail.workflow.terms import Budget, Count, Name, StageId, ToolPattern
@@ -17,6 +18,8 @@ MAX_STAGES = 1000
 
 class Workflow(Part):
     """The frontmatter of a WORKFLOW.md."""
+
+    unwritten = ("body",)
 
     name: Name = Field(description="What it is started by, as in `/workflow NAME`")
     description: Text = Field(description="What it does and when to use it. The agent decides by this")
@@ -45,6 +48,22 @@ class Workflow(Part):
     def _by_id(self) -> dict[str, SomeStage]:
         return {stage.id: stage for stage in self.stages}
 
+    def inner_stages(self, id: str) -> frozenset[str]:
+        """The stages of a `parallel`'s branches or of a `loop`'s body, at any depth. Other stages have none."""
+        if id not in self._inner:
+            firsts = (edge.to for edge in self.stage(id).edges() if edge.role == "inner")
+            self._inner[id] = frozenset(spread(firsts, self.successors))
+        return self._inner[id]
+
+    @cached_property
+    def _inner(self) -> dict[str, frozenset[str]]:
+        return {}
+
+    @cached_property
+    def successors(self) -> Links:
+        """Where the edges of each stage lead, whatever their role."""
+        return {stage.id: {edge.to for edge in stage.edges()} for stage in self.stages}
+
     @cached_property
     def kinds(self) -> frozenset[str]:
         return frozenset(stage.kind for stage in self.stages)
@@ -55,6 +74,6 @@ class Workflow(Part):
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copy = super().model_copy(update=update, deep=deep)
-        for cached in ("_by_id", "kinds", "has_reviews"):  # The copy may have other stages.
-            vars(copy).pop(cached, None)
+        for cached in vars(copy).keys() - type(self).model_fields.keys():  # The copy may have other stages.
+            del vars(copy)[cached]
         return copy

@@ -8,9 +8,10 @@ from typing import Any
 from handrail.workflow.building import build, build_rest
 from handrail.workflow.files import FILE_NAME, MAX_FOLDER_BYTES, read_text
 from handrail.workflow.hints import code, did_you_mean, listing, nearest
-from handrail.workflow.keys import fields_of, tidy
+from handrail.workflow.keys import tidy
 from handrail.workflow.kinds import STAGE_KINDS, AnyStage, CommandStage, GatedStage
 from handrail.workflow.outlines import Outline, is_false, outline_of
+from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Findings, Place, Unreadable
 from handrail.workflow.terms import name_fault
 from handrail.workflow.validation.stage_rules import check_stage

@@ -24,7 +24,7 @@ from handrail.workflow.agents.agent import AgentSpec, Template
 from handrail.workflow.agents.file import parse_agent
 from handrail.workflow.agents.rules import FOR_ROUTERS
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.keys import fields_of
+from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Problem
 from handrail_server.http.documents import MAX_EDIT_BYTES
 from handrail_server.http.routing import Body, Call, Done, Query, Routes

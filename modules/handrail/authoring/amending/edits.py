@@ -10,8 +10,8 @@ from handrail.base.errors import UsageError
 from handrail.base.values import Value, explain
 from handrail.workflow.fields import plain_data
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.keys import fields_of
 from handrail.workflow.kinds import STAGE_KINDS
+from handrail.workflow.parts import fields_of
 from handrail.workflow.schema import Workflow
 
 MAX_EDITS = 100

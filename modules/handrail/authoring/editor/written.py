@@ -10,10 +10,10 @@ from pydantic import TypeAdapter
 
 from handrail.workflow.document import read_document
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.keys import fields_of, is_blank
+from handrail.workflow.keys import is_blank
 from handrail.workflow.kinds import STAGE_KINDS, AnyStage
 from handrail.workflow.nodes import as_stages
-from handrail.workflow.parts import Part, Unquoted, as_json, as_list, as_number
+from handrail.workflow.parts import Part, Unquoted, as_json, as_list, as_number, fields_of
 from handrail.workflow.problems import Findings, Unreadable
 from handrail.workflow.schema import Workflow
 from handrail.workflow.terms import Check, Route, as_expression

@@ -13,7 +13,7 @@ from handrail.workflow.document import read_json
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.files import read_text
 from handrail.workflow.hints import code, listing
-from handrail.workflow.keys import fields_of
+from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import InvalidWorkflowError, Problem, Unreadable
 from handrail.workflow.terms import name_fault
 

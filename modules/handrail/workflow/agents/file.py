@@ -8,7 +8,8 @@ from handrail.workflow.agents.rules import agent_faults
 from handrail.workflow.building import build
 from handrail.workflow.document import read_document
 from handrail.workflow.files import read_text
-from handrail.workflow.keys import fields_of, tidy
+from handrail.workflow.keys import tidy
+from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Findings, Problem, Unreadable
 
 OPENING = re.compile(r"\s*-{3,}[^\S\n]*$", re.MULTILINE)

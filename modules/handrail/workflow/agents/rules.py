@@ -7,9 +7,9 @@ from typing import Any
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.building import build
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.keys import fields_of
 from handrail.workflow.kinds import AgentStage, ReviewStage
 from handrail.workflow.outlines import Outline
+from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Findings, Place
 from handrail.workflow.validation.shapes import shape_of
 

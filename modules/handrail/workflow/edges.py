@@ -1,0 +1,66 @@
+"""The edges between stages. A kind marks each key that names a stage to go to with `Leads`, and the rest follows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, get_args, get_origin
+
+from handrail.workflow.parts import Part, as_list, fields_of, is_false, value_at
+from handrail.workflow.problems import Place
+from handrail.workflow.terms import is_stage_id
+
+Role = Literal["inner", "case", "next", "aside"]
+"""`inner` starts a branch or a loop's body. `aside` is taken on a rejection or an error."""
+
+
+@dataclass(frozen=True)
+class Leads:
+    """Marks a key whose value is a stage's id, a part that has one under `to`, or a list of either."""
+
+    role: Role
+    when: str | None = None
+    """How its edges are labelled, unless a part has a `when` or an `if` of its own."""
+    prefix: str = ""
+    """What stands before the id. A value without it leads nowhere."""
+
+
+@dataclass(frozen=True)
+class Edge:
+    to: str
+    role: Role
+    when: str | None
+    gate: bool
+    place: Place
+    """Where it is written, within the stage."""
+
+
+@cache
+def edge_keys(model: type[Part]) -> dict[str, Leads]:
+    """In the order of `Role`, with the key for errors last."""
+    marked = [(key, it) for key, field in fields_of(model).items() for it in field.metadata if isinstance(it, Leads)]
+    return dict(sorted(marked, key=lambda it: (get_args(Role).index(it[1].role), it[1].prefix)))
+
+
+def edges_in(model: type[Part], stage: object) -> Iterator[Edge | None]:
+    """The edges of a stage, or of its keys as they were written. None stands for one that is missing or malformed."""
+    for key, leads in edge_keys(model).items():
+        field, written = fields_of(model)[key], value_at(stage, key)
+        if written is None:
+            yield from [None] * field.is_required()
+        elif leads.prefix:
+            if isinstance(written, str) and written.startswith(leads.prefix):
+                yield _edge((key,), leads, written.removeprefix(leads.prefix).strip())
+        elif get_origin(field.annotation) is not tuple:
+            yield _edge((key,), leads, written)
+        else:
+            targets = listed if isinstance(listed := as_list(written), list | tuple) else [None]
+            yield from (_edge((key, index), leads, target) for index, target in enumerate(targets))
+
+
+def _edge(place: Place, leads: Leads, target: object) -> Edge | None:
+    to = target if isinstance(target, str) else value_at(target, "to")
+    if not (isinstance(to, str) and is_stage_id(to)):
+        return None
+    when = value_at(target, "if" if leads.role == "case" else "when")
+    gate = not is_false(value_at(target, "gate"))
+    return Edge(str(to), leads.role, when if isinstance(when, str) else leads.when, gate, place)
