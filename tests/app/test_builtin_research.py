@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from handrail.reports.written import reports_of
+from handrail.reports.run_reports import reports_of
 from tests.support.research import FALSE_EXCERPT, SENTENCE, Research, finding
 from tests.support.rig import report, stages_of
 from tests.support.scripted import call, calls

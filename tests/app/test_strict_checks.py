@@ -1,7 +1,7 @@
 """Wherever a command is judged by its status, a failure in a pipe or on any line counts."""
 
 from handrail.base.settings import load_settings
-from handrail.insight.evals.case import Case
+from handrail.insight.evals.case import EvalCase
 from handrail.insight.evals.judging import failed_checks
 from handrail.insight.replay.replaying import replay
 from handrail.tools.shell import Shell
@@ -55,7 +55,7 @@ async def test_a_check_that_cannot_be_read_is_not_run_and_does_not_pass(rig):
 
 
 async def test_an_evals_check_fails_in_a_pipe(rig):
-    case = Case(checks=("yes | head -1", PIPED))
+    case = EvalCase(checks=("yes | head -1", PIPED))
     (fault,) = await failed_checks(case, Shell(load_settings()), Access(rig.workspace))
     assert "Line 1 failed with status 1" in fault
 

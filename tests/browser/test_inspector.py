@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from handrail.authoring.editor.written import written_form
+from handrail.authoring.editor.form_data import written_form
 from tests.browser.steps import ask_api, press
 from tests.support.engine import agent, engine
 from tests.support.rig import stage

@@ -10,8 +10,8 @@ from aiohttp.test_utils import RawTestServer
 
 from handrail.authoring.library import Library
 from handrail.base.settings import load_settings
-from handrail.reports.gathering import Research, gather
-from handrail.reports.verifying import Files, Readings
+from handrail.reports.ledger_building import Research, gather
+from handrail.reports.tool_readings import Files, Readings
 from handrail.runtime.trying import start_dry
 from tests.support.engine import command, engine
 from tests.support.scripted import call, say

@@ -14,13 +14,13 @@ from typing import NamedTuple
 from handrail.authoring.agents.text import with_agent, written_agent
 from handrail.authoring.bundles.bundle import pack, unpack
 from handrail.authoring.bundles.importing import preview_bundle
+from handrail.authoring.editor.form_data import as_read, written_form
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.written import as_read, written_form
 from handrail.authoring.importers import formats
 from handrail.authoring.importers.skill import write_skill
 from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, StoreError
-from handrail.insight.evals.reading import read_case
+from handrail.insight.evals.case_file import read_case
 from handrail.workflow import expressions
 from handrail.workflow.agents.file import parse_agent, read_agent
 from handrail.workflow.parser import load_workflow

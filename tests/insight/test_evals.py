@@ -12,11 +12,11 @@ from handrail.authoring.versions import Versions
 from handrail.base.assets import asset_folder
 from handrail.base.errors import UsageError
 from handrail.base.settings import load_settings
-from handrail.insight.evals.bench import Bench
-from handrail.insight.evals.case import Case
+from handrail.insight.evals.case import EvalCase
 from handrail.insight.evals.judging import wrong_outputs
 from handrail.insight.evals.results import score
 from handrail.insight.evals.suite import load_suite
+from handrail.insight.evals.trial_runner import Bench
 from handrail.llm.models import Models
 from handrail.workflow.document import read_yaml
 from handrail.workflow.files import Source
@@ -168,7 +168,7 @@ async def test_a_called_version_and_the_cases_folder_come_along(rig):
     ],
 )
 def test_expected_values(written, value, fits):
-    case = Case.model_validate(read_yaml(f"outputs: {{s: {{f: {written}}}}}", Findings()))
+    case = EvalCase.model_validate(read_yaml(f"outputs: {{s: {{f: {written}}}}}", Findings()))
     assert (not list(wrong_outputs(case, {"s": {"f": value}}))) == fits
 
 

@@ -14,7 +14,7 @@ from handrail.insight.replay.replaying import replay
 from handrail.run import advance, moves, rules
 from handrail.run import events as e
 from handrail.runtime.commands import Restart
-from handrail.tools.shell import Finished, Shell
+from handrail.tools.shell import Shell, ShellResult
 from handrail_server.cli.main import app
 from tests.support.engine import command, engine
 from tests.support.rig import passes, rejects, report, stage
@@ -39,7 +39,7 @@ async def recorded(rig, monkeypatch):
     exits = iter([1, 0, 0, 1, 0])
 
     async def run(*_, **__):
-        return Finished(next(exits), '{"n": 7}')
+        return ShellResult(next(exits), '{"n": 7}')
 
     monkeypatch.setattr(Shell, "run", run)
     rig.grant_all = True

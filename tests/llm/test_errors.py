@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from handrail.base.errors import ContextOverflowError, ModelError
-from handrail.llm import served
+from handrail.llm import provider_model
 from tests.support.scripted import ScriptedModel, call, cut_off, events, fail, say
 from tests.support.scripted_client import answered, ask, model_at
 
@@ -78,7 +78,7 @@ async def test_a_rate_limit_within_a_stream_is_waited_out(monkeypatch):
     async def note(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr(served, "asyncio", SimpleNamespace(sleep=note, CancelledError=asyncio.CancelledError))
+    monkeypatch.setattr(provider_model, "asyncio", SimpleNamespace(sleep=note, CancelledError=asyncio.CancelledError))
     limited = [failed("rate_limit_exceeded", f"Please try again in {wait}.") for wait in ("21.5s", "800ms")]
     with ScriptedModel([*limited, say("Ok")], "openai") as server:
         async with model_at(server.env) as model:

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from handrail.base.errors import ContextOverflowError, ModelError
-from handrail.llm.local.host import LocalHost
+from handrail.llm.local.server_process import LocalServer
 from handrail.llm.local.weights import Weights
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult, ToolSpec
 from handrail.llm.model import Guide
@@ -43,7 +43,7 @@ def gguf():
 
 @pytest.fixture
 async def access(gguf):
-    host = LocalHost(str(gguf), 2048, lambda _: None)
+    host = LocalServer(str(gguf), 2048, lambda _: None)
     yield await host.access()
     await host.aclose()
 
@@ -106,10 +106,10 @@ async def test_guided_replies_fit_the_guide_hit_the_cache_and_outlive_a_crash(gg
 
 HOLDER = """
 import asyncio, sys
-from handrail.llm.local.host import LocalHost
+from handrail.llm.local.server_process import LocalServer
 
 async def main():
-    host = LocalHost(sys.argv[1], 2048, lambda _: None)
+    host = LocalServer(sys.argv[1], 2048, lambda _: None)
     await host.access()
     print("ready", flush=True)
     await asyncio.sleep(600)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from handrail.base.errors import ContextOverflowError, ModelError
-from handrail.llm import served
+from handrail.llm import provider_model
 from tests.support.scripted import (
     KEY,
     PROTOCOLS,
@@ -127,7 +127,7 @@ async def test_retry_after_is_obeyed_up_to_a_cap(server, model, monkeypatch):
     async def note(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr(served, "asyncio", SimpleNamespace(sleep=note, CancelledError=asyncio.CancelledError))
+    monkeypatch.setattr(provider_model, "asyncio", SimpleNamespace(sleep=note, CancelledError=asyncio.CancelledError))
     server.script = [*(fail(503, headers={"retry-after": wait}) for wait in ("7", "86400", "soon")), say("Ok")]
     await model.reply(ask())
     assert waits == [7, 60, pytest.approx(0.045, abs=0.005)]

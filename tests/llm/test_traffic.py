@@ -10,9 +10,9 @@ import pytest
 
 from handrail.base.errors import ModelError
 from handrail.base.settings import load_settings
+from handrail.llm.adapter import ProviderFailure
 from handrail.llm.errors import retry_after
 from handrail.llm.traffic import Traffic
-from handrail.llm.wire import Failure
 from tests.support.scripted import fail, say
 from tests.support.scripted_client import ask, model_at
 from tests.support.team import eventually
@@ -63,7 +63,7 @@ async def test_after_a_pause_calls_come_back_one_by_one_and_other_providers_go_o
     traffic, lane = callers.traffic, callers.lane
     await callers.come("a1 a2 a3")
     for _ in range(3):
-        await traffic.refused(lane, 0, Failure("answered HTTP 429"))
+        await traffic.refused(lane, 0, ProviderFailure("answered HTTP 429"))
         traffic.leave(lane)
     await callers.come("b1 b2 b3")
     await callers.come("b4", traffic.lane("other"))

@@ -11,9 +11,9 @@ from handrail.authoring.versions import WorkflowVersion
 from handrail.base.assets import asset_folder
 from handrail.base.events import FACTS
 from handrail.base.settings import ReviewerSettings, Settings
-from handrail.insight.evals.case import Case
+from handrail.insight.evals.case import EvalCase
 from handrail.llm.providers import PROVIDERS
-from handrail.llm.saved import SavedModel
+from handrail.llm.saved_model import SavedModel
 from handrail.runtime.commands import Command
 from handrail.store.postgres import migrations as postgres
 from handrail.store.sqlite import migrations as sqlite
@@ -31,7 +31,7 @@ def settings():
 
 
 def formats():
-    others = {Case: "case", bundle.Manifest: "bundle", archive.Manifest: "backup", WorkflowVersion: "version"}
+    others = {EvalCase: "case", bundle.Manifest: "bundle", archive.Manifest: "backup", WorkflowVersion: "version"}
     found = merged(whole(name, model, read=True) for model, name in (READ | others).items())
     return found | shape("edit", Edit, read=True)
 

@@ -16,9 +16,9 @@ from pypdf import PdfReader
 from reportlab.pdfbase import pdfmetrics
 
 from handrail.base.errors import UsageError
-from handrail.reports.documents import Document, build, check_available, typefaces
+from handrail.reports.documents import ReportDocument, build, check_available, typefaces
 from handrail.reports.documents.blocks import texts_in
-from handrail.reports.documents.reading import read
+from handrail.reports.documents.parsing import read
 from handrail.reports.evidence import Item
 
 FORMATS = ("md", "docx", "pdf")
@@ -38,7 +38,7 @@ def item(id="E1", source="notes.md", excerpt="Prices fell.", verified=True):
 
 
 def made(format, text, **more):
-    return build(Document(**{"title": "Sales", "text": text} | more), format)
+    return build(ReportDocument(**{"title": "Sales", "text": text} | more), format)
 
 
 def pages(data):

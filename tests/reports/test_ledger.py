@@ -7,8 +7,8 @@ import pytest
 from handrail.chat.thread import Call
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult
 from handrail.reports.excerpts import normal, occurs
-from handrail.reports.gathering import MAX_ITEMS, MAX_NOTES, Research, gather
-from handrail.reports.verifying import Files, Readings
+from handrail.reports.ledger_building import MAX_ITEMS, MAX_NOTES, Research, gather
+from handrail.reports.tool_readings import Files, Readings
 
 
 def readings(name, text, **arguments):

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handrail.base.assets import asset_folder
-from handrail.reports.backing import Stated, stated_in, unbacked
 from handrail.reports.citations import cited, tidy
 from handrail.reports.evidence import Item
+from handrail.reports.figure_matching import StatedFigures, stated_in, unbacked
 from handrail.reports.qa import MAX_PROBLEMS, problems_of
 from handrail.workflow.kinds import ReportRules, ReportSpec
 
@@ -22,7 +22,7 @@ def problems(text, title="Sales", given="", rules=None, **spec):
 
 
 def lacking(report, evidence):
-    return [figure.text for figure in unbacked(report, Stated(stated_in(evidence)), report)]
+    return [figure.text for figure in unbacked(report, StatedFigures(stated_in(evidence)), report)]
 
 
 def against(report, excerpt, claim="So it says."):

@@ -9,7 +9,7 @@ import re
 
 import pytest
 
-from handrail.tools.shell import Finished, Shell
+from handrail.tools.shell import Shell, ShellResult
 from tests.support.rig import VERDICT, passes, rejects, report, role_of, stage
 from tests.support.scripted import call, calls, fail, raw_call, say
 
@@ -82,7 +82,7 @@ class World:
         exit_code = self.dice.choice([0, 0, 0, 0, 1, None])
         if exit_code == 0:
             self.earned.add((self.latest, command))
-        return Finished(exit_code=exit_code, output="", timed_out=exit_code is None)
+        return ShellResult(exit_code=exit_code, output="", timed_out=exit_code is None)
 
     def sign(self, request):
         approve = self.dice.random() < (0.7 if request.kind == "approval" else 0.3)

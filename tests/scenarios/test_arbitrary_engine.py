@@ -21,7 +21,7 @@ from handrail.run.trail import Trail
 from handrail.runtime.commands import Activate, Amend, GiveFeedback, Interrupt, Respond, Resume, Show
 from handrail.runtime.feedback import preview_feedback
 from handrail.runtime.watching import Watcher
-from handrail.tools.shell import Finished, Shell
+from handrail.tools.shell import Shell, ShellResult
 from tests.support.arbitrary_graphs import KINDS, Graphs
 from tests.support.engine import stage_of
 from tests.support.rig import passes, rejects, report, workflow_text
@@ -64,7 +64,7 @@ class World(Watcher):
         self.earned[what, name] += exit_code == 0
         if exit_code == 1:
             self.unclear.discard(key)
-        return Finished(exit_code=exit_code, output="", timed_out=exit_code is None)
+        return ShellResult(exit_code=exit_code, output="", timed_out=exit_code is None)
 
     def answer(self, request):
         if request.kind == "question":

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from handrail.tools import listing, walk
+from handrail.tools import walk
 
 
 def make(workspace, *names):
@@ -36,7 +36,7 @@ async def test_patterns(bench, workspace):
     assert (await bench.error("list_files", pattern="*a" * 30)).code == "bad_arguments"
 
 
-@pytest.mark.parametrize(("module", "limit"), [(listing, "MAX_LISTED"), (walk, "MAX_ENTRIES")])
+@pytest.mark.parametrize(("module", "limit"), [(list_files, "MAX_LISTED"), (walk, "MAX_ENTRIES")])
 async def test_a_cut_list_says_so_and_keeps_the_nearest(bench, workspace, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 3)
     make(workspace, "a/1", "a/2", "a/3", "z")

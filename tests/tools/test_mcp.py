@@ -12,7 +12,7 @@ from mcp import types
 
 from handrail.base.errors import UsageError
 from handrail.base.settings import McpServer, load_settings
-from handrail.tools.mcp.server import Server
+from handrail.tools.mcp.server import ServerConnection
 from handrail.tools.mcp.tools import McpTools, RemoteTool
 from tests.support.rig import report, stage, standing
 from tests.support.scripted import ScriptedModel, call, say
@@ -106,7 +106,7 @@ async def test_users_of_a_shared_server_get_only_what_is_offered_to_them(rig):
 
 
 def test_a_name_or_schema_that_providers_refuse_is_mended(tmp_path):
-    server = Server("s", McpServer(command="x"), tmp_path)
+    server = ServerConnection("s", McpServer(command="x"), tmp_path)
     schema = {"type": "object", "oneOf": [{"properties": {"a": {}}}, {"properties": {"b": {}}}]}
     names = ("a.b", "a/b", "x" * 80, "x" * 81)
     specs = [RemoteTool(server, types.Tool(name=name, input_schema=schema)).spec() for name in names]
@@ -129,7 +129,9 @@ async def test_a_list_with_no_item_type_does_not_cost_the_whole_request(tmp_path
     rows = {"type": "array", "items": {"anyOf": [{"type": ["array", "null"]}]}}
     schema = {"type": "object", "properties": {"rows": rows, "default": {"type": "array"}}}
     schema["properties"]["kind"] = {"type": "object", "default": {"type": "array"}}
-    spec = RemoteTool(Server("s", McpServer(command="x"), tmp_path), types.Tool(name="t", input_schema=schema)).spec()
+    spec = RemoteTool(
+        ServerConnection("s", McpServer(command="x"), tmp_path), types.Tool(name="t", input_schema=schema)
+    ).spec()
     with ScriptedModel([say("Ok")], "openai") as server:
         async with model_at(server.env) as model:
             assert (await model.reply(ask(tools=[spec]))).message.text == "Ok"
@@ -163,7 +165,7 @@ async def test_a_session_that_the_server_has_forgotten_is_opened_again(tmp_path)
     app = web.Application()
     app.router.add_post("/mcp", older_server)
     async with test_utils.TestServer(app) as http:
-        server = Server("s", McpServer(url=str(http.make_url("/mcp"))), tmp_path)
+        server = ServerConnection("s", McpServer(url=str(http.make_url("/mcp"))), tmp_path)
         try:
             await server.call("first", {})
             sessions.clear()

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from handrail.tools import reading
-from handrail.tools.fitting import PAGE_BYTES
+from handrail.tools import read_file
+from handrail.tools.result_size import PAGE_BYTES
 
 
 @pytest.mark.parametrize("data", [b"a\nb\n", b"a\r\nb\r\n", b"\xef\xbb\xbfa\r\nb\r\n", b"a\rb\r"])
@@ -68,7 +68,7 @@ async def test_a_guided_model_gets_no_line_numbers(bench, workspace):
 
 
 async def test_a_file_too_large_to_hold_is_still_paged_and_masked(bench, workspace, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_DOCUMENT_BYTES", 20)
+    monkeypatch.setattr(read_file, "MAX_DOCUMENT_BYTES", 20)
     (workspace / "f").write_bytes(b"\xef\xbb\xbfa hunter2\r\n" + b"x" * 50 + b"\r\nend")
     bench.allow(secrets={"WORD": "hunter2"})
     outcome = await bench.outcome("read_file", path="f")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from handrail.tools import search
+from handrail.tools import search_files
 
 
 async def test_matches_come_with_file_and_line(bench, workspace):
@@ -27,7 +27,7 @@ async def test_a_bad_pattern_is_explained(bench, pattern):
 
 
 async def test_a_slow_pattern_is_stopped_and_keeps_what_it_found(bench, workspace, monkeypatch):
-    monkeypatch.setattr(search, "SECONDS", 0.5)
+    monkeypatch.setattr(search_files, "SECONDS", 0.5)
     (workspace / "f").write_text("aa\n" + "a" * 60 + "!\n")
     outcome = await bench.outcome("search_files", pattern="^(a+)+$")
     assert outcome.error == "timeout"
@@ -46,8 +46,8 @@ async def test_cancelling_ends_the_matcher(bench, workspace):
 
 
 async def test_every_cut_is_reported(bench, workspace, monkeypatch):
-    monkeypatch.setattr(search, "MAX_MATCHES", 2)
-    monkeypatch.setattr(search, "MAX_FILE_BYTES", 5000)
+    monkeypatch.setattr(search_files, "MAX_MATCHES", 2)
+    monkeypatch.setattr(search_files, "MAX_FILE_BYTES", 5000)
     (workspace / "big").write_text("hit\n" * 2000)
     (workspace / "long").write_text("x" * 2000 + "hit" + "x" * 2000 + "\nhit\nhit\n")
     excerpt, second, skipped, cut = (await bench.call("search_files", pattern="hit")).splitlines()
@@ -97,7 +97,7 @@ async def test_a_result_fits_a_small_window(bench, workspace, tool, given):
 
 
 async def test_a_stage_gets_no_partial_search(bench, workspace, monkeypatch):
-    monkeypatch.setattr(search, "MAX_FILE_BYTES", 5)
+    monkeypatch.setattr(search_files, "MAX_FILE_BYTES", 5)
     (workspace / "big").write_text("hit hit")
     bench.caller = None
     assert "big" in str(await bench.error("search_files", pattern="hit"))

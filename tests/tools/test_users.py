@@ -8,7 +8,7 @@ import pytest
 
 from handrail.base.folders import user_workspace
 from handrail.runtime import attachments
-from handrail.tools import copying, paths, search, shell, walk
+from handrail.tools import copy_out, paths, search_files, shell, walk
 from handrail.tools.builtin import builtin_tools, reviewer_tools
 from handrail.tools.sandbox import confinement
 from handrail.tools.tool import ToolError
@@ -144,8 +144,8 @@ async def test_a_folder_swapped_during_a_walk_is_not_entered(user, workspace, ot
 async def test_a_folder_swapped_before_the_matcher_starts_is_not_searched(user, workspace, others, monkeypatch):
     await user.call("write_file", path="sub/a.txt", content="own")
     assert await user.call("search_files", pattern="own") == "sub/a.txt:1: own"
-    match = search._match
-    monkeypatch.setattr(search, "_match", lambda *given: swap(workspace / "sub", others) or match(*given))
+    match = search_files._match
+    monkeypatch.setattr(search_files, "_match", lambda *given: swap(workspace / "sub", others) or match(*given))
     assert (await user.call("search_files", pattern="private")).startswith("(no matches)\n[Not searched")
 
 
@@ -163,11 +163,11 @@ async def test_links_tell_a_listing_nothing_about_other_folders(user, workspace,
 def test_a_folder_swapped_during_a_copy_is_not_copied(workspace, others, tmp_path, monkeypatch):
     (workspace / "draft").mkdir()
     (workspace / "draft/a.txt").write_text("own")
-    opener = copying.open_file
-    monkeypatch.setattr(copying, "open_file", lambda *a, **k: swap(workspace / "draft", others) or opener(*a, **k))
+    opener = copy_out.open_file
+    monkeypatch.setattr(copy_out, "open_file", lambda *a, **k: swap(workspace / "draft", others) or opener(*a, **k))
     with pytest.raises(NotADirectoryError):
-        copying.copy_out(workspace / "draft", tmp_path / "copy", skipped=(), max_bytes=100, max_entries=10)
-    copying.remove_original(workspace / "draft")
+        copy_out.copy_out(workspace / "draft", tmp_path / "copy", skipped=(), max_bytes=100, max_entries=10)
+    copy_out.remove_original(workspace / "draft")
     assert os.listdir(tmp_path / "copy") == [] and len(os.listdir(others)) == 2
 
 

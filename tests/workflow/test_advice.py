@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.written import written_form
 from handrail.workflow.expressions import evaluate
 from handrail.workflow.parser import load_workflow
 

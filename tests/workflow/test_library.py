@@ -1,6 +1,6 @@
 import pytest
 
-from handrail.authoring.editor.shelf import shelf_of
+from handrail.authoring.editor.drafts import open_workflow
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.workflow.parser import InvalidWorkflowError
@@ -137,7 +137,7 @@ def test_a_subfolder_has_the_repositorys_workflows_and_the_nearest_wins(home, re
 
 def test_a_repositorys_workflow_has_one_history_in_every_subfolder(home, repository):
     at_root, below = Library(home, repository), Library(home, repository / "packages" / "api")
-    shelf_of(below, "release").publish("me")
+    open_workflow(below, "release").publish("me")
     assert at_root.get("release@1").path == below.get("release@1").path
     assert below.history("release", "workspace") == at_root.history("release", "workspace")
     assert below.history("fix", "workspace") != at_root.history("fix", "workspace")

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from handrail.authoring.editor import snapshots
+from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.editor.merging import merge
 from handrail.authoring.editor.merging_source import merge_source
-from handrail.authoring.editor.written import written_form
 from handrail.workflow.folder import File, hash_of
 
 BASE = """\

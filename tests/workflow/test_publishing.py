@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.authoring.editor.shelf import shelf_of
+from handrail.authoring.editor.drafts import open_workflow
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError
 from handrail.workflow.folder import File
@@ -19,7 +19,7 @@ def folder(rig):
 
 def publish(rig, changes):
     """None removes a file."""
-    shelf = shelf_of(Library(rig.home, rig.workspace), "job")
+    shelf = open_workflow(Library(rig.home, rig.workspace), "job")
     now = shelf.read()
     shelf.save(now, {name: file for name, file in (now.working | changes).items() if file})
     shelf.publish("user")

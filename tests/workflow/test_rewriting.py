@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from handrail.authoring.editor.likeness import same
+from handrail.authoring.editor.comparison import same
+from handrail.authoring.editor.form_data import as_read, written_form
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.written import as_read, written_form
 from handrail.base.errors import UsageError
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.parser import load_workflow

@@ -36,7 +36,7 @@ _IN_PROJECT = Path(".handrail", "workflows")
 
 
 @dataclass(frozen=True)
-class Entry:
+class LibraryEntry:
     name: str
     description: str
     """Empty for a broken workflow."""
@@ -70,16 +70,16 @@ class Library:
         above = project_folders(workspace)[:-1]
         return [*(folder for folder in above if (folder / _IN_PROJECT).parent != home), self._workspace]
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[LibraryEntry]:
         """In order of name. A broken workflow wins like any other, so that nobody runs the one it replaces unawares."""
         return self.entries_after({}, {})
 
-    def entry(self, name: str) -> Entry | None:
+    def entry(self, name: str) -> LibraryEntry | None:
         return next((entry for entry in self.entries() if entry.name == name), None)
 
     def entries_after(
         self, workflows: Mapping[str, Loaded | None], agents: Mapping[str, AgentSpec | None]
-    ) -> list[Entry]:
+    ) -> list[LibraryEntry]:
         """As they would be if these workflows and agents replaced those of their names. None deletes one."""
         find_agent = cache(lambda name: agents[name] if name in agents else self.agents.peek(name))
         found = self._winners(find_agent, workflows)
@@ -99,20 +99,20 @@ class Library:
         linker = self._linker(self._winners(agents, {loaded.name: loaded for loaded in workflows}), agents)
         return [linker.link(loaded) for loaded in workflows]
 
-    def _winners(self, agents: AgentLookup, changed: Mapping[str, Loaded | None]) -> dict[str, Entry]:
+    def _winners(self, agents: AgentLookup, changed: Mapping[str, Loaded | None]) -> dict[str, LibraryEntry]:
         """By name, each loaded alone. Deleting one uncovers the one that it replaced."""
-        rivals = defaultdict[str, list[Entry]](list)
+        rivals = defaultdict[str, list[LibraryEntry]](list)
         for entry in (entry for origin in self.folders for entry in self.entries_of(origin, agents)):
             rivals[entry.name].append(entry)
         for name, loaded in changed.items():
             last = rivals[name].pop() if rivals[name] else None
             if loaded:
                 rivals[name].append(
-                    replace(last, loaded=loaded) if last else Entry(name, "", "user", loaded.path, loaded)
+                    replace(last, loaded=loaded) if last else LibraryEntry(name, "", "user", loaded.path, loaded)
                 )
         return {name: entries[-1] for name, entries in rivals.items() if entries}
 
-    def _linker(self, entries: Mapping[str, Entry], agents: AgentLookup) -> Linker:
+    def _linker(self, entries: Mapping[str, LibraryEntry], agents: AgentLookup) -> Linker:
         def version(name: str) -> Loaded | None:
             bare, _, number = name.partition("@")
             with suppress(NotFoundError, StoreError):
@@ -121,10 +121,10 @@ class Library:
 
         return Linker({name: entry.loaded for name, entry in entries.items()}, agents, version)
 
-    def _version(self, entry: Entry, number: str, agents: AgentLookup) -> Entry:
+    def _version(self, entry: LibraryEntry, number: str, agents: AgentLookup) -> LibraryEntry:
         return _entry(Versions(self.history(entry.name, entry.source, entry.path)).folder(number), entry.source, agents)
 
-    def entries_of(self, origin: Origin, agents: AgentLookup | None = None) -> list[Entry]:
+    def entries_of(self, origin: Origin, agents: AgentLookup | None = None) -> list[LibraryEntry]:
         """One source's workflows, also those that a later source replaces. Their calls are not checked."""
         if origin == "built-in":
             return list(_built_in(self.folders[origin]))
@@ -132,7 +132,7 @@ class Library:
         agents = agents or cache(self.agents.peek)
         return [entry for folder in folders for entry in _entries_in(folder, origin, agents)]
 
-    def get(self, name: str) -> Entry:
+    def get(self, name: str) -> LibraryEntry:
         """By name, or `name@3`: a path is never followed, so the name may come from a model."""
         entries = {entry.name: entry for entry in self.entries()}
         if name in entries:
@@ -166,7 +166,7 @@ class Library:
         """Each place where the history of a workflow that is gone may be, the nearest project's first."""
         return [self.history(name, source, it / _IN_PROJECT / name) for it in reversed(self._projects)]
 
-    def holds(self, entry: Entry) -> bool:
+    def holds(self, entry: LibraryEntry) -> bool:
         """Whether it is the library's to change. A link in a cloned repository could lead to any file."""
         if entry.source != "workspace":
             return entry.path.parent == self.folders[entry.source]
@@ -189,7 +189,7 @@ class Library:
                 raise NotFoundError(f"There is no file or folder at {path}. Check the path.") from None
             raise
 
-    def adopt(self, folder: Path) -> Entry:
+    def adopt(self, folder: Path) -> LibraryEntry:
         """Move a valid workflow into the user's library. The original goes last, and stays if it holds a `.git`."""
         source = Source.at(folder)
         original = source.folder or source.file
@@ -227,20 +227,20 @@ def _workflow_paths(folder: Path) -> list[Path]:
 
 
 @cache
-def _built_in(folder: Path) -> tuple[Entry, ...]:
+def _built_in(folder: Path) -> tuple[LibraryEntry, ...]:
     """They change only with Handrail itself, and use none of the user's agents."""
     return tuple(_entries_in(folder, "built-in", lambda _: None))
 
 
-def _entries_in(folder: Path, origin: Origin, agents: AgentLookup) -> list[Entry]:
+def _entries_in(folder: Path, origin: Origin, agents: AgentLookup) -> list[LibraryEntry]:
     try:
         entries = [_entry(path, origin, agents) for path in _workflow_paths(folder)]
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
         name = f"({origin})"
-        return [Entry(name, "", origin, folder, Loaded(folder, name, None, (cannot_read(error).problem,)))]
-    named: dict[str, Entry] = {}
+        return [LibraryEntry(name, "", origin, folder, Loaded(folder, name, None, (cannot_read(error).problem,)))]
+    named: dict[str, LibraryEntry] = {}
     # Of two with one name, as after copying a folder, the one that is filed under that name keeps it.
     for entry in sorted(entries, key=lambda entry: entry.name not in (entry.path.name, entry.path.stem)):
         if entry.name in named:
@@ -251,12 +251,12 @@ def _entries_in(folder: Path, origin: Origin, agents: AgentLookup) -> list[Entry
     return list(named.values())
 
 
-def _entry(path: Path, origin: Origin, agents: AgentLookup) -> Entry:
+def _entry(path: Path, origin: Origin, agents: AgentLookup) -> LibraryEntry:
     loaded = load_workflow(path, agents)
-    return Entry(loaded.name, loaded.workflow.description if loaded.workflow else "", origin, path, loaded)
+    return LibraryEntry(loaded.name, loaded.workflow.description if loaded.workflow else "", origin, path, loaded)
 
 
-def _displaced(entry: Entry, holder: Entry) -> Entry:
+def _displaced(entry: LibraryEntry, holder: LibraryEntry) -> LibraryEntry:
     message = f"The name {code(entry.name)} is taken by {holder.path}. Change `name` in one of them."
     problems = (Problem(level="error", line=1, message=message, path=("name",)), *entry.loaded.problems)
     loaded = replace(entry.loaded, workflow=None, problems=problems)

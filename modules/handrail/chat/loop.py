@@ -11,7 +11,7 @@ from handrail.chat.calls import Calls
 from handrail.chat.compaction import compact, is_full
 from handrail.chat.cycles import current_cycle
 from handrail.chat.events import MessageAdded, PromptFixed, Replied
-from handrail.chat.repeats import without_repeats
+from handrail.chat.guided_repeats import without_repeats
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Guide, ModelRequest
 

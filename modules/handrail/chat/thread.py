@@ -16,7 +16,7 @@ from handrail.chat.events import (
     ThreadFact,
 )
 from handrail.llm.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage, after_compaction
-from handrail.tools.seen import SeenFiles
+from handrail.tools.seen_files import SeenFiles
 
 
 @dataclass(frozen=True)

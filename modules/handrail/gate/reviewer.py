@@ -10,7 +10,7 @@ from handrail.base.errors import ModelError
 from handrail.base.settings import load_reviewer_settings
 from handrail.chat.agent import Agent
 from handrail.chat.plugin import Plugin
-from handrail.chat.structured import get_answer
+from handrail.chat.structured_answer import get_answer
 from handrail.chat.thread import Thread
 from handrail.gate.dossier import dossier
 from handrail.llm.messages import ToolSpec

@@ -21,7 +21,7 @@ from handrail.chat.host_events import HostJoined
 from handrail.hosts.connection import HostConnection
 from handrail.hosts.pace import STALE
 from handrail.hosts.steps import NOT_RUN, Steps, ToolReply, not_run
-from handrail.llm.outside import OUTSIDE_MODEL
+from handrail.llm.host_model import HOST_MODEL
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Observe, Respond
 from handrail.runtime.handrail import Handrail
@@ -95,7 +95,7 @@ class Workflows:
     async def instructions(self) -> str:
         """A section for the system prompt, with the workflows that the model may start."""
         home = self._handrail.settings.home
-        return await describe_startable(Library(home, self._workspace), Prompts(home), OUTSIDE_MODEL)
+        return await describe_startable(Library(home, self._workspace), Prompts(home), HOST_MODEL)
 
     async def user_message(self, text: str) -> str:
         """Begin a turn. Returns what to send: the text, and for a `/workflow` command what came of it too."""

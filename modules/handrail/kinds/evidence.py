@@ -9,8 +9,8 @@ from pathlib import Path
 from handrail.base.events import Fact
 from handrail.base.text import one_line, scrub
 from handrail.reports.evidence import Ledger
-from handrail.reports.gathering import Research, gather, numbered
-from handrail.reports.verifying import Files, Place, Readings, Record, arguments_of, place_of
+from handrail.reports.ledger_building import Research, gather, numbered
+from handrail.reports.tool_readings import Files, Place, Readings, Record, arguments_of, place_of
 from handrail.run.moves import Moves
 from handrail.run.state import Finished, Run, Visit
 from handrail.run.work import standing_work

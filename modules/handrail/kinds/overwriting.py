@@ -12,7 +12,7 @@ from handrail.run.work import earlier_work
 from handrail.stages.action import Failed
 from handrail.stages.context import RunContext
 from handrail.tools.paths import Paths
-from handrail.tools.reading import ReadArguments, ReadFile
+from handrail.tools.read_file import ReadArguments, ReadFile
 from handrail.tools.tool import CallContext, ToolError
 from handrail.workflow.kinds import ToolStage
 

@@ -19,7 +19,7 @@ from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model
 from handrail.reports.citations import cited, tidy, without_citations
 from handrail.reports.files import build_files, store_files
-from handrail.reports.written import Written, confirmed, ledger_for
+from handrail.reports.run_reports import ReportOutput, confirmed, ledger_for
 from handrail.run import rules
 from handrail.run.moves import Moves
 from handrail.run.state import Run, Visit
@@ -76,13 +76,13 @@ class _Writing(WithinBudget):
         return [tell(self._context.chat.prompts.render("writer-again"), thread=visit.thread)]
 
 
-def _written(reply: str, untitled: str) -> Written:
+def _written(reply: str, untitled: str) -> ReportOutput:
     text = fenced[2] if (fenced := _FENCED.fullmatch(reply.strip())) else reply
     text, title = tidy(text).strip(), untitled
     first, _, rest = text.partition("\n")
     if first.startswith("# "):
         title, text = " ".join(without_citations(first[2:]).split()).strip("#* ") or untitled, rest.strip()
-    return Written(title=one_line(title, 200), text=text, cited=tuple(cited(text)), files=())
+    return ReportOutput(title=one_line(title, 200), text=text, cited=tuple(cited(text)), files=())
 
 
 def _task(context: RunContext, stage: ReportStage, model: Model) -> str:

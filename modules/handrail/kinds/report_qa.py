@@ -9,7 +9,7 @@ from handrail.base.text import clip_tokens
 from handrail.gate.reviewer import audit
 from handrail.kinds.review import reviewing_model
 from handrail.reports.files import build_files, store_files
-from handrail.reports.written import Written, as_list, checked_by, citable, confirmed, ledger_for, problems_in
+from handrail.reports.run_reports import ReportOutput, as_list, checked_by, citable, confirmed, ledger_for, problems_in
 from handrail.run import rules
 from handrail.run.events import Reviewed
 from handrail.run.moves import Moves
@@ -22,7 +22,7 @@ async def do_report_qa(context: RunContext, stage: ReportQaStage) -> None:
     run, visit = context.run, context.visit
     if (done := checked_by(run, visit)) is None:
         raise HandrailError("No `report` stage has written a report before it, so there is nothing to check.")
-    writing, report = done.visit, Written.model_validate(done.report.output)
+    writing, report = done.visit, ReportOutput.model_validate(done.report.output)
     verdict: Reviewed | None
     if problems := await asyncio.to_thread(_problems, run, stage, writing, report):
         verdict = Reviewed(**run.where(visit), passed=False, feedback=as_list(problems))
@@ -43,9 +43,9 @@ async def do_report_qa(context: RunContext, stage: ReportQaStage) -> None:
     await context.decide(settle)
 
 
-def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: Written) -> list[str]:
+def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: ReportOutput) -> list[str]:
     # These are slow to load, and few runs need them.
-    from handrail.reports.given import given_to
+    from handrail.reports.given_figures import given_to
     from handrail.reports.qa import problems_of
 
     assert isinstance(writing.stage, ReportStage)
@@ -55,7 +55,7 @@ def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: Written) -
     return problems_of(report.title, report.text, items, writing.stage.spec, stage.rules, given, programs)
 
 
-async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, report: Written) -> Reviewed | None:
+async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, report: ReportOutput) -> Reviewed | None:
     run, visit = context.run, context.visit
     assert isinstance(writing.stage, ReportStage)
     items, ledger = citable(run, writing), ledger_for(run, writing)

@@ -13,9 +13,9 @@ from handrail.run.data import printed_data
 from handrail.stages.action import Failed
 from handrail.stages.context import RunContext
 from handrail.tools.builtin import builtin_tools
-from handrail.tools.command import RunCommand
+from handrail.tools.run_command import RunCommand
 from handrail.tools.tool import CallContext, Tool, ToolError, ToolOutput
-from handrail.tools.writing import WriteArguments
+from handrail.tools.write_file import WriteArguments
 from handrail.workflow.hints import did_you_mean
 from handrail.workflow.kinds import ToolStage
 

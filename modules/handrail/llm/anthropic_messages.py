@@ -5,10 +5,19 @@ import json
 import re
 from collections.abc import Sequence
 
-from handrail.llm.history import Call, Exchange, Json, as_object, to_json
+from handrail.llm.adapter import (
+    CACHE_MARK,
+    Adapter,
+    ProviderFailure,
+    ReplyAttempt,
+    ReplyReader,
+    Stop,
+    Tokens,
+    tool_call,
+)
+from handrail.llm.history import Exchange, Json, SentCall, as_object, to_json
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolSpec
 from handrail.llm.model import ModelRequest
-from handrail.llm.wire import CACHE_MARK, Attempt, Failure, Reader, Stop, Tokens, Wire, tool_call
 
 _GOOD_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _STOPS: dict[str, Stop] = {"max_tokens": "limit", "model_context_window_exceeded": "window", "refusal": "refused"}
@@ -20,7 +29,7 @@ _DELTA_FIELDS = {
 }
 
 
-class AnthropicMessages(Wire):
+class AnthropicMessages(Adapter):
     SDK = "anthropic"
     PATH = "/v1/messages"
 
@@ -47,7 +56,7 @@ class AnthropicMessages(Wire):
         last["content"][-1] |= CACHE_MARK
         return [*history[:-1], to_json(last)]
 
-    def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
+    def envelope(self, request: ModelRequest, attempt: ReplyAttempt) -> Json:
         # The top-level mark follows the end of the history. The one on the system prompt outlives a compaction.
         body: Json = {"max_tokens": attempt.limit} | (CACHE_MARK if "request" in self._marks else {})
         if request.system.strip():
@@ -59,7 +68,7 @@ class AnthropicMessages(Wire):
     def tool(self, spec: ToolSpec) -> Json:
         return {"name": spec.name, "description": spec.description, "input_schema": _schema(spec.parameters)}
 
-    def reader(self, request: ModelRequest) -> Reader:
+    def reader(self, request: ModelRequest) -> ReplyReader:
         return _Reader(self.name, request.tools)
 
     def adapt(self, complaint: str) -> bool:
@@ -101,14 +110,14 @@ def _text(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
-def _block(item: Json, part: str | Call | None) -> Json:
-    if isinstance(part, Call):
+def _block(item: Json, part: str | SentCall | None) -> Json:
+    if isinstance(part, SentCall):
         given = {_key(name): value for name, value in part.parsed.items()}
         return {"type": "tool_use", "id": part.id, "name": part.name, "input": given}
     return item if part is None else _text(part)
 
 
-class _Reader(Reader):
+class _Reader(ReplyReader):
     def __init__(self, model: str, tools: Sequence[ToolSpec]) -> None:
         super().__init__(model)
         self._tools = tools
@@ -131,7 +140,7 @@ class _Reader(Reader):
                 self.refusal = details.get("explanation") or details.get("category") or self.refusal
                 self._count(event.get("usage"))
             case "message_stop" if self._reason == "schema_enforcement_failed":
-                raise Failure("wrote a reply that its provider withdrew")
+                raise ProviderFailure("wrote a reply that its provider withdrew")
             case "message_stop" if self._reason:
                 self.stop = _STOPS.get(self._reason, "done")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from handrail.llm.endpoint import CLOUDS, Access
-from handrail.llm.wire import Failure, Wire
+from handrail.llm.adapter import Adapter, ProviderFailure
+from handrail.llm.endpoint import CLOUDS, ServerAccess
 
 _CONNECT_SECONDS = 15
 _EXTRAS = {"bedrock": "boto3", "vertex": "google.auth"}
@@ -23,16 +23,16 @@ class Client:
     """The client moves the model's name from the body into the path, so it can't be given bytes."""
 
 
-def open_client(wire: Wire, access: Access, timeout: float) -> Client:
+def open_client(adapter: Adapter, access: ServerAccess, timeout: float) -> Client:
     """Slow, because it imports the SDK."""
     _require_extra(access)
-    sdk = importlib.import_module(wire.SDK)
-    url, query = _split_address(access.url, wire)
+    sdk = importlib.import_module(adapter.SDK)
+    url, query = _split_address(access.url, adapter)
     try:
         http = sdk.DefaultAsyncHttpxClient(trust_env=not access.direct)
     except Exception as error:
         # The error's own words may quote a proxy's password.
-        raise Failure(
+        raise ProviderFailure(
             f"can't be reached with this environment ({type(error).__name__}): check HTTPS_PROXY, HTTP_PROXY, "
             "ALL_PROXY, NO_PROXY and SSL_CERT_FILE. A SOCKS proxy needs `pip install socksio`",
             retryable=False,
@@ -45,29 +45,29 @@ def open_client(wire: Wire, access: Access, timeout: float) -> Client:
         "http_client": http,
     }
     try:
-        return _openai(sdk, wire, access, options) if wire.SDK == "openai" else _anthropic(sdk, access, options)
+        return _openai(sdk, adapter, access, options) if adapter.SDK == "openai" else _anthropic(sdk, access, options)
     except Exception as error:
         advice = CLOUDS[access.cloud].setup if access.cloud else "check its address"
-        raise Failure(f"is not set up ({str(error).partition('. ')[0]}): {advice}", retryable=False) from None
+        raise ProviderFailure(f"is not set up ({str(error).partition('. ')[0]}): {advice}", retryable=False) from None
 
 
-def _require_extra(access: Access) -> None:
+def _require_extra(access: ServerAccess) -> None:
     if module := _EXTRAS.get(access.cloud or ""):
         try:
             importlib.import_module(module)
         except ImportError:
             install = f"pip install '.[{access.cloud}]'"
-            raise Failure(f"needs Handrail's {access.cloud} extra: run `{install}`", retryable=False) from None
+            raise ProviderFailure(f"needs Handrail's {access.cloud} extra: run `{install}`", retryable=False) from None
 
 
-def _split_address(url: str, wire: Wire) -> tuple[str, dict[str, str]]:
+def _split_address(url: str, adapter: Adapter) -> tuple[str, dict[str, str]]:
     """The SDKs would append their path to a query. Portals also show addresses that already end in that path."""
     parts = urlsplit(url)
-    path = parts.path.rstrip("/").removesuffix(wire.PATH)
+    path = parts.path.rstrip("/").removesuffix(adapter.PATH)
     return parts._replace(path=path, query="", fragment="").geturl(), dict(parse_qsl(parts.query))
 
 
-def _anthropic(sdk: Any, access: Access, options: dict[str, Any]) -> Client:
+def _anthropic(sdk: Any, access: ServerAccess, options: dict[str, Any]) -> Client:
     match access.cloud:
         case "bedrock":
             return Client(sdk, sdk.AsyncAnthropicBedrock(api_key=access.key or None, **options), reads_body=True)
@@ -78,12 +78,12 @@ def _anthropic(sdk: Any, access: Access, options: dict[str, Any]) -> Client:
     return Client(sdk, sdk.AsyncAnthropic(api_key=access.key, **options))
 
 
-def _openai(sdk: Any, wire: Wire, access: Access, options: dict[str, Any]) -> Client:
+def _openai(sdk: Any, adapter: Adapter, access: ServerAccess, options: dict[str, Any]) -> Client:
     url, version = options["base_url"], options["default_query"].get("api-version")
     if access.cloud == "azure":
         version = version or os.environ.get("OPENAI_API_VERSION", "").strip()
     if access.cloud == "azure" or version:
-        url = _azure_base(url, wire, versioned=bool(version))
+        url = _azure_base(url, adapter, versioned=bool(version))
     options = options | {"base_url": url}
     if not version:
         return Client(sdk, sdk.AsyncOpenAI(api_key=access.key, **options))
@@ -92,9 +92,9 @@ def _openai(sdk: Any, wire: Wire, access: Access, options: dict[str, Any]) -> Cl
     return Client(sdk, api, reads_body=url.endswith("/openai"))
 
 
-def _azure_base(url: str, wire: Wire, *, versioned: bool) -> str:
+def _azure_base(url: str, adapter: Adapter, *, versioned: bool) -> str:
     """Azure has dated APIs under `/openai`, and an undated one under `/openai/v1`. Responses has no deployment path."""
-    if wire.PATH == "/responses":
+    if adapter.PATH == "/responses":
         url = url.partition("/deployments/")[0]
     if not urlsplit(url).path:
         url += "/openai"

@@ -1,20 +1,20 @@
-"""One try at a reply, through the provider's SDK. Whatever goes wrong leaves here as a `Failure`, or as overflow."""
+"""One try at a reply, through the provider's SDK. Any fault is raised as a `ProviderFailure` or a context overflow."""
 
 import asyncio
 import json
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from handrail.llm.adapter import Adapter, ProviderFailure, ReplyReader, StreamError
 from handrail.llm.clients import Client, open_client
-from handrail.llm.endpoint import Access
+from handrail.llm.endpoint import ServerAccess
 from handrail.llm.errors import Explainer
 from handrail.llm.providers import SECRET_VARIABLES, variable
-from handrail.llm.wire import Failure, Reader, StreamError, Wire
 
 _QUESTION_SECONDS = 5
 
 
-class Host(Protocol):
+class ModelServer(Protocol):
     """What serves a model: an address that was given, or a server of our own."""
 
     @property
@@ -23,47 +23,47 @@ class Host(Protocol):
     @property
     def key_advice(self) -> str: ...
 
-    async def access(self) -> Access: ...
+    async def access(self) -> ServerAccess: ...
 
     async def aclose(self) -> None: ...
 
 
-class Connection:
-    def __init__(self, wire: Wire, host: Host, timeout: float) -> None:
-        self._wire = wire
-        self._host = host
+class ModelConnection:
+    def __init__(self, adapter: Adapter, server: ModelServer, timeout: float) -> None:
+        self._adapter = adapter
+        self._server = server
         self._timeout = timeout
         self._opening = asyncio.Lock()
-        self._opened: tuple[Access, Client] | None = None
+        self._opened: tuple[ServerAccess, Client] | None = None
 
-    async def stream(self, body: bytes, reader: Reader, on_event: Callable[[], None]) -> None:
+    async def stream(self, body: bytes, reader: ReplyReader, on_event: Callable[[], None]) -> None:
         access, client = await self._open()
         try:
             events = await self._post(access, client, body)
             async with events:
                 await self._read(access, events, reader, on_event)
         except client.sdk.APITimeoutError as error:
-            raise Failure(f"at {self._host.place} did not answer in time") from error
+            raise ProviderFailure(f"at {self._server.place} did not answer in time") from error
         except client.sdk.APIConnectionError as error:
             raise self._explainer(access).no_connection(error) from error
         except (client.sdk.APIError, StreamError) as error:
             raise self._explainer(access).api_error(error) from None
         except ValueError as error:
-            raise Failure(f"at {self._host.place} sent something that is not JSON") from error
+            raise ProviderFailure(f"at {self._server.place} sent something that is not JSON") from error
         except Exception as error:
             # botocore decodes Bedrock's stream, and is imported only if that is the provider.
             if not type(error).__module__.startswith("botocore"):
                 raise
-            raise Failure(f"at {self._host.place} sent a stream that is not in its protocol") from error
+            raise ProviderFailure(f"at {self._server.place} sent a stream that is not in its protocol") from error
         if reader.stop is None:
-            raise Failure(f"at {self._host.place} ended its reply before it was complete")
+            raise ProviderFailure(f"at {self._server.place} ended its reply before it was complete")
 
     async def ollama_window(self) -> int | None:
         """The window with which Ollama has loaded the model. None if it isn't loaded, or the server is another."""
         _, client = await self._open()
         base = client.api.base_url
         url = base.copy_with(path=base.path.rstrip("/").removesuffix("/v1") + "/api/ps")
-        names = {self._wire.model.lower(), f"{self._wire.model.lower()}:latest"}
+        names = {self._adapter.model.lower(), f"{self._adapter.model.lower()}:latest"}
         try:
             loaded = await client.api.get(str(url), cast_to=object, options={"timeout": _QUESTION_SECONDS})
             return next((int(it["context_length"]) for it in loaded["models"] if it["name"].lower() in names), None)
@@ -72,13 +72,13 @@ class Connection:
 
     async def aclose(self) -> None:
         await self._close_client()
-        await self._host.aclose()
+        await self._server.aclose()
 
-    async def _post(self, access: Access, client: Client, body: bytes) -> Any:
+    async def _post(self, access: ServerAccess, client: Client, body: bytes) -> Any:
         payload = {"body": json.loads(body)} if client.reads_body else {"content": body}
         try:
             return await client.api.post(
-                self._wire.PATH, cast_to=object, stream=True, stream_cls=client.sdk.AsyncStream[object], **payload
+                self._adapter.PATH, cast_to=object, stream=True, stream_cls=client.sdk.AsyncStream[object], **payload
             )
         except Exception as error:
             if isinstance(error, client.sdk.APIError) or not access.cloud:
@@ -86,7 +86,7 @@ class Connection:
             # boto3 and google-auth look for credentials as the request is made, and raise errors of their own.
             raise self._explainer(access).no_credentials(error) from None
 
-    async def _read(self, access: Access, events: Any, reader: Reader, on_event: Callable[[], None]) -> None:
+    async def _read(self, access: ServerAccess, events: Any, reader: ReplyReader, on_event: Callable[[], None]) -> None:
         """Some servers give a stream the wrong content type, so the type counts only if no event came."""
         response, silent = events.response, True
         kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -103,16 +103,16 @@ class Connection:
         if silent and kind == "application/json":
             raise self._explainer(access).no_stream(response.json())
 
-    def _explainer(self, access: Access) -> Explainer:
+    def _explainer(self, access: ServerAccess) -> Explainer:
         secrets = {name: variable(name) for name in SECRET_VARIABLES} | {"key": access.key}
-        return Explainer(self._wire.name, self._host.place, self._host.key_advice, secrets)
+        return Explainer(self._adapter.name, self._server.place, self._server.key_advice, secrets)
 
-    async def _open(self) -> tuple[Access, Client]:
+    async def _open(self) -> tuple[ServerAccess, Client]:
         async with self._opening:
-            access = await self._host.access()
+            access = await self._server.access()
             if self._opened is None or self._opened[0] != access:
                 await self._close_client()
-                self._opened = access, await asyncio.to_thread(open_client, self._wire, access, self._timeout)
+                self._opened = access, await asyncio.to_thread(open_client, self._adapter, access, self._timeout)
             return self._opened
 
     async def _close_client(self) -> None:
@@ -121,8 +121,8 @@ class Connection:
             await opened[1].api.close()
 
 
-def _feed(reader: Reader, event: Any) -> None:
+def _feed(reader: ReplyReader, event: Any) -> None:
     try:
         reader.feed(event)
     except (LookupError, TypeError, AttributeError) as error:
-        raise Failure("sent a reply in a shape that its protocol does not have") from error
+        raise ProviderFailure("sent a reply in a shape that its protocol does not have") from error

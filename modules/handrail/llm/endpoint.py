@@ -38,7 +38,7 @@ CLOUDS: dict[Cloud, CloudWords] = {
 
 
 @dataclass(frozen=True)
-class Access:
+class ServerAccess:
     url: str
     key: str = field(repr=False)
     direct: bool = False
@@ -49,7 +49,7 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class ModelEndpoint:
     """An address, and the variable that holds its key."""
 
     url: str
@@ -61,7 +61,7 @@ class Endpoint:
     """Takes the variable's place, for a model that was chosen in the web client."""
     cloud: Cloud | None = None
 
-    async def access(self) -> Access:
+    async def access(self) -> ServerAccess:
         if _origin(self.url) is None and (self.url or self.cloud in (None, "azure")):
             raise ModelError(
                 f"The model's address is not valid: set {self.url_variable} to one that starts with http:// or https://."
@@ -72,7 +72,7 @@ class Endpoint:
             raise ModelError(f"There is no key for {self.place}: set {self.key_variable}{other}.")
         if not (key.isascii() and key.isprintable()):
             raise ModelError(f"{self.key_variable} holds characters that no key has: copy the key again.")
-        return Access(
+        return ServerAccess(
             self.url,
             # Given no key, the SDKs look for other credentials, which only a cloud may be sent.
             key if key or self.cloud else "no-key",

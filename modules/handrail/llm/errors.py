@@ -12,7 +12,7 @@ from typing import Any
 
 from handrail.base.errors import ContextOverflowError
 from handrail.base.text import mask, one_line
-from handrail.llm.wire import Failure, well_formed
+from handrail.llm.adapter import ProviderFailure, well_formed
 
 # No provider has a code for overflow that the others share.
 _OVERFLOW = re.compile(
@@ -40,7 +40,7 @@ _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 _TRY_AGAIN = re.compile(r"try again in (\d+(?:\.\d+)?) ?(ms|s)", re.IGNORECASE)
 
 
-class TooLargeError(ContextOverflowError):
+class PromptTooLargeError(ContextOverflowError):
     """A server's refusal of a request's size, with its window if it named one."""
 
     def __init__(self, text: str, window: int | None) -> None:
@@ -65,78 +65,86 @@ class Explainer:
             return self.web_page(status)
         if status == 401:
             # Providers quote part of a wrong key, so their words are left out.
-            return Failure(f"at {self.place} did not accept the key (HTTP 401): {self.key_advice}", retryable=False)
+            return ProviderFailure(
+                f"at {self.place} did not accept the key (HTTP 401): {self.key_advice}", retryable=False
+            )
         if status == 403:
             return self._denial(detail)
         if status == 413 or _OVER_THE_RATE.search(whole) or (status != 429 and _OVERFLOW.search(whole)):
             named = _NAMED_WINDOW.search(whole)
             text = f"The conversation is too large for {self.model} ({detail or status})."
-            return TooLargeError(text, int(named[1]) if named else None)
+            return PromptTooLargeError(text, int(named[1]) if named else None)
         if status == 200:
             return self._in_stream(error.body, detail)
         answer = f"at {self.place} answered HTTP {status}" + (f" ({detail})" if detail else "")
         if status == 404:
-            return Failure(f"{answer}: check the model's name and address", retryable=False)
+            return ProviderFailure(f"{answer}: check the model's name and address", retryable=False)
         headers = error.response.headers
         retryable = {"true": True, "false": False}.get(headers.get("x-should-retry"), _passes(status))
         wait = retry_after(headers) or _advised_wait(detail)
-        return Failure(answer, retryable=retryable and not _SPENT.search(whole), status=status, wait=wait)
+        return ProviderFailure(answer, retryable=retryable and not _SPENT.search(whole), status=status, wait=wait)
 
-    def no_connection(self, error: BaseException) -> Failure:
+    def no_connection(self, error: BaseException) -> ProviderFailure:
         for cause in _causes(error):
             if isinstance(cause, ssl.SSLCertVerificationError):
                 why = self.quote(getattr(cause, "verify_message", None) or str(cause))
-                return Failure(
+                return ProviderFailure(
                     f"at {self.place} has a certificate that is not trusted ({why}): check the address, or set "
                     "SSL_CERT_FILE to a file with the certificate of the authority that signed it",
                     retryable=False,
                 )
             if isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None) in _NOT_TLS:
-                return Failure(f"at {self.place} does not speak TLS: try http:// in its address", retryable=False)
+                return ProviderFailure(
+                    f"at {self.place} does not speak TLS: try http:// in its address", retryable=False
+                )
             if isinstance(cause, socket.gaierror):
-                return Failure(f"at {self.place} could not be reached, since a host name was not found")
+                return ProviderFailure(f"at {self.place} could not be reached, since a host name was not found")
             if type(cause).__name__ == "ProxyError":
-                return Failure(f"at {self.place} could not be reached through the proxy ({self.quote(str(cause))})")
-        return Failure(f"at {self.place} could not be reached, or dropped the connection")
+                return ProviderFailure(
+                    f"at {self.place} could not be reached through the proxy ({self.quote(str(cause))})"
+                )
+        return ProviderFailure(f"at {self.place} could not be reached, or dropped the connection")
 
-    def no_credentials(self, error: Exception) -> Failure:
+    def no_credentials(self, error: Exception) -> ProviderFailure:
         why = self.quote(str(error).partition(". ")[0])
-        return Failure(f"could not sign in to {self.place} ({why}): {self.key_advice}", retryable=False)
+        return ProviderFailure(f"could not sign in to {self.place} ({why}): {self.key_advice}", retryable=False)
 
-    def web_page(self, status: int = 200) -> Failure:
-        return Failure(
+    def web_page(self, status: int = 200) -> ProviderFailure:
+        return ProviderFailure(
             f"at {self.place} answered with a web page (HTTP {status}), not as a model's API: check the address and "
             "its path, and whether a proxy or a sign-in page is in the way",
             retryable=False,
         )
 
-    def no_stream(self, body: Any) -> Failure:
+    def no_stream(self, body: Any) -> ProviderFailure:
         """For an answer that is one JSON document, with the status 200."""
         if isinstance(body, dict) and body.get("error"):
             why = self.quote(_message(body))
-            return Failure(f"at {self.place} answered with an error ({why})", retryable=False, status=400)
-        return Failure(f"at {self.place} answered with JSON, not with a stream: check the address", retryable=False)
+            return ProviderFailure(f"at {self.place} answered with an error ({why})", retryable=False, status=400)
+        return ProviderFailure(
+            f"at {self.place} answered with JSON, not with a stream: check the address", retryable=False
+        )
 
     def quote(self, text: str) -> str:
         # A short key is a placeholder, and masking it would mangle ordinary words.
         secrets = {name: value for name, value in self.secrets.items() if len(value) >= 8}
         return one_line(mask(well_formed(text), secrets), 300).rstrip(".")
 
-    def _denial(self, detail: str) -> Failure:
+    def _denial(self, detail: str) -> ProviderFailure:
         """A 403 is mostly about the model, the region or the content. Only some providers use it for a wrong key."""
         about_key = not detail or (_ABOUT_CREDENTIALS.search(detail) and "model" not in detail.lower())
         advice = self.key_advice if about_key else "check that your account may use this model"
         quoted = f": {_QUOTED_KEY.sub('…', detail)}" if detail else ""
-        return Failure(f"at {self.place} denied access (HTTP 403{quoted}): {advice}", retryable=False)
+        return ProviderFailure(f"at {self.place} denied access (HTTP 403{quoted}): {advice}", retryable=False)
 
-    def _in_stream(self, body: Any, detail: str) -> Failure:
+    def _in_stream(self, body: Any, detail: str) -> ProviderFailure:
         text = f"at {self.place} failed in mid-reply ({detail})"
         code = body.get("code") if isinstance(body, dict) else None
         # A gateway that has already answered 200 gives the real status as the code.
         refused = isinstance(code, int) and 400 <= code < 500 and not _passes(code)
         if refused or _LASTING.search(str(body)) or _SPENT.search(str(body)):
-            return Failure(text, retryable=False, status=400)
-        return Failure(text, wait=_advised_wait(detail))
+            return ProviderFailure(text, retryable=False, status=400)
+        return ProviderFailure(text, wait=_advised_wait(detail))
 
 
 def retry_after(headers: Mapping[str, str]) -> float:

@@ -14,12 +14,12 @@ from pydantic_core import from_json
 
 from handrail.base.prompts import Prompts
 from handrail.base.text import one_line
+from handrail.llm.adapter import ProviderFailure, ReplyAttempt, ReplyReader, Runaway, tool_call
 from handrail.llm.history import Exchange, Json, exchanges, to_json
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import Guide, ModelRequest
 from handrail.llm.openai_chat import ChatReader, OpenAIChat
 from handrail.llm.reply_schema import reply_schema
-from handrail.llm.wire import Attempt, Failure, Reader, Runaway, tool_call
 
 _LOOP_CHARACTERS = 240
 _LOOP_TURNS = 4
@@ -42,7 +42,7 @@ class GuidedChat(OpenAIChat):
         turns.append(("user", self._note(request, past).get("note", "")))
         return [to_json(message) for message in _alternating(turns)]
 
-    def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
+    def envelope(self, request: ModelRequest, attempt: ReplyAttempt) -> Json:
         body = super().envelope(request, attempt)
         # A penalty also discourages copying from a file, so it is kept for a model that has already rambled.
         body |= {"temperature": 0.7, "frequency_penalty": 0.4} if attempt.rambled else {"temperature": 0.2}
@@ -51,7 +51,7 @@ class GuidedChat(OpenAIChat):
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
-    def reader(self, request: ModelRequest) -> Reader:
+    def reader(self, request: ModelRequest) -> ReplyReader:
         guide = _guide(request)
         if guide is None:
             return _WatchedReader(self.name)
@@ -155,7 +155,7 @@ class _GuidedReader(_WatchedReader):
                 return self._assemble("", [call], self._kept)
             case {"say": str(words)} if self._guide.may_speak:
                 return self._assemble(words, [], self._kept)
-        raise Failure(
+        raise ProviderFailure(
             "did not keep to the JSON schema that it was given: use a server that enforces one, "
             "or set HANDRAIL_GUIDED=false",
             retryable=False,

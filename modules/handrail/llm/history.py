@@ -22,7 +22,7 @@ _NO_RESULT = "No result was recorded for this call."
 
 
 @dataclass(frozen=True)
-class Call:
+class SentCall:
     """A call with a valid name, an id of its own, an object for arguments, and its result."""
 
     id: str
@@ -38,11 +38,11 @@ class Exchange:
     """A reply, if it had anything in it, then what was said to the model before the next one. No text is blank."""
 
     text: str
-    calls: Sequence[Call]
+    calls: Sequence[SentCall]
     native: Sequence[Json]
     said: Sequence[str]
 
-    def laid_out(self, text_type: str, call_type: str) -> Iterator[tuple[Json, str | Call | None]]:
+    def laid_out(self, text_type: str, call_type: str) -> Iterator[tuple[Json, str | SentCall | None]]:
         """The reply in its first order: each native item, with the piece of text or the call that it stands for.
 
         Native items of the two given types are only markers, so that nothing is stored twice.
@@ -115,14 +115,14 @@ def _take_result(call: ToolCall, messages: list[Any]) -> ToolResult:
     return ToolResult(call_id=call.id, text=_NO_RESULT, error="no_result")
 
 
-def _call(call: ToolCall, result: ToolResult, taken: set[str]) -> Call:
+def _call(call: ToolCall, result: ToolResult, taken: set[str]) -> SentCall:
     name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
     arguments, parsed = call.arguments, as_object(call.arguments)
     if parsed is None:
         # Servers parse earlier arguments again, and refuse the whole request if they can't.
         parsed = {"malformed_arguments": call.arguments}
         arguments = to_json(parsed).decode()
-    return Call(own_id(call.id, taken), name, arguments, parsed, _filled(result.text), result.error is not None)
+    return SentCall(own_id(call.id, taken), name, arguments, parsed, _filled(result.text), result.error is not None)
 
 
 def as_object(text: str) -> Json | None:

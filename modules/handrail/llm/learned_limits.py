@@ -4,9 +4,9 @@ import logging
 import re
 from dataclasses import replace
 
+from handrail.llm.adapter import Adapter, ProviderFailure
 from handrail.llm.messages import Message
 from handrail.llm.model import ModelRequest
-from handrail.llm.wire import Failure, Wire
 
 _LIMIT_FIELD = re.compile(r"max_(completion_|output_)?tokens")
 _CEILING = re.compile(r"(?:\d > |at most |<= |\[1, ?|less than or equal to `?|maximum output tokens \()(\d{3,9})")
@@ -21,22 +21,22 @@ _log = logging.getLogger(__name__)
 
 
 class LearnedLimits:
-    def __init__(self, wire: Wire) -> None:
+    def __init__(self, adapter: Adapter) -> None:
         self.count = 0
         """A try that began at a lower count has nothing to teach, and is worth repeating."""
         self.longest_reply: int | None = None
-        self._wire = wire
+        self._adapter = adapter
         self._temperatures: set[float] = set()
         self._reasoning: set[int] = set()
 
-    def learn(self, failure: Failure, request: ModelRequest, limit: int) -> None:
+    def learn(self, failure: ProviderFailure, request: ModelRequest, limit: int) -> None:
         # llama.cpp answers 500 when a chat template refuses the history.
         if failure.status not in (400, 422, 500):
             return
         complaint = str(failure)
         self.count += (
             self._learn_ceiling(complaint, limit)
-            or self._wire.adapt(complaint)
+            or self._adapter.adapt(complaint)
             or self._learn_temperature(complaint, request)
             or self._learn_effort(complaint)
             or self._learn_reasoning(complaint, request)
@@ -59,15 +59,15 @@ class LearnedLimits:
     def _learn_temperature(self, complaint: str, request: ModelRequest) -> bool:
         if request.temperature is None or "temperature" not in complaint.lower():
             return False
-        _log.warning("%s refuses the temperature %g, and keeps its own.", self._wire.name, request.temperature)
+        _log.warning("%s refuses the temperature %g, and keeps its own.", self._adapter.name, request.temperature)
         self._temperatures.add(request.temperature)
         return True
 
     def _learn_effort(self, complaint: str) -> bool:
-        if self._wire.effort is None or not _NO_EFFORT.search(complaint):
+        if self._adapter.effort is None or not _NO_EFFORT.search(complaint):
             return False
-        _log.warning("%s refuses the effort %s, and keeps its own.", self._wire.name, self._wire.effort)
-        self._wire.effort = None
+        _log.warning("%s refuses the effort %s, and keeps its own.", self._adapter.name, self._adapter.effort)
+        self._adapter.effort = None
         return True
 
     def _learn_reasoning(self, complaint: str, request: ModelRequest) -> bool:
@@ -76,7 +76,7 @@ class LearnedLimits:
             return False
         sent = {seal for message in request.messages if (seal := _seal_of(message)) is not None}
         if sent:
-            _log.warning("%s refuses its earlier reasoning, and goes on without it.", self._wire.name)
+            _log.warning("%s refuses its earlier reasoning, and goes on without it.", self._adapter.name)
             self._reasoning |= sent
         return bool(sent)
 

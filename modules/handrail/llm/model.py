@@ -56,7 +56,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Progress:
+class LoadProgress:
     """Slow work before a model can answer, such as a download. With no `total`, `label` is only to be shown."""
 
     label: str

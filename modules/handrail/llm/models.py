@@ -8,18 +8,18 @@ from functools import cached_property
 from handrail.base.errors import UsageError
 from handrail.base.prompts import Prompts
 from handrail.base.settings import Settings
-from handrail.llm.endpoint import Endpoint
+from handrail.llm.endpoint import ModelEndpoint
 from handrail.llm.guided import GuidedChat
 from handrail.llm.local import TRIAL_MODEL
-from handrail.llm.local.host import LocalHost
-from handrail.llm.model import Model, Progress
+from handrail.llm.local.server_process import LocalServer
+from handrail.llm.model import LoadProgress, Model
 from handrail.llm.openai_chat import OpenAIChat
-from handrail.llm.prices import Listing
+from handrail.llm.prices import PriceListing
+from handrail.llm.provider_model import ProviderModel
 from handrail.llm.providers import PROVIDERS, Provider, is_openai, variable
-from handrail.llm.saved import SavedModel, load_saved
-from handrail.llm.served import ServedModel
+from handrail.llm.saved_model import SavedModel, load_saved
 from handrail.llm.traffic import SharedPauses, Traffic
-from handrail.llm.window import Window
+from handrail.llm.window import ContextWindow
 
 _LOCAL_WINDOW = 8192
 
@@ -28,13 +28,13 @@ class Models:
     def __init__(
         self,
         settings: Settings,
-        on_progress: Callable[[Progress], None] | None = None,
+        on_progress: Callable[[LoadProgress], None] | None = None,
         pauses: SharedPauses | None = None,
     ) -> None:
         self._settings = settings
         self._traffic = Traffic(settings, pauses)
         self._on_progress = on_progress or (lambda _: None)
-        self._models: dict[tuple[str, Endpoint | None, SavedModel | None], Model] = {}
+        self._models: dict[tuple[str, ModelEndpoint | None, SavedModel | None], Model] = {}
 
     @cached_property
     def saved(self) -> SavedModel | None:
@@ -77,7 +77,7 @@ class Models:
         for model in self._models.values():
             await model.aclose()
 
-    def _endpoint(self, provider: Provider, base_url: str | None, api_key_env: str | None) -> Endpoint:
+    def _endpoint(self, provider: Provider, base_url: str | None, api_key_env: str | None) -> ModelEndpoint:
         """A saved key goes only to the address that was saved with it."""
         endpoint = provider.endpoint(base_url, api_key_env)
         if base_url or api_key_env or provider.cloud or (self.configured and variable(provider.key_variables[0])):
@@ -89,27 +89,31 @@ class Models:
             return endpoint
         return _saved_endpoint(provider, self.saved)
 
-    def _remote(self, provider_name: str, model: str, endpoint: Endpoint, saved: SavedModel | None) -> Model:
+    def _remote(self, provider_name: str, model: str, endpoint: ModelEndpoint, saved: SavedModel | None) -> Model:
         provider, name = PROVIDERS[provider_name], f"{provider_name}:{model}"
         guided = provider_name == "openai-chat" and bool(self._settings.guided)
-        wire = GuidedChat(name, Prompts(self._settings.home)) if guided else provider.wire(name, endpoint.url)
-        wire.effort = self._settings.effort
-        listing = Listing(model, endpoint.url, provider.vendor)
+        adapter = GuidedChat(name, Prompts(self._settings.home)) if guided else provider.adapter(name, endpoint.url)
+        adapter.effort = self._settings.effort
+        listing = PriceListing(model, endpoint.url, provider.vendor)
         chosen = self._settings.context_tokens or (saved.context_tokens if saved and saved.model == name else None)
-        window = Window(chosen, listing, provider.window)
+        window = ContextWindow(chosen, listing, provider.window)
         # The name is stored, and an address may hold a password.
         lane = self._traffic.lane(hashlib.sha256(repr((endpoint.url, endpoint.key_variable)).encode()).hexdigest())
-        return ServedModel(wire, endpoint, listing, self._settings, self._traffic, lane, window=window, guided=guided)
+        return ProviderModel(
+            adapter, endpoint, listing, self._settings, self._traffic, lane, window=window, guided=guided
+        )
 
     def _local(self, model: str) -> Model:
         name, guided = f"local:{model}", self._settings.guided is not False
-        wire = GuidedChat(name, Prompts(self._settings.home)) if guided else OpenAIChat(name)
+        adapter = GuidedChat(name, Prompts(self._settings.home)) if guided else OpenAIChat(name)
         # Reading a long prompt can take minutes, and progress events keep that from looking like a stall.
-        wire.extras = {"return_progress": True}
-        listing, lane = Listing(model), self._traffic.lane(name)
-        window = Window(self._settings.context_tokens or _LOCAL_WINDOW, listing, _LOCAL_WINDOW)
-        host = LocalHost(model, window.limit, self._on_progress)
-        return ServedModel(wire, host, listing, self._settings, self._traffic, lane, window=window, guided=guided)
+        adapter.extras = {"return_progress": True}
+        listing, lane = PriceListing(model), self._traffic.lane(name)
+        window = ContextWindow(self._settings.context_tokens or _LOCAL_WINDOW, listing, _LOCAL_WINDOW)
+        server = LocalServer(model, window.limit, self._on_progress)
+        return ProviderModel(
+            adapter, server, listing, self._settings, self._traffic, lane, window=window, guided=guided
+        )
 
 
 def _default(provider: str) -> str:
@@ -132,5 +136,5 @@ def _split(name: str) -> tuple[str, str]:
     return provider.lower(), model
 
 
-def _saved_endpoint(provider: Provider, saved: SavedModel) -> Endpoint:
+def _saved_endpoint(provider: Provider, saved: SavedModel) -> ModelEndpoint:
     return replace(provider.endpoint(saved.base_url or provider.url, None), saved_key=saved.key)

@@ -3,10 +3,20 @@
 import json
 import re
 
+from handrail.llm.adapter import (
+    CACHE_MARK,
+    FILTERED,
+    Adapter,
+    ProviderFailure,
+    ReplyAttempt,
+    ReplyReader,
+    Stop,
+    Tokens,
+    tool_call,
+)
 from handrail.llm.history import Exchange, Json, to_json
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest
-from handrail.llm.wire import CACHE_MARK, FILTERED, Attempt, Failure, Reader, Stop, Tokens, Wire, tool_call
 
 _STOPS: dict[str, Stop] = {
     "length": "limit",
@@ -24,7 +34,7 @@ _DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
-class OpenAIChat(Wire):
+class OpenAIChat(Adapter):
     SDK = "openai"
     PATH = "/chat/completions"
     OUTPUT = (8192, 32_768)
@@ -57,7 +67,7 @@ class OpenAIChat(Wire):
             history = [_with_reasoning_field(message) for message in history]
         return _with_cache_marks(system + history) if self._marks_cache else system + history
 
-    def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
+    def envelope(self, request: ModelRequest, attempt: ReplyAttempt) -> Json:
         body: Json = {self._limit_field: attempt.limit, **self.extras}
         if self.effort:
             body["reasoning_effort"] = self.effort
@@ -70,7 +80,7 @@ class OpenAIChat(Wire):
     def tool(self, spec: ToolSpec) -> Json:
         return {"type": "function", "function": dict(spec)}
 
-    def reader(self, request: ModelRequest) -> Reader:
+    def reader(self, request: ModelRequest) -> ReplyReader:
         return ChatReader(self.name)
 
     def adapt(self, complaint: str) -> bool:
@@ -137,7 +147,7 @@ def _assistant(exchange: Exchange) -> Json:
     return message
 
 
-class ChatReader(Reader):
+class ChatReader(ReplyReader):
     def __init__(self, model: str) -> None:
         super().__init__(model)
         self._calls: list[Json] = []
@@ -152,7 +162,7 @@ class ChatReader(Reader):
             self._extend(choice.get("delta") or {})
             reason = choice.get("finish_reason")
             if reason in _ABORTED:
-                raise Failure(f"left its reply unfinished ({reason})")
+                raise ProviderFailure(f"left its reply unfinished ({reason})")
             if _STOPS.get(reason or "") == "refused":
                 self.refusal = self.refusal or FILTERED
             if reason:

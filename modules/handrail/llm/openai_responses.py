@@ -1,9 +1,20 @@
 """OpenAI's Responses API. Nothing is stored there, so reasoning travels with the history, encrypted."""
 
-from handrail.llm.history import Call, Exchange, Json
+from handrail.llm.adapter import (
+    CACHE_MARK,
+    FILTERED,
+    Adapter,
+    ProviderFailure,
+    ReplyAttempt,
+    ReplyReader,
+    Stop,
+    StreamError,
+    Tokens,
+    tool_call,
+)
+from handrail.llm.history import Exchange, Json, SentCall
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest
-from handrail.llm.wire import CACHE_MARK, FILTERED, Attempt, Failure, Reader, Stop, StreamError, Tokens, Wire, tool_call
 
 _INCOMPLETE: dict[str, Stop] = {"max_output_tokens": "limit", "content_filter": "refused"}
 _OPTIONAL = {
@@ -14,7 +25,7 @@ _OPTIONAL = {
 """Fields that a request can do without, and the words in which they are refused."""
 
 
-class OpenAIResponses(Wire):
+class OpenAIResponses(Adapter):
     SDK = "openai"
     PATH = "/responses"
     HISTORY = "input"
@@ -30,7 +41,7 @@ class OpenAIResponses(Wire):
             *({"role": "user", "content": text} for text in exchange.said),
         ]
 
-    def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
+    def envelope(self, request: ModelRequest, attempt: ReplyAttempt) -> Json:
         body: Json = {"max_output_tokens": attempt.limit, "store": False, "include": ["reasoning.encrypted_content"]}
         if request.system.strip():
             body["instructions"] = request.system
@@ -46,7 +57,7 @@ class OpenAIResponses(Wire):
         # Strict mode, the default here, would make every optional argument required.
         return {"type": "function", **dict(spec), "strict": False}
 
-    def reader(self, request: ModelRequest) -> Reader:
+    def reader(self, request: ModelRequest) -> ReplyReader:
         return _Reader(self.name)
 
     def adapt(self, complaint: str) -> bool:
@@ -56,11 +67,11 @@ class OpenAIResponses(Wire):
         return bool(new)
 
 
-def _item(item: Json, part: str | Call | None) -> Json:
+def _item(item: Json, part: str | SentCall | None) -> Json:
     if part is None:
         return item
     kept = {name: value for name, value in item.items() if name != "length"}
-    if isinstance(part, Call):
+    if isinstance(part, SentCall):
         return {**kept, "type": "function_call", "call_id": part.id, "name": part.name, "arguments": part.arguments}
     if "id" not in kept:
         return {**kept, "role": "assistant", "content": part}
@@ -68,7 +79,7 @@ def _item(item: Json, part: str | Call | None) -> Json:
     return {**kept, "role": "assistant", "status": "completed", "content": content}
 
 
-class _Reader(Reader):
+class _Reader(ReplyReader):
     def __init__(self, model: str) -> None:
         super().__init__(model)
         self._items: list[Json] = []
@@ -123,7 +134,7 @@ class _Reader(Reader):
         elif reason in _INCOMPLETE:
             self.stop = _INCOMPLETE[reason]
         else:
-            raise Failure(f"left its reply unfinished ({reason or 'no reason was given'})")
+            raise ProviderFailure(f"left its reply unfinished ({reason or 'no reason was given'})")
 
 
 def _text(message: Json) -> str:

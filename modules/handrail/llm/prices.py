@@ -5,14 +5,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from handrail.base.events import Usage
-from handrail.llm.wire import Tokens
+from handrail.llm.adapter import Tokens
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 
 @dataclass(frozen=True)
-class Listing:
+class PriceListing:
     """A model in the price list of the vendor at `url`, else in that of `vendor`. With neither it is not listed."""
 
     model: str

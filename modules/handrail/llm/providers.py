@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from handrail.llm.adapter import Adapter
 from handrail.llm.anthropic_messages import AnthropicMessages
-from handrail.llm.endpoint import Cloud, Endpoint
+from handrail.llm.endpoint import Cloud, ModelEndpoint
 from handrail.llm.openai_chat import OpenAIChat
 from handrail.llm.openai_responses import OpenAIResponses
-from handrail.llm.wire import Wire
 
 _OPENAI = "https://api.openai.com/v1"
 
@@ -20,7 +20,7 @@ def variable(name: str) -> str:
 
 @dataclass(frozen=True)
 class Provider:
-    wire: Callable[[str, str], Wire]
+    adapter: Callable[[str, str], Adapter]
     """Makes the adapter, from the model's full name and its address."""
     key_variables: tuple[str, ...]
     """The first that is set holds the key."""
@@ -34,12 +34,12 @@ class Provider:
     default: str | None = None
     cloud: Cloud | None = None
 
-    def endpoint(self, base_url: str | None, api_key_env: str | None) -> Endpoint:
+    def endpoint(self, base_url: str | None, api_key_env: str | None) -> ModelEndpoint:
         """The arguments take the place of the provider's variables."""
         url = (base_url or variable(self.url_variable) or self.url).strip().rstrip("/")
         usual = next(filter(variable, self.key_variables), "".join(self.key_variables[:1]))
         own_address = url == self.url and not self.cloud
-        return Endpoint(
+        return ModelEndpoint(
             url=url,
             url_variable="base_url" if base_url else self.url_variable,
             key_variable=api_key_env or usual,
@@ -56,19 +56,19 @@ def is_openai(url: str) -> bool:
         return False
 
 
-def _messages(name: str, _: str) -> Wire:
+def _messages(name: str, _: str) -> Adapter:
     return AnthropicMessages(name)
 
 
-def _messages_with_block_marks(name: str, _: str) -> Wire:
+def _messages_with_block_marks(name: str, _: str) -> Adapter:
     return AnthropicMessages(name, marks_request=False)
 
 
-def _responses(name: str, _: str) -> Wire:
+def _responses(name: str, _: str) -> Adapter:
     return OpenAIResponses(name)
 
 
-def _chat(name: str, url: str) -> Wire:
+def _chat(name: str, url: str) -> Adapter:
     return OpenAIChat(name, at_openai=is_openai(url))
 
 

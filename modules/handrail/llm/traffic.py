@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from handrail.base.settings import Settings
-from handrail.llm.wire import Failure
+from handrail.llm.adapter import ProviderFailure
 
 _LONGEST_BACKOFF = 60.0
 _LONGEST_PAUSE = 300.0
@@ -62,7 +62,7 @@ class Traffic:
         return self._lanes.setdefault(provider, Lane(provider))
 
     async def enter(self, lane: Lane, party: str | None) -> None:
-        """Wait for a place, and `leave` it afterwards. Raises `Failure` if the provider is given up meanwhile."""
+        """Wait for a place, and `leave` it afterwards. Raises `ProviderFailure` if retries run out meanwhile."""
         if self._shared and not self._follows:
             await self._shared.follow(lambda provider, seconds: self._pause(self.lane(provider), seconds))
             self._follows = True
@@ -94,7 +94,7 @@ class Traffic:
             lane.room += 1
             self._admit()
 
-    async def refused(self, lane: Lane, begun: int, failure: Failure) -> None:
+    async def refused(self, lane: Lane, begun: int, failure: ProviderFailure) -> None:
         """After a 429, and before the call's place is left."""
         seconds = min(failure.wait, _LONGEST_PAUSE)
         if begun == lane.pauses:
@@ -146,10 +146,12 @@ class Traffic:
             lane.timer = asyncio.get_running_loop().call_later(_RECOVERY_SECONDS, self._open, lane, math.inf)
         self._admit()
 
-    def _give_up(self, lane: Lane, failure: Failure) -> None:
+    def _give_up(self, lane: Lane, failure: ProviderFailure) -> None:
         """If each waiting call used up retries of its own, one at a time, the last would wait for hours."""
         lane.strikes = 0
         for queue in self._waiting.values():
             for its_lane, turn in queue:
                 if its_lane is lane and not turn.done():
-                    turn.set_exception(Failure(f"{failure} to the calls before this: try again later", retryable=False))
+                    turn.set_exception(
+                        ProviderFailure(f"{failure} to the calls before this: try again later", retryable=False)
+                    )

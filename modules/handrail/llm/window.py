@@ -12,7 +12,7 @@ from typing import Literal
 
 from handrail.llm.messages import Message
 from handrail.llm.model import ModelRequest
-from handrail.llm.prices import Listing
+from handrail.llm.prices import PriceListing
 
 Source = Literal["server", "usage", "setting", "listed", "assumed"]
 
@@ -29,8 +29,8 @@ _TOLERANCE = 128
 _TOKEN = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,2}|[!-/:-@\[-`{-~]{1,3}|[^\x00-\x7f]{1,2}")
 
 
-class Window:
-    def __init__(self, chosen: int | None, listing: Listing, assumed: int) -> None:
+class ContextWindow:
+    def __init__(self, chosen: int | None, listing: PriceListing, assumed: int) -> None:
         self.chosen = chosen
         self.reported: int | None = None
         """What the server gave, when it was asked or in an error."""

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import combinations, islice
 
+from handrail.reports.figure_signs import Sign, agree
 from handrail.reports.figures import Amount, Figure
-from handrail.reports.signs import Sign, agree
 
 MAX_PAIRS = 6
 

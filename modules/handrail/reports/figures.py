@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
 
+from handrail.reports.figure_signs import Sign, sign_of, speaks_of_a_fall
 from handrail.reports.numerals import IN_WORDS, scale_of, value_of
-from handrail.reports.signs import Sign, sign_of, speaks_of_a_fall
 from handrail.reports.units import BEFORE, UNIT, Unit, units_of
 
 MONTH, DAY = Unit("month", Decimal(1)), Unit("day", Decimal(1))

@@ -8,20 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from handrail.base.errors import HandrailError
-from handrail.reports.documents import Document, build
-from handrail.reports.written import Written, citable
+from handrail.reports.documents import ReportDocument, build
+from handrail.reports.run_reports import ReportOutput, citable
 from handrail.run.state import Run, Visit
 from handrail.workflow.kinds import ReportStage
 
 
 def build_files(
-    run: Run, visit: Visit, report: Written, *, draft: bool, problems: tuple[str, ...] = ()
+    run: Run, visit: Visit, report: ReportOutput, *, draft: bool, problems: tuple[str, ...] = ()
 ) -> dict[str, bytes]:
     """By name. `visit` is the one that wrote the report. This blocks."""
     assert isinstance(visit.stage, ReportStage)
     spec, items = visit.stage.spec, citable(run, visit)
     sources = tuple(item for id, item in items.items() if id in report.cited)
-    document = Document(
+    document = ReportDocument(
         title=report.title, text=report.text, sources=sources, draft=draft, problems=problems, language=spec.language
     )
     return {f"{_stem(run, visit)}.{format}": build(document, format) for format in spec.formats}

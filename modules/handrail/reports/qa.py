@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from handrail.base.text import one_line
-from handrail.reports.backing import Finding, Stated, stated_by, stated_in, unbacked
 from handrail.reports.citations import cited, without_citations
-from handrail.reports.documents.blocks import Block, Code, Heading, Listing, Paragraph, Quote, Table, text_of
-from handrail.reports.documents.reading import read
+from handrail.reports.documents.blocks import Block, Code, Heading, ListBlock, Paragraph, Quote, TableBlock, text_of
+from handrail.reports.documents.parsing import read
 from handrail.reports.evidence import Item
+from handrail.reports.figure_matching import FindingFigures, StatedFigures, stated_by, stated_in, unbacked
 from handrail.reports.figures import PERIOD, Figure
 from handrail.workflow.kinds import ReportRules, ReportSpec
 
@@ -120,7 +120,7 @@ def _of_figures(
 ) -> Iterator[str]:
     """`ids` is None for a report that need not cite. Then any item will do."""
     findings = {
-        id: Finding(item.claim, item.excerpt if item.verified else f"{item.claim}\n{item.excerpt}")
+        id: FindingFigures(item.claim, item.excerpt if item.verified else f"{item.claim}\n{item.excerpt}")
         for id, item in items.items()
         if item.verified or item.stage in programs
     }
@@ -128,12 +128,12 @@ def _of_figures(
     sources = sorted(names, key=len, reverse=True)
 
     @cache
-    def known_from(*cited: str) -> Stated:
-        return Stated([*given, *stated_by([findings[id] for id in cited if id in findings])])
+    def known_from(*cited: str) -> StatedFigures:
+        return StatedFigures([*given, *stated_by([findings[id] for id in cited if id in findings])])
 
     @cache
-    def worded_in(id: str) -> Stated:
-        return Stated(stated_in(f"{items[id].claim}\n{items[id].excerpt}") if id in items else ())
+    def worded_in(id: str) -> StatedFigures:
+        return StatedFigures(stated_in(f"{items[id].claim}\n{items[id].excerpt}") if id in items else ())
 
     for passage in passages:
         beside = list(items) if ids is None else ids if passage.is_label else [*cited(passage.text), *passage.sources]
@@ -183,14 +183,14 @@ def _passages(blocks: Sequence[Block]) -> Iterator[_Passage]:
                 yield _Passage(block.text, is_label=True)
             case Quote():
                 yield from _passages(block.blocks)
-            case Listing():
+            case ListBlock():
                 yield from _passages([inner for item in block.items for inner in item])
-            case Table():
+            case TableBlock():
                 caption = text_of(above.spans) if isinstance(above, Heading | Paragraph) else ""
                 yield from _rows(block, caption, text_of(below.spans) if isinstance(below, Paragraph) else "")
 
 
-def _rows(table: Table, caption: str, below: str) -> Iterator[_Passage]:
+def _rows(table: TableBlock, caption: str, below: str) -> Iterator[_Passage]:
     head, *rows = ([text_of(cell) for cell in row] for row in table.rows)
     # With no blank line before it, Markdown takes the source line for a row.
     notes = [below, *(row[0] for row in rows[-1:] if not any(row[1:]))]

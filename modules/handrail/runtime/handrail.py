@@ -19,7 +19,7 @@ from handrail.base.text import scrub
 from handrail.chat.agent import Chat
 from handrail.chat.host_events import HostJoined
 from handrail.chat.person import Person
-from handrail.llm.model import Progress
+from handrail.llm.model import LoadProgress
 from handrail.llm.models import Models
 from handrail.llm.providers import SECRET_VARIABLES
 from handrail.run.snapshot import Snapshot
@@ -51,7 +51,7 @@ _SHORTEST_KEY = 12
 
 class Handrail:
     def __init__(
-        self, settings: Settings, *, flag: Flag | None = None, on_progress: Callable[[Progress], None] | None = None
+        self, settings: Settings, *, flag: Flag | None = None, on_progress: Callable[[LoadProgress], None] | None = None
     ) -> None:
         self.settings = settings
         self._tracer = _tracer(settings)

@@ -11,8 +11,8 @@ from handrail.base.events import MAIN, Claimed, Event, ModelUsed, TurnEnded, Tur
 from handrail.base.requests import Requests
 from handrail.base.text import one_line
 from handrail.chat.events import CallFinished, MessageAdded, Replied
-from handrail.chat.exchange import Exchange
 from handrail.chat.host_events import HostJoined
+from handrail.chat.reply_status import ReplyStatus
 from handrail.run.events import RunStarted
 from handrail.run.fold import WITHIN_RUN, Runs
 from handrail.run.snapshot import Snapshot, take_snapshot
@@ -38,7 +38,7 @@ class Summary:
         self.requests = Requests()
         self.runs = Runs()
         self.plans = Plans(listing.id)
-        self.exchange = Exchange()
+        self.exchange = ReplyStatus()
         self.usage = Usage()
         self.started_with: dict[str, str] = {}
         """The runs that a command with a key began, by that key."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import Field
 
-from handrail.authoring.library import Entry, Library
+from handrail.authoring.library import Library, LibraryEntry
 from handrail.base.events import MAIN, Fact
 from handrail.base.requests import Ask
 from handrail.llm.messages import ToolSpec
@@ -21,10 +21,10 @@ from handrail.runtime.activation import already_running, prepare
 from handrail.runtime.progress import describe_library, describe_run
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import RunContext
-from handrail.tools.copying import copy_out, remove_original
+from handrail.tools.copy_out import copy_out, remove_original
 from handrail.tools.descriptors import mode_of
 from handrail.tools.paths import file_errors
-from handrail.tools.places import real
+from handrail.tools.protected_paths import real
 from handrail.tools.tool import A, Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.files import FILE_NAME, IGNORED, MAX_ENTRIES, MAX_FOLDER_BYTES
 from handrail.workflow.parser import InvalidWorkflowError
@@ -40,7 +40,7 @@ class WorkflowTool(Tool[A]):
         return None
 
 
-def startable(library: Library) -> list[Entry]:
+def startable(library: Library) -> list[LibraryEntry]:
     """The workflows that the agent may start by itself."""
     return [entry for entry in library.entries() if entry.loaded.workflow and entry.loaded.workflow.auto_activate]
 
@@ -177,7 +177,7 @@ class CreateWorkflow(WorkflowTool[_Create]):
         warnings = "".join(f"\nWarning, line {problem.line}: {problem.message}" for problem in entry.loaded.problems)
         return ToolOutput(f"Saved as {entry.path}. The user can start it with /workflow {entry.name}.{warnings}")
 
-    def _adopt_copy(self, folder: Path) -> Entry:
+    def _adopt_copy(self, folder: Path) -> LibraryEntry:
         """The library follows links, so it is shown only a copy that no command can reach."""
         with tempfile.TemporaryDirectory(prefix="handrail-") as scratch:
             copy = Path(scratch, folder.name)

@@ -8,7 +8,7 @@ chose it and it leads to commands, since then no person has chosen to run them.
 from collections.abc import Iterator
 from pathlib import Path
 
-from handrail.authoring.library import Entry, Library
+from handrail.authoring.library import Library, LibraryEntry
 from handrail.run.events import RunStarted, WorkspaceWorkflow
 from handrail.runtime.access import actions_of
 from handrail.workflow.kinds import WorkflowStage
@@ -40,7 +40,7 @@ def with_trust_needs(
     return started.model_copy(update={"needs_trust": tuple({it.hash: it for it in needs}.values())})
 
 
-def _from_workspace(started: RunStarted, library: Library, path: Path | None) -> Iterator[tuple[str, Entry]]:
+def _from_workspace(started: RunStarted, library: Library, path: Path | None) -> Iterator[tuple[str, LibraryEntry]]:
     """The run's workflows that are the workspace's, each under the name that `every_workflow` gives it."""
     entries = library.entries_of("workspace")
     by_name = {entry.name: entry for entry in entries}
@@ -52,7 +52,7 @@ def _from_workspace(started: RunStarted, library: Library, path: Path | None) ->
             yield reference, by_name[called.workflow.name]
 
 
-def _is_from(path: Path, entry: Entry, library: Library) -> bool:
+def _is_from(path: Path, entry: LibraryEntry, library: Library) -> bool:
     """Whether it is the entry's folder, its file or one of its versions. A draft is the person's own work."""
     history = library.history(entry.name, entry.source, entry.path).resolve()
     path = path.resolve()

@@ -14,9 +14,9 @@ from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.base.text import found_secrets, with_secrets
 from handrail.chat.agent import Chat
 from handrail.chat.person import Person
+from handrail.llm.host_model import HOST_MODEL
 from handrail.llm.model import Model
 from handrail.llm.models import Models
-from handrail.llm.outside import OUTSIDE_MODEL
 from handrail.run.fold import Runs, as_of
 from handrail.run.state import ROOT, Run, Visit
 from handrail.stages.action import Action
@@ -148,7 +148,7 @@ class RunContext:
 
     def model(self) -> Model:
         """The one that does the chat's stages."""
-        return OUTSIDE_MODEL if self.hosted else self.models.get()
+        return HOST_MODEL if self.hosted else self.models.get()
 
     @property
     def lacks_reviewer(self) -> bool:

@@ -16,7 +16,7 @@ from handrail.run.events import StageSurveyed
 from handrail.run.state import Baseline, Run, Visit
 from handrail.stages.context import RunContext
 from handrail.tools.descriptors import children, mode_of, open_file, reach, status_of
-from handrail.tools.places import real
+from handrail.tools.protected_paths import real
 from handrail.tools.walk import ignored_parts
 from handrail.workflow.kinds import GatedStage
 

@@ -3,17 +3,17 @@
 from typing import Any
 
 from handrail.base.settings import Settings
-from handrail.tools.command import RunCommand, RunConfinedCommand, RunUserCommand
-from handrail.tools.editing import EditFile
-from handrail.tools.fetch import FetchUrl
-from handrail.tools.listing import ListFiles
+from handrail.tools.ask_user import AskUser
+from handrail.tools.edit_file import EditFile
+from handrail.tools.fetch_url import FetchUrl
+from handrail.tools.list_files import ListFiles
 from handrail.tools.paths import Paths
-from handrail.tools.question import AskUser
-from handrail.tools.reading import ReadFile
-from handrail.tools.search import SearchFiles
+from handrail.tools.read_file import ReadFile
+from handrail.tools.run_command import RunCommand, RunConfinedCommand, RunUserCommand
+from handrail.tools.search_files import SearchFiles
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Tool
-from handrail.tools.writing import WriteFile
+from handrail.tools.write_file import WriteFile
 
 NAMEABLE = tuple(it.name for it in (ReadFile, WriteFile, EditFile, ListFiles, SearchFiles, RunCommand, FetchUrl))
 """Those that a stage can list. `ask_user` is always allowed."""

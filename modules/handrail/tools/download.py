@@ -11,7 +11,7 @@ from yarl import URL
 
 from handrail.base.text import one_line
 from handrail.tools.addresses import may_connect
-from handrail.tools.readable import readable
+from handrail.tools.html_text import readable
 from handrail.tools.tool import ToolError
 
 MAX_BYTES = 2_000_000

@@ -6,7 +6,7 @@ import sys
 from functools import lru_cache
 
 from handrail.base.settings import Settings, load_reviewer_settings
-from handrail.tools.places import real
+from handrail.tools.protected_paths import real
 from handrail.tools.tool import Access
 
 _WITHHELD_NAME = re.compile(

@@ -26,11 +26,11 @@ class Stamp(NamedTuple):
 
 
 FOLDER = Stamp(stat.S_IFDIR | 0o755)
-LENT = Stamp(stat.S_IFLNK)
+LINKED = Stamp(stat.S_IFLNK)
 """Asks for a link to the original in place of a copy."""
 
 
-class TooLargeError(Exception):
+class CopyLimitError(Exception):
     pass
 
 
@@ -49,7 +49,7 @@ def scan(
             elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
                 found[path] = Stamp(mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         if max_entries and len(found) > max_entries:
-            raise TooLargeError
+            raise CopyLimitError
     return found
 
 
@@ -60,7 +60,7 @@ def copy_entry(source: str, target: str, stamp: Stamp) -> None:
             with contextlib.suppress(FileExistsError):
                 os.mkdir(name, dir_fd=folder)
         elif stat.S_ISLNK(stamp.mode):
-            os.symlink(source if stamp == LENT else os.readlink(source), name, dir_fd=folder)
+            os.symlink(source if stamp == LINKED else os.readlink(source), name, dir_fd=folder)
         else:
             draft = f".draft-{os.urandom(6).hex()}"
             with (

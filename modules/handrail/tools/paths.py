@@ -9,7 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 from handrail.base.text import PLACEHOLDER
-from handrail.tools.places import PROTECTED_NAMES, hidden_places, is_private_entry, protected_places, real, user_home
+from handrail.tools.protected_paths import (
+    PROTECTED_NAMES,
+    hidden_places,
+    is_private_entry,
+    protected_places,
+    real,
+    user_home,
+)
 from handrail.tools.tool import Access, ToolError
 
 _VARIABLE = re.compile(r"\$(?:(RUN_DIR|WORKFLOW_DIR)|\{(RUN_DIR|WORKFLOW_DIR)\})(?:/+|$)")

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from handrail.base.settings import Settings
 from handrail.tools.capture import Capture
-from handrail.tools.keeper.job import Result
+from handrail.tools.keeper.job import JobResult
+from handrail.tools.keeper_client import run_job
 from handrail.tools.paths import printable
 from handrail.tools.permission import permit_command
-from handrail.tools.process import run_job
 from handrail.tools.sandbox.choice import BUBBLEWRAP, Sandbox, choose, confinement_fault
 from handrail.tools.sandbox.hints import hints
 from handrail.tools.sandbox.launch import Launch, Launcher
@@ -25,7 +25,7 @@ MAX_DATA_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Finished:
+class ShellResult:
     exit_code: int | None
     """None when time ran out."""
     output: str
@@ -84,7 +84,7 @@ class Shell:
         network: bool = False,
         unsandboxed: bool = False,
         stdin: bytes | None = None,
-    ) -> Finished:
+    ) -> ShellResult:
         """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started.
 
         With `stdin`, it is a workflow's stage, run for its data: `output` is stdout alone, and `errors` is stderr.
@@ -107,7 +107,7 @@ class Shell:
         output, said = capture.text(), errors.text() if errors else ""
         notes = _notes(command, said if errors else output, launch, result._replace(discarded=tuple(discarded)))
         output, said = (output, _with_notes(said, notes)) if errors else (_with_notes(output, notes), said)
-        return Finished(None if timed_out else result.status, output, timed_out, said, capture.is_cut)
+        return ShellResult(None if timed_out else result.status, output, timed_out, said, capture.is_cut)
 
     def _vet(self, command: str, access: Access, network: bool, unsandboxed: bool) -> None:
         _check_text("The command", command)
@@ -125,7 +125,7 @@ class Shell:
             raise ToolError("read_only", "The workspace is read-only now, so no command may leave the sandbox.")
 
 
-def _notes(command: str, output: str, launch: Launch, result: Result) -> list[str]:
+def _notes(command: str, output: str, launch: Launch, result: JobResult) -> list[str]:
     """What the sandbox did to the command, which its output does not tell."""
     notes = [*launch.notes, *result.notes]
     if names := result.discarded:

@@ -11,7 +11,7 @@ from handrail.base.events import Fact
 from handrail.base.requests import Answer, Ask
 from handrail.base.text import secret_lines, with_secrets
 from handrail.llm.messages import ToolSpec
-from handrail.tools.seen import FileSeen, SeenFiles
+from handrail.tools.seen_files import FileSeen, SeenFiles
 
 
 class ToolError(Exception):

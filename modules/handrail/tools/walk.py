@@ -17,7 +17,7 @@ from pathspec import GitIgnoreSpec
 
 from handrail.tools.descriptors import Child, children, mode_of, status_of
 from handrail.tools.paths import Paths, printable
-from handrail.tools.places import PROTECTED_NAMES
+from handrail.tools.protected_paths import PROTECTED_NAMES
 from handrail.tools.textfile import open_text
 from handrail.tools.tool import Access, ToolError
 
@@ -37,7 +37,7 @@ _Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
 
 
 @dataclass(frozen=True)
-class Entry:
+class WalkEntry:
     path: str
     name: str
     """As the model would write it. A folder's ends in a slash."""
@@ -55,7 +55,7 @@ class Walk:
         self._exact = access.confined
         self.cut = False
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[WalkEntry]:
         if not stat.S_ISDIR(mode_of(self._start, exact=self._exact)):
             if self._label != "$RUN_DIR" or self._start != self._root:  # A run's folder is made on first use.
                 status = status_of(self._start, exact=self._exact)  # Raises if nothing is there.
@@ -69,7 +69,7 @@ class Walk:
             if entry:
                 yield entry
 
-    def matching(self, glob: str | None) -> Iterator[Entry]:
+    def matching(self, glob: str | None) -> Iterator[WalkEntry]:
         """The entries that match, by their path from the workspace or from where the walk starts. None matches all."""
         if not glob:
             return iter(self)
@@ -82,7 +82,7 @@ class Walk:
         start, fits = os.path.join(self._start, ""), all if glob.startswith("!") else any
         return (it for it in self if fits(map(spec.match_file, (it.name, it.path.removeprefix(start)))))
 
-    def _scan(self) -> Iterator[Entry | None]:
+    def _scan(self) -> Iterator[WalkEntry | None]:
         """None stands for an entry that is skipped, so that it counts against the budget too."""
         queue = deque([(str(self._start), self._ignores_above())])
         while queue:
@@ -115,9 +115,9 @@ class Walk:
                 ignores = _with_ignores_of(str(folder), ignores, self._exact)
         return () if _ignored(f"{self._start}/", ignores) else ignores
 
-    def _entry(self, path: str, *, folder: bool, regular: bool) -> Entry:
+    def _entry(self, path: str, *, folder: bool, regular: bool) -> WalkEntry:
         name = os.path.join(self._label, path.removeprefix(os.path.join(self._root, "")))
-        return Entry(path, printable(name) + "/" * folder, regular)
+        return WalkEntry(path, printable(name) + "/" * folder, regular)
 
 
 def globs(lines: list[str]) -> GitIgnoreSpec:

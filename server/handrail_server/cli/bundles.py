@@ -9,7 +9,7 @@ from handrail.authoring.bundles.archive import MAX_ARCHIVE_BYTES
 from handrail.authoring.bundles.bundle import bundle_of, pack, unpack
 from handrail.authoring.bundles.importing import import_bundle, preview_bundle
 from handrail.authoring.bundles.preview import AskedAccess, BundledAgent, BundlePreview
-from handrail.authoring.editor.shelf import Shelf, shelf_of
+from handrail.authoring.editor.drafts import EditableWorkflow, open_workflow
 from handrail.authoring.library import Library
 from handrail.authoring.sharing import shared_files
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
@@ -68,12 +68,12 @@ def export_file(loaded: Loaded, library: Library, path: Path) -> None:
 
 def chosen_for_export(library: Library, name: str, *, draft: bool) -> Loaded:
     """Says what an export of it will lack, before anything is written."""
-    loaded = shelf_of(library, name).load() if draft else library.find(name)
+    loaded = open_workflow(library, name).load() if draft else library.find(name)
     if loaded.workflow is None:
         say(err, f"{code(name)} has errors, so it can't be exported. Mend them first.")
     left_out = shared_files(loaded).left_out
     entry = library.entry(name)
-    if entry and not draft and Shelf(library, name, entry).has_draft:
+    if entry and not draft and EditableWorkflow(library, name, entry).has_draft:
         say(err, "This exports what is published. It has a draft too: add --draft to export that.", "yellow")
     if left_out:
         say(err, f"Left out, since they may hold secrets: {listing(left_out, limit=100)}.", "yellow")

@@ -14,8 +14,8 @@ from handrail.base.text import counted, one_line
 from handrail.llm.local.weights import Weights
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model, ModelRequest
-from handrail.llm.served import ServedModel
-from handrail.llm.window import Window
+from handrail.llm.provider_model import ProviderModel
+from handrail.llm.window import ContextWindow
 from handrail.runtime.handrail import Handrail
 from handrail.tools.mirror import remove
 from handrail.tools.sandbox.choice import upgrade_advice
@@ -107,12 +107,12 @@ async def _answers(model: Model) -> tuple[Level, str]:
         return "warning", f"not tried, since it would be downloaded first: {weights.title}"
     await model.reply(ModelRequest("Answer in one word.", (), [UserMessage(text="Are you ready?")]))
     price = "" if model.priced else "; its price is not known"
-    assert isinstance(model, ServedModel)
+    assert isinstance(model, ProviderModel)
     level, window = _window(model.window)
     return level, f"{model.name} answers, {window}{price}"
 
 
-def _window(window: Window) -> tuple[Level, str]:
+def _window(window: ContextWindow) -> tuple[Level, str]:
     if window.source == "assumed":
         return "ok", f"but its window is not known, so {window.working:,} tokens are assumed (set context_tokens)"
     found = f"with a window of {window.limit:,} tokens ({_WINDOW_SOURCES[window.source]})"

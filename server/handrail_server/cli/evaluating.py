@@ -12,10 +12,10 @@ from handrail.base.errors import HandrailError, UsageError
 from handrail.base.events import Usage
 from handrail.base.requests import Flag
 from handrail.base.settings import Settings
-from handrail.insight.evals.bench import Bench
 from handrail.insight.evals.results import Mode, Results, Score, Trial, tally
 from handrail.insight.evals.suite import Suite
-from handrail.llm.model import Progress
+from handrail.insight.evals.trial_runner import Bench
+from handrail.llm.model import LoadProgress
 from handrail.llm.models import Models
 from handrail_server.cli.terminal.console import err, out, percent, plain, say
 
@@ -47,7 +47,7 @@ def run_trials(
     )
     task = bar.add_task("", total=len(plan))
 
-    def on_progress(news: Progress) -> None:
+    def on_progress(news: LoadProgress) -> None:
         if news.total:
             bar.update(task, description=plain(f"{news.label}: {news.done / news.total:.0%}"))
         else:

@@ -17,7 +17,7 @@ from handrail.authoring.agents.editing import (
 from handrail.authoring.agents.library import ListedAgent
 from handrail.authoring.agents.text import with_agent
 from handrail.authoring.agents.uses import agent_uses
-from handrail.authoring.editor.written import as_read
+from handrail.authoring.editor.form_data import as_read
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail.workflow.agents.agent import AgentSpec, Template

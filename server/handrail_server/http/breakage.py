@@ -5,9 +5,9 @@ import asyncio
 from pydantic import Field
 
 from handrail.authoring.breakage import BrokenWorkflow, breakage
-from handrail.authoring.editor.editing import check_text
-from handrail.authoring.editor.shelf import shelf_of
-from handrail.authoring.editor.written import as_read
+from handrail.authoring.editor.drafts import open_workflow
+from handrail.authoring.editor.form_data import as_read
+from handrail.authoring.editor.text_files import check_text
 from handrail.base.values import Value
 from handrail.workflow.agents.file import parse_agent
 from handrail.workflow.parser import load_workflow
@@ -37,7 +37,7 @@ async def workflow_breakage(call: Call, body: WorkflowChange) -> Breakage:
     """The other workflows that would gain problems if this one were published or deleted."""
 
     def find() -> list[BrokenWorkflow]:
-        shelf = shelf_of(library := call.library(), body.name, new=True)
+        shelf = open_workflow(library := call.library(), body.name, new=True)
         if body.source is None:
             return breakage(library, workflows={body.name: None})
         loaded = load_workflow(shelf.working, library.agents.peek, text=as_read(check_text(body.source)))

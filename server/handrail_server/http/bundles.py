@@ -13,7 +13,7 @@ from handrail.authoring.bundles.bundle import SUFFIX, bundle_of, pack, unpack
 from handrail.authoring.bundles.exporting import ExportChoice, export_choices
 from handrail.authoring.bundles.importing import import_bundle, preview_bundle
 from handrail.authoring.bundles.preview import BundlePreview
-from handrail.authoring.editor.shelf import shelf_of
+from handrail.authoring.editor.drafts import open_workflow
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
 from handrail_server.http.responses import DATA
@@ -42,7 +42,7 @@ async def export_workflow(call: Call, query: Exporting) -> web.Response:
     may hold secrets are left out, and the header `Handrail-Left-Out` names the first of them."""
     library, name = call.library(), call.request.match_info["name"]
     loaded = await asyncio.to_thread(
-        lambda: shelf_of(library, name).load() if query.draft else library.get(name).loaded
+        lambda: open_workflow(library, name).load() if query.draft else library.get(name).loaded
     )
     bundle = await asyncio.to_thread(bundle_of, loaded, library.agents)
     headers = DATA | {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(loaded.name + SUFFIX)}"}

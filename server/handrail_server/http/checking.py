@@ -8,10 +8,10 @@ from typing import Any
 from aiohttp import web
 from pydantic import Field
 
-from handrail.authoring.editor.editing import check_text
+from handrail.authoring.editor.drafts import open_workflow
+from handrail.authoring.editor.form_data import Written, as_read
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.shelf import shelf_of
-from handrail.authoring.editor.written import Written, as_read
+from handrail.authoring.editor.text_files import check_text
 from handrail.authoring.library import Library
 from handrail.base.values import Value
 from handrail.tools.builtin import NAMEABLE
@@ -97,4 +97,4 @@ def _load(library: Library, name: str | None, source: str) -> Loaded:
     text = as_read(check_text(source))
     if name is None:
         return library.load(library.folders["user"] / ".new.md", text)
-    return shelf_of(library, name, new=True).load(text)
+    return open_workflow(library, name, new=True).load(text)

@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from handrail.authoring.editor.editing import source_of, text_of
+from handrail.authoring.editor.drafts import Contents, EditableWorkflow, library_lock, open_workflow
+from handrail.authoring.editor.form_data import Written, has_nodes, written_form
 from handrail.authoring.editor.merging import differing
-from handrail.authoring.editor.shelf import Contents, Shelf, changing, shelf_of
-from handrail.authoring.editor.written import Written, has_nodes, written_form
+from handrail.authoring.editor.text_files import source_of, text_of
 from handrail.authoring.library import Library, Origin
 from handrail.base.errors import ConflictError
 from handrail.base.values import Value
@@ -93,7 +93,7 @@ def changed_files(old: Files, new: Files) -> list[ChangedFile]:
     ]
 
 
-def document(shelf: Shelf, now: Contents, files: Files, problems: tuple[Problem, ...]) -> Document:
+def document(shelf: EditableWorkflow, now: Contents, files: Files, problems: tuple[Problem, ...]) -> Document:
     _shown[shelf.name, now.hash] = _marks(now)
     for oldest in list(_shown)[:-_REMEMBERED]:
         _shown.pop(oldest, None)
@@ -111,12 +111,12 @@ def document(shelf: Shelf, now: Contents, files: Files, problems: tuple[Problem,
 
 
 def working_document(library: Library, name: str) -> Document:
-    shelf = shelf_of(library, name)
+    shelf = open_workflow(library, name)
     now = shelf.read()
     return document(shelf, now, now.working, shelf.load().problems)
 
 
-def unchanged_since(shelf: Shelf, digest: str | None) -> Contents:
+def unchanged_since(shelf: EditableWorkflow, digest: str | None) -> Contents:
     """What the shelf holds, if that is what the caller last saw. None stands for nothing."""
     now, name = shelf.read(), code(shelf.name)
     if digest is None and shelf.exists:
@@ -129,9 +129,9 @@ def unchanged_since(shelf: Shelf, digest: str | None) -> Contents:
     return now
 
 
-def shown_copy(library: Library, name: str, digest: str | None) -> tuple[Shelf, str | None]:
+def shown_copy(library: Library, name: str, digest: str | None) -> tuple[EditableWorkflow, str | None]:
     """For a trial run. With `digest`, also the hash that the run's pinned folder must have."""
-    shelf = shelf_of(library, name)
+    shelf = open_workflow(library, name)
     return shelf, None if digest is None else hash_of(unchanged_since(shelf, digest).working)
 
 
@@ -140,21 +140,21 @@ def _marks(now: Contents) -> set[tuple[str, int]]:
     return {(path, hash((side, file))) for side, files in sides for path, file in files.items()}
 
 
-async def shelf_in(call: Call) -> Shelf:
+async def shelf_in(call: Call) -> EditableWorkflow:
     """The one that the path names."""
-    return await asyncio.to_thread(shelf_of, call.library(), call.request.match_info["name"])
+    return await asyncio.to_thread(open_workflow, call.library(), call.request.match_info["name"])
 
 
 async def change(
-    call: Call, digest: str | None, make: Callable[[Shelf, Contents], None], name: str | None = None
+    call: Call, digest: str | None, make: Callable[[EditableWorkflow, Contents], None], name: str | None = None
 ) -> Document:
     """`make` is called only if the workflow still has this hash or, with none, does not exist yet."""
     library, name = call.library(), call.request.match_info["name"] if name is None else name
 
     def run() -> Document:
-        with changing(library):
+        with library_lock(library):
             # To a save, a workflow that was deleted meanwhile is one that has changed.
-            shelf = shelf_of(library, name, new=digest is None or call.request.method == "PUT")
+            shelf = open_workflow(library, name, new=digest is None or call.request.method == "PUT")
             make(shelf, unchanged_since(shelf, digest))
             return working_document(library, name)
 

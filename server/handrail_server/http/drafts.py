@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from pydantic import Field
 
-from handrail.authoring.editor import editing
-from handrail.authoring.editor.lines import Side
+from handrail.authoring.editor import text_files
+from handrail.authoring.editor.drafts import Contents, EditableWorkflow, deleted_files, library_lock, open_workflow
 from handrail.authoring.editor.merging import Merge, merge
-from handrail.authoring.editor.shelf import Contents, Shelf, changing, remains_of, shelf_of
+from handrail.authoring.editor.merging_lines import Side
 from handrail.authoring.library import Origin
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
@@ -71,12 +71,14 @@ async def merge_into_draft(call: Call, body: Edits) -> Merged:
     library, name = call.library(), call.request.match_info["name"]
 
     def run() -> Merged:
-        with changing(library):
-            shelf = shelf_of(library, name)
+        with library_lock(library):
+            shelf = open_workflow(library, name)
             now = shelf.read() if body.hash is None else unchanged_since(shelf, body.hash)
             shelf.take_in(now, merged_with(now.working, body.edits), body.winner)
             now = shelf.read()
-            texts = {path: text for path in body.read if (text := editing.text_of(now.working.get(path))) is not None}
+            texts = {
+                path: text for path in body.read if (text := text_files.text_of(now.working.get(path))) is not None
+            }
             return Merged(
                 document=document(shelf, now, now.working, shelf.load().problems),
                 files={
@@ -105,12 +107,14 @@ async def overlap_with_draft(call: Call, body: Edits) -> Overlap:
 async def rescue_workflow(call: Call, body: Rescue) -> Document:
     """Make a new draft of a workflow that was deleted while it was open, with its files and these edits."""
 
-    def make(shelf: Shelf, now: Contents) -> None:
-        files = merged_with(remains_of(call.library(), call.request.match_info["name"], body.origin), body.edits).mine
-        files = editing.with_text(files, FILE_NAME, body.source)
+    def make(shelf: EditableWorkflow, now: Contents) -> None:
+        files = merged_with(
+            deleted_files(call.library(), call.request.match_info["name"], body.origin), body.edits
+        ).mine
+        files = text_files.with_text(files, FILE_NAME, body.source)
         # A text that does not parse keeps its old name, which shows as a problem once it does.
         with suppress(UsageError):
-            files = editing.renamed(files, body.name)
+            files = text_files.renamed(files, body.name)
         shelf.save(now, files)
 
     return await change(call, None, make, body.name)
@@ -121,7 +125,7 @@ def merged_with(files: Files, edits: list[FileEdit]) -> Merge:
     for edit in edits:
         # The editor does not show whether WORKFLOW.md is executable.
         runs = None if edit.path == FILE_NAME else edit.mine.executable
-        mine = editing.with_text(mine, edit.path, edit.mine.text, runs)
+        mine = text_files.with_text(mine, edit.path, edit.mine.text, runs)
         was = mine[edit.path].is_executable if runs is None else edit.base.executable
         base[edit.path] = File(edit.base.text.encode(), was)
     return merge(base, mine, files)

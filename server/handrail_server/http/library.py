@@ -5,10 +5,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from handrail.authoring.editor import editing
+from handrail.authoring.editor import text_files
+from handrail.authoring.editor.drafts import Contents, EditableWorkflow, library_lock, open_workflow
+from handrail.authoring.editor.form_data import Written
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.shelf import Contents, Shelf, changing, shelf_of
-from handrail.authoring.editor.written import Written
 from handrail.base.errors import ConflictError
 from handrail.base.values import Value
 from handrail.workflow.files import FILE_NAME
@@ -86,11 +86,11 @@ class FileSaving(Body):
 async def create_workflow(call: Call, body: NewWorkflow) -> Document:
     """Start an empty draft, or copy a workflow. A copy is published if it is valid."""
 
-    def make(shelf: Shelf, now: Contents) -> None:
+    def make(shelf: EditableWorkflow, now: Contents) -> None:
         if body.copy_of is None:
-            shelf.save(now, editing.blank(body.name))
+            shelf.save(now, text_files.blank(body.name))
         else:
-            shelf.save(now, editing.renamed(shelf_of(call.library(), body.copy_of).read().working, body.name))
+            shelf.save(now, text_files.renamed(open_workflow(call.library(), body.copy_of).read().working, body.name))
             _publish_if_valid(shelf, call)
 
     return await change(call, None, make, body.name)
@@ -102,7 +102,7 @@ async def get_workflow(call: Call, query: Reading) -> Document:
     library, name = call.library(), call.request.match_info["name"]
 
     def published() -> Document:
-        shelf, problems = shelf_of(library, name), library.get(name).loaded.problems
+        shelf, problems = open_workflow(library, name), library.get(name).loaded.problems
         return document(shelf, now := shelf.read(), now.published or {}, problems)
 
     return await (
@@ -114,9 +114,11 @@ async def get_workflow(call: Call, query: Reading) -> Document:
 async def save_workflow(call: Call, body: Saving) -> Document:
     """Save WORKFLOW.md, and publish it. With `draft`, or with errors, it is kept as the draft. 409 for a stale hash."""
 
-    def make(shelf: Shelf, now: Contents) -> None:
-        source = body.source or "" if body.workflow is None else rewrite(editing.source_of(now.working), body.workflow)
-        shelf.save(now, editing.with_text(now.working, FILE_NAME, source))
+    def make(shelf: EditableWorkflow, now: Contents) -> None:
+        source = (
+            body.source or "" if body.workflow is None else rewrite(text_files.source_of(now.working), body.workflow)
+        )
+        shelf.save(now, text_files.with_text(now.working, FILE_NAME, source))
         if not (body.draft or now.is_stale):
             _publish_if_valid(shelf, call)
 
@@ -132,8 +134,8 @@ async def delete_workflow(call: Call) -> Done:
         raise ConflictError(f"A run of {name} is {run.state} in conversation {run.conversation_id}. Stop it first.")
 
     def delete() -> None:
-        with changing(library):
-            shelf_of(library, name).delete()
+        with library_lock(library):
+            open_workflow(library, name).delete()
 
     await asyncio.to_thread(delete)
     return Done()
@@ -145,8 +147,8 @@ async def discard_draft(call: Call, query: Since) -> Discarded:
     library, name = call.library(), call.request.match_info["name"]
 
     def discard() -> Discarded:
-        with changing(library):
-            now = unchanged_since(shelf := shelf_of(library, name), query.hash)
+        with library_lock(library):
+            now = unchanged_since(shelf := open_workflow(library, name), query.hash)
             shelf.replace(now, now.published or {}, "discard")
             return Discarded(document=working_document(library, name) if shelf.exists else None)
 
@@ -163,15 +165,15 @@ async def list_files(call: Call) -> FolderFiles:
 async def get_file(call: Call, query: FileQuery) -> FileText:
     """One file's text."""
     now = await asyncio.to_thread((await shelf_in(call)).read)
-    return FileText(path=query.path, text=editing.text_of(editing.file_at(now.working, query.path)))
+    return FileText(path=query.path, text=text_files.text_of(text_files.file_at(now.working, query.path)))
 
 
 @routes("PUT", f"{_ONE}/file", max_body=MAX_EDIT_BYTES)
 async def save_file(call: Call, query: FileQuery, body: FileSaving) -> Document:
     """Write one file of the draft."""
 
-    def make(shelf: Shelf, now: Contents) -> None:
-        shelf.save(now, editing.with_text(now.working, query.path, body.text, body.executable))
+    def make(shelf: EditableWorkflow, now: Contents) -> None:
+        shelf.save(now, text_files.with_text(now.working, query.path, body.text, body.executable))
 
     return await change(call, body.hash, make)
 
@@ -180,12 +182,12 @@ async def save_file(call: Call, query: FileQuery, body: FileSaving) -> Document:
 async def delete_file(call: Call, query: FileSince) -> Document:
     """Remove one file from the draft. The draft that had it is kept as replaced work."""
 
-    def make(shelf: Shelf, now: Contents) -> None:
-        shelf.replace(now, editing.without(now.working, query.path), "remove")
+    def make(shelf: EditableWorkflow, now: Contents) -> None:
+        shelf.replace(now, text_files.without(now.working, query.path), "remove")
 
     return await change(call, query.hash, make)
 
 
-def _publish_if_valid(shelf: Shelf, call: Call) -> None:
+def _publish_if_valid(shelf: EditableWorkflow, call: Call) -> None:
     if shelf.load().workflow:
         shelf.publish(call.user.name)

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import Field
 
-from handrail.authoring.editor.editing import source_of
 from handrail.authoring.editor.merging import Merge
 from handrail.authoring.editor.rewriting import rewrite
+from handrail.authoring.editor.text_files import source_of
 from handrail.authoring.planning import folders
 from handrail.authoring.planning.fold import Planned, no_such_plan
 from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id

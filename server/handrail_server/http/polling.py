@@ -5,7 +5,7 @@ from pydantic import Field
 
 from handrail.base.events import MAIN
 from handrail.base.values import Value
-from handrail.chat.exchange import Unanswered
+from handrail.chat.reply_status import Unanswered
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Say
 from handrail.runtime.projection import PublicEvent, project

@@ -3,7 +3,7 @@
 import asyncio
 
 from handrail.base.values import Value
-from handrail.reports.written import RunReport, reports_of
+from handrail.reports.run_reports import RunReport, reports_of
 from handrail_server.http.routing import Call, Routes
 from handrail_server.serving.runs import view_of_run
 

@@ -4,7 +4,7 @@ import asyncio
 
 from pydantic import Field
 
-from handrail.authoring.editor.shelf import Shelf
+from handrail.authoring.editor.drafts import EditableWorkflow
 from handrail.authoring.editor.snapshots import Replaced
 from handrail.authoring.versions import WorkflowVersion
 from handrail.base.values import Value
@@ -69,12 +69,12 @@ async def compare_versions(call: Call, query: Sides) -> Difference:
     return Difference(files=changed_files(old, new))
 
 
-def _stored(shelf: Shelf, which: str) -> Files:
+def _stored(shelf: EditableWorkflow, which: str) -> Files:
     """A version, or replaced work."""
     return shelf.snapshots.get(which) or shelf.versions.files(which)
 
 
-def _side(shelf: Shelf, side: str) -> Files:
+def _side(shelf: EditableWorkflow, side: str) -> Files:
     if side == "published":
         return shelf.read().published or {}
     return shelf.read().working if side == "draft" else _stored(shelf, side)

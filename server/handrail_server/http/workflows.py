@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 from aiohttp import web
 from pydantic import Field
 
-from handrail.authoring.editor.editing import labels_in
-from handrail.authoring.editor.shelf import Shelf, unpublished
+from handrail.authoring.editor.drafts import EditableWorkflow, unpublished
+from handrail.authoring.editor.text_files import labels_in
 from handrail.authoring.library import Library, Origin
 from handrail.base.values import Value
 from handrail.run.halts import holds_chat
@@ -163,12 +163,12 @@ def _needs_resuming(view: View) -> bool:
 
 def _listing(library: Library) -> Workflows:
     return Workflows(
-        workflows=[_listed(Shelf(library, entry.name, entry), entry.loaded) for entry in library.entries()],
+        workflows=[_listed(EditableWorkflow(library, entry.name, entry), entry.loaded) for entry in library.entries()],
         drafts=[_listed(shelf, shelf.load()) for shelf in unpublished(library)],
     )
 
 
-def _listed(shelf: Shelf, loaded: Loaded) -> ListedWorkflow:
+def _listed(shelf: EditableWorkflow, loaded: Loaded) -> ListedWorkflow:
     workflow = loaded.workflow
     description, tags = (workflow.description, workflow.tags) if workflow else labels_in(loaded.path)
     return ListedWorkflow(

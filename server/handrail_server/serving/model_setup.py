@@ -9,10 +9,10 @@ from handrail.base.values import Value
 from handrail.llm.local import TRIAL_MODEL
 from handrail.llm.local.weights import Weights
 from handrail.llm.messages import UserMessage
-from handrail.llm.model import ModelRequest, Progress
+from handrail.llm.model import LoadProgress, ModelRequest
 from handrail.llm.models import Models
 from handrail.llm.providers import PROVIDERS
-from handrail.llm.saved import SavedModel, save
+from handrail.llm.saved_model import SavedModel, save
 from handrail.runtime.handrail import Handrail
 
 _REMOTE_SECONDS = 60
@@ -43,7 +43,7 @@ class ModelStatus(Value):
     """Each provider's model, where it has a usual one."""
     trial: TrialModel
     trying: bool
-    progress: Progress | None
+    progress: LoadProgress | None
     error: str | None
     """Why the last try of a local model failed."""
 
@@ -53,7 +53,7 @@ class ModelSetup:
         self._handrail = handrail
         self._trial: asyncio.Task[None] | None = None
         self._is_local = False
-        self._progress: Progress | None = None
+        self._progress: LoadProgress | None = None
         self._error: str | None = None
 
     def status(self, *, may_change: bool) -> ModelStatus:
@@ -116,7 +116,7 @@ class ModelSetup:
             self._error = str(error)
 
     async def _try(self, choice: SavedModel, **settings: float) -> None:
-        def on_progress(progress: Progress) -> None:
+        def on_progress(progress: LoadProgress) -> None:
             self._progress = progress
 
         impatient = self._handrail.settings.model_copy(update={"model_retries": 0, **settings})

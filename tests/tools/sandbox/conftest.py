@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from handrail.tools import process
+from handrail.tools import keeper_client
 from handrail.tools.sandbox import visibility
 from handrail.tools.sandbox.toolchains import CACHES, XDG_FOLDERS
 
@@ -27,5 +27,5 @@ def sandboxed(bench, request, monkeypatch):
     bench.configure(sandbox=request.param.split()[0])
     if "without" in request.param:
         # A keeper that has no namespaces of its own, as where AppArmor allows them to bubblewrap alone.
-        monkeypatch.setattr(process, "_MOUNTING", process._PLAIN)
+        monkeypatch.setattr(keeper_client, "_MOUNTING", keeper_client._PLAIN)
     return bench

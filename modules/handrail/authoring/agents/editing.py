@@ -8,8 +8,8 @@ from pathlib import Path
 
 from handrail.authoring.agents.library import AGENT_NAME, AgentLibrary
 from handrail.authoring.agents.text import with_agent, written_agent
-from handrail.authoring.editor.shelf import changing
-from handrail.authoring.editor.written import Written, as_read
+from handrail.authoring.editor.drafts import library_lock
+from handrail.authoring.editor.form_data import Written, as_read
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.files import replace_file
@@ -61,7 +61,7 @@ def open_agent(agents: AgentLibrary, name: str) -> AgentDocument:
 def save_agent(library: Library, name: str, digest: str | None, change: Written | str) -> AgentDocument:
     """`change` is the agent's keys, or the file's whole text. `digest` is None for a file that is not there."""
     file = _file(library.agents, name)
-    with changing(library):
+    with library_lock(library):
         before = _unchanged(library.agents, name, digest)
         text = change if isinstance(change, str) else with_agent(before.decode(errors="replace"), change)
         if len(text.encode()) > MAX_TEXT_BYTES:
@@ -77,7 +77,7 @@ def save_agent(library: Library, name: str, digest: str | None, change: Written 
 
 def delete_agent(library: Library, name: str, digest: str) -> None:
     file = _file(library.agents, name)
-    with changing(library):
+    with library_lock(library):
         if not os.path.lexists(file):
             raise _not_found(name)
         _keep_replaced(library.agents, name, _unchanged(library.agents, name, digest))

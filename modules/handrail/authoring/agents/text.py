@@ -1,8 +1,8 @@
 """An agent's file as a form holds it: its keys, with the body as `instructions`."""
 
-from handrail.authoring.editor.likeness import same
+from handrail.authoring.editor.comparison import same
+from handrail.authoring.editor.form_data import Written, as_read, written_form
 from handrail.authoring.editor.rewriting import rewrite, with_endings_of
-from handrail.authoring.editor.written import Written, as_read, written_form
 from handrail.base.errors import UsageError
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.agents.file import NO_FIELDS, OPENING, parse_agent

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from handrail.authoring.editor.shelf import Shelf, unpublished
-from handrail.authoring.editor.written import written_form
+from handrail.authoring.editor.drafts import EditableWorkflow, unpublished
+from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.library import Library
 from handrail.workflow.files import Source, read_text
 from handrail.workflow.problems import Unreadable
@@ -13,7 +13,7 @@ from handrail.workflow.problems import Unreadable
 
 def agent_uses(library: Library) -> dict[str, list[str]]:
     entries, uses = library.entries(), defaultdict[str, set[str]](set)
-    shelves = [*(Shelf(library, entry.name, entry) for entry in entries), *unpublished(library)]
+    shelves = [*(EditableWorkflow(library, entry.name, entry) for entry in entries), *unpublished(library)]
     places = {(entry.name, entry.path) for entry in entries} | {(shelf.name, shelf.working) for shelf in shelves}
     for workflow, path in places:
         for agent in _borrowed(path):

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.authoring.bundles.bundle import bundle_of, pack
-from handrail.authoring.editor.shelf import Shelf, shelf_of
+from handrail.authoring.editor.drafts import EditableWorkflow, open_workflow
 from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError
 from handrail.base.text import encodable
@@ -37,7 +37,7 @@ def export_choices(library: Library, name: str) -> list[ExportChoice]:
         return ExportChoice(side=side, version=version, errors=errors, left_out=left_out)
 
     entry = library.entry(name)
-    shelf = Shelf(library, name, entry) if entry else shelf_of(library, name)
+    shelf = EditableWorkflow(library, name, entry) if entry else open_workflow(library, name)
     choices = [choice("draft", shelf.load)] if shelf.has_draft else []
     if entry:
         choices.append(choice("published", lambda: entry.loaded))

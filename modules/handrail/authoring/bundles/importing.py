@@ -9,9 +9,9 @@ from handrail.authoring.agents.assignment import borrowed, cast
 from handrail.authoring.bundles import preview as shown
 from handrail.authoring.bundles.agents import adding_agents, alternatives, place_agents
 from handrail.authoring.bundles.bundle import Bundle
+from handrail.authoring.editor.drafts import library_lock, unpublished
+from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.shelf import changing, unpublished
-from handrail.authoring.editor.written import written_form
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, StoreError, UsageError
 from handrail.workflow.agents.agent import AgentSpec
@@ -36,7 +36,7 @@ def preview_bundle(bundle: Bundle, library: Library, name: str | None = None) ->
 
 
 def import_bundle(bundle: Bundle, library: Library, name: str | None = None) -> shown.BundlePreview:
-    with _scratch() as scratch, changing(library):
+    with _scratch() as scratch, library_lock(library):
         arrival = _Arrival(bundle, library, name, scratch)
         preview = arrival.preview()
         if preview.taken:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from handrail.authoring.editor.editing import check_folder, text_of
-from handrail.authoring.editor.lines import Side, merge_lines
+from handrail.authoring.editor.merging_lines import Side, merge_lines
 from handrail.authoring.editor.merging_source import merge_source
+from handrail.authoring.editor.text_files import check_folder, text_of
 from handrail.base.errors import ConflictError, UsageError
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import File, Files

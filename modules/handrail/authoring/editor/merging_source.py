@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from handrail.authoring.editor.likeness import same
-from handrail.authoring.editor.lines import Side, merge_lines
+from handrail.authoring.editor.comparison import same
+from handrail.authoring.editor.form_data import as_read, written_form
+from handrail.authoring.editor.merging_lines import Side, merge_lines
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.written import as_read, written_form
 from handrail.base.errors import UsageError
 
 _ABSENT = object()

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
-from handrail.authoring.editor.likeness import same
+from handrail.authoring.editor.comparison import same
+from handrail.authoring.editor.form_data import Form, Written, as_read, frontmatter_of, has_nodes, written_form
 from handrail.authoring.editor.splicing import Splicer
-from handrail.authoring.editor.written import Form, Written, as_read, frontmatter_of, has_nodes, written_form
 from handrail.base.errors import UsageError
 from handrail.workflow.document import Fences
 from handrail.workflow.fields import plain_data

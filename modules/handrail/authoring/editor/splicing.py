@@ -13,9 +13,9 @@ from typing import Any
 import yaml
 from frontmatter.default_handlers import SafeLoader
 
-from handrail.authoring.editor.likeness import counterparts, same
-from handrail.authoring.editor.printing import after_dash, after_key, as_lines, inline
-from handrail.authoring.editor.written import Form
+from handrail.authoring.editor.comparison import counterparts, same
+from handrail.authoring.editor.form_data import Form
+from handrail.authoring.editor.yaml_printing import after_dash, after_key, as_lines, inline
 from handrail.workflow.document import LINE_BREAK
 from handrail.workflow.parts import Unquoted
 

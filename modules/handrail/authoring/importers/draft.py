@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from handrail.authoring.editor.printing import as_lines
-from handrail.authoring.library import Entry, Library
+from handrail.authoring.editor.yaml_printing import as_lines
+from handrail.authoring.library import Library, LibraryEntry
 from handrail.base.errors import ConflictError, UsageError
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.hints import code
@@ -45,7 +45,7 @@ class Draft:
         if errors := [problem.message for problem in self.load(library).problems if problem.level == "error"]:
             raise UsageError(f"{self.source} does not make a valid workflow. {' '.join(errors)}")
 
-    def install(self, library: Library) -> Entry:
+    def install(self, library: Library) -> LibraryEntry:
         """All or nothing, and never in the place of anything."""
         self.check(library)
         with self._written() as folder:

@@ -4,8 +4,8 @@ import re
 from itertools import takewhile
 from pathlib import Path
 
+from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.written import written_form
 from handrail.authoring.importers.companions import is_skill
 from handrail.authoring.importers.draft import Draft
 from handrail.workflow.files import FILE_NAME, Source, read_text

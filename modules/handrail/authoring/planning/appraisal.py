@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from handrail.authoring.editor.editing import check_text
+from handrail.authoring.editor.text_files import check_text
 from handrail.authoring.library import Library
 from handrail.authoring.planning import cards, cost, folders
 from handrail.authoring.planning.building import build

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from handrail.authoring.editor.editing import source_of
+from handrail.authoring.editor.form_data import Written, written_form
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.written import Written, written_form
+from handrail.authoring.editor.text_files import source_of
 from handrail.authoring.library import Library
 from handrail.authoring.planning.events import Blueprint
 from handrail.authoring.planning.proposal import MAX_STAGES, MAX_TOKENS, Angle, Choice

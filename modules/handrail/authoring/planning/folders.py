@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from handrail.authoring.editor import editing
-from handrail.authoring.editor.shelf import changing, shelf_of
+from handrail.authoring.editor import text_files
+from handrail.authoring.editor.drafts import library_lock, open_workflow
 from handrail.authoring.library import Library
 from handrail.authoring.planning.events import Blueprint
 from handrail.base.errors import ConflictError, StoreError
@@ -17,7 +17,7 @@ def files_of(blueprint: Blueprint, pins: Path) -> Files:
     if blueprint.folder and not is_intact(pins / blueprint.folder, blueprint.folder):
         raise ConflictError("The copy of the workflow that this plan was made from has been changed. Make a new plan.")
     others = read_files(Source.at(pins / blueprint.folder)) if blueprint.folder else {}
-    return editing.with_text(others, FILE_NAME, blueprint.source)
+    return text_files.with_text(others, FILE_NAME, blueprint.source)
 
 
 def load(blueprint: Blueprint, pins: Path, library: Library) -> Loaded:
@@ -38,11 +38,11 @@ def pinned(blueprint: Blueprint, pins: Path, library: Library) -> Path:
 def save(blueprint: Blueprint, pins: Path, library: Library, name: str, user: str) -> None:
     """Publish it under a name that the library does not have yet."""
     _require(blueprint, pins, library)
-    with changing(library):
-        shelf = shelf_of(library, name, new=True)
+    with library_lock(library):
+        shelf = open_workflow(library, name, new=True)
         if shelf.exists:
             raise ConflictError(f"The library already has a workflow called {name}. Choose another name.")
-        shelf.save(shelf.read(), editing.renamed(files_of(blueprint, pins), name))
+        shelf.save(shelf.read(), text_files.renamed(files_of(blueprint, pins), name))
         try:
             shelf.publish(user)
         except Exception:

@@ -18,7 +18,7 @@ from handrail.authoring.planning.proposal import Proposal
 from handrail.base.errors import ModelError, UsageError
 from handrail.base.text import one_line
 from handrail.chat.agent import Agent
-from handrail.chat.structured import get_answer
+from handrail.chat.structured_answer import get_answer
 from handrail.llm.messages import ToolSpec
 from handrail.tools.tool import Access, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.fields import written

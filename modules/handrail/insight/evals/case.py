@@ -52,7 +52,7 @@ class Commit(_Strict):
     tag: Tag | None = None
 
 
-class Reply(_Strict):
+class CaseAnswer(_Strict):
     """What the person says when asked."""
 
     stage: str | None = None
@@ -71,12 +71,12 @@ class Reply(_Strict):
         return self
 
 
-class Case(_Strict):
+class EvalCase(_Strict):
     task: str = ""
     inputs: dict[str, Any] = {}
     commits: Many[Commit] = ()
     files: dict[FileName, str] = {}
-    answers: Many[Annotated[Reply, BeforeValidator(lambda it: {"text": it} if isinstance(it, str) else it)]] = ()
+    answers: Many[Annotated[CaseAnswer, BeforeValidator(lambda it: {"text": it} if isinstance(it, str) else it)]] = ()
     timeout: float = Field(1800, gt=0, allow_inf_nan=False)
     status: Literal["done", "stopped", "failed", "waiting"] = "done"
     path: Many[str] | None = None

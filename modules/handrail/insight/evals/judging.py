@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from handrail.base.text import clip, one_line
-from handrail.insight.evals.case import Case, pattern_of
+from handrail.insight.evals.case import EvalCase, pattern_of
 from handrail.run.snapshot import Snapshot
 from handrail.tools.bash.scripts import strict_script
 from handrail.tools.shell import Shell
@@ -16,7 +16,7 @@ from handrail.workflow.parts import Unquoted, as_json
 CHECK_SECONDS = 300
 
 
-async def failed_checks(case: Case, shell: Shell, access: Access) -> list[str]:
+async def failed_checks(case: EvalCase, shell: Shell, access: Access) -> list[str]:
     """They may run the agent's code, so they get its sandbox."""
     faults = []
     for check in case.checks:
@@ -31,7 +31,7 @@ async def failed_checks(case: Case, shell: Shell, access: Access) -> list[str]:
     return faults
 
 
-def wrong_outputs(case: Case, outputs: Mapping[str, Any]) -> Iterator[str]:
+def wrong_outputs(case: EvalCase, outputs: Mapping[str, Any]) -> Iterator[str]:
     for stage, fields in case.outputs.items():
         given = outputs.get(stage)
         for name, expected in fields.items():
@@ -45,7 +45,7 @@ def wrong_outputs(case: Case, outputs: Mapping[str, Any]) -> Iterator[str]:
                 yield f"The output {stage}.{name} is {one_line(_json(given[name]), 300)}, not {wanted}."
 
 
-def wrong_course(case: Case, snapshot: Snapshot) -> Iterator[str]:
+def wrong_course(case: EvalCase, snapshot: Snapshot) -> Iterator[str]:
     """What only a run has."""
     if snapshot.status != case.status:
         why = f"It asks: {snapshot.requests[0].prompt}" if snapshot.requests else snapshot.detail or ""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from handrail.base.requests import Request
-from handrail.insight.evals.case import Reply
+from handrail.insight.evals.case import CaseAnswer
 from handrail.runtime.commands import Respond, Say
 
 USER = "eval"
@@ -12,7 +12,7 @@ NO_ANSWER = "I have nothing to add. Decide from what you have."
 
 
 class StandIn:
-    def __init__(self, answers: Sequence[Reply], *, plain: bool) -> None:
+    def __init__(self, answers: Sequence[CaseAnswer], *, plain: bool) -> None:
         self._left = list(answers)
         self._plain = plain
 
@@ -32,7 +32,7 @@ class StandIn:
             return Say(text=_in_words(self._left.pop(0)), user=USER)
         return None
 
-    def _take(self, request: Request) -> Reply | None:
+    def _take(self, request: Request) -> CaseAnswer | None:
         """Without stages, a sign-off is a question like any other, so the answers go in order."""
         for reply in self._left:
             fits = reply.stage in (None, request.stage) and reply.is_decision == (request.kind != "question")
@@ -42,7 +42,7 @@ class StandIn:
         return None
 
 
-def _in_words(reply: Reply) -> str:
+def _in_words(reply: CaseAnswer) -> str:
     verdict = {True: "Yes, I approve.", False: "No, I don't approve.", None: ""}[reply.approve]
     fields = json.dumps(reply.fields, ensure_ascii=False) if reply.fields else ""
     return " ".join(filter(None, [verdict, reply.text, fields]))

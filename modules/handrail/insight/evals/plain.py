@@ -12,7 +12,7 @@ from handrail.base.prompts import Prompts
 from handrail.chat.agent import Agent
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Thread
-from handrail.insight.evals.case import Case
+from handrail.insight.evals.case import EvalCase
 from handrail.insight.evals.suite import Member, Suite
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.state import State
@@ -55,7 +55,7 @@ def allowance(suite: Suite) -> int:
     )
 
 
-def first_message(suite: Suite, case: Case, inputs: dict[str, object], home: Path) -> str:
+def first_message(suite: Suite, case: EvalCase, inputs: dict[str, object], home: Path) -> str:
     """It says what form outputs take, but not which the case expects."""
     workflow, agents = suite.own.workflow, AgentLibrary(home)
     used = {name for it in (suite.own, *suite.called.values()) for name in borrowed(it.workflow)}

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from handrail.authoring.library import Library
 from handrail.base.errors import NotFoundError, UsageError
-from handrail.insight.evals.case import Case
-from handrail.insight.evals.reading import read_case
+from handrail.insight.evals.case import EvalCase
+from handrail.insight.evals.case_file import read_case
 from handrail.run.events import RunStarted, WorkspaceWorkflow
 from handrail.runtime.activation import pin_all
 from handrail.runtime.trust import with_trust_needs
@@ -39,7 +39,7 @@ class Suite:
     own: Member
     called: dict[str, Member]
     """By the name that a stage calls each by, which may have a version."""
-    cases: dict[str, Case]
+    cases: dict[str, EvalCase]
     case_folders: list[Path]
     """Its own and every other workflow's: it may be a copy of one of them."""
     needs_trust: tuple[WorkspaceWorkflow, ...]

@@ -25,7 +25,7 @@ from handrail.stages.context import RunContext
 from handrail.stages.survey import UNSURVEYED, stamp
 from handrail.store.codec import Row, encode
 from handrail.store.journal import Journal
-from handrail.tools.places import hidden_places
+from handrail.tools.protected_paths import hidden_places
 from handrail.tools.tool import Access
 from handrail.workflow.kinds import HumanStage, ToolStage
 from handrail.workflow.schema import Workflow

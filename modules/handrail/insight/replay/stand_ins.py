@@ -14,7 +14,7 @@ from handrail.run.events import CheckRan, StageErrored, StageFinished
 from handrail.runtime.reporting import REPORTING_TOOLS
 from handrail.stages.action import Action, Failed
 from handrail.tools.mcp.tools import McpTools
-from handrail.tools.shell import Finished, Shell
+from handrail.tools.shell import Shell, ShellResult
 from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 
 _READS = {"read_file", "list_files", "search_files"}
@@ -97,10 +97,10 @@ class RecordedChecks(Shell):
     async def permit(self, command: str, context: CallContext, **_: Any) -> None:
         pass
 
-    async def run(self, command: str, access: Access, **_: Any) -> Finished:
+    async def run(self, command: str, access: Access, **_: Any) -> ShellResult:
         if not isinstance(ran := self._record.take("check", command), CheckRan):
             raise ToolError("not_recorded", self._record.lacks("check", command))
-        return Finished(ran.exit_code, ran.output, timed_out=ran.exit_code is None)
+        return ShellResult(ran.exit_code, ran.output, timed_out=ran.exit_code is None)
 
 
 class _AnyArguments(Arguments):

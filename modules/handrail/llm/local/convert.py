@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handrail.base.errors import ModelError
-from handrail.llm.model import Progress
+from handrail.llm.model import LoadProgress
 
 _Q8 = gguf.GGMLQuantizationType.Q8_0
 _PRE_TOKENIZER = ["Digits", "ByteLevel"]
 
 
-class Conversion:
+class GgufConversion:
     def __init__(self, name: str, config: Path, tokenizer: Path, tokenizer_config: Path) -> None:
         """Refuses another family of models, before its tensors are downloaded."""
         self._name = name
@@ -37,7 +37,7 @@ class Conversion:
                 "name a repository that has one, or a file."
             )
 
-    def write(self, safetensors: Path, target: Path, report: Callable[[Progress], None]) -> None:
+    def write(self, safetensors: Path, target: Path, report: Callable[[LoadProgress], None]) -> None:
         tensors = _read_tensors(safetensors)
         writer = gguf.GGUFWriter(target, "llama")
         self._describe_model(writer)
@@ -50,11 +50,11 @@ class Conversion:
         writer.write_ti_data_to_file()
         done, total = 0, sum(tensor.nbytes for tensor in tensors.values())
         for name, tensor in tensors.items():
-            report(Progress(f"Converting {self._name}", done, total))
+            report(LoadProgress(f"Converting {self._name}", done, total))
             writer.write_tensor_data(self._convert(name, tensor))
             done += tensor.nbytes
         writer.close()
-        report(Progress(f"Converting {self._name}", total, total))
+        report(LoadProgress(f"Converting {self._name}", total, total))
 
     def _convert(self, name: str, tensor: NDArray[np.uint16]) -> NDArray[Any]:
         # A bfloat16 is the upper half of a float32.

@@ -10,13 +10,13 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from handrail.base.errors import ModelError
 from handrail.base.text import one_line
-from handrail.llm.model import Progress
+from handrail.llm.model import LoadProgress
 
 _WORTH_A_BAR = 5_000_000
 
 
 class Repository:
-    def __init__(self, name: str, folder: Path, report: Callable[[Progress], None]) -> None:
+    def __init__(self, name: str, folder: Path, report: Callable[[LoadProgress], None]) -> None:
         self.name = name
         self._folder = folder
         self._report = report
@@ -57,14 +57,14 @@ class Repository:
             ) from error
 
 
-def _reporting_bar(label: str, report: Callable[[Progress], None]) -> Any:
+def _reporting_bar(label: str, report: Callable[[LoadProgress], None]) -> Any:
     class Bar(huggingface_hub.utils.tqdm):  # type: ignore[misc,name-defined]
         def __init__(self, **options: Any) -> None:
             super().__init__(**options | {"disable": False, "mininterval": 0.2})
 
         def display(self, *_: object, **__: object) -> None:
             if self.total and self.total >= _WORTH_A_BAR:
-                report(Progress(label, int(self.n), int(self.total)))
+                report(LoadProgress(label, int(self.n), int(self.total)))
 
         def update_transfer(self, _: int) -> None:
             """With this method, a Xet download does not open a second bar for its network bytes."""

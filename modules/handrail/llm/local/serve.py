@@ -1,4 +1,4 @@
-"""The process that fetches and serves a local model. `host.py` starts it, and describes how the two talk."""
+"""The process that fetches and serves a local model. `server_process.py` starts it, and describes how the two talk."""
 
 import dataclasses
 import json

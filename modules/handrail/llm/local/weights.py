@@ -13,7 +13,7 @@ from pathlib import Path
 from handrail.base.errors import ModelError
 from handrail.base.text import one_line
 from handrail.llm.local import TRIAL_MODEL
-from handrail.llm.model import Progress
+from handrail.llm.model import LoadProgress
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?")
 _PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
@@ -23,7 +23,7 @@ _TENSORS = "model.safetensors"
 
 
 class Weights:
-    def __init__(self, name: str, report: Callable[[Progress], None]) -> None:
+    def __init__(self, name: str, report: Callable[[LoadProgress], None]) -> None:
         self.title = f"{name}, a small trial model" if name == TRIAL_MODEL else name
         self._name = name
         self._report = report
@@ -65,7 +65,7 @@ class Weights:
         folder = _cache(repository, wanted)
         ready, partial = folder / "ready", folder / "partial"
         if not any(ready.glob("*.gguf")):
-            self._report(Progress(f"Looking for {self.title}."))
+            self._report(LoadProgress(f"Looking for {self.title}."))
             with WeakFileLock(folder / "lock"):
                 if not any(ready.glob("*.gguf")):
                     self._assemble(repository, wanted, partial, ready)
@@ -102,9 +102,9 @@ class Weights:
         if wanted not in ("", "q8_0") or not {*_DESCRIPTIONS, _TENSORS} <= set(own.files):
             raise ModelError(f"{repository} has no such GGUF file: name a repository that has one, or a file.")
 
-        from handrail.llm.local.convert import Conversion
+        from handrail.llm.local.convert import GgufConversion
 
-        conversion = Conversion(repository, *map(own.find_or_download, _DESCRIPTIONS))
+        conversion = GgufConversion(repository, *map(own.find_or_download, _DESCRIPTIONS))
         if own.find(_TENSORS) is None:
             self._announce(own.size([_TENSORS]), repository, partial)
         converted = partial / "model.converting"
@@ -120,7 +120,7 @@ class Weights:
                 " This is a trial model: it needs no key, but it is slow and makes many mistakes."
                 " For real work, set ANTHROPIC_API_KEY, OPENAI_API_KEY or HANDRAIL_MODEL."
             )
-        self._report(Progress(text))
+        self._report(LoadProgress(text))
 
 
 def _cache(repository: str, wanted: str) -> Path:

@@ -10,9 +10,9 @@ from importlib.util import find_spec
 from typing import Literal
 
 from handrail.base.errors import UsageError
-from handrail.reports.documents.composing import Document, compose
+from handrail.reports.documents.composing import ReportDocument, compose
 
-__all__ = ["Document", "Format", "build", "check_available"]
+__all__ = ["Format", "ReportDocument", "build", "check_available"]
 
 Format = Literal["md", "docx", "pdf"]
 _PACKAGES = {"docx": ("docx",), "pdf": ("reportlab", "fontTools")}
@@ -27,7 +27,7 @@ def check_available(formats: Iterable[str]) -> None:
         )
 
 
-def build(document: Document, format: Format) -> bytes:
+def build(document: ReportDocument, format: Format) -> bytes:
     """This blocks, for up to seconds: call it in a thread."""
     check_available([format])
     match format:

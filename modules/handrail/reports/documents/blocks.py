@@ -8,7 +8,7 @@ Align = Literal["left", "center", "right"]
 
 
 @dataclass(frozen=True)
-class Span:
+class TextSpan:
     text: str
     """A line feed in it is a line break."""
     bold: bool = False
@@ -21,7 +21,7 @@ class Span:
     """The `anchor` of a paragraph in the same document."""
 
 
-Spans = tuple[Span, ...]
+Spans = tuple[TextSpan, ...]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Notice:
+class Banner:
     text: str
 
 
@@ -53,14 +53,14 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class Listing:
+class ListBlock:
     start: int | None
     """None for bullets."""
     items: tuple[tuple["Block", ...], ...]
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     aligns: tuple[Align, ...]
     rows: tuple[tuple[Spans, ...], ...]
     """The header first."""
@@ -71,7 +71,7 @@ class Rule:
     pass
 
 
-Block = Heading | Paragraph | Notice | Code | Quote | Listing | Table | Rule
+Block = Heading | Paragraph | Banner | Code | Quote | ListBlock | TableBlock | Rule
 
 
 @dataclass(frozen=True)
@@ -92,11 +92,11 @@ def texts_in(blocks: Iterable[Block]) -> Iterator[str]:
         match block:
             case Heading(_, spans) | Paragraph(spans):
                 yield text_of(spans)
-            case Notice(text) | Code(text):
+            case Banner(text) | Code(text):
                 yield text
             case Quote(inner):
                 yield from texts_in(inner)
-            case Listing(_, items):
+            case ListBlock(_, items):
                 yield from texts_in(inner for item in items for inner in item)
-            case Table(_, rows):
+            case TableBlock(_, rows):
                 yield from (text_of(cell) for row in rows for cell in row)

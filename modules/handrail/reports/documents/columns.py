@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from handrail.base.markdown import is_wide
-from handrail.reports.documents.blocks import Table, text_of
+from handrail.reports.documents.blocks import TableBlock, text_of
 
 PADDING = 5.0
 """Points on each side of a cell's text."""
@@ -16,12 +16,12 @@ _LONGEST_LINE = 40.0
 
 @dataclass(frozen=True)
 class Band:
-    table: Table
+    table: TableBlock
     widths: tuple[float, ...]
     size: float
 
 
-def fit(table: Table, room: float) -> Iterator[Band]:
+def fit(table: TableBlock, room: float) -> Iterator[Band]:
     """`room` and what is returned are in points."""
     texts = [[text_of(cell) for cell in column] for column in zip(*table.rows, strict=True)]
     least, most = [max(map(_least, column)) for column in texts], [max(map(_most, column)) for column in texts]
@@ -38,7 +38,7 @@ def fit(table: Table, room: float) -> Iterator[Band]:
     for band in bands:
         aligns = tuple(table.aligns[column] for column in band)
         rows = tuple(tuple(row[column] for column in band) for row in table.rows)
-        yield Band(Table(aligns, rows), _share(room, points(least, band, size), points(most, band, size)), size)
+        yield Band(TableBlock(aligns, rows), _share(room, points(least, band, size), points(most, band, size)), size)
 
 
 def _share(room: float, least: list[float], most: list[float]) -> tuple[float, ...]:

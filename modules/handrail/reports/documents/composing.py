@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from handrail.base.values import Value
-from handrail.reports.documents.blocks import Block, Composed, Heading, Notice, Paragraph, Quote, Span, text_of
+from handrail.reports.documents.blocks import Banner, Block, Composed, Heading, Paragraph, Quote, TextSpan, text_of
 from handrail.reports.evidence import Item
 
 
-class Document(Value):
+class ReportDocument(Value):
     title: str
     text: str
     """Markdown with citations, and no source list."""
@@ -42,32 +42,32 @@ _CHINESE = _Labels(
 )
 
 
-def compose(document: Document) -> Composed:
-    from handrail.reports.documents.reading import printable, read
+def compose(document: ReportDocument) -> Composed:
+    from handrail.reports.documents.parsing import printable, read
 
     def line(text: str) -> str:
         return " ".join(printable(text).split())
 
     chinese = _is_chinese(document)
     labels, title = _CHINESE if chinese else _ENGLISH, line(document.title)
-    blocks: list[Block] = [Heading(1, (Span(title),))] if title else []
+    blocks: list[Block] = [Heading(1, (TextSpan(title),))] if title else []
     if document.draft:
-        blocks.append(Notice(labels.notice))
+        blocks.append(Banner(labels.notice))
         if document.problems:
-            blocks.append(Quote(tuple(Paragraph((Span(line(it)),)) for it in document.problems)))
+            blocks.append(Quote(tuple(Paragraph((TextSpan(line(it)),)) for it in document.problems)))
     blocks += _under(title, read(document.text, {item.id for item in document.sources}))
     if document.sources:
-        blocks.append(Heading(2, (Span(labels.sources),)))
+        blocks.append(Heading(2, (TextSpan(labels.sources),)))
     for item in document.sources:
-        verdict = Span(labels.verified) if item.verified else Span(labels.unverified, bold=True)
-        entry = (Span(f"[{line(item.id)}]", bold=True), Span(f" {line(item.source)} "), verdict)
+        verdict = TextSpan(labels.verified) if item.verified else TextSpan(labels.unverified, bold=True)
+        entry = (TextSpan(f"[{line(item.id)}]", bold=True), TextSpan(f" {line(item.source)} "), verdict)
         blocks.append(Paragraph(entry, anchor=line(item.id)))
         if excerpt := "\n".join(filter(None, map(line, item.excerpt.splitlines()))):
-            blocks.append(Quote((Paragraph((Span(excerpt),)),)))
+            blocks.append(Quote((Paragraph((TextSpan(excerpt),)),)))
     return Composed(title, chinese, labels.mark if document.draft else "", tuple(blocks))
 
 
-def _is_chinese(document: Document) -> bool:
+def _is_chinese(document: ReportDocument) -> bool:
     if document.language:
         return bool(re.search(r"^zh\b|^zh_|chinese|mandarin|中文|汉语|漢語", document.language, re.IGNORECASE))
     text = document.title + document.text

@@ -6,18 +6,18 @@ from itertools import groupby
 
 from handrail.base.text import fence_for
 from handrail.reports.documents.blocks import (
+    Banner,
     Block,
     Code,
     Composed,
     Heading,
-    Listing,
-    Notice,
+    ListBlock,
     Paragraph,
     Quote,
     Rule,
-    Span,
     Spans,
-    Table,
+    TableBlock,
+    TextSpan,
     text_of,
 )
 
@@ -44,19 +44,19 @@ def _block(block: Block) -> str:
         case Paragraph(spans):
             lines = filter(None, map(str.strip, _inline(spans).split("\n")))
             return "  \n".join(_OPENS_BLOCK.sub(r"\1\\", line) for line in lines)
-        case Notice(text):
+        case Banner(text):
             return f"> **{text}**"
         case Code(text):
             fence = fence_for(text)
             return f"{fence}\n{text}\n{fence}"
         case Quote(blocks):
             return _prefixed(_blocks(blocks), "> ", "> ")
-        case Listing(start, items):
+        case ListBlock(start, items):
             markers = ["- " if start is None else f"{start + index}. " for index in range(len(items))]
             return "\n".join(
                 _prefixed(_blocks(item), marker, " " * len(marker)) for marker, item in zip(markers, items, strict=True)
             )
-        case Table(aligns, rows):
+        case TableBlock(aligns, rows):
             cells = [[_cell(cell) for cell in row] for row in rows]
             cells.insert(1, [_RULERS[align] for align in aligns])
             return "\n".join(f"| {' | '.join(row)} |" for row in cells)
@@ -89,7 +89,7 @@ def _inline(spans: Spans) -> str:
     return text
 
 
-def _marked(spans: Sequence[Span], styles: list[str], in_link: bool) -> str:
+def _marked(spans: Sequence[TextSpan], styles: list[str], in_link: bool) -> str:
     if not styles:
         return "".join(_plain(tuple(group), in_link) for _, group in groupby(spans, lambda span: span.code))
     groups = [(on, list(group)) for on, group in groupby(spans, lambda span: getattr(span, styles[0]))]

@@ -10,22 +10,22 @@ from reportlab.lib.pagesizes import A4
 from reportlab.pdfgen.canvas import Canvas
 
 from handrail.reports.documents.blocks import (
+    Banner,
     Block,
     Code,
     Composed,
     Heading,
-    Listing,
-    Notice,
+    ListBlock,
     Paragraph,
     Quote,
     Rule,
-    Span,
     Spans,
-    Table,
+    TableBlock,
+    TextSpan,
     texts_in,
 )
 from handrail.reports.documents.columns import PADDING, Band, fit
-from handrail.reports.documents.lines import Lines, Style, set_lines
+from handrail.reports.documents.pdf_text import Style, TextFlowable, set_lines
 from handrail.reports.documents.typefaces import Typefaces
 
 _MARGIN = 62
@@ -47,11 +47,11 @@ def write(document: Composed) -> bytes:
         setter = _Setter(faces)
         story = list(setter.blocks(document.blocks, Style()))
         if faces.relies_on_viewer:
-            story.append(setter.text((Span(_NOT_EMBEDDED),), Style(size=8, colour="#555555", before=12)))
+            story.append(setter.text((TextSpan(_NOT_EMBEDDED),), Style(size=8, colour="#555555", before=12)))
 
         def decorate(canvas: Canvas, _: object) -> None:
-            number = setter.text((Span(str(canvas.getPageNumber())),), Style(size=9, align="center"))
-            mark = setter.text((Span(document.mark),), replace(_WARNING, align="right"))
+            number = setter.text((TextSpan(str(canvas.getPageNumber())),), Style(size=9, align="center"))
+            mark = setter.text((TextSpan(document.mark),), replace(_WARNING, align="right"))
             for lines, y in ((number, _MARGIN / 2), (mark, A4[1] - _MARGIN * 0.7)):
                 lines.wrap(_ROOM, _MARGIN)
                 lines.drawOn(canvas, _MARGIN, y)
@@ -73,9 +73,9 @@ class _Setter:
     def __init__(self, faces: Typefaces) -> None:
         self._faces = faces
 
-    def text(self, spans: Spans, style: Style, marker: str = "", anchor: str = "", room: float = _ROOM) -> Lines:
-        [bullet] = set_lines((Span(marker),), style, _ROOM, self._faces)
-        return Lines(set_lines(spans, style, room - style.indent, self._faces), style, bullet, anchor)
+    def text(self, spans: Spans, style: Style, marker: str = "", anchor: str = "", room: float = _ROOM) -> TextFlowable:
+        [bullet] = set_lines((TextSpan(marker),), style, _ROOM, self._faces)
+        return TextFlowable(set_lines(spans, style, room - style.indent, self._faces), style, bullet, anchor)
 
     def blocks(self, blocks: Iterable[Block], style: Style) -> Iterator[platypus.Flowable]:
         for block in blocks:
@@ -90,21 +90,23 @@ class _Setter:
                 if anchor:
                     yield platypus.CondPageBreak(50)
                 yield self.text(spans, replace(style, after=2) if anchor else style, anchor=anchor)
-            case Notice(text):
-                yield self.text((Span(text),), replace(_WARNING, fill="#FDECEA", before=8, after=10))
+            case Banner(text):
+                yield self.text((TextSpan(text),), replace(_WARNING, fill="#FDECEA", before=8, after=10))
             case Code(text):
-                yield self.text((Span(text, code=True),), replace(style, size=9, fill="#F3F4F6", before=9, after=10))
+                yield self.text(
+                    (TextSpan(text, code=True),), replace(style, size=9, fill="#F3F4F6", before=9, after=10)
+                )
             case Quote(blocks):
                 bars = (*style.bars, style.indent + 2)
                 yield from self.blocks(blocks, replace(_indented(style, 12), bars=bars, colour="#444444"))
-            case Listing():
+            case ListBlock():
                 yield from self._listing(block, style)
-            case Table():
+            case TableBlock():
                 yield from map(self._table, fit(block, _ROOM))
             case Rule():
                 yield platypus.HRFlowable(width="100%", thickness=0.5, spaceBefore=6, spaceAfter=10)
 
-    def _listing(self, listing: Listing, style: Style) -> Iterator[platypus.Flowable]:
+    def _listing(self, listing: ListBlock, style: Style) -> Iterator[platypus.Flowable]:
         digits = len(str((listing.start or 0) + len(listing.items)))
         inner = replace(_indented(style, 12 + 6 * digits), after=3)
         for index, item in enumerate(listing.items):

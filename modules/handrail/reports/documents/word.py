@@ -18,18 +18,18 @@ from docx.styles.style import ParagraphStyle
 from docx.text.paragraph import Paragraph as WordParagraph
 
 from handrail.reports.documents.blocks import (
+    Banner,
     Block,
     Code,
     Composed,
     Heading,
-    Listing,
-    Notice,
+    ListBlock,
     Paragraph,
     Quote,
     Rule,
-    Span,
     Spans,
-    Table,
+    TableBlock,
+    TextSpan,
     text_of,
 )
 from handrail.reports.documents.columns import Band, fit
@@ -129,15 +129,15 @@ class _Writer:
                     paragraph.paragraph_format.space_after = Pt(2)
                     _add(paragraph._p, "bookmarkStart", id=(number := next(self._ids)), name=f"_{anchor}")
                     _add(paragraph._p, "bookmarkEnd", id=number)
-            case Notice(text):
-                self._paragraph((Span(text),), "Notice", indent)
+            case Banner(text):
+                self._paragraph((TextSpan(text),), "Notice", indent)
             case Code(text):
-                self._paragraph((Span(text),), "Code", indent)
+                self._paragraph((TextSpan(text),), "Code", indent)
             case Quote(blocks):
                 self.blocks(blocks, "Quote", indent + _STEP)
-            case Listing():
+            case ListBlock():
                 self._listing(block, style, indent + _STEP)
-            case Table():
+            case TableBlock():
                 for band in fit(block, _ROOM):
                     self._table(band)
             case Rule():
@@ -167,7 +167,7 @@ class _Writer:
                     link.set(qn("r:id"), target)
                 link.append(run._r)
 
-    def _listing(self, listing: Listing, style: str, indent: int) -> None:
+    def _listing(self, listing: ListBlock, style: str, indent: int) -> None:
         number, style = self._numbering(listing.start), "List Paragraph" if style == "Normal" else style
         for item in listing.items:
             first, rest = (item[0].spans, item[1:]) if item and isinstance(item[0], Paragraph) else ((), item)

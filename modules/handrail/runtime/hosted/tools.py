@@ -7,7 +7,7 @@ from handrail.base.errors import UsageError
 from handrail.gate.report_tool import ReportTool
 from handrail.llm.messages import ToolSpec
 from handrail.runtime.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow
-from handrail.tools.question import QuestionArguments
+from handrail.tools.ask_user import QuestionArguments
 from handrail.tools.tool import CallContext, Tool, ToolOutput
 
 Shape = Literal["anthropic", "openai", "openai-chat"]

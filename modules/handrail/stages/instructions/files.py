@@ -13,7 +13,7 @@ from handrail.base.repository import project_folders
 from handrail.stages.instructions.log import InstructionFile
 from handrail.tools.descriptors import open_file
 from handrail.tools.paths import Paths, printable
-from handrail.tools.places import real
+from handrail.tools.protected_paths import real
 from handrail.tools.tool import Access, ToolError
 
 MAX_BYTES = 48_000

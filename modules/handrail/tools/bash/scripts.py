@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from handrail.tools.descriptors import open_file
-from handrail.tools.places import real
+from handrail.tools.protected_paths import real
 from handrail.tools.tool import Access, ToolError
 
 MAX_SCRIPT_BYTES = 10_000

@@ -80,7 +80,7 @@ class Statement:
         return self.pipelines[-1].commands[-1].end
 
 
-class Script:
+class BashScript:
     """Raises `UnreadableCommandError` if the text can't be read."""
 
     def __init__(self, text: str) -> None:

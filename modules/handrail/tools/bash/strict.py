@@ -27,7 +27,7 @@ from enum import Enum, auto
 
 from handrail.base.text import one_line
 from handrail.tools.bash import idioms
-from handrail.tools.bash.statements import Block, Command, Pipeline, Script, Statement, Substitution
+from handrail.tools.bash.statements import BashScript, Block, Command, Pipeline, Statement, Substitution
 from handrail.tools.bash.words import UnreadableCommandError
 from handrail.tools.tool import ToolError
 
@@ -126,7 +126,7 @@ class _Rewriter:
     def __init__(self, text: str, read_script: ReadScript, prints_data: bool, files: tuple[str, ...]) -> None:
         """`files` are the scripts that led to this text, which is the last of them."""
         self._text, self._read_script, self._prints_data, self._files = text, read_script, prints_data, files
-        self._script = Script(text)
+        self._script = BashScript(text)
         self._line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
         self._insertions: list[tuple[int, str]] = []
         self._called: set[str] = set()

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from handrail.tools.bash.statements import Command, Script
+from handrail.tools.bash.statements import BashScript, Command
 from handrail.tools.bash.words import UnreadableCommandError
 
 _PAUSES = frozenset({"sleep", "wait", "watch"})
@@ -16,7 +16,7 @@ _TAKE_TEXT = frozenset(
 def waits(command: str) -> bool:
     """Whether it runs `sleep`, `wait` or `watch` as a program, or as a subcommand such as `gh run watch`."""
     try:
-        return any(map(_pauses, Script(command).commands))
+        return any(map(_pauses, BashScript(command).commands))
     except UnreadableCommandError:
         return False
 

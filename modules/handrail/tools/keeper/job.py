@@ -38,7 +38,7 @@ class Job(NamedTuple):
     guard: Guard | None = None
 
 
-class Result(NamedTuple):
+class JobResult(NamedTuple):
     status: int
     """As a shell gives it."""
     unmountable: Overlay | None = None

@@ -15,7 +15,7 @@ import sys
 import traceback
 
 from handrail.tools.keeper import overlays
-from handrail.tools.keeper.job import Job, Result
+from handrail.tools.keeper.job import Job, JobResult
 from handrail.tools.keeper.supervisor import NOT_STARTED, signal_pipe, supervise
 
 
@@ -46,7 +46,7 @@ class _Server:
         try:
             job = _receive_job(lifeline)
             if unmountable := self._caches.mount(job.caches):
-                _reply(lifeline, Result(NOT_STARTED, unmountable))
+                _reply(lifeline, JobResult(NOT_STARTED, unmountable))
                 return
             supervisor, self._idle = self._idle or self._fork(descriptors), None
             self._caches.hold(supervisor.fileno(), job.caches)
@@ -55,7 +55,7 @@ class _Server:
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             with contextlib.suppress(OSError):
                 os.write(errors, f"Handrail could not start the command: {error}\n".encode())
-                _reply(lifeline, Result(NOT_STARTED))
+                _reply(lifeline, JobResult(NOT_STARTED))
         finally:
             _close(descriptors)
 
@@ -114,7 +114,7 @@ def _receive_job(descriptor: int) -> Job:
         return Job(*pickle.load(file))
 
 
-def _reply(lifeline: int, result: Result) -> None:
+def _reply(lifeline: int, result: JobResult) -> None:
     with open(lifeline, "wb", closefd=False) as file:
         pickle.dump(result, file)
 

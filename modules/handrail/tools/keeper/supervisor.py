@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from handrail.tools.keeper import overlays
 from handrail.tools.keeper.git_guard import guarding
-from handrail.tools.keeper.job import Job, Result
+from handrail.tools.keeper.job import Job, JobResult
 from handrail.tools.keeper.placeholders import placeholder
 from handrail.tools.mirror import remove
 
@@ -23,7 +23,7 @@ _SET_CHILD_SUBREAPER = 36
 _libc = ctypes.CDLL(None)
 
 
-def supervise(job: Job, signals: int) -> Result:
+def supervise(job: Job, signals: int) -> JobResult:
     """`signals` comes from `signal_pipe`."""
     try:
         with contextlib.ExitStack() as stack:
@@ -33,14 +33,14 @@ def supervise(job: Job, signals: int) -> Result:
             for path in job.placeholders:
                 stack.enter_context(placeholder(path))
             if job.scratch and not stack.enter_context(overlays.scratch(job.scratch)):
-                return Result(NOT_STARTED, job.scratch)
+                return JobResult(NOT_STARTED, job.scratch)
             notes = stack.enter_context(guarding(job.guard)) if job.guard else []
             status = _run(job, signals)
             discarded = overlays.changed_files(job.scratch) if job.scratch else ()
-        return Result(status, discarded=discarded, notes=tuple(notes))
+        return JobResult(status, discarded=discarded, notes=tuple(notes))
     except OSError as error:
         os.write(2, f"Handrail could not run the command: {error}\n".encode(errors="replace"))
-        return Result(NOT_STARTED)
+        return JobResult(NOT_STARTED)
 
 
 def _run(job: Job, signals: int) -> int:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 RETRY_SECONDS = 30
 
 
-class Server:
+class ServerConnection:
     def __init__(self, name: str, settings: McpServer, error_log: Path) -> None:
         self.name = name
         self.settings = settings

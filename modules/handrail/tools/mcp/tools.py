@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 
 from handrail.base.settings import Settings
 from handrail.llm.messages import ToolSpec
-from handrail.tools.mcp.server import Server
+from handrail.tools.mcp.server import ServerConnection
 from handrail.tools.permission import require
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 
@@ -34,7 +34,7 @@ class _AnyArguments(Arguments):
 class RemoteTool(Tool[_AnyArguments]):
     arguments = _AnyArguments
 
-    def __init__(self, server: Server, listed: "types.Tool") -> None:
+    def __init__(self, server: ServerConnection, listed: "types.Tool") -> None:
         self._server = server
         self._listed = listed
         self.name = _name(server.name, listed.name)
@@ -83,7 +83,7 @@ class McpTools:
 
     def __init__(self, settings: Settings) -> None:
         logs = settings.home / "mcp"
-        self.servers = [Server(name, own, logs / f"{name}.log") for name, own in settings.mcp.items()]
+        self.servers = [ServerConnection(name, own, logs / f"{name}.log") for name, own in settings.mcp.items()]
 
     async def tools(self, *, confined: bool) -> list[RemoteTool]:
         servers = self._offered(confined)
@@ -102,7 +102,7 @@ class McpTools:
     async def aclose(self) -> None:
         await asyncio.gather(*(server.aclose() for server in self.servers))
 
-    def _offered(self, confined: bool) -> list[Server]:
+    def _offered(self, confined: bool) -> list[ServerConnection]:
         return [server for server in self.servers if server.settings.users or not confined]
 
 

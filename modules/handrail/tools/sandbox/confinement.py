@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from handrail.tools.places import PROTECTED_NAMES, hidden_places, real, user_home
+from handrail.tools.protected_paths import PROTECTED_NAMES, hidden_places, real, user_home
 from handrail.tools.sandbox.policy import RESOLVER_FILE, Rules, folders_above, mode_at
 from handrail.tools.tool import ToolError
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from handrail.tools.bash.prefixes import git_signs
 from handrail.tools.bash.simple import simple_commands
-from handrail.tools.places import checkout_of, credential_places, git_folders, real, user_home
+from handrail.tools.protected_paths import checkout_of, credential_places, git_folders, real, user_home
 from handrail.tools.sandbox.policy import is_within
 from handrail.tools.sandbox.tool_settings import SECRET_WORDS, without_url_logins
 

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from handrail.tools.places import user_home
+from handrail.tools.protected_paths import user_home
 from handrail.tools.sandbox.policy import Policy, is_within, ruling_place
 
 _END_READ = 6000
@@ -36,7 +36,7 @@ _NO_LOGIN = re.compile(r"\bE40[13]\b|ENEEDAUTH|\b401 (Unauthorized|Error)|could 
 _ASK_NETWORK = "A call can ask for it with `network: true`, and a stage can declare `network: true`."
 
 
-class Scene(NamedTuple):
+class CommandSetting(NamedTuple):
     """Where a command ran."""
 
     policy: Policy
@@ -51,7 +51,7 @@ class Scene(NamedTuple):
     """Under Landlock, why bubblewrap is not in use."""
 
 
-def hints(command: str, output: str, scene: Scene, *, failed: bool) -> Iterator[str]:
+def hints(command: str, output: str, scene: CommandSetting, *, failed: bool) -> Iterator[str]:
     # In a pipe or a list, the command that failed need not be the one that gives the status.
     if not (failed or re.search(r"[|;\n]", command)):
         return
@@ -96,7 +96,7 @@ def _git_was_refused(command: str, output: str) -> bool:
     return is_refused and bool(re.search(r"(?m)^(fatal|error): ", output)) and "git" in f"{command} {output}"
 
 
-def _of_files(output: str, scene: Scene) -> Iterator[str]:
+def _of_files(output: str, scene: CommandSetting) -> Iterator[str]:
     # Rust's programs and Node.js give the cause and the path on different lines.
     joined = re.sub(r"\s*\n\s*(Caused by:\s*|(?=syscall: |path: ))", " ", output)
     lines = [line for line in joined.splitlines() if _REFUSED.search(line) or _MISSING.search(line)]
@@ -112,7 +112,7 @@ def _of_files(output: str, scene: Scene) -> Iterator[str]:
         yield "The sandbox lets commands write only the workspace, their home, $RUN_DIR and $TMPDIR."
 
 
-def _of_path(name: str, scene: Scene, *, refused: bool) -> str | None:
+def _of_path(name: str, scene: CommandSetting, *, refused: bool) -> str | None:
     policy, home = scene.policy, str(user_home())
     given = os.path.normpath(os.path.join(policy.workspace, re.sub("^~(?=/)", lambda _: home, name.replace("\0", ""))))
     # Where the commands' home is at a path of its own, that is what `~` became.

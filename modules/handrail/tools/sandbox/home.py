@@ -18,7 +18,7 @@ from pathlib import Path
 from handrail.base.files import replace_file
 from handrail.base.settings import Settings
 from handrail.tools.keeper.job import Overlay
-from handrail.tools.places import (
+from handrail.tools.protected_paths import (
     checkout_of,
     git_folders,
     is_private_entry,

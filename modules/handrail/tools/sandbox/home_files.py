@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from handrail.tools.descriptors import reach
-from handrail.tools.mirror import TooLargeError, copy_entry, remove, scan
+from handrail.tools.mirror import CopyLimitError, copy_entry, remove, scan
 
 MAX_CACHE_BYTES = 2_000_000_000
 MAX_CACHE_FILES = 300_000
@@ -77,7 +77,7 @@ class CacheCopies:
         self.too_large: set[str] = set()
 
     def refresh(self, top: Path, source: str, target: str) -> None:
-        with self._lock, contextlib.suppress(TooLargeError):
+        with self._lock, contextlib.suppress(CopyLimitError):
             began = time.monotonic()
             if (began < self._due.get(target, 0) and os.path.isdir(target)) or source in self.too_large:
                 return

@@ -13,12 +13,12 @@ from handrail.base.settings import Settings
 from handrail.tools.environment import call_variables, inherited_variables
 from handrail.tools.keeper.git_guard import REFLOG_MARK
 from handrail.tools.keeper.job import Guard, Job, Overlay
-from handrail.tools.mirror import TooLargeError
-from handrail.tools.places import PROTECTED_NAMES, checkout_of, git_folders, protected_places, real
+from handrail.tools.mirror import CopyLimitError
+from handrail.tools.protected_paths import PROTECTED_NAMES, checkout_of, git_folders, protected_places, real
 from handrail.tools.sandbox.choice import Sandbox, upgrade_advice
 from handrail.tools.sandbox.confinement import prepare_workspace
 from handrail.tools.sandbox.git import Git, overriding
-from handrail.tools.sandbox.hints import Scene
+from handrail.tools.sandbox.hints import CommandSetting
 from handrail.tools.sandbox.home import Home, confined_home, own_home
 from handrail.tools.sandbox.home_files import CacheCopies, make_mount_points
 from handrail.tools.sandbox.policy import Policy, Rules, folders_above, is_within, mode_at, ruling_place
@@ -33,7 +33,7 @@ _HOMES_KEPT = 64
 @dataclass
 class Launch:
     job: Job
-    scene: Scene | None = None
+    scene: CommandSetting | None = None
     """None outside the sandbox."""
     copy: WorkspaceCopy | None = None
     notes: list[str] = field(default_factory=list)
@@ -139,7 +139,7 @@ class Launcher:
         )
         advice = None if sandbox.protects_inside else upgrade_advice(self._settings.sandbox)
         may_leave = access.write_workspace and not (access.confined or for_git)
-        launch.scene = Scene(policy, workspace, home.path, str(home.folder.parent.parent), may_leave, advice)
+        launch.scene = CommandSetting(policy, workspace, home.path, str(home.folder.parent.parent), may_leave, advice)
 
     def _lend_copies(self, launch: Launch, home: Home, workspace: Path) -> None:
         for cache, source, target in home.to_copy:
@@ -184,7 +184,7 @@ def _copy_workspace(launch: Launch, home: Home, workspace: str, *, confined: boo
     hidden = {place for place, mode in home.rules.items() if mode == "hidden"}
     try:
         launch.copy = WorkspaceCopy(home.folder / "copies", workspace, top, hidden)
-    except TooLargeError:
+    except CopyLimitError:
         launch.shortfalls.append("The workspace is read-only now, and too large to copy for a command to write in.")
     return launch.copy
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from handrail.base.settings import Settings
-from handrail.tools.places import checkout_of, git_folders, hidden_places, private_entries, real, user_home
+from handrail.tools.protected_paths import checkout_of, git_folders, hidden_places, private_entries, real, user_home
 from handrail.tools.sandbox.policy import Mode, Rules, is_within, mode_at
 from handrail.tools.sandbox.toolchains import LOGINS_IN_INSTALLS, XDG_FOLDERS, in_home
 

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Collection
 from pathlib import Path
 
-from handrail.tools.mirror import FOLDER, LENT, Mirror, Stamp, TooLargeError, is_litter, scan, take_slot
+from handrail.tools.mirror import FOLDER, LINKED, CopyLimitError, Mirror, Stamp, is_litter, scan, take_slot
 from handrail.tools.sandbox.policy import folders_above, is_within
 
 MAX_FILES = 50_000
@@ -22,7 +22,7 @@ class WorkspaceCopy:
     """No other command gets the same copy for as long as this object exists."""
 
     def __init__(self, folder: Path, workspace: str, top: str, hidden: Collection[str]) -> None:
-        """`top` is the checkout that holds the workspace. Raises `TooLargeError`."""
+        """`top` is the checkout that holds the workspace. Raises `CopyLimitError`."""
         entries = _surroundings(workspace, top) | _contents(workspace, hidden)
         slot, lock = take_slot(str(folder))
         weakref.finalize(self, os.close, lock)
@@ -41,7 +41,7 @@ def _surroundings(workspace: str, top: str) -> dict[str, Stamp]:
     entries: dict[str, Stamp] = {}
     for folder in reversed([it for it in folders_above(workspace) if is_within(it, top)]):
         entries[folder] = FOLDER
-        entries |= {os.path.join(folder, name): LENT for name in os.listdir(folder)}
+        entries |= {os.path.join(folder, name): LINKED for name in os.listdir(folder)}
     return entries
 
 
@@ -59,14 +59,14 @@ def _contents(workspace: str, hidden: Collection[str]) -> dict[str, Stamp]:
             is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
             # An environment's own folder is no link, or git would not ignore it.
             if is_package or name == ".git" or (is_folder and folder != workspace and _is_environment(folder)):
-                lent[path] = LENT
+                lent[path] = LINKED
                 return True
             return is_folder and os.path.lexists(f"{path}/CACHEDIR.TAG") and not _is_environment(path)
         return True
 
     entries = scan([workspace], skip, max_entries=MAX_FILES)
     if sum(stamp.size for stamp in entries.values()) > MAX_BYTES:
-        raise TooLargeError
+        raise CopyLimitError
     return entries | lent
 
 

@@ -86,12 +86,12 @@ async def _refined(draft: "Draft", model: str | None) -> "tuple[Draft, Sequence[
     from handrail.authoring.importers.refining import refine
     from handrail.base.prompts import Prompts
     from handrail.base.settings import load_settings
-    from handrail.llm.model import Progress
+    from handrail.llm.model import LoadProgress
     from handrail.llm.models import Models
 
     shown: set[str] = set()
 
-    def show(progress: Progress) -> None:
+    def show(progress: LoadProgress) -> None:
         if progress.label not in shown:
             shown.add(progress.label)
             say(err, progress.label, "dim")

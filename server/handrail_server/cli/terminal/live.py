@@ -15,7 +15,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from handrail.base.events import MAIN, Event, Usage
-from handrail.llm.model import Progress
+from handrail.llm.model import LoadProgress
 from handrail.run.events import RunEnded, StageOpened
 from handrail.run.snapshot import take_snapshot
 from handrail.run.state import Run
@@ -50,7 +50,7 @@ class LiveView(Watcher):
         self._doing = ""
         self._told: set[str] = set()
         self._drafts: dict[str, str] = {}
-        self._progress: Progress | None = None
+        self._progress: LoadProgress | None = None
         self._announced: tuple[str, int] | None = None
 
     @contextmanager
@@ -99,7 +99,7 @@ class LiveView(Watcher):
     def on_draft(self, thread: str, text: str) -> None:
         self._drafts[thread] = text
 
-    def on_progress(self, progress: Progress) -> None:
+    def on_progress(self, progress: LoadProgress) -> None:
         if not progress.total:
             self._progress = None
             self._console.print(plain(progress.label), style="yellow")

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from handrail.insight.evals.case import Case, Commit, Reply
+from handrail.insight.evals.case import CaseAnswer, Commit, EvalCase
 from handrail.workflow.document import LINE_BREAK, lost_to_comment, read_yaml
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.files import read_text
@@ -17,7 +17,7 @@ from handrail.workflow.problems import Findings, InvalidWorkflowError, Place, Un
 from handrail.workflow.schema import Workflow
 
 _PROSE = {"task", "text", "message", "checks", "matches", "files", "answers"}
-_PARTS: dict[str, type[BaseModel]] = {"commits": Commit, "answers": Reply}
+_PARTS: dict[str, type[BaseModel]] = {"commits": Commit, "answers": CaseAnswer}
 _SHAPES = {
     "missing": "is missing",
     "string_type": "must be text. Put it in quotes",
@@ -29,7 +29,7 @@ _SHAPES = {
 }
 
 
-def read_case(path: Path, workflow: Workflow, known_stages: set[str]) -> Case:
+def read_case(path: Path, workflow: Workflow, known_stages: set[str]) -> EvalCase:
     """`known_stages` includes those of the workflows that it calls. Raises `InvalidWorkflowError`."""
     findings, case = Findings(), None
     try:
@@ -39,7 +39,7 @@ def read_case(path: Path, workflow: Workflow, known_stages: set[str]) -> Case:
             raise Unreadable("A case is `key: value` lines, such as `task: Fix the bug.` and `checks: [make test]`.")
         _find_cuts(data, (), LINE_BREAK.split(text), findings)
         try:
-            case = Case.model_validate(data)
+            case = EvalCase.model_validate(data)
         except ValidationError as error:
             for problem in error.errors():
                 findings.error(*_described(problem))
@@ -66,14 +66,14 @@ def _find_cuts(value: Any, place: Place, lines: list[str], findings: Findings) -
 def _described(problem: ErrorDetails) -> tuple[Place, str]:
     place = tuple(step for step in problem["loc"] if step != "[key]")
     if problem["type"] == "extra_forbidden":
-        keys = _PARTS.get(str(place[0]) if place[1:] else "", Case).model_fields
+        keys = _PARTS.get(str(place[0]) if place[1:] else "", EvalCase).model_fields
         hint = did_you_mean(str(place[-1]), keys) or f" The keys are {listing(keys)}."
         return place, f"{label(place)} is not a key here.{hint}"
     why = _SHAPES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return place, f"{label(place) if place else 'The case'} {why}."
 
 
-def _misfits(case: Case, workflow: Workflow, known_stages: set[str]) -> Iterator[tuple[Place, str]]:
+def _misfits(case: EvalCase, workflow: Workflow, known_stages: set[str]) -> Iterator[tuple[Place, str]]:
     try:
         check_values(workflow.inputs, case.inputs, typed=True)
     except FieldError as error:

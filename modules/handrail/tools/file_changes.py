@@ -3,19 +3,19 @@
 from pathlib import Path
 
 from handrail.base.text import PLACEHOLDER, encodable
-from handrail.tools.document import MAX_DOCUMENT_BYTES, Document
+from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile
 from handrail.tools.paths import printable
-from handrail.tools.seen import FileSeen
+from handrail.tools.seen_files import FileSeen
 from handrail.tools.textfile import open_text
 from handrail.tools.tool import Access, CallContext, ToolError, ToolOutput
 
 
-def load_document(path: Path, given: str, access: Access) -> Document:
+def load_document(path: Path, given: str, access: Access) -> MaskedFile:
     with open_text(path, given, exact=access.confined) as file:
         data = file.read(MAX_DOCUMENT_BYTES + 1)
     if len(data) > MAX_DOCUMENT_BYTES:
         raise ToolError("too_large", f"{given} is over {MAX_DOCUMENT_BYTES:,} bytes. Change it with run_command.")
-    return Document(data, access.masked_by_line)
+    return MaskedFile(data, access.masked_by_line)
 
 
 def require_valid_text(text: str) -> None:
@@ -23,7 +23,7 @@ def require_valid_text(text: str) -> None:
         raise ToolError("bad_arguments", "The text holds half of a surrogate pair. Send it again.")
 
 
-def placeholder_notice(old: Document, added: str, result: str, given: str, context: CallContext) -> str:
+def placeholder_notice(old: MaskedFile, added: str, result: str, given: str, context: CallContext) -> str:
     """A sentence about a placeholder in `added` that stays mere text, since no secret is copied from file to file.
 
     `result` is the file's whole new text. Raises `ToolError` where the placeholder would take the place of real data.
@@ -40,8 +40,8 @@ def placeholder_notice(old: Document, added: str, result: str, given: str, conte
     return f" {name} was written as text: only run_command can copy a secret to another file." if name else ""
 
 
-def saved(text: str, path: Path, data: bytes, access: Access, *, edited: Document | None = None) -> ToolOutput:
+def saved(text: str, path: Path, data: bytes, access: Access, *, edited: MaskedFile | None = None) -> ToolOutput:
     """The outcome of a call that left `data` in the file."""
-    fingerprint = Document(data, access.masked_by_line).fingerprint
+    fingerprint = MaskedFile(data, access.masked_by_line).fingerprint
     before = edited.fingerprint if edited else None
     return ToolOutput(text, seen=FileSeen(path=printable(str(path)), fingerprint=fingerprint, edited_from=before))

@@ -20,7 +20,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _PRIVATE_USE = range(0x100000, 0x10FFFE)
 
 
-class Document:
+class MaskedFile:
     def __init__(self, data: bytes, secrets: Mapping[str, str]) -> None:
         """No value in `secrets` may span lines."""
         self._mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""

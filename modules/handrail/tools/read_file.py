@@ -13,13 +13,13 @@ from pydantic import Field
 from handrail.base.text import mask
 from handrail.llm.messages import ToolSpec
 from handrail.tools.descriptors import status_of
-from handrail.tools.document import MAX_DOCUMENT_BYTES, Document, is_lossy, sendable
-from handrail.tools.fitting import incomplete, not_utf8, room_for_lines
 from handrail.tools.line_numbers import numbered
+from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile, is_lossy, sendable
 from handrail.tools.narrowing import narrowed
-from handrail.tools.near_names import errors_with_near_names
 from handrail.tools.paths import Paths, printable
-from handrail.tools.seen import FileSeen
+from handrail.tools.result_size import incomplete, not_utf8, room_for_lines
+from handrail.tools.seen_files import FileSeen
+from handrail.tools.similar_names import errors_with_near_names
 from handrail.tools.textfile import open_text
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.tools.walk import file_choices
@@ -82,7 +82,7 @@ def _read(path: Path, arguments: ReadArguments, context: CallContext) -> ToolOut
     newline = None if context.caller else ""
     with open_text(path, arguments.path, exact=context.access.confined) as file:
         if os.fstat(file.fileno()).st_size <= MAX_DOCUMENT_BYTES:
-            document = Document(file.read(), secrets)
+            document = MaskedFile(file.read(), secrets)
             page = _page(io.StringIO(document.with_placeholders(document.stored), newline), {}, arguments, context)
         else:
             page = _page(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline), secrets, arguments, context)

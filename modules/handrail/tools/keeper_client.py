@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 
 from handrail.tools.capture import Capture
-from handrail.tools.keeper.job import Job, Result
+from handrail.tools.keeper.job import Job, JobResult
 
 _START = "import sys; sys.path.append(sys.argv[1]); from handrail.tools.keeper.server import main; main()"
 _KEEPER_VARIABLES = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
@@ -91,7 +91,7 @@ class _Output:
             self.drained.set()
 
 
-async def run_job(job: Job, capture: Capture, timeout: float, errors: Capture | None = None) -> tuple[Result, bool]:
+async def run_job(job: Job, capture: Capture, timeout: float, errors: Capture | None = None) -> tuple[JobResult, bool]:
     """With whether time ran out. When this returns or is cancelled, the job's processes are gone."""
     outputs = [_Output(it) for it in (capture, errors) if it]
     with contextlib.ExitStack() as until_end:
@@ -112,18 +112,18 @@ async def run_job(job: Job, capture: Capture, timeout: float, errors: Capture | 
     return result, timed_out
 
 
-async def _receive(lifeline: socket.socket) -> Result:
+async def _receive(lifeline: socket.socket) -> JobResult:
     data = b""
     with contextlib.suppress(ConnectionError):
         while more := await asyncio.get_running_loop().sock_recv(lifeline, 65_536):
             data += more
             with contextlib.suppress(EOFError, pickle.UnpicklingError):
-                return Result(*pickle.loads(data))
-    return Result(128 + signal.SIGKILL)
+                return JobResult(*pickle.loads(data))
+    return JobResult(128 + signal.SIGKILL)
 
 
-async def _finish(reply: asyncio.Task[Result], outputs: list[_Output], resources: contextlib.ExitStack) -> Result:
-    result = Result(128 + signal.SIGKILL)
+async def _finish(reply: asyncio.Task[JobResult], outputs: list[_Output], resources: contextlib.ExitStack) -> JobResult:
+    result = JobResult(128 + signal.SIGKILL)
     with resources, contextlib.suppress(TimeoutError):
         result = await asyncio.wait_for(reply, 30)
         # A process that the keeper could not end may hold a pipe open for ever.

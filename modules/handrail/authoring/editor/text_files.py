@@ -3,8 +3,8 @@
 import re
 from pathlib import Path, PurePosixPath
 
+from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.written import written_form
 from handrail.base.errors import ConflictError, NotFoundError, TooLargeError, UsageError
 from handrail.workflow.files import (
     FILE_NAME,

@@ -17,25 +17,25 @@ from typing import IO
 
 from handrail.base.errors import ModelError
 from handrail.base.text import one_line
-from handrail.llm.endpoint import Access
-from handrail.llm.model import Progress
+from handrail.llm.endpoint import ServerAccess
+from handrail.llm.model import LoadProgress
 
 _EXTRA = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 _GRACE_SECONDS = 2
 
 
-class LocalHost:
+class LocalServer:
     place = "the embedded llama.cpp server"
     key_advice = "start Handrail again"
 
-    def __init__(self, model: str, window: int, on_progress: Callable[[Progress], None]) -> None:
+    def __init__(self, model: str, window: int, on_progress: Callable[[LoadProgress], None]) -> None:
         self._model = model
         self._window = window
         self._on_progress = on_progress
         self._process: asyncio.subprocess.Process | None = None
-        self._access: Access | None = None
+        self._access: ServerAccess | None = None
 
-    async def access(self) -> Access:
+    async def access(self) -> ServerAccess:
         """Starts the server if it isn't running, also after a crash."""
         if self._access is None or self._process is None or self._process.returncode is not None:
             await self.aclose()
@@ -58,7 +58,7 @@ class LocalHost:
                 process.kill()
             await process.wait()
 
-    async def _start(self) -> Access:
+    async def _start(self) -> ServerAccess:
         if not all(map(importlib.util.find_spec, _EXTRA)):
             raise ModelError(
                 f"local:{self._model} needs Handrail's `local` extra: install that (`pip install '.[local]'` in "
@@ -67,7 +67,7 @@ class LocalHost:
         key = secrets.token_urlsafe(24)
         try:
             with tempfile.TemporaryFile() as log:
-                return Access(await self._launch(key, log), key, direct=True)
+                return ServerAccess(await self._launch(key, log), key, direct=True)
         except OSError as error:
             raise ModelError(f"Can't start local:{self._model}: {error.strerror or error}.") from error
 
@@ -87,7 +87,7 @@ class LocalHost:
                 case {"error": str(message)}:
                     raise ModelError(message)
                 case progress:
-                    self._on_progress(Progress(**progress))
+                    self._on_progress(LoadProgress(**progress))
         await process.wait()
         raise ModelError(
             f"llama.cpp could not load local:{self._model} ({_cause(log)}): "

@@ -16,10 +16,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from handrail.authoring.editor.lines import Side
 from handrail.authoring.editor.merging import Merge, differing, merge
+from handrail.authoring.editor.merging_lines import Side
 from handrail.authoring.editor.snapshots import Reason, Snapshots
-from handrail.authoring.library import Entry, Library, Origin
+from handrail.authoring.library import Library, LibraryEntry, Origin
 from handrail.authoring.versions import Versions
 from handrail.base.errors import ConflictError, ForbiddenError, NotFoundError, StoreError, UsageError
 from handrail.base.files import locked, replace_file
@@ -57,8 +57,8 @@ class Contents:
         return self.draft is not None and self.published_hash not in ("", self.base)
 
 
-class Shelf:
-    def __init__(self, library: Library, name: str, entry: Entry | None, history: Path | None = None) -> None:
+class EditableWorkflow:
+    def __init__(self, library: Library, name: str, entry: LibraryEntry | None, history: Path | None = None) -> None:
         self.name = name
         self.origin: Origin = entry.source if entry else "user"
         self.published = entry.path if entry else None
@@ -264,36 +264,36 @@ def _check_links(folder: Path, had: Files, files: Files) -> None:
                 )
 
 
-def shelf_of(library: Library, name: str, *, new: bool = False) -> Shelf:
+def open_workflow(library: Library, name: str, *, new: bool = False) -> EditableWorkflow:
     """With `new`, nothing need be on it yet."""
     entry = library.entry(name)
     if entry is None and (fault := name_fault(name)):
         raise (UsageError if new else NotFoundError)(f"The name {code(name)} {fault}.")
     if entry and not library.holds(entry):
         raise ForbiddenError(f"{entry.path} is a link that leaves the workspace, or can't be read. Edit it on disk.")
-    shelf = Shelf(library, name, entry)
+    shelf = EditableWorkflow(library, name, entry)
     if not (new or shelf.exists):
         raise NotFoundError(f"There is no workflow called {code(name)}.")
     return shelf
 
 
-def remains_of(library: Library, name: str, origin: Origin) -> Files:
+def deleted_files(library: Library, name: str, origin: Origin) -> Files:
     """The files of a workflow that has been deleted, as an editor last had them."""
     for history in () if name_fault(name) else library.histories(name, origin):
-        if files := Shelf(library, name, None, history).last_seen():
+        if files := EditableWorkflow(library, name, None, history).last_seen():
             return files
     raise NotFoundError(f"Nothing is left of {code(name)}. Copy your text into a new workflow.")
 
 
-def unpublished(library: Library) -> list[Shelf]:
+def unpublished(library: Library) -> list[EditableWorkflow]:
     """Those that have only a draft."""
     names = {draft.parent.name for draft in library.history("", "user").glob("[!@]*/draft/")}
     names -= {entry.name for entry in library.entries()} if names else set()
-    return [Shelf(library, name, None) for name in sorted(names, key=str.casefold)]
+    return [EditableWorkflow(library, name, None) for name in sorted(names, key=str.casefold)]
 
 
 @contextmanager
-def changing(library: Library) -> Iterator[None]:
+def library_lock(library: Library) -> Iterator[None]:
     """One change at a time, across processes."""
     try:
         with locked(library.history("", "user")):

@@ -15,7 +15,7 @@ from handrail.base.events import Event, TurnEnded
 from handrail.base.requests import Flag
 from handrail.base.settings import Settings
 from handrail.insight.evals import judging, plain
-from handrail.insight.evals.case import Case
+from handrail.insight.evals.case import EvalCase
 from handrail.insight.evals.person import USER, StandIn
 from handrail.insight.evals.results import Mode, Trial
 from handrail.insight.evals.scratch import lay_out_home, lay_out_judge, lay_out_workspace
@@ -160,7 +160,9 @@ class Bench:
             secrets=as_variables(hidden) | secrets,
         )
 
-    async def _play(self, handrail: Handrail, workspace: Path, case: Case, start: Command) -> tuple[State, str | None]:
+    async def _play(
+        self, handrail: Handrail, workspace: Path, case: EvalCase, start: Command
+    ) -> tuple[State, str | None]:
         """With what cut it short, if anything did. A start that is refused raises: no trial would fare better."""
         errors, person = _Errors(), StandIn(case.answers, plain=self._is_plain)
         await handrail.create(workspace, CONVERSATION)

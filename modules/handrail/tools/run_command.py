@@ -5,7 +5,7 @@ from pydantic import Field
 from handrail.base.text import PLACEHOLDER
 from handrail.llm.messages import ToolSpec
 from handrail.tools.narrowing import narrowed
-from handrail.tools.shell import Finished, Shell
+from handrail.tools.shell import Shell, ShellResult
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 
 
@@ -94,7 +94,7 @@ class RunConfinedCommand(Tool[ConfinedArguments]):
         return narrowed(self.spec())
 
 
-def _outcome(finished: Finished, timeout: float) -> ToolOutput:
+def _outcome(finished: ShellResult, timeout: float) -> ToolOutput:
     output = finished.output.rstrip() or "(no output)"
     if finished.timed_out:
         advice = f"Stopped after {timeout:g} seconds. Give a longer timeout, or do less at once."

@@ -16,7 +16,7 @@ class Unanswered(Value):
     cause: Cause
 
 
-class Exchange:
+class ReplyStatus:
     def __init__(self) -> None:
         self.unread: list[int] = []
         """The numbers of the user's messages since the last reply."""

@@ -6,9 +6,9 @@ Feedback, a check's complaints and earlier drafts are about the report, and ofte
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from handrail.reports.backing import Stated, stated_in
+from handrail.reports.figure_matching import StatedFigures, stated_in
 from handrail.reports.figures import Figure
-from handrail.reports.written import before, reports_of
+from handrail.reports.run_reports import before, reports_of
 from handrail.run.reads import reads_of
 from handrail.run.state import Run, Visit
 from handrail.workflow.expressions import spelled
@@ -45,11 +45,11 @@ def _answered(run: Run, writing: Visit) -> Iterator[Figure]:
     answers: dict[str, list[Figure]] = {}
     drafted: list[Figure] = []
     for done in [*before(run, writing, "human", "report")][::-1]:
-        output, known = done.report.output, Stated(it for figures in answers.values() for it in figures)
+        output, known = done.report.output, StatedFigures(it for figures in answers.values() for it in figures)
         if done.visit.stage.kind == "report":
             drafted += [it for it in _figures([output.get("title"), output.get("text")]) if not known.alike(it)]
         else:
-            echo, numbers = Stated(drafted), [it for it in output.values() if isinstance(it, int | float)]
+            echo, numbers = StatedFigures(drafted), [it for it in output.values() if isinstance(it, int | float)]
             answers[done.visit.place] = [*_figures(numbers), *(it for it in _figures(output) if not echo.alike(it))]
     return (figure for figures in answers.values() for figure in figures)
 

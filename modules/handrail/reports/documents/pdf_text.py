@@ -11,7 +11,7 @@ from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.platypus import Flowable
 
 from handrail.base.markdown import is_wide
-from handrail.reports.documents.blocks import Align, Span, Spans
+from handrail.reports.documents.blocks import Align, Spans, TextSpan
 from handrail.reports.documents.typefaces import Typefaces
 
 _NEVER_FIRST = frozenset("，。、；：！？）》」』】”’…%,.;:!?)]")
@@ -38,7 +38,7 @@ class Piece(NamedTuple):
     text: str
     font: str
     width: float
-    span: Span
+    span: TextSpan
 
 
 Line = list[Piece]
@@ -88,7 +88,7 @@ def _may_break(before: str, after: str) -> bool:
     return is_wide(before + after) and after not in _NEVER_FIRST and before not in _NEVER_LAST
 
 
-class Lines(Flowable):
+class TextFlowable(Flowable):
     def __init__(self, lines: list[Line], style: Style, marker: Line | None = None, anchor: str = "") -> None:
         super().__init__()
         self._lines, self._style, self._marker, self._anchor = lines, style, marker or [], anchor
@@ -104,8 +104,8 @@ class Lines(Flowable):
         count = math.floor(aH / self._leading)
         if not 2 <= count < len(self._lines):
             return []
-        first = Lines(self._lines[:count], self._style, self._marker, self._anchor)
-        return [first, Lines(self._lines[count:], self._style)]
+        first = TextFlowable(self._lines[:count], self._style, self._marker, self._anchor)
+        return [first, TextFlowable(self._lines[count:], self._style)]
 
     def draw(self) -> None:
         canvas, style = self.canv, self._style

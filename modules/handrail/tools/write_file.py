@@ -5,13 +5,13 @@ import contextlib
 from pathlib import Path
 
 from handrail.llm.messages import ToolSpec
-from handrail.tools.changing import load_document, placeholder_notice, require_valid_text, saved
-from handrail.tools.document import Document
+from handrail.tools.file_changes import load_document, placeholder_notice, require_valid_text, saved
 from handrail.tools.line_numbers import without_numbers
+from handrail.tools.masked_file import MaskedFile
 from handrail.tools.narrowing import narrowed
 from handrail.tools.paths import Paths, file_errors, printable
 from handrail.tools.permission import require
-from handrail.tools.seen import Knowledge
+from handrail.tools.seen_files import Knowledge
 from handrail.tools.textfile import replacing
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 
@@ -85,21 +85,21 @@ class WriteFile(Tool[WriteArguments]):
         return saved(f"Wrote {len(data):,} bytes to {given}.{notice}", path, data, access)
 
 
-def _present(path: Path, given: str, access: Access) -> Document:
+def _present(path: Path, given: str, access: Access) -> MaskedFile:
     """A file that is not there yet is like an empty one."""
     with contextlib.suppress(FileNotFoundError):
         return load_document(path, given, access)
-    return Document(b"", {})
+    return MaskedFile(b"", {})
 
 
-def _knowledge(path: Path, old: Document, arguments: WriteArguments, context: CallContext) -> Knowledge:
+def _knowledge(path: Path, old: MaskedFile, arguments: WriteArguments, context: CallContext) -> Knowledge:
     assert context.caller is not None
     if not old.text or old.shown == arguments.content:
         return "whole"
     return context.caller.files.knowledge(printable(str(path)), old.fingerprint, context.reply_seq)
 
 
-def _require_no_loss(old: Document, arguments: WriteArguments) -> None:
+def _require_no_loss(old: MaskedFile, arguments: WriteArguments) -> None:
     """Of what `read_file` hid from the model, or through what it added."""
     if missing := old.secrets_missing_from(old.with_stand_ins(arguments.content)):
         advice = "Keep the placeholder, which is written as the real value. To remove a secret, use edit_file."

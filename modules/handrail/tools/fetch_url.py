@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from handrail.base.text import mask
-from handrail.tools.fitting import incomplete
 from handrail.tools.permission import require
+from handrail.tools.result_size import incomplete
 from handrail.tools.tool import Arguments, CallContext, Tool, ToolOutput
 
 

@@ -7,12 +7,12 @@ import re
 from pydantic import Field
 
 from handrail.llm.messages import ToolSpec
-from handrail.tools.changing import load_document, placeholder_notice, require_valid_text, saved
-from handrail.tools.document import MAX_DOCUMENT_BYTES, Document, with_lf
+from handrail.tools.file_changes import load_document, placeholder_notice, require_valid_text, saved
 from handrail.tools.line_numbers import without_numbers
+from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile, with_lf
 from handrail.tools.narrowing import narrowed
-from handrail.tools.near_names import errors_with_near_names
 from handrail.tools.paths import Paths
+from handrail.tools.similar_names import errors_with_near_names
 from handrail.tools.textfile import replacing
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.tools.walk import file_choices
@@ -63,7 +63,7 @@ class EditFile(Tool[EditArguments]):
         return saved(text, path, data, access, edited=document)
 
 
-def _as_in(document: Document, arguments: EditArguments) -> tuple[str, str]:
+def _as_in(document: MaskedFile, arguments: EditArguments) -> tuple[str, str]:
     """`old` and `new` in the form of `document.text`."""
     old, new = with_lf(arguments.old), with_lf(arguments.new)
     if not (document.is_utf8 or (old + new).isascii()):
@@ -75,7 +75,7 @@ def _as_in(document: Document, arguments: EditArguments) -> tuple[str, str]:
     return (old, new) if is_literal else (hidden, document.with_stand_ins(new))
 
 
-def _matches(document: Document, old: str, arguments: EditArguments) -> list[int]:
+def _matches(document: MaskedFile, old: str, arguments: EditArguments) -> list[int]:
     text, given = document.text, arguments.path
     first = text.find(old)
     if first < 0:
@@ -97,7 +97,7 @@ def _refuse_line_numbers(old: str, new: str, line: int) -> None:
         raise ToolError("bad_arguments", "Not written: `new` has the line numbers that read_file adds. Leave them out.")
 
 
-def _advice(document: Document, old: str) -> str:
+def _advice(document: MaskedFile, old: str) -> str:
     """It names a line and quotes none, since an agent may be allowed to edit files and not to read them."""
     if (bare := without_numbers(old)) and bare in document.text:
         return "Leave out the line numbers that read_file adds."
@@ -108,5 +108,5 @@ def _advice(document: Document, old: str) -> str:
     return f"{hint}Read the file and copy the text, with its indentation."
 
 
-def _line(document: Document, offset: int) -> int:
+def _line(document: MaskedFile, offset: int) -> int:
     return document.text.count("\n", 0, offset) + 1

@@ -14,7 +14,7 @@ from handrail.workflow.kinds import LoopStage, ReportQaStage
 _ABOUT_FIGURE = re.compile(r"The figure (.+?) (?:is in no (?:item|verified)|differs in sign or unit) ")
 
 
-class Written(Value):
+class ReportOutput(Value):
     """The output of a `report` stage."""
 
     title: str
@@ -123,7 +123,7 @@ def _are_beside(run: Run, one: Visit, other: Visit) -> bool:
 
 
 def _describe(run: Run, done: Finished, check: Visit | None, passed: Finished | None) -> RunReport:
-    written, ledger = Written.model_validate(done.report.output), ledger_for(run, done.visit)
+    written, ledger = ReportOutput.model_validate(done.report.output), ledger_for(run, done.visit)
     shown = {item.id for item in ledger.items} | set(written.cited)
     # A check in a later revision than the report's stores its own copy.
     files = (passed.report.output if passed else {}).get("files", written.files)

@@ -12,13 +12,13 @@ from pydantic import Field
 
 from handrail.base.text import mask, one_line
 from handrail.llm.messages import ToolSpec
-from handrail.tools.document import is_lossy, sendable
-from handrail.tools.fitting import MAX_STAGE_BYTES, incomplete, lines_that_fit, not_utf8, room_for_lines
+from handrail.tools.masked_file import is_lossy, sendable
 from handrail.tools.narrowing import narrowed
-from handrail.tools.near_names import errors_with_near_names
 from handrail.tools.paths import Paths
+from handrail.tools.result_size import MAX_STAGE_BYTES, incomplete, lines_that_fit, not_utf8, room_for_lines
+from handrail.tools.similar_names import errors_with_near_names
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
-from handrail.tools.walk import Entry, Walk
+from handrail.tools.walk import Walk, WalkEntry
 
 MAX_MATCHES = 200
 MAX_FILE_BYTES = 10_000_000
@@ -97,7 +97,7 @@ def _lines(findings: list[_Finding], limit: int, *, apart: bool) -> Iterator[str
 
 
 async def _match(
-    arguments: SearchArguments, files: list[Entry], limit: int, context: CallContext
+    arguments: SearchArguments, files: list[WalkEntry], limit: int, context: CallContext
 ) -> tuple[list[_Finding], bool]:
     """The findings, and whether the matcher finished in time. It stops once it has more than the result can hold."""
     secrets = sorted(context.access.masked_by_line.items(), key=lambda secret: -len(secret[1]))

@@ -18,7 +18,7 @@ FILTERED = "the provider's content filter stopped the reply"
 
 
 @dataclass(frozen=True)
-class Attempt:
+class ReplyAttempt:
     limit: int
     """The most tokens that the reply may have."""
     rambled: bool = False
@@ -35,7 +35,7 @@ class Tokens:
     cache_write: int = 0
 
 
-class Failure(Exception):
+class ProviderFailure(Exception):
     """One try failed. The text finishes a sentence that starts with the model's name."""
 
     def __init__(self, text: str, *, retryable: bool = True, status: int | None = None, wait: float = 0) -> None:
@@ -45,7 +45,7 @@ class Failure(Exception):
         self.wait = wait
 
 
-class Runaway(Failure):
+class Runaway(ProviderFailure):
     """The model repeats itself without end."""
 
 
@@ -56,7 +56,7 @@ class StreamError(Exception):
         self.body = body
 
 
-class Reader(ABC):
+class ReplyReader(ABC):
     """Gathers one streamed reply. `stop` stays None until the provider has said that the reply is over."""
 
     def __init__(self, model: str) -> None:
@@ -84,7 +84,7 @@ class Reader(ABC):
         return AssistantMessage(text=well_formed(text), calls=tuple(calls), native=native)
 
 
-class Wire(ABC):
+class Adapter(ABC):
     SDK: ClassVar[Literal["anthropic", "openai"]]
     PATH: ClassVar[str]
     HISTORY: ClassVar[str] = "messages"
@@ -104,19 +104,19 @@ class Wire(ABC):
     def convert(self, exchange: Exchange) -> list[Json]: ...
 
     @abstractmethod
-    def envelope(self, request: ModelRequest, attempt: Attempt) -> Json:
+    def envelope(self, request: ModelRequest, attempt: ReplyAttempt) -> Json:
         """The body, less the tools and the history."""
 
     @abstractmethod
     def tool(self, spec: ToolSpec) -> Json: ...
 
     @abstractmethod
-    def reader(self, request: ModelRequest) -> Reader: ...
+    def reader(self, request: ModelRequest) -> ReplyReader: ...
 
     def history(self, request: ModelRequest) -> list[bytes]:
         return self._encoder.encode(request.messages)
 
-    def body(self, request: ModelRequest, history: list[bytes], attempt: Attempt) -> bytes:
+    def body(self, request: ModelRequest, history: list[bytes], attempt: ReplyAttempt) -> bytes:
         fields = {"model": self.model, "stream": True, **self.envelope(request, attempt)}
         if request.temperature is not None:
             # A guided model that has rambled needs the temperature of its own retry.

@@ -4,7 +4,7 @@ from handrail.base.errors import ModelError
 from handrail.llm.model import DraftWatcher, ModelRequest, Reply
 
 
-class OutsideModel:
+class HostModel:
     name = "the host's model"
     context_tokens = 100_000
     guided = False
@@ -17,4 +17,4 @@ class OutsideModel:
         """There is nothing of ours to stop."""
 
 
-OUTSIDE_MODEL = OutsideModel()
+HOST_MODEL = HostModel()

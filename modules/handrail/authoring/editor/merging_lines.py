@@ -4,8 +4,8 @@ import logging
 import tempfile
 from typing import Literal
 
+from handrail.authoring.editor.form_data import as_read
 from handrail.authoring.editor.rewriting import with_endings_of
-from handrail.authoring.editor.written import as_read
 
 Side = Literal["mine", "theirs"]
 

@@ -7,10 +7,10 @@ import os
 from pydantic import Field
 
 from handrail.llm.messages import ToolSpec
-from handrail.tools.fitting import incomplete, lines_that_fit, room_for_lines
 from handrail.tools.narrowing import narrowed
-from handrail.tools.near_names import errors_with_near_names
 from handrail.tools.paths import Paths
+from handrail.tools.result_size import incomplete, lines_that_fit, room_for_lines
+from handrail.tools.similar_names import errors_with_near_names
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolOutput
 from handrail.tools.walk import MAX_ENTRIES, Walk
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from decimal import Decimal
 
 from handrail.reports.arithmetic import follows, pairs_in, rounds
+from handrail.reports.figure_signs import agree
 from handrail.reports.figures import Amount, Figure, figures_in, months_in
-from handrail.reports.signs import agree
 
 _ROW = re.compile(r"[^\d,],\d|,\d{1,2}(?!\d)|,\d{4}|\d{4},\d|\d,[^\W\d]")
 
 
-class Stated:
+class StatedFigures:
     """The figures that can back others."""
 
     def __init__(self, figures: Iterable[Figure] = ()) -> None:
@@ -36,12 +36,12 @@ class Stated:
         return None if figure.is_date or self.backs(figure) else next(same, None)
 
 
-class Finding:
+class FindingFigures:
     """The figures of a claim and of its verified excerpt. The claim is a researcher's wording, and proves nothing."""
 
     def __init__(self, claim: str, excerpt: str) -> None:
         quoted, self.claimed = stated_in(excerpt), list(figures_in(claim, claim))
-        source, labels = Stated(quoted), {it.amounts[0] for it in self.claimed if it.casual}
+        source, labels = StatedFigures(quoted), {it.amounts[0] for it in self.claimed if it.casual}
         # A bare number is no share where the excerpt marks its shares, or where the claim calls it week 42.
         marks_shares = any(it.is_share for it in quoted)
         self.quoted = [
@@ -56,11 +56,11 @@ class Finding:
         """The excerpt's figures, to reckon with. The 42 of a row is not one, if the claim calls it week 42."""
 
 
-def stated_by(findings: Sequence[Finding]) -> Iterator[Figure]:
+def stated_by(findings: Sequence[FindingFigures]) -> Iterator[Figure]:
     """What findings that are cited together back: their excerpts' figures, and claimed ones that follow from those."""
     quoted = [figure for it in findings for figure in it.quoted]
     yield from quoted
-    source, shared = Stated(quoted), pairs_in(row for it in findings for row in it.rows)
+    source, shared = StatedFigures(quoted), pairs_in(row for it in findings for row in it.rows)
     for finding in findings:
         pairs = [*shared, *pairs_in(finding.rows), *pairs_in([list(filter(source.backs, finding.claimed))])]
         for figure in finding.unquoted:
@@ -73,7 +73,7 @@ def stated_in(text: str) -> list[Figure]:
     return [*figures_in(text, text), *figures_in(split, text), *months_in(text)]
 
 
-def unbacked(text: str, stated: Stated, around: str = "") -> Iterator[Figure]:
+def unbacked(text: str, stated: StatedFigures, around: str = "") -> Iterator[Figure]:
     lacking = {it.text: it for it in figures_in(text, around) if not (it.casual or stated.backs(it))}
     return iter(lacking.values())
 
@@ -95,7 +95,7 @@ def _as_claimed(quoted: Figure, claimed: list[Figure], *, may_be_share: bool) ->
     return quoted
 
 
-def _is_contradicted(figure: Figure, source: Stated) -> bool:
+def _is_contradicted(figure: Figure, source: StatedFigures) -> bool:
     return (other := source.differing(figure)) is not None and bool(_families(other) or other.sign != "none")
 
 

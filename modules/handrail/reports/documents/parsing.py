@@ -13,13 +13,13 @@ from handrail.reports.documents.blocks import (
     Block,
     Code,
     Heading,
-    Listing,
+    ListBlock,
     Paragraph,
     Quote,
     Rule,
-    Span,
     Spans,
-    Table,
+    TableBlock,
+    TextSpan,
 )
 
 _LINE_ENDS = re.compile("\r\n|[\r\v\f\x85\u2028\u2029]")
@@ -58,22 +58,22 @@ def _block(node: SyntaxTreeNode, anchors: Collection[str]) -> Block:
             return Quote(_blocks(node.children, anchors))
         case "bullet_list" | "ordered_list":
             start = int(node.attrs.get("start", 1)) if node.type == "ordered_list" else None
-            return Listing(start, tuple(_blocks(item.children, anchors) for item in node.children))
+            return ListBlock(start, tuple(_blocks(item.children, anchors) for item in node.children))
         case "table":
             rows = [row for part in node.children for row in part.children]
             aligns = tuple(_ALIGNS.get(cell.attrs.get("style"), "left") for cell in rows[0].children)
-            return Table(aligns, tuple(tuple(_spans(cell, anchors) for cell in row.children) for row in rows))
+            return TableBlock(aligns, tuple(tuple(_spans(cell, anchors) for cell in row.children) for row in rows))
         case "hr":
             return Rule()
     return Paragraph(_spans(node, anchors))
 
 
 def _spans(node: SyntaxTreeNode, anchors: Collection[str]) -> Spans:
-    spans = _styled(node.children[0].meta["inline"], Span(""))
+    spans = _styled(node.children[0].meta["inline"], TextSpan(""))
     return tuple(part for span in spans for part in _cited(span, anchors) if part.text)
 
 
-def _styled(tokens: list[Token], outer: Span) -> Iterator[Span]:
+def _styled(tokens: list[Token], outer: TextSpan) -> Iterator[TextSpan]:
     styles = [outer]
     for token in tokens:
         style = styles[-1]
@@ -96,7 +96,7 @@ def _styled(tokens: list[Token], outer: Span) -> Iterator[Span]:
                 yield replace(style, text=printable(token.content), code=token.type == "code_inline")
 
 
-def _cited(span: Span, anchors: Collection[str]) -> Iterator[Span]:
+def _cited(span: TextSpan, anchors: Collection[str]) -> Iterator[TextSpan]:
     parts = [span.text] if span.code or span.link else _CITED.split(span.text)
     for index, part in enumerate(parts):
         yield replace(span, text=part, cites=part if index % 2 and part in anchors else "")

@@ -8,16 +8,16 @@ from handrail.base.errors import ContextOverflowError, ModelError, StoreError
 from handrail.base.events import Usage
 from handrail.base.settings import Settings
 from handrail.base.text import one_line
-from handrail.llm.connection import Connection, Host
-from handrail.llm.errors import TooLargeError
+from handrail.llm.adapter import Adapter, ProviderFailure, ReplyAttempt, ReplyReader, Runaway, Tokens, well_formed
+from handrail.llm.connection import ModelConnection, ModelServer
+from handrail.llm.errors import PromptTooLargeError
 from handrail.llm.history import own_id
 from handrail.llm.learned_limits import LearnedLimits
 from handrail.llm.messages import AssistantMessage
 from handrail.llm.model import DraftWatcher, ModelRequest, Reply
-from handrail.llm.prices import Listing
+from handrail.llm.prices import PriceListing
 from handrail.llm.traffic import Lane, Traffic, backoff
-from handrail.llm.window import PromptSizes, Window
-from handrail.llm.wire import Attempt, Failure, Reader, Runaway, Tokens, Wire, well_formed
+from handrail.llm.window import ContextWindow, PromptSizes
 
 _LONGEST_WAIT = 60.0
 _SHORTEST_REPLY = 256
@@ -26,30 +26,30 @@ _BYTES_PER_TOKEN = 4
 _OLLAMA_PORT = ":11434"
 
 
-class ServedModel:
+class ProviderModel:
     def __init__(
         self,
-        wire: Wire,
-        host: Host,
-        listing: Listing,
+        adapter: Adapter,
+        server: ModelServer,
+        listing: PriceListing,
         settings: Settings,
         traffic: Traffic,
         lane: Lane,
         *,
-        window: Window,
+        window: ContextWindow,
         guided: bool,
     ) -> None:
-        self.name = wire.name
+        self.name = adapter.name
         self.guided = guided
-        self._wire = wire
-        self._limits = LearnedLimits(wire)
+        self._adapter = adapter
+        self._limits = LearnedLimits(adapter)
         self._listing = listing
         self._settings = settings
         self._traffic, self._lane = traffic, lane
         self.window = window
         self._sizes = PromptSizes()
-        self._at_ollama = host.place.endswith(_OLLAMA_PORT)
-        self._connection = Connection(wire, host, settings.model_timeout)
+        self._at_ollama = server.place.endswith(_OLLAMA_PORT)
+        self._connection = ModelConnection(adapter, server, settings.model_timeout)
 
     @property
     def context_tokens(self) -> int:
@@ -62,31 +62,31 @@ class ServedModel:
     async def reply(self, request: ModelRequest, on_draft: DraftWatcher | None = None) -> Reply:
         limits = self._limits
         known, request = limits.count, limits.applied(request)
-        history = self._wire.history(request)
-        attempt = Attempt(self._first_limit(request, history))
+        history = self._adapter.history(request)
+        attempt = ReplyAttempt(self._first_limit(request, history))
         draft = _Draft(on_draft)
         spent = Usage()
         failures = 0
         while True:
-            reader = self._wire.reader(request)
+            reader = self._adapter.reader(request)
             draft.follow(reader)
             try:
                 await self._try(request, history, attempt, reader, draft)
                 message = reader.message()
-            except TooLargeError as error:
+            except PromptTooLargeError as error:
                 attempt = replace(attempt, limit=self._lower_limit(error, request, history, attempt.limit))
                 continue
-            except Failure as failure:
+            except ProviderFailure as failure:
                 spent += self._listing.usage(reader.tokens)
                 if limits.count == known:
                     limits.learn(failure, request, attempt.limit)
                 if limits.count != known:
                     known, request = limits.count, limits.applied(request)
-                    history = self._wire.history(request)
+                    history = self._adapter.history(request)
                     attempt = replace(attempt, limit=self._allowed(attempt.limit))
                     continue
                 failures += 1
-                attempt = Attempt(attempt.limit, attempt.rambled or isinstance(failure, Runaway))
+                attempt = ReplyAttempt(attempt.limit, attempt.rambled or isinstance(failure, Runaway))
                 await self._wait_or_give_up(failure, failures)
                 continue
             spent += self._listing.usage(reader.tokens)
@@ -95,13 +95,13 @@ class ServedModel:
                 size = reader.tokens.prompt + reader.tokens.output
                 return Reply(_with_own_ids(message, request), spent, size, cut_off=reader.stop != "done")
             failures += 1
-            attempt = Attempt(self._higher_limit(attempt.limit, reader, failures), rambled=True)
+            attempt = ReplyAttempt(self._higher_limit(attempt.limit, reader, failures), rambled=True)
 
     async def aclose(self) -> None:
         await self._connection.aclose()
 
     async def _try(
-        self, request: ModelRequest, history: list[bytes], attempt: Attempt, reader: Reader, draft: "_Draft"
+        self, request: ModelRequest, history: list[bytes], attempt: ReplyAttempt, reader: ReplyReader, draft: "_Draft"
     ) -> None:
         traffic, lane, payer = self._traffic, self._lane, request.payer
         events = 0
@@ -123,11 +123,11 @@ class ServedModel:
             # Not before the wait, in which the user's other calls may have spent what was left.
             if payer:
                 await payer.check(self)
-            body = self._wire.body(request, history, attempt)
+            body = self._adapter.body(request, history, attempt)
             try:
                 await self._connection.stream(body, reader, on_event)
             except BaseException as error:
-                if isinstance(error, Failure) and error.status == 429 and error.retryable:
+                if isinstance(error, ProviderFailure) and error.status == 429 and error.retryable:
                     await traffic.refused(lane, begun, error)
                 elif events or isinstance(error, asyncio.CancelledError):
                     with suppress(StoreError):
@@ -137,7 +137,7 @@ class ServedModel:
         finally:
             traffic.leave(lane)
 
-    async def _require_whole_prompt(self, request: ModelRequest, reader: Reader) -> None:
+    async def _require_whole_prompt(self, request: ModelRequest, reader: ReplyReader) -> None:
         """Raises `ContextOverflowError` if the server seems to have answered only a part of the request."""
         window = self.window
         self._at_ollama |= reader.from_ollama
@@ -162,11 +162,11 @@ class ServedModel:
 
     def _first_limit(self, request: ModelRequest, history: list[bytes]) -> int:
         """Some servers refuse a request whose prompt and limit together exceed the window."""
-        wanted = self._settings.max_output_tokens or min(self._wire.OUTPUT[0], self.context_tokens // 4)
+        wanted = self._settings.max_output_tokens or min(self._adapter.OUTPUT[0], self.context_tokens // 4)
         room = self.window.limit - self._bytes(request, history) // 3
         return self._allowed(min(wanted, max(room, _SHORTEST_REPLY)))
 
-    def _lower_limit(self, error: TooLargeError, request: ModelRequest, history: list[bytes], limit: int) -> int:
+    def _lower_limit(self, error: PromptTooLargeError, request: ModelRequest, history: list[bytes], limit: int) -> int:
         """A limit for the window that the error names. Raises the error again if the prompt itself is too large."""
         if error.window is None:
             raise error
@@ -177,12 +177,12 @@ class ServedModel:
         return lower
 
     def _bytes(self, request: ModelRequest, history: list[bytes]) -> int:
-        return len(self._wire.body(request, [], Attempt(_SHORTEST_REPLY))) + sum(map(len, history))
+        return len(self._adapter.body(request, [], ReplyAttempt(_SHORTEST_REPLY))) + sum(map(len, history))
 
     def _allowed(self, limit: int) -> int:
         return min(limit, self._limits.longest_reply or limit)
 
-    def _usable(self, request: ModelRequest, reader: Reader, message: AssistantMessage) -> bool:
+    def _usable(self, request: ModelRequest, reader: ReplyReader, message: AssistantMessage) -> bool:
         if reader.stop == "refused":
             why = one_line(well_formed(reader.refusal or reader.text), 300).rstrip(".")
             raise ModelError(
@@ -190,11 +190,13 @@ class ServedModel:
             )
         return reader.stop == "done" or (not (message.calls or request.whole_text) and bool(message.text.strip()))
 
-    def _higher_limit(self, limit: int, reader: Reader, failures: int) -> int:
+    def _higher_limit(self, limit: int, reader: ReplyReader, failures: int) -> int:
         room = self.window.limit - reader.tokens.prompt - _MARGIN
         if reader.stop == "window" or room <= min(limit, reader.tokens.prompt):
             raise ContextOverflowError(f"The conversation leaves {self.name} too little room to finish its reply.")
-        higher = self._allowed(min(limit * 4, room, max(self._wire.OUTPUT[1], self._settings.max_output_tokens or 0)))
+        higher = self._allowed(
+            min(limit * 4, room, max(self._adapter.OUTPUT[1], self._settings.max_output_tokens or 0))
+        )
         if higher <= limit or failures > self._settings.model_retries:
             raise ModelError(
                 f"{self.name} was cut off at {limit:,} tokens before it finished, so nothing was run: "
@@ -202,7 +204,7 @@ class ServedModel:
             )
         return higher
 
-    async def _wait_or_give_up(self, failure: Failure, failures: int) -> None:
+    async def _wait_or_give_up(self, failure: ProviderFailure, failures: int) -> None:
         if not failure.retryable:
             raise ModelError(f"{self.name} {failure}.") from failure
         if failures > self._settings.model_retries:
@@ -221,7 +223,7 @@ class _Draft:
         self._watcher = watcher
         self._shown = ""
 
-    def follow(self, reader: Reader) -> None:
+    def follow(self, reader: ReplyReader) -> None:
         self._reader = reader
         self.update()
 
@@ -231,7 +233,7 @@ class _Draft:
             self._watcher(well_formed(self._shown))
 
 
-def _billed(reader: Reader, body: bytes, events: int) -> Tokens:
+def _billed(reader: ReplyReader, body: bytes, events: int) -> Tokens:
     """A provider gives its counts at the end, if at all, but also bills a reply that was broken off."""
     tokens = reader.tokens
     if reader.stop and tokens.prompt:
