@@ -60,7 +60,7 @@ async def test_a_key_starts_one_run_even_if_its_answer_was_lost(rig, api, monkey
     rig.workflow(human())
     key = {"Idempotency-Key": "ticket-1"}
     with monkeypatch.context() as patch:
-        patch.setattr(api.handrail.store.receipts, "keep", lambda *_: asyncio.sleep(0))
+        patch.setattr(api.handrail.store.responses, "keep", lambda *_: asyncio.sleep(0))
         first = await api.post("/api/runs", key, workflow="job")
     again = await asyncio.gather(*(api.post("/api/runs", key, workflow="job") for _ in range(3)))
     assert {(it.status, it["run_id"]) for it in again} == {(201, first["run_id"])} and len(await listed(api)) == 1
@@ -68,7 +68,7 @@ async def test_a_key_starts_one_run_even_if_its_answer_was_lost(rig, api, monkey
 
 
 async def test_a_key_finds_its_own_run_in_a_conversation_that_has_several(rig, api, monkeypatch):
-    monkeypatch.setattr(api.handrail.store.receipts, "keep", lambda *_: asyncio.sleep(0))
+    monkeypatch.setattr(api.handrail.store.responses, "keep", lambda *_: asyncio.sleep(0))
     rig.workflow(END, name="quick")
     rig.workflow(human())
     name = (await started(api, "quick"))["conversation_id"]

@@ -93,7 +93,7 @@ async def test_an_outage_is_a_503_and_stores_nothing(rig, monkeypatch, caplog):
             await asyncio.to_thread(server.stop)
             refused = await api.say(name, "Lost?")
             assert refused.refusal == (503, "store") and "can't reach its database" in refused.message
-            await eventually(lambda: api.handrail.store.cluster.leases.presence.outage)
+            await eventually(lambda: api.handrail.store.cluster.leases.heartbeat.outage)
             assert (await api.get(f"/api/conversations/{name}")).status == 503
             health = await api.with_token(None).get("/healthz")
             assert health.status == 503 and str(server.port) not in health.message + refused.message

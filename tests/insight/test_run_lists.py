@@ -54,7 +54,7 @@ async def test_filters_and_pages_cover_runs_that_are_being_worked_on(either_stor
         catalogue = api.handrail.store.catalogue
         pages = [it.id for n in range(5) for it in await catalogue.page(None, n, 1)]
         assert pages == [it.id for it in await catalogue.conversations()] and pages[2:] == ["c4", "c2"]
-        assert sorted(it.id for it in await catalogue.astir()) == ["c1", "c2", "c3"]
+        assert sorted(it.id for it in await catalogue.not_at_rest()) == ["c1", "c2", "c3"]
 
 
 async def test_the_schema_step_gives_old_rows_what_new_ones_get(rig):

@@ -15,10 +15,10 @@ from handrail.llm.messages import UserMessage
 from handrail.store.codec import encode
 from handrail.store.effects import Effect
 from handrail.store.journal import Journal
-from handrail.store.links import Link
+from handrail.store.links import StoredLink
 from handrail.store.sqlite import migrations
 from handrail.store.store import Store
-from handrail.store.stored_responses import Receipt
+from handrail.store.stored_responses import StoredResponse
 from tests.support.postgres import query
 from tests.support.team import eventually
 
@@ -125,9 +125,9 @@ async def test_a_holder_that_was_given_up_for_dead_starts_no_effect(store, other
 
 
 async def test_mail_from_another_process_rings_the_bell(store, other):
-    with store.notifications.listening("c1") as bell:
+    with store.notifications.listening("c1") as subscription:
         await other.post("c1", "item")
-        await asyncio.wait_for(bell.wait(), 30)
+        await asyncio.wait_for(subscription.wait(), 30)
     assert await store.with_mail() == {"c1"}
     with pytest.raises(NotFoundError):
         await other.post("gone", "item")
@@ -173,16 +173,16 @@ async def test_requests_links_and_deliveries_go_with_their_conversation(store, w
     await store.deliveries.plan({request.id: ["Approver"]}, multi_user=True)
     [delivery] = await store.deliveries.next(5, ["other"], multi_user=True)
     assert [await store.deliveries.claim(delivery, 60) for _ in range(2)] == [True, False]
-    token = await store.links.add(link := Link("c2", request.id, "Approver", time.time() + 60), sent=False)
+    token = await store.links.add(link := StoredLink("c2", request.id, "Approver", time.time() + 60), sent=False)
     assert await store.links.find(token) == link and not await store.requests.unannounced(multi_user=True, limit=5)
     await store.catalogue.delete("c2")
     assert not (await store.links.find(token) or await store.deliveries.next(5, [], multi_user=True))
 
 
-async def test_blobs_and_receipts_keep_their_bytes(store):
+async def test_blobs_and_stored_responses_keep_their_bytes(store):
     data = bytes(range(256))
-    await store.receipts.keep(None, "key", Receipt("print", 200, data))
-    assert await store.receipts.find(None, "key") == ("print", 200, data)
+    await store.responses.keep(None, "key", StoredResponse("print", 200, data))
+    assert await store.responses.find(None, "key") == ("print", 200, data)
     assert await store.blob("c1", await store.put_blob("c1", data)) == data
 
 

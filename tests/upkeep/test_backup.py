@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from handrail.store.sqlite.migrations import MIGRATIONS
-from handrail.store.sqlite.transfer import WholeSqlite
+from handrail.store.sqlite.transfer import BulkSqlite
 from handrail_server.upkeep import backups
 from tests.support.postgres import query
 from tests.support.upkeep import contents, files, populate, sql
@@ -53,14 +53,14 @@ def test_either_database_restores_into_the_other(rig, cli, postgres, monkeypatch
 
 def test_a_backup_is_of_one_moment(rig, cli, either_store, monkeypatch, tmp_path):
     assert cli("user", "add", "early")[0] == 0
-    before, fill, late = contents(rig), WholeSqlite.fill, ["INSERT INTO users (name, added_at) VALUES ('late', 1)"]
+    before, fill, late = contents(rig), BulkSqlite.fill, ["INSERT INTO users (name, added_at) VALUES ('late', 1)"]
 
     def fill_while_another_writes(target, table, rows):
         fill(target, table, rows)
         if late:
             query(either_store, late.pop()) if either_store else sql(rig.home / "handrail.db", late.pop())
 
-    monkeypatch.setattr(WholeSqlite, "fill", fill_while_another_writes)
+    monkeypatch.setattr(BulkSqlite, "fill", fill_while_another_writes)
     assert cli("backup", rig.home / "inside.tgz")[0] == 0 and len(contents(rig)["users"]) == 2
     monkeypatch.setenv("HANDRAIL_HOME", str(home := tmp_path / "new"))
     monkeypatch.setenv(URL, "")

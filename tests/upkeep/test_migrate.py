@@ -4,7 +4,7 @@ import time
 import pytest
 
 from handrail.runtime.commands import parse
-from handrail.store.postgres.transfer import WholePostgres
+from handrail.store.postgres.transfer import BulkPostgres
 from handrail_server.serving.queue_worker import QueueWorker
 from tests.support.postgres import query
 from tests.support.upkeep import contents, hold_served, populate, sql
@@ -67,8 +67,8 @@ def test_a_refusal_changes_nothing(rig, cli, postgres, monkeypatch, tmp_path, ob
         if obstacle == "is in use":
             asyncio.run(other.store.users.added())
         elif obstacle == "differs from the original":
-            fill = WholePostgres.fill
-            patch.setattr(WholePostgres, "fill", lambda it, table, rows: fill(it, table, list(rows)[1:]))
+            fill = BulkPostgres.fill
+            patch.setattr(BulkPostgres, "fill", lambda it, table, rows: fill(it, table, list(rows)[1:]))
         else:
             patch.setenv("HANDRAIL_HOME", str(tmp_path / "theirs"))
             assert cli("runs")[0] == 0

@@ -180,11 +180,11 @@ class Workflows:
 
     async def wait(self, seconds: float) -> ToolReply | None:
         """Wait that long for a person to answer elsewhere. Returns what to tell the model, or None if they have not."""
-        with self._handrail.store.notifications.listening(OUTSIDE) as bell, suppress(TimeoutError):
+        with self._handrail.store.notifications.listening(OUTSIDE) as subscription, suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while (await self.snapshot()).requests:
-                    await bell.wait()
-                    bell.clear()
+                    await subscription.wait()
+                    subscription.clear()
         return None if (await self.snapshot()).requests else await self._steps.command(None, peek=self._BRIEFS_ITSELF)
 
     def _respond(

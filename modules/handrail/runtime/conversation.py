@@ -108,8 +108,8 @@ class Conversation:
         The chat's turn, the planner and the engine run side by side. Cancelling this is like a crash: the log stays as
         it is, and the next call carries on. To stop for good, handle an `Interrupt` afterwards.
         """
-        with self._context.store.notifications.listening(self.state.id) as bell:
-            listener = asyncio.create_task(self._listen(bell))
+        with self._context.store.notifications.listening(self.state.id) as subscription:
+            listener = asyncio.create_task(self._listen(subscription))
             try:
                 await self._supervise(patience)
             finally:
@@ -182,9 +182,9 @@ class Conversation:
         elif not self._taking.locked():
             await self.take_inbox(lambda command: isinstance(command, Respond | Tell), messages=False)
 
-    async def _listen(self, bell: asyncio.Event) -> None:
-        while await bell.wait():
-            bell.clear()
+    async def _listen(self, subscription: asyncio.Event) -> None:
+        while await subscription.wait():
+            subscription.clear()
             self._has_mail = True
             self._feed.wake_up.set()
 

@@ -56,7 +56,7 @@ class Handrail:
         self.settings = settings
         self._tracer = _tracer(settings)
         self.store = Store(settings.home, settings.database_url, settings.lease_seconds)
-        self.models = Models(settings, on_progress, self.store.cluster.pauses if self.store.cluster else None)
+        self.models = Models(settings, on_progress, self.store.cluster.provider_pauses if self.store.cluster else None)
         self.shell = Shell(settings)
         self.mcp = McpTools(settings)
         self._prompts = Prompts(settings.home)

@@ -75,7 +75,7 @@ class Catalogue:
         """Everyone's, the latest first."""
         return await self._list(f"{_LISTING} ORDER BY updated_at DESC")
 
-    async def astir(self) -> list[Listing]:
+    async def not_at_rest(self) -> list[Listing]:
         """Everyone's that may have work or a timer."""
         return await self._list(f"{_LISTING} WHERE NOT c.at_rest")
 

@@ -29,7 +29,7 @@ class Table(NamedTuple):
         return f"SELECT {quoted(*self.columns)} FROM {quoted(self.name)}"
 
 
-class Whole(ABC):
+class BulkAccess(ABC):
     """A database within one transaction."""
 
     db: Connection
@@ -68,7 +68,7 @@ def tables() -> list[Table]:
     return [found[name] for name in TopologicalSorter(needs).static_order()]
 
 
-def copy(source: Whole, target: Whole) -> dict[str, int]:
+def copy(source: BulkAccess, target: BulkAccess) -> dict[str, int]:
     """Each table is read back and compared. Returns how many rows each has."""
     for table in tables():
         if target.db.execute(f"{table.selection} LIMIT 1").fetchone():
@@ -99,7 +99,7 @@ class _Sum:
         return row
 
 
-def _fitted(table: Table, row: Values, source: Whole, target: Whole) -> Values:
+def _fitted(table: Table, row: Values, source: BulkAccess, target: BulkAccess) -> Values:
     """In a damaged SQLite file any column may hold anything. An event like that stays one that fails its checksum."""
     values, spoilt = {}, False
     for (column, kind), value in zip(table.columns.items(), row, strict=True):

@@ -25,31 +25,31 @@ CREATE INDEX decisions_by_user ON decisions ("user", at, request_id)
 """
 """The schema step. It is the same in both databases; never edit it."""
 
-State = Literal["open", "approved", "rejected", "withdrawn"]
+DecisionState = Literal["open", "approved", "rejected", "withdrawn"]
 
 
-class Decision(NamedTuple):
+class UserDecision(NamedTuple):
     request: Request
     answer: Answer
     conversation_id: str
     owner: str
     workflow: str | None
     at: float
-    state: State
+    state: DecisionState
     settled_by: str | None
 
 
-class Decisions:
+class UserDecisions:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    async def of_user(self, user: str, offset: int, limit: int) -> list[Decision]:
+    async def of_user(self, user: str, offset: int, limit: int) -> list[UserDecision]:
         """The latest first."""
         query = """SELECT request, answer, conversation_id,
                        (SELECT owner FROM conversations WHERE id = conversation_id), workflow, at, state, settled_by
                    FROM decisions WHERE "user" = ? ORDER BY at DESC, request_id DESC LIMIT ? OFFSET ?"""
         return [
-            Decision(Request.model_validate_json(request), Answer.model_validate_json(answer), *rest)
+            UserDecision(Request.model_validate_json(request), Answer.model_validate_json(answer), *rest)
             for request, answer, *rest in await self._db.rows(query, (user, limit, offset))
         ]
 

@@ -11,7 +11,7 @@ from handrail.store.users import hash_token
 _KEPT_AFTER_EXPIRY_SECONDS = 30 * 24 * 3600
 
 
-class Link(NamedTuple):
+class StoredLink(NamedTuple):
     conversation_id: str
     request_id: str
     user: str
@@ -19,11 +19,11 @@ class Link(NamedTuple):
     expires_at: float
 
 
-class Links:
+class StoredLinks:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    async def add(self, link: Link, *, sent: bool, replaces: Sequence[str] = ()) -> str:
+    async def add(self, link: StoredLink, *, sent: bool, replaces: Sequence[str] = ()) -> str:
         """Returns the token. One that a person fetches, and is not `sent` to them, ends the last that they fetched.
 
         That may be for one of the requests that its own `replaces`.
@@ -45,7 +45,7 @@ class Links:
         await self._db.write(work)
         return token
 
-    async def find(self, token: str) -> Link | None:
+    async def find(self, token: str) -> StoredLink | None:
         """A user's links end with their token, and stay ended if the user is added again."""
         query = """SELECT conversation_id, request_id, "user", expires_at
                    FROM links JOIN conversations c ON c.id = conversation_id
@@ -53,4 +53,4 @@ class Links:
                        SELECT 1 FROM users WHERE name = "user" AND token_hash IS NOT NULL AND added_at <= made_at
                    ))"""
         row = await self._db.read(lambda db: db.execute(query, (hash_token(token),)).fetchone())
-        return Link(*row) if row else None
+        return StoredLink(*row) if row else None

@@ -1,4 +1,7 @@
-"""Waking whoever waits for a change to the database, without each of them polling it."""
+"""Waking the tasks that wait for a change to the database, so that none of them has to poll it.
+
+A topic is one of the constants below, or a conversation's id, which is notified when its inbox gets an item.
+"""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -6,21 +9,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 OUTSIDE = ""
-"""Rung when another process has committed anything."""
+"""Notified when another process has committed anything."""
 ASKED = "?"
-"""Rung when a request may have been logged."""
+"""Notified when a request to a person may have been logged."""
 PAUSED = "~"
-"""Rung when a process has paused the calls to a provider."""
+"""Notified when a process has paused the calls to a model's provider."""
 DUE = "!"
-"""Rung when a conversation may need a worker. Any other bell is a conversation's, and rung for mail."""
+"""Notified when a conversation may need a worker."""
 
 _MAX_NAMES = 5000
 
 
-class Bell(asyncio.Event):
+class Subscription(asyncio.Event):
+    """An event that is set by each notification, and remembers which conversations they were about."""
+
     _about: set[str] | None = None
 
-    def ring(self, about: str | None) -> None:
+    def notify(self, about: str | None) -> None:
         if about is None or self._about is None or len(self._about) > _MAX_NAMES:
             self._about = None
         else:
@@ -28,7 +33,7 @@ class Bell(asyncio.Event):
         self.set()
 
     def take(self) -> "frozenset[str] | None":
-        """Clear it, and give the conversations that it rang for. None means that it could be any."""
+        """Clear the event, and return the conversations that have changed. None means that any may have."""
         about, self._about = self._about, set()
         self.clear()
         return None if about is None else frozenset(about)
@@ -36,26 +41,26 @@ class Bell(asyncio.Event):
 
 class Notifications(ABC):
     def __init__(self) -> None:
-        self._bells: dict[str, set[Bell]] = {}
+        self._subscriptions: dict[str, set[Subscription]] = {}
         self._watching: asyncio.Task[None] | None = None
 
     @contextmanager
-    def listening(self, name: str) -> Iterator[Bell]:
-        """Look for yourself once after you start to listen, and clear the bell before each look."""
-        bell = Bell()
-        self._bells.setdefault(name, set()).add(bell)
+    def listening(self, topic: str) -> Iterator[Subscription]:
+        """To miss no change, read the database once after subscribing, and clear the event before each read."""
+        subscription = Subscription()
+        self._subscriptions.setdefault(topic, set()).add(subscription)
         if self._watching is None or self._watching.done():
             self._watching = asyncio.create_task(self._watch())
         try:
-            yield bell
+            yield subscription
         finally:
-            self._bells[name].remove(bell)
-            if not self._bells[name]:
-                del self._bells[name]
+            self._subscriptions[topic].remove(subscription)
+            if not self._subscriptions[topic]:
+                del self._subscriptions[topic]
 
-    def ring(self, name: str, about: str | None = None) -> None:
-        for bell in self._bells.get(name, ()):
-            bell.ring(about)
+    def notify(self, topic: str, about: str | None = None) -> None:
+        for subscription in self._subscriptions.get(topic, ()):
+            subscription.notify(about)
 
     async def aclose(self) -> None:
         if self._watching:
@@ -64,4 +69,4 @@ class Notifications(ABC):
 
     @abstractmethod
     async def _watch(self) -> None:
-        """Ring for what other processes do."""
+        """Notify the subscribers of what other processes commit."""

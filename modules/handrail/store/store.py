@@ -13,12 +13,12 @@ from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import COLUMNS, Row, decode
 from handrail.store.database import Connection, Database
 from handrail.store.database_choice import SQLITE_FILE
-from handrail.store.decisions import Decisions
+from handrail.store.decisions import UserDecisions
 from handrail.store.deliveries import Deliveries
 from handrail.store.effects import Effects
 from handrail.store.indexing import index
 from handrail.store.leases import Leases
-from handrail.store.links import Links
+from handrail.store.links import StoredLinks
 from handrail.store.notifications import ASKED, Notifications
 from handrail.store.request_index import RequestIndex
 from handrail.store.run_index import RunIndex
@@ -26,8 +26,8 @@ from handrail.store.search import Search
 from handrail.store.spending import Spending
 from handrail.store.sqlite.database import SqliteDatabase
 from handrail.store.sqlite.leases import FileLeases
-from handrail.store.sqlite.notifications import SqliteBells
-from handrail.store.stored_responses import Receipts
+from handrail.store.sqlite.notifications import SqliteNotifications
+from handrail.store.stored_responses import StoredResponses
 from handrail.store.users import Users
 
 if TYPE_CHECKING:
@@ -48,16 +48,16 @@ class Store:
             self.db, self.notifications, self.leases = self.cluster.db, self.cluster.notifications, self.cluster.leases
         else:
             self.db = SqliteDatabase(home / SQLITE_FILE)
-            self.notifications, self.leases = SqliteBells(self.db), FileLeases(home / "leases")
+            self.notifications, self.leases = SqliteNotifications(self.db), FileLeases(home / "leases")
         self.catalogue = Catalogue(self.db, home)
         self.search = Search(self.db)
         self.users = Users(self.db)
-        self.receipts = Receipts(self.db)
+        self.responses = StoredResponses(self.db)
         self.runs = RunIndex(self.db)
         self.requests = RequestIndex(self.db)
-        self.decisions = Decisions(self.db)
+        self.decisions = UserDecisions(self.db)
         self.spending = Spending(self.db)
-        self.links = Links(self.db)
+        self.links = StoredLinks(self.db)
         self.deliveries = Deliveries(self.db)
         self.effects = Effects(self.db, self.leases, home)
 
@@ -68,7 +68,7 @@ class Store:
 
     async def aclose(self) -> None:
         if self.cluster:
-            await self.cluster.pauses.aclose()
+            await self.cluster.provider_pauses.aclose()
         await self.notifications.aclose()
         if self.cluster:
             await self.cluster.leases.aclose()
@@ -76,7 +76,7 @@ class Store:
 
     def check_reachable(self) -> None:
         """From the last heartbeat, so it costs no query."""
-        if self.cluster and (outage := self.cluster.leases.presence.outage):
+        if self.cluster and (outage := self.cluster.leases.heartbeat.outage):
             raise type(outage)(str(outage))
 
     async def append(self, conversation_id: str, rows: Sequence[Row], taken: int | None = None) -> None:
@@ -100,7 +100,7 @@ class Store:
             if await self.db.rows(query, (conversation_id, rows[-1].seq)) != [(rows[-1].at, rows[-1].checksum)]:
                 raise
         if any(row.type == "requested" for row in rows):
-            self.notifications.ring(ASKED)
+            self.notifications.notify(ASKED)
 
     async def events(self, conversation_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
         def work(db: Connection) -> list[Event]:
@@ -135,7 +135,7 @@ class Store:
                 raise no_such_conversation(conversation_id) from error
 
         number = await self.db.write(work)
-        self.notifications.ring(conversation_id)
+        self.notifications.notify(conversation_id)
         return number
 
     async def inbox(self, conversation_id: str) -> list[tuple[int, str]]:

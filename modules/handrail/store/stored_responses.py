@@ -8,28 +8,28 @@ from handrail.store.database import Connection, Database
 KEPT_SECONDS = 24 * 3600
 
 
-class Receipt(NamedTuple):
+class StoredResponse(NamedTuple):
     fingerprint: str
     """Of the request."""
     status: int
     body: bytes
 
 
-class Receipts:
+class StoredResponses:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    async def find(self, owner: str | None, key: str) -> Receipt | None:
+    async def find(self, owner: str | None, key: str) -> StoredResponse | None:
         query = "SELECT fingerprint, status, body FROM receipts WHERE owner = ? AND key = ? AND at > ?"
         row = await self._db.read(
             lambda db: db.execute(query, (owner or "", key, time.time() - KEPT_SECONDS)).fetchone()
         )
-        return Receipt(*row) if row else None
+        return StoredResponse(*row) if row else None
 
-    async def keep(self, owner: str | None, key: str, receipt: Receipt) -> None:
+    async def keep(self, owner: str | None, key: str, response: StoredResponse) -> None:
         def work(db: Connection) -> None:
             db.execute("DELETE FROM receipts WHERE at <= ?", (time.time() - KEPT_SECONDS,))
             statement = "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-            db.execute(statement, (owner or "", key, time.time(), *receipt))
+            db.execute(statement, (owner or "", key, time.time(), *response))
 
         await self._db.write(work)

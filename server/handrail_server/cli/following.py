@@ -24,9 +24,9 @@ async def is_served(handrail: Handrail, state: State) -> bool:
 async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
     """Show what is added to the log, until nobody is working on the conversation."""
     store = handrail.store
-    with view.showing(state), store.notifications.listening(OUTSIDE) as bell:
+    with view.showing(state), store.notifications.listening(OUTSIDE) as subscription:
         while True:
-            bell.clear()
+            subscription.clear()
             # In this order, an item that has left the inbox is seen as a lease or as events.
             waiting, held = bool(await store.inbox(state.id)), await store.leases.is_held(state.id)
             if events := await store.events(state.id, state.seq):
@@ -41,4 +41,4 @@ async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
                     f"Nothing is working on {state.id} now. What was sent to it is kept for the next."
                 )
             with suppress(TimeoutError):
-                await asyncio.wait_for(bell.wait(), _LOOK_SECONDS)
+                await asyncio.wait_for(subscription.wait(), _LOOK_SECONDS)

@@ -12,7 +12,7 @@ from handrail.store.database_choice import refuse_if_shared
 def ask_postgres(home: str, statement: str, values: tuple[str, ...]) -> Any:
     if not (url := database_url(home)):
         refuse_if_shared(Path(home))
-    from handrail.store.postgres.once import first_row
+    from handrail.store.postgres.single_query import first_row
 
     return first_row(url, home, statement, values)
 

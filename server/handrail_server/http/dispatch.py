@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from handrail.base.errors import ConflictError, TooLargeError, UsageError
 from handrail.base.values import explain
-from handrail.store.stored_responses import Receipt
+from handrail.store.stored_responses import StoredResponse
 from handrail_server.http.guards import Rate, Sites
 from handrail_server.http.identity import User
 from handrail_server.http.pages import by_way_of_client
@@ -65,7 +65,7 @@ class Dispatcher:
         return user
 
     async def _change(self, route: Route, call: Call, given: dict[str, Any], data: bytes) -> web.Response:
-        key, receipts = call.request.headers.get("Idempotency-Key"), self._store.receipts
+        key, stored = call.request.headers.get("Idempotency-Key"), self._store.responses
         try:
             if key is None or route.method != "POST" or route.public:
                 return _respond(route, await route.handler(call, **given))
@@ -75,13 +75,13 @@ class Dispatcher:
             name = f"{call.user.owner or ''}/{key}"
             among_servers = self._store.leases.turn("keys", name) if self._store.cluster else nullcontext()
             async with self._keys.setdefault(name, asyncio.Lock()), among_servers:
-                if receipt := await receipts.find(call.user.owner, key):
+                if receipt := await stored.find(call.user.owner, key):
                     if receipt.fingerprint != fingerprint:
                         raise ConflictError("That Idempotency-Key was used for another request. Make a new one.")
                     return as_json(receipt.body, receipt.status)
                 response = _respond(route, await route.handler(call, **given))
                 assert isinstance(response.body, bytes)
-                await receipts.keep(call.user.owner, key, Receipt(fingerprint, response.status, response.body))
+                await stored.keep(call.user.owner, key, StoredResponse(fingerprint, response.status, response.body))
                 return response
         except Exception as error:
             return failure(error)

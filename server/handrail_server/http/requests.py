@@ -10,7 +10,7 @@ from handrail.base.values import Value
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Respond
 from handrail.runtime.projection import timestamp
-from handrail.store.decisions import State
+from handrail.store.decisions import DecisionState
 from handrail_server.http.responses import as_json, tagged
 from handrail_server.http.routing import Body, Call, Query, Routes
 from handrail_server.serving.answering import RequestState, give_answer, state_of, view_of_request
@@ -37,7 +37,7 @@ class InboxEntry(_Listed):
 class PastDecision(_Listed):
     answer: Answer = Field(description="Yours. Its `fields` are what you filled in or changed")
     answered_at: str
-    state: State = Field(description="How the request ended. It is `open` while it lacks its quorum")
+    state: DecisionState = Field(description="How the request ended. It is `open` while it lacks its quorum")
     settled_by: str | None = Field(description="Whose answer ended it")
 
 

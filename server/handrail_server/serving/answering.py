@@ -6,7 +6,7 @@ from handrail.base.errors import DamagedLogError, NotFoundError
 from handrail.base.values import Value
 from handrail.runtime.commands import Respond
 from handrail.runtime.vetting import answer, may_answer
-from handrail.store.decisions import State
+from handrail.store.decisions import DecisionState
 from handrail_server.serving.service import Service
 from handrail_server.serving.view import View
 
@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 10
 
 class RequestState(Value):
     request_id: str
-    state: State
+    state: DecisionState
     approved_by: tuple[str, ...]
     quorum: int
     settled_by: str | None = Field(description="Whose answer ended it")
@@ -58,7 +58,7 @@ async def give_answer(service: Service, view: View, respond: Respond) -> bool:
 def state_of(view: View, request_id: str) -> RequestState:
     requests = view.standing.requests
     request, given = requests.all[request_id], requests.answers.get(request_id)
-    state: State
+    state: DecisionState
     if given:
         state = "rejected" if given.approve is False else "approved"
     else:

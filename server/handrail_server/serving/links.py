@@ -12,7 +12,7 @@ from handrail.base.values import Value
 from handrail.runtime.commands import Respond
 from handrail.runtime.projection import timestamp
 from handrail.runtime.vetting import WHY_WITHDRAWN, check_right
-from handrail.store.links import Link
+from handrail.store.links import StoredLink
 from handrail_server.serving.answering import give_answer, view_of_request
 from handrail_server.serving.service import Service
 from handrail_server.serving.view import View
@@ -34,7 +34,7 @@ class ApprovalLink(Value):
 class Opened:
     """A link that can still be used."""
 
-    link: Link
+    link: StoredLink
     view: View
     request: Request
 
@@ -59,7 +59,7 @@ class ApprovalLinks:
     async def make(
         self, conversation_id: str, request_id: str, user: str, base: str, *, sent: bool, replaces: tuple[str, ...] = ()
     ) -> ApprovalLink:
-        link = Link(conversation_id, request_id, user, time.time() + self._settings.link_lifetime)
+        link = StoredLink(conversation_id, request_id, user, time.time() + self._settings.link_lifetime)
         token = await self._store.links.add(link, sent=sent, replaces=replaces)
         return ApprovalLink(url=base + PATH + token, expires_at=timestamp(link.expires_at))
 

@@ -34,8 +34,8 @@ class QueueWorker:
         leases = self._cluster.leases
         await self._cluster.volume.check_others()
         leases.on_lost = lambda name: name in self._tasks and self._tasks[name].cancel()
-        leases.presence.works = True
-        await asyncio.to_thread(leases.presence.beat)
+        leases.heartbeat.works = True
+        await asyncio.to_thread(leases.heartbeat.beat)
         queue = asyncio.create_task(Queue(self._cluster, self._look_at, self._handrail.settings.worker_runs).run())
         try:
             yield queue

@@ -36,7 +36,7 @@ class Service:
         self.closing = False
         self._store = handrail.store
         self._views = Views(handrail)
-        self._timers = Timers(lambda: self._store.notifications.ring(OUTSIDE))
+        self._timers = Timers(lambda: self._store.notifications.notify(OUTSIDE))
         self._workers = Workers(handrail, self._timers)
         self._admission = Admission(handrail, self._at_work)
         self._users: dict[str, str] = {}
@@ -136,7 +136,7 @@ class Service:
             self._views.drop(view)
 
     async def _take_up(self) -> None:
-        listings = [listing for listing in await self._store.catalogue.astir() if self._serves(listing.owner)]
+        listings = [listing for listing in await self._store.catalogue.not_at_rest() if self._serves(listing.owner)]
         for digest in await self.handrail.digests(listings):
             if digest.served and digest.unfinished and not digest.busy:
                 self._workers.wake(await self._views.get(digest.conversation_id))
@@ -168,12 +168,12 @@ class Service:
             await asyncio.sleep(_SEARCH_UPDATE_SECONDS)
 
     async def _follow_other_processes(self) -> None:
-        with self._store.notifications.listening(OUTSIDE) as bell:
-            bell.set()
+        with self._store.notifications.listening(OUTSIDE) as subscription:
+            subscription.set()
             while True:
                 try:
-                    if bell.is_set():
-                        bell.clear()
+                    if subscription.is_set():
+                        subscription.clear()
                         await self._take_outside_news()
                     # A lease ends without a word to the database.
                     for view in self._views.all():
@@ -187,7 +187,7 @@ class Service:
                     _log.warning("Can't follow other processes: %s", error)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_LEASE_LOOK_SECONDS):
-                        await bell.wait()
+                        await subscription.wait()
 
     async def _take_outside_news(self) -> None:
         await self._load_users()

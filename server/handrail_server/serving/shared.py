@@ -39,7 +39,7 @@ class _Clerks(Workers):
 
     def _after(self, view: View) -> None:
         # News of the lease that came while this server was at work on it was passed over.
-        self._handrail.store.notifications.ring(OUTSIDE, view.id)
+        self._handrail.store.notifications.notify(OUTSIDE, view.id)
 
 
 class SharedService(Service):
@@ -65,15 +65,15 @@ class SharedService(Service):
         await view.catch_up()
 
     async def _follow_other_processes(self) -> None:
-        with self._store.notifications.listening(OUTSIDE) as bell:
-            bell.set()
-            while await bell.wait():
+        with self._store.notifications.listening(OUTSIDE) as subscription:
+            subscription.set()
+            while await subscription.wait():
                 try:
-                    await self._catch_up(bell.take())
+                    await self._catch_up(subscription.take())
                     await asyncio.sleep(_REST_SECONDS)
                 except HandrailError as error:
                     _log.warning("Can't follow other processes: %s", error)
-                    bell.ring(None)
+                    subscription.notify(None)
                     await asyncio.sleep(_RETRY_SECONDS)
 
     async def _catch_up(self, names: frozenset[str] | None) -> None:

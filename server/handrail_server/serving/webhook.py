@@ -59,9 +59,9 @@ class Webhook:
                 await asyncio.wait(tasks)
 
     async def _watch(self, session: aiohttp.ClientSession) -> None:
-        with self._store.notifications.listening(ASKED) as bell:
+        with self._store.notifications.listening(ASKED) as subscription:
             while True:
-                bell.clear()
+                subscription.clear()
                 try:
                     await self._plan()
                     delay = await self._send_due(session)
@@ -70,7 +70,7 @@ class Webhook:
                     delay = _STORE_TROUBLE_SECONDS
                 with suppress(TimeoutError):
                     async with asyncio.timeout(delay):
-                        await bell.wait()
+                        await subscription.wait()
 
     async def _plan(self) -> None:
         while found := await self._store.requests.unannounced(multi_user=self._multi_user, limit=_PLANNED_AT_ONCE):
@@ -115,7 +115,7 @@ class Webhook:
             _log.warning("Can't send a link for %s: %s", delivery.request_id, error)
             await asyncio.sleep(_STORE_TROUBLE_SECONDS)
         del self._sending[delivery.id]
-        self._store.notifications.ring(ASKED)
+        self._store.notifications.notify(ASKED)
 
     async def _body(self, delivery: Delivery) -> bytes | None:
         """None if it is no longer wanted. A token is kept nowhere, so each try has a new one."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from handrail.base.errors import BusyError, ConflictError, NotFoundError
 from handrail.base.files import locked
 from handrail.base.settings import Settings
-from handrail.store.copying import Whole, copy
+from handrail.store.copying import BulkAccess, copy
 from handrail.store.database_choice import SQLITE_FILE, refuse_if_shared, refuse_if_unmigrated
 from handrail.store.sqlite import transfer as sqlite
 from handrail.store.store import needing_postgres
@@ -51,7 +51,7 @@ def back_up(settings: Settings, path: Path) -> Saved:
     home, path = settings.home, path.parent.resolve() / path.name
     with keeping_files(home), tempfile.TemporaryDirectory(prefix=archive.SCRATCH, dir=path.parent) as scratch:
         database, draft = Path(scratch, archive.DATABASE), Path(scratch, "draft")
-        with _snapshot(settings) as source, sqlite.private(database, str(path)) as target:
+        with _snapshot(settings) as source, sqlite.scratch(database, str(path)) as target:
             counts = copy(source, target)
         draft.touch(mode=0o600)
         with draft.open("wb") as stream:
@@ -77,7 +77,7 @@ def restore(settings: Settings, path: Path) -> Restored:
         with tempfile.TemporaryDirectory(prefix=archive.SCRATCH, dir=home) as scratch, ExitStack() as moved:
             manifest = archive.unpack(path, Path(scratch))
             places = _places(Path(scratch, archive.FILES), home)
-            with sqlite.private(Path(scratch, archive.DATABASE), str(path)) as source, _empty(settings) as target:
+            with sqlite.scratch(Path(scratch, archive.DATABASE), str(path)) as source, _empty(settings) as target:
                 counts = move(source, target, home)
                 for unpacked, place in places.items():
                     unpacked.rename(place)
@@ -98,7 +98,7 @@ def _places(files: Path, home: Path) -> dict[Path, Path]:
     return places
 
 
-def _snapshot(settings: Settings) -> AbstractContextManager[Whole]:
+def _snapshot(settings: Settings) -> AbstractContextManager[BulkAccess]:
     if not settings.database_url:
         return sqlite.snapshot(settings.home / SQLITE_FILE)
     from handrail.store.postgres import transfer as postgres
@@ -107,18 +107,18 @@ def _snapshot(settings: Settings) -> AbstractContextManager[Whole]:
 
 
 @contextmanager
-def _empty(settings: Settings) -> Iterator[Whole]:
+def _empty(settings: Settings) -> Iterator[BulkAccess]:
     home, path = settings.home, settings.home / SQLITE_FILE
     if settings.database_url:
         with needing_postgres():
             from handrail.store.postgres import transfer as postgres
         refuse_if_unmigrated(home)
-        with postgres.alone(settings.database_url, home) as target:
+        with postgres.exclusive(settings.database_url, home) as target:
             yield target
         return
     new = [it for it in (path, path.with_suffix(".lock")) if not it.exists()]
     try:
-        with sqlite.alone(path) as own:
+        with sqlite.exclusive(path) as own:
             yield own
     except BusyError:
         raise

@@ -10,7 +10,7 @@ from handrail.runtime.digest import Digest, digest_of
 from handrail.runtime.summary import Summary
 from handrail.store.catalogue import Listing, listings
 from handrail.store.codec import COLUMNS, decode
-from handrail.store.copying import Whole, copy
+from handrail.store.copying import BulkAccess, copy
 from handrail.store.database import Connection
 from handrail.store.database_choice import MARK_FILE, SQLITE_FILE
 from handrail.store.sqlite import transfer as sqlite
@@ -28,13 +28,13 @@ def migrate(settings: Settings) -> dict[str, int]:
     if not path.is_file():
         raise NotFoundError(f"There is no {path} to migrate: check HANDRAIL_HOME.")
     # PostgreSQL is tried first, and SQLite is let go last.
-    with ExitStack() as held, postgres.alone(settings.database_url, home) as target:
-        source = held.enter_context(sqlite.alone(path))
+    with ExitStack() as held, postgres.exclusive(settings.database_url, home) as target:
+        source = held.enter_context(sqlite.exclusive(path))
         _refuse_if_done(home)
         return move(source, target, home)
 
 
-def move(source: Whole, target: Whole, home: Path) -> dict[str, int]:
+def move(source: BulkAccess, target: BulkAccess, home: Path) -> dict[str, int]:
     counts = copy(source, target)
     target.plan(_due(target.db, home))
     return counts

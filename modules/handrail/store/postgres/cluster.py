@@ -5,8 +5,8 @@ from pathlib import Path
 from handrail.store.postgres.connection import Address
 from handrail.store.postgres.database import PostgresDatabase
 from handrail.store.postgres.leases import PostgresLeases
-from handrail.store.postgres.notifications import PostgresBells
-from handrail.store.postgres.pauses import Pauses
+from handrail.store.postgres.notifications import PostgresNotifications
+from handrail.store.postgres.provider_pauses import ProviderPauses
 from handrail.store.postgres.schedule import Schedule
 from handrail.store.postgres.volume import Volume
 
@@ -15,8 +15,8 @@ class Cluster:
     def __init__(self, url: str, home: Path, lease_seconds: float) -> None:
         address = Address(url)
         self.db = PostgresDatabase(address)
-        self.notifications = PostgresBells(address)
+        self.notifications = PostgresNotifications(address)
         self.leases = PostgresLeases(self.db, lease_seconds)
-        self.pauses = Pauses(self.db, self.notifications)
+        self.provider_pauses = ProviderPauses(self.db, self.notifications)
         self.schedule = Schedule(self.db)
-        self.volume = Volume(self.db, self.leases.presence, home)
+        self.volume = Volume(self.db, self.leases.heartbeat, home)

@@ -10,7 +10,7 @@ from handrail.base.errors import BusyError, StoreError
 from handrail.store.database import PATIENCE, Connection
 from handrail.store.leases import Drafts, Lease, Leases, held_by
 from handrail.store.postgres.database import PostgresDatabase
-from handrail.store.postgres.presence import BURY, Presence
+from handrail.store.postgres.heartbeat import DELETE_DEAD, Heartbeat
 
 _DRAFT_SECONDS = 0.1
 _HOLDER = "FROM leases l JOIN live_processes p ON p.id = l.process WHERE l.name = ?"
@@ -19,7 +19,7 @@ _HOLDER = "FROM leases l JOIN live_processes p ON p.id = l.process WHERE l.name 
 class PostgresLeases(Leases):
     def __init__(self, db: PostgresDatabase, seconds: float) -> None:
         self._db = db
-        self.presence = Presence(db.address, seconds, self._on_lapse)
+        self.heartbeat = Heartbeat(db.address, seconds, self._on_lapse)
         self.held: set[_RowLease] = set()
         self.on_lost: Callable[[str], object] = lambda name: None
 
@@ -38,7 +38,7 @@ class PostgresLeases(Leases):
                     if holder[1] == lease.token:
                         return
                     raise held_by(holder[0], name)
-                db.execute(BURY)
+                db.execute(DELETE_DEAD)
             raise held_by(None, name)
 
         self.held.add(lease)
@@ -69,21 +69,21 @@ class PostgresLeases(Leases):
         return bool(await self._db.rows("SELECT 1 FROM live_processes WHERE works LIMIT 1"))
 
     async def confirm(self, name: str) -> None:
-        if self.presence.in_doubt:
+        if self.heartbeat.in_doubt:
             with suppress(StoreError):
-                await asyncio.to_thread(self.presence.beat)
+                await asyncio.to_thread(self.heartbeat.beat)
         if any(lease.lost and lease.name == name for lease in self.held):
             raise BusyError(f"This process was away for too long, so another may have taken over {name}.")
 
     async def aclose(self) -> None:
-        await asyncio.to_thread(self.presence.end)
+        await asyncio.to_thread(self.heartbeat.end)
 
     async def _process(self) -> str:
-        if self.presence.id is None:
+        if self.heartbeat.id is None:
             # The first query makes the tables.
             await self._db.rows("SELECT 1")
-            return await asyncio.to_thread(self.presence.beat)
-        return self.presence.id
+            return await asyncio.to_thread(self.heartbeat.beat)
+        return self.heartbeat.id
 
     def _on_lapse(self, process: str) -> None:
         """On the heartbeat's thread."""
@@ -109,7 +109,7 @@ class _RowLease(Lease):
         try:
             await self._db.change("DELETE FROM leases WHERE name = ? AND token = ?", self.name, self.token)
         except StoreError:
-            self._leases.presence.given_up.add(self.token)
+            self._leases.heartbeat.given_up.add(self.token)
         finally:
             PATIENCE.reset(patience)
 

@@ -11,7 +11,7 @@ from handrail.store.postgres.connection import Address
 _RETRY_SECONDS = 0.25
 
 
-class PostgresBells(Notifications):
+class PostgresNotifications(Notifications):
     def __init__(self, address: Address) -> None:
         super().__init__()
         self._address = address
@@ -23,16 +23,16 @@ class PostgresBells(Notifications):
                 async with await psycopg.AsyncConnection.connect(self._address.conninfo, autocommit=True) as db:
                     await db.execute("LISTEN handrail")
                     # Anything may have happened while nobody listened.
-                    for name in list(self._bells):
-                        self.ring(name)
+                    for name in list(self._subscriptions):
+                        self.notify(name)
                     async for notice in db.notifies():
                         self._pass_on(*notice.payload.split(" ", 1))
             await asyncio.sleep(_RETRY_SECONDS)
 
     def _pass_on(self, table: str, name: str) -> None:
         if table == "pauses":
-            self.ring(PAUSED)
+            self.notify(PAUSED)
             return
-        self.ring(OUTSIDE, None if table == "users" else name)
-        for bell in {"inbox": (name, DUE), "leases": (DUE,), "requests": (ASKED,)}.get(table, ()):
-            self.ring(bell)
+        self.notify(OUTSIDE, None if table == "users" else name)
+        for topic in {"inbox": (name, DUE), "leases": (DUE,), "requests": (ASKED,)}.get(table, ()):
+            self.notify(topic)

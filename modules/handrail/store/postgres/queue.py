@@ -73,9 +73,9 @@ class Queue:
     async def _sweep(self) -> None:
         """Every worker sweeps. Under a lock, one that is paused would stop them all."""
         reported: set[str] = set()
-        with self._cluster.notifications.listening(DUE) as bell:
+        with self._cluster.notifications.listening(DUE) as subscription:
             while True:
-                bell.clear()
+                subscription.clear()
                 try:
                     await self._cluster.volume.check_others()
                     for name in await self._cluster.schedule.unqueued(_BATCH):
@@ -94,7 +94,7 @@ class Queue:
                 await asyncio.sleep(_REST_SECONDS)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_SWEEP_SECONDS):
-                        await bell.wait()
+                        await subscription.wait()
 
     async def _clear_stalled(self) -> None:
         jobs = self._app.job_manager

@@ -10,13 +10,13 @@ import psycopg
 
 from handrail.base.errors import BusyError
 from handrail.base.files import replace_file
-from handrail.store.copying import Table, Values, Whole, tables
+from handrail.store.copying import BulkAccess, Table, Values, tables
 from handrail.store.database_choice import MARK_FILE, quoted
 from handrail.store.postgres.connection import Address, Translating
 from handrail.store.postgres.migrations import migrate
 
 
-class WholePostgres(Whole):
+class BulkPostgres(BulkAccess):
     holds_nul = False
 
     def __init__(self, raw: psycopg.Connection[Any], shown: str) -> None:
@@ -52,16 +52,16 @@ class WholePostgres(Whole):
 
 
 @contextmanager
-def snapshot(url: str) -> Iterator[WholePostgres]:
+def snapshot(url: str) -> Iterator[BulkPostgres]:
     """As it is now, whatever others write meanwhile."""
     with _transaction(address := Address(url)) as db:
         db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         db.execute("SELECT 1")
-        yield WholePostgres(db, address.shown)
+        yield BulkPostgres(db, address.shown)
 
 
 @contextmanager
-def alone(url: str, home: Path) -> Iterator[WholePostgres]:
+def exclusive(url: str, home: Path) -> Iterator[BulkPostgres]:
     """At the end it belongs with `home`. After an error it is as it was, with no tables if it had none."""
     path, mark, marked = home / MARK_FILE, secrets.token_hex(16), False
     former = path.read_text("utf-8", "replace") if path.exists() else None
@@ -71,7 +71,7 @@ def alone(url: str, home: Path) -> Iterator[WholePostgres]:
             if user := db.execute("SELECT name FROM live_processes").fetchone():
                 raise BusyError(f"The database at {address.shown} is in use by {user[0]}: use an empty one.")
             db.execute(f"LOCK TABLE volume, {quoted(*(table.name for table in tables()))}".encode())
-            yield WholePostgres(db, address.shown)
+            yield BulkPostgres(db, address.shown)
             db.execute("DELETE FROM volume")
             db.execute("INSERT INTO volume VALUES (%s)", (mark,))
             db.execute(f"ANALYZE {quoted(*(table.name for table in tables()))}".encode())

@@ -9,15 +9,15 @@ from handrail.base.files import replace_file
 from handrail.store.database import Connection
 from handrail.store.database_choice import MARK_FILE, refuse_if_unmigrated
 from handrail.store.postgres.database import PostgresDatabase
-from handrail.store.postgres.presence import Presence
+from handrail.store.postgres.heartbeat import Heartbeat
 
 
 class Volume:
-    def __init__(self, db: PostgresDatabase, presence: Presence, home: Path) -> None:
-        self._db, self._presence, self._home = db, presence, home
+    def __init__(self, db: PostgresDatabase, heartbeat: Heartbeat, home: Path) -> None:
+        self._db, self._heartbeat, self._home = db, heartbeat, home
         self._mark = ""
         self._checked: set[str] = set()
-        presence.folders = [str(home)]
+        heartbeat.folders = [str(home)]
 
     async def check_home(self) -> None:
         """The first process to use a database marks its data folder."""
@@ -46,8 +46,8 @@ class Volume:
         """Workers will have to see it too."""
         await self.check_others()
         _write(workspace / ".handrail", self._mark)
-        self._presence.folders = [str(self._home), str(workspace / ".handrail")]
-        await asyncio.to_thread(self._presence.beat)
+        self._heartbeat.folders = [str(self._home), str(workspace / ".handrail")]
+        await asyncio.to_thread(self._heartbeat.beat)
 
     async def check_others(self) -> None:
         """The log has whole paths, so each folder must be at the same place for everybody."""

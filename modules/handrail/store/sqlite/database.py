@@ -14,8 +14,8 @@ from handrail.base.errors import HandrailError, StoreError, no_room
 from handrail.store.database import Database, T, Work
 from handrail.store.database_choice import refuse_if_shared
 from handrail.store.sqlite import full_text
+from handrail.store.sqlite.commit_counter import CommitCounter
 from handrail.store.sqlite.migrations import migrate
-from handrail.store.sqlite.witness import Witness
 
 _NO_ROOM = "check the disk's free space and try again"
 _NO_ACCESS = "the data folder (HANDRAIL_HOME) must be a folder that you can write to"
@@ -36,7 +36,7 @@ class SqliteDatabase(Database):
         self._path = path
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         self._db: sqlite3.Connection | None = None
-        self._witness = Witness(path)
+        self._commits = CommitCounter(path)
         self._writes: deque[tuple[Work[Any], Future[Any]]] = deque()
 
     async def read(self, work: Work[T]) -> T:
@@ -66,7 +66,7 @@ class SqliteDatabase(Database):
     async def aclose(self) -> None:
         await asyncio.wrap_future(self._thread.submit(lambda: self._db.close() if self._db else None))
         self._thread.shutdown()
-        self._witness.close()
+        self._commits.close()
 
     def _flush(self) -> None:
         batch = [self._writes.popleft() for _ in range(len(self._writes))]
@@ -76,8 +76,8 @@ class SqliteDatabase(Database):
             with self._connection() as db:
                 db.execute("BEGIN IMMEDIATE")
                 results = [_attempt(db, work) for work, _ in batch]
-                count = self._witness.count(db)
-            self._witness.note(count)
+                count = self._commits.count(db)
+            self._commits.note(count)
         except Exception as error:
             results = [error] * len(batch)
         for (_, done), result in zip(batch, results, strict=True):
@@ -96,13 +96,13 @@ class SqliteDatabase(Database):
                 # A migration may have held the lock.
                 refuse_if_shared(self._path.parent)
                 if not self._path.exists():
-                    self._witness.forget()
+                    self._commits.forget()
                     self._path.touch(mode=0o600)
                 db = sqlite3.connect(self._path, timeout=10, isolation_level=None)
                 for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
                     db.execute(f"PRAGMA {pragma}")
                 migrate(db)
-                self._witness.check(db)
+                self._commits.check(db)
                 full_text.make_index(db)
             # A damaged row must get as far as its checksum.
             db.text_factory = partial(str, encoding="utf-8", errors="replace")

@@ -10,19 +10,19 @@ from handrail.store.notifications import ASKED, OUTSIDE, Notifications
 _LOOK_SECONDS = 0.05
 
 
-class SqliteBells(Notifications):
+class SqliteNotifications(Notifications):
     def __init__(self, db: Database) -> None:
         super().__init__()
         self._db = db
         self._version: int | None = None
 
     async def _watch(self) -> None:
-        while self._bells:
+        while self._subscriptions:
             await asyncio.sleep(_LOOK_SECONDS)
             # Whoever next needs the database will report what is wrong with it.
             with suppress(StoreError):
                 for name in await self._db.read(self._due):
-                    self.ring(name)
+                    self.notify(name)
 
     def _due(self, db: Connection) -> list[str]:
         version = db.execute("PRAGMA data_version").fetchone()[0]

@@ -8,17 +8,17 @@ from functools import partial
 from pathlib import Path
 
 from handrail.base.errors import BusyError, StoreError
-from handrail.store.copying import Table, Values, Whole
+from handrail.store.copying import BulkAccess, Table, Values
 from handrail.store.database_choice import quoted
+from handrail.store.sqlite.commit_counter import CommitCounter
 from handrail.store.sqlite.migrations import MIGRATIONS, migrate
-from handrail.store.sqlite.witness import Witness
 
 VERSION = len(MIGRATIONS)
 _PATIENCE_SECONDS = 0.5
 """Long enough for a hook to finish."""
 
 
-class WholeSqlite(Whole):
+class BulkSqlite(BulkAccess):
     def __init__(self, db: sqlite3.Connection, shown: str) -> None:
         self.db, self.shown = db, shown
 
@@ -42,33 +42,33 @@ class WholeSqlite(Whole):
 
 
 @contextmanager
-def snapshot(path: Path) -> Iterator[WholeSqlite]:
+def snapshot(path: Path) -> Iterator[BulkSqlite]:
     """As it is now, whatever others write meanwhile."""
-    with _opened(path, str(path), "BEGIN") as whole:
-        whole.db.execute("SELECT 1 FROM conversations").fetchone()
-        yield whole
+    with _opened(path, str(path), "BEGIN") as bulk:
+        bulk.db.execute("SELECT 1 FROM conversations").fetchone()
+        yield bulk
 
 
 @contextmanager
-def alone(path: Path) -> Iterator[WholeSqlite]:
+def exclusive(path: Path) -> Iterator[BulkSqlite]:
     """Raises `BusyError` if any process has the file open. One that comes later waits."""
     with path.with_suffix(".lock").open("a") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        with _opened(path, str(path), "BEGIN EXCLUSIVE", "locking_mode = EXCLUSIVE") as whole:
-            yield whole
+        with _opened(path, str(path), "BEGIN EXCLUSIVE", "locking_mode = EXCLUSIVE") as bulk:
+            yield bulk
 
 
 @contextmanager
-def private(path: Path, shown: str) -> Iterator[WholeSqlite]:
+def scratch(path: Path, shown: str) -> Iterator[BulkSqlite]:
     """A scratch file. It may have come from anywhere."""
-    with _opened(path, shown, "BEGIN", "trusted_schema = OFF", "synchronous = OFF", checked=True) as whole:
-        yield whole
+    with _opened(path, shown, "BEGIN", "trusted_schema = OFF", "synchronous = OFF", checked=True) as bulk:
+        yield bulk
 
 
 @contextmanager
-def _opened(path: Path, shown: str, begin: str, *pragmas: str, checked: bool = False) -> Iterator[WholeSqlite]:
+def _opened(path: Path, shown: str, begin: str, *pragmas: str, checked: bool = False) -> Iterator[BulkSqlite]:
     if not path.exists():
-        Witness(path).forget()
+        CommitCounter(path).forget()
         path.touch(mode=0o600)
     with _reported(shown), closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)) as db:
         for pragma in (*pragmas, "foreign_keys = ON"):
@@ -80,7 +80,7 @@ def _opened(path: Path, shown: str, begin: str, *pragmas: str, checked: bool = F
         db.text_factory = partial(str, encoding="utf-8", errors="replace")
         with db:
             db.execute(begin)
-            yield WholeSqlite(db, shown)
+            yield BulkSqlite(db, shown)
 
 
 @contextmanager

@@ -15,10 +15,10 @@ from handrail.store.leases import this_process
 from handrail.store.postgres.connection import Address
 
 _BEATS_A_LEASE = 8
-BURY = "DELETE FROM processes WHERE id IN (SELECT id FROM processes EXCEPT SELECT id FROM live_processes)"
+DELETE_DEAD = "DELETE FROM processes WHERE id IN (SELECT id FROM processes EXCEPT SELECT id FROM live_processes)"
 
 
-class Presence:
+class Heartbeat:
     """It has a connection of its own, so that neither a slow query nor a busy event loop makes it look dead."""
 
     def __init__(self, address: Address, seconds: float, on_lapse: Callable[[str], None]) -> None:
@@ -50,7 +50,7 @@ class Presence:
                 raise self.outage from error
             self.outage, self._seen_at = None, began
             if self._thread is None:
-                self._thread = threading.Thread(target=self._keep_up, name="presence", daemon=True)
+                self._thread = threading.Thread(target=self._keep_up, name="heartbeat", daemon=True)
                 self._thread.start()
             return self.id
 
@@ -76,7 +76,7 @@ class Presence:
             self.given_up.difference_update(tokens)
         renewal = "UPDATE processes SET seen_at = now(), works = %s, folders = %s WHERE id = %s"
         if self.id and db.execute(renewal, (self.works, self.folders, self.id)).rowcount:
-            db.execute(BURY)
+            db.execute(DELETE_DEAD)
             return self.id
         if self.id:
             self._on_lapse(self.id)

@@ -17,7 +17,7 @@ _COUNT = "UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'commits' RETURN
 _BEGIN = "INSERT INTO sqlite_sequence VALUES ('commits', 1) RETURNING seq"
 
 
-class Witness:
+class CommitCounter:
     def __init__(self, database: Path) -> None:
         self._database = database
         self._path = database.with_name(f"{database.name}-commits")

@@ -13,10 +13,10 @@ from handrail.store.database import PATIENCE, Database
 from handrail.store.notifications import PAUSED, Notifications
 
 
-class Pauses:
+class ProviderPauses:
     def __init__(self, db: Database, notifications: Notifications) -> None:
         self._db = db
-        self._bells = notifications
+        self._notifications = notifications
         self._following: asyncio.Task[None] | None = None
 
     async def announce(self, provider: str, seconds: float) -> None:
@@ -35,9 +35,9 @@ class Pauses:
             await asyncio.wait([self._following])
 
     async def _listen(self, on_pause: Callable[[str, float], None]) -> None:
-        with self._bells.listening(PAUSED) as bell:
-            while await bell.wait():
-                bell.clear()
+        with self._notifications.listening(PAUSED) as subscription:
+            while await subscription.wait():
+                subscription.clear()
                 await self._read(on_pause)
 
     async def _read(self, on_pause: Callable[[str, float], None]) -> None:
