@@ -7,7 +7,7 @@ import pytest
 
 from handrail.base.errors import BusyError, ConflictError, UsageError
 from handrail.runtime.commands import Activate, Interrupt, Say, parse
-from handrail.runtime.watching import Watcher
+from handrail.runtime.state import Watcher
 from tests.support.rig import report, stage, stages_of, standing, workflow_text
 from tests.support.scripted import PROTOCOLS, call, calls, say, stall
 

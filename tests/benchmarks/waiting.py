@@ -37,7 +37,7 @@ def row(title):
 async def start(service, file):
     view = await service.view(await service.handrail.create(file.parent), None)
     await service.submit(view, Activate(name="job", path=str(file)))
-    assert await view.until(lambda: not view.working, 60) and view.standing.runs.live.status == "waiting"
+    assert await view.until(lambda: not view.working, 60) and view.summary.runs.live.status == "waiting"
 
 
 async def main(count, scratch):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from handrail.runtime import allowance
+from handrail.runtime import quota as allowance
 from tests.support.engine import agent, engine, script
 from tests.support.rig import passes, report, stage
 from tests.support.scripted import call, hang, say, stall

@@ -20,7 +20,7 @@ from handrail.run.rules import Refusal
 from handrail.run.trail import Trail
 from handrail.runtime.commands import Activate, Amend, GiveFeedback, Interrupt, Respond, Resume, Show
 from handrail.runtime.feedback import preview_feedback
-from handrail.runtime.watching import Watcher
+from handrail.runtime.state import Watcher
 from handrail.tools.shell import Shell, ShellResult
 from tests.support.arbitrary_graphs import KINDS, Graphs
 from tests.support.engine import stage_of

@@ -12,7 +12,7 @@ def cli(rig, monkeypatch, capsys):
     monkeypatch.chdir(rig.workspace)
     monkeypatch.setattr(command_line.logging, "basicConfig", lambda **_: None)
     monkeypatch.setattr(command_line.logging, "captureWarnings", lambda _: None)
-    monkeypatch.setattr("handrail_server.cli.long_running.begin_lasting", asyncio.Event)
+    monkeypatch.setattr("handrail_server.cli.long_running.prepare_process", asyncio.Event)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["handrail", *map(str, arguments)])

@@ -106,7 +106,7 @@ def _answers(
     context: RunContext, earlier: Sequence[Finished], recorded: Sequence[tuple[Call, ToolResult]], room: int
 ) -> list[dict[str, str]]:
     """What the user answered in earlier stages. A host puts its agent's questions itself, and keeps the answers."""
-    visits = [done.visit for done in reversed(earlier) if not (context.hosted and done.visit.is_chat)]
+    visits = [done.visit for done in reversed(earlier) if context.chat_agent.sees_user or not done.visit.is_chat]
     starts, shown = {it.thread: it.calls_after for it in visits if it.thread}, {call.key for call, _ in recorded}
     asked = [
         (call, result)

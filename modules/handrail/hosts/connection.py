@@ -13,14 +13,13 @@ from handrail.base.events import Event
 from handrail.chat.host_events import HostJoined
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.hosted.news import limits_of
+from handrail.runtime.host_agent import limits_of
 from handrail.runtime.projection import PublicEvent, project
-from handrail.runtime.state import State
-from handrail.runtime.watching import Watcher
+from handrail.runtime.state import State, Watcher
 from handrail.store.catalogue import Listing
 
 if TYPE_CHECKING:
-    from handrail.runtime.hosted.limits import Limits
+    from handrail.runtime.host_agent import Limits
 
 TIMER_SECONDS = 30
 """A host's call stays open for a `wait` stage that ends within this time."""
@@ -70,7 +69,7 @@ class HostConnection(Watcher):
                 await self._handrail.create(self._workspace, self.id)
             conversation = await self._take(stack)
             await conversation.take_inbox()
-            await (conversation.work(TIMER_SECONDS) if finish_calls else conversation.hosted.keep_up())
+            await (conversation.work(TIMER_SECONDS) if finish_calls else conversation.workflows.prepare_stage())
             yield conversation
 
     def on_events(self, state: State, events: list[Event]) -> None:

@@ -10,10 +10,11 @@ from handrail.base.events import Notice
 from handrail.base.requests import Request
 from handrail.gate.report_tool import ReportTool
 from handrail.hosts.connection import TIMER_SECONDS, HostConnection
-from handrail.hosts.pace import STALE, Pace
+from handrail.hosts.rounds import STALE, Rounds
+from handrail.hosts.turns import HostTurns
 from handrail.runtime.commands import Command, Observe, parse
 from handrail.runtime.conversation import Conversation
-from handrail.runtime.hosted.news import limits_of, stopped_text, untold, waiting_text
+from handrail.runtime.host_agent import limits_of, stopped_text, untold, waiting_text
 from handrail.runtime.tools import ActivateWorkflow, ReadWorkflow
 from handrail.stages.brief import mark_of
 
@@ -38,14 +39,14 @@ def not_run(reply: ToolReply) -> ToolReply:
 
 class Steps:
     def __init__(self, link: HostConnection, user: str) -> None:
-        self.pace = Pace()
+        self.rounds = Rounds()
         self._link = link
         self._user = user
         self._unlogged: str | None = None
         """The user's latest message, while there is no conversation to log it in."""
 
     async def hear(self, text: str) -> None:
-        self.pace.end_round()
+        self.rounds.end_round()
         self._unlogged = text
         await self.catch_up()
 
@@ -56,10 +57,10 @@ class Steps:
                 pass
 
     async def slash_command(self, text: str) -> ToolReply:
-        self.pace.end_round()
+        self.rounds.end_round()
         self._unlogged = None
         async with self._held(finish_calls=False) as conversation:
-            await conversation.hosted.end_turn()
+            await HostTurns(conversation).end_turn()
             try:
                 facts = await conversation.handle(parse(text, self._user))
                 said = [fact.text for fact in facts if isinstance(fact, Notice)]
@@ -78,23 +79,23 @@ class Steps:
         reply = ToolReply("")
         if await self._link.listing():
             async with self._held() as conversation:
-                await conversation.hosted.begin_round()
+                await HostTurns(conversation).begin_round()
                 run = conversation.state.runs.live
                 reply = await self._tell(conversation, brief_again=bool(run and mark_of(run) not in str(messages)))
         return reply
 
     async def call(self, name: str, arguments: str, *, lent: bool) -> ToolReply:
         """One of Handrail's tools. One that is `lent` does the agent's work, so it is held up as the host's own are."""
-        pace, written_at, is_report = self.pace, self.pace.written_at(), name == ReportTool.name
+        rounds, written_at, is_report = self.rounds, self.rounds.written_at(), name == ReportTool.name
         async with self._held() as conversation:
-            state, hosted = conversation.state, conversation.hosted
-            if pace.is_stale(written_at) or (is_report and pace.reported):
+            state, turns = conversation.state, HostTurns(conversation)
+            if rounds.is_stale(written_at) or (is_report and rounds.reported):
                 return ToolReply("Only the first report in a reply counts." if is_report else STALE, True)
             # A report that is repeated after a sign-off must not be taken for the next stage's.
             if is_report and untold(state) and not state.requests.open:
                 return await self._tell(conversation, "This call was not run, since there is news that comes first.")
-            if not pace.in_round:
-                await hosted.begin_round()
+            if not rounds.in_round:
+                await turns.begin_round()
             if state.requests.open:
                 return await self._tell(conversation, *([] if name == ReadWorkflow.name else [NOT_RUN]))
             if lent and (blocked := limits_of(state)["blocked"]):
@@ -103,10 +104,10 @@ class Steps:
                 # Starting again must not be a way round a limit.
                 if stopped := stopped_text(state):
                     return ToolReply(f"{stopped} They can go on with `handrail resume {state.id}`.", True)
-                arguments = await _take_task(conversation, arguments, sees_turns=pace.in_round)
-            pace.reported |= is_report and pace.in_round
-            await pace.count(conversation, calls=1)
-            await hosted.open_call(name, arguments)
+                arguments = await _take_task(conversation, arguments, sees_turns=rounds.in_round)
+            rounds.reported |= is_report and rounds.in_round
+            await rounds.count(conversation, calls=1)
+            await turns.open_call(name, arguments)
             return await self._tell(conversation, brief_again=name == ReadWorkflow.name and "name" not in arguments)
 
     async def news(self) -> str | None:
@@ -119,12 +120,12 @@ class Steps:
 
     async def observe(self, seen: Observe | None) -> None:
         """None for a call that was refused: it still makes a round."""
-        if await self._link.listing() and (seen or (self.pace.in_round and not self.pace.counted)):
+        if await self._link.listing() and (seen or (self.rounds.in_round and not self.rounds.counted)):
             async with self._held(finish_calls=False) as conversation:
                 if seen:
                     await conversation.handle(seen)
-                if self.pace.in_round:
-                    await self.pace.count(conversation, calls=1)
+                if self.rounds.in_round:
+                    await self.rounds.count(conversation, calls=1)
 
     async def stop(self, text: str) -> str | None:
         if await self._link.listing() is None:
@@ -132,9 +133,9 @@ class Steps:
         async with self._held() as conversation:
             state = conversation.state
             if not (state.runs.live and untold(state) and not state.requests.open):
-                await self.pace.count(conversation, calls=0)
-                if await conversation.hosted.stop(text):
-                    self.pace.end_round()
+                await self.rounds.count(conversation, calls=0)
+                if await HostTurns(conversation).stop(text):
+                    self.rounds.end_round()
                     return None
             return (await self._tell(conversation)).text
 
@@ -143,8 +144,8 @@ class Steps:
         async with self._link.held(finish_calls=finish_calls) as conversation:
             if self._unlogged is not None:
                 text, self._unlogged = self._unlogged, None
-                await conversation.hosted.end_turn()
-                await conversation.hosted.hear(text)
+                await HostTurns(conversation).end_turn()
+                await HostTurns(conversation).hear(text)
             yield conversation
 
     async def _tell(
@@ -155,9 +156,9 @@ class Steps:
         if waiting := waiting_text(conversation.state):
             request = conversation.state.snapshot(busy=False).requests[0]
             return ToolReply("\n\n".join([*first, waiting]), waiting=request)
-        text, failed = await conversation.hosted.tell(brief_again=brief_again, peek=peek)
+        text, failed = await HostTurns(conversation).tell(brief_again=brief_again, peek=peek)
         if not peek:
-            self.pace.note_told(conversation)
+            self.rounds.note_told(conversation)
         return ToolReply("\n\n".join(filter(None, [*first, text])), failed)
 
 
@@ -171,6 +172,6 @@ async def _take_task(conversation: Conversation, arguments: str, *, sees_turns: 
             # Where the end of a turn goes unseen, words that an earlier run was for may be from long ago.
             known = own and (sees_turns or main.request_seq > (run.start_seq if run else 0))
             if isinstance(task, str) and task.strip() and not known:
-                await conversation.hosted.hear(task, _ACCOUNT)
+                await HostTurns(conversation).hear(task, _ACCOUNT)
             return json.dumps(given, ensure_ascii=False)
     return arguments

@@ -19,14 +19,14 @@ from handrail.base.requests import Request
 from handrail.base.settings import load_settings
 from handrail.chat.host_events import HostJoined
 from handrail.hosts.connection import HostConnection
-from handrail.hosts.pace import STALE
+from handrail.hosts.limits import refusal
+from handrail.hosts.rounds import STALE
 from handrail.hosts.steps import NOT_RUN, Steps, ToolReply, not_run
+from handrail.hosts.tools import Shape, host_specs, shaped
 from handrail.llm.host_model import HOST_MODEL
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Observe, Respond
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.hosted.limits import refusal
-from handrail.runtime.hosted.tools import Shape, hosted_specs, shaped
 from handrail.runtime.plugin import describe_startable
 from handrail.runtime.projection import PublicEvent
 from handrail.store.notifications import OUTSIDE
@@ -62,7 +62,7 @@ class Workflows:
         own = {tool.name: tool for tool in builtin_tools(handrail.settings, handrail.shell) if tool.name != "ask_user"}
         if unknown := set(lend) - set(own):
             raise UsageError(f"Handrail has no tool {min(unknown)} to lend. It has: {', '.join(own)}.")
-        self._specs = {spec.name: spec for spec in hosted_specs([own[name] for name in lend])}
+        self._specs = {spec.name: spec for spec in host_specs([own[name] for name in lend])}
         self._aliases, self._harmless = dict(tools or {}), set(read_only_tools)
         names = None if tools is None else tuple(sorted({*tools, *filter(None, tools.values()), *lend}))
         self._link = HostConnection(
@@ -114,7 +114,7 @@ class Workflows:
         reply = await self._steps.begin_round(messages)
         if reply.waiting and reply.waiting.id not in self._asked:
             reply = await self._asking(reply)
-        self._steps.pace.begin_round()
+        self._steps.rounds.begin_round()
         return None if reply.waiting else reply.text or None
 
     async def call(self, name: str, arguments: Arguments, run: Callable[[str, Any], object] | None = None) -> ToolReply:
@@ -135,10 +135,10 @@ class Workflows:
 
     async def vet(self, name: str) -> str | None:
         """Before one of your own tools runs: why it may not, to give the model as its result; else None."""
-        pace = self._steps.pace
+        rounds = self._steps.rounds
         if await self._link.listing() is None:
             return None
-        if pace.is_stale(pace.written_at()):
+        if rounds.is_stale(rounds.written_at()):
             return STALE
         if (limits := await self._link.settled_limits()) is None:
             if news := await self._steps.news():

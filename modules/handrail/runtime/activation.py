@@ -78,7 +78,7 @@ async def prepare(
         raise StoreError(f"Can't write to {context.settings.home} ({error.strerror}).") from error
     context.mask_secrets(rules.as_started(facts))
     # A run that the agent starts keeps the copy from when the user last spoke. A host's user speaks unseen.
-    if started_by == "person" or context.hosted:
+    if started_by == "person" or not context.chat_agent.sees_user:
         await reread_instructions(context)
     return facts
 

@@ -9,12 +9,12 @@ from contextlib import suppress
 from functools import partial
 
 from handrail.base.errors import BusyError, HandrailError, QuotaError, StoreError, UsageError, own_fault
-from handrail.base.events import MAIN, Fact, Notice, Refused, TurnEnded
+from handrail.base.events import MAIN, Event, Fact, Notice, Refused, TurnEnded
 from handrail.base.requests import Suspended
 from handrail.chat.agent import Agent
 from handrail.chat.compaction import compact
 from handrail.chat.events import Replied
-from handrail.chat.loop import Loop, TurnLimitError
+from handrail.chat.loop import TurnLimitError
 from handrail.llm.messages import AssistantMessage
 from handrail.run.events import Reason
 from handrail.runtime.commands import (
@@ -30,13 +30,11 @@ from handrail.runtime.commands import (
     Typed,
 )
 from handrail.runtime.engine import Engine
-from handrail.runtime.hosted.tools import PauseForUser
-from handrail.runtime.hosted.turns import HostedTurns
 from handrail.runtime.planning import Planning
 from handrail.runtime.plugin import WorkflowPlugin
-from handrail.runtime.state import State
+from handrail.runtime.preconditions import check_speakable
+from handrail.runtime.state import State, Watcher
 from handrail.runtime.steering import Steering
-from handrail.runtime.watching import Feed
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import ask_again_if_done
 from handrail.stages.instructions.prompt import ProjectInstructions, reread_instructions
@@ -45,40 +43,43 @@ from handrail.tools.builtin import builtin_tools
 _log = logging.getLogger(__name__)
 
 
-class Conversation:
-    def __init__(self, state: State, context: RunContext, feed: Feed) -> None:
+class Conversation(Watcher):
+    def __init__(self, state: State, context: RunContext) -> None:
         self.state = state
-        self._context = context
+        self.context = context
         self._journal = context.chat.journal
-        self._feed = feed
-        self._tools = builtin_tools(context.settings, context.shell, confined=context.confined)
-        if state.host:
-            self._tools = [*(tool for tool in self._tools if tool.name != PauseForUser.name), PauseForUser()]
-        self._workflows = WorkflowPlugin(context, state.host.tools if state.host else [it.name for it in self._tools])
-        self.hosted = HostedTurns(state, context, self._workflows)
-        self._planning = Planning(state, context, self._workflows, [it.name for it in self._tools])
-        self._steering = Steering(state, context, self._workflows, self._planning)
-        self._engine = Engine(context, self._workflows.clearance, feed.wake_up.set)
+        self._wake_up = asyncio.Event()
+        builtin = builtin_tools(context.settings, context.shell, confined=context.confined)
+        self._tools = context.chat_agent.tools(builtin)
+        self.workflows = WorkflowPlugin(context, context.chat_agent.tool_names(self._tools))
+        self._planning = Planning(state, context, self.workflows, [it.name for it in self._tools])
+        self._steering = Steering(state, context, self.workflows, self._planning)
+        self._engine = Engine(context, self.workflows.clearance, self._wake_up.set)
         self._turn_task: asyncio.Task[None] | None = None
         self._taking = asyncio.Lock()
         self._has_mail = False
         self._draining = False
         """A revision waits for the engine's visits to end, so no more are begun."""
+        state.watchers.insert(0, self)
+
+    def on_events(self, state: State, events: list[Event]) -> None:
+        self._wake_up.set()
 
     async def handle(self, command: Command, *, taken: int | None = None) -> list[Fact]:
         """Log what the command does, or raise `UsageError`. Any work that follows from it is left for `work`."""
         await self._journal.settled()
         # A host's tool may have read any file. A person's message does not wait for a look at every folder.
         observed = f"{command.arguments} {command.result}" if isinstance(command, Observe) else ""
-        await self._context.chat.find_secrets(observed, near_only=not observed)
+        await self.context.chat.find_secrets(observed, near_only=not observed)
         if isinstance(command, Compact):
             await self._compact()
         elif isinstance(command, Respond):
             await self._engine.keep_time()
             if command.approve is not False:
-                await ask_again_if_done(self._context, command.request_id)
-        elif isinstance(command, Say) and not (self.state.runs.live or self.state.host):
-            await reread_instructions(self._context)
+                await ask_again_if_done(self.context, command.request_id)
+        elif isinstance(command, Say) and not self.state.runs.live:
+            check_speakable(self.state)
+            await reread_instructions(self.context)
         decision, facts = await self._steering.decide(command), list[Fact]()
 
         def decide() -> list[Fact]:
@@ -93,7 +94,7 @@ class Conversation:
     async def handle_scripted(self, command: Command) -> None:
         """For an eval or a replay, whose answers are fixed: a request that is asked again gets the same one."""
         if isinstance(command, Respond):
-            await ask_again_if_done(self._context, command.request_id)
+            await ask_again_if_done(self.context, command.request_id)
             if again := self.state.requests.successor(command.request_id):
                 command = command.model_copy(update={"request_id": again.id})
         await self.handle(command)
@@ -108,7 +109,7 @@ class Conversation:
         The chat's turn, the planner and the engine run side by side. Cancelling this is like a crash: the log stays as
         it is, and the next call carries on. To stop for good, handle an `Interrupt` afterwards.
         """
-        with self._context.store.notifications.listening(self.state.id) as subscription:
+        with self.context.store.notifications.listening(self.state.id) as subscription:
             listener = asyncio.create_task(self._listen(subscription))
             try:
                 await self._supervise(patience)
@@ -117,8 +118,7 @@ class Conversation:
                 ends = self._end_turn_task(), self._planning.halt(), self._engine.halt()
                 await asyncio.gather(listener, *ends, return_exceptions=True)
         await self._journal.settled()
-        if self.state.host:
-            await self.hosted.keep_up()
+        await self.context.chat_agent.after_work(self.workflows.prepare_stage)
 
     async def take_inbox(self, may_take: Callable[[Command], bool] = lambda _: True, *, messages: bool = True) -> None:
         """In order, up to the first that may not be taken now. Without `messages`, those are passed over."""
@@ -140,7 +140,7 @@ class Conversation:
                     await self._journal.commit(notice, taken=number)
 
     async def _supervise(self, patience: float) -> None:
-        state, wake_up = self.state, self._feed.wake_up
+        state, wake_up = self.state, self._wake_up
         self._has_mail = True
         while True:
             wake_up.clear()
@@ -149,10 +149,10 @@ class Conversation:
                 turn.result()
             if self._has_mail or (self._draining and not self._engine.at_work):
                 await self._read_mail()
-            await self._context.person.grant_open()
+            await self.context.person.grant_open()
             if self._turn_task is None and self._steering.keep_turn():
                 await self._journal.decide(self._steering.keep_turn)
-            if self._turn_task is None and state.turn_has_work and (state.host or state.in_turn):
+            if self._turn_task is None and state.turn_has_work and (state.in_turn or state.main.open_calls):
                 self._turn_task = asyncio.create_task(self._turn())
                 self._turn_task.add_done_callback(lambda _: wake_up.set())
             await self._planning.step(wake_up.set)
@@ -186,7 +186,7 @@ class Conversation:
         while await subscription.wait():
             subscription.clear()
             self._has_mail = True
-            self._feed.wake_up.set()
+            self._wake_up.set()
 
     async def _end_turn_task(self) -> None:
         if turn := self._turn_task:
@@ -197,7 +197,7 @@ class Conversation:
                 turn.result()
 
     async def _inbox(self) -> list[tuple[int, Command]]:
-        items = await self._context.store.inbox(self.state.id)
+        items = await self.context.store.inbox(self.state.id)
         return [(number, COMMANDS.validate_json(item)) for number, item in items]
 
     async def _turn(self) -> None:
@@ -205,12 +205,9 @@ class Conversation:
         try:
             if not self.state.workspace.is_dir():
                 raise UsageError(f"The workspace {self.state.workspace} is gone. Put it back, then resume.")
-            if self.state.host:
-                await self.hosted.settle(await self._agent())
+            take_messages = partial(self.take_inbox, lambda it: not it.interrupts)
+            if not await self.context.chat_agent.run_turn(self.context.chat, await self._agent(), take_messages):
                 return
-            await Loop(self._context.chat, await self._agent()).run(
-                partial(self.take_inbox, lambda it: not it.interrupts)
-            )
             ended = TurnEnded()
         except Suspended:
             return
@@ -229,11 +226,8 @@ class Conversation:
         await self._journal.decide(lambda: self._steering.end_turn(ended, reason))
 
     async def _agent(self) -> Agent:
-        context, model = self._context, self._context.model()
-        remote = await context.remote_tools()
-        if not (self.state.host or self.state.main.replies):
-            faults = context.mcp.faults(confined=context.confined)
-            await self._journal.commit(*(Notice(text=fault, level="error") for fault in faults))
+        context, model = self.context, self.context.model()
+        remote = await context.chat_agent.remote_tools()
         return Agent(
             thread=MAIN,
             model=model,
@@ -241,19 +235,18 @@ class Conversation:
             instructions=context.chat.prompts.render("system", guided=model.guided, workspace=context.workspace),
             tools=[*self._tools, *remote],
             access=context.chat_access(),
-            plugins=[self._workflows, ProjectInstructions(context, model)],
+            plugins=[self.workflows, ProjectInstructions(context, model)],
             person=context.person,
         )
 
     async def _compact(self) -> None:
-        if self.state.host:
-            raise UsageError(f"This conversation's context is kept by {self.state.host.host}. Compact it there.")
+        self.context.chat_agent.check_compactable()
         if self.state.main.open_calls:
             raise UsageError("Answer the agent's request first, then compact.")
-        if not await compact(self._context.chat, await self._agent(), everything=True):
+        if not await compact(self.context.chat, await self._agent(), everything=True):
             await self._journal.commit(Notice(text="There is nothing to compact yet."))
 
     def _keep_draft(self) -> list[Fact]:
         """What the user had already read of an interrupted reply stays in the conversation."""
-        text = self._feed.drafts.get(MAIN, "").strip()
+        text = self.state.drafts.get(MAIN, "").strip()
         return [Replied(message=AssistantMessage(text=text))] if text else []

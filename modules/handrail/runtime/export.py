@@ -13,7 +13,7 @@ from handrail.base.events import MAIN, agent_of
 from handrail.base.text import fence_for
 from handrail.run.data import is_silence
 from handrail.runtime.projection import PublicEvent
-from handrail.runtime.reporting import is_told_by_events
+from handrail.runtime.reporting_tools import is_told_by_events
 
 _ENDINGS = {"skipped": "failed, and was skipped", "failed": "failed", "rejected": "was rejected"}
 

@@ -24,18 +24,19 @@ from handrail.llm.models import Models
 from handrail.llm.providers import SECRET_VARIABLES
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.access import is_declared
-from handrail.runtime.allowance import Allowance
 from handrail.runtime.commands import Command, GiveFeedback
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.digest import Digest, digest_of
-from handrail.runtime.hosted.news import limits_of
+from handrail.runtime.host_agent import HostAgent
 from handrail.runtime.projection import PublicEvent, project
-from handrail.runtime.state import State
-from handrail.runtime.watching import Feed, Watcher
+from handrail.runtime.quota import DailyQuota
+from handrail.runtime.snapshot_file import SnapshotFile
+from handrail.runtime.state import State, Watcher
+from handrail.stages.chat_agent import ChatAgent
 from handrail.stages.context import RunContext
 from handrail.store.catalogue import Listing
 from handrail.store.journal import Journal
-from handrail.store.leases import Drafts, this_process
+from handrail.store.leases import Drafts, Lease, this_process
 from handrail.store.store import Store
 from handrail.tools.env_files import env_files
 from handrail.tools.mcp.tools import McpTools
@@ -123,10 +124,9 @@ class Handrail:
     async def check_feedback(self, conversation_id: str, feedback: GiveFeedback) -> None:
         """Raise whatever would refuse it, were its repeated effects confirmed. It needs no lease and logs nothing."""
         state = await self.read(conversation_id)
-        feed = Feed(state, Watcher(), self.settings.home)
-        context = self._context(state, Journal(self.store, state.id, state.seq, feed.on_commit), feed)
+        context = self._context(state, Journal(self.store, state.id, state.seq, state.on_commit))
         confirmed = feedback.model_copy(update={"repeat_effects": True})
-        await self._conversation(state, context, feed).check_feedback(confirmed)
+        await self._conversation(state, context).check_feedback(confirmed)
 
     async def post(self, conversation_id: str, command: Command) -> int:
         """Leave a command for whoever holds the conversation, now or next. Returns its number in the inbox."""
@@ -145,13 +145,14 @@ class Handrail:
         await self.store.catalogue.find(conversation_id)
         lease = await self.store.leases.take(conversation_id)
         try:
-            state, trace = await self._read_to_write(conversation_id)
-            feed = Feed(state, watcher or Watcher(), self.settings.home, trace)
-            journal = Journal(self.store, conversation_id, state.seq, feed.on_commit)
+            state = await self._read_to_write(conversation_id)
+            journal = Journal(self.store, conversation_id, state.seq, state.on_commit)
             journal.secrets |= self._keys()
             journal.recall(state.kept_secrets)
             if self.store.cluster:
-                feed.share = lambda: lease.show(Drafts(state.seq, scrub(feed.drafts, journal.secrets)))
+                state.watchers.append(_SharedDrafts(state, journal, lease))
+            snapshot_file = SnapshotFile(state, self.settings.home)
+            state.watchers += [snapshot_file, watcher or Watcher()]
             if joined and (state.owner or (state.main.messages and not state.host)):
                 raise ConflictError(f"Conversation {state.id} has Handrail's own agent, so no other can take it over.")
             joining = [joined] if joined and not state.host else []
@@ -159,11 +160,11 @@ class Handrail:
             await lease.plan(time.time() if served else None, state.seq)
             await journal.commit(Claimed(owner=this_process(), served=served), *joining)
             try:
-                yield self._conversation(state, self._context(state, journal, feed), feed)
+                yield self._conversation(state, self._context(state, journal))
             finally:
                 await journal.settled()
                 if not lease.lost:
-                    feed.write_snapshot(busy=False)
+                    snapshot_file.write(busy=False)
                     with suppress(StoreError):
                         await self._leave_digest(state)
                         if served and not state.has_work:
@@ -171,31 +172,38 @@ class Handrail:
         finally:
             await lease.release()
 
-    def _conversation(self, state: State, context: RunContext, feed: Feed) -> Conversation:
-        return Conversation(state, context, feed)
+    def _conversation(self, state: State, context: RunContext) -> Conversation:
+        return Conversation(state, context)
 
-    async def _read_to_write(self, conversation_id: str) -> tuple[State, Callable[[list[Event]], None] | None]:
+    async def _read_to_write(self, conversation_id: str) -> State:
         state = State(await self.store.catalogue.find(conversation_id), self.settings.home)
         state.apply(events := await self.store.events(conversation_id))
-        return state, self._tracer.follow(conversation_id, events) if self._tracer else None
+        if self._tracer:
+            state.watchers.append(_Traced(self._tracer.follow(conversation_id, events)))
+        return state
+
+    def _chat_agent(self, state: State) -> ChatAgent:
+        if state.host:
+            return HostAgent(self.models, self.mcp, state, state.host)
+        return ChatAgent(self.models, self.mcp, confined=state.owner is not None)
 
     async def _leave_digest(self, state: State) -> None:
-        limits = {"limits": limits_of(state)} if state.host else {}
         digest = digest_of(state)
-        text, at_rest = json.dumps(digest.model_dump(mode="json") | limits), not (digest.unfinished or digest.wake_at)
+        text = json.dumps({**digest.model_dump(mode="json"), **self._chat_agent(state).digest_fields()})
+        at_rest = not (digest.unfinished or digest.wake_at)
         await self.store.catalogue.leave_digest(state.id, state.seq, text, digest.status, at_rest=at_rest)
 
-    def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
-        payer = Allowance(self.settings, self.store.spending, state.owner) if state.owner else None
+    def _context(self, state: State, journal: Journal) -> RunContext:
+        payer = DailyQuota(self.settings, self.store.spending, state.owner) if state.owner else None
         dotenv = env_files(state.workspace, state.owner is not None, tuple(opened_by_settings(self.settings)))
         return RunContext(
-            chat=Chat(journal, state.threads, self._prompts, feed.on_draft, payer, env_files=dotenv),
+            chat=Chat(journal, state.threads, self._prompts, state.on_draft, payer, env_files=dotenv),
             runs=state.runs,
             instructions=state.instructions,
             person=Person(journal, state.requests, partial(self.flag_for, state)),
             workspace=state.workspace,
             owner=state.owner,
-            hosted=state.host is not None,
+            chat_agent=self._chat_agent(state),
             settings=self.settings,
             store=self.store,
             models=self.models,
@@ -223,6 +231,28 @@ class Handrail:
             return digest_of(await self.read(listing.id))
         except DamagedLogError as error:
             return Digest(conversation_id=listing.id, status="failed", detail=str(error))
+
+
+class _SharedDrafts(Watcher):
+    """Shows the drafts to other servers, through the lease."""
+
+    def __init__(self, state: State, journal: Journal, lease: Lease) -> None:
+        self._show: Callable[[], None] = lambda: lease.show(Drafts(state.seq, scrub(state.drafts, journal.secrets)))
+
+    def on_events(self, state: State, events: list[Event]) -> None:
+        if state.drafts:
+            self._show()
+
+    def on_draft(self, thread: str, text: str) -> None:
+        self._show()
+
+
+class _Traced(Watcher):
+    def __init__(self, trace: Callable[[list[Event]], None]) -> None:
+        self._trace = trace
+
+    def on_events(self, state: State, events: list[Event]) -> None:
+        self._trace(events)
 
 
 def _tracer(settings: Settings) -> "Tracer | None":

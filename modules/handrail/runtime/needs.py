@@ -52,7 +52,7 @@ async def _check_tools(context: RunContext, workflow: Workflow, own: Collection[
     def lacking(tools: Collection[str]) -> str:
         return ", ".join(glob for glob in workflow.requires if not any(fnmatchcase(tool, glob) for tool in tools))
 
-    if missing := lacking([*own, *(tool.name for tool in await context.remote_tools() if tool.available)]):
+    if missing := lacking([*own, *(tool.name for tool in await context.chat_agent.remote_tools() if tool.available)]):
         faults = context.mcp.faults(confined=context.confined)
         raise UsageError(" ".join([f"{workflow.name} requires tools that are not here: {missing}.", *faults]))
     prompt = context.chat.threads[MAIN].prompt if "chat" in workflow.kinds else None

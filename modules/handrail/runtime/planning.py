@@ -20,8 +20,8 @@ from handrail.runtime import commands as c
 from handrail.runtime.activation import check_given, pin_all, prepare
 from handrail.runtime.needs import check_needs
 from handrail.runtime.plugin import WorkflowPlugin
+from handrail.runtime.preconditions import check_plannable
 from handrail.runtime.summary import Summary
-from handrail.runtime.vetting import check_plannable
 from handrail.stages.context import RunContext
 
 _log = logging.getLogger(__name__)

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from handrail.authoring.library import Library
 from handrail.base.events import MAIN, Fact
 from handrail.base.folders import own_folder
 from handrail.base.prompts import Prompts
+from handrail.base.requests import Suspended
 from handrail.base.text import one_line
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Call, Thread
@@ -58,7 +60,15 @@ class WorkflowPlugin(Plugin):
         return self.wants_reply(thread)
 
     async def context(self, thread: Thread) -> Sequence[Fact]:
-        return await self._working.context(thread) if self._context.current else self._news(thread)
+        return await self._working.context(thread) if self._context.current else self._run_update(thread)
+
+    async def prepare_stage(self) -> None:
+        """Log what must precede any work on the chat's stage: the permission to start, the survey and the brief."""
+        main = self._context.chat.threads[MAIN]
+        if not main.open_calls:
+            with suppress(Suspended):
+                await self.clearance.get()
+                await self._context.chat.journal.commit(*await self.context(main))
 
     def guide(self, guide: Guide) -> Guide:
         if self._context.current:
@@ -85,7 +95,7 @@ class WorkflowPlugin(Plugin):
     def on_stop(self, thread: Thread) -> Sequence[Fact]:
         if self._context.current:
             return self._working.on_stop(thread)
-        return self._news(thread) if self.holds_turn(thread) else ()
+        return self._run_update(thread) if self.holds_turn(thread) else ()
 
     def wants_reply(self, thread: Thread) -> bool:
         """False once the run has stopped, or gone where the chat's agent has no part, unless the user spoke since."""
@@ -105,7 +115,7 @@ class WorkflowPlugin(Plugin):
         own = run.status == "done" and run.start.started_by == "agent" and run.in_turn
         return own and mark_of(run) not in thread.marks
 
-    def _news(self, thread: Thread) -> list[Fact]:
+    def _run_update(self, thread: Thread) -> list[Fact]:
         run = self._context.runs.current
         return [tell(brief(self._context, run), mark_of(run))] if run and mark_of(run) not in thread.marks else []
 
@@ -115,8 +125,8 @@ class WorkflowPlugin(Plugin):
         return run if run and run.end and run.moved_seq > self._context.chat.threads[MAIN].asked_seq else None
 
     def _is_closing(self) -> bool:
-        """Not for a host, whose turns may never be seen to end."""
-        run = None if self._context.hosted else self._just_ended()
+        """Whether a person's run has just finished, so that the agent may only say so until the user speaks."""
+        run = self._just_ended() if self._context.chat_agent.sees_user else None
         return run is not None and run.status == "done" and run.start.started_by == "person"
 
 

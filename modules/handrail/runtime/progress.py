@@ -35,7 +35,9 @@ def describe_run(run: Run | None) -> str:
     for done in finished:
         how = "passed by hand" if done.verdict == "override" else "passed" if done.status == "done" else done.status
         lines.append(f"- {done.visit.stage.name}, {how}: {one_line(done.report.summary, 200)}")
-    lines += [f"- {visit.stage.name}, {_standing(run, visit)}" for visit in islice(run.active.values(), _VISITS_SHOWN)]
+    lines += [
+        f"- {visit.stage.name}, {_progress_of(run, visit)}" for visit in islice(run.active.values(), _VISITS_SHOWN)
+    ]
     return "\n".join(lines)
 
 
@@ -48,7 +50,7 @@ def describe_artifacts(home: Path, runs: Iterable[Run]) -> str:
     return "\n".join(lines)
 
 
-def _standing(run: Run, visit: Visit) -> str:
+def _progress_of(run: Run, visit: Visit) -> str:
     if visit.error:
         return f"failed: {one_line(visit.error, 200)}"
     if isinstance(visit.stage, GatedStage):

@@ -9,7 +9,7 @@ from pathlib import Path
 from handrail.base.errors import DamagedLogError
 from handrail.runtime.attachments import discard_all
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.watching import snapshot_file
+from handrail.runtime.snapshot_file import snapshot_file
 from handrail.stages.context import run_folder, secrets_file
 
 

@@ -1,29 +1,69 @@
-"""All that a conversation's writer knows: where it stands, and its threads."""
+"""The state that a conversation's writer keeps, and the watchers that it tells of each change."""
 
+import logging
 from pathlib import Path
 
-from handrail.base.events import MAIN, Event, SecretKept
-from handrail.chat.events import MessageAdded
+from handrail.base.events import MAIN, Event, SecretKept, TurnEnded
+from handrail.chat.events import MessageAdded, Replied
 from handrail.chat.host_events import HostTold
 from handrail.chat.thread import Thread, Threads
-from handrail.run.events import Addressed
+from handrail.run.events import Addressed, RunEnded
 from handrail.runtime.summary import Summary
 from handrail.stages.instructions.log import InstructionLog
 from handrail.store.catalogue import Listing
 
+_log = logging.getLogger(__name__)
+
+
+class Watcher:
+    """Override the methods that you need. They run inside the conversation's work, so they must be quick."""
+
+    def on_events(self, state: "State", events: list[Event]) -> None:
+        """Called after the events are on disk and folded into the state."""
+
+    def on_draft(self, thread: str, text: str) -> None:
+        """Called with the text so far of the reply that is being written on a thread."""
+
+    def on_taken(self, number: int) -> None:
+        """Called when an inbox item is settled, right after the events that settled it."""
+
 
 class State(Summary):
+    """The summary, and the messages of every thread."""
+
     def __init__(self, listing: Listing, home: Path) -> None:
         super().__init__(listing, home)
         self.threads = Threads()
         self.instructions = InstructionLog()
         self.message_keys: set[str] = set()
         self.told = 0
+        """How many of the main thread's messages a host has been given."""
         self.kept_secrets: list[SecretKept] = []
+        self.drafts: dict[str, str] = {}
+        """The replies that are being written, by thread. They are not logged."""
+        self.watchers: list[Watcher] = []
 
     @property
     def main(self) -> Thread:
         return self.threads[MAIN]
+
+    def on_commit(self, events: list[Event], taken: int | None) -> None:
+        """Fold what the journal has appended, and tell the watchers. `taken` is the inbox item that it settled."""
+        self.apply(events)
+        for event in events if self.drafts else ():
+            drop_drafts(self.drafts, event)
+        for watcher in self.watchers:
+            try:
+                watcher.on_events(self, events)
+                if taken is not None:
+                    watcher.on_taken(taken)
+            except Exception:
+                _log.exception("A watcher failed")
+
+    def on_draft(self, thread: str, text: str) -> None:
+        self.drafts[thread] = text
+        for watcher in self.watchers:
+            watcher.on_draft(thread, text)
 
     def _fold(self, event: Event) -> None:
         super()._fold(event)
@@ -35,3 +75,15 @@ class State(Summary):
             self.told = event.fact.messages
         elif isinstance(event.fact, SecretKept):
             self.kept_secrets.append(event.fact)
+
+
+def drop_drafts(drafts: dict[str, str], event: Event) -> None:
+    """Remove the drafts that the event has finished, and those that nobody will finish now."""
+    match event.fact:
+        case Replied(thread=thread):
+            drafts.pop(thread, None)
+        case TurnEnded():
+            drafts.pop(MAIN, None)
+        case RunEnded():
+            for thread in drafts.keys() - {MAIN}:
+                del drafts[thread]

@@ -23,9 +23,16 @@ from handrail.runtime.feedback import prepare_feedback, revision_for
 from handrail.runtime.lineage import check_lineage
 from handrail.runtime.planning import Planning
 from handrail.runtime.plugin import WorkflowPlugin
+from handrail.runtime.preconditions import (
+    address,
+    answer,
+    check_message,
+    check_speakable,
+    check_task_taken,
+    check_unmoved,
+)
 from handrail.runtime.progress import describe_artifacts, describe_library, describe_run
 from handrail.runtime.state import State
-from handrail.runtime.vetting import address, answer, check_message, check_speakable, check_task_taken, check_unmoved
 from handrail.stages.context import RunContext
 
 Decision = Callable[[], list[Fact]]
@@ -101,7 +108,7 @@ class Steering:
     def keep_turn(self) -> list[Fact]:
         """While the loop is not running: begin a turn that the run calls for, or end one that has nothing to say."""
         state, main = self._state, self._state.main
-        if state.host or state.requests.own:
+        if state.requests.own or not self._context.chat_agent.sees_user:
             return []
         if not main.in_turn:
             return [TurnStarted()] if state.turn_is_due else []

@@ -80,7 +80,7 @@ def _brief(context: RunContext, run: Run, visit: Visit | None) -> str:
     findings = render("findings", guided=model.guided, field=field) if researches(run, visit) else ""
     return render(
         "brief" if agent.template == "business" else "brief-one-call",
-        host=_for_host(context, run, visit) if context.hosted and visit.is_chat else None,
+        host=_chat_details(context, run, visit) if visit.is_chat else None,
         guided=model.guided,
         workflow=workflow,
         stage=stage,
@@ -134,11 +134,9 @@ def _outcome(run: Run, tokens: int) -> str:
     return "\n".join([*lines, _json(result_of(run) or {}, tokens)]).strip()
 
 
-def _for_host(context: RunContext, run: Run, visit: Visit) -> dict[str, object]:
-    """A host's tools know none of Handrail's variables, and its history is searched for the mark."""
-    access = context.access(run, visit)
+def _chat_details(context: RunContext, run: Run, visit: Visit) -> Mapping[str, object] | None:
     note = NO_REVIEWER if context.lacks_reviewer and (visit.gated.review or run.workflow.end_conditions) else None
-    return {"run_dir": access.run_dir, "workflow_dir": access.workflow_dir, "mark": mark_of(run), "note": note}
+    return context.chat_agent.brief_details(context.access(run, visit), mark_of(run), note)
 
 
 def _json(values: Mapping[str, Any], tokens: int) -> str:

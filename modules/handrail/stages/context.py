@@ -20,10 +20,11 @@ from handrail.llm.models import Models
 from handrail.run.fold import Runs, as_of
 from handrail.run.state import ROOT, Run, Visit
 from handrail.stages.action import Action
+from handrail.stages.chat_agent import ChatAgent
 from handrail.stages.instructions.log import InstructionLog
 from handrail.store.store import Store
 from handrail.tools.bash.scripts import strict_script
-from handrail.tools.mcp.tools import McpTools, RemoteTool
+from handrail.tools.mcp.tools import McpTools
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
 from handrail.workflow.fields import input_variable
@@ -76,8 +77,7 @@ class RunContext:
     workspace: Path
     owner: str | None
     """A user of a multi-user server; None for whoever owns the data folder."""
-    hosted: bool
-    """Another program's agent does the stages."""
+    chat_agent: ChatAgent
     settings: Settings
     store: Store
     models: Models
@@ -142,27 +142,20 @@ class RunContext:
         allowed = (name for name in names if not self.confined or name in self.settings.user_secrets)
         return {name: os.environ[name] for name in allowed if name in os.environ}
 
-    async def remote_tools(self) -> list[RemoteTool]:
-        """A host brings its own."""
-        return [] if self.hosted else await self.mcp.tools(confined=self.confined)
-
     def model(self) -> Model:
-        """The one that does the chat's stages."""
-        return HOST_MODEL if self.hosted else self.models.get()
+        """The model that does the chat's stages."""
+        return self.chat_agent.model()
 
     @property
     def lacks_reviewer(self) -> bool:
-        """A host's run never falls back on the trial model: nobody would see its download, or know who judged."""
-        return self.hosted and not (
-            load_reviewer_settings(self.settings).model or self.models.configured or self.models.saved
-        )
+        return not (self.chat_agent.has_default_model or load_reviewer_settings(self.settings).model)
 
     def agent_model(self, run: Run, scope: str, own: str | None) -> Model:
         """A named agent's: its own, else its workflow's, else the user's."""
         return self.named_model(own or run.definition(scope).workflow.model)
 
     def named_model(self, name: str | None) -> Model:
-        if self.hosted and not (name or self.models.configured or self.models.saved):
+        if not (name or self.chat_agent.has_default_model):
             raise ModelError("No model is set for the workflow's own agents. The user must set HANDRAIL_MODEL.")
         return self.models.get(name)
 

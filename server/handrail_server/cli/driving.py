@@ -12,8 +12,8 @@ from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Command, Confirm, Interrupt, Respond
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
+from handrail.runtime.preconditions import answer
 from handrail.runtime.state import State
-from handrail.runtime.vetting import answer
 from handrail_server.cli.following import UnattendedError, follow, is_served
 from handrail_server.cli.terminal.live import LiveView
 

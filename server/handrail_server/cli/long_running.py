@@ -7,7 +7,7 @@ import signal
 from contextlib import suppress
 
 
-def begin_lasting() -> asyncio.Event:
+def prepare_process() -> asyncio.Event:
     """Gives what is set by a signal to stop."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -19,8 +19,8 @@ from handrail.base.settings import load_settings
 from handrail.run.snapshot import Snapshot
 from handrail.runtime import commands
 from handrail.runtime.handrail import Handrail
+from handrail.runtime.preconditions import check_plannable
 from handrail.runtime.removal import remove
-from handrail.runtime.vetting import check_plannable
 from handrail.workflow.fields import FieldSpec
 from handrail_server.cli.driving import drive, user_name
 from handrail_server.cli.following import follow, is_served

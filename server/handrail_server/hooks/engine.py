@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, TypeVar
 from handrail.base.settings import load_settings
 from handrail.hosts.workflows import Workflows
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.hosted.news import limits_of
+from handrail.runtime.host_agent import limits_of
 from handrail_server.hooks.session import Session
 
 if TYPE_CHECKING:
-    from handrail.runtime.hosted.limits import Limits
+    from handrail.runtime.host_agent import Limits
 
 T = TypeVar("T")
 _ASKING = {"ask_user": "ask_user"}

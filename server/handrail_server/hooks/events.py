@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from handrail_server.hooks.vetting import BOOKKEEPING, own_tool, vet
+from handrail_server.hooks.permissions import BOOKKEEPING, own_tool, vet
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeAlias, TypeVar
 
     from handrail import Workflows
-    from handrail.runtime.hosted.limits import Limits
+    from handrail.runtime.host_agent import Limits
     from handrail_server.hooks.session import Session
 
     T = TypeVar("T")

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from handrail.runtime.hosted.limits import Limits
+    from handrail.runtime.host_agent import Limits
 
 _GLANCE = """
     SELECT CASE WHEN digest_seq = (SELECT max(seq) FROM events WHERE conversation_id = c.id) THEN digest END,
@@ -111,7 +111,7 @@ class Session:
     def _ask(self, statement: str, *values: str) -> Any:
         """The one row, or None."""
         if self._is_shared:
-            from handrail_server.hooks.shared import ask_postgres
+            from handrail_server.hooks.postgres import ask_postgres
 
             return ask_postgres(self.home, statement, values)
         import sqlite3

@@ -64,4 +64,4 @@ async def earlier_files(call: Call, named: Iterable[EarlierArtifact]) -> list[tu
 
 async def _folder(call: Call, run_id: str) -> Path:
     view = await view_of_run(call.service, run_id, call.user.owner)
-    return folder_of(call.service.handrail.settings.home, view.standing.runs.all[run_id])
+    return folder_of(call.service.handrail.settings.home, view.summary.runs.all[run_id])

@@ -77,6 +77,6 @@ async def export_conversation(call: Call) -> web.Response:
     """The whole conversation as a Markdown file."""
     view = await call.view()
     events = await call.service.handrail.events(view.id)
-    text = await asyncio.to_thread(as_markdown, view.renamed or view.standing.title, events)
+    text = await asyncio.to_thread(as_markdown, view.renamed or view.summary.title, events)
     headers = DATA | {"Content-Disposition": f'attachment; filename="{view.id}.md"'}
     return web.Response(text=text, content_type="text/markdown", headers=headers)

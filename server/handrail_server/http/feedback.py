@@ -39,7 +39,7 @@ async def give_feedback(call: Call, body: NewFeedback) -> web.Response:
         raise UsageError("Give `stage` or `visit`, not both.")
     said = body.model_dump(include={"text", "passage", "repeat_effects"})
     command = GiveFeedback(on=name, stage=body.visit or body.stage, user=call.user.name, **said)
-    rework, runs = preview_feedback(view.standing.runs, command), view.standing.runs
+    rework, runs = preview_feedback(view.summary.runs, command), view.summary.runs
     if body.dry_run:
         await call.service.handrail.check_feedback(view.id, command)
     elif not revision_for(runs, command):

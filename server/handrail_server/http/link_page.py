@@ -52,7 +52,7 @@ def request_page(
     opened: Opened, form: Mapping[str, str] | None = None, error: UsageError | None = None
 ) -> web.Response:
     """After an `error`, it keeps what was typed in the `form`."""
-    request, standing, form = opened.request, opened.view.standing, form or {}
+    request, summary, form = opened.request, opened.view.summary, form or {}
     problems = error.problems if isinstance(error, FieldError) else {}
     controls = []
     for name, written in request.fields.items():
@@ -64,8 +64,8 @@ def request_page(
         status_of(error) if error else 200,
         title="Your answer is needed",
         request=request,
-        workflow=run.workflow.name if (run := standing.runs.live) else None,
-        owner=standing.owner,
+        workflow=run.workflow.name if (run := summary.runs.live) else None,
+        owner=summary.owner,
         user=opened.link.user,
         until=datetime.fromtimestamp(opened.link.expires_at, UTC).strftime("%Y-%m-%d %H:%M UTC"),
         controls=controls,

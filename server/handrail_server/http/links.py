@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from aiohttp import web
 
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
-from handrail.runtime.vetting import asked_again
+from handrail.runtime.preconditions import asked_again
 from handrail_server.http.link_page import answered_page, filled_in, notice_page, request_page
 from handrail_server.http.responses import status_of
 from handrail_server.http.routing import Call, Routes

@@ -27,7 +27,7 @@ from handrail.runtime.commands import (
     Typed,
     parse,
 )
-from handrail.runtime.vetting import address, check_message, check_plannable, check_speakable, check_unmoved
+from handrail.runtime.preconditions import address, check_message, check_plannable, check_speakable, check_unmoved
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.routing import Body, Call, Routes
 from handrail_server.serving.view import View
@@ -81,16 +81,16 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
 
 async def _submit_with_files(call: Call, view: View, command: Say | Activate | Plan | Replan, body: NewMessage) -> bool:
     """What can be refused is refused here, since a queued command's sender would not hear of it."""
-    if isinstance(command, Activate) and not already_running(view.standing.runs, command.name):
+    if isinstance(command, Activate) and not already_running(view.summary.runs, command.name):
         await asyncio.to_thread(call.library(view).get, command.name)
     if isinstance(command, Say):
-        check_speakable(view.standing)
+        check_speakable(view.summary)
     async with attaching(view, body.attachments, await earlier_files(call, body.artifacts)) as kept:
         command = command.model_copy(update={"attachments": kept})
         if isinstance(command, Say | Activate):
             check_message(command, call.service.handrail.models.get())
         else:
-            check_plannable(view.standing, command, call.service.handrail.models.get())
+            check_plannable(view.summary, command, call.service.handrail.models.get())
         return await call.service.submit(view, command, wait=PATIENCE * command.interrupts)
 
 
@@ -99,7 +99,7 @@ async def attaching(
     view: View, uploads: list[Upload], more: Sequence[tuple[str, bytes]] = ()
 ) -> AsyncIterator[tuple[Attachment, ...]]:
     """Stores the files, and removes them again if the command that they come with is refused."""
-    files, workspace = [*_decode(uploads), *more], view.standing.workspace
+    files, workspace = [*_decode(uploads), *more], view.summary.workspace
     attachments.check_size(files)
     kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
     try:
@@ -112,12 +112,12 @@ async def attaching(
 async def _submit_bare(call: Call, view: View, command: Command, body: NewMessage) -> bool:
     if isinstance(command, Retry):
         # Queued, it would be about whichever turn ends next.
-        command = command.model_copy(update={"seq": view.standing.exchange.to_retry(None).seq})
+        command = command.model_copy(update={"seq": view.summary.exchange.to_retry(None).seq})
     if isinstance(command, Tell):
         await view.catch_up()
         if not view.mail:
             # Refused from the inbox, it would also leave a notice in the conversation.
-            address(view.standing, command)
+            address(view.summary, command)
     if isinstance(command, Control):
         await refuse_if_moved(view, command)
     if body.attachments or body.artifacts:
@@ -129,14 +129,14 @@ async def refuse_if_moved(view: View, control: Control) -> None:
     """From the inbox, a stale control would cut the turn short before it was refused."""
     if control.run_id or control.visit:
         await view.catch_up()
-        check_unmoved(view.standing, control)
+        check_unmoved(view.summary, control)
 
 
 @routes("POST", "/api/conversations/{conversation_id}/retry", status=202)
 async def retry_turn(call: Call, body: Again) -> Accepted:
     """Ask again after a reply that failed, was empty or was cut off. 409 if the conversation has gone on since."""
     view = await call.view()
-    view.standing.exchange.to_retry(body.seq)
+    view.summary.exchange.to_retry(body.seq)
     done = await call.service.submit(view, Retry(seq=body.seq, user=call.user.name), wait=PATIENCE)
     return Accepted(conversation_id=view.id, queued=not done)
 
@@ -145,7 +145,7 @@ async def retry_turn(call: Call, body: Again) -> Accepted:
 async def stop_turn(call: Call) -> Snapshot:
     """Stop the turn, keeping what was said so far. A live run is paused, with all its branches and commands."""
     view = await call.view()
-    if view.busy or view.standing.in_turn or view.standing.has_work or view.standing.runs.live:
+    if view.busy or view.summary.in_turn or view.summary.has_work or view.summary.runs.live:
         await call.service.submit(view, Interrupt(user=call.user.name), wait=PATIENCE)
     return view.snapshot()
 

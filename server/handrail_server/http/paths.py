@@ -11,7 +11,7 @@ from handrail.run.dry import MAX_STEPS
 from handrail.run.path import RunPath, path_of
 from handrail.run.stand_in import DryAnswer, DryNeed
 from handrail.runtime.activation import check_shown
-from handrail.runtime.trying import start_dry
+from handrail.runtime.dry_run import start_dry
 from handrail.workflow.schema import Workflow
 from handrail_server.http.documents import shown_copy
 from handrail_server.http.responses import as_json, has_tag, unchanged
@@ -49,8 +49,8 @@ async def get_path(call: Call, query: PathQuery) -> web.Response:
     """The stages and routes that the run took, and its latest visits in full. With its ETag, no change is a 304."""
     name = call.request.match_info["run_id"]
     view = await view_of_run(call.service, name, call.user.owner)
-    run = view.standing.runs.all[name]
-    tag = f'"{name}-{view.run_ends.get(name, view.standing.seq)}-{query.workflow:d}"'
+    run = view.summary.runs.all[name]
+    tag = f'"{name}-{view.run_ends.get(name, view.summary.seq)}-{query.workflow:d}"'
     if has_tag(call.request, tag):
         return unchanged(tag)
 

@@ -18,7 +18,7 @@ from handrail.base.errors import BusyError, HandrailError, NotFoundError, UsageE
 from handrail.base.values import Value
 from handrail.run.snapshot import Snapshot
 from handrail.runtime import commands
-from handrail.runtime.vetting import check_plannable
+from handrail.runtime.preconditions import check_plannable
 from handrail.workflow.problems import Problem
 from handrail_server.http.documents import MAX_EDIT_BYTES, Document, changed_files, listed, parsed, working_document
 from handrail_server.http.drafts import Edits, Merged, Overlap, merged_with
@@ -71,7 +71,7 @@ async def start_plan(call: Call, body: NewPlan) -> Plan:
     try:
         return await _start(call, view, body)
     except HandrailError:
-        if not (view.standing.plans.all or view.mail):
+        if not (view.summary.plans.all or view.mail):
             with suppress(HandrailError):
                 await call.service.delete(view.id, owner)
         raise
@@ -80,7 +80,7 @@ async def start_plan(call: Call, body: NewPlan) -> Plan:
 @routes("GET", "/api/plans")
 async def list_plans(call: Call, query: PlanFilter) -> Plans:
     """A conversation's plans, the oldest first."""
-    return Plans(plans=[it.plan for it in (await call.view(query.conversation_id)).standing.plans.all.values()])
+    return Plans(plans=[it.plan for it in (await call.view(query.conversation_id)).summary.plans.all.values()])
 
 
 @routes("GET", _ONE, cost=0.2)
@@ -180,12 +180,12 @@ async def save_plan(call: Call, body: PlanSaving) -> Document:
 
 
 async def _start(call: Call, view: View, body: NewPlan) -> Plan:
-    key, plans = call.request.headers.get("Idempotency-Key"), view.standing.plans
+    key, plans = call.request.headers.get("Idempotency-Key"), view.summary.plans
     plan_id = new_plan_id(view.id, key and _digest(key, 16))
     if plan_id not in plans.all:
         kind = commands.Replan if body.redirect else commands.Plan
         command = kind(task=body.task.strip(), plan_id=plan_id, user=call.user.name)
-        check_plannable(view.standing, command, call.service.handrail.models.get())
+        check_plannable(view.summary, command, call.service.handrail.models.get())
         if not await call.service.submit(view, command, wait=PATIENCE):
             return Plan(plan_id=plan_id, conversation_id=view.id, task=command.task)
     return plans.get(plan_id).plan
@@ -198,9 +198,9 @@ async def _find(call: Call) -> tuple[View, Planned]:
         view = await call.view(conversation_of(plan_id))
     except NotFoundError:
         raise no_such_plan(plan_id) from None
-    if plan_id not in view.standing.plans.all:
+    if plan_id not in view.summary.plans.all:
         await view.catch_up()
-    return view, view.standing.plans.get(plan_id)
+    return view, view.summary.plans.get(plan_id)
 
 
 async def _now(call: Call, view: View, command: commands.Command) -> None:

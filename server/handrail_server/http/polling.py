@@ -68,18 +68,18 @@ class Events(Value):
 async def poll_conversation(call: Call, query: Since) -> web.Response:
     """What has happened since `after`. With the last ETag in If-None-Match, no news is a 304."""
     view = await call.view()
-    if query.after > view.standing.seq:
+    if query.after > view.summary.seq:
         await view.catch_up()
     seen = view.version
     if query.wait and ("If-None-Match" not in call.request.headers or has_tag(call.request, f'"{seen}"')):
         await view.until(
-            lambda: view.standing.seq > query.after or view.version != seen or call.service.closing,
+            lambda: view.summary.seq > query.after or view.version != seen or call.service.closing,
             min(query.wait, MAX_WAIT),
         )
     if view.gone:
         raise no_such_conversation(view.id)
     tag = f'"{view.version}"'
-    if query.after == view.standing.seq and has_tag(call.request, tag):
+    if query.after == view.summary.seq and has_tag(call.request, tag):
         return unchanged(tag)
     return as_json(await _poll(view, query), headers={"ETag": tag})
 
@@ -88,35 +88,35 @@ async def poll_conversation(call: Call, query: Since) -> web.Response:
 async def older_events(call: Call, query: Before) -> Events:
     """The events just before a number, oldest first."""
     view = await call.view()
-    last = min(query.before - 1, view.standing.seq)
+    last = min(query.before - 1, view.summary.seq)
     return Events(events=[project(view.id, event) for event in await view.events(max(last - query.limit, 0), last)])
 
 
 def _unread(view: View) -> list[int]:
     """A message that began the turn at work is with the model. One that was left over is, once the reply begins."""
-    exchange = view.standing.exchange
-    if view.standing.host or view.drafts.get(MAIN):
+    exchange = view.summary.exchange
+    if view.summary.host or view.drafts.get(MAIN):
         return []
     return [seq for seq in exchange.unread if seq < exchange.ended_seq or not view.busy]
 
 
 async def _poll(view: View, query: Since) -> Poll:
-    standing, run = view.standing, view.standing.runs.current
-    after = query.after if query.tail is None else max(query.after, standing.seq - query.tail)
-    last = min(standing.seq, after + query.limit)
+    summary, run = view.summary, view.summary.runs.current
+    after = query.after if query.tail is None else max(query.after, summary.seq - query.tail)
+    last = min(summary.seq, after + query.limit)
     # The events come last: reading them may take a while, and all else must be as it was at `last`.
     return Poll(
         conversation_id=view.id,
-        title=view.renamed or standing.title,
+        title=view.renamed or summary.title,
         seq=last,
-        more=last < standing.seq,
+        more=last < summary.seq,
         busy=view.busy,
-        unfinished=standing.has_work,
+        unfinished=summary.has_work,
         trouble=view.trouble,
         drafts={thread: text for thread, text in view.drafts.items() if text},
         queued=[Queued(key=it.key, text=it.text) for it in view.mail.values() if isinstance(it, Say | Activate)],
         unread=_unread(view),
-        unanswered=None if standing.host else standing.exchange.unanswered,
+        unanswered=None if summary.host else summary.exchange.unanswered,
         session_data=SessionData(workflow=view.snapshot(), stages=outline(run.workflow) if run else []),
         events=[project(view.id, event) for event in await view.events(after, last)],
     )

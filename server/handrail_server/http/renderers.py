@@ -68,4 +68,4 @@ async def get_renderer(call: Call, query: Which) -> StageRenderer:
 
 async def _run(call: Call) -> Run:
     run_id = call.request.match_info["run_id"]
-    return (await view_of_run(call.service, run_id, call.user.owner)).standing.runs.all[run_id]
+    return (await view_of_run(call.service, run_id, call.user.owner)).summary.runs.all[run_id]

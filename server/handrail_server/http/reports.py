@@ -19,4 +19,4 @@ async def get_reports(call: Call) -> RunReports:
     """The latest report of each `report` stage in this revision, with its evidence and what its check found."""
     name = call.request.match_info["run_id"]
     view = await view_of_run(call.service, name, call.user.owner)
-    return RunReports(reports=await asyncio.to_thread(reports_of, view.standing.runs.all[name]))
+    return RunReports(reports=await asyncio.to_thread(reports_of, view.summary.runs.all[name]))

@@ -59,7 +59,7 @@ class Reply(Body):
     fields: dict[str, Any] | None = None
 
 
-class Outcome(RootModel[Snapshot | RequestState]):
+class AnswerResult(RootModel[Snapshot | RequestState]):
     """The snapshot for the conversation's owner. For an approver, only the request's state, which has `request_id`."""
 
 
@@ -109,7 +109,7 @@ async def get_request(call: Call) -> RequestState:
     return state_of(await view_of_request(call.service, name, call.user.owner), name)
 
 
-@routes("POST", "/api/requests/{request_id}", returns=Outcome)
+@routes("POST", "/api/requests/{request_id}", returns=AnswerResult)
 async def answer_request(call: Call, body: Reply) -> web.Response:
     """Answer a question, a permission, an approval or a form. The same answer again is harmless; another gets 409.
 
@@ -119,4 +119,4 @@ async def answer_request(call: Call, body: Reply) -> web.Response:
     view = await view_of_request(call.service, name, call.user.owner)
     respond = Respond(request_id=name, user=call.user.name, **body.model_dump(exclude_none=True))
     status = 200 if await give_answer(call.service, view, respond) else 202
-    return as_json(view.snapshot() if view.standing.owner == call.user.owner else state_of(view, name), status)
+    return as_json(view.snapshot() if view.summary.owner == call.user.owner else state_of(view, name), status)

@@ -66,7 +66,7 @@ class Call:
 
     def library(self, view: View | None = None) -> Library:
         folder = own_folder(self.service.handrail.settings.home, self.user.owner)
-        return Library(folder, view.standing.workspace if view else self.workspace)
+        return Library(folder, view.summary.workspace if view else self.workspace)
 
     async def view(self, conversation_id: str | None = None) -> View:
         """The caller's conversation; by default the one in the path."""

@@ -29,7 +29,7 @@ async def stream_run(call: Call) -> web.StreamResponse:
     """
     name, streams = call.request.match_info["run_id"], call.server.streams
     view = await view_of_run(call.service, name, call.user.owner)
-    after = max(await _last_seen(call.request, view), view.standing.runs.all[name].start_seq - 1)
+    after = max(await _last_seen(call.request, view), view.summary.runs.all[name].start_seq - 1)
     if name in view.run_ends and after >= view.run_ends[name]:
         return web.Response(status=204, headers=DATA)
     if streams[call.user.name] >= MAX_STREAMS:
@@ -59,21 +59,21 @@ async def _stream(call: Call, response: web.StreamResponse, conversation_id: str
         if run_id in view.run_ends and after >= view.run_ends[run_id]:
             return
         await _news(call, view, after)
-        last = min(view.run_ends.get(run_id, view.standing.seq), after + _EVENTS_AT_ONCE)
+        last = min(view.run_ends.get(run_id, view.summary.seq), after + _EVENTS_AT_ONCE)
         events = [project(view.id, event) for event in await view.events(after, last)]
         text = "".join(f"id: {it.seq}\ndata: {it.model_dump_json()}\n\n" for it in events) or ": alive\n\n"
         after += len(events)
 
 
 async def _news(call: Call, view: View, after: int) -> None:
-    await view.until(lambda: view.standing.seq > after or call.service.closing, KEEP_ALIVE_SECONDS)
+    await view.until(lambda: view.summary.seq > after or call.service.closing, KEEP_ALIVE_SECONDS)
 
 
 async def _last_seen(request: web.Request, view: View) -> int:
     given = request.headers.get("Last-Event-ID", "").strip() or "0"
     if re.fullmatch(r"[0-9]{1,18}", given):
-        if int(given) > view.standing.seq:
+        if int(given) > view.summary.seq:
             await view.catch_up()
-        if int(given) <= view.standing.seq:
+        if int(given) <= view.summary.seq:
             return int(given)
     raise UsageError("Last-Event-ID must be the id of an event from this stream.")

@@ -84,7 +84,7 @@ async def start_run(call: Call, body: NewRun) -> Snapshot:
     view = None if body.conversation_id is None else await call.view(body.conversation_id)
     path, workflow, shown = await asyncio.to_thread(_wanted, call.library(view), body)
     inputs, key = body.inputs or {}, call.request.headers.get("Idempotency-Key")
-    check_inputs(workflow, inputs, view.standing.workspace if view else call.workspace)
+    check_inputs(workflow, inputs, view.summary.workspace if view else call.workspace)
     if body.draft:
         await asyncio.to_thread(require_model, call.service.handrail, workflow, call.library(view))
     command = Activate(

@@ -21,7 +21,7 @@ async def get_trace(call: Call) -> web.Response:
     """Its visits, calls, checks, reviews and waits. Times are Unix seconds. With its ETag, no change is a 304."""
     name = call.request.match_info["run_id"]
     view = await view_of_run(call.service, name, call.user.owner)
-    if has_tag(call.request, tag := f'"{name}-{view.standing.seq}"'):
+    if has_tag(call.request, tag := f'"{name}-{view.summary.seq}"'):
         return unchanged(tag)
     found = await asyncio.to_thread(timelines, view.id, await _log(call, view.id))
     return as_json(found[name], headers={"ETag": tag})

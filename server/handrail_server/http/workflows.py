@@ -97,10 +97,10 @@ async def workflow_status(call: Call, query: StatusQuery) -> web.Response:
 async def activate_workflow(call: Call, body: Activation) -> web.Response:
     """Start a workflow and set the agent to work. 202 if the agent is busy, and will start it in its next round."""
     view = await call.view(body.conversation_id)
-    if already_running(view.standing.runs, body.name):
+    if already_running(view.summary.runs, body.name):
         return as_json(view.snapshot())
     workflow = (await asyncio.to_thread(call.library(view).get, body.name)).loaded.require()
-    values = check_inputs(workflow, body.inputs or {}, view.standing.workspace)
+    values = check_inputs(workflow, body.inputs or {}, view.summary.workspace)
     key = call.request.headers.get("Idempotency-Key")
     command = commands.Activate(
         name=body.name, task=body.task or "", inputs=body.inputs or {}, user=call.user.name, key=key
@@ -118,7 +118,7 @@ async def deactivate_workflow(call: Call, body: Steer) -> Snapshot:
 
 
 def _needs_stopping(view: View) -> bool:
-    runs = view.standing.runs
+    runs = view.summary.runs
     return bool(runs.live or holds_chat(runs.current) or view.mail)
 
 
@@ -155,10 +155,8 @@ async def _steer(
 
 
 def _needs_resuming(view: View) -> bool:
-    run = view.standing.runs.current
-    return not (
-        run and ((view.busy and run.live) or (run.status in ("done", "waiting") and not view.standing.has_work))
-    )
+    run = view.summary.runs.current
+    return not (run and ((view.busy and run.live) or (run.status in ("done", "waiting") and not view.summary.has_work)))
 
 
 def _listing(library: Library) -> Workflows:

@@ -75,7 +75,7 @@ class Asking:
                 )
             if settled is None:
                 break
-            reply = settled if settled.text else await self._standing()
+            reply = settled if settled.text else await self._read_workflow()
         return self._with_problem(not_run(reply) if skipped else reply)
 
     async def resume(
@@ -84,7 +84,7 @@ class Asking:
         """The repeat of a call that ended with a dialog. The call itself is not run again."""
         self._tries = ticket.tries
         answered = await self._take(ticket.request_id, (responses or {}).get(_KEY))
-        reply = answered or await self._standing()
+        reply = answered or await self._read_workflow()
         reply = not_run(reply) if ticket.skipped else reply
         return await self.settle(reply, wait=False) if answered else self._with_problem(reply)
 
@@ -93,7 +93,7 @@ class Asking:
             return reply
         return replace(reply, text=f"{reply.text}\n\nTheir answer in the dialog was not taken. {self._problem}")
 
-    async def _standing(self) -> ToolReply:
+    async def _read_workflow(self) -> ToolReply:
         return await self._workflows.call(ReadWorkflow.name, {})
 
     def _has_dialogs(self) -> bool:
@@ -128,17 +128,17 @@ class Asking:
                     request_id, given.approve, given.text, fields=given.fields, remember=given.remember
                 )
                 self._tries, self._problem = 0, None
-                return reply if reply.text else await self._standing()
+                return reply if reply.text else await self._read_workflow()
             except ConflictError:
                 pass
             except UsageError as error:
                 self._tries, self._problem = self._tries + 1, str(error)
-                return await self._standing() if self._tries < _MOST_TRIES else None
+                return await self._read_workflow() if self._tries < _MOST_TRIES else None
         if await self._find(request_id):
             return None
         self._problem = None
         news = await self._workflows.wait(_LOOK_SECONDS)
-        return news if news and news.text else await self._standing()
+        return news if news and news.text else await self._read_workflow()
 
     async def _find(self, request_id: str) -> Request | None:
         """None unless it is open."""

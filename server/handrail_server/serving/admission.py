@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from handrail.base.errors import TooManyError
 from handrail.base.text import counted
 from handrail.runtime import commands as c
-from handrail.runtime.allowance import Allowance
 from handrail.runtime.handrail import Handrail
+from handrail.runtime.quota import DailyQuota
 from handrail_server.serving.view import View
 
 MAX_QUEUED = 20
@@ -28,7 +28,7 @@ class Admission:
     @asynccontextmanager
     async def admitting(self, view: View, command: c.Command) -> AsyncIterator[None]:
         """Raises `TooManyError`. Store the command within this, so that the user's next one is counted after it."""
-        owner = view.standing.owner
+        owner = view.summary.owner
         if isinstance(command, c.Interrupt | c.Deactivate):
             yield
         elif isinstance(command, c.Respond) and owner not in (None, command.user):
@@ -44,7 +44,7 @@ class Admission:
             async with self._turns[owner], self._store.leases.turn("admission", owner.encode().hex()):
                 _check_inbox(view)
                 if not isinstance(command, _DECISIONS):
-                    await Allowance(self._settings, self._store.spending, owner).check_left()
+                    await DailyQuota(self._settings, self._store.spending, owner).check_left()
                 at_work, cap = await self._at_work(owner), self._settings.user_runs
                 if view.id not in at_work and len(at_work) >= cap:
                     count = counted(cap, "conversation")

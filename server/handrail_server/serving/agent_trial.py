@@ -60,13 +60,13 @@ async def finish_trial(service: Service, view: View, agent: AgentSpec, is_wanted
     """Returns once the run ends or waits. One that is no longer wanted is stopped, and leaves no conversation."""
     while view.busy and is_wanted() and not (view.gone or service.closing):
         await view.until(lambda: not view.busy, _LOOK_SECONDS)
-    facts = [event.fact for event in await view.events(0, view.standing.seq)]
+    facts = [event.fact for event in await view.events(0, view.summary.seq)]
     choices = (RouterChoice.model_validate(it, from_attributes=True) for it in facts if isinstance(it, Routed))
     kept = agent.template == "business" and not (view.busy or view.gone)
     trial = AgentTrial(run=view.snapshot(), kept=kept, decision=next(choices, None))
     if not kept:
         with suppress(NotFoundError):
-            await service.delete(view.id, view.standing.owner)
+            await service.delete(view.id, view.summary.owner)
     return trial
 
 

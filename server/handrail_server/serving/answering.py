@@ -5,7 +5,7 @@ from pydantic import Field
 from handrail.base.errors import DamagedLogError, NotFoundError
 from handrail.base.values import Value
 from handrail.runtime.commands import Respond
-from handrail.runtime.vetting import answer, may_answer
+from handrail.runtime.preconditions import answer, may_answer
 from handrail.store.decisions import DecisionState
 from handrail_server.serving.service import Service
 from handrail_server.serving.view import View
@@ -37,7 +37,7 @@ async def view_of_request(service: Service, request_id: str, user: str | None) -
         if listing.owner == user:
             raise
         raise unknown from None
-    request = view.standing.requests.all.get(request_id)
+    request = view.summary.requests.all.get(request_id)
     if request is None or not (listing.owner == user or may_answer(request, user or "")):
         raise unknown
     return view
@@ -46,17 +46,17 @@ async def view_of_request(service: Service, request_id: str, user: str | None) -
 async def give_answer(service: Service, view: View, respond: Respond) -> bool:
     """False if it is stored, and still waits for the conversation's writer."""
     model = service.handrail.models.get()
-    if not answer(view.standing, respond, model):
+    if not answer(view.summary, respond, model):
         return True
     if not await service.submit(view, respond, wait=_PATIENCE_SECONDS):
         return False
     # Another process may have taken it, and found that another answer or a timeout was first.
-    answer(view.standing, respond, model)
+    answer(view.summary, respond, model)
     return True
 
 
 def state_of(view: View, request_id: str) -> RequestState:
-    requests = view.standing.requests
+    requests = view.summary.requests
     request, given = requests.all[request_id], requests.answers.get(request_id)
     state: DecisionState
     if given:

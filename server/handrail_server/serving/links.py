@@ -10,8 +10,8 @@ from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.requests import Request
 from handrail.base.values import Value
 from handrail.runtime.commands import Respond
+from handrail.runtime.preconditions import WHY_WITHDRAWN, check_right
 from handrail.runtime.projection import timestamp
-from handrail.runtime.vetting import WHY_WITHDRAWN, check_right
 from handrail.store.links import StoredLink
 from handrail_server.serving.answering import give_answer, view_of_request
 from handrail_server.serving.service import Service
@@ -48,10 +48,10 @@ class ApprovalLinks:
 
     async def fetch(self, view: View, request_id: str, user: str, base: str) -> ApprovalLink:
         """A person's own. Nobody can have another's, or the starter of a run could approve it in their name."""
-        request = view.standing.requests.all[request_id]
+        request = view.summary.requests.all[request_id]
         if request.kind not in LINKED_KINDS:
             raise UsageError(f"Only approvals and forms have links, and this is a {request.kind}.")
-        check_right(request, Respond(request_id=request_id, user=user, approve=True), view.standing.owner)
+        check_right(request, Respond(request_id=request_id, user=user, approve=True), view.summary.owner)
         if why := _why_dead(view, request_id, user):
             raise ConflictError(why)
         return await self.make(view.id, request_id, user, base, sent=False, replaces=request.replaces)
@@ -75,7 +75,7 @@ class ApprovalLinks:
             view = await view_of_request(self._service, link.request_id, user)
         except NotFoundError:
             raise unknown from None
-        requests = view.standing.requests
+        requests = view.summary.requests
         request = requests.all[link.request_id]
         # A link that has not been used goes with its request when that is asked again.
         while link.user not in request.approved_by and (again := requests.successor(request.id)):
@@ -90,19 +90,19 @@ class ApprovalLinks:
         """False if it is stored but not yet taken. An answer that is refused leaves the link as it was."""
         name, user, view = opened.request.id, opened.link.user, opened.view
         async with self._turns.setdefault((name, user), asyncio.Lock()):
-            if (why := _why_dead(view, name, user)) and not view.standing.requests.successor(name):
+            if (why := _why_dead(view, name, user)) and not view.summary.requests.successor(name):
                 raise DeadLinkError(why)
             respond = Respond(request_id=name, user=user, approve=approve, text=text, fields=fields)
             try:
                 return await give_answer(self._service, view, respond)
             except ConflictError as error:
-                if view.standing.requests.successor(name):
+                if view.summary.requests.successor(name):
                     raise
                 raise DeadLinkError(_why_dead(view, name, user) or str(error)) from None
 
 
 def _why_dead(view: View, request_id: str, user: str) -> str | None:
-    requests = view.standing.requests
+    requests = view.summary.requests
     given = requests.answers.get(request_id)
     queued = [it.user for it in view.mail.values() if isinstance(it, Respond) and it.request_id == request_id]
     if user in requests.all[request_id].approved_by:

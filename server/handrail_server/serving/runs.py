@@ -24,7 +24,7 @@ async def view_of_run(service: Service, run_id: str, owner: str | None) -> View:
     if (name := await service.handrail.store.runs.conversation_of(run_id, owner)) is None:
         raise NotFoundError(f"There is no run {run_id[:80]!r}. Check its id in the list of runs.")
     view = await service.view(name, owner)
-    if run_id not in view.standing.runs.all:
+    if run_id not in view.summary.runs.all:
         await view.catch_up()
     return view
 
@@ -35,7 +35,7 @@ async def list_runs(
     store, known = service.handrail.store, {}
     for run_id, conversation_id in await store.runs.undigested(owner):
         try:
-            run = (await service.view(conversation_id, owner)).standing.runs.all.get(run_id)
+            run = (await service.view(conversation_id, owner)).summary.runs.all.get(run_id)
             known[run_id] = run.state if run else "running"
         except HandrailError:
             known[run_id] = "failed"
@@ -61,14 +61,14 @@ async def start_in(
 ) -> Snapshot:
     """Now or not at all: a queued start would have no id to give."""
     await view.let_go()
-    if command.key and (earlier := view.standing.started_with.get(command.key)):
+    if command.key and (earlier := view.summary.started_with.get(command.key)):
         return view.snapshot_of(earlier)
-    busy, runs = BusyError("The conversation is at work. Stop it, or wait for it."), view.standing.runs
+    busy, runs = BusyError("The conversation is at work. Stop it, or wait for it."), view.summary.runs
     if runs.live:
         raise ConflictError(f"Run {runs.live.id} is live in this conversation. Let it finish, or stop it.")
     if view.busy:
         raise busy
-    workspace = view.standing.workspace
+    workspace = view.summary.workspace
     kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
     try:
         await service.submit(view, command.model_copy(update={"attachments": kept}), secret=True)
@@ -89,7 +89,7 @@ async def start_in_new(
         name = "k" + hashlib.sha256(json.dumps([owner, command.key, command.name]).encode()).hexdigest()[:20]
         with suppress(NotFoundError):
             earlier = await service.view(name, owner)
-            if first := next(iter(earlier.standing.runs.all.values()), None):
+            if first := next(iter(earlier.summary.runs.all.values()), None):
                 [started] = await earlier.events(first.start_seq - 1, first.start_seq)
                 if started.at > time.time() - KEPT_SECONDS:
                     return earlier.snapshot_of(first.id)
@@ -100,7 +100,7 @@ async def start_in_new(
     try:
         return await start_in(service, view, command, files)
     except HandrailError:
-        if not view.standing.runs.all:
+        if not view.summary.runs.all:
             with suppress(HandrailError):
                 await service.delete(view.id, owner)
         raise

@@ -12,8 +12,8 @@ from handrail.base.errors import BusyError, HandrailError
 from handrail.runtime.commands import Activate, Command, Compact, Interrupt, Say
 from handrail.runtime.digest import Digest, digest_of
 from handrail.runtime.handrail import Handrail
+from handrail.runtime.preconditions import check_task_taken
 from handrail.runtime.removal import remove
-from handrail.runtime.vetting import check_task_taken
 from handrail.store.catalogue import no_such_conversation
 from handrail.store.notifications import OUTSIDE
 from handrail.store.users import hash_token
@@ -76,7 +76,7 @@ class Service:
     async def view(self, conversation_id: str, owner: str | None) -> View:
         """Someone else's conversation is one that does not exist."""
         view = self._views.kept(conversation_id)
-        found = view.standing.owner if view else (await self._store.catalogue.find(conversation_id)).owner
+        found = view.summary.owner if view else (await self._store.catalogue.find(conversation_id)).owner
         if found != owner:
             raise no_such_conversation(conversation_id)
         return view or await self._views.get(conversation_id)
@@ -88,7 +88,7 @@ class Service:
         else:
             listings = await self._store.catalogue.page(owner, offset, limit)
         found = {
-            listing.id: digest_of(view.standing).as_of(listing, busy=view.busy)
+            listing.id: digest_of(view.summary).as_of(listing, busy=view.busy)
             for listing in listings
             if (view := self._views.kept(listing.id))
         }
@@ -103,7 +103,7 @@ class Service:
         """
         await view.let_go()
         if isinstance(command, Activate):
-            check_task_taken(view.standing, command)
+            check_task_taken(view.summary, command)
         async with self._admission.admitting(view, command):
             # Compacting takes a model's time, which a request should not have to wait for.
             if not isinstance(command, Compact) and await self._workers.carry_out(view, command):
@@ -112,8 +112,8 @@ class Service:
                 raise BusyError("The agent is working, and secret inputs can't be queued. Stop it, or wait for it.")
             if isinstance(command, Say):
                 await view.catch_up()
-                command = command.model_copy(update={"seen": tuple(view.standing.requests.open)})
-            seq, number = view.standing.seq, await self.handrail.post(view.id, command)
+                command = command.model_copy(update={"seen": tuple(view.summary.requests.open)})
+            seq, number = view.summary.seq, await self.handrail.post(view.id, command)
             await self._expect(view, number, command)
         done = await view.until(lambda: number not in view.mail, wait)
         if refusal := view.refusal(number, seq):
@@ -181,8 +181,8 @@ class Service:
                             await self._views.refresh(view)
                             if view.mail:
                                 self._workers.wake(view)
-                            elif view.standing.served and self._serves(view.standing.owner):
-                                self._timers.set(view.id, view.standing.wake_at)
+                            elif view.summary.served and self._serves(view.summary.owner):
+                                self._timers.set(view.id, view.summary.wake_at)
                 except HandrailError as error:
                     _log.warning("Can't follow other processes: %s", error)
                 with suppress(TimeoutError):
@@ -196,5 +196,5 @@ class Service:
         for name in {*with_mail, *self._timers.take_due()}:
             with suppress(HandrailError):
                 view = await self._views.get(name)
-                if self._serves(view.standing.owner) and not view.held_outside:
+                if self._serves(view.summary.owner) and not view.held_outside:
                     self._workers.wake(view)

@@ -27,7 +27,7 @@ class _Clerks(Workers):
 
     async def halt(self, view: View) -> None:
         await super().halt(view)
-        if self._closed or not view.standing.served:
+        if self._closed or not view.summary.served:
             return
         if view.busy:
             await self._handrail.post(view.id, Interrupt())
@@ -57,7 +57,7 @@ class SharedService(Service):
         for view in filter(None, map(self._views.kept, names[:])):
             if not view.busy:
                 await view.catch_up()
-                if not (view.busy or view.standing.wake_at) and view.id in names:
+                if not (view.busy or view.summary.wake_at) and view.id in names:
                     names.remove(view.id)
         return names
 

@@ -12,9 +12,8 @@ from handrail.run.events import RunEnded, RunResumed
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import COMMANDS, Command
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.state import State
+from handrail.runtime.state import State, Watcher, drop_drafts
 from handrail.runtime.summary import Summary
-from handrail.runtime.watching import Watcher, drop_drafts
 from handrail.store.catalogue import Listing
 
 _RECENT_EVENTS = 32
@@ -24,7 +23,7 @@ _RECENT_MAIL = 256
 class View(Watcher):
     def __init__(self, handrail: Handrail, listing: Listing) -> None:
         self.id = listing.id
-        self.standing = Summary(listing, handrail.settings.home)
+        self.summary = Summary(listing, handrail.settings.home)
         self.renamed = listing.title
         self.drafts: dict[str, str] = {}
         self.mail: dict[int, Command] = {}
@@ -49,8 +48,8 @@ class View(Watcher):
     @property
     def busy(self) -> bool:
         """It turns false with the event that ends the work, a moment before the lease is let go."""
-        has_work = self.handling or bool(self.mail) or self.standing.has_work
-        if self._store.cluster and self.standing.served:
+        has_work = self.handling or bool(self.mail) or self.summary.has_work
+        if self._store.cluster and self.summary.served:
             return has_work
         return self.held_outside or (self.working and has_work)
 
@@ -69,15 +68,15 @@ class View(Watcher):
     def snapshot(self) -> Snapshot:
         """The same object until something in it changes."""
         last, busy = self._snapshot, self.busy
-        if last is None or last.seq != self.standing.seq or last.busy != busy:
-            last = self._snapshot = self.standing.snapshot(busy=busy)
+        if last is None or last.seq != self.summary.seq or last.busy != busy:
+            last = self._snapshot = self.summary.snapshot(busy=busy)
         return last
 
     def snapshot_of(self, run_id: str) -> Snapshot:
-        run = self.standing.runs.all[run_id]
-        if run is self.standing.runs.current:
+        run = self.summary.runs.all[run_id]
+        if run is self.summary.runs.current:
             return self.snapshot()
-        return self.standing.snapshot(busy=False, earlier=run).model_copy(update={"seq": self.run_ends[run_id]})
+        return self.summary.snapshot(busy=False, earlier=run).model_copy(update={"seq": self.run_ends[run_id]})
 
     async def events(self, after: int, last: int) -> list[Event]:
         if after >= last:
@@ -106,19 +105,19 @@ class View(Watcher):
 
     async def catch_up(self) -> None:
         """Read what another process has done. The lease is looked at first, so that "not busy" has all its events."""
-        before = (self.held_outside, self.standing.seq, list(self.mail), dict(self.drafts))
+        before = (self.held_outside, self.summary.seq, list(self.mail), dict(self.drafts))
         held = None if self.working else await self._store.leases.look(self.id)
         mail = {number: COMMANDS.validate_json(item) for number, item in await self._store.inbox(self.id)}
         known = set(self.mail)
         # An item leaves the view only with the events that settle it.
-        self._apply(await self._store.events(self.id, self.standing.seq))
+        self._apply(await self._store.events(self.id, self.summary.seq))
         mail |= {number: command for number, command in self.mail.items() if number not in known}
         self.mail = {number: command for number, command in mail.items() if number not in self._taken}
         if not self.working:
             self.held_outside = held is not None
-            if held is None or held.seq >= self.standing.seq:
+            if held is None or held.seq >= self.summary.seq:
                 self.drafts = held.texts if held else {}
-        if before != (self.held_outside, self.standing.seq, list(self.mail), self.drafts):
+        if before != (self.held_outside, self.summary.seq, list(self.mail), self.drafts):
             self.changed()
 
     def refusal(self, number: int, after: int) -> HandrailError | None:
@@ -150,8 +149,8 @@ class View(Watcher):
     def _apply(self, events: list[Event]) -> None:
         """What is known already is skipped, and so is what lies past a gap: `catch_up` will bring it."""
         for event in events:
-            if event.seq == self.standing.seq + 1:
-                self.standing.apply([event])
+            if event.seq == self.summary.seq + 1:
+                self.summary.apply([event])
                 if self.working:
                     self._recent.append(event)
                 drop_drafts(self.drafts, event)

@@ -46,7 +46,7 @@ class Views:
         for view in views:
             if view.id not in heads:
                 self.drop(view)
-            elif heads[view.id] > view.standing.seq or view.mail or view.id in with_mail:
+            elif heads[view.id] > view.summary.seq or view.mail or view.id in with_mail:
                 await self.refresh(view)
 
     async def reload(self, view: View) -> None:

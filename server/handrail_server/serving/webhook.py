@@ -14,8 +14,8 @@ import aiohttp
 
 from handrail.base.errors import HandrailError
 from handrail.base.settings import signing_key
+from handrail.runtime.preconditions import may_answer
 from handrail.runtime.projection import timestamp
-from handrail.runtime.vetting import may_answer
 from handrail.store.deliveries import Delivery
 from handrail.store.notifications import ASKED
 from handrail.store.request_index import OpenRequest

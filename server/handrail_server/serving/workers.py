@@ -26,7 +26,7 @@ class Workers:
         self._closed = False
 
     def at_work(self, owner: str | None) -> list[View]:
-        return [view for view in self._tasks if view.standing.owner == owner and view.busy]
+        return [view for view in self._tasks if view.summary.owner == owner and view.busy]
 
     def wake(self, view: View) -> None:
         """See that the inbox is taken and an unfinished turn goes on."""
@@ -88,7 +88,7 @@ class Workers:
     async def _hold(self, view: View, command: Command | None, outcome: CommandResult) -> None:
         async with self._handrail.hold(view.id, view, served=True) as conversation:
             view.held_outside = False
-            if view.standing.seq != conversation.state.seq:
+            if view.summary.seq != conversation.state.seq:
                 await view.catch_up()
             refusal = None
             if command:
@@ -109,4 +109,4 @@ class Workers:
 
     def _after(self, view: View) -> None:
         if not (self._closed or view.gone or view.trouble or view.held_outside):
-            self._timers.set(view.id, view.standing.wake_at)
+            self._timers.set(view.id, view.summary.wake_at)

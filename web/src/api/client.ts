@@ -116,7 +116,7 @@ export const api = {
   inbox: (limit: number, etag: string | null) =>
     exchange<Schemas["Inbox"]>("GET", "/requests", { query: { limit }, etag }),
   answer: (requestId: string, body: Reply) =>
-    ask<Schemas["Outcome"]>("POST", `/requests/${encodeURIComponent(requestId)}`, { body }),
+    ask<Schemas["AnswerResult"]>("POST", `/requests/${encodeURIComponent(requestId)}`, { body }),
 
   workflows: async (id: string | null) =>
     (await ask<Schemas["Workflows"]>("GET", "/workflows", { query: { conversation_id: id } })).workflows,

@@ -31,7 +31,7 @@ class Appraiser:
     check_given: Callable[[Mapping[str, FieldSpec], Mapping[str, object]], Mapping[str, object]]
 
     async def remote_tools(self) -> list[str]:
-        return [tool.name for tool in await self.context.remote_tools() if tool.available]
+        return [tool.name for tool in await self.context.chat_agent.remote_tools() if tool.available]
 
     async def proposed(self, planned: Planned, number: int, choice: Choice) -> Option:
         """Raises `UsageError`."""

@@ -16,7 +16,6 @@ from handrail.insight.evals.case import EvalCase
 from handrail.insight.evals.suite import Member, Suite
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.state import State
-from handrail.runtime.watching import Feed
 from handrail.stages.context import RunContext
 from handrail.stages.instructions.prompt import ProjectInstructions
 from handrail.tools.tool import Access
@@ -35,14 +34,14 @@ class _Allowance(Plugin):
 
 
 class PlainConversation(Conversation):
-    def __init__(self, access: Access, replies: int, state: State, context: RunContext, feed: Feed) -> None:
-        super().__init__(state, context, feed)
+    def __init__(self, access: Access, replies: int, state: State, context: RunContext) -> None:
+        super().__init__(state, context)
         self._access = access
         self._allowance = _Allowance(replies)
 
     async def _agent(self) -> Agent:
         agent = await super()._agent()
-        project = ProjectInstructions(self._context, agent.model)
+        project = ProjectInstructions(self.context, agent.model)
         return replace(agent, access=self._access, plugins=[self._allowance, project])
 
 

@@ -27,8 +27,7 @@ from handrail.runtime.activation import check_inputs
 from handrail.runtime.commands import Activate, Command, Say
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.state import State
-from handrail.runtime.watching import Feed, Watcher
+from handrail.runtime.state import State, Watcher
 from handrail.stages.context import RunContext, as_variables, run_folder
 from handrail.tools.mirror import remove
 from handrail.tools.sandbox.home import SANDBOX_FOLDER
@@ -44,14 +43,14 @@ class _Scratch(Handrail):
     def __init__(self, settings: Settings, models: Models, hidden: Sequence[Path], flag: Flag | None) -> None:
         super().__init__(settings, flag=flag)
         self.models, self.shell = models, Shell(settings, hidden)
-        self.make: Callable[[State, RunContext, Feed], Conversation] = Conversation
+        self.make: Callable[[State, RunContext], Conversation] = Conversation
 
     async def __aexit__(self, *_: object) -> None:
         await self.mcp.aclose()
         await self.store.aclose()
 
-    def _conversation(self, state: State, context: RunContext, feed: Feed) -> Conversation:
-        return self.make(state, context, feed)
+    def _conversation(self, state: State, context: RunContext) -> Conversation:
+        return self.make(state, context)
 
 
 class _Errors(Watcher):

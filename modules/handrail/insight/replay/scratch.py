@@ -20,7 +20,6 @@ from handrail.llm.messages import ToolSpec
 from handrail.run.events import RunStarted, StageSurveyed
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.state import State
-from handrail.runtime.watching import Feed
 from handrail.stages.context import RunContext
 from handrail.stages.survey import UNSURVEYED, stamp
 from handrail.store.codec import Row, encode
@@ -72,8 +71,8 @@ class Scratch(Handrail):
         values = [(row.at, row.data, row.checksum, row.seq) for row in rows]
         await self.store.db.write(lambda db: db.executemany(statement, values))
 
-    def _context(self, state: State, journal: Journal, feed: Feed) -> RunContext:
-        context, stand_ins = super()._context(state, journal, feed), self._stand_ins
+    def _context(self, state: State, journal: Journal) -> RunContext:
+        context, stand_ins = super()._context(state, journal), self._stand_ins
         # The scratch folder has no secrets, but a file that an agent reads may hold one.
         for run in self._recorded_runs:
             replace(context, settings=self._real.settings).mask_secrets(run)

@@ -11,7 +11,7 @@ from handrail.base.settings import Settings
 from handrail.insight.replay.record import Record
 from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run.events import CheckRan, StageErrored, StageFinished
-from handrail.runtime.reporting import REPORTING_TOOLS
+from handrail.runtime.reporting_tools import REPORTING_TOOLS
 from handrail.stages.action import Action, Failed
 from handrail.tools.mcp.tools import McpTools
 from handrail.tools.shell import Shell, ShellResult

@@ -33,12 +33,12 @@ async def _serve(
     from handrail.base.settings import load_settings
     from handrail.runtime.handrail import Handrail
     from handrail_server.cli.driving import user_name
-    from handrail_server.cli.long_running import begin_lasting, until_stopped
+    from handrail_server.cli.long_running import prepare_process, until_stopped
     from handrail_server.http.guards import is_loopback
     from handrail_server.http.pages import NOT_BUILT, client_folder
     from handrail_server.http.serve import serving
 
-    stop = begin_lasting()
+    stop = prepare_process()
     async with Handrail(load_settings(model=model)) as handrail:
         if not (works or handrail.store.cluster):
             raise UsageError("With --no-worker, workers must share PostgreSQL: set HANDRAIL_DATABASE_URL.")

@@ -15,10 +15,10 @@ async def _work(model: str | None) -> None:
     from handrail.base.errors import UsageError
     from handrail.base.settings import load_settings
     from handrail.runtime.handrail import Handrail
-    from handrail_server.cli.long_running import begin_lasting, until_stopped
+    from handrail_server.cli.long_running import prepare_process, until_stopped
     from handrail_server.serving.queue_worker import QueueWorker
 
-    stop = begin_lasting()
+    stop = prepare_process()
     async with Handrail(load_settings(model=model)) as handrail:
         worker = QueueWorker(handrail)
         if not (handrail.models.configured or handrail.models.saved):

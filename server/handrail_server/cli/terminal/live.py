@@ -22,8 +22,7 @@ from handrail.run.state import Run
 from handrail.run.trail import Trail
 from handrail.runtime.progress import describe_artifacts
 from handrail.runtime.projection import project
-from handrail.runtime.state import State
-from handrail.runtime.watching import Watcher, drop_drafts
+from handrail.runtime.state import State, Watcher, drop_drafts
 from handrail_server.cli.terminal.console import plain, say
 from handrail_server.cli.terminal.panes import other_stages, panes, waits_for
 from handrail_server.cli.terminal.standing import status_line

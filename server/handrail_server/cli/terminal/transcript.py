@@ -13,7 +13,7 @@ from handrail.base.requests import FLAGS
 from handrail.base.text import clip, one_line
 from handrail.run.wording import state_label
 from handrail.runtime.projection import PublicEvent
-from handrail.runtime.reporting import is_told_by_events
+from handrail.runtime.reporting_tools import is_told_by_events
 from handrail.runtime.state import State
 from handrail_server.cli.terminal.console import plain
 from handrail_server.cli.terminal.lines import Lines

@@ -6,23 +6,7 @@ from fnmatch import fnmatchcase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NotRequired, TypedDict
-
-    class Limits(TypedDict):
-        """Each writer leaves these under `limits` in a hosted conversation's digest."""
-
-        news: bool
-        """The model has yet to be told something, so these can't be gone by: take the conversation over first."""
-        blocked: str | None
-        """Why no call may run now."""
-        stage: str | None
-        """None unless a run is live."""
-        tools: list[str] | None
-        read_only: bool
-        run_dir: str | None
-        """From the data folder."""
-        readable: NotRequired[list[str]]
-        """The folders of all the conversation's runs, from the data folder. A digest from 0.1.0 lacks it."""
+    from handrail.runtime.host_agent import Limits
 
 
 LOOKING = frozenset({"read_file", "list_files", "search_files", "fetch_url", "ask_user"})

@@ -15,7 +15,7 @@ def today() -> int:
     return int(time.time() // _DAY_SECONDS)
 
 
-class Allowance:
+class DailyQuota:
     """Pays for a conversation's calls while one process holds it. It counts them even if no limit is set yet."""
 
     def __init__(self, settings: Settings, spending: Spending, name: str) -> None:

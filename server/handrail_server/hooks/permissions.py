@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 
-from handrail.runtime.hosted.limits import LOOKING, refusal
+from handrail.hosts.limits import LOOKING, refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from handrail.runtime.hosted.limits import Limits
+    from handrail.runtime.host_agent import Limits
     from handrail_server.hooks.session import Session
 
 ALIASES = {

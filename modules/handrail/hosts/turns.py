@@ -9,41 +9,21 @@ from contextlib import suppress
 from handrail.base.events import Fact, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Suspended
 from handrail.base.text import mask
-from handrail.chat.agent import Agent
-from handrail.chat.calls import Calls
 from handrail.chat.events import MessageAdded, Replied
 from handrail.chat.host_events import HostTold
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from handrail.run.halts import on_message
-from handrail.runtime.hosted.news import untold
-from handrail.runtime.hosted.tools import PauseForUser
-from handrail.runtime.plugin import WorkflowPlugin
-from handrail.runtime.state import State
+from handrail.runtime.conversation import Conversation
+from handrail.runtime.host_agent import PauseForUser, untold
 from handrail.stages.brief import brief, mark_of
-from handrail.stages.context import RunContext
 
 
-class HostedTurns:
-    def __init__(self, state: State, context: RunContext, workflows: WorkflowPlugin) -> None:
-        self._state = state
-        self._context = context
-        self._workflows = workflows
-        self._journal = context.chat.journal
-
-    async def settle(self, agent: Agent) -> None:
-        """Raises `Suspended` when a call waits for a person."""
-        calls = Calls(self._context.chat, agent)
-        while self._state.main.open_calls:
-            await calls.settle(self._state.main.open_calls[0])
-
-    async def keep_up(self) -> None:
-        """What must be logged before the host touches anything: a permission to start, the survey and the brief."""
-        if self._state.main.open_calls:
-            return
-        with suppress(Suspended):
-            if self._context.runs.live:
-                await self._workflows.clearance.get()
-            await self._journal.commit(*await self._workflows.context(self._state.main))
+class HostTurns:
+    def __init__(self, conversation: Conversation) -> None:
+        self._state = conversation.state
+        self._context = conversation.context
+        self._workflows = conversation.workflows
+        self._journal = conversation.context.chat.journal
 
     async def begin_round(self) -> None:
         """Stops the run if a limit is reached."""
@@ -51,7 +31,7 @@ class HostedTurns:
             await self._journal.commit(*self._turn())
             with suppress(Suspended):
                 await self._workflows.before_model(self._state.main)
-            await self.keep_up()
+            await self._workflows.prepare_stage()
 
     async def end_turn(self) -> None:
         if self._state.in_turn and not self._state.requests.open:
@@ -84,7 +64,7 @@ class HostedTurns:
             await self._journal.decide(lambda: self._workflows.on_stop(main))
             if self._context.current:
                 return False
-        await self.keep_up()
+        await self._workflows.prepare_stage()
         await self.end_turn()
         return True
 

@@ -6,28 +6,16 @@ from typing import Any, Literal
 from handrail.base.errors import UsageError
 from handrail.gate.report_tool import ReportTool
 from handrail.llm.messages import ToolSpec
+from handrail.runtime.host_agent import PauseForUser
 from handrail.runtime.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow
-from handrail.tools.ask_user import QuestionArguments
-from handrail.tools.tool import CallContext, Tool, ToolOutput
+from handrail.tools.tool import Tool
 
 Shape = Literal["anthropic", "openai", "openai-chat"]
 
 _TASK = {"type": "string", "description": "The user's request, in their own words."}
 
 
-class PauseForUser(Tool[QuestionArguments]):
-    """The host has the user's ear. All that this does is let the turn end without a reminder."""
-
-    name = "ask_user"
-    description = "Call this before you stop in mid-stage to ask the user something."
-    arguments = QuestionArguments
-    repeatable = True
-
-    async def run(self, arguments: QuestionArguments, context: CallContext) -> ToolOutput:
-        return ToolOutput("Now put the question to the user and end your turn. The stage stays open.")
-
-
-def hosted_specs(others: Collection[Tool[Any]]) -> list[ToolSpec]:
+def host_specs(others: Collection[Tool[Any]]) -> list[ToolSpec]:
     start = ActivateWorkflow.declared()
     properties = start.parameters["properties"] | {"task": _TASK}
     rest: list[type[Tool[Any]]] = [ReportTool, DeactivateWorkflow, ReadWorkflow, CreateWorkflow, PauseForUser]

@@ -25,28 +25,28 @@ def check_message(command: Say | Activate, model: Model) -> None:
         raise UsageError("The message is empty.")
 
 
-def check_speakable(standing: Summary) -> None:
-    if standing.host:
-        raise ConflictError(f"This conversation's agent runs in {standing.host.host}. Write to it there.")
+def check_speakable(summary: Summary) -> None:
+    if summary.host:
+        raise ConflictError(f"This conversation's agent runs in {summary.host.host}. Write to it there.")
 
 
-def check_plannable(standing: Summary, command: Plan | Replan, model: Model) -> None:
-    check_speakable(standing)
+def check_plannable(summary: Summary, command: Plan | Replan, model: Model) -> None:
+    check_speakable(summary)
     if not command.task.strip():
         raise UsageError(f"Say what you want done, as in: /{command.do} Find out why sales fell.")
     _check_size(command.task, model)
     if isinstance(command, Replan):
-        if standing.runs.current is None:
+        if summary.runs.current is None:
             raise ConflictError("Nothing has run here, so there is no direction to change. Use /plan TASK.")
-    elif run := standing.runs.live:
+    elif run := summary.runs.live:
         raise ConflictError(f"The workflow {run.workflow.name} is running here. /replan TEXT stops it and plans again.")
-    elif standing.in_turn:
+    elif summary.in_turn:
         raise ConflictError("The agent's turn is not over. Let it finish, or stop it, and then ask for a plan.")
 
 
-def check_unmoved(standing: Summary, control: Control) -> None:
+def check_unmoved(summary: Summary, control: Control) -> None:
     """A control belongs to the run and the visit that it was shown for."""
-    if (change := _change_since(standing.runs.current, control)) is not None:
+    if (change := _change_since(summary.runs.current, control)) is not None:
         raise ConflictError(f"Nothing was done, because {change}. Look at the run as it is now, then decide.")
 
 
@@ -64,25 +64,25 @@ def _change_since(run: Run | None, control: Control) -> str | None:
     return f"the run is {now} now, and no longer at {then}"
 
 
-def check_task_taken(standing: Summary, activate: Activate) -> None:
+def check_task_taken(summary: Summary, activate: Activate) -> None:
     """To start the live run again is harmless, but it would not hear of another task."""
-    run = standing.runs.live if activate.typed else None
-    if run and already_running(standing.runs, activate.name) and activate.task not in run.start.task:
+    run = summary.runs.live if activate.typed else None
+    if run and already_running(summary.runs, activate.name) and activate.task not in run.start.task:
         raise ConflictError(
             f"{run.workflow.name} is running here already, with another task. "
             "Send your words as a message, or stop it first."
         )
 
 
-def address(standing: Summary, tell: Tell) -> Addressed:
-    if (run := standing.runs.live) is None:
+def address(summary: Summary, tell: Tell) -> Addressed:
+    if (run := summary.runs.live) is None:
         raise ConflictError("No workflow is running, so no agent of one is at work.")
     return rules.address(run, tell.to, tell.text, tell.user, tell.key)
 
 
-def answer(standing: Summary, respond: Respond, model: Model) -> list[Fact]:
+def answer(summary: Summary, respond: Respond, model: Model) -> list[Fact]:
     """The facts that settle the request or count toward its quorum; none if it has this very answer already."""
-    requests, name = standing.requests, respond.request_id
+    requests, name = summary.requests, respond.request_id
     request, earlier = requests.all.get(name), requests.answers.get(name)
     if again := requests.successor(name):
         raise asked_again(again)
@@ -92,11 +92,11 @@ def answer(standing: Summary, respond: Respond, model: Model) -> list[Fact]:
         raise ConflictError(f"Request {name} no longer needs an answer: {WHY_WITHDRAWN}.")
     if earlier:
         with suppress(UsageError):
-            if _as_answer(request, respond, standing) == earlier:
+            if _as_answer(request, respond, summary) == earlier:
                 return []
         raise ConflictError(f"Request {name} has been answered otherwise, by {earlier.by}, who {earlier.verb} it.")
-    check_right(request, respond, standing.owner)
-    given = _as_answer(request, respond, standing)
+    check_right(request, respond, summary.owner)
+    given = _as_answer(request, respond, summary)
     _check_size(respond.text or "", model)
     if given.approve and len(request.approved_by) + 1 < request.quorum:
         return [Endorsed(request_id=name, answer=given)]
@@ -126,7 +126,7 @@ def check_right(request: Request, respond: Respond, owner: str | None) -> None:
     raise ForbiddenError(f"This is for {', '.join(request.approvers)} to answer.")
 
 
-def _as_answer(request: Request, respond: Respond, standing: Summary) -> Answer:
+def _as_answer(request: Request, respond: Respond, summary: Summary) -> Answer:
     approve, text = respond.approve, respond.text
     if respond.fields and not request.fields:
         raise UsageError("Fields fill in a form, and this request is not one.")
@@ -142,7 +142,7 @@ def _as_answer(request: Request, respond: Respond, standing: Summary) -> Answer:
     elif approve is None:
         do = "Fill in its fields, or reject it" if request.kind == "form" else "Approve or reject this"
         raise UsageError(f"{do}; text alone is neither: {request.prompt}")
-    fields = _filled_in(request, respond, standing) if approve else {}
+    fields = _filled_in(request, respond, summary) if approve else {}
     remember, whole = respond.remember or respond.remember_all, respond.remember_all
     return Answer(approve=approve, text=text, remember=remember, remember_all=whole, by=respond.user, fields=fields)
 
@@ -154,9 +154,9 @@ def _approves(request: Request, respond: Respond) -> bool:
     return respond.approve
 
 
-def _filled_in(request: Request, respond: Respond, standing: Summary) -> dict[str, object]:
+def _filled_in(request: Request, respond: Respond, summary: Summary) -> dict[str, object]:
     specs = {name: FieldSpec.model_validate(spec) for name, spec in request.fields.items()}
-    return check_given(specs, respond.fields, standing.workspace, "field")
+    return check_given(specs, respond.fields, summary.workspace, "field")
 
 
 def _is_among(user: str, names: Iterable[str]) -> bool:

@@ -3,13 +3,14 @@
 A host that calls `before_model` has rounds as Handrail's own loop does. For any other, each call is a round.
 """
 
+from handrail.hosts.turns import HostTurns
 from handrail.runtime.conversation import Conversation
 from handrail.stages.brief import mark_of
 
 STALE = "Not run: the workflow moved after you wrote this call. Go by its latest brief."
 
 
-class Pace:
+class Rounds:
     def __init__(self) -> None:
         self.in_round = False
         self.reported = False
@@ -39,5 +40,5 @@ class Pace:
 
     async def count(self, conversation: Conversation, *, calls: int) -> None:
         if not self.counted:
-            await conversation.hosted.count_round(calls)
+            await HostTurns(conversation).count_round(calls)
             self.counted = self.in_round

@@ -1,1 +1,0 @@
-"""A conversation whose agent loop is another program's."""
