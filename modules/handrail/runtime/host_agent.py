@@ -12,17 +12,17 @@ from handrail.base.errors import UsageError
 from handrail.chat.agent import Agent, Chat
 from handrail.chat.calls import Calls
 from handrail.chat.host_events import HostJoined
+from handrail.llm.host_model import HOST_MODEL
 from handrail.llm.messages import ToolResult, UserMessage
 from handrail.llm.model import Model
 from handrail.llm.models import Models
-from handrail.llm.host_model import HOST_MODEL
 from handrail.run.halts import holds_chat, no_tools_text
 from handrail.runtime.state import State
 from handrail.stages.brief import mark_of
 from handrail.stages.chat_agent import ChatAgent, Step
 from handrail.stages.context import run_folder
-from handrail.tools.mcp.tools import McpTools, RemoteTool
 from handrail.tools.ask_user import QuestionArguments
+from handrail.tools.mcp.tools import McpTools, RemoteTool
 from handrail.tools.tool import Access, CallContext, Tool, ToolOutput
 
 _ELSEWHERE = "Handrail is doing the workflow's current stages itself. Call read_workflow to wait for them."

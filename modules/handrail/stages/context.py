@@ -14,7 +14,6 @@ from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.base.text import found_secrets, with_secrets
 from handrail.chat.agent import Chat
 from handrail.chat.person import Person
-from handrail.llm.host_model import HOST_MODEL
 from handrail.llm.model import Model
 from handrail.llm.models import Models
 from handrail.run.fold import Runs, as_of

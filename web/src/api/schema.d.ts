@@ -1742,6 +1742,11 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /**
+         * AnswerResult
+         * @description The snapshot for the conversation's owner. For an approver, only the request's state, which has `request_id`.
+         */
+        AnswerResult: components["schemas"]["Snapshot"] | components["schemas"]["RequestState"];
         /** ApprovalLink */
         ApprovalLink: {
             /** Url */
@@ -2655,6 +2660,24 @@ export interface components {
              */
             draft: boolean;
         };
+        /**
+         * LoadProgress
+         * @description Slow work before a model can answer, such as a download. With no `total`, `label` is only to be shown.
+         */
+        LoadProgress: {
+            /** Label */
+            label: string;
+            /**
+             * Done
+             * @default 0
+             */
+            done: number;
+            /**
+             * Total
+             * @default null
+             */
+            total: number | null;
+        };
         /** LoopItem */
         LoopItem: {
             /** Index */
@@ -2751,7 +2774,7 @@ export interface components {
             trial: components["schemas"]["TrialModel"];
             /** Trying */
             trying: boolean;
-            progress: components["schemas"]["Progress"] | null;
+            progress: components["schemas"]["LoadProgress"] | null;
             /** Error */
             error: string | null;
         };
@@ -2990,11 +3013,6 @@ export interface components {
              */
             tools: string[] | null;
         };
-        /**
-         * Outcome
-         * @description The snapshot for the conversation's owner. For an approver, only the request's state, which has `request_id`.
-         */
-        Outcome: components["schemas"]["Snapshot"] | components["schemas"]["RequestState"];
         /** Outcomes */
         Outcomes: {
             /**
@@ -3429,24 +3447,6 @@ export interface components {
              * @default null
              */
             stage: string | null;
-        };
-        /**
-         * Progress
-         * @description Slow work before a model can answer, such as a download. With no `total`, `label` is only to be shown.
-         */
-        Progress: {
-            /** Label */
-            label: string;
-            /**
-             * Done
-             * @default 0
-             */
-            done: number;
-            /**
-             * Total
-             * @default null
-             */
-            total: number | null;
         };
         /** PublicEvent */
         PublicEvent: {
@@ -5225,7 +5225,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Outcome"];
+                    "application/json": components["schemas"]["AnswerResult"];
                 };
             };
             /** @description Queued */
@@ -5234,7 +5234,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Outcome"];
+                    "application/json": components["schemas"]["AnswerResult"];
                 };
             };
             /** @description A refusal or a failure */
