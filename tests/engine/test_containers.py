@@ -8,7 +8,6 @@ import pytest
 from handrail.base.errors import UsageError
 from handrail.insight.replay.rules import replay
 from handrail.kinds import working
-from handrail.run import rules
 from handrail.runtime.commands import Deactivate, parse
 from tests.support.engine import (
     agent,
@@ -168,7 +167,7 @@ async def test_a_survey_is_dropped_if_its_visit_ends_while_it_waits_to_be_logged
 
     async def overtaken(context, run, visit):
         surveyed = await survey(context, run, visit)
-        stops.append(asyncio.create_task(context.chat.journal.commit(*rules.stop(run, "paused", "Enough."))))
+        stops.append(asyncio.create_task(context.stop("paused", "Enough.")))
         await asyncio.sleep(0)
         return surveyed
 

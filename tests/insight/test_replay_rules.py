@@ -11,7 +11,7 @@ from handrail.base.errors import NotFoundError
 from handrail.base.requests import Answered
 from handrail.insight.replay import rules as replay_rules
 from handrail.insight.replay.replaying import replay
-from handrail.run import advance, moves, rules
+from handrail.run import advance, gate, limits, moves, state
 from handrail.run import events as e
 from handrail.runtime.commands import Restart
 from handrail.tools.shell import Shell, ShellResult
@@ -19,6 +19,8 @@ from handrail_server.cli.main import app
 from tests.support.engine import command, engine
 from tests.support.rig import passes, rejects, report, stage
 from tests.support.scripted import say
+
+NO_CHECK_IS_DUE = "Stage write can't take a check's result: it is at the gate, and has passed every step."
 
 
 @pytest.fixture(scope="module")
@@ -78,11 +80,11 @@ def test_an_honest_log_agrees_in_every_run_event(events):
 @pytest.mark.parametrize(
     ("module", "name", "value", "expected"),
     [
-        (rules, "MAX_REMINDERS", 0, ("write", "reminded", "run_ended", None)),
-        (rules, "is_gated", lambda *_: False, ("write", "check_ran", "stage_finished", None)),
+        (limits, "MAX_REMINDERS", 0, ("write", "reminded", "run_ended", None)),
+        (gate, "is_gated", lambda *_: False, ("write", "check_ran", None, NO_CHECK_IS_DUE)),
         (advance, "case_taken", lambda *_: None, ("choose", "stage_finished", "stage_finished", None)),
         (moves, "_FIRST_RETRY_SECONDS", 5, ("count", "stage_errored", "stage_errored", None)),
-        (rules.Run, "max_rounds", lambda *_: 2, ("write", "model_used", "run_ended", None)),
+        (state.Run, "max_rounds", lambda *_: 2, ("write", "model_used", "run_ended", None)),
     ],
 )
 def test_a_changed_rule_is_named_where_it_first_tells(events, monkeypatch, module, name, value, expected):
@@ -100,19 +102,19 @@ SEVEN_IS_TWO = {"report": {"summary": "Ran count", "route": "choose", "output": 
             e.CheckRan,
             "write",
             {"exit_code": 1},
-            ("write", "review_started", None, "The report has not passed its checks."),
+            ("write", None, "report_refused", None),
         ),
         (e.CheckRan, "write", {"command": "true"}, ("write", "check_ran", "check_ran", None)),
         (
             e.Reviewed,
             "write",
             {"passed": False},
-            ("write", "signed_off", None, "The report has not passed its review."),
+            ("write", None, "report_refused", None),
         ),
-        (e.SignedOff, "write", None, ("write", "stage_finished", None, "The report has not passed its approval.")),
+        (e.SignedOff, "write", None, ("write", "stage_finished", None, "The report has not passed its sign-off.")),
         (e.StageFinished, "count", SEVEN_IS_TWO, ("choose", "stage_finished", "stage_finished", None)),
         (e.StageOpened, "rest", {"stage": "ask"}, ("ask", "stage_opened", "stage_opened", None)),
-        (Answered, None, {"answer": {"approve": False}}, ("ask", "stage_finished", None, "Nobody has approved it.")),
+        (Answered, None, {"answer": {"approve": False}}, ("ask", "stage_finished", "report_refused", None)),
         (e.RunEnded, None, None, ("ask", None, "run_ended", None)),
     ],
 )
@@ -139,7 +141,7 @@ async def test_a_runs_id_means_that_run_alone(rig, either_store, monkeypatch):
     rig.workflow(stage("only"))
     rig.script(say("Done."), report(), say("Bye."), report())
     first, second = (await rig.start()).run_id, (await rig.send(Restart())).run_id
-    monkeypatch.setattr(rules, "MAX_REMINDERS", 0)
+    monkeypatch.setattr(limits, "MAX_REMINDERS", 0)
     async with rig.open() as handrail:
         assert [(await replay(handrail, id)).same for id in ("c1", first, second)] == [False, False, True]
         await handrail.create(rig.workspace, "empty")
@@ -154,6 +156,6 @@ async def test_the_command_exits_0_if_same_and_1_if_different(rig, monkeypatch):
     run = (await rig.start()).run_id
     same = await asyncio.to_thread(CliRunner().invoke, app, ["replay", run, "--json"])
     assert (same.exit_code, json.loads(same.stdout)["difference"]) == (0, None)
-    monkeypatch.setattr(rules, "MAX_REMINDERS", 0)
+    monkeypatch.setattr(limits, "MAX_REMINDERS", 0)
     other = await asyncio.to_thread(CliRunner().invoke, app, ["replay", "c1"])
     assert other.exit_code == 1 and f"in run {run}, stage only.\n  recorded: reminded" in other.stdout

@@ -16,7 +16,7 @@ import pytest
 
 from handrail.base.errors import UsageError
 from handrail.insight.replay.rules import replay
-from handrail.run.rules import Refusal
+from handrail.run.refusal import Refusal
 from handrail.run.trail import Trail
 from handrail.runtime.commands import Activate, Amend, GiveFeedback, Interrupt, Respond, Resume, Show
 from handrail.runtime.feedback import preview_feedback

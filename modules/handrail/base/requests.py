@@ -168,6 +168,9 @@ class Requests:
         """The request that replaced it."""
         return next((it for it in self.all.values() if request_id in it.replaces), None)
 
+    def answer_to(self, key: str) -> Answer | None:
+        return self.answers.get(self.ids.get(key, ""))
+
     def apply(self, event: Event) -> None:
         match event.fact:
             case Endorsed(request_id=request_id, answer=answer):

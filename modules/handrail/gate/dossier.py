@@ -8,8 +8,8 @@ from handrail.base.text import clip_tokens, estimate_tokens, one_line
 from handrail.chat.thread import Call
 from handrail.llm.messages import ToolResult
 from handrail.llm.model import Model
-from handrail.run.rules import asked_of, is_gated
-from handrail.run.state import Finished, Run, Visit
+from handrail.run.objections import asked_of
+from handrail.run.state import Finished, Run, Visit, is_gated
 from handrail.run.work import earlier_work, unreviewed_work, with_earlier_tries
 from handrail.stages.context import RunContext
 from handrail.stages.survey import changed_files

@@ -1,17 +1,13 @@
 """`report_workflow_stage`: the only way out of a stage."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from handrail.base.events import Fact
 from handrail.base.text import unmasked
-from handrail.gate.gate import Gate
+from handrail.gate.gate import pass_through
 from handrail.llm.messages import ToolSpec
-from handrail.run import rules
-from handrail.run.events import Report
-from handrail.run.state import Run, Visit
+from handrail.run.inputs import Report
 from handrail.stages.brief import output_schema
 from handrail.stages.context import RunContext
 from handrail.tools.json_arguments import unquoted
@@ -62,20 +58,11 @@ async def submit(
     output: dict[str, Any],
     *,
     stage_id: str | None = None,
-    notes: Callable[[Run, Visit, Report], Sequence[Fact]] = lambda *_: (),
 ) -> DeferredOutput:
-    """Take a report to the gate, or on through it. `notes` are logged with the report, once."""
-
-    def receive(run: Run, visit: Visit) -> list[Fact]:
-        values = unmasked(unquoted(output, output_schema(run, visit) or {}), context.chat.journal.secrets)
-        made = rules.receive_report(run, visit, call.key, summary, route, stage_id, values)
-        return [*notes(run, visit, made.report), made]
-
+    """Take a report to the gate, or on through it."""
     if context.runs.live is None:
         raise ToolError("no_run", "No workflow is running, so there is nothing to report.")
     if (visit := context.current) is None:
         raise ToolError("not_your_stage", "Handrail is doing the current stages itself, so there is nothing to report.")
-    context = context.at(visit)
-    if visit.attempt is None or visit.attempt.key != call.key:
-        await context.decide(receive)
-    return await Gate(context, call).pass_through()
+    values = unmasked(unquoted(output, output_schema(context.run, visit) or {}), context.chat.journal.secrets)
+    return await pass_through(context.at(visit), call, Report(visit.id, call.key, summary, route, values, stage_id))

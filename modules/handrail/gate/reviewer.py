@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import Field
@@ -12,27 +13,16 @@ from handrail.chat.agent import Agent
 from handrail.chat.plugin import Plugin
 from handrail.chat.structured_answer import get_answer
 from handrail.chat.thread import Thread
-from handrail.gate.dossier import dossier
 from handrail.llm.messages import ToolSpec
 from handrail.llm.model import Model
-from handrail.run import rules
-from handrail.run.events import Reviewed, ReviewStarted
-from handrail.stages.context import RunContext
+from handrail.run.inputs import NextReply, ReviewStart, Verdict
+from handrail.stages.context import MovedOn, RunContext
 from handrail.stages.instructions.prompt import ProjectInstructions
 from handrail.tools.builtin import reviewer_tools
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import ReportQaStage
 from handrail.workflow.terms import allows
-
-
-async def review(context: RunContext) -> Reviewed | None:
-    """Audit the current report. None if the run's budget ran out; raises `ModelError` if there is no verdict."""
-    run, visit, model = context.run, context.visit, context.review_model()
-    attempt, final = visit.attempt, rules.needs_final_review(run, visit)
-    assert attempt is not None
-    task = await dossier(context, run, visit, model, final=final)
-    return await audit(context, attempt.key, model, task, routes=visit.stage.exits, final=final)
 
 
 async def audit(
@@ -44,12 +34,15 @@ async def audit(
     routes: Sequence[str] = (),
     final: bool,
     role: AgentSpec | None = None,
-) -> Reviewed | None:
-    """`key` names this audit, so that it carries on after a crash. `role` adds to what the reviewer is told."""
+) -> Verdict | None:
+    """None if the run's budget ran out. Raises `ModelError` if the reviewer gives no verdict.
+
+    `key` names this audit, so that it carries on after a crash. `role` adds to what the reviewer is told.
+    """
     run, visit, settings = context.run, context.visit, load_reviewer_settings(context.settings)
     thread, role = f"{'final-review' if final else 'review'}:{key}", role or AgentSpec()
     if not (visit.attempt and visit.attempt.reviewing):
-        await context.commit(ReviewStarted(**run.where(visit), thread=thread))
+        await context.give(ReviewStart(visit.id, thread))
     active = run.definition(visit.scope).workflow.review_mode == "active"
     system = context.chat.prompts.render("review-system", guided=model.guided, active=active)
     tools = await reviewer_tools(context.settings, context.shell, confined=context.confined) if active else []
@@ -76,8 +69,7 @@ async def audit(
         return None
     passed = verdict.status != "retry"
     suggested = None if passed else verdict.suggested_stage_id or None
-    where = run.where(visit)
-    return Reviewed(**where, passed=passed, feedback=verdict.feedback, suggested_stage=suggested, final=final)
+    return Verdict(visit.id, passed, verdict.feedback, suggested)
 
 
 class _Verdict(Arguments):
@@ -116,5 +108,6 @@ class WithinBudget(Plugin):
         self._context = context
 
     async def before_model(self, thread: Thread) -> bool:
-        await self._context.chat.journal.decide(lambda: rules.over_budget(self._context.run))
+        with suppress(MovedOn):
+            await self._context.give(NextReply(self._context.visit.id, reviewer=True))
         return self._context.current is not None

@@ -24,7 +24,7 @@ from handrail.workflow.kinds import AgentStage
 from handrail.workflow.terms import allows
 
 
-async def do_agent(context: RunContext, stage: AgentStage) -> None:
+async def do(context: RunContext, stage: AgentStage) -> None:
     run, visit = context.run, context.visit
     role, model = run.agent(visit), context.model_at(run, visit)
     one_call = Routing if role.template == "router" else Answering
@@ -65,7 +65,7 @@ async def _set_to_work(
     chat = clip_tokens("\n\n".join(_chat(context.chat.threads[MAIN], wanted)), model.context_tokens // 6)
     text = context.chat.prompts.render("agent-task", stage=stage, chat=chat, again=bool(thread.messages))
     task = MessageAdded(thread=visit.thread, message=UserMessage(text=text, mark=mark))
-    await context.decide(lambda *_: [*abandon(thread, {way_out.name}, visit.thread), task])
+    await context.commit_with(lambda: [*abandon(thread, {way_out.name}, visit.thread), task])
 
 
 def _chat(main: Thread, wanted: str) -> list[str]:

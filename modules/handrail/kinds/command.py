@@ -20,7 +20,7 @@ _KILLED = 128
 """A shell reports death by a signal as this plus the signal's number."""
 
 
-async def do_command(context: RunContext, stage: CommandStage) -> None:
+async def do(context: RunContext, stage: CommandStage) -> None:
     await Once(context, stage, _Command(context, stage)).do()
 
 

@@ -10,14 +10,13 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-from handrail.base.events import Fact
-from handrail.base.requests import Answer, Ask
+from handrail.base.requests import Answer, Ask, Requests
 from handrail.base.text import PLACEHOLDER, found_secrets, given_secrets, mask, one_line, scrub
 from handrail.kinds.human import needs_others
-from handrail.run.data import holds
+from handrail.run import inputs as i
 from handrail.run.edits import editable_arguments
-from handrail.run.events import EffectReused, EffectStarted
-from handrail.run.moves import Moves
+from handrail.run.effects import needs_confirming, would_repeat
+from handrail.run.state import Run, Visit
 from handrail.stages.action import Action, Failed
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import key_of, past_effect, storage_key
@@ -45,22 +44,19 @@ class Once:
     async def do(self) -> None:
         context = self._context
         if is_watched(context.run, context.visit) and not context.visit.surveyed:
-            await context.commit(await survey(context, context.run, context.visit))
+            await context.give(await survey(context, context.run, context.visit))
         async with context.store.effects.held(self._stored) if self._stored else nullcontext() as earlier:
             try:
                 await self._do(earlier)
             except Failed as error:
-                detail, unknown = str(error), error.unknown
-                await context.decide(lambda run, it: Moves(run).fail(it, detail, unknown=unknown).facts)
+                await context.give(i.Failure(context.visit.id, str(error), error.unknown))
 
     async def _do(self, earlier: Effect | None) -> None:
         visit = self._context.visit
         if earlier and earlier.result is not None:
             await self._take_over(earlier, earlier.result)
             return
-        # A retry of a stage around this one is Handrail's own initiative too.
-        doubt = earlier is not None or visit.effect_open or bool(visit.effects and visit.errors)
-        if doubt and not (self._stage.idempotent or self._action.repeatable):
+        if (would_repeat(visit) or (earlier and not self._stage.idempotent)) and not self._action.repeatable:
             told = await self._ask_what_happened(earlier)
             if told is not None:
                 if earlier:
@@ -74,11 +70,11 @@ class Once:
         """Finish with the result of an earlier try, which after a crash may be this visit's own."""
         run, visit = self._context.run, self._context.visit
         if earlier is None or earlier.attempt.startswith(f"{run.id}:{visit.id}:"):
-            await self._finish(said or self._ran, output)
+            await self._context.give(i.Result(visit.id, said or self._ran, output))
             return
         past = past_effect(self._stage, earlier._replace(result=output))
         summary = f"Done before {past.origin}, so not run again. {said}".rstrip()
-        await self._finish(summary, output, EffectReused(**run.where(visit), key=self._key, earlier=past))
+        await self._context.give(i.Reuse(visit.id, self._key, past, summary, output))
 
     async def _run(self, arguments: dict[str, Any]) -> None:
         context, run, visit = self._context, self._context.run, self._context.visit
@@ -86,7 +82,8 @@ class Once:
         _require_real_values(arguments, secrets)
         call = CallContext(self._name, 0, replace(context.access(run, visit), masked=given_secrets(secrets)), self._ask)
         await self._action.permit(arguments, call)
-        await context.commit(EffectStarted(**run.where(visit), arguments=arguments, key=self._key))
+        allowed = is_allowed(run, visit, context.person.requests)
+        await context.give(i.EffectStart(visit.id, arguments, self._key, allowed, self._action.repeatable))
         logged = context.visit.effect
         assert logged is not None
         started = Effect(f"{self._name}:{context.visit.effects}", None, logged.at, logged.arguments)
@@ -99,14 +96,14 @@ class Once:
                 await context.store.effects.forget(self._stored)
             raise
         await self._store(started._replace(result=output))
-        await self._finish(self._ran, output)
+        await context.give(i.Result(visit.id, self._ran, output))
 
     async def _confirmed(self) -> dict[str, Any] | None:
         """The arguments as the person left them. None if they refused, which stops the run."""
-        context, arguments, confirm = self._context, self._action.arguments, self._stage.confirm
+        context, arguments = self._context, self._action.arguments
         run, visit, requests = context.run, context.visit, context.person.requests
         # Once asked, the answer decides, whatever the expression would come to now.
-        if not (f"{self._name}:confirm" in requests.ids or (confirm and holds(run, visit.scope, confirm))):
+        if not (f"{self._name}:confirm" in requests.ids or needs_confirming(run, visit)):
             return arguments
         fields, fixed = editable_arguments(run, visit, self._key, lambda it: context.confined and needs_others(it))
         if visit.effect:
@@ -118,8 +115,7 @@ class Once:
         answer = await self._ask("confirm", ask)
         if answer.approve:
             return arguments | answer.fields
-        reason = answer.with_text(f"Refused by {answer.by}")
-        await context.decide(lambda run, visit: Moves(run).send_back(visit, "person", reason, None).facts)
+        await context.give(i.Answer(visit.id, False, answer.by, answer.text))
         return None
 
     async def _ask_what_happened(self, earlier: Effect | None) -> Answer | None:
@@ -150,8 +146,12 @@ class Once:
         if self._stored:
             await self._context.store.effects.put(self._stored, effect)
 
-    async def _finish(self, summary: str, output: dict[str, Any], *notes: Fact) -> None:
-        await self._context.decide(lambda run, visit: Moves(run).add(*notes).done(visit, summary, output).facts)
+
+def is_allowed(run: Run, visit: Visit, requests: Requests) -> bool:
+    """Whether a person has said, in this try at the visit, that its effect is to run."""
+    confirmed = requests.answer_to(run.request_key(visit, "confirm"))
+    repeated = requests.answer_to(run.request_key(visit, f"unknown:{visit.effects}"))
+    return bool(confirmed.approve if confirmed else repeated and repeated.text == "retry")
 
 
 def _require_real_values(arguments: dict[str, Any], secrets: Mapping[str, str]) -> None:

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
-from handrail.base.events import Fact
 from handrail.base.text import one_line, scrub
 from handrail.reports.evidence import Ledger
 from handrail.reports.ledger_building import Research, gather, numbered
 from handrail.reports.tool_readings import Files, Place, Readings, Record, arguments_of, place_of
-from handrail.run.moves import Moves
+from handrail.run.inputs import Result
 from handrail.run.state import Finished, Run, Visit
 from handrail.run.work import standing_work
 from handrail.stages.context import RunContext
@@ -21,7 +20,7 @@ from handrail.workflow.kinds import EvidenceStage
 from handrail.workflow.research import has_tools, sources
 
 
-async def do_evidence(context: RunContext, stage: EvidenceStage) -> None:
+async def do(context: RunContext, stage: EvidenceStage) -> None:
     run, visit = context.run, context.visit
     names = sources(run.definition(visit.scope).workflow, stage)
     work = [done for done in standing_work(run, visit) if done.visit.stage.id in names]
@@ -37,13 +36,13 @@ async def do_evidence(context: RunContext, stage: EvidenceStage) -> None:
 
     found = await asyncio.to_thread(compile_ledger)
 
-    def finish(run: Run, visit: Visit) -> list[Fact]:
-        ledger = numbered(found, _last_number(run) + 1)
+    def result() -> Result:
+        ledger = numbered(found, _last_number(context.run) + 1)
         verified = sum(item.verified for item in ledger.items)
         summary = f"Items: {len(ledger.items)}. Verified: {verified}. Gaps: {len(ledger.gaps)}."
-        return Moves(run).done(visit, summary, ledger.model_dump(mode="json")).facts
+        return Result(visit.id, summary, ledger.model_dump(mode="json"))
 
-    await context.decide(finish)
+    await context.give(result)
 
 
 def _research(

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from handrail.base.effects import quoted
 from handrail.base.errors import HandrailError
-from handrail.base.events import Fact
-from handrail.base.requests import Answer, Ask
+from handrail.base.requests import Ask, Requests
+from handrail.run import inputs as i
 from handrail.run.edits import editable_values
-from handrail.run.moves import Moves
 from handrail.run.state import Finished, Run, Visit
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import done_ahead
@@ -16,12 +14,10 @@ from handrail.workflow.hints import listing
 from handrail.workflow.kinds import HumanStage
 
 
-async def do_human(context: RunContext, stage: HumanStage) -> None:
+async def do(context: RunContext, stage: HumanStage) -> None:
     run, visit = context.run, context.visit
-    if by := run.approver_in_advance(visit.place):
-        answer = Answer(approve=True, by=by, fields=check_values(stage.form, {}))
-        others: tuple[str, ...] = ()
-    else:
+    requests, key = context.person.requests, run.request_key(visit, "human")
+    if answer_given(run, visit, requests) is None:
         approvers = _approvers(stage, context.owner)
         ask = Ask(
             kind="form" if stage.form else "approval",
@@ -34,12 +30,22 @@ async def do_human(context: RunContext, stage: HumanStage) -> None:
             barred=context.owner if needs_others(stage) and not stage.allow_self else None,
             quorum=stage.quorum,
         )
-        key, requests = f"{run.id}:{visit.id}:{visit.tries}:human", context.person.requests
         if ask.approvers is not None and key not in requests.ids:
             await _check_answerable(context, ask)
-        answer = await context.person.ask(key, ask)
-        others = requests.all[requests.ids[key]].approved_by
-    await context.decide(lambda run, visit: _settle(run, visit, stage, answer, others))
+        await context.person.ask(key, ask)
+    if answer := answer_given(run, visit, requests):
+        await context.give(answer)
+
+
+def answer_given(run: Run, visit: Visit, requests: Requests) -> i.Answer | None:
+    """To this try at the visit, or in advance."""
+    assert isinstance(visit.stage, HumanStage)
+    if by := run.approver_in_advance(visit.place):
+        return i.Answer(visit.id, True, by, fields=check_values(visit.stage.form, {}))
+    if (answer := requests.answer_to(key := run.request_key(visit, "human"))) is None:
+        return None
+    others = requests.all[requests.ids[key]].approved_by
+    return i.Answer(visit.id, bool(answer.approve), answer.by, answer.text, answer.fields, others)
 
 
 def needs_others(stage: HumanStage) -> bool:
@@ -78,15 +84,3 @@ def _approvers(stage: HumanStage, owner: str | None) -> tuple[str, ...] | None:
     if owner is None or not needs_others(stage):
         return None
     return (*stage.approvers, owner) if stage.approvers and stage.allow_self else stage.approvers
-
-
-def _settle(run: Run, visit: Visit, stage: HumanStage, answer: Answer, others: tuple[str, ...]) -> list[Fact]:
-    if not answer.approve:
-        reason = answer.with_text(f"Refused by {answer.by}")
-        return Moves(run).send_back(visit, "person", reason, stage.reject_to).facts
-    summary = f"{'Filled in' if stage.form else 'Approved'} by {', '.join([*others, answer.by])}"
-    output = stage.output_for(visit.values, answer.fields)
-    for name in stage.editable:
-        if output[name] != visit.values[name]:
-            summary += f", with {name} changed from {quoted(visit.values[name])} to {quoted(output[name])}"
-    return Moves(run).done(visit, answer.with_text(summary), output).facts

@@ -20,8 +20,8 @@ from handrail.llm.model import Model
 from handrail.reports.citations import cited, tidy, without_citations
 from handrail.reports.files import build_files, store_files
 from handrail.reports.run_reports import ReportOutput, confirmed, ledger_for
-from handrail.run import rules
-from handrail.run.moves import Moves
+from handrail.run.inputs import Result
+from handrail.run.objections import open_feedback
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext, run_folder
 from handrail.workflow.kinds import ReportQaStage, ReportStage
@@ -33,12 +33,12 @@ _EXCERPT_LIMITS = (None, 200, 0)
 _FENCED = re.compile(r"(`{3,})(?:markdown|md)?\n(#.*)\n\1", re.DOTALL)
 
 
-async def do_report(context: RunContext, stage: ReportStage) -> None:
+async def do(context: RunContext, stage: ReportStage) -> None:
     run, visit = context.run, context.visit
     model, thread = context.model_at(run, visit), context.chat.threads[visit.thread]
     if thread.request is None:
         task = UserMessage(text=_task(context, stage, model))
-        await context.commit(MessageAdded(thread=visit.thread, message=task))
+        await context.commit_with(lambda: [MessageAdded(thread=visit.thread, message=task)])
     agent = Agent(
         thread=visit.thread,
         model=model,
@@ -56,11 +56,11 @@ async def do_report(context: RunContext, stage: ReportStage) -> None:
     files = await asyncio.to_thread(build_files, run, visit, report, draft=True)
     output = report.model_dump(mode="json") | {"files": list(files)}
 
-    def finish(run: Run, visit: Visit) -> list[Fact]:
+    def result() -> Result:
         store_files(run_folder(context.settings.home, run.first_id), files)
-        return Moves(run).done(visit, f"Wrote “{report.title}”.", output).facts
+        return Result(visit.id, f"Wrote “{report.title}”.", output)
 
-    await context.decide(finish)
+    await context.give(result)
 
 
 class _Writing(WithinBudget):
@@ -91,7 +91,7 @@ def _task(context: RunContext, stage: ReportStage, model: Model) -> str:
     task, inputs = run.request(visit.scope)
     stages = run.definition(visit.scope).workflow.stages
     checks = [it.rules for it in stages if isinstance(it, ReportQaStage) and it.id in stage.exits]
-    feedback, share = [it.feedback for it in rules.open_feedback(run, visit)], model.context_tokens // 20
+    feedback, share = [it.feedback for it in open_feedback(run, visit)], model.context_tokens // 20
     parts: dict[str, Any] = {
         "stage": stage,
         "spec": stage.spec,

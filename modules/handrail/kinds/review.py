@@ -4,8 +4,7 @@ from handrail.base.errors import ModelError
 from handrail.gate.dossier import work_dossier
 from handrail.gate.reviewer import audit
 from handrail.llm.model import Model
-from handrail.run import rules
-from handrail.run.moves import Moves
+from handrail.run.inputs import Failure
 from handrail.stages.context import RunContext
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import ReviewStage
@@ -23,7 +22,7 @@ def reviewing_model(context: RunContext, stage: ReviewStage) -> Model:
     return context.named_model(named) if named else context.review_model()
 
 
-async def do_review(context: RunContext, stage: ReviewStage) -> None:
+async def do(context: RunContext, stage: ReviewStage) -> None:
     run, visit = context.run, context.visit
     role = run.agent(visit)
     try:
@@ -32,8 +31,7 @@ async def do_review(context: RunContext, stage: ReviewStage) -> None:
         key = f"{run.id}.{visit.id}.{visit.tries}"
         verdict = await audit(context, key, model, task, final=visit.audit, role=role)
     except ModelError as error:
-        detail = f"The reviewer gave no verdict. {error}"
-        await context.decide(lambda run, visit: rules.outage(run, visit, detail))
+        await context.give(Failure(visit.id, f"The reviewer gave no verdict. {error}"))
         return
     if verdict:
-        await context.decide(lambda run, visit: rules.settle_review(Moves(run), visit, stage, verdict).facts)
+        await context.give(verdict)

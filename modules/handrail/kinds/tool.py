@@ -22,7 +22,7 @@ from handrail.workflow.kinds import ToolStage
 _OUTCOME_UNKNOWN = ("timeout", "connection_lost")
 
 
-async def do_tool(context: RunContext, stage: ToolStage) -> None:
+async def do(context: RunContext, stage: ToolStage) -> None:
     await Once(context, stage, _Call(context, stage, await find_tool(context, stage))).do()
 
 

@@ -10,7 +10,8 @@ from handrail.chat.thread import Call, Thread
 from handrail.gate.report_tool import ReportTool
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Guide
-from handrail.run import rules
+from handrail.run import inputs as i
+from handrail.run.decide import decide
 from handrail.run.fold import preview
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import MovedOn, RunContext
@@ -35,7 +36,7 @@ class Working(Plugin):
         context = self._context
         while (visit := context.current) and not visit.surveyed:
             with suppress(MovedOn):
-                await context.at(visit).commit(await survey(context, context.run, visit))
+                await context.at(visit).give(await survey(context, context.run, visit))
         return [*self._brief(thread), *self._unread(thread)]
 
     def guide(self, guide: Guide) -> Guide:
@@ -66,7 +67,7 @@ class Working(Plugin):
         if unseen := [*self._brief(thread), *self._unread(thread)]:
             return unseen
         run, render = self._context.run, self._context.chat.prompts.render
-        facts = rules.on_silence(run, visit)
+        facts = decide(run, i.Silence(visit.id))
         if not preview(run, facts).live:
             return facts
         if stopped := self._limit_reached():
@@ -93,7 +94,7 @@ class Working(Plugin):
 
     def _limit_reached(self) -> list[Fact]:
         visit = self._context.current
-        return rules.limit_reached(self._context.run, visit) if visit else []
+        return decide(self._context.run, i.NextReply(visit.id)) if visit else []
 
 
 def tell(text: str, mark: str | None = None, thread: str = MAIN) -> MessageAdded:

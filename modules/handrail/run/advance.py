@@ -1,6 +1,6 @@
 """The moves that need nothing but the state and its clock: `switch`, `set`, `wait`, `end`, containers and deadlines."""
 
-from handrail.run import containers, rules
+from handrail.run import containers, limits
 from handrail.run import events as e
 from handrail.run.data import holds, values_of
 from handrail.run.moves import Moves
@@ -21,8 +21,8 @@ def advance(run: Run, seq: int = 0) -> Moves:
             if not moves.run.live:
                 return moves
             if (visit := moves.run.active.get(name)) and not (visit.error or visit.is_chat):
-                if spent := rules.over_budget(moves.run):
-                    return moves if _is_winding_down(moves.run) else moves.add(*spent)
+                if spent := limits.spent_budget(moves.run):
+                    return moves if _is_winding_down(moves.run) else moves.stop("budget", spent)
                 _try_move(moves, visit, timers_at)
         if len(moves.facts) == before and moves.run.live:
             _end_hopeless_wait(moves)
@@ -64,7 +64,7 @@ def _is_winding_down(run: Run) -> bool:
         run.steps_left < 0
         and any(it.effect_open and not (it.error or it.since > now or it.id in run.waits.values()) for it in visits)
         and all((due := deadline(run, it)) is None or due > now for it in visits)
-        and (seconds is None or rules.seconds_used(run) < seconds)
+        and (seconds is None or limits.seconds_used(run) < seconds)
     )
 
 

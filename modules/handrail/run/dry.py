@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from handrail.base.errors import UsageError
 from handrail.base.events import Event, Fact
 from handrail.run import events as e
-from handrail.run import rules
-from handrail.run.advance import advance, deadline
-from handrail.run.fold import Runs, as_of
-from handrail.run.stand_in import STOOD_IN_FOR, DryAnswer, DryNeed, need_of, outcome
+from handrail.run import inputs as i
+from handrail.run.advance import deadline
+from handrail.run.decide import decide
+from handrail.run.fold import Runs, as_of, preview
+from handrail.run.schedule import retry_times
+from handrail.run.stand_in import DryAnswer, DryNeed, gate_input, inputs_for, need_of
 from handrail.run.state import Run, Visit
 
 MAX_STEPS = 1000
@@ -25,7 +27,7 @@ class DryRun:
             started = started.model_copy(update={"workflow": workflow.model_copy(update={"budget": budget})})
         self._runs, self._id = Runs(), started.run_id
         self._seq, self._now = 0, 0.0
-        self._commit(rules.start(started))
+        self._commit(decide(None, i.Start(started)))
         self._settle()
 
     @property
@@ -46,7 +48,7 @@ class DryRun:
                 self._settle(until=deadline(self.run, visit) or 0)
                 continue
             try:
-                self._commit(outcome(self.run, visit, answer))
+                self._commit(self._decided(visit, answer))
             except UsageError:
                 if index == len(answers) - 1:
                     raise
@@ -54,12 +56,26 @@ class DryRun:
             self._settle()
         return len(answers)
 
+    def _decided(self, visit: Visit, answer: DryAnswer) -> list[Fact]:
+        """Nothing is committed until the whole answer has been taken."""
+        run, facts = self.run, list[Fact]()
+
+        def give(given: i.VisitInput) -> Run:
+            facts.extend(new := decide(run, given))
+            return preview(run, new)
+
+        for given in inputs_for(run, visit, answer):
+            run = give(given)
+        while (reported := run.active.get(visit.id)) and reported.attempt:
+            run = give(gate_input(run, reported, answer))
+        return facts
+
     def _settle(self, until: float = 0) -> None:
         """Go on until an answer is needed, and the time is at least `until`."""
         while (run := self.run).live:
             if self._seq > _MAX_FACTS:
-                self._commit(rules.stop(run, "budget", f"A dry run stops after {_MAX_FACTS:,} events."))
-            elif facts := advance(run).facts or rules.over_budget(run):
+                self._commit(decide(run, i.Stop("budget", f"A dry run stops after {_MAX_FACTS:,} events.")))
+            elif facts := decide(run, i.Tick()) or (run.chat and decide(run, i.NextReply(run.chat.id))):
                 self._commit(facts)
             elif not self._jump(until):
                 return
@@ -67,17 +83,17 @@ class DryRun:
     def _jump(self, until: float) -> bool:
         """To the next time at which something is due, unless work is waiting to be answered first."""
         run = self.run
-        retries = [visit.since for visit in run.active.values() if not visit.error and visit.since > self._now]
+        retries = retry_times(run)
         due = [at for visit in run.active.values() if (at := deadline(run, visit)) is not None and at > self._now]
         if not (retries or (due and (self._now < until or not self._at_work()))):
             return False
         if not retries:  # Waiting is not time at work.
-            self._commit([e.RunSettled(run_id=run.id, wake_at=min(due))])
+            self._commit(decide(run, i.Wait(min(due))))
         self._now = min(retries + due)
         return True
 
     def _at_work(self) -> list[Visit]:
-        return [visit for visit in self._open() if isinstance(visit.stage, STOOD_IN_FOR)]
+        return [visit for visit in self._open() if not visit.stage.moved_by_rules]
 
     def _timers(self) -> list[Visit]:
         return [visit for visit in self._open() if deadline(self.run, visit) is not None]

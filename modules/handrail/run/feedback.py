@@ -10,8 +10,8 @@ from handrail.base.values import Value
 from handrail.run import events as e
 from handrail.run.fold import begin, preview
 from handrail.run.moves import Moves
+from handrail.run.refusal import Refusal
 from handrail.run.rewind import Cut, flow_of, is_detached, reach_of
-from handrail.run.rules import Refusal, stop
 from handrail.run.state import Finished, Run, Visit, is_within
 from handrail.workflow import kinds as k
 from handrail.workflow.expressions import references
@@ -119,7 +119,7 @@ def revise(run: Run, revised: e.RunStarted, *, repeat_effects: bool) -> list[Fac
     assert revised.feedback
     cut = Cut(run, revised.feedback.starts)
     rework(run, cut).check_confirmed(repeat_effects)
-    before = stop(run, "cancelled", f"After feedback, it goes on as revision {revised.revision}.", "person")
+    before = Moves(run).stop("cancelled", f"After feedback, it goes on as revision {revised.revision}.", "person").facts
     moves = Moves(begin(revised, at=run.clock, parent=preview(run, before)))
     for start in cut.starts:
         try:

@@ -1,7 +1,8 @@
-"""From events to the state of runs. Nothing is decided here: see `rules.py` and `moves.py`."""
+"""From events to the state of runs. Nothing is decided here: see `decide.py`."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import cast
 
 from handrail.base.events import Claimed, Event, Fact, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Answered, Requested, Withdrawn
@@ -15,6 +16,14 @@ WITHIN_RUN = (e.VisitFact, e.ScopeClosed, e.StageSkipped)
 """Facts that only this fold reads. A long run is nearly all of these, so they take a short cut."""
 
 
+class Folded(list[Fact]):
+    """The facts of a commit, with the run that they fold to."""
+
+    def __init__(self, facts: Iterable[Fact], run: Run) -> None:
+        super().__init__(facts)
+        self.run = run
+
+
 class Runs:
     """A conversation's runs. `current` is the one that was started or resumed last."""
 
@@ -23,7 +32,7 @@ class Runs:
         self._current = ""
         self._in_turn = False
         self._last_end: tuple[str, float] | None = None
-        self._foreseen: tuple[Sequence[Fact], Run] | None = None
+        self._cached: Folded | None = None
 
     @property
     def current(self) -> Run | None:
@@ -40,15 +49,16 @@ class Runs:
             line.append(parent)
         return line[::-1]
 
-    def foresee(self, facts: Sequence[Fact], after: Run) -> None:
-        """`after` is the `preview` of the next commit, at its own numbers and time. It need not be folded again."""
-        self._foreseen = (facts, after) if all(isinstance(fact, WITHIN_RUN) for fact in facts) else None
+    def cache(self, facts: list[Fact]) -> None:
+        """If deciding the next commit has folded it too, keep that state, so that it need not be folded again."""
+        is_folded = isinstance(facts, Folded) and all(isinstance(fact, WITHIN_RUN) for fact in facts)
+        self._cached = cast(Folded, facts) if is_folded else None
 
-    def take_foreseen(self, events: Sequence[Event]) -> bool:
-        """False if they are other facts, as when that commit failed or had a secret masked."""
-        foreseen, self._foreseen = self._foreseen, None
-        if foreseen and [id(event.fact) for event in events] == [id(fact) for fact in foreseen[0]]:
-            self.all[self._current] = foreseen[1]
+    def apply_cached(self, events: Sequence[Event]) -> bool:
+        """False if the events are other facts, as when that commit failed or had a secret masked."""
+        cached, self._cached = self._cached, None
+        if cached and [id(event.fact) for event in events] == [id(fact) for fact in cached]:
+            self.all[self._current] = cached.run
             return True
         return False
 
@@ -95,6 +105,12 @@ def begin(started: e.RunStarted, seq: int = 0, at: float = 0, parent: Run | None
     return _resume(run, Event(seq, at, started), fresh=started.feedback is not None)
 
 
+def as_started(facts: Sequence[Fact]) -> Run:
+    """The run that the facts of a `Start` begin, before any of them has moved it."""
+    assert isinstance(facts[0], e.RunStarted)
+    return begin(facts[0])
+
+
 def _revised(run: Run, visit: Visit) -> Visit:
     """A stage that holds others takes its new definition where it stands. Any other that has changed starts over."""
     if isinstance(visit.stage, CONTAINERS):
@@ -134,7 +150,7 @@ def _fold(run: Run, event: Event) -> Run:
             return _count(run, fact)
         case Requested() if run.live:
             if visit := run.active.get(fact.visit or ""):
-                run = replace(run, active={**run.active, visit.id: replace(visit, asked=True)})
+                run = replace(run, active={**run.active, visit.id: visits.moved(visit, "work")})
             return replace(run, waits={**run.waits, fact.request.id: fact.visit})
         case Answered(request_id=name) | Withdrawn(request_id=name) if name in run.waits:
             return replace(run, waits={key: it for key, it in run.waits.items() if key != name}, settled=None)
@@ -144,7 +160,7 @@ def _fold(run: Run, event: Event) -> Run:
         case e.RunSettled():
             return replace(run, settled=fact)
         case e.RunEnded():
-            active = {name: replace(visit, attempt=None) for name, visit in run.active.items()}
+            active = {name: visits.moved(visit, "send back") for name, visit in run.active.items()}
             return replace(run, end=fact, active=active, moved_seq=event.seq if run.chat else run.moved_seq)
         case e.RunResumed():
             return _resume(run, event, fresh=fact.fresh, anew=not (run.end and run.end.by == "agent"))
@@ -156,7 +172,9 @@ def _fold(run: Run, event: Event) -> Run:
 def _count(run: Run, used: ModelUsed) -> Run:
     active = run.active
     if visit := run.replying(used):
-        counted = replace(visit, rounds=visit.rounds + 1, reminders=0 if used.calls else visit.reminders)
+        counted = replace(
+            visits.moved(visit, "work"), rounds=visit.rounds + 1, reminders=0 if used.calls else visit.reminders
+        )
         active = {**active, visit.id: counted}
     spent = replace(run.spent, usage=run.spent.usage + used.usage)
     return replace(run, active=active, spent=spent, own_usage=run.own_usage + used.usage)

@@ -9,10 +9,12 @@ from handrail.base.events import Event
 from handrail.run import events as e
 from handrail.run.copying import replace
 from handrail.run.data import step_of
-from handrail.run.state import ROOT, Attempt, Baseline, Finished, Run, Scope, Visit, inside
+from handrail.run.phases import Blocked, Move, Opened, after
+from handrail.run.state import ROOT, Baseline, Finished, Run, Scope, Visit, inside
 from handrail.workflow.kinds import AgentStage, EffectStage, EndStage, ReviewStage
 
 FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
+_OPENED = Opened()
 
 
 def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: Event) -> Run:
@@ -44,7 +46,9 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
         case e.EffectStarted(key=key, arguments=given):
             name = visit.stage.name
             effect = PastEffect(stage=fact.stage, name=name, run_id=run.id, at=event.at, arguments=given, unsure=True)
-            visit = replace(visit, effects=visit.effects + 1, effect_key=key, effect=effect, effect_open=True)
+            visit = replace(
+                moved(visit, "act"), effects=visit.effects + 1, effect_key=key, effect=effect, effect_open=True
+            )
         case e.StageSurveyed():
             run = replace(run, baselines=_with_baseline(run, visit, fact.protected), files=run.files or fact.files)
             visit = replace(visit, surveyed=event.seq, files=fact.files)
@@ -52,8 +56,14 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
     return replace(run, active={**run.active, visit.id: _change(visit, fact)}, settled=settled)
 
 
+def moved(visit: Visit, move: Move, **data: Any) -> Visit:
+    """The only way in which a visit's phase changes."""
+    phase = after(visit.phase, move, **data)
+    return visit if phase is visit.phase else replace(visit, phase=phase)
+
+
 def tried_anew(visit: Visit, at: float) -> Visit:
-    return replace(visit, error=None, fault=None, since=at, tries=visit.tries + 1, opened_before=visit.opened)
+    return replace(moved(visit, "retry"), since=at, tries=visit.tries + 1, opened_before=visit.opened)
 
 
 def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
@@ -70,13 +80,13 @@ def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
         event.at,
         opened.values,
         before,
+        _OPENED if opened.fault is None else Blocked(opened.fault),
         workflow=run.flow(opened.scope).name,
         within=run.scopes[opened.scope].within,
         items=opened.items,
         item=None if opened.scope == ROOT else _item_of(run, opened.scope),
         audit=opened.audit,
         ready=opened.fault is None,
-        fault=opened.fault,
         rejections=before.get("rejections", 0),
     )
     if run.doubts and visit.ready and (effect := _effect_of(run, visit)) in run.doubts:
@@ -140,13 +150,13 @@ def _effect_of(run: Run, visit: Visit) -> str:
 def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:
     visit = replace(visit, unjudged=visit.unjudged or visit.attempt is not None or isinstance(visit.stage, ReviewStage))
     visit = replace(visit, errors=visit.errors + 1, all_errors=visit.all_errors + 1)
-    visit = replace(visit, effect_open=visit.effect_open and fact.unknown, attempt=None)
+    visit = replace(visit, effect_open=visit.effect_open and fact.unknown)
     run = replace(run, last_error=fact.detail, settled=None, moved_seq=seq if visit.is_chat else run.moved_seq)
     if fact.retry_at is not None:
         failed = [other for other in run.descendants(visit) if other.error]
         anew = {other.id: tried_anew(other, fact.retry_at) for other in (*failed, visit)}
         return replace(run, active={**run.active, **anew})
-    active = {**run.active, visit.id: replace(visit, error=fact.detail, fault=None)}
+    active = {**run.active, visit.id: moved(visit, "fail", error=fact.detail)}
     scopes = run.scopes if visit.audit else _with_status(run, visit, "failed")
     return replace(run, active=active, scopes=scopes, agents=_with_agent(run, visit, "failed"))
 
@@ -168,7 +178,7 @@ def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened) -> Run:
     while fact.detached and name != ROOT:
         name = name.rpartition("/")[0]
         scopes[name] = replace(scopes[name], kept=True)
-    active = {**run.active, visit.id: replace(visit, opened=visit.opened + 1, inputs=fact.inputs)}
+    active = {**run.active, visit.id: replace(moved(visit, "work"), opened=visit.opened + 1, inputs=fact.inputs)}
     return replace(run, scopes=scopes, active=active, settled=None)
 
 
@@ -225,18 +235,18 @@ def _change(visit: Visit, fact: e.VisitFact) -> Visit:
         case e.Worked():
             return replace(visit, reminders=0)
         case e.ReportMade(key=key, report=report):
-            return replace(visit, attempt=Attempt(key, report), last_report=report)
+            return replace(moved(visit, "submit", key=key, report=report), last_report=report)
         case e.CheckRan() if attempt:
-            return replace(visit, attempt=replace(attempt, checks=(*attempt.checks, fact)))
+            return moved(visit, "pass a step", checks=(*attempt.checks, fact))
         case e.ReviewStarted() if attempt:
-            return replace(visit, attempt=replace(attempt, reviewing=True))
+            return moved(visit, "pass a step", reviewing=True)
         case e.ReviewStarted():
-            return replace(visit, attempt=Attempt(fact.thread, e.Report(summary=""), reviewing=True))
-        case e.Reviewed() if attempt:
-            return replace(visit, attempt=replace(attempt, reviewing=False, review=fact))
-        case e.SignedOff(by=by) if attempt:
-            return replace(visit, attempt=replace(attempt, signed_by=by))
+            return moved(visit, "submit", key=fact.thread, report=e.Report(summary=""), reviewing=True)
+        case e.Reviewed():
+            return moved(visit, "pass a step", reviewing=False, review=fact)
+        case e.SignedOff(by=by):
+            return moved(visit, "pass a step", signed_by=by)
         case e.ReportRefused(by=by):
-            rejections = visit.rejections + (by == "reviewer")
-            return replace(visit, attempt=None, refusals=(*visit.refusals, fact), rejections=rejections)
+            visit = moved(moved(visit, "work"), "send back")
+            return replace(visit, refusals=(*visit.refusals, fact), rejections=visit.rejections + (by == "reviewer"))
     return visit

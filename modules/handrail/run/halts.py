@@ -6,7 +6,8 @@ A message never gives a fresh allowance, and never lets the chat's agent do a st
 from typing import Literal
 
 from handrail.base.events import Fact
-from handrail.run import rules
+from handrail.run.decide import decide
+from handrail.run.inputs import Resume
 from handrail.run.state import Run
 
 NextMessage = Literal["resumes", "no_tools"]
@@ -27,7 +28,7 @@ def next_message(run: Run | None) -> NextMessage | None:
 
 
 def on_message(run: Run | None) -> list[Fact]:
-    return rules.resume(run, fresh=False) if run and next_message(run) == "resumes" else []
+    return decide(run, Resume(fresh=False)) if run and next_message(run) == "resumes" else []
 
 
 def holds_chat(run: Run | None) -> bool:

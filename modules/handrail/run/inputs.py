@@ -6,7 +6,7 @@ replay from the log.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from handrail.base.effects import PastEffect
 from handrail.run.events import Actor, Reason, RunStarted
@@ -73,6 +73,8 @@ class Message:
 
 @dataclass(frozen=True)
 class VisitInput:
+    what: ClassVar[str]
+    """What a refusal calls it."""
     visit: str
 
 
@@ -80,6 +82,7 @@ class VisitInput:
 class Survey(VisitInput):
     """The workspace just before the visit's work begins. The fields are those of `StageSurveyed`."""
 
+    what = "a survey"
     files: str | None = None
     protected: str | None = None
     tampered: Mapping[str, str] = field(default_factory=dict)
@@ -89,19 +92,27 @@ class Survey(VisitInput):
 class NextReply(VisitInput):
     """The visit's agent or reviewer is about to be asked for a reply. The run stops if it has reached a limit."""
 
+    what = "a model's reply"
+    reviewer: bool = False
+
 
 @dataclass(frozen=True)
 class Silence(VisitInput):
     """The agent ended its reply with no tool call."""
+
+    what = "an agent's silence"
 
 
 @dataclass(frozen=True)
 class ToolUse(VisitInput):
     """A host's agent used a tool of its own."""
 
+    what = "a tool's use"
+
 
 @dataclass(frozen=True)
 class Report(VisitInput):
+    what = "a report"
     key: str
     """Names this report, so that its way through the gate can be taken up again."""
     summary: str
@@ -112,9 +123,20 @@ class Report(VisitInput):
 
 
 @dataclass(frozen=True)
+class Routing(VisitInput):
+    """A router's answer, which holds its `confidence`, its `reason` and any `label`."""
+
+    what = "a router's answer"
+    key: str
+    output: Mapping[str, Any]
+    route: str | None = None
+
+
+@dataclass(frozen=True)
 class ProtectedChanged(VisitInput):
     """Files that the stage protects differ from their baseline."""
 
+    what = "a change to protected files"
     feedback: str
 
 
@@ -122,6 +144,7 @@ class ProtectedChanged(VisitInput):
 class CheckResult(VisitInput):
     """Of the next check that is due."""
 
+    what = "a check's result"
     exit_code: int | None
     """None if it ran out of time."""
     output: str = ""
@@ -129,11 +152,13 @@ class CheckResult(VisitInput):
 
 @dataclass(frozen=True)
 class ReviewStart(VisitInput):
+    what = "the start of a review"
     thread: str
 
 
 @dataclass(frozen=True)
 class Verdict(VisitInput):
+    what = "a verdict"
     passed: bool
     feedback: str = ""
     suggested_stage: str | None = None
@@ -145,6 +170,7 @@ class Verdict(VisitInput):
 class Answer(VisitInput):
     """A person's yes or no to a sign-off or a `human` stage, or their no to an effect's `confirm`."""
 
+    what = "a person's answer"
     approve: bool
     by: str
     text: str | None = None
@@ -152,16 +178,23 @@ class Answer(VisitInput):
     others: tuple[str, ...] = ()
     """Who had approved before them, where several must."""
 
+    def with_text(self, lead: str) -> str:
+        """`lead`, followed by what the person wrote."""
+        return f"{lead}: {self.text}" if self.text else f"{lead}."
+
 
 @dataclass(frozen=True)
 class Leave(VisitInput):
     """The report has been through the gate, and its protected files are intact."""
+
+    what = "a request to leave"
 
 
 @dataclass(frozen=True)
 class EffectStart(VisitInput):
     """A command or a call is about to run."""
 
+    what = "the start of an effect"
     arguments: Mapping[str, Any]
     key: str
     allowed: bool = False
@@ -174,6 +207,7 @@ class EffectStart(VisitInput):
 class Result(VisitInput):
     """What a command, a tool or another worker gave."""
 
+    what = "a result"
     summary: str
     output: Mapping[str, Any] = field(default_factory=dict)
 
@@ -182,6 +216,7 @@ class Result(VisitInput):
 class Reuse(VisitInput):
     """The visit takes the result of an earlier effect, and runs nothing."""
 
+    what = "an earlier result"
     key: str
     earlier: PastEffect | None
     summary: str
@@ -192,6 +227,7 @@ class Reuse(VisitInput):
 class Failure(VisitInput):
     """The visit's work failed, or a step of its gate could give no result."""
 
+    what = "a failure"
     detail: str
     unknown: bool = False
     """Its effect may have happened all the same."""

@@ -10,7 +10,7 @@ from handrail.base.events import Fact
 from handrail.run import events as e
 from handrail.run.fold import begin, preview
 from handrail.run.moves import Moves
-from handrail.run.rules import Refusal, stop
+from handrail.run.refusal import Refusal
 from handrail.run.state import Finished, Run, Visit
 from handrail.workflow.expressions import references
 from handrail.workflow.kinds import LoopStage, ParallelStage, SomeStage, WorkflowStage
@@ -40,7 +40,9 @@ def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
     check_open(run, revised.parent_hash)
     if run.id != revised.parent:
         raise Refusal("conflict", "The run was restarted or amended meanwhile. Look at it, then amend it again.")
-    before = stop(run, "cancelled", f"It was amended, and goes on as revision {revised.revision}.", "person")
+    before = (
+        Moves(run).stop("cancelled", f"It was amended, and goes on as revision {revised.revision}.", "person").facts
+    )
     moves = Moves(begin(revised, at=run.clock, parent=preview(run, before)))
     for old in run.active.values():
         if old.id in moves.run.active and (name := run.flow(old.scope).name) and name not in revised.workflows:
@@ -53,8 +55,7 @@ def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
 def _reroute(moves: Moves, run: Run, old: Visit) -> bool:
     """An amendment waits for the stage at work, which then opens the next by the old routes and `if`s."""
     last = run.scopes[old.scope].last
-    worked = old.rounds or old.effects or old.opened or old.tries or old.errors or old.refusals or old.last_report
-    if worked or old.asked or old.asker in run.waits.values() or last is None:
+    if old.has_begun or old.asker in run.waits.values() or last is None:
         return False
     was, now = (_stage(it, old.scope, last.visit.stage.id) for it in (run, moves.run))
     before = _followed(last, last.report.route, last.visit.stage, was)

@@ -8,8 +8,7 @@ from handrail.base.requests import Request
 from handrail.base.values import Value
 from handrail.run.events import Ending, Reason
 from handrail.run.halts import NextMessage, next_message
-from handrail.run.rules import is_gated
-from handrail.run.state import ROOT, Run, Visit, VisitState
+from handrail.run.state import ROOT, Run, Visit, VisitState, is_gated
 from handrail.workflow.kinds import EndStage, GatedStage
 
 

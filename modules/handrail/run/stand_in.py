@@ -1,37 +1,28 @@
-"""In a dry run a person stands in for models, commands, tools and approvers: what they are asked, and what follows."""
+"""In a dry run a person stands in for models, commands, tools and approvers. Their answers become the run's inputs."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from handrail.base.events import Fact
 from handrail.base.values import Value
-from handrail.run import events as e
-from handrail.run import rules
-from handrail.run.data import holds, printed_data
+from handrail.run import gate
+from handrail.run import inputs as i
+from handrail.run.data import printed_data
 from handrail.run.edits import editable_values
-from handrail.run.moves import Moves
-from handrail.run.state import Run, Visit
+from handrail.run.effects import needs_confirming
+from handrail.run.refusal import Refusal
+from handrail.run.reports import output_fields
+from handrail.run.state import Run, Visit, is_gated
 from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.fields import FieldSpec, check_values, plain_data
-from handrail.workflow.kinds import EffectStage, EvidenceStage, GatedStage, HumanStage, ReportStage, ReviewStage
+from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage, ReviewStage
 from handrail.workflow.terms import Route
 
-STOOD_IN_FOR = (GatedStage, EffectStage, HumanStage, ReviewStage, EvidenceStage, ReportStage)
 Action = Literal["pass", "fail_check", "reject", "refuse", "fail", "elapse"]
 
-_FAILS: dict[rules.Step, tuple[Action, Literal["check", "reviewer", "person"]]] = {
-    "checks": ("fail_check", "check"),
-    "review": ("reject", "reviewer"),
-    "approval": ("refuse", "person"),
-}
-
-_TEXT, _TEXTS = FieldSpec(default="Written in the dry run."), FieldSpec(type="list", items=FieldSpec(), default=[])
-_ITEMS = FieldSpec(type="list", items=FieldSpec(type="object"), default=[])
-_MADE = {
-    "evidence": {"items": _ITEMS, "assumptions": _TEXTS, "gaps": _TEXTS, "cut": _TEXTS},
-    "report": {"title": _TEXT, "text": _TEXT, "cited": _TEXTS, "files": _TEXTS},
-}
+_NOT_RUN = "Not run: its output was given."
+_SENT_BACK = "Sent back in the dry run."
 
 
 class DryNeed(Value):
@@ -59,14 +50,14 @@ class DryAnswer(Value):
 
 
 def need_of(run: Run, visit: Visit) -> DryNeed:
-    """For a stage that is not stood in for, that is only whether its time runs out."""
+    """For a stage that the rules move, that is only whether its time runs out."""
     stage, more = visit.stage, dict[str, Any]()
-    actions: list[Action] = ["elapse"]
+    actions: list[Action] = ["pass", "fail"]
     match stage:
         case GatedStage():
-            reviewed = stage.review or (run.workflow.end_conditions and not stage.exits and not visit.scope)
-            gates = {"checks": stage.checks, "review": reviewed, "approval": stage.approve}
-            actions = ["pass", *(action for step, (action, _) in _FAILS.items() if gates[step]), "fail"]
+            reviewed = stage.review or (run.workflow.end_conditions and _may_end_run(run, visit))
+            gates: dict[Action, object] = {"fail_check": stage.checks, "reject": reviewed, "refuse": stage.approve}
+            actions = ["pass", *(action for action, has in gates.items() if has), "fail"]
             chooses = len(stage.exits) > 1 and not run.agent(visit).routes_by_label(stage.exits)
             more = {"fields": _fields(run, visit), "routes": stage.next if chooses else []}
         case EffectStage():
@@ -76,93 +67,81 @@ def need_of(run: Run, visit: Visit) -> DryNeed:
             actions, more = ["pass", "refuse", "fail"], {"fields": stage.form | editable_values(stage, visit.values)}
         case ReviewStage():
             actions = ["pass", "reject", "fail"]
-        case EvidenceStage() | ReportStage():
-            actions, more = ["pass", "fail"], {"fields": _MADE[stage.kind]}
+        case _ if stage.moved_by_rules:
+            actions = ["elapse"]
+        case _:
+            more = {"fields": stage.output_fields}
     return DryNeed(visit=visit.id, stage=stage.id, name=stage.name, kind=stage.kind, actions=actions, **more)
 
 
-def outcome(run: Run, visit: Visit, answer: DryAnswer) -> list[Fact]:
-    """Raises `FieldError` or `Refusal` for an answer that a real run would not take either."""
-    stage, moves, text = visit.stage, Moves(run), answer.text.strip()
+def inputs_for(run: Run, visit: Visit, answer: DryAnswer) -> Iterator[i.VisitInput]:
+    """For an agent's stage that is only its report: `gate_input` has the rest. Raises `FieldError` for bad output."""
+    stage, text, passes = visit.stage, answer.text.strip(), answer.action == "pass"
     if answer.action == "fail":
-        detail = text or "It failed in the dry run."
-        if visit.is_chat or isinstance(stage, ReviewStage):
-            return rules.outage(run, visit, detail)
-        return moves.fail(visit, detail).facts
-    match stage:
-        case EffectStage():
-            return _effect(moves, visit, stage, answer)
-        case HumanStage() if answer.action == "refuse":
-            return moves.send_back(visit, "person", text or "Refused.", stage.reject_to).facts
-        case HumanStage():
-            given = check_values(need_of(run, visit).fields, answer.output, typed=True)
-            return moves.done(visit, text or "Approved.", stage.output_for(visit.values, given)).facts
-        case ReviewStage():
-            return _review(moves, visit, stage, answer.action == "pass", text)
-        case EvidenceStage() | ReportStage():
-            output = check_values(_MADE[stage.kind], answer.output, typed=True)
-            return moves.done(visit, text or "Not run: its output was given.", output).facts
-    return _report(moves, visit, answer)
+        yield i.Failure(visit.id, text or "It failed in the dry run.")
+    elif isinstance(stage, GatedStage):
+        yield _report(run, visit, answer)
+    elif isinstance(stage, EffectStage):
+        yield from _effect(run, visit, answer)
+    elif isinstance(stage, ReviewStage):
+        yield i.ReviewStart(visit.id, "")
+        yield i.Verdict(visit.id, passes, text or ("Passed." if passes else "Rejected."))
+    else:
+        given = check_values(need_of(run, visit).fields, answer.output, typed=True) if passes else {}
+        if isinstance(stage, HumanStage):
+            yield i.Answer(visit.id, passes, run.start.user, text, given)
+        else:
+            yield i.Result(visit.id, text or _NOT_RUN, given)
 
 
-def _effect(moves: Moves, visit: Visit, stage: EffectStage, answer: DryAnswer) -> list[Fact]:
+def gate_input(run: Run, visit: Visit, answer: DryAnswer) -> i.VisitInput:
+    """Every step passes, but for the one that the answer fails."""
+    step, action, objection = gate.next_step(run, visit), answer.action, answer.text.strip() or _SENT_BACK
+    if step is None:
+        if action != "pass":
+            raise Refusal("no_gate", "Nothing on that route can send the report back.")
+        return i.Leave(visit.id)
+    if step is gate.CHECKS:
+        return i.CheckResult(visit.id, 1, objection) if action == "fail_check" else i.CheckResult(visit.id, 0)
+    if step is gate.SIGN_OFF:
+        return i.Answer(visit.id, action != "refuse", run.start.user, objection)
+    return i.Verdict(visit.id, False, objection) if action == "reject" else i.Verdict(visit.id, True)
+
+
+def _may_end_run(run: Run, visit: Visit) -> bool:
+    return not visit.stage.exits and not visit.scope
+
+
+def _effect(run: Run, visit: Visit, answer: DryAnswer) -> Iterator[i.VisitInput]:
+    stage = visit.effect_stage
     try:
-        asks = stage.confirm and holds(moves.run, visit.scope, stage.confirm)
+        asks = needs_confirming(run, visit)
     except ExpressionError as error:
-        return moves.fail(visit, str(error), retry=False).facts
+        yield i.Failure(visit.id, str(error), retryable=False)
+        return
     if answer.action == "pass":
         output = check_values(stage.output, answer.output, typed=True) if stage.output else _printed(answer.text)
-        moves.add(e.EffectStarted(**moves.run.where(visit), arguments=visit.arguments, key=visit.id))
-        return moves.done(visit, "Not run: its output was given.", output).facts
-    if not asks:
-        raise rules.Refusal("no_gate", f"`{stage.confirm}` is false here, so nobody would be asked to confirm it.")
-    return moves.send_back(visit, "person", answer.text.strip() or "Refused.", None).facts
+        yield i.EffectStart(visit.id, visit.arguments, visit.id, allowed=True)
+        yield i.Result(visit.id, _NOT_RUN, output)
+    elif asks:
+        yield i.Answer(visit.id, False, run.start.user, answer.text.strip())
+    else:
+        raise Refusal("no_gate", f"`{stage.confirm}` is false here, so nobody would be asked to confirm it.")
 
 
-def _review(moves: Moves, visit: Visit, stage: ReviewStage, passed: bool, text: str) -> list[Fact]:
-    where, feedback = moves.run.where(visit), text or ("Passed." if passed else "Rejected.")
-    verdict = e.Reviewed(**where, passed=passed, feedback=feedback)
-    return rules.settle_review(moves.add(e.ReviewStarted(**where, thread="")), visit, stage, verdict).facts
-
-
-def _report(moves: Moves, visit: Visit, answer: DryAnswer) -> list[Fact]:
-    run, route, role = moves.run, answer.route, moves.run.agent(visit)
-    wanted = role.template != "business" or rules.is_gated(visit.stage, route)
-    output: dict[str, Any] = check_values(_fields(run, visit), answer.output, typed=True) if wanted else {}
-    if role.template == "router" and output["confidence"] < role.min_confidence:
-        if role.label_when_unsure:
-            output["label"] = role.label_when_unsure
-        elif role.on_low_confidence != "passthrough":
-            detail = f"The router could not decide: its confidence was {output['confidence']:g}."
-            return moves.fail(visit, detail).facts
-    if role.routes_by_label(visit.stage.exits):
-        route = output["label"]
+def _report(run: Run, visit: Visit, answer: DryAnswer) -> i.VisitInput:
+    template = run.agent(visit).template
+    wanted = template != "business" or is_gated(visit.stage, answer.route)
+    output = check_values(_fields(run, visit), answer.output, typed=True) if wanted else {}
+    if template == "router":
+        return i.Routing(visit.id, visit.id, output, answer.route)
     summary = (answer.text.strip() if answer.action == "pass" else "") or "Reported in the dry run."
-    moves.add(rules.receive_report(run, visit, visit.id, summary, route, None, output))
-    return _through_gate(moves, visit.id, answer)
-
-
-def _through_gate(moves: Moves, name: str, answer: DryAnswer) -> list[Fact]:
-    """Every step passes, but for the one that the answer fails."""
-    while step := rules.next_step(moves.run, visit := moves.run.active[name]):
-        run, (action, by) = moves.run, _FAILS[step]
-        where = run.where(visit)
-        if answer.action == action:
-            return [*moves.facts, *rules.refuse(run, visit, by, answer.text.strip() or "Sent back in the dry run.")]
-        if step == "checks":
-            moves.add(*(e.CheckRan(**where, command=it.run, exit_code=0, output="") for it in visit.gated.checks))
-        elif step == "review":
-            moves.add(e.Reviewed(**where, passed=True, feedback="", final=rules.needs_final_review(run, visit)))
-        else:
-            moves.add(e.SignedOff(**where, by=run.start.user))
-    if answer.action != "pass":
-        raise rules.Refusal("no_gate", "That route has `gate: false`, so nothing can send the report back.")
-    return [*moves.facts, *rules.finish(moves.run, visit)]
+    return i.Report(visit.id, visit.id, summary, answer.route, output)
 
 
 def _fields(run: Run, visit: Visit) -> dict[str, FieldSpec]:
     """A person who only wants to pick a router's label need not make up the rest."""
-    role, fields = run.agent(visit), rules.output_fields(run, visit)
+    role, fields = run.agent(visit), output_fields(run, visit)
     if role.template != "router":
         return fields
     usual = {"confidence": 1, "reason": "Chosen in the dry run."}

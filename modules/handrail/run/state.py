@@ -12,22 +12,29 @@ from typing import Any, Literal
 from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, ModelUsed, Usage
 from handrail.run.events import (
-    CheckRan,
     Definition,
     Ending,
     Feedback,
     Report,
     ReportRefused,
-    Reviewed,
     RunEnded,
     RunSettled,
     RunStarted,
     ScopeKind,
     Where,
 )
+from handrail.run.phases import AtGate, Blocked, Failed, Opened, Phase
 from handrail.run.trail import Trail
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds import EffectStage, GatedStage, LoopStage, ParallelStage, SomeStage, WorkflowStage
+from handrail.workflow.kinds import (
+    AnyStage,
+    EffectStage,
+    GatedStage,
+    LoopStage,
+    ParallelStage,
+    SomeStage,
+    WorkflowStage,
+)
 from handrail.workflow.schema import Workflow
 
 ROOT = ""
@@ -38,18 +45,6 @@ VisitState = Literal["running", "waiting", "done", "failed", "rejected", "skippe
 
 Within = tuple[tuple[str, int], ...]
 """Each `for_each` item and each call of a workflow that something lies in, by stage and index, the outermost first."""
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """One report's way through the gate. Nothing in it counts for a later report."""
-
-    key: str
-    report: Report
-    checks: tuple[CheckRan, ...] = ()
-    reviewing: bool = False
-    review: Reviewed | None = None
-    signed_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +64,8 @@ class Visit:
     """What `with` came to."""
     step_before: Mapping[str, Any]
     """What expressions read of its stage until it was opened."""
+    phase: Phase
+    """A visit that has ended keeps the phase that it ended from."""
     workflow: str = ""
     """Whose stage it is; empty for the run's own."""
     within: Within = ()
@@ -79,14 +76,8 @@ class Visit:
     """It is no stage of the file, but the final review of a workflow that the engine ended."""
     ready: bool = True
     """False if its `if` or its data could not be worked out. It never runs: another try reaches the stage anew."""
-    fault: str | None = None
-    """Why it is not ready, until that has been treated as an error."""
-    error: str | None = None
-    """Why it failed for good. It stays active, since that is where the run resumes."""
     unjudged: bool = False
     """An error has come between its work and a verdict on it."""
-    asked: bool = False
-    """It has put a request to a person."""
     taken_back: bool = False
     """An amendment cancelled it, so it does not count among its stage's visits."""
     errors: int = 0
@@ -119,9 +110,25 @@ class Visit:
     surveyed: int = 0
     """The event that surveyed it, just before its work began; 0 until then."""
     files: str | None = None
-    attempt: Attempt | None = None
     last_report: Report | None = None
     refusals: tuple[ReportRefused, ...] = ()
+
+    @property
+    def has_begun(self) -> bool:
+        return not isinstance(self.phase, Opened | Blocked)
+
+    @property
+    def error(self) -> str | None:
+        return self.phase.error if isinstance(self.phase, Failed) else None
+
+    @property
+    def fault(self) -> str | None:
+        return self.phase.fault if isinstance(self.phase, Blocked) else None
+
+    @property
+    def attempt(self) -> AtGate | None:
+        """The report that is at the gate, with what it has passed."""
+        return self.phase if isinstance(self.phase, AtGate) else None
 
     @property
     def number(self) -> int:
@@ -158,6 +165,16 @@ class Visit:
         return self.stage
 
     @property
+    def at_gate(self) -> AtGate:
+        assert isinstance(self.phase, AtGate)
+        return self.phase
+
+    @property
+    def effect_stage(self) -> EffectStage:
+        assert isinstance(self.stage, EffectStage)
+        return self.stage
+
+    @property
     def is_chat(self) -> bool:
         return self.thread == MAIN and self.ready
 
@@ -178,6 +195,11 @@ class Finished:
     """The variables that it set."""
     overwrote: Mapping[str, Any]
     """What those of them that existed had been."""
+
+    @property
+    def went_back(self) -> bool:
+        """Whether it was left along a route with `gate: false`."""
+        return not is_gated(self.visit.stage, self.report.route)
 
     @property
     def step(self) -> dict[str, Any]:
@@ -216,6 +238,10 @@ class Scope:
     @property
     def output(self) -> dict[str, Any]:
         return self.last.report.output if self.last else {}
+
+
+def is_gated(stage: AnyStage, route: str | None) -> bool:
+    return all(allowed.gate for allowed in stage.next if allowed.to == route)
 
 
 def inside(opener: Visit, kind: ScopeKind, index: int) -> Within:
@@ -371,6 +397,10 @@ class Run:
 
     def where(self, visit: Visit) -> Where:
         return Where(run_id=self.id, visit=visit.id, stage=visit.stage.id)
+
+    def request_key(self, visit: Visit, name: str) -> str:
+        """Names what this try at the visit asks a person, so that no other try or visit gets the answer."""
+        return f"{self.id}:{visit.id}:{visit.tries}:{name}"
 
     def flow(self, scope: str) -> Scope:
         return self.scopes[self.scopes[scope].flow]

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from math import inf
 
-from handrail.run.rules import asked_of, is_gated
-from handrail.run.state import Finished, Run, Visit, is_within
+from handrail.run.objections import asked_of
+from handrail.run.state import Finished, Run, Visit, is_gated, is_within
 
 _BOOKKEEPING = ("switch", "set", "wait", "parallel", "loop", "end")
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from handrail.base.errors import ForbiddenError, UsageError
 from handrail.base.requests import FLAGS, WORKFLOW_SCOPE, Ask, Request
 from handrail.kinds.human import needs_others
-from handrail.run import rules
 from handrail.run.events import RunStarted, WorkspaceWorkflow
 from handrail.run.state import Run
 from handrail.runtime.lineage import check_lineage
@@ -39,7 +38,7 @@ class Clearance:
                 self._cleared = run.id
             else:
                 refused = "The permission that the workflow needs to start was refused."
-                await context.chat.journal.decide(lambda: rules.stop(context.run, "cancelled", refused, "person"))
+                await context.stop("cancelled", refused, "person")
 
     async def _is_allowed(self, run: Run) -> bool:
         context, start, key = self._context, run.start, f"{run.id}:{run.resumes}:access"

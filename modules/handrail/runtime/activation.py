@@ -13,9 +13,11 @@ from handrail.base.errors import ConflictError, StoreError, UsageError
 from handrail.base.events import Fact
 from handrail.base.folders import portable
 from handrail.base.text import unmasked
-from handrail.run import rules
+from handrail.run.decide import decide
 from handrail.run.events import Actor, Definition, RunStarted
-from handrail.run.fold import Runs
+from handrail.run.fold import Runs, as_started
+from handrail.run.inputs import Start
+from handrail.run.refusal import Refusal
 from handrail.run.state import place_of
 from handrail.runtime.needs import check_needs
 from handrail.runtime.trust import with_trust_needs
@@ -70,13 +72,13 @@ async def prepare(
     )
     started = await asyncio.to_thread(with_trust_needs, started, library, made_from or path, restarts)
     await check_needs(context, started, tools)
-    facts = rules.start(started)
+    facts = decide(None, Start(started))
     try:
         run_folder(context.settings.home, run_id).mkdir(parents=True)
         context.keep_secret_inputs(run_id, hidden)
     except OSError as error:
         raise StoreError(f"Can't write to {context.settings.home} ({error.strerror}).") from error
-    context.mask_secrets(rules.as_started(facts))
+    context.mask_secrets(as_started(facts))
     # A run that the agent starts keeps the copy from when the user last spoke. A host's user speaks unseen.
     if started_by == "person" or not context.chat_agent.sees_user:
         await reread_instructions(context)
@@ -148,7 +150,7 @@ def already_running(runs: Runs, name: str) -> bool:
     """Whether that workflow is the live run. Refuses if another one is."""
     run = runs.live
     if run and run.workflow.name != name.partition("@")[0]:
-        raise rules.Refusal("run_live", f"The workflow {run.workflow.name} is running here. Finish or stop it first.")
+        raise Refusal("run_live", f"The workflow {run.workflow.name} is running here. Finish or stop it first.")
     return run is not None
 
 

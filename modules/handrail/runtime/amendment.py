@@ -12,8 +12,10 @@ from handrail.authoring.amending.edits import Edit, SetVariable, edited_text, pa
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, StoreError, UsageError
 from handrail.base.events import Fact, Notice
+from handrail.run import inputs as i
 from handrail.run import revision
 from handrail.run.data import MAX_VALUE_BYTES
+from handrail.run.decide import decide
 from handrail.run.events import RunStarted
 from handrail.run.fold import begin
 from handrail.run.state import ROOT, Run
@@ -74,7 +76,7 @@ async def prepare_amendment(
     await check_needs(context, revised, workflows.tool_names)
     context.mask_secrets(begin(revised, parent=run))
     warnings = await asyncio.to_thread(_new_warnings, context.pins / start.hash, context.pins / revised.hash)
-    return lambda run: [*revision.amend(run, revised), *warnings]
+    return lambda run: [*decide(run, i.Amend(revised)), *warnings]
 
 
 def _new_warnings(old: Path, new: Path) -> list[Notice]:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from handrail.base.errors import ConflictError, NotFoundError, TooLargeError, UsageError
 from handrail.base.events import Fact
 from handrail.run import feedback as rules
+from handrail.run import inputs as i
+from handrail.run.decide import decide
 from handrail.run.events import Feedback
 from handrail.run.fold import Runs
 from handrail.run.rewind import Cut
@@ -49,7 +51,7 @@ async def prepare_feedback(
     check_own_say(context, start, "be redone in part", standing)
     await check_needs(context, start, workflows.tool_names)
 
-    def decide() -> list[Fact]:
+    def revise() -> list[Fact]:
         (run, target), (text, passage) = _subject(context.runs, given), _words(given)
         cut = rules.cut_at(run, target)
         starts = tuple(it.id for it in cut.starts)
@@ -67,9 +69,9 @@ async def prepare_feedback(
         lineage = {"parent": run.id, "parent_hash": run.start.hash, "amended_by": given.user, "vars": {}}
         # A sign-off in advance was not for work that is done anew.
         revised = run.start.model_copy(update={**revision, **lineage, "approved": (), "started_by": "person"})
-        return rules.revise(context.run, revised, repeat_effects=given.repeat_effects)
+        return decide(context.run, i.GiveFeedback(revised, given.repeat_effects))
 
-    return decide
+    return revise
 
 
 def _words(given: GiveFeedback) -> tuple[str, str | None]:

@@ -14,8 +14,8 @@ from handrail.authoring.planning.plan import EarlierRun, new_plan_id
 from handrail.authoring.planning.planner import make_plan
 from handrail.base.errors import BusyError, ConflictError, HandrailError, StoreError, UsageError, own_fault
 from handrail.base.events import Fact
-from handrail.run import rules
 from handrail.run.events import RunStarted
+from handrail.run.fold import as_started
 from handrail.runtime import commands as c
 from handrail.runtime.activation import check_given, pin_all, prepare
 from handrail.runtime.needs import check_needs
@@ -100,7 +100,7 @@ class Planning:
             tools=self._workflows.tool_names,
             made_from=Path(option.blueprint.origin) if option.blueprint.origin else None,
         )
-        run = rules.as_started(started)
+        run = as_started(started)
         return run.workflow.name, [PlanConfirmed(plan_id=planned.id, candidate=option.card.id, run_id=run.id), *started]
 
     async def _rehearse(self, path: Path) -> RunStarted:

@@ -8,8 +8,9 @@ from handrail.base.events import Fact
 from handrail.base.requests import Answer, Answered, Endorsed, Request
 from handrail.base.text import estimate_tokens
 from handrail.llm.model import Model
-from handrail.run import rules
+from handrail.run.decide import decide
 from handrail.run.events import Addressed
+from handrail.run.inputs import Message
 from handrail.run.state import Run
 from handrail.runtime.activation import already_running, check_given
 from handrail.runtime.commands import Activate, Control, Plan, Replan, Respond, Say, Tell
@@ -77,7 +78,9 @@ def check_task_taken(summary: Summary, activate: Activate) -> None:
 def address(summary: Summary, tell: Tell) -> Addressed:
     if (run := summary.runs.live) is None:
         raise ConflictError("No workflow is running, so no agent of one is at work.")
-    return rules.address(run, tell.to, tell.text, tell.user, tell.key)
+    [addressed] = decide(run, Message(tell.to, tell.text, tell.user, tell.key))
+    assert isinstance(addressed, Addressed)
+    return addressed
 
 
 def answer(summary: Summary, respond: Respond, model: Model) -> list[Fact]:

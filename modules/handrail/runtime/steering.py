@@ -12,8 +12,11 @@ from handrail.base.text import clip_tokens, mask
 from handrail.chat.calls import MAX_RESULT_TOKENS, abandon
 from handrail.chat.events import CallObserved, MessageAdded
 from handrail.llm.messages import UserMessage
-from handrail.run import halts, rules
+from handrail.run import halts
+from handrail.run import inputs as i
+from handrail.run.decide import decide
 from handrail.run.events import Reason, RunReleased, RunStarted
+from handrail.run.fold import as_started
 from handrail.run.state import Run
 from handrail.runtime import commands as c
 from handrail.runtime.access import check_own_say
@@ -120,12 +123,12 @@ class Steering:
         if ended.reason == "finished" and self._workflows.holds_turn(state.main):
             return []
         at_stage = self._context.current is not None
-        stopped = rules.stop(self._context.run, reason, ended.detail or "The turn ended.") if at_stage else []
+        stopped = decide(self._context.run, i.Stop(reason, ended.detail or "The turn ended.")) if at_stage else []
         return self._dropping_open_work(*stopped, *([ended] if state.main.in_turn else []))
 
     def _interrupt(self, reason: Reason, detail: str) -> list[Fact]:
         run = self._state.runs.live
-        stopped = rules.stop(run, reason, detail, "person") if run else []
+        stopped = decide(run, i.Stop(reason, detail, "person")) if run else []
         ended = [TurnEnded(reason="interrupted")] * self._state.main.in_turn
         return self._dropping_open_work(*stopped, *ended, *self._state.plans.cancel())
 
@@ -160,7 +163,7 @@ class Steering:
             return []
         arguments, text = (clip_tokens(mask(it, secrets), MAX_RESULT_TOKENS) for it in (seen.arguments, seen.result))
         observed = CallObserved(name=seen.name, arguments=arguments, text=text, failed=seen.failed)
-        return [observed, *rules.on_work(run)]
+        return [observed, *(decide(run, i.ToolUse(run.chat.id)) if run.chat else [])]
 
     async def _activate(self, activate: c.Activate) -> Decision:
         if already_running(self._state.runs, activate.name):
@@ -173,7 +176,7 @@ class Steering:
         last = request.text if request and not request.text.startswith("/workflow") else ""
         task = self._with_files(activate.task or re.sub(r"^/(re)?plan ", "", last), activate)
         started = await self._prepare(path, task, activate.inputs, activate.user, activate.approved)
-        check_shown(rules.as_started(started).start, activate.hash)
+        check_shown(as_started(started).start, activate.hash)
         return lambda: self._dropping_open_work(*self._as_typed(activate), *started)
 
     def _plan(self, command: c.Plan | c.Replan) -> list[Fact]:
@@ -200,11 +203,11 @@ class Steering:
         inputs = run.start.inputs | self._context.secret_inputs(run)
         started = await self._prepare(path, run.start.task, inputs, restart.user, (), run.start)
 
-        def decide() -> list[Fact]:
-            stopped = rules.stop(self._run(), "cancelled", "It was restarted.", "person")
+        def restart_it() -> list[Fact]:
+            stopped = decide(self._run(), i.Stop("cancelled", "It was restarted.", "person"))
             return self._dropping_open_work(*stopped, *self._steer("restarted", run), *started)
 
-        return decide
+        return restart_it
 
     async def _amend(self, amend: c.Amend) -> Decision:
         revise = await prepare_amendment(self._context, self._workflows, self._run(), amend)
@@ -226,14 +229,14 @@ class Steering:
         if self._state.has_work and (run is None or run.status == "done"):
             return []
         run = self._run()
-        resumed = rules.resume(run)
+        resumed = decide(run, i.Resume())
         return self._dropping_open_work(*self._steer("resumed", run), *resumed) if resumed else []
 
     def _pass(self, command: c.Pass) -> list[Fact]:
         run = self._run()
         if not (run.active and run.visit.is_chat):
             check_own_say(self._context, run.start, "have a stage passed by hand")
-        passed = rules.override(run, command.route, command.user)
+        passed = decide(run, i.Override(command.route, command.user))
         if not run.visit.is_chat:
             return passed
         return self._dropping_open_work(*self._steer("passed", run), *passed)

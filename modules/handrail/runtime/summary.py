@@ -66,7 +66,7 @@ class Summary:
         return run.wake_at if (run := self.runs.current) else None
 
     def apply(self, events: Sequence[Event]) -> None:
-        if self.runs.take_foreseen(events):
+        if self.runs.apply_cached(events):
             self.seq = events[-1].seq
             return
         for event in events:

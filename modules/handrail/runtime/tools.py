@@ -14,8 +14,9 @@ from handrail.authoring.library import Library, LibraryEntry
 from handrail.base.events import MAIN, Fact
 from handrail.base.requests import Ask
 from handrail.llm.messages import ToolSpec
-from handrail.run import rules
-from handrail.run.fold import preview
+from handrail.run import inputs as i
+from handrail.run.decide import decide
+from handrail.run.fold import as_started, preview
 from handrail.run.state import Run
 from handrail.runtime.activation import already_running, prepare
 from handrail.runtime.progress import describe_library, describe_run
@@ -69,7 +70,7 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
         # Quitting and starting again must not wipe the counts of rounds and rejections.
         for run in runs.all.values():
             if run.workflow.name == arguments.name and run.in_turn and run.end and run.end.by == "agent":
-                return self._briefing("The earlier run goes on.", run, rules.resume(run, fresh=False))
+                return self._briefing("The earlier run goes on.", run, decide(run, i.Resume(fresh=False)))
         entry = await asyncio.to_thread(self._library.get, arguments.name)
         if not entry.loaded.require().auto_activate:
             raise ToolError("person_only", f"Only the user can start this one, with /workflow {entry.name}.")
@@ -84,7 +85,7 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
             user="agent",
             tools=self._tools,
         )
-        return self._briefing("Started.", rules.as_started(facts), facts)
+        return self._briefing("Started.", as_started(facts), facts)
 
     def narrow(self, access: Access) -> ToolSpec | None:
         if self._context.runs.live or not (names := [entry.name for entry in startable(self._library)]):
@@ -120,12 +121,14 @@ class DeactivateWorkflow(WorkflowTool[_Deactivate]):
                 raise ToolError("denied", f"The user wants the workflow to go on. {answer.text or ''}".strip())
 
     async def run(self, arguments: _Deactivate, context: CallContext) -> DeferredOutput:
-        def decide() -> ToolOutput:
-            facts = rules.stop(self._context.run, "cancelled", f"The agent abandoned it: {arguments.reason}", "agent")
+        def abandon() -> ToolOutput:
+            facts = decide(
+                self._context.run, i.Stop("cancelled", f"The agent abandoned it: {arguments.reason}", "agent")
+            )
             after = preview(self._context.run, facts)
             return ToolOutput(brief(self._context, after), facts=tuple(facts), mark=mark_of(after))
 
-        return decide
+        return abandon
 
 
 class _Read(Arguments):

@@ -7,7 +7,8 @@ from typing import Any
 
 from handrail.base.text import clip_tokens
 from handrail.run.halts import holds_chat
-from handrail.run.rules import corrections, open_feedback, output_fields, researches
+from handrail.run.objections import corrections, open_feedback
+from handrail.run.reports import output_fields, researches
 from handrail.run.snapshot import result_of
 from handrail.run.state import ROOT, Run, Visit
 from handrail.run.work import earlier_work

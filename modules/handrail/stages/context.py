@@ -16,7 +16,10 @@ from handrail.chat.agent import Chat
 from handrail.chat.person import Person
 from handrail.llm.model import Model
 from handrail.llm.models import Models
+from handrail.run.decide import decide
+from handrail.run.events import Actor, Reason
 from handrail.run.fold import Runs, as_of
+from handrail.run.inputs import Input, Stop
 from handrail.run.state import ROOT, Run, Visit
 from handrail.stages.action import Action
 from handrail.stages.chat_agent import ChatAgent
@@ -111,12 +114,25 @@ class RunContext:
             raise MovedOn
         return visit
 
-    async def decide(self, decision: Callable[[Run, Visit], Sequence[Fact]]) -> None:
-        """Raises `MovedOn`, and logs nothing, if the visit is over by the time of the commit."""
-        await self.chat.journal.decide(lambda: decision(self.run, self.visit))
+    async def give(self, given: Input | Callable[[], Input]) -> None:
+        """Log what the rules make of an input. A function is called within the commit, so nothing changes in between.
 
-    async def commit(self, *facts: Fact) -> None:
-        await self.decide(lambda *_: facts)
+        Raises `MovedOn`, and logs nothing, if the visit is over by then.
+        """
+        await self.commit_with(lambda: decide(self.run, given() if callable(given) else given))
+
+    async def commit_with(self, facts: Callable[[], Sequence[Fact]]) -> None:
+        """Raises `MovedOn`, and logs nothing, if the visit is over by the time of the commit."""
+
+        def if_current() -> Sequence[Fact]:
+            if self.current is None:
+                raise MovedOn
+            return facts()
+
+        await self.chat.journal.decide(if_current)
+
+    async def stop(self, reason: Reason, detail: str, by: Actor | None = None) -> None:
+        await self.chat.journal.decide(lambda: decide(self.run, Stop(reason, detail, by)))
 
     @property
     def run(self) -> Run:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from handrail.run.events import StageSurveyed
+from handrail.run import inputs
 from handrail.run.state import Baseline, Run, Visit
 from handrail.stages.context import RunContext
 from handrail.tools.descriptors import children, mode_of, open_file, reach, status_of
@@ -30,13 +30,13 @@ _MAX_FILES = 100_000
 _FEW = 3
 
 
-async def survey(context: RunContext, run: Run, visit: Visit) -> StageSurveyed:
+async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
     """Note how things stand at the start of a visit."""
     protect = visit.stage.protect if isinstance(visit.stage, GatedStage) else ()
     first = run.baselines.get(visit.place)
     is_new = protect and not (first and first.globs == protect)
-    return StageSurveyed(
-        **run.where(visit),
+    return inputs.Survey(
+        visit.id,
         files=await _keep(context, lambda: _stamps(context)) if is_watched(run, visit) else None,
         protected=await _baseline(context, protect, first) if is_new else None,
     )

@@ -17,9 +17,10 @@ from handrail.chat.events import MessageAdded
 from handrail.insight.replay.record import Missing, Record
 from handrail.insight.replay.scratch import Scratch, scratch
 from handrail.llm.messages import UserMessage
-from handrail.run import rules
+from handrail.run.decide import decide
 from handrail.run.events import RunStarted
 from handrail.run.fold import Runs
+from handrail.run.inputs import Start
 from handrail.run.state import Finished, Run, Visit
 from handrail.runtime.activation import pin_all
 from handrail.runtime.commands import Activate, Command, Respond, Resume
@@ -74,7 +75,7 @@ async def against(real: Handrail, state: State, events: Sequence[Event], run: Ru
         started = first.model_copy(update={**pinned, "inputs": inputs, "started_by": "person"})
         asked = MessageAdded(message=UserMessage(text=Activate(name=started.workflow.name, task=first.task).text))
         instructions = InstructionsRead(files=state.instructions.at_start[run.first_id])
-        facts, now = [instructions, TurnStarted(), asked, *rules.start(started)], time.time()
+        facts, now = [instructions, TurnStarted(), asked, *decide(None, Start(started))], time.time()
         shadow.borrow(f"runs/{run.first_id}")
         await shadow.load([Event(seq, now, fact) for seq, fact in enumerate(facts, 1)], started)
         after = await _drive(shadow, lambda _: False)

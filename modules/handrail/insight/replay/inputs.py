@@ -1,0 +1,108 @@
+"""The inputs that a log records: what came from outside the rules, read back from the facts that it led to."""
+
+from collections.abc import Sequence
+
+from handrail.base.requests import WORKFLOW_SCOPE, Requests
+from handrail.chat.loop import TurnLimitError
+from handrail.gate.sign_off import sign_off_key
+from handrail.kinds.effects import is_allowed
+from handrail.kinds.human import answer_given
+from handrail.run import events as e
+from handrail.run import inputs as i
+from handrail.run.refusal import Refusal
+from handrail.run.state import Run, Visit
+from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage, ToolStage
+
+
+def recorded_inputs(run: Run, facts: Sequence[e.RunFact], requests: Requests) -> list[i.Input]:
+    """What the first of the facts says that the run was given, if that was not a `Tick`.
+
+    There are several where the log does not say which visit reached a limit, or whether a failure allowed a retry.
+    """
+    if passed := next((it for it in facts if isinstance(it, e.StageFinished) and it.by), None):
+        return [i.Override(passed.report.route, passed.by or "")]
+    match fact := facts[0]:
+        case e.RunResumed():
+            return [i.Resume(fact.fresh)]
+        case e.Addressed():
+            return [i.Message(fact.visit, fact.text, fact.by, fact.key)]
+        case e.RunSettled() if any((it.scope or "").startswith(WORKFLOW_SCOPE) for it in requests.own):
+            return [i.Wait()]
+        case e.RunEnded(reason="paused" | "cancelled" | "error" as reason):
+            return [i.Stop(reason, fact.detail or "", fact.by)]
+        case e.RunEnded(reason="max_rounds") if TurnLimitError.explains(fact.detail or ""):
+            return [i.Stop("max_rounds", fact.detail or "")]
+        case e.RunEnded(reason="idle"):
+            return [i.Silence(name) for name, it in run.active.items() if it.thread]
+        case e.RunEnded():
+            return [i.NextReply(name, reviewer=fact.reason == "budget") for name in run.active]
+        case e.StageErrored() if visit := run.active.get(fact.visit):
+            failure = (visit.id, fact.detail, fact.unknown)
+            stage = visit.stage
+            has_expression = isinstance(stage, EffectStage) and (stage.confirm or stage.idempotency_key)
+            return [i.Failure(*failure), *([i.Failure(*failure, retryable=False)] if has_expression else [])]
+        case e.VisitFact() if (visit := run.active.get(fact.visit)) and not visit.stage.moved_by_rules:
+            return [given] if (given := _at_visit(run, visit, facts, requests)) else []
+    return []
+
+
+def _at_visit(run: Run, visit: Visit, facts: Sequence[e.RunFact], requests: Requests) -> i.VisitInput | None:
+    name = visit.id
+    finished = next((it.report for it in facts if isinstance(it, e.StageFinished)), e.Report(summary=""))
+    match fact := facts[0]:
+        case e.StageSurveyed():
+            return i.Survey(name, fact.files, fact.protected)
+        case e.Reminded():
+            return i.Silence(name)
+        case e.Worked():
+            return i.ToolUse(name)
+        case e.ReportMade(report=report):
+            return i.Report(name, fact.key, report.summary, report.route, report.output)
+        case e.Routed():
+            return _routing(fact, next((it for it in facts if isinstance(it, e.ReportMade)), None))
+        case e.ReportRefused(by="protect"):
+            return i.ProtectedChanged(name, fact.feedback)
+        case e.CheckRan():
+            return i.CheckResult(name, fact.exit_code, fact.output)
+        case e.ReviewStarted():
+            return i.ReviewStart(name, fact.thread)
+        case e.Reviewed():
+            return i.Verdict(name, fact.passed, fact.feedback, fact.suggested_stage, finished.output)
+        case e.EffectStarted():
+            # The log does not say whether a tool only reads.
+            repeatable = isinstance(visit.stage, ToolStage)
+            return i.EffectStart(name, fact.arguments, fact.key, is_allowed(run, visit, requests), repeatable)
+        case e.EffectReused():
+            return i.Reuse(name, fact.key, fact.earlier, finished.summary, finished.output)
+        case e.SignedOff() | e.ReportRefused(by="person"):
+            return _answer(run, visit, requests)
+        case e.StageFinished() if isinstance(visit.stage, HumanStage):
+            return _answer(run, visit, requests)
+        case e.StageFinished():
+            return (
+                i.Leave(name)
+                if isinstance(visit.stage, GatedStage)
+                else i.Result(name, finished.summary, finished.output)
+            )
+    return None
+
+
+def _routing(routed: e.Routed, made: e.ReportMade | None) -> i.Routing:
+    output = {"confidence": routed.confidence, "reason": routed.reason, **(made.report.output if made else {})}
+    output |= {"label": label} if (label := routed.chosen or routed.label) else {}
+    return i.Routing(routed.visit, made.key if made else "", output, made.report.route if made else None)
+
+
+def _answer(run: Run, visit: Visit, requests: Requests) -> i.Answer:
+    """As the person gave it, so that a move which nobody approved is a difference."""
+    key = sign_off_key(visit) if visit.attempt else run.request_key(visit, "confirm")
+    if isinstance(visit.stage, HumanStage):
+        given = answer_given(run, visit, requests)
+    elif visit.attempt and (by := run.approver_in_advance(visit.place)):
+        given = i.Answer(visit.id, True, by)
+    else:
+        answer = requests.answer_to(key)
+        given = i.Answer(visit.id, bool(answer.approve), answer.by, answer.text) if answer else None
+    if given is None:
+        raise Refusal("gate_shut", "Nobody has approved it.")
+    return given
