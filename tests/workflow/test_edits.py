@@ -7,7 +7,6 @@ from handrail.authoring.amending.edit_file import read_edits
 from handrail.authoring.amending.edits import edited_text, parse_edits
 from handrail.base.assets import asset_folder
 from handrail.base.errors import UsageError
-from handrail.workflow.overview import links
 from handrail.workflow.parser import load_workflow
 
 STAGES = """---
@@ -48,7 +47,7 @@ def edit(tmp_path):
 
 
 def paths(workflow):
-    return " ".join(f"{stage.id}>{','.join(link.to for link in links(stage))}" for stage in workflow.stages)
+    return " ".join(f"{stage.id}>{','.join(link.to for link in stage.edges())}" for stage in workflow.stages)
 
 
 @pytest.mark.parametrize(

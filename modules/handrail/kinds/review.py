@@ -6,19 +6,12 @@ from handrail.gate.reviewer import audit
 from handrail.llm.model import Model
 from handrail.run.inputs import Failure
 from handrail.stages.context import RunContext
-from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import ReviewStage
-from handrail.workflow.schema import Workflow
-
-
-def own_model(stage: ReviewStage, role: AgentSpec | None, workflow: Workflow) -> str | None:
-    """None for the user's reviewer. The workflow's `model` is for its named agents."""
-    return (role.model if role else None) or (workflow.model if stage.agent else None)
 
 
 def reviewing_model(context: RunContext, stage: ReviewStage) -> Model:
     run, visit = context.run, context.visit
-    named = own_model(stage, run.agent(visit), run.definition(visit.scope).workflow)
+    named = stage.reviewer_model(run.agent(visit), run.definition(visit.scope).workflow.model)
     return context.named_model(named) if named else context.review_model()
 
 

@@ -12,7 +12,7 @@ from handrail.run.state import Run
 from handrail.runtime.lineage import check_lineage
 from handrail.stages.context import RunContext
 from handrail.store.store import Store
-from handrail.workflow.kinds import CommandStage, GatedStage, HumanStage, SomeStage, ToolStage
+from handrail.workflow.kinds import HumanStage, SomeStage
 
 _REPLACES = {"built-in": ", and replaces the built-in one", "user": ", and replaces the one in your library"}
 
@@ -43,7 +43,7 @@ class Clearance:
     async def _is_allowed(self, run: Run) -> bool:
         context, start, key = self._context, run.start, f"{run.id}:{run.resumes}:access"
         untrusted = await not_yet_trusted(context.store, start.needs_trust, context.owner)
-        access = [_owned(_hashes(start), context.owner)] * any(map(_needs, start.every_stage()))
+        access = [_owned(_hashes(start), context.owner)] * any(it.access for it in start.every_stage())
         lacking = [grant for grant in access if not await context.store.is_granted(grant)]
         # Once asked, the answer decides, even if the same has since been allowed in another conversation.
         if not (untrusted or lacking or key in context.person.requests.ids):
@@ -80,11 +80,11 @@ def check_allowed(context: RunContext, started: RunStarted) -> None:
                 "where they can be told apart."
             )
         return
-    if any(map(_commands, stages)) and (fault := context.shell.confinement_fault):
+    if any(stage.commands for stage in stages) and (fault := context.shell.confinement_fault):
         raise UsageError(
             f"{name} has commands or checks, and this server can't run users' commands: {fault}. Tell its operator."
         )
-    if any(map(_is_unsandboxed, stages)):
+    if any(stage.leaves_sandbox for stage in stages):
         raise UsageError(f"{name} asks to leave the sandbox, which no command may do on a multi-user server.")
     if any(stage.network for stage in stages) and not context.may_use_network:
         raise UsageError(f"{name} asks for the network. The server's operator can allow that with `user_network`.")
@@ -110,7 +110,7 @@ def _permission_to_start(started: RunStarted, untrusted: Sequence[WorkspaceWorkf
     lines = [f"{it.name} is from {it.path}{_REPLACES.get(it.replaces or '', '')}." for it in untrusted]
     for called, workflow in started.every_workflow().items():
         for stage in workflow.stages:
-            needs, actions = _needs(stage), actions_of(stage)
+            needs, actions = stage.access, actions_of(stage)
             if needs or (untrusted and actions):
                 gets = f"gets {', '.join(needs)}." if needs else "asks for no more access."
                 lines += [f"Stage {stage.id}{f' of {called}' if called else ''} {gets}", *(f"  {it}" for it in actions)]
@@ -126,14 +126,8 @@ def _permission_to_start(started: RunStarted, untrusted: Sequence[WorkspaceWorkf
 
 def actions_of(stage: SomeStage) -> list[str]:
     """A sentence for each command or tool that the stage runs by itself."""
-    if isinstance(stage, ToolStage):
-        return [f"It calls: {stage.tool}"]
-    return [f"It runs: {command}" for command in _commands(stage)]
-
-
-def _needs(stage: SomeStage) -> list[str]:
-    needs = ["the network"] * stage.network + [f"${name}" for name in stage.secrets]
-    return needs + ["to run outside the sandbox"] * _is_unsandboxed(stage)
+    calls = [f"It calls: {stage.called_tool}"] if stage.called_tool else []
+    return calls + [f"It runs: {command}" for command in stage.commands.values()]
 
 
 def _trust_grant(workflow: WorkspaceWorkflow, owner: str | None) -> str:
@@ -146,13 +140,3 @@ def _owned(grant: str, owner: str | None) -> str:
 
 def _hashes(started: RunStarted) -> str:
     return "+".join([started.hash, *sorted(it.hash for it in started.workflows.values())])
-
-
-def _commands(stage: SomeStage) -> list[str]:
-    if isinstance(stage, GatedStage):
-        return [check.run for check in stage.checks]
-    return [stage.run] if isinstance(stage, CommandStage) else []
-
-
-def _is_unsandboxed(stage: SomeStage) -> bool:
-    return isinstance(stage, CommandStage) and stage.unsandboxed

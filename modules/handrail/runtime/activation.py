@@ -27,7 +27,6 @@ from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
 from handrail.workflow.files import Source
 from handrail.workflow.folder import Pinned, pin
-from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.linking import Linker
 from handrail.workflow.parser import InvalidWorkflowError, load_workflow
 from handrail.workflow.schema import Workflow
@@ -105,7 +104,7 @@ def pin_all(path: Path, library: Library, pins: Path, kept: RunStarted | None = 
     while pending:
         workflow = pending.pop()
         for stage in workflow.stages:
-            if isinstance(stage, WorkflowStage) and (name := stage.workflow) not in called:
+            if (name := stage.called_workflow) and name not in called:
                 try:
                     found[name] = found[""] if name == own.workflow.name else _pin_called(name, library, pins, kept)
                 except UsageError as error:

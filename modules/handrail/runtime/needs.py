@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from handrail.base.errors import UsageError
 from handrail.base.events import MAIN
 from handrail.base.settings import load_reviewer_settings
-from handrail.kinds.review import own_model
 from handrail.kinds.tool import find_tool
 from handrail.llm.model import Model
 from handrail.reports.documents import check_available
@@ -16,13 +15,8 @@ from handrail.run.state import place_of
 from handrail.runtime.access import check_allowed
 from handrail.stages.context import RunContext
 from handrail.workflow.kinds import (
-    AgentStage,
-    GatedStage,
     HumanStage,
-    ReportQaStage,
     ReportStage,
-    ReviewStage,
-    Stage,
     ToolStage,
 )
 from handrail.workflow.schema import Workflow
@@ -55,7 +49,7 @@ async def _check_tools(context: RunContext, workflow: Workflow, own: Collection[
     if missing := lacking([*own, *(tool.name for tool in await context.chat_agent.remote_tools() if tool.available)]):
         faults = context.mcp.faults(confined=context.confined)
         raise UsageError(" ".join([f"{workflow.name} requires tools that are not here: {missing}.", *faults]))
-    prompt = context.chat.threads[MAIN].prompt if "chat" in workflow.kinds else None
+    prompt = context.chat.threads[MAIN].prompt if workflow.uses_chat else None
     if prompt and (missing := lacking([*own, *(spec.name for spec in prompt.tools)])):
         raise UsageError(
             f"{workflow.name} requires {missing}, which this conversation began without. Use /compact, or a new one."
@@ -81,19 +75,15 @@ def _models(context: RunContext, started: RunStarted) -> Iterator[Model]:
     for called, workflow in started.every_workflow().items():
         reviewed |= bool(workflow.end_conditions)
         for stage in workflow.stages:
-            agent = started.agents.get(place_of(called, stage.id))
-            named = (agent.model if agent else None) or workflow.model
-            reviewed |= isinstance(stage, GatedStage) and stage.review
-            if isinstance(stage, Stage):
-                yield from (context.model(), context.summary_model())
-            elif isinstance(stage, AgentStage | ReportStage):
-                yield from (model := context.named_model(named), context.summary_model(model))
-            elif isinstance(stage, ReportQaStage) and not stage.has_reviewer:
-                continue
-            elif isinstance(stage, ReviewStage) and (own := own_model(stage, agent, workflow)):
-                yield context.named_model(own)
-            elif isinstance(stage, ReviewStage):
-                reviewed = True
+            for need in stage.model_needs(started.agents.get(place_of(called, stage.id)), workflow.model):
+                if need.role == "assistant":
+                    yield from (context.model(), context.summary_model())
+                elif need.role != "reviewer":
+                    yield from (model := context.named_model(need.model), context.summary_model(model))
+                elif need.model:
+                    yield context.named_model(need.model)
+                else:
+                    reviewed = True
     if reviewed and not context.lacks_reviewer:
         yield _review_model(context)
 

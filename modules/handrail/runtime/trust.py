@@ -11,7 +11,6 @@ from pathlib import Path
 from handrail.authoring.library import Library, LibraryEntry
 from handrail.run.events import RunStarted, WorkspaceWorkflow
 from handrail.runtime.access import actions_of
-from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.schema import Workflow
 
 
@@ -66,7 +65,7 @@ def _leads_to_commands(started: RunStarted, workflow: Workflow) -> bool:
         stage = pending.pop()
         if actions_of(stage):
             return True
-        if isinstance(stage, WorkflowStage) and stage.workflow not in seen:
-            seen.add(stage.workflow)
-            pending += started.workflows[stage.workflow].workflow.stages
+        if (name := stage.called_workflow) and name not in seen:
+            seen.add(name)
+            pending += started.workflows[name].workflow.stages
     return False

@@ -53,12 +53,14 @@ def edges_in(model: type[Part], stage: object) -> Iterator[Edge | None]:
         elif get_origin(field.annotation) is not tuple:
             yield _edge((key,), leads, written)
         else:
-            targets = listed if isinstance(listed := as_list(written), list | tuple) else [None]
+            targets = listed if isinstance(listed := as_list(written), list | tuple) else [written]
             yield from (_edge((key, index), leads, target) for index, target in enumerate(targets))
 
 
 def _edge(place: Place, leads: Leads, target: object) -> Edge | None:
-    to = target if isinstance(target, str) else value_at(target, "to")
+    to = value_at(target, "to") if isinstance(target, dict | Part) else target
+    if type(to) in (int, float):  # An amendment is JSON, in which an id may be a number.
+        to = str(to)
     if not (isinstance(to, str) and is_stage_id(to)):
         return None
     when = value_at(target, "if" if leads.role == "case" else "when")

@@ -139,16 +139,17 @@ class Graph:
 
     def _link(self, outline: Outline) -> None:
         seen: set[tuple[str, str]] = set()
-        for route in outline.exits:
-            if (route.role, route.to) in seen and route.role == "next":
-                self._findings.error(route.place, f"two routes lead to {code(route.to)}. Join them into one.")
-            elif (route.role, route.to) in seen and route.role == "inner":
+        for edge in outline.edges:
+            place, is_repeated = (*outline.place, *edge.place), (edge.role, edge.to) in seen
+            if is_repeated and edge.role == "next":
+                self._findings.error(place, f"two routes lead to {code(edge.to)}. Join them into one.")
+            elif is_repeated and edge.role == "inner":
                 remedy = "Keep one; to run a stage several times, use a `loop` with `for_each`."
-                self._findings.error(route.place, f"two branches start at {code(route.to)}. {remedy}")
-            elif target := self._resolve(route.place, route.to):
-                (self.inner if route.role == "inner" else self.onward)[outline.id].add(target)
+                self._findings.error(place, f"two branches start at {code(edge.to)}. {remedy}")
+            elif target := self._resolve(place, edge.to):
+                (self.inner if edge.role == "inner" else self.onward)[outline.id].add(target)
             else:
                 self.ends.add(outline.id)
-            seen.add((route.role, route.to))
+            seen.add((edge.role, edge.to))
         if outline.has_unknown_exits or outline.is_last:
             self.ends.add(outline.id)

@@ -11,9 +11,9 @@ from functools import cache
 from handrail.workflow.agents.rules import AgentLookup
 from handrail.workflow.graph import reverse, spread
 from handrail.workflow.parser import Loaded, load_workflow
+from handrail.workflow.shapes import OBJECT, Shape
 from handrail.workflow.validation.calls import Called
 from handrail.workflow.validation.outputs import result_shape
-from handrail.workflow.validation.shapes import OBJECT, Shape
 
 
 class Linker:

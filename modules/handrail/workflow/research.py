@@ -4,9 +4,7 @@ from collections.abc import Mapping
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.graph import spread
 from handrail.workflow.kinds import AnyStage, EvidenceStage, GatedStage
-from handrail.workflow.overview import first_inside, successors
 from handrail.workflow.schema import Workflow
 
 FINDINGS = "findings"
@@ -16,9 +14,9 @@ _OBJECTS = FieldSpec(type="list", items=FieldSpec(type="object"))
 
 def sources(workflow: Workflow, stage: EvidenceStage) -> list[str]:
     """The stages that it names and those within them, in the order of `from`, and then of the file."""
-    links, found = successors(workflow), []
+    found = []
     for name in stage.from_:
-        inside = spread(first_inside(workflow.stage(name)), links)
+        inside = workflow.inner_stages(name)
         found += [it.id for it in workflow.stages if it.id in inside] or [name]
     return list(dict.fromkeys(found))
 

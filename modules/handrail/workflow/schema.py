@@ -69,6 +69,15 @@ class Workflow(Part):
         return frozenset(stage.kind for stage in self.stages)
 
     @cached_property
+    def uses_chat(self) -> bool:
+        return any(stage.uses_chat for stage in self.stages)
+
+    @cached_property
+    def calls(self) -> tuple[str, ...]:
+        """The workflows that its stages call, each once."""
+        return tuple(dict.fromkeys(name for stage in self.stages if (name := stage.called_workflow)))
+
+    @cached_property
     def has_reviews(self) -> bool:
         return bool(self.end_conditions) or any("review" in stage.gates for stage in self.stages)
 

@@ -9,14 +9,15 @@ from handrail.workflow.building import build, build_rest
 from handrail.workflow.files import FILE_NAME, MAX_FOLDER_BYTES, read_text
 from handrail.workflow.hints import code, did_you_mean, listing, nearest
 from handrail.workflow.keys import tidy
-from handrail.workflow.kinds import STAGE_KINDS, AnyStage, CommandStage, GatedStage
-from handrail.workflow.outlines import Outline, is_false, outline_of
-from handrail.workflow.parts import fields_of
+from handrail.workflow.kinds import STAGE_KINDS, AnyStage, GatedStage
+from handrail.workflow.outlines import Outline, outline_of
+from handrail.workflow.parts import fields_of, is_false
 from handrail.workflow.problems import Findings, Place, Unreadable
 from handrail.workflow.terms import name_fault
-from handrail.workflow.validation.stage_rules import check_stage
 
 _OF_AGENTS = ("template", "model", "temperature", "memory", "labels", "schema", "history", "min_confidence")
+_DECIDING = {"next", "idempotent", "seconds", "until", "for_each", "goal", "agent", "allow_self", "branches", "join"}
+"""While one of these keys has an error, a stage's checks of its other keys would mislead."""
 _OWN_FILE = re.compile(r"\$\{?WORKFLOW_DIR\}?\"?/([\w./-]+\.\w+)(?=[\s\"';|&)]|$)")
 
 
@@ -52,17 +53,23 @@ class StageReader:
             self._read_instructions(data, place)
         stage = build(model, data, place, self._findings)
         if stage:
-            check_stage(stage, place, self._findings)
+            self._check_keys(stage, place)
             self._check_own_files(stage, place)
             self.stages.append(stage)
         else:
             rest, faulty = build_rest(model, data)
-            if rest:
-                check_stage(rest, place, self._findings, faulty)
+            if rest and _DECIDING.isdisjoint(faulty):
+                self._check_keys(rest, place)
         self._check_renderer(data.get("renderer"), (*place, "renderer"))
         if isinstance(data.get("id"), str):
-            self.outlines.append(outline_of(data, stage, place))
+            self.outlines.append(outline_of(model, data, stage, place))
         self._check_output(data.get("output"), (*place, "output"))
+
+    def _check_keys(self, stage: AnyStage, place: Place) -> None:
+        for where, message in stage.errors():
+            self._findings.error((*place, *where), message)
+        for where, message in stage.warnings():
+            self._findings.warning((*place, *where), message)
 
     def _model(self, data: dict[str, Any], place: Place) -> type[AnyStage] | None:
         kind = str(data.get("kind") or "chat")
@@ -131,10 +138,7 @@ class StageReader:
 
     def _check_own_files(self, stage: AnyStage, place: Place) -> None:
         warn = self._findings.warning
-        commands: dict[Place, str] = {("run",): stage.run} if isinstance(stage, CommandStage) else {}
-        if isinstance(stage, GatedStage):
-            commands = {("checks", index): check.run for index, check in enumerate(stage.checks)}
-        for where, command in commands.items():
+        for where, command in stage.commands.items():
             for name in map(posixpath.normpath, _OWN_FILE.findall(command)):
                 if self._files is not None and name not in self._files:
                     warn((*place, *where), f"a command uses {code(name)}, which the folder lacks. Add it.")

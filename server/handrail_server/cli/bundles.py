@@ -16,7 +16,6 @@ from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.text import one_line
 from handrail.workflow.files import FILE_NAME, cannot_read
 from handrail.workflow.hints import code, listing
-from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.parser import Loaded
 from handrail_server.cli.terminal.console import err, out, say
 
@@ -54,7 +53,7 @@ def export_file(loaded: Loaded, library: Library, path: Path) -> None:
     _write_new(path, pack(bundle))
     say(out, str(path))
     workflow = loaded.require()
-    called = {stage.workflow for stage in workflow.stages if isinstance(stage, WorkflowStage)} - {workflow.name}
+    called = set(workflow.calls) - {workflow.name}
     for what, names in (
         ("Files", list(bundle.files)),
         ("Hidden files that went along", [it for it in bundle.files if "/." in f"/{it}"]),

@@ -3,7 +3,7 @@
 from handrail.base.text import one_line
 from handrail.base.values import Value
 from handrail.workflow.kinds import GatedStage
-from handrail.workflow.overview import purpose, reading_order
+from handrail.workflow.overview import reading_order
 from handrail.workflow.schema import Workflow
 
 
@@ -24,7 +24,7 @@ def outline(workflow: Workflow) -> list[StageOutline]:
             id=stage.id,
             name=stage.name,
             kind=stage.kind,
-            goal=one_line(purpose(stage), 200),
+            goal=one_line(stage.purpose, 200),
             read_only=isinstance(stage, GatedStage) and stage.read_only,
             gates=stage.gates,
             next=stage.exits,

@@ -7,9 +7,7 @@ from handrail.authoring.agents.assignment import cast, engage
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, UsageError
 from handrail.base.settings import load_reviewer_settings
-from handrail.kinds.review import own_model
 from handrail.runtime.handrail import Handrail
-from handrail.workflow.kinds import AgentStage, ReportStage, ReviewStage, WorkflowStage
 from handrail.workflow.schema import Workflow
 
 
@@ -29,7 +27,7 @@ def require_model(handrail: Handrail, workflow: Workflow, library: Library) -> N
 def _with_called(workflow: Workflow, library: Library) -> list[Workflow]:
     found, seen = [workflow], set[str]()
     for each in found:
-        for name in {it.workflow for it in each.stages if isinstance(it, WorkflowStage)} - seen:
+        for name in set(each.calls) - seen:
             seen.add(name)
             with suppress(UsageError):  # Starting the run reports it.
                 found.append(library.get(name).loaded.require())
@@ -43,10 +41,5 @@ def _models(workflow: Workflow, library: Library, reviewer: str | None) -> Itera
     if workflow.end_conditions:
         yield reviewer
     for stage in workflow.stages:
-        agent = agents.get(stage.id)
-        if stage.kind == "chat":
-            yield None
-        elif isinstance(stage, AgentStage | ReportStage):
-            yield (agent.model if agent else None) or workflow.model
-        if "review" in stage.gates:
-            yield (own_model(stage, agent, workflow) if isinstance(stage, ReviewStage) else None) or reviewer
+        for need in stage.model_needs(agents.get(stage.id), workflow.model):
+            yield need.model or (reviewer if need.role == "reviewer" else None)

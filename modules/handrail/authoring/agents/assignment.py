@@ -9,13 +9,12 @@ from handrail.base.errors import UsageError
 from handrail.base.values import explain
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import AgentStage, ReviewStage
 from handrail.workflow.schema import Workflow
 
 
 def borrowed(workflow: Workflow) -> list[str]:
     """The agents that it names and does not define, as `name` or `name@3`."""
-    named = (stage.agent for stage in workflow.stages if isinstance(stage, AgentStage | ReviewStage))
+    named = (choice.name for stage in workflow.stages if (choice := stage.agent_choice))
     return [name for name in dict.fromkeys(named) if name and name not in workflow.agents]
 
 
@@ -32,9 +31,12 @@ def engage(workflows: Iterable[Workflow], library: AgentLibrary, kept: Mapping[s
 def cast(workflow: Workflow, engaged: Mapping[str, AgentSpec]) -> dict[str, AgentSpec]:
     """By stage, with its overrides. A stage whose agent is not defined is left out."""
     agents = {**engaged, **workflow.agents}
-    stages = [it for it in workflow.stages if isinstance(it, AgentStage | ReviewStage) and (it.agent or it.override)]
-    bases = ((stage, agents.get(stage.agent) if stage.agent else AgentSpec()) for stage in stages)
-    return {stage.id: _overridden(base, stage) for stage, base in bases if base}
+    return {
+        stage.id: _overridden(base, stage.id, choice.override)
+        for stage in workflow.stages
+        if (choice := stage.agent_choice) and (choice.name or choice.override)
+        if (base := agents.get(choice.name) if choice.name else AgentSpec())
+    }
 
 
 def _remedy(reference: str, library: AgentLibrary) -> str:
@@ -48,8 +50,8 @@ def _remedy(reference: str, library: AgentLibrary) -> str:
     return f"write its instructions in {library.file(name)}{inline}.{slip}"
 
 
-def _overridden(agent: AgentSpec, stage: AgentStage | ReviewStage) -> AgentSpec:
+def _overridden(agent: AgentSpec, stage: str, override: Mapping[str, object]) -> AgentSpec:
     try:
-        return AgentSpec.model_validate(agent.model_dump(by_alias=True, exclude_defaults=True) | stage.override)
+        return AgentSpec.model_validate(agent.model_dump(by_alias=True, exclude_defaults=True) | dict(override))
     except ValidationError as error:
-        raise UsageError(f"The `override` of stage {code(stage.id)} does not fit: {explain(error)}.") from error
+        raise UsageError(f"The `override` of stage {code(stage)} does not fit: {explain(error)}.") from error

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from handrail.authoring.amending.rewiring import Sketch, exits, retarget, routes, targets
+from handrail.authoring.amending.rewiring import Sketch, exits, model_of, retarget, routes, targets
 from handrail.base.errors import UsageError
 from handrail.base.values import Value, explain
 from handrail.workflow.fields import plain_data
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import STAGE_KINDS
+from handrail.workflow.kinds import GatedStage
 from handrail.workflow.parts import fields_of
 from handrail.workflow.schema import Workflow
 
@@ -41,15 +41,15 @@ class AddStage(_Edit):
         stage = sketch.add(self.stage, before)
         if before is None:
             return
-        if before.get("kind") in ("switch", "end") or len(routes(before)) > 1:
+        if not model_of(before).takes_next or len(routes(before)) > 1:
             raise UsageError(f"{code(self.after)} has no single way on. Leave out `after`, and `rewire` a route.")
-        if routes(before) and not routes(stage) and stage.get("kind") not in ("switch", "end"):
+        if routes(before) and not routes(stage) and model_of(stage).takes_next:
             stage["next"] = exits(before)
         before["next"] = [{**next(iter(routes(before)), {}), "to": stage["id"]}]
 
 
 class RemoveStage(_Edit):
-    """What led to it leads to its one way on."""
+    """Routes to the removed stage are led on to the stage that followed it."""
 
     op: Literal["remove_stage"]
     stage: str
@@ -93,7 +93,7 @@ class ReplaceBranch(_Edit):
     stages: list[_NewStage] = Field(min_length=1, description="The new branch, which begins with the first")
 
     def apply(self, sketch: Sketch) -> None:
-        stage, spare = sketch.stage(self.stage), "\n"
+        stage, spare = sketch.stage(self.stage), "the new branch's first stage, which is not added yet"
         old = sketch.reach(_one_of(stage, self.branch))
         # The new stages may take the ids of the old ones, and lead on to others of them.
         retarget(stage, self.branch, spare)
@@ -102,7 +102,7 @@ class ReplaceBranch(_Edit):
         added = [sketch.add(it) for it in self.stages]
         retarget(stage, spare, added[0]["id"])
         sketch.remove(gone - sketch.reach(added[0]["id"]) - {it["id"] for it in added})
-        finders = [it["id"] for it in added if it.get("kind", "chat") in ("chat", "agent")]
+        finders = [it["id"] for it in added if issubclass(model_of(it), GatedStage)]
         sketch.replace_sources(gone, finders or [added[0]["id"]])
 
 
@@ -114,11 +114,11 @@ class SetField(_Edit):
 
     def apply(self, sketch: Sketch) -> None:
         owner = sketch.head if self.stage is None else sketch.stage(self.stage)
-        model = Workflow if self.stage is None else STAGE_KINDS.get(str(owner.get("kind", "chat")))
+        model = Workflow if self.stage is None else model_of(owner)
         *parents, key = steps = self.field.split(".")
         if steps[0] == ("stages" if self.stage is None else "id"):
             raise UsageError(f"{code(steps[0])} can't be set. Use `add_stage` and `remove_stage`.")
-        known = [*(fields_of(model) if model else ()), *owner, *(["body"] if self.stage is None else [])]
+        known = [*fields_of(model), *owner, *(["body"] if self.stage is None else [])]
         if steps[0] not in known and not steps[0].startswith("x-"):
             whose = "The workflow" if self.stage is None else code(self.stage)
             raise UsageError(f"{whose} has no field {code(steps[0])}.{did_you_mean(steps[0], known)}")

@@ -5,15 +5,14 @@ from typing import Any
 
 from handrail.authoring.importers.draft import document
 from handrail.base.errors import UsageError
+from handrail.workflow.edges import Edge, edge_keys, edges_in
 from handrail.workflow.fields import plain_data
 from handrail.workflow.graph import spread
 from handrail.workflow.hints import code, did_you_mean, listing
+from handrail.workflow.kinds import STAGE_KINDS, AnyStage
 from handrail.workflow.schema import Workflow
-from handrail.workflow.terms import error_route
 
 Written = dict[str, Any]
-
-_SINGLE = ("default", "body", "reject_to")
 
 
 class Sketch:
@@ -48,7 +47,7 @@ class Sketch:
         gone = set(old) - {stage["id"] for stage in self._stages}
         for stage in self._stages:
             named = [str(it.get("to")) for it in routes(stage, "from")]
-            if stage.get("kind") == "evidence" and gone.intersection(named):
+            if gone.intersection(named):
                 stage["from"] = list(dict.fromkeys(id for it in named for id in (new if it in gone else [it])))
 
     def leading_to(self, id: str) -> list[Written]:
@@ -63,34 +62,47 @@ class Sketch:
 
 def routes(stage: Written, key: str = "next") -> list[Written]:
     """Each in its long form, however it was written."""
-    written = stage.get(key)
-    listed = written if isinstance(written, list) else [] if written is None else [written]
-    return [it if isinstance(it, dict) else {"to": it} for it in listed]
+    return [it if isinstance(it, dict) else {"to": it} for it in _listed(stage.get(key))]
+
+
+def model_of(stage: Written) -> type[AnyStage]:
+    """A stage of an unknown kind is edited by the keys that all kinds have. Validation reports it afterwards."""
+    return STAGE_KINDS.get(str(stage.get("kind", "chat")), AnyStage)
 
 
 def exits(stage: Written) -> list[str]:
-    found = [route.get("to") for key in ("next", "cases") for route in routes(stage, key)] + [stage.get("default")]
-    return list(dict.fromkeys(str(to) for to in found if to is not None))
+    """Where it can go on to when it succeeds."""
+    return list(dict.fromkeys(edge.to for edge in _edges(stage) if edge.role in ("next", "case")))
 
 
 def targets(stage: Written) -> list[str]:
-    """Every stage that it names."""
-    found = [*exits(stage), *(it.get("to") for it in routes(stage, "branches")), *map(stage.get, _SINGLE)]
-    return list(dict.fromkeys(str(to) for to in (*found, error_route(stage.get("on_error"))) if to is not None))
+    """Every stage that it leads to."""
+    return list(dict.fromkeys([*exits(stage), *(edge.to for edge in _edges(stage))]))
 
 
 def retarget(stage: Written, old: str, new: str | None) -> None:
     """With no `new`, a route or a branch goes. Anything else must lead somewhere."""
-    named = [key for key in _SINGLE if key in stage and str(stage[key]) == old]
-    named += ["on_error"] * (error_route(stage.get("on_error")) == old)
-    named += ["cases"] * any(str(case.get("to")) == old for case in routes(stage, "cases"))
-    if named and new is None:
-        raise UsageError(f"{listing(named)} of {code(stage['id'])} would lead nowhere. First change that.")
-    stage |= {key: f"goto:{new}" if key == "on_error" else new for key in named if key != "cases"}
-    for key in stage.keys() & {"next", "cases", "branches"}:
-        listed = routes(stage, key)
-        joins = key == "next" and new != old and any(str(it.get("to")) == new for it in listed)
-        if new is None or joins:
-            listed = [it for it in listed if str(it.get("to")) != old]
-        listed = [{**it, "to": new} if str(it.get("to")) == old else it for it in listed]
-        stage[key] = [it.get("to") for it in listed] if key == "branches" else listed
+    edges = [edge for edge in _edges(stage) if edge.to == old]
+    needed = dict.fromkeys(str(it.place[0]) for it in edges if len(it.place) == 1 or it.role == "case")
+    if needed and new is None:
+        raise UsageError(f"{listing(needed)} of {code(stage['id'])} would lead nowhere. First change that.")
+    joins = new != old and any(edge.to == new for edge in _edges(stage) if edge.role == "next")
+    for edge in reversed(edges):
+        key = str(edge.place[0])
+        if len(edge.place) == 1:
+            stage[key] = f"{edge_keys(model_of(stage))[key].prefix}{new}"
+            continue
+        index, listed = int(edge.place[1]), _listed(stage[key])
+        if new is None or (joins and edge.role == "next"):
+            del listed[index]
+        else:
+            listed[index] = {**listed[index], "to": new} if isinstance(listed[index], dict) else new
+        stage[key] = listed
+
+
+def _edges(stage: Written) -> list[Edge]:
+    return [edge for edge in edges_in(model_of(stage), stage) if edge]
+
+
+def _listed(written: object) -> list[Any]:
+    return list(written) if isinstance(written, list) else [] if written is None else [written]

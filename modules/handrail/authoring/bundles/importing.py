@@ -20,7 +20,6 @@ from handrail.workflow.agents.rules import AgentLookup
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import File
 from handrail.workflow.hints import code
-from handrail.workflow.kinds import WorkflowStage
 from handrail.workflow.parser import load_workflow
 from handrail.workflow.problems import InvalidWorkflowError
 from handrail.workflow.terms import name_fault
@@ -107,7 +106,7 @@ class _Arrival:
         entries = library.entries()
         taken = {it.name.casefold() for it in entries} | {it.name.casefold() for it in unpublished(library)}
         taken |= {it.path.name.casefold() for it in entries if it.source == "user"}
-        called = dict.fromkeys(stage.workflow for stage in workflow.stages if isinstance(stage, WorkflowStage))
+        called = dict.fromkeys(workflow.calls)
         called.pop(workflow.name, None)
         unused = (f"agents/{name}.md" for name in self._bundle.agents if name not in self.agents)
         return shown.BundlePreview(

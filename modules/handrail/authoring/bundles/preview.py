@@ -9,7 +9,7 @@ from pydantic import Field
 from handrail.authoring.bundles.agents import AgentMatch
 from handrail.base.values import Value
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds import CommandStage, GatedStage, ToolStage
+from handrail.workflow.kinds import EffectStage, GatedStage
 from handrail.workflow.schema import Workflow
 
 
@@ -72,23 +72,19 @@ class BundlePreview(Value):
 
 def commands_of(workflow: Workflow) -> Iterator[BundledCommand]:
     for stage in workflow.stages:
-        match stage:
-            case GatedStage():
-                yield from (BundledCommand(stage=stage.id, kind="check", text=check.run) for check in stage.checks)
-            case CommandStage():
-                yield BundledCommand(stage=stage.id, kind="command", text=stage.run)
-            case ToolStage():
-                fixed = {name: json.dumps(value, ensure_ascii=False) for name, value in stage.args.items()}
-                arguments = ", ".join(f"{name}={value}" for name, value in (fixed | stage.with_).items())
-                yield BundledCommand(stage=stage.id, kind="tool", text=f"{stage.tool}({arguments})")
+        kind: Literal["check", "command"] = "check" if isinstance(stage, GatedStage) else "command"
+        yield from (BundledCommand(stage=stage.id, kind=kind, text=command) for command in stage.commands.values())
+        if isinstance(stage, EffectStage) and stage.called_tool:
+            fixed = {name: json.dumps(value, ensure_ascii=False) for name, value in stage.fixed_arguments.items()}
+            arguments = ", ".join(f"{name}={value}" for name, value in (fixed | stage.with_).items())
+            yield BundledCommand(stage=stage.id, kind="tool", text=f"{stage.called_tool}({arguments})")
 
 
 def access_of(workflow: Workflow) -> Iterator[AskedAccess]:
     for stage in workflow.stages:
-        unsandboxed = isinstance(stage, CommandStage) and stage.unsandboxed
-        if stage.network or stage.secrets or unsandboxed:
+        if stage.access:
             yield AskedAccess(
-                stage=stage.id, network=stage.network, secrets=list(stage.secrets), unsandboxed=unsandboxed
+                stage=stage.id, network=stage.network, secrets=list(stage.secrets), unsandboxed=stage.leaves_sandbox
             )
 
 

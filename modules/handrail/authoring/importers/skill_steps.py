@@ -3,11 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from handrail.base.text import fence_for
 from handrail.workflow import kinds as k
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.overview import purpose
+from handrail.workflow.wording import as_assignments, as_code_block
 
 
 def step(stage: k.SomeStage, places: Mapping[str, str], agent: AgentSpec | None, *, is_inner: bool) -> Iterator[str]:
@@ -16,14 +15,14 @@ def step(stage: k.SomeStage, places: Mapping[str, str], agent: AgentSpec | None,
         first = f" and go to {places[stage.exits[0]]}" if stage.exits else ""
         yield f"Unless `{stage.if_}` holds, skip this step{first}."
     if stage.with_:
-        yield f"Its data: {_assigned(stage.with_)}."
-    yield from _work(stage, places)
-    if isinstance(stage, k.AgentStage | k.ReviewStage):
-        yield from _role(stage, agent)
+        yield f"Its data: {as_assignments(stage.with_)}."
+    yield from stage.skill_text(places)
+    if stage.agent_choice:
+        yield from _role(stage.agent_choice.name, agent)
     rules = [rule for rule, applies in _rules(stage, places) if applies]
     yield "\n".join("- " + rule.replace("\n", "\n  ") for rule in rules)
     for check in stage.checks if isinstance(stage, k.GatedStage) else ():
-        yield f"This must exit 0:\n\n{_fenced(check.run)}"
+        yield f"This must exit 0:\n\n{as_code_block(check.run)}"
     ways = [
         f"- Go to {places[route.to]}{f' when {route.when.strip()}' if route.when else ''}."
         + " That needs no checks, review or sign-off." * (not route.gate)
@@ -31,7 +30,7 @@ def step(stage: k.SomeStage, places: Mapping[str, str], agent: AgentSpec | None,
     ]
     if ways:
         yield "Then:\n\n" + "\n".join(ways)
-    elif not isinstance(stage, k.SwitchStage | k.EndStage):
+    elif stage.takes_next:
         yield "This branch or pass ends here." if is_inner else "The procedure ends here."
 
 
@@ -40,59 +39,9 @@ def field(name: str, spec: FieldSpec) -> str:
     return f"`{name}` ({spec.type}{f', {json.dumps(facts, ensure_ascii=False)}' if facts else ''})"
 
 
-def _work(stage: k.SomeStage, places: Mapping[str, str]) -> Iterator[str]:
-    match stage:
-        case k.Stage() | k.AgentStage():
-            yield from (stage.goal.strip(), (stage.instructions or "").rstrip())
-        case k.EvidenceStage():
-            yield (
-                f"Number the findings of {', '.join(places[it] for it in stage.from_)} as E1, E2 and so on, each with "
-                "its claim, source and excerpt. Merge duplicates. Call one verified only if the excerpt is in that "
-                "source. List the assumptions and gaps."
-            )
-        case k.ReportStage():
-            cite = " Cite the evidence by id, as in [E1], and end with the sources." * stage.spec.citations
-            yield f"Write a report from the evidence and the data alone.{cite}{_settings(stage.spec)}"
-        case k.ReportQaStage():
-            yield f"{purpose(stage)}{_settings(stage.rules)}"
-            yield (
-                f"Then have it reviewed, by another agent if you can. {stage.review_prompt or ''}" * stage.has_reviewer
-            )
-        case k.ReviewStage():
-            yield f"Have the work since the last review audited, by another agent if you can. {purpose(stage)}"
-        case k.CommandStage():
-            yield f"Run this{', with the data as a JSON object on stdin' * bool(stage.with_)}:\n\n{_fenced(stage.run)}"
-        case k.ToolStage():
-            arguments = json.dumps(stage.args, ensure_ascii=False)
-            yield f"Call the tool `{stage.tool}` with `{arguments}`{' and the data' * bool(stage.with_)}."
-        case k.SwitchStage():
-            cases = [f"- If `{case.if_}`, go to {places[case.to]}." for case in stage.cases]
-            yield from (purpose(stage), "\n".join([*cases, f"- Otherwise go to {places[stage.default]}."]))
-        case k.SetStage():
-            yield f"Note these under `vars`: {_assigned(stage.vars)}."
-        case k.HumanStage():
-            who = ", ".join(stage.approvers) or "the user"
-            count = f" {stage.quorum} of them must agree." * (stage.quorum > 1)
-            yield f"Put this to {who}{', with the data' * bool(stage.with_)}, and wait for the answer.{count}"
-            yield purpose(stage)
-        case k.ParallelStage():
-            width = f", at most {stage.max_concurrency} at once" if stage.max_concurrency else ""
-            join = "Go on without waiting" if stage.join == "none" else f"Go on when {stage.join} of them are done"
-            yield f"Do the branches that begin at {', '.join(places[it] for it in stage.branches)}{width}. {join}."
-        case k.LoopStage() if stage.for_each:
-            yield f"For each `item` of `{stage.for_each}`, do the steps from {places[stage.body]} on."
-        case k.LoopStage():
-            limit = f"It has failed after {stage.max_loops} passes."
-            yield f"Do the steps from {places[stage.body]} on, and again until `{stage.until}` holds. {limit}"
-        case k.WorkflowStage():
-            yield f"Follow the procedure `{stage.workflow}`, with the data as its inputs. It is not in this skill."
-        case k.WaitStage() | k.EndStage():
-            yield purpose(stage) + " The data is its result." * (stage.kind == "end" and bool(stage.with_))
-
-
-def _role(stage: k.AgentStage | k.ReviewStage, agent: AgentSpec | None) -> Iterator[str]:
-    if stage.agent:
-        yield f"Do this as the agent `{stage.agent}`.{' Its definition is not in this skill.' * (agent is None)}"
+def _role(name: str | None, agent: AgentSpec | None) -> Iterator[str]:
+    if name:
+        yield f"Do this as the agent `{name}`.{' Its definition is not in this skill.' * (agent is None)}"
     if agent:
         yield agent.instructions.strip()
         yield "\n".join(f"- Choose the label `{label}`: {when}" for label, when in agent.labels.items())
@@ -132,19 +81,5 @@ def _rules(stage: k.SomeStage, places: Mapping[str, str]) -> Iterator[tuple[str,
         yield f"If it fails for good, {then}.", stage.on_error != "fail"
 
 
-def _settings(part: k.ReportSpec | k.ReportRules) -> str:
-    given = part.model_dump(mode="json", exclude_defaults=True)
-    return f" Go by `{json.dumps(given, ensure_ascii=False)}`." if given else ""
-
-
 def _fields(fields: Mapping[str, FieldSpec]) -> str:
     return "; ".join(field(name, spec) for name, spec in fields.items())
-
-
-def _assigned(expressions: Mapping[str, str]) -> str:
-    return "; ".join(f"`{name}` is `{source}`" for name, source in expressions.items())
-
-
-def _fenced(command: str) -> str:
-    fence = fence_for(command)
-    return f"{fence}sh\n{command.rstrip()}\n{fence}"

@@ -15,8 +15,7 @@ from handrail.base.errors import UsageError
 from handrail.workflow.files import Source
 from handrail.workflow.folder import pin, read_files
 from handrail.workflow.hints import code, listing
-from handrail.workflow.kinds import AgentStage, EffectStage, EvidenceStage, GatedStage, ParallelStage, WorkflowStage
-from handrail.workflow.overview import successors
+from handrail.workflow.kinds import AgentStage, EffectStage, EvidenceStage, ParallelStage
 from handrail.workflow.schema import Workflow
 
 CHAIN_NAME = "planned"
@@ -42,7 +41,7 @@ def build(choice: Choice, request: str, library: Library, pins: Path) -> Bluepri
 
 def fork_of(workflow: Workflow) -> ParallelStage | None:
     """The stage whose branches can be replaced: each is one researcher, and evidence is gathered from them."""
-    links = successors(workflow)
+    links = workflow.successors
     gathered = {name for stage in workflow.stages if isinstance(stage, EvidenceStage) for name in stage.from_}
     for fork in workflow.stages:
         if isinstance(fork, ParallelStage) and (fork.id in gathered or gathered >= set(fork.branches)):
@@ -100,10 +99,7 @@ def _chain(choice: Choice, library: Library) -> Written:
 
 def _check_inputs(given: Mapping[str, object], workflow: Workflow, request: str) -> None:
     """A command may run an input as it stands, so there the model may only pass on the user's own words."""
-    acts = any(
-        isinstance(stage, EffectStage | WorkflowStage) or (isinstance(stage, GatedStage) and stage.checks)
-        for stage in workflow.stages
-    )
+    acts = workflow.calls or any(isinstance(stage, EffectStage) or stage.commands for stage in workflow.stages)
     for name, field in workflow.inputs.items():
         if (value := given.get(name)) is None:
             continue

@@ -9,20 +9,18 @@ from handrail.base.text import one_line
 from handrail.run.events import RunStarted
 from handrail.run.state import place_of
 from handrail.workflow import kinds as k
-from handrail.workflow.graph import spread
-from handrail.workflow.overview import first_inside, reading_order, successors
+from handrail.workflow.overview import reading_order
 from handrail.workflow.schema import Workflow
 from handrail.workflow.terms import allows
 
 _FILES = "Files in the workspace"
 _SOURCES = {"read_file": _FILES, "search_files": _FILES, "fetch_url": "Web pages", "run_command": "Commands' output"}
 _WRITERS = {"write_file", "edit_file", "run_command"}
-_ROLES = {"chat": "assistant", "agent": "agent", "review": "reviewer", "report": "writer", "human": "you"}
 
 
 def steps(workflow: Workflow) -> tuple[PlanStep, ...]:
-    forks = [it for it in workflow.stages if isinstance(it, k.ParallelStage | k.LoopStage) and it.is_concurrent]
-    beside = spread((first for fork in forks for first in first_inside(fork)), successors(workflow))
+    forks = [it for it in workflow.stages if isinstance(it, k.ContainerStage) and it.is_concurrent]
+    beside = {id for fork in forks for id in workflow.inner_stages(fork.id)}
     return tuple(
         PlanStep(id=it.id, name=it.name, kind=it.kind, parallel=it.id in beside) for it in reading_order(workflow)
     )
@@ -31,10 +29,11 @@ def steps(workflow: Workflow) -> tuple[PlanStep, ...]:
 def roles(started: RunStarted) -> tuple[str, ...]:
     found = []
     for stage in started.every_stage():
-        found.append(getattr(stage, "agent", None) or _ROLES.get(stage.kind))
-        if isinstance(stage, k.GatedStage):
-            found += ["reviewer"] * stage.review + ["you"] * stage.approve
-    return tuple(dict.fromkeys(filter(None, found)))
+        names: list[str] = [need.role for need in stage.model_needs(None, None)]
+        if stage.agent_choice and stage.agent_choice.name:
+            names[0] = stage.agent_choice.name
+        found += names + ["you"] * ("approve" in stage.gates)
+    return tuple(dict.fromkeys(found))
 
 
 def sources(started: RunStarted, own: Collection[str], remote: Collection[str]) -> tuple[str, ...]:
@@ -46,13 +45,9 @@ def risks(started: RunStarted, own: Collection[str]) -> tuple[str, ...]:
     found, writes = [], False
     for stage, tools in _tools_by_stage(started, own):
         writes |= bool(_WRITERS & set(tools)) and not getattr(stage, "read_only", False)
-        commands = [check.run for check in stage.checks] if isinstance(stage, k.GatedStage) else []
-        commands += [stage.run] if isinstance(stage, k.CommandStage) else []
-        found += [f"{stage.name} runs: {one_line(command, 200)}" for command in commands]
-        found += [f"{stage.name} calls {stage.tool}."] if isinstance(stage, k.ToolStage) else []
-        access = ["the network"] * stage.network + [f"${name}" for name in stage.secrets]
-        access += ["to run outside the sandbox"] * getattr(stage, "unsandboxed", False)
-        found += [f"{stage.name} gets {', '.join(access)}."] if access else []
+        found += [f"{stage.name} runs: {one_line(command, 200)}" for command in stage.commands.values()]
+        found += [f"{stage.name} calls {stage.called_tool}."] if stage.called_tool else []
+        found += [f"{stage.name} gets {', '.join(stage.access)}."] if stage.access else []
     return tuple(dict.fromkeys(["It can change files in the workspace."] * writes + found))
 
 
@@ -82,7 +77,7 @@ def _tools_by_stage(started: RunStarted, tools: Collection[str]) -> Iterator[tup
                     stage,
                     [it for it in tools if allows(stage.tools, it) and allows(agent.tools if agent else None, it)],
                 )
-            elif isinstance(stage, k.ToolStage):
-                yield stage, [stage.tool]
+            elif stage.called_tool:
+                yield stage, [stage.called_tool]
             else:
-                yield stage, ["run_command"] * isinstance(stage, k.CommandStage)
+                yield stage, ["run_command"] * (isinstance(stage, k.EffectStage) and bool(stage.commands))

@@ -7,15 +7,13 @@ from handrail.base.errors import UsageError
 from handrail.base.events import Usage
 from handrail.run.events import RunStarted
 from handrail.run.state import place_of
-from handrail.workflow.graph import spread
-from handrail.workflow.kinds import GatedStage, LoopStage
-from handrail.workflow.overview import successors
+from handrail.workflow.kinds import LoopStage
+from handrail.workflow.research import has_tools
 from handrail.workflow.schema import Workflow
 
 TOKENS_A_CALL = 4000
 _CALLS_WITH_TOOLS = 4
 _CALLS_OF_A_REVIEW = 2
-_CALLS = {"review": _CALLS_OF_A_REVIEW, "report": 1}
 _PASSES = 3
 
 
@@ -42,13 +40,12 @@ def check_budget(workflow: Workflow, cost: PlanCost) -> None:
 
 
 def _calls(started: RunStarted, called: str, workflow: Workflow) -> Iterator[int]:
-    repeated = spread((it.body for it in workflow.stages if isinstance(it, LoopStage)), successors(workflow))
+    repeated = {id for it in workflow.stages if isinstance(it, LoopStage) for id in workflow.inner_stages(it.id)}
     yield _CALLS_OF_A_REVIEW * bool(workflow.end_conditions)
     for stage in workflow.stages:
-        if isinstance(stage, GatedStage):
-            agent = started.agents.get(place_of(called, stage.id))
-            calls = 1 if agent and agent.template != "business" else _CALLS_WITH_TOOLS
-            calls += _CALLS_OF_A_REVIEW * stage.review
-        else:
-            calls = _CALLS.get(stage.kind, _CALLS_OF_A_REVIEW * bool(getattr(stage, "review_prompt", None)))
-        yield calls * (_PASSES if stage.id in repeated else 1)
+        agent = started.agents.get(place_of(called, stage.id))
+        for need in stage.model_needs(agent, workflow.model):
+            calls = (
+                _CALLS_OF_A_REVIEW if need.role == "reviewer" else _CALLS_WITH_TOOLS if has_tools(stage, agent) else 1
+            )
+            yield calls * (_PASSES if stage.id in repeated else 1)

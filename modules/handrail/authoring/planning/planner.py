@@ -22,7 +22,7 @@ from handrail.chat.structured_answer import get_answer
 from handrail.llm.messages import ToolSpec
 from handrail.tools.tool import Access, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.fields import written
-from handrail.workflow.overview import purpose, reading_order
+from handrail.workflow.overview import reading_order
 from handrail.workflow.schema import Workflow
 
 MAX_TRIES = 3
@@ -107,7 +107,7 @@ def _about(workflow: Workflow) -> dict[str, Any]:
         "description": one_line(workflow.description, 300),
         "stages": one_line(", ".join(stage.name for stage in reading_order(workflow)), 300),
         "inputs": written({name: field for name, field in workflow.inputs.items() if not field.secret}),
-        "researchers": {it: one_line(purpose(workflow.stage(it)), 200) for it in (fork.branches if fork else ())},
+        "researchers": {it: one_line(workflow.stage(it).purpose, 200) for it in (fork.branches if fork else ())},
     }
 
 

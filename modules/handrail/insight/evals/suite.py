@@ -15,7 +15,7 @@ from handrail.runtime.trust import with_trust_needs
 from handrail.workflow.files import Source
 from handrail.workflow.folder import Files, read_files
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import SomeStage, WorkflowStage
+from handrail.workflow.kinds import SomeStage
 from handrail.workflow.problems import InvalidWorkflowError
 from handrail.workflow.schema import Workflow
 
@@ -102,9 +102,9 @@ def _case_files(folder: Path) -> dict[str, Path]:
 def _called(library: Library, workflow: Workflow) -> dict[str, Member]:
     found, pending = dict[str, Member](), [workflow]
     while pending:
-        for stage in pending.pop().stages:
-            if isinstance(stage, WorkflowStage) and stage.workflow not in (*found, workflow.name):
-                entry = library.get(stage.workflow)
-                found[stage.workflow] = Member(entry.loaded.require(), read_files(Source.at(entry.path)))
+        for name in pending.pop().calls:
+            if name not in (*found, workflow.name):
+                entry = library.get(name)
+                found[name] = Member(entry.loaded.require(), read_files(Source.at(entry.path)))
                 pending.append(entry.loaded.require())
     return found

@@ -7,11 +7,11 @@ from typing import Any
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.building import build
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import AgentStage, ReviewStage
+from handrail.workflow.kinds import GatedStage
 from handrail.workflow.outlines import Outline
 from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Findings, Place
-from handrail.workflow.validation.shapes import shape_of
+from handrail.workflow.shapes import shape_of
 
 AgentLookup = Callable[[str], AgentSpec | None]
 """The agent that a library has for `name` or `name@3`, if it has one."""
@@ -47,14 +47,14 @@ def check_agents(
     own = {name: _defined(name, data, findings) for name, data in written.items()} if isinstance(written, dict) else {}
     cast, remembered = {}, dict[str, AgentSpec]()
     for outline in outlines:
-        if isinstance(stage := outline.stage, AgentStage | ReviewStage):
-            base = _named(stage.agent, own, library, (*outline.place, "agent"), findings)
-            if agent := _overridden(base, stage.override, (*outline.place, "override"), findings):
+        if (stage := outline.stage) and (choice := stage.agent_choice):
+            base = _named(choice.name, own, library, (*outline.place, "agent"), findings)
+            if agent := _overridden(base, dict(choice.override), (*outline.place, "override"), findings):
                 cast[stage.id] = agent
-                if isinstance(stage, AgentStage):
+                if isinstance(stage, GatedStage):
                     _check_fit(stage, agent, outline.place, findings)
-                    if stage.agent and (agent.memory, agent.template) == ("run", "business"):
-                        _check_memory(agent, remembered.setdefault(stage.agent, agent), outline.place, findings)
+                    if choice.name and (agent.memory, agent.template) == ("run", "business"):
+                        _check_memory(agent, remembered.setdefault(choice.name, agent), outline.place, findings)
     return cast
 
 
@@ -117,7 +117,7 @@ def _overridden(base: AgentSpec | None, changes: dict[str, Any], place: Place, f
     return agent
 
 
-def _check_fit(stage: AgentStage, agent: AgentSpec, place: Place, findings: Findings) -> None:
+def _check_fit(stage: GatedStage, agent: AgentSpec, place: Place, findings: Findings) -> None:
     if agent.template == "extractor" and not stage.output:
         findings.error((*place, "output"), "its agent is an extractor. Declare the fields to extract under `output`.")
     for name, own in agent.own_output().items():

@@ -6,7 +6,7 @@ name in `handrail.kinds`.
 
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Discriminator, Tag
 
@@ -16,6 +16,8 @@ from handrail.workflow.kinds.base import EngineStage as EngineStage
 from handrail.workflow.kinds.base import GatedStage as GatedStage
 from handrail.workflow.kinds.report import ReportSpec as ReportSpec
 from handrail.workflow.kinds.report_qa import ReportRules as ReportRules
+from handrail.workflow.kinds.steps import ContainerStage as ContainerStage
+from handrail.workflow.kinds.steps import RuleStage as RuleStage
 from handrail.workflow.kinds.switch import Case as Case
 
 # The table of kinds, in the order in which they are offered. A line here is all that makes a kind known.
@@ -39,7 +41,7 @@ from handrail.workflow.kinds.end import EndStage as EndStage
 # isort: on
 
 STAGE_KINDS: dict[str, type[AnyStage]] = {
-    get_args(model.model_fields["kind"].annotation)[0]: model
+    model.kind_name(): model
     for model in list(globals().values())
     if isinstance(model, type) and issubclass(model, AnyStage) and "kind" in model.model_fields
 }

@@ -1,15 +1,24 @@
-"""The classes that every kind of stage is built on."""
+"""The classes that every kind of stage is built on.
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+`AnyStage` lists all that the rest of Handrail asks of a kind. Each answer has a default, so a kind overrides only
+those that apply to it.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, get_args
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.edges import Edge, Leads, edges_in
 from handrail.workflow.expression_keys import expressions_in
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.parts import Many, Part, Text, as_json, rule
+from handrail.workflow.hints import code
+from handrail.workflow.parts import Many, Part, Text, as_json, rule, value_at
 from handrail.workflow.problems import Place
+from handrail.workflow.shapes import OBJECT, Shape, record, shapes_of
 from handrail.workflow.terms import (
     Check,
     Confirm,
@@ -33,12 +42,82 @@ OnError = Annotated[
 RejectTo = Annotated[StageId | None, Leads("aside", "if rejected")]
 WHO = "Who does the stage"
 
+TEMPLATE = re.compile(r"\{\{\s*(?:(?:inputs?|vars|steps)\.|item\b)")
+"""Text that looks as if a value would take its place, though it is used as typed."""
+NOT_A_TEMPLATE = "is not a template, so this stays as typed. Put the value under `with`"
+
+Faults = Iterator[tuple[Place, str]]
+"""Messages, each with its place within the stage."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """How the editor offers and draws a kind. It is served with the schema."""
+
+    label: str
+    hint: str
+    icon: str = "M5 5h14v14H5z"
+    """An SVG path in a square of 24."""
+    doer: Literal["chat", "agent", "reviewer", "person", "engine"] = "engine"
+    start: Mapping[str, Any] | None = None
+    """The keys of a new stage. One that must be filled in starts empty, so that it shows as a problem."""
+    gist: tuple[str, ...] = ()
+    """The first of these keys that has a value sums a stage up."""
+
+
+class AgentChoice(NamedTuple):
+    name: str | None
+    """As `name` or `name@3`. None is a plain agent."""
+    override: Mapping[str, Any]
+
+
+class ModelNeed(NamedTuple):
+    role: Literal["assistant", "agent", "writer", "reviewer"]
+    model: str | None = None
+    """None is the user's reviewer for a reviewer, and the main model for the others."""
+
+
+class Surroundings(Protocol):
+    """What a kind may know of the workflow around one of its stages, while that is validated."""
+
+    id: str
+    stage: "AnyStage | None"
+    """None if the stage has errors."""
+    data: Mapping[str, Any]
+    """The stage's keys as they were written."""
+    kinds: Mapping[str, "type[AnyStage] | None"]
+    """The model of each stage's kind, by the stage's id. None if the kind is not known."""
+
+    def may_follow(self, id: str) -> bool:
+        """Whether that stage can have ended by the time that this one begins."""
+
+    def may_follow_kind(self, *kinds: str) -> bool:
+        """Whether a stage of one of these kinds, or of a kind that is not known, can have."""
+
+    def reach(self, id: str) -> set[str]:
+        """That stage and all that may run after it. It is empty if that can't be told."""
+
+    def error(self, place: Place, message: str) -> None: ...
+
+    def warning(self, place: Place, message: str) -> None: ...
+
 
 class AnyStage(Part):
     """What stages of every kind have."""
 
+    look: ClassVar[Look]
     moved_by_rules: ClassVar[bool] = False
     """Whether the rules of a run move it on by themselves, with no task at work on it."""
+    uses_chat: ClassVar[bool] = False
+    """Whether it is done in the conversation's own thread, which only one stage can use at a time."""
+    takes_next: ClassVar[bool] = True
+    """Whether it may have routes under `next`."""
+    only_steers: ClassVar[bool] = False
+    """Whether it does no work of its own, so that briefs and reviews leave it out."""
+    has_findings: ClassVar[bool] = True
+    """Whether an `evidence` stage may name it."""
+    feedback_belongs_to: ClassVar[tuple[str, ...]] = ()
+    """For a kind that would only do the same again after feedback: the kinds that make what it works on."""
 
     if TYPE_CHECKING:
         kind: str
@@ -62,9 +141,19 @@ class AnyStage(Part):
             return {**data, "name": data["id"]}
         return data
 
+    @classmethod
+    def kind_name(cls) -> str:
+        return str(get_args(cls.model_fields["kind"].annotation)[0])
+
+    # Where it leads, and what it reads and gives.
+
+    def edges(self) -> list[Edge]:
+        """The tracks that it starts, then its ways on, then those for a rejection and an error."""
+        return [edge for edge in edges_in(type(self), self) if edge]
+
     @property
     def exits(self) -> tuple[str, ...]:
-        """Where it can go on to when it succeeds."""
+        """Where it can go on to when it succeeds. A stage that is skipped takes the first."""
         return tuple(route.to for route in self.next)
 
     @property
@@ -73,17 +162,89 @@ class AnyStage(Part):
         return ()
 
     @property
-    def output_fields(self) -> Mapping[str, FieldSpec]:
-        """The fields of its output. A dry run asks a person for them."""
-        return {}
-
-    def edges(self) -> list[Edge]:
-        """The tracks that it starts, then its ways on, then those for a rejection and an error."""
-        return [edge for edge in edges_in(type(self), self) if edge]
+    def is_guard(self) -> bool:
+        """Whether what follows it rests on somebody's yes."""
+        return False
 
     def expressions(self) -> list[tuple[Place, str]]:
         """Each of its expressions, with its place within the stage, such as `("with", "amount")`."""
         return expressions_in(type(self), self)
+
+    @property
+    def output_fields(self) -> Mapping[str, FieldSpec]:
+        """The fields of its output. A dry run asks a person for them."""
+        return {}
+
+    def output_shape(self, agent: AgentSpec | None) -> Shape:
+        """What expressions can read under `steps.ID.output`. `agent` is its agent, if that is known."""
+        if self.output_fields:
+            return record(shapes_of(self.output_fields))
+        return record({}, f"{code(self.id)} has no output. Read its `status` or `summary`.")
+
+    def _declared(self, shapes: Mapping[str, Shape], key: str = "output", advice: str = "") -> Shape:
+        """The shape of an output whose fields the author lists under `key`."""
+        return record(shapes, f"Declare it under `{key}` in {code(self.id)}.{advice}")
+
+    # What it needs.
+
+    @property
+    def commands(self) -> Mapping[Place, str]:
+        """The shell commands that it runs by itself, by their place within the stage."""
+        return {}
+
+    @property
+    def called_tool(self) -> str | None:
+        """The tool that it calls by itself."""
+        return None
+
+    @property
+    def called_workflow(self) -> str | None:
+        return None
+
+    @property
+    def agent_choice(self) -> AgentChoice | None:
+        """None for a kind that takes no named agent."""
+        return None
+
+    @property
+    def leaves_sandbox(self) -> bool:
+        return False
+
+    @property
+    def access(self) -> list[str]:
+        """What it asks for beyond the sandbox, in words that follow "it gets"."""
+        secrets = [f"${name}" for name in self.secrets]
+        return ["the network"] * self.network + secrets + ["to run outside the sandbox"] * self.leaves_sandbox
+
+    def model_needs(self, agent: AgentSpec | None, workflow_model: str | None) -> list[ModelNeed]:
+        """The models that it asks. The one that does its work comes first."""
+        return []
+
+    # How it is validated.
+
+    def errors(self) -> Faults:
+        """Keys that can't stand together."""
+        yield from ()
+
+    def warnings(self) -> Faults:
+        """Keys that would do nothing where they stand."""
+        if self.if_ and self.exits[:1] == (self.id,):
+            yield ("if",), "a skipped stage takes its first route, which leads back here. Put another first."
+
+    @classmethod
+    def check_surroundings(cls, around: Surroundings) -> None:
+        """Report what the stage needs of the other stages and lacks."""
+
+    # How it is described.
+
+    @property
+    def purpose(self) -> str:
+        """Its goal or, where it has none, what it does."""
+        return f"{self.look.hint}."
+
+    def skill_text(self, places: Mapping[str, str]) -> Iterator[str]:
+        """Paragraphs that tell an agent without Handrail how to do it. `places` says what each stage is called."""
+        yield self.purpose
 
 
 class GatedStage(AnyStage):
@@ -111,6 +272,32 @@ class GatedStage(AnyStage):
     def output_fields(self) -> Mapping[str, FieldSpec]:
         return self.output
 
+    def output_shape(self, agent: AgentSpec | None) -> Shape:
+        return self._declared(shapes_of(self.output))
+
+    @property
+    def is_guard(self) -> bool:
+        return self.approve
+
+    @property
+    def commands(self) -> Mapping[Place, str]:
+        return {("checks", index): check.run for index, check in enumerate(self.checks)}
+
+    def model_needs(self, agent: AgentSpec | None, workflow_model: str | None) -> list[ModelNeed]:
+        return [ModelNeed("reviewer")] * self.review
+
+    def warnings(self) -> Faults:
+        yield from super().warnings()
+        if self.review_prompt and not self.review:
+            yield ("review",), "`review` is false, so `review_prompt` is not used. Remove one of them."
+
+    @property
+    def purpose(self) -> str:
+        return self.goal
+
+    def skill_text(self, places: Mapping[str, str]) -> Iterator[str]:
+        yield from (self.goal.strip(), (self.instructions or "").rstrip())
+
 
 class EngineStage(AnyStage):
     """A stage that the engine does."""
@@ -130,6 +317,26 @@ class EngineStage(AnyStage):
         """Whether a failure leads where success does."""
         return self.on_error == "skip" or any(it.gate and it.to == self.error_route for it in self.next)
 
+    def errors(self) -> Faults:
+        if len(self.next) > 1 and self.takes_next and not isinstance(self, GatedStage):
+            remedy = "Lead to a `switch` to take one, or to a `parallel` to take them all."
+            yield ("next",), f"only a `chat` or `agent` stage can choose among several routes. {remedy}"
+        if self.is_guard:
+            remedy = "Use `fail`, or `goto:` a stage that deals with it."
+            if self.on_error == "skip":
+                yield ("on_error",), f"with `skip`, an error or a timeout would count as an approval. {remedy}"
+            elif self.goes_on_after_error:
+                yield ("on_error",), f"`on_error` leads where `next` does, so a timeout would approve. {remedy}"
+
+    def warnings(self) -> Faults:
+        yield from super().warnings()
+        for index, route in enumerate(() if isinstance(self, GatedStage) else self.next):
+            if route.when or not route.gate:
+                remedy = "Remove them; to go on only in some cases, use `if` or a `switch`."
+                yield ("next", index), f"`when` and `gate` are for an agent's routes, and do nothing here. {remedy}"
+        if value_at(self, "reject_to") in self.exits:
+            yield ("reject_to",), "`reject_to` leads where `next` does, so a no stops nothing. Lead it elsewhere."
+
 
 class EffectStage(EngineStage):
     """A stage that may change the world."""
@@ -142,3 +349,17 @@ class EffectStage(EngineStage):
     @property
     def output_fields(self) -> Mapping[str, FieldSpec]:
         return self.output
+
+    def output_shape(self, agent: AgentSpec | None) -> Shape:
+        return self._declared(shapes_of(self.output)) if self.output else OBJECT
+
+    @property
+    def fixed_arguments(self) -> Mapping[str, Any]:
+        """The arguments that the `with` values are added to."""
+        return {}
+
+    def errors(self) -> Faults:
+        yield from super().errors()
+        if self.retries and not self.idempotent:
+            remedy = "Add `idempotent: true` if that is safe, or remove `retries`."
+            yield ("retries",), f"`retries` could repeat its effect. {remedy}"

@@ -1,13 +1,15 @@
 """The `report` kind of stage."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from pydantic import Field
 
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.kinds.base import WHO, EngineStage
+from handrail.workflow.kinds.base import WHO, EngineStage, Look, ModelNeed, Surroundings
 from handrail.workflow.parts import Many, Part, Text
+from handrail.workflow.wording import as_settings
 
 _TEXT = FieldSpec(default="Written in the dry run.")
 _TEXTS = FieldSpec(type="list", items=FieldSpec(), default=[])
@@ -29,9 +31,39 @@ class ReportSpec(Part):
 class ReportStage(EngineStage):
     """A writer with no tools turns the evidence into a cited report. It never sees the chat."""
 
+    look = Look(
+        "Report",
+        "Writes a cited report from the evidence",
+        icon="M6 3h8l4 4v14H6zM9 12h6M9 16h6",
+        doer="agent",
+        gist=("spec",),
+    )
+    has_findings = False
+
     kind: Literal["report"] = Field(description=WHO)
     spec: ReportSpec = Field(ReportSpec(), description="What the report is to be like")
 
     @property
     def output_fields(self) -> Mapping[str, FieldSpec]:
         return {"title": _TEXT, "text": _TEXT, "cited": _TEXTS, "files": _TEXTS}
+
+    def model_needs(self, agent: AgentSpec | None, workflow_model: str | None) -> list[ModelNeed]:
+        return [ModelNeed("writer", workflow_model)]
+
+    @classmethod
+    def check_surroundings(cls, around: Surroundings) -> None:
+        if (
+            isinstance(around.stage, cls)
+            and around.stage.spec.citations
+            and not around.may_follow_kind("evidence", "workflow")
+        ):
+            remedy = "Add one, or write `citations: false` under `spec`."
+            around.warning((), f"no `evidence` stage runs before it, so it has nothing to cite. {remedy}")
+
+    @property
+    def purpose(self) -> str:
+        return f"Write a report for {self.spec.audience}." if self.spec.audience else "Write a report."
+
+    def skill_text(self, places: Mapping[str, str]) -> Iterator[str]:
+        cite = " Cite the evidence by id, as in [E1], and end with the sources." * self.spec.citations
+        yield f"Write a report from the evidence and the data alone.{cite}{as_settings(self.spec)}"

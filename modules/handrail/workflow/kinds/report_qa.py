@@ -1,12 +1,21 @@
 """The `report_qa` kind of stage."""
 
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from pydantic import Field
 
-from handrail.workflow.kinds.base import WHO
+from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.kinds.base import (
+    WHO,
+    Look,
+    ModelNeed,
+    Surroundings,
+)
+from handrail.workflow.kinds.report import ReportStage
 from handrail.workflow.kinds.review import ReviewStage
 from handrail.workflow.parts import Many, Part, Text
+from handrail.workflow.wording import as_settings
 
 
 class ReportRules(Part):
@@ -20,6 +29,15 @@ class ReportRules(Part):
 class ReportQaStage(ReviewStage):
     """Checks the latest report by rule and then, if it has a `review_prompt` or an `agent`, by a reviewer."""
 
+    look = Look(
+        "Report QA",
+        "Checks a report's citations, sections and figures",
+        icon="M6 3h8l4 4v14H6zM9 14l2 2 4-5",
+        doer="reviewer",
+        gist=("review_prompt",),
+    )
+    feedback_belongs_to = ("report",)
+
     kind: Literal["report_qa"] = Field(description=WHO)  # type: ignore[assignment]
     rules: ReportRules = Field(ReportRules(), description="What the report is held to")
 
@@ -30,3 +48,24 @@ class ReportQaStage(ReviewStage):
     @property
     def gates(self) -> tuple[str, ...]:
         return ("checks", "review") if self.has_reviewer else ("checks",)
+
+    def model_needs(self, agent: AgentSpec | None, workflow_model: str | None) -> list[ModelNeed]:
+        return super().model_needs(agent, workflow_model) if self.has_reviewer else []
+
+    @classmethod
+    def check_surroundings(cls, around: Surroundings) -> None:
+        ahead = around.reach(str(around.data.get("reject_to")))
+        if not around.may_follow_kind("report"):
+            around.error(("kind",), "no `report` stage runs before it, so it has nothing to check. Add one.")
+        elif around.id in ahead and not any(around.kinds[id] in (ReportStage, None) for id in ahead):
+            message = "no `report` stage follows `reject_to`, so the same report would fail again. Lead it to one."
+            around.warning(("reject_to",), message)
+
+    @property
+    def purpose(self) -> str:
+        return "Check the report's citations, sections, figures and wording."
+
+    def skill_text(self, places: Mapping[str, str]) -> Iterator[str]:
+        yield f"{self.purpose}{as_settings(self.rules)}"
+        if self.has_reviewer:
+            yield f"Then have it reviewed, by another agent if you can. {self.review_prompt or ''}"

@@ -1,10 +1,20 @@
 """The `review` kind of stage."""
 
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from pydantic import Field
 
-from handrail.workflow.kinds.base import WHO, Data, EngineStage, RejectTo
+from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.kinds.base import (
+    WHO,
+    AgentChoice,
+    Data,
+    EngineStage,
+    Look,
+    ModelNeed,
+    RejectTo,
+)
 from handrail.workflow.parts import Text
 from handrail.workflow.terms import (
     Count,
@@ -13,6 +23,15 @@ from handrail.workflow.terms import (
 
 class ReviewStage(EngineStage):
     """A reviewer audits the work since the last review that passed."""
+
+    look = Look(
+        "Review",
+        "A reviewer audits the work so far",
+        icon="M4 10a6 6 0 1 0 12 0a6 6 0 1 0-12 0M15 15l5 5",
+        doer="reviewer",
+        gist=("review_prompt",),
+    )
+    has_findings = False
 
     kind: Literal["review"] = Field(description=WHO)
     review_prompt: str | None = Field(None, description="What the reviewer should look for")
@@ -24,3 +43,25 @@ class ReviewStage(EngineStage):
     @property
     def gates(self) -> tuple[str, ...]:
         return ("review",)
+
+    @property
+    def is_guard(self) -> bool:
+        return True
+
+    @property
+    def agent_choice(self) -> AgentChoice:
+        return AgentChoice(self.agent, self.override)
+
+    def model_needs(self, agent: AgentSpec | None, workflow_model: str | None) -> list[ModelNeed]:
+        return [ModelNeed("reviewer", self.reviewer_model(agent, workflow_model))]
+
+    def reviewer_model(self, agent: AgentSpec | None, workflow_model: str | None) -> str | None:
+        """None for the user's reviewer. The workflow's `model` is only for its named agents."""
+        return (agent.model if agent else None) or (workflow_model if self.agent else None)
+
+    @property
+    def purpose(self) -> str:
+        return self.review_prompt or "Review the work so far."
+
+    def skill_text(self, places: Mapping[str, str]) -> Iterator[str]:
+        yield f"Have the work since the last review audited, by another agent if you can. {self.purpose}"

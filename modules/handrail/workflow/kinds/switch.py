@@ -1,11 +1,22 @@
 """The `switch` kind of stage."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from handrail.workflow.edges import Leads
-from handrail.workflow.kinds.base import WHO, EngineStage
+from handrail.workflow.kinds.base import (
+    WHO,
+    Faults,
+    Look,
+)
+from handrail.workflow.kinds.steps import (
+    Done,
+    Move,
+    RuleStage,
+    VisitView,
+)
 from handrail.workflow.parts import Many, Part
 from handrail.workflow.terms import (
     Expression,
@@ -20,10 +31,12 @@ class Case(Part):
     to: StageId = Field(description="Where to go if it is true")
 
 
-class SwitchStage(EngineStage):
+class SwitchStage(RuleStage):
     """The first case that is true chooses the route."""
 
-    moved_by_rules = True
+    look = Look("Switch", "The first case that is true chooses the route", icon="M12 3l9 9-9 9-9-9z", gist=("cases",))
+    is_instant = True
+    takes_next = False
 
     kind: Literal["switch"] = Field(description=WHO)
     cases: Annotated[Many[Case], Leads("case")] = Field((), description="Tried in order")
@@ -33,3 +46,20 @@ class SwitchStage(EngineStage):
     def exits(self) -> tuple[str, ...]:
         """The default comes first: that is the route of a switch that is skipped."""
         return tuple(dict.fromkeys([self.default, *(case.to for case in self.cases)]))
+
+    def step(self, visit: VisitView) -> Iterator[Move]:
+        case = next((case for case in self.cases if visit.holds(case.if_)), None)
+        yield Done(f"`{case.if_}` is true.", route=case.to) if case else Done("No case is true.", route=self.default)
+
+    def errors(self) -> Faults:
+        yield from super().errors()
+        if self.next:
+            yield ("next",), "a switch goes where its `cases` and `default` say. Remove `next`."
+
+    @property
+    def purpose(self) -> str:
+        return "Take the first case that is true."
+
+    def skill_text(self, places: Mapping[str, str]) -> Iterator[str]:
+        cases = [f"- If `{case.if_}`, go to {places[case.to]}." for case in self.cases]
+        yield from (self.purpose, "\n".join([*cases, f"- Otherwise go to {places[self.default]}."]))

@@ -6,13 +6,12 @@ from functools import cached_property
 
 from handrail.workflow.graph import Graph, Links, spread
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import LoopStage, ParallelStage, WorkflowStage
+from handrail.workflow.kinds import AnyStage, ContainerStage
 from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings, Place
 from handrail.workflow.schema import Workflow
+from handrail.workflow.shapes import Shape, shape_of
 from handrail.workflow.validation.reads import Names
-from handrail.workflow.validation.shapes import Shape, shape_of
-from handrail.workflow.validation.tracks import is_guard
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,7 @@ class Called:
 
     @cached_property
     def _links(self) -> Links:
-        return {
-            name: {stage.workflow for stage in workflow.stages if isinstance(stage, WorkflowStage)}
-            for name, workflow in self.workflows.items()
-        }
+        return {name: set(workflow.calls) for name, workflow in self.workflows.items()}
 
     def within(self, names: list[str]) -> dict[str, Workflow]:
         """These, and all that they call."""
@@ -46,9 +42,8 @@ def check_calls(graph: Graph, names: Names, called: Called, findings: Findings) 
 
 
 def _call_errors(outline: Outline, graph: Graph, names: Names, called: Called) -> Iterator[tuple[Place, str]]:
-    if not isinstance(stage := outline.stage, WorkflowStage) or outline.callee is None:
+    if (stage := outline.stage) is None or (name := outline.called_workflow) is None:
         return
-    name = stage.workflow
     if name in called.broken:
         yield ("workflow",), f"it runs {code(name)}, which has errors. Mend that workflow first."
     elif name not in called.found:
@@ -60,16 +55,14 @@ def _call_errors(outline: Outline, graph: Graph, names: Names, called: Called) -
     if name in called.workflows:
         yield from _input_errors(outline, stage, called.workflows[name], names)
     forks = (holder.stage for holder in graph.holders(outline.id))
-    is_beside = any(isinstance(fork, ParallelStage | LoopStage) and fork.is_concurrent for fork in forks)
-    if is_beside and any("chat" in workflow.kinds for workflow in called.within([name]).values()):
+    is_beside = any(isinstance(fork, ContainerStage) and fork.is_concurrent for fork in forks)
+    if is_beside and any(workflow.uses_chat for workflow in called.within([name]).values()):
         remedy = "There is only one chat: give them `kind: agent`."
         yield ("workflow",), f"it runs beside other stages, and {code(name)} has chat stages. {remedy}"
 
 
-def _input_errors(
-    outline: Outline, stage: WorkflowStage, callee: Workflow, names: Names
-) -> Iterator[tuple[Place, str]]:
-    name, inputs = code(stage.workflow), callee.inputs
+def _input_errors(outline: Outline, stage: AnyStage, callee: Workflow, names: Names) -> Iterator[tuple[Place, str]]:
+    name, inputs = code(stage.called_workflow), callee.inputs
     given = written if isinstance(written := outline.data.get("with"), dict) else {}
     missing = [key for key, spec in inputs.items() if spec.required and key not in given]
     for key in given:
@@ -96,13 +89,11 @@ def _input_errors(
 
 def _guard_errors(outline: Outline, graph: Graph, called: Called) -> Iterator[tuple[Place, str]]:
     stage = outline.stage
-    if not (isinstance(stage, WorkflowStage | ParallelStage | LoopStage) and stage.goes_on_after_error):
+    if not (isinstance(stage, ContainerStage) and stage.goes_on_after_error) or stage.detaches:
         return
-    if isinstance(stage, ParallelStage) and stage.join == "none":
-        return
-    callees = [name for id in (outline.id, *graph.inside(outline.id)) if (name := graph.stages[id].callee)]
+    callees = [name for id in (outline.id, *graph.inside(outline.id)) if (name := graph.stages[id].called_workflow)]
     for name, workflow in called.within(callees).items():
-        if guard := next(filter(is_guard, workflow.stages), None):
+        if guard := next((it for it in workflow.stages if it.is_guard), None):
             fault = f"it would go on even if {code(guard.id)} of {code(name)} gave no answer"
             remedy = "Make its `on_error` `fail`, or `goto:` a stage that deals with it."
             yield ("on_error",), f"{fault}, so a timeout would approve. {remedy}"

@@ -9,7 +9,6 @@ from jinja2 import nodes
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.expressions import LOOKUPS, ExpressionError, parse, reference_of, references
 from handrail.workflow.hints import code, listing
-from handrail.workflow.kinds import SwitchStage
 from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings
 
@@ -20,13 +19,13 @@ def check_labels(outlines: list[Outline], agents: Mapping[str, AgentSpec], findi
     first: dict[str, Outline] = {}
     unclear: set[str] = set()
     for outline in outlines:
-        for case in outline.stage.cases if isinstance(outline.stage, SwitchStage) else ():
+        for source in (source for where, source in outline.expressions() if outline.stage and where[0] == "cases"):
             with suppress(ExpressionError):
-                tests = list(_tests(parse(case.if_)))
+                tests = list(_tests(parse(source)))
                 for router, labels in tests:
                     named[router] |= labels
                     first.setdefault(router, outline)
-                read = [str(it[1]) for it in references(case.if_) if it[0] == "steps" and it[2:] == ("output", "label")]
+                read = [str(it[1]) for it in references(source) if it[0] == "steps" and it[2:] == ("output", "label")]
                 if len(read) > len(tests):
                     unclear.update(read)
     for router, outline in first.items():

@@ -13,22 +13,14 @@ from handrail.workflow.expressions import ExpressionError, Reference, hyphen_hin
 from handrail.workflow.fields import FieldSpec, input_variable
 from handrail.workflow.graph import Graph, reverse, spread
 from handrail.workflow.hints import code, did_you_mean, listing
+from handrail.workflow.kinds import WaitStage
+from handrail.workflow.kinds.evidence import named_sources
 from handrail.workflow.outlines import Outline
+from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Findings, Place, label
+from handrail.workflow.shapes import ANYTHING, LIST, NUMBER, OBJECT, TEXT, Shape, either, record, shape_of
+from handrail.workflow.validation.inference import Inference
 from handrail.workflow.validation.outputs import step_shape
-from handrail.workflow.validation.report_rules import researchers
-from handrail.workflow.validation.shapes import (
-    ANYTHING,
-    LIST,
-    NUMBER,
-    OBJECT,
-    TEXT,
-    Inference,
-    Shape,
-    either,
-    record,
-    shape_of,
-)
 
 _SYSTEM = record({"user": TEXT, "elapsed_ms": NUMBER, "last_error": ANYTHING, "loop_count": NUMBER})
 _AGENT = record({"status": Shape(TEXT.kind, ("pending", "running", "done", "failed", "cancelled"))})
@@ -64,7 +56,7 @@ class Names:
         results: Mapping[str, Shape],
     ) -> None:
         self._graph = graph
-        self.calls = tuple(dict.fromkeys(outline.callee for outline in outlines if outline.callee))
+        self.calls = tuple(dict.fromkeys(outline.called_workflow for outline in outlines if outline.called_workflow))
         self._setters: dict[str, list[str]] = defaultdict(list)
         self._items: dict[str, Shape] = {}
         # The errors of these fields have been reported with the workflow's.
@@ -72,7 +64,8 @@ class Names:
         fields = {name: build(FieldSpec, data, (), Findings()) for name, data in written.items()}
         self._secrets = {name for name, spec in fields.items() if spec and spec.secret}
         given = {name: shape_of(spec) if spec else ANYTHING for name, spec in fields.items()}
-        finders = researchers(graph)
+        named = {name for it in graph.stages.values() for name in named_sources(it.data) if name in graph.stages}
+        finders = named.union(*map(graph.inside, named))
         self._steps = steps = {
             id: step_shape(it, agents.get(id), results, is_researcher=id in finders) for id, it in graph.stages.items()
         }
@@ -131,7 +124,8 @@ class Names:
         graph = self._graph
         if (outline := graph.stages.get(stage)) is None:
             return
-        where = ("until",) if outline.kind == "loop" and "for_each" not in outline.data else ()
+        repeats = outline.model and "until" in fields_of(outline.model) and "for_each" not in outline.data
+        where = ("until",) if repeats else ()
         # The checks let anything pass while a stage is not yet connected. An offer must not.
         earlier = spread([stage], reverse(graph.links)) - {stage} | (graph.inside(stage) if where else set())
         is_sure = graph.is_whole and stage in graph.reachable
@@ -152,9 +146,12 @@ class Names:
         """The output of each stage that the workflow can end at or, for a call, the name of what it calls."""
         graph = self._graph
         own_track = spread([graph.entry or ""], graph.onward)
-        last = [it for id, it in graph.stages.items() if it.is_last and (id in own_track or it.kind == "end")]
+        last = [it for id, it in graph.stages.items() if it.is_last and (id in own_track or it.ends_workflow)]
         # When the last stage is skipped, an earlier one's output is the result.
-        return [OBJECT if "if" in it.data else it.callee or (self._steps[it.id].keys or {})["output"] for it in last]
+        return [
+            OBJECT if "if" in it.data else it.called_workflow or (self._steps[it.id].keys or {})["output"]
+            for it in last
+        ]
 
     def _variables(self, outlines: list[Outline]) -> dict[str, Shape]:
         """Only a variable's kind is kept, because a person may set it to another value while a run is live."""
@@ -242,7 +239,7 @@ class Names:
     def _held_back(self) -> set[str]:
         """The stages that can be made to come after another branch: by a wait, or by taking turns."""
         stages = self._graph.stages.values()
-        waits = [it.id for it in stages if it.kind == "wait" or "until" in it.data]
+        waits = [it.id for it in stages if it.is_a(WaitStage) or "until" in it.data]
         turns = [first for it in stages if "max_concurrency" in it.data for first in self._graph.inner[it.id]]
         return self._graph.reach([*waits, *turns])
 

@@ -2,7 +2,10 @@
 
 from handrail.workflow.graph import Graph
 from handrail.workflow.hints import code, listing
-from handrail.workflow.kinds import AnyStage, EffectStage, GatedStage, HumanStage, LoopStage, ParallelStage, ReviewStage
+from handrail.workflow.kinds import (
+    ContainerStage,
+    EffectStage,
+)
 from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings, Place
 
@@ -14,9 +17,9 @@ def check_tracks(graph: Graph, findings: Findings) -> None:
             tracks.check(outline)
 
 
-def is_guard(stage: AnyStage) -> bool:
-    """Whether what follows it rests on somebody's yes."""
-    return isinstance(stage, HumanStage | ReviewStage) or (isinstance(stage, GatedStage) and stage.approve)
+def _has_branches(container: Outline) -> bool:
+    """Whether its first key lists a stage for each track, in place of one body that all of its tracks run."""
+    return len(container.edges[0].place) > 1
 
 
 class _Tracks:
@@ -25,9 +28,9 @@ class _Tracks:
         self._findings = findings
         self._reported: set[Place] = set()
         stages = graph.stages.items()
-        self._chats = {id for id, it in stages if it.kind == "chat"}
+        self._chats = {id for id, it in stages if it.model and it.model.uses_chat}
         self._setters = {id for id, it in stages if it.variables}
-        self._guards = {id for id, it in stages if it.stage and is_guard(it.stage)}
+        self._guards = {id for id, it in stages if it.stage and it.stage.is_guard}
         self._unsafe = {id for id, it in stages if isinstance(it.stage, EffectStage) and not it.stage.idempotent}
 
     def check(self, outline: Outline) -> None:
@@ -35,26 +38,25 @@ class _Tracks:
         if outline.id in inside:
             self._report_way_back(outline)
             return
-        for route in outline.exits:
-            if route.role == "next" and route.to in inside and self._graph.stages[route.to].kind != "end":
+        for route in outline.edges:
+            if route.role == "next" and route.to in inside and not self._graph.stages[route.to].ends_workflow:
                 self._findings.warning(
-                    route.place,
+                    (*outline.place, *route.place),
                     f"{code(route.to)} also runs inside this stage, so it would run more than once. A branch or "
                     "a body ends at a stage with no `next`; remove the route that leads on from it.",
                 )
-        if not isinstance(stage, ParallelStage | LoopStage):
+        if not isinstance(stage, ContainerStage):
             return
         if stage.retries and (unsafe := sorted(inside & self._unsafe)):
             remedy = "Remove `retries`, or add `idempotent: true` to each stage that is safe to run twice."
             self._error((*outline.place, "retries"), f"`retries` would run {listing(unsafe)} again. {remedy}")
-        waits = not (isinstance(stage, ParallelStage) and stage.join == "none")
-        if waits and stage.goes_on_after_error and (guards := sorted(inside & self._guards)):
+        if not stage.detaches and stage.goes_on_after_error and (guards := sorted(inside & self._guards)):
             self._error(
                 (*outline.place, "on_error"),
                 f"the run would go on even if {listing(guards, 'or')} gave no answer, so a timeout would approve. "
                 "Use `fail`, or `goto:` a stage that deals with it.",
             )
-        if isinstance(stage, ParallelStage):
+        if _has_branches(outline):
             self._check_branches(stage)
         else:
             for id in sorted(inside & self._setters) if stage.is_concurrent else ():
@@ -70,10 +72,10 @@ class _Tracks:
                 f"{code(stage.id)} runs it beside other stages, and there is only one chat. Give it `kind: agent`.",
             )
 
-    def _check_branches(self, stage: ParallelStage) -> None:
+    def _check_branches(self, stage: ContainerStage) -> None:
         graph = self._graph
         tracks = {f"the branch {code(first)}": {first} for first in sorted(graph.inner[stage.id])}
-        if stage.join == "none":
+        if stage.detaches:
             tracks = {f"what follows {code(stage.id)}": graph.onward[stage.id], **tracks}
         writers: dict[str, str] = {}
         for track, firsts in tracks.items() if self._setters else ():
@@ -86,10 +88,10 @@ class _Tracks:
                         )
 
     def _report_way_back(self, outline: Outline) -> None:
-        graph, what = self._graph, "a branch" if outline.kind == "parallel" else "the body"
+        graph, what = self._graph, "a branch" if _has_branches(outline) else "the body"
         first = min(id for id in graph.inner[outline.id] if outline.id in graph.reach([id]))
         self._error(
-            (*outline.place, "branches" if outline.kind == "parallel" else "body"),
+            (*outline.place, outline.edges[0].place[0]),
             f"{what} that starts at {code(first)} leads back to {code(outline.id)}, which would nest without end. "
             "End it at a stage with no `next`; this stage then goes on, or repeats, by itself.",
         )

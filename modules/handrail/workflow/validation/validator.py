@@ -5,18 +5,19 @@ not know something, the checks assume the best, so that one mistake is not repor
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from handrail.workflow.agents.rules import AgentLookup, check_agents
 from handrail.workflow.graph import Graph, reverse, spread
 from handrail.workflow.hints import code, listing
+from handrail.workflow.kinds import AnyStage, GatedStage
 from handrail.workflow.outlines import Outline
-from handrail.workflow.problems import Findings
+from handrail.workflow.problems import Findings, Place
 from handrail.workflow.terms import is_stage_id
 from handrail.workflow.validation.calls import Called, check_calls
 from handrail.workflow.validation.labels import check_labels
 from handrail.workflow.validation.reads import Names, check_expressions
-from handrail.workflow.validation.report_rules import check_reports
 from handrail.workflow.validation.tracks import check_tracks
 
 
@@ -34,7 +35,10 @@ def check_whole(
         _check_paths(graph, findings)
     _check_open_routes(graph, findings)
     check_tracks(graph, findings)
-    check_reports(graph, findings)
+    kinds = {id: outline.model for id, outline in graph.stages.items()}
+    for outline in graph.stages.values():
+        if outline.model:
+            outline.model.check_surroundings(_Surroundings(outline, kinds, graph, findings))
     agents = check_agents(data.get("agents", {}), outlines, library, findings)
     names = Names(graph, outlines, data.get("inputs", {}), agents, called.results if called else {})
     check_expressions(names, outlines, findings)
@@ -42,6 +46,32 @@ def check_whole(
     if called:
         check_calls(graph, names, called, findings)
     return names
+
+
+class _Surroundings:
+    """The `Surroundings` that a kind checks one of its stages against."""
+
+    def __init__(
+        self, outline: Outline, kinds: Mapping[str, type[AnyStage] | None], graph: Graph, findings: Findings
+    ) -> None:
+        self.id, self.stage, self.kinds = outline.id, outline.stage, kinds
+        self.data: Mapping[str, Any] = outline.data
+        self._place, self._graph, self._findings = outline.place, graph, findings
+
+    def may_follow(self, id: str) -> bool:
+        return self._graph.may_precede(id, self.id)
+
+    def may_follow_kind(self, *kinds: str) -> bool:
+        return any(self.may_follow(id) for id, it in self.kinds.items() if it is None or it.kind_name() in kinds)
+
+    def reach(self, id: str) -> set[str]:
+        return self._graph.reach([id]) if self._graph.is_whole and id in self.kinds else set()
+
+    def error(self, place: Place, message: str) -> None:
+        self._findings.error((*self._place, *place), message)
+
+    def warning(self, place: Place, message: str) -> None:
+        self._findings.warning((*self._place, *place), message)
 
 
 def _check_paths(graph: Graph, findings: Findings) -> None:
@@ -66,15 +96,15 @@ def _check_open_routes(graph: Graph, findings: Findings) -> None:
     """Warns of a route that skips its stage's gate and need never come to another."""
     unguarded: dict[str, set[str]] = defaultdict(set)
     for id, outline in graph.stages.items():
-        for route in outline.exits:
+        for route in outline.edges:
             if route.role in ("next", "case") and not (route.gate and outline.has_gates):
                 unguarded[route.to].add(id)
     free = spread([id for id, end in graph.stages.items() if end.is_last and not end.has_gates], unguarded)
     for outline in graph.stages.values():
-        for route in outline.exits:
-            if outline.kind in ("chat", "agent") and outline.has_gates and not route.gate and route.to in free:
+        for route in outline.edges:
+            if outline.is_a(GatedStage) and outline.has_gates and not route.gate and route.to in free:
                 findings.warning(
-                    route.place,
+                    (*outline.place, *route.place),
                     f"the route to {code(route.to)} has `gate: false` and reaches an end past no other gate, so "
                     "the agent can finish unchecked. Keep `gate: false` for routes that go back.",
                 )

@@ -117,7 +117,6 @@ def export_workflow(
     from handrail.authoring.library import Library
     from handrail.base.settings import data_folder
     from handrail.workflow.hints import listing
-    from handrail.workflow.kinds import WorkflowStage
     from handrail_server.cli.bundles import chosen_for_export, export_file
 
     if skill == _is_zip(file):
@@ -130,7 +129,7 @@ def export_workflow(
     written = WRITERS["skill"](loaded, file, library.agents.peek)
     say(out, str(written))
     err.print("A skill describes the gates, and nothing enforces them.")
-    called = dict.fromkeys(stage.workflow for stage in loaded.require().stages if isinstance(stage, WorkflowStage))
+    called = loaded.require().calls
     for what, names in (("agents", borrowed(loaded.require())), ("workflows", called)):
         if names:
             say(err, f"The files of these {what} do not go along: {listing(names)}.")

@@ -12,13 +12,13 @@ from rich.text import Text
 
 from handrail.base.text import one_line
 from handrail.workflow import kinds as k
-from handrail.workflow.overview import Link, links, purpose, reading_order, side_tracks
+from handrail.workflow.edges import Edge
+from handrail.workflow.overview import reading_order, side_tracks
 from handrail.workflow.schema import Workflow
 from handrail_server.cli.terminal.console import out, plain
 
 _WIDEST, _NARROWEST = 72, 24
 _GATE_WORDS = {"protect": "protected files", "approve": "sign-off"}
-_SHAPES = {"switch": ("{", "}"), "parallel": ("[[", "]]"), "loop": ("[[", "]]"), "workflow": ("[[", "]]")}
 _ARROWS = {"inner": "==>", "aside": "-.->"}
 _JOINTS = {(False, True): "╮", (True, False): "╯", (True, True): "┤"}
 
@@ -43,7 +43,7 @@ def draw(workflow: Workflow, width: int) -> Text:
     inner = max(min(longest, _WIDEST, width - margin - 4), _NARROWEST)
     canvas = _Canvas(inner, lanes)
     for stage, lines in zip(stages, contents, strict=True):
-        canvas.box(stage.id, lines, goes_on=any(rank[link.to] == rank[stage.id] + 1 for link in links(stage)))
+        canvas.box(stage.id, lines, goes_on=any(rank[edge.to] == rank[stage.id] + 1 for edge in stage.edges()))
     return canvas.finish()
 
 
@@ -56,16 +56,24 @@ def mermaid(workflow: Workflow) -> str:
     for stage in workflow.stages:
         notes = [_title(stage), _kind(stage), stage.if_ and f"only if {stage.if_}", gates[stage.id]]
         label = "<br>".join(_escaped(note) for note in notes if note)
-        left, right = _SHAPES.get(stage.kind, ("[", "]") if stage.exits else ("([", "])"))
+        left, right = _brackets(stage)
         lines.append(f'    {node[stage.id]}{left}"{label}"{right}')
     for stage in workflow.stages:
-        for link in links(stage):
-            label = _escaped(" ".join(filter(None, [link.when, None if link.gate else "(no gate)"])))
-            arrow = _ARROWS.get(link.role, "-->" if link.gate else "-.->") + (f'|"{label}"|' if label else "")
-            lines.append(f"    {node[stage.id]} {arrow} {node[link.to]}")
+        for edge in stage.edges():
+            label = _escaped(" ".join(filter(None, [edge.when, None if edge.gate else "(no gate)"])))
+            arrow = _ARROWS.get(edge.role, "-->" if edge.gate else "-.->") + (f'|"{label}"|' if label else "")
+            lines.append(f"    {node[stage.id]} {arrow} {node[edge.to]}")
     if gated := [node[id] for id, gate in gates.items() if gate]:
         lines += ["    classDef gated stroke-width:3px", f"    class {','.join(gated)} gated"]
     return "\n".join(lines)
+
+
+def _brackets(stage: k.SomeStage) -> tuple[str, str]:
+    if isinstance(stage, k.ContainerStage):
+        return "[[", "]]"
+    if not stage.exits:
+        return "([", "])"
+    return ("[", "]") if stage.takes_next else ("{", "}")
 
 
 def _escaped(text: str) -> str:
@@ -81,13 +89,13 @@ def _title(stage: k.SomeStage) -> str:
 
 
 def _kind(stage: k.SomeStage) -> str:
-    if isinstance(stage, k.AgentStage | k.ReviewStage) and stage.agent:
-        return f"{stage.kind}: {stage.agent}"
-    return "" if stage.kind == "chat" else stage.kind
+    if stage.agent_choice and stage.agent_choice.name:
+        return f"{stage.kind}: {stage.agent_choice.name}"
+    return "" if stage.uses_chat else stage.kind
 
 
 def _ends_run(stage: k.SomeStage, is_main: bool) -> bool:
-    return not stage.exits and (is_main or stage.kind == "end")
+    return not stage.exits and (is_main or not stage.takes_next)
 
 
 def _gate(workflow: Workflow, stage: k.SomeStage, is_main: bool) -> str:
@@ -103,34 +111,34 @@ def _gate(workflow: Workflow, stage: k.SomeStage, is_main: bool) -> str:
 def _contents(workflow: Workflow, stage: k.SomeStage, rank: dict[str, int], is_main: bool) -> list[_Line]:
     marks = {
         "start": stage.id == workflow.entry,
-        _flat(_kind(stage)): stage.kind != "chat",
+        _flat(_kind(stage)): not stage.uses_chat,
         "read-only": isinstance(stage, k.GatedStage) and stage.read_only,
         "network": stage.network,
         "secrets": stage.secrets,
-        "unsandboxed": isinstance(stage, k.CommandStage) and stage.unsandboxed,
+        "unsandboxed": stage.leaves_sandbox,
     }
     marked = ", ".join(mark for mark, applies in marks.items() if applies)
     lines = [_Line(_flat(_title(stage)) + (f"  [{marked}]" if marked else ""), "bold")]
-    if goal := _flat(purpose(stage)):
+    if goal := _flat(stage.purpose):
         lines.append(_Line(goal, "dim"))
     if stage.if_:
         lines.append(_Line(f"? only if {_flat(stage.if_)}", "magenta"))
     if gate := _gate(workflow, stage, is_main):
         lines.append(_Line(f"◆ {gate}", "yellow"))
-    ways = links(stage)
-    for link in ways:
-        step = rank[link.to] - rank[stage.id]
-        if step != 1 or len(ways) > 1 or link.when or not link.gate:
-            lines.append(_link_line(link, step))
+    ways = stage.edges()
+    for edge in ways:
+        step = rank[edge.to] - rank[stage.id]
+        if step != 1 or len(ways) > 1 or edge.when or not edge.gate:
+            lines.append(_edge_line(edge, step))
     if not stage.exits:
         lines.append(_Line("■ end" if _ends_run(stage, is_main) else "□ end of its track", "green"))
     return lines
 
 
-def _link_line(link: Link, step: int) -> _Line:
-    way = "⇉" if link.role == "inner" else "↓" if step > 0 else "↑ back to" if step else "↑ repeat"
-    text = f"{way} {_flat(link.to)}{'' if link.gate else ' (no gate)'}{f': {_flat(link.when)}' if link.when else ''}"
-    return _Line(text, "cyan" if step <= 0 else "", None if step == 1 else link.to)
+def _edge_line(edge: Edge, step: int) -> _Line:
+    way = "⇉" if edge.role == "inner" else "↓" if step > 0 else "↑ back to" if step else "↑ repeat"
+    text = f"{way} {_flat(edge.to)}{'' if edge.gate else ' (no gate)'}{f': {_flat(edge.when)}' if edge.when else ''}"
+    return _Line(text, "cyan" if step <= 0 else "", None if step == 1 else edge.to)
 
 
 def _lanes(contents: list[list[_Line]], rank: dict[str, int]) -> dict[str, int]:

@@ -1,58 +1,15 @@
 """What an expression will give, as far as the file tells, and whether its parts fit. What is not known always fits."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 from jinja2 import nodes
 
 from handrail.workflow.expressions import LOOKUPS, Reference, kind_of, parse, reference_of
-from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code, did_you_mean, listing
-
-
-@dataclass(frozen=True)
-class Shape:
-    kind: str | None = None
-    """In the words of `kind_of`."""
-    choices: tuple[object, ...] = ()
-    """The only values that it can have, where a definition lists them."""
-    literals: tuple[object, ...] = ()
-    """The values, if the expression spells them out."""
-    items: "Shape | None" = None
-    keys: Mapping[str, "Shape"] | None = None
-    """All the keys that an object has."""
-    remedy: str = field(default="", compare=False)
-    """For someone who asks for another key."""
-
-
-ANYTHING, TEXT, NUMBER, TRUTH = Shape(), Shape("text"), Shape("a number"), Shape("true or false")
-LIST, OBJECT = Shape("a list"), Shape("an object")
-
-_KINDS = {"string": TEXT, "file": TEXT, "number": NUMBER, "integer": NUMBER, "boolean": TRUTH, "list": LIST}
+from handrail.workflow.shapes import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, Shape, either
 
 LookUp = Callable[[Reference, bool], Shape]
-"""Is told whether a `default` stands by."""
-
-
-def shape_of(spec: FieldSpec) -> Shape:
-    kind = _KINDS.get(spec.type, OBJECT).kind
-    return Shape(kind, tuple(spec.enum or ()), items=shape_of(spec.items) if spec.items else None)
-
-
-def record(keys: Mapping[str, Shape], remedy: str = "") -> Shape:
-    return Shape(OBJECT.kind, keys=keys, remedy=remedy or (f"Use {listing(keys, 'or')}." if keys else "It is empty."))
-
-
-def either(shapes: list[Shape]) -> Shape:
-    if not shapes or any(shape.kind != shapes[0].kind for shape in shapes):
-        return ANYTHING
-    if all(shape == shapes[0] for shape in shapes):
-        return shapes[0]
-    values = [shape.choices or shape.literals for shape in shapes]
-    joined = tuple(value for some in values for value in some) if all(values) else ()
-    if any(shape.choices for shape in shapes):
-        return Shape(shapes[0].kind, choices=joined)
-    return Shape(shapes[0].kind, literals=joined)
+"""Gives the shape of a reference. Its second argument says whether a `default` stands by."""
 
 
 class Inference:
