@@ -5,8 +5,9 @@ import { foremost } from "../src/engine/visits";
 
 type Step = [run: string, data: object];
 
-const entered = (visit: string, kind: string, scope = "", thread: string | null = null) => {
-  return { step: "entered", visit, stage: visit, name: visit, kind, scope, thread, values: {} };
+const entered = (visit: string, kind: string, tracks: Record<string, number> = {}, thread: string | null = null) => {
+  const within = Object.entries(tracks).map(([opener, number]) => ({ visit: opener, number }));
+  return { step: "entered", visit, stage: visit, name: visit, kind, within, thread, values: {} };
 };
 const finished = (visit: string) => ({ step: "finished", visit, stage: visit, status: "done", summary: visit });
 
@@ -36,10 +37,10 @@ test("two runs that number their visits alike are kept apart", () => {
 test("an agent that keeps its memory has each reply under the visit that it was for", () => {
   const thread = "agent:writer:r1.main";
   const { top } = fold([
-    ["r1", entered("v1", "agent", "", thread)],
+    ["r1", entered("v1", "agent", {}, thread)],
     ["r1", { thread, text: "One" }],
     ["r1", finished("v1")],
-    ["r1", entered("v2", "agent", "", thread)],
+    ["r1", entered("v2", "agent", {}, thread)],
     ["r1", { thread, text: "Two" }],
   ]);
   expect(top.map((visit) => visit.events.map((event) => event.seq))).toEqual([[2], [5]]);
@@ -48,7 +49,7 @@ test("an agent that keeps its memory has each reply under the visit that it was 
 test("visits whose containers began on an older page are still nested, and ask for that page", () => {
   const { top, cut } = fold(
     [
-      ["r1", entered("v9", "set", "/v1.0/v2.5")],
+      ["r1", entered("v9", "set", { v1: 0, v2: 5 })],
       ["r1", finished("v2")],
       ["r1", finished("v1")],
     ],
@@ -70,14 +71,14 @@ test("each revision that feedback makes stands by itself, with copies of what it
   const { top, cut } = fold(
     [
       ["r1", entered("v1", "parallel")],
-      ["r1", entered("v2", "agent", "/v1.0")],
-      ["r1", entered("v3", "agent", "/v1.1")],
+      ["r1", entered("v2", "agent", { v1: 0 })],
+      ["r1", entered("v3", "agent", { v1: 1 })],
       ...["v2", "v3", "v1"].map((visit): Step => ["r1", finished(visit)]),
       ["r2", revised("r1")],
-      ["r2", entered("v4", "agent", "/v1.0")],
+      ["r2", entered("v4", "agent", { v1: 0 })],
       ...["v4", "v1"].map((visit): Step => ["r2", finished(visit)]),
       ["r3", revised("r2")],
-      ["r3", entered("v5", "agent", "/v1.0")],
+      ["r3", entered("v5", "agent", { v1: 0 })],
     ],
     { first: 50, run: "r3", active: ["v1", "v5"].map((visit) => ({ visit, state: "running" })) },
   );

@@ -13,6 +13,7 @@ Actor = Literal["person", "agent"]
 Reason = Literal["max_rounds", "rejected", "budget", "idle", "paused", "cancelled", "error"]
 Ending = Literal["done", "skipped", "failed", "rejected"]
 """How a visit was left: `skipped` and `failed` by `on_error`, `rejected` along `reject_to`."""
+Refuser = Literal["protect", "check", "reviewer", "person"]
 ScopeKind = Literal["flow", "branch", "pass", "item"]
 
 
@@ -251,7 +252,7 @@ class SignedOff(VisitFact):
 
 class ReportRefused(VisitFact):
     TYPE = "report_refused"
-    by: Literal["protect", "check", "reviewer", "person"]
+    by: Refuser
     feedback: str
 
 

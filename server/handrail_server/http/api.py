@@ -9,6 +9,7 @@ from typing import Any
 from aiohttp import web
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
+from handrail.runtime.projection import typed_event
 from handrail_server.http import (
     agents,
     amend,
@@ -113,10 +114,11 @@ async def get_openapi(call: Call) -> web.Response:
 
 @cache
 def openapi() -> str:
-    wanted: list[tuple[Any, JsonSchemaMode]] = [(Failure, "serialization")]
+    wanted: list[tuple[Any, JsonSchemaMode]] = [(Failure, "serialization"), (typed_event(), "serialization")]
     wanted += [(route.body, "validation") for route in ROUTES if route.body]
     wanted += [(route.returns, "serialization") for route in ROUTES if not isinstance(route.returns, str)]
     references, schemas = models_json_schema(wanted, ref_template="#/components/schemas/{model}")
+    schemas["$defs"]["PublicEvent"] = schemas["$defs"].pop("TypedEvent") | {"title": "PublicEvent"}
     paths: Json = {}
     for route in ROUTES:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, references)

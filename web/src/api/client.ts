@@ -1,7 +1,7 @@
 import { shallowRef } from "vue";
 import { t } from "./messages";
 import { asHeader, currentToken, keepToken } from "./token";
-import type { Event, ModelChoice, ModelStatus, Poll, Reply, Schemas, Session, Snapshot } from "./types";
+import type { ModelChoice, ModelStatus, Poll, Reply, Schemas, Session, Snapshot } from "./types";
 
 /** `status` is 0, and `code` is "offline", if no answer came. */
 export class ApiError extends Error {
@@ -108,7 +108,7 @@ export const api = {
   poll: (id: string, query: { after: number; wait: number; tail?: number }, etag: string | null, signal: AbortSignal) =>
     exchange<Poll>("GET", at(id), { query, etag, signal }),
   eventsBefore: async (id: string, before: number, limit: number) =>
-    (await ask<{ events: Event[] }>("GET", `${at(id)}/events`, { query: { before, limit } })).events,
+    (await ask<Schemas["Events"]>("GET", `${at(id)}/events`, { query: { before, limit } })).events,
   send: (id: string, body: Schemas["NewMessage"], key: string) =>
     ask<Schemas["Accepted"]>("POST", `${at(id)}/messages`, { body, key }),
   stop: (id: string) => ask<Snapshot>("POST", `${at(id)}/stop`),

@@ -1742,6 +1742,42 @@ export interface components {
                 [key: string]: unknown;
             };
         };
+        /** AnswerData */
+        AnswerData: {
+            /** Request Id */
+            request_id: string;
+            /** Approve */
+            approve: boolean | null;
+            /** Text */
+            text: string | null;
+            /** Remember */
+            remember: boolean;
+            /** Remember All */
+            remember_all: boolean;
+            /** By */
+            by: string;
+            /** Fields */
+            fields: {
+                [key: string]: unknown;
+            };
+        };
+        /** AnswerEvent */
+        AnswerEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "answer";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["AnswerData"];
+        };
         /**
          * AnswerResult
          * @description The snapshot for the conversation's owner. For an approver, only the request's state, which has `request_id`.
@@ -1796,6 +1832,27 @@ export interface components {
             name?: string | null;
             /** Stage */
             stage: string;
+        };
+        /** Attachment */
+        Attachment: {
+            /** Name */
+            name: string;
+            /** Path */
+            path: string;
+            /** Size */
+            size: number;
+        };
+        /** BareStep */
+        BareStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @enum {string}
+             */
+            step: "reminded" | "cancelled";
         };
         /** Breakage */
         Breakage: {
@@ -1902,6 +1959,18 @@ export interface components {
              */
             text: string | null;
         };
+        /**
+         * CallData
+         * @description `arguments` is JSON as the model wrote it, so it may be malformed.
+         */
+        CallData: {
+            /** Key */
+            key: string;
+            /** Name */
+            name: string;
+            /** Arguments */
+            arguments: string;
+        };
         /** CalledWorkflow */
         CalledWorkflow: {
             /** Name */
@@ -1988,6 +2057,48 @@ export interface components {
             exit_code: number | null;
             /** Output */
             output: string;
+        };
+        /** CheckedStep */
+        CheckedStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @constant
+             */
+            step: "checked";
+            /** Command */
+            command: string;
+            /** Exit Code */
+            exit_code: number | null;
+            /** Output */
+            output: string;
+        };
+        /** CompactedData */
+        CompactedData: {
+            /** Thread */
+            thread: string;
+            /** Summary */
+            summary: string;
+        };
+        /** CompactedEvent */
+        CompactedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "compacted";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["CompactedData"];
         };
         /** Conversations */
         Conversations: {
@@ -2295,6 +2406,85 @@ export interface components {
              */
             hash?: string | null;
         };
+        /** EffectReusedStep */
+        EffectReusedStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @constant
+             */
+            step: "effect_reused";
+            /** Key */
+            key: string;
+            earlier: components["schemas"]["PastEffect"] | null;
+        };
+        /** EffectStartedStep */
+        EffectStartedStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @constant
+             */
+            step: "effect_started";
+            /** Arguments */
+            arguments: {
+                [key: string]: unknown;
+            };
+            /** Key */
+            key: string;
+        };
+        /** EndorsementEvent */
+        EndorsementEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "endorsement";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["AnswerData"];
+        };
+        /** EnteredStep */
+        EnteredStep: {
+            /** Stage */
+            stage: string;
+            /** Scope */
+            scope: string;
+            /**
+             * Within
+             * @description The tracks that it lies in, the outermost first
+             */
+            within: components["schemas"]["TrackData"][];
+            /**
+             * Step
+             * @constant
+             */
+            step: "entered";
+            /** Visit */
+            visit: string;
+            /** Name */
+            name: string;
+            /** Kind */
+            kind: string;
+            /** Thread */
+            thread: string | null;
+            /** Values */
+            values: {
+                [key: string]: unknown;
+            };
+        };
         /** ErrorDetail */
         ErrorDetail: {
             /** Code */
@@ -2308,6 +2498,22 @@ export interface components {
             fields: {
                 [key: string]: string;
             } | null;
+        };
+        /** ErroredStep */
+        ErroredStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @constant
+             */
+            step: "errored";
+            /** Detail */
+            detail: string;
+            /** Retrying */
+            retrying: boolean;
         };
         /** Events */
         Events: {
@@ -2345,6 +2551,32 @@ export interface components {
         /** Failure */
         Failure: {
             error: components["schemas"]["ErrorDetail"];
+        };
+        /**
+         * Feedback
+         * @description What a person said of a finished visit.
+         */
+        Feedback: {
+            /** Visit */
+            visit: string;
+            /** Stage */
+            stage: string;
+            /** Text */
+            text: string;
+            /**
+             * Passage
+             * @default null
+             */
+            passage: string | null;
+            /** By */
+            by: string;
+            /** Starts */
+            starts: string[];
+            /**
+             * Reused
+             * @default []
+             */
+            reused: string[];
         };
         /**
          * FieldSpec
@@ -2451,6 +2683,39 @@ export interface components {
              */
             text: string | null;
         };
+        /** FinishedStep */
+        FinishedStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /** Summary */
+            summary: string;
+            /** Route */
+            route: string | null;
+            /** Output */
+            output: {
+                [key: string]: unknown;
+            };
+            /**
+             * Step
+             * @constant
+             */
+            step: "finished";
+            /** Verdict */
+            verdict: ("pass" | "override") | null;
+            /** By */
+            by: string | null;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "done" | "skipped" | "failed" | "rejected";
+            /** Vars */
+            vars: {
+                [key: string]: unknown;
+            };
+        };
         /** FinishedVisit */
         FinishedVisit: {
             /** Visit */
@@ -2491,6 +2756,38 @@ export interface components {
         FolderFiles: {
             /** Files */
             files: components["schemas"]["FolderFile"][];
+        };
+        /** HostCallData */
+        HostCallData: {
+            /** Key */
+            key: string;
+            /** Name */
+            name: string;
+            /** Arguments */
+            arguments: string;
+            /** Thread */
+            thread: string;
+            /** Text */
+            text: string;
+            /** Error */
+            error: string | null;
+        };
+        /** HostCallEvent */
+        HostCallEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "host_call";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["HostCallData"];
         };
         /** Import */
         Import: {
@@ -2536,6 +2833,23 @@ export interface components {
             conversation_id: string | null;
             /** Asked At */
             asked_at: string;
+        };
+        /** InternalEvent */
+        InternalEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "internal";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["NoData"];
         };
         /**
          * Item
@@ -2695,6 +3009,48 @@ export interface components {
             files: {
                 [key: string]: components["schemas"]["FileContent"];
             };
+        };
+        /**
+         * MessageData
+         * @description Only a message that was aimed at one working agent has `visit` and `stage`.
+         */
+        MessageData: {
+            /** Thread */
+            thread: string;
+            /**
+             * Origin
+             * @enum {string}
+             */
+            origin: "user" | "handrail";
+            /** Text */
+            text: string;
+            /** Key */
+            key: string | null;
+            /** Attachments */
+            attachments: components["schemas"]["Attachment"][];
+            /** Speaker */
+            speaker: string | null;
+            /** Visit */
+            visit: string;
+            /** Stage */
+            stage: string;
+        };
+        /** MessageEvent */
+        MessageEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "message";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["MessageData"];
         };
         /** Metrics */
         Metrics: {
@@ -2993,6 +3349,35 @@ export interface components {
              */
             copy_of?: string | null;
         };
+        /** NoData */
+        NoData: Record<string, never>;
+        /** NoticeData */
+        NoticeData: {
+            /** Text */
+            text: string;
+            /**
+             * Level
+             * @enum {string}
+             */
+            level: "info" | "error";
+        };
+        /** NoticeEvent */
+        NoticeEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "notice";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["NoticeData"];
+        };
         /** Objection */
         Objection: {
             /**
@@ -3002,6 +3387,16 @@ export interface components {
             by: "protect" | "check" | "reviewer" | "person";
             /** Feedback */
             feedback: string;
+        };
+        /** OfPlan */
+        OfPlan: {
+            /** Plan Id */
+            plan_id: string;
+        };
+        /** OfRequest */
+        OfRequest: {
+            /** Request Id */
+            request_id: string;
         };
         /** OfferedTools */
         OfferedTools: {
@@ -3309,6 +3704,23 @@ export interface components {
              */
             earlier: components["schemas"]["EarlierRun"] | null;
         };
+        /** PlanChangedEvent */
+        PlanChangedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "plan_changed";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["OfPlan"];
+        };
         /** PlanChoice */
         PlanChoice: {
             /** Candidate */
@@ -3321,6 +3733,23 @@ export interface components {
             inputs?: {
                 [key: string]: unknown;
             } | null;
+        };
+        /** PlanConfirmedEvent */
+        PlanConfirmedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "plan_confirmed";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["OfPlan"];
         };
         /**
          * PlanCost
@@ -3349,12 +3778,72 @@ export interface components {
             /** Changed */
             changed: string[];
         };
+        /** PlanReadyEvent */
+        PlanReadyEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "plan_ready";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["OfPlan"];
+        };
+        /** PlanRefusedData */
+        PlanRefusedData: {
+            /** Plan Id */
+            plan_id: string;
+            /** Detail */
+            detail: string;
+            /** Cancelled */
+            cancelled: boolean;
+        };
+        /** PlanRefusedEvent */
+        PlanRefusedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "plan_refused";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["PlanRefusedData"];
+        };
         /** PlanSaving */
         PlanSaving: {
             /** Candidate */
             candidate: string;
             /** Name */
             name: string;
+        };
+        /** PlanStartedEvent */
+        PlanStartedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "plan_started";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["OfPlan"];
         };
         /** PlanStep */
         PlanStep: {
@@ -3449,22 +3938,7 @@ export interface components {
             stage: string | null;
         };
         /** PublicEvent */
-        PublicEvent: {
-            /** Seq */
-            seq: number;
-            /** Type */
-            type: string;
-            /** Conversation Id */
-            conversation_id: string;
-            /** Run Id */
-            run_id: string | null;
-            /** At */
-            at: string;
-            /** Data */
-            data: {
-                [key: string]: unknown;
-            };
-        };
+        PublicEvent: components["schemas"]["MessageEvent"] | components["schemas"]["ReplyEvent"] | components["schemas"]["ToolStartedEvent"] | components["schemas"]["ToolResultEvent"] | components["schemas"]["HostCallEvent"] | components["schemas"]["CompactedEvent"] | components["schemas"]["UsageEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["NoticeEvent"] | components["schemas"]["RequestEvent"] | components["schemas"]["RequestWithdrawnEvent"] | components["schemas"]["WorkflowProgressEvent"] | components["schemas"]["WorkflowReviewProgressEvent"] | components["schemas"]["PlanRefusedEvent"] | components["schemas"]["AnswerEvent"] | components["schemas"]["EndorsementEvent"] | components["schemas"]["WorkflowCompletedEvent"] | components["schemas"]["WorkflowStoppedEvent"] | components["schemas"]["PlanStartedEvent"] | components["schemas"]["PlanReadyEvent"] | components["schemas"]["PlanChangedEvent"] | components["schemas"]["PlanConfirmedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["InternalEvent"];
         /** Publishing */
         Publishing: {
             /**
@@ -3504,6 +3978,25 @@ export interface components {
             /** Whole */
             whole: number;
         };
+        /** RefusedStep */
+        RefusedStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @constant
+             */
+            step: "refused";
+            /**
+             * By
+             * @enum {string}
+             */
+            by: "protect" | "check" | "reviewer" | "person";
+            /** Feedback */
+            feedback: string;
+        };
         /**
          * Rejections
          * @description By what refused the work.
@@ -3532,7 +4025,7 @@ export interface components {
         };
         /**
          * RemoveStage
-         * @description What led to it leads to its one way on.
+         * @description Routes to the removed stage are led on to the stage that followed it.
          */
         RemoveStage: {
             /**
@@ -3644,6 +4137,34 @@ export interface components {
                 [key: string]: unknown;
             } | null;
         };
+        /** ReplyData */
+        ReplyData: {
+            /** Thread */
+            thread: string;
+            /** Text */
+            text: string;
+            /** Calls */
+            calls: components["schemas"]["CallData"][];
+            /** Cut Off */
+            cut_off: boolean;
+        };
+        /** ReplyEvent */
+        ReplyEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "reply";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["ReplyData"];
+        };
         /** ReportFile */
         ReportFile: {
             /**
@@ -3653,6 +4174,26 @@ export interface components {
             name: string;
             /** Format */
             format: string;
+        };
+        /** ReportedStep */
+        ReportedStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /** Summary */
+            summary: string;
+            /** Route */
+            route: string | null;
+            /** Output */
+            output: {
+                [key: string]: unknown;
+            };
+            /**
+             * Step
+             * @constant
+             */
+            step: "reported";
         };
         /** Request */
         Request: {
@@ -3749,6 +4290,23 @@ export interface components {
              */
             replaces: string[];
         };
+        /** RequestEvent */
+        RequestEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "request";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["Request"];
+        };
         /** RequestState */
         RequestState: {
             /** Request Id */
@@ -3767,6 +4325,23 @@ export interface components {
              * @description Whose answer ended it
              */
             settled_by: string | null;
+        };
+        /** RequestWithdrawnEvent */
+        RequestWithdrawnEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "request_withdrawn";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["OfRequest"];
         };
         /** Rescue */
         Rescue: {
@@ -3798,6 +4373,16 @@ export interface components {
             /** Hash */
             hash: string;
         };
+        /** ResumedStep */
+        ResumedStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "resumed";
+            /** Fresh */
+            fresh: boolean;
+        };
         /** ReviewView */
         ReviewView: {
             /**
@@ -3809,6 +4394,40 @@ export interface components {
             feedback: string | null;
             /** Rejections */
             rejections: number;
+        };
+        /** ReviewedStep */
+        ReviewedStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @constant
+             */
+            step: "reviewed";
+            /** Passed */
+            passed: boolean;
+            /** Feedback */
+            feedback: string;
+            /** Suggested Stage */
+            suggested_stage: string | null;
+            /** Final */
+            final: boolean;
+        };
+        /** ReviewingStep */
+        ReviewingStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @constant
+             */
+            step: "reviewing";
+            /** Thread */
+            thread: string;
         };
         /** Revised */
         Revised: {
@@ -3886,6 +4505,28 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** RoutedStep */
+        RoutedStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @constant
+             */
+            step: "routed";
+            /** Label */
+            label: string | null;
+            /** Confidence */
+            confidence: number;
+            /** Reason */
+            reason: string;
+            /** Route */
+            route: string | null;
+            /** Chosen */
+            chosen: string | null;
+        };
         /** RouterChoice */
         RouterChoice: {
             /** Label */
@@ -3896,6 +4537,18 @@ export interface components {
             reason: string;
             /** Chosen */
             chosen: string | null;
+        };
+        /** RunEndedData */
+        RunEndedData: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "done" | "stopped" | "failed";
+            /** Reason */
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            /** Detail */
+            detail: string | null;
         };
         /**
          * RunFigures
@@ -4125,6 +4778,37 @@ export interface components {
              * @description A value, not an expression
              */
             value: unknown;
+        };
+        /** SignedOffStep */
+        SignedOffStep: {
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /**
+             * Step
+             * @constant
+             */
+            step: "signed_off";
+            /** By */
+            by: string;
+        };
+        /** SkippedStep */
+        SkippedStep: {
+            /** Stage */
+            stage: string;
+            /** Scope */
+            scope: string;
+            /**
+             * Within
+             * @description The tracks that it lies in, the outermost first
+             */
+            within: components["schemas"]["TrackData"][];
+            /**
+             * Step
+             * @constant
+             */
+            step: "skipped";
         };
         /** Snapshot */
         Snapshot: {
@@ -4403,6 +5087,53 @@ export interface components {
             /** Visit */
             visit: string;
         };
+        /**
+         * StartedStep
+         * @description Only a revision has `parent` and the fields after it.
+         */
+        StartedStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "started";
+            /** Workflow */
+            workflow: string;
+            /** Hash */
+            hash: string;
+            /** Task */
+            task: string;
+            /** Inputs */
+            inputs: {
+                [key: string]: unknown;
+            };
+            /**
+             * Started By
+             * @enum {string}
+             */
+            started_by: "person" | "agent";
+            /** User */
+            user: string;
+            /** Approved */
+            approved: string[];
+            /** Revision */
+            revision: number;
+            /** Agent Versions */
+            agent_versions: {
+                [key: string]: number;
+            };
+            /** Parent */
+            parent: string;
+            /** Parent Hash */
+            parent_hash: string | null;
+            /** Amended By */
+            amended_by: string | null;
+            /** Vars */
+            vars: {
+                [key: string]: unknown;
+            };
+            feedback: components["schemas"]["Feedback"] | null;
+        };
         /** Steer */
         Steer: {
             /** Conversation Id */
@@ -4476,6 +5207,68 @@ export interface components {
             /** Spans */
             spans: components["schemas"]["Span"][];
         };
+        /** ToolResultData */
+        ToolResultData: {
+            /** Thread */
+            thread: string;
+            /** Key */
+            key: string;
+            /** Text */
+            text: string;
+            /** Error */
+            error: string | null;
+        };
+        /** ToolResultEvent */
+        ToolResultEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tool_result";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["ToolResultData"];
+        };
+        /** ToolStartedData */
+        ToolStartedData: {
+            /** Thread */
+            thread: string;
+            /** Key */
+            key: string;
+        };
+        /** ToolStartedEvent */
+        ToolStartedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tool_started";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["ToolStartedData"];
+        };
+        /**
+         * TrackData
+         * @description A branch, a pass, an item or a called workflow: the visit that opened it, and its number there, from 0.
+         */
+        TrackData: {
+            /** Visit */
+            visit: string;
+            /** Number */
+            number: number;
+        };
         /** TrialModel */
         TrialModel: {
             /** Name */
@@ -4484,6 +5277,50 @@ export interface components {
             installed: boolean;
             /** Downloaded */
             downloaded: boolean;
+        };
+        /** TurnEndedData */
+        TurnEndedData: {
+            /**
+             * Reason
+             * @enum {string}
+             */
+            reason: "finished" | "interrupted" | "limit" | "error";
+            /** Detail */
+            detail: string | null;
+        };
+        /** TurnEndedEvent */
+        TurnEndedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "turn_ended";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["TurnEndedData"];
+        };
+        /** TurnStartedEvent */
+        TurnStartedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "turn_started";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["NoData"];
         };
         /** Unanswered */
         Unanswered: {
@@ -4530,6 +5367,43 @@ export interface components {
              * @default null
              */
             cost: number | null;
+        };
+        /** UsageData */
+        UsageData: {
+            /** Thread */
+            thread: string;
+            /** Model */
+            model: string;
+            /**
+             * Purpose
+             * @enum {string}
+             */
+            purpose: "reply" | "summary";
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /** Cached Tokens */
+            cached_tokens: number;
+            /** Cost */
+            cost: number | null;
+        };
+        /** UsageEvent */
+        UsageEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "usage";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["UsageData"];
         };
         /** Validated */
         Validated: {
@@ -4647,6 +5521,76 @@ export interface components {
              * @description The WORKFLOW.md that would be published; null for deleting the workflow
              */
             source: string | null;
+        };
+        /** WorkflowCompletedEvent */
+        WorkflowCompletedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "workflow_completed";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["RunEndedData"];
+        };
+        /** WorkflowProgressEvent */
+        WorkflowProgressEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "workflow_progress";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            /** Data */
+            data: components["schemas"]["StartedStep"] | components["schemas"]["ResumedStep"] | components["schemas"]["SkippedStep"] | components["schemas"]["EnteredStep"] | components["schemas"]["BareStep"] | components["schemas"]["RoutedStep"] | components["schemas"]["EffectStartedStep"] | components["schemas"]["EffectReusedStep"] | components["schemas"]["ErroredStep"] | components["schemas"]["FinishedStep"];
+        };
+        /** WorkflowReviewProgressEvent */
+        WorkflowReviewProgressEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "workflow_review_progress";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            /** Data */
+            data: components["schemas"]["ReportedStep"] | components["schemas"]["CheckedStep"] | components["schemas"]["ReviewingStep"] | components["schemas"]["ReviewedStep"] | components["schemas"]["SignedOffStep"] | components["schemas"]["RefusedStep"];
+        };
+        /** WorkflowStoppedEvent */
+        WorkflowStoppedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "workflow_stopped";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["RunEndedData"];
         };
         /** WorkflowVersion */
         WorkflowVersion: {

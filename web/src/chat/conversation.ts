@@ -136,7 +136,7 @@ export class Conversation {
   }
 
   private take(poll: Poll): void {
-    if (poll.events.length) this.events = [...this.events, ...(poll.events as Event[])];
+    if (poll.events.length) this.events = [...this.events, ...poll.events];
     this.title = poll.title;
     this.snapshot = keep(this.snapshot, poll.session_data.workflow);
     this.stages = keep(this.stages, poll.session_data.stages);

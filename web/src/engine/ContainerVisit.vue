@@ -9,7 +9,7 @@ import { badgeOf } from "./badge";
 import { t } from "./messages";
 import VisitErrors from "./VisitErrors.vue";
 import VisitList from "./VisitList.vue";
-import { foremost, isLive, tracksOf, within, type Visit } from "./visits";
+import { foremost, isLive, trackOf, tracksOf, within, type Visit } from "./visits";
 
 const RANKS: Partial<Record<Visit["state"], number>> = { failed: 3, running: 2, waiting: 1 };
 
@@ -60,7 +60,7 @@ const open = computed({
     >
       <ValueList :title="t.given" :values="visit.values" />
       <div v-if="tracks.length" class="tracks" :class="{ beside: hasWorkers }">
-        <VisitList v-for="track in kept" :key="track[0]!.scope" :visits="track" :conversation />
+        <VisitList v-for="track in kept" :key="trackOf(track[0]!)" :visits="track" :conversation />
       </div>
       <VisitList v-else :visits="visit.children" :conversation />
       <MoreButton v-model="shown" :total="tracks.length" />

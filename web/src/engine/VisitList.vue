@@ -9,7 +9,7 @@ import EventFold from "../workflow/EventFold.vue";
 import ContainerVisit from "./ContainerVisit.vue";
 import { t } from "./messages";
 import StepVisit from "./StepVisit.vue";
-import { foremost, isContainer, isLive, rowsOf, within, type Visit } from "./visits";
+import { foremost, isContainer, isLive, rowsOf, trackOf, within, type Visit } from "./visits";
 import WorkerVisit from "./WorkerVisit.vue";
 
 /** `each`: every visit has a row, as inside the fold of steering steps. */
@@ -33,7 +33,7 @@ function viewOf({ kind, children }: Visit) {
 <template>
   <div class="visits">
     <MoreButton v-model="shown" :total="rows.length" />
-    <template v-for="row in kept" :key="`${row[0]!.seq} ${row[0]!.scope} ${row[0]!.id}`">
+    <template v-for="row in kept" :key="`${row[0]!.seq} ${trackOf(row[0]!)} ${row[0]!.id}`">
       <EventFold v-if="row.length > 1" :label="t.routine(counted(row.length))" :subject="namesOf(row)">
         <VisitList :visits="row" :conversation each />
       </EventFold>

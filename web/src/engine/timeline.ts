@@ -2,7 +2,7 @@
 
 import type { Event, EventOf, Snapshot } from "../api/types";
 import { isShown } from "../chat/entries";
-import { ancestorsOf, isLive, type Visit } from "./visits";
+import { ancestorsOf, isLive, trackOf, type Visit } from "./visits";
 
 /** Visits with nothing of the chat between them. */
 export interface Stretch {
@@ -80,16 +80,15 @@ class Fold {
     if (data.step === "started" || data.step === "resumed") return false;
     const visits = this.visitsOf(event.run_id);
     if (data.step === "skipped") {
-      this.place({ ...blank(seq, data.stage), scope: data.scope, state: "skipped" }, visits);
+      this.place({ ...blank(seq, data.stage), within: data.within, state: "skipped" }, visits);
       return true;
     }
     if (data.step === "entered") {
-      const { kind, name, scope, thread, values } = data;
-      if (kind === "report") {
-        for (const it of visits.values()) it.superseded ||= it.stage === data.stage && it.scope === scope;
-      }
-      const entered = { ...blank(seq, data.stage), id: data.visit, kind, name, scope, thread, values };
-      visits.set(data.visit, this.place(entered, visits));
+      const { kind, name, within, thread, values } = data;
+      const entered = { ...blank(seq, data.stage), id: data.visit, kind, name, within, thread, values };
+      this.place(entered, visits);
+      if (kind === "report") for (const it of visits.values()) it.superseded ||= isSamePlace(it, entered);
+      visits.set(data.visit, entered);
       if (thread) this.threads.set(thread, visits.get(data.visit)!);
       if (kind === "chat") this.threads.delete("main");
       return kind !== "chat";
@@ -147,15 +146,14 @@ class Fold {
     return true;
   }
 
-  /** A scope's last step is `/VISIT.TRACK`. */
   private place(visit: Visit, visits: Map<string, Visit>): Visit {
-    const [, outer, id] = visit.scope.match(/^(.*)\/(\w+)\.\d+$/) ?? [];
+    const [outer, id] = [visit.within.slice(0, -1), visit.within.at(-1)?.visit];
     const parent = (visit.parent = id ? (visits.get(id) ?? this.unseen(id, visit.seq, visits, outer)) : undefined);
     const last = this.entries.at(-1);
     if (visit.kind === "chat") ancestorsOf(visit).forEach((ancestor) => (ancestor.opened = true));
     else if (parent && !parent.opened) {
       const sibling = parent.children.at(-1);
-      parent.concurrent ||= sibling && sibling.scope !== visit.scope && isLive(sibling);
+      parent.concurrent ||= sibling && trackOf(sibling) !== trackOf(visit) && isLive(sibling);
       parent.children.push(visit);
     } else if (last && "visits" in last) last.visits.push(visit);
     else this.entries.push({ seq: visit.seq, visits: [visit] });
@@ -163,11 +161,11 @@ class Fold {
   }
 
   /** A visit that began in the revision before, or before the first event that is loaded. */
-  private unseen(id: string, seq: number, visits: Map<string, Visit>, scope = ""): Visit {
+  private unseen(id: string, seq: number, visits: Map<string, Visit>, within: Visit["within"] = []): Visit {
     const old = this.earlier.get(visits)?.get(id);
     this.cut ||= !old;
     const active = this.snapshot?.active.find((it) => it.visit === id);
-    const fresh = { ...blank(seq, old?.stage ?? active?.stage ?? ""), id, scope: old?.scope ?? scope };
+    const fresh = { ...blank(seq, old?.stage ?? active?.stage ?? ""), id, within: old?.within ?? within };
     const visit = this.place(old ? { ...fresh, kind: old.kind, name: old.name, thread: old.thread } : fresh, visits);
     if (visit.thread) this.threads.set(visit.thread, visit);
     visits.set(id, visit);
@@ -193,7 +191,10 @@ class Fold {
   }
 }
 
+const isSamePlace = (one: Visit, other: Visit) =>
+  one.stage === other.stage && one.parent === other.parent && trackOf(one) === trackOf(other);
+
 function blank(seq: number, stage: string): Visit {
-  const about = { id: "", seq, stage, name: stage, kind: "", scope: "", thread: null, values: {} };
+  const about = { id: "", seq, stage, name: stage, kind: "", within: [], thread: null, values: {} };
   return { ...about, state: "running", children: [], events: [], errors: [] };
 }

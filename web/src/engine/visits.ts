@@ -1,6 +1,6 @@
 /** One visit to a stage that the engine does, as its events tell it. */
 
-import type { Event, Progress, Values } from "../api/types";
+import type { Event, Progress, Schemas, Values } from "../api/types";
 import { grouped } from "../ui/grouped";
 
 type State = "running" | "waiting" | "stopped" | "done" | "skipped" | "failed" | "rejected" | "cancelled";
@@ -14,7 +14,8 @@ export interface Visit {
   name: string;
   /** Empty if its start has not been loaded, or if it was skipped and never started. */
   kind: string;
-  scope: string;
+  /** The branches, passes, items and called workflows that it lies in, the outermost first. */
+  within: Schemas["TrackData"][];
   thread: string | null;
   values: Values;
   state: State;
@@ -52,11 +53,12 @@ export const within = (visit: Visit, wanted: (inner: Visit) => boolean): boolean
 
 export const ancestorsOf = ({ parent }: Visit): Visit[] => (parent ? [parent, ...ancestorsOf(parent)] : []);
 
-const numberOf = (track: Visit[]) => Number(track[0]!.scope.split(".").at(-1));
+/** The number of its branch, item or pass within its parent. */
+export const trackOf = ({ within }: Visit): number => within.at(-1)?.number ?? 0;
 
 /** Each branch, item or pass, by its number: one that a revision redoes begins last, and keeps its place. */
 export const tracksOf = ({ children }: Visit): Visit[][] =>
-  [...grouped(children, ({ scope }) => scope).values()].sort((one, other) => numberOf(one) - numberOf(other));
+  [...grouped(children, trackOf).values()].sort((one, other) => trackOf(one[0]!) - trackOf(other[0]!));
 
 const isRoutine = ({ kind, state, errors }: Visit) =>
   !errors.length && (state === "skipped" || (state === "done" && (kind === "set" || kind === "switch")));

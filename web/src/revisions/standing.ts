@@ -11,7 +11,7 @@ export function revisedBy(visit: Visit, conversation: Conversation): string | nu
 /** What `FeedbackButton` needs. Each item of a loop has a draft of its own. */
 export function feedbackOn(visit: Visit, conversation: Conversation) {
   const inLoop = ancestorsOf(visit).some(({ kind }) => kind === "loop");
-  const stage = visit.stage + (inLoop ? visit.scope.replace(/\/\w+/g, "") : "");
+  const stage = visit.stage + (inLoop ? visit.within.map(({ number }) => `.${number}`).join("") : "");
   return {
     runId: revisedBy(visit, conversation),
     conversation: conversation.id,
