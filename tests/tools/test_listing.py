@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from handrail.tools import walk
+from handrail.tools import list_files, walk
 
 
 def make(workspace, *names):

@@ -51,6 +51,8 @@ def test_the_words_are_those_that_bash_passes(command, tmp_path):
             "X=1; a",
             "export X=1; a",
         ),
+        *("time a", "coproc a", "while a; do b; done", "for x in y\ndo a\ndone"),
+        *("unset X; a", "'export' X; a", "a;; b"),
         *("a $X", 'a "$X"', "a $(b)", 'a "$(b)"', "a `b`", 'a "`b`"', "a $((1))", "a $'x'", "$X a"),
         *("a *", "a ?", "a [x]", "a {x,y}", "a ~", "a x=~", "a x:~/y", "f() { a; }"),
         *("a\rb", "a\n\\\nb", "a x\\\ny", "a \\  x", "a 'x", "a \0", "a \ud800"),

@@ -19,7 +19,7 @@ from handrail.authoring.versions import Versions
 from handrail.base.assets import asset_folder
 from handrail.base.errors import ConflictError, NotFoundError, StoreError, UsageError
 from handrail.base.folders import portable
-from handrail.base.repository import project_folders
+from handrail.base.repository import holds_git, project_folders
 from handrail.base.text import encodable
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.agents.rules import AgentLookup
@@ -268,5 +268,5 @@ def _remove(original: Path) -> None:
     with suppress(OSError):
         if original.is_symlink() or not original.is_dir():
             original.unlink()
-        elif not any(".git" in (*folders, *files) for _, folders, files in os.walk(original)):
+        elif not holds_git(original):
             shutil.rmtree(original)

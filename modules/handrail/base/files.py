@@ -1,27 +1,57 @@
-"""Writing a file that a reader never sees half of, and taking turns with other processes."""
+"""Reading and replacing files safely, and taking turns with other processes. It needs only the standard library."""
 
 import fcntl
 import os
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def _draft_of(path: Path, dir_fd: int | None) -> Iterator[Path]:
+    """A free name beside `path`. What the block puts there replaces `path`, unless the block raises."""
+    draft = path.with_name(f".draft-handrail-{os.urandom(6).hex()}")
+    try:
+        yield draft
+        os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=dir_fd)
+
+
+@contextmanager
+def open_atomic(path: Path, dir_fd: int | None = None, mode: int = 0o600) -> Iterator[BinaryIO]:
+    """Open a new file that takes the name `path` once it is whole. A link of that name is replaced, never followed."""
+    with (
+        _draft_of(path, dir_fd) as draft,
+        open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=dir_fd), "wb") as file,
+    ):
+        yield file
+
+
+def replace_with_link(path: Path, target: Path, dir_fd: int | None) -> None:
+    with _draft_of(path, dir_fd) as draft:
+        os.symlink(target, draft, dir_fd=dir_fd)
 
 
 def replace_file(path: Path, content: str | bytes, *, mode: int = 0o600, durable: bool = False) -> None:
     """With `durable`, the content is on disk before it takes the name, so a power cut leaves no empty file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-    try:
-        with open(handle, "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            os.fchmod(handle, mode)
-            if durable:
-                file.flush()
-                os.fsync(handle)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with open_atomic(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        os.fchmod(file.fileno(), mode)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def read_small(path: Path, max_bytes: int) -> bytes | None:
+    """The file's content, or None if it is missing, unreadable, too large or no ordinary file."""
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= max_bytes:
+            return path.read_bytes()
+    return None
 
 
 @contextmanager

@@ -16,12 +16,12 @@ def project_folders(workspace: Path) -> list[Path]:
         if home.is_relative_to(folder):
             break
         passed.append(folder)
-        if _is_root(folder):
+        if is_checkout(folder):
             return passed[::-1] if _owner(folder / ".git") in (os.getuid(), _owner(workspace)) else [workspace]
     return [workspace]
 
 
-def _is_root(folder: Path) -> bool:
+def is_checkout(folder: Path) -> bool:
     """In a worktree or a submodule `.git` is a file. An empty `.git` folder, as the sandbox makes, is no repository."""
     return os.path.isfile(folder / ".git" / "HEAD") or os.path.isfile(folder / ".git")
 
@@ -31,3 +31,8 @@ def _owner(path: Path) -> int:
         return path.lstat().st_uid
     except OSError:
         return os.getuid()
+
+
+def holds_git(folder: Path) -> bool:
+    """Whether there is a `.git` anywhere in the folder. Handrail never deletes one."""
+    return any(".git" in (*folders, *files) for _, folders, files in os.walk(folder))

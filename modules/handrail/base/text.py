@@ -3,10 +3,12 @@
 import itertools
 import json
 import re
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+LINE_END = re.compile(r"(\r\n|\r|\n)")
 PLACEHOLDER = re.compile(r"\[secret:([\w.-]{1,200})\]")
 _CUT = re.compile(r"(\n(?:> )?\[… [\d,]+ (?:characters|bytes) cut …\]\n(?:> )?)")
 """A prompt may quote the text that was cut."""
@@ -18,6 +20,20 @@ _SHORTEST_LINE = 8
 def plain(text: str) -> str:
     """Text that can't move the cursor or reorder a line. The characters that could are shown, not dropped."""
     return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def with_line_ends_of(old: str, new: str, usual: str) -> str:
+    """`new`, in which a line that `old` has too gets the line end that it has there, and any other gets `usual`."""
+    ends = defaultdict[str, deque[str]](deque)
+    parts = LINE_END.split(old)
+    for line, end in zip(parts[::2], parts[1::2], strict=False):
+        ends[line].append(end)
+    *lines, last = LINE_END.split(new)[::2]
+    return "".join(line + (ends[line].popleft() if ends.get(line) else usual) for line in lines) + last
 
 
 def encodable(text: str) -> str:

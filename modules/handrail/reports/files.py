@@ -2,12 +2,11 @@
 
 import os
 import re
-import secrets
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from handrail.base.errors import HandrailError
+from handrail.base.files import open_atomic
 from handrail.reports.documents import ReportDocument, build
 from handrail.reports.run_reports import ReportOutput, citable
 from handrail.run.state import Run, Visit
@@ -34,23 +33,13 @@ def store_files(folder: Path, files: Mapping[str, bytes]) -> None:
         held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
             for name, data in files.items():
-                _replace(held, name, data)
+                with open_atomic(Path(name), held) as file:
+                    file.write(data)
         finally:
             os.close(held)
     except OSError as error:
         names = ", ".join(files)
         raise HandrailError(f"{names} could not be stored in the run's folder: {error.strerror}.") from error
-
-
-def _replace(folder: int, name: str, data: bytes) -> None:
-    partial = f".{secrets.token_hex(8)}"
-    try:
-        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
-            file.write(data)
-        os.replace(partial, name, src_dir_fd=folder, dst_dir_fd=folder)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(partial, dir_fd=folder)
 
 
 def _stem(run: Run, visit: Visit) -> str:

@@ -3,9 +3,7 @@
 from pydantic import Field
 
 from handrail.base.requests import Ask
-from handrail.llm.messages import ToolSpec
-from handrail.tools.narrowing import narrowed
-from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
+from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOutput
 
 
 class QuestionArguments(Arguments):
@@ -16,6 +14,7 @@ class QuestionArguments(Arguments):
 class AskUser(Tool[QuestionArguments]):
     name = "ask_user"
     description = "Ask the user something that you can't find out yourself, and wait for the answer."
+    guided_description = description
     arguments = QuestionArguments
     repeatable = True
 
@@ -27,6 +26,3 @@ class AskUser(Tool[QuestionArguments]):
         return ToolOutput(
             answer.text or {True: "Yes.", False: "No.", None: "(The user gave no answer.)"}[answer.approve]
         )
-
-    def narrow(self, access: Access) -> ToolSpec:
-        return narrowed(self.spec())

@@ -6,15 +6,15 @@ import re
 
 from pydantic import Field
 
+from handrail.base.text import with_lf
 from handrail.llm.messages import ToolSpec
 from handrail.tools.file_changes import load_document, placeholder_notice, require_valid_text, saved
 from handrail.tools.line_numbers import without_numbers
-from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile, with_lf
-from handrail.tools.narrowing import narrowed
-from handrail.tools.paths import Paths
+from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile
+from handrail.tools.paths import FileTool
 from handrail.tools.similar_names import errors_with_near_names
 from handrail.tools.textfile import replacing
-from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
+from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
 from handrail.tools.walk import file_choices
 
 _LINES_COMPARED = 20_000
@@ -27,13 +27,11 @@ class EditArguments(Arguments):
     replace_all: bool = False
 
 
-class EditFile(Tool[EditArguments]):
+class EditFile(FileTool[EditArguments]):
     name = "edit_file"
     description = "Replace the text `old` by `new` in a file. `old` must match exactly, and once unless `replace_all`."
+    guided_description = "Replace the text `old` by `new` in a file. `old` must match exactly, and only once."
     arguments = EditArguments
-
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
 
     async def run(self, arguments: EditArguments, context: CallContext) -> ToolOutput:
         require_valid_text(arguments.old + arguments.new)
@@ -42,13 +40,12 @@ class EditFile(Tool[EditArguments]):
 
     def narrow(self, access: Access) -> ToolSpec | None:
         paths = file_choices(self._paths, access, writable=True)
-        description = "Replace the text `old` by `new` in a file. `old` must match exactly, and only once."
-        return narrowed(self.spec(), description=description, paths=paths) if paths else None
+        return self.short_spec(paths) if paths else None
 
     def _edit(self, arguments: EditArguments, context: CallContext) -> ToolOutput:
         given, access = arguments.path, context.access
         path = self._paths.writable(given, access)
-        with replacing(path, given, exact=access.confined) as file:
+        with replacing(path, given, exact=access.confined) as write:
             document = load_document(path, given, access)
             old, new = _as_in(document, arguments)
             starts = _matches(document, old, arguments)
@@ -57,7 +54,7 @@ class EditFile(Tool[EditArguments]):
                 raise ToolError("too_large", f"{given} would be over {MAX_DOCUMENT_BYTES:,} bytes. Use run_command.")
             edited = document.with_replaced(starts, len(old), new)
             notice = placeholder_notice(document, new, edited, given, context)
-            file.write(data := document.encoded(edited))
+            write(data := document.encoded(edited))
         places = f" in {len(starts):,} places, first" if len(starts) > 1 else ""
         text = f"Edited {given}{places} at line {_line(document, starts[0])}.{notice}"
         return saved(text, path, data, access, edited=document)

@@ -6,12 +6,10 @@ import os
 
 from pydantic import Field
 
-from handrail.llm.messages import ToolSpec
-from handrail.tools.narrowing import narrowed
-from handrail.tools.paths import Paths
+from handrail.tools.paths import FileTool
 from handrail.tools.result_size import incomplete, lines_that_fit, room_for_lines
 from handrail.tools.similar_names import errors_with_near_names
-from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolOutput
+from handrail.tools.tool import Arguments, CallContext, ToolOutput
 from handrail.tools.walk import MAX_ENTRIES, Walk
 
 MAX_LISTED = 500
@@ -22,21 +20,16 @@ class ListArguments(Arguments):
     pattern: str | None = Field(None, description="A glob, such as *.py")
 
 
-class ListFiles(Tool[ListArguments]):
+class ListFiles(FileTool[ListArguments]):
     name = "list_files"
     description = "List the files under a folder (default: the workspace), less those that git ignores."
+    guided_description = "List the files in the workspace."
     arguments = ListArguments
     repeatable = True
-
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
 
     async def run(self, arguments: ListArguments, context: CallContext) -> ToolOutput:
         async with errors_with_near_names(arguments.path, self._paths, context.access):
             return ToolOutput(await asyncio.to_thread(self._list, arguments, context))
-
-    def narrow(self, access: Access) -> ToolSpec:
-        return narrowed(self.spec(), description="List the files in the workspace.")
 
     def _list(self, arguments: ListArguments, context: CallContext) -> str:
         walk, limit = Walk(self._paths, context.access, arguments.path), MAX_LISTED if context.caller else MAX_ENTRIES

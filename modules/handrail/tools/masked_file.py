@@ -7,15 +7,14 @@ back. Meanwhile each secret is one private-use character, so that no match can b
 import codecs
 import hashlib
 import re
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from handrail.base.text import mask, placeholder
+from handrail.base.text import LINE_END, mask, placeholder, with_lf, with_line_ends_of
 
 MAX_DOCUMENT_BYTES = 10_000_000
 
-_LINE_END = re.compile(r"(\r\n|\r|\n)")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _PRIVATE_USE = range(0x100000, 0x10FFFE)
 
@@ -57,7 +56,7 @@ class MaskedFile:
     @property
     def line_end(self) -> str:
         """The commonest."""
-        counts = Counter(_LINE_END.findall(self.stored) if "\r" in self.stored else ())
+        counts = Counter(LINE_END.findall(self.stored) if "\r" in self.stored else ())
         return max(counts, key=counts.__getitem__, default="\n")
 
     @property
@@ -81,22 +80,15 @@ class MaskedFile:
 
     def with_own_line_ends(self, text: str) -> str:
         """A line that the file has keeps its end, and a new one gets the commonest. Text with a CR is left alone."""
-        if "\r" in text or "\r" not in self.stored:
-            return text
-        ends: defaultdict[str, deque[str]] = defaultdict(deque)
-        parts, usual = _LINE_END.split(self.stored), self.line_end
-        for line, end in zip(parts[::2], parts[1::2], strict=False):
-            ends[line].append(end)
-        *lines, last = text.split("\n")
-        return "".join(line + (ends[line].popleft() if ends.get(line) else usual) for line in lines) + last
+        return text if "\r" in text or "\r" not in self.stored else with_line_ends_of(self.stored, text, self.line_end)
 
     def with_replaced(self, starts: list[int], length: int, new: str) -> str:
         """`stored`, with `new` in place of `length` characters at each of these offsets into `text`."""
         offsets = self._stored_offsets(offset for start in starts for offset in (start, start + length))
-        pieces, done, usual, end_after = [], 0, self.line_end, _LINE_END.search(self.stored)
+        pieces, done, usual, end_after = [], 0, self.line_end, LINE_END.search(self.stored)
         for start in offsets:
             if end_after and end_after.start() < start:
-                end_after = _LINE_END.search(self.stored, start)
+                end_after = LINE_END.search(self.stored, start)
             pieces += [self.stored[done:start], new.replace("\n", end_after[0] if end_after else usual)]
             done = next(offsets)
         return "".join(pieces) + self.stored[done:]
@@ -114,10 +106,6 @@ class MaskedFile:
             while 0 <= pair < offset + shift:
                 shift, pair = shift + 1, self.stored.find("\r\n", pair + 2)
             yield offset + shift
-
-
-def with_lf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_lossy(text: str) -> bool:

@@ -11,8 +11,10 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
+from handrail.base.files import open_atomic
 from handrail.tools.descriptors import open_file, reach
 
 _LITTER = frozenset({"__pycache__", "node_modules", "target", "build", "dist", "coverage", "htmlcov"})
@@ -62,16 +64,11 @@ def copy_entry(source: str, target: str, stamp: Stamp) -> None:
         elif stat.S_ISLNK(stamp.mode):
             os.symlink(source if stamp == LINKED else os.readlink(source), name, dir_fd=folder)
         else:
-            draft = f".draft-{os.urandom(6).hex()}"
-            with (
-                open_file(source, exact=True) as original,
-                open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file,
-            ):
+            with open_file(source, exact=True) as original, open_atomic(name, folder) as file:
                 shutil.copyfileobj(original, file)
                 file.flush()
                 os.fchmod(file.fileno(), stamp.mode & 0o777)
                 os.utime(file.fileno(), ns=(stamp.modified, stamp.modified))
-            os.rename(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
 
 
 class Mirror:
@@ -79,7 +76,7 @@ class Mirror:
 
     def __init__(self, folder: str) -> None:
         self.root = os.path.join(folder, "files")
-        self._manifest = os.path.join(folder, "manifest")
+        self._manifest = Path(folder, "manifest")
 
     def update(self, wanted: Mapping[str, Stamp]) -> None:
         """Afterwards the mirror holds just these, whatever was done to it since. Each folder precedes its entries."""
@@ -97,9 +94,8 @@ class Mirror:
                 copy_entry(path, copy := self.root + path, wanted[path])
                 kept[path] = (wanted[path], scan([copy])[copy])
         if kept != known:
-            with open(f"{self._manifest}.new", "wb") as file:
+            with open_atomic(self._manifest) as file:
                 marshal.dump({path: tuple(map(tuple, stamps)) for path, stamps in kept.items()}, file)
-            os.replace(file.name, self._manifest)
 
     def originals(self) -> dict[str, Stamp]:
         """The originals as they were at the last update."""
@@ -116,8 +112,7 @@ class Mirror:
 
     def _read(self) -> dict[str, tuple[Stamp, Stamp]]:
         try:
-            with open(self._manifest, "rb") as file:
-                stored = marshal.loads(file.read())
+            stored = marshal.loads(self._manifest.read_bytes())
         except (OSError, EOFError, ValueError):
             return {}
         return {path: (Stamp(*original), Stamp(*copy)) for path, (original, copy) in stored.items()}

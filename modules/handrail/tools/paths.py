@@ -17,7 +17,7 @@ from handrail.tools.protected_paths import (
     real,
     user_home,
 )
-from handrail.tools.tool import Access, ToolError
+from handrail.tools.tool import A, Access, Tool, ToolError
 
 _VARIABLE = re.compile(r"\$(?:(RUN_DIR|WORKFLOW_DIR)|\{(RUN_DIR|WORKFLOW_DIR)\})(?:/+|$)")
 
@@ -87,6 +87,13 @@ class Paths:
                 "hidden", f"{given} is among the user's private settings or Handrail's own data. Do without it."
             )
         return path, *found
+
+
+class FileTool(Tool[A]):
+    """A tool whose arguments name a file or a folder."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._paths = paths
 
 
 def _expand(given: str, access: Access) -> Path:

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from handrail.base.repository import is_checkout
 from handrail.base.secret_files import CREDENTIALS
 
 PROTECTED_NAMES = (".git", ".handrail")
@@ -44,8 +45,7 @@ def is_private_entry(name: str) -> bool:
 
 def checkout_of(workspace: Path) -> Path | None:
     """The top of the git checkout that the workspace is in."""
-    tops = (it for it in (workspace, *workspace.parents) if any(map(os.path.isfile, (f"{it}/.git", f"{it}/.git/HEAD"))))
-    return next(tops, None)
+    return next(filter(is_checkout, (workspace, *workspace.parents)), None)
 
 
 def protected_places(workspace: Path) -> list[Path]:

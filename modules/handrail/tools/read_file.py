@@ -15,13 +15,12 @@ from handrail.llm.messages import ToolSpec
 from handrail.tools.descriptors import status_of
 from handrail.tools.line_numbers import numbered
 from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile, is_lossy, sendable
-from handrail.tools.narrowing import narrowed
-from handrail.tools.paths import Paths, printable
+from handrail.tools.paths import FileTool, printable
 from handrail.tools.result_size import incomplete, not_utf8, room_for_lines
 from handrail.tools.seen_files import FileSeen
 from handrail.tools.similar_names import errors_with_near_names
 from handrail.tools.textfile import open_text
-from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
+from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
 from handrail.tools.walk import file_choices
 
 PAGE_LINES = 2000
@@ -52,17 +51,15 @@ class _Page:
         return self.first + len(self.lines) - 1
 
 
-class ReadFile(Tool[ReadArguments]):
+class ReadFile(FileTool[ReadArguments]):
     name = "read_file"
     description = (
         "Read a text file. Each line follows its number and a tab. "
         "Paths are relative to the workspace, or start with $RUN_DIR or $WORKFLOW_DIR."
     )
+    guided_description = "Read a text file."
     arguments = ReadArguments
     repeatable = True
-
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
 
     async def run(self, arguments: ReadArguments, context: CallContext) -> ToolOutput:
         async with errors_with_near_names(arguments.path, self._paths, context.access):
@@ -73,7 +70,7 @@ class ReadFile(Tool[ReadArguments]):
 
     def narrow(self, access: Access) -> ToolSpec | None:
         paths = file_choices(self._paths, access, writable=False)
-        return narrowed(self.spec(), description="Read a text file.", paths=paths) if paths else None
+        return self.short_spec(paths) if paths else None
 
 
 def _read(path: Path, arguments: ReadArguments, context: CallContext) -> ToolOutput:

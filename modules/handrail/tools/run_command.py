@@ -4,9 +4,8 @@ from pydantic import Field
 
 from handrail.base.text import PLACEHOLDER
 from handrail.llm.messages import ToolSpec
-from handrail.tools.narrowing import narrowed
 from handrail.tools.shell import Shell, ShellResult
-from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
+from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOutput
 
 
 class ConfinedArguments(Arguments):
@@ -26,6 +25,7 @@ class RunCommand(Tool[CommandArguments]):
         "write only that, the workspace (not .git), $RUN_DIR and $TMPDIR. There is no stdin; background processes and "
         "$TMPDIR end with the command, as do its writes to a read-only workspace."
     )
+    guided_description = "Run a shell command in the workspace."
     arguments = CommandArguments
 
     def __init__(self, shell: Shell) -> None:
@@ -53,9 +53,6 @@ class RunCommand(Tool[CommandArguments]):
         )
         return _outcome(finished, arguments.timeout)
 
-    def narrow(self, access: Access) -> ToolSpec:
-        return narrowed(self.spec(), description="Run a shell command in the workspace.")
-
 
 class RunUserCommand(RunCommand):
     """For a user of a multi-user server. What the spec leaves out is still understood, so the refusal can say why."""
@@ -79,6 +76,7 @@ class RunConfinedCommand(Tool[ConfinedArguments]):
     description = (
         "Run a shell command in the workspace, with no network. Tests can run: what it writes there is thrown away."
     )
+    guided_description = description
     arguments = ConfinedArguments
 
     def __init__(self, shell: Shell) -> None:
@@ -89,9 +87,6 @@ class RunConfinedCommand(Tool[ConfinedArguments]):
 
     async def run(self, arguments: ConfinedArguments, context: CallContext) -> ToolOutput:
         return await self._full.run(CommandArguments(**arguments.model_dump()), context)
-
-    def narrow(self, access: Access) -> ToolSpec:
-        return narrowed(self.spec())
 
 
 def _outcome(finished: ShellResult, timeout: float) -> ToolOutput:

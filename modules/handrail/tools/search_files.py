@@ -11,13 +11,11 @@ from typing import NamedTuple
 from pydantic import Field
 
 from handrail.base.text import mask, one_line
-from handrail.llm.messages import ToolSpec
 from handrail.tools.masked_file import is_lossy, sendable
-from handrail.tools.narrowing import narrowed
-from handrail.tools.paths import Paths
+from handrail.tools.paths import FileTool
 from handrail.tools.result_size import MAX_STAGE_BYTES, incomplete, lines_that_fit, not_utf8, room_for_lines
 from handrail.tools.similar_names import errors_with_near_names
-from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
+from handrail.tools.tool import Arguments, CallContext, ToolError, ToolOutput
 from handrail.tools.walk import Walk, WalkEntry
 
 MAX_MATCHES = 200
@@ -42,14 +40,12 @@ class _Finding(NamedTuple):
     is_match: bool
 
 
-class SearchFiles(Tool[SearchArguments]):
+class SearchFiles(FileTool[SearchArguments]):
     name = "search_files"
     description = "Find the lines that match a Python regular expression, in a file or folder (default: the workspace)."
+    guided_description = "Find the lines in the workspace that match a regular expression."
     arguments = SearchArguments
     repeatable = True
-
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
 
     async def run(self, arguments: SearchArguments, context: CallContext) -> ToolOutput:
         async with errors_with_near_names(arguments.path, self._paths, context.access):
@@ -78,9 +74,6 @@ class SearchFiles(Tool[SearchArguments]):
             return ToolOutput("\n".join(shown))
         text = "\n".join([*(shown if lines else ["(no matches)"]), *(f"[{notice}]" for notice in notices)])
         return ToolOutput(text, error=None if finished else "timeout")
-
-    def narrow(self, access: Access) -> ToolSpec:
-        return narrowed(self.spec(), description="Find the lines in the workspace that match a regular expression.")
 
 
 def _lines(findings: list[_Finding], limit: int, *, apart: bool) -> Iterator[str]:

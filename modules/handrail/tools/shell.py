@@ -8,12 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from handrail.base.settings import Settings
+from handrail.tools.bash.prefixes import prefixes_of
 from handrail.tools.capture import Capture
 from handrail.tools.keeper.job import JobResult
 from handrail.tools.keeper_client import run_job
 from handrail.tools.paths import printable
-from handrail.tools.permission import permit_command
+from handrail.tools.permission import require
 from handrail.tools.sandbox.choice import BUBBLEWRAP, Sandbox, choose, confinement_fault
+from handrail.tools.sandbox.git import is_local_git_work
 from handrail.tools.sandbox.hints import hints
 from handrail.tools.sandbox.launch import Launch, Launcher
 from handrail.tools.sandbox.visibility import opened_by_settings
@@ -68,12 +70,28 @@ class Shell:
         network: bool = False,
         unsandboxed: bool = False,
     ) -> None:
-        self._vet(command, context.access, network, unsandboxed)
-        has_sandbox = context.access.confined or await self.sandbox_name() is not None
+        """Ask a person for what the command needs beyond its access, if it needs anything."""
+        access = context.access
+        self._vet(command, access, network, unsandboxed)
+        has_sandbox = access.confined or await self.sandbox_name() is not None
+        if unsandboxed and has_sandbox and await asyncio.to_thread(is_local_git_work, command, access.workspace):
+            scope, prompt = "unsandboxed", "Let git change this repository? The rest of the sandbox still holds."
+        elif unsandboxed:
+            scope, prompt = "unsandboxed", "Run this command outside the sandbox? It could do whatever you can."
+        elif not has_sandbox:
+            scope, prompt = "unsandboxed", "There is no sandbox. Run this command? It could do whatever you can."
+            if not access.write_workspace:
+                prompt += " Nothing would keep the workspace read-only."
+        elif network and not access.network:
+            scope, prompt = "network", "Let this command use the network?"
+        else:
+            return
         opened = [path for path, mode in opened_by_settings(self._settings).items() if mode == "write"]
-        await permit_command(
-            command, context, name, opened, network=network, unsandboxed=unsandboxed, has_sandbox=has_sandbox
-        )
+        writable = [access.workspace, *opened, *filter(None, [access.run_dir])]
+        # Outside the sandbox, a subfolder may be a repository whose configuration the agent wrote.
+        may_move = scope == "network"
+        prefixes = await asyncio.to_thread(prefixes_of, command, access.workspace, writable, may_move=may_move)
+        await require(context, name, scope=scope, prompt=prompt, detail=command, prefixes=prefixes)
 
     async def run(
         self,

@@ -6,11 +6,11 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from io import BufferedReader
 from pathlib import Path
 
+from handrail.base.files import open_atomic
 from handrail.tools.descriptors import open_file, reach, status_of
 from handrail.tools.tool import ToolError
 
@@ -27,22 +27,21 @@ def open_text(path: Path, given: str, *, exact: bool) -> BufferedReader:
     return file
 
 
-@dataclass(frozen=True)
-class Replacement:
-    """A file that no other call of Handrail's is changing. `_name` is relative to the descriptor `_folder`, if any."""
+@contextlib.contextmanager
+def replacing(path: Path, given: str, *, exact: bool, create: bool = False) -> Iterator[Callable[[bytes], None]]:
+    """Lock a file, and give a function that replaces its content in one step.
 
-    _folder: int | None
-    _name: Path
-    _given: str
-    _exact: bool
-    _old: os.stat_result | None
+    Read the file within this block, so that parallel branches and other conversations lose none of their changes.
+    """
+    with (
+        _LOCKS[hash(str(path).casefold()) % len(_LOCKS)],
+        reach(path, exact=exact, make_folders=create) as (folder, name),
+        _folder_lock(folder, name),
+    ):
+        old = _replaceable(folder, name, given, exact)
 
-    def write(self, data: bytes) -> None:
-        """A reader, or a crash, finds the old contents or the new, never a part."""
-        folder, old = self._folder, self._old
-        draft = self._name.with_name(f".handrail-{os.urandom(6).hex()}.tmp")
-        try:
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:
+        def write(data: bytes) -> None:
+            with open_atomic(name, folder, 0o666) as file:
                 if old:
                     with contextlib.suppress(OSError):  # Only root may give a file away.
                         os.fchown(file.fileno(), old.st_uid, old.st_gid)
@@ -50,25 +49,12 @@ class Replacement:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            # An editor takes no lock, and may have saved the file while the draft went to disk.
-            if _version(_replaceable(folder, self._name, self._given, self._exact)) != _version(old):
-                message = f"Not written: another program changed {self._given} just now. Read it again."
-                raise ToolError("not_read", message, retry=True)
-            os.replace(draft, self._name, src_dir_fd=folder, dst_dir_fd=folder)
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(draft, dir_fd=folder)
+                # An editor takes no lock, and may have saved the file while the draft went to disk.
+                if _version(_replaceable(folder, name, given, exact)) != _version(old):
+                    message = f"Not written: another program changed {given} just now. Read it again."
+                    raise ToolError("not_read", message, retry=True)
 
-
-@contextlib.contextmanager
-def replacing(path: Path, given: str, *, exact: bool, create: bool = False) -> Iterator[Replacement]:
-    """Read the file within this block, so that parallel branches and other conversations lose none of their changes."""
-    with (
-        _LOCKS[hash(str(path).casefold()) % len(_LOCKS)],
-        reach(path, exact=exact, make_folders=create) as (folder, name),
-        _folder_lock(folder, name),
-    ):
-        yield Replacement(folder, name, given, exact, _replaceable(folder, name, given, exact))
+        yield write
 
 
 @contextlib.contextmanager

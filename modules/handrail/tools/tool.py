@@ -1,6 +1,6 @@
 """What a tool is, what a call may touch, and what comes back."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
@@ -108,6 +108,8 @@ class Tool(Generic[A]):
     arguments: type[A]
     repeatable: bool = False
     """Whether a call that was started, but has no result, may simply run again."""
+    guided_description: str | None = None
+    """If set, a guided model is given this description, and only the required arguments."""
 
     async def permit(self, arguments: A, context: CallContext) -> None:
         """Runs before the call is logged as started: get any permission here, or raise `ToolError`."""
@@ -124,7 +126,16 @@ class Tool(Generic[A]):
 
     def narrow(self, access: Access) -> ToolSpec | None:
         """For a guided model: the spec cut down to values that make sense now, or None if no call would."""
-        return self.spec()
+        return self.short_spec() if self.guided_description else self.spec()
+
+    def short_spec(self, paths: Sequence[str] = ()) -> ToolSpec:
+        """The spec with `guided_description` and only the required arguments. `paths` are the choices for `path`."""
+        full = self.spec().parameters
+        properties = {name: full["properties"][name] for name in full["required"]}
+        if paths:
+            properties["path"] = {"type": "string", "enum": list(paths)}
+        description = self.guided_description or self.description
+        return ToolSpec(name=self.name, description=description, parameters={**full, "properties": properties})
 
 
 def _plain(arguments: type[Arguments]) -> dict[str, Any]:

@@ -8,12 +8,11 @@ from handrail.llm.messages import ToolSpec
 from handrail.tools.file_changes import load_document, placeholder_notice, require_valid_text, saved
 from handrail.tools.line_numbers import without_numbers
 from handrail.tools.masked_file import MaskedFile
-from handrail.tools.narrowing import narrowed
-from handrail.tools.paths import Paths, file_errors, printable
+from handrail.tools.paths import FileTool, file_errors, printable
 from handrail.tools.permission import require
 from handrail.tools.seen_files import Knowledge
 from handrail.tools.textfile import replacing
-from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
+from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
 
 _UNSEEN: dict[Knowledge, str] = {
     "unread": "exists, and you have not read it. Read it with read_file, and write once you have the result",
@@ -27,13 +26,11 @@ class WriteArguments(Arguments):
     content: str
 
 
-class WriteFile(Tool[WriteArguments]):
+class WriteFile(FileTool[WriteArguments]):
     name = "write_file"
     description = "Create a file, with its folders, or replace all of one that you have read."
+    guided_description = "Write a file. The path must start with $RUN_DIR/."
     arguments = WriteArguments
-
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
 
     async def permit(self, arguments: WriteArguments, context: CallContext) -> None:
         """An agent that may not read files can't look first, so a person decides."""
@@ -56,16 +53,14 @@ class WriteFile(Tool[WriteArguments]):
     def narrow(self, access: Access) -> ToolSpec | None:
         if access.write_workspace:
             return self.spec()
-        if access.run_dir and access.write_run_dir:
-            return narrowed(self.spec(), description="Write a file. The path must start with $RUN_DIR/.")
-        return None
+        return self.short_spec() if access.run_dir and access.write_run_dir else None
 
     def _write(self, arguments: WriteArguments, context: CallContext, may_read: bool) -> ToolOutput:
         given, access = arguments.path, context.access
         path = self._paths.writable(given, access)
         if given.endswith("/"):
             raise ToolError("not_a_file", f"{given} names a folder. Name a file; its folders are made for it.")
-        with replacing(path, given, exact=access.confined, create=True) as file:
+        with replacing(path, given, exact=access.confined, create=True) as write:
             old = _present(path, given, access)
             if not old.is_utf8:
                 advice = "Use edit_file, which keeps its other bytes, or convert it with run_command first."
@@ -81,7 +76,7 @@ class WriteFile(Tool[WriteArguments]):
             text = old.with_stand_ins(arguments.content)
             notice = placeholder_notice(old, text, text, given, context)
             data = old.encoded(old.with_own_line_ends(text) if context.caller else text)
-            file.write(data)
+            write(data)
         return saved(f"Wrote {len(data):,} bytes to {given}.{notice}", path, data, access)
 
 

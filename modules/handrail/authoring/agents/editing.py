@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from handrail.authoring.agents.library import AGENT_NAME, AgentLibrary
@@ -12,7 +11,7 @@ from handrail.authoring.editor.drafts import library_lock
 from handrail.authoring.editor.form_data import Written, as_read
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
-from handrail.base.files import replace_file
+from handrail.base.files import read_small, replace_file
 from handrail.base.values import Value
 from handrail.workflow.agents.file import parse_agent, read_agent
 from handrail.workflow.files import MAX_TEXT_BYTES
@@ -147,11 +146,8 @@ def earlier_texts(agents: AgentLibrary, name: str) -> list[EarlierAgent]:
 
 
 def _content(file: Path) -> bytes:
-    """Nothing for a file that can't be read, whose problems say why."""
-    with suppress(OSError):
-        if file.is_file() and file.stat().st_size <= MAX_TEXT_BYTES:
-            return file.read_bytes()
-    return b""
+    """Empty for a file that can't be read. The agent's problems then say why."""
+    return read_small(file, MAX_TEXT_BYTES) or b""
 
 
 def _hash(content: bytes) -> str:

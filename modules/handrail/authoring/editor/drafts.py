@@ -23,6 +23,7 @@ from handrail.authoring.library import Library, LibraryEntry, Origin
 from handrail.authoring.versions import Versions
 from handrail.base.errors import ConflictError, ForbiddenError, NotFoundError, StoreError, UsageError
 from handrail.base.files import locked, replace_file
+from handrail.base.repository import holds_git
 from handrail.workflow.files import FILE_NAME, Source
 from handrail.workflow.folder import Files, hash_of, read_files, write_file, write_files
 from handrail.workflow.hints import code, listing
@@ -191,7 +192,7 @@ class EditableWorkflow:
         path = self.published
         if self.origin == "built-in":
             raise ForbiddenError(f"{code(self.name)} is built in, so it can't be deleted.")
-        if path and not path.is_symlink() and any(".git" in (*inner, *files) for _, inner, files in os.walk(path)):
+        if path and not path.is_symlink() and holds_git(path):
             raise ConflictError(f"{path} holds a git repository. Delete it by hand.")
         with suppress(InvalidWorkflowError):
             published = read_files(Source.at(path)) if path else None

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import TypeAdapter
 
+from handrail.base.text import with_lf
 from handrail.workflow.document import read_document
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.keys import is_blank
@@ -28,7 +29,7 @@ _TRUTH = TypeAdapter(bool, config={"defer_build": True})
 
 def as_read(text: str) -> str:
     """What reading a file with this text gives."""
-    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    return with_lf(text.removeprefix("\ufeff"))
 
 
 def frontmatter_of(text: str) -> tuple[Written, str] | None:

@@ -1,19 +1,18 @@
 """Writing an editor's changes into a file's text. The result is read back, so an edit is made exactly or refused."""
 
 import re
-from collections import defaultdict, deque
 from collections.abc import Iterator
 
 from handrail.authoring.editor.comparison import same
 from handrail.authoring.editor.form_data import Form, Written, as_read, frontmatter_of, has_nodes, written_form
 from handrail.authoring.editor.splicing import Splicer
 from handrail.base.errors import UsageError
+from handrail.base.text import LINE_END, with_line_ends_of
 from handrail.workflow.document import Fences
 from handrail.workflow.fields import plain_data
 from handrail.workflow.parts import Part, as_json
 from handrail.workflow.schema import Workflow
 
-_LINE = re.compile(r"([^\r\n]*)(\r\n?|\n)")
 _BODY = re.compile(r"(?P<before>\s*\n|)(?P<text>.*\S|)(?P<after>\s*)", re.DOTALL)
 
 
@@ -75,11 +74,6 @@ def _as_nodes(raw: Written, old: Written, new: Written) -> Written | None:
 
 
 def with_endings_of(old: str, new: str) -> str:
-    """A line that stays keeps its ending, and a new one gets that of the first line."""
+    """`new`, with the byte-order mark and line ends of `old`. A new line ends as the first line of `old` does."""
     mark = "\ufeff" * old.startswith("\ufeff")
-    if "\r" not in old:
-        return mark + new
-    lines, endings = _LINE.findall(old.removeprefix(mark)), defaultdict[str, deque[str]](deque)
-    for line, ending in lines:
-        endings[line].append(ending)
-    return mark + _LINE.sub(lambda it: it[1] + (endings[it[1]].popleft() if endings[it[1]] else lines[0][1]), new)
+    return mark + (with_line_ends_of(old.removeprefix(mark), new, LINE_END.findall(old)[0]) if "\r" in old else new)

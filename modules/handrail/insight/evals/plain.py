@@ -1,13 +1,13 @@
 """The same agent and tools with no workflow: the procedure is only text in its first message."""
 
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from handrail.authoring.agents.assignment import borrowed
 from handrail.authoring.agents.library import AgentLibrary
+from handrail.base.files import read_small
 from handrail.base.prompts import Prompts
 from handrail.chat.agent import Agent
 from handrail.chat.plugin import Plugin
@@ -75,8 +75,7 @@ def written_outputs(run_dir: Path) -> dict[str, Any]:
     """Empty if the agent left none that can be read."""
     path = run_dir / OUTPUTS_FILE
     try:
-        sound = path.is_file() and not path.is_symlink() and os.path.getsize(path) <= MAX_TEXT_BYTES
-        outputs = json.loads(path.read_bytes()) if sound else {}
+        outputs = {} if path.is_symlink() else json.loads(read_small(path, MAX_TEXT_BYTES) or "{}")
     except (OSError, ValueError, RecursionError):
         return {}
     return outputs if isinstance(outputs, dict) else {}

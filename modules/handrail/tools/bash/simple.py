@@ -1,18 +1,11 @@
 """Recognising a command line that does nothing but run programs with fixed arguments.
 
-Permissions rest on the answer, so whatever is in doubt is not simple. The syntax tree finds the commands and their
-words. Since its grammar differs from bash's in corners, each word, and all the text between words, must then also match
-a pattern that bash can read in only one way.
+Permissions rest on the answer, so whatever is in doubt is not simple. Each word, and all the text between words,
+must match a pattern that bash can read in only one way.
 """
 
 import re
 import sys
-from typing import TYPE_CHECKING
-
-from handrail.tools.bash.syntax import parse
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _SPACES = r"(?>(?:[ \t]++(?:\\\n)*)+)"
@@ -27,7 +20,7 @@ _PIECE = re.compile(
     r"""
     (?P<folder>"\$(?:RUN_DIR|\{RUN_DIR\})(?:"(?=/)|/[\w./ -]*+")|\$(?:RUN_DIR|\{RUN_DIR\})(?=/))
     | (?P<bare>(?>(?:@\{[\w-]+\}|[\w@%+=:,./^!-]|(?<=[\w}^])[~\#]|[^\x00-\x7f\s])+))
-    | \\(?P<escaped>[^\n])
+    | (?!(?<=\s)\\\s) \\(?P<escaped>[^\n])  # A person would not see a word that starts with an escaped space.
     | '(?P<single>[^']*+)'
     | "(?P<double>(?>(?:[^"\\$`]++|\\.)*))"
     | "\$\(cat[ ]*<<[ ]*(?P<quote>['"])(?P<end>\w+)(?P=quote)\n
@@ -36,6 +29,12 @@ _PIECE = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_NO_PROGRAM = re.compile(
+    r"!|if|then|elif|else|fi|case|esac|for|select|in|while|until|do|done|function|time|coproc"
+    r"|declare|export|local|readonly|typeset|unset|unsetenv|.*[=$].*",
+    re.DOTALL,
+)
+"""A first word that is one of bash's reserved words, or that sets or reads a variable."""
 _TEXT = r"""[^'"`()\\$#]"""
 _PAIRED = re.compile(rf"""(?>(?:{_TEXT}++|'[^']*+'|"{_TEXT}*+"|`{_TEXT}*+`|\({_TEXT}*+\)|(?<=\s)#[\w .,]*+\n)*)""")
 """The bash of macOS looks for the end of a `$(` by pairing quotes and brackets, even inside a here-document."""
@@ -48,43 +47,28 @@ def simple_commands(command: str) -> list[list[str]] | None:
     is given as written. And `"$(cat <<'EOF' ... )"`, which is how models quote a long text, stands for that text. It
     runs the `cat` that is on the PATH.
     """
-    if _CONTROL.search(command) or (root := parse(command)).has_error:
+    if _CONTROL.search(command):
         return None
-    source, position, gap = command.encode(), 0, _BEFORE_ALL
     commands: list[list[str]] = []
-    for node in _commands(root):
-        words = []
-        for child in node.children:
-            word = _literal(source[child.start_byte : child.end_byte].decode())
-            if word is None or not gap.fullmatch(source[position : child.start_byte].decode()):
+    gap, starts_command = _BEFORE_ALL.match(command), True
+    while gap and (found := _word_at(command, gap.end())):
+        word, end = found
+        if starts_command:
+            if _NO_PROGRAM.fullmatch(word):
                 return None
-            words.append(word)
-            position, gap = child.end_byte, _BETWEEN_WORDS
-        if "=" in words[0] or "$" in words[0] or words[0] == "!":
-            return None
-        commands.append(words)
-        gap = _BETWEEN_COMMANDS
-    return commands if commands and _AFTER_ALL.fullmatch(source[position:].decode()) else None
+            commands.append([])
+        commands[-1].append(word)
+        if _AFTER_ALL.fullmatch(command, end):
+            return commands
+        gap = _BETWEEN_COMMANDS.match(command, end)
+        gap, starts_command = gap or _BETWEEN_WORDS.match(command, end), bool(gap)
+    return None
 
 
-def _commands(root: "Node") -> list["Node"]:
-    """The commands at the top of the tree, in order. Any other statement is left in the text between them."""
-    found, pending = [], [root]
-    while pending:
-        node = pending.pop()
-        if node.type == "command":
-            found.append(node)
-        elif node.type in ("program", "list"):
-            pending += reversed(node.children)
-    return found
-
-
-def _literal(word: str) -> str | None:
-    """What bash makes of a word, if that is always the same."""
-    pieces, position = [], 0
-    while position < len(word):
-        if not (piece := _PIECE.match(word, position)):
-            return None
+def _word_at(command: str, position: int) -> tuple[str, int] | None:
+    """What bash makes of the literal text that starts at `position`, and where that ends. None if there is none."""
+    pieces = []
+    while piece := _PIECE.match(command, position):
         if (document := piece["document"]) is not None:
             if sys.platform == "darwin" and not _PAIRED.fullmatch(document):
                 return None
@@ -96,4 +80,4 @@ def _literal(word: str) -> str | None:
         else:
             pieces.append(piece["bare"] or piece["escaped"] or piece["single"] or "")
         position = piece.end()
-    return "".join(pieces)
+    return ("".join(pieces), position) if pieces else None

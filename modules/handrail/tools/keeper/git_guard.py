@@ -14,7 +14,9 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
+from handrail.base.files import locked
 from handrail.tools.descriptors import open_file
 from handrail.tools.keeper.job import Guard
 from handrail.tools.mirror import Mirror, Stamp, copy_entry, scan
@@ -49,21 +51,14 @@ def guarding(guard: Guard) -> Iterator[list[str]]:
     mirror, notes = Mirror(folder), list[str]()
     with open(os.path.join(folder, "users"), "a") as users:
         # While another command runs, the folders may hold its changes, so its copy serves both.
-        with _one_at_a_time(folder):
+        with locked(Path(folder)):
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 mirror.update(_scan(guard))
             fcntl.flock(users, fcntl.LOCK_SH)
         yield notes
-        with _one_at_a_time(folder):
+        with locked(Path(folder)):
             notes += _undo(guard, mirror)
-
-
-@contextlib.contextmanager
-def _one_at_a_time(folder: str) -> Iterator[None]:
-    with open(os.path.join(folder, "turn"), "a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def _scan(guard: Guard) -> dict[str, Stamp]:

@@ -90,7 +90,7 @@ class Git:
         own = [str(it) for it in (real(top / ".git"), *git_folders(top))]
 
         def is_writable(path: str) -> bool:
-            return any(is_within(path, it) for it in writable) and not any(is_within(path, it) for it in own)
+            return is_within(path, *writable) and not is_within(path, *own)
 
         hooks = [it for it in folder.glob("*") if "." not in it.name and os.path.isfile(it) and os.access(it, os.X_OK)]
         forms = {it: (os.path.normpath(it), str(real(it))) for it in hooks}

@@ -152,7 +152,7 @@ def _add_caches(home: Home, caches: list[tuple[Cache, str, Path]], writable: lis
     for cache, part, original in caches:
         source, place = str(real(original)), os.path.normpath(f"{home.path}/{cache.place}/{part}")
         # The user has put this one where commands may write anyway.
-        if not original.is_absolute() or (_is_writable(source, writable) and not private_entries(Path(writable[0]))):
+        if not original.is_absolute() or (is_within(source, *writable) and not private_entries(Path(writable[0]))):
             if cache.variable and not part:
                 home.variables[cache.variable] = str(original)
             continue
@@ -169,14 +169,10 @@ def _add_caches(home: Home, caches: list[tuple[Cache, str, Path]], writable: lis
             home.rules.pop(place, None)
 
 
-def _is_writable(path: str, writable: Sequence[str]) -> bool:
-    return any(is_within(path, folder) for folder in writable)
-
-
 def _add_variables(home: Home, writable: list[str]) -> None:
     home.variables |= dict.fromkeys(_DROPPED) | {"HOME": home.path}
     for name in _OUTPUT_FOLDERS:
-        if os.path.isabs(value := os.environ.get(name, "")) and not _is_writable(os.path.realpath(value), writable):
+        if os.path.isabs(value := os.environ.get(name, "")) and not is_within(os.path.realpath(value), *writable):
             home.variables[name] = None
     # A cache and the workspace are on different mounts, so uv can't link, and pnpm would make a store in the workspace.
     home.variables |= {"UV_LINK_MODE": "copy", "pnpm_config_store_dir": f"{home.variables[PNPM.variable]}/store"}

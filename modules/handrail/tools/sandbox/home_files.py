@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+from handrail.base.files import open_atomic, replace_with_link
 from handrail.tools.descriptors import reach
 from handrail.tools.mirror import CopyLimitError, copy_entry, remove, scan
 
@@ -15,20 +16,19 @@ MAX_CACHE_FILES = 300_000
 
 
 def put(top: Path, name: str, content: str | Path) -> None:
-    """A file with that text, or a link to that path."""
-    path, draft = top / name, f".draft-{os.urandom(6).hex()}"
+    """Write a file with the text `content`, or a link to the path `content`."""
+    path = top / name
     if path == top or not path.is_relative_to(top) or ".." in path.parts:
         raise ValueError(f"{name!r} is not a name within the commands' home.")
     make_folder(top, path.parent)
     with reach(path, exact=True) as (folder, last):
-        if isinstance(content, Path):
-            os.symlink(content, draft, dir_fd=folder)
-        else:
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
-                file.write(os.fsencode(content))
         if path.is_dir() and not path.is_symlink():
             remove(str(path))
-        os.rename(draft, last, src_dir_fd=folder, dst_dir_fd=folder)
+        if isinstance(content, Path):
+            replace_with_link(last, content, folder)
+        else:
+            with open_atomic(last, folder) as file:
+                file.write(os.fsencode(content))
 
 
 def make_folder(top: Path, path: Path) -> None:

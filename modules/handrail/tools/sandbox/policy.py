@@ -29,13 +29,6 @@ class Policy:
     stand_ins: Mapping[str, str] = field(default_factory=dict)
     """Writable places at which another folder is mounted, with that folder. Only bubblewrap can do so."""
 
-    def in_order(self) -> list[tuple[str, Mode]]:
-        """Outer places first."""
-        return sorted(self.rules.items())
-
-    def mode(self, path: str) -> Mode:
-        return mode_at(self.rules, path)
-
     def source(self, path: str) -> str:
         """What is really there, for a path as the command sees it."""
         place = ruling_place(self.rules, path)
@@ -47,7 +40,7 @@ class Policy:
             path for path, mode in self.rules.items() if mode in ("hidden", "protected") or path == self.workspace
         )
         above = {folder for path in guarded for folder in folders_above(path)} - self.rules.keys()
-        return sorted(folder for folder in above if self.mode(folder) == "write" and os.path.isdir(folder))
+        return sorted(folder for folder in above if mode_at(self.rules, folder) == "write" and os.path.isdir(folder))
 
     def reserved(self) -> list[str]:
         """`.git` and `.handrail`, if a command could make them where they are missing."""
@@ -72,5 +65,6 @@ def mode_at(rules: Rules, path: str) -> Mode:
     return rules[ruling_place(rules, path)]
 
 
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
+def is_within(path: str, *folders: str) -> bool:
+    """Whether `path` is one of the folders, or lies under one."""
+    return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)

@@ -60,7 +60,7 @@ def wrap(policy: Policy) -> list[str]:
         parameters.append(f"-DPATH{len(parameters)}={path}")
         return f'(param "PATH{len(parameters) - 1}")'
 
-    rules = [_RULES[mode].format(f"(subpath {parameter(path)})") for path, mode in policy.in_order()]
+    rules = [_RULES[mode].format(f"(subpath {parameter(path)})") for path, mode in sorted(policy.rules.items())]
     rules += [f"(deny file-write-unlink (literal {parameter(folder)}))" for folder in policy.anchors()]
     profile = "\n".join([_BASE, *([_NETWORK] if policy.network else []), *rules, _DEVICES])
     return ["/usr/bin/sandbox-exec", "-p", profile, *parameters, "--"]

@@ -1,6 +1,5 @@
 """The user's settings for their toolchains, such as which registry to use, less the logins among them."""
 
-import os
 import re
 import sys
 import tomllib
@@ -8,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from handrail.base.files import read_small
+from handrail.base.text import with_lf
 from handrail.tools.sandbox.toolchains import GO_FILE, in_home
 
 PNPM_FILE = "Library/Preferences/pnpm/rc" if sys.platform == "darwin" else ".config/pnpm/rc"
@@ -85,9 +86,8 @@ def above(workspace: Path, home: Path) -> Iterator[Path]:
 
 
 def _read(path: Path) -> str | None:
-    if os.path.isfile(path) and os.access(path, os.R_OK) and path.stat().st_size <= _MAX_BYTES:
-        return path.read_text("utf-8-sig", "surrogateescape")
-    return None
+    data = read_small(path, _MAX_BYTES)
+    return None if data is None else with_lf(data.decode("utf-8-sig", "surrogateescape"))
 
 
 def without_logins(name: str, text: str) -> str:

@@ -50,13 +50,13 @@ def visible_rules(
     always_hidden = [str(real(place)) for place in (data_folder, *hidden)]
     secret = [str(it) for it in secret_places(data_folder) if not workspace.is_relative_to(it)] + always_hidden
     for place in _real_places([*needed, *_repository(workspace)], writable):
-        if mode_at(rules, place) != "read" and not any(is_within(place, it) for it in secret):
+        if mode_at(rules, place) != "read" and not is_within(place, *secret):
             rules[place] = "read"
     named = {place: mode for path, mode in opened.items() for place in _real_places([path], writable)}
     # What lies in the workspace is as writable as the stage makes it.
     named = {it: mode for it, mode in named.items() if mode_at(rules, it) != "read" or not is_within(it, writable[0])}
-    rules = {it: mode for it, mode in rules.items() if it in ("/", writable[0]) or not _is_under_any(it, named)}
-    rules |= {place: mode for place, mode in named.items() if not _is_under_any(place, always_hidden)}
+    rules = {it: mode for it, mode in rules.items() if it in ("/", writable[0]) or not is_within(it, *named)}
+    rules |= {place: mode for place, mode in named.items() if not is_within(place, *always_hidden)}
     for place in sorted(secret):
         if (
             os.path.exists(place)
@@ -89,7 +89,7 @@ def is_trusted(path: Path, writable: Sequence[str], depth: int = 0) -> bool:
     for step in (*reversed(path.parents), path):
         if os.path.islink(step):
             folder = real(step.parent)
-            if depth > _MAX_LINKS or _is_under_any(str(folder), writable):
+            if depth > _MAX_LINKS or is_within(str(folder), *writable):
                 return False
             if not is_trusted(folder / step.readlink(), writable, depth + 1):
                 return False
@@ -99,10 +99,6 @@ def is_trusted(path: Path, writable: Sequence[str], depth: int = 0) -> bool:
 def _real_places(paths: Iterable[Path], writable: Sequence[str]) -> list[str]:
     """Outer ones first."""
     return sorted({str(real(path)) for path in paths if os.path.exists(path) and is_trusted(path, writable)})
-
-
-def _is_under_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
 
 
 def _homes() -> Iterator[str]:
