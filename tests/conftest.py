@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,9 +8,18 @@ from tests.support.forking import start_fork_server
 from tests.support.postgres import running_postgres
 from tests.support.rig import Rig
 from tests.support.scripted import ScriptedModel
+from tests.support.templates import share_compiled_prompts
 
+# As the `handrail` command does.
+gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+share_compiled_prompts()
+
+
+def pytest_collection_finish():
+    """The modules and the tests last until the end, so the garbage collector need not search them again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -20,6 +30,9 @@ def home(tmp_path, monkeypatch):
             ("ANTHROPIC_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD_ML_", "HANDRAIL_", "OTEL_", "PG")
         ):
             monkeypatch.delenv(name)
+    # No test reaches a public host. Every model client would parse a file of certificates, but a folder is read lazily.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", "/etc/ssl/certs")
     folder = tmp_path / "home"
     folder.mkdir()
     monkeypatch.setenv("HANDRAIL_HOME", str(folder))

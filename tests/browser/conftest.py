@@ -16,14 +16,16 @@ PATIENCE = 30_000
 _EXPECTED = ("Failed to load resource: the server responded with a status of 4", "Failed to load resource: net::ERR_")
 # Chromium's own services stay off the network too.
 _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+# The headless shell has the same engine, and opens a page at a fraction of the cost because it builds no window.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 expect.set_options(timeout=PATIENCE)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
-    """For one module only: while Playwright's sync API is open, no async test can run in this process."""
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    """For this folder only: while Playwright's sync API is open, no async test can run in this process."""
+    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     need(program, "Chromium")
     need((WEB / "dist/index.html").is_file(), "the built web client")
     with sync_playwright() as playwright:
@@ -96,7 +98,8 @@ def axe():
     def scan(page):
         # The policy would refuse a script tag; what the debugger evaluates is not subject to it.
         page.evaluate(f"() => {{ if (!window.axe) {{ {source.read_text('utf-8')}\n}} }}")
-        violations = page.evaluate("async () => (await axe.run({preload: false})).violations")
+        options = {"preload": False, "resultTypes": ["violations"]}
+        violations = page.evaluate("async options => (await axe.run(options)).violations", options)
         serious = [
             (found["id"], node["html"], node["failureSummary"])
             for found in violations

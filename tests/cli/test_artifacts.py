@@ -1,7 +1,7 @@
 """The terminal shows the path of each file that a conversation's runs have made."""
 
-from tests.cli.test_chat import terminal, type_at_prompt
 from tests.support.engine import command
+from tests.support.terminal import terminal, type_at_prompt
 
 
 async def test_a_chat_lists_earlier_runs_files_when_it_opens_and_a_runs_when_it_ends(rig):

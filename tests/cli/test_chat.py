@@ -1,10 +1,8 @@
 """`handrail chat` in a real pseudo-terminal."""
 
-import os
 import signal
 import subprocess
 import termios
-from contextlib import contextmanager
 
 import pexpect
 import pytest
@@ -12,27 +10,9 @@ import pytest
 from tests.support.engine import notes, noting
 from tests.support.rig import COMMAND, passes, report, stage
 from tests.support.scripted import call, say, stall
+from tests.support.terminal import terminal, type_at_prompt
 
 UP, ALT_ENTER = "\x1b[A", "\x1b\r"
-
-
-@contextmanager
-def terminal(rig, *arguments):
-    env = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
-    child = pexpect.spawn(
-        COMMAND[0], [*COMMAND[1:], *arguments], cwd=rig.workspace, env=env, encoding="utf-8", dimensions=(40, 120)
-    )
-    child.timeout = 60
-    try:
-        yield child
-    finally:
-        child.close(force=True)
-
-
-def type_at_prompt(child, keys):
-    # The editor turns bracketed paste on when it starts to read.
-    child.expect_exact("\x1b[?2004h")
-    child.send(keys)
 
 
 def test_from_the_menu_through_inputs_and_a_sign_off_to_done(rig):

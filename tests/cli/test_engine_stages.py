@@ -14,12 +14,12 @@ from handrail.runtime.commands import Activate
 from handrail_server.cli.driving import drive
 from handrail_server.cli.terminal import live
 from handrail_server.cli.terminal.console import err
-from tests.cli.test_chat import terminal, type_at_prompt
 from tests.scenarios.test_crashes import wait_for
 from tests.support.mixed import FORM, LONG, mixed_workflow
 from tests.support.refunds import routes
 from tests.support.rig import report
 from tests.support.scripted import call, calls, say, stall
+from tests.support.terminal import terminal, type_at_prompt
 
 CLEAR_LINE = "\x15"
 

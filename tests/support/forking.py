@@ -1,6 +1,6 @@
 """The `handrail` command as a process of its own, forked from one that has done the imports.
 
-Those are most of a short command's time. The tests of the installed command, the terminal chat, the hooks and MCP's
+Those are most of a short command's time. The tests of the installed command, the piped chat, the hooks and MCP's
 stdio start a new interpreter instead.
 """
 
@@ -38,6 +38,8 @@ def _command(arguments, folder, env, pipes, prepare):
         pipe.close()
     sys.stdout, sys.stderr = (open(number, "w", buffering, closefd=False) for number, buffering in ((1, -1), (2, 1)))  # noqa: SIM115
     sys.argv = ["handrail", *arguments]
+    # Python does not catch Ctrl-C if the tests were started with it ignored, as in a shell's background.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if prepare:
         prepare()
     from handrail_server.entry import main

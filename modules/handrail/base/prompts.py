@@ -9,6 +9,9 @@ from handrail.base.errors import UsageError
 
 
 class Prompts:
+    compiled: jinja2.BytecodeCache | None = None
+    """A process that makes many of these can set one cache of compiled templates for them all."""
+
     def __init__(self, home: Path) -> None:
         self._own = home / "prompts"
         self._templates = jinja2.Environment(
@@ -16,6 +19,7 @@ class Prompts:
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
+            bytecode_cache=self.compiled,
         )
         self._templates.filters["quote"] = _quote
 
