@@ -161,6 +161,8 @@ def _fold(run: Run, event: Event) -> Run:
             return replace(run, settled=fact)
         case e.RunEnded():
             active = {name: visits.moved(visit, "send back") for name, visit in run.active.items()}
+            if fact.status == "failed" and (chat := run.chat):
+                active[chat.id] = visits.with_failure(active[chat.id], fact.detail or "")
             return replace(run, end=fact, active=active, moved_seq=event.seq if run.chat else run.moved_seq)
         case e.RunResumed():
             return _resume(run, event, fresh=fact.fresh, anew=not (run.end and run.end.by == "agent"))

@@ -9,7 +9,7 @@ from handrail.base.events import Event
 from handrail.run import events as e
 from handrail.run.copying import replace
 from handrail.run.data import step_of
-from handrail.run.phases import Blocked, Move, Opened, after
+from handrail.run.phases import AtGate, Blocked, Move, Opened, after
 from handrail.run.state import ROOT, Baseline, Finished, Run, Scope, Visit, inside
 from handrail.workflow.kinds import AgentStage, EffectStage, EndStage, ReviewStage
 
@@ -59,7 +59,13 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
 def moved(visit: Visit, move: Move, **data: Any) -> Visit:
     """The only way in which a visit's phase changes."""
     phase = after(visit.phase, move, **data)
-    return visit if phase is visit.phase else replace(visit, phase=phase)
+    if visit.between_tries and move in ("work", "act", "submit"):
+        visit = replace(visit, between_tries=False)
+    return visit if phase is visit.phase else replace(visit, phase=phase, last_gate=visit.attempt or visit.last_gate)
+
+
+def with_failure(visit: Visit, detail: str) -> Visit:
+    return replace(visit, failures=(*visit.failures, detail), between_tries=True)
 
 
 def tried_anew(visit: Visit, at: float) -> Visit:
@@ -115,7 +121,7 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
     overwrote = {name: before[name] for name in fact.vars if name in before}
     if visit.effect and fact.status == "done" and not fact.by:
         visit = replace(visit, effect=visit.effect.model_copy(update={"unsure": False}))
-    done = Finished(visit, report, fact.verdict, fact.status, seq, fact.vars, overwrote)
+    done = Finished(visit, report, fact.verdict, fact.status, seq, fact.vars, overwrote, fact.by)
     if visit.audit:
         return _remove(run, visit, dict(run.scopes), "done", seq, audits=run.audits.plus(done))
     scopes = _with_status(run, visit, **done.step)
@@ -149,7 +155,7 @@ def _effect_of(run: Run, visit: Visit) -> str:
 
 def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:
     visit = replace(visit, unjudged=visit.unjudged or visit.attempt is not None or isinstance(visit.stage, ReviewStage))
-    visit = replace(visit, errors=visit.errors + 1, all_errors=visit.all_errors + 1)
+    visit = replace(with_failure(visit, fact.detail), errors=visit.errors + 1)
     visit = replace(visit, effect_open=visit.effect_open and fact.unknown)
     run = replace(run, last_error=fact.detail, settled=None, moved_seq=seq if visit.is_chat else run.moved_seq)
     if fact.retry_at is not None:
@@ -242,11 +248,13 @@ def _change(visit: Visit, fact: e.VisitFact) -> Visit:
             return moved(visit, "pass a step", reviewing=True)
         case e.ReviewStarted():
             return moved(visit, "submit", key=fact.thread, report=e.Report(summary=""), reviewing=True)
+        case e.Reviewed() if not attempt:  # Code gave the verdict, so no review was started.
+            return replace(visit, last_gate=AtGate("", e.Report(summary=""), review=fact))
         case e.Reviewed():
             return moved(visit, "pass a step", reviewing=False, review=fact)
         case e.SignedOff(by=by):
             return moved(visit, "pass a step", signed_by=by)
         case e.ReportRefused(by=by):
-            visit = moved(moved(visit, "work"), "send back")
+            visit = replace(moved(moved(visit, "work"), "send back"), between_tries=True)
             return replace(visit, refusals=(*visit.refusals, fact), rejections=visit.rejections + (by == "reviewer"))
     return visit

@@ -178,7 +178,7 @@ def _describe(entry: _Entry) -> PathVisit:
         review=review.feedback if review and review.passed else None,
         signed_by=attempt.signed_by if attempt else None,
         error=visit.error or visit.fault,
-        errors=visit.all_errors,
+        errors=len(visit.failures),
         changes=_changes(done) if done else [],
     )
 

@@ -82,7 +82,12 @@ class Visit:
     """An amendment cancelled it, so it does not count among its stage's visits."""
     errors: int = 0
     """Since it was last resumed. Its `retries` limit these."""
-    all_errors: int = 0
+    failures: tuple[str, ...] = ()
+    """Every error that it has had."""
+    between_tries: bool = False
+    """Its last try ended in an error or a rejection, and work has not begun again."""
+    last_gate: AtGate | None = None
+    """How far its latest report had come when it left the gate. It is kept for the record: no rule reads it."""
     tries: int = 0
     """Counts every fresh start, so that each asks its own questions."""
     effects: int = 0
@@ -195,6 +200,8 @@ class Finished:
     """The variables that it set."""
     overwrote: Mapping[str, Any]
     """What those of them that existed had been."""
+    by: str | None = None
+    """Who passed it by hand."""
 
     @property
     def went_back(self) -> bool:
