@@ -10,7 +10,8 @@ from handrail.llm.messages import ToolResult
 from handrail.llm.model import Model
 from handrail.run.objections import asked_of
 from handrail.run.state import Finished, Run, Visit, is_gated
-from handrail.run.work import earlier_work, unreviewed_work, with_earlier_tries
+from handrail.run.work import unreviewed_work, with_earlier_tries
+from handrail.stages.background import request_for, work_before
 from handrail.stages.context import RunContext
 from handrail.stages.survey import changed_files
 from handrail.workflow.kinds import ReviewStage
@@ -24,7 +25,7 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
     attempt, stage = visit.attempt, visit.gated
     assert attempt is not None
     report, share = attempt.report, model.context_tokens // 20
-    earlier = earlier_work(run, visit)
+    earlier = work_before(run, visit)
     finished = (list(run.history) if final else earlier)[-max(share // _SMALLEST_ENTRY, 20) :]
     summaries = _fit([done.report.summary for done in finished], share)
     tries = with_earlier_tries(run, [visit])
@@ -64,7 +65,7 @@ async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: Revie
         "review-work",
         **_request(run, visit, share),
         **await _record(context, calls, next((it.files for it, _ in tries if it.files), None), model),
-        answers=_answers(context, earlier_work(run, visit), calls, share),
+        answers=_answers(context, work_before(run, visit), calls, share),
         stage=stage,
         final=visit.audit,
         left_out=len(work) - len(shown),
@@ -76,7 +77,7 @@ async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: Revie
 
 
 def _request(run: Run, visit: Visit, share: int) -> dict[str, Any]:
-    task, inputs = run.request(visit.scope)
+    task, inputs = request_for(run, visit)
     return {
         "workflow": run.definition(visit.scope).workflow,
         "task": clip_tokens(task, share),

@@ -23,6 +23,7 @@ from handrail.reports.run_reports import ReportOutput, confirmed, ledger_for
 from handrail.run.inputs import Result
 from handrail.run.objections import open_feedback
 from handrail.run.state import Run, Visit
+from handrail.stages.background import request_for
 from handrail.stages.context import RunContext, run_folder
 from handrail.workflow.kinds import ReportQaStage, ReportStage
 
@@ -88,7 +89,7 @@ def _written(reply: str, untitled: str) -> ReportOutput:
 def _task(context: RunContext, stage: ReportStage, model: Model) -> str:
     """Excerpts give way until it fits the model's window. Items never do: a report on a part would not say so."""
     run, visit = context.run, context.visit
-    task, inputs = run.request(visit.scope)
+    task, inputs = request_for(run, visit)
     stages = run.definition(visit.scope).workflow.stages
     checks = [it.rules for it in stages if isinstance(it, ReportQaStage) and it.id in stage.exits]
     feedback, share = [it.feedback for it in open_feedback(run, visit)], model.context_tokens // 20

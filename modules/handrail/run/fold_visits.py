@@ -33,7 +33,7 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
         case e.StageFinished():
             return _finish(run, visit, fact, event.seq)
         case e.ScopeOpened():
-            return _open_scope(run, visit, fact)
+            return _open_scope(run, visit, fact, event.seq)
         case e.StageCancelled(taken_back=True):
             scopes = _with_step(run, visit.scope, visit.stage.id, visit.step_before)
             cancelled = run.cancelled.plus(replace(visit, taken_back=True))
@@ -167,7 +167,7 @@ def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:
     return replace(run, active=active, scopes=scopes, agents=_with_agent(run, visit, "failed"))
 
 
-def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened) -> Run:
+def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened, seq: int) -> Run:
     scopes, name = dict(run.scopes), fact.scope
     scopes[name] = Scope(
         name,
@@ -176,6 +176,7 @@ def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened) -> Run:
         visit.id,
         visit.opened,
         visit.items[visit.opened] if fact.kind == "item" else None,
+        opened_seq=seq,
         detached=fact.detached,
         within=inside(visit, fact.kind, visit.opened),
         name=fact.workflow,

@@ -229,6 +229,8 @@ class Scope:
     opener: str | None = None
     index: int = 0
     item: Any = None
+    opened_seq: int = 0
+    """No visit within it finished before this event."""
     detached: bool = False
     """Nothing waits for it but the run's end."""
     kept: bool = False

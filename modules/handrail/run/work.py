@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from math import inf
 
 from handrail.run.objections import asked_of
-from handrail.run.state import Finished, Run, Visit, is_gated, is_within
+from handrail.run.state import ROOT, Finished, Run, Scope, Visit, is_gated, is_within
 
 _BOOKKEEPING = ("switch", "set", "wait", "parallel", "loop", "end")
 
@@ -13,6 +14,24 @@ _BOOKKEEPING = ("switch", "set", "wait", "parallel", "loop", "end")
 def earlier_work(run: Run, visit: Visit) -> list[Finished]:
     """Oldest first, without the stages that only steer."""
     return [done for done in _before(run, visit) if done.visit.stage.kind not in _BOOKKEEPING][::-1]
+
+
+def work_shown(run: Run, visit: Visit) -> list[Finished]:
+    """The earlier work that a model is told of. In a `for_each` item, that leaves out the items of earlier loops."""
+    if not items_around(run, visit):
+        return earlier_work(run, visit)
+    found = (done for done in _before(run, visit, other_items=False) if done.visit.stage.kind not in _BOOKKEEPING)
+    return list(found)[::-1]
+
+
+def items_around(run: Run, visit: Visit) -> list[tuple[Scope, Visit]]:
+    """Each `for_each` item that the visit lies in, with its loop's visit; the innermost first."""
+    found = []
+    while (scope := run.scopes.get(visit.scope)) and (opener := run.active.get(scope.opener or "")):
+        if scope.kind == "item":
+            found.append((scope, opener))
+        visit = opener
+    return found
 
 
 @dataclass(frozen=True)
@@ -26,16 +45,20 @@ class Unreviewed:
 
 
 def unreviewed_work(run: Run, visit: Visit) -> Unreviewed:
-    """Since the last `review` stage that passed on the way here; for a final review, all of its workflow's."""
+    """Since the last `review` stage that passed on the way here; for a final review, all of its workflow's.
+
+    In a `for_each` item it is that item's work alone.
+    """
+    item = next((it for it in run.around(visit.scope) if it.kind == "item"), None)
     since, reviewed = list[Finished](), 0
-    for done in _before(run, visit):
+    for done in _before(run, visit, item.id if item else ROOT):
         passed = done.visit.stage.kind == "review" and done.status == "done"
         if passed and not visit.audit and is_within(visit.scope, done.visit.scope):
             reviewed = done.visit.opened_seq
             break
         since.append(done)
     since.reverse()
-    bears, visits = _bears_on(run, visit), [*(done.visit for done in since), visit]
+    bears, visits = _bears_on(run, visit, item.id if item else ROOT), [*(done.visit for done in since), visit]
     left_out = set(_BOOKKEEPING) - {"end"} if visit.audit else set(_BOOKKEEPING)
     return Unreviewed(
         finished=[done for done in since if done.visit.stage.kind not in left_out],
@@ -66,7 +89,9 @@ def with_earlier_tries(run: Run, visits: Collection[Visit]) -> list[tuple[Visit,
 
     An amendment, feedback or a route with no gate ends a visit but leaves its files, so a review must cover it too.
     """
-    finished, wanted = {done.visit.id: done for done in run.history}, {it.id for it in visits}
+    start = min((_first_try_began(run, it) for it in visits), default=inf)
+    finished = {done.visit.id: done for done in takewhile(lambda done: done.seq > start, reversed(run.history))}
+    wanted = {it.id for it in visits}
     every = [*(done.visit for done in finished.values()), *run.cancelled, *run.undone, *run.active.values()]
     found, unsettled, next_on_thread = [], set(), dict[str, float]()
     for visit in sorted(every, key=lambda it: -it.number):
@@ -81,14 +106,45 @@ def with_earlier_tries(run: Run, visits: Collection[Visit]) -> list[tuple[Visit,
     return found[::-1]
 
 
-def _before(run: Run, visit: Visit) -> Iterator[Finished]:
-    """The latest first."""
-    bears = _bears_on(run, visit)
-    return (done for done in reversed(run.history) if bears(done.visit))
+def _first_try_began(run: Run, visit: Visit) -> int:
+    """An event before which no try at the visit's work ended: the start of its item, if that was never run before."""
+    if run.start.parent or not (items := items_around(run, visit)):
+        return 0
+    item, loop = items[0]
+    opener: Visit | None = loop
+    while opener and not (opener.tries or opener.step_before["visits"]):
+        if opener.parent is None:
+            return item.opened_seq
+        opener = run.active.get(opener.parent)
+    return 0
 
 
-def _bears_on(run: Run, visit: Visit) -> Callable[[Visit], bool]:
-    flow = run.flow(visit.scope).id
+def _before(run: Run, visit: Visit, within: str = ROOT, *, other_items: bool = True) -> Iterator[Finished]:
+    """The latest first. It jumps over the other items of a list, so it takes as long in a list of any length."""
+    bears, trail = _bears_on(run, visit, within), run.history
+    items = items_around(run, visit)
+    # A branch that nothing waits for may have finished a visit between any two items.
+    may_jump = not run.scopes[ROOT].kept
+    gaps = [(loop.opened_seq, item.opened_seq) for item, loop in items] if may_jump else []
+    floor = run.scopes[within or run.flow(visit.scope).id].opened_seq
+    while (done := next(reversed(trail), None)) and done.seq > floor:
+        trail = trail.until(_after(next((start for start, end in gaps if start < done.seq < end), done.seq - 1)))
+        if bears(done.visit) and (other_items or not _in_other_item(done.visit, visit)):
+            yield done
+            if done.visit.items and may_jump and not other_items:
+                gaps.append((done.visit.opened_seq, done.seq))
+
+
+def _in_other_item(other: Visit, visit: Visit) -> bool:
+    return other.item is not None and visit.within[: len(other.within)] != other.within
+
+
+def _after(seq: int) -> Callable[[Finished], bool]:
+    return lambda done: done.seq > seq
+
+
+def _bears_on(run: Run, visit: Visit, within: str) -> Callable[[Visit], bool]:
+    flow = within or run.flow(visit.scope).id
     forks = {it.opener: it for it in run.around(visit.scope) if it.kind in ("branch", "item")}
 
     def bears(other: Visit) -> bool:

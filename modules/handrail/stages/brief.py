@@ -11,8 +11,8 @@ from handrail.run.objections import corrections, open_feedback
 from handrail.run.reports import output_fields, researches
 from handrail.run.snapshot import result_of
 from handrail.run.state import ROOT, Run, Visit
-from handrail.run.work import earlier_work
 from handrail.stages.artifacts import files_of_runs
+from handrail.stages.background import request_for, work_before
 from handrail.stages.context import NO_REVIEWER, RunContext
 from handrail.workflow.fields import values_schema
 from handrail.workflow.research import findings_field
@@ -76,7 +76,7 @@ def _brief(context: RunContext, run: Run, visit: Visit | None) -> str:
         return render("run-elsewhere", run=run)
     model, agent, stage = context.model_at(run, visit), run.agent(visit), visit.gated
     workflow, share = run.definition(visit.scope).workflow, model.context_tokens // 12
-    (task, inputs), work = run.request(visit.scope), earlier_work(run, visit)
+    (task, inputs), work = request_for(run, visit), work_before(run, visit)
     finished, field = work[-_SUMMARIES_SHOWN:], findings_field(stage.output)
     findings = render("findings", guided=model.guided, field=field) if researches(run, visit) else ""
     return render(
