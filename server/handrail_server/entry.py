@@ -1,20 +1,3 @@
-"""The `handrail` command. A hook runs on every tool call of its host, so it can't wait for the rest to be imported."""
+"""What the installed `handrail` script calls."""
 
-import gc
-import sys
-
-
-def main() -> None:
-    if sys.argv[1:] == ["hook"]:
-        from handrail_server.hooks.dispatch import serve
-
-        sys.exit(serve())
-    # Imports make many objects and little garbage, and so does a long log. The default is 700.
-    gc.set_threshold(50_000)
-    from handrail_server.cli.main import main as command_line
-
-    try:
-        command_line()
-    finally:
-        # Or the interpreter searches them all once more on its way out.
-        gc.freeze()
+from handrail_server.cli.__main__ import main as main

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from handrail.authoring.agents.library import AgentLibrary
+from handrail.authoring.agent_library import AgentLibrary
 from handrail.authoring.library import Library
 from handrail.base.errors import UsageError
 from tests.support.rig import report

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from handrail.authoring.agents.library import AgentLibrary
+from handrail.authoring.agent_library import AgentLibrary
 from handrail.authoring.bundles.bundle import bundle_of, pack
 from handrail.workflow.expressions import ExpressionError, parse
 from handrail.workflow.parser import load_workflow

@@ -13,7 +13,7 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import handrail
-from handrail.authoring.agents.library import ListedAgent
+from handrail.authoring.agent_library import ListedAgent
 from handrail.authoring.library import Library
 from handrail.authoring.planning.plan import Plan
 from handrail.base import errors

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from handrail.store.sqlite.migrations import MIGRATIONS
-from handrail.store.sqlite.transfer import BulkSqlite
+from handrail.store.sqlite_transfer import BulkSqlite
 from handrail_server.upkeep import backups
 from tests.support.postgres import query
 from tests.support.upkeep import contents, files, populate, sql

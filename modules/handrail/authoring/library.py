@@ -14,15 +14,15 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
-from handrail.authoring.agents.library import AgentLibrary
+from handrail.authoring.agent_library import AgentLibrary
 from handrail.authoring.versions import Versions
 from handrail.base.assets import asset_folder
 from handrail.base.errors import ConflictError, NotFoundError, StoreError, UsageError
 from handrail.base.folders import portable
 from handrail.base.repository import holds_git, project_folders
 from handrail.base.text import encodable
+from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.agents.rules import AgentLookup
 from handrail.workflow.files import FILE_NAME, IGNORED, Source, cannot_read
 from handrail.workflow.folder import checked_copy
 from handrail.workflow.hints import code, did_you_mean, listing

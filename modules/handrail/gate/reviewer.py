@@ -17,7 +17,7 @@ from handrail.llm.messages import ToolSpec
 from handrail.llm.model import Model
 from handrail.run.inputs import NextReply, ReviewStart, Verdict
 from handrail.stages.context import MovedOn, RunContext
-from handrail.stages.instructions.prompt import ProjectInstructions
+from handrail.stages.project_instructions import ProjectInstructions
 from handrail.tools.builtin import reviewer_tools
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.workflow.agents.agent import AgentSpec

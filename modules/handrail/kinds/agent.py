@@ -16,7 +16,7 @@ from handrail.llm.messages import AssistantMessage, UserMessage
 from handrail.llm.model import Model
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
-from handrail.stages.instructions.prompt import ProjectInstructions
+from handrail.stages.project_instructions import ProjectInstructions
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.tool import Tool
 from handrail.workflow.agents.agent import AgentSpec

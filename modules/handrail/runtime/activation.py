@@ -22,7 +22,7 @@ from handrail.run.state import place_of
 from handrail.runtime.needs import check_needs
 from handrail.runtime.trust import with_trust_needs
 from handrail.stages.context import RunContext, run_folder, secret_placeholder
-from handrail.stages.instructions.prompt import reread_instructions
+from handrail.stages.project_instructions import reread_instructions
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
 from handrail.workflow.files import Source

@@ -37,7 +37,7 @@ from handrail.runtime.state import State, Watcher
 from handrail.runtime.steering import Steering
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import ask_again_if_done
-from handrail.stages.instructions.prompt import ProjectInstructions, reread_instructions
+from handrail.stages.project_instructions import ProjectInstructions, reread_instructions
 from handrail.tools.builtin import builtin_tools
 
 _log = logging.getLogger(__name__)

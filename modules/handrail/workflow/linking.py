@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cache
 
-from handrail.workflow.agents.rules import AgentLookup
+from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.graph import reverse, spread
 from handrail.workflow.parser import Loaded, load_workflow
 from handrail.workflow.shapes import OBJECT, Shape

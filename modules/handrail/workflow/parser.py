@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.base.text import encodable
-from handrail.workflow.agents.rules import AgentLookup
+from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.building import build
 from handrail.workflow.document import read_document
 from handrail.workflow.fields import input_variable

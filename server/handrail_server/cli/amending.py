@@ -14,9 +14,8 @@ from handrail.runtime.handrail import Handrail
 from handrail.runtime.state import State
 from handrail.workflow.files import FILE_NAME, IGNORED, read_text
 from handrail.workflow.problems import InvalidWorkflowError, Unreadable
-from handrail_server.cli.driving import user_name
 from handrail_server.cli.following import is_served
-from handrail_server.cli.terminal.console import err
+from handrail_server.cli.terminal.console import err, user_name
 
 _LOOK_SECONDS = 0.1
 

@@ -1,8 +1,6 @@
 """Working on a conversation in the foreground of a terminal."""
 
 import asyncio
-import getpass
-import os
 import signal
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -15,14 +13,8 @@ from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import answer
 from handrail.runtime.state import State
 from handrail_server.cli.following import UnattendedError, follow, is_served
+from handrail_server.cli.terminal.console import user_name
 from handrail_server.cli.terminal.live import LiveView
-
-
-def user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return f"uid-{os.getuid()}"
 
 
 async def drive(handrail: Handrail, conversation_id: str, command: Command | None, view: LiveView) -> Snapshot:

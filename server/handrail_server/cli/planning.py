@@ -22,10 +22,10 @@ from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import check_plannable
 from handrail.runtime.removal import remove
 from handrail.workflow.fields import FieldSpec
-from handrail_server.cli.driving import drive, user_name
+from handrail_server.cli.driving import drive
 from handrail_server.cli.following import follow, is_served
 from handrail_server.cli.scripting import Script, execute
-from handrail_server.cli.terminal.console import err, out, print_json, say
+from handrail_server.cli.terminal.console import err, out, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.plan_cards import print_cards
 

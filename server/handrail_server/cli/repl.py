@@ -23,11 +23,11 @@ from handrail.runtime.commands import (
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.progress import describe_artifacts
 from handrail.runtime.projection import project
-from handrail_server.cli.driving import drive, user_name
+from handrail_server.cli.driving import drive
 from handrail_server.cli.following import is_served
 from handrail_server.cli.planning import with_inputs
 from handrail_server.cli.terminal import asking
-from handrail_server.cli.terminal.console import err, out, plain, say
+from handrail_server.cli.terminal.console import err, out, plain, say, user_name
 from handrail_server.cli.terminal.editor import TERMINAL_COMMANDS, SlashMenu, open_editor
 from handrail_server.cli.terminal.keyboard import has_typing, keeping_typing, take_early_typing
 from handrail_server.cli.terminal.live import LiveView

@@ -33,9 +33,9 @@ from handrail.runtime.removal import remove
 from handrail.stages.artifacts import folder_of
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.parser import Loaded
-from handrail_server.cli.driving import drive, user_name
+from handrail_server.cli.driving import drive
 from handrail_server.cli.following import follow, is_served
-from handrail_server.cli.terminal.console import err, plain, print_json, say
+from handrail_server.cli.terminal.console import err, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.standing import print_standing
 

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from pydantic import Field
 
+from handrail.authoring.agent_library import ListedAgent
 from handrail.authoring.agents.editing import (
     AgentDocument,
     EarlierAgent,
@@ -14,15 +15,14 @@ from handrail.authoring.agents.editing import (
     refusal,
     save_agent,
 )
-from handrail.authoring.agents.library import ListedAgent
 from handrail.authoring.agents.text import with_agent
 from handrail.authoring.agents.uses import agent_uses
 from handrail.authoring.editor.form_data import as_read
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
+from handrail.workflow.agent_file import parse_agent
+from handrail.workflow.agent_rules import FOR_ROUTERS
 from handrail.workflow.agents.agent import AgentSpec, Template
-from handrail.workflow.agents.file import parse_agent
-from handrail.workflow.agents.rules import FOR_ROUTERS
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Problem

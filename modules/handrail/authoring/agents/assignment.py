@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import ValidationError
 
-from handrail.authoring.agents.library import AGENT_NAME, AgentLibrary, Version
+from handrail.authoring.agent_library import AGENT_NAME, AgentLibrary, Version
 from handrail.base.errors import UsageError
 from handrail.base.values import explain
 from handrail.workflow.agents.agent import AgentSpec

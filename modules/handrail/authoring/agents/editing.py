@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from handrail.authoring.agents.library import AGENT_NAME, AgentLibrary
+from handrail.authoring.agent_library import AGENT_NAME, AgentLibrary
 from handrail.authoring.agents.text import with_agent, written_agent
 from handrail.authoring.editor.drafts import library_lock
 from handrail.authoring.editor.form_data import Written, as_read
@@ -13,7 +13,7 @@ from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.files import read_small, replace_file
 from handrail.base.values import Value
-from handrail.workflow.agents.file import parse_agent, read_agent
+from handrail.workflow.agent_file import parse_agent, read_agent
 from handrail.workflow.files import MAX_TEXT_BYTES
 from handrail.workflow.hints import code, listing
 from handrail.workflow.problems import InvalidWorkflowError, Problem

@@ -4,8 +4,8 @@ from handrail.authoring.editor.comparison import same
 from handrail.authoring.editor.form_data import Written, as_read, written_form
 from handrail.authoring.editor.rewriting import rewrite, with_endings_of
 from handrail.base.errors import UsageError
+from handrail.workflow.agent_file import NO_FIELDS, OPENING, parse_agent
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.agents.file import NO_FIELDS, OPENING, parse_agent
 
 _DEFAULT_KEY = "template: business\n"
 

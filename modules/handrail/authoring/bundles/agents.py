@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
+from handrail.authoring.agent_library import AgentLibrary
 from handrail.authoring.agents.assignment import borrowed
-from handrail.authoring.agents.library import AgentLibrary
 from handrail.base.errors import ConflictError
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.hints import code

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from handrail.authoring.agent_library import AGENT_NAME, AgentLibrary
 from handrail.authoring.agents.assignment import borrowed
-from handrail.authoring.agents.library import AGENT_NAME, AgentLibrary
 from handrail.authoring.bundles.archive import (
     Archive,
     BadBundleError,

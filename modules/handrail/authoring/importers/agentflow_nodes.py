@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any
 
-from handrail.authoring.agents.library import AGENT_NAME
+from handrail.authoring.agent_library import AGENT_NAME
 from handrail.authoring.importers.agentflow_graph import CHOOSERS, Flow, Node, Track
 from handrail.authoring.importers.agentflow_terms import Unconvertible, Variable, case, condition, literal, path_of
 from handrail.workflow.hints import code, listing

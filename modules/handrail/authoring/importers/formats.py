@@ -12,7 +12,7 @@ from handrail.authoring.importers.native import is_workflow, read_workflow
 from handrail.authoring.importers.procedure import read_procedure
 from handrail.authoring.importers.skill import is_export, read_export, write_skill
 from handrail.base.errors import NotFoundError, UsageError
-from handrail.workflow.agents.rules import AgentLookup
+from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.hints import code, listing
 from handrail.workflow.parser import Loaded

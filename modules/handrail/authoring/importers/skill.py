@@ -19,7 +19,7 @@ from handrail.authoring.importers.skill_steps import field, step
 from handrail.authoring.sharing import shared_files
 from handrail.base.errors import ConflictError, UsageError
 from handrail.base.text import one_line
-from handrail.workflow.agents.rules import AgentLookup
+from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.fields import input_variable
 from handrail.workflow.files import FILE_NAME, Source, read_text
 from handrail.workflow.hints import code

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from handrail.authoring.agent_library import AgentLibrary
 from handrail.authoring.agents.assignment import borrowed
-from handrail.authoring.agents.library import AgentLibrary
 from handrail.base.files import read_small
 from handrail.base.prompts import Prompts
 from handrail.chat.agent import Agent
@@ -17,7 +17,7 @@ from handrail.insight.evals.suite import Member, Suite
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.state import State
 from handrail.stages.context import RunContext
-from handrail.stages.instructions.prompt import ProjectInstructions
+from handrail.stages.project_instructions import ProjectInstructions
 from handrail.tools.tool import Access
 from handrail.workflow.files import FILE_NAME, MAX_TEXT_BYTES
 from handrail.workflow.kinds import GatedStage

@@ -85,7 +85,7 @@ class _Reader:
             raise _UnusableError(f"leads to {printable(target.name)}, which is not a document")
         try:
             with io.TextIOWrapper(open_file(target, exact=True), encoding="utf-8-sig") as file:
-                # More than any model is given, so that `prompt` sees that the file has to be cut.
+                # More than any model is given, so that the prompt's maker sees that the file has to be cut.
                 text = file.read(MAX_BYTES + 1000)
         except OSError as error:
             raise _UnusableError(f"can't be read ({error.strerror})") from error

@@ -1,1 +1,1 @@
-"""Agents: their model, their files, and the library that workflows take them from by name."""
+"""What an agent is made of. The kinds of stage build on this, so its files and its checks lie outside."""

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from handrail.workflow.agents.rules import AgentLookup, check_agents
+from handrail.workflow.agent_rules import AgentLookup, check_agents
 from handrail.workflow.graph import Graph, reverse, spread
 from handrail.workflow.hints import code, listing
 from handrail.workflow.kinds import AnyStage, GatedStage

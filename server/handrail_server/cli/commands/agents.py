@@ -9,7 +9,7 @@ def agents(as_json: JsonOption = False) -> None:
     """List your reusable agents and their versions."""
     from rich.table import Column, Table
 
-    from handrail.authoring.agents.library import AgentLibrary
+    from handrail.authoring.agent_library import AgentLibrary
     from handrail.base.settings import data_folder
 
     library = AgentLibrary(data_folder())

@@ -47,7 +47,7 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
 
     from handrail.base.settings import load_settings
     from handrail.runtime.handrail import Handrail
-    from handrail_server.cli.driving import user_name
+    from handrail_server.cli.terminal.console import user_name
     from handrail_server.http.guards import is_loopback
     from handrail_server.mcp.conversations import Address
     from handrail_server.mcp.http import Endpoint, listen

@@ -32,8 +32,8 @@ async def _serve(
     from handrail.base.errors import UsageError
     from handrail.base.settings import load_settings
     from handrail.runtime.handrail import Handrail
-    from handrail_server.cli.driving import user_name
     from handrail_server.cli.long_running import prepare_process, until_stopped
+    from handrail_server.cli.terminal.console import user_name
     from handrail_server.http.guards import is_loopback
     from handrail_server.http.pages import NOT_BUILT, client_folder
     from handrail_server.http.serve import serving

@@ -19,8 +19,7 @@ from handrail.runtime.activation import check_given
 from handrail.runtime.commands import Respond
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
 from handrail.workflow.schema import Workflow
-from handrail_server.cli.driving import user_name
-from handrail_server.cli.terminal.console import err, plain
+from handrail_server.cli.terminal.console import err, plain, user_name
 from handrail_server.cli.terminal.keyboard import take_early_typing
 from handrail_server.cli.terminal.standing import print_request
 from handrail_server.cli.terminal.values import about_field, as_text, print_values

@@ -1,6 +1,8 @@
 """The two output streams. Nothing printed here is read as markup."""
 
+import getpass
 import json
+import os
 import sys
 
 from rich.console import Console
@@ -36,3 +38,10 @@ def print_json(value: object) -> None:
 def percent(share: float) -> str:
     """Rounding never turns a few into none, or most into all."""
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid-{os.getuid()}"

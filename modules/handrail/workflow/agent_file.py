@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from handrail.workflow.agent_rules import agent_faults
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.agents.rules import agent_faults
 from handrail.workflow.building import build
 from handrail.workflow.document import read_document
 from handrail.workflow.files import read_text
