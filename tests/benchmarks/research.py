@@ -14,7 +14,7 @@ from pathlib import Path
 
 import frontmatter
 
-from handrail.base.assets import asset_folder
+from handrail.base.folders import asset_folder
 from tests.support.research import SENTENCE, Research, part_of
 from tests.support.rig import Rig
 from tests.support.scripted import ScriptedModel

@@ -9,7 +9,7 @@ import psutil
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from handrail.base.assets import asset_folder
+from handrail.base.folders import asset_folder
 from tests.browser.steps import bar, enter, press, progress, unfold
 from tests.support.research import FALSE_EXCERPT, SENTENCE, Research, finding
 from tests.support.scripted import say, stall

@@ -5,8 +5,8 @@ import yaml
 
 from handrail.authoring.importers.formats import read
 from handrail.authoring.importers.skill import write_skill
-from handrail.base.assets import asset_folder
 from handrail.base.errors import ConflictError, UsageError
+from handrail.base.folders import asset_folder
 from handrail.workflow.folder import folder_hash
 from handrail.workflow.parser import load_workflow
 

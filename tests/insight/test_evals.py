@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from handrail.authoring.library import Library
 from handrail.authoring.versions import Versions
-from handrail.base.assets import asset_folder
 from handrail.base.errors import UsageError
+from handrail.base.folders import asset_folder
 from handrail.base.settings import load_settings
 from handrail.insight.evals.case import EvalCase
 from handrail.insight.evals.judging import wrong_outputs

@@ -4,8 +4,7 @@ import base64
 import shutil
 
 import handrail
-from handrail.base.assets import asset_folder
-from handrail.base.folders import user_workspace
+from handrail.base.folders import asset_folder, user_workspace
 from handrail.llm.saved_model import SavedModel, save
 from handrail.runtime.commands import Activate, Say
 from tests.support.engine import agent, command, engine, routes, script

@@ -8,8 +8,8 @@ from jinja2 import meta, nodes
 from handrail.authoring.amending.edits import Edit
 from handrail.authoring.bundles import bundle
 from handrail.authoring.versions import WorkflowVersion
-from handrail.base.assets import asset_folder
 from handrail.base.events import FACTS
+from handrail.base.folders import asset_folder
 from handrail.base.settings import ReviewerSettings, Settings
 from handrail.insight.evals.case import EvalCase
 from handrail.llm.providers import PROVIDERS

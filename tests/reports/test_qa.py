@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handrail.base.assets import asset_folder
+from handrail.base.folders import asset_folder
 from handrail.reports.citations import cited, tidy
 from handrail.reports.evidence import Item
 from handrail.reports.figure_matching import StatedFigures, stated_in, unbacked

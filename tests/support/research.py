@@ -9,7 +9,7 @@ Each reply follows from the request alone, so any number of runs, revisions and 
 import re
 import shutil
 
-from handrail.base.assets import asset_folder
+from handrail.base.folders import asset_folder
 from handrail_server.cli.commands.sample import SENTENCE
 from tests.support.engine import answers, stage_of
 from tests.support.rig import report

@@ -16,9 +16,8 @@ from typing import Literal
 
 from handrail.authoring.agent_library import AgentLibrary
 from handrail.authoring.versions import Versions
-from handrail.base.assets import asset_folder
 from handrail.base.errors import ConflictError, NotFoundError, StoreError, UsageError
-from handrail.base.folders import portable
+from handrail.base.folders import asset_folder, portable
 from handrail.base.repository import holds_git, project_folders
 from handrail.base.text import encodable
 from handrail.workflow.agent_rules import AgentLookup

@@ -23,7 +23,7 @@ class Fact(Value):
     TYPE: ClassVar[str]
     VERSION: ClassVar[int] = 1
     INTENT: ClassVar[bool] = False
-    """An effect follows at once on its commit."""
+    """True for an event whose commit is followed at once by a side effect."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -83,7 +83,7 @@ class SecretKept(Fact):
 
 
 class ModelUsed(Fact):
-    """Logged together with each reply and each summary."""
+    """What one model call cost. It is logged together with each reply and each summary."""
 
     TYPE = "model_used"
     thread: str = MAIN
@@ -134,10 +134,10 @@ class TurnEnded(Fact):
 
 
 def agent_thread(agent: str, key: str) -> str:
-    """`key` tells it from the agent's other threads."""
+    """The name of one of an agent's threads. `key` tells it from the agent's others."""
     return f"agent:{agent.replace(':', ' ')}:{key}"
 
 
 def agent_of(thread: str) -> str | None:
-    """None for the main thread and for a reviewer's."""
+    """The agent that a thread belongs to. None for the main thread and for a reviewer's."""
     return thread.split(":")[1] if thread.startswith("agent:") else None

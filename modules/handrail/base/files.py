@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 
 @contextmanager
-def _draft_of(path: Path, dir_fd: int | None) -> Iterator[Path]:
+def _replacing(path: Path, dir_fd: int | None) -> Iterator[Path]:
     """A free name beside `path`. What the block puts there replaces `path`, unless the block raises."""
     draft = path.with_name(f".draft-handrail-{os.urandom(6).hex()}")
     try:
@@ -24,19 +24,19 @@ def _draft_of(path: Path, dir_fd: int | None) -> Iterator[Path]:
 def open_atomic(path: Path, dir_fd: int | None = None, mode: int = 0o600) -> Iterator[BinaryIO]:
     """Open a new file that takes the name `path` once it is whole. A link of that name is replaced, never followed."""
     with (
-        _draft_of(path, dir_fd) as draft,
+        _replacing(path, dir_fd) as draft,
         open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=dir_fd), "wb") as file,
     ):
         yield file
 
 
 def replace_with_link(path: Path, target: Path, dir_fd: int | None) -> None:
-    with _draft_of(path, dir_fd) as draft:
+    with _replacing(path, dir_fd) as draft:
         os.symlink(target, draft, dir_fd=dir_fd)
 
 
 def replace_file(path: Path, content: str | bytes, *, mode: int = 0o600, durable: bool = False) -> None:
-    """With `durable`, the content is on disk before it takes the name, so a power cut leaves no empty file."""
+    """Write a file atomically. With `durable` it is flushed to disk first, so a power cut leaves no empty file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open_atomic(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)

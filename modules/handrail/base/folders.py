@@ -1,10 +1,18 @@
-"""Where a person's own things are kept in the data folder, and how a path is stored."""
+"""Where the files that ship with Handrail are, and where each user's files go in the data folder."""
 
 from pathlib import Path
 
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def asset_folder(name: str) -> Path:
+    """Where `prompts`, `workflows`, `sample` or `web/dist` is: in the installed package, or in the checkout."""
+    packed = _PACKAGE / "_assets"
+    return (packed if packed.is_dir() else _PACKAGE.parent.parent) / name
+
 
 def own_folder(home: Path, owner: str | None) -> Path:
-    """What holds their `workflows` and `agents`. `owner` is a multi-user server's user, or else None."""
+    """The folder with a person's `workflows` and `agents`. `owner` is None on a single-user server."""
     return home / "users" / owner if owner else home
 
 
@@ -13,5 +21,5 @@ def user_workspace(home: Path, owner: str) -> Path:
 
 
 def portable(path: Path, folder: Path) -> str:
-    """For storing. What lies in `folder` is named from there, so it moves with it. `folder / stored` reads either."""
+    """The path to store: relative if it lies in `folder`, so that it survives a move. Read it as `folder / stored`."""
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)

@@ -44,12 +44,12 @@ class FaithfulParser(MarkdownIt):
         self.core.ruler.push("titles", _show_titles)
 
     def validateLink(self, url: str) -> bool:
-        """What leads nowhere on the web is text, such as `calls[0](5)` or a link to a file."""
+        """Only web addresses make links. `calls[0](5)` and a link to a file stay text."""
         return bool(_WEB_ADDRESS.match(url))
 
 
 def is_wide(text: str) -> bool:
-    """Whether it has a Chinese, Japanese or Korean character."""
+    """Whether the text has a Chinese, Japanese or Korean character."""
     return any(unicodedata.east_asian_width(char) in "WF" for char in text)
 
 
@@ -93,7 +93,7 @@ def _letters(text: str) -> str:
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Past its own limit on nesting, the parser would drop the text."""
+    """Read deeply nested blocks as a paragraph. Past its own limit on nesting, the parser would drop the text."""
     return state.level >= _DEEPEST and rules_block.paragraph(state, start, end, silent)
 
 
@@ -115,7 +115,7 @@ def _keep_list_numbers(state: StateCore) -> None:
 
 
 def _show_titles(state: StateCore) -> None:
-    """Those of links, and the first line of a block of code where that is more than its language."""
+    """Keep what renderers drop as text: a link's title, and a fence's first line if it is more than a language."""
     for block in state.tokens:
         if block.type == "fence" and not _LANGUAGE.fullmatch(block.info.strip()):
             block.content = f"{block.info.strip()}\n{block.content}"

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import jinja2
 
-from handrail.base.assets import asset_folder
 from handrail.base.errors import UsageError
+from handrail.base.folders import asset_folder
 
 
 class Prompts:

@@ -153,7 +153,7 @@ class Requests:
         self.open: dict[str, Request] = {}
         self.all: dict[str, Request] = {}
         self.engine: set[str] = set()
-        """The ids of those that the engine asked."""
+        """The ids of the requests that the engine made."""
         self.ids: dict[str, str] = {}
         self.answers: dict[str, Answer] = {}
         self.grants = Grants()
@@ -161,11 +161,11 @@ class Requests:
 
     @property
     def own(self) -> list[Request]:
-        """The open ones that hold up the conversation's own agent."""
+        """The open requests that hold up the conversation's own agent."""
         return [request for request in self.open.values() if request.id not in self.engine]
 
     def successor(self, request_id: str) -> Request | None:
-        """The request that replaced it."""
+        """The request that replaced the one with this id."""
         return next((it for it in self.all.values() if request_id in it.replaces), None)
 
     def answer_to(self, key: str) -> Answer | None:

@@ -11,7 +11,7 @@ CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 LINE_END = re.compile(r"(\r\n|\r|\n)")
 PLACEHOLDER = re.compile(r"\[secret:([\w.-]{1,200})\]")
 _CUT = re.compile(r"(\n(?:> )?\[… [\d,]+ (?:characters|bytes) cut …\]\n(?:> )?)")
-"""A prompt may quote the text that was cut."""
+"""The mark that `clip` leaves, also where a prompt has quoted it with `> `."""
 _MOST_CUTS = 1000
 _SHORTEST_PART = 4
 _SHORTEST_LINE = 8
@@ -37,7 +37,7 @@ def with_line_ends_of(old: str, new: str, usual: str) -> str:
 
 
 def encodable(text: str) -> str:
-    """With `?` for each lone surrogate, as from a file name that is not UTF-8. Those can't be stored or sent."""
+    """The text with `?` for each lone surrogate, as a file name that is not UTF-8 gives. Those can't be stored."""
     return text.encode(errors="replace").decode()
 
 
@@ -50,7 +50,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """On the high side for English and code, and about right for Chinese."""
+    """A rough count of tokens: on the high side for English and code, and about right for Chinese."""
     return len(text.encode(errors="replace")) // 3 + 1
 
 
@@ -140,7 +140,7 @@ def _mask_at_cuts(text: str, secrets: list[tuple[str, str]]) -> str:
 
 
 def with_secrets(known: Mapping[str, str], more: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Both. A new value whose name is taken gets a number, as in `API_KEY.2`, so that neither stops being masked."""
+    """`known` plus `more`. A new value whose name is taken gets a number, as in `API_KEY.2`, so both stay masked."""
     secrets, values = dict(known), set(known.values())
     for name, value in more:
         if value and value not in values:
@@ -151,7 +151,7 @@ def with_secrets(known: Mapping[str, str], more: Iterable[tuple[str, str]]) -> d
 
 
 def given_secrets(secrets: Mapping[str, str]) -> dict[str, str]:
-    """Those that Handrail was given, as against found in a file. Only these are masked in a run's data."""
+    """The secrets that Handrail was given, and did not find in a file. Only these are masked in a run's data."""
     return {name: secret for name, secret in secrets.items() if not isinstance(secret, FoundSecret)}
 
 
@@ -176,7 +176,7 @@ def unmasked(value: Any, secrets: Mapping[str, str]) -> Any:
 
 
 def secret_lines(secrets: Mapping[str, str]) -> dict[str, str]:
-    """With a secret of its own for each line of one that has several, for text that is shown line by line."""
+    """The secrets with each multi-line one split into its lines, for masking text that is shown line by line."""
     found = {}
     for name, value in secrets.items():
         if "\n" not in value and "\r" not in value:

@@ -21,7 +21,7 @@ class Chat:
     threads: Threads
     prompts: Prompts
     on_draft: Callable[[str, str], None]
-    """Told a thread's name and the reply that is being written on it, until that is logged."""
+    """Called with a thread's name and the text of the reply that is streaming on it."""
     payer: Payer | None = None
     stand_in: Callable[[Tool[Any]], Tool[Any]] = lambda tool: tool
     """Gives the tool that takes a call. A shadow run puts its own in place of those that reach the world."""
@@ -52,10 +52,10 @@ class Agent:
     access: Access
     plugins: Sequence[Plugin] = ()
     person: Person | None = None
-    """Whom its calls may ask. Without one, a call that needs permission fails."""
+    """Whom the agent's calls may ask. Without one, a call that needs permission fails."""
     temperature: float | None = None
     whole_text: bool = False
-    """Its text is its work, so a reply that was cut off won't do."""
+    """Whether a reply that was cut off is a failure, because the agent's text is its result."""
 
     def access_now(self) -> Access:
         access = self.access

@@ -27,9 +27,8 @@ _log = logging.getLogger(__name__)
 
 class Calls:
     def __init__(self, chat: Chat, agent: Agent) -> None:
+        self._chat = chat
         self._journal = chat.journal
-        self._find_secrets = chat.find_secrets
-        self._stand_in = chat.stand_in
         self._agent = agent
         self._thread = chat.threads[agent.thread]
         offered = [*agent.tools, *(tool for plugin in agent.plugins for tool in plugin.tools())]
@@ -51,23 +50,23 @@ class Calls:
             raise ToolError("unknown_tool", f"There is no such tool. Use one of: {', '.join(self.tools)}.")
         again = self._thread.started == call.key
         if again and not tool.repeatable:
-            raise _cut_short()
+            raise _interrupted()
         for plugin in self._agent.plugins:
             plugin.before_tool(call)
         try:
             arguments = parse_arguments(tool, call.wire.arguments)
         except ValidationError as error:
             raise ToolError("bad_arguments", f"{explain(error)}. Correct the arguments and call it again.") from error
-        only_looks = tool.repeatable
-        await self._find_secrets(call.wire.arguments)
-        tool, context = self._stand_in(tool), self._context(call)
+        only_reads = tool.repeatable
+        await self._chat.find_secrets(call.wire.arguments)
+        tool, context = self._chat.stand_in(tool), self._context(call)
         await tool.permit(arguments, context)
         if not again:
             await self._journal.commit(CallStarted(thread=self._agent.thread, key=call.key))
         outcome = await tool.run(arguments, context)
         # A command may have made a .env file and printed it, and a search may have come upon a distant one.
-        if isinstance(outcome, ToolOutput) and not outcome.seen and (not only_looks or ".env" in outcome.text):
-            await self._find_secrets(outcome.text)
+        if isinstance(outcome, ToolOutput) and not outcome.seen and (not only_reads or ".env" in outcome.text):
+            await self._chat.find_secrets(outcome.text)
         return outcome
 
     def _context(self, call: Call) -> CallContext:
@@ -128,13 +127,13 @@ def abandon(thread: Thread, repeatable: Collection[str], name: str = MAIN) -> li
     facts: list[Fact] = []
     for call in thread.open_calls:
         unknown = call.key == thread.started and call.wire.name not in repeatable
-        outcome = failure(_cut_short() if unknown else not_run)
+        outcome = failure(_interrupted() if unknown else not_run)
         result = ToolResult(call_id=call.wire.id, text=outcome.text, error=outcome.error)
         facts.append(CallFinished(thread=name, key=call.key, result=result))
     return facts
 
 
-def _cut_short() -> ToolError:
+def _interrupted() -> ToolError:
     return ToolError(
         "interrupted",
         "Handrail was stopped during this call, so it may already have happened, wholly or in part. "

@@ -15,12 +15,12 @@ _SMALLEST_BATCH = 400
 
 
 def is_full(thread: Thread, model: Model) -> bool:
-    """The last quarter of the window is left for a brief and the reply."""
+    """Whether the thread needs compacting. The last quarter of the window is left for a brief and the reply."""
     return thread.tokens > model.context_tokens * 3 // 4
 
 
 async def compact(chat: Chat, agent: Agent, *, everything: bool = False) -> bool:
-    """Returns False if there is nothing to gain. If the summary fails, nothing is logged."""
+    """Replace the older messages by a summary. False if there is nothing to gain. A failed summary logs nothing."""
     thread = chat.threads[agent.thread]
     window = min(agent.model.context_tokens, thread.tokens)
     cut = len(thread.messages) if everything else _cut_point(thread.messages, window // 5)
@@ -53,7 +53,7 @@ def _cut_point(messages: Sequence[Message], keep_tokens: int) -> int:
 
 
 def _kept_size(message: Message) -> int:
-    """Reasoning that stays with a message can be far longer than the message itself."""
+    """A message's tokens after compaction. They include its reasoning, which can be far longer than its text."""
     kept = after_compaction(message)
     reasoning = kept.native if isinstance(kept, AssistantMessage) else None
     return size_of(kept) + (estimate_tokens(reasoning.model_dump_json()) if reasoning else 0)

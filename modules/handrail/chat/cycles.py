@@ -1,20 +1,23 @@
-"""Noticing that an agent makes the same calls over and over, and gets the same results."""
+"""Noticing that an agent repeats the same calls with the same results, and keeping a guided model from doing so."""
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, islice, takewhile
+from typing import Any
 
 from handrail.chat.thread import Call, Thread
-from handrail.llm.messages import ToolResult
+from handrail.llm.messages import ToolResult, ToolSpec
+from handrail.tools.tool import Tool
 
 MAX_TIMES = 6
 MAX_TIMES_WHILE_WAITING = 100
-"""For a cycle that pauses, as one that polls a build does."""
+"""The limit for a cycle that pauses, as one that polls a build does."""
 _TIMES_AFTER_WARNING = 3
 _LONGEST_CYCLE = 4
-"""In replies."""
+"""The most replies that one cycle can span."""
 
 _WAITING_TOOL = re.compile("(?:(?<![A-Za-z])(?:sleep|wait|watch|poll)|Sleep|Wait|Watch|Poll)(?![a-z])")
 _DURATION = re.compile(r"(?<![\d.])\d+(?:\.\d+ ?(?:m?s|sec|seconds)|ms)\b|duration_ms:? [\d.]+")
@@ -28,7 +31,7 @@ class Cycle:
     tools: tuple[str, ...]
     times: int
     waits: bool
-    has_just_come_round: bool
+    just_completed: bool
 
     @property
     def max_times(self) -> int:
@@ -36,7 +39,7 @@ class Cycle:
 
     @property
     def needs_warning(self) -> bool:
-        return self.has_just_come_round and self.times == self.max_times - _TIMES_AFTER_WARNING
+        return self.just_completed and self.times == self.max_times - _TIMES_AFTER_WARNING
 
     @property
     def must_stop(self) -> bool:
@@ -45,7 +48,7 @@ class Cycle:
 
 def current_cycle(thread: Thread) -> Cycle | None:
     """The replies that have been repeated for longest, up to the latest one and since the user last spoke."""
-    latest = takewhile(lambda done: _counts(*done, thread), reversed(thread.record))
+    latest = takewhile(lambda done: _can_be_in_cycle(*done, thread), reversed(thread.record))
     grouped = (list(calls) for _, calls in groupby(latest, key=lambda done: done[0].reply_seq))
     rounds = list(islice(grouped, _LONGEST_CYCLE * MAX_TIMES_WHILE_WAITING))
     length = size = 0
@@ -60,8 +63,8 @@ def current_cycle(thread: Thread) -> Cycle | None:
     return Cycle(tools, length // size, any(map(_waits, calls)), length % size == 0)
 
 
-def _counts(call: Call, result: ToolResult, thread: Thread) -> bool:
-    """A new brief is progress, a person's answer is news, and a gate's refusals have a limit of their own."""
+def _can_be_in_cycle(call: Call, result: ToolResult, thread: Thread) -> bool:
+    """False for a call that brought a new brief, a person's answer or a gate's refusal, which has its own limit."""
     is_exempt = result.mark or call.wire.name == "ask_user" or (result.error or "").startswith("refused_by_")
     return call.reply_seq > thread.asked_seq and not is_exempt
 
@@ -92,3 +95,30 @@ def _waits(call: Call) -> bool:
     arguments = _arguments(call)
     command = arguments.get("command") if isinstance(arguments, dict) else None
     return bool(_WAITING_TOOL.search(call.wire.name)) or (isinstance(command, str) and waits(command))
+
+
+def without_repeats(spec: ToolSpec, thread: Thread, tools: Mapping[str, Tool[Any]]) -> ToolSpec | None:
+    """The tool's spec without the choices whose results the model has just seen. None if no choice is left."""
+    seen = [arguments for name, arguments in _latest_reads(thread, tools) if name == spec.name]
+    properties = spec.parameters["properties"]
+    if not seen or len(properties) > 1:
+        return spec
+    for name, schema in properties.items():
+        if "enum" not in schema:
+            return spec
+        if left := [value for value in schema["enum"] if {name: value} not in seen]:
+            parameters = {**spec.parameters, "properties": {name: {**schema, "enum": left}}}
+            return spec.model_copy(update={"parameters": parameters})
+    return None
+
+
+def _latest_reads(thread: Thread, tools: Mapping[str, Tool[Any]]) -> list[tuple[str, object]]:
+    """The read-only calls since the last message, or since the last call that failed or could change something."""
+    reads: list[tuple[str, object]] = []
+    in_view = [message for message in thread.messages if message.role != "assistant"]
+    for (call, result), message in zip(reversed(thread.record), reversed(in_view), strict=False):
+        tool = tools.get(call.wire.name)
+        if message is not result or result.error or result.mark or not (tool and tool.repeatable):
+            break
+        reads.append((call.wire.name, _arguments(call)))
+    return reads

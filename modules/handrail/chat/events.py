@@ -1,4 +1,4 @@
-"""What happens on a thread."""
+"""The events of a thread, and those of a conversation that another agent hosts."""
 
 from handrail.base.events import MAIN, Fact
 from handrail.base.values import Value
@@ -82,3 +82,19 @@ class Compacted(ThreadFact):
     opening: str
     """The message that carries the summary."""
     kept: int
+
+
+class HostJoined(Fact):
+    """Another agent now hosts the conversation. From here on Handrail's own agent never speaks in it."""
+
+    TYPE = "host_joined"
+    host: str
+    tools: tuple[str, ...] | None = None
+    """The names of the host's tools, if it gave them."""
+
+
+class HostTold(Fact):
+    """The host has been given its share of the main thread's first `messages` messages."""
+
+    TYPE = "host_told"
+    messages: int

@@ -9,9 +9,8 @@ from handrail.chat import text_calls
 from handrail.chat.agent import Agent, Chat
 from handrail.chat.calls import Calls
 from handrail.chat.compaction import compact, is_full
-from handrail.chat.cycles import current_cycle
+from handrail.chat.cycles import current_cycle, without_repeats
 from handrail.chat.events import MessageAdded, PromptFixed, Replied
-from handrail.chat.guided_repeats import without_repeats
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Guide, ModelRequest
 
@@ -49,14 +48,14 @@ class Loop:
                 await self._calls.settle(thread.open_calls[0])
             if take_messages:
                 await take_messages()
-            if thread.at_rest and not await self._is_sent_back():
+            if thread.at_rest and not await self._must_continue():
                 return
             for plugin in plugins:
                 if not await plugin.before_model(thread):
                     return
             if thread.replies >= MAX_REPLIES:
                 raise TurnLimitError
-            await self._mind_cycle()
+            await self._check_for_cycle()
             if is_full(thread, self._agent.model):
                 await compact(self._chat, self._agent)
             try:
@@ -66,7 +65,7 @@ class Loop:
                     raise
                 await self._reply()
 
-    async def _mind_cycle(self) -> None:
+    async def _check_for_cycle(self) -> None:
         thread = self._thread
         if (cycle := current_cycle(thread)) is None:
             return
@@ -77,7 +76,7 @@ class Loop:
             await self._chat.journal.commit(self._message(text, mark))
 
     async def _correct_text_call(self) -> None:
-        """The corrections are counted from the last real call, or the user's last word."""
+        """Ask for a real tool call. Corrections are counted from the last real call or the user's last message."""
         thread = self._thread
         since = max(thread.asked_seq, thread.record[-1][0].reply_seq if thread.record else 0)
         marks = [f"text-call:{since}:{number}" for number in range(text_calls.MAX_CORRECTIONS)]
@@ -89,7 +88,7 @@ class Loop:
     def _message(self, text: str, mark: str) -> Fact:
         return MessageAdded(thread=self._agent.thread, message=UserMessage(text=text, origin="handrail", mark=mark))
 
-    async def _is_sent_back(self) -> bool:
+    async def _must_continue(self) -> bool:
         if text_calls.has_text_call(self._thread.messages[-1].text, self._calls.tools):
             await self._correct_text_call()
             return True
@@ -113,7 +112,7 @@ class Loop:
         )
 
     async def _fix_prompt(self) -> bool:
-        """False if it comes out as it was. A prompt that was written for a larger window may now be shorter."""
+        """Log the system prompt and the tools. False if they are unchanged; a smaller window can shorten them."""
         agent = self._agent
         sections = [agent.instructions, *[await plugin.instructions() for plugin in agent.plugins]]
         specs = tuple(tool.spec() for tool in self._calls.tools.values())

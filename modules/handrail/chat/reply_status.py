@@ -12,7 +12,7 @@ Cause = Literal["failed", "empty", "cut_off", "unread"]
 
 class Unanswered(Value):
     seq: int
-    """Of the event that ended the turn."""
+    """The number of the event that ended the turn."""
     cause: Cause
 
 
@@ -23,23 +23,23 @@ class ReplyStatus:
         self.ended_seq = 0
         """Where the last turn ended."""
         self.unanswered: Unanswered | None = None
-        self._flaw: Cause | None = None
+        self._reply_problem: Cause | None = None
         self._in_turn = False
 
     def apply(self, event: Event) -> None:
         match event.fact:
             case TurnStarted():
-                self._in_turn, self._flaw, self.unanswered = True, None, None
+                self._in_turn, self._reply_problem, self.unanswered = True, None, None
             case MessageAdded(message=message, thread=thread) if thread == MAIN and message.origin == "user":
                 # Outside a turn, a message is for the planner.
                 self.unread += [event.seq] * self._in_turn
                 self.unanswered = None
             case Replied(message=reply, thread=thread, cut_off=cut_off) if thread == MAIN:
                 self.unread = []
-                self._flaw = "cut_off" if cut_off else None if reply.text.strip() or reply.calls else "empty"
+                self._reply_problem = "cut_off" if cut_off else None if reply.text.strip() or reply.calls else "empty"
             case TurnEnded(reason=reason):
                 self._in_turn, self.ended_seq = False, event.seq
-                cause = "failed" if reason == "error" else "unread" if self.unread else self._flaw
+                cause = "failed" if reason == "error" else "unread" if self.unread else self._reply_problem
                 self.unanswered = Unanswered(seq=event.seq, cause=cause) if cause else None
 
     def to_retry(self, seq: int | None) -> Unanswered:

@@ -27,16 +27,16 @@ async def get_answer(chat: Chat, agent: Agent, task: str, tool: Tool[A], max_rou
     thread = chat.threads[agent.thread]
     if thread.request is None:
         await chat.journal.commit(MessageAdded(thread=agent.thread, message=UserMessage(text=task)))
-    insisting = _Insisting(chat, agent.thread, tool, max_rounds)
+    required = _RequireAnswer(chat, agent.thread, tool, max_rounds)
     try:
-        await Loop(chat, replace(agent, plugins=[insisting, *agent.plugins])).run()
+        await Loop(chat, replace(agent, plugins=[required, *agent.plugins])).run()
     except TurnLimitError as error:
         raise ModelError(str(error)) from error
-    call = insisting.answer()
+    call = required.answer()
     return parse_arguments(tool, call.wire.arguments) if call else None
 
 
-class _Insisting(Plugin):
+class _RequireAnswer(Plugin):
     def __init__(self, chat: Chat, name: str, tool: Tool[Any], max_rounds: int) -> None:
         self._prompts = chat.prompts
         self._name = name

@@ -38,7 +38,7 @@ _INTRODUCES_EXAMPLE = re.compile(
 
 
 def has_text_call(text: str, tools: Collection[str]) -> bool:
-    """Markup in code or in a block quote is only being shown, unless a fenced call to a real tool ends the reply."""
+    """Whether the text holds a tool call. Markup in code or a quote counts only if a fenced call ends the reply."""
     if not tools:
         return False
     names = "|".join(map(re.escape, tools))
@@ -57,7 +57,7 @@ def has_text_call(text: str, tools: Collection[str]) -> bool:
 
 
 def _ends_in_python_calls(text: str, names: str) -> bool:
-    """A model stops once it has made its calls. Lines like them with prose after them are a list of tools."""
+    """Whether the last lines are like `read_file(path="a")`. With prose after them, they only list tools."""
     lines = filter(None, map(str.rstrip, reversed(text.splitlines())))
     calls = list(takewhile(re.compile(rf"\[?(?:{names})\(.*\)\]?").fullmatch, lines))
     return bool(calls) and all(map(_WITH_VALUES.match, calls))

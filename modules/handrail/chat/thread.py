@@ -53,11 +53,11 @@ class Thread:
         self.request_seq = 0
         self.in_turn = False
         self.replies = 0
-        """In this turn."""
+        """How many replies the model has given in this turn."""
         self.asked_seq = 0
         """Where the turn began, or the user last spoke."""
         self.replied_seq = 0
-        self._held: list[UserMessage] = []
+        self._deferred: list[UserMessage] = []
         self._estimate = 0
         self._counted = 0
 
@@ -85,7 +85,7 @@ class Thread:
                     self.request, self.request_seq, self.asked_seq = message, event.seq, event.seq
                     # Only the main thread has turns. On any other, each task is one.
                     self.replies = self.replies if event.fact.thread == MAIN else 0
-                self._held.append(message)
+                self._deferred.append(message)
             case Replied(message=reply, context_tokens=counted):
                 self._show(reply)
                 self._counted = counted or self._counted
@@ -105,8 +105,8 @@ class Thread:
             case Compacted() as compacted:
                 self._cut(compacted)
         # Providers want results straight after their calls, so what is said in between waits.
-        while self._held and not self.open_calls:
-            self._show(self._held.pop(0))
+        while self._deferred and not self.open_calls:
+            self._show(self._deferred.pop(0))
 
     def _show(self, message: Message) -> None:
         self.messages.append(message)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from handrail.base.errors import BusyError, NotFoundError
 from handrail.base.events import Event
-from handrail.chat.host_events import HostJoined
+from handrail.chat.events import HostJoined
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.host_agent import limits_of

@@ -9,8 +9,7 @@ from contextlib import suppress
 from handrail.base.events import Fact, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Suspended
 from handrail.base.text import mask
-from handrail.chat.events import MessageAdded, Replied
-from handrail.chat.host_events import HostTold
+from handrail.chat.events import HostTold, MessageAdded, Replied
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from handrail.run.halts import on_message
 from handrail.runtime.conversation import Conversation

@@ -17,13 +17,13 @@ from handrail.base.events import Usage
 from handrail.base.prompts import Prompts
 from handrail.base.requests import Request
 from handrail.base.settings import load_settings
-from handrail.chat.host_events import HostJoined
+from handrail.chat.events import HostJoined
 from handrail.hosts.connection import HostConnection
 from handrail.hosts.limits import refusal
 from handrail.hosts.rounds import STALE
 from handrail.hosts.steps import NOT_RUN, Steps, ToolReply, not_run
 from handrail.hosts.tools import Shape, host_specs, shaped
-from handrail.llm.host_model import HOST_MODEL
+from handrail.llm.model import HOST_MODEL
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Observe, Respond
 from handrail.runtime.handrail import Handrail

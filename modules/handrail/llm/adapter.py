@@ -1,5 +1,6 @@
 """What an adapter is: it builds a request's body and reads the events of the answer. It does no I/O."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +11,10 @@ from handrail.llm.history import Encoder, Exchange, Json, to_json
 from handrail.llm.messages import AssistantMessage, Native, ToolCall, ToolSpec
 from handrail.llm.model import ModelRequest
 
-Stop = Literal["done", "limit", "window", "refused"]
+StopReason = Literal["done", "limit", "window", "refused"]
 
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
-"""Claude caches a prompt only up to such a mark, in any protocol."""
+"""The cache breakpoint up to which Claude caches a prompt, in any protocol."""
 FILTERED = "the provider's content filter stopped the reply"
 
 
@@ -21,7 +22,7 @@ FILTERED = "the provider's content filter stopped the reply"
 class ReplyAttempt:
     limit: int
     """The most tokens that the reply may have."""
-    rambled: bool = False
+    after_runaway: bool = False
     """An earlier try was cut off or went round in circles."""
 
 
@@ -63,7 +64,7 @@ class ReplyReader(ABC):
         self.model = model
         self.text = ""
         self.tokens = Tokens()
-        self.stop: Stop | None = None
+        self.stop: StopReason | None = None
         self.refusal = ""
         """The reason that came with a refusal."""
         self.from_ollama = False
@@ -91,10 +92,14 @@ class Adapter(ABC):
     """The body's field for the conversation."""
     OUTPUT: ClassVar[tuple[int, int]] = (16_384, 64_000)
     """The limit on a reply at first, and the highest that a retry may ask for."""
-    SENDS_TOOLS: ClassVar[bool] = True
+    GUIDED: ClassVar[bool] = False
+    """Whether tools are described in the conversation, and not in the body's `tools`."""
+    WORKAROUNDS: ClassVar[dict[str, str]] = {}
+    """The ways to change a request for a server that refuses it, each with a pattern for that server's error."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, url: str = "") -> None:
+        self.name, self.url = name, url
+        self._workarounds: set[str] = set()
         self.model = name.partition(":")[2]
         self.effort: Effort | None = None
         self._encoder = Encoder(name, self.convert)
@@ -119,8 +124,8 @@ class Adapter(ABC):
     def body(self, request: ModelRequest, history: list[bytes], attempt: ReplyAttempt) -> bytes:
         fields = {"model": self.model, "stream": True, **self.envelope(request, attempt)}
         if request.temperature is not None:
-            # A guided model that has rambled needs the temperature of its own retry.
-            own = fields.get("temperature") if attempt.rambled else None
+            # A guided model that has run away needs the temperature of its own retry.
+            own = fields.get("temperature") if attempt.after_runaway else None
             fields["temperature"] = own or request.temperature
         head = b'%s%s,"%s":[' % (to_json(fields)[:-1], self._tools_field(request.tools), self.HISTORY.encode())
         # One join, because each copy of a long history costs more than all the rest.
@@ -130,11 +135,15 @@ class Adapter(ABC):
         return b",".join(parts)
 
     def adapt(self, complaint: str) -> bool:
-        """Whether later requests will avoid what the server complained of. True at most once for each complaint."""
+        """Apply the first workaround for a server's error to later requests. False if there is no new one."""
+        for name, pattern in self.WORKAROUNDS.items():
+            if name not in self._workarounds and re.search(pattern, complaint):
+                self._workarounds.add(name)
+                return True
         return False
 
     def _tools_field(self, tools: Sequence[ToolSpec]) -> bytes:
-        if not (tools and self.SENDS_TOOLS):
+        if self.GUIDED or not tools:
             return b""
         if tools is not self._tools[0]:
             self._tools = tools, b',"tools":' + to_json([self.tool(spec) for spec in tools])

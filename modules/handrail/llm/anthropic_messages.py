@@ -11,7 +11,7 @@ from handrail.llm.adapter import (
     ProviderFailure,
     ReplyAttempt,
     ReplyReader,
-    Stop,
+    StopReason,
     Tokens,
     tool_call,
 )
@@ -20,7 +20,7 @@ from handrail.llm.messages import AssistantMessage, ToolCall, ToolSpec
 from handrail.llm.model import ModelRequest
 
 _GOOD_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
-_STOPS: dict[str, Stop] = {"max_tokens": "limit", "model_context_window_exceeded": "window", "refusal": "refused"}
+_STOPS: dict[str, StopReason] = {"max_tokens": "limit", "model_context_window_exceeded": "window", "refusal": "refused"}
 _DELTA_FIELDS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
@@ -33,10 +33,13 @@ class AnthropicMessages(Adapter):
     SDK = "anthropic"
     PATH = "/v1/messages"
 
-    def __init__(self, name: str, *, marks_request: bool = True) -> None:
-        super().__init__(name)
-        # Gateways to Bedrock take cache marks only on blocks, and some compatible servers take none.
-        self._marks = ["request", "block"] if marks_request else ["block"]
+    # Gateways to Bedrock take cache marks only on blocks, and some compatible servers take none.
+    WORKAROUNDS = {"no_request_mark": "cache_control", "no_block_marks": "cache_control"}
+
+    def __init__(self, name: str, url: str = "") -> None:
+        super().__init__(name, url)
+        if name.startswith(("bedrock:", "vertex:")):
+            self._workarounds.add("no_request_mark")
 
     def convert(self, exchange: Exchange) -> list[Json]:
         blocks = [_block(item, part) for item, part in exchange.laid_out("text", "tool_use")]
@@ -50,7 +53,7 @@ class AnthropicMessages(Adapter):
 
     def history(self, request: ModelRequest) -> list[bytes]:
         history = super().history(request)
-        if self._marks != ["block"]:
+        if self._workarounds != {"no_request_mark"}:
             return history
         last = json.loads(history[-1])
         last["content"][-1] |= CACHE_MARK
@@ -58,9 +61,9 @@ class AnthropicMessages(Adapter):
 
     def envelope(self, request: ModelRequest, attempt: ReplyAttempt) -> Json:
         # The top-level mark follows the end of the history. The one on the system prompt outlives a compaction.
-        body: Json = {"max_tokens": attempt.limit} | (CACHE_MARK if "request" in self._marks else {})
+        body: Json = {"max_tokens": attempt.limit} | ({} if "no_request_mark" in self._workarounds else CACHE_MARK)
         if request.system.strip():
-            body["system"] = [_text(request.system) | (CACHE_MARK if self._marks else {})]
+            body["system"] = [_text(request.system) | ({} if "no_block_marks" in self._workarounds else CACHE_MARK)]
         if self.effort:
             body["output_config"] = {"effort": "low" if self.effort in ("none", "minimal") else self.effort}
         return body
@@ -71,15 +74,9 @@ class AnthropicMessages(Adapter):
     def reader(self, request: ModelRequest) -> ReplyReader:
         return _Reader(self.name, request.tools)
 
-    def adapt(self, complaint: str) -> bool:
-        if not (self._marks and "cache_control" in complaint):
-            return False
-        del self._marks[0]
-        return True
-
 
 def _key(name: str) -> str:
-    """One argument with a name such as `filter[id]` or `结论` would have the whole request refused."""
+    """An argument's name in a form that the API takes. It refuses a request with one such as `filter[id]` or `结论`."""
     if _GOOD_KEY.fullmatch(name):
         return name
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]

@@ -1,13 +1,12 @@
 """The SDK's client for an address: the vendor's own, or that of Azure, Foundry, Bedrock or Vertex."""
 
 import importlib
-import os
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from handrail.llm.adapter import Adapter, ProviderFailure
-from handrail.llm.endpoint import CLOUDS, ServerAccess
+from handrail.llm.endpoint import CLOUDS, ServerAccess, variable
 
 _CONNECT_SECONDS = 15
 _EXTRAS = {"bedrock": "boto3", "vertex": "google.auth"}
@@ -24,7 +23,7 @@ class Client:
 
 
 def open_client(adapter: Adapter, access: ServerAccess, timeout: float) -> Client:
-    """Slow, because it imports the SDK."""
+    """Make the SDK's client. This is slow, because it imports the SDK."""
     _require_extra(access)
     sdk = importlib.import_module(adapter.SDK)
     url, query = _split_address(access.url, adapter)
@@ -61,7 +60,7 @@ def _require_extra(access: ServerAccess) -> None:
 
 
 def _split_address(url: str, adapter: Adapter) -> tuple[str, dict[str, str]]:
-    """The SDKs would append their path to a query. Portals also show addresses that already end in that path."""
+    """The base address and its query. The SDKs would append their path to a query, or to the same path again."""
     parts = urlsplit(url)
     path = parts.path.rstrip("/").removesuffix(adapter.PATH)
     return parts._replace(path=path, query="", fragment="").geturl(), dict(parse_qsl(parts.query))
@@ -81,7 +80,7 @@ def _anthropic(sdk: Any, access: ServerAccess, options: dict[str, Any]) -> Clien
 def _openai(sdk: Any, adapter: Adapter, access: ServerAccess, options: dict[str, Any]) -> Client:
     url, version = options["base_url"], options["default_query"].get("api-version")
     if access.cloud == "azure":
-        version = version or os.environ.get("OPENAI_API_VERSION", "").strip()
+        version = version or variable("OPENAI_API_VERSION")
     if access.cloud == "azure" or version:
         url = _azure_base(url, adapter, versioned=bool(version))
     options = options | {"base_url": url}

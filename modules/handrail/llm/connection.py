@@ -3,29 +3,20 @@
 import asyncio
 import json
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from handrail.llm.adapter import Adapter, ProviderFailure, ReplyReader, StreamError
 from handrail.llm.clients import Client, open_client
-from handrail.llm.endpoint import ServerAccess
-from handrail.llm.errors import Explainer
-from handrail.llm.providers import SECRET_VARIABLES, variable
+from handrail.llm.endpoint import ModelEndpoint, ServerAccess, variable
+from handrail.llm.errors import ErrorExplainer
+from handrail.llm.local.server_process import LocalServer
+from handrail.llm.providers import SECRET_VARIABLES
 
 _QUESTION_SECONDS = 5
 
 
-class ModelServer(Protocol):
-    """What serves a model: an address that was given, or a server of our own."""
-
-    @property
-    def place(self) -> str: ...
-
-    @property
-    def key_advice(self) -> str: ...
-
-    async def access(self) -> ServerAccess: ...
-
-    async def aclose(self) -> None: ...
+ModelServer = ModelEndpoint | LocalServer
+"""What serves a model: an address that was given, or a server of our own."""
 
 
 class ModelConnection:
@@ -87,7 +78,7 @@ class ModelConnection:
             raise self._explainer(access).no_credentials(error) from None
 
     async def _read(self, access: ServerAccess, events: Any, reader: ReplyReader, on_event: Callable[[], None]) -> None:
-        """Some servers give a stream the wrong content type, so the type counts only if no event came."""
+        """Feed the events to the reader. Some servers mislabel a stream, so its type counts only if no event came."""
         response, silent = events.response, True
         kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
         if kind == "application/json":
@@ -96,16 +87,19 @@ class ModelConnection:
         if not (access.cloud == "bedrock" and kind in ("text/html", "application/json")):
             async for event in events:
                 silent = False
-                _feed(reader, event)
+                try:
+                    reader.feed(event)
+                except (LookupError, TypeError, AttributeError) as error:
+                    raise ProviderFailure("sent a reply in a shape that its protocol does not have") from error
                 on_event()
         if silent and kind == "text/html":
             raise self._explainer(access).web_page()
         if silent and kind == "application/json":
             raise self._explainer(access).no_stream(response.json())
 
-    def _explainer(self, access: ServerAccess) -> Explainer:
+    def _explainer(self, access: ServerAccess) -> ErrorExplainer:
         secrets = {name: variable(name) for name in SECRET_VARIABLES} | {"key": access.key}
-        return Explainer(self._adapter.name, self._server.place, self._server.key_advice, secrets)
+        return ErrorExplainer(self._adapter.name, self._server.place, self._server.key_advice, secrets)
 
     async def _open(self) -> tuple[ServerAccess, Client]:
         async with self._opening:
@@ -119,10 +113,3 @@ class ModelConnection:
         opened, self._opened = self._opened, None
         if opened is not None:
             await opened[1].api.close()
-
-
-def _feed(reader: ReplyReader, event: Any) -> None:
-    try:
-        reader.feed(event)
-    except (LookupError, TypeError, AttributeError) as error:
-        raise ProviderFailure("sent a reply in a shape that its protocol does not have") from error

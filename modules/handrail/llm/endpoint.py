@@ -1,5 +1,6 @@
-"""Where a model is, and what lets us in."""
+"""A model's address, and the key for it."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass, field
@@ -14,8 +15,8 @@ Cloud = Literal["azure", "foundry", "bedrock", "vertex"]
 
 
 @dataclass(frozen=True)
-class CloudWords:
-    """What errors say of a cloud."""
+class CloudAdvice:
+    """A cloud's name, and the advice that errors give about it."""
 
     name: str
     setup: str
@@ -23,13 +24,13 @@ class CloudWords:
     """What to check, where the cloud's own library finds the credentials."""
 
 
-CLOUDS: dict[Cloud, CloudWords] = {
-    "azure": CloudWords("Azure OpenAI", "set AZURE_OPENAI_ENDPOINT"),
-    "foundry": CloudWords("Microsoft Foundry", "set ANTHROPIC_FOUNDRY_RESOURCE or ANTHROPIC_FOUNDRY_BASE_URL"),
-    "bedrock": CloudWords(
+CLOUDS: dict[Cloud, CloudAdvice] = {
+    "azure": CloudAdvice("Azure OpenAI", "set AZURE_OPENAI_ENDPOINT"),
+    "foundry": CloudAdvice("Microsoft Foundry", "set ANTHROPIC_FOUNDRY_RESOURCE or ANTHROPIC_FOUNDRY_BASE_URL"),
+    "bedrock": CloudAdvice(
         "Amazon Bedrock", "check AWS_REGION and AWS_PROFILE", "check your AWS credentials, or AWS_BEARER_TOKEN_BEDROCK"
     ),
-    "vertex": CloudWords(
+    "vertex": CloudAdvice(
         "Vertex AI",
         "set CLOUD_ML_REGION",
         "check ANTHROPIC_VERTEX_PROJECT_ID, and GOOGLE_APPLICATION_CREDENTIALS or `gcloud auth application-default`",
@@ -87,6 +88,11 @@ class ModelEndpoint:
         return _origin(self.url) or (CLOUDS[self.cloud].name if self.cloud else self.url_variable)
 
     @property
+    def lane(self) -> str:
+        """Names the rate limit that its calls share. It is a hash: it is stored, and an address may hold a password."""
+        return hashlib.sha256(repr((self.url, self.key_variable)).encode()).hexdigest()
+
+    @property
     def key_advice(self) -> str:
         if self.saved_key is not None:
             return "check the key that you entered for it"
@@ -98,7 +104,7 @@ class ModelEndpoint:
         """There is nothing of ours to stop."""
 
     def _key(self) -> str:
-        return os.environ.get(self.key_variable, "").strip() if self.saved_key is None else self.saved_key
+        return variable(self.key_variable) if self.saved_key is None else self.saved_key
 
 
 def _origin(url: str) -> str | None:
@@ -109,3 +115,12 @@ def _origin(url: str) -> str | None:
     except ValueError:
         return None
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if valid else None
+
+
+def variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def is_openai(url: str) -> bool:
+    """Whether the address is OpenAI's own, in any of its regions."""
+    return f".{urlsplit(_origin(url) or '').hostname}".endswith(".api.openai.com")

@@ -4,7 +4,7 @@ import re
 import socket
 import ssl
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -30,7 +30,7 @@ _NAMED_WINDOW = re.compile(
 # OpenAI's 429 for one request that is larger than a whole minute's allowance. No wait would help.
 _OVER_THE_RATE = re.compile(r"request too large for", re.IGNORECASE)
 _SPENT = re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_error")
-_LASTING = re.compile(
+_PERMANENT = re.compile(
     r"(invalid_request|authentication|permission|not_found)_error|invalid_(prompt|encrypted_content)|_policy"
     r"|data_residency_mismatch|[vV]alidationException"
 )
@@ -49,8 +49,8 @@ class PromptTooLargeError(ContextOverflowError):
 
 
 @dataclass(frozen=True)
-class Explainer:
-    """Words the failures of one model at one address."""
+class ErrorExplainer:
+    """Turns the errors of one model at one address into failures that name the cause and the remedy."""
 
     model: str
     place: str
@@ -65,9 +65,7 @@ class Explainer:
             return self.web_page(status)
         if status == 401:
             # Providers quote part of a wrong key, so their words are left out.
-            return ProviderFailure(
-                f"at {self.place} did not accept the key (HTTP 401): {self.key_advice}", retryable=False
-            )
+            return self._permanent(f"did not accept the key (HTTP 401): {self.key_advice}")
         if status == 403:
             return self._denial(detail)
         if status == 413 or _OVER_THE_RATE.search(whole) or (status != 429 and _OVERFLOW.search(whole)):
@@ -80,29 +78,27 @@ class Explainer:
         if status == 404:
             return ProviderFailure(f"{answer}: check the model's name and address", retryable=False)
         headers = error.response.headers
-        retryable = {"true": True, "false": False}.get(headers.get("x-should-retry"), _passes(status))
+        retryable = {"true": True, "false": False}.get(headers.get("x-should-retry"), _is_retryable(status))
         wait = retry_after(headers) or _advised_wait(detail)
         return ProviderFailure(answer, retryable=retryable and not _SPENT.search(whole), status=status, wait=wait)
 
     def no_connection(self, error: BaseException) -> ProviderFailure:
-        for cause in _causes(error):
+        cause: BaseException | None = error
+        while cause is not None:
             if isinstance(cause, ssl.SSLCertVerificationError):
                 why = self.quote(getattr(cause, "verify_message", None) or str(cause))
-                return ProviderFailure(
-                    f"at {self.place} has a certificate that is not trusted ({why}): check the address, or set "
-                    "SSL_CERT_FILE to a file with the certificate of the authority that signed it",
-                    retryable=False,
+                return self._permanent(
+                    f"has a certificate that is not trusted ({why}): check the address, or set "
+                    "SSL_CERT_FILE to a file with the certificate of the authority that signed it"
                 )
             if isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None) in _NOT_TLS:
-                return ProviderFailure(
-                    f"at {self.place} does not speak TLS: try http:// in its address", retryable=False
-                )
+                return self._permanent("does not speak TLS: try http:// in its address")
             if isinstance(cause, socket.gaierror):
                 return ProviderFailure(f"at {self.place} could not be reached, since a host name was not found")
             if type(cause).__name__ == "ProxyError":
-                return ProviderFailure(
-                    f"at {self.place} could not be reached through the proxy ({self.quote(str(cause))})"
-                )
+                why = self.quote(str(cause))
+                return ProviderFailure(f"at {self.place} could not be reached through the proxy ({why})")
+            cause = cause.__cause__ or cause.__context__
         return ProviderFailure(f"at {self.place} could not be reached, or dropped the connection")
 
     def no_credentials(self, error: Exception) -> ProviderFailure:
@@ -110,20 +106,19 @@ class Explainer:
         return ProviderFailure(f"could not sign in to {self.place} ({why}): {self.key_advice}", retryable=False)
 
     def web_page(self, status: int = 200) -> ProviderFailure:
-        return ProviderFailure(
-            f"at {self.place} answered with a web page (HTTP {status}), not as a model's API: check the address and "
-            "its path, and whether a proxy or a sign-in page is in the way",
-            retryable=False,
+        return self._permanent(
+            f"answered with a web page (HTTP {status}), not as a model's API: check the address and its path, "
+            "and whether a proxy or a sign-in page is in the way"
         )
 
     def no_stream(self, body: Any) -> ProviderFailure:
-        """For an answer that is one JSON document, with the status 200."""
+        """The failure for an answer that is one JSON document, with the status 200."""
         if isinstance(body, dict) and body.get("error"):
-            why = self.quote(_message(body))
-            return ProviderFailure(f"at {self.place} answered with an error ({why})", retryable=False, status=400)
-        return ProviderFailure(
-            f"at {self.place} answered with JSON, not with a stream: check the address", retryable=False
-        )
+            return self._permanent(f"answered with an error ({self.quote(_message(body))})", status=400)
+        return self._permanent("answered with JSON, not with a stream: check the address")
+
+    def _permanent(self, what: str, status: int | None = None) -> ProviderFailure:
+        return ProviderFailure(f"at {self.place} {what}", retryable=False, status=status)
 
     def quote(self, text: str) -> str:
         # A short key is a placeholder, and masking it would mangle ordinary words.
@@ -135,20 +130,20 @@ class Explainer:
         about_key = not detail or (_ABOUT_CREDENTIALS.search(detail) and "model" not in detail.lower())
         advice = self.key_advice if about_key else "check that your account may use this model"
         quoted = f": {_QUOTED_KEY.sub('…', detail)}" if detail else ""
-        return ProviderFailure(f"at {self.place} denied access (HTTP 403{quoted}): {advice}", retryable=False)
+        return self._permanent(f"denied access (HTTP 403{quoted}): {advice}")
 
     def _in_stream(self, body: Any, detail: str) -> ProviderFailure:
         text = f"at {self.place} failed in mid-reply ({detail})"
         code = body.get("code") if isinstance(body, dict) else None
         # A gateway that has already answered 200 gives the real status as the code.
-        refused = isinstance(code, int) and 400 <= code < 500 and not _passes(code)
-        if refused or _LASTING.search(str(body)) or _SPENT.search(str(body)):
+        refused = isinstance(code, int) and 400 <= code < 500 and not _is_retryable(code)
+        if refused or _PERMANENT.search(str(body)) or _SPENT.search(str(body)):
             return ProviderFailure(text, retryable=False, status=400)
         return ProviderFailure(text, wait=_advised_wait(detail))
 
 
 def retry_after(headers: Mapping[str, str]) -> float:
-    """In seconds, or as a date. Some providers give it more exactly in a header of their own."""
+    """The seconds to wait. `Retry-After` holds seconds or a date, and some providers add `Retry-After-Ms`."""
     with suppress(ValueError):
         return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)
     with suppress(ValueError):
@@ -158,12 +153,12 @@ def retry_after(headers: Mapping[str, str]) -> float:
     return 0.0
 
 
-def _passes(status: int) -> bool:
+def _is_retryable(status: int) -> bool:
     return status in (408, 409, 429) or status >= 500
 
 
 def _advised_wait(detail: str) -> float:
-    """OpenAI also reports a rate limit within a stream, where there is no header to give the wait."""
+    """The wait that an error's text names. OpenAI reports a rate limit within a stream, with no header."""
     found = _TRY_AGAIN.search(detail)
     return float(found[1]) / (1000 if found[2].lower() == "ms" else 1) if found else 0.0
 
@@ -181,9 +176,3 @@ def _message(body: object) -> str:
 
 def _is_page(body: object) -> bool:
     return isinstance(body, str) and body.lstrip().startswith("<")
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__

@@ -28,7 +28,7 @@ _CONTROL_TOKEN = re.compile(r"<(\|\w+\||(?:start|end)_of_turn)>")
 
 class GuidedChat(OpenAIChat):
     OUTPUT = (512, 2048)
-    SENDS_TOOLS = False
+    GUIDED = True
 
     def __init__(self, name: str, prompts: Prompts) -> None:
         super().__init__(name)
@@ -44,8 +44,8 @@ class GuidedChat(OpenAIChat):
 
     def envelope(self, request: ModelRequest, attempt: ReplyAttempt) -> Json:
         body = super().envelope(request, attempt)
-        # A penalty also discourages copying from a file, so it is kept for a model that has already rambled.
-        body |= {"temperature": 0.7, "frequency_penalty": 0.4} if attempt.rambled else {"temperature": 0.2}
+        # A penalty also discourages copying from a file, so it is kept for a model that has already run away.
+        body |= {"temperature": 0.7, "frequency_penalty": 0.4} if attempt.after_runaway else {"temperature": 0.2}
         if guide := _guide(request):
             schema = {"name": "reply", "schema": reply_schema(guide)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -84,13 +84,13 @@ class GuidedChat(OpenAIChat):
 
 
 def _guide(request: ModelRequest) -> Guide | None:
-    """None for plain chat."""
+    """What the model may do in its reply. None for plain chat, with no tools."""
     guide = request.guide or Guide(request.tools, may_speak=True)
     return guide if guide.tools else None
 
 
 def _alternating(turns: list[tuple[str, str]]) -> list[Json]:
-    """Many chat templates refuse two messages in a row from one role."""
+    """Join neighbouring turns of one role, since many chat templates refuse two in a row."""
     messages: list[Json] = []
     for role, text in turns:
         if not text.strip():
@@ -115,7 +115,7 @@ def _signature(tool: ToolSpec) -> str:
 
 
 def _choices(schema: Any) -> str:
-    """A long list is left to the grammar, which enforces it at no cost in tokens."""
+    """An argument's allowed values, if few. A long list is left to the grammar, which costs no tokens."""
     listed = "|".join(map(str, schema.get("enum", ()))) if isinstance(schema, dict) else ""
     return f"={listed}" if 0 < len(listed) <= 60 else ""
 

@@ -70,7 +70,7 @@ def to_json(value: object) -> bytes:
 
 
 def own_id(wanted: str, taken: set[str]) -> str:
-    """`wanted` if it is valid and free, else a made-up id. Either way it is added to `taken`."""
+    """A unique id for a call: `wanted` if it is valid and free, else a made-up one. It is added to `taken`."""
     number = len(taken)
     while wanted in taken or not _GOOD_ID.fullmatch(wanted):
         number += 1
@@ -139,7 +139,7 @@ def _filled(text: str) -> str:
 
 
 @dataclass
-class _Encoded:
+class _EncodedHistory:
     """A history up to its last reply. What follows a reply can still grow, so that part is not kept."""
 
     messages: list[Message] = field(default_factory=list)
@@ -153,7 +153,7 @@ class Encoder:
     def __init__(self, model: str, convert: Callable[[Exchange], list[Json]]) -> None:
         self._model = model
         self._convert = convert
-        self._recent: deque[_Encoded] = deque(maxlen=16)
+        self._recent: deque[_EncodedHistory] = deque(maxlen=16)
 
     def encode(self, messages: Sequence[Message]) -> list[bytes]:
         known = self._take(list(messages))
@@ -165,13 +165,13 @@ class Encoder:
             self._recent.appendleft(known)
         return known.parts + self._parts(last, set(known.ids))
 
-    def _take(self, messages: list[Message]) -> _Encoded:
+    def _take(self, messages: list[Message]) -> _EncodedHistory:
         for index, known in enumerate(self._recent):
             count = len(known.messages)
             if count < len(messages) and messages[count].role == "assistant" and messages[:count] == known.messages:
                 del self._recent[index]
                 return known
-        return _Encoded()
+        return _EncodedHistory()
 
     def _parts(self, group: list[Message], taken: set[str]) -> list[bytes]:
         return [to_json(item) for item in self._convert(_exchange(group, self._model, taken))]

@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 class LearnedLimits:
     def __init__(self, adapter: Adapter) -> None:
         self.count = 0
-        """A try that began at a lower count has nothing to teach, and is worth repeating."""
+        """How many limits have been learnt. A try that began at a lower count is simply repeated."""
         self.longest_reply: int | None = None
         self._adapter = adapter
         self._temperatures: set[float] = set()
@@ -71,18 +71,18 @@ class LearnedLimits:
         return True
 
     def _learn_reasoning(self, complaint: str, request: ModelRequest) -> bool:
-        """Reasoning is sealed for one account and one history. After a change of key, every request would fail."""
+        """Drop reasoning that the server refuses. It is signed for one account, so a new key would fail for ever."""
         if not _FOREIGN_REASONING.search(complaint):
             return False
-        sent = {seal for message in request.messages if (seal := _seal_of(message)) is not None}
+        sent = {digest for message in request.messages if (digest := _reasoning_hash(message)) is not None}
         if sent:
             _log.warning("%s refuses its earlier reasoning, and goes on without it.", self._adapter.name)
             self._reasoning |= sent
         return bool(sent)
 
     def _without_reasoning(self, message: Message) -> Message:
-        return message.model_copy(update={"native": None}) if _seal_of(message) in self._reasoning else message
+        return message.model_copy(update={"native": None}) if _reasoning_hash(message) in self._reasoning else message
 
 
-def _seal_of(message: Message) -> int | None:
+def _reasoning_hash(message: Message) -> int | None:
     return hash(repr(message.native.items)) if message.role == "assistant" and message.native else None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from handrail.base.errors import ModelError
 from handrail.base.events import Usage
 from handrail.llm.messages import AssistantMessage, Message, ToolSpec
 
@@ -23,10 +24,10 @@ class Payer(Protocol):
     def name(self) -> str: ...
 
     async def check(self, model: "Model") -> None:
-        """Before each try. Raises `QuotaError` if it may not be made."""
+        """Called before each try. Raises `QuotaError` if it may not be made."""
 
     async def charge(self, cost: float) -> None:
-        """After each try that cost something, whether or not it gave a reply."""
+        """Called after each try that cost something, whether or not it gave a reply."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ DraftWatcher = Callable[[str], None]
 class Model(Protocol):
     @property
     def name(self) -> str:
-        """As `provider:name`."""
+        """The name, as `provider:name`."""
 
     @property
     def context_tokens(self) -> int:
@@ -88,4 +89,23 @@ class Model(Protocol):
     async def reply(self, request: ModelRequest, on_draft: DraftWatcher | None = None) -> Reply:
         """Raises `ContextOverflowError` at once, or `ModelError` after its retries. Safe to cancel."""
 
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        """Close its connections, and stop any server that Handrail started for it."""
+
+
+class HostModel:
+    """Stands for a host's model. Handrail never calls it, and only needs to know how much to write for it."""
+
+    name = "the host's model"
+    context_tokens = 100_000
+    guided = False
+    priced = False
+
+    async def reply(self, request: ModelRequest, on_draft: DraftWatcher | None = None) -> Reply:
+        raise ModelError("This conversation's agent runs in another program.")
+
+    async def aclose(self) -> None:
+        """There is nothing of ours to stop."""
+
+
+HOST_MODEL = HostModel()

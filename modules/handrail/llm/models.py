@@ -1,6 +1,5 @@
 """From a name such as `anthropic:claude-sonnet-5-5` to a model. Nothing is imported or loaded until it is asked."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +7,7 @@ from functools import cached_property
 from handrail.base.errors import UsageError
 from handrail.base.prompts import Prompts
 from handrail.base.settings import Settings
-from handrail.llm.endpoint import ModelEndpoint
+from handrail.llm.endpoint import ModelEndpoint, is_openai, variable
 from handrail.llm.guided import GuidedChat
 from handrail.llm.local import TRIAL_MODEL
 from handrail.llm.local.server_process import LocalServer
@@ -16,7 +15,7 @@ from handrail.llm.model import LoadProgress, Model
 from handrail.llm.openai_chat import OpenAIChat
 from handrail.llm.prices import PriceListing
 from handrail.llm.provider_model import ProviderModel
-from handrail.llm.providers import PROVIDERS, Provider, is_openai, variable
+from handrail.llm.providers import PROVIDERS, Provider
 from handrail.llm.saved_model import SavedModel, load_saved
 from handrail.llm.traffic import SharedPauses, Traffic
 from handrail.llm.window import ContextWindow
@@ -38,7 +37,7 @@ class Models:
 
     @cached_property
     def saved(self) -> SavedModel | None:
-        """It counts only while neither the settings nor a key's variable name a model."""
+        """The model chosen in the web client. It counts only if neither the settings nor a key's variable name one."""
         return load_saved(self._settings.home)
 
     @property
@@ -55,7 +54,7 @@ class Models:
         return _default("anthropic") if variable("ANTHROPIC_AUTH_TOKEN") and not self.saved else None
 
     def get(self, name: str | None = None, *, base_url: str | None = None, api_key_env: str | None = None) -> Model:
-        """With no name, the main model. The same name, address and key always give the same object."""
+        """The named model, or else the main one. The same name, address and key always give the same object."""
         provider, model = _split(name or self.configured or (self.saved.model if self.saved else _last_resort()))
         name = f"{provider}:{model}"
         if provider == "local" and (base_url or api_key_env):
@@ -97,23 +96,14 @@ class Models:
         listing = PriceListing(model, endpoint.url, provider.vendor)
         chosen = self._settings.context_tokens or (saved.context_tokens if saved and saved.model == name else None)
         window = ContextWindow(chosen, listing, provider.window)
-        # The name is stored, and an address may hold a password.
-        lane = self._traffic.lane(hashlib.sha256(repr((endpoint.url, endpoint.key_variable)).encode()).hexdigest())
-        return ProviderModel(
-            adapter, endpoint, listing, self._settings, self._traffic, lane, window=window, guided=guided
-        )
+        return ProviderModel(adapter, endpoint, window, self._settings, self._traffic)
 
     def _local(self, model: str) -> Model:
         name, guided = f"local:{model}", self._settings.guided is not False
         adapter = GuidedChat(name, Prompts(self._settings.home)) if guided else OpenAIChat(name)
-        # Reading a long prompt can take minutes, and progress events keep that from looking like a stall.
-        adapter.extras = {"return_progress": True}
-        listing, lane = PriceListing(model), self._traffic.lane(name)
-        window = ContextWindow(self._settings.context_tokens or _LOCAL_WINDOW, listing, _LOCAL_WINDOW)
+        window = ContextWindow(self._settings.context_tokens or _LOCAL_WINDOW, PriceListing(model), _LOCAL_WINDOW)
         server = LocalServer(model, window.limit, self._on_progress)
-        return ProviderModel(
-            adapter, server, listing, self._settings, self._traffic, lane, window=window, guided=guided
-        )
+        return ProviderModel(adapter, server, window, self._settings, self._traffic)
 
 
 def _default(provider: str) -> str:

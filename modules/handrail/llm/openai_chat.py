@@ -1,7 +1,6 @@
 """Chat Completions, as OpenAI and the many compatible servers speak it."""
 
 import json
-import re
 
 from handrail.llm.adapter import (
     CACHE_MARK,
@@ -10,15 +9,16 @@ from handrail.llm.adapter import (
     ProviderFailure,
     ReplyAttempt,
     ReplyReader,
-    Stop,
+    StopReason,
     Tokens,
     tool_call,
 )
+from handrail.llm.endpoint import is_openai
 from handrail.llm.history import Exchange, Json, to_json
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest
 
-_STOPS: dict[str, Stop] = {
+_STOPS: dict[str, StopReason] = {
     "length": "limit",
     "model_length": "window",
     "model_context_window_exceeded": "window",
@@ -26,8 +26,6 @@ _STOPS: dict[str, Stop] = {
     "sensitive": "refused",
 }
 _ABORTED = ("error", "abort", "insufficient_system_resource", "network_error")
-_OUT_OF_TURN = re.compile(r"role 'user' after role 'tool'|roles must alternate", re.IGNORECASE)
-_WANTS_REASONING = re.compile(r"reasoning_content.{0,40}(must be passed back|is missing)")
 _ASSISTANT = b'{"role":"assistant"'
 _BETWEEN_TURNS = to_json({"role": "assistant", "content": "Noted."})
 _DETAIL_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary"}
@@ -39,17 +37,22 @@ class OpenAIChat(Adapter):
     PATH = "/chat/completions"
     OUTPUT = (8192, 32_768)
 
-    def __init__(self, name: str, *, at_openai: bool = False) -> None:
-        super().__init__(name)
-        self._at_openai = at_openai
+    WORKAROUNDS = {
+        "newer_limit_field": "max_completion_tokens.*support|support.*max_completion_tokens",
+        "no_usage": "stream_options",
+        "alternate_roles": "(?i)role 'user' after role 'tool'|roles must alternate",
+        "no_cache_marks": "cache_control",
+        "fill_reasoning": "reasoning_content.{0,40}(must be passed back|is missing)",
+    }
+
+    def __init__(self, name: str, url: str = "") -> None:
+        super().__init__(name, url)
+        self._at_openai = is_openai(url)
         # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
-        self._limit_field = "max_completion_tokens" if self._at_openai else "max_tokens"
-        self._asks_for_usage = True
-        self._alternates = False
-        self._marks_cache = "claude" in self.model.lower() and not name.startswith("local:")
-        self._fills_reasoning = False
-        self.extras: Json = {}
-        """Fields that only a server of our own is known to accept."""
+        if self._at_openai:
+            self._workarounds.add("newer_limit_field")
+        if "claude" not in self.model.lower() or name.startswith("local:"):
+            self._workarounds.add("no_cache_marks")
 
     def convert(self, exchange: Exchange) -> list[Json]:
         return [
@@ -61,17 +64,21 @@ class OpenAIChat(Adapter):
     def history(self, request: ModelRequest) -> list[bytes]:
         system = [to_json({"role": "system", "content": request.system})] if request.system.strip() else []
         history = super().history(request)
-        if self._alternates:
+        if "alternate_roles" in self._workarounds:
             history = _alternating(history)
-        if self._fills_reasoning:
+        if "fill_reasoning" in self._workarounds:
             history = [_with_reasoning_field(message) for message in history]
-        return _with_cache_marks(system + history) if self._marks_cache else system + history
+        return system + history if "no_cache_marks" in self._workarounds else _with_cache_marks(system + history)
 
     def envelope(self, request: ModelRequest, attempt: ReplyAttempt) -> Json:
-        body: Json = {self._limit_field: attempt.limit, **self.extras}
+        limit_field = "max_completion_tokens" if "newer_limit_field" in self._workarounds else "max_tokens"
+        body: Json = {limit_field: attempt.limit}
+        if self.name.startswith("local:"):
+            # Reading a long prompt can take minutes, and progress events keep that from looking like a stall.
+            body["return_progress"] = True
         if self.effort:
             body["reasoning_effort"] = self.effort
-        if self._asks_for_usage:
+        if "no_usage" not in self._workarounds:
             body["stream_options"] = {"include_usage": True}
         if request.cache_key and self._at_openai:
             body["prompt_cache_key"] = request.cache_key[:64]
@@ -82,24 +89,6 @@ class OpenAIChat(Adapter):
 
     def reader(self, request: ModelRequest) -> ReplyReader:
         return ChatReader(self.name)
-
-    def adapt(self, complaint: str) -> bool:
-        if self._limit_field == "max_tokens" and "max_completion_tokens" in complaint and "support" in complaint:
-            self._limit_field = "max_completion_tokens"
-            return True
-        if self._asks_for_usage and "stream_options" in complaint:
-            self._asks_for_usage = False
-            return True
-        if not self._alternates and _OUT_OF_TURN.search(complaint):
-            self._alternates = True
-            return True
-        if self._marks_cache and "cache_control" in complaint:
-            self._marks_cache = False
-            return True
-        if not self._fills_reasoning and _WANTS_REASONING.search(complaint):
-            self._fills_reasoning = True
-            return True
-        return False
 
 
 def _with_cache_marks(messages: list[bytes]) -> list[bytes]:
@@ -119,14 +108,14 @@ def _with_cache_marks(messages: list[bytes]) -> list[bytes]:
 
 
 def _with_reasoning_field(message: bytes) -> bytes:
-    """DeepSeek wants the field even on a reply that another model wrote, and takes an empty one."""
+    """Add an empty `reasoning_content` to a reply. DeepSeek wants it even on one that another model wrote."""
     if not message.startswith(_ASSISTANT) or b'"reasoning_content":' in message:
         return message
     return message[:-1] + b',"reasoning_content":""}'
 
 
 def _alternating(history: list[bytes]) -> list[bytes]:
-    """Mistral and some chat templates let the user speak only after the assistant."""
+    """Put a filler reply between user turns. Mistral and some chat templates refuse two in a row."""
     turns: list[bytes] = []
     for message in history:
         if turns and message.startswith(b'{"role":"user"') and not turns[-1].startswith(_ASSISTANT):

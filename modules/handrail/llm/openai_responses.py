@@ -7,7 +7,7 @@ from handrail.llm.adapter import (
     ProviderFailure,
     ReplyAttempt,
     ReplyReader,
-    Stop,
+    StopReason,
     StreamError,
     Tokens,
     tool_call,
@@ -16,13 +16,7 @@ from handrail.llm.history import Exchange, Json, SentCall
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest
 
-_INCOMPLETE: dict[str, Stop] = {"max_output_tokens": "limit", "content_filter": "refused"}
-_OPTIONAL = {
-    "include": ("encrypted content is not supported", "reasoning.encrypted_content"),
-    "prompt_cache_key": ("prompt_cache_key",),
-    "cache_control": ("cache_control",),
-}
-"""Fields that a request can do without, and the words in which they are refused."""
+_INCOMPLETE: dict[str, StopReason] = {"max_output_tokens": "limit", "content_filter": "refused"}
 
 
 class OpenAIResponses(Adapter):
@@ -30,9 +24,12 @@ class OpenAIResponses(Adapter):
     PATH = "/responses"
     HISTORY = "input"
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._refused: set[str] = set()
+    WORKAROUNDS = {
+        "include": r"(?i)encrypted content is not supported|reasoning\.encrypted_content",
+        "prompt_cache_key": "(?i)prompt_cache_key",
+        "cache_control": "(?i)cache_control",
+    }
+    """Each leaves the field of that name out."""
 
     def convert(self, exchange: Exchange) -> list[Json]:
         return [
@@ -51,7 +48,7 @@ class OpenAIResponses(Adapter):
             body["reasoning"] = {"effort": self.effort}
         if "claude" in self.model.lower():
             body |= CACHE_MARK
-        return {name: value for name, value in body.items() if name not in self._refused}
+        return {name: value for name, value in body.items() if name not in self._workarounds}
 
     def tool(self, spec: ToolSpec) -> Json:
         # Strict mode, the default here, would make every optional argument required.
@@ -59,12 +56,6 @@ class OpenAIResponses(Adapter):
 
     def reader(self, request: ModelRequest) -> ReplyReader:
         return _Reader(self.name)
-
-    def adapt(self, complaint: str) -> bool:
-        named = {name for name, words in _OPTIONAL.items() if any(word in complaint.lower() for word in words)}
-        new = named - self._refused
-        self._refused |= new
-        return bool(new)
 
 
 def _item(item: Json, part: str | SentCall | None) -> Json:
@@ -142,7 +133,7 @@ def _text(message: Json) -> str:
 
 
 def _native(items: list[Json]) -> list[Json]:
-    """Reasoning is tied to the ids of the items after it. Without reasoning those ids would be refused."""
+    """The items to send again. Reasoning is tied to the ids of the items after it, and without it ids are refused."""
     reasoned = any(_is_reasoning(item) for item in items)
     if not reasoned and not any(item.get("phase") for item in items):
         return []
@@ -158,5 +149,5 @@ def _native(items: list[Json]) -> list[Json]:
 
 
 def _is_reasoning(item: Json) -> bool:
-    """Reasoning that carries its content: a bare id would refer to something that was not stored."""
+    """Whether the item is reasoning with its content. A bare id would refer to something that was not stored."""
     return item["type"] == "reasoning" and bool(item.get("encrypted_content") or item.get("content"))

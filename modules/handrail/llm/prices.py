@@ -37,16 +37,9 @@ class PriceListing:
             return False
 
     def usage(self, tokens: Tokens) -> Usage:
-        return Usage(
-            input_tokens=tokens.prompt,
-            output_tokens=tokens.output,
-            cached_tokens=tokens.cache_read,
-            cost=self._cost(tokens),
-        )
-
-    def _cost(self, tokens: Tokens) -> float | None:
+        usage = Usage(input_tokens=tokens.prompt, output_tokens=tokens.output, cached_tokens=tokens.cache_read)
         if self._entry is None:
-            return None
+            return usage
         import genai_prices
 
         provider, model = self._entry
@@ -57,7 +50,7 @@ class PriceListing:
             cache_read_tokens=tokens.cache_read,
             cache_write_tokens=tokens.cache_write,
         )
-        return float(model.calc_price(counts, provider).total_price)
+        return usage.model_copy(update={"cost": float(model.calc_price(counts, provider).total_price)})
 
     @cached_property
     def _entry(self) -> "tuple[Provider, ModelInfo] | None":

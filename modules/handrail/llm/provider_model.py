@@ -15,8 +15,7 @@ from handrail.llm.history import own_id
 from handrail.llm.learned_limits import LearnedLimits
 from handrail.llm.messages import AssistantMessage
 from handrail.llm.model import DraftWatcher, ModelRequest, Reply
-from handrail.llm.prices import PriceListing
-from handrail.llm.traffic import Lane, Traffic, backoff
+from handrail.llm.traffic import Traffic, backoff
 from handrail.llm.window import ContextWindow, PromptSizes
 
 _LONGEST_WAIT = 60.0
@@ -28,25 +27,16 @@ _OLLAMA_PORT = ":11434"
 
 class ProviderModel:
     def __init__(
-        self,
-        adapter: Adapter,
-        server: ModelServer,
-        listing: PriceListing,
-        settings: Settings,
-        traffic: Traffic,
-        lane: Lane,
-        *,
-        window: ContextWindow,
-        guided: bool,
+        self, adapter: Adapter, server: ModelServer, window: ContextWindow, settings: Settings, traffic: Traffic
     ) -> None:
         self.name = adapter.name
-        self.guided = guided
+        self.guided = adapter.GUIDED
+        self.window = window
         self._adapter = adapter
         self._limits = LearnedLimits(adapter)
-        self._listing = listing
+        self._listing = window.listing
         self._settings = settings
-        self._traffic, self._lane = traffic, lane
-        self.window = window
+        self._traffic, self._lane = traffic, traffic.lane(server.lane)
         self._sizes = PromptSizes()
         self._at_ollama = server.place.endswith(_OLLAMA_PORT)
         self._connection = ModelConnection(adapter, server, settings.model_timeout)
@@ -64,12 +54,12 @@ class ProviderModel:
         known, request = limits.count, limits.applied(request)
         history = self._adapter.history(request)
         attempt = ReplyAttempt(self._first_limit(request, history))
-        draft = _Draft(on_draft)
+        draft = _DraftText(on_draft)
         spent = Usage()
         failures = 0
         while True:
             reader = self._adapter.reader(request)
-            draft.follow(reader)
+            draft.update(reader)
             try:
                 await self._try(request, history, attempt, reader, draft)
                 message = reader.message()
@@ -86,7 +76,7 @@ class ProviderModel:
                     attempt = replace(attempt, limit=self._allowed(attempt.limit))
                     continue
                 failures += 1
-                attempt = ReplyAttempt(attempt.limit, attempt.rambled or isinstance(failure, Runaway))
+                attempt = ReplyAttempt(attempt.limit, attempt.after_runaway or isinstance(failure, Runaway))
                 await self._wait_or_give_up(failure, failures)
                 continue
             spent += self._listing.usage(reader.tokens)
@@ -95,13 +85,18 @@ class ProviderModel:
                 size = reader.tokens.prompt + reader.tokens.output
                 return Reply(_with_own_ids(message, request), spent, size, cut_off=reader.stop != "done")
             failures += 1
-            attempt = ReplyAttempt(self._higher_limit(attempt.limit, reader, failures), rambled=True)
+            attempt = ReplyAttempt(self._higher_limit(attempt.limit, reader, failures), after_runaway=True)
 
     async def aclose(self) -> None:
         await self._connection.aclose()
 
     async def _try(
-        self, request: ModelRequest, history: list[bytes], attempt: ReplyAttempt, reader: ReplyReader, draft: "_Draft"
+        self,
+        request: ModelRequest,
+        history: list[bytes],
+        attempt: ReplyAttempt,
+        reader: ReplyReader,
+        draft: "_DraftText",
     ) -> None:
         traffic, lane, payer = self._traffic, self._lane, request.payer
         events = 0
@@ -109,9 +104,9 @@ class ProviderModel:
         def on_event() -> None:
             nonlocal events
             if not events:
-                traffic.accepted(lane, begun)
+                traffic.accepted(lane, pauses_before)
             events += 1
-            draft.update()
+            draft.update(reader)
 
         async def charge() -> None:
             if payer and (cost := self._listing.usage(_billed(reader, body, events)).cost):
@@ -119,7 +114,7 @@ class ProviderModel:
 
         await traffic.enter(lane, payer.name if payer else request.cache_key)
         try:
-            begun = lane.pauses
+            pauses_before = lane.pauses
             # Not before the wait, in which the user's other calls may have spent what was left.
             if payer:
                 await payer.check(self)
@@ -128,7 +123,7 @@ class ProviderModel:
                 await self._connection.stream(body, reader, on_event)
             except BaseException as error:
                 if isinstance(error, ProviderFailure) and error.status == 429 and error.retryable:
-                    await traffic.refused(lane, begun, error)
+                    await traffic.refused(lane, pauses_before, error)
                 elif events or isinstance(error, asyncio.CancelledError):
                     with suppress(StoreError):
                         await charge()
@@ -161,7 +156,7 @@ class ProviderModel:
         self._sizes.remember(request, size)
 
     def _first_limit(self, request: ModelRequest, history: list[bytes]) -> int:
-        """Some servers refuse a request whose prompt and limit together exceed the window."""
+        """The reply's token limit for a first try. Some servers refuse one that does not fit beside the prompt."""
         wanted = self._settings.max_output_tokens or min(self._adapter.OUTPUT[0], self.context_tokens // 4)
         room = self.window.limit - self._bytes(request, history) // 3
         return self._allowed(min(wanted, max(room, _SHORTEST_REPLY)))
@@ -216,25 +211,21 @@ class ProviderModel:
             await asyncio.sleep(min(max(backoff(self._settings, failures), failure.wait), _LONGEST_WAIT))
 
 
-class _Draft:
-    """Tells a watcher of each change to the text, across tries."""
+class _DraftText:
+    """Tells a watcher of each change to the streaming text, across tries."""
 
     def __init__(self, watcher: DraftWatcher | None) -> None:
         self._watcher = watcher
         self._shown = ""
 
-    def follow(self, reader: ReplyReader) -> None:
-        self._reader = reader
-        self.update()
-
-    def update(self) -> None:
-        if self._watcher and self._reader.draft != self._shown:
-            self._shown = self._reader.draft
+    def update(self, reader: ReplyReader) -> None:
+        if self._watcher and reader.draft != self._shown:
+            self._shown = reader.draft
             self._watcher(well_formed(self._shown))
 
 
 def _billed(reader: ReplyReader, body: bytes, events: int) -> Tokens:
-    """A provider gives its counts at the end, if at all, but also bills a reply that was broken off."""
+    """The tokens to charge for. A reply that was broken off is billed too but has no counts, so they are estimated."""
     tokens = reader.tokens
     if reader.stop and tokens.prompt:
         return tokens
@@ -243,7 +234,7 @@ def _billed(reader: ReplyReader, body: bytes, events: int) -> Tokens:
 
 
 def _with_own_ids(message: AssistantMessage, request: ModelRequest) -> AssistantMessage:
-    """Some servers give no ids, or the same ones in every reply. The log tells calls apart by them."""
+    """Give each call a unique id. Some servers give none, or the same ones in every reply."""
     if not message.calls:
         return message
     taken = {call.id for earlier in request.messages if earlier.role == "assistant" for call in earlier.calls}

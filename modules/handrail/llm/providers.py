@@ -1,41 +1,33 @@
 """The providers that a model's name can start with, and the variables that each one reads."""
 
-import os
-from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from handrail.llm.adapter import Adapter
 from handrail.llm.anthropic_messages import AnthropicMessages
-from handrail.llm.endpoint import Cloud, ModelEndpoint
+from handrail.llm.endpoint import Cloud, ModelEndpoint, variable
 from handrail.llm.openai_chat import OpenAIChat
 from handrail.llm.openai_responses import OpenAIResponses
 
 _OPENAI = "https://api.openai.com/v1"
 
 
-def variable(name: str) -> str:
-    return os.environ.get(name, "").strip()
-
-
 @dataclass(frozen=True)
 class Provider:
-    adapter: Callable[[str, str], Adapter]
-    """Makes the adapter, from the model's full name and its address."""
+    adapter: type[Adapter]
     key_variables: tuple[str, ...]
     """The first that is set holds the key."""
     url_variable: str
     url: str
     """Empty for a cloud, where each account has an address of its own."""
     window: int
-    """For a model that genai-prices doesn't know."""
+    """The context window to assume for a model that genai-prices doesn't know."""
     vendor: str | None = None
     """Whose prices apply at an address that genai-prices doesn't know, such as a gateway's."""
     default: str | None = None
     cloud: Cloud | None = None
 
     def endpoint(self, base_url: str | None, api_key_env: str | None) -> ModelEndpoint:
-        """The arguments take the place of the provider's variables."""
+        """Where the provider's models are. The arguments, if given, take the place of its variables."""
         url = (base_url or variable(self.url_variable) or self.url).strip().rstrip("/")
         usual = next(filter(variable, self.key_variables), "".join(self.key_variables[:1]))
         own_address = url == self.url and not self.cloud
@@ -48,33 +40,9 @@ class Provider:
         )
 
 
-def is_openai(url: str) -> bool:
-    """Whether the address is OpenAI's own, in any of its regions."""
-    try:
-        return f".{urlsplit(url).hostname}".endswith(".api.openai.com")
-    except ValueError:
-        return False
-
-
-def _messages(name: str, _: str) -> Adapter:
-    return AnthropicMessages(name)
-
-
-def _messages_with_block_marks(name: str, _: str) -> Adapter:
-    return AnthropicMessages(name, marks_request=False)
-
-
-def _responses(name: str, _: str) -> Adapter:
-    return OpenAIResponses(name)
-
-
-def _chat(name: str, url: str) -> Adapter:
-    return OpenAIChat(name, at_openai=is_openai(url))
-
-
 PROVIDERS = {
     "anthropic": Provider(
-        _messages,
+        AnthropicMessages,
         ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         "ANTHROPIC_BASE_URL",
         "https://api.anthropic.com",
@@ -82,10 +50,12 @@ PROVIDERS = {
         "anthropic",
         "claude-sonnet-5-5",
     ),
-    "openai": Provider(_responses, ("OPENAI_API_KEY",), "OPENAI_BASE_URL", _OPENAI, 128_000, "openai", "gpt-6.2-sol"),
-    "openai-chat": Provider(_chat, ("OPENAI_API_KEY",), "OPENAI_BASE_URL", _OPENAI, 32_000),
+    "openai": Provider(
+        OpenAIResponses, ("OPENAI_API_KEY",), "OPENAI_BASE_URL", _OPENAI, 128_000, "openai", "gpt-6.2-sol"
+    ),
+    "openai-chat": Provider(OpenAIChat, ("OPENAI_API_KEY",), "OPENAI_BASE_URL", _OPENAI, 32_000),
     "azure": Provider(
-        _responses,
+        OpenAIResponses,
         ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
         "AZURE_OPENAI_ENDPOINT",
         "",
@@ -94,10 +64,16 @@ PROVIDERS = {
         cloud="azure",
     ),
     "foundry": Provider(
-        _messages, ("ANTHROPIC_FOUNDRY_API_KEY",), "ANTHROPIC_FOUNDRY_BASE_URL", "", 200_000, "azure", cloud="foundry"
+        AnthropicMessages,
+        ("ANTHROPIC_FOUNDRY_API_KEY",),
+        "ANTHROPIC_FOUNDRY_BASE_URL",
+        "",
+        200_000,
+        "azure",
+        cloud="foundry",
     ),
     "bedrock": Provider(
-        _messages_with_block_marks,
+        AnthropicMessages,
         ("AWS_BEARER_TOKEN_BEDROCK",),
         "ANTHROPIC_BEDROCK_BASE_URL",
         "",
@@ -105,15 +81,13 @@ PROVIDERS = {
         "aws",
         cloud="bedrock",
     ),
-    "vertex": Provider(
-        _messages_with_block_marks, (), "ANTHROPIC_VERTEX_BASE_URL", "", 200_000, "google", cloud="vertex"
-    ),
+    "vertex": Provider(AnthropicMessages, (), "ANTHROPIC_VERTEX_BASE_URL", "", 200_000, "google", cloud="vertex"),
 }
 
 _KEYS = [name for provider in PROVIDERS.values() for name in provider.key_variables]
 
 SECRET_VARIABLES = tuple(dict.fromkeys([*_KEYS, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]))
-"""Their values are masked wherever they turn up."""
+"""The variables whose values are masked wherever they turn up."""
 
 MODEL_VARIABLES = (
     *SECRET_VARIABLES,

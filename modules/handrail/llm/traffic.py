@@ -35,13 +35,13 @@ class Lane:
     """The calls to one provider."""
 
     provider: str
-    flying: int = 0
+    in_flight: int = 0
     room: float = math.inf
-    """None in a pause, then one, and one more for each call that the provider accepts."""
+    """How many calls may be in flight: none in a pause, then one, and one more for each that is accepted."""
     pauses: int = 0
-    """How many there have been. A call that began before the last says nothing of how the provider is now."""
-    strikes: int = 0
-    """Pauses since a call was accepted."""
+    """How many pauses there have been. A call that began before the last says nothing of the provider now."""
+    refusals: int = 0
+    """The 429s that started a pause since a call was last accepted."""
     timer: asyncio.TimerHandle | None = None
 
 
@@ -67,7 +67,7 @@ class Traffic:
             await self._shared.follow(lambda provider, seconds: self._pause(self.lane(provider), seconds))
             self._follows = True
         while True:
-            if self._free > 0 and lane.flying < lane.room:
+            if self._free > 0 and lane.in_flight < lane.room:
                 self._take(lane)
                 return
             turn = asyncio.get_running_loop().create_future()
@@ -84,33 +84,33 @@ class Traffic:
 
     def leave(self, lane: Lane) -> None:
         self._free += 1
-        lane.flying -= 1
+        lane.in_flight -= 1
         self._admit()
 
-    def accepted(self, lane: Lane, begun: int) -> None:
-        """`begun` is the lane's count of pauses when the call was made."""
-        if begun == lane.pauses and lane.room:
-            lane.strikes = 0
+    def accepted(self, lane: Lane, pauses_before: int) -> None:
+        """Note that the provider took a call. `pauses_before` is the lane's count of pauses when it was made."""
+        if pauses_before == lane.pauses and lane.room:
+            lane.refusals = 0
             lane.room += 1
             self._admit()
 
-    async def refused(self, lane: Lane, begun: int, failure: ProviderFailure) -> None:
-        """After a 429, and before the call's place is left."""
+    async def refused(self, lane: Lane, pauses_before: int, failure: ProviderFailure) -> None:
+        """Pause the lane after a 429. Call it before `leave`."""
         seconds = min(failure.wait, _LONGEST_PAUSE)
-        if begun == lane.pauses:
-            lane.strikes += 1
-            seconds = max(seconds, backoff(self._settings, lane.strikes))
+        if pauses_before == lane.pauses:
+            lane.refusals += 1
+            seconds = max(seconds, backoff(self._settings, lane.refusals))
         elif not seconds:
             return
         self._pause(lane, seconds)
-        if lane.strikes > self._settings.model_retries:
+        if lane.refusals > self._settings.model_retries:
             self._give_up(lane, failure)
         if self._shared:
             await self._shared.announce(lane.provider, seconds)
 
     def _take(self, lane: Lane) -> None:
         self._free -= 1
-        lane.flying += 1
+        lane.in_flight += 1
 
     def _admit(self) -> None:
         while self._free > 0 and self._waiting and self._admit_one():
@@ -119,7 +119,7 @@ class Traffic:
     def _admit_one(self) -> bool:
         for party, queue in self._waiting.items():
             for index, (lane, turn) in enumerate(queue):
-                if turn.done() or lane.flying < lane.room:
+                if turn.done() or lane.in_flight < lane.room:
                     del queue[index]
                     if not (queue and turn.done()):
                         del self._waiting[party]
@@ -147,8 +147,8 @@ class Traffic:
         self._admit()
 
     def _give_up(self, lane: Lane, failure: ProviderFailure) -> None:
-        """If each waiting call used up retries of its own, one at a time, the last would wait for hours."""
-        lane.strikes = 0
+        """Fail the lane's waiting calls. If each used up its own retries in turn, the last would wait for hours."""
+        lane.refusals = 0
         for queue in self._waiting.values():
             for its_lane, turn in queue:
                 if its_lane is lane and not turn.done():

@@ -14,7 +14,7 @@ from handrail.llm.messages import Message
 from handrail.llm.model import ModelRequest
 from handrail.llm.prices import PriceListing
 
-Source = Literal["server", "usage", "setting", "listed", "assumed"]
+WindowSource = Literal["server", "usage", "setting", "listed", "assumed"]
 
 WORKING_TOKENS = 200_000
 """The most of a window that is used unless a setting asks for more.
@@ -36,13 +36,13 @@ class ContextWindow:
         """What the server gave, when it was asked or in an error."""
         self.inferred: int | None = None
         """The most that the server has counted, once it has been seen to drop messages."""
-        self._listing = listing
+        self.listing = listing
         self._assumed = assumed
 
     @property
     def limit(self) -> int:
         """What the server enforces, as far as that is known."""
-        return self.reported or self.inferred or self._listing.window or self.chosen or self._assumed
+        return self.reported or self.inferred or self.listing.window or self.chosen or self._assumed
 
     @property
     def working(self) -> int:
@@ -50,15 +50,15 @@ class ContextWindow:
         return min(self.chosen, self.reported or self.chosen) if self.chosen else min(self.limit, WORKING_TOKENS)
 
     @property
-    def source(self) -> Source:
+    def source(self) -> WindowSource:
         if self.reported or self.inferred:
             return "server" if self.reported else "usage"
-        return "listed" if self._listing.window else "setting" if self.chosen else "assumed"
+        return "listed" if self.listing.window else "setting" if self.chosen else "assumed"
 
     @property
     def guessed(self) -> bool:
         """Nothing is known of the model, and its address is no known vendor's."""
-        return self.source in ("assumed", "usage") and not self._listing.at_known_vendor
+        return self.source in ("assumed", "usage") and not self.listing.at_known_vendor
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class PromptSize:
     """One request's size in tokens."""
 
     counted: int
-    """By the server."""
+    """The server's own count."""
     likely: int
     at_least: int
 

@@ -17,7 +17,7 @@ from handrail.base.requests import Flag, Request
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.base.text import scrub
 from handrail.chat.agent import Chat
-from handrail.chat.host_events import HostJoined
+from handrail.chat.events import HostJoined
 from handrail.chat.person import Person
 from handrail.llm.model import LoadProgress
 from handrail.llm.models import Models

@@ -11,10 +11,9 @@ from typing import Any, NotRequired, TypedDict
 from handrail.base.errors import UsageError
 from handrail.chat.agent import Agent, Chat
 from handrail.chat.calls import Calls
-from handrail.chat.host_events import HostJoined
-from handrail.llm.host_model import HOST_MODEL
+from handrail.chat.events import HostJoined
 from handrail.llm.messages import ToolResult, UserMessage
-from handrail.llm.model import Model
+from handrail.llm.model import HOST_MODEL, Model
 from handrail.llm.models import Models
 from handrail.run.halts import holds_chat, no_tools_text
 from handrail.runtime.state import State

@@ -4,8 +4,7 @@ import logging
 from pathlib import Path
 
 from handrail.base.events import MAIN, Event, SecretKept, TurnEnded
-from handrail.chat.events import MessageAdded, Replied
-from handrail.chat.host_events import HostTold
+from handrail.chat.events import HostTold, MessageAdded, Replied
 from handrail.chat.thread import Thread, Threads
 from handrail.run.events import Addressed, RunEnded
 from handrail.runtime.summary import Summary

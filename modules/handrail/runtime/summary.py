@@ -10,8 +10,7 @@ from handrail.authoring.planning.fold import Plans
 from handrail.base.events import MAIN, Claimed, Event, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Requests
 from handrail.base.text import one_line
-from handrail.chat.events import CallFinished, MessageAdded, Replied
-from handrail.chat.host_events import HostJoined
+from handrail.chat.events import CallFinished, HostJoined, MessageAdded, Replied
 from handrail.chat.reply_status import ReplyStatus
 from handrail.run.events import RunStarted
 from handrail.run.fold import WITHIN_RUN, Runs

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from handrail.base.events import Claimed, Event, ModelUsed
 from handrail.base.requests import FLAGS, Answered, Requested, Withdrawn
 from handrail.base.values import Value
-from handrail.chat.events import CallStarted, PromptFixed
-from handrail.chat.host_events import HostJoined
+from handrail.chat.events import CallStarted, HostJoined, PromptFixed
 from handrail.run import events as e
 from handrail.run.fold import Runs
 from handrail.run.state import Run, RunState, Visit

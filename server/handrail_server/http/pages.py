@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from handrail.base.assets import asset_folder
 from handrail.base.errors import HandrailError
+from handrail.base.folders import asset_folder
 from handrail_server.http.guards import Sites
 from handrail_server.http.responses import DATA, GUARDED, failure, refusal
 

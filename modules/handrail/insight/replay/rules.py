@@ -12,8 +12,7 @@ from handrail.base.errors import HandrailError
 from handrail.base.events import Event, Fact, ModelUsed
 from handrail.base.requests import Requests
 from handrail.base.values import Value
-from handrail.chat.events import CallFinished, Replied
-from handrail.chat.host_events import HostJoined
+from handrail.chat.events import CallFinished, HostJoined, Replied
 from handrail.insight.replay.inputs import recorded_inputs
 from handrail.run import events as e
 from handrail.run import inputs as i

@@ -97,7 +97,7 @@ class GgufConversion:
 
 
 def _read_tensors(path: Path) -> dict[str, NDArray[np.uint16]]:
-    """Mapped, not loaded. The safetensors library can't hand bfloat16 to NumPy."""
+    """Map the file's tensors into memory. The safetensors library can't hand bfloat16 to NumPy."""
     data = np.asarray(np.memmap(path, mode="r"))
     start = 8 + int.from_bytes(data[:8].tobytes(), "little")
     header = json.loads(data[8:start].tobytes())

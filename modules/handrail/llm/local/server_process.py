@@ -20,7 +20,7 @@ from handrail.base.text import one_line
 from handrail.llm.endpoint import ServerAccess
 from handrail.llm.model import LoadProgress
 
-_EXTRA = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
+_PACKAGES = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 _GRACE_SECONDS = 2
 
 
@@ -29,6 +29,7 @@ class LocalServer:
     key_advice = "start Handrail again"
 
     def __init__(self, model: str, window: int, on_progress: Callable[[LoadProgress], None]) -> None:
+        self.lane = f"local:{model}"
         self._model = model
         self._window = window
         self._on_progress = on_progress
@@ -59,7 +60,7 @@ class LocalServer:
             await process.wait()
 
     async def _start(self) -> ServerAccess:
-        if not all(map(importlib.util.find_spec, _EXTRA)):
+        if not all(map(importlib.util.find_spec, _PACKAGES)):
             raise ModelError(
                 f"local:{self._model} needs Handrail's `local` extra: install that (`pip install '.[local]'` in "
                 "Handrail's source folder), or set ANTHROPIC_API_KEY or OPENAI_API_KEY to use a hosted model."

@@ -54,7 +54,7 @@ class Weights:
             ) from error
 
     def drop_unfinished(self) -> None:
-        """Whole downloads stay for the next try. The hub's client does not resume the others."""
+        """Delete half-downloaded files, which the hub's client does not resume. Whole ones stay for the next try."""
         if partial := self._partial:
             for path in [*partial.rglob("*.incomplete"), *partial.glob("*.converting")]:
                 path.unlink(missing_ok=True)

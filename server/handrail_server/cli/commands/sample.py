@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from handrail.base.assets import asset_folder
 from handrail.base.errors import UsageError
+from handrail.base.folders import asset_folder
 from handrail_server.cli.terminal.console import out, plain
 
 SENTENCE = (
