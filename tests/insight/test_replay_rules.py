@@ -82,7 +82,7 @@ def test_an_honest_log_agrees_in_every_run_event(events):
     [
         (limits, "MAX_REMINDERS", 0, ("write", "reminded", "run_ended", None)),
         (gate, "is_gated", lambda *_: False, ("write", "check_ran", None, NO_CHECK_IS_DUE)),
-        (advance, "case_taken", lambda *_: None, ("choose", "stage_finished", "stage_finished", None)),
+        (advance, "holds", lambda *_, **__: False, ("choose", "stage_finished", "stage_finished", None)),
         (moves, "_FIRST_RETRY_SECONDS", 5, ("count", "stage_errored", "stage_errored", None)),
         (state.Run, "max_rounds", lambda *_: 2, ("write", "model_used", "run_ended", None)),
     ],

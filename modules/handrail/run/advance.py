@@ -1,12 +1,17 @@
-"""The moves that need nothing but the state and its clock: `switch`, `set`, `wait`, `end`, containers and deadlines."""
+"""The moves that need nothing but the state and its clock: the steps of each `RuleStage`, and deadlines."""
 
-from handrail.run import containers, limits
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from handrail.run import events as e
+from handrail.run import limits
 from handrail.run.data import holds, values_of
 from handrail.run.moves import Moves
-from handrail.run.state import CONTAINERS, ROOT, Run, Visit
-from handrail.workflow import kinds as k
+from handrail.run.state import ROOT, Run, Visit, is_within
 from handrail.workflow.expressions import ExpressionError
+from handrail.workflow.fields import FieldSpec
+from handrail.workflow.kinds import ContainerStage, EngineStage, RuleStage
+from handrail.workflow.kinds.steps import Call, Done, End, Fail, Move, Open
 
 _FACTS_PER_COMMIT = 300
 """Such moves have no effect outside the log, so many may share a commit. A stop is heard between commits."""
@@ -31,24 +36,56 @@ def advance(run: Run, seq: int = 0) -> Moves:
 
 def deadline(run: Run, visit: Visit) -> float | None:
     """When a visit that no task works on has something to do. A task keeps its own time."""
-    stage, times = visit.stage, []
-    if isinstance(stage, k.WaitStage) and stage.seconds is not None:
-        times.append(stage.seconds)
-    unanswered = isinstance(stage, k.HumanStage) and visit.id in run.waits.values()
-    if isinstance(stage, k.EngineStage) and stage.timeout and (unanswered or isinstance(stage, _WATCHED)):
-        times.append(stage.timeout)
-    return visit.since + min(times) if times and not visit.error else None
+    stage = visit.stage
+    if not isinstance(stage, EngineStage) or visit.error:
+        return None
+    wakes, covers = stage.wakes_after if isinstance(stage, RuleStage) else None, stage.timeout_covers
+    if stage.timeout and (covers == "visit" or (covers == "answer" and visit.id in run.waits.values())):
+        wakes = stage.timeout if wakes is None else min(wakes, stage.timeout)
+    return None if wakes is None else visit.since + wakes
 
 
 def next_deadline(run: Run) -> float | None:
     return min((due for visit in run.active.values() if (due := deadline(run, visit)) is not None), default=None)
 
 
-def case_taken(run: Run, visit: Visit, stage: k.SwitchStage) -> k.Case | None:
-    return next((case for case in stage.cases if holds(run, visit.scope, case.if_)), None)
+def next_moves(run: Run, visit: Visit, now: float) -> list[Move]:
+    """What the visit's kind would do at that time. Raises `ExpressionError`."""
+    return list(visit.stage.step(_View(run, visit, now))) if isinstance(visit.stage, RuleStage) else []
 
 
-_WATCHED = (k.WaitStage, *CONTAINERS)
+class _View:
+    """The `VisitView` that a kind gets of one of its visits."""
+
+    def __init__(self, run: Run, visit: Visit, now: float) -> None:
+        self._run, self._visit, self._now = run, visit, now
+        self.values, self.opened, self.opened_before = visit.values, visit.opened, visit.opened_before
+        self.items: Sequence[Any] = visit.items
+        self.finished = len(visit.results)
+
+    def outputs(self) -> dict[int, dict[str, Any]]:
+        return dict(sorted(self._visit.results, key=lambda result: result[0]))
+
+    def holds(self, expression: str, loop_count: int | None = None) -> bool:
+        return holds(self._run, self._visit.scope, expression, loop_count=loop_count)
+
+    def evaluate(self, expressions: Mapping[str, str]) -> dict[str, Any]:
+        return values_of(self._run, self._visit.scope, expressions)
+
+    def has_waited(self, seconds: float) -> bool:
+        return self._now >= self._visit.since + seconds
+
+    def open_tracks(self) -> list[tuple[str, str | None]]:
+        return [(child.stage.id, child.error) for child in self._run.children(self._visit)]
+
+    def visits_left(self) -> int:
+        return self._run.steps_left
+
+    def call_depth(self) -> int:
+        return sum(it.kind == "flow" and is_within(self._visit.scope, it.id) for it in self._run.scopes.values())
+
+    def inputs_of(self, workflow: str) -> Mapping[str, FieldSpec]:
+        return self._run.start.workflows[workflow].workflow.inputs
 
 
 def _timers_at(run: Run) -> float:
@@ -81,55 +118,58 @@ def _try_move(moves: Moves, visit: Visit, timers_at: float) -> None:
 
 
 def _move(moves: Moves, visit: Visit, timers_at: float) -> None:
-    run, stage, before = moves.run, visit.stage, len(moves.facts)
-    match stage:
-        case k.SetStage():
-            moves.done(visit, f"Set {', '.join(stage.vars)}.", variables=values_of(run, visit.scope, stage.vars))
-        case k.SwitchStage():
-            case = case_taken(run, visit, stage)
-            summary = f"`{case.if_}` is true." if case else "No case is true."
-            moves.leave(visit, e.Report(summary=summary, route=case.to if case else stage.default))
-        case k.LoopStage():
-            containers.loop(moves, visit, stage)
-        case k.ParallelStage():
-            containers.parallel(moves, visit, stage)
-        case k.WorkflowStage():
-            containers.workflow(moves, visit, stage)
-        case k.EndStage():
-            _end(moves, visit, stage)
-        case k.WaitStage(until=str(until)) if holds(run, visit.scope, until):
-            moves.done(visit, f"`{until}` is true.")
-        case k.WaitStage(seconds=float(seconds)) if timers_at >= visit.since + seconds:
-            moves.done(visit, f"Waited {seconds:g} s.")
-    due = deadline(run, visit) if len(moves.facts) == before else None
-    if due is not None and timers_at >= due and isinstance(stage, k.EngineStage):
-        what = "Nobody answered" if isinstance(stage, k.HumanStage) else "It did not finish"
+    run, stage = moves.run, visit.stage
+    for move in (made := next_moves(run, visit, timers_at)):
+        _make(moves, visit, move)
+    if not made and (due := deadline(run, visit)) is not None and timers_at >= due and isinstance(stage, EngineStage):
+        what = "Nobody answered" if stage.timeout_covers == "answer" else "It did not finish"
         moves.fail(visit, f"{what} within its `timeout` of {stage.timeout:g} s.")
 
 
-def _end(moves: Moves, visit: Visit, stage: k.EndStage) -> None:
-    if stage.status == "done":
-        moves.end_workflow(visit, e.Report(summary="The end.", output=dict(visit.values)))
-        return
-    detail = f"The workflow ends in failure at {stage.name}."
+def _make(moves: Moves, visit: Visit, move: Move) -> None:
+    stage = visit.stage
+    match move:
+        case Done():
+            route = move.route or next(iter(stage.exits), None)
+            report = e.Report(summary=move.summary, route=route, output=dict(move.output))
+            moves.leave(visit, report, variables=move.variables)
+        case Open():
+            assert isinstance(stage, ContainerStage)
+            moves.open_scope(visit, stage.track_kind, move.entry, detached=stage.detaches)
+        case Call():
+            entry = moves.run.start.workflows[move.workflow].workflow.entry
+            moves.open_scope(visit, "flow", entry, workflow=move.workflow, inputs=move.inputs)
+        case Fail():
+            moves.fail(visit, move.detail, retry=move.retry)
+        case End(failure=None):
+            moves.end_workflow(visit, e.Report(summary="The end.", output=dict(visit.values)))
+        case End(failure=str(detail)):
+            _end_in_failure(moves, visit, detail)
+
+
+def _end_in_failure(moves: Moves, visit: Visit, detail: str) -> None:
     run, flow = moves.run, moves.run.flow(visit.scope)
     errored = e.StageErrored(**run.where(visit), detail=detail)
     if flow.id == ROOT:
         moves.add(errored).stop("error", detail)
     elif (caller := run.active.get(flow.opener or "")) and visit.id in (it.id for it in run.descendants(caller)):
-        moves.add(errored).fail(caller, f"Stage {stage.id} failed: {detail}")
+        moves.add(errored).fail(caller, f"Stage {visit.stage.id} failed: {detail}")
     else:
         moves.fail(visit, detail, retry=False)
 
 
 def _end_hopeless_wait(moves: Moves) -> None:
-    """With only `until` waits left, nothing can change what they read."""
-    waiting, now = None, moves.run.clock
+    """With only waits for an expression left, nothing can change what they read."""
+    waiting, awaited = None, None
     for visit in moves.run.active.values():
         stage = visit.stage
-        if isinstance(stage, k.WaitStage) and stage.until and not visit.error and visit.since <= now:
-            waiting = visit
-        elif not (visit.error or (isinstance(stage, CONTAINERS) and visit.since <= now)):
+        if visit.error:
+            continue
+        if not isinstance(stage, RuleStage) or visit.since > moves.run.clock:
             return
-    if waiting and isinstance(waiting.stage, k.WaitStage):
-        moves.fail(waiting, f"Nothing is left that could make `{waiting.stage.until}` true.", retry=False)
+        if stage.awaited:
+            waiting, awaited = visit, stage.awaited
+        elif not isinstance(stage, ContainerStage):
+            return
+    if waiting:
+        moves.fail(waiting, f"Nothing is left that could make `{awaited}` true.", retry=False)

@@ -9,7 +9,7 @@ from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
 from handrail.run.reports import chosen_route
 from handrail.run.state import ROOT, Run, is_gated
-from handrail.workflow.kinds import AgentStage, EndStage, GatedStage
+from handrail.workflow.kinds import GatedStage
 
 _TOO_LATE = "Once a stage has finished, you can give feedback on it."
 
@@ -38,9 +38,9 @@ def override(run: Run, route: str | None, by: str) -> list[Fact]:
     report = e.Report(
         summary=last.summary if last else "Passed by hand, with no report.",
         route=chosen_route(stage, route, "the stage to go to"),
-        output=last.output if last else dict(visit.values) if isinstance(stage, EndStage) else {},
+        output=last.output if last else dict(visit.values) if stage.ends_workflow else {},
     )
-    if isinstance(stage, EndStage):
+    if stage.ends_workflow:
         return moves.end_workflow(visit, report, verdict="override", by=by).facts
     audited = isinstance(stage, GatedStage) and ends_run(moves.run, visit, report)
     return moves.leave(visit, report, verdict="override", by=by, audited=audited).facts
@@ -49,7 +49,8 @@ def override(run: Run, route: str | None, by: str) -> list[Fact]:
 def address(run: Run, given: i.Message) -> e.Addressed:
     """The message must name exactly one agent that is at work."""
     to = given.to
-    working = [it for it in run.active.values() if isinstance(it.stage, AgentStage) and it.ready and not it.error]
+    agents = (it for it in run.active.values() if isinstance(it.stage, GatedStage) and not it.stage.uses_chat)
+    working = [it for it in agents if it.ready and not it.error]
     meant = [it for it in working if to == it.id] or [
         it for it in working if to in (it.stage.id, it.stage.name, getattr(it.stage, "agent", None))
     ]

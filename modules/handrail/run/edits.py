@@ -8,7 +8,7 @@ from handrail.run.data import step_of
 from handrail.run.reads import Read, reads_of
 from handrail.run.state import Run, Visit
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.kinds import EffectStage, HumanStage, SomeStage, SwitchStage
+from handrail.workflow.kinds import EffectStage, HumanStage, SomeStage
 
 _TYPES = {bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
 
@@ -31,8 +31,7 @@ def editable_arguments(
     keyed = reads_of(run, visit.scope, [stage.idempotency_key])
     routed, approved = set[Read](), set[Read]()
     for scope, earlier in _reached(run, visit.scope):
-        cases = earlier.cases if isinstance(earlier, SwitchStage) else ()
-        routed |= reads_of(run, scope, [earlier.if_, *(case.if_ for case in cases)])
+        routed |= reads_of(run, scope, earlier.conditions)
         if isinstance(earlier, HumanStage) and by_others(earlier):
             approved |= {(run.flow(scope).id, "steps", earlier.id), *reads_of(run, scope, earlier.with_.values())}
     inputs = {f"input.{name}": it for name, it in run.definition(visit.scope).workflow.inputs.items()}

@@ -1,7 +1,5 @@
 """The rules of feedback: which visits a revision does again, and which it reuses."""
 
-from collections.abc import Iterator
-
 from pydantic import Field
 
 from handrail.base.effects import PastEffect
@@ -16,13 +14,6 @@ from handrail.run.state import Finished, Run, Visit, is_within
 from handrail.workflow import kinds as k
 from handrail.workflow.expressions import references
 from handrail.workflow.hints import code, did_you_mean, listing
-
-_UNREAD = {
-    "report_qa": ("report",),
-    "evidence": ("agent", "chat"),
-    **dict.fromkeys(("set", "switch", "wait", "end"), ("agent", "chat", "report", "human")),
-}
-"""Kinds that would only do the same again, each with the kinds that make what it works on."""
 
 
 class RevisedVisit(Value):
@@ -51,7 +42,7 @@ def find_visit(run: Run, name: str | None) -> Finished:
     """By its id or its stage's; with neither, the latest report."""
     history = list(run.history)
     if name is None:
-        found = [it for it in history if it.visit.stage.kind == "report"][-1:]
+        found = [it for it in history if it.visit.stage.writes_report][-1:]
     else:
         named = [it for it in history if it.visit.stage.id == name]
         found = [it for it in named if not it.visit.workflow] or named or [it for it in history if it.visit.id == name]
@@ -68,7 +59,7 @@ def find_visit(run: Run, name: str | None) -> Finished:
 def check_readable(run: Run, target: Visit) -> None:
     """Refuses feedback that could change nothing, and says where it belongs."""
     stage = target.stage
-    if (kinds := _UNREAD.get(stage.kind)) is None:
+    if not (kinds := stage.feedback_belongs_to):
         return
     earlier = [it.visit.stage for it in run.history if it.visit.number < target.number]
     makers = list(dict.fromkeys(it.id for it in reversed(earlier) if it.kind in kinds))[:5]
@@ -144,26 +135,19 @@ def _counted(run: Run, cut: Cut, visit: Visit, finished: dict[str, Finished]) ->
 
 
 def _has_read(cut: Cut, visit: Visit, undone: list[Finished]) -> bool:
-    read = {reference[:2] for source in _expressions(visit.stage) for reference in references(source)}
-    read |= {("steps", stage) for stage in getattr(visit.stage, "from_", ())}
+    read = {reference[:2] for _, source in visit.stage.expressions() for reference in references(source)}
+    read |= {("steps", stage) for stage in visit.stage.source_stages}
     for done in undone if read else ():
         scope = done.visit.scope
         if flow_of(cut, scope) == flow_of(cut, visit.scope):
             wrote: set[tuple[object, ...]] = {part for name in done.wrote for part in (("vars",), ("vars", name))}
             if is_within(visit.scope, reach_of(cut, scope)):
                 wrote |= {("steps",), ("steps", done.visit.stage.id)}
-                if agent := getattr(done.visit.stage, "agent", None):
-                    wrote |= {("agents",), ("agents", agent.partition("@")[0])}
+                if agent := done.visit.stage.named_agent:
+                    wrote |= {("agents",), ("agents", agent)}
             if not wrote.isdisjoint(read):
                 return True
     return False
-
-
-def _expressions(stage: k.SomeStage) -> Iterator[str]:
-    yield from stage.with_.values()
-    yield from stage.vars.values() if isinstance(stage, k.SetStage) else ()
-    yield from (case.if_ for case in stage.cases) if isinstance(stage, k.SwitchStage) else ()
-    yield from filter(None, (getattr(stage, key, None) for key in ("if_", "until", "for_each", "idempotency_key")))
 
 
 def _repeats_effect(visit: Visit) -> bool:

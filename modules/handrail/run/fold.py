@@ -10,7 +10,8 @@ from handrail.run import events as e
 from handrail.run import fold_visits as visits
 from handrail.run.copying import replace
 from handrail.run.rewind import rewind
-from handrail.run.state import CONTAINERS, ROOT, Run, Scope, Visit
+from handrail.run.state import ROOT, Run, Scope, Visit
+from handrail.workflow.kinds import ContainerStage
 
 WITHIN_RUN = (e.VisitFact, e.ScopeClosed, e.StageSkipped)
 """Facts that only this fold reads. A long run is nearly all of these, so they take a short cut."""
@@ -113,7 +114,7 @@ def as_started(facts: Sequence[Fact]) -> Run:
 
 def _revised(run: Run, visit: Visit) -> Visit:
     """A stage that holds others takes its new definition where it stands. Any other that has changed starts over."""
-    if isinstance(visit.stage, CONTAINERS):
+    if isinstance(visit.stage, ContainerStage):
         with suppress(KeyError):
             stage = run.definition(visit.scope).workflow.stage(visit.stage.id)
             return replace(visit, stage=stage) if stage.kind == visit.stage.kind else visit
@@ -186,7 +187,7 @@ def _resume(run: Run, event: Event, *, fresh: bool, anew: bool = False) -> Run:
     """What had failed is tried again; with `fresh` or `anew`, so is what was stopped. A timer goes on as it was."""
     active = {}
     for name, visit in run.active.items():
-        if visit.error or ((fresh or anew) and visit.stage.kind != "wait"):
+        if visit.error or ((fresh or anew) and not visit.stage.only_waits):
             visit = replace(visits.tried_anew(visit, event.at), errors=0, opened_before=visit.opened_before)
         if fresh:
             visit = replace(visit, rounds=0, rejections=0, reminders=0, opened_before=visit.opened)

@@ -11,7 +11,7 @@ from handrail.run.copying import replace
 from handrail.run.data import step_of
 from handrail.run.phases import AtGate, Blocked, Move, Opened, after
 from handrail.run.state import ROOT, Baseline, Finished, Run, Scope, Visit, inside
-from handrail.workflow.kinds import AgentStage, EffectStage, EndStage, ReviewStage
+from handrail.workflow.kinds import EffectStage, ReviewStage
 
 FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
 _OPENED = Opened()
@@ -126,7 +126,7 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
         return _remove(run, visit, dict(run.scopes), "done", seq, audits=run.audits.plus(done))
     scopes = _with_status(run, visit, **done.step)
     flow = scopes[visit.scope].flow
-    for name in {visit.scope, flow} if isinstance(visit.stage, EndStage) else {visit.scope}:
+    for name in {visit.scope, flow} if visit.stage.ends_workflow else {visit.scope}:
         scopes[name] = replace(scopes[name], last=done)
     if fact.vars:
         scopes[flow] = replace(scopes[flow], vars={**scopes[flow].vars, **fact.vars})
@@ -224,12 +224,11 @@ def _with_baseline(run: Run, visit: Visit, blob: str | None) -> Mapping[str, Bas
 
 def _with_agent(run: Run, visit: Visit, status: str) -> Mapping[str, str]:
     """An agent with several visits at once is running until the last has ended."""
-    stage = visit.stage
-    if not (isinstance(stage, AgentStage | ReviewStage) and stage.agent):
+    if not (agent := visit.stage.named_agent):
         return run.agents
     others = (other for other in run.active.values() if other.id != visit.id and not other.error)
-    busy = any(getattr(other.stage, "agent", None) == stage.agent for other in others)
-    return {**run.agents, stage.agent.partition("@")[0]: "running" if busy else status}
+    busy = any(other.stage.named_agent == agent for other in others)
+    return {**run.agents, agent: "running" if busy else status}
 
 
 def _change(visit: Visit, fact: e.VisitFact) -> Visit:

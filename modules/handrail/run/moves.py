@@ -16,7 +16,7 @@ from handrail.run.fold import preview
 from handrail.run.fold_visits import FINAL_REVIEW
 from handrail.run.state import ROOT, Run, Visit, is_within
 from handrail.workflow.expressions import ExpressionError
-from handrail.workflow.kinds import AgentStage, EngineStage, LoopStage, ReportStage, SomeStage, Stage
+from handrail.workflow.kinds import EngineStage, GatedStage, SomeStage
 
 _FIRST_RETRY_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 60
@@ -167,24 +167,26 @@ class Moves:
     def _open(self, scope: str, stage: SomeStage, **more: Any) -> "Moves":
         run = self.run
         visit = f"v{run.spent.steps + 1}"
-        thread = MAIN if isinstance(stage, Stage) else ""
-        if isinstance(stage, AgentStage):
+        thread = ""
+        if stage.uses_chat:
+            thread = MAIN
+        elif isinstance(stage, GatedStage):
             agent = run.start.agents.get(run.place(scope, stage.id))
-            name = stage.agent.partition("@")[0] if stage.agent else stage.id
+            name = stage.named_agent or stage.id
             own = visit
             if agent and agent.memory == "run":
                 # The tool of a one-call agent has its stage's fields, and a thread's tools are fixed.
                 own = run.flow(scope).name if agent.template == "business" else run.place(scope, stage.id)
             thread = agent_thread(name, f"{run.first_id}.{own}")
-        elif isinstance(stage, ReportStage):
+        elif stage.writes_report:
             thread = agent_thread(stage.id, f"{run.id}.{visit}")
         more |= {"kind": stage.kind, "name": stage.name}
         return self.add(e.StageOpened(run_id=run.id, visit=visit, stage=stage.id, scope=scope, thread=thread, **more))
 
     def _data(self, scope: str, stage: SomeStage) -> dict[str, Any]:
         data: dict[str, Any] = {"values": values_of(self.run, scope, stage.with_)}
-        if isinstance(stage, LoopStage) and stage.for_each:
-            data["items"] = value_of(self.run, scope, stage.for_each)
+        if source := stage.item_source:
+            data["items"] = value_of(self.run, scope, source)
             if not isinstance(data["items"], list):
                 raise ExpressionError("`for_each` must give a list.")
         return data

@@ -10,7 +10,6 @@ from handrail.base.values import Value
 from handrail.run.events import Reason
 from handrail.run.snapshot import result_of
 from handrail.run.state import ROOT, Finished, Run, Visit, VisitState
-from handrail.workflow.kinds import LoopStage, ParallelStage
 
 MAX_VISITS = 500
 MAX_VISIT_BYTES = 4_000_000
@@ -122,11 +121,8 @@ def _entries(run: Run, asked: set[str]) -> Iterator[_Entry]:
 
 
 def _led_to(entry: _Entry) -> Iterator[str]:
-    stage, opened = entry.visit.stage, entry.visit.opened
-    if isinstance(stage, ParallelStage):
-        yield from stage.branches[:opened]
-    elif isinstance(stage, LoopStage) and opened:
-        yield stage.body
+    if opened := entry.visit.opened:
+        yield from entry.visit.stage.track_starts[:opened]
     if entry.done and entry.done.report.route:
         yield entry.done.report.route
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from handrail.run.state import Run
 from handrail.workflow.expressions import references
-from handrail.workflow.kinds import SetStage
 
 Read = tuple[object, ...]
 """A reference, after the scope of the workflow that it is made in."""
@@ -23,7 +22,7 @@ def reads_of(run: Run, scope: str, sources: Iterable[str | None]) -> set[Read]:
             found.add((flow.id, *reference))
             match reference:
                 case ("vars", str(name), *_):
-                    waiting += [(scope, it.vars.get(name)) for it in stages if isinstance(it, SetStage)]
+                    waiting += [(scope, it.assignments.get(name)) for it in stages]
                 case ("input", str(name), *_) if caller := run.active.get(flow.opener or ""):
                     waiting.append((caller.scope, caller.stage.with_.get(name)))
     return found

@@ -5,13 +5,14 @@ from typing import Any
 
 from handrail.run import events as e
 from handrail.run import inputs as i
-from handrail.run.advance import case_taken
+from handrail.run.advance import next_moves
 from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
 from handrail.run.state import Run, Visit, is_gated
 from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
-from handrail.workflow.kinds import AnyStage, SwitchStage
+from handrail.workflow.kinds import AnyStage
+from handrail.workflow.kinds.steps import Done
 from handrail.workflow.research import has_tools, is_researcher, researchers_output
 
 
@@ -67,13 +68,13 @@ def _checked(run: Run, visit: Visit, given: i.Report) -> e.ReportMade:
 
 
 def _leads_to(run: Run, visit: Visit, report: e.Report) -> str | None:
-    """Where a switch follows, what matters is where that will go."""
+    """Where a stage follows that chooses a route by rule, what matters is where that will go."""
     after = Moves(run).leave(visit, report).run
     following = next((it for it in after.active.values() if it.scope == visit.scope), None)
-    if following and following.ready and isinstance(stage := following.stage, SwitchStage):
-        with suppress(ExpressionError):
-            case = case_taken(after, following, stage)
-            return case.to if case else stage.default
+    with suppress(ExpressionError):
+        for move in next_moves(after, following, after.clock) if following and following.ready else ():
+            if isinstance(move, Done) and move.route:
+                return move.route
     return report.route
 
 

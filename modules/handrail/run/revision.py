@@ -13,7 +13,7 @@ from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
 from handrail.run.state import Finished, Run, Visit
 from handrail.workflow.expressions import references
-from handrail.workflow.kinds import LoopStage, ParallelStage, SomeStage, WorkflowStage
+from handrail.workflow.kinds import ContainerStage, SomeStage
 
 
 def check_open(run: Run, edited: str | None) -> None:
@@ -101,9 +101,9 @@ def _carry_over(moves: Moves, run: Run, old: Visit) -> None:
     id, new = old.stage.id, _stage(moves.run, old.scope, old.stage.id)
     if new is None:
         raise Refusal("stage_in_use", f"The run is at stage {id}, so that can't be removed. Change it, or pass it.")
-    if old.opened and _goes_on_in_place(old.stage, new):
-        if isinstance(old.stage, ParallelStage) and isinstance(new, ParallelStage):
-            _swap_branches(moves, old, old.stage.branches[: old.opened], new.branches)
+    if old.opened and isinstance(new, ContainerStage) and new.can_take_over(old.stage):
+        if new.track_kind == "branch":
+            _swap_branches(moves, old, old.stage.track_starts[: old.opened], new.track_starts)
         return
     shown_anew = not (old.workflow or old.opened) and _is_shown_new_values(new, moves.run.start)
     if new != old.stage or moves.run.agent(old) != run.agent(old) or shown_anew or not old.ready:
@@ -111,18 +111,6 @@ def _carry_over(moves: Moves, run: Run, old: Visit) -> None:
             message = f"That change would start stage {id} over, and redo what has finished within it. Leave it out."
             raise Refusal("stage_in_use", message)
         _move(moves, old, id)
-
-
-def _goes_on_in_place(old: SomeStage, new: SomeStage) -> bool:
-    """The fold has given the visit its new stage. What the visit worked out when it began must still hold."""
-    match old, new:
-        case ParallelStage(), ParallelStage():
-            return new.join != "none"
-        case LoopStage(), LoopStage():
-            return old.for_each == new.for_each
-        case WorkflowStage(), WorkflowStage():
-            return (old.workflow, old.with_) == (new.workflow, new.with_)
-    return False
 
 
 def _swap_branches(moves: Moves, visit: Visit, begun: tuple[str, ...], branches: tuple[str, ...]) -> None:
@@ -154,7 +142,7 @@ def _stage(run: Run, scope: str, id: str) -> SomeStage | None:
 
 def _is_shown_new_values(stage: SomeStage, revised: e.RunStarted) -> bool:
     """Whether its `with` or `for_each` reads a variable that the amendment sets."""
-    return _reads_new_values(filter(None, [*stage.with_.values(), getattr(stage, "for_each", None)]), revised)
+    return _reads_new_values(filter(None, [*stage.with_.values(), stage.item_source]), revised)
 
 
 def _reads_new_values(sources: Iterable[str], revised: e.RunStarted) -> bool:

@@ -12,7 +12,7 @@ from handrail.run.copying import replace
 from handrail.run.events import ScopeKind
 from handrail.run.state import ROOT, Finished, Run, Scope, Visit, inside
 from handrail.run.trail import Trail
-from handrail.workflow.kinds import LoopStage, ParallelStage, WorkflowStage
+from handrail.workflow.kinds import ContainerStage
 
 
 class Level(NamedTuple):
@@ -78,7 +78,7 @@ class Cut:
 
 
 def is_detached(opener: Visit) -> bool:
-    return isinstance(opener.stage, ParallelStage) and opener.stage.join == "none"
+    return isinstance(opener.stage, ContainerStage) and opener.stage.detaches
 
 
 def rewind(run: Run, starts: Iterable[str]) -> Run:
@@ -89,7 +89,7 @@ def rewind(run: Run, starts: Iterable[str]) -> Run:
     active = {it.id: it for it in sorted(visits, key=lambda it: it.number)}
     bypassed = {stage: where for stage, where in run.bypassed.items() if not cut.loses(*where)}
     staying = (*(done.visit for done in kept), *visits)
-    agents = {str(getattr(it.stage, "agent", "")).partition("@")[0] for it in staying}
+    agents = {it.stage.named_agent for it in staying}
     undone = [it for it in cut.visits.values() if not (cut.keeps(it) or it.id in active)]
     # What is done anew before a stage may change the files that it protects. A change that was refused stays refused.
     refused = [it for it in run.active.values() if it.refusals and it.refusals[-1].by == "protect"]
@@ -117,9 +117,8 @@ def _reopened(visit: Visit, numbers: set[int]) -> Visit:
 
 
 def _kind(opener: Visit) -> ScopeKind:
-    if isinstance(opener.stage, LoopStage):
-        return "item" if opener.stage.for_each else "pass"
-    return "flow" if isinstance(opener.stage, WorkflowStage) else "branch"
+    assert isinstance(opener.stage, ContainerStage)
+    return opener.stage.track_kind
 
 
 def _scopes(
@@ -181,7 +180,7 @@ def _scope(level: Level, outer: Scope, closed: bool) -> Scope:
         detached=is_detached(opener),
         closed=closed,
         within=inside(opener, kind, level.number),
-        name=opener.stage.workflow if isinstance(opener.stage, WorkflowStage) else "",
+        name=opener.stage.called_workflow or "",
         inputs=opener.inputs,
     )
 

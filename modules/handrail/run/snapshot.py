@@ -9,7 +9,7 @@ from handrail.base.values import Value
 from handrail.run.events import Ending, Reason
 from handrail.run.halts import NextMessage, next_message
 from handrail.run.state import ROOT, Run, Visit, VisitState, is_gated
-from handrail.workflow.kinds import EndStage, GatedStage
+from handrail.workflow.kinds import GatedStage
 
 
 class StageView(Value):
@@ -145,14 +145,14 @@ def take_snapshot(
 
 
 def result_of(run: Run) -> dict[str, Any] | None:
-    if run.status == "failed" and isinstance(run.visit.stage, EndStage) and not run.visit.workflow:
+    if run.status == "failed" and run.visit.stage.ends_workflow and not run.visit.workflow:
         return dict(run.visit.values) or None
     return (run.scopes[ROOT].output or None) if run.status == "done" else None
 
 
 def _active(run: Run, visit: Visit) -> ActiveVisit:
     stage = visit.stage
-    waiting = stage.kind == "wait" or visit.asker in run.waits.values()
+    waiting = stage.only_waits or visit.asker in run.waits.values()
     return ActiveVisit(
         visit=visit.id,
         stage=stage.id,

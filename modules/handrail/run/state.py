@@ -26,19 +26,10 @@ from handrail.run.events import (
 from handrail.run.phases import AtGate, Blocked, Failed, Opened, Phase
 from handrail.run.trail import Trail
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds import (
-    AnyStage,
-    EffectStage,
-    GatedStage,
-    LoopStage,
-    ParallelStage,
-    SomeStage,
-    WorkflowStage,
-)
+from handrail.workflow.kinds import AnyStage, ContainerStage, EffectStage, GatedStage, SomeStage
 from handrail.workflow.schema import Workflow
 
 ROOT = ""
-CONTAINERS = (ParallelStage, LoopStage, WorkflowStage)
 
 RunState = Literal["running", "waiting", "done", "stopped", "failed", "amended"]
 VisitState = Literal["running", "waiting", "done", "failed", "rejected", "skipped", "cancelled", "stopped"]
@@ -162,7 +153,7 @@ class Visit:
     @property
     def arguments(self) -> dict[str, Any]:
         """What its command or tool gets, unless a person edits them."""
-        return {**getattr(self.stage, "args", {}), **self.values}
+        return {**self.effect_stage.fixed_arguments, **self.values}
 
     @property
     def gated(self) -> GatedStage:
@@ -380,9 +371,10 @@ class Run:
     @property
     def visit(self) -> Visit:
         """The visit that a person means by "the stage". A run has one until it is done."""
-        visits = self.active.values()
+        visits, asking = self.active.values(), self.waits.values()
         return self.chat or min(
-            visits, key=lambda it: (not it.error, isinstance(it.stage, CONTAINERS), it.id not in self.waits.values())
+            visits,
+            key=lambda it: (not it.error, isinstance(it.stage, ContainerStage), it.id not in asking),
         )
 
     def state_of(self, visit: Visit) -> VisitState:
@@ -390,7 +382,7 @@ class Run:
         if visit.error:
             return "failed"
         if self.end is None:
-            waits = visit.stage.kind == "wait" or not {visit.asker, visit.id}.isdisjoint(self.waits.values())
+            waits = visit.stage.only_waits or not {visit.asker, visit.id}.isdisjoint(self.waits.values())
             return "waiting" if waits else "running"
         if self.end.reason == "rejected" and visit.refusals:
             return "rejected"

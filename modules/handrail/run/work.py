@@ -8,19 +8,17 @@ from math import inf
 from handrail.run.objections import asked_of
 from handrail.run.state import ROOT, Finished, Run, Scope, Visit, is_gated, is_within
 
-_BOOKKEEPING = ("switch", "set", "wait", "parallel", "loop", "end")
-
 
 def earlier_work(run: Run, visit: Visit) -> list[Finished]:
     """Oldest first, without the stages that only steer."""
-    return [done for done in _before(run, visit) if done.visit.stage.kind not in _BOOKKEEPING][::-1]
+    return [done for done in _before(run, visit) if not done.visit.stage.only_steers][::-1]
 
 
 def work_shown(run: Run, visit: Visit) -> list[Finished]:
     """The earlier work that a model is told of. In a `for_each` item, that leaves out the items of earlier loops."""
     if not items_around(run, visit):
         return earlier_work(run, visit)
-    found = (done for done in _before(run, visit, other_items=False) if done.visit.stage.kind not in _BOOKKEEPING)
+    found = (done for done in _before(run, visit, other_items=False) if not done.visit.stage.only_steers)
     return list(found)[::-1]
 
 
@@ -52,16 +50,17 @@ def unreviewed_work(run: Run, visit: Visit) -> Unreviewed:
     item = next((it for it in run.around(visit.scope) if it.kind == "item"), None)
     since, reviewed = list[Finished](), 0
     for done in _before(run, visit, item.id if item else ROOT):
-        passed = done.visit.stage.kind == "review" and done.status == "done"
+        passed = done.visit.stage.audits_work and done.status == "done"
         if passed and not visit.audit and is_within(visit.scope, done.visit.scope):
             reviewed = done.visit.opened_seq
             break
         since.append(done)
     since.reverse()
     bears, visits = _bears_on(run, visit, item.id if item else ROOT), [*(done.visit for done in since), visit]
-    left_out = set(_BOOKKEEPING) - {"end"} if visit.audit else set(_BOOKKEEPING)
     return Unreviewed(
-        finished=[done for done in since if done.visit.stage.kind not in left_out],
+        finished=[
+            it for it in since if not it.visit.stage.only_steers or (visit.audit and it.visit.stage.ends_workflow)
+        ],
         cancelled=[
             it for it in run.cancelled if (it.surveyed or it.effects) and it.opened_seq > reviewed and bears(it)
         ],

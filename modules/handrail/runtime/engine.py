@@ -21,7 +21,7 @@ from handrail.runtime.access import Clearance
 from handrail.stages.context import Focus, MovedOn, RunContext, focus_of
 from handrail.tools.tool import ToolError
 from handrail.workflow.expressions import ExpressionError
-from handrail.workflow.kinds import EffectStage, EngineStage, HumanStage
+from handrail.workflow.kinds import EngineStage
 
 _log = logging.getLogger(__name__)
 
@@ -114,10 +114,7 @@ class Engine:
 async def _work(context: RunContext) -> i.Failure | i.Stop:
     """Do the visit. What is returned says why that gave no result. Raises `MovedOn` once it has given one."""
     stage, retryable = context.visit.stage, True
-    # A command or a tool keeps its own time, since only it knows what a timeout leaves in doubt.
-    seconds = (
-        stage.timeout if isinstance(stage, EngineStage) and not isinstance(stage, EffectStage | HumanStage) else None
-    )
+    seconds = stage.timeout if isinstance(stage, EngineStage) and stage.timeout_covers == "task" else None
     try:
         if not context.workspace.is_dir():
             raise HandrailError(f"The workspace {context.workspace} is gone. Put it back, then resume.")

@@ -14,11 +14,7 @@ from handrail.run.events import RunStarted
 from handrail.run.state import place_of
 from handrail.runtime.access import check_allowed
 from handrail.stages.context import RunContext
-from handrail.workflow.kinds import (
-    HumanStage,
-    ReportStage,
-    ToolStage,
-)
+from handrail.workflow.kinds import HumanStage, ReportStage, ToolStage
 from handrail.workflow.schema import Workflow
 
 

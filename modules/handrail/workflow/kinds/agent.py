@@ -5,16 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds.base import (
-    WHO,
-    AgentChoice,
-    Data,
-    EngineStage,
-    Faults,
-    GatedStage,
-    Look,
-    ModelNeed,
-)
+from handrail.workflow.kinds.base import WHO, AgentChoice, Data, EngineStage, Faults, GatedStage, Look, ModelNeed
 from handrail.workflow.parts import Text
 from handrail.workflow.shapes import OBJECT, TEXT, Shape, shapes_of
 

@@ -40,6 +40,7 @@ OnError = Annotated[
     str, rule(lambda it: it in ("fail", "skip") or it.startswith("goto:"), "must be `fail`, `skip` or `goto:ID`")
 ]
 RejectTo = Annotated[StageId | None, Leads("aside", "if rejected")]
+Timed = Literal["task", "effect", "answer", "visit", "nothing"]
 WHO = "Who does the stage"
 
 TEMPLATE = re.compile(r"\{\{\s*(?:(?:inputs?|vars|steps)\.|item\b)")
@@ -114,6 +115,14 @@ class AnyStage(Part):
     """Whether it may have routes under `next`."""
     only_steers: ClassVar[bool] = False
     """Whether it does no work of its own, so that briefs and reviews leave it out."""
+    only_waits: ClassVar[bool] = False
+    """Whether it is shown as waiting while it is active. A resume does not start its time over."""
+    ends_workflow: ClassVar[bool] = False
+    """Whether it ends every track of its workflow, with its `with` values as the result."""
+    audits_work: ClassVar[bool] = False
+    """Whether it reviews all the work since the last stage that did."""
+    writes_report: ClassVar[bool] = False
+    """Whether its output is a report, which a model writes in a thread of its own."""
     has_findings: ClassVar[bool] = True
     """Whether an `evidence` stage may name it."""
     feedback_belongs_to: ClassVar[tuple[str, ...]] = ()
@@ -157,6 +166,11 @@ class AnyStage(Part):
         return tuple(route.to for route in self.next)
 
     @property
+    def track_starts(self) -> tuple[str, ...]:
+        """The first stage of each of its branches, or of its body."""
+        return tuple(edge.to for edge in self.edges() if edge.role == "inner")
+
+    @property
     def gates(self) -> tuple[str, ...]:
         """The fields that guard the way out, in the order in which they apply."""
         return ()
@@ -169,6 +183,26 @@ class AnyStage(Part):
     def expressions(self) -> list[tuple[Place, str]]:
         """Each of its expressions, with its place within the stage, such as `("with", "amount")`."""
         return expressions_in(type(self), self)
+
+    @property
+    def conditions(self) -> list[str]:
+        """The expressions that decide where the run goes."""
+        return [self.if_] if self.if_ else []
+
+    @property
+    def item_source(self) -> str | None:
+        """The expression that gives the list whose items it works through. It is evaluated on arrival."""
+        return None
+
+    @property
+    def assignments(self) -> Mapping[str, str]:
+        """The expression for each variable that it sets."""
+        return {}
+
+    @property
+    def source_stages(self) -> tuple[str, ...]:
+        """The stages whose output it reads without an expression."""
+        return ()
 
     @property
     def output_fields(self) -> Mapping[str, FieldSpec]:
@@ -205,6 +239,11 @@ class AnyStage(Part):
     def agent_choice(self) -> AgentChoice | None:
         """None for a kind that takes no named agent."""
         return None
+
+    @property
+    def named_agent(self) -> str | None:
+        """The name of its agent, without a version."""
+        return choice.name.partition("@")[0] if (choice := self.agent_choice) and choice.name else None
 
     @property
     def leaves_sandbox(self) -> bool:
@@ -302,6 +341,9 @@ class GatedStage(AnyStage):
 class EngineStage(AnyStage):
     """A stage that the engine does."""
 
+    timeout_covers: ClassVar[Timed] = "task"
+    """What its `timeout` limits. The engine times a task, an effect times itself, and the rules time the others."""
+
     timeout: Seconds | None = Field(None, description="Seconds after which a try has failed")
     retries: Annotated[int, Field(ge=0, le=100)] = Field(0, description="Further tries after a failure")
     on_error: Annotated[OnError, Leads("aside", "on error", prefix="goto:")] = Field(
@@ -341,6 +383,8 @@ class EngineStage(AnyStage):
 class EffectStage(EngineStage):
     """A stage that may change the world."""
 
+    timeout_covers = "effect"
+
     output: dict[Text, FieldSpec] = Field({}, description="Fields of the JSON object that it gives")
     idempotent: bool = Field(False, description="It is safe to run twice. Needed for `retries`")
     confirm: Confirm = Field(None, description="true, or an expression: a person sees the arguments first")
@@ -352,6 +396,11 @@ class EffectStage(EngineStage):
 
     def output_shape(self, agent: AgentSpec | None) -> Shape:
         return self._declared(shapes_of(self.output)) if self.output else OBJECT
+
+    @property
+    def effect(self) -> str:
+        """What it runs, as a person is shown it. A replay finds the recorded result by this and the arguments."""
+        return self.kind
 
     @property
     def fixed_arguments(self) -> Mapping[str, Any]:

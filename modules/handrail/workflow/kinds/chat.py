@@ -5,12 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds.base import (
-    WHO,
-    GatedStage,
-    Look,
-    ModelNeed,
-)
+from handrail.workflow.kinds.base import WHO, GatedStage, Look, ModelNeed
 
 
 class Stage(GatedStage):

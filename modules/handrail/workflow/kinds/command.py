@@ -5,18 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from handrail.workflow.kinds.base import (
-    NOT_A_TEMPLATE,
-    TEMPLATE,
-    WHO,
-    EffectStage,
-    Faults,
-    Look,
-)
+from handrail.workflow.kinds.base import NOT_A_TEMPLATE, TEMPLATE, WHO, EffectStage, Faults, Look
 from handrail.workflow.problems import Place
-from handrail.workflow.terms import (
-    Command,
-)
+from handrail.workflow.terms import Command
 from handrail.workflow.wording import as_code_block
 
 
@@ -28,6 +19,10 @@ class CommandStage(EffectStage):
     kind: Literal["command"] = Field(description=WHO)
     run: Command = Field(description="The command")
     unsandboxed: bool = Field(False, description="Run it outside the sandbox")
+
+    @property
+    def effect(self) -> str:
+        return self.run
 
     @property
     def commands(self) -> Mapping[Place, str]:

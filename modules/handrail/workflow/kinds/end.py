@@ -6,17 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds.base import (
-    WHO,
-    Faults,
-    Look,
-)
-from handrail.workflow.kinds.steps import (
-    End,
-    Move,
-    RuleStage,
-    VisitView,
-)
+from handrail.workflow.kinds.base import WHO, Faults, Look
+from handrail.workflow.kinds.steps import End, Move, RuleStage, VisitView
 from handrail.workflow.shapes import ANYTHING, Shape, record
 
 
@@ -24,7 +15,7 @@ class EndStage(RuleStage):
     """Ends the run. Its `with` values are the result."""
 
     look = Look("End", "Ends the run", icon="M6 21V4h12l-3 4.5 3 4.5H6", gist=("status", "with"))
-    is_instant = True
+    ends_workflow = True
     takes_next = False
 
     kind: Literal["end"] = Field(description=WHO)

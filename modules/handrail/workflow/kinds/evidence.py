@@ -8,18 +8,10 @@ from pydantic import Field
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds.base import (
-    WHO,
-    EngineStage,
-    Faults,
-    Look,
-    Surroundings,
-)
+from handrail.workflow.kinds.base import WHO, EngineStage, Faults, Look, Surroundings
 from handrail.workflow.parts import Many, as_list
 from handrail.workflow.shapes import LIST, NUMBER, TEXT, TRUTH, Shape, record, shapes_of
-from handrail.workflow.terms import (
-    StageId,
-)
+from handrail.workflow.terms import StageId
 
 _TEXTS = FieldSpec(type="list", items=FieldSpec(), default=[])
 _ITEMS = FieldSpec(type="list", items=FieldSpec(type="object"), default=[])
@@ -43,6 +35,10 @@ class EvidenceStage(EngineStage):
 
     kind: Literal["evidence"] = Field(description=WHO)
     from_: Many[StageId] = Field(alias="from", description="The researchers, or a `parallel` or `loop` that holds them")
+
+    @property
+    def source_stages(self) -> tuple[str, ...]:
+        return self.from_
 
     @property
     def output_fields(self) -> Mapping[str, FieldSpec]:

@@ -8,15 +8,7 @@ from pydantic import Field
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code
-from handrail.workflow.kinds.base import (
-    NOT_A_TEMPLATE,
-    TEMPLATE,
-    WHO,
-    EngineStage,
-    Faults,
-    Look,
-    RejectTo,
-)
+from handrail.workflow.kinds.base import NOT_A_TEMPLATE, TEMPLATE, WHO, EngineStage, Faults, Look, RejectTo
 from handrail.workflow.parts import Many, Text
 from handrail.workflow.shapes import Shape, shapes_of
 
@@ -31,6 +23,7 @@ class HumanStage(EngineStage):
         doer="person",
         gist=("prompt",),
     )
+    timeout_covers = "answer"
 
     kind: Literal["human"] = Field(description=WHO)
     prompt: str = Field("", description="What they are asked")

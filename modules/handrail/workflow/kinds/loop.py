@@ -8,12 +8,7 @@ from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.edges import Edge, Leads
-from handrail.workflow.kinds.base import (
-    WHO,
-    EngineStage,
-    Faults,
-    Look,
-)
+from handrail.workflow.kinds.base import WHO, AnyStage, Faults, Look
 from handrail.workflow.kinds.steps import (
     ContainerStage,
     Done,
@@ -24,15 +19,10 @@ from handrail.workflow.kinds.steps import (
     fail_with,
     keep_busy,
     last_output,
-    outputs_in_order,
     width_errors,
 )
 from handrail.workflow.shapes import LIST, NUMBER, OBJECT, Shape, record
-from handrail.workflow.terms import (
-    Count,
-    Expression,
-    StageId,
-)
+from handrail.workflow.terms import Count, Expression, StageId
 
 
 class LoopStage(ContainerStage):
@@ -48,6 +38,14 @@ class LoopStage(ContainerStage):
     max_concurrency: Count = Field(1, description="With `for_each`: the most items at once")
 
     @property
+    def item_source(self) -> str | None:
+        return self.for_each
+
+    @property
+    def track_kind(self) -> Literal["item", "pass"]:
+        return "item" if self.for_each else "pass"
+
+    @property
     def is_concurrent(self) -> bool:
         return self.for_each is not None and self.max_concurrency > 1
 
@@ -60,10 +58,10 @@ class LoopStage(ContainerStage):
 
     def _next_items(self, visit: VisitView) -> Iterator[Move]:
         count = len(visit.items)
-        if len(visit.results) == count:
-            yield Done(f"Done for each item ({count}).", {"results": [output for _, output in outputs_in_order(visit)]})
+        if visit.finished == count:
+            yield Done(f"Done for each item ({count}).", {"results": list(visit.outputs().values())})
         else:
-            yield from keep_busy(visit, lambda _: Open("item", self.body), count, count, self.max_concurrency)
+            yield from keep_busy(visit, lambda _: self.body, count, count, self.max_concurrency)
 
     def _next_pass(self, visit: VisitView) -> Iterator[Move]:
         passes = visit.opened
@@ -74,9 +72,9 @@ class LoopStage(ContainerStage):
         elif passes - visit.opened_before >= self.max_loops:
             yield Fail(f"`{self.until}` did not hold within `max_loops` ({self.max_loops}).")
         else:
-            yield Open("pass", self.body)
+            yield Open(self.body)
 
-    def can_take_over(self, old: EngineStage) -> bool:
+    def can_take_over(self, old: AnyStage) -> bool:
         return isinstance(old, LoopStage) and old.for_each == self.for_each
 
     def output_shape(self, agent: AgentSpec | None) -> Shape:

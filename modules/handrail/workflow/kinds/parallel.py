@@ -7,12 +7,7 @@ from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.edges import Leads
-from handrail.workflow.kinds.base import (
-    WHO,
-    EngineStage,
-    Faults,
-    Look,
-)
+from handrail.workflow.kinds.base import WHO, AnyStage, Faults, Look
 from handrail.workflow.kinds.steps import (
     MAX_TRACKS,
     ContainerStage,
@@ -21,16 +16,11 @@ from handrail.workflow.kinds.steps import (
     Open,
     VisitView,
     keep_busy,
-    outputs_in_order,
     width_errors,
 )
 from handrail.workflow.parts import Many
 from handrail.workflow.shapes import OBJECT, Shape, record
-from handrail.workflow.terms import (
-    Count,
-    Join,
-    StageId,
-)
+from handrail.workflow.terms import Count, Join, StageId
 
 
 class ParallelStage(ContainerStage):
@@ -46,6 +36,10 @@ class ParallelStage(ContainerStage):
     max_concurrency: Count | None = Field(None, description="The most branches at once; all if left out")
 
     @property
+    def track_kind(self) -> Literal["branch"]:
+        return "branch"
+
+    @property
     def is_concurrent(self) -> bool:
         return self.join == "none" or min(len(self.branches), self.max_concurrency or 2) > 1
 
@@ -56,18 +50,18 @@ class ParallelStage(ContainerStage):
     def step(self, visit: VisitView) -> Iterator[Move]:
         branches = self.branches
         if self.join == "none":
-            yield from (Open("branch", entry, detached=True) for entry in branches[visit.opened :])
+            yield from map(Open, branches[visit.opened :])
             yield Done(f"Started {', '.join(branches)}.")
             return
         needed = len(branches) if self.join == "all" else 1 if self.join == "any" else self.join
-        if len(visit.results) >= needed:
-            outputs = {branches[index]: output for index, output in outputs_in_order(visit)}
+        if visit.finished >= needed:
+            outputs = {branches[index]: output for index, output in visit.outputs().items()}
             yield Done(f"Joined {', '.join(outputs)}.", {"branches": outputs})
         else:
             width = self.max_concurrency or len(branches)
-            yield from keep_busy(visit, lambda index: Open("branch", branches[index]), len(branches), needed, width)
+            yield from keep_busy(visit, lambda index: branches[index], len(branches), needed, width)
 
-    def can_take_over(self, old: EngineStage) -> bool:
+    def can_take_over(self, old: AnyStage) -> bool:
         return isinstance(old, ParallelStage) and not self.detaches
 
     def output_shape(self, agent: AgentSpec | None) -> Shape:

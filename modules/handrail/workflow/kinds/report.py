@@ -39,6 +39,7 @@ class ReportStage(EngineStage):
         gist=("spec",),
     )
     has_findings = False
+    writes_report = True
 
     kind: Literal["report"] = Field(description=WHO)
     spec: ReportSpec = Field(ReportSpec(), description="What the report is to be like")

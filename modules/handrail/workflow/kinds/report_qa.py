@@ -6,12 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds.base import (
-    WHO,
-    Look,
-    ModelNeed,
-    Surroundings,
-)
+from handrail.workflow.kinds.base import WHO, Look, ModelNeed, Surroundings
 from handrail.workflow.kinds.report import ReportStage
 from handrail.workflow.kinds.review import ReviewStage
 from handrail.workflow.parts import Many, Part, Text
@@ -36,6 +31,7 @@ class ReportQaStage(ReviewStage):
         doer="reviewer",
         gist=("review_prompt",),
     )
+    audits_work = False
     feedback_belongs_to = ("report",)
 
     kind: Literal["report_qa"] = Field(description=WHO)  # type: ignore[assignment]

@@ -6,19 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds.base import (
-    WHO,
-    AgentChoice,
-    Data,
-    EngineStage,
-    Look,
-    ModelNeed,
-    RejectTo,
-)
+from handrail.workflow.kinds.base import WHO, AgentChoice, Data, EngineStage, Look, ModelNeed, RejectTo
 from handrail.workflow.parts import Text
-from handrail.workflow.terms import (
-    Count,
-)
+from handrail.workflow.terms import Count
 
 
 class ReviewStage(EngineStage):
@@ -32,6 +22,7 @@ class ReviewStage(EngineStage):
         gist=("review_prompt",),
     )
     has_findings = False
+    audits_work = True
 
     kind: Literal["review"] = Field(description=WHO)
     review_prompt: str | None = Field(None, description="What the reviewer should look for")

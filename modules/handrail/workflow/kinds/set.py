@@ -6,22 +6,11 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds.base import (
-    WHO,
-    Faults,
-    Look,
-)
-from handrail.workflow.kinds.steps import (
-    Done,
-    Move,
-    RuleStage,
-    VisitView,
-)
+from handrail.workflow.kinds.base import WHO, Faults, Look
+from handrail.workflow.kinds.steps import Done, Move, RuleStage, VisitView
 from handrail.workflow.parts import Text
 from handrail.workflow.shapes import Shape, record
-from handrail.workflow.terms import (
-    Expression,
-)
+from handrail.workflow.terms import Expression
 from handrail.workflow.wording import as_assignments
 
 
@@ -29,10 +18,13 @@ class SetStage(RuleStage):
     """Writes variables."""
 
     look = Look("Set", "Writes variables", icon="M5 9h14M5 15h14", start={"vars": {}}, gist=("vars",))
-    is_instant = True
 
     kind: Literal["set"] = Field(description=WHO)
     vars: dict[Text, Expression] = Field(description="name: expression. All see the variables as they were before")
+
+    @property
+    def assignments(self) -> Mapping[str, str]:
+        return self.vars
 
     def step(self, visit: VisitView) -> Iterator[Move]:
         yield Done(f"Set {', '.join(self.vars)}.", variables=visit.evaluate(self.vars))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol
 
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.kinds.base import EngineStage, Faults
+from handrail.workflow.kinds.base import AnyStage, EngineStage, Faults, Timed
 
 MAX_TRACKS = 256
 """The most branches of one `parallel`, and the most items of one `loop` at once."""
@@ -34,11 +34,9 @@ class Fail:
 
 @dataclass(slots=True)
 class Open:
-    """Start a track within the visit, at the stage `entry`. A `detached` track goes on after the visit has ended."""
+    """Start a track within the visit, at the stage `entry`."""
 
-    kind: Literal["branch", "pass", "item"]
     entry: str
-    detached: bool = False
 
 
 @dataclass(slots=True)
@@ -70,8 +68,11 @@ class VisitView(Protocol):
     """How many tracks it has started."""
     opened_before: int
     """How many tracks it started in earlier tries."""
-    results: Sequence[tuple[int, dict[str, Any]]]
-    """The number and the output of each track that has finished, in the order in which they did."""
+    finished: int
+    """How many of its tracks have finished."""
+
+    def outputs(self) -> dict[int, dict[str, Any]]:
+        """The output of each track that has finished, by the track's number and in that order."""
 
     def holds(self, expression: str, loop_count: int | None = None) -> bool: ...
 
@@ -98,8 +99,7 @@ class RuleStage(EngineStage):
     only_steers = True
     has_findings = False
     feedback_belongs_to: ClassVar[tuple[str, ...]] = ("agent", "chat", "report", "human")
-    is_instant: ClassVar[bool] = False
-    """Whether its first step always ends it, so that its `timeout` needs no timer."""
+    timeout_covers: ClassVar[Timed] = "nothing"
 
     def step(self, visit: VisitView) -> Iterator[Move]:
         """The moves to make now. With none, it is asked again whenever the run changes, and at `wakes_after`."""
@@ -121,6 +121,12 @@ class ContainerStage(RuleStage):
 
     has_findings = True
     feedback_belongs_to = ()
+    timeout_covers = "visit"
+
+    @property
+    def track_kind(self) -> Literal["branch", "pass", "item", "flow"]:
+        """Branches run side by side, passes in turn, items each on their own data, and a flow is another workflow."""
+        raise NotImplementedError
 
     @property
     def is_concurrent(self) -> bool:
@@ -132,7 +138,7 @@ class ContainerStage(RuleStage):
         """Whether the run goes on without waiting for its tracks."""
         return False
 
-    def can_take_over(self, old: EngineStage) -> bool:
+    def can_take_over(self, old: AnyStage) -> bool:
         """Whether a visit that began with `old` can go on with this stage, after an amendment."""
         return False
 
@@ -142,12 +148,8 @@ def width_errors(max_concurrency: int | None) -> Faults:
         yield ("max_concurrency",), f"`max_concurrency` can be {MAX_TRACKS} at most. Lower it."
 
 
-def outputs_in_order(visit: VisitView) -> list[tuple[int, dict[str, Any]]]:
-    return sorted(visit.results, key=lambda result: result[0])
-
-
 def last_output(visit: VisitView) -> dict[str, Any]:
-    return next(reversed(visit.results), (0, {}))[1]
+    return next(reversed(visit.outputs().values()), {})
 
 
 def fail_with(tracks: list[tuple[str, str | None]]) -> Iterator[Move]:
@@ -158,13 +160,13 @@ def fail_with(tracks: list[tuple[str, str | None]]) -> Iterator[Move]:
         yield Fail(f"Stage {tracks[0][0]} failed: {tracks[0][1]}")
 
 
-def keep_busy(visit: VisitView, track: Callable[[int], Open], count: int, needed: int, width: int) -> Iterator[Move]:
+def keep_busy(visit: VisitView, entry: Callable[[int], str], count: int, needed: int, width: int) -> Iterator[Move]:
     """Start more of `count` tracks while there is room. Once too many have failed, let the running ones finish."""
     tracks = visit.open_tracks()
     running = sum(1 for _, error in tracks if not error)
-    if len(visit.results) + running + count - visit.opened < needed:
+    if visit.finished + running + count - visit.opened < needed:
         yield from fail_with(tracks)
     else:
         # The budget is checked between steps, so one step must not go far past it.
         room = min(width - running, visit.visits_left() + 1)
-        yield from map(track, range(visit.opened, min(count, visit.opened + room)))
+        yield from (Open(entry(index)) for index in range(visit.opened, min(count, visit.opened + room)))

@@ -6,22 +6,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from handrail.workflow.edges import Leads
-from handrail.workflow.kinds.base import (
-    WHO,
-    Faults,
-    Look,
-)
-from handrail.workflow.kinds.steps import (
-    Done,
-    Move,
-    RuleStage,
-    VisitView,
-)
+from handrail.workflow.kinds.base import WHO, Faults, Look
+from handrail.workflow.kinds.steps import Done, Move, RuleStage, VisitView
 from handrail.workflow.parts import Many, Part
-from handrail.workflow.terms import (
-    Expression,
-    StageId,
-)
+from handrail.workflow.terms import Expression, StageId
 
 
 class Case(Part):
@@ -35,7 +23,6 @@ class SwitchStage(RuleStage):
     """The first case that is true chooses the route."""
 
     look = Look("Switch", "The first case that is true chooses the route", icon="M12 3l9 9-9 9-9-9z", gist=("cases",))
-    is_instant = True
     takes_next = False
 
     kind: Literal["switch"] = Field(description=WHO)
@@ -46,6 +33,10 @@ class SwitchStage(RuleStage):
     def exits(self) -> tuple[str, ...]:
         """The default comes first: that is the route of a switch that is skipped."""
         return tuple(dict.fromkeys([self.default, *(case.to for case in self.cases)]))
+
+    @property
+    def conditions(self) -> list[str]:
+        return [*super().conditions, *(case.if_ for case in self.cases)]
 
     def step(self, visit: VisitView) -> Iterator[Move]:
         case = next((case for case in self.cases if visit.holds(case.if_)), None)

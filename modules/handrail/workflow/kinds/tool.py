@@ -8,18 +8,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from handrail.workflow.hints import code
-from handrail.workflow.kinds.base import (
-    NOT_A_TEMPLATE,
-    TEMPLATE,
-    WHO,
-    Data,
-    EffectStage,
-    Faults,
-    Look,
-)
-from handrail.workflow.terms import (
-    ToolPattern,
-)
+from handrail.workflow.kinds.base import NOT_A_TEMPLATE, TEMPLATE, WHO, Data, EffectStage, Faults, Look
+from handrail.workflow.terms import ToolPattern
 
 _EXPRESSION = re.compile(r"input\.task|steps\.\S+\.output\.\S+")
 """It does not match every `input.NAME`, which is as likely to be a file's name."""
@@ -39,6 +29,10 @@ class ToolStage(EffectStage):
     kind: Literal["tool"] = Field(description=WHO)
     tool: ToolPattern = Field(description="The tool's name")
     args: Data = Field({}, description="Fixed arguments. The `with` values are added to them")
+
+    @property
+    def effect(self) -> str:
+        return self.tool
 
     @property
     def called_tool(self) -> str:

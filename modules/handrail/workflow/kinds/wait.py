@@ -5,20 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from handrail.workflow.kinds.base import (
-    WHO,
-    Faults,
-    Look,
-)
-from handrail.workflow.kinds.steps import (
-    Done,
-    Move,
-    RuleStage,
-    VisitView,
-)
-from handrail.workflow.terms import (
-    Expression,
-)
+from handrail.workflow.kinds.base import WHO, Faults, Look
+from handrail.workflow.kinds.steps import Done, Move, RuleStage, VisitView
+from handrail.workflow.terms import Expression
 
 
 class WaitStage(RuleStage):
@@ -31,6 +20,8 @@ class WaitStage(RuleStage):
         start={"seconds": 60},
         gist=("until", "seconds"),
     )
+    only_waits = True
+    timeout_covers = "visit"
 
     kind: Literal["wait"] = Field(description=WHO)
     seconds: Annotated[float, Field(ge=0, le=10**9)] | None = Field(None, description="How long")

@@ -7,21 +7,8 @@ from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldError, check_values
-from handrail.workflow.kinds.base import (
-    WHO,
-    EngineStage,
-    Look,
-)
-from handrail.workflow.kinds.steps import (
-    Call,
-    ContainerStage,
-    Done,
-    Fail,
-    Move,
-    VisitView,
-    fail_with,
-    last_output,
-)
+from handrail.workflow.kinds.base import WHO, AnyStage, Look
+from handrail.workflow.kinds.steps import Call, ContainerStage, Done, Fail, Move, VisitView, fail_with, last_output
 from handrail.workflow.parts import Text
 from handrail.workflow.shapes import OBJECT, Shape
 
@@ -44,6 +31,10 @@ class WorkflowStage(ContainerStage):
     workflow: Text = Field(description="Its name in the library")
 
     @property
+    def track_kind(self) -> Literal["flow"]:
+        return "flow"
+
+    @property
     def called_workflow(self) -> str:
         return self.workflow
 
@@ -62,7 +53,7 @@ class WorkflowStage(ContainerStage):
             except FieldError as error:
                 yield Fail(f"The inputs of {self.workflow} do not fit. {error}", retry=False)
 
-    def can_take_over(self, old: EngineStage) -> bool:
+    def can_take_over(self, old: AnyStage) -> bool:
         return isinstance(old, WorkflowStage) and (old.workflow, old.with_) == (self.workflow, self.with_)
 
     def output_shape(self, agent: AgentSpec | None) -> Shape:

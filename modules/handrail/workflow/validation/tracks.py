@@ -2,10 +2,7 @@
 
 from handrail.workflow.graph import Graph
 from handrail.workflow.hints import code, listing
-from handrail.workflow.kinds import (
-    ContainerStage,
-    EffectStage,
-)
+from handrail.workflow.kinds import ContainerStage, EffectStage
 from handrail.workflow.outlines import Outline
 from handrail.workflow.problems import Findings, Place
 

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from handrail.base.text import one_line
-from handrail.run.state import CONTAINERS, Run, Visit
-from handrail.workflow.kinds import WaitStage
+from handrail.run.state import Run, Visit
+from handrail.workflow.kinds import ContainerStage, WaitStage
 from handrail_server.cli.terminal.console import plain
 
 _NARROWEST = 28
@@ -76,7 +76,7 @@ def _doing(visit: Visit, is_asking: bool, now: float) -> str | None:
         return f"tries again in {duration(visit.since - now)}"
     if isinstance(visit.stage, WaitStage):
         return waits_for(visit, now)
-    if isinstance(visit.stage, CONTAINERS):
+    if isinstance(visit.stage, ContainerStage):
         count = len(visit.items) or len(getattr(visit.stage, "branches", ()))
         return f"{len(visit.results):,}{f' of {count:,}' if count else ''} done" if count or visit.opened > 1 else None
     return None if visit.thread else "running"
