@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from handrail.authoring.bundles.bundle import unpack
 from tests.browser.conftest import WEB
 from tests.browser.steps import HOSTILE, enter, press
-from tests.importers.test_bundles import FIRST_FORMAT, with_file
+from tests.importers.test_bundles import FIRST_FORMAT, reviewed, with_file
 from tests.support.engine import command, engine
 from tests.support.needs import need
 from tests.support.rig import report, stage
@@ -87,6 +87,14 @@ def test_a_bundle_is_previewed_imported_and_exported(page, axe):
     chooser.set_input_files({"name": "bad.flow.zip", "mimeType": "application/zip", "buffer": with_file("../out")})
     expect(dialog.get_by_role("alert")).to_contain_text("leaves the folder")
     expect(dialog.get_by_role("button", name="Import")).to_be_disabled()
+
+    chooser.set_input_files({"name": "job.flow.zip", "mimeType": "application/zip", "buffer": reviewed()})
+    expect(dialog.get_by_role("region", name="Tools that a reviewer may use").locator("p")).to_have_text(
+        [
+            "read_file, list_files, search_files, run_command in the stage write · in the final review",
+            "list_files, search_files in the stage audit",
+        ]
+    )
 
     chooser.set_input_files(FIRST_FORMAT)
     expect(dialog.get_by_role("region", name="Access")).to_contain_text("Outside the sandboxNetworkSecret SHOP_TOKEN")

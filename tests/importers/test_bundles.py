@@ -158,14 +158,42 @@ def as_written_by(encode, entries):
     return data
 
 
-@pytest.mark.parametrize("encode", [lambda it: unicodedata.normalize("NFD", it).encode(), lambda it: it.encode("gbk")])
-def test_zipping_it_again_on_macos_or_windows_changes_nothing(report, encode):
+def test_zipping_it_again_on_macos_changes_nothing(report):
     entries = entries_of(FIRST_FORMAT.read_bytes())
     entries["manifest.json"] = b"\xef\xbb\xbf" + entries["manifest.json"].replace(b"\n", b"\r\n")
     entries |= {".DS_Store": b"\0", "workflow/.DS_Store": b"\0", "workflow/Thumbs.db": b"\0", "workflow/": b""}
     entries = {f"sales.flow/{name}": content for name, content in entries.items()}
     entries["__MACOSX/sales.flow/._manifest.json"] = b"\0"
-    assert unpack(as_written_by(encode, entries)) == report
+    assert unpack(as_written_by(lambda it: unicodedata.normalize("NFD", it).encode(), entries)) == report
+
+
+def test_names_in_a_code_page_are_refused_and_not_guessed():
+    with pytest.raises(UsageError, match=r"references/.* is not in UTF-8\. Zip it with UTF-8 names"):
+        unpack(as_written_by(lambda it: it.encode("gbk"), entries_of(FIRST_FORMAT.read_bytes())))
+
+
+REVIEWED = [
+    {"id": "write", "kind": "agent", "agent": "narrow", "goal": "Write.", "review": True, "next": ["tidy"]},
+    stage("tidy", "audit"),
+    {"id": "audit", "kind": "review", "agent": "narrow"},
+]
+
+
+def reviewed(**fields):
+    fields = {"agents": {"narrow": {"tools": ["*_files"]}}, "end_conditions": "It is written.", **fields}
+    return zipped(MANIFEST, ("workflow/WORKFLOW.md", workflow_text(REVIEWED, **fields)))
+
+
+def test_the_preview_lists_the_tools_that_each_reviewer_is_given(library, rig, tmp_path):
+    every = ["read_file", "list_files", "search_files", "run_command"]
+    listed = [(it.stage, it.tools) for it in preview_bundle(unpack(reviewed()), library).reviewers]
+    assert listed == [("write", every), ("audit", ["list_files", "search_files"]), (None, every)]
+    unarmed = preview_bundle(unpack(reviewed(review_mode="readonly")), library).reviewers
+    assert [it.tools for it in unarmed] == [[], [], []]
+
+    (bundle := tmp_path / "job.flow.zip").write_bytes(reviewed())
+    shown = rig.cli("import", str(bundle), "--dry-run").stdout
+    assert f"reviewer may use:\n  write: {', '.join(every)}\n  audit: list_files, search_files\n  the final" in shown
 
 
 def link():

@@ -71,6 +71,13 @@ class Catalogue:
 
         return await self._db.read(work)
 
+    async def resolve(self, name: str) -> str:
+        """The id of the conversation that has this id, or else holds a run with it. An unknown name is returned."""
+        query = """SELECT conversation_id FROM runs
+                   WHERE id = :id AND NOT EXISTS (SELECT 1 FROM conversations WHERE id = :id)"""
+        rows = await self._db.rows(query, {"id": encodable(name)})
+        return rows[0][0] if rows else name
+
     async def conversations(self) -> list[Listing]:
         """Everyone's, the latest first."""
         return await self._list(f"{_LISTING} ORDER BY updated_at DESC")

@@ -52,12 +52,6 @@ class RunIndex:
         row = await self._db.read(lambda db: db.execute(query, {"id": name, "owner": owner}).fetchone())
         return row[0] if row else None
 
-    async def conversation_of_any(self, run_id: str) -> str | None:
-        """Whoever's it is: for the operator's commands."""
-        name = encodable(run_id)
-        rows = await self._db.rows("SELECT conversation_id FROM runs WHERE id = ?", (name,))
-        return rows[0][0] if rows else None
-
     async def undigested(self, owner: str | None) -> list[tuple[str, str]]:
         """Each live run, with its conversation, of which only the log can say whether it runs or waits."""
         query = f"SELECT id, conversation_id FROM runs WHERE {owned('owner', owner)} AND standing IS NULL"

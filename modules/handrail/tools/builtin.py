@@ -33,6 +33,10 @@ def builtin_tools(settings: Settings, shell: Shell, *, confined: bool = False) -
     ]
 
 
+REVIEWER_TOOLS = tuple(tool.name for tool in (ReadFile, ListFiles, SearchFiles, RunConfinedCommand))
+"""The names of all that `reviewer_tools` may give."""
+
+
 async def reviewer_tools(settings: Settings, shell: Shell, *, confined: bool = False) -> list[Tool[Any]]:
     paths = Paths(settings.home)
     tools: list[Tool[Any]] = [ReadFile(paths), ListFiles(paths), SearchFiles(paths)]

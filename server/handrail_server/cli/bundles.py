@@ -105,6 +105,8 @@ def _lines(preview: BundlePreview) -> Iterator[str]:
         f"{it.stage}: {'all, commands included' if it.tools is None else ', '.join(it.tools)}" for it in preview.tools
     )
     yield from _section("Tools that a model may use", tools)
+    reviewers = (f"{it.stage or 'the final review'}: {', '.join(it.tools) or 'none'}" for it in preview.reviewers)
+    yield from _section("Tools that a reviewer may use", reviewers)
     yield from _section("Access that it asks for", map(_access, preview.access), "none")
     calls = (f"{it.name}: {'yours is used' if it.present else 'not in your library'}" for it in preview.calls)
     yield from _section("Workflows that it calls", calls)

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Coroutine
 from contextlib import suppress
 
-from handrail.base.errors import BusyError
+from handrail.base.errors import BusyError, UsageError
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Command, Confirm, Interrupt, Respond
 from handrail.runtime.conversation import Conversation
@@ -15,6 +15,22 @@ from handrail.runtime.state import State
 from handrail_server.cli.following import UnattendedError, follow, is_served
 from handrail_server.cli.terminal.console import user_name
 from handrail_server.cli.terminal.live import LiveView
+
+
+async def conversation_to_change(handrail: Handrail, name: str) -> str:
+    """The conversation that a conversation's or a run's id names.
+
+    A command acts on the conversation's current run, so it is refused unless the named run is that or a revision of it.
+    """
+    conversation = await handrail.store.catalogue.resolve(name)
+    if conversation != name:
+        runs = (await handrail.read(conversation)).runs
+        if runs.current and runs.current.first_id != runs.all[name].first_id:
+            raise UsageError(
+                f"Run {name} is over, and conversation {conversation} has gone on to run {runs.current.id}, so "
+                "nothing has changed. To act on that run, give its id."
+            )
+    return conversation
 
 
 async def drive(handrail: Handrail, conversation_id: str, command: Command | None, view: LiveView) -> Snapshot:

@@ -22,7 +22,7 @@ from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import check_plannable
 from handrail.runtime.removal import remove
 from handrail.workflow.fields import FieldSpec
-from handrail_server.cli.driving import drive
+from handrail_server.cli.driving import conversation_to_change, drive
 from handrail_server.cli.following import follow, is_served
 from handrail_server.cli.scripting import Script, execute
 from handrail_server.cli.terminal.console import err, out, print_json, say, user_name
@@ -120,7 +120,8 @@ def save(plan_id: str, candidate: str, name: str, as_json: bool) -> None:
 
 
 async def _ask(handrail: Handrail, view: LiveView, task: str, redirect: str | None, workspace: Path) -> str:
-    state = await handrail.read(redirect or await handrail.create(workspace))
+    name = await (conversation_to_change(handrail, redirect) if redirect else handrail.create(workspace))
+    state = await handrail.read(name)
     plan_id, kind = new_plan_id(state.id), commands.Replan if redirect else commands.Plan
     command = kind(task=task.strip(), plan_id=plan_id, user=user_name())
     try:

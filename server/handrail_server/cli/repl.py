@@ -47,7 +47,9 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
     view = LiveView(out)
     async with Handrail(load_settings(model=model), flag=flag, on_progress=view.on_progress) as handrail:
         view.data_folder = handrail.settings.home
-        if latest and not conversation:
+        if conversation:
+            conversation = await handrail.store.catalogue.resolve(conversation)
+        elif latest:
             here = [
                 digest for digest in await handrail.digests() if digest.title and Path(digest.workspace) == workspace
             ]

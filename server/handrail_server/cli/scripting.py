@@ -33,7 +33,7 @@ from handrail.runtime.removal import remove
 from handrail.stages.artifacts import folder_of
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.parser import Loaded
-from handrail_server.cli.driving import drive
+from handrail_server.cli.driving import conversation_to_change, drive
 from handrail_server.cli.following import follow, is_served
 from handrail_server.cli.terminal.console import err, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
@@ -61,6 +61,23 @@ def execute(
     else:
         print_standing(snapshot)
     raise typer.Exit(_exit_code(snapshot) if exit_by_status else 0)
+
+
+def execute_on(
+    name: str,
+    action: Callable[["Script", str], Awaitable[Snapshot]],
+    model: str | None,
+    flag: Flag | None,
+    as_json: bool,
+    *,
+    exit_by_status: bool = True,
+) -> NoReturn:
+    """`name` is a conversation's or a run's id, and `action` is given the conversation's."""
+
+    async def resolved(script: Script) -> Snapshot:
+        return await action(script, await conversation_to_change(script.handrail, name))
+
+    execute(resolved, model, flag, as_json, exit_by_status=exit_by_status)
 
 
 def _exit_code(snapshot: Snapshot) -> int:
@@ -93,7 +110,8 @@ class Script:
         for problem in loaded.problems:
             say(err, f"{loaded.path}:{problem.line}: warning: {problem.message}")
         files = read_artifacts([await self._artifact(it) for it in earlier])
-        opened = await self._handrail.create(workspace, conversation)
+        named = conversation and await conversation_to_change(self._handrail, conversation)
+        opened = await self._handrail.create(workspace, named)
         try:
             return await self._start(opened, loaded, task, inputs, approved, files)
         except UsageError:
@@ -107,7 +125,7 @@ class Script:
         handrail, (which, _, name) = self._handrail, given.partition(":")
         if not (which and name):
             raise UsageError(f"--from takes ID:NAME, such as ID:report.md, and not {given[:80]!r}.")
-        runs = (await handrail.read(await handrail.store.runs.conversation_of(which, None) or which)).runs
+        runs = (await handrail.read(await handrail.store.catalogue.resolve(which))).runs
         if (run := runs.all.get(which) or runs.current) is None:
             raise NotFoundError(f"No workflow has been run in conversation {which}, so it has no artifacts.")
         return folder_of(handrail.settings.home, run), name

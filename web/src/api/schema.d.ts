@@ -1903,6 +1903,11 @@ export interface components {
              * @description The most that a model may use, in each stage that lets it use any
              */
             tools: components["schemas"]["OfferedTools"][];
+            /**
+             * Reviewers
+             * @description The tools of the reviewer, in each stage that has one
+             */
+            reviewers: components["schemas"]["ReviewerTools"][];
             /** Access */
             access: components["schemas"]["AskedAccess"][];
             /** Calls */
@@ -4414,6 +4419,19 @@ export interface components {
             suggested_stage: string | null;
             /** Final */
             final: boolean;
+        };
+        /** ReviewerTools */
+        ReviewerTools: {
+            /**
+             * Stage
+             * @description Null for the final review
+             */
+            stage: string | null;
+            /**
+             * Tools
+             * @description Its `run_command` has no network, and what it writes is thrown away
+             */
+            tools: string[];
         };
         /** ReviewingStep */
         ReviewingStep: {

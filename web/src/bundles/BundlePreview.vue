@@ -12,6 +12,13 @@ import { t } from "./messages";
 const props = defineProps<{ preview: Schemas["BundlePreview"] }>();
 const shown = ref(20);
 const toolSets = computed(() => grouped(props.preview.tools, ({ tools }) => tools?.join(", ") ?? t.allTools));
+const reviewerSets = computed(() => grouped(props.preview.reviewers, ({ tools }) => tools.join(", ") || t.noTools));
+function whereReviewed(reviewers: Schemas["ReviewerTools"][]): string {
+  const stages = reviewers.flatMap(({ stage }) => stage ?? []);
+  return [stages.length && t.inStages(stages), stages.length < reviewers.length && t.inFinalReview]
+    .filter(Boolean)
+    .join(" · ");
+}
 const aboutAgent = ({ name, becomes, model }: Schemas["BundledAgent"]) =>
   [becomes !== name && t.becomes(becomes), model].filter(Boolean).join(" · ");
 </script>
@@ -45,6 +52,12 @@ const aboutAgent = ({ name, becomes, model }: Schemas["BundledAgent"]) =>
       <h3>{{ t.tools }}</h3>
       <p v-for="[tools, stages] in toolSets" :key="tools" class="row">
         <span>{{ revealed(tools) }}</span> <span class="muted">{{ t.inStages(stages.map(({ stage }) => stage)) }}</span>
+      </p>
+    </section>
+    <section v-if="preview.reviewers.length" :aria-label="t.reviewerTools">
+      <h3>{{ t.reviewerTools }}</h3>
+      <p v-for="[tools, reviewers] in reviewerSets" :key="tools" class="row">
+        <span>{{ tools }}</span> <span class="muted">{{ whereReviewed(reviewers) }}</span>
       </p>
     </section>
     <section v-if="preview.agents.length" :aria-label="t.agents">

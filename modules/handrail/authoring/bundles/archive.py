@@ -8,9 +8,9 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterable
-from contextlib import suppress
 
 from handrail.base.errors import TooLargeError, UsageError
+from handrail.base.text import encodable
 from handrail.workflow.files import IGNORED, MAX_ENTRIES, MAX_FOLDER_DEPTH
 from handrail.workflow.hints import code
 
@@ -118,10 +118,9 @@ def _checked_path(entry: zipfile.ZipInfo) -> str:
     path = entry.orig_filename
     if not entry.flag_bits & _UTF8:
         # macOS writes UTF-8 and does not say so.
-        with suppress(UnicodeError):
-            path = path.encode("cp437").decode()
+        path = path.encode("cp437").decode(errors="surrogateescape")
     kind = stat.S_IFMT(entry.external_attr >> 16)
-    fault = path_fault(path)
+    fault = path_fault(path) if encodable(path) == path else "is not in UTF-8. Zip it with UTF-8 names, or rename it"
     if kind not in (0, stat.S_IFREG, stat.S_IFDIR):
         fault = "is a link or a device. A bundle holds only ordinary files"
     elif entry.flag_bits & _ENCRYPTED:

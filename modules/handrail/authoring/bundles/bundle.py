@@ -10,7 +10,6 @@ import stat
 import unicodedata
 import zipfile
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,8 +41,6 @@ _MANIFEST, _WORKFLOW, _AGENTS = "manifest.json", "workflow/", "agents/"
 _AGENT_FILE = re.compile(rf"{_AGENTS}({AGENT_NAME.pattern}(?:@[1-9][0-9]{{0,8}})?)\.md")
 _MAX_AGENTS_BYTES = 4 * MAX_TEXT_BYTES
 _MAX_MANIFEST_BYTES = 4 * MAX_TEXT_BYTES
-# What Windows may write a name in, depending on its language.
-_CODE_PAGES = ("cp437", "cp850", "cp852", "cp866", "gbk", "big5", "cp932", "cp949")
 
 
 class Manifest(Value):
@@ -158,14 +155,8 @@ def _manifest(content: bytes) -> Manifest:
 
 
 def _spellings(listed: list[str]) -> dict[str, str]:
-    """From what macOS or Windows may have made of a name, to the name."""
-    spellings = {}
-    names = [path for path in listed[: 2 * MAX_ENTRIES] if not path.isascii() and _is_plain(path)]
-    for path in names:
-        for page in _CODE_PAGES:
-            with suppress(UnicodeError):
-                spellings[path.encode(page).decode("cp437")] = path
-    return spellings | {_composed(path): path for path in names}
+    """Each name by its composed form, since macOS stores an accented letter as two characters."""
+    return {_composed(path): path for path in listed[: 2 * MAX_ENTRIES] if not path.isascii() and _is_plain(path)}
 
 
 def _is_plain(path: str) -> bool:

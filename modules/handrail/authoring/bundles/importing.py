@@ -129,6 +129,7 @@ class _Arrival:
             ],
             commands=list(shown.commands_of(workflow)),
             tools=list(shown.tools_of(workflow, cast(workflow, self._specs))),
+            reviewers=list(shown.reviewers_of(workflow, cast(workflow, self._specs))),
             access=list(shown.access_of(workflow)),
             calls=[
                 shown.CalledWorkflow(name=name, present=any(it.name == name.partition("@")[0] for it in entries))

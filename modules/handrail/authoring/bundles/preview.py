@@ -8,9 +8,11 @@ from pydantic import Field
 
 from handrail.authoring.bundles.agents import AgentMatch
 from handrail.base.values import Value
+from handrail.tools.builtin import REVIEWER_TOOLS
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import EffectStage, GatedStage
 from handrail.workflow.schema import Workflow
+from handrail.workflow.terms import allows
 
 
 class BundledFile(Value):
@@ -49,6 +51,11 @@ class OfferedTools(Value):
     tools: list[str] | None = Field(description="Null for all of them")
 
 
+class ReviewerTools(Value):
+    stage: str | None = Field(description="Null for the final review")
+    tools: list[str] = Field(description="Its `run_command` has no network, and what it writes is thrown away")
+
+
 class CalledWorkflow(Value):
     name: str
     present: bool = Field(description="Your library has one of that name. A bundle never brings it")
@@ -65,6 +72,7 @@ class BundlePreview(Value):
     agents: list[BundledAgent]
     commands: list[BundledCommand]
     tools: list[OfferedTools] = Field(description="The most that a model may use, in each stage that lets it use any")
+    reviewers: list[ReviewerTools] = Field(description="The tools of the reviewer, in each stage that has one")
     access: list[AskedAccess]
     calls: list[CalledWorkflow]
     warnings: list[str]
@@ -96,3 +104,16 @@ def tools_of(workflow: Workflow, cast: Mapping[str, AgentSpec]) -> Iterator[Offe
             tools = agent.tools if stage.tools is None else stage.tools
             if tools != ():
                 yield OfferedTools(stage=stage.id, tools=None if tools is None else list(tools))
+
+
+def reviewers_of(workflow: Workflow, cast: Mapping[str, AgentSpec]) -> Iterator[ReviewerTools]:
+    """A stage's agent narrows the reviewer's tools only where that agent is the reviewer, and not the one reviewed."""
+    offered = list(REVIEWER_TOOLS) if workflow.review_mode == "active" else []
+    for stage in workflow.stages:
+        agent = cast.get(stage.id, AgentSpec())
+        roles = [need.role for need in stage.model_needs(agent, workflow.model)]
+        if "reviewer" in roles:
+            globs = agent.tools if roles[0] == "reviewer" else None
+            yield ReviewerTools(stage=stage.id, tools=[name for name in offered if allows(globs, name)])
+    if workflow.end_conditions:
+        yield ReviewerTools(stage=None, tools=offered)

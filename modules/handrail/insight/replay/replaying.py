@@ -8,7 +8,6 @@ from handrail.insight.replay.shadow import Shadowed
 from handrail.run.events import RunStarted
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.state import State
-from handrail.store.catalogue import Listing
 
 
 async def replay(
@@ -17,7 +16,10 @@ async def replay(
     """A conversation's id stands for all of its runs, or with `stage` or `against` for its current one."""
     if stage is not None and against is not None:
         raise UsageError("Give either --stage or --against.")
-    listing = await _find(handrail, id)
+    try:
+        listing = await handrail.store.catalogue.find(await handrail.store.catalogue.resolve(id))
+    except NotFoundError:
+        raise NotFoundError(f"There is no run or conversation {id[:80]!r}. Check its id in the list of runs.") from None
     events: list[Event] = await handrail.store.events(listing.id)
     if not any(isinstance(event.fact, RunStarted) for event in events):
         raise NotFoundError(f"No workflow has run in conversation {id}, so there is nothing to replay.")
@@ -30,13 +32,3 @@ async def replay(
     if stage is not None:
         return await shadow.redo(handrail, state, events, run, stage)
     return await shadow.against(handrail, state, events, run, against or "")
-
-
-async def _find(handrail: Handrail, id: str) -> Listing:
-    store = handrail.store
-    try:
-        return await store.catalogue.find(id)
-    except NotFoundError:
-        if holder := await store.runs.conversation_of_any(id):
-            return await store.catalogue.find(holder)
-    raise NotFoundError(f"There is no run or conversation {id[:80]!r}. Check its id in the list of runs.")

@@ -1,11 +1,12 @@
 """`handrail mcp`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from handrail.base.errors import UsageError
+from handrail.base.errors import HandrailError, UsageError
 from handrail_server.cli.commands.options import WorkspaceOption, whole_number
 from handrail_server.cli.terminal.console import err, say
 
@@ -27,7 +28,6 @@ def mcp(
     """Offer workflows to another agent, as an MCP server."""
     import asyncio
     import re
-    from contextlib import suppress
     from importlib.util import find_spec
 
     if find_spec("mcp") is None:
@@ -54,6 +54,11 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
     from handrail_server.mcp.server import mcp_server
     from handrail_server.mcp.stdio import serve_stdio
 
+    if conversation:
+        # A database that can't be used is reported when a client first needs it.
+        with suppress(HandrailError):
+            async with Handrail(load_settings()) as handrail:
+                conversation = await handrail.store.catalogue.resolve(conversation)
     address = Address(conversation or f"c{secrets.token_hex(6)}", str(workspace))
     async with mcp_server(address, user_name(), follow_hooks=not (bind or conversation)) as server:
         if bind is None:

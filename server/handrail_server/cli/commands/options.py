@@ -38,4 +38,4 @@ DeclaredOption = Annotated[
     bool, typer.Option("--allow-declared", help="Grant only the access that the workflow's stages declare.")
 ]
 ModelOption = Annotated[str | None, typer.Option("--model", metavar="MODEL", help="The model, as provider:name.")]
-IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The conversation's id.")]
+IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A conversation's or a run's id.")]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from handrail_server.cli.commands.opening import with_handrail
-from handrail_server.cli.commands.options import JsonOption
+from handrail_server.cli.commands.options import IdArgument, JsonOption
 from handrail_server.cli.terminal.console import out, print_json, say
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _LACKED = {"stage": "a stage's effect", "check": "a check", "call": "an agent's 
 
 
 def replay(
-    id: Annotated[str, typer.Argument(metavar="ID", help="A run's or a conversation's id.")],
+    id: IdArgument,
     stage: Annotated[
         str | None, typer.Option("--stage", metavar="S", help="Redo this stage or visit with a real model.")
     ] = None,

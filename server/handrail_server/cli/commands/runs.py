@@ -59,9 +59,9 @@ def resume(
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Go on with a run that stopped, failed or was killed."""
-    from handrail_server.cli.scripting import execute
+    from handrail_server.cli.scripting import execute_on
 
-    execute(lambda script: script.resume(conversation, visit), model, flag_of(yes, declared), as_json)
+    execute_on(conversation, lambda script, it: script.resume(it, visit), model, flag_of(yes, declared), as_json)
 
 
 def answer(
@@ -89,7 +89,7 @@ def answer(
 ) -> NoReturn:
     """Answer what a run waits for, and go on."""
     from handrail.runtime.commands import Respond
-    from handrail_server.cli.scripting import execute
+    from handrail_server.cli.scripting import execute_on
 
     approve = approve or remember or remember_all
     if reject and approve:
@@ -102,14 +102,14 @@ def answer(
         remember_all=remember_all,
         fields=pairs(fields, "--field"),
     )
-    execute(lambda script: script.answer(conversation, respond), model, flag_of(yes, declared), as_json)
+    execute_on(conversation, lambda script, it: script.answer(it, respond), model, flag_of(yes, declared), as_json)
 
 
 def stop(conversation: IdArgument, as_json: JsonOption = False) -> NoReturn:
     """Stop a run, also one that another process is working on."""
-    from handrail_server.cli.scripting import execute
+    from handrail_server.cli.scripting import execute_on
 
-    execute(lambda script: script.stop(conversation), None, None, as_json, exit_by_status=False)
+    execute_on(conversation, lambda script, it: script.stop(it), None, None, as_json, exit_by_status=False)
 
 
 def pass_stage(
@@ -122,9 +122,11 @@ def pass_stage(
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Pass the current stage by hand, as a recorded override, and go on."""
-    from handrail_server.cli.scripting import execute
+    from handrail_server.cli.scripting import execute_on
 
-    execute(lambda script: script.pass_stage(conversation, to, visit), model, flag_of(yes, declared), as_json)
+    execute_on(
+        conversation, lambda script, it: script.pass_stage(it, to, visit), model, flag_of(yes, declared), as_json
+    )
 
 
 def amend(
@@ -136,9 +138,9 @@ def amend(
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Go on with a run under an edited definition."""
-    from handrail_server.cli.scripting import execute
+    from handrail_server.cli.scripting import execute_on
 
-    execute(lambda script: script.amend(conversation, file), model, flag_of(yes, declared), as_json)
+    execute_on(conversation, lambda script, it: script.amend(it, file), model, flag_of(yes, declared), as_json)
 
 
 def feedback(
@@ -155,10 +157,11 @@ def feedback(
     as_json: JsonOption = False,
 ) -> NoReturn:
     """Redo a finished stage, and what follows from it."""
-    from handrail_server.cli.scripting import execute
+    from handrail_server.cli.scripting import execute_on
 
-    execute(
-        lambda script: script.feedback(conversation, stage, text, dry_run, repeat_effects),
+    execute_on(
+        conversation,
+        lambda script, it: script.feedback(it, stage, text, dry_run, repeat_effects),
         model,
         flag_of(yes, declared),
         as_json,

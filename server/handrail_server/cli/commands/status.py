@@ -20,26 +20,29 @@ def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
     with_handrail(lambda handrail: _print_status(handrail, conversation, as_json))
 
 
-async def _print_status(handrail: "Handrail", conversation: str, as_json: bool) -> None:
+async def _print_status(handrail: "Handrail", name: str, as_json: bool) -> None:
     from handrail.runtime.progress import describe_artifacts
     from handrail_server.cli.terminal.standing import print_standing
 
-    state = await handrail.read(conversation)
-    snapshot, current = state.snapshot(busy=await handrail.store.leases.is_held(state.id)), state.runs.current
+    state = await handrail.read(await handrail.store.catalogue.resolve(name))
+    current = state.runs.current
+    shown = state.runs.all.get(name, current)
+    earlier = None if shown is current else shown
+    snapshot = state.snapshot(busy=not earlier and await handrail.store.leases.is_held(state.id), earlier=earlier)
     if as_json:
         print_json(snapshot.model_dump(mode="json"))
         return
-    earlier = (run for run in state.runs.all.values() if current and run.first_id != current.first_id)
-    if files := describe_artifacts(handrail.settings.home, earlier):
+    others = (run for run in state.runs.all.values() if shown and run.first_id != shown.first_id)
+    if files := describe_artifacts(handrail.settings.home, others):
         say(out, files)
-    print_standing(snapshot)
+    print_standing(snapshot, later_run=current.id if earlier and current else None)
 
 
 def log(
     conversation: IdArgument,
     full: Annotated[bool, typer.Option("--full", help="Unfold tool calls, briefs and what reviewers got.")] = False,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on showing it while it is worked on.")] = False,
-    audit: Annotated[bool, typer.Option("--audit", help="Print its run's receipt. ID may also be a run's.")] = False,
+    audit: Annotated[bool, typer.Option("--audit", help="Print the run's receipt.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Show everything that happened in a conversation."""
@@ -50,31 +53,36 @@ def log(
     if audit:
         with_handrail(lambda handrail: _print_receipt(handrail, conversation, as_json))
     elif as_json:
-        events = with_handrail(lambda handrail: handrail.events(conversation))
-        print_json([event.model_dump(mode="json") for event in events])
+        with_handrail(lambda handrail: _print_events(handrail, conversation))
     else:
         with_handrail(lambda handrail: _print_transcript(handrail, conversation, full=full, following=follow))
+
+
+async def _print_events(handrail: "Handrail", name: str) -> None:
+    events = await handrail.events(await handrail.store.catalogue.resolve(name))
+    print_json([event.model_dump(mode="json") for event in events])
 
 
 async def _print_receipt(handrail: "Handrail", name: str, as_json: bool) -> None:
     from handrail.insight.receipt import receipt_of
     from handrail.insight.receipt_text import receipt_as_markdown
 
-    holder = await handrail.store.runs.conversation_of_any(name)
-    conversation = (await handrail.store.catalogue.find(holder or name)).id
-    receipt = receipt_of(conversation, await handrail.store.events(conversation), name if holder else None)
+    conversation = (await handrail.store.catalogue.find(await handrail.store.catalogue.resolve(name))).id
+    run_id = None if name == conversation else name
+    receipt = receipt_of(conversation, await handrail.store.events(conversation), run_id)
     if as_json:
         print_json(receipt.model_dump(mode="json"))
     else:
         sys.stdout.write(receipt_as_markdown(receipt))
 
 
-async def _print_transcript(handrail: "Handrail", conversation: str, *, full: bool, following: bool) -> None:
+async def _print_transcript(handrail: "Handrail", name: str, *, full: bool, following: bool) -> None:
     from handrail.runtime.projection import project
     from handrail.runtime.state import State
     from handrail_server.cli.terminal.standing import print_result
     from handrail_server.cli.terminal.transcript import Transcript
 
+    conversation = await handrail.store.catalogue.resolve(name)
     state = State(await handrail.store.catalogue.find(conversation), handrail.settings.home)
     events, transcript = await handrail.store.events(conversation), Transcript(out, full=full)
     for event in events:

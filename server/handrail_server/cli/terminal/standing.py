@@ -67,7 +67,8 @@ def print_request(console: Console, request: Request) -> None:
         say(console, f"  Approvals needed: {request.quorum}{who}{so_far}")
 
 
-def print_standing(snapshot: Snapshot) -> None:
+def print_standing(snapshot: Snapshot, later_run: str | None = None) -> None:
+    """`later_run` is the conversation's current run, if the snapshot is of an earlier one."""
     name = shlex.quote(snapshot.conversation_id)
     if snapshot.workflow is None:
         out.print(f"Conversation {name} has no run.")
@@ -92,7 +93,9 @@ def print_standing(snapshot: Snapshot) -> None:
         for line in _ways_to_answer(request, name):
             say(out, line)
     on_timer = snapshot.wake_at and (not snapshot.requests or snapshot.wake_at <= time.time())
-    if snapshot.host and snapshot.status == "running":
+    if later_run:
+        say(out, f"The conversation has a later run. To see it: handrail status {later_run}")
+    elif snapshot.host and snapshot.status == "running":
         say(out, f"Its agent runs in {snapshot.host}: go on there.")
     elif snapshot.status in ("stopped", "failed") or ((snapshot.status == "running" or on_timer) and not snapshot.busy):
         idle = "No process is working on it. " if snapshot.status == "running" else ""
