@@ -1,25 +1,26 @@
 """What `command` and `tool` stages share: a person's confirmation, and never having the effect twice.
 
 An effect is logged as started before it runs. With an `idempotency_key` it is also noted in a table that all runs
-share, under a lock, and its result is stored there before the run moves. Whoever finds a start with no result can't
-know what happened, and asks a person, unless the stage is safe to repeat.
+share, under a lock, and its result is stored there before the run moves. Whoever would repeat an effect that may
+have happened asks a person first, unless the stage is safe to repeat.
 """
 
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from handrail.base.requests import Answer, Ask, Requests
 from handrail.base.text import PLACEHOLDER, found_secrets, given_secrets, mask, one_line, scrub
 from handrail.kinds.human import needs_others
+from handrail.kinds.repeats import ask_before_repeating, question_for
 from handrail.run import inputs as i
 from handrail.run.edits import editable_arguments
 from handrail.run.effects import needs_confirming, would_repeat
-from handrail.run.state import Run, Visit
+from handrail.run.state import EarlierEffect, Run, Visit
 from handrail.stages.action import Action, Failed
 from handrail.stages.context import RunContext
-from handrail.stages.done_before import key_of, past_effect, storage_key
+from handrail.stages.done_before import action_of, difference, key_of, own_or_shared, past_effect, storage_key
 from handrail.stages.survey import is_watched, survey
 from handrail.store.effects import Effect
 from handrail.tools.tool import CallContext
@@ -42,37 +43,65 @@ class Once:
         self._ran = f"Ran {one_line(action.what, 200)}"
 
     async def do(self) -> None:
-        context = self._context
-        if is_watched(context.run, context.visit) and not context.visit.surveyed:
-            await context.give(await survey(context, context.run, context.visit))
-        async with context.store.effects.held(self._stored) if self._stored else nullcontext() as earlier:
+        context, run, visit = self._context, self._context.run, self._context.visit
+        if (run.unchecked or is_watched(run, visit)) and not visit.surveyed:
+            await context.give(await survey(context, run, visit))
+        async with context.store.effects.held(self._stored) if self._stored else nullcontext() as stored:
+            if self._stored:
+                self._stored, stored = await own_or_shared(context, self._stage, self._stored, stored)
             try:
-                await self._do(earlier)
+                await self._do(stored)
             except Failed as error:
-                await context.give(i.Failure(context.visit.id, str(error), error.unknown))
+                await context.give(i.Failure(visit.id, str(error), error.unknown))
 
-    async def _do(self, earlier: Effect | None) -> None:
-        visit = self._context.visit
-        if earlier and earlier.result is not None:
-            await self._take_over(earlier, earlier.result)
+    async def _do(self, stored: Effect | None) -> None:
+        run, visit, stage = self._context.run, self._context.visit, self._stage
+        elsewhere = stored and difference(self._context, stage, stored)
+        earlier = self._as_earlier(stored) if stored else would_repeat(run, visit, self._key)
+        if earlier and earlier.output is not None and stored and not elsewhere:
+            await self._take_over(earlier, earlier.output, stored)
             return
-        if (would_repeat(visit) or (earlier and not self._stage.idempotent)) and not self._action.repeatable:
-            told = await self._ask_what_happened(earlier)
-            if told is not None:
-                if earlier:
-                    await self._store(earlier._replace(result=told.fields))
-                await self._take_over(earlier, told.fields, f"{told.by} says that it happened.")
+        if earlier and ((earlier.outcome == "done" and elsewhere) or self._must_ask(earlier)):
+            attempt = stored.attempt if stored else visit.effects
+            question = Ask(
+                kind="question",
+                prompt=question_for(stage, earlier, elsewhere),
+                options=("done", "retry", "fail"),
+                strict=True,
+                detail=self._action.what,
+                values=earlier.effect.arguments or self._action.arguments,
+            )
+            if told := await ask_before_repeating(
+                lambda name, ask: self._ask(f"{name}:{attempt}", ask), stage, earlier, question
+            ):
+                by, output = told
+                effect = earlier.effect
+                kept = stored or Effect(f"{effect.run_id}:", None, effect.at, effect.arguments)
+                await self._store(kept._replace(result=dict(output)))
+                await self._take_over(earlier, output, stored, f"{by} says that it happened.")
                 return
-        if (arguments := await self._confirmed()) is not None:
+        if (arguments := await self._confirmed(earlier)) is not None:
             await self._run(arguments)
 
-    async def _take_over(self, earlier: Effect | None, output: dict[str, Any], said: str = "") -> None:
+    def _must_ask(self, earlier: EarlierEffect) -> bool:
+        """After a failure, a `confirm` is the person's decision, so they are not asked twice."""
+        if self._stage.idempotent or self._action.repeatable:
+            return False
+        return not (earlier.outcome == "failed" and needs_confirming(self._context.run, self._context.visit))
+
+    def _as_earlier(self, stored: Effect) -> EarlierEffect:
+        outcome: Literal["done", "unknown"] = "unknown" if stored.result is None else "done"
+        return EarlierEffect(past_effect(self._stage, stored), self._key, outcome, stored.result)
+
+    async def _take_over(
+        self, earlier: EarlierEffect, output: Mapping[str, Any], stored: Effect | None, said: str = ""
+    ) -> None:
         """Finish with the result of an earlier try, which after a crash may be this visit's own."""
         run, visit = self._context.run, self._context.visit
-        if earlier is None or earlier.attempt.startswith(f"{run.id}:{visit.id}:"):
+        if stored.attempt.startswith(f"{run.id}:{visit.id}:") if stored else visit.effect:
             await self._context.give(i.Result(visit.id, said or self._ran, output))
             return
-        past = past_effect(self._stage, earlier._replace(result=output))
+        past = earlier.effect.model_copy(update={"unsure": False})
         summary = f"Done before {past.origin}, so not run again. {said}".rstrip()
         await self._context.give(i.Reuse(visit.id, self._key, past, summary, output))
 
@@ -98,7 +127,7 @@ class Once:
         await self._store(started._replace(result=output))
         await context.give(i.Result(visit.id, self._ran, output))
 
-    async def _confirmed(self) -> dict[str, Any] | None:
+    async def _confirmed(self, earlier: EarlierEffect | None) -> dict[str, Any] | None:
         """The arguments as the person left them. None if they refused, which stops the run."""
         context, arguments = self._context, self._action.arguments
         run, visit, requests = context.run, context.visit, context.person.requests
@@ -110,6 +139,8 @@ class Once:
             # Another try must not quietly go back to what a person has changed.
             arguments = arguments | {name: it for name, it in visit.effect.arguments.items() if name in fields}
         notes = "".join(f"\n{name} can't be edited: {why}." for name, why in fixed.items())
+        if earlier and earlier.outcome == "failed":
+            notes += "\nIt has failed before, and may have had its effect all the same."
         prompt = f"Run {self._stage.name} with these arguments?{notes}"
         ask = Ask(kind="approval", prompt=prompt, detail=self._action.what, values=arguments, fields=written(fields))
         answer = await self._ask("confirm", ask)
@@ -118,40 +149,23 @@ class Once:
         await context.give(i.Answer(visit.id, False, answer.by, answer.text))
         return None
 
-    async def _ask_what_happened(self, earlier: Effect | None) -> Answer | None:
-        """The answer that holds its output, if it did happen. None to run it again."""
-        stage, visit = self._stage, self._context.visit
-        attempt = earlier.attempt if earlier else str(visit.effects)
-        ran_with = (earlier and earlier.arguments) or (visit.effect and visit.effect.arguments)
-        about = {"detail": self._action.what, "values": dict(ran_with or self._action.arguments)}
-        prompt = (
-            f"{stage.name} was started before (key {self._key}) and gave no result, so it may or may not have had its "
-            "effect. Look, then answer: done if it did, retry to run it again, or fail."
-        )
-        question = Ask(kind="question", prompt=prompt, options=("done", "retry", "fail"), strict=True, **about)
-        answer = await self._ask(f"unknown:{attempt}", question)
-        if answer.text == "done" and stage.output:
-            form = Ask(kind="form", prompt=f"What did {stage.name} give?", fields=written(stage.output), **about)
-            answer = await self._ask(f"output:{attempt}", form)
-        if answer.text == "retry" and answer.approve is None:
-            return None
-        if not (answer.approve or answer.text == "done"):
-            raise Failed(f"Its outcome is unknown, and {answer.by} chose not to run it again.", unknown=True)
-        return answer
-
     async def _ask(self, name: str, ask: Ask) -> Answer:
         return await self._context.person.ask(f"{self._name}:{name}", ask)
 
     async def _store(self, effect: Effect) -> None:
         if self._stored:
-            await self._context.store.effects.put(self._stored, effect)
+            here = effect._replace(workspace=str(self._context.workspace), action=action_of(self._stage))
+            await self._context.store.effects.put(self._stored, here)
 
 
 def is_allowed(run: Run, visit: Visit, requests: Requests) -> bool:
     """Whether a person has said, in this try at the visit, that its effect is to run."""
     confirmed = requests.answer_to(run.request_key(visit, "confirm"))
-    repeated = requests.answer_to(run.request_key(visit, f"unknown:{visit.effects}"))
-    return bool(confirmed.approve if confirmed else repeated and repeated.text == "retry")
+    if confirmed:
+        return bool(confirmed.approve)
+    asked = (key for key in reversed(requests.ids) if key.startswith(run.request_key(visit, "unknown:")))
+    repeated = requests.answer_to(next(asked, ""))
+    return repeated is not None and repeated.text == "retry"
 
 
 def _require_real_values(arguments: dict[str, Any], secrets: Mapping[str, str]) -> None:

@@ -96,12 +96,12 @@ def _timers_at(run: Run) -> float:
 
 def _is_winding_down(run: Run) -> bool:
     """Out of visits, with effects at work that a stop would leave in doubt. No time limit is put off for them."""
-    visits, seconds, now = run.active.values(), run.workflow.budget.seconds, run.clock
+    visits, seconds, now = run.active.values(), limits.seconds_left(run), run.clock
     return (
         run.steps_left < 0
         and any(it.effect_open and not (it.error or it.since > now or it.id in run.waits.values()) for it in visits)
         and all((due := deadline(run, it)) is None or due > now for it in visits)
-        and (seconds is None or limits.seconds_used(run) < seconds)
+        and (seconds is None or seconds > 0)
     )
 
 
@@ -110,7 +110,7 @@ def _try_move(moves: Moves, visit: Visit, timers_at: float) -> None:
         moves.fail(visit, visit.fault, retry=False)
     elif not visit.ready:
         moves.cancel(visit).arrive(visit.scope, visit.stage.id)
-    elif not (visit.errors and visit.since > moves.run.clock):
+    elif not (visit.failures and visit.since > moves.run.clock):
         try:
             _move(moves, visit, timers_at)
         except ExpressionError as error:

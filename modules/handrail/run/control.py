@@ -4,7 +4,6 @@ from handrail.base.events import Fact
 from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.fold import begin
-from handrail.run.gate import ends_run
 from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
 from handrail.run.reports import chosen_route
@@ -28,7 +27,10 @@ def resume(run: Run, *, fresh: bool = True) -> list[Fact]:
 
 
 def override(run: Run, route: str | None, by: str) -> list[Fact]:
-    """A person passes the stage by hand: along the route that they name, else the one last reported or the only one."""
+    """A person passes the stage by hand: along the route that they name, else the one last reported or the only one.
+
+    That passes this stage alone. If the run would end, its final review follows as a visit of its own.
+    """
     target = run.visit.id if run.active else ""
     moves = Moves(run).add(*([] if run.live else resume(run)))
     visit = moves.run.active[target]
@@ -42,8 +44,7 @@ def override(run: Run, route: str | None, by: str) -> list[Fact]:
     )
     if stage.ends_workflow:
         return moves.end_workflow(visit, report, verdict="override", by=by).facts
-    audited = isinstance(stage, GatedStage) and ends_run(moves.run, visit, report)
-    return moves.leave(visit, report, verdict="override", by=by, audited=audited).facts
+    return moves.leave(visit, report, verdict="override", by=by).facts
 
 
 def address(run: Run, given: i.Message) -> e.Addressed:

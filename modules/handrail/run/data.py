@@ -29,8 +29,13 @@ def step_of(run: Run, scope: str, stage: str) -> Mapping[str, Any]:
     return _PENDING
 
 
+def afresh(step: Mapping[str, Any]) -> dict[str, Any]:
+    """A stage's step at the start of a new pass. What it gave last time can still be handed on as data."""
+    return {**step, "status": "pending"}
+
+
 def holds(run: Run, scope: str, source: str, *, loop_count: int | None = None) -> bool:
-    return bool(_evaluate(run, scope, source, loop_count))
+    return bool(_evaluate(source, _Names(run, scope, loop_count, is_condition=True)))
 
 
 def value_of(run: Run, scope: str, source: str) -> Any:
@@ -48,7 +53,7 @@ def values_of(run: Run, scope: str, sources: Mapping[str, str]) -> dict[str, Any
 
 
 def _sized(run: Run, scope: str, source: str) -> tuple[Any, int]:
-    value = _evaluate(run, scope, source, None)
+    value = _evaluate(source, _Names(run, scope))
     if value is None or isinstance(value, int | float):
         return value, len(to_json(value))
     try:
@@ -83,13 +88,15 @@ def is_silence(output: Mapping[str, Any]) -> bool:
     return output == {"text": ""}
 
 
-def _evaluate(run: Run, scope: str, source: str, loop_count: int | None) -> Any:
+def _evaluate(source: str, names: "_Names") -> Any:
     try:
-        return evaluate(source, _Names(run, scope, loop_count))
+        return evaluate(source, names)
     except MissingValueError as error:
         match error.reference:
             case ("steps", str(stage), "output" | "summary" | "arguments" | "done_before" as part, *_):
-                raise ExpressionError(f"{error} {_what_it_gave(run, scope, stage, part)}".rstrip()) from None
+                raise ExpressionError(
+                    f"{error} {_what_it_gave(names.run, names.scope, stage, part)}".rstrip()
+                ) from None
         raise
 
 
@@ -109,9 +116,11 @@ def _what_it_gave(run: Run, scope: str, name: str, part: str) -> str:
 class _View(Mapping[str, Any]):
     """Looks up only what is asked for, so an expression costs the same however much the run has done."""
 
-    def __init__(self, run: Run, scope: str) -> None:
-        self._run = run
-        self._scope = scope
+    def __init__(self, run: Run, scope: str, loop_count: int | None = None, *, is_condition: bool = False) -> None:
+        self.run = run
+        self.scope = scope
+        self.loop_count = loop_count
+        self.is_condition = is_condition
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -119,35 +128,33 @@ class _View(Mapping[str, Any]):
 
 class _Steps(_View):
     def __getitem__(self, stage: str) -> Any:
-        self._run.definition(self._scope).workflow.stage(stage)
-        return step_of(self._run, self._scope, stage)
+        self.run.definition(self.scope).workflow.stage(stage)
+        step = step_of(self.run, self.scope, stage)
+        # A condition must not hold because of an approval or a result from an earlier pass.
+        return {**_PENDING, "visits": step["visits"]} if self.is_condition and step["status"] == "pending" else step
 
     def __iter__(self) -> Iterator[str]:
-        return (stage.id for stage in self._run.definition(self._scope).workflow.stages)
+        return (stage.id for stage in self.run.definition(self.scope).workflow.stages)
 
 
 class _Agents(_View):
     def __getitem__(self, name: str) -> Any:
-        return {"status": self._run.agents.get(name, "pending")}
+        return {"status": self.run.agents.get(name, "pending")}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._run.agents)
+        return iter(self.run.agents)
 
 
 class _Names(_View):
-    def __init__(self, run: Run, scope: str, loop_count: int | None) -> None:
-        super().__init__(run, scope)
-        self._loop_count = loop_count
-
     def __getitem__(self, name: str) -> Any:
-        run, scope = self._run, self._scope
+        run, scope = self.run, self.scope
         match name:
             case "vars":
                 return run.flow(scope).vars
             case "input":
                 return {"task": run.start.task, **run.flow(scope).inputs}
             case "steps":
-                return _Steps(run, scope)
+                return _Steps(run, scope, is_condition=self.is_condition)
             case "agents":
                 return _Agents(run, scope)
             case "system":
@@ -156,7 +163,7 @@ class _Names(_View):
                     "user": run.start.user,
                     "elapsed_ms": max(int((run.clock - run.began) * 1000), 0),
                     "last_error": run.last_error,
-                    "loop_count": next(passes, 0) if self._loop_count is None else self._loop_count,
+                    "loop_count": next(passes, 0) if self.loop_count is None else self.loop_count,
                 }
             case "item":
                 for here in run.around(scope):

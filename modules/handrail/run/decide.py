@@ -14,7 +14,7 @@ from handrail.run.advance import advance, next_deadline
 from handrail.run.fold import Folded
 from handrail.run.moves import Moves
 from handrail.run.phases import MOVES, Ended, Move
-from handrail.run.refusal import Refusal
+from handrail.run.refusal import Refusal, wrong_phase
 from handrail.run.schedule import retry_times, runnable
 from handrail.run.state import Run, Visit
 from handrail.workflow.kinds import AnyStage, EffectStage, GatedStage, HumanStage, ReviewStage
@@ -40,7 +40,12 @@ RULES: dict[type[AnyStage], dict[type[i.VisitInput], Rule]] = {
         i.Answer: ("pass a step", gate.take_sign_off),
         i.Leave: ("pass a step", gate.leave),
     },
-    ReviewStage: {i.ReviewStart: ("submit", results.start_review), i.Verdict: ("finish", results.take_verdict)},
+    ReviewStage: {
+        i.ReviewStart: ("submit", results.start_review),
+        i.Verdict: ("finish", results.take_verdict),
+        i.ProtectedChanged: ("finish", results.take_protected_change),
+        i.Result: ("finish", results.take_intact_files),
+    },
     HumanStage: {i.Answer: ("finish", results.take_answer)},
     EffectStage: {
         i.EffectStart: ("act", effects.start),
@@ -99,14 +104,13 @@ def _at_visit(run: Run, given: i.VisitInput) -> list[Fact]:
     rules = next(rules for base, rules in RULES.items() if isinstance(stage, base))
     rule = rules.get(type(given)) or _ANY_WORK.get(type(given))
     if rule is None or stage.moved_by_rules:
-        why = f", and a stage of the kind {stage.kind} never does"
-    elif not run.live:
-        why = f", and the run has {run.status}"
-    elif rule[0] not in MOVES[type(phase)]:
-        why = ""
-    elif not visit.ready:
-        why = ", and must be reached anew"
-    else:
-        rule[1](moves := Moves(run), visit, given)
-        return moves.facts
-    raise Refusal("wrong_phase", f"Stage {stage.id} can't take {given.what}: it is {phase.name}{why}.")
+        raise wrong_phase(visit, given, f"a stage of the kind {stage.kind} never does")
+    if not run.live:
+        raise wrong_phase(visit, given, f"the run has {run.status}")
+    move, make = rule
+    if move not in MOVES[type(phase)]:
+        raise wrong_phase(visit, given)
+    if not visit.ready:
+        raise wrong_phase(visit, given, "must be reached anew")
+    make(moves := Moves(run), visit, given)
+    return moves.facts

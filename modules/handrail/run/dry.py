@@ -103,7 +103,12 @@ class DryRun:
 
     def _commit(self, facts: Iterable[Fact]) -> None:
         for fact in facts:
-            if self._capped and isinstance(fact, e.RunEnded) and fact.reason == "budget" and self.run.steps_left < 0:
+            if (
+                self._capped
+                and isinstance(fact, e.RunEnded)
+                and fact.reason == "budget"
+                and self.run.spent.steps > MAX_STEPS
+            ):
                 fact = fact.model_copy(update={"detail": f"A dry run stops after {MAX_STEPS:,} stage visits."})
             self._seq += 1
             self._runs.apply(Event(self._seq, self._now, fact))

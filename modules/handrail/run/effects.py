@@ -3,14 +3,17 @@
 from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.data import holds
+from handrail.run.earlier_effects import earlier_effect
 from handrail.run.moves import Moves
-from handrail.run.refusal import Refusal
-from handrail.run.state import Run, Visit
+from handrail.run.refusal import Refusal, wrong_phase
+from handrail.run.state import EarlierEffect, Run, Visit
 
 
-def would_repeat(visit: Visit) -> bool:
-    """Whether starting the effect could repeat one that is not safe to repeat."""
-    return not visit.effect_stage.idempotent and (visit.effect_open or bool(visit.effects and visit.errors))
+def would_repeat(run: Run, visit: Visit, key: str) -> EarlierEffect | None:
+    """The effect that starting this one could repeat, unless that is safe. Another key means another effect."""
+    stage = visit.effect_stage
+    earlier = None if stage.idempotent else visit.as_earlier_effect() or earlier_effect(run, visit)
+    return earlier if earlier and (earlier.key == key or not stage.idempotency_key) else None
 
 
 def needs_confirming(run: Run, visit: Visit) -> bool:
@@ -20,15 +23,15 @@ def needs_confirming(run: Run, visit: Visit) -> bool:
 
 def start(moves: Moves, visit: Visit, given: i.EffectStart) -> None:
     run = moves.run
-    if not given.allowed and ((would_repeat(visit) and not given.repeatable) or needs_confirming(run, visit)):
+    repeats = not given.repeatable and would_repeat(run, visit, given.key)
+    if not given.allowed and (repeats or needs_confirming(run, visit)):
         raise Refusal("gate_shut", f"Stage {visit.stage.id} may run only if a person says so, and nobody has.")
     moves.add(e.EffectStarted(**run.where(visit), arguments=dict(given.arguments), key=given.key))
 
 
 def take_result(moves: Moves, visit: Visit, given: i.Result) -> None:
     if visit.effect is None:
-        message = f"Stage {visit.stage.id} can't take {given.what}: it is {visit.phase.name}, and has started nothing."
-        raise Refusal("wrong_phase", message)
+        raise wrong_phase(visit, given, "has started nothing")
     moves.done(visit, given.summary, given.output)
 
 
@@ -40,6 +43,5 @@ def reuse(moves: Moves, visit: Visit, given: i.Reuse) -> None:
 def take_refusal(moves: Moves, visit: Visit, given: i.Answer) -> None:
     """A person's no to `confirm` stops the run. Their yes comes as part of an `EffectStart`."""
     if given.approve or not visit.effect_stage.confirm:
-        message = f"Stage {visit.stage.id} can't take {given.what}: it is {visit.phase.name}, and waits for its effect."
-        raise Refusal("wrong_phase", message)
+        raise wrong_phase(visit, given, "waits for its effect")
     moves.send_back(visit, "person", given.with_text(f"Refused by {given.by}"), None)

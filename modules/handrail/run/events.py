@@ -20,6 +20,12 @@ ScopeKind = Literal["flow", "branch", "pass", "item"]
 class Definition(Value):
     workflow: Workflow
     hash: str
+    limits_steps: bool = False
+    """Its file sets `budget.steps`. If not, only its caller's number of steps holds."""
+
+    @classmethod
+    def of(cls, workflow: Workflow, hash: str) -> "Definition":
+        return cls(workflow=workflow, hash=hash, limits_steps="steps" in workflow.budget.model_fields_set)
 
 
 class WorkspaceWorkflow(Value):
@@ -102,6 +108,8 @@ class RunStarted(RunFact):
     """What the amendment sets."""
     feedback: Feedback | None = None
     needs_trust: tuple[WorkspaceWorkflow, ...] = ()
+    is_restart: bool = False
+    """It does the job of the conversation's last run again."""
 
     def every_workflow(self) -> dict[str, Workflow]:
         """By the name that `place_of` takes."""
@@ -191,6 +199,8 @@ class StageSurveyed(VisitFact):
     TYPE = "stage_surveyed"
     files: str | None = None
     protected: str | None = None
+    tampered: dict[str, str] = {}
+    """For each stage in `Run.unchecked`, the protected files that it left changed. Empty if it left none."""
 
 
 class Reminded(VisitFact):

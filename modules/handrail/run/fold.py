@@ -6,6 +6,7 @@ from typing import cast
 
 from handrail.base.events import Claimed, Event, Fact, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Answered, Requested, Withdrawn
+from handrail.run import earlier_effects, spending
 from handrail.run import events as e
 from handrail.run import fold_visits as visits
 from handrail.run.copying import replace
@@ -70,7 +71,10 @@ class Runs:
             return
         if isinstance(fact, e.RunStarted):
             parent = self.all.get(fact.parent or "")
-            self.all[fact.run_id] = begin(fact, event.seq, event.at, parent)
+            run = begin(fact, event.seq, event.at, parent)
+            if fact.is_restart and not parent and self.current:
+                run = earlier_effects.after_restart(run, self.current)
+            self.all[fact.run_id] = run
             if parent and self._last_end == (parent.id, event.at):  # It ended in this very commit.
                 self.all[parent.id] = replace(parent, amended=True)
         if isinstance(fact, e.RunEnded):
@@ -142,7 +146,8 @@ def as_of(run: Run, now: float) -> Run:
     if now == run.clock:
         return run
     seconds = max(now - run.clock, 0) if run.status == "running" else 0
-    return replace(run, clock=now, spent=replace(run.spent, seconds=run.spent.seconds + seconds))
+    calls = {scope: replace(it, seconds=it.seconds + seconds) for scope, it in run.calls.items()}
+    return replace(run, clock=now, spent=replace(run.spent, seconds=run.spent.seconds + seconds), calls=calls)
 
 
 def _fold(run: Run, event: Event) -> Run:
@@ -180,7 +185,8 @@ def _count(run: Run, used: ModelUsed) -> Run:
         )
         active = {**active, visit.id: counted}
     spent = replace(run.spent, usage=run.spent.usage + used.usage)
-    return replace(run, active=active, spent=spent, own_usage=run.own_usage + used.usage)
+    calls = run.calls and spending.charged_for(run, used)
+    return replace(run, active=active, spent=spent, own_usage=run.own_usage + used.usage, calls=calls)
 
 
 def _resume(run: Run, event: Event, *, fresh: bool, anew: bool = False) -> Run:
@@ -204,4 +210,5 @@ def _resume(run: Run, event: Event, *, fresh: bool, anew: bool = False) -> Run:
         clock=event.at,
         active=active,
         budget_baseline=budget_baseline,
+        calls=spending.renewed(run) if fresh else run.calls,
     )

@@ -1,17 +1,17 @@
 """The part of the fold that is about visits and scopes. A fact about a visit that is not active changes nothing."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from handrail.base.effects import PastEffect
 from handrail.base.events import Event
+from handrail.run import baselines, earlier_effects, spending
 from handrail.run import events as e
 from handrail.run.copying import replace
-from handrail.run.data import step_of
+from handrail.run.data import afresh, step_of
 from handrail.run.phases import AtGate, Blocked, Move, Opened, after
-from handrail.run.state import ROOT, Baseline, Finished, Run, Scope, Visit, inside
-from handrail.workflow.kinds import EffectStage, ReviewStage
+from handrail.run.state import ROOT, Finished, Run, Scope, Spent, Visit, inside
+from handrail.workflow.kinds import ReviewStage
 
 FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
 _OPENED = Opened()
@@ -26,7 +26,7 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
         step = {"status": "skipped", "visits": step_of(run, fact.scope, fact.stage)["visits"]}
         skipped = (*(other for other in run.skipped if other != fact.stage), fact.stage)
         bypassed = {**run.bypassed, (run.flow(fact.scope).name, fact.stage): (fact.scope, run.spent.steps)}
-        return replace(run, skipped=skipped, bypassed=bypassed, scopes=_with_step(run, fact.scope, fact.stage, step))
+        return replace(run, skipped=skipped, bypassed=bypassed, scopes=_with_steps(run, fact.scope, {fact.stage: step}))
     if (visit := run.active.get(fact.visit)) is None:
         return run
     match fact:
@@ -35,9 +35,10 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
         case e.ScopeOpened():
             return _open_scope(run, visit, fact, event.seq)
         case e.StageCancelled(taken_back=True):
-            scopes = _with_step(run, visit.scope, visit.stage.id, visit.step_before)
+            scopes = _with_steps(run, visit.scope, {visit.stage.id: visit.step_before})
             cancelled = run.cancelled.plus(replace(visit, taken_back=True))
-            return _remove(run, visit, scopes, "cancelled", event.seq, cancelled=cancelled)
+            noted = earlier_effects.after_taking_back(run, visit)
+            return _remove(run, visit, scopes, "cancelled", event.seq, cancelled=cancelled, earlier_effects=noted)
         case e.StageCancelled():
             scopes = _with_status(run, visit, visit.cut_off_as)
             return _remove(run, visit, scopes, visit.cut_off_as, event.seq, cancelled=run.cancelled.plus(visit))
@@ -50,7 +51,7 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
                 moved(visit, "act"), effects=visit.effects + 1, effect_key=key, effect=effect, effect_open=True
             )
         case e.StageSurveyed():
-            run = replace(run, baselines=_with_baseline(run, visit, fact.protected), files=run.files or fact.files)
+            run = replace(baselines.after_survey(run, visit, fact), files=run.files or fact.files)
             visit = replace(visit, surveyed=event.seq, files=fact.files)
     settled = run.settled if visit.is_chat else None
     return replace(run, active={**run.active, visit.id: _change(visit, fact)}, settled=settled)
@@ -95,19 +96,21 @@ def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
         ready=opened.fault is None,
         rejections=before.get("rejections", 0),
     )
-    if run.doubts and visit.ready and (effect := _effect_of(run, visit)) in run.doubts:
-        left = run.doubts[effect]
-        visit = replace(visit, effect_open=True, effect_key=left.effect_key, effect=left.effect)
-        run = replace(run, doubts={other: it for other, it in run.doubts.items() if other != effect})
+    if run.unknown_outcomes and visit.ready:
+        unknown = dict(run.unknown_outcomes)
+        if left := unknown.pop(earlier_effects.outcome_name(run, visit), None):
+            visit = replace(visit, effect_open=True, effect_key=left.effect_key, effect=left.effect)
+            run = replace(run, unknown_outcomes=unknown)
     step = {"status": "running", "visits": before["visits"] + 1}
     return replace(
         run,
         active={**run.active, visit.id: visit},
-        scopes=run.scopes if opened.audit else _with_step(run, opened.scope, opened.stage, step),
+        scopes=run.scopes if opened.audit else _with_steps(run, opened.scope, {opened.stage: step}),
         skipped=tuple(other for other in run.skipped if other != opened.stage),
         agents=_with_agent(run, visit, "running"),
         moved_seq=event.seq if visit.is_chat else run.moved_seq,
         spent=replace(run.spent, steps=run.spent.steps + 1),
+        calls=run.calls and spending.charged(run.calls, visit.scope, Spent(steps=1)),
         settled=None,
     )
 
@@ -123,7 +126,12 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
         visit = replace(visit, effect=visit.effect.model_copy(update={"unsure": False}))
     done = Finished(visit, report, fact.verdict, fact.status, seq, fact.vars, overwrote, fact.by)
     if visit.audit:
-        return _remove(run, visit, dict(run.scopes), "done", seq, audits=run.audits.plus(done))
+        unchecked = {} if visit.scope == ROOT else run.unchecked
+        return _remove(run, visit, dict(run.scopes), "done", seq, audits=run.audits.plus(done), unchecked=unchecked)
+    if done.sent_back:
+        run = replace(run, earlier_effects=earlier_effects.after_sending_back(run, visit))
+    elif run.earlier_effects and visit.effect:
+        run = replace(run, earlier_effects=earlier_effects.after_finishing(run, visit))
     scopes = _with_status(run, visit, **done.step)
     flow = scopes[visit.scope].flow
     for name in {visit.scope, flow} if visit.stage.ends_workflow else {visit.scope}:
@@ -135,22 +143,17 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
 
 
 def _remove(run: Run, visit: Visit, scopes: dict[str, Scope], status: str, seq: int, **more: Any) -> Run:
-    if visit.effect_open and status != "done" and (effect := _effect_of(run, visit)):
-        more["doubts"] = {**run.doubts, effect: visit}
+    if status != "done":
+        more["unchecked"] = baselines.unchecked_after(run, [visit])
+        if visit.effect_open and (effect := earlier_effects.outcome_name(run, visit)):
+            more["unknown_outcomes"] = {**run.unknown_outcomes, effect: visit}
     if visit.opened:
         scopes = {name: it for name, it in scopes.items() if it.opener != visit.id or it.detached or it.kept}
+        more["calls"] = {name: it for name, it in run.calls.items() if run.scopes[name].opener != visit.id}
     active = dict(run.active)
     del active[visit.id]
     agents, moved_seq = _with_agent(run, visit, status), seq if visit.is_chat else run.moved_seq
     return replace(run, active=active, scopes=scopes, agents=agents, moved_seq=moved_seq, settled=None, **more)
-
-
-def _effect_of(run: Run, visit: Visit) -> str:
-    """The same for visits that would repeat one effect. Empty where that is safe, or where a stored key guards it."""
-    stage = visit.stage
-    if not isinstance(stage, EffectStage) or stage.idempotent or stage.idempotency_key:
-        return ""
-    return json.dumps([visit.place, visit.values, run.flow(visit.scope).inputs], sort_keys=True)
 
 
 def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:
@@ -159,7 +162,7 @@ def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:
     visit = replace(visit, effect_open=visit.effect_open and fact.unknown)
     run = replace(run, last_error=fact.detail, settled=None, moved_seq=seq if visit.is_chat else run.moved_seq)
     if fact.retry_at is not None:
-        failed = [other for other in run.descendants(visit) if other.error]
+        failed = [replace(other, errors=0) for other in run.descendants(visit) if other.error]
         anew = {other.id: tried_anew(other, fact.retry_at) for other in (*failed, visit)}
         return replace(run, active={**run.active, **anew})
     active = {**run.active, visit.id: moved(visit, "fail", error=fact.detail)}
@@ -176,8 +179,8 @@ def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened, seq: int) -> Run:
         visit.id,
         visit.opened,
         visit.items[visit.opened] if fact.kind == "item" else None,
-        opened_seq=seq,
         detached=fact.detached,
+        opened_seq=seq,
         within=inside(visit, fact.kind, visit.opened),
         name=fact.workflow,
         inputs=fact.inputs,
@@ -186,49 +189,58 @@ def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened, seq: int) -> Run:
         name = name.rpartition("/")[0]
         scopes[name] = replace(scopes[name], kept=True)
     active = {**run.active, visit.id: replace(moved(visit, "work"), opened=visit.opened + 1, inputs=fact.inputs)}
-    return replace(run, scopes=scopes, active=active, settled=None)
+    calls = {**run.calls, fact.scope: Spent()} if fact.kind == "flow" else run.calls
+    run = replace(run, scopes=scopes, active=active, calls=calls, settled=None)
+    if fact.kind == "pass":
+        return _start_afresh(run, visit, fact.scope)
+    return _start_afresh(run, visit, visit.scope) if fact.kind == "branch" and not visit.opened else run
+
+
+def _start_afresh(run: Run, holder: Visit, scope: str) -> Run:
+    """The stages within `holder` are pending again, so that nothing goes on by what an earlier pass left."""
+    workflow = run.definition(scope).workflow
+    inner = workflow.inner_stages(holder.stage.id)
+    steps = {stage: afresh(step_of(run, scope, stage)) for stage in inner}
+    agents = run.agents
+    if agents:
+        theirs = {workflow.stage(stage).named_agent for stage in inner}
+        agents = {name: it for name, it in agents.items() if it == "running" or name not in theirs}
+    return replace(run, scopes=_with_steps(run, scope, steps), agents=agents)
 
 
 def _close_scope(run: Run, fact: e.ScopeClosed) -> Run:
-    scopes, active = dict(run.scopes), run.active
+    scopes, active, calls = dict(run.scopes), run.active, run.calls
     scope = scopes.pop(fact.scope)
     if scope.kept or scope.id == ROOT:
         scopes[scope.id] = replace(scope, closed=True)
+    if scope.id in calls:
+        calls = {name: it for name, it in calls.items() if name != scope.id}
     if opener := active.get(scope.opener or ""):
         active = {**active, opener.id: replace(opener, results=opener.results.plus((scope.index, scope.output)))}
-    return replace(run, scopes=scopes, active=active, settled=None)
+    return replace(run, scopes=scopes, active=active, calls=calls, settled=None)
 
 
 def _with_status(run: Run, visit: Visit, status: str, **more: Any) -> dict[str, Scope]:
     visits = step_of(run, visit.scope, visit.stage.id)["visits"]
-    return _with_step(run, visit.scope, visit.stage.id, {"status": status, "visits": visits, **more})
+    return _with_steps(run, visit.scope, {visit.stage.id: {"status": status, "visits": visits, **more}})
 
 
-def _with_step(run: Run, scope: str, stage: str, step: Mapping[str, Any]) -> dict[str, Scope]:
+def _with_steps(run: Run, scope: str, steps: Mapping[str, Mapping[str, Any]]) -> dict[str, Scope]:
     scopes = dict(run.scopes)
     for here in run.around(scope):
-        scopes[here.id] = replace(here, steps={**here.steps, stage: step})
+        scopes[here.id] = replace(here, steps={**here.steps, **steps})
         if here.kind == "item":
             break
     return scopes
 
 
-def _with_baseline(run: Run, visit: Visit, blob: str | None) -> Mapping[str, Baseline]:
-    """The first one stands, until an amendment protects other files."""
-    first, globs = run.baselines.get(visit.place), getattr(visit.stage, "protect", ())
-    if first and first.globs == globs:
-        return run.baselines
-    others = {place: it for place, it in run.baselines.items() if place != visit.place}
-    return {**others, visit.place: Baseline(globs, blob)} if blob else others
-
-
 def _with_agent(run: Run, visit: Visit, status: str) -> Mapping[str, str]:
     """An agent with several visits at once is running until the last has ended."""
-    if not (agent := visit.stage.named_agent):
+    if not (name := visit.stage.named_agent):
         return run.agents
     others = (other for other in run.active.values() if other.id != visit.id and not other.error)
-    busy = any(other.stage.named_agent == agent for other in others)
-    return {**run.agents, agent: "running" if busy else status}
+    busy = any(other.stage.named_agent == name for other in others)
+    return {**run.agents, name: "running" if busy else status}
 
 
 def _change(visit: Visit, fact: e.VisitFact) -> Visit:
@@ -245,9 +257,10 @@ def _change(visit: Visit, fact: e.VisitFact) -> Visit:
         case e.CheckRan() if attempt:
             return moved(visit, "pass a step", checks=(*attempt.checks, fact))
         case e.ReviewStarted() if attempt:
-            return moved(visit, "pass a step", reviewing=True)
+            return replace(moved(visit, "pass a step", reviewing=True), review_thread=fact.thread)
         case e.ReviewStarted():
-            return moved(visit, "submit", key=fact.thread, report=e.Report(summary=""), reviewing=True)
+            visit = moved(visit, "submit", key=fact.thread, report=e.Report(summary=""), reviewing=True)
+            return replace(visit, review_thread=fact.thread)
         case e.Reviewed() if not attempt:  # Code gave the verdict, so no review was started.
             return replace(visit, last_gate=AtGate("", e.Report(summary=""), review=fact))
         case e.Reviewed():

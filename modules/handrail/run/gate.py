@@ -5,13 +5,13 @@ leaving a step out. That code is in `handrail/gate`, with a file for each step.
 """
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.moves import Moves
 from handrail.run.phases import AtGate
-from handrail.run.refusal import Refusal
+from handrail.run.refusal import Refusal, wrong_phase
 from handrail.run.state import Run, Visit, is_gated
 
 
@@ -115,13 +115,11 @@ def leave(moves: Moves, visit: Visit, given: i.Leave) -> None:
 def _due_step(run: Run, visit: Visit, given: i.VisitInput) -> Step:
     step = next_step(run, visit)
     if step is None or not isinstance(given, step.takes):
-        state = f"waits for its {step.name}" if step else "has passed every step"
-        message = f"Stage {visit.stage.id} can't take {given.what}: it is {visit.phase.name}, and {state}."
-        raise Refusal("wrong_phase", message)
+        raise wrong_phase(visit, given, f"waits for its {step.name}" if step else "has passed every step")
     return step
 
 
-def _refuse(moves: Moves, visit: Visit, by: Literal["protect", "check", "reviewer", "person"], feedback: str) -> None:
+def _refuse(moves: Moves, visit: Visit, by: e.Refuser, feedback: str) -> None:
     moves.add(e.ReportRefused(**moves.run.where(visit), by=by, feedback=feedback))
 
 

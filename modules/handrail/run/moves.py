@@ -87,7 +87,7 @@ class Moves:
         route = next(iter(visit.stage.exits), None)
         return self.leave(visit, e.Report(summary=summary, route=route, output=dict(output)), **how)
 
-    def send_back(self, visit: Visit, by: Literal["reviewer", "person"], reason: str, to: str | None) -> "Moves":
+    def send_back(self, visit: Visit, by: e.Refuser, reason: str, to: str | None) -> "Moves":
         """A `review` or `human` stage says no. With nowhere to go, the run stops at it."""
         self.add(e.ReportRefused(**self.run.where(visit), by=by, feedback=reason))
         if to is None:
@@ -160,7 +160,7 @@ class Moves:
         if left:
             failed = all(visit.error for visit in left)
             return self.stop("error", f"Stage {left[0].stage.id} failed: {left[0].error}") if failed else self
-        if run.workflow.end_conditions and not audited:
+        if (run.workflow.end_conditions and not audited) or run.unchecked:
             return self._open(ROOT, FINAL_REVIEW, audit=True)
         return self.add(e.RunEnded(run_id=run.id, status="done"))
 

@@ -18,7 +18,7 @@ def open_feedback(run: Run, visit: Visit) -> list[e.ReportRefused]:
 def _senders_back(run: Run, visit: Visit) -> list[Visit]:
     """The visits in its own workflow whose objections still stand, oldest first."""
     steps = {name: step for here in reversed(list(run.around(visit.scope))) for name, step in here.steps.items()}
-    sent_back = {name for name, step in steps.items() if step["status"] == "rejected"}
+    sent_back = {name for name, step in steps.items() if "rejections" in step}
     visits: list[Visit] = []
     if (last := run.scopes[visit.scope].last) and last.went_back:
         visits.insert(0, last.visit)

@@ -5,12 +5,14 @@ from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.gate import reviewed
 from handrail.run.moves import Moves
+from handrail.run.refusal import wrong_phase
 from handrail.run.state import Visit
 from handrail.workflow.kinds import HumanStage, ReviewStage
 
 
 def take_survey(moves: Moves, visit: Visit, given: i.Survey) -> None:
-    moves.add(e.StageSurveyed(**moves.run.where(visit), files=given.files, protected=given.protected))
+    where = moves.run.where(visit)
+    moves.add(e.StageSurveyed(**where, files=given.files, protected=given.protected, tampered=dict(given.tampered)))
 
 
 def take_result(moves: Moves, visit: Visit, given: i.Result) -> None:
@@ -38,6 +40,20 @@ def take_verdict(moves: Moves, visit: Visit, given: i.Verdict) -> None:
     else:
         back = stage.reject_to if visit.rejections + 1 < stage.max_rejections else None
         moves.send_back(visit, "reviewer", given.feedback, back)
+
+
+def take_protected_change(moves: Moves, visit: Visit, given: i.ProtectedChanged) -> None:
+    """The final review found files that a stage, which never reached its gate, has left changed."""
+    if not (visit.audit and moves.run.unchecked):
+        raise wrong_phase(visit, given, "protects no files")
+    moves.send_back(visit, "protect", given.feedback, None)
+
+
+def take_intact_files(moves: Moves, visit: Visit, given: i.Result) -> None:
+    """A final review needs no verdict if it was opened only to compare protected files."""
+    if not visit.audit or moves.run.definition(visit.scope).workflow.end_conditions:
+        raise wrong_phase(visit, given, "waits for a verdict")
+    moves.done(visit, given.summary)
 
 
 def take_answer(moves: Moves, visit: Visit, given: i.Answer) -> None:

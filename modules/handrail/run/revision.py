@@ -13,7 +13,9 @@ from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
 from handrail.run.state import Finished, Run, Visit
 from handrail.workflow.expressions import references
+from handrail.workflow.graph import spread
 from handrail.workflow.kinds import ContainerStage, SomeStage
+from handrail.workflow.schema import Workflow
 
 
 def check_open(run: Run, edited: str | None) -> None:
@@ -49,7 +51,36 @@ def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
             raise Refusal("stage_in_use", f"The workflow {name} is still running, so that can't be removed.")
         if old.id in moves.run.active and not old.audit and not _reroute(moves, run, old):
             _carry_over(moves, run, old)
+    _check_additions_can_run(run, moves)
     return [*before, revised, *moves.facts]
+
+
+def _check_additions_can_run(run: Run, moves: Moves) -> None:
+    """Refuses a stage that is added, or put after a last one, at a point that the run has already passed."""
+    revised = moves.run
+    skipped = {fact.stage for fact in moves.facts if isinstance(fact, e.StageSkipped)}
+    for name in {"", *(visit.workflow for visit in revised.active.values())}:
+        was, now = run.start.every_workflow().get(name), revised.start.every_workflow()[name]
+        if was is None:
+            continue
+        added = {stage.id for stage in now.stages} - was.successors.keys()
+        added |= {to for it in now.stages if it.id in was.successors and not was.stage(it.id).exits for to in it.exits}
+        visits = [it for it in revised.active.values() if it.workflow == name and not it.audit]
+        ahead = spread((to for visit in visits for to in _ways_on(visit, now)), now.successors)
+        if late := sorted(added - ahead - skipped - {visit.stage.id for visit in visits}):
+            remedy = "Add it after a stage that has yet to finish, or restart the run."
+            raise Refusal("too_late", f"Stage {late[0]} would never run: the run is already past it. {remedy}")
+
+
+def _ways_on(visit: Visit, workflow: Workflow) -> list[str]:
+    """The stages that the visit can still lead to, or start a track at."""
+    stage = workflow.stage(visit.stage.id)
+    inner = [edge.to for edge in stage.edges() if edge.role == "inner"]
+    if isinstance(stage, ContainerStage) and stage.track_kind == "branch":
+        inner = inner[visit.opened :]
+    elif visit.opened and visit.opened == len(visit.items):
+        inner = []
+    return [*inner, *(edge.to for edge in stage.edges() if edge.role != "inner")]
 
 
 def _reroute(moves: Moves, run: Run, old: Visit) -> bool:

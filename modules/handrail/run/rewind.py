@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from math import inf
 from typing import Any, NamedTuple
 
+from handrail.run import baselines
 from handrail.run.copying import replace
+from handrail.run.data import afresh
 from handrail.run.events import ScopeKind
 from handrail.run.state import ROOT, Finished, Run, Scope, Visit, inside
 from handrail.run.trail import Trail
@@ -88,19 +90,18 @@ def rewind(run: Run, starts: Iterable[str]) -> Run:
     visits = [*filter(cut.keeps, run.active.values()), *(it for it in opened if not cut.loses(it.scope, it.number))]
     active = {it.id: it for it in sorted(visits, key=lambda it: it.number)}
     bypassed = {stage: where for stage, where in run.bypassed.items() if not cut.loses(*where)}
-    staying = (*(done.visit for done in kept), *visits)
-    agents = {it.stage.named_agent for it in staying}
+    agents = {it.stage.named_agent for it in (*(done.visit for done in kept), *visits)}
     undone = [it for it in cut.visits.values() if not (cut.keeps(it) or it.id in active)]
-    # What is done anew before a stage may change the files that it protects. A change that was refused stays refused.
-    refused = [it for it in run.active.values() if it.refusals and it.refusals[-1].by == "protect"]
-    anew = {it.place for it in undone} - {it.place for it in (*visits, *refused)}
+    # What is done anew before a stage may change the files that it protects. The stage's own changes stay refused.
+    anew, in_use = {it.place for it in undone}, {run.baseline_key(it) for it in visits if it.id in run.active}
     return replace(
         run,
         active=active,
         history=Trail.of(kept),
         cancelled=Trail.of(filter(cut.keeps, run.cancelled)),
         undone=Trail.of((*run.undone, *undone)),
-        baselines={place: it for place, it in run.baselines.items() if place not in anew},
+        baselines={key: it for key, it in run.baselines.items() if key[0] not in anew or key in in_use},
+        unchecked=baselines.unchecked_after(run, (it for it in run.active.values() if it.id not in active)),
         audits=Trail.of(done for done in run.audits if cut.keeps(done.visit)),
         scopes=_scopes(run, cut, kept, list(active.values()), bypassed),
         bypassed=bypassed,
@@ -145,27 +146,44 @@ def _scopes(
         for name in steps.keys() & readers:
             steps[name][stage] = {**step, "visits": before + visits}
 
+    def enter(scope: str) -> None:
+        for level in reversed(list(cut.levels(scope))):
+            opener, kind = level.opener, _kind(level.opener)
+            if kind in ("pass", "branch") and (name := level.scope if kind == "pass" else opener.id) not in entered:
+                entered.add(name)
+                inner = _inner_stages(run, opener)
+                for reader in steps.keys() & _readers(cut, opener.scope):
+                    steps[reader] |= {stage: afresh(it) for stage, it in steps[reader].items() if stage in inner}
+
     ended: list[tuple[Visit, dict[str, Any]]]
     ended = [(it, {"status": it.cut_off_as}) for it in run.cancelled if cut.keeps(it) and not it.taken_back]
+    ended += [(it, {"status": "running"}) for it in active]
     for done in kept:
-        visit = done.visit
-        ended.append((visit, done.step))
-        variables.get(flow_of(cut, visit.scope), {}).update(done.wrote)
-        last[visit.scope] = done
-    for visit, step in sorted(ended, key=lambda it: it[0].number):
-        write(visit.scope, visit.stage.id, 1, **step)
-    for (workflow, stage), (scope, number) in bypassed.items():
-        later = (done.visit for done in kept if done.visit.number > number)
-        if not any((it.workflow, it.stage.id) == (workflow, stage) for it in later):
-            write(scope, stage, 0, status="skipped")
-    for visit in active:
-        write(visit.scope, visit.stage.id, 1, status="running")
+        ended.append((done.visit, done.step))
+        variables.get(flow_of(cut, done.visit.scope), {}).update(done.wrote)
+        last[done.visit.scope] = done
+    writes = [(it.number + 0.0, it.scope, it.stage.id, 1, step) for it, step in ended]
+    writes += [(after + 0.5, scope, id, 0, {"status": "skipped"}) for (_, id), (scope, after) in bypassed.items()]
+    entered = set[str]()
+    for _, scope, stage, visits, step in sorted(writes, key=lambda it: it[0]):
+        enter(scope)
+        write(scope, stage, visits, **step)
+    for start in cut.starts:
+        enter(start.scope)
     for name, (seq, value) in run.amended_vars.items():
         if not any(done.seq > seq and name in done.wrote and not done.visit.workflow for done in kept):
             variables[ROOT][name] = value
     return {
         name: replace(it, steps=steps[name], vars=variables[name], last=last.get(name)) for name, it in scopes.items()
     }
+
+
+def _inner_stages(run: Run, holder: Visit) -> frozenset[str]:
+    """None if an amendment has since removed it."""
+    try:
+        return run.start.every_workflow()[holder.workflow].inner_stages(holder.stage.id)
+    except KeyError:
+        return frozenset()
 
 
 def _scope(level: Level, outer: Scope, closed: bool) -> Scope:

@@ -1,7 +1,7 @@
 """Which of a run's visits have work to be done now, and when the next one will."""
 
 from handrail.run.advance import next_deadline
-from handrail.run.limits import seconds_used
+from handrail.run.limits import seconds_left
 from handrail.run.state import Run, Visit
 
 
@@ -25,6 +25,6 @@ def retry_times(run: Run) -> list[float]:
 def next_tick(run: Run) -> float | None:
     """The latest time at which the run must be given a `Tick`."""
     times = [next_deadline(run), *retry_times(run)]
-    if (seconds := run.workflow.budget.seconds) is not None and run.engine_has_work:
-        times.append(run.clock + seconds - seconds_used(run))
+    if run.engine_has_work and (seconds := seconds_left(run)) is not None:
+        times.append(run.clock + seconds)
     return min((at for at in times if at is not None), default=None)

@@ -16,6 +16,7 @@ from handrail.run.reports import output_fields
 from handrail.run.state import Run, Visit, is_gated
 from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.fields import FieldSpec, check_values, plain_data
+from handrail.workflow.graph import spread
 from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage, ReviewStage
 from handrail.workflow.terms import Route
 
@@ -109,7 +110,11 @@ def gate_input(run: Run, visit: Visit, answer: DryAnswer) -> i.VisitInput:
 
 
 def _may_end_run(run: Run, visit: Visit) -> bool:
-    return not visit.stage.exits and not visit.scope
+    """Whether a route leads to the end through nothing but stages that may be skipped."""
+    stages = run.workflow.stages
+    skips = {it.id: set(it.exits[:1] if it.if_ else ()) for it in stages}
+    ends = {it.id for it in stages if it.if_ and not it.exits}
+    return not visit.scope and (not visit.stage.exits or not ends.isdisjoint(spread(visit.stage.exits, skips)))
 
 
 def _effect(run: Run, visit: Visit, answer: DryAnswer) -> Iterator[i.VisitInput]:

@@ -100,6 +100,8 @@ class Visit:
     """Of the workflow that it runs."""
     messages: tuple[str, ...] = ()
     """What people have said to its agent alone."""
+    review_thread: str = ""
+    """The thread of its latest reviewer."""
     rounds: int = 0
     rejections: int = 0
     reminders: int = 0
@@ -170,6 +172,14 @@ class Visit:
         assert isinstance(self.stage, EffectStage)
         return self.stage
 
+    def as_earlier_effect(self, output: Mapping[str, Any] | None = None) -> "EarlierEffect | None":
+        """Its latest effect, for a visit or a try that would repeat it. `output` is what the visit ended with."""
+        if self.effect is None or self.effect_key is None:
+            return None
+        if not self.effect.unsure:
+            return EarlierEffect(self.effect, self.effect_key, "done", output)
+        return EarlierEffect(self.effect, self.effect_key, "unknown" if self.effect_open else "failed")
+
     @property
     def is_chat(self) -> bool:
         return self.thread == MAIN and self.ready
@@ -198,6 +208,11 @@ class Finished:
     def went_back(self) -> bool:
         """Whether it was left along a route with `gate: false`."""
         return not is_gated(self.visit.stage, self.report.route)
+
+    @property
+    def sent_back(self) -> bool:
+        """Whether it ended in a rejection, or went back."""
+        return self.status == "rejected" or self.went_back
 
     @property
     def step(self) -> dict[str, Any]:
@@ -255,10 +270,23 @@ def is_within(scope: str, outer: str) -> bool:
 
 @dataclass(frozen=True)
 class Baseline:
-    """A stage's protected files as they were when it was first entered."""
+    """A stage's protected files as they were when it was first entered in its workflow, pass or item."""
 
     globs: tuple[str, ...]
     blob: str
+    changed_only: bool = False
+    """The blob lists only the files that an unfinished visit of the stage left changed."""
+
+
+@dataclass(frozen=True)
+class EarlierEffect:
+    """A command or a call that was started before, and that a visit would repeat."""
+
+    effect: PastEffect
+    key: str
+    outcome: Literal["done", "failed", "unknown"]
+    output: Mapping[str, Any] | None = None
+    """None if it gave none, or if the run no longer has it."""
 
 
 @dataclass(frozen=True)
@@ -323,10 +351,16 @@ class Run:
     """What had been spent when a person last gave it a fresh allowance."""
     files: str | None = None
     """The first survey of the workspace."""
-    baselines: Mapping[str, Baseline] = field(default_factory=dict)
-    """By `place`."""
-    doubts: Mapping[str, Visit] = field(default_factory=dict)
+    baselines: Mapping[tuple[str, str], Baseline] = field(default_factory=dict)
+    """By `baseline_key`."""
+    unchecked: Mapping[str, Baseline] = field(default_factory=dict)
+    """The baselines of stages that were cut off before their gate could compare the files, by `place`."""
+    unknown_outcomes: Mapping[str, Visit] = field(default_factory=dict)
     """The visits that the run went on from with their effect's outcome unknown, by stage and data."""
+    earlier_effects: Mapping[str, tuple[EarlierEffect, ...]] = field(default_factory=dict)
+    """The effects that a rejection or a restart could lead back to. See `earlier_effects.py`."""
+    calls: Mapping[str, Spent] = field(default_factory=dict)
+    """What each called workflow that is under way has spent of its own budget, by scope."""
 
     @property
     def id(self) -> str:
@@ -357,7 +391,12 @@ class Run:
 
     @property
     def steps_left(self) -> int:
-        return self.workflow.budget.steps - (self.spent.steps - self.budget_baseline.steps)
+        """Under the tightest of the budgets that hold now."""
+        left = self.workflow.budget.steps - (self.spent.steps - self.budget_baseline.steps)
+        for scope, spent in self.calls.items():
+            if (called := self.start.workflows[self.scopes[scope].name]).limits_steps:
+                left = min(left, called.workflow.budget.steps - spent.steps)
+        return left
 
     @property
     def wake_at(self) -> float | None:
@@ -419,6 +458,10 @@ class Run:
     def place(self, scope: str, stage: str) -> str:
         """Tells a stage from one of the same id in another of the run's workflows."""
         return place_of(self.flow(scope).name, stage)
+
+    def baseline_key(self, visit: Visit) -> tuple[str, str]:
+        """Each pass, item and call has baselines of its own. A branch shares those of the track around it."""
+        return visit.place, next(it.id for it in self.around(visit.scope) if it.kind != "branch")
 
     def approver_in_advance(self, place: str) -> str | None:
         """Who is named for a stage that was signed off when the run began; None if it was not."""

@@ -68,6 +68,7 @@ async def prepare(
         started_by=started_by,
         user=user,
         approved=tuple(approved),
+        is_restart=restarts is not None,
     )
     started = await asyncio.to_thread(with_trust_needs, started, library, made_from or path, restarts)
     await check_needs(context, started, tools)
@@ -110,7 +111,7 @@ def pin_all(path: Path, library: Library, pins: Path, kept: RunStarted | None = 
                 except UsageError as error:
                     raise UsageError(f"Stage {stage.id} of {workflow.name} runs another workflow. {error}") from error
                 inner = found[name][0]
-                called[name] = Definition(workflow=inner.workflow, hash=inner.hash)
+                called[name] = Definition.of(inner.workflow, inner.hash)
                 pending.append(inner.workflow)
     versions = engage((it.workflow for it, _ in found.values()), library.agents, kept.agent_versions if kept else {})
     engaged, agents = {name: version.agent for name, version in versions.items()}, dict[str, AgentSpec]()

@@ -33,7 +33,8 @@ async def check_needs(context: RunContext, started: RunStarted, tools: Collectio
     if unset := sorted({secret for stage in stages for secret in stage.secrets if not os.environ.get(secret)}):
         raise UsageError(f"{name} needs these variables set: {', '.join(unset)}.")
     _check_approved(context, started)
-    free = [model.name for model in _models(context, started) if started.workflow.budget.cost and not model.priced]
+    caps_cost = any(workflow.budget.cost for workflow in started.every_workflow().values())
+    free = [model.name for model in _models(context, started) if caps_cost and not model.priced]
     if free:
         raise UsageError(f"{name} has a cost budget, but {free[0]} has no known price. Cap tokens instead.")
 

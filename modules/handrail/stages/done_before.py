@@ -2,10 +2,14 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from handrail.base.effects import PastEffect
+from handrail.base.folders import portable
+from handrail.base.text import one_line
 from handrail.run.data import value_of
 from handrail.run.events import Report
 from handrail.run.moves import Moves
@@ -27,6 +31,33 @@ def key_of(run: Run, scope: str, source: str) -> str:
 def storage_key(owner: str | None, workflow: str, stage: str, key: str) -> str:
     """With the owner in it, no user finds another's effect."""
     return hashlib.sha256(json.dumps([owner, workflow, stage, key]).encode()).hexdigest()
+
+
+def action_of(stage: EffectStage) -> str:
+    return stage.called_tool or "\n".join(stage.commands.values())
+
+
+def difference(context: RunContext, stage: EffectStage, stored: Effect) -> str | None:
+    """How a stored effect differs from the one that the stage would have here. What was not stored is no difference."""
+    if stored.workspace and os.path.realpath(stored.workspace) != os.path.realpath(context.workspace):
+        return f"in another workspace, {stored.workspace}"
+    if stored.action not in (None, action_of(stage)):
+        return f"with another command or tool, `{one_line(stored.action or '', 200)}`"
+    return None
+
+
+async def own_or_shared(
+    context: RunContext, stage: EffectStage, key: str, shared: Effect | None
+) -> tuple[str, Effect | None]:
+    """Where to store this stage's effect, and what is stored that bears on it.
+
+    The first workspace and command to use a key keep it. Each other one gets a key of its own beside that.
+    """
+    where = [key, portable(Path(os.path.realpath(context.workspace)), context.settings.home), action_of(stage)]
+    own_key = hashlib.sha256(json.dumps(where).encode()).hexdigest()
+    if own := await context.store.effects.get(own_key):
+        return own_key, own
+    return own_key if shared and difference(context, stage, shared) else key, shared
 
 
 def past_effect(stage: EffectStage, stored: Effect) -> PastEffect:
@@ -92,8 +123,9 @@ async def _stored(context: RunContext, run: Run, scope: str, stage: EffectStage)
     workflow, source = run.definition(scope).workflow.name, stage.idempotency_key
     with suppress(ExpressionError):
         key = source and storage_key(context.owner, workflow, stage.id, key_of(run, scope, source))
-        if key and (stored := await context.store.effects.get(key)):
-            return past_effect(stage, stored)
+        if key:
+            _, stored = await own_or_shared(context, stage, key, await context.store.effects.get(key))
+            return stored and past_effect(stage, stored)
     return None
 
 

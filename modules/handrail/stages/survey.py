@@ -33,12 +33,15 @@ _FEW = 3
 async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
     """Note how things stand at the start of a visit."""
     protect = visit.stage.protect if isinstance(visit.stage, GatedStage) else ()
-    first = run.baselines.get(visit.place)
-    is_new = protect and not (first and first.globs == protect)
+    first = run.baselines.get(run.baseline_key(visit))
+    tampered = {place: await _tampered(context, it) for place, it in run.unchecked.items()}
+    held = tampered.get(visit.place, {})
+    is_new = protect and (held or not (first and first.globs == protect))
     return inputs.Survey(
         visit.id,
         files=await _keep(context, lambda: _stamps(context)) if is_watched(run, visit) else None,
-        protected=await _baseline(context, protect, first) if is_new else None,
+        protected=await _baseline(context, protect, first, held) if is_new else None,
+        tampered={place: await _keep(context, it.copy) if it else "" for place, it in tampered.items()},
     )
 
 
@@ -69,23 +72,39 @@ async def changed_files(context: RunContext, since: str | None) -> list[str] | N
     ]
 
 
-async def broken_protection(context: RunContext, run: Run, visit: Visit) -> list[str]:
-    stage = visit.gated
-    if not stage.protect:
-        return []
-    before = await _load(context, run.baselines[visit.place].blob)
-    changes = _changes(before or {}, await asyncio.to_thread(_hashes, context, stage.protect))
-    return [f"{path} ({how})" for path, how in changes.items()]
+async def broken_protection(context: RunContext, baseline: Baseline) -> list[str]:
+    return [f"{path} ({how})" for path, how in _changes(*await _then_and_now(context, baseline)).items()]
 
 
-async def _baseline(context: RunContext, globs: Sequence[str], first: Baseline | None) -> str:
-    """After an amendment, the files that were protected already are still held to what they were at first."""
+async def _then_and_now(context: RunContext, baseline: Baseline) -> tuple[Survey, Survey]:
+    before = await _load(context, baseline.blob) or {}
+    now = await asyncio.to_thread(_hashes, context, baseline.globs)
+    if baseline.changed_only:
+        return _existing(before), {name: it for name, it in now.items() if name in before}
+    return before, now
+
+
+async def _tampered(context: RunContext, baseline: Baseline) -> Survey:
+    """What the files that differ from it were. One that did not exist has an empty fingerprint."""
+    before, now = await _then_and_now(context, baseline)
+    return {name: before.get(name, "") for name in _changes(before, now)}
+
+
+def _existing(files: Survey) -> Survey:
+    return {name: it for name, it in files.items() if it}
+
+
+async def _baseline(context: RunContext, globs: Sequence[str], first: Baseline | None, held: Survey) -> str:
+    """After an amendment, the files that were protected already are still held to what they were at first.
+
+    So are those in `held`, which an unfinished visit of the stage changed.
+    """
     before = (await _load(context, first.blob) or {}) if first else {}
     was, now = (GitIgnoreSpec.from_lines(lines).match_file for lines in (first.globs if first else (), globs))
 
     def take() -> Survey:
         added = {name: it for name, it in _hashes(context, globs).items() if not was(name)}
-        return added | {name: it for name, it in before.items() if now(name)}
+        return _existing(added | {name: it for name, it in (before | held).items() if now(name)})
 
     return await _keep(context, take)
 

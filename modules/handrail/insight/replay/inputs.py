@@ -51,7 +51,7 @@ def _at_visit(run: Run, visit: Visit, facts: Sequence[e.RunFact], requests: Requ
     finished = next((it.report for it in facts if isinstance(it, e.StageFinished)), e.Report(summary=""))
     match fact := facts[0]:
         case e.StageSurveyed():
-            return i.Survey(name, fact.files, fact.protected)
+            return i.Survey(name, fact.files, fact.protected, fact.tampered)
         case e.Reminded():
             return i.Silence(name)
         case e.Worked():

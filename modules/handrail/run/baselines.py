@@ -1,0 +1,48 @@
+"""The part of the fold that keeps what a stage's protected files are compared with.
+
+A stage that is cancelled, undone or given up never has its gate compare them. Its baseline is then `unchecked`. The
+next survey narrows it to the files that the stage left changed. The stage's next visit holds those to it, or else the
+run's final review does.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from handrail.run.copying import replace
+from handrail.run.events import StageSurveyed
+from handrail.run.state import Baseline, Run, Visit
+from handrail.workflow.kinds import GatedStage
+
+
+def after_survey(run: Run, visit: Visit, fact: StageSurveyed) -> Run:
+    unchecked = dict(run.unchecked)
+    for place, blob in fact.tampered.items():
+        if (whole := unchecked.pop(place, None)) and blob:
+            unchecked[place] = Baseline(whole.globs, blob, changed_only=True)
+    unchecked.pop(visit.place, None)
+    globs = visit.stage.protect if isinstance(visit.stage, GatedStage) else ()
+    return replace(run, unchecked=unchecked, baselines=_with_baseline(run, visit, globs, fact.protected))
+
+
+def unchecked_after(run: Run, cut_off: Iterable[Visit]) -> Mapping[str, Baseline]:
+    """Where several visits of one stage are cut off, the oldest baseline covers them all."""
+    unchecked = dict(run.unchecked)
+    for visit in cut_off:
+        if (
+            visit.surveyed
+            and "protect" in visit.stage.gates
+            and (baseline := run.baselines.get(run.baseline_key(visit)))
+        ):
+            unchecked.setdefault(visit.place, baseline)
+    return unchecked
+
+
+def _with_baseline(
+    run: Run, visit: Visit, globs: tuple[str, ...], blob: str | None
+) -> Mapping[tuple[str, str], Baseline]:
+    """A survey that took none leaves the visit with the last that was taken for its stage."""
+    key = run.baseline_key(visit)
+    if not globs:  # An amendment may have lifted the protection.
+        return {other: it for other, it in run.baselines.items() if other != key}
+    earlier = (it for (place, _), it in reversed(list(run.baselines.items())) if place == visit.place)
+    baseline = Baseline(globs, blob) if blob else run.baselines.get(key) or next(earlier, None)
+    return {**run.baselines, key: baseline} if baseline else run.baselines
