@@ -7,8 +7,7 @@ import pytest
 
 from handrail.authoring.editor import snapshots
 from handrail.authoring.editor.form_data import written_form
-from handrail.authoring.editor.merging import merge
-from handrail.authoring.editor.merging_source import merge_source
+from handrail.authoring.editor.merging import merge, merge_source
 from handrail.workflow.folder import File, hash_of
 
 BASE = """\

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from handrail.authoring.versions import VERSION_NUMBER, numbers_in
 from handrail.base.errors import StoreError
 from handrail.base.files import locked, replace_file
 from handrail.base.text import encodable
@@ -15,11 +16,10 @@ from handrail.workflow.files import read_text
 from handrail.workflow.problems import InvalidWorkflowError, Problem, Unreadable
 
 AGENT_NAME = re.compile(r"\w[\w.-]{0,63}")
-_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
 
 @dataclass(frozen=True)
-class Version:
+class AgentVersion:
     number: int
     agent: AgentSpec
     unsaved: str | None = None
@@ -30,7 +30,7 @@ class Version:
 class ListedAgent(Value):
     name: str
     version: int | None
-    """What the bare name stands for; None if its file is broken or gone."""
+    """The version that the bare name stands for. None if its file is broken or gone."""
     versions: list[int]
     agent: AgentSpec | None
     problems: list[Problem]
@@ -53,15 +53,15 @@ class AgentLibrary:
         return [self.copy(name, number) for number in self.versions(name)]
 
     def peek(self, reference: str) -> AgentSpec | None:
-        """For validation: it writes nothing, and a broken agent is as good as none."""
+        """Look an agent up without storing a version of it. A broken agent gives None."""
         try:
             found = self._find(reference)
         except InvalidWorkflowError:
             return None
         return found.agent if found else None
 
-    def use(self, reference: str) -> Version | None:
-        """`name` or `name@3`, with a number that stands for ever. Raises InvalidWorkflowError if its file is broken."""
+    def use(self, reference: str) -> AgentVersion | None:
+        """Look up `name` or `name@3`, and store it as a version. Raises `InvalidWorkflowError` if it is broken."""
         found = self._find(reference)
         if found is None or found.unsaved is None:
             return found
@@ -78,16 +78,15 @@ class AgentLibrary:
             raise StoreError(f"Can't keep a version in {copies}: {error.strerror}. Check its permissions.") from error
 
     def versions(self, name: str) -> list[int]:
-        stems = (path.stem for path in (self._copies / name).glob("*.md")) if AGENT_NAME.fullmatch(name) else ()
-        return sorted(int(stem) for stem in stems if _NUMBER.fullmatch(stem))
+        return numbers_in(self._copies / name, ".md") if AGENT_NAME.fullmatch(name) else []
 
     def names(self) -> list[str]:
-        """Also of those whose file is gone, since their versions can still be named."""
+        """Every agent's name, even if its file is gone, since its versions can still be used."""
         found = {path.stem for path in self.folder.glob("*.md")} | {path.name for path in self._copies.glob("*")}
         return sorted((it for it in found if it[0] != "." and it.casefold() != "readme"), key=str.casefold)
 
     def entries(self) -> list[ListedAgent]:
-        """A number that has been shown must keep its meaning, so this too makes a version of an edited file."""
+        """Every agent. An edited file is stored as a version, since a number that was shown must keep its meaning."""
         return [self._entry(name) for name in self.names()]
 
     def _entry(self, name: str) -> ListedAgent:
@@ -109,19 +108,19 @@ class AgentLibrary:
             problems=list(problems),
         )
 
-    def _find(self, reference: str) -> Version | None:
+    def _find(self, reference: str) -> AgentVersion | None:
         name, pinned, number = reference.partition("@")
-        if not AGENT_NAME.fullmatch(name) or (pinned and not _NUMBER.fullmatch(number)):
+        if not AGENT_NAME.fullmatch(name) or (pinned and not VERSION_NUMBER.fullmatch(number)):
             return None
         numbers = self.versions(name)
         if pinned and int(number) in numbers:
-            return Version(int(number), _require(self.copy(name, number))[0])
+            return AgentVersion(int(number), _require(self.copy(name, number))[0])
         if not os.path.lexists(self.file(name)):
             return None
         (agent, text, warnings), last = _require(self.file(name)), max(numbers, default=0)
-        if last and _holds(self.copy(name, last), agent, text):
-            return None if pinned else Version(last, agent, warnings=warnings)
-        return None if pinned and int(number) != last + 1 else Version(last + 1, agent, text, warnings)
+        if last and _is_copy_of(self.copy(name, last), agent, text):
+            return None if pinned else AgentVersion(last, agent, warnings=warnings)
+        return None if pinned and int(number) != last + 1 else AgentVersion(last + 1, agent, text, warnings)
 
 
 def _require(path: Path) -> tuple[AgentSpec, str, tuple[Problem, ...]]:
@@ -131,7 +130,7 @@ def _require(path: Path) -> tuple[AgentSpec, str, tuple[Problem, ...]]:
     return agent, text, problems
 
 
-def _holds(copy: Path, agent: AgentSpec, text: str) -> bool:
+def _is_copy_of(copy: Path, agent: AgentSpec, text: str) -> bool:
     """Whether the copy is of this agent. Mostly it is the same text, and need not be parsed."""
     try:
         kept = read_text(copy)

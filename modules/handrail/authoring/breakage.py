@@ -35,7 +35,7 @@ def breakage(
 
 
 def _lost_routing(workflow: Workflow, library: Library, agents: Mapping[str, AgentSpec | None]) -> Iterator[Problem]:
-    """A router none of whose labels is a route is valid, so only a comparison shows that its labels used to be."""
+    """Warn of a router whose labels no longer name any route. That is valid, so only a comparison shows it."""
     for stage in workflow.stages:
         if not isinstance(stage, AgentStage) or stage.agent in workflow.agents or "labels" in stage.override:
             continue

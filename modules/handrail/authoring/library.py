@@ -70,7 +70,7 @@ class Library:
         return [*(folder for folder in above if (folder / _IN_PROJECT).parent != home), self._workspace]
 
     def entries(self) -> list[LibraryEntry]:
-        """In order of name. A broken workflow wins like any other, so that nobody runs the one it replaces unawares."""
+        """Every workflow, by name. A broken one still wins, so that nobody unknowingly runs the one it replaces."""
         return self.entries_after({}, {})
 
     def entry(self, name: str) -> LibraryEntry | None:
@@ -79,7 +79,7 @@ class Library:
     def entries_after(
         self, workflows: Mapping[str, Loaded | None], agents: Mapping[str, AgentSpec | None]
     ) -> list[LibraryEntry]:
-        """As they would be if these workflows and agents replaced those of their names. None deletes one."""
+        """The entries as they would be if these workflows and agents replaced those of their names. None deletes."""
         find_agent = cache(lambda name: agents[name] if name in agents else self.agents.peek(name))
         found = self._winners(find_agent, workflows)
         linker = self._linker(found, find_agent)
@@ -87,11 +87,11 @@ class Library:
         return sorted(linked, key=lambda entry: entry.name.casefold())
 
     def load(self, path: Path, text: str | None = None) -> Loaded:
-        """A workflow anywhere, checked against the library's agents and workflows."""
+        """Load a workflow from any path, checked against the library's agents and workflows."""
         return self.link([load_workflow(path, self.agents.peek, text=text)])[0]
 
     def link(self, workflows: list[Loaded]) -> list[Loaded]:
-        """With the problems that their calls would have if they were all in the library."""
+        """The workflows, with the problems that their calls would have if they were all in the library."""
         if not any(loaded.calls for loaded in workflows):
             return workflows
         agents = cache(self.agents.peek)
@@ -99,7 +99,7 @@ class Library:
         return [linker.link(loaded) for loaded in workflows]
 
     def _winners(self, agents: AgentLookup, changed: Mapping[str, Loaded | None]) -> dict[str, LibraryEntry]:
-        """By name, each loaded alone. Deleting one uncovers the one that it replaced."""
+        """The workflow that each name stands for, with calls unchecked. Deleting one uncovers the one it replaced."""
         rivals = defaultdict[str, list[LibraryEntry]](list)
         for entry in (entry for origin in self.folders for entry in self.entries_of(origin, agents)):
             rivals[entry.name].append(entry)
@@ -132,7 +132,7 @@ class Library:
         return [entry for folder in folders for entry in _entries_in(folder, origin, agents)]
 
     def get(self, name: str) -> LibraryEntry:
-        """By name, or `name@3`: a path is never followed, so the name may come from a model."""
+        """Look up `name` or `name@3`. A path is never followed, so the name may come from a model."""
         entries = {entry.name: entry for entry in self.entries()}
         if name in entries:
             return entries[name]
@@ -166,7 +166,7 @@ class Library:
         return [self.history(name, source, it / _IN_PROJECT / name) for it in reversed(self._projects)]
 
     def holds(self, entry: LibraryEntry) -> bool:
-        """Whether it is the library's to change. A link in a cloned repository could lead to any file."""
+        """Whether the library may change the entry's files. A link in a cloned repository could lead anywhere."""
         if entry.source != "workspace":
             return entry.path.parent == self.folders[entry.source]
         project = self._project_of(entry.path)
@@ -227,7 +227,7 @@ def _workflow_paths(folder: Path) -> list[Path]:
 
 @cache
 def _built_in(folder: Path) -> tuple[LibraryEntry, ...]:
-    """They change only with Handrail itself, and use none of the user's agents."""
+    """The built-in workflows. They are cached: they change only with Handrail, and use none of the user's agents."""
     return tuple(_entries_in(folder, "built-in", lambda _: None))
 
 

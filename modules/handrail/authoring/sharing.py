@@ -20,7 +20,7 @@ class Shared:
 
 
 def shared_files(loaded: Loaded) -> Shared:
-    """Refuses a workflow that would not load without a file that is left out."""
+    """The files that an export may hold. Refuses a workflow that would not load without one that is left out."""
     workflow, source = loaded.require(), Source.at(loaded.path)
     files = read_files(source)
     secret = [name for name, file in files.items() if _is_secret(source, name, file.content)]
@@ -37,7 +37,7 @@ def shared_files(loaded: Loaded) -> Shared:
 
 
 def _is_secret(source: Source, name: str, content: bytes) -> bool:
-    """A link is as secret as what it leads to."""
+    """Whether a file, or what it links to, may hold secrets."""
     if name == FILE_NAME or source.folder is None:
         return False
     target = Path(os.path.relpath(os.path.realpath(source.folder / name), os.path.realpath(source.folder)))

@@ -13,14 +13,14 @@ from handrail.workflow.files import Source
 from handrail.workflow.folder import File, Files, hash_of, is_intact, read_files, write_file, write_files
 from handrail.workflow.hints import code, listing
 
-_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
+VERSION_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
 
 class WorkflowVersion(Value):
     number: int
     hash: str
     at: float
-    """In Unix time."""
+    """When it was stored, in Unix time."""
     by: str | None
     """Who published it. None for files that were found on disk, and kept when something replaced them."""
     note: str = ""
@@ -33,12 +33,12 @@ class Versions:
         self._history = history
 
     def all(self) -> list[WorkflowVersion]:
-        """The newest first. One whose record is damaged is left out, and its number stays taken."""
+        """Every version, the newest first. One whose record is damaged is left out, and its number stays taken."""
         return [version for number in self._numbers() if (version := self._record(number))]
 
     def folder(self, number: str) -> Path:
         name, numbers = self._history.name, self._numbers()
-        if not (_NUMBER.fullmatch(number) and int(number) in numbers):
+        if not (VERSION_NUMBER.fullmatch(number) and int(number) in numbers):
             others = f"Name {listing(map(str, numbers), 'or')}" if numbers else "Publishing it makes the first"
             raise NotFoundError(f"{code(name)} has no version {code(number)}. {others}.")
         folder, record = self._history / number, self._record(int(number))
@@ -50,7 +50,7 @@ class Versions:
         return read_files(Source.at(self.folder(number)))
 
     def add(self, files: Files, by: str | None, note: str = "") -> None:
-        """Unless the newest has these very files. The caller holds the library's lock."""
+        """Store the files as a new version, unless the newest is the same. The caller holds the library's lock."""
         digest, last = hash_of(files), max(self._numbers(), default=0)
         if last and is_intact(self._history / str(last), digest):
             return
@@ -64,11 +64,15 @@ class Versions:
         write_file(folder.with_suffix(".json"), File(record.model_dump_json().encode()))
 
     def _numbers(self) -> list[int]:
-        stems = (path.stem for path in self._history.glob("*.json"))
-        return sorted((int(stem) for stem in stems if _NUMBER.fullmatch(stem)), reverse=True)
+        return numbers_in(self._history, ".json")[::-1]
 
     def _record(self, number: int) -> WorkflowVersion | None:
         try:
             return WorkflowVersion.model_validate_json((self._history / f"{number}.json").read_bytes())
         except (OSError, ValidationError):
             return None
+
+
+def numbers_in(folder: Path, suffix: str) -> list[int]:
+    """The numbers of the files such as `3.md` in a folder, the lowest first."""
+    return sorted(int(path.stem) for path in folder.glob(f"*{suffix}") if VERSION_NUMBER.fullmatch(path.stem))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from handrail.authoring.agents.assignment import borrowed, cast, engage
+from handrail.authoring.agents.assignment import agents_by_stage, library_agents, pin_agents
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, StoreError, UsageError
 from handrail.base.events import Fact
@@ -113,12 +113,14 @@ def pin_all(path: Path, library: Library, pins: Path, kept: RunStarted | None = 
                 inner = found[name][0]
                 called[name] = Definition.of(inner.workflow, inner.hash)
                 pending.append(inner.workflow)
-    versions = engage((it.workflow for it, _ in found.values()), library.agents, kept.agent_versions if kept else {})
+    versions = pin_agents(
+        (it.workflow for it, _ in found.values()), library.agents, kept.agent_versions if kept else {}
+    )
     engaged, agents = {name: version.agent for name, version in versions.items()}, dict[str, AgentSpec]()
-    if called or borrowed(own.workflow):
+    if called or library_agents(own.workflow):
         _check_fit(found, engaged)
     for name, (pinned, _) in found.items():
-        agents |= {place_of(name, stage): agent for stage, agent in cast(pinned.workflow, engaged).items()}
+        agents |= {place_of(name, stage): agent for stage, agent in agents_by_stage(pinned.workflow, engaged).items()}
     numbers = {name: version.number for name, version in versions.items()}
     return {
         "workflow": own.workflow,

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from handrail.authoring.planning import folders
-from handrail.authoring.planning.appraisal import Appraiser
+from handrail.authoring.planning.checking import CandidateChecker
 from handrail.authoring.planning.events import PlanChanged, PlanConfirmed, PlanRefused, PlanStarted
-from handrail.authoring.planning.fold import Planned
+from handrail.authoring.planning.fold import PlanState
 from handrail.authoring.planning.plan import EarlierRun, new_plan_id
 from handrail.authoring.planning.planner import make_plan
 from handrail.base.errors import BusyError, ConflictError, HandrailError, StoreError, UsageError, own_fault
@@ -33,8 +33,8 @@ class Planning:
         self._context = context
         self._workflows = workflows
         fits = partial(check_given, workspace=context.workspace, noun="input")
-        self._appraiser = Appraiser(context, workflows.library, tools, self._rehearse, fits)
-        self._making: tuple[Planned, asyncio.Task[None]] | None = None
+        self._checker = CandidateChecker(context, workflows.library, tools, self._rehearse, fits)
+        self._making: tuple[PlanState, asyncio.Task[None]] | None = None
 
     @property
     def at_work(self) -> bool:
@@ -78,7 +78,7 @@ class Planning:
             raise ConflictError("The candidate has changed since you opened it, in another tab.")
         if command.source == option.blueprint.source:
             return []
-        return [PlanChanged(plan_id=planned.id, option=await self._appraiser.edited(planned, option, command.source))]
+        return [PlanChanged(plan_id=planned.id, option=await self._checker.edited(planned, option, command.source))]
 
     async def confirm(self, command: c.Confirm) -> tuple[str, list[Fact]] | None:
         """The workflow's name and the facts that start its run. None if it has been started."""
@@ -109,11 +109,11 @@ class Planning:
         await check_needs(self._context, started, self._workflows.tool_names)
         return started
 
-    async def _make(self, planned: Planned) -> None:
+    async def _make(self, planned: PlanState) -> None:
         try:
             if not self._state.workspace.is_dir():
                 raise UsageError(f"The workspace {self._state.workspace} is gone. Put it back, then plan again.")
-            await make_plan(self._appraiser, planned)
+            await make_plan(self._checker, planned)
             detail = own_fault()
         except (StoreError, BusyError):
             raise

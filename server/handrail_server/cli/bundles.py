@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from handrail.authoring.agents.assignment import borrowed
+from handrail.authoring.agents.assignment import library_agents
 from handrail.authoring.bundles.archive import MAX_ARCHIVE_BYTES
 from handrail.authoring.bundles.bundle import bundle_of, pack, unpack
 from handrail.authoring.bundles.importing import import_bundle, preview_bundle
@@ -58,7 +58,7 @@ def export_file(loaded: Loaded, library: Library, path: Path) -> None:
         ("Files", list(bundle.files)),
         ("Hidden files that went along", [it for it in bundle.files if "/." in f"/{it}"]),
         ("Agents", list(bundle.agents)),
-        ("Agents that your library lacks", [it for it in borrowed(workflow) if it not in bundle.agents]),
+        ("Agents that your library lacks", [it for it in library_agents(workflow) if it not in bundle.agents]),
         ("Workflows that it calls, which need bundles of their own", sorted(called)),
     ):
         if names:

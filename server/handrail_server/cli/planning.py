@@ -10,7 +10,7 @@ import typer
 
 from handrail.authoring.library import Library
 from handrail.authoring.planning import folders
-from handrail.authoring.planning.fold import Planned, no_such_plan
+from handrail.authoring.planning.fold import PlanState, no_such_plan
 from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.folders import own_folder
@@ -146,7 +146,7 @@ async def _work(handrail: Handrail, view: LiveView, conversation: str) -> None:
         await drive(handrail, conversation, None, view)
 
 
-async def _find(handrail: Handrail, plan_id: str) -> Planned:
+async def _find(handrail: Handrail, plan_id: str) -> PlanState:
     try:
         return (await handrail.read(conversation_of(plan_id))).plans.get(plan_id)
     except NotFoundError:

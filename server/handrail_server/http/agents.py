@@ -14,8 +14,8 @@ from handrail.authoring.agents.editing import (
     open_agent,
     refusal,
     save_agent,
+    with_agent,
 )
-from handrail.authoring.agents.text import with_agent
 from handrail.authoring.agents.uses import agent_uses
 from handrail.authoring.editor.form_data import as_read
 from handrail.base.errors import UsageError

@@ -7,8 +7,7 @@ from pydantic import Field
 
 from handrail.authoring.editor import text_files
 from handrail.authoring.editor.drafts import Contents, EditableWorkflow, deleted_files, library_lock, open_workflow
-from handrail.authoring.editor.merging import Merge, merge
-from handrail.authoring.editor.merging_lines import Side
+from handrail.authoring.editor.merging import Merge, Side, merge
 from handrail.authoring.library import Origin
 from handrail.base.errors import UsageError
 from handrail.base.values import Value

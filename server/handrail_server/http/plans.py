@@ -12,7 +12,7 @@ from handrail.authoring.editor.merging import Merge
 from handrail.authoring.editor.rewriting import rewrite
 from handrail.authoring.editor.text_files import source_of
 from handrail.authoring.planning import folders
-from handrail.authoring.planning.fold import Planned, no_such_plan
+from handrail.authoring.planning.fold import PlanState, no_such_plan
 from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id
 from handrail.base.errors import BusyError, HandrailError, NotFoundError, UsageError
 from handrail.base.values import Value
@@ -191,7 +191,7 @@ async def _start(call: Call, view: View, body: NewPlan) -> Plan:
     return plans.get(plan_id).plan
 
 
-async def _find(call: Call) -> tuple[View, Planned]:
+async def _find(call: Call) -> tuple[View, PlanState]:
     """Someone else's plan is one that does not exist."""
     plan_id = call.request.match_info["plan_id"]
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from handrail.authoring.agents.assignment import cast, engage
+from handrail.authoring.agents.assignment import agents_by_stage, pin_agents
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, UsageError
 from handrail.base.settings import load_reviewer_settings
@@ -36,8 +36,8 @@ def _with_called(workflow: Workflow, library: Library) -> list[Workflow]:
 
 def _models(workflow: Workflow, library: Library, reviewer: str | None) -> Iterator[str | None]:
     """One for each use of a model. None is the main one."""
-    engaged = engage([workflow], library.agents, {})
-    agents = cast(workflow, {name: version.agent for name, version in engaged.items()})
+    engaged = pin_agents([workflow], library.agents, {})
+    agents = agents_by_stage(workflow, {name: version.agent for name, version in engaged.items()})
     if workflow.end_conditions:
         yield reviewer
     for stage in workflow.stages:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import ValidationError
 
-from handrail.authoring.agent_library import AGENT_NAME, AgentLibrary, Version
+from handrail.authoring.agent_library import AGENT_NAME, AgentLibrary, AgentVersion
 from handrail.base.errors import UsageError
 from handrail.base.values import explain
 from handrail.workflow.agents.agent import AgentSpec
@@ -12,15 +12,17 @@ from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.schema import Workflow
 
 
-def borrowed(workflow: Workflow) -> list[str]:
-    """The agents that it names and does not define, as `name` or `name@3`."""
+def library_agents(workflow: Workflow) -> list[str]:
+    """The agents that a workflow names and does not define, as `name` or `name@3`. They come from the library."""
     named = (choice.name for stage in workflow.stages if (choice := stage.agent_choice))
     return [name for name in dict.fromkeys(named) if name and name not in workflow.agents]
 
 
-def engage(workflows: Iterable[Workflow], library: AgentLibrary, kept: Mapping[str, int]) -> dict[str, Version]:
-    """One version for each borrowed agent: that in `kept`, if any. Raises `UsageError`, naming all that are missing."""
-    wanted = dict.fromkeys(name for workflow in workflows for name in borrowed(workflow))
+def pin_agents(
+    workflows: Iterable[Workflow], library: AgentLibrary, kept: Mapping[str, int]
+) -> dict[str, AgentVersion]:
+    """A version for each library agent: that in `kept`, else the latest. Raises `UsageError` if any is missing."""
+    wanted = dict.fromkeys(name for workflow in workflows for name in library_agents(workflow))
     found = {name: library.use(f"{name.partition('@')[0]}@{kept[name]}" if name in kept else name) for name in wanted}
     if missing := [name for name, version in found.items() if version is None]:
         remedies = (f"  {code(name)}: {_remedy(name, library)}" for name in missing)
@@ -28,9 +30,9 @@ def engage(workflows: Iterable[Workflow], library: AgentLibrary, kept: Mapping[s
     return {name: version for name, version in found.items() if version}
 
 
-def cast(workflow: Workflow, engaged: Mapping[str, AgentSpec]) -> dict[str, AgentSpec]:
-    """By stage, with its overrides. A stage whose agent is not defined is left out."""
-    agents = {**engaged, **workflow.agents}
+def agents_by_stage(workflow: Workflow, from_library: Mapping[str, AgentSpec]) -> dict[str, AgentSpec]:
+    """Each stage's agent, with the stage's overrides applied. A stage whose agent is not defined is left out."""
+    agents = {**from_library, **workflow.agents}
     return {
         stage.id: _overridden(base, stage.id, choice.override)
         for stage in workflow.stages

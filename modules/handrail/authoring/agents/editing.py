@@ -1,4 +1,4 @@
-"""Opening, saving and deleting an agent's file. Runs read it at once, so only a valid one is saved."""
+"""Editing an agent's file, as source or as a form. Runs read the file at once, so only a valid one is saved."""
 
 import hashlib
 import os
@@ -6,19 +6,22 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from handrail.authoring.agent_library import AGENT_NAME, AgentLibrary
-from handrail.authoring.agents.text import with_agent, written_agent
+from handrail.authoring.editor.comparison import same
 from handrail.authoring.editor.drafts import library_lock
-from handrail.authoring.editor.form_data import Written, as_read
+from handrail.authoring.editor.form_data import Written, as_read, written_form
+from handrail.authoring.editor.rewriting import rewrite, with_endings_of
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.files import read_small, replace_file
 from handrail.base.values import Value
-from handrail.workflow.agent_file import parse_agent, read_agent
+from handrail.workflow.agent_file import NO_FIELDS, OPENING, parse_agent, read_agent
+from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.files import MAX_TEXT_BYTES
 from handrail.workflow.hints import code, listing
 from handrail.workflow.problems import InvalidWorkflowError, Problem
 
 _REPLACED = ".replaced"
+_DEFAULT_KEY = "template: business\n"
 
 
 class EarlierAgent(Value):
@@ -113,7 +116,7 @@ def _unchanged(agents: AgentLibrary, name: str, digest: str | None) -> bytes:
 
 
 def _changed_keys(agents: AgentLibrary, name: str, digest: str, content: bytes) -> list[str]:
-    """Opening a valid file made a version of it, so the hash leads to what the caller saw."""
+    """The keys that differ from the text with the hash `digest`, which was kept as a version when it was opened."""
     copies = (_content(path) for path in (*agents.copies(name), *_replaced(agents, name)))
     seen = next((copy for copy in copies if _hash(copy) == digest), None)
     old, new = (written_agent(it.decode(errors="replace")) if it else None for it in (seen, content))
@@ -121,7 +124,7 @@ def _changed_keys(agents: AgentLibrary, name: str, digest: str, content: bytes) 
 
 
 def _keep_replaced(agents: AgentLibrary, name: str, content: bytes) -> None:
-    """A file becomes a version. One that can't, as it has errors or differs only in comments, is set aside."""
+    """Keep a file that is about to go: as a version or, if it is broken or only its comments are new, as a copy."""
     _keep_version(agents, name)
     if content and all(_content(path) != content for path in (*agents.copies(name)[-1:], *_replaced(agents, name))):
         replace_file(agents.folder / _REPLACED / name / f"{_hash(content)[:16]}.md", content)
@@ -132,7 +135,7 @@ def _replaced(agents: AgentLibrary, name: str) -> list[Path]:
 
 
 def earlier_texts(agents: AgentLibrary, name: str) -> list[EarlierAgent]:
-    """The latest first."""
+    """The agent's versions and replaced files, the latest first."""
     exists = os.path.lexists(_file(agents, name))
     numbers = dict(zip(agents.copies(name), agents.versions(name), strict=False))
     found = []
@@ -146,7 +149,7 @@ def earlier_texts(agents: AgentLibrary, name: str) -> list[EarlierAgent]:
 
 
 def _content(file: Path) -> bytes:
-    """Empty for a file that can't be read. The agent's problems then say why."""
+    """The file's bytes, or none if it can't be read. The agent's problems then say why."""
     return read_small(file, MAX_TEXT_BYTES) or b""
 
 
@@ -160,3 +163,45 @@ def _keep_version(agents: AgentLibrary, name: str) -> int | None:
     except InvalidWorkflowError:
         return None
     return found.number if found else None
+
+
+def written_agent(text: str) -> Written | None:
+    """The file's keys, with its body as `instructions`. None if its YAML is broken or a form would hide a part."""
+    fenced = _with_a_key(text)
+    if (data := written_form(fenced, AgentSpec)) is None:
+        return None
+    if fenced != text:
+        del data["template"]
+        if text.strip() and parse_agent(as_read(text))[0] is None:
+            return None
+    body = data.pop("body")
+    if not body:
+        return data
+    return None if "instructions" in data else {**data, "instructions": body}
+
+
+def with_agent(text: str, agent: Written) -> str:
+    """`text`, changed as little as it takes to hold these keys. Empty text starts a new file."""
+    if (old := written_agent(text)) is None:
+        raise UsageError("This file can only be edited as source. Mend its problems first.")
+    if text.strip() and same(old, agent):
+        return text
+    if "body" in agent:
+        raise UsageError("`body` is not a key of an agent. Use `instructions`.")
+    if list(agent) == ["instructions"] and not OPENING.match(as_read(text)):
+        plain = f"{str(agent['instructions']).strip()}\n"
+        if not OPENING.match(plain) and parse_agent(as_read(plain))[0]:
+            return with_endings_of(text, plain)
+    fenced, data = _with_a_key(text), dict(agent)
+    in_frontmatter = "instructions" in (written_form(fenced, AgentSpec) or {})
+    body = "" if in_frontmatter else data.pop("instructions", "")
+    written = rewrite(fenced, {**(data or {"template": "business"}), "body": body}, AgentSpec)
+    return written if fenced == text else with_endings_of(text, written)
+
+
+def _with_a_key(text: str) -> str:
+    """The text with a placeholder key if its frontmatter is missing or empty, since `rewrite` needs one."""
+    plain = as_read(text)
+    if not (opening := OPENING.match(plain)):
+        return f"---\n{_DEFAULT_KEY}---\n{plain}"
+    return f"{opening[0]}\n{_DEFAULT_KEY}{plain[opening.end() + 1 :]}" if NO_FIELDS.match(plain) else text

@@ -13,15 +13,15 @@ from handrail.workflow.problems import Unreadable
 
 def agent_uses(library: Library) -> dict[str, list[str]]:
     entries, uses = library.entries(), defaultdict[str, set[str]](set)
-    shelves = [*(EditableWorkflow(library, entry.name, entry) for entry in entries), *unpublished(library)]
-    places = {(entry.name, entry.path) for entry in entries} | {(shelf.name, shelf.working) for shelf in shelves}
+    editables = [*(EditableWorkflow(library, entry.name, entry) for entry in entries), *unpublished(library)]
+    places = {(entry.name, entry.path) for entry in entries} | {(it.name, it.working) for it in editables}
     for workflow, path in places:
-        for agent in _borrowed(path):
+        for agent in _agents_named_in(path):
             uses[agent].add(workflow)
     return {agent: sorted(uses[agent], key=str.casefold) for agent in sorted(uses)}
 
 
-def _borrowed(path: Path) -> Iterator[str]:
+def _agents_named_in(path: Path) -> Iterator[str]:
     try:
         data = written_form(read_text(Source.at(path).file)) or {}
     except Unreadable:

@@ -1,20 +1,27 @@
 """Edits to a workflow, as a person lists them. They work on its frontmatter, which is validated whole afterwards."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from handrail.authoring.amending.rewiring import Sketch, exits, model_of, retarget, routes, targets
+from handrail.authoring.amending.rewiring import EditedWorkflow, exits, model_of, retarget, routes, targets
 from handrail.base.errors import UsageError
 from handrail.base.values import Value, explain
+from handrail.workflow.document import read_json, read_yaml
 from handrail.workflow.fields import plain_data
+from handrail.workflow.files import read_text
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.kinds import GatedStage
-from handrail.workflow.parts import fields_of
+from handrail.workflow.parts import as_json, fields_of
+from handrail.workflow.problems import Findings, InvalidWorkflowError, Unreadable
 from handrail.workflow.schema import Workflow
 
 MAX_EDITS = 100
+SUFFIXES = (".json", ".yaml", ".yml")
+_IDS = ("id", "stage", "after", "from", "to", "next", "branch", "branches", "body", "reject_to")
 
 
 def _has_id(stage: dict[str, Any]) -> dict[str, Any]:
@@ -36,9 +43,9 @@ class AddStage(_Edit):
     stage: _NewStage = Field(description="As under `stages`")
     after: str | None = Field(None, description="Put it on this stage's one way on")
 
-    def apply(self, sketch: Sketch) -> None:
-        before = None if self.after is None else sketch.stage(self.after)
-        stage = sketch.add(self.stage, before)
+    def apply(self, edited: EditedWorkflow) -> None:
+        before = None if self.after is None else edited.stage(self.after)
+        stage = edited.add(self.stage, before)
         if before is None:
             return
         if not model_of(before).takes_next or len(routes(before)) > 1:
@@ -54,16 +61,16 @@ class RemoveStage(_Edit):
     op: Literal["remove_stage"]
     stage: str
 
-    def apply(self, sketch: Sketch) -> None:
-        onward = [to for to in exits(sketch.stage(self.stage)) if to != self.stage]
-        sketch.remove({self.stage})
-        sketch.replace_sources({self.stage}, [])
-        if len(onward) > 1 and (sketch.head.get("entry") == self.stage or sketch.leading_to(self.stage)):
+    def apply(self, edited: EditedWorkflow) -> None:
+        onward = [to for to in exits(edited.stage(self.stage)) if to != self.stage]
+        edited.remove({self.stage})
+        edited.replace_sources({self.stage}, [])
+        if len(onward) > 1 and (edited.head.get("entry") == self.stage or edited.leading_to(self.stage)):
             raise UsageError(f"{code(self.stage)} has several ways on. First `rewire` what leads to it.")
-        for stage in sketch.leading_to(self.stage):
+        for stage in edited.leading_to(self.stage):
             retarget(stage, self.stage, next(iter(onward), None))
-        if sketch.head.get("entry") == self.stage and onward:
-            sketch.head["entry"] = onward[0]
+        if edited.head.get("entry") == self.stage and onward:
+            edited.head["entry"] = onward[0]
 
 
 class Rewire(_Edit):
@@ -72,8 +79,8 @@ class Rewire(_Edit):
     from_: str | None = Field(None, alias="from", description="Where it leads now, if it has several routes")
     to: str | None = Field(description="Where it should lead; null removes the route")
 
-    def apply(self, sketch: Sketch) -> None:
-        stage = sketch.stage(self.stage)
+    def apply(self, edited: EditedWorkflow) -> None:
+        stage = edited.stage(self.stage)
         if self.from_ is not None:
             retarget(stage, _one_of(stage, self.from_), self.to)
         elif len(now := exits(stage)) > 1:
@@ -92,18 +99,18 @@ class ReplaceBranch(_Edit):
     branch: str = Field(description="The old branch's first stage")
     stages: list[_NewStage] = Field(min_length=1, description="The new branch, which begins with the first")
 
-    def apply(self, sketch: Sketch) -> None:
-        stage, spare = sketch.stage(self.stage), "the new branch's first stage, which is not added yet"
-        old = sketch.reach(_one_of(stage, self.branch))
+    def apply(self, edited: EditedWorkflow) -> None:
+        stage, spare = edited.stage(self.stage), "the new branch's first stage, which is not added yet"
+        old = edited.reach(_one_of(stage, self.branch))
         # The new stages may take the ids of the old ones, and lead on to others of them.
         retarget(stage, self.branch, spare)
-        gone = old - sketch.reach(str(sketch.head.get("entry"))) - {self.stage}
-        sketch.remove(gone & {it["id"] for it in self.stages})
-        added = [sketch.add(it) for it in self.stages]
+        gone = old - edited.reach(str(edited.head.get("entry"))) - {self.stage}
+        edited.remove(gone & {it["id"] for it in self.stages})
+        added = [edited.add(it) for it in self.stages]
         retarget(stage, spare, added[0]["id"])
-        sketch.remove(gone - sketch.reach(added[0]["id"]) - {it["id"] for it in added})
+        edited.remove(gone - edited.reach(added[0]["id"]) - {it["id"] for it in added})
         finders = [it["id"] for it in added if issubclass(model_of(it), GatedStage)]
-        sketch.replace_sources(gone, finders or [added[0]["id"]])
+        edited.replace_sources(gone, finders or [added[0]["id"]])
 
 
 class SetField(_Edit):
@@ -112,8 +119,8 @@ class SetField(_Edit):
     field: str = Field(max_length=300, description="A key, or keys with dots between, such as `budget.steps`")
     value: _Data = Field(description="null removes the field")
 
-    def apply(self, sketch: Sketch) -> None:
-        owner = sketch.head if self.stage is None else sketch.stage(self.stage)
+    def apply(self, edited: EditedWorkflow) -> None:
+        owner = edited.head if self.stage is None else edited.stage(self.stage)
         model = Workflow if self.stage is None else model_of(owner)
         *parents, key = steps = self.field.split(".")
         if steps[0] == ("stages" if self.stage is None else "id"):
@@ -158,18 +165,45 @@ def parse_edits(written: Sequence[object]) -> list[Edit]:
 
 def edited_text(workflow: Workflow, edits: Sequence[Edit]) -> str | None:
     """The WORKFLOW.md with the edits made in order. None if they leave it as it is."""
-    sketch = Sketch(workflow)
-    before = sketch.text()
+    edited = EditedWorkflow(workflow)
+    before = edited.text()
     for number, edit in enumerate(edits, 1):
         try:
             if not isinstance(edit, SetVariable):
-                edit.apply(sketch)
+                edit.apply(edited)
         except UsageError as error:
             raise UsageError(f"Edit {number} ({edit.op}): {error}") from error
-    return None if (text := sketch.text()) == before else text
+    return None if (text := edited.text()) == before else text
 
 
 def _one_of(stage: dict[str, Any], target: str) -> str:
     if target not in (now := targets(stage)):
         raise UsageError(f"{code(stage['id'])} leads to {listing(now) or 'no stage'}, not to {code(target)}.")
     return target
+
+
+def read_edits(path: Path) -> list[dict[str, Any]]:
+    """The edits in a JSON or YAML file, checked and as plain data. The list may stand alone or under `edits`."""
+    findings = Findings()
+    try:
+        text = read_text(path)
+        data = read_json(text) if path.suffix.casefold() == ".json" else _typed(read_yaml(text, findings))
+    except Unreadable as error:
+        findings.problems.append(error.problem)
+    if findings.problems:
+        raise InvalidWorkflowError(path, findings.problems)
+    if isinstance(data, dict):
+        data = data["edits"] if list(data) == ["edits"] else [data]
+    if not isinstance(data, list):
+        raise UsageError(f"{path} must list edits, as in `- {{op: remove_stage, stage: lint}}`.")
+    return [edit.model_dump(mode="json") for edit in parse_edits(data)]
+
+
+def _typed(value: Any, key: str = "") -> Any:
+    """YAML's text as numbers and booleans. An id such as `1.10` stays as it was typed."""
+    if isinstance(value, dict):
+        return {name: _typed(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item, key) for item in value]
+    typed = as_json(value)
+    return str(value) if key in _IDS and isinstance(typed, float) and json.dumps(typed) != value else typed

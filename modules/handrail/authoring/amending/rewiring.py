@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from handrail.authoring.editor.form_data import Written
 from handrail.authoring.importers.draft import document
 from handrail.base.errors import UsageError
 from handrail.workflow.edges import Edge, edge_keys, edges_in
@@ -12,11 +13,9 @@ from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.kinds import STAGE_KINDS, AnyStage
 from handrail.workflow.schema import Workflow
 
-Written = dict[str, Any]
 
-
-class Sketch:
-    """Made from the parsed workflow, so one that was written as `nodes` is edited as the stages that it runs as."""
+class EditedWorkflow:
+    """The frontmatter of a parsed workflow. One that was written as `nodes` is edited as the stages it runs as."""
 
     def __init__(self, workflow: Workflow) -> None:
         self.head: Written = workflow.model_dump(mode="json", exclude_unset=True)
@@ -43,7 +42,7 @@ class Sketch:
         self._stages[:] = [stage for stage in self._stages if stage["id"] not in ids]
 
     def replace_sources(self, old: Collection[str], new: list[str]) -> None:
-        """In each `evidence` stage that names one of the `old` stages which is gone."""
+        """Make each `evidence` stage that gathers from a removed `old` stage gather from the `new` ones."""
         gone = set(old) - {stage["id"] for stage in self._stages}
         for stage in self._stages:
             named = [str(it.get("to")) for it in routes(stage, "from")]
@@ -61,7 +60,7 @@ class Sketch:
 
 
 def routes(stage: Written, key: str = "next") -> list[Written]:
-    """Each in its long form, however it was written."""
+    """A stage's routes under `key`, each in its long form, however it was written."""
     return [it if isinstance(it, dict) else {"to": it} for it in _listed(stage.get(key))]
 
 
@@ -71,17 +70,17 @@ def model_of(stage: Written) -> type[AnyStage]:
 
 
 def exits(stage: Written) -> list[str]:
-    """Where it can go on to when it succeeds."""
+    """The stages that a stage can go on to when it succeeds."""
     return list(dict.fromkeys(edge.to for edge in _edges(stage) if edge.role in ("next", "case")))
 
 
 def targets(stage: Written) -> list[str]:
-    """Every stage that it leads to."""
+    """Every stage that a stage leads to, on failure too."""
     return list(dict.fromkeys([*exits(stage), *(edge.to for edge in _edges(stage))]))
 
 
 def retarget(stage: Written, old: str, new: str | None) -> None:
-    """With no `new`, a route or a branch goes. Anything else must lead somewhere."""
+    """Point a stage's edges to `old` at `new`. With no `new`, a route or a branch goes, and any other edge raises."""
     edges = [edge for edge in _edges(stage) if edge.to == old]
     needed = dict.fromkeys(str(it.place[0]) for it in edges if len(it.place) == 1 or it.role == "case")
     if needed and new is None:

@@ -9,7 +9,7 @@ from itertools import count
 from typing import Literal
 
 from handrail.authoring.agent_library import AgentLibrary
-from handrail.authoring.agents.assignment import borrowed
+from handrail.authoring.agents.assignment import library_agents
 from handrail.base.errors import ConflictError
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.hints import code
@@ -39,7 +39,7 @@ def alternatives(name: str) -> Iterator[str]:
 def place_agents(workflow: Workflow, bundled: Mapping[str, AgentSpec], library: AgentLibrary) -> dict[str, Placed]:
     """By what the bundle's stages call them. Writes nothing."""
     placed: dict[str, Placed] = {}
-    wanted = borrowed(workflow)
+    wanted = library_agents(workflow)
     for reference in (it for it in wanted if it not in bundled):
         agent = library.peek(reference)
         placed[reference] = Placed(reference, "yours" if agent else "missing", agent)

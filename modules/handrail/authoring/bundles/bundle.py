@@ -16,7 +16,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from handrail.authoring.agent_library import AGENT_NAME, AgentLibrary
-from handrail.authoring.agents.assignment import borrowed
+from handrail.authoring.agents.assignment import library_agents
 from handrail.authoring.bundles.archive import (
     Archive,
     BadBundleError,
@@ -64,7 +64,7 @@ class Bundle:
 def bundle_of(loaded: Loaded, library: AgentLibrary) -> Bundle:
     """Files that may hold secrets are left out, and so is an agent that the library lacks."""
     agents = {}
-    for reference in borrowed(loaded.require()):
+    for reference in library_agents(loaded.require()):
         if version := library.use(reference):
             name, pinned, _ = reference.partition("@")
             path = library.folder / ".versions" / name / f"{version.number}.md" if pinned else library.file(name)

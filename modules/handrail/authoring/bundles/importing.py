@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from handrail.authoring.agents.assignment import borrowed, cast
+from handrail.authoring.agents.assignment import agents_by_stage, library_agents
 from handrail.authoring.bundles import preview as shown
 from handrail.authoring.bundles.agents import adding_agents, alternatives, place_agents
 from handrail.authoring.bundles.bundle import Bundle
@@ -66,7 +66,9 @@ class _Arrival:
         for path in bundle.files:
             self._write(path)
         self._load()
-        specs = {it: _agent(it, bundle.agents[it], scratch) for it in borrowed(self._workflow) if it in bundle.agents}
+        specs = {
+            it: _agent(it, bundle.agents[it], scratch) for it in library_agents(self._workflow) if it in bundle.agents
+        }
         self.agents = place_agents(self._workflow, specs, library.agents)
         self._rename(name or self._workflow.name)
         self._specs = {it.reference: it.agent for it in self.agents.values() if it.agent}
@@ -128,8 +130,8 @@ class _Arrival:
                 for name, it in self.agents.items()
             ],
             commands=list(shown.commands_of(workflow)),
-            tools=list(shown.tools_of(workflow, cast(workflow, self._specs))),
-            reviewers=list(shown.reviewers_of(workflow, cast(workflow, self._specs))),
+            tools=list(shown.tools_of(workflow, agents_by_stage(workflow, self._specs))),
+            reviewers=list(shown.reviewers_of(workflow, agents_by_stage(workflow, self._specs))),
             access=list(shown.access_of(workflow)),
             calls=[
                 shown.CalledWorkflow(name=name, present=any(it.name == name.partition("@")[0] for it in entries))

@@ -8,7 +8,7 @@ _COMMON = 8
 
 
 def same(one: Any, other: Any) -> bool:
-    """Equality, but for `true` and 1."""
+    """Whether two values are equal. Unlike with `==`, `true` is not 1."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(same(value, other[key]) for key, value in one.items())
     if isinstance(one, list) and isinstance(other, list):
@@ -17,7 +17,7 @@ def same(one: Any, other: Any) -> bool:
 
 
 def counterparts(old: list[Any], new: list[Any]) -> dict[int, int]:
-    """By index in `new`: the old item that is equal to it, else the one most like it, else the one in its place."""
+    """For each index in `new`, that of the old item that it was: an equal one, the most alike, or its place's."""
     found: dict[int, int] = {}
     equal: dict[str, deque[int]] = defaultdict(deque)
     for was, item in enumerate(old):

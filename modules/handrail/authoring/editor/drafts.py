@@ -16,9 +16,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from handrail.authoring.editor.merging import Merge, differing, merge
-from handrail.authoring.editor.merging_lines import Side
-from handrail.authoring.editor.snapshots import Reason, Snapshots
+from handrail.authoring.editor.merging import Merge, Side, differing, merge
+from handrail.authoring.editor.snapshots import SnapshotReason, Snapshots
 from handrail.authoring.library import Library, LibraryEntry, Origin
 from handrail.authoring.versions import Versions
 from handrail.base.errors import ConflictError, ForbiddenError, NotFoundError, StoreError, UsageError
@@ -79,7 +78,7 @@ class EditableWorkflow:
 
     @property
     def working(self) -> Path:
-        """The draft's folder or, with none, what runs."""
+        """The draft's folder or, with no draft, the published workflow."""
         return self._draft if self.has_draft or self.published is None else self.published
 
     def read(self) -> Contents:
@@ -103,20 +102,17 @@ class EditableWorkflow:
         return replace(loaded, workflow=None, problems=(problem, *loaded.problems))
 
     def save(self, now: Contents, files: Files) -> None:
-        """Make these the draft. One that is the same as what runs is no draft."""
+        """Make these files the draft. If they are the same as the published ones, the draft is discarded."""
         if files == now.published:
             self.discard()
         elif now.draft is None:
-            fresh = self._history / "fresh"
-            shutil.rmtree(fresh, ignore_errors=True)
-            write_files(fresh, files)
             self._set_base(now.published or {})
-            fresh.rename(self._draft)
+            _write_atomically(self._draft, files, self._history / "fresh")
         else:
             write_files(self._draft, files, now.draft)
 
-    def replace(self, now: Contents, files: Files, reason: Reason) -> None:
-        """Put these in the draft's place, and keep the draft. With no files, the workflow is gone."""
+    def replace(self, now: Contents, files: Files, reason: SnapshotReason) -> None:
+        """Replace the draft by these files, and keep a snapshot of it. With no files, the workflow is gone."""
         if now.draft is not None and now.draft != files:
             self._keep(now.draft, files, reason)
         if files:
@@ -180,7 +176,9 @@ class EditableWorkflow:
             self._keep_published(now.published, now.working, "publish")
         self.versions.add(now.working, by, note)
         if had is None:
-            self._install(now.working, target)
+            _write_atomically(target, now.working, target.with_name(f".{target.name}.new"))
+            if self.published and self.origin != "built-in":
+                self.published.unlink()
         elif target.is_dir():
             write_files(target, now.working, had)
         elif had != now.working:
@@ -188,7 +186,7 @@ class EditableWorkflow:
         self.discard()
 
     def delete(self) -> None:
-        """Its versions stay, so that a number never comes to mean something else."""
+        """Delete the workflow and its draft. Its versions stay, so that a number never changes its meaning."""
         path = self.published
         if self.origin == "built-in":
             raise ForbiddenError(f"{code(self.name)} is built in, so it can't be deleted.")
@@ -215,7 +213,7 @@ class EditableWorkflow:
         return path.read_text() if path.exists() else ""
 
     def _base_files(self) -> Files:
-        """0.1.0 stored only their hash. Unless a version has it, a merge takes every difference for a conflict."""
+        """The files that the draft began from. 0.1.0 stored only their hash, so a version may have to supply them."""
         if (files := self.snapshots.get(self._base)) is not None:
             return files
         numbers = (str(it.number) for it in self.versions.all() if it.hash == self._base)
@@ -230,12 +228,12 @@ class EditableWorkflow:
             replace_file(self._history / "base", digest)
             self.snapshots.prune(digest)
 
-    def _keep(self, files: Files, successor: Files, reason: Reason) -> None:
+    def _keep(self, files: Files, successor: Files, reason: SnapshotReason) -> None:
         self.snapshots.put(files, reason, differing(files, successor))
         self.snapshots.prune(self._base)
 
-    def _keep_published(self, published: Files | None, successor: Files, reason: Reason) -> None:
-        """What was written on disk is about to go, so it becomes a version, unless it is a lone file that is broken."""
+    def _keep_published(self, published: Files | None, successor: Files, reason: SnapshotReason) -> None:
+        """Keep published files that are about to go: as a version, or as a snapshot if they are one broken file."""
         if not (published and self.published) or self.origin == "built-in":
             return
         if len(published) > 1 or load_workflow(self.published).workflow:
@@ -243,17 +241,15 @@ class EditableWorkflow:
         else:
             self._keep(published, successor, reason)
 
-    def _install(self, files: Files, target: Path) -> None:
-        fresh = target.with_name(f".{target.name}.new")
-        shutil.rmtree(fresh, ignore_errors=True)
-        write_files(fresh, files)
-        fresh.rename(target)
-        if self.published and self.origin != "built-in":
-            self.published.unlink()
+
+def _write_atomically(folder: Path, files: Files, scratch: Path) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)
+    write_files(scratch, files)
+    scratch.rename(folder)
 
 
 def _check_links(folder: Path, had: Files, files: Files) -> None:
-    """A draft has a copy for each name of a linked file. On disk they are one, so they must have changed alike."""
+    """Refuse a draft that changes only one name of a linked file: it has a copy for each, and the disk has one."""
     first: dict[str, str] = {}
     for name in had:
         if name in files or not (folder / name).is_symlink():
@@ -266,16 +262,16 @@ def _check_links(folder: Path, had: Files, files: Files) -> None:
 
 
 def open_workflow(library: Library, name: str, *, new: bool = False) -> EditableWorkflow:
-    """With `new`, nothing need be on it yet."""
+    """Open a workflow for editing. With `new`, it need not exist yet."""
     entry = library.entry(name)
     if entry is None and (fault := name_fault(name)):
         raise (UsageError if new else NotFoundError)(f"The name {code(name)} {fault}.")
     if entry and not library.holds(entry):
         raise ForbiddenError(f"{entry.path} is a link that leaves the workspace, or can't be read. Edit it on disk.")
-    shelf = EditableWorkflow(library, name, entry)
-    if not (new or shelf.exists):
+    workflow = EditableWorkflow(library, name, entry)
+    if not (new or workflow.exists):
         raise NotFoundError(f"There is no workflow called {code(name)}.")
-    return shelf
+    return workflow
 
 
 def deleted_files(library: Library, name: str, origin: Origin) -> Files:
@@ -287,7 +283,7 @@ def deleted_files(library: Library, name: str, origin: Origin) -> Files:
 
 
 def unpublished(library: Library) -> list[EditableWorkflow]:
-    """Those that have only a draft."""
+    """The workflows that have only a draft."""
     names = {draft.parent.name for draft in library.history("", "user").glob("[!@]*/draft/")}
     names -= {entry.name for entry in library.entries()} if names else set()
     return [EditableWorkflow(library, name, None) for name in sorted(names, key=str.casefold)]
@@ -295,7 +291,7 @@ def unpublished(library: Library) -> list[EditableWorkflow]:
 
 @contextmanager
 def library_lock(library: Library) -> Iterator[None]:
-    """One change at a time, across processes."""
+    """Allow one change to the library at a time, across processes."""
     try:
         with locked(library.history("", "user")):
             yield

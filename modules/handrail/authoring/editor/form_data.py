@@ -28,12 +28,12 @@ _TRUTH = TypeAdapter(bool, config={"defer_build": True})
 
 
 def as_read(text: str) -> str:
-    """What reading a file with this text gives."""
+    """The text as reading it from a file gives it: no byte-order mark, and `\\n` for every line end."""
     return with_lf(text.removeprefix("\ufeff"))
 
 
 def frontmatter_of(text: str) -> tuple[Written, str] | None:
-    """With the body. None if the YAML is broken, or would be misread."""
+    """The frontmatter and the body. None if the YAML is broken, or would be misread."""
     findings = Findings()
     with suppress(Unreadable):
         data, body = read_document(as_read(text), findings)
@@ -71,7 +71,7 @@ class Form:
         self._is_stage = self._part is not None and issubclass(first, AnyStage)
 
     def within(self, key: str | int, whole: Any) -> "Form":
-        """Of a list's items, or of one key of the mapping `whole`."""
+        """The form of a list's items, or of one key of the mapping `whole`."""
         if self._items:
             return self._items
         model = self._model(whole)

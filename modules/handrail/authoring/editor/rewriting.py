@@ -52,13 +52,13 @@ def _heads(text: str, head: str, old: Written, new: Written, form: Form) -> Iter
     """Ways to write the change, the gentlest first."""
     if has_nodes(text) and (raw := frontmatter_of(text)) and (nodes := _as_nodes(raw[0], old, new)):
         yield Splicer(head).changed_to(nodes, form)
-    for wary in (False, True):
-        splicer = Splicer(head, wary=wary)
+    for guard_blocks in (False, True):
+        splicer = Splicer(head, guard_blocks=guard_blocks)
         yield splicer.changed_to(new, form) + "".join(f"{it.strip()}\n" for it in splicer.comments_under("nodes"))
 
 
 def _as_nodes(raw: Written, old: Written, new: Written) -> Written | None:
-    """Each stage's changed keys, put on its node. That is right for a position or a goal, and not for a route."""
+    """A `nodes` file with each stage's changed keys put on its node. That suits a position or a goal, not a route."""
     before, after = old["stages"], new.get("stages")
     if not (isinstance(after, list) and all(isinstance(it, dict) for it in (*before, *after, *raw["nodes"]))):
         return None

@@ -16,15 +16,15 @@ from handrail.base.values import Value
 from handrail.workflow.folder import File, Files, hash_of
 
 KEPT_COPIES, KEPT_DAYS = 100, 30
-"""A copy goes once it is past both."""
+"""A copy is deleted once it is neither among that many newest ones nor younger than that many days."""
 
-Reason = Literal["conflict", "restore", "discard", "delete", "remove", "publish"]
+SnapshotReason = Literal["conflict", "restore", "discard", "delete", "remove", "publish"]
 
 
 class Replaced(Value):
     hash: str
     at: float = Field(description="When it was replaced, in Unix time")
-    reason: Reason = Field(description="What replaced it. `remove` is the removal of a file")
+    reason: SnapshotReason = Field(description="What replaced it. `remove` is the removal of a file")
     paths: list[str] = Field(description="The files that were replaced")
 
 
@@ -34,13 +34,13 @@ class _Record(Value):
 
 
 class Snapshots:
-    """Whoever changes them holds the library's lock."""
+    """The copies in one folder. Whoever changes them holds the library's lock."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def replaced(self) -> list[Replaced]:
-        """The newest first."""
+        """The copies of replaced work, the newest first."""
         found = (record.replaced for record in self._records().values() if record.replaced)
         return sorted(found, key=lambda it: it.at, reverse=True)
 
@@ -48,7 +48,7 @@ class Snapshots:
         return self._record(digest) is not None
 
     def get(self, digest: str) -> Files | None:
-        """None if there is no such copy, or it is damaged."""
+        """The files with this hash. None if there is no such copy, or it is damaged."""
         if (record := self._record(digest)) is None:
             return None
         try:
@@ -57,8 +57,8 @@ class Snapshots:
             return None
         return files if hash_of(files) == digest else None
 
-    def put(self, files: Files, reason: Reason | None = None, paths: list[str] | None = None) -> None:
-        """With a reason, the copy is listed as replaced work."""
+    def put(self, files: Files, reason: SnapshotReason | None = None, paths: list[str] | None = None) -> None:
+        """Store a copy. With a reason, it is listed as replaced work."""
         digest = hash_of(files)
         if reason is None and self.has(digest):
             return
@@ -71,7 +71,7 @@ class Snapshots:
         replace_file(self._folder / f"{digest}.json", record.model_dump_json(), durable=True)
 
     def prune(self, base: str) -> None:
-        """Leaves the copy with the hash `base`, and the replaced work that is recent."""
+        """Delete every copy but the one with the hash `base` and the replaced work that is recent."""
         since = time.time() - KEPT_DAYS * 86_400
         kept = {base, *(it.hash for place, it in enumerate(self.replaced()) if place < KEPT_COPIES or it.at > since)}
         needed = set[str]()

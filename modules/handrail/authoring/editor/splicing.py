@@ -39,10 +39,10 @@ class _Node:
 class _Entry:
     key: str | None
     lead: str
-    """Since the entry before: line breaks, comments, indentation or a comma."""
+    """The text since the entry before: line breaks, comments, indentation or a comma."""
     start: int
     opened: int
-    """Past its colon or dash."""
+    """The offset just past its colon or dash."""
     node: _Node
     stop: int
     """In a block, the end of its last line."""
@@ -53,13 +53,13 @@ _Pair = tuple[_Entry | None, str | None, Any, Form]
 
 
 class Splicer:
-    """For YAML that `read_document` has passed, beginning with a line break.
+    """Edits YAML that `read_document` has passed, and that begins with a line break.
 
-    A block of text swallows comments and blank lines that come to stand under it. With `wary`, none can.
+    A block of text swallows comments and blank lines that come to stand under it. `guard_blocks` prevents that.
     """
 
-    def __init__(self, text: str, *, wary: bool = False) -> None:
-        self._text, self._wary = text, wary
+    def __init__(self, text: str, *, guard_blocks: bool = False) -> None:
+        self._text, self._guard_blocks = text, guard_blocks
         lines = LINE_BREAK.split(text)
         self._lines = [0, *accumulate(len(line) + 1 for line in lines)]
         self._root = self._read(yaml.compose("\n".join(lines), Loader=SafeLoader), 0)
@@ -139,7 +139,7 @@ class Splicer:
         return "".join([*parts, self._lead(orphans, column)])
 
     def _lead(self, lead: str, column: int) -> str:
-        if not self._wary:
+        if not self._guard_blocks:
             return lead
         return re.sub(r"\n\s*\n", "\n", re.sub(r"\n[ \t]*#", "\n" + " " * column + "#", lead))
 
@@ -148,7 +148,7 @@ class Splicer:
         if entry and (kept := self._in_place(entry, new, form)) is not None:
             return kept
         write = after_dash if key is None else after_key
-        value = write(_as_before(entry, new, form), column, _quote(entry), blocks=not self._wary)
+        value = write(_as_before(entry, new, form), column, _quote(entry), blocks=not self._guard_blocks)
         if entry is None:
             return ("-" if key is None else f"{inline(key)}:") + value
         top, newline, rest = value.partition("\n")
@@ -175,7 +175,7 @@ class Splicer:
         return self._text[entry.start : entry.node.start] + text + self._text[entry.node.end : entry.stop]
 
     def _comments(self, entry: _Entry) -> list[str]:
-        """All in its value, each with the space before it."""
+        """All the comments within an entry's value, each with the space before it."""
         edges, waiting = [entry.opened], [entry.node]
         while waiting:
             node = waiting.pop()
@@ -194,7 +194,7 @@ def _quote(entry: _Entry | None) -> str | None:
 
 
 def _as_before(entry: _Entry | None, new: Any, form: Form) -> Any:
-    """In its short form. `next: fix` gains no brackets by leading elsewhere."""
+    """The new value in the short form that the old one had, so `next: fix` gains no brackets."""
     value = form.short(new)
     was_bare = entry is not None and isinstance(entry.node.value, str) and entry.node.value.strip()
     is_one = form.is_list and isinstance(value, list) and len(value) == 1 and isinstance(value[0], str)
@@ -202,7 +202,7 @@ def _as_before(entry: _Entry | None, new: Any, form: Form) -> Any:
 
 
 def _pair_keys(node: _Node, new: dict[str, Any], form: Form) -> list[_Pair]:
-    """In the file's order. A new key comes after the one that it follows in `new`."""
+    """A mapping's entries in the file's order. A new key comes after the one that it follows in `new`."""
     old = {str(entry.key): entry for entry in node.entries}
     after: dict[str | None, list[str]] = defaultdict(list)
     previous = None

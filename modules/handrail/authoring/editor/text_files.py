@@ -22,7 +22,7 @@ from handrail.workflow.problems import Unreadable
 
 
 def text_of(file: File | None) -> str | None:
-    """Exactly, with any byte-order mark. None for what can't be edited as text."""
+    """A file's exact text, with any byte-order mark. None for a file that can't be edited as text."""
     if file is None or len(file.content) > MAX_TEXT_BYTES or b"\0" in file.content:
         return None
     try:
@@ -95,8 +95,11 @@ def blank(name: str) -> Files:
 
 
 def renamed(files: Files, name: str) -> Files:
-    source = source_of(files)
-    return with_text(files, FILE_NAME, rewrite(source, {**(written_form(source) or {}), "name": name}))
+    return with_text(files, FILE_NAME, with_name(source_of(files), name))
+
+
+def with_name(source: str, name: str) -> str:
+    return rewrite(source, {**(written_form(source) or {}), "name": name})
 
 
 def _check_new_path(files: Files, path: str) -> None:

@@ -41,7 +41,7 @@ def after_dash(value: Any, column: int, quote: str | None = None, *, blocks: boo
 
 
 def inline(value: Any, quote: str | None = None) -> str:
-    """On one line, to stand between brackets or as a key."""
+    """A value's YAML on one line, to stand between brackets or as a key."""
     return _indented(yaml.SequenceNode(_LIST, [_node(value, quote, False)], flow_style=True), 0)[1:-1]
 
 

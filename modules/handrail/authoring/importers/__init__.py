@@ -1,1 +1,1 @@
-"""Other formats, into and out of the library. `formats.py` has the tables."""
+"""Importing other formats into the library, and exporting skills. `formats.py` lists the formats."""

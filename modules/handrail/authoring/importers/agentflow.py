@@ -7,7 +7,7 @@ from pathlib import Path
 
 from handrail.authoring.importers.agentflow_graph import Flow, Node, objects
 from handrail.authoring.importers.agentflow_nodes import KEPT, Conversion
-from handrail.authoring.importers.draft import Draft, document, note, slug
+from handrail.authoring.importers.draft import ImportedWorkflow, document, note, slug
 from handrail.base.text import one_line
 from handrail.workflow.document import read_json
 from handrail.workflow.fields import FieldSpec
@@ -23,7 +23,7 @@ _STRING = r'"(?>(?:[^"\\]++|\\.)*)"'
 _STRING_OR_PAIR = re.compile(rf"(?P<key>{_STRING})(?P<colon>\s*:\s*(?:(?P<text>{_STRING})|(?P<number>-?\d+))?)?")
 
 
-def read_agentflow(file: Path, name: str | None) -> Draft:
+def read_agentflow(file: Path, name: str | None) -> ImportedWorkflow:
     data = read_json(text := read_text(file))
     if not (isinstance(data, dict) and isinstance(graph := data.pop("graph", None), dict) and "schema_version" in data):
         raise Unreadable("This is not an AgentFlow file, which has `schema_version` and `graph`.")
@@ -56,7 +56,7 @@ def read_agentflow(file: Path, name: str | None) -> Draft:
         notes.append(note(_line(text, key), f"{what} has no counterpart, and no effect. It is kept under `{KEPT}`."))
     notes.sort(key=lambda it: it.line)
     written = document(head | {KEPT: data}, "")
-    return Draft(file, name, written, notes=tuple(notes), is_converted=False, roles=_roles(conversion))
+    return ImportedWorkflow(file, name, written, notes=tuple(notes), is_converted=False, roles=_roles(conversion))
 
 
 def _says_more(edge: Node) -> bool:
@@ -79,7 +79,7 @@ def _inputs(written: list[Node], text: str) -> tuple[dict[str, Node], list[Probl
 
 
 def _placed(stages: dict[str, Node], flow: Flow, ui: object) -> list[Node]:
-    """In the file's order, each where its editor drew it."""
+    """The stages in the file's order, each at the position where its editor drew it."""
     layout = ui["layout"] if isinstance(ui, dict) and isinstance(ui.get("layout"), dict) else {}
     for id in stages.keys() & layout.keys():
         if isinstance(at := layout[id], dict) and all(type(at.get(axis)) in (int, float) for axis in "xy"):
@@ -88,7 +88,7 @@ def _placed(stages: dict[str, Node], flow: Flow, ui: object) -> list[Node]:
 
 
 def _roles(conversion: Conversion) -> dict[str, str]:
-    """The file does not say what its agents are, but only a router has an output to read."""
+    """What each agent must be, as far as the file shows: an agent whose output is read is a router."""
     roles = {}
     for id, fields in conversion.read.items():
         if agent := conversion.stages.get(id, {}).get("agent"):

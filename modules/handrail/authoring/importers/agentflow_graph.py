@@ -13,12 +13,14 @@ from handrail.workflow.schema import MAX_STAGES
 Node = dict[str, Any]
 
 CHOOSERS = ("switch", "decision")
+_ROUTE_KEYS = ("default", "true_to", "false_to")
+_MARKS = ("start", "end")
 
 
 @dataclass(frozen=True)
 class Track:
     name: str = ""
-    """Empty for the main one."""
+    """The first node of the branch or the loop's body. Empty for the main track."""
     stops: frozenset[str] = frozenset()
     """Nodes that lie beyond its end."""
     beside_others: bool = False
@@ -49,7 +51,7 @@ class Flow:
         return id
 
     def inner(self, id: str) -> list[str]:
-        """Where its branches or its body begin."""
+        """The first node of each of a node's branches, or of its body."""
         node = self.nodes[id]
         if node.get("type") == "loop":
             return [self.entry(node.get("body_subgraph_id"))]
@@ -60,7 +62,7 @@ class Flow:
         return [self.entry(branch) for branch in branches]
 
     def onward(self, id: str) -> str | None:
-        """Where it goes on to. For a `parallel` with no edge of its own, that is where its branches meet."""
+        """The node that follows this one. For a `parallel` with no edge of its own, that is where its branches meet."""
         inner = self.inner(id)
         found = list(dict.fromkeys(edge["to"] for edge in self.edges[id] if edge["to"] not in inner))
         if len(found) > 1:
@@ -71,14 +73,12 @@ class Flow:
         return next(iter(found), None)
 
     def _reach(self, first: str, avoiding: str) -> Iterator[str]:
-        """The nearest first."""
+        """The nodes that can be reached from `first` without passing `avoiding`, the nearest first."""
         seen, waiting = {first, avoiding}, deque([first])
         while waiting:
             yield (id := waiting.popleft())
             node = self.nodes[id]
-            named = [node.get(key) for key in ("default", "true_to", "false_to")]
-            named += node["cases"].values() if isinstance(node.get("cases"), dict) else []
-            named += node["branches"] if isinstance(node.get("branches"), list) else []
+            named = case_targets(node) + (node["branches"] if isinstance(node.get("branches"), list) else [])
             for to in map(str, (*(edge["to"] for edge in self.edges[id]), *named)):
                 if to in self.nodes and to not in seen:
                     seen.add(to)
@@ -101,7 +101,7 @@ class Flow:
                 raise Unreadable(f"{where} has a node with no `id`. Give it one.")
             if own(node["id"]) in self.nodes:
                 raise Unreadable(f"Two nodes have the id {code(node['id'])}. Rename one.")
-            routes: Node = {key: own(node[key]) for key in ("default", "true_to", "false_to") if node.get(key)}
+            routes: Node = {key: own(node[key]) for key in _ROUTE_KEYS if node.get(key)}
             if isinstance(node.get("cases"), dict):
                 routes["cases"] = {key: own(to) for key, to in node["cases"].items()}
             self.nodes[own(node["id"])] = node | routes
@@ -116,7 +116,10 @@ class Flow:
         return starts[0] if starts else own(nodes[0]["id"])
 
 
-_MARKS = ("start", "end")
+def case_targets(node: Node) -> list[object]:
+    """Where a `switch` or a `decision` can lead, by its own keys."""
+    cases = node["cases"].values() if isinstance(node.get("cases"), dict) else ()
+    return [*map(node.get, _ROUTE_KEYS), *cases]
 
 
 def objects(value: object, name: str) -> list[Node]:

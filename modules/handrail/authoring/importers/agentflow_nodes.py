@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from handrail.authoring.agent_library import AGENT_NAME
-from handrail.authoring.importers.agentflow_graph import CHOOSERS, Flow, Node, Track
-from handrail.authoring.importers.agentflow_terms import Unconvertible, Variable, case, condition, literal, path_of
+from handrail.authoring.importers.agentflow_graph import CHOOSERS, Flow, Node, Track, case_targets
+from handrail.authoring.importers.agentflow_terms import FlowVariable, Unconvertible, case, condition, literal, path_of
 from handrail.workflow.hints import code, listing
 
 KEPT = "x-agentflow"
@@ -36,7 +36,7 @@ class Conversion:
         }
 
     def convert(self) -> str | None:
-        """Returns the entry. Nodes that nothing leads to come last."""
+        """Convert every node, and return the entry stage's id. Nodes that nothing leads to come last."""
         entry = None
         try:
             entry = self._enter(self._flow.start, Track())
@@ -195,21 +195,19 @@ class Conversion:
             raise Unconvertible(f"its `on_error` is {code(policy)}. Use `fail`, `retry:N`, `skip` or `goto:ID`.")
         return fields | ({"on_error": policy} if policy == "skip" else {})
 
-    def _variable(self, reader: str, written: object) -> Variable:
+    def _variable(self, reader: str, written: object) -> FlowVariable:
         root, name, *rest = path_of(written)
         if root != "steps":
-            return Variable((root, name, *rest), bool(rest) or not (root == "input" and name in self._given))
+            return FlowVariable((root, name, *rest), bool(rest) or not (root == "input" and name in self._given))
         name = self._steps.get(name, name)
         self.read[name].setdefault(rest[1] if len(rest) > 1 else "output", [])
         # Read straight after its node, a label is sure to be there, and validation can hold a switch to the labels.
         sources = [id for id, edges in self._flow.edges.items() if any(edge["to"] == reader for edge in edges)]
         sure = sources == [name] and rest == ["output", "label"] and "on_error" not in self.stages.get(name, {})
-        return Variable((root, name, *rest), not sure)
+        return FlowVariable((root, name, *rest), not sure)
 
     def _check_edges(self, id: str) -> None:
-        node = self._flow.nodes[id]
-        cases = node["cases"].values() if isinstance(node.get("cases"), dict) else ()
-        named = [*cases, *map(node.get, ("default", "true_to", "false_to"))]
+        named = case_targets(self._flow.nodes[id])
         if stray := [it["to"] for it in self._flow.edges[id] if it["to"] not in named and it.get("case") is None]:
             raise Unconvertible(f"it has an edge to {code(stray[0])}, which none of its cases takes.")
 
@@ -219,7 +217,7 @@ def _key(value: object) -> str:
 
 
 def _override(node: Node) -> dict[str, Any]:
-    """Takes out what an agent has a field for."""
+    """Move the settings that a Handrail agent has fields for out of the node, and return them."""
     if not isinstance(config := node.get("agent_config_override"), dict):
         return {}
     rest, fields = dict(config), {}

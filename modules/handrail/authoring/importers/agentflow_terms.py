@@ -11,10 +11,10 @@ _SYSTEM = ("last_error", "elapsed_ms", "loop_count")
 
 
 class Unconvertible(Exception):
-    """The text follows the name of the node."""
+    """A node has no counterpart. The message follows the node's name."""
 
 
-class Variable(NamedTuple):
+class FlowVariable(NamedTuple):
     path: tuple[str, ...]
     may_be_absent: bool = True
     """AgentFlow reads what is absent as null, where Handrail would fail."""
@@ -65,7 +65,7 @@ def _escaped(char: str) -> str:
     return "\\" + char if char in "\\'" else char if char.isprintable() else f"\\U{ord(char):08x}"
 
 
-_PREDICATES: dict[str, Callable[[Variable, str], str]] = {
+_PREDICATES: dict[str, Callable[[FlowVariable, str], str]] = {
     "equals": lambda it, value: f"{it.otherwise() if value == 'none' else it.value} == {value}",
     "not_equals": lambda it, value: f"not ({_PREDICATES['equals'](it, value)})",
     "in": lambda it, value: f"{it.value} in {value}" if value[0] == "[" else it.if_present(f"{it.bare} in {value}"),
@@ -79,7 +79,7 @@ _PREDICATES: dict[str, Callable[[Variable, str], str]] = {
 }
 
 
-def condition(variable: Variable, test: dict[str, object]) -> str:
+def condition(variable: FlowVariable, test: dict[str, object]) -> str:
     """`test` holds the `predicate`, and the `literal` if that needs one."""
     name = str(test.pop("predicate", None))
     if name not in _PREDICATES:
@@ -89,8 +89,8 @@ def condition(variable: Variable, test: dict[str, object]) -> str:
     return _PREDICATES[name](variable, literal(test.pop("literal", None)))
 
 
-def case(variable: Variable, key: str) -> str:
-    """JSON's keys are text, also where the variable is a number or a truth value."""
+def case(variable: FlowVariable, key: str) -> str:
+    """The test for one case of a switch. JSON's keys are text, even if the variable is a number or a boolean."""
     if re.fullmatch(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?", key):
         return f"{variable.otherwise()} in [{literal(key)}, {key}]"
     return f"{variable.value} == {literal(key)}"

@@ -23,7 +23,7 @@ def is_skill(file: Path) -> bool:
 
 
 def companions(file: Path, tree: SyntaxTreeNode, text: str, offset: int) -> tuple[dict[str, Path], list[Problem]]:
-    """All of a skill's folder. Any other file shares its folder, so it takes only what it points to."""
+    """The files to import, with notes: all of a skill's folder, or only what any other file points to."""
     notes, links = [], _links(tree)
     if is_skill(file):
         files = Source(file, file.parent).files()
@@ -47,7 +47,7 @@ def companions(file: Path, tree: SyntaxTreeNode, text: str, offset: int) -> tupl
 
 
 def _links(tree: SyntaxTreeNode) -> dict[str, int]:
-    """Relative targets, each with the line on which its paragraph starts."""
+    """The relative targets of the links, each with the line on which its paragraph starts."""
     links: dict[str, int] = {}
     line = 1
     for node in tree.walk(include_self=False):
@@ -59,7 +59,7 @@ def _links(tree: SyntaxTreeNode) -> dict[str, int]:
 
 
 def _is_within(folder: Path, name: str) -> bool:
-    """Hidden files stay behind, since that is where secrets are kept."""
+    """Whether the name is of a file within the folder. Hidden files don't count, since they may hold secrets."""
     if not os.path.isfile(folder / name):
         return False
     real, root = (folder / name).resolve(), folder.resolve()

@@ -20,7 +20,7 @@ from handrail.workflow.problems import Problem
 
 
 @dataclass(frozen=True)
-class Draft:
+class ImportedWorkflow:
     source: Path
     """The file that was read. The lines of `notes` are its lines."""
     name: str
@@ -46,7 +46,7 @@ class Draft:
             raise UsageError(f"{self.source} does not make a valid workflow. {' '.join(errors)}")
 
     def install(self, library: Library) -> LibraryEntry:
-        """All or nothing, and never in the place of anything."""
+        """Add it to the library, whole or not at all. It never replaces anything."""
         self.check(library)
         with self._written() as folder:
             return library.adopt(folder)

@@ -1,4 +1,4 @@
-"""The formats that can be imported and exported. A new one is a file beside this, and a line in a table."""
+"""The formats that can be imported. A new one is a file beside this, and a line in `READERS`."""
 
 import os
 from collections.abc import Callable
@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 from handrail.authoring.importers.agentflow import read_agentflow
 from handrail.authoring.importers.companions import SKILL_FILE, is_skill
-from handrail.authoring.importers.draft import Draft
+from handrail.authoring.importers.draft import ImportedWorkflow
 from handrail.authoring.importers.native import is_workflow, read_workflow
 from handrail.authoring.importers.procedure import read_procedure
-from handrail.authoring.importers.skill import is_export, read_export, write_skill
+from handrail.authoring.importers.skill import is_export, read_export
 from handrail.base.errors import NotFoundError, UsageError
-from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.hints import code, listing
-from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import InvalidWorkflowError, Unreadable
 from handrail.workflow.terms import name_fault
 
@@ -23,7 +21,7 @@ from handrail.workflow.terms import name_fault
 class Reader(NamedTuple):
     suffixes: tuple[str, ...]
     fits: Callable[[Path], bool]
-    read: Callable[[Path, str | None], Draft]
+    read: Callable[[Path, str | None], ImportedWorkflow]
     """Takes the file, and a name to use in place of its own. Raises Unreadable."""
 
 
@@ -35,12 +33,10 @@ READERS = (
     Reader(_MARKDOWN, is_workflow, read_workflow),
     Reader(_MARKDOWN, lambda _: True, read_procedure),
 )
-"""The first that fits a file reads it."""
-
-WRITERS: dict[str, Callable[[Loaded, Path, AgentLookup], Path]] = {"skill": write_skill}
+"""The first reader that fits a file reads it."""
 
 
-def read(path: Path, name: str | None = None) -> Draft:
+def read(path: Path, name: str | None = None) -> ImportedWorkflow:
     if name is not None and (fault := name_fault(name)):
         raise UsageError(f"The name {code(name)} {fault}.")
     if not os.path.exists(path):
@@ -64,7 +60,7 @@ def read(path: Path, name: str | None = None) -> Draft:
 
 
 def _main_files(folder: Path) -> list[Path]:
-    """Its SKILL.md, its WORKFLOW.md, or both in that order."""
+    """A folder's SKILL.md, its WORKFLOW.md, or both in that order."""
     paths = sorted(folder.iterdir())
     if found := [*filter(is_skill, paths)][:1] + [path for path in paths if path.name == FILE_NAME]:
         return found

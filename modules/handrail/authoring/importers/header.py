@@ -34,7 +34,7 @@ class Header:
 
 
 def read_header(lines: list[str]) -> Header:
-    """Empty if the file has none. Raises Unreadable where it is unclear what belongs to it."""
+    """A file's frontmatter, which is empty if it has none. Raises Unreadable if its extent is unclear."""
     first = next((index for index, line in enumerate(lines) if line.strip()), 0)
     if not _FENCE.fullmatch(lines[first].lstrip()):
         return Header()

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from handrail.authoring.importers.companions import companions, is_skill
-from handrail.authoring.importers.draft import Draft, document, note, slug
+from handrail.authoring.importers.draft import ImportedWorkflow, document, note, slug
 from handrail.authoring.importers.header import Header, read_header
-from handrail.authoring.importers.steps import Outline, Step
+from handrail.authoring.importers.steps import ProcedureOutline, ProcedureStep
 from handrail.base.text import one_line
 from handrail.workflow.files import read_text
 from handrail.workflow.hints import code, listing
@@ -19,11 +19,11 @@ from handrail.workflow.terms import Budget, name_fault
 MAX_LINES = 20_000
 
 # Whoever wrote one of these counts on it to hold, so they are told that it won't.
-_UNHEEDED = ("allowed-tools", "disallowed-tools", "tools", "hooks", "model", "context", "agent", "user-invocable")
+_IGNORED_KEYS = ("allowed-tools", "disallowed-tools", "tools", "hooks", "model", "context", "agent", "user-invocable")
 _ROUNDS_FOR_ALL = 100
 
 
-def read_procedure(file: Path, name: str | None) -> Draft:
+def read_procedure(file: Path, name: str | None) -> ImportedWorkflow:
     text = read_text(file)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -34,7 +34,7 @@ def read_procedure(file: Path, name: str | None) -> Draft:
     lines = lines[header.end :]
     if not (text := "\n".join(lines)).strip():
         raise Unreadable("There is no procedure in the file. Write one, below any frontmatter.", max(header.end, 1))
-    outline = Outline(lines)
+    outline = ProcedureOutline(lines)
     files, notes = companions(file, outline.tree, text, header.end)
     name = name or _name(file, header, notes)
     steps = outline.steps()
@@ -49,11 +49,11 @@ def read_procedure(file: Path, name: str | None) -> Draft:
     body = "\n\n".join(filter(None, [_rest(lines, steps, stages) if steps else "", *_glossary(text, header, files)]))
     notes += [
         note(header.lines[key], f"{code(key)} has no effect here. It is kept under `x-frontmatter`.")
-        for key in _UNHEEDED
+        for key in _IGNORED_KEYS
         if key in header.values
     ]
     written = document({**head, **_settings(header), "entry": stages[0]["id"], "stages": stages}, body)
-    return Draft(file, name, written, files, tuple(sorted([*header.notes, *notes], key=lambda it: it.line)))
+    return ImportedWorkflow(file, name, written, files, tuple(sorted([*header.notes, *notes], key=lambda it: it.line)))
 
 
 def _name(file: Path, header: Header, notes: list[Problem]) -> str:
@@ -83,7 +83,7 @@ def _only_stage(text: str) -> dict[str, Any]:
     return {"id": "work", "goal": "Follow the procedure.", "instructions": instructions, "max_rounds": _ROUNDS_FOR_ALL}
 
 
-def _stages(steps: list[Step]) -> list[dict[str, Any]]:
+def _stages(steps: list[ProcedureStep]) -> list[dict[str, Any]]:
     stages: dict[str, dict[str, Any]] = {}
     for number, step in enumerate(steps, 1):
         title = one_line(re.split(r"[.:](?: |$)|[。：]", step.title)[0], 60)
@@ -98,7 +98,7 @@ def _stages(steps: list[Step]) -> list[dict[str, Any]]:
     return list(stages.values())
 
 
-def _rest(lines: list[str], steps: list[Step], stages: list[dict[str, Any]]) -> str:
+def _rest(lines: list[str], steps: list[ProcedureStep], stages: list[dict[str, Any]]) -> str:
     """What is in no step. A line stands in for the steps, so that the words around them still make sense."""
     ids = ", ".join(stage["id"] for stage in stages)
     kept = [*lines[: steps[0].start], f"(The steps are this workflow's stages: {ids}.)", ""]

@@ -8,7 +8,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 
-from handrail.authoring.importers.draft import Draft, document
+from handrail.authoring.importers.draft import ImportedWorkflow, document
 from handrail.base.events import Event
 from handrail.base.prompts import Prompts
 from handrail.base.text import clip_tokens
@@ -41,7 +41,7 @@ class _Proposal(Arguments):
     gates: tuple[Gate, ...]
 
 
-async def refine(draft: Draft, model: Model, prompts: Prompts) -> tuple[Draft, Sequence[Gate]]:
+async def refine(draft: ImportedWorkflow, model: Model, prompts: Prompts) -> tuple[ImportedWorkflow, Sequence[Gate]]:
     """The draft with the gates added, and those gates. Raises `ModelError` if the model gives no valid proposal."""
     workflow = draft.load().require()
     share, stages = model.context_tokens // 4, [it for it in workflow.stages if isinstance(it, GatedStage)]
@@ -74,7 +74,7 @@ async def refine(draft: Draft, model: Model, prompts: Prompts) -> tuple[Draft, S
     return _with_gates(draft, gates), gates
 
 
-def _with_gates(draft: Draft, gates: Sequence[Gate]) -> Draft:
+def _with_gates(draft: ImportedWorkflow, gates: Sequence[Gate]) -> ImportedWorkflow:
     written, body = read_document(draft.text, Findings())
     head = as_json(written)
     stages = {stage["id"]: stage for stage in head["stages"]}
@@ -89,7 +89,7 @@ class _Propose(Tool[_Proposal]):
     description = "Give the checks and reviews to add, with at most one entry for a stage."
     arguments = _Proposal
 
-    def __init__(self, draft: Draft, stages: list[str]) -> None:
+    def __init__(self, draft: ImportedWorkflow, stages: list[str]) -> None:
         self._draft = draft
         self._stages = stages
 
@@ -118,7 +118,7 @@ class _Propose(Tool[_Proposal]):
 
 
 async def _parses(command: str) -> bool:
-    """With -n, the shell reads commands and runs none."""
+    """Whether the command is valid bash. With -n, the shell reads commands and runs none."""
     pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     shell = await asyncio.create_subprocess_exec("bash", "-n", stdin=pipe, stdout=nowhere, stderr=nowhere)
     await shell.communicate(command.encode())

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from handrail.authoring.agents.assignment import borrowed, cast
+from handrail.authoring.agents.assignment import agents_by_stage, library_agents
 from handrail.authoring.importers.companions import SKILL_FILE, is_skill
-from handrail.authoring.importers.draft import Draft, document, slug, write_folder
+from handrail.authoring.importers.draft import ImportedWorkflow, document, slug, write_folder
 from handrail.authoring.importers.native import read_workflow
 from handrail.authoring.importers.skill_steps import field, step
 from handrail.authoring.sharing import shared_files
@@ -67,7 +67,7 @@ def is_export(file: Path) -> bool:
     return found is not None and found[1] == _seal(text)
 
 
-def read_export(file: Path, name: str | None) -> Draft:
+def read_export(file: Path, name: str | None) -> ImportedWorkflow:
     draft = read_workflow(file.with_name(FILE_NAME), name)
     return replace(draft, files={place: path for place, path in draft.files.items() if place != file.name})
 
@@ -77,7 +77,7 @@ def _seal(text: str) -> str:
 
 
 def _procedure(workflow: Workflow, agents: AgentLookup) -> Iterator[str]:
-    roles = cast(workflow, {name: agent for name in borrowed(workflow) if (agent := agents(name))})
+    roles = agents_by_stage(workflow, {name: agent for name in library_agents(workflow) if (agent := agents(name))})
     inner = side_tracks(workflow)
     stages = sorted(workflow.stages, key=lambda stage: stage.id != workflow.entry)
     places = {stage.id: f"step {number} ({stage.id})" for number, stage in enumerate(stages, 1)}

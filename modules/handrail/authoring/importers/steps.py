@@ -34,13 +34,13 @@ _OPENING = re.compile(rf"[ \t{_SPACES}]*(?:(?:#{{1,6}}|\d+[.)]|[-+*])[ \t{_SPACE
 _WORDS = ("text", "code_inline", "softbreak", "hardbreak")
 _MAX_DEPTH = 20
 _PARAGRAPH = 7
-"""The level of a paragraph that opens with `Step 1`: below every heading."""
+"""The level of a paragraph that opens with `ProcedureStep 1`: below every heading."""
 
 
 @dataclass(frozen=True)
-class Step:
+class ProcedureStep:
     title: str
-    """Without markup or its number."""
+    """The step's title, without markup or its number."""
     goal: str
     instructions: str
     start: int
@@ -61,7 +61,7 @@ class _Block:
         return _span(self.node)[0]
 
 
-class Outline:
+class ProcedureOutline:
     def __init__(self, lines: list[str]) -> None:
         self._lines = lines
         parser = MarkdownIt().enable("table")
@@ -83,8 +83,8 @@ class Outline:
                 return block.text
         return self._title.text if self._title else ""
 
-    def steps(self) -> list[Step]:
-        """Two or more, in order, or none."""
+    def steps(self) -> list[ProcedureStep]:
+        """The procedure's steps in order: two or more, or none."""
         for series in (self._numbered(_LABEL), self._numbered(_BARE), self._subsections()):
             if series:
                 return self._sections(series[0]) if len(series) == 1 else []
@@ -119,7 +119,7 @@ class Outline:
                 series.setdefault(block.under.start, []).append(block)
         return [blocks for blocks in series.values() if len(blocks) > 1]
 
-    def _sections(self, heads: list[_Block]) -> list[Step]:
+    def _sections(self, heads: list[_Block]) -> list[ProcedureStep]:
         steps = []
         places = {block.start: index for index, block in enumerate(self._blocks)}
         for head in heads:
@@ -128,13 +128,13 @@ class Outline:
             label = _LABEL.match(head.text) or _BARE.match(head.text)
             title = head.text[label.end() :] if label else head.text
             rest = _joined(self._lines[_span(head.node)[1] : end])
-            steps.append(Step(title or head.text, head.node.children[0].content, rest, head.start, end))
+            steps.append(ProcedureStep(title or head.text, head.node.children[0].content, rest, head.start, end))
         return steps
 
-    def _listed(self) -> list[Step]:
-        """From the one list that is introduced as steps, or else the one that stands right under the title."""
-        introduced: list[list[Step]] = []
-        on_top: list[list[Step]] = []
+    def _listed(self) -> list[ProcedureStep]:
+        """The steps of the one list that is introduced as steps, or else of the one right under the title."""
+        introduced: list[list[ProcedureStep]] = []
+        on_top: list[list[ProcedureStep]] = []
         for index, block in enumerate(self._blocks):
             is_numbered = block.node.type == "ordered_list" and int(block.node.attrs.get("start", 1)) <= 1
             if not (is_numbered or (block.node.type == "bullet_list" and block.under and _is_steps(block.under))):
@@ -150,7 +150,7 @@ class Outline:
         lists = introduced or on_top
         return lists[0] if len(lists) == 1 else []
 
-    def _items(self, index: int) -> list[Step]:
+    def _items(self, index: int) -> list[ProcedureStep]:
         """Code that is not indented ends a list for Markdown. For its author, the list goes on with the next number."""
         items = list(self._blocks[index].node.children)
         end = _span(self._blocks[index].node)[1]
@@ -166,18 +166,18 @@ class Outline:
         bounds = pairwise([*(_span(item)[0] for item in items), end])
         return [self._item(item, start, stop) for item, (start, stop) in zip(items, bounds, strict=True)]
 
-    def _item(self, item: SyntaxTreeNode, start: int, end: int) -> Step:
+    def _item(self, item: SyntaxTreeNode, start: int, end: int) -> ProcedureStep:
         marker = _MARKER.match(_plain_spaces(self._lines[start]))
         width, own = marker.end() if marker else 0, _span(item)[1]
         lines = [self._lines[start][width:]]
         lines += [re.sub(rf"^([ {_SPACES}]{{1,{width or 1}}}|\t)", "", line) for line in self._lines[start + 1 : own]]
         lines += self._lines[own:end]
         if not item.children or item.children[0].type != "paragraph":
-            return Step("", "", _joined(lines), start, end)
+            return ProcedureStep("", "", _joined(lines), start, end)
         inline, length = item.children[0].children[0], _span(item.children[0])[1] - start
         opening = next((child for child in inline.children if _words(child)), inline)
         title = _words(opening if opening.type == "strong" else inline)
-        return Step(title, _joined(lines[:length]), _joined(lines[length:]), start, end)
+        return ProcedureStep(title, _joined(lines[:length]), _joined(lines[length:]), start, end)
 
     def _is_at_top(self, block: _Block) -> bool:
         return block.under is None or (block.under is self._title and block.under.level == 1)
@@ -215,6 +215,6 @@ def _span(node: SyntaxTreeNode) -> tuple[int, int]:
 
 
 def _joined(lines: list[str]) -> str:
-    """Without the blank lines around them. The first keeps its indent, which may make it code."""
+    """The lines as text, less the blank ones around them. The first keeps its indent, which may make it code."""
     first = next((index for index, line in enumerate(lines) if line.strip()), len(lines))
     return "\n".join(lines[first:]).rstrip()

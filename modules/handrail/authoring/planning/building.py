@@ -22,7 +22,7 @@ CHAIN_NAME = "planned"
 
 
 def build(choice: Choice, request: str, library: Library, pins: Path) -> Blueprint:
-    """Raises `UsageError`, in words for the model."""
+    """The workflow for one of the model's choices. Raises `UsageError`, in words for the model."""
     if bool(choice.workflow) == bool(choice.agents):
         raise UsageError("Give either `workflow` or `agents`.")
     if not choice.workflow:
@@ -115,5 +115,5 @@ def _check_inputs(given: Mapping[str, object], workflow: Workflow, request: str)
 
 
 def _is_quoted(words: str, request: str) -> bool:
-    """Whole words only, in scripts that have them: `rm` is not in `form`."""
+    """Whether the request has these words, as whole words in scripts that have them: `rm` is not in `form`."""
     return re.search(rf"(?<![A-Za-z0-9]){re.escape(words)}(?![A-Za-z0-9])", request) is not None

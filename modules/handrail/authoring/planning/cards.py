@@ -1,21 +1,29 @@
-"""What a card says of a workflow. All of it is read from the workflow itself, so it holds after an edit too."""
+"""What a card says of a workflow, such as its cost. It is read from the workflow, so it holds after an edit too."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from handrail.authoring.planning.plan import PlanDifference, PlanStep
+from handrail.authoring.planning.plan import PlanCost, PlanDifference, PlanStep
+from handrail.base.errors import UsageError
+from handrail.base.events import Usage
 from handrail.base.text import one_line
 from handrail.run.events import RunStarted
 from handrail.run.state import place_of
 from handrail.workflow import kinds as k
+from handrail.workflow.kinds import LoopStage
 from handrail.workflow.overview import reading_order
+from handrail.workflow.research import has_tools
 from handrail.workflow.schema import Workflow
 from handrail.workflow.terms import allows
 
 _FILES = "Files in the workspace"
 _SOURCES = {"read_file": _FILES, "search_files": _FILES, "fetch_url": "Web pages", "run_command": "Commands' output"}
 _WRITERS = {"write_file", "edit_file", "run_command"}
+TOKENS_A_CALL = 4000
+_CALLS_WITH_TOOLS = 4
+_CALLS_OF_A_REVIEW = 2
+_PASSES = 3
 
 
 def steps(workflow: Workflow) -> tuple[PlanStep, ...]:
@@ -81,3 +89,37 @@ def _tools_by_stage(started: RunStarted, tools: Collection[str]) -> Iterator[tup
                 yield stage, [stage.called_tool]
             else:
                 yield stage, ["run_command"] * (isinstance(stage, k.EffectStage) and bool(stage.commands))
+
+
+def estimate(started: RunStarted, planning: Usage) -> PlanCost:
+    """A rough cost for a run. A token is priced at what the planner has just paid for one."""
+    workflows = started.every_workflow()
+    calls = sum(sum(_calls(started, called, workflow)) for called, workflow in workflows.items())
+    tokens = calls * TOKENS_A_CALL
+    other_models = any(it.model for it in workflows.values()) or any(it.model for it in started.agents.values())
+    if other_models or planning.cost is None or not planning.tokens:
+        return PlanCost(calls=calls, tokens=tokens, usd=None)
+    return PlanCost(calls=calls, tokens=tokens, usd=float(f"{tokens * planning.cost / planning.tokens:.2g}"))
+
+
+def check_budget(workflow: Workflow, cost: PlanCost) -> None:
+    budget = workflow.budget
+    for wanted, cap, unit in (
+        (len(workflow.stages), budget.steps, "stage visits"),
+        (cost.tokens, budget.tokens, "tokens"),
+        (cost.usd, budget.cost, "US dollars"),
+    ):
+        if wanted and cap and wanted > cap:
+            raise UsageError(f"It would take about {wanted:,} {unit}, and its budget is {cap:,}. Make it smaller.")
+
+
+def _calls(started: RunStarted, called: str, workflow: Workflow) -> Iterator[int]:
+    repeated = {id for it in workflow.stages if isinstance(it, LoopStage) for id in workflow.inner_stages(it.id)}
+    yield _CALLS_OF_A_REVIEW * bool(workflow.end_conditions)
+    for stage in workflow.stages:
+        agent = started.agents.get(place_of(called, stage.id))
+        for need in stage.model_needs(agent, workflow.model):
+            calls = (
+                _CALLS_OF_A_REVIEW if need.role == "reviewer" else _CALLS_WITH_TOOLS if has_tools(stage, agent) else 1
+            )
+            yield calls * (_PASSES if stage.id in repeated else 1)

@@ -11,7 +11,7 @@ THREAD_PREFIX = "plan:"
 
 
 @dataclass
-class Planned:
+class PlanState:
     start: e.PlanStarted
     plan: Plan
     options: dict[str, e.Option] = field(default_factory=dict)
@@ -42,33 +42,33 @@ class Planned:
             raise ConflictError(f"The plan was {plan.status}. {plan.detail}")
 
     def apply(self, fact: e.PlanFact) -> None:
-        news: dict[str, object] = {}
+        update: dict[str, object] = {}
         match fact:
             case e.PlanReady():
                 self.options = {option.card.id: option for option in fact.options}
-                news = {"status": "ready", "recommended": fact.recommended}
+                update = {"status": "ready", "recommended": fact.recommended}
             case e.PlanRefused():
-                news = {"status": "cancelled" if fact.cancelled else "refused", "detail": fact.detail}
+                update = {"status": "cancelled" if fact.cancelled else "refused", "detail": fact.detail}
             case e.PlanChanged(option=option):
                 self.options[option.card.id] = option
             case e.PlanConfirmed():
-                news = {"status": "confirmed", "confirmed": fact.candidate, "run_id": fact.run_id}
-        self.plan = self.plan.model_copy(update=news | {"candidates": tuple(it.card for it in self.options.values())})
+                update = {"status": "confirmed", "confirmed": fact.candidate, "run_id": fact.run_id}
+        self.plan = self.plan.model_copy(update=update | {"candidates": tuple(it.card for it in self.options.values())})
 
 
 class Plans:
     def __init__(self, conversation_id: str) -> None:
-        self.all: dict[str, Planned] = {}
+        self.all: dict[str, PlanState] = {}
         self._conversation_id = conversation_id
-        self.latest: Planned | None = None
+        self.latest: PlanState | None = None
 
     @property
-    def open(self) -> Planned | None:
-        """The one that is being made. A new plan cancels it, so there is never a second."""
+    def open(self) -> PlanState | None:
+        """The plan that is being made. A new plan cancels it, so there is never a second."""
         return self.latest if self.latest and self.latest.plan.status == "planning" else None
 
-    def get(self, plan_id: str | None) -> Planned:
-        """With no id, the latest."""
+    def get(self, plan_id: str | None) -> PlanState:
+        """The plan with this id or, with no id, the latest."""
         if plan_id is None and self.latest is None:
             raise NotFoundError("This conversation has no plan. Ask for one with /plan TASK.")
         if found := self.latest if plan_id is None else self.all.get(plan_id):
@@ -85,7 +85,7 @@ class Plans:
                 plan = Plan(
                     plan_id=fact.plan_id, conversation_id=self._conversation_id, task=fact.task, earlier=fact.earlier
                 )
-                self.latest = self.all[fact.plan_id] = Planned(fact, plan)
+                self.latest = self.all[fact.plan_id] = PlanState(fact, plan)
             case e.PlanFact():
                 self.all[fact.plan_id].apply(fact)
             case ModelUsed() if self.latest and fact.thread == self.latest.thread:

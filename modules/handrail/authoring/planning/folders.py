@@ -25,7 +25,7 @@ def load(blueprint: Blueprint, pins: Path, library: Library) -> Loaded:
 
 
 def pinned(blueprint: Blueprint, pins: Path, library: Library) -> Path:
-    """A folder to start it from. Raises `UsageError` if it is not valid."""
+    """A pinned folder to start the candidate from. Raises `UsageError` if it is not valid."""
     _require(blueprint, pins, library)
     try:
         with tempfile.TemporaryDirectory(prefix="handrail-plan-") as scratch:
@@ -36,17 +36,17 @@ def pinned(blueprint: Blueprint, pins: Path, library: Library) -> Path:
 
 
 def save(blueprint: Blueprint, pins: Path, library: Library, name: str, user: str) -> None:
-    """Publish it under a name that the library does not have yet."""
+    """Publish the candidate under a name that the library does not have yet."""
     _require(blueprint, pins, library)
     with library_lock(library):
-        shelf = open_workflow(library, name, new=True)
-        if shelf.exists:
+        workflow = open_workflow(library, name, new=True)
+        if workflow.exists:
             raise ConflictError(f"The library already has a workflow called {name}. Choose another name.")
-        shelf.save(shelf.read(), text_files.renamed(files_of(blueprint, pins), name))
+        workflow.save(workflow.read(), text_files.renamed(files_of(blueprint, pins), name))
         try:
-            shelf.publish(user)
+            workflow.publish(user)
         except Exception:
-            shelf.discard()
+            workflow.discard()
             raise
 
 

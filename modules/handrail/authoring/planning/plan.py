@@ -69,7 +69,7 @@ class Plan(Value):
 
 
 def new_plan_id(conversation_id: str, suffix: str | None = None) -> str:
-    """It names its conversation, so a plan is found without an index."""
+    """An id that names the plan's conversation, so a plan is found without an index."""
     return f"{conversation_id}-p{suffix or secrets.token_hex(4)}"
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from handrail.authoring.library import Library
 from handrail.authoring.planning import proposal
-from handrail.authoring.planning.appraisal import Appraiser
 from handrail.authoring.planning.building import fork_of
+from handrail.authoring.planning.checking import CandidateChecker
 from handrail.authoring.planning.events import Option, PlanReady
-from handrail.authoring.planning.fold import Planned
+from handrail.authoring.planning.fold import PlanState
 from handrail.authoring.planning.proposal import Proposal
 from handrail.base.errors import ModelError, UsageError
 from handrail.base.text import one_line
@@ -30,25 +30,25 @@ _MOST_LISTED = 60
 _TOKENS_TO_LIST_ONE = 500
 
 
-async def make_plan(appraiser: Appraiser, planned: Planned) -> None:
+async def make_plan(checker: CandidateChecker, planned: PlanState) -> None:
     """Logs the plan as ready, or raises `ModelError` with the reason. After a crash it carries on from the log."""
-    context, model = appraiser.context, appraiser.context.model()
+    context, model = checker.context, checker.context.model()
     most = min(_MOST_LISTED, model.context_tokens // _TOKENS_TO_LIST_ONE)
-    workflows, agents = await asyncio.to_thread(_offer, appraiser.library, planned.start.request, most)
+    workflows, agents = await asyncio.to_thread(_offer, checker.library, planned.start.request, most)
     earlier = planned.start.earlier
     task = context.chat.prompts.render(
         "plan",
         request=planned.start.request,
         workflows=[_about(workflow) for workflow in workflows],
         agents=agents,
-        tools=[*appraiser.tools, *(await appraiser.remote_tools())[:most]],
+        tools=[*checker.tools, *(await checker.remote_tools())[:most]],
         files=await asyncio.to_thread(_names_in, context.workspace, most),
         earlier=earlier and _about(context.runs.all[earlier.run_id].workflow),
     )
     system = context.chat.prompts.render("plan-system", angles=proposal.MAX_ANGLES, chain=proposal.MAX_CHAIN)
     access = Access(context.workspace, write_workspace=False, confined=context.confined)
     agent = Agent(planned.thread, model, context.summary_model(), system, [], access)
-    tool = _Propose(appraiser, planned, [it.name for it in workflows], list(agents))
+    tool = _Propose(checker, planned, [it.name for it in workflows], list(agents))
     try:
         await get_answer(context.chat, agent, task, tool, MAX_TRIES)
     except ModelError as error:
@@ -63,8 +63,10 @@ class _Propose(Tool[Proposal]):
     arguments = Proposal
     repeatable = True
 
-    def __init__(self, appraiser: Appraiser, planned: Planned, workflows: Sequence[str], agents: Sequence[str]) -> None:
-        self._appraiser = appraiser
+    def __init__(
+        self, checker: CandidateChecker, planned: PlanState, workflows: Sequence[str], agents: Sequence[str]
+    ) -> None:
+        self._checker = checker
         self._planned = planned
         self._parameters = proposal.parameters(workflows, agents)
 
@@ -75,7 +77,7 @@ class _Propose(Tool[Proposal]):
         options, faults, planned = list[Option](), [], self._planned
         for number, choice in enumerate(arguments.candidates, 1):
             try:
-                option = await self._appraiser.proposed(planned, number, choice)
+                option = await self._checker.proposed(planned, number, choice)
             except UsageError as error:
                 faults.append(f"Candidate {number}: {error}")
                 continue
@@ -91,7 +93,7 @@ class _Propose(Tool[Proposal]):
 
 
 def _offer(library: Library, request: str, most: int) -> tuple[list[Workflow], dict[str, str]]:
-    """Where there is no room for all, those that the request names come first, then those that take angles."""
+    """The workflows and agents to tell the model of: first those that the request names, then those with angles."""
     workflows = [entry.loaded.workflow for entry in library.entries() if entry.loaded.workflow]
     workflows.sort(key=lambda it: (it.name not in request, fork_of(it) is None))
     names = sorted(library.agents.names(), key=lambda name: name not in request)

@@ -30,7 +30,7 @@ class Angle(Arguments):
     like: str | None = None
 
 
-class Link(Arguments):
+class ChainStep(Arguments):
     agent: str
     goal: Prose
 
@@ -40,7 +40,7 @@ class Choice(Arguments):
     reason: Prose
     workflow: str | None = None
     angles: tuple[Angle, ...] = Field((), max_length=MAX_ANGLES)
-    agents: tuple[Link, ...] = Field((), max_length=MAX_CHAIN)
+    agents: tuple[ChainStep, ...] = Field((), max_length=MAX_CHAIN)
     inputs: dict[str, JsonValue] = {}
     risks: tuple[Prose, ...] = Field((), max_length=8)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.authoring.agent_library import AgentLibrary
-from handrail.authoring.agents.assignment import borrowed
+from handrail.authoring.agents.assignment import library_agents
 from handrail.base.files import read_small
 from handrail.base.prompts import Prompts
 from handrail.chat.agent import Agent
@@ -57,7 +57,7 @@ def allowance(suite: Suite) -> int:
 def first_message(suite: Suite, case: EvalCase, inputs: dict[str, object], home: Path) -> str:
     """It says what form outputs take, but not which the case expects."""
     workflow, agents = suite.own.workflow, AgentLibrary(home)
-    used = {name for it in (suite.own, *suite.called.values()) for name in borrowed(it.workflow)}
+    used = {name for it in (suite.own, *suite.called.values()) for name in library_agents(it.workflow)}
     shown = {name: value for name, value in inputs.items() if not workflow.inputs[name].secret}
     return Prompts(home).render(
         "eval-plain",

@@ -11,7 +11,7 @@ from handrail_server.cli.commands.options import ModelOption, WorkspaceOption
 from handrail_server.cli.terminal.console import err, out, say
 
 if TYPE_CHECKING:
-    from handrail.authoring.importers.draft import Draft
+    from handrail.authoring.importers.draft import ImportedWorkflow
     from handrail.authoring.importers.refining import Gate
 
 
@@ -30,7 +30,7 @@ def import_workflow(
     """Import a bundle, a skill, a slash command, a written procedure or an AgentFlow graph."""
     import asyncio
 
-    from handrail.authoring.agents.assignment import borrowed
+    from handrail.authoring.agents.assignment import library_agents
     from handrail.authoring.importers.formats import read
     from handrail.authoring.library import Library
     from handrail.base.settings import data_folder
@@ -62,7 +62,7 @@ def import_workflow(
     lines = [f"Stages: {listing(stage.id for stage in loaded.require().stages)}."]
     if draft.files:
         lines.append(f"Files: {listing(draft.files)}.")
-    if missing := [agent for agent in borrowed(loaded.require()) if library.agents.peek(agent) is None]:
+    if missing := [agent for agent in library_agents(loaded.require()) if library.agents.peek(agent) is None]:
         lines.append(f"Before a run, define these agents, each as NAME.md in {library.agents.folder}:")
         lines += [f"  {agent}: {draft.roles[agent]}" if agent in draft.roles else f"  {agent}" for agent in missing]
     if gates:
@@ -80,7 +80,7 @@ def _is_zip(path: Path) -> bool:
     return path.suffix.casefold() == ".zip"
 
 
-async def _refined(draft: "Draft", model: str | None) -> "tuple[Draft, Sequence[Gate]]":
+async def _refined(draft: "ImportedWorkflow", model: str | None) -> "tuple[ImportedWorkflow, Sequence[Gate]]":
     from contextlib import aclosing
 
     from handrail.authoring.importers.refining import refine
@@ -112,8 +112,8 @@ def export_workflow(
     workspace: WorkspaceOption = Path("."),
 ) -> None:
     """Write a workflow as a bundle to share, or as a skill for other agents."""
-    from handrail.authoring.agents.assignment import borrowed
-    from handrail.authoring.importers.formats import WRITERS
+    from handrail.authoring.agents.assignment import library_agents
+    from handrail.authoring.importers.skill import write_skill
     from handrail.authoring.library import Library
     from handrail.base.settings import data_folder
     from handrail.workflow.hints import listing
@@ -126,10 +126,10 @@ def export_workflow(
     if not skill:
         export_file(loaded, library, file)
         return
-    written = WRITERS["skill"](loaded, file, library.agents.peek)
+    written = write_skill(loaded, file, library.agents.peek)
     say(out, str(written))
     err.print("A skill describes the gates, and nothing enforces them.")
     called = loaded.require().calls
-    for what, names in (("agents", borrowed(loaded.require())), ("workflows", called)):
+    for what, names in (("agents", library_agents(loaded.require())), ("workflows", called)):
         if names:
             say(err, f"The files of these {what} do not go along: {listing(names)}.")
