@@ -6,20 +6,16 @@ import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from handrail.base.errors import BusyError, NotFoundError
 from handrail.base.events import Event
 from handrail.chat.events import HostJoined
-from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.host_agent import limits_of
+from handrail.runtime.host_limits import Limits
+from handrail.runtime.hosted import HostedConversation
 from handrail.runtime.projection import PublicEvent, project
 from handrail.runtime.state import State, Watcher
 from handrail.store.catalogue import Listing
-
-if TYPE_CHECKING:
-    from handrail.runtime.host_agent import Limits
 
 TIMER_SECONDS = 30
 """A host's call stays open for a `wait` stage that ends within this time."""
@@ -39,6 +35,8 @@ class HostConnection(Watcher):
     ) -> None:
         # It is chosen before it is stored, so it has to be too long to be anyone else's.
         self.id = f"c{secrets.token_hex(6)}" if conversation_id is None else conversation_id
+        self.unlogged: str | None = None
+        """The user's latest message, until the conversation is next held."""
         self._handrail = handrail
         self._workspace = workspace
         self._joined = joined
@@ -52,17 +50,14 @@ class HostConnection(Watcher):
         except NotFoundError:
             return None
 
-    async def limits(self) -> "Limits":
-        return limits_of(await self._handrail.read(self.id))
-
-    async def settled_limits(self) -> "Limits | None":
+    async def settled_limits(self) -> Limits | None:
         """None unless they can be gone by without taking the conversation over."""
         listing = await self._handrail.store.catalogue.find(self.id)
         limits: Limits | None = json.loads(listing.digest or "{}").get("limits")
         return limits if limits and not limits["news"] and not await self._handrail.store.inbox(self.id) else None
 
     @asynccontextmanager
-    async def held(self, *, finish_calls: bool = True) -> AsyncIterator[Conversation]:
+    async def held(self, *, finish_calls: bool = True) -> AsyncIterator[HostedConversation]:
         """With its inbox taken. An unfinished call, which may take as long as a review, is finished if asked."""
         async with self._turn, AsyncExitStack() as stack:
             if await self.listing() is None:
@@ -70,18 +65,30 @@ class HostConnection(Watcher):
             conversation = await self._take(stack)
             await conversation.take_inbox()
             await (conversation.work(TIMER_SECONDS) if finish_calls else conversation.workflows.prepare_stage())
+            if self.unlogged is not None:
+                text, self.unlogged = self.unlogged, None
+                await conversation.end_turn()
+                await conversation.hear(text)
             yield conversation
+
+    async def catch_up(self) -> None:
+        """Log what is waiting to be, and tell nothing."""
+        if await self.listing():
+            async with self.held(finish_calls=False):
+                pass
 
     def on_events(self, state: State, events: list[Event]) -> None:
         if self._on_event:
             for event in events:
                 self._on_event(project(self.id, event))
 
-    async def _take(self, stack: AsyncExitStack) -> Conversation:
+    async def _take(self, stack: AsyncExitStack) -> HostedConversation:
         deadline = asyncio.get_running_loop().time() + _PATIENCE_SECONDS
         while True:
             try:
-                return await stack.enter_async_context(self._handrail.hold(self.id, self, joined=self._joined))
+                held = await stack.enter_async_context(self._handrail.hold(self.id, self, joined=self._joined))
+                assert isinstance(held, HostedConversation)
+                return held
             except BusyError:
                 if asyncio.get_running_loop().time() > deadline:
                     raise

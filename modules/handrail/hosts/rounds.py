@@ -3,8 +3,7 @@
 A host that calls `before_model` has rounds as Handrail's own loop does. For any other, each call is a round.
 """
 
-from handrail.hosts.turns import HostTurns
-from handrail.runtime.conversation import Conversation
+from handrail.runtime.hosted import HostedConversation
 from handrail.stages.brief import mark_of
 
 STALE = "Not run: the workflow moved after you wrote this call. Go by its latest brief."
@@ -33,12 +32,12 @@ class Rounds:
     def is_stale(self, written_at: int) -> bool:
         return written_at != self._moves
 
-    def note_told(self, conversation: Conversation) -> None:
+    def note_told(self, conversation: HostedConversation) -> None:
         run = conversation.state.runs.current
         mark = mark_of(run) if run else None
         self._moves, self._mark = self._moves + (mark != self._mark), mark
 
-    async def count(self, conversation: Conversation, *, calls: int) -> None:
+    async def count(self, conversation: HostedConversation, *, calls: int) -> None:
         if not self.counted:
-            await HostTurns(conversation).count_round(calls)
+            await conversation.count_round(calls)
             self.counted = self.in_round

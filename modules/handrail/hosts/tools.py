@@ -6,7 +6,7 @@ from typing import Any, Literal
 from handrail.base.errors import UsageError
 from handrail.gate.report_tool import ReportTool
 from handrail.llm.messages import ToolSpec
-from handrail.runtime.host_agent import PauseForUser
+from handrail.runtime.hosted import PauseForUser
 from handrail.runtime.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow
 from handrail.tools.tool import Tool
 

@@ -13,27 +13,36 @@ from pydantic_core import to_json
 
 from handrail.authoring.library import Library
 from handrail.base.errors import UsageError
-from handrail.base.events import Usage
+from handrail.base.events import Notice, Usage
 from handrail.base.prompts import Prompts
 from handrail.base.requests import Request
 from handrail.base.settings import load_settings
 from handrail.chat.events import HostJoined
-from handrail.hosts.connection import HostConnection
+from handrail.gate.report_tool import ReportTool
+from handrail.hosts.connection import TIMER_SECONDS, HostConnection
 from handrail.hosts.limits import refusal
-from handrail.hosts.rounds import STALE
-from handrail.hosts.steps import NOT_RUN, Steps, ToolReply, not_run
+from handrail.hosts.replies import NOT_RUN, ToolReply, not_run
+from handrail.hosts.rounds import STALE, Rounds
 from handrail.hosts.tools import Shape, host_specs, shaped
 from handrail.llm.model import HOST_MODEL
+from handrail.run.halts import why_no_calls
 from handrail.run.snapshot import Snapshot
-from handrail.runtime.commands import Activate, Observe, Respond
+from handrail.runtime.commands import Activate, Command, Observe, Respond, parse
 from handrail.runtime.handrail import Handrail
+from handrail.runtime.host_limits import limits_of, untold, waiting_text
+from handrail.runtime.hosted import HostedConversation
 from handrail.runtime.plugin import describe_startable
 from handrail.runtime.projection import PublicEvent
+from handrail.runtime.tools import ActivateWorkflow, ReadWorkflow
+from handrail.stages.brief import mark_of
 from handrail.store.notifications import OUTSIDE
 from handrail.tools.builtin import builtin_tools
 
 Arguments = Mapping[str, Any] | str
 """As the provider gives them: parsed, or as JSON text."""
+
+_ACCOUNT = "account"
+"""Marks a request that is in the model's words."""
 
 
 class Workflows:
@@ -70,7 +79,7 @@ class Workflows:
         )
         self._lent, self._ask, self._user = set(lend), ask, user
         self._asked: set[str] = set()
-        self._steps = Steps(self._link, user)
+        self._rounds = Rounds()
 
     async def __aenter__(self) -> Self:
         return self
@@ -99,28 +108,44 @@ class Workflows:
 
     async def user_message(self, text: str) -> str:
         """Begin a turn. Returns what to send: the text, and for a `/workflow` command what came of it too."""
-        if text.split()[:1] != ["/workflow"]:
-            await self._steps.hear(text)
+        is_command = text.split()[:1] == ["/workflow"]
+        self._rounds.end_round()
+        self._link.unlogged = None if is_command else text
+        if not is_command:
+            await self._link.catch_up()
             return text
-        return f"{text}\n\n{(await self._asking(await self._steps.slash_command(text))).text}".strip()
+        async with self._link.held(finish_calls=False) as conversation:
+            await conversation.end_turn()
+            try:
+                facts = await conversation.handle(parse(text, self._user))
+                said = [fact.text for fact in facts if isinstance(fact, Notice)]
+            except UsageError as error:
+                said = [str(error)]
+            reply = await self._tell(conversation, *(f"[Handrail] Tell the user this:\n{it}" for it in said))
+        return f"{text}\n\n{(await self._asking(reply)).text}".strip()
 
     async def activate(self, name: str, task: str = "", inputs: Mapping[str, Any] | None = None) -> ToolReply:
         """Start a workflow as the user. Returns what to tell the model. Raises `HandrailError` if it can't start."""
         command = Activate(name=name, task=task, inputs=dict(inputs or {}), user=self._user)
-        return await self._asking(await self._steps.command(command, brief_again=True))
+        return await self._asking(await self._command(command, brief_again=True))
 
     async def before_model(self, messages: object = ()) -> str | None:
         """Before each request: a user message to append first, if the brief is not in `messages` or there is news."""
-        reply = await self._steps.begin_round(messages)
+        reply = ToolReply("")
+        if await self._link.listing():
+            async with self._link.held() as conversation:
+                await conversation.begin_round()
+                run = conversation.state.runs.live
+                reply = await self._tell(conversation, brief_again=bool(run and mark_of(run) not in str(messages)))
         if reply.waiting and reply.waiting.id not in self._asked:
             reply = await self._asking(reply)
-        self._steps.rounds.begin_round()
+        self._rounds.begin_round()
         return None if reply.waiting else reply.text or None
 
     async def call(self, name: str, arguments: Arguments, run: Callable[[str, Any], object] | None = None) -> ToolReply:
         """Answer a tool call. One of your own is vetted, given to `run(name, arguments)`, and recorded."""
         if self.owns(name):
-            return await self._asking(await self._steps.call(name, _as_text(arguments), lent=name in self._lent))
+            return await self._asking(await self._call_own(name, _as_text(arguments)))
         if run is None:
             return ToolReply(f"There is no tool {name}.", True)
         if refused := await self.vet(name):
@@ -135,27 +160,38 @@ class Workflows:
 
     async def vet(self, name: str) -> str | None:
         """Before one of your own tools runs: why it may not, to give the model as its result; else None."""
-        rounds = self._steps.rounds
+        rounds = self._rounds
         if await self._link.listing() is None:
             return None
         if rounds.is_stale(rounds.written_at()):
             return STALE
         if (limits := await self._link.settled_limits()) is None:
-            if news := await self._steps.news():
-                return news
-            limits = await self._link.limits()
+            async with self._link.held(finish_calls=False) as conversation:
+                state = conversation.state
+                if untold(state) and not (state.requests.open or state.main.open_calls):
+                    return f"{STALE}\n\n{(await self._tell(conversation)).text}"
+                limits = limits_of(state)
         if refused := refusal(limits, name, self._aliases.get(name), harmless=name in self._harmless):
-            await self._steps.observe(None)
+            await self._observe(None)
         return refused
 
     async def record(self, name: str, arguments: Arguments, result: object, *, is_error: bool = False) -> None:
         """After one of your own tools has run: put it in the reviewer's record. Outside a run nothing is kept."""
         seen = Observe(name=name, arguments=_as_text(arguments), result=_as_text(result), failed=is_error)
-        await self._steps.observe(seen)
+        await self._observe(seen)
 
     async def before_stop(self, text: str = "") -> str | None:
         """After a reply with no call: a user message to send the model back with, or None if it may stop."""
-        return await self._steps.stop(text)
+        if await self._link.listing() is None:
+            return None
+        async with self._link.held() as conversation:
+            state = conversation.state
+            if not (state.runs.live and untold(state) and not state.requests.open):
+                await self._rounds.count(conversation, calls=0)
+                if await conversation.stop(text):
+                    self._rounds.end_round()
+                    return None
+            return (await self._tell(conversation)).text
 
     async def snapshot(self) -> Snapshot:
         if await self._link.listing() is None:
@@ -175,8 +211,9 @@ class Workflows:
 
         With `remember`, a permission holds for the rest of the conversation, as far as the request's `prefixes` say.
         """
-        respond = self._respond(request_id, approve, text, fields).model_copy(update={"remember": remember})
-        return await self._steps.command(respond, peek=self._BRIEFS_ITSELF)
+        given = {"approve": approve, "text": text, "fields": dict(fields or {}), "remember": remember}
+        respond = Respond.model_validate({"request_id": request_id, "user": self._user, **given})
+        return await self._command(respond, peek=self._BRIEFS_ITSELF)
 
     async def wait(self, seconds: float) -> ToolReply | None:
         """Wait that long for a person to answer elsewhere. Returns what to tell the model, or None if they have not."""
@@ -185,12 +222,62 @@ class Workflows:
                 while (await self.snapshot()).requests:
                     await subscription.wait()
                     subscription.clear()
-        return None if (await self.snapshot()).requests else await self._steps.command(None, peek=self._BRIEFS_ITSELF)
+        return None if (await self.snapshot()).requests else await self._command(None, peek=self._BRIEFS_ITSELF)
 
-    def _respond(
-        self, request_id: str, approve: bool | None, text: str | None, fields: Mapping[str, Any] | None
-    ) -> Respond:
-        return Respond(request_id=request_id, approve=approve, text=text, fields=dict(fields or {}), user=self._user)
+    async def _command(self, command: Command | None, *, brief_again: bool = False, peek: bool = False) -> ToolReply:
+        """With `peek`, the news stays untold."""
+        async with self._link.held() as conversation:
+            if command:
+                await conversation.handle(command)
+            return await self._tell(conversation, brief_again=brief_again, peek=peek)
+
+    async def _call_own(self, name: str, arguments: str) -> ToolReply:
+        """One of Handrail's tools. One that is lent does the agent's work, so it is held up as the host's own are."""
+        rounds, written_at, is_report = self._rounds, self._rounds.written_at(), name == ReportTool.name
+        async with self._link.held() as conversation:
+            state = conversation.state
+            if rounds.is_stale(written_at) or (is_report and rounds.reported):
+                return ToolReply("Only the first report in a reply counts." if is_report else STALE, True)
+            # A report that is repeated after a sign-off must not be taken for the next stage's.
+            if is_report and untold(state) and not state.requests.open:
+                return await self._tell(conversation, "This call was not run, since there is news that comes first.")
+            if not rounds.in_round:
+                await conversation.begin_round()
+            if state.requests.open:
+                return await self._tell(conversation, *([] if name == ReadWorkflow.name else [NOT_RUN]))
+            if name in self._lent and (blocked := limits_of(state)["blocked"]):
+                return ToolReply(blocked, True)
+            if name == ActivateWorkflow.name:
+                # Starting again must not be a way round a limit.
+                if stopped := why_no_calls(state.runs.current):
+                    return ToolReply(f"{stopped} They can go on with `handrail resume {state.id}`.", True)
+                arguments = await _take_task(conversation, arguments, sees_turns=rounds.in_round)
+            rounds.reported |= is_report and rounds.in_round
+            await rounds.count(conversation, calls=1)
+            await conversation.open_call(name, arguments)
+            return await self._tell(conversation, brief_again=name == ReadWorkflow.name and "name" not in arguments)
+
+    async def _observe(self, seen: Observe | None) -> None:
+        """None for a call that was refused: it still makes a round."""
+        if await self._link.listing() and (seen or (self._rounds.in_round and not self._rounds.counted)):
+            async with self._link.held(finish_calls=False) as conversation:
+                if seen:
+                    await conversation.handle(seen)
+                if self._rounds.in_round:
+                    await self._rounds.count(conversation, calls=1)
+
+    async def _tell(
+        self, conversation: HostedConversation, *first: str, brief_again: bool = False, peek: bool = False
+    ) -> ToolReply:
+        """Nothing is handed over while a person is awaited: their answer may change it."""
+        await conversation.work(TIMER_SECONDS)
+        if waiting := waiting_text(conversation.state):
+            request = conversation.state.snapshot(busy=False).requests[0]
+            return ToolReply("\n\n".join([*first, waiting]), waiting=request)
+        text, failed = await conversation.tell(brief_again=brief_again, peek=peek)
+        if not peek:
+            self._rounds.note_told(conversation)
+        return ToolReply("\n\n".join(filter(None, [*first, text])), failed)
 
     async def _asking(self, reply: ToolReply) -> ToolReply:
         skipped = reply.text.startswith(NOT_RUN)
@@ -200,13 +287,31 @@ class Workflows:
                 break
             text, fields = said if isinstance(said, str) else None, said if isinstance(said, Mapping) else None
             approve = None if request.kind == "question" else said is True or fields is not None
+            respond = Respond(
+                request_id=request.id, approve=approve, text=text, fields=dict(fields or {}), user=self._user
+            )
             try:
-                reply = await self._steps.command(self._respond(request.id, approve, text, fields))
+                reply = await self._command(respond)
             except UsageError:
                 if any(it.id == request.id for it in (await self.snapshot()).requests):
                     raise
-                reply = await self._steps.command(None)  # It was settled elsewhere meanwhile, and that stands.
+                reply = await self._command(None)  # It was settled elsewhere meanwhile, and that stands.
         return not_run(reply) if skipped else reply
+
+
+async def _take_task(conversation: HostedConversation, arguments: str, *, sees_turns: bool) -> str:
+    """The arguments less `task`. The model's account of the request is used only where the user's own is not known."""
+    with suppress(ValueError, RecursionError):
+        given = json.loads(arguments)
+        if isinstance(given, dict) and "task" in given:
+            task, main, run = given.pop("task"), conversation.state.main, conversation.state.runs.current
+            own = main.request is not None and main.request.mark != _ACCOUNT and main.request_seq == main.asked_seq
+            # Where the end of a turn goes unseen, words that an earlier run was for may be from long ago.
+            known = own and (sees_turns or main.request_seq > (run.start_seq if run else 0))
+            if isinstance(task, str) and task.strip() and not known:
+                await conversation.hear(task, _ACCOUNT)
+            return json.dumps(given, ensure_ascii=False)
+    return arguments
 
 
 def _as_text(value: object) -> str:

@@ -26,6 +26,12 @@ def resume(run: Run, *, fresh: bool = True) -> list[Fact]:
     return [] if run.live else [e.RunResumed(run_id=run.id, fresh=fresh)]
 
 
+def release(run: Run) -> list[Fact]:
+    if run.live:
+        raise Refusal("run_live", f"The run of {run.workflow.name} is {run.status}, so it can't be set aside. Stop it.")
+    return [] if run.released else [e.RunReleased()]
+
+
 def override(run: Run, route: str | None, by: str) -> list[Fact]:
     """A person passes the stage by hand: along the route that they name, else the one last reported or the only one.
 

@@ -79,6 +79,8 @@ def decide(run: Run | None, given: i.Input, seq: int = 0) -> list[Fact]:
             return Moves(run).stop(given.reason, given.detail, given.by).facts
         case i.Resume():
             return control.resume(run, fresh=given.fresh)
+        case i.Release():
+            return control.release(run)
         case i.Override():
             return control.override(run, given.route, given.by)
         case i.Amend():

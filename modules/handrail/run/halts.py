@@ -42,3 +42,11 @@ def no_tools_text(run: Run) -> str:
         f"The workflow {run.workflow.name} {run.status}, and is not done. {run.end.detail} You can use no tools until "
         "the user goes on with /workflow resume, or ends it with /workflow stop. Tell them so."
     )
+
+
+def why_no_calls(run: Run | None) -> str | None:
+    """Why an agent whose turn Handrail can't end may call nothing: for the rest of the turn in which its run stopped,
+    and while that run holds the chat."""
+    if run and run.end and run.in_turn and run.status != "done" and run.end.by != "agent":
+        return f"The workflow {run.workflow.name} {run.status}. {run.end.detail} Tell the user, and end your turn."
+    return no_tools_text(run) if run and holds_chat(run) else None

@@ -43,6 +43,11 @@ class Resume:
 
 
 @dataclass(frozen=True)
+class Release:
+    """A person sets a stopped run aside, so that the chat is an ordinary one again. It can still be resumed."""
+
+
+@dataclass(frozen=True)
 class Override:
     """A person passes the current stage by hand."""
 
@@ -234,4 +239,4 @@ class Failure(VisitInput):
     retryable: bool = True
 
 
-Input = Start | Tick | Wait | Stop | Resume | Override | Amend | GiveFeedback | Message | VisitInput
+Input = Start | Tick | Wait | Stop | Resume | Release | Override | Amend | GiveFeedback | Message | VisitInput

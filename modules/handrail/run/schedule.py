@@ -17,6 +17,11 @@ def runnable(run: Run) -> list[Visit]:
     return found
 
 
+def startable(run: Run) -> list[Visit]:
+    """The runnable visits that may begin now. Past the budget of steps, only an open effect is still settled."""
+    return [it for it in runnable(run) if it.since <= run.clock and (run.steps_left >= 0 or it.effect_open)]
+
+
 def retry_times(run: Run) -> list[float]:
     """When the visits that pause before another try will begin it."""
     return [visit.since for visit in run.active.values() if not visit.error and visit.since > run.clock]

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from handrail.base.errors import ForbiddenError, UsageError
+from handrail.base.errors import ConflictError, ForbiddenError, UsageError
 from handrail.base.requests import FLAGS, WORKFLOW_SCOPE, Ask, Request
 from handrail.kinds.human import needs_others
 from handrail.run.events import RunStarted, WorkspaceWorkflow
 from handrail.run.state import Run
-from handrail.runtime.lineage import check_lineage
 from handrail.stages.context import RunContext
 from handrail.store.store import Store
+from handrail.workflow.folder import is_intact
 from handrail.workflow.kinds import HumanStage, SomeStage
 
 _REPLACES = {"built-in": ", and replaces the built-in one", "user": ", and replaces the one in your library"}
@@ -96,6 +96,23 @@ def check_allowed(context: RunContext, started: RunStarted) -> None:
             f"{name} asks for secrets that this server does not offer: {', '.join(withheld)}. "
             "Its operator can offer them with `user_secrets`."
         )
+
+
+async def check_lineage(context: RunContext, run: Run) -> None:
+    """A revision goes on only under the definition that was logged, and from the parent that was amended."""
+    start = run.start
+    if start.parent is None or run.status == "done":
+        return
+    about = f"Revision {start.revision} of {run.workflow.name} can't go on"
+    parent = context.runs.all.get(start.parent)
+    if parent is None or parent.start.hash != start.parent_hash:
+        raise ConflictError(f"{about}: the log does not have the definition that it amended. Restart the run.")
+    for pinned in (start.hash, *(it.hash for it in start.workflows.values())):
+        if not await asyncio.to_thread(is_intact, context.pins / pinned, pinned):
+            raise ConflictError(
+                f"{about}: its pinned copy no longer has the hash {pinned[:12]}. Restart the run, or amend it with "
+                "a whole folder."
+            )
 
 
 def check_own_say(context: RunContext, started: RunStarted, what: str, notes: Sequence[str] = ()) -> None:

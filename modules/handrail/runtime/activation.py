@@ -11,13 +11,12 @@ from handrail.authoring.agents.assignment import agents_by_stage, library_agents
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, StoreError, UsageError
 from handrail.base.events import Fact
-from handrail.base.folders import portable
+from handrail.base.folders import own_folder, portable
 from handrail.base.text import unmasked
 from handrail.run.decide import decide
 from handrail.run.events import Actor, Definition, RunStarted
-from handrail.run.fold import Runs, as_started
+from handrail.run.fold import as_started
 from handrail.run.inputs import Start
-from handrail.run.refusal import Refusal
 from handrail.run.state import place_of
 from handrail.runtime.needs import check_needs
 from handrail.runtime.trust import with_trust_needs
@@ -35,54 +34,61 @@ from handrail.workflow.schema import Workflow
 MAX_INPUT_BYTES = 64_000
 
 
-async def prepare(
-    context: RunContext,
-    library: Library,
-    path: Path,
-    *,
-    task: str,
-    inputs: Mapping[str, object],
-    started_by: Actor,
-    user: str,
-    tools: Collection[str] | None,
-    approved: Sequence[str] = (),
-    made_from: Path | None = None,
-    restarts: RunStarted | None = None,
-) -> list[Fact]:
-    """The facts that start a run. They are not logged yet. `tools` is None for a host that has not named its own.
+class Starter:
+    """Starts a conversation's runs. `tools` names the chat's tools; None if a host has not named its own."""
 
-    `made_from` is the library's workflow, if `path` is only a copy of it.
-    """
-    pinned = await asyncio.to_thread(pin_all, path, library, context.pins)
-    workflow, run_id = pinned["workflow"], new_run_id()
-    # These may come from a model or from a logged message, where secrets are masked.
-    task, inputs = unmasked([task, dict(inputs)], context.chat.journal.secrets)
-    values = check_inputs(workflow, inputs, context.workspace)
-    hidden = {name: value for name, value in values.items() if workflow.inputs[name].secret}
-    started = RunStarted(
-        **pinned,
-        run_id=run_id,
-        origin=portable(path.resolve(), context.settings.home),
-        task=task,
-        inputs=values | {name: secret_placeholder(name) for name in hidden},
-        started_by=started_by,
-        user=user,
-        approved=tuple(approved),
-        is_restart=restarts is not None,
-    )
-    started = await asyncio.to_thread(with_trust_needs, started, library, made_from or path, restarts)
-    await check_needs(context, started, tools)
-    facts = decide(None, Start(started))
-    try:
-        run_folder(context.settings.home, run_id).mkdir(parents=True)
-        context.keep_secret_inputs(run_id, hidden)
-    except OSError as error:
-        raise StoreError(f"Can't write to {context.settings.home} ({error.strerror}).") from error
-    context.mask_secrets(as_started(facts))
-    # A run that the agent starts keeps the copy from when the user last spoke. A host's user speaks unseen.
-    if started_by == "person" or not context.chat_agent.sees_user:
-        await reread_instructions(context)
-    return facts
+    def __init__(self, context: RunContext, tools: Collection[str] | None) -> None:
+        self.context = context
+        self.library = Library(own_folder(context.settings.home, context.owner), context.workspace)
+        self._tools = tools
+
+    async def prepare(
+        self,
+        path: Path,
+        task: str,
+        inputs: Mapping[str, object],
+        user: str,
+        *,
+        started_by: Actor = "person",
+        approved: Sequence[str] = (),
+        made_from: Path | None = None,
+        restarts: RunStarted | None = None,
+    ) -> list[Fact]:
+        """The facts that start a run, not yet logged. `made_from` is the library's workflow, if `path` is a copy."""
+        context = self.context
+        pinned = await asyncio.to_thread(pin_all, path, self.library, context.pins)
+        workflow, run_id = pinned["workflow"], new_run_id()
+        # These may come from a model or from a logged message, where secrets are masked.
+        task, inputs = unmasked([task, dict(inputs)], context.chat.journal.secrets)
+        values = check_inputs(workflow, inputs, context.workspace)
+        hidden = {name: value for name, value in values.items() if workflow.inputs[name].secret}
+        started = RunStarted(
+            **pinned,
+            run_id=run_id,
+            origin=portable(path.resolve(), context.settings.home),
+            task=task,
+            inputs=values | {name: secret_placeholder(name) for name in hidden},
+            started_by=started_by,
+            user=user,
+            approved=tuple(approved),
+            is_restart=restarts is not None,
+        )
+        started = await asyncio.to_thread(with_trust_needs, started, self.library, made_from or path, restarts)
+        await self.check_needs(started)
+        facts = decide(None, Start(started))
+        try:
+            run_folder(context.settings.home, run_id).mkdir(parents=True)
+            context.keep_secret_inputs(run_id, hidden)
+        except OSError as error:
+            raise StoreError(f"Can't write to {context.settings.home} ({error.strerror}).") from error
+        context.mask_secrets(as_started(facts))
+        # A run that the agent starts keeps the copy from when the user last spoke. A host's user speaks unseen.
+        if started_by == "person" or not context.chat_agent.sees_user:
+            await reread_instructions(context)
+        return facts
+
+    async def check_needs(self, started: RunStarted) -> None:
+        await check_needs(self.context, started, self._tools)
 
 
 def check_shown(started: RunStarted, shown: str | None) -> None:
@@ -146,14 +152,6 @@ def _pin_called(name: str, library: Library, pins: Path, kept: RunStarted | None
         return Pinned(known.hash, pins / known.hash, known.workflow), pins / known.hash
     path = library.get(name).path
     return pin(path, pins), path
-
-
-def already_running(runs: Runs, name: str) -> bool:
-    """Whether that workflow is the live run. Refuses if another one is."""
-    run = runs.live
-    if run and run.workflow.name != name.partition("@")[0]:
-        raise Refusal("run_live", f"The workflow {run.workflow.name} is running here. Finish or stop it first.")
-    return run is not None
 
 
 def check_inputs(workflow: Workflow, inputs: Mapping[str, object], workspace: Path) -> dict[str, object]:

@@ -1,7 +1,6 @@
 """Amending a run: it goes on from where it stands, as a revision with another definition."""
 
 import asyncio
-import json
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
@@ -14,24 +13,20 @@ from handrail.base.errors import ConflictError, StoreError, UsageError
 from handrail.base.events import Fact, Notice
 from handrail.run import inputs as i
 from handrail.run import revision
-from handrail.run.data import MAX_VALUE_BYTES
 from handrail.run.decide import decide
 from handrail.run.events import RunStarted
 from handrail.run.fold import begin
-from handrail.run.state import ROOT, Run
+from handrail.run.revised import after_amendment
+from handrail.run.state import Run
 from handrail.runtime.access import check_own_say
-from handrail.runtime.activation import check_given, new_run_id, pin_all
+from handrail.runtime.activation import Starter, check_given, new_run_id, pin_all
 from handrail.runtime.commands import Amend
-from handrail.runtime.needs import check_needs
-from handrail.runtime.plugin import WorkflowPlugin
 from handrail.runtime.trust import with_trust_needs
 from handrail.stages.context import RunContext
-from handrail.workflow.expressions import kind_of
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import is_intact
-from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import SetStage
+from handrail.workflow.hints import listing
 from handrail.workflow.parser import load_workflow
 from handrail.workflow.problems import InvalidWorkflowError
 from handrail.workflow.schema import Workflow
@@ -39,41 +34,21 @@ from handrail.workflow.schema import Workflow
 _CHANGED = "The pinned copy of the workflow has been changed, so it can't be edited. Amend the run with a whole folder."
 
 
-async def prepare_amendment(
-    context: RunContext, workflows: WorkflowPlugin, run: Run, amend: Amend
-) -> Callable[[Run], list[Fact]]:
+async def prepare_amendment(starter: Starter, run: Run, amend: Amend) -> Callable[[Run], list[Fact]]:
     """Validate and pin the new definition. What is returned gives the facts, from the run as it is at the commit."""
-    start = run.start
+    context, start = starter.context, run.start
     check_own_say(context, start, "be amended")
     revision.check_open(run, amend.hash)
     if (amend.path is not None) + (amend.source is not None) + bool(amend.edits) != 1:
         raise UsageError("Give either the edited workflow or a list of edits.")
     edits = parse_edits(amend.edits) if amend.edits else []
-    pinned = await asyncio.to_thread(_pin, amend, edits, start, workflows.library, context.pins)
-    workflow: Workflow = pinned["workflow"]
-    if workflow.name != start.workflow.name:
-        # Stored results are filed under the name, so another would let an effect happen twice.
-        raise UsageError(f"The run is of {code(start.workflow.name)}, and an amendment can't rename it. Keep `name`.")
-    variables = _variables(run, workflow, edits)
-    if not variables and all(getattr(start, key) == pinned[key] for key in ("hash", "workflows", "agents")):
-        raise ConflictError("That changes nothing: the run has this definition already.")
-    revised = start.model_copy(
-        update={
-            **pinned,
-            "run_id": amend.run_id or new_run_id(),
-            "revision": start.revision + 1,
-            "parent": run.id,
-            "parent_hash": start.hash,
-            "amended_by": amend.user,
-            "vars": variables,
-            "feedback": None,
-            "inputs": _inputs(context, run, workflow),
-        }
-    )
-    revised = revised.model_copy(update={"approved": revision.still_approved(start, revised)})
+    pinned = await asyncio.to_thread(_pin, amend, edits, start, starter.library, context.pins)
+    values = {edit.name.removeprefix("vars."): edit.value for edit in edits if isinstance(edit, SetVariable)}
+    revised = after_amendment(run, amend.run_id or new_run_id(), amend.user, pinned, values)
+    revised = revised.model_copy(update={"inputs": _inputs(context, run, revised.workflow)})
     source = None if amend.path is None else Path(amend.path)
-    revised = await asyncio.to_thread(with_trust_needs, revised, workflows.library, source, start)
-    await check_needs(context, revised, workflows.tool_names)
+    revised = await asyncio.to_thread(with_trust_needs, revised, starter.library, source, start)
+    await starter.check_needs(revised)
     context.mask_secrets(begin(revised, parent=run))
     warnings = await asyncio.to_thread(_new_warnings, context.pins / start.hash, context.pins / revised.hash)
     return lambda run: [*decide(run, i.Amend(revised)), *warnings]
@@ -126,18 +101,3 @@ def _inputs(context: RunContext, run: Run, workflow: Workflow) -> dict[str, Any]
         remedy = "A run keeps the inputs that it began with; give a new one a `default`."
         raise UsageError(f"The run's inputs do not fit the amended workflow. {error} {remedy}") from error
     return values | kept
-
-
-def _variables(run: Run, workflow: Workflow, edits: Sequence[Edit]) -> dict[str, Any]:
-    wanted = {edit.name.removeprefix("vars."): edit.value for edit in edits if isinstance(edit, SetVariable)}
-    now = run.scopes[ROOT].vars
-    known = {*now, *(name for stage in workflow.stages if isinstance(stage, SetStage) for name in stage.vars)}
-    for name, value in wanted.items():
-        if name not in known:
-            remedy = did_you_mean(name, known) or f" It has {listing(sorted(known)) or 'none'}."
-            raise UsageError(f"{workflow.name} has no variable {code(name)}.{remedy}")
-        if None not in (value, old := now.get(name)) and kind_of(value) != kind_of(old):
-            raise UsageError(f"The variable {code(name)} is {kind_of(old)}, so it can't be set to {kind_of(value)}.")
-        if len(json.dumps(value, ensure_ascii=False).encode()) > MAX_VALUE_BYTES:
-            raise UsageError(f"The value for {code(name)} is larger than 1 MB. Keep it in a file, and pass the path.")
-    return wanted

@@ -1,21 +1,28 @@
 """Files that come with a message. They go under `.handrail` in the workspace, where the agent can only read them."""
 
+import asyncio
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path, PurePosixPath
 
 from handrail.base.errors import StoreError, TooLargeError, UsageError
 from handrail.chat.events import Attachment
+from handrail.runtime.commands import Command, Typed
+from handrail.runtime.summary import Summary
 
 MAX_ATTACHMENTS = 10
 MAX_ATTACHED_BYTES = 10_000_000
 _FOLDER = Path(".handrail", "attachments")
 _LONGEST_NAME = 200
 
+Files = Sequence[tuple[str, bytes]]
+"""The name and the content of each."""
 
-def check_size(files: Sequence[tuple[str, bytes]]) -> None:
+
+def check_size(files: Files) -> None:
     if len(files) > MAX_ATTACHMENTS:
         raise TooLargeError(f"A message may have {MAX_ATTACHMENTS} attachments at most.")
     if sum(len(data) for _, data in files) > MAX_ATTACHED_BYTES:
@@ -40,9 +47,19 @@ def keep(workspace: Path, conversation_id: str, files: Iterable[tuple[str, bytes
         raise StoreError(f"Can't store an attachment in {folder} ({error.strerror}).") from error
 
 
-def discard(workspace: Path, attachments: Iterable[Attachment]) -> None:
-    for attachment in attachments:
-        (workspace / attachment.path).unlink(missing_ok=True)
+@asynccontextmanager
+async def attached(summary: Summary, command: Command, files: Files) -> AsyncIterator[Command]:
+    """The command with the files. They are stored now, and removed again if it is refused."""
+    if files and not isinstance(command, Typed):
+        raise UsageError("Files can come only with a message, /workflow NAME, /plan or /replan.")
+    check_size(files)
+    kept = await asyncio.to_thread(keep, summary.workspace, summary.id, files) if files else ()
+    try:
+        yield command.model_copy(update={"attachments": kept}) if kept else command
+    except UsageError:
+        for attachment in kept:
+            (summary.workspace / attachment.path).unlink(missing_ok=True)
+        raise
 
 
 def discard_all(workspace: Path, conversation_id: str) -> None:

@@ -1,107 +1,44 @@
 """Driving one conversation, for as long as this process holds its lease."""
 
 import asyncio
-import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
-from handrail.base.errors import BusyError, HandrailError, QuotaError, StoreError, UsageError, own_fault
-from handrail.base.events import MAIN, Event, Fact, Notice, Refused, TurnEnded
+from handrail.base.errors import HandrailError, QuotaError, UsageError
+from handrail.base.events import MAIN, Fact, Notice, Refused, TurnEnded, TurnStarted
 from handrail.base.requests import Suspended
 from handrail.chat.agent import Agent
 from handrail.chat.compaction import compact
-from handrail.chat.events import Replied
-from handrail.chat.loop import TurnLimitError
-from handrail.llm.messages import AssistantMessage
+from handrail.chat.loop import Loop, TurnLimitError
+from handrail.run.decide import decide
 from handrail.run.events import Reason
+from handrail.run.inputs import Stop
 from handrail.runtime.commands import (
     COMMANDS,
     Command,
-    Compact,
-    GiveFeedback,
-    Observe,
     Respond,
     Revise,
     Say,
     Tell,
-    Typed,
 )
-from handrail.runtime.engine import Engine
-from handrail.runtime.planning import Planning
-from handrail.runtime.plugin import WorkflowPlugin
-from handrail.runtime.preconditions import check_speakable
-from handrail.runtime.state import State, Watcher
+from handrail.runtime.state import State
 from handrail.runtime.steering import Steering
+from handrail.runtime.tasks import cancel_or_raise, failure_text, wait_for
 from handrail.stages.context import RunContext
-from handrail.stages.done_before import ask_again_if_done
-from handrail.stages.project_instructions import ProjectInstructions, reread_instructions
-from handrail.tools.builtin import builtin_tools
-
-_log = logging.getLogger(__name__)
+from handrail.stages.project_instructions import ProjectInstructions
 
 
-class Conversation(Watcher):
+class Conversation(Steering):
     def __init__(self, state: State, context: RunContext) -> None:
-        self.state = state
-        self.context = context
-        self._journal = context.chat.journal
-        self._wake_up = asyncio.Event()
-        builtin = builtin_tools(context.settings, context.shell, confined=context.confined)
-        self._tools = context.chat_agent.tools(builtin)
-        self.workflows = WorkflowPlugin(context, context.chat_agent.tool_names(self._tools))
-        self._planning = Planning(state, context, self.workflows, [it.name for it in self._tools])
-        self._steering = Steering(state, context, self.workflows, self._planning)
-        self._engine = Engine(context, self.workflows.clearance, self._wake_up.set)
+        super().__init__(state, context)
         self._turn_task: asyncio.Task[None] | None = None
         self._taking = asyncio.Lock()
         self._has_mail = False
         self._draining = False
         """A revision waits for the engine's visits to end, so no more are begun."""
-        state.watchers.insert(0, self)
-
-    def on_events(self, state: State, events: list[Event]) -> None:
-        self._wake_up.set()
-
-    async def handle(self, command: Command, *, taken: int | None = None) -> list[Fact]:
-        """Log what the command does, or raise `UsageError`. Any work that follows from it is left for `work`."""
-        await self._journal.settled()
-        # A host's tool may have read any file. A person's message does not wait for a look at every folder.
-        observed = f"{command.arguments} {command.result}" if isinstance(command, Observe) else ""
-        await self.context.chat.find_secrets(observed, near_only=not observed)
-        if isinstance(command, Compact):
-            await self._compact()
-        elif isinstance(command, Respond):
-            await self._engine.keep_time()
-            if command.approve is not False:
-                await ask_again_if_done(self.context, command.request_id)
-        elif isinstance(command, Say) and not self.state.runs.live:
-            check_speakable(self.state)
-            await reread_instructions(self.context)
-        decision, facts = await self._steering.decide(command), list[Fact]()
-
-        def decide() -> list[Fact]:
-            # A message that was queued behind the reply comes after it, or it would pass for answered.
-            ends_draft = command.interrupts or isinstance(command, Typed)
-            facts.extend([*(self._keep_draft() if ends_draft else []), *decision()])
-            return facts
-
-        await self._journal.decide(decide, taken=taken)
-        return facts
-
-    async def handle_scripted(self, command: Command) -> None:
-        """For an eval or a replay, whose answers are fixed: a request that is asked again gets the same one."""
-        if isinstance(command, Respond):
-            await ask_again_if_done(self.context, command.request_id)
-            if again := self.state.requests.successor(command.request_id):
-                command = command.model_copy(update={"request_id": again.id})
-        await self.handle(command)
-
-    async def check_feedback(self, feedback: GiveFeedback) -> None:
-        """Raise what `handle` would, and log nothing."""
-        (await self._steering.decide(feedback))()
+        self._journal.watchers.append(lambda _: self._wake_up.set())
 
     async def work(self, patience: float = math.inf) -> None:
         """Go on until there is nothing to do, a person is needed, or the next timer is over `patience` seconds off.
@@ -118,7 +55,6 @@ class Conversation(Watcher):
                 ends = self._end_turn_task(), self._planning.halt(), self._engine.halt()
                 await asyncio.gather(listener, *ends, return_exceptions=True)
         await self._journal.settled()
-        await self.context.chat_agent.after_work(self.workflows.prepare_stage)
 
     async def take_inbox(self, may_take: Callable[[Command], bool] = lambda _: True, *, messages: bool = True) -> None:
         """In order, up to the first that may not be taken now. Without `messages`, those are passed over."""
@@ -133,11 +69,9 @@ class Conversation(Watcher):
                     return
                 try:
                     await self.handle(command, taken=number)
-                except (StoreError, BusyError):
-                    raise
                 except HandrailError as error:
-                    notice = Notice(text=str(error), level="error", refused=Refused.of(number, error))
-                    await self._journal.commit(notice, taken=number)
+                    text, refused = failure_text(error, "A command"), Refused.of(number, error)
+                    await self._journal.commit(Notice(text=text, level="error", refused=refused), taken=number)
 
     async def _supervise(self, patience: float) -> None:
         state, wake_up = self.state, self._wake_up
@@ -150,8 +84,8 @@ class Conversation(Watcher):
             if self._has_mail or (self._draining and not self._engine.at_work):
                 await self._read_mail()
             await self.context.person.grant_open()
-            if self._turn_task is None and self._steering.keep_turn():
-                await self._journal.decide(self._steering.keep_turn)
+            if self._turn_task is None and self._keep_turn():
+                await self._journal.decide(self._keep_turn)
             if self._turn_task is None and state.turn_has_work and (state.in_turn or state.main.open_calls):
                 self._turn_task = asyncio.create_task(self._turn())
                 self._turn_task.add_done_callback(lambda _: wake_up.set())
@@ -163,9 +97,7 @@ class Conversation(Watcher):
             lingers = delay is not None and (state.has_work or (delay <= patience and not state.requests.open))
             if not (lingers or self._turn_task or self._planning.at_work or self._engine.at_work or self._draining):
                 return
-            with suppress(TimeoutError):
-                async with asyncio.timeout(delay):
-                    await wake_up.wait()
+            await wait_for(wake_up, delay)
 
     async def _read_mail(self) -> None:
         """A turn takes its own mail between rounds. Only what cuts it short, or answers another, can't wait."""
@@ -190,11 +122,10 @@ class Conversation(Watcher):
 
     async def _end_turn_task(self) -> None:
         if turn := self._turn_task:
-            turn.cancel()
-            await asyncio.wait([turn])
-            self._turn_task = None
-            if not turn.cancelled():
-                turn.result()
+            try:
+                await cancel_or_raise(turn)
+            finally:
+                self._turn_task = None
 
     async def _inbox(self) -> list[tuple[int, Command]]:
         items = await self.context.store.inbox(self.state.id)
@@ -205,25 +136,43 @@ class Conversation(Watcher):
         try:
             if not self.state.workspace.is_dir():
                 raise UsageError(f"The workspace {self.state.workspace} is gone. Put it back, then resume.")
-            take_messages = partial(self.take_inbox, lambda it: not it.interrupts)
-            if not await self.context.chat_agent.run_turn(self.context.chat, await self._agent(), take_messages):
+            if not await self._run_turn(await self._agent()):
                 return
             ended = TurnEnded()
         except Suspended:
             return
-        except (StoreError, BusyError):
-            raise
         except TurnLimitError as limit:
             ended, reason = TurnEnded(reason="limit", detail=str(limit)), "max_rounds"
         except QuotaError as limit:
             ended, reason = TurnEnded(reason="limit", detail=str(limit)), "budget"
-        except HandrailError as error:
-            ended = TurnEnded(reason="error", detail=str(error))
         except Exception as error:
-            _log.exception("A turn of conversation %s failed", self.state.id)
-            detail = own_fault(error)
-            ended = TurnEnded(reason="error", detail=detail)
-        await self._journal.decide(lambda: self._steering.end_turn(ended, reason))
+            ended = TurnEnded(reason="error", detail=failure_text(error, f"A turn of conversation {self.state.id}"))
+        await self._journal.decide(lambda: self._end_turn(ended, reason))
+
+    async def _run_turn(self, agent: Agent) -> bool:
+        """Do Handrail's part of the open turn. Returns whether the turn is over."""
+        if not self.state.main.replies:
+            faults = self.context.mcp.faults(confined=self.context.confined)
+            await self._journal.commit(*(Notice(text=fault, level="error") for fault in faults))
+        await Loop(self.context.chat, agent).run(partial(self.take_inbox, lambda it: not it.interrupts))
+        return True
+
+    def _keep_turn(self) -> list[Fact]:
+        """While the loop is not running: begin a turn that the run calls for, or end one that has nothing to say."""
+        state, main = self.state, self.state.main
+        if state.requests.own:
+            return []
+        if not main.in_turn:
+            return [TurnStarted()] if state.turn_is_due else []
+        return [] if main.open_calls or self.workflows.wants_reply(main) else [TurnEnded()]
+
+    def _end_turn(self, ended: TurnEnded, reason: Reason) -> list[Fact]:
+        """After the loop. A turn that broke off takes the run with it, if the run was at a stage of the chat's."""
+        if ended.reason == "finished" and self.workflows.holds_turn(self.state.main):
+            return []
+        at_stage = self.context.current is not None
+        stopped = decide(self.context.run, Stop(reason, ended.detail or "The turn ended.")) if at_stage else []
+        return self._dropping_open_work(*stopped, *([ended] if self.state.main.in_turn else []))
 
     async def _agent(self) -> Agent:
         context, model = self.context, self.context.model()
@@ -240,13 +189,7 @@ class Conversation(Watcher):
         )
 
     async def _compact(self) -> None:
-        self.context.chat_agent.check_compactable()
         if self.state.main.open_calls:
             raise UsageError("Answer the agent's request first, then compact.")
         if not await compact(self.context.chat, await self._agent(), everything=True):
             await self._journal.commit(Notice(text="There is nothing to compact yet."))
-
-    def _keep_draft(self) -> list[Fact]:
-        """What the user had already read of an interrupted reply stays in the conversation."""
-        text = self.state.drafts.get(MAIN, "").strip()
-        return [Replied(message=AssistantMessage(text=text))] if text else []

@@ -4,26 +4,24 @@ It keeps nothing that matters but in the log. Cancelling its tasks is like a cra
 """
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
-from handrail.base.errors import BusyError, HandrailError, QuotaError, StoreError, own_fault
+from handrail.base.errors import HandrailError, QuotaError
 from handrail.base.events import Fact
 from handrail.base.requests import Suspended
 from handrail.chat.loop import TurnLimitError
 from handrail.run import inputs as i
 from handrail.run.decide import decide
-from handrail.run.schedule import next_tick, runnable
+from handrail.run.schedule import next_tick, startable
 from handrail.runtime.access import Clearance
+from handrail.runtime.tasks import cancel, failure_text
 from handrail.stages.context import Focus, MovedOn, RunContext, focus_of
 from handrail.tools.tool import ToolError
 from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.kinds import EngineStage
-
-_log = logging.getLogger(__name__)
 
 
 class Engine:
@@ -54,10 +52,8 @@ class Engine:
         await self._reap()
         if not (run := self._context.run).live:
             return None
-        for visit in runnable(run):
-            if (focus := focus_of(run, visit)) not in self._tasks and visit.since <= run.clock:
-                if run.steps_left < 0 and not visit.effect_open:
-                    continue
+        for visit in startable(run):
+            if (focus := focus_of(run, visit)) not in self._tasks:
                 self._tasks[focus] = asyncio.create_task(self._do(self._context.at(visit)))
                 self._tasks[focus].add_done_callback(lambda _: self._on_task_done())
         return next_tick(run)
@@ -82,10 +78,8 @@ class Engine:
         except Suspended:
             await journal.decide(lambda: decide(context.run, i.Wait()) if context.person.requests.own else [])
             return False
-        except (StoreError, BusyError):
-            raise
         except HandrailError as error:
-            await context.stop("error", str(error))
+            await context.stop("error", failure_text(error, "Clearing a run"))
         return context.runs.live is not None
 
     async def _reap(self) -> None:
@@ -100,9 +94,7 @@ class Engine:
 
     async def _end(self, foci: list[Focus]) -> None:
         if tasks := [self._tasks[focus] for focus in foci]:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await cancel(*tasks)
             for focus in foci:
                 del self._tasks[focus]
 
@@ -121,7 +113,7 @@ async def _work(context: RunContext) -> i.Failure | i.Stop:
         async with asyncio.timeout(seconds):
             await import_module(f"handrail.kinds.{stage.kind}").do(context, stage)
         detail = "It ended with no result."
-    except (Suspended, MovedOn, StoreError, BusyError):
+    except (Suspended, MovedOn):
         raise
     except QuotaError as error:
         return i.Stop("budget", str(error))
@@ -129,9 +121,8 @@ async def _work(context: RunContext) -> i.Failure | i.Stop:
         return i.Stop("max_rounds", f"Stage {stage.id}: {error}")
     except TimeoutError:
         detail = f"It did not finish within its `timeout` of {seconds:g} s."
-    except (HandrailError, ToolError) as error:
-        detail, retryable = str(error), not isinstance(error, ExpressionError)
+    except ToolError as error:
+        detail = str(error)
     except Exception as error:
-        _log.exception("Stage %s failed", stage.id)
-        detail = own_fault(error)
+        detail, retryable = failure_text(error, f"Stage {stage.id}"), not isinstance(error, ExpressionError)
     return i.Failure(context.visit.id, detail, context.visit.effect_open, retryable)

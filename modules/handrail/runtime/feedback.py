@@ -7,16 +7,13 @@ from handrail.base.events import Fact
 from handrail.run import feedback as rules
 from handrail.run import inputs as i
 from handrail.run.decide import decide
-from handrail.run.events import Feedback
 from handrail.run.fold import Runs
+from handrail.run.revised import after_feedback
 from handrail.run.rewind import Cut
 from handrail.run.state import Run, Visit
 from handrail.runtime.access import check_own_say
-from handrail.runtime.activation import new_run_id
+from handrail.runtime.activation import Starter, new_run_id
 from handrail.runtime.commands import GiveFeedback
-from handrail.runtime.needs import check_needs
-from handrail.runtime.plugin import WorkflowPlugin
-from handrail.stages.context import RunContext
 
 MAX_CHARACTERS = 4000
 """Of the text, and of the passage."""
@@ -42,33 +39,17 @@ def preview_feedback(runs: Runs, given: GiveFeedback) -> rules.Rework:
     return rules.rework(run, rules.cut_at(run, target))
 
 
-async def prepare_feedback(
-    context: RunContext, workflows: WorkflowPlugin, given: GiveFeedback
-) -> Callable[[], list[Fact]]:
+async def prepare_feedback(starter: Starter, given: GiveFeedback) -> Callable[[], list[Fact]]:
     """What is returned gives the facts, from the run as it is at the commit."""
+    context = starter.context
     start = _subject(context.runs, given)[0].start
     standing = [f"{it.words} That stands." for it in preview_feedback(context.runs, given).standing]
     check_own_say(context, start, "be redone in part", standing)
-    await check_needs(context, start, workflows.tool_names)
+    await starter.check_needs(start)
 
     def revise() -> list[Fact]:
-        (run, target), (text, passage) = _subject(context.runs, given), _words(given)
-        cut = rules.cut_at(run, target)
-        starts = tuple(it.id for it in cut.starts)
-        kept = tuple(done.visit.id for done in run.history if cut.keeps(done.visit))
-        said = Feedback(
-            visit=target.id,
-            stage=target.stage.id,
-            text=text,
-            passage=passage,
-            by=given.user,
-            starts=starts,
-            reused=kept,
-        )
-        revision = {"run_id": given.run_id or new_run_id(), "revision": run.start.revision + 1, "feedback": said}
-        lineage = {"parent": run.id, "parent_hash": run.start.hash, "amended_by": given.user, "vars": {}}
-        # A sign-off in advance was not for work that is done anew.
-        revised = run.start.model_copy(update={**revision, **lineage, "approved": (), "started_by": "person"})
+        run, target = _subject(context.runs, given)
+        revised = after_feedback(run, given.run_id or new_run_id(), given.user, target, *_words(given))
         return decide(context.run, i.GiveFeedback(revised, given.repeat_effects))
 
     return revise

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from handrail.base.errors import ConflictError, DamagedLogError, HandrailError, StoreError
-from handrail.base.events import Claimed, Event
+from handrail.base.events import Claimed
 from handrail.base.prompts import Prompts
 from handrail.base.requests import Flag, Request
 from handrail.base.settings import Settings, load_reviewer_settings
@@ -27,7 +27,8 @@ from handrail.runtime.access import is_declared
 from handrail.runtime.commands import Command, GiveFeedback
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.digest import Digest, digest_of
-from handrail.runtime.host_agent import HostAgent
+from handrail.runtime.host_limits import limits_of
+from handrail.runtime.hosted import HostAgent, HostedConversation
 from handrail.runtime.projection import PublicEvent, project
 from handrail.runtime.quota import DailyQuota
 from handrail.runtime.snapshot_file import SnapshotFile
@@ -81,6 +82,8 @@ class Handrail:
     async def create(self, workspace: Path, conversation_id: str | None = None, owner: str | None = None) -> str:
         """Open a conversation. Given the id of one that exists, that is left as it is, in its own workspace."""
         await self.store.open()
+        if owner:
+            workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
         while True:
             name = f"c{secrets.token_hex(4)}" if conversation_id is None else conversation_id
             if await self.store.catalogue.create(name, workspace.resolve(), owner) or conversation_id:
@@ -125,8 +128,7 @@ class Handrail:
         """Raise whatever would refuse it, were its repeated effects confirmed. It needs no lease and logs nothing."""
         state = await self.read(conversation_id)
         context = self._context(state, Journal(self.store, state.id, state.seq, state.on_commit))
-        confirmed = feedback.model_copy(update={"repeat_effects": True})
-        await self._conversation(state, context).check_feedback(confirmed)
+        await self._conversation(state, context).check(feedback.model_copy(update={"repeat_effects": True}))
 
     async def post(self, conversation_id: str, command: Command) -> int:
         """Leave a command for whoever holds the conversation, now or next. Returns its number in the inbox."""
@@ -145,14 +147,22 @@ class Handrail:
         await self.store.catalogue.find(conversation_id)
         lease = await self.store.leases.take(conversation_id)
         try:
-            state = await self._read_to_write(conversation_id)
+            # It may have been deleted before the lease was had.
+            state = State(await self.store.catalogue.find(conversation_id), self.settings.home)
+            state.apply(events := await self.store.events(conversation_id))
             journal = Journal(self.store, conversation_id, state.seq, state.on_commit)
             journal.secrets |= self._keys()
             journal.recall(state.kept_secrets)
-            if self.store.cluster:
-                state.watchers.append(_SharedDrafts(state, journal, lease))
             snapshot_file = SnapshotFile(state, self.settings.home)
-            state.watchers += [snapshot_file, watcher or Watcher()]
+            journal.watchers.append(lambda _: snapshot_file.write(busy=True))
+            if self._tracer:
+                journal.watchers.append(self._tracer.follow(conversation_id, events))
+            del events  # A long log would otherwise stay in memory for as long as the conversation is held.
+            if self.store.cluster:
+                _share_drafts(state, journal, lease)
+            if watcher:
+                journal.watchers.append(partial(watcher.on_events, state))
+                state.draft_watchers.append(watcher.on_draft)
             if joined and (state.owner or (state.main.messages and not state.host)):
                 raise ConflictError(f"Conversation {state.id} has Handrail's own agent, so no other can take it over.")
             joining = [joined] if joined and not state.host else []
@@ -173,23 +183,11 @@ class Handrail:
             await lease.release()
 
     def _conversation(self, state: State, context: RunContext) -> Conversation:
-        return Conversation(state, context)
-
-    async def _read_to_write(self, conversation_id: str) -> State:
-        state = State(await self.store.catalogue.find(conversation_id), self.settings.home)
-        state.apply(events := await self.store.events(conversation_id))
-        if self._tracer:
-            state.watchers.append(_Traced(self._tracer.follow(conversation_id, events)))
-        return state
-
-    def _chat_agent(self, state: State) -> ChatAgent:
-        if state.host:
-            return HostAgent(self.models, self.mcp, state, state.host)
-        return ChatAgent(self.models, self.mcp, confined=state.owner is not None)
+        return (HostedConversation if state.host else Conversation)(state, context)
 
     async def _leave_digest(self, state: State) -> None:
         digest = digest_of(state)
-        text = json.dumps({**digest.model_dump(mode="json"), **self._chat_agent(state).digest_fields()})
+        text = json.dumps({**digest.model_dump(mode="json"), **({"limits": limits_of(state)} if state.host else {})})
         at_rest = not (digest.unfinished or digest.wake_at)
         await self.store.catalogue.leave_digest(state.id, state.seq, text, digest.status, at_rest=at_rest)
 
@@ -203,7 +201,9 @@ class Handrail:
             person=Person(journal, state.requests, partial(self.flag_for, state)),
             workspace=state.workspace,
             owner=state.owner,
-            chat_agent=self._chat_agent(state),
+            chat_agent=(HostAgent if state.host else ChatAgent)(
+                self.models, self.mcp, confined=state.owner is not None
+            ),
             settings=self.settings,
             store=self.store,
             models=self.models,
@@ -233,26 +233,14 @@ class Handrail:
             return Digest(conversation_id=listing.id, status="failed", detail=str(error))
 
 
-class _SharedDrafts(Watcher):
-    """Shows the drafts to other servers, through the lease."""
+def _share_drafts(state: State, journal: Journal, lease: Lease) -> None:
+    """Show the replies that are being written to other servers, through the lease."""
 
-    def __init__(self, state: State, journal: Journal, lease: Lease) -> None:
-        self._show: Callable[[], None] = lambda: lease.show(Drafts(state.seq, scrub(state.drafts, journal.secrets)))
+    def show(*_: object) -> None:
+        lease.show(Drafts(state.seq, scrub(state.drafts, journal.secrets)))
 
-    def on_events(self, state: State, events: list[Event]) -> None:
-        if state.drafts:
-            self._show()
-
-    def on_draft(self, thread: str, text: str) -> None:
-        self._show()
-
-
-class _Traced(Watcher):
-    def __init__(self, trace: Callable[[list[Event]], None]) -> None:
-        self._trace = trace
-
-    def on_events(self, state: State, events: list[Event]) -> None:
-        self._trace(events)
+    state.draft_watchers.append(show)
+    journal.watchers.append(lambda _: show() if state.drafts else None)
 
 
 def _tracer(settings: Settings) -> "Tracer | None":

@@ -1,7 +1,6 @@
 """A held conversation's plans: what a person's commands do to them, and the task that makes one."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
@@ -12,28 +11,25 @@ from handrail.authoring.planning.events import PlanChanged, PlanConfirmed, PlanR
 from handrail.authoring.planning.fold import PlanState
 from handrail.authoring.planning.plan import EarlierRun, new_plan_id
 from handrail.authoring.planning.planner import make_plan
-from handrail.base.errors import BusyError, ConflictError, HandrailError, StoreError, UsageError, own_fault
+from handrail.base.errors import ConflictError, UsageError, own_fault
 from handrail.base.events import Fact
+from handrail.run.conflicts import check_none_live
 from handrail.run.events import RunStarted
 from handrail.run.fold import as_started
 from handrail.runtime import commands as c
-from handrail.runtime.activation import check_given, pin_all, prepare
-from handrail.runtime.needs import check_needs
-from handrail.runtime.plugin import WorkflowPlugin
+from handrail.runtime.activation import Starter, check_given, pin_all
 from handrail.runtime.preconditions import check_plannable
 from handrail.runtime.summary import Summary
-from handrail.stages.context import RunContext
-
-_log = logging.getLogger(__name__)
+from handrail.runtime.tasks import cancel_or_raise, failure_text
 
 
 class Planning:
-    def __init__(self, state: Summary, context: RunContext, workflows: WorkflowPlugin, tools: Collection[str]) -> None:
+    def __init__(self, state: Summary, starter: Starter, tools: Collection[str]) -> None:
         self._state = state
-        self._context = context
-        self._workflows = workflows
+        self._starter = starter
+        self._context = context = starter.context
         fits = partial(check_given, workspace=context.workspace, noun="input")
-        self._checker = CandidateChecker(context, workflows.library, tools, self._rehearse, fits)
+        self._checker = CandidateChecker(context, starter.library, tools, self._rehearse, fits)
         self._making: tuple[PlanState, asyncio.Task[None]] | None = None
 
     @property
@@ -51,11 +47,10 @@ class Planning:
     async def halt(self) -> None:
         """Like a crash: the plan stays open."""
         if self._making:
-            (task := self._making[1]).cancel()
-            await asyncio.wait([task])
-            self._making = None
-            if not task.cancelled():
-                task.result()
+            try:
+                await cancel_or_raise(self._making[1])
+            finally:
+                self._making = None
 
     def start(self, command: c.Plan | c.Replan, request: str) -> PlanStarted:
         """`request` is the task with its attachments."""
@@ -82,31 +77,24 @@ class Planning:
 
     async def confirm(self, command: c.Confirm) -> tuple[str, list[Fact]] | None:
         """The workflow's name and the facts that start its run. None if it has been started."""
-        context, library, planned = self._context, self._workflows.library, self._state.plans.get(command.plan_id)
+        context, library, planned = self._context, self._starter.library, self._state.plans.get(command.plan_id)
         option = planned.option(command.candidate)
         if planned.plan.confirmed == command.candidate:
             return None
         planned.check_ready()
-        if live := self._state.runs.live:
-            raise ConflictError(f"Run {live.id} is live in this conversation. Let it finish, or stop it.")
-        started = await prepare(
-            context,
-            library,
-            await asyncio.to_thread(folders.pinned, option.blueprint, context.pins, library),
-            task=planned.start.request,
-            inputs=option.card.inputs | command.inputs,
-            started_by="person",
-            user=command.user,
-            tools=self._workflows.tool_names,
-            made_from=Path(option.blueprint.origin) if option.blueprint.origin else None,
+        check_none_live(self._state.runs)
+        path = await asyncio.to_thread(folders.pinned, option.blueprint, context.pins, library)
+        inputs, origin = option.card.inputs | command.inputs, option.blueprint.origin
+        started = await self._starter.prepare(
+            path, planned.start.request, inputs, command.user, made_from=Path(origin) if origin else None
         )
         run = as_started(started)
         return run.workflow.name, [PlanConfirmed(plan_id=planned.id, candidate=option.card.id, run_id=run.id), *started]
 
     async def _rehearse(self, path: Path) -> RunStarted:
-        pinned = await asyncio.to_thread(pin_all, path, self._workflows.library, self._context.pins)
+        pinned = await asyncio.to_thread(pin_all, path, self._starter.library, self._context.pins)
         started = RunStarted(**pinned, run_id="", origin=str(path), task="", inputs={}, started_by="person", user="")
-        await check_needs(self._context, started, self._workflows.tool_names)
+        await self._starter.check_needs(started)
         return started
 
     async def _make(self, planned: PlanState) -> None:
@@ -115,12 +103,7 @@ class Planning:
                 raise UsageError(f"The workspace {self._state.workspace} is gone. Put it back, then plan again.")
             await make_plan(self._checker, planned)
             detail = own_fault()
-        except (StoreError, BusyError):
-            raise
-        except HandrailError as error:
-            detail = str(error)
         except Exception as error:
-            _log.exception("Plan %s failed", planned.id)
-            detail = own_fault(error)
+            detail = failure_text(error, f"Plan {planned.id}")
         refused = PlanRefused(plan_id=planned.id, detail=detail)
         await self._context.chat.journal.decide(lambda: [refused] if self._state.plans.open is planned else [])

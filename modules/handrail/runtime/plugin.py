@@ -7,7 +7,6 @@ from typing import Any
 
 from handrail.authoring.library import Library
 from handrail.base.events import MAIN, Fact
-from handrail.base.folders import own_folder
 from handrail.base.prompts import Prompts
 from handrail.base.requests import Suspended
 from handrail.base.text import one_line
@@ -17,33 +16,25 @@ from handrail.gate.report_tool import ReportTool
 from handrail.kinds.working import Working, tell
 from handrail.llm.model import Guide, Model
 from handrail.run.halts import holds_chat, no_tools_text
-from handrail.run.state import Run
 from handrail.runtime.access import Clearance
+from handrail.runtime.activation import Starter
 from handrail.runtime.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow, startable
 from handrail.stages.brief import brief, ended_in_chat, mark_of
 from handrail.stages.context import RunContext
 from handrail.tools.tool import Access, Tool, ToolError
 
 _WORKFLOWS_LISTED = 40
+_OTHER_TOOLS = (DeactivateWorkflow, ReadWorkflow, CreateWorkflow)
 
 
 class WorkflowPlugin(Plugin):
     def __init__(self, context: RunContext, other_tools: Iterable[str] | None) -> None:
-        self.library = Library(own_folder(context.settings.home, context.owner), context.workspace)
-        self.tool_names = None if other_tools is None else set(other_tools)
-        self._context = context
+        own = {"ask_user", ReportTool.name, *(tool.name for tool in (ActivateWorkflow, *_OTHER_TOOLS))}
+        self.starter = starter = Starter(context, None if other_tools is None else {*other_tools, *own})
         self.clearance = Clearance(context)
-        self._tools: list[Tool[Any]] = [
-            ActivateWorkflow(context, self.library, self.tool_names),
-            ReportTool(context),
-            DeactivateWorkflow(context, self.library),
-            ReadWorkflow(context, self.library),
-            CreateWorkflow(context, self.library),
-        ]
-        own = {"ask_user", *(tool.name for tool in self._tools)}
+        self._context = context
+        self._tools = [ActivateWorkflow(starter), ReportTool(context), *(tool(starter) for tool in _OTHER_TOOLS)]
         self._working = Working(context, ReportTool.name, own)
-        if self.tool_names is not None:
-            self.tool_names |= own
         for run in context.runs.all.values():
             context.mask_secrets(run)
 
@@ -51,7 +42,7 @@ class WorkflowPlugin(Plugin):
         return self._tools
 
     async def instructions(self) -> str:
-        return await describe_startable(self.library, self._context.chat.prompts, self._context.model())
+        return await describe_startable(self.starter.library, self._context.chat.prompts, self._context.model())
 
     async def before_model(self, thread: Thread) -> bool:
         if self._context.current:
@@ -119,15 +110,11 @@ class WorkflowPlugin(Plugin):
         run = self._context.runs.current
         return [tell(brief(self._context, run), mark_of(run))] if run and mark_of(run) not in thread.marks else []
 
-    def _just_ended(self) -> Run | None:
-        """The run, if it has ended and the user has not spoken since."""
-        run = self._context.runs.current
-        return run if run and run.end and run.moved_seq > self._context.chat.threads[MAIN].asked_seq else None
-
     def _is_closing(self) -> bool:
         """Whether a person's run has just finished, so that the agent may only say so until the user speaks."""
-        run = self._just_ended() if self._context.chat_agent.sees_user else None
-        return run is not None and run.status == "done" and run.start.started_by == "person"
+        run, asked = self._context.runs.current, self._context.chat.threads[MAIN].asked_seq
+        just_done = run and run.status == "done" and run.start.started_by == "person" and run.moved_seq > asked
+        return bool(just_done) and self._context.chat_agent.sees_user
 
 
 async def describe_startable(library: Library, prompts: Prompts, model: Model) -> str:

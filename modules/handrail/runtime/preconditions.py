@@ -8,12 +8,12 @@ from handrail.base.events import Fact
 from handrail.base.requests import Answer, Answered, Endorsed, Request
 from handrail.base.text import estimate_tokens
 from handrail.llm.model import Model
+from handrail.run.conflicts import already_running
 from handrail.run.decide import decide
 from handrail.run.events import Addressed
 from handrail.run.inputs import Message
-from handrail.run.state import Run
-from handrail.runtime.activation import already_running, check_given
-from handrail.runtime.commands import Activate, Control, Plan, Replan, Respond, Say, Tell
+from handrail.runtime.activation import check_given
+from handrail.runtime.commands import Activate, Plan, Replan, Respond, Say, Tell
 from handrail.runtime.summary import Summary
 from handrail.workflow.fields import FieldSpec
 
@@ -43,26 +43,6 @@ def check_plannable(summary: Summary, command: Plan | Replan, model: Model) -> N
         raise ConflictError(f"The workflow {run.workflow.name} is running here. /replan TEXT stops it and plans again.")
     elif summary.in_turn:
         raise ConflictError("The agent's turn is not over. Let it finish, or stop it, and then ask for a plan.")
-
-
-def check_unmoved(summary: Summary, control: Control) -> None:
-    """A control belongs to the run and the visit that it was shown for."""
-    if (change := _change_since(summary.runs.current, control)) is not None:
-        raise ConflictError(f"Nothing was done, because {change}. Look at the run as it is now, then decide.")
-
-
-def _change_since(run: Run | None, control: Control) -> str | None:
-    if run is None:
-        return "this conversation has no run" if control.run_id or control.visit else None
-    if control.run_id not in (None, run.id):
-        how = f"revision {run.start.revision}" if run.start.parent else "a new run"
-        return f"{how} of {run.workflow.name} ({run.id}) has taken the place of run {control.run_id}"
-    if control.visit is None or (run.active and run.visit.id == control.visit):
-        return None
-    known = (*run.active.values(), *(it.visit for it in run.history), *run.cancelled)
-    then = next((f"{it.stage.name} ({it.id})" for it in known if it.id == control.visit), f"visit {control.visit}")
-    now = f"at {run.visit.stage.name} ({run.visit.id})" if run.active else run.status
-    return f"the run is {now} now, and no longer at {then}"
 
 
 def check_task_taken(summary: Summary, activate: Activate) -> None:

@@ -5,9 +5,8 @@ import logging
 import time
 from pathlib import Path
 
-from handrail.base.events import Event
 from handrail.base.files import replace_file
-from handrail.runtime.state import State, Watcher
+from handrail.runtime.state import State
 
 _ENGINE_STEP_SECONDS = 0.25
 """The engine may do thousands of stages in a second, so the file follows those at intervals, which grow with it."""
@@ -19,7 +18,7 @@ def snapshot_file(home: Path, conversation_id: str) -> Path:
     return home / "workflow_states" / f"{conversation_id}.json"
 
 
-class SnapshotFile(Watcher):
+class SnapshotFile:
     """Nothing reads the file back, so a failure to write it stops nothing."""
 
     def __init__(self, state: State, home: Path) -> None:
@@ -28,9 +27,6 @@ class SnapshotFile(Watcher):
         self._written: tuple[object, object] = (None, None)
         self._rest_until = 0.0
         self._later: asyncio.TimerHandle | None = None
-
-    def on_events(self, state: State, events: list[Event]) -> None:
-        self.write(busy=True)
 
     def write(self, *, busy: bool) -> None:
         run = self._state.runs.current

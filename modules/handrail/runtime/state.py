@@ -1,6 +1,6 @@
-"""The state that a conversation's writer keeps, and the watchers that it tells of each change."""
+"""The state that a conversation's writer keeps, and what may watch it."""
 
-import logging
+from collections.abc import Callable
 from pathlib import Path
 
 from handrail.base.events import MAIN, Event, SecretKept, TurnEnded
@@ -11,8 +11,6 @@ from handrail.runtime.summary import Summary
 from handrail.stages.instructions.log import InstructionLog
 from handrail.store.catalogue import Listing
 
-_log = logging.getLogger(__name__)
-
 
 class Watcher:
     """Override the methods that you need. They run inside the conversation's work, so they must be quick."""
@@ -22,9 +20,6 @@ class Watcher:
 
     def on_draft(self, thread: str, text: str) -> None:
         """Called with the text so far of the reply that is being written on a thread."""
-
-    def on_taken(self, number: int) -> None:
-        """Called when an inbox item is settled, right after the events that settled it."""
 
 
 class State(Summary):
@@ -40,29 +35,25 @@ class State(Summary):
         self.kept_secrets: list[SecretKept] = []
         self.drafts: dict[str, str] = {}
         """The replies that are being written, by thread. They are not logged."""
-        self.watchers: list[Watcher] = []
+        self.draft_watchers: list[Callable[[str, str], None]] = []
+        self.taken: int | None = None
+        """The inbox item that the latest commit settled."""
 
     @property
     def main(self) -> Thread:
         return self.threads[MAIN]
 
     def on_commit(self, events: list[Event], taken: int | None) -> None:
-        """Fold what the journal has appended, and tell the watchers. `taken` is the inbox item that it settled."""
+        """Fold what the journal has appended."""
         self.apply(events)
+        self.taken = taken
         for event in events if self.drafts else ():
             drop_drafts(self.drafts, event)
-        for watcher in self.watchers:
-            try:
-                watcher.on_events(self, events)
-                if taken is not None:
-                    watcher.on_taken(taken)
-            except Exception:
-                _log.exception("A watcher failed")
 
     def on_draft(self, thread: str, text: str) -> None:
         self.drafts[thread] = text
-        for watcher in self.watchers:
-            watcher.on_draft(thread, text)
+        for watcher in self.draft_watchers:
+            watcher(thread, text)
 
     def _fold(self, event: Event) -> None:
         super()._fold(event)

@@ -2,70 +2,113 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 from handrail.base.errors import ConflictError, NotFoundError
-from handrail.base.events import Fact, Notice, TurnEnded, TurnStarted
+from handrail.base.events import MAIN, Fact, Notice, TurnEnded, TurnStarted
 from handrail.base.requests import Withdrawn
 from handrail.base.text import clip_tokens, mask
 from handrail.chat.calls import MAX_RESULT_TOKENS, abandon
-from handrail.chat.events import CallObserved, MessageAdded
-from handrail.llm.messages import UserMessage
+from handrail.chat.events import CallObserved, MessageAdded, Replied
+from handrail.llm.messages import AssistantMessage, UserMessage
 from handrail.run import halts
 from handrail.run import inputs as i
+from handrail.run.conflicts import already_running, check_unmoved
 from handrail.run.decide import decide
-from handrail.run.events import Reason, RunReleased, RunStarted
+from handrail.run.events import Reason
 from handrail.run.fold import as_started
 from handrail.run.state import Run
 from handrail.runtime import commands as c
-from handrail.runtime.access import check_own_say
-from handrail.runtime.activation import already_running, check_shown, prepare
+from handrail.runtime.access import check_lineage, check_own_say
+from handrail.runtime.activation import check_shown
 from handrail.runtime.amendment import prepare_amendment
+from handrail.runtime.engine import Engine
 from handrail.runtime.feedback import prepare_feedback, revision_for
-from handrail.runtime.lineage import check_lineage
 from handrail.runtime.planning import Planning
 from handrail.runtime.plugin import WorkflowPlugin
-from handrail.runtime.preconditions import (
-    address,
-    answer,
-    check_message,
-    check_speakable,
-    check_task_taken,
-    check_unmoved,
-)
+from handrail.runtime.preconditions import address, answer, check_message, check_speakable, check_task_taken
 from handrail.runtime.progress import describe_artifacts, describe_library, describe_run
 from handrail.runtime.state import State
 from handrail.stages.context import RunContext
+from handrail.stages.done_before import ask_again_if_done
+from handrail.stages.project_instructions import reread_instructions
+from handrail.tools.builtin import builtin_tools
+from handrail.tools.tool import Tool
 
 Decision = Callable[[], list[Fact]]
 
 
-class Steering:
-    """Used while the chat's loop is not running or is between rounds. The engine may commit at any time."""
+class Steering(ABC):
+    """The half of a conversation that takes commands; `Conversation` adds the work that follows from them.
 
-    def __init__(self, state: State, context: RunContext, workflows: WorkflowPlugin, planning: Planning) -> None:
-        self._state = state
-        self._context = context
-        self._workflows = workflows
-        self._planning = planning
+    Commands are handled while the chat's loop is not running or is between rounds. The engine may commit at any time.
+    """
 
-    async def decide(self, command: c.Command) -> Decision:
-        """Do the slow part now, and leave the rest for the commit. Either raises `UsageError` to refuse."""
-        decision = await self._decide(command)
+    def __init__(self, state: State, context: RunContext) -> None:
+        self.state = state
+        self.context = context
+        self._journal = context.chat.journal
+        self._render = context.chat.prompts.render
+        self._wake_up = asyncio.Event()
+        self._tools, names = self._own_tools(builtin_tools(context.settings, context.shell, confined=context.confined))
+        self.workflows = WorkflowPlugin(context, names)
+        self._starter = self.workflows.starter
+        self._planning = Planning(state, self._starter, [it.name for it in self._tools])
+        self._engine = Engine(context, self.workflows.clearance, self._wake_up.set)
 
-        def if_unmoved() -> list[Fact]:
+    async def handle(self, command: c.Command, *, taken: int | None = None) -> list[Fact]:
+        """Log what the command does, or raise `UsageError`. `taken` is its number, if it comes from the inbox."""
+        await self._journal.settled()
+        # A host's tool may have read any file. A person's message does not wait for a look at every folder.
+        observed = f"{command.arguments} {command.result}" if isinstance(command, c.Observe) else ""
+        await self.context.chat.find_secrets(observed, near_only=not observed)
+        decision, facts = await self._prepare(command), list[Fact]()
+
+        def at_commit() -> list[Fact]:
             if isinstance(command, c.Control):
-                check_unmoved(self._state, command)
-            return decision()
+                check_unmoved(self.state.runs.current, command.run_id, command.visit)
+            # What the user had read of an interrupted reply stays. A message that was queued behind the reply comes
+            # after it, or it would pass for answered.
+            draft = self.state.drafts.get(MAIN, "").strip()
+            if draft and (command.interrupts or isinstance(command, c.Typed)):
+                facts.append(Replied(message=AssistantMessage(text=draft)))
+            facts.extend(decision())
+            return facts
 
-        return if_unmoved
+        await self._journal.decide(at_commit, taken=taken)
+        return facts
 
-    async def _decide(self, command: c.Command) -> Decision:
+    async def handle_scripted(self, command: c.Command) -> None:
+        """For an eval or a replay, whose answers are fixed: a request that is asked again gets the same one."""
+        if isinstance(command, c.Respond):
+            await ask_again_if_done(self.context, command.request_id)
+            if again := self.state.requests.successor(command.request_id):
+                command = command.model_copy(update={"request_id": again.id})
+        await self.handle(command)
+
+    async def check(self, feedback: c.GiveFeedback) -> None:
+        """Raise what `handle` would, and log nothing."""
+        (await self._prepare(feedback))()
+
+    def _own_tools(self, builtin: list[Tool[Any]]) -> tuple[list[Tool[Any]], Collection[str] | None]:
+        """The tools that Handrail runs for the chat's agent, and the names that `requires` is checked against."""
+        return builtin, [tool.name for tool in builtin]
+
+    @abstractmethod
+    async def _compact(self) -> None: ...
+
+    async def _prepare(self, command: c.Command) -> Decision:
+        """Do the slow part now, and leave the rest for the commit. Either raises `UsageError` to refuse."""
         match command:
-            case c.Typed(key=str(key)) | c.Tell(key=str(key)) if key in self._state.message_keys:
+            case c.Typed(key=str(key)) | c.Tell(key=str(key)) if key in self.state.message_keys:
                 return list
             case c.Say():
+                if not self.state.runs.live:
+                    check_speakable(self.state)
+                    await reread_instructions(self.context)
                 return lambda: self._say(command)
             case c.Retry():
                 return lambda: self._retry(command)
@@ -79,10 +122,13 @@ class Steering:
             case c.Confirm():
                 return await self._confirm(command)
             case c.Respond():
-                return lambda: answer(self._state, command, self._context.model())
+                await self._engine.keep_time()
+                if command.approve is not False:
+                    await ask_again_if_done(self.context, command.request_id)
+                return lambda: answer(self.state, command, self.context.model())
             case c.Resume():
-                if run := self._state.runs.current:
-                    await check_lineage(self._context, run)
+                if run := self.state.runs.current:
+                    await check_lineage(self.context, run)
                 return self._resume
             case c.Restart():
                 return await self._restart(command)
@@ -106,59 +152,42 @@ class Steering:
             case c.Observe():
                 return lambda: self._observe(command)
             case c.Compact():
+                await self._compact()
                 return list
 
-    def keep_turn(self) -> list[Fact]:
-        """While the loop is not running: begin a turn that the run calls for, or end one that has nothing to say."""
-        state, main = self._state, self._state.main
-        if state.requests.own or not self._context.chat_agent.sees_user:
-            return []
-        if not main.in_turn:
-            return [TurnStarted()] if state.turn_is_due else []
-        return [] if main.open_calls or self._workflows.wants_reply(main) else [TurnEnded()]
-
-    def end_turn(self, ended: TurnEnded, reason: Reason) -> list[Fact]:
-        """After the loop. A turn that broke off takes the run with it, if the run was at a stage of the chat's."""
-        state = self._state
-        if ended.reason == "finished" and self._workflows.holds_turn(state.main):
-            return []
-        at_stage = self._context.current is not None
-        stopped = decide(self._context.run, i.Stop(reason, ended.detail or "The turn ended.")) if at_stage else []
-        return self._dropping_open_work(*stopped, *([ended] if state.main.in_turn else []))
-
     def _interrupt(self, reason: Reason, detail: str) -> list[Fact]:
-        run = self._state.runs.live
+        run = self.state.runs.live
         stopped = decide(run, i.Stop(reason, detail, "person")) if run else []
-        ended = [TurnEnded(reason="interrupted")] * self._state.main.in_turn
-        return self._dropping_open_work(*stopped, *ended, *self._state.plans.cancel())
+        ended = [TurnEnded(reason="interrupted")] * self.state.main.in_turn
+        return self._dropping_open_work(*stopped, *ended, *self.state.plans.cancel())
 
     def _say(self, say: c.Say) -> list[Fact]:
-        check_speakable(self._state)
-        check_message(say, self._context.model())
-        requests = self._state.requests
+        check_speakable(self.state)
+        check_message(say, self.context.model())
+        requests = self.state.requests
         waiting = next(iter(requests.own), None)
         # Where several ask at once, or only certain words will do, it is not plain that a message is the answer.
         if waiting is None and len(requests.open) == 1:
             waiting = next((it for it in requests.open.values() if it.kind == "question" and not it.strict), None)
         if waiting and waiting.kind == "question" and (say.seen is None or waiting.id in say.seen):
             respond = c.Respond(request_id=waiting.id, text=self._with_files(say.text, say), user=say.user)
-            return answer(self._state, respond, self._context.model())
-        facts = [*halts.on_message(self._state.runs.current), *self._as_typed(say)]
+            return answer(self.state, respond, self.context.model())
+        facts = [*halts.on_message(self.state.runs.current), *self._add(self._message(say))]
         if waiting and waiting in requests.own:
             how = "answered its question" if waiting.kind == "question" else "approved or refused its request"
             facts.append(Notice(text=f"The agent will read that once you have {how}."))
         return facts
 
     def _retry(self, retry: c.Retry) -> list[Fact]:
-        check_speakable(self._state)
-        cause = self._state.exchange.to_retry(retry.seq).cause
-        resumed = halts.on_message(self._state.runs.current)
-        if not self._state.main.at_rest:
+        check_speakable(self.state)
+        cause = self.state.exchange.to_retry(retry.seq).cause
+        resumed = halts.on_message(self.state.runs.current)
+        if not self.state.main.at_rest:
             return [*resumed, TurnStarted()]
-        return [*resumed, *self._tell(self._context.chat.prompts.render("retry", cause=cause), by_user=False)]
+        return [*resumed, *self._tell(self._render("retry", cause=cause), by_user=False)]
 
     def _observe(self, seen: c.Observe) -> list[Fact]:
-        run, secrets = self._state.runs.live, self._context.chat.journal.secrets
+        run, secrets = self.state.runs.live, self._journal.secrets
         if run is None:
             return []
         arguments, text = (clip_tokens(mask(it, secrets), MAX_RESULT_TOKENS) for it in (seen.arguments, seen.result))
@@ -166,42 +195,42 @@ class Steering:
         return [observed, *(decide(run, i.ToolUse(run.chat.id)) if run.chat else [])]
 
     async def _activate(self, activate: c.Activate) -> Decision:
-        if already_running(self._state.runs, activate.name):
-            check_task_taken(self._state, activate)
-            return lambda: [Notice(text=describe_run(self._state.runs.current))]
-        check_message(activate, self._context.model())
-        library, request = self._workflows.library, self._state.main.request
+        if already_running(self.state.runs, activate.name):
+            check_task_taken(self.state, activate)
+            return lambda: [Notice(text=describe_run(self.state.runs.current))]
+        check_message(activate, self.context.model())
+        library, request = self._starter.library, self.state.main.request
         path = Path(activate.path) if activate.path else (await asyncio.to_thread(library.get, activate.name)).path
         # With no task given, the job is whatever the user asked for last.
         last = request.text if request and not request.text.startswith("/workflow") else ""
         task = self._with_files(activate.task or re.sub(r"^/(re)?plan ", "", last), activate)
-        started = await self._prepare(path, task, activate.inputs, activate.user, activate.approved)
+        started = await self._starter.prepare(path, task, activate.inputs, activate.user, approved=activate.approved)
         check_shown(as_started(started).start, activate.hash)
-        return lambda: self._dropping_open_work(*self._as_typed(activate), *started)
+        return lambda: self._dropping_open_work(*self._add(self._message(activate)), *started)
 
     def _plan(self, command: c.Plan | c.Replan) -> list[Fact]:
         """It opens no turn: the chat's agent has no part in planning."""
-        if command.plan_id in self._state.plans.all:
+        if command.plan_id in self.state.plans.all:
             return []
         started = self._planning.start(command, self._with_files(command.task, command))
         stopped = self._interrupt("cancelled", "The user changed direction.")
-        aside = UserMessage(text=self._context.chat.prompts.render("plan-asked"), origin="handrail")
+        aside = UserMessage(text=self._render("plan-asked"), origin="handrail")
         return [*stopped, self._message(command), MessageAdded(message=aside), started]
 
     async def _confirm(self, confirm: c.Confirm) -> Decision:
         if (confirmed := await self._planning.confirm(confirm)) is None:
             return list
         workflow, started = confirmed
-        text = self._context.chat.prompts.render("plan-confirmed", workflow=workflow)
+        text = self._render("plan-confirmed", workflow=workflow)
         return lambda: self._dropping_open_work(*self._tell(text, by_user=False), *started)
 
     async def _restart(self, restart: c.Restart) -> Decision:
         """From the workflow as it is now, since mending it is the usual reason; if it is gone, from the pinned copy."""
-        run = self._state.runs.all[self._run().first_id]
-        origin = self._context.settings.home / run.start.origin
-        path = origin if origin.exists() else self._context.pins / run.start.hash
-        inputs = run.start.inputs | self._context.secret_inputs(run)
-        started = await self._prepare(path, run.start.task, inputs, restart.user, (), run.start)
+        run = self.state.runs.all[self._run().first_id]
+        origin = self.context.settings.home / run.start.origin
+        path = origin if origin.exists() else self.context.pins / run.start.hash
+        inputs = run.start.inputs | self.context.secret_inputs(run)
+        started = await self._starter.prepare(path, run.start.task, inputs, restart.user, restarts=run.start)
 
         def restart_it() -> list[Fact]:
             stopped = decide(self._run(), i.Stop("cancelled", "It was restarted.", "person"))
@@ -210,23 +239,23 @@ class Steering:
         return restart_it
 
     async def _amend(self, amend: c.Amend) -> Decision:
-        revise = await prepare_amendment(self._context, self._workflows, self._run(), amend)
+        revise = await prepare_amendment(self._starter, self._run(), amend)
         return lambda: self._dropping_open_work(*self._steer("amended", self._run()), *revise(self._run()))
 
     async def _give_feedback(self, feedback: c.GiveFeedback) -> Decision:
-        if revision_for(self._state.runs, feedback):
+        if revision_for(self.state.runs, feedback):
             return list
-        revise = await prepare_feedback(self._context, self._workflows, feedback)
+        revise = await prepare_feedback(self._starter, feedback)
         return lambda: self._dropping_open_work(*revise())
 
     def _address(self, tell: c.Tell) -> list[Fact]:
-        addressed, run = address(self._state, tell), self._run()
-        check_message(c.Say(text=tell.text), self._context.model_at(run, run.active[addressed.visit]))
+        addressed, run = address(self.state, tell), self._run()
+        check_message(c.Say(text=tell.text), self.context.model_at(run, run.active[addressed.visit]))
         return [addressed]
 
     def _resume(self) -> list[Fact]:
-        run = self._state.runs.current
-        if self._state.has_work and (run is None or run.status == "done"):
+        run = self.state.runs.current
+        if self.state.has_work and (run is None or run.status == "done"):
             return []
         run = self._run()
         resumed = decide(run, i.Resume())
@@ -235,75 +264,49 @@ class Steering:
     def _pass(self, command: c.Pass) -> list[Fact]:
         run = self._run()
         if not (run.active and run.visit.is_chat):
-            check_own_say(self._context, run.start, "have a stage passed by hand")
+            check_own_say(self.context, run.start, "have a stage passed by hand")
         passed = decide(run, i.Override(command.route, command.user))
         if not run.visit.is_chat:
             return passed
         return self._dropping_open_work(*self._steer("passed", run), *passed)
 
     def _deactivate(self) -> list[Fact]:
-        if halts.holds_chat(self._state.runs.current):
+        if halts.holds_chat(self.state.runs.current):
             released = Notice(text="The run is set aside, so this is an ordinary chat again. You can still resume it.")
-            return [*self._interrupt("cancelled", "The user stopped it."), RunReleased(), released]
-        if not (self._state.runs.live or self._state.main.in_turn or self._state.plans.open):
+            return [*self._interrupt("cancelled", "The user stopped it."), *decide(self._run(), i.Release()), released]
+        if not (self.state.runs.live or self.state.main.in_turn or self.state.plans.open):
             return [Notice(text="Nothing is running.")]
         return self._interrupt("cancelled", "The user stopped it.")
 
     async def _save(self, name: str) -> Decision:
-        if self._state.runs.live or halts.holds_chat(self._state.runs.current):
+        if self.state.runs.live or halts.holds_chat(self.state.runs.current):
             raise ConflictError(
                 "A workflow is under way. Let it finish, or end it with /workflow stop, before you save one."
             )
-        if await asyncio.to_thread(self._workflows.library.entry, name):
+        if await asyncio.to_thread(self._starter.library.entry, name):
             raise ConflictError(f"The library already has a workflow called {name}. Choose another name.")
-        how = UserMessage(text=self._context.chat.prompts.render("save-workflow", workflow=name), origin="handrail")
+        how = UserMessage(text=self._render("save-workflow", workflow=name), origin="handrail")
         return lambda: [*self._tell(f"/workflow save {name}", by_user=True), MessageAdded(message=how)]
 
     async def _show(self, what: str) -> str:
         if what == "library":
-            return await asyncio.to_thread(describe_library, self._workflows.library)
+            return await asyncio.to_thread(describe_library, self._starter.library)
         if what == "status":
-            runs = self._state.runs
-            files = await asyncio.to_thread(describe_artifacts, self._context.settings.home, list(runs.all.values()))
+            runs = self.state.runs
+            files = await asyncio.to_thread(describe_artifacts, self.context.settings.home, list(runs.all.values()))
             return f"{describe_run(runs.current)}\n\n{files}".strip()
         return "\n".join(f"{usage:<23}{meaning}" for usage, meaning in c.SLASH_COMMANDS.items())
 
-    async def _prepare(
-        self,
-        path: Path,
-        task: str,
-        inputs: dict[str, object],
-        user: str,
-        approved: tuple[str, ...],
-        restarts: RunStarted | None = None,
-    ) -> list[Fact]:
-        tools = self._workflows.tool_names
-        return await prepare(
-            self._context,
-            self._workflows.library,
-            path,
-            task=task,
-            inputs=inputs,
-            started_by="person",
-            user=user,
-            tools=tools,
-            approved=approved,
-            restarts=restarts,
-        )
-
     def _run(self) -> Run:
-        if self._state.runs.current is None:
+        if self.state.runs.current is None:
             raise NotFoundError("No workflow has been started in this conversation.")
-        return self._context.run
+        return self.context.run
 
     def _steer(self, how: str, run: Run) -> list[Fact]:
-        return self._tell(self._context.chat.prompts.render("steered", how=how, run=run), by_user=False)
+        return self._tell(self._render("steered", how=how, run=run), by_user=False)
 
     def _tell(self, text: str, *, by_user: bool) -> list[Fact]:
         return self._add(MessageAdded(message=UserMessage(text=text, origin="user" if by_user else "handrail")))
-
-    def _as_typed(self, command: c.Say | c.Activate) -> list[Fact]:
-        return self._add(self._message(command))
 
     def _message(self, command: c.Say | c.Activate | c.Plan | c.Replan) -> MessageAdded:
         message, files = UserMessage(text=self._with_files(command.text, command)), command.attachments
@@ -312,13 +315,13 @@ class Steering:
 
     def _with_files(self, text: str, command: c.Typed) -> str:
         files = command.attachments
-        return self._context.chat.prompts.render("attached", text=text, files=files) if files else text
+        return self._render("attached", text=text, files=files) if files else text
 
     def _add(self, message: MessageAdded) -> list[Fact]:
-        return [message] if self._state.main.in_turn else [TurnStarted(), message]
+        return [message] if self.state.main.in_turn else [TurnStarted(), message]
 
     def _dropping_open_work(self, *then: Fact) -> list[Fact]:
         """Close whatever the chat's agent has open, so that the next message finds a sound history."""
-        repeatable = {tool.name for tool in self._workflows.tools() if tool.repeatable}
-        withdrawn = [Withdrawn(request_id=request.id) for request in self._state.requests.own]
-        return [*withdrawn, *abandon(self._state.main, repeatable), *(fact for fact in then if fact not in withdrawn)]
+        repeatable = {tool.name for tool in self.workflows.tools() if tool.repeatable}
+        withdrawn = [Withdrawn(request_id=request.id) for request in self.state.requests.own]
+        return [*withdrawn, *abandon(self.state.main, repeatable), *(fact for fact in then if fact not in withdrawn)]

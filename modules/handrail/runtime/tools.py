@@ -4,7 +4,6 @@ import asyncio
 import json
 import stat
 import tempfile
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,13 @@ from handrail.base.events import MAIN, Fact
 from handrail.base.requests import Ask
 from handrail.llm.messages import ToolSpec
 from handrail.run import inputs as i
+from handrail.run.conflicts import abandoned_in_turn, already_running
 from handrail.run.decide import decide
 from handrail.run.fold import as_started, preview
 from handrail.run.state import Run
-from handrail.runtime.activation import already_running, prepare
+from handrail.runtime.activation import Starter
 from handrail.runtime.progress import describe_library, describe_run
 from handrail.stages.brief import brief, mark_of
-from handrail.stages.context import RunContext
 from handrail.tools.copy_out import copy_out, remove_original
 from handrail.tools.descriptors import mode_of
 from handrail.tools.paths import file_errors
@@ -32,13 +31,18 @@ from handrail.workflow.parser import InvalidWorkflowError
 
 
 class WorkflowTool(Tool[A]):
-    def __init__(self, context: RunContext, library: Library) -> None:
-        self._context = context
-        self._library = library
+    repeatable = True
+
+    def __init__(self, starter: Starter) -> None:
+        self._starter, self._context, self._library = starter, starter.context, starter.library
 
     def narrow(self, access: Access) -> ToolSpec | None:
         """A small model is not offered these: it has enough to choose between."""
         return None
+
+    def _briefing(self, news: str, run: Run, facts: list[Fact]) -> ToolOutput:
+        after = preview(run, facts)
+        return ToolOutput(f"{news}\n\n{brief(self._context, after)}".lstrip(), facts=tuple(facts), mark=mark_of(after))
 
 
 def startable(library: Library) -> list[LibraryEntry]:
@@ -55,11 +59,6 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
     name = "activate_workflow"
     description = "Start a workflow from the library for the user's request. Returns the first stage's brief."
     arguments = _Activate
-    repeatable = True
-
-    def __init__(self, context: RunContext, library: Library, tools: Collection[str] | None) -> None:
-        super().__init__(context, library)
-        self._tools = tools
 
     async def run(self, arguments: _Activate, context: CallContext) -> ToolOutput:
         runs = self._context.runs
@@ -67,24 +66,14 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
             raise ToolError("person_only", "Only the user can choose a version. Give the name alone.")
         if already_running(runs, arguments.name):
             return self._briefing("It is already running.", self._context.run, [])
-        # Quitting and starting again must not wipe the counts of rounds and rejections.
-        for run in runs.all.values():
-            if run.workflow.name == arguments.name and run.in_turn and run.end and run.end.by == "agent":
-                return self._briefing("The earlier run goes on.", run, decide(run, i.Resume(fresh=False)))
+        if run := abandoned_in_turn(runs, arguments.name):
+            return self._briefing("The earlier run goes on.", run, decide(run, i.Resume(fresh=False)))
         entry = await asyncio.to_thread(self._library.get, arguments.name)
         if not entry.loaded.require().auto_activate:
             raise ToolError("person_only", f"Only the user can start this one, with /workflow {entry.name}.")
         request = self._context.chat.threads[MAIN].request
-        facts = await prepare(
-            self._context,
-            self._library,
-            entry.path,
-            task=request.text if request else "",
-            inputs=arguments.inputs or {},
-            started_by="agent",
-            user="agent",
-            tools=self._tools,
-        )
+        task = request.text if request else ""
+        facts = await self._starter.prepare(entry.path, task, arguments.inputs or {}, "agent", started_by="agent")
         return self._briefing("Started.", as_started(facts), facts)
 
     def narrow(self, access: Access) -> ToolSpec | None:
@@ -92,10 +81,6 @@ class ActivateWorkflow(WorkflowTool[_Activate]):
             return None
         parameters = {"type": "object", "properties": {"name": {"enum": names}}, "required": ["name"]}
         return ToolSpec(name=self.name, description="Start a workflow that the user asks for.", parameters=parameters)
-
-    def _briefing(self, news: str, run: Run, facts: list[Fact]) -> ToolOutput:
-        after = preview(run, facts)
-        return ToolOutput(f"{news}\n\n{brief(self._context, after)}", facts=tuple(facts), mark=mark_of(after))
 
 
 class _Deactivate(Arguments):
@@ -106,7 +91,6 @@ class DeactivateWorkflow(WorkflowTool[_Deactivate]):
     name = "deactivate_workflow"
     description = "Abandon the running workflow, unfinished. If the user started it, they are asked first."
     arguments = _Deactivate
-    repeatable = True
 
     async def permit(self, arguments: _Deactivate, context: CallContext) -> None:
         run = self._context.runs.live
@@ -122,11 +106,8 @@ class DeactivateWorkflow(WorkflowTool[_Deactivate]):
 
     async def run(self, arguments: _Deactivate, context: CallContext) -> DeferredOutput:
         def abandon() -> ToolOutput:
-            facts = decide(
-                self._context.run, i.Stop("cancelled", f"The agent abandoned it: {arguments.reason}", "agent")
-            )
-            after = preview(self._context.run, facts)
-            return ToolOutput(brief(self._context, after), facts=tuple(facts), mark=mark_of(after))
+            stop = i.Stop("cancelled", f"The agent abandoned it: {arguments.reason}", "agent")
+            return self._briefing("", self._context.run, decide(self._context.run, stop))
 
         return abandon
 
@@ -139,7 +120,6 @@ class ReadWorkflow(WorkflowTool[_Read]):
     name = "read_workflow"
     description = "Read a workflow's definition. With no name: the library, and this run's progress."
     arguments = _Read
-    repeatable = True
 
     async def run(self, arguments: _Read, context: CallContext) -> ToolOutput:
         run = self._context.runs.live
@@ -162,6 +142,7 @@ class CreateWorkflow(WorkflowTool[_Create]):
     name = "create_workflow"
     description = "Validate a workflow folder and move it into the user's library."
     arguments = _Create
+    repeatable = False
 
     async def run(self, arguments: _Create, context: CallContext) -> ToolOutput:
         workspace = context.access.workspace

@@ -26,6 +26,8 @@ class Journal:
         """The found secrets that the log has a `SecretKept` for."""
         self.seq = seq
         """Of the log's last event."""
+        self.watchers: list[Callable[[list[Event]], None]] = []
+        """Each is given a commit's events once `on_commit` has folded them. One that fails stops nothing."""
         self._store = store
         self._on_commit = on_commit
         self._turn = asyncio.Lock()
@@ -76,9 +78,17 @@ class Journal:
                 await self._store.append(self.conversation_id, [row for _, row in entries], taken)
                 self.seq += len(entries)
                 self._kept.update(kept.values())
-                self._on_commit([event for event, _ in entries], taken)
+                self._on_commit(events := [event for event, _ in entries], taken)
+                self._tell_watchers(events)
             if any(event.fact.INTENT for event, _ in entries):
                 await self._store.leases.confirm(self.conversation_id)
+
+    def _tell_watchers(self, events: list[Event]) -> None:
+        for watcher in self.watchers:
+            try:
+                watcher(events)
+            except Exception:
+                _log.exception("A watcher failed")
 
     def _newly_kept(self, rows: Sequence[Row]) -> dict[str, FoundSecret]:
         found, data = found_secrets(self.secrets), "\n".join(row.data for row in rows)

@@ -3,27 +3,24 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from handrail.base.settings import load_settings
 from handrail.hosts.workflows import Workflows
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.host_agent import limits_of
+from handrail.runtime.host_limits import Limits, limits_of
 from handrail_server.hooks.session import Session
-
-if TYPE_CHECKING:
-    from handrail.runtime.host_agent import Limits
 
 T = TypeVar("T")
 _ASKING = {"ask_user": "ask_user"}
 
 
-def catch_up(session: Session) -> "Limits":
+def catch_up(session: Session) -> Limits:
     """The limits as they stand, with any news left untold."""
-    return take_over(session, lambda workflows: workflows._steps.catch_up())[1]
+    return take_over(session, lambda workflows: workflows._link.catch_up())[1]
 
 
-def take_over(session: Session, step: Callable[[Workflows], Awaitable[T]]) -> "tuple[T, Limits]":
+def take_over(session: Session, step: Callable[[Workflows], Awaitable[T]]) -> tuple[T, Limits]:
     """What the step returned, and the limits that it left."""
     # Whatever is logged would reach the model or the user through stderr.
     logging.basicConfig(handlers=[logging.NullHandler()])
@@ -32,7 +29,7 @@ def take_over(session: Session, step: Callable[[Workflows], Awaitable[T]]) -> "t
     return result, limits
 
 
-async def _take_over(session: Session, step: Callable[[Workflows], Awaitable[T]]) -> "tuple[T, Limits]":
+async def _take_over(session: Session, step: Callable[[Workflows], Awaitable[T]]) -> tuple[T, Limits]:
     async with Handrail(load_settings()) as handrail:
         workspace = (await handrail.store.catalogue.find(session.id)).workspace
         async with Workflows(workspace, conversation_id=session.id, host="claude-code", tools=_ASKING) as workflows:

@@ -93,51 +93,50 @@ class NewAgentTrial(AgentText):
 
 
 @routes("GET", "/api/agents")
-async def list_agents(call: Call) -> Agents:
+def list_agents(call: Call) -> Agents:
     """Your agents and their versions, broken ones included."""
-    return Agents(agents=await asyncio.to_thread(call.library().agents.entries))
+    return Agents(agents=call.library().agents.entries())
 
 
 @routes("GET", "/api/agents/{name}")
-async def get_agent(call: Call) -> AgentDocument:
+def get_agent(call: Call, name: str) -> AgentDocument:
     """An agent's file. For a deleted one, its last version, with no hash."""
-    return await asyncio.to_thread(open_agent, call.library().agents, call.request.match_info["name"])
+    return open_agent(call.library().agents, name)
 
 
 @routes("GET", "/api/agents/{name}/history")
-async def get_agent_history(call: Call) -> AgentHistory:
+def get_agent_history(call: Call, name: str) -> AgentHistory:
     """Its versions, and every other text of it that a save or a deletion replaced. The latest first."""
-    name = call.request.match_info["name"]
-    return AgentHistory(earlier=await asyncio.to_thread(earlier_texts, call.library().agents, name))
+    return AgentHistory(earlier=earlier_texts(call.library().agents, name))
 
 
 @routes("PUT", "/api/agents/{name}", max_body=MAX_EDIT_BYTES)
-async def put_agent(call: Call, body: AgentChange) -> AgentDocument:
+def put_agent(call: Call, name: str, body: AgentChange) -> AgentDocument:
     """Make or change an agent. 400 if it would have errors; 409 on a stale hash, or if a new one's name is taken."""
     change = body.source if body.agent is None else body.agent
     if change is None or None not in (body.agent, body.source):
         raise UsageError("Give either `agent` or `source`.")
-    return await asyncio.to_thread(save_agent, call.library(), call.request.match_info["name"], body.hash, change)
+    return save_agent(call.library(), name, body.hash, change)
 
 
 @routes("DELETE", "/api/agents/{name}")
-async def remove_agent(call: Call, query: AgentHash) -> Done:
+def remove_agent(call: Call, name: str, query: AgentHash) -> Done:
     """Delete an agent's file. Its versions stay. 409 on a stale hash."""
-    await asyncio.to_thread(delete_agent, call.library(), call.request.match_info["name"], query.hash)
+    delete_agent(call.library(), name, query.hash)
     return Done()
 
 
 @routes("GET", "/api/agent-uses")
-async def list_agent_uses(call: Call) -> AgentUses:
+def list_agent_uses(call: Call) -> AgentUses:
     """Which workflows, or their drafts, name each agent without defining it."""
-    return AgentUses(uses=await asyncio.to_thread(agent_uses, call.library()))
+    return AgentUses(uses=agent_uses(call.library()))
 
 
 @routes("POST", "/api/agent/validate", max_body=MAX_EDIT_BYTES, cost=0.2)
-async def validate_agent(call: Call, body: AgentText) -> AgentProblems:
+def validate_agent(call: Call, body: AgentText) -> AgentProblems:
     """An agent's problems. Nothing is stored."""
-    source = await asyncio.to_thread(body.text)
-    _, problems = await asyncio.to_thread(parse_agent, as_read(source))
+    source = body.text()
+    _, problems = parse_agent(as_read(source))
     return AgentProblems(problems=list(problems), source=source)
 
 

@@ -4,75 +4,23 @@ import inspect
 import json
 import re
 from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from aiohttp import web
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from handrail.runtime.projection import typed_event
-from handrail_server.http import (
-    agents,
-    amend,
-    artifacts,
-    breakage,
-    bundles,
-    checking,
-    conversations,
-    drafts,
-    feedback,
-    library,
-    links,
-    messages,
-    metrics,
-    model,
-    paths,
-    plans,
-    polling,
-    renderers,
-    reports,
-    requests,
-    run_events,
-    runs,
-    session,
-    timeline,
-    versions,
-    workflows,
-)
+from handrail_server import http
 from handrail_server.http.responses import Failure, as_json
 from handrail_server.http.routing import Call, Route, Routes
 
-ROUTES = Routes(
-    route
-    for part in (
-        session,
-        conversations,
-        polling,
-        messages,
-        requests,
-        links,
-        runs,
-        run_events,
-        timeline,
-        artifacts,
-        paths,
-        workflows,
-        library,
-        drafts,
-        versions,
-        checking,
-        breakage,
-        bundles,
-        renderers,
-        reports,
-        amend,
-        feedback,
-        plans,
-        agents,
-        model,
-        metrics,
-    )
-    for route in part.routes
-)
+_MODULES = [
+    import_module(f"{http.__name__}.{it.name}") for it in iter_modules(http.__path__) if it.name not in ("api", "serve")
+]
+ROUTES = Routes(route for module in _MODULES for route in getattr(module, "routes", ()))
+"""Those of each module here that has `routes`."""
 
 CLIENT_ONLY = frozenset(
     {

@@ -14,7 +14,6 @@ from handrail.runtime.artifacts import open_artifact, read_artifacts
 from handrail.stages.artifacts import artifacts_in, folder_of
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import Body, Call, Routes
-from handrail_server.serving.runs import view_of_run
 
 MOST_LISTED = 1000
 _TYPES = {
@@ -38,18 +37,17 @@ class EarlierArtifact(Body):
 
 
 @routes("GET", "/api/runs/{run_id}/artifacts")
-async def list_artifacts(call: Call) -> Artifacts:
+async def list_artifacts(call: Call, run_id: str) -> Artifacts:
     """The files in the run's folder, which its revisions share. Links and hidden files are left out."""
-    folder = await _folder(call, call.request.match_info["run_id"])
+    folder = await _folder(call, run_id)
     found = await asyncio.to_thread(lambda: list(islice(artifacts_in(folder), MOST_LISTED + 1)))
     return Artifacts(artifacts=found[:MOST_LISTED], more=len(found) > MOST_LISTED)
 
 
 @routes("GET", "/api/runs/{run_id}/artifacts/{name}", returns="*/*")
-async def download_artifact(call: Call) -> web.Response:
+async def download_artifact(call: Call, run_id: str, name: str) -> web.Response:
     """One file, as a download. Write a slash in its name as `%2F`."""
-    folder, name = await _folder(call, call.request.match_info["run_id"]), call.request.match_info["name"]
-    file, path = await asyncio.to_thread(open_artifact, folder, name), PurePosixPath(name)
+    file, path = await asyncio.to_thread(open_artifact, await _folder(call, run_id), name), PurePosixPath(name)
     headers = DATA | {
         "Content-Type": _TYPES.get(path.suffix, "application/octet-stream"),
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(path.name)}",
@@ -63,5 +61,4 @@ async def earlier_files(call: Call, named: Iterable[EarlierArtifact]) -> list[tu
 
 
 async def _folder(call: Call, run_id: str) -> Path:
-    view = await view_of_run(call.service, run_id, call.user.owner)
-    return folder_of(call.service.handrail.settings.home, view.summary.runs.all[run_id])
+    return folder_of(call.handrail.settings.home, (await call.run(run_id))[1])

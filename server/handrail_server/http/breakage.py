@@ -1,7 +1,5 @@
 """What a dialog asks before it changes the library: which other workflows would gain problems. Nothing is stored."""
 
-import asyncio
-
 from pydantic import Field
 
 from handrail.authoring.breakage import BrokenWorkflow, breakage
@@ -33,25 +31,19 @@ class Breakage(Value):
 
 
 @routes("POST", "/api/workflow/breakage", max_body=MAX_EDIT_BYTES)
-async def workflow_breakage(call: Call, body: WorkflowChange) -> Breakage:
+def workflow_breakage(call: Call, body: WorkflowChange) -> Breakage:
     """The other workflows that would gain problems if this one were published or deleted."""
-
-    def find() -> list[BrokenWorkflow]:
-        shelf = open_workflow(library := call.library(), body.name, new=True)
-        if body.source is None:
-            return breakage(library, workflows={body.name: None})
-        loaded = load_workflow(shelf.working, library.agents.peek, text=as_read(check_text(body.source)))
-        return breakage(library, workflows={body.name: loaded}) if loaded.workflow else []
-
-    return Breakage(workflows=await asyncio.to_thread(find))
+    shelf = open_workflow(library := call.library(), body.name, new=True)
+    if body.source is None:
+        return Breakage(workflows=breakage(library, workflows={body.name: None}))
+    loaded = load_workflow(shelf.working, library.agents.peek, text=as_read(check_text(body.source)))
+    return Breakage(workflows=breakage(library, workflows={body.name: loaded}) if loaded.workflow else [])
 
 
 @routes("POST", "/api/agent/breakage", max_body=MAX_EDIT_BYTES)
-async def agent_breakage(call: Call, body: NamedAgentChange) -> Breakage:
+def agent_breakage(call: Call, body: NamedAgentChange) -> Breakage:
     """The workflows that would gain problems if this agent were saved or deleted."""
-
-    def find() -> list[BrokenWorkflow]:
-        agent = parse_agent(as_read(body.text.text()))[0] if body.text else None
-        return [] if body.text and agent is None else breakage(call.library(), agents={body.name: agent})
-
-    return Breakage(workflows=await asyncio.to_thread(find))
+    agent = parse_agent(as_read(body.text.text()))[0] if body.text else None
+    return Breakage(
+        workflows=[] if body.text and agent is None else breakage(call.library(), agents={body.name: agent})
+    )

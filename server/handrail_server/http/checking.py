@@ -1,6 +1,5 @@
 """What an editor asks while a person types. Nothing here is stored."""
 
-import asyncio
 import json
 from functools import cache
 from typing import Any
@@ -55,29 +54,22 @@ class Variables(Value):
 
 
 @routes("POST", "/api/workflow/validate", max_body=MAX_EDIT_BYTES)
-async def validate_workflow(call: Call, body: Validation) -> Validated:
+def validate_workflow(call: Call, body: Validation) -> Validated:
     """A text's problems, and its data."""
-
-    def validate() -> Validated:
-        source = body.source if body.workflow is None else rewrite(check_text(body.source), body.workflow)
-        loaded = _load(call.library(), body.name, source)
-        return Validated(**dict(parsed(source, loaded.problems)), ok=loaded.ok)
-
-    return await asyncio.to_thread(validate)
+    source = body.source if body.workflow is None else rewrite(check_text(body.source), body.workflow)
+    loaded = _load(call.library(), body.name, source)
+    return Validated(**dict(parsed(source, loaded.problems)), ok=loaded.ok)
 
 
 @routes("POST", "/api/workflow/variables", max_body=MAX_EDIT_BYTES)
-async def list_variables(call: Call, body: AtStage) -> Variables:
+def list_variables(call: Call, body: AtStage) -> Variables:
     """What the expressions of one stage can read."""
-
-    def find() -> list[Variable]:
-        names = _load(call.library(), body.name, body.source).names
-        return [
-            Variable(expression=spelled(path), type=_TYPES.get(shape.kind or "", "any"), choices=list(shape.choices))
-            for path, shape in (names.available(body.stage) if names else ())
-        ]
-
-    return Variables(variables=await asyncio.to_thread(find))
+    names = _load(call.library(), body.name, body.source).names
+    variables = [
+        Variable(expression=spelled(path), type=_TYPES.get(shape.kind or "", "any"), choices=list(shape.choices))
+        for path, shape in (names.available(body.stage) if names else ())
+    ]
+    return Variables(variables=variables)
 
 
 @routes("GET", "/api/workflow/schema", returns="application/json")

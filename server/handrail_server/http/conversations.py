@@ -10,16 +10,14 @@ from handrail.base.values import Value
 from handrail.runtime.digest import Digest
 from handrail.runtime.export import as_markdown
 from handrail_server.http.responses import DATA, tagged
-from handrail_server.http.routing import Body, Call, Done, Query, Routes
+from handrail_server.http.routing import Body, Call, Done, Page, Routes
 
 routes = Routes()
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
-class Search(Query):
+class Search(Page):
     q: str = Field("", max_length=200, description="Only those that have all of these words, or words that begin so")
-    offset: int = Field(0, ge=0, le=10**9)
-    limit: int = Field(100, ge=1, le=1000)
 
 
 class Conversations(Value):
@@ -49,12 +47,9 @@ async def list_conversations(call: Call, query: Search) -> web.Response:
 @routes("POST", "/api/conversations", status=201)
 async def create_conversation(call: Call, body: NewConversation) -> Created:
     """Open an empty conversation."""
-    handrail = call.service.handrail
-    if call.user.owner:
-        call.workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
-    name = await handrail.create(call.workspace, owner=call.user.owner)
+    name = await call.handrail.create(call.workspace, owner=call.user.owner)
     if body.title:
-        await handrail.store.catalogue.rename(name, body.title)
+        await call.handrail.store.catalogue.rename(name, body.title)
     return Created(conversation_id=name)
 
 
@@ -66,9 +61,9 @@ async def rename_conversation(call: Call, body: Renaming) -> Done:
 
 
 @routes("DELETE", "/api/conversations/{conversation_id}")
-async def delete_conversation(call: Call) -> Done:
+async def delete_conversation(call: Call, conversation_id: str) -> Done:
     """Stop it, and delete its log, attachments and run folders. 409 while another process works on it."""
-    await call.service.delete(call.request.match_info["conversation_id"], call.user.owner)
+    await call.service.delete(conversation_id, call.user.owner)
     return Done()
 
 
@@ -76,7 +71,7 @@ async def delete_conversation(call: Call) -> Done:
 async def export_conversation(call: Call) -> web.Response:
     """The whole conversation as a Markdown file."""
     view = await call.view()
-    events = await call.service.handrail.events(view.id)
+    events = await call.handrail.events(view.id)
     text = await asyncio.to_thread(as_markdown, view.renamed or view.summary.title, events)
     headers = DATA | {"Content-Disposition": f'attachment; filename="{view.id}.md"'}
     return web.Response(text=text, content_type="text/markdown", headers=headers)

@@ -39,16 +39,16 @@ class Dispatcher:
             call = Call(request, self._server, await self._admit(route, request))
             given = {"query": _parse(route.query, dict(request.query))} if route.query else {}
             if route.method == "GET":
-                result = await route.handler(call, **given)
+                result = await route(call, **given)
                 return result if isinstance(result, web.StreamResponse) else _respond(route, result)
-            data = call.data = await _read(request, route.max_body)
-            given |= {"body": _parse(route.body, data)} if route.body else {}
+            call.data = await _read(request, route.max_body)
+            given |= {"body": _parse(route.body, call.data)} if route.body else {}
         except UnauthorizedError as error:
             return redirect if (redirect := by_way_of_client(request)) is not None else failure(error)
         except Exception as error:
             return failure(error)
         # A change that has begun is finished, even if the client hangs up.
-        return await asyncio.shield(self._change(route, call, given, data))
+        return await asyncio.shield(self._change(route, call, given))
 
     async def _admit(self, route: Route, request: web.Request) -> User:
         """Strangers have their own allowance, so they can't use up a user's."""
@@ -64,14 +64,14 @@ class Dispatcher:
         self._rate.spend(user.name, route.cost)
         return user
 
-    async def _change(self, route: Route, call: Call, given: dict[str, Any], data: bytes) -> web.Response:
-        key, stored = call.request.headers.get("Idempotency-Key"), self._store.responses
+    async def _change(self, route: Route, call: Call, given: dict[str, Any]) -> web.Response:
+        key, stored = call.key, self._store.responses
         try:
             if key is None or route.method != "POST" or route.public:
-                return _respond(route, await route.handler(call, **given))
+                return _respond(route, await route(call, **given))
             if not (0 < len(key) <= 200 and key.isascii() and key.isprintable()):
                 raise UsageError("An Idempotency-Key must be 1 to 200 characters of printable ASCII.")
-            fingerprint = hashlib.sha256(call.request.raw_path.encode(errors="replace") + b"\n" + data).hexdigest()
+            fingerprint = hashlib.sha256(call.request.raw_path.encode(errors="replace") + b"\n" + call.data).hexdigest()
             name = f"{call.user.owner or ''}/{key}"
             among_servers = self._store.leases.turn("keys", name) if self._store.cluster else nullcontext()
             async with self._keys.setdefault(name, asyncio.Lock()), among_servers:
@@ -79,7 +79,7 @@ class Dispatcher:
                     if receipt.fingerprint != fingerprint:
                         raise ConflictError("That Idempotency-Key was used for another request. Make a new one.")
                     return as_json(receipt.body, receipt.status)
-                response = _respond(route, await route.handler(call, **given))
+                response = _respond(route, await route(call, **given))
                 assert isinstance(response.body, bytes)
                 await stored.keep(call.user.owner, key, StoredResponse(fingerprint, response.status, response.body))
                 return response

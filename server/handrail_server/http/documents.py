@@ -1,8 +1,8 @@
 """A workflow as the editor is given it, and the one way in which routes change it."""
 
-import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from pydantic import Field
@@ -140,22 +140,10 @@ def _marks(now: Contents) -> set[tuple[str, int]]:
     return {(path, hash((side, file))) for side, files in sides for path, file in files.items()}
 
 
-async def shelf_in(call: Call) -> EditableWorkflow:
-    """The one that the path names."""
-    return await asyncio.to_thread(open_workflow, call.library(), call.request.match_info["name"])
-
-
-async def change(
-    call: Call, digest: str | None, make: Callable[[EditableWorkflow, Contents], None], name: str | None = None
-) -> Document:
-    """`make` is called only if the workflow still has this hash or, with none, does not exist yet."""
-    library, name = call.library(), call.request.match_info["name"] if name is None else name
-
-    def run() -> Document:
-        with library_lock(library):
-            # To a save, a workflow that was deleted meanwhile is one that has changed.
-            shelf = open_workflow(library, name, new=digest is None or call.request.method == "PUT")
-            make(shelf, unchanged_since(shelf, digest))
-            return working_document(library, name)
-
-    return await asyncio.to_thread(run)
+@contextmanager
+def changing(call: Call, name: str, digest: str | None) -> Iterator[tuple[EditableWorkflow, Contents]]:
+    """Under the library's lock, and only if the workflow still has this hash or, with none, does not exist yet."""
+    with library_lock(library := call.library()):
+        # To a save, a workflow that was deleted meanwhile is one that has changed.
+        shelf = open_workflow(library, name, new=digest is None or call.request.method == "PUT")
+        yield shelf, unchanged_since(shelf, digest)

@@ -1,12 +1,11 @@
 """How the web client saves. It sends each changed file with the text that it began from, to be merged."""
 
-import asyncio
 from contextlib import suppress
 
 from pydantic import Field
 
 from handrail.authoring.editor import text_files
-from handrail.authoring.editor.drafts import Contents, EditableWorkflow, deleted_files, library_lock, open_workflow
+from handrail.authoring.editor.drafts import deleted_files, library_lock, open_workflow
 from handrail.authoring.editor.merging import Merge, Side, merge
 from handrail.authoring.library import Origin
 from handrail.base.errors import UsageError
@@ -17,11 +16,11 @@ from handrail_server.http.documents import (
     MAX_EDIT_BYTES,
     ChangedFile,
     Document,
-    change,
     changed_files,
+    changing,
     document,
-    shelf_in,
     unchanged_since,
+    working_document,
 )
 from handrail_server.http.routing import Body, Call, Routes
 
@@ -65,58 +64,42 @@ class Rescue(Body):
 
 
 @routes("POST", f"{_DRAFT}/edits", max_body=MAX_EDIT_BYTES)
-async def merge_into_draft(call: Call, body: Edits) -> Merged:
+def merge_into_draft(call: Call, name: str, body: Edits) -> Merged:
     """Merge edits, and what has changed on disk, into the draft. 409 `overlap` if a person has to choose."""
-    library, name = call.library(), call.request.match_info["name"]
-
-    def run() -> Merged:
-        with library_lock(library):
-            shelf = open_workflow(library, name)
-            now = shelf.read() if body.hash is None else unchanged_since(shelf, body.hash)
-            shelf.take_in(now, merged_with(now.working, body.edits), body.winner)
-            now = shelf.read()
-            texts = {
-                path: text for path in body.read if (text := text_files.text_of(now.working.get(path))) is not None
-            }
-            return Merged(
-                document=document(shelf, now, now.working, shelf.load().problems),
-                files={
-                    path: FileContent(text=text, executable=now.working[path].is_executable)
-                    for path, text in texts.items()
-                },
-            )
-
-    return await asyncio.to_thread(run)
+    with library_lock(library := call.library()):
+        shelf = open_workflow(library, name)
+        now = shelf.read() if body.hash is None else unchanged_since(shelf, body.hash)
+        shelf.take_in(now, merged_with(now.working, body.edits), body.winner)
+        now = shelf.read()
+        texts = {path: text for path in body.read if (text := text_files.text_of(now.working.get(path))) is not None}
+        return Merged(
+            document=document(shelf, now, now.working, shelf.load().problems),
+            files={
+                path: FileContent(text=text, executable=now.working[path].is_executable) for path, text in texts.items()
+            },
+        )
 
 
 @routes("POST", f"{_DRAFT}/overlap", max_body=MAX_EDIT_BYTES)
-async def overlap_with_draft(call: Call, body: Edits) -> Overlap:
+def overlap_with_draft(call: Call, name: str, body: Edits) -> Overlap:
     """Where these edits conflict with the draft or, if they don't, where the draft conflicts with the disk."""
-    shelf = await shelf_in(call)
-
-    def find() -> Overlap:
-        now = shelf.read()
-        merged = shelf.conflict(now, merged_with(now.working, body.edits))
-        return Overlap(hash=now.hash, files=changed_files(merged.theirs, merged.mine))
-
-    return await asyncio.to_thread(find)
+    shelf = open_workflow(call.library(), name)
+    now = shelf.read()
+    merged = shelf.conflict(now, merged_with(now.working, body.edits))
+    return Overlap(hash=now.hash, files=changed_files(merged.theirs, merged.mine))
 
 
 @routes("POST", f"{_DRAFT}/copy", status=201, max_body=MAX_EDIT_BYTES)
-async def rescue_workflow(call: Call, body: Rescue) -> Document:
+def rescue_workflow(call: Call, name: str, body: Rescue) -> Document:
     """Make a new draft of a workflow that was deleted while it was open, with its files and these edits."""
-
-    def make(shelf: EditableWorkflow, now: Contents) -> None:
-        files = merged_with(
-            deleted_files(call.library(), call.request.match_info["name"], body.origin), body.edits
-        ).mine
+    with changing(call, body.name, None) as (shelf, now):
+        files = merged_with(deleted_files(call.library(), name, body.origin), body.edits).mine
         files = text_files.with_text(files, FILE_NAME, body.source)
         # A text that does not parse keeps its old name, which shows as a problem once it does.
         with suppress(UsageError):
             files = text_files.renamed(files, body.name)
         shelf.save(now, files)
-
-    return await change(call, None, make, body.name)
+        return working_document(call.library(), body.name)
 
 
 def merged_with(files: Files, edits: list[FileEdit]) -> Merge:

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from handrail.authoring.editor import text_files
-from handrail.authoring.editor.drafts import Contents, EditableWorkflow, library_lock, open_workflow
+from handrail.authoring.editor.drafts import EditableWorkflow, library_lock, open_workflow
 from handrail.authoring.editor.form_data import Written
 from handrail.authoring.editor.rewriting import rewrite
 from handrail.base.errors import ConflictError
@@ -16,10 +16,8 @@ from handrail_server.http.documents import (
     MAX_EDIT_BYTES,
     Document,
     FolderFile,
-    change,
+    changing,
     document,
-    shelf_in,
-    unchanged_since,
     working_document,
 )
 from handrail_server.http.routing import Body, Call, Done, Query, Routes
@@ -83,52 +81,44 @@ class FileSaving(Body):
 
 
 @routes("POST", "/api/workflows", status=201)
-async def create_workflow(call: Call, body: NewWorkflow) -> Document:
+def create_workflow(call: Call, body: NewWorkflow) -> Document:
     """Start an empty draft, or copy a workflow. A copy is published if it is valid."""
-
-    def make(shelf: EditableWorkflow, now: Contents) -> None:
+    with changing(call, body.name, None) as (shelf, now):
         if body.copy_of is None:
             shelf.save(now, text_files.blank(body.name))
         else:
             shelf.save(now, text_files.renamed(open_workflow(call.library(), body.copy_of).read().working, body.name))
             _publish_if_valid(shelf, call)
-
-    return await change(call, None, make, body.name)
+        return working_document(call.library(), body.name)
 
 
 @routes("GET", _ONE)
-async def get_workflow(call: Call, query: Reading) -> Document:
+def get_workflow(call: Call, name: str, query: Reading) -> Document:
     """A workflow to edit: its draft, if it has one."""
-    library, name = call.library(), call.request.match_info["name"]
-
-    def published() -> Document:
-        shelf, problems = open_workflow(library, name), library.get(name).loaded.problems
-        return document(shelf, now := shelf.read(), now.published or {}, problems)
-
-    return await (
-        asyncio.to_thread(published) if query.published else asyncio.to_thread(working_document, library, name)
-    )
+    library = call.library()
+    if not query.published:
+        return working_document(library, name)
+    shelf, problems = open_workflow(library, name), library.get(name).loaded.problems
+    return document(shelf, now := shelf.read(), now.published or {}, problems)
 
 
 @routes("PUT", _ONE, max_body=MAX_EDIT_BYTES)
-async def save_workflow(call: Call, body: Saving) -> Document:
+def save_workflow(call: Call, name: str, body: Saving) -> Document:
     """Save WORKFLOW.md, and publish it. With `draft`, or with errors, it is kept as the draft. 409 for a stale hash."""
-
-    def make(shelf: EditableWorkflow, now: Contents) -> None:
+    with changing(call, name, body.hash) as (shelf, now):
         source = (
             body.source or "" if body.workflow is None else rewrite(text_files.source_of(now.working), body.workflow)
         )
         shelf.save(now, text_files.with_text(now.working, FILE_NAME, source))
         if not (body.draft or now.is_stale):
             _publish_if_valid(shelf, call)
-
-    return await change(call, body.hash, make)
+        return working_document(call.library(), name)
 
 
 @routes("DELETE", _ONE)
-async def delete_workflow(call: Call) -> Done:
+async def delete_workflow(call: Call, name: str) -> Done:
     """Delete its files and its draft. Its versions and its replaced work stay. 409 while a run of it is live."""
-    library, name = call.library(), (await shelf_in(call)).name
+    name = (await asyncio.to_thread(open_workflow, library := call.library(), name)).name
     live = {"workflow": name, "states": ["running", "waiting"]}
     for run in await list_runs(call.service, call.user.owner, live, "", 0, 1):
         raise ConflictError(f"A run of {name} is {run.state} in conversation {run.conversation_id}. Stop it first.")
@@ -142,50 +132,40 @@ async def delete_workflow(call: Call) -> Done:
 
 
 @routes("DELETE", f"{_ONE}/draft")
-async def discard_draft(call: Call, query: Since) -> Discarded:
+def discard_draft(call: Call, name: str, query: Since) -> Discarded:
     """Drop the changes that are not published. They are kept as replaced work."""
-    library, name = call.library(), call.request.match_info["name"]
-
-    def discard() -> Discarded:
-        with library_lock(library):
-            now = unchanged_since(shelf := open_workflow(library, name), query.hash)
-            shelf.replace(now, now.published or {}, "discard")
-            return Discarded(document=working_document(library, name) if shelf.exists else None)
-
-    return await asyncio.to_thread(discard)
+    with changing(call, name, query.hash) as (shelf, now):
+        shelf.replace(now, now.published or {}, "discard")
+        return Discarded(document=working_document(call.library(), name) if shelf.exists else None)
 
 
 @routes("GET", f"{_ONE}/files")
-async def list_files(call: Call) -> FolderFiles:
+def list_files(call: Call, name: str) -> FolderFiles:
     """The files beside WORKFLOW.md, in the draft if there is one."""
-    return FolderFiles(files=(await get_workflow(call, Reading())).files)
+    return FolderFiles(files=working_document(call.library(), name).files)
 
 
 @routes("GET", f"{_ONE}/file")
-async def get_file(call: Call, query: FileQuery) -> FileText:
+def get_file(call: Call, name: str, query: FileQuery) -> FileText:
     """One file's text."""
-    now = await asyncio.to_thread((await shelf_in(call)).read)
+    now = open_workflow(call.library(), name).read()
     return FileText(path=query.path, text=text_files.text_of(text_files.file_at(now.working, query.path)))
 
 
 @routes("PUT", f"{_ONE}/file", max_body=MAX_EDIT_BYTES)
-async def save_file(call: Call, query: FileQuery, body: FileSaving) -> Document:
+def save_file(call: Call, name: str, query: FileQuery, body: FileSaving) -> Document:
     """Write one file of the draft."""
-
-    def make(shelf: EditableWorkflow, now: Contents) -> None:
+    with changing(call, name, body.hash) as (shelf, now):
         shelf.save(now, text_files.with_text(now.working, query.path, body.text, body.executable))
-
-    return await change(call, body.hash, make)
+        return working_document(call.library(), name)
 
 
 @routes("DELETE", f"{_ONE}/file")
-async def delete_file(call: Call, query: FileSince) -> Document:
+def delete_file(call: Call, name: str, query: FileSince) -> Document:
     """Remove one file from the draft. The draft that had it is kept as replaced work."""
-
-    def make(shelf: EditableWorkflow, now: Contents) -> None:
+    with changing(call, name, query.hash) as (shelf, now):
         shelf.replace(now, text_files.without(now.working, query.path), "remove")
-
-    return await change(call, query.hash, make)
+        return working_document(call.library(), name)
 
 
 def _publish_if_valid(shelf: EditableWorkflow, call: Call) -> None:

@@ -19,12 +19,12 @@ routes = Routes()
 
 # Not a POST, whose answer an idempotency key would store, token and all.
 @routes("PUT", "/api/requests/{request_id}/link")
-async def make_link(call: Call) -> ApprovalLink:
+async def make_link(call: Call, request_id: str) -> ApprovalLink:
     """A link that answers an approval or a form once, as you. It replaces the one that you last fetched for it."""
-    name, request = call.request.match_info["request_id"], call.request
-    view = await view_of_request(call.service, name, call.user.owner)
-    base = call.service.handrail.settings.public_url or request.headers.get("Origin") or f"http://{request.host}"
-    return await call.server.links.fetch(view, name, call.user.name, base)
+    request = call.request
+    view = await view_of_request(call.service, request_id, call.user.owner)
+    base = call.handrail.settings.public_url or request.headers.get("Origin") or f"http://{request.host}"
+    return await call.server.links.fetch(view, request_id, call.user.name, base)
 
 
 @routes("GET", PATH + "{link}", returns="text/html", public=True)

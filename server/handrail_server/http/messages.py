@@ -1,35 +1,26 @@
 """Speaking to a conversation: messages, slash commands and the stop button."""
 
 import asyncio
-import base64
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
 
 from pydantic import Field
 
-from handrail.base.errors import UsageError
 from handrail.base.values import Value
-from handrail.chat.events import Attachment
+from handrail.run.conflicts import already_running
 from handrail.run.snapshot import Snapshot
-from handrail.runtime import attachments
-from handrail.runtime.activation import already_running
-from handrail.runtime.attachments import MAX_ATTACHMENTS
+from handrail.runtime.attachments import MAX_ATTACHMENTS, Files
 from handrail.runtime.commands import (
     Activate,
     Command,
     Control,
     Interrupt,
-    Plan,
-    Replan,
     Retry,
-    Say,
     Tell,
     Typed,
     parse,
 )
-from handrail.runtime.preconditions import address, check_message, check_plannable, check_speakable, check_unmoved
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
-from handrail_server.http.routing import Body, Call, Routes
+from handrail_server.http.routing import Body, Call, Routes, from_base64
+from handrail_server.serving.admission import changes_nothing, refuse_if_moved
 from handrail_server.serving.view import View
 
 PATIENCE = 10
@@ -69,74 +60,22 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
     view, user = await call.view(), call.user.name
     command = parse(body.text, user) if body.to is None else Tell(to=body.to, text=body.text, user=user)
     if isinstance(command, Typed | Tell):
-        command = command.model_copy(update={"key": call.request.headers.get("Idempotency-Key")})
+        command = command.model_copy(update={"key": call.key})
     if isinstance(command, Control):
         command = command.model_copy(update={"run_id": body.run_id, "visit": body.visit})
-    if isinstance(command, Say | Activate | Plan | Replan):
-        done = await _submit_with_files(call, view, command, body)
-    else:
-        done = await _submit_bare(call, view, command, body)
-    return Accepted(conversation_id=view.id, queued=not done)
-
-
-async def _submit_with_files(call: Call, view: View, command: Say | Activate | Plan | Replan, body: NewMessage) -> bool:
-    """What can be refused is refused here, since a queued command's sender would not hear of it."""
     if isinstance(command, Activate) and not already_running(view.summary.runs, command.name):
         await asyncio.to_thread(call.library(view).get, command.name)
-    if isinstance(command, Say):
-        check_speakable(view.summary)
-    async with attaching(view, body.attachments, await earlier_files(call, body.artifacts)) as kept:
-        command = command.model_copy(update={"attachments": kept})
-        if isinstance(command, Say | Activate):
-            check_message(command, call.service.handrail.models.get())
-        else:
-            check_plannable(view.summary, command, call.service.handrail.models.get())
-        return await call.service.submit(view, command, wait=PATIENCE * command.interrupts)
-
-
-@asynccontextmanager
-async def attaching(
-    view: View, uploads: list[Upload], more: Sequence[tuple[str, bytes]] = ()
-) -> AsyncIterator[tuple[Attachment, ...]]:
-    """Stores the files, and removes them again if the command that they come with is refused."""
-    files, workspace = [*_decode(uploads), *more], view.summary.workspace
-    attachments.check_size(files)
-    kept = await asyncio.to_thread(attachments.keep, workspace, view.id, files) if files else ()
-    try:
-        yield kept
-    except UsageError:
-        attachments.discard(workspace, kept)
-        raise
-
-
-async def _submit_bare(call: Call, view: View, command: Command, body: NewMessage) -> bool:
-    if isinstance(command, Retry):
-        # Queued, it would be about whichever turn ends next.
-        command = command.model_copy(update={"seq": view.summary.exchange.to_retry(None).seq})
-    if isinstance(command, Tell):
-        await view.catch_up()
-        if not view.mail:
-            # Refused from the inbox, it would also leave a notice in the conversation.
-            address(view.summary, command)
-    if isinstance(command, Control):
-        await refuse_if_moved(view, command)
-    if body.attachments or body.artifacts:
-        raise UsageError("Files can come only with a message, /workflow NAME, /plan or /replan.")
-    return await call.service.submit(view, command, wait=PATIENCE * (command.interrupts or isinstance(command, Tell)))
-
-
-async def refuse_if_moved(view: View, control: Control) -> None:
-    """From the inbox, a stale control would cut the turn short before it was refused."""
-    if control.run_id or control.visit:
-        await view.catch_up()
-        check_unmoved(view.summary, control)
+    files = [*decoded(body.attachments), *await earlier_files(call, body.artifacts)]
+    wait = PATIENCE * (command.interrupts or isinstance(command, Tell))
+    return Accepted(
+        conversation_id=view.id, queued=not await call.service.submit(view, command, wait=wait, files=files)
+    )
 
 
 @routes("POST", "/api/conversations/{conversation_id}/retry", status=202)
 async def retry_turn(call: Call, body: Again) -> Accepted:
     """Ask again after a reply that failed, was empty or was cut off. 409 if the conversation has gone on since."""
     view = await call.view()
-    view.summary.exchange.to_retry(body.seq)
     done = await call.service.submit(view, Retry(seq=body.seq, user=call.user.name), wait=PATIENCE)
     return Accepted(conversation_id=view.id, queued=not done)
 
@@ -144,17 +83,17 @@ async def retry_turn(call: Call, body: Again) -> Accepted:
 @routes("POST", "/api/conversations/{conversation_id}/stop")
 async def stop_turn(call: Call) -> Snapshot:
     """Stop the turn, keeping what was said so far. A live run is paused, with all its branches and commands."""
-    view = await call.view()
-    if view.busy or view.summary.in_turn or view.summary.has_work or view.summary.runs.live:
-        await call.service.submit(view, Interrupt(user=call.user.name), wait=PATIENCE)
+    return await steer(call, await call.view(), Interrupt(user=call.user.name))
+
+
+async def steer(call: Call, view: View, command: Command) -> Snapshot:
+    if isinstance(command, Control):
+        await refuse_if_moved(view, command)
+    if not changes_nothing(view, command):
+        await call.service.submit(view, command, wait=PATIENCE)
     return view.snapshot()
 
 
-def _decode(uploads: list[Upload]) -> list[tuple[str, bytes]]:
-    files = []
-    for upload in uploads:
-        try:
-            files.append((upload.name, base64.b64decode("".join(upload.data.split()), validate=True)))
-        except ValueError as error:
-            raise UsageError(f"The `data` of the attachment {upload.name[:80]!r} is not Base64.") from error
-    return files
+def decoded(uploads: list[Upload]) -> Files:
+    refusal = "The `data` of the attachment {!r} is not Base64."
+    return [(it.name, from_base64(it.data, refusal.format(it.name[:80]))) for it in uploads]

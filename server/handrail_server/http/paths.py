@@ -16,7 +16,6 @@ from handrail.workflow.schema import Workflow
 from handrail_server.http.documents import shown_copy
 from handrail_server.http.responses import as_json, has_tag, unchanged
 from handrail_server.http.routing import Body, Call, Query, Routes
-from handrail_server.serving.runs import view_of_run
 
 routes = Routes()
 
@@ -45,12 +44,10 @@ class DryPath(Value):
 
 
 @routes("GET", "/api/runs/{run_id}/path", returns=TakenPath, cost=0.2)
-async def get_path(call: Call, query: PathQuery) -> web.Response:
+async def get_path(call: Call, run_id: str, query: PathQuery) -> web.Response:
     """The stages and routes that the run took, and its latest visits in full. With its ETag, no change is a 304."""
-    name = call.request.match_info["run_id"]
-    view = await view_of_run(call.service, name, call.user.owner)
-    run = view.summary.runs.all[name]
-    tag = f'"{name}-{view.run_ends.get(name, view.summary.seq)}-{query.workflow:d}"'
+    view, run = await call.run(run_id)
+    tag = f'"{run_id}-{view.run_ends.get(run_id, view.summary.seq)}-{query.workflow:d}"'
     if has_tag(call.request, tag):
         return unchanged(tag)
 
@@ -62,20 +59,16 @@ async def get_path(call: Call, query: PathQuery) -> web.Response:
 
 
 @routes("POST", "/api/workflow/dry-run")
-async def dry_run(call: Call, body: NewDryRun) -> DryPath:
+def dry_run(call: Call, body: NewDryRun) -> DryPath:
     """Play the workflow's draft with these answers in place of models, commands, tools and people. Nothing is kept."""
-
-    def play() -> DryPath:
-        library = call.library()
-        shelf, shown = shown_copy(library, body.name, body.hash)
-        shelf.load().require()
-        dry = start_dry(library, shelf.working, body.task or "", body.inputs or {}, call.user.name)
-        check_shown(dry.run.start, shown)
-        answered = dry.replay(body.answers)
-        needs = dry.needs()
-        return DryPath(path=path_of(dry.run, [need.visit for need in needs]), needs=needs, answered=answered)
-
-    return await asyncio.to_thread(play)
+    library = call.library()
+    shelf, shown = shown_copy(library, body.name, body.hash)
+    shelf.load().require()
+    dry = start_dry(library, shelf.working, body.task or "", body.inputs or {}, call.user.name)
+    check_shown(dry.run.start, shown)
+    answered = dry.replay(body.answers)
+    needs = dry.needs()
+    return DryPath(path=path_of(dry.run, [need.visit for need in needs]), needs=needs, answered=answered)
 
 
 def _long_form(workflow: Workflow) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +13,17 @@ from handrail.authoring.editor.text_files import source_of
 from handrail.authoring.planning import folders
 from handrail.authoring.planning.fold import PlanState, no_such_plan
 from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id
-from handrail.base.errors import BusyError, HandrailError, NotFoundError, UsageError
+from handrail.base.errors import BusyError, NotFoundError, UsageError
 from handrail.base.values import Value
 from handrail.run.snapshot import Snapshot
 from handrail.runtime import commands
-from handrail.runtime.preconditions import check_plannable
 from handrail.workflow.problems import Problem
 from handrail_server.http.documents import MAX_EDIT_BYTES, Document, changed_files, listed, parsed, working_document
 from handrail_server.http.drafts import Edits, Merged, Overlap, merged_with
 from handrail_server.http.library import Saving
 from handrail_server.http.messages import PATIENCE
 from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.serving.service import AT_WORK
 from handrail_server.serving.view import View
 
 routes = Routes()
@@ -63,18 +62,9 @@ async def start_plan(call: Call, body: NewPlan) -> Plan:
         return await _start(call, await call.view(body.conversation_id), body)
     if body.redirect:
         raise UsageError("A change of direction needs the `conversation_id` of the run.")
-    owner, key = call.user.owner, call.request.headers.get("Idempotency-Key")
-    if owner:
-        call.workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
-    name = "k" + _digest(repr(("plan", owner, key)), 20) if key else None
-    view = await call.view(await call.service.handrail.create(call.workspace, name, owner))
-    try:
+    name = "k" + _digest(repr(("plan", call.user.owner, call.key)), 20) if call.key else None
+    async with call.service.trying_new(call.workspace, name, call.user.owner) as view:
         return await _start(call, view, body)
-    except HandrailError:
-        if not (view.summary.plans.all or view.mail):
-            with suppress(HandrailError):
-                await call.service.delete(view.id, owner)
-        raise
 
 
 @routes("GET", "/api/plans")
@@ -122,7 +112,7 @@ async def edit_candidate(call: Call, body: Saving) -> Document:
     edit = commands.EditPlan(
         plan_id=planned.id, candidate=option.card.id, source=source, hash=body.hash or "", user=call.user.name
     )
-    await _now(call, view, edit)
+    await call.service.submit(view, edit, or_refuse=AT_WORK)
     return await get_candidate(call)
 
 
@@ -158,10 +148,9 @@ async def confirm_plan(call: Call, body: PlanChoice) -> Snapshot:
     if planned.plan.confirmed != body.candidate:
         planned.check_ready()
         inputs, user = body.inputs or {}, call.user.name
+        confirm = commands.Confirm(plan_id=planned.id, candidate=body.candidate, inputs=inputs, user=user)
         try:
-            await _now(
-                call, view, commands.Confirm(plan_id=planned.id, candidate=body.candidate, inputs=inputs, user=user)
-            )
+            await call.service.submit(view, confirm, or_refuse=AT_WORK)
         except BusyError:
             await view.until(lambda: not view.handling, PATIENCE)
             if planned.plan.confirmed != body.candidate:
@@ -180,12 +169,11 @@ async def save_plan(call: Call, body: PlanSaving) -> Document:
 
 
 async def _start(call: Call, view: View, body: NewPlan) -> Plan:
-    key, plans = call.request.headers.get("Idempotency-Key"), view.summary.plans
+    key, plans = call.key, view.summary.plans
     plan_id = new_plan_id(view.id, key and _digest(key, 16))
     if plan_id not in plans.all:
         kind = commands.Replan if body.redirect else commands.Plan
         command = kind(task=body.task.strip(), plan_id=plan_id, user=call.user.name)
-        check_plannable(view.summary, command, call.service.handrail.models.get())
         if not await call.service.submit(view, command, wait=PATIENCE):
             return Plan(plan_id=plan_id, conversation_id=view.id, task=command.task)
     return plans.get(plan_id).plan
@@ -203,16 +191,8 @@ async def _find(call: Call) -> tuple[View, PlanState]:
     return view, view.summary.plans.get(plan_id)
 
 
-async def _now(call: Call, view: View, command: commands.Command) -> None:
-    """Or not at all: the caller needs the outcome, and inputs may be secret."""
-    try:
-        await call.service.submit(view, command, secret=True)
-    except BusyError:
-        raise BusyError("The conversation is at work. Stop it, or wait for it.") from None
-
-
 def _pins(call: Call) -> Path:
-    return call.service.handrail.settings.home / "pins"
+    return call.handrail.settings.home / "pins"
 
 
 def _digest(text: str, length: int) -> str:

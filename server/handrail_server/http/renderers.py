@@ -6,13 +6,11 @@ from pydantic import Field
 
 from handrail.base.errors import NotFoundError
 from handrail.base.values import Value
-from handrail.run.state import Run
 from handrail.workflow.files import read_text
 from handrail.workflow.hints import code
 from handrail.workflow.problems import Unreadable
 from handrail.workflow.stages import renderer_file
 from handrail_server.http.routing import Call, Query, Routes
-from handrail_server.serving.runs import view_of_run
 
 routes = Routes()
 
@@ -37,16 +35,16 @@ class StageRenderer(Value):
 
 
 @routes("GET", "/api/runs/{run_id}/renderers", cost=0.2)
-async def list_rendered_stages(call: Call) -> RenderedStages:
+async def list_rendered_stages(call: Call, run_id: str) -> RenderedStages:
     """The stages that have a renderer. For one run, the answer never changes."""
-    stages = (await _run(call)).start.every_stage()
+    stages = (await call.run(run_id))[1].start.every_stage()
     return RenderedStages(stages=sorted({stage.id for stage in stages if stage.renderer}))
 
 
 @routes("GET", "/api/runs/{run_id}/renderer", cost=0.2)
-async def get_renderer(call: Call, query: Which) -> StageRenderer:
+async def get_renderer(call: Call, run_id: str, query: Which) -> StageRenderer:
     """A stage's renderer as it was when the run began, or null if it has none."""
-    run = await _run(call)
+    _, run = await call.run(run_id)
     called, stage_id = query.workflow, query.stage
     if query.visit is not None:
         visit = next((done.visit for done in run.history if done.visit.id == query.visit), None)
@@ -59,13 +57,8 @@ async def get_renderer(call: Call, query: Which) -> StageRenderer:
     name = next((stage.renderer for stage in definition.workflow.stages if stage.id == stage_id), None)
     if name is None:
         return StageRenderer(renderer=None)
-    path = call.service.handrail.settings.home / "pins" / definition.hash / renderer_file(name)
+    path = call.handrail.settings.home / "pins" / definition.hash / renderer_file(name)
     try:
         return StageRenderer(renderer=Renderer(name=name, source=await asyncio.to_thread(read_text, path)))
     except Unreadable:
         raise NotFoundError(f"The run's copy of {code(renderer_file(name))} is gone or damaged.") from None
-
-
-async def _run(call: Call) -> Run:
-    run_id = call.request.match_info["run_id"]
-    return (await view_of_run(call.service, run_id, call.user.owner)).summary.runs.all[run_id]

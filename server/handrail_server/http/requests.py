@@ -12,15 +12,10 @@ from handrail.runtime.commands import Respond
 from handrail.runtime.projection import timestamp
 from handrail.store.decisions import DecisionState
 from handrail_server.http.responses import as_json, tagged
-from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.http.routing import Body, Call, Page, Routes
 from handrail_server.serving.answering import RequestState, give_answer, state_of, view_of_request
 
 routes = Routes()
-
-
-class InboxPage(Query):
-    offset: int = Field(0, ge=0, le=10**9)
-    limit: int = Field(100, ge=1, le=1000)
 
 
 class _Listed(Value):
@@ -64,9 +59,9 @@ class AnswerResult(RootModel[Snapshot | RequestState]):
 
 
 @routes("GET", "/api/requests", returns=Inbox, cost=0.2)
-async def list_requests(call: Call, query: InboxPage) -> web.Response:
+async def list_requests(call: Call, query: Page) -> web.Response:
     """The open requests that you may answer as an approver, the oldest first. With its ETag, no change is a 304."""
-    user, index = call.user.owner, call.service.handrail.store.requests
+    user, index = call.user.owner, call.handrail.store.requests
     found = await index.for_approver(user, query.offset, query.limit + 1) if user else []
     entries = [
         InboxEntry(
@@ -82,9 +77,9 @@ async def list_requests(call: Call, query: InboxPage) -> web.Response:
 
 
 @routes("GET", "/api/decisions", returns=PastDecisions, cost=0.2)
-async def list_decisions(call: Call, query: InboxPage) -> web.Response:
+async def list_decisions(call: Call, query: Page) -> web.Response:
     """On a multi-user server, your answers to approvals, forms and permissions, the latest first. It has an ETag."""
-    user, store = call.user.owner, call.service.handrail.store
+    user, store = call.user.owner, call.handrail.store
     found = await store.decisions.of_user(user, query.offset, query.limit + 1) if user else []
     decisions = [
         PastDecision(
@@ -103,20 +98,18 @@ async def list_decisions(call: Call, query: InboxPage) -> web.Response:
 
 
 @routes("GET", "/api/requests/{request_id}", cost=0.2)
-async def get_request(call: Call) -> RequestState:
+async def get_request(call: Call, request_id: str) -> RequestState:
     """Whether a request that you may answer is open, and if not, how it ended. A question's answer is `approved`."""
-    name = call.request.match_info["request_id"]
-    return state_of(await view_of_request(call.service, name, call.user.owner), name)
+    return state_of(await view_of_request(call.service, request_id, call.user.owner), request_id)
 
 
 @routes("POST", "/api/requests/{request_id}", returns=AnswerResult)
-async def answer_request(call: Call, body: Reply) -> web.Response:
+async def answer_request(call: Call, request_id: str, body: Reply) -> web.Response:
     """Answer a question, a permission, an approval or a form. The same answer again is harmless; another gets 409.
 
     202 if the answer is stored, but whoever works on the conversation has not taken it yet.
     """
-    name = call.request.match_info["request_id"]
-    view = await view_of_request(call.service, name, call.user.owner)
-    respond = Respond(request_id=name, user=call.user.name, **body.model_dump(exclude_none=True))
+    view = await view_of_request(call.service, request_id, call.user.owner)
+    respond = Respond(request_id=request_id, user=call.user.name, **body.model_dump(exclude_none=True))
     status = 200 if await give_answer(call.service, view, respond) else 202
-    return as_json(view.snapshot() if view.summary.owner == call.user.owner else state_of(view, name), status)
+    return as_json(view.snapshot() if view.summary.owner == call.user.owner else state_of(view, request_id), status)

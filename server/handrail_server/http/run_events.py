@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from math import inf
 
 from aiohttp import web
 
@@ -9,7 +10,6 @@ from handrail.base.errors import HandrailError, TooManyError, UsageError
 from handrail.runtime.projection import project
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import Call, Routes
-from handrail_server.serving.runs import view_of_run
 from handrail_server.serving.view import View
 
 MAX_STREAMS = 32
@@ -22,15 +22,14 @@ routes = Routes()
 
 
 @routes("GET", "/api/runs/{run_id}/events", returns="text/event-stream")
-async def stream_run(call: Call) -> web.StreamResponse:
+async def stream_run(call: Call, run_id: str) -> web.StreamResponse:
     """The conversation's events from the run's start to its end, as server-sent events whose `id` is their `seq`.
 
     It goes on after `Last-Event-ID`. 204 if the run has ended and nothing is left.
     """
-    name, streams = call.request.match_info["run_id"], call.server.streams
-    view = await view_of_run(call.service, name, call.user.owner)
-    after = max(await _last_seen(call.request, view), view.summary.runs.all[name].start_seq - 1)
-    if name in view.run_ends and after >= view.run_ends[name]:
+    (view, run), streams = await call.run(run_id), call.server.streams
+    after = max(await _last_seen(call.request, view), run.start_seq - 1)
+    if after >= view.run_ends.get(run_id, inf):
         return web.Response(status=204, headers=DATA)
     if streams[call.user.name] >= MAX_STREAMS:
         raise TooManyError(f"You have {MAX_STREAMS} streams open, which is the limit. Close one, or poll.")
@@ -38,7 +37,7 @@ async def stream_run(call: Call) -> web.StreamResponse:
     response = web.StreamResponse(headers=_HEADERS)
     try:
         await response.prepare(call.request)
-        await _stream(call, response, view.id, name, after)
+        await _stream(call, response, view.id, run_id, after)
     except (HandrailError, ConnectionError, TimeoutError):
         # It is too late for a status. A reader that comes back is told what is wrong.
         if transport := call.request.transport:
@@ -56,7 +55,7 @@ async def _stream(call: Call, response: web.StreamResponse, conversation_id: str
         # Both are asked for anew: a user may be removed, and a view is let go while nobody waits on it.
         await call.server.identity.of_request(call.request)
         view = await call.view(conversation_id)
-        if run_id in view.run_ends and after >= view.run_ends[run_id]:
+        if after >= view.run_ends.get(run_id, inf):
             return
         await _news(call, view, after)
         last = min(view.run_ends.get(run_id, view.summary.seq), after + _EVENTS_AT_ONCE)

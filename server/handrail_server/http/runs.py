@@ -22,10 +22,10 @@ from handrail.workflow.schema import Workflow
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.documents import shown_copy
 from handrail_server.http.responses import tagged
-from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.http.routing import Body, Call, Page, Routes
 from handrail_server.serving.model_need import require_model
 from handrail_server.serving.runs import list_runs as listed
-from handrail_server.serving.runs import start_in, start_in_new, view_of_run
+from handrail_server.serving.runs import start_in, start_in_new
 
 routes = Routes()
 Status = Literal["running", "waiting", "done", "stopped", "failed"]
@@ -43,7 +43,7 @@ class NewRun(Body):
     artifacts: list[EarlierArtifact] = Field([], max_length=MAX_ATTACHMENTS, description="Attached to the task")
 
 
-class RunFilter(Query):
+class RunFilter(Page):
     q: str = Field("", max_length=200, description="Words of its task, inputs, feedback, workflow's name or id")
     status: Status | None = None
     state: RunState | None = None
@@ -52,8 +52,6 @@ class RunFilter(Query):
     since: AwareDatetime | None = Field(None, description="Started at this time or later, such as 2026-01-31T09:00Z")
     until: AwareDatetime | None = Field(None, description="Started before this time")
     conversation_id: str | None = None
-    offset: int = Field(0, ge=0, le=10**9)
-    limit: int = Field(100, ge=1, le=1000)
 
 
 class ListedRun(Value):
@@ -83,18 +81,12 @@ async def start_run(call: Call, body: NewRun) -> Snapshot:
     """Start a workflow. A refusal leaves nothing behind. 409 if the conversation is at work or has a live run."""
     view = None if body.conversation_id is None else await call.view(body.conversation_id)
     path, workflow, shown = await asyncio.to_thread(_wanted, call.library(view), body)
-    inputs, key = body.inputs or {}, call.request.headers.get("Idempotency-Key")
+    inputs, task, user = body.inputs or {}, body.task or "", call.user.name
     check_inputs(workflow, inputs, view.summary.workspace if view else call.workspace)
     if body.draft:
-        await asyncio.to_thread(require_model, call.service.handrail, workflow, call.library(view))
+        await asyncio.to_thread(require_model, call.handrail, workflow, call.library(view))
     command = Activate(
-        name=body.workflow,
-        path=str(path),
-        hash=shown,
-        task=body.task or "",
-        inputs=inputs,
-        user=call.user.name,
-        key=key,
+        name=body.workflow, path=str(path), hash=shown, task=task, inputs=inputs, user=user, key=call.key
     )
     files = await earlier_files(call, body.artifacts)
     if view:
@@ -125,7 +117,7 @@ async def list_runs(call: Call, query: RunFilter) -> web.Response:
         ]
     found = await listed(call.service, call.user.owner, only, query.q, query.offset, query.limit + 1)
     runs = list(map(_listed, found[: query.limit]))
-    workflows = await call.service.handrail.store.runs.workflows(call.user.owner)
+    workflows = await call.handrail.store.runs.workflows(call.user.owner)
     return tagged(call.request, Runs(runs=runs, more=len(found) > query.limit, workflows=workflows))
 
 
@@ -139,7 +131,6 @@ def _listed(run: IndexedRun) -> ListedRun:
 
 
 @routes("GET", "/api/runs/{run_id}", returns=Snapshot, cost=0.2)
-async def get_run(call: Call) -> web.Response:
+async def get_run(call: Call, run_id: str) -> web.Response:
     """The snapshot of this run, even if its conversation has a later one. With its ETag, no change is a 304."""
-    name = call.request.match_info["run_id"]
-    return tagged(call.request, (await view_of_run(call.service, name, call.user.owner)).snapshot_of(name))
+    return tagged(call.request, (await call.run(run_id))[0].snapshot_of(run_id))

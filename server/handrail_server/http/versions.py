@@ -1,15 +1,13 @@
 """A workflow's versions: publishing one, comparing two, and going back to one."""
 
-import asyncio
-
 from pydantic import Field
 
-from handrail.authoring.editor.drafts import EditableWorkflow
+from handrail.authoring.editor.drafts import EditableWorkflow, open_workflow
 from handrail.authoring.editor.snapshots import Replaced
 from handrail.authoring.versions import WorkflowVersion
 from handrail.base.values import Value
 from handrail.workflow.folder import Files
-from handrail_server.http.documents import Difference, Document, change, changed_files, shelf_in
+from handrail_server.http.documents import Difference, Document, changed_files, changing, working_document
 from handrail_server.http.routing import Body, Call, Query, Routes
 
 routes = Routes()
@@ -37,36 +35,33 @@ class Sides(Query):
 
 
 @routes("GET", "/api/workflows/{name}/versions")
-async def list_versions(call: Call) -> WorkflowVersions:
+def list_versions(call: Call, name: str) -> WorkflowVersions:
     """The newest first."""
-    shelf = await shelf_in(call)
-    return await asyncio.to_thread(
-        lambda: WorkflowVersions(versions=shelf.versions.all(), replaced=shelf.snapshots.replaced())
-    )
+    shelf = open_workflow(call.library(), name)
+    return WorkflowVersions(versions=shelf.versions.all(), replaced=shelf.snapshots.replaced())
 
 
 @routes("POST", "/api/workflows/{name}/versions")
-async def publish_workflow(call: Call, body: Publishing) -> Document:
+def publish_workflow(call: Call, name: str, body: Publishing) -> Document:
     """Validate the draft, make it a version, and have it run from now on. The same files again make no new version."""
-    digest = body.hash or (await asyncio.to_thread((await shelf_in(call)).read)).hash
-    return await change(
-        call, digest, lambda shelf, _: shelf.publish(call.user.name, body.note, overwrite=body.overwrite)
-    )
+    with changing(call, name, body.hash or open_workflow(call.library(), name).read().hash) as (shelf, _):
+        shelf.publish(call.user.name, body.note, overwrite=body.overwrite)
+        return working_document(call.library(), name)
 
 
 @routes("POST", "/api/workflows/{name}/versions/{number}/restore")
-async def restore_version(call: Call, body: Restoring) -> Document:
+def restore_version(call: Call, name: str, number: str, body: Restoring) -> Document:
     """Make a version the draft, and keep the draft as replaced work. `number` may be the `hash` of replaced work."""
-    number = call.request.match_info["number"]
-    return await change(call, body.hash, lambda shelf, now: shelf.restore(now, _stored(shelf, number)))
+    with changing(call, name, body.hash) as (shelf, now):
+        shelf.restore(now, _stored(shelf, number))
+        return working_document(call.library(), name)
 
 
 @routes("GET", "/api/workflows/{name}/diff")
-async def compare_versions(call: Call, query: Sides) -> Difference:
+def compare_versions(call: Call, name: str, query: Sides) -> Difference:
     """The files that differ, with both texts."""
-    shelf = await shelf_in(call)
-    old, new = [await asyncio.to_thread(_side, shelf, side) for side in (query.from_, query.to)]
-    return Difference(files=changed_files(old, new))
+    shelf = open_workflow(call.library(), name)
+    return Difference(files=changed_files(_side(shelf, query.from_), _side(shelf, query.to)))
 
 
 def _stored(shelf: EditableWorkflow, which: str) -> Files:

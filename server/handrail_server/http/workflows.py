@@ -12,15 +12,15 @@ from handrail.authoring.editor.drafts import EditableWorkflow, unpublished
 from handrail.authoring.editor.text_files import labels_in
 from handrail.authoring.library import Library, Origin
 from handrail.base.values import Value
-from handrail.run.halts import holds_chat
+from handrail.run.conflicts import already_running
 from handrail.run.snapshot import Snapshot
 from handrail.runtime import commands
-from handrail.runtime.activation import already_running, check_inputs
+from handrail.runtime.activation import check_inputs
 from handrail.runtime.attachments import MAX_ATTACHMENTS
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import Problem
-from handrail_server.http.messages import MAX_BODY, PATIENCE, Upload, attaching, refuse_if_moved
+from handrail_server.http.messages import MAX_BODY, Upload, decoded, steer
 from handrail_server.http.outline import StageOutline, outline
 from handrail_server.http.polling import POLL_COST
 from handrail_server.http.responses import as_json, has_tag, tag_of, tagged, unchanged
@@ -28,6 +28,7 @@ from handrail_server.http.routing import Body, Call, Query, Routes
 from handrail_server.serving.view import View
 
 routes = Routes()
+_NO_SECRETS_QUEUED = "The agent is working, and secret inputs can't be queued. Stop it, or wait for it."
 _encoded: WeakKeyDictionary[View, tuple[Snapshot, bytes, str]] = WeakKeyDictionary()
 
 
@@ -101,31 +102,24 @@ async def activate_workflow(call: Call, body: Activation) -> web.Response:
         return as_json(view.snapshot())
     workflow = (await asyncio.to_thread(call.library(view).get, body.name)).loaded.require()
     values = check_inputs(workflow, body.inputs or {}, view.summary.workspace)
-    key = call.request.headers.get("Idempotency-Key")
     command = commands.Activate(
-        name=body.name, task=body.task or "", inputs=body.inputs or {}, user=call.user.name, key=key
+        name=body.name, task=body.task or "", inputs=body.inputs or {}, user=call.user.name, key=call.key
     )
-    secret = any(workflow.inputs[name].secret for name in values)
-    async with attaching(view, body.attachments) as kept:
-        done = await call.service.submit(view, command.model_copy(update={"attachments": kept}), wait=3, secret=secret)
+    or_refuse = _NO_SECRETS_QUEUED if any(workflow.inputs[name].secret for name in values) else None
+    done = await call.service.submit(view, command, wait=3, files=decoded(body.attachments), or_refuse=or_refuse)
     return as_json(view.snapshot(), 200 if done else 202)
 
 
 @routes("POST", "/api/workflow/deactivate")
 async def deactivate_workflow(call: Call, body: Steer) -> Snapshot:
     """Stop the run, as `cancelled`."""
-    return await _steer(call, body, commands.Deactivate, _needs_stopping)
-
-
-def _needs_stopping(view: View) -> bool:
-    runs = view.summary.runs
-    return bool(runs.live or holds_chat(runs.current) or view.mail)
+    return await _steer(call, body, commands.Deactivate)
 
 
 @routes("POST", "/api/workflow/resume")
 async def resume_workflow(call: Call, body: Steer) -> Snapshot:
     """Go on at the same stage, with a fresh allowance, or take up a turn that was cut short. Else nothing changes."""
-    return await _steer(call, body, commands.Resume, _needs_resuming)
+    return await _steer(call, body, commands.Resume)
 
 
 @routes("POST", "/api/workflow/restart")
@@ -140,23 +134,9 @@ async def pass_stage(call: Call, body: Override) -> Snapshot:
     return await _steer(call, body, commands.Pass)
 
 
-async def _steer(
-    call: Call,
-    body: Steer,
-    kind: type[commands.Deactivate | commands.Resume | commands.Restart | commands.Pass],
-    is_needed: Callable[[View], bool] = lambda _: True,
-) -> Snapshot:
-    view = await call.view(body.conversation_id)
+async def _steer(call: Call, body: Steer, kind: Callable[..., commands.Command]) -> Snapshot:
     command = kind(user=call.user.name, **body.model_dump(exclude={"conversation_id"}))
-    await refuse_if_moved(view, command)
-    if is_needed(view):
-        await call.service.submit(view, command, wait=PATIENCE)
-    return view.snapshot()
-
-
-def _needs_resuming(view: View) -> bool:
-    run = view.summary.runs.current
-    return not (run and ((view.busy and run.live) or (run.status in ("done", "waiting") and not view.summary.has_work)))
+    return await steer(call, await call.view(body.conversation_id), command)
 
 
 def _listing(library: Library) -> Workflows:

@@ -1,4 +1,4 @@
-"""Whether a user's quotas leave room for a command."""
+"""What a server refuses at once: a command that does not fit its conversation, and one beyond a user's quotas."""
 
 import asyncio
 from collections import defaultdict
@@ -7,8 +7,11 @@ from contextlib import asynccontextmanager
 
 from handrail.base.errors import TooManyError
 from handrail.base.text import counted
+from handrail.run.conflicts import check_unmoved
+from handrail.run.halts import holds_chat
 from handrail.runtime import commands as c
 from handrail.runtime.handrail import Handrail
+from handrail.runtime.preconditions import address, check_message, check_plannable, check_speakable, check_task_taken
 from handrail.runtime.quota import DailyQuota
 from handrail_server.serving.view import View
 
@@ -21,9 +24,32 @@ _DECISIONS = (c.Respond, c.Pass)
 
 class Admission:
     def __init__(self, handrail: Handrail, at_work: Callable[[str], Awaitable[list[str]]]) -> None:
-        self._settings, self._store = handrail.settings, handrail.store
+        self._settings, self._store, self._models = handrail.settings, handrail.store, handrail.models
         self._at_work = at_work
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def check(self, view: View, command: c.Command) -> c.Command:
+        """Refuse now what can be, since the sender of a queued command would not hear of it. Returns what to submit."""
+        summary = view.summary
+        match command:
+            case c.Say():
+                check_speakable(summary)
+                check_message(command, self._models.get())
+            case c.Activate():
+                check_task_taken(summary, command)
+                check_message(command, self._models.get())
+            case c.Plan() | c.Replan():
+                check_plannable(summary, command, self._models.get())
+            case c.Retry():
+                # Queued without a number, it would be about whichever turn ends next.
+                return command.model_copy(update={"seq": summary.exchange.to_retry(command.seq).seq})
+            case c.Tell():
+                await view.catch_up()
+                if not view.mail:
+                    address(summary, command)
+            case c.Control():
+                await refuse_if_moved(view, command)
+        return command
 
     @asynccontextmanager
     async def admitting(self, view: View, command: c.Command) -> AsyncIterator[None]:
@@ -50,6 +76,26 @@ class Admission:
                     count = counted(cap, "conversation")
                     raise TooManyError(f"You have {count} at work, which is the limit. Wait for one, or stop it.")
                 yield
+
+
+async def refuse_if_moved(view: View, control: c.Control) -> None:
+    """From the inbox, a stale control would cut the turn short before it was refused."""
+    if control.run_id or control.visit:
+        await view.catch_up()
+        check_unmoved(view.summary.runs.current, control.run_id, control.visit)
+
+
+def changes_nothing(view: View, command: c.Command) -> bool:
+    """Whether it stops what is not going, or resumes what is. A program that repeats such a command is not refused."""
+    summary, run = view.summary, view.summary.runs.current
+    match command:
+        case c.Interrupt():
+            return not (view.busy or summary.in_turn or summary.has_work or summary.runs.live)
+        case c.Deactivate():
+            return not (summary.runs.live or holds_chat(run) or view.mail)
+        case c.Resume() if run:
+            return (view.busy and run.live) or (run.status in ("done", "waiting") and not summary.has_work)
+    return False
 
 
 def _check_inbox(view: View) -> None:

@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager, suppress
 
 from handrail.base.errors import BusyError, DamagedLogError, NotFoundError, StoreError, UsageError
 from handrail.runtime.handrail import Handrail
+from handrail.runtime.tasks import cancel
 from handrail.store.database import PATIENCE
-from handrail_server.serving.workers import PATIENCE_SECONDS
+from handrail_server.serving.service import PATIENCE_SECONDS
 
 _OUTAGE_SECONDS = 30
 """For so long, a result that is in hand waits for the database to come back."""
@@ -43,9 +44,7 @@ class QueueWorker:
             # A cancellation that comes while the queue is connecting can be swallowed by its libraries.
             while queue.cancel():
                 await asyncio.wait([queue], timeout=_ENDING_SECONDS)
-            for task in self._tasks.values():
-                task.cancel()
-            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            await cancel(*self._tasks.values())
 
     async def _look_at(self, name: str) -> None:
         """The work goes on if the job is broken off, as it is in an outage."""

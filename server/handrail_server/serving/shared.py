@@ -5,14 +5,11 @@ import logging
 
 from handrail.base.errors import HandrailError
 from handrail.runtime.commands import Command, Interrupt
-from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
 from handrail.store.notifications import OUTSIDE
 from handrail.store.postgres.schedule import Schedule
 from handrail_server.serving.service import Service
-from handrail_server.serving.timers import Timers
 from handrail_server.serving.view import View
-from handrail_server.serving.workers import Workers
 
 _STOP_SECONDS = 15
 _RETRY_SECONDS = 0.5
@@ -21,32 +18,26 @@ _REST_SECONDS = 0.02
 _log = logging.getLogger(__name__)
 
 
-class _Clerks(Workers):
-    def wake(self, view: View) -> None:
-        """The queue finds mail by itself."""
-
-    async def halt(self, view: View) -> None:
-        await super().halt(view)
-        if self._closed or not view.summary.served:
-            return
-        if view.busy:
-            await self._handrail.post(view.id, Interrupt())
-            await view.catch_up()
-        await view.until(lambda: not view.held_outside, _STOP_SECONDS)
-
-    async def _go_on(self, conversation: Conversation) -> None:
-        pass
-
-    def _after(self, view: View) -> None:
-        # News of the lease that came while this server was at work on it was passed over.
-        self._handrail.store.notifications.notify(OUTSIDE, view.id)
-
-
 class SharedService(Service):
     def __init__(self, handrail: Handrail, schedule: Schedule, *, multi_user: bool) -> None:
         super().__init__(handrail, multi_user=multi_user)
         self._schedule = schedule
-        self._workers = _Clerks(handrail, Timers(lambda: None))
+
+    def _wake(self, view: View) -> None:
+        """The queue finds mail by itself."""
+
+    def _after_work(self, view: View) -> None:
+        # News of the lease that came while this server was at work on it was passed over.
+        self._store.notifications.notify(OUTSIDE, view.id)
+
+    async def _halt(self, view: View) -> None:
+        await super()._halt(view)
+        if self.closing or not view.summary.served:
+            return
+        if view.busy:
+            await self.handrail.post(view.id, Interrupt())
+            await view.catch_up()
+        await view.until(lambda: not view.held_outside, _STOP_SECONDS)
 
     async def _take_up(self) -> None:
         pass

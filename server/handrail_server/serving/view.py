@@ -136,15 +136,14 @@ class View(Watcher):
 
     def on_events(self, state: State, events: list[Event]) -> None:
         self._apply(events)
+        if state.taken is not None:
+            self._taken.append(state.taken)
+            self.mail.pop(state.taken, None)
         self.changed()
 
     def on_draft(self, thread: str, text: str) -> None:
         self.drafts[thread] = text
         self.changed()
-
-    def on_taken(self, number: int) -> None:
-        self._taken.append(number)
-        self.mail.pop(number, None)
 
     def _apply(self, events: list[Event]) -> None:
         """What is known already is skipped, and so is what lies past a gap: `catch_up` will bring it."""

@@ -8,7 +8,7 @@ import logging
 import random
 import time
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import aiohttp
 
@@ -16,6 +16,7 @@ from handrail.base.errors import HandrailError
 from handrail.base.settings import signing_key
 from handrail.runtime.preconditions import may_answer
 from handrail.runtime.projection import timestamp
+from handrail.runtime.tasks import cancel, wait_for
 from handrail.store.deliveries import Delivery
 from handrail.store.notifications import ASKED
 from handrail.store.request_index import OpenRequest
@@ -53,10 +54,7 @@ class Webhook:
             try:
                 yield
             finally:
-                tasks = [watching, *self._sending.values()]
-                for task in tasks:
-                    task.cancel()
-                await asyncio.wait(tasks)
+                await cancel(watching, *self._sending.values())
 
     async def _watch(self, session: aiohttp.ClientSession) -> None:
         with self._store.notifications.listening(ASKED) as subscription:
@@ -68,9 +66,7 @@ class Webhook:
                 except HandrailError as error:
                     _log.warning("Can't look for links to send: %s", error)
                     delay = _STORE_TROUBLE_SECONDS
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(delay):
-                        await subscription.wait()
+                await wait_for(subscription, delay)
 
     async def _plan(self) -> None:
         while found := await self._store.requests.unannounced(multi_user=self._multi_user, limit=_PLANNED_AT_ONCE):

@@ -1,0 +1,145 @@
+"""A conversation whose agent loop runs in another program, a host. The host calls the loop's phases one at a time.
+
+Everything for the host's model goes onto the main thread as usual, and `tell` hands over what is new there. So a
+sign-off that is given in another process, or a stage that is passed by hand, reaches the model like any result.
+"""
+
+import math
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from handrail.base.errors import UsageError
+from handrail.base.events import Fact, ModelUsed, TurnEnded, TurnStarted, Usage
+from handrail.base.requests import Suspended
+from handrail.base.text import mask
+from handrail.chat.agent import Agent
+from handrail.chat.calls import Calls
+from handrail.chat.events import HostJoined, HostTold, MessageAdded, Replied
+from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
+from handrail.llm.model import HOST_MODEL, Model
+from handrail.run.halts import on_message
+from handrail.runtime.conversation import Conversation
+from handrail.runtime.host_limits import untold
+from handrail.stages.brief import brief, mark_of
+from handrail.stages.chat_agent import ChatAgent
+from handrail.tools.ask_user import QuestionArguments
+from handrail.tools.mcp.tools import RemoteTool
+from handrail.tools.tool import Access, CallContext, Tool, ToolOutput
+
+
+class HostAgent(ChatAgent):
+    sees_user = False
+
+    def model(self) -> Model:
+        return HOST_MODEL
+
+    @property
+    def has_default_model(self) -> bool:
+        """The trial model does not count here: nobody would see its download, or know who judged."""
+        return bool(self._models.configured or self._models.saved)
+
+    async def remote_tools(self) -> list[RemoteTool]:
+        """A host connects to its own MCP servers."""
+        return []
+
+    def brief_details(self, access: Access, mark: str, note: str | None) -> Mapping[str, object]:
+        """A host's tools know none of Handrail's variables, and its history is searched for the mark."""
+        return {"run_dir": access.run_dir, "workflow_dir": access.workflow_dir, "mark": mark, "note": note}
+
+
+class PauseForUser(Tool[QuestionArguments]):
+    """The host asks the user itself. This tool only lets the turn end without a reminder."""
+
+    name = "ask_user"
+    description = "Call this before you stop in mid-stage to ask the user something."
+    arguments = QuestionArguments
+    repeatable = True
+
+    async def run(self, arguments: QuestionArguments, context: CallContext) -> ToolOutput:
+        return ToolOutput("Now put the question to the user and end your turn. The stage stays open.")
+
+
+class HostedConversation(Conversation):
+    async def work(self, patience: float = math.inf) -> None:
+        await super().work(patience)
+        # The host may touch the workspace at any moment from now on, so its stage has to be ready.
+        await self.workflows.prepare_stage()
+
+    async def begin_round(self) -> None:
+        """Stops the run if a limit is reached."""
+        if not (self.state.requests.open or self.state.main.open_calls):
+            await self._journal.commit(*self._open_turn())
+            with suppress(Suspended):
+                await self.workflows.before_model(self.state.main)
+            await self.workflows.prepare_stage()
+
+    async def end_turn(self) -> None:
+        if self.state.in_turn and not self.state.requests.open:
+            await self._journal.commit(TurnEnded())
+
+    async def hear(self, text: str, mark: str | None = None) -> None:
+        """With a `mark`, the words are the model's own, which resume nothing."""
+        heard = MessageAdded(message=UserMessage(text=text, mark=mark))
+        await self._journal.decide(
+            lambda: [*([] if mark else on_message(self.state.runs.current)), *self._open_turn(), heard]
+        )
+
+    async def count_round(self, calls: int) -> None:
+        used = ModelUsed(model=self._host.host, usage=Usage(), calls=calls)
+        await self._journal.commit(*self._open_turn(), used)
+
+    async def open_call(self, name: str, arguments: str) -> None:
+        call = ToolCall(id=f"call-{self.state.seq}", name=name, arguments=arguments)
+        await self._journal.commit(*self._open_turn(), Replied(message=AssistantMessage(calls=(call,))))
+
+    async def stop(self, text: str) -> bool:
+        """The model has ended its turn. False if it is sent back, with a reminder for `tell`."""
+        state, main = self.state, self.state.main
+        if state.requests.open:
+            return True
+        if text.strip():
+            await self._journal.commit(Replied(message=AssistantMessage(text=text)))
+        last = main.record[-1][0] if main.record else None
+        if not (last and last.wire.name == PauseForUser.name and last.reply_seq > main.asked_seq):
+            await self._journal.decide(lambda: self.workflows.on_stop(main))
+            if self.context.current:
+                return False
+        await self.workflows.prepare_stage()
+        await self.end_turn()
+        return True
+
+    async def tell(self, *, brief_again: bool = False, peek: bool = False) -> tuple[str, bool]:
+        """The news, and whether it holds a failed result."""
+        news, run = untold(self.state), self.state.runs.live
+        texts = [message.text for message in news]
+        if brief_again and run and all(message.mark != mark_of(run) for message in news):
+            texts.append(mask(brief(self.context, run), self._journal.secrets))
+        if news and not peek:
+            await self._journal.commit(HostTold(messages=len(self.state.main.messages)))
+        return "\n\n".join(texts), any(isinstance(message, ToolResult) and message.error for message in news)
+
+    def _open_turn(self) -> list[Fact]:
+        return [] if self.state.in_turn else [TurnStarted()]
+
+    @property
+    def _host(self) -> HostJoined:
+        assert self.state.host is not None
+        return self.state.host
+
+    def _own_tools(self, builtin: list[Tool[Any]]) -> tuple[list[Tool[Any]], Collection[str] | None]:
+        return [*(tool for tool in builtin if tool.name != PauseForUser.name), PauseForUser()], self._host.tools
+
+    async def _run_turn(self, agent: Agent) -> bool:
+        """Handrail only runs the calls that the host's model made to its tools."""
+        calls, main = Calls(self.context.chat, agent), self.state.main
+        while main.open_calls:
+            await calls.settle(main.open_calls[0])
+        return False
+
+    def _keep_turn(self) -> list[Fact]:
+        """The host begins and ends its turns."""
+        return []
+
+    async def _compact(self) -> None:
+        raise UsageError(f"This conversation's context is kept by {self._host.host}. Compact it there.")
