@@ -4,7 +4,7 @@ import pytest
 
 from handrail.chat import cycles
 from handrail.insight.replay.replaying import replay
-from handrail.tools.bash.waiting import waits
+from handrail.tools.bash.idioms import waits
 from tests.support.engine import agent
 from tests.support.rig import passes, report, stage, standing
 from tests.support.scripted import call, calls, raw_call, say

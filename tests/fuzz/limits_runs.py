@@ -11,7 +11,7 @@ from aiohttp.test_utils import RawTestServer
 from handrail.authoring.library import Library
 from handrail.base.settings import load_settings
 from handrail.reports.ledger_building import Research, gather
-from handrail.reports.tool_readings import Files, Readings
+from handrail.reports.tool_readings import Readings, SourceFiles
 from handrail.runtime.dry_run import start_dry
 from tests.support.engine import command, engine
 from tests.support.scripted import call, say
@@ -86,7 +86,7 @@ async def replies(rig, n):
 
 
 def _ledger(**output):
-    readings = Readings([], 0, 2, Files(str, lambda *_: False))
+    readings = Readings([], 0, 2, SourceFiles(str, lambda *_: False))
     return " ".join(gather([Research("a", output, readings, False)], []).cut) or None
 
 

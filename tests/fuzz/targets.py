@@ -20,7 +20,7 @@ from handrail.authoring.importers import formats
 from handrail.authoring.importers.skill import write_skill
 from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, StoreError
-from handrail.insight.evals.case_file import read_case
+from handrail.insight.evals.case import read_case
 from handrail.workflow import expressions
 from handrail.workflow.agent_file import parse_agent, read_agent
 from handrail.workflow.parser import load_workflow

@@ -16,7 +16,7 @@ from handrail.insight.evals.case import EvalCase
 from handrail.insight.evals.judging import wrong_outputs
 from handrail.insight.evals.results import score
 from handrail.insight.evals.suite import load_suite
-from handrail.insight.evals.trial_runner import Bench
+from handrail.insight.evals.trial_runner import TrialRunner
 from handrail.llm.models import Models
 from handrail.workflow.document import read_yaml
 from handrail.workflow.files import Source
@@ -45,7 +45,7 @@ def suite_of(rig, name="job", *only):
 
 async def trials(rig, name="job", *only, mode="workflow", repeat=1):
     suite, models = suite_of(rig, name, *only), Models(settings := load_settings())
-    bench = Bench(settings, models, suite, mode, flag=None, keep=None)
+    bench = TrialRunner(settings, models, suite, mode, flag=None, keep=None)
     try:
         return [await bench.trial(case, number) for case in suite.cases for number in range(repeat)]
     finally:

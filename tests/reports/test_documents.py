@@ -19,7 +19,7 @@ from handrail.base.errors import UsageError
 from handrail.reports.documents import ReportDocument, build, check_available, typefaces
 from handrail.reports.documents.blocks import texts_in
 from handrail.reports.documents.parsing import read
-from handrail.reports.evidence import Item
+from handrail.reports.evidence import EvidenceItem
 
 FORMATS = ("md", "docx", "pdf")
 VIEWER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -34,7 +34,7 @@ def fonts(tmp_path, monkeypatch):
 
 
 def item(id="E1", source="notes.md", excerpt="Prices fell.", verified=True):
-    return Item(id=id, claim="A claim.", source=source, excerpt=excerpt, verified=verified, stage="research")
+    return EvidenceItem(id=id, claim="A claim.", source=source, excerpt=excerpt, verified=verified, stage="research")
 
 
 def made(format, text, **more):

@@ -8,12 +8,12 @@ from handrail.chat.thread import Call
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult
 from handrail.reports.excerpts import normal, occurs
 from handrail.reports.ledger_building import MAX_ITEMS, MAX_NOTES, Research, gather
-from handrail.reports.tool_readings import Files, Readings
+from handrail.reports.tool_readings import Readings, SourceFiles
 
 
 def readings(name, text, **arguments):
     reply = AssistantMessage(calls=(ToolCall(id="1", name=name, arguments=json.dumps(arguments)),))
-    return Readings([(Call(1, 0, reply), ToolResult(call_id="1", text=text))], 0, 2, Files(str, lambda *_: False))
+    return Readings([(Call(1, 0, reply), ToolResult(call_id="1", text=text))], 0, 2, SourceFiles(str, lambda *_: False))
 
 
 @pytest.mark.parametrize(

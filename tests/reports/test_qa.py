@@ -6,14 +6,16 @@ from hypothesis import strategies as st
 
 from handrail.base.folders import asset_folder
 from handrail.reports.citations import cited, tidy
-from handrail.reports.evidence import Item
+from handrail.reports.evidence import EvidenceItem
 from handrail.reports.figure_matching import StatedFigures, stated_in, unbacked
 from handrail.reports.qa import MAX_PROBLEMS, problems_of
 from handrail.workflow.kinds import ReportRules, ReportSpec
 
 ITEMS = {
-    "E1": Item(id="E1", claim="Sales fell.", source="week-42.csv", excerpt="down 18%", verified=True, stage="a"),
-    "E2": Item(id="E2", claim="1,200 left.", source="notes.md", excerpt="many left", verified=False, stage="a"),
+    "E1": EvidenceItem(
+        id="E1", claim="Sales fell.", source="week-42.csv", excerpt="down 18%", verified=True, stage="a"
+    ),
+    "E2": EvidenceItem(id="E2", claim="1,200 left.", source="notes.md", excerpt="many left", verified=False, stage="a"),
 }
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.tools.addresses import may_connect
+from handrail.tools.download import may_connect
 
 NOT_PUBLIC = [
     "127.0.0.1",

@@ -90,7 +90,7 @@ def _arguments(call: Call) -> object:
 
 
 def _waits(call: Call) -> bool:
-    from handrail.tools.bash.waiting import waits
+    from handrail.tools.bash.idioms import waits
 
     arguments = _arguments(call)
     command = arguments.get("command") if isinstance(arguments, dict) else None

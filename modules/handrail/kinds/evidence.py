@@ -9,7 +9,7 @@ from pathlib import Path
 from handrail.base.text import one_line, scrub
 from handrail.reports.evidence import Ledger
 from handrail.reports.ledger_building import Research, gather, numbered
-from handrail.reports.tool_readings import Files, Place, Readings, Record, arguments_of, place_of
+from handrail.reports.tool_readings import CallPosition, CallRecord, Readings, SourceFiles, arguments_of, place_of
 from handrail.run.inputs import Result
 from handrail.run.state import Finished, Run, Visit
 from handrail.run.work import standing_work
@@ -46,7 +46,12 @@ async def do(context: RunContext, stage: EvidenceStage) -> None:
 
 
 def _research(
-    run: Run, visit: Visit, done: Finished, records: Mapping[str, Record], files: Files, secrets: Mapping[str, str]
+    run: Run,
+    visit: Visit,
+    done: Finished,
+    records: Mapping[str, CallRecord],
+    files: SourceFiles,
+    secrets: Mapping[str, str],
 ) -> Research:
     """Findings are masked like the record that they are checked against, so a report never quotes a secret."""
     own = done.visit
@@ -71,7 +76,7 @@ def _last_number(run: Run) -> int:
     return max((int(item["id"][1:]) for ledger in ledgers for item in ledger.get("items", ())), default=0)
 
 
-def _files(run: Run, records: Mapping[str, Record], paths: Paths, access: Access) -> Files:
+def _files(run: Run, records: Mapping[str, CallRecord], paths: Paths, access: Access) -> SourceFiles:
     @cache
     def locate(given: str) -> Path | None:
         try:
@@ -95,7 +100,7 @@ def _files(run: Run, records: Mapping[str, Record], paths: Paths, access: Access
         if call.wire.name == "run_command" and visit.opened_seq < call.reply_seq < (until or float("inf"))
     ]
 
-    def is_agents(path: Path, read: Place) -> bool:
+    def is_agents(path: Path, read: CallPosition) -> bool:
         """The log does not say what a command wrote, so any file that has changed since may be its work."""
         if any(file == path and place < read for file, place in written):
             return True
@@ -105,4 +110,4 @@ def _files(run: Run, records: Mapping[str, Record], paths: Paths, access: Access
         except OSError:
             return True
 
-    return Files(locate, is_agents)
+    return SourceFiles(locate, is_agents)

@@ -17,7 +17,7 @@ Pair = tuple[Amount, Amount]
 
 
 def pairs_in(rows: Iterable[Sequence[Figure]]) -> list[Pair]:
-    """Rows that have equally many figures are a table, where only the figures of one column make pairs."""
+    """The pairs of amounts to try. Rows with equally many figures are a table, and pair only within a column."""
     rows = [row for row in rows if row]
     is_table = len(rows) > 1 and len({len(row) for row in rows}) == 1
     groups: dict[tuple[int, bool], dict[Amount, None]] = defaultdict(dict)
@@ -38,7 +38,7 @@ def follows(figure: Figure, pairs: Iterable[Pair]) -> bool:
 
 
 def rounds(figure: Figure, exact: Figure) -> bool:
-    """As `$29.5k` does 29520, and `18%` the fraction 0.184."""
+    """Whether `figure` is `exact` rounded, as `$29.5k` is 29520 and `18%` is the fraction 0.184."""
     if figure.is_date or exact.is_date or exact.casual or not agree(figure.sign, exact.sign):
         return False
     amount = exact.amounts[0]
@@ -48,7 +48,7 @@ def rounds(figure: Figure, exact: Figure) -> bool:
 
 
 def _results(figure: Figure, one: Amount, other: Amount) -> Iterator[Decimal]:
-    """Only those that the figure's unit and direction allow."""
+    """The sums, differences, ratios and changes of two amounts that the figure's unit and direction allow."""
     kinds, wanted = {_kind(one), _kind(other)} - {None}, _kind(figure.amounts[0])
     is_change = figure.sign in ("minus", "fall", "plus")
     small, large = sorted(_in_unit_of(figure, it) for it in (one, other))
@@ -77,7 +77,7 @@ def _in_unit_of(figure: Figure, amount: Amount) -> Decimal:
 
 
 def _is_near(figure: Figure, result: Decimal) -> bool:
-    """To its last digit that is not 0, but at least to a whole percent, or else to two digits."""
+    """Whether a result matches the figure to its last digit that is not 0, and to a whole percent or two digits."""
     number = figure.amounts[0].number.normalize()
     place = min(int(number.as_tuple().exponent), 0 if figure.is_share else number.adjusted() - 1)
     return abs(result - number) * 2 <= Decimal(10) ** place

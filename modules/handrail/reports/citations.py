@@ -15,14 +15,14 @@ _WIDEST_RANGE = 50
 
 
 def tidy(text: str) -> str:
-    """Also keeps Markdown from reading a citation as a link, which could lead anywhere."""
+    """Rewrite citations in the one form. That also keeps Markdown from reading one as a link to anywhere."""
     text = _LOOSE.sub(_rewritten, text)
     text = re.sub(rf"({CITATION.pattern})\(", r"\1 (", text)
     return re.sub(rf"(?m)^( {{0,3}}{CITATION.pattern}):", r"\1", text)
 
 
 def cited(text: str) -> list[str]:
-    """In order of first use."""
+    """The ids that the text cites, in order of first use."""
     return list(dict.fromkeys(id for found in CITATION.findall(tidy(text)) for id in found[1:-1].split(", ")))
 
 

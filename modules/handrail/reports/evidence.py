@@ -3,7 +3,7 @@
 from handrail.base.values import Value
 
 
-class Item(Value):
+class EvidenceItem(Value):
     """One claim, and the passage that it rests on."""
 
     id: str
@@ -18,7 +18,7 @@ class Item(Value):
 
 
 class Ledger(Value):
-    items: tuple[Item, ...] = ()
+    items: tuple[EvidenceItem, ...] = ()
     assumptions: tuple[str, ...] = ()
     gaps: tuple[str, ...] = ()
     cut: tuple[str, ...] = ()

@@ -15,12 +15,12 @@ _THOUSANDS = re.compile(r"(?<![\d.])\d{1,3},$"), re.compile(r"\d{3}(?!\d)")
 
 
 def normal(text: str) -> str:
-    """Where lines break, and whether a character is full-width, makes no difference."""
+    """The text in a form for comparing, in which line breaks and full-width characters make no difference."""
     return _WRAPPED.sub("", " ".join(unicodedata.normalize("NFKC", text).split()))
 
 
 def occurs(excerpt: str, text: str) -> bool:
-    """Both must be `normal`."""
+    """Whether the excerpt is in the text. Both must have been through `normal`."""
     if BREAK in excerpt or not any(map(str.isalnum, excerpt)):
         return False
     start = text.find(excerpt)

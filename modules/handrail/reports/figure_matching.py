@@ -23,14 +23,14 @@ class StatedFigures:
                 self._by_value[value].append(figure)
 
     def alike(self, figure: Figure) -> list[Figure]:
-        """Those with its number or its amount, whatever their signs and units."""
+        """The stated figures that have this one's number or amount, whatever their signs and units."""
         return [other for value in _values(figure) for other in self._by_value.get(value, ())]
 
     def backs(self, figure: Figure) -> bool:
         return any(agree(figure.sign, it.sign) and _is_same_amount(figure, it) for it in self.alike(figure))
 
     def differing(self, figure: Figure) -> Figure | None:
-        """One that has the same number, where none backs it."""
+        """A stated figure with the same number but another sign or unit, if none backs this one."""
         number = figure.amounts[0].number
         same = (it for it in self.alike(figure) if it.amounts[0].number == number and not it.is_date)
         return None if figure.is_date or self.backs(figure) else next(same, None)
@@ -79,12 +79,12 @@ def unbacked(text: str, stated: StatedFigures, around: str = "") -> Iterator[Fig
 
 
 def _split(line: str) -> str:
-    """In a row of comma-separated values, `North,120,340` is two numbers."""
+    """The line with a row of comma-separated values taken apart, so that `North,120,340` is two numbers."""
     return " ".join(word.replace(",", " ; ") if _ROW.search(word) else word for word in line.split())
 
 
 def _as_claimed(quoted: Figure, claimed: list[Figure], *, may_be_share: bool) -> Figure:
-    """With the unit and direction that the claim adds."""
+    """The quoted figure, with any unit and direction that the claim adds."""
     for figure in claimed:
         if figure.amounts[0].number != quoted.amounts[0].number or figure.is_date or figure.casual:
             continue
@@ -105,20 +105,13 @@ def _values(figure: Figure) -> list[Decimal]:
 
 
 def _is_same_amount(one: Figure, other: Figure) -> bool:
-    return any(
-        _equal(mine, theirs) if mine.unit and theirs.unit else _stands_for(one, mine, other, theirs)
-        for mine in one.amounts
-        for theirs in other.amounts
-    )
+    return any(_is_equal(one, mine, other, theirs) for mine in one.amounts for theirs in other.amounts)
 
 
-def _equal(one: Amount, other: Amount) -> bool:
-    assert one.unit and other.unit
-    return one.unit.kind == other.unit.kind and one.number * one.unit.size == other.number * other.unit.size
-
-
-def _stands_for(one: Figure, mine: Amount, other: Figure, theirs: Amount) -> bool:
-    """A bare number may have any unit but a share or a date, unless its table gives it another of that family."""
+def _is_equal(one: Figure, mine: Amount, other: Figure, theirs: Amount) -> bool:
+    """Whether two amounts agree. A bare number may have any unit but a share, a date or one its table rules out."""
+    if mine.unit and theirs.unit:
+        return mine.unit.kind == theirs.unit.kind and mine.number * mine.unit.size == theirs.number * theirs.unit.size
     bare, unit = (other, mine.unit) if mine.unit else (one, theirs.unit)
     return mine.number == theirs.number and not (unit and unit.family in {"share", "month", "day", *_families(bare)})
 

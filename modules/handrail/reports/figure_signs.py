@@ -25,7 +25,7 @@ _CELL_BEGUN, _CELL_ENDED = re.compile(r"(?:\| ?|\t|  )\($"), re.compile(r"\)(?: 
 
 
 def _led_by(english: str, transitive: str, chinese: str) -> re.Pattern[str]:
-    """Also "cut tea prices by 5%". Not "rose to 5%" or "增长到5%", where the figure is a level."""
+    """A pattern for the words before a change, as in "cut tea prices by 5%". "Rose to 5%" names a level instead."""
     about = r"(?:by|of|about|around|nearly|almost|roughly|some|just|only|over|another|a further|more than)"
     noun = rf"(?!(?:{_FELL}|{_ROSE}|{_CUT}|{_RAISED}|\w+ed|hurts?|hits?|and|but|as|while|which|that|to) )[a-z'’-]+ "
     verb = rf"(?:{english}|{transitive}) |(?:{transitive}) (?:{noun}){{1,5}}by "
@@ -48,7 +48,7 @@ def speaks_of_a_fall(text: str) -> bool:
 
 
 def sign_of(text: str, start: int, end: int, *, is_amount: bool) -> Sign:
-    """Of the figure at that place. A word counts only for an amount, which has a unit: "set up 3 servers" has none."""
+    """The sign of the figure at that place. Words count only if it has a unit: "set up 3 servers" is no rise."""
     before, figure = text[max(start - _NEAR, 0) : start], text[start:end]
     if re.match(r"\D{1,4}?[-−(]\d", figure):  # $-5, $(5)
         return "minus"
@@ -80,5 +80,5 @@ def _of_dash(before: str, after: str) -> Sign:
 
 
 def agree(one: Sign, other: Sign) -> bool:
-    """A fall of 5 may be called 5, but -5 may not."""
+    """Whether two signs can describe one figure. A fall of 5 may be called 5, but -5 may not."""
     return {one, other} not in ({"minus", "plus"}, {"fall", "plus"}, {"minus", "none"})

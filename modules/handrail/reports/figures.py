@@ -11,7 +11,7 @@ from handrail.reports.numerals import IN_WORDS, scale_of, value_of
 from handrail.reports.units import BEFORE, UNIT, Unit, units_of
 
 MONTH, DAY = Unit("month", Decimal(1)), Unit("day", Decimal(1))
-"""Of a date. A day is its month times 100, plus the day of that month."""
+"""The units of a date's parts. A day is its month times 100, plus the day of that month."""
 
 _NARROW = str.maketrans("０１２３４５６７８９．％／－＋（）＄\u00a0\u202f\u2009", "0123456789.%/-+()$   ")
 _MONTHS = "January February March April May June July August September October November December"
@@ -108,13 +108,13 @@ def figures_in(text: str, around: str = "") -> Iterator[Figure]:
 
 
 def months_in(text: str) -> Iterator[Figure]:
-    """Those named with no day. "May" is no figure to check, but it backs one."""
+    """The months that are named with no day. "May" is no figure to check, but it can back one."""
     for name in re.findall(rf"\b{_MONTH}", text, re.ASCII):
         yield Figure(name, (Amount(Decimal(_SHORT.index(name[:3]) + 1), MONTH),))
 
 
 def _narrow(text: str) -> str:
-    """Not NFKC, which would make 102 of 10², and a thousands separator of a Chinese comma."""
+    """Full-width digits and signs as ASCII. NFKC would make 102 of 10², and a separator of a Chinese comma."""
     return re.sub(r"(?<=[０-９])，(?=[０-９]{3})", ",", text).translate(_NARROW)
 
 
@@ -140,7 +140,7 @@ def _number(found: re.Match[str]) -> Figure:
 
 
 def _measures(found: re.Match[str]) -> list[Amount]:
-    """What one of it is, by the scale and the unit that it is written with."""
+    """The amounts that 1 could stand for, by the scale and the unit that the number is written with."""
     scale, names = found["scale"] or "", list(filter(None, (found["before"], found["unit"])))
     if "成" in found[0]:
         names = ["%"]
@@ -164,7 +164,7 @@ def _declared(text: str) -> list[Amount]:
 
 
 def _measured(figure: Figure, measures: list[Amount]) -> Iterator[Amount]:
-    """Its own scale and unit come first. What it lacks, it may take from elsewhere."""
+    """The figure's further meanings, if it takes a scale or a unit that it lacks from `measures`."""
     number, own = figure.amounts[0]
     scales = {Decimal(1)} if figure.scaled else {Decimal(1), *(scale for scale, unit in measures if unit is None)}
     for scale, unit in measures:

@@ -16,7 +16,7 @@ from handrail.workflow.kinds import ReportStage
 def build_files(
     run: Run, visit: Visit, report: ReportOutput, *, draft: bool, problems: tuple[str, ...] = ()
 ) -> dict[str, bytes]:
-    """By name. `visit` is the one that wrote the report. This blocks."""
+    """The report's files by name. `visit` is the one that wrote the report. This blocks."""
     assert isinstance(visit.stage, ReportStage)
     spec, items = visit.stage.spec, citable(run, visit)
     sources = tuple(item for id, item in items.items() if id in report.cited)
@@ -27,7 +27,7 @@ def build_files(
 
 
 def store_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Agents can write in the folder, so a link under one of these names is replaced, never followed."""
+    """Write the files. Agents can write in the folder, so a link under such a name is replaced, never followed."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -43,7 +43,7 @@ def store_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def _stem(run: Run, visit: Visit) -> str:
-    """Revisions share one folder, so no two reports of any of them may share a name."""
+    """A report's file name without its suffix. It is unique across the run's revisions, which share one folder."""
     parts = ["report"]
     if sum(isinstance(stage, ReportStage) for stage in run.start.every_stage()) > 1:
         parts.append(re.sub(r"[^\w-]", "_", visit.stage.id)[:50])

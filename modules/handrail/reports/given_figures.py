@@ -26,7 +26,7 @@ def given_to(run: Run, writing: Visit) -> list[Figure]:
 
 
 def _is_material(run: Run, scope: str, source: str) -> bool:
-    """False for a verdict, and for a draft. A person's answers are for `_answered` to judge."""
+    """Whether an expression reads facts, and no verdict or draft. A person's answers are left to `_answered`."""
     for flow, *reference in reads_of(run, scope, [source]):
         match reference:
             case ["steps"] | ["system"] | ["system", "last_error"]:
@@ -41,7 +41,7 @@ def _is_material(run: Run, scope: str, source: str) -> bool:
 
 
 def _answered(run: Run, writing: Visit) -> Iterator[Figure]:
-    """Each form's latest answer. Where its text repeats what only a draft had said, it may be an objection to that."""
+    """The figures in each form's latest answer, less those that only a draft had: it may be objecting to them."""
     answers: dict[str, list[Figure]] = {}
     drafted: list[Figure] = []
     for done in [*before(run, writing, "human", "report")][::-1]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from handrail.base.text import one_line
-from handrail.reports.evidence import Item, Ledger
+from handrail.reports.evidence import EvidenceItem, Ledger
 from handrail.reports.excerpts import normal
 from handrail.reports.tool_readings import Readings
 from handrail.tools.line_numbers import without_numbers
@@ -19,7 +19,7 @@ _LONGEST_NOTE = 400
 
 @dataclass(frozen=True)
 class Research:
-    """One finished visit."""
+    """What one finished visit of a researcher gave, and what its tools returned."""
 
     stage: str
     output: Mapping[str, Any]
@@ -28,8 +28,8 @@ class Research:
 
 
 def gather(research: Sequence[Research], gaps: Sequence[str]) -> Ledger:
-    """Its items have no ids yet. `gaps` are about researchers that did not finish."""
-    items: dict[tuple[str, ...], Item] = {}
+    """One ledger from all the findings, with no ids yet. `gaps` are about researchers that did not finish."""
+    items: dict[tuple[str, ...], EvidenceItem] = {}
     assumptions, missing, cut = list[str](), list(gaps), list[str]()
     for one in research:
         findings = list(_findings(one.output))
@@ -66,15 +66,15 @@ def _findings(output: Mapping[str, Any]) -> Iterator[object]:
             yield from value
 
 
-def _item(finding: object, research: Research) -> Item | None:
-    """Only these four keys are read, so a finding can't bring its own `verified` or `id`."""
+def _item(finding: object, research: Research) -> EvidenceItem | None:
+    """A finding as an item. Only four of its keys are read, so it can't bring its own `verified` or `id`."""
     given = finding if isinstance(finding, dict) else {"claim": finding}
     claim, source, excerpt = (_text(given.get(key)) for key in ("claim", "source", "excerpt"))
     if not claim:
         return None
     excerpt = _less_line_numbers(excerpt, source, research.readings)
     sure = given.get("confidence")
-    return Item(
+    return EvidenceItem(
         id="",
         claim=claim,
         source=source,
@@ -101,8 +101,8 @@ def _notes(value: object) -> list[str]:
     return list(filter(None, map(_text, value if isinstance(value, list) else [value])))
 
 
-def _fitting(items: list[Item], cut: list[str]) -> list[Item]:
-    """Verified items stay first, and researchers take turns, so that one of them can't crowd out the others."""
+def _fitting(items: list[EvidenceItem], cut: list[str]) -> list[EvidenceItem]:
+    """The items that fit a ledger. Verified ones go first, and researchers take turns, so none is crowded out."""
     turns, ranks = Counter[tuple[str, bool]](), []
     for index, item in enumerate(items):
         turns[item.stage, item.verified] += 1
@@ -113,7 +113,7 @@ def _fitting(items: list[Item], cut: list[str]) -> list[Item]:
     return [items[index] for index in sorted(ranked[:MAX_ITEMS])]
 
 
-def _shortened(item: Item, cut: list[str]) -> Item:
+def _shortened(item: EvidenceItem, cut: list[str]) -> EvidenceItem:
     long = {
         key: getattr(item, key)[: most - 1] + "…" for key, most in _LONGEST.items() if len(getattr(item, key)) > most
     }

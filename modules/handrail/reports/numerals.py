@@ -50,7 +50,7 @@ def value_of(words: str) -> Decimal:
 
 
 def scale_of(words: str) -> int:
-    """Of what follows digits: `million`, `千万`."""
+    """The multiplier that follows a number's digits, such as `million` or `千万`."""
     scale = 1
     for sign in re.findall(r"[a-z]+|\w", words.lower()):
         scale *= _SCALES.get(sign) or {"k": 10**3, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9}[sign]

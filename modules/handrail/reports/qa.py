@@ -10,7 +10,7 @@ from handrail.base.text import one_line
 from handrail.reports.citations import cited, without_citations
 from handrail.reports.documents.blocks import Block, Code, Heading, ListBlock, Paragraph, Quote, TableBlock, text_of
 from handrail.reports.documents.parsing import read
-from handrail.reports.evidence import Item
+from handrail.reports.evidence import EvidenceItem
 from handrail.reports.figure_matching import FindingFigures, StatedFigures, stated_by, stated_in, unbacked
 from handrail.reports.figures import PERIOD, Figure
 from handrail.workflow.kinds import ReportRules, ReportSpec
@@ -41,21 +41,21 @@ class _Passage:
     is_advice: bool = False
     """Under a heading such as "Next steps", where a deadline is the writer's proposal and has no source."""
     sources: tuple[str, ...] = ()
-    """Of a row: what is cited for its whole table."""
+    """For a table's row: the ids that are cited for the whole table."""
     cells: tuple[tuple[str, str], ...] = ()
-    """Of a row: each cell, and the caption, column head and row label that may hold its unit."""
+    """For a table's row: each cell, with the caption, column head and row label that may hold its unit."""
 
 
 def problems_of(
     title: str,
     text: str,
-    items: Mapping[str, Item],
+    items: Mapping[str, EvidenceItem],
     spec: ReportSpec,
     rules: ReportRules,
     given: Sequence[Figure] = (),
     programs: Collection[str] = (),
 ) -> list[str]:
-    """Empty if it passes. The `given` figures need no citation. `programs` are stages whose items no model wrote."""
+    """A report's faults. The `given` figures need no citation. `programs` are stages whose items no model wrote."""
     blocks = read(text)
     passages = [*_passages(read(f"# {title}")), *_in_sections(blocks)]
     shown = "\n".join(passage.text for passage in passages)
@@ -73,7 +73,9 @@ def problems_of(
     return problems
 
 
-def _of_citations(ids: list[str], items: Mapping[str, Item], spec: ReportSpec, rules: ReportRules) -> Iterator[str]:
+def _of_citations(
+    ids: list[str], items: Mapping[str, EvidenceItem], spec: ReportSpec, rules: ReportRules
+) -> Iterator[str]:
     if spec.citations and not ids:
         yield "It cites nothing. Cite the evidence by id, as in [E1]." if items else "It has no evidence to cite."
     for id in ids:
@@ -114,7 +116,7 @@ def _of_wording(text: str, forbidden: Iterable[str]) -> Iterator[str]:
 def _of_figures(
     passages: list[_Passage],
     ids: list[str] | None,
-    items: Mapping[str, Item],
+    items: Mapping[str, EvidenceItem],
     given: Sequence[Figure],
     programs: Collection[str],
 ) -> Iterator[str]:
@@ -208,12 +210,12 @@ def _rows(table: TableBlock, caption: str, below: str) -> Iterator[_Passage]:
 
 
 def _as_period(head: str) -> str:
-    """Under `Week`, 42 is week 42."""
+    """The word to read before a column's cells: under the head `Week`, 42 is week 42."""
     return "week " if re.fullmatch(f"{PERIOD}|周次?", head, re.IGNORECASE) else ""
 
 
 def _unnumbered(line: str) -> str:
-    """Lists that Markdown does not take for lists, such as `1、` and `**2. Prices**`."""
+    """The line without a list number that Markdown does not recognise, such as `1、` or `**2. Prices**`."""
     return re.sub(r"^[(（]?\d{1,2}[.)）、．](?!\d)", "", line)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from handrail.base.values import Value
-from handrail.reports.evidence import Item, Ledger
+from handrail.reports.evidence import EvidenceItem, Ledger
 from handrail.run.state import Finished, Run, Visit
 from handrail.workflow.kinds import LoopStage, ReportQaStage
 
@@ -36,7 +36,7 @@ class RunReport(Value):
     draft: bool = Field(description="No `report_qa` stage has passed it, or a later one has failed it")
     problems: tuple[str, ...] = Field(description="Why its latest check failed it")
     refused_figures: tuple[str, ...] = Field(description="Those that the problems name, as the text has them")
-    items: tuple[Item, ...] = Field(description="The run's evidence, cited or not")
+    items: tuple[EvidenceItem, ...] = Field(description="The run's evidence, cited or not")
     assumptions: tuple[str, ...]
     gaps: tuple[str, ...]
     cut: tuple[str, ...]
@@ -44,7 +44,7 @@ class RunReport(Value):
 
 
 def reports_of(run: Run) -> list[RunReport]:
-    """The latest of each `report` stage; in a `for_each`, of each item."""
+    """The latest report of each `report` stage; in a `for_each`, of each item."""
     latest = {done.visit.track: done for done in run.history if _gave(done, "report")}
     checks: list[tuple[Visit, Finished | None]] = [(done.visit, done) for done in run.history]
     checks += [(visit, None) for visit in run.active.values()]
@@ -73,8 +73,8 @@ def ledger_for(run: Run, visit: Visit) -> Ledger:
     return Ledger.model_validate({name: tuple(dict.fromkeys(found)) for name, found in parts.items()})
 
 
-def citable(run: Run, visit: Visit) -> dict[str, Item]:
-    """Also from a stage's earlier visits, since `with` may hand on what a loop gathered in each pass."""
+def citable(run: Run, visit: Visit) -> dict[str, EvidenceItem]:
+    """The items that a visit may cite. Earlier passes count too, since `with` may hand on what a loop gathered."""
     ledgers = [Ledger.model_validate(done.report.output) for done in before(run, visit, "evidence")]
     return {item.id: item for ledger in reversed(ledgers) for item in ledger.items}
 
@@ -106,12 +106,12 @@ def _gave(done: Finished, *kinds: str) -> bool:
 
 
 def _passed(done: Finished | None) -> bool:
-    """Passing the stage by hand does not pass the report."""
+    """Whether a check passed the report. Passing the stage by hand does not."""
     return done is not None and done.verdict == "pass"
 
 
 def _are_beside(run: Run, one: Visit, other: Visit) -> bool:
-    """In two branches of one `parallel`, or two items of one `for_each`."""
+    """Whether two visits are in different branches of one `parallel`, or different items of one `for_each`."""
     for mine, theirs in zip(one.scope.split("/"), other.scope.split("/"), strict=False):
         if mine != theirs:
             if (opener := mine.partition(".")[0]) != theirs.partition(".")[0]:

@@ -20,9 +20,9 @@ from handrail.llm.messages import ToolResult
 from handrail.reports.excerpts import BREAK, normal, occurs
 from handrail.tools.line_numbers import without_numbers
 
-Record = Sequence[tuple[Call, ToolResult]]
-Place = tuple[int, int]
-"""Of a call in the log."""
+CallRecord = Sequence[tuple[Call, ToolResult]]
+CallPosition = tuple[int, int]
+"""Where a call is in the log: its reply's number, and its index in that reply."""
 
 _MCP = re.compile(r"mcp__[A-Za-z0-9_-]+")
 _SENDING = ("run_command", "write_file", "edit_file", "fetch_url")
@@ -40,23 +40,23 @@ _SHORTEST_ECHO = 24
 
 
 @dataclass(frozen=True)
-class Files:
+class SourceFiles:
     locate: Callable[[str], Path | None]
     """The file that a tool means by a path. None for one that can be no source."""
-    is_agents: Callable[[Path, Place], bool]
+    is_agents: Callable[[Path, CallPosition], bool]
     """Whether an agent may have written it before that call."""
 
 
 def arguments_of(call: Call) -> dict[str, Any]:
-    return found if isinstance(found := _json(call.wire.arguments), dict) else {}
+    return found if isinstance(found := next(iter(_documents(call.wire.arguments)), None), dict) else {}
 
 
-def place_of(call: Call) -> Place:
+def place_of(call: Call) -> CallPosition:
     return call.reply_seq, call.index
 
 
 class Readings:
-    def __init__(self, record: Record, after: float, until: int, files: Files) -> None:
+    def __init__(self, record: CallRecord, after: float, until: int, files: SourceFiles) -> None:
         """`record` is the thread's, and the visit's calls are those between `after` and `until`."""
         self._files = files
         self._texts: dict[str, list[tuple[str, int]]] = defaultdict(list)
@@ -77,7 +77,7 @@ class Readings:
         return [failure for failure in self._failures.values() if failure]
 
     def key(self, source: str) -> str:
-        """The same for each way to write one source."""
+        """A source's name in one form, however it was written."""
         source = source.strip()
         if tool := _MCP.match(source):
             return tool[0]
@@ -134,7 +134,7 @@ class Readings:
 
 
 def _is_echo(excerpt: str, sent: str) -> bool:
-    """Half of it is enough, since a server may wrap what it repeats in words of its own."""
+    """Whether the agent sent the excerpt itself. Half is enough, since a server may add words of its own."""
     size = min(max(len(excerpt) // 2, _SHORTEST_ECHO), len(excerpt))
     starts = {*range(0, len(excerpt) - size, size // 16 + 1), len(excerpt) - size}
     return any(excerpt[start : start + size] in sent for start in starts)
@@ -149,7 +149,7 @@ def _address(text: str) -> str | None:
 
 
 def _by_file(matches: str) -> dict[str, str]:
-    """Of `search_files`. Lines that follow each other in their file make one passage."""
+    """The output of `search_files`, by file. Lines that follow each other in their file make one passage."""
     passages: dict[str, str] = defaultdict(str)
     expected = None
     for found in filter(None, map(_MATCH.fullmatch, matches.split("\n"))):
@@ -160,7 +160,7 @@ def _by_file(matches: str) -> dict[str, str]:
 
 
 def _hits(data: object) -> Iterator[tuple[str, str]]:
-    """A search result's object speaks for the address in it, so one hit's words can't be credited to another."""
+    """Each search hit's address with its own texts, so that one hit's words can't be credited to another."""
     for value in _within(data):
         if isinstance(value, dict):
             texts = [it for it in value.values() if isinstance(it, str)]
@@ -190,7 +190,3 @@ def _documents(text: str) -> list[object]:
             found.append(value)
             rest = rest[end:].lstrip()
     return found
-
-
-def _json(text: str) -> object:
-    return next(iter(_documents(text)), None)

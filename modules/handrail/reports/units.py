@@ -98,7 +98,7 @@ _LEADING = re.compile(r"[A-Z]*[$€£¥￥₹]|.分之|人民币|USD|CAD|AUD|HKD
 UNIT = _pattern([name for name in _UNITS if not name.endswith("分之")]) + _WORD_EDGE
 """A pattern for a unit after a number."""
 BEFORE = _WORD_EDGE + _pattern(list(filter(_LEADING.fullmatch, _UNITS)))
-"""A pattern for one that stands before it."""
+"""A pattern for a unit before a number."""
 
 
 def units_of(name: str) -> list[Unit]:

@@ -16,7 +16,7 @@ from handrail.tools.tool import Tool
 from handrail.tools.write_file import WriteFile
 
 NAMEABLE = tuple(it.name for it in (ReadFile, WriteFile, EditFile, ListFiles, SearchFiles, RunCommand, FetchUrl))
-"""Those that a stage can list. `ask_user` is always allowed."""
+"""The tools that a stage can list. `ask_user` is always allowed."""
 
 
 def builtin_tools(settings: Settings, shell: Shell, *, confined: bool = False) -> list[Tool[Any]]:

@@ -40,12 +40,12 @@ class Capture:
 
     @property
     def is_cut(self) -> bool:
-        """Ask only once the output has ended."""
+        """Whether the middle was dropped. Ask only once the output has ended."""
         self._finish()
         return self._size > 2 * self._half
 
     def text(self) -> str:
-        """Ask only once the output has ended."""
+        """The output that was kept. Ask only once it has ended."""
         self._finish()
         cut = self._size - len(self._head) - len(self._tail)
         gap = f"\n[… {cut:,} bytes cut …]\n".encode() if cut else b""

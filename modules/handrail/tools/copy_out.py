@@ -15,7 +15,7 @@ _MAX_DEPTH = 64
 
 
 def copy_out(source: Path, target: Path, *, skipped: Collection[str], max_bytes: int, max_entries: int) -> None:
-    """`source` is a real path. No link is followed, so the copy holds only what lay inside it."""
+    """Copy the folder at the real path `source`. No link is followed, so the copy holds only what lay inside it."""
     target.mkdir()
     room = max_bytes
     for count, child in enumerate(_descendants(source, skipped), 1):
@@ -35,7 +35,7 @@ def copy_out(source: Path, target: Path, *, skipped: Collection[str], max_bytes:
 
 
 def remove_original(source: Path) -> None:
-    """It stays if it holds a `.git`. The copy is safe by now, so an original that won't go is no failure."""
+    """Delete a folder that has been copied, unless it holds a `.git`. One that won't go is no failure."""
     with contextlib.suppress(OSError, RecursionError):
         if not any(child.name == ".git" for child in _descendants(source, ())):
             with reach(source, exact=True) as (folder, name):

@@ -21,7 +21,7 @@ _LONGEST_PATH = 4096
 
 
 class Child(NamedTuple):
-    """A link is neither a folder nor regular."""
+    """An entry of a folder. A link is neither a folder nor regular."""
 
     name: str
     path: str
@@ -67,7 +67,7 @@ def status_of(path: str | Path, *, exact: bool) -> os.stat_result:
 
 
 def mode_of(path: str | Path, *, exact: bool) -> int:
-    """0 if nothing can be found there."""
+    """The file's mode, or 0 if nothing can be found there."""
     try:
         return status_of(path, exact=exact).st_mode
     except OSError:
@@ -87,7 +87,7 @@ def open_file(path: str | Path, *, exact: bool) -> BufferedReader:
 
 
 def children(path: str, *, exact: bool, limit: int | None = None) -> list[Child]:
-    """In order of name."""
+    """A folder's entries, in order of name."""
     with contextlib.ExitStack() as stack:
         source: int | str = path
         if exact:

@@ -1,16 +1,16 @@
-"""Getting a page within limits of size, time and address."""
+"""Getting a page for `fetch_url`, within limits of size and time, and only from addresses that it may connect to."""
 
 import asyncio
 import re
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import aiohttp
 from yarl import URL
 
 from handrail.base.text import one_line
-from handrail.tools.addresses import may_connect
 from handrail.tools.html_text import readable
 from handrail.tools.tool import ToolError
 
@@ -18,6 +18,10 @@ MAX_BYTES = 2_000_000
 MAX_REDIRECTS = 5
 SECONDS = 30.0
 _TEXT_TYPE = re.compile(r"^text/|json|[/+]xml$|javascript|yaml|toml|octet-stream")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_NAT64 = ip_network("64:ff9b::/96")
+_PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")
+"""Not public, though Python before 3.11.10 says that most of it is."""
 
 
 def web_address(text: str, base: URL | None = None) -> URL:
@@ -91,8 +95,39 @@ async def _text(response: aiohttp.ClientResponse, url: URL) -> tuple[str, bool]:
 
 
 async def _body(response: aiohttp.ClientResponse) -> bytes:
-    """One byte past the limit at most, counted after decompression."""
+    """The body, up to one byte past the limit, counted after decompression."""
     try:
         return await response.content.readexactly(MAX_BYTES + 1)
     except asyncio.IncompleteReadError as whole:
         return whole.partial
+
+
+def may_connect(host: str, address: str, allowed: Sequence[str]) -> bool:
+    """Whether `address`, which `host` resolved to, is public or is among the `allowed` hosts and networks."""
+    try:
+        target = _unwrapped(ip_address(address))
+    except ValueError:
+        return False
+    return _public(target) or any(_covers(entry.strip(), host, target) for entry in allowed)
+
+
+def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """An IPv6 address that stands for an IPv4 one is judged as that."""
+    if isinstance(address, IPv4Address):
+        return address
+    if address in _NAT64:
+        return IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour or address
+
+
+def _public(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv6Address):
+        return address.is_global and address in _GLOBAL_UNICAST
+    return address.is_global and not address.is_multicast and address not in _PROTOCOL_ASSIGNMENTS
+
+
+def _covers(entry: str, host: str, address: IPv4Address | IPv6Address) -> bool:
+    try:
+        return address in ip_network(entry.strip("[]"), strict=False)
+    except ValueError:
+        return entry.lower().rstrip(".") == host.lower().rstrip(".")

@@ -95,7 +95,7 @@ def _refuse_line_numbers(old: str, new: str, line: int) -> None:
 
 
 def _advice(document: MaskedFile, old: str) -> str:
-    """It names a line and quotes none, since an agent may be allowed to edit files and not to read them."""
+    """A hint for text that was not found. It quotes no line, since an agent may be allowed to edit and not to read."""
     if (bare := without_numbers(old)) and bare in document.text:
         return "Leave out the line numbers that read_file adds."
     wanted = old.strip().partition("\n")[0].strip()[:200]

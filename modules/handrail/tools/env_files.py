@@ -37,7 +37,7 @@ _PATH_START = re.compile(r"[\w./@+-]*")
 Secrets = list[tuple[str, FoundSecret]]
 _UNREAD = EnvValues([], set())
 _Version = tuple[int, int, int] | None
-"""None matches nothing."""
+"""What tells that a file has changed. None matches nothing."""
 
 
 class _Folder(NamedTuple):
@@ -45,7 +45,7 @@ class _Folder(NamedTuple):
     folders: list[str]
     env_files: list[str]
     names: set[str]
-    """Of its files and folders, with and without their extensions."""
+    """The names of its files and folders, with and without their extensions."""
 
 
 class EnvFiles:
@@ -148,7 +148,7 @@ class EnvFiles:
 
 @lru_cache(maxsize=64)
 def env_files(workspace: Path, confined: bool, opened: tuple[Path, ...]) -> EnvFiles:
-    """Shared by a process's conversations, since a server takes each one up anew for every message."""
+    """The workspace's one `EnvFiles`, shared because a server takes a conversation up anew for every message."""
     return EnvFiles(workspace, confined, opened)
 
 

@@ -51,7 +51,7 @@ _ASSIGNMENT = re.compile(r"\s*(?:export\s+)?([A-Za-z_][\w.-]*)(\s*=\s*)(.*)", re
 _COMMENTED = re.compile(r"^[ \t]*#+[ \t]*(?=(?:export )?[A-Za-z_]\w*[ \t]*=)(.*)", re.M)
 _WORDS_OR_NUMBER = re.compile(r"[A-Za-z_. -]+|\d+")
 _WORD_LIKE = re.compile(r"(?>(?:[A-Z]{0,5}[a-z]{2,20}+|[A-Z]{2,20}+|v?\d{1,4}+(?![a-z\d])|[_./\\, -])+)")
-"""Such as `app.middleware.auth`, `OAuth2Backend` or `acme-production-2`."""
+"""A value made of words, such as `app.middleware.auth`, `OAuth2Backend` or `acme-production-2`."""
 _LONGEST_VALUE = 20_000
 SHORTEST_GLOBAL = 8
 """A shorter secret is never masked outside its assignment or URL."""
@@ -59,11 +59,11 @@ SHORTEST_GLOBAL = 8
 
 class Secret(NamedTuple):
     name: str
-    """Not unique."""
+    """The name for its placeholder, which need not be unique."""
     in_place: FoundSecret
-    """With the text that surrounds it in the file."""
+    """The secret with the text that surrounds it in the file."""
     anywhere: FoundSecret | None
-    """By itself. None if it could be ordinary text."""
+    """The secret by itself. None if it could be ordinary text."""
 
     def to_mask(self, *ordinary: Container[str]) -> FoundSecret:
         """`ordinary` are the names that the project uses openly. A provider's key is a secret even among those."""
@@ -81,7 +81,7 @@ class EnvValues(NamedTuple):
 
 
 def values_in(text: str) -> EnvValues:
-    """An assignment that is commented out counts: it often holds a live key."""
+    """The values in a .env file. An assignment that is commented out counts: it often holds a live key."""
     found = EnvValues([], set())
     for binding in _bindings(text):
         if written := _ASSIGNMENT.match(binding.original.string):
@@ -154,7 +154,7 @@ def _has_secret_name(name: str, value: str) -> bool:
 
 
 def _is_auth_setting(name: str, value: str) -> bool:
-    """Such as AUTH_MIDDLEWARE or AUTH_REALM. The words of an AUTH_SECRET are still a secret."""
+    """Whether it is a setting such as AUTH_MIDDLEWARE or AUTH_REALM. An AUTH_SECRET is always a secret."""
     if _KEY_NAME.search(name) or _PASSWORD_NAME.search(name) or _KNOWN_KEY.match(value) or _looks_random(value):
         return False
     return bool(_AUTH_NAME.search(name) and _WORD_LIKE.fullmatch(value))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from handrail.base.text import mask
-from handrail.tools.permission import require
 from handrail.tools.result_size import incomplete
 from handrail.tools.tool import Arguments, CallContext, Tool, ToolOutput
 
@@ -29,7 +28,7 @@ class FetchUrl(Tool[FetchArguments]):
 
         url = web_address(arguments.url)
         if not context.access.network:
-            await require(context, "fetch", scope="fetch", prompt="Fetch this address?", detail=str(url))
+            await context.require("fetch", scope="fetch", prompt="Fetch this address?", detail=str(url))
 
     async def run(self, arguments: FetchArguments, context: CallContext) -> ToolOutput:
         from handrail.tools.download import MAX_BYTES, download, web_address

@@ -92,7 +92,7 @@ class _Output:
 
 
 async def run_job(job: Job, capture: Capture, timeout: float, errors: Capture | None = None) -> tuple[JobResult, bool]:
-    """With whether time ran out. When this returns or is cancelled, the job's processes are gone."""
+    """The job's result, and whether time ran out. When this returns or is cancelled, the job's processes are gone."""
     outputs = [_Output(it) for it in (capture, errors) if it]
     with contextlib.ExitStack() as until_end:
         with contextlib.ExitStack() as until_sent:

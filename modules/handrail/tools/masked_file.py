@@ -45,23 +45,23 @@ class MaskedFile:
 
     @cached_property
     def shown(self) -> str:
-        """As `read_file` gives it, except that bytes which are not UTF-8 are still surrogates."""
+        """The text as `read_file` gives it, except that bytes which are not UTF-8 are still surrogates."""
         return self.with_placeholders(self.text)
 
     @property
     def fingerprint(self) -> str:
-        """Of the masked text, so that the log offers no way to test a guess at a secret."""
+        """A hash of the masked text, so that the log offers no way to test a guess at a secret."""
         return hashlib.sha256(self.shown.encode(errors="surrogateescape")).hexdigest()[:32]
 
     @property
     def line_end(self) -> str:
-        """The commonest."""
+        """The file's commonest line end."""
         counts = Counter(LINE_END.findall(self.stored) if "\r" in self.stored else ())
         return max(counts, key=counts.__getitem__, default="\n")
 
     @property
     def ambiguous_placeholders(self) -> list[str]:
-        """Those that stand for a secret in one place of the file, and are its very text in another."""
+        """The placeholders that stand for a secret in one place of the file, and are its very text in another."""
         return [name for name in self._stand_ins if name in self.text]
 
     def with_stand_ins(self, text: str) -> str:
@@ -114,5 +114,5 @@ def is_lossy(text: str) -> bool:
 
 
 def sendable(text: str) -> str:
-    """With the replacement character for each byte that is not UTF-8."""
+    """The text with the replacement character for each byte that is not UTF-8."""
     return text if text.isascii() else _UNDECODED.sub("\ufffd", text)

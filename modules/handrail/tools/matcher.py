@@ -20,7 +20,7 @@ from io import BufferedReader
 def lines_of(
     path: str, opener: Callable[[str], BufferedReader], max_bytes: int, masks: list[tuple[str, str]]
 ) -> list[str] | None:
-    """None if the file can't be searched. Secrets are masked first, so that no pattern can probe or split one."""
+    """A file's lines, or None if it can't be searched. Secrets are masked first, so that no pattern can probe one."""
     try:
         with opener(path) as file:
             if b"\0" in file.peek():

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from handrail.base.files import open_atomic
 from handrail.tools.descriptors import open_file, reach
 
-_LITTER = frozenset({"__pycache__", "node_modules", "target", "build", "dist", "coverage", "htmlcov"})
+_GENERATED = frozenset({"__pycache__", "node_modules", "target", "build", "dist", "coverage", "htmlcov"})
 
 
 class Stamp(NamedTuple):
@@ -141,7 +141,7 @@ def take_slot(folder: str) -> tuple[str, int]:
 
 
 def remove(path: str) -> None:
-    """Whatever is there, also folders that a command made read-only."""
+    """Delete whatever is at the path, even folders that a command made read-only."""
     with contextlib.suppress(OSError):
         if not stat.S_ISDIR(os.lstat(path).st_mode):
             return os.unlink(path)
@@ -157,6 +157,6 @@ def remove(path: str) -> None:
     return None
 
 
-def is_litter(name: str) -> bool:
+def is_generated(name: str) -> bool:
     """Whether a file or folder of this name is usually a tool's cache or output, which nobody would miss."""
-    return name.startswith(".") or name in _LITTER or name.endswith(".egg-info")
+    return name.startswith(".") or name in _GENERATED or name.endswith(".egg-info")

@@ -131,5 +131,5 @@ def file_errors(given: str) -> Iterator[None]:
 
 
 def printable(name: str) -> str:
-    """A file's name may hold line breaks, or bytes that are not UTF-8 and could be neither logged nor sent."""
+    """A file's name with escapes for line breaks, and for bytes that are not UTF-8 and could not be logged or sent."""
     return os.fsencode(name).decode(errors="backslashreplace").replace("\n", "\\n")

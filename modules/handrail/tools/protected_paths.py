@@ -12,7 +12,7 @@ PROTECTED_NAMES = (".git", ".handrail")
 
 
 def real(path: str | Path) -> Path:
-    """With every link resolved. Unlike `Path.resolve`, it does not raise on a loop of links."""
+    """The path with every link resolved. Unlike `Path.resolve`, this does not raise on a loop of links."""
     return Path(os.path.realpath(path))
 
 
@@ -25,7 +25,7 @@ def hidden_places(data_folder: Path) -> list[Path]:
 
 
 def credential_places() -> list[Path]:
-    """The whole home folder is hidden. These stay so when a setting opens it, or when they are links to elsewhere."""
+    """Where logins are kept. They stay hidden when a setting opens the home folder, or if they are links."""
     home = user_home()
     return [real(home / name) for name in CREDENTIALS]
 
@@ -39,7 +39,7 @@ def private_entries(workspace: Path) -> list[Path]:
 
 
 def is_private_entry(name: str) -> bool:
-    """Whether programs keep such things under this name in a home folder."""
+    """Whether programs keep settings, logins or history under this name in a home folder."""
     return name not in PROTECTED_NAMES and (name.startswith(".") or name.casefold() in ("library", "snap"))
 
 

@@ -11,7 +11,7 @@ _SMALLEST_PAGE = 200
 
 
 def room_for_lines(context: CallContext) -> int:
-    """In bytes. A model's result also has room for the notices that follow the lines, so that it is never clipped."""
+    """The bytes that a result's lines may take. A model's also leaves room for notices, so it is never clipped."""
     if context.caller is None:
         return MAX_STAGE_BYTES
     return min(PAGE_BYTES, max(context.caller.result_bytes - _NOTICE_BYTES, _SMALLEST_PAGE))
@@ -28,11 +28,11 @@ def lines_that_fit(lines: Iterable[str], room: int) -> list[str]:
 
 
 def incomplete(cause: str, advice: str) -> ToolError:
-    """For a `tool` stage, whose later stages would take a part of the data for all of it."""
+    """The error for a `tool` stage whose result is cut, since later stages would take a part for the whole."""
     return ToolError("too_large", f"{cause}, and a stage must get all of the data. {advice}")
 
 
 def not_utf8(name: str) -> ToolError:
-    """For a `tool` stage, whose later stages would take a lossy read for the file's own text."""
+    """The error for a `tool` stage whose read is lossy, since later stages would take it for the file's own text."""
     advice = "Save it as UTF-8, or work on it in a `command` stage."
     return ToolError("encoding", f"{name} is not UTF-8, so some of its characters would be lost. {advice}")

@@ -70,7 +70,7 @@ class RunUserCommand(RunCommand):
 
 
 class RunConfinedCommand(Tool[ConfinedArguments]):
-    """The reviewer's: it has no way to ask for more."""
+    """The reviewer's `run_command`, which has no way to ask for more access."""
 
     name = "run_command"
     description = (

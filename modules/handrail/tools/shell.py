@@ -13,7 +13,6 @@ from handrail.tools.capture import Capture
 from handrail.tools.keeper.job import JobResult
 from handrail.tools.keeper_client import run_job
 from handrail.tools.paths import printable
-from handrail.tools.permission import require
 from handrail.tools.sandbox.choice import BUBBLEWRAP, Sandbox, choose, confinement_fault
 from handrail.tools.sandbox.git import is_local_git_work
 from handrail.tools.sandbox.hints import hints
@@ -91,7 +90,7 @@ class Shell:
         # Outside the sandbox, a subfolder may be a repository whose configuration the agent wrote.
         may_move = scope == "network"
         prefixes = await asyncio.to_thread(prefixes_of, command, access.workspace, writable, may_move=may_move)
-        await require(context, name, scope=scope, prompt=prompt, detail=command, prefixes=prefixes)
+        await context.require(name, scope=scope, prompt=prompt, detail=command, prefixes=prefixes)
 
     async def run(
         self,
@@ -149,9 +148,9 @@ def _notes(command: str, output: str, launch: Launch, result: JobResult) -> list
     if names := result.discarded:
         listed = ", ".join(names[:5]) + " and more" * (len(names) > 5)
         notes.append(f"The workspace is read-only now, so the changes to these were thrown away: {listed}.")
-    if launch.scene:
-        notes += hints(command, output, launch.scene, failed=result.status != 0)
-    return notes + launch.shortfalls * (result.status != 0)
+    if launch.context:
+        notes += hints(command, output, launch.context, failed=result.status != 0)
+    return notes + launch.failure_notes * (result.status != 0)
 
 
 def _with_notes(text: str, notes: list[str]) -> str:

@@ -34,9 +34,9 @@ class Access:
     workflow_dir: Path | None = None
     network: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)
-    """Set for commands."""
+    """Environment variables for commands."""
     secrets: Mapping[str, str] = field(default_factory=dict)
-    """Set for commands, and masked in what they print."""
+    """Environment variables for commands, whose values are masked in what they print."""
     masked: Mapping[str, str] = field(default_factory=dict)
     """The conversation's other secrets, such as keys and those of .env files. File tools hide them and keep them."""
     confined: bool = False
@@ -66,7 +66,7 @@ class Caller:
 @dataclass(frozen=True)
 class CallContext:
     key: str
-    """Unique in the conversation, and the same when the call is taken up again."""
+    """Names the call. It is unique in the conversation, and the same when the call is taken up again."""
     reply_seq: int
     """Where in the log the model wrote the call."""
     access: Access
@@ -75,6 +75,19 @@ class CallContext:
     call then runs again from `permit`, and gets the answer. None for an agent that may not ask."""
     caller: Caller | None = None
     """None in a `tool` stage. Its result is data: all of it or an error, and never with line numbers or notices."""
+
+    async def require(
+        self, name: str, *, scope: str, prompt: str, detail: str, prefixes: tuple[str, ...] | None = None
+    ) -> None:
+        """Ask a person before the call goes past what its access gives. Raises `ToolError` unless they allow it."""
+        if self.ask is None:
+            message = f"This needs the '{scope}' permission, and you can't ask for it. Do without."
+            raise ToolError("not_permitted", message)
+        ask = Ask(kind="permission", prompt=prompt, detail=detail, scope=scope, prefixes=prefixes)
+        if not (answer := await self.ask(name, ask)).approve:
+            reason = f" They said: {answer.text}" if answer.text else ""
+            message = f"The user refused the '{scope}' permission. Find another way, or ask them.{reason}"
+            raise ToolError("refused", message)
 
 
 @dataclass(frozen=True)
@@ -125,7 +138,7 @@ class Tool(Generic[A]):
         return self.declared()
 
     def narrow(self, access: Access) -> ToolSpec | None:
-        """For a guided model: the spec cut down to values that make sense now, or None if no call would."""
+        """The spec for a guided model, cut down to values that make sense now. None if no call would."""
         return self.short_spec() if self.guided_description else self.spec()
 
     def short_spec(self, paths: Sequence[str] = ()) -> ToolSpec:

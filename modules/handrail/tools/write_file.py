@@ -9,7 +9,6 @@ from handrail.tools.file_changes import load_document, placeholder_notice, requi
 from handrail.tools.line_numbers import without_numbers
 from handrail.tools.masked_file import MaskedFile
 from handrail.tools.paths import FileTool, file_errors, printable
-from handrail.tools.permission import require
 from handrail.tools.seen_files import Knowledge
 from handrail.tools.textfile import replacing
 from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
@@ -41,7 +40,7 @@ class WriteFile(FileTool[WriteArguments]):
             old = await asyncio.to_thread(_present, path, arguments.path, context.access)
         if _knowledge(path, old, arguments, context) != "whole":
             prompt = "Replace this file? The agent may not read files, so it has not seen what would be lost."
-            await require(context, "overwrite", scope=self.name, prompt=prompt, detail=arguments.path)
+            await context.require("overwrite", scope=self.name, prompt=prompt, detail=arguments.path)
 
     async def run(self, arguments: WriteArguments, context: CallContext) -> ToolOutput:
         require_valid_text(arguments.content)
@@ -95,7 +94,7 @@ def _knowledge(path: Path, old: MaskedFile, arguments: WriteArguments, context: 
 
 
 def _require_no_loss(old: MaskedFile, arguments: WriteArguments) -> None:
-    """Of what `read_file` hid from the model, or through what it added."""
+    """Refuse content that would lose a secret that `read_file` hid, or that has the line numbers it added."""
     if missing := old.secrets_missing_from(old.with_stand_ins(arguments.content)):
         advice = "Keep the placeholder, which is written as the real value. To remove a secret, use edit_file."
         raise ToolError("secret", f"Not written: {arguments.path} would lose the secret {missing[0]}. {advice}")

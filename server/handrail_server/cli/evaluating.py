@@ -12,9 +12,9 @@ from handrail.base.errors import HandrailError, UsageError
 from handrail.base.events import Usage
 from handrail.base.requests import Flag
 from handrail.base.settings import Settings
-from handrail.insight.evals.results import Mode, Results, Score, Trial, tally
+from handrail.insight.evals.results import EvalMode, Results, Score, Trial, tally
 from handrail.insight.evals.suite import Suite
-from handrail.insight.evals.trial_runner import Bench
+from handrail.insight.evals.trial_runner import TrialRunner
 from handrail.llm.model import LoadProgress
 from handrail.llm.models import Models
 from handrail_server.cli.terminal.console import err, out, percent, plain, say
@@ -31,7 +31,7 @@ def make_room(junit: Path | None, keep: Path | None) -> None:
 
 
 def run_trials(
-    settings: Settings, suite: Suite, mode: Mode, repeat: int, flag: Flag | None, keep: Path | None
+    settings: Settings, suite: Suite, mode: EvalMode, repeat: int, flag: Flag | None, keep: Path | None
 ) -> Results:
     """After Ctrl-C or a refusal, the trials that had finished are still reported."""
     plan = [(case, number) for number in range(1, repeat + 1) for case in suite.cases]
@@ -57,7 +57,7 @@ def run_trials(
     model = models.get().name
 
     async def main() -> None:
-        bench = Bench(settings, models, suite, mode, flag=flag, keep=keep)
+        bench = TrialRunner(settings, models, suite, mode, flag=flag, keep=keep)
         try:
             await bench.check_permissions()
             for case, number in plan:

@@ -2525,6 +2525,29 @@ export interface components {
             /** Events */
             events: components["schemas"]["PublicEvent"][];
         };
+        /**
+         * EvidenceItem
+         * @description One claim, and the passage that it rests on.
+         */
+        EvidenceItem: {
+            /** Id */
+            id: string;
+            /** Claim */
+            claim: string;
+            /** Source */
+            source: string;
+            /** Excerpt */
+            excerpt: string;
+            /**
+             * Confidence
+             * @default null
+             */
+            confidence: number | null;
+            /** Verified */
+            verified: boolean;
+            /** Stage */
+            stage: string;
+        };
         /** ExportChoice */
         ExportChoice: {
             /**
@@ -2855,29 +2878,6 @@ export interface components {
             /** At */
             at: string;
             data: components["schemas"]["NoData"];
-        };
-        /**
-         * Item
-         * @description One claim, and the passage that it rests on.
-         */
-        Item: {
-            /** Id */
-            id: string;
-            /** Claim */
-            claim: string;
-            /** Source */
-            source: string;
-            /** Excerpt */
-            excerpt: string;
-            /**
-             * Confidence
-             * @default null
-             */
-            confidence: number | null;
-            /** Verified */
-            verified: boolean;
-            /** Stage */
-            stage: string;
         };
         JsonValue: unknown;
         /** ListFigures */
@@ -4677,7 +4677,7 @@ export interface components {
              * Items
              * @description The run's evidence, cited or not
              */
-            items: components["schemas"]["Item"][];
+            items: components["schemas"]["EvidenceItem"][];
             /** Assumptions */
             assumptions: string[];
             /** Gaps */

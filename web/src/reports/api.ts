@@ -1,7 +1,7 @@
 import { ask } from "../api/client";
 import type { Schemas } from "../api/types";
 
-export type Item = Schemas["Item"];
+export type Item = Schemas["EvidenceItem"];
 export type Report = Schemas["RunReport"];
 export type Ledger = Pick<Report, "items" | "assumptions" | "gaps" | "cut">;
 

@@ -1,4 +1,4 @@
-"""Holding what a trial left to what its case expects. Each function gives the faults, as sentences."""
+"""Comparing what a trial left with what its case expects. Each function gives the faults, as sentences."""
 
 import json
 import re
@@ -17,7 +17,7 @@ CHECK_SECONDS = 300
 
 
 async def failed_checks(case: EvalCase, shell: Shell, access: Access) -> list[str]:
-    """They may run the agent's code, so they get its sandbox."""
+    """Run the case's checks. They may run the agent's code, so they get its sandbox."""
     faults = []
     for check in case.checks:
         try:
@@ -45,8 +45,8 @@ def wrong_outputs(case: EvalCase, outputs: Mapping[str, Any]) -> Iterator[str]:
                 yield f"The output {stage}.{name} is {one_line(_json(given[name]), 300)}, not {wanted}."
 
 
-def wrong_course(case: EvalCase, snapshot: Snapshot) -> Iterator[str]:
-    """What only a run has."""
+def wrong_status_or_path(case: EvalCase, snapshot: Snapshot) -> Iterator[str]:
+    """The faults in how the run ended and which stages it took. A plain trial has no run."""
     if snapshot.status != case.status:
         why = f"It asks: {snapshot.requests[0].prompt}" if snapshot.requests else snapshot.detail or ""
         yield f"The run is {snapshot.status}, not {case.status}. {one_line(why, 300)}".strip()

@@ -11,13 +11,13 @@ USER = "eval"
 NO_ANSWER = "I have nothing to add. Decide from what you have."
 
 
-class StandIn:
+class ScriptedPerson:
     def __init__(self, answers: Sequence[CaseAnswer], *, plain: bool) -> None:
         self._left = list(answers)
         self._plain = plain
 
     def respond(self, request: Request) -> Respond | None:
-        """None if the case has no answer for a decision. A permission that `--yes` has not granted is refused."""
+        """The case's answer, or None if it has none for a decision. A permission beyond `--yes` is refused."""
         respond = Respond(request_id=request.id, user=USER)
         if request.scope:
             return respond.model_copy(update={"approve": False})
@@ -27,13 +27,13 @@ class StandIn:
         return respond.model_copy(update=reply.model_dump(exclude={"stage"})) if reply else None
 
     def follow_up(self, last_words: str) -> Say | None:
-        """An agent with no workflow may well ask in its reply, and not through a tool."""
+        """The next answer, if an agent with no workflow has asked in its reply and not through a tool."""
         if self._plain and self._left and any(mark in last_words for mark in "?？"):
             return Say(text=_in_words(self._left.pop(0)), user=USER)
         return None
 
     def _take(self, request: Request) -> CaseAnswer | None:
-        """Without stages, a sign-off is a question like any other, so the answers go in order."""
+        """The first unused answer that fits. In a plain trial every request is a question, so they go in order."""
         for reply in self._left:
             fits = reply.stage in (None, request.stage) and reply.is_decision == (request.kind != "question")
             if self._plain or fits:

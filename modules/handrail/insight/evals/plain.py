@@ -13,7 +13,7 @@ from handrail.chat.agent import Agent
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Thread
 from handrail.insight.evals.case import EvalCase
-from handrail.insight.evals.suite import Member, Suite
+from handrail.insight.evals.suite import Suite, SuiteWorkflow
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.state import State
 from handrail.stages.context import RunContext
@@ -25,7 +25,7 @@ from handrail.workflow.kinds import GatedStage
 OUTPUTS_FILE = "outputs.json"
 
 
-class _Allowance(Plugin):
+class _ReplyLimit(Plugin):
     def __init__(self, replies: int) -> None:
         self._replies = replies
 
@@ -37,7 +37,7 @@ class PlainConversation(Conversation):
     def __init__(self, access: Access, replies: int, state: State, context: RunContext) -> None:
         super().__init__(state, context)
         self._access = access
-        self._allowance = _Allowance(replies)
+        self._allowance = _ReplyLimit(replies)
 
     async def _agent(self) -> Agent:
         agent = await super()._agent()
@@ -46,7 +46,7 @@ class PlainConversation(Conversation):
 
 
 def allowance(suite: Suite) -> int:
-    """Replies in a turn: twice what all the stages may take together, since a run may come back to a stage."""
+    """A plain trial's limit on replies: twice what all the stages may take, since a run may come back to one."""
     return 2 * sum(
         (stage.max_rounds or member.workflow.max_stage_rounds) if isinstance(stage, GatedStage) else 1
         for member in (suite.own, *suite.called.values())
@@ -55,7 +55,7 @@ def allowance(suite: Suite) -> int:
 
 
 def first_message(suite: Suite, case: EvalCase, inputs: dict[str, object], home: Path) -> str:
-    """It says what form outputs take, but not which the case expects."""
+    """The procedure and the task as one message. It says what form outputs take, but not which are expected."""
     workflow, agents = suite.own.workflow, AgentLibrary(home)
     used = {name for it in (suite.own, *suite.called.values()) for name in library_agents(it.workflow)}
     shown = {name: value for name, value in inputs.items() if not workflow.inputs[name].secret}
@@ -72,7 +72,7 @@ def first_message(suite: Suite, case: EvalCase, inputs: dict[str, object], home:
 
 
 def written_outputs(run_dir: Path) -> dict[str, Any]:
-    """Empty if the agent left none that can be read."""
+    """The outputs that the agent wrote to the run's folder. Empty if it left none that can be read."""
     path = run_dir / OUTPUTS_FILE
     try:
         outputs = {} if path.is_symlink() else json.loads(read_small(path, MAX_TEXT_BYTES) or "{}")
@@ -81,5 +81,5 @@ def written_outputs(run_dir: Path) -> dict[str, Any]:
     return outputs if isinstance(outputs, dict) else {}
 
 
-def _text(member: Member) -> str:
+def _text(member: SuiteWorkflow) -> str:
     return member.files[FILE_NAME].content.decode("utf-8-sig").strip()

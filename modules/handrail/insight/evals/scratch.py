@@ -24,7 +24,7 @@ _GIT = {
 
 
 def lay_out_home(home: Path, real_home: Path, suite: Suite) -> Path:
-    """Returns the workflow's folder. It is in the library, so that no start by name finds one with the cases."""
+    """Make the trial's data folder, and return the workflow's folder in it. Its library has no cases."""
     home.mkdir()
     for original in (real_home / name for name in _CARRIED):
         if original.is_dir():
@@ -71,7 +71,7 @@ def _as_files(texts: dict[str, str]) -> Files:
 
 
 def _git(workspace: Path, case: str, *arguments: str) -> None:
-    """With none of the user's settings or hooks, nor a GIT_DIR that would lead to their repository."""
+    """Run git with none of the user's settings or hooks, nor a GIT_DIR that would lead to their repository."""
     environment = {"PATH": os.pathsep.join(os.get_exec_path()), **_GIT}
     try:
         subprocess.run(["git", *arguments], cwd=workspace, env=environment, capture_output=True, check=True)

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from handrail.authoring.library import Library
 from handrail.base.errors import NotFoundError, UsageError
-from handrail.insight.evals.case import EvalCase
-from handrail.insight.evals.case_file import read_case
+from handrail.insight.evals.case import EvalCase, read_case
 from handrail.run.events import RunStarted, WorkspaceWorkflow
 from handrail.runtime.activation import pin_all
 from handrail.runtime.trust import with_trust_needs
@@ -24,7 +23,7 @@ _SUFFIXES = (".yaml", ".yml")
 
 
 @dataclass(frozen=True)
-class Member:
+class SuiteWorkflow:
     workflow: Workflow
     files: Files
 
@@ -36,12 +35,12 @@ class Member:
 
 @dataclass(frozen=True)
 class Suite:
-    own: Member
-    called: dict[str, Member]
+    own: SuiteWorkflow
+    called: dict[str, SuiteWorkflow]
     """By the name that a stage calls each by, which may have a version."""
     cases: dict[str, EvalCase]
     case_folders: list[Path]
-    """Its own and every other workflow's: it may be a copy of one of them."""
+    """The folders to hide from the agent: every workflow's cases, since this one may be a copy of another."""
     needs_trust: tuple[WorkspaceWorkflow, ...]
 
     @property
@@ -58,7 +57,7 @@ def load_suite(library: Library, name: str, only: Sequence[str] = ()) -> Suite:
     workflow, source = loaded.require(), Source.at(loaded.path)
     if source.folder is None:
         raise UsageError(f"{source.file} is a lone file. Move it to {workflow.name}/WORKFLOW.md, beside an evals/.")
-    folder, own, called = source.folder / EVALS, Member(workflow, read_files(source)), _called(library, workflow)
+    folder, own, called = source.folder / EVALS, SuiteWorkflow(workflow, read_files(source)), _called(library, workflow)
     paths = _case_files(folder)
     for wanted in only:
         if wanted not in paths:
@@ -99,12 +98,12 @@ def _case_files(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _called(library: Library, workflow: Workflow) -> dict[str, Member]:
-    found, pending = dict[str, Member](), [workflow]
+def _called(library: Library, workflow: Workflow) -> dict[str, SuiteWorkflow]:
+    found, pending = dict[str, SuiteWorkflow](), [workflow]
     while pending:
         for name in pending.pop().calls:
             if name not in (*found, workflow.name):
                 entry = library.get(name)
-                found[name] = Member(entry.loaded.require(), read_files(Source.at(entry.path)))
+                found[name] = SuiteWorkflow(entry.loaded.require(), read_files(Source.at(entry.path)))
                 pending.append(entry.loaded.require())
     return found

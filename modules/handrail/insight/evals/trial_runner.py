@@ -16,8 +16,8 @@ from handrail.base.requests import Flag
 from handrail.base.settings import Settings
 from handrail.insight.evals import judging, plain
 from handrail.insight.evals.case import EvalCase
-from handrail.insight.evals.person import USER, StandIn
-from handrail.insight.evals.results import Mode, Trial
+from handrail.insight.evals.person import USER, ScriptedPerson
+from handrail.insight.evals.results import EvalMode, Trial
 from handrail.insight.evals.scratch import lay_out_home, lay_out_judge, lay_out_workspace
 from handrail.insight.evals.suite import Suite
 from handrail.llm.messages import AssistantMessage
@@ -37,8 +37,8 @@ from handrail.tools.tool import Access
 CONVERSATION = "eval"
 
 
-class _Scratch(Handrail):
-    """It borrows the models, so that a local one is loaded once and a saved key stays where it is."""
+class _TrialHandrail(Handrail):
+    """Handrail for one trial. It borrows the models, so a local one is loaded once and a saved key stays put."""
 
     def __init__(self, settings: Settings, models: Models, hidden: Sequence[Path], flag: Flag | None) -> None:
         super().__init__(settings, flag=flag)
@@ -62,9 +62,9 @@ class _Errors(Watcher):
                 self.last = event.fact.detail if event.fact.reason == "error" else None
 
 
-class Bench:
+class TrialRunner:
     def __init__(
-        self, settings: Settings, models: Models, suite: Suite, mode: Mode, *, flag: Flag | None, keep: Path | None
+        self, settings: Settings, models: Models, suite: Suite, mode: EvalMode, *, flag: Flag | None, keep: Path | None
     ) -> None:
         self._settings = settings
         self._models = models
@@ -74,7 +74,7 @@ class Bench:
         self._keep = keep
 
     async def check_permissions(self) -> None:
-        """Nobody can be asked during a trial, and every trial would fail for the same reason."""
+        """Refuse a suite that would ask for a permission: nobody can be asked, so every trial would fail."""
         if self._flag == "--yes":
             return
         await self._check_trust()
@@ -86,7 +86,7 @@ class Bench:
             raise UsageError("There is no sandbox, so commands could do whatever you can. Allow that with --yes.")
 
     async def _check_trust(self) -> None:
-        """A trial runs a copy in a library of its own, where nothing would ask."""
+        """Refuse an untrusted workflow. A trial runs a copy in a library of its own, where nothing would ask."""
         if not self._suite.needs_trust:
             return
         async with Handrail(self._settings) as handrail:
@@ -117,7 +117,7 @@ class Bench:
         access = self._access(inputs, workspace, home, folder)
         settings = self._settings.model_copy(update={"home": home, "database_url": None, "otel_endpoint": None})
         hidden = [self._settings.home, *suite.case_folders, *filter(None, [self._keep])]
-        async with _Scratch(settings, self._models, hidden, self._flag) as handrail:
+        async with _TrialHandrail(settings, self._models, hidden, self._flag) as handrail:
             start: Command = Activate(name=suite.own.workflow.name, task=case.task, inputs=case.inputs, user=USER)
             if self._is_plain:
                 handrail.make = partial(plain.PlainConversation, access, plain.allowance(suite))
@@ -131,7 +131,7 @@ class Bench:
             faults = list(judging.wrong_outputs(case, outputs))
             judge = await asyncio.to_thread(lay_out_judge, home, suite, replace(access, run_dir=run_dir))
             faults += await judging.failed_checks(case, handrail.shell, judge)
-        course = [] if self._is_plain else list(judging.wrong_course(case, snapshot))
+        course = [] if self._is_plain else list(judging.wrong_status_or_path(case, snapshot))
         return Trial(
             case=name,
             number=number,
@@ -145,7 +145,7 @@ class Bench:
         )
 
     def _access(self, inputs: dict[str, object], workspace: Path, home: Path, folder: Path) -> Access:
-        """All that any of the stages would have."""
+        """All the access that any of the stages would have."""
         stages, fields = self._suite.stages, self._suite.own.workflow.inputs
         hidden = {name: value for name, value in inputs.items() if fields[name].secret}
         secrets = {name: os.environ[name] for stage in stages for name in stage.secrets if name in os.environ}
@@ -162,8 +162,8 @@ class Bench:
     async def _play(
         self, handrail: Handrail, workspace: Path, case: EvalCase, start: Command
     ) -> tuple[State, str | None]:
-        """With what cut it short, if anything did. A start that is refused raises: no trial would fare better."""
-        errors, person = _Errors(), StandIn(case.answers, plain=self._is_plain)
+        """Play the case. Returns the state, and any error that cut it short. A start that is refused raises."""
+        errors, person = _Errors(), ScriptedPerson(case.answers, plain=self._is_plain)
         await handrail.create(workspace, CONVERSATION)
         async with handrail.hold(CONVERSATION, errors) as conversation:
             await conversation.handle(start)
@@ -180,7 +180,7 @@ class Bench:
         return conversation.state, errors.last
 
 
-def _next_command(state: State, person: StandIn) -> Command | None:
+def _next_command(state: State, person: ScriptedPerson) -> Command | None:
     if requests := state.snapshot(busy=False).requests:
         return next(filter(None, map(person.respond, requests)), None)
     last = state.main.messages[-1] if state.main.messages else None

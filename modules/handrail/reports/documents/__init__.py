@@ -1,6 +1,6 @@
 """A report as a file.
 
-The writer's Markdown is read once into plain blocks (`reading`), and the title, the draft mark and the source list are
+The writer's Markdown is read once into plain blocks (`parsing`), and the title, the draft mark and the source list are
 put around them (`composing`). Each format then writes those blocks, escaping as it goes. A block has no way to hold
 markup, an image or a file's name, so no format can be made to run, fetch or include anything.
 """
@@ -28,7 +28,7 @@ def check_available(formats: Iterable[str]) -> None:
 
 
 def build(document: ReportDocument, format: Format) -> bytes:
-    """This blocks, for up to seconds: call it in a thread."""
+    """The file's bytes. This blocks, for up to seconds: call it in a thread."""
     check_available([format])
     match format:
         case "md":

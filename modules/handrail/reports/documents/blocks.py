@@ -1,4 +1,4 @@
-"""What every format is written from."""
+"""The blocks of a document, such as headings and tables, from which every format is written."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -79,7 +79,7 @@ class Composed:
     title: str
     chinese: bool
     mark: str
-    """For the top of every page. Empty unless it is a draft."""
+    """The word for the top of every page. Empty unless the report is a draft."""
     blocks: tuple[Block, ...]
 
 

@@ -11,7 +11,7 @@ PADDING = 5.0
 _SIZES = (9.5, 8.0)
 _LONGEST_WORD = 9.0
 _LONGEST_LINE = 40.0
-"""Both in ems. A longer word is broken."""
+"""In ems, as is `_LONGEST_WORD`. A longer word is broken."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Band:
 
 
 def fit(table: TableBlock, room: float) -> Iterator[Band]:
-    """`room` and what is returned are in points."""
+    """Split a table into bands that fit. `room` and the bands' widths are in points."""
     texts = [[text_of(cell) for cell in column] for column in zip(*table.rows, strict=True)]
     least, most = [max(map(_least, column)) for column in texts], [max(map(_most, column)) for column in texts]
 
@@ -42,7 +42,7 @@ def fit(table: TableBlock, room: float) -> Iterator[Band]:
 
 
 def _share(room: float, least: list[float], most: list[float]) -> tuple[float, ...]:
-    """As a browser does: each column gets its least, and the rest goes to those that would wrap."""
+    """Share out the width as a browser does: each column gets its least, and the rest goes to those that would wrap."""
     if sum(most) <= room:
         return tuple(width * room / sum(most) for width in most)
     part = (room - sum(least)) / (sum(most) - sum(least))
@@ -50,7 +50,7 @@ def _share(room: float, least: list[float], most: list[float]) -> tuple[float, .
 
 
 def _ems(text: str) -> float:
-    """On the wide side. Word also puts a little space between Chinese and Western characters."""
+    """A generous estimate of a text's width. Word also puts a little space between Chinese and Western characters."""
     return 0.5 * is_wide(text) + sum(
         1.0 if is_wide(char) or char in "MWmw%@" else 0.75 if char.isupper() else 0.6 for char in text
     )
@@ -61,6 +61,6 @@ def _most(text: str) -> float:
 
 
 def _least(text: str) -> float:
-    """Chinese breaks anywhere, but is hard to read in a column of fewer than five characters."""
+    """A cell's least width. Chinese breaks anywhere, but is hard to read in a column of fewer than five characters."""
     widths = (min(_ems(word[:20]), 5.5 if is_wide(word) else _LONGEST_WORD) for word in text.split())
     return max([1.0, *widths])

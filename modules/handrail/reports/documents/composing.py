@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from handrail.base.values import Value
 from handrail.reports.documents.blocks import Banner, Block, Composed, Heading, Paragraph, Quote, TextSpan, text_of
-from handrail.reports.evidence import Item
+from handrail.reports.evidence import EvidenceItem
 
 
 class ReportDocument(Value):
     title: str
     text: str
     """Markdown with citations, and no source list."""
-    sources: tuple[Item, ...] = ()
+    sources: tuple[EvidenceItem, ...] = ()
     draft: bool = False
     problems: tuple[str, ...] = ()
     """Why a check refused the draft."""
@@ -76,7 +76,7 @@ def _is_chinese(document: ReportDocument) -> bool:
 
 
 def _under(title: str, blocks: tuple[Block, ...]) -> Iterator[Block]:
-    """The text's headings go below the title, which is not said twice."""
+    """The text's blocks, with its headings moved below the title and without a repeat of the title."""
     if blocks and isinstance(blocks[0], Heading) and text_of(blocks[0].spans).casefold() == title.casefold():
         blocks = blocks[1:]
     lower = any(isinstance(block, Heading) and block.level == 1 for block in blocks)

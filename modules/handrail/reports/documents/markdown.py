@@ -5,21 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from handrail.base.text import fence_for
-from handrail.reports.documents.blocks import (
-    Banner,
-    Block,
-    Code,
-    Composed,
-    Heading,
-    ListBlock,
-    Paragraph,
-    Quote,
-    Rule,
-    Spans,
-    TableBlock,
-    TextSpan,
-    text_of,
-)
+from handrail.reports.documents import blocks as b
 
 # Brackets make nothing unless `(` or `:` follows, so citations are left as they were written.
 _SPECIAL = re.compile(r"[\\`*<~|]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<=\])[(:]")
@@ -29,38 +15,38 @@ _RULERS = {"left": "---", "center": ":---:", "right": "---:"}
 _PUNCTUATION = "：，。；！？、（）“”「」《》【】"
 
 
-def write(document: Composed) -> bytes:
+def write(document: b.Composed) -> bytes:
     return (_blocks(document.blocks) + "\n").encode()
 
 
-def _blocks(blocks: Iterable[Block]) -> str:
+def _blocks(blocks: Iterable[b.Block]) -> str:
     return "\n\n".join(map(_block, blocks))
 
 
-def _block(block: Block) -> str:
+def _block(block: b.Block) -> str:
     match block:
-        case Heading(level, spans):
+        case b.Heading(level, spans):
             return "#" * level + " " + re.sub("#$", r"\\#", _line(spans))
-        case Paragraph(spans):
+        case b.Paragraph(spans):
             lines = filter(None, map(str.strip, _inline(spans).split("\n")))
             return "  \n".join(_OPENS_BLOCK.sub(r"\1\\", line) for line in lines)
-        case Banner(text):
+        case b.Banner(text):
             return f"> **{text}**"
-        case Code(text):
+        case b.Code(text):
             fence = fence_for(text)
             return f"{fence}\n{text}\n{fence}"
-        case Quote(blocks):
+        case b.Quote(blocks):
             return _prefixed(_blocks(blocks), "> ", "> ")
-        case ListBlock(start, items):
+        case b.ListBlock(start, items):
             markers = ["- " if start is None else f"{start + index}. " for index in range(len(items))]
             return "\n".join(
                 _prefixed(_blocks(item), marker, " " * len(marker)) for marker, item in zip(markers, items, strict=True)
             )
-        case TableBlock(aligns, rows):
+        case b.TableBlock(aligns, rows):
             cells = [[_cell(cell) for cell in row] for row in rows]
             cells.insert(1, [_RULERS[align] for align in aligns])
             return "\n".join(f"| {' | '.join(row)} |" for row in cells)
-        case Rule():
+        case b.Rule():
             return "***"
 
 
@@ -68,16 +54,16 @@ def _prefixed(text: str, first: str, rest: str) -> str:
     return first + text.replace("\n", "\n" + rest)
 
 
-def _line(spans: Spans) -> str:
+def _line(spans: b.Spans) -> str:
     return _inline(spans).replace("\n", " ")
 
 
-def _cell(spans: Spans) -> str:
-    """A table takes one backslash off each bar before it reads a cell, even in code."""
+def _cell(spans: b.Spans) -> str:
+    """A table's cell. A table takes one backslash off each bar before it reads a cell, even in code."""
     return _line(spans).replace("|", "\\|") if any(span.code for span in spans) else _line(spans)
 
 
-def _inline(spans: Spans) -> str:
+def _inline(spans: b.Spans) -> str:
     text = ""
     for link, group in groupby(spans, lambda span: span.link):
         inner = _marked(list(group), list(_MARKS), bool(link))
@@ -89,7 +75,7 @@ def _inline(spans: Spans) -> str:
     return text
 
 
-def _marked(spans: Sequence[TextSpan], styles: list[str], in_link: bool) -> str:
+def _marked(spans: Sequence[b.TextSpan], styles: list[str], in_link: bool) -> str:
     if not styles:
         return "".join(_plain(tuple(group), in_link) for _, group in groupby(spans, lambda span: span.code))
     groups = [(on, list(group)) for on, group in groupby(spans, lambda span: getattr(span, styles[0]))]
@@ -101,14 +87,14 @@ def _marked(spans: Sequence[TextSpan], styles: list[str], in_link: bool) -> str:
 
 
 def _wrapped(text: str, mark: str, before: str, after: str) -> str:
-    """A mark counts only if it touches no space inside, and is not between punctuation and a letter."""
+    """Put emphasis marks around the text. They count only if they touch no space, nor punctuation by a letter."""
     rest = text.lstrip(" \n" + _PUNCTUATION * before.isalnum())
     core = rest.rstrip(" \n" + _PUNCTUATION * after.isalnum())
     return f"{text.removesuffix(rest)}{mark}{core}{mark}{rest.removeprefix(core)}" if core else text
 
 
-def _plain(spans: Spans, in_link: bool) -> str:
-    text = text_of(spans)
+def _plain(spans: b.Spans, in_link: bool) -> str:
+    text = b.text_of(spans)
     if spans[0].code:
         fence, pad = fence_for(text, 1), " " * ("`" in text)
         return f"{fence}{pad}{text}{pad}{fence}"

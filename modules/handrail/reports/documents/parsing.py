@@ -1,4 +1,4 @@
-"""Markdown to blocks. An image becomes its description."""
+"""Parsing Markdown into blocks. An image becomes its description."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -8,32 +8,20 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from handrail.base.markdown import FaithfulParser
-from handrail.reports.documents.blocks import (
-    Align,
-    Block,
-    Code,
-    Heading,
-    ListBlock,
-    Paragraph,
-    Quote,
-    Rule,
-    Spans,
-    TableBlock,
-    TextSpan,
-)
+from handrail.reports.documents import blocks as b
 
 _LINE_ENDS = re.compile("\r\n|[\r\v\f\x85\u2028\u2029]")
 # What XML can't hold, and the controls that show text in another order than it has.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CITED = re.compile(r"(E\d+)(?=(?:\s*[,;，、]\s*E\d+){0,50}\s*\])")
-_ALIGNS: dict[object, Align] = {"text-align:center": "center", "text-align:right": "right"}
+_ALIGNS: dict[object, b.Align] = {"text-align:center": "center", "text-align:right": "right"}
 
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", _LINE_ENDS.sub("\n", text)).expandtabs(4)
 
 
-def read(text: str, anchors: Collection[str] = ()) -> tuple[Block, ...]:
+def read(text: str, anchors: Collection[str] = ()) -> tuple[b.Block, ...]:
     return _blocks(SyntaxTreeNode(_flat(FaithfulParser().parse(printable(text)))).children, anchors)
 
 
@@ -44,36 +32,36 @@ def _flat(tokens: list[Token]) -> list[Token]:
     return tokens
 
 
-def _blocks(nodes: Iterable[SyntaxTreeNode], anchors: Collection[str]) -> tuple[Block, ...]:
+def _blocks(nodes: Iterable[SyntaxTreeNode], anchors: Collection[str]) -> tuple[b.Block, ...]:
     return tuple(_block(node, anchors) for node in nodes)
 
 
-def _block(node: SyntaxTreeNode, anchors: Collection[str]) -> Block:
+def _block(node: SyntaxTreeNode, anchors: Collection[str]) -> b.Block:
     match node.type:
         case "heading":
-            return Heading(int(node.tag[1]), _spans(node, anchors))
+            return b.Heading(int(node.tag[1]), _spans(node, anchors))
         case "fence" | "code_block":
-            return Code(node.content.rstrip("\n"))
+            return b.Code(node.content.rstrip("\n"))
         case "blockquote":
-            return Quote(_blocks(node.children, anchors))
+            return b.Quote(_blocks(node.children, anchors))
         case "bullet_list" | "ordered_list":
             start = int(node.attrs.get("start", 1)) if node.type == "ordered_list" else None
-            return ListBlock(start, tuple(_blocks(item.children, anchors) for item in node.children))
+            return b.ListBlock(start, tuple(_blocks(item.children, anchors) for item in node.children))
         case "table":
             rows = [row for part in node.children for row in part.children]
             aligns = tuple(_ALIGNS.get(cell.attrs.get("style"), "left") for cell in rows[0].children)
-            return TableBlock(aligns, tuple(tuple(_spans(cell, anchors) for cell in row.children) for row in rows))
+            return b.TableBlock(aligns, tuple(tuple(_spans(cell, anchors) for cell in row.children) for row in rows))
         case "hr":
-            return Rule()
-    return Paragraph(_spans(node, anchors))
+            return b.Rule()
+    return b.Paragraph(_spans(node, anchors))
 
 
-def _spans(node: SyntaxTreeNode, anchors: Collection[str]) -> Spans:
-    spans = _styled(node.children[0].meta["inline"], TextSpan(""))
+def _spans(node: SyntaxTreeNode, anchors: Collection[str]) -> b.Spans:
+    spans = _styled(node.children[0].meta["inline"], b.TextSpan(""))
     return tuple(part for span in spans for part in _cited(span, anchors) if part.text)
 
 
-def _styled(tokens: list[Token], outer: TextSpan) -> Iterator[TextSpan]:
+def _styled(tokens: list[Token], outer: b.TextSpan) -> Iterator[b.TextSpan]:
     styles = [outer]
     for token in tokens:
         style = styles[-1]
@@ -96,7 +84,7 @@ def _styled(tokens: list[Token], outer: TextSpan) -> Iterator[TextSpan]:
                 yield replace(style, text=printable(token.content), code=token.type == "code_inline")
 
 
-def _cited(span: TextSpan, anchors: Collection[str]) -> Iterator[TextSpan]:
+def _cited(span: b.TextSpan, anchors: Collection[str]) -> Iterator[b.TextSpan]:
     parts = [span.text] if span.code or span.link else _CITED.split(span.text)
     for index, part in enumerate(parts):
         yield replace(span, text=part, cites=part if index % 2 and part in anchors else "")

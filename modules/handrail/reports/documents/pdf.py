@@ -9,21 +9,7 @@ from reportlab import platypus
 from reportlab.lib.pagesizes import A4
 from reportlab.pdfgen.canvas import Canvas
 
-from handrail.reports.documents.blocks import (
-    Banner,
-    Block,
-    Code,
-    Composed,
-    Heading,
-    ListBlock,
-    Paragraph,
-    Quote,
-    Rule,
-    Spans,
-    TableBlock,
-    TextSpan,
-    texts_in,
-)
+from handrail.reports.documents import blocks as b
 from handrail.reports.documents.columns import PADDING, Band, fit
 from handrail.reports.documents.pdf_text import Style, TextFlowable, set_lines
 from handrail.reports.documents.typefaces import Typefaces
@@ -32,7 +18,7 @@ _MARGIN = 62
 _ROOM = A4[0] - 2 * _MARGIN
 _DEEPEST = _ROOM / 2
 _TALLEST_HEADER = 200
-"""A taller one is not repeated: it would leave no room for rows."""
+"""A table's header that is taller than this is not repeated: it would leave no room for rows."""
 _HEADINGS = {1: 21, 2: 15, 3: 12.5}
 _WARNING = Style(bold=True, colour="#A32014")
 _NOT_EMBEDDED = "No Chinese font is embedded in this file. If text is missing, open it in a viewer that has one."
@@ -41,17 +27,17 @@ _one_at_a_time = threading.Lock()
 """ReportLab's table of fonts is global."""
 
 
-def write(document: Composed) -> bytes:
-    data, text = io.BytesIO(), document.mark + "".join(texts_in(document.blocks))
+def write(document: b.Composed) -> bytes:
+    data, text = io.BytesIO(), document.mark + "".join(b.texts_in(document.blocks))
     with _one_at_a_time, Typefaces(text, document.chinese) as faces:
-        setter = _Setter(faces)
-        story = list(setter.blocks(document.blocks, Style()))
+        typesetter = _Typesetter(faces)
+        story = list(typesetter.blocks(document.blocks, Style()))
         if faces.relies_on_viewer:
-            story.append(setter.text((TextSpan(_NOT_EMBEDDED),), Style(size=8, colour="#555555", before=12)))
+            story.append(typesetter.text((b.TextSpan(_NOT_EMBEDDED),), Style(size=8, colour="#555555", before=12)))
 
         def decorate(canvas: Canvas, _: object) -> None:
-            number = setter.text((TextSpan(str(canvas.getPageNumber())),), Style(size=9, align="center"))
-            mark = setter.text((TextSpan(document.mark),), replace(_WARNING, align="right"))
+            number = typesetter.text((b.TextSpan(str(canvas.getPageNumber())),), Style(size=9, align="center"))
+            mark = typesetter.text((b.TextSpan(document.mark),), replace(_WARNING, align="right"))
             for lines, y in ((number, _MARGIN / 2), (mark, A4[1] - _MARGIN * 0.7)):
                 lines.wrap(_ROOM, _MARGIN)
                 lines.drawOn(canvas, _MARGIN, y)
@@ -69,49 +55,51 @@ def write(document: Composed) -> bytes:
     return data.getvalue()
 
 
-class _Setter:
+class _Typesetter:
     def __init__(self, faces: Typefaces) -> None:
         self._faces = faces
 
-    def text(self, spans: Spans, style: Style, marker: str = "", anchor: str = "", room: float = _ROOM) -> TextFlowable:
-        [bullet] = set_lines((TextSpan(marker),), style, _ROOM, self._faces)
+    def text(
+        self, spans: b.Spans, style: Style, marker: str = "", anchor: str = "", room: float = _ROOM
+    ) -> TextFlowable:
+        [bullet] = set_lines((b.TextSpan(marker),), style, _ROOM, self._faces)
         return TextFlowable(set_lines(spans, style, room - style.indent, self._faces), style, bullet, anchor)
 
-    def blocks(self, blocks: Iterable[Block], style: Style) -> Iterator[platypus.Flowable]:
+    def blocks(self, blocks: Iterable[b.Block], style: Style) -> Iterator[platypus.Flowable]:
         for block in blocks:
             yield from self._block(block, style)
 
-    def _block(self, block: Block, style: Style) -> Iterator[platypus.Flowable]:
+    def _block(self, block: b.Block, style: Style) -> Iterator[platypus.Flowable]:
         match block:
-            case Heading(level, spans):
+            case b.Heading(level, spans):
                 yield platypus.CondPageBreak(90)
                 yield self.text(spans, replace(style, size=_HEADINGS.get(level, 11), bold=True, before=14, after=5))
-            case Paragraph(spans, anchor):
+            case b.Paragraph(spans, anchor):
                 if anchor:
                     yield platypus.CondPageBreak(50)
                 yield self.text(spans, replace(style, after=2) if anchor else style, anchor=anchor)
-            case Banner(text):
-                yield self.text((TextSpan(text),), replace(_WARNING, fill="#FDECEA", before=8, after=10))
-            case Code(text):
+            case b.Banner(text):
+                yield self.text((b.TextSpan(text),), replace(_WARNING, fill="#FDECEA", before=8, after=10))
+            case b.Code(text):
                 yield self.text(
-                    (TextSpan(text, code=True),), replace(style, size=9, fill="#F3F4F6", before=9, after=10)
+                    (b.TextSpan(text, code=True),), replace(style, size=9, fill="#F3F4F6", before=9, after=10)
                 )
-            case Quote(blocks):
+            case b.Quote(blocks):
                 bars = (*style.bars, style.indent + 2)
                 yield from self.blocks(blocks, replace(_indented(style, 12), bars=bars, colour="#444444"))
-            case ListBlock():
+            case b.ListBlock():
                 yield from self._listing(block, style)
-            case TableBlock():
+            case b.TableBlock():
                 yield from map(self._table, fit(block, _ROOM))
-            case Rule():
+            case b.Rule():
                 yield platypus.HRFlowable(width="100%", thickness=0.5, spaceBefore=6, spaceAfter=10)
 
-    def _listing(self, listing: ListBlock, style: Style) -> Iterator[platypus.Flowable]:
+    def _listing(self, listing: b.ListBlock, style: Style) -> Iterator[platypus.Flowable]:
         digits = len(str((listing.start or 0) + len(listing.items)))
         inner = replace(_indented(style, 12 + 6 * digits), after=3)
         for index, item in enumerate(listing.items):
             marker = "•" if listing.start is None else f"{listing.start + index}."
-            first, rest = (item[0].spans, item[1:]) if item and isinstance(item[0], Paragraph) else ((), item)
+            first, rest = (item[0].spans, item[1:]) if item and isinstance(item[0], b.Paragraph) else ((), item)
             yield self.text(first, inner, marker)
             yield from self.blocks(rest, inner)
         yield platypus.Spacer(1, style.after - inner.after)

@@ -71,7 +71,7 @@ def _pieces(spans: Spans, style: Style, faces: Typefaces) -> Iterator[Piece]:
 
 
 def _words(pieces: Iterator[Piece]) -> Iterator[Line]:
-    """What a line may not be broken inside. A space is a word."""
+    """The pieces in groups that a line may not be broken inside. A space is a group of its own."""
     word: Line = []
     for piece in pieces:
         if word and _may_break(word[-1].text, piece.text):

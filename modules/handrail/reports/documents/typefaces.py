@@ -48,7 +48,7 @@ _OTHERS = ("DejaVuSans.ttf", "NotoSans-Regular.ttf", "LiberationSans-Regular.ttf
 _VIEWERS_CHINESE = "STSong-Light"
 _WIDE_IN_CHINESE = "“”…"
 _EMOJI = str.maketrans("✅❌", "✓✗")
-"""Common in tables, and only in colour fonts, which have no outlines."""
+"""Plain forms of marks that are common in tables. The emoji are only in colour fonts, which have no outlines."""
 _NO_EMBEDDING = 0x302
 """The bits of `fsType` by which a font's licence forbids embedding a part of its outlines."""
 
@@ -56,7 +56,7 @@ _log = logging.getLogger(__name__)
 
 
 class Typefaces(ExitStack):
-    """ReportLab's fonts are global, so these are withdrawn on exit."""
+    """The fonts for one document's text. ReportLab's fonts are global, so they are unregistered on exit."""
 
     def __init__(self, text: str, chinese: bool) -> None:
         super().__init__()

@@ -15,23 +15,9 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Mm, Pt, RGBColor
 from docx.styles.style import ParagraphStyle
-from docx.text.paragraph import Paragraph as WordParagraph
+from docx.text.paragraph import Paragraph
 
-from handrail.reports.documents.blocks import (
-    Banner,
-    Block,
-    Code,
-    Composed,
-    Heading,
-    ListBlock,
-    Paragraph,
-    Quote,
-    Rule,
-    Spans,
-    TableBlock,
-    TextSpan,
-    text_of,
-)
+from handrail.reports.documents import blocks as b
 from handrail.reports.documents.columns import Band, fit
 
 _MARGIN = Mm(22)
@@ -39,11 +25,11 @@ _ROOM = (Mm(210) - 2 * _MARGIN) / Pt(1)
 _STEP = 20
 _DEEPEST = 200
 _LONG_CELL = 150
-"""Characters. Only a row with such a cell may break across pages."""
+"""In characters. Only a row with a cell this long may break across pages."""
 _ALIGNS = {"left": WD_ALIGN_PARAGRAPH.LEFT, "center": WD_ALIGN_PARAGRAPH.CENTER, "right": WD_ALIGN_PARAGRAPH.RIGHT}
 
 
-def write(document: Composed) -> bytes:
+def write(document: b.Composed) -> bytes:
     writer = _Writer(document)
     writer.blocks(document.blocks, "Normal", 0)
     writer.file.save(data := io.BytesIO())
@@ -51,13 +37,13 @@ def write(document: Composed) -> bytes:
 
 
 def _add(parent: Any, tag: str, **attributes: object) -> Any:
-    """For what python-docx has no call for. Word minds the order of children, so this is used in the schema's."""
+    """Append an XML element that python-docx has no call for. Word wants children in the schema's order."""
     parent.append(child := OxmlElement(f"w:{tag}", {qn(f"w:{name}"): str(it) for name, it in attributes.items()}))
     return child
 
 
 class _Writer:
-    def __init__(self, document: Composed) -> None:
+    def __init__(self, document: b.Composed) -> None:
         self.file = docx.Document()
         self._ids = count(1000)
         self._styles: dict[str, str] = {}
@@ -115,42 +101,42 @@ class _Writer:
         self._styles[name] = style.style_id
         return style
 
-    def blocks(self, blocks: Iterable[Block], style: str, indent: int) -> None:
+    def blocks(self, blocks: Iterable[b.Block], style: str, indent: int) -> None:
         for block in blocks:
             self._block(block, style, min(indent, _DEEPEST))
 
-    def _block(self, block: Block, style: str, indent: int) -> None:
+    def _block(self, block: b.Block, style: str, indent: int) -> None:
         match block:
-            case Heading(level, spans):
+            case b.Heading(level, spans):
                 self._paragraph(spans, "Title" if level == 1 else f"Heading {level - 1}", indent)
-            case Paragraph(spans, anchor):
+            case b.Paragraph(spans, anchor):
                 paragraph = self._paragraph(spans, style, indent)
                 if anchor:
                     paragraph.paragraph_format.space_after = Pt(2)
                     _add(paragraph._p, "bookmarkStart", id=(number := next(self._ids)), name=f"_{anchor}")
                     _add(paragraph._p, "bookmarkEnd", id=number)
-            case Banner(text):
-                self._paragraph((TextSpan(text),), "Notice", indent)
-            case Code(text):
-                self._paragraph((TextSpan(text),), "Code", indent)
-            case Quote(blocks):
+            case b.Banner(text):
+                self._paragraph((b.TextSpan(text),), "Notice", indent)
+            case b.Code(text):
+                self._paragraph((b.TextSpan(text),), "Code", indent)
+            case b.Quote(blocks):
                 self.blocks(blocks, "Quote", indent + _STEP)
-            case ListBlock():
+            case b.ListBlock():
                 self._listing(block, style, indent + _STEP)
-            case TableBlock():
+            case b.TableBlock():
                 for band in fit(block, _ROOM):
                     self._table(band)
-            case Rule():
+            case b.Rule():
                 self._paragraph((), "Rule", indent)
 
-    def _paragraph(self, spans: Spans, style: str, indent: int) -> WordParagraph:
+    def _paragraph(self, spans: b.Spans, style: str, indent: int) -> Paragraph:
         paragraph = self.file.add_paragraph()
         if indent:
             paragraph.paragraph_format.left_indent = Pt(indent)
         self._fill(paragraph, spans, style)
         return paragraph
 
-    def _fill(self, paragraph: WordParagraph, spans: Spans, style: str) -> None:
+    def _fill(self, paragraph: Paragraph, spans: b.Spans, style: str) -> None:
         paragraph._p.style = self._styles[style]
         for span in spans:
             run = paragraph.add_run(span.text)
@@ -167,10 +153,10 @@ class _Writer:
                     link.set(qn("r:id"), target)
                 link.append(run._r)
 
-    def _listing(self, listing: ListBlock, style: str, indent: int) -> None:
+    def _listing(self, listing: b.ListBlock, style: str, indent: int) -> None:
         number, style = self._numbering(listing.start), "List Paragraph" if style == "Normal" else style
         for item in listing.items:
-            first, rest = (item[0].spans, item[1:]) if item and isinstance(item[0], Paragraph) else ((), item)
+            first, rest = (item[0].spans, item[1:]) if item and isinstance(item[0], b.Paragraph) else ((), item)
             paragraph = self._paragraph(first, style, indent)
             paragraph.paragraph_format.first_line_indent = Pt(-_STEP)
             numbered = paragraph._p.get_or_add_pPr().get_or_add_numPr()
@@ -179,7 +165,7 @@ class _Writer:
             self.blocks(rest, style, indent)
 
     def _numbering(self, start: int | None) -> int:
-        """Each list has its own, or Word would count on from the list before."""
+        """Define a numbering for one list. With a shared one, Word would count on from the list before."""
         numbering, number = self.file.part.numbering_part.element, next(self._ids)
         numbering.insert(0, scheme := _add(numbering, "abstractNum", abstractNumId=number))
         level = _add(scheme, "lvl", ilvl=0)
@@ -196,7 +182,7 @@ class _Writer:
             column.width = Pt(width)
         for index, cells in enumerate(band.table.rows):
             row = table.add_row()
-            if all(len(text_of(cell)) < _LONG_CELL for cell in cells):
+            if all(len(b.text_of(cell)) < _LONG_CELL for cell in cells):
                 _add(row._tr.get_or_add_trPr(), "cantSplit")
             if not index:
                 _add(row._tr.get_or_add_trPr(), "tblHeader")

@@ -1,9 +1,11 @@
-"""The ways of writing bash in which a status other than 0 is not a failure."""
+"""Recognising the ways of writing bash in which a status other than 0 is not a failure, or a command only waits."""
 
 import re
 from collections.abc import Collection
+from itertools import pairwise
 
-from handrail.tools.bash.statements import Block, Command, Pipeline, Statement
+from handrail.tools.bash.statements import BashScript, Block, Command, Pipeline, Statement
+from handrail.tools.bash.words import UnreadableCommandError
 
 _SEARCHES = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "pgrep", "pidof", "which"})
 _DISPLAYS = frozenset({"head", "tail", "tee", "cat"})
@@ -15,6 +17,12 @@ _FOLLOW = re.compile(r"-[A-Za-z0-9]*[fF]\w*|--follow\b.*")
 _ENDLESS_FILE = re.compile(r"<?/dev/(u?random|zero)")
 _COUNTING = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)")
 _READING_ALL = re.compile(r""" -\w*d (''|"")""")
+_PAUSES = frozenset({"sleep", "wait", "watch"})
+_TAKE_TEXT = frozenset(
+    {"ag", "cat", "cd", "echo", "egrep", "fd", "fgrep", "find", "git", "grep", "head", "ls", "man", "printf", "pytest"}
+    | {"rg", "tail", "type", "wc", "which"}
+)
+"""Programs to which a bare `wait` is a pattern or a file's name, and never a subcommand."""
 
 
 def is_guard(statement: Statement, quitters: Collection[str]) -> bool:
@@ -32,7 +40,7 @@ def is_guard(statement: Statement, quitters: Collection[str]) -> bool:
 
 
 def is_retry(guard: Statement) -> bool:
-    """As `curl URL && break` is. If that ends a loop and is never met, the loop has run out of tries."""
+    """Whether a guard is like `curl URL && break`. If it ends a loop and is never met, the loop ran out of tries."""
     return _last_command(guard.pipelines[-1]).program == "break" and not _only_tests(guard)
 
 
@@ -62,7 +70,7 @@ def is_demanded(statement: Statement, quitters: Collection[str]) -> bool:
 
 
 def first_command(block: Block) -> Command | None:
-    """The one that runs first, and so sees the `$?` from before the block."""
+    """The block's command that runs first, and so sees the `$?` from before the block."""
     if not block:
         return None
     command = block[0].pipelines[0].commands[0]
@@ -75,7 +83,7 @@ def first_command(block: Block) -> Command | None:
 
 
 def only_prints(statement: Statement) -> bool:
-    """As `echo "status: $?"` does, which decides nothing."""
+    """Whether the statement decides nothing, as with `echo "status: $?"`."""
     first, *piped = statement.pipelines[0].commands
     is_kept = piped or "-v" in first.words or any(it != ">&2" for it in first.redirections)
     return first.program in ("echo", "printf") and not is_kept
@@ -88,7 +96,7 @@ def is_search(command: Command) -> bool:
 
 
 def is_quiet(search: Command) -> bool:
-    """As `grep -q` is, whose status is its only answer."""
+    """Whether a search's status is its only answer, as with `grep -q`."""
     return any(map(_QUIET.fullmatch, search.words))
 
 
@@ -129,8 +137,21 @@ def _is_test(command: Command) -> bool:
 
 
 def _last_command(pipeline: Pipeline) -> Command:
-    """Looks into braces, so `{ echo no; exit 1; }` gives the `exit`."""
+    """A pipeline's last command. It looks into braces, so `{ echo no; exit 1; }` gives the `exit`."""
     command = pipeline.commands[-1]
     if command.kind in ("group", "subshell") and command.bodies[0] and not command.bodies[0][-1].operators:
         return _last_command(command.bodies[0][-1].pipelines[0])
     return command
+
+
+def waits(command: str) -> bool:
+    """Whether it runs `sleep`, `wait` or `watch` as a program, or as a subcommand such as `gh run watch`."""
+    try:
+        return any(map(_pauses, BashScript(command).commands))
+    except UnreadableCommandError:
+        return False
+
+
+def _pauses(command: Command) -> bool:
+    has_subcommand = any(word in _PAUSES and not before.startswith("-") for before, word in pairwise(command.words))
+    return command.program in _PAUSES or (has_subcommand and command.program not in _TAKE_TEXT)

@@ -37,13 +37,13 @@ _HAS_SUBCOMMANDS = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-"""Their name alone would cover too much."""
+"""Programs whose name alone would cover too much, so that their prefix includes a subcommand."""
 _HAS_OWN_SUBCOMMANDS = re.compile(
     r"(gh|glab|aws|gcloud|az) .+|uv (pip|tool|python)|(docker|podman) (compose|container|image)|go mod"
     r"|git (bisect|submodule)"
 )
 _RUNNING_SUBCOMMANDS = {"run", "exec", "x", "dlx", "shell", "foreach", "config", "alias"}
-"""They run what follows them, or can set something up to be run later."""
+"""Subcommands that run what follows them, or can set something up to be run later."""
 _GIT_RUNNERS = {"difftool", "mergetool", "filter-branch", "for-each-repo", "hook", "merge-index", "send-email"}
 _GIT_RUNNING_OPTIONS = ("--exec", "--upload-pack", "--receive-pack", "--config", "--template", "--open-files-in-pager")
 _GIT_RUNNING_LETTERS = {"rebase": "x", "clone": "uc", "grep": "O"}

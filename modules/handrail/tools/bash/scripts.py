@@ -28,7 +28,7 @@ async def strict_script(command: str, access: Access, *, prints_data: bool = Fal
 
 
 def _read(run_dir: Path, name: str) -> str | None:
-    """This is outside the sandbox, and the agent wrote the folder, so nothing may lead out of it."""
+    """Read a script outside the sandbox. The agent wrote the folder, so no link may lead out of it."""
     folder = real(run_dir)
     if not (path := real(folder / name)).is_relative_to(folder):
         raise ToolError("outside", "It leads out of $RUN_DIR. Make it an ordinary file that runs the other.")

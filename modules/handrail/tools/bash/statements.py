@@ -62,7 +62,7 @@ class Substitution:
 class Pipeline:
     commands: list[Command]
     pipe_ends: list[int]
-    """Just after each `|`."""
+    """The offset just after each `|`."""
     is_negated: bool
 
 
@@ -81,11 +81,11 @@ class Statement:
 
 
 class BashScript:
-    """Raises `UnreadableCommandError` if the text can't be read."""
+    """A parsed script. Raises `UnreadableCommandError` if the text can't be read."""
 
     def __init__(self, text: str) -> None:
         self.commands: list[Command] = []
-        """All of them, at any depth."""
+        """Every command of the script, at any depth."""
         self._words = Words(text, self._substitution)
         self._current = Command(0)
         self._heredocs: list[tuple[Command, str, bool]] = []

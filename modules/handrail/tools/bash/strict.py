@@ -342,7 +342,7 @@ class _Rewriter:
 
 
 def _quoted(text: str) -> str:
-    """On one line, so that bash's own messages give the right line numbers."""
+    """The text quoted for bash on one line, so that bash's own messages give the right line numbers."""
     if not re.search("['\n]", text):
         return f"'{text}'"
     return "$'" + text.replace("\\", r"\\").replace("'", r"\047").replace("\n", r"\n") + "'"

@@ -41,7 +41,7 @@ class Words:
         return found[0] if found else ""
 
     def skip_blanks(self) -> None:
-        """A comment too, but not the end of the line."""
+        """Move past blanks and a comment, but not the end of the line."""
         self.take(_BLANKS)
 
     def word(self) -> str:

@@ -32,11 +32,11 @@ _HISTORY = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 """What git's everyday commands write."""
-_IN_PASSING = re.compile(
+_WITHOUT_REFLOG = re.compile(
     _IN_ANY_CHECKOUT
     + r"(index|sharedindex\.\w+|FETCH_HEAD|ORIG_HEAD|\w+_(EDIT)?MSG|gc\.\w+|.*\.lock|(objects|lfs|refs/tags)/.*)"
 )
-"""Of that, what an editor's `git status`, a tag or an unfinished commit writes. It leaves no trace in a reflog."""
+"""What an editor's `git status`, a tag or an unfinished commit writes. It leaves no trace in a reflog."""
 _TRACKING = re.compile(
     rb'(?m)^\[branch "[\w./@+-]+"\]\n(\t(remote|merge|rebase|vscode-merge-base) = [\w./@+-]+\n)*(?=\[|\Z)'
 )
@@ -45,7 +45,7 @@ _TRACKING = re.compile(
 
 @contextlib.contextmanager
 def guarding(guard: Guard) -> Iterator[list[str]]:
-    """When the block has ended, the list holds what the command's result must say."""
+    """Undo the block's changes to git's folders. Afterwards the list holds what the command's result must say."""
     folder = os.path.join(guard.folder, "settings" if guard.allow_git else "all")
     os.makedirs(folder, exist_ok=True)
     mirror, notes = Mirror(folder), list[str]()
@@ -88,7 +88,7 @@ def _undo(guard: Guard, mirror: Mirror) -> list[str]:
     by_user = guard.allow_git or any(_is_users_entry(path, then, now) for path in reflogs)
     undone, kept = [], os.path.join(guard.folder, "undone", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
     for path, name in changed.items():
-        if _HISTORY.fullmatch(name) and (by_user or _is_in_passing(name, then.get(path), now.get(path))):
+        if _HISTORY.fullmatch(name) and (by_user or _is_without_reflog(name, then.get(path), now.get(path))):
             continue
         old, new = then.get(path), now.get(path)
         if by_user and (_is_tracking(name, path, mirror.root + path) or (not old and _is_worktree(name, path))):
@@ -118,8 +118,8 @@ def _is_same(path: str, copy: str, old: Stamp | None, new: Stamp | None) -> bool
     return False
 
 
-def _is_in_passing(name: str, old: Stamp | None, new: Stamp | None) -> bool:
-    if not _IN_PASSING.fullmatch(name):
+def _is_without_reflog(name: str, old: Stamp | None, new: Stamp | None) -> bool:
+    if not _WITHOUT_REFLOG.fullmatch(name):
         return False
     if any(part in name for part in ("objects/", "lfs/", "refs/tags/")):
         return old is None

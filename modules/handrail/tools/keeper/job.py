@@ -32,15 +32,15 @@ class Job(NamedTuple):
     placeholders: tuple[str, ...] = ()
     stdin: bytes = b""
     caches: tuple[Overlay, ...] = ()
-    """Their layers last, and commands that run at the same time share them."""
+    """Overlays whose layers last, and which commands that run at the same time share."""
     scratch: Overlay | None = None
-    """Its layer is removed when the command ends."""
+    """An overlay whose layer is removed when the command ends."""
     guard: Guard | None = None
 
 
 class JobResult(NamedTuple):
     status: int
-    """As a shell gives it."""
+    """The exit status, as a shell gives it."""
     unmountable: Overlay | None = None
     """If set, the command was not started."""
     discarded: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from handrail.tools.keeper.job import Overlay
-from handrail.tools.mirror import is_litter, remove, take_slot
+from handrail.tools.mirror import is_generated, remove, take_slot
 
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _NO_SETUID_OR_DEVICES, _RECURSIVE_SLAVE, _DETACH = 6, 0x84000, 2
@@ -42,7 +42,7 @@ class Caches:
         self._last_used: dict[Overlay, float] = {}
 
     def mount(self, overlays: Sequence[Overlay]) -> Overlay | None:
-        """Returns one that can't be mounted, if there is one."""
+        """Mount the overlays that are not mounted yet. Returns the first that can't be, if there is one."""
         for overlay in overlays:
             try:
                 if overlay in self._slots and not os.path.ismount(overlay.merged):
@@ -75,14 +75,14 @@ class Caches:
 
     @property
     def locks(self) -> list[int]:
-        """A forked process must close these, or it would keep the slots taken."""
+        """The slots' locks. A forked process must close them, or it would keep the slots taken."""
         return list(self._slots.values())
 
     def _unused(self) -> set[Overlay]:
         return self._slots.keys() - set(itertools.chain(*self._users.values()))
 
     def _drop(self, overlay: Overlay) -> None:
-        _unmount(overlay)
+        _libc.umount2(os.fsencode(overlay.merged), _DETACH)
         os.close(self._slots.pop(overlay))
         del self._last_used[overlay]
 
@@ -108,11 +108,13 @@ def scratch(overlay: Overlay) -> Iterator[bool]:
 
 
 def changed_files(overlay: Overlay, limit: int = 20) -> tuple[str, ...]:
-    """Of a scratch overlay: those that were written or removed, less what tools leave behind."""
+    """The files that were written or removed in a scratch overlay, less what tools leave behind."""
     upper, found = os.path.join(overlay.layer, "upper"), list[str]()
     for parent, folders, files in os.walk(upper):
-        folders[:] = sorted(name for name in folders if not is_litter(name))
-        found += [os.path.relpath(os.path.join(parent, name), upper) for name in sorted(files) if not is_litter(name)]
+        folders[:] = sorted(name for name in folders if not is_generated(name))
+        found += [
+            os.path.relpath(os.path.join(parent, name), upper) for name in sorted(files) if not is_generated(name)
+        ]
         if len(found) >= limit:
             break
     return tuple(found[:limit])
@@ -149,10 +151,6 @@ def _mount(overlay: Overlay, layer: str) -> None:
     for parent, folders, files in os.walk(work):
         for name in folders + files:
             os.chmod(os.path.join(parent, name), 0o700)
-
-
-def _unmount(overlay: Overlay) -> None:
-    _libc.umount2(os.fsencode(overlay.merged), _DETACH)
 
 
 def _check(status: int) -> None:

@@ -60,7 +60,7 @@ class _Server:
             _close(descriptors)
 
     def _take_back(self, supervisor: socket.socket) -> None:
-        """It has finished its job, or died. One is kept for the next job."""
+        """Deal with a supervisor that has finished its job, or died. One is kept for the next job."""
         self._caches.release(supervisor.fileno())
         with contextlib.suppress(OSError):
             if supervisor.recv(1) and self._idle is None:

@@ -10,6 +10,7 @@ import os
 import select
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator
 
 from handrail.tools.keeper import overlays
@@ -24,7 +25,7 @@ _libc = ctypes.CDLL(None)
 
 
 def supervise(job: Job, signals: int) -> JobResult:
-    """`signals` comes from `signal_pipe`."""
+    """Run the job and clean up after it. `signals` comes from `signal_pipe`."""
     try:
         with contextlib.ExitStack() as stack:
             os.chdir(job.folder)
@@ -46,7 +47,10 @@ def supervise(job: Job, signals: int) -> JobResult:
 def _run(job: Job, signals: int) -> int:
     if sys.platform == "linux":
         _libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    with open(_input(job.stdin, job.temp), "rb") as stdin:
+    # A file and not a pipe, so that a command that does not read its input blocks nobody.
+    with tempfile.TemporaryFile(dir=job.temp) if job.stdin else open(os.devnull, "r+b") as stdin:
+        stdin.write(job.stdin)
+        stdin.seek(0)
         command = os.posix_spawn(
             job.line[0],
             job.line,
@@ -59,18 +63,6 @@ def _run(job: Job, signals: int) -> int:
         return _wait(command, signals)
     finally:
         _end_descendants(command)
-
-
-def _input(given: bytes, temp: str) -> int:
-    """A file with no name, so that a command that does not read it blocks nobody."""
-    if not given:
-        return os.open(os.devnull, os.O_RDONLY)
-    path = os.path.join(temp, "stdin")
-    with open(path, "wb") as file:
-        file.write(given)
-    stdin = os.open(path, os.O_RDONLY)
-    os.unlink(path)
-    return stdin
 
 
 def signal_pipe() -> int:

@@ -13,7 +13,6 @@ from pydantic import ConfigDict
 from handrail.base.settings import Settings
 from handrail.llm.messages import ToolSpec
 from handrail.tools.mcp.server import ServerConnection
-from handrail.tools.permission import require
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ _CHOICES = ("anyOf", "oneOf", "allOf")
 
 
 class _AnyArguments(Arguments):
-    """The server checks them."""
+    """Any arguments at all: the server checks them."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -55,7 +54,7 @@ class RemoteTool(Tool[_AnyArguments]):
         return ToolSpec(name=self.name, description=self.description, parameters=_with_items(parameters))
 
     def narrow(self, access: Access) -> ToolSpec | None:
-        """A reference would point to nothing once the schema is part of a guided reply's."""
+        """No spec if it has a `$ref`, which would point to nothing once it is part of a guided reply's schema."""
         spec = self.spec()
         usable = (self.repeatable or access.write_workspace) and '"$ref"' not in json.dumps(spec.parameters)
         return spec if usable else None
@@ -66,7 +65,7 @@ class RemoteTool(Tool[_AnyArguments]):
         if not self._among(self._server.settings.allow):
             prompt = f"Call {self._listed.name} on the MCP server {self._server.name}?"
             detail = json.dumps(arguments.model_dump(), ensure_ascii=False, indent=2)
-            await require(context, "mcp", scope=self.name, prompt=prompt, detail=detail)
+            await context.require("mcp", scope=self.name, prompt=prompt, detail=detail)
 
     async def run(self, arguments: _AnyArguments, context: CallContext) -> ToolOutput:
         text, failed, data = await self._server.call(self._listed.name, arguments.model_dump())
@@ -107,7 +106,7 @@ class McpTools:
 
 
 def _with_items(schema: Any) -> Any:
-    """OpenAI refuses the whole request for one array that does not say what it holds."""
+    """The schema with `items` in every array. OpenAI refuses the whole request for one that lacks it."""
     if isinstance(schema, list):
         return [_with_items(part) for part in schema]
     if not isinstance(schema, dict):
@@ -125,7 +124,7 @@ def _with_items(schema: Any) -> Any:
 
 
 def _name(server: str, tool: str) -> str:
-    """Within what every provider takes. A name that had to change ends in a hash, so that two can't become one."""
+    """A tool's name in a form that every provider takes. A changed one ends in a hash, so two can't become one."""
     full = f"mcp__{server}__{tool}"
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", full)
     if plain == full and len(full) <= _LONGEST_NAME:

@@ -22,10 +22,10 @@ ETC = (
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/tls/certs", "pki/tls/cert.pem", "pki/ca-trust"),
     *("ca-certificates", "crypto-policies", "python3*", "java-*"),
 )
-"""Globs. The rest of /etc can hold passwords, and a server that runs as root could read them all."""
+"""Globs for what commands see of /etc. The rest can hold passwords, which a server that runs as root could read."""
 
 _PYTHON_PARTS = ("bin", "lib", "lib64", "include", "pyvenv.cfg")
-"""Not the whole prefix, which can be a project's folder or `~/.local`."""
+"""What commands see of Python's prefix. The whole of it can be a project's folder or `~/.local`."""
 
 
 def confined_rules(data_folder: Path, *, network: bool) -> tuple[Rules, dict[str, str]]:

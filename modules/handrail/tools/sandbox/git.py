@@ -20,7 +20,7 @@ _SECTIONS = re.compile(
     r"(user|author|committer|core|safe|init|commit|tag|branch|merge|rebase|pull|diff|filter|status|log|url)\."
     r"|https?\.(.*\.)?(proxy|sslcainfo|sslverify)$"
 )
-"""The rest of the user's settings can hold logins, or start programs that commands have no use for."""
+"""The user's settings that commands get. The rest can hold logins, or start programs that they don't need."""
 _FILE_SETTINGS = ("core.excludesfile", "core.attributesfile", "core.hookspath", "commit.template")
 _LOCAL_VERBS = frozenset(
     {"add", "am", "apply", "branch", "checkout", "cherry-pick", "commit", "merge", "mv", "rebase", "reset", "restore"}
@@ -45,7 +45,7 @@ class Git:
         return cls(program, workspace, search_path) if program else None
 
     def user_settings(self) -> list[tuple[str, str]]:
-        """With their includes read in, and without logins."""
+        """The user's global git settings, with their includes read in and without logins."""
         listed = self._ask("config", "--global", "--includes", "--list", "--null").split("\0")[:-1]
         pairs = ((name, value if has else "true") for name, has, value in (it.partition("\n") for it in listed))
         return [
@@ -97,7 +97,7 @@ class Git:
         return sorted(os.path.relpath(it, self.workspace) for it in hooks if any(map(is_writable, forms[it])))
 
     def _ask(self, *arguments: str) -> str:
-        """Only for questions that run no program of the repository's choosing."""
+        """Run git outside the sandbox. This is only for questions that run no program of the repository's choosing."""
         line = [self.program, *arguments]
         return os.fsdecode(subprocess.run(line, cwd=self.workspace, input=b"", capture_output=True).stdout)
 

@@ -36,12 +36,12 @@ _NO_LOGIN = re.compile(r"\bE40[13]\b|ENEEDAUTH|\b401 (Unauthorized|Error)|could 
 _ASK_NETWORK = "A call can ask for it with `network: true`, and a stage can declare `network: true`."
 
 
-class CommandSetting(NamedTuple):
+class SandboxContext(NamedTuple):
     """Where a command ran."""
 
     policy: Policy
     workspace: str
-    """The user's, also when the command ran in a copy of it."""
+    """The user's workspace, even when the command ran in a copy of it."""
     home: str
     """The command's `HOME`."""
     data_folder: str
@@ -51,20 +51,20 @@ class CommandSetting(NamedTuple):
     """Under Landlock, why bubblewrap is not in use."""
 
 
-def hints(command: str, output: str, scene: CommandSetting, *, failed: bool) -> Iterator[str]:
+def hints(command: str, output: str, context: SandboxContext, *, failed: bool) -> Iterator[str]:
     # In a pipe or a list, the command that failed need not be the one that gives the status.
     if not (failed or re.search(r"[|;\n]", command)):
         return
-    end, policy = _URL.sub("(URL)", output[-_END_READ:]), scene.policy
+    end, policy = _URL.sub("(URL)", output[-_END_READ:]), context.policy
     if not failed:
         end = _SEARCH_HIT.sub("", end)
     if _git_was_refused(command, end):
-        advice = " To commit or the like, call git alone with `unsandboxed: true`." * scene.may_leave
+        advice = " To commit or the like, call git alone with `unsandboxed: true`." * context.may_leave
         yield f"The sandbox keeps .git read-only, so git can't change the repository.{advice}"
     elif not policy.confined:  # Which of the server's files exist is not for its users to learn.
-        yield from _of_files(end, scene)
+        yield from _of_files(end, context)
     if not policy.network:
-        yield from _of_network(end, scene.landlock_advice)
+        yield from _of_network(end, context.landlock_advice)
     elif _NO_LOGIN.search(end) and not policy.confined:
         yield (
             "The sandbox hides the user's logins. The user can list the file that holds one, such as ~/.npmrc, "
@@ -96,30 +96,32 @@ def _git_was_refused(command: str, output: str) -> bool:
     return is_refused and bool(re.search(r"(?m)^(fatal|error): ", output)) and "git" in f"{command} {output}"
 
 
-def _of_files(output: str, scene: CommandSetting) -> Iterator[str]:
+def _of_files(output: str, context: SandboxContext) -> Iterator[str]:
     # Rust's programs and Node.js give the cause and the path on different lines.
     joined = re.sub(r"\s*\n\s*(Caused by:\s*|(?=syscall: |path: ))", " ", output)
     lines = [line for line in joined.splitlines() if _REFUSED.search(line) or _MISSING.search(line)]
     named = [(name, bool(_REFUSED.search(line))) for line in lines for name in _PATH.findall(line)][-_MAX_PATHS:]
     programs = re.findall(r"(?m)([\w.+-]+): (?:command )?not found$", output)[-5:]
     named += [(path, False) for path in map(shutil.which, programs) if path]
-    found = (_of_path(name, scene, refused=refused) for name, refused in reversed(named))
+    found = (_of_path(name, context, refused=refused) for name, refused in reversed(named))
     if hint := next(filter(None, found), None):
         yield hint
-    elif scene.policy.stand_ins.get(scene.workspace) and re.search("cross-device link|EXDEV|Value too large", output):
+    elif context.policy.stand_ins.get(context.workspace) and re.search(
+        "cross-device link|EXDEV|Value too large", output
+    ):
         yield "The workspace is read-only now, and its stand-in can't rename a folder or write another user's files."
     elif any("read-only file system" in line.lower() for line in lines):
         yield "The sandbox lets commands write only the workspace, their home, $RUN_DIR and $TMPDIR."
 
 
-def _of_path(name: str, scene: CommandSetting, *, refused: bool) -> str | None:
-    policy, home = scene.policy, str(user_home())
+def _of_path(name: str, context: SandboxContext, *, refused: bool) -> str | None:
+    policy, home = context.policy, str(user_home())
     given = os.path.normpath(os.path.join(policy.workspace, re.sub("^~(?=/)", lambda _: home, name.replace("\0", ""))))
     # Where the commands' home is at a path of its own, that is what `~` became.
-    path = os.path.realpath(home + given.removeprefix(scene.home) if is_within(given, scene.home) else given)
+    path = os.path.realpath(home + given.removeprefix(context.home) if is_within(given, context.home) else given)
     place = ruling_place(policy.rules, path)
     mode = "hidden" if place == home and place in policy.stand_ins else policy.rules[place]
-    if is_within(path, scene.data_folder) and mode != "read":
+    if is_within(path, context.data_folder) and mode != "read":
         return None
     if mode in ("hidden", "shared") and os.path.exists(path) and not any(is_within(it, path) for it in policy.rules):
         return f"The sandbox hides {path}. If it is needed, the user can list it in the `sandbox_read` setting."
@@ -127,9 +129,9 @@ def _of_path(name: str, scene: CommandSetting, *, refused: bool) -> str | None:
         return f"Each command has its own {place}. To keep a file for the next, put it in ~ or $RUN_DIR."
     if not refused or mode == "write" or path.startswith(("/dev/", "/proc/")):
         return None
-    if mode == "protected" or is_within(path, scene.data_folder):
+    if mode == "protected" or is_within(path, context.data_folder):
         return f"The sandbox keeps {place} read-only now."
-    if is_within(path, scene.workspace):
+    if is_within(path, context.workspace):
         return f"The workspace is read-only now, so {path} can't be written. Use a relative path, or $TMPDIR."
     if mode == "shared":
         return f"The sandbox keeps commands out of {place}. Use $TMPDIR."

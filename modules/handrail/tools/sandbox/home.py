@@ -101,12 +101,12 @@ def own_home(
     originals = {cache: cache.original(user, tool_settings.value_of(user, *cache.setting)) for cache in CACHES}
     caches = [(cache, part, original / part) for cache, original in originals.items() for part in cache.parts]
     writable = writable_folders(workspace, opened)
-    lent = [
+    shown = [
         *installs(user, workspace, partial(is_trusted, writable=writable)),
         *git_files,
         *(original for _, _, original in caches),
     ]
-    needed = [path for path in lent if path.is_absolute() and not user.is_relative_to(real(path))]
+    needed = [path for path in shown if path.is_absolute() and not user.is_relative_to(real(path))]
     watched = [*needed, *opened, *secret_places(settings.home), *hidden, *tool_settings.originals(user).values()]
     watched += [user / ".gitconfig", in_home(user, ".config/git/config")]
     watched += [workspace / name for name in (".git", ".venv/pyvenv.cfg", "venv/pyvenv.cfg")]
@@ -139,7 +139,7 @@ def own_home(
 
 
 def _hide_way_to(workspace: Path, home: Home) -> None:
-    """Else a write beside the workspace would seem to work, and land in the commands' home."""
+    """Hide the folder above the workspace. Else a write there would seem to work, and land in the commands' home."""
     top = checkout_of(workspace)
     outer = str((top if top and home.rules.get(str(top)) == "read" else workspace).parent)
     name = outer.removeprefix(f"{home.path}/")
@@ -212,7 +212,7 @@ def _link_toolchains(home: Home, paths: list[Path]) -> None:
 
 
 def _name_in_home(path: Path, user: Path) -> str | None:
-    """`HOME` can be a link to the user's home, and a path can go by either."""
+    """A path relative to the user's home, or None. `HOME` can be a link to it, and a path can go by either."""
     path = Path(os.path.normpath(path))
     tops = (top for top in (user, Path(os.path.expanduser("~"))) if top in path.parents)
     return next((str(path.relative_to(top)) for top in tops), None)

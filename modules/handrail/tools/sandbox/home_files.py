@@ -47,20 +47,20 @@ def make_folder(top: Path, path: Path) -> None:
 
 def make_mount_points(top: Path, places: dict[str, bool]) -> None:
     """`places` are paths within `top`, each starting with a slash, and whether it is to be a folder."""
-    sound = {"": True}
+    checked = {"": True}
     for place, is_folder in places.items():
-        if not _is_sound(str(top), place, is_folder, sound):
+        if not _is_mountable(str(top), place, is_folder, checked):
             if is_folder:
                 make_folder(top, top / place[1:])
             else:
                 put(top, place[1:], "")
 
 
-def _is_sound(top: str, place: str, is_folder: bool, known: dict[str, bool]) -> bool:
+def _is_mountable(top: str, place: str, is_folder: bool, known: dict[str, bool]) -> bool:
     if place not in known:
         known[place] = False
         with contextlib.suppress(OSError):
-            if _is_sound(top, place.rpartition("/")[0], True, known):
+            if _is_mountable(top, place.rpartition("/")[0], True, known):
                 mode = os.lstat(top + place).st_mode
                 known[place] = (
                     stat.S_ISDIR(mode) and mode & stat.S_IRWXU == stat.S_IRWXU if is_folder else stat.S_ISREG(mode)

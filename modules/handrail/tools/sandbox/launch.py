@@ -18,7 +18,7 @@ from handrail.tools.protected_paths import PROTECTED_NAMES, checkout_of, git_fol
 from handrail.tools.sandbox.choice import Sandbox, upgrade_advice
 from handrail.tools.sandbox.confinement import prepare_workspace
 from handrail.tools.sandbox.git import Git, overriding
-from handrail.tools.sandbox.hints import CommandSetting
+from handrail.tools.sandbox.hints import SandboxContext
 from handrail.tools.sandbox.home import Home, confined_home, own_home
 from handrail.tools.sandbox.home_files import CacheCopies, make_mount_points
 from handrail.tools.sandbox.policy import Policy, Rules, folders_above, is_within, mode_at, ruling_place
@@ -33,12 +33,12 @@ _HOMES_KEPT = 64
 @dataclass
 class Launch:
     job: Job
-    scene: CommandSetting | None = None
-    """None outside the sandbox."""
+    context: SandboxContext | None = None
+    """The sandbox that the command runs in. None if it runs outside."""
     copy: WorkspaceCopy | None = None
     notes: list[str] = field(default_factory=list)
     """What the command's result must say, whatever happens."""
-    shortfalls: list[str] = field(default_factory=list)
+    failure_notes: list[str] = field(default_factory=list)
     """What it must say if the command fails."""
 
 
@@ -53,7 +53,7 @@ class Launcher:
         self._unmountable: set[str] = set()
 
     def do_without(self, overlay: Overlay, job: Job) -> None:
-        """The keeper could not mount it, so later launches use a copy."""
+        """Note that the keeper could not mount an overlay, so that later launches use a copy."""
         if overlay == job.scratch:
             self._unmountable.add(overlay.lower)
         else:
@@ -130,7 +130,7 @@ class Launcher:
         _mount_home(rules, home)
         policy = Policy(job.folder, rules, network, access.confined, home.links, stand_ins)
         placeholders = policy.reserved() if sandbox.mounts and access.write_workspace else []
-        self._lend_copies(launch, home, Path(workspace))
+        self._refresh_cache_copies(launch, home, Path(workspace))
         _set_variables(job, home, for_git=for_git)
         if launch.copy:
             job.environment.update(_variables_for_copy(home, workspace, launch.copy))
@@ -139,14 +139,14 @@ class Launcher:
         )
         advice = None if sandbox.protects_inside else upgrade_advice(self._settings.sandbox)
         may_leave = access.write_workspace and not (access.confined or for_git)
-        launch.scene = CommandSetting(policy, workspace, home.path, str(home.folder.parent.parent), may_leave, advice)
+        launch.context = SandboxContext(policy, workspace, home.path, str(home.folder.parent.parent), may_leave, advice)
 
-    def _lend_copies(self, launch: Launch, home: Home, workspace: Path) -> None:
+    def _refresh_cache_copies(self, launch: Launch, home: Home, workspace: Path) -> None:
         for cache, source, target in home.to_copy:
             if cache.is_needed(launch.job.line[-1], [workspace, checkout_of(workspace) or workspace]):
                 self._copies.refresh(home.files, source, target)
                 if source in self._copies.too_large:
-                    launch.shortfalls.append(
+                    launch.failure_notes.append(
                         f"The user's cache {source} is too large to copy for this sandbox, so its downloads are "
                         "missing. Ask for the network, or the user can list it in the `sandbox_write` setting."
                     )
@@ -185,12 +185,12 @@ def _copy_workspace(launch: Launch, home: Home, workspace: str, *, confined: boo
     try:
         launch.copy = WorkspaceCopy(home.folder / "copies", workspace, top, hidden)
     except CopyLimitError:
-        launch.shortfalls.append("The workspace is read-only now, and too large to copy for a command to write in.")
+        launch.failure_notes.append("The workspace is read-only now, and too large to copy for a command to write in.")
     return launch.copy
 
 
 def _protect(rules: Rules, workspace: str, access: Access) -> list[str]:
-    """Returns git's folders among the places that it protects."""
+    """Make `.git` and `.handrail` read-only in the rules. Returns git's folders among the places that it protects."""
     if access.confined:
         places = [f"{workspace}/{name}" for name in PROTECTED_NAMES]
     else:
@@ -213,7 +213,7 @@ def _open_repository(rules: Rules, workspace: Path) -> list[str]:
 
 
 def _mount_home(rules: Rules, home: Home) -> None:
-    """Only now, since until the stand-ins are in the rules, the user's home counts as hidden."""
+    """Add the home's mounts to the rules. This comes last, since without them the user's home counts as hidden."""
     rules |= dict.fromkeys(home.stand_ins, "write")
     if home.stand_ins:
         inner = (it for it in rules if it != "/" and ruling_place(rules, next(folders_above(it))) == home.path)
@@ -238,7 +238,7 @@ def _set_variables(job: Job, home: Home, *, for_git: bool) -> None:
 
 
 def _variables_for_copy(home: Home, workspace: str, copy: WorkspaceCopy) -> dict[str, str]:
-    """The project's environment was made for the workspace's own path."""
+    """Variables that let tools in a copy find the environment that was made for the workspace's own path."""
     variables = {"UV_NO_SYNC": "1"} if os.path.exists(f"{workspace}/.venv") else {}
     if not os.path.lexists(f"{workspace}/.git"):
         variables["HANDRAIL_COPY"] = copy.root  # For the `git` that commands find.

@@ -50,7 +50,7 @@ class Policy:
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """The nearest first."""
+    """The folders above a path, the nearest first."""
     while path != "/":
         yield (path := path.rpartition("/")[0] or "/")
 

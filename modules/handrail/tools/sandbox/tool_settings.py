@@ -53,7 +53,7 @@ _SECRET_ELEMENT = re.compile(
     rf"(?is)<(servers|properties|localRepository|[\w.-]*(?:{SECRET_WORDS})[\w.-]*)>.*?</\1>|<!--.*?-->"
 )
 _GO_OUTPUT = re.compile(r"(?m)^GO(CACHE|TMPDIR)=.*\n?")
-"""These name folders that commands can't write."""
+"""Go's settings that name folders which commands can't write."""
 _COMMENT = re.compile(r"(?m)^[ \t]*[#;].*\n?")
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s\"'<>]*@")
 
@@ -65,21 +65,21 @@ def originals(home: Path) -> dict[str, Path]:
 
 
 def copies(home: Path) -> Iterator[tuple[str, str]]:
-    """The place and the text of each that the user has."""
+    """The place and the text, less logins, of each settings file that the user has."""
     for name, path in originals(home).items():
         if (text := _read(path)) is not None:
             yield name, without_logins(name, text)
 
 
 def value_of(home: Path, name: str, key: str) -> str | None:
-    """Of a plain `key = value` line in one of the user's files."""
+    """The path in a plain `key = value` line of one of the user's files."""
     text = _read(in_home(home, name)) if name else None
     found = re.search(rf"(?m)^{key} *= *[\"']?([~/].*?)[\"']? *$", text or "")
     return found[1] if found else None
 
 
 def above(workspace: Path, home: Path) -> Iterator[Path]:
-    """Those in the folders over the workspace that tools will try to open, unless one holds a login."""
+    """The settings files in the folders over the workspace that tools will try to open, unless one holds a login."""
     for path in (folder / name for folder in {*workspace.parents, home} for name in _LOOKED_FOR_ABOVE):
         if (text := _read(path)) is not None and not (_LOGIN_IN_URL.search(text) or _SECRET_KEY.search(text)):
             yield path

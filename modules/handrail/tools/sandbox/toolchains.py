@@ -38,7 +38,7 @@ INSTALLS = {
     "miniforge3": "",
     "anaconda3": "",
 }
-"""Read-only. Each usual place, with the variable that names another."""
+"""Where toolchains are usually installed, each with the variable that moves it. Commands can only read them."""
 
 LOGINS_IN_INSTALLS = (
     *(".env", ".env.*", ".condarc", "etc/npmrc", "versions/node/*/etc/npmrc"),
@@ -119,7 +119,7 @@ OFFLINE = {
     "npm_config_fetch_retries": "0",
     "PIP_RETRIES": "0",
 }
-"""For a command without the network: use what is cached however old it is, and fail at once on what is not."""
+"""Variables for a command without the network: use what is cached however old it is, and else fail at once."""
 
 XDG_FOLDERS = {".cache/": "XDG_CACHE_HOME", ".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 _MOVED_BY = XDG_FOLDERS | {".cargo/": "CARGO_HOME", "go/": "GOPATH"}
@@ -163,7 +163,7 @@ def _linked_programs(folder: Path, home: Path, is_trusted: Callable[[Path], bool
 
 
 def _parts(prefix: Path) -> list[Path]:
-    """The folder above a `bin` can be a project's, or hold a program's login, so it is seldom shown whole."""
+    """What to show of the folder above a `bin`. It can be a project's, or hold a login, so it is seldom all of it."""
     is_plain = os.path.isdir(prefix) and os.access(prefix, os.R_OK) and _HARMLESS.issuperset(os.listdir(prefix))
     if (is_plain and os.path.isdir(prefix / "lib")) or any(os.path.exists(prefix / it) for it in _WHOLE_INSTALLS):
         return [prefix]

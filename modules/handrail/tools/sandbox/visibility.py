@@ -18,12 +18,12 @@ _CREDENTIAL_VARIABLES = (
     *("CLOUDSDK_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "DOCKER_CONFIG", "GH_CONFIG_DIR", "GNUPGHOME"),
     *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HISTFILE"),
 )
-"""Each moves logins or history out of the home folder."""
+"""Variables that move logins or history out of the home folder."""
 _MAX_LINKS = 20
 
 
 def opened_by_settings(settings: Settings) -> dict[Path, Mode]:
-    """Each as the user wrote it, with `~` filled in."""
+    """The paths in `sandbox_read` and `sandbox_write`, as the user wrote them but with `~` filled in."""
     home = user_home()
     modes: dict[str, Mode] = dict.fromkeys(settings.sandbox_read, "read")
     modes |= dict.fromkeys(settings.sandbox_write, "write")
@@ -70,7 +70,7 @@ def visible_rules(
 
 
 def hide_logins(rules: Rules, workspace: Path, needed: Iterable[Path], opened: Mapping[Path, Mode]) -> None:
-    """Within the toolchains that `visible_rules` has opened up, unless a setting names them."""
+    """Hide the logins within the toolchains that `visible_rules` has opened up, unless a setting names them."""
     folders = (str(real(path)) for path in needed)
     for folder in {it for it in folders if rules.get(it) == "read"} - {str(workspace)}:
         for path in (found for pattern in LOGINS_IN_INSTALLS for found in glob.glob(pattern, root_dir=folder)):
@@ -80,7 +80,7 @@ def hide_logins(rules: Rules, workspace: Path, needed: Iterable[Path], opened: M
 
 
 def writable_folders(workspace: Path, opened: Mapping[Path, Mode]) -> list[str]:
-    """The workspace comes first."""
+    """The workspace, and then the folders that the settings let commands write."""
     return [str(workspace), *(str(real(path)) for path, mode in opened.items() if mode == "write")]
 
 
@@ -97,7 +97,7 @@ def is_trusted(path: Path, writable: Sequence[str], depth: int = 0) -> bool:
 
 
 def _real_places(paths: Iterable[Path], writable: Sequence[str]) -> list[str]:
-    """Outer ones first."""
+    """The real paths of those that exist and are reached through no untrusted link, outer ones first."""
     return sorted({str(real(path)) for path in paths if os.path.exists(path) and is_trusted(path, writable)})
 
 
@@ -111,7 +111,7 @@ def _homes() -> Iterator[str]:
 
 
 def is_personal(home: Path) -> bool:
-    """A service's account, or one in a container, can have a system folder as its home."""
+    """Whether a home is a person's. A service's account, or one in a container, can have a system folder."""
     system = {real(folder) for folder in ("/", "/bin", "/sbin", "/usr", "/usr/sbin", "/dev", *SHARED_FOLDERS)}
     return home not in system and os.path.isdir(home)
 

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Collection
 from pathlib import Path
 
-from handrail.tools.mirror import FOLDER, LINKED, CopyLimitError, Mirror, Stamp, is_litter, scan, take_slot
+from handrail.tools.mirror import FOLDER, LINKED, CopyLimitError, Mirror, Stamp, is_generated, scan, take_slot
 from handrail.tools.sandbox.policy import folders_above, is_within
 
 MAX_FILES = 50_000
@@ -33,7 +33,7 @@ class WorkspaceCopy:
     def changed_files(self) -> list[str]:
         """Those that the command wrote or removed, less what tools leave behind."""
         names = (os.path.relpath(path, self._workspace) for path in self._mirror.changed_copies())
-        return [name for name in names if not any(map(is_litter, name.split("/")))]
+        return [name for name in names if not any(map(is_generated, name.split("/")))]
 
 
 def _surroundings(workspace: str, top: str) -> dict[str, Stamp]:

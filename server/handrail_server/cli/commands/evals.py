@@ -38,7 +38,7 @@ def evaluate(
     """Run the cases in a workflow's evals/ folder, each in a scratch workspace."""
     from handrail.authoring.library import Library
     from handrail.base.settings import load_settings
-    from handrail.insight.evals.junit import junit_xml
+    from handrail.insight.evals.results import junit_xml
     from handrail.insight.evals.suite import load_suite
     from handrail_server.cli.evaluating import make_room, print_results, run_trials
     from handrail_server.cli.terminal.console import print_json
