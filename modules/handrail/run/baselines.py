@@ -7,8 +7,8 @@ run's final review does.
 
 from collections.abc import Iterable, Mapping
 
-from handrail.run.copying import replace
 from handrail.run.events import StageSurveyed
+from handrail.run.frozen import replace
 from handrail.run.state import Baseline, Run, Visit
 from handrail.workflow.kinds import GatedStage
 

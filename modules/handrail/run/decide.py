@@ -11,7 +11,6 @@ from handrail.run import control, effects, feedback, gate, limits, reports, resu
 from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.advance import advance, next_deadline
-from handrail.run.fold import Folded
 from handrail.run.moves import Moves
 from handrail.run.phases import MOVES, Ended, Move
 from handrail.run.refusal import Refusal, wrong_phase
@@ -93,7 +92,7 @@ def decide(run: Run | None, given: i.Input, seq: int = 0) -> list[Fact]:
 
 def _tick(run: Run, seq: int) -> list[Fact]:
     if (moves := advance(run, seq)).facts:
-        return Folded(moves.facts, moves.run)
+        return moves.folded
     if not run.engine_has_work or runnable(run) or retry_times(run):
         return []
     return [e.RunSettled(run_id=run.id, wake_at=next_deadline(run))]

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Mapping
 from itertools import takewhile
 
-from handrail.run.copying import replace
+from handrail.run.frozen import replace
 from handrail.run.state import EarlierEffect, Finished, Run, Visit, is_within
 from handrail.workflow.kinds import EffectStage
 

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, TypedDict
 
+from pydantic import Field
+
 from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, Fact
 from handrail.base.values import Value
@@ -42,7 +44,7 @@ class Report(Value):
     summary: str
     route: str | None = None
     """The stage to go to; None at the end."""
-    output: dict[str, Any] = {}
+    output: dict[str, Any] = Field(default_factory=dict)
 
 
 class Feedback(Value):
@@ -88,7 +90,7 @@ class RunStarted(RunFact):
     origin: str
     """The folder or file that was pinned. One in the data folder is named from there."""
     task: str
-    inputs: dict[str, Any] = {}
+    inputs: dict[str, Any] = Field(default_factory=dict)
     started_by: Actor
     user: str
     approved: tuple[str, ...] = ()
@@ -104,7 +106,7 @@ class RunStarted(RunFact):
     """The run that this one is a revision of."""
     parent_hash: str | None = None
     amended_by: str | None = None
-    vars: dict[str, Any] = {}
+    vars: dict[str, Any] = Field(default_factory=dict)
     """What the amendment sets."""
     feedback: Feedback | None = None
     needs_trust: tuple[WorkspaceWorkflow, ...] = ()
@@ -132,7 +134,7 @@ class StageOpened(VisitFact):
     """With `kind`, for readers of the log, who may not have the definition that the stage is from."""
     scope: str = ""
     thread: str = MAIN
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = Field(default_factory=dict)
     items: tuple[Any, ...] = ()
     fault: str | None = None
     audit: bool = False
@@ -144,7 +146,7 @@ class ScopeOpened(VisitFact):
     kind: ScopeKind
     detached: bool = False
     workflow: str = ""
-    inputs: dict[str, Any] = {}
+    inputs: dict[str, Any] = Field(default_factory=dict)
 
 
 class ScopeClosed(RunFact):
@@ -157,7 +159,7 @@ class EffectStarted(VisitFact):
 
     TYPE = "effect_started"
     INTENT = True
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field(default_factory=dict)
     key: str
 
 
@@ -273,7 +275,7 @@ class StageFinished(VisitFact):
     by: str | None = None
     """Who overrode the gate."""
     status: Ending = "done"
-    vars: dict[str, Any] = {}
+    vars: dict[str, Any] = Field(default_factory=dict)
 
 
 class RunSettled(RunFact):

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import cast
 
 from handrail.base.events import Claimed, Event, Fact, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.run import earlier_effects, spending
 from handrail.run import events as e
 from handrail.run import fold_visits as visits
-from handrail.run.copying import replace
+from handrail.run.frozen import replace
 from handrail.run.rewind import rewind
 from handrail.run.state import ROOT, Run, Scope, Visit
 from handrail.workflow.kinds import ContainerStage
@@ -19,10 +18,11 @@ WITHIN_RUN = (e.VisitFact, e.ScopeClosed, e.StageSkipped)
 
 
 class Folded(list[Fact]):
-    """The facts of a commit, with the run that they fold to."""
+    """The facts of a commit, with the run that the first `length` of them fold to. Those are all `WITHIN_RUN`."""
 
-    def __init__(self, facts: Iterable[Fact], run: Run) -> None:
+    def __init__(self, facts: Iterable[Fact], length: int, run: Run) -> None:
         super().__init__(facts)
+        self.length = length
         self.run = run
 
 
@@ -53,21 +53,20 @@ class Runs:
 
     def cache(self, facts: list[Fact]) -> None:
         """If deciding the next commit has folded it too, keep that state, so that it need not be folded again."""
-        is_folded = isinstance(facts, Folded) and all(isinstance(fact, WITHIN_RUN) for fact in facts)
-        self._cached = cast(Folded, facts) if is_folded else None
+        self._cached = facts if isinstance(facts, Folded) else None
 
-    def apply_cached(self, events: Sequence[Event]) -> bool:
-        """False if the events are other facts, as when that commit failed or had a secret masked."""
+    def apply_cached(self, events: Sequence[Event]) -> int:
+        """How many of the events that accounts for. 0 if they are other facts, as after a secret was masked."""
         cached, self._cached = self._cached, None
-        if cached and [id(event.fact) for event in events] == [id(fact) for fact in cached]:
-            self.all[self._current] = cached.run
-            return True
-        return False
+        if not (cached and cached.length and list(map(id, cached)) == [id(event.fact) for event in events]):
+            return 0
+        self.all[self._current] = cached.run
+        return cached.length
 
     def apply(self, event: Event) -> None:
         fact = event.fact
         if isinstance(fact, WITHIN_RUN) and (run := self.all.get(self._current)):
-            self.all[self._current] = visits.apply(as_of(run, event.at), fact, event)
+            self.all[self._current] = visits.apply(as_of(run, event.at), fact, event.seq)
             return
         if isinstance(fact, e.RunStarted):
             parent = self.all.get(fact.parent or "")
@@ -95,8 +94,16 @@ class Runs:
 def begin(started: e.RunStarted, seq: int = 0, at: float = 0, parent: Run | None = None) -> Run:
     """A revision goes on from where its parent stood, under its own definition; after feedback, from further back."""
     if parent is None:
-        root = Scope(ROOT, "flow", ROOT, inputs=started.inputs)
-        return Run(started, at, moved_seq=seq, scopes={ROOT: root}, start_seq=seq, began=at, first_id=started.run_id)
+        root = Scope(id=ROOT, kind="flow", flow=ROOT, inputs=started.inputs)
+        return Run(
+            start=started,
+            clock=at,
+            moved_seq=seq,
+            scopes={ROOT: root},
+            start_seq=seq,
+            began=at,
+            first_id=started.run_id,
+        )
     if feedback := started.feedback:
         about = next(done for done in reversed(parent.history) if done.visit.id == feedback.visit)
         parent = replace(rewind(parent, feedback.starts), corrections=(*parent.corrections, (feedback, about)))
@@ -128,8 +135,10 @@ def _revised(run: Run, visit: Visit) -> Visit:
 def preview(run: Run, facts: Iterable[Fact], seq: int = 0) -> Run:
     """The run as it would be once `facts` were logged after event `seq`."""
     for number, fact in enumerate(facts, seq + 1):
-        event = Event(number, run.clock, fact)
-        run = visits.apply(run, fact, event) if isinstance(fact, WITHIN_RUN) else _fold(run, event)
+        if isinstance(fact, WITHIN_RUN):
+            run = visits.apply(run, fact, number)
+        else:
+            run = _fold(run, Event(number, run.clock, fact))
     return run
 
 

@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from handrail.base.effects import PastEffect
-from handrail.base.events import Event
 from handrail.run import baselines, earlier_effects, spending
 from handrail.run import events as e
-from handrail.run.copying import replace
 from handrail.run.data import afresh, step_of
+from handrail.run.frozen import replace
 from handrail.run.phases import AtGate, Blocked, Move, Opened, after
-from handrail.run.state import ROOT, Finished, Run, Scope, Spent, Visit, inside
+from handrail.run.state import ROOT, Finished, Run, Scope, Spent, Visit, inside, starts_afresh
 from handrail.workflow.kinds import ReviewStage
 
 FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
 _OPENED = Opened()
 
 
-def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: Event) -> Run:
+def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, seq: int) -> Run:
+    """The run must be as of the time of the event, whose number is `seq`."""
     if isinstance(fact, e.StageOpened):
-        return _open(run, fact, event)
+        return _open(run, fact, seq)
     if isinstance(fact, e.ScopeClosed):
         return _close_scope(run, fact)
     if isinstance(fact, e.StageSkipped):
@@ -31,28 +31,28 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, event: E
         return run
     match fact:
         case e.StageFinished():
-            return _finish(run, visit, fact, event.seq)
+            return _finish(run, visit, fact, seq)
         case e.ScopeOpened():
-            return _open_scope(run, visit, fact, event.seq)
+            return _open_scope(run, visit, fact, seq)
         case e.StageCancelled(taken_back=True):
             scopes = _with_steps(run, visit.scope, {visit.stage.id: visit.step_before})
             cancelled = run.cancelled.plus(replace(visit, taken_back=True))
             noted = earlier_effects.after_taking_back(run, visit)
-            return _remove(run, visit, scopes, "cancelled", event.seq, cancelled=cancelled, earlier_effects=noted)
+            return _remove(run, visit, scopes, "cancelled", seq, cancelled=cancelled, earlier_effects=noted)
         case e.StageCancelled():
             scopes = _with_status(run, visit, visit.cut_off_as)
-            return _remove(run, visit, scopes, visit.cut_off_as, event.seq, cancelled=run.cancelled.plus(visit))
+            return _remove(run, visit, scopes, visit.cut_off_as, seq, cancelled=run.cancelled.plus(visit))
         case e.StageErrored():
-            return _error(run, visit, fact, event.seq)
+            return _error(run, visit, fact, seq)
         case e.EffectStarted(key=key, arguments=given):
             name = visit.stage.name
-            effect = PastEffect(stage=fact.stage, name=name, run_id=run.id, at=event.at, arguments=given, unsure=True)
+            effect = PastEffect(stage=fact.stage, name=name, run_id=run.id, at=run.clock, arguments=given, unsure=True)
             visit = replace(
                 moved(visit, "act"), effects=visit.effects + 1, effect_key=key, effect=effect, effect_open=True
             )
         case e.StageSurveyed():
             run = replace(baselines.after_survey(run, visit, fact), files=run.files or fact.files)
-            visit = replace(visit, surveyed=event.seq, files=fact.files)
+            visit = replace(visit, surveyed=seq, files=fact.files)
     settled = run.settled if visit.is_chat else None
     return replace(run, active={**run.active, visit.id: _change(visit, fact)}, settled=settled)
 
@@ -73,21 +73,21 @@ def tried_anew(visit: Visit, at: float) -> Visit:
     return replace(moved(visit, "retry"), since=at, tries=visit.tries + 1, opened_before=visit.opened)
 
 
-def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
+def _open(run: Run, opened: e.StageOpened, seq: int) -> Run:
     stage = FINAL_REVIEW if opened.audit else run.definition(opened.scope).workflow.stage(opened.stage)
     before = step_of(run, opened.scope, opened.stage)
     visit = Visit(
-        opened.visit,
-        stage,
-        opened.scope,
-        run.scopes[opened.scope].opener,
-        opened.thread,
-        event.seq,
-        event.at,
-        event.at,
-        opened.values,
-        before,
-        _OPENED if opened.fault is None else Blocked(opened.fault),
+        id=opened.visit,
+        stage=stage,
+        scope=opened.scope,
+        parent=run.scopes[opened.scope].opener,
+        thread=opened.thread,
+        opened_seq=seq,
+        opened_at=run.clock,
+        since=run.clock,
+        values=opened.values,
+        step_before=before,
+        phase=_OPENED if opened.fault is None else Blocked(opened.fault),
         workflow=run.flow(opened.scope).name,
         within=run.scopes[opened.scope].within,
         items=opened.items,
@@ -106,9 +106,9 @@ def _open(run: Run, opened: e.StageOpened, event: Event) -> Run:
         run,
         active={**run.active, visit.id: visit},
         scopes=run.scopes if opened.audit else _with_steps(run, opened.scope, {opened.stage: step}),
-        skipped=tuple(other for other in run.skipped if other != opened.stage),
+        skipped=run.skipped and tuple(other for other in run.skipped if other != opened.stage),
         agents=_with_agent(run, visit, "running"),
-        moved_seq=event.seq if visit.is_chat else run.moved_seq,
+        moved_seq=seq if visit.is_chat else run.moved_seq,
         spent=replace(run.spent, steps=run.spent.steps + 1),
         calls=run.calls and spending.charged(run.calls, visit.scope, Spent(steps=1)),
         settled=None,
@@ -124,7 +124,16 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
     overwrote = {name: before[name] for name in fact.vars if name in before}
     if visit.effect and fact.status == "done" and not fact.by:
         visit = replace(visit, effect=visit.effect.model_copy(update={"unsure": False}))
-    done = Finished(visit, report, fact.verdict, fact.status, seq, fact.vars, overwrote, fact.by)
+    done = Finished(
+        visit=visit,
+        report=report,
+        verdict=fact.verdict,
+        status=fact.status,
+        seq=seq,
+        wrote=fact.vars,
+        overwrote=overwrote,
+        by=fact.by,
+    )
     if visit.audit:
         unchecked = {} if visit.scope == ROOT else run.unchecked
         return _remove(run, visit, dict(run.scopes), "done", seq, audits=run.audits.plus(done), unchecked=unchecked)
@@ -134,8 +143,9 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
         run = replace(run, earlier_effects=earlier_effects.after_finishing(run, visit))
     scopes = _with_status(run, visit, **done.step)
     flow = scopes[visit.scope].flow
-    for name in {visit.scope, flow} if visit.stage.ends_workflow else {visit.scope}:
-        scopes[name] = replace(scopes[name], last=done)
+    scopes[visit.scope] = replace(scopes[visit.scope], last=done)
+    if visit.stage.ends_workflow:
+        scopes[flow] = replace(scopes[flow], last=done)
     if fact.vars:
         scopes[flow] = replace(scopes[flow], vars={**scopes[flow].vars, **fact.vars})
     status = "done" if fact.status == "done" else "failed"
@@ -173,12 +183,12 @@ def _error(run: Run, visit: Visit, fact: e.StageErrored, seq: int) -> Run:
 def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened, seq: int) -> Run:
     scopes, name = dict(run.scopes), fact.scope
     scopes[name] = Scope(
-        name,
-        fact.kind,
-        name if fact.kind == "flow" else scopes[visit.scope].flow,
-        visit.id,
-        visit.opened,
-        visit.items[visit.opened] if fact.kind == "item" else None,
+        id=name,
+        kind=fact.kind,
+        flow=name if fact.kind == "flow" else scopes[visit.scope].flow,
+        opener=visit.id,
+        index=visit.opened,
+        item=visit.items[visit.opened] if fact.kind == "item" else None,
         detached=fact.detached,
         opened_seq=seq,
         within=inside(visit, fact.kind, visit.opened),
@@ -191,9 +201,9 @@ def _open_scope(run: Run, visit: Visit, fact: e.ScopeOpened, seq: int) -> Run:
     active = {**run.active, visit.id: replace(moved(visit, "work"), opened=visit.opened + 1, inputs=fact.inputs)}
     calls = {**run.calls, fact.scope: Spent()} if fact.kind == "flow" else run.calls
     run = replace(run, scopes=scopes, active=active, calls=calls, settled=None)
-    if fact.kind == "pass":
-        return _start_afresh(run, visit, fact.scope)
-    return _start_afresh(run, visit, visit.scope) if fact.kind == "branch" and not visit.opened else run
+    if not starts_afresh(visit, fact.kind, visit.opened):
+        return run
+    return _start_afresh(run, visit, fact.scope if fact.kind == "pass" else visit.scope)
 
 
 def _start_afresh(run: Run, holder: Visit, scope: str) -> Run:

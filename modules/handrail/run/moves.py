@@ -12,8 +12,8 @@ from handrail.base.events import MAIN, Fact, agent_thread
 from handrail.base.requests import Withdrawn
 from handrail.run import events as e
 from handrail.run.data import holds, value_of, values_of
-from handrail.run.fold import preview
-from handrail.run.fold_visits import FINAL_REVIEW
+from handrail.run.fold import WITHIN_RUN, Folded, preview
+from handrail.run.fold_visits import FINAL_REVIEW, apply
 from handrail.run.state import ROOT, Run, Visit, is_within
 from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.kinds import EngineStage, GatedStage, SomeStage
@@ -26,23 +26,28 @@ class Moves:
     def __init__(self, run: Run, seq: int = 0) -> None:
         """No move depends on `seq`, the log's last event. With it, `run` is exactly what the commit will fold to."""
         self.facts: list[Fact] = []
-        self._run = run
+        self.run = run
+        """As the facts so far have left it."""
         self._seq = seq
-        self._folded = 0
+        self._before_others: tuple[int, Run] | None = None
 
     @property
-    def run(self) -> Run:
-        if self._folded < len(self.facts):
-            self._run = preview(self._run, self.facts[self._folded :], self._seq + self._folded)
-            self._folded = len(self.facts)
-        return self._run
+    def folded(self) -> Folded:
+        return Folded(self.facts, *(self._before_others or (len(self.facts), self.run)))
 
     @property
     def is_done(self) -> bool:
         return bool(self.facts) and isinstance(self.facts[-1], e.RunEnded) and self.facts[-1].status == "done"
 
     def add(self, *facts: Fact) -> "Moves":
-        self.facts += facts
+        for fact in facts:
+            number = self._seq + len(self.facts)
+            if isinstance(fact, WITHIN_RUN):
+                self.run = apply(self.run, fact, number + 1)
+            else:
+                self._before_others = self._before_others or (len(self.facts), self.run)
+                self.run = preview(self.run, [fact], number)
+            self.facts.append(fact)
         return self
 
     def arrive(self, scope: str, stage_id: str | None, *, audited: bool = False) -> "Moves":
@@ -209,4 +214,6 @@ class Moves:
         return any(is_within(inner.scope, scope.id) for scope in scopes)
 
     def _withdraw(self, visit: Visit) -> None:
-        self.add(*(Withdrawn(request_id=name) for name, other in self.run.waits.items() if other == visit.asker))
+        for name, other in self.run.waits.items():
+            if other == visit.asker:
+                self.add(Withdrawn(request_id=name))

@@ -9,10 +9,10 @@ from math import inf
 from typing import Any, NamedTuple
 
 from handrail.run import baselines
-from handrail.run.copying import replace
 from handrail.run.data import afresh
 from handrail.run.events import ScopeKind
-from handrail.run.state import ROOT, Finished, Run, Scope, Visit, inside
+from handrail.run.frozen import replace
+from handrail.run.state import ROOT, Finished, Run, Scope, Visit, inside, starts_afresh
 from handrail.run.trail import Trail
 from handrail.workflow.kinds import ContainerStage
 
@@ -127,7 +127,7 @@ def _scopes(
 ) -> dict[str, Scope]:
     """Those that the revision goes on in, holding only what the visits that stay have written."""
     going_on = {it.scope for it in (*active, *cut.starts)}
-    scopes = {ROOT: Scope(ROOT, "flow", ROOT, inputs=run.scopes[ROOT].inputs, closed=ROOT not in going_on)}
+    scopes = {ROOT: Scope(id=ROOT, kind="flow", flow=ROOT, inputs=run.scopes[ROOT].inputs, closed=ROOT not in going_on)}
     for name in sorted(going_on):
         levels = list(cut.levels(name))
         for level in reversed(levels):
@@ -149,7 +149,8 @@ def _scopes(
     def enter(scope: str) -> None:
         for level in reversed(list(cut.levels(scope))):
             opener, kind = level.opener, _kind(level.opener)
-            if kind in ("pass", "branch") and (name := level.scope if kind == "pass" else opener.id) not in entered:
+            name, index = (level.scope, level.number) if kind == "pass" else (opener.id, 0)
+            if starts_afresh(opener, kind, index) and name not in entered:
                 entered.add(name)
                 inner = _inner_stages(run, opener)
                 for reader in steps.keys() & _readers(cut, opener.scope):
@@ -189,12 +190,12 @@ def _inner_stages(run: Run, holder: Visit) -> frozenset[str]:
 def _scope(level: Level, outer: Scope, closed: bool) -> Scope:
     opener, kind = level.opener, _kind(level.opener)
     return Scope(
-        level.scope,
-        kind,
-        level.scope if kind == "flow" else outer.flow,
-        opener.id,
-        level.number,
-        opener.items[level.number] if kind == "item" else None,
+        id=level.scope,
+        kind=kind,
+        flow=level.scope if kind == "flow" else outer.flow,
+        opener=opener.id,
+        index=level.number,
+        item=opener.items[level.number] if kind == "item" else None,
         detached=is_detached(opener),
         closed=closed,
         within=inside(opener, kind, level.number),

@@ -23,6 +23,7 @@ from handrail.run.events import (
     ScopeKind,
     Where,
 )
+from handrail.run.frozen import frozen
 from handrail.run.phases import AtGate, Blocked, Failed, Opened, Phase
 from handrail.run.trail import Trail
 from handrail.workflow.agents.agent import AgentSpec
@@ -38,7 +39,7 @@ Within = tuple[tuple[str, int], ...]
 """Each `for_each` item and each call of a workflow that something lies in, by stage and index, the outermost first."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Visit:
     id: str
     stage: SomeStage
@@ -190,7 +191,7 @@ class Visit:
         return None if self.is_chat else self.id
 
 
-@dataclass(frozen=True)
+@frozen
 class Finished:
     visit: Visit
     report: Report
@@ -226,7 +227,7 @@ class Finished:
         return step
 
 
-@dataclass(frozen=True)
+@frozen
 class Scope:
     id: str
     kind: ScopeKind
@@ -256,12 +257,18 @@ class Scope:
 
 
 def is_gated(stage: AnyStage, route: str | None) -> bool:
-    return all(allowed.gate for allowed in stage.next if allowed.to == route)
+    return route is None or all(allowed.gate for allowed in stage.next if allowed.to == route)
 
 
 def inside(opener: Visit, kind: ScopeKind, index: int) -> Within:
     """Of a scope that the visit opens."""
     return (*opener.within, (opener.stage.id, index)) if kind in ("item", "flow") else opener.within
+
+
+def starts_afresh(opener: Visit, kind: ScopeKind, index: int) -> bool:
+    """Whether the stages within the visit may have run before that scope opens. An item's stages are its own."""
+    is_revisit = opener.step_before["visits"] > 0
+    return (is_revisit or index > 0) if kind == "pass" else kind == "branch" and is_revisit and index == 0
 
 
 def is_within(scope: str, outer: str) -> bool:
@@ -296,7 +303,7 @@ class Spent:
     seconds: float = 0.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     start: RunStarted
     clock: float

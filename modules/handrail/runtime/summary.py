@@ -65,10 +65,9 @@ class Summary:
         return run.wake_at if (run := self.runs.current) else None
 
     def apply(self, events: Sequence[Event]) -> None:
-        if self.runs.apply_cached(events):
-            self.seq = events[-1].seq
-            return
-        for event in events:
+        if folded := self.runs.apply_cached(events):
+            self.seq = events[folded - 1].seq
+        for event in events[folded:]:
             if isinstance(event.fact, WITHIN_RUN):
                 self.seq = event.seq
                 self.runs.apply(event)

@@ -30,15 +30,20 @@ class Row(NamedTuple):
 def encode(seq: int, at: float, fact: Fact, secrets: Mapping[str, str]) -> tuple[Event, Row]:
     """The row, and the event as it will read back: without secrets, and without text that is not valid Unicode."""
     try:
-        data = fact.model_dump_json(exclude_defaults=True)
-        clean = not any(json_escaped(value) in data for _, value in spellings(secrets))
+        data = _as_json(fact)
+        clean = not (secrets and any(json_escaped(value) in data for _, value in spellings(secrets)))
     except PydanticSerializationError:
         clean = False
     if not clean:
         fact = fact.model_validate(_scrubbed(fact.model_dump(exclude_defaults=True), given_secrets(secrets), secrets))
-        data = fact.model_dump_json(exclude_defaults=True)
+        data = _as_json(fact)
     checksum = _placed(seq, at, _checksum(fact.TYPE, data.encode()))
     return Event(seq, at, fact), Row(seq, at, fact.TYPE, fact.VERSION, data, checksum)
+
+
+def _as_json(fact: Fact) -> str:
+    """What `model_dump_json` does, without the wrapper that is half of its cost for a small fact."""
+    return type(fact).__pydantic_serializer__.to_json(fact, exclude_defaults=True).decode()
 
 
 def _scrubbed(data: Any, given: Mapping[str, str], secrets: Mapping[str, str]) -> Any:
