@@ -8,13 +8,13 @@ import shlex
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic_settings import EnvSettingsSource
 
 from handrail.base.errors import UsageError
 from handrail.base.values import Value, explain
@@ -47,10 +47,8 @@ class McpServer(Value):
         return self
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="HANDRAIL_", env_ignore_empty=True, frozen=True, extra="forbid", hide_input_in_errors=True
-    )
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True, hide_input_in_errors=True)
 
     home: Path = Field(description="The data folder")
     model: str | None = Field(None, description="The main model, as `provider:name`")
@@ -169,7 +167,7 @@ def load_settings(home: Path | None = None, **flags: Any) -> Settings:
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         stored = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-        variables = EnvSettingsSource(Settings)()
+        variables = EnvSettingsSource(cast(Any, Settings), env_prefix="HANDRAIL_", env_ignore_empty=True)()
         return Settings(**{**stored, **variables, **given, "home": home})
     except ValidationError as error:
         raise UsageError(" ".join(_describe(problem, path, variables) for problem in error.errors())) from error

@@ -2,11 +2,15 @@
 
 import importlib
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
 from handrail.llm.adapter import Adapter, ProviderFailure
 from handrail.llm.endpoint import CLOUDS, ServerAccess, variable
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 _CONNECT_SECONDS = 15
 _EXTRAS = {"bedrock": "boto3", "vertex": "google.auth"}
@@ -28,7 +32,8 @@ def open_client(adapter: Adapter, access: ServerAccess, timeout: float) -> Clien
     sdk = importlib.import_module(adapter.SDK)
     url, query = _split_address(access.url, adapter)
     try:
-        http = sdk.DefaultAsyncHttpxClient(trust_env=not access.direct)
+        verify = _system_certificates() if access.direct else True
+        http = sdk.DefaultAsyncHttpxClient(trust_env=not access.direct, verify=verify)
     except Exception as error:
         # The error's own words may quote a proxy's password.
         raise ProviderFailure(
@@ -48,6 +53,14 @@ def open_client(adapter: Adapter, access: ServerAccess, timeout: float) -> Clien
     except Exception as error:
         advice = CLOUDS[access.cloud].setup if access.cloud else "check its address"
         raise ProviderFailure(f"is not set up ({str(error).partition('. ')[0]}): {advice}", retryable=False) from None
+
+
+@cache
+def _system_certificates() -> "SSLContext":
+    """Parsed once, because that takes longer than a call to a server on this machine."""
+    import httpx2
+
+    return httpx2.create_ssl_context(trust_env=False)
 
 
 def _require_extra(access: ServerAccess) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -151,6 +152,7 @@ class Tool(Generic[A]):
         return ToolSpec(name=self.name, description=description, parameters={**full, "properties": properties})
 
 
+@lru_cache(256)
 def _plain(arguments: type[Arguments]) -> dict[str, Any]:
     """The JSON Schema without titles, defaults and null branches: they cost tokens and tell the model nothing."""
     schema = arguments.model_json_schema()

@@ -113,6 +113,7 @@ def own_home(
     programs = [f"{folder}/" for folder in os.get_exec_path() if _name_in_home(Path(folder), user)]
     versions = {path: _version(path) for path in (*map(str, watched), *programs)}
 
+    needed = [path for path in needed if versions[str(path)]]
     folder = _made(folder_for(settings.home, workspace))
     more = [Path(RESOLVER_FILE)] * network + ([] if sandbox.mounts else list(tool_settings.above(workspace, user)))
     rules = visible_rules(workspace, settings.home, needed=needed + more, opened=opened, hidden=hidden)
