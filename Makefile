@@ -25,7 +25,7 @@ chat: $(VENV)/.has-local
 # Without Node.js, the tests that need it are skipped; but never in CI.
 test: $(VENV)/.has-dev $(TOOLS)/.has-python $(if $(HAS_NODE)$(CI),$(CLIENT) $(MCP_CLIENT) $(TOOLS)/bin/pnpm)
 	$(if $(HAS_NODE)$(CI),$(NPM) test,@echo "The web client is not tested: it needs npm and Node.js 20.19 or later.")
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n auto --maxprocesses 6 --dist worksteal $(ARGS)
 
 lint: lint-python lint-web
 

@@ -1,5 +1,8 @@
 import gc
 import os
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -15,11 +18,26 @@ gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 share_compiled_prompts()
+# A version manager's shim takes longer to find Python than most of the workflows' scripts take to run.
+if Path(shutil.which("python3") or "").parent.name == "shims":
+    os.environ["PATH"] = f"{sys.base_prefix}/bin{os.pathsep}{os.environ['PATH']}"
 
 
 def pytest_collection_finish():
     """The modules and the tests last until the end, so the garbage collector need not search them again and again."""
     gc.freeze()
+
+
+def pytest_sessionfinish():
+    """On its way out pytest collects garbage five times over."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """A test often waits for a process, a timer or a page, so one more worker than cores keeps them all busy."""
+    return (os.cpu_count() or 1) + 1
 
 
 @pytest.fixture(autouse=True)

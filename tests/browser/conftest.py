@@ -19,6 +19,9 @@ _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 # The headless shell has the same engine, and opens a page at a fraction of the cost because it builds no window.
 _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
+# A spinner that turns makes Chromium draw 60 frames a second.
+_PROFILE = {"locale": "en-US", "viewport": {"width": 1200, "height": 800}, "reduced_motion": "reduce"}
+
 expect.set_options(timeout=PATIENCE)
 
 
@@ -53,7 +56,7 @@ def visit(browser, serve):
     faults, contexts = [], []
 
     def open_page(server, link=None, **options):
-        context = browser.new_context(**{"locale": "en-US", "viewport": {"width": 1200, "height": 800}, **options})
+        context = browser.new_context(**_PROFILE | options)
         contexts.append(context)
         context.set_default_timeout(PATIENCE)
 

@@ -1,7 +1,5 @@
 """What an export leaves out, and what it says of drafts and errors."""
 
-import subprocess
-import sys
 
 import pytest
 
@@ -35,8 +33,7 @@ def folder(rig):
 
 
 def export(rig, *arguments):
-    command = [sys.executable, "-m", "handrail_server.cli", "export", "job", *arguments]
-    return subprocess.run(command, cwd=rig.workspace, capture_output=True, text=True, check=False)
+    return rig.cli("export", "job", *arguments)
 
 
 async def download(api, path):

@@ -43,7 +43,9 @@ def _command(arguments, folder, env, pipes, prepare):
     if prepare:
         prepare()
     from handrail_server.entry import main
+    from tests.support.preloaded import renew_consoles
 
+    renew_consoles()
     main()
 
 

@@ -125,7 +125,7 @@ test("the longest chain that a file may hold is laid out", () => {
     next: at < 999 ? [{ to: `s${at + 1}` }] : [],
   }));
   expect(layOut(chain, chain.flatMap(routesOf)).places.size).toBe(1000);
-}, 30_000);
+});
 
 test("a switch's cases are laid out left of its default, as its ports are", () => {
   const stages: Stage[] = [

@@ -4,14 +4,13 @@ import { gzipSync } from "node:zlib";
 import { build, type Rollup } from "vite";
 import { expect, test, vi } from "vitest";
 
-const PATIENCE = 120_000;
 const OF_THE_EDITOR = /^src\/(agents|bundles|canvas|editor|forms|library)\/|@(codemirror|dagrejs|lezer|vue-flow)\//;
 
-test("the API's types are current: if not, run `npm run types`", { timeout: PATIENCE }, () => {
+test("the API's types are current: if not, run `npm run types`", () => {
   expect(() => execFileSync("npm", ["run", "types", "--", "--check"])).not.toThrow();
 });
 
-test("the chat page's JavaScript stays under 120 KB, and has none of the editor", { timeout: PATIENCE }, async () => {
+test("the chat page's JavaScript stays under 120 KB, and has none of the editor", async () => {
   vi.stubEnv("NODE_ENV", "production");
   const { output } = (await build({ logLevel: "silent", build: { write: false } })) as Rollup.RollupOutput;
   const chunks = output.filter((file) => file.type === "chunk");
