@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from handrail.run.phases import MOVES
+
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
 
@@ -31,3 +33,10 @@ def test_each_name_that_a_recipe_points_to_is_defined_in_its_file():
     assert ("PROVIDERS", "llm/providers.py") in pointers
     for name, path in pointers:
         assert re.search(rf"^(def )?{name}\b", find(path).read_text("utf-8"), re.M), (path, name)
+
+
+def test_the_table_of_phases_is_the_one_that_the_rules_use():
+    table = re.search(r"^\| Phase \|.*?\n\n", PAGE, re.M | re.S)[0].strip().splitlines()
+    head, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table)
+    shown = {row[0]: {move: to for move, to in zip(head[2:], row[2:], strict=True) if to} for row in rows}
+    assert shown == {phase.name: {move: to.name for move, to in moves.items()} for phase, moves in MOVES.items()}
