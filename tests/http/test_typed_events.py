@@ -4,11 +4,9 @@ import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import get_args
 
 from handrail.run.record import tracks_around
-from handrail.runtime.event_data import DATA
-from handrail.runtime.projection import project, typed_event
+from handrail.runtime.projection import SHAPES, project, typed_event
 from handrail.store.codec import COLUMNS, decode
 from handrail_server.http.api import openapi
 
@@ -29,21 +27,17 @@ def test_every_type_and_step_of_event_fits_its_model_with_nothing_left_over():
         typed = typed_event().model_validate_json(sent, strict=True, extra="forbid")
         assert json.loads(typed.model_dump_json()) == json.loads(sent)
         seen.add((event.type, event.data.get("step")))
-    declared = {
-        (name, step)
-        for name, data in DATA.items()
-        for step in [it for shape in get_args(data) for it in get_args(shape.__annotations__["step"])] or [None]
-    }
+    declared = {(it.type, it.step) for it in SHAPES.values()} | {("workflow_completed", None), ("internal", None)}
     assert seen == declared
 
 
 def test_the_openapi_file_tells_events_apart_by_their_type():
     schemas = json.loads(openapi())["components"]["schemas"]
     union = schemas["PublicEvent"]["discriminator"]
-    assert union["propertyName"] == "type" and union["mapping"].keys() == DATA.keys()
+    assert union["propertyName"] == "type" and union["mapping"].keys() == {it.type for it in stored_events()}
     assert schemas["ReplyEvent"]["properties"]["data"] == {"$ref": "#/components/schemas/ReplyData"}
 
 
 def test_a_scope_names_the_tracks_around_it_from_the_outside_in():
     assert tracks_around("") == []
-    assert tracks_around("/v1.0/v12.35") == [("v1", 0), ("v12", 35)]
+    assert [(it.visit, it.number) for it in tracks_around("/v1.0/v12.35")] == [("v1", 0), ("v12", 35)]

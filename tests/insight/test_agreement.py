@@ -137,7 +137,7 @@ async def test_each_way_that_a_run_can_go_is_told_alike_in_json_the_receipt_and_
                 assert receipt.startswith(f"## Receipt of `{name}`: {state}\n") and f"**Spent:** {spent}\n" in receipt
                 assert f"**Retries:** {retries}\n- **Rejections:** {rejections}\n" in receipt
                 for it in run["visits"]:
-                    outcome = "**overridden**" if it["by"] else it["state"]
+                    outcome = "**passed by hand**" if it["by"] else it["state"]
                     assert f"| {it['visit']} | `{label(it)}` | {outcome} " in receipt
 
             # These show a conversation's latest run.

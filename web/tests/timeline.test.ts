@@ -11,12 +11,12 @@ const entered = (visit: string, kind: string, tracks: Record<string, number> = {
 };
 const finished = (visit: string) => ({ step: "finished", visit, stage: visit, status: "done", summary: visit });
 
-function fold(steps: Step[], { first = 1, run = "r1", active = [] as object[] } = {}) {
+function fold(steps: Step[], { first = 1, run = "r1", active = [] as object[], retries = {} } = {}) {
   const events = steps.map(([run_id, data], index) => {
     return { seq: first + index, run_id, data, type: "step" in data ? "workflow_progress" : "reply" };
   });
   const snapshot = { run_id: run, status: "running", requests: [], active } as unknown as Snapshot;
-  const timeline = timelineOf({ events: events as Event[], snapshot });
+  const timeline = timelineOf({ events: events as Event[], snapshot, records: { amended: [], retries } });
   return { ...timeline, top: timeline.entries.flatMap((entry) => (entry as Stretch).visits ?? []) };
 }
 
@@ -32,6 +32,12 @@ test("two runs that number their visits alike are kept apart", () => {
     },
   );
   expect(top.map((visit) => visit.state)).toEqual(["stopped", "running"]);
+});
+
+test("a visit has the retries that the server counted for it, in its own run", () => {
+  const steps = ["r1", "r2"].map((run): Step => [run, entered("v1", "command")]);
+  const { top } = fold(steps, { run: "r2", retries: { r1: { v1: 2 } } });
+  expect(top.map((visit) => visit.retries)).toEqual([2, undefined]);
 });
 
 test("an agent that keeps its memory has each reply under the visit that it was for", () => {

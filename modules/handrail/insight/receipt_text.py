@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from handrail.base.text import clip, fence_for, one_line, plain
-from handrail.insight.receipt import Check, Decision, Receipt, Revision, StageReceipt
+from handrail.insight.receipt import Decision, Receipt, Revision, StageReceipt
 from handrail.run.data import is_silence
-from handrail.run.wording import spending, stage_label, state_label
+from handrail.run.record import CheckResult
+from handrail.run.wording import REFUSERS, outcome_label, spending, stage_label, state_label
 
 MAX_CHARACTERS = 60_000
 """GitHub takes 65,536 in a description."""
-_REFUSERS = {"protect": "the protection of files", "check": "a check", "reviewer": "the reviewer", "person": "a person"}
 
 
 def receipt_as_markdown(receipt: Receipt) -> str:
@@ -120,17 +120,18 @@ def _section(stage: StageReceipt) -> Iterator[str]:
     yield from _decisions(stage.decisions)
     for number, refusal in enumerate(stage.refusals, 1):
         about = f", of the report {_code(refusal.report.summary)}" if refusal.report else ""
-        yield from (f"**Rejection {number}**, by {_REFUSERS[refusal.by]}{about}", _fenced(refusal.feedback, 800))
+        yield from (f"**Rejection {number}**, by {REFUSERS[refusal.by]}{about}", _fenced(refusal.feedback, 800))
     yield from (_titled("Error", error, 800) for error in stage.errors)
 
 
-def _check(check: Check) -> str:
+def _check(check: CheckResult) -> str:
     how = {0: "passed", None: "ran out of time"}.get(check.exit_code, f"failed with exit {check.exit_code}")
     return _titled(f"Check {how}", f"$ {clip(check.command, 1000)}\n{clip(check.output, 600)}")
 
 
 def _outcome(stage: StageReceipt) -> str:
-    outcome = f"**overridden** by {_code(stage.overridden_by)}" if stage.overridden_by else stage.state
+    label = outcome_label(stage.outcome)
+    outcome = f"**{label}** ({_code(stage.overridden_by)})" if stage.overridden_by else label
     return outcome + (", superseded" if stage.superseded else "")
 
 

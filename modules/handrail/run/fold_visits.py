@@ -124,6 +124,8 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
     overwrote = {name: before[name] for name in fact.vars if name in before}
     if visit.effect and fact.status == "done" and not fact.by:
         visit = replace(visit, effect=visit.effect.model_copy(update={"unsure": False}))
+    if visit.between_tries and fact.status == "done" and fact.verdict != "override":
+        visit = replace(visit, between_tries=False)
     done = Finished(
         visit=visit,
         report=report,

@@ -8,7 +8,8 @@ from handrail.base.requests import Request
 from handrail.base.values import Value
 from handrail.run.events import Ending, Reason
 from handrail.run.halts import NextMessage, next_message
-from handrail.run.state import ROOT, Run, Visit, VisitState, is_gated
+from handrail.run.record import Outcome, VisitRecord, status_of
+from handrail.run.state import ROOT, Finished, Run, RunState, Visit, VisitState, is_gated
 from handrail.workflow.kinds import GatedStage
 
 
@@ -22,32 +23,34 @@ class StageView(Value):
     visit: str
 
 
-class ActiveVisit(Value):
+class ListedVisit(Value):
     visit: str
     stage: str
     name: str
+    workflow: str | None
+    """None for a stage of the run's own workflow."""
+    outcome: Outcome
+    retries: int
+
+
+class ActiveVisit(ListedVisit):
     kind: str
+    phase: str
     status: Literal["running", "waiting", "failed"]
     state: VisitState
     """As `status` while the run is live. Once that has ended: `stopped`, `rejected` or `failed`."""
     parent: str | None
     """The visit whose branch, body or workflow it is in."""
-    workflow: str | None
-    """If it is a stage of another workflow than the run's own."""
     agent: str | None
     thread: str | None
     error: str | None
 
 
-class FinishedVisit(Value):
-    visit: str
-    stage: str
-    name: str
+class FinishedVisit(ListedVisit):
     summary: str
     verdict: Literal["pass", "override"] | None
     reused: bool
     status: Ending
-    workflow: str | None
 
 
 class ReviewView(Value):
@@ -69,6 +72,8 @@ class Snapshot(Value):
     seq: int
     workflow: str | None = None
     status: Literal["none", "running", "waiting", "done", "stopped", "failed"] = "none"
+    state: Literal[RunState, "none"] = "none"
+    """As `status`, but `amended` if the run stopped only for a revision to replace it."""
     reason: Reason | None = None
     detail: str | None = None
     next_message: NextMessage | None = None
@@ -88,9 +93,9 @@ class Snapshot(Value):
     """When a waiting run next has something to do by itself, in Unix time."""
     artifacts: tuple[Artifact, ...] = ()
     usage: Usage
-    """Of the run and its earlier revisions, which share a budget."""
+    """What the run and its earlier revisions have used. They share a budget."""
     own_usage: Usage
-    """Of this revision alone."""
+    """What this revision alone has used."""
 
 
 def take_snapshot(
@@ -111,25 +116,11 @@ def take_snapshot(
         revision=run.start.revision,
         seq=seq,
         workflow=run.workflow.name,
-        status=run.status,
-        reason=run.end.reason if run.end else None,
-        detail=run.end.detail if run.end else None,
+        **status_of(run),
         next_message=next_message(run),
         stage=_stage(run, visit) if visit else None,
         active=tuple(_active(run, active) for active in run.active.values()),
-        history=tuple(
-            FinishedVisit(
-                visit=done.visit.id,
-                stage=done.visit.stage.id,
-                name=done.visit.stage.name,
-                summary=done.report.summary,
-                verdict=done.verdict,
-                reused=index < run.reused,
-                status=done.status,
-                workflow=done.visit.workflow or None,
-            )
-            for index, done in enumerate(run.history)
-        ),
+        history=tuple(_finished(run, done) for done in run.history),
         skipped=run.skipped,
         review=_review(gated) if gated else None,
         requests=tuple(request if request.stage else request.model_copy(update=where) for request in requests),
@@ -150,19 +141,18 @@ def result_of(run: Run) -> dict[str, Any] | None:
     return (run.scopes[ROOT].output or None) if run.status == "done" else None
 
 
+def _finished(run: Run, done: Finished) -> FinishedVisit:
+    own = {"status": done.status, "summary": done.report.summary, "workflow": done.visit.workflow or None}
+    return VisitRecord(run, done).shown_as(FinishedVisit, **own)
+
+
 def _active(run: Run, visit: Visit) -> ActiveVisit:
-    stage = visit.stage
-    waiting = stage.only_waits or visit.asker in run.waits.values()
-    return ActiveVisit(
-        visit=visit.id,
-        stage=stage.id,
-        name=stage.name,
-        kind=stage.kind,
+    waiting = visit.stage.only_waits or visit.asker in run.waits.values()
+    return VisitRecord(run, visit).shown_as(
+        ActiveVisit,
         status="failed" if visit.error else "waiting" if waiting else "running",
-        state=run.state_of(visit),
-        parent=visit.parent,
         workflow=visit.workflow or None,
-        agent=getattr(stage, "agent", None),
+        agent=getattr(visit.stage, "agent", None),
         thread=visit.thread or None,
         error=visit.error,
     )

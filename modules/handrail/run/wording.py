@@ -1,7 +1,8 @@
 """The words for a run's state, stages and spending, wherever Python prints them. The client's are in web/src/status."""
 
 from handrail.base.events import Usage
-from handrail.run.events import Reason
+from handrail.run.events import Reason, Refuser
+from handrail.run.record import Outcome
 
 _REASONS: dict[Reason, str] = {
     "max_rounds": "out of rounds",
@@ -11,6 +12,16 @@ _REASONS: dict[Reason, str] = {
     "paused": "paused",
     "cancelled": "cancelled",
 }
+REFUSERS: dict[Refuser, str] = {
+    "protect": "the protected files",
+    "check": "the check",
+    "reviewer": "the reviewer",
+    "person": "a person",
+}
+
+
+def outcome_label(outcome: Outcome) -> str:
+    return "passed by hand" if outcome == "overridden" else outcome
 
 
 def state_label(state: str, reason: Reason | None) -> str:

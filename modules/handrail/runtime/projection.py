@@ -1,11 +1,19 @@
-"""Turns stored events into public events, whose shapes are in `event_data.py`."""
+"""Public events: what scripts and clients are told of each stored fact.
 
+`SHAPES` is their one listing. `project` reads an event's `data` by it, and `typed_event` takes the types of that data
+from the facts' own fields, for the OpenAPI file and the web client. A stored field is private until it is listed here.
+What is listed is a promise: fields may be added, and nothing else may change.
+"""
+
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache, reduce
-from operator import or_
-from typing import Annotated, Any, Literal, get_args
+from operator import attrgetter, or_
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field, RootModel, create_model
+from pydantic_core import to_jsonable_python
+from typing_extensions import TypedDict
 
 from handrail.authoring.planning import events as planning
 from handrail.base import events as base
@@ -13,33 +21,7 @@ from handrail.base import requests
 from handrail.base.values import Value
 from handrail.chat import events as chat
 from handrail.run import events as run
-from handrail.run.record import tracks_around
-from handrail.runtime import event_data as public
-
-_Computed = tuple[str, public.Json]
-"""A public event's `type`, and the part of its `data` that can't be copied from the stored fields of the same name."""
-
-_PROGRESS, _GATE = "workflow_progress", "workflow_review_progress"
-_OF_A_REVISION = set(public.StartedStep.__optional_keys__)
-_COPIED: dict[type[base.Fact], _Computed] = {
-    base.TurnStarted: ("turn_started", {}),
-    base.TurnEnded: ("turn_ended", {}),
-    base.Notice: ("notice", {}),
-    chat.CallStarted: ("tool_started", {}),
-    chat.Compacted: ("compacted", {}),
-    requests.Withdrawn: ("request_withdrawn", {}),
-    run.RunResumed: (_PROGRESS, {"step": "resumed"}),
-    run.Routed: (_PROGRESS, {"step": "routed"}),
-    run.Reminded: (_PROGRESS, {"step": "reminded"}),
-    run.EffectStarted: (_PROGRESS, {"step": "effect_started"}),
-    run.StageCancelled: (_PROGRESS, {"step": "cancelled"}),
-    run.CheckRan: (_GATE, {"step": "checked"}),
-    run.ReviewStarted: (_GATE, {"step": "reviewing"}),
-    run.Reviewed: (_GATE, {"step": "reviewed"}),
-    run.SignedOff: (_GATE, {"step": "signed_off"}),
-    run.ReportRefused: (_GATE, {"step": "refused"}),
-}
-"""The facts that need nothing worked out."""
+from handrail.run.record import Cause, Outcome, Track, cause_of, outcome_of, tracks_around
 
 
 class PublicEvent(Value):
@@ -51,99 +33,177 @@ class PublicEvent(Value):
     data: dict[str, Any]
 
 
-@cache
-def typed_event() -> type[RootModel[Any]]:
-    """`PublicEvent` as a union with a model for each `type`. It is slow to build, so only the OpenAPI file uses it."""
-    models = []
-    for name, data in public.DATA.items():
-        fields: dict[str, Any] = {"type": Literal[name], "data": data}
-        models.append(create_model(f"{name.title().replace('_', '')}Event", __base__=PublicEvent, **fields))
-    union: Any = Annotated[reduce(or_, models), Field(discriminator="type")]
-    return create_model("TypedEvent", __base__=RootModel[union])
+class CallData(Value):
+    """`arguments` is JSON as the model wrote it, so it may be malformed."""
+
+    key: str
+    name: str
+    arguments: str
+
+
+Computed = tuple[Any, Callable[[Any, int], Any]]
+"""A field's type, and the function that works its value out from the fact and the event's number."""
+
+
+class Shape:
+    def __init__(self, type: str, copied: str = "", *, step: str | None = None, **computed: Computed) -> None:
+        """`copied` lists the fact's fields that are public as they are. `report.summary` is public as `summary`."""
+        self.type, self.step, self.computed = type, step, computed
+        self.copied = {path.rpartition(".")[2]: path for path in copied.split()}
+        self._getters = {name: attrgetter(path) for name, path in self.copied.items()}
+
+    def data(self, fact: base.Fact, seq: int) -> dict[str, Any]:
+        data = ({"step": self.step} if self.step else {}) | {name: get(fact) for name, get in self._getters.items()}
+        data |= {name: work_out(fact, seq) for name, (_, work_out) in self.computed.items()}
+        return {name: it if isinstance(it, str) else to_jsonable_python(it) for name, it in data.items()}
+
+    def types(self, fact: type[base.Fact]) -> dict[str, Any]:
+        copied = {name: reduce(_type_of_field, path.split("."), fact) for name, path in self.copied.items()}
+        computed = {name: annotation for name, (annotation, _) in self.computed.items()}
+        return ({"step": Literal[self.step]} if self.step else {}) | copied | computed
+
+
+def _type_of_field(model: Any, name: str) -> Any:
+    return model.model_fields[name].annotation
+
+
+def _progress(step: str, copied: str = "", **computed: Computed) -> Shape:
+    return Shape("workflow_progress", f"stage visit {copied}", step=step, **computed)
+
+
+def _gate(step: str, copied: str) -> Shape:
+    return Shape("workflow_review_progress", f"stage visit {copied}", step=step)
+
+
+def _all_of(name: str, model: type[Value]) -> str:
+    return " ".join(f"{name}.{field}" for field in model.model_fields)
+
+
+def _calls(fact: chat.Replied, seq: int) -> list[CallData]:
+    return [CallData(key=f"{seq}.{n}", name=it.name, arguments=it.arguments) for n, it in enumerate(fact.message.calls)]
+
+
+_START = "hash task inputs started_by user approved revision agent_versions"
+_OF_START: dict[str, Any] = {
+    "step": "started",
+    "workflow": (str, lambda it, _: it.workflow.name),
+    "cause": (Cause, lambda it, _: cause_of(it)),
+}
+_WITHIN: Computed = list[Track], lambda it, _: tracks_around(it.scope)
+_ANSWER = f"request_id {_all_of('answer', requests.Answer)}"
+
+SHAPES: dict[type[base.Fact], Shape] = {
+    base.TurnStarted: Shape("turn_started"),
+    base.TurnEnded: Shape("turn_ended", "reason detail"),
+    base.Notice: Shape("notice", "text level"),
+    base.ModelUsed: Shape("usage", f"thread model purpose {_all_of('usage', base.Usage)}"),
+    chat.MessageAdded: Shape(
+        "message", "thread message.origin key attachments speaker", text=(str, lambda it, _: it.shown)
+    ),
+    run.Addressed: Shape(
+        "message",
+        "thread text key visit stage",
+        origin=(Literal["user"], lambda *_: "user"),
+        attachments=(list[chat.Attachment], lambda *_: []),
+        speaker=(None, lambda *_: None),
+    ),
+    chat.Replied: Shape("reply", "thread message.text cut_off", calls=(list[CallData], _calls)),
+    chat.CallStarted: Shape("tool_started", "thread key"),
+    chat.CallFinished: Shape("tool_result", "thread key result.text result.error"),
+    chat.CallObserved: Shape(
+        "host_call",
+        "thread name arguments text",
+        key=(str, lambda _, seq: f"{seq}.0"),
+        error=(str | None, lambda it, _: "failed" if it.failed else None),
+    ),
+    chat.Compacted: Shape("compacted", "thread summary"),
+    requests.Requested: Shape("request", _all_of("request", requests.Request)),
+    requests.Answered: Shape("answer", _ANSWER),
+    requests.Endorsed: Shape("endorsement", _ANSWER),
+    requests.Withdrawn: Shape("request_withdrawn", "request_id"),
+    planning.PlanStarted: Shape("plan_started", "plan_id"),
+    planning.PlanReady: Shape("plan_ready", "plan_id"),
+    planning.PlanChanged: Shape("plan_changed", "plan_id"),
+    planning.PlanConfirmed: Shape("plan_confirmed", "plan_id"),
+    planning.PlanRefused: Shape("plan_refused", "plan_id detail cancelled"),
+    run.RunStarted: Shape("workflow_progress", _START, **_OF_START),
+    run.RunResumed: Shape("workflow_progress", "fresh", step="resumed"),
+    run.RunEnded: Shape("workflow_stopped", "status reason detail"),
+    run.StageSkipped: Shape("workflow_progress", "stage scope", step="skipped", within=_WITHIN),
+    run.StageOpened: _progress(
+        "entered",
+        "scope kind values",
+        name=(str, lambda it, _: it.name or it.stage),
+        thread=(str | None, lambda it, _: it.thread or None),
+        within=_WITHIN,
+    ),
+    run.Reminded: _progress("reminded"),
+    run.Routed: _progress("routed", "label confidence reason route chosen"),
+    run.EffectStarted: _progress("effect_started", "arguments key"),
+    run.EffectReused: _progress("effect_reused", "key earlier"),
+    run.StageErrored: _progress("errored", "detail", retrying=(bool, lambda it, _: it.retry_at is not None)),
+    run.StageCancelled: _progress("cancelled"),
+    run.StageFinished: _progress(
+        "finished",
+        "report.summary report.route report.output verdict by status vars",
+        outcome=(Outcome, lambda it, _: outcome_of(it)),
+    ),
+    run.ReportMade: _gate("reported", "report.summary report.route report.output"),
+    run.CheckRan: _gate("checked", "command exit_code output"),
+    run.ReviewStarted: _gate("reviewing", "thread"),
+    run.Reviewed: _gate("reviewed", "passed feedback suggested_stage final"),
+    run.SignedOff: _gate("signed_off", "by"),
+    run.ReportRefused: _gate("refused", "by feedback"),
+}
+_REVISED = Shape("workflow_progress", f"{_START} parent parent_hash amended_by vars feedback", **_OF_START)
+_COMPLETED = Shape("workflow_completed", "status reason detail")
+_INTERNAL = Shape("internal")
+
+
+def project(conversation_id: str, event: base.Event) -> PublicEvent:
+    """One for one, so that numbers have no gaps. What is only bookkeeping becomes `internal`, with no data."""
+    fact = event.fact
+    shape = SHAPES.get(type(fact), _INTERNAL)
+    if isinstance(fact, run.RunStarted) and fact.parent:
+        shape = _REVISED
+    elif isinstance(fact, run.RunEnded) and fact.status == "done":
+        shape = _COMPLETED
+    return PublicEvent(
+        seq=event.seq,
+        type=shape.type,
+        conversation_id=conversation_id,
+        run_id=fact.run_id if isinstance(fact, run.RunFact) else None,
+        at=timestamp(event.at),
+        data=shape.data(fact, event.seq),
+    )
 
 
 def timestamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def project(conversation_id: str, event: base.Event) -> PublicEvent:
-    """One for one, so that numbers have no gaps. What is only bookkeeping becomes `internal`, with no data."""
-    fact = event.fact
-    run_id = fact.run_id if isinstance(fact, run.RunFact) else None
-    kind, computed = _COPIED.get(type(fact)) or (_of_run(fact) if run_id else _of_conversation(fact, event.seq))
-    copied = {name: getattr(fact, name) for name in _fields(kind, computed.get("step")) if name not in computed}
-    return PublicEvent(
-        seq=event.seq,
-        type=kind,
-        conversation_id=conversation_id,
-        run_id=run_id,
-        at=timestamp(event.at),
-        data=computed | copied,
-    )
-
-
 @cache
-def _fields(kind: str, step: str | None) -> tuple[str, ...]:
-    """The fields that such an event always has."""
-    shape = public.DATA[kind]
-    if step:
-        shape = next(it for it in get_args(shape) if step in get_args(it.__annotations__["step"]))
-    required = getattr(shape, "__required_keys__", ())
-    return tuple(name for name in shape.__annotations__ if name in required)
+def typed_event() -> type[RootModel[Any]]:
+    """`PublicEvent` as a union with a model for each `type`. It is slow to build, so only the OpenAPI file uses it."""
+    every = list(SHAPES.items())
+    every += [(run.RunStarted, _REVISED), (run.RunEnded, _COMPLETED), (base.Fact, _INTERNAL)]
+    steps: dict[str, dict[str | None, dict[str, Any]]] = {}
+    for fact, shape in every:
+        known = steps.setdefault(shape.type, {}).setdefault(shape.step, shape.types(fact))
+        # Where two shapes have one type and step, the fields that only the second has are optional.
+        known |= {name: NotRequired[it] for name, it in shape.types(fact).items() if name not in known}
+    models = []
+    for name, own in steps.items():
+        data = [_named(f"{step}_step" if step else f"{name}_data", fields) for step, fields in own.items()]
+        fields: dict[str, Any] = {"type": Literal[name], "data": reduce(or_, data)}
+        models.append(create_model(_class_name(f"{name}_event"), __base__=PublicEvent, **fields))
+    union: Any = Annotated[reduce(or_, models), Field(discriminator="type")]
+    return create_model("TypedEvent", __base__=RootModel[union])
 
 
-def _of_run(fact: base.Fact) -> _Computed:
-    match fact:
-        case run.StageOpened():
-            where = {"within": _within(fact.scope), "thread": fact.thread or None}
-            return _PROGRESS, {"step": "entered", "name": fact.name or fact.stage, **where}
-        case run.StageFinished():
-            return _PROGRESS, {"step": "finished", **fact.report.model_dump()}
-        case run.StageSkipped():
-            return _PROGRESS, {"step": "skipped", "within": _within(fact.scope)}
-        case run.StageErrored():
-            return _PROGRESS, {"step": "errored", "retrying": fact.retry_at is not None}
-        case run.EffectReused():
-            return _PROGRESS, {"step": "effect_reused", **fact.model_dump(mode="json", include={"earlier"})}
-        case run.ReportMade():
-            return _GATE, {"step": "reported", **fact.report.model_dump()}
-        case run.RunStarted():
-            revised = fact.model_dump(mode="json", include=_OF_A_REVISION) if fact.parent else {}
-            return _PROGRESS, {"step": "started", "workflow": fact.workflow.name, **revised}
-        case run.RunEnded():
-            return "workflow_completed" if fact.status == "done" else "workflow_stopped", {}
-        case run.Addressed(visit=visit, stage=stage):
-            return "message", {"origin": "user", "attachments": [], "speaker": None, "visit": visit, "stage": stage}
-    return "internal", {}
+def _named(name: str, fields: dict[str, Any]) -> Any:
+    return TypedDict(_class_name(name), fields)  # type: ignore[operator]
 
 
-def _of_conversation(fact: base.Fact, seq: int) -> _Computed:
-    match fact:
-        case chat.MessageAdded():
-            files = [file.model_dump() for file in fact.attachments]
-            return "message", {"origin": fact.message.origin, "text": fact.shown, "attachments": files}
-        case chat.Replied(message=reply):
-            calls = [
-                public.CallData(key=f"{seq}.{index}", name=call.name, arguments=call.arguments)
-                for index, call in enumerate(reply.calls)
-            ]
-            return "reply", {"text": reply.text, "calls": calls}
-        case chat.CallFinished(result=result):
-            return "tool_result", {"text": result.text, "error": result.error}
-        case chat.CallObserved():
-            return "host_call", {"key": f"{seq}.0", "error": "failed" if fact.failed else None}
-        case base.ModelUsed():
-            return "usage", fact.usage.model_dump()
-        case planning.PlanFact():
-            return fact.TYPE, {}
-        case requests.Requested():
-            return "request", fact.request.model_dump(mode="json")
-        case requests.Answered():
-            return "answer", fact.answer.model_dump()
-        case requests.Endorsed():
-            return "endorsement", fact.answer.model_dump()
-    return "internal", {}
-
-
-def _within(scope: str) -> list[public.TrackData]:
-    return [{"visit": visit, "number": number} for visit, number in tracks_around(scope)]
+def _class_name(name: str) -> str:
+    return name.title().replace("_", "")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
-from handrail.base.requests import Flag
+from handrail.base.requests import Flag, Requested
 from handrail.base.settings import load_settings
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import (
@@ -22,7 +22,6 @@ from handrail.runtime.commands import (
 )
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.progress import describe_artifacts
-from handrail.runtime.projection import project
 from handrail_server.cli.driving import drive
 from handrail_server.cli.following import is_served
 from handrail_server.cli.planning import with_inputs
@@ -59,11 +58,12 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
         state = await handrail.read(await handrail.create(workspace, conversation))
         out.print(plain(f"Handrail · {handrail.models.get().name} · {state.workspace}"), style="bold")
         out.print("/workflow opens the menu, /help lists commands, Alt-Enter adds a line, Ctrl-D leaves.", style="dim")
-        recalled = Transcript(out)
-        for event in await handrail.store.events(state.id, max(state.seq - _EVENTS_RECALLED, 0)):
-            if (shown := project(state.id, event)).data.get("id") not in state.requests.open:
-                recalled.show(shown)
-        recalled.stages.sum_up()
+        recent = await handrail.store.events(state.id, max(state.seq - _EVENTS_RECALLED, 0))
+        # An open request is shown when it is asked, just below.
+        settled = (
+            it for it in recent if not (isinstance(it.fact, Requested) and it.fact.request.id in state.requests.open)
+        )
+        Transcript(out).recall(state, settled)
         if files := describe_artifacts(handrail.settings.home, state.runs.all.values()):
             say(out, files)
         if state.main.in_turn and not state.requests.open and not await handrail.store.leases.is_held(state.id):

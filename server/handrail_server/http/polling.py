@@ -6,6 +6,7 @@ from pydantic import Field
 from handrail.base.events import MAIN
 from handrail.base.values import Value
 from handrail.chat.reply_status import Unanswered
+from handrail.run.record import retried_visits
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Say
 from handrail.runtime.projection import PublicEvent, project
@@ -37,6 +38,8 @@ class Before(Query):
 class SessionData(Value):
     workflow: Snapshot
     stages: list[StageOutline] = Field(description="Of the run's pinned workflow")
+    amended: list[str] = Field(description="The conversation's runs that stopped only for a revision to replace them")
+    retries: dict[str, dict[str, int]] = Field(description="By run and by visit, for the visits that have had any")
 
 
 class Queued(Value):
@@ -100,8 +103,18 @@ def _unread(view: View) -> list[int]:
     return [seq for seq in exchange.unread if seq < exchange.ended_seq or not view.busy]
 
 
+def _session_data(view: View) -> SessionData:
+    runs = view.summary.runs
+    return SessionData(
+        workflow=view.snapshot(),
+        stages=outline(runs.current.workflow) if runs.current else [],
+        amended=[run.id for run in runs.all.values() if run.amended],
+        retries={run.id: retried for run in runs.all.values() if (retried := retried_visits(run))},
+    )
+
+
 async def _poll(view: View, query: Since) -> Poll:
-    summary, run = view.summary, view.summary.runs.current
+    summary = view.summary
     after = query.after if query.tail is None else max(query.after, summary.seq - query.tail)
     last = min(summary.seq, after + query.limit)
     # The events come last: reading them may take a while, and all else must be as it was at `last`.
@@ -117,6 +130,6 @@ async def _poll(view: View, query: Since) -> Poll:
         queued=[Queued(key=it.key, text=it.text) for it in view.mail.values() if isinstance(it, Say | Activate)],
         unread=_unread(view),
         unanswered=None if summary.host else summary.exchange.unanswered,
-        session_data=SessionData(workflow=view.snapshot(), stages=outline(run.workflow) if run else []),
+        session_data=_session_data(view),
         events=[project(view.id, event) for event in await view.events(after, last)],
     )

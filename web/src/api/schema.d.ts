@@ -1425,8 +1425,19 @@ export interface components {
             stage: string;
             /** Name */
             name: string;
+            /** Workflow */
+            workflow: string | null;
+            /**
+             * Outcome
+             * @enum {string}
+             */
+            outcome: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped" | "overridden";
+            /** Retries */
+            retries: number;
             /** Kind */
             kind: string;
+            /** Phase */
+            phase: string;
             /**
              * Status
              * @enum {string}
@@ -1439,8 +1450,6 @@ export interface components {
             state: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped";
             /** Parent */
             parent: string | null;
-            /** Workflow */
-            workflow: string | null;
             /** Agent */
             agent: string | null;
             /** Thread */
@@ -1842,18 +1851,6 @@ export interface components {
             /** Size */
             size: number;
         };
-        /** BareStep */
-        BareStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
-            /**
-             * Step
-             * @enum {string}
-             */
-            step: "reminded" | "cancelled";
-        };
         /** Breakage */
         Breakage: {
             /**
@@ -1986,6 +1983,18 @@ export interface components {
              */
             present: boolean;
         };
+        /** CancelledStep */
+        CancelledStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "cancelled";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+        };
         /** Candidate */
         Candidate: {
             /** Id */
@@ -2065,15 +2074,15 @@ export interface components {
         };
         /** CheckedStep */
         CheckedStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
             /**
              * Step
              * @constant
              */
             step: "checked";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
             /** Command */
             command: string;
             /** Exit Code */
@@ -2413,36 +2422,55 @@ export interface components {
         };
         /** EffectReusedStep */
         EffectReusedStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
             /**
              * Step
              * @constant
              */
             step: "effect_reused";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
             /** Key */
             key: string;
             earlier: components["schemas"]["PastEffect"] | null;
         };
         /** EffectStartedStep */
         EffectStartedStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
             /**
              * Step
              * @constant
              */
             step: "effect_started";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
             /** Arguments */
             arguments: {
                 [key: string]: unknown;
             };
             /** Key */
             key: string;
+        };
+        /** EndorsementData */
+        EndorsementData: {
+            /** Request Id */
+            request_id: string;
+            /** Approve */
+            approve: boolean | null;
+            /** Text */
+            text: string | null;
+            /** Remember */
+            remember: boolean;
+            /** Remember All */
+            remember_all: boolean;
+            /** By */
+            by: string;
+            /** Fields */
+            fields: {
+                [key: string]: unknown;
+            };
         };
         /** EndorsementEvent */
         EndorsementEvent: {
@@ -2459,36 +2487,33 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["AnswerData"];
+            data: components["schemas"]["EndorsementData"];
         };
         /** EnteredStep */
         EnteredStep: {
-            /** Stage */
-            stage: string;
-            /** Scope */
-            scope: string;
-            /**
-             * Within
-             * @description The tracks that it lies in, the outermost first
-             */
-            within: components["schemas"]["TrackData"][];
             /**
              * Step
              * @constant
              */
             step: "entered";
+            /** Stage */
+            stage: string;
             /** Visit */
             visit: string;
-            /** Name */
-            name: string;
+            /** Scope */
+            scope: string;
             /** Kind */
             kind: string;
-            /** Thread */
-            thread: string | null;
             /** Values */
             values: {
                 [key: string]: unknown;
             };
+            /** Name */
+            name: string;
+            /** Thread */
+            thread: string | null;
+            /** Within */
+            within: components["schemas"]["Track"][];
         };
         /** ErrorDetail */
         ErrorDetail: {
@@ -2506,15 +2531,15 @@ export interface components {
         };
         /** ErroredStep */
         ErroredStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
             /**
              * Step
              * @constant
              */
             step: "errored";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
             /** Detail */
             detail: string;
             /** Retrying */
@@ -2713,6 +2738,11 @@ export interface components {
         };
         /** FinishedStep */
         FinishedStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "finished";
             /** Stage */
             stage: string;
             /** Visit */
@@ -2725,11 +2755,6 @@ export interface components {
             output: {
                 [key: string]: unknown;
             };
-            /**
-             * Step
-             * @constant
-             */
-            step: "finished";
             /** Verdict */
             verdict: ("pass" | "override") | null;
             /** By */
@@ -2743,6 +2768,11 @@ export interface components {
             vars: {
                 [key: string]: unknown;
             };
+            /**
+             * Outcome
+             * @enum {string}
+             */
+            outcome: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped" | "overridden";
         };
         /** FinishedVisit */
         FinishedVisit: {
@@ -2752,6 +2782,15 @@ export interface components {
             stage: string;
             /** Name */
             name: string;
+            /** Workflow */
+            workflow: string | null;
+            /**
+             * Outcome
+             * @enum {string}
+             */
+            outcome: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped" | "overridden";
+            /** Retries */
+            retries: number;
             /** Summary */
             summary: string;
             /** Verdict */
@@ -2763,8 +2802,6 @@ export interface components {
              * @enum {string}
              */
             status: "done" | "skipped" | "failed" | "rejected";
-            /** Workflow */
-            workflow: string | null;
         };
         /** FolderFile */
         FolderFile: {
@@ -2787,16 +2824,16 @@ export interface components {
         };
         /** HostCallData */
         HostCallData: {
-            /** Key */
-            key: string;
+            /** Thread */
+            thread: string;
             /** Name */
             name: string;
             /** Arguments */
             arguments: string;
-            /** Thread */
-            thread: string;
             /** Text */
             text: string;
+            /** Key */
+            key: string;
             /** Error */
             error: string | null;
         };
@@ -2862,6 +2899,8 @@ export interface components {
             /** Asked At */
             asked_at: string;
         };
+        /** InternalData */
+        InternalData: Record<string, never>;
         /** InternalEvent */
         InternalEvent: {
             /** Seq */
@@ -2877,7 +2916,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["NoData"];
+            data: components["schemas"]["InternalData"];
         };
         JsonValue: unknown;
         /** ListFigures */
@@ -3015,10 +3054,7 @@ export interface components {
                 [key: string]: components["schemas"]["FileContent"];
             };
         };
-        /**
-         * MessageData
-         * @description Only a message that was aimed at one working agent has `visit` and `stage`.
-         */
+        /** MessageData */
         MessageData: {
             /** Thread */
             thread: string;
@@ -3027,14 +3063,14 @@ export interface components {
              * @enum {string}
              */
             origin: "user" | "handrail";
-            /** Text */
-            text: string;
             /** Key */
             key: string | null;
             /** Attachments */
             attachments: components["schemas"]["Attachment"][];
             /** Speaker */
             speaker: string | null;
+            /** Text */
+            text: string;
             /** Visit */
             visit: string;
             /** Stage */
@@ -3354,8 +3390,6 @@ export interface components {
              */
             copy_of?: string | null;
         };
-        /** NoData */
-        NoData: Record<string, never>;
         /** NoticeData */
         NoticeData: {
             /** Text */
@@ -3392,16 +3426,6 @@ export interface components {
             by: "protect" | "check" | "reviewer" | "person";
             /** Feedback */
             feedback: string;
-        };
-        /** OfPlan */
-        OfPlan: {
-            /** Plan Id */
-            plan_id: string;
-        };
-        /** OfRequest */
-        OfRequest: {
-            /** Request Id */
-            request_id: string;
         };
         /** OfferedTools */
         OfferedTools: {
@@ -3581,6 +3605,15 @@ export interface components {
              */
             status: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped";
             /**
+             * Outcome
+             * @enum {string}
+             */
+            outcome: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped" | "overridden";
+            /** Phase */
+            phase: string;
+            /** Retries */
+            retries: number;
+            /**
              * Reused
              * @description An earlier revision of the run did it
              */
@@ -3709,6 +3742,11 @@ export interface components {
              */
             earlier: components["schemas"]["EarlierRun"] | null;
         };
+        /** PlanChangedData */
+        PlanChangedData: {
+            /** Plan Id */
+            plan_id: string;
+        };
         /** PlanChangedEvent */
         PlanChangedEvent: {
             /** Seq */
@@ -3724,7 +3762,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["OfPlan"];
+            data: components["schemas"]["PlanChangedData"];
         };
         /** PlanChoice */
         PlanChoice: {
@@ -3738,6 +3776,11 @@ export interface components {
             inputs?: {
                 [key: string]: unknown;
             } | null;
+        };
+        /** PlanConfirmedData */
+        PlanConfirmedData: {
+            /** Plan Id */
+            plan_id: string;
         };
         /** PlanConfirmedEvent */
         PlanConfirmedEvent: {
@@ -3754,7 +3797,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["OfPlan"];
+            data: components["schemas"]["PlanConfirmedData"];
         };
         /**
          * PlanCost
@@ -3783,6 +3826,11 @@ export interface components {
             /** Changed */
             changed: string[];
         };
+        /** PlanReadyData */
+        PlanReadyData: {
+            /** Plan Id */
+            plan_id: string;
+        };
         /** PlanReadyEvent */
         PlanReadyEvent: {
             /** Seq */
@@ -3798,7 +3846,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["OfPlan"];
+            data: components["schemas"]["PlanReadyData"];
         };
         /** PlanRefusedData */
         PlanRefusedData: {
@@ -3833,6 +3881,11 @@ export interface components {
             /** Name */
             name: string;
         };
+        /** PlanStartedData */
+        PlanStartedData: {
+            /** Plan Id */
+            plan_id: string;
+        };
         /** PlanStartedEvent */
         PlanStartedEvent: {
             /** Seq */
@@ -3848,7 +3901,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["OfPlan"];
+            data: components["schemas"]["PlanStartedData"];
         };
         /** PlanStep */
         PlanStep: {
@@ -3943,7 +3996,7 @@ export interface components {
             stage: string | null;
         };
         /** PublicEvent */
-        PublicEvent: components["schemas"]["MessageEvent"] | components["schemas"]["ReplyEvent"] | components["schemas"]["ToolStartedEvent"] | components["schemas"]["ToolResultEvent"] | components["schemas"]["HostCallEvent"] | components["schemas"]["CompactedEvent"] | components["schemas"]["UsageEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["NoticeEvent"] | components["schemas"]["RequestEvent"] | components["schemas"]["RequestWithdrawnEvent"] | components["schemas"]["WorkflowProgressEvent"] | components["schemas"]["WorkflowReviewProgressEvent"] | components["schemas"]["PlanRefusedEvent"] | components["schemas"]["AnswerEvent"] | components["schemas"]["EndorsementEvent"] | components["schemas"]["WorkflowCompletedEvent"] | components["schemas"]["WorkflowStoppedEvent"] | components["schemas"]["PlanStartedEvent"] | components["schemas"]["PlanReadyEvent"] | components["schemas"]["PlanChangedEvent"] | components["schemas"]["PlanConfirmedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["InternalEvent"];
+        PublicEvent: components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["NoticeEvent"] | components["schemas"]["UsageEvent"] | components["schemas"]["MessageEvent"] | components["schemas"]["ReplyEvent"] | components["schemas"]["ToolStartedEvent"] | components["schemas"]["ToolResultEvent"] | components["schemas"]["HostCallEvent"] | components["schemas"]["CompactedEvent"] | components["schemas"]["RequestEvent"] | components["schemas"]["AnswerEvent"] | components["schemas"]["EndorsementEvent"] | components["schemas"]["RequestWithdrawnEvent"] | components["schemas"]["PlanStartedEvent"] | components["schemas"]["PlanReadyEvent"] | components["schemas"]["PlanChangedEvent"] | components["schemas"]["PlanConfirmedEvent"] | components["schemas"]["PlanRefusedEvent"] | components["schemas"]["WorkflowProgressEvent"] | components["schemas"]["WorkflowStoppedEvent"] | components["schemas"]["WorkflowReviewProgressEvent"] | components["schemas"]["WorkflowCompletedEvent"] | components["schemas"]["InternalEvent"];
         /** Publishing */
         Publishing: {
             /**
@@ -3985,15 +4038,15 @@ export interface components {
         };
         /** RefusedStep */
         RefusedStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
             /**
              * Step
              * @constant
              */
             step: "refused";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
             /**
              * By
              * @enum {string}
@@ -4027,6 +4080,18 @@ export interface components {
              * @default 0
              */
             person: number;
+        };
+        /** RemindedStep */
+        RemindedStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "reminded";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
         };
         /**
          * RemoveStage
@@ -4148,10 +4213,10 @@ export interface components {
             thread: string;
             /** Text */
             text: string;
-            /** Calls */
-            calls: components["schemas"]["CallData"][];
             /** Cut Off */
             cut_off: boolean;
+            /** Calls */
+            calls: components["schemas"]["CallData"][];
         };
         /** ReplyEvent */
         ReplyEvent: {
@@ -4182,6 +4247,11 @@ export interface components {
         };
         /** ReportedStep */
         ReportedStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "reported";
             /** Stage */
             stage: string;
             /** Visit */
@@ -4194,11 +4264,6 @@ export interface components {
             output: {
                 [key: string]: unknown;
             };
-            /**
-             * Step
-             * @constant
-             */
-            step: "reported";
         };
         /** Request */
         Request: {
@@ -4295,6 +4360,56 @@ export interface components {
              */
             replaces: string[];
         };
+        /** RequestData */
+        RequestData: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "question" | "permission" | "approval" | "form";
+            /** Prompt */
+            prompt: string;
+            /** Detail */
+            detail: string | null;
+            /** Options */
+            options: string[];
+            /** Scope */
+            scope: string | null;
+            /** Prefixes */
+            prefixes: string[] | null;
+            /** Stage */
+            stage: string | null;
+            /** Strict */
+            strict: boolean;
+            /** Values */
+            values: {
+                [key: string]: unknown;
+            };
+            /** Fields */
+            fields: {
+                [key: string]: {
+                    [key: string]: unknown;
+                };
+            };
+            /** Approvers */
+            approvers: string[] | null;
+            /** Barred */
+            barred: string | null;
+            /** Quorum */
+            quorum: number;
+            /** Prefill */
+            prefill: {
+                [key: string]: unknown;
+            };
+            /** Done Before */
+            done_before: components["schemas"]["PastEffect"][];
+            /** Id */
+            id: string;
+            /** Approved By */
+            approved_by: string[];
+            /** Replaces */
+            replaces: string[];
+        };
         /** RequestEvent */
         RequestEvent: {
             /** Seq */
@@ -4310,7 +4425,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["Request"];
+            data: components["schemas"]["RequestData"];
         };
         /** RequestState */
         RequestState: {
@@ -4331,6 +4446,11 @@ export interface components {
              */
             settled_by: string | null;
         };
+        /** RequestWithdrawnData */
+        RequestWithdrawnData: {
+            /** Request Id */
+            request_id: string;
+        };
         /** RequestWithdrawnEvent */
         RequestWithdrawnEvent: {
             /** Seq */
@@ -4346,7 +4466,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["OfRequest"];
+            data: components["schemas"]["RequestWithdrawnData"];
         };
         /** Rescue */
         Rescue: {
@@ -4402,15 +4522,15 @@ export interface components {
         };
         /** ReviewedStep */
         ReviewedStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
             /**
              * Step
              * @constant
              */
             step: "reviewed";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
             /** Passed */
             passed: boolean;
             /** Feedback */
@@ -4435,15 +4555,15 @@ export interface components {
         };
         /** ReviewingStep */
         ReviewingStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
             /**
              * Step
              * @constant
              */
             step: "reviewing";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
             /** Thread */
             thread: string;
         };
@@ -4525,15 +4645,15 @@ export interface components {
         };
         /** RoutedStep */
         RoutedStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
             /**
              * Step
              * @constant
              */
             step: "routed";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
             /** Label */
             label: string | null;
             /** Confidence */
@@ -4555,18 +4675,6 @@ export interface components {
             reason: string;
             /** Chosen */
             chosen: string | null;
-        };
-        /** RunEndedData */
-        RunEndedData: {
-            /**
-             * Status
-             * @enum {string}
-             */
-            status: "done" | "stopped" | "failed";
-            /** Reason */
-            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
-            /** Detail */
-            detail: string | null;
         };
         /**
          * RunFigures
@@ -4607,6 +4715,11 @@ export interface components {
              * @enum {string}
              */
             status: "running" | "waiting" | "done" | "stopped" | "failed";
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "running" | "waiting" | "done" | "stopped" | "failed" | "amended";
             /** Reason */
             reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
             /** Detail */
@@ -4757,6 +4870,20 @@ export interface components {
              * @description Of the run's pinned workflow
              */
             stages: components["schemas"]["StageOutline"][];
+            /**
+             * Amended
+             * @description The conversation's runs that stopped only for a revision to replace them
+             */
+            amended: string[];
+            /**
+             * Retries
+             * @description By run and by visit, for the visits that have had any
+             */
+            retries: {
+                [key: string]: {
+                    [key: string]: number;
+                };
+            };
         };
         /** SetField */
         SetField: {
@@ -4799,34 +4926,31 @@ export interface components {
         };
         /** SignedOffStep */
         SignedOffStep: {
-            /** Stage */
-            stage: string;
-            /** Visit */
-            visit: string;
             /**
              * Step
              * @constant
              */
             step: "signed_off";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
             /** By */
             by: string;
         };
         /** SkippedStep */
         SkippedStep: {
-            /** Stage */
-            stage: string;
-            /** Scope */
-            scope: string;
-            /**
-             * Within
-             * @description The tracks that it lies in, the outermost first
-             */
-            within: components["schemas"]["TrackData"][];
             /**
              * Step
              * @constant
              */
             step: "skipped";
+            /** Stage */
+            stage: string;
+            /** Scope */
+            scope: string;
+            /** Within */
+            within: components["schemas"]["Track"][];
         };
         /** Snapshot */
         Snapshot: {
@@ -4855,6 +4979,12 @@ export interface components {
              * @enum {string}
              */
             status: "none" | "running" | "waiting" | "done" | "stopped" | "failed";
+            /**
+             * State
+             * @default none
+             * @enum {string}
+             */
+            state: "running" | "waiting" | "done" | "stopped" | "failed" | "amended" | "none";
             /**
              * Reason
              * @default null
@@ -4958,16 +5088,23 @@ export interface components {
             name: string;
             /**
              * Status
+             * @default open
              * @enum {string}
              */
             status: "open" | "done" | "rejected" | "error" | "skipped" | "cancelled" | "stopped";
             /** Started At */
             started_at: number;
-            /** Ended At */
+            /**
+             * Ended At
+             * @default null
+             */
             ended_at: number | null;
             /** Seq */
             seq: number;
-            /** End Seq */
+            /**
+             * End Seq
+             * @default null
+             */
             end_seq: number | null;
             /**
              * Visit
@@ -4999,6 +5136,11 @@ export interface components {
              * @default null
              */
             state: ("running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped") | null;
+            /**
+             * Outcome
+             * @default null
+             */
+            outcome: ("running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped" | "overridden") | null;
             /**
              * Retries
              * @default 0
@@ -5105,18 +5247,13 @@ export interface components {
             /** Visit */
             visit: string;
         };
-        /**
-         * StartedStep
-         * @description Only a revision has `parent` and the fields after it.
-         */
+        /** StartedStep */
         StartedStep: {
             /**
              * Step
              * @constant
              */
             step: "started";
-            /** Workflow */
-            workflow: string;
             /** Hash */
             hash: string;
             /** Task */
@@ -5140,8 +5277,15 @@ export interface components {
             agent_versions: {
                 [key: string]: number;
             };
+            /** Workflow */
+            workflow: string;
+            /**
+             * Cause
+             * @enum {string}
+             */
+            cause: "start" | "amendment" | "feedback";
             /** Parent */
-            parent: string;
+            parent: string | null;
             /** Parent Hash */
             parent_hash: string | null;
             /** Amended By */
@@ -5190,10 +5334,6 @@ export interface components {
             workflow: string;
             /** Hash */
             hash: string;
-            /** Revision */
-            revision: number;
-            /** Parent */
-            parent: string | null;
             /** User */
             user: string;
             /**
@@ -5210,16 +5350,20 @@ export interface components {
             reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
             /** Detail */
             detail: string | null;
+            /** Retries */
+            retries: number;
+            /** Rejections */
+            rejections: number;
+            /** Revision */
+            revision: number;
+            /** Parent */
+            parent: string | null;
             /** Started At */
             started_at: number;
             /** Ended At */
             ended_at: number | null;
             /** Resumes */
             resumes: number;
-            /** Retries */
-            retries: number;
-            /** Rejections */
-            rejections: number;
             usage: components["schemas"]["Usage"];
             total_usage: components["schemas"]["Usage"];
             /** Spans */
@@ -5278,10 +5422,10 @@ export interface components {
             data: components["schemas"]["ToolStartedData"];
         };
         /**
-         * TrackData
+         * Track
          * @description A branch, a pass, an item or a called workflow: the visit that opened it, and its number there, from 0.
          */
-        TrackData: {
+        Track: {
             /** Visit */
             visit: string;
             /** Number */
@@ -5323,6 +5467,8 @@ export interface components {
             at: string;
             data: components["schemas"]["TurnEndedData"];
         };
+        /** TurnStartedData */
+        TurnStartedData: Record<string, never>;
         /** TurnStartedEvent */
         TurnStartedEvent: {
             /** Seq */
@@ -5338,7 +5484,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["NoData"];
+            data: components["schemas"]["TurnStartedData"];
         };
         /** Unanswered */
         Unanswered: {
@@ -5540,6 +5686,18 @@ export interface components {
              */
             source: string | null;
         };
+        /** WorkflowCompletedData */
+        WorkflowCompletedData: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "done" | "stopped" | "failed";
+            /** Reason */
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            /** Detail */
+            detail: string | null;
+        };
         /** WorkflowCompletedEvent */
         WorkflowCompletedEvent: {
             /** Seq */
@@ -5555,7 +5713,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["RunEndedData"];
+            data: components["schemas"]["WorkflowCompletedData"];
         };
         /** WorkflowProgressEvent */
         WorkflowProgressEvent: {
@@ -5573,7 +5731,7 @@ export interface components {
             /** At */
             at: string;
             /** Data */
-            data: components["schemas"]["StartedStep"] | components["schemas"]["ResumedStep"] | components["schemas"]["SkippedStep"] | components["schemas"]["EnteredStep"] | components["schemas"]["BareStep"] | components["schemas"]["RoutedStep"] | components["schemas"]["EffectStartedStep"] | components["schemas"]["EffectReusedStep"] | components["schemas"]["ErroredStep"] | components["schemas"]["FinishedStep"];
+            data: components["schemas"]["StartedStep"] | components["schemas"]["ResumedStep"] | components["schemas"]["SkippedStep"] | components["schemas"]["EnteredStep"] | components["schemas"]["RemindedStep"] | components["schemas"]["RoutedStep"] | components["schemas"]["EffectStartedStep"] | components["schemas"]["EffectReusedStep"] | components["schemas"]["ErroredStep"] | components["schemas"]["CancelledStep"] | components["schemas"]["FinishedStep"];
         };
         /** WorkflowReviewProgressEvent */
         WorkflowReviewProgressEvent: {
@@ -5593,6 +5751,18 @@ export interface components {
             /** Data */
             data: components["schemas"]["ReportedStep"] | components["schemas"]["CheckedStep"] | components["schemas"]["ReviewingStep"] | components["schemas"]["ReviewedStep"] | components["schemas"]["SignedOffStep"] | components["schemas"]["RefusedStep"];
         };
+        /** WorkflowStoppedData */
+        WorkflowStoppedData: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "done" | "stopped" | "failed";
+            /** Reason */
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            /** Detail */
+            detail: string | null;
+        };
         /** WorkflowStoppedEvent */
         WorkflowStoppedEvent: {
             /** Seq */
@@ -5608,7 +5778,7 @@ export interface components {
             run_id: string | null;
             /** At */
             at: string;
-            data: components["schemas"]["RunEndedData"];
+            data: components["schemas"]["WorkflowStoppedData"];
         };
         /** WorkflowVersion */
         WorkflowVersion: {

@@ -8,6 +8,7 @@ export type ModelChoice = Schemas["ModelChoice"];
 export type ModelStatus = Schemas["ModelStatus"];
 export type Poll = Schemas["Poll"];
 export type Queued = Schemas["Queued"];
+export type Records = Pick<Schemas["SessionData"], "amended" | "retries">;
 export type Reply = Partial<Schemas["Reply"]>;
 export type Request = Schemas["Request"];
 export type Session = Schemas["Session"];

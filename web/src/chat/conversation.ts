@@ -1,6 +1,6 @@
 import { shallowReactive } from "vue";
 import { api, ApiError, newKey, reasonOf } from "../api/client";
-import type { Event, Poll, Queued, Snapshot, StageOutline } from "../api/types";
+import type { Event, Poll, Queued, Records, Snapshot, StageOutline } from "../api/types";
 import { backOff, pause } from "../ui/pause";
 
 const PAGE = 300;
@@ -17,6 +17,7 @@ export class Conversation {
   events: Event[] = [];
   snapshot: Snapshot | null = null;
   stages: StageOutline[] = [];
+  records: Records = { amended: [], retries: {} };
   drafts: Record<string, string> = {};
   queued: Queued[] = [];
   unread: number[] = [];
@@ -138,8 +139,10 @@ export class Conversation {
   private take(poll: Poll): void {
     if (poll.events.length) this.events = [...this.events, ...poll.events];
     this.title = poll.title;
-    this.snapshot = keep(this.snapshot, poll.session_data.workflow);
-    this.stages = keep(this.stages, poll.session_data.stages);
+    const { workflow, stages, ...records } = poll.session_data;
+    this.snapshot = keep(this.snapshot, workflow);
+    this.stages = keep(this.stages, stages);
+    this.records = keep(this.records, records);
     this.queued = keep(this.queued, poll.queued);
     this.unread = keep(this.unread, poll.unread);
     this.unanswered = keep(this.unanswered, poll.unanswered);

@@ -32,7 +32,7 @@ const about = computed(() => {
   }
   return stages.value.find((it) => it.id === stage)?.goal;
 });
-const plain = computed(() => props.visit.state === "done" && props.visit.finished?.verdict !== "override");
+const plain = computed(() => props.visit.finished?.outcome === "done");
 const given = computed(() => {
   const { effect, values } = props.visit;
   return effect?.step === "effect_started"
@@ -48,7 +48,7 @@ const told = computed(() => {
 // A review's audit and a person's request have lines of their own, which say it all.
 const hasLine = computed(() => {
   const { kind, state, errors, parent, finished } = props.visit;
-  if (errors.length || state === "cancelled" || finished?.verdict === "override") return true;
+  if (errors.length || state === "cancelled" || finished?.outcome === "overridden") return true;
   return kind === "review" || kind === "report_qa" ? !told.value.length : kind !== "human" || Boolean(parent);
 });
 </script>

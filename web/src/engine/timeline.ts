@@ -1,6 +1,6 @@
 /** From the flat log to what the transcript shows: the chat's own events, and between them the engine's visits. */
 
-import type { Event, EventOf, Snapshot } from "../api/types";
+import type { Event, EventOf, Records, Snapshot } from "../api/types";
 import { isShown } from "../chat/entries";
 import { ancestorsOf, isLive, trackOf, type Visit } from "./visits";
 
@@ -18,14 +18,15 @@ export interface Timeline {
   cut: boolean;
 }
 
-type Log = { events: Event[]; snapshot: Snapshot | null };
+type Log = { events: Event[]; snapshot: Snapshot | null; records: Records };
 type OfRun = EventOf<"workflow_progress" | "workflow_review_progress">;
 
 const made = new WeakMap<Event[], Timeline & Pick<Log, "snapshot">>();
 
-export function timelineOf({ events, snapshot }: Log): Timeline {
+export function timelineOf({ events, snapshot, records }: Log): Timeline {
   let timeline = made.get(events);
-  if (timeline?.snapshot !== snapshot) made.set(events, (timeline = { ...new Fold(snapshot).over(events), snapshot }));
+  if (timeline?.snapshot !== snapshot)
+    made.set(events, (timeline = { ...new Fold(snapshot, records).over(events), snapshot }));
   return timeline!;
 }
 
@@ -39,7 +40,10 @@ class Fold {
   private threads = new Map<string, Visit>();
   private lastFinished?: Visit;
 
-  constructor(private snapshot: Snapshot | null) {}
+  constructor(
+    private snapshot: Snapshot | null,
+    private records: Records,
+  ) {}
 
   over(events: Event[]): Timeline {
     const open = new Set(this.snapshot?.requests.map((request) => request.id));
@@ -48,6 +52,9 @@ class Fold {
     });
     const current = this.visitsOf(this.snapshot?.run_id ?? null);
     this.settle(current);
+    for (const [run, retried] of Object.entries(this.records.retries)) {
+      for (const [id, visit] of this.visitsOf(run)) visit.retries = retried[id];
+    }
     return { entries: this.entries, current, cut: this.cut && (events[0]?.seq ?? 1) > 1 };
   }
 
@@ -74,7 +81,8 @@ class Fold {
       this.runs.set(event.run_id, this.visitsOf(data.parent));
       // The log ends a live run in order to amend it. To a reader it goes on.
       const last = this.entries.at(-1);
-      if (last && "type" in last && last.type === "workflow_stopped" && last.at === event.at) this.entries.pop();
+      const isStop = last && "type" in last && last.type === "workflow_stopped";
+      if (isStop && this.records.amended.includes(data.parent)) this.entries.pop();
       if (data.feedback) return this.revise(event, data.feedback.reused);
     }
     if (data.step === "started" || data.step === "resumed") return false;

@@ -3,8 +3,6 @@
 import type { Event, Progress, Schemas, Values } from "../api/types";
 import { grouped } from "../ui/grouped";
 
-type State = "running" | "waiting" | "stopped" | "done" | "skipped" | "failed" | "rejected" | "cancelled";
-
 export interface Visit {
   /** Empty if it was skipped. */
   id: string;
@@ -15,10 +13,12 @@ export interface Visit {
   /** Empty if its start has not been loaded, or if it was skipped and never started. */
   kind: string;
   /** The branches, passes, items and called workflows that it lies in, the outermost first. */
-  within: Schemas["TrackData"][];
+  within: Schemas["Track"][];
   thread: string | null;
   values: Values;
-  state: State;
+  state: Schemas["ActiveVisit"]["state"];
+  /** As the server counts them. */
+  retries?: number;
   parent?: Visit;
   children: Visit[];
   /** What its agent said and did, and what its gate made of that. */

@@ -21,9 +21,9 @@ const name = computed(() => {
   return retries ? `${stageLabel(props.span)} · ${status.onTry(retries + 1)}` : stageLabel(props.span);
 });
 const state = computed((): State => {
-  const { kind, state, status } = props.span;
-  if (status === "open") return state ?? (kind === "wait" ? "waiting" : "running");
-  return state ?? (status === "error" ? "failed" : status);
+  const { kind, outcome, status } = props.span;
+  if (status === "open") return outcome ?? (kind === "wait" ? "waiting" : "running");
+  return outcome ?? (status === "error" ? "failed" : status);
 });
 const facts = computed(() => {
   const { kind, usage, refusals, by, error, started_at } = props.span;
@@ -33,7 +33,7 @@ const facts = computed(() => {
     usage && spending(usage),
     usage && flowOf(usage),
     refusals.length && `${status.rejections} ${refusals.length}`,
-    by && (kind === "visit" ? t.overridden(by) : t.by(by)),
+    by && (kind === "visit" ? status.byHand(by) : t.by(by)),
     error,
   ].filter(Boolean);
 });

@@ -58,7 +58,6 @@ export const t = messages({
     more: (count: string) => `Show more (${count} left)`,
     after: (length: string) => `${length} into the run`,
     by: (name: string) => `By ${name}`,
-    overridden: (name: string) => `Passed by hand by ${name}`,
   },
   zh: {
     views: "运行视图",
@@ -110,6 +109,5 @@ export const t = messages({
     more: (count) => `显示更多（还有 ${count} 项）`,
     after: (length) => `运行开始后 ${length}`,
     by: (name) => `处理人：${name}`,
-    overridden: (name) => `由 ${name} 手动通过`,
   },
 });

@@ -32,8 +32,7 @@ const asText = (value: unknown) => revealed(JSON.stringify(value, null, 1));
       {{ " " }}<code>{{ check.command }}</code>
       <pre v-if="check.output" class="code" tabindex="0">{{ check.output }}</pre>
     </div>
-    <p v-if="visit.verdict === 'override'" class="note warn">{{ t.overridden }}</p>
-    <p v-else-if="visit.review !== null" class="note">
+    <p v-if="visit.review !== null" class="note">
       <strong>{{ t.reviewed }}</strong>{{ visit.review && ` · ${visit.review}` }}
     </p>
     <p v-if="visit.signed_by" class="muted">{{ t.signedOff(visit.signed_by) }}</p>

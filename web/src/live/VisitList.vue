@@ -4,7 +4,7 @@ import { textOf } from "../canvas/data";
 import type { WorkflowData } from "../canvas/types";
 import { counted } from "../i18n";
 import StageOutput from "../renderers/StageOutput.vue";
-import { stageLabel } from "../status/wording";
+import { labelOf, stageLabel } from "../status/wording";
 import AppIcon from "../ui/AppIcon.vue";
 import MoreButton from "../ui/MoreButton.vue";
 import ValueList from "../workflow/ValueList.vue";
@@ -66,7 +66,7 @@ function showAll() {
           <span class="clipped muted about">
             {{ [visit.workflow, visit.item && t.item(visit.item.index + 1)].filter(Boolean).join(" · ") }}
           </span>
-          <StatusBadge :status="visit.reused && visit.status === 'done' ? 'reused' : visit.status" />
+          <StatusBadge :status="labelOf(visit)" />
         </button>
         <VisitDetail v-if="isOpen(visit)" :visit>
           <StageOutput titled :output="visit.output" v-bind="rendererOf(visit)" />

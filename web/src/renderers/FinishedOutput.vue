@@ -8,7 +8,7 @@ const StageOutput = defineAsyncComponent(() => import("./StageOutput.vue"));
 /** The chat has the plain data in its folds, so without a renderer this shows nothing. */
 const props = defineProps<{ run?: string | null; finished: Progress<"finished"> }>();
 const wanted = ref(false);
-if (props.run && props.finished.status === "done" && props.finished.verdict !== "override") {
+if (props.run && props.finished.outcome === "done") {
   mayHaveRenderer(props.run, props.finished.stage).then(
     (may) => (wanted.value = may),
     () => (wanted.value = false),

@@ -13,6 +13,7 @@ export const t = messages({
       skipped: "Skipped",
       cancelled: "Cancelled",
       reused: "Reused",
+      overridden: "Passed by hand",
     },
     reasons: {
       max_rounds: "Out of rounds",
@@ -24,6 +25,7 @@ export const t = messages({
     },
     finalReview: "Final review",
     onTry: (number: number) => `On try ${number}`,
+    byHand: (by: string) => `Passed by hand by ${by}`,
     retries: "Retries",
     rejections: "Rejections",
     tokens: (count: string) => `${count} tokens`,
@@ -42,6 +44,7 @@ export const t = messages({
       skipped: "已跳过",
       cancelled: "已取消",
       reused: "沿用结果",
+      overridden: "手动通过",
     },
     reasons: {
       max_rounds: "轮数已用完",
@@ -53,6 +56,7 @@ export const t = messages({
     },
     finalReview: "最终审查",
     onTry: (number) => `第 ${number} 次尝试`,
+    byHand: (by) => `由 ${by} 手动通过`,
     retries: "重试次数",
     rejections: "驳回次数",
     tokens: (count) => `${count} 个 token`,

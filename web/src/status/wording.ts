@@ -10,10 +10,15 @@ type Usage = Schemas["Usage"];
 export const TONES: Partial<Record<State, string>> = {
   done: "ok",
   failed: "error",
+  overridden: "warn",
   rejected: "warn",
   stopped: "warn",
   waiting: "warn",
 };
+
+/** The server decides a visit's outcome. One that is simply done, and by an earlier revision, shows as reused. */
+export const labelOf = <Outcome extends State>({ outcome, reused }: { outcome: Outcome; reused?: boolean }) =>
+  reused && outcome === "done" ? "reused" : outcome;
 
 /** Only a run that is stopped has a reason that adds anything. */
 export const whyStopped = (state: string, reason: Snapshot["reason"]): string =>

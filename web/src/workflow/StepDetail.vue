@@ -57,8 +57,8 @@ const inner = computed(() => {
           t.failures(counted(step.failures))
         }}</span>
         <span v-if="step.visits.length > 1" class="muted">{{ t.visits(counted(step.visits.length)) }}</span>
-        <span v-if="step.visits.some((visit) => visit.verdict === 'override')" class="badge warn">{{
-          t.marks.override
+        <span v-if="step.visits.some((visit) => visit.outcome === 'overridden')" class="badge warn">{{
+          wordFor("overridden")
         }}</span>
         <span v-if="step.state === 'done' && step.visits.at(-1)?.verdict === 'pass'" class="badge ok">{{
           t.reviewed

@@ -8,7 +8,7 @@ defineProps<{ state: Step["state"]; busy: boolean }>();
 <template>
   <span class="mark" :class="state === 'current' && busy ? 'spinner' : state" role="img" :aria-label="wordFor(state)">
     <AppIcon v-if="state === 'done' || state === 'reused'" name="check" />
-    <AppIcon v-else-if="state === 'override'" name="chevron" />
+    <AppIcon v-else-if="state === 'overridden'" name="chevron" />
     <AppIcon v-else-if="state === 'failed' || state === 'rejected' || state === 'cancelled'" name="close" />
   </span>
 </template>
@@ -50,7 +50,7 @@ defineProps<{ state: Step["state"]; busy: boolean }>();
 .cancelled {
   border: 1.5px solid var(--border-strong);
 }
-.override,
+.overridden,
 .rejected {
   background: var(--warn);
   color: var(--bg);

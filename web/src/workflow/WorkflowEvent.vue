@@ -37,13 +37,13 @@ const line = computed((): { text: string; tone?: "ok" | "warn" | "error" } | nul
   if (type !== "workflow_progress" && type !== "workflow_review_progress") return null;
   switch (data.step) {
     case "started":
-      if (data.parent) return null;
+      if (data.cause !== "start") return null;
       return { text: (data.started_by === "agent" ? t.agentStarted : t.started)(data.workflow) };
     case "resumed":
     case "reminded":
       return { text: t[data.step] };
     case "finished":
-      return data.verdict === "override"
+      return data.outcome === "overridden"
         ? { text: t.overridden(stage.value, data.by ?? ""), tone: "warn" }
         : { text: t.finished(stage.value), tone: "ok" };
     case "signed_off":
@@ -84,7 +84,7 @@ const checkBadge = (code: number | null) =>
     {{ event.data.name }}
   </h2>
   <RevisionStart
-    v-else-if="event.type === 'workflow_progress' && event.data.step === 'started' && event.data.feedback"
+    v-else-if="event.type === 'workflow_progress' && event.data.step === 'started' && event.data.cause === 'feedback'"
     :start="event.data"
     :stages="conversation.stages"
   />

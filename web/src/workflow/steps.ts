@@ -1,12 +1,12 @@
 import type { Snapshot, StageOutline } from "../api/types";
 import { ancestorsOf, type Visit } from "../engine/visits";
 import { t as status } from "../status/messages";
+import { labelOf, type State } from "../status/wording";
 import { grouped } from "../ui/grouped";
 import { t } from "./messages";
 
 export interface Step extends StageOutline {
-  state:
-    "current" | "waiting" | "done" | "reused" | "override" | "skipped" | "failed" | "rejected" | "cancelled" | "ahead";
+  state: State | "current" | "ahead";
   /** A stage that the run came back to has several. */
   visits: Snapshot["history"];
   /** A loop's body may have several. */
@@ -41,8 +41,7 @@ function stateOf(run: Snapshot, step: Pick<Step, "id" | "kind" | "visits" | "act
   if (run.skipped.includes(step.id)) return "skipped";
   if (latest?.state === "failed" || latest?.state === "cancelled") return latest.state;
   const last = step.visits.at(-1);
-  if (last?.status === "done" && step.visits.every((visit) => visit.reused)) return "reused";
-  if (last) return last.verdict === "override" ? "override" : last.status;
+  if (last) return labelOf({ ...last, reused: step.visits.every((visit) => visit.reused) });
   return run.status === "done" ? "skipped" : "ahead";
 }
 

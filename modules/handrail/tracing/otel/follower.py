@@ -35,7 +35,7 @@ class Follower:
         """`sent` is the number of the last event whose spans are not for this one to send."""
         self.conversation_id = conversation_id
         self._sent = sent
-        self._timelines = Timelines(conversation_id)
+        self._timelines = Timelines()
         self._content = Content() if content else None
         self._beginnings: dict[str, list[Event]] = {}
         """Each run's start and its resumes."""
@@ -68,7 +68,7 @@ class Follower:
         return Record(self._id(run, "trace", 16), self._id(run, began.seq), parent, name, began.at, at, attributes)
 
     def _within(self, run: Run) -> Iterator[Record]:
-        for span in self._timelines.of(run.id).spans:
+        for span in self._timelines.spans[run.id].all.values():
             # The time for which a run was stopped shows as the gap between its spans.
             if span.ended_at is None or (span.end_seq or 0) <= self._sent or (span.kind, span.name) == _STOPPED:
                 continue

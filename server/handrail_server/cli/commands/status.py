@@ -77,7 +77,6 @@ async def _print_receipt(handrail: "Handrail", name: str, as_json: bool) -> None
 
 
 async def _print_transcript(handrail: "Handrail", name: str, *, full: bool, following: bool) -> None:
-    from handrail.runtime.projection import project
     from handrail.runtime.state import State
     from handrail_server.cli.terminal.standing import print_result
     from handrail_server.cli.terminal.transcript import Transcript
@@ -85,10 +84,8 @@ async def _print_transcript(handrail: "Handrail", name: str, *, full: bool, foll
     conversation = await handrail.store.catalogue.resolve(name)
     state = State(await handrail.store.catalogue.find(conversation), handrail.settings.home)
     events, transcript = await handrail.store.events(conversation), Transcript(out, full=full)
-    for event in events:
-        transcript.show(project(conversation, event))
-    transcript.stages.sum_up()
     state.apply(events)
+    transcript.recall(state, events)
     if following:
         from handrail_server.cli.following import follow
         from handrail_server.cli.terminal.live import LiveView

@@ -21,7 +21,6 @@ from handrail.run.snapshot import take_snapshot
 from handrail.run.state import Run
 from handrail.run.trail import Trail
 from handrail.runtime.progress import describe_artifacts
-from handrail.runtime.projection import project
 from handrail.runtime.state import State, Watcher, drop_drafts
 from handrail_server.cli.terminal.console import plain, say
 from handrail_server.cli.terminal.panes import other_stages, panes, waits_for
@@ -87,8 +86,7 @@ class LiveView(Watcher):
         self._update(state)
         for event in events:
             drop_drafts(self._drafts, event)
-        for event in events:
-            self.transcript.show(project(state.id, event))
+            self.transcript.show(state, event)
             if isinstance(event.fact, StageOpened):
                 self._announce_wait(event.fact.visit)
             elif isinstance(event.fact, RunEnded):

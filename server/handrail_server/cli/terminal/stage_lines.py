@@ -1,13 +1,16 @@
-"""A run's moves from stage to stage, as lines of a transcript. Each `_on_` is a step of `workflow_progress`."""
+"""A run's moves from stage to stage and through its gates, as lines of a transcript."""
 
 from typing import Any
 
 from handrail.base.events import MAIN
 from handrail.base.text import clip
+from handrail.run import events as e
 from handrail.run.data import is_silence
+from handrail.run.record import cause_of, outcome_of
+from handrail.run.wording import REFUSERS, outcome_label
 from handrail_server.cli.terminal.lines import Lines
 from handrail_server.cli.terminal.values import as_text, in_short
-from handrail_server.cli.terminal.visits import Visits
+from handrail_server.cli.terminal.visits import Seen, Visits
 
 MARKS = {"done": ("✓", "green"), "skipped": ("▹", "yellow"), "failed": ("✗", "red"), "rejected": ("↩", "yellow")}
 
@@ -17,91 +20,84 @@ class StageLines:
         self._lines = lines
         self._visits = visits
 
-    def show(self, data: dict[str, Any]) -> None:
-        if method := getattr(self, f"_on_{data['step']}", None):
-            method(data)
+    def show(self, fact: e.RunFact) -> None:
+        lines, visits = self._lines, self._visits
+        match fact:
+            case e.RunStarted():
+                self._started(fact)
+            case e.RunResumed():
+                visits.start_over()
+                lines.line("Workflow resumed", "bold cyan")
+            case e.StageSkipped() if visits.shows_skip(fact.stage):
+                lines.line(f"▹ {fact.stage} skipped", "dim")
+            case e.StageErrored() if visits.shows_error(fact.stage):
+                first, _, rest = fact.detail.partition("\n")
+                how, style = ("failed and will be tried again", "yellow") if fact.retry_at else ("failed", "red")
+                lines.line(f"✗ {fact.stage} {how}: {lines.short(first)}", style)
+                lines.block(rest if lines.full else clip(rest, 600))
+            case e.VisitFact() if not (seen := visits.follow(fact)).folded:
+                self._in_visit(fact, seen)
 
     def sum_up(self) -> None:
         if hidden := self._visits.take_hidden():
             self._lines.line(f"… and {hidden} (`handrail log --full` has each)", "dim")
 
-    def _on_started(self, data: dict[str, Any]) -> None:
-        if "parent" not in data:
+    def _started(self, fact: e.RunStarted) -> None:
+        how = f"amended by {fact.amended_by}: revision {fact.revision}"
+        if cause_of(fact) == "start":
             self._visits.forget()
-        how = f"amended by {data['amended_by']}: revision {data['revision']}" if "parent" in data else "started"
-        if feedback := data.get("feedback"):
-            how = f"redone from {feedback['stage']}, on feedback by {feedback['by']}: revision {data['revision']}"
-        self._lines.line(f"Workflow {data['workflow']} {how}", "bold cyan")
-        if used := [f"{name.partition('@')[0]}@{number}" for name, number in data["agent_versions"].items()]:
+            how = "started"
+        elif feedback := fact.feedback:
+            how = f"redone from {feedback.stage}, on feedback by {feedback.by}: revision {fact.revision}"
+        self._lines.line(f"Workflow {fact.workflow.name} {how}", "bold cyan")
+        if used := [f"{name.partition('@')[0]}@{number}" for name, number in fact.agent_versions.items()]:
             self._lines.line(f"Agents: {', '.join(dict.fromkeys(used))}", "dim")
 
-    def _on_resumed(self, data: dict[str, Any]) -> None:
-        self._visits.start_over()
-        self._lines.line("Workflow resumed", "bold cyan")
+    def _in_visit(self, fact: e.VisitFact, seen: Seen) -> None:
+        lines, stage = self._lines, fact.stage
+        match fact:
+            case e.StageOpened() if seen.thread:  # The engine's own stages get a line only when they act or end.
+                lines.line(f"▸ {stage}", "bold cyan", f" ({seen.name})" if seen.name not in ("", stage) else "")
+            case e.Reminded():
+                lines.line(f"  Stage {stage} is not reported yet; the agent was reminded.", "yellow")
+            case e.Routed():
+                sure = f"{fact.confidence:.0%} sure" + (f" of {fact.chosen}, too little" if fact.chosen else "")
+                to = f" → {fact.route}" if fact.route not in (None, fact.label) else ""
+                lines.line(f"  ◆ {fact.label or 'decided'} ({sure}){to}", "cyan", f": {lines.short(fact.reason)}")
+            case e.EffectStarted():
+                lines.line(f"▸ {stage}", "bold cyan", f" with {self._data(fact.arguments)}" if fact.arguments else "")
+            case e.ReportMade() if seen.thread == MAIN:
+                lines.line(f"  report: {lines.short(fact.report.summary)}")
+            case e.CheckRan(exit_code=0):
+                lines.line(f"  ✓ check: {lines.short(fact.command, 100)}", "green")
+            case e.Reviewed(passed=True) if seen.thread:
+                feedback = f": {lines.short(fact.feedback)}" if fact.feedback else ""
+                lines.line(f"  ✓ {'final review' if fact.final else 'review'}{feedback}", "green")
+            case e.SignedOff():
+                lines.line(f"  ✓ signed off by {fact.by}", "green")
+            case e.ReportRefused():
+                lines.line(f"  ✗ {'' if seen.thread == MAIN else f'{stage} '}sent back by {REFUSERS[fact.by]}", "red")
+                lines.block(fact.feedback if lines.full else clip(fact.feedback, 1000))
+            case e.StageCancelled():
+                lines.line(f"▹ {stage} cancelled", "dim")
+            case e.StageFinished():
+                self._finished(fact, seen)
 
-    def _on_entered(self, data: dict[str, Any]) -> None:
-        """Most of the engine's own stages are over at once, so they get a line only then."""
-        seen = self._visits.enter(data["visit"], data["stage"], data["scope"], data["thread"])
-        if seen.thread and not seen.folded:
-            who = f" ({seen.name})" if seen.name not in ("", data["stage"]) else ""
-            self._lines.line(f"▸ {data['stage']}", "bold cyan", who)
-
-    def _on_skipped(self, data: dict[str, Any]) -> None:
-        if self._visits.shows_skip(data["stage"]):
-            self._lines.line(f"▹ {data['stage']} skipped", "dim")
-
-    def _on_reminded(self, data: dict[str, Any]) -> None:
-        if not self._visits.get(data["visit"]).folded:
-            self._lines.line(f"  Stage {data['stage']} is not reported yet; the agent was reminded.", "yellow")
-
-    def _on_routed(self, data: dict[str, Any]) -> None:
-        seen = self._visits.get(data["visit"])
-        seen.routed = True
-        if not seen.folded:
-            sure = f"{data['confidence']:.0%} sure" + (f" of {data['chosen']}, too little" if data["chosen"] else "")
-            to = f" → {data['route']}" if data["route"] not in (None, data["label"]) else ""
-            decision = f"  ◆ {data['label'] or 'decided'} ({sure}){to}"
-            self._lines.line(decision, "cyan", f": {self._lines.short(data['reason'])}")
-
-    def _on_effect_started(self, data: dict[str, Any]) -> None:
-        seen = self._visits.get(data["visit"])
-        seen.has_effect = True
-        if not seen.folded:
-            given = self._data(data["arguments"])
-            self._lines.line(f"▸ {data['stage']}", "bold cyan", given and f" with {given}")
-
-    def _on_effect_reused(self, data: dict[str, Any]) -> None:
-        self._visits.get(data["visit"]).has_effect = True
-
-    def _on_errored(self, data: dict[str, Any]) -> None:
-        if self._visits.shows_error(data["stage"]):
-            first, _, rest = data["detail"].partition("\n")
-            how, style = ("failed and will be tried again", "yellow") if data["retrying"] else ("failed", "red")
-            self._lines.line(f"✗ {data['stage']} {how}: {self._lines.short(first)}", style)
-            self._lines.block(rest if self._lines.full else clip(rest, 600))
-
-    def _on_cancelled(self, data: dict[str, Any]) -> None:
-        if not self._visits.leave(data["visit"], data["stage"], "cancelled").folded:
-            self._lines.line(f"▹ {data['stage']} cancelled", "dim")
-
-    def _on_finished(self, data: dict[str, Any]) -> None:
-        lines, stage, status = self._lines, data["stage"], data["status"]
-        seen = self._visits.leave(data["visit"], stage, status)
-        if seen.folded:
-            return
+    def _finished(self, fact: e.StageFinished, seen: Seen) -> None:
+        lines, report, outcome = self._lines, fact.report, outcome_of(fact)
         if not seen.scope:
             self.sum_up()
-        mark, style = MARKS[status]
-        if data["verdict"] == "override":
-            lines.line(f"✓ {stage} passed by hand ({data['by']})", "yellow")
-        elif status != "done":
-            lines.line(f"{mark} {stage} {status}; on to {data['route'] or 'the end'}", style)
+        mark, style = MARKS[fact.status]
+        if outcome == "overridden":
+            lines.line(f"{mark} {fact.stage} {outcome_label(outcome)} ({fact.by})", "yellow")
+        elif outcome != "done":
+            lines.line(f"{mark} {fact.stage} {outcome}; on to {report.route or 'the end'}", style)
         elif seen.thread == MAIN or seen.routed:
-            lines.line(f"✓ {stage}", style)
+            lines.line(f"{mark} {fact.stage}", style)
         else:
-            lines.line(f"✓ {stage}", style, f": {lines.short(data['summary'], 200)}")
-            if data["output"] and not is_silence(data["output"]) and (seen.has_effect or lines.full):
-                lines.line(f"  → {self._data(data['output'])}", "dim")
+            lines.line(f"{mark} {fact.stage}", style, f": {lines.short(report.summary, 200)}")
+            if report.output and not is_silence(report.output) and (seen.has_effect or lines.full):
+                lines.line(f"  → {self._data(report.output)}", "dim")
 
     def _data(self, values: dict[str, Any]) -> str:
-        return as_text(values) if values and self._lines.full else in_short(values)
+        return as_text(values) if self._lines.full else in_short(values)

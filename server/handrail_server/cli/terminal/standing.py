@@ -12,7 +12,7 @@ from handrail.base.requests import Request
 from handrail.base.text import one_line
 from handrail.run.data import is_silence
 from handrail.run.snapshot import ActiveVisit, Snapshot
-from handrail.run.wording import spending, stage_label, state_label
+from handrail.run.wording import outcome_label, spending, stage_label, state_label
 from handrail_server.cli.terminal.console import out, plain, print_indented, say
 from handrail_server.cli.terminal.panes import duration
 from handrail_server.cli.terminal.stage_lines import MARKS
@@ -31,7 +31,7 @@ def status_line(snapshot: Snapshot) -> str:
     if snapshot.workflow:
         parts.append(f"{snapshot.workflow} › {where}" if where else snapshot.workflow)
         if snapshot.status != "running":
-            parts.append(state_label(snapshot.status, snapshot.reason))
+            parts.append(state_label(snapshot.state, snapshot.reason))
     if stage and stage.max_rounds:
         parts.append(f"round {stage.rounds}/{stage.max_rounds}")
         if review := snapshot.review:
@@ -73,7 +73,7 @@ def print_standing(snapshot: Snapshot, later_run: str | None = None) -> None:
     if snapshot.workflow is None:
         out.print(f"Conversation {name} has no run.")
     else:
-        state = state_label(snapshot.status, snapshot.reason)
+        state = state_label(snapshot.state, snapshot.reason)
         title = Text(plain(f"{snapshot.workflow}: {state}"), style=f"bold {COLOURS[snapshot.status]}")
         out.print(title, Text(f"· conversation {name} · {_spent(snapshot)}", style="dim"), soft_wrap=True)
     _print_history(snapshot)
@@ -113,12 +113,12 @@ def _print_history(snapshot: Snapshot) -> None:
     """A long one has a line for each stage, with its latest summary. If that is still long, its middle is left out."""
     history = snapshot.history
     keys = [
-        (it.workflow, it.stage, it.status, len(history) <= _LONGEST_HISTORY and at) for at, it in enumerate(history)
+        (it.workflow, it.stage, it.outcome, len(history) <= _LONGEST_HISTORY and at) for at, it in enumerate(history)
     ]
     counts, lines = Counter(keys), []
     for key, done in dict(zip(keys, history, strict=True)).items():
-        how = {"pass": " (reviewed)", "override": " (passed by hand)"}.get(done.verdict or "", "")
-        how += ("" if done.status == "done" else f" ({done.status})") + _times(counts[key])
+        how = f" ({outcome_label(done.outcome)})" if done.outcome != "done" else " (reviewed)" if done.verdict else ""
+        how += _times(counts[key])
         summary = one_line(done.summary, 2000 if snapshot.status == "done" and done is history[-1] else 200)
         lines.append(f"  {MARKS[done.status][0]} {stage_label(done.workflow, done.name)}{how}: {summary}")
     if len(lines) > _LONGEST_HISTORY:

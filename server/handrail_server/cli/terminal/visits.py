@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from handrail.authoring.planning.fold import THREAD_PREFIX
 from handrail.base.events import MAIN, agent_of
+from handrail.run import events as e
+from handrail.run.record import tracks_around
 
 _REPEATS_SHOWN = 3
 _TRACKS_SHOWN = 8
@@ -17,7 +19,7 @@ class Seen:
     """None if no agent does it."""
     scope: str = ""
     name: str = ""
-    """Its agent's, told apart from others of that name."""
+    """Its agent's name, with a number if another agent at work has the same."""
     folded: bool = False
     has_effect: bool = False
     routed: bool = False
@@ -31,6 +33,21 @@ class Visits:
         self._entered: Counter[str] = Counter()
         self._errors: Counter[str] = Counter()
         self._hidden: Counter[tuple[str, str]] = Counter()
+
+    def follow(self, fact: e.VisitFact) -> Seen:
+        """Take note of the fact, and return what is known of its visit."""
+        if isinstance(fact, e.StageOpened):
+            return self.enter(fact.visit, fact.stage, fact.scope, fact.thread or None)
+        seen = self.get(fact.visit)
+        seen.routed |= isinstance(fact, e.Routed)
+        seen.has_effect |= isinstance(fact, e.EffectStarted | e.EffectReused)
+        if isinstance(fact, e.StageFinished | e.StageCancelled):
+            self._open.pop(fact.visit, None)
+            if self._threads.get(seen.thread or "") is seen:
+                del self._threads[seen.thread or ""]
+            if seen.folded:
+                self._hidden[fact.stage, fact.status if isinstance(fact, e.StageFinished) else "cancelled"] += 1
+        return seen
 
     def enter(self, visit: str, stage: str, scope: str, thread: str | None) -> Seen:
         if thread == MAIN:
@@ -49,21 +66,13 @@ class Visits:
     def get(self, visit: str) -> Seen:
         return self._open.get(visit) or Seen()
 
-    def leave(self, visit: str, stage: str, how: str) -> Seen:
-        seen = self._open.pop(visit, None) or Seen()
-        if self._threads.get(seen.thread or "") is seen:
-            del self._threads[seen.thread or ""]
-        if seen.folded:
-            self._hidden[stage, how] += 1
-        return seen
-
     def shows_skip(self, stage: str) -> bool:
         if hidden := self._is_too_many(stage, ""):
             self._hidden[stage, "skipped"] += 1
         return not hidden
 
     def shows_error(self, stage: str) -> bool:
-        """Also of a folded visit, since that may be the only one that went wrong."""
+        """A folded visit's error is shown too, since that may be the only visit that went wrong."""
         self._errors[stage] += 1
         if hidden := self._fold and self._errors[stage] > _REPEATS_SHOWN:
             self._hidden[stage, "errors"] += 1
@@ -84,7 +93,7 @@ class Visits:
         self.start_over()
 
     def start_over(self) -> None:
-        """What goes at the pace of a person or of the chat is no flood."""
+        """Count repeats from zero again: stages that wait for a person or for the chat never flood the screen."""
         self._entered.clear()
         self._errors.clear()
 
@@ -101,8 +110,8 @@ class Visits:
 
     def _is_too_many(self, stage: str, scope: str) -> bool:
         self._entered[stage] += 1
-        tracks = (int(step.rpartition(".")[2]) for step in scope.split("/")[1:])
-        return self._fold and (self._entered[stage] > _REPEATS_SHOWN or any(it >= _TRACKS_SHOWN for it in tracks))
+        is_far_along = any(track.number >= _TRACKS_SHOWN for track in tracks_around(scope))
+        return self._fold and (self._entered[stage] > _REPEATS_SHOWN or is_far_along)
 
 
 def _audited_visit(thread: str, visits: dict[str, Seen]) -> str:
