@@ -48,11 +48,11 @@ async def fill(handrail, count, scratch):
     def work(db):
         db.executemany(
             """INSERT INTO conversations (id, workspace, created_at, digest, digest_seq, settled_at, at_rest)
-               VALUES (?, '.', ?, ?, 1, ?, TRUE)""",
+               VALUES ($1, '.', $2, $3, 1, $4, TRUE)""",
             ((f"c{n}", BEGAN + n, digest, BEGAN + n) for n in range(count)),
         )
         db.executemany(
-            "INSERT INTO events VALUES (?, 1, ?, 'message_added', 1, ?, 0)",
+            "INSERT INTO events VALUES ($1, 1, $2, 'message_added', 1, $3, 0)",
             ((f"c{n}", BEGAN + n, json.dumps({"message": {"text": text}})) for n, text in enumerate(texts(count))),
         )
 

@@ -3,7 +3,6 @@
 Three real runs, done, failed and waiting, are copied row by row, each copy in a conversation of its own.
 """
 
-import json
 import zlib
 
 from handrail.runtime.commands import Activate
@@ -49,12 +48,7 @@ async def fill(handrail, count):
         rows = (
             (f"c{n}", status, name, hash_of(name), BEGAN + n) for n in range(count) for name, status in [facts_of(n)]
         )
-        db.execute(
-            """INSERT INTO copies SELECT json_extract(value, '$.n'), json_extract(value, '$.o'),
-                   json_extract(value, '$.w'), json_extract(value, '$.h'), CAST(json_extract(value, '$.t') AS FLOAT)
-               FROM json_each(?)""",
-            (json.dumps([dict(zip("nowht", row, strict=True)) for row in rows]),),
-        )
+        db.executemany("INSERT INTO copies VALUES ($1, $2, $3, $4, $5)", rows)
         db.execute(
             """INSERT INTO conversations
                    (id, workspace, created_at, digest, digest_seq, settled_at, at_rest, searched_seq)

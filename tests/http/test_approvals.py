@@ -1,15 +1,11 @@
 """Approvers on a multi-user server: their inbox, and their answers."""
 
 import asyncio
-import sqlite3
 
 import pytest
 
 from handrail.runtime.commands import Activate, Respond
-from handrail.store.sqlite.migrations import MIGRATIONS
-from tests.support.rig import report, stage
 from tests.support.scripted import hang
-from tests.support.served import served
 from tests.support.team import FORM, add_users, address, eventually, give_workflow, human, started, team_of
 
 
@@ -174,26 +170,6 @@ async def test_the_starter_cannot_steer_round_an_approval(rig, team):
     await team.clerk.steer("resume", name)
     again = await team.clerk.settled(name)
     assert again["status"] == "waiting" and [it["request"] for it in await inbox(team.lead)] == again["requests"]
-
-
-async def test_runs_and_requests_from_before_the_indexes_are_found(rig):
-    rig.workflow(stage("a", approve=True))
-    rig.script(report())
-    run = await rig.start()
-    today = (rig.home / "handrail.db").rename(rig.home / "today.db")
-    (rig.home / "handrail.db-commits").unlink()
-    db = sqlite3.connect(rig.home / "handrail.db", isolation_level=None)
-    db.executescript(f"{';'.join(MIGRATIONS[:2])}; PRAGMA user_version = 2")
-    db.execute("ATTACH ? AS today", (str(today),))
-    for table in ("conversations", "events"):
-        columns = ", ".join(row[1] for row in db.execute(f"PRAGMA main.table_info({table})"))
-        db.execute(f"INSERT INTO main.{table} SELECT {columns} FROM today.{table}")
-    db.close()
-    async with served(rig) as api:
-        assert [(it["run_id"], it["status"]) for it in (await api.get("/api/runs"))["runs"]] == [
-            (run.run_id, "waiting")
-        ]
-        assert (await api.handrail.store.requests.find(run.requests[0].id)).workflow == "job"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from handrail.runtime.commands import Respond
-from handrail.store.decisions import record_old_decisions
+from handrail.store.migration import upgrade
 from tests.support.engine import command
 from tests.support.rig import report, stage
 from tests.support.scripted import say, stall
@@ -50,11 +50,11 @@ async def test_each_user_has_their_own_decisions_with_how_each_request_ended(rig
         assert (await team.lead.get(address(runs[1])))["settled_by"] == "finance"
         assert (await team.intern.get(address(form))).status == 404
 
-        # The logs alone give the same rows, as they must for a database from before there was a table.
+        # The logs alone give the same rows, as they must for a database of 0.1.0, which has no such table.
         whole = (await team.lead.get("/api/decisions")).body
         async with rig.open() as handrail:
             await handrail.store.db.change("DELETE FROM decisions")
-            await handrail.store.db.write(record_old_decisions)
+            await handrail.store.db.write(lambda db: upgrade(db, handrail.store.db.dialect))
         assert (await team.lead.get("/api/decisions")).body == whole
 
         await team.clerk.settled(form["conversation_id"])

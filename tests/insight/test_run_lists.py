@@ -1,13 +1,8 @@
 """The lists that are read from indexes say what the logs say."""
 
-import sqlite3
-from contextlib import closing
-
 from handrail.runtime.commands import Activate, Amend, Deactivate
 from handrail.runtime.projection import timestamp
-from handrail.store.listing_schema import LISTING_STEP
-from handrail.store.run_list_schema import RUN_LIST_STEP
-from handrail.store.sqlite.migrations import MIGRATIONS
+from handrail.store.migration import upgrade
 from tests.support.engine import engine
 from tests.support.rig import stage, workflow_text
 from tests.support.served import served
@@ -55,20 +50,6 @@ async def test_filters_and_pages_cover_runs_that_are_being_worked_on(either_stor
         pages = [it.id for n in range(5) for it in await catalogue.page(None, n, 1)]
         assert pages == [it.id for it in await catalogue.conversations()] and pages[2:] == ["c4", "c2"]
         assert sorted(it.id for it in await catalogue.not_at_rest()) == ["c1", "c2", "c3"]
-
-
-async def test_the_schema_step_gives_old_rows_what_new_ones_get(rig):
-    await some_runs(rig)
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.execute("ATTACH ? AS new", (str(rig.home / "handrail.db"),))
-        db.executescript(";".join(MIGRATIONS[: MIGRATIONS.index(LISTING_STEP)]))
-        for table in ("conversations", "events", "runs"):
-            columns = ", ".join(row[1] for row in db.execute(f"PRAGMA main.table_info({table})"))
-            db.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
-        db.executescript(LISTING_STEP)
-        for query in ("id, settled_at, at_rest FROM {}.conversations", "id, hash, standing FROM {}.runs"):
-            old, new = (db.execute(f"SELECT {query.format(it)} ORDER BY id").fetchall() for it in ("main", "new"))
-            assert old == new and len(old) == 4
 
 
 async def tickets(rig):
@@ -129,8 +110,7 @@ async def test_stored_runs_get_the_task_inputs_and_state_that_new_ones_get(eithe
         await handrail.store.db.change(
             "UPDATE runs SET task = NULL, inputs = NULL, standing = coalesce(status, standing)"
         )
-        for statement in RUN_LIST_STEP.split(";")[2:]:
-            await handrail.store.db.change(statement)
+        await handrail.store.db.write(lambda db: upgrade(db, handrail.store.db.dialect))
         assert await handrail.store.runs.page(None, {}, {}, 0, 10) == new
 
 

@@ -1,7 +1,5 @@
 """What users write and Handrail stores, read from the live code. Each function gives one listing."""
 
-import hashlib
-
 import jinja2
 from jinja2 import meta, nodes
 
@@ -15,8 +13,7 @@ from handrail.insight.evals.case import EvalCase
 from handrail.llm.providers import PROVIDERS
 from handrail.llm.saved_model import SavedModel
 from handrail.runtime.commands import Command
-from handrail.store.postgres import migrations as postgres
-from handrail.store.sqlite import migrations as sqlite
+from handrail.store.schema import TABLES
 from handrail_server.upkeep import archive
 from tests.release.shapes import READ, merged, shape, whole
 
@@ -42,9 +39,7 @@ def stored():
     for name, fact in FACTS.items():
         if fact.__module__.startswith("handrail."):
             found |= whole(f"log {name}", fact, read=True) | {f"log {name}": f"version {fact.VERSION}"}
-    for database, steps in {"sqlite": sqlite.MIGRATIONS, "postgres": postgres.MIGRATIONS}.items():
-        for number, step in enumerate(steps, 1):
-            found[f"migration {database} {number}"] = hashlib.sha256(" ".join(step.split()).encode()).hexdigest()[:16]
+    found |= {f"table {it.name}.{column}": kind for it in TABLES for column, kind in it.columns.items()}
     return found
 
 

@@ -19,6 +19,7 @@ import handrail
 from handrail.base.settings import load_reviewer_settings, load_settings
 from handrail.base.text import one_line
 from handrail.llm.saved_model import load_saved
+from handrail.store.schema import TABLES, quoted
 from handrail_server.upkeep.backups import restore
 from handrail_server.upkeep.migrating import migrate
 from tests.release.asking import answers_to, printed
@@ -39,6 +40,28 @@ def unpack(archive, folder):
         tar.extractall(folder)
 
 
+def as_released_in_postgres(folder, home, url):
+    """Make the database as the release did, and move the rows of its data folder into it."""
+    import psycopg
+    from procrastinate.schema import SchemaManager
+
+    with psycopg.connect(url) as db, closing(sqlite3.connect(home / "handrail.db")) as source:
+        db.execute(SchemaManager.get_schema() + (folder / "postgres.sql").read_text("utf-8"))
+        for table in TABLES:
+            if source.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table.name]).fetchone():
+                rows = source.execute(f"SELECT * FROM {table.name}")
+                columns = quoted(*(it[0] for it in rows.description))
+                with db.cursor().copy(f"COPY {table.name} ({columns}) FROM STDIN") as stream:
+                    for row in rows:
+                        stream.write_row(row)
+                if table.is_numbered:
+                    [key] = table.key
+                    db.execute(f"SELECT setval('{table.name}_{key}_seq', max({key})) FROM {table.name}")
+        db.execute("INSERT INTO volume VALUES ('released')")
+    (home / "volume").write_text("released")
+    (home / "handrail.db").unlink()
+
+
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request, rig, tmp_path):
     """`home` and `workspace` hold what it wrote."""
@@ -48,11 +71,13 @@ def release(request, rig, tmp_path):
 
 
 @pytest.fixture
-def at_work(release, rig):
+def at_work(release, rig, either_store):
     """A conversation keeps to its workspace, so the database is told where that is now, before anything opens it."""
     with closing(sqlite3.connect(rig.home / "handrail.db")) as db, db:
         places = str(rig.workspace), f"{release.place}/workspace"
         db.execute("UPDATE conversations SET workspace = ? WHERE workspace = ?", places)
+    if either_store:
+        as_released_in_postgres(release.folder, rig.home, either_store)
     return release
 
 
@@ -79,13 +104,15 @@ def test_this_version_has_written_its_folder():
     assert version("handrail") in [folder.name for folder in RELEASES], "Run python -m tests.release.writing"
 
 
-@pytest.mark.parametrize("way", ["moved", "restored", "migrated to PostgreSQL"])
+@pytest.mark.parametrize("way", ["moved", "restored", "migrated to PostgreSQL", "kept in PostgreSQL"])
 def test_it_gives_every_answer_that_it_gave(release, way, rig, request, monkeypatch, tmp_path):
     written = {name: it for name, it in files(rig.home).items() if not name.startswith(("handrail.", "leases"))}
     if way == "restored":
         rig.home = tmp_path / "restored"
         monkeypatch.setenv("HANDRAIL_HOME", str(rig.home))
         restore(load_settings(), release.folder / "backup.tar.gz")
+    elif way == "kept in PostgreSQL":
+        as_released_in_postgres(release.folder, rig.home, request.getfixturevalue("shared"))
     elif way != "moved":
         request.getfixturevalue("shared")
         migrate(load_settings())

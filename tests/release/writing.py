@@ -1,7 +1,7 @@
 """`python -m tests.release.writing` has this version write the data folder that every later one must open.
 
-Under `folders/VERSION` go `folder.tar.gz`, with `home` and `workspace`; `backup.tar.gz`, from `handrail backup`; and
-`known.json.gz`, with what this version answered about the folder.
+Under `folders/VERSION` go `folder.tar.gz`, with `home` and `workspace`; `backup.tar.gz`, from `handrail backup`;
+`known.json.gz`, with what this version answered about the folder; and `postgres.sql`, with its schema for PostgreSQL.
 """
 
 import asyncio
@@ -19,6 +19,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from handrail.base.settings import load_settings
+from handrail.store.postgres.schema import CREATION
 from handrail_server.upkeep.backups import back_up
 from tests.release.asking import answers_to, printed
 from tests.release.filling import fill
@@ -53,6 +54,7 @@ def write(target):
             del card[key]
     known |= {"place": str(PLACE.resolve()), "at": time.time(), "answers": answers}
     (target / "known.json.gz").write_bytes(gzip.compress(json.dumps(known, indent=1, ensure_ascii=False).encode()))
+    (target / "postgres.sql").write_text("".join(f"{it.strip()};\n" for it in CREATION), "utf-8")
     with tarfile.open(target / "folder.tar.gz", "w:gz") as tar:
         for folder in (home, workspace):
             tar.add(folder, folder.name, filter=_nobodys)
@@ -84,7 +86,7 @@ def _check_for_leaks(target):
     """In the raw bytes, so in the databases' free pages too."""
     private = {str(Path.home()), str(Path(__file__).parents[2]), sys.prefix, sys.base_prefix + "/lib", KEY}
     private.add(f" on {socket.gethostname()}")
-    for file in target.iterdir():
+    for file in target.glob("*.gz"):
         content = gzip.decompress(file.read_bytes())
         if found := [it for it in private if it.encode() in content]:
             sys.exit(f"{file.name} would give away {found}.")

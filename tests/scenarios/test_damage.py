@@ -76,11 +76,11 @@ async def test_a_damaged_result_of_an_effect_is_an_unknown_one(rig):
         assert stored == Effect("first", None)
 
 
-@pytest.mark.parametrize("damage", [b"chucksum INTEGER NOT NULL,", b"checksum INTEGER NOT N\xffLL,"])
+@pytest.mark.parametrize("damage", [b'"chucksum" BIGINT NOT NULL,', b'"checksum" BIGINT NOT N\xffLL,'])
 async def test_a_damaged_schema_is_not_blamed_on_the_disk(rig, damage):
     await damaged(rig, "SELECT 1")
     path = rig.home / "handrail.db"
-    path.write_bytes(path.read_bytes().replace(b"checksum INTEGER NOT NULL,", damage))
+    path.write_bytes(path.read_bytes().replace(b'"checksum" BIGINT NOT NULL,', damage))
     with pytest.raises(StoreError, match="it is damaged"):
         await rig.events()
 

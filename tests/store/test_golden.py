@@ -13,6 +13,8 @@ from handrail.insight.replay.rules import replay
 from handrail.runtime.handrail import Handrail
 
 GOLDEN = sorted((Path(__file__).parent / "golden").iterdir())
+CHANGED_RULES = {"1": (98, "final review")}
+"""Where today's rules differ on purpose. In log 1, passing the last stage by hand skipped the final review."""
 
 
 def holds(now, then):
@@ -32,7 +34,8 @@ async def test_a_stored_log_reads_as_it_did(folder, home):
         snapshot = (await handrail.snapshot("c1")).model_dump(mode="json")
         events = [event.model_dump(mode="json") for event in await handrail.events("c1")]
         replayed = replay(await handrail.store.events("c1"))
-    assert replayed.difference is None and replayed.checked
+    found = replayed.difference
+    assert (found and (found.seq, found.stage)) == CHANGED_RULES.get(folder.name) and replayed.checked
     assert holds(snapshot, json.loads((folder / "snapshot.json").read_text("utf-8")))
     assert holds(events, [json.loads(line) for line in (folder / "events.jsonl").read_text("utf-8").splitlines()])
 

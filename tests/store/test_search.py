@@ -93,7 +93,7 @@ async def test_the_last_word_of_a_long_message_is_found(store, workspace):
 async def test_a_rare_old_word_is_found_behind_thousands_of_others(store):
     def work(db):
         db.executemany(
-            "INSERT INTO conversations (id, workspace, created_at, title) VALUES (?, '.', ?, ?)",
+            "INSERT INTO conversations (id, workspace, created_at, title) VALUES ($1, '.', $2, $3)",
             [(f"c{n}", float(n), f"all {'rare' * (n < 2)} {'some' * (n % 200 == 0)}") for n in range(4400)],
         )
 

@@ -1,8 +1,8 @@
 import asyncio
 import gc
-import sqlite3
 import time
-from contextlib import aclosing, closing
+import zlib
+from contextlib import aclosing
 from unittest.mock import Mock
 
 import pytest
@@ -16,7 +16,6 @@ from handrail.store.codec import encode
 from handrail.store.effects import Effect
 from handrail.store.journal import Journal
 from handrail.store.links import StoredLink
-from handrail.store.sqlite import migrations
 from handrail.store.store import Store
 from handrail.store.stored_responses import StoredResponse
 from tests.support.postgres import query
@@ -186,37 +185,14 @@ async def test_blobs_and_stored_responses_keep_their_bytes(store):
     assert await store.blob("c1", await store.put_blob("c1", data)) == data
 
 
-async def test_both_databases_have_the_same_columns(home, shared):
-    async with aclosing(Store(home)) as local, aclosing(Store(home, shared)) as remote:
-        here = await local.db.rows("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c")
-        columns = "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'public'"
-        there = await remote.db.rows(columns)
-    tables = {table for table, _ in here if not table.startswith(("sqlite_", "full_text"))}
-    assert {it for it in here if it[0] in tables} == {it for it in there if it[0] in tables}
-
-
 @pytest.mark.parametrize("name", ["", "../x", "a b", "x" * 65, "c1\n", "审核"])
 async def test_ids_are_safe_as_file_names(store, workspace, name):
     with pytest.raises(UsageError):
         await store.catalogue.create(name, workspace)
 
 
-@pytest.mark.parametrize("either_store", [None])
-async def test_migrations_apply_whole_or_not_at_all(store, home, monkeypatch):
-    async def reopen(*steps):
-        monkeypatch.setattr(migrations, "MIGRATIONS", list(steps))
-        again = Store(home)
-        try:
-            return await texts(again)
-        finally:
-            await again.aclose()
-
-    await writer(store).commit(Notice(text="old"))
-    released = migrations.MIGRATIONS
-    with pytest.raises(StoreError):
-        await reopen(*released, "CREATE TABLE extra (x); nonsense")
-    assert await reopen(*released, "CREATE TABLE extra (x)") == ["old"]
-    with closing(sqlite3.connect(home / "handrail.db")) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (len(released) + 1,)
-    with pytest.raises(StoreError, match="newer Handrail"):
-        await reopen(*released)
+async def test_an_event_from_before_the_first_release_is_refused_by_name(store):
+    row = encode(1, 12.0, Notice(text="old"), {})[1]
+    await store.append("c1", [row._replace(checksum=zlib.crc32((row.type + row.data).encode()))])
+    with pytest.raises(StoreError, match=r"at event 1: it was written before Handrail 0\.1\.0"):
+        await texts(store)

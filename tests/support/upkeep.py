@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 
 from handrail.runtime.commands import Activate, parse
-from handrail.store.copying import tables
 from handrail.store.effects import Effect
+from handrail.store.schema import TABLES
 from tests.support.team import human
 
 END = {"id": "end", "kind": "end"}
@@ -44,7 +44,7 @@ def contents(rig):
 
     async def read():
         async with rig.open() as handrail:
-            return {table.name: set(await handrail.store.db.rows(table.selection)) for table in tables()}
+            return {table.name: set(await handrail.store.db.rows(table.selection)) for table in TABLES}
 
     return asyncio.run(read())
 

@@ -7,9 +7,9 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from handrail.store.sqlite.migrations import MIGRATIONS
-from handrail.store.sqlite_transfer import BulkSqlite
+from handrail.store.sqlite.transfer import BulkSqlite
 from handrail_server.upkeep import backups
+from tests.store.test_golden import GOLDEN
 from tests.support.postgres import query
 from tests.support.upkeep import contents, files, populate, sql
 
@@ -76,11 +76,11 @@ def member(name, data=b"", kind=tarfile.REGTYPE, link=""):
 
 
 def forge(path, *members, script="", **manifest):
-    """An archive from the first version of the schema."""
+    """An archive with a database of 0.1.0."""
     database = path.with_suffix(".sqlite")
     database.unlink(missing_ok=True)
-    sql(database, f"{MIGRATIONS[0]}; PRAGMA user_version = 1; INSERT INTO grants VALUES ('old'); {script}")
-    head = json.dumps({"format": 1, "version": 1, "made_at": 0} | manifest).encode()
+    sql(database, f"{(GOLDEN[0] / 'database.sql').read_text('utf-8')} INSERT INTO grants VALUES ('old'); {script}")
+    head = json.dumps({"format": 1, "version": 6, "made_at": 0} | manifest).encode()
     with tarfile.open(path, "w:gz") as tar:
         for entry in (member("manifest.json", head), member("database.sqlite", database.read_bytes()), *members):
             tar.addfile(*entry)
@@ -109,6 +109,7 @@ def test_a_bad_archive_changes_nothing(cli, monkeypatch, tmp_path):
             forge(path, version=99),
             forge(path, script="PRAGMA user_version=99"),
         ],
+        "from before Handrail 0.1.0": [forge(path, script="PRAGMA user_version=5")],
         "no backup would": [
             *(forge(path, member(name)) for name in strays),
             forge(path, folder, link, member("files/runs/a/x")),

@@ -1,6 +1,5 @@
 """Which conversations there are, whose they are, and what they are called."""
 
-import json
 import re
 import time
 import zlib
@@ -13,7 +12,7 @@ from handrail.base.errors import DamagedLogError, NotFoundError, StoreError, Usa
 from handrail.base.folders import portable
 from handrail.base.text import encodable
 from handrail.store.codec import is_time
-from handrail.store.database import Connection, Database, owned
+from handrail.store.database import Connection, Database, Values
 
 _SEAL = ', "checksum": '
 _HEAD = "(SELECT max(seq) FROM events WHERE conversation_id = c.id)"
@@ -22,8 +21,7 @@ _LISTING = f"""
         CASE WHEN c.digest_seq = e.seq THEN c.digest END, c.owner, c.title
     FROM conversations c LEFT JOIN events e ON e.conversation_id = c.id AND e.seq = {_HEAD}
 """
-_ORPHANED = """SELECT 1 FROM events WHERE conversation_id = :id
-               AND NOT EXISTS (SELECT 1 FROM conversations WHERE id = :id) LIMIT 1"""
+_LATEST_FIRST = "ORDER BY updated_at DESC, c.id"
 
 
 @dataclass(frozen=True)
@@ -55,83 +53,82 @@ class Catalogue:
                 f"{conversation_id!r} can't be a conversation's id: use 1 to 64 of A-Z, a-z, 0-9, _ and -."
             )
         statement = """INSERT INTO conversations (id, workspace, created_at, settled_at, at_rest, owner)
-                       VALUES (?, ?, ?, ?, TRUE, ?) ON CONFLICT DO NOTHING"""
+                       VALUES ($1, $2, $3, $4, TRUE, $5) ON CONFLICT DO NOTHING"""
         now, stored = time.time(), portable(workspace, self._home)
         return await self._db.change(statement, conversation_id, stored, now, now, owner) == 1
 
     async def find(self, conversation_id: str) -> Listing:
+        """Raises `NotFoundError` if there is none."""
         name = encodable(conversation_id)
-
-        def work(db: Connection) -> Listing:
-            if found := listings(db, self._home, f"{_LISTING} WHERE c.id = :id", id=name):
-                return found[0]
-            if db.execute(_ORPHANED, {"id": name}).fetchone():
-                raise DamagedLogError(f"The database is damaged: it has the log of conversation {name}, but no entry.")
-            raise no_such_conversation(conversation_id)
-
-        return await self._db.read(work)
+        if found := await self._list(f"{_LISTING} WHERE c.id = $1", name):
+            return found[0]
+        orphaned = """SELECT 1 FROM events WHERE conversation_id = $1
+                      AND NOT EXISTS (SELECT 1 FROM conversations WHERE id = $1) LIMIT 1"""
+        if await self._db.rows(orphaned, name):
+            raise DamagedLogError(f"The database is damaged: it has the log of conversation {name}, but no entry.")
+        raise no_such_conversation(conversation_id)
 
     async def resolve(self, name: str) -> str:
         """The id of the conversation that has this id, or else holds a run with it. An unknown name is returned."""
-        query = """SELECT conversation_id FROM runs
-                   WHERE id = :id AND NOT EXISTS (SELECT 1 FROM conversations WHERE id = :id)"""
-        rows = await self._db.rows(query, {"id": encodable(name)})
-        return rows[0][0] if rows else name
+        query = (
+            "SELECT conversation_id FROM runs WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM conversations WHERE id = $1)"
+        )
+        return str(next(iter(await self._db.column(query, encodable(name))), name))
 
     async def conversations(self) -> list[Listing]:
-        """Everyone's, the latest first."""
-        return await self._list(f"{_LISTING} ORDER BY updated_at DESC")
+        """Every user's conversations, the latest first."""
+        return await self._list(f"{_LISTING} {_LATEST_FIRST}")
 
     async def not_at_rest(self) -> list[Listing]:
-        """Everyone's that may have work or a timer."""
+        """Every user's conversations that may have work or a timer."""
         return await self._list(f"{_LISTING} WHERE NOT c.at_rest")
 
     async def page(self, owner: str | None, offset: int, limit: int) -> list[Listing]:
-        """One owner's, the latest first."""
-        own = f"SELECT id FROM conversations WHERE {owned('owner', owner)}"
+        """One owner's conversations, the latest first."""
+        values = Values([limit, offset, offset + limit])
+        own = f"SELECT id FROM conversations WHERE {values.owned(owner)}"
         latest = f"""c.id IN ({own} AND settled_at IS NULL UNION ALL SELECT id FROM (
-                         {own} AND settled_at IS NOT NULL ORDER BY owner, settled_at DESC, id LIMIT :reach) settled)"""
-        query = f"{_LISTING} WHERE {latest} ORDER BY updated_at DESC, c.id LIMIT :limit OFFSET :offset"
-        return await self._list(query, owner=owner, offset=offset, limit=limit, reach=offset + limit)
+                         {own} AND settled_at IS NOT NULL ORDER BY owner, settled_at DESC, id LIMIT $3) settled)"""
+        return await self._list(f"{_LISTING} WHERE {latest} {_LATEST_FIRST} LIMIT $1 OFFSET $2", *values)
 
     async def named(self, conversation_ids: Collection[str]) -> list[Listing]:
-        """The latest first. One that is gone is left out."""
-        query = f"{_LISTING} WHERE c.id IN (SELECT value FROM json_each(:names)) ORDER BY updated_at DESC, c.id"
-        return await self._list(query, names=json.dumps(list(conversation_ids)))
+        """Those of the conversations that exist, the latest first."""
+        return await self._list(f"{_LISTING} WHERE c.id {self._db.among('$1')} {_LATEST_FIRST}", list(conversation_ids))
 
     async def heads(self, conversation_ids: Collection[str]) -> dict[str, int]:
-        """The number of each one's latest event. One that is gone is left out."""
-        query = f"SELECT c.id, coalesce({_HEAD}, 0) FROM conversations c WHERE c.id IN (SELECT value FROM json_each(?))"
-        names = json.dumps(list(conversation_ids))
-        return await self._db.read(lambda db: dict(db.execute(query, (names,)).fetchall()))
+        """The number of the latest event, for each of the conversations that exists."""
+        query = f"SELECT c.id, coalesce({_HEAD}, 0) FROM conversations c WHERE c.id {self._db.among('$1')}"
+        return dict(await self._db.rows(query, list(conversation_ids)))
 
     async def leave_digest(self, conversation_id: str, seq: int, digest: str, status: str, *, at_rest: bool) -> None:
-        """`status` is its run's, and `at_rest` means that it has neither work nor a timer. A late one is dropped."""
-        digest = _sealed(digest)
-        values = {"id": conversation_id, "seq": seq, "digest": digest, "status": status, "at_rest": at_rest}
-        statement = """UPDATE conversations SET digest = :digest, digest_seq = :seq, at_rest = :at_rest,
-                           settled_at = (SELECT at FROM events WHERE conversation_id = :id AND seq = :seq)
-                       WHERE id = :id AND :seq = (SELECT max(seq) FROM events WHERE conversation_id = :id)"""
+        """Store the digest of the log up to `seq`, unless the log has grown since.
+
+        `status` is the live run's. `at_rest` means that the conversation has neither work nor a timer.
+        """
+        statement = """UPDATE conversations SET digest = $3, digest_seq = $2, at_rest = $4,
+                           settled_at = (SELECT at FROM events WHERE conversation_id = $1 AND seq = $2)
+                       WHERE id = $1 AND $2 = (SELECT max(seq) FROM events WHERE conversation_id = $1)"""
+        of_live_run = "UPDATE runs SET standing = $2 WHERE conversation_id = $1 AND status IS NULL"
 
         def work(db: Connection) -> None:
-            if db.execute(statement, values).rowcount:
-                db.execute("UPDATE runs SET standing = :status WHERE conversation_id = :id AND status IS NULL", values)
+            if db.execute(statement, (conversation_id, seq, _sealed(digest), at_rest)).rowcount:
+                db.execute(of_live_run, (conversation_id, status))
 
         await self._db.write(work)
 
     async def rename(self, conversation_id: str, title: str) -> None:
-        statement = "UPDATE conversations SET title = ?, searched_seq = NULL WHERE id = ?"
+        statement = "UPDATE conversations SET title = $1, searched_seq = NULL WHERE id = $2"
         await self._db.change(statement, title, conversation_id)
 
     async def delete(self, conversation_id: str) -> None:
-        """With its log, inbox and blobs."""
-        await self._db.change("DELETE FROM conversations WHERE id = ?", conversation_id)
+        """Delete the conversation with its log, inbox and blobs."""
+        await self._db.change("DELETE FROM conversations WHERE id = $1", conversation_id)
 
-    async def _list(self, query: str, **values: object) -> list[Listing]:
-        return await self._db.read(lambda db: listings(db, self._home, query, **values))
+    async def _list(self, query: str, *values: object) -> list[Listing]:
+        return await self._db.read(lambda db: listings(db, self._home, query, *values))
 
 
-def listings(db: Connection, home: Path, query: str = _LISTING, **values: object) -> list[Listing]:
+def listings(db: Connection, home: Path, query: str = _LISTING, *values: object) -> list[Listing]:
     return [_listing(home, *row) for row in db.execute(query, values).fetchall()]
 
 

@@ -37,7 +37,7 @@ def encode(seq: int, at: float, fact: Fact, secrets: Mapping[str, str]) -> tuple
     if not clean:
         fact = fact.model_validate(_scrubbed(fact.model_dump(exclude_defaults=True), given_secrets(secrets), secrets))
         data = _as_json(fact)
-    checksum = _placed(seq, at, _checksum(fact.TYPE, data.encode()))
+    checksum = _checksum(seq, at, fact.TYPE, data)
     return Event(seq, at, fact), Row(seq, at, fact.TYPE, fact.VERSION, data, checksum)
 
 
@@ -67,9 +67,9 @@ def decode(seq: int, at: float, type_: str, version: int, data: str, checksum: i
     """Raises ValueError, with the cause, for a row that is not as it was written."""
     if not (isinstance(type_, str) and isinstance(data, str) and isinstance(version, int) and is_time(at)):
         raise ValueError("its row is damaged")
-    # The earliest logs have checksums of the content alone.
-    if checksum not in (content := _checksum(type_, data.encode()), _placed(seq, at, content)):
-        raise ValueError("its checksum does not match")
+    if checksum != _checksum(seq, at, type_, data):
+        is_old = checksum == zlib.crc32((type_ + data).encode())
+        raise ValueError("it was written before Handrail 0.1.0" if is_old else "its checksum does not match")
     kind = FACTS.get(type_)
     if kind is None or version > kind.VERSION:
         raise ValueError("it was written by a newer Handrail")
@@ -80,10 +80,9 @@ def is_time(at: object) -> bool:
     return isinstance(at, int | float) and 0 <= at < 1e11
 
 
-def _checksum(type_: str, data: bytes) -> int:
-    return zlib.crc32(data, zlib.crc32(type_.encode()))
+def _checksum(seq: int, at: float, type_: str, data: str) -> int:
+    """It covers the row's place too, since a damaged index can lead to another event's row.
 
-
-def _placed(seq: int, at: float, content: int) -> int:
-    """A damaged index can lead to another event's row. Whole seconds, since a dump as SQL may round the time."""
-    return zlib.crc32(b"%d %d" % (seq, at), content)
+    The time counts in whole seconds, since a dump as SQL may round it.
+    """
+    return zlib.crc32(b"%b%b%d %d" % (type_.encode(), data.encode(), seq, at))

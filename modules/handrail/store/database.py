@@ -1,9 +1,16 @@
-"""What the store asks of a database. Queries are written once, in the SQL that SQLite and PostgreSQL share."""
+"""What the store asks of a database.
+
+A query is written once, in the SQL that SQLite and PostgreSQL share, and reaches either as it is written. Both take
+`$1`, `$2` and so on as the marks of its values.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
+
+from handrail.store.schema import Dialect
 
 T = TypeVar("T")
 
@@ -11,27 +18,43 @@ PATIENCE = ContextVar("patience", default=0.0)
 """Seconds for which a task waits out an outage. Whatever it writes must be safe to write twice."""
 
 
-class Rows(Protocol):
-    @property
-    def rowcount(self) -> int: ...
-    def fetchone(self) -> Any: ...
-    def fetchall(self) -> list[Any]: ...
-    def __iter__(self) -> Iterator[Any]: ...
+@contextmanager
+def failing_at_once() -> Iterator[None]:
+    """Within this, the task does not wait out an outage."""
+    token = PATIENCE.set(0)
+    try:
+        yield
+    finally:
+        PATIENCE.reset(token)
 
 
 class Connection(Protocol):
-    """Values are marked `?` or `:name`."""
+    def execute(self, statement: str, values: Sequence[Any] = ..., /) -> Any:
+        """Returns a DB-API cursor."""
 
-    def execute(self, statement: str, values: Any = ..., /) -> Rows: ...
-    def executemany(self, statement: str, values: Iterable[Any], /) -> object: ...
+    def executemany(self, statement: str, values: Iterable[Sequence[Any]], /) -> object: ...
 
 
 Work = Callable[[Connection], T]
 
 
+class Values(list[Any]):
+    """The values of a query that is put together from parts."""
+
+    def mark(self, value: object) -> str:
+        """Add the value, and return its mark."""
+        self.append(value)
+        return f"${len(self)}"
+
+    def owned(self, owner: str | None, column: str = "owner") -> str:
+        """The condition that a row is the owner's, in a form for which both databases use an index."""
+        return f"{column} IS NULL" if owner is None else f"{column} = {self.mark(owner)}"
+
+
 class Database(ABC):
     """Work is done in the order in which it is asked for, and a write goes through even if its caller is cancelled."""
 
+    dialect: Dialect
     conflict: type[Exception]
     """What a broken key or reference raises within work."""
 
@@ -49,17 +72,20 @@ class Database(ABC):
     @abstractmethod
     async def aclose(self) -> None: ...
 
-    async def change(self, statement: str, *values: object) -> int:
-        """Write with one statement. Returns how many rows it changed."""
-        return await self.write(lambda db: db.execute(statement, values).rowcount)
-
     async def verify(self, table: str) -> None:  # noqa: B027
         """Raise `StoreError` if the table's indexes differ from its rows. A database server is left to check itself."""
 
-    async def rows(self, query: str, values: Any = ()) -> list[Any]:
-        return await self.read(lambda db: db.execute(query, values).fetchall())
+    async def change(self, statement: str, *values: object) -> int:
+        """Write with one statement. Returns how many rows it changed."""
+        return await self.write(lambda db: int(db.execute(statement, values).rowcount))
 
+    async def rows(self, query: str, *values: object) -> list[Any]:
+        return await self.read(lambda db: list(db.execute(query, values)))
 
-def owned(column: str, owner: str | None) -> str:
-    """A condition with `:owner` in it, in a form for which both databases use an index."""
-    return f"{column} IS NULL" if owner is None else f"{column} = :owner"
+    async def column(self, query: str, *values: object) -> list[Any]:
+        """The first value of each row."""
+        return [row[0] for row in await self.rows(query, *values)]
+
+    def among(self, mark: str) -> str:
+        """Follows an expression, and tests that it is in the list that is bound to `mark`."""
+        return self.dialect.among.format(mark)

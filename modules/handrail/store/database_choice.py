@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from handrail.base.errors import StoreError
+from handrail.store.schema import quoted
 
 SQLITE_FILE = "handrail.db"
 MARK_FILE = "volume"
@@ -19,7 +20,7 @@ def refuse_if_shared(home: Path) -> None:
 
 
 def refuse_if_unmigrated(home: Path) -> None:
-    """For a database that has not been used yet."""
+    """Before an empty PostgreSQL database is first used: raises `StoreError` if the folder's SQLite file has data."""
     if not _has_rows(home / SQLITE_FILE):
         return
     if (home / MARK_FILE).is_file():
@@ -32,19 +33,10 @@ def refuse_if_unmigrated(home: Path) -> None:
 def _has_rows(path: Path) -> bool:
     if not path.is_file():
         return False
+    tables = """SELECT name FROM sqlite_master
+                WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'full_text*'"""
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True)) as db:
-            return any(db.execute(f"SELECT 1 FROM {quoted(name)} LIMIT 1").fetchone() for name in table_names(db))
+            return any(db.execute(f"SELECT 1 FROM {quoted(name)} LIMIT 1").fetchone() for (name,) in db.execute(tables))
     except sqlite3.Error:
         return True
-
-
-def table_names(db: sqlite3.Connection) -> list[str]:
-    """Without SQLite's own, and those of its full-text index."""
-    query = """SELECT name FROM sqlite_master
-               WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'full_text*'"""
-    return [name for (name,) in db.execute(query)]
-
-
-def quoted(*names: str) -> str:
-    return ", ".join('"' + name.replace('"', '""') + '"' for name in names)

@@ -42,8 +42,8 @@ class Effects:
 
     async def get(self, key: str) -> Effect | None:
         """Only to tell a person: another run may change it at any time."""
-        query = "SELECT attempt, result, at, arguments, workspace, action FROM effects WHERE key = ?"
-        for attempt, result, at, arguments, workspace, action in await self._db.rows(query, (key,)):
+        query = "SELECT attempt, result, at, arguments, workspace, action FROM effects WHERE key = $1"
+        for attempt, result, at, arguments, workspace, action in await self._db.rows(query, key):
             return Effect(
                 str(attempt),
                 _object(result),
@@ -58,13 +58,13 @@ class Effects:
         result, arguments = (None if it is None else json.dumps(it) for it in (effect.result, effect.arguments))
         workspace = effect.workspace and portable(Path(effect.workspace), self._home)
         statement = """INSERT INTO effects (key, attempt, result, at, arguments, workspace, action)
-                       VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET
+                       VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (key) DO UPDATE SET
                            attempt = excluded.attempt, result = excluded.result, at = excluded.at,
                            arguments = excluded.arguments, workspace = excluded.workspace, action = excluded.action"""
         await self._db.change(statement, key, effect.attempt, result, effect.at, arguments, workspace, effect.action)
 
     async def forget(self, key: str) -> None:
-        await self._db.change("DELETE FROM effects WHERE key = ?", key)
+        await self._db.change("DELETE FROM effects WHERE key = $1", key)
 
 
 def _object(stored: str | None) -> dict[str, Any] | None:

@@ -31,14 +31,14 @@ class StoredLinks:
         token, now = secrets.token_urlsafe(32), time.time()
 
         def work(db: Connection) -> None:
-            db.execute("DELETE FROM links WHERE expires_at < ?", (now - _KEPT_AFTER_EXPIRY_SECONDS,))
+            db.execute("DELETE FROM links WHERE expires_at < $1", (now - _KEPT_AFTER_EXPIRY_SECONDS,))
             if not sent:
-                earlier = 'conversation_id = ? AND request_id = ? AND "user" = ? AND NOT sent'
+                earlier = 'conversation_id = $1 AND request_id = $2 AND "user" = $3 AND NOT sent'
                 for request_id in (*replaces, link.request_id):
                     db.execute(f"DELETE FROM links WHERE {earlier}", (link.conversation_id, request_id, link.user))
             db.execute(
                 """INSERT INTO links (hash, sent, made_at, conversation_id, request_id, "user", expires_at)
-                   SELECT ?, ?, ?, id, ?, ?, ? FROM conversations WHERE id = ?""",
+                   SELECT $1, $2, $3, id, $4, $5, $6 FROM conversations WHERE id = $7""",
                 (hash_token(token), sent, now, *link[1:], link.conversation_id),
             )
 
@@ -49,8 +49,7 @@ class StoredLinks:
         """A user's links end with their token, and stay ended if the user is added again."""
         query = """SELECT conversation_id, request_id, "user", expires_at
                    FROM links JOIN conversations c ON c.id = conversation_id
-                   WHERE hash = ? AND (c.owner IS NULL OR EXISTS (
+                   WHERE hash = $1 AND (c.owner IS NULL OR EXISTS (
                        SELECT 1 FROM users WHERE name = "user" AND token_hash IS NOT NULL AND added_at <= made_at
                    ))"""
-        row = await self._db.read(lambda db: db.execute(query, (hash_token(token),)).fetchone())
-        return StoredLink(*row) if row else None
+        return next(map(StoredLink._make, await self._db.rows(query, hash_token(token))), None)

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Literal
 
 from handrail.store.database import Connection, Database
-from handrail.store.search_schema import UNSEARCHED
+from handrail.store.schema import UNSEARCHED
 from handrail.store.search_terms import terms_of, terms_sought
 from handrail.store.search_text import SEARCHED_EVENTS, text_of
 
@@ -27,7 +27,7 @@ _BEHIND = f"""SELECT * FROM (
                       coalesce({_LATEST.format("at")}, created_at) AS at
                   FROM conversations c WHERE {UNSEARCHED} = 1
               ) unsearched WHERE coalesce(searched_seq, -1) != seq ORDER BY at"""
-_EVENTS = f"""SELECT seq, type, CAST(data AS TEXT) FROM events WHERE conversation_id = ? AND seq > ? AND seq <= ?
+_EVENTS = f"""SELECT seq, type, CAST(data AS TEXT) FROM events WHERE conversation_id = $1 AND seq > $2 AND seq <= $3
               AND type IN {SEARCHED_EVENTS} ORDER BY seq LIMIT {_EVENTS_A_READ}"""
 
 
@@ -62,7 +62,7 @@ class Search:
         self._turn = asyncio.Lock()
 
     async def find(self, kind: Kind, owner: str | None, words: str, limit: int) -> list[str]:
-        """The ids of those that have all of the words, the latest first. A run has those of its start."""
+        """The ids of the conversations or runs that have all the words, the latest first. A run has its start's."""
         if not (terms := terms_sought(words)):
             return []
         await self.catch_up()
@@ -70,10 +70,10 @@ class Search:
 
     async def runs_with(self, run_ids: list[str], words: str) -> set[str]:
         """Those of the runs that have all of the words, as of the last `find`."""
-        query = """SELECT d.id, d.terms FROM runs r
-                   JOIN search_documents d ON d.conversation_id = r.conversation_id AND d.id = r.id
-                   WHERE r.id IN (SELECT value FROM json_each(?))"""
-        sought, rows = terms_sought(words), await self._db.rows(query, (json.dumps(run_ids),))
+        query = f"""SELECT d.id, d.terms FROM runs r
+                    JOIN search_documents d ON d.conversation_id = r.conversation_id AND d.id = r.id
+                    WHERE r.id {self._db.among("$1")}"""
+        sought, rows = terms_sought(words), await self._db.rows(query, run_ids)
         return {name for name, terms in rows if sought <= set(str(terms).split())}
 
     async def catch_up(self) -> None:
@@ -85,7 +85,7 @@ class Search:
 
     async def _read(self, update: _Update) -> _Update:
         after = update.searched_seq or 0
-        while events := await self._db.rows(_EVENTS, (update.conversation_id, after, update.seq)):
+        while events := await self._db.rows(_EVENTS, update.conversation_id, after, update.seq):
             await asyncio.to_thread(update.read, events)
             if len(events) < _EVENTS_A_READ:
                 break
@@ -101,8 +101,8 @@ def _scope(kind: Kind, owner: str | None) -> str:
 def _write(updates: list[_Update], db: Connection) -> None:
     for update in updates:
         # Another process may have been first, or have renamed or deleted it.
-        statement = """UPDATE conversations SET searched_seq = ?
-                       WHERE id = ? AND coalesce(searched_seq, -1) = ? AND coalesce(title, '') = ?"""
+        statement = """UPDATE conversations SET searched_seq = $1
+                       WHERE id = $2 AND coalesce(searched_seq, -1) = $3 AND coalesce(title, '') = $4"""
         former = -1 if update.searched_seq is None else update.searched_seq
         if db.execute(statement, (update.seq, update.conversation_id, former, update.title or "")).rowcount:
             _write_rows(db, update)
@@ -110,7 +110,7 @@ def _write(updates: list[_Update], db: Connection) -> None:
 
 def _write_rows(db: Connection, update: _Update) -> None:
     name, terms = update.conversation_id, update.terms | terms_of(update.title or "")
-    statement = "DELETE FROM search_documents WHERE conversation_id = ? AND id = conversation_id RETURNING *"
+    statement = "DELETE FROM search_documents WHERE conversation_id = $1 AND id = conversation_id RETURNING *"
     place = None
     for number, _, _, seq, stored in db.execute(statement, (name,)).fetchall():
         if update.searched_seq is not None:
@@ -122,5 +122,7 @@ def _write_rows(db: Connection, update: _Update) -> None:
     for document_id, its_terms in (*rows, (name, terms | {_scope("conversation", update.owner)})):
         values = {"id": document_id, "conversation_id": name, "seq": update.seq, "terms": " ".join(sorted(its_terms))}
         values |= {"number": place} if place and document_id == name else {}
-        columns, marks = ", ".join(values), ", ".join(f":{it}" for it in values)
-        db.execute(f"INSERT INTO search_documents ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING", values)
+        columns, marks = ", ".join(values), ", ".join(f"${it + 1}" for it in range(len(values)))
+        db.execute(
+            f"INSERT INTO search_documents ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING", [*values.values()]
+        )

@@ -10,17 +10,17 @@ class Spending:
         self._db = db
 
     async def total(self, owner: str, day: int) -> float:
-        query = "SELECT coalesce(sum(cost), 0) FROM spending WHERE owner = ? AND day = ?"
-        return float((await self._db.rows(query, (owner, day)))[0][0])
+        query = "SELECT coalesce(sum(cost), 0) FROM spending WHERE owner = $1 AND day = $2"
+        return float((await self._db.column(query, owner, day))[0])
 
     async def raise_to(self, owner: str, day: int, tab: str, cost: float) -> None:
         def work(db: Connection) -> None:
             db.execute(
-                """INSERT INTO spending VALUES (?, ?, ?, ?) ON CONFLICT (owner, day, tab)
+                """INSERT INTO spending VALUES ($1, $2, $3, $4) ON CONFLICT (owner, day, tab)
                    DO UPDATE SET cost = excluded.cost WHERE excluded.cost > spending.cost""",
                 (owner, day, tab, cost),
             )
             # Yesterday stays, for a machine whose clock is behind.
-            db.execute("DELETE FROM spending WHERE owner = ? AND day < ?", (owner, day - 1))
+            db.execute("DELETE FROM spending WHERE owner = $1 AND day < $2", (owner, day - 1))
 
         await self._db.write(work)

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from handrail.store.postgres.cluster import Cluster
 
 _ALL = 2**31 - 1
+_APPEND = "INSERT INTO events VALUES ($1, $2, $3, $4, $5, $6, $7)"
 
 
 class Store:
@@ -84,20 +85,20 @@ class Store:
 
         def work(db: Connection) -> None:
             try:
-                db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", [(conversation_id, *r) for r in rows])
+                db.executemany(_APPEND, [(conversation_id, *row) for row in rows])
             except self.db.conflict as error:
                 raise BusyError(f"Another process has taken over conversation {conversation_id}.") from error
             for row in rows:
                 index(db, conversation_id, row)
             if taken is not None:
-                db.execute("DELETE FROM inbox WHERE id = ?", (taken,))
+                db.execute("DELETE FROM inbox WHERE id = $1", (taken,))
 
         try:
             await self.db.write(work)
         except BusyError:
             # A commit whose answer was lost in an outage is tried again, and then meets itself.
-            query = "SELECT at, checksum FROM events WHERE conversation_id = ? AND seq = ?"
-            if await self.db.rows(query, (conversation_id, rows[-1].seq)) != [(rows[-1].at, rows[-1].checksum)]:
+            query = "SELECT at, checksum FROM events WHERE conversation_id = $1 AND seq = $2"
+            if await self.db.rows(query, conversation_id, rows[-1].seq) != [(rows[-1].at, rows[-1].checksum)]:
                 raise
         if any(row.type == "requested" for row in rows):
             self.notifications.notify(ASKED)
@@ -105,7 +106,7 @@ class Store:
     async def events(self, conversation_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
         def work(db: Connection) -> list[Event]:
             events: list[Event] = []
-            query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?"
+            query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = $1 AND seq > $2 ORDER BY seq LIMIT $3"
             reached = _known_length(db, conversation_id) if not after and limit is None else 0
             rows = db.execute(query, (conversation_id, min(after, _ALL), _ALL if limit is None else limit))
             try:
@@ -125,10 +126,10 @@ class Store:
         return await self.db.read(work)
 
     async def post(self, conversation_id: str, item: str) -> int:
-        """Returns the item's number. Numbers only grow."""
+        """Add an item to the inbox, and return its number. Numbers only grow."""
 
         def work(db: Connection) -> int:
-            statement = "INSERT INTO inbox (conversation_id, item) VALUES (?, ?) RETURNING id"
+            statement = "INSERT INTO inbox (conversation_id, item) VALUES ($1, $2) RETURNING id"
             try:
                 return int(db.execute(statement, (conversation_id, item)).fetchall()[0][0])
             except self.db.conflict as error:
@@ -139,40 +140,37 @@ class Store:
         return number
 
     async def inbox(self, conversation_id: str) -> list[tuple[int, str]]:
-        query = "SELECT id, item FROM inbox WHERE conversation_id = ? ORDER BY id"
-        return await self.db.read(lambda db: db.execute(query, (conversation_id,)).fetchall())
+        query = "SELECT id, item FROM inbox WHERE conversation_id = $1 ORDER BY id"
+        return await self.db.rows(query, conversation_id)
 
     async def with_mail(self) -> set[str]:
         """The conversations whose inboxes are not empty."""
-        return await self.db.read(lambda db: {name for (name,) in db.execute("SELECT conversation_id FROM inbox")})
+        return set(await self.db.column("SELECT conversation_id FROM inbox"))
 
     async def put_blob(self, conversation_id: str, data: bytes) -> str:
-        """For what an event refers to, but is too bulky to hold."""
+        """Store data that an event refers to, but is too bulky to hold. Returns its name."""
         name = hashlib.sha256(data).hexdigest()
-        await self.db.change(
-            "INSERT INTO blobs VALUES (?, ?, ?) ON CONFLICT DO NOTHING", conversation_id, name, zlib.compress(data, 1)
-        )
+        statement = "INSERT INTO blobs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
+        await self.db.change(statement, conversation_id, name, zlib.compress(data, 1))
         return name
 
     async def blob(self, conversation_id: str, name: str) -> bytes:
-        query = "SELECT data FROM blobs WHERE conversation_id = ? AND hash = ?"
-        row = await self.db.read(lambda db: db.execute(query, (conversation_id, name)).fetchone())
+        query = "SELECT data FROM blobs WHERE conversation_id = $1 AND hash = $2"
         try:
-            return zlib.decompress(row[0] if row else b"")
+            return zlib.decompress(next(iter(await self.db.column(query, conversation_id, name)), b""))
         except zlib.error as error:
             raise StoreError(f"A stored file list of conversation {conversation_id} is damaged.") from error
 
     async def grant(self, workflow_hash: str) -> None:
-        await self.db.change("INSERT INTO grants VALUES (?) ON CONFLICT DO NOTHING", workflow_hash)
+        await self.db.change("INSERT INTO grants VALUES ($1) ON CONFLICT DO NOTHING", workflow_hash)
 
     async def is_granted(self, workflow_hash: str) -> bool:
-        query = "SELECT 1 FROM grants WHERE hash = ?"
-        return await self.db.read(lambda db: db.execute(query, (workflow_hash,)).fetchone() is not None)
+        return bool(await self.db.rows("SELECT 1 FROM grants WHERE hash = $1", workflow_hash))
 
 
 def _known_length(db: Connection, conversation_id: str) -> int:
     """How long the log was when a writer last let it go; 0 if the conversation has been deleted."""
-    row = db.execute("SELECT digest_seq FROM conversations WHERE id = ?", (conversation_id,)).fetchone()
+    row = db.execute("SELECT digest_seq FROM conversations WHERE id = $1", (conversation_id,)).fetchone()
     return row[0] if row and isinstance(row[0], int) else 0
 
 

@@ -10,7 +10,7 @@ KEPT_SECONDS = 24 * 3600
 
 class StoredResponse(NamedTuple):
     fingerprint: str
-    """Of the request."""
+    """A hash of the request."""
     status: int
     body: bytes
 
@@ -20,16 +20,14 @@ class StoredResponses:
         self._db = db
 
     async def find(self, owner: str | None, key: str) -> StoredResponse | None:
-        query = "SELECT fingerprint, status, body FROM receipts WHERE owner = ? AND key = ? AND at > ?"
-        row = await self._db.read(
-            lambda db: db.execute(query, (owner or "", key, time.time() - KEPT_SECONDS)).fetchone()
-        )
-        return StoredResponse(*row) if row else None
+        query = "SELECT fingerprint, status, body FROM receipts WHERE owner = $1 AND key = $2 AND at > $3"
+        rows = await self._db.rows(query, owner or "", key, time.time() - KEPT_SECONDS)
+        return StoredResponse(*rows[0]) if rows else None
 
     async def keep(self, owner: str | None, key: str, response: StoredResponse) -> None:
         def work(db: Connection) -> None:
-            db.execute("DELETE FROM receipts WHERE at <= ?", (time.time() - KEPT_SECONDS,))
-            statement = "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+            db.execute("DELETE FROM receipts WHERE at <= $1", (time.time() - KEPT_SECONDS,))
+            statement = "INSERT INTO receipts VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING"
             db.execute(statement, (owner or "", key, time.time(), *response))
 
         await self._db.write(work)

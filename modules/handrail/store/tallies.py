@@ -1,6 +1,5 @@
 """What metrics have counted in each conversation's log, so that a log is read again only once it has grown."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from handrail.base.errors import StoreError
 from handrail.base.text import encodable
-from handrail.store.database import Connection, Database, owned
+from handrail.store.database import Connection, Database, Values
 
 
 class Everyone(Enum):
@@ -23,7 +22,7 @@ EVERYONE = Everyone.EVERYONE
 class Tallied(NamedTuple):
     conversation_id: str
     seq: int
-    """Of the log's latest event."""
+    """The number of the log's latest event."""
     data: str | None
     """None unless it was counted up to there, in the form that is wanted."""
 
@@ -34,28 +33,28 @@ class Tallies:
 
     async def since(self, at: float, owner: str | Everyone | None, workflow: str | None, form: int) -> list[Tallied]:
         """The conversations in which a run has started since then."""
-        whose = "TRUE" if isinstance(owner, Everyone) else owned("owner", owner)
-        runs = f"started_at >= :at AND {whose} AND {'TRUE' if workflow is None else 'workflow = :workflow'}"
-        name = workflow and encodable(workflow)
-        return await self._with(runs, form, at=at, owner=None if owner is EVERYONE else owner, workflow=name)
+        values = Values([at])
+        whose = "TRUE" if isinstance(owner, Everyone) else values.owned(owner)
+        named = "TRUE" if workflow is None else f"workflow = {values.mark(encodable(workflow))}"
+        return await self._with(f"started_at >= $1 AND {whose} AND {named}", form, values)
 
     async def of_runs(self, run_ids: Sequence[str], owner: str | None, form: int) -> list[Tallied]:
         """The conversations of those runs. The expression keeps the search to the index of ids."""
-        whose = owned("(owner || '')", owner)
-        runs = f"id IN (SELECT value FROM json_each(:ids)) AND {whose}"
-        return await self._with(runs, form, ids=json.dumps(run_ids), owner=owner)
+        values = Values([[encodable(it) for it in run_ids]])
+        whose = values.owned(owner, "(owner || '')")
+        return await self._with(f"id {self._db.among('$1')} AND {whose}", form, values)
 
-    async def _with(self, runs: str, form: int, **values: object) -> list[Tallied]:
+    async def _with(self, runs: str, form: int, values: Values) -> list[Tallied]:
         query = f"""
             SELECT h.id, h.seq, t.data FROM (
                 SELECT r.id, (SELECT max(seq) FROM events WHERE conversation_id = r.id) AS seq
                 FROM (SELECT DISTINCT conversation_id AS id FROM runs WHERE {runs}) r
-            ) h LEFT JOIN tallies t ON t.conversation_id = h.id AND t.seq = h.seq AND t.form = :form"""
-        return [Tallied(*row) for row in await self._db.rows(query, values | {"form": form})]
+            ) h LEFT JOIN tallies t ON t.conversation_id = h.id AND t.seq = h.seq AND t.form = {values.mark(form)}"""
+        return [Tallied(*row) for row in await self._db.rows(query, *values)]
 
     async def keep(self, counted: Sequence[Tallied], form: int) -> None:
         """They can be counted again, so a full disk or a conversation that was just deleted is no error."""
-        statement = """INSERT INTO tallies SELECT id, ?, ?, ? FROM conversations WHERE id = ?
+        statement = """INSERT INTO tallies SELECT id, $1, $2, $3 FROM conversations WHERE id = $4
                        ON CONFLICT (conversation_id)
                        DO UPDATE SET seq = excluded.seq, form = excluded.form, data = excluded.data"""
 

@@ -26,13 +26,13 @@ class Users:
 
         def work(db: Connection) -> None:
             # Names become folders, which some disks tell apart without regard to case.
-            row = db.execute("SELECT name, token_hash FROM users WHERE lower(name) = lower(?)", (name,)).fetchone()
+            row = db.execute("SELECT name, token_hash FROM users WHERE lower(name) = lower($1)", (name,)).fetchone()
             if row and row[1]:
                 raise ConflictError(f"There is a user {row[0]} already. For a new token, remove and add them.")
             if row and row[0] != name:
                 raise ConflictError(f"{name} differs only in case from {row[0]}, whose files are kept. Choose another.")
-            db.execute("DELETE FROM users WHERE name = ? AND token_hash IS NULL", (name,))
-            db.execute("INSERT INTO users VALUES (?, ?, ?)", (name, hash_token(token), time.time()))
+            db.execute("DELETE FROM users WHERE name = $1 AND token_hash IS NULL", (name,))
+            db.execute("INSERT INTO users VALUES ($1, $2, $3)", (name, hash_token(token), time.time()))
 
         await self._db.write(work)
         return token
@@ -41,13 +41,13 @@ class Users:
         """Their token stops working. What they made is kept, and is theirs again if they are added again."""
         if name not in await self.added():
             raise NotFoundError(f"There is no user {name!r}. `handrail user list` shows them.")
-        await self._db.change("UPDATE users SET token_hash = NULL WHERE name = ?", name)
+        await self._db.change("UPDATE users SET token_hash = NULL WHERE name = $1", name)
 
     async def added(self) -> dict[str, float]:
         """When each was added, by name."""
         query = "SELECT name, added_at FROM users WHERE token_hash IS NOT NULL ORDER BY lower(name)"
-        return await self._db.read(lambda db: dict(db.execute(query).fetchall()))
+        return dict(await self._db.rows(query))
 
     async def by_token_hash(self) -> dict[str, str]:
         query = "SELECT token_hash, name FROM users WHERE token_hash IS NOT NULL"
-        return await self._db.read(lambda db: dict(db.execute(query).fetchall()))
+        return dict(await self._db.rows(query))

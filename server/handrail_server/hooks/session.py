@@ -15,9 +15,8 @@ if TYPE_CHECKING:
 
 _GLANCE = """
     SELECT CASE WHEN digest_seq = (SELECT max(seq) FROM events WHERE conversation_id = c.id) THEN digest END,
-        EXISTS (SELECT 1 FROM inbox
-                WHERE conversation_id = c.id AND coalesce(json_extract(item, '$.do'), '') <> 'observe')
-    FROM conversations c WHERE id = ?
+        EXISTS (SELECT 1 FROM inbox WHERE conversation_id = c.id AND item NOT LIKE '{"do": "observe",%')
+    FROM conversations c WHERE id = $1
 """
 
 
@@ -71,7 +70,7 @@ class Session:
     def post(self, command: dict[str, object]) -> None:
         # Half a surrogate pair would make an item that can never be taken out again.
         item = json.dumps(command, ensure_ascii=False).encode(errors="replace").decode()
-        self._ask("INSERT INTO inbox (conversation_id, item) VALUES (?, ?) RETURNING id", self.id, item)
+        self._ask("INSERT INTO inbox (conversation_id, item) VALUES ($1, $2) RETURNING id", self.id, item)
 
     @property
     def was_live(self) -> bool:
@@ -117,10 +116,11 @@ class Session:
         import sqlite3
 
         path = re.sub("[%?#]", lambda found: f"%{ord(found[0]):02x}", os.path.join(self.home, "handrail.db"))
+        named = {str(number): value for number, value in enumerate(values, 1)}
         db = sqlite3.connect(f"file:{path}?mode=rw", uri=True, timeout=10, isolation_level=None)
         try:
             db.execute("PRAGMA foreign_keys = ON")
-            return next(iter(db.execute(statement, values).fetchall()), None)
+            return next(iter(db.execute(statement, named).fetchall()), None)
         finally:
             db.close()
 

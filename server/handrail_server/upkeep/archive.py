@@ -21,7 +21,7 @@ from pydantic import Field
 from handrail.base.errors import StoreError, UsageError
 from handrail.base.values import Value
 from handrail.store.database_choice import MARK_FILE, SQLITE_FILE
-from handrail.store.sqlite_transfer import VERSION
+from handrail.store.schema import VERSION
 
 DATABASE, FILES, CONFIG = "database.sqlite", "files", "config.toml"
 SCRATCH = ".upkeep-"

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from handrail.base.errors import BusyError, ConflictError, NotFoundError
 from handrail.base.files import locked
 from handrail.base.settings import Settings
-from handrail.store import sqlite_transfer as sqlite
 from handrail.store.copying import BulkAccess, copy
 from handrail.store.database_choice import SQLITE_FILE, refuse_if_shared, refuse_if_unmigrated
+from handrail.store.sqlite import transfer as sqlite
 from handrail.store.store import needing_postgres
 from handrail_server.upkeep import archive
 from handrail_server.upkeep.migrating import move

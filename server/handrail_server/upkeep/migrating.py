@@ -8,12 +8,12 @@ from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.settings import Settings
 from handrail.runtime.digest import Digest, digest_of
 from handrail.runtime.summary import Summary
-from handrail.store import sqlite_transfer as sqlite
 from handrail.store.catalogue import Listing, listings
 from handrail.store.codec import COLUMNS, decode
 from handrail.store.copying import BulkAccess, copy
 from handrail.store.database import Connection
 from handrail.store.database_choice import MARK_FILE, SQLITE_FILE
+from handrail.store.sqlite import transfer as sqlite
 from handrail.store.store import needing_postgres
 
 
@@ -58,7 +58,7 @@ def _due(db: Connection, home: Path) -> Iterator[tuple[str, float]]:
 
 def _folded(db: Connection, listing: Listing, home: Path) -> Digest:
     """Raises ValueError for a damaged log."""
-    query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = ? ORDER BY seq"
+    query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = $1 ORDER BY seq"
     rows, standing = db.execute(query, (listing.id,)).fetchall(), Summary(listing, home)
     if rows and rows[-1][0] != len(rows):
         raise ValueError("an event is missing")

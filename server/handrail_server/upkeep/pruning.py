@@ -75,8 +75,8 @@ async def _delete(handrail: Handrail, name: str, before: float) -> bool:
     def work(db: Connection) -> bool:
         """Mail needs no lease, so it is looked for again where none can come between."""
         if store.cluster:
-            db.execute("SELECT 1 FROM conversations WHERE id = ? FOR UPDATE", (name,))
-        statement = "DELETE FROM conversations WHERE id = ? AND id NOT IN (SELECT conversation_id FROM inbox)"
+            db.execute("SELECT 1 FROM conversations WHERE id = $1 FOR UPDATE", (name,))
+        statement = "DELETE FROM conversations WHERE id = $1 AND id NOT IN (SELECT conversation_id FROM inbox)"
         return bool(db.execute(statement, (name,)).rowcount)
 
     # Whoever comes for one that is in use must not find its lease taken.
@@ -96,11 +96,11 @@ async def _delete(handrail: Handrail, name: str, before: float) -> bool:
 async def _unnamed(handrail: Handrail, pins: Path, before: float, gone: set[str]) -> set[str]:
     """Any mention counts, in an event of any type or in mail, so no new use of a pin can be overlooked."""
     unnamed = {it.name for it in pins.glob("*") if _HASH.fullmatch(it.name) and it.lstat().st_mtime < before}
-    query = """SELECT item FROM inbox WHERE conversation_id = :id
-               UNION ALL SELECT data FROM events WHERE conversation_id = :id"""
+    query = """SELECT item FROM inbox WHERE conversation_id = $1
+               UNION ALL SELECT data FROM events WHERE conversation_id = $1"""
     for listing in await handrail.store.catalogue.conversations():
         if unnamed and listing.id not in gone:
-            for (text,) in await handrail.store.db.rows(query, {"id": listing.id}):
+            for (text,) in await handrail.store.db.rows(query, listing.id):
                 unnamed.difference_update(_HASH.findall(str(text)))
     return unnamed
 

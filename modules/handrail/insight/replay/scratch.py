@@ -67,7 +67,7 @@ class Scratch(Handrail):
     async def let_pass(self, seconds: float) -> None:
         """Put all that has happened further into the past, so that nobody waits for a timer."""
         rows = [_shifted(event, -seconds) for event in await self.store.events(self.id)]
-        statement = "UPDATE events SET at = ?, data = ?, checksum = ? WHERE seq = ?"
+        statement = "UPDATE events SET at = $1, data = $2, checksum = $3 WHERE seq = $4"
         values = [(row.at, row.data, row.checksum, row.seq) for row in rows]
         await self.store.db.write(lambda db: db.executemany(statement, values))
 

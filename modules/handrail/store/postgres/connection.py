@@ -1,15 +1,14 @@
-"""Connecting to PostgreSQL, and giving it the store's queries."""
+"""Connecting to PostgreSQL, and putting its failures into words."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import psycopg
+from psycopg.adapt import Dumper
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from handrail.base.errors import StoreError, UnreachableError, UsageError
-from handrail.store.database import Rows
 
 # Without these, a host that has vanished holds a caller for many minutes.
 _DEFAULTS = {
@@ -22,6 +21,18 @@ _DEFAULTS = {
 }
 # A process that is paused within a transaction must not keep its row locks.
 _OPTIONS = "-c idle_in_transaction_session_timeout=5000"
+
+
+class PostgresConnection(psycopg.Connection[Any]):
+    def executemany(self, statement: str, values: Iterable[Sequence[Any]], /) -> None:
+        self.cursor().executemany(statement, values)
+
+
+class _TextDumper(Dumper):
+    """PostgreSQL's text can't hold U+0000. Events are JSON, where it is an escape, so they stay as they are."""
+
+    def dump(self, obj: str) -> bytes:
+        return obj.replace("\0", "\ufffd").encode()
 
 
 class Address:
@@ -39,8 +50,11 @@ class Address:
         self.conninfo = make_conninfo("", **(_DEFAULTS | given | {"options": options, "client_encoding": "UTF8"}))
         self.shown = f"{given.get('host', 'localhost')}:{given.get('port', '5432')}/{given.get('dbname', '')}"
 
-    def connect(self) -> psycopg.Connection[Any]:
-        return psycopg.connect(self.conninfo, autocommit=True)
+    def connect(self) -> PostgresConnection:
+        """A raw cursor sends a statement as it is written, with PostgreSQL's own marks."""
+        db = PostgresConnection.connect(self.conninfo, autocommit=True, cursor_factory=psycopg.RawCursor)
+        db.adapters.register_dumper(str, _TextDumper)
+        return db
 
     def failure(self, error: psycopg.Error) -> StoreError:
         cause = (str(error).splitlines() or [type(error).__name__])[0].rpartition("failed: ")[2].strip(" .")
@@ -63,32 +77,7 @@ def _check(given: dict[str, str]) -> None:
 
 def is_refusal(error: psycopg.Error) -> bool:
     """The server is there and has answered, so trying again at once would not help."""
-    passing = ("08", "25P03", "40", "57P")
+    retryable = ("08", "25P03", "40", "57P")
     if error.sqlstate:
-        return not error.sqlstate.startswith(passing)
+        return not error.sqlstate.startswith(retryable)
     return not isinstance(error, psycopg.OperationalError)
-
-
-class Translating:
-    """A connection that takes SQLite's marks for values."""
-
-    def __init__(self, raw: psycopg.Connection[Any]) -> None:
-        self.raw = raw
-
-    def execute(self, statement: str, values: Any = (), /) -> Rows:
-        return self.raw.execute(_marked(statement), _storable(values))
-
-    def executemany(self, statement: str, values: Iterable[Any], /) -> None:
-        self.raw.cursor().executemany(_marked(statement), map(_storable, values))
-
-
-@lru_cache(512)
-def _marked(statement: str) -> bytes:
-    return re.sub(r"(?<!:):([a-z_]+)", r"%(\1)s", statement.replace("%", "%%")).replace("?", "%s").encode()
-
-
-def _storable(values: Any) -> Any:
-    """PostgreSQL's text can't hold U+0000. Events are JSON, where it is an escape, so they stay as they are."""
-    if isinstance(values, Mapping):
-        return dict(zip(values, _storable(values.values()), strict=True))
-    return [it.replace("\0", "\ufffd") if isinstance(it, str) else it for it in values]

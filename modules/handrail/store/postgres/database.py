@@ -5,25 +5,25 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from typing import Any
 
 import psycopg
 
 from handrail.store.database import PATIENCE, Database, T, Work
-from handrail.store.postgres.connection import Address, Translating, is_refusal
-from handrail.store.postgres.migrations import migrate
+from handrail.store.postgres.connection import Address, PostgresConnection, is_refusal
+from handrail.store.postgres.schema import POSTGRES, migrate
 
 _REST_SECONDS = 0.25
 """After a failure to connect, callers are told the same at once."""
 
 
 class PostgresDatabase(Database):
+    dialect = POSTGRES
     conflict = psycopg.IntegrityError
 
     def __init__(self, address: Address) -> None:
         self.address = address
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
-        self._db: psycopg.Connection[Any] | None = None
+        self._db: PostgresConnection | None = None
         self._unreachable: tuple[float, psycopg.Error] | None = None
 
     async def read(self, work: Work[T]) -> T:
@@ -33,7 +33,7 @@ class PostgresDatabase(Database):
         return await self._do(work, writes=True)
 
     async def matching(self, terms: Sequence[str], limit: int) -> list[str]:
-        [(ids,)] = await self.rows("SELECT search_matches(CAST(? AS TEXT[]), ?)", (list(terms), limit))
+        [(ids,)] = await self.rows("SELECT search_matches(CAST($1 AS TEXT[]), $2)", list(terms), limit)
         return list(ids)
 
     async def aclose(self) -> None:
@@ -57,7 +57,7 @@ class PostgresDatabase(Database):
         db, committing = self._connection(), False
         try:
             with db.transaction() if writes else nullcontext():
-                result = work(Translating(db))
+                result = work(db)
                 committing = writes
         except psycopg.Error as error:
             if committing or is_refusal(error) or not again:
@@ -65,7 +65,7 @@ class PostgresDatabase(Database):
             return self._attempt(work, writes, again=False)
         return result
 
-    def _connection(self) -> psycopg.Connection[Any]:
+    def _connection(self) -> PostgresConnection:
         if self._db is None or self._db.closed:
             if self._unreachable and time.monotonic() < self._unreachable[0]:
                 raise self._unreachable[1].with_traceback(None)
@@ -75,7 +75,7 @@ class PostgresDatabase(Database):
                 self._unreachable = time.monotonic() + _REST_SECONDS, error
                 raise
             try:
-                migrate(db, self.address)
+                migrate(db, self.address.shown)
             except BaseException:
                 db.close()
                 raise

@@ -2,7 +2,7 @@
 
 GIN gives its matches in no order, so a common word would cost as much as it has matches. Each row is therefore also
 indexed under the blocks that its number is in. A search tries the latest two small blocks, then the latest two large
-ones, and only then every row. This is a step of the schema; never edit it.
+ones, and only then every row.
 """
 
 FULL_TEXT = """
@@ -33,5 +33,5 @@ BEGIN
     RETURN ARRAY(
         SELECT id FROM search_documents WHERE search_terms(terms, number) @> sought ORDER BY number + 0 DESC LIMIT most
     );
-END $$;
+END $$
 """

@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
 
 import psycopg
 
 from handrail.base.errors import StoreError
 from handrail.store.leases import this_process
-from handrail.store.postgres.connection import Address
+from handrail.store.postgres.connection import Address, PostgresConnection
 
 _BEATS_A_LEASE = 8
 DELETE_DEAD = "DELETE FROM processes WHERE id IN (SELECT id FROM processes EXCEPT SELECT id FROM live_processes)"
@@ -25,12 +24,12 @@ class Heartbeat:
         self.id: str | None = None
         self.works = False
         self.folders: list[str] = []
-        """Those that it expects every process to share."""
+        """The folders that this process expects every other to share."""
         self.outage: StoreError | None = None
         self.given_up: set[str] = set()
         """The tokens of leases that could not be released."""
         self._address, self._seconds, self._on_lapse = address, seconds, on_lapse
-        self._db: psycopg.Connection[Any] | None = None
+        self._db: PostgresConnection | None = None
         self._seen_at = 0.0
         self._turn, self._ending = threading.Lock(), threading.Event()
         self._thread: threading.Thread | None = None
@@ -60,7 +59,7 @@ class Heartbeat:
             self._thread.join()
         if self._db:
             with suppress(psycopg.Error), self._db:
-                self._db.execute("DELETE FROM processes WHERE id = %s", (self.id,))
+                self._db.execute("DELETE FROM processes WHERE id = $1", (self.id,))
 
     def _keep_up(self) -> None:
         while not self._ending.wait(self._seconds / _BEATS_A_LEASE):
@@ -72,14 +71,14 @@ class Heartbeat:
             self._db = self._address.connect()
         db, tokens = self._db, list(self.given_up)
         if tokens:
-            db.execute("DELETE FROM leases WHERE token = ANY(%s)", (tokens,))
+            db.execute("DELETE FROM leases WHERE token = ANY($1)", (tokens,))
             self.given_up.difference_update(tokens)
-        renewal = "UPDATE processes SET seen_at = now(), works = %s, folders = %s WHERE id = %s"
+        renewal = "UPDATE processes SET seen_at = now(), works = $1, folders = $2 WHERE id = $3"
         if self.id and db.execute(renewal, (self.works, self.folders, self.id)).rowcount:
             db.execute(DELETE_DEAD)
             return self.id
         if self.id:
             self._on_lapse(self.id)
         row = (name := secrets.token_hex(8), this_process(), self.works, self.folders, timedelta(seconds=self._seconds))
-        db.execute("INSERT INTO processes VALUES (%s, %s, %s, %s, %s, now())", row)
+        db.execute("INSERT INTO processes VALUES ($1, $2, $3, $4, $5, now())", row)
         return name

@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 
 from handrail.base.errors import BusyError, StoreError
-from handrail.store.database import PATIENCE, Connection
+from handrail.store.database import Connection, failing_at_once
 from handrail.store.leases import Drafts, Lease, Leases, held_by
 from handrail.store.postgres.database import PostgresDatabase
 from handrail.store.postgres.heartbeat import DELETE_DEAD, Heartbeat
 
 _DRAFT_SECONDS = 0.1
-_HOLDER = "FROM leases l JOIN live_processes p ON p.id = l.process WHERE l.name = ?"
+_HOLDER = "FROM leases l JOIN live_processes p ON p.id = l.process WHERE l.name = $1"
 
 
 class PostgresLeases(Leases):
@@ -27,7 +27,7 @@ class PostgresLeases(Leases):
         lease = _RowLease(self, self._db, name, await self._process())
 
         def work(db: Connection) -> None:
-            statement = "INSERT INTO leases VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            statement = "INSERT INTO leases VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
             for _ in range(2):
                 try:
                     if db.execute(statement, (name, lease.process, lease.token)).rowcount:
@@ -53,12 +53,12 @@ class PostgresLeases(Leases):
         return lease
 
     async def look(self, name: str) -> Drafts | None:
-        rows = await self._db.rows(f"SELECT drafts {_HOLDER}", (name,))
+        rows = await self._db.rows(f"SELECT drafts {_HOLDER}", name)
         return Drafts(*json.loads(rows[0][0] or "[0, {}]")) if rows else None
 
     async def held_among(self, names: Collection[str]) -> set[str]:
-        query = "SELECT l.name FROM leases l JOIN live_processes p ON p.id = l.process WHERE l.name = ANY(?)"
-        return {name for (name,) in await self._db.rows(query, (list(names),))}
+        query = "SELECT l.name FROM leases l JOIN live_processes p ON p.id = l.process WHERE l.name = ANY($1)"
+        return set(await self._db.column(query, list(names)))
 
     @asynccontextmanager
     async def serving(self, *, multi_user: bool) -> AsyncIterator[None]:
@@ -105,23 +105,22 @@ class _RowLease(Lease):
         self._leases.held.discard(self)
         if self._showing:
             self._showing.cancel()
-        patience = PATIENCE.set(0)
         try:
-            await self._db.change("DELETE FROM leases WHERE name = ? AND token = ?", self.name, self.token)
+            with failing_at_once():
+                await self._db.change("DELETE FROM leases WHERE name = $1 AND token = $2", self.name, self.token)
         except StoreError:
             self._leases.heartbeat.given_up.add(self.token)
-        finally:
-            PATIENCE.reset(patience)
 
     async def plan(self, at: float | None, seq: int) -> None:
         """A holder that has lost the lease, or does not know of its own last commit, changes nothing."""
-        values = {"name": self.name, "token": self.token, "at": at, "seq": seq}
-        sound = """EXISTS (SELECT 1 FROM leases WHERE name = :name AND token = :token FOR SHARE)
-                   AND NOT EXISTS (SELECT 1 FROM events WHERE conversation_id = :name AND seq > :seq)"""
-        forget = f"DELETE FROM due WHERE conversation_id = :name AND {sound}"
-        note = f"""INSERT INTO due SELECT :name, :at WHERE {sound}
-                   ON CONFLICT (conversation_id) DO UPDATE SET at = :at, not_before = 0"""
-        await self._db.write(lambda db: db.execute(forget if at is None else note, values))
+        sound = """EXISTS (SELECT 1 FROM leases WHERE name = $1 AND token = $2 FOR SHARE)
+                   AND NOT EXISTS (SELECT 1 FROM events WHERE conversation_id = $1 AND seq > $3)"""
+        if at is None:
+            await self._db.change(f"DELETE FROM due WHERE conversation_id = $1 AND {sound}", self.name, self.token, seq)
+        else:
+            statement = f"""INSERT INTO due SELECT $1, $4 WHERE {sound}
+                            ON CONFLICT (conversation_id) DO UPDATE SET at = $4, not_before = 0"""
+            await self._db.change(statement, self.name, self.token, seq, at)
 
     def show(self, drafts: Drafts) -> None:
         self._drafts = drafts
@@ -137,7 +136,7 @@ class _RowLease(Lease):
 
     async def _store_drafts(self, text: str) -> None:
         """They need not outlive a crash, so nobody waits for the disk."""
-        statement = """WITH shown AS (UPDATE leases SET drafts = ? WHERE name = ? AND token = ? RETURNING name)
+        statement = """WITH shown AS (UPDATE leases SET drafts = $1 WHERE name = $2 AND token = $3 RETURNING name)
                        SELECT pg_notify('handrail', 'drafts ' || name), set_config('synchronous_commit', 'off', TRUE)
                        FROM shown"""
-        await self._db.rows(statement, (text, self.name, self.token))
+        await self._db.rows(statement, text, self.name, self.token)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from handrail.base.errors import StoreError
-from handrail.store.database import PATIENCE, Database
+from handrail.store.database import Database, failing_at_once
 from handrail.store.notifications import PAUSED, Notifications
 
 
@@ -20,7 +20,7 @@ class ProviderPauses:
         self._following: asyncio.Task[None] | None = None
 
     async def announce(self, provider: str, seconds: float) -> None:
-        statement = """INSERT INTO pauses VALUES (?, clock_timestamp() + make_interval(secs => ?))
+        statement = """INSERT INTO pauses VALUES ($1, clock_timestamp() + make_interval(secs => $2))
                        ON CONFLICT (provider) DO UPDATE SET ends_at = excluded.ends_at
                        WHERE excluded.ends_at > pauses.ends_at RETURNING provider"""
         await self._try(statement, provider, seconds)
@@ -46,10 +46,6 @@ class ProviderPauses:
             on_pause(provider, float(seconds))
 
     async def _try(self, statement: str, *values: object) -> list[Any]:
-        patience = PATIENCE.set(0)
-        try:
-            with suppress(StoreError):
-                return await self._db.rows(statement, values)
-            return []
-        finally:
-            PATIENCE.reset(patience)
+        with failing_at_once(), suppress(StoreError):
+            return await self._db.rows(statement, *values)
+        return []

@@ -31,7 +31,7 @@ class Volume:
                 db.execute("LOCK TABLE volume")
                 if (row := db.execute("SELECT mark FROM volume").fetchone()) is None:
                     refuse_if_unmigrated(self._home)
-                    db.execute("INSERT INTO volume VALUES (?)", row := (_read(self._home) or secrets.token_hex(16),))
+                    db.execute("INSERT INTO volume VALUES ($1)", row := (_read(self._home) or secrets.token_hex(16),))
                     _write(self._home, row[0])
             return str(row[0])
 

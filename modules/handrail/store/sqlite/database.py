@@ -6,7 +6,6 @@ import sqlite3
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from handrail.store.database import Database, T, Work
 from handrail.store.database_choice import refuse_if_shared
 from handrail.store.sqlite import full_text
 from handrail.store.sqlite.commit_counter import CommitCounter
-from handrail.store.sqlite.migrations import migrate
+from handrail.store.sqlite.connection import SQLITE, SqliteConnection, migrate
 
 _NO_ROOM = "check the disk's free space and try again"
 _NO_ACCESS = "the data folder (HANDRAIL_HOME) must be a folder that you can write to"
@@ -30,6 +29,7 @@ _REMEDIES = {
 
 
 class SqliteDatabase(Database):
+    dialect = SQLITE
     conflict = sqlite3.IntegrityError
 
     def __init__(self, path: Path) -> None:
@@ -59,7 +59,7 @@ class SqliteDatabase(Database):
         return await self.read(lambda db: full_text.matching(db, terms, limit))
 
     async def verify(self, table: str) -> None:
-        [(found,), *_] = await self.rows(f"PRAGMA integrity_check({table})", ())
+        [(found,), *_] = await self.rows(f"PRAGMA integrity_check({table})")
         if found != "ok":
             raise StoreError(f"Can't read {self._path} ({found.splitlines()[-1]}): {_DAMAGED}.")
 
@@ -98,14 +98,10 @@ class SqliteDatabase(Database):
                 if not self._path.exists():
                     self._commits.forget()
                     self._path.touch(mode=0o600)
-                db = sqlite3.connect(self._path, timeout=10, isolation_level=None)
-                for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-                    db.execute(f"PRAGMA {pragma}")
-                migrate(db)
+                db = SqliteConnection(self._path, 10, "journal_mode = WAL", "synchronous = FULL")
+                migrate(db, str(self._path))
                 self._commits.check(db)
                 full_text.make_index(db)
-            # A damaged row must get as far as its checksum.
-            db.text_factory = partial(str, encoding="utf-8", errors="replace")
             self._db = db
         return self._db
 

@@ -1,6 +1,6 @@
 """SQLite's full-text index of `search_documents`.
 
-It is no step of the schema, so that a backup holds only plain tables. A database that lacks it gets it on opening.
+It is not in `schema.py`, so that a backup holds only plain tables. A database that lacks it gets it on opening.
 """
 
 import sqlite3
@@ -37,6 +37,6 @@ def make_index(db: sqlite3.Connection) -> None:
 
 def matching(db: Connection, terms: Sequence[str], limit: int) -> list[str]:
     query = """SELECT id FROM search_documents WHERE number IN (
-                   SELECT rowid FROM full_text WHERE full_text MATCH ? ORDER BY rowid DESC LIMIT ?
+                   SELECT rowid FROM full_text WHERE full_text MATCH $1 ORDER BY rowid DESC LIMIT $2
                ) ORDER BY number DESC"""
     return [name for (name,) in db.execute(query, (" ".join(f'"{term}"' for term in terms), limit))]

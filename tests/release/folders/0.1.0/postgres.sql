@@ -1,23 +1,4 @@
-"""PostgreSQL's schema, as numbered steps. A released step is never edited: add another.
-
-The tables that SQLite has too must have the same columns in both. Procrastinate's tables hold nothing that lasts.
-"""
-
-from typing import Any
-
-import psycopg
-
-from handrail.base.errors import StoreError
-from handrail.store.decisions import DECISIONS_STEP, record_old_decisions
-from handrail.store.listing_schema import LISTING_STEP
-from handrail.store.postgres.connection import Address, Translating
-from handrail.store.postgres.full_text import FULL_TEXT
-from handrail.store.run_list_schema import RUN_LIST_STEP
-from handrail.store.search_schema import SEARCH_STEP
-
-_TURN = 0x68616E64
-
-_KEPT = """
+CREATE TABLE handrail_version (number INTEGER NOT NULL);
 CREATE TABLE conversations (
     id TEXT PRIMARY KEY,
     workspace TEXT NOT NULL,
@@ -115,9 +96,7 @@ CREATE TABLE deliveries (
 );
 CREATE INDEX ON deliveries (request_id);
 CREATE INDEX ON deliveries (multi_user, due_at);
-"""
 
-_OF_PROCESSES = """
 CREATE TABLE volume (mark TEXT NOT NULL);
 CREATE TABLE processes (
     id TEXT PRIMARY KEY,
@@ -157,10 +136,7 @@ CREATE TRIGGER ring AFTER INSERT ON requests FOR EACH ROW EXECUTE FUNCTION ring(
 CREATE TRIGGER ring AFTER DELETE OR UPDATE OF title ON conversations FOR EACH ROW EXECUTE FUNCTION ring('id');
 CREATE TRIGGER ring AFTER INSERT OR DELETE ON leases FOR EACH ROW EXECUTE FUNCTION ring('name');
 CREATE TRIGGER ring AFTER INSERT OR UPDATE ON users FOR EACH ROW EXECUTE FUNCTION ring('name');
-"""
 
-# Functions that the shared queries take from SQLite. Its JSON may hold an escaped U+0000, which PostgreSQL's may not.
-_AS_IN_SQLITE = r"""
 CREATE FUNCTION json_each(list TEXT) RETURNS TABLE (value TEXT) LANGUAGE sql IMMUTABLE ROWS 20
     AS 'SELECT json_array_elements_text(list::json)';
 CREATE FUNCTION instr(whole TEXT, part TEXT) RETURNS INTEGER LANGUAGE sql IMMUTABLE AS 'SELECT strpos(whole, part)';
@@ -173,9 +149,33 @@ EXCEPTION WHEN invalid_text_representation THEN
 END $$;
 CREATE FUNCTION json_extract(data TEXT, path TEXT) RETURNS TEXT LANGUAGE sql IMMUTABLE
     AS $$ SELECT replace(data, '\u0000', '\ufffd')::json #>> string_to_array(replace(substr(path, 3), '"', ''), '.') $$;
-"""
-
-_OF_QUOTAS = """
+ALTER TABLE conversations ADD COLUMN settled_at FLOAT;
+ALTER TABLE conversations ADD COLUMN at_rest BOOLEAN NOT NULL DEFAULT FALSE;
+UPDATE conversations SET
+    settled_at = (SELECT at FROM events WHERE conversation_id = conversations.id AND seq = digest_seq),
+    at_rest = digest LIKE '%"unfinished": false%' AND digest LIKE '%"wake_at": null%'
+    WHERE digest_seq = (SELECT max(seq) FROM events WHERE conversation_id = conversations.id);
+CREATE INDEX conversations_by_time ON conversations (owner, settled_at DESC, id);
+CREATE INDEX conversations_astir ON conversations (id) WHERE NOT at_rest;
+ALTER TABLE runs ADD COLUMN hash TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN standing TEXT;
+UPDATE runs SET
+    hash = coalesce((
+        SELECT min(json_extract(data, '$.hash')) FROM events WHERE conversation_id = runs.conversation_id AND CASE
+            WHEN type != 'run_started' THEN FALSE
+            WHEN json_valid(data) THEN json_extract(data, '$.run_id') = runs.id
+        END
+    ), ''),
+    standing = coalesce(status, (
+        SELECT CASE WHEN json_valid(digest) THEN json_extract(digest, '$.status') END
+        FROM conversations WHERE id = runs.conversation_id AND settled_at IS NOT NULL
+    ));
+CREATE INDEX runs_by_time ON runs (owner, started_at, number);
+CREATE INDEX runs_by_standing ON runs (owner, standing, started_at, number);
+CREATE INDEX runs_by_workflow ON runs (owner, workflow, started_at, number);
+CREATE INDEX runs_by_workflow_and_standing ON runs (owner, workflow, standing, started_at, number);
+CREATE INDEX runs_by_hash ON runs (owner, hash, started_at, number);
+CREATE INDEX runs_by_hash_and_standing ON runs (owner, hash, standing, started_at, number);
 CREATE TABLE spending (
     owner TEXT NOT NULL,
     day INTEGER NOT NULL,
@@ -185,9 +185,6 @@ CREATE TABLE spending (
 );
 CREATE TABLE pauses (provider TEXT PRIMARY KEY, ends_at TIMESTAMPTZ NOT NULL);
 CREATE TRIGGER ring AFTER INSERT OR UPDATE ON pauses FOR EACH ROW EXECUTE FUNCTION ring('provider');
-"""
-
-_TALLIES = """
 CREATE TABLE tallies (
     conversation_id TEXT PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
     seq INTEGER NOT NULL,
@@ -195,57 +192,4 @@ CREATE TABLE tallies (
     data TEXT NOT NULL
 );
 CREATE INDEX ON runs (started_at);
-"""
-
-_SEARCH = f"{SEARCH_STEP.format(counter='BIGSERIAL')}; {FULL_TEXT} DROP FUNCTION mentions"
-
-MIGRATIONS: list[str] = [
-    _KEPT + _OF_PROCESSES + _AS_IN_SQLITE,
-    LISTING_STEP,
-    _OF_QUOTAS,
-    _TALLIES,
-    _SEARCH,
-    "ALTER TABLE effects ADD COLUMN at FLOAT, ADD COLUMN arguments TEXT;",
-    RUN_LIST_STEP,
-    DECISIONS_STEP,
-    """
-    ALTER TABLE effects ADD COLUMN workspace TEXT;
-    ALTER TABLE effects ADD COLUMN action TEXT;
-    UPDATE effects SET workspace = (
-        SELECT c.workspace FROM runs r JOIN conversations c ON c.id = r.conversation_id
-        WHERE r.id = substr(attempt, 1, instr(attempt || ':', ':') - 1)
-    )
-    """,
-]
-
-
-def migrate(db: psycopg.Connection[Any], address: Address) -> None:
-    """Bring the database up to date, all steps or none."""
-    if version_of(db, address) == len(MIGRATIONS):
-        return
-    from procrastinate.schema import SchemaManager
-
-    queue = SchemaManager.get_schema()
-    with db.transaction():
-        db.execute("SELECT pg_advisory_xact_lock(%s)", (_TURN,))
-        # Read again under the lock: another process may have been first.
-        if (version := version_of(db, address)) == 0:
-            if db.info.parameter_status("server_encoding") != "UTF8":
-                raise StoreError(f"The database at {address.shown} must be made with the encoding UTF8.")
-            db.execute("CREATE TABLE handrail_version (number INTEGER NOT NULL); INSERT INTO handrail_version SELECT 0")
-            db.execute(queue)
-        for step in MIGRATIONS[version:]:
-            db.execute(step.encode())
-        if DECISIONS_STEP in MIGRATIONS[version:]:
-            record_old_decisions(Translating(db))
-        db.execute("UPDATE handrail_version SET number = %s", (len(MIGRATIONS),))
-
-
-def version_of(db: psycopg.Connection[Any], address: Address) -> int:
-    made = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'handrail_version'"
-    if not db.execute(made).fetchone():
-        return 0
-    version: int = db.execute("SELECT number FROM handrail_version").fetchall()[0][0]
-    if version > len(MIGRATIONS):
-        raise StoreError(f"The database at {address.shown} is from a newer Handrail, so upgrade Handrail to open it.")
-    return version
+INSERT INTO handrail_version VALUES (4);

@@ -4,41 +4,36 @@ import fcntl
 import sqlite3
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 
 from handrail.base.errors import BusyError, StoreError
-from handrail.store.copying import BulkAccess, Table, Values
-from handrail.store.database_choice import quoted
+from handrail.store.copying import BulkAccess, Record
+from handrail.store.schema import Table, quoted
 from handrail.store.sqlite.commit_counter import CommitCounter
-from handrail.store.sqlite.migrations import MIGRATIONS, migrate
+from handrail.store.sqlite.connection import SqliteConnection, migrate
 
-VERSION = len(MIGRATIONS)
 _PATIENCE_SECONDS = 0.5
 """Long enough for a hook to finish."""
 
 
 class BulkSqlite(BulkAccess):
-    def __init__(self, db: sqlite3.Connection, shown: str) -> None:
-        self.db, self.shown = db, shown
-
-    def rows(self, table: Table) -> Generator[Values, None, None]:
+    def rows(self, table: Table) -> Generator[Record, None, None]:
         # Taken in here, or a fault of this file's would be laid at the other's door.
         with _reported(self.shown):
             yield from self.db.execute(table.selection)
 
-    def fill(self, table: Table, rows: Iterable[Values]) -> None:
-        marks = ", ".join("?" * len(table.columns))
-        self.db.executemany(f"INSERT INTO {quoted(table.name)} ({quoted(*table.columns)}) VALUES ({marks})", rows)
+    def fill(self, table: Table, rows: Iterable[Record]) -> None:
+        marks = ", ".join(f"${it + 1}" for it in range(len(table.columns)))
+        self.db.executemany(f"INSERT INTO {table.name} ({quoted(*table.columns)}) VALUES ({marks})", rows)
 
     def last_number(self, table: Table) -> int:
-        query = "SELECT CAST(coalesce(max(seq), 0) AS INTEGER) FROM sqlite_sequence WHERE name = ?"
+        query = "SELECT CAST(coalesce(max(seq), 0) AS INTEGER) FROM sqlite_sequence WHERE name = $1"
         return int(self.db.execute(query, (table.name,)).fetchone()[0])
 
-    def count_on(self, table: Table, last_number: int) -> None:
+    def number_after(self, table: Table, last_number: int) -> None:
         if last_number > self.last_number(table):
-            self.db.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table.name,))
-            self.db.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table.name, last_number))
+            self.db.execute("DELETE FROM sqlite_sequence WHERE name = $1", (table.name,))
+            self.db.execute("INSERT INTO sqlite_sequence VALUES ($1, $2)", (table.name, last_number))
 
 
 @contextmanager
@@ -70,14 +65,11 @@ def _opened(path: Path, shown: str, begin: str, *pragmas: str, checked: bool = F
     if not path.exists():
         CommitCounter(path).forget()
         path.touch(mode=0o600)
-    with _reported(shown), closing(sqlite3.connect(path, timeout=_PATIENCE_SECONDS, isolation_level=None)) as db:
-        for pragma in (*pragmas, "foreign_keys = ON"):
-            db.execute(f"PRAGMA {pragma}")
+    with _reported(shown), closing(SqliteConnection(path, _PATIENCE_SECONDS, *pragmas)) as db:
         code = "SELECT 1 FROM sqlite_master WHERE type NOT IN ('table', 'index') OR NOT rootpage"
-        if checked and (db.execute(code).fetchone() or db.execute("PRAGMA user_version").fetchone()[0] < 0):
+        if checked and db.execute(code).fetchone():
             raise sqlite3.DatabaseError("Handrail did not make it")
-        migrate(db)
-        db.text_factory = partial(str, encoding="utf-8", errors="replace")
+        migrate(db, shown)
         with db:
             db.execute(begin)
             yield BulkSqlite(db, shown)
