@@ -8,7 +8,6 @@ from handrail.authoring.library import Library
 from handrail.base.values import Value
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.hints import code, listing
-from handrail.workflow.kinds import AgentStage
 from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import Problem
 from handrail.workflow.schema import Workflow
@@ -37,9 +36,9 @@ def breakage(
 def _lost_routing(workflow: Workflow, library: Library, agents: Mapping[str, AgentSpec | None]) -> Iterator[Problem]:
     """Warn of a router whose labels no longer name any route. That is valid, so only a comparison shows it."""
     for stage in workflow.stages:
-        if not isinstance(stage, AgentStage) or stage.agent in workflow.agents or "labels" in stage.override:
+        if not (choice := stage.agent_choice) or choice.name in workflow.agents or "labels" in choice.override:
             continue
-        new = agents.get(name := stage.agent or "")
+        new = agents.get(name := choice.name or "")
         old = library.agents.peek(name) if new else None
         if old and new and old.routes_by_label(stage.exits) and new.labels.keys().isdisjoint(stage.exits):
             fault = f"none of its routes, {listing(stage.exits)}, is a label, so the label does not choose the route."

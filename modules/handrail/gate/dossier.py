@@ -14,7 +14,7 @@ from handrail.run.work import unreviewed_work, with_earlier_tries
 from handrail.stages.background import request_for, work_before
 from handrail.stages.context import RunContext
 from handrail.stages.survey import changed_files
-from handrail.workflow.kinds import ReviewStage
+from handrail.workflow.kinds import EffectStage, GatedStage, ReviewStage
 
 _MAX_RECORD_TOKENS = 40_000
 _SMALLEST_ENTRY = 60
@@ -88,9 +88,9 @@ def _request(run: Run, visit: Visit, share: int) -> dict[str, Any]:
 
 def _entry(done: Finished, summary: str, output: str) -> dict[str, str]:
     stage = done.visit.stage
-    about = getattr(stage, "goal", None) or getattr(stage, "run", None) or getattr(stage, "tool", "")
+    about = stage.goal if isinstance(stage, GatedStage) else stage.effect if isinstance(stage, EffectStage) else ""
     how = "passed by hand" if done.verdict == "override" else done.status
-    return {"id": stage.id, "kind": stage.kind, "about": str(about), "how": how, "summary": summary, "output": output}
+    return {"id": stage.id, "kind": stage.kind, "about": about, "how": how, "summary": summary, "output": output}
 
 
 def _calls(context: RunContext, tries: Sequence[tuple[Visit, float]]) -> list[tuple[Call, ToolResult]]:

@@ -24,7 +24,6 @@ from handrail.run.state import Visit
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import RunContext
 from handrail.tools.tool import CallContext, DeferredOutput, ToolError, ToolOutput
-from handrail.workflow.kinds import AgentStage
 
 WORK: dict[gate.Step, Callable[[RunContext, CallContext], Awaitable[i.Input]]] = {
     gate.CHECKS: run_check,
@@ -87,8 +86,8 @@ def _accepted(context: RunContext, visit: Visit, facts: list[Fact]) -> ToolOutpu
 def _shared_with_chat(context: RunContext, visit: Visit) -> list[Fact]:
     """With `isolate_messages: false`, the agent's answer joins the chat."""
     stage = visit.stage
-    if not isinstance(stage, AgentStage) or stage.isolate_messages:
+    if not visit.gated.shares_chat:
         return []
-    name, answer = (stage.agent or stage.name).partition("@")[0], visit.at_gate.report.summary
+    name, answer = stage.named_agent or stage.name, visit.at_gate.report.summary
     text = context.chat.prompts.render("agent-answer", agent=name, answer=answer)
     return [MessageAdded(message=UserMessage(text=text, origin="handrail", mark="answer"), typed=answer, speaker=name)]

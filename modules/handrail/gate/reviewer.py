@@ -21,7 +21,7 @@ from handrail.stages.project_instructions import ProjectInstructions
 from handrail.tools.builtin import reviewer_tools
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds import ReportQaStage
+from handrail.workflow.kinds import ReviewStage
 from handrail.workflow.terms import allows
 
 
@@ -47,9 +47,8 @@ async def audit(
     system = context.chat.prompts.render("review-system", guided=model.guided, active=active)
     tools = await reviewer_tools(context.settings, context.shell, confined=context.confined) if active else []
     # A report's writer is not given the project's instructions, so its report is not held to them.
-    project = (
-        [] if isinstance(visit.stage, ReportQaStage) else [ProjectInstructions(context, model, run, reviewer=True)]
-    )
+    of_report = isinstance(visit.stage, ReviewStage) and not visit.stage.audits_work
+    project = [] if of_report else [ProjectInstructions(context, model, run, reviewer=True)]
     agent = Agent(
         thread=thread,
         model=model,

@@ -18,6 +18,7 @@ from handrail.kinds.working import tell
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model
 from handrail.reports.citations import cited, tidy, without_citations
+from handrail.reports.documents import check_available
 from handrail.reports.files import build_files, store_files
 from handrail.reports.run_reports import ReportOutput, confirmed, ledger_for
 from handrail.run.inputs import Result
@@ -32,6 +33,10 @@ MAX_REPLIES = 3
 
 _EXCERPT_LIMITS = (None, 200, 0)
 _FENCED = re.compile(r"(`{3,})(?:markdown|md)?\n(#.*)\n\1", re.DOTALL)
+
+
+async def check_needs(context: RunContext, stage: ReportStage) -> None:
+    check_available(stage.spec.formats)
 
 
 async def do(context: RunContext, stage: ReportStage) -> None:

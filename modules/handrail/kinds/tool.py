@@ -26,6 +26,10 @@ async def do(context: RunContext, stage: ToolStage) -> None:
     await Once(context, stage, _Call(context, stage, await find_tool(context, stage))).do()
 
 
+async def check_needs(context: RunContext, stage: ToolStage) -> None:
+    await find_tool(context, stage)
+
+
 async def find_tool(context: RunContext, stage: ToolStage) -> Tool[Any]:
     """Never `run_command`, which would turn a value into shell text."""
     tools = [

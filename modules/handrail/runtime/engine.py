@@ -7,12 +7,12 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 
 from handrail.base.errors import HandrailError, QuotaError
 from handrail.base.events import Fact
 from handrail.base.requests import Suspended
 from handrail.chat.loop import TurnLimitError
+from handrail.kinds import effects_of
 from handrail.run import inputs as i
 from handrail.run.decide import decide
 from handrail.run.schedule import next_tick, startable
@@ -111,7 +111,7 @@ async def _work(context: RunContext) -> i.Failure | i.Stop:
         if not context.workspace.is_dir():
             raise HandrailError(f"The workspace {context.workspace} is gone. Put it back, then resume.")
         async with asyncio.timeout(seconds):
-            await import_module(f"handrail.kinds.{stage.kind}").do(context, stage)
+            await effects_of(stage.kind).do(context, stage)
         detail = "It ended with no result."
     except (Suspended, MovedOn):
         raise

@@ -14,6 +14,7 @@ from handrail.base.text import fence_for
 from handrail.run.data import is_silence
 from handrail.runtime.projection import PublicEvent
 from handrail.runtime.reporting_tools import is_told_by_events
+from handrail.workflow.kinds import STAGE_KINDS, AnyStage, EffectStage, GatedStage, HumanStage, RuleStage
 
 _ENDINGS = {"skipped": "failed, and was skipped", "failed": "failed", "rejected": "was rejected"}
 
@@ -29,7 +30,7 @@ def as_markdown(title: str, events: Iterable[PublicEvent]) -> str:
         if event.data.get("step") == "entered":
             kinds[event.data["visit"]] = event.data["kind"]
         if event.type == "workflow_progress":
-            parts += _progress(event.data, kinds.get(event.data.get("visit", ""), "chat"))
+            parts += _progress(event.data, STAGE_KINDS[kinds.get(event.data.get("visit", ""), "chat")])
         else:
             parts += _parts(event.type, event.data, calls)
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -79,7 +80,7 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
             yield "*The older messages were replaced by a summary here.*"
 
 
-def _progress(data: dict[str, Any], kind: str) -> Iterator[str]:
+def _progress(data: dict[str, Any], kind: type[AnyStage]) -> Iterator[str]:
     """Branches run at once, so each line names its stage."""
     stage = f"Stage {_words(data.get('stage', ''))}"
     match data["step"]:
@@ -91,9 +92,9 @@ def _progress(data: dict[str, Any], kind: str) -> Iterator[str]:
             yield from (_words(f"{data['parent_hash']} → {data['hash']}"), _data(data["vars"]))
         case "started":
             yield f"**Workflow {_words(data['workflow'])} started**"
-        case "entered" if kind not in ("set", "switch", "end"):
+        case "entered" if not (issubclass(kind, RuleStage) and kind.timeout_covers == "nothing"):
             yield f"**{stage}**"
-            yield _data(data["values"]) if kind in ("agent", "workflow") else ""
+            yield "" if issubclass(kind, EffectStage | HumanStage) else _data(data["values"])  # Those show them later.
         case "skipped" | "cancelled":
             yield f"**{stage} {data['step']}**"
         case "routed":
@@ -112,10 +113,10 @@ def _progress(data: dict[str, Any], kind: str) -> Iterator[str]:
             yield f"**{stage} passed by hand ({_words(data['by'])})**"
         case "finished" if data["status"] != "done":
             yield f"**{stage} {_ENDINGS[data['status']]}**"
-        case "finished" if kind in ("chat", "agent", "review"):
+        case "finished" if issubclass(kind, GatedStage) or kind.audits_work:
             yield f"**{stage} passed**"
         case "finished":
-            route = f" On to {_words(data['route'])}." if kind == "switch" else ""
+            route = f" On to {_words(data['route'])}." if data["route"] and not kind.takes_next else ""
             yield f"**{stage}:** {_words(data['summary'])}{route}"
             yield from ("" if is_silence(data["output"]) else _data(data["output"]), _data(data["vars"]))
 

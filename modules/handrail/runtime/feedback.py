@@ -24,7 +24,7 @@ def revision_for(runs: Runs, given: GiveFeedback) -> Run | None:
     on = given.on or (runs.current.id if runs.current else None)
     for run in runs.all.values():
         if (made := run.start.feedback) and on in (run.id, run.start.parent):
-            about = (made.stage, made.visit, *[None] * (run.corrections[-1][1].visit.stage.kind == "report"))
+            about = (made.stage, made.visit, *[None] * run.corrections[-1][1].visit.stage.writes_report)
             if given.stage in about and (made.text, made.passage) == _words(given):
                 return run
     return None

@@ -7,14 +7,13 @@ from fnmatch import fnmatchcase
 from handrail.base.errors import UsageError
 from handrail.base.events import MAIN
 from handrail.base.settings import load_reviewer_settings
-from handrail.kinds.tool import find_tool
+from handrail.kinds import effects_of
 from handrail.llm.model import Model
-from handrail.reports.documents import check_available
 from handrail.run.events import RunStarted
 from handrail.run.state import place_of
 from handrail.runtime.access import check_allowed
 from handrail.stages.context import RunContext
-from handrail.workflow.kinds import HumanStage, ReportStage, ToolStage
+from handrail.workflow.kinds import HumanStage
 from handrail.workflow.schema import Workflow
 
 
@@ -26,10 +25,9 @@ async def check_needs(context: RunContext, started: RunStarted, tools: Collectio
         if workflow.requires and tools is not None:
             await _check_tools(context, workflow, tools)
     for stage in stages:
-        if isinstance(stage, ToolStage):
-            await find_tool(context, stage)
-        elif isinstance(stage, ReportStage):
-            check_available(stage.spec.formats)
+        has_effects = not (stage.moved_by_rules or stage.uses_chat)
+        if has_effects and (check := getattr(effects_of(stage.kind), "check_needs", None)):
+            await check(context, stage)
     if unset := sorted({secret for stage in stages for secret in stage.secrets if not os.environ.get(secret)}):
         raise UsageError(f"{name} needs these variables set: {', '.join(unset)}.")
     _check_approved(context, started)

@@ -17,7 +17,7 @@ from handrail.run.state import Run
 from handrail.stages.context import MovedOn, RunContext
 from handrail.store.effects import Effect
 from handrail.workflow.expressions import ExpressionError, references
-from handrail.workflow.kinds import EffectStage, HumanStage, LoopStage, ParallelStage, SetStage, SomeStage
+from handrail.workflow.kinds import EffectStage, HumanStage, SomeStage
 
 
 def key_of(run: Run, scope: str, source: str) -> str:
@@ -111,7 +111,7 @@ async def _done_after(context: RunContext, report: Report) -> list[PastEffect]:
             continue
         # What a stage on the way will write anew may still hold an earlier visit's value.
         stale = {("steps", it.id) for it in between}
-        stale |= {("vars", name) for it in between if isinstance(it, SetStage) for name in it.vars}
+        stale |= {("vars", name) for it in between for name in it.assignments}
         if any(reference[:2] in stale for reference in references(stage.idempotency_key)):
             continue
         if effect := await _stored(context, run, visit.scope, stage):
@@ -135,7 +135,6 @@ def _ahead(run: Run, scope: str, first: str | None) -> Iterator[tuple[SomeStage,
     ways: list[tuple[SomeStage, ...]] = [(workflow.stage(first),)] if first else []
     for way in ways:
         yield (stage := way[-1]), way[:-1]
-        inner = stage.branches if isinstance(stage, ParallelStage) else ()
-        inner += (stage.body,) if isinstance(stage, LoopStage) and not stage.for_each else ()
+        inner = () if stage.item_source else stage.track_starts
         ways += [(*way, workflow.stage(to)) for to in dict.fromkeys((*stage.exits, *inner)) if to not in seen]
         seen.update(stage.exits, inner)

@@ -48,7 +48,7 @@ async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
 def is_watched(run: Run, visit: Visit) -> bool:
     """Whether a reviewer may ask what has changed since this visit began."""
     workflows = run.start.every_workflow().values()
-    if "review" in visit.stage.gates or any("review" in workflow.kinds for workflow in workflows):
+    if "review" in visit.stage.gates or any(workflow.has_audits for workflow in workflows):
         return True
     if visit.workflow and run.definition(visit.scope).workflow.end_conditions:
         return True

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.kinds import AnyStage, EvidenceStage, GatedStage
+from handrail.workflow.kinds import AnyStage, GatedStage
 from handrail.workflow.schema import Workflow
 
 FINDINGS = "findings"
@@ -12,17 +12,17 @@ _NOTES = FieldSpec(type="list", items=FieldSpec(), required=False)
 _OBJECTS = FieldSpec(type="list", items=FieldSpec(type="object"))
 
 
-def sources(workflow: Workflow, stage: EvidenceStage) -> list[str]:
-    """The stages that it names and those within them, in the order of `from`, and then of the file."""
+def sources(workflow: Workflow, stage: AnyStage) -> list[str]:
+    """The stages that it names and those within them, in the order in which it names them, and then of the file."""
     found = []
-    for name in stage.from_:
+    for name in stage.source_stages:
         inside = workflow.inner_stages(name)
         found += [it.id for it in workflow.stages if it.id in inside] or [name]
     return list(dict.fromkeys(found))
 
 
 def is_researcher(workflow: Workflow, id: str) -> bool:
-    return any(id in sources(workflow, it) for it in workflow.stages if isinstance(it, EvidenceStage))
+    return any(id in sources(workflow, it) for it in workflow.stages)
 
 
 def has_tools(stage: AnyStage, agent: AgentSpec | None) -> bool:

@@ -65,8 +65,8 @@ class Workflow(Part):
         return {stage.id: {edge.to for edge in stage.edges()} for stage in self.stages}
 
     @cached_property
-    def kinds(self) -> frozenset[str]:
-        return frozenset(stage.kind for stage in self.stages)
+    def has_audits(self) -> bool:
+        return any(stage.audits_work for stage in self.stages)
 
     @cached_property
     def uses_chat(self) -> bool:

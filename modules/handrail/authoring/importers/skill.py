@@ -15,7 +15,7 @@ from handrail.authoring.agents.assignment import agents_by_stage, library_agents
 from handrail.authoring.importers.companions import SKILL_FILE, is_skill
 from handrail.authoring.importers.draft import ImportedWorkflow, document, slug, write_folder
 from handrail.authoring.importers.native import read_workflow
-from handrail.authoring.importers.skill_steps import field, step
+from handrail.authoring.importers.skill_steps import step
 from handrail.authoring.sharing import shared_files
 from handrail.base.errors import ConflictError, UsageError
 from handrail.base.text import one_line
@@ -26,6 +26,7 @@ from handrail.workflow.hints import code
 from handrail.workflow.overview import side_tracks
 from handrail.workflow.parser import Loaded
 from handrail.workflow.schema import Workflow
+from handrail.workflow.wording import as_field
 
 _SEAL = re.compile(r"^  handrail-seal: sha256-(\w*)$", re.MULTILINE)
 
@@ -86,7 +87,7 @@ def _procedure(workflow: Workflow, agents: AgentLookup) -> Iterator[str]:
         "Start at step 1. Finish each step before you leave it, and go on only as it says. In commands, "
         "`$WORKFLOW_DIR` is the folder of this file, and `$RUN_DIR` is a scratch folder that you make for this job."
     )
-    if workflow.kinds != {"chat"}:
+    if not all(stage.uses_chat for stage in workflow.stages):
         yield (
             "In conditions and data, `input.NAME` is an input, `steps.ID.output` is what a step gave, and `vars.NAME` "
             "is a value that you noted. If a step fails and does not say what to do then, stop and tell the user."
@@ -95,7 +96,7 @@ def _procedure(workflow: Workflow, agents: AgentLookup) -> Iterator[str]:
     if workflow.inputs:
         yield "Get these inputs from the user, and set their variables for commands:"
         inputs = workflow.inputs.items()
-        yield "\n".join(f"- {field(name, spec)}, as `${input_variable(name)}`" for name, spec in inputs)
+        yield "\n".join(f"- {as_field(name, spec)}, as `${input_variable(name)}`" for name, spec in inputs)
     yield workflow.body
     for number, stage in enumerate(stages, 1):
         title = one_line(stage.name, 200)

@@ -79,7 +79,7 @@ class TrialRunner:
             return
         await self._check_trust()
         for stage in () if self._flag else self._suite.stages:
-            if stage.network or stage.secrets or getattr(stage, "unsandboxed", False):
+            if stage.access:
                 remedy = "Allow that with --allow-declared or --yes."
                 raise UsageError(f"Stage {stage.id} asks for more than the sandbox gives. {remedy}")
         if not await Shell(self._settings).sandbox_name():

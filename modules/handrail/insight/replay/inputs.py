@@ -11,7 +11,7 @@ from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.refusal import Refusal
 from handrail.run.state import Run, Visit
-from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage, ToolStage
+from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage
 
 
 def recorded_inputs(run: Run, facts: Sequence[e.RunFact], requests: Requests) -> list[i.Input]:
@@ -70,7 +70,7 @@ def _at_visit(run: Run, visit: Visit, facts: Sequence[e.RunFact], requests: Requ
             return i.Verdict(name, fact.passed, fact.feedback, fact.suggested_stage, finished.output)
         case e.EffectStarted():
             # The log does not say whether a tool only reads.
-            repeatable = isinstance(visit.stage, ToolStage)
+            repeatable = bool(visit.stage.called_tool)
             return i.EffectStart(name, fact.arguments, fact.key, is_allowed(run, visit, requests), repeatable)
         case e.EffectReused():
             return i.Reuse(name, fact.key, fact.earlier, finished.summary, finished.output)

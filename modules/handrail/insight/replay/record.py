@@ -18,7 +18,6 @@ from handrail.run.state import Run, Visit
 from handrail.stages.done_before import storage_key
 from handrail.store.effects import Effect
 from handrail.tools.json_arguments import unquoted
-from handrail.workflow.kinds import CommandStage, ToolStage
 
 Kind = Literal["stage", "check", "call", "answer"]
 Result = e.StageFinished | e.StageErrored | e.CheckRan | ToolResult
@@ -110,9 +109,7 @@ class Record:
 
 
 def _effect(visit: Visit, arguments: Mapping[str, Any]) -> str:
-    stage = visit.stage
-    assert isinstance(stage, CommandStage | ToolStage)
-    return _key("stage", stage.run if isinstance(stage, CommandStage) else stage.tool, arguments)
+    return _key("stage", visit.effect_stage.effect, arguments)
 
 
 def _key(kind: Kind, what: str, arguments: Mapping[str, Any]) -> str:

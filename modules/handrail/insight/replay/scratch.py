@@ -26,7 +26,7 @@ from handrail.store.codec import Row, encode
 from handrail.store.journal import Journal
 from handrail.tools.protected_paths import hidden_places
 from handrail.tools.tool import Access
-from handrail.workflow.kinds import HumanStage, ToolStage
+from handrail.workflow.kinds import HumanStage
 from handrail.workflow.schema import Workflow
 
 MAX_COPIED_BYTES = 10**9
@@ -55,7 +55,7 @@ class Scratch(Handrail):
 
     async def load(self, events: Sequence[Event], started: RunStarted, shift: float = 0) -> None:
         """Begin the scratch log with `events`, `shift` seconds later than they were."""
-        called = (it.tool for it in started.every_stage() if isinstance(it, ToolStage))
+        called = (it.called_tool for it in started.every_stage() if it.called_tool)
         unseen = {name: ToolSpec(name=name, description=name, parameters=_NO_FIELDS) for name in called}
         self.mcp = RecordedServers((unseen | self.record.tools).values())
         await self.create(self.workspace, self.id)

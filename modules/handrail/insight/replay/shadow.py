@@ -29,7 +29,7 @@ from handrail.runtime.state import State, Watcher
 from handrail.stages.instructions.log import InstructionsRead
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import GatedStage, ReportStage, ReviewStage
+from handrail.workflow.kinds import GatedStage, ReviewStage
 from handrail.workflow.schema import Workflow
 
 
@@ -96,7 +96,7 @@ async def redo(real: Handrail, state: State, events: Sequence[Event], run: Run, 
     visit = _visit(run, name)
     if visit.is_chat and state.host:
         raise UsageError(f"Stage {visit.stage.id} was done in {state.host.host}, so the log lacks what its agent saw.")
-    if not isinstance(visit.stage, GatedStage | ReviewStage | ReportStage):
+    if not (isinstance(visit.stage, GatedStage | ReviewStage) or visit.stage.writes_report):
         raise UsageError(f"Stage {visit.stage.id} is a `{visit.stage.kind}` stage. Only a model's work can be redone.")
     before, then = _until_it_began(events, visit)
     last = before[-1]

@@ -32,6 +32,10 @@ class AgentStage(GatedStage, EngineStage):
     def agent_choice(self) -> AgentChoice:
         return AgentChoice(self.agent, self.override)
 
+    @property
+    def shares_chat(self) -> bool:
+        return not self.isolate_messages
+
     def output_shape(self, agent: AgentSpec | None) -> Shape:
         if agent is None:
             return OBJECT

@@ -34,6 +34,7 @@ from handrail.workflow.terms import (
     Variable,
     error_route,
 )
+from handrail.workflow.wording import as_fields
 
 Data = Annotated[dict[str, JsonValue], BeforeValidator(as_json)]
 OnError = Annotated[
@@ -49,6 +50,8 @@ NOT_A_TEMPLATE = "is not a template, so this stays as typed. Put the value under
 
 Faults = Iterator[tuple[Place, str]]
 """Messages, each with its place within the stage."""
+Rules = Iterator[tuple[str, object]]
+"""Sentences, each with a value that is true if it applies."""
 
 
 @dataclass(frozen=True)
@@ -180,6 +183,11 @@ class AnyStage(Part):
         """Whether what follows it rests on somebody's yes."""
         return False
 
+    @property
+    def fails_workflow(self) -> bool:
+        """Whether reaching it ends its workflow in failure."""
+        return False
+
     def expressions(self) -> list[tuple[Place, str]]:
         """Each of its expressions, with its place within the stage, such as `("with", "amount")`."""
         return expressions_in(type(self), self)
@@ -285,6 +293,10 @@ class AnyStage(Part):
         """Paragraphs that tell an agent without Handrail how to do it. `places` says what each stage is called."""
         yield self.purpose
 
+    def skill_rules(self, places: Mapping[str, str]) -> Rules:
+        """The rules that such an agent must keep."""
+        yield f"Commands need these variables: {', '.join(self.secrets)}.", self.secrets
+
 
 class GatedStage(AnyStage):
     """A stage that an agent does, and leaves through the gate."""
@@ -319,6 +331,11 @@ class GatedStage(AnyStage):
         return self.approve
 
     @property
+    def shares_chat(self) -> bool:
+        """Whether its agent, though it has a thread of its own, sees the chat and answers in it."""
+        return False
+
+    @property
     def commands(self) -> Mapping[Place, str]:
         return {("checks", index): check.run for index, check in enumerate(self.checks)}
 
@@ -336,6 +353,15 @@ class GatedStage(AnyStage):
 
     def skill_text(self, places: Mapping[str, str]) -> Iterator[str]:
         yield from (self.goal.strip(), (self.instructions or "").rstrip())
+
+    def skill_rules(self, places: Mapping[str, str]) -> Rules:
+        yield "Change nothing in the workspace.", self.read_only
+        yield f"Tools that you may use: {', '.join(self.tools or ()) or 'none'}.", self.tools is not None
+        yield f"Leave these files as they are: {', '.join(f'`{glob}`' for glob in self.protect)}.", self.protect
+        yield f"State: {as_fields(self.output)}.", self.output
+        yield f"Have the work reviewed, by another agent if you can. {self.review_prompt or ''}".strip(), self.review
+        yield "Get the user's sign-off before you go on.", self.approve
+        yield from super().skill_rules(places)
 
 
 class EngineStage(AnyStage):
@@ -379,6 +405,16 @@ class EngineStage(AnyStage):
         if value_at(self, "reject_to") in self.exits:
             yield ("reject_to",), "`reject_to` leads where `next` does, so a no stops nothing. Lead it elsewhere."
 
+    def skill_rules(self, places: Mapping[str, str]) -> Rules:
+        yield from super().skill_rules(places)
+        if "reject_to" in type(self).model_fields:
+            back = value_at(self, "reject_to")
+            yield f"If the answer is no, {f'go to {places[back]}' if back else 'stop'}.", True
+        yield f"It has failed after {self.timeout or 0:g} s.", self.timeout
+        yield f"If it fails, try again, at most {self.retries} times.", self.retries
+        then = f"go to {places[self.error_route]}" if self.error_route else "go on all the same"
+        yield f"If it fails for good, {then}.", self.on_error != "fail"
+
 
 class EffectStage(EngineStage):
     """A stage that may change the world."""
@@ -412,3 +448,11 @@ class EffectStage(EngineStage):
         if self.retries and not self.idempotent:
             remedy = "Add `idempotent: true` if that is safe, or remove `retries`."
             yield ("retries",), f"`retries` could repeat its effect. {remedy}"
+
+    def skill_rules(self, places: Mapping[str, str]) -> Rules:
+        yield f"State: {as_fields(self.output)}.", self.output
+        when = "First" if self.confirm == "true" else f"If `{self.confirm}` holds, first"
+        yield f"{when} show the user the exact arguments, and get their consent.", self.confirm
+        yield f"Do it only once for each value of `{self.idempotency_key}`, ever.", self.idempotency_key
+        yield "It is not safe to repeat. If you can't tell whether it happened, ask the user.", not self.idempotent
+        yield from super().skill_rules(places)

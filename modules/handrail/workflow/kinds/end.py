@@ -21,6 +21,10 @@ class EndStage(RuleStage):
     kind: Literal["end"] = Field(description=WHO)
     status: Literal["done", "failed"] = Field("done", description="How the run ends")
 
+    @property
+    def fails_workflow(self) -> bool:
+        return self.status == "failed"
+
     def step(self, visit: VisitView) -> Iterator[Move]:
         yield End(None if self.status == "done" else f"The workflow ends in failure at {self.name}.")
 

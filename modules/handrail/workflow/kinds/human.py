@@ -8,9 +8,10 @@ from pydantic import Field
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code
-from handrail.workflow.kinds.base import NOT_A_TEMPLATE, TEMPLATE, WHO, EngineStage, Faults, Look, RejectTo
+from handrail.workflow.kinds.base import NOT_A_TEMPLATE, TEMPLATE, WHO, EngineStage, Faults, Look, RejectTo, Rules
 from handrail.workflow.parts import Many, Text
 from handrail.workflow.shapes import Shape, shapes_of
+from handrail.workflow.wording import as_fields
 
 
 class HumanStage(EngineStage):
@@ -96,3 +97,8 @@ class HumanStage(EngineStage):
         count = f" {self.quorum} of them must agree." * (self.quorum > 1)
         yield f"Put this to {who}{', with the data' * bool(self.with_)}, and wait for the answer.{count}"
         yield self.purpose
+
+    def skill_rules(self, places: Mapping[str, str]) -> Rules:
+        yield f"Ask for: {as_fields(self.form)}.", self.form
+        yield f"They may change: {as_fields(self.editable)}.", self.editable
+        yield from super().skill_rules(places)

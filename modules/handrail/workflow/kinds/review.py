@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds.base import WHO, AgentChoice, Data, EngineStage, Look, ModelNeed, RejectTo
+from handrail.workflow.kinds.base import WHO, AgentChoice, Data, EngineStage, Look, ModelNeed, RejectTo, Rules
 from handrail.workflow.parts import Text
 from handrail.workflow.terms import Count
 
@@ -56,3 +56,7 @@ class ReviewStage(EngineStage):
 
     def skill_text(self, places: Mapping[str, str]) -> Iterator[str]:
         yield f"Have the work since the last review audited, by another agent if you can. {self.purpose}"
+
+    def skill_rules(self, places: Mapping[str, str]) -> Rules:
+        yield from super().skill_rules(places)
+        yield f"Stop after {self.max_rejections} rejections.", self.reject_to

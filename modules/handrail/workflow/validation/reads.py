@@ -13,7 +13,6 @@ from handrail.workflow.expressions import ExpressionError, Reference, hyphen_hin
 from handrail.workflow.fields import FieldSpec, input_variable
 from handrail.workflow.graph import Graph, reverse, spread
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import WaitStage
 from handrail.workflow.kinds.evidence import named_sources
 from handrail.workflow.outlines import Outline
 from handrail.workflow.parts import fields_of
@@ -239,7 +238,7 @@ class Names:
     def _held_back(self) -> set[str]:
         """The stages that can be made to come after another branch: by a wait, or by taking turns."""
         stages = self._graph.stages.values()
-        waits = [it.id for it in stages if it.is_a(WaitStage) or "until" in it.data]
+        waits = [it.id for it in stages if (it.model and it.model.only_waits) or "until" in it.data]
         turns = [first for it in stages if "max_concurrency" in it.data for first in self._graph.inner[it.id]]
         return self._graph.reach([*waits, *turns])
 

@@ -95,15 +95,14 @@ def _kind(stage: k.SomeStage) -> str:
 
 
 def _ends_run(stage: k.SomeStage, is_main: bool) -> bool:
-    return not stage.exits and (is_main or not stage.takes_next)
+    return not stage.exits and (is_main or stage.ends_workflow)
 
 
 def _gate(workflow: Workflow, stage: k.SomeStage, is_main: bool) -> str:
     words = [_GATE_WORDS.get(gate, gate) for gate in stage.gates]
     if isinstance(stage, k.EffectStage) and stage.confirm:
         words.append("confirmation" if stage.confirm == "true" else f"confirmation if {_flat(stage.confirm)}")
-    fails = isinstance(stage, k.EndStage) and stage.status == "failed"
-    if workflow.end_conditions and _ends_run(stage, is_main) and not fails:
+    if workflow.end_conditions and _ends_run(stage, is_main) and not stage.fails_workflow:
         words.append("final review")
     return f"gate: {', '.join(words)}" if words else ""
 

@@ -115,7 +115,7 @@ class LiveView(Watcher):
         """A terminal has a countdown instead."""
         if self._console.is_interactive or not (visit := self._run and self._run.active.get(name)):
             return
-        if visit.stage.kind == "wait" and not self.transcript.visits.get(name).folded:
+        if visit.stage.only_waits and not self.transcript.visits.get(name).folded:
             say(self._console, f"▸ {visit.stage.id} {waits_for(visit, time.time())}")
 
     def _announce_requests(self, state: State) -> None:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from handrail.base.text import one_line
 from handrail.run.state import Run, Visit
-from handrail.workflow.kinds import ContainerStage, WaitStage
+from handrail.workflow.kinds import ContainerStage, RuleStage
 from handrail_server.cli.terminal.console import plain
 
 _NARROWEST = 28
@@ -54,10 +54,10 @@ def other_stages(run: Run, now: float) -> Iterator[Text]:
 
 def waits_for(visit: Visit, now: float) -> str:
     stage = visit.stage
-    assert isinstance(stage, WaitStage)
-    if stage.seconds is None:
-        return f"waits until {stage.until}"
-    return f"waits {duration(visit.since + stage.seconds - now)}"
+    assert isinstance(stage, RuleStage)
+    if stage.wakes_after is None:
+        return f"waits until {stage.awaited}"
+    return f"waits {duration(visit.since + stage.wakes_after - now)}"
 
 
 def duration(seconds: float) -> str:
@@ -74,10 +74,10 @@ def _doing(visit: Visit, is_asking: bool, now: float) -> str | None:
         return "waits for a person"
     if visit.since > now:
         return f"tries again in {duration(visit.since - now)}"
-    if isinstance(visit.stage, WaitStage):
+    if visit.stage.only_waits:
         return waits_for(visit, now)
     if isinstance(visit.stage, ContainerStage):
-        count = len(visit.items) or len(getattr(visit.stage, "branches", ()))
+        count = len(visit.stage.track_starts if visit.stage.track_kind == "branch" else visit.items)
         return f"{len(visit.results):,}{f' of {count:,}' if count else ''} done" if count or visit.opened > 1 else None
     return None if visit.thread else "running"
 
