@@ -4,11 +4,14 @@ import { type Stage, stagesOf, withValue } from "../src/canvas/data";
 import * as edits from "../src/canvas/edits";
 import { brief, renamedIn } from "../src/canvas/expressions";
 import { enters } from "../src/canvas/geometry";
-import { gatesOf, kindOf } from "../src/canvas/kinds";
+import { gatesOf, kindOf, kinds } from "../src/canvas/kinds";
 import { HEIGHT, layOut, neighbour, WIDTH } from "../src/canvas/layout";
-import { routesOf } from "../src/canvas/routes";
+import { portsOf, routesOf } from "../src/canvas/routes";
 import type { WorkflowData } from "../src/canvas/types";
 import { inFormWords } from "../src/forms/wording";
+import { KINDS } from "./kinds";
+
+kinds.value = KINDS;
 
 /** Names `id` in every place that can name a stage, and `old` in places that can't. */
 const naming = (id: string, read: string): WorkflowData => ({
@@ -26,8 +29,15 @@ const naming = (id: string, read: string): WorkflowData => ({
     { id: "pick", kind: "switch", cases: [{ if: `steps${read}.visits > 1`, to: id }], default: id },
     { id: "fan", kind: "parallel", branches: ["pick", id], on_error: `goto:${id}` },
     { id: "again", kind: "loop", body: id, until: `steps${read}.output.ok`, for_each: `steps${read}.output.all` },
-    { id: "audit", kind: "review", reject_to: id, if: `steps.fan.output.branches${read}.n`, from: [id, "fan"] },
-    { id: "pay", run: "echo steps.old", confirm: `steps${read}.output.big`, idempotency_key: `steps${read}.summary` },
+    { id: "audit", kind: "review", reject_to: id, if: `steps.fan.output.branches${read}.n` },
+    { id: "gather", kind: "evidence", from: [id, "fan"] },
+    {
+      id: "pay",
+      kind: "command",
+      run: "echo steps.old",
+      confirm: `steps${read}.output.big`,
+      idempotency_key: `steps${read}.summary`,
+    },
     { id: "keep", kind: "set", vars: { old: `steps${read}.status` }, with: { old: `steps${read}.output` } },
   ],
 });
@@ -64,7 +74,7 @@ test("deleting a stage takes the routes to it, and hands on the start", () => {
   const rest = edits.removeStage(naming("old", ".old"), "old");
   expect(drawn(rest)).toEqual(["fan branch pick"]);
   expect(rest.entry).toBe("pick");
-  expect(stagesOf(rest).get("audit")?.from).toEqual(["fan"]);
+  expect(stagesOf(rest).get("gather")?.from).toEqual(["fan"]);
 });
 
 test("a route of each role is reconnected, deleted and drawn again without touching the others", () => {
@@ -76,6 +86,16 @@ test("a route of each role is reconnected, deleted and drawn again without touch
     expect(drawn(without)).toEqual(drawn(data).toSpliced(index, 1));
     expect(drawn(edits.connect(without, route.from, route.role, route.to)).sort()).toEqual(drawn(data).sort());
   }
+});
+
+test("a kind that the client has never seen is drawn and renamed by what the schema says of it", () => {
+  const mail = (id: string) => ({
+    stages: [{ id }, { id: "send", kind: "mail", if_bounced: id, attach: id, unless: `steps.${id}.ok`, body: "old" }],
+  });
+  expect(portsOf({ kind: "mail" })).toEqual(["if_bounced", "next", "error"]);
+  expect(drawn(mail("old"))).toEqual(["send if_bounced old"]);
+  expect(edits.renameStage(mail("old"), "old", "new")).toEqual(mail("new"));
+  expect(drawn(edits.connect(mail("old"), "send", "if_bounced", "send"))).toEqual(["send if_bounced send"]);
 });
 
 test("an agent may have several next routes, and the engine one", () => {

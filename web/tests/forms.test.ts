@@ -5,10 +5,11 @@ import { asJson, asNumber, asText, standsFor } from "../src/forms/notation";
 import { following, mapOf, type Row, settled } from "../src/forms/rows";
 import type { WorkflowSchema } from "../src/forms/schema";
 import { narrowed, type Values } from "../src/forms/values";
+import { KINDS } from "./kinds";
 
 const text = { type: "string" };
 const schema: WorkflowSchema = {
-  kinds: { mail: "MailStage" },
+  kinds: { mail: KINDS.mail },
   tools: [],
   $defs: {
     JsonValue: {},

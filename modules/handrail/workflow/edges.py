@@ -23,6 +23,11 @@ class Leads:
     prefix: str = ""
     """What stands before the id. A value without it leads nowhere."""
 
+    @property
+    def condition_key(self) -> str:
+        """The key of a part that says when it is taken."""
+        return "if" if self.role == "case" else "when"
+
 
 @dataclass(frozen=True)
 class Edge:
@@ -63,6 +68,6 @@ def _edge(place: Place, leads: Leads, target: object) -> Edge | None:
         to = str(to)
     if not (isinstance(to, str) and is_stage_id(to)):
         return None
-    when = value_at(target, "if" if leads.role == "case" else "when")
+    when = value_at(target, leads.condition_key)
     gate = not is_false(value_at(target, "gate"))
     return Edge(str(to), leads.role, when if isinstance(when, str) else leads.when, gate, place)

@@ -1,8 +1,11 @@
 """The JSON Schema of the frontmatter, for editors: the models' own, widened to the short forms that people type."""
 
+from dataclasses import asdict
 from typing import Any
 
-from handrail.workflow.kinds import STAGE_KINDS
+from handrail.workflow.edges import edge_keys
+from handrail.workflow.key_paths import EXPRESSION, STAGE_ID, paths_to
+from handrail.workflow.kinds import STAGE_KINDS, AnyStage, GatedStage
 from handrail.workflow.schema import MAX_STAGES, Workflow
 
 Schema = dict[str, Any]
@@ -40,6 +43,30 @@ def editor_schema() -> Schema:
     root["properties"]["stages"] = schema["properties"]["stages"] | stages
     # Draft 7 is the newest that every YAML editor reads in full. `$defs` works in it as a plain JSON pointer.
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Handrail workflow", **root, "$defs": defs}
+
+
+def describe_kind(model: type[AnyStage]) -> Schema:
+    """What the web client needs to offer, draw and edit a kind, beyond the JSON Schema of its keys."""
+    ids, edges = [path for path, _ in paths_to(model, STAGE_ID)], edge_keys(model)
+    routes = [
+        {
+            "key": key,
+            "label": leads.when or key,
+            "prefix": leads.prefix,
+            "listed": (key, tuple) in ids or (key, tuple, "to") in ids,
+            "condition": leads.condition_key if (key, tuple, "to") in ids else None,
+            "offered": not model.ends_workflow and (model.takes_next or key != "next"),
+        }
+        for key, leads in edges.items()
+    ]
+    expressions = [[it if isinstance(it, str) else "*" for it in path] for path, _ in paths_to(model, EXPRESSION)]
+    return asdict(model.look) | {
+        "model": model.__name__,
+        "gated": issubclass(model, GatedStage),
+        "routes": routes,
+        "references": [key for key, *_ in ids if key not in ("id", *edges)],
+        "expressions": expressions,
+    }
 
 
 def _stage() -> Schema:

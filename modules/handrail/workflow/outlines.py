@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from handrail.workflow.edges import Edge, edges_in
-from handrail.workflow.expression_keys import expressions_in
+from handrail.workflow.key_paths import expressions_in
 from handrail.workflow.kinds import AnyStage
 from handrail.workflow.problems import Place
 

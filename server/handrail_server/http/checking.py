@@ -15,6 +15,7 @@ from handrail.authoring.library import Library
 from handrail.base.values import Value
 from handrail.tools.builtin import NAMEABLE
 from handrail.workflow.expressions import spelled
+from handrail.workflow.json_schema import describe_kind
 from handrail.workflow.kinds import STAGE_KINDS
 from handrail.workflow.parser import Loaded
 from handrail.workflow.schema import Workflow
@@ -74,14 +75,14 @@ def list_variables(call: Call, body: AtStage) -> Variables:
 
 @routes("GET", "/api/workflow/schema", returns="application/json")
 async def workflow_schema(call: Call) -> web.Response:
-    """The JSON Schema of a workflow in its long form. `kinds` names each kind's entry in `$defs`, and `tools`
-    the built-in tools."""
+    """The JSON Schema of a workflow in its long form. `kinds` says how the editor offers, draws and edits each
+    kind of stage, and `tools` names the built-in tools."""
     return as_json(_schema())
 
 
 @cache
 def _schema() -> bytes:
-    kinds = {kind: model.__name__ for kind, model in STAGE_KINDS.items()}
+    kinds = {kind: describe_kind(model) for kind, model in STAGE_KINDS.items()}
     return json.dumps(Workflow.model_json_schema() | {"kinds": kinds, "tools": NAMEABLE}).encode()
 
 

@@ -2,7 +2,7 @@
 import { useVueFlow } from "@vue-flow/core";
 import { computed, inject, onUnmounted } from "vue";
 import { BOARD, type Loose } from "./board";
-import { portOf } from "./kinds";
+import { portOf } from "./routes";
 import { HEIGHT, WIDTH } from "./layout";
 import type { Point } from "./types";
 

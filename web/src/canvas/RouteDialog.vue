@@ -2,14 +2,14 @@
 import { computed, inject, ref } from "vue";
 import ModalDialog from "../ui/ModalDialog.vue";
 import { BOARD, type Loose } from "./board";
-import { kindOf } from "./kinds";
-import { t } from "./messages";
+import { roleTitle, t } from "./messages";
+import { portsOf } from "./routes";
 
 const props = defineProps<{ loose: Loose }>();
 const emit = defineEmits<{ close: []; tie: [loose: Loose, to: string] }>();
 const { stages } = inject(BOARD)!;
 const ids = [...stages.value.keys()];
-const ports = computed(() => kindOf(stages.value.get(props.loose.from) ?? {}).ports);
+const ports = computed(() => portsOf(stages.value.get(props.loose.from)));
 const role = ref(props.loose.role);
 const to = ref(props.loose.route?.to ?? ids[(ids.indexOf(props.loose.from) + 1) % ids.length]!);
 
@@ -33,7 +33,7 @@ function submit() {
       <fieldset v-if="!loose.route">
         <legend>{{ t.role }}</legend>
         <label v-for="port in ports" :key="port">
-          <input v-model="role" type="radio" name="role" :value="port" /> {{ t.roles[port] }}
+          <input v-model="role" type="radio" name="role" :value="port" /> {{ roleTitle(stages.get(loose.from), port) }}
         </label>
       </fieldset>
       <div class="actions">

@@ -4,9 +4,8 @@ import { computed, inject } from "vue";
 import { BOARD } from "./board";
 import { type Curve, curveOf } from "./curves";
 import { brief } from "./expressions";
-import { portOf } from "./kinds";
-import { t } from "./messages";
-import type { Route } from "./routes";
+import { roleTitle, t } from "./messages";
+import { portOf, type Route } from "./routes";
 
 const LONGEST_LABEL = 24;
 
@@ -14,7 +13,8 @@ defineOptions({ inheritAttrs: false });
 const props = defineProps<{ data: Route; sourceNode: GraphNode; targetNode: GraphNode }>();
 const board = inject(BOARD)!;
 
-const port = computed(() => portOf(board.stages.value.get(props.data.from), props.data.role));
+const source = computed(() => board.stages.value.get(props.data.from));
+const port = computed(() => portOf(source.value, props.data.role));
 const curve = computed<Curve>((before) => {
   const { places, bends } = board.layout.value;
   const atHome = ({ id, position }: GraphNode) => places.get(id)?.x === position.x && places.get(id)?.y === position.y;
@@ -34,7 +34,7 @@ const curve = computed<Curve>((before) => {
 });
 const label = computed(() => {
   const { role, condition, index } = props.data;
-  const words = condition || (role === "next" ? "" : t.roles[role]);
+  const words = condition || (role === "next" ? "" : roleTitle(source.value, role));
   return role === "case" ? `${index + 1}. ${brief(words)}` : role === "back" ? `↩ ${words}` : words;
 });
 const clipped = computed(() => {
@@ -47,7 +47,7 @@ const lit = computed(() => board.litRoutes.value.has(JSON.stringify([props.data.
 
 <template>
   <g class="route" :class="{ selected, lit, unlit: board.shown.lit && !lit }" :data-route="data.role">
-    <title>{{ data.condition || t.roles[data.role] }}</title>
+    <title>{{ data.condition || roleTitle(source, data.role) }}</title>
     <path class="reach" :d="curve.path" />
     <path class="stroke" :d="curve.path" />
     <path class="head" :d="curve.head" />

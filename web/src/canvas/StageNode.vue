@@ -6,7 +6,8 @@ import { BOARD } from "./board";
 import { textOf } from "./data";
 import { gatesOf, gistOf, kindName, kindOf } from "./kinds";
 import { HEIGHT, WIDTH } from "./layout";
-import { kindTitle, t } from "./messages";
+import { kindTitle, roleTitle, t } from "./messages";
+import { portsOf } from "./routes";
 
 const LOCK = "M6 11h12v9H6zM8.5 11V8a3.5 3.5 0 0 1 7 0v3";
 const BADGES = {
@@ -27,6 +28,7 @@ const board = inject(BOARD)!;
 
 const stage = computed(() => board.stages.value.get(props.id));
 const kind = computed(() => kindOf(stage.value ?? {}));
+const ports = computed(() => portsOf(stage.value));
 const title = computed(() => textOf(stage.value?.name) || props.id);
 const who = computed(() => textOf(stage.value?.agent) || kindTitle(kindName(stage.value ?? {})));
 const gates = computed(() =>
@@ -89,16 +91,16 @@ const description = computed(() => {
     <div v-if="gates" class="gates" :title="t.gate(gates)">
       <LineIcon :path="LOCK" /><span class="clipped">{{ gates }}</span>
     </div>
-    <div v-if="kind.ports.length" class="ports" :class="{ live: !board.shown.readonly }">
+    <div v-if="ports.length" class="ports" :class="{ live: !board.shown.readonly }">
       <span
-        v-for="role in kind.ports"
+        v-for="role in ports"
         :key="role"
         class="port nodrag nopan"
         :data-route="role"
         :data-port="role"
-        :title="t.pull(t.roles[role])"
+        :title="t.pull(roleTitle(stage, role))"
         @pointerdown="board.pull({ from: id, role }, $event)"
-        >{{ t.roles[role] }}</span
+        >{{ roleTitle(stage, role) }}</span
       >
     </div>
   </div>

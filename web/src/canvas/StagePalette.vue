@@ -2,8 +2,8 @@
 import { ref, useTemplateRef } from "vue";
 import LineIcon from "../ui/LineIcon.vue";
 import { useDragging } from "./dragging";
-import { KINDS } from "./kinds";
-import { kindTitle, t } from "./messages";
+import { kinds } from "./kinds";
+import { kindHint, kindTitle, t } from "./messages";
 import type { Point } from "./types";
 
 const STEPS: Record<string, number> = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
@@ -32,11 +32,11 @@ defineExpose({ focus });
 <template>
   <div ref="bar" class="palette" role="toolbar" :aria-label="t.palette" @keydown="onKey">
     <button
-      v-for="(kind, name, index) in KINDS"
+      v-for="(kind, name, index) in kinds"
       :key="name"
       class="button quiet small"
       :data-doer="kind.doer"
-      :title="t.kinds[name]?.[1]"
+      :title="kindHint(name)"
       :tabindex="index === current ? 0 : -1"
       :disabled
       @focus="current = index"
@@ -48,10 +48,10 @@ defineExpose({ focus });
     <div
       v-if="dragged"
       class="ghost"
-      :data-doer="KINDS[dragged.load]!.doer"
+      :data-doer="kinds[dragged.load]!.doer"
       :style="{ left: `${dragged.at.x}px`, top: `${dragged.at.y}px` }"
     >
-      <LineIcon :path="KINDS[dragged.load]!.icon" />{{ kindTitle(dragged.load) }}
+      <LineIcon :path="kinds[dragged.load]!.icon" />{{ kindTitle(dragged.load) }}
     </div>
   </div>
 </template>

@@ -10,12 +10,11 @@ import { STRIDE, useActions } from "./actions";
 import { BOARD, useBoard } from "./board";
 import CanvasHelp from "./CanvasHelp.vue";
 import { keyHandler } from "./keys";
-import { kindOf } from "./kinds";
 import LooseRoute from "./LooseRoute.vue";
-import { t } from "./messages";
+import { roleTitle, t } from "./messages";
 import RouteDialog from "./RouteDialog.vue";
 import RouteEdge from "./RouteEdge.vue";
-import type { Route } from "./routes";
+import { portsOf, type Route } from "./routes";
 import StageNode from "./StageNode.vue";
 import type { Change, Lit, Problem, WorkflowData } from "./types";
 import { LEAST_ZOOM, useViewing } from "./viewing";
@@ -46,7 +45,7 @@ const { far } = viewing;
 const helping = ref(false);
 provide(BOARD, { ...board, pull: actions.pull });
 
-const spoken = ({ from, role, to }: Route) => t.route(from, t.roles[role], to);
+const spoken = ({ from, role, to }: Route) => t.route(from, roleTitle(board.stages.value.get(from), role), to);
 const edgeOf = (it: Route) => ({ id: it.id, source: it.from, target: it.to, data: markRaw(it), ariaLabel: spoken(it) });
 const atWork = () =>
   Object.entries(props.lit?.stages ?? {}).find(([, it]) => ["running", "waiting"].includes(it.status))?.[0];
@@ -115,7 +114,7 @@ defineExpose({ add: actions.add, select: actions.select });
     <p v-if="!stages.size && !unread" class="centered muted empty">{{ readonly ? t.noStages : t.empty }}</p>
     <div v-if="selectedStage && !readonly" class="bar selection">
       <button
-        v-if="selectedRoute || kindOf(selectedStage).ports.length"
+        v-if="selectedRoute || portsOf(selectedStage).length"
         class="button quiet small"
         @click="actions.askRoute(selectedRoute)"
       >

@@ -6,9 +6,8 @@ import type { Board, Loose } from "./board";
 import { renamingOf, withValue } from "./data";
 import { useDragging } from "./dragging";
 import * as edits from "./edits";
-import { kindOf } from "./kinds";
 import { freePlace, HEIGHT } from "./layout";
-import { routesOf, type Route } from "./routes";
+import { portsOf, routesOf, type Route } from "./routes";
 import type { Change, Point } from "./types";
 import type { Viewing } from "./viewing";
 
@@ -86,7 +85,7 @@ export function useActions(board: Board, viewing: Viewing, send: (change: Change
   /** Asks where `route` should lead, or else a new route from the selected stage. */
   function askRoute(route?: Route) {
     const stage = selectedStage.value;
-    const role = route?.role ?? (stage && kindOf(stage).ports[0]);
+    const role = route?.role ?? (stage && portsOf(stage)[0]);
     if (stage && role && !shown.readonly) asking.value = { from: stage.id, role, route };
   }
 

@@ -13,7 +13,7 @@ import {
   withValue,
 } from "./data";
 import { keysRead, renamedIn, withChoiceRenamed, withKeyRenamed } from "./expressions";
-import { chooses, KINDS } from "./kinds";
+import { kindOf } from "./kinds";
 import { type Role, type Route, routesOf, withoutRoute, withRoute, withTarget } from "./routes";
 import type { Path, Point, StageData, WorkflowData } from "./types";
 
@@ -28,7 +28,7 @@ export function freeId(data: WorkflowData, kind: string): string {
 const rounded = ({ x, y }: Point): Point => ({ x: Math.round(x) || 0, y: Math.round(y) || 0 });
 
 export function addStage(data: WorkflowData, id: string, kind: string, at: Point): WorkflowData {
-  const stage = { id, ...(kind === "chat" ? {} : { kind }), ...KINDS[kind]?.start, position: rounded(at) };
+  const stage = { id, ...(kind === "chat" ? {} : { kind }), ...kindOf({ kind }).start, position: rounded(at) };
   const entry = stagesOf(data).size ? {} : { entry: id };
   return { ...data, ...entry, stages: [...listOf(data.stages), stage] as StageData[] };
 }
@@ -42,7 +42,7 @@ export const withoutPositions = (data: WorkflowData): WorkflowData =>
   withStages(data, (stage) => withValue(stage, ["position"], undefined));
 
 export const connect = (data: WorkflowData, from: string, role: Role, to: string): WorkflowData =>
-  withStage(data, from, (stage) => withRoute(stage, role, to, chooses(stage)));
+  withStage(data, from, (stage) => withRoute(stage, role, to));
 
 export const disconnect = (data: WorkflowData, route: Route): WorkflowData =>
   withStage(data, route.from, (stage) => withoutRoute(stage, route));
@@ -60,23 +60,25 @@ export function removeStage(data: WorkflowData, id: string): WorkflowData {
   const heir = routesOf(removed).find((it) => others.has(it.to))?.to ?? [...others.keys()][0];
   return withStages(data.entry === id ? withValue(rest, ["entry"], heir) : rest, (stage) => {
     const routes = routesOf(stage as Stage).filter((it) => it.to === id);
-    return withEach(routes.reduceRight(withoutRoute, stage), "from", (it) => (it === id ? undefined : it));
+    return withReferences(routes.reduceRight(withoutRoute, stage), id, undefined);
   });
 }
 
-function expressionsOf(stage: StageData): [Path, unknown][] {
-  const found = ["if", "until", "for_each", "confirm", "idempotency_key"].map((key): [Path, unknown] => [
-    [key],
-    stage[key],
-  ]);
-  for (const key of ["with", "vars"]) {
-    const named = stage[key];
-    for (const [name, text] of isRecord(named) ? Object.entries(named) : []) found.push([[key, name], text]);
-  }
-  for (const [index, it] of listOf(stage.cases).entries())
-    if (isRecord(it)) found.push([["cases", index, "if"], it.if]);
-  return found;
+/** Changes the keys that name a stage and are no routes. `undefined` drops the name. */
+const withReferences = (stage: StageData, from: string, to: string | undefined): StageData =>
+  kindOf(stage).references.reduce(
+    (it, key) => (it[key] === from ? withValue(it, [key], to) : withEach(it, key, (id) => (id === from ? to : id))),
+    stage,
+  );
+
+/** Each value that `pattern` leads to, with its path. */
+function follow(value: unknown, [step, ...pattern]: string[], path: Path = []): [Path, unknown][] {
+  if (step === undefined) return [[path, value]];
+  const keys = step !== "*" ? [step] : isRecord(value) ? Object.keys(value) : [...listOf(value).keys()];
+  return keys.flatMap((key) => follow(valueAt(value, [key]), pattern, [...path, key]));
 }
+
+const expressionsOf = (stage: StageData) => kindOf(stage).expressions.flatMap((pattern) => follow(stage, pattern));
 
 const withExpressions = (data: WorkflowData, change: (text: string) => string): WorkflowData =>
   withStages(data, (stage) =>
@@ -95,8 +97,7 @@ export function renameStage(data: WorkflowData, from: string, to: string): Workf
     for (const route of routesOf(stage as Stage)) {
       if (route.to === from) stage = withTarget(stage, route.role, route.index, to);
     }
-    if (stage.from === from) return { ...stage, from: to };
-    return withEach(stage, "from", (it) => (it === from ? to : it));
+    return withReferences(stage, from, to);
   });
 }
 

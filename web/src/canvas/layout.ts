@@ -7,8 +7,7 @@ import dagre from "@dagrejs/dagre";
 import { grouped } from "../ui/grouped";
 import { positionOf, type Stage } from "./data";
 import { cross } from "./geometry";
-import { portOf } from "./kinds";
-import { goesBack, type Route } from "./routes";
+import { goesBack, portOf, type Route } from "./routes";
 import type { Point } from "./types";
 
 export const WIDTH = 216;

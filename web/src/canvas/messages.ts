@@ -1,4 +1,7 @@
 import { messages } from "../i18n";
+import { kindOf } from "./kinds";
+import { keyOf, type Role } from "./routes";
+import type { StageData } from "./types";
 
 type Table = Record<string, [name: string, purpose: string]>;
 
@@ -6,24 +9,8 @@ export const t = messages({
   en: {
     canvas: "Canvas",
     palette: "Add a stage",
-    kinds: {
-      chat: ["Chat", "The conversation's own agent works towards a goal"],
-      agent: ["Agent", "A named agent works in a context of its own"],
-      review: ["Review", "A reviewer audits the work so far"],
-      human: ["Person", "A person approves, or fills in a form"],
-      command: ["Command", "Runs a shell command"],
-      tool: ["Tool", "Calls one tool"],
-      switch: ["Switch", "The first case that is true chooses the route"],
-      parallel: ["Parallel", "Runs branches side by side"],
-      loop: ["Loop", "Repeats its body"],
-      set: ["Set", "Writes variables"],
-      wait: ["Wait", "Waits for a time or a condition"],
-      workflow: ["Workflow", "Runs another workflow"],
-      evidence: ["Evidence", "Numbers the findings, and verifies their excerpts"],
-      report: ["Report", "Writes a cited report from the evidence"],
-      report_qa: ["Report QA", "Checks a report's citations, sections and figures"],
-      end: ["End", "Ends the run"],
-    } as Table,
+    /** The schema has these in English. */
+    kinds: {} as Table,
     doers: { chat: "Chat agent", agent: "Named agent", reviewer: "Reviewer", person: "Person", engine: "Engine" },
     roles: {
       next: "next",
@@ -150,5 +137,11 @@ export const t = messages({
   },
 });
 
-/** A kind that has no words here goes by its own name. */
-export const kindTitle = (kind: string): string => (Object.hasOwn(t.kinds, kind) ? t.kinds[kind]![0] : kind);
+const translated = (kind: string) => (Object.hasOwn(t.kinds, kind) ? t.kinds[kind] : undefined);
+
+/** A kind that has no words here goes by the schema's, and a mistyped one by its own name. */
+export const kindTitle = (kind: string): string => translated(kind)?.[0] ?? (kindOf({ kind }).label || kind);
+export const kindHint = (kind: string): string => translated(kind)?.[1] ?? kindOf({ kind }).hint;
+
+export const roleTitle = (stage: StageData | undefined, role: Role): string =>
+  Object.hasOwn(t.roles, role) ? t.roles[role as keyof typeof t.roles] : (keyOf(stage ?? {}, role)?.label ?? role);

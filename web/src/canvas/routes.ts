@@ -1,10 +1,11 @@
 /** Every way in which one stage leads to another, and where the file keeps it. */
 
 import { isRecord, listOf, type Stage, textOf, withEach, withValue } from "./data";
+import { kindOf, type RouteKey } from "./kinds";
 import type { Path, StageData } from "./types";
 
-/** `back` is a `next` route with `gate: false`. */
-export type Role = "next" | "back" | "case" | "default" | "branch" | "body" | "reject" | "error";
+/** A key's name in `ROLES`, or else the key itself. `back` is a `next` route with `gate: false`. */
+export type Role = string;
 
 export interface Route {
   id: string;
@@ -17,60 +18,69 @@ export interface Route {
   condition: string;
 }
 
-const KEYS: Record<Role, string> = {
-  next: "next",
-  back: "next",
-  case: "cases",
-  default: "default",
-  branch: "branches",
-  body: "body",
-  reject: "reject_to",
-  error: "on_error",
-};
-const LISTED: Role[] = ["next", "back", "case", "branch"];
-const GOTO = "goto:";
+const ROLES = new Map(Object.entries({ cases: "case", branches: "branch", reject_to: "reject", on_error: "error" }));
+
+const roleOf = ({ key }: RouteKey): Role => ROLES.get(key) ?? key;
+
+export const keyOf = (stage: StageData, role: Role): RouteKey | undefined =>
+  kindOf(stage).routes.find((it) => roleOf(it) === (role === "back" ? "next" : role));
 
 export const goesBack = (role: Role): boolean => role === "back" || role === "reject";
 
+/** The routes that can be drawn from it, from left to right. */
+export function portsOf(stage: StageData = {}): Role[] {
+  const { routes, gated } = kindOf(stage);
+  return routes
+    .filter((it) => it.offered)
+    .flatMap((it) => (gated && it.key === "next" ? ["next", "back"] : roleOf(it)));
+}
+
+/** Where a route leaves the stage's foot, as a share of its width. */
+export function portOf(stage: StageData | undefined, role: Role): number {
+  const ports = portsOf(stage);
+  return ports.includes(role) ? (ports.indexOf(role) + 0.5) / ports.length : 0.5;
+}
+
+/** Those under `next` come first. */
 export function routesOf(stage: Stage): Route[] {
-  const routes: Route[] = [];
-  const add = (role: Role, index: number, to: unknown, condition?: unknown) => {
-    const id = `${KEYS[role]}.${index}.${stage.id}`;
-    if (textOf(to)) routes.push({ id, from: stage.id, to: textOf(to), role, index, condition: textOf(condition) });
-  };
-  for (const [index, it] of listOf(stage.next).entries()) {
-    if (isRecord(it)) add(it.gate === false ? "back" : "next", index, it.to, it.when);
-  }
-  for (const [index, it] of listOf(stage.cases).entries()) if (isRecord(it)) add("case", index, it.to, it.if);
-  for (const [index, it] of listOf(stage.branches).entries()) add("branch", index, it);
-  for (const role of ["default", "body", "reject"] as const) add(role, 0, stage[KEYS[role]]);
-  if (textOf(stage.on_error).startsWith(GOTO)) add("error", 0, textOf(stage.on_error).slice(GOTO.length).trim());
-  return routes;
+  const keys = kindOf(stage).routes.toSorted((a, b) => Number(b.key === "next") - Number(a.key === "next"));
+  return keys.flatMap((way) =>
+    (way.listed ? listOf(stage[way.key]) : [stage[way.key]]).flatMap((item, index) => {
+      const part = isRecord(item) ? item : {};
+      const written = textOf(way.condition ? part.to : item);
+      const to = !way.prefix ? written : written.startsWith(way.prefix) ? written.slice(way.prefix.length).trim() : "";
+      const role = way.key === "next" && part.gate === false ? "back" : roleOf(way);
+      const condition = textOf(part[way.condition ?? ""]);
+      return to ? { id: `${way.key}.${index}.${stage.id}`, from: stage.id, to, role, index, condition } : [];
+    }),
+  );
 }
 
 /** Keeps the route's condition, and its place among the others. */
 export function withTarget<Some extends StageData>(stage: Some, role: Role, index: number, to: string): Some {
-  const path: Path = [KEYS[role]];
-  if (LISTED.includes(role)) path.push(index, ...(role === "branch" ? [] : ["to"]));
-  return withValue(stage, path, role === "error" ? GOTO + to : to);
+  const way = keyOf(stage, role);
+  if (!way) return stage;
+  const path: Path = [way.key, ...(way.listed ? [index] : []), ...(way.condition ? ["to"] : [])];
+  return withValue(stage, path, way.prefix + to);
 }
 
 export function withoutRoute<Some extends StageData>(stage: Some, { role, index }: Route): Some {
-  const key = KEYS[role];
-  const others = LISTED.includes(role) && listOf(stage[key]).length > 1;
-  return others
-    ? withEach(stage, key, (it, at) => (at === index ? undefined : it))
-    : withValue(stage, [key], undefined);
+  const way = keyOf(stage, role);
+  if (!way) return stage;
+  return way.listed && listOf(stage[way.key]).length > 1
+    ? withEach(stage, way.key, (it, at) => (at === index ? undefined : it))
+    : withValue(stage, [way.key], undefined);
 }
 
 /** A stage that can't choose has one `next` at most, so a new one takes its place. */
-export function withRoute(stage: Stage, role: Role, to: string, chooses: boolean): Stage {
-  const routes = routesOf(stage).filter((it) => KEYS[it.role] === KEYS[role]);
-  const twin = role !== "case" && routes.find((it) => it.to === to);
+export function withRoute(stage: Stage, role: Role, to: string): Stage {
+  const way = keyOf(stage, role);
+  if (!way) return stage;
+  const isCase = way.condition === "if";
+  const twin = !isCase && routesOf(stage).find((it) => it.to === to && keyOf(stage, it.role) === way);
   if (twin && twin.role === role) return stage;
   if (twin) return withValue(stage, ["next", twin.index, "gate"], role === "back" ? false : undefined);
-  if (!LISTED.includes(role) || (role === "next" && !chooses)) return withTarget(stage, role, 0, to);
-  const item =
-    role === "branch" ? to : role === "case" ? { if: "", to } : role === "back" ? { to, gate: false } : { to };
-  return { ...stage, [KEYS[role]]: [...listOf(stage[KEYS[role]]), item] };
+  if (!way.listed || (role === "next" && !kindOf(stage).gated)) return withTarget(stage, role, 0, to);
+  const item = !way.condition ? to : isCase ? { if: "", to } : role === "back" ? { to, gate: false } : { to };
+  return { ...stage, [way.key]: [...listOf(stage[way.key]), item] };
 }

@@ -3,6 +3,7 @@ import { computed, nextTick, onUnmounted, ref, shallowRef, useTemplateRef, watch
 import StagePalette from "../canvas/StagePalette.vue";
 import type { Lit, Problem } from "../canvas/types";
 import WorkflowCanvas from "../canvas/WorkflowCanvas.vue";
+import SchemaGate from "../forms/SchemaGate.vue";
 import { inFormWords } from "../forms/wording";
 import ServerText from "../ui/ServerText.vue";
 import { recall, remember } from "../ui/stored";
@@ -90,41 +91,48 @@ onUnmounted(() => {
       {{ t.builtIn }}
     </p>
     <p v-if="editing.dialect === 'nodes'" class="note"><ServerText :text="t.nodes" /></p>
-    <div class="parts">
-      <StagePalette ref="palette" class="kinds" :disabled="editing.broken" @add="(kind, at) => canvas?.add(kind, at)" />
-      <div class="middle">
-        <div class="faces">
-          <div class="drawing">
-            <WorkflowCanvas
-              ref="canvas"
-              :data="editing.data"
-              :problems="editing.broken ? [] : problems"
-              :readonly="editing.broken"
-              :unread="neverRead"
-              :lit
-              :selected="editing.selected"
-              @update:selected="select"
-              @edit="(change, series) => editing.edit(change, series)"
-              @inspect="side?.showInspector(true)"
-              @palette="palette?.focus()"
-            />
-            <p v-if="editing.broken && !editing.unread" class="note warn frozen" role="status">
-              {{ neverRead ? t.neverRead : t.broken }}
-            </p>
+    <SchemaGate>
+      <div class="parts">
+        <StagePalette
+          ref="palette"
+          class="kinds"
+          :disabled="editing.broken"
+          @add="(kind, at) => canvas?.add(kind, at)"
+        />
+        <div class="middle">
+          <div class="faces">
+            <div class="drawing">
+              <WorkflowCanvas
+                ref="canvas"
+                :data="editing.data"
+                :problems="editing.broken ? [] : problems"
+                :readonly="editing.broken"
+                :unread="neverRead"
+                :lit
+                :selected="editing.selected"
+                @update:selected="select"
+                @edit="(change, series) => editing.edit(change, series)"
+                @inspect="side?.showInspector(true)"
+                @palette="palette?.focus()"
+              />
+              <p v-if="editing.broken && !editing.unread" class="note warn frozen" role="status">
+                {{ neverRead ? t.neverRead : t.broken }}
+              </p>
+            </div>
+            <div
+              v-if="showsSource"
+              class="text"
+              :inert="editing.sourceIsBehind && editing.unread !== ''"
+              @focusin="editing.catchUp()"
+            >
+              <SourceView :editing />
+            </div>
           </div>
-          <div
-            v-if="showsSource"
-            class="text"
-            :inert="editing.sourceIsBehind && editing.unread !== ''"
-            @focusin="editing.catchUp()"
-          >
-            <SourceView :editing />
-          </div>
+          <ProblemList :problems @show="show" />
         </div>
-        <ProblemList :problems @show="show" />
+        <SidePanel ref="side" v-model:lit="lit" class="side" :editing />
       </div>
-      <SidePanel ref="side" v-model:lit="lit" class="side" :editing />
-    </div>
+    </SchemaGate>
     <ConflictDialog v-if="editing.resolving" :editing />
     <LeaveGuard :editing />
   </div>

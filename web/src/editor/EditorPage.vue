@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { onUnmounted, shallowRef } from "vue";
 import { reasonOf } from "../api/client";
+import { loadSchema } from "../forms/schema";
 import { LIBRARY } from "../shell/address";
 import ServerText from "../ui/ServerText.vue";
 import { documents } from "./documents";
@@ -23,6 +24,8 @@ async function load() {
 }
 
 void load();
+// Fetched beside the workflow, to save a round trip. The frame asks again, and shows a failure.
+loadSchema().catch(() => {});
 onUnmounted(() => editing.value?.close());
 </script>
 

@@ -55,7 +55,7 @@ const open = computed({
     <EventFold
       v-model:open="open"
       :label="visit.name || t.unseen"
-      :subject="[t.kinds[visit.kind], tally].filter(Boolean).join(' · ')"
+      :subject="[t.kinds[visit.kind] ?? visit.kind, tally].filter(Boolean).join(' · ')"
       v-bind="badgeOf(visit, conversation)"
     >
       <ValueList :title="t.given" :values="visit.values" />

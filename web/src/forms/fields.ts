@@ -29,8 +29,8 @@ export interface Field {
 const TEXT_KEYS: Partial<Record<TextWidget, string>> = {
   prose: "goal instructions review_prompt prompt end_conditions labels Workflow.description Workflow.body",
   command: "run",
-  expression: "if with vars until for_each confirm idempotency_key",
-  stage: "entry to reject_to branches from LoopStage.body SwitchStage.default",
+  expression: "Case.if",
+  stage: "Workflow.entry Route.to Case.to",
   agent: "agent",
   recovery: "on_error",
 };
@@ -85,9 +85,16 @@ function shapeOf(root: WorkflowSchema, schema: Schema, key: string, text: TextWi
   return { widget: form.type === "string" ? text : form.type === "boolean" ? "boolean" : "json" };
 }
 
+/** A kind of stage says which of its keys hold expressions, and which name stages. */
+function widgetByKind(root: WorkflowSchema, model: string, key: string): TextWidget | undefined {
+  const kind = Object.values(root.kinds).find((it) => it.model === model);
+  if (kind?.references.includes(key) || kind?.routes.some((it) => it.key === key && !it.prefix)) return "stage";
+  return kind?.expressions.some(([first]) => first === key) ? "expression" : undefined;
+}
+
 function fieldOf(root: WorkflowSchema, model: string, key: string, schema: Schema, values: Values): Field {
   const { description = "", default: fallback } = schema;
-  const known = TEXT_WIDGETS.get(`${model}.${key}`) ?? TEXT_WIDGETS.get(key);
+  const known = widgetByKind(root, model, key) ?? TEXT_WIDGETS.get(`${model}.${key}`) ?? TEXT_WIDGETS.get(key);
   const shape = shapeOf(root, schema, key, known ?? (/\bexpression\b/.test(description) ? "expression" : "text"));
   const required = schemaOf(root, model).required?.includes(key) ?? false;
   const field = { model, key, shape, required, description, fallback };

@@ -1,4 +1,5 @@
 import { ask } from "../api/client";
+import { type Kind, kinds } from "../canvas/kinds";
 
 /** As much of JSON Schema as pydantic writes for a workflow. */
 export interface Schema {
@@ -16,14 +17,20 @@ export interface Schema {
 
 export interface WorkflowSchema extends Schema {
   $defs: Record<string, Schema>;
-  /** The name in `$defs` of each kind of stage. */
-  kinds: Record<string, string>;
+  kinds: Record<string, Kind>;
   /** The built-in tools that a stage can name. */
   tools: string[];
 }
 
-let loaded: WorkflowSchema | undefined;
+let loading: Promise<WorkflowSchema> | undefined;
 
-export async function loadSchema(): Promise<WorkflowSchema> {
-  return (loaded ??= await ask<WorkflowSchema>("GET", "/workflow/schema"));
+/** Asks once, unless that fails. It also makes the kinds of stage known to the canvas. */
+export function loadSchema(): Promise<WorkflowSchema> {
+  return (loading ??= ask<WorkflowSchema>("GET", "/workflow/schema").then(
+    (schema) => ((kinds.value = schema.kinds), schema),
+    (error: unknown) => {
+      loading = undefined;
+      throw error;
+    },
+  ));
 }

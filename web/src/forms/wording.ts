@@ -1,6 +1,7 @@
 /** The server names keys as the file writes them. Beside a form, its messages use the form's labels. */
 
-import { listOf, textOf } from "../canvas/data";
+import { listOf } from "../canvas/data";
+import { kindOf } from "../canvas/kinds";
 import type { Path, WorkflowData } from "../canvas/types";
 import { labelOf, optionLabel } from "./labels";
 import { valuesOf } from "./values";
@@ -56,8 +57,7 @@ export function inFormWords<Some extends { message: string; path?: Path }>(
   const { path = [] } = problem;
   const stages = listOf(data.stages).map(valuesOf);
   const stage = path[0] === "stages" ? stages[Number(path[1])] : undefined;
-  const kind = textOf(stage?.kind).replace(/(?:^|_)(\w)/g, (_, first: string) => first.toUpperCase());
-  const model = stage ? `${kind}Stage` : top;
+  const model = stage ? kindOf(stage).model : top;
   const own = stage ? path.slice(2) : path;
   const isId = (name: string) => stages.some(({ id }) => id === name);
   const message = problem.message.replace(/(^Stage |leads? to )?`([^`\n]+)`/g, (whole, lead, name: string) => {

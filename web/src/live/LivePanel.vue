@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed, nextTick, onMounted, ref, useId, useTemplateRef } from "vue";
 import WorkflowCanvas from "../canvas/WorkflowCanvas.vue";
+import SchemaGate from "../forms/SchemaGate.vue";
 import type { Conversation } from "../chat/conversation";
 import AppIcon from "../ui/AppIcon.vue";
 import ServerText from "../ui/ServerText.vue";
@@ -39,7 +40,9 @@ async function close(): Promise<void> {
     <p v-if="taken.problem" class="note warn" role="alert"><ServerText :text="taken.problem" /></p>
     <template v-if="taken.path && taken.workflow">
       <div class="drawing">
-        <WorkflowCanvas :key="taken.runId ?? ''" v-model:selected="selected" :data="taken.workflow" :lit readonly />
+        <SchemaGate>
+          <WorkflowCanvas :key="taken.runId ?? ''" v-model:selected="selected" :data="taken.workflow" :lit readonly />
+        </SchemaGate>
       </div>
       <div class="list"><VisitList v-model:selected="selected" :path="taken.path" :run-id="taken.runId" /></div>
     </template>

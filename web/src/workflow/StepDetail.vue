@@ -49,7 +49,7 @@ const inner = computed(() => {
       <div class="head">
         <strong>{{ step.name }}</strong>
         <span v-if="step.kind !== 'chat'" class="muted">{{
-          [engine.kinds[step.kind], step.active[0]?.agent].filter(Boolean).join(" ")
+          [engine.kinds[step.kind] ?? step.kind, step.active[0]?.agent].filter(Boolean).join(" ")
         }}</span>
         <span v-if="step.state in TONES" class="badge" :class="TONES[step.state]">{{ wordFor(step.state) }}</span>
         <span v-if="step.active.length > 1" class="badge">{{ t.atOnce(counted(step.active.length)) }}</span>

@@ -3,7 +3,7 @@ import { computed } from "vue";
 import { ask } from "../../api/client";
 import type { Schemas } from "../../api/types";
 import { followName } from "../../canvas/edits";
-import { chooses } from "../../canvas/kinds";
+import { kindOf } from "../../canvas/kinds";
 import { kindTitle } from "../../canvas/messages";
 import FieldFrame from "../../forms/FieldFrame.vue";
 import { provideForm, type Variable } from "../../forms/form";
@@ -30,7 +30,7 @@ const stage = computed(() => stages[index]);
 const id = computed(() => String(stage.value?.id));
 const kind = computed(() => String(stage.value?.kind ?? "chat"));
 const path = index < 0 ? [] : ["stages", index];
-const model = computed(() => (stage.value ? schema.kinds[kind.value] : "Workflow"));
+const model = computed(() => (stage.value ? kindOf(stage.value).model : "Workflow"));
 const values = computed(() => stage.value ?? editing.data);
 const choices = computed(() =>
   stages.flatMap(({ id, name }) =>
@@ -64,7 +64,7 @@ const unplaced = provideForm({
     editing.problems
       .filter((it) => (index < 0 ? !it.stage : it.path?.[0] === "stages" && it.path[1] === index))
       .map((it) => inFormWords(it, editing.data)),
-  idle: (model) => (model === "Route" && stage.value && !chooses(stage.value) ? ["when", "gate"] : []),
+  idle: (model) => (model === "Route" && stage.value && !kindOf(stage.value).gated ? ["when", "gate"] : []),
   stages: () => choices.value,
   agents: () => [...new Set([...Object.keys(valuesOf(editing.data.agents)), ...library.agents])],
   renamed: (path, from, to) => editing.edit((data) => followName(data, path, from, to)),
