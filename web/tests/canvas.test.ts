@@ -196,6 +196,7 @@ test("a renamed label takes its conditions, its fallback and its route along", (
       { id: label },
       {
         id: "pick",
+        kind: "switch",
         cases: [
           `steps.sort.output.label == '${label}' and input.kind == 'bug'`,
           `input.kind == 'bug' or "${label}" != steps['sort'].output.label`,

@@ -43,5 +43,7 @@ export const KINDS = {
   set: kind("SetStage", [], [["vars", "*"]]),
   wait: kind("WaitStage", [], [["until"]]),
   evidence: kind("EvidenceStage", [], [], { references: ["from"] }),
+  report_qa: kind("ReportQaStage", [], []),
+  agent: kind("AgentStage", [], [], { gated: true }),
   mail: kind("MailStage", [way("if_bounced", { label: "bounced" })], [["unless"]], { references: ["attach"] }),
 };

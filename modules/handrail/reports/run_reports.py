@@ -9,7 +9,7 @@ from pydantic import Field
 from handrail.base.values import Value
 from handrail.reports.evidence import EvidenceItem, Ledger
 from handrail.run.state import Finished, Run, Visit
-from handrail.workflow.kinds import LoopStage, ReportQaStage
+from handrail.workflow.kinds import ContainerStage, ReportQaStage
 
 _ABOUT_FIGURE = re.compile(r"The figure (.+?) (?:is in no (?:item|verified)|differs in sign or unit) ")
 
@@ -118,7 +118,7 @@ def _are_beside(run: Run, one: Visit, other: Visit) -> bool:
                 return False
             visits = (*run.active.values(), *(done.visit for done in reversed(run.history)))
             stage = next((visit.stage for visit in visits if visit.id == opener), None)
-            return not isinstance(stage, LoopStage) or bool(stage.for_each)
+            return not (isinstance(stage, ContainerStage) and stage.track_kind == "pass")
     return False
 
 

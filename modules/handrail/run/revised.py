@@ -12,7 +12,6 @@ from handrail.run.revision import still_approved
 from handrail.run.state import ROOT, Run, Visit
 from handrail.workflow.expressions import kind_of
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import SetStage
 from handrail.workflow.schema import Workflow
 
 
@@ -47,7 +46,7 @@ def _revision(run: Run, run_id: str, by: str, **changes: Any) -> RunStarted:
 
 def _check_variables(run: Run, workflow: Workflow, wanted: Mapping[str, Any]) -> None:
     now = run.scopes[ROOT].vars
-    known = {*now, *(name for stage in workflow.stages if isinstance(stage, SetStage) for name in stage.vars)}
+    known = {*now, *(name for stage in workflow.stages for name in stage.assignments)}
     for name, value in wanted.items():
         if name not in known:
             remedy = did_you_mean(name, known) or f" It has {listing(sorted(known)) or 'none'}."

@@ -15,6 +15,8 @@ class StageOutline(Value):
     read_only: bool
     gates: tuple[str, ...]
     next: tuple[str, ...]
+    takes_feedback: bool
+    """False where nobody would read feedback, and doing the stage again would give the same."""
 
 
 def outline(workflow: Workflow) -> list[StageOutline]:
@@ -28,6 +30,7 @@ def outline(workflow: Workflow) -> list[StageOutline]:
             read_only=isinstance(stage, GatedStage) and stage.read_only,
             gates=stage.gates,
             next=stage.exits,
+            takes_feedback=not stage.feedback_belongs_to,
         )
         for stage in reading_order(workflow)
     ]

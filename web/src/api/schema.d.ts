@@ -325,8 +325,8 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * @description The JSON Schema of a workflow in its long form. `kinds` names each kind's entry in `$defs`, and `tools`
-         *     the built-in tools.
+         * @description The JSON Schema of a workflow in its long form. `kinds` says how the editor offers, draws and edits each
+         *     kind of stage, and `tools` names the built-in tools.
          *
          *     Only for the bundled web client: any release may change it.
          */
@@ -5227,6 +5227,8 @@ export interface components {
             gates: string[];
             /** Next */
             next: string[];
+            /** Takes Feedback */
+            takes_feedback: boolean;
         };
         /** StageRenderer */
         StageRenderer: {

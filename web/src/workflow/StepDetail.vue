@@ -13,8 +13,6 @@ import StepMark from "./StepMark.vue";
 import { gateLabel, type Step, wordFor } from "./steps";
 
 const MOST = 3;
-/** Nobody would read feedback on these, and doing them again gives the same. */
-const DEAF = ["evidence", "report_qa", "set", "switch", "end"];
 const TONES: Partial<Record<Step["state"], string>> = {
   reused: "",
   skipped: "",
@@ -74,7 +72,7 @@ const inner = computed(() => {
             step.state !== 'skipped' &&
             step.visits.length &&
             !isContainer(step.kind) &&
-            !DEAF.includes(step.kind)
+            step.takes_feedback
           "
           class="feedback"
           :run-id="run.run_id"

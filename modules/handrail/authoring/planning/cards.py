@@ -11,7 +11,6 @@ from handrail.base.text import one_line
 from handrail.run.events import RunStarted
 from handrail.run.state import place_of
 from handrail.workflow import kinds as k
-from handrail.workflow.kinds import LoopStage
 from handrail.workflow.overview import reading_order
 from handrail.workflow.research import has_tools
 from handrail.workflow.schema import Workflow
@@ -114,7 +113,8 @@ def check_budget(workflow: Workflow, cost: PlanCost) -> None:
 
 
 def _calls(started: RunStarted, called: str, workflow: Workflow) -> Iterator[int]:
-    repeated = {id for it in workflow.stages if isinstance(it, LoopStage) for id in workflow.inner_stages(it.id)}
+    loops = (it for it in workflow.stages if isinstance(it, k.ContainerStage) and it.track_kind in ("pass", "item"))
+    repeated = {id for it in loops for id in workflow.inner_stages(it.id)}
     yield _CALLS_OF_A_REVIEW * bool(workflow.end_conditions)
     for stage in workflow.stages:
         agent = started.agents.get(place_of(called, stage.id))
