@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.clock import Clock
 from tests.support.forking import start_fork_server
 from tests.support.postgres import running_postgres
 from tests.support.rig import Rig
@@ -63,6 +64,11 @@ def workspace(tmp_path):
     folder = tmp_path / "workspace"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock(monkeypatch)
 
 
 @pytest.fixture(scope="session")

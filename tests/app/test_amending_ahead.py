@@ -1,13 +1,11 @@
 """An amendment waits for the stage at work. It must govern what that stage leads to, and no more."""
 
-import asyncio
-
 import pytest
 
 from handrail.insight.replay.rules import replay
 from handrail.runtime.commands import Amend
 from tests.app.test_amending import amend, ask, change, held, note, ran, until, variable
-from tests.support.engine import at_work, engine, steps_of
+from tests.support.engine import at_work, engine, eventually, steps_of
 
 FIRST = engine("set", "first", "a", vars={"amount": 10, "who": "[1, 2, 3]"})
 
@@ -16,9 +14,16 @@ async def amended_meanwhile(rig, *edits):
     """Each edit is an amendment of its own. Gives the stage that the run then waits at, and the commands that ran."""
     async with at_work(rig) as (handrail, state, work):
         await until((rig.workspace / "begun").exists)
+        read_inbox, sizes = handrail.store.inbox, []
+
+        async def counting(conversation):
+            sizes.append(len(mail := await read_inbox(conversation)))
+            return mail
+
+        handrail.store.inbox = counting
         for edit in edits:
             await handrail.post("c1", Amend(edits=[edit]))
-        await asyncio.sleep(0.2)
+        await eventually(lambda: len(edits) in sizes)
         (rig.workspace / "go").touch()
         await work
         snapshot = state.snapshot(busy=False)

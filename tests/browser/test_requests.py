@@ -117,7 +117,7 @@ def test_a_confirmation_shows_the_command_as_it_is_and_its_arguments_can_be_edit
 
 
 def test_an_unknown_outcome_is_answered_with_buttons_alone(rig, page, axe):
-    rig.workflow(noting("pay", then="sleep 600", timeout=1))
+    rig.workflow(noting("pay", then="sleep 600", timeout=3))
     enter(page, "/workflow job Pay.")
     press(page, "Resume")
     question = card(page, "Question")

@@ -7,6 +7,7 @@ import pytest
 from handrail.base.errors import UsageError
 from handrail.runtime.commands import Say
 from handrail.workflow.parser import load_workflow
+from tests.support.clock import TIMEOUT
 from tests.support.engine import (
     agent,
     answers,
@@ -152,10 +153,12 @@ async def test_a_worker_that_never_reports_stops_the_run(rig, reply, reason):
     assert (await rig.send("/workflow resume")).status == "done"
 
 
-async def test_a_worker_that_hangs_times_out_and_is_tried_again(rig):
-    rig.workflow(agent("work", timeout=2, retries=3))
+async def test_a_worker_that_hangs_times_out_and_is_tried_again(rig, clock):
+    rig.workflow(agent("work", timeout=TIMEOUT, retries=3))
     script(rig, work=[hang(), report(), report()])
-    assert (await rig.start()).status == "done" and "timeout" in (await steps_of(rig, "errored"))[0]["detail"]
+    async with clock.skipping(when=lambda: rig.model.requests):
+        assert (await rig.start()).status == "done"
+    assert "timeout" in (await steps_of(rig, "errored"))[0]["detail"]
 
 
 async def test_a_workers_question_waits_and_a_message_answers_it(rig):

@@ -9,6 +9,7 @@ from handrail.base.errors import UsageError
 from handrail.insight.replay.rules import replay
 from handrail.kinds import working
 from handrail.runtime.commands import Deactivate, parse
+from tests.support.clock import TIMEOUT
 from tests.support.engine import (
     agent,
     at_work,
@@ -178,14 +179,14 @@ async def test_a_survey_is_dropped_if_its_visit_ends_while_it_waits_to_be_logged
         assert replay(await handrail.store.events("c1")).difference is None
 
 
-async def test_a_containers_timeout_ends_what_is_inside_it(rig):
+async def test_a_containers_timeout_ends_what_is_inside_it(rig, clock):
     rig.workflow(
-        engine("parallel", "both", branches=["a"], timeout=1, on_error="goto:late"),
+        engine("parallel", "both", branches=["a"], timeout=TIMEOUT, on_error="goto:late"),
         command("a", BEATING),
         engine("end", "late", with_={"error": "system.last_error"}),
     )
-    (rig.workspace / "beats").touch()
-    assert "timeout" in (await rig.start()).result["error"] and await has_ended(rig)
+    async with clock.skipping(when=(rig.workspace / "beats").exists):
+        assert "timeout" in (await rig.start()).result["error"] and await has_ended(rig)
 
 
 async def test_a_workflow_runs_another_with_inputs_and_variables_of_its_own(rig):
@@ -261,10 +262,11 @@ async def test_a_timeout_around_a_called_workflow_cannot_stand_for_its_approval(
         await rig.start()
 
 
-async def test_a_containers_retry_after_its_timeout_starts_what_hung_again(rig):
+async def test_a_containers_retry_after_its_timeout_starts_what_hung_again(rig, clock):
     hangs_once = noting("a", then="test -e tried || { touch tried; sleep 60; }", idempotent=True)
-    rig.workflow(engine("parallel", "all", branches=["a"], timeout=2, retries=2), hangs_once)
-    assert (await rig.start()).status == "done" and notes(rig) == ["a", "a"]
+    rig.workflow(engine("parallel", "all", branches=["a"], timeout=TIMEOUT, retries=2), hangs_once)
+    async with clock.skipping(when=(rig.workspace / "tried").exists):
+        assert (await rig.start()).status == "done" and notes(rig) == ["a", "a"]
 
 
 async def test_a_called_workflows_retries_ask_before_they_repeat_an_effect(rig):

@@ -6,6 +6,7 @@ import pytest
 
 from handrail.base.errors import UsageError
 from handrail.workflow.fields import FieldError
+from tests.support.clock import TIMEOUT
 from tests.support.engine import at_work, command, engine, eventually, notes, noting, steps_of
 from tests.support.rig import standing
 
@@ -112,7 +113,7 @@ async def test_each_pass_of_a_loop_is_an_effect_of_its_own(rig):
 
 def ways_back(hangs):
     """Each comes to `pay` again, after going on from a visit whose outcome is unknown."""
-    slow = {"then": hangs, "timeout": 0.3}
+    slow = {"then": hangs, "timeout": TIMEOUT}
     again = {"until": "system.loop_count == 2", "body": "race"}
     return {
         "goto": [noting("pay", on_error="goto:rest", **slow), engine("wait", "rest", "pay", seconds=0)],
@@ -127,10 +128,10 @@ def ways_back(hangs):
 
 
 @pytest.mark.parametrize("way", ["goto", "skip", "cancelled"])
-async def test_a_later_visit_asks_before_it_repeats_an_effect_that_is_in_doubt(rig, way):
+async def test_a_later_visit_asks_before_it_repeats_an_effect_that_is_in_doubt(rig, way, clock):
     stages = ways_back("test -e mended || sleep 60")[way]
     rig.workflow(*stages)
-    async with at_work(rig) as (_, state, _):
+    async with at_work(rig) as (_, state, _), clock.skipping(when=lambda: way != "cancelled" and notes(rig)):
         await eventually(lambda: state.snapshot(busy=True).requests or len(notes(rig)) > 1)
         waiting = state.snapshot(busy=True)
     assert notes(rig) == ["pay"] and waiting.requests[0].options == ("done", "retry", "fail")

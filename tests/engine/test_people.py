@@ -1,7 +1,5 @@
 """`human` stages, as one person meets them."""
 
-import asyncio
-
 import pytest
 
 from handrail.base.errors import ConflictError, UsageError
@@ -69,10 +67,10 @@ async def test_a_refusal_goes_to_reject_to(rig):
 
 
 @pytest.mark.parametrize("on_error", ["fail", "goto:expired"])
-async def test_a_timeout_never_approves_and_a_late_approval_is_refused(rig, on_error):
-    rig.workflow(engine("human", "ask", "pay", timeout=1, on_error=on_error), noting("pay"), engine("end", "expired"))
+async def test_a_timeout_never_approves_and_a_late_approval_is_refused(rig, on_error, clock):
+    rig.workflow(engine("human", "ask", "pay", timeout=600, on_error=on_error), noting("pay"), engine("end", "expired"))
     waiting = await rig.start()
-    await asyncio.sleep(1)
+    clock.skip(600)
     with pytest.raises(ConflictError, match="no longer"):
         await rig.answer(waiting, True)
     after = await rig.send(None)

@@ -1,7 +1,5 @@
 """A stage's time begins when it is reached, however long ago the run's last event was."""
 
-import asyncio
-
 import pytest
 
 from handrail.insight.replay.rules import replay
@@ -11,7 +9,7 @@ from tests.support.engine import at_work, command, engine, eventually
 from tests.support.rig import stages_of
 
 LONG = engine("wait", "long", "next", seconds=1)
-SOON, LATER = 0.3, 0.4
+SOON, LATER = 300, 400
 QUICK = engine("wait", "quick", seconds=SOON)
 
 
@@ -57,11 +55,17 @@ async def test_a_timeout_does_not_count_the_wait_before_its_stage(rig):
     assert (await logged(rig))[-1].at >= opened.at + 0.9
 
 
-async def test_a_budget_of_seconds_does_not_count_a_wait_that_has_just_ended(rig):
+async def test_a_budget_of_seconds_does_not_count_a_wait_that_has_just_ended(rig, clock):
     rig.workflow(
-        engine("wait", "long", "next", seconds=2.5), engine("set", "next", vars={"n": "1"}), budget={"seconds": 2}
+        engine("wait", "long", "next", seconds=25), engine("set", "next", vars={"n": "1"}), budget={"seconds": 20}
     )
-    snapshot = await sit_out(rig)
+    async with rig.open() as handrail:
+        await handrail.create(rig.workspace, "c1")
+        async with handrail.hold("c1") as held:
+            await held.handle(Activate(name="job"))
+            async with clock.skipping(when=lambda: held.state.snapshot(busy=True).wake_at, seconds=25):
+                await held.work(60)
+            snapshot = held.state.snapshot(busy=False)
     assert (snapshot.status, stages_of(snapshot)) == ("done", ["long", "next"])
 
 
@@ -86,16 +90,16 @@ async def test_the_elapsed_time_includes_waits_so_it_can_end_a_polling_loop(rig)
     ("stages", "finished"),
     [
         ([engine("parallel", "all", branches=["slow"], timeout=SOON)], []),
-        ([engine("parallel", "all", branches=["slow"], timeout=LATER + 0.1)], ["slow", "all"]),
+        ([engine("parallel", "all", branches=["slow"], timeout=LATER + 100)], ["slow", "all"]),
         ([engine("parallel", "all", branches=["quick", "slow"], join="any"), QUICK], ["quick", "all"]),
         ([engine("parallel", "all", branches=["slow", "quick"], join="any"), QUICK], ["quick", "all"]),
         ([engine("wait", "all", "slow", seconds=LATER, timeout=SOON)], []),
     ],
 )
-async def test_timers_that_fell_due_with_no_process_end_in_their_own_order(rig, stages, finished):
+async def test_timers_that_fell_due_with_no_process_end_in_their_own_order(rig, stages, finished, clock):
     rig.workflow(*stages, engine("wait", "slow", seconds=LATER))
     await sit_out(rig, patience=0)
-    await asyncio.sleep(LATER + 0.2)
+    clock.skip(LATER + 200)
     assert stages_of(await rig.send(None)) == finished
     await logged(rig)
 

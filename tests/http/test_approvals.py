@@ -125,15 +125,15 @@ async def test_a_removed_user_neither_answers_nor_has_their_run_approved(rig, te
     assert await rig.events("answer", run["conversation_id"]) == []
 
 
-async def test_an_answer_after_the_timeout_is_refused_though_no_timer_has_fired(rig):
+async def test_an_answer_after_the_timeout_is_refused_though_no_timer_has_fired(rig, clock):
     tokens = await add_users(rig)
-    give_workflow(rig, human(timeout=0.2))
+    give_workflow(rig, human(timeout=600))
     workspace = rig.home / "users/clerk/workspace"
     workspace.mkdir()
     async with rig.open() as handrail:
         await handrail.create(workspace, "c1", "clerk")
     run = await rig.send(Activate(name="job", user="clerk"))
-    await asyncio.sleep(0.3)
+    clock.skip(600)
     async with team_of(rig, tokens) as team:
         assert (await team.lead.post(f"/api/requests/{run.requests[0].id}", approve=True)).status == 409
         assert (await team.clerk.settled("c1"))["status"] == "failed"

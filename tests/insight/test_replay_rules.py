@@ -127,11 +127,11 @@ def test_a_log_that_breaks_off_after_any_commit_agrees_so_far(events):
     assert all(replay_rules.replay(events[:n]).same for n in ends)
 
 
-async def test_a_containers_timeout_is_not_taken_for_a_failure_within_it(rig):
-    both = engine("parallel", "both", branches=["a", "b"], timeout=0.2, on_error="goto:late")
+async def test_a_containers_timeout_is_not_taken_for_a_failure_within_it(rig, clock):
+    both = engine("parallel", "both", branches=["a", "b"], timeout=600, on_error="goto:late")
     rig.workflow(both, engine("human", "a"), engine("human", "b"), engine("set", "late", vars={"n": "1"}))
     await rig.start()
-    await asyncio.sleep(0.2)
+    clock.skip(600)
     assert (await rig.send(None)).status == "done"
     async with rig.open() as handrail:
         assert (await replay(handrail, "c1")).difference is None

@@ -8,6 +8,7 @@ import pytest
 
 from handrail.base.errors import ContextOverflowError, ModelError
 from handrail.llm import provider_model
+from tests.support.clock import TIMEOUT
 from tests.support.scripted import (
     KEY,
     PROTOCOLS,
@@ -85,10 +86,13 @@ async def test_cost_is_known_for_hosted_models_only(server, model):
 
 
 @pytest.mark.parametrize("fault", [reset, truncated, mid_stream_error, stall])
-async def test_a_broken_stream_is_retried_and_its_draft_withdrawn(server, fault):
+async def test_a_broken_stream_is_retried_and_its_draft_withdrawn(server, fault, clock):
     server.script = [fault(calls(say("First try"), call("read_file", path="wrong"))), say("Second try")]
     drafts = []
-    async with model_at(server.env, model_timeout=1 if fault is stall else 30) as model:
+    async with (
+        model_at(server.env, model_timeout=TIMEOUT) as model,
+        clock.skipping(when=lambda: fault is stall and "First try" in drafts),
+    ):
         reply = await model.reply(ask(), drafts.append)
     assert (reply.message.text, reply.message.calls) == ("Second try", ())
     assert drafts[drafts.index("First try") + 1] == ""

@@ -12,6 +12,7 @@ from handrail.base.errors import UsageError
 from handrail.base.requests import Answer
 from handrail.tools.shell import MAX_OUTPUT_BYTES
 from handrail.tools.tool import ToolError
+from tests.support.clock import TIMEOUT
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a process that leaves its group is lost")
 
@@ -103,10 +104,12 @@ async def test_descendants_end_with_the_command(anywhere, family):
 
 
 @linux_only
-async def test_descendants_end_on_timeout(anywhere, family):
-    outcome = await anywhere.outcome("run_command", command=family.command + "; sleep 60", timeout=2)
+async def test_descendants_end_on_timeout(anywhere, workspace, family, clock):
+    command = f"{family.command}; echo 4 >> members; sleep 60"
+    async with clock.skipping(when=lambda: family.ready.exists() and "4" in (workspace / "members").read_text()):
+        outcome = await anywhere.outcome("run_command", command=command, timeout=TIMEOUT)
     assert outcome.error == "timeout"
-    assert outcome.text.startswith("started\n[Stopped after 2 seconds")
+    assert outcome.text.startswith(f"started\n[Stopped after {TIMEOUT} seconds")
     assert family.left_nothing()
 
 

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.support.clock import TIMEOUT
 from tests.support.projects import contents, write
 
 GIT = shutil.which("git")
@@ -134,14 +135,15 @@ async def test_a_commit_from_a_worktree_and_from_a_subfolder(confined, workspace
         "touch .git/x; sleep 60",
     ],
 )
-async def test_under_landlock_a_change_is_undone_and_reported(bench, workspace, git, command):
+async def test_under_landlock_a_change_is_undone_and_reported(bench, workspace, git, command, clock):
     def lasting():
         found = contents(workspace / ".git", but=[workspace / ".git/objects"])
         return {path: it for path, it in found.items() if not path.endswith(("/index", "MSG"))}
 
     bench.configure(sandbox="landlock")
     before = lasting()
-    assert "were undone: .git" in (await bench.run(command, timeout=3 if "sleep" in command else 60)).output
+    async with clock.skipping(when=lambda: "sleep" in command and (workspace / ".git/x").exists()):
+        assert "were undone: .git" in (await bench.run(command, timeout=TIMEOUT)).output
     assert lasting() == before and git("fsck", "--no-dangling") == ""
     assert git("log", "--format=%s") == "First\n" and git("status", "--short", "a.txt") == ""
 
