@@ -5,10 +5,9 @@ import pytest
 from pydantic import BaseModel, Field
 
 from handrail.base.errors import ModelError
-from handrail.llm.guided import goes_in_circles
+from handrail.llm.guided import goes_in_circles, reply_schema
 from handrail.llm.messages import ToolSpec, after_compaction
 from handrail.llm.model import Guide
-from handrail.llm.reply_schema import reply_schema
 from tests.support.scripted import ScriptedModel, cut_off, say
 from tests.support.scripted_client import READ, answered, ask, model_at
 

@@ -84,6 +84,11 @@ class ContextOverflowError(ModelError):
 
     code = "context_overflow"
 
+    def __init__(self, message: str, window: int | None = None) -> None:
+        """`window` is the server's own, if its error named one."""
+        super().__init__(message)
+        self.window = window
+
 
 def no_room(error: BaseException | None) -> StoreError | None:
     """What to tell a user, if the error is a full disk."""

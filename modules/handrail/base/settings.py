@@ -7,9 +7,10 @@ import re
 import shlex
 import tomllib
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
@@ -109,12 +110,7 @@ class Settings(BaseModel):
     def _is_address(cls, url: str | None, info: ValidationInfo) -> str | None:
         if not (url := (url or "").strip()):
             return None
-        try:
-            parts = urlsplit(url)
-            sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-        except ValueError:
-            sound = False
-        if not (sound and url.isprintable()) or " " in url:
+        if (parts := split_web_address(url)) is None or " " in url:
             raise ValueError("must be an address that starts with https:// or http://")
         if info.field_name != "public_url":
             return url
@@ -133,8 +129,17 @@ class Settings(BaseModel):
         return value or None
 
 
+def split_web_address(url: str) -> SplitResult | None:
+    """The parts of an http or https address, or None if it is not a valid one."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
+            return parts
+    return None
+
+
 def signing_key(secret: str) -> bytes:
-    """A secret is written as Standard Webhooks has it, so that a receiver can give the same text to its library."""
+    """The key in a webhook's secret, which is in the Standard Webhooks form so that a receiver's library takes it."""
     try:
         text = secret.removeprefix("whsec_").rstrip("=")
         key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)

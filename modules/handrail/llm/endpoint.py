@@ -5,9 +5,9 @@ import os
 import re
 from dataclasses import dataclass, field
 from typing import Literal
-from urllib.parse import urlsplit
 
 from handrail.base.errors import ModelError
+from handrail.base.settings import split_web_address
 
 _THIS_MACHINE = re.compile(r"http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 
@@ -63,7 +63,7 @@ class ModelEndpoint:
     cloud: Cloud | None = None
 
     async def access(self) -> ServerAccess:
-        if _origin(self.url) is None and (self.url or self.cloud in (None, "azure")):
+        if split_web_address(self.url) is None and (self.url or self.cloud in (None, "azure")):
             raise ModelError(
                 f"The model's address is not valid: set {self.url_variable} to one that starts with http:// or https://."
             )
@@ -85,7 +85,10 @@ class ModelEndpoint:
 
     @property
     def place(self) -> str:
-        return _origin(self.url) or (CLOUDS[self.cloud].name if self.cloud else self.url_variable)
+        """What errors call the server. Of an address, it is the part that is safe to show."""
+        if parts := split_web_address(self.url):
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        return CLOUDS[self.cloud].name if self.cloud else self.url_variable
 
     @property
     def lane(self) -> str:
@@ -107,20 +110,10 @@ class ModelEndpoint:
         return variable(self.key_variable) if self.saved_key is None else self.saved_key
 
 
-def _origin(url: str) -> str | None:
-    """The part of an address that is safe to show, or None if it isn't an address."""
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
-    except ValueError:
-        return None
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if valid else None
-
-
 def variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
 def is_openai(url: str) -> bool:
     """Whether the address is OpenAI's own, in any of its regions."""
-    return f".{urlsplit(_origin(url) or '').hostname}".endswith(".api.openai.com")
+    return (parts := split_web_address(url)) is not None and f".{parts.hostname}".endswith(".api.openai.com")

@@ -40,14 +40,6 @@ _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 _TRY_AGAIN = re.compile(r"try again in (\d+(?:\.\d+)?) ?(ms|s)", re.IGNORECASE)
 
 
-class PromptTooLargeError(ContextOverflowError):
-    """A server's refusal of a request's size, with its window if it named one."""
-
-    def __init__(self, text: str, window: int | None) -> None:
-        super().__init__(text)
-        self.window = window
-
-
 @dataclass(frozen=True)
 class ErrorExplainer:
     """Turns the errors of one model at one address into failures that name the cause and the remedy."""
@@ -71,7 +63,7 @@ class ErrorExplainer:
         if status == 413 or _OVER_THE_RATE.search(whole) or (status != 429 and _OVERFLOW.search(whole)):
             named = _NAMED_WINDOW.search(whole)
             text = f"The conversation is too large for {self.model} ({detail or status})."
-            return PromptTooLargeError(text, int(named[1]) if named else None)
+            return ContextOverflowError(text, int(named[1]) if named else None)
         if status == 200:
             return self._in_stream(error.body, detail)
         answer = f"at {self.place} answered HTTP {status}" + (f" ({detail})" if detail else "")

@@ -10,7 +10,6 @@ from handrail.base.settings import Settings
 from handrail.base.text import one_line
 from handrail.llm.adapter import Adapter, ProviderFailure, ReplyAttempt, ReplyReader, Runaway, Tokens, well_formed
 from handrail.llm.connection import ModelConnection, ModelServer
-from handrail.llm.errors import PromptTooLargeError
 from handrail.llm.history import own_id
 from handrail.llm.learned_limits import LearnedLimits
 from handrail.llm.messages import AssistantMessage
@@ -63,7 +62,7 @@ class ProviderModel:
             try:
                 await self._try(request, history, attempt, reader, draft)
                 message = reader.message()
-            except PromptTooLargeError as error:
+            except ContextOverflowError as error:
                 attempt = replace(attempt, limit=self._lower_limit(error, request, history, attempt.limit))
                 continue
             except ProviderFailure as failure:
@@ -161,7 +160,7 @@ class ProviderModel:
         room = self.window.limit - self._bytes(request, history) // 3
         return self._allowed(min(wanted, max(room, _SHORTEST_REPLY)))
 
-    def _lower_limit(self, error: PromptTooLargeError, request: ModelRequest, history: list[bytes], limit: int) -> int:
+    def _lower_limit(self, error: ContextOverflowError, request: ModelRequest, history: list[bytes], limit: int) -> int:
         """A limit for the window that the error names. Raises the error again if the prompt itself is too large."""
         if error.window is None:
             raise error

@@ -31,7 +31,8 @@ _NOBODY_TO_ASK = {
 
 def inherited_variables(settings: Settings, *, confined: bool) -> dict[str, str]:
     if confined:
-        return _minimal() | _NOBODY_TO_ASK
+        programs = dict.fromkeys((os.path.join(sys.prefix, "bin"), "/usr/local/bin", "/usr/bin", "/bin"))
+        return {"PATH": os.pathsep.join(programs), "LANG": "C.UTF-8"} | _NOBODY_TO_ASK
     return _inherited(tuple(os.environ.items()), load_reviewer_settings(settings).api_key_env) | _NOBODY_TO_ASK
 
 
@@ -52,8 +53,3 @@ def _inherited(variables: tuple[tuple[str, str], ...], reviewer_key: str | None)
     # A sandbox empties /run, where NixOS and some version managers keep links to their programs.
     programs = (str(real(entry)) if entry.startswith("/run/") else entry for entry in os.get_exec_path())
     return kept | {"PATH": os.pathsep.join(programs)}
-
-
-def _minimal() -> dict[str, str]:
-    programs = dict.fromkeys((os.path.join(sys.prefix, "bin"), "/usr/local/bin", "/usr/bin", "/bin"))
-    return {"PATH": os.pathsep.join(programs), "LANG": "C.UTF-8"}

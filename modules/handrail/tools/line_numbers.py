@@ -1,12 +1,8 @@
-"""The numbers that `read_file` puts before lines."""
+"""Removing the numbers that `read_file` puts before lines."""
 
 import re
 
 _NUMBERED = re.compile(r" *(\d{1,12})(?:\t(.*))?", re.S)
-
-
-def numbered(number: int, line: str) -> str:
-    return f"{number}\t{line}"
 
 
 def without_numbers(text: str, first: int | None = None) -> str | None:

@@ -4,7 +4,6 @@ Commands may be changing either side, so no link is ever followed. The keeper im
 """
 
 import contextlib
-import fcntl
 import itertools
 import marshal
 import os
@@ -14,7 +13,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from handrail.base.files import open_atomic
+from handrail.base.files import open_atomic, try_lock
 from handrail.tools.descriptors import open_file, reach
 
 _GENERATED = frozenset({"__pycache__", "node_modules", "target", "build", "dist", "coverage", "htmlcov"})
@@ -132,12 +131,10 @@ def take_slot(folder: str) -> tuple[str, int]:
     while True:
         os.makedirs(slot := os.path.join(folder, str(number)), exist_ok=True)
         lock = os.open(slot, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if try_lock(lock):
             return slot, lock
-        except BlockingIOError:
-            os.close(lock)
-            number += 1
+        os.close(lock)
+        number += 1
 
 
 def remove(path: str) -> None:

@@ -13,7 +13,6 @@ from pydantic import Field
 from handrail.base.text import mask
 from handrail.llm.messages import ToolSpec
 from handrail.tools.descriptors import status_of
-from handrail.tools.line_numbers import numbered
 from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile, is_lossy, sendable
 from handrail.tools.paths import FileTool, printable
 from handrail.tools.result_size import incomplete, not_utf8, room_for_lines
@@ -119,7 +118,7 @@ def _page(file: TextIO, secrets: Mapping[str, str], arguments: ReadArguments, co
             continue
         line = sendable(mask(start, secrets))
         # A small model would copy the numbers into what it writes.
-        line = numbered(number, line) if caller and not caller.guided else line
+        line = f"{number}\t{line}" if caller and not caller.guided else line
         size = len(line.encode())
         if page.lines and (page.is_cut or len(page.lines) == limit or size > room):
             page.has_more = True

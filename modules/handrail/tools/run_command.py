@@ -3,7 +3,6 @@
 from pydantic import Field
 
 from handrail.base.text import PLACEHOLDER
-from handrail.llm.messages import ToolSpec
 from handrail.tools.shell import Shell, ShellResult
 from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOutput
 
@@ -61,12 +60,9 @@ class RunUserCommand(RunCommand):
 
     def __init__(self, shell: Shell, *, network: bool) -> None:
         super().__init__(shell)
-        self._withheld = {"unsandboxed"} if network else {"unsandboxed", "network"}
-
-    def spec(self) -> ToolSpec:
-        full = super().spec().parameters
-        offered = {name: schema for name, schema in full["properties"].items() if name not in self._withheld}
-        return ToolSpec(name=self.name, description=self.description, parameters={**full, "properties": offered})
+        withheld, full = {"unsandboxed"} if network else {"unsandboxed", "network"}, self.declared().parameters
+        offered = {name: schema for name, schema in full["properties"].items() if name not in withheld}
+        self.parameters = {**full, "properties": offered}
 
 
 class RunConfinedCommand(Tool[ConfinedArguments]):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from handrail.base.values import Value
 
@@ -23,25 +23,19 @@ class FileSeen(Value):
     """The file's fingerprint before an edit."""
 
 
-class _Entry(NamedTuple):
-    call_key: str
-    reply_seq: int
-    seen: FileSeen
-
-
 class SeenFiles:
     """Part of a thread's state, folded from its log."""
 
     def __init__(self) -> None:
-        self._entries: defaultdict[str, list[_Entry]] = defaultdict(list)
+        self._entries: defaultdict[str, list[tuple[str, int, FileSeen]]] = defaultdict(list)
 
     def add(self, call_key: str, reply_seq: int, seen: FileSeen) -> None:
-        self._entries[seen.path].append(_Entry(call_key, reply_seq, seen))
+        self._entries[seen.path].append((call_key, reply_seq, seen))
 
     def keep_only(self, call_keys: Collection[str]) -> None:
-        """After a compaction the model has only a summary of the other calls, and could not write a file from that."""
+        """Forget the other calls. After a compaction the model has only a summary, and can't write a file from it."""
         for entries in self._entries.values():
-            entries[:] = [entry for entry in entries if entry.call_key in call_keys]
+            entries[:] = [(key, seq, seen) for key, seq, seen in entries if key in call_keys]
 
     def knowledge(self, path: str, fingerprint: str, reply_seq: int) -> Knowledge:
         """How well the model knew this version of the file when it wrote the reply at `reply_seq`."""

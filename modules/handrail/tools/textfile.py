@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from io import BufferedReader
 from pathlib import Path
 
-from handrail.base.files import open_atomic
+from handrail.base.files import open_atomic, try_lock
 from handrail.tools.descriptors import open_file, reach, status_of
 from handrail.tools.tool import ToolError
 
@@ -69,14 +69,9 @@ def _folder_lock(folder: int | None, name: Path) -> Iterator[None]:
             held = os.open(name.parent, os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder)
             stack.callback(os.close, held)
             deadline = time.monotonic() + _LOCK_SECONDS
-            while time.monotonic() < deadline:
-                try:
-                    fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    time.sleep(0.002)
-                else:
-                    stack.callback(fcntl.flock, held, fcntl.LOCK_UN)
-                    break
+            while not try_lock(held) and time.monotonic() < deadline:
+                time.sleep(0.002)
+            stack.callback(fcntl.flock, held, fcntl.LOCK_UN)
         yield
 
 

@@ -120,6 +120,8 @@ class Tool(Generic[A]):
     name: str
     description: str
     arguments: type[A]
+    parameters: dict[str, Any] | None = None
+    """The JSON Schema to show the model, if it is not simply that of `arguments`."""
     repeatable: bool = False
     """Whether a call that was started, but has no result, may simply run again."""
     guided_description: str | None = None
@@ -136,7 +138,9 @@ class Tool(Generic[A]):
         return ToolSpec(name=cls.name, description=cls.description, parameters=_plain(cast(Any, cls).arguments))
 
     def spec(self) -> ToolSpec:
-        return self.declared()
+        if self.parameters is None:
+            return self.declared()
+        return ToolSpec(name=self.name, description=self.description, parameters=self.parameters)
 
     def narrow(self, access: Access) -> ToolSpec | None:
         """The spec for a guided model, cut down to values that make sense now. None if no call would."""

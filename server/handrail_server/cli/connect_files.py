@@ -54,7 +54,7 @@ def planned(path: Path, change: Change) -> str | None:
 
 
 def save(path: Path, text: str) -> None:
-    """All or nothing. A link stays a link, and the file keeps its permissions."""
+    """Replace the file atomically. A link stays a link, and the file keeps its permissions."""
     path = path.resolve()
     mode = path.stat().st_mode if path.exists() else 0o600
     replace_file(path, text.encode(errors="backslashreplace"), mode=mode, durable=True)

@@ -23,7 +23,7 @@ _REVIEWER_VARIABLES = [
 
 
 def changes(host: str, project: Path | None) -> dict[Path, Change]:
-    """With no project, the user's own files."""
+    """The change to make in each of the host's files: the project's or, with no project, the user's own."""
     if host == "codex":
         folder = project / ".codex" if project else Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
         # Codex hands a server few variables, and gives up on a call after a minute. Unless the server is
@@ -42,7 +42,7 @@ def changes(host: str, project: Path | None) -> dict[Path, Change]:
 
 
 def _command() -> list[str]:
-    """In full: the host's PATH may lack it, and a hook that can't be started blocks nothing."""
+    """Handrail's command by its full path: the host's PATH may lack it, and a hook that can't start blocks nothing."""
     for script in (Path(sys.argv[0]).absolute(), Path(sys.executable).with_name("handrail")):
         if script.name == "handrail" and script.is_file():
             return [str(script)]

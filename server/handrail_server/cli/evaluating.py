@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from pathlib import Path
 
 from rich import progress
@@ -20,8 +20,8 @@ from handrail.llm.models import Models
 from handrail_server.cli.terminal.console import err, out, percent, plain, say
 
 
-def make_room(junit: Path | None, keep: Path | None) -> None:
-    """Before the trials, which cost time and money."""
+def prepare_outputs(junit: Path | None, keep: Path | None) -> None:
+    """Make the folders for `--junit` and `--keep` before the trials, which cost time and money."""
     if keep and keep.is_dir() and any(keep.iterdir()):
         raise UsageError(f"{keep} is not empty. Give --keep a new folder.")
     for folder in filter(None, [keep, junit and junit.parent]):
@@ -33,7 +33,7 @@ def make_room(junit: Path | None, keep: Path | None) -> None:
 def run_trials(
     settings: Settings, suite: Suite, mode: EvalMode, repeat: int, flag: Flag | None, keep: Path | None
 ) -> Results:
-    """After Ctrl-C or a refusal, the trials that had finished are still reported."""
+    """Run every trial. After Ctrl-C or a refusal, those that had finished are still reported."""
     plan = [(case, number) for number in range(1, repeat + 1) for case in suite.cases]
     trials: list[Trial] = []
     bar = progress.Progress(
@@ -57,15 +57,13 @@ def run_trials(
     model = models.get().name
 
     async def main() -> None:
-        bench = TrialRunner(settings, models, suite, mode, flag=flag, keep=keep)
-        try:
-            await bench.check_permissions()
+        runner = TrialRunner(settings, models, suite, mode, flag=flag, keep=keep)
+        async with aclosing(models):
+            await runner.check_permissions()
             for case, number in plan:
                 bar.update(task, description=plain(case), completed=len(trials))
-                trials.append(await bench.trial(case, number))
+                trials.append(await runner.trial(case, number))
                 _print_trial(trials[-1], f"[{len(trials)}/{len(plan)}]")
-        finally:
-            await models.aclose()
 
     try:
         with bar, suppress(KeyboardInterrupt):

@@ -17,7 +17,7 @@ class UnattendedError(HandrailError):
 
 
 async def is_served(handrail: Handrail, state: State) -> bool:
-    """Whether it belongs to a server that is up. The work is then left to that server, with its model and settings."""
+    """Whether the conversation belongs to a server that is up, which then does the work with its own settings."""
     return state.served and await handrail.store.leases.has_server(multi_user=state.owner is not None)
 
 

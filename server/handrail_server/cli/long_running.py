@@ -8,7 +8,7 @@ from contextlib import suppress
 
 
 def prepare_process() -> asyncio.Event:
-    """Gives what is set by a signal to stop."""
+    """Handle SIGINT and SIGTERM, and raise the limit on open files. Returns the event that those signals set."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -21,7 +21,7 @@ def prepare_process() -> asyncio.Event:
 
 
 async def until_stopped(stop: asyncio.Event, working: asyncio.Task[None] | None) -> None:
-    """Raises what the work failed with, if that comes first."""
+    """Wait for the signal to stop. If the work fails first, raise its error."""
     # What is loaded by now lives for good. Searching it for garbage is a third of a large request's time.
     gc.freeze()
     if working:

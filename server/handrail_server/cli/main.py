@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -107,11 +108,8 @@ class _FaultLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from handrail.base.settings import data_folder
 
-        try:
-            with (data_folder() / "handrail.log").open("a", encoding="utf-8", errors="replace") as file:
-                file.write(self.format(record) + "\n")
-        except OSError:
-            pass
+        with suppress(OSError), (data_folder() / "handrail.log").open("a", encoding="utf-8", errors="replace") as file:
+            file.write(self.format(record) + "\n")
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """Planning from a terminal or a script."""
 
 import asyncio
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -25,7 +24,7 @@ from handrail.workflow.fields import FieldSpec
 from handrail_server.cli.driving import conversation_to_change, drive
 from handrail_server.cli.following import follow, is_served
 from handrail_server.cli.scripting import Script, execute
-from handrail_server.cli.terminal.console import err, out, print_json, say, user_name
+from handrail_server.cli.terminal.console import err, is_interactive, out, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.plan_cards import print_cards
 
@@ -62,7 +61,7 @@ def offer(
         return
     if plan.confirmed:
         out.print(f"{plan.confirmed} was confirmed. To see its run: handrail status {plan.conversation_id}")
-    elif _is_terminal() and (chosen := _choose(plan)):
+    elif is_interactive() and (chosen := _choose(plan)):
         confirm(plan.plan_id, chosen, inputs, model, flag, as_json)
     else:
         best = (plan.recommended or "").removeprefix("c")
@@ -81,9 +80,8 @@ def confirm(
             earlier = None if run is state.runs.current else run
             snapshot = state.snapshot(busy=await script.handrail.store.leases.is_held(state.id), earlier=earlier)
             return snapshot if earlier else await script.retry(state.id, snapshot)
-        return await script.confirm(
-            plan.conversation_id, await with_inputs(script.handrail, command, plan.conversation_id, inputs)
-        )
+        command = await with_inputs(script.handrail, command, plan.conversation_id, inputs)
+        return await script.go(plan.conversation_id, command)
 
     execute(start, model, flag, as_json)
 
@@ -91,10 +89,10 @@ def confirm(
 async def with_inputs(
     handrail: Handrail, command: commands.Confirm, conversation: str, given: dict[str, str]
 ) -> commands.Confirm:
-    """On a terminal, the missing ones are asked for."""
+    """The command with the given inputs. On a terminal, the missing ones are asked for."""
     planned = (await handrail.read(conversation)).plans.get(command.plan_id)
     card = planned.option(command.candidate).card
-    if planned.plan.status == "ready" and card.missing_inputs and _is_terminal():
+    if planned.plan.status == "ready" and card.missing_inputs and is_interactive():
         from handrail_server.cli.terminal.asking import ask_values
 
         fields = {name: FieldSpec.model_validate(field) for name, field in card.missing_inputs.items()}
@@ -138,7 +136,7 @@ async def _ask(handrail: Handrail, view: LiveView, task: str, redirect: str | No
 
 
 async def _work(handrail: Handrail, view: LiveView, conversation: str) -> None:
-    """Here, unless another process has the conversation."""
+    """Work on the conversation here or, if another process has it, watch that one."""
     state = await handrail.read(conversation)
     if await handrail.store.leases.is_held(conversation) and not await is_served(handrail, state):
         await follow(handrail, state, view)
@@ -161,7 +159,3 @@ def _choose(plan: Plan) -> str | None:
             if line in numbers:
                 return line
     return None
-
-
-def _is_terminal() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())

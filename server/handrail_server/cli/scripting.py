@@ -1,7 +1,6 @@
 """Running a workflow from a script: progress on stderr, the result on stdout, and an exit status that tells."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +25,7 @@ from handrail.run.snapshot import Snapshot
 from handrail.runtime import attachments
 from handrail.runtime.activation import new_run_id
 from handrail.runtime.artifacts import read_artifacts
-from handrail.runtime.commands import Activate, Amend, Command, Confirm, Deactivate, GiveFeedback, Pass, Respond, Resume
+from handrail.runtime.commands import Activate, Amend, Command, Deactivate, GiveFeedback, Pass, Respond, Resume
 from handrail.runtime.feedback import preview_feedback, revision_for
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.removal import remove
@@ -35,7 +34,7 @@ from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.parser import Loaded
 from handrail_server.cli.driving import conversation_to_change, drive
 from handrail_server.cli.following import follow, is_served
-from handrail_server.cli.terminal.console import err, plain, print_json, say, user_name
+from handrail_server.cli.terminal.console import err, is_interactive, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.standing import print_standing
 
@@ -88,12 +87,8 @@ def _exit_code(snapshot: Snapshot) -> int:
 
 class Script:
     def __init__(self, handrail: Handrail, view: LiveView) -> None:
-        self._handrail = handrail
+        self.handrail = handrail
         self._view = view
-
-    @property
-    def handrail(self) -> Handrail:
-        return self._handrail
 
     async def run(
         self,
@@ -105,24 +100,24 @@ class Script:
         conversation: str | None,
         earlier: Sequence[str] = (),
     ) -> Snapshot:
-        loaded = Library(self._handrail.settings.home, workspace).find(workflow)
+        loaded = Library(self.handrail.settings.home, workspace).find(workflow)
         loaded.require()
         for problem in loaded.problems:
             say(err, f"{loaded.path}:{problem.line}: warning: {problem.message}")
         files = read_artifacts([await self._artifact(it) for it in earlier])
-        named = conversation and await conversation_to_change(self._handrail, conversation)
-        opened = await self._handrail.create(workspace, named)
+        named = conversation and await conversation_to_change(self.handrail, conversation)
+        opened = await self.handrail.create(workspace, named)
         try:
             return await self._start(opened, loaded, task, inputs, approved, files)
         except UsageError:
-            if conversation is None and not (await self._handrail.snapshot(opened)).run_id:
+            if conversation is None and not (await self.handrail.snapshot(opened)).run_id:
                 with suppress(HandrailError):
-                    await remove(self._handrail, opened)
+                    await remove(self.handrail, opened)
             raise
 
     async def _artifact(self, given: str) -> tuple[Path, str]:
         """The id is a run's, or a conversation's for its latest run."""
-        handrail, (which, _, name) = self._handrail, given.partition(":")
+        handrail, (which, _, name) = self.handrail, given.partition(":")
         if not (which and name):
             raise UsageError(f"--from takes ID:NAME, such as ID:report.md, and not {given[:80]!r}.")
         runs = (await handrail.read(await handrail.store.catalogue.resolve(which))).runs
@@ -140,7 +135,7 @@ class Script:
         files: Sequence[tuple[str, bytes]],
     ) -> Snapshot:
         definition = loaded.require()
-        before = await self._look(conversation)
+        before = await self._snapshot_unless_busy(conversation)
         if before.run_id and before.workflow != definition.name:
             raise UsageError(
                 f"Conversation {conversation} holds a run of {before.workflow}, so {definition.name} was not run. "
@@ -148,7 +143,7 @@ class Script:
             )
         if before.run_id:
             return await self.retry(conversation, before)
-        if sys.stdin and sys.stdin.isatty():
+        if is_interactive():
             from handrail_server.cli.terminal.asking import ask_inputs
 
             inputs = await ask_inputs(definition, inputs)
@@ -161,27 +156,27 @@ class Script:
         command = Activate(
             name=definition.name, path=str(loaded.path), task=task, inputs=inputs, approved=approved, user=user_name()
         )
-        workspace = Path((await self._handrail.store.catalogue.find(conversation)).workspace)
+        workspace = Path((await self.handrail.store.catalogue.find(conversation)).workspace)
         kept = attachments.keep(workspace, conversation, files) if files else ()
-        return await self._go(conversation, command.model_copy(update={"attachments": kept}))
+        return await self.go(conversation, command.model_copy(update={"attachments": kept}))
 
     async def retry(self, conversation: str, snapshot: Snapshot) -> Snapshot:
         """For a command that was carried out before: nothing changes, unless its flag grants what the run waits for."""
-        goes_on = snapshot.requests and await self._handrail.flag_frees(conversation)
-        return await self._go(conversation, None) if goes_on else snapshot
+        goes_on = snapshot.requests and await self.handrail.flag_frees(conversation)
+        return await self.go(conversation, None) if goes_on else snapshot
 
     async def resume(self, conversation: str, visit: str | None = None) -> Snapshot:
-        before = await self._look(conversation)
-        grantable = await self._handrail.flag_frees(conversation)
+        before = await self._snapshot_unless_busy(conversation)
+        grantable = await self.handrail.flag_frees(conversation)
         if before.status == "done" or (
-            before.requests and not (grantable or (await self._handrail.read(conversation)).has_work)
+            before.requests and not (grantable or (await self.handrail.read(conversation)).has_work)
         ):
             return before
-        return await self._go(conversation, Resume(visit=visit, user=user_name()) if before.run_id else None)
+        return await self.go(conversation, Resume(visit=visit, user=user_name()) if before.run_id else None)
 
     async def answer(self, conversation: str, respond: Respond) -> Snapshot:
         """An empty `request_id` stands for the one request that waits."""
-        state, request = await self._handrail.read(conversation), respond.request_id or None
+        state, request = await self.handrail.read(conversation), respond.request_id or None
         if request and request not in state.requests.ids.values():
             raise UsageError(f"Conversation {conversation} has no request {request}. `handrail status` shows its id.")
         if request is None and len(state.requests.open) > 1:
@@ -192,19 +187,16 @@ class Script:
             given = state.requests.answers.get(request or "")
             cause = f" Request {request} was {given.verb} by {given.by}." if given else ""
             say(err, f"That is not waiting for an answer, so nothing has changed.{cause}")
-            return await self._handrail.snapshot(conversation)
+            return await self.handrail.snapshot(conversation)
         asked = state.requests.open[request]
         coverage = asked.coverage(whole_scope=respond.remember_all)
         if coverage and (respond.remember or respond.remember_all):
             say(err, f"For the rest of this conversation, this allows {coverage}.")
         named = {"request_id": request, "text": respond.text and asked.meant_by(respond.text), "user": user_name()}
-        return await self._go(conversation, respond.model_copy(update=named))
-
-    async def confirm(self, conversation: str, confirm: Confirm) -> Snapshot:
-        return await self._go(conversation, confirm)
+        return await self.go(conversation, respond.model_copy(update=named))
 
     async def pass_stage(self, conversation: str, route: str | None, visit: str | None) -> Snapshot:
-        return await self._go(conversation, Pass(route=route, visit=visit, user=user_name()))
+        return await self.go(conversation, Pass(route=route, visit=visit, user=user_name()))
 
     async def amend(self, conversation: str, file: Path) -> Snapshot:
         from handrail_server.cli.amending import amendment_in
@@ -212,18 +204,18 @@ class Script:
         return await self._revise(conversation, amendment_in(file))
 
     async def feedback(self, conversation: str, stage: str, text: str, dry_run: bool, repeat_effects: bool) -> Snapshot:
-        state = await self._handrail.read(conversation)
+        state = await self.handrail.read(conversation)
         runs = state.runs
         given = GiveFeedback(
             stage=stage, text=text, repeat_effects=repeat_effects, user=user_name(), run_id=new_run_id()
         )
         if made := revision_for(runs, given):
             err.print(f"That feedback has made revision {made.start.revision} already, so no other is made.")
-            snapshot = await self._handrail.snapshot(conversation)
+            snapshot = await self.handrail.snapshot(conversation)
             return snapshot if dry_run else await self.retry(conversation, snapshot)
         # What a run of the user's own server needs, such as secrets, may be missing only in this terminal.
-        if (dry_run and state.owner) or not await is_served(self._handrail, state):
-            await self._handrail.check_feedback(conversation, given)
+        if (dry_run and state.owner) or not await is_served(self.handrail, state):
+            await self.handrail.check_feedback(conversation, given)
         rework = preview_feedback(runs, given)
         for label, visits in (("Redo", rework.redo), ("Reuse", rework.reuse)):
             names = dict.fromkeys(it.stage + " (repeats its effect)" * it.repeats_effect for it in visits)
@@ -231,24 +223,24 @@ class Script:
         for effect in rework.standing:
             err.print(plain(f"{effect.words} Feedback does not undo that."))
         if dry_run:
-            return await self._handrail.snapshot(conversation)
+            return await self.handrail.snapshot(conversation)
         rework.check_confirmed(repeat_effects)
         return await self._revise(conversation, given)
 
     async def _revise(self, conversation: str, revise: Amend | GiveFeedback) -> Snapshot:
         from handrail_server.cli.amending import deliver
 
-        handrail = self._handrail
+        handrail = self.handrail
         state = await handrail.read(conversation)
         if not (await handrail.store.leases.is_held(conversation) or await is_served(handrail, state)):
-            return await self._go(conversation, revise)
+            return await self.go(conversation, revise)
         await deliver(handrail, state, revise)
         if await handrail.store.leases.is_held(conversation):
             await follow(handrail, state, self._view)
-        return await self._go(conversation, None)
+        return await self.go(conversation, None)
 
     async def stop(self, conversation: str) -> Snapshot:
-        handrail = self._handrail
+        handrail = self.handrail
         await handrail.read(conversation)
         await handrail.post(conversation, Deactivate(user=user_name()))
         for _ in range(_STOP_SECONDS * 10):
@@ -261,20 +253,21 @@ class Script:
                 return await handrail.snapshot(conversation)
         raise HandrailError(f"The process that holds {conversation} has not answered. It will stop when it does.")
 
-    async def _look(self, conversation: str) -> Snapshot:
+    async def _snapshot_unless_busy(self, conversation: str) -> Snapshot:
         """Raises `BusyError`, which names the process, if another holds the conversation."""
-        snapshot = await self._handrail.snapshot(conversation)
+        snapshot = await self.handrail.snapshot(conversation)
         if snapshot.busy:
-            await (await self._handrail.store.leases.take(conversation)).release()
+            await (await self.handrail.store.leases.take(conversation)).release()
         return snapshot
 
-    async def _go(self, conversation: str, command: Command | None) -> Snapshot:
+    async def go(self, conversation: str, command: Command | None) -> Snapshot:
+        """Carry out the command and what follows. On a terminal, the user is asked whatever the run waits for."""
         try:
             snapshot = await self._drive(conversation, command)
-            while snapshot.requests and sys.stdin and sys.stdin.isatty():
+            while snapshot.requests and is_interactive():
                 from handrail_server.cli.terminal.asking import TimerDue, ask_requests
 
-                workspace = (await self._handrail.store.catalogue.find(conversation)).workspace
+                workspace = (await self.handrail.store.catalogue.find(conversation)).workspace
                 try:
                     if (respond := await ask_requests(snapshot, workspace)) is None:
                         break
@@ -282,24 +275,24 @@ class Script:
                     respond = None
                 snapshot = await self._drive(conversation, respond)
         except StoreError as error:
-            raise StoreError(f"{error} {await self._way_on(conversation)}") from error
+            raise StoreError(f"{error} {await self._resume_advice(conversation)}") from error
         return snapshot
 
-    async def _way_on(self, conversation: str) -> str:
+    async def _resume_advice(self, conversation: str) -> str:
         with suppress(StoreError):
-            if (await self._handrail.read(conversation)).runs.current is None:
+            if (await self.handrail.read(conversation)).runs.current is None:
                 return "No run was started."
         return f"To go on: handrail resume {conversation}"
 
     async def _drive(self, conversation: str, command: Command | None) -> Snapshot:
         try:
-            return await drive(self._handrail, conversation, command, self._view)
+            return await drive(self.handrail, conversation, command, self._view)
         except ConflictError as error:
             if isinstance(error, BusyError) or not isinstance(command, Respond):
                 raise
             # Its timeout may have come first, and what follows from that is still to be done.
-            snapshot = await drive(self._handrail, conversation, None, self._view)
-            if not (isinstance(error, AskedAgainError) and sys.stdin and sys.stdin.isatty()):
+            snapshot = await drive(self.handrail, conversation, None, self._view)
+            if not (isinstance(error, AskedAgainError) and is_interactive()):
                 raise
             say(err, str(error))
             return snapshot

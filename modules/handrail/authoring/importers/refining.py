@@ -15,7 +15,6 @@ from handrail.base.text import clip_tokens
 from handrail.chat.agent import Agent, Chat
 from handrail.chat.structured_answer import get_answer
 from handrail.chat.thread import Threads
-from handrail.llm.messages import ToolSpec
 from handrail.llm.model import Model
 from handrail.store.journal import Journal
 from handrail.store.store import Store
@@ -92,16 +91,13 @@ class _Propose(Tool[_Proposal]):
     def __init__(self, draft: ImportedWorkflow, stages: list[str]) -> None:
         self._draft = draft
         self._stages = stages
-
-    def spec(self) -> ToolSpec:
         fields = {
             "stage": {"type": "string", "enum": self._stages},
             "checks": {"type": "array", "items": {"type": "string"}},
             "review_prompt": {"type": "string"},
         }
         gates = {"type": "array", "items": {"type": "object", "properties": fields, "required": ["stage"]}}
-        parameters = {"type": "object", "properties": {"gates": gates}, "required": ["gates"]}
-        return ToolSpec(name=self.name, description=self.description, parameters=parameters)
+        self.parameters = {"type": "object", "properties": {"gates": gates}, "required": ["gates"]}
 
     async def run(self, arguments: _Proposal, context: CallContext) -> ToolOutput:
         named = [gate.stage for gate in arguments.gates]

@@ -19,7 +19,6 @@ from handrail.base.errors import ModelError, UsageError
 from handrail.base.text import one_line
 from handrail.chat.agent import Agent
 from handrail.chat.structured_answer import get_answer
-from handrail.llm.messages import ToolSpec
 from handrail.tools.tool import Access, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.fields import written
 from handrail.workflow.overview import reading_order
@@ -68,10 +67,7 @@ class _Propose(Tool[Proposal]):
     ) -> None:
         self._checker = checker
         self._planned = planned
-        self._parameters = proposal.parameters(workflows, agents)
-
-    def spec(self) -> ToolSpec:
-        return ToolSpec(name=self.name, description=self.description, parameters=self._parameters)
+        self.parameters = proposal.parameters(workflows, agents)
 
     async def run(self, arguments: Proposal, context: CallContext) -> DeferredOutput:
         options, faults, planned = list[Option](), [], self._planned

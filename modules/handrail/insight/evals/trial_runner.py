@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from handrail.base.errors import UsageError
-from handrail.base.events import Event, TurnEnded
+from handrail.base.events import TurnEnded
 from handrail.base.requests import Flag
 from handrail.base.settings import Settings
 from handrail.insight.evals import judging, plain
@@ -27,7 +27,7 @@ from handrail.runtime.activation import check_inputs
 from handrail.runtime.commands import Activate, Command, Say
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.state import State, Watcher
+from handrail.runtime.state import State
 from handrail.stages.context import RunContext, as_variables, run_folder
 from handrail.tools.mirror import remove
 from handrail.tools.sandbox.home import SANDBOX_FOLDER
@@ -51,15 +51,6 @@ class _TrialHandrail(Handrail):
 
     def _conversation(self, state: State, context: RunContext) -> Conversation:
         return self.make(state, context)
-
-
-class _Errors(Watcher):
-    last: str | None = None
-
-    def on_events(self, state: State, events: list[Event]) -> None:
-        for event in events:
-            if isinstance(event.fact, TurnEnded):
-                self.last = event.fact.detail if event.fact.reason == "error" else None
 
 
 class TrialRunner:
@@ -163,9 +154,9 @@ class TrialRunner:
         self, handrail: Handrail, workspace: Path, case: EvalCase, start: Command
     ) -> tuple[State, str | None]:
         """Play the case. Returns the state, and any error that cut it short. A start that is refused raises."""
-        errors, person = _Errors(), ScriptedPerson(case.answers, plain=self._is_plain)
+        person = ScriptedPerson(case.answers, plain=self._is_plain)
         await handrail.create(workspace, CONVERSATION)
-        async with handrail.hold(CONVERSATION, errors) as conversation:
+        async with handrail.hold(CONVERSATION) as conversation:
             await conversation.handle(start)
             try:
                 async with asyncio.timeout(case.timeout):
@@ -174,10 +165,11 @@ class TrialRunner:
                         await conversation.handle_scripted(command)
                         await conversation.work()
             except TimeoutError:
-                errors.last = f"It was stopped at the case's timeout, after {case.timeout:g} seconds."
+                return conversation.state, f"It was stopped at the case's timeout, after {case.timeout:g} seconds."
             except UsageError as error:
-                errors.last = f"The case's answer was refused. {error}"
-        return conversation.state, errors.last
+                return conversation.state, f"The case's answer was refused. {error}"
+        ends = [it.fact for it in await handrail.store.events(CONVERSATION) if isinstance(it.fact, TurnEnded)]
+        return conversation.state, ends[-1].detail if ends and ends[-1].reason == "error" else None
 
 
 def _next_command(state: State, person: ScriptedPerson) -> Command | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from handrail.base.values import Value
 from handrail.reports.documents.blocks import Banner, Block, Composed, Heading, Paragraph, Quote, TextSpan, text_of
@@ -21,25 +21,14 @@ class ReportDocument(Value):
     """A name or a tag. Without one, the text decides."""
 
 
-@dataclass(frozen=True)
-class _Labels:
-    mark: str
-    notice: str
-    sources: str
-    verified: str
-    unverified: str
-
-
-_ENGLISH = _Labels(
-    mark="DRAFT",
-    notice="DRAFT: this report has not passed its checks.",
-    sources="Sources",
-    verified="(verified)",
-    unverified="(not verified)",
-)
-_CHINESE = _Labels(
-    mark="草稿", notice="草稿：本报告尚未通过检查。", sources="来源", verified="（已核实）", unverified="（未核实）"
-)
+_LABELS = {
+    "mark": ("DRAFT", "草稿"),
+    "notice": ("DRAFT: this report has not passed its checks.", "草稿：本报告尚未通过检查。"),
+    "sources": ("Sources", "来源"),
+    "verified": ("(verified)", "（已核实）"),
+    "unverified": ("(not verified)", "（未核实）"),
+}
+"""Each in English and in Chinese."""
 
 
 def compose(document: ReportDocument) -> Composed:
@@ -49,22 +38,22 @@ def compose(document: ReportDocument) -> Composed:
         return " ".join(printable(text).split())
 
     chinese = _is_chinese(document)
-    labels, title = _CHINESE if chinese else _ENGLISH, line(document.title)
+    labels, title = {name: texts[chinese] for name, texts in _LABELS.items()}, line(document.title)
     blocks: list[Block] = [Heading(1, (TextSpan(title),))] if title else []
     if document.draft:
-        blocks.append(Banner(labels.notice))
+        blocks.append(Banner(labels["notice"]))
         if document.problems:
             blocks.append(Quote(tuple(Paragraph((TextSpan(line(it)),)) for it in document.problems)))
     blocks += _under(title, read(document.text, {item.id for item in document.sources}))
     if document.sources:
-        blocks.append(Heading(2, (TextSpan(labels.sources),)))
+        blocks.append(Heading(2, (TextSpan(labels["sources"]),)))
     for item in document.sources:
-        verdict = TextSpan(labels.verified) if item.verified else TextSpan(labels.unverified, bold=True)
+        verdict = TextSpan(labels["verified" if item.verified else "unverified"], bold=not item.verified)
         entry = (TextSpan(f"[{line(item.id)}]", bold=True), TextSpan(f" {line(item.source)} "), verdict)
         blocks.append(Paragraph(entry, anchor=line(item.id)))
         if excerpt := "\n".join(filter(None, map(line, item.excerpt.splitlines()))):
             blocks.append(Quote((Paragraph((TextSpan(excerpt),)),)))
-    return Composed(title, chinese, labels.mark if document.draft else "", tuple(blocks))
+    return Composed(title, chinese, labels["mark"] if document.draft else "", tuple(blocks))
 
 
 def _is_chinese(document: ReportDocument) -> bool:

@@ -16,7 +16,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from handrail.base.files import locked
+from handrail.base.files import locked, try_lock
 from handrail.tools.descriptors import open_file
 from handrail.tools.keeper.job import Guard
 from handrail.tools.mirror import Mirror, Stamp, copy_entry, scan
@@ -52,8 +52,7 @@ def guarding(guard: Guard) -> Iterator[list[str]]:
     with open(os.path.join(folder, "users"), "a") as users:
         # While another command runs, the folders may hold its changes, so its copy serves both.
         with locked(Path(folder)):
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if try_lock(users.fileno()):
                 mirror.update(_scan(guard))
             fcntl.flock(users, fcntl.LOCK_SH)
         yield notes

@@ -40,12 +40,12 @@ def evaluate(
     from handrail.base.settings import load_settings
     from handrail.insight.evals.results import junit_xml
     from handrail.insight.evals.suite import load_suite
-    from handrail_server.cli.evaluating import make_room, print_results, run_trials
+    from handrail_server.cli.evaluating import prepare_outputs, print_results, run_trials
     from handrail_server.cli.terminal.console import print_json
 
     settings = load_settings(model=model)
     suite = load_suite(Library(settings.home, workspace), name, case or ())
-    make_room(junit, keep)
+    prepare_outputs(junit, keep)
     results = run_trials(
         settings, suite, "plain" if plain else "workflow", repeat, flag_of(yes, declared), keep and keep.resolve()
     )

@@ -45,3 +45,7 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return f"uid-{os.getuid()}"
+
+
+def is_interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
