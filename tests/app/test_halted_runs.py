@@ -3,6 +3,9 @@
 import pytest
 
 import handrail
+from handrail.run.decide import decide
+from handrail.run.inputs import Release
+from handrail.run.refusal import Refusal
 from handrail.runtime.commands import Interrupt
 from tests.support.rig import rejects, report, stage, standing
 from tests.support.scripted import call, fail, say
@@ -101,3 +104,12 @@ async def test_a_host_keeps_to_the_same_rules(rig):
         await host.user_message("/workflow stop")
         await host.before_model()
         assert await host.vet("edit") is None
+
+
+async def test_a_live_run_cannot_be_set_aside(rig):
+    rig.workflow({"id": "ask", "kind": "human"})
+    await rig.start()
+    async with rig.open() as handrail:
+        run = (await handrail.read("c1")).runs.live
+    with pytest.raises(Refusal, match="is waiting, so it can't be set aside"):
+        decide(run, Release())

@@ -86,3 +86,13 @@ def test_a_trail_is_cut_without_a_walk_along_it():
     assert list(trail.until(lambda it: asked.append(it) or it > 2)) == [0, 1, 2] and len(asked) < 80
     short = Trail.of(range(40))
     assert all(list(short.until(lambda it, n=n: it >= n)) == list(range(n)) for n in range(41))
+
+
+async def test_a_person_is_asked_the_same_in_a_long_list_as_in_a_short_one(rig):
+    rig.workflow(each("input.names"), engine("human", "work", with_={"name": "item"}), inputs=INPUTS)
+    asked = []
+    for count in (2, 500):
+        inputs = {"names": [f"name-{n}" for n in range(count)], "licences": []}
+        [request] = (await rig.start(inputs=inputs, conversation=f"c{count}")).requests
+        asked.append((request.prompt, request.detail, request.values, request.done_before))
+    assert asked[0] == asked[1] and asked[0][2] == {"name": "name-0"}

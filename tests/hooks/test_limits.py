@@ -79,7 +79,7 @@ async def test_only_the_runs_own_part_of_the_data_folder_is_open(rig, session):
     (rig.workspace / "link").symlink_to(rig.home)
     async with session() as claude:
         await claude.start()
-        run_dir = rig.home / Session(SESSION, "").glance()[1]["run_dir"]
+        run_dir = rig.home / Session(SESSION, "").look_up()[1]["run_dir"]
         assert await claude.refusal("Write", file_path=f"{run_dir}/plan.md") is None
         assert await claude.refusal("Read", file_path=f"{rig.home}/pins/x/notes.md") is None
         await claude.report()
@@ -93,7 +93,7 @@ async def test_an_earlier_runs_folder_may_be_read_but_not_written(rig, session):
     rig.workflow(stage("a"))
     async with session() as claude:
         await claude.start()
-        earlier = rig.home / Session(SESSION, "").glance()[1]["run_dir"]
+        earlier = rig.home / Session(SESSION, "").look_up()[1]["run_dir"]
         await claude.report()
         await claude.start()
         assert await claude.refusal("Read", file_path=f"{earlier}/report.md") is None

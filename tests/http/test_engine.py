@@ -49,7 +49,8 @@ async def test_a_waiting_run_holds_no_task_and_no_lease(rig, api):
     rig.workflow(human(timeout=3600))
 
     def workers():
-        return [task for task in asyncio.all_tasks() if "modules/handrail" in task.get_coro().cr_code.co_filename]
+        files = [task.get_coro().cr_code.co_filename for task in asyncio.all_tasks()]
+        return [file for file in files if "modules/handrail" in file or "handrail_server" in file]
 
     await asyncio.sleep(0)
     idle = len(workers())

@@ -1,6 +1,5 @@
 """What an export leaves out, and what it says of drafts and errors."""
 
-
 import pytest
 
 from handrail.authoring.bundles.bundle import unpack

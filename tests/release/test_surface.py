@@ -77,5 +77,5 @@ def test_a_refresh_takes_a_break_that_the_upgrade_steps_name(monkeypatch, tmp_pa
 
 def test_the_manual_names_the_python_api_and_the_routes_that_are_not_public():
     page = (ROOT / "docs/stability.md").read_text("utf-8")
-    assert {route.path for route in ROUTES} >= CLIENT_ONLY
+    assert {route.path for route in ROUTES if not route.client_only}.isdisjoint(CLIENT_ONLY)
     assert [name for name in (*handrail._HOMES, *CLIENT_ONLY) if f"`{name}`" not in page] == []

@@ -53,6 +53,11 @@ class Ask(Value):
         numbered = {str(number): option for number, option in enumerate(self.options, 1)}
         return typed if typed.strip() in self.options else numbered.get(typed.strip(), typed)
 
+    def start_value(self, name: str) -> Any:
+        """What a field holds before it is touched: an earlier answer or its default in a form, else the value shown."""
+        usual = self.prefill.get(name, self.fields.get(name, {}).get("default"))
+        return usual if self.kind == "form" else self.values.get(name)
+
     def coverage(self, *, whole_scope: bool = False) -> str | None:
         """In words, what a grant for the conversation would allow. None if such a grant adds nothing to a plain yes."""
         if self.scope is None or self.scope.startswith(WORKFLOW_SCOPE):

@@ -44,21 +44,21 @@ class HostConnection(Watcher):
         self._turn = asyncio.Lock()
 
     async def listing(self) -> Listing | None:
-        """None until a workflow tool has been used: a host that never needs one leaves no trace."""
+        """The conversation's row. None until a workflow tool is used, so a host that needs none leaves no trace."""
         try:
             return await self._handrail.store.catalogue.find(self.id)
         except NotFoundError:
             return None
 
     async def settled_limits(self) -> Limits | None:
-        """None unless they can be gone by without taking the conversation over."""
+        """The limits in the stored digest. None if they may be out of date, or the model has news waiting."""
         listing = await self._handrail.store.catalogue.find(self.id)
         limits: Limits | None = json.loads(listing.digest or "{}").get("limits")
         return limits if limits and not limits["news"] and not await self._handrail.store.inbox(self.id) else None
 
     @asynccontextmanager
     async def held(self, *, finish_calls: bool = True) -> AsyncIterator[HostedConversation]:
-        """With its inbox taken. An unfinished call, which may take as long as a review, is finished if asked."""
+        """Hold the conversation and take its inbox. `finish_calls` also waits for open calls, reviews included."""
         async with self._turn, AsyncExitStack() as stack:
             if await self.listing() is None:
                 await self._handrail.create(self._workspace, self.id)

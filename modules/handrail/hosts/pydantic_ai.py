@@ -33,7 +33,7 @@ class WorkflowCapability(AbstractCapability[Any]):
         self._running: set[str] = set()
 
     def workflows(self, conversation_id: str) -> Workflows:
-        """For Pydantic AI's id of a conversation, which may be any text. The caller closes it."""
+        """The `Workflows` for Pydantic AI's id of a conversation, which may be any text. The caller closes it."""
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", conversation_id):
             conversation_id = hashlib.sha256(conversation_id.encode(errors="surrogatepass")).hexdigest()[:32]
         return _Workflows(self._workspace, conversation_id=conversation_id, **self._options)

@@ -10,12 +10,12 @@ NOT_RUN = "This call was not run, since the workflow was waiting for a person. W
 @dataclass(frozen=True)
 class ToolReply:
     text: str
-    """For the model."""
+    """What to give the model."""
     is_error: bool = False
     waiting: Request | None = None
     """What a person has to answer before the run goes on."""
 
 
 def not_run(reply: ToolReply) -> ToolReply:
-    """For a call that was turned away and then given the outcome of an earlier one, which could pass for its own."""
+    """Say that the call was not run. It is given an earlier call's outcome, which could pass for its own."""
     return reply if reply.text.startswith(NOT_RUN) else replace(reply, text=f"{NOT_RUN}\n\n{reply.text}")

@@ -13,7 +13,7 @@ class Rounds:
     def __init__(self) -> None:
         self.in_round = False
         self.reported = False
-        """In this round."""
+        """Whether the model has called the report tool in this round."""
         self.counted = False
         self._mark: str | None = None
         self._moves = 0

@@ -74,7 +74,7 @@ class Workflows:
         self._specs = {spec.name: spec for spec in host_specs([own[name] for name in lend])}
         self._aliases, self._harmless = dict(tools or {}), set(read_only_tools)
         names = None if tools is None else tuple(sorted({*tools, *filter(None, tools.values()), *lend}))
-        self._link = HostConnection(
+        self._connection = HostConnection(
             handrail, self._workspace, conversation_id, HostJoined(host=host, tools=names), on_event
         )
         self._lent, self._ask, self._user = set(lend), ask, user
@@ -92,7 +92,7 @@ class Workflows:
 
     @property
     def conversation_id(self) -> str:
-        return self._link.id
+        return self._connection.id
 
     def tools(self, shape: Shape) -> list[dict[str, Any]]:
         """The schemas to offer the model beside your own. They never change."""
@@ -110,11 +110,11 @@ class Workflows:
         """Begin a turn. Returns what to send: the text, and for a `/workflow` command what came of it too."""
         is_command = text.split()[:1] == ["/workflow"]
         self._rounds.end_round()
-        self._link.unlogged = None if is_command else text
+        self._connection.unlogged = None if is_command else text
         if not is_command:
-            await self._link.catch_up()
+            await self._connection.catch_up()
             return text
-        async with self._link.held(finish_calls=False) as conversation:
+        async with self._connection.held(finish_calls=False) as conversation:
             await conversation.end_turn()
             try:
                 facts = await conversation.handle(parse(text, self._user))
@@ -132,8 +132,8 @@ class Workflows:
     async def before_model(self, messages: object = ()) -> str | None:
         """Before each request: a user message to append first, if the brief is not in `messages` or there is news."""
         reply = ToolReply("")
-        if await self._link.listing():
-            async with self._link.held() as conversation:
+        if await self._connection.listing():
+            async with self._connection.held() as conversation:
                 await conversation.begin_round()
                 run = conversation.state.runs.live
                 reply = await self._tell(conversation, brief_again=bool(run and mark_of(run) not in str(messages)))
@@ -161,12 +161,12 @@ class Workflows:
     async def vet(self, name: str) -> str | None:
         """Before one of your own tools runs: why it may not, to give the model as its result; else None."""
         rounds = self._rounds
-        if await self._link.listing() is None:
+        if await self._connection.listing() is None:
             return None
         if rounds.is_stale(rounds.written_at()):
             return STALE
-        if (limits := await self._link.settled_limits()) is None:
-            async with self._link.held(finish_calls=False) as conversation:
+        if (limits := await self._connection.settled_limits()) is None:
+            async with self._connection.held(finish_calls=False) as conversation:
                 state = conversation.state
                 if untold(state) and not (state.requests.open or state.main.open_calls):
                     return f"{STALE}\n\n{(await self._tell(conversation)).text}"
@@ -182,9 +182,9 @@ class Workflows:
 
     async def before_stop(self, text: str = "") -> str | None:
         """After a reply with no call: a user message to send the model back with, or None if it may stop."""
-        if await self._link.listing() is None:
+        if await self._connection.listing() is None:
             return None
-        async with self._link.held() as conversation:
+        async with self._connection.held() as conversation:
             state = conversation.state
             if not (state.runs.live and untold(state) and not state.requests.open):
                 await self._rounds.count(conversation, calls=0)
@@ -194,7 +194,7 @@ class Workflows:
             return (await self._tell(conversation)).text
 
     async def snapshot(self) -> Snapshot:
-        if await self._link.listing() is None:
+        if await self._connection.listing() is None:
             return Snapshot(conversation_id=self.conversation_id, seq=0, usage=Usage(), own_usage=Usage())
         return await self._handrail.snapshot(self.conversation_id)
 
@@ -225,8 +225,8 @@ class Workflows:
         return None if (await self.snapshot()).requests else await self._command(None, peek=self._BRIEFS_ITSELF)
 
     async def _command(self, command: Command | None, *, brief_again: bool = False, peek: bool = False) -> ToolReply:
-        """With `peek`, the news stays untold."""
-        async with self._link.held() as conversation:
+        """Carry out the command, and return the news for the model. With `peek`, it is given again next time."""
+        async with self._connection.held() as conversation:
             if command:
                 await conversation.handle(command)
             return await self._tell(conversation, brief_again=brief_again, peek=peek)
@@ -234,7 +234,7 @@ class Workflows:
     async def _call_own(self, name: str, arguments: str) -> ToolReply:
         """One of Handrail's tools. One that is lent does the agent's work, so it is held up as the host's own are."""
         rounds, written_at, is_report = self._rounds, self._rounds.written_at(), name == ReportTool.name
-        async with self._link.held() as conversation:
+        async with self._connection.held() as conversation:
             state = conversation.state
             if rounds.is_stale(written_at) or (is_report and rounds.reported):
                 return ToolReply("Only the first report in a reply counts." if is_report else STALE, True)
@@ -258,9 +258,9 @@ class Workflows:
             return await self._tell(conversation, brief_again=name == ReadWorkflow.name and "name" not in arguments)
 
     async def _observe(self, seen: Observe | None) -> None:
-        """None for a call that was refused: it still makes a round."""
-        if await self._link.listing() and (seen or (self._rounds.in_round and not self._rounds.counted)):
-            async with self._link.held(finish_calls=False) as conversation:
+        """Record a call to one of the host's tools. None stands for a refused call, which still counts as a round."""
+        if await self._connection.listing() and (seen or (self._rounds.in_round and not self._rounds.counted)):
+            async with self._connection.held(finish_calls=False) as conversation:
                 if seen:
                     await conversation.handle(seen)
                 if self._rounds.in_round:

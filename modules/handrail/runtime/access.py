@@ -17,25 +17,25 @@ from handrail.workflow.kinds import HumanStage, SomeStage
 _REPLACES = {"built-in": ", and replaces the built-in one", "user": ", and replaces the one in your library"}
 
 
-class Clearance:
+class StartPermission:
     """Nothing of a run is done, by the chat's agent or by the engine, until this has passed."""
 
     def __init__(self, context: RunContext) -> None:
         self._context = context
-        self._cleared: str | None = None
+        self._permitted: str | None = None
         self._asking = asyncio.Lock()
 
     async def get(self) -> None:
         """Raises `Suspended` while a person is asked. If they refuse, the run stops."""
         async with self._asking:
             context, run = self._context, self._context.runs.live
-            if run is None or self._cleared == run.id:
+            if run is None or self._permitted == run.id:
                 return
             # The settings may have changed since the run began.
             check_allowed(context, run.start)
             await check_lineage(context, run)
             if await self._is_allowed(run):
-                self._cleared = run.id
+                self._permitted = run.id
             else:
                 refused = "The permission that the workflow needs to start was refused."
                 await context.stop("cancelled", refused, "person")
@@ -115,7 +115,7 @@ async def check_lineage(context: RunContext, run: Run) -> None:
             )
 
 
-def check_own_say(context: RunContext, started: RunStarted, what: str, notes: Sequence[str] = ()) -> None:
+def check_may_steer_alone(context: RunContext, started: RunStarted, what: str, notes: Sequence[str] = ()) -> None:
     """Where others must approve, the starter may not steer round them, nor change what they would be shown."""
     if context.confined and any(isinstance(it, HumanStage) and needs_others(it) for it in started.every_stage()):
         refusal = f"{started.workflow.name} needs other people's approval, so its run can't {what}."

@@ -147,7 +147,7 @@ def _check_fit(found: dict[str, tuple[Pinned, Path]], agents: Mapping[str, Agent
 
 
 def _pin_called(name: str, library: Library, pins: Path, kept: RunStarted | None) -> tuple[Pinned, Path]:
-    """With where it came from."""
+    """Pin a called workflow. Also returns the path that it came from."""
     if kept and (known := kept.workflows.get(name)):
         return Pinned(known.hash, pins / known.hash, known.workflow), pins / known.hash
     path = library.get(name).path

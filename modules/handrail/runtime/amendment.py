@@ -18,7 +18,7 @@ from handrail.run.events import RunStarted
 from handrail.run.fold import begin
 from handrail.run.revised import after_amendment
 from handrail.run.state import Run
-from handrail.runtime.access import check_own_say
+from handrail.runtime.access import check_may_steer_alone
 from handrail.runtime.activation import Starter, check_given, new_run_id, pin_all
 from handrail.runtime.commands import Amend
 from handrail.runtime.trust import with_trust_needs
@@ -37,7 +37,7 @@ _CHANGED = "The pinned copy of the workflow has been changed, so it can't be edi
 async def prepare_amendment(starter: Starter, run: Run, amend: Amend) -> Callable[[Run], list[Fact]]:
     """Validate and pin the new definition. What is returned gives the facts, from the run as it is at the commit."""
     context, start = starter.context, run.start
-    check_own_say(context, start, "be amended")
+    check_may_steer_alone(context, start, "be amended")
     revision.check_open(run, amend.hash)
     if (amend.path is not None) + (amend.source is not None) + bool(amend.edits) != 1:
         raise UsageError("Give either the edited workflow or a list of edits.")

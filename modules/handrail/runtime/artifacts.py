@@ -20,7 +20,7 @@ def open_artifact(folder: Path, name: str) -> BufferedReader:
 
 
 def read_artifacts(wanted: Iterable[tuple[Path, str]]) -> list[tuple[str, bytes]]:
-    """As files to attach to a message."""
+    """Read artifacts as files to attach to a message."""
     files = []
     for folder, name in wanted:
         with open_artifact(folder, name) as file:

@@ -68,7 +68,7 @@ def discard_all(workspace: Path, conversation_id: str) -> None:
 
 
 def _folder(workspace: Path, conversation_id: str) -> Path | None:
-    """None if a link is in the way: a cloned repository could point one anywhere."""
+    """The conversation's folder, or None if a link is in the way: a cloned repository could point one anywhere."""
     folder = workspace / _FOLDER / conversation_id
     return folder if os.path.realpath(folder) == str(folder) else None
 

@@ -39,7 +39,7 @@ class Activate(Typed):
     inputs: dict[str, Any] = {}
     approved: tuple[str, ...] = ()
     hash: str | None = None
-    """Of the files that the person was shown. Any others are refused."""
+    """The hash of the files that the person was shown. Any others are refused."""
     typed: bool = False
     """It is a line of a chat, and not a program's call."""
 
@@ -51,7 +51,7 @@ class Activate(Typed):
 class AskForPlan(Typed):
     task: str
     plan_id: str | None = None
-    """For the plan, so that whoever leaves this in the inbox can find it."""
+    """The id to give the plan, so that whoever leaves this in the inbox can find it."""
 
 
 class Plan(AskForPlan):
@@ -79,7 +79,7 @@ class EditPlan(_Command):
     candidate: str
     source: str
     hash: str
-    """Of the candidate as it was opened."""
+    """The hash of the candidate as it was opened."""
 
 
 class Confirm(_Command):
@@ -116,7 +116,7 @@ class Retry(_Command):
 
     do: Literal["retry"] = "retry"
     seq: int | None = None
-    """Of the event that ended that turn; the latest if left out."""
+    """The number of the event that ended that turn; the latest if left out."""
 
 
 class Tell(_Command):
@@ -132,7 +132,7 @@ class Revise(_Command):
     """A command that makes a revision. It waits for the stages at work to end."""
 
     run_id: str | None = None
-    """For the revision, so that whoever leaves this in the inbox can tell whether it was applied."""
+    """The id to give the revision, so that whoever leaves this in the inbox can tell whether it was applied."""
 
 
 class GiveFeedback(Revise):
@@ -142,7 +142,7 @@ class GiveFeedback(Revise):
     on: str | None = None
     """The run; the current one if left out."""
     stage: str | None = None
-    """Or a visit. If left out, the latest report."""
+    """The id of a stage or a visit. If left out, the latest report."""
     text: str
     passage: str | None = None
     repeat_effects: bool = False
@@ -156,7 +156,7 @@ class Amend(Revise):
     source: str | None = None
     edits: tuple[dict[str, Any], ...] = ()
     hash: str | None = None
-    """Of the definition that was edited. The amendment is refused if the run has another by now."""
+    """The hash of the definition that was edited. The amendment is refused if the run has another by now."""
 
 
 class Save(_Command):

@@ -35,7 +35,7 @@ class Conversation(Steering):
         super().__init__(state, context)
         self._turn_task: asyncio.Task[None] | None = None
         self._taking = asyncio.Lock()
-        self._has_mail = False
+        self._inbox_changed = False
         self._draining = False
         """A revision waits for the engine's visits to end, so no more are begun."""
         self._journal.watchers.append(lambda _: self._wake_up.set())
@@ -57,7 +57,7 @@ class Conversation(Steering):
         await self._journal.settled()
 
     async def take_inbox(self, may_take: Callable[[Command], bool] = lambda _: True, *, messages: bool = True) -> None:
-        """In order, up to the first that may not be taken now. Without `messages`, those are passed over."""
+        """Handle the inbox in order, up to the first item that `may_take` refuses. Without `messages`, skip those."""
         async with self._taking:
             for number, command in await self._inbox():
                 if isinstance(command, Say) and not messages:
@@ -75,14 +75,14 @@ class Conversation(Steering):
 
     async def _supervise(self, patience: float) -> None:
         state, wake_up = self.state, self._wake_up
-        self._has_mail = True
+        self._inbox_changed = True
         while True:
             wake_up.clear()
             if self._turn_task and self._turn_task.done():
-                turn, self._turn_task, self._has_mail = self._turn_task, None, True
+                turn, self._turn_task, self._inbox_changed = self._turn_task, None, True
                 turn.result()
-            if self._has_mail or (self._draining and not self._engine.at_work):
-                await self._read_mail()
+            if self._inbox_changed or (self._draining and not self._engine.at_work):
+                await self._check_inbox()
             await self.context.person.grant_open()
             if self._turn_task is None and self._keep_turn():
                 await self._journal.decide(self._keep_turn)
@@ -99,9 +99,9 @@ class Conversation(Steering):
                 return
             await wait_for(wake_up, delay)
 
-    async def _read_mail(self) -> None:
-        """A turn takes its own mail between rounds. Only what cuts it short, or answers another, can't wait."""
-        self._has_mail = False
+    async def _check_inbox(self) -> None:
+        """A turn takes its own inbox items between rounds. Only what cuts it short, or answers another, can't wait."""
+        self._inbox_changed = False
         if not (commands := [command for _, command in await self._inbox()]):
             self._draining = False
         elif any(command.interrupts for command in commands):
@@ -117,7 +117,7 @@ class Conversation(Steering):
     async def _listen(self, subscription: asyncio.Event) -> None:
         while await subscription.wait():
             subscription.clear()
-            self._has_mail = True
+            self._inbox_changed = True
             self._wake_up.set()
 
     async def _end_turn_task(self) -> None:
@@ -167,7 +167,7 @@ class Conversation(Steering):
         return [] if main.open_calls or self.workflows.wants_reply(main) else [TurnEnded()]
 
     def _end_turn(self, ended: TurnEnded, reason: Reason) -> list[Fact]:
-        """After the loop. A turn that broke off takes the run with it, if the run was at a stage of the chat's."""
+        """The facts that end a turn. One that broke off also stops the run, if that was at a stage of the chat's."""
         if ended.reason == "finished" and self.workflows.holds_turn(self.state.main):
             return []
         at_stage = self.context.current is not None

@@ -23,7 +23,7 @@ class Digest(Value):
     reason: Reason | None = None
     detail: str | None = None
     waiting: bool = False
-    """For a person, with or without a run."""
+    """Whether it waits for a person, with or without a run."""
     busy: bool = False
     host: str | None = None
     served: bool = False

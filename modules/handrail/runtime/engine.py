@@ -16,7 +16,7 @@ from handrail.kinds import effects_of
 from handrail.run import inputs as i
 from handrail.run.decide import decide
 from handrail.run.schedule import next_tick, startable
-from handrail.runtime.access import Clearance
+from handrail.runtime.access import StartPermission
 from handrail.runtime.tasks import cancel, failure_text
 from handrail.stages.context import Focus, MovedOn, RunContext, focus_of
 from handrail.tools.tool import ToolError
@@ -25,9 +25,11 @@ from handrail.workflow.kinds import EngineStage
 
 
 class Engine:
-    def __init__(self, context: RunContext, clearance: Clearance, on_task_done: Callable[[], None]) -> None:
+    def __init__(
+        self, context: RunContext, start_permission: StartPermission, on_task_done: Callable[[], None]
+    ) -> None:
         self._context = context
-        self._clearance = clearance
+        self._start_permission = start_permission
         self._on_task_done = on_task_done
         self._tasks: dict[Focus, asyncio.Task[None]] = {}
 
@@ -46,7 +48,7 @@ class Engine:
             return None
         if not (run.engine_has_work or run.is_due(time.time())):
             return run.wake_at
-        if not await self._is_cleared():
+        if not await self._may_start():
             return None
         await journal.decide(self._tick)
         await self._reap()
@@ -71,15 +73,15 @@ class Engine:
         context.runs.cache(facts := decide(context.run, i.Tick(), context.chat.journal.seq))
         return facts
 
-    async def _is_cleared(self) -> bool:
+    async def _may_start(self) -> bool:
         context, journal = self._context, self._context.chat.journal
         try:
-            await self._clearance.get()
+            await self._start_permission.get()
         except Suspended:
             await journal.decide(lambda: decide(context.run, i.Wait()) if context.person.requests.own else [])
             return False
         except HandrailError as error:
-            await context.stop("error", failure_text(error, "Clearing a run"))
+            await context.stop("error", failure_text(error, "Checking that a run may start"))
         return context.runs.live is not None
 
     async def _reap(self) -> None:

@@ -11,7 +11,7 @@ from handrail.run.fold import Runs
 from handrail.run.revised import after_feedback
 from handrail.run.rewind import Cut
 from handrail.run.state import Run, Visit
-from handrail.runtime.access import check_own_say
+from handrail.runtime.access import check_may_steer_alone
 from handrail.runtime.activation import Starter, new_run_id
 from handrail.runtime.commands import GiveFeedback
 
@@ -44,7 +44,7 @@ async def prepare_feedback(starter: Starter, given: GiveFeedback) -> Callable[[]
     context = starter.context
     start = _subject(context.runs, given)[0].start
     standing = [f"{it.words} That stands." for it in preview_feedback(context.runs, given).standing]
-    check_own_say(context, start, "be redone in part", standing)
+    check_may_steer_alone(context, start, "be redone in part", standing)
     await starter.check_needs(start)
 
     def revise() -> list[Fact]:

@@ -103,7 +103,7 @@ class Handrail:
         return [project(conversation_id, event) for event in await self.store.events(conversation_id, after)]
 
     async def digests(self, listings: list[Listing] | None = None) -> list[Digest]:
-        """By default of every conversation, the latest first."""
+        """The digests of these conversations, or of all, the latest first."""
         listings = await self.store.catalogue.conversations() if listings is None else listings
         held = await self.store.leases.held_among([listing.id for listing in listings])
         return [(await self._digest(listing)).as_of(listing, busy=listing.id in held) for listing in listings]

@@ -79,7 +79,7 @@ class HostedConversation(Conversation):
             await self._journal.commit(TurnEnded())
 
     async def hear(self, text: str, mark: str | None = None) -> None:
-        """With a `mark`, the words are the model's own, which resume nothing."""
+        """Log a message from the host's user. With a `mark`, the words are the model's own, which resume nothing."""
         heard = MessageAdded(message=UserMessage(text=text, mark=mark))
         await self._journal.decide(
             lambda: [*([] if mark else on_message(self.state.runs.current)), *self._open_turn(), heard]

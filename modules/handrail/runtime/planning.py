@@ -45,7 +45,7 @@ class Planning:
             self._making[1].add_done_callback(lambda _: on_done())
 
     async def halt(self) -> None:
-        """Like a crash: the plan stays open."""
+        """Cancel the planner. As after a crash, the plan stays open."""
         if self._making:
             try:
                 await cancel_or_raise(self._making[1])

@@ -16,7 +16,7 @@ from handrail.gate.report_tool import ReportTool
 from handrail.kinds.working import Working, tell
 from handrail.llm.model import Guide, Model
 from handrail.run.halts import holds_chat, no_tools_text
-from handrail.runtime.access import Clearance
+from handrail.runtime.access import StartPermission
 from handrail.runtime.activation import Starter
 from handrail.runtime.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow, startable
 from handrail.stages.brief import brief, ended_in_chat, mark_of
@@ -31,7 +31,7 @@ class WorkflowPlugin(Plugin):
     def __init__(self, context: RunContext, other_tools: Iterable[str] | None) -> None:
         own = {"ask_user", ReportTool.name, *(tool.name for tool in (ActivateWorkflow, *_OTHER_TOOLS))}
         self.starter = starter = Starter(context, None if other_tools is None else {*other_tools, *own})
-        self.clearance = Clearance(context)
+        self.start_permission = StartPermission(context)
         self._context = context
         self._tools = [ActivateWorkflow(starter), ReportTool(context), *(tool(starter) for tool in _OTHER_TOOLS)]
         self._working = Working(context, ReportTool.name, own)
@@ -46,7 +46,7 @@ class WorkflowPlugin(Plugin):
 
     async def before_model(self, thread: Thread) -> bool:
         if self._context.current:
-            await self.clearance.get()
+            await self.start_permission.get()
             await self._working.before_model(thread)
         return self.wants_reply(thread)
 
@@ -58,7 +58,7 @@ class WorkflowPlugin(Plugin):
         main = self._context.chat.threads[MAIN]
         if not main.open_calls:
             with suppress(Suspended):
-                await self.clearance.get()
+                await self.start_permission.get()
                 await self._context.chat.journal.commit(*await self.context(main))
 
     def guide(self, guide: Guide) -> Guide:
@@ -89,7 +89,7 @@ class WorkflowPlugin(Plugin):
         return self._run_update(thread) if self.holds_turn(thread) else ()
 
     def wants_reply(self, thread: Thread) -> bool:
-        """False once the run has stopped, or gone where the chat's agent has no part, unless the user spoke since."""
+        """Whether to ask the model again: not once the run has stopped or left the chat, until the user speaks."""
         run = self._context.runs.current
         if run is None or self._context.current or run.moved_seq <= thread.asked_seq:
             return True

@@ -26,13 +26,13 @@ def check_message(command: Say | Activate, model: Model) -> None:
         raise UsageError("The message is empty.")
 
 
-def check_speakable(summary: Summary) -> None:
+def check_takes_messages(summary: Summary) -> None:
     if summary.host:
         raise ConflictError(f"This conversation's agent runs in {summary.host.host}. Write to it there.")
 
 
 def check_plannable(summary: Summary, command: Plan | Replan, model: Model) -> None:
-    check_speakable(summary)
+    check_takes_messages(summary)
     if not command.task.strip():
         raise UsageError(f"Say what you want done, as in: /{command.do} Find out why sales fell.")
     _check_size(command.task, model)

@@ -22,14 +22,14 @@ from handrail.run.events import Reason
 from handrail.run.fold import as_started
 from handrail.run.state import Run
 from handrail.runtime import commands as c
-from handrail.runtime.access import check_lineage, check_own_say
+from handrail.runtime.access import check_lineage, check_may_steer_alone
 from handrail.runtime.activation import check_shown
 from handrail.runtime.amendment import prepare_amendment
 from handrail.runtime.engine import Engine
 from handrail.runtime.feedback import prepare_feedback, revision_for
 from handrail.runtime.planning import Planning
 from handrail.runtime.plugin import WorkflowPlugin
-from handrail.runtime.preconditions import address, answer, check_message, check_speakable, check_task_taken
+from handrail.runtime.preconditions import address, answer, check_message, check_takes_messages, check_task_taken
 from handrail.runtime.progress import describe_artifacts, describe_library, describe_run
 from handrail.runtime.state import State
 from handrail.stages.context import RunContext
@@ -57,7 +57,7 @@ class Steering(ABC):
         self.workflows = WorkflowPlugin(context, names)
         self._starter = self.workflows.starter
         self._planning = Planning(state, self._starter, [it.name for it in self._tools])
-        self._engine = Engine(context, self.workflows.clearance, self._wake_up.set)
+        self._engine = Engine(context, self.workflows.start_permission, self._wake_up.set)
 
     async def handle(self, command: c.Command, *, taken: int | None = None) -> list[Fact]:
         """Log what the command does, or raise `UsageError`. `taken` is its number, if it comes from the inbox."""
@@ -107,7 +107,7 @@ class Steering(ABC):
                 return list
             case c.Say():
                 if not self.state.runs.live:
-                    check_speakable(self.state)
+                    check_takes_messages(self.state)
                     await reread_instructions(self.context)
                 return lambda: self._say(command)
             case c.Retry():
@@ -162,7 +162,7 @@ class Steering(ABC):
         return self._dropping_open_work(*stopped, *ended, *self.state.plans.cancel())
 
     def _say(self, say: c.Say) -> list[Fact]:
-        check_speakable(self.state)
+        check_takes_messages(self.state)
         check_message(say, self.context.model())
         requests = self.state.requests
         waiting = next(iter(requests.own), None)
@@ -179,7 +179,7 @@ class Steering(ABC):
         return facts
 
     def _retry(self, retry: c.Retry) -> list[Fact]:
-        check_speakable(self.state)
+        check_takes_messages(self.state)
         cause = self.state.exchange.to_retry(retry.seq).cause
         resumed = halts.on_message(self.state.runs.current)
         if not self.state.main.at_rest:
@@ -225,7 +225,7 @@ class Steering(ABC):
         return lambda: self._dropping_open_work(*self._tell(text, by_user=False), *started)
 
     async def _restart(self, restart: c.Restart) -> Decision:
-        """From the workflow as it is now, since mending it is the usual reason; if it is gone, from the pinned copy."""
+        """Start anew from the workflow as it is now, which was probably mended; if it is gone, from the pinned copy."""
         run = self.state.runs.all[self._run().first_id]
         origin = self.context.settings.home / run.start.origin
         path = origin if origin.exists() else self.context.pins / run.start.hash
@@ -264,7 +264,7 @@ class Steering(ABC):
     def _pass(self, command: c.Pass) -> list[Fact]:
         run = self._run()
         if not (run.active and run.visit.is_chat):
-            check_own_say(self.context, run.start, "have a stage passed by hand")
+            check_may_steer_alone(self.context, run.start, "have a stage passed by hand")
         passed = decide(run, i.Override(command.route, command.user))
         if not run.visit.is_chat:
             return passed

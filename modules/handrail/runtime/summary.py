@@ -52,7 +52,7 @@ class Summary:
 
     @property
     def turn_has_work(self) -> bool:
-        """For Handrail. In a host's turn, that is only to finish a call to one of its tools."""
+        """Whether Handrail has work in the chat's turn. In a host's turn, that is only to finish a tool call."""
         return bool(self._open_calls if self.host else self.in_turn or self.turn_is_due) and not self.requests.own
 
     @property

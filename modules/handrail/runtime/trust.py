@@ -17,7 +17,7 @@ from handrail.workflow.schema import Workflow
 def with_trust_needs(
     started: RunStarted, library: Library, path: Path | None, earlier: RunStarted | None = None
 ) -> RunStarted:
-    """With `needs_trust` filled in. `path` is where the run's own workflow came from; None if it edits `earlier`'s.
+    """Fill in `needs_trust`. `path` is where the run's own workflow came from; None if it edits `earlier`'s.
 
     `earlier` is the run that this one restarts or amends, which must be no way round the question.
     """

@@ -33,7 +33,7 @@ def folder_of(home: Path, run: Run) -> Path:
 
 
 def artifacts_in(folder: Path) -> Iterator[Artifact]:
-    """Those nearest the top first."""
+    """The artifacts in a run's folder, those nearest the top first."""
     waiting = deque([str(folder)])
     for _ in range(_MOST_FOLDERS):
         if not waiting:

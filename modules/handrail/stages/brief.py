@@ -42,7 +42,7 @@ def ended_in_chat(run: Run) -> bool:
 
 
 def brief(context: RunContext, run: Run, visit: Visit | None = None) -> str:
-    """With no visit, for the chat's own agent."""
+    """The brief for a visit's agent; with no visit, for the chat's own."""
     text = _brief(context, run, visit)
     return text if visit and not visit.is_chat else f"{text}\n\n{_artifacts(context, run)}".strip()
 
@@ -111,7 +111,7 @@ def _brief(context: RunContext, run: Run, visit: Visit | None) -> str:
 
 
 def output_schema(run: Run, visit: Visit) -> dict[str, Any] | None:
-    """Of a report's `output`. A field's own schema can't name the keys of a finding, so they are added here."""
+    """The schema of a report's `output`. A field's own can't name the keys of a finding, so they are added here."""
     if not (fields := output_fields(run, visit)):
         return None
     schema = values_schema(fields)

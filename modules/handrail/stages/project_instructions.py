@@ -65,7 +65,7 @@ def _render(
     reviewer: bool = False,
     changed: bool = False,
 ) -> tuple[str, list[str]]:
-    """With a notice for each file that was cut."""
+    """The section of the prompt, and a notice for each file that was cut."""
     room = min(model.context_tokens // _SHARE_OF_WINDOW * _BYTES_PER_TOKEN, MAX_BYTES)
     why = f"the limit of {MAX_BYTES:,} bytes" if room == MAX_BYTES else f"the window of {model.name}"
     most, shown, notices = _longest_kept([len(it.text.encode()) for it in files], room), [], []

@@ -17,7 +17,7 @@ _ASKING = {"ask_user": "ask_user"}
 
 def catch_up(session: Session) -> Limits:
     """The limits as they stand, with any news left untold."""
-    return take_over(session, lambda workflows: workflows._link.catch_up())[1]
+    return take_over(session, lambda workflows: workflows._connection.catch_up())[1]
 
 
 def take_over(session: Session, step: Callable[[Workflows], Awaitable[T]]) -> tuple[T, Limits]:

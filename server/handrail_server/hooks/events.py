@@ -29,7 +29,7 @@ def before_call(session: Session, event: Json) -> Json | None:
 
         notes.leave(session.home, tool, arguments, session.id, session.workspace, session.request())
         return None
-    known, limits = session.glance()
+    known, limits = session.look_up()
     if not known:
         return None
     news = None
@@ -47,7 +47,7 @@ def before_call(session: Session, event: Json) -> Json | None:
 
 
 def after_call(session: Session, event: Json) -> Json | None:
-    known, limits = session.glance()
+    known, limits = session.look_up()
     name = event["tool_name"]
     if not known or name in BOOKKEEPING or own_tool(name) or (limits and limits["stage"] is None):
         return None
@@ -63,7 +63,7 @@ def after_call(session: Session, event: Json) -> Json | None:
 
 def stop(session: Session, event: Json) -> Json | None:
     """The run's own limit on reminders ends a series of these, so `stop_hook_active` alone is no reason to give way."""
-    if not session.glance()[0] or _waits(event):
+    if not session.look_up()[0] or _waits(event):
         return None
     said = (event.get("last_assistant_message") or "") if session.was_live else ""
     reminder, _ = _take_over(session, lambda workflows: workflows.before_stop(said))
@@ -73,7 +73,7 @@ def stop(session: Session, event: Json) -> Json | None:
 def start(session: Session, event: Json) -> Json | None:
     if event.get("source") not in ("compact", "resume"):
         return None
-    known, limits = session.glance()
+    known, limits = session.look_up()
     if not known or (limits and limits["stage"] is None):
         return None
     brief, limits = _take_over(session, lambda workflows: workflows.before_model())
@@ -88,7 +88,7 @@ def prompt(session: Session, event: Json) -> Json | None:
     if event["prompt"].lstrip().startswith("<task-notification>"):
         return None
     text = without_keys(event["prompt"])
-    known = session.glance()[0]
+    known = session.look_up()[0]
     session.keep_request(text)
     if known:
         # A model can schedule a prompt for itself, so none is carried out as a command.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from handrail.runtime.host_limits import Limits
 
-_GLANCE = """
+_LOOK_UP = """
     SELECT CASE WHEN digest_seq = (SELECT max(seq) FROM events WHERE conversation_id = c.id) THEN digest END,
         EXISTS (SELECT 1 FROM inbox WHERE conversation_id = c.id AND item NOT LIKE '{"do": "observe",%')
     FROM conversations c WHERE id = $1
@@ -54,11 +54,11 @@ class Session:
         self._live = os.path.join(self.home, "sessions", f"{self.id}.live")
         self._request = os.path.join(self.home, "sessions", f"{self.id}.request")
 
-    def glance(self) -> tuple[bool, Limits | None]:
+    def look_up(self) -> tuple[bool, Limits | None]:
         """Whether the session has a conversation, and its limits if they can be gone by as they are."""
         row = None
         if self.was_live or os.path.exists(os.path.join(self.home, "handrail.db")) or self._is_shared:
-            row = self._ask(_GLANCE, self.id)
+            row = self._ask(_LOOK_UP, self.id)
         if row is None:
             self.note_live(False)
             return False, None

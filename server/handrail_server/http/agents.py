@@ -104,7 +104,7 @@ def get_agent(call: Call, name: str) -> AgentDocument:
     return open_agent(call.library().agents, name)
 
 
-@routes("GET", "/api/agents/{name}/history")
+@routes("GET", "/api/agents/{name}/history", client_only=True)
 def get_agent_history(call: Call, name: str) -> AgentHistory:
     """Its versions, and every other text of it that a save or a deletion replaced. The latest first."""
     return AgentHistory(earlier=earlier_texts(call.library().agents, name))
@@ -126,13 +126,13 @@ def remove_agent(call: Call, name: str, query: AgentHash) -> Done:
     return Done()
 
 
-@routes("GET", "/api/agent-uses")
+@routes("GET", "/api/agent-uses", client_only=True)
 def list_agent_uses(call: Call) -> AgentUses:
     """Which workflows, or their drafts, name each agent without defining it."""
     return AgentUses(uses=agent_uses(call.library()))
 
 
-@routes("POST", "/api/agent/validate", max_body=MAX_EDIT_BYTES, cost=0.2)
+@routes("POST", "/api/agent/validate", max_body=MAX_EDIT_BYTES, cost=0.2, client_only=True)
 def validate_agent(call: Call, body: AgentText) -> AgentProblems:
     """An agent's problems. Nothing is stored."""
     source = body.text()
@@ -140,7 +140,7 @@ def validate_agent(call: Call, body: AgentText) -> AgentProblems:
     return AgentProblems(problems=list(problems), source=source)
 
 
-@routes("POST", "/api/agent/try", max_body=MAX_EDIT_BYTES)
+@routes("POST", "/api/agent/try", max_body=MAX_EDIT_BYTES, client_only=True)
 async def try_agent(call: Call, body: NewAgentTrial) -> AgentTrial:
     """Run an agent, saved or not, on one message. The answer comes when it ends or waits; hanging up stops it."""
     agent, problems = await asyncio.to_thread(lambda: parse_agent(as_read(body.text())))

@@ -22,33 +22,7 @@ _MODULES = [
 ROUTES = Routes(route for module in _MODULES for route in getattr(module, "routes", ()))
 """Those of each module here that has `routes`."""
 
-CLIENT_ONLY = frozenset(
-    {
-        "/api/agent-uses",
-        "/api/agent/breakage",
-        "/api/agent/try",
-        "/api/agent/validate",
-        "/api/agents/{name}/history",
-        "/api/metrics/runs",
-        "/api/model",
-        "/api/model/try",
-        "/api/plans/{plan_id}/candidates/{candidate}/edits",
-        "/api/plans/{plan_id}/candidates/{candidate}/overlap",
-        "/api/runs/{run_id}/path",
-        "/api/runs/{run_id}/renderer",
-        "/api/runs/{run_id}/renderers",
-        "/api/session",
-        "/api/workflow/breakage",
-        "/api/workflow/dry-run",
-        "/api/workflow/schema",
-        "/api/workflow/variables",
-        "/api/workflows/{name}/draft/copy",
-        "/api/workflows/{name}/draft/edits",
-        "/api/workflows/{name}/draft/overlap",
-        "/api/workflows/{name}/export/choices",
-    }
-)
-"""These serve one screen of the web client, and change with it. Every other route is a promise."""
+CLIENT_ONLY = frozenset(route.path for route in ROUTES if route.client_only)
 
 Json = dict[str, Any]
 _OTHER_STATUSES = {"202": "Queued", "204": "Nothing is left", "304": "Not changed"}
@@ -101,7 +75,7 @@ def _operation(route: Route, references: dict[Any, Json]) -> Json:
         operation["responses"][status] = same | {"description": _OTHER_STATUSES[status]}
     if route.body:
         operation["requestBody"] = {"required": True, "content": content(route.body, "validation")}
-    if route.path in CLIENT_ONLY:
+    if route.client_only:
         operation["description"] += "\n\nOnly for the bundled web client: any release may change it."
         operation["x-internal"] = True
     return operation | ({"security": []} if route.public else {})

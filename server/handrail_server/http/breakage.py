@@ -30,17 +30,17 @@ class Breakage(Value):
     workflows: list[BrokenWorkflow] = Field(description="Empty too for a change that has errors, and can't be made")
 
 
-@routes("POST", "/api/workflow/breakage", max_body=MAX_EDIT_BYTES)
+@routes("POST", "/api/workflow/breakage", max_body=MAX_EDIT_BYTES, client_only=True)
 def workflow_breakage(call: Call, body: WorkflowChange) -> Breakage:
     """The other workflows that would gain problems if this one were published or deleted."""
-    shelf = open_workflow(library := call.library(), body.name, new=True)
+    editable = open_workflow(library := call.library(), body.name, new=True)
     if body.source is None:
         return Breakage(workflows=breakage(library, workflows={body.name: None}))
-    loaded = load_workflow(shelf.working, library.agents.peek, text=as_read(check_text(body.source)))
+    loaded = load_workflow(editable.working, library.agents.peek, text=as_read(check_text(body.source)))
     return Breakage(workflows=breakage(library, workflows={body.name: loaded}) if loaded.workflow else [])
 
 
-@routes("POST", "/api/agent/breakage", max_body=MAX_EDIT_BYTES)
+@routes("POST", "/api/agent/breakage", max_body=MAX_EDIT_BYTES, client_only=True)
 def agent_breakage(call: Call, body: NamedAgentChange) -> Breakage:
     """The workflows that would gain problems if this agent were saved or deleted."""
     agent = parse_agent(as_read(body.text.text()))[0] if body.text else None

@@ -46,7 +46,7 @@ def export_workflow(call: Call, name: str, query: Exporting) -> web.Response:
     return web.Response(body=pack(bundle), content_type="application/zip", headers=headers)
 
 
-@routes("GET", "/api/workflows/{name}/export/choices", cost=5)
+@routes("GET", "/api/workflows/{name}/export/choices", cost=5, client_only=True)
 def list_export_choices(call: Call, name: str) -> ExportChoices:
     """Its draft and what is published: what an export of each would leave out, or why it can't be made. If neither
     can, its latest version too."""

@@ -62,7 +62,7 @@ def validate_workflow(call: Call, body: Validation) -> Validated:
     return Validated(**dict(parsed(source, loaded.problems)), ok=loaded.ok)
 
 
-@routes("POST", "/api/workflow/variables", max_body=MAX_EDIT_BYTES)
+@routes("POST", "/api/workflow/variables", max_body=MAX_EDIT_BYTES, client_only=True)
 def list_variables(call: Call, body: AtStage) -> Variables:
     """What the expressions of one stage can read."""
     names = _load(call.library(), body.name, body.source).names
@@ -73,7 +73,7 @@ def list_variables(call: Call, body: AtStage) -> Variables:
     return Variables(variables=variables)
 
 
-@routes("GET", "/api/workflow/schema", returns="application/json")
+@routes("GET", "/api/workflow/schema", returns="application/json", client_only=True)
 async def workflow_schema(call: Call) -> web.Response:
     """The JSON Schema of a workflow in its long form. `kinds` says how the editor offers, draws and edits each
     kind of stage, and `tools` names the built-in tools."""

@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints
 from handrail.base.values import Value
 from handrail.runtime.digest import Digest
 from handrail.runtime.export import as_markdown
-from handrail_server.http.responses import DATA, tagged
+from handrail_server.http.responses import markdown_file, tagged
 from handrail_server.http.routing import Body, Call, Done, Page, Routes
 
 routes = Routes()
@@ -72,6 +72,4 @@ async def export_conversation(call: Call) -> web.Response:
     """The whole conversation as a Markdown file."""
     view = await call.view()
     events = await call.handrail.events(view.id)
-    text = await asyncio.to_thread(as_markdown, view.renamed or view.summary.title, events)
-    headers = DATA | {"Content-Disposition": f'attachment; filename="{view.id}.md"'}
-    return web.Response(text=text, content_type="text/markdown", headers=headers)
+    return markdown_file(await asyncio.to_thread(as_markdown, view.renamed or view.summary.title, events), view.id)

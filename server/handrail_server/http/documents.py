@@ -93,46 +93,46 @@ def changed_files(old: Files, new: Files) -> list[ChangedFile]:
     ]
 
 
-def document(shelf: EditableWorkflow, now: Contents, files: Files, problems: tuple[Problem, ...]) -> Document:
-    _shown[shelf.name, now.hash] = _marks(now)
+def document(editable: EditableWorkflow, now: Contents, files: Files, problems: tuple[Problem, ...]) -> Document:
+    _shown[editable.name, now.hash] = _marks(now)
     for oldest in list(_shown)[:-_REMEMBERED]:
         _shown.pop(oldest, None)
     return Document(
         **dict(parsed(source_of(files), problems)),
-        name=shelf.name,
-        origin=shelf.origin,
+        name=editable.name,
+        origin=editable.origin,
         hash=now.hash,
         draft=now.draft is not None,
         published=now.published is not None,
         stale=now.is_stale,
-        version=next((it.number for it in shelf.versions.all() if it.hash == now.published_hash), None),
+        version=next((it.number for it in editable.versions.all() if it.hash == now.published_hash), None),
         files=listed(files),
     )
 
 
 def working_document(library: Library, name: str) -> Document:
-    shelf = open_workflow(library, name)
-    now = shelf.read()
-    return document(shelf, now, now.working, shelf.load().problems)
+    editable = open_workflow(library, name)
+    now = editable.read()
+    return document(editable, now, now.working, editable.load().problems)
 
 
-def unchanged_since(shelf: EditableWorkflow, digest: str | None) -> Contents:
-    """What the shelf holds, if that is what the caller last saw. None stands for nothing."""
-    now, name = shelf.read(), code(shelf.name)
-    if digest is None and shelf.exists:
+def unchanged_since(editable: EditableWorkflow, digest: str | None) -> Contents:
+    """The workflow's files, if that is what the caller last saw. None stands for nothing."""
+    now, name = editable.read(), code(editable.name)
+    if digest is None and editable.exists:
         raise ConflictError(f"The library already has {name}. Choose another name, or give its `hash`.")
     if digest is not None and digest != now.hash:
         marks = _marks(now)
-        paths = sorted({path for path, _ in marks ^ _shown.get((shelf.name, digest), marks)})
+        paths = sorted({path for path, _ in marks ^ _shown.get((editable.name, digest), marks)})
         which = f": {listing(paths)}" if paths else ""
         raise ConflictError(f"{name} has changed since you opened it, in another tab or on disk{which}.")
     return now
 
 
 def shown_copy(library: Library, name: str, digest: str | None) -> tuple[EditableWorkflow, str | None]:
-    """For a trial run. With `digest`, also the hash that the run's pinned folder must have."""
-    shelf = open_workflow(library, name)
-    return shelf, None if digest is None else hash_of(unchanged_since(shelf, digest).working)
+    """The workflow for a trial run and, given `digest`, the hash that the run's pinned folder must have."""
+    editable = open_workflow(library, name)
+    return editable, None if digest is None else hash_of(unchanged_since(editable, digest).working)
 
 
 def _marks(now: Contents) -> set[tuple[str, int]]:
@@ -145,5 +145,5 @@ def changing(call: Call, name: str, digest: str | None) -> Iterator[tuple[Editab
     """Under the library's lock, and only if the workflow still has this hash or, with none, does not exist yet."""
     with library_lock(library := call.library()):
         # To a save, a workflow that was deleted meanwhile is one that has changed.
-        shelf = open_workflow(library, name, new=digest is None or call.request.method == "PUT")
-        yield shelf, unchanged_since(shelf, digest)
+        editable = open_workflow(library, name, new=digest is None or call.request.method == "PUT")
+        yield editable, unchanged_since(editable, digest)

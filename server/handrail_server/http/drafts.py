@@ -63,42 +63,42 @@ class Rescue(Body):
     source: str = Field(description="WORKFLOW.md, as the editor has it")
 
 
-@routes("POST", f"{_DRAFT}/edits", max_body=MAX_EDIT_BYTES)
+@routes("POST", f"{_DRAFT}/edits", max_body=MAX_EDIT_BYTES, client_only=True)
 def merge_into_draft(call: Call, name: str, body: Edits) -> Merged:
     """Merge edits, and what has changed on disk, into the draft. 409 `overlap` if a person has to choose."""
     with library_lock(library := call.library()):
-        shelf = open_workflow(library, name)
-        now = shelf.read() if body.hash is None else unchanged_since(shelf, body.hash)
-        shelf.take_in(now, merged_with(now.working, body.edits), body.winner)
-        now = shelf.read()
+        editable = open_workflow(library, name)
+        now = editable.read() if body.hash is None else unchanged_since(editable, body.hash)
+        editable.take_in(now, merged_with(now.working, body.edits), body.winner)
+        now = editable.read()
         texts = {path: text for path in body.read if (text := text_files.text_of(now.working.get(path))) is not None}
         return Merged(
-            document=document(shelf, now, now.working, shelf.load().problems),
+            document=document(editable, now, now.working, editable.load().problems),
             files={
                 path: FileContent(text=text, executable=now.working[path].is_executable) for path, text in texts.items()
             },
         )
 
 
-@routes("POST", f"{_DRAFT}/overlap", max_body=MAX_EDIT_BYTES)
+@routes("POST", f"{_DRAFT}/overlap", max_body=MAX_EDIT_BYTES, client_only=True)
 def overlap_with_draft(call: Call, name: str, body: Edits) -> Overlap:
     """Where these edits conflict with the draft or, if they don't, where the draft conflicts with the disk."""
-    shelf = open_workflow(call.library(), name)
-    now = shelf.read()
-    merged = shelf.conflict(now, merged_with(now.working, body.edits))
+    editable = open_workflow(call.library(), name)
+    now = editable.read()
+    merged = editable.conflict(now, merged_with(now.working, body.edits))
     return Overlap(hash=now.hash, files=changed_files(merged.theirs, merged.mine))
 
 
-@routes("POST", f"{_DRAFT}/copy", status=201, max_body=MAX_EDIT_BYTES)
+@routes("POST", f"{_DRAFT}/copy", status=201, max_body=MAX_EDIT_BYTES, client_only=True)
 def rescue_workflow(call: Call, name: str, body: Rescue) -> Document:
     """Make a new draft of a workflow that was deleted while it was open, with its files and these edits."""
-    with changing(call, body.name, None) as (shelf, now):
+    with changing(call, body.name, None) as (editable, now):
         files = merged_with(deleted_files(call.library(), name, body.origin), body.edits).mine
         files = text_files.with_text(files, FILE_NAME, body.source)
         # A text that does not parse keeps its old name, which shows as a problem once it does.
         with suppress(UsageError):
             files = text_files.renamed(files, body.name)
-        shelf.save(now, files)
+        editable.save(now, files)
         return working_document(call.library(), body.name)
 
 

@@ -56,7 +56,7 @@ class Identity:
         return await self.of_token(token.strip())
 
     async def of_operator(self, request: web.Request) -> User:
-        """For what concerns everyone. The `metrics_token` is good for nothing else."""
+        """Who asks for what concerns every user. The `metrics_token` is good for nothing else."""
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         wanted = self._service.handrail.settings.metrics_token
         if wanted and scheme.lower() == "bearer" and _is_same(token.strip(), wanted):

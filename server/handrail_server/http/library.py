@@ -83,12 +83,14 @@ class FileSaving(Body):
 @routes("POST", "/api/workflows", status=201)
 def create_workflow(call: Call, body: NewWorkflow) -> Document:
     """Start an empty draft, or copy a workflow. A copy is published if it is valid."""
-    with changing(call, body.name, None) as (shelf, now):
+    with changing(call, body.name, None) as (editable, now):
         if body.copy_of is None:
-            shelf.save(now, text_files.blank(body.name))
+            editable.save(now, text_files.blank(body.name))
         else:
-            shelf.save(now, text_files.renamed(open_workflow(call.library(), body.copy_of).read().working, body.name))
-            _publish_if_valid(shelf, call)
+            editable.save(
+                now, text_files.renamed(open_workflow(call.library(), body.copy_of).read().working, body.name)
+            )
+            _publish_if_valid(editable, call)
         return working_document(call.library(), body.name)
 
 
@@ -98,20 +100,20 @@ def get_workflow(call: Call, name: str, query: Reading) -> Document:
     library = call.library()
     if not query.published:
         return working_document(library, name)
-    shelf, problems = open_workflow(library, name), library.get(name).loaded.problems
-    return document(shelf, now := shelf.read(), now.published or {}, problems)
+    editable, problems = open_workflow(library, name), library.get(name).loaded.problems
+    return document(editable, now := editable.read(), now.published or {}, problems)
 
 
 @routes("PUT", _ONE, max_body=MAX_EDIT_BYTES)
 def save_workflow(call: Call, name: str, body: Saving) -> Document:
     """Save WORKFLOW.md, and publish it. With `draft`, or with errors, it is kept as the draft. 409 for a stale hash."""
-    with changing(call, name, body.hash) as (shelf, now):
+    with changing(call, name, body.hash) as (editable, now):
         source = (
             body.source or "" if body.workflow is None else rewrite(text_files.source_of(now.working), body.workflow)
         )
-        shelf.save(now, text_files.with_text(now.working, FILE_NAME, source))
+        editable.save(now, text_files.with_text(now.working, FILE_NAME, source))
         if not (body.draft or now.is_stale):
-            _publish_if_valid(shelf, call)
+            _publish_if_valid(editable, call)
         return working_document(call.library(), name)
 
 
@@ -134,9 +136,9 @@ async def delete_workflow(call: Call, name: str) -> Done:
 @routes("DELETE", f"{_ONE}/draft")
 def discard_draft(call: Call, name: str, query: Since) -> Discarded:
     """Drop the changes that are not published. They are kept as replaced work."""
-    with changing(call, name, query.hash) as (shelf, now):
-        shelf.replace(now, now.published or {}, "discard")
-        return Discarded(document=working_document(call.library(), name) if shelf.exists else None)
+    with changing(call, name, query.hash) as (editable, now):
+        editable.replace(now, now.published or {}, "discard")
+        return Discarded(document=working_document(call.library(), name) if editable.exists else None)
 
 
 @routes("GET", f"{_ONE}/files")
@@ -155,19 +157,19 @@ def get_file(call: Call, name: str, query: FileQuery) -> FileText:
 @routes("PUT", f"{_ONE}/file", max_body=MAX_EDIT_BYTES)
 def save_file(call: Call, name: str, query: FileQuery, body: FileSaving) -> Document:
     """Write one file of the draft."""
-    with changing(call, name, body.hash) as (shelf, now):
-        shelf.save(now, text_files.with_text(now.working, query.path, body.text, body.executable))
+    with changing(call, name, body.hash) as (editable, now):
+        editable.save(now, text_files.with_text(now.working, query.path, body.text, body.executable))
         return working_document(call.library(), name)
 
 
 @routes("DELETE", f"{_ONE}/file")
 def delete_file(call: Call, name: str, query: FileSince) -> Document:
     """Remove one file from the draft. The draft that had it is kept as replaced work."""
-    with changing(call, name, query.hash) as (shelf, now):
-        shelf.replace(now, text_files.without(now.working, query.path), "remove")
+    with changing(call, name, query.hash) as (editable, now):
+        editable.replace(now, text_files.without(now.working, query.path), "remove")
         return working_document(call.library(), name)
 
 
-def _publish_if_valid(shelf: EditableWorkflow, call: Call) -> None:
-    if shelf.load().workflow:
-        shelf.publish(call.user.name)
+def _publish_if_valid(editable: EditableWorkflow, call: Call) -> None:
+    if editable.load().workflow:
+        editable.publish(call.user.name)

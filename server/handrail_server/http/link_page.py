@@ -51,7 +51,7 @@ class _Control:
 def request_page(
     opened: Opened, form: Mapping[str, str] | None = None, error: UsageError | None = None
 ) -> web.Response:
-    """After an `error`, it keeps what was typed in the `form`."""
+    """The page that asks for an answer. After an `error`, it keeps what was typed in the `form`."""
     request, summary, form = opened.request, opened.view.summary, form or {}
     problems = error.problems if isinstance(error, FieldError) else {}
     controls = []
@@ -108,9 +108,7 @@ def _not_blank(texts: Mapping[str, str]) -> dict[str, str]:
 
 
 def _at_first(request: Request, name: str) -> str:
-    """An approval's fields change its values. A form's start from an earlier answer, or from their defaults."""
-    default = request.prefill.get(name, request.fields.get(name, {}).get("default"))
-    value = request.values.get(name) if request.kind == "approval" else default
+    value = request.start_value(name)
     return "" if value is None else re.sub("\r\n?", "\n", _as_text(value)).replace("\0", "\ufffd")
 
 

@@ -39,7 +39,7 @@ class ListFigures(Value):
     runs: dict[str, RunFigures]
 
 
-@routes("GET", "/api/metrics/runs", cost=2)
+@routes("GET", "/api/metrics/runs", cost=2, client_only=True)
 async def get_figures(call: Call, query: WantedRuns) -> ListFigures:
     """The figures for a page of your runs. Unlike the list, it may have to read their logs."""
     found = await call.server.meter.of_runs(call.user.owner, query.ids.split(","))

@@ -24,13 +24,13 @@ class ModelChoice(Body):
     context_tokens: int | None = Field(None, ge=2000, le=100_000_000, description="The model's window on that server")
 
 
-@routes("GET", "/api/model")
+@routes("GET", "/api/model", client_only=True)
 async def model_status(call: Call) -> ModelStatus:
     """The model in use, and how far a download is."""
     return call.server.model_setup.status(may_change=call.user.owner is None)
 
 
-@routes("PUT", "/api/model")
+@routes("PUT", "/api/model", client_only=True)
 async def choose_model(call: Call, body: ModelChoice) -> ModelStatus:
     """Try a model, and save it if it answers. For `local` the try goes on afterwards: poll until `trying` is false."""
     _require_operator(call)
@@ -38,7 +38,7 @@ async def choose_model(call: Call, body: ModelChoice) -> ModelStatus:
     return await model_status(call)
 
 
-@routes("DELETE", "/api/model/try")
+@routes("DELETE", "/api/model/try", client_only=True)
 async def cancel_model_try(call: Call) -> ModelStatus:
     """Give up a try or a download, so that it saves nothing."""
     _require_operator(call)

@@ -43,7 +43,7 @@ class DryPath(Value):
     answered: int = Field(description="How many of the answers were taken. The rest no longer fit the workflow")
 
 
-@routes("GET", "/api/runs/{run_id}/path", returns=TakenPath, cost=0.2)
+@routes("GET", "/api/runs/{run_id}/path", returns=TakenPath, cost=0.2, client_only=True)
 async def get_path(call: Call, run_id: str, query: PathQuery) -> web.Response:
     """The stages and routes that the run took, and its latest visits in full. With its ETag, no change is a 304."""
     view, run = await call.run(run_id)
@@ -58,13 +58,13 @@ async def get_path(call: Call, run_id: str, query: PathQuery) -> web.Response:
     return as_json(await asyncio.to_thread(describe), headers={"ETag": tag})
 
 
-@routes("POST", "/api/workflow/dry-run")
+@routes("POST", "/api/workflow/dry-run", client_only=True)
 def dry_run(call: Call, body: NewDryRun) -> DryPath:
     """Play the workflow's draft with these answers in place of models, commands, tools and people. Nothing is kept."""
     library = call.library()
-    shelf, shown = shown_copy(library, body.name, body.hash)
-    shelf.load().require()
-    dry = start_dry(library, shelf.working, body.task or "", body.inputs or {}, call.user.name)
+    editable, shown = shown_copy(library, body.name, body.hash)
+    editable.load().require()
+    dry = start_dry(library, editable.working, body.task or "", body.inputs or {}, call.user.name)
     check_shown(dry.run.start, shown)
     answered = dry.replay(body.answers)
     needs = dry.needs()
@@ -72,5 +72,5 @@ def dry_run(call: Call, body: NewDryRun) -> DryPath:
 
 
 def _long_form(workflow: Workflow) -> dict[str, Any]:
-    """From the log, not from the pinned folder: that could have been changed or removed since."""
+    """The definition as logged. The pinned folder could have been changed or removed since."""
     return workflow.model_dump(mode="json", by_alias=True, exclude_defaults=True)

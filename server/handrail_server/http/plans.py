@@ -116,7 +116,7 @@ async def edit_candidate(call: Call, body: Saving) -> Document:
     return await get_candidate(call)
 
 
-@routes("POST", _CANDIDATE + "/edits", max_body=MAX_EDIT_BYTES)
+@routes("POST", _CANDIDATE + "/edits", max_body=MAX_EDIT_BYTES, client_only=True)
 async def merge_into_candidate(call: Call, body: Edits) -> Merged:
     """Merge an editor's edits of WORKFLOW.md into a candidate. 409 `overlap` if a person has to choose."""
     digest, merged = await _merged(call, body)
@@ -125,7 +125,7 @@ async def merge_into_candidate(call: Call, body: Edits) -> Merged:
     return Merged(document=await edit_candidate(call, saving), files={})
 
 
-@routes("POST", _CANDIDATE + "/overlap", max_body=MAX_EDIT_BYTES)
+@routes("POST", _CANDIDATE + "/overlap", max_body=MAX_EDIT_BYTES, client_only=True)
 async def overlap_with_candidate(call: Call, body: Edits) -> Overlap:
     """Where these edits conflict with the candidate."""
     digest, merged = await _merged(call, body)

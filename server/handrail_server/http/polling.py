@@ -75,9 +75,8 @@ async def poll_conversation(call: Call, query: Since) -> web.Response:
         await view.catch_up()
     seen = view.version
     if query.wait and ("If-None-Match" not in call.request.headers or has_tag(call.request, f'"{seen}"')):
-        await view.until(
-            lambda: view.summary.seq > query.after or view.version != seen or call.service.closing,
-            min(query.wait, MAX_WAIT),
+        await view.until_after(
+            query.after, min(query.wait, MAX_WAIT), lambda: view.version != seen or call.service.closing
         )
     if view.gone:
         raise no_such_conversation(view.id)
@@ -127,7 +126,7 @@ async def _poll(view: View, query: Since) -> Poll:
         unfinished=summary.has_work,
         trouble=view.trouble,
         drafts={thread: text for thread, text in view.drafts.items() if text},
-        queued=[Queued(key=it.key, text=it.text) for it in view.mail.values() if isinstance(it, Say | Activate)],
+        queued=[Queued(key=it.key, text=it.text) for it in view.inbox.values() if isinstance(it, Say | Activate)],
         unread=_unread(view),
         unanswered=None if summary.host else summary.exchange.unanswered,
         session_data=_session_data(view),

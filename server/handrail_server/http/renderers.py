@@ -34,14 +34,14 @@ class StageRenderer(Value):
     renderer: Renderer | None
 
 
-@routes("GET", "/api/runs/{run_id}/renderers", cost=0.2)
+@routes("GET", "/api/runs/{run_id}/renderers", cost=0.2, client_only=True)
 async def list_rendered_stages(call: Call, run_id: str) -> RenderedStages:
     """The stages that have a renderer. For one run, the answer never changes."""
     stages = (await call.run(run_id))[1].start.every_stage()
     return RenderedStages(stages=sorted({stage.id for stage in stages if stage.renderer}))
 
 
-@routes("GET", "/api/runs/{run_id}/renderer", cost=0.2)
+@routes("GET", "/api/runs/{run_id}/renderer", cost=0.2, client_only=True)
 async def get_renderer(call: Call, run_id: str, query: Which) -> StageRenderer:
     """A stage's renderer as it was when the run began, or null if it has none."""
     _, run = await call.run(run_id)

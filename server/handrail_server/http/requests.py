@@ -10,7 +10,8 @@ from handrail.base.values import Value
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Respond
 from handrail.runtime.projection import timestamp
-from handrail.store.decisions import DecisionState
+from handrail.store.decisions import DecisionState, UserDecision
+from handrail.store.request_index import OpenRequest
 from handrail_server.http.responses import as_json, tagged
 from handrail_server.http.routing import Body, Call, Page, Routes
 from handrail_server.serving.answering import RequestState, give_answer, state_of, view_of_request
@@ -63,16 +64,7 @@ async def list_requests(call: Call, query: Page) -> web.Response:
     """The open requests that you may answer as an approver, the oldest first. With its ETag, no change is a 304."""
     user, index = call.user.owner, call.handrail.store.requests
     found = await index.for_approver(user, query.offset, query.limit + 1) if user else []
-    entries = [
-        InboxEntry(
-            request=it.request,
-            workflow=it.workflow or "",
-            started_by=it.owner or "",
-            asked_at=timestamp(it.at),
-            conversation_id=it.conversation_id if it.owner == user else None,
-        )
-        for it in found[: query.limit]
-    ]
+    entries = [InboxEntry(**_about(it, user), asked_at=timestamp(it.at)) for it in found[: query.limit]]
     return tagged(call.request, Inbox(requests=entries, more=len(found) > query.limit))
 
 
@@ -83,14 +75,7 @@ async def list_decisions(call: Call, query: Page) -> web.Response:
     found = await store.decisions.of_user(user, query.offset, query.limit + 1) if user else []
     decisions = [
         PastDecision(
-            request=it.request,
-            workflow=it.workflow or "",
-            started_by=it.owner,
-            conversation_id=it.conversation_id if it.owner == user else None,
-            answer=it.answer,
-            answered_at=timestamp(it.at),
-            state=it.state,
-            settled_by=it.settled_by,
+            **_about(it, user), answer=it.answer, answered_at=timestamp(it.at), state=it.state, settled_by=it.settled_by
         )
         for it in found[: query.limit]
     ]
@@ -113,3 +98,8 @@ async def answer_request(call: Call, request_id: str, body: Reply) -> web.Respon
     respond = Respond(request_id=request_id, user=call.user.name, **body.model_dump(exclude_none=True))
     status = 200 if await give_answer(call.service, view, respond) else 202
     return as_json(view.snapshot() if view.summary.owner == call.user.owner else state_of(view, request_id), status)
+
+
+def _about(it: OpenRequest | UserDecision, user: str | None) -> dict[str, Any]:
+    own = it.conversation_id if it.owner == user else None
+    return {"request": it.request, "workflow": it.workflow or "", "started_by": it.owner or "", "conversation_id": own}

@@ -71,6 +71,11 @@ def tagged(request: web.Request, value: BaseModel) -> web.Response:
     return unchanged(tag) if has_tag(request, tag) else as_json(body, headers={"ETag": tag})
 
 
+def markdown_file(text: str, name: str) -> web.Response:
+    headers = DATA | {"Content-Disposition": f'attachment; filename="{name}.md"'}
+    return web.Response(text=text, content_type="text/markdown", headers=headers)
+
+
 def refusal(status: int, code: str, message: str, fields: dict[str, str] | None = None) -> web.Response:
     detail = ErrorDetail(code=code, message=encodable(message), fields=fields)
     return as_json(Failure(error=detail), status, _advice(status, code))

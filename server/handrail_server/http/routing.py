@@ -51,7 +51,7 @@ class Server:
     identity: Identity
     model_setup: ModelSetup
     workspace: Path
-    """Of new conversations, on a single-user server."""
+    """The workspace of new conversations, on a single-user server."""
     links: ApprovalLinks
     meter: Meter
     streams: Counter[str] = field(default_factory=Counter)
@@ -115,6 +115,8 @@ class Route:
     status: int
     public: bool
     for_operator: bool
+    client_only: bool
+    """It serves one screen of the web client, and changes with it. Every other route is a promise."""
     max_body: int
     cost: float
     """How many requests it counts as against the rate limit."""
@@ -136,6 +138,7 @@ class Routes(list[Route]):
         status: int = 200,
         public: bool = False,
         for_operator: bool = False,
+        client_only: bool = False,
         max_body: int = MAX_BODY_BYTES,
         cost: float = 1,
     ) -> Callable[[Handler], Handler]:
@@ -147,7 +150,7 @@ class Routes(list[Route]):
             hints = get_type_hints(handler)
             parts = tuple(name for name in hints if f"{{{name}}}" in path)
             given = parts, hints.get("body"), hints.get("query"), returns or hints["return"]
-            self.append(Route(method, path, handler, *given, status, public, for_operator, max_body, cost))
+            self.append(Route(method, path, handler, *given, status, public, for_operator, client_only, max_body, cost))
             return handler
 
         return add

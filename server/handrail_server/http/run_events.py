@@ -57,15 +57,11 @@ async def _stream(call: Call, response: web.StreamResponse, conversation_id: str
         view = await call.view(conversation_id)
         if after >= view.run_ends.get(run_id, inf):
             return
-        await _news(call, view, after)
+        await view.until_after(after, KEEP_ALIVE_SECONDS, lambda: call.service.closing)
         last = min(view.run_ends.get(run_id, view.summary.seq), after + _EVENTS_AT_ONCE)
         events = [project(view.id, event) for event in await view.events(after, last)]
         text = "".join(f"id: {it.seq}\ndata: {it.model_dump_json()}\n\n" for it in events) or ": alive\n\n"
         after += len(events)
-
-
-async def _news(call: Call, view: View, after: int) -> None:
-    await view.until(lambda: view.summary.seq > after or call.service.closing, KEEP_ALIVE_SECONDS)
 
 
 async def _last_seen(request: web.Request, view: View) -> int:

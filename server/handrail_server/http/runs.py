@@ -96,8 +96,8 @@ async def start_run(call: Call, body: NewRun) -> Snapshot:
 
 def _wanted(library: Library, body: NewRun) -> tuple[Path, Workflow, str | None]:
     if body.draft:
-        shelf, shown = shown_copy(library, body.workflow, body.hash)
-        return shelf.working, shelf.load().require(), shown
+        editable, shown = shown_copy(library, body.workflow, body.hash)
+        return editable.working, editable.load().require(), shown
     if body.hash is not None:
         raise UsageError("`hash` goes with `draft`. To run fixed files, name a version, as in `name@3`.")
     entry = library.get(body.workflow)

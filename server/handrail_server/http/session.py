@@ -24,7 +24,7 @@ async def health(call: Call) -> Done:
     return Done()
 
 
-@routes("GET", "/api/session")
+@routes("GET", "/api/session", client_only=True)
 async def get_session(call: Call) -> Session:
     """Who you are, and the server's limits."""
     return Session(

@@ -37,39 +37,39 @@ class Sides(Query):
 @routes("GET", "/api/workflows/{name}/versions")
 def list_versions(call: Call, name: str) -> WorkflowVersions:
     """The newest first."""
-    shelf = open_workflow(call.library(), name)
-    return WorkflowVersions(versions=shelf.versions.all(), replaced=shelf.snapshots.replaced())
+    editable = open_workflow(call.library(), name)
+    return WorkflowVersions(versions=editable.versions.all(), replaced=editable.snapshots.replaced())
 
 
 @routes("POST", "/api/workflows/{name}/versions")
 def publish_workflow(call: Call, name: str, body: Publishing) -> Document:
     """Validate the draft, make it a version, and have it run from now on. The same files again make no new version."""
-    with changing(call, name, body.hash or open_workflow(call.library(), name).read().hash) as (shelf, _):
-        shelf.publish(call.user.name, body.note, overwrite=body.overwrite)
+    with changing(call, name, body.hash or open_workflow(call.library(), name).read().hash) as (editable, _):
+        editable.publish(call.user.name, body.note, overwrite=body.overwrite)
         return working_document(call.library(), name)
 
 
 @routes("POST", "/api/workflows/{name}/versions/{number}/restore")
 def restore_version(call: Call, name: str, number: str, body: Restoring) -> Document:
     """Make a version the draft, and keep the draft as replaced work. `number` may be the `hash` of replaced work."""
-    with changing(call, name, body.hash) as (shelf, now):
-        shelf.restore(now, _stored(shelf, number))
+    with changing(call, name, body.hash) as (editable, now):
+        editable.restore(now, _stored(editable, number))
         return working_document(call.library(), name)
 
 
 @routes("GET", "/api/workflows/{name}/diff")
 def compare_versions(call: Call, name: str, query: Sides) -> Difference:
     """The files that differ, with both texts."""
-    shelf = open_workflow(call.library(), name)
-    return Difference(files=changed_files(_side(shelf, query.from_), _side(shelf, query.to)))
+    editable = open_workflow(call.library(), name)
+    return Difference(files=changed_files(_side(editable, query.from_), _side(editable, query.to)))
 
 
-def _stored(shelf: EditableWorkflow, which: str) -> Files:
+def _stored(editable: EditableWorkflow, which: str) -> Files:
     """A version, or replaced work."""
-    return shelf.snapshots.get(which) or shelf.versions.files(which)
+    return editable.snapshots.get(which) or editable.versions.files(which)
 
 
-def _side(shelf: EditableWorkflow, side: str) -> Files:
+def _side(editable: EditableWorkflow, side: str) -> Files:
     if side == "published":
-        return shelf.read().published or {}
-    return shelf.read().working if side == "draft" else _stored(shelf, side)
+        return editable.read().published or {}
+    return editable.read().working if side == "draft" else _stored(editable, side)

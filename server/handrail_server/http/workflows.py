@@ -142,20 +142,20 @@ async def _steer(call: Call, body: Steer, kind: Callable[..., commands.Command])
 def _listing(library: Library) -> Workflows:
     return Workflows(
         workflows=[_listed(EditableWorkflow(library, entry.name, entry), entry.loaded) for entry in library.entries()],
-        drafts=[_listed(shelf, shelf.load()) for shelf in unpublished(library)],
+        drafts=[_listed(editable, editable.load()) for editable in unpublished(library)],
     )
 
 
-def _listed(shelf: EditableWorkflow, loaded: Loaded) -> ListedWorkflow:
+def _listed(editable: EditableWorkflow, loaded: Loaded) -> ListedWorkflow:
     workflow = loaded.workflow
     description, tags = (workflow.description, workflow.tags) if workflow else labels_in(loaded.path)
     return ListedWorkflow(
-        name=shelf.name,
+        name=editable.name,
         description=description,
-        source=shelf.origin,
+        source=editable.origin,
         problems=list(loaded.problems),
         tags=tags,
-        draft=shelf.has_draft,
+        draft=editable.has_draft,
         ok=loaded.ok,
         stages=outline(workflow) if workflow else [],
         inputs=workflow.inputs if workflow else {},

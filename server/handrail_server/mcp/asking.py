@@ -20,6 +20,7 @@ from handrail.base.requests import Request
 from handrail.base.values import Value
 from handrail.hosts.replies import NOT_RUN, ToolReply, not_run
 from handrail.hosts.workflows import Workflows
+from handrail.runtime.tasks import cancel
 from handrail.runtime.tools import ReadWorkflow
 from handrail_server.mcp.conversations import Address
 from handrail_server.mcp.forms import given_in, message_of, schema_of
@@ -53,7 +54,7 @@ class Asking:
         self._progress = progress
         self._tries = 0
         self._problem: str | None = None
-        """With the last answer."""
+        """What was wrong with the last answer."""
 
     async def settle(self, reply: ToolReply, *, wait: bool) -> ToolReply | types.InputRequiredResult:
         """A reply that still waits says how to answer. `wait` is for a host that has no dialogs."""
@@ -114,8 +115,7 @@ class Asking:
         except (MCPError, ValidationError) as error:
             logging.getLogger(__name__).warning("The host's dialog failed: %s", error)
         finally:
-            dialog.cancel()
-            await asyncio.gather(dialog, return_exceptions=True)
+            await cancel(dialog)
         return None
 
     async def _take(self, request_id: str, result: object) -> ToolReply | None:
@@ -141,5 +141,5 @@ class Asking:
         return news if news and news.text else await self._read_workflow()
 
     async def _find(self, request_id: str) -> Request | None:
-        """None unless it is open."""
+        """The request, if it is still open."""
         return next((it for it in (await self._workflows.snapshot()).requests if it.id == request_id), None)

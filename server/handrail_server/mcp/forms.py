@@ -51,7 +51,7 @@ def schema_of(request: Request) -> dict[str, Any]:
 
 
 def given_in(request: Request, content: Mapping[str, object]) -> Given | None:
-    """None if it decides nothing. Of arguments that may be edited, only the changed ones count."""
+    """The answer in a dialog, or None if it decides nothing. Of editable arguments, only changed ones count."""
     text = content.get("answer" if request.kind == "question" else "feedback")
     text = text if isinstance(text, str) and text.strip() else None
     if request.kind == "question":
@@ -80,8 +80,7 @@ def _property(request: Request, name: str) -> dict[str, Any]:
 
 def _start(request: Request, name: str, otherwise: str | None) -> object:
     """What the dialog holds before it is touched."""
-    usual = request.prefill.get(name, request.fields[name].get("default"))
-    value = usual if request.kind == "form" else request.values.get(name)
+    value = request.start_value(name)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
     return otherwise if value is None else value

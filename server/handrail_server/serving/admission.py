@@ -11,7 +11,13 @@ from handrail.run.conflicts import check_unmoved
 from handrail.run.halts import holds_chat
 from handrail.runtime import commands as c
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.preconditions import address, check_message, check_plannable, check_speakable, check_task_taken
+from handrail.runtime.preconditions import (
+    address,
+    check_message,
+    check_plannable,
+    check_takes_messages,
+    check_task_taken,
+)
 from handrail.runtime.quota import DailyQuota
 from handrail_server.serving.view import View
 
@@ -33,7 +39,7 @@ class Admission:
         summary = view.summary
         match command:
             case c.Say():
-                check_speakable(summary)
+                check_takes_messages(summary)
                 check_message(command, self._models.get())
             case c.Activate():
                 check_task_taken(summary, command)
@@ -45,7 +51,7 @@ class Admission:
                 return command.model_copy(update={"seq": summary.exchange.to_retry(command.seq).seq})
             case c.Tell():
                 await view.catch_up()
-                if not view.mail:
+                if not view.inbox:
                     address(summary, command)
             case c.Control():
                 await refuse_if_moved(view, command)
@@ -59,7 +65,7 @@ class Admission:
             yield
         elif isinstance(command, c.Respond) and owner not in (None, command.user):
             # An approver can do nothing about the owner's limits, so theirs is one of their own.
-            if sum(it.user == command.user for it in view.mail.values()) >= MAX_QUEUED:
+            if sum(it.user == command.user for it in view.inbox.values()) >= MAX_QUEUED:
                 raise TooManyError(f"{MAX_QUEUED} of your answers are waiting for this run already.")
             yield
         elif owner is None or isinstance(command, _STARTS_NOTHING):
@@ -92,12 +98,12 @@ def changes_nothing(view: View, command: c.Command) -> bool:
         case c.Interrupt():
             return not (view.busy or summary.in_turn or summary.has_work or summary.runs.live)
         case c.Deactivate():
-            return not (summary.runs.live or holds_chat(run) or view.mail)
+            return not (summary.runs.live or holds_chat(run) or view.inbox)
         case c.Resume() if run:
             return (view.busy and run.live) or (run.status in ("done", "waiting") and not summary.has_work)
     return False
 
 
 def _check_inbox(view: View) -> None:
-    if len(view.mail) >= MAX_QUEUED:
+    if len(view.inbox) >= MAX_QUEUED:
         raise TooManyError(f"{MAX_QUEUED} messages are waiting for the agent already. Let it read them first.")

@@ -22,7 +22,7 @@ class RequestState(Value):
 
 
 async def view_of_request(service: Service, request_id: str, user: str | None) -> View:
-    """Up to date. For anyone but its owner and its approvers, the request does not exist. `user` is as an owner is."""
+    """The request's conversation, up to date. Only its owner and its approvers find it. The operator is None."""
     unknown = NotFoundError(f"There is no request {request_id[:80]!r}.")
     try:
         listing = await service.handrail.store.catalogue.find(request_id.partition(".")[0])
@@ -44,7 +44,7 @@ async def view_of_request(service: Service, request_id: str, user: str | None) -
 
 
 async def give_answer(service: Service, view: View, respond: Respond) -> bool:
-    """False if it is stored, and still waits for the conversation's writer."""
+    """Submit an answer. False if it is stored, and still waits for the conversation's writer."""
     model = service.handrail.models.get()
     if not answer(view.summary, respond, model):
         return True

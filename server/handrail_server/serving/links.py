@@ -104,7 +104,7 @@ class ApprovalLinks:
 def _why_dead(view: View, request_id: str, user: str) -> str | None:
     requests = view.summary.requests
     given = requests.answers.get(request_id)
-    queued = [it.user for it in view.mail.values() if isinstance(it, Respond) and it.request_id == request_id]
+    queued = [it.user for it in view.inbox.values() if isinstance(it, Respond) and it.request_id == request_id]
     if user in requests.all[request_id].approved_by:
         return "You have approved this request already, and a link works only once."
     if given and given.by == user:

@@ -14,6 +14,7 @@ from handrail.llm.models import Models
 from handrail.llm.providers import PROVIDERS
 from handrail.llm.saved_model import SavedModel, save
 from handrail.runtime.handrail import Handrail
+from handrail.runtime.tasks import cancel
 
 _REMOTE_SECONDS = 60
 
@@ -106,8 +107,7 @@ class ModelSetup:
     async def cancel(self) -> None:
         trial, self._trial, self._progress, self._error = self._trial, None, None, None
         if trial:
-            trial.cancel()
-            await asyncio.wait([trial])
+            await cancel(trial)
 
     async def _try_local(self, choice: SavedModel) -> None:
         try:

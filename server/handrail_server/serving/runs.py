@@ -48,7 +48,7 @@ async def list_runs(
 
 async def start_in(service: Service, view: View, command: Activate, files: Files = ()) -> Snapshot:
     """Now or not at all: a queued start would have no id to give."""
-    await view.let_go()
+    await view.until_released()
     if command.key and (earlier := view.summary.started_with.get(command.key)):
         return view.snapshot_of(earlier)
     check_none_live(view.summary.runs)
@@ -61,7 +61,7 @@ async def start_in(service: Service, view: View, command: Activate, files: Files
 async def start_in_new(
     service: Service, owner: str | None, workspace: Path, command: Activate, files: Files = ()
 ) -> Snapshot:
-    """With a key, the conversation is named after it. So a repeat finds the run even if a crash lost the answer."""
+    """Start a run in a new conversation. That is named after any key, so a repeat finds it even after a crash."""
     name = None
     if command.key:
         name = "k" + hashlib.sha256(json.dumps([owner, command.key, command.name]).encode()).hexdigest()[:20]

@@ -46,7 +46,7 @@ class Service:
         self._views = Views(handrail)
         self._tasks: dict[View, asyncio.Task[None]] = {}
         self._timers: dict[str, asyncio.TimerHandle] = {}
-        """Of a conversation that waits for a time, nothing else is kept."""
+        """By conversation. A timer is all that is kept of one that waits for a time."""
         self._due: set[str] = set()
         self._admission = Admission(handrail, self._at_work)
         self._users: dict[str, str] = {}
@@ -62,16 +62,12 @@ class Service:
                 yield
             finally:
                 await cancel(*tasks)
-                await self.let_go()
-
-    async def let_go(self) -> None:
-        """Release whoever waits for news, and stop all work."""
-        self.closing = True
-        for view in self._views.all():
-            view.changed()
-        for timer in self._timers.values():
-            timer.cancel()
-        await asyncio.gather(*map(self._halt, list(self._tasks)))
+                self.closing = True
+                for view in self._views.all():
+                    view.changed()
+                for timer in self._timers.values():
+                    timer.cancel()
+                await asyncio.gather(*map(self._halt, list(self._tasks)))
 
     async def user_of(self, token: str) -> str | None:
         if (hashed := hash_token(token)) not in self._users:
@@ -113,7 +109,7 @@ class Service:
 
         With `or_refuse`, it is never stored in the inbox: that is the text of the `BusyError` that is raised instead.
         """
-        await view.let_go()
+        await view.until_released()
         async with attached(view.summary, command, files) as command:
             command = await self._admission.check(view, command)
             async with self._admission.admitting(view, command):
@@ -130,7 +126,7 @@ class Service:
                     command = command.model_copy(update={"seen": tuple(view.summary.requests.open)})
                 seq, number = view.summary.seq, await self.handrail.post(view.id, command)
                 await self._expect(view, number, command)
-            done = await view.until(lambda: number not in view.mail, wait)
+            done = await view.until(lambda: number not in view.inbox, wait)
             if refusal := view.refusal(number, seq):
                 raise refusal
         return done
@@ -142,7 +138,7 @@ class Service:
         try:
             yield view
         except HandrailError:
-            if not (view.summary.runs.all or view.summary.plans.all or view.mail):
+            if not (view.summary.runs.all or view.summary.plans.all or view.inbox):
                 with suppress(HandrailError):
                     await self.delete(view.id, owner)
             raise
@@ -170,11 +166,11 @@ class Service:
     def _start(self, view: View, command: Command | None) -> Outcome:
         def finished(_: object) -> None:
             del self._tasks[view]
-            view.rest()
+            view.end_work()
             self._after_work(view)
             if not outcome.done():
                 outcome.set_result(HandrailError("The work was stopped before this was carried out. Try again."))
-            elif view.mail and not (task.cancelled() or view.trouble or view.held_outside):
+            elif view.inbox and not (task.cancelled() or view.trouble or view.held_outside):
                 self._wake(view)
 
         outcome: Outcome = asyncio.get_running_loop().create_future()
@@ -221,10 +217,9 @@ class Service:
             self._set_timer(view.id, view.summary.wake_at)
 
     async def _halt(self, view: View) -> None:
-        """Like a crash: the log stays as it is, and commands end."""
+        """Cancel the conversation's task. As after a crash, the log stays as it is, and commands end."""
         while task := self._tasks.get(view):
-            task.cancel()
-            await asyncio.wait([task])
+            await cancel(task)
 
     def _set_timer(self, name: str, at: float | None) -> None:
         def ring() -> None:
@@ -281,7 +276,7 @@ class Service:
                     for view in self._views.all():
                         if view.held_outside and not await self._store.leases.is_held(view.id):
                             await self._views.refresh(view)
-                            if view.mail:
+                            if view.inbox:
                                 self._wake(view)
                             elif view.summary.served and self._serves(view.summary.owner):
                                 self._set_timer(view.id, view.summary.wake_at)

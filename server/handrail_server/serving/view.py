@@ -17,7 +17,7 @@ from handrail.runtime.summary import Summary
 from handrail.store.catalogue import Listing
 
 _RECENT_EVENTS = 32
-_RECENT_MAIL = 256
+_RECENT_ITEMS = 256
 
 
 class View(Watcher):
@@ -26,7 +26,7 @@ class View(Watcher):
         self.summary = Summary(listing, handrail.settings.home)
         self.renamed = listing.title
         self.drafts: dict[str, str] = {}
-        self.mail: dict[int, Command] = {}
+        self.inbox: dict[int, Command] = {}
         self.trouble: str | None = None
         """Why work stopped, when the log itself could not be told."""
         self.working = False
@@ -39,7 +39,7 @@ class View(Watcher):
         self._store = handrail.store
         self._refusals: list[tuple[int, Refused, str]] = []
         self._recent: deque[Event] = deque(maxlen=_RECENT_EVENTS)
-        self._taken: deque[int] = deque(maxlen=_RECENT_MAIL)
+        self._taken: deque[int] = deque(maxlen=_RECENT_ITEMS)
         """A read of the inbox that was under way may still show these."""
         self._epoch, self._version = secrets.token_hex(4), 0
         self._waiters: set[asyncio.Future[None]] = set()
@@ -48,13 +48,13 @@ class View(Watcher):
     @property
     def busy(self) -> bool:
         """It turns false with the event that ends the work, a moment before the lease is let go."""
-        has_work = self.handling or bool(self.mail) or self.summary.has_work
+        has_work = self.handling or bool(self.inbox) or self.summary.has_work
         if self._store.cluster and self.summary.served:
             return has_work
         return self.held_outside or (self.working and has_work)
 
-    async def let_go(self) -> None:
-        """Wait out that moment."""
+    async def until_released(self) -> None:
+        """Wait until the lease of a conversation that is no longer busy has been released."""
         await self.until(lambda: self.busy or not (self.working or self.held_outside), 5)
 
     @property
@@ -97,6 +97,9 @@ class View(Watcher):
                         self._waiters.discard(waiter)
         return done()
 
+    async def until_after(self, seq: int, seconds: float, otherwise: Callable[[], bool]) -> None:
+        await self.until(lambda: self.summary.seq > seq or otherwise(), seconds)
+
     def changed(self) -> None:
         self._version += 1
         for waiter in self._waiters:
@@ -105,19 +108,19 @@ class View(Watcher):
 
     async def catch_up(self) -> None:
         """Read what another process has done. The lease is looked at first, so that "not busy" has all its events."""
-        before = (self.held_outside, self.summary.seq, list(self.mail), dict(self.drafts))
+        before = (self.held_outside, self.summary.seq, list(self.inbox), dict(self.drafts))
         held = None if self.working else await self._store.leases.look(self.id)
-        mail = {number: COMMANDS.validate_json(item) for number, item in await self._store.inbox(self.id)}
-        known = set(self.mail)
+        inbox = {number: COMMANDS.validate_json(item) for number, item in await self._store.inbox(self.id)}
+        known = set(self.inbox)
         # An item leaves the view only with the events that settle it.
         self._apply(await self._store.events(self.id, self.summary.seq))
-        mail |= {number: command for number, command in self.mail.items() if number not in known}
-        self.mail = {number: command for number, command in mail.items() if number not in self._taken}
+        inbox |= {number: command for number, command in self.inbox.items() if number not in known}
+        self.inbox = {number: command for number, command in inbox.items() if number not in self._taken}
         if not self.working:
             self.held_outside = held is not None
             if held is None or held.seq >= self.summary.seq:
                 self.drafts = held.texts if held else {}
-        if before != (self.held_outside, self.summary.seq, list(self.mail), self.drafts):
+        if before != (self.held_outside, self.summary.seq, list(self.inbox), self.drafts):
             self.changed()
 
     def refusal(self, number: int, after: int) -> HandrailError | None:
@@ -125,10 +128,10 @@ class View(Watcher):
 
     def expect(self, number: int, command: Command) -> None:
         if number not in self._taken:
-            self.mail[number] = command
+            self.inbox[number] = command
             self.changed()
 
-    def rest(self) -> None:
+    def end_work(self) -> None:
         self.working = self.handling = False
         self.drafts.clear()
         self._recent.clear()
@@ -138,7 +141,7 @@ class View(Watcher):
         self._apply(events)
         if state.taken is not None:
             self._taken.append(state.taken)
-            self.mail.pop(state.taken, None)
+            self.inbox.pop(state.taken, None)
         self.changed()
 
     def on_draft(self, thread: str, text: str) -> None:

@@ -40,17 +40,17 @@ class Views:
         view.changed()
 
     async def catch_up(self, with_mail: set[str]) -> None:
-        """After another process has written."""
+        """Bring the views up to date after another process has written."""
         views = self.all()
         heads = await self._handrail.store.catalogue.heads([view.id for view in views])
         for view in views:
             if view.id not in heads:
                 self.drop(view)
-            elif heads[view.id] > view.summary.seq or view.mail or view.id in with_mail:
+            elif heads[view.id] > view.summary.seq or view.inbox or view.id in with_mail:
                 await self.refresh(view)
 
     async def reload(self, view: View) -> None:
-        """After another server may have renamed or deleted it, too."""
+        """Bring a view up to date, after another server may also have renamed or deleted its conversation."""
         try:
             title = (await self._handrail.store.catalogue.find(view.id)).title
         except NotFoundError:

@@ -75,7 +75,7 @@ class Webhook:
             await self._store.deliveries.plan(planned, multi_user=self._multi_user)
 
     def _recipients(self, asked: OpenRequest, users: Collection[str]) -> list[str]:
-        """Those who may answer, and have not."""
+        """The users who may answer, and have not."""
         request = asked.request
         if request.kind not in LINKED_KINDS:
             return []
@@ -114,7 +114,7 @@ class Webhook:
         self._store.notifications.notify(ASKED)
 
     async def _body(self, delivery: Delivery) -> bytes | None:
-        """None if it is no longer wanted. A token is kept nowhere, so each try has a new one."""
+        """What to send, or None if it is no longer wanted. A token is kept nowhere, so each try has a new one."""
         asked = await self._store.requests.find(delivery.request_id)
         if asked is None or (
             asked.owner and delivery.user not in self._recipients(asked, await self._store.users.added())

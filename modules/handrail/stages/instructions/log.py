@@ -22,7 +22,7 @@ class InstructionLog:
     def __init__(self) -> None:
         self.latest: tuple[InstructionFile, ...] = ()
         self.at_start: dict[str, tuple[InstructionFile, ...]] = {}
-        """By a run's `first_id`, so that its revisions keep the same copy."""
+        """The copy that each run started with, by its `first_id`, so that its revisions keep the same."""
         self.notices: set[str] = set()
         """What the user has been told, so that nothing about the files is said twice."""
 
