@@ -21,6 +21,12 @@ _PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-
 
 # A spinner that turns makes Chromium draw 60 frames a second.
 _PROFILE = {"locale": "en-US", "viewport": {"width": 1200, "height": 800}, "reduced_motion": "reduce"}
+# Each of axe's rules has a fixed impact, and those that could not fail the test are not run.
+_SCAN = """async () => {
+    const slight = axe._audit.rules.filter((rule) => ["minor", "moderate"].includes(rule.impact));
+    const rules = Object.fromEntries(slight.map((rule) => [rule.id, { enabled: false }]));
+    return (await axe.run({ rules, preload: false, selectors: false, resultTypes: ["violations"] })).violations;
+}"""
 
 expect.set_options(timeout=PATIENCE)
 
@@ -100,9 +106,9 @@ def axe():
 
     def scan(page):
         # The policy would refuse a script tag; what the debugger evaluates is not subject to it.
-        page.evaluate(f"() => {{ if (!window.axe) {{ {source.read_text('utf-8')}\n}} }}")
-        options = {"preload": False, "resultTypes": ["violations"]}
-        violations = page.evaluate("async options => (await axe.run(options)).violations", options)
+        if page.evaluate("!window.axe"):
+            page.evaluate(f"() => {{ {source.read_text('utf-8')}\n}}")
+        violations = page.evaluate(_SCAN)
         serious = [
             (found["id"], node["html"], node["failureSummary"])
             for found in violations
