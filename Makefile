@@ -13,7 +13,7 @@ CLIENT_SOURCES := $(shell find web -mindepth 1 \( -name node_modules -o -name di
 # Empty without npm and Node.js 20.19 or later.
 HAS_NODE := $(shell command -v npm >/dev/null && node --version | awk -F '[v.]' '$$2 * 100 + $$3 >= 2019')
 
-.PHONY: run chat test lint lint-python lint-web generated bench soak soak-runs fuzz
+.PHONY: run chat test lint lint-python lint-web generated bench soak soak-runs soak-sweeps fuzz
 
 # make run ARGS="--workspace ~/project"
 run: $(VENV)/.has-local $(if $(HAS_NODE),$(CLIENT))
@@ -60,11 +60,16 @@ bench: $(VENV)/.has-dev $(PEERS)/.has-peers
 	$(BIN)/python -m tests.benchmarks.editing
 	$(BIN)/python -m tests.benchmarks.dragging
 
-soak: soak-runs fuzz
+soak: soak-runs soak-sweeps fuzz
 
 # SOAK_SEED=17 SOAK_SIZE=1 make soak-runs ARGS=chat-runs
 soak-runs: $(VENV)/.has-dev
 	$(BIN)/python -m tests.soak $(ARGS)
+
+# The tests of which `make test` runs a share, at full length.
+soak-sweeps: $(VENV)/.has-dev
+	ARBITRARY_RUNS=1000 CRASH_STRIDE=1 FAULT_RUNS=100 $(BIN)/pytest --quiet -n auto \
+		$(addprefix tests/scenarios/test_,arbitrary_agents.py arbitrary_engine.py crashes.py cluster_faults.py)
 
 fuzz: $(VENV)/.has-soak
 	$(BIN)/pytest --quiet -o tmp_path_retention_policy=failed tests/fuzz/limits.py tests/fuzz/floods.py

@@ -157,7 +157,7 @@ async def test_each_way_that_a_run_can_go_is_told_alike_in_json_the_receipt_and_
 async def test_arbitrary_runs_and_their_revisions_are_told_alike(rig, monkeypatch):
     (rig.workspace / "here").touch()
     async with rig.open() as handrail:
-        for seed in range(SEEDS // 8):
+        for seed in range(SEEDS * 3 // 10):
             world, name = prepare(rig, monkeypatch, seed), f"seed-{seed}"
             for file, stages in world.graphs.files.items():
                 named = [it | {"name": f"Step {it['id']}"} for it in stages]

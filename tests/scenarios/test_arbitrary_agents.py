@@ -7,13 +7,11 @@ import os
 import random
 import re
 
-import pytest
-
 from handrail.tools.shell import Shell, ShellResult
 from tests.support.rig import VERDICT, passes, rejects, report, role_of, stage
 from tests.support.scripted import call, calls, fail, raw_call, say
 
-SEEDS = int(os.environ.get("ARBITRARY_RUNS", "100"))
+SEEDS = int(os.environ.get("ARBITRARY_RUNS", "30"))
 ROUNDS, STEPS = 6, 8
 
 
@@ -105,10 +103,9 @@ class World:
                 assert "output" not in rules or self.reports[visit.summary] == {"n": 1}
 
 
-@pytest.mark.parametrize("batch", range(2))
-async def test_no_run_is_done_unearned_and_every_run_stops(rig, monkeypatch, batch):
+async def test_no_run_is_done_unearned_and_every_run_stops(rig, monkeypatch):
     endings = []
-    for seed in range(batch, SEEDS, 2):
+    for seed in range(SEEDS):
         world = World(seed)
         monkeypatch.setattr(Shell, "run", world.check)
         limits = {"max_stage_rounds": ROUNDS, "budget": {"steps": STEPS}, "end_conditions": world.end_conditions}

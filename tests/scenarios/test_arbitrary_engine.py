@@ -12,8 +12,6 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import is_dataclass
 
-import pytest
-
 from handrail.base.errors import UsageError
 from handrail.insight.replay.rules import replay
 from handrail.run.refusal import Refusal
@@ -27,7 +25,7 @@ from tests.support.engine import stage_of
 from tests.support.rig import passes, rejects, report, workflow_text
 from tests.support.scripted import call, fail, say
 
-SEEDS = int(os.environ.get("ARBITRARY_RUNS", "100"))
+SEEDS = int(os.environ.get("ARBITRARY_RUNS", "40"))
 STEPS, RESUMES = 40, 3
 
 
@@ -182,11 +180,10 @@ async def play(handrail, world, name, command=None):
     raise AssertionError("The run does not end.")
 
 
-@pytest.mark.parametrize("batch", range(2))
-async def test_no_stage_is_passed_unearned_no_effect_is_repeated_and_every_run_ends(rig, monkeypatch, batch):
+async def test_no_stage_is_passed_unearned_no_effect_is_repeated_and_every_run_ends(rig, monkeypatch):
     (rig.workspace / "here").touch()
     endings, kinds = set(), set()
-    for seed in range(batch, SEEDS, 2):
+    for seed in range(SEEDS):
         print("seed", seed)
         world, name = prepare(rig, monkeypatch, seed), f"seed-{seed}"
         async with rig.open() as handrail:
@@ -203,7 +200,7 @@ async def test_no_stage_is_passed_unearned_no_effect_is_repeated_and_every_run_e
 async def test_feedback_on_any_visit_reuses_what_it_said_it_would_and_the_revision_ends(rig, monkeypatch):
     (rig.workspace / "here").touch()
     revisions = 0
-    for seed in range(SEEDS // 10):
+    for seed in range(SEEDS // 4):
         print("seed", seed)
         world, name = prepare(rig, monkeypatch, seed), f"seed-{seed}"
         async with rig.open() as handrail:
@@ -226,13 +223,13 @@ async def test_feedback_on_any_visit_reuses_what_it_said_it_would_and_the_revisi
                     break
             assert "fault of its own" not in str(await handrail.events(name))
             assert replay(await handrail.store.events(name)).difference is None
-    assert revisions > SEEDS // 10
+    assert revisions > SEEDS // 4
 
 
 async def test_a_run_that_is_amended_midway_ends_and_replays_alike(rig, monkeypatch):
     (rig.workspace / "here").touch()
     amended = 0
-    for seed in range(SEEDS // 10):
+    for seed in range(SEEDS // 4):
         print("seed", seed)
         world, name = prepare(rig, monkeypatch, seed), f"seed-{seed}"
         renamed = [it | {"name": f"New {it['id']}"} for it in world.graphs.files["job"]]
@@ -253,4 +250,4 @@ async def test_a_run_that_is_amended_midway_ends_and_replays_alike(rig, monkeypa
                     amended += 1
             await play(handrail, world, name, Show(what="status"))
             assert replay(await handrail.store.events(name)).difference is None
-    assert amended > SEEDS // 30
+    assert amended > SEEDS // 12

@@ -1,6 +1,7 @@
 """Two workers on PostgreSQL, while one is killed, one is paused past its lease, and the database crashes.
 
-A trigger of the test's own notes who wrote each event. `FAULT_SEED` picks the order and the moments.
+A trigger of the test's own notes who wrote each event. `FAULT_SEED` picks the order and the moments, and `FAULT_RUNS`
+is how many runs are started for each fault.
 """
 
 import asyncio
@@ -9,13 +10,14 @@ import random
 import signal
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 
 from tests.support.engine import agent, command, engine
 from tests.support.postgres import query, running_postgres
 from tests.support.rig import report
 from tests.support.served import served, worker_process
 
-COUNT, LEASE = 200, 2
+RUNS, LEASE = int(os.environ.get("FAULT_RUNS", "10")), 2
 WITNESS = """
 CREATE TABLE writers (conversation_id TEXT, seq INTEGER, type TEXT, writer TEXT);
 CREATE FUNCTION witness() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -27,9 +29,18 @@ CREATE TRIGGER witness AFTER INSERT ON events FOR EACH ROW EXECUTE FUNCTION witn
 
 
 class Faults:
-    def __init__(self, rig, server, url, stack):
-        self.rig, self.server, self.url, self.stack = rig, server, url, stack
+    def __init__(self, rig, api, server, url, stack):
+        self.rig, self.api, self.server, self.url, self.stack = rig, api, server, url, stack
         self.workers, self.started, self.cut_off = {}, 0, Counter()
+        self.orders = []
+        """The conversation of each order's run."""
+
+    async def start_runs(self, count):
+        for _ in range(count):
+            number = len(self.orders)
+            self.orders.append(None)
+            given = {"headers": {"Idempotency-Key": f"order-{number}"}, "workflow": "job", "inputs": {"order": number}}
+            self.orders[number] = (await insist(partial(self.api.post, "/api/runs", **given)))["conversation_id"]
 
     def add_worker(self):
         name, self.started = f"worker{self.started}", self.started + 1
@@ -52,6 +63,7 @@ class Faults:
             if self.leases_of(process):
                 return name
             process.send_signal(signal.SIGCONT)
+            await self.start_runs(1)
             await asyncio.sleep(0.05)
 
     async def kill(self):
@@ -73,8 +85,10 @@ class Faults:
         self.cut_off["restart"] = self.leases_of(process)
         process.send_signal(signal.SIGCONT)
         await asyncio.to_thread(self.server.stop, "immediate")
+        refused = asyncio.create_task(self.start_runs(1))
         await asyncio.sleep(1)
         await asyncio.to_thread(self.server.start)
+        await refused
 
     async def when(self, condition, wanted):
         while query(self.url, f"SELECT count(*) FROM {condition}")[0][0] < wanted:
@@ -87,14 +101,6 @@ async def insist(ask):
         await asyncio.sleep(0.2)
     assert answer.status < 300, answer.body
     return answer
-
-
-async def start_all(api):
-    names = []
-    for number in range(COUNT):
-        given = {"headers": {"Idempotency-Key": f"order-{number}"}, "workflow": "job", "inputs": {"order": number}}
-        names.append((await insist(lambda given=given: api.post("/api/runs", **given)))["conversation_id"])
-    return names
 
 
 async def settle(api, name, order, ledger):
@@ -119,16 +125,17 @@ async def test_every_run_ends_with_one_writer_at_a_time_and_no_effect_repeated(r
     with running_postgres() as server, ExitStack() as stack:
         for name, value in {"DATABASE_URL": (url := server.new_database()), "LEASE_SECONDS": LEASE}.items():
             monkeypatch.setenv(f"HANDRAIL_{name}", str(value))
-        faults = Faults(rig, server, url, stack)
         async with asyncio.timeout(400), served(rig, works=False) as api:
+            faults = Faults(rig, api, server, url, stack)
             query(url, WITNESS)
             await asyncio.gather(*(asyncio.to_thread(faults.add_worker) for _ in range(2)))
-            starting = asyncio.create_task(start_all(api))
             for fault in dice.sample([faults.kill, faults.pause, faults.restart], 3):
                 ended = query(url, "SELECT count(*) FROM runs WHERE status = 'done'")[0][0]
-                await faults.when("runs WHERE status = 'done'", ended + dice.randint(1, 15))
+                starting = asyncio.create_task(faults.start_runs(RUNS))
+                await faults.when("runs WHERE status = 'done'", ended + dice.randint(1, RUNS // 4))
                 await fault()
-            names = await starting
+                await starting
+            names = faults.orders
             snapshots = [await settle(api, name, order, ledger) for order, name in enumerate(names)]
             assert all(worker.poll() is None for worker in faults.workers.values())
         written = query(url, "SELECT * FROM writers ORDER BY conversation_id, seq")
@@ -137,11 +144,11 @@ async def test_every_run_ends_with_one_writer_at_a_time_and_no_effect_repeated(r
     assert {(it["status"], *(done["stage"] for done in it["history"])) for it in snapshots} == {
         ("done", "think", "pay", "rest")
     }
-    assert sorted(map(int, ledger.read_text().split())) == list(range(COUNT))
+    assert sorted(map(int, ledger.read_text().split())) == list(range(len(names)))
     heads, holders = Counter(), {}
     for name, seq, kind, writer in written:
         heads[name] += 1
         if kind == "claimed":
             holders[name] = writer
         assert (seq, writer) == (heads[name], holders[name])
-    assert set(heads) == set(names) and len(heads) == COUNT
+    assert set(heads) == set(names) and len(heads) == len(names) > 3 * RUNS
