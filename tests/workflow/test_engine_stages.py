@@ -50,7 +50,7 @@ def only(load, lines, top=TOP):
 def test_every_kind_loads_as_typed(load):
     loaded = load(stages(*EVERY_KIND), TOP)
     workflow = loaded.require()
-    assert (loaded.problems, workflow.kinds) == ((), set(STAGE_KINDS))
+    assert (loaded.problems, {stage.kind for stage in workflow.stages}) == ((), set(STAGE_KINDS))
     assert workflow.stage("a").vars == {"n": "0", "seen": '[1, "a", input.n]', "last": "none", "on": "true"}
     assert (workflow.stage("fork").join, workflow.stage("make").error_route) == (2, "mend")
     assert (workflow.stage("make").confirm, workflow.stage("read").confirm) == ("true", None)

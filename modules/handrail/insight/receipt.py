@@ -19,6 +19,7 @@ from handrail.run.record import (
 )
 from handrail.run.state import Run, VisitState
 from handrail.runtime.projection import timestamp
+from handrail.workflow.kinds import HumanStage
 
 
 class Verdict(Value):
@@ -172,7 +173,7 @@ def _stage(run: Run, record: VisitRecord, notes: VisitNotes, superseded: bool) -
 
 def _approvers(run: Run, record: VisitRecord, answers: list[GivenAnswer]) -> list[str]:
     """A `human` stage's are those who approved its last request: an earlier one was withdrawn or refused."""
-    if record.kind != "human" or record.outcome != "done":
+    if not isinstance(record.source.stage, HumanStage) or record.outcome != "done":
         return [record.signed_by] if record.signed_by else []
     if by := run.approver_in_advance(record.source.place):
         return [by]

@@ -14,7 +14,7 @@ from handrail.run.inputs import Failure, Verdict
 from handrail.run.objections import asked_of
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext, run_folder
-from handrail.workflow.kinds import ReportQaStage, ReportStage
+from handrail.workflow.kinds import EffectStage, ReportQaStage, ReportStage
 
 
 async def do(context: RunContext, stage: ReportQaStage) -> None:
@@ -47,7 +47,7 @@ def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: ReportOutp
     assert isinstance(writing.stage, ReportStage)
     items, given = citable(run, writing), given_to(run, writing)
     stages = [done.visit.stage for done in run.history]
-    programs = {it.id for it in stages} - {it.id for it in stages if it.kind not in ("command", "tool")}
+    programs = {it.id for it in stages} - {it.id for it in stages if not isinstance(it, EffectStage)}
     return problems_of(report.title, report.text, items, writing.stage.spec, stage.rules, given, programs)
 
 

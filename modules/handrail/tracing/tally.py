@@ -10,6 +10,7 @@ from handrail.chat.events import CallStarted, HostJoined, PromptFixed
 from handrail.run import events as e
 from handrail.run.record import Recorder
 from handrail.run.state import Run, RunState
+from handrail.workflow.kinds import HumanStage
 
 FORM = 3
 """Raise it with any change to what is counted: stored tallies of another form are counted again."""
@@ -90,7 +91,8 @@ def _count(recorder: Recorder, run: Run, resumes: Counter[tuple[str, bool]]) -> 
         for by in rejected_by:
             stage.rejections[by] = stage.rejections.get(by, 0) + 1
         # The other kinds take no time, only wait, or hold stages that are timed themselves.
-        if finished and not record.source.stage.moved_by_rules and record.kind != "human":
+        source = record.source.stage
+        if finished and not (source.moved_by_rules or isinstance(source, HumanStage)):
             stage.seconds.append(round(notes.visits[record.visit].seconds, 3))
         counts.people += record.outcome == "overridden"
     return counts

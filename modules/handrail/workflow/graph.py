@@ -1,7 +1,7 @@
 """The routes between stages: what leads where, what runs inside what, and what may have run before what."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from handrail.workflow.hints import code, listing, nearest
@@ -27,6 +27,18 @@ def spread(starts: Iterable[str], links: Links, known: Links | None = None) -> s
             seen |= fresh
             waiting += fresh
     return seen
+
+
+def postorder(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> Iterator[str]:
+    """Each stage after those that it leads to, but for routes that close a loop. Later targets are taken first."""
+    seen, trail = set(), [("", list(starts))]
+    while trail:
+        if not (waiting := trail[-1][1]):
+            id, _ = trail.pop()
+            yield from [id] if trail else []
+        elif (target := waiting.pop()) not in seen:
+            seen.add(target)
+            trail.append((target, list(following(target))))
 
 
 def reverse(links: Links) -> Links:
@@ -109,16 +121,8 @@ class Graph:
     def _closures(self) -> Links:
         """In postorder, so that each stage's answer is made of those that follow it."""
         known: dict[str, set[str]] = {}
-        seen: set[str] = set()
-        trail = [("", list(self.stages))]
-        while trail:
-            id, waiting = trail[-1]
-            if not waiting:
-                known[id] = spread([id], self.links, known)
-                trail.pop()
-            elif (target := waiting.pop()) not in seen:
-                seen.add(target)
-                trail.append((target, list(self.links[target])))
+        for id in postorder(self.stages, self.links.__getitem__):
+            known[id] = spread([id], self.links, known)
         return known
 
     def _resolve(self, place: Place, target: str) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from handrail.workflow.edges import edge_keys
 from handrail.workflow.key_paths import EXPRESSION, STAGE_ID, paths_to
-from handrail.workflow.kinds import STAGE_KINDS, AnyStage, GatedStage
+from handrail.workflow.kinds import DEFAULT_KIND, STAGE_KINDS, AnyStage, GatedStage
 from handrail.workflow.schema import MAX_STAGES, Workflow
 
 Schema = dict[str, Any]
@@ -73,7 +73,10 @@ def _stage() -> Schema:
     """Chosen by `kind`, so that an editor reports the faults of that kind alone."""
     choices = [
         {
-            "if": {"properties": {"kind": {"const": kind}}, "required": [] if kind == "chat" else ["kind"]},
+            "if": {
+                "properties": {"kind": {"const": kind}},
+                "required": [] if kind == DEFAULT_KIND else ["kind"],
+            },
             "then": {"$ref": f"#/$defs/{model.__name__}"},
         }
         for kind, model in STAGE_KINDS.items()

@@ -6,6 +6,7 @@ from typing import Any
 from handrail.workflow.edges import Edge, edges_in
 from handrail.workflow.key_paths import expressions_in
 from handrail.workflow.kinds import AnyStage
+from handrail.workflow.parts import KeyProperty, as_list
 from handrail.workflow.problems import Place
 
 
@@ -36,19 +37,29 @@ class Outline:
 
     @property
     def ends_workflow(self) -> bool:
-        """Whether it is of a kind that can lead nowhere, and so ends every track."""
-        return self.model is not None and not self.model.takes_next and self.is_last
+        return self.model is not None and self.model.ends_workflow
 
     @property
     def variables(self) -> list[str]:
         """The variables that it sets."""
-        written = self.data.get("vars")
-        return list(written) if isinstance(written, dict) else []
+        return list(written) if isinstance(written := self._written("assignments"), dict) else []
+
+    @property
+    def source_stages(self) -> list[str]:
+        written = as_list(self._written("source_stages"))
+        return [str(it) for it in written if isinstance(it, str)] if isinstance(written, list | tuple) else []
 
     @property
     def called_workflow(self) -> str | None:
-        name = self.stage.called_workflow if self.stage else self.data.get("workflow")
-        return str(name) if isinstance(name, str) and name.strip() else None
+        return str(name) if isinstance(name := self._written("called_workflow"), str) and name.strip() else None
+
+    def _written(self, question: str) -> object:
+        """That property of its stage. If the stage has errors, it is what is written under the property's key."""
+        if self.stage:
+            return getattr(self.stage, question)
+        return (
+            self.data.get(found.key) if isinstance(found := getattr(self.model, question, None), KeyProperty) else None
+        )
 
     def expressions(self) -> list[tuple[Place, str]]:
         """Each of its expressions, with its place within the stage."""

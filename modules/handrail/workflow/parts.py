@@ -43,6 +43,17 @@ def value_at(holder: object, key: str) -> Any:
     return holder.get(key) if isinstance(holder, dict) else None
 
 
+class KeyProperty(property):
+    key: str
+
+
+def from_key(key: str) -> Any:
+    """A property that gives the value of one key. Validation can look that key up even in a stage that has errors."""
+    found = KeyProperty(lambda part: value_at(part, key))
+    found.key = key
+    return found
+
+
 def is_false(value: object) -> bool:
     return str(value).lower() in ("false", "f", "no", "n", "off", "0")
 

@@ -51,8 +51,7 @@ class Workflow(Part):
     def inner_stages(self, id: str) -> frozenset[str]:
         """The stages of a `parallel`'s branches or of a `loop`'s body, at any depth. Other stages have none."""
         if id not in self._inner:
-            firsts = (edge.to for edge in self.stage(id).edges() if edge.role == "inner")
-            self._inner[id] = frozenset(spread(firsts, self.successors))
+            self._inner[id] = frozenset(spread(self.stage(id).track_starts, self.successors))
         return self._inner[id]
 
     @cached_property

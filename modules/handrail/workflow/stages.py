@@ -9,7 +9,7 @@ from handrail.workflow.building import build, build_rest
 from handrail.workflow.files import FILE_NAME, MAX_FOLDER_BYTES, read_text
 from handrail.workflow.hints import code, did_you_mean, listing, nearest
 from handrail.workflow.keys import tidy
-from handrail.workflow.kinds import STAGE_KINDS, AnyStage, GatedStage
+from handrail.workflow.kinds import DEFAULT_KIND, STAGE_KINDS, AnyStage, GatedStage
 from handrail.workflow.outlines import Outline, outline_of
 from handrail.workflow.parts import fields_of, is_false
 from handrail.workflow.problems import Findings, Place, Unreadable
@@ -72,7 +72,7 @@ class StageReader:
             self._findings.warning((*place, *where), message)
 
     def _model(self, data: dict[str, Any], place: Place) -> type[AnyStage] | None:
-        kind = str(data.get("kind") or "chat")
+        kind = str(data.get("kind") or DEFAULT_KIND)
         if kind in STAGE_KINDS:
             return STAGE_KINDS[kind]
         remedy = did_you_mean(kind, STAGE_KINDS) or f" Use {listing(STAGE_KINDS, 'or', len(STAGE_KINDS))}."
@@ -89,7 +89,7 @@ class StageReader:
             elif owners and not nearest(key, fields_of(model)):
                 self._findings.error(
                     (*place, key),
-                    f"{code(key)} would do nothing in a stage of the kind {code(data.get('kind') or 'chat')}. "
+                    f"{code(key)} would do nothing in a stage of the kind {code(model.kind_name())}. "
                     f"Remove it, or set `kind` to {listing(owners, 'or')}.",
                 )
             else:

@@ -53,12 +53,6 @@ def _is_glob(glob: str) -> bool:
         return False
 
 
-def error_route(on_error: object) -> str | None:
-    """The stage that a `goto:` names."""
-    is_goto = isinstance(on_error, str) and on_error.startswith("goto:")
-    return str(on_error).removeprefix("goto:").strip() if is_goto else None
-
-
 def as_expression(value: object) -> object:
     """YAML takes `[1, 'a']` for a list of its own, and JSON gives `0` and `true` as values. Each means what it says."""
     if isinstance(value, list):

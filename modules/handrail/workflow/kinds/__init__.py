@@ -46,10 +46,12 @@ STAGE_KINDS: dict[str, type[AnyStage]] = {
     if isinstance(model, type) and issubclass(model, AnyStage) and "kind" in model.model_fields
 }
 """The model of each kind in the table, by the kind's name."""
+DEFAULT_KIND = Stage.kind_name()
+"""The kind of a stage that names none."""
 
 
 def _kind_of(stage: Any) -> str:
-    return str(stage.get("kind", "chat") if isinstance(stage, dict) else stage.kind)
+    return str(stage.get("kind", DEFAULT_KIND) if isinstance(stage, dict) else stage.kind)
 
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ those that apply to it.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
@@ -32,7 +32,6 @@ from handrail.workflow.terms import (
     StageId,
     ToolPattern,
     Variable,
-    error_route,
 )
 from handrail.workflow.wording import as_fields
 
@@ -50,6 +49,7 @@ NOT_A_TEMPLATE = "is not a template, so this stays as typed. Put the value under
 
 Faults = Iterator[tuple[Place, str]]
 """Messages, each with its place within the stage."""
+Misfits = Iterator[tuple[Literal["error", "warning"], Place, str]]
 Rules = Iterator[tuple[str, object]]
 """Sentences, each with a value that is true if it applies."""
 
@@ -81,7 +81,8 @@ class ModelNeed(NamedTuple):
     """None is the user's reviewer for a reviewer, and the main model for the others."""
 
 
-class Surroundings(Protocol):
+@dataclass(frozen=True)
+class Surroundings:
     """What a kind may know of the workflow around one of its stages, while that is validated."""
 
     id: str
@@ -89,21 +90,17 @@ class Surroundings(Protocol):
     """None if the stage has errors."""
     data: Mapping[str, Any]
     """The stage's keys as they were written."""
+    source_stages: list[str]
     kinds: Mapping[str, "type[AnyStage] | None"]
     """The model of each stage's kind, by the stage's id. None if the kind is not known."""
-
-    def may_follow(self, id: str) -> bool:
-        """Whether that stage can have ended by the time that this one begins."""
+    may_follow: Callable[[str], bool]
+    """Whether a stage can have ended by the time that this one begins."""
+    reach: Callable[[str], set[str]]
+    """A stage and all that may run after it. It is empty if that can't be told."""
 
     def may_follow_kind(self, *kinds: str) -> bool:
-        """Whether a stage of one of these kinds, or of a kind that is not known, can have."""
-
-    def reach(self, id: str) -> set[str]:
-        """That stage and all that may run after it. It is empty if that can't be told."""
-
-    def error(self, place: Place, message: str) -> None: ...
-
-    def warning(self, place: Place, message: str) -> None: ...
+        """Whether a stage of one of these kinds, or of a kind that is not known, can have ended before this one."""
+        return any(self.may_follow(id) for id, it in self.kinds.items() if it is None or it.kind_name() in kinds)
 
 
 class AnyStage(Part):
@@ -279,8 +276,9 @@ class AnyStage(Part):
             yield ("if",), "a skipped stage takes its first route, which leads back here. Put another first."
 
     @classmethod
-    def check_surroundings(cls, around: Surroundings) -> None:
-        """Report what the stage needs of the other stages and lacks."""
+    def check_surroundings(cls, around: Surroundings) -> Misfits:
+        """What the stage needs of the other stages and lacks."""
+        yield from ()
 
     # How it is described.
 
@@ -378,7 +376,8 @@ class EngineStage(AnyStage):
 
     @property
     def error_route(self) -> str | None:
-        return error_route(self.on_error)
+        """The stage that its `goto:` names."""
+        return self.on_error.removeprefix("goto:").strip() if self.on_error.startswith("goto:") else None
 
     @property
     def goes_on_after_error(self) -> bool:

@@ -1,19 +1,19 @@
 """The `evidence` kind of stage."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds.base import WHO, EngineStage, Faults, Look, Surroundings
-from handrail.workflow.parts import Many, as_list
+from handrail.workflow.kinds.base import WHO, EngineStage, Faults, Look, Misfits, Surroundings
+from handrail.workflow.parts import Many, from_key
 from handrail.workflow.shapes import LIST, NUMBER, TEXT, TRUTH, Shape, record, shapes_of
 from handrail.workflow.terms import StageId
 
-_TEXTS = FieldSpec(type="list", items=FieldSpec(), default=[])
+TEXTS = FieldSpec(type="list", items=FieldSpec(), default=[])
 _ITEMS = FieldSpec(type="list", items=FieldSpec(type="object"), default=[])
 _ITEM = record(
     dict.fromkeys(("id", "claim", "source", "excerpt", "stage"), TEXT) | {"confidence": NUMBER, "verified": TRUTH}
@@ -32,17 +32,14 @@ class EvidenceStage(EngineStage):
     )
     has_findings = False
     feedback_belongs_to = ("agent", "chat")
+    source_stages: ClassVar = from_key("from")
 
     kind: Literal["evidence"] = Field(description=WHO)
     from_: Many[StageId] = Field(alias="from", description="The researchers, or a `parallel` or `loop` that holds them")
 
     @property
-    def source_stages(self) -> tuple[str, ...]:
-        return self.from_
-
-    @property
     def output_fields(self) -> Mapping[str, FieldSpec]:
-        return {"items": _ITEMS, "assumptions": _TEXTS, "gaps": _TEXTS, "cut": _TEXTS}
+        return {"items": _ITEMS, "assumptions": TEXTS, "gaps": TEXTS, "cut": TEXTS}
 
     def output_shape(self, agent: AgentSpec | None) -> Shape:
         return record(shapes_of(self.output_fields) | {"items": Shape(LIST.kind, items=_ITEM)})
@@ -53,10 +50,10 @@ class EvidenceStage(EngineStage):
             yield ("from",), "`from` is empty. List the researchers, or the `parallel` that holds them."
 
     @classmethod
-    def check_surroundings(cls, around: Surroundings) -> None:
-        for index, name in enumerate(named_sources(around.data)):
+    def check_surroundings(cls, around: Surroundings) -> Misfits:
+        for index, name in enumerate(around.source_stages):
             if fault := _source_fault(around, name):
-                around.error(("from", index), f"`from` names {code(name)}, {fault}")
+                yield "error", ("from", index), f"`from` names {code(name)}, {fault}"
 
     @property
     def purpose(self) -> str:
@@ -68,12 +65,6 @@ class EvidenceStage(EngineStage):
             "its claim, source and excerpt. Merge duplicates. Call one verified only if the excerpt is in that "
             "source. List the assumptions and gaps."
         )
-
-
-def named_sources(data: Mapping[str, object]) -> list[str]:
-    """The stages under `from`, in the keys of a stage as they were written."""
-    written = as_list(data.get("from"))
-    return [str(it) for it in written if isinstance(it, str)] if isinstance(written, list) else []
 
 
 def _source_fault(around: Surroundings, name: str) -> str | None:

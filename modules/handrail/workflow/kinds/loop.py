@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -21,6 +21,7 @@ from handrail.workflow.kinds.steps import (
     last_output,
     width_errors,
 )
+from handrail.workflow.parts import from_key
 from handrail.workflow.shapes import LIST, NUMBER, OBJECT, Shape, record
 from handrail.workflow.terms import Count, Expression, StageId
 
@@ -29,6 +30,7 @@ class LoopStage(ContainerStage):
     """Runs `body` like a branch, repeatedly."""
 
     look = Look("Loop", "Repeats its body", icon="M19 9a7.5 7.5 0 1 0 0 6M20 4v5h-5", gist=("for_each", "until"))
+    item_source: ClassVar = from_key("for_each")
 
     kind: Literal["loop"] = Field(description=WHO)
     body: Annotated[StageId, Leads("inner", "each pass")] = Field(description="The body's first stage")
@@ -36,10 +38,6 @@ class LoopStage(ContainerStage):
     max_loops: Count = Field(10, description="With `until`: passes after which it has failed")
     for_each: Expression | None = Field(None, description="A list. The body sees each element as `item`")
     max_concurrency: Count = Field(1, description="With `for_each`: the most items at once")
-
-    @property
-    def item_source(self) -> str | None:
-        return self.for_each
 
     @property
     def track_kind(self) -> Literal["item", "pass"]:

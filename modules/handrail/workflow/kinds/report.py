@@ -7,12 +7,12 @@ from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.kinds.base import WHO, EngineStage, Look, ModelNeed, Surroundings
+from handrail.workflow.kinds.base import WHO, EngineStage, Look, Misfits, ModelNeed, Surroundings
+from handrail.workflow.kinds.evidence import TEXTS
 from handrail.workflow.parts import Many, Part, Text
 from handrail.workflow.wording import as_settings
 
 _TEXT = FieldSpec(default="Written in the dry run.")
-_TEXTS = FieldSpec(type="list", items=FieldSpec(), default=[])
 
 
 class ReportSpec(Part):
@@ -46,20 +46,17 @@ class ReportStage(EngineStage):
 
     @property
     def output_fields(self) -> Mapping[str, FieldSpec]:
-        return {"title": _TEXT, "text": _TEXT, "cited": _TEXTS, "files": _TEXTS}
+        return {"title": _TEXT, "text": _TEXT, "cited": TEXTS, "files": TEXTS}
 
     def model_needs(self, agent: AgentSpec | None, workflow_model: str | None) -> list[ModelNeed]:
         return [ModelNeed("writer", workflow_model)]
 
     @classmethod
-    def check_surroundings(cls, around: Surroundings) -> None:
-        if (
-            isinstance(around.stage, cls)
-            and around.stage.spec.citations
-            and not around.may_follow_kind("evidence", "workflow")
-        ):
+    def check_surroundings(cls, around: Surroundings) -> Misfits:
+        cites = isinstance(around.stage, cls) and around.stage.spec.citations
+        if cites and not around.may_follow_kind("evidence", "workflow"):
             remedy = "Add one, or write `citations: false` under `spec`."
-            around.warning((), f"no `evidence` stage runs before it, so it has nothing to cite. {remedy}")
+            yield "warning", (), f"no `evidence` stage runs before it, so it has nothing to cite. {remedy}"
 
     @property
     def purpose(self) -> str:

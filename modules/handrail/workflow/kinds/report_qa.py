@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.kinds.base import WHO, Look, ModelNeed, Surroundings
+from handrail.workflow.kinds.base import WHO, Look, Misfits, ModelNeed, Surroundings
 from handrail.workflow.kinds.report import ReportStage
 from handrail.workflow.kinds.review import ReviewStage
 from handrail.workflow.parts import Many, Part, Text
@@ -49,13 +49,13 @@ class ReportQaStage(ReviewStage):
         return super().model_needs(agent, workflow_model) if self.has_reviewer else []
 
     @classmethod
-    def check_surroundings(cls, around: Surroundings) -> None:
+    def check_surroundings(cls, around: Surroundings) -> Misfits:
         ahead = around.reach(str(around.data.get("reject_to")))
         if not around.may_follow_kind("report"):
-            around.error(("kind",), "no `report` stage runs before it, so it has nothing to check. Add one.")
+            yield "error", ("kind",), "no `report` stage runs before it, so it has nothing to check. Add one."
         elif around.id in ahead and not any(around.kinds[id] in (ReportStage, None) for id in ahead):
             message = "no `report` stage follows `reject_to`, so the same report would fail again. Lead it to one."
-            around.warning(("reject_to",), message)
+            yield "warning", ("reject_to",), message
 
     @property
     def purpose(self) -> str:

@@ -1,14 +1,14 @@
 """The `set` kind of stage."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds.base import WHO, Faults, Look
 from handrail.workflow.kinds.steps import Done, Move, RuleStage, VisitView
-from handrail.workflow.parts import Text
+from handrail.workflow.parts import Text, from_key
 from handrail.workflow.shapes import Shape, record
 from handrail.workflow.terms import Expression
 from handrail.workflow.wording import as_assignments
@@ -18,13 +18,10 @@ class SetStage(RuleStage):
     """Writes variables."""
 
     look = Look("Set", "Writes variables", icon="M5 9h14M5 15h14", start={"vars": {}}, gist=("vars",))
+    assignments: ClassVar = from_key("vars")
 
     kind: Literal["set"] = Field(description=WHO)
     vars: dict[Text, Expression] = Field(description="name: expression. All see the variables as they were before")
-
-    @property
-    def assignments(self) -> Mapping[str, str]:
-        return self.vars
 
     def step(self, visit: VisitView) -> Iterator[Move]:
         yield Done(f"Set {', '.join(self.vars)}.", variables=visit.evaluate(self.vars))

@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from handrail.workflow.hints import code
 from handrail.workflow.kinds.base import NOT_A_TEMPLATE, TEMPLATE, WHO, Data, EffectStage, Faults, Look
+from handrail.workflow.parts import from_key
 from handrail.workflow.terms import ToolPattern
 
 _EXPRESSION = re.compile(r"input\.task|steps\.\S+\.output\.\S+")
@@ -25,22 +26,13 @@ class ToolStage(EffectStage):
         start={"tool": ""},
         gist=("tool",),
     )
+    effect: ClassVar = from_key("tool")
+    called_tool: ClassVar = from_key("tool")
+    fixed_arguments: ClassVar = from_key("args")
 
     kind: Literal["tool"] = Field(description=WHO)
     tool: ToolPattern = Field(description="The tool's name")
     args: Data = Field({}, description="Fixed arguments. The `with` values are added to them")
-
-    @property
-    def effect(self) -> str:
-        return self.tool
-
-    @property
-    def called_tool(self) -> str:
-        return self.tool
-
-    @property
-    def fixed_arguments(self) -> Mapping[str, Any]:
-        return self.args
 
     def errors(self) -> Faults:
         yield from super().errors()

@@ -1,12 +1,13 @@
 """The `wait` kind of stage."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from handrail.workflow.kinds.base import WHO, Faults, Look
 from handrail.workflow.kinds.steps import Done, Move, RuleStage, VisitView
+from handrail.workflow.parts import from_key
 from handrail.workflow.terms import Expression
 
 
@@ -22,6 +23,8 @@ class WaitStage(RuleStage):
     )
     only_waits = True
     timeout_covers = "visit"
+    wakes_after: ClassVar = from_key("seconds")
+    awaited: ClassVar = from_key("until")
 
     kind: Literal["wait"] = Field(description=WHO)
     seconds: Annotated[float, Field(ge=0, le=10**9)] | None = Field(None, description="How long")
@@ -32,14 +35,6 @@ class WaitStage(RuleStage):
             yield Done(f"`{self.until}` is true.")
         elif self.seconds is not None and visit.has_waited(self.seconds):
             yield Done(f"Waited {self.seconds:g} s.")
-
-    @property
-    def wakes_after(self) -> float | None:
-        return self.seconds
-
-    @property
-    def awaited(self) -> str | None:
-        return self.until
 
     def errors(self) -> Faults:
         yield from super().errors()

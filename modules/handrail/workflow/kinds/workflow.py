@@ -1,7 +1,7 @@
 """The `workflow` kind of stage."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,7 +9,7 @@ from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.kinds.base import WHO, AnyStage, Look
 from handrail.workflow.kinds.steps import Call, ContainerStage, Done, Fail, Move, VisitView, fail_with, last_output
-from handrail.workflow.parts import Text
+from handrail.workflow.parts import Text, from_key
 from handrail.workflow.shapes import OBJECT, Shape
 
 MAX_DEPTH = 8
@@ -26,6 +26,7 @@ class WorkflowStage(ContainerStage):
         gist=("workflow",),
     )
     only_steers = False
+    called_workflow: ClassVar = from_key("workflow")
 
     kind: Literal["workflow"] = Field(description=WHO)
     workflow: Text = Field(description="Its name in the library")
@@ -33,10 +34,6 @@ class WorkflowStage(ContainerStage):
     @property
     def track_kind(self) -> Literal["flow"]:
         return "flow"
-
-    @property
-    def called_workflow(self) -> str:
-        return self.workflow
 
     def step(self, visit: VisitView) -> Iterator[Move]:
         if tracks := visit.open_tracks():

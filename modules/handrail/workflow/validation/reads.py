@@ -13,7 +13,6 @@ from handrail.workflow.expressions import ExpressionError, Reference, hyphen_hin
 from handrail.workflow.fields import FieldSpec, input_variable
 from handrail.workflow.graph import Graph, reverse, spread
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds.evidence import named_sources
 from handrail.workflow.outlines import Outline
 from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Findings, Place, label
@@ -63,7 +62,7 @@ class Names:
         fields = {name: build(FieldSpec, data, (), Findings()) for name, data in written.items()}
         self._secrets = {name for name, spec in fields.items() if spec and spec.secret}
         given = {name: shape_of(spec) if spec else ANYTHING for name, spec in fields.items()}
-        named = {name for it in graph.stages.values() for name in named_sources(it.data) if name in graph.stages}
+        named = {name for it in graph.stages.values() for name in it.source_stages if name in graph.stages}
         finders = named.union(*map(graph.inside, named))
         self._steps = steps = {
             id: step_shape(it, agents.get(id), results, is_researcher=id in finders) for id, it in graph.stages.items()

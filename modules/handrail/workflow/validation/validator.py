@@ -5,15 +5,16 @@ not know something, the checks assume the best, so that one mistake is not repor
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from handrail.workflow.agent_rules import AgentLookup, check_agents
 from handrail.workflow.graph import Graph, reverse, spread
 from handrail.workflow.hints import code, listing
-from handrail.workflow.kinds import AnyStage, GatedStage
+from handrail.workflow.kinds import GatedStage
+from handrail.workflow.kinds.base import Surroundings
 from handrail.workflow.outlines import Outline
-from handrail.workflow.problems import Findings, Place
+from handrail.workflow.problems import Findings
 from handrail.workflow.terms import is_stage_id
 from handrail.workflow.validation.calls import Called, check_calls
 from handrail.workflow.validation.labels import check_labels
@@ -35,10 +36,7 @@ def check_whole(
         _check_paths(graph, findings)
     _check_open_routes(graph, findings)
     check_tracks(graph, findings)
-    kinds = {id: outline.model for id, outline in graph.stages.items()}
-    for outline in graph.stages.values():
-        if outline.model:
-            outline.model.check_surroundings(_Surroundings(outline, kinds, graph, findings))
+    _check_surroundings(graph, findings)
     agents = check_agents(data.get("agents", {}), outlines, library, findings)
     names = Names(graph, outlines, data.get("inputs", {}), agents, called.results if called else {})
     check_expressions(names, outlines, findings)
@@ -48,30 +46,17 @@ def check_whole(
     return names
 
 
-class _Surroundings:
-    """The `Surroundings` that a kind checks one of its stages against."""
+def _check_surroundings(graph: Graph, findings: Findings) -> None:
+    def reach(id: str) -> set[str]:
+        return graph.reach([id]) if graph.is_whole and id in kinds else set()
 
-    def __init__(
-        self, outline: Outline, kinds: Mapping[str, type[AnyStage] | None], graph: Graph, findings: Findings
-    ) -> None:
-        self.id, self.stage, self.kinds = outline.id, outline.stage, kinds
-        self.data: Mapping[str, Any] = outline.data
-        self._place, self._graph, self._findings = outline.place, graph, findings
-
-    def may_follow(self, id: str) -> bool:
-        return self._graph.may_precede(id, self.id)
-
-    def may_follow_kind(self, *kinds: str) -> bool:
-        return any(self.may_follow(id) for id, it in self.kinds.items() if it is None or it.kind_name() in kinds)
-
-    def reach(self, id: str) -> set[str]:
-        return self._graph.reach([id]) if self._graph.is_whole and id in self.kinds else set()
-
-    def error(self, place: Place, message: str) -> None:
-        self._findings.error((*self._place, *place), message)
-
-    def warning(self, place: Place, message: str) -> None:
-        self._findings.warning((*self._place, *place), message)
+    kinds = {id: outline.model for id, outline in graph.stages.items()}
+    for id, it in graph.stages.items():
+        around = Surroundings(
+            id, it.stage, it.data, it.source_stages, kinds, partial(graph.may_precede, later=id), reach
+        )
+        for level, where, message in it.model.check_surroundings(around) if it.model else ():
+            (findings.error if level == "error" else findings.warning)((*it.place, *where), message)
 
 
 def _check_paths(graph: Graph, findings: Findings) -> None:
