@@ -22,9 +22,8 @@ def settings():
     files = {"config.toml": Settings, "workflow_review.json": ReviewerSettings, "model.json": SavedModel}
     found = merged(whole(name, model, read=True) for name, model in files.items())
     found |= {f"provider {name}": ", ".join([*it.key_variables[:1], it.url_variable]) for name, it in PROVIDERS.items()}
-    prefix = Settings.model_config["env_prefix"]
     del found["config.toml.home"]
-    return found | {f"{prefix}{name.upper()}": "variable" for name in Settings.model_fields}
+    return found | {f"HANDRAIL_{name.upper()}": "variable" for name in Settings.model_fields}
 
 
 def formats():

@@ -137,7 +137,8 @@ def values():
             for event in (project("c1", decode(*row)) for row in db.execute(f"SELECT {COLUMNS} FROM events")):
                 path = f"event {event.type}" + (f"({event.data['step']})" if "step" in event.data else "")
                 found |= {path: "object"} | {f"{path}.{key}": "given" for key in event.data}
-    codes = _spelt(r'(?:^    code = |\b(?:ToolError|Refusal)\(\s*)"(\w+)"', "modules", "server")
+    before_a_code = r'^    code = |^ +code = "\w+" if .* else |\b(?:ToolError|Refusal)\(\s*'
+    codes = _spelt(rf'(?:{before_a_code})"(\w+)"', "modules", "server")
     found |= {f"error {code}": "code" for code in codes}
     kinds = [it for it in vars(errors).values() if isinstance(it, type)]
     return found | {f"error {it.code} status": str(status_of(it(""))) for it in kinds}

@@ -2,19 +2,31 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+
+from rich.console import Console
 
 from handrail.base.errors import BusyError, UsageError
+from handrail.base.settings import load_settings
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Command, Confirm, Interrupt, Respond
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import answer
 from handrail.runtime.state import State
+from handrail_server.cli.commands.options import RunOptions
 from handrail_server.cli.following import UnattendedError, follow, is_served
 from handrail_server.cli.terminal.console import user_name
 from handrail_server.cli.terminal.live import LiveView
+
+
+@asynccontextmanager
+async def open_with_view(options: RunOptions, console: Console) -> AsyncIterator[tuple[Handrail, LiveView]]:
+    """Open the data folder, with a view that shows the work on `console`."""
+    view, settings = LiveView(console), load_settings(model=options.model)
+    async with Handrail(settings, flag=options.flag, on_progress=view.on_progress) as handrail:
+        yield handrail, view
 
 
 async def conversation_to_change(handrail: Handrail, name: str) -> str:

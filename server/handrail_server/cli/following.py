@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from handrail.base.errors import HandrailError
+from handrail.run.snapshot import Snapshot
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.state import State
 from handrail.store.notifications import OUTSIDE
@@ -19,6 +20,14 @@ class UnattendedError(HandrailError):
 async def is_served(handrail: Handrail, state: State) -> bool:
     """Whether the conversation belongs to a server that is up, which then does the work with its own settings."""
     return state.served and await handrail.store.leases.has_server(multi_user=state.owner is not None)
+
+
+async def snapshot_of_run(handrail: Handrail, state: State, run_id: str) -> tuple[Snapshot, str | None]:
+    """That run's snapshot, or for any other id the current run's. With an earlier run's comes the current run's id."""
+    current, run = state.runs.current, state.runs.all.get(run_id)
+    if current and run and run is not current:
+        return state.snapshot(busy=False, earlier=run), current.id
+    return state.snapshot(busy=await handrail.store.leases.is_held(state.id)), None
 
 
 async def follow(handrail: Handrail, state: State, view: LiveView) -> None:

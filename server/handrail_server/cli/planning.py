@@ -13,44 +13,36 @@ from handrail.authoring.planning.fold import PlanState, no_such_plan
 from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.folders import own_folder
-from handrail.base.requests import Flag
-from handrail.base.settings import load_settings
-from handrail.run.snapshot import Snapshot
 from handrail.runtime import commands
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import check_plannable
 from handrail.runtime.removal import remove
 from handrail.workflow.fields import FieldSpec
-from handrail_server.cli.driving import conversation_to_change, drive
-from handrail_server.cli.following import follow, is_served
-from handrail_server.cli.scripting import Script, execute
+from handrail_server.cli.commands.options import RunOptions
+from handrail_server.cli.commands.running import open_handrail
+from handrail_server.cli.driving import conversation_to_change, drive, open_with_view
+from handrail_server.cli.following import follow, is_served, snapshot_of_run
+from handrail_server.cli.scripting import Script, report
 from handrail_server.cli.terminal.console import err, is_interactive, out, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.plan_cards import print_cards
 
 
 def offer(
-    task: str,
-    plan_id: str | None,
-    redirect: str | None,
-    workspace: Path,
-    inputs: dict[str, str],
-    model: str | None,
-    flag: Flag | None,
-    as_json: bool,
+    options: RunOptions, task: str, plan_id: str | None, redirect: str | None, workspace: Path, inputs: dict[str, str]
 ) -> None:
     async def made() -> Plan:
-        view = LiveView(err)
-        async with Handrail(load_settings(model=model), on_progress=view.on_progress) as handrail:
+        async with open_with_view(RunOptions(model=options.model), err) as (handrail, view):
             name = plan_id or await _ask(handrail, view, task, redirect, workspace)
             # One that a crash cut short is finished now.
             if (planned := await _find(handrail, name)).plan.status == "planning":
                 await _work(handrail, view, planned.plan.conversation_id)
             return (await _find(handrail, name)).plan
 
-    plan = asyncio.run(made())
+    # The choice is read outside the event loop, where Ctrl-C interrupts it.
+    plan, as_json = asyncio.run(made()), options.as_json
     if as_json:
-        print_json(plan.model_dump(mode="json"))
+        print_json(plan)
     elif plan.candidates:
         print_cards(out, plan)
     if not plan.candidates:
@@ -62,28 +54,23 @@ def offer(
     if plan.confirmed:
         out.print(f"{plan.confirmed} was confirmed. To see its run: handrail status {plan.conversation_id}")
     elif is_interactive() and (chosen := _choose(plan)):
-        confirm(plan.plan_id, chosen, inputs, model, flag, as_json)
+        asyncio.run(confirm(options, plan.plan_id, chosen, inputs))
     else:
         best = (plan.recommended or "").removeprefix("c")
         out.print(f"To run one: handrail plan --id {plan.plan_id} --confirm {best}", soft_wrap=True)
 
 
-def confirm(
-    plan_id: str, candidate: str, inputs: dict[str, str], model: str | None, flag: Flag | None, as_json: bool
-) -> NoReturn:
-    async def start(script: Script) -> Snapshot:
+async def confirm(options: RunOptions, plan_id: str, candidate: str, inputs: dict[str, str]) -> NoReturn:
+    async with open_with_view(options, err) as (handrail, view):
         command = commands.Confirm(plan_id=plan_id, candidate=commands.candidate_id(candidate), user=user_name())
-        plan = (await _find(script.handrail, plan_id)).plan
+        plan = (await _find(handrail, plan_id)).plan
+        script = Script(handrail, view, plan.conversation_id)
         if plan.confirmed == command.candidate and plan.run_id:
-            state = await script.handrail.read(plan.conversation_id)
-            run = state.runs.all[plan.run_id]
-            earlier = None if run is state.runs.current else run
-            snapshot = state.snapshot(busy=await script.handrail.store.leases.is_held(state.id), earlier=earlier)
-            return snapshot if earlier else await script.retry(state.id, snapshot)
-        command = await with_inputs(script.handrail, command, plan.conversation_id, inputs)
-        return await script.go(plan.conversation_id, command)
-
-    execute(start, model, flag, as_json)
+            snapshot, later_run = await snapshot_of_run(handrail, await handrail.read(script.id), plan.run_id)
+            snapshot = snapshot if later_run else await script.retry(snapshot)
+        else:
+            snapshot = await script.go(await with_inputs(handrail, command, script.id, inputs))
+    report(snapshot, options)
 
 
 async def with_inputs(
@@ -100,17 +87,13 @@ async def with_inputs(
     return command.model_copy(update={"plan_id": planned.id, "inputs": given})
 
 
-def save(plan_id: str, candidate: str, name: str, as_json: bool) -> None:
-    async def saved() -> Path:
-        async with Handrail(load_settings()) as handrail:
-            planned, home = await _find(handrail, plan_id), handrail.settings.home
-            listing = await handrail.store.catalogue.find(planned.plan.conversation_id)
-        library = Library(own_folder(home, listing.owner), listing.workspace)
-        blueprint = planned.option(commands.candidate_id(candidate)).blueprint
-        folders.save(blueprint, home / "pins", library, name, user_name())
-        return library.get(name).path
-
-    path = asyncio.run(saved())
+async def save(plan_id: str, candidate: str, name: str, as_json: bool) -> None:
+    async with open_handrail() as handrail:
+        planned, home = await _find(handrail, plan_id), handrail.settings.home
+        listing = await handrail.store.catalogue.find(planned.plan.conversation_id)
+    library = Library(own_folder(home, listing.owner), listing.workspace)
+    folders.save(planned.option(commands.candidate_id(candidate)).blueprint, home / "pins", library, name, user_name())
+    path = library.get(name).path
     if as_json:
         print_json({"name": name, "path": str(path)})
     else:

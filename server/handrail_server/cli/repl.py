@@ -5,8 +5,7 @@ from pathlib import Path
 
 from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
-from handrail.base.requests import Flag, Requested
-from handrail.base.settings import load_settings
+from handrail.base.requests import Requested
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import (
     Activate,
@@ -22,7 +21,8 @@ from handrail.runtime.commands import (
 )
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.progress import describe_artifacts
-from handrail_server.cli.driving import drive
+from handrail_server.cli.commands.options import RunOptions
+from handrail_server.cli.driving import drive, open_with_view
 from handrail_server.cli.following import is_served
 from handrail_server.cli.planning import with_inputs
 from handrail_server.cli.terminal import asking
@@ -42,9 +42,8 @@ _AFTER_A_HALT = {
 }
 
 
-async def start(workspace: Path, conversation: str | None, latest: bool, model: str | None, flag: Flag | None) -> None:
-    view = LiveView(out)
-    async with Handrail(load_settings(model=model), flag=flag, on_progress=view.on_progress) as handrail:
+async def start(options: RunOptions, workspace: Path, conversation: str | None, latest: bool) -> None:
+    async with open_with_view(options, out) as (handrail, view):
         view.data_folder = handrail.settings.home
         if conversation:
             conversation = await handrail.store.catalogue.resolve(conversation)
@@ -66,14 +65,12 @@ async def start(workspace: Path, conversation: str | None, latest: bool, model: 
         Transcript(out).recall(state, settled)
         if files := describe_artifacts(handrail.settings.home, state.runs.all.values()):
             say(out, files)
-        if state.main.in_turn and not state.requests.open and not await handrail.store.leases.is_held(state.id):
+        held = await handrail.store.leases.is_held(state.id)
+        if state.main.in_turn and not (state.requests.open or held):
             how = "/workflow resume" if state.runs.live else "Your next message"
             out.print(f"The last turn did not finish. {how} takes it up.", style="yellow")
-        elif state.runs.live and not (
-            state.requests.open or state.host or await handrail.store.leases.is_held(state.id)
-        ):
+        elif state.runs.live and not (state.requests.open or state.host or held):
             out.print("No process is working on its run. /workflow resume takes it up.", style="yellow")
-        held = await handrail.store.leases.is_held(state.id)
         with keeping_typing():
             if await (is_served(handrail, state) if held else handrail.flag_frees(state.id)):
                 await drive(handrail, state.id, None, view)

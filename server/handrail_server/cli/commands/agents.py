@@ -15,7 +15,7 @@ def agents(as_json: JsonOption = False) -> None:
     library = AgentLibrary(data_folder())
     entries = library.entries()
     if as_json:
-        print_json([entry.model_dump(mode="json") for entry in entries])
+        print_json(entries)
         return
     if not entries:
         say(out, f"You have no agents. Write one's instructions in {library.file('NAME')}.")

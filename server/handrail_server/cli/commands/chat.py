@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
-from handrail_server.cli.commands.options import DeclaredOption, ModelOption, WorkspaceOption, YesOption, flag_of
+from handrail_server.cli.commands.options import DeclaredOption, ModelOption, RunOptions, WorkspaceOption, YesOption
+from handrail_server.cli.commands.running import command
 
 
-def chat(
+@command
+async def chat(
     conversation: Annotated[str | None, typer.Option(metavar="ID", help="The conversation to open or begin.")] = None,
     latest: Annotated[bool, typer.Option("--continue", "-c", help="Open this workspace's latest one.")] = False,
     workspace: WorkspaceOption = Path("."),
@@ -17,8 +19,6 @@ def chat(
     declared: DeclaredOption = False,
 ) -> None:
     """Chat in the terminal."""
-    import asyncio
-
     from handrail_server.cli.repl import start
 
-    asyncio.run(start(workspace.resolve(), conversation, latest, model, flag_of(yes, declared)))
+    await start(RunOptions(model, yes, declared), workspace.resolve(), conversation, latest)

@@ -5,16 +5,18 @@ from pathlib import Path
 import typer
 
 from handrail_server.cli.commands.options import JsonOption, ModelOption, WorkspaceOption
+from handrail_server.cli.commands.running import command
 from handrail_server.cli.terminal.console import out, print_json, say
 
 
-def doctor(workspace: WorkspaceOption = Path("."), model: ModelOption = None, as_json: JsonOption = False) -> None:
+@command
+async def doctor(
+    workspace: WorkspaceOption = Path("."), model: ModelOption = None, as_json: JsonOption = False
+) -> None:
     """Try the model, the sandbox, the database, the data folder and the library."""
-    import asyncio
-
     from handrail_server.cli.checkup import check_up
 
-    findings = asyncio.run(check_up(workspace, model))
+    findings = await check_up(workspace, model)
     if as_json:
         print_json([finding._asdict() for finding in findings])
     else:

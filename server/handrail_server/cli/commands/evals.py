@@ -5,18 +5,14 @@ from typing import Annotated
 
 import typer
 
-from handrail_server.cli.commands.options import (
-    DeclaredOption,
-    JsonOption,
-    ModelOption,
-    WorkspaceOption,
-    YesOption,
-    flag_of,
-    whole_number,
-)
+from handrail_server.cli.commands.options import RunOptions, WorkspaceOption, whole_number
+from handrail_server.cli.commands.running import command
+from handrail_server.cli.terminal.console import print_json
 
 
+@command
 def evaluate(
+    options: RunOptions,
     name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow's name, or its folder.")],
     case: Annotated[
         list[str] | None, typer.Option("--case", metavar="CASE", help="Run only this case. Repeatable.")
@@ -30,10 +26,6 @@ def evaluate(
         Path | None, typer.Option("--keep", file_okay=False, help="Keep each trial's files in this new folder.")
     ] = None,
     workspace: WorkspaceOption = Path(),
-    model: ModelOption = None,
-    yes: YesOption = False,
-    declared: DeclaredOption = False,
-    as_json: JsonOption = False,
 ) -> None:
     """Run the cases in a workflow's evals/ folder, each in a scratch workspace."""
     from handrail.authoring.library import Library
@@ -41,16 +33,15 @@ def evaluate(
     from handrail.insight.evals.results import junit_xml
     from handrail.insight.evals.suite import load_suite
     from handrail_server.cli.evaluating import prepare_outputs, print_results, run_trials
-    from handrail_server.cli.terminal.console import print_json
 
-    settings = load_settings(model=model)
+    settings = load_settings(model=options.model)
     suite = load_suite(Library(settings.home, workspace), name, case or ())
     prepare_outputs(junit, keep)
     results = run_trials(
-        settings, suite, "plain" if plain else "workflow", repeat, flag_of(yes, declared), keep and keep.resolve()
+        settings, suite, "plain" if plain else "workflow", repeat, options.flag, keep and keep.resolve()
     )
-    if as_json:
-        print_json(results.model_dump(mode="json"))
+    if options.as_json:
+        print_json(results)
     else:
         print_results(results)
     if junit:

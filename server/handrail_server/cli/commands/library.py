@@ -65,7 +65,7 @@ def show(
     found = loaded.require()
     _print_problems(loaded, err)
     if as_json:
-        print_json(found.model_dump(mode="json"))
+        print_json(found)
     elif mermaid:
         out.print(graph.mermaid(found), soft_wrap=True)
     else:

@@ -8,6 +8,7 @@ import typer
 
 from handrail.base.errors import HandrailError, UsageError
 from handrail_server.cli.commands.options import WorkspaceOption, whole_number
+from handrail_server.cli.commands.running import open_handrail
 from handrail_server.cli.terminal.console import err, say
 
 
@@ -46,7 +47,6 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
     from yarl import URL
 
     from handrail.base.settings import load_settings
-    from handrail.runtime.handrail import Handrail
     from handrail_server.cli.terminal.console import user_name
     from handrail_server.http.guards import is_loopback
     from handrail_server.mcp.conversations import Address
@@ -57,7 +57,7 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
     if conversation:
         # A database that can't be used is reported when a client first needs it.
         with suppress(HandrailError):
-            async with Handrail(load_settings()) as handrail:
+            async with open_handrail() as handrail:
                 conversation = await handrail.store.catalogue.resolve(conversation)
     address = Address(conversation or f"c{secrets.token_hex(6)}", str(workspace))
     async with mcp_server(address, user_name(), follow_hooks=not (bind or conversation)) as server:
@@ -67,7 +67,7 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
             return
         settings, host = load_settings(), bind[0]
         # A database that can't be used is reported now.
-        async with Handrail(settings):
+        async with open_handrail():
             pass
         endpoint = Endpoint(server, settings, host, conversation)
         with listen(*bind) as listener:

@@ -1,21 +1,18 @@
 """`handrail metrics`: how runs have gone."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.commands.opening import with_handrail
 from handrail_server.cli.commands.options import JsonOption, WorkspaceOption
+from handrail_server.cli.commands.running import command, open_handrail
 from handrail_server.cli.terminal.console import print_json
 
-if TYPE_CHECKING:
-    from handrail.insight.metrics import Metrics
-    from handrail.runtime.handrail import Handrail
 
-
-def metrics(
+@command
+async def metrics(
     workflow: Annotated[
         str | None, typer.Argument(metavar="WORKFLOW", help="Only this one, with a table of its stages.")
     ] = None,
@@ -31,12 +28,10 @@ def metrics(
 
     if not 0 < days <= 366:
         raise UsageError("--days must be above 0 and at most 366.")
-
-    async def measure(handrail: "Handrail") -> "Metrics":
-        return await Meter(handrail.store).measure(EVERYONE, Library(handrail.settings.home, workspace), days, workflow)
-
-    measured = with_handrail(measure)
+    async with open_handrail() as handrail:
+        library = Library(handrail.settings.home, workspace)
+        measured = await Meter(handrail.store).measure(EVERYONE, library, days, workflow)
     if as_json:
-        print_json(measured.model_dump(mode="json"))
+        print_json(measured)
     else:
         print_metrics(measured, days, workflow)

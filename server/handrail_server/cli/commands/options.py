@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
+
+from handrail.base.errors import UsageError
 
 if TYPE_CHECKING:
     from handrail.base.requests import Flag
@@ -22,9 +24,17 @@ def whole_number(lowest: int, highest: int, unit: str = "") -> Callable[[str], i
     return parse
 
 
-def flag_of(yes: bool, declared: bool) -> "Flag | None":
-    """`--yes` includes all that `--allow-declared` grants."""
-    return "--yes" if yes else "--allow-declared" if declared else None
+def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
+    """The values of a flag that is repeated as NAME=VALUE, by name."""
+    values: dict[str, str] = {}
+    for pair in given or ():
+        name, equals, value = pair.partition("=")
+        if not equals or not name.strip():
+            raise UsageError(f"{flag} takes NAME=VALUE, not {pair!r}.")
+        if name.strip() in values:
+            raise UsageError(f"{flag} {name} is given twice.")
+        values[name.strip()] = value
+    return values
 
 
 WorkspaceOption = Annotated[
@@ -39,3 +49,18 @@ DeclaredOption = Annotated[
 ]
 ModelOption = Annotated[str | None, typer.Option("--model", metavar="MODEL", help="The model, as provider:name.")]
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A conversation's or a run's id.")]
+InputsOption = Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input; repeat it.")]
+
+
+class RunOptions(NamedTuple):
+    """The flags of every command that works on a run."""
+
+    model: ModelOption = None
+    yes: YesOption = False
+    declared: DeclaredOption = False
+    as_json: JsonOption = False
+
+    @property
+    def flag(self) -> "Flag | None":
+        """`--yes` includes all that `--allow-declared` grants."""
+        return "--yes" if self.yes else "--allow-declared" if self.declared else None

@@ -6,35 +6,28 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.commands.options import (
-    DeclaredOption,
-    JsonOption,
-    ModelOption,
-    WorkspaceOption,
-    YesOption,
-    flag_of,
-)
-from handrail_server.cli.commands.runs import pairs
+from handrail_server.cli.commands.options import InputsOption, RunOptions, WorkspaceOption, pairs
+from handrail_server.cli.commands.running import command
 
 
+@command
 def plan(
+    options: RunOptions,
     task: Annotated[str | None, typer.Argument(metavar="TASK", help="What you want done.")] = None,
     plan_id: Annotated[
         str | None, typer.Option("--id", metavar="PLAN", help="An earlier plan, in place of TASK.")
     ] = None,
     confirm: Annotated[str | None, typer.Option(metavar="CANDIDATE", help="Run this candidate of that plan.")] = None,
-    inputs: Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input; repeat it.")] = None,
+    inputs: InputsOption = None,
     save: Annotated[str | None, typer.Option(metavar="CANDIDATE=NAME", help="Keep a candidate in the library.")] = None,
     redirect: Annotated[
         str | None, typer.Option(metavar="ID", help="Stop this conversation's run, and plan with both requests.")
     ] = None,
     workspace: WorkspaceOption = Path("."),
-    model: ModelOption = None,
-    yes: YesOption = False,
-    declared: DeclaredOption = False,
-    as_json: JsonOption = False,
 ) -> None:
     """Get two or three plans for a task, and run the one that you choose."""
+    import asyncio
+
     from handrail_server.cli import planning
 
     if (task is None) == (plan_id is None):
@@ -46,8 +39,8 @@ def plan(
     values = pairs(inputs, "--input")
     if plan_id and save:
         [(candidate, name)] = pairs([save], "--save").items()
-        planning.save(plan_id, candidate, name, as_json)
+        asyncio.run(planning.save(plan_id, candidate, name, options.as_json))
     elif plan_id and confirm:
-        planning.confirm(plan_id, confirm, values, model, flag_of(yes, declared), as_json)
+        asyncio.run(planning.confirm(options, plan_id, confirm, values))
     else:
-        planning.offer(task or "", plan_id, redirect, workspace, values, model, flag_of(yes, declared), as_json)
+        planning.offer(options, task or "", plan_id, redirect, workspace, values)

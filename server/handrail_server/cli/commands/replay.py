@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from handrail_server.cli.commands.opening import with_handrail
 from handrail_server.cli.commands.options import IdArgument, JsonOption
+from handrail_server.cli.commands.running import command, open_handrail
 from handrail_server.cli.terminal.console import out, print_json, say
 
 if TYPE_CHECKING:
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _LACKED = {"stage": "a stage's effect", "check": "a check", "call": "an agent's call", "answer": "an answer"}
 
 
-def replay(
+@command
+async def replay(
     id: IdArgument,
     stage: Annotated[
         str | None, typer.Option("--stage", metavar="S", help="Redo this stage or visit with a real model.")
@@ -30,9 +31,10 @@ def replay(
     from handrail.insight.replay.replaying import replay
     from handrail.insight.replay.rules import Replayed
 
-    found = with_handrail(lambda handrail: replay(handrail, id, stage=stage, against=against))
+    async with open_handrail() as handrail:
+        found = await replay(handrail, id, stage=stage, against=against)
     if as_json:
-        print_json(found.model_dump(mode="json"))
+        print_json(found)
     elif isinstance(found, Replayed):
         _print_replayed(found)
     else:

@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
+from handrail.base.errors import UsageError
 from handrail_server.cli.commands.options import ModelOption, WorkspaceOption, whole_number
-from handrail_server.cli.terminal.console import err, out, say
+from handrail_server.cli.commands.running import command, open_handrail
+from handrail_server.cli.terminal.console import err, out, say, user_name
 
 
-def serve(
+@command
+async def serve(
     host: Annotated[str, typer.Option("--host", metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
         int, typer.Option("--port", metavar="PORT", parser=whole_number(0, 65535), help="0 takes any free port.")
@@ -21,25 +24,13 @@ def serve(
     model: ModelOption = None,
 ) -> None:
     """Serve the API and the web chat."""
-    import asyncio
-
-    asyncio.run(_serve(host, port, multi_user, not no_worker, browse, workspace.resolve(), model))
-
-
-async def _serve(
-    host: str, port: int, multi_user: bool, works: bool, browse: bool, workspace: Path, model: str | None
-) -> None:
-    from handrail.base.errors import UsageError
-    from handrail.base.settings import load_settings
-    from handrail.runtime.handrail import Handrail
     from handrail_server.cli.long_running import prepare_process, until_stopped
-    from handrail_server.cli.terminal.console import user_name
     from handrail_server.http.guards import is_loopback
     from handrail_server.http.pages import NOT_BUILT, client_folder
     from handrail_server.http.serve import serving
 
-    stop = prepare_process()
-    async with Handrail(load_settings(model=model)) as handrail:
+    stop, works, workspace = prepare_process(), not no_worker, workspace.resolve()
+    async with open_handrail(model) as handrail:
         if not (works or handrail.store.cluster):
             raise UsageError("With --no-worker, workers must share PostgreSQL: set HANDRAIL_DATABASE_URL.")
         if handrail.models.configured or handrail.models.saved:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from handrail.base.text import counted
-from handrail_server.cli.commands.opening import with_handrail
 from handrail_server.cli.commands.options import JsonOption, whole_number
+from handrail_server.cli.commands.running import command, open_handrail
 from handrail_server.cli.terminal.console import out, print_json, say
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a .tar.gz file.")]
@@ -33,9 +33,16 @@ def backup(file: FileArgument) -> None:
     from handrail_server.upkeep.backups import back_up, check_backup
 
     check_backup(settings := load_settings(), file)
-    with_handrail(lambda handrail: handrail.store.db.rows("SELECT 1"))
+    _open_store()
     saved = back_up(settings, file)
     say(out, f"Saved {counted(saved.conversations, 'conversation')} and {counted(saved.files, 'file')} in {file}.")
+
+
+@command
+async def _open_store() -> None:
+    """This migrates the database, and refuses one that is damaged or belongs with another data folder."""
+    async with open_handrail() as handrail:
+        await handrail.store.db.rows("SELECT 1")
 
 
 def restore(file: FileArgument) -> None:
@@ -51,7 +58,8 @@ def restore(file: FileArgument) -> None:
         say(out, f"Your config.toml was kept. The backup's is beside it, as {backups.SET_ASIDE}.")
 
 
-def prune(
+@command
+async def prune(
     older_than: Annotated[
         int,
         typer.Option(
@@ -64,7 +72,8 @@ def prune(
     """Delete old conversations with their files. Those that are at work or waiting stay."""
     from handrail_server.upkeep import pruning
 
-    pruned = with_handrail(lambda handrail: pruning.prune(handrail, older_than, dry_run=dry_run))
+    async with open_handrail() as handrail:
+        pruned = await pruning.prune(handrail, older_than, dry_run=dry_run)
     if as_json:
         print_json(vars(pruned))
         return

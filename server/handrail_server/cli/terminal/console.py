@@ -31,7 +31,8 @@ def print_indented(console: Console, text: str, indent: int, style: str | None =
 
 
 def print_json(value: object) -> None:
-    text = json.dumps(value, indent=2, ensure_ascii=False)
+    """The value may be, or hold, Pydantic models."""
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=lambda it: it.model_dump(mode="json"))
     sys.stdout.write(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
 
 
