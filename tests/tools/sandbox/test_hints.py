@@ -56,6 +56,7 @@ async def test_an_ordinary_failure_gets_none(confined, workspace, git):
         "cat log",
         "git show x",
         "grep -rn e . | head",
+        "printf 'grep: ' >&2; grep -Hn e log",
     ):
         assert await hint(confined, command) == "", command
 

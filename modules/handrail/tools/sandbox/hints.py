@@ -18,7 +18,8 @@ _REFUSED = re.compile(r"Read-only file system|EROFS|Permission denied|EACCES|Ope
 _MISSING = re.compile(r"No such file|ENOENT|not found|does not exist|can(no|')t (find|open|access)", re.I)
 _PATH = re.compile(r"""(?<=['"`‘])[~./][^'"`’\n]*(?=['"`’])|[\w.~+@%-]*(?:/[\w.+@%-]+)+""")
 _URL = re.compile(r"\b\w+://\S+")
-_SEARCH_HIT = re.compile(r"(?m)^[\w./@-]+[:-]\d+[:-].*")
+# grep writes its own messages in pieces, and in a pipe a match can land in the middle of one.
+_SEARCH_HIT = re.compile(r"(?m)^(?:\w*grep: .{0,300}?)?[\w./@-]+[:-]\d+[:-].*")
 _GIT = re.compile(r"\.lock\b|lock (ref|config)|\.git/|repository database|temporary file")
 _STASH = re.compile(r"(^|[;&|(]\s*)git stash(?! +(list|show|pop|apply|drop)| .*(-q|--quiet))\b", re.M)
 _NO_NETWORK = re.compile(
