@@ -85,7 +85,7 @@ async def test_stopping_ends_every_branch_and_command(rig, how, reason):
 
 async def test_a_run_that_only_waits_is_stopped_resumed_and_passed(rig):
     pause = {"id": "pause", "kind": "wait", "seconds": 3600, "next": ["check"]}
-    rig.workflow(pause, command("check", "test -e ready", "ask"), human())
+    rig.workflow(pause, command("check", "test -e ready", "ask", idempotent=True), human())
     with server_process(rig) as server:
         async with client_of(server.url, server.token) as api:
 

@@ -51,7 +51,7 @@ async def test_a_saved_key_goes_to_no_other_address(rig, choice):
     async with served(rig) as api:
         await api.ask("PUT", "/api/model", choice)
         other = api.handrail.models.get(base_url=choice["base_url"] + "/other")
-        assert (await other._connection._host.access()).key == "no-key"
+        assert (await other._connection._server.access()).key == "no-key"
 
 
 async def test_a_local_model_that_fails_is_not_saved(rig, choice):
