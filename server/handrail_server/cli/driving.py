@@ -15,8 +15,8 @@ from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import answer
 from handrail.runtime.state import State
-from handrail_server.cli.commands.options import RunOptions
 from handrail_server.cli.following import UnattendedError, follow, is_served
+from handrail_server.cli.options import RunOptions
 from handrail_server.cli.terminal.console import user_name
 from handrail_server.cli.terminal.live import LiveView
 

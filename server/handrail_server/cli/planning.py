@@ -18,10 +18,10 @@ from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import check_plannable
 from handrail.runtime.removal import remove
 from handrail.workflow.fields import FieldSpec
-from handrail_server.cli.commands.options import RunOptions
-from handrail_server.cli.commands.running import open_handrail
 from handrail_server.cli.driving import conversation_to_change, drive, open_with_view
 from handrail_server.cli.following import follow, is_served, snapshot_of_run
+from handrail_server.cli.options import RunOptions
+from handrail_server.cli.running import open_handrail
 from handrail_server.cli.scripting import Script, report
 from handrail_server.cli.terminal.console import err, is_interactive, out, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView

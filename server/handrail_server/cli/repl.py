@@ -21,9 +21,9 @@ from handrail.runtime.commands import (
 )
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.progress import describe_artifacts
-from handrail_server.cli.commands.options import RunOptions
 from handrail_server.cli.driving import drive, open_with_view
 from handrail_server.cli.following import is_served
+from handrail_server.cli.options import RunOptions
 from handrail_server.cli.planning import with_inputs
 from handrail_server.cli.terminal import asking
 from handrail_server.cli.terminal.console import err, out, plain, say, user_name

@@ -30,9 +30,9 @@ from handrail.runtime.removal import remove
 from handrail.stages.artifacts import folder_of
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.schema import Workflow
-from handrail_server.cli.commands.options import RunOptions
 from handrail_server.cli.driving import conversation_to_change, drive, open_with_view
 from handrail_server.cli.following import follow, is_served
+from handrail_server.cli.options import RunOptions
 from handrail_server.cli.terminal.console import err, is_interactive, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.standing import print_standing

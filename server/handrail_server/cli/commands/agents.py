@@ -1,7 +1,7 @@
 """`handrail agents`."""
 
 from handrail.base.text import one_line
-from handrail_server.cli.commands.options import JsonOption
+from handrail_server.cli.options import JsonOption
 from handrail_server.cli.terminal.console import out, plain, print_json, say
 
 

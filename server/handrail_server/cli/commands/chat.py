@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from handrail_server.cli.commands.options import DeclaredOption, ModelOption, RunOptions, WorkspaceOption, YesOption
-from handrail_server.cli.commands.running import command
+from handrail_server.cli.options import DeclaredOption, ModelOption, RunOptions, WorkspaceOption, YesOption
+from handrail_server.cli.running import command
 
 
 @command

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from handrail_server.cli.commands.options import WorkspaceOption
+from handrail_server.cli.options import WorkspaceOption
 from handrail_server.cli.terminal.console import err, out, say
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import typer
 
-from handrail_server.cli.commands.options import JsonOption, ModelOption, WorkspaceOption
-from handrail_server.cli.commands.running import command
+from handrail_server.cli.options import JsonOption, ModelOption, WorkspaceOption
+from handrail_server.cli.running import command
 from handrail_server.cli.terminal.console import out, print_json, say
 
 

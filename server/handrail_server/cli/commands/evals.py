@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from handrail_server.cli.commands.options import RunOptions, WorkspaceOption, whole_number
-from handrail_server.cli.commands.running import command
+from handrail_server.cli.options import RunOptions, WorkspaceOption, whole_number
+from handrail_server.cli.running import command
 from handrail_server.cli.terminal.console import print_json
 
 

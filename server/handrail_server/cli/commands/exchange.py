@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from handrail.base.errors import ModelError, UsageError
-from handrail_server.cli.commands.options import ModelOption, WorkspaceOption
+from handrail_server.cli.options import ModelOption, WorkspaceOption
 from handrail_server.cli.terminal.console import err, out, say
 
 if TYPE_CHECKING:

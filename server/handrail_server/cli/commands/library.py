@@ -11,7 +11,7 @@ import typer
 
 from handrail.base.errors import UsageError
 from handrail.base.text import one_line
-from handrail_server.cli.commands.options import JsonOption, WorkspaceOption
+from handrail_server.cli.options import JsonOption, WorkspaceOption
 from handrail_server.cli.terminal.console import err, out, plain, print_json, say
 
 if TYPE_CHECKING:

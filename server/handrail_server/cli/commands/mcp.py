@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import HandrailError, UsageError
-from handrail_server.cli.commands.options import WorkspaceOption, whole_number
-from handrail_server.cli.commands.running import open_handrail
+from handrail_server.cli.options import WorkspaceOption, whole_number
+from handrail_server.cli.running import open_handrail
 from handrail_server.cli.terminal.console import err, say
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.commands.options import InputsOption, RunOptions, WorkspaceOption, pairs
-from handrail_server.cli.commands.running import command
+from handrail_server.cli.options import InputsOption, RunOptions, WorkspaceOption, pairs
+from handrail_server.cli.running import command
 
 
 @command

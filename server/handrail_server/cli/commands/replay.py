@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from handrail_server.cli.commands.options import IdArgument, JsonOption
-from handrail_server.cli.commands.running import command, open_handrail
+from handrail_server.cli.options import IdArgument, JsonOption
+from handrail_server.cli.running import command, open_handrail
 from handrail_server.cli.terminal.console import out, print_json, say
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.commands.options import (
+from handrail_server.cli.options import (
     IdArgument,
     InputsOption,
     JsonOption,
@@ -14,7 +14,7 @@ from handrail_server.cli.commands.options import (
     WorkspaceOption,
     pairs,
 )
-from handrail_server.cli.commands.running import command
+from handrail_server.cli.running import command
 
 VisitOption = Annotated[
     str | None, typer.Option(metavar="V", help="Only if the run is still at this visit, so it is safe to repeat.")

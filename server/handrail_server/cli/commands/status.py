@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.commands.options import IdArgument, JsonOption
-from handrail_server.cli.commands.running import command, open_handrail
+from handrail_server.cli.options import IdArgument, JsonOption
+from handrail_server.cli.running import command, open_handrail
 from handrail_server.cli.terminal.console import out, print_json, say
 
 

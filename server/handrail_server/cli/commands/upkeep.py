@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from handrail.base.text import counted
-from handrail_server.cli.commands.options import JsonOption, whole_number
-from handrail_server.cli.commands.running import command, open_handrail
+from handrail_server.cli.options import JsonOption, whole_number
+from handrail_server.cli.running import command, open_handrail
 from handrail_server.cli.terminal.console import out, print_json, say
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a .tar.gz file.")]

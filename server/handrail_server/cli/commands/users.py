@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from handrail_server.cli.commands.options import JsonOption
-from handrail_server.cli.commands.running import command, open_handrail
+from handrail_server.cli.options import JsonOption
+from handrail_server.cli.running import command, open_handrail
 from handrail_server.cli.terminal.console import err, out, print_json
 
 users = typer.Typer(help="Add, list and remove the users of a multi-user server.", no_args_is_help=True)

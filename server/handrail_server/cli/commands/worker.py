@@ -1,8 +1,8 @@
 """`handrail worker`."""
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.commands.options import ModelOption
-from handrail_server.cli.commands.running import command, open_handrail
+from handrail_server.cli.options import ModelOption
+from handrail_server.cli.running import command, open_handrail
 from handrail_server.cli.terminal.console import out
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
-from handrail_server.cli.commands.options import RunOptions
+from handrail_server.cli.options import RunOptions
 
 if TYPE_CHECKING:
     from handrail.runtime.handrail import Handrail
