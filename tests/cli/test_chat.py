@@ -103,7 +103,7 @@ def test_what_was_typed_before_a_sign_off_was_shown_does_not_answer_it(rig, comm
         child.expect_exact("Sign off draft")
         type_at_prompt(child, "n\r")
         type_at_prompt(child, "Not yet.\r")
-        child.expect_exact("sent back by the user")
+        child.expect_exact("sent back by a person")
         child.expect_exact("→ exit 3, boom")
 
 

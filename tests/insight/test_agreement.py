@@ -1,4 +1,4 @@
-"""Every view of a run gives the same state, tokens, retries and stage names."""
+"""Every view of a run gives the same state, outcomes, phases, retries, gate results, times, tokens and stage names."""
 
 import asyncio
 import random
@@ -11,6 +11,8 @@ from typer.testing import CliRunner
 from handrail.base.errors import UsageError
 from handrail.insight.receipt import receipt_of
 from handrail.runtime.commands import GiveFeedback
+from handrail.runtime.projection import timestamp
+from handrail.tracing.otel.follower import Follower
 from handrail_server.cli.main import app
 from handrail_server.cli.terminal.console import out
 from tests.scenarios.test_arbitrary_engine import SEEDS, play, prepare
@@ -35,6 +37,7 @@ EXPECTED = {
         ("done", 0, 0, ["Draft it: done", "Ask the boss: done"]),
     ],
     "failed": [("failed", 1, 0, ["Pay it: failed"])],
+    "unchecked": [("failed", 1, 1, ["Draft it: failed"])],
     "passed": [("done", 1, 0, ["Pay it: done"])],
     "resumed": [("done", 1, 0, ["Draft it: done", "Ask the boss: done"])],
     "spent": [("stopped (over budget)", 0, 0, ["Draft it: stopped"])],
@@ -97,7 +100,52 @@ async def compare(api, row):
     assert (figures["stage"] or {}).get("name") == (snapshot["stage"] or {}).get("name")
     if row["revision"] == 1:
         assert timeline["retries"] == sum(it["retries"] for it in rows.values())
+    compare_records(snapshot, timeline, taken["path"], receipt)
+    await compare_events(api, timeline, receipt, log)
     return timeline | {"visits": list(spans.values()), "at": figures["stage"]}
+
+
+def compare_records(snapshot, timeline, path, receipt):
+    rows = {it["visit"]: it for it in receipt["stages"]}
+    assert snapshot["state"] == path["state"] == receipt["state"]
+    assert [it["id"] for it in path["visits"]] == [name for name, it in rows.items() if not it["superseded"]]
+    for it in (*snapshot["history"], *snapshot["active"], *path["visits"]):
+        own = rows[it.get("visit") or it["id"]]
+        assert (it["outcome"], it["retries"]) == (own["outcome"], own["retries"])
+        assert it.get("phase", "ended") == own["phase"]
+    reused = {it["id"]: it["reused"] for it in path["visits"]}
+    assert all(it["reused"] == reused[it["visit"]] for it in snapshot["history"])
+    for it in path["visits"]:
+        own, verdict = rows[it["id"]], rows[it["id"]]["verdict"]
+        assert (it["checks"], it["summary"]) == (own["checks"], own["report"] and own["report"]["summary"])
+        assert it["review"] == (verdict["feedback"] if verdict and verdict["passed"] else None)
+        assert it["signed_by"] in (None, *own["approvers"])
+        assert [one["by"] for one in it["refusals"]] == [one["by"] for one in own["refusals"]]
+    for name, own in rows.items():
+        if own["revision"] == timeline["revision"]:
+            spans = [it for it in timeline["spans"] if it["kind"] == "visit" and it["visit"] == name]
+            assert (spans[-1]["outcome"], spans[-1]["by"]) == (own["outcome"], own["overridden_by"])
+            assert sum(tokens(it["usage"]) for it in spans if it["usage"]) == tokens(own["usage"])
+            assert [by for it in spans for by in it["refusals"]] == [it["by"] for it in own["refusals"]]
+            assert timestamp(spans[0]["started_at"]) == own["started_at"]
+            if own["state"] == "done" and own["outcome"] == "done":
+                assert timestamp(spans[-1]["ended_at"]) == own["ended_at"]
+
+
+async def compare_events(api, timeline, receipt, log):
+    """What the web client is sent, and what a collector of traces is."""
+    name, rows = timeline["run_id"], {it["visit"]: it for it in receipt["stages"]}
+    poll = await api.get(f"/api/conversations/{timeline['conversation_id']}")
+    assert (name in poll["session_data"]["amended"]) == (receipt["state"] == "amended")
+    retried = {visit: it["retries"] for visit, it in rows.items() if it["retries"] and not it["superseded"]}
+    assert poll["session_data"]["retries"].get(name, {}) == retried
+    finished = [it["data"] for it in poll["events"] if it["run_id"] == name and it["data"].get("step") == "finished"]
+    assert all(it["outcome"] == rows[it["visit"]]["outcome"] for it in finished)
+    traced = [it.attributes for it in Follower("c", 0, content=False).advance(log)]
+    own = [it for it in traced if it["handrail.run.id"] == name]
+    assert sum(it.get("gen_ai.usage.output_tokens", 0) for it in own) == receipt["own_usage"]["output_tokens"]
+    outcomes = {it["handrail.visit.id"]: it["handrail.visit.outcome"] for it in own if it["handrail.kind"] == "visit"}
+    assert all(outcomes[it["visit"]] == it["outcome"] for it in finished)
 
 
 async def compare_all(api):
@@ -146,7 +194,19 @@ async def test_each_way_that_a_run_can_go_is_told_alike_in_json_the_receipt_and_
             assert all(label(it) in str(status) for it in run["visits"] if it["name"] not in ("slow", "final review"))
             line = " ".join(filter(None, (name, name, f"The task of {name}.", at, state)))
             assert any(it.startswith(f"{line} 2") for it in table), line
+            told = await printed("log", name)
+            by_hand = sum(it["outcome"] == "overridden" for it in run["visits"])
+            assert by_hand == (name == "passed") == str(status).count("(passed by hand)")
+            assert sum("passed by hand (" in it for it in told) == by_hand
+            assert sum("sent back by" in it for it in told) == sum(it["rejections"] for it in own)
+            stops = sum(it.startswith(("Workflow stopped (", "Workflow failed.")) for it in told)
+            assert stops == sum(it["resumes"] + (it["state"] in ("stopped", "failed")) for it in own)
             assert (digests[name]["status"], digests[name]["stage_name"]) == (run["status"], at)
+
+        # The check that refused its last report, and the error that failed the run, are in its record.
+        unchecked = next(it["run_id"] for it in timelines if it["conversation_id"] == "unchecked")
+        [visit] = (await api.get(f"/api/runs/{unchecked}/path"))["path"]["visits"]
+        assert ([it["exit_code"] for it in visit["checks"]], visit["errors"], visit["phase"]) == ([1], 1, "working")
 
     gated = await printed("metrics", "gated")
     assert f" {tokens(timelines[0]['usage']):,} - 2.33" in str(gated) and timelines[0]["usage"]["cached_tokens"]

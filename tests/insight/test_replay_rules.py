@@ -127,6 +127,19 @@ def test_a_log_that_breaks_off_after_any_commit_agrees_so_far(events):
     assert all(replay_rules.replay(events[:n]).same for n in ends)
 
 
+async def test_a_reply_that_a_smaller_budget_would_not_have_asked_for_is_a_difference(rig):
+    rig.workflow(stage("only"), budget={"tokens": 10**6})
+    rig.script(say("Done."), report())
+    await rig.start()
+    async with rig.open() as handrail:
+        events = await handrail.store.events("c1")
+    workflow = next(it.fact.workflow for it in events if isinstance(it.fact, e.RunStarted))
+    smaller = workflow.model_copy(update={"budget": workflow.budget.model_copy(update={"tokens": 1})})
+    difference = replay_rules.replay(doctored(events, e.RunStarted, None, {"workflow": smaller})).difference
+    assert replay_rules.replay(events).same
+    assert (*gist(difference), difference.today["reason"]) == ("only", "model_used", "run_ended", None, "budget")
+
+
 async def test_a_containers_timeout_is_not_taken_for_a_failure_within_it(rig, clock):
     both = engine("parallel", "both", branches=["a", "b"], timeout=600, on_error="goto:late")
     rig.workflow(both, engine("human", "a"), engine("human", "b"), engine("set", "late", vars={"n": "1"}))

@@ -75,6 +75,12 @@ async def failed(rig, start, send):
     await start(command("pay", "false", retries=1, idempotent=True) | {"name": "Pay it"})
 
 
+async def unchecked(rig, start, send):
+    """A check sends it back, and then the model fails."""
+    rig.script(report(), fail(400, "No."))
+    await start(draft(checks=["false"]))
+
+
 async def passed(rig, start, send):
     await failed(rig, start, send)
     await send(Pass())
@@ -121,6 +127,7 @@ WAYS = {
         amended,
         revised,
         failed,
+        unchecked,
         passed,
         resumed,
         spent,

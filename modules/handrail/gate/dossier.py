@@ -9,7 +9,9 @@ from handrail.chat.thread import Call
 from handrail.llm.messages import ToolResult
 from handrail.llm.model import Model
 from handrail.run.objections import asked_of
+from handrail.run.record import outcome_of
 from handrail.run.state import Finished, Run, Visit, is_gated
+from handrail.run.wording import outcome_label
 from handrail.run.work import unreviewed_work, with_earlier_tries
 from handrail.stages.background import request_for, work_before
 from handrail.stages.context import RunContext
@@ -89,7 +91,7 @@ def _request(run: Run, visit: Visit, share: int) -> dict[str, Any]:
 def _entry(done: Finished, summary: str, output: str) -> dict[str, str]:
     stage = done.visit.stage
     about = stage.goal if isinstance(stage, GatedStage) else stage.effect if isinstance(stage, EffectStage) else ""
-    how = "passed by hand" if done.verdict == "override" else done.status
+    how = outcome_label(outcome_of(done))
     return {"id": stage.id, "kind": stage.kind, "about": about, "how": how, "summary": summary, "output": output}
 
 

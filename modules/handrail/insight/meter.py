@@ -35,7 +35,7 @@ class Meter:
     async def measure(
         self, owner: str | Everyone | None, library: Library, days: float, workflow: str | None = None
     ) -> Metrics:
-        """Of the runs that started in the last `days`. `library` gives the versions their numbers."""
+        """The metrics of the runs that started in the last `days`. `library` gives the versions their numbers."""
         question = owner, days, workflow
         async with self._turns.setdefault(owner, asyncio.Lock()):
             self._answers = {key: it for key, it in self._answers.items() if it[0] > time.monotonic()}

@@ -5,8 +5,7 @@ slow down each step if the state held them, so a `Recorder` collects those from 
 """
 
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -104,6 +103,11 @@ def retried_visits(run: Run) -> dict[str, int]:
     return {visit.id: retries for visit in visits if (retries := retries_of(visit))}
 
 
+def visit_on(run: Run, thread: str) -> Visit | None:
+    """The visit for which the thread's agent or reviewer is working. Visits that share a thread take turns."""
+    return next((it for it in run.active.values() if thread in (it.thread, it.review_thread) and not it.error), None)
+
+
 class Contribution(NamedTuple):
     """What one revision added to a visit's record."""
 
@@ -191,8 +195,6 @@ class Recorder:
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.runs = Runs()
         self.notes: dict[str, RunNotes] = {}
-        self._reviews: dict[str, str] = {}
-        """The visit that each reviewer's thread judges."""
         self._asked: dict[str, tuple[Request, RunNotes, VisitNotes | None, float]] = {}
         """Each open request, with who asked it and the run's working time then."""
         for event in events:
@@ -224,12 +226,6 @@ class Recorder:
             if any(added):
                 yield Contribution(it, *added)
 
-    def visit_on(self, run: Run, thread: str) -> Visit | None:
-        """The visit for which the thread's agent or reviewer is working. Visits that share a thread take turns."""
-        if thread in self._reviews:
-            return run.active.get(self._reviews[thread])
-        return next((it for it in run.active.values() if it.thread == thread and not it.error), None)
-
     def apply(self, event: Event) -> None:
         self.runs.apply(event)
         if (run := self.runs.current) is None:
@@ -240,8 +236,6 @@ class Recorder:
         match fact:
             case e.StageOpened():
                 notes.visits[fact.visit] = VisitNotes(run.start.revision, run.spent.seconds)
-            case e.ReviewStarted():
-                self._reviews[fact.thread] = fact.visit
             case e.ReportRefused() if visit := run.active.get(fact.visit):
                 notes.visits[visit.id].refused.append((visit.last_report, event.at))
             case e.StageFinished() | e.StageCancelled() if ended := notes.visits.get(fact.visit):
@@ -261,18 +255,18 @@ class Recorder:
                 self._note_answer(run, fact, event.at)
 
     def _inherited(self, run: Run) -> dict[str, VisitNotes]:
-        """A revision gets its own copy of the notes on the visits that go on in it. Feedback times them anew."""
-        visits = dict(self.notes[run.start.parent].visits) if run.start.parent in self.notes else {}
-        for name in run.active:
-            visits[name] = own = deepcopy(visits[name])
-            own.ended_at, own.timed_from = None, run.spent.seconds if run.start.feedback else own.timed_from
+        """A revision gets its own copy of its parent's notes. After feedback, its open visits are timed anew."""
+        earlier = self.notes[run.start.parent].visits if run.start.parent in self.notes else {}
+        visits = {name: replace(it, refused=[*it.refused], answers=[*it.answers]) for name, it in earlier.items()}
+        for name in run.active if run.start.feedback else ():
+            visits[name].ended_at, visits[name].timed_from = None, run.spent.seconds
         return visits
 
     def _note_call(self, run: Run, notes: RunNotes, used: ModelUsed) -> None:
         notes.models.add(used.model)
         notes.priced &= used.usage.cost is not None
-        visit = self.visit_on(run, used.thread) if run.live else None
-        if visit and used.thread in self._reviews and used.purpose == "reply":
+        visit = visit_on(run, used.thread) if run.live else None
+        if visit and used.thread == visit.review_thread and used.purpose == "reply":
             notes.visits[visit.id].reviewer_model = used.model
         for name in [visit.id, *(track.visit for track in tracks_around(visit.scope))] if visit else ():
             notes.visits[name].usage += used.usage

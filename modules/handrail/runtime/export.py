@@ -12,6 +12,7 @@ from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, agent_of
 from handrail.base.text import fence_for
 from handrail.run.data import is_silence
+from handrail.run.wording import outcome_label
 from handrail.runtime.projection import PublicEvent
 from handrail.runtime.reporting_tools import is_told_by_events
 from handrail.workflow.kinds import STAGE_KINDS, AnyStage, EffectStage, GatedStage, HumanStage, RuleStage
@@ -87,7 +88,7 @@ def _progress(data: dict[str, Any], kind: type[AnyStage]) -> Iterator[str]:
         case "started" if said := data.get("feedback"):
             yield f"**Feedback by {_words(said['by'])} on {_words(said['stage'])}: revision {data['revision']}**"
             yield from (_words(said["passage"] or ""), _words(said["text"]))
-        case "started" if data.get("parent"):
+        case "started" if data["cause"] == "amendment":
             yield f"**Amended by {_words(data['amended_by'] or '')}: revision {data['revision']}**"
             yield from (_words(f"{data['parent_hash']} → {data['hash']}"), _data(data["vars"]))
         case "started":
@@ -109,8 +110,8 @@ def _progress(data: dict[str, Any], kind: type[AnyStage]) -> Iterator[str]:
         case "errored":
             yield f"**{stage} had an error{', and is tried again' * data['retrying']}**"
             yield _fenced(data["detail"])
-        case "finished" if data["verdict"] == "override":
-            yield f"**{stage} passed by hand ({_words(data['by'])})**"
+        case "finished" if data["outcome"] == "overridden":
+            yield f"**{stage} {outcome_label(data['outcome'])} ({_words(data['by'])})**"
         case "finished" if data["status"] != "done":
             yield f"**{stage} {_ENDINGS[data['status']]}**"
         case "finished" if issubclass(kind, GatedStage) or kind.audits_work:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from handrail.authoring.library import Library
 from handrail.base.text import one_line
+from handrail.run.record import outcome_of
 from handrail.run.state import Run, Visit
-from handrail.run.wording import state_label
+from handrail.run.wording import outcome_label, state_label
 from handrail.stages.artifacts import files_of_runs
 from handrail.workflow.kinds import GatedStage
 
@@ -33,7 +34,7 @@ def describe_run(run: Run | None) -> str:
     if earlier := len(run.history) - len(finished):
         lines.append(f"- {earlier:,} earlier visits")
     for done in finished:
-        how = "passed by hand" if done.verdict == "override" else "passed" if done.status == "done" else done.status
+        how = "passed" if outcome_of(done) == "done" else outcome_label(outcome_of(done))
         lines.append(f"- {done.visit.stage.name}, {how}: {one_line(done.report.summary, 200)}")
     lines += [
         f"- {visit.stage.name}, {_progress_of(run, visit)}" for visit in islice(run.active.values(), _VISITS_SHOWN)

@@ -12,7 +12,7 @@ from handrail.base.events import MAIN, Claimed, Event, ModelUsed, TurnStarted, U
 from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.chat import events as chat
 from handrail.run import events as e
-from handrail.run.record import Recorder, record_of
+from handrail.run.record import Recorder, record_of, visit_on
 from handrail.run.state import Run, Visit
 from handrail.tracing.spans import Span, SpanKind, SpanStatus, Timeline
 
@@ -82,7 +82,7 @@ class Timelines(Recorder):
 
     def _of_agent(self, event: Event, fact: ModelUsed | chat.Replied | chat.CallObserved, run: Run) -> None:
         spans = self.spans[run.id]
-        parent = spans.holder(self.visit_on(run, fact.thread), fact.thread)
+        parent = spans.holder(visit_on(run, fact.thread), fact.thread)
         if isinstance(fact, chat.Replied):
             self._unstarted |= {f"{event.seq}.{n}": (spans, it.name, parent) for n, it in enumerate(fact.message.calls)}
         elif isinstance(fact, chat.CallObserved):

@@ -1,6 +1,6 @@
 """The inputs that a log records: what came from outside the rules, read back from the facts that it led to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from handrail.base.requests import WORKFLOW_SCOPE, Requests
 from handrail.chat.loop import TurnLimitError
@@ -14,11 +14,24 @@ from handrail.run.state import Run, Visit
 from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage
 
 
-def recorded_inputs(run: Run, facts: Sequence[e.RunFact], requests: Requests) -> list[i.Input]:
-    """What the first of the facts says that the run was given, if that was not a `Tick`.
+def recorded_inputs(run: Run | None, facts: Sequence[e.RunFact], requests: Requests) -> Iterator[i.Input]:
+    """The inputs that may have led to the first of the facts. `run` is the one that they were given to."""
+    if revised := revision_in(facts):
+        yield i.GiveFeedback(revised, repeat_effects=True) if revised.feedback else i.Amend(revised)
+    elif isinstance(facts[0], e.RunStarted):
+        yield i.Start(facts[0])
+    elif run:
+        yield i.Tick()  # A tick leaves no mark of its own.
+        yield from _from_outside(run, facts, requests)
 
-    There are several where the log does not say which visit reached a limit, or whether a failure allowed a retry.
-    """
+
+def revision_in(facts: Sequence[e.RunFact]) -> e.RunStarted | None:
+    """The start of a revision comes first, or right after the end of the run that it replaces."""
+    return next((it for it in facts[:2] if isinstance(it, e.RunStarted) and it.parent), None)
+
+
+def _from_outside(run: Run, facts: Sequence[e.RunFact], requests: Requests) -> list[i.Input]:
+    """There are several if the log does not say which visit reached a limit, or whether a failure allowed a retry."""
     if passed := next((it for it in facts if isinstance(it, e.StageFinished) and it.by), None):
         return [i.Override(passed.report.route, passed.by or "")]
     match fact := facts[0]:
@@ -94,7 +107,7 @@ def _routing(routed: e.Routed, made: e.ReportMade | None) -> i.Routing:
 
 
 def _answer(run: Run, visit: Visit, requests: Requests) -> i.Answer:
-    """As the person gave it, so that a move which nobody approved is a difference."""
+    """The answer as the person gave it, so that a move which nobody approved is a difference."""
     key = sign_off_key(visit) if visit.attempt else run.request_key(visit, "confirm")
     if isinstance(visit.stage, HumanStage):
         given = answer_given(run, visit, requests)

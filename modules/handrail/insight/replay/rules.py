@@ -12,14 +12,15 @@ from handrail.base.errors import HandrailError
 from handrail.base.events import Event, Fact, ModelUsed
 from handrail.base.requests import Requests
 from handrail.base.values import Value
-from handrail.chat.events import CallFinished, HostJoined, Replied
-from handrail.insight.replay.inputs import recorded_inputs
+from handrail.chat.events import CallFinished, HostJoined
+from handrail.insight.replay.inputs import recorded_inputs, revision_in
 from handrail.run import events as e
-from handrail.run import inputs as i
 from handrail.run.decide import decide
 from handrail.run.fold import Runs, as_of
-from handrail.run.limits import spent_budget
-from handrail.workflow import kinds as k
+from handrail.run.inputs import NextReply
+from handrail.run.record import visit_on
+from handrail.run.state import Run
+from handrail.workflow.kinds import GatedStage
 
 _ROUNDING = 0.001
 """Seconds by which the time of an event may be off once it has been through a dump as SQL."""
@@ -58,13 +59,13 @@ class _Replayer:
         self._only = only
         self._runs, self._requests = Runs(), Requests()
         self._hosted = False
-        self._spent: dict[str, str | None] = {}
-        """For each thread, the budget that was used up when its agent last acted."""
+        self._before_reply: dict[str, Run] = {}
+        """The run as it was when each visit's agent last acted. Other branches go on spending while it replies."""
         self._at = 0.0
 
     def take(self, commit: list[Event]) -> Difference | None:
         self._at = commit[0].at
-        if difference := self._check_limits(commit):
+        if difference := self._check_replies(commit):
             return difference
         moves, folded = [event for event in commit if isinstance(event.fact, e.RunFact)], 0
         while moves:
@@ -89,32 +90,24 @@ class _Replayer:
         match event.fact:
             case HostJoined():
                 self._hosted = True
-            case e.RunStarted() | e.RunResumed():
-                self._spent.clear()
-            case Replied(thread=thread) | CallFinished(thread=thread) if run := self._runs.live:
-                self._spent[thread] = spent_budget(as_of(run, event.at))
+            case e.RunStarted() | e.RunResumed() if run := self._runs.live:
+                self._before_reply = dict.fromkeys(run.active, run)
+            case e.StageErrored(visit=name):
+                self._before_reply.pop(name, None)
+            case ModelUsed(thread=thread, purpose="reply") | CallFinished(thread=thread) if run := self._runs.live:
+                if visit := visit_on(run, thread):
+                    self._before_reply[visit.id] = as_of(run, event.at)
 
-    def _check_limits(self, commit: list[Event]) -> Difference | None:
-        """An agent's reply is a difference if the rules would have stopped the run before asking for it."""
+    def _check_replies(self, commit: list[Event]) -> Difference | None:
+        """Each reply of a stage's agent says that a `NextReply` did not stop the run. A host asks for none."""
         run = self._runs.live
-        if run is None or self._only not in (None, run.id):
-            return None
-        for event in commit:
-            if isinstance(used := event.fact, ModelUsed) and used.purpose == "reply":
-                visit = next((it for it in run.active.values() if it.thread == used.thread and not it.error), None)
-                if (
-                    visit
-                    and visit.ready
-                    and isinstance(visit.stage, k.GatedStage)
-                    and not (self._hosted and visit.is_chat)
-                ):
-                    # Other branches go on spending while a reply is written, so the budget counts as it was before.
-                    stop = [it for it in _moves(decide(run, i.NextReply(visit.id))) if _is_out_of_rounds(it)]
-                    if not stop and (spent := self._spent.get(used.thread)):
-                        stop = _moves(decide(run, i.Stop("budget", spent)))
-                    if stop:
-                        where = {"seq": event.seq, "run_id": run.id, "stage": visit.stage.id}
-                        return Difference(**where, recorded=_shown(used), today=_shown(stop[0]))
+        for event in commit if run and self._only in (None, run.id) else ():
+            visit = run.replying(event.fact) if run and isinstance(event.fact, ModelUsed) else None
+            if not (visit and visit.ready and isinstance(visit.stage, GatedStage)) or (self._hosted and visit.is_chat):
+                continue
+            if (then := self._before_reply.get(visit.id)) and (stop := _moves(decide(then, NextReply(visit.id)))):
+                where = {"seq": event.seq, "run_id": then.id, "stage": visit.stage.id}
+                return Difference(**where, recorded=_shown(event.fact), today=_shown(stop[0]))
         return None
 
     def _explain(self, moves: list[Event]) -> tuple[int, Difference | None]:
@@ -142,24 +135,17 @@ class _Replayer:
         )
 
     def _decisions(self, recorded: list[e.RunFact]) -> Iterator[list[e.RunFact]]:
-        """What the rules make of a tick, which leaves no mark of its own, and then of the recorded input."""
-        started = next((it for it in recorded[:2] if isinstance(it, e.RunStarted)), None)
-        if started and (parent := self._runs.all.get(started.parent or "")):
-            revision = i.GiveFeedback(started, repeat_effects=True) if started.feedback else i.Amend(started)
-            yield _moves(decide(as_of(parent, self._at), revision))
-        elif isinstance(first := recorded[0], e.RunStarted):
-            yield _moves(decide(None, i.Start(first)))
-        elif run := self._runs.all.get(first.run_id):
-            run = as_of(run, self._at)
-            yield _moves(decide(run, i.Tick()))
-            refusal = None
-            for given in recorded_inputs(run, recorded, self._requests):
-                try:
-                    yield _moves(decide(run, given))
-                except HandrailError as error:
-                    refusal = error
-            if refusal:
-                raise refusal
+        """What the rules make of each input that the log allows. A refusal is raised once the others were tried."""
+        revised = revision_in(recorded)
+        run = self._runs.all.get((revised and revised.parent) or recorded[0].run_id)
+        run, refusal = run and as_of(run, self._at), None
+        for given in recorded_inputs(run, recorded, self._requests):
+            try:
+                yield _moves(decide(run, given))
+            except HandrailError as error:
+                refusal = error
+        if refusal:
+            raise refusal
 
 
 def _agree(today: Fact, recorded: Fact | None) -> bool:
@@ -171,10 +157,6 @@ def _agree(today: Fact, recorded: Fact | None) -> bool:
     new, old = (getattr(it, "retry_at", None) or 0 for it in (today, recorded))
     rest = [it.model_dump(mode="json", exclude={"detail", "retry_at"}) for it in (today, recorded)]
     return abs(new - old) <= _ROUNDING and rest[0] == rest[1]
-
-
-def _is_out_of_rounds(fact: Fact) -> bool:
-    return isinstance(fact, e.RunEnded) and fact.reason == "max_rounds"
 
 
 def _moves(facts: Sequence[Fact]) -> list[e.RunFact]:

@@ -14,7 +14,7 @@ from typing import Any
 
 from handrail.base.errors import TooLargeError
 from handrail.base.events import Event, Fact
-from handrail.insight.replay.record import Record
+from handrail.insight.replay.recording import Recording
 from handrail.insight.replay.stand_ins import RecordedChecks, RecordedServers, StandIns
 from handrail.llm.messages import ToolSpec
 from handrail.run.events import RunStarted, StageSurveyed
@@ -35,7 +35,7 @@ _NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}, "required": []
 
 
 class Scratch(Handrail):
-    def __init__(self, real: Handrail, state: State, record: Record, folder: Path) -> None:
+    def __init__(self, real: Handrail, state: State, record: Recording, folder: Path) -> None:
         apart: dict[str, Any] = {"home": folder / "home", "database_url": None, "otel_endpoint": None, "mcp": {}}
         super().__init__(real.settings.model_copy(update=apart))
         self.id, self.record, self.workspace = state.id, record, folder / "workspace"
@@ -106,7 +106,7 @@ class Scratch(Handrail):
 
 
 @asynccontextmanager
-async def scratch(real: Handrail, state: State, record: Record) -> AsyncIterator[Scratch]:
+async def scratch(real: Handrail, state: State, record: Recording) -> AsyncIterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="handrail-replay-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         (folder / "home").mkdir()

@@ -14,7 +14,7 @@ from handrail.base.folders import own_folder
 from handrail.base.requests import WORKFLOW_SCOPE, Request, Requested
 from handrail.base.values import Value
 from handrail.chat.events import MessageAdded
-from handrail.insight.replay.record import Missing, Record
+from handrail.insight.replay.recording import Missing, Recording
 from handrail.insight.replay.scratch import Scratch, scratch
 from handrail.llm.messages import UserMessage
 from handrail.run.decide import decide
@@ -69,7 +69,7 @@ class Shadowed(Value):
 async def against(real: Handrail, state: State, events: Sequence[Event], run: Run, version: str) -> Shadowed:
     library = Library(own_folder(real.settings.home, state.owner), state.workspace)
     path, first = library.get(version).path, state.runs.all[run.first_id].start
-    async with scratch(real, state, Record(events, run.first_id)) as shadow:
+    async with scratch(real, state, Recording(events, run.first_id)) as shadow:
         pinned = await asyncio.to_thread(pin_all, path, library, shadow.settings.home / "pins")
         inputs = _inputs(pinned["workflow"], run.start, version)
         started = first.model_copy(update={**pinned, "inputs": inputs, "started_by": "person"})
@@ -101,7 +101,7 @@ async def redo(real: Handrail, state: State, events: Sequence[Event], run: Run, 
     before, then = _until_it_began(events, visit)
     last = before[-1]
     held = [Event(last.seq + n, last.at, fact) for n, fact in enumerate(_holding_others(then, visit), 1)]
-    async with scratch(real, state, Record(events, run.first_id, last.seq)) as shadow:
+    async with scratch(real, state, Recording(events, run.first_id, last.seq)) as shadow:
         hashes = (then.start.hash, *(it.hash for it in then.start.workflows.values()))
         shadow.borrow(f"runs/{run.first_id}", *(f"pins/{it}" for it in hashes))
         await shadow.load([*before, *held], then.start, shift=time.time() - last.at)
@@ -165,7 +165,7 @@ async def _drive(shadow: Scratch, is_over: Callable[[Run], bool]) -> State:
         await shadow.let_pass(max(run.wake_at - time.time(), 0))
 
 
-def _next_command(record: Record, state: State, run: Run) -> Command | None:
+def _next_command(record: Recording, state: State, run: Run) -> Command | None:
     if not run.live:
         return Resume() if record.resumes(run) else None
     for request in _unanswered(state):

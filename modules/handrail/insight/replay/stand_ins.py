@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ConfigDict
 
 from handrail.base.settings import Settings
-from handrail.insight.replay.record import Record
+from handrail.insight.replay.recording import Recording
 from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run.events import CheckRan, StageErrored, StageFinished
 from handrail.runtime.reporting_tools import REPORTING_TOOLS
@@ -24,7 +24,7 @@ _OF_THE_RUN = {*REPORTING_TOOLS, "ask_user", "read_workflow", "deactivate_workfl
 
 
 class StandIns:
-    def __init__(self, record: Record, original: Path, copy: Path) -> None:
+    def __init__(self, record: Recording, original: Path, copy: Path) -> None:
         """`copy` is the scratch copy of the `original` workspace."""
         self.record = record
         self.original, self.copy = str(original), str(copy)
@@ -68,7 +68,7 @@ class _RecordedCall(Tool[Any]):
 
 
 class _RecordedAction:
-    def __init__(self, action: Action, record: Record) -> None:
+    def __init__(self, action: Action, record: Recording) -> None:
         self.what, self.arguments, self.repeatable = action.what, action.arguments, action.repeatable
         self._record = record
 
@@ -87,7 +87,7 @@ class _RecordedAction:
 class RecordedChecks(Shell):
     confinement_fault = None
 
-    def __init__(self, settings: Settings, record: Record) -> None:
+    def __init__(self, settings: Settings, record: Recording) -> None:
         super().__init__(settings)
         self._record = record
 

@@ -20,14 +20,14 @@ _STOPPED = "wait", "resume"
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class EndedSpan:
     trace_id: int
     span_id: int
     parent_id: int | None
     name: str
     started_at: float
     ended_at: float
-    attributes: Attributes
+    attributes: dict[str, str | int | float]
 
 
 class Follower:
@@ -40,8 +40,8 @@ class Follower:
         self._beginnings: dict[str, list[Event]] = {}
         """Each run's start and its resumes."""
 
-    def advance(self, events: Sequence[Event]) -> list[Record]:
-        records: list[Record] = []
+    def advance(self, events: Sequence[Event]) -> list[EndedSpan]:
+        ended: list[EndedSpan] = []
         runs, touched = self._timelines.runs, set[str]()
         for event in events:
             self._timelines.apply(event)
@@ -52,46 +52,41 @@ class Follower:
             if event.seq > self._sent and (run := runs.current):
                 touched.add(run.id)
                 if isinstance(event.fact, RunEnded):
-                    records.append(self._of_run(run, event.at, event.fact))
-        records += (record for name in touched for record in self._within(runs.all[name]))
+                    ended.append(self._of_run(run, event.at, event.fact))
+        ended += (span for name in touched for span in self._within(runs.all[name]))
         self._sent = max(self._sent, events[-1].seq) if events else self._sent
         if self._content:
             self._content.forget()
-        return records
+        return ended
 
-    def _of_run(self, run: Run, at: float, end: RunEnded) -> Record:
+    def _of_run(self, run: Run, at: float, end: RunEnded) -> EndedSpan:
         first, beginnings = self._beginnings[run.first_id][0], self._beginnings[run.id]
         began = beginnings[-1]
-        parent = None if began is first else self._id(run, first.seq)
         name, attributes = describe_run(run, end, resumes=len(beginnings) - 1)
-        attributes |= self._shared(run)
-        return Record(self._id(run, "trace", 16), self._id(run, began.seq), parent, name, began.at, at, attributes)
+        return self._ended(run, began.seq, None if began is first else first.seq, name, began.at, at, attributes)
 
-    def _within(self, run: Run) -> Iterator[Record]:
+    def _within(self, run: Run) -> Iterator[EndedSpan]:
         for span in self._timelines.spans[run.id].all.values():
             # The time for which a run was stopped shows as the gap between its spans.
             if span.ended_at is None or (span.end_seq or 0) <= self._sent or (span.kind, span.name) == _STOPPED:
                 continue
             began = max(it.seq for it in self._beginnings[run.id] if it.seq <= span.seq)
+            parent = f"{run.id} {span.parent}" if span.parent else began
             name, attributes = describe(span)
-            attributes |= self._shared(run) | (self._content.of(span) if self._content else {})
-            yield Record(
-                self._id(run, "trace", 16),
-                self._id(run, f"{run.id} {span.id}"),
-                self._id(run, f"{run.id} {span.parent}" if span.parent else began),
-                name,
-                span.started_at,
-                span.ended_at,
-                attributes,
-            )
+            attributes |= self._content.of(span) if self._content else {}
+            yield self._ended(run, f"{run.id} {span.id}", parent, name, span.started_at, span.ended_at, attributes)
 
-    def _shared(self, run: Run) -> Attributes:
-        return {
+    def _ended(
+        self, run: Run, key: str | int, parent: str | int | None, name: str, start: float, end: float, own: Attributes
+    ) -> EndedSpan:
+        attributes = {name: value for name, value in own.items() if value is not None} | {
             "gen_ai.conversation.id": self.conversation_id,
             "gen_ai.workflow.name": run.workflow.name,
             "handrail.workflow.version": run.start.hash[:12],
             "handrail.run.id": run.id,
         }
+        parent_id = None if parent is None else self._id(run, parent)
+        return EndedSpan(self._id(run, "trace", 16), self._id(run, key), parent_id, name, start, end, attributes)
 
     def _id(self, run: Run, name: str | int, size: int = 8) -> int:
         digest = hashlib.sha256(f"{self.conversation_id} {run.first_id} {name}".encode()).digest()

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from handrail.tracing.otel.follower import Record
+from handrail.tracing.otel.follower import EndedSpan
 from handrail.tracing.otel.naming import ERROR, OPERATION
 
 _PATH = "/v1/traces"
@@ -29,8 +29,8 @@ class Sender:
         self._exporter = OTLPSpanExporter(endpoint.rstrip("/").removesuffix(_PATH) + _PATH)
         self._processor = BatchSpanProcessor(self._exporter, max_queue_size=_SPANS_WAITING, schedule_delay_millis=500)
 
-    def send(self, records: Iterable[Record]) -> None:
-        for it in records:
+    def send(self, spans: Iterable[EndedSpan]) -> None:
+        for it in spans:
             span = ReadableSpan(
                 it.name,
                 _context(it.trace_id, it.span_id),

@@ -46,12 +46,12 @@ class Tracer:
             closing = self._closing.wait(_BATCH_SECONDS)
             for follower, events in self._batches().items():
                 try:
-                    if records := follower.advance(events):
+                    if spans := follower.advance(events):
                         # The SDK is slow to import, and many a command ends no span.
                         from handrail.tracing.otel.sender import Sender
 
                         sender = sender or Sender(self._endpoint)
-                        sender.send(records)
+                        sender.send(spans)
                 except Exception:
                     _log.exception("Spans of conversation %s were not sent", follower.conversation_id)
         if sender:

@@ -34,12 +34,12 @@ class Missing(Value):
     arguments: dict[str, Any] = {}
 
 
-class Record:
+class Recording:
     def __init__(self, events: Sequence[Event], first_id: str, after: int = 0) -> None:
-        """Of a run and its revisions, from the event after `after`."""
+        """Collect what a run and its revisions were given, from the event after number `after`."""
         self.missing: list[Missing] = []
         self.tools: dict[str, ToolSpec] = {}
-        """All that the conversation's agents were offered."""
+        """Every tool that the conversation's agents were offered."""
         self.done_before: dict[str, Effect] = {}
         """The effects that other runs had had, by their keys in a scratch store."""
         self._results: defaultdict[str, deque[Result]] = defaultdict(deque)
@@ -63,13 +63,13 @@ class Record:
         return results.popleft() if results else None
 
     def lacks(self, kind: Kind, what: str, arguments: Mapping[str, Any] = {}) -> str:
-        """Notes it, and gives the words for whoever asked."""
+        """Note what is missing, and return the words for whoever asked for it."""
         if (missing := Missing(kind=kind, what=what, arguments=dict(arguments))) not in self.missing:
             self.missing.append(missing)
         return "Not performed: this is a replay, and the record has no result for it."
 
     def answer(self, run: Run, request: Request) -> Answer | None:
-        """The next that was given at that stage; among several, one that was about the same data."""
+        """The next answer that was given at that stage; among several, one that was about the same data."""
         given = self._answers[_place(run, request)]
         same = next((n for n, (asked, _) in enumerate(given) if asked.values == request.values), 0)
         return given.pop(same)[1] if given else None
