@@ -56,7 +56,7 @@ async def _tools(context: RunContext, role: AgentSpec) -> list[Tool[Any]]:
 async def _set_to_work(
     context: RunContext, run: Run, visit: Visit, stage: AgentStage, model: Model, way_out: Tool[Any]
 ) -> None:
-    """Once for each try. Calls that an earlier try or visit left open on the thread are closed first."""
+    """Gives the agent its task, once for each try, after closing the calls that were left open on its thread."""
     thread, mark = context.chat.threads[visit.thread], f"task:{run.id}:{run.resumes}:{visit.id}:{visit.tries}"
     if thread.request and thread.request.mark == mark:
         return

@@ -38,7 +38,7 @@ async def do(context: RunContext, stage: HumanStage) -> None:
 
 
 def answer_given(run: Run, visit: Visit, requests: Requests) -> i.Answer | None:
-    """To this try at the visit, or in advance."""
+    """The answer that was given to this try at the visit, or in advance. None if there is none yet."""
     assert isinstance(visit.stage, HumanStage)
     if by := run.approver_in_advance(visit.place):
         return i.Answer(visit.id, True, by, fields=check_values(visit.stage.form, {}))
@@ -54,7 +54,7 @@ def needs_others(stage: HumanStage) -> bool:
 
 
 def _earlier_answer(context: RunContext, stage: HumanStage) -> dict[str, Any]:
-    """From before feedback: the latest that was given about the same data, else the latest."""
+    """The form as it was filled in before feedback undid it: the latest about the same data, else the latest."""
     run, visit = context.run, context.visit
     undone = {it.id for it in run.undone if (it.track, it.item) == (visit.track, visit.item)}
     answers: list[Finished] = []

@@ -39,7 +39,7 @@ async def confirm_if_changed(context: RunContext, path: str, call: CallContext) 
 
 
 def _last_read(run: Run, visit: Visit, path: str, workspace: Path) -> Finished | None:
-    """None also if the visit's own track has changed the file since, with a stage that names it."""
+    """The latest `tool` stage that read the file. None if none did, or the visit's own track has written it since."""
     if not any(isinstance(stage, ToolStage) and stage.tool == ReadFile.name for stage in run.start.every_stage()):
         return None
     for done in reversed(run.history):
@@ -56,7 +56,7 @@ def _last_read(run: Run, visit: Visit, path: str, workspace: Path) -> Finished |
 
 
 def _on_one_track(run: Run, earlier: Visit, visit: Visit) -> bool:
-    """False for a visit in a branch that runs beside this one."""
+    """Whether `earlier` came before the visit on its own way, and not in a branch beside it."""
     return any(done.visit is earlier for done in earlier_work(run, visit))
 
 

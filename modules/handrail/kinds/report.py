@@ -92,7 +92,7 @@ def _written(reply: str, untitled: str) -> ReportOutput:
 
 
 def _task(context: RunContext, stage: ReportStage, model: Model) -> str:
-    """Excerpts give way until it fits the model's window. Items never do: a report on a part would not say so."""
+    """The writer's prompt. Excerpts are shortened until it fits the model's window, but no item is dropped."""
     run, visit = context.run, context.visit
     task, inputs = request_for(run, visit)
     stages = run.definition(visit.scope).workflow.stages

@@ -83,7 +83,7 @@ class Working(Plugin):
         return [tell(brief(context, context.run, visit), mark, visit.thread)]
 
     def _unread(self, thread: Thread) -> list[Fact]:
-        """Like a brief, a message is given again once compaction has taken it out of view."""
+        """People's messages to the agent that are not in its view: new ones, and those that compaction has removed."""
         if (visit := self._context.current) is None:
             return []
         render = self._context.chat.prompts.render

@@ -159,7 +159,7 @@ def _end_in_failure(moves: Moves, visit: Visit, detail: str) -> None:
 
 
 def _end_hopeless_wait(moves: Moves) -> None:
-    """With only waits for an expression left, nothing can change what they read."""
+    """Fails a wait for an expression once only such waits are left, since nothing can change what they read."""
     waiting, awaited = None, None
     for visit in moves.run.active.values():
         stage = visit.stage

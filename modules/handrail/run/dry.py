@@ -57,7 +57,7 @@ class DryRun:
         return len(answers)
 
     def _decided(self, visit: Visit, answer: DryAnswer) -> list[Fact]:
-        """Nothing is committed until the whole answer has been taken."""
+        """The facts that an answer leads to. They are committed only if the whole answer is accepted."""
         run, facts = self.run, list[Fact]()
 
         def give(given: i.VisitInput) -> Run:
@@ -81,7 +81,7 @@ class DryRun:
                 return
 
     def _jump(self, until: float) -> bool:
-        """To the next time at which something is due, unless work is waiting to be answered first."""
+        """Moves the clock to when something is next due, unless work awaits an answer. Returns whether it moved."""
         run = self.run
         retries = retry_times(run)
         due = [at for visit in run.active.values() if (at := deadline(run, visit)) is not None and at > self._now]

@@ -51,7 +51,7 @@ class DryAnswer(Value):
 
 
 def need_of(run: Run, visit: Visit) -> DryNeed:
-    """For a stage that the rules move, that is only whether its time runs out."""
+    """What a person is asked about the visit. For a stage that the rules move, it is only whether its time runs out."""
     stage, more = visit.stage, dict[str, Any]()
     actions: list[Action] = ["pass", "fail"]
     match stage:
@@ -76,7 +76,7 @@ def need_of(run: Run, visit: Visit) -> DryNeed:
 
 
 def inputs_for(run: Run, visit: Visit, answer: DryAnswer) -> Iterator[i.VisitInput]:
-    """For an agent's stage that is only its report: `gate_input` has the rest. Raises `FieldError` for bad output."""
+    """The inputs that an answer stands for, apart from those of `gate_input`. Raises `FieldError` for bad output."""
     stage, text, passes = visit.stage, answer.text.strip(), answer.action == "pass"
     if answer.action == "fail":
         yield i.Failure(visit.id, text or "It failed in the dry run.")

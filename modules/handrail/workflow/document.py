@@ -86,7 +86,7 @@ def lost_to_comment(line: str, value: str) -> str | None:
 
 
 def read_json(text: str) -> Any:
-    """Raises Unreadable, also for a repeated key, which would hide a value."""
+    """The data in a JSON text. Raises Unreadable if it is broken, or repeats a key, which would hide a value."""
 
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:

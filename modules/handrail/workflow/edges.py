@@ -41,7 +41,7 @@ class Edge:
 
 @cache
 def edge_keys(model: type[Part]) -> dict[str, Leads]:
-    """In the order of `Role`, with the key for errors last."""
+    """The model's keys that lead to stages, in the order of `Role`, with the key for errors last."""
     marked = [(key, it) for key, field in fields_of(model).items() for it in field.metadata if isinstance(it, Leads)]
     return dict(sorted(marked, key=lambda it: (get_args(Role).index(it[1].role), it[1].prefix)))
 

@@ -93,7 +93,7 @@ def quoted_twice(source: str) -> list[str]:
 
 
 def spelled(reference: Reference) -> str:
-    """As an expression reads it."""
+    """The reference as it is written in an expression."""
     root, *keys = reference
     return str(root) + "".join(
         f".{key}" if re.fullmatch(r"[A-Za-z_]\w*", str(key), re.A) else f"[{key!r}]" for key in keys
@@ -150,7 +150,7 @@ def _walk(node: nodes.Node) -> Iterator[nodes.Node]:
 
 
 def _check_constant(value: object) -> None:
-    """Neither could be logged, or given to a command."""
+    """Refuses an infinite number and a broken character, which could not be logged or given to a command."""
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("a number is too large")
     if isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):

@@ -165,13 +165,13 @@ def _longest(spec: FieldSpec) -> float | None:
 
 
 def _shown(value: object) -> str:
-    """Cut between words, since a part of a secret could not be masked."""
+    """The value, short enough for a message. It is cut between words, since a part of a secret could not be masked."""
     line = one_line(json.dumps(value, ensure_ascii=False, default=str), 60)
     return encodable(f"{line.rpartition(' ')[0] or line[0]}…" if line.endswith("…") else line)
 
 
 def _convert(spec: FieldSpec, value: object, typed: bool) -> Any:
-    """Raises ValueError with words that follow the field's name, and that never hold the value."""
+    """The value as the field's type. A ValueError's words follow the field's name, and never hold the value."""
     converted: Any = _CONVERTERS[spec.type](spec, value, typed)
     if spec.enum and converted not in spec.enum:
         raise ValueError(f"must be {listing(map(str, spec.enum), 'or')}")
@@ -276,7 +276,7 @@ _CONVERTERS: dict[str, Callable[[FieldSpec, object, bool], object]] = {
 
 
 def written(fields: Mapping[str, FieldSpec]) -> dict[str, dict[str, Any]]:
-    """As plain data, for a request to a person. `FieldSpec.model_validate` reads each back."""
+    """The fields as plain data, for a request to a person. `FieldSpec.model_validate` reads each back."""
     return {
         name: spec.model_dump(mode="json", exclude_defaults=True) | {"type": spec.type, "required": spec.required}
         for name, spec in fields.items()

@@ -34,7 +34,7 @@ class Source:
         return cls(path, path.parent if path.name == FILE_NAME else None)
 
     def files(self) -> dict[str, Path]:
-        """By the path that each has in a copy. Raises Unreadable past a limit, and at a link that leaves the folder."""
+        """Its files, by their paths in a copy. Raises Unreadable past a limit, or at a link out of the folder."""
         if self.folder is None:
             return {FILE_NAME: self.file}
         files, size = {}, 0

@@ -35,7 +35,7 @@ class Pinned:
 
 
 def pin(path: Path, pins: Path) -> Pinned:
-    """Raises InvalidWorkflowError for a fault in the workflow, and StoreError when `pins` can't be written."""
+    """Stores a checked copy in `pins`. Raises InvalidWorkflowError, or StoreError if `pins` can't be written."""
     with checked_copy(path, pins) as (copy, workflow):
         digest = folder_hash(copy)
         target = pins / digest
@@ -99,7 +99,7 @@ def checked_copy(path: Path, parent: Path) -> Iterator[tuple[Path, Workflow]]:
 
 
 def read_files(source: Source) -> Files:
-    """Raises InvalidWorkflowError."""
+    """The contents of a workflow's files. Raises InvalidWorkflowError if they can't be read, or are too large."""
     room, files = MAX_FOLDER_BYTES, Files()
     try:
         for name, path in source.files().items():

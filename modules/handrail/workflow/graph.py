@@ -50,7 +50,7 @@ def reverse(links: Links) -> Links:
 
 
 class Graph:
-    """Building it reports repeated ids and routes to nowhere."""
+    """The stages of a file and the routes between them. Building it reports repeated ids and routes to nowhere."""
 
     def __init__(self, outlines: list[Outline], entry: str | None, findings: Findings) -> None:
         self._findings = findings
@@ -119,7 +119,7 @@ class Graph:
 
     @cached_property
     def _closures(self) -> Links:
-        """In postorder, so that each stage's answer is made of those that follow it."""
+        """All that each stage reaches. It is computed in postorder, to reuse the answers of the stages that follow."""
         known: dict[str, set[str]] = {}
         for id in postorder(self.stages, self.links.__getitem__):
             known[id] = spread([id], self.links, known)

@@ -70,7 +70,7 @@ def describe_kind(model: type[AnyStage]) -> Schema:
 
 
 def _stage() -> Schema:
-    """Chosen by `kind`, so that an editor reports the faults of that kind alone."""
+    """The schema of a stage. It branches on `kind`, so that an editor reports the faults of that kind alone."""
     choices = [
         {
             "if": {

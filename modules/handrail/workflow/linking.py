@@ -29,7 +29,7 @@ class Linker:
         self._fits = cache(lambda name: (found := self._find(name)) and self._checked(found, ()).ok)
 
     def link(self, loaded: Loaded) -> Loaded:
-        """With the problems of its calls. A callee is broken if anything that it runs, at any depth, has errors."""
+        """The workflow, with the problems of its calls. A callee is broken if anything that it runs has errors."""
         reached = self._reached(loaded)
         # What is wrong with this workflow itself is said once, and not again for a call that leads back to it.
         others = {name: set(it.calls) for name, it in reached.items() if it is not loaded}

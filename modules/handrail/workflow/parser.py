@@ -115,7 +115,7 @@ def _assemble(
 
 
 def _refuse_other_formats(data: dict[str, Any], findings: Findings) -> None:
-    """Its keys mean something else, so there is no use in listing what is wrong with each."""
+    """Raises Unreadable for another product's file or a later format, whose keys are not worth checking one by one."""
     if "nodes" in data and "stages" in data:
         raise Unreadable("The file has both `stages` and `nodes`. Keep one of them.", findings.line(("nodes",)))
     if "nodes" not in data and nearest("stages", data.keys() - {"tags"}) is None:

@@ -43,7 +43,7 @@ def compile_pattern(pattern: str) -> SchemaValidator:
 
 
 def _size(pattern: str) -> int:
-    """No less than the pattern's length with its counted repeats written out."""
+    """An upper bound on the pattern's length with its counted repeats written out."""
     added, factors, of_group = len(pattern) + 1, [], False
     for match in _REPEAT.finditer(pattern):
         if match["counts"]:

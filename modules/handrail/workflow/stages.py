@@ -26,7 +26,7 @@ def renderer_file(name: str) -> str:
 
 
 class StageReader:
-    """`files` is what the workflow's folder holds, or None when that could not be listed."""
+    """Reads and checks stages one by one. `files` is what their folder holds, or None if it could not be listed."""
 
     def __init__(self, files: dict[str, Path] | None, findings: Findings) -> None:
         self.stages: list[AnyStage] = []
@@ -80,7 +80,7 @@ class StageReader:
         return None
 
     def _without_foreign_keys(self, model: type[AnyStage], data: dict[str, Any], place: Place) -> dict[str, Any]:
-        """Ignored, a key of another kind would drop a gate or a limit."""
+        """Reports and drops each key that belongs to another kind, since ignoring it would lose a gate or a limit."""
         kept = {}
         for key, value in data.items():
             owners = [] if key in fields_of(model) else [it for it in STAGE_KINDS if key in fields_of(STAGE_KINDS[it])]

@@ -71,14 +71,14 @@ class Look:
 
 class AgentChoice(NamedTuple):
     name: str | None
-    """As `name` or `name@3`. None is a plain agent."""
+    """The agent, as `name` or `name@3`, or None for a plain agent."""
     override: Mapping[str, Any]
 
 
 class ModelNeed(NamedTuple):
     role: Literal["assistant", "agent", "writer", "reviewer"]
     model: str | None = None
-    """None is the user's reviewer for a reviewer, and the main model for the others."""
+    """The model's name. With None, a reviewer takes the user's reviewing model, and other roles the main one."""
 
 
 @dataclass(frozen=True)
@@ -242,7 +242,7 @@ class AnyStage(Part):
 
     @property
     def agent_choice(self) -> AgentChoice | None:
-        """None for a kind that takes no named agent."""
+        """Its `agent` and `override`, or None for a kind that takes no named agent."""
         return None
 
     @property

@@ -42,7 +42,7 @@ class HumanStage(EngineStage):
         return ("approve",)
 
     def output_for(self, values: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """`values` are what it showed, and `given` is what was filled in or changed."""
+        """Its output, from the `values` that it showed and what the person has `given`: filled in or changed."""
         return {name: values[name] for name in self.editable} | dict(given)
 
     @property

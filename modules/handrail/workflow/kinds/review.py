@@ -47,7 +47,7 @@ class ReviewStage(EngineStage):
         return [ModelNeed("reviewer", self.reviewer_model(agent, workflow_model))]
 
     def reviewer_model(self, agent: AgentSpec | None, workflow_model: str | None) -> str | None:
-        """None for the user's reviewer. The workflow's `model` is only for its named agents."""
+        """The reviewer's model, or None for the user's own. The workflow's `model` applies only to a named agent."""
         return (agent.model if agent else None) or (workflow_model if self.agent else None)
 
     @property

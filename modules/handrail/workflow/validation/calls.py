@@ -24,14 +24,14 @@ class Called:
     library: Collection[str]
     """Every name that could be called."""
     found: Collection[str]
-    """Those that exist, sound or not."""
+    """The called workflows that exist, with or without errors."""
 
     @cached_property
     def _links(self) -> Links:
         return {name: set(workflow.calls) for name, workflow in self.workflows.items()}
 
     def within(self, names: list[str]) -> dict[str, Workflow]:
-        """These, and all that they call."""
+        """The named workflows, and all that they call."""
         return {name: self.workflows[name] for name in sorted(spread(names, self._links)) if name in self.workflows}
 
 

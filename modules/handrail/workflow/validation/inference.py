@@ -13,7 +13,7 @@ LookUp = Callable[[Reference, bool], Shape]
 
 
 class Inference:
-    """Of one expression. Raises ExpressionError if it is malformed."""
+    """The shape and the type errors of one expression. Raises ExpressionError if it is malformed."""
 
     def __init__(self, source: str, look_up: LookUp) -> None:
         self.faults: list[str] = []

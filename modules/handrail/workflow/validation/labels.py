@@ -14,7 +14,7 @@ from handrail.workflow.problems import Findings
 
 
 def check_labels(outlines: list[Outline], agents: Mapping[str, AgentSpec], findings: Findings) -> None:
-    """`default` stands for the router's `default_label`. It may stand for one more label, but hardly for several."""
+    """Reports labels that no case names, apart from `default_label`. One is a warning, and several are an error."""
     named: dict[str, set[object]] = defaultdict(set)
     first: dict[str, Outline] = {}
     unclear: set[str] = set()

@@ -15,7 +15,7 @@ _STATUS = Shape(TEXT.kind, ("pending", "running", "done", "skipped", "failed", "
 def step_shape(
     outline: Outline, agent: AgentSpec | None, results: Mapping[str, Shape], *, is_researcher: bool
 ) -> Shape:
-    """`results` has what the workflows that may be called give."""
+    """The shape of `steps.ID` for the stage. `results` has the shape of each called workflow's result."""
     stage = outline.stage
     output = results.get(outline.called_workflow or "") or (stage.output_shape(agent) if stage else OBJECT)
     if is_researcher and output.keys is not None and isinstance(stage, k.GatedStage) and has_tools(stage, agent):

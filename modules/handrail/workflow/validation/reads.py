@@ -152,7 +152,7 @@ class Names:
         ]
 
     def _variables(self, outlines: list[Outline]) -> dict[str, Shape]:
-        """Only a variable's kind is kept, because a person may set it to another value while a run is live."""
+        """The type of each variable. Its possible values are unknown, because a person may set it during a run."""
         kinds: dict[str, list[Shape]] = {name: [] for outline in outlines for name in outline.variables}
         for outline in outlines:
             for name in outline.variables:

@@ -94,7 +94,7 @@ class _Tracks:
         )
 
     def _error(self, place: Place, message: str) -> None:
-        """Once for each place, however many stages are around it."""
+        """Reports one error for each place, however many containers it lies in."""
         if place not in self._reported:
             self._reported.add(place)
             self._findings.error(place, message)

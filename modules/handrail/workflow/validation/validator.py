@@ -29,7 +29,7 @@ def check_whole(
     called: Called | None,
     findings: Findings,
 ) -> Names:
-    """`data` is the frontmatter. Without `called`, calls are taken to fit."""
+    """Runs every check that spans stages. `data` is the frontmatter. Without `called`, calls are not checked."""
     entry = data.get("entry")
     graph = Graph(outlines, str(entry) if isinstance(entry, str) and is_stage_id(entry) else None, findings)
     if graph.entry is not None:
