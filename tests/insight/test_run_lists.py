@@ -33,7 +33,7 @@ async def test_filters_and_pages_cover_runs_that_are_being_worked_on(either_stor
         runs = everything["runs"]
         assert [it["status"] for it in runs] == ["running", "done", "waiting", "waiting", "done"]
         assert everything["workflows"] == ["ask", "chat", "job"]
-        assert {it[1] for it in await api.handrail.store.runs.undigested(None)} == {"c1", "c3"}
+        assert {it[1] for it in await api.handrail.store.runs.of_unknown_state(None)} == {"c1", "c3"}
         assert await listed(status="running") == ["c1"]
         assert [await listed(status="waiting", limit=1, offset=n) for n in range(3)] == [["c3"], ["c2"], []]
         assert await listed(workflow="job") == ["c4", "c1"]

@@ -112,13 +112,13 @@ async def test_a_lease_is_held_until_it_is_released(store, other):
 @pytest.mark.parametrize("either_store", ["postgres"], indirect=True)
 async def test_a_holder_that_was_given_up_for_dead_starts_no_effect(store, other, either_store):
     lease = await store.leases.take("c1")
-    await lease.plan(1.0, 0)
+    await lease.schedule(1.0, 0)
     query(either_store, "DELETE FROM processes")
     await other.leases.take("c1")
     await eventually(lambda: lease.lost)
     with pytest.raises(BusyError, match="away for too long"):
         await writer(store).commit(CallStarted(key="1.0"))
-    await lease.plan(None, 1)
+    await lease.schedule(None, 1)
     await lease.release()
     assert await store.leases.is_held("c1") and await store.cluster.schedule.at_work(None) == ["c1"]
 
@@ -127,7 +127,7 @@ async def test_mail_from_another_process_rings_the_bell(store, other):
     with store.notifications.listening("c1") as subscription:
         await other.post("c1", "item")
         await asyncio.wait_for(subscription.wait(), 30)
-    assert await store.with_mail() == {"c1"}
+    assert await store.nonempty_inboxes() == {"c1"}
     with pytest.raises(NotFoundError):
         await other.post("gone", "item")
 

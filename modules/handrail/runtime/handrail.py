@@ -167,7 +167,7 @@ class Handrail:
                 raise ConflictError(f"Conversation {state.id} has Handrail's own agent, so no other can take it over.")
             joining = [joined] if joined and not state.host else []
             # If this process dies, a worker goes on.
-            await lease.plan(time.time() if served else None, state.seq)
+            await lease.schedule(time.time() if served else None, state.seq)
             await journal.commit(Claimed(owner=this_process(), served=served), *joining)
             try:
                 yield self._conversation(state, self._context(state, journal))
@@ -178,7 +178,7 @@ class Handrail:
                     with suppress(StoreError):
                         await self._leave_digest(state)
                         if served and not state.has_work:
-                            await lease.plan(state.wake_at, state.seq)
+                            await lease.schedule(state.wake_at, state.seq)
         finally:
             await lease.release()
 
@@ -189,7 +189,7 @@ class Handrail:
         digest = digest_of(state)
         text = json.dumps({**digest.model_dump(mode="json"), **({"limits": limits_of(state)} if state.host else {})})
         at_rest = not (digest.unfinished or digest.wake_at)
-        await self.store.catalogue.leave_digest(state.id, state.seq, text, digest.status, at_rest=at_rest)
+        await self.store.catalogue.save_digest(state.id, state.seq, text, digest.status, at_rest=at_rest)
 
     def _context(self, state: State, journal: Journal) -> RunContext:
         payer = DailyQuota(self.settings, self.store.spending, state.owner) if state.owner else None
@@ -237,7 +237,7 @@ def _share_drafts(state: State, journal: Journal, lease: Lease) -> None:
     """Show the replies that are being written to other servers, through the lease."""
 
     def show(*_: object) -> None:
-        lease.show(Drafts(state.seq, scrub(state.drafts, journal.secrets)))
+        lease.share_drafts(Drafts(state.seq, scrub(state.drafts, journal.secrets)))
 
     state.draft_watchers.append(show)
     journal.watchers.append(lambda _: show() if state.drafts else None)

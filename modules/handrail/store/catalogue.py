@@ -14,7 +14,7 @@ from handrail.base.text import encodable
 from handrail.store.codec import is_time
 from handrail.store.database import Connection, Database, Values
 
-_SEAL = ', "checksum": '
+_CHECKSUM_KEY = ', "checksum": '
 _HEAD = "(SELECT max(seq) FROM events WHERE conversation_id = c.id)"
 _LISTING = f"""
     SELECT c.id, c.workspace, coalesce(e.at, c.created_at) AS updated_at,
@@ -34,7 +34,7 @@ class Listing:
     owner: str | None
     """A user of a multi-user server; None for whoever owns the data folder."""
     title: str | None
-    """Set by renaming."""
+    """The title that the user gave it, if they renamed it."""
 
 
 def no_such_conversation(conversation_id: str) -> NotFoundError:
@@ -47,7 +47,7 @@ class Catalogue:
         self._home = home
 
     async def create(self, conversation_id: str, workspace: Path, owner: str | None = None) -> bool:
-        """False if the conversation exists, and then nothing changes."""
+        """Add a conversation. If it exists, nothing changes and the result is False."""
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", conversation_id):
             raise UsageError(
                 f"{conversation_id!r} can't be a conversation's id: use 1 to 64 of A-Z, a-z, 0-9, _ and -."
@@ -100,7 +100,7 @@ class Catalogue:
         query = f"SELECT c.id, coalesce({_HEAD}, 0) FROM conversations c WHERE c.id {self._db.among('$1')}"
         return dict(await self._db.rows(query, list(conversation_ids)))
 
-    async def leave_digest(self, conversation_id: str, seq: int, digest: str, status: str, *, at_rest: bool) -> None:
+    async def save_digest(self, conversation_id: str, seq: int, digest: str, status: str, *, at_rest: bool) -> None:
         """Store the digest of the log up to `seq`, unless the log has grown since.
 
         `status` is the live run's. `at_rest` means that the conversation has neither work nor a timer.
@@ -111,7 +111,7 @@ class Catalogue:
         of_live_run = "UPDATE runs SET standing = $2 WHERE conversation_id = $1 AND status IS NULL"
 
         def work(db: Connection) -> None:
-            if db.execute(statement, (conversation_id, seq, _sealed(digest), at_rest)).rowcount:
+            if db.execute(statement, (conversation_id, seq, _with_checksum(digest), at_rest)).rowcount:
                 db.execute(of_live_run, (conversation_id, status))
 
         await self._db.write(work)
@@ -136,10 +136,10 @@ def _listing(home: Path, name: Any, workspace: Any, at: Any, digest: Any, owner:
     if not (isinstance(name, str) and isinstance(workspace, str) and is_time(at)):
         raise StoreError(f"The database is damaged at conversation {str(name)[:80]!r}: restore it from a backup.")
     # A digest only saves reading the log, so one that is damaged is as good as none.
-    sound = isinstance(digest, str) and digest == _sealed(digest.rpartition(_SEAL)[0] + "}")
+    sound = isinstance(digest, str) and digest == _with_checksum(digest.rpartition(_CHECKSUM_KEY)[0] + "}")
     return Listing(name, home / workspace, at, digest if sound else None, owner, title)
 
 
-def _sealed(digest: str) -> str:
+def _with_checksum(digest: str) -> str:
     """The JSON object, with its checksum as a last member."""
-    return f"{digest[:-1]}{_SEAL}{zlib.crc32(digest.encode())}}}"
+    return f"{digest[:-1]}{_CHECKSUM_KEY}{zlib.crc32(digest.encode())}}}"

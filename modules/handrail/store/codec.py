@@ -81,7 +81,7 @@ def is_time(at: object) -> bool:
 
 
 def _checksum(seq: int, at: float, type_: str, data: str) -> int:
-    """It covers the row's place too, since a damaged index can lead to another event's row.
+    """The checksum covers the row's place too, since a damaged index can lead to another event's row.
 
     The time counts in whole seconds, since a dump as SQL may round it.
     """

@@ -39,13 +39,13 @@ class BulkAccess(ABC):
     def number_after(self, table: Table, last_number: int) -> None:
         """Have a numbered table give out only higher keys from now on."""
 
-    def plan(self, due: Iterable[tuple[str, float]]) -> None:
+    def schedule(self, due: Iterable[tuple[str, float]]) -> None:
         """Say when conversations need a worker. With SQLite a server works that out as it starts."""
         return
 
 
 def copy(source: BulkAccess, target: BulkAccess) -> dict[str, int]:
-    """Each table is read back and compared. Returns how many rows each has."""
+    """Copy every table, and read it back to compare. Returns how many rows each table has."""
     for table in TABLES:
         if target.db.execute(f"{table.selection} LIMIT 1").fetchone():
             raise ConflictError(f"The database at {target.shown} holds {table.name} already: use an empty one.")
@@ -53,10 +53,10 @@ def copy(source: BulkAccess, target: BulkAccess) -> dict[str, int]:
     for table in TABLES:
         sent, kept = _Sum(), _Sum()
         with closing(source.rows(table)) as rows:
-            target.fill(table, (sent.add(_fitted(table, row, source, target)) for row in rows))
+            target.fill(table, (sent.add(_typed(table, row, source, target)) for row in rows))
         with closing(target.rows(table)) as rows:
             for row in rows:
-                kept.add(_fitted(table, row, target, target))
+                kept.add(_typed(table, row, target, target))
         if (sent.count, sent.total) != (kept.count, kept.total):
             raise StoreError(f"The copy of {table.name} in {target.shown} differs from the original, so it was undone.")
         if table.is_numbered:
@@ -76,9 +76,9 @@ class _Sum:
         return row
 
 
-def _fitted(table: Table, row: Record, source: BulkAccess, target: BulkAccess) -> Record:
-    """In a damaged SQLite file any column may hold anything. An event like that stays one that fails its checksum."""
-    values, spoilt = {}, False
+def _typed(table: Table, row: Record, source: BulkAccess, target: BulkAccess) -> Record:
+    """The row in its columns' types, which a damaged SQLite file may not keep to. A damaged event stays damaged."""
+    values, damaged = {}, False
     for (column, definition), value in zip(table.columns.items(), row, strict=True):
         kind = _TYPES.get(definition.partition(" ")[0], int)
         if kind in (int, float) and isinstance(value, int | float) and (kind is float or value % 1 == 0):
@@ -92,6 +92,6 @@ def _fitted(table: Table, row: Record, source: BulkAccess, target: BulkAccess) -
                 raise StoreError(
                     f"A value of {table.name}.{column} in {source.shown} is damaged: mend or delete its row."
                 )
-            value, spoilt = value.hex() if kind is str and isinstance(value, bytes) else kind(), True
+            value, damaged = value.hex() if kind is str and isinstance(value, bytes) else kind(), True
         values[column] = value
-    return tuple((values | {"checksum": -1} if spoilt else values).values())
+    return tuple((values | {"checksum": -1} if damaged else values).values())

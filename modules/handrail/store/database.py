@@ -4,8 +4,10 @@ A query is written once, in the SQL that SQLite and PostgreSQL share, and reache
 `$1`, `$2` and so on as the marks of its values.
 """
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
@@ -14,18 +16,18 @@ from handrail.store.schema import Dialect
 
 T = TypeVar("T")
 
-PATIENCE = ContextVar("patience", default=0.0)
+OUTAGE_WAIT = ContextVar("outage_wait", default=0.0)
 """Seconds for which a task waits out an outage. Whatever it writes must be safe to write twice."""
 
 
 @contextmanager
 def failing_at_once() -> Iterator[None]:
-    """Within this, the task does not wait out an outage."""
-    token = PATIENCE.set(0)
+    """Within the block, the task's queries do not wait out an outage."""
+    token = OUTAGE_WAIT.set(0)
     try:
         yield
     finally:
-        PATIENCE.reset(token)
+        OUTAGE_WAIT.reset(token)
 
 
 class Connection(Protocol):
@@ -33,6 +35,8 @@ class Connection(Protocol):
         """Returns a DB-API cursor."""
 
     def executemany(self, statement: str, values: Iterable[Sequence[Any]], /) -> object: ...
+
+    def close(self) -> None: ...
 
 
 Work = Callable[[Connection], T]
@@ -52,11 +56,18 @@ class Values(list[Any]):
 
 
 class Database(ABC):
-    """Work is done in the order in which it is asked for, and a write goes through even if its caller is cancelled."""
+    """One connection on a thread of its own.
+
+    Work is done in the order in which it is asked for, and a write goes through even if its caller is cancelled.
+    """
 
     dialect: Dialect
     conflict: type[Exception]
     """What a broken key or reference raises within work."""
+    _db: Connection | None = None
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
 
     @abstractmethod
     async def read(self, work: Work[T]) -> T: ...
@@ -69,8 +80,9 @@ class Database(ABC):
     async def matching(self, terms: Sequence[str], limit: int) -> list[str]:
         """The ids of the `search_documents` that have every term, from the highest number down."""
 
-    @abstractmethod
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        await asyncio.wrap_future(self._thread.submit(lambda: self._db.close() if self._db else None))
+        self._thread.shutdown()
 
     async def verify(self, table: str) -> None:  # noqa: B027
         """Raise `StoreError` if the table's indexes differ from its rows. A database server is left to check itself."""

@@ -12,6 +12,14 @@ MARK_FILE = "volume"
 """A folder that has one belongs to PostgreSQL."""
 
 
+def read_mark(folder: Path) -> str | None:
+    """The mark of the PostgreSQL database that the folder belongs with, if it has one."""
+    try:
+        return (folder / MARK_FILE).read_text("utf-8-sig", "replace").strip()
+    except OSError:
+        return None
+
+
 def refuse_if_shared(home: Path) -> None:
     if (home / MARK_FILE).is_file():
         raise StoreError(
@@ -20,7 +28,7 @@ def refuse_if_shared(home: Path) -> None:
 
 
 def refuse_if_unmigrated(home: Path) -> None:
-    """Before an empty PostgreSQL database is first used: raises `StoreError` if the folder's SQLite file has data."""
+    """Raise `StoreError` if the folder's SQLite file has data, which a new PostgreSQL database would hide."""
     if not _has_rows(home / SQLITE_FILE):
         return
     if (home / MARK_FILE).is_file():

@@ -45,7 +45,7 @@ class Deliveries:
         statement = "UPDATE deliveries SET due_at = $1 WHERE id = $2 AND due_at = $3"
         return await self._db.change(statement, time.time() + seconds, delivery.id, delivery.due_at) == 1
 
-    async def put_off(self, delivery: Delivery, seconds: float) -> None:
+    async def postpone(self, delivery: Delivery, seconds: float) -> None:
         statement = "UPDATE deliveries SET tries = tries + 1, due_at = $1 WHERE id = $2"
         await self._db.change(statement, time.time() + seconds, delivery.id)
 

@@ -15,10 +15,10 @@ class Effect(NamedTuple):
     attempt: str
     """Names the try that last started it."""
     result: dict[str, Any] | None
-    """None if nobody knows how that ended."""
+    """None if nobody knows how the effect ended."""
     at: float | None = None
     arguments: dict[str, Any] | None = None
-    """When that try began, and with what. 0.1.0 stored neither."""
+    """The arguments of the try that began at `at`. 0.1.0 stored neither."""
     workspace: str | None = None
     """The absolute path of the folder that it ran in. None if 0.1.0 stored it and its conversation was deleted."""
     action: str | None = None
@@ -34,14 +34,14 @@ class Effects:
     @asynccontextmanager
     async def held(self, key: str) -> AsyncIterator[Effect | None]:
         """Wait until no other run is at work on `key`, and give what is stored under it."""
-        async with self._leases.turn("effects", key):
+        async with self._leases.locked("effects", key):
             if (stored := await self.get(key)) is None:
                 # A damaged index would hide the key, and the effect would happen again.
                 await self._db.verify("effects")
             yield stored
 
     async def get(self, key: str) -> Effect | None:
-        """Only to tell a person: another run may change it at any time."""
+        """What is stored under the key, only to show to a person: another run may change it at any time."""
         query = "SELECT attempt, result, at, arguments, workspace, action FROM effects WHERE key = $1"
         for attempt, result, at, arguments, workspace, action in await self._db.rows(query, key):
             return Effect(
@@ -68,7 +68,7 @@ class Effects:
 
 
 def _object(stored: str | None) -> dict[str, Any] | None:
-    """One that is damaged is one that nobody knows, so a person is asked."""
+    """The stored JSON object. A damaged one counts as unknown, so a person is asked."""
     try:
         result = json.loads(stored or "null")
     except (TypeError, ValueError):

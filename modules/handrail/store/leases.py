@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from handrail.base.errors import BusyError
 
-_LOOK_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 
 
 def this_process() -> str:
@@ -23,23 +23,25 @@ def held_by(holder: str | None, conversation_id: str) -> BusyError:
 
 
 class Drafts(NamedTuple):
+    """The replies that are being written, by thread."""
+
     seq: int
-    """Of the last event before them."""
+    """The number of the last event before the drafts."""
     texts: dict[str, str]
 
 
 class Lease(ABC):
     lost = False
-    """It ran out while its holder was cut off or paused."""
+    """Whether the lease ran out while its holder was cut off or paused."""
 
     @abstractmethod
     async def release(self) -> None: ...
 
-    async def plan(self, at: float | None, seq: int) -> None:
+    async def schedule(self, at: float | None, seq: int) -> None:
         """Say when, with the log at `seq`, a worker is next needed. One machine's server keeps that in memory."""
         return
 
-    def show(self, drafts: Drafts) -> None:
+    def share_drafts(self, drafts: Drafts) -> None:
         """Let other servers see the replies that are being written."""
         return
 
@@ -47,11 +49,11 @@ class Lease(ABC):
 class Leases(ABC):
     @abstractmethod
     async def take(self, name: str) -> Lease:
-        """Raises `BusyError`, which names the holder."""
+        """Take the lease, or raise `BusyError`, which names its holder."""
 
     @abstractmethod
-    async def look(self, name: str) -> Drafts | None:
-        """None if nobody holds it."""
+    async def drafts_of(self, name: str) -> Drafts | None:
+        """The drafts that the lease's holder shares, or None if nobody holds the lease."""
 
     @abstractmethod
     def serving(self, *, multi_user: bool) -> AbstractAsyncContextManager[None]:
@@ -65,20 +67,20 @@ class Leases(ABC):
         return
 
     async def is_held(self, name: str) -> bool:
-        return await self.look(name) is not None
+        return await self.drafts_of(name) is not None
 
     async def held_among(self, names: Collection[str]) -> set[str]:
         return {name for name in names if await self.is_held(name)}
 
     @asynccontextmanager
-    async def turn(self, kind: str, key: str) -> AsyncIterator[None]:
+    async def locked(self, kind: str, key: str) -> AsyncIterator[None]:
         """Wait until no other process is at work on the key."""
         while True:
             try:
                 lease = await self.take(f".{kind}/{key}")
                 break
             except BusyError:
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
         try:
             yield
         finally:

@@ -24,9 +24,10 @@ class StoredLinks:
         self._db = db
 
     async def add(self, link: StoredLink, *, sent: bool, replaces: Sequence[str] = ()) -> str:
-        """Returns the token. One that a person fetches, and is not `sent` to them, ends the last that they fetched.
+        """Store a link, and return its token.
 
-        That may be for one of the requests that its own `replaces`.
+        A link that a person fetches, and is not `sent` to them, ends those that they fetched before: for the same
+        request, or for one that the request `replaces`.
         """
         token, now = secrets.token_urlsafe(32), time.time()
 

@@ -51,7 +51,7 @@ class RunIndex:
         query = f"SELECT conversation_id FROM runs WHERE id = $1 AND {values.owned(owner)}"
         return next(iter(await self._db.column(query, *values)), None)
 
-    async def undigested(self, owner: str | None) -> list[tuple[str, str]]:
+    async def of_unknown_state(self, owner: str | None) -> list[tuple[str, str]]:
         """Each live run, with its conversation, of which only the log can say whether it runs or waits."""
         values = Values()
         query = f"SELECT id, conversation_id FROM runs WHERE {values.owned(owner)} AND standing IS NULL"
@@ -78,7 +78,7 @@ class RunIndex:
     ) -> list[IndexedRun]:
         """The owner's runs, the latest first.
 
-        `known` has the state of each `undigested` run. `only` filters by `states`, `ids` and the `_COMPARISONS`.
+        `known` has the state of each `of_unknown_state` run. `only` filters by `states`, `ids` and the `_COMPARISONS`.
         """
         values, reach = Values([limit, offset]), offset + limit
         wanted = f"SELECT {_COLUMNS} FROM runs WHERE {self._conditions(owner, only, values)}"

@@ -59,7 +59,7 @@ class _Update:
 class Search:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def find(self, kind: Kind, owner: str | None, words: str, limit: int) -> list[str]:
         """The ids of the conversations or runs that have all the words, the latest first. A run has its start's."""
@@ -77,7 +77,7 @@ class Search:
         return {name for name, terms in rows if sought <= set(str(terms).split())}
 
     async def catch_up(self) -> None:
-        async with self._turn:
+        async with self._lock:
             behind = await self._db.rows(_BEHIND)
             for start in range(0, len(behind), _CONVERSATIONS_A_WRITE):
                 updates = [await self._read(_Update(*row)) for row in behind[start : start + _CONVERSATIONS_A_WRITE]]

@@ -70,13 +70,12 @@ class Store:
     async def aclose(self) -> None:
         if self.cluster:
             await self.cluster.provider_pauses.aclose()
-        await self.notifications.aclose()
-        if self.cluster:
             await self.cluster.leases.aclose()
+        await self.notifications.aclose()
         await self.db.aclose()
 
     def check_reachable(self) -> None:
-        """From the last heartbeat, so it costs no query."""
+        """Raise `StoreError` if the last heartbeat could not reach PostgreSQL. This costs no query."""
         if self.cluster and (outage := self.cluster.leases.heartbeat.outage):
             raise type(outage)(str(outage))
 
@@ -104,26 +103,7 @@ class Store:
             self.notifications.notify(ASKED)
 
     async def events(self, conversation_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
-        def work(db: Connection) -> list[Event]:
-            events: list[Event] = []
-            query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = $1 AND seq > $2 ORDER BY seq LIMIT $3"
-            reached = _known_length(db, conversation_id) if not after and limit is None else 0
-            rows = db.execute(query, (conversation_id, min(after, _ALL), _ALL if limit is None else limit))
-            try:
-                for expected, row in enumerate(rows, after + 1):
-                    if row[0] != expected:
-                        raise ValueError("it is missing")
-                    events.append(decode(*row))
-                if len(events) < reached and _known_length(db, conversation_id):
-                    raise ValueError("it is missing")
-            except ValueError as error:
-                raise DamagedLogError(
-                    f"The log of conversation {conversation_id} can't be read at event {after + len(events) + 1}: "
-                    f"{str(error).splitlines()[0]}. Other conversations are not affected."
-                ) from error
-            return events
-
-        return await self.db.read(work)
+        return await self.db.read(lambda db: read_log(db, conversation_id, after, limit))
 
     async def post(self, conversation_id: str, item: str) -> int:
         """Add an item to the inbox, and return its number. Numbers only grow."""
@@ -143,7 +123,7 @@ class Store:
         query = "SELECT id, item FROM inbox WHERE conversation_id = $1 ORDER BY id"
         return await self.db.rows(query, conversation_id)
 
-    async def with_mail(self) -> set[str]:
+    async def nonempty_inboxes(self) -> set[str]:
         """The conversations whose inboxes are not empty."""
         return set(await self.db.column("SELECT conversation_id FROM inbox"))
 
@@ -166,6 +146,27 @@ class Store:
 
     async def is_granted(self, workflow_hash: str) -> bool:
         return bool(await self.db.rows("SELECT 1 FROM grants WHERE hash = $1", workflow_hash))
+
+
+def read_log(db: Connection, conversation_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
+    """The events after number `after`. Raises `DamagedLogError` if one is missing or is not as it was written."""
+    events: list[Event] = []
+    query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = $1 AND seq > $2 ORDER BY seq LIMIT $3"
+    reached = _known_length(db, conversation_id) if not after and limit is None else 0
+    rows = db.execute(query, (conversation_id, min(after, _ALL), _ALL if limit is None else limit))
+    try:
+        for expected, row in enumerate(rows, after + 1):
+            if row[0] != expected:
+                raise ValueError("it is missing")
+            events.append(decode(*row))
+        if len(events) < reached and _known_length(db, conversation_id):
+            raise ValueError("it is missing")
+    except ValueError as error:
+        raise DamagedLogError(
+            f"The log of conversation {conversation_id} can't be read at event {after + len(events) + 1}: "
+            f"{str(error).splitlines()[0]}. Other conversations are not affected."
+        ) from error
+    return events
 
 
 def _known_length(db: Connection, conversation_id: str) -> int:

@@ -11,7 +11,7 @@ from handrail.store.database import Connection, Database, Values
 
 
 class Everyone(Enum):
-    """In place of an owner, for whoever runs the installation."""
+    """Stands in place of an owner, to select every user's runs."""
 
     EVERYONE = "everyone"
 
@@ -24,7 +24,7 @@ class Tallied(NamedTuple):
     seq: int
     """The number of the log's latest event."""
     data: str | None
-    """None unless it was counted up to there, in the form that is wanted."""
+    """The stored tally, or None unless it reaches that event and is in the wanted form."""
 
 
 class Tallies:
@@ -53,7 +53,7 @@ class Tallies:
         return [Tallied(*row) for row in await self._db.rows(query, *values)]
 
     async def keep(self, counted: Sequence[Tallied], form: int) -> None:
-        """They can be counted again, so a full disk or a conversation that was just deleted is no error."""
+        """Store the tallies. They can be counted again, so a full disk or a deleted conversation is no error."""
         statement = """INSERT INTO tallies SELECT id, $1, $2, $3 FROM conversations WHERE id = $4
                        ON CONFLICT (conversation_id)
                        DO UPDATE SET seq = excluded.seq, form = excluded.form, data = excluded.data"""

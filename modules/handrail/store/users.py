@@ -19,7 +19,7 @@ class Users:
         self._db = db
 
     async def add(self, name: str) -> str:
-        """Returns the token, which can't be had again."""
+        """Add a user, and return their token, which can't be had again."""
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
             raise UsageError(f"{name!r} can't be a user's name: use 1 to 64 of A-Z, a-z, 0-9, _ and -.")
         token = secrets.token_urlsafe(32)
@@ -38,13 +38,13 @@ class Users:
         return token
 
     async def remove(self, name: str) -> None:
-        """Their token stops working. What they made is kept, and is theirs again if they are added again."""
+        """End the user's token. What they made is kept, and is theirs again if they are added again."""
         if name not in await self.added():
             raise NotFoundError(f"There is no user {name!r}. `handrail user list` shows them.")
         await self._db.change("UPDATE users SET token_hash = NULL WHERE name = $1", name)
 
     async def added(self) -> dict[str, float]:
-        """When each was added, by name."""
+        """When each current user was added, by name."""
         query = "SELECT name, added_at FROM users WHERE token_hash IS NOT NULL ORDER BY lower(name)"
         return dict(await self._db.rows(query))
 

@@ -17,7 +17,7 @@ from handrail.workflow.problems import InvalidWorkflowError, Unreadable
 from handrail_server.cli.following import is_served
 from handrail_server.cli.terminal.console import err, user_name
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 def amendment_in(path: Path) -> Amend:
@@ -36,7 +36,7 @@ def amendment_in(path: Path) -> Amend:
 
 
 async def deliver(handrail: Handrail, state: State, revise: Amend | GiveFeedback) -> None:
-    """Leave it in the inbox, and wait until it is taken. Raises `UsageError` if it was refused."""
+    """Leave the change in the inbox, and wait until it is taken. Raises `UsageError` if it was refused."""
     store = handrail.store
     number = await handrail.post(state.id, revise)
     err.print("The change is queued. It applies once the stages at work have ended.", style="dim")
@@ -45,7 +45,7 @@ async def deliver(handrail: Handrail, state: State, revise: Amend | GiveFeedback
             with suppress(BusyError):
                 async with handrail.hold(state.id) as held:
                     await held.take_inbox()
-        await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
     facts = [event.fact for event in await store.events(state.id, state.seq)]
     if not any(getattr(fact, "run_id", None) == revise.run_id for fact in facts):
         refusals = [fact.text for fact in facts if isinstance(fact, Notice) and fact.level == "error"]

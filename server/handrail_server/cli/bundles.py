@@ -19,7 +19,7 @@ from handrail.workflow.hints import code, listing
 from handrail.workflow.parser import Loaded
 from handrail_server.cli.terminal.console import err, out, say
 
-_STANDINGS = {
+_AGENT_MATCHES = {
     "new": "is added",
     "same": "is in your library already",
     "yours": "is not in the bundle, so yours is used",
@@ -123,7 +123,7 @@ def _section(title: str, items: Iterable[str], empty: str = "") -> list[str]:
 
 def _agent(agent: BundledAgent) -> str:
     renamed = f", as {agent.becomes}" if agent.becomes != agent.name else ""
-    return f"{agent.name} {_STANDINGS[agent.standing]}{renamed}"
+    return f"{agent.name} {_AGENT_MATCHES[agent.standing]}{renamed}"
 
 
 def _access(access: AskedAccess) -> str:

@@ -92,7 +92,7 @@ async def _hand_over(handrail: Handrail, state: State, command: Command | None, 
 
 
 async def _uninterrupted(work: Coroutine[None, None, None], view: LiveView) -> bool:
-    """False if Ctrl-C cancelled it."""
+    """Do the work, and return False if Ctrl-C cancelled it."""
     task, loop = asyncio.create_task(work), asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGINT, lambda: task.cancelling() or task.cancel())
     try:

@@ -10,7 +10,7 @@ from handrail.runtime.state import State
 from handrail.store.notifications import OUTSIDE
 from handrail_server.cli.terminal.live import LiveView
 
-_LOOK_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 
 
 class UnattendedError(HandrailError):
@@ -50,4 +50,4 @@ async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
                     f"Nothing is working on {state.id} now. What was sent to it is kept for the next."
                 )
             with suppress(TimeoutError):
-                await asyncio.wait_for(subscription.wait(), _LOOK_SECONDS)
+                await asyncio.wait_for(subscription.wait(), _POLL_SECONDS)

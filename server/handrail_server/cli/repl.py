@@ -93,7 +93,7 @@ class _Repl:
         self._begun_early = False
         """The line was begun before its prompt was shown, so perhaps for another stage."""
         self._turn = 0
-        """Of several requests, which is shown."""
+        """The index of the request that is shown, when several wait."""
         self._menu = SlashMenu(self._library)
         self._editor = open_editor(handrail.settings.home, self._menu, self._toolbar) if sys.stdin.isatty() else None
 
@@ -136,7 +136,7 @@ class _Repl:
             print_offer(out, (await self._handrail.read(before.conversation_id)).plans)
 
     async def _read(self) -> str | None:
-        """None when a timer of the run falls due while a request is shown."""
+        """The next line, or None when a timer of the run falls due while a request is shown."""
         out.print()
         if requests := self._snapshot.requests:
             request = asking.present(out, requests, self._turn)

@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from handrail_server.cli.options import RunOptions
 
 if TYPE_CHECKING:
+    from handrail.authoring.library import Library
     from handrail.runtime.handrail import Handrail
 
 
@@ -30,8 +32,15 @@ def command(function: Callable[..., Any]) -> Callable[..., None]:
 
 
 def open_handrail(model: str | None = None) -> "Handrail":
-    """For `async with`. The imports wait until now, so that `--help` is quick."""
+    """The data folder, to enter with `async with`. The imports wait until now, so that `--help` is quick."""
     from handrail.base.settings import load_settings
     from handrail.runtime.handrail import Handrail
 
     return Handrail(load_settings(model=model))
+
+
+def open_library(workspace: Path) -> "Library":
+    from handrail.authoring.library import Library
+    from handrail.base.settings import data_folder
+
+    return Library(data_folder(), workspace)

@@ -129,7 +129,7 @@ class Script:
         return await self.go(command.model_copy(update={"inputs": inputs, "attachments": kept}))
 
     async def retry(self, snapshot: Snapshot) -> Snapshot:
-        """For a command that was carried out before: nothing changes, unless its flag grants what the run waits for."""
+        """Repeat a command that was carried out. Nothing changes, unless its flag grants what the run waits for."""
         goes_on = snapshot.requests and await self.handrail.flag_frees(self.id)
         return await self.go(None) if goes_on else snapshot
 

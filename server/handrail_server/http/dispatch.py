@@ -73,7 +73,7 @@ class Dispatcher:
                 raise UsageError("An Idempotency-Key must be 1 to 200 characters of printable ASCII.")
             fingerprint = hashlib.sha256(call.request.raw_path.encode(errors="replace") + b"\n" + call.data).hexdigest()
             name = f"{call.user.owner or ''}/{key}"
-            among_servers = self._store.leases.turn("keys", name) if self._store.cluster else nullcontext()
+            among_servers = self._store.leases.locked("keys", name) if self._store.cluster else nullcontext()
             async with self._keys.setdefault(name, asyncio.Lock()), among_servers:
                 if receipt := await stored.find(call.user.owner, key):
                     if receipt.fingerprint != fingerprint:

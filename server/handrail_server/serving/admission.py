@@ -73,7 +73,7 @@ class Admission:
             yield
         else:
             # The lock keeps a server's requests in order, and the turn keeps other servers out.
-            async with self._turns[owner], self._store.leases.turn("admission", owner.encode().hex()):
+            async with self._turns[owner], self._store.leases.locked("admission", owner.encode().hex()):
                 _check_inbox(view)
                 if not isinstance(command, _DECISIONS):
                     await DailyQuota(self._settings, self._store.spending, owner).check_left()

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from handrail.base.errors import BusyError, DamagedLogError, NotFoundError, StoreError, UsageError
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.tasks import cancel
-from handrail.store.database import PATIENCE
+from handrail.store.database import OUTAGE_WAIT
 from handrail_server.serving.service import PATIENCE_SECONDS
 
 _OUTAGE_SECONDS = 30
@@ -54,7 +54,7 @@ class QueueWorker:
             await asyncio.wait([task])
 
     async def _work(self, name: str) -> None:
-        PATIENCE.set(_OUTAGE_SECONDS)
+        OUTAGE_WAIT.set(_OUTAGE_SECONDS)
         try:
             async with self._room:
                 if await self._cluster.schedule.needs_worker(name):
@@ -66,4 +66,4 @@ class QueueWorker:
             _log.exception("The work on conversation %s failed", name)
             passing = isinstance(error, StoreError) and not isinstance(error, DamagedLogError)
             with suppress(StoreError):
-                await self._cluster.schedule.put_off(name, 2 if passing else _FAULT_SECONDS)
+                await self._cluster.schedule.postpone(name, 2 if passing else _FAULT_SECONDS)

@@ -23,7 +23,7 @@ async def list_runs(
     service: Service, owner: str | None, only: Mapping[str, Any], words: str, offset: int, limit: int
 ) -> list[IndexedRun]:
     store, known = service.handrail.store, {}
-    for run_id, conversation_id in await store.runs.undigested(owner):
+    for run_id, conversation_id in await store.runs.of_unknown_state(owner):
         try:
             run = (await service.view(conversation_id, owner)).summary.runs.all.get(run_id)
             known[run_id] = run.state if run else "running"

@@ -286,10 +286,10 @@ class Service:
 
     async def _take_outside_news(self) -> None:
         await self._load_users()
-        with_mail = await self._store.with_mail()
-        await self._views.catch_up(with_mail)
+        nonempty = await self._store.nonempty_inboxes()
+        await self._views.catch_up(nonempty)
         due, self._due = self._due, set()
-        for name in {*with_mail, *due}:
+        for name in {*nonempty, *due}:
             with suppress(HandrailError):
                 view = await self._views.get(name)
                 if self._serves(view.summary.owner) and not view.held_outside:

@@ -109,7 +109,7 @@ class View(Watcher):
     async def catch_up(self) -> None:
         """Read what another process has done. The lease is looked at first, so that "not busy" has all its events."""
         before = (self.held_outside, self.summary.seq, list(self.inbox), dict(self.drafts))
-        held = None if self.working else await self._store.leases.look(self.id)
+        held = None if self.working else await self._store.leases.drafts_of(self.id)
         inbox = {number: COMMANDS.validate_json(item) for number, item in await self._store.inbox(self.id)}
         known = set(self.inbox)
         # An item leaves the view only with the events that settle it.

@@ -39,14 +39,14 @@ class Views:
         view.gone = True
         view.changed()
 
-    async def catch_up(self, with_mail: set[str]) -> None:
+    async def catch_up(self, nonempty: set[str]) -> None:
         """Bring the views up to date after another process has written."""
         views = self.all()
         heads = await self._handrail.store.catalogue.heads([view.id for view in views])
         for view in views:
             if view.id not in heads:
                 self.drop(view)
-            elif heads[view.id] > view.summary.seq or view.inbox or view.id in with_mail:
+            elif heads[view.id] > view.summary.seq or view.inbox or view.id in nonempty:
                 await self.refresh(view)
 
     async def reload(self, view: View) -> None:

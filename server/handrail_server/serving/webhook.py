@@ -101,7 +101,7 @@ class Webhook:
             body = await self._body(delivery)
             fault = await self._post(session, delivery.id, body) if body else None
             if fault and delivery.tries < len(PAUSES):
-                await self._store.deliveries.put_off(delivery, PAUSES[delivery.tries] * random.uniform(1, 1.2))
+                await self._store.deliveries.postpone(delivery, PAUSES[delivery.tries] * random.uniform(1, 1.2))
             else:
                 await self._store.deliveries.finish(delivery)
             if fault:

@@ -39,18 +39,18 @@ _CHUNK = 1 << 20
 class Manifest(Value):
     format: int
     version: int
-    """Of the database's schema."""
+    """The version of the database's schema."""
     made_at: float = Field(ge=0, lt=1e11)
 
 
-def pack(stream: IO[bytes], home: Path, database: Path, shunned: set[Path]) -> int:
-    """Returns the number of files."""
+def pack(stream: IO[bytes], home: Path, database: Path, excluded: set[Path]) -> int:
+    """Write the archive, less the `excluded` paths, and return the number of files in it."""
     manifest = Manifest(format=_FORMAT, version=VERSION, made_at=time.time())
     with gzip.GzipFile("", "wb", 3, stream) as zipped, tarfile.open(fileobj=zipped, mode="w|") as tar:
         _add(tar, _MANIFEST, io.BytesIO(manifest.model_dump_json().encode()))
         with database.open("rb") as file:
             _add(tar, DATABASE, file)
-        packer = _Packer(tar, shunned, database.parent)
+        packer = _Packer(tar, excluded, database.parent)
         for name in sorted(filter(_is_kept, os.listdir(home))):
             # A link here is the operator's, to a library or a disk elsewhere.
             packer.add(Path(os.path.realpath(home / name)), f"{FILES}/{name}")
@@ -58,14 +58,14 @@ def pack(stream: IO[bytes], home: Path, database: Path, shunned: set[Path]) -> i
 
 
 class _Packer:
-    """It goes by descriptors, since an agent at work could put a link in the place of a folder that was just seen."""
+    """Adds files by descriptor, since an agent at work could put a link in place of a folder that was just seen."""
 
-    def __init__(self, tar: tarfile.TarFile, shunned: set[Path], scratch: Path) -> None:
+    def __init__(self, tar: tarfile.TarFile, excluded: set[Path], scratch: Path) -> None:
         self.files = 0
-        self._tar, self._shunned, self._scratch = tar, shunned, scratch
+        self._tar, self._excluded, self._scratch = tar, excluded, scratch
 
     def add(self, path: Path, name: str, parent: int | None = None) -> None:
-        if path in self._shunned or (path.suffix == ".gguf" and name.split("/")[1] not in _WHOLE):
+        if path in self._excluded or (path.suffix == ".gguf" and name.split("/")[1] not in _WHOLE):
             return None
         entry = str(path) if parent is None else path.name
         try:
@@ -129,7 +129,7 @@ def _add(tar: tarfile.TarFile, name: str, file: IO[bytes], found: os.stat_result
 
 
 def _is_kept(name: str) -> bool:
-    """In any case of letters, as some disks take them."""
+    """Whether a name in the data folder goes in a backup. Case is ignored, as some disks ignore it."""
     return name.casefold() not in _LEFT_OUT and not name.startswith((SCRATCH, ".draft-"))
 
 

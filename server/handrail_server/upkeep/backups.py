@@ -32,8 +32,8 @@ class Restored(NamedTuple):
     """The folder had settings of its own."""
 
 
-def keeping_files(home: Path) -> AbstractContextManager[None]:
-    """So that pruning takes no file from under a backup."""
+def upkeep_lock(home: Path) -> AbstractContextManager[None]:
+    """The lock that keeps pruning from taking a file from under a backup."""
     return locked(home / "leases")
 
 
@@ -49,7 +49,7 @@ def check_backup(settings: Settings, path: Path) -> None:
 def back_up(settings: Settings, path: Path) -> Saved:
     """The store must have been opened. The database is taken first, so each file that it names has been written."""
     home, path = settings.home, path.parent.resolve() / path.name
-    with keeping_files(home), tempfile.TemporaryDirectory(prefix=archive.SCRATCH, dir=path.parent) as scratch:
+    with upkeep_lock(home), tempfile.TemporaryDirectory(prefix=archive.SCRATCH, dir=path.parent) as scratch:
         database, draft = Path(scratch, archive.DATABASE), Path(scratch, "draft")
         with _snapshot(settings) as source, sqlite.scratch(database, str(path)) as target:
             counts = copy(source, target)

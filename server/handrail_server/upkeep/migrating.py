@@ -1,24 +1,23 @@
-"""From the data folder's SQLite file into PostgreSQL."""
+"""Moving the data folder's SQLite database into PostgreSQL."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.base.errors import ConflictError, DamagedLogError, NotFoundError, UsageError
 from handrail.base.settings import Settings
 from handrail.runtime.digest import Digest, digest_of
 from handrail.runtime.summary import Summary
 from handrail.store.catalogue import Listing, listings
-from handrail.store.codec import COLUMNS, decode
 from handrail.store.copying import BulkAccess, copy
 from handrail.store.database import Connection
 from handrail.store.database_choice import MARK_FILE, SQLITE_FILE
 from handrail.store.sqlite import transfer as sqlite
-from handrail.store.store import needing_postgres
+from handrail.store.store import needing_postgres, read_log
 
 
 def migrate(settings: Settings) -> dict[str, int]:
-    """Returns how many rows each table has."""
+    """Move the database, and return how many rows each table has."""
     home, path = settings.home, settings.home / SQLITE_FILE
     if not settings.database_url:
         raise UsageError("Set HANDRAIL_DATABASE_URL to the empty PostgreSQL database to migrate into.")
@@ -36,7 +35,7 @@ def migrate(settings: Settings) -> dict[str, int]:
 
 def move(source: BulkAccess, target: BulkAccess, home: Path) -> dict[str, int]:
     counts = copy(source, target)
-    target.plan(_due(target.db, home))
+    target.schedule(_due(target.db, home))
     return counts
 
 
@@ -46,21 +45,17 @@ def _refuse_if_done(home: Path) -> None:
 
 
 def _due(db: Connection, home: Path) -> Iterator[tuple[str, float]]:
-    """What a server would take up at its start."""
+    """Each conversation that a server would take up at its start, with the time at which it needs a worker."""
     for listing in listings(db, home):
         try:
             digest = Digest.model_validate_json(listing.digest) if listing.digest else _folded(db, listing, home)
-        except ValueError:
+        except (ValueError, DamagedLogError):
             continue
         if digest.served and (at := listing.updated_at if digest.unfinished else digest.wake_at) is not None:
             yield listing.id, at
 
 
 def _folded(db: Connection, listing: Listing, home: Path) -> Digest:
-    """Raises ValueError for a damaged log."""
-    query = f"SELECT {COLUMNS} FROM events WHERE conversation_id = $1 ORDER BY seq"
-    rows, standing = db.execute(query, (listing.id,)).fetchall(), Summary(listing, home)
-    if rows and rows[-1][0] != len(rows):
-        raise ValueError("an event is missing")
-    standing.apply([decode(*row) for row in rows])
-    return digest_of(standing)
+    summary = Summary(listing, home)
+    summary.apply(read_log(db, listing.id))
+    return digest_of(summary)

@@ -15,11 +15,11 @@ from handrail.runtime.summary import Summary
 from handrail.store.database import Connection
 from handrail.tools.mirror import remove
 from handrail.tools.sandbox.home import SANDBOX_FOLDER
-from handrail_server.upkeep.backups import keeping_files
+from handrail_server.upkeep.backups import upkeep_lock
 
 _HASH = re.compile("[0-9a-f]{64}")
 _DAY = 86400
-_DOOMED = ".pruning-"
+_BEING_REMOVED = ".pruning-"
 
 
 @dataclass
@@ -38,10 +38,10 @@ async def prune(handrail: Handrail, days: int, *, dry_run: bool) -> Pruned:
     if not listings:
         # It may be the wrong database, and then every pin would seem unused.
         return pruned
-    with keeping_files(handrail.settings.home):
+    with upkeep_lock(handrail.settings.home):
         for name in [it.id for it in reversed(listings) if it.updated_at < before]:
             try:
-                done = await (_is_spent(handrail, name, before) if dry_run else _delete(handrail, name, before))
+                done = await (_can_go(handrail, name, before) if dry_run else _delete(handrail, name, before))
                 (pruned.conversations if done else pruned.unfinished).append(name)
             except BusyError:
                 pruned.unfinished.append(name)
@@ -59,7 +59,7 @@ async def prune(handrail: Handrail, days: int, *, dry_run: bool) -> Pruned:
     return pruned
 
 
-async def _is_spent(handrail: Handrail, name: str, before: float) -> bool:
+async def _can_go(handrail: Handrail, name: str, before: float) -> bool:
     return not await handrail.store.leases.is_held(name) and await _at_rest(handrail, name, before) is not None
 
 
@@ -73,14 +73,14 @@ async def _delete(handrail: Handrail, name: str, before: float) -> bool:
     store = handrail.store
 
     def work(db: Connection) -> bool:
-        """Mail needs no lease, so it is looked for again where none can come between."""
+        """Posting to the inbox needs no lease, so the inbox is checked again within the transaction."""
         if store.cluster:
             db.execute("SELECT 1 FROM conversations WHERE id = $1 FOR UPDATE", (name,))
         statement = "DELETE FROM conversations WHERE id = $1 AND id NOT IN (SELECT conversation_id FROM inbox)"
         return bool(db.execute(statement, (name,)).rowcount)
 
     # Whoever comes for one that is in use must not find its lease taken.
-    if not await _is_spent(handrail, name, before):
+    if not await _can_go(handrail, name, before):
         return False
     lease = await store.leases.take(name)
     try:
@@ -94,7 +94,7 @@ async def _delete(handrail: Handrail, name: str, before: float) -> bool:
 
 
 async def _unnamed(handrail: Handrail, pins: Path, before: float, gone: set[str]) -> set[str]:
-    """Any mention counts, in an event of any type or in mail, so no new use of a pin can be overlooked."""
+    """The old pins that no event or inbox item mentions. Any mention counts, so no new use can be overlooked."""
     unnamed = {it.name for it in pins.glob("*") if _HASH.fullmatch(it.name) and it.lstat().st_mtime < before}
     query = """SELECT item FROM inbox WHERE conversation_id = $1
                UNION ALL SELECT data FROM events WHERE conversation_id = $1"""
@@ -109,11 +109,11 @@ def _unpin(folder: Path, before: float) -> bool:
     """Pinning touches the folder, so one that was taken up since the logs were read shows it."""
     with suppress(FileNotFoundError):
         if folder.lstat().st_mtime < before:
-            doomed = folder.with_name(_DOOMED + folder.name)
-            shutil.rmtree(doomed, ignore_errors=True)
-            folder.rename(doomed)
-            if doomed.lstat().st_mtime < before or folder.exists():
-                shutil.rmtree(doomed, ignore_errors=True)
+            renamed = folder.with_name(_BEING_REMOVED + folder.name)
+            shutil.rmtree(renamed, ignore_errors=True)
+            folder.rename(renamed)
+            if renamed.lstat().st_mtime < before or folder.exists():
+                shutil.rmtree(renamed, ignore_errors=True)
                 return not folder.exists()
-            doomed.rename(folder)
+            renamed.rename(folder)
     return False

@@ -22,7 +22,7 @@ AgentMatch = Literal["new", "same", "yours", "missing"]
 class Placed:
     reference: str
     """What the stages call it after the import."""
-    standing: AgentMatch
+    match: AgentMatch
     agent: AgentSpec | None
 
     @property
@@ -37,7 +37,7 @@ def alternatives(name: str) -> Iterator[str]:
 
 
 def place_agents(workflow: Workflow, bundled: Mapping[str, AgentSpec], library: AgentLibrary) -> dict[str, Placed]:
-    """By what the bundle's stages call them. Writes nothing."""
+    """Where each agent would go, by the name that the bundle's stages use. Nothing is written."""
     placed: dict[str, Placed] = {}
     wanted = library_agents(workflow)
     for reference in (it for it in wanted if it not in bundled):
@@ -64,7 +64,7 @@ def place_agents(workflow: Workflow, bundled: Mapping[str, AgentSpec], library: 
 
 
 def _versions(name: str, library: AgentLibrary) -> list[str]:
-    """With the number that its file would get next."""
+    """The references to the agent's versions, and to the one that its file would become next."""
     numbers = library.versions(name)
     return [f"{name}@{number}" for number in (*numbers, max(numbers, default=0) + 1)]
 
@@ -74,7 +74,7 @@ def adding_agents(placed: Mapping[str, Placed], texts: Mapping[str, bytes], libr
     """The new agents stay only if the block succeeds."""
     written: list[str] = []
     try:
-        for name, text in {it.name: texts[was] for was, it in placed.items() if it.standing == "new"}.items():
+        for name, text in {it.name: texts[was] for was, it in placed.items() if it.match == "new"}.items():
             library.folder.mkdir(parents=True, exist_ok=True)
             try:
                 handle = os.open(library.file(name), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -84,7 +84,7 @@ def adding_agents(placed: Mapping[str, Placed], texts: Mapping[str, bytes], libr
             with open(handle, "wb") as file:
                 file.write(text)
         for it in placed.values():
-            if "@" in it.reference and it.standing in ("new", "same"):
+            if "@" in it.reference and it.match in ("new", "same"):
                 library.use(it.reference)  # From here on, an edit to its file can't change what the number means.
         yield
     except BaseException:

@@ -46,7 +46,7 @@ _MAX_MANIFEST_BYTES = 4 * MAX_TEXT_BYTES
 class Manifest(Value):
     format: int
     files: list[str] = []
-    """By their paths in the archive."""
+    """The paths of the files in the archive."""
     executable: list[str] = []
 
 
@@ -54,7 +54,7 @@ class Manifest(Value):
 class Bundle:
     files: Files
     agents: dict[str, bytes]
-    """By what the stages call them: `name` or `name@3`."""
+    """Each agent's file, by the name that the stages use: `name` or `name@3`."""
     strays: tuple[str, ...] = ()
     """Entries that are no part of the format."""
     left_out: tuple[str, ...] = ()

@@ -31,18 +31,18 @@ _ALL_SHOWN = 1_000_000
 def preview_bundle(bundle: Bundle, library: Library, name: str | None = None) -> shown.BundlePreview:
     """Stores nothing. Raises whatever would keep it out of the library, except for a name that is taken."""
     with _scratch() as scratch:
-        return _Arrival(bundle, library, name, scratch).preview()
+        return _Import(bundle, library, name, scratch).preview()
 
 
 def import_bundle(bundle: Bundle, library: Library, name: str | None = None) -> shown.BundlePreview:
     with _scratch() as scratch, library_lock(library):
-        arrival = _Arrival(bundle, library, name, scratch)
-        preview = arrival.preview()
+        incoming = _Import(bundle, library, name, scratch)
+        preview = incoming.preview()
         if preview.taken:
             free = code(preview.free_name)
             raise ConflictError(f"The library already has {code(preview.name)}. Give another name, such as {free}.")
-        with adding_agents(arrival.agents, bundle.agents, library.agents):
-            library.adopt(arrival.folder)
+        with adding_agents(incoming.agents, bundle.agents, library.agents):
+            library.adopt(incoming.folder)
         return preview
 
 
@@ -55,7 +55,7 @@ def _scratch() -> Iterator[Path]:
         raise StoreError(f"Can't unpack the bundle: {error.strerror or error}. Nothing was imported.") from error
 
 
-class _Arrival:
+class _Import:
     """The folder as it would be in the library, with its name and its agents' names changed where they must be."""
 
     def __init__(self, bundle: Bundle, library: Library, name: str | None, scratch: Path) -> None:
@@ -75,7 +75,7 @@ class _Arrival:
         self._load(self._specs.get)
 
     def _write(self, name: str) -> None:
-        """Only the library's own copy need wait for the disk."""
+        """Write a file of the scratch folder. It is not flushed, since the library makes its own copy."""
         path, (content, is_executable) = self.folder / name, self._files[name]
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
@@ -123,7 +123,7 @@ class _Arrival:
                 shown.BundledAgent(
                     name=name,
                     becomes=it.reference,
-                    standing=it.standing,
+                    standing=it.match,
                     instructions=it.agent.instructions if it.agent else "",
                     model=it.agent.model if it.agent else None,
                 )

@@ -1,14 +1,13 @@
-"""One PostgreSQL connection on a thread of its own, made again when it breaks."""
+"""The store's connection to PostgreSQL, which is made again when it breaks."""
 
 import asyncio
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import psycopg
 
-from handrail.store.database import PATIENCE, Database, T, Work
+from handrail.store.database import OUTAGE_WAIT, Database, T, Work
 from handrail.store.postgres.connection import Address, PostgresConnection, is_refusal
 from handrail.store.postgres.schema import POSTGRES, migrate
 
@@ -22,7 +21,7 @@ class PostgresDatabase(Database):
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
+        super().__init__()
         self._db: PostgresConnection | None = None
         self._unreachable: tuple[float, psycopg.Error] | None = None
 
@@ -36,12 +35,8 @@ class PostgresDatabase(Database):
         [(ids,)] = await self.rows("SELECT search_matches(CAST($1 AS TEXT[]), $2)", list(terms), limit)
         return list(ids)
 
-    async def aclose(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(lambda: self._db.close() if self._db else None))
-        self._thread.shutdown()
-
     async def _do(self, work: Work[T], *, writes: bool) -> T:
-        deadline = time.monotonic() + PATIENCE.get()
+        deadline = time.monotonic() + OUTAGE_WAIT.get()
         while True:
             done = asyncio.wrap_future(self._thread.submit(self._attempt, work, writes))
             done.add_done_callback(lambda it: it.cancelled() or it.exception())

@@ -18,29 +18,29 @@ DELETE_DEAD = "DELETE FROM processes WHERE id IN (SELECT id FROM processes EXCEP
 
 
 class Heartbeat:
-    """It has a connection of its own, so that neither a slow query nor a busy event loop makes it look dead."""
+    """Has a connection of its own, so that no slow query or busy event loop makes the process look dead."""
 
-    def __init__(self, address: Address, seconds: float, on_lapse: Callable[[str], None]) -> None:
+    def __init__(self, address: Address, seconds: float, on_expiry: Callable[[str], None]) -> None:
         self.id: str | None = None
         self.works = False
         self.folders: list[str] = []
         """The folders that this process expects every other to share."""
         self.outage: StoreError | None = None
-        self.given_up: set[str] = set()
+        self.unreleased: set[str] = set()
         """The tokens of leases that could not be released."""
-        self._address, self._seconds, self._on_lapse = address, seconds, on_lapse
+        self._address, self._seconds, self._on_expiry = address, seconds, on_expiry
         self._db: PostgresConnection | None = None
         self._seen_at = 0.0
-        self._turn, self._ending = threading.Lock(), threading.Event()
+        self._lock, self._ending = threading.Lock(), threading.Event()
         self._thread: threading.Thread | None = None
 
     @property
-    def in_doubt(self) -> bool:
+    def is_overdue(self) -> bool:
         return self.id is not None and time.monotonic() - self._seen_at > self._seconds / 2
 
     def beat(self) -> str:
-        """Blocks. Gives the row's id, which is a new one after a lapse."""
-        with self._turn:
+        """Renew the process's row, blocking meanwhile. Returns its id, which is a new one if the row had expired."""
+        with self._lock:
             began = time.monotonic()
             try:
                 self.id = self._renew()
@@ -69,16 +69,16 @@ class Heartbeat:
     def _renew(self) -> str:
         if self._db is None or self._db.closed:
             self._db = self._address.connect()
-        db, tokens = self._db, list(self.given_up)
+        db, tokens = self._db, list(self.unreleased)
         if tokens:
             db.execute("DELETE FROM leases WHERE token = ANY($1)", (tokens,))
-            self.given_up.difference_update(tokens)
+            self.unreleased.difference_update(tokens)
         renewal = "UPDATE processes SET seen_at = now(), works = $1, folders = $2 WHERE id = $3"
         if self.id and db.execute(renewal, (self.works, self.folders, self.id)).rowcount:
             db.execute(DELETE_DEAD)
             return self.id
         if self.id:
-            self._on_lapse(self.id)
+            self._on_expiry(self.id)
         row = (name := secrets.token_hex(8), this_process(), self.works, self.folders, timedelta(seconds=self._seconds))
         db.execute("INSERT INTO processes VALUES ($1, $2, $3, $4, $5, now())", row)
         return name

@@ -19,7 +19,7 @@ _HOLDER = "FROM leases l JOIN live_processes p ON p.id = l.process WHERE l.name 
 class PostgresLeases(Leases):
     def __init__(self, db: PostgresDatabase, seconds: float) -> None:
         self._db = db
-        self.heartbeat = Heartbeat(db.address, seconds, self._on_lapse)
+        self.heartbeat = Heartbeat(db.address, seconds, self._on_expiry)
         self.held: set[_RowLease] = set()
         self.on_lost: Callable[[str], object] = lambda name: None
 
@@ -52,7 +52,7 @@ class PostgresLeases(Leases):
             raise
         return lease
 
-    async def look(self, name: str) -> Drafts | None:
+    async def drafts_of(self, name: str) -> Drafts | None:
         rows = await self._db.rows(f"SELECT drafts {_HOLDER}", name)
         return Drafts(*json.loads(rows[0][0] or "[0, {}]")) if rows else None
 
@@ -69,7 +69,7 @@ class PostgresLeases(Leases):
         return bool(await self._db.rows("SELECT 1 FROM live_processes WHERE works LIMIT 1"))
 
     async def confirm(self, name: str) -> None:
-        if self.heartbeat.in_doubt:
+        if self.heartbeat.is_overdue:
             with suppress(StoreError):
                 await asyncio.to_thread(self.heartbeat.beat)
         if any(lease.lost and lease.name == name for lease in self.held):
@@ -85,8 +85,8 @@ class PostgresLeases(Leases):
             return await asyncio.to_thread(self.heartbeat.beat)
         return self.heartbeat.id
 
-    def _on_lapse(self, process: str) -> None:
-        """On the heartbeat's thread."""
+    def _on_expiry(self, process: str) -> None:
+        """Mark the expired process's leases as lost. This runs on the heartbeat's thread."""
         for lease in self.held.copy():
             if lease.process == process:
                 lease.lost = True
@@ -99,19 +99,19 @@ class _RowLease(Lease):
         self.loop = asyncio.get_running_loop()
         self._leases, self._db = leases, db
         self._drafts: Drafts | None = None
-        self._showing: asyncio.Task[None] | None = None
+        self._sharing: asyncio.Task[None] | None = None
 
     async def release(self) -> None:
         self._leases.held.discard(self)
-        if self._showing:
-            self._showing.cancel()
+        if self._sharing:
+            self._sharing.cancel()
         try:
             with failing_at_once():
                 await self._db.change("DELETE FROM leases WHERE name = $1 AND token = $2", self.name, self.token)
         except StoreError:
-            self._leases.heartbeat.given_up.add(self.token)
+            self._leases.heartbeat.unreleased.add(self.token)
 
-    async def plan(self, at: float | None, seq: int) -> None:
+    async def schedule(self, at: float | None, seq: int) -> None:
         """A holder that has lost the lease, or does not know of its own last commit, changes nothing."""
         sound = """EXISTS (SELECT 1 FROM leases WHERE name = $1 AND token = $2 FOR SHARE)
                    AND NOT EXISTS (SELECT 1 FROM events WHERE conversation_id = $1 AND seq > $3)"""
@@ -122,12 +122,12 @@ class _RowLease(Lease):
                             ON CONFLICT (conversation_id) DO UPDATE SET at = $4, not_before = 0"""
             await self._db.change(statement, self.name, self.token, seq, at)
 
-    def show(self, drafts: Drafts) -> None:
+    def share_drafts(self, drafts: Drafts) -> None:
         self._drafts = drafts
-        if self._showing is None or self._showing.done():
-            self._showing = asyncio.create_task(self._keep_showing())
+        if self._sharing is None or self._sharing.done():
+            self._sharing = asyncio.create_task(self._keep_sharing())
 
-    async def _keep_showing(self) -> None:
+    async def _keep_sharing(self) -> None:
         while self._drafts:
             text, self._drafts = json.dumps(self._drafts), None
             with suppress(StoreError):
@@ -135,7 +135,7 @@ class _RowLease(Lease):
             await asyncio.sleep(_DRAFT_SECONDS)
 
     async def _store_drafts(self, text: str) -> None:
-        """They need not outlive a crash, so nobody waits for the disk."""
+        """Drafts need not outlive a crash, so this does not wait for the disk."""
         statement = """WITH shown AS (UPDATE leases SET drafts = $1 WHERE name = $2 AND token = $3 RETURNING name)
                        SELECT pg_notify('handrail', 'drafts ' || name), set_config('synchronous_commit', 'off', TRUE)
                        FROM shown"""

@@ -45,7 +45,7 @@ class Queue:
         self._task = self._app.task(name="work")(work)
 
     async def run(self) -> None:
-        """Until it is cancelled. Raises `UnsharedError` if a server turns up whose files this process can't see."""
+        """Work until cancelled. Raises `UnsharedError` if a server turns up whose files this process can't see."""
         async with self._app.open_async():
             tasks = [asyncio.create_task(it) for it in (self._sweep(), self._take_jobs(), self._clear_stalled())]
             try:

@@ -6,13 +6,13 @@ from typing import Any
 import psycopg
 
 from handrail.base.errors import StoreError
-from handrail.store.database_choice import MARK_FILE
+from handrail.store.database_choice import read_mark
 from handrail.store.postgres.connection import Address
 from handrail.store.postgres.schema import version_of
 
 
 def first_row(url: str, home: str, statement: str, values: tuple[str, ...]) -> Any:
-    address, mark = Address(url), Path(home, MARK_FILE).read_text("utf-8-sig", "replace").strip()
+    address, mark = Address(url), read_mark(Path(home))
     try:
         with address.connect() as db:
             marked = "SELECT 1 FROM volume WHERE mark = $1"

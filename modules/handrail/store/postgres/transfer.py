@@ -10,7 +10,7 @@ import psycopg
 from handrail.base.errors import BusyError
 from handrail.base.files import replace_file
 from handrail.store.copying import BulkAccess, Record
-from handrail.store.database_choice import MARK_FILE
+from handrail.store.database_choice import MARK_FILE, read_mark
 from handrail.store.postgres.connection import Address, PostgresConnection
 from handrail.store.postgres.schema import migrate
 from handrail.store.schema import TABLES, Table, quoted
@@ -41,7 +41,7 @@ class BulkPostgres(BulkAccess):
         # Unlike `setval`, this is undone with the transaction.
         self.db.execute(f"ALTER SEQUENCE {_sequence(table)} RESTART WITH {max(highest or 0, last_number) + 1}")
 
-    def plan(self, due: Iterable[tuple[str, float]]) -> None:
+    def schedule(self, due: Iterable[tuple[str, float]]) -> None:
         self.db.executemany("INSERT INTO due (conversation_id, at) VALUES ($1, $2)", list(due))
 
 
@@ -51,7 +51,7 @@ def _sequence(table: Table) -> str:
 
 @contextmanager
 def snapshot(url: str) -> Iterator[BulkPostgres]:
-    """As it is now, whatever others write meanwhile."""
+    """The database as it is now, whatever others write meanwhile."""
     with _transaction(address := Address(url)) as db:
         db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         db.execute("SELECT 1")
@@ -60,9 +60,9 @@ def snapshot(url: str) -> Iterator[BulkPostgres]:
 
 @contextmanager
 def exclusive(url: str, home: Path) -> Iterator[BulkPostgres]:
-    """At the end it belongs with `home`. After an error it is as it was, with no tables if it had none."""
+    """The database, locked for filling. It then belongs with `home`, or after an error is just as it was."""
     path, mark, marked = home / MARK_FILE, secrets.token_hex(16), False
-    former = path.read_text("utf-8", "replace") if path.exists() else None
+    former = read_mark(home)
     try:
         with _transaction(address := Address(url)) as db:
             migrate(db, address.shown)
@@ -78,7 +78,7 @@ def exclusive(url: str, home: Path) -> Iterator[BulkPostgres]:
             marked = True
     except BaseException:
         if marked:
-            path.unlink() if former is None else replace_file(path, former)
+            path.unlink() if former is None else replace_file(path, former + "\n")
         raise
 
 

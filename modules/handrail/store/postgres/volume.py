@@ -7,7 +7,7 @@ from pathlib import Path
 from handrail.base.errors import StoreError
 from handrail.base.files import replace_file
 from handrail.store.database import Connection
-from handrail.store.database_choice import MARK_FILE, refuse_if_unmigrated
+from handrail.store.database_choice import MARK_FILE, read_mark, refuse_if_unmigrated
 from handrail.store.postgres.database import PostgresDatabase
 from handrail.store.postgres.heartbeat import Heartbeat
 
@@ -23,7 +23,7 @@ class Volume:
         """The first process to use a database marks its data folder."""
         if self._mark:
             return
-        if _read(self._home) is None:
+        if read_mark(self._home) is None:
             await asyncio.to_thread(refuse_if_unmigrated, self._home)
 
         def work(db: Connection) -> str:
@@ -31,11 +31,13 @@ class Volume:
                 db.execute("LOCK TABLE volume")
                 if (row := db.execute("SELECT mark FROM volume").fetchone()) is None:
                     refuse_if_unmigrated(self._home)
-                    db.execute("INSERT INTO volume VALUES ($1)", row := (_read(self._home) or secrets.token_hex(16),))
+                    db.execute(
+                        "INSERT INTO volume VALUES ($1)", row := (read_mark(self._home) or secrets.token_hex(16),)
+                    )
                     _write(self._home, row[0])
             return str(row[0])
 
-        if (mark := await self._db.write(work)) != _read(self._home):
+        if (mark := await self._db.write(work)) != read_mark(self._home):
             raise StoreError(
                 f"{self._home} is not the data folder that belongs to the database at {self._db.address.shown}: "
                 "mount the shared volume, and set HANDRAIL_HOME to it."
@@ -43,7 +45,7 @@ class Volume:
         self._mark = mark
 
     async def share(self, workspace: Path) -> None:
-        """Workers will have to see it too."""
+        """Mark the workspace, so that workers can check that they see it too."""
         await self.check_others()
         _write(workspace / ".handrail", self._mark)
         self._heartbeat.folders = [str(self._home), str(workspace / ".handrail")]
@@ -52,7 +54,7 @@ class Volume:
     async def check_others(self) -> None:
         """The log has whole paths, so each folder must be at the same place for everybody."""
         for folder, name in await self._db.rows("SELECT unnest(folders), name FROM live_processes"):
-            if folder not in self._checked and _read(Path(folder)) != self._mark:
+            if folder not in self._checked and read_mark(Path(folder)) != self._mark:
                 shown = folder.removesuffix("/.handrail")
                 raise UnsharedError(f"{shown}, which {name} uses, must be on a shared volume at the same path here.")
             self._checked.add(folder)
@@ -60,13 +62,6 @@ class Volume:
 
 class UnsharedError(StoreError):
     pass
-
-
-def _read(folder: Path) -> str | None:
-    try:
-        return (folder / MARK_FILE).read_text("utf-8-sig", "replace").strip()
-    except OSError:
-        return None
 
 
 def _write(folder: Path, mark: str) -> None:

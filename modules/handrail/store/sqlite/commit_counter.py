@@ -24,7 +24,7 @@ class CommitCounter:
         self._file: int | None = None
 
     def check(self, db: sqlite3.Connection) -> None:
-        """The file is read first, since another process may commit meanwhile."""
+        """Raise `StoreError` if commits were lost. The file is read first, as another process may commit meanwhile."""
         try:
             noted = int(self._path.read_bytes())
         except (FileNotFoundError, ValueError):
@@ -38,18 +38,18 @@ class CommitCounter:
             )
 
     def count(self, db: sqlite3.Connection) -> int:
-        """Within the transaction."""
+        """Count the commit, within its transaction, and return the new count."""
         return int((db.execute(_COUNT).fetchall() or db.execute(_BEGIN).fetchall())[0][0])
 
     def note(self, count: int) -> None:
-        """After the commit, which stands whatever happens here."""
+        """Write the count to the file, after the commit. The commit stands even if this fails."""
         with suppress(OSError):
             if self._file is None:
                 self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
             os.pwrite(self._file, b"%19d\n" % count, 0)
 
     def forget(self) -> None:
-        """For a database that begins anew."""
+        """Delete the file, for a database that begins anew."""
         self._path.unlink(missing_ok=True)
 
     def close(self) -> None:

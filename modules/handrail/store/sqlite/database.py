@@ -1,11 +1,11 @@
-"""One SQLite connection on a thread of its own. Writes that wait together share one transaction and one fsync."""
+"""The store's connection to SQLite. Writes that wait together share one transaction and one fsync."""
 
 import asyncio
 import fcntl
 import sqlite3
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ class SqliteDatabase(Database):
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
+        super().__init__()
         self._db: sqlite3.Connection | None = None
         self._commits = CommitCounter(path)
         self._writes: deque[tuple[Work[Any], Future[Any]]] = deque()
@@ -64,8 +64,7 @@ class SqliteDatabase(Database):
             raise StoreError(f"Can't read {self._path} ({found.splitlines()[-1]}): {_DAMAGED}.")
 
     async def aclose(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(lambda: self._db.close() if self._db else None))
-        self._thread.shutdown()
+        await super().aclose()
         self._commits.close()
 
     def _flush(self) -> None:

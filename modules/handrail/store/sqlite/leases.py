@@ -29,7 +29,7 @@ class FileLeases(Leases):
             raise
         return _FileLease(file)
 
-    async def look(self, name: str) -> Drafts | None:
+    async def drafts_of(self, name: str) -> Drafts | None:
         return Drafts(0, {}) if _is_locked(self._folder / name, fcntl.LOCK_SH) else None
 
     @asynccontextmanager

@@ -7,7 +7,7 @@ from handrail.base.errors import StoreError
 from handrail.store.database import Connection, Database
 from handrail.store.notifications import ASKED, OUTSIDE, Notifications
 
-_LOOK_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 
 
 class SqliteNotifications(Notifications):
@@ -18,7 +18,7 @@ class SqliteNotifications(Notifications):
 
     async def _watch(self) -> None:
         while self._subscriptions:
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             # Whoever next needs the database will report what is wrong with it.
             with suppress(StoreError):
                 for name in await self._db.read(self._due):

@@ -12,8 +12,8 @@ from handrail.store.schema import Table, quoted
 from handrail.store.sqlite.commit_counter import CommitCounter
 from handrail.store.sqlite.connection import SqliteConnection, migrate
 
-_PATIENCE_SECONDS = 0.5
-"""Long enough for a hook to finish."""
+_LOCK_SECONDS = 0.5
+"""How long to wait for a lock: long enough for a hook to finish."""
 
 
 class BulkSqlite(BulkAccess):
@@ -38,7 +38,7 @@ class BulkSqlite(BulkAccess):
 
 @contextmanager
 def snapshot(path: Path) -> Iterator[BulkSqlite]:
-    """As it is now, whatever others write meanwhile."""
+    """The database as it is now, whatever others write meanwhile."""
     with _opened(path, str(path), "BEGIN") as bulk:
         bulk.db.execute("SELECT 1 FROM conversations").fetchone()
         yield bulk
@@ -46,7 +46,7 @@ def snapshot(path: Path) -> Iterator[BulkSqlite]:
 
 @contextmanager
 def exclusive(path: Path) -> Iterator[BulkSqlite]:
-    """Raises `BusyError` if any process has the file open. One that comes later waits."""
+    """The database, locked. Raises `BusyError` if any process has it open; a process that comes later waits."""
     with path.with_suffix(".lock").open("a") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         with _opened(path, str(path), "BEGIN EXCLUSIVE", "locking_mode = EXCLUSIVE") as bulk:
@@ -55,7 +55,7 @@ def exclusive(path: Path) -> Iterator[BulkSqlite]:
 
 @contextmanager
 def scratch(path: Path, shown: str) -> Iterator[BulkSqlite]:
-    """A scratch file. It may have come from anywhere."""
+    """The database in a backup, which may have come from anywhere, and so may hold no view or trigger."""
     with _opened(path, shown, "BEGIN", "trusted_schema = OFF", "synchronous = OFF", checked=True) as bulk:
         yield bulk
 
@@ -65,7 +65,7 @@ def _opened(path: Path, shown: str, begin: str, *pragmas: str, checked: bool = F
     if not path.exists():
         CommitCounter(path).forget()
         path.touch(mode=0o600)
-    with _reported(shown), closing(SqliteConnection(path, _PATIENCE_SECONDS, *pragmas)) as db:
+    with _reported(shown), closing(SqliteConnection(path, _LOCK_SECONDS, *pragmas)) as db:
         code = "SELECT 1 FROM sqlite_master WHERE type NOT IN ('table', 'index') OR NOT rootpage"
         if checked and db.execute(code).fetchone():
             raise sqlite3.DatabaseError("Handrail did not make it")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from handrail_server.cli.options import RunOptions, WorkspaceOption, whole_number
-from handrail_server.cli.running import command
+from handrail_server.cli.running import command, open_library
 from handrail_server.cli.terminal.console import print_json
 
 
@@ -28,14 +28,13 @@ def evaluate(
     workspace: WorkspaceOption = Path(),
 ) -> None:
     """Run the cases in a workflow's evals/ folder, each in a scratch workspace."""
-    from handrail.authoring.library import Library
     from handrail.base.settings import load_settings
     from handrail.insight.evals.results import junit_xml
     from handrail.insight.evals.suite import load_suite
     from handrail_server.cli.evaluating import prepare_outputs, print_results, run_trials
 
     settings = load_settings(model=options.model)
-    suite = load_suite(Library(settings.home, workspace), name, case or ())
+    suite = load_suite(open_library(workspace), name, case or ())
     prepare_outputs(junit, keep)
     results = run_trials(
         settings, suite, "plain" if plain else "workflow", repeat, options.flag, keep and keep.resolve()

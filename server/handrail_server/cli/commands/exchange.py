@@ -8,6 +8,7 @@ import typer
 
 from handrail.base.errors import ModelError, UsageError
 from handrail_server.cli.options import ModelOption, WorkspaceOption
+from handrail_server.cli.running import open_library
 from handrail_server.cli.terminal.console import err, out, say
 
 if TYPE_CHECKING:
@@ -32,13 +33,11 @@ def import_workflow(
 
     from handrail.authoring.agents.assignment import library_agents
     from handrail.authoring.importers.formats import read
-    from handrail.authoring.library import Library
-    from handrail.base.settings import data_folder
     from handrail.workflow.hints import listing
 
     if model and not refine:
         raise UsageError("Only --refine uses a model. Add it, or leave out --model.")
-    library = Library(data_folder(), workspace)
+    library = open_library(workspace)
     if _is_zip(path) and not path.is_dir():
         from handrail_server.cli.bundles import import_file
 
@@ -76,7 +75,7 @@ def import_workflow(
 
 
 def _is_zip(path: Path) -> bool:
-    """Not only `.flow.zip`: a browser calls a second download `job.flow (1).zip`."""
+    """Any `.zip` counts as a bundle, since a browser calls a second download `job.flow (1).zip`."""
     return path.suffix.casefold() == ".zip"
 
 
@@ -114,14 +113,12 @@ def export_workflow(
     """Write a workflow as a bundle to share, or as a skill for other agents."""
     from handrail.authoring.agents.assignment import library_agents
     from handrail.authoring.importers.skill import write_skill
-    from handrail.authoring.library import Library
-    from handrail.base.settings import data_folder
     from handrail.workflow.hints import listing
     from handrail_server.cli.bundles import chosen_for_export, export_file
 
     if skill == _is_zip(file):
         raise UsageError("Say which format to write: name a FILE.flow.zip, or a folder with --skill.")
-    library = Library(data_folder(), workspace)
+    library = open_library(workspace)
     loaded = chosen_for_export(library, name, draft=draft)
     if not skill:
         export_file(loaded, library, file)

@@ -1,7 +1,4 @@
-"""The commands for workflows as files: list, show, new, validate and schema.
-
-Each imports what it needs when it runs, so that `--help` stays quick.
-"""
+"""The commands for workflows as files: list, show, new, validate and schema."""
 
 import os
 from pathlib import Path
@@ -12,12 +9,12 @@ import typer
 from handrail.base.errors import UsageError
 from handrail.base.text import one_line
 from handrail_server.cli.options import JsonOption, WorkspaceOption
+from handrail_server.cli.running import open_library
 from handrail_server.cli.terminal.console import err, out, plain, print_json, say
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from handrail.authoring.library import Library
     from handrail.workflow.parser import Loaded
     from handrail.workflow.schema import Workflow
 
@@ -26,7 +23,7 @@ def list_workflows(workspace: WorkspaceOption = Path("."), as_json: JsonOption =
     """List the workflows in the library."""
     from rich.table import Column, Table
 
-    entries = _library(workspace).entries()
+    entries = open_library(workspace).entries()
     if as_json:
         print_json(
             [
@@ -61,7 +58,7 @@ def show(
 
     if mermaid and as_json:
         raise UsageError("--mermaid and --json can't be combined. Choose one.")
-    loaded = _library(workspace).find(workflow)
+    loaded = open_library(workspace).find(workflow)
     found = loaded.require()
     _print_problems(loaded, err)
     if as_json:
@@ -85,7 +82,7 @@ def new(
     """Start a workflow from a short example."""
     from handrail.authoring.starter import write_starter
 
-    library = _library(workspace)
+    library = open_library(workspace)
     before = library.entry(name)
     say(out, str(write_starter(library, "user" if user else "workspace", name)))
     if before and before.source == "workspace":
@@ -105,7 +102,7 @@ def validate(
 
     A PATH is a file, a workflow's folder, a folder of workflows, or a name.
     """
-    results = _library(workspace).link([loaded for path in paths for loaded in _load_all(path, workspace)])
+    results = open_library(workspace).link([loaded for path in paths for loaded in _load_all(path, workspace)])
     if as_json:
         print_json([_verdict(loaded) for loaded in results])
     else:
@@ -124,23 +121,16 @@ def schema() -> None:
     print_json(editor_schema())
 
 
-def _library(workspace: Path) -> "Library":
-    from handrail.authoring.library import Library
-    from handrail.base.settings import data_folder
-
-    return Library(data_folder(), workspace)
-
-
 def _load_all(given: str, workspace: Path) -> list["Loaded"]:
     """A workflow at a path comes before a name. One that can't be found is a problem, so the rest are still checked."""
     from handrail.authoring.library import load_each
     from handrail.workflow.parser import Loaded, Problem
 
-    found = load_each(Path(given), _library(workspace).agents.peek) if os.path.lexists(given) else []
+    found = load_each(Path(given), open_library(workspace).agents.peek) if os.path.lexists(given) else []
     if found and (len(found) > 1 or os.path.lexists(found[0].path)):
         return found
     try:
-        return [_library(workspace).find(given)]
+        return [open_library(workspace).find(given)]
     except UsageError as error:
         return [Loaded(Path(given), Path(given).stem, None, (Problem(level="error", line=1, message=str(error)),))]
 

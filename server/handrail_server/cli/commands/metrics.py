@@ -7,7 +7,7 @@ import typer
 
 from handrail.base.errors import UsageError
 from handrail_server.cli.options import JsonOption, WorkspaceOption
-from handrail_server.cli.running import command, open_handrail
+from handrail_server.cli.running import command, open_handrail, open_library
 from handrail_server.cli.terminal.console import print_json
 
 
@@ -21,7 +21,6 @@ async def metrics(
     as_json: JsonOption = False,
 ) -> None:
     """Show how runs have gone, by workflow and version."""
-    from handrail.authoring.library import Library
     from handrail.insight.meter import Meter
     from handrail.store.tallies import EVERYONE
     from handrail_server.cli.terminal.metric_tables import print_metrics
@@ -29,8 +28,7 @@ async def metrics(
     if not 0 < days <= 366:
         raise UsageError("--days must be above 0 and at most 366.")
     async with open_handrail() as handrail:
-        library = Library(handrail.settings.home, workspace)
-        measured = await Meter(handrail.store).measure(EVERYONE, library, days, workflow)
+        measured = await Meter(handrail.store).measure(EVERYONE, open_library(workspace), days, workflow)
     if as_json:
         print_json(measured)
     else:
