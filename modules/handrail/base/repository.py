@@ -22,7 +22,7 @@ def project_folders(workspace: Path) -> list[Path]:
 
 
 def is_checkout(folder: Path) -> bool:
-    """In a worktree or a submodule `.git` is a file. An empty `.git` folder, as the sandbox makes, is no repository."""
+    """Whether `.git` is a repository, or a worktree's file. The empty folder that the sandbox makes is neither."""
     return os.path.isfile(folder / ".git" / "HEAD") or os.path.isfile(folder / ".git")
 
 

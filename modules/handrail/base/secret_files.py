@@ -54,7 +54,7 @@ def is_env_file(path: str) -> bool:
 
 
 def holds_secrets(path: str, content: bytes) -> bool:
-    """By its name, by a folder that it is in, or by a private key in it. `path` is relative, with `/`."""
+    """Whether a file's name, its folder or a private key in it marks it as secret. `path` is relative, with `/`."""
     return (
         is_env_file(path)
         or any(f"/{place.casefold()}/" in f"/{path.casefold()}/" for place in CREDENTIALS)

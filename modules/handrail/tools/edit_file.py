@@ -89,7 +89,7 @@ def _matches(document: MaskedFile, old: str, arguments: EditArguments) -> list[i
 
 
 def _refuse_line_numbers(old: str, new: str, line: int) -> None:
-    """In a table whose first column counts the lines, `old` would have such numbers too."""
+    """Refuse `new` text with `read_file`'s line numbers, unless `old` has some too, as a numbered table would."""
     if without_numbers(new, line) is not None and not re.search(r"(?m)^ *\d+\t", old):
         raise ToolError("bad_arguments", "Not written: `new` has the line numbers that read_file adds. Leave them out.")
 

@@ -49,7 +49,7 @@ class _Folder(NamedTuple):
 
 
 class EnvFiles:
-    """Each look covers the nearest folders and every file found so far. Farther folders are covered when one is due."""
+    """A workspace's .env files. Each look covers the nearest folders and the known files, and at times all folders."""
 
     def __init__(self, workspace: Path, confined: bool, opened: Sequence[Path] = ()) -> None:
         """`opened` are the folders outside the workspace that the settings let commands read."""

@@ -20,7 +20,7 @@ _KEY_NAME = re.compile(
     r"SECRET|CREDENTIAL|(KEY|TOKEN|COOKIE|SALT|PEPPER)S?\d*(_|$)|(^|_)(AUTHORIZATION|PAT|JWT|CREDS|SIG)(_|$)", re.I
 )
 _AUTH_NAME = re.compile(r"(^|_)O?AUTH(_|$)", re.I)
-"""Such a name is a setting's as often as a secret's."""
+"""A name with AUTH in it, which is a setting's as often as a secret's."""
 _SETTING_NAME = re.compile(
     r"""
       _(ALGORITHM|ALG|AUDIENCE|BACKEND|DAYS|DIR|DOMAIN|EMAIL|ENABLED|ENDPOINT|EXPIRATION|EXPIRES|EXPIRY|FIELD|FILE|HEADER

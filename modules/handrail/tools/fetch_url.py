@@ -14,7 +14,7 @@ class FetchArguments(Arguments):
 
 
 class FetchUrl(Tool[FetchArguments]):
-    """It imports `download` late: aiohttp takes megabytes that most conversations never need."""
+    """Fetches a page. It imports `download` late: aiohttp takes megabytes that most conversations never need."""
 
     name = "fetch_url"
     description = "Get a public http(s) page as text. The user may be asked first."

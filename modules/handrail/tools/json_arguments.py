@@ -22,7 +22,7 @@ def parse_arguments(tool: Tool[A], text: str) -> A:
 
 
 def unquoted(value: Any, schema: Schema) -> Any:
-    """With each string of JSON decoded, at any depth, where `schema` wants its object or list and takes no string."""
+    """The value with each string of JSON decoded, at any depth, where `schema` wants an object or a list."""
     return _unquoted(value, [schema], schema)
 
 

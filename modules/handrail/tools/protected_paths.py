@@ -57,7 +57,7 @@ def protected_places(workspace: Path) -> list[Path]:
 
 
 def git_folders(checkout: Path) -> list[Path]:
-    """In a worktree or a submodule `.git` is a file. These are the folders that it leads to."""
+    """The git folders that `.git` leads to if it is a file, as it is in a worktree or a submodule."""
     pointer = _small_text(checkout / ".git")
     if not pointer.startswith("gitdir:"):
         return []

@@ -54,7 +54,7 @@ class RunCommand(Tool[CommandArguments]):
 
 
 class RunUserCommand(RunCommand):
-    """For a user of a multi-user server. What the spec leaves out is still understood, so the refusal can say why."""
+    """`run_command` on a multi-user server. Arguments that its spec omits still parse, so a refusal can say why."""
 
     description = f"{RunCommand.description} Besides these folders it sees only the system's programs."
 

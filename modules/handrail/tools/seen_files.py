@@ -14,7 +14,7 @@ class FileSeen(Value):
 
     path: str
     fingerprint: str
-    """Of the whole file, as the call left it."""
+    """A hash of the whole file, as the call left it."""
     lines: tuple[int, int] | None = None
     """The first and the last line that a read showed in full. None for a write or an edit."""
     at_end: bool = False

@@ -25,7 +25,7 @@ MAX_ENTRIES = 100_000
 MAX_CHOICES = 40
 _MAX_GLOBS = 64
 MAX_WILDCARDS = 6
-"""In one pattern. The time that a match takes grows by a power with each."""
+"""The most wildcards in one pattern. The time that a match takes grows by a power with each."""
 
 CACHES = frozenset(
     {".git", ".hg", ".svn", ".DS_Store", ".cache", "node_modules", ".gradle", ".next"}
@@ -40,7 +40,7 @@ _Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
 class WalkEntry:
     path: str
     name: str
-    """As the model would write it. A folder's ends in a slash."""
+    """The path as the model would write it. A folder's ends in a slash."""
     regular: bool
     """An ordinary file: no folder, link, pipe or device."""
 
@@ -83,7 +83,7 @@ class Walk:
         return (it for it in self if fits(map(spec.match_file, (it.name, it.path.removeprefix(start)))))
 
     def _scan(self) -> Iterator[WalkEntry | None]:
-        """None stands for an entry that is skipped, so that it counts against the budget too."""
+        """Every entry, with None for each that is skipped, so that those count against the budget too."""
         queue = deque([(str(self._start), self._ignores_above())])
         while queue:
             folder, ignores = queue.popleft()
@@ -121,7 +121,7 @@ class Walk:
 
 
 def globs(lines: list[str]) -> GitIgnoreSpec:
-    """Like git, this passes over a line that makes no sense."""
+    """Compile .gitignore lines. Like git, this passes over a line that makes no sense."""
     patterns: list[Any] = []
     for line in lines:
         if len(re.findall(r"\*+", line)) <= MAX_WILDCARDS:

@@ -17,7 +17,7 @@ def same(one: Any, other: Any) -> bool:
 
 
 def counterparts(old: list[Any], new: list[Any]) -> dict[int, int]:
-    """For each index in `new`, that of the old item that it was: an equal one, the most alike, or its place's."""
+    """Maps each new item's index to the old one that it was: an equal item, the most alike, or that in its place."""
     found: dict[int, int] = {}
     equal: dict[str, deque[int]] = defaultdict(deque)
     for was, item in enumerate(old):

@@ -20,7 +20,7 @@ _HEADING = re.compile(r"(#{1,6})\s+\S")
 @dataclass
 class Header:
     text: str = ""
-    """As typed, without its fences."""
+    """The frontmatter as it was typed, without its fences."""
     values: dict[str, Any] = field(default_factory=dict)
     lines: dict[str, int] = field(default_factory=dict)
     notes: list[Problem] = field(default_factory=list)
@@ -60,8 +60,9 @@ def read_header(lines: list[str]) -> Header:
 
 
 def _stray_heading(lines: list[str], start: int) -> list[Problem]:
-    """If the closing fence is forgotten, a rule in the body stands in for it, and YAML takes headings for comments.
+    """Warn of a heading in the frontmatter.
 
+    If the closing fence is forgotten, a rule in the body stands in for it, and YAML takes headings for comments.
     A comment can look the same, so this only warns, and not of one that stands right above a key.
     """
     for number, (line, below) in enumerate(pairwise([*lines, ""]), start):

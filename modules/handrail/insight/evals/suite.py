@@ -37,7 +37,7 @@ class SuiteWorkflow:
 class Suite:
     own: SuiteWorkflow
     called: dict[str, SuiteWorkflow]
-    """By the name that a stage calls each by, which may have a version."""
+    """The workflows that it calls, by the name that a stage gives, which may have a version."""
     cases: dict[str, EvalCase]
     case_folders: list[Path]
     """The folders to hide from the agent: every workflow's cases, since this one may be a copy of another."""

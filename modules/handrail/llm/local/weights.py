@@ -134,7 +134,7 @@ def _models_in(files: list[str]) -> list[str]:
 
 
 def _choose(models: list[str], wanted: str, repository: str) -> list[str]:
-    """One model's files: a large one comes in numbered parts."""
+    """The files of the wanted quantisation, or of a preferred one. A large model comes in numbered parts."""
     stems = sorted({_PART.sub(".gguf", name) for name in models}, key=len)
     if len(stems) == 1 and not wanted:
         return models

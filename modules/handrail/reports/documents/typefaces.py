@@ -116,7 +116,7 @@ def _installed(names: tuple[str, ...]) -> Iterator[Path]:
 
 
 def _redraw(path: Path, chars: set[str], name: str) -> tuple[list[str], bytes]:
-    """Those of `chars` that the font has, and a TrueType font of them."""
+    """The characters among `chars` that the font has, and a TrueType font of them."""
     with path.open("rb") as file:
         faces = TTCollection(file, lazy=True).fonts if path.suffix == ".ttc" else [TTFont(file, lazy=True)]
         face = next((it for it in faces if it["name"].getBestFamilyName().endswith(" SC")), faces[0])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from itertools import pairwise
 
-from handrail.tools.bash.statements import BashScript, Block, Command, Pipeline, Statement
+from handrail.tools.bash.statements import BashCommand, BashScript, Block, Pipeline, Statement
 from handrail.tools.bash.words import UnreadableCommandError
 
 _SEARCHES = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "pgrep", "pidof", "which"})
@@ -44,7 +44,7 @@ def is_retry(guard: Statement) -> bool:
     return _last_command(guard.pipelines[-1]).program == "break" and not _only_tests(guard)
 
 
-def is_idle(command: Command) -> bool:
+def is_idle(command: BashCommand) -> bool:
     """Whether its status may be 1 when all is well, as with `((n++))` and `read -d ''`."""
     text = " ".join(command.words)
     if command.program == "let" or (command.kind == "test" and text.startswith("((")):
@@ -69,7 +69,7 @@ def is_demanded(statement: Statement, quitters: Collection[str]) -> bool:
     return statement.operators[-1:] == ["||"] and gives_up
 
 
-def first_command(block: Block) -> Command | None:
+def first_command(block: Block) -> BashCommand | None:
     """The block's command that runs first, and so sees the `$?` from before the block."""
     if not block:
         return None
@@ -89,18 +89,18 @@ def only_prints(statement: Statement) -> bool:
     return first.program in ("echo", "printf") and not is_kept
 
 
-def is_search(command: Command) -> bool:
+def is_search(command: BashCommand) -> bool:
     """Whether its status 1 only says that nothing was found."""
     runs_search = command.program in ("git", "xargs", "find") and bool(_SEARCHES & {*command.words})
     return command.program in _SEARCHES or runs_search or command.words[:2] == ["command", "-v"]
 
 
-def is_quiet(search: Command) -> bool:
+def is_quiet(search: BashCommand) -> bool:
     """Whether a search's status is its only answer, as with `grep -q`."""
     return any(map(_QUIET.fullmatch, search.words))
 
 
-def hides_substitutions(command: Command) -> bool:
+def hides_substitutions(command: BashCommand) -> bool:
     """Whether it tests or stores the output of a `$( … )`, and bash drops that status."""
     return _is_test(command) or command.program in _DECLARATIONS
 
@@ -111,12 +111,12 @@ def only_reads_file(block: Block) -> bool:
     return len(commands) == 1 and commands[0].kind == "simple" and not (commands[0].words or commands[0].assignments)
 
 
-def is_display(command: Command) -> bool:
+def is_display(command: BashCommand) -> bool:
     """Whether it only shows its input, so that its own status says nothing."""
     return command.program in _DISPLAYS
 
 
-def is_endless(command: Command) -> bool:
+def is_endless(command: BashCommand) -> bool:
     """Whether it is written to print until its reader leaves, as `tail -f` and `while true` are."""
     if command.kind == "loop":
         condition = first_command(command.conditions[0]) if command.conditions else None
@@ -132,11 +132,11 @@ def _only_tests(guard: Statement) -> bool:
     return all(_is_test(pipeline.commands[-1]) for pipeline in guard.pipelines[:-1])
 
 
-def _is_test(command: Command) -> bool:
+def _is_test(command: BashCommand) -> bool:
     return command.kind == "test" or command.program in ("test", "[")
 
 
-def _last_command(pipeline: Pipeline) -> Command:
+def _last_command(pipeline: Pipeline) -> BashCommand:
     """A pipeline's last command. It looks into braces, so `{ echo no; exit 1; }` gives the `exit`."""
     command = pipeline.commands[-1]
     if command.kind in ("group", "subshell") and command.bodies[0] and not command.bodies[0][-1].operators:
@@ -152,6 +152,6 @@ def waits(command: str) -> bool:
         return False
 
 
-def _pauses(command: Command) -> bool:
+def _pauses(command: BashCommand) -> bool:
     has_subcommand = any(word in _PAUSES and not before.startswith("-") for before, word in pairwise(command.words))
     return command.program in _PAUSES or (has_subcommand and command.program not in _TAKE_TEXT)

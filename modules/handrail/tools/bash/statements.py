@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from handrail.tools.bash.words import Words
+from handrail.tools.bash.words import WordScanner
 
 _KEYWORD = re.compile(r"(?:[a-z]+|[{}!]|\[\[|\]\]|-p)(?=(?:\\\n)*(?:[ \t\n;&|<>()]|\Z))")
 _CLOSERS = frozenset({"then", "elif", "else", "fi", "do", "done", "esac", "}"})
@@ -29,13 +29,13 @@ Block = list["Statement"]
 
 
 @dataclass
-class Command:
+class BashCommand:
     start: int
     end: int = 0
     kind: Literal["simple", "test", "group", "subshell", "if", "loop", "case", "function"] = "simple"
     assignments: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
-    """As they are written. A function has its name here, and `[[ … ]]` or `(( … ))` is one word."""
+    """The words as they are written. A function has its name here, and `[[ … ]]` or `(( … ))` is one word."""
     word_starts: list[int] = field(default_factory=list)
     conditions: list[Block] = field(default_factory=list)
     bodies: list[Block] = field(default_factory=list)
@@ -60,7 +60,7 @@ class Substitution:
 
 @dataclass
 class Pipeline:
-    commands: list[Command]
+    commands: list[BashCommand]
     pipe_ends: list[int]
     """The offset just after each `|`."""
     is_negated: bool
@@ -80,35 +80,35 @@ class Statement:
         return self.pipelines[-1].commands[-1].end
 
 
-class BashScript:
+class BashScript(WordScanner):
     """A parsed script. Raises `UnreadableCommandError` if the text can't be read."""
 
     def __init__(self, text: str) -> None:
-        self.commands: list[Command] = []
+        self.commands: list[BashCommand] = []
         """Every command of the script, at any depth."""
-        self._words = Words(text, self._substitution)
-        self._current = Command(0)
-        self._heredocs: list[tuple[Command, str, bool]] = []
+        super().__init__(text)
+        self._current = BashCommand(0)
+        self._heredocs: list[tuple[BashCommand, str, bool]] = []
         self._double_subshells: set[int] = set()
         try:
             self.statements = self._block()
         except RecursionError:
-            raise self._words.unreadable() from None
-        if self._words.at < len(text):
-            raise self._words.unreadable()
+            raise self.unreadable() from None
+        if self.at < len(text):
+            raise self.unreadable()
 
     def _block(self) -> Block:
-        words, block = self._words, Block()
+        block = Block()
         while True:
             self._skip_lines()
-            if words.at >= len(words.text) or words.sees(")", ";;", ";&") or self._keyword() in _CLOSERS:
+            if self.at >= len(self.text) or self.sees(")", ";;", ";&") or self._keyword() in _CLOSERS:
                 return block
             block.append(self._statement())
-            block[-1].is_background = words.take(_SEPARATOR) == "&"
+            block[-1].is_background = self.take(_SEPARATOR) == "&"
 
     def _statement(self) -> Statement:
-        statement = Statement(self._words.at, [self._pipeline()], [])
-        while operator := self._words.take(_AND_OR):
+        statement = Statement(self.at, [self._pipeline()], [])
+        while operator := self.take(_AND_OR):
             self._skip_lines()
             statement.operators.append(operator)
             statement.pipelines.append(self._pipeline())
@@ -120,30 +120,30 @@ class BashScript:
             is_negated ^= prefix == "!"
             self._accept("-p")
         pipeline = Pipeline([self._command()], [], is_negated)
-        while self._words.take(_PIPE):
-            pipeline.pipe_ends.append(self._words.at)
+        while self.take(_PIPE):
+            pipeline.pipe_ends.append(self.at)
             self._skip_lines()
             pipeline.commands.append(self._command())
         return pipeline
 
-    def _command(self) -> Command:
-        words, outer = self._words, self._current
-        command = self._current = Command(words.at)
+    def _command(self) -> BashCommand:
+        outer = self._current
+        command = self._current = BashCommand(self.at)
         self.commands.append(command)
         self._compound(command)
         if command.kind != "simple":
-            command.end = words.at
+            command.end = self.at
         while self._redirection(command) or (command.kind == "simple" and self._argument(command)):
-            command.end = words.at
-        if command.kind == "simple" and len(command.words) == 1 and words.take(_BRACKETS):
+            command.end = self.at
+        if command.kind == "simple" and len(command.words) == 1 and self.take(_BRACKETS):
             self._function(command)
         if not command.end:
-            raise words.unreadable()
+            raise self.unreadable()
         self._current = outer
         return command
 
-    def _argument(self, command: Command) -> bool:
-        start, word = self._words.at, self._word()
+    def _argument(self, command: BashCommand) -> bool:
+        start, word = self.at, self._word()
         if not command.words and _ASSIGNMENT.match(word):
             command.assignments.append(word)
         elif word:
@@ -151,25 +151,23 @@ class BashScript:
             command.word_starts.append(start)
         return bool(word)
 
-    def _redirection(self, command: Command) -> bool:
-        self._words.skip_blanks()
-        if not (operator := self._words.take(_REDIRECTION).lstrip("0123456789")):
+    def _redirection(self, command: BashCommand) -> bool:
+        self.skip_blanks()
+        if not (operator := self.take(_REDIRECTION).lstrip("0123456789")):
             return False
-        self._words.skip_blanks()
+        self.skip_blanks()
         if not (target := self._word()):
-            raise self._words.unreadable()
+            raise self.unreadable()
         if operator in ("<<", "<<-"):
             self._heredocs.append((command, target, operator == "<<-"))
         command.redirections.append(operator + target)
         return True
 
-    def _compound(self, command: Command) -> None:
+    def _compound(self, command: BashCommand) -> None:
         """Read the command up to its redirections, unless it is a simple one."""
-        words = self._words
         if arithmetic := self._arithmetic():
             command.kind, command.words = "test", [arithmetic]
-        elif words.sees("("):
-            words.at += 1
+        elif self.skip("("):
             command.kind, command.bodies = "subshell", [self._block_in_brackets()]
         match command.kind == "simple" and self._accept("{", "[[", "if", "while", "until", "for", "select", "case"):
             case "{":
@@ -188,37 +186,34 @@ class BashScript:
                 self._case(command)
             case None if self._accept("function"):
                 command.words = [self._word()]
-                words.skip_blanks()
-                words.take(_BRACKETS)
+                self.skip_blanks()
+                self.take(_BRACKETS)
                 self._function(command)
 
     def _arithmetic(self) -> str:
         """Move past `(( … ))`, if that comes next. `((a) | b)` is a subshell in a subshell."""
-        words, start, before, known = self._words, self._words.at, self._words.statuses_read, len(self.commands)
-        if not words.sees("((") or start in self._double_subshells:
+        start, before, known = self.at, self.statuses_read, len(self.commands)
+        if start in self._double_subshells or not self.skip("(("):
             return ""
-        words.at += 2
-        words.skip_to(")")
-        if not words.sees(")"):
+        self.skip_to(")")
+        if not self.skip(")"):
             self._double_subshells.add(start)
-            words.at, self.commands[known:], self._current.substitutions = start, [], []
+            self.at, self.commands[known:], self._current.substitutions = start, [], []
             return ""
-        words.at += 1
-        self._current.reads_status |= words.statuses_read > before
-        return words.text[start : words.at]
+        self._current.reads_status |= self.statuses_read > before
+        return self.text[start : self.at]
 
-    def _test(self, command: Command) -> None:
-        words = self._words
+    def _test(self, command: BashCommand) -> None:
         while self._keyword() != "]]":
-            if words.at >= len(words.text):
-                raise words.unreadable()
+            if self.at >= len(self.text):
+                raise self.unreadable()
             if not self._word():
-                words.at += 1
-            words.take(_SPACES)
-        words.at += 2
-        command.kind, command.words = "test", [words.text[command.start : words.at]]
+                self.at += 1
+            self.take(_SPACES)
+        self.at += 2
+        command.kind, command.words = "test", [self.text[command.start : self.at]]
 
-    def _if(self, command: Command) -> None:
+    def _if(self, command: BashCommand) -> None:
         command.kind = "if"
         while not command.conditions or self._accept("elif"):
             command.conditions.append(self._block())
@@ -228,97 +223,92 @@ class BashScript:
             command.bodies.append(self._block())
         self._expect("fi")
 
-    def _for(self, command: Command) -> None:
-        words = self._words
+    def _for(self, command: BashCommand) -> None:
         if not self._arithmetic():
             self._word()
             self._skip_lines()
             if self._accept("in"):
                 while self._word():
-                    words.skip_blanks()
-        words.skip_blanks()
-        words.take(_SEPARATOR)
+                    self.skip_blanks()
+        self.skip_blanks()
+        self.take(_SEPARATOR)
         self._skip_lines()
         self._loop(command)
 
-    def _loop(self, command: Command) -> None:
+    def _loop(self, command: BashCommand) -> None:
         if not (opener := self._accept("do", "{")):
-            raise self._words.unreadable()
+            raise self.unreadable()
         command.kind, command.bodies = "loop", [self._block()]
         self._expect("done" if opener == "do" else "}")
 
-    def _case(self, command: Command) -> None:
-        words, command.kind = self._words, "case"
+    def _case(self, command: BashCommand) -> None:
+        command.kind = "case"
         self._word()
         self._skip_lines()
         self._expect("in")
         self._skip_lines()
         while self._keyword() != "esac":
-            words.at += words.sees("(")
-            while not words.sees(")"):
-                if not (words.take(_PIPE) or words.take(_SPACES) or self._word()):
-                    raise words.unreadable()
-            words.at += 1
+            self.skip("(")
+            while not self.skip(")"):
+                if not (self.take(_PIPE) or self.take(_SPACES) or self._word()):
+                    raise self.unreadable()
             command.bodies.append(self._block())
-            words.take(_END_OF_CASE)
+            self.take(_END_OF_CASE)
             self._skip_lines()
         self._expect("esac")
 
-    def _function(self, command: Command) -> None:
+    def _function(self, command: BashCommand) -> None:
         self._skip_lines()
         body = self._command()
         command.kind, command.end = "function", body.end
         command.bodies = [[Statement(body.start, [Pipeline([body], [], False)], [])]]
 
     def _substitution(self) -> None:
-        """A heredoc from before it begins only after it, and a `$?` in it is not the outer command's."""
-        waiting, self._heredocs, before = self._heredocs, [], self._words.statuses_read
-        substitution = Substitution(self._words.at, self._block_in_brackets(), self._words.at - 1)
+        """Parse a substitution. A heredoc from before it begins only after it, and its `$?` is not the outer one's."""
+        waiting, self._heredocs, before = self._heredocs, [], self.statuses_read
+        substitution = Substitution(self.at, self._block_in_brackets(), self.at - 1)
         self._current.substitutions.append(substitution)
-        self._heredocs, self._words.statuses_read = waiting + self._heredocs, before
+        self._heredocs, self.statuses_read = waiting + self._heredocs, before
 
     def _block_in_brackets(self) -> Block:
         block = self._block()
-        if not self._words.sees(")"):
-            raise self._words.unreadable()
-        self._words.at += 1
+        if not self.skip(")"):
+            raise self.unreadable()
         return block
 
     def _word(self) -> str:
-        before, word = self._words.statuses_read, self._words.word()
-        self._current.reads_status |= self._words.statuses_read > before
+        before, word = self.statuses_read, self.word()
+        self._current.reads_status |= self.statuses_read > before
         return word
 
     def _keyword(self) -> str | None:
-        found = _KEYWORD.match(self._words.text, self._words.at)
+        found = _KEYWORD.match(self.text, self.at)
         return found[0] if found else None
 
     def _accept(self, *keywords: str) -> str | None:
         if (keyword := self._keyword()) not in keywords:
             return None
-        self._words.take(_KEYWORD)
-        self._words.skip_blanks()
+        self.take(_KEYWORD)
+        self.skip_blanks()
         return keyword
 
     def _expect(self, keyword: str) -> None:
-        if self._words.take(_KEYWORD) != keyword:
-            raise self._words.unreadable()
+        if self.take(_KEYWORD) != keyword:
+            raise self.unreadable()
 
     def _skip_lines(self) -> None:
         """Move past blanks, comments and line ends, and the heredocs that begin at those."""
-        words = self._words
-        words.skip_blanks()
-        while words.sees("\n"):
-            words.at += 1
+        self.skip_blanks()
+        while self.skip("\n"):
             for heredoc in self._heredocs:
                 self._skip_heredoc(*heredoc)
             self._heredocs = []
-            words.skip_blanks()
+            self.skip_blanks()
 
-    def _skip_heredoc(self, command: Command, written: str, strips_tabs: bool) -> None:
-        words, delimiter = self._words, _QUOTING.sub(r"\1\2\3", written)
+    def _skip_heredoc(self, command: BashCommand, written: str, strips_tabs: bool) -> None:
+        delimiter = _QUOTING.sub(r"\1\2\3", written)
         is_expanded = delimiter == written
-        while line := words.take(_JOINED_LINE if is_expanded else _LINE):
+        while line := self.take(_JOINED_LINE if is_expanded else _LINE):
             bare = (line.replace("\\\n", "") if is_expanded else line).removesuffix("\n")
             if (bare.lstrip("\t") if strips_tabs else bare) == delimiter:
                 return

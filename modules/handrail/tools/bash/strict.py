@@ -27,7 +27,7 @@ from enum import Enum, auto
 
 from handrail.base.text import one_line
 from handrail.tools.bash import idioms
-from handrail.tools.bash.statements import BashScript, Block, Command, Pipeline, Statement, Substitution
+from handrail.tools.bash.statements import BashCommand, BashScript, Block, Pipeline, Statement, Substitution
 from handrail.tools.bash.words import UnreadableCommandError
 from handrail.tools.tool import ToolError
 
@@ -80,7 +80,7 @@ _FUNCTIONS = {
     } 9>&2 2>/dev/null""",
 }
 _BEGIN_EVAL, _END_EVAL = "begin eval", "end eval"
-"""Not inserted as they are: what lies between them is quoted and given to `eval`."""
+"""Markers among the insertions: what lies between them is quoted and given to `eval`."""
 _RUN_DIR_FILE = re.compile(r"\$(?:RUN_DIR|\{RUN_DIR\})/([\w./-]+)")
 _OWN_PATH = re.compile(r"(?<=\$)BASH_SOURCE\b|(?<=\$\{)BASH_SOURCE\b(\[0\])?")
 _OPTION = re.compile(r"-[euvxo]+|pipefail")
@@ -218,7 +218,7 @@ class _Rewriter:
         if is_harmless and ends_block and use is _Use.JUDGED:
             self._insertions.append((statement.end, "; { :; }"))
 
-    def _command(self, command: Command, use: _Use) -> None:
+    def _command(self, command: BashCommand, use: _Use) -> None:
         if command.kind == "function":
             return
         options = dict(self._options)
@@ -231,14 +231,14 @@ class _Rewriter:
         if use is not _Use.TESTED and command.program:
             self._call(command.words[0])
 
-    def _assignment(self, command: Command, use: _Use, *, ends_statement: bool) -> None:
+    def _assignment(self, command: BashCommand, use: _Use, *, ends_statement: bool) -> None:
         """Bash gives it the status of its last substitution. What fails by bash's own rules must still fail."""
         bash_goes_on = use is _Use.JUDGED and ends_statement and not self._has_own_errexit
         self._substitutions(command, use, _Output.KEPT if bash_goes_on else _Output.REQUIRED)
         if len(command.substitutions) > 1 and use is not _Use.TESTED and self._options["errexit"]:
             self._pass_on_failures(command, is_negated=False)
 
-    def _substitutions(self, command: Command, use: _Use, output: _Output) -> None:
+    def _substitutions(self, command: BashCommand, use: _Use, output: _Output) -> None:
         outer, options = self._output, self._options
         for substitution in self._expanded(command):
             self._output, self._options = output, dict(options)
@@ -246,18 +246,18 @@ class _Rewriter:
                 self._substitution(substitution, use)
         self._output, self._options = outer, options
 
-    def _expanded(self, command: Command) -> list[Substitution]:
-        """Each `$( … )`. Nothing waits for the status of a `<( … )`."""
+    def _expanded(self, command: BashCommand) -> list[Substitution]:
+        """The command's `$( … )` substitutions. Nothing waits for the status of a `<( … )`."""
         return [it for it in command.substitutions if self._text[it.start - 2] == "$"]
 
-    def _pass_on_failures(self, command: Command, *, is_negated: bool) -> None:
+    def _pass_on_failures(self, command: BashCommand, *, is_negated: bool) -> None:
         if substitutions := self._expanded(command):
             self._insertions.append((command.start, "{ "))
             self._insertions += [(it.end + 1, _NOTE_STATUS) for it in substitutions]
             self._insertions.append((command.end, f'; {_SUBSTITUTED} {"!" if is_negated else "-"} "$_"; }}'))
             self._called.add(_SUBSTITUTED)
 
-    def _excuse_search(self, command: Command) -> None:
+    def _excuse_search(self, command: BashCommand) -> None:
         if self._output is _Output.KEPT and idioms.is_search(command) and not idioms.is_quiet(command):
             self._insertions += [(command.start, "{ "), (command.end, f" || {_SEARCH}; }}")]
             self._called.add(_SEARCH)
@@ -311,7 +311,7 @@ class _Rewriter:
         self._insertions.append((statement.end, f'; {{ {_CHECK} {place} {_quoted(shown)} "$_" || exit; }}'))
         self._called.add(_CHECK)
 
-    def _note_options(self, command: Command) -> None:
+    def _note_options(self, command: BashCommand) -> None:
         """`set +e` and `set +o pipefail` bring back bash's own rules, until they are undone."""
         if command.program == "set":
             for sign, letters, name in re.findall(r" ([+-])(\w+)(?: (\w+))?", " ".join(command.words)):
@@ -319,7 +319,7 @@ class _Rewriter:
                     self._options[option] = sign == "-"
                     self._has_own_errexit |= option == "errexit" and sign == "-"
 
-    def _inline_script(self, command: Command) -> None:
+    def _inline_script(self, command: BashCommand) -> None:
         """Give `bash "$RUN_DIR/NAME"` a `-c` with the strict form of that file, whose path then becomes `$0`."""
         arguments = zip(command.words[1:], command.word_starts[1:], strict=False)
         path, start = next((it for it in arguments if not _OPTION.fullmatch(it[0])), ("", 0))

@@ -1,7 +1,7 @@
 """Finding where a word of bash ends: past its quotes, expansions and substitutions."""
 
 import re
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 
 from handrail.tools.tool import ToolError
 
@@ -17,22 +17,30 @@ class UnreadableCommandError(ToolError):
         super().__init__("unreadable_command", f"{message} Correct that line, or write it more simply.")
 
 
-class Words:
+class WordScanner(ABC):
     """A position in a command's text, which only moves forward."""
 
-    def __init__(self, text: str, read_substitution: Callable[[], None]) -> None:
-        """`read_substitution` is called just inside `$(` or `<(`, and must move past the `)`."""
+    def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0
         self.statuses_read = 0
         """How many `$?` have been passed."""
-        self._read_substitution = read_substitution
+
+    @abstractmethod
+    def _substitution(self) -> None:
+        """Called just inside `$(` or `<(`. It must move past the `)`."""
 
     def unreadable(self) -> UnreadableCommandError:
         return UnreadableCommandError(self.text.count("\n", 0, min(self.at, len(self.text) - 1)) + 1)
 
     def sees(self, *texts: str) -> bool:
         return self.text.startswith(texts, self.at)
+
+    def skip(self, *texts: str) -> bool:
+        """Move past the first of these texts that comes next, if one does."""
+        found = next(filter(self.sees, texts), "")
+        self.at += len(found)
+        return bool(found)
 
     def take(self, pattern: re.Pattern[str]) -> str:
         """Move past the pattern, if it comes next, and give what it matched."""
@@ -53,15 +61,13 @@ class Words:
 
     def skip_to(self, closer: str) -> None:
         """Move past the `closer` that matches a bracket or a double quote which has just been passed."""
-        while not self.sees(closer):
+        while not self.skip(closer):
             if self.at >= len(self.text):
                 raise self.unreadable()
-            if closer == ")" and self.sees("("):
-                self.at += 1
+            if closer == ")" and self.skip("("):
                 self.skip_to(")")
             elif (closer == '"' and self.sees("'", "$'")) or not self._quoted():
                 self.at += 1
-        self.at += 1
 
     def _quoted(self) -> bool:
         """Move past one escape, quotation or expansion, if one comes next."""
@@ -70,43 +76,34 @@ class Words:
         if self.sees("\\", "'", "$'", "`"):
             raise self.unreadable()
         self.statuses_read += bool(_STATUS.match(self.text, self.at))
-        if self.sees('"'):
-            self.at += 1
+        if self.skip('"'):
             self.skip_to('"')
-        elif self.sees("${", "$(("):
-            self.at += 2
-            self.skip_to("}" if self.text[self.at - 1] == "{" else ")")
-        elif self.sees("$("):
-            self.at += 2
-            self._read_substitution()
-        elif self.sees("$"):
-            self.at += 2 if self.sees("$$") else 1
+        elif self.skip("${"):
+            self.skip_to("}")
+        elif self.sees("$((") and self.skip("$("):
+            self.skip_to(")")
+        elif self.skip("$("):
+            self._substitution()
         else:
-            return False
+            return self.skip("$$", "$")
         return True
 
     def _bracketed(self, start: int) -> bool:
         """Move past a process substitution, an array or an extended glob, if one comes next."""
         before = self.text[self.at - 1] if self.at > start else " "
-        if self.sees("<(", ">("):
-            self.at += 2
-            self._read_substitution()
-        elif self.sees("(") and before == "=":
+        if self.skip("<(", ">("):
+            self._substitution()
+        elif before == "=" and self.skip("("):
             self._array()
-        elif self.sees("(") and before in "?*+@!":
-            self.at += 1
+        elif before in "?*+@!" and self.skip("("):
             self.skip_to(")")
         else:
             return False
         return True
 
     def _array(self) -> None:
-        self.at += 1
-        while True:
-            self.skip_blanks()
-            if self.sees("\n", ")"):
-                self.at += 1
-                if self.text[self.at - 1] == ")":
-                    return
-            elif not self.word():
+        self.skip_blanks()
+        while not self.skip(")"):
+            if not (self.skip("\n") or self.word()):
                 raise self.unreadable()
+            self.skip_blanks()

@@ -42,7 +42,7 @@ class JobResult(NamedTuple):
     status: int
     """The exit status, as a shell gives it."""
     unmountable: Overlay | None = None
-    """If set, the command was not started."""
+    """An overlay that could not be mounted. The command was then not started."""
     discarded: tuple[str, ...] = ()
     """Some of the files that the command changed in the scratch layer."""
     notes: tuple[str, ...] = ()

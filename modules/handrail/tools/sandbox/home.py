@@ -45,7 +45,7 @@ from handrail.tools.sandbox.visibility import (
 )
 
 SANDBOX_FOLDER = "sandbox"
-"""In the data folder. It has a folder for each workspace, and nothing in it is missed if it is deleted."""
+"""The part of the data folder that holds each workspace's home and caches. It is safe to delete."""
 
 _DROPPED = (*XDG_FOLDERS.values(), "XDG_STATE_HOME", "GIT_CONFIG_GLOBAL")
 _OUTPUT_FOLDERS = ("GOCACHE", "GOTMPDIR", "CARGO_TARGET_DIR")
@@ -62,7 +62,7 @@ class Home:
     stand_ins: dict[str, str] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
     variables: dict[str, str | None] = field(default_factory=dict)
-    """None takes a variable away."""
+    """The environment variables to set for commands. None removes one."""
     overlays: list[Overlay] = field(default_factory=list)
     to_copy: list[tuple[Cache, str, str]] = field(default_factory=list)
     """Caches that can't have an overlay, each with the user's folder and the place for its copy."""

@@ -12,7 +12,7 @@ Mode = Literal["read", "write", "protected", "hidden", "shared"]
 a command does not see the machine's copy."""
 
 Rules = dict[str, Mode]
-"""By real path. The innermost rule over a path decides. Paths are strings, since these are made for every command."""
+"""A mode for each real path, of which the innermost decides. Paths are strings, for speed."""
 
 RESOLVER_FILE = "/etc/resolv.conf"
 
@@ -23,7 +23,7 @@ class Policy:
     rules: Rules
     network: bool
     confined: bool = False
-    """Only bubblewrap can enforce such a policy."""
+    """Whether it is for a user of a multi-user server. Only bubblewrap can enforce such a policy."""
     links: Mapping[str, str] = field(default_factory=dict)
     """Links to make where the machine's own are hidden, with their targets."""
     stand_ins: Mapping[str, str] = field(default_factory=dict)

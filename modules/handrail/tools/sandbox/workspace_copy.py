@@ -31,7 +31,7 @@ class WorkspaceCopy:
         self._mirror.update(entries)
 
     def changed_files(self) -> list[str]:
-        """Those that the command wrote or removed, less what tools leave behind."""
+        """The files that the command wrote or removed, less what tools leave behind."""
         names = (os.path.relpath(path, self._workspace) for path in self._mirror.changed_copies())
         return [name for name in names if not any(map(is_generated, name.split("/")))]
 
