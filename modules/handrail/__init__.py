@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from handrail.base.requests import Request
     from handrail.hosts.openai_agents import WorkflowRunner as WorkflowRunner
     from handrail.hosts.pydantic_ai import WorkflowCapability as WorkflowCapability
-    from handrail.hosts.replies import ToolReply
+    from handrail.hosts.tools import ToolReply
     from handrail.hosts.workflows import Workflows
     from handrail.run.snapshot import Snapshot
     from handrail.runtime.projection import PublicEvent
@@ -22,7 +22,7 @@ _HOMES = {
     "PublicEvent": "runtime.projection",
     "Request": "base.requests",
     "Snapshot": "run.snapshot",
-    "ToolReply": "hosts.replies",
+    "ToolReply": "hosts.tools",
     "WorkflowCapability": "hosts.pydantic_ai",
     "WorkflowRunner": "hosts.openai_agents",
     "Workflows": "hosts.workflows",

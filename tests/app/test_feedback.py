@@ -7,7 +7,7 @@ import pytest
 
 from handrail.base.errors import ConflictError, UsageError
 from handrail.runtime.commands import GiveFeedback, Tell, parse
-from handrail.runtime.feedback import preview_feedback
+from handrail.runtime.revisions import preview_feedback
 from tests.support.engine import agent, at_work, engine, eventually, notes, noting, respond, script, seen_at
 from tests.support.research import SENTENCE, Research
 from tests.support.rig import passes, report, stage, stages_of

@@ -6,7 +6,7 @@ import pytest
 
 from handrail.base.folders import user_workspace
 from handrail.runtime.commands import parse
-from handrail.stages.instructions.files import MAX_BYTES, read_instructions
+from handrail.stages.instructions import MAX_BYTES, read_instructions
 from tests.support.engine import agent, answers, engine
 from tests.support.rig import passes, rejects, report, stage
 from tests.support.scripted import call, fail, say

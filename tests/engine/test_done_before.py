@@ -6,7 +6,7 @@ import pytest
 
 from handrail.base.errors import AskedAgainError, UsageError
 from handrail.runtime.commands import GiveFeedback, Respond
-from handrail.runtime.feedback import preview_feedback
+from handrail.runtime.revisions import preview_feedback
 from handrail.stages.done_before import storage_key
 from handrail.store.effects import Effect
 from handrail_server.mcp.forms import message_of

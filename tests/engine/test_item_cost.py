@@ -6,7 +6,7 @@ import pytest
 
 from handrail.run import work
 from handrail.run.trail import Trail
-from handrail.stages import background
+from handrail.stages import brief
 from tests.support.engine import agent, command, engine, script, seen_at
 from tests.support.rig import passes, report
 
@@ -50,7 +50,7 @@ async def run_over(rig, count, conversation):
 
 @pytest.mark.parametrize("way", WAYS)
 async def test_an_items_agent_and_reviewers_are_sent_as_much_in_a_long_list_as_in_a_short_one(rig, monkeypatch, way):
-    monkeypatch.setattr(background, "_LONG", 2)
+    monkeypatch.setattr(brief, "_LONG", 2)
     rig.workflow(*WAYS[way], *BODY, inputs=INPUTS)
     short = await run_over(rig, 3 if way in ("other forms", "earlier items") else 2, "c1")
     long = await run_over(rig, 6, "c2")

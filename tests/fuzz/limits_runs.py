@@ -12,7 +12,7 @@ from handrail.authoring.library import Library
 from handrail.base.settings import load_settings
 from handrail.reports.ledger_building import Research, gather
 from handrail.reports.tool_readings import Readings, SourceFiles
-from handrail.runtime.dry_run import start_dry
+from handrail.runtime.activation import start_dry
 from tests.support.engine import command, engine
 from tests.support.scripted import call, say
 from tests.tools.conftest import Bench

@@ -26,8 +26,8 @@ from handrail.insight.receipt import Receipt
 from handrail.insight.replay.rules import Replayed
 from handrail.insight.replay.shadow import Shadowed
 from handrail.runtime.commands import SLASH_COMMANDS
-from handrail.runtime.digest import Digest
 from handrail.runtime.projection import project
+from handrail.runtime.state import Digest
 from handrail.store.codec import COLUMNS, decode
 from handrail.tools.builtin import builtin_tools
 from handrail.tools.shell import Shell

@@ -17,7 +17,7 @@ from handrail.insight.replay.rules import replay
 from handrail.run.refusal import Refusal
 from handrail.run.trail import Trail
 from handrail.runtime.commands import Activate, Amend, GiveFeedback, Interrupt, Respond, Resume, Show
-from handrail.runtime.feedback import preview_feedback
+from handrail.runtime.revisions import preview_feedback
 from handrail.runtime.state import Watcher
 from handrail.tools.shell import Shell, ShellResult
 from tests.support.arbitrary_graphs import KINDS, Graphs

@@ -13,7 +13,7 @@ from handrail.run.record import outcome_of
 from handrail.run.state import Finished, Run, Visit, is_gated
 from handrail.run.wording import outcome_label
 from handrail.run.work import unreviewed_work, with_earlier_tries
-from handrail.stages.background import request_for, work_before
+from handrail.stages.brief import request_for, work_before
 from handrail.stages.context import RunContext
 from handrail.stages.survey import changed_files
 from handrail.workflow.kinds import EffectStage, GatedStage, ReviewStage

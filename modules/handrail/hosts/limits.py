@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from handrail.runtime.host_limits import Limits
+    from handrail.runtime.hosted import Limits
 
 
 LOOKING = frozenset({"read_file", "list_files", "search_files", "fetch_url", "ask_user"})

@@ -1,10 +1,12 @@
-"""The tools that a host is given, and their schemas in each provider's shape."""
+"""The tools that a host is given: their schemas in each provider's shape, and their replies."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from handrail.base.errors import UsageError
-from handrail.gate.report_tool import ReportTool
+from handrail.base.requests import Request
+from handrail.gate.gate import ReportTool
 from handrail.llm.messages import ToolSpec
 from handrail.runtime.hosted import PauseForUser
 from handrail.runtime.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow
@@ -13,6 +15,7 @@ from handrail.tools.tool import Tool
 Shape = Literal["anthropic", "openai", "openai-chat"]
 
 _TASK = {"type": "string", "description": "The user's request, in their own words."}
+NOT_RUN = "This call was not run, since the workflow was waiting for a person. What follows is not its result."
 
 
 def host_specs(others: Collection[Tool[Any]]) -> list[ToolSpec]:
@@ -36,3 +39,17 @@ def shaped(spec: ToolSpec, shape: Shape) -> dict[str, Any]:
         case "openai-chat":
             return {"type": "function", "function": plain}
     raise UsageError(f"{shape!r} is not a shape of tool schema: use anthropic, openai or openai-chat.")
+
+
+@dataclass(frozen=True)
+class ToolReply:
+    text: str
+    """What to give the model."""
+    is_error: bool = False
+    waiting: Request | None = None
+    """What a person has to answer before the run goes on."""
+
+
+def not_run(reply: ToolReply) -> ToolReply:
+    """Say that the call was not run. It is given an earlier call's outcome, which could pass for its own."""
+    return reply if reply.text.startswith(NOT_RUN) else replace(reply, text=f"{NOT_RUN}\n\n{reply.text}")

@@ -18,19 +18,16 @@ from handrail.base.prompts import Prompts
 from handrail.base.requests import Request
 from handrail.base.settings import load_settings
 from handrail.chat.events import HostJoined
-from handrail.gate.report_tool import ReportTool
-from handrail.hosts.connection import TIMER_SECONDS, HostConnection
+from handrail.gate.gate import ReportTool
+from handrail.hosts.connection import STALE, TIMER_SECONDS, HostConnection, Rounds
 from handrail.hosts.limits import refusal
-from handrail.hosts.replies import NOT_RUN, ToolReply, not_run
-from handrail.hosts.rounds import STALE, Rounds
-from handrail.hosts.tools import Shape, host_specs, shaped
+from handrail.hosts.tools import NOT_RUN, Shape, ToolReply, host_specs, not_run, shaped
 from handrail.llm.model import HOST_MODEL
 from handrail.run.halts import why_no_calls
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Command, Observe, Respond, parse
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.host_limits import limits_of, untold, waiting_text
-from handrail.runtime.hosted import HostedConversation
+from handrail.runtime.hosted import HostedConversation, limits_of, untold, waiting_text
 from handrail.runtime.plugin import describe_startable
 from handrail.runtime.projection import PublicEvent
 from handrail.runtime.tools import ActivateWorkflow, ReadWorkflow

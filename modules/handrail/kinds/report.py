@@ -24,7 +24,7 @@ from handrail.reports.run_reports import ReportOutput, confirmed, ledger_for
 from handrail.run.inputs import Result
 from handrail.run.objections import open_feedback
 from handrail.run.state import Run, Visit
-from handrail.stages.background import request_for
+from handrail.stages.brief import request_for
 from handrail.stages.context import RunContext, run_folder
 from handrail.workflow.kinds import ReportQaStage, ReportStage
 

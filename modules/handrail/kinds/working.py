@@ -7,7 +7,7 @@ from handrail.base.events import MAIN, Fact
 from handrail.chat.events import MessageAdded
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Call, Thread
-from handrail.gate.report_tool import ReportTool
+from handrail.gate.gate import ReportTool
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Guide
 from handrail.run import inputs as i

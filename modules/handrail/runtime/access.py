@@ -1,9 +1,15 @@
-"""What a workflow needs before it starts, which is trust and any access beyond the sandbox, and who may allow it."""
+"""What a workflow needs before it starts, which is trust and any access beyond the sandbox, and who may allow it.
+
+A workspace may be a stranger's repository. One of its workflows needs trust if it takes the name of a built-in one or
+of one in the user's library, since whoever asks for that name expects the other. It also needs trust if the agent
+chose it and it leads to commands, since then no person has chosen to run them.
+"""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from handrail.authoring.library import Library, LibraryEntry
 from handrail.base.errors import ConflictError, ForbiddenError, UsageError
 from handrail.base.requests import FLAGS, WORKFLOW_SCOPE, Ask, Request
 from handrail.kinds.human import needs_others
@@ -13,6 +19,7 @@ from handrail.stages.context import RunContext
 from handrail.store.store import Store
 from handrail.workflow.folder import is_intact
 from handrail.workflow.kinds import HumanStage, SomeStage
+from handrail.workflow.schema import Workflow
 
 _REPLACES = {"built-in": ", and replaces the built-in one", "user": ", and replaces the one in your library"}
 
@@ -157,3 +164,60 @@ def _owned(grant: str, owner: str | None) -> str:
 
 def _hashes(started: RunStarted) -> str:
     return "+".join([started.hash, *sorted(it.hash for it in started.workflows.values())])
+
+
+def with_trust_needs(
+    started: RunStarted, library: Library, path: Path | None, earlier: RunStarted | None = None
+) -> RunStarted:
+    """Fill in `needs_trust`. `path` is where the run's own workflow came from; None if it edits `earlier`'s.
+
+    `earlier` is the run that this one restarts or amends, which must be no way round the question.
+    """
+    inherited = earlier.needs_trust if earlier else ()
+    by_agent = started.started_by == "agent" or any(it.replaces is None for it in inherited)
+    hashes = {"": started.hash} | {name: it.hash for name, it in started.workflows.items()}
+    needs = [
+        it for it in inherited if it.hash in hashes.values() or (path is None and it.name == started.workflow.name)
+    ]
+    others = [*library.entries_of("built-in"), *library.entries_of("user")]
+    for reference, entry in _from_workspace(started, library, path):
+        if any(other.path.resolve() == entry.path.resolve() for other in others):
+            continue  # As when the data folder is the workspace's `.handrail`.
+        replaces = {other.name: other.source for other in others}.get(entry.name)
+        if replaces or (by_agent and _leads_to_commands(started, started.every_workflow()[reference])):
+            needs.append(
+                WorkspaceWorkflow(name=entry.name, path=str(entry.path), hash=hashes[reference], replaces=replaces)
+            )
+    return started.model_copy(update={"needs_trust": tuple({it.hash: it for it in needs}.values())})
+
+
+def _from_workspace(started: RunStarted, library: Library, path: Path | None) -> Iterator[tuple[str, LibraryEntry]]:
+    """The run's workflows that are the workspace's, each under the name that `every_workflow` gives it."""
+    entries = library.entries_of("workspace")
+    by_name = {entry.name: entry for entry in entries}
+    for entry in entries if path else ():
+        if entry.name == started.workflow.name and path and _is_from(path, entry, library):
+            yield "", entry
+    for reference, called in started.workflows.items():
+        if reference != started.workflow.name and called.workflow.name in by_name:
+            yield reference, by_name[called.workflow.name]
+
+
+def _is_from(path: Path, entry: LibraryEntry, library: Library) -> bool:
+    """Whether it is the entry's folder, its file or one of its versions. A draft is the person's own work."""
+    history = library.history(entry.name, entry.source, entry.path).resolve()
+    path = path.resolve()
+    is_version = path.is_relative_to(history) and not path.is_relative_to(history / "draft")
+    return is_version or path.is_relative_to(entry.path.resolve())
+
+
+def _leads_to_commands(started: RunStarted, workflow: Workflow) -> bool:
+    seen, pending = set[str](), list(workflow.stages)
+    while pending:
+        stage = pending.pop()
+        if actions_of(stage):
+            return True
+        if (name := stage.called_workflow) and name not in seen:
+            seen.add(name)
+            pending += started.workflows[name].workflow.stages
+    return False

@@ -4,14 +4,17 @@ import asyncio
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from io import BufferedReader
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from handrail.base.errors import StoreError, TooLargeError, UsageError
+from handrail.base.errors import NotFoundError, StoreError, TooLargeError, UsageError
 from handrail.chat.events import Attachment
 from handrail.runtime.commands import Command, Typed
-from handrail.runtime.summary import Summary
+from handrail.runtime.state import Summary
+from handrail.stages.artifacts import artifacts_in, is_shown
+from handrail.tools.descriptors import open_file
 
 MAX_ATTACHMENTS = 10
 MAX_ATTACHED_BYTES = 10_000_000
@@ -92,3 +95,22 @@ def _write(folder: Path, name: str, data: bytes) -> Path:
             continue
         break
     return path
+
+
+def open_artifact(folder: Path, name: str) -> BufferedReader:
+    """To download or attach it. Agents write in a run's folder, so no link is followed."""
+    if all(map(is_shown, name.split("/"))):
+        with suppress(OSError):
+            return open_file(folder / name, exact=True)
+    some = ", ".join(artifact.name for artifact, _ in zip(artifacts_in(folder), range(10), strict=False))
+    raise NotFoundError(f"That run has no artifact {name[:80]!r}. It has {some or 'none'}.")
+
+
+def read_artifacts(wanted: Iterable[tuple[Path, str]]) -> list[tuple[str, bytes]]:
+    """Read artifacts as files to attach to a message."""
+    files = []
+    for folder, name in wanted:
+        with open_artifact(folder, name) as file:
+            files.append((PurePosixPath(name).name, file.read(MAX_ATTACHED_BYTES + 1)))
+        check_size(files)
+    return files

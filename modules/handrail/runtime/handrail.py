@@ -1,10 +1,12 @@
 """The parts wired together: one of these serves every conversation in a data folder."""
 
+import asyncio
 import json
 import os
 import secrets
+import shutil
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -24,17 +26,15 @@ from handrail.llm.models import Models
 from handrail.llm.providers import SECRET_VARIABLES
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.access import is_declared
+from handrail.runtime.attachments import discard_all
 from handrail.runtime.commands import Command, GiveFeedback
 from handrail.runtime.conversation import Conversation
-from handrail.runtime.digest import Digest, digest_of
-from handrail.runtime.host_limits import limits_of
-from handrail.runtime.hosted import HostAgent, HostedConversation
+from handrail.runtime.hosted import HostAgent, HostedConversation, limits_of
 from handrail.runtime.projection import PublicEvent, project
 from handrail.runtime.quota import DailyQuota
-from handrail.runtime.snapshot_file import SnapshotFile
-from handrail.runtime.state import State, Watcher
-from handrail.stages.chat_agent import ChatAgent
-from handrail.stages.context import RunContext
+from handrail.runtime.snapshot_file import SnapshotFile, snapshot_file
+from handrail.runtime.state import Digest, State, Watcher, digest_of
+from handrail.stages.context import ChatAgent, RunContext, run_folder, secrets_file
 from handrail.store.catalogue import Listing
 from handrail.store.journal import Journal
 from handrail.store.leases import Drafts, Lease, this_process
@@ -153,8 +153,8 @@ class Handrail:
             journal = Journal(self.store, conversation_id, state.seq, state.on_commit)
             journal.secrets |= self._keys()
             journal.recall(state.kept_secrets)
-            snapshot_file = SnapshotFile(state, self.settings.home)
-            journal.watchers.append(lambda _: snapshot_file.write(busy=True))
+            shown = SnapshotFile(state, self.settings.home)
+            journal.watchers.append(lambda _: shown.write(busy=True))
             if self._tracer:
                 journal.watchers.append(self._tracer.follow(conversation_id, events))
             del events  # A long log would otherwise stay in memory for as long as the conversation is held.
@@ -174,7 +174,7 @@ class Handrail:
             finally:
                 await journal.settled()
                 if not lease.lost:
-                    snapshot_file.write(busy=False)
+                    shown.write(busy=False)
                     with suppress(StoreError):
                         await self._leave_digest(state)
                         if served and not state.has_work:
@@ -250,3 +250,24 @@ def _tracer(settings: Settings) -> "Tracer | None":
     from handrail.tracing.otel.tracer import Tracer
 
     return Tracer(settings.otel_endpoint, content=settings.otel_content)
+
+
+async def remove(handrail: Handrail, conversation_id: str) -> None:
+    """Raises `BusyError` if it has a writer. What the agent wrote in the workspace stays."""
+    home, lease = handrail.settings.home, await handrail.store.leases.take(conversation_id)
+    try:
+        listing, runs = await handrail.store.catalogue.find(conversation_id), []
+        with suppress(DamagedLogError):
+            runs = list((await handrail.read(conversation_id)).runs.all)
+        await handrail.store.catalogue.delete(conversation_id)
+        await discard_files(home, listing.workspace, conversation_id, runs)
+    finally:
+        await lease.release()
+
+
+async def discard_files(home: Path, workspace: Path, conversation_id: str, runs: Iterable[str]) -> None:
+    snapshot_file(home, conversation_id).unlink(missing_ok=True)
+    await asyncio.to_thread(discard_all, workspace, conversation_id)
+    for run_id in runs:
+        secrets_file(home, run_id).unlink(missing_ok=True)
+        await asyncio.to_thread(shutil.rmtree, run_folder(home, run_id), ignore_errors=True)

@@ -19,7 +19,7 @@ from handrail.run.fold import as_started
 from handrail.runtime import commands as c
 from handrail.runtime.activation import Starter, check_given, pin_all
 from handrail.runtime.preconditions import check_plannable
-from handrail.runtime.summary import Summary
+from handrail.runtime.state import Summary
 from handrail.runtime.tasks import cancel_or_raise, failure_text
 
 

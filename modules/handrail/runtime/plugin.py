@@ -12,7 +12,7 @@ from handrail.base.requests import Suspended
 from handrail.base.text import one_line
 from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Call, Thread
-from handrail.gate.report_tool import ReportTool
+from handrail.gate.gate import ReportTool
 from handrail.kinds.working import Working, tell
 from handrail.llm.model import Guide, Model
 from handrail.run.halts import holds_chat, no_tools_text

@@ -14,7 +14,7 @@ from handrail.run.events import Addressed
 from handrail.run.inputs import Message
 from handrail.runtime.activation import check_given
 from handrail.runtime.commands import Activate, Plan, Replan, Respond, Say, Tell
-from handrail.runtime.summary import Summary
+from handrail.runtime.state import Summary
 from handrail.workflow.fields import FieldSpec
 
 WHY_WITHDRAWN = "its time ran out, or its run was stopped or changed"

@@ -1,8 +1,8 @@
 """The tools with which an agent hands in its work. A transcript shows the run's events in place of their calls."""
 
-from handrail.gate.report_tool import ReportTool
+from handrail.gate.gate import ReportTool
 from handrail.gate.reviewer import GiveVerdict
-from handrail.kinds.answering import Answering, Routing
+from handrail.kinds.agent import Answering, Routing
 
 REPORTING_TOOLS = tuple(tool.name for tool in (ReportTool, GiveVerdict, Answering, Routing))
 VERDICTS = ("refused_by_", "gate_", "low_confidence")

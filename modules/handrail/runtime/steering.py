@@ -24,13 +24,12 @@ from handrail.run.state import Run
 from handrail.runtime import commands as c
 from handrail.runtime.access import check_lineage, check_may_steer_alone
 from handrail.runtime.activation import check_shown
-from handrail.runtime.amendment import prepare_amendment
 from handrail.runtime.engine import Engine
-from handrail.runtime.feedback import prepare_feedback, revision_for
 from handrail.runtime.planning import Planning
 from handrail.runtime.plugin import WorkflowPlugin
 from handrail.runtime.preconditions import address, answer, check_message, check_takes_messages, check_task_taken
 from handrail.runtime.progress import describe_artifacts, describe_library, describe_run
+from handrail.runtime.revisions import prepare_amendment, prepare_feedback, revision_for
 from handrail.runtime.state import State
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import ask_again_if_done

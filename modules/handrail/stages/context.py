@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,11 +22,10 @@ from handrail.run.fold import Runs, as_of
 from handrail.run.inputs import Input, Stop
 from handrail.run.state import ROOT, Run, Visit
 from handrail.stages.action import Action
-from handrail.stages.chat_agent import ChatAgent
-from handrail.stages.instructions.log import InstructionLog
+from handrail.stages.instructions import InstructionLog
 from handrail.store.store import Store
 from handrail.tools.bash.scripts import strict_script
-from handrail.tools.mcp.tools import McpTools
+from handrail.tools.mcp.tools import McpTools, RemoteTool
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
 from handrail.workflow.fields import input_variable
@@ -39,6 +38,34 @@ NO_REVIEWER = (
     "No model is set for the reviewer, so a stage with a review can't be passed. The user must set "
     "HANDRAIL_REVIEW_MODEL and its key, or choose a model in Handrail's web chat."
 )
+
+
+class ChatAgent:
+    """A conversation's main agent. This is Handrail's own; `HostAgent` overrides what differs for another program's."""
+
+    sees_user = True
+    """Whether Handrail is sure to see the user's messages and answers, and the end of each turn."""
+
+    def __init__(self, models: Models, mcp: McpTools, *, confined: bool) -> None:
+        self._models = models
+        self._mcp = mcp
+        self._confined = confined
+
+    def model(self) -> Model:
+        """The model that does the chat's stages."""
+        return self._models.get()
+
+    @property
+    def has_default_model(self) -> bool:
+        """Whether there is a model for the reviewers and the workflow's agents that name none."""
+        return True
+
+    async def remote_tools(self) -> list[RemoteTool]:
+        return await self._mcp.tools(confined=self._confined)
+
+    def brief_details(self, access: Access, mark: str, note: str | None) -> Mapping[str, object] | None:
+        """What a stage's brief has to spell out for this agent. The template gets it as `host`."""
+        return None
 
 
 class MovedOn(ConflictError):

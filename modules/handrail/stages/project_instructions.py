@@ -11,8 +11,7 @@ from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model
 from handrail.run.state import Run
 from handrail.stages.context import RunContext
-from handrail.stages.instructions.files import MAX_BYTES, read_instructions
-from handrail.stages.instructions.log import InstructionFile, InstructionsRead
+from handrail.stages.instructions import MAX_BYTES, InstructionFile, InstructionsRead, read_instructions
 
 _SHARE_OF_WINDOW = 8
 _BYTES_PER_TOKEN = 3

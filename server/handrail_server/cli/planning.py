@@ -14,9 +14,8 @@ from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.folders import own_folder
 from handrail.runtime import commands
-from handrail.runtime.handrail import Handrail
+from handrail.runtime.handrail import Handrail, remove
 from handrail.runtime.preconditions import check_plannable
-from handrail.runtime.removal import remove
 from handrail.workflow.fields import FieldSpec
 from handrail_server.cli.driving import conversation_to_change, drive, open_with_view
 from handrail_server.cli.following import follow, is_served, snapshot_of_run

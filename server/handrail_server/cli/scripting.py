@@ -22,11 +22,10 @@ from handrail.base.text import one_line
 from handrail.run.snapshot import Snapshot
 from handrail.runtime import attachments
 from handrail.runtime.activation import new_run_id
-from handrail.runtime.artifacts import read_artifacts
+from handrail.runtime.attachments import read_artifacts
 from handrail.runtime.commands import Activate, Amend, Command, Deactivate, GiveFeedback, Pass, Respond, Resume
-from handrail.runtime.feedback import preview_feedback, revision_for
-from handrail.runtime.handrail import Handrail
-from handrail.runtime.removal import remove
+from handrail.runtime.handrail import Handrail, remove
+from handrail.runtime.revisions import preview_feedback, revision_for
 from handrail.stages.artifacts import folder_of
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.schema import Workflow

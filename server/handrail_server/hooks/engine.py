@@ -8,7 +8,7 @@ from typing import TypeVar
 from handrail.base.settings import load_settings
 from handrail.hosts.workflows import Workflows
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.host_limits import Limits, limits_of
+from handrail.runtime.hosted import Limits, limits_of
 from handrail_server.hooks.session import Session
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeAlias, TypeVar
 
     from handrail import Workflows
-    from handrail.runtime.host_limits import Limits
+    from handrail.runtime.hosted import Limits
     from handrail_server.hooks.session import Session
 
     T = TypeVar("T")

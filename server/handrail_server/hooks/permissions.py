@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from handrail.runtime.host_limits import Limits
+    from handrail.runtime.hosted import Limits
     from handrail_server.hooks.session import Session
 
 ALIASES = {

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from handrail.runtime.host_limits import Limits
+    from handrail.runtime.hosted import Limits
 
 _LOOK_UP = """
     SELECT CASE WHEN digest_seq = (SELECT max(seq) FROM events WHERE conversation_id = c.id) THEN digest END,

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from handrail.base.values import Value
 from handrail.run.snapshot import Artifact
-from handrail.runtime.artifacts import open_artifact, read_artifacts
+from handrail.runtime.attachments import open_artifact, read_artifacts
 from handrail.stages.artifacts import artifacts_in, folder_of
 from handrail_server.http.responses import DATA
 from handrail_server.http.routing import Body, Call, Routes

@@ -7,8 +7,8 @@ from aiohttp import web
 from pydantic import Field, StringConstraints
 
 from handrail.base.values import Value
-from handrail.runtime.digest import Digest
 from handrail.runtime.export import as_markdown
+from handrail.runtime.state import Digest
 from handrail_server.http.responses import markdown_file, tagged
 from handrail_server.http.routing import Body, Call, Done, Page, Routes
 

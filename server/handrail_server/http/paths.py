@@ -10,8 +10,7 @@ from handrail.base.values import Value
 from handrail.run.dry import MAX_STEPS
 from handrail.run.path import RunPath, path_of
 from handrail.run.stand_in import DryAnswer, DryNeed
-from handrail.runtime.activation import check_shown
-from handrail.runtime.dry_run import start_dry
+from handrail.runtime.activation import check_shown, start_dry
 from handrail.workflow.schema import Workflow
 from handrail_server.http.documents import shown_copy
 from handrail_server.http.responses import as_json, has_tag, unchanged

@@ -8,7 +8,7 @@ from handrail.base.errors import UsageError
 from handrail.run.feedback import Rework
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Amend, GiveFeedback
-from handrail.runtime.feedback import preview_feedback, revision_for
+from handrail.runtime.revisions import preview_feedback, revision_for
 from handrail_server.http.documents import MAX_EDIT_BYTES
 from handrail_server.http.responses import as_json
 from handrail_server.http.routing import Body, Call, Routes

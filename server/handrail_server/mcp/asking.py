@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from handrail.base.errors import ConflictError, UsageError
 from handrail.base.requests import Request
 from handrail.base.values import Value
-from handrail.hosts.replies import NOT_RUN, ToolReply, not_run
+from handrail.hosts.tools import NOT_RUN, ToolReply, not_run
 from handrail.hosts.workflows import Workflows
 from handrail.runtime.tasks import cancel
 from handrail.runtime.tools import ReadWorkflow

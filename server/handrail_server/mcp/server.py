@@ -17,7 +17,7 @@ from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, UsageError
 from handrail.base.settings import load_settings
-from handrail.hosts.replies import ToolReply
+from handrail.hosts.tools import ToolReply
 from handrail.hosts.workflows import Workflows
 from handrail.runtime.tools import ActivateWorkflow
 from handrail_server.hooks import notes

@@ -14,9 +14,8 @@ from pathlib import Path
 from handrail.base.errors import BusyError, HandrailError, StoreError, no_room, own_fault
 from handrail.runtime.attachments import Files, attached
 from handrail.runtime.commands import Command, Compact, Interrupt, Say
-from handrail.runtime.digest import Digest, digest_of
-from handrail.runtime.handrail import Handrail
-from handrail.runtime.removal import remove
+from handrail.runtime.handrail import Handrail, remove
+from handrail.runtime.state import Digest, digest_of
 from handrail.runtime.tasks import cancel, wait_for
 from handrail.store.catalogue import no_such_conversation
 from handrail.store.notifications import OUTSIDE

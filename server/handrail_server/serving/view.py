@@ -12,8 +12,7 @@ from handrail.run.events import RunEnded, RunResumed
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import COMMANDS, Command
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.state import State, Watcher, drop_drafts
-from handrail.runtime.summary import Summary
+from handrail.runtime.state import State, Summary, Watcher, drop_drafts
 from handrail.store.catalogue import Listing
 
 _RECENT_EVENTS = 32

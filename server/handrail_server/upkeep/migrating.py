@@ -6,8 +6,7 @@ from pathlib import Path
 
 from handrail.base.errors import ConflictError, DamagedLogError, NotFoundError, UsageError
 from handrail.base.settings import Settings
-from handrail.runtime.digest import Digest, digest_of
-from handrail.runtime.summary import Summary
+from handrail.runtime.state import Digest, Summary, digest_of
 from handrail.store.catalogue import Listing, listings
 from handrail.store.copying import BulkAccess, copy
 from handrail.store.database import Connection

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from handrail.base.errors import BusyError, DamagedLogError, NotFoundError
-from handrail.runtime.handrail import Handrail
-from handrail.runtime.removal import discard_files
-from handrail.runtime.summary import Summary
+from handrail.runtime.handrail import Handrail, discard_files
+from handrail.runtime.state import Summary
 from handrail.store.database import Connection
 from handrail.tools.mirror import remove
 from handrail.tools.sandbox.home import SANDBOX_FOLDER

@@ -9,8 +9,8 @@ from handrail.authoring.library import Library
 from handrail.base.errors import NotFoundError, UsageError
 from handrail.insight.evals.case import EvalCase, read_case
 from handrail.run.events import RunStarted, WorkspaceWorkflow
+from handrail.runtime.access import with_trust_needs
 from handrail.runtime.activation import pin_all
-from handrail.runtime.trust import with_trust_needs
 from handrail.workflow.files import Source
 from handrail.workflow.folder import Files, read_files
 from handrail.workflow.hints import code, did_you_mean, listing

@@ -26,7 +26,7 @@ from handrail.runtime.activation import pin_all
 from handrail.runtime.commands import Activate, Command, Respond, Resume
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.state import State, Watcher
-from handrail.stages.instructions.log import InstructionsRead
+from handrail.stages.instructions import InstructionsRead
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.kinds import GatedStage, ReviewStage

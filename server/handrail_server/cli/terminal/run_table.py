@@ -8,7 +8,7 @@ from rich.text import Text
 
 from handrail.base.text import one_line
 from handrail.run.wording import state_label
-from handrail.runtime.digest import Digest
+from handrail.runtime.state import Digest
 from handrail_server.cli.terminal.console import plain
 from handrail_server.cli.terminal.standing import COLOURS
 

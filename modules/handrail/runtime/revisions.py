@@ -1,4 +1,4 @@
-"""Amending a run: it goes on from where it stands, as a revision with another definition."""
+"""Revising a run. After an amendment it goes on under another definition; after feedback it redoes a stage."""
 
 import asyncio
 import shutil
@@ -9,19 +9,20 @@ from typing import Any
 
 from handrail.authoring.amending.edits import Edit, SetVariable, edited_text, parse_edits
 from handrail.authoring.library import Library
-from handrail.base.errors import ConflictError, StoreError, UsageError
+from handrail.base.errors import ConflictError, NotFoundError, StoreError, TooLargeError, UsageError
 from handrail.base.events import Fact, Notice
+from handrail.run import feedback as rules
 from handrail.run import inputs as i
 from handrail.run import revision
 from handrail.run.decide import decide
 from handrail.run.events import RunStarted
-from handrail.run.fold import begin
-from handrail.run.revised import after_amendment
-from handrail.run.state import Run
-from handrail.runtime.access import check_may_steer_alone
+from handrail.run.fold import Runs, begin
+from handrail.run.revised import after_amendment, after_feedback
+from handrail.run.rewind import Cut
+from handrail.run.state import Run, Visit
+from handrail.runtime.access import check_may_steer_alone, with_trust_needs
 from handrail.runtime.activation import Starter, check_given, new_run_id, pin_all
-from handrail.runtime.commands import Amend
-from handrail.runtime.trust import with_trust_needs
+from handrail.runtime.commands import Amend, GiveFeedback
 from handrail.stages.context import RunContext
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.files import FILE_NAME
@@ -32,6 +33,8 @@ from handrail.workflow.problems import InvalidWorkflowError
 from handrail.workflow.schema import Workflow
 
 _CHANGED = "The pinned copy of the workflow has been changed, so it can't be edited. Amend the run with a whole folder."
+MAX_CHARACTERS = 4000
+"""Of the text, and of the passage."""
 
 
 async def prepare_amendment(starter: Starter, run: Run, amend: Amend) -> Callable[[Run], list[Fact]]:
@@ -101,3 +104,57 @@ def _inputs(context: RunContext, run: Run, workflow: Workflow) -> dict[str, Any]
         remedy = "A run keeps the inputs that it began with; give a new one a `default`."
         raise UsageError(f"The run's inputs do not fit the amended workflow. {error} {remedy}") from error
     return values | kept
+
+
+def revision_for(runs: Runs, given: GiveFeedback) -> Run | None:
+    """The revision that the same words about the same stage have made already."""
+    on = given.on or (runs.current.id if runs.current else None)
+    for run in runs.all.values():
+        if (made := run.start.feedback) and on in (run.id, run.start.parent):
+            about = (made.stage, made.visit, *[None] * run.corrections[-1][1].visit.stage.writes_report)
+            if given.stage in about and (made.text, made.passage) == _words(given):
+                return run
+    return None
+
+
+def preview_feedback(runs: Runs, given: GiveFeedback) -> rules.Rework:
+    if made := revision_for(runs, given):
+        assert made.start.parent and made.start.feedback
+        parent = runs.all[made.start.parent]
+        return rules.rework(parent, Cut(parent, made.start.feedback.starts))
+    run, target = _subject(runs, given)
+    return rules.rework(run, rules.cut_at(run, target))
+
+
+async def prepare_feedback(starter: Starter, given: GiveFeedback) -> Callable[[], list[Fact]]:
+    """What is returned gives the facts, from the run as it is at the commit."""
+    context = starter.context
+    start = _subject(context.runs, given)[0].start
+    standing = [f"{it.words} That stands." for it in preview_feedback(context.runs, given).standing]
+    check_may_steer_alone(context, start, "be redone in part", standing)
+    await starter.check_needs(start)
+
+    def revise() -> list[Fact]:
+        run, target = _subject(context.runs, given)
+        revised = after_feedback(run, given.run_id or new_run_id(), given.user, target, *_words(given))
+        return decide(context.run, i.GiveFeedback(revised, given.repeat_effects))
+
+    return revise
+
+
+def _words(given: GiveFeedback) -> tuple[str, str | None]:
+    return given.text.strip(), (given.passage or "").strip() or None
+
+
+def _subject(runs: Runs, given: GiveFeedback) -> tuple[Run, Visit]:
+    if not given.text.strip():
+        raise UsageError("The feedback is empty. Say what should be different.")
+    if max(len(given.text), len(given.passage or "")) > MAX_CHARACTERS:
+        raise TooLargeError(f"Feedback, and the passage that it is about, may each have {MAX_CHARACTERS:,} characters.")
+    if (run := runs.current) is None:
+        raise NotFoundError("No workflow has been started in this conversation.")
+    if given.on not in (None, run.id):
+        raise ConflictError(f"The conversation has gone on to run {run.id}. Give the feedback on that one.")
+    target = rules.find_visit(run, given.stage).visit
+    rules.check_readable(run, target)
+    return run, target

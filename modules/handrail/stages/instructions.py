@@ -1,7 +1,8 @@
-"""Finding and reading a project's instruction files.
+"""A project's instructions for agents, `AGENTS.md` or else `CLAUDE.md`: reading them, and the copies in the log.
 
-They go to the model's provider unasked, and a cloned repository's may link to anything. So only a document that the
-file tools could read too is followed.
+Agents are only ever given a logged copy. The files are read when a person speaks or starts a run, and never while a run
+is live, so an agent that edits them does not instruct its own reviewer. They go to the model's provider unasked, and a
+cloned repository's may link to anything, so only a document that the file tools could read too is followed.
 """
 
 import io
@@ -9,8 +10,10 @@ import os
 import re
 from pathlib import Path
 
+from handrail.base.events import Event, Fact, Notice
 from handrail.base.repository import project_folders
-from handrail.stages.instructions.log import InstructionFile
+from handrail.base.values import Value
+from handrail.run.events import RunStarted
 from handrail.tools.descriptors import open_file
 from handrail.tools.paths import Paths, printable
 from handrail.tools.protected_paths import real
@@ -24,6 +27,37 @@ _NAMES = ("AGENTS.md", "CLAUDE.md")
 _DOCUMENT = re.compile(r"(\.(md|mdc|markdown|rst)|rules)\Z", re.IGNORECASE)
 _IMPORT = re.compile(r"^@([^\s\0]+\.md)[ \t]*$", re.MULTILINE)
 """Claude Code's way to include another file."""
+
+
+class InstructionFile(Value):
+    path: str
+    """Relative to the workspace, such as `../../AGENTS.md`."""
+    text: str
+
+
+class InstructionsRead(Fact):
+    """The instruction files differ from the last copy in the log. The outermost comes first."""
+
+    TYPE = "instructions_read"
+    files: tuple[InstructionFile, ...] = ()
+
+
+class InstructionLog:
+    def __init__(self) -> None:
+        self.latest: tuple[InstructionFile, ...] = ()
+        self.at_start: dict[str, tuple[InstructionFile, ...]] = {}
+        """The copy that each run started with, by its `first_id`, so that its revisions keep the same."""
+        self.notices: set[str] = set()
+        """What the user has been told, so that nothing about the files is said twice."""
+
+    def apply(self, event: Event) -> None:
+        match event.fact:
+            case InstructionsRead(files=files):
+                self.latest = files
+            case RunStarted(run_id=run_id, parent=None):
+                self.at_start[run_id] = self.latest
+            case Notice(text=text):
+                self.notices.add(text)
 
 
 class _UnusableError(Exception):
