@@ -63,7 +63,7 @@ def _check_additions_can_run(run: Run, moves: Moves) -> None:
         was, now = run.start.every_workflow().get(name), revised.start.every_workflow()[name]
         if was is None:
             continue
-        added = {stage.id for stage in now.stages} - was.successors.keys()
+        added = spread([now.entry], now.successors) - spread([was.entry], was.successors)
         added |= {to for it in now.stages if it.id in was.successors and not was.stage(it.id).exits for to in it.exits}
         visits = [it for it in revised.active.values() if it.workflow == name and not it.audit]
         ahead = spread((to for visit in visits for to in _ways_on(visit, now)), now.successors)
