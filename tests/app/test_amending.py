@@ -172,7 +172,8 @@ async def test_a_loop_keeps_its_passes_and_a_failed_stage_is_mended(rig):
     loop = {"id": "each", "kind": "loop", "for_each": "[1, 2, 3]", "body": "a"}
     rig.workflow(loop, note("a", run="! grep -q 2 && echo a >> ran", **{"with": {"n": "item"}}))
     assert (await rig.start()).status == "failed"
-    done = await amend(rig, change("run", "echo b >> ran", "a"), change("timeout", 600, "each"))
+    asked = await amend(rig, change("run", "echo b >> ran", "a"), change("timeout", 600, "each"))
+    done = await rig.answer(asked, text="retry")
     assert (done.status, ran(rig)) == ("done", ["a", "b", "b"])
 
 

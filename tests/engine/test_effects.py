@@ -33,8 +33,8 @@ async def test_on_error_applies_after_the_last_try(rig, on_error, status, ran):
     assert "exited with 3.\nbroken" in (await steps_of(rig, "errored"))[-1]["detail"]
 
 
-async def test_resuming_runs_a_command_that_plainly_failed_again(rig):
-    rig.workflow(noting("work", then="test -e mended", idempotency_key="'k'"))
+async def test_resuming_runs_an_idempotent_command_that_failed_again(rig):
+    rig.workflow(noting("work", then="test -e mended", idempotency_key="'k'", idempotent=True))
     assert (await rig.start()).status == "failed"
     (rig.workspace / "mended").touch()
     assert (await rig.send("/workflow resume")).status == "done" and notes(rig) == ["work", "work"]

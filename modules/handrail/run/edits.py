@@ -75,7 +75,8 @@ def _is_part(value: object, key: str) -> bool:
 def _reached(run: Run, scope: str) -> Iterator[tuple[str, SomeStage]]:
     """The stages that the run has come to, in the scope's workflow and in those that called it."""
     for stage in run.definition(scope).workflow.stages:
-        if step_of(run, scope, stage.id)["status"] != "pending":
+        step = step_of(run, scope, stage.id)
+        if step["visits"] or step["status"] != "pending":
             yield scope, stage
     if caller := run.active.get(run.flow(scope).opener or ""):
         yield from _reached(run, caller.scope)
