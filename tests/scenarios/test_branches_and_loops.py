@@ -26,7 +26,9 @@ def test_a_failed_branch_fails_the_run_and_resume_redoes_only_that_branch(rig):
     assert sorted(visit["stage"] for visit in failed["history"]) == ["first", "good"]
     assert rig.json("status", "c1")["status"] == "failed"
     (rig.workspace / "mended").touch()
-    assert rig.json("resume", "c1")["status"] == "done"
+    [question] = rig.json("resume", "c1", status=3)["requests"]
+    assert question["stage"] == "bad" and sorted(notes(rig)) == ["bad", "first", "good"]
+    assert rig.json("answer", "c1", "retry")["status"] == "done"
     assert sorted(notes(rig)) == ["after", "bad", "bad", "first", "good"]
 
 
