@@ -69,7 +69,7 @@ soak-runs: $(VENV)/.has-dev
 # The tests of which `make test` runs a share, at full length.
 soak-sweeps: $(VENV)/.has-dev
 	ARBITRARY_RUNS=1000 CRASH_STRIDE=1 FAULT_RUNS=100 $(BIN)/pytest --quiet -n auto \
-		$(addprefix tests/scenarios/test_,arbitrary_agents.py arbitrary_engine.py crashes.py cluster_faults.py)
+		$(addprefix tests/scenarios/test_,arbitrary_agents.py arbitrary_engine.py crashes.py refund.py cluster_faults.py)
 
 fuzz: $(VENV)/.has-soak
 	$(BIN)/pytest --quiet -o tmp_path_retention_policy=failed tests/fuzz/limits.py tests/fuzz/floods.py

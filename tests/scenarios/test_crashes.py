@@ -11,12 +11,9 @@ import pytest
 
 from handrail.base.settings import load_settings
 from handrail.runtime.handrail import Handrail
-from tests.support.dying import forked
+from tests.support.dying import STRIDE, forked
 from tests.support.rig import COMMAND, passes, rejects, report, role_of, stage, stages_of
 from tests.support.scripted import call, calls, say
-
-STRIDE = int(os.environ.get("CRASH_STRIDE", "4"))
-"""The run is killed at one write in this many. `make soak` kills it at every one."""
 
 
 def agent(seen):
@@ -40,12 +37,11 @@ async def stored(folder):
         return await handrail.snapshot("c1"), await handrail.events("c1")
 
 
-@pytest.mark.parametrize("first", [0, 5 % (2 * STRIDE)], ids=["before a write", "after a write"])
-async def test_resume_finishes_a_run_that_was_killed_at_any_point(rig, tmp_path, first):
+async def test_resume_finishes_a_run_that_was_killed_at_any_point(rig, tmp_path):
     source = rig.workflow(stage("a", "b", review=True), stage("b", review=True, approve=True, checks=["true"]))
     rig.model.script = agent
     start = ("run", str(source), "--conversation", "c1", "--approve", "b")
-    for point in count(first, 2 * STRIDE):
+    for point in count(0, STRIDE):
         folder = tmp_path / f"point-{point}"
         (folder / "work").mkdir(parents=True)
         if (ending := forked(folder, *start, point=point)) == 0:

@@ -8,7 +8,7 @@ import pytest
 
 from handrail.authoring.library import Library
 from tests.scenarios.test_crashes import wait_for
-from tests.support.dying import forked
+from tests.support.dying import STRIDE, forked
 from tests.support.refunds import paid, routes
 
 ONCE = [("A-1001", 1299)]
@@ -143,7 +143,7 @@ async def see_through(rig, source, doubts):
 
 
 @pytest.mark.parametrize(("script", "killed"), [("careless", "run"), ("careless", "answer"), ("built in", "answer")])
-async def test_killed_before_and_after_every_write(rig, careless, tmp_path, monkeypatch, script, killed):
+async def test_killed_before_or_after_a_write_it_pays_once(rig, careless, tmp_path, monkeypatch, script, killed):
     source, folder, saved, doubts = (
         careless if script == "careless" else None,
         tmp_path / "live",
@@ -157,7 +157,7 @@ async def test_killed_before_and_after_every_write(rig, careless, tmp_path, monk
     if killed == "answer":
         await submit(rig, source, "c1")
     shutil.copytree(folder, saved)
-    for point in count():
+    for point in count(0, STRIDE if killed == "run" else 1):
         folder.rename(tmp_path / f"before-{point}")
         shutil.copytree(saved, folder)
         if (ending := forked(folder, *command, point=point)) != -signal.SIGKILL:

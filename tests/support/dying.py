@@ -8,6 +8,9 @@ from itertools import count
 from handrail.store.sqlite.database import SqliteDatabase
 from tests.support.forking import Forked
 
+STRIDE = int(os.environ.get("CRASH_STRIDE", "5"))
+"""A long sweep tries one point in this many. It is odd, so that points before and after a write take turns."""
+
 
 def forked(folder, *arguments, point=None):
     """Runs the command in the folder's `work`, with its `home`, and gives the exit status."""
