@@ -2,7 +2,11 @@
 
 import pytest
 
+from handrail.run.decide import decide
 from handrail.run.dry import DryRun
+from handrail.run.fold import preview
+from handrail.run.inputs import Survey
+from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
 from handrail.run.stand_in import DryAnswer
 from handrail.runtime.commands import Amend, GiveFeedback
@@ -146,3 +150,38 @@ async def test_each_item_and_pass_protects_the_tests_as_it_found_them(rig, repea
     script(rig, fix=[report(), shell("cp t.py kept; echo > t.py"), report(), shell("cp kept t.py"), report()])
     assert (await rig.start()).status == "done"
     assert [it["error"] for it in await rig.results("fix")] == [None, None, "refused_by_protect", None, None]
+
+
+async def test_a_called_workflows_budget_holds_for_a_branch_that_outlives_the_call(rig):
+    fork = engine("parallel", "fork", branches=["ok"], join="none")
+    rig.workflow(fork, engine("human", "ok", "a"), noting("a", "b"), noting("b"), name="inner", budget={"steps": 3})
+    rig.workflow(engine("workflow", "call", workflow="inner"))
+    stopped = await rig.answer(await rig.start(), True)
+    assert (stopped.reason, notes(rig)) == ("budget", ["a"]) and "called workflow inner" in stopped.detail
+    assert (await rig.send("/workflow resume")).status == "done" and await replays(rig)
+
+
+@pytest.mark.parametrize(("order", "is_refused"), [(("call", "ok"), True), (("ok", "call"), False)])
+async def test_an_amendment_that_only_adds_to_a_called_workflow_needs_a_call_to_come(rig, order, is_refused):
+    keys = {"call": ("workflow", {"workflow": "inner"}), "ok": ("human", {})}
+    rig.workflow(noting("a"), name="inner")
+    folder = rig.workflow(*(engine(keys[it][0], it, *order[n:][:1], **keys[it][1]) for n, it in enumerate(order, 1)))
+    await rig.start()
+    rig.workflow(noting("a", "more"), noting("more"), name="inner")
+    if is_refused:
+        with pytest.raises(Refusal, match="Stage more would never run"):
+            await rig.send(Amend(path=str(folder)))
+    else:
+        await rig.answer(await rig.send(Amend(path=str(folder))), True)
+    assert notes(rig) == (["a"] if is_refused else ["a", "more"])
+
+
+def test_of_two_items_that_are_cut_off_the_one_that_began_first_has_the_baseline_that_holds():
+    each = {"id": "each", "kind": "loop", "for_each": "[1, 2]", "max_concurrency": 2, "body": "fix"}
+    stages = [each, {"id": "fix", "kind": "agent", "goal": "Fix.", "protect": ["t.py"]}]
+    head = {"name": JOB, "description": "A job.", "entry": "each", "stages": stages}
+    run = DryRun(run_started({JOB: head})).run
+    for seq, (visit, blob) in enumerate([("v3", "strong"), ("v2", "gutted")], 100):
+        run = preview(run, decide(run, Survey(visit, protected=blob)), seq)
+    run = Moves(run).cancel(run.active["v1"]).run
+    assert run.unchecked["fix"].blob == "strong"

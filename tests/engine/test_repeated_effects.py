@@ -3,7 +3,8 @@
 import pytest
 
 from handrail.insight.replay.rules import replay
-from handrail.runtime.commands import Amend
+from handrail.run.refusal import Refusal
+from handrail.runtime.commands import Amend, GiveFeedback
 from tests.support.engine import agent, command, engine, notes, noting, respond, script
 from tests.support.rig import passes, rejects, report, stage, standing
 
@@ -121,3 +122,45 @@ async def test_another_try_of_a_container_renews_the_retries_within_it(rig):
     flaky = noting("pay", then="false", idempotent=True, retries=1)
     rig.workflow(engine("parallel", "all", branches=["pay"], retries=1), flaky)
     assert standing(await rig.start())[:2] == ("failed", "error") and len(notes(rig)) == 4
+
+
+async def test_a_rejection_leads_back_to_payments_that_were_cancelled(rig):
+    each = engine("loop", "each", "allow", for_each="[1, 2]", max_concurrency=2, body="pay", on_error="skip")
+    rig.workflow(each, noting("pay", then="exit 1"), engine("human", "allow", reject_to="each"))
+    waiting = await rig.answer(await rig.start(), False)
+    assert [it.options for it in waiting.requests] == [("done", "retry", "fail")] * 2 and len(notes(rig)) == 2
+
+
+async def test_each_item_whose_outcome_is_unknown_is_asked_about_though_their_data_is_the_same(rig):
+    each = engine("loop", "each", for_each="[1, 2]", max_concurrency=2, body="pay", on_error="goto:first")
+    rig.workflow(engine("set", "first", "each", vars={"n": 1}), each, noting("pay", then="exit 137"))
+    waiting = await rig.start()
+    assert [it.options for it in waiting.requests] == [("done", "retry", "fail")] * 2 and len(notes(rig)) == 2
+
+
+async def test_feedback_asks_before_it_repeats_a_payment_that_failed_under_its_key(rig):
+    rig.workflow(agent("draft", "pay"), noting("pay", then="exit 1", idempotency_key="'order 7'"))
+    script(rig, draft=[report()])
+    assert (await rig.start()).status == "failed"
+    with pytest.raises(Refusal, match="could run `pay` again"):
+        await rig.send(GiveFeedback(stage="draft", text="Again."))
+
+
+async def test_feedback_asks_before_it_repeats_a_payment_that_a_person_said_had_happened(rig):
+    rig.workflow(agent("draft", "pay"), noting("pay"))
+    script(rig, draft=[report(), report()])
+    await rig.start()
+    assert (await rig.answer(await rig.send("/workflow restart"), text="done")).status == "done"
+    with pytest.raises(Refusal, match="could run `pay` again"):
+        await rig.send(GiveFeedback(stage="draft", text="Again."))
+
+
+async def test_a_rejection_starts_a_detached_branch_again_before_it_has_paid(rig):
+    fork = engine("parallel", "fork", "allow", branches=["hold"], join="none")
+    rig.workflow(fork, engine("human", "hold", "pay"), noting("pay"), engine("human", "allow", reject_to="fork"))
+    waiting = await rig.start()
+    for stage_id, approve in (("allow", False), ("hold", True), ("hold", True)):
+        asked = [it for it in waiting.requests if it.stage == stage_id][:1]
+        waiting = await rig.answer(waiting.model_copy(update={"requests": asked}), approve)
+    assert ["already done" in it.prompt for it in waiting.requests if it.stage == "pay"] == [True]
+    assert notes(rig) == ["pay"]

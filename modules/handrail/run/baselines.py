@@ -13,14 +13,15 @@ from handrail.run.state import Baseline, Run, Visit
 from handrail.workflow.kinds import GatedStage
 
 
-def after_survey(run: Run, visit: Visit, fact: StageSurveyed) -> Run:
+def after_survey(run: Run, visit: Visit, fact: StageSurveyed, seq: int) -> Run:
     unchecked = dict(run.unchecked)
     for place, blob in fact.tampered.items():
         if (whole := unchecked.pop(place, None)) and blob:
-            unchecked[place] = Baseline(whole.globs, blob, changed_only=True)
+            unchecked[place] = replace(whole, blob=blob, changed_only=True)
     unchecked.pop(visit.place, None)
     globs = visit.stage.protect if isinstance(visit.stage, GatedStage) else ()
-    return replace(run, unchecked=unchecked, baselines=_with_baseline(run, visit, globs, fact.protected))
+    taken = Baseline(globs, fact.protected, seq) if fact.protected else None
+    return replace(run, unchecked=unchecked, baselines=_with_baseline(run, visit, globs, taken))
 
 
 def unchecked_after(run: Run, cut_off: Iterable[Visit]) -> Mapping[str, Baseline]:
@@ -32,17 +33,17 @@ def unchecked_after(run: Run, cut_off: Iterable[Visit]) -> Mapping[str, Baseline
             and "protect" in visit.stage.gates
             and (baseline := run.baselines.get(run.baseline_key(visit)))
         ):
-            unchecked.setdefault(visit.place, baseline)
+            unchecked[visit.place] = min(unchecked.get(visit.place, baseline), baseline, key=lambda it: it.taken_seq)
     return unchecked
 
 
 def _with_baseline(
-    run: Run, visit: Visit, globs: tuple[str, ...], blob: str | None
+    run: Run, visit: Visit, globs: tuple[str, ...], taken: Baseline | None
 ) -> Mapping[tuple[str, str], Baseline]:
     """A survey that took none leaves the visit with the last that was taken for its stage."""
     key = run.baseline_key(visit)
     if not globs:  # An amendment may have lifted the protection.
         return {other: it for other, it in run.baselines.items() if other != key}
     earlier = (it for (place, _), it in reversed(list(run.baselines.items())) if place == visit.place)
-    baseline = Baseline(globs, blob) if blob else run.baselines.get(key) or next(earlier, None)
+    baseline = taken or run.baselines.get(key) or next(earlier, None)
     return {**run.baselines, key: baseline} if baseline else run.baselines

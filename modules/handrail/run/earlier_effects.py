@@ -5,7 +5,7 @@ does not, so the effects behind it are noted here, and a person decides when one
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 
 from handrail.run.frozen import replace
@@ -18,10 +18,22 @@ Noted = Mapping[str, tuple[EarlierEffect, ...]]
 def earlier_effect(run: Run, visit: Visit) -> EarlierEffect | None:
     """The noted effect that this visit would repeat."""
     noted = run.earlier_effects
-    return next((noted[name][0] for name in _names(visit) if name in noted), None) if noted else None
+    found = next((noted[name][0] for name in _names(visit) if name in noted), None) if noted else None
+    return found or next(_in_other_start_of_branch(run, visit), None)
 
 
-def after_sending_back(run: Run, visit: Visit) -> Noted:
+def _in_other_start_of_branch(run: Run, visit: Visit) -> Iterator[EarlierEffect]:
+    """Going back has started a detached branch again while it still ran. Either start may reach the effect first."""
+    for branch, track in run.left_running.items():
+        if is_within(visit.scope, track):
+            finished = ((it.visit, it.report.output) for it in run.history)
+            for other, output in (*finished, *((it, None) for it in (*run.cancelled, *run.active.values()))):
+                is_apart = is_within(other.scope, branch) != is_within(visit.scope, branch)
+                if is_apart and other.track == visit.track and (effect := other.as_earlier_effect(output)):
+                    yield effect
+
+
+def after_sending_back(run: Run, visit: Visit) -> Run:
     """Notes the effects of the visit's track, since it began or was last sent back."""
 
     def is_since(done: Finished) -> bool:
@@ -29,7 +41,12 @@ def after_sending_back(run: Run, visit: Visit) -> Noted:
 
     began = run.scopes[visit.scope].opened_seq
     behind = [it for it in takewhile(is_since, reversed(run.history)) if is_within(it.visit.scope, visit.scope)]
-    return _noting(run.earlier_effects, reversed(behind))
+    since = min((it.visit.number for it in behind), default=visit.number)
+    cancelled = (it for it in run.cancelled if it.number > since and is_within(it.scope, visit.scope))
+    noted = _noting(run.earlier_effects, reversed(behind), (it for it in cancelled if not it.taken_back))
+    branches = (it.id for it in run.scopes.values() if it.detached and not it.closed and it.id != visit.scope)
+    left = {branch: visit.scope for branch in branches if is_within(branch, visit.scope)}
+    return replace(run, earlier_effects=noted, left_running={**run.left_running, **left})
 
 
 def after_taking_back(run: Run, visit: Visit) -> Noted:
@@ -51,12 +68,16 @@ def after_restart(run: Run, old: Run) -> Run:
     return replace(run, earlier_effects=noted, unknown_outcomes=old.unknown_outcomes)
 
 
-def outcome_name(run: Run, visit: Visit) -> str:
-    """The same for visits that would repeat one effect. Empty where that is safe, or where a stored key guards it."""
+def outcome_names(run: Run, visit: Visit) -> tuple[str, ...]:
+    """A visit that shares one of these would repeat the effect. None where that is safe, or a stored key guards it.
+
+    The first is for its own item and call. The second is for the next visit with the same data, wherever that is.
+    """
     stage = visit.stage
     if not isinstance(stage, EffectStage) or stage.idempotent or stage.idempotency_key:
-        return ""
-    return json.dumps([visit.place, visit.values, run.flow(visit.scope).inputs], sort_keys=True)
+        return ()
+    data = [visit.place, visit.values, run.flow(visit.scope).inputs]
+    return json.dumps([visit.within, *data], sort_keys=True), json.dumps(data, sort_keys=True)
 
 
 def _noting(noted: Noted, finished: Iterable[Finished] = (), others: Iterable[Visit] = ()) -> Noted:

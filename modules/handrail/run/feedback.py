@@ -93,7 +93,7 @@ def cut_at(run: Run, target: Visit) -> Cut:
 
 def rework(run: Run, cut: Cut) -> Rework:
     visits = sorted((*(done.visit for done in run.history), *run.active.values()), key=lambda it: it.number)
-    effects = [it for it in run.cancelled if it.effects and not cut.keeps(it)]
+    effects = [it for it in run.cancelled if it.effect and not cut.keeps(it)]
     redo = [it for it in (*visits, *effects) if not (cut.keeps(it) or it.audit)]
     # Earlier tries at the same work, such as rejected drafts, stay in the history but are of no further use.
     again = {it.track for it in redo}
@@ -151,8 +151,11 @@ def _has_read(cut: Cut, visit: Visit, undone: list[Finished]) -> bool:
 
 
 def _repeats_effect(visit: Visit) -> bool:
-    stage = visit.stage
-    return bool(visit.effects) and isinstance(stage, k.EffectStage) and not (stage.idempotent or stage.idempotency_key)
+    """A key guards a result and an unknown outcome. Nothing is stored under it for an effect that failed."""
+    earlier = visit.as_earlier_effect()
+    if earlier is None or visit.effect_stage.idempotent:
+        return False
+    return not visit.effect_stage.idempotency_key or earlier.outcome == "failed"
 
 
 def _standing(visits: list[Visit]) -> list[PastEffect]:

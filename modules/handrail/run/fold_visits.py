@@ -51,7 +51,7 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, seq: int
                 moved(visit, "act"), effects=visit.effects + 1, effect_key=key, effect=effect, effect_open=True
             )
         case e.StageSurveyed():
-            run = replace(baselines.after_survey(run, visit, fact), files=run.files or fact.files)
+            run = replace(baselines.after_survey(run, visit, fact, seq), files=run.files or fact.files)
             visit = replace(visit, surveyed=seq, files=fact.files)
     settled = run.settled if visit.is_chat else None
     return replace(run, active={**run.active, visit.id: _change(visit, fact)}, settled=settled)
@@ -98,7 +98,8 @@ def _open(run: Run, opened: e.StageOpened, seq: int) -> Run:
     )
     if run.unknown_outcomes and visit.ready:
         unknown = dict(run.unknown_outcomes)
-        if left := unknown.pop(earlier_effects.outcome_name(run, visit), None):
+        found = [unknown.pop(name) for name in earlier_effects.outcome_names(run, visit) if name in unknown]
+        if left := next(iter(found), None):
             visit = replace(visit, effect_open=True, effect_key=left.effect_key, effect=left.effect)
             run = replace(run, unknown_outcomes=unknown)
     step = {"status": "running", "visits": before["visits"] + 1}
@@ -140,7 +141,7 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
         unchecked = {} if visit.scope == ROOT else run.unchecked
         return _remove(run, visit, dict(run.scopes), "done", seq, audits=run.audits.plus(done), unchecked=unchecked)
     if done.sent_back:
-        run = replace(run, earlier_effects=earlier_effects.after_sending_back(run, visit))
+        run = earlier_effects.after_sending_back(run, visit)
     elif run.earlier_effects and visit.effect:
         run = replace(run, earlier_effects=earlier_effects.after_finishing(run, visit))
     scopes = _with_status(run, visit, **done.step)
@@ -157,13 +158,15 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
 def _remove(run: Run, visit: Visit, scopes: dict[str, Scope], status: str, seq: int, **more: Any) -> Run:
     if status != "done":
         more["unchecked"] = baselines.unchecked_after(run, [visit])
-        if visit.effect_open and (effect := earlier_effects.outcome_name(run, visit)):
-            more["unknown_outcomes"] = {**run.unknown_outcomes, effect: visit}
+        if visit.effect_open:
+            names = earlier_effects.outcome_names(run, visit)
+            more["unknown_outcomes"] = {**run.unknown_outcomes, **dict.fromkeys(names, visit)}
     if visit.opened:
         scopes = {name: it for name, it in scopes.items() if it.opener != visit.id or it.detached or it.kept}
-        more["calls"] = {name: it for name, it in run.calls.items() if run.scopes[name].opener != visit.id}
     active = dict(run.active)
     del active[visit.id]
+    if visit.opened and run.calls:
+        more["calls"] = spending.still_running(run.calls, scopes, active)
     agents, moved_seq = _with_agent(run, visit, status), seq if visit.is_chat else run.moved_seq
     return replace(run, active=active, scopes=scopes, agents=agents, moved_seq=moved_seq, settled=None, **more)
 
@@ -225,8 +228,8 @@ def _close_scope(run: Run, fact: e.ScopeClosed) -> Run:
     scope = scopes.pop(fact.scope)
     if scope.kept or scope.id == ROOT:
         scopes[scope.id] = replace(scope, closed=True)
-    if scope.id in calls:
-        calls = {name: it for name, it in calls.items() if name != scope.id}
+    if calls:
+        calls = spending.still_running(calls, scopes, active)
     if opener := active.get(scope.opener or ""):
         active = {**active, opener.id: replace(opener, results=opener.results.plus((scope.index, scope.output)))}
     return replace(run, scopes=scopes, active=active, calls=calls, settled=None)

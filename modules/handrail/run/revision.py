@@ -56,20 +56,36 @@ def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
 
 
 def _check_additions_can_run(run: Run, moves: Moves) -> None:
-    """Refuses a stage that is added, or put after a last one, at a point that the run has already passed."""
+    """Refuses a stage that is added, or put after a last one, at a point that the run has already passed.
+
+    A workflow whose calls are over counts only if the run's own is unchanged: it may merely have grown in the library.
+    """
     revised = moves.run
+    before, after = run.start.every_workflow(), revised.start.every_workflow()
     skipped = {fact.stage for fact in moves.facts if isinstance(fact, e.StageSkipped)}
-    for name in {"", *(visit.workflow for visit in revised.active.values())}:
-        was, now = run.start.every_workflow().get(name), revised.start.every_workflow()[name]
-        if was is None:
+    ahead = _stages_ahead(revised)
+    for name, now in after.items():
+        if (was := before.get(name)) is None or (name and name not in ahead and before[""] != after[""]):
             continue
         added = spread([now.entry], now.successors) - spread([was.entry], was.successors)
         added |= {to for it in now.stages if it.id in was.successors and not was.stage(it.id).exits for to in it.exits}
-        visits = [it for it in revised.active.values() if it.workflow == name and not it.audit]
-        ahead = spread((to for visit in visits for to in _ways_on(visit, now)), now.successors)
-        if late := sorted(added - ahead - skipped - {visit.stage.id for visit in visits}):
+        if late := sorted(added - ahead.get(name, set()) - skipped):
             remedy = "Add it after a stage that has yet to finish, or restart the run."
             raise Refusal("too_late", f"Stage {late[0]} would never run: the run is already past it. {remedy}")
+
+
+def _stages_ahead(run: Run) -> dict[str, set[str]]:
+    """The stages that the run is at or can still come to, by workflow."""
+    workflows, ahead = run.start.every_workflow(), dict[str, set[str]]()
+    calls: list[str | None] = []
+    for visit in (it for it in run.active.values() if not it.audit):
+        workflow = workflows[visit.workflow]
+        onward = spread(_ways_on(visit, workflow), workflow.successors)
+        ahead.setdefault(visit.workflow, set()).update(onward, [visit.stage.id])
+        calls += (workflow.stage(it).called_workflow for it in (onward if visit.opened else {*onward, visit.stage.id}))
+    for name in spread(filter(None, calls), {name: set(it.calls) for name, it in workflows.items()}):
+        ahead[name] = {stage.id for stage in workflows[name].stages}
+    return ahead
 
 
 def _ways_on(visit: Visit, workflow: Workflow) -> list[str]:

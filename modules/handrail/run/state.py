@@ -281,6 +281,7 @@ class Baseline:
 
     globs: tuple[str, ...]
     blob: str
+    taken_seq: int
     changed_only: bool = False
     """The blob lists only the files that an unfinished visit of the stage left changed."""
 
@@ -366,6 +367,8 @@ class Run:
     """The visits that the run went on from with their effect's outcome unknown, by stage and data."""
     earlier_effects: Mapping[str, tuple[EarlierEffect, ...]] = field(default_factory=dict)
     """The effects that a rejection or a restart could lead back to. See `earlier_effects.py`."""
+    left_running: Mapping[str, str] = field(default_factory=dict)
+    """Detached branches that were still going when a track around them was sent back: that track's scope, by theirs."""
     calls: Mapping[str, Spent] = field(default_factory=dict)
     """What each called workflow that is under way has spent of its own budget, by scope."""
 
