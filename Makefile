@@ -13,7 +13,7 @@ CLIENT_SOURCES := $(shell find web -mindepth 1 \( -name node_modules -o -name di
 # Empty without npm and Node.js 20.19 or later.
 HAS_NODE := $(shell command -v npm >/dev/null && node --version | awk -F '[v.]' '$$2 * 100 + $$3 >= 2019')
 
-.PHONY: run chat test lint lint-python lint-web generated bench soak soak-runs soak-sweeps fuzz
+.PHONY: run chat test lint lint-python lint-web generated bench soak soak-net soak-runs soak-sweeps fuzz
 
 # make run ARGS="--workspace ~/project"
 run: $(VENV)/.has-local $(if $(HAS_NODE),$(CLIENT))
@@ -60,7 +60,11 @@ bench: $(VENV)/.has-dev $(PEERS)/.has-peers
 	$(BIN)/python -m tests.benchmarks.editing
 	$(BIN)/python -m tests.benchmarks.dragging
 
-soak: soak-runs soak-sweeps fuzz
+soak: soak-net soak-runs soak-sweeps fuzz
+
+# make soak-net NET_ARGS="--seed 17 --sequences 500"
+soak-net: $(VENV)/.has-dev
+	$(BIN)/python -m tests.net $(NET_ARGS)
 
 # SOAK_SEED=17 SOAK_SIZE=1 make soak-runs ARGS=chat-runs
 soak-runs: $(VENV)/.has-dev

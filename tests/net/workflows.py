@@ -45,7 +45,7 @@ def run_started(definition, run_id="r1", **more):
         for stage in head["stages"]
         if "override" in stage
     }
-    called = {name: Definition(workflow=it, hash=name) for name, it in built.items() if name != JOB}
+    called = {name: Definition.of(it, name) for name, it in built.items() if name != JOB}
     fields = {"origin": JOB, "task": TASK, "started_by": "person", "user": "ann", "workflows": called, "agents": agents}
     return RunStarted(run_id=run_id, workflow=built[JOB], hash=run_id, **fields | more)
 
@@ -77,7 +77,7 @@ class _Generator:
         dice, stages = self._dice, []
         head = self.definition[name] = {"name": name, "description": "A trial.", "stages": stages}
         head["entry"] = self._track(stages, depth, beside, may_end=True)
-        head["max_stage_rounds"] = 5
+        head["max_stage_rounds"] = dice.choice([2, 5, 5])
         head["budget"] = {"steps": dice.randint(1, 6) if self._chance(0.3 if depth else 0.08) else 40}
         if self._chance(0.15):
             head["budget"] |= dice.choice([{"tokens": 250}, {"cost": 0.025}, {"seconds": 20}])
@@ -100,6 +100,10 @@ class _Generator:
                 stage |= self._failure_keys(onward, earlier, approvals < self._approvals, unsafe < self._unsafe)
             if earlier and kind != "research" and self._chance(0.12):
                 stage["if"] = self._dice.choice([TRUE, FALSE, FALSE])
+            skipped = [it["id"] for it in stages if it["id"] in earlier and it.get("if") == FALSE]
+            if earlier and kind in ("chat", "agent", "command", "human") and self._chance(0.7 if skipped else 0.15):
+                # A stage that was skipped has no summary, so this one is then blocked.
+                stage["with"] = {"before": f"steps.{self._dice.choice(skipped or earlier)}.summary"}
             stages.append(stage)
         return names[0]
 
@@ -154,6 +158,8 @@ class _Generator:
                 return {"workflow": f"{name}-flow"}
             case "end":
                 return {"status": dice.choice(["done", "done", "done", "failed"])}
+            case "payment" if self._chance(0.3):
+                return {"kind": "parallel", "branches": self._payment_branches(stages), "join": "all"}
             case "payment":
                 return {"kind": "loop", **self._loop(self._payment(stages), 1)}
             case "research":
@@ -171,6 +177,8 @@ class _Generator:
             keys["idempotent"] = True
         else:
             self._unsafe += 1
+        if self._chance(0.12):
+            keys["idempotency_key"] = "input.task"
         return keys | ({"confirm": True} if self._chance(0.2) else {})
 
     def _loop(self, body, width):
@@ -179,10 +187,14 @@ class _Generator:
         return {"body": body, "for_each": "[1, 2]", "max_concurrency": width}
 
     def _payment(self, stages):
+        fork = {"id": self._name(), "kind": "parallel", "next": [], "join": "all"}
+        stages.append(fork | {"branches": self._payment_branches(stages)})
+        return fork["id"]
+
+    def _payment_branches(self, stages):
         """One branch prepares and asks for an approval. The other waits for that approval, and pays."""
-        fork, prepare, approve, wait, pay = (self._name() for _ in range(5))
+        prepare, approve, wait, pay = (self._name() for _ in range(4))
         stages += [
-            {"id": fork, "kind": "parallel", "next": [], "branches": [prepare, wait], "join": "all"},
             {"id": prepare, "kind": "agent", "next": routes(approve), "goal": "Prepare."},
             {"id": approve, "kind": "human", "next": []},
             {"id": wait, "kind": "wait", "next": routes(pay), "until": f"steps.{approve}.status == 'done'"},
@@ -190,7 +202,7 @@ class _Generator:
         ]
         self._approvals += 1
         self._unsafe += 1
-        return fork
+        return [prepare, wait]
 
     def _research(self, stages, name, onward):
         evidence, report, check = (self._name() for _ in range(3))
