@@ -207,6 +207,9 @@ async def test_each_way_that_a_run_can_go_is_told_alike_in_json_the_receipt_and_
         unchecked = next(it["run_id"] for it in timelines if it["conversation_id"] == "unchecked")
         [visit] = (await api.get(f"/api/runs/{unchecked}/path"))["path"]["visits"]
         assert ([it["exit_code"] for it in visit["checks"]], visit["errors"], visit["phase"]) == ([1], 1, "working")
+        assert "HTTP 400" in visit["error"]
+        passed = next(it["run_id"] for it in timelines if it["conversation_id"] == "passed")
+        assert (await api.get(f"/api/runs/{passed}/path"))["path"]["stages"]["pay"]["status"] == "overridden"
 
     gated = await printed("metrics", "gated")
     assert f" {tokens(timelines[0]['usage']):,} - 2.33" in str(gated) and timelines[0]["usage"]["cached_tokens"]

@@ -110,9 +110,7 @@ def begin(started: e.RunStarted, seq: int = 0, at: float = 0, parent: Run | None
     amended = {name: (seq, value) for name, value in started.vars.items()}
     parent = replace(parent, amended_vars={**parent.amended_vars, **amended}, amended=False, own_usage=Usage())
     root = replace(parent.scopes[ROOT], inputs=started.inputs, vars={**parent.scopes[ROOT].vars, **started.vars})
-    run = replace(
-        parent, start=started, start_seq=seq, reused=len(parent.history), scopes={**parent.scopes, ROOT: root}
-    )
+    run = replace(parent, start=started, start_seq=seq, scopes={**parent.scopes, ROOT: root})
     run = replace(run, active={name: _revised(run, visit) for name, visit in run.active.items()})
     return _resume(run, Event(seq, at, started), fresh=started.feedback is not None)
 

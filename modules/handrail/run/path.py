@@ -64,7 +64,7 @@ class PathVisit(Value):
 
 
 class PathStage(Value):
-    status: VisitState = Field(description="Of an active visit if it has one, else of the latest")
+    status: Outcome = Field(description="The outcome of an active visit if it has one, else of the latest")
     visits: int
 
 
@@ -113,7 +113,7 @@ def _led_to(record: VisitRecord) -> Iterator[str]:
 
 def _stages(run: Run, own: list[VisitRecord], bypassed: list[str]) -> dict[str, PathStage]:
     counts = Counter(it.stage for it in own)
-    statuses = {it.stage: it.state for it in own}
+    statuses = {it.stage: it.outcome for it in own}
     statuses |= {stage: "skipped" for stage in bypassed if stage in run.skipped or stage not in counts}
     statuses |= {it.stage: it.state for it in sorted(own, key=lambda it: _URGENCY.get(it.state, 0)) if it.is_active}
     return {stage: PathStage(status=status, visits=counts[stage]) for stage, status in statuses.items()}
@@ -142,7 +142,6 @@ def _describe(record: VisitRecord) -> PathVisit:
         input=dict(visit.values),
         item=visit.item and LoopItem(index=visit.item[0], value=visit.item[1]),
         review=review.feedback if review and review.passed else None,
-        error=visit.error or visit.fault,
         errors=len(record.errors),
         changes=[
             VariableChange(name=name, existed=name in overwrote, before=overwrote.get(name), after=value)

@@ -32,6 +32,11 @@ def cause_of(started: e.RunStarted) -> Cause:
     return "feedback" if started.feedback else "amendment" if started.parent else "start"
 
 
+def is_reused(run: Run, done: Finished) -> bool:
+    """Whether an earlier revision of the run did the visit."""
+    return done.seq < run.start_seq
+
+
 def retries_of(visit: Visit) -> int:
     """How often work on the visit began again after an error or a rejection."""
     return len(visit.failures) + len(visit.refusals) - visit.between_tries
@@ -69,11 +74,14 @@ class VisitRecord:
         self.phase = visit.phase.name if self.is_active else Ended.name
         self.state: VisitState = done.status if done else run.state_of(visit) if self.is_active else visit.cut_off_as
         self.outcome: Outcome = outcome_of(done) if done else self.state
-        self.reused = done is not None and done.seq < run.start_seq
+        self.reused = done is not None and is_reused(run, done)
         self.verdict = done.verdict if done else None
         self.overridden_by = (done.by or "user") if done and self.outcome == "overridden" else None
         self.report = done.report if done else visit.last_report
         self.retries, self.refusals, self.errors = retries_of(visit), visit.refusals, visit.failures
+        # A failed stage of the chat's has no `error` of its own, since a message resumes it.
+        has_failed_chat = self.is_active and self.state == "failed" and visit.failures
+        self.error = visit.error or visit.fault or (visit.failures[-1] if has_failed_chat else None)
         gate = visit.attempt or visit.last_gate
         self.checks = gate.checks if gate else ()
         self.review = gate.review if gate else None

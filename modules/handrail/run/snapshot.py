@@ -8,7 +8,7 @@ from handrail.base.requests import Request
 from handrail.base.values import Value
 from handrail.run.events import Ending, Reason
 from handrail.run.halts import NextMessage, next_message
-from handrail.run.record import Outcome, VisitRecord, status_of
+from handrail.run.record import Outcome, VisitRecord, is_reused, outcome_of, retries_of, status_of
 from handrail.run.state import ROOT, Finished, Run, RunState, Visit, VisitState, is_gated
 from handrail.workflow.kinds import GatedStage
 
@@ -141,9 +141,21 @@ def result_of(run: Run) -> dict[str, Any] | None:
     return (run.scopes[ROOT].output or None) if run.status == "done" else None
 
 
-def _finished(run: Run, done: Finished) -> FinishedVisit:
-    own = {"status": done.status, "summary": done.report.summary, "workflow": done.visit.workflow or None}
-    return VisitRecord(run, done).shown_as(FinishedVisit, **own)
+def _finished(run: Run, done: Finished) -> Any:
+    """The fields of a `FinishedVisit`. A history may have thousands, which pydantic builds fastest in one go."""
+    visit = done.visit
+    return {
+        "visit": visit.id,
+        "stage": visit.stage.id,
+        "name": visit.stage.name,
+        "workflow": visit.workflow or None,
+        "outcome": outcome_of(done),
+        "retries": retries_of(visit),
+        "summary": done.report.summary,
+        "verdict": done.verdict,
+        "reused": is_reused(run, done),
+        "status": done.status,
+    }
 
 
 def _active(run: Run, visit: Visit) -> ActiveVisit:

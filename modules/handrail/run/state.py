@@ -320,8 +320,6 @@ class Run:
     active: Mapping[str, Visit] = field(default_factory=dict)
     """By id, oldest first. Kept when the run stops, since that is where it resumes."""
     history: Trail[Finished] = field(default_factory=Trail)
-    reused: int = 0
-    """How much of the history is from earlier revisions."""
     skipped: tuple[str, ...] = ()
     """Stages whose `if` was false when they were last reached."""
     bypassed: Mapping[tuple[str, str], tuple[str, int]] = field(default_factory=dict)

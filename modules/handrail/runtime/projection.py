@@ -41,6 +41,9 @@ class CallData(Value):
     arguments: str
 
 
+_JSON_TYPES = {str, int, float, bool, dict, type(None)}
+"""Values that are public as they are. A fact's dictionaries hold only JSON."""
+
 Computed = tuple[Any, Callable[[Any, int], Any]]
 """A field's type, and the function that works its value out from the fact and the event's number."""
 
@@ -50,17 +53,24 @@ class Shape:
         """`copied` lists the fact's fields that are public as they are. `report.summary` is public as `summary`."""
         self.type, self.step, self.computed = type, step, computed
         self.copied = {path.rpartition(".")[2]: path for path in copied.split()}
-        self._getters = {name: attrgetter(path) for name, path in self.copied.items()}
+        self._getters = [(name, attrgetter(path)) for name, path in self.copied.items()]
 
     def data(self, fact: base.Fact, seq: int) -> dict[str, Any]:
-        data = ({"step": self.step} if self.step else {}) | {name: get(fact) for name, get in self._getters.items()}
-        data |= {name: work_out(fact, seq) for name, (_, work_out) in self.computed.items()}
-        return {name: it if isinstance(it, str) else to_jsonable_python(it) for name, it in data.items()}
+        data: dict[str, Any] = {"step": self.step} if self.step else {}
+        for name, get in self._getters:
+            data[name] = it if type(it := get(fact)) in _JSON_TYPES else _as_json(it)
+        for name, (_, work_out) in self.computed.items():
+            data[name] = it if type(it := work_out(fact, seq)) in _JSON_TYPES else _as_json(it)
+        return data
 
     def types(self, fact: type[base.Fact]) -> dict[str, Any]:
         copied = {name: reduce(_type_of_field, path.split("."), fact) for name, path in self.copied.items()}
         computed = {name: annotation for name, (annotation, _) in self.computed.items()}
         return ({"step": Literal[self.step]} if self.step else {}) | copied | computed
+
+
+def _as_json(value: object) -> Any:
+    return to_jsonable_python(value) if value else []
 
 
 def _type_of_field(model: Any, name: str) -> Any:

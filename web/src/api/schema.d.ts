@@ -3572,10 +3572,10 @@ export interface components {
         PathStage: {
             /**
              * Status
-             * @description Of an active visit if it has one, else of the latest
+             * @description The outcome of an active visit if it has one, else of the latest
              * @enum {string}
              */
-            status: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped";
+            status: "running" | "waiting" | "done" | "failed" | "rejected" | "skipped" | "cancelled" | "stopped" | "overridden";
             /** Visits */
             visits: number;
         };

@@ -15,6 +15,7 @@ const BADGES = {
   waiting: "warn",
   done: "ok",
   reused: "",
+  overridden: "warn",
   failed: "error",
   rejected: "error",
   skipped: "",

@@ -34,7 +34,7 @@ export interface Lit {
   stages: Record<
     string,
     {
-      status: "running" | "waiting" | "done" | "reused" | "failed" | "rejected" | "skipped" | "stopped" | "cancelled";
+      status: Schemas["PathStage"]["status"] | "reused";
       visits: number;
     }
   >;
