@@ -6,7 +6,7 @@ import pytest
 from handrail.authoring.library import Library
 from handrail.base.settings import load_settings
 from handrail.workflow.parser import load_workflow
-from handrail_server.serving.model_need import NoModelError, require_model
+from handrail_server.serving.model_setup import NoModelError, require_model
 
 
 @pytest.mark.parametrize(

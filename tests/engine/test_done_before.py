@@ -9,7 +9,7 @@ from handrail.runtime.commands import GiveFeedback, Respond
 from handrail.runtime.revisions import preview_feedback
 from handrail.stages.done_before import storage_key
 from handrail.store.effects import Effect
-from handrail_server.mcp.forms import message_of
+from handrail_server.mcp.asking import message_of
 from tests.support.engine import command, engine, notes, noting
 from tests.support.refunds import paid, routes
 from tests.support.rig import report, stage

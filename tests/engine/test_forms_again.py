@@ -1,7 +1,7 @@
 """A form that feedback leads back to starts with its earlier answer, wherever it is asked."""
 
 from handrail.runtime.commands import GiveFeedback
-from handrail_server.mcp.forms import schema_of
+from handrail_server.mcp.asking import schema_of
 from tests.support.engine import engine, noting
 from tests.support.served import served
 from tests.support.team import human, link_of

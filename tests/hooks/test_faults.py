@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from handrail.base import settings
-from handrail_server.hooks.dispatch import respond
+from handrail_server.hooks.events import respond
 from handrail_server.hooks.session import data_folder
 from tests.support.claude_code import CONVERSATION, HOOK, ClaudeCode, event_text
 from tests.support.rig import stage

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import aiohttp
 import pytest
 
-from handrail_server.http import run_events
+from handrail_server.http import runs
 from tests.support.rig import stage
 from tests.support.scripted import hang
 from tests.support.served import client_of, served, server_process
@@ -153,8 +153,8 @@ async def test_a_stream_resumes_across_a_restart(rig, how):
 
 
 async def test_streams_are_kept_alive_bounded_and_end_with_their_user(rig, monkeypatch):
-    monkeypatch.setattr(run_events, "KEEP_ALIVE_SECONDS", 0.02)
-    monkeypatch.setattr(run_events, "MAX_STREAMS", 2)
+    monkeypatch.setattr(runs, "KEEP_ALIVE_SECONDS", 0.02)
+    monkeypatch.setattr(runs, "MAX_STREAMS", 2)
     give_workflow(rig, human())
     async with team_of(rig) as team, AsyncExitStack() as open_streams:
         run = await started(team.clerk)
@@ -170,7 +170,7 @@ async def test_streams_are_kept_alive_bounded_and_end_with_their_user(rig, monke
 
 
 async def test_the_log_is_not_read_ahead_of_a_reader_who_has_stalled(rig, monkeypatch):
-    monkeypatch.setattr(run_events, "STALL_SECONDS", 0.3)
+    monkeypatch.setattr(runs, "STALL_SECONDS", 0.3)
     loop = {"id": "each", "kind": "loop", "body": "note", "for_each": "input.items"}
     note = {"id": "note", **NOTE, "with": {"text": "input.text"}}
     rig.workflow(loop, note, inputs={"text": "string", "items": "list"}, budget={"steps": 1000})

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from handrail.base.errors import StoreError
-from handrail_server.serving.queue_worker import QueueWorker
+from handrail_server.serving.shared import QueueWorker
 from tests.support.engine import engine, notes, noting
 from tests.support.postgres import query, running_postgres
 from tests.support.rig import report, stage

@@ -34,7 +34,7 @@ from handrail.tools.shell import Shell
 from handrail_server.cli.checkup import Finding
 from handrail_server.cli.main import app
 from handrail_server.http.api import CLIENT_ONLY, ROUTES
-from handrail_server.http.responses import Failure, status_of
+from handrail_server.http.routing import Failure, status_of
 from handrail_server.mcp.conversations import Address, Conversations
 from handrail_server.upkeep.pruning import Pruned
 from tests.release.shapes import GIVEN, default, example, fields, merged, observed, shape, whole

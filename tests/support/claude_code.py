@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from handrail_server.hooks.dispatch import respond
+from handrail_server.hooks.events import respond
 
 HOOK = [str(Path(sys.executable).with_name("handrail")), "hook"]
 SESSION = "5b1c0c52-7d0e-4a43-9d59-0c6f4f3a21e7"

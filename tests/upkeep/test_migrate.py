@@ -5,7 +5,7 @@ import pytest
 
 from handrail.runtime.commands import parse
 from handrail.store.postgres.transfer import BulkPostgres
-from handrail_server.serving.queue_worker import QueueWorker
+from handrail_server.serving.shared import QueueWorker
 from tests.support.postgres import query
 from tests.support.upkeep import contents, hold_served, populate, sql
 

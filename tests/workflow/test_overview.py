@@ -3,7 +3,7 @@
 import pytest
 
 from handrail_server.cli.terminal.graph import draw, mermaid
-from handrail_server.http.outline import outline
+from handrail_server.http.polling import outline
 
 STAGES = """
 - {id: stop, kind: end, status: failed}

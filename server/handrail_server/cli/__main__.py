@@ -6,7 +6,7 @@ import sys
 
 def main() -> None:
     if sys.argv[1:] == ["hook"]:
-        from handrail_server.hooks.dispatch import serve
+        from handrail_server.hooks.events import serve
 
         sys.exit(serve())
     # Imports make many objects and little garbage, and so does a long log. The default is 700.

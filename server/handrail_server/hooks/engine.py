@@ -15,11 +15,6 @@ T = TypeVar("T")
 _ASKING = {"ask_user": "ask_user"}
 
 
-def catch_up(session: Session) -> Limits:
-    """The limits as they stand, with any news left untold."""
-    return take_over(session, lambda workflows: workflows._connection.catch_up())[1]
-
-
 def take_over(session: Session, step: Callable[[Workflows], Awaitable[T]]) -> tuple[T, Limits]:
     """What the step returned, and the limits that it left."""
     # Whatever is logged would reach the model or the user through stderr.

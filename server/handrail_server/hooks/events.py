@@ -1,8 +1,17 @@
-"""What each of Claude Code's events does. Each returns the JSON to print, or None."""
+"""One of Claude Code's hook events, from stdin to its answer. Each handler returns the JSON to print, or None.
+
+Claude Code blocks on exit status 2 alone: a crash would let a call pass.
+"""
 
 from __future__ import annotations
 
+import json
+import os
+import re
+import sys
+
 from handrail_server.hooks.permissions import BOOKKEEPING, own_tool, vet
+from handrail_server.hooks.session import Session
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,12 +20,52 @@ if TYPE_CHECKING:
 
     from handrail import Workflows
     from handrail.runtime.hosted import Limits
-    from handrail_server.hooks.session import Session
 
     T = TypeVar("T")
     Json: TypeAlias = dict[str, Any]
 
 _MOVED_ON = "Not run: the workflow has moved on. Stop here, and report back to the agent that started you."
+
+
+def serve() -> int:
+    status, out, err = respond(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace"))
+    sys.stdout.buffer.write(out.encode())
+    sys.stderr.buffer.write(err.encode(errors="replace"))
+    return status
+
+
+def respond(text: str) -> tuple[int, str, str]:
+    """The exit status, stdout and stderr."""
+    try:
+        event = json.loads(text)
+        handler = HANDLERS.get(event["hook_event_name"])
+        answer = handler and handler(Session(event["session_id"], event.get("cwd") or os.getcwd()), event)
+    except Exception as error:
+        return _failed(text, error)
+    return 0, json.dumps(answer) + "\n" if answer else "", ""
+
+
+def _failed(text: str, error: Exception) -> tuple[int, str, str]:
+    session_id, name = _field(text, "session_id"), _field(text, "hook_event_name")
+    if session_id is None:
+        return 1, "", "`handrail hook` reads one of Claude Code's hook events from stdin, and this is not one.\n"
+    session = Session(session_id, "")
+    if not session.was_live:
+        return 0, "", ""
+    message = (
+        f"Handrail can't check the run in conversation {session.id} ({type(error).__name__}: {str(error)[:500]}). "
+        "The user can find the cause with `handrail doctor`, or leave the run behind with /clear."
+    )
+    # Blocking a prompt erases what the user typed, and blocking every stop would never end.
+    if name == "UserPromptSubmit" or (name == "Stop" and re.search(r'"stop_hook_active"\s*:\s*true', text)):
+        return 0, json.dumps({"systemMessage": message}) + "\n", ""
+    return 2, "", message + "\n"
+
+
+def _field(text: str, name: str) -> str | None:
+    """The event is searched, not parsed, since parsing it may be what failed. Its own fields precede a tool's."""
+    found = re.search(rf'"{name}"\s*:\s*"([^"\\]*)"', text)
+    return found[1] if found else None
 
 
 def before_call(session: Session, event: Json) -> Json | None:
@@ -34,10 +83,8 @@ def before_call(session: Session, event: Json) -> Json | None:
         return None
     news = None
     if limits is None and event.get("agent_id"):
-        from handrail_server.hooks.engine import catch_up
-
         # The news is for the main agent: without it, that would take the next stage for the one that it reported.
-        limits = catch_up(session)
+        _, limits = _take_over(session, lambda workflows: workflows._connection.catch_up())
         news = _MOVED_ON if limits["news"] else None
     elif limits is None:
         # No stage refuses `ask_user`, so what comes back is what stands in the way of every call.

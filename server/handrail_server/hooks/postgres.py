@@ -10,16 +10,12 @@ from handrail.store.database_choice import refuse_if_shared
 
 
 def ask_postgres(home: str, statement: str, values: tuple[str, ...]) -> Any:
-    if not (url := database_url(home)):
-        refuse_if_shared(Path(home))
-    from handrail.store.postgres.single_query import first_row
-
-    return first_row(url, home, statement, values)
-
-
-def database_url(home: str) -> str:
-    """The same as in the settings, which take longer to import than the query does to run."""
+    # The same as in the settings, which take longer to import than the query does to run.
     url = next((it for name, it in os.environ.items() if name.upper() == "HANDRAIL_DATABASE_URL" and it), None)
     with suppress(FileNotFoundError):
         url = url or tomllib.loads(Path(home, "config.toml").read_text("utf-8-sig")).get("database_url")
-    return str(url or "")
+    if not url:
+        refuse_if_shared(Path(home))
+    from handrail.store.postgres.single_query import first_row
+
+    return first_row(str(url or ""), home, statement, values)

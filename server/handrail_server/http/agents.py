@@ -6,16 +6,7 @@ from typing import Any, get_args
 from pydantic import Field
 
 from handrail.authoring.agent_library import ListedAgent
-from handrail.authoring.agents.editing import (
-    AgentDocument,
-    EarlierAgent,
-    delete_agent,
-    earlier_texts,
-    open_agent,
-    refusal,
-    save_agent,
-    with_agent,
-)
+from handrail.authoring.agents import editing
 from handrail.authoring.agents.uses import agent_uses
 from handrail.authoring.editor.form_data import as_read
 from handrail.base.errors import UsageError
@@ -27,10 +18,8 @@ from handrail.workflow.fields import FieldSpec
 from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Problem
 from handrail_server.http.documents import MAX_EDIT_BYTES
-from handrail_server.http.routing import Body, Call, Done, Query, Routes
-from handrail_server.serving.agent_trial import AgentTrial, finish_trial, start_trial
-
-routes = Routes()
+from handrail_server.http.routing import Body, Call, Done, Route
+from handrail_server.serving.runs import AgentTrial, finish_trial, start_trial
 
 _PURPOSES: dict[Template, str] = {
     "business": "Works with tools until it reports the stage.",
@@ -46,7 +35,7 @@ class Agents(Value):
 
 
 class AgentHistory(Value):
-    earlier: list[EarlierAgent]
+    earlier: list[editing.EarlierAgent]
 
 
 class AgentTemplate(Value):
@@ -69,17 +58,13 @@ class AgentText(Body):
     agent: dict[str, Any] | None = Field(None, description="Keys to write into `source`, which keeps its comments")
 
     def text(self) -> str:
-        return self.source if self.agent is None else with_agent(self.source, self.agent)
+        return self.source if self.agent is None else editing.with_agent(self.source, self.agent)
 
 
 class AgentChange(Body):
     hash: str | None = Field(description="Of the file as it was read; null to make a new one")
     agent: dict[str, Any] | None = Field(None, description="All its keys, to write into the file")
     source: str | None = Field(None, description="The whole file, instead of `agent`")
-
-
-class AgentHash(Query):
-    hash: str
 
 
 class AgentProblems(Value):
@@ -92,47 +77,47 @@ class NewAgentTrial(AgentText):
     output: dict[str, Any] = Field({}, description="The stage's `output` fields, which an extractor needs")
 
 
-@routes("GET", "/api/agents")
+@Route("GET", "/api/agents")
 def list_agents(call: Call) -> Agents:
     """Your agents and their versions, broken ones included."""
     return Agents(agents=call.library().agents.entries())
 
 
-@routes("GET", "/api/agents/{name}")
-def get_agent(call: Call, name: str) -> AgentDocument:
+@Route("GET", "/api/agents/{name}")
+def get_agent(call: Call, name: str) -> editing.AgentDocument:
     """An agent's file. For a deleted one, its last version, with no hash."""
-    return open_agent(call.library().agents, name)
+    return editing.open_agent(call.library().agents, name)
 
 
-@routes("GET", "/api/agents/{name}/history", client_only=True)
+@Route("GET", "/api/agents/{name}/history", client_only=True)
 def get_agent_history(call: Call, name: str) -> AgentHistory:
     """Its versions, and every other text of it that a save or a deletion replaced. The latest first."""
-    return AgentHistory(earlier=earlier_texts(call.library().agents, name))
+    return AgentHistory(earlier=editing.earlier_texts(call.library().agents, name))
 
 
-@routes("PUT", "/api/agents/{name}", max_body=MAX_EDIT_BYTES)
-def put_agent(call: Call, name: str, body: AgentChange) -> AgentDocument:
+@Route("PUT", "/api/agents/{name}", max_body=MAX_EDIT_BYTES)
+def put_agent(call: Call, name: str, body: AgentChange) -> editing.AgentDocument:
     """Make or change an agent. 400 if it would have errors; 409 on a stale hash, or if a new one's name is taken."""
     change = body.source if body.agent is None else body.agent
     if change is None or None not in (body.agent, body.source):
         raise UsageError("Give either `agent` or `source`.")
-    return save_agent(call.library(), name, body.hash, change)
+    return editing.save_agent(call.library(), name, body.hash, change)
 
 
-@routes("DELETE", "/api/agents/{name}")
-def remove_agent(call: Call, name: str, query: AgentHash) -> Done:
+@Route("DELETE", "/api/agents/{name}")
+def remove_agent(call: Call, name: str, hash: str) -> Done:
     """Delete an agent's file. Its versions stay. 409 on a stale hash."""
-    delete_agent(call.library(), name, query.hash)
+    editing.delete_agent(call.library(), name, hash)
     return Done()
 
 
-@routes("GET", "/api/agent-uses", client_only=True)
+@Route("GET", "/api/agent-uses", client_only=True)
 def list_agent_uses(call: Call) -> AgentUses:
     """Which workflows, or their drafts, name each agent without defining it."""
     return AgentUses(uses=agent_uses(call.library()))
 
 
-@routes("POST", "/api/agent/validate", max_body=MAX_EDIT_BYTES, cost=0.2, client_only=True)
+@Route("POST", "/api/agent/validate", max_body=MAX_EDIT_BYTES, cost=0.2, client_only=True)
 def validate_agent(call: Call, body: AgentText) -> AgentProblems:
     """An agent's problems. Nothing is stored."""
     source = body.text()
@@ -140,19 +125,19 @@ def validate_agent(call: Call, body: AgentText) -> AgentProblems:
     return AgentProblems(problems=list(problems), source=source)
 
 
-@routes("POST", "/api/agent/try", max_body=MAX_EDIT_BYTES, client_only=True)
+@Route("POST", "/api/agent/try", max_body=MAX_EDIT_BYTES, client_only=True)
 async def try_agent(call: Call, body: NewAgentTrial) -> AgentTrial:
     """Run an agent, saved or not, on one message. The answer comes when it ends or waits; hanging up stops it."""
     agent, problems = await asyncio.to_thread(lambda: parse_agent(as_read(body.text())))
     if agent is None:
-        raise refusal(problems)
+        raise editing.refusal(problems)
     view = await start_trial(
         call.service, call.user.owner, call.workspace, agent, body.output, body.task, call.user.name
     )
     return await finish_trial(call.service, view, agent, lambda: call.request.transport is not None)
 
 
-@routes("GET", "/api/agent-templates")
+@Route("GET", "/api/agent-templates")
 async def list_agent_templates(call: Call) -> AgentTemplates:
     """The templates that an agent can have."""
     return AgentTemplates(templates=[_template(name) for name in get_args(Template)])

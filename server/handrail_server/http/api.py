@@ -13,25 +13,24 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from handrail.runtime.projection import typed_event
 from handrail_server import http
-from handrail_server.http.responses import Failure, as_json
-from handrail_server.http.routing import Call, Route, Routes
+from handrail_server.http.routing import DECLARED, Call, Failure, Route, as_json
 
-_MODULES = [
-    import_module(f"{http.__name__}.{it.name}") for it in iter_modules(http.__path__) if it.name not in ("api", "serve")
-]
-ROUTES = Routes(route for module in _MODULES for route in getattr(module, "routes", ()))
-"""Those of each module here that has `routes`."""
-
-CLIENT_ONLY = frozenset(route.path for route in ROUTES if route.client_only)
+_MODULES = [f"{http.__name__}.{it.name}" for it in iter_modules(http.__path__) if it.name not in ("api", "serve")]
+_ORDER = [*(import_module(name).__name__ for name in _MODULES), __name__]
 
 Json = dict[str, Any]
 _OTHER_STATUSES = {"202": "Queued", "204": "Nothing is left", "304": "Not changed"}
 
 
-@ROUTES("GET", "/api/openapi.json", returns="application/json")
+@Route("GET", "/api/openapi.json", returns="application/json")
 async def get_openapi(call: Call) -> web.Response:
     """This file."""
     return as_json(openapi().encode())
+
+
+ROUTES = sorted(DECLARED, key=lambda route: _ORDER.index(route.handler.__module__))
+"""Those of every module here, in an order that does not depend on which was imported first."""
+CLIENT_ONLY = frozenset(route.path for route in ROUTES if route.client_only)
 
 
 @cache

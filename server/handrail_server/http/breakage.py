@@ -11,9 +11,7 @@ from handrail.workflow.agent_file import parse_agent
 from handrail.workflow.parser import load_workflow
 from handrail_server.http.agents import AgentText
 from handrail_server.http.documents import MAX_EDIT_BYTES
-from handrail_server.http.routing import Body, Call, Routes
-
-routes = Routes()
+from handrail_server.http.routing import Body, Call, Route
 
 
 class WorkflowChange(Body):
@@ -30,7 +28,7 @@ class Breakage(Value):
     workflows: list[BrokenWorkflow] = Field(description="Empty too for a change that has errors, and can't be made")
 
 
-@routes("POST", "/api/workflow/breakage", max_body=MAX_EDIT_BYTES, client_only=True)
+@Route("POST", "/api/workflow/breakage", max_body=MAX_EDIT_BYTES, client_only=True)
 def workflow_breakage(call: Call, body: WorkflowChange) -> Breakage:
     """The other workflows that would gain problems if this one were published or deleted."""
     editable = open_workflow(library := call.library(), body.name, new=True)
@@ -40,7 +38,7 @@ def workflow_breakage(call: Call, body: WorkflowChange) -> Breakage:
     return Breakage(workflows=breakage(library, workflows={body.name: loaded}) if loaded.workflow else [])
 
 
-@routes("POST", "/api/agent/breakage", max_body=MAX_EDIT_BYTES, client_only=True)
+@Route("POST", "/api/agent/breakage", max_body=MAX_EDIT_BYTES, client_only=True)
 def agent_breakage(call: Call, body: NamedAgentChange) -> Breakage:
     """The workflows that would gain problems if this agent were saved or deleted."""
     agent = parse_agent(as_read(body.text.text()))[0] if body.text else None

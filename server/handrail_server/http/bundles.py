@@ -13,10 +13,7 @@ from handrail.authoring.bundles.importing import import_bundle, preview_bundle
 from handrail.authoring.bundles.preview import BundlePreview
 from handrail.authoring.editor.drafts import open_workflow
 from handrail.base.values import Value
-from handrail_server.http.responses import DATA
-from handrail_server.http.routing import MAX_BODY_BYTES, Body, Call, Query, Routes, from_base64
-
-routes = Routes()
+from handrail_server.http.routing import DATA, MAX_BODY_BYTES, Body, Call, Query, Route, from_base64
 
 
 class Import(Body):
@@ -33,7 +30,7 @@ class ExportChoices(Value):
     choices: list[ExportChoice]
 
 
-@routes("GET", "/api/workflows/{name}/export", returns="application/zip", cost=5)
+@Route("GET", "/api/workflows/{name}/export", returns="application/zip", cost=5)
 def export_workflow(call: Call, name: str, query: Exporting) -> web.Response:
     """The published workflow, or `name@3`, as a bundle: its folder and the library's agents that it uses. Files that
     may hold secrets are left out, and the header `Handrail-Left-Out` names the first of them."""
@@ -46,14 +43,14 @@ def export_workflow(call: Call, name: str, query: Exporting) -> web.Response:
     return web.Response(body=pack(bundle), content_type="application/zip", headers=headers)
 
 
-@routes("GET", "/api/workflows/{name}/export/choices", cost=5, client_only=True)
+@Route("GET", "/api/workflows/{name}/export/choices", cost=5, client_only=True)
 def list_export_choices(call: Call, name: str) -> ExportChoices:
     """Its draft and what is published: what an export of each would leave out, or why it can't be made. If neither
     can, its latest version too."""
     return ExportChoices(choices=export_choices(call.library(), name))
 
 
-@routes("POST", "/api/workflow/import", max_body=MAX_ARCHIVE_BYTES * 4 // 3 + MAX_BODY_BYTES, cost=5)
+@Route("POST", "/api/workflow/import", max_body=MAX_ARCHIVE_BYTES * 4 // 3 + MAX_BODY_BYTES, cost=5)
 def import_workflow(call: Call, body: Import) -> BundlePreview:
     """Add a bundle to your library, whole or not at all. It runs nothing and replaces nothing: 409 if the name is
     taken. A preview stores nothing."""

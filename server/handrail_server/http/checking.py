@@ -20,10 +20,8 @@ from handrail.workflow.kinds import STAGE_KINDS
 from handrail.workflow.parser import Loaded
 from handrail.workflow.schema import Workflow
 from handrail_server.http.documents import MAX_EDIT_BYTES, Parsed, parsed
-from handrail_server.http.responses import as_json
-from handrail_server.http.routing import Body, Call, Routes
+from handrail_server.http.routing import Body, Call, Route, as_json
 
-routes = Routes()
 _TYPES = {"text": "string", "a number": "number", "true or false": "boolean", "a list": "list", "an object": "object"}
 
 
@@ -54,7 +52,7 @@ class Variables(Value):
     variables: list[Variable]
 
 
-@routes("POST", "/api/workflow/validate", max_body=MAX_EDIT_BYTES)
+@Route("POST", "/api/workflow/validate", max_body=MAX_EDIT_BYTES)
 def validate_workflow(call: Call, body: Validation) -> Validated:
     """A text's problems, and its data."""
     source = body.source if body.workflow is None else rewrite(check_text(body.source), body.workflow)
@@ -62,7 +60,7 @@ def validate_workflow(call: Call, body: Validation) -> Validated:
     return Validated(**dict(parsed(source, loaded.problems)), ok=loaded.ok)
 
 
-@routes("POST", "/api/workflow/variables", max_body=MAX_EDIT_BYTES, client_only=True)
+@Route("POST", "/api/workflow/variables", max_body=MAX_EDIT_BYTES, client_only=True)
 def list_variables(call: Call, body: AtStage) -> Variables:
     """What the expressions of one stage can read."""
     names = _load(call.library(), body.name, body.source).names
@@ -73,7 +71,7 @@ def list_variables(call: Call, body: AtStage) -> Variables:
     return Variables(variables=variables)
 
 
-@routes("GET", "/api/workflow/schema", returns="application/json", client_only=True)
+@Route("GET", "/api/workflow/schema", returns="application/json", client_only=True)
 async def workflow_schema(call: Call) -> web.Response:
     """The JSON Schema of a workflow in its long form. `kinds` says how the editor offers, draws and edits each
     kind of stage, and `tools` names the built-in tools."""

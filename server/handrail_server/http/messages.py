@@ -8,27 +8,16 @@ from handrail.base.values import Value
 from handrail.run.conflicts import already_running
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.attachments import MAX_ATTACHMENTS, Files
-from handrail.runtime.commands import (
-    Activate,
-    Command,
-    Control,
-    Interrupt,
-    Retry,
-    Tell,
-    Typed,
-    parse,
-)
+from handrail.runtime.commands import Activate, Command, Control, Interrupt, Retry, Tell, Typed, parse
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
-from handrail_server.http.routing import Body, Call, Routes, from_base64
+from handrail_server.http.routing import Body, Call, Route, from_base64
 from handrail_server.serving.admission import changes_nothing, refuse_if_moved
-from handrail_server.serving.view import View
+from handrail_server.serving.views import View
 
 PATIENCE = 10
 """Seconds that a request waits for a command that cuts into a turn."""
 MAX_BODY = 15_000_000
 """Room for the attachments, in Base64."""
-
-routes = Routes()
 
 
 class Upload(Body):
@@ -54,10 +43,10 @@ class Accepted(Value):
     queued: bool = Field(description="The agent is working, and will read it in its next round")
 
 
-@routes("POST", "/api/conversations/{conversation_id}/messages", status=202, max_body=MAX_BODY)
-async def send_message(call: Call, body: NewMessage) -> Accepted:
+@Route("POST", "/api/conversations/{conversation_id}/messages", status=202, max_body=MAX_BODY)
+async def send_message(call: Call, view: View, body: NewMessage) -> Accepted:
     """Send a message or a slash command. It is on disk when this answers; the work goes on by itself."""
-    view, user = await call.view(), call.user.name
+    user = call.user.name
     command = parse(body.text, user) if body.to is None else Tell(to=body.to, text=body.text, user=user)
     if isinstance(command, Typed | Tell):
         command = command.model_copy(update={"key": call.key})
@@ -67,23 +56,21 @@ async def send_message(call: Call, body: NewMessage) -> Accepted:
         await asyncio.to_thread(call.library(view).get, command.name)
     files = [*decoded(body.attachments), *await earlier_files(call, body.artifacts)]
     wait = PATIENCE * (command.interrupts or isinstance(command, Tell))
-    return Accepted(
-        conversation_id=view.id, queued=not await call.service.submit(view, command, wait=wait, files=files)
-    )
+    done = await call.service.submit(view, command, wait=wait, files=files)
+    return Accepted(conversation_id=view.id, queued=not done)
 
 
-@routes("POST", "/api/conversations/{conversation_id}/retry", status=202)
-async def retry_turn(call: Call, body: Again) -> Accepted:
+@Route("POST", "/api/conversations/{conversation_id}/retry", status=202)
+async def retry_turn(call: Call, view: View, body: Again) -> Accepted:
     """Ask again after a reply that failed, was empty or was cut off. 409 if the conversation has gone on since."""
-    view = await call.view()
     done = await call.service.submit(view, Retry(seq=body.seq, user=call.user.name), wait=PATIENCE)
     return Accepted(conversation_id=view.id, queued=not done)
 
 
-@routes("POST", "/api/conversations/{conversation_id}/stop")
-async def stop_turn(call: Call) -> Snapshot:
+@Route("POST", "/api/conversations/{conversation_id}/stop")
+async def stop_turn(call: Call, view: View) -> Snapshot:
     """Stop the turn, keeping what was said so far. A live run is paused, with all its branches and commands."""
-    return await steer(call, await call.view(), Interrupt(user=call.user.name))
+    return await steer(call, view, Interrupt(user=call.user.name))
 
 
 async def steer(call: Call, view: View, command: Command) -> Snapshot:

@@ -1,5 +1,7 @@
 """How runs have gone: a user's own as JSON, and everyone's for Prometheus."""
 
+from typing import Annotated
+
 from aiohttp import web
 from pydantic import Field
 
@@ -8,23 +10,10 @@ from handrail.insight.metrics import Metrics
 from handrail.insight.prometheus import CONTENT_TYPE, exposition
 from handrail.store.tallies import EVERYONE
 from handrail.tracing.tally import StageName
-from handrail_server.http.responses import DATA
-from handrail_server.http.routing import Call, Query, Routes
+from handrail_server.http.routing import DATA, Call, Route
 
-routes = Routes()
-
-
-class Window(Query):
-    days: float = Field(7, gt=0, le=366, description="Count the runs that started within this many days")
-    workflow: str | None = None
-
-
-class ScrapeWindow(Query):
-    days: float = Field(1, gt=0, le=366, description="Count the runs that started within this many days")
-
-
-class WantedRuns(Query):
-    ids: str = Field(pattern="^[A-Za-z0-9_,]+$", max_length=2000, description="With commas between them")
+Days = Annotated[float, Field(gt=0, le=366, description="Count the runs that started within this many days")]
+RunIds = Annotated[str, Field(pattern="^[A-Za-z0-9_,]+$", max_length=2000, description="With commas between them")]
 
 
 class RunFigures(Value):
@@ -39,21 +28,21 @@ class ListFigures(Value):
     runs: dict[str, RunFigures]
 
 
-@routes("GET", "/api/metrics/runs", cost=2, client_only=True)
-async def get_figures(call: Call, query: WantedRuns) -> ListFigures:
+@Route("GET", "/api/metrics/runs", cost=2, client_only=True)
+async def get_figures(call: Call, ids: RunIds) -> ListFigures:
     """The figures for a page of your runs. Unlike the list, it may have to read their logs."""
-    found = await call.server.meter.of_runs(call.user.owner, query.ids.split(","))
+    found = await call.server.meter.of_runs(call.user.owner, ids.split(","))
     return ListFigures(runs={it.run_id: RunFigures(stage=it.at, tokens=it.tokens, retries=it.retries) for it in found})
 
 
-@routes("GET", "/api/metrics", cost=10)
-async def get_metrics(call: Call, query: Window) -> Metrics:
+@Route("GET", "/api/metrics", cost=10)
+async def get_metrics(call: Call, days: Days = 7, workflow: str | None = None) -> Metrics:
     """How your runs have gone, by workflow, version and stage."""
-    return await call.server.meter.measure(call.user.owner, call.library(), query.days, query.workflow)
+    return await call.server.meter.measure(call.user.owner, call.library(), days, workflow)
 
 
-@routes("GET", "/metrics", returns="text/plain", for_operator=True, cost=10)
-async def scrape_metrics(call: Call, query: ScrapeWindow) -> web.Response:
+@Route("GET", "/metrics", returns="text/plain", for_operator=True, cost=10)
+async def scrape_metrics(call: Call, days: Days = 1) -> web.Response:
     """Everyone's runs, for Prometheus. It takes the `metrics_token`, or a single-user server's own."""
-    metrics = await call.server.meter.measure(EVERYONE, call.library(), query.days)
+    metrics = await call.server.meter.measure(EVERYONE, call.library(), days)
     return web.Response(body=exposition(metrics).encode(), headers=DATA | {"Content-Type": CONTENT_TYPE})

@@ -8,10 +8,8 @@ from handrail.base.errors import ForbiddenError, UsageError
 from handrail.llm.local import TRIAL_MODEL
 from handrail.llm.providers import PROVIDERS
 from handrail.llm.saved_model import SavedModel
-from handrail_server.http.routing import Body, Call, Routes
+from handrail_server.http.routing import Body, Call, Route
 from handrail_server.serving.model_setup import ModelSetup, ModelStatus
-
-routes = Routes()
 
 
 class ModelChoice(Body):
@@ -24,13 +22,13 @@ class ModelChoice(Body):
     context_tokens: int | None = Field(None, ge=2000, le=100_000_000, description="The model's window on that server")
 
 
-@routes("GET", "/api/model", client_only=True)
+@Route("GET", "/api/model", client_only=True)
 async def model_status(call: Call) -> ModelStatus:
     """The model in use, and how far a download is."""
     return call.server.model_setup.status(may_change=call.user.owner is None)
 
 
-@routes("PUT", "/api/model", client_only=True)
+@Route("PUT", "/api/model", client_only=True)
 async def choose_model(call: Call, body: ModelChoice) -> ModelStatus:
     """Try a model, and save it if it answers. For `local` the try goes on afterwards: poll until `trying` is false."""
     _require_operator(call)
@@ -38,7 +36,7 @@ async def choose_model(call: Call, body: ModelChoice) -> ModelStatus:
     return await model_status(call)
 
 
-@routes("DELETE", "/api/model/try", client_only=True)
+@Route("DELETE", "/api/model/try", client_only=True)
 async def cancel_model_try(call: Call) -> ModelStatus:
     """Give up a try or a download, so that it saves nothing."""
     _require_operator(call)

@@ -5,10 +5,8 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from handrail.base.errors import HandrailError
 from handrail.base.folders import asset_folder
-from handrail_server.http.guards import Sites
-from handrail_server.http.responses import DATA, GUARDED, failure, refusal
+from handrail_server.http.routing import DATA, GUARDED, refusal
 
 NOT_BUILT = (
     "This copy of Handrail has no web client, because Node.js was missing when it was set up. "
@@ -42,35 +40,31 @@ def client_folder() -> Path | None:
     return folder if (folder / "index.html").is_file() else None
 
 
-class Pages:
-    def __init__(self, sites: Sites) -> None:
-        self._sites = sites
-        folder = client_folder()
-        # Only what is listed is served, so no path from a request ever reaches the disk.
-        self._files = {f"/{path.relative_to(folder)}": path for path in folder.rglob("*.*")} if folder else {}
+def client_files() -> dict[str, Path]:
+    """By their paths on the server. Only what is listed is served, so no path from a request ever reaches the disk."""
+    folder = client_folder()
+    return {f"/{path.relative_to(folder)}": path for path in folder.rglob("*.*")} if folder else {}
 
-    async def handle(self, request: web.Request) -> web.StreamResponse:
-        try:
-            self._sites.check(request)
-        except HandrailError as error:
-            return failure(error)
-        path = "/index.html" if request.path == "/" else request.path
-        if request.method in ("GET", "HEAD") and path in self._files:
-            keep = "public, max-age=31536000, immutable" if path.startswith("/assets/") else "no-cache"
-            headers = _FRAME_HEADERS if path == _FRAME else _HEADERS
-            file = web.FileResponse(self._files[path], headers=headers | {"Cache-Control": keep})
-            if path == "/index.html":
-                # Version 0.1.0 kept the token in this cookie, for 30 days.
-                port = request.url.explicit_port
-                file.del_cookie(f"handrail-{port}" if port else "handrail", path="/api")
-            return file
-        if request.path == "/" and not self._files:
-            return web.Response(text=NOT_BUILT, status=503, headers=_HEADERS)
-        if methods := await _methods_at(request):
-            response = refusal(405, "method_not_allowed", f"This path takes {', '.join(methods)}.")
-            response.headers["Allow"] = ", ".join(methods)
-            return response
-        return refusal(404, "not_found", "There is no such route. /api/openapi.json lists them.")
+
+async def page_for(request: web.Request, files: dict[str, Path]) -> web.StreamResponse:
+    path = "/index.html" if request.path == "/" else request.path
+    if request.method in ("GET", "HEAD") and path in files:
+        keep = "public, max-age=31536000, immutable" if path.startswith("/assets/") else "no-cache"
+        headers = _FRAME_HEADERS if path == _FRAME else _HEADERS
+        file = web.FileResponse(files[path], headers=headers | {"Cache-Control": keep})
+        if path == "/index.html":
+            # Version 0.1.0 kept the token in this cookie, for 30 days.
+            port = request.url.explicit_port
+            file.del_cookie(f"handrail-{port}" if port else "handrail", path="/api")
+        return file
+    if request.path == "/" and not files:
+        return web.Response(text=NOT_BUILT, status=503, headers=_HEADERS)
+    allowed = {method for resource in request.app.router.resources() for method in (await resource.resolve(request))[1]}
+    if methods := ", ".join(sorted(allowed - {"*"})):
+        response = refusal(405, "method_not_allowed", f"This path takes {methods}.")
+        response.headers["Allow"] = methods
+        return response
+    return refusal(404, "not_found", "There is no such route. /api/openapi.json lists them.")
 
 
 def by_way_of_client(request: web.Request) -> web.Response | None:
@@ -80,8 +74,3 @@ def by_way_of_client(request: web.Request) -> web.Response | None:
     if not (is_tab and request.path.startswith("/api/")):
         return None
     return web.Response(status=303, headers=DATA | {"Location": f"/#download={quote(request.raw_path, safe='')}"})
-
-
-async def _methods_at(request: web.Request) -> list[str]:
-    methods = {method for resource in request.app.router.resources() for method in (await resource.resolve(request))[1]}
-    return sorted(methods - {"*"})

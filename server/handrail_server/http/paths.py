@@ -1,7 +1,7 @@
 """The path that a run took, and dry runs."""
 
 import asyncio
-from typing import Any
+from typing import Annotated, Any
 
 from aiohttp import web
 from pydantic import Field
@@ -10,17 +10,13 @@ from handrail.base.values import Value
 from handrail.run.dry import MAX_STEPS
 from handrail.run.path import RunPath, path_of
 from handrail.run.stand_in import DryAnswer, DryNeed
+from handrail.run.state import Run
 from handrail.runtime.activation import check_shown, start_dry
-from handrail.workflow.schema import Workflow
 from handrail_server.http.documents import shown_copy
-from handrail_server.http.responses import as_json, has_tag, unchanged
-from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.http.routing import Body, Call, Route, as_json, unchanged
+from handrail_server.serving.views import View
 
-routes = Routes()
-
-
-class PathQuery(Query):
-    workflow: bool = Field(True, description="false leaves out the definition, which never changes within a run")
+WithWorkflow = Annotated[bool, Field(description="false leaves out the definition, which never changes within a run")]
 
 
 class TakenPath(Value):
@@ -42,22 +38,22 @@ class DryPath(Value):
     answered: int = Field(description="How many of the answers were taken. The rest no longer fit the workflow")
 
 
-@routes("GET", "/api/runs/{run_id}/path", returns=TakenPath, cost=0.2, client_only=True)
-async def get_path(call: Call, run_id: str, query: PathQuery) -> web.Response:
+@Route("GET", "/api/runs/{run_id}/path", returns=TakenPath, cost=0.2, client_only=True)
+async def get_path(call: Call, view: View, run: Run, workflow: WithWorkflow = True) -> web.Response:
     """The stages and routes that the run took, and its latest visits in full. With its ETag, no change is a 304."""
-    view, run = await call.run(run_id)
-    tag = f'"{run_id}-{view.run_ends.get(run_id, view.summary.seq)}-{query.workflow:d}"'
-    if has_tag(call.request, tag):
+    tag = f'"{run.id}-{view.run_ends.get(run.id, view.summary.seq)}-{workflow:d}"'
+    if call.has_tag(tag):
         return unchanged(tag)
 
     def describe() -> bytes:
-        taken = TakenPath(path=path_of(run), workflow=_long_form(run.workflow) if query.workflow else None)
-        return taken.model_dump_json().encode()
+        # The definition as logged. The pinned folder could have been changed or removed since.
+        logged = run.workflow.model_dump(mode="json", by_alias=True, exclude_defaults=True) if workflow else None
+        return TakenPath(path=path_of(run), workflow=logged).model_dump_json().encode()
 
     return as_json(await asyncio.to_thread(describe), headers={"ETag": tag})
 
 
-@routes("POST", "/api/workflow/dry-run", client_only=True)
+@Route("POST", "/api/workflow/dry-run", client_only=True)
 def dry_run(call: Call, body: NewDryRun) -> DryPath:
     """Play the workflow's draft with these answers in place of models, commands, tools and people. Nothing is kept."""
     library = call.library()
@@ -68,8 +64,3 @@ def dry_run(call: Call, body: NewDryRun) -> DryPath:
     answered = dry.replay(body.answers)
     needs = dry.needs()
     return DryPath(path=path_of(dry.run, [need.visit for need in needs]), needs=needs, answered=answered)
-
-
-def _long_form(workflow: Workflow) -> dict[str, Any]:
-    """The definition as logged. The pinned folder could have been changed or removed since."""
-    return workflow.model_dump(mode="json", by_alias=True, exclude_defaults=True)

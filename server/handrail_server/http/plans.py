@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -19,14 +18,12 @@ from handrail.run.snapshot import Snapshot
 from handrail.runtime import commands
 from handrail.workflow.problems import Problem
 from handrail_server.http.documents import MAX_EDIT_BYTES, Document, changed_files, listed, parsed, working_document
-from handrail_server.http.drafts import Edits, Merged, Overlap, merged_with
-from handrail_server.http.library import Saving
+from handrail_server.http.library import Edits, Merged, Overlap, Saving, merged_with
 from handrail_server.http.messages import PATIENCE
-from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.http.routing import Body, Call, Route
 from handrail_server.serving.service import AT_WORK
-from handrail_server.serving.view import View
+from handrail_server.serving.views import View
 
-routes = Routes()
 _ONE = "/api/plans/{plan_id}"
 _CANDIDATE = _ONE + "/candidates/{candidate}"
 
@@ -35,10 +32,6 @@ class NewPlan(Body):
     task: str
     conversation_id: str | None = Field(None, description="Without it, the plan gets a new conversation")
     redirect: bool = Field(False, description="Stop the conversation's run, and plan with its request and this one")
-
-
-class PlanFilter(Query):
-    conversation_id: str
 
 
 class Plans(Value):
@@ -55,7 +48,7 @@ class PlanSaving(Body):
     name: str
 
 
-@routes("POST", "/api/plans", status=202)
+@Route("POST", "/api/plans", status=202)
 async def start_plan(call: Call, body: NewPlan) -> Plan:
     """Ask for a plan. Nothing runs until it is confirmed. 409 while a run is live, unless this redirects it."""
     if body.conversation_id is not None:
@@ -67,25 +60,25 @@ async def start_plan(call: Call, body: NewPlan) -> Plan:
         return await _start(call, view, body)
 
 
-@routes("GET", "/api/plans")
-async def list_plans(call: Call, query: PlanFilter) -> Plans:
+@Route("GET", "/api/plans")
+async def list_plans(call: Call, conversation_id: str) -> Plans:
     """A conversation's plans, the oldest first."""
-    return Plans(plans=[it.plan for it in (await call.view(query.conversation_id)).summary.plans.all.values()])
+    return Plans(plans=[it.plan for it in (await call.view(conversation_id)).summary.plans.all.values()])
 
 
-@routes("GET", _ONE, cost=0.2)
+@Route("GET", _ONE, cost=0.2)
 async def get_plan(call: Call) -> Plan:
     """A plan, with its cards once it is ready."""
     return (await _find(call))[1].plan
 
 
-@routes("GET", _CANDIDATE)
-async def get_candidate(call: Call) -> Document:
+@Route("GET", _CANDIDATE)
+async def get_candidate(call: Call, candidate: str) -> Document:
     """A candidate's workflow, as the editor is given one of the library."""
     view, planned = await _find(call)
-    option = planned.option(call.request.match_info["candidate"])
-    files = await asyncio.to_thread(folders.files_of, option.blueprint, _pins(call))
-    loaded = await asyncio.to_thread(folders.load, option.blueprint, _pins(call), call.library(view))
+    option = planned.option(candidate)
+    files = await asyncio.to_thread(folders.files_of, option.blueprint, call.pins)
+    loaded = await asyncio.to_thread(folders.load, option.blueprint, call.pins, call.library(view))
     faults = [Problem(level="error", line=1, message=option.fault)] if option.fault and loaded.workflow else []
     return Document(
         **dict(parsed(option.blueprint.source, (*faults, *loaded.problems))),
@@ -100,11 +93,11 @@ async def get_candidate(call: Call) -> Document:
     )
 
 
-@routes("PUT", _CANDIDATE, max_body=MAX_EDIT_BYTES)
-async def edit_candidate(call: Call, body: Saving) -> Document:
+@Route("PUT", _CANDIDATE, max_body=MAX_EDIT_BYTES)
+async def edit_candidate(call: Call, candidate: str, body: Saving) -> Document:
     """Change a candidate. One with errors is kept, and can't be confirmed. 409 for a stale hash, or once confirmed."""
     view, planned = await _find(call)
-    option = planned.option(call.request.match_info["candidate"])
+    option = planned.option(candidate)
     planned.check_ready()
     source = body.source or ""
     if body.workflow is not None:
@@ -113,32 +106,31 @@ async def edit_candidate(call: Call, body: Saving) -> Document:
         plan_id=planned.id, candidate=option.card.id, source=source, hash=body.hash or "", user=call.user.name
     )
     await call.service.submit(view, edit, or_refuse=AT_WORK)
-    return await get_candidate(call)
+    return await get_candidate(call, candidate)
 
 
-@routes("POST", _CANDIDATE + "/edits", max_body=MAX_EDIT_BYTES, client_only=True)
-async def merge_into_candidate(call: Call, body: Edits) -> Merged:
+@Route("POST", _CANDIDATE + "/edits", max_body=MAX_EDIT_BYTES, client_only=True)
+async def merge_into_candidate(call: Call, candidate: str, body: Edits) -> Merged:
     """Merge an editor's edits of WORKFLOW.md into a candidate. 409 `overlap` if a person has to choose."""
-    digest, merged = await _merged(call, body)
-    source = source_of(merged.settled(body.winner))
-    saving = Saving(source=source, hash=body.hash or digest)
-    return Merged(document=await edit_candidate(call, saving), files={})
+    digest, merged = await _merged(call, candidate, body)
+    saving = Saving(source=source_of(merged.settled(body.winner)), hash=body.hash or digest)
+    return Merged(document=await edit_candidate(call, candidate, saving), files={})
 
 
-@routes("POST", _CANDIDATE + "/overlap", max_body=MAX_EDIT_BYTES, client_only=True)
-async def overlap_with_candidate(call: Call, body: Edits) -> Overlap:
+@Route("POST", _CANDIDATE + "/overlap", max_body=MAX_EDIT_BYTES, client_only=True)
+async def overlap_with_candidate(call: Call, candidate: str, body: Edits) -> Overlap:
     """Where these edits conflict with the candidate."""
-    digest, merged = await _merged(call, body)
+    digest, merged = await _merged(call, candidate, body)
     return Overlap(hash=digest, files=changed_files(merged.theirs, merged.mine))
 
 
-async def _merged(call: Call, body: Edits) -> tuple[str, Merge]:
-    blueprint = (await _find(call))[1].option(call.request.match_info["candidate"]).blueprint
-    files = await asyncio.to_thread(folders.files_of, blueprint, _pins(call))
+async def _merged(call: Call, candidate: str, body: Edits) -> tuple[str, Merge]:
+    blueprint = (await _find(call))[1].option(candidate).blueprint
+    files = await asyncio.to_thread(folders.files_of, blueprint, call.pins)
     return blueprint.hash, await asyncio.to_thread(merged_with, files, body.edits)
 
 
-@routes("POST", _ONE + "/confirm")
+@Route("POST", _ONE + "/confirm")
 async def confirm_plan(call: Call, body: PlanChoice) -> Snapshot:
     """Start a candidate. Again, it gives the same run; another candidate is 409. A missing input is 400."""
     view, planned = await _find(call)
@@ -159,12 +151,12 @@ async def confirm_plan(call: Call, body: PlanChoice) -> Snapshot:
     return view.snapshot_of(planned.plan.run_id)
 
 
-@routes("POST", _ONE + "/save", status=201)
+@Route("POST", _ONE + "/save", status=201)
 async def save_plan(call: Call, body: PlanSaving) -> Document:
     """Keep a candidate in your library. 409 if the name is taken."""
     view, planned = await _find(call)
     blueprint, library = planned.option(body.candidate).blueprint, call.library(view)
-    await asyncio.to_thread(folders.save, blueprint, _pins(call), library, body.name, call.user.name)
+    await asyncio.to_thread(folders.save, blueprint, call.pins, library, body.name, call.user.name)
     return await asyncio.to_thread(working_document, library, body.name)
 
 
@@ -189,10 +181,6 @@ async def _find(call: Call) -> tuple[View, PlanState]:
     if plan_id not in view.summary.plans.all:
         await view.catch_up()
     return view, view.summary.plans.get(plan_id)
-
-
-def _pins(call: Call) -> Path:
-    return call.handrail.settings.home / "pins"
 
 
 def _digest(text: str, length: int) -> str:

@@ -1,9 +1,10 @@
-"""Following a conversation: the poll, and older events."""
+"""Following a conversation: the poll, with its outline of the run's stages, and older events."""
 
 from aiohttp import web
 from pydantic import Field
 
 from handrail.base.events import MAIN
+from handrail.base.text import one_line
 from handrail.base.values import Value
 from handrail.chat.reply_status import Unanswered
 from handrail.run.record import retried_visits
@@ -11,16 +12,44 @@ from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Say
 from handrail.runtime.projection import PublicEvent, project
 from handrail.store.catalogue import no_such_conversation
-from handrail_server.http.outline import StageOutline, outline
-from handrail_server.http.responses import as_json, has_tag, unchanged
-from handrail_server.http.routing import Call, Query, Routes
-from handrail_server.serving.view import View
+from handrail.workflow.kinds import GatedStage
+from handrail.workflow.overview import reading_order
+from handrail.workflow.schema import Workflow
+from handrail_server.http.routing import Call, Query, Route, as_json, unchanged
+from handrail_server.serving.views import View
 
 MAX_EVENTS = 10_000
 MAX_WAIT = 60
 POLL_COST = 0.004
 
-routes = Routes()
+
+class StageOutline(Value):
+    id: str
+    name: str
+    kind: str
+    goal: str
+    read_only: bool
+    gates: tuple[str, ...]
+    next: tuple[str, ...]
+    takes_feedback: bool
+    """False where nobody would read feedback, and doing the stage again would give the same."""
+
+
+def outline(workflow: Workflow) -> list[StageOutline]:
+    """From the entry on, with the stages of a branch or a loop's body straight after the stage that runs them."""
+    return [
+        StageOutline(
+            id=stage.id,
+            name=stage.name,
+            kind=stage.kind,
+            goal=one_line(stage.purpose, 200),
+            read_only=isinstance(stage, GatedStage) and stage.read_only,
+            gates=stage.gates,
+            next=stage.exits,
+            takes_feedback=not stage.feedback_belongs_to,
+        )
+        for stage in reading_order(workflow)
+    ]
 
 
 class Since(Query):
@@ -67,29 +96,27 @@ class Events(Value):
     events: list[PublicEvent]
 
 
-@routes("GET", "/api/conversations/{conversation_id}", returns=Poll, cost=POLL_COST)
-async def poll_conversation(call: Call, query: Since) -> web.Response:
+@Route("GET", "/api/conversations/{conversation_id}", returns=Poll, cost=POLL_COST)
+async def poll_conversation(call: Call, view: View, query: Since) -> web.Response:
     """What has happened since `after`. With the last ETag in If-None-Match, no news is a 304."""
-    view = await call.view()
     if query.after > view.summary.seq:
         await view.catch_up()
     seen = view.version
-    if query.wait and ("If-None-Match" not in call.request.headers or has_tag(call.request, f'"{seen}"')):
+    if query.wait and ("If-None-Match" not in call.request.headers or call.has_tag(f'"{seen}"')):
         await view.until_after(
             query.after, min(query.wait, MAX_WAIT), lambda: view.version != seen or call.service.closing
         )
     if view.gone:
         raise no_such_conversation(view.id)
     tag = f'"{view.version}"'
-    if query.after == view.summary.seq and has_tag(call.request, tag):
+    if query.after == view.summary.seq and call.has_tag(tag):
         return unchanged(tag)
     return as_json(await _poll(view, query), headers={"ETag": tag})
 
 
-@routes("GET", "/api/conversations/{conversation_id}/events")
-async def older_events(call: Call, query: Before) -> Events:
+@Route("GET", "/api/conversations/{conversation_id}/events")
+async def older_events(call: Call, view: View, query: Before) -> Events:
     """The events just before a number, oldest first."""
-    view = await call.view()
     last = min(query.before - 1, view.summary.seq)
     return Events(events=[project(view.id, event) for event in await view.events(max(last - query.limit, 0), last)])
 
@@ -102,18 +129,8 @@ def _unread(view: View) -> list[int]:
     return [seq for seq in exchange.unread if seq < exchange.ended_seq or not view.busy]
 
 
-def _session_data(view: View) -> SessionData:
-    runs = view.summary.runs
-    return SessionData(
-        workflow=view.snapshot(),
-        stages=outline(runs.current.workflow) if runs.current else [],
-        amended=[run.id for run in runs.all.values() if run.amended],
-        retries={run.id: retried for run in runs.all.values() if (retried := retried_visits(run))},
-    )
-
-
 async def _poll(view: View, query: Since) -> Poll:
-    summary = view.summary
+    summary, runs = view.summary, view.summary.runs
     after = query.after if query.tail is None else max(query.after, summary.seq - query.tail)
     last = min(summary.seq, after + query.limit)
     # The events come last: reading them may take a while, and all else must be as it was at `last`.
@@ -129,6 +146,11 @@ async def _poll(view: View, query: Since) -> Poll:
         queued=[Queued(key=it.key, text=it.text) for it in view.inbox.values() if isinstance(it, Say | Activate)],
         unread=_unread(view),
         unanswered=None if summary.host else summary.exchange.unanswered,
-        session_data=_session_data(view),
+        session_data=SessionData(
+            workflow=view.snapshot(),
+            stages=outline(runs.current.workflow) if runs.current else [],
+            amended=[run.id for run in runs.all.values() if run.amended],
+            retries={run.id: retried for run in runs.all.values() if (retried := retried_visits(run))},
+        ),
         events=[project(view.id, event) for event in await view.events(after, last)],
     )

@@ -6,13 +6,12 @@ from pydantic import Field
 
 from handrail.base.errors import NotFoundError
 from handrail.base.values import Value
+from handrail.run.state import Run
 from handrail.workflow.files import read_text
 from handrail.workflow.hints import code
 from handrail.workflow.problems import Unreadable
 from handrail.workflow.stages import renderer_file
-from handrail_server.http.routing import Call, Query, Routes
-
-routes = Routes()
+from handrail_server.http.routing import Call, Query, Route
 
 
 class Which(Query):
@@ -34,17 +33,15 @@ class StageRenderer(Value):
     renderer: Renderer | None
 
 
-@routes("GET", "/api/runs/{run_id}/renderers", cost=0.2, client_only=True)
-async def list_rendered_stages(call: Call, run_id: str) -> RenderedStages:
+@Route("GET", "/api/runs/{run_id}/renderers", cost=0.2, client_only=True)
+async def list_rendered_stages(call: Call, run: Run) -> RenderedStages:
     """The stages that have a renderer. For one run, the answer never changes."""
-    stages = (await call.run(run_id))[1].start.every_stage()
-    return RenderedStages(stages=sorted({stage.id for stage in stages if stage.renderer}))
+    return RenderedStages(stages=sorted({stage.id for stage in run.start.every_stage() if stage.renderer}))
 
 
-@routes("GET", "/api/runs/{run_id}/renderer", cost=0.2, client_only=True)
-async def get_renderer(call: Call, run_id: str, query: Which) -> StageRenderer:
+@Route("GET", "/api/runs/{run_id}/renderer", cost=0.2, client_only=True)
+async def get_renderer(call: Call, run: Run, query: Which) -> StageRenderer:
     """A stage's renderer as it was when the run began, or null if it has none."""
-    _, run = await call.run(run_id)
     called, stage_id = query.workflow, query.stage
     if query.visit is not None:
         visit = next((done.visit for done in run.history if done.visit.id == query.visit), None)
@@ -57,7 +54,7 @@ async def get_renderer(call: Call, run_id: str, query: Which) -> StageRenderer:
     name = next((stage.renderer for stage in definition.workflow.stages if stage.id == stage_id), None)
     if name is None:
         return StageRenderer(renderer=None)
-    path = call.handrail.settings.home / "pins" / definition.hash / renderer_file(name)
+    path = call.pins / definition.hash / renderer_file(name)
     try:
         return StageRenderer(renderer=Renderer(name=name, source=await asyncio.to_thread(read_text, path)))
     except Unreadable:

@@ -12,11 +12,8 @@ from handrail.runtime.commands import Respond
 from handrail.runtime.projection import timestamp
 from handrail.store.decisions import DecisionState, UserDecision
 from handrail.store.request_index import OpenRequest
-from handrail_server.http.responses import as_json, tagged
-from handrail_server.http.routing import Body, Call, Page, Routes
+from handrail_server.http.routing import Body, Call, Page, Route, as_json
 from handrail_server.serving.answering import RequestState, give_answer, state_of, view_of_request
-
-routes = Routes()
 
 
 class _Listed(Value):
@@ -59,17 +56,17 @@ class AnswerResult(RootModel[Snapshot | RequestState]):
     """The snapshot for the conversation's owner. For an approver, only the request's state, which has `request_id`."""
 
 
-@routes("GET", "/api/requests", returns=Inbox, cost=0.2)
-async def list_requests(call: Call, query: Page) -> web.Response:
+@Route("GET", "/api/requests", etag=True, cost=0.2)
+async def list_requests(call: Call, query: Page) -> Inbox:
     """The open requests that you may answer as an approver, the oldest first. With its ETag, no change is a 304."""
     user, index = call.user.owner, call.handrail.store.requests
     found = await index.for_approver(user, query.offset, query.limit + 1) if user else []
     entries = [InboxEntry(**_about(it, user), asked_at=timestamp(it.at)) for it in found[: query.limit]]
-    return tagged(call.request, Inbox(requests=entries, more=len(found) > query.limit))
+    return Inbox(requests=entries, more=len(found) > query.limit)
 
 
-@routes("GET", "/api/decisions", returns=PastDecisions, cost=0.2)
-async def list_decisions(call: Call, query: Page) -> web.Response:
+@Route("GET", "/api/decisions", etag=True, cost=0.2)
+async def list_decisions(call: Call, query: Page) -> PastDecisions:
     """On a multi-user server, your answers to approvals, forms and permissions, the latest first. It has an ETag."""
     user, store = call.user.owner, call.handrail.store
     found = await store.decisions.of_user(user, query.offset, query.limit + 1) if user else []
@@ -79,16 +76,16 @@ async def list_decisions(call: Call, query: Page) -> web.Response:
         )
         for it in found[: query.limit]
     ]
-    return tagged(call.request, PastDecisions(decisions=decisions, more=len(found) > query.limit))
+    return PastDecisions(decisions=decisions, more=len(found) > query.limit)
 
 
-@routes("GET", "/api/requests/{request_id}", cost=0.2)
+@Route("GET", "/api/requests/{request_id}", cost=0.2)
 async def get_request(call: Call, request_id: str) -> RequestState:
     """Whether a request that you may answer is open, and if not, how it ended. A question's answer is `approved`."""
     return state_of(await view_of_request(call.service, request_id, call.user.owner), request_id)
 
 
-@routes("POST", "/api/requests/{request_id}", returns=AnswerResult)
+@Route("POST", "/api/requests/{request_id}", returns=AnswerResult)
 async def answer_request(call: Call, request_id: str, body: Reply) -> web.Response:
     """Answer a question, a permission, an approval or a form. The same answer again is harmless; another gets 409.
 

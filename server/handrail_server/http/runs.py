@@ -1,34 +1,180 @@
-"""Runs by their own ids: starting one, listing them, and reading one."""
+"""Runs by their own ids: revising one, streaming its events, its records, and starting, listing and reading them."""
 
 import asyncio
+import re
+from math import inf
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from aiohttp import web
 from pydantic import AwareDatetime, Field
 
+from handrail.authoring.amending.edits import MAX_EDITS, Edit
 from handrail.authoring.library import Library
-from handrail.base.errors import UsageError
+from handrail.base.errors import HandrailError, TooManyError, UsageError
 from handrail.base.values import Value
+from handrail.insight.receipt import receipt_of
+from handrail.insight.receipt_text import receipt_as_markdown
+from handrail.reports.run_reports import RunReport, reports_of
 from handrail.run.events import Reason
+from handrail.run.feedback import Rework
 from handrail.run.snapshot import Snapshot
-from handrail.run.state import RunState
+from handrail.run.state import Run, RunState
 from handrail.runtime.activation import check_inputs
 from handrail.runtime.attachments import MAX_ATTACHMENTS
-from handrail.runtime.commands import Activate
-from handrail.runtime.projection import timestamp
+from handrail.runtime.commands import Activate, Amend, GiveFeedback
+from handrail.runtime.projection import project, timestamp
+from handrail.runtime.revisions import preview_feedback, revision_for
 from handrail.store.run_index import IndexedRun
+from handrail.tracing.spans import Timeline
+from handrail.tracing.timeline import timelines
 from handrail.workflow.schema import Workflow
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
-from handrail_server.http.documents import shown_copy
-from handrail_server.http.responses import tagged
-from handrail_server.http.routing import Body, Call, Page, Routes
-from handrail_server.serving.model_need import require_model
+from handrail_server.http.documents import MAX_EDIT_BYTES, shown_copy
+from handrail_server.http.routing import DATA, Body, Call, Page, Route, as_json, markdown_file, unchanged
+from handrail_server.serving.model_setup import require_model
 from handrail_server.serving.runs import list_runs as listed
 from handrail_server.serving.runs import start_in, start_in_new
+from handrail_server.serving.views import View
 
-routes = Routes()
+MAX_STREAMS = 32
+KEEP_ALIVE_SECONDS = 15.0
+STALL_SECONDS = 60.0
+_EVENTS_AT_ONCE = 32
+_STREAM_HEADERS = DATA | {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
 Status = Literal["running", "waiting", "done", "stopped", "failed"]
+
+
+class Amendment(Body):
+    conversation_id: str
+    source: str | None = Field(None, description="The text of the edited WORKFLOW.md. The run's other files stay")
+    edits: list[Edit] | None = Field(None, max_length=MAX_EDITS, description="In place of `source`")
+    hash: str | None = Field(None, description="Of the definition that was edited. If the run has another, a 409")
+
+
+class NewFeedback(Body):
+    text: str
+    stage: str | None = Field(None, description="Its latest visit is meant. With no stage or visit, the report")
+    visit: str | None = None
+    passage: str | None = Field(None, description="The words that the feedback is about")
+    dry_run: bool = Field(False, description="Only tell what would be redone, or refuse as the feedback would be")
+    repeat_effects: bool = Field(False, description="Confirms that stages which are not idempotent may run again")
+
+
+class Revised(Rework):
+    run_id: str | None = Field(description="The revision. Null in a dry run, and while it waits for stages at work")
+
+
+@Route("POST", "/api/workflow/amend", returns=Snapshot, max_body=MAX_EDIT_BYTES)
+async def amend_workflow(call: Call, body: Amendment) -> web.Response:
+    """Go on under an edited definition, as a revision. 202 while it waits for a stage; a refusal is then a notice."""
+    view = await call.view(body.conversation_id)
+    edits = tuple(edit.model_dump(mode="json") for edit in body.edits or ())
+    command = Amend(source=body.source, edits=edits, hash=body.hash, user=call.user.name)
+    done = await call.service.submit(view, command, wait=3)
+    return as_json(view.snapshot(), 200 if done else 202)
+
+
+@Route("POST", "/api/runs/{run_id}/feedback", returns=Revised)
+async def give_feedback(call: Call, view: View, run_id: str, body: NewFeedback) -> web.Response:
+    """Redo a stage and what follows from it, as a revision. The same feedback again gives the same revision.
+
+    202 while it waits for stages at work; a refusal is then a notice. 409 if the conversation has a later run.
+    """
+    if body.stage and body.visit:
+        raise UsageError("Give `stage` or `visit`, not both.")
+    said = body.model_dump(include={"text", "passage", "repeat_effects"})
+    command = GiveFeedback(on=run_id, stage=body.visit or body.stage, user=call.user.name, **said)
+    rework, runs = preview_feedback(view.summary.runs, command), view.summary.runs
+    if body.dry_run:
+        await call.handrail.check_feedback(view.id, command)
+    elif not revision_for(runs, command):
+        rework.check_confirmed(body.repeat_effects)
+        await call.service.submit(view, command, wait=3)
+    made = None if body.dry_run else revision_for(runs, command)
+    revised = Revised(**dict(rework), run_id=made.id if made else None)
+    return as_json(revised, 200 if made or body.dry_run else 202)
+
+
+@Route("GET", "/api/runs/{run_id}/events", returns="text/event-stream")
+async def stream_run(call: Call, view: View, run: Run) -> web.StreamResponse:
+    """The conversation's events from the run's start to its end, as server-sent events whose `id` is their `seq`.
+
+    It goes on after `Last-Event-ID`. 204 if the run has ended and nothing is left.
+    """
+    streams = call.server.streams
+    after = max(await _last_seen(call.request, view), run.start_seq - 1)
+    if after >= view.run_ends.get(run.id, inf):
+        return web.Response(status=204, headers=DATA)
+    if streams[call.user.name] >= MAX_STREAMS:
+        raise TooManyError(f"You have {MAX_STREAMS} streams open, which is the limit. Close one, or poll.")
+    streams[call.user.name] += 1
+    response = web.StreamResponse(headers=_STREAM_HEADERS)
+    try:
+        await response.prepare(call.request)
+        await _stream(call, response, view.id, run.id, after)
+    except (HandrailError, ConnectionError, TimeoutError):
+        # It is too late for a status. A reader that comes back is told what is wrong.
+        if transport := call.request.transport:
+            transport.abort()
+    finally:
+        streams[call.user.name] -= 1
+    return response
+
+
+async def _stream(call: Call, response: web.StreamResponse, conversation_id: str, run_id: str, after: int) -> None:
+    """The log is read a little at a time, so nothing piles up for a slow reader."""
+    text = ": open\n\n"
+    while not call.service.closing:
+        async with asyncio.timeout(STALL_SECONDS):
+            await response.write(text.encode())
+        # Both are asked for anew: a user may be removed, and a view is let go while nobody waits on it.
+        await call.server.identity.of_request(call.request)
+        view = await call.view(conversation_id)
+        if after >= view.run_ends.get(run_id, inf):
+            return
+        await view.until_after(after, KEEP_ALIVE_SECONDS, lambda: call.service.closing)
+        last = min(view.run_ends.get(run_id, view.summary.seq), after + _EVENTS_AT_ONCE)
+        events = [project(view.id, event) for event in await view.events(after, last)]
+        text = "".join(f"id: {it.seq}\ndata: {it.model_dump_json()}\n\n" for it in events) or ": alive\n\n"
+        after += len(events)
+
+
+async def _last_seen(request: web.Request, view: View) -> int:
+    given = request.headers.get("Last-Event-ID", "").strip() or "0"
+    if re.fullmatch(r"[0-9]{1,18}", given):
+        if int(given) > view.summary.seq:
+            await view.catch_up()
+        if int(given) <= view.summary.seq:
+            return int(given)
+    raise UsageError("Last-Event-ID must be the id of an event from this stream.")
+
+
+class RunReports(Value):
+    reports: list[RunReport]
+
+
+@Route("GET", "/api/runs/{run_id}/trace", returns=Timeline)
+async def get_trace(call: Call, view: View, run_id: str) -> web.Response:
+    """Its visits, calls, checks, reviews and waits. Times are Unix seconds. With its ETag, no change is a 304."""
+    if call.has_tag(tag := f'"{run_id}-{view.summary.seq}"'):
+        return unchanged(tag)
+    found = await asyncio.to_thread(timelines, view.id, await call.handrail.store.events(view.id))
+    return as_json(found[run_id], headers={"ETag": tag})
+
+
+@Route("GET", "/api/runs/{run_id}/receipt", returns="text/markdown")
+async def get_receipt(call: Call, view: View, run_id: str) -> web.Response:
+    """What `handrail log --audit` prints, as a Markdown file."""
+    events = await call.handrail.store.events(view.id)
+    text = await asyncio.to_thread(lambda: receipt_as_markdown(receipt_of(view.id, events, run_id)))
+    return markdown_file(text, f"receipt-{run_id}")
+
+
+@Route("GET", "/api/runs/{run_id}/reports", cost=0.2)
+def get_reports(call: Call, run: Run) -> RunReports:
+    """The latest report of each `report` stage in this revision, with its evidence and what its check found."""
+    return RunReports(reports=reports_of(run))
 
 
 class NewRun(Body):
@@ -76,7 +222,7 @@ class Runs(Value):
     workflows: list[str] = Field(description="Every workflow that you have a run of, whatever the filter")
 
 
-@routes("POST", "/api/runs", status=201)
+@Route("POST", "/api/runs", status=201)
 async def start_run(call: Call, body: NewRun) -> Snapshot:
     """Start a workflow. A refusal leaves nothing behind. 409 if the conversation is at work or has a live run."""
     view = None if body.conversation_id is None else await call.view(body.conversation_id)
@@ -104,8 +250,8 @@ def _wanted(library: Library, body: NewRun) -> tuple[Path, Workflow, str | None]
     return entry.path, entry.loaded.require(), None
 
 
-@routes("GET", "/api/runs", returns=Runs)
-async def list_runs(call: Call, query: RunFilter) -> web.Response:
+@Route("GET", "/api/runs", etag=True)
+async def list_runs(call: Call, query: RunFilter) -> Runs:
     """Your runs and their revisions, the latest first. With its ETag, no change is a 304."""
     if query.conversation_id is not None:
         await call.view(query.conversation_id)
@@ -118,7 +264,7 @@ async def list_runs(call: Call, query: RunFilter) -> web.Response:
     found = await listed(call.service, call.user.owner, only, query.q, query.offset, query.limit + 1)
     runs = list(map(_listed, found[: query.limit]))
     workflows = await call.handrail.store.runs.workflows(call.user.owner)
-    return tagged(call.request, Runs(runs=runs, more=len(found) > query.limit, workflows=workflows))
+    return Runs(runs=runs, more=len(found) > query.limit, workflows=workflows)
 
 
 def _status(state: str) -> str:
@@ -130,7 +276,7 @@ def _listed(run: IndexedRun) -> ListedRun:
     return ListedRun.model_validate(run._asdict() | times | {"status": _status(run.state)})
 
 
-@routes("GET", "/api/runs/{run_id}", returns=Snapshot, cost=0.2)
-async def get_run(call: Call, run_id: str) -> web.Response:
+@Route("GET", "/api/runs/{run_id}", etag=True, cost=0.2)
+async def get_run(call: Call, view: View, run_id: str) -> Snapshot:
     """The snapshot of this run, even if its conversation has a later one. With its ETag, no change is a 304."""
-    return tagged(call.request, (await call.run(run_id))[0].snapshot_of(run_id))
+    return view.snapshot_of(run_id)

@@ -4,9 +4,7 @@ from handrail.base.text import encodable
 from handrail.base.values import Value
 from handrail.runtime.attachments import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from handrail.runtime.commands import SLASH_COMMANDS
-from handrail_server.http.routing import Call, Done, Routes
-
-routes = Routes()
+from handrail_server.http.routing import Call, Done, Route
 
 
 class Session(Value):
@@ -18,13 +16,13 @@ class Session(Value):
     max_attached_bytes: int
 
 
-@routes("GET", "/healthz", public=True, cost=0)
+@Route("GET", "/healthz", public=True, cost=0)
 async def health(call: Call) -> Done:
     """The server is up."""
     return Done()
 
 
-@routes("GET", "/api/session", client_only=True)
+@Route("GET", "/api/session", client_only=True)
 async def get_session(call: Call) -> Session:
     """Who you are, and the server's limits."""
     return Session(

@@ -8,9 +8,8 @@ from handrail.authoring.versions import WorkflowVersion
 from handrail.base.values import Value
 from handrail.workflow.folder import Files
 from handrail_server.http.documents import Difference, Document, changed_files, changing, working_document
-from handrail_server.http.routing import Body, Call, Query, Routes
+from handrail_server.http.routing import Body, Call, Query, Route
 
-routes = Routes()
 _SIDE = "A version's number, the `hash` of replaced work, `published` or `draft`"
 
 
@@ -34,14 +33,14 @@ class Sides(Query):
     to: str = Field("draft", description=_SIDE)
 
 
-@routes("GET", "/api/workflows/{name}/versions")
+@Route("GET", "/api/workflows/{name}/versions")
 def list_versions(call: Call, name: str) -> WorkflowVersions:
     """The newest first."""
     editable = open_workflow(call.library(), name)
     return WorkflowVersions(versions=editable.versions.all(), replaced=editable.snapshots.replaced())
 
 
-@routes("POST", "/api/workflows/{name}/versions")
+@Route("POST", "/api/workflows/{name}/versions")
 def publish_workflow(call: Call, name: str, body: Publishing) -> Document:
     """Validate the draft, make it a version, and have it run from now on. The same files again make no new version."""
     with changing(call, name, body.hash or open_workflow(call.library(), name).read().hash) as (editable, _):
@@ -49,7 +48,7 @@ def publish_workflow(call: Call, name: str, body: Publishing) -> Document:
         return working_document(call.library(), name)
 
 
-@routes("POST", "/api/workflows/{name}/versions/{number}/restore")
+@Route("POST", "/api/workflows/{name}/versions/{number}/restore")
 def restore_version(call: Call, name: str, number: str, body: Restoring) -> Document:
     """Make a version the draft, and keep the draft as replaced work. `number` may be the `hash` of replaced work."""
     with changing(call, name, body.hash) as (editable, now):
@@ -57,7 +56,7 @@ def restore_version(call: Call, name: str, number: str, body: Restoring) -> Docu
         return working_document(call.library(), name)
 
 
-@routes("GET", "/api/workflows/{name}/diff")
+@Route("GET", "/api/workflows/{name}/diff")
 def compare_versions(call: Call, name: str, query: Sides) -> Difference:
     """The files that differ, with both texts."""
     editable = open_workflow(call.library(), name)

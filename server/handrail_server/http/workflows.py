@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
 from aiohttp import web
@@ -21,23 +21,13 @@ from handrail.workflow.fields import FieldSpec
 from handrail.workflow.parser import Loaded
 from handrail.workflow.problems import Problem
 from handrail_server.http.messages import MAX_BODY, Upload, decoded, steer
-from handrail_server.http.outline import StageOutline, outline
-from handrail_server.http.polling import POLL_COST
-from handrail_server.http.responses import as_json, has_tag, tag_of, tagged, unchanged
-from handrail_server.http.routing import Body, Call, Query, Routes
-from handrail_server.serving.view import View
+from handrail_server.http.polling import POLL_COST, StageOutline, outline
+from handrail_server.http.routing import Body, Call, Route, as_json, tag_of, tagged
+from handrail_server.serving.views import View
 
-routes = Routes()
 _NO_SECRETS_QUEUED = "The agent is working, and secret inputs can't be queued. Stop it, or wait for it."
+SeenFrom = Annotated[str | None, Field(description="As this conversation's workspace has it")]
 _encoded: WeakKeyDictionary[View, tuple[Snapshot, bytes, str]] = WeakKeyDictionary()
-
-
-class LibraryQuery(Query):
-    conversation_id: str | None = Field(None, description="As this conversation's workspace has it")
-
-
-class StatusQuery(Query):
-    conversation_id: str
 
 
 class ListedWorkflow(Value):
@@ -75,26 +65,26 @@ class Override(Steer):
     route: str | None = Field(None, description="The stage to go to, if there are several")
 
 
-@routes("GET", "/api/workflows", returns=Workflows)
-async def list_workflows(call: Call, query: LibraryQuery) -> web.Response:
+@Route("GET", "/api/workflows", etag=True)
+async def list_workflows(call: Call, conversation_id: SeenFrom = None) -> Workflows:
     """Your library, broken workflows included. It has an ETag."""
-    library = call.library(await call.view(query.conversation_id) if query.conversation_id else None)
-    return tagged(call.request, await asyncio.to_thread(_listing, library))
+    library = call.library(await call.view(conversation_id) if conversation_id else None)
+    return await asyncio.to_thread(_listing, library)
 
 
-@routes("GET", "/api/workflow/status", returns=Snapshot, cost=POLL_COST)
-async def workflow_status(call: Call, query: StatusQuery) -> web.Response:
+@Route("GET", "/api/workflow/status", returns=Snapshot, cost=POLL_COST)
+async def workflow_status(call: Call, conversation_id: str) -> web.Response:
     """The snapshot. With its ETag in If-None-Match, no change is a 304."""
-    view = await call.view(query.conversation_id)
+    view = await call.view(conversation_id)
     snapshot, known = view.snapshot(), _encoded.get(view)
     if known is None or known[0] is not snapshot:
         body = snapshot.model_dump_json().encode()
         known = _encoded[view] = (snapshot, body, tag_of(body))
     _, body, tag = known
-    return unchanged(tag) if has_tag(call.request, tag) else as_json(body, headers={"ETag": tag})
+    return tagged(call, body, tag)
 
 
-@routes("POST", "/api/workflow/activate", returns=Snapshot, max_body=MAX_BODY)
+@Route("POST", "/api/workflow/activate", returns=Snapshot, max_body=MAX_BODY)
 async def activate_workflow(call: Call, body: Activation) -> web.Response:
     """Start a workflow and set the agent to work. 202 if the agent is busy, and will start it in its next round."""
     view = await call.view(body.conversation_id)
@@ -110,25 +100,25 @@ async def activate_workflow(call: Call, body: Activation) -> web.Response:
     return as_json(view.snapshot(), 200 if done else 202)
 
 
-@routes("POST", "/api/workflow/deactivate")
+@Route("POST", "/api/workflow/deactivate")
 async def deactivate_workflow(call: Call, body: Steer) -> Snapshot:
     """Stop the run, as `cancelled`."""
     return await _steer(call, body, commands.Deactivate)
 
 
-@routes("POST", "/api/workflow/resume")
+@Route("POST", "/api/workflow/resume")
 async def resume_workflow(call: Call, body: Steer) -> Snapshot:
     """Go on at the same stage, with a fresh allowance, or take up a turn that was cut short. Else nothing changes."""
     return await _steer(call, body, commands.Resume)
 
 
-@routes("POST", "/api/workflow/restart")
+@Route("POST", "/api/workflow/restart")
 async def restart_workflow(call: Call, body: Steer) -> Snapshot:
     """Start the run anew, from the workflow as it is now."""
     return await _steer(call, body, commands.Restart)
 
 
-@routes("POST", "/api/workflow/pass")
+@Route("POST", "/api/workflow/pass")
 async def pass_stage(call: Call, body: Override) -> Snapshot:
     """Pass the current stage by hand. It is recorded as an override."""
     return await _steer(call, body, commands.Pass)

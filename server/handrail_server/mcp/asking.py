@@ -6,9 +6,11 @@ first, so it can be answered elsewhere too, and the first answer counts.
 """
 
 import asyncio
+import json
 import logging
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
@@ -22,8 +24,8 @@ from handrail.hosts.tools import NOT_RUN, ToolReply, not_run
 from handrail.hosts.workflows import Workflows
 from handrail.runtime.tasks import cancel
 from handrail.runtime.tools import ReadWorkflow
+from handrail.workflow.fields import FieldSpec, values_schema
 from handrail_server.mcp.conversations import Address
-from handrail_server.mcp.forms import given_in, message_of, schema_of
 from handrail_server.mcp.progress import Progress
 
 WAIT_SECONDS = 45.0
@@ -32,6 +34,9 @@ _LOOK_SECONDS = 1.0
 _KEY = "answer"
 _MOST_TRIES = 3
 """At a dialog in one call. A host that answers by itself would give the same wrong value for ever."""
+_FIELD = "field_"
+"""Keeps a workflow's names apart from the dialog's own."""
+_NESTED = {"list": 'As JSON, such as ["a", "b"].', "object": 'As JSON, such as {"key": "value"}.'}
 
 
 class Ticket(Value):
@@ -44,17 +49,15 @@ class Ticket(Value):
     tries: int = 0
 
 
+@dataclass
 class Asking:
-    def __init__(
-        self, context: ServerRequestContext[Any], address: Address, workflows: Workflows, progress: Progress
-    ) -> None:
-        self._context = context
-        self._address = address
-        self._workflows = workflows
-        self._progress = progress
-        self._tries = 0
-        self._problem: str | None = None
-        """What was wrong with the last answer."""
+    _context: ServerRequestContext[Any]
+    _address: Address
+    _workflows: Workflows
+    _progress: Progress
+    _tries: int = 0
+    _problem: str | None = None
+    """What was wrong with the last answer."""
 
     async def settle(self, reply: ToolReply, *, wait: bool) -> ToolReply | types.InputRequiredResult:
         """A reply that still waits says how to answer. `wait` is for a host that has no dialogs."""
@@ -67,9 +70,8 @@ class Asking:
             elif self._context.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
                 settled = await self._take(request.id, await self._show(request))
             else:
-                form = types.ElicitRequestFormParams(
-                    message=message_of(request, self._problem), requested_schema=schema_of(request)
-                )
+                message = message_of(request, self._problem)
+                form = types.ElicitRequestFormParams(message=message, requested_schema=schema_of(request))
                 ticket = Ticket(address=self._address, request_id=request.id, skipped=skipped, tries=self._tries)
                 return types.InputRequiredResult(
                     input_requests={_KEY: types.ElicitRequest(params=form)}, request_state=ticket.model_dump_json()
@@ -124,9 +126,7 @@ class Asking:
         request = await self._find(request_id)
         if request and (given := given_in(request, accepted or {})):
             try:
-                reply = await self._workflows.answer(
-                    request_id, given.approve, given.text, fields=given.fields, remember=given.remember
-                )
+                reply = await self._workflows.answer(request_id, **given._asdict())
                 self._tries, self._problem = 0, None
                 return reply if reply.text else await self._read_workflow()
             except ConflictError:
@@ -143,3 +143,78 @@ class Asking:
     async def _find(self, request_id: str) -> Request | None:
         """The request, if it is still open."""
         return next((it for it in (await self._workflows.snapshot()).requests if it.id == request_id), None)
+
+
+class Given(NamedTuple):
+    approve: bool | None
+    text: str | None
+    fields: dict[str, Any]
+    remember: bool = False
+
+
+def message_of(request: Request, problem: str | None = None) -> str:
+    values = json.dumps(request.values, indent=2, ensure_ascii=False) if request.values else None
+    options = f"Options: {', '.join(request.options)}" if request.options and not request.strict else None
+    done = (effect.words for effect in request.done_before)
+    return "\n\n".join(filter(None, [problem, request.prompt, *done, request.detail, values, options]))
+
+
+def schema_of(request: Request) -> dict[str, Any]:
+    """A dialog has only flat, simple properties."""
+    own: dict[str, Any]
+    fields = {_FIELD + name: _property(request, name) for name in request.fields}
+    if request.kind == "question":
+        choices = {"enum": list(request.options)} if request.strict else {}
+        own, required = {"answer": {"type": "string", "title": "Answer", **choices}}, ["answer"]
+    elif request.kind == "form":
+        own = {
+            "refuse": {"type": "boolean", "title": "Refuse instead", "default": False},
+            "feedback": {"type": "string", "title": "A note, or why you refuse"},
+        }
+        required = [_FIELD + name for name, field in request.fields.items() if field["required"]]
+    else:
+        own = {
+            "approve": {"type": "boolean", "title": "Approve", "default": False},
+            "feedback": {"type": "string", "title": "If not, what should change?"},
+        }
+        if coverage := request.coverage():
+            title = f"For the rest of this conversation, allow {coverage}"
+            own["remember"] = {"type": "boolean", "title": title, "default": False}
+        required = ["approve"]
+    return {"type": "object", "properties": fields | own, "required": required}
+
+
+def given_in(request: Request, content: Mapping[str, object]) -> Given | None:
+    """The answer in a dialog, or None if it decides nothing. Of editable arguments, only changed ones count."""
+    text = content.get("answer" if request.kind == "question" else "feedback")
+    text = text if isinstance(text, str) and text.strip() else None
+    if request.kind == "question":
+        return Given(None, text, {}) if text else None
+    box = content.get("refuse", False) if request.kind == "form" else content.get("approve")
+    if not (content and isinstance(box, bool)):
+        return None
+    fields = {name: content[_FIELD + name] for name in request.fields if content.get(_FIELD + name) is not None}
+    if request.kind == "form":
+        return Given(not box, text, {name: value for name, value in fields.items() if value != ""})
+    changed = {name: it for name, it in fields.items() if it != _start(request, name, "")}
+    return Given(box, text, changed, remember=box and content.get("remember") is True)
+
+
+def _property(request: Request, name: str) -> dict[str, Any]:
+    spec = FieldSpec.model_validate(request.fields[name])
+    schema: dict[str, Any] = values_schema({name: spec})["properties"][name]
+    if spec.type in _NESTED:
+        schema = {"type": "string", "description": " ".join(filter(None, [spec.description, _NESTED[spec.type]]))}
+    elif spec.enum:
+        schema = {"type": "string", "enum": list(map(str, spec.enum)), "description": spec.description}
+    start = _start(request, name, None)
+    schema |= {"title": name, "default": str(start) if spec.enum and start is not None else start}
+    return {key: value for key, value in schema.items() if value is not None}
+
+
+def _start(request: Request, name: str, otherwise: str | None) -> object:
+    """What the dialog holds before it is touched."""
+    value = request.start_value(name)
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return otherwise if value is None else value

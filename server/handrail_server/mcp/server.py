@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,17 +24,57 @@ from handrail_server.hooks import notes
 from handrail_server.mcp.asking import Asking, Ticket
 from handrail_server.mcp.conversations import Address, Conversations
 from handrail_server.mcp.progress import Progress
-from handrail_server.mcp.prompts import Start, prompts_of, start_of
 
 Context = ServerRequestContext[Any]
+Params = types.CallToolRequestParams | types.GetPromptRequestParams
 Step = Callable[[Workflows], Awaitable[ToolReply]]
 
+_TASK = "task"
 _INSTRUCTIONS_BYTES = 2000
 _TICKET_SECONDS = 7 * 24 * 3600
 _ADVICE = (
     "read_workflow with no name lists the workflows and repeats the brief: call it if you have lost your place. "
     "In a read-only stage, use this server's run_command as your shell."
 )
+
+
+@dataclass(frozen=True)
+class Start:
+    """What the user chose."""
+
+    name: str
+    task: str
+    inputs: dict[str, str]
+
+    @property
+    def account(self) -> str:
+        """It quotes the task, since a host that splits arguments at spaces may have cut it short."""
+        task = f"My task, as it arrived: {self.task}\nIf that looks cut short, ask me for the rest."
+        return f"I chose the workflow {self.name}. {task if self.task else ''}".strip()
+
+
+def prompts_of(library: Library) -> list[types.Prompt]:
+    """The workflows, for a host's slash menu. Hosts fill arguments by position, so the required ones come first."""
+    prompts = []
+    for entry in library.entries():
+        if workflow := entry.loaded.workflow:
+            inputs = [
+                types.PromptArgument(name=name, description=field.description or field.type, required=field.required)
+                for name, field in workflow.inputs.items()
+            ]
+            task = types.PromptArgument(name=_TASK, description="What you want done", required=False)
+            arguments = inputs if _TASK in workflow.inputs else [task, *inputs]
+            arguments.sort(key=lambda argument: not argument.required)
+            prompts.append(types.Prompt(name=entry.name, description=entry.description, arguments=arguments))
+    return prompts
+
+
+def start_of(library: Library, name: str, arguments: Mapping[str, str]) -> Start:
+    """Hosts send a field that was left blank as empty text. An input called `task` is the task as well."""
+    declared = library.get(name).loaded.require().inputs
+    inputs = {key: value for key, value in arguments.items() if value and (key != _TASK or key in declared)}
+    is_secret = _TASK in declared and declared[_TASK].secret
+    return Start(name, "" if is_secret else arguments.get(_TASK, ""), inputs)
 
 
 @asynccontextmanager
@@ -70,15 +110,13 @@ def _shortened(instructions: str) -> str:
 
 
 class _Handlers:
-    def __init__(
-        self, conversations: Conversations, address: Address, tools: list[types.Tool], follow_hooks: bool
-    ) -> None:
+    def __init__(self, conversations: Conversations, address: Address, tools: list[types.Tool], hooks: bool) -> None:
         self._conversations = conversations
         self._address = address
         self._tools = tools
         self._home = load_settings().home
         self._library = Library(self._home, Path(address.workspace))
-        self._follow_hooks = follow_hooks
+        self._follow_hooks = hooks
         self._hooked: Address | None = None
         """The conversation that a hook last named, unless the host has shown that it has no hooks."""
         self._unhooked = False
@@ -136,11 +174,7 @@ class _Handlers:
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
 
     async def _serve(
-        self,
-        context: Context,
-        params: types.CallToolRequestParams | types.GetPromptRequestParams,
-        address: Address,
-        step: Step,
+        self, context: Context, params: Params, address: Address, step: Step
     ) -> ToolReply | types.InputRequiredResult:
         ticket = None if params.request_state is None else Ticket.model_validate_json(params.request_state)
         address, progress = ticket.address if ticket else address, Progress(context.session)

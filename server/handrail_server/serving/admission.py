@@ -19,7 +19,7 @@ from handrail.runtime.preconditions import (
     check_task_taken,
 )
 from handrail.runtime.quota import DailyQuota
-from handrail_server.serving.view import View
+from handrail_server.serving.views import View
 
 MAX_QUEUED = 20
 

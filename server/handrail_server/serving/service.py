@@ -21,8 +21,7 @@ from handrail.store.catalogue import no_such_conversation
 from handrail.store.notifications import OUTSIDE
 from handrail.store.users import hash_token
 from handrail_server.serving.admission import Admission
-from handrail_server.serving.view import View
-from handrail_server.serving.views import Views
+from handrail_server.serving.views import View, Views
 
 AT_WORK = "The conversation is at work. Stop it, or wait for it."
 PATIENCE_SECONDS = 1

@@ -20,7 +20,7 @@ from handrail.runtime.tasks import cancel, wait_for
 from handrail.store.deliveries import Delivery
 from handrail.store.notifications import ASKED
 from handrail.store.request_index import OpenRequest
-from handrail_server.serving.links import LINKED_KINDS, ApprovalLinks
+from handrail_server.serving.answering import LINKED_KINDS, ApprovalLinks
 from handrail_server.serving.service import Service
 
 PAUSES: tuple[float, ...] = (5, 30, 300, 1800, 7200, 21600)

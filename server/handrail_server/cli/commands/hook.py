@@ -5,6 +5,6 @@ import typer
 
 def hook() -> None:
     """Answer one of Claude Code's hook events, read from stdin. `handrail connect claude-code` sets it up."""
-    from handrail_server.hooks.dispatch import serve
+    from handrail_server.hooks.events import serve
 
     raise typer.Exit(serve())

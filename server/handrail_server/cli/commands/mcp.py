@@ -33,7 +33,7 @@ def mcp(
 
     if find_spec("mcp") is None:
         raise UsageError("The MCP server needs the mcp extra: pip install 'handrail[mcp]'.")
-    from handrail_server.mcp.http import ID
+    from handrail_server.mcp.transports import ID
 
     if conversation is not None and not re.fullmatch(ID, conversation):
         raise UsageError(f"{conversation!r} can't be a conversation's id: use up to 64 letters, digits, - or _.")
@@ -50,9 +50,8 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
     from handrail_server.cli.terminal.console import user_name
     from handrail_server.http.guards import is_loopback
     from handrail_server.mcp.conversations import Address
-    from handrail_server.mcp.http import Endpoint, listen
     from handrail_server.mcp.server import mcp_server
-    from handrail_server.mcp.stdio import serve_stdio
+    from handrail_server.mcp.transports import Endpoint, listen, serve_stdio
 
     if conversation:
         # A database that can't be used is reported when a client first needs it.

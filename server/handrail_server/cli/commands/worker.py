@@ -10,7 +10,7 @@ from handrail_server.cli.terminal.console import out
 async def worker(model: ModelOption = None) -> None:
     """Work on the conversations of the servers that share HANDRAIL_DATABASE_URL."""
     from handrail_server.cli.long_running import prepare_process, until_stopped
-    from handrail_server.serving.queue_worker import QueueWorker
+    from handrail_server.serving.shared import QueueWorker
 
     stop = prepare_process()
     async with open_handrail(model) as handrail:

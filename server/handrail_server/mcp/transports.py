@@ -1,14 +1,22 @@
-"""Streamable HTTP. The URL names the conversation: protocol 2026-07-28 has no sessions to tell clients apart by."""
+"""Serving on stdin and stdout, or by streamable HTTP.
 
+Over HTTP the URL names the conversation: protocol 2026-07-28 has no sessions to tell clients apart by.
+"""
+
+import asyncio
 import hmac
+import os
 import re
+import signal
 import socket
+from collections.abc import Callable
 from typing import Any, cast
 
 import uvicorn
 from aiohttp import web
 from mcp import types
 from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -16,11 +24,24 @@ from starlette.types import Receive, Scope, Send
 
 from handrail.base.errors import ForbiddenError, UsageError
 from handrail.base.settings import Settings
-from handrail_server.http.guards import Sites
-from handrail_server.http.identity import own_token
+from handrail_server.http.guards import Sites, own_token
 
 ID = r"[A-Za-z0-9_-]{1,64}"
 _UNNAMED = "Connect to /mcp/ID, with an ID of this client's own: up to 64 letters, digits, - or _."
+
+
+async def serve_stdio(server: Server[Any], on_ready: Callable[[], None]) -> None:
+    """Until stdin ends. SIGINT and SIGTERM end the calls in progress, and then the process."""
+    async with stdio_server() as (reading, writing):
+        serving = asyncio.create_task(server.run(reading, writing, server.create_initialization_options()))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+        on_ready()
+        await asyncio.wait([serving])
+        if serving.cancelled():
+            # The SDK reads stdin in a thread that can't be interrupted, and an ordinary exit would wait for it.
+            os._exit(0)
+        serving.result()
 
 
 def listen(host: str, port: int) -> socket.socket:
