@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from handrail.base.settings import load_settings
+from handrail_server.hooks.record import observed
+from handrail_server.hooks.session import Session
 from handrail_server.upkeep.migrating import migrate
 from tests.support.claude_code import ClaudeCode
 from tests.support.postgres import query
@@ -47,3 +49,16 @@ async def test_after_a_migration_no_other_database_is_believed(rig, session, pos
         status, _, err = await claude.raw("PreToolUse", tool_name="Write", tool_input={})
         assert status == 2 and fault in err and "hunter2" not in err
         assert await ClaudeCode(rig.workspace, None, "another").refusal("Write") is None
+
+
+async def test_a_recorded_call_in_the_inbox_leaves_the_stored_limits_usable(rig, session, either_store):
+    rig.workflow(stage("a", read_only=True))
+    async with session() as claude:
+        await claude.start()
+        async with rig.open() as handrail:
+            [listing] = await handrail.store.catalogue.conversations()
+        hook = Session(listing.id.removeprefix("claude-"), str(rig.workspace))
+        hook.post(observed({"hook_event_name": "PostToolUse", "tool_name": "Read"}))
+        assert hook.look_up()[1]["read_only"]
+        hook.post({"do": "say", "text": '{"do": "observe", '})
+        assert hook.look_up() == (True, None)
