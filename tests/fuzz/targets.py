@@ -22,7 +22,7 @@ from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, StoreError
 from handrail.insight.evals.case import read_case
 from handrail.workflow import expressions
-from handrail.workflow.agent_file import parse_agent, read_agent
+from handrail.workflow.agent_rules import parse_agent, read_agent
 from handrail.workflow.parser import load_workflow
 from tests.fuzz import seeds
 

@@ -5,9 +5,8 @@ from hypothesis import HealthCheck, given, settings
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import STAGE_KINDS
-from handrail.workflow.overview import reading_order
 from handrail.workflow.parser import load_workflow
-from handrail.workflow.schema import Workflow
+from handrail.workflow.schema import Workflow, reading_order
 from tests.workflow.damage import with_wrong_values
 
 TOP = """\

@@ -10,7 +10,7 @@ from handrail.base.errors import StoreError
 from handrail.base.files import locked, replace_file
 from handrail.base.text import encodable
 from handrail.base.values import Value
-from handrail.workflow.agent_file import parse_agent, read_agent
+from handrail.workflow.agent_rules import parse_agent, read_agent
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.files import read_text
 from handrail.workflow.problems import InvalidWorkflowError, Problem, Unreadable

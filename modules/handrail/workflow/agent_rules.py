@@ -1,16 +1,19 @@
-"""Whether each agent is sound, and whether the agent that a stage names suits it."""
+"""Reading and checking agents: in a file of their own, in a workflow, and as a stage names and overrides them."""
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.building import build
+from handrail.workflow.document import read_document
+from handrail.workflow.files import read_text
 from handrail.workflow.hints import code, did_you_mean, listing
+from handrail.workflow.keys import build, tidy
 from handrail.workflow.kinds import GatedStage
 from handrail.workflow.outlines import Outline
 from handrail.workflow.parts import fields_of
-from handrail.workflow.problems import Findings, Place
+from handrail.workflow.problems import Findings, Place, Problem, Unreadable
 from handrail.workflow.shapes import shape_of
 
 AgentLookup = Callable[[str], AgentSpec | None]
@@ -131,3 +134,47 @@ def _check_fit(stage: GatedStage, agent: AgentSpec, place: Place, findings: Find
             f"no route has the id {listing(stray, 'or')}, so the label does not choose the route, and the router "
             "picks one apart from it. Give each label a route of the same name, or lead to a `switch`.",
         )
+
+
+OPENING = re.compile(r"\s*-{3,}[^\S\n]*$", re.MULTILINE)
+NO_FIELDS = re.compile(r"\s*-{3,}[^\S\n]*\n(?:[^\S\n]*(?:#.*)?\n)*-{3,}[^\S\n]*(?:\n|\Z)")
+
+
+def read_agent(path: Path) -> tuple[AgentSpec | None, str, tuple[Problem, ...]]:
+    """The agent unless the file has errors, the text that was read, and its problems in order of line."""
+    try:
+        text = read_text(path)
+    except Unreadable as error:
+        return None, "", (error.problem,)
+    agent, problems = parse_agent(text)
+    return agent, text, problems
+
+
+def parse_agent(text: str) -> tuple[AgentSpec | None, tuple[Problem, ...]]:
+    findings, agent = Findings(), None
+    try:
+        agent = _parse(text, findings)
+    except Unreadable as error:
+        findings.problems.append(error.problem)
+    return None if findings.errors else agent, tuple(sorted(findings.problems, key=lambda it: it.line))
+
+
+def _parse(text: str, findings: Findings) -> AgentSpec | None:
+    if not text.strip():
+        raise Unreadable("The file is empty. Write the agent's instructions in it.")
+    if bare := NO_FIELDS.match(text):
+        return AgentSpec(instructions=text[bare.end() :].strip())
+    if not OPENING.match(text):
+        # Taken for instructions, a `tools` line would limit nothing.
+        if field := re.search(rf"^({'|'.join(fields_of(AgentSpec))}) *:", text, re.MULTILINE):
+            remedy = "Start the file with `---`, the fields and another `---`."
+            raise Unreadable(f"`{field[1]}` is outside frontmatter. {remedy}", text.count("\n", 0, field.start()) + 1)
+        return AgentSpec(instructions=text.strip())
+    data, body = read_document(text, findings, example="template: router")
+    data = tidy(AgentSpec, data, (), findings)
+    if body and "instructions" in data:
+        findings.error(("instructions",), "The file has both `instructions` and a body. Keep one.")
+    agent = build(AgentSpec, {"instructions": body.strip(), **data}, (), findings)
+    for key, message in agent_faults(agent) if agent else ():
+        findings.error((key,), message[0].upper() + message[1:])
+    return agent

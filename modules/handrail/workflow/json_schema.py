@@ -3,8 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from handrail.workflow.edges import edge_keys
-from handrail.workflow.key_paths import EXPRESSION, STAGE_ID, paths_to
+from handrail.workflow.edges import EXPRESSION, STAGE_ID, edge_keys, paths_to
 from handrail.workflow.kinds import DEFAULT_KIND, STAGE_KINDS, AnyStage, GatedStage
 from handrail.workflow.schema import MAX_STAGES, Workflow
 

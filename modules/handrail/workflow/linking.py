@@ -13,7 +13,7 @@ from handrail.workflow.graph import reverse, spread
 from handrail.workflow.parser import Loaded, load_workflow
 from handrail.workflow.shapes import OBJECT, Shape
 from handrail.workflow.validation.calls import Called
-from handrail.workflow.validation.outputs import result_shape
+from handrail.workflow.validation.reads import result_shape
 
 
 class Linker:

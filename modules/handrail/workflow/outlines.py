@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from handrail.workflow.edges import Edge, edges_in
-from handrail.workflow.key_paths import expressions_in
+from handrail.workflow.edges import Edge, edges_in, expressions_in
 from handrail.workflow.kinds import AnyStage
 from handrail.workflow.parts import KeyProperty, as_list
 from handrail.workflow.problems import Place

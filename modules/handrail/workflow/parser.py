@@ -8,12 +8,11 @@ from typing import Any
 
 from handrail.base.text import encodable
 from handrail.workflow.agent_rules import AgentLookup
-from handrail.workflow.building import build
 from handrail.workflow.document import read_document
 from handrail.workflow.fields import input_variable
 from handrail.workflow.files import FILE_NAME, Source, read_text
 from handrail.workflow.hints import code, nearest
-from handrail.workflow.keys import tidy
+from handrail.workflow.keys import build, tidy
 from handrail.workflow.nodes import as_stages
 from handrail.workflow.problems import Findings, InvalidWorkflowError, Problem, Unreadable
 from handrail.workflow.schema import MAX_STAGES, Workflow

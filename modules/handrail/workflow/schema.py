@@ -8,7 +8,7 @@ from pydantic import Field
 
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
-from handrail.workflow.graph import Links, spread
+from handrail.workflow.graph import Links, postorder, spread
 from handrail.workflow.kinds import SomeStage
 from handrail.workflow.parts import Many, Part, Text
 from handrail.workflow.terms import Budget, Count, Name, StageId, ToolPattern
@@ -85,3 +85,15 @@ class Workflow(Part):
         for cached in vars(copy).keys() - type(self).model_fields.keys():  # The copy may have other stages.
             del vars(copy)[cached]
         return copy
+
+
+def reading_order(workflow: Workflow) -> list[SomeStage]:
+    """Reverse postorder, in which only a route that closes a loop points up. Unreachable stages come last."""
+    order = list(postorder([workflow.entry], lambda id: (edge.to for edge in workflow.stage(id).edges())))
+    reached = set(order)
+    return [*map(workflow.stage, reversed(order)), *(stage for stage in workflow.stages if stage.id not in reached)]
+
+
+def side_tracks(workflow: Workflow) -> set[str]:
+    """The stages of branches and of loops' bodies."""
+    return {id for stage in workflow.stages for id in workflow.inner_stages(stage.id)}

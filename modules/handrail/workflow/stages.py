@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from handrail.workflow.building import build, build_rest
 from handrail.workflow.files import FILE_NAME, MAX_FOLDER_BYTES, read_text
 from handrail.workflow.hints import code, did_you_mean, listing, nearest
-from handrail.workflow.keys import tidy
+from handrail.workflow.keys import build, build_rest, tidy
 from handrail.workflow.kinds import DEFAULT_KIND, STAGE_KINDS, AnyStage, GatedStage
 from handrail.workflow.outlines import Outline, outline_of
 from handrail.workflow.parts import fields_of, is_false

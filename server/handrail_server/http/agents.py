@@ -11,8 +11,7 @@ from handrail.authoring.agents.uses import agent_uses
 from handrail.authoring.editor.form_data import as_read
 from handrail.base.errors import UsageError
 from handrail.base.values import Value
-from handrail.workflow.agent_file import parse_agent
-from handrail.workflow.agent_rules import FOR_ROUTERS
+from handrail.workflow.agent_rules import FOR_ROUTERS, parse_agent
 from handrail.workflow.agents.agent import AgentSpec, Template
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.parts import fields_of

@@ -7,7 +7,7 @@ from handrail.authoring.editor.drafts import open_workflow
 from handrail.authoring.editor.form_data import as_read
 from handrail.authoring.editor.text_files import check_text
 from handrail.base.values import Value
-from handrail.workflow.agent_file import parse_agent
+from handrail.workflow.agent_rules import parse_agent
 from handrail.workflow.parser import load_workflow
 from handrail_server.http.agents import AgentText
 from handrail_server.http.documents import MAX_EDIT_BYTES

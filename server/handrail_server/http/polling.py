@@ -13,8 +13,7 @@ from handrail.runtime.commands import Activate, Say
 from handrail.runtime.projection import PublicEvent, project
 from handrail.store.catalogue import no_such_conversation
 from handrail.workflow.kinds import GatedStage
-from handrail.workflow.overview import reading_order
-from handrail.workflow.schema import Workflow
+from handrail.workflow.schema import Workflow, reading_order
 from handrail_server.http.routing import Call, Query, Route, as_json, unchanged
 from handrail_server.serving.views import View
 

@@ -26,8 +26,7 @@ from handrail.runtime.commands import Activate, Amend, GiveFeedback
 from handrail.runtime.projection import project, timestamp
 from handrail.runtime.revisions import preview_feedback, revision_for
 from handrail.store.run_index import IndexedRun
-from handrail.tracing.spans import Timeline
-from handrail.tracing.timeline import timelines
+from handrail.tracing.timeline import Timeline, timelines
 from handrail.workflow.schema import Workflow
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.documents import MAX_EDIT_BYTES, shown_copy

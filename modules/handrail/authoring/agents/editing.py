@@ -14,7 +14,7 @@ from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.files import read_small, replace_file
 from handrail.base.values import Value
-from handrail.workflow.agent_file import NO_FIELDS, OPENING, parse_agent, read_agent
+from handrail.workflow.agent_rules import NO_FIELDS, OPENING, parse_agent, read_agent
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.files import MAX_TEXT_BYTES
 from handrail.workflow.hints import code, listing

@@ -14,8 +14,7 @@ from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.editor.rewriting import rewrite
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, StoreError, UsageError
-from handrail.workflow.agent_file import read_agent
-from handrail.workflow.agent_rules import AgentLookup
+from handrail.workflow.agent_rules import AgentLookup, read_agent
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import File

@@ -23,9 +23,8 @@ from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.fields import input_variable
 from handrail.workflow.files import FILE_NAME, Source, read_text
 from handrail.workflow.hints import code
-from handrail.workflow.overview import side_tracks
 from handrail.workflow.parser import Loaded
-from handrail.workflow.schema import Workflow
+from handrail.workflow.schema import Workflow, side_tracks
 from handrail.workflow.wording import as_field
 
 _SEAL = re.compile(r"^  handrail-seal: sha256-(\w*)$", re.MULTILINE)

@@ -11,9 +11,8 @@ from handrail.base.text import one_line
 from handrail.run.events import RunStarted
 from handrail.run.state import place_of
 from handrail.workflow import kinds as k
-from handrail.workflow.overview import reading_order
 from handrail.workflow.research import has_tools
-from handrail.workflow.schema import Workflow
+from handrail.workflow.schema import Workflow, reading_order
 from handrail.workflow.terms import allows
 
 _FILES = "Files in the workspace"

@@ -21,8 +21,7 @@ from handrail.chat.agent import Agent
 from handrail.chat.structured_answer import get_answer
 from handrail.tools.tool import Access, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.fields import written
-from handrail.workflow.overview import reading_order
-from handrail.workflow.schema import Workflow
+from handrail.workflow.schema import Workflow, reading_order
 
 MAX_TRIES = 3
 _MOST_LISTED = 60

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from handrail.base.events import Event
 from handrail.run.events import RunEnded, RunResumed, RunStarted
 from handrail.run.state import Run
-from handrail.tracing.otel.content import Content
-from handrail.tracing.otel.naming import Attributes, describe, describe_run
+from handrail.tracing.otel.attributes import Attributes, Content, describe, describe_run
 from handrail.tracing.timeline import Timelines
 
 _STOPPED = "wait", "resume"

@@ -11,8 +11,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
+from handrail.tracing.otel.attributes import ERROR, OPERATION
 from handrail.tracing.otel.follower import EndedSpan
-from handrail.tracing.otel.naming import ERROR, OPERATION
 
 _PATH = "/v1/traces"
 _SPANS_WAITING = 20_000

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple,
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from handrail.workflow.agents.agent import AgentSpec
-from handrail.workflow.edges import Edge, Leads, edges_in
+from handrail.workflow.edges import Edge, Leads, edges_in, expressions_in
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.hints import code
-from handrail.workflow.key_paths import expressions_in
 from handrail.workflow.parts import Many, Part, Text, as_json, rule, value_at
 from handrail.workflow.problems import Place
 from handrail.workflow.shapes import OBJECT, Shape, record, shapes_of

@@ -13,8 +13,7 @@ from rich.text import Text
 from handrail.base.text import one_line
 from handrail.workflow import kinds as k
 from handrail.workflow.edges import Edge
-from handrail.workflow.overview import reading_order, side_tracks
-from handrail.workflow.schema import Workflow
+from handrail.workflow.schema import Workflow, reading_order, side_tracks
 from handrail_server.cli.terminal.console import out, plain
 
 _WIDEST, _NARROWEST = 72, 24
