@@ -35,10 +35,10 @@ def pytest_sessionfinish():
     gc.freeze()
 
 
-@pytest.hookimpl(optionalhook=True)
+@pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """A test often waits for a process, a timer or a page, so one more worker than cores keeps them all busy."""
-    return (os.cpu_count() or 1) + 1
+    return (yield) + 1
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 import zipfile
 from pathlib import Path
@@ -54,7 +53,7 @@ def install(source, place, **env):
     # The dependencies are borrowed through a .pth file, which does not bring the editable checkout along.
     venv.create(place, symlinks=True)
     run(sys.executable, "-m", "pip", "--python", place / "bin/python", "install", "--no-deps", "--no-index", wheel)
-    (next(place.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (next(place.glob("lib/*/site-packages")) / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     return [place / "bin/handrail"]
 
 

@@ -86,4 +86,5 @@ async def test_the_tutorial_can_be_followed(rig, tmp_path, monkeypatch):
 
     assert ran == {"chat": "done", "validate": 0, "run": 3, "status": 0, "resume": 0, "log": 0}
     assert (rig.workspace / "door.md").read_text() == NOTICE
-    assert all(part in printed for part in ("`notice`: done", "by a check", "by the reviewer", "**Approved by**"))
+    for part in ("`notice`: done", "by the check", "by the reviewer", "**Approved by**"):
+        assert part in printed, printed

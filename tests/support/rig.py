@@ -123,7 +123,7 @@ class Rig:
             out, err = process.communicate(timeout=120)
         finally:
             process.kill()
-        assert "Traceback" not in out + err
+        assert "Traceback" not in out + err, out + err
         return subprocess.CompletedProcess(arguments, process.returncode, out, err)
 
     def json(self, *arguments, status=0, **env):
