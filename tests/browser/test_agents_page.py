@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from handrail.authoring.agents.editing import written_agent
+from handrail.authoring.agent_editing import written_agent
 from tests.browser.steps import HOSTILE, press, unfold
 from tests.support.engine import agent, engine, routes
 

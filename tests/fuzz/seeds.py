@@ -12,7 +12,8 @@ from functools import cache
 from pathlib import Path
 
 from handrail.authoring.agent_library import AgentLibrary
-from handrail.authoring.bundles.bundle import bundle_of, pack
+from handrail.authoring.bundles.bundle import pack
+from handrail.authoring.exporting import bundle_of
 from handrail.workflow.expressions import ExpressionError, parse
 from handrail.workflow.parser import load_workflow
 from tests.importers import test_agentflow as flows

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from handrail.authoring.agents.editing import with_agent, written_agent
+from handrail.authoring.agent_editing import with_agent, written_agent
 from handrail.authoring.bundles.bundle import pack, unpack
 from handrail.authoring.bundles.importing import preview_bundle
 from handrail.authoring.editor.form_data import as_read, written_form

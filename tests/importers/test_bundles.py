@@ -13,8 +13,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from handrail.authoring.bundles.bundle import bundle_of, pack, unpack
+from handrail.authoring.bundles.bundle import pack, unpack
 from handrail.authoring.bundles.importing import import_bundle, preview_bundle
+from handrail.authoring.exporting import bundle_of
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, HandrailError, StoreError, UsageError
 from tests.support.engine import agent, command, engine

@@ -3,7 +3,7 @@
 import jinja2
 from jinja2 import meta, nodes
 
-from handrail.authoring.amending.edits import Edit
+from handrail.authoring.amending import Edit
 from handrail.authoring.bundles import bundle
 from handrail.authoring.versions import WorkflowVersion
 from handrail.base.events import FACTS

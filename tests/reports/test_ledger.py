@@ -6,9 +6,8 @@ import pytest
 
 from handrail.chat.thread import Call
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult
-from handrail.reports.excerpts import normal, occurs
 from handrail.reports.ledger_building import MAX_ITEMS, MAX_NOTES, Research, gather
-from handrail.reports.tool_readings import Readings, SourceFiles
+from handrail.reports.tool_readings import Readings, SourceFiles, normal, occurs
 
 
 def readings(name, text, **arguments):

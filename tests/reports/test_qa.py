@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from handrail.base.folders import asset_folder
-from handrail.reports.citations import cited, tidy
-from handrail.reports.evidence import EvidenceItem
+from handrail.reports.evidence import EvidenceItem, cited, tidy
 from handrail.reports.figure_matching import StatedFigures, stated_in, unbacked
 from handrail.reports.qa import MAX_PROBLEMS, problems_of
 from handrail.workflow.kinds import ReportRules, ReportSpec

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.authoring.amending.edits import edited_text, parse_edits, read_edits
+from handrail.authoring.amending import edited_text, parse_edits, read_edits
 from handrail.base.errors import UsageError
 from handrail.base.folders import asset_folder
 from handrail.workflow.parser import load_workflow

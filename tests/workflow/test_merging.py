@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from handrail.authoring.editor import snapshots
+from handrail.authoring import versions
 from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.editor.merging import merge, merge_source
 from handrail.workflow.folder import File, hash_of
@@ -131,8 +131,8 @@ def test_without_libgit2_a_script_conflicts_and_stages_still_merge(monkeypatch):
 
 
 def test_replaced_work_shares_its_files_and_goes_once_it_is_both_old_and_far_down(tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshots, "KEPT_COPIES", 2)
-    kept, copies = snapshots.Snapshots(tmp_path), [folder(f=b"%d" % number) for number in range(4)]
+    monkeypatch.setattr(versions, "KEPT_COPIES", 2)
+    kept, copies = versions.Snapshots(tmp_path), [folder(f=b"%d" % number) for number in range(4)]
     for files in copies:
         kept.put(files, "discard")
     kept.prune("")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.authoring.amending.edits import edited_text, parse_edits
+from handrail.authoring.amending import edited_text, parse_edits
 from handrail.workflow.parser import load_workflow
 from tests.workflow.test_engine_stages import stages
 

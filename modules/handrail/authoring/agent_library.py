@@ -1,19 +1,27 @@
-"""Reusable agents: `agents/NAME.md`, and a numbered copy of each state of it that was used or listed."""
+"""Reusable agents, and which of them does each stage of a workflow.
+
+An agent is `agents/NAME.md`, with a numbered copy of each state of it that was used or listed.
+"""
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from handrail.authoring.versions import VERSION_NUMBER, numbers_in
-from handrail.base.errors import StoreError
+from handrail.base.errors import StoreError, UsageError
 from handrail.base.files import locked, replace_file
 from handrail.base.text import encodable
-from handrail.base.values import Value
+from handrail.base.values import Value, explain
 from handrail.workflow.agent_rules import parse_agent, read_agent
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.files import read_text
+from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.problems import InvalidWorkflowError, Problem, Unreadable
+from handrail.workflow.schema import Workflow
 
 AGENT_NAME = re.compile(r"\w[\w.-]{0,63}")
 
@@ -114,19 +122,19 @@ class AgentLibrary:
             return None
         numbers = self.versions(name)
         if pinned and int(number) in numbers:
-            return AgentVersion(int(number), _require(self.copy(name, number))[0])
+            return AgentVersion(int(number), require_agent(self.copy(name, number))[0])
         if not os.path.lexists(self.file(name)):
             return None
-        (agent, text, warnings), last = _require(self.file(name)), max(numbers, default=0)
+        (agent, text, warnings), last = require_agent(self.file(name)), max(numbers, default=0)
         if last and _is_copy_of(self.copy(name, last), agent, text):
             return None if pinned else AgentVersion(last, agent, warnings=warnings)
         return None if pinned and int(number) != last + 1 else AgentVersion(last + 1, agent, text, warnings)
 
 
-def _require(path: Path) -> tuple[AgentSpec, str, tuple[Problem, ...]]:
+def require_agent(path: Path, shown_as: Path | None = None) -> tuple[AgentSpec, str, tuple[Problem, ...]]:
     agent, text, problems = read_agent(path)
     if agent is None:
-        raise InvalidWorkflowError(path, problems)
+        raise InvalidWorkflowError(shown_as or path, problems)
     return agent, text, problems
 
 
@@ -137,3 +145,50 @@ def _is_copy_of(copy: Path, agent: AgentSpec, text: str) -> bool:
     except Unreadable:
         return False
     return kept == text or parse_agent(kept)[0] == agent
+
+
+def library_agents(workflow: Workflow) -> list[str]:
+    """The agents that a workflow names and does not define, as `name` or `name@3`. They come from the library."""
+    named = (choice.name for stage in workflow.stages if (choice := stage.agent_choice))
+    return [name for name in dict.fromkeys(named) if name and name not in workflow.agents]
+
+
+def pin_agents(
+    workflows: Iterable[Workflow], library: AgentLibrary, kept: Mapping[str, int]
+) -> dict[str, AgentVersion]:
+    """A version for each library agent: that in `kept`, else the latest. Raises `UsageError` if any is missing."""
+    wanted = dict.fromkeys(name for workflow in workflows for name in library_agents(workflow))
+    found = {name: library.use(f"{name.partition('@')[0]}@{kept[name]}" if name in kept else name) for name in wanted}
+    if missing := [name for name, version in found.items() if version is None]:
+        remedies = (f"  {code(name)}: {_remedy(name, library)}" for name in missing)
+        raise UsageError("\n".join(["The workflow names agents that are not defined.", *remedies]))
+    return {name: version for name, version in found.items() if version}
+
+
+def agents_by_stage(workflow: Workflow, from_library: Mapping[str, AgentSpec]) -> dict[str, AgentSpec]:
+    """Each stage's agent, with the stage's overrides applied. A stage whose agent is not defined is left out."""
+    agents = {**from_library, **workflow.agents}
+    return {
+        stage.id: _overridden(base, stage.id, choice.override)
+        for stage in workflow.stages
+        if (choice := stage.agent_choice) and (choice.name or choice.override)
+        if (base := agents.get(choice.name) if choice.name else AgentSpec())
+    }
+
+
+def _remedy(reference: str, library: AgentLibrary) -> str:
+    name, pinned, _ = reference.partition("@")
+    if pinned and (numbers := library.versions(name)):
+        return f"name one of its versions, {listing(map(str, reversed(numbers)), 'or')}."
+    if not AGENT_NAME.fullmatch(name):
+        return "define it under `agents`."
+    inline = "" if pinned else ", or define it under `agents`"
+    slip = did_you_mean(name, set(library.names()) - {name})
+    return f"write its instructions in {library.file(name)}{inline}.{slip}"
+
+
+def _overridden(agent: AgentSpec, stage: str, override: Mapping[str, object]) -> AgentSpec:
+    try:
+        return AgentSpec.model_validate(agent.model_dump(by_alias=True, exclude_defaults=True) | dict(override))
+    except ValidationError as error:
+        raise UsageError(f"The `override` of stage {code(stage)} does not fit: {explain(error)}.") from error

@@ -31,6 +31,7 @@ from handrail.workflow.problems import Problem
 from handrail.workflow.terms import name_fault
 
 Origin = Literal["built-in", "user", "workspace"]
+_STARTER = Path(__file__).with_name("starter.md")
 _IN_PROJECT = Path(".handrail", "workflows")
 
 
@@ -106,9 +107,7 @@ class Library:
         for name, loaded in changed.items():
             last = rivals[name].pop() if rivals[name] else None
             if loaded:
-                rivals[name].append(
-                    replace(last, loaded=loaded) if last else LibraryEntry(name, "", "user", loaded.path, loaded)
-                )
+                rivals[name].append(replace(last or LibraryEntry(name, "", "user", loaded.path, loaded), loaded=loaded))
         return {name: entries[-1] for name, entries in rivals.items() if entries}
 
     def _linker(self, entries: Mapping[str, LibraryEntry], agents: AgentLookup) -> Linker:
@@ -201,7 +200,11 @@ class Library:
             if os.path.lexists(taken):
                 raise ConflictError(f"The library already has {code(workflow.name)}, at {taken}. Choose another name.")
             copy.rename(target)
-        _remove(original)
+        with suppress(OSError):  # The workflow is safe in the library by now, so an original that stays is no failure.
+            if original.is_symlink() or not original.is_dir():
+                original.unlink()
+            elif not holds_git(original):
+                shutil.rmtree(original)
         return _entry(target, "user", self.agents.peek)
 
 
@@ -262,10 +265,19 @@ def _displaced(entry: LibraryEntry, holder: LibraryEntry) -> LibraryEntry:
     return replace(entry, name=encodable(entry.path.name), description="", loaded=loaded)
 
 
-def _remove(original: Path) -> None:
-    """The workflow is safe in the library by now, so an original that won't go is no failure."""
-    with suppress(OSError):
-        if original.is_symlink() or not original.is_dir():
-            original.unlink()
-        elif not holds_git(original):
-            shutil.rmtree(original)
+def write_starter(library: Library, origin: Origin, name: str) -> Path:
+    """Write the WORKFLOW.md of `handrail new`. It never replaces or displaces a workflow of the same source."""
+    if fault := name_fault(name):
+        raise UsageError(f"The name {code(name)} {fault}.")
+    folder = library.folders[origin] / name
+    taken = [entry.path for entry in library.entries_of(origin) if entry.name == name]
+    if taken or os.path.lexists(folder):
+        raise ConflictError(f"{(*taken, folder)[0]} already exists. Edit it, or choose another name.")
+    try:
+        folder.mkdir(parents=True)
+        (folder / FILE_NAME).write_text(_STARTER.read_text("utf-8").format(name=name), "utf-8")
+    except FileExistsError as error:
+        raise ConflictError(f"{error.filename} already exists. Move it, or choose another name.") from error
+    except OSError as error:
+        raise StoreError(f"Can't write {folder}: {error.strerror}. Check the space and permissions there.") from error
+    return folder / FILE_NAME

@@ -17,10 +17,9 @@ from handrail.gate.reviewer import WithinBudget
 from handrail.kinds.working import tell
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model
-from handrail.reports.citations import cited, tidy, without_citations
 from handrail.reports.documents import check_available
-from handrail.reports.files import build_files, store_files
-from handrail.reports.run_reports import ReportOutput, confirmed, ledger_for
+from handrail.reports.evidence import cited, tidy, without_citations
+from handrail.reports.run_reports import ReportOutput, build_files, confirmed, ledger_for, store_files
 from handrail.run.inputs import Result
 from handrail.run.objections import open_feedback
 from handrail.run.state import Run, Visit

@@ -8,8 +8,8 @@ from handrail.base.errors import HandrailError, ModelError
 from handrail.base.text import clip_tokens
 from handrail.gate.reviewer import audit
 from handrail.kinds.review import reviewing_model
-from handrail.reports.files import build_files, store_files
-from handrail.reports.run_reports import ReportOutput, as_list, checked_by, citable, confirmed, ledger_for, problems_in
+from handrail.reports import run_reports
+from handrail.reports.run_reports import ReportOutput, build_files, citable, confirmed, ledger_for, store_files
 from handrail.run.inputs import Failure, Verdict
 from handrail.run.objections import asked_of
 from handrail.run.state import Run, Visit
@@ -19,17 +19,17 @@ from handrail.workflow.kinds import EffectStage, ReportQaStage, ReportStage
 
 async def do(context: RunContext, stage: ReportQaStage) -> None:
     run, visit = context.run, context.visit
-    if (done := checked_by(run, visit)) is None:
+    if (done := run_reports.checked_by(run, visit)) is None:
         raise HandrailError("No `report` stage has written a report before it, so there is nothing to check.")
     writing, report = done.visit, ReportOutput.model_validate(done.report.output)
     verdict: Verdict | None
     if problems := await asyncio.to_thread(_problems, run, stage, writing, report):
-        verdict = Verdict(visit.id, passed=False, feedback=as_list(problems))
+        verdict = Verdict(visit.id, passed=False, feedback=run_reports.as_list(problems))
     elif not stage.has_reviewer:
         verdict = Verdict(visit.id, passed=True, feedback="The report passed its checks.")
     elif (verdict := await _review(context, stage, writing, report)) is None:
         return
-    found = () if verdict.passed else problems_in(verdict.feedback)
+    found = () if verdict.passed else run_reports.problems_in(verdict.feedback)
     files = await asyncio.to_thread(build_files, run, writing, report, draft=not verdict.passed, problems=found)
 
     def with_files() -> Verdict:
@@ -41,8 +41,7 @@ async def do(context: RunContext, stage: ReportQaStage) -> None:
 
 def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: ReportOutput) -> list[str]:
     # These are slow to load, and few runs need them.
-    from handrail.reports.given_figures import given_to
-    from handrail.reports.qa import problems_of
+    from handrail.reports.qa import given_to, problems_of
 
     assert isinstance(writing.stage, ReportStage)
     items, given = citable(run, writing), given_to(run, writing)

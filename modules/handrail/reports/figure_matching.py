@@ -11,8 +11,7 @@ from dataclasses import replace
 from decimal import Decimal
 from itertools import combinations, islice
 
-from handrail.reports.figure_signs import Sign, agree
-from handrail.reports.figures import Amount, Figure, figures_in, months_in
+from handrail.reports.figures import Amount, Figure, Sign, agree, figures_in, months_in
 
 _ROW = re.compile(r"[^\d,],\d|,\d{1,2}(?!\d)|,\d{4}|\d{4},\d|\d,[^\W\d]")
 MAX_PAIRS = 6
@@ -136,9 +135,8 @@ def pairs_in(rows: Iterable[Sequence[Figure]]) -> list[Pair]:
         for column, figure in enumerate(row):
             if not (figure.casual or figure.is_date):
                 number, unit = figure.amounts[0]
-                groups[column * is_table, figure.is_share][
-                    Amount(-number if figure.sign == "minus" else number, unit)
-                ] = None
+                signed = Amount(-number if figure.sign == "minus" else number, unit)
+                groups[column * is_table, figure.is_share][signed] = None
     pairs = list(islice((pair for group in groups.values() for pair in combinations(group, 2)), MAX_PAIRS + 1))
     return pairs if len(pairs) <= MAX_PAIRS else []
 

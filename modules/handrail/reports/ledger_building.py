@@ -7,8 +7,7 @@ from typing import Any
 
 from handrail.base.text import one_line
 from handrail.reports.evidence import EvidenceItem, Ledger
-from handrail.reports.excerpts import normal
-from handrail.reports.tool_readings import Readings
+from handrail.reports.tool_readings import Readings, normal
 from handrail.tools.line_numbers import without_numbers
 
 MAX_ITEMS = 200

@@ -1,15 +1,20 @@
-"""The reports that a run has written, read from its history: what each could cite, and whether it has passed."""
+"""The reports that a run has written: what each could cite, whether it has passed, and its files."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from handrail.base.errors import HandrailError
+from handrail.base.files import open_atomic
 from handrail.base.values import Value
+from handrail.reports.documents import ReportDocument, build
 from handrail.reports.evidence import EvidenceItem, Ledger
 from handrail.run.state import Finished, Run, Visit
-from handrail.workflow.kinds import ContainerStage, ReportQaStage
+from handrail.workflow.kinds import ContainerStage, ReportQaStage, ReportStage
 
 _ABOUT_FIGURE = re.compile(r"The figure (.+?) (?:is in no (?:item|verified)|differs in sign or unit) ")
 
@@ -137,8 +142,47 @@ def _describe(run: Run, done: Finished, check: Visit | None, passed: Finished | 
         problems=problems,
         refused_figures=tuple(dict.fromkeys(found[1] for found in map(_ABOUT_FIGURE.match, problems) if found)),
         items=tuple(item for item in citable(run, done.visit).values() if item.id in shown),
-        assumptions=ledger.assumptions,
-        gaps=ledger.gaps,
-        cut=ledger.cut,
+        **ledger.model_dump(exclude={"items"}),
         files=tuple(ReportFile(name=name, format=name.rpartition(".")[2]) for name in files),
     )
+
+
+def build_files(
+    run: Run, visit: Visit, report: ReportOutput, *, draft: bool, problems: tuple[str, ...] = ()
+) -> dict[str, bytes]:
+    """The report's files by name. `visit` is the one that wrote the report. This blocks."""
+    assert isinstance(visit.stage, ReportStage)
+    spec, items = visit.stage.spec, citable(run, visit)
+    sources = tuple(item for id, item in items.items() if id in report.cited)
+    document = ReportDocument(
+        title=report.title, text=report.text, sources=sources, draft=draft, problems=problems, language=spec.language
+    )
+    return {f"{_stem(run, visit)}.{format}": build(document, format) for format in spec.formats}
+
+
+def store_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write the files. Agents can write in the folder, so a link under such a name is replaced, never followed."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            for name, data in files.items():
+                with open_atomic(Path(name), held) as file:
+                    file.write(data)
+        finally:
+            os.close(held)
+    except OSError as error:
+        names = ", ".join(files)
+        raise HandrailError(f"{names} could not be stored in the run's folder: {error.strerror}.") from error
+
+
+def _stem(run: Run, visit: Visit) -> str:
+    """A report's file name without its suffix. It is unique across the run's revisions, which share one folder."""
+    parts = ["report"]
+    if sum(isinstance(stage, ReportStage) for stage in run.start.every_stage()) > 1:
+        parts.append(re.sub(r"[^\w-]", "_", visit.stage.id)[:50])
+    if visit.item or visit.workflow:
+        parts += re.findall(r"\w+", visit.scope)
+    if run.start.revision > 1:
+        parts.append(f"r{run.start.revision}")
+    return "-".join(parts)

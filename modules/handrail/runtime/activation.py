@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from handrail.authoring.agents.assignment import agents_by_stage, library_agents, pin_agents
+from handrail.authoring.agent_library import agents_by_stage, library_agents, pin_agents
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, StoreError, UsageError
 from handrail.base.events import MAIN, Fact

@@ -7,7 +7,7 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from handrail.authoring.planning.fold import THREAD_PREFIX
+from handrail.authoring.planning.plan import THREAD_PREFIX
 from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, agent_of
 from handrail.base.text import fence_for

@@ -5,12 +5,8 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from handrail.authoring.planning import folders
-from handrail.authoring.planning.checking import CandidateChecker
-from handrail.authoring.planning.events import PlanChanged, PlanConfirmed, PlanRefused, PlanStarted
-from handrail.authoring.planning.fold import PlanState
-from handrail.authoring.planning.plan import EarlierRun, new_plan_id
-from handrail.authoring.planning.planner import make_plan
+from handrail.authoring.planning import building, plan
+from handrail.authoring.planning.planner import CandidateChecker, make_plan
 from handrail.base.errors import ConflictError, UsageError, own_fault
 from handrail.base.events import Fact
 from handrail.run.conflicts import check_none_live
@@ -30,7 +26,7 @@ class Planning:
         self._context = context = starter.context
         fits = partial(check_given, workspace=context.workspace, noun="input")
         self._checker = CandidateChecker(context, starter.library, tools, self._rehearse, fits)
-        self._making: tuple[PlanState, asyncio.Task[None]] | None = None
+        self._making: tuple[plan.PlanState, asyncio.Task[None]] | None = None
 
     @property
     def at_work(self) -> bool:
@@ -52,18 +48,18 @@ class Planning:
             finally:
                 self._making = None
 
-    def start(self, command: c.Plan | c.Replan, request: str) -> PlanStarted:
+    def start(self, command: c.Plan | c.Replan, request: str) -> plan.PlanStarted:
         """`request` is the task with its attachments."""
         state, earlier = self._state, None
         check_plannable(state, command, self._context.model())
         if isinstance(command, c.Replan) and (run := state.runs.current):
-            earlier = EarlierRun(task=run.start.task, run_id=run.id, workflow=run.workflow.name)
+            earlier = plan.EarlierRun(task=run.start.task, run_id=run.id, workflow=run.workflow.name)
             # A change of direction that has no run yet is not lost to the next one.
             asked = [it.start.request for it in state.plans.all.values() if it.start.earlier == earlier]
             before = asked[-1] if asked else earlier.task
             request = self._context.chat.prompts.render("plan-redirected", earlier=before, request=request)
-        plan_id = command.plan_id or new_plan_id(state.id)
-        return PlanStarted(plan_id=plan_id, task=command.task, request=request, user=command.user, earlier=earlier)
+        plan_id = command.plan_id or plan.new_plan_id(state.id)
+        return plan.PlanStarted(plan_id=plan_id, task=command.task, request=request, user=command.user, earlier=earlier)
 
     async def edit(self, command: c.EditPlan) -> list[Fact]:
         planned = self._state.plans.get(command.plan_id)
@@ -73,7 +69,9 @@ class Planning:
             raise ConflictError("The candidate has changed since you opened it, in another tab.")
         if command.source == option.blueprint.source:
             return []
-        return [PlanChanged(plan_id=planned.id, option=await self._checker.edited(planned, option, command.source))]
+        return [
+            plan.PlanChanged(plan_id=planned.id, option=await self._checker.edited(planned, option, command.source))
+        ]
 
     async def confirm(self, command: c.Confirm) -> tuple[str, list[Fact]] | None:
         """The workflow's name and the facts that start its run. None if it has been started."""
@@ -83,13 +81,16 @@ class Planning:
             return None
         planned.check_ready()
         check_none_live(self._state.runs)
-        path = await asyncio.to_thread(folders.pinned, option.blueprint, context.pins, library)
+        path = await asyncio.to_thread(building.pinned, option.blueprint, context.pins, library)
         inputs, origin = option.card.inputs | command.inputs, option.blueprint.origin
         started = await self._starter.prepare(
             path, planned.start.request, inputs, command.user, made_from=Path(origin) if origin else None
         )
         run = as_started(started)
-        return run.workflow.name, [PlanConfirmed(plan_id=planned.id, candidate=option.card.id, run_id=run.id), *started]
+        return run.workflow.name, [
+            plan.PlanConfirmed(plan_id=planned.id, candidate=option.card.id, run_id=run.id),
+            *started,
+        ]
 
     async def _rehearse(self, path: Path) -> RunStarted:
         pinned = await asyncio.to_thread(pin_all, path, self._starter.library, self._context.pins)
@@ -97,7 +98,7 @@ class Planning:
         await self._starter.check_needs(started)
         return started
 
-    async def _make(self, planned: PlanState) -> None:
+    async def _make(self, planned: plan.PlanState) -> None:
         try:
             if not self._state.workspace.is_dir():
                 raise UsageError(f"The workspace {self._state.workspace} is gone. Put it back, then plan again.")
@@ -105,5 +106,5 @@ class Planning:
             detail = own_fault()
         except Exception as error:
             detail = failure_text(error, f"Plan {planned.id}")
-        refused = PlanRefused(plan_id=planned.id, detail=detail)
+        refused = plan.PlanRefused(plan_id=planned.id, detail=detail)
         await self._context.chat.journal.decide(lambda: [refused] if self._state.plans.open is planned else [])

@@ -15,7 +15,7 @@ from pydantic import Field, RootModel, create_model
 from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
-from handrail.authoring.planning import events as planning
+from handrail.authoring.planning import plan as planning
 from handrail.base import events as base
 from handrail.base import requests
 from handrail.base.values import Value

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from handrail.authoring.amending.edits import Edit, SetVariable, edited_text, parse_edits
+from handrail.authoring.amending import Edit, SetVariable, edited_text, parse_edits
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, NotFoundError, StoreError, TooLargeError, UsageError
 from handrail.base.events import Fact, Notice

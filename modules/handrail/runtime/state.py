@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from handrail.authoring.planning.fold import Plans
+from handrail.authoring.planning.plan import Plans
 from handrail.base.events import MAIN, Claimed, Event, ModelUsed, SecretKept, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Requests
 from handrail.base.text import one_line

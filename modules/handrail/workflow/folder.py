@@ -87,10 +87,7 @@ def checked_copy(path: Path, parent: Path) -> Iterator[tuple[Path, Workflow]]:
         with tempfile.TemporaryDirectory(prefix=".copying-", dir=parent, ignore_cleanup_errors=True) as scratch:
             copy = Path(scratch) / "workflow"
             write_files(copy, read_files(source))
-            loaded = load_workflow(copy)
-            if loaded.workflow is None:
-                raise InvalidWorkflowError(source.file, loaded.problems)
-            yield copy, loaded.workflow
+            yield copy, load_workflow(copy).require(source.file)
     except OSError as error:
         reason = error.strerror or error
         raise StoreError(

@@ -46,9 +46,9 @@ class Loaded:
         """Whether it can be started. A sound file still has errors if its calls don't fit the library."""
         return self.workflow is not None and all(problem.level != "error" for problem in self.problems)
 
-    def require(self) -> Workflow:
+    def require(self, shown_as: Path | None = None) -> Workflow:
         if self.workflow is None:
-            raise InvalidWorkflowError(self.path, self.problems)
+            raise InvalidWorkflowError(shown_as or self.path, self.problems)
         return self.workflow
 
 

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from handrail.authoring.amending.edits import SUFFIXES, read_edits
+from handrail.authoring.amending import SUFFIXES, read_edits
 from handrail.base.errors import BusyError, NotFoundError, UsageError
 from handrail.base.events import Notice
 from handrail.runtime.activation import new_run_id

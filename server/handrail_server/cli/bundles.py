@@ -4,14 +4,12 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from handrail.authoring.agents.assignment import library_agents
-from handrail.authoring.bundles.archive import MAX_ARCHIVE_BYTES
-from handrail.authoring.bundles.bundle import bundle_of, pack, unpack
-from handrail.authoring.bundles.importing import import_bundle, preview_bundle
-from handrail.authoring.bundles.preview import AskedAccess, BundledAgent, BundlePreview
+from handrail.authoring.agent_library import library_agents
+from handrail.authoring.bundles.bundle import MAX_ARCHIVE_BYTES, pack, unpack
+from handrail.authoring.bundles.importing import AskedAccess, BundledAgent, BundlePreview, import_bundle, preview_bundle
 from handrail.authoring.editor.drafts import EditableWorkflow, open_workflow
+from handrail.authoring.exporting import bundle_of, shared_files
 from handrail.authoring.library import Library
-from handrail.authoring.sharing import shared_files
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.text import one_line
 from handrail.workflow.files import FILE_NAME, cannot_read

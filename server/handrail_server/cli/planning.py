@@ -8,9 +8,8 @@ from typing import NoReturn
 import typer
 
 from handrail.authoring.library import Library
-from handrail.authoring.planning import folders
-from handrail.authoring.planning.fold import PlanState, no_such_plan
-from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id
+from handrail.authoring.planning import building
+from handrail.authoring.planning.plan import Plan, PlanState, conversation_of, new_plan_id, no_such_plan
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.folders import own_folder
 from handrail.runtime import commands
@@ -91,7 +90,7 @@ async def save(plan_id: str, candidate: str, name: str, as_json: bool) -> None:
         planned, home = await _find(handrail, plan_id), handrail.settings.home
         listing = await handrail.store.catalogue.find(planned.plan.conversation_id)
     library = Library(own_folder(home, listing.owner), listing.workspace)
-    folders.save(planned.option(commands.candidate_id(candidate)).blueprint, home / "pins", library, name, user_name())
+    building.save(planned.option(commands.candidate_id(candidate)).blueprint, home / "pins", library, name, user_name())
     path = library.get(name).path
     if as_json:
         print_json({"name": name, "path": str(path)})

@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 from pydantic import Field
 
+from handrail.authoring import agent_editing as editing
 from handrail.authoring.agent_library import ListedAgent
-from handrail.authoring.agents import editing
-from handrail.authoring.agents.uses import agent_uses
+from handrail.authoring.dependents import agent_uses
 from handrail.authoring.editor.form_data import as_read
 from handrail.base.errors import UsageError
 from handrail.base.values import Value

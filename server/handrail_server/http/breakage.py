@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from handrail.authoring.breakage import BrokenWorkflow, breakage
+from handrail.authoring.dependents import BrokenWorkflow, breakage
 from handrail.authoring.editor.drafts import open_workflow
 from handrail.authoring.editor.form_data import as_read
 from handrail.authoring.editor.text_files import check_text

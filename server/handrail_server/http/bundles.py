@@ -6,12 +6,10 @@ from urllib.parse import quote
 from aiohttp import web
 from pydantic import Field
 
-from handrail.authoring.bundles.archive import MAX_ARCHIVE_BYTES
-from handrail.authoring.bundles.bundle import SUFFIX, bundle_of, pack, unpack
-from handrail.authoring.bundles.exporting import ExportChoice, export_choices
-from handrail.authoring.bundles.importing import import_bundle, preview_bundle
-from handrail.authoring.bundles.preview import BundlePreview
+from handrail.authoring.bundles.bundle import MAX_ARCHIVE_BYTES, SUFFIX, pack, unpack
+from handrail.authoring.bundles.importing import BundlePreview, import_bundle, preview_bundle
 from handrail.authoring.editor.drafts import open_workflow
+from handrail.authoring.exporting import ExportChoice, bundle_of, export_choices
 from handrail.base.values import Value
 from handrail_server.http.routing import DATA, MAX_BODY_BYTES, Body, Call, Query, Route, from_base64
 

@@ -9,9 +9,8 @@ from pydantic import Field
 from handrail.authoring.editor.merging import Merge
 from handrail.authoring.editor.rewriting import rewrite
 from handrail.authoring.editor.text_files import source_of
-from handrail.authoring.planning import folders
-from handrail.authoring.planning.fold import PlanState, no_such_plan
-from handrail.authoring.planning.plan import Plan, conversation_of, new_plan_id
+from handrail.authoring.planning import building
+from handrail.authoring.planning.plan import Plan, PlanState, conversation_of, new_plan_id, no_such_plan
 from handrail.base.errors import BusyError, NotFoundError, UsageError
 from handrail.base.values import Value
 from handrail.run.snapshot import Snapshot
@@ -77,8 +76,8 @@ async def get_candidate(call: Call, candidate: str) -> Document:
     """A candidate's workflow, as the editor is given one of the library."""
     view, planned = await _find(call)
     option = planned.option(candidate)
-    files = await asyncio.to_thread(folders.files_of, option.blueprint, call.pins)
-    loaded = await asyncio.to_thread(folders.load, option.blueprint, call.pins, call.library(view))
+    files = await asyncio.to_thread(building.files_of, option.blueprint, call.pins)
+    loaded = await asyncio.to_thread(building.load, option.blueprint, call.pins, call.library(view))
     faults = [Problem(level="error", line=1, message=option.fault)] if option.fault and loaded.workflow else []
     return Document(
         **dict(parsed(option.blueprint.source, (*faults, *loaded.problems))),
@@ -126,7 +125,7 @@ async def overlap_with_candidate(call: Call, candidate: str, body: Edits) -> Ove
 
 async def _merged(call: Call, candidate: str, body: Edits) -> tuple[str, Merge]:
     blueprint = (await _find(call))[1].option(candidate).blueprint
-    files = await asyncio.to_thread(folders.files_of, blueprint, call.pins)
+    files = await asyncio.to_thread(building.files_of, blueprint, call.pins)
     return blueprint.hash, await asyncio.to_thread(merged_with, files, body.edits)
 
 
@@ -156,7 +155,7 @@ async def save_plan(call: Call, body: PlanSaving) -> Document:
     """Keep a candidate in your library. 409 if the name is taken."""
     view, planned = await _find(call)
     blueprint, library = planned.option(body.candidate).blueprint, call.library(view)
-    await asyncio.to_thread(folders.save, blueprint, call.pins, library, body.name, call.user.name)
+    await asyncio.to_thread(building.save, blueprint, call.pins, library, body.name, call.user.name)
     return await asyncio.to_thread(working_document, library, body.name)
 
 

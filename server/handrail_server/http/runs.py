@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from aiohttp import web
 from pydantic import AwareDatetime, Field
 
-from handrail.authoring.amending.edits import MAX_EDITS, Edit
+from handrail.authoring.amending import MAX_EDITS, Edit
 from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, TooManyError, UsageError
 from handrail.base.values import Value

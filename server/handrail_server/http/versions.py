@@ -3,8 +3,7 @@
 from pydantic import Field
 
 from handrail.authoring.editor.drafts import EditableWorkflow, open_workflow
-from handrail.authoring.editor.snapshots import Replaced
-from handrail.authoring.versions import WorkflowVersion
+from handrail.authoring.versions import Replaced, WorkflowVersion
 from handrail.base.values import Value
 from handrail.workflow.folder import Files
 from handrail_server.http.documents import Difference, Document, changed_files, changing, working_document

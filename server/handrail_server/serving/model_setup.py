@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Literal
 
-from handrail.authoring.agents.assignment import agents_by_stage, pin_agents
+from handrail.authoring.agent_library import agents_by_stage, pin_agents
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, HandrailError, ModelError, UsageError
 from handrail.base.settings import load_reviewer_settings

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from handrail.authoring.agents.editing import refusal
+from handrail.authoring.agent_editing import refusal
 from handrail.authoring.editor.rewriting import rewrite
 from handrail.base.errors import BusyError, HandrailError, NotFoundError, UsageError
 from handrail.base.values import Value

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
-from handrail.authoring.agent_library import AgentLibrary
-from handrail.authoring.agents.assignment import library_agents
+from handrail.authoring.agent_library import AgentLibrary, library_agents
 from handrail.base.errors import ConflictError
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.hints import code
@@ -88,11 +87,7 @@ def adding_agents(placed: Mapping[str, Placed], texts: Mapping[str, bytes], libr
                 library.use(it.reference)  # From here on, an edit to its file can't change what the number means.
         yield
     except BaseException:
-        _remove(written, library)
+        for name in written:
+            library.file(name).unlink(missing_ok=True)
+            shutil.rmtree(library.folder / ".versions" / name, ignore_errors=True)
         raise
-
-
-def _remove(names: Iterable[str], library: AgentLibrary) -> None:
-    for name in names:
-        library.file(name).unlink(missing_ok=True)
-        shutil.rmtree(library.folder / ".versions" / name, ignore_errors=True)

@@ -1,39 +1,144 @@
-"""A bundle on its way into a library. Nothing in it is run, and it arrives whole or not at all."""
+"""A bundle on its way into a library, and a preview of what it would add and could then do, read from its files.
 
+Nothing in it is run, and it arrives whole or not at all.
+"""
+
+import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
-from handrail.authoring.agents.assignment import agents_by_stage, library_agents
-from handrail.authoring.bundles import preview as shown
-from handrail.authoring.bundles.agents import adding_agents, alternatives, place_agents
+from pydantic import Field
+
+from handrail.authoring.agent_library import agents_by_stage, library_agents, require_agent
+from handrail.authoring.bundles.agents import AgentMatch, adding_agents, alternatives, place_agents
 from handrail.authoring.bundles.bundle import Bundle
 from handrail.authoring.editor.drafts import library_lock, unpublished
 from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.editor.rewriting import rewrite
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, StoreError, UsageError
-from handrail.workflow.agent_rules import AgentLookup, read_agent
+from handrail.base.values import Value
+from handrail.tools.builtin import REVIEWER_TOOLS
+from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import File
 from handrail.workflow.hints import code
+from handrail.workflow.kinds import EffectStage, GatedStage
 from handrail.workflow.parser import load_workflow
-from handrail.workflow.problems import InvalidWorkflowError
-from handrail.workflow.terms import name_fault
+from handrail.workflow.schema import Workflow
+from handrail.workflow.terms import allows, name_fault
 
 _LONGEST_SHOWN = 100_000
 _ALL_SHOWN = 1_000_000
 
 
-def preview_bundle(bundle: Bundle, library: Library, name: str | None = None) -> shown.BundlePreview:
+class BundledFile(Value):
+    path: str
+    size: int
+    executable: bool
+    text: str | None = Field(description="Null if it is not text, or is too long to show")
+
+
+class BundledAgent(Value):
+    name: str = Field(description="What the bundle's stages call it")
+    becomes: str = Field(description="What they call it after the import")
+    standing: AgentMatch = Field(
+        description="new: it is added. same: your library has it already. "
+        "yours, missing: the bundle lacks it, and your library has one of that name, or not"
+    )
+    instructions: str
+    model: str | None
+
+
+class BundledCommand(Value):
+    stage: str
+    kind: Literal["check", "command", "tool"]
+    text: str
+
+
+class AskedAccess(Value):
+    stage: str
+    network: bool
+    secrets: list[str]
+    unsandboxed: bool
+
+
+class OfferedTools(Value):
+    stage: str
+    tools: list[str] | None = Field(description="Null for all of them")
+
+
+class ReviewerTools(Value):
+    stage: str | None = Field(description="Null for the final review")
+    tools: list[str] = Field(description="Its `run_command` has no network, and what it writes is thrown away")
+
+
+class CalledWorkflow(Value):
+    name: str
+    present: bool = Field(description="Your library has one of that name. A bundle never brings it")
+
+
+class BundlePreview(Value):
+    name: str
+    description: str
+    taken: bool = Field(description="Your library has this name, so the import needs another")
+    free_name: str
+    auto_activate: bool
+    files: list[BundledFile]
+    left_out: list[str] = Field(description="Entries that are not imported, since the workflow does not use them")
+    agents: list[BundledAgent]
+    commands: list[BundledCommand]
+    tools: list[OfferedTools] = Field(description="The most that a model may use, in each stage that lets it use any")
+    reviewers: list[ReviewerTools] = Field(description="The tools of the reviewer, in each stage that has one")
+    access: list[AskedAccess]
+    calls: list[CalledWorkflow]
+    warnings: list[str]
+
+
+def _commands_of(workflow: Workflow) -> Iterator[BundledCommand]:
+    for stage in workflow.stages:
+        kind: Literal["check", "command"] = "check" if isinstance(stage, GatedStage) else "command"
+        yield from (BundledCommand(stage=stage.id, kind=kind, text=command) for command in stage.commands.values())
+        if isinstance(stage, EffectStage) and stage.called_tool:
+            fixed = {name: json.dumps(value, ensure_ascii=False) for name, value in stage.fixed_arguments.items()}
+            arguments = ", ".join(f"{name}={value}" for name, value in (fixed | stage.with_).items())
+            yield BundledCommand(stage=stage.id, kind="tool", text=f"{stage.called_tool}({arguments})")
+
+
+def _tools_of(workflow: Workflow, cast: Mapping[str, AgentSpec]) -> Iterator[OfferedTools]:
+    """`cast` has the stages' agents. Where both a stage and its agent list tools, a tool must be in both."""
+    for stage in workflow.stages:
+        agent = cast.get(stage.id, AgentSpec())
+        if isinstance(stage, GatedStage) and agent.template == "business":
+            tools = agent.tools if stage.tools is None else stage.tools
+            if tools != ():
+                yield OfferedTools(stage=stage.id, tools=None if tools is None else list(tools))
+
+
+def _reviewers_of(workflow: Workflow, cast: Mapping[str, AgentSpec]) -> Iterator[ReviewerTools]:
+    """A stage's agent narrows the reviewer's tools only where that agent is the reviewer, and not the one reviewed."""
+    offered = list(REVIEWER_TOOLS) if workflow.review_mode == "active" else []
+    for stage in workflow.stages:
+        agent = cast.get(stage.id, AgentSpec())
+        roles = [need.role for need in stage.model_needs(agent, workflow.model)]
+        if "reviewer" in roles:
+            globs = agent.tools if roles[0] == "reviewer" else None
+            yield ReviewerTools(stage=stage.id, tools=[name for name in offered if allows(globs, name)])
+    if workflow.end_conditions:
+        yield ReviewerTools(stage=None, tools=offered)
+
+
+def preview_bundle(bundle: Bundle, library: Library, name: str | None = None) -> BundlePreview:
     """Stores nothing. Raises whatever would keep it out of the library, except for a name that is taken."""
     with _scratch() as scratch:
         return _Import(bundle, library, name, scratch).preview()
 
 
-def import_bundle(bundle: Bundle, library: Library, name: str | None = None) -> shown.BundlePreview:
+def import_bundle(bundle: Bundle, library: Library, name: str | None = None) -> BundlePreview:
     with _scratch() as scratch, library_lock(library):
         incoming = _Import(bundle, library, name, scratch)
         preview = incoming.preview()
@@ -65,9 +170,11 @@ class _Import:
         for path in bundle.files:
             self._write(path)
         self._load()
-        specs = {
-            it: _agent(it, bundle.agents[it], scratch) for it in library_agents(self._workflow) if it in bundle.agents
-        }
+        specs = {}
+        for reference in (it for it in library_agents(self._workflow) if it in bundle.agents):
+            file = scratch / f"{reference}.md"
+            file.write_bytes(bundle.agents[reference])
+            specs[reference] = require_agent(file, Path("agents", file.name))[0]
         self.agents = place_agents(self._workflow, specs, library.agents)
         self._rename(name or self._workflow.name)
         self._specs = {it.reference: it.agent for it in self.agents.values() if it.agent}
@@ -82,9 +189,7 @@ class _Import:
 
     def _load(self, agents: AgentLookup | None = None) -> None:
         loaded = load_workflow(self.folder, agents)
-        if loaded.workflow is None:
-            raise InvalidWorkflowError(Path("workflow", FILE_NAME), loaded.problems)
-        self._workflow, self._warnings = loaded.workflow, loaded.problems
+        self._workflow, self._warnings = loaded.require(Path("workflow", FILE_NAME)), loaded.problems
 
     def _rename(self, name: str) -> None:
         own, file = self._workflow.name, self._files[FILE_NAME]
@@ -102,15 +207,15 @@ class _Import:
         self._files[FILE_NAME] = File(rewrite(text, {**data, "name": name}).encode(), file.is_executable)
         self._write(FILE_NAME)
 
-    def preview(self) -> shown.BundlePreview:
+    def preview(self) -> BundlePreview:
         workflow, library = self._workflow, self._library
         entries = library.entries()
         taken = {it.name.casefold() for it in entries} | {it.name.casefold() for it in unpublished(library)}
         taken |= {it.path.name.casefold() for it in entries if it.source == "user"}
-        called = dict.fromkeys(workflow.calls)
-        called.pop(workflow.name, None)
+        called = [name for name in dict.fromkeys(workflow.calls) if name != workflow.name]
+        present, cast = {it.name for it in entries}, agents_by_stage(workflow, self._specs)
         unused = (f"agents/{name}.md" for name in self._bundle.agents if name not in self.agents)
-        return shown.BundlePreview(
+        return BundlePreview(
             name=workflow.name,
             description=workflow.description,
             taken=workflow.name.casefold() in taken,
@@ -119,7 +224,7 @@ class _Import:
             files=list(self._shown_files()),
             left_out=[*self._bundle.strays, *unused],
             agents=[
-                shown.BundledAgent(
+                BundledAgent(
                     name=name,
                     becomes=it.reference,
                     standing=it.match,
@@ -128,18 +233,19 @@ class _Import:
                 )
                 for name, it in self.agents.items()
             ],
-            commands=list(shown.commands_of(workflow)),
-            tools=list(shown.tools_of(workflow, agents_by_stage(workflow, self._specs))),
-            reviewers=list(shown.reviewers_of(workflow, agents_by_stage(workflow, self._specs))),
-            access=list(shown.access_of(workflow)),
-            calls=[
-                shown.CalledWorkflow(name=name, present=any(it.name == name.partition("@")[0] for it in entries))
-                for name in called
+            commands=list(_commands_of(workflow)),
+            tools=list(_tools_of(workflow, cast)),
+            reviewers=list(_reviewers_of(workflow, cast)),
+            access=[
+                AskedAccess(stage=it.id, network=it.network, secrets=list(it.secrets), unsandboxed=it.leaves_sandbox)
+                for it in workflow.stages
+                if it.access
             ],
+            calls=[CalledWorkflow(name=name, present=name.partition("@")[0] in present) for name in called],
             warnings=[problem.describe(Path(FILE_NAME)) for problem in self._warnings],
         )
 
-    def _shown_files(self) -> Iterator[shown.BundledFile]:
+    def _shown_files(self) -> Iterator[BundledFile]:
         room = _ALL_SHOWN
         for path, (content, is_executable) in self._files.items():
             text = None
@@ -147,13 +253,4 @@ class _Import:
                 with suppress(UnicodeDecodeError):
                     text = content.decode("utf-8-sig")
                     room -= len(content)
-            yield shown.BundledFile(path=path, size=len(content), executable=is_executable, text=text)
-
-
-def _agent(reference: str, text: bytes, scratch: Path) -> AgentSpec:
-    path = scratch / f"{reference}.md"
-    path.write_bytes(text)
-    agent, _, problems = read_agent(path)
-    if agent is None:
-        raise InvalidWorkflowError(Path("agents", path.name), problems)
-    return agent
+            yield BundledFile(path=path, size=len(content), executable=is_executable, text=text)

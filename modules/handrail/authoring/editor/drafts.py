@@ -17,9 +17,8 @@ from functools import cached_property
 from pathlib import Path
 
 from handrail.authoring.editor.merging import Merge, Side, differing, merge
-from handrail.authoring.editor.snapshots import SnapshotReason, Snapshots
 from handrail.authoring.library import Library, LibraryEntry, Origin
-from handrail.authoring.versions import Versions
+from handrail.authoring.versions import SnapshotReason, Snapshots, Versions
 from handrail.base.errors import ConflictError, ForbiddenError, NotFoundError, StoreError, UsageError
 from handrail.base.files import locked, replace_file
 from handrail.base.repository import holds_git
@@ -157,9 +156,8 @@ class EditableWorkflow:
             shutil.rmtree(self._draft.rename(gone))
 
     def publish(self, by: str, note: str = "", *, overwrite: bool = False) -> None:
-        now, loaded = self.read(), self.load()
-        if loaded.workflow is None:
-            raise InvalidWorkflowError(Path(FILE_NAME), loaded.problems)
+        now = self.read()
+        self.load().require(Path(FILE_NAME))
         if now.is_stale and not overwrite:
             changed = listing(differing(self._base_files() or now.working, now.published or {}))
             raise ConflictError(f"{code(self.name)} changed on disk after this draft began. Compare {changed} first.")
@@ -200,11 +198,10 @@ class EditableWorkflow:
             if self.has_draft:
                 self._keep(draft := read_files(Source.at(self._draft)), {}, "delete")
                 self._set_base(draft)
-        if path:
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+        if path and path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        elif path:
+            path.unlink()
         self.discard()
 
     @property

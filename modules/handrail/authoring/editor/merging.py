@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from handrail.authoring.editor.comparison import same
 from handrail.authoring.editor.form_data import as_read, written_form
@@ -25,7 +25,6 @@ from handrail.workflow.hints import listing
 Side = Literal["mine", "theirs"]
 _ABSENT = object()
 _COMMENT = re.compile(r"(?<!\S)#.*\S")
-_SIDES: tuple[Side, Side] = ("mine", "theirs")
 
 _log = logging.getLogger(__name__)
 
@@ -76,9 +75,7 @@ def merge(base: Files, mine: Files, theirs: Files) -> Merge:
     return merged
 
 
-def _merge_file(
-    path: str, base: File | None, mine: File | None, theirs: File | None
-) -> tuple[File | None, File | None]:
+def _merge_file(path: str, base: File | None, mine: File | None, theirs: File | None) -> tuple[File | None, ...]:
     """The file if my side wins each conflict, and if theirs does. None stands for a file that is not there."""
     if mine in (base, theirs):
         return theirs, theirs
@@ -109,7 +106,7 @@ def merge_source(base: str, mine: str, theirs: str) -> tuple[str, str]:
         return by_lines
     if old is None:
         return by_lines if all(map(_is_mergeable, by_lines)) else (mine, theirs)
-    wanted = [_merge_data(old, own, other, side) for side in _SIDES]
+    wanted = [_merge_data(old, own, other, side) for side in get_args(Side)]
     if same(*wanted):
         comments = (_comments(mine) | _comments(theirs)) - _comments(base)
         for text in _texts_for(wanted[0], *by_lines, merge_lines(base, mine, theirs, "both"), mine, theirs):

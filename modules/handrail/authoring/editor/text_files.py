@@ -6,16 +6,8 @@ from pathlib import Path, PurePosixPath
 from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.editor.rewriting import rewrite
 from handrail.base.errors import ConflictError, NotFoundError, TooLargeError, UsageError
-from handrail.workflow.files import (
-    FILE_NAME,
-    IGNORED,
-    MAX_ENTRIES,
-    MAX_FOLDER_BYTES,
-    MAX_FOLDER_DEPTH,
-    MAX_TEXT_BYTES,
-    TOO_LARGE,
-    read_text,
-)
+from handrail.workflow import files as limits
+from handrail.workflow.files import FILE_NAME, read_text
 from handrail.workflow.folder import File, Files
 from handrail.workflow.hints import code
 from handrail.workflow.problems import Unreadable
@@ -23,7 +15,7 @@ from handrail.workflow.problems import Unreadable
 
 def text_of(file: File | None) -> str | None:
     """A file's exact text, with any byte-order mark. None for a file that can't be edited as text."""
-    if file is None or len(file.content) > MAX_TEXT_BYTES or b"\0" in file.content:
+    if file is None or len(file.content) > limits.MAX_TEXT_BYTES or b"\0" in file.content:
         return None
     try:
         return file.content.decode()
@@ -39,7 +31,7 @@ def source_of(files: Files) -> str:
 
 
 def check_text(text: str) -> str:
-    if len(text.encode()) > MAX_TEXT_BYTES:
+    if len(text.encode()) > limits.MAX_TEXT_BYTES:
         raise TooLargeError("The text is larger than 1 MB. Split it into several files.")
     if "\0" in text:
         raise UsageError("The text has a null character. Remove it.")
@@ -62,10 +54,10 @@ def check_folder(files: Files) -> None:
     folders = {str(parent) for name in files for parent in PurePosixPath(name).parents}
     if clashes := folders & files.keys():
         raise ConflictError(f"{code(min(clashes))} would be both a file and a folder. Rename one of them.")
-    if sum(len(file.content) for file in files.values()) > MAX_FOLDER_BYTES:
-        raise TooLargeError(TOO_LARGE)
-    if len(folders) + len(files) > MAX_ENTRIES:
-        raise TooLargeError(f"The folder would hold more than {MAX_ENTRIES:,} files and folders. Remove some.")
+    if sum(len(file.content) for file in files.values()) > limits.MAX_FOLDER_BYTES:
+        raise TooLargeError(limits.TOO_LARGE)
+    if len(folders) + len(files) > limits.MAX_ENTRIES:
+        raise TooLargeError(f"The folder would hold more than {limits.MAX_ENTRIES:,} files and folders. Remove some.")
 
 
 def without(files: Files, path: str) -> Files:
@@ -104,7 +96,7 @@ def with_name(source: str, name: str) -> str:
 
 def _check_new_path(files: Files, path: str) -> None:
     parts = path.split("/")
-    if len(parts) >= MAX_FOLDER_DEPTH or len(path) > 500 or not all(map(_is_file_name, parts)):
+    if len(parts) >= limits.MAX_FOLDER_DEPTH or len(path) > 500 or not all(map(_is_file_name, parts)):
         raise UsageError(f"{code(path)} is not a path inside the folder. Write it like scripts/check.py.")
     wanted = path.casefold()
     for name in files:
@@ -115,4 +107,4 @@ def _check_new_path(files: Files, path: str) -> None:
 
 def _is_file_name(part: str) -> bool:
     is_plain = part.isprintable() and part == part.strip() and not re.search(r"[\\:]", part)
-    return is_plain and part.casefold() not in ("", ".", "..", *IGNORED) and len(part.encode()) <= 200
+    return is_plain and part.casefold() not in ("", ".", "..", *limits.IGNORED) and len(part.encode()) <= 200

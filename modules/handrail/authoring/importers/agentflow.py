@@ -19,6 +19,7 @@ from handrail.workflow.terms import name_fault
 
 _TYPES = {"array": "list", "bool": "boolean", "int": "integer", "float": "number", "str": "string"}
 _RECORDS = ("schema_version", "id", "name", "version", "owner_id", "tenant_id", "created_at", "updated_at", "ui")
+_ENDS = {"id", "from", "to", "case"}
 _STRING = r'"(?>(?:[^"\\]++|\\.)*)"'
 _STRING_OR_PAIR = re.compile(rf"(?P<key>{_STRING})(?P<colon>\s*:\s*(?:(?P<text>{_STRING})|(?P<number>-?\d+))?)?")
 
@@ -50,17 +51,14 @@ def read_agentflow(file: Path, name: str | None) -> ImportedWorkflow:
         "stages": _placed(conversion.stages, flow, data.get("ui")),
     }
     data |= {f"graph.{key}": it for key, it in graph.items() if key not in ("nodes", "edges")}
-    data |= {"edges": edges} if (edges := [it for it in graph.get("edges") or () if _says_more(it)]) else {}
+    edges = [edge for edge in graph.get("edges") or () if any(edge[key] is not None for key in edge.keys() - _ENDS)]
+    data |= {"edges": edges} if edges else {}
     for key in (key for key, it in data.items() if key not in _RECORDS and it):
         what = "What some edges have besides their ends" if key == "edges" else code(key)
         notes.append(note(_line(text, key), f"{what} has no counterpart, and no effect. It is kept under `{KEPT}`."))
     notes.sort(key=lambda it: it.line)
     written = document(head | {KEPT: data}, "")
     return ImportedWorkflow(file, name, written, notes=tuple(notes), is_converted=False, roles=_roles(conversion))
-
-
-def _says_more(edge: Node) -> bool:
-    return any(it is not None for key, it in edge.items() if key not in ("id", "from", "to", "case"))
 
 
 def _inputs(written: list[Node], text: str) -> tuple[dict[str, Node], list[Problem]]:

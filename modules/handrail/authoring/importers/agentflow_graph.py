@@ -34,10 +34,9 @@ class Flow:
         self.edges: dict[str, list[Node]] = defaultdict(list)
         self._entries: dict[str, str] = {}
         self.start = self._add(graph, "")
-        named = (
-            subgraphs if isinstance(subgraphs, dict) else {it.get("id"): it for it in objects(subgraphs, "subgraphs")}
-        )
-        for name, subgraph in named.items():
+        if not isinstance(subgraphs, dict):
+            subgraphs = {it.get("id"): it for it in objects(subgraphs, "subgraphs")}
+        for name, subgraph in subgraphs.items():
             self._entries[str(name)] = self._add(subgraph, str(name))
 
     def entry(self, name: object) -> str:

@@ -86,16 +86,13 @@ class Conversion:
     def _enter(self, name: object, track: Track) -> str:
         """The stage that a route to a node leads to. A route must lead somewhere, also at the end of its track."""
         if self._ends(to := self._flow.entry(name), track):
-            return self._ending(track)
+            return self._extra(f"end-of-{track.name}", {"kind": "wait", "seconds": 0})
         if to not in self._tracks:
             self._tracks[to] = track
             self._waiting.append(to)
         elif self._tracks[to] != track:
             raise Unconvertible(f"it leads to {code(to)}, which is in another branch or body too. Give each its own.")
         return to
-
-    def _ending(self, track: Track) -> str:
-        return self._extra(f"end-of-{track.name}", {"kind": "wait", "seconds": 0})
 
     def _extra(self, id: str, fields: Node) -> str:
         while id in self._flow.nodes:

@@ -18,6 +18,8 @@ from handrail.workflow.hints import code
 from handrail.workflow.parser import Loaded, load_workflow
 from handrail.workflow.problems import Problem
 
+SKILL_FILE = "SKILL.md"
+
 
 @dataclass(frozen=True)
 class ImportedWorkflow:
@@ -72,6 +74,10 @@ def write_folder(folder: Path, name: str, text: str, files: Mapping[str, Path]) 
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
+
+
+def is_skill(file: Path) -> bool:
+    return file.name.casefold() == SKILL_FILE.casefold()
 
 
 def note(line: int, message: str) -> Problem:

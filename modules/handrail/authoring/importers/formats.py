@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail.authoring.importers.agentflow import read_agentflow
-from handrail.authoring.importers.companions import SKILL_FILE, is_skill
-from handrail.authoring.importers.draft import ImportedWorkflow
+from handrail.authoring.importers.draft import SKILL_FILE, ImportedWorkflow, is_skill
 from handrail.authoring.importers.native import is_workflow, read_workflow
 from handrail.authoring.importers.procedure import read_procedure
 from handrail.authoring.importers.skill import is_export, read_export

@@ -5,8 +5,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from handrail.authoring.editor.text_files import with_name
-from handrail.authoring.importers.companions import is_skill
-from handrail.authoring.importers.draft import ImportedWorkflow
+from handrail.authoring.importers.draft import ImportedWorkflow, is_skill
 from handrail.workflow.files import FILE_NAME, Source, read_text
 from handrail.workflow.parser import load_workflow
 
@@ -26,6 +25,5 @@ def read_workflow(file: Path, name: str | None) -> ImportedWorkflow:
     loaded = load_workflow(file)
     own, text = loaded.require().name, read_text(file)
     files = {place: path for place, path in Source.at(file).files().items() if place != FILE_NAME}
-    return ImportedWorkflow(
-        file, name or own, with_name(text, name) if name else text, files, loaded.problems, is_converted=False
-    )
+    named = with_name(text, name) if name else text
+    return ImportedWorkflow(file, name or own, named, files, loaded.problems, is_converted=False)

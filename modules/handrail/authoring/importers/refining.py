@@ -91,11 +91,8 @@ class _Propose(Tool[_Proposal]):
     def __init__(self, draft: ImportedWorkflow, stages: list[str]) -> None:
         self._draft = draft
         self._stages = stages
-        fields = {
-            "stage": {"type": "string", "enum": self._stages},
-            "checks": {"type": "array", "items": {"type": "string"}},
-            "review_prompt": {"type": "string"},
-        }
+        text = {"type": "string"}
+        fields = {"stage": {**text, "enum": stages}, "checks": {"type": "array", "items": text}, "review_prompt": text}
         gates = {"type": "array", "items": {"type": "object", "properties": fields, "required": ["stage"]}}
         self.parameters = {"type": "object", "properties": {"gates": gates}, "required": ["gates"]}
 

@@ -5,27 +5,27 @@ hash of its own text, by which the import knows that nothing was added to it sin
 """
 
 import hashlib
+import json
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from handrail.authoring.agents.assignment import agents_by_stage, library_agents
-from handrail.authoring.importers.companions import SKILL_FILE, is_skill
-from handrail.authoring.importers.draft import ImportedWorkflow, document, slug, write_folder
+import jinja2
+
+from handrail.authoring.agent_library import agents_by_stage, library_agents
+from handrail.authoring.exporting import shared_files
+from handrail.authoring.importers.draft import SKILL_FILE, ImportedWorkflow, document, is_skill, slug, write_folder
 from handrail.authoring.importers.native import read_workflow
-from handrail.authoring.importers.skill_steps import step
-from handrail.authoring.sharing import shared_files
 from handrail.base.errors import ConflictError, UsageError
 from handrail.base.text import one_line
+from handrail.workflow import wording
 from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.fields import input_variable
 from handrail.workflow.files import FILE_NAME, Source, read_text
 from handrail.workflow.hints import code
 from handrail.workflow.parser import Loaded
 from handrail.workflow.schema import Workflow, side_tracks
-from handrail.workflow.wording import as_field
 
 _SEAL = re.compile(r"^  handrail-seal: sha256-(\w*)$", re.MULTILINE)
 
@@ -54,7 +54,7 @@ def write_skill(loaded: Loaded, target: Path, agents: AgentLookup = lambda _: No
         **({} if workflow.auto_activate else {"disable-model-invocation": True}),
         "metadata": {"handrail-seal": "sha256-"},
     }
-    text = document(head, "\n\n".join(filter(None, _procedure(workflow, agents))))
+    text = document(head, _procedure(workflow, agents))
     write_folder(folder, SKILL_FILE, _SEAL.sub(rf"\g<0>{_seal(text)}", text, count=1), files)
     return folder / SKILL_FILE
 
@@ -76,32 +76,16 @@ def _seal(text: str) -> str:
     return hashlib.sha256(" ".join(_SEAL.sub("", text, count=1).split()).encode()).hexdigest()[:16]
 
 
-def _procedure(workflow: Workflow, agents: AgentLookup) -> Iterator[str]:
-    roles = agents_by_stage(workflow, {name: agent for name in library_agents(workflow) if (agent := agents(name))})
-    inner = side_tracks(workflow)
+def _procedure(workflow: Workflow, agents: AgentLookup) -> str:
+    """The workflow in words that an agent can follow without Handrail."""
     stages = sorted(workflow.stages, key=lambda stage: stage.id != workflow.entry)
-    places = {stage.id: f"step {number} ({stage.id})" for number, stage in enumerate(stages, 1)}
-    yield f"# {workflow.name}"
-    yield (
-        "Start at step 1. Finish each step before you leave it, and go on only as it says. In commands, "
-        "`$WORKFLOW_DIR` is the folder of this file, and `$RUN_DIR` is a scratch folder that you make for this job."
+    templates = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    templates.filters |= {"one_line": one_line, "variable": input_variable, "json": json.dumps}
+    return templates.from_string(Path(__file__).with_name("skill.md.j2").read_text("utf-8")).render(
+        workflow=workflow,
+        stages=stages,
+        places={stage.id: f"step {number} ({stage.id})" for number, stage in enumerate(stages, 1)},
+        agents=agents_by_stage(workflow, {name: agent for name in library_agents(workflow) if (agent := agents(name))}),
+        inner=side_tracks(workflow),
+        wording=wording,
     )
-    if not all(stage.uses_chat for stage in workflow.stages):
-        yield (
-            "In conditions and data, `input.NAME` is an input, `steps.ID.output` is what a step gave, and `vars.NAME` "
-            "is a value that you noted. If a step fails and does not say what to do then, stop and tell the user."
-        )
-    yield f"You need these tools: {', '.join(workflow.requires)}." * bool(workflow.requires)
-    if workflow.inputs:
-        yield "Get these inputs from the user, and set their variables for commands:"
-        inputs = workflow.inputs.items()
-        yield "\n".join(f"- {as_field(name, spec)}, as `${input_variable(name)}`" for name, spec in inputs)
-    yield workflow.body
-    for number, stage in enumerate(stages, 1):
-        title = one_line(stage.name, 200)
-        heading = f"Step {number}: {title}"
-        yield f"## {heading}"
-        parts = step(stage, places, roles.get(stage.id), is_inner=stage.id in inner)
-        yield from (part for part in parts if part not in (heading, title))
-    if workflow.end_conditions:
-        yield from ("## Before you finish", f"Make sure of this: {workflow.end_conditions.strip()}")

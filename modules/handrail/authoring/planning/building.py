@@ -1,24 +1,99 @@
-"""From the model's choice to a workflow. Its words go only into names and goals, which are never read as code."""
+"""A candidate's workflow: built from the model's choice, and written as files to check, to run and to keep.
+
+`Proposal` is all that the model may say. It has no field for a command, a tool or any access, and refuses unknown ones.
+The model's words go only into names and goals, which are never read as code.
+"""
 
 import re
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import AfterValidator, Field, JsonValue
+
+from handrail.authoring.editor.drafts import library_lock, open_workflow
 from handrail.authoring.editor.form_data import Written, written_form
 from handrail.authoring.editor.rewriting import rewrite
-from handrail.authoring.editor.text_files import source_of
+from handrail.authoring.editor.text_files import renamed, source_of, with_text
 from handrail.authoring.library import Library
-from handrail.authoring.planning.events import Blueprint
-from handrail.authoring.planning.proposal import MAX_STAGES, MAX_TOKENS, Angle, Choice
-from handrail.base.errors import UsageError
-from handrail.workflow.files import Source
-from handrail.workflow.folder import pin, read_files
+from handrail.authoring.planning.plan import Blueprint
+from handrail.base.errors import ConflictError, StoreError, UsageError
+from handrail.tools.tool import Arguments
+from handrail.workflow.files import FILE_NAME, Source
+from handrail.workflow.folder import Files, is_intact, pin, read_files, write_files
 from handrail.workflow.hints import code, listing
 from handrail.workflow.kinds import AgentStage, EffectStage, EvidenceStage, ParallelStage
+from handrail.workflow.parser import Loaded, load_workflow
 from handrail.workflow.schema import Workflow
 
+MAX_ANGLES = 5
+MAX_CHAIN = 4
+MAX_STAGES = 30
+MAX_TOKENS = 1_000_000
+"""The budget of a workflow that the planner made or changed, unless its own is lower."""
+
 CHAIN_NAME = "planned"
+
+
+def _as_line(text: str) -> str:
+    if not (line := " ".join("".join(it if it.isprintable() else " " for it in text).split())):
+        raise ValueError("must not be empty")
+    return line
+
+
+Label = Annotated[str, Field(max_length=100), AfterValidator(_as_line)]
+Prose = Annotated[str, Field(max_length=2000), AfterValidator(_as_line)]
+
+
+class Angle(Arguments):
+    name: Label
+    goal: Prose
+    like: str | None = None
+
+
+class ChainStep(Arguments):
+    agent: str
+    goal: Prose
+
+
+class Choice(Arguments):
+    title: Label
+    reason: Prose
+    workflow: str | None = None
+    angles: tuple[Angle, ...] = Field((), max_length=MAX_ANGLES)
+    agents: tuple[ChainStep, ...] = Field((), max_length=MAX_CHAIN)
+    inputs: dict[str, JsonValue] = {}
+    risks: tuple[Prose, ...] = Field((), max_length=8)
+
+
+class Proposal(Arguments):
+    candidates: tuple[Choice, ...] = Field(min_length=2, max_length=3)
+    recommended: int = Field(ge=1, le=3)
+
+
+def parameters(workflows: Sequence[str], agents: Sequence[str]) -> dict[str, Any]:
+    """The JSON Schema, without references, and with the names that there are."""
+    text = {"type": "string"}
+    angle = _object({"name": text, "goal": text, "like": text}, "name", "goal")
+    choice: dict[str, Any] = {"title": text, "reason": text}
+    if workflows:
+        choice |= {"workflow": text | {"enum": list(workflows)}, "angles": _list(angle, MAX_ANGLES)}
+    if agents:
+        link = _object({"agent": text | {"enum": list(agents)}, "goal": text}, "agent", "goal")
+        choice["agents"] = _list(link, MAX_CHAIN)
+    choice |= {"inputs": {"type": "object"}, "risks": _list(text, 8)}
+    candidates = _list(_object(choice, "title", "reason", *([] if agents else ["workflow"])), 3) | {"minItems": 2}
+    recommended = {"type": "integer", "enum": [1, 2, 3], "description": "The best candidate, counting from 1"}
+    return _object({"candidates": candidates, "recommended": recommended}, "candidates", "recommended")
+
+
+def _object(properties: dict[str, Any], *required: str) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def _list(items: dict[str, Any], most: int) -> dict[str, Any]:
+    return {"type": "array", "items": items, "maxItems": most}
 
 
 def build(choice: Choice, request: str, library: Library, pins: Path) -> Blueprint:
@@ -117,3 +192,40 @@ def _check_inputs(given: Mapping[str, object], workflow: Workflow, request: str)
 def _is_quoted(words: str, request: str) -> bool:
     """Whether the request has these words, as whole words in scripts that have them: `rm` is not in `form`."""
     return re.search(rf"(?<![A-Za-z0-9]){re.escape(words)}(?![A-Za-z0-9])", request) is not None
+
+
+def files_of(blueprint: Blueprint, pins: Path) -> Files:
+    if blueprint.folder and not is_intact(pins / blueprint.folder, blueprint.folder):
+        raise ConflictError("The copy of the workflow that this plan was made from has been changed. Make a new plan.")
+    others = read_files(Source.at(pins / blueprint.folder)) if blueprint.folder else {}
+    return with_text(others, FILE_NAME, blueprint.source)
+
+
+def load(blueprint: Blueprint, pins: Path, library: Library) -> Loaded:
+    return load_workflow(pins / (blueprint.folder or "planned.md"), library.agents.peek, text=blueprint.source)
+
+
+def pinned(blueprint: Blueprint, pins: Path, library: Library) -> Path:
+    """A pinned folder to start the candidate from. Raises `UsageError` if it is not valid."""
+    load(blueprint, pins, library).require(Path(FILE_NAME))
+    try:
+        with tempfile.TemporaryDirectory(prefix="handrail-plan-") as scratch:
+            write_files(Path(scratch), files_of(blueprint, pins))
+            return pin(Path(scratch), pins).folder
+    except OSError as error:
+        raise StoreError(f"Can't write the plan's workflow to a temporary folder: {error.strerror}.") from error
+
+
+def save(blueprint: Blueprint, pins: Path, library: Library, name: str, user: str) -> None:
+    """Publish the candidate under a name that the library does not have yet."""
+    load(blueprint, pins, library).require(Path(FILE_NAME))
+    with library_lock(library):
+        workflow = open_workflow(library, name, new=True)
+        if workflow.exists:
+            raise ConflictError(f"The library already has a workflow called {name}. Choose another name.")
+        workflow.save(workflow.read(), renamed(files_of(blueprint, pins), name))
+        try:
+            workflow.publish(user)
+        except Exception:
+            workflow.discard()
+            raise

@@ -79,10 +79,7 @@ def _tools_by_stage(started: RunStarted, tools: Collection[str]) -> Iterator[tup
         for stage in workflow.stages:
             agent = started.agents.get(place_of(called, stage.id))
             if isinstance(stage, k.GatedStage) and (agent is None or agent.template == "business"):
-                yield (
-                    stage,
-                    [it for it in tools if allows(stage.tools, it) and allows(agent.tools if agent else None, it)],
-                )
+                yield stage, [it for it in tools if allows(stage.tools, it) and (not agent or allows(agent.tools, it))]
             elif stage.called_tool:
                 yield stage, [stage.called_tool]
             else:
@@ -117,8 +114,7 @@ def _calls(started: RunStarted, called: str, workflow: Workflow) -> Iterator[int
     yield _CALLS_OF_A_REVIEW * bool(workflow.end_conditions)
     for stage in workflow.stages:
         agent = started.agents.get(place_of(called, stage.id))
+        working = _CALLS_WITH_TOOLS if has_tools(stage, agent) else 1
         for need in stage.model_needs(agent, workflow.model):
-            calls = (
-                _CALLS_OF_A_REVIEW if need.role == "reviewer" else _CALLS_WITH_TOOLS if has_tools(stage, agent) else 1
-            )
+            calls = _CALLS_OF_A_REVIEW if need.role == "reviewer" else working
             yield calls * (_PASSES if stage.id in repeated else 1)

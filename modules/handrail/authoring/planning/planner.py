@@ -2,30 +2,104 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from handrail.authoring.editor.text_files import check_text
 from handrail.authoring.library import Library
-from handrail.authoring.planning import proposal
-from handrail.authoring.planning.building import fork_of
-from handrail.authoring.planning.checking import CandidateChecker
-from handrail.authoring.planning.events import Option, PlanReady
-from handrail.authoring.planning.fold import PlanState
-from handrail.authoring.planning.proposal import Proposal
+from handrail.authoring.planning import building, cards
+from handrail.authoring.planning.building import MAX_ANGLES, MAX_CHAIN, Choice, Proposal, build, fork_of, pinned
+from handrail.authoring.planning.plan import Blueprint, Candidate, Option, PlanReady, PlanState
 from handrail.base.errors import ModelError, UsageError
 from handrail.base.text import one_line
 from handrail.chat.agent import Agent
 from handrail.chat.structured_answer import get_answer
+from handrail.run.events import RunStarted
+from handrail.stages.context import RunContext
 from handrail.tools.tool import Access, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
-from handrail.workflow.fields import written
+from handrail.workflow.fields import FieldError, FieldSpec, written
 from handrail.workflow.schema import Workflow, reading_order
 
 MAX_TRIES = 3
 _MOST_LISTED = 60
 _TOKENS_TO_LIST_ONE = 500
+
+
+@dataclass(frozen=True)
+class CandidateChecker:
+    """Checks a candidate as the start of its run would, and writes its card."""
+
+    context: RunContext
+    library: Library
+    tools: Collection[str]
+    """The names of the built-in tools that this user has."""
+    try_start: Callable[[Path], Awaitable[RunStarted]]
+    """What starting the folder would log. Raises `UsageError` for whatever would refuse the start, inputs aside."""
+    check_given: Callable[[Mapping[str, FieldSpec], Mapping[str, object]], Mapping[str, object]]
+
+    async def remote_tools(self) -> list[str]:
+        return [tool.name for tool in await self.context.chat_agent.remote_tools() if tool.available]
+
+    async def proposed(self, planned: PlanState, number: int, choice: Choice) -> Option:
+        """Build and check one of the model's choices. Raises `UsageError`."""
+        blueprint = await asyncio.to_thread(build, choice, planned.start.request, self.library, self.context.pins)
+        started = await self._try_start(blueprint)
+        given = {name: value for name, value in choice.inputs.items() if value is not None}
+        self.check_given({name: it for name, it in started.workflow.inputs.items() if name in given}, given)
+        card = Candidate(
+            id=f"c{number}",
+            title=choice.title,
+            reason=choice.reason,
+            based_on=choice.workflow or None,
+            edited=False,
+            **await self._describe(planned, started, given, choice.risks),
+        )
+        if choice.angles or choice.agents:
+            cards.check_budget(started.workflow, card.cost)
+        return Option(card=card, blueprint=blueprint, warnings=choice.risks)
+
+    async def edited(self, planned: PlanState, option: Option, source: str) -> Option:
+        """The option after a person's edit of its source, which is kept even if it has errors."""
+        blueprint, fault = option.blueprint.model_copy(update={"source": check_text(source)}), None
+        try:
+            started = await self._try_start(blueprint)
+            update = await self._describe(planned, started, option.card.inputs, option.warnings)
+        except UsageError as error:
+            update, fault = {"ok": False}, str(error)
+        card = option.card.model_copy(update=update | {"edited": True})
+        return Option(card=card, blueprint=blueprint, warnings=option.warnings, fault=fault)
+
+    async def _try_start(self, blueprint: Blueprint) -> RunStarted:
+        return await self.try_start(await asyncio.to_thread(pinned, blueprint, self.context.pins, self.library))
+
+    async def _describe(
+        self, planned: PlanState, started: RunStarted, given: Mapping[str, object], warnings: tuple[str, ...]
+    ) -> dict[str, Any]:
+        workflow, earlier = started.workflow, planned.start.earlier
+        inputs = {name: value for name, value in given.items() if self._fits(workflow.inputs.get(name), name, value)}
+        missing = {name: field for name, field in workflow.inputs.items() if field.required and name not in inputs}
+        return {
+            "name": workflow.name,
+            "steps": cards.steps(workflow),
+            "roles": cards.roles(started),
+            "sources": cards.sources(started, self.tools, await self.remote_tools()),
+            "cost": cards.estimate(started, planned.usage),
+            "inputs": inputs,
+            "missing_inputs": written(missing),
+            "risks": (*cards.risks(started, self.tools), *warnings),
+            "ok": True,
+            "differs": earlier and cards.difference(self.context.runs.all[earlier.run_id].workflow, workflow),
+        }
+
+    def _fits(self, field: FieldSpec | None, name: str, value: object) -> bool:
+        try:
+            return field is not None and name in self.check_given({name: field}, {name: value})
+        except FieldError:
+            return False
 
 
 async def make_plan(checker: CandidateChecker, planned: PlanState) -> None:
@@ -43,10 +117,10 @@ async def make_plan(checker: CandidateChecker, planned: PlanState) -> None:
         files=await asyncio.to_thread(_names_in, context.workspace, most),
         earlier=earlier and _about(context.runs.all[earlier.run_id].workflow),
     )
-    system = context.chat.prompts.render("plan-system", angles=proposal.MAX_ANGLES, chain=proposal.MAX_CHAIN)
+    system = context.chat.prompts.render("plan-system", angles=MAX_ANGLES, chain=MAX_CHAIN)
     access = Access(context.workspace, write_workspace=False, confined=context.confined)
     agent = Agent(planned.thread, model, context.summary_model(), system, [], access)
-    tool = _Propose(checker, planned, [it.name for it in workflows], list(agents))
+    tool = _Propose(checker, planned, building.parameters([it.name for it in workflows], list(agents)))
     try:
         await get_answer(context.chat, agent, task, tool, MAX_TRIES)
     except ModelError as error:
@@ -55,24 +129,22 @@ async def make_plan(checker: CandidateChecker, planned: PlanState) -> None:
         raise ModelError(f"The planner made no plan. {error}{last}") from error
 
 
+@dataclass(eq=False)
 class _Propose(Tool[Proposal]):
+    checker: CandidateChecker
+    planned: PlanState
+    parameters: dict[str, Any]
+
     name = "propose_plans"
     description = "Offer the user two or three ways to do the task. Nothing runs until they choose."
     arguments = Proposal
     repeatable = True
 
-    def __init__(
-        self, checker: CandidateChecker, planned: PlanState, workflows: Sequence[str], agents: Sequence[str]
-    ) -> None:
-        self._checker = checker
-        self._planned = planned
-        self.parameters = proposal.parameters(workflows, agents)
-
     async def run(self, arguments: Proposal, context: CallContext) -> DeferredOutput:
-        options, faults, planned = list[Option](), [], self._planned
+        options, faults, planned = list[Option](), [], self.planned
         for number, choice in enumerate(arguments.candidates, 1):
             try:
-                option = await self._checker.proposed(planned, number, choice)
+                option = await self.checker.proposed(planned, number, choice)
             except UsageError as error:
                 faults.append(f"Candidate {number}: {error}")
                 continue

@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from handrail.authoring.agent_library import AgentLibrary
-from handrail.authoring.agents.assignment import library_agents
+from handrail.authoring.agent_library import AgentLibrary, library_agents
 from handrail.base.files import read_small
 from handrail.base.prompts import Prompts
 from handrail.chat.agent import Agent

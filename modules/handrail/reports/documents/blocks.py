@@ -83,6 +83,22 @@ class Composed:
     blocks: tuple[Block, ...]
 
 
+@dataclass(frozen=True)
+class Style:
+    """How a paragraph looks on a page. Lengths are in points."""
+
+    size: float = 10.5
+    bold: bool = False
+    colour: str = "#000000"
+    fill: str = ""
+    align: Align = "left"
+    indent: float = 0
+    bars: tuple[float, ...] = ()
+    """Where the quotes that it is in have their lines."""
+    before: float = 0
+    after: float = 7
+
+
 def text_of(spans: Spans) -> str:
     return "".join(span.text for span in spans)
 

@@ -22,14 +22,11 @@ def printable(text: str) -> str:
 
 
 def read(text: str, anchors: Collection[str] = ()) -> tuple[b.Block, ...]:
-    return _blocks(SyntaxTreeNode(_flat(FaithfulParser().parse(printable(text)))).children, anchors)
-
-
-def _flat(tokens: list[Token]) -> list[Token]:
-    """Keeps inline tokens out of the tree, which is built by recursion: emphasis nests without limit."""
+    tokens = FaithfulParser().parse(printable(text))
+    # Inline tokens are kept out of the tree, which is built by recursion: emphasis nests without limit.
     for token in tokens:
         token.meta["inline"], token.children = token.children or [], None
-    return tokens
+    return _blocks(SyntaxTreeNode(tokens).children, anchors)
 
 
 def _blocks(nodes: Iterable[SyntaxTreeNode], anchors: Collection[str]) -> tuple[b.Block, ...]:

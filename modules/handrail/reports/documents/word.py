@@ -60,30 +60,20 @@ class _Writer:
             run.bold, run.font.color.rgb = True, RGBColor.from_string("A32014")
 
     def _define_styles(self) -> None:
-        self._define("Normal", 10.5).paragraph_format.line_spacing = 1.15
-        self._define("Title", 21, bold=True)
+        self._define("Normal", b.Style()).paragraph_format.line_spacing = 1.15
+        self._define("Title", b.Style(21, bold=True))
         for level, size in enumerate((15, 12.5, 11, 11, 11), 1):
-            self._define(f"Heading {level}", size, bold=True).paragraph_format.space_before = Pt(14)
-        self._define("List Paragraph", 10.5, after=3)
-        self._define("Notice", 10.5, bold=True, colour="A32014", fill="FDECEA")
-        self._define("Code", 9, fill="F3F4F6").font.name = "Courier New"
-        self._define("Table Text", 9.5, after=2).paragraph_format.space_before = Pt(2)
-        self._define("Quote", 10.5, colour="444444", border="left")
-        self._define("Rule", 4, border="bottom")
+            self._define(f"Heading {level}", b.Style(size, bold=True)).paragraph_format.space_before = Pt(14)
+        self._define("List Paragraph", b.Style(after=3))
+        self._define("Notice", b.Style(bold=True, colour="#A32014", fill="#FDECEA"))
+        self._define("Code", b.Style(9, fill="#F3F4F6")).font.name = "Courier New"
+        self._define("Table Text", b.Style(9.5, after=2)).paragraph_format.space_before = Pt(2)
+        self._define("Quote", b.Style(colour="#444444"), border="left")
+        self._define("Rule", b.Style(4), border="bottom")
         for language in self.file.styles.element.xpath("w:docDefaults//w:lang"):
             language.set(qn("w:eastAsia"), "zh-CN")
 
-    def _define(
-        self,
-        name: str,
-        size: float,
-        *,
-        bold: bool = False,
-        colour: str = "000000",
-        after: float = 7,
-        fill: str = "",
-        border: str = "",
-    ) -> ParagraphStyle:
+    def _define(self, name: str, look: b.Style, border: str = "") -> ParagraphStyle:
         styles = self.file.styles
         style: ParagraphStyle = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         if name != "Normal":
@@ -91,12 +81,13 @@ class _Writer:
         if border:
             edges = _add(style.element.get_or_add_pPr(), "pBdr")
             _add(edges, border, val="single", sz=12, space=6, color="C8CCD2")
-        if fill:
-            _add(style.element.get_or_add_pPr(), "shd", val="clear", fill=fill)
-        style.paragraph_format.space_after = Pt(after)
+        if look.fill:
+            _add(style.element.get_or_add_pPr(), "shd", val="clear", fill=look.fill[1:])
+        style.paragraph_format.space_after = Pt(look.after)
         style.element.get_or_add_rPr().clear()  # The template's theme fonts would outrank these.
         font = style.font
-        font.name, font.size, font.bold, font.color.rgb = "Arial", Pt(size), bold, RGBColor.from_string(colour)
+        font.name, font.size, font.bold = "Arial", Pt(look.size), look.bold
+        font.color.rgb = RGBColor.from_string(look.colour[1:])
         style.element.rPr.rFonts.set(qn("w:eastAsia"), "Microsoft YaHei")
         self._styles[name] = style.style_id
         return style

@@ -31,7 +31,7 @@ def import_workflow(
     """Import a bundle, a skill, a slash command, a written procedure or an AgentFlow graph."""
     import asyncio
 
-    from handrail.authoring.agents.assignment import library_agents
+    from handrail.authoring.agent_library import library_agents
     from handrail.authoring.importers.formats import read
     from handrail.workflow.hints import listing
 
@@ -111,7 +111,7 @@ def export_workflow(
     workspace: WorkspaceOption = Path("."),
 ) -> None:
     """Write a workflow as a bundle to share, or as a skill for other agents."""
-    from handrail.authoring.agents.assignment import library_agents
+    from handrail.authoring.agent_library import library_agents
     from handrail.authoring.importers.skill import write_skill
     from handrail.workflow.hints import listing
     from handrail_server.cli.bundles import chosen_for_export, export_file

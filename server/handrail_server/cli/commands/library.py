@@ -80,7 +80,7 @@ def new(
     workspace: WorkspaceOption = Path("."),
 ) -> None:
     """Start a workflow from a short example."""
-    from handrail.authoring.starter import write_starter
+    from handrail.authoring.library import write_starter
 
     library = open_library(workspace)
     before = library.entry(name)

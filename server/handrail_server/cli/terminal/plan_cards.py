@@ -5,8 +5,7 @@ from itertools import groupby
 
 from rich.console import Console
 
-from handrail.authoring.planning.fold import Plans
-from handrail.authoring.planning.plan import Candidate, Plan
+from handrail.authoring.planning.plan import Candidate, Plan, Plans
 from handrail_server.cli.terminal.console import plain, say
 
 

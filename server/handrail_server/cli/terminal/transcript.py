@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from handrail.authoring.planning.events import PlanRefused, PlanStarted
+from handrail.authoring.planning.plan import PlanRefused, PlanStarted
 from handrail.base.events import MAIN, Event, Notice, TurnEnded, TurnStarted, agent_of
 from handrail.base.requests import FLAGS, Answer, Answered, Endorsed, Requested
 from handrail.base.text import one_line

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from handrail.authoring.planning.fold import THREAD_PREFIX
+from handrail.authoring.planning.plan import THREAD_PREFIX
 from handrail.base.events import MAIN, agent_of
 from handrail.run import events as e
 from handrail.run.record import tracks_around

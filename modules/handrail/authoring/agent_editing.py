@@ -108,10 +108,8 @@ def _unchanged(agents: AgentLibrary, name: str, digest: str | None) -> bytes:
     if digest is not None and not exists:
         raise ConflictError(f"The agent {code(name)} was deleted after you opened it.")
     if digest is not None and digest != _hash(content):
-        keys = _changed_keys(agents, name, digest, content)
-        raise ConflictError(
-            f"The agent {code(name)} was changed after you opened it{f': its {listing(keys)}' if keys else ''}."
-        )
+        keys = listing(_changed_keys(agents, name, digest, content))
+        raise ConflictError(f"The agent {code(name)} was changed after you opened it{keys and f': its {keys}'}.")
     return content
 
 

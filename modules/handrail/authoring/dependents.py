@@ -1,15 +1,20 @@
-"""What a change to the library would break: its other workflows, validated against the library as it would be."""
+"""What depends on a workflow or an agent of the library: who names it, and what a change to it would break."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from pydantic import Field
 
+from handrail.authoring.editor.drafts import EditableWorkflow, unpublished
+from handrail.authoring.editor.form_data import written_form
 from handrail.authoring.library import Library
 from handrail.base.values import Value
 from handrail.workflow.agents.agent import AgentSpec
+from handrail.workflow.files import Source, read_text
 from handrail.workflow.hints import code, listing
 from handrail.workflow.parser import Loaded
-from handrail.workflow.problems import Problem
+from handrail.workflow.problems import Problem, Unreadable
 from handrail.workflow.schema import Workflow
 
 
@@ -43,3 +48,26 @@ def _lost_routing(workflow: Workflow, library: Library, agents: Mapping[str, Age
         if old and new and old.routes_by_label(stage.exits) and new.labels.keys().isdisjoint(stage.exits):
             fault = f"none of its routes, {listing(stage.exits)}, is a label, so the label does not choose the route."
             yield Problem(level="warning", line=1, message=f"Stage {code(stage.id)}: {fault}", stage=stage.id)
+
+
+def agent_uses(library: Library) -> dict[str, list[str]]:
+    """Which workflows name each agent. Broken workflows and drafts count, as they will want it again."""
+    entries, uses = library.entries(), defaultdict[str, set[str]](set)
+    editables = [*(EditableWorkflow(library, entry.name, entry) for entry in entries), *unpublished(library)]
+    places = {(entry.name, entry.path) for entry in entries} | {(it.name, it.working) for it in editables}
+    for workflow, path in places:
+        for agent in _agents_named_in(path):
+            uses[agent].add(workflow)
+    return {agent: sorted(uses[agent], key=str.casefold) for agent in sorted(uses)}
+
+
+def _agents_named_in(path: Path) -> Iterator[str]:
+    try:
+        data = written_form(read_text(Source.at(path).file)) or {}
+    except Unreadable:
+        return
+    stages, own = data.get("stages"), data.get("agents")
+    for stage in stages if isinstance(stages, list) else ():
+        name = stage.get("agent") if isinstance(stage, dict) else None
+        if isinstance(name, str) and not (isinstance(own, dict) and name in own):
+            yield name.partition("@")[0]

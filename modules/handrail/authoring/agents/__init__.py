@@ -1,1 +1,0 @@
-"""The library of agents, and editing them."""

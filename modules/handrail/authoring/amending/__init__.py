@@ -1,1 +1,0 @@
-"""The edits that amend the workflow of a run."""
