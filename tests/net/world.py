@@ -250,6 +250,8 @@ class World:
                 give(i.Answer(visit.id, False, USER))
             elif luck in (3, 4):
                 said = "They say that it happened."
+                if stage.idempotency_key:
+                    self._results[stage.id] = True
                 give(i.Result(visit.id, said) if visit.effect else self._reuse(visit, said))
             elif luck > 6:
                 give(i.Failure(visit.id, "They chose not to run it.", visit.effect_open))
