@@ -7,7 +7,7 @@ import pytest
 from handrail import Workflows
 from handrail.base.errors import ConflictError, UsageError
 from handrail.runtime.commands import Pass
-from handrail_server.cli.terminal.standing import status_line
+from handrail_server.cli.terminal.status import status_line
 from tests.support.engine import command, notes, noting
 from tests.support.rig import passes, report, stage
 from tests.support.scripted import call, say

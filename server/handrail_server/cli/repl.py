@@ -31,7 +31,7 @@ from handrail_server.cli.terminal.editor import TERMINAL_COMMANDS, SlashMenu, op
 from handrail_server.cli.terminal.keyboard import has_typing, keeping_typing, take_early_typing
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.plan_cards import print_offer
-from handrail_server.cli.terminal.standing import print_result, status_line
+from handrail_server.cli.terminal.status import print_result, status_line
 from handrail_server.cli.terminal.transcript import Transcript
 
 _EVENTS_RECALLED = 150

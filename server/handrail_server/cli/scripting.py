@@ -34,7 +34,7 @@ from handrail_server.cli.following import follow, is_served
 from handrail_server.cli.options import RunOptions
 from handrail_server.cli.terminal.console import err, is_interactive, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
-from handrail_server.cli.terminal.standing import print_standing
+from handrail_server.cli.terminal.status import print_status
 
 _STOP_SECONDS = 30
 
@@ -52,7 +52,7 @@ def report(snapshot: Snapshot, options: RunOptions, *, exit_by_status: bool = Tr
     if options.as_json:
         print_json(snapshot)
     else:
-        print_standing(snapshot)
+        print_status(snapshot)
     status = 3 if snapshot.requests or snapshot.status == "waiting" else 0 if snapshot.status == "done" else 1
     raise typer.Exit(status if exit_by_status else 0)
 

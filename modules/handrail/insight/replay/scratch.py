@@ -42,9 +42,9 @@ _OF_THE_RUN = {*REPORTING_TOOLS, "ask_user", "read_workflow", "deactivate_workfl
 
 
 class StandIns:
-    def __init__(self, record: Recording, original: Path, copy: Path) -> None:
+    def __init__(self, recording: Recording, original: Path, copy: Path) -> None:
         """`copy` is the scratch copy of the `original` workspace."""
-        self.record = record
+        self.recording = recording
         self.original, self.copy = str(original), str(copy)
         self.has_written = False
 
@@ -52,7 +52,7 @@ class StandIns:
         return tool if tool.name in _OF_THE_RUN else _RecordedCall(tool, self)
 
     def action(self, action: Action) -> Action:
-        return _RecordedAction(action, self.record)
+        return _RecordedAction(action, self.recording)
 
 
 class _RecordedCall(Tool[Any]):
@@ -71,11 +71,11 @@ class _RecordedCall(Tool[Any]):
         around.has_written |= name in _WRITES
         on_files = name in _READS | _WRITES
         if not (on_files and around.has_written) and isinstance(
-            result := around.record.take("call", name, given), ToolResult
+            result := around.recording.take("call", name, given), ToolResult
         ):
             return ToolOutput(result.text, error=result.error)
         if not on_files:
-            raise ToolError("not_recorded", around.record.lacks("call", name, given))
+            raise ToolError("not_recorded", around.recording.lacks("call", name, given))
         if (path := Path(given.get("path") or ".")).is_relative_to(around.original):
             arguments = arguments.model_copy(update={"path": str(path.relative_to(around.original))})
         if name in _WRITES:
@@ -86,28 +86,28 @@ class _RecordedCall(Tool[Any]):
 
 
 class _RecordedAction:
-    def __init__(self, action: Action, record: Recording) -> None:
+    def __init__(self, action: Action, recording: Recording) -> None:
         self.what, self.arguments, self.repeatable = action.what, action.arguments, action.repeatable
-        self._record = record
+        self._recording = recording
 
     async def permit(self, arguments: dict[str, Any], call: CallContext) -> None:
         pass
 
     async def run(self, arguments: dict[str, Any], call: CallContext, key: str) -> object:
-        match self._record.take("stage", self.what, arguments):
+        match self._recording.take("stage", self.what, arguments):
             case StageFinished(report=report):
                 return report.output
             case StageErrored(detail=detail, unknown=unknown):
                 raise Failed(detail, unknown=unknown)
-        raise Failed(self._record.lacks("stage", self.what, arguments))
+        raise Failed(self._recording.lacks("stage", self.what, arguments))
 
 
 class RecordedChecks(Shell):
     confinement_fault = None
 
-    def __init__(self, settings: Settings, record: Recording) -> None:
+    def __init__(self, settings: Settings, recording: Recording) -> None:
         super().__init__(settings)
-        self._record = record
+        self._recording = recording
 
     async def sandbox_name(self) -> str:
         return "replay"
@@ -116,8 +116,8 @@ class RecordedChecks(Shell):
         pass
 
     async def run(self, command: str, access: Access, **_: Any) -> ShellResult:
-        if not isinstance(ran := self._record.take("check", command), CheckRan):
-            raise ToolError("not_recorded", self._record.lacks("check", command))
+        if not isinstance(ran := self._recording.take("check", command), CheckRan):
+            raise ToolError("not_recorded", self._recording.lacks("check", command))
         return ShellResult(ran.exit_code, ran.output, timed_out=ran.exit_code is None)
 
 
@@ -152,14 +152,14 @@ _NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}, "required": []
 
 
 class Scratch(Handrail):
-    def __init__(self, real: Handrail, state: State, record: Recording, folder: Path) -> None:
+    def __init__(self, real: Handrail, state: State, recording: Recording, folder: Path) -> None:
         apart: dict[str, Any] = {"home": folder / "home", "database_url": None, "otel_endpoint": None, "mcp": {}}
         super().__init__(real.settings.model_copy(update=apart))
-        self.id, self.record, self.workspace = state.id, record, folder / "workspace"
-        self.models, self.shell = real.models, RecordedChecks(self.settings, record)
+        self.id, self.recording, self.workspace = state.id, recording, folder / "workspace"
+        self.models, self.shell = real.models, RecordedChecks(self.settings, recording)
         self._real, self._original = real, state.workspace
         self._recorded_runs = state.runs.all.values()
-        self._stand_ins = StandIns(record, state.workspace, self.workspace)
+        self._stand_ins = StandIns(recording, state.workspace, self.workspace)
 
     def borrow(self, *names: str) -> None:
         """Copies of these files and folders of the real data folder, where they exist."""
@@ -174,9 +174,9 @@ class Scratch(Handrail):
         """Begin the scratch log with `events`, `shift` seconds later than they were."""
         called = (it.called_tool for it in started.every_stage() if it.called_tool)
         unseen = {name: ToolSpec(name=name, description=name, parameters=_NO_FIELDS) for name in called}
-        self.mcp = RecordedServers((unseen | self.record.tools).values())
+        self.mcp = RecordedServers((unseen | self.recording.tools).values())
         await self.create(self.workspace, self.id)
-        for key, effect in self.record.done_before.items():
+        for key, effect in self.recording.done_before.items():
             await self.store.effects.put(key, effect)
         rows = [_shifted(replace(event, fact=await self._carried(event.fact)), shift) for event in events]
         await self.store.append(self.id, rows)
@@ -223,13 +223,13 @@ class Scratch(Handrail):
 
 
 @asynccontextmanager
-async def scratch(real: Handrail, state: State, record: Recording) -> AsyncIterator[Scratch]:
+async def scratch(real: Handrail, state: State, recording: Recording) -> AsyncIterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="handrail-replay-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         (folder / "home").mkdir()
         hidden = [folder, *hidden_places(real.settings.home)]
         await asyncio.to_thread(_copy, state.workspace, folder / "workspace", UNSURVEYED, hidden)
-        shadow = Scratch(real, state, record, folder)
+        shadow = Scratch(real, state, recording, folder)
         try:
             shadow.borrow("prompts", "workflow_review.json")
             yield shadow

@@ -82,11 +82,11 @@ async def against(real: Handrail, state: State, events: Sequence[Event], run: Ru
     redone = after.runs.all[started.run_id]
     stages = _compared(list(run.history), list(redone.history))
     return Shadowed(
-        same=all(it.same for it in stages) and run.status == redone.status and not shadow.record.missing,
+        same=all(it.same for it in stages) and run.status == redone.status and not shadow.recording.missing,
         recorded=_side(run),
         shadow=_side(redone),
         stages=stages,
-        missing=shadow.record.missing,
+        missing=shadow.recording.missing,
         usage=after.usage,
     )
 
@@ -110,11 +110,11 @@ async def redo(real: Handrail, state: State, events: Sequence[Event], run: Run, 
     old, new = ([done for done in it.history if done.visit.id == visit.id] for it in (run, redone))
     stages = _compared(old, new)
     return Shadowed(
-        same=bool(stages) and stages[0].same and not shadow.record.missing,
+        same=bool(stages) and stages[0].same and not shadow.recording.missing,
         recorded=_side_of_visit(run, visit, old),
         shadow=_side_of_visit(redone, visit, new),
         stages=stages,
-        missing=shadow.record.missing,
+        missing=shadow.recording.missing,
         usage=_since(then.spent.usage, redone.spent.usage),
     )
 
@@ -143,7 +143,7 @@ async def _drive(shadow: Scratch, is_over: Callable[[Run], bool]) -> State:
                 if command:
                     await held.handle_scripted(command)
             except UsageError as error:
-                shadow.record.lacks("answer", str(error))
+                shadow.recording.lacks("answer", str(error))
                 return state
             work = stopper.work = asyncio.create_task(held.work(patience=0))
             try:
@@ -156,23 +156,23 @@ async def _drive(shadow: Scratch, is_over: Callable[[Run], bool]) -> State:
         run = state.runs.current
         if run is None or run.status == "done" or is_over(run):
             return state
-        if command := _next_command(shadow.record, state, run):
+        if command := _next_command(shadow.recording, state, run):
             continue
         if run.wake_at is None:
             for request in _unanswered(state):
-                shadow.record.lacks("answer", request.prompt, request.values)
+                shadow.recording.lacks("answer", request.prompt, request.values)
             return state
         await shadow.let_pass(max(run.wake_at - time.time(), 0))
 
 
-def _next_command(record: Recording, state: State, run: Run) -> Command | None:
+def _next_command(recording: Recording, state: State, run: Run) -> Command | None:
     if not run.live:
-        return Resume() if record.resumes(run) else None
+        return Resume() if recording.resumes(run) else None
     for request in _unanswered(state):
         if request.kind == "permission":
             # The workflow's access is harmless here, since none of its commands runs.
             return Respond(request_id=request.id, approve=(request.scope or "").startswith(WORKFLOW_SCOPE))
-        if answer := record.answer(run, request):
+        if answer := recording.answer(run, request):
             fields = {name: it for name, it in answer.fields.items() if name in request.fields}
             return Respond(
                 request_id=request.id, approve=answer.approve, text=answer.text, fields=fields, user=answer.by

@@ -16,7 +16,7 @@ async def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
     """Show where a run stands."""
     from handrail.runtime.progress import describe_artifacts
     from handrail_server.cli.following import snapshot_of_run
-    from handrail_server.cli.terminal.standing import print_standing
+    from handrail_server.cli.terminal.status import print_status
 
     async with open_handrail() as handrail:
         state = await handrail.read(await handrail.store.catalogue.resolve(conversation))
@@ -28,7 +28,7 @@ async def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
     others = (run for run in state.runs.all.values() if shown and run.first_id != shown.first_id)
     if files := describe_artifacts(handrail.settings.home, others):
         say(out, files)
-    print_standing(snapshot, later_run)
+    print_status(snapshot, later_run)
 
 
 @command
@@ -59,7 +59,7 @@ async def log(
             from handrail.runtime.state import State
             from handrail_server.cli.following import follow as follow_log
             from handrail_server.cli.terminal.live import LiveView
-            from handrail_server.cli.terminal.standing import print_result
+            from handrail_server.cli.terminal.status import print_result
             from handrail_server.cli.terminal.transcript import Transcript
 
             state, transcript = State(listing, handrail.settings.home), Transcript(out, full=full)

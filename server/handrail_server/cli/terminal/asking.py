@@ -21,7 +21,7 @@ from handrail.workflow.fields import FieldError, FieldSpec, check_values
 from handrail.workflow.schema import Workflow
 from handrail_server.cli.terminal.console import err, plain, user_name
 from handrail_server.cli.terminal.keyboard import take_early_typing
-from handrail_server.cli.terminal.standing import print_request
+from handrail_server.cli.terminal.status import print_request
 from handrail_server.cli.terminal.values import about_field, as_text, print_values
 
 TOO_EARLY = "What you typed came too early to count. Read this first."

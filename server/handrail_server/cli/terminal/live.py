@@ -24,7 +24,7 @@ from handrail.runtime.progress import describe_artifacts
 from handrail.runtime.state import State, Watcher, drop_drafts
 from handrail_server.cli.terminal.console import plain, say
 from handrail_server.cli.terminal.panes import other_stages, panes, waits_for
-from handrail_server.cli.terminal.standing import status_line
+from handrail_server.cli.terminal.status import status_line
 from handrail_server.cli.terminal.transcript import Transcript, prose
 
 _FRAME_SECONDS = 0.1
@@ -160,6 +160,6 @@ class LiveView(Watcher):
         frame = self._spinner.render(console.get_time())
         assert isinstance(frame, Text)
         # The line says nothing of the history, which is what a snapshot of a long run spends its time on.
-        standing = status_line(take_snapshot("", 0, run and replace(run, history=Trail()), (), self._usage))
-        status = " · ".join(filter(None, [standing, self._doing, self._hint]))
+        where = status_line(take_snapshot("", 0, run and replace(run, history=Trail()), (), self._usage))
+        status = " · ".join(filter(None, [where, self._doing, self._hint]))
         yield Text.assemble(frame, " ", (plain(status), "dim"), no_wrap=True, overflow="ellipsis")

@@ -10,7 +10,7 @@ from handrail.base.text import one_line
 from handrail.run.wording import state_label
 from handrail.runtime.state import Digest
 from handrail_server.cli.terminal.console import plain
-from handrail_server.cli.terminal.standing import COLOURS
+from handrail_server.cli.terminal.status import COLOURS
 
 
 def run_table(rows: Iterable[tuple[Digest, str, str]]) -> Table:

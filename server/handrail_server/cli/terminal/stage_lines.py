@@ -10,7 +10,7 @@ from handrail.run.record import cause_of, outcome_of
 from handrail.run.wording import REFUSERS, outcome_label
 from handrail_server.cli.terminal.lines import Lines
 from handrail_server.cli.terminal.values import as_text, in_short
-from handrail_server.cli.terminal.visits import Seen, Visits
+from handrail_server.cli.terminal.visits import ShownVisit, Visits
 
 MARKS = {"done": ("✓", "green"), "skipped": ("▹", "yellow"), "failed": ("✗", "red"), "rejected": ("↩", "yellow")}
 
@@ -53,7 +53,7 @@ class StageLines:
         if used := [f"{name.partition('@')[0]}@{number}" for name, number in fact.agent_versions.items()]:
             self._lines.line(f"Agents: {', '.join(dict.fromkeys(used))}", "dim")
 
-    def _in_visit(self, fact: e.VisitFact, seen: Seen) -> None:
+    def _in_visit(self, fact: e.VisitFact, seen: ShownVisit) -> None:
         lines, stage = self._lines, fact.stage
         match fact:
             case e.StageOpened() if seen.thread:  # The engine's own stages get a line only when they act or end.
@@ -83,7 +83,7 @@ class StageLines:
             case e.StageFinished():
                 self._finished(fact, seen)
 
-    def _finished(self, fact: e.StageFinished, seen: Seen) -> None:
+    def _finished(self, fact: e.StageFinished, seen: ShownVisit) -> None:
         lines, report, outcome = self._lines, fact.report, outcome_of(fact)
         if not seen.scope:
             self.sum_up()

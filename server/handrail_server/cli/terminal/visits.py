@@ -14,7 +14,7 @@ _STAGES_NAMED = 4
 
 
 @dataclass
-class Seen:
+class ShownVisit:
     thread: str | None = MAIN
     """None if no agent does it."""
     scope: str = ""
@@ -28,13 +28,13 @@ class Seen:
 class Visits:
     def __init__(self, *, fold: bool) -> None:
         self._fold = fold
-        self._open: dict[str, Seen] = {}
-        self._threads: dict[str, Seen] = {}
+        self._open: dict[str, ShownVisit] = {}
+        self._threads: dict[str, ShownVisit] = {}
         self._entered: Counter[str] = Counter()
         self._errors: Counter[str] = Counter()
         self._hidden: Counter[tuple[str, str]] = Counter()
 
-    def follow(self, fact: e.VisitFact) -> Seen:
+    def follow(self, fact: e.VisitFact) -> ShownVisit:
         """Take note of the fact, and return what is known of its visit."""
         if isinstance(fact, e.StageOpened):
             return self.enter(fact.visit, fact.stage, fact.scope, fact.thread or None)
@@ -49,10 +49,10 @@ class Visits:
                 self._hidden[fact.stage, fact.status if isinstance(fact, e.StageFinished) else "cancelled"] += 1
         return seen
 
-    def enter(self, visit: str, stage: str, scope: str, thread: str | None) -> Seen:
+    def enter(self, visit: str, stage: str, scope: str, thread: str | None) -> ShownVisit:
         if thread == MAIN:
             self.start_over()
-        seen = self._open[visit] = Seen(thread, scope, folded=self._is_too_many(stage, scope) and thread != MAIN)
+        seen = self._open[visit] = ShownVisit(thread, scope, folded=self._is_too_many(stage, scope) and thread != MAIN)
         if thread and (name := agent_of(thread)):
             others = {it.name for key, it in self._threads.items() if key != thread}
             names = (name if number == 1 else f"{name} {number}" for number in range(1, len(others) + 2))
@@ -63,8 +63,8 @@ class Visits:
     def is_open(self, visit: str) -> bool:
         return visit in self._open
 
-    def get(self, visit: str) -> Seen:
-        return self._open.get(visit) or Seen()
+    def get(self, visit: str) -> ShownVisit:
+        return self._open.get(visit) or ShownVisit()
 
     def shows_skip(self, stage: str) -> bool:
         if hidden := self._is_too_many(stage, ""):
@@ -114,6 +114,6 @@ class Visits:
         return self._fold and (self._entered[stage] > _REPEATS_SHOWN or is_far_along)
 
 
-def _audited_visit(thread: str, visits: dict[str, Seen]) -> str:
+def _audited_visit(thread: str, visits: dict[str, ShownVisit]) -> str:
     """The thread of a `review` stage has its visit in its name."""
     return next((part for part in thread.split(".") if part in visits), "")

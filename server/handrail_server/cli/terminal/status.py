@@ -67,7 +67,7 @@ def print_request(console: Console, request: Request) -> None:
         say(console, f"  Approvals needed: {request.quorum}{who}{so_far}")
 
 
-def print_standing(snapshot: Snapshot, later_run: str | None = None) -> None:
+def print_status(snapshot: Snapshot, later_run: str | None = None) -> None:
     """`later_run` is the conversation's current run, if the snapshot is of an earlier one."""
     name = shlex.quote(snapshot.conversation_id)
     if snapshot.workflow is None:
