@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 from handrail.runtime.export import as_markdown
-from handrail.runtime.reporting_tools import REPORTING_TOOLS, VERDICTS
+from handrail.runtime.plugin import REPORTING_TOOLS, VERDICTS
 from tests.support.rig import report, stage
 from tests.support.scripted import call
 

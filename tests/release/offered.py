@@ -18,7 +18,7 @@ from handrail.authoring.library import Library
 from handrail.authoring.planning.plan import Plan
 from handrail.base import errors
 from handrail.base.settings import load_settings
-from handrail.gate.reviewer import GiveVerdict
+from handrail.gate.review import GiveVerdict
 from handrail.insight.evals.results import Results
 from handrail.insight.metrics import Metrics
 from handrail.insight.prometheus import exposition

@@ -64,6 +64,15 @@ def clip_tokens(text: str, tokens: int) -> str:
     return text if size <= tokens else clip(text, len(text) * tokens // size)
 
 
+def fair_share(sizes: list[int], room: int) -> int:
+    """The size to cut the largest to, all alike, so that everything fits in `room`. If it fits, none is larger."""
+    for index, size in enumerate(sorted(sizes)):
+        if size * (len(sizes) - index) > room:
+            return room // (len(sizes) - index)
+        room -= size
+    return max(sizes, default=0)
+
+
 def one_line(text: str, limit: int = 100) -> str:
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -1,10 +1,9 @@
 """What a reviewer is given. All of it comes from the log and the workspace; none from the agent's own context."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from handrail.base.text import clip_tokens, estimate_tokens, one_line
+from handrail.base.text import clip_tokens, estimate_tokens, fair_share, one_line
 from handrail.chat.thread import Call
 from handrail.llm.messages import ToolResult
 from handrail.llm.model import Model
@@ -13,7 +12,7 @@ from handrail.run.record import outcome_of
 from handrail.run.state import Finished, Run, Visit, is_gated
 from handrail.run.wording import outcome_label
 from handrail.run.work import unreviewed_work, with_earlier_tries
-from handrail.stages.brief import request_for, work_before
+from handrail.stages.brief import json_text, request_for, work_before
 from handrail.stages.context import RunContext
 from handrail.stages.survey import changed_files
 from handrail.workflow.kinds import EffectStage, GatedStage, ReviewStage
@@ -45,7 +44,7 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
         audit_stage=stage.review and is_gated(stage, report.route),
         final=final,
         summary=clip_tokens(report.summary, share),
-        output=clip_tokens(_json(report.output), share),
+        output=json_text(report.output, share),
         route=report.route,
         finished=list(zip(finished, summaries, strict=True)),
         earlier_feedback=_fit(objections, share),
@@ -62,7 +61,7 @@ async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: Revie
     tries = with_earlier_tries(run, [*(done.visit for done in work), *open_work.cancelled])
     calls = _calls(context, tries)
     shown = work[-max(share // _SMALLEST_ENTRY, 20) :]
-    texts = _fit([text for done in shown for text in (done.report.summary, _json(done.report.output))], share * 4)
+    texts = _fit([text for done in shown for text in (done.report.summary, json_text(done.report.output))], share * 4)
     return context.chat.prompts.render(
         "review-work",
         **_request(run, visit, share),
@@ -83,8 +82,8 @@ def _request(run: Run, visit: Visit, share: int) -> dict[str, Any]:
     return {
         "workflow": run.definition(visit.scope).workflow,
         "task": clip_tokens(task, share),
-        "inputs": clip_tokens(_json(inputs), share),
-        "data": clip_tokens(_json(visit.values), share * 2),
+        "inputs": json_text(inputs, share),
+        "data": json_text(visit.values, share * 2),
     }
 
 
@@ -141,15 +140,7 @@ async def _record(
     }
 
 
-def _json(values: Mapping[str, Any]) -> str:
-    return json.dumps(dict(values), ensure_ascii=False) if values else ""
-
-
 def _fit(texts: Sequence[str], room: int) -> list[str]:
     """Clip only the longest texts, and those alike, until all fit in `room` tokens."""
-    sizes = sorted(map(estimate_tokens, texts))
-    for index, size in enumerate(sizes):
-        if size * (len(sizes) - index) > room:
-            return [clip_tokens(text, max(room // (len(sizes) - index), _SMALLEST_ENTRY)) for text in texts]
-        room -= size
-    return list(texts)
+    most = max(fair_share([estimate_tokens(text) for text in texts], room), _SMALLEST_ENTRY)
+    return [clip_tokens(text, most) for text in texts]

@@ -15,8 +15,7 @@ from handrail.base.text import unmasked
 from handrail.chat.calls import failure
 from handrail.chat.events import MessageAdded
 from handrail.gate.checks import run_check
-from handrail.gate.protect import look_at_protected_files
-from handrail.gate.review import final_review, review
+from handrail.gate.review import review
 from handrail.gate.sign_off import sign_off, sign_off_key
 from handrail.llm.messages import ToolSpec, UserMessage
 from handrail.run import events as e
@@ -24,22 +23,24 @@ from handrail.run import gate
 from handrail.run import inputs as i
 from handrail.run.decide import decide
 from handrail.run.fold import preview
-from handrail.run.inputs import Report
 from handrail.run.state import Visit
 from handrail.stages.brief import brief, mark_of, output_schema
 from handrail.stages.context import RunContext
+from handrail.stages.survey import look_at_protected_files
 from handrail.tools.json_arguments import unquoted
 from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 
+_NOT_YOUR_STAGE = "Handrail is doing the current stages itself, so there is nothing to report."
+
 WORK: dict[gate.Step, Callable[[RunContext, CallContext], Awaitable[i.Input]]] = {
     gate.CHECKS: run_check,
-    gate.FINAL_REVIEW: final_review,
+    gate.FINAL_REVIEW: partial(review, final=True),
     gate.REVIEW: review,
     gate.SIGN_OFF: sign_off,
 }
 
 
-class _Report(Arguments):
+class ReportArguments(Arguments):
     # A stage may be called 2, and a model may well send that as a number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -49,18 +50,24 @@ class _Report(Arguments):
     output: dict[str, Any] | None = Field(None, description="The fields that the brief asks for, if any.")
 
 
-class ReportTool(Tool[_Report]):
+class ReportTool(Tool[ReportArguments]):
     name = "report_workflow_stage"
     description = "Report that the current stage's goal is met. Returns the next stage's brief, or what to put right."
-    arguments = _Report
+    arguments = ReportArguments
     repeatable = True
 
     def __init__(self, context: RunContext) -> None:
         self._context = context
 
-    async def run(self, arguments: _Report, context: CallContext) -> DeferredOutput:
-        route, output = arguments.next_stage_id, arguments.output or {}
-        return await submit(self._context, context, arguments.summary, route, output, stage_id=arguments.stage_id)
+    async def run(self, arguments: ReportArguments, context: CallContext) -> DeferredOutput:
+        if self._context.runs.live is None:
+            raise ToolError("no_run", "No workflow is running, so there is nothing to report.")
+        if (visit := self._context.current) is None:
+            raise ToolError("not_your_stage", _NOT_YOUR_STAGE)
+        secrets = self._context.chat.journal.secrets
+        values = unmasked(unquoted(arguments.output or {}, output_schema(self._context.run, visit) or {}), secrets)
+        report = i.Report(visit.id, context.key, arguments.summary, arguments.next_stage_id, values, arguments.stage_id)
+        return await pass_through(self._context.at(visit), context, report)
 
     def narrow(self, access: Access) -> ToolSpec | None:
         if (visit := self._context.current) is None:
@@ -73,24 +80,6 @@ class ReportTool(Tool[_Report]):
             properties["output"] = schema
         parameters = {"type": "object", "properties": properties, "required": list(properties)}
         return ToolSpec(name=self.name, description="Finish the stage, once its goal is met.", parameters=parameters)
-
-
-async def submit(
-    context: RunContext,
-    call: CallContext,
-    summary: str,
-    route: str | None,
-    output: dict[str, Any],
-    *,
-    stage_id: str | None = None,
-) -> DeferredOutput:
-    """Take a report to the gate, or on through it."""
-    if context.runs.live is None:
-        raise ToolError("no_run", "No workflow is running, so there is nothing to report.")
-    if (visit := context.current) is None:
-        raise ToolError("not_your_stage", "Handrail is doing the current stages itself, so there is nothing to report.")
-    values = unmasked(unquoted(output, output_schema(context.run, visit) or {}), context.chat.journal.secrets)
-    return await pass_through(context.at(visit), call, Report(visit.id, call.key, summary, route, values, stage_id))
 
 
 async def pass_through(context: RunContext, call: CallContext, report: i.Report | i.Routing) -> DeferredOutput:

@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from handrail.base.errors import BusyError, NotFoundError
@@ -25,44 +25,36 @@ _RETRY_SECONDS = 0.02
 STALE = "Not run: the workflow moved after you wrote this call. Go by its latest brief."
 
 
+@dataclass
 class HostConnection(Watcher):
-    def __init__(
-        self,
-        handrail: Handrail,
-        workspace: Path,
-        conversation_id: str | None,
-        joined: HostJoined,
-        on_event: Callable[[PublicEvent], None] | None,
-    ) -> None:
-        # It is chosen before it is stored, so it has to be too long to be anyone else's.
-        self.id = f"c{secrets.token_hex(6)}" if conversation_id is None else conversation_id
-        self.unlogged: str | None = None
-        """The user's latest message, until the conversation is next held."""
-        self._handrail = handrail
-        self._workspace = workspace
-        self._joined = joined
-        self._on_event = on_event
-        self._turn = asyncio.Lock()
+    id: str
+    handrail: Handrail
+    workspace: Path
+    joined: HostJoined
+    on_event: Callable[[PublicEvent], None] | None
+    unlogged: str | None = None
+    """The user's latest message, until the conversation is next held."""
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def listing(self) -> Listing | None:
         """The conversation's row. None until a workflow tool is used, so a host that needs none leaves no trace."""
         try:
-            return await self._handrail.store.catalogue.find(self.id)
+            return await self.handrail.store.catalogue.find(self.id)
         except NotFoundError:
             return None
 
     async def settled_limits(self) -> Limits | None:
         """The limits in the stored digest. None if they may be out of date, or the model has news waiting."""
-        listing = await self._handrail.store.catalogue.find(self.id)
+        listing = await self.handrail.store.catalogue.find(self.id)
         limits: Limits | None = json.loads(listing.digest or "{}").get("limits")
-        return limits if limits and not limits["news"] and not await self._handrail.store.inbox(self.id) else None
+        return limits if limits and not limits["news"] and not await self.handrail.store.inbox(self.id) else None
 
     @asynccontextmanager
     async def held(self, *, finish_calls: bool = True) -> AsyncIterator[HostedConversation]:
         """Hold the conversation and take its inbox. `finish_calls` also waits for open calls, reviews included."""
         async with self._turn, AsyncExitStack() as stack:
             if await self.listing() is None:
-                await self._handrail.create(self._workspace, self.id)
+                await self.handrail.create(self.workspace, self.id)
             conversation = await self._take(stack)
             await conversation.take_inbox()
             await (conversation.work(TIMER_SECONDS) if finish_calls else conversation.workflows.prepare_stage())
@@ -79,15 +71,15 @@ class HostConnection(Watcher):
                 pass
 
     def on_events(self, state: State, events: list[Event]) -> None:
-        if self._on_event:
+        if self.on_event:
             for event in events:
-                self._on_event(project(self.id, event))
+                self.on_event(project(self.id, event))
 
     async def _take(self, stack: AsyncExitStack) -> HostedConversation:
         deadline = asyncio.get_running_loop().time() + _PATIENCE_SECONDS
         while True:
             try:
-                held = await stack.enter_async_context(self._handrail.hold(self.id, self, joined=self._joined))
+                held = await stack.enter_async_context(self.handrail.hold(self.id, self, joined=self.joined))
                 assert isinstance(held, HostedConversation)
                 return held
             except BusyError:

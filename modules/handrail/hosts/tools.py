@@ -9,7 +9,7 @@ from handrail.base.requests import Request
 from handrail.gate.gate import ReportTool
 from handrail.llm.messages import ToolSpec
 from handrail.runtime.hosted import PauseForUser
-from handrail.runtime.tools import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow
+from handrail.runtime.plugin import ActivateWorkflow, CreateWorkflow, DeactivateWorkflow, ReadWorkflow
 from handrail.tools.tool import Tool
 
 Shape = Literal["anthropic", "openai", "openai-chat"]

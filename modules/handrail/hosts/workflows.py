@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import os
+import secrets
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -28,9 +29,8 @@ from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Command, Observe, Respond, parse
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.hosted import HostedConversation, limits_of, untold, waiting_text
-from handrail.runtime.plugin import describe_startable
+from handrail.runtime.plugin import ActivateWorkflow, ReadWorkflow, describe_startable
 from handrail.runtime.projection import PublicEvent
-from handrail.runtime.tools import ActivateWorkflow, ReadWorkflow
 from handrail.stages.brief import mark_of
 from handrail.store.notifications import OUTSIDE
 from handrail.tools.builtin import builtin_tools
@@ -71,9 +71,9 @@ class Workflows:
         self._specs = {spec.name: spec for spec in host_specs([own[name] for name in lend])}
         self._aliases, self._harmless = dict(tools or {}), set(read_only_tools)
         names = None if tools is None else tuple(sorted({*tools, *filter(None, tools.values()), *lend}))
-        self._connection = HostConnection(
-            handrail, self._workspace, conversation_id, HostJoined(host=host, tools=names), on_event
-        )
+        # It is chosen before it is stored, so it has to be too long to be anyone else's.
+        name = f"c{secrets.token_hex(6)}" if conversation_id is None else conversation_id
+        self._connection = HostConnection(name, handrail, self._workspace, HostJoined(host=host, tools=names), on_event)
         self._lent, self._ask, self._user = set(lend), ask, user
         self._asked: set[str] = set()
         self._rounds = Rounds()

@@ -11,13 +11,13 @@ from handrail.chat.calls import abandon
 from handrail.chat.events import MessageAdded
 from handrail.chat.loop import Loop
 from handrail.chat.thread import Thread
-from handrail.gate.gate import ReportTool, pass_through, submit
+from handrail.gate.gate import ReportArguments, ReportTool, pass_through
 from handrail.kinds.working import Working
 from handrail.llm.messages import AssistantMessage, ToolSpec, UserMessage
 from handrail.llm.model import Model
 from handrail.run import inputs as i
 from handrail.run.reports import output_fields
-from handrail.run.state import Run, Visit
+from handrail.run.state import Visit
 from handrail.stages.context import RunContext
 from handrail.stages.project_instructions import ProjectInstructions
 from handrail.tools.builtin import builtin_tools
@@ -37,7 +37,7 @@ async def do(context: RunContext, stage: AgentStage) -> None:
     way_out: Tool[Any] = ReportTool(context) if role.template == "business" else one_call(context)
     tools = await _tools(context, role) if role.template == "business" else []
     project = [ProjectInstructions(context, model, run)] if role.template == "business" else []
-    await _set_to_work(context, run, visit, stage, model, way_out)
+    await _set_to_work(context, stage, model, way_out)
     render = context.chat.prompts.render
     agent = Agent(
         thread=visit.thread,
@@ -59,10 +59,9 @@ async def _tools(context: RunContext, role: AgentSpec) -> list[Tool[Any]]:
     return [tool for tool in (*own, *remote) if tool.name == "ask_user" or allows(role.tools, tool.name)]
 
 
-async def _set_to_work(
-    context: RunContext, run: Run, visit: Visit, stage: AgentStage, model: Model, way_out: Tool[Any]
-) -> None:
+async def _set_to_work(context: RunContext, stage: AgentStage, model: Model, way_out: Tool[Any]) -> None:
     """Gives the agent its task, once for each try, after closing the calls that were left open on its thread."""
+    run, visit = context.run, context.visit
     thread, mark = context.chat.threads[visit.thread], f"task:{run.id}:{run.resumes}:{visit.id}:{visit.tries}"
     if thread.request and thread.request.mark == mark:
         return
@@ -111,7 +110,8 @@ class Answering(Tool[_Fields]):
     async def run(self, arguments: _Fields, context: CallContext) -> DeferredOutput:
         output = self._checked(arguments.model_dump(), self._fields())
         route = output.pop(_ROUTE, None)
-        return await submit(self._context, context, self._summary(output), route, output)
+        report = ReportArguments.model_construct(summary=self._summary(output), next_stage_id=route, output=output)
+        return await ReportTool(self._context).run(report, context)
 
     def _fields(self) -> dict[str, FieldSpec]:
         visit = self._context.visit
@@ -156,14 +156,9 @@ class Routing(Answering):
         return super()._fields() | ({"label": FieldSpec(enum=tuple(labels))} if labels else {})
 
     def _chooses_route(self) -> bool:
-        return super()._chooses_route() and not self._routes_by_label()
-
-    def _routes_by_label(self) -> bool:
-        visit = self._context.visit
-        return self._context.run.agent(visit).routes_by_label(visit.stage.exits)
+        role, exits = self._context.run.agent(self._context.visit), self._context.visit.stage.exits
+        return super()._chooses_route() and not role.routes_by_label(exits)
 
     def _was_corrected(self, visit: Visit) -> bool:
         thread = self._context.chat.threads[visit.thread]
-        return any(
-            result.error == "bad_label" and call.reply_seq > thread.request_seq for call, result in thread.record
-        )
+        return any(it.error == "bad_label" and call.reply_seq > thread.request_seq for call, it in thread.record)

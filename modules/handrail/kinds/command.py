@@ -55,9 +55,8 @@ class _Command:
         if ran.exit_code != 0:
             how = f"was stopped after {timeout:g} s" if ran.exit_code is None else f"exited with {ran.exit_code}"
             said = clip(mask(plain_text(printed), secrets), 4000)
-            raise Failed(
-                f"The command {how}.\n{said}".strip(), unknown=ran.exit_code is None or ran.exit_code > _KILLED
-            )
+            unknown = ran.exit_code is None or ran.exit_code > _KILLED
+            raise Failed(f"The command {how}.\n{said}".strip(), unknown=unknown)
         if ran.cut:
             advice = "Write it to a file in $RUN_DIR, and print the path."
             raise Failed(f"It ran, but printed more than {MAX_DATA_BYTES:,} bytes. {advice}", unknown=True)

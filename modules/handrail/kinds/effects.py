@@ -5,10 +5,11 @@ share, under a lock, and its result is stored there before the run moves. Whoeve
 have happened asks a person first, unless the stage is safe to repeat.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 from handrail.base.requests import Answer, Ask, Requests
 from handrail.base.text import PLACEHOLDER, found_secrets, given_secrets, mask, one_line, scrub
@@ -26,6 +27,7 @@ from handrail.tools.tool import CallContext
 from handrail.workflow.fields import FieldError, check_values, plain_data, written
 from handrail.workflow.kinds import EffectStage
 
+_CHOICES = ("done", "retry", "fail")
 _LOOK = "Look, then answer: done if it did, retry to run it again, or fail."
 
 
@@ -57,32 +59,39 @@ class Once:
 
     async def _do(self, stored: Effect | None) -> None:
         run, visit, stage = self._context.run, self._context.visit, self._stage
-        elsewhere = stored and difference(self._context, stage, stored)
+        elsewhere = difference(self._context, stage, stored) if stored else None
         earlier = self._as_earlier(stored) if stored else would_repeat(run, visit, self._key)
         if earlier and earlier.output is not None and stored and not elsewhere:
             await self._take_over(earlier, earlier.output, stored)
-            return
-        if earlier and ((earlier.outcome == "done" and elsewhere) or self._must_ask(earlier)):
-            attempt = stored.attempt if stored else visit.effects
-            question = Ask(
-                kind="question",
-                prompt=question_for(stage, earlier, elsewhere),
-                options=("done", "retry", "fail"),
-                strict=True,
-                detail=self._action.what,
-                values=earlier.effect.arguments or self._action.arguments,
-            )
-            if told := await ask_before_repeating(
-                lambda name, ask: self._ask(f"{name}:{attempt}", ask), stage, earlier, question
-            ):
-                by, output = told
-                effect = earlier.effect
-                kept = stored or Effect(f"{effect.run_id}:", None, effect.at, effect.arguments)
-                await self._store(kept._replace(result=dict(output)))
-                await self._take_over(earlier, output, stored, f"{by} says that it happened.")
-                return
-        if (arguments := await self._confirmed(earlier)) is not None:
+        elif earlier and (told := await self._ask_if_done(earlier, stored, elsewhere)):
+            by, output = told
+            effect = earlier.effect
+            kept = stored or Effect(f"{effect.run_id}:", None, effect.at, effect.arguments)
+            await self._store(kept._replace(result=dict(output)))
+            await self._take_over(earlier, output, stored, f"{by} says that it happened.")
+        elif (arguments := await self._confirmed(earlier)) is not None:
             await self._run(arguments)
+
+    async def _ask_if_done(
+        self, earlier: EarlierEffect, stored: Effect | None, elsewhere: str | None
+    ) -> tuple[str, Mapping[str, Any]] | None:
+        """Who says that it happened, and its output. None to run it again. Raises `Failed` if they want neither."""
+        if not ((earlier.outcome == "done" and elsewhere) or self._must_ask(earlier)):
+            return None
+        stage, attempt = self._stage, stored.attempt if stored else self._context.visit.effects
+        ask = partial(Ask, detail=self._action.what, values=earlier.effect.arguments or self._action.arguments)
+        question = ask(kind="question", prompt=_question(stage, earlier, elsewhere), options=_CHOICES, strict=True)
+        answer = await self._ask(f"unknown:{attempt}", question)
+        if answer.text == "retry":
+            return None
+        if answer.text == "done":
+            if earlier.output is not None or not stage.output:
+                return answer.by, earlier.output or {}
+            form = ask(kind="form", prompt=f"What did {stage.name} give?", fields=written(stage.output))
+            if (answer := await self._ask(f"output:{attempt}", form)).approve:
+                return answer.by, answer.fields
+        state = "Its outcome is unknown" if earlier.outcome == "unknown" else "It has been run before"
+        raise Failed(f"{state}, and {answer.by} chose not to run it again.", unknown=earlier.outcome == "unknown")
 
     def _must_ask(self, earlier: EarlierEffect) -> bool:
         """After a failure, a `confirm` is the person's decision, so they are not asked twice."""
@@ -91,8 +100,8 @@ class Once:
         return not (earlier.outcome == "failed" and needs_confirming(self._context.run, self._context.visit))
 
     def _as_earlier(self, stored: Effect) -> EarlierEffect:
-        outcome: Literal["done", "unknown"] = "unknown" if stored.result is None else "done"
-        return EarlierEffect(past_effect(self._stage, stored), self._key, outcome, stored.result)
+        past = past_effect(self._stage, stored)
+        return EarlierEffect(past, self._key, "unknown" if past.unsure else "done", stored.result)
 
     async def _take_over(
         self, earlier: EarlierEffect, output: Mapping[str, Any], stored: Effect | None, said: str = ""
@@ -195,7 +204,7 @@ def stage_output(stage: EffectStage, given: object, secrets: Mapping[str, str]) 
         raise Failed(f"It ran, but its output {error}.", unknown=True) from error
 
 
-def question_for(stage: EffectStage, earlier: EarlierEffect, elsewhere: str | None = None) -> str:
+def _question(stage: EffectStage, earlier: EarlierEffect, elsewhere: str | None) -> str:
     """`elsewhere` says how the stored effect differs from this one, if it is another workspace's or command's."""
     before = earlier.effect.origin + (f", {elsewhere}" if elsewhere else "")
     if earlier.outcome == "done":
@@ -205,23 +214,3 @@ def question_for(stage: EffectStage, earlier: EarlierEffect, elsewhere: str | No
         return f"{stage.name} was run {before}, and failed. It may have had its effect all the same. {_LOOK}"
     started = f"{stage.name} was started before (key {earlier.key}{f', {elsewhere}' if elsewhere else ''})"
     return f"{started} and gave no result, so it may or may not have had its effect. {_LOOK}"
-
-
-async def ask_before_repeating(
-    ask: Callable[[str, Ask], Awaitable[Answer]], stage: EffectStage, earlier: EarlierEffect, question: Ask
-) -> tuple[str, Mapping[str, Any]] | None:
-    """Who says that it happened, and its output. None to run it again. Raises `Failed` if they want neither."""
-    answer = await ask("unknown", question)
-    if answer.text == "retry":
-        return None
-    if answer.text == "done" and earlier.output is not None:
-        return answer.by, earlier.output
-    if answer.text == "done" and stage.output:
-        form = {"kind": "form", "prompt": f"What did {stage.name} give?", "fields": written(stage.output)}
-        answer = await ask("output", Ask(**form, detail=question.detail, values=question.values))
-        if answer.approve:
-            return answer.by, answer.fields
-    elif answer.text == "done":
-        return answer.by, {}
-    state = "Its outcome is unknown" if earlier.outcome == "unknown" else "It has been run before"
-    raise Failed(f"{state}, and {answer.by} chose not to run it again.", unknown=earlier.outcome == "unknown")

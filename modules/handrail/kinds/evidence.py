@@ -29,10 +29,17 @@ async def do(context: RunContext, stage: EvidenceStage) -> None:
     records = {name: list(thread.record) for name, thread in context.chat.threads.items()}
     secrets = context.chat.journal.secrets
 
+    def research(done: Finished, files: SourceFiles) -> Research:
+        """Findings are masked like the record that they are checked against, so a report never quotes a secret."""
+        own = done.visit
+        readings = Readings(records.get(own.thread, ()), own.calls_after, done.seq, files)
+        owes = has_tools(own.stage, run.start.agents.get(run.place(visit.scope, own.stage.id)))
+        return Research(own.stage.id, scrub(done.report.output, secrets), readings, owes)
+
     def compile_ledger() -> Ledger:
         files = _files(run, records, Paths(context.settings.home), context.access(run, visit))
-        research = [_research(run, visit, done, records, files, secrets) for done in work if done.status == "done"]
-        return gather(research, list(_unfinished(run, visit, stage, names, work)))
+        finished = [research(done, files) for done in work if done.status == "done"]
+        return gather(finished, list(_unfinished(run, visit, stage, names, work)))
 
     found = await asyncio.to_thread(compile_ledger)
 
@@ -43,21 +50,6 @@ async def do(context: RunContext, stage: EvidenceStage) -> None:
         return Result(visit.id, summary, ledger.model_dump(mode="json"))
 
     await context.give(result)
-
-
-def _research(
-    run: Run,
-    visit: Visit,
-    done: Finished,
-    records: Mapping[str, CallRecord],
-    files: SourceFiles,
-    secrets: Mapping[str, str],
-) -> Research:
-    """Findings are masked like the record that they are checked against, so a report never quotes a secret."""
-    own = done.visit
-    readings = Readings(records.get(own.thread, ()), own.calls_after, done.seq, files)
-    owes = has_tools(own.stage, run.start.agents.get(run.place(visit.scope, own.stage.id)))
-    return Research(own.stage.id, scrub(done.report.output, secrets), readings, owes)
 
 
 def _unfinished(run: Run, visit: Visit, stage: EvidenceStage, names: list[str], work: list[Finished]) -> Iterator[str]:

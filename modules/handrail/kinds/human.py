@@ -18,7 +18,9 @@ async def do(context: RunContext, stage: HumanStage) -> None:
     run, visit = context.run, context.visit
     requests, key = context.person.requests, run.request_key(visit, "human")
     if answer_given(run, visit, requests) is None:
-        approvers = _approvers(stage, context.owner)
+        approvers = None
+        if context.owner is not None and needs_others(stage):
+            approvers = (*stage.approvers, context.owner) if stage.approvers and stage.allow_self else stage.approvers
         ask = Ask(
             kind="form" if stage.form else "approval",
             prompt=stage.prompt or f"{'Fill in' if stage.form else 'Approve'} {stage.name}{'.' if stage.form else '?'}",
@@ -78,9 +80,3 @@ async def _check_answerable(context: RunContext, ask: Ask) -> None:
     if barred:
         causes.append(f"{ask.barred} started the run, and the stage has no `allow_self`.")
     raise HandrailError(f"{' '.join(causes)} Have users added and resume, or change the stage and restart.")
-
-
-def _approvers(stage: HumanStage, owner: str | None) -> tuple[str, ...] | None:
-    if owner is None or not needs_others(stage):
-        return None
-    return (*stage.approvers, owner) if stage.approvers and stage.allow_self else stage.approvers

@@ -13,7 +13,7 @@ from handrail.chat.agent import Agent
 from handrail.chat.events import MessageAdded
 from handrail.chat.loop import Loop
 from handrail.chat.thread import Thread
-from handrail.gate.reviewer import WithinBudget
+from handrail.gate.review import WithinBudget
 from handrail.kinds.working import tell
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model

@@ -3,14 +3,15 @@
 import asyncio
 import json
 from dataclasses import replace
+from functools import partial
 
-from handrail.base.errors import HandrailError, ModelError
+from handrail.base.errors import HandrailError
 from handrail.base.text import clip_tokens
-from handrail.gate.reviewer import audit
-from handrail.kinds.review import reviewing_model
+from handrail.kinds.review import get_verdict
+from handrail.llm.model import Model
 from handrail.reports import run_reports
 from handrail.reports.run_reports import ReportOutput, build_files, citable, confirmed, ledger_for, store_files
-from handrail.run.inputs import Failure, Verdict
+from handrail.run.inputs import Verdict
 from handrail.run.objections import asked_of
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext, run_folder
@@ -27,7 +28,7 @@ async def do(context: RunContext, stage: ReportQaStage) -> None:
         verdict = Verdict(visit.id, passed=False, feedback=run_reports.as_list(problems))
     elif not stage.has_reviewer:
         verdict = Verdict(visit.id, passed=True, feedback="The report passed its checks.")
-    elif (verdict := await _review(context, stage, writing, report)) is None:
+    elif (verdict := await get_verdict(context, stage, partial(_task, context, stage, writing, report))) is None:
         return
     found = () if verdict.passed else run_reports.problems_in(verdict.feedback)
     files = await asyncio.to_thread(build_files, run, writing, report, draft=not verdict.passed, problems=found)
@@ -50,7 +51,7 @@ def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: ReportOutp
     return problems_of(report.title, report.text, items, writing.stage.spec, stage.rules, given, programs)
 
 
-async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, report: ReportOutput) -> Verdict | None:
+async def _task(context: RunContext, stage: ReportQaStage, writing: Visit, report: ReportOutput, model: Model) -> str:
     run, visit = context.run, context.visit
     assert isinstance(writing.stage, ReportStage)
     items, ledger = citable(run, writing), ledger_for(run, writing)
@@ -58,24 +59,16 @@ async def _review(context: RunContext, stage: ReportQaStage, writing: Visit, rep
     evidence = ledger.model_copy(update={"items": tuple(cited_first)})
     rejected = (done for done in run.history if done.visit.stage == stage and done.status == "rejected")
     asked = [*asked_of(run, writing), *asked_of(run, visit)]
-    try:
-        model = reviewing_model(context, stage)
-        share = model.context_tokens // 20
-        task = context.chat.prompts.render(
-            "review-report",
-            stage=stage,
-            spec=writing.stage.spec.model_dump_json(exclude_defaults=True, exclude={"formats"}),
-            task=clip_tokens(run.request(visit.scope)[0], share),
-            asked=[clip_tokens(words, share) for words in dict.fromkeys(asked)],
-            confirmed=clip_tokens(json.dumps(confirmed(run, writing), ensure_ascii=False), share),
-            data=clip_tokens(json.dumps(dict(visit.values), ensure_ascii=False), share),
-            evidence=clip_tokens(evidence.model_dump_json(), share * 5),
-            report=clip_tokens(f"# {report.title}\n\n{report.text}", share * 6),
-            earlier_feedback=clip_tokens("\n\n".join(done.report.summary for done in rejected), share),
-        )
-        return await audit(
-            context, f"{run.id}.{visit.id}.{visit.tries}", model, task, final=False, role=run.agent(visit)
-        )
-    except ModelError as error:
-        await context.give(Failure(visit.id, f"The reviewer gave no verdict. {error}"))
-        return None
+    share = model.context_tokens // 20
+    return context.chat.prompts.render(
+        "review-report",
+        stage=stage,
+        spec=writing.stage.spec.model_dump_json(exclude_defaults=True, exclude={"formats"}),
+        task=clip_tokens(run.request(visit.scope)[0], share),
+        asked=[clip_tokens(words, share) for words in dict.fromkeys(asked)],
+        confirmed=clip_tokens(json.dumps(confirmed(run, writing), ensure_ascii=False), share),
+        data=clip_tokens(json.dumps(dict(visit.values), ensure_ascii=False), share),
+        evidence=clip_tokens(evidence.model_dump_json(), share * 5),
+        report=clip_tokens(f"# {report.title}\n\n{report.text}", share * 6),
+        earlier_feedback=clip_tokens("\n\n".join(done.report.summary for done in rejected), share),
+    )

@@ -39,19 +39,14 @@ async def check_needs(context: RunContext, stage: ToolStage) -> None:
 
 async def find_tool(context: RunContext, stage: ToolStage) -> Tool[Any]:
     """Never `run_command`, which would turn a value into shell text."""
-    tools = [
-        it
-        for it in builtin_tools(context.settings, context.shell, confined=context.confined)
-        if it.name != RunCommand.name
-    ]
+    builtin = builtin_tools(context.settings, context.shell, confined=context.confined)
+    tools = [tool for tool in builtin if tool.name != RunCommand.name]
     if stage.tool.startswith("mcp__"):
         tools += await context.mcp.tools(confined=context.confined)
     if found := next((tool for tool in tools if tool.name == stage.tool), None):
         return found
-    names, faults = [tool.name for tool in tools], context.mcp.faults(confined=context.confined)
-    raise UsageError(
-        " ".join([f"Stage {stage.id} calls {stage.tool}, which is not here.{did_you_mean(stage.tool, names)}", *faults])
-    )
+    hint, faults = did_you_mean(stage.tool, [it.name for it in tools]), context.mcp.faults(confined=context.confined)
+    raise UsageError(" ".join([f"Stage {stage.id} calls {stage.tool}, which is not here.{hint}", *faults]))
 
 
 class _Call:
@@ -125,14 +120,9 @@ def _last_read(run: Run, visit: Visit, path: str, workspace: Path) -> Finished |
             continue
         if stage.tool == ReadFile.name:
             return done
-        if stage.tool in ("write_file", "edit_file") and _on_one_track(run, done.visit, visit):
+        if stage.tool in ("write_file", "edit_file") and any(it.visit is done.visit for it in earlier_work(run, visit)):
             return None
     return None
-
-
-def _on_one_track(run: Run, earlier: Visit, visit: Visit) -> bool:
-    """Whether `earlier` came before the visit on its own way, and not in a branch beside it."""
-    return any(done.visit is earlier for done in earlier_work(run, visit))
 
 
 def _as_output(data: object, read: Visit) -> object:

@@ -56,10 +56,8 @@ class Working(Plugin):
         if visit and name == self._way_out and self._unread(self._context.chat.threads[visit.thread]):
             raise ToolError("unread_message", "The user has just sent you a message. Read it, then report.")
         if visit and name not in self._always_allowed and not allows(visit.gated.tools, name):
-            allowed = ", ".join([*(visit.gated.tools or ()), "ask_user"])
-            raise ToolError(
-                "tool_not_allowed", f"Stage {visit.stage.id} allows only the workflow tools and: {allowed}."
-            )
+            allowed = f"the workflow tools and: {', '.join([*(visit.gated.tools or ()), 'ask_user'])}"
+            raise ToolError("tool_not_allowed", f"Stage {visit.stage.id} allows only {allowed}.")
 
     def on_stop(self, thread: Thread) -> Sequence[Fact]:
         if (visit := self._context.current) is None:
@@ -88,9 +86,8 @@ class Working(Plugin):
             return []
         render = self._context.chat.prompts.render
         marks = ((f"addressed:{self._context.run.first_id}:{visit.id}:{n}", it) for n, it in enumerate(visit.messages))
-        return [
-            tell(render("addressed", text=it), mark, visit.thread) for mark, it in marks if mark not in thread.marks
-        ]
+        unread = ((mark, text) for mark, text in marks if mark not in thread.marks)
+        return [tell(render("addressed", text=text), mark, visit.thread) for mark, text in unread]
 
     def _limit_reached(self) -> list[Fact]:
         visit = self._context.current

@@ -66,7 +66,7 @@ class Starter:
         workflow, run_id = pinned["workflow"], new_run_id()
         # These may come from a model or from a logged message, where secrets are masked.
         task, inputs = unmasked([task, dict(inputs)], context.chat.journal.secrets)
-        values = check_inputs(workflow, inputs, context.workspace)
+        values = check_given(workflow.inputs, inputs, context.workspace)
         hidden = {name: value for name, value in values.items() if workflow.inputs[name].secret}
         started = RunStarted(
             **pinned,
@@ -94,7 +94,23 @@ class Starter:
         return facts
 
     async def check_needs(self, started: RunStarted) -> None:
-        await check_needs(self.context, started, self._tools)
+        """Raises `UsageError` if the run would lack a tool, a secret, a model or the makings of a document."""
+        context, name, stages = self.context, started.workflow.name, started.every_stage()
+        check_allowed(context, started)
+        for workflow in started.every_workflow().values():
+            if workflow.requires and self._tools is not None:
+                await _check_tools(context, workflow, self._tools)
+        for stage in stages:
+            has_effects = not (stage.moved_by_rules or stage.uses_chat)
+            if has_effects and (check := getattr(effects_of(stage.kind), "check_needs", None)):
+                await check(context, stage)
+        if unset := sorted({secret for stage in stages for secret in stage.secrets if not os.environ.get(secret)}):
+            raise UsageError(f"{name} needs these variables set: {', '.join(unset)}.")
+        _check_approved(context, started)
+        caps_cost = any(workflow.budget.cost for workflow in started.every_workflow().values())
+        free = [model.name for model in _models(context, started) if caps_cost and not model.priced]
+        if free:
+            raise UsageError(f"{name} has a cost budget, but {free[0]} has no known price. Cap tokens instead.")
 
 
 def check_shown(started: RunStarted, shown: str | None) -> None:
@@ -160,12 +176,8 @@ def _pin_called(name: str, library: Library, pins: Path, kept: RunStarted | None
     return pin(path, pins), path
 
 
-def check_inputs(workflow: Workflow, inputs: Mapping[str, object], workspace: Path) -> dict[str, object]:
-    return check_given(workflow.inputs, inputs, workspace, "input")
-
-
 def check_given(
-    fields: Mapping[str, FieldSpec], given: Mapping[str, object], workspace: Path, noun: str
+    fields: Mapping[str, FieldSpec], given: Mapping[str, object], workspace: Path, noun: str = "input"
 ) -> dict[str, object]:
     """What a person gave, converted and with the defaults. Raises `FieldError`."""
     values, problems = check_values(fields, given, typed=True), {}
@@ -180,26 +192,6 @@ def check_given(
     if problems:
         raise FieldError(problems)
     return values
-
-
-async def check_needs(context: RunContext, started: RunStarted, tools: Collection[str] | None) -> None:
-    """Raises `UsageError`. `tools` is None for a host that has not named its own."""
-    name, stages = started.workflow.name, started.every_stage()
-    check_allowed(context, started)
-    for workflow in started.every_workflow().values():
-        if workflow.requires and tools is not None:
-            await _check_tools(context, workflow, tools)
-    for stage in stages:
-        has_effects = not (stage.moved_by_rules or stage.uses_chat)
-        if has_effects and (check := getattr(effects_of(stage.kind), "check_needs", None)):
-            await check(context, stage)
-    if unset := sorted({secret for stage in stages for secret in stage.secrets if not os.environ.get(secret)}):
-        raise UsageError(f"{name} needs these variables set: {', '.join(unset)}.")
-    _check_approved(context, started)
-    caps_cost = any(workflow.budget.cost for workflow in started.every_workflow().values())
-    free = [model.name for model in _models(context, started) if caps_cost and not model.priced]
-    if free:
-        raise UsageError(f"{name} has a cost budget, but {free[0]} has no known price. Cap tokens instead.")
 
 
 async def _check_tools(context: RunContext, workflow: Workflow, own: Collection[str]) -> None:

@@ -85,16 +85,13 @@ def _checked(name: str) -> str:
 
 def _write(folder: Path, name: str, data: bytes) -> Path:
     parts = PurePosixPath(name)
-    for number in count(1):
-        path = folder / (name if number == 1 else f"{parts.stem}-{number}{parts.suffix}")
-        try:
-            with path.open("xb") as file:
-                file.write(data)
-                os.fsync(file.fileno())
-        except FileExistsError:
-            continue
-        break
-    return path
+    path, numbers = folder / name, count(2)
+    while True:
+        with suppress(FileExistsError), path.open("xb") as file:
+            file.write(data)
+            os.fsync(file.fileno())
+            return path
+        path = folder / f"{parts.stem}-{next(numbers)}{parts.suffix}"
 
 
 def open_artifact(folder: Path, name: str) -> BufferedReader:

@@ -1,6 +1,8 @@
 """What a person can ask of a conversation, and the slash commands that say it."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
@@ -49,17 +51,18 @@ class Activate(Typed):
 
 
 class AskForPlan(Typed):
+    do: str
     task: str
     plan_id: str | None = None
     """The id to give the plan, so that whoever leaves this in the inbox can find it."""
 
+    @property
+    def text(self) -> str:
+        return f"/{self.do} {self.task}"
+
 
 class Plan(AskForPlan):
     do: Literal["plan"] = "plan"
-
-    @property
-    def text(self) -> str:
-        return f"/plan {self.task}"
 
 
 class Replan(AskForPlan):
@@ -67,10 +70,6 @@ class Replan(AskForPlan):
 
     interrupts = True
     do: Literal["replan"] = "replan"
-
-    @property
-    def text(self) -> str:
-        return f"/replan {self.task}"
 
 
 class EditPlan(_Command):
@@ -204,29 +203,10 @@ class Pass(Control):
     route: str | None = None
 
 
-Command = Annotated[
-    Say
-    | Activate
-    | Plan
-    | Replan
-    | EditPlan
-    | Confirm
-    | Respond
-    | Resume
-    | Retry
-    | Tell
-    | GiveFeedback
-    | Amend
-    | Save
-    | Show
-    | Compact
-    | Observe
-    | Interrupt
-    | Deactivate
-    | Restart
-    | Pass,
-    Field(discriminator="do"),
-]
+_ForChat = Say | Respond | Retry | Interrupt | Compact | Observe | Show | Save
+_ForPlan = Plan | Replan | EditPlan | Confirm
+_ForRun = Activate | Deactivate | Resume | Restart | Pass | Tell | GiveFeedback | Amend
+Command = Annotated[_ForChat | _ForPlan | _ForRun, Field(discriminator="do")]
 
 COMMANDS: TypeAdapter[Command] = TypeAdapter(Command, config={"defer_build": True})
 
@@ -248,15 +228,40 @@ SLASH_COMMANDS = {
     "/help": "Show these commands",
 }
 
+_TAKE_NO_WORDS: dict[str, Callable[..., Command]] = {
+    "/workflow": partial(Show, what="library"),
+    "/workflow status": partial(Show, what="status"),
+    "/workflow stop": Deactivate,
+    "/workflow resume": Resume,
+    "/workflow restart": Restart,
+    "/retry": Retry,
+    "/compact": Compact,
+    "/help": partial(Show, what="help"),
+}
+
 
 def parse(text: str, user: str = "user") -> Command:
     """What a line typed in a chat asks for. `/etc/hosts is empty` is a message; `/hlep` is a mistake."""
     first, rest = _split(text)
     if not re.fullmatch(r"/[A-Za-z]+", first):
         return Say(text=text, user=user)
-    match first.lower():
-        case "/workflow" | "/workflows":
-            return _parse_workflow(*_split(rest)).model_copy(update={"user": user})
+    name, (word, words) = first.lower(), _split(rest)
+    if name in ("/workflow", "/workflows"):
+        name, rest = f"/workflow {word}".strip(), words
+    match name:
+        case _ if name in _TAKE_NO_WORDS:
+            _refuse_words(name, rest)
+            return _TAKE_NO_WORDS[name](user=user)
+        case "/workflow pass":
+            route, words = _split(rest)
+            _refuse_words("/workflow pass [NEXT]", words)
+            return Pass(route=route or None, user=user)
+        case "/workflow save":
+            if not re.fullmatch(r"\w[\w.-]*", rest):
+                raise UsageError("Give the new workflow a name of one word, as in: /workflow save weekly-report")
+            return Save(name=rest, user=user)
+        case _ if name.startswith("/workflow "):
+            return Activate(name=word, task=rest, typed=True, user=user)
         case "/plan":
             return Plan(task=rest, user=user)
         case "/replan":
@@ -266,19 +271,9 @@ def parse(text: str, user: str = "user") -> Command:
                 raise UsageError("Give the number of a plan's card, as in: /choose 1")
             return Confirm(candidate=candidate_id(rest), user=user)
         case "/to":
-            to, words = _split(rest)
             if not words:
                 raise UsageError("Name the stage, then the message, as in: /to research Leave out last year.")
-            return Tell(to=to, text=words, user=user)
-        case "/retry":
-            _refuse_words("/retry", rest)
-            return Retry(user=user)
-        case "/compact":
-            _refuse_words(first, rest)
-            return Compact(user=user)
-        case "/help":
-            _refuse_words(first, rest)
-            return Show(what="help", user=user)
+            return Tell(to=word, text=words, user=user)
     raise UsageError(f"There is no command {first}; /help lists them. To send it as a message, put a word first.")
 
 
@@ -287,36 +282,9 @@ def candidate_id(typed: str) -> str:
     return f"c{typed}" if typed.isdecimal() else typed
 
 
-def _refuse_words(command: str, words: str) -> None:
+def _refuse_words(name: str, words: str) -> None:
     if words:
-        raise UsageError(
-            f"{command} takes no more words, so nothing was done. Send it alone, and the rest as a message."
-        )
-
-
-def _parse_workflow(word: str, rest: str) -> Command:
-    if word in ("status", "stop", "resume", "restart"):
-        _refuse_words(f"/workflow {word}", rest)
-    match word:
-        case "":
-            return Show(what="library")
-        case "status":
-            return Show(what="status")
-        case "stop":
-            return Deactivate()
-        case "resume":
-            return Resume()
-        case "restart":
-            return Restart()
-        case "pass":
-            route, words = _split(rest)
-            _refuse_words("/workflow pass [NEXT]", words)
-            return Pass(route=route or None)
-        case "save":
-            if not re.fullmatch(r"\w[\w.-]*", rest):
-                raise UsageError("Give the new workflow a name of one word, as in: /workflow save weekly-report")
-            return Save(name=rest)
-    return Activate(name=word, task=rest, typed=True)
+        raise UsageError(f"{name} takes no more words, so nothing was done. Send it alone, and the rest as a message.")
 
 
 def _split(text: str) -> tuple[str, str]:

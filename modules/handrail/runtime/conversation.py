@@ -15,14 +15,7 @@ from handrail.chat.loop import Loop, TurnLimitError
 from handrail.run.decide import decide
 from handrail.run.events import Reason
 from handrail.run.inputs import Stop
-from handrail.runtime.commands import (
-    COMMANDS,
-    Command,
-    Respond,
-    Revise,
-    Say,
-    Tell,
-)
+from handrail.runtime.commands import COMMANDS, Command, Respond, Revise, Say, Tell
 from handrail.runtime.state import State
 from handrail.runtime.steering import Steering
 from handrail.runtime.tasks import cancel_or_raise, failure_text, wait_for

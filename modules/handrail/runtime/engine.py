@@ -5,8 +5,9 @@ It keeps nothing that matters but in the log. Cancelling its tasks is like a cra
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from handrail.base.errors import HandrailError, QuotaError
 from handrail.base.events import Fact
@@ -24,14 +25,12 @@ from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.kinds import EngineStage
 
 
+@dataclass
 class Engine:
-    def __init__(
-        self, context: RunContext, start_permission: StartPermission, on_task_done: Callable[[], None]
-    ) -> None:
-        self._context = context
-        self._start_permission = start_permission
-        self._on_task_done = on_task_done
-        self._tasks: dict[Focus, asyncio.Task[None]] = {}
+    context: RunContext
+    start_permission: StartPermission
+    on_task_done: Callable[[], None]
+    _tasks: dict[Focus, asyncio.Task[None]] = field(default_factory=dict)
 
     @property
     def at_work(self) -> bool:
@@ -43,7 +42,7 @@ class Engine:
         Call it after each commit and each task's end too. While `draining`, it starts nothing.
         """
         await self._reap()
-        run, journal = self._context.runs.live, self._context.chat.journal
+        run, journal = self.context.runs.live, self.context.chat.journal
         if run is None or draining:
             return None
         if not (run.engine_has_work or run.is_due(time.time())):
@@ -52,31 +51,34 @@ class Engine:
             return None
         await journal.decide(self._tick)
         await self._reap()
-        if not (run := self._context.run).live:
+        if not (run := self.context.run).live:
             return None
         for visit in startable(run):
             if (focus := focus_of(run, visit)) not in self._tasks:
-                self._tasks[focus] = asyncio.create_task(self._do(self._context.at(visit)))
-                self._tasks[focus].add_done_callback(lambda _: self._on_task_done())
+                self._tasks[focus] = asyncio.create_task(self._do(self.context.at(visit)))
+                self._tasks[focus].add_done_callback(lambda _: self.on_task_done())
         return next_tick(run)
 
     async def keep_time(self) -> None:
         """Make the moves that have fallen due while nobody worked on the run, so that a late answer finds them made."""
-        if (run := self._context.runs.live) and run.is_due(time.time()):
-            await self._context.chat.journal.decide(self._tick)
+        if (run := self.context.runs.live) and run.is_due(time.time()):
+            await self.context.chat.journal.decide(self._tick)
 
-    async def halt(self) -> None:
-        await self._end(list(self._tasks))
+    async def halt(self, but: Collection[Focus] = ()) -> None:
+        ending = {focus: task for focus, task in self._tasks.items() if focus not in but}
+        await cancel(*ending.values())
+        for focus in ending:
+            del self._tasks[focus]
 
     def _tick(self) -> list[Fact]:
-        context = self._context
+        context = self.context
         context.runs.cache(facts := decide(context.run, i.Tick(), context.chat.journal.seq))
         return facts
 
     async def _may_start(self) -> bool:
-        context, journal = self._context, self._context.chat.journal
+        context, journal = self.context, self.context.chat.journal
         try:
-            await self._start_permission.get()
+            await self.start_permission.get()
         except Suspended:
             await journal.decide(lambda: decide(context.run, i.Wait()) if context.person.requests.own else [])
             return False
@@ -90,15 +92,9 @@ class Engine:
             if task.done():
                 self._tasks.pop(focus).result()
         if self._tasks:
-            run = self._context.runs.live
+            run = self.context.runs.live
             wanted = {focus_of(run, visit) for visit in run.active.values() if not visit.error} if run else set()
-            await self._end([focus for focus in self._tasks if focus not in wanted])
-
-    async def _end(self, foci: list[Focus]) -> None:
-        if tasks := [self._tasks[focus] for focus in foci]:
-            await cancel(*tasks)
-            for focus in foci:
-                del self._tasks[focus]
+            await self.halt(but=wanted)
 
     async def _do(self, context: RunContext) -> None:
         with suppress(Suspended, MovedOn):

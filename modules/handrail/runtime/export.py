@@ -13,8 +13,8 @@ from handrail.base.events import MAIN, agent_of
 from handrail.base.text import fence_for
 from handrail.run.data import is_silence
 from handrail.run.wording import outcome_label
+from handrail.runtime.plugin import is_told_by_events
 from handrail.runtime.projection import PublicEvent
-from handrail.runtime.reporting_tools import is_told_by_events
 from handrail.workflow.kinds import STAGE_KINDS, AnyStage, EffectStage, GatedStage, HumanStage, RuleStage
 
 _ENDINGS = {"skipped": "failed, and was skipped", "failed": "failed", "rejected": "was rejected"}

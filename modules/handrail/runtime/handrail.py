@@ -32,8 +32,7 @@ from handrail.runtime.conversation import Conversation
 from handrail.runtime.hosted import HostAgent, HostedConversation, limits_of
 from handrail.runtime.projection import PublicEvent, project
 from handrail.runtime.quota import DailyQuota
-from handrail.runtime.snapshot_file import SnapshotFile, snapshot_file
-from handrail.runtime.state import Digest, State, Watcher, digest_of
+from handrail.runtime.state import Digest, SnapshotFile, State, Watcher, digest_of, snapshot_file
 from handrail.stages.context import ChatAgent, RunContext, run_folder, secrets_file
 from handrail.store.catalogue import Listing
 from handrail.store.journal import Journal
@@ -56,7 +55,11 @@ class Handrail:
         self, settings: Settings, *, flag: Flag | None = None, on_progress: Callable[[LoadProgress], None] | None = None
     ) -> None:
         self.settings = settings
-        self._tracer = _tracer(settings)
+        self._tracer: Tracer | None = None
+        if settings.otel_endpoint is not None:
+            from handrail.tracing.otel import tracer  # OpenTelemetry is an optional extra.
+
+            self._tracer = tracer.Tracer(settings.otel_endpoint, content=settings.otel_content)
         self.store = Store(settings.home, settings.database_url, settings.lease_seconds)
         self.models = Models(settings, on_progress, self.store.cluster.provider_pauses if self.store.cluster else None)
         self.shell = Shell(settings)
@@ -193,7 +196,8 @@ class Handrail:
 
     def _context(self, state: State, journal: Journal) -> RunContext:
         payer = DailyQuota(self.settings, self.store.spending, state.owner) if state.owner else None
-        dotenv = env_files(state.workspace, state.owner is not None, tuple(opened_by_settings(self.settings)))
+        confined = state.owner is not None
+        dotenv = env_files(state.workspace, confined, tuple(opened_by_settings(self.settings)))
         return RunContext(
             chat=Chat(journal, state.threads, self._prompts, state.on_draft, payer, env_files=dotenv),
             runs=state.runs,
@@ -201,9 +205,7 @@ class Handrail:
             person=Person(journal, state.requests, partial(self.flag_for, state)),
             workspace=state.workspace,
             owner=state.owner,
-            chat_agent=(HostAgent if state.host else ChatAgent)(
-                self.models, self.mcp, confined=state.owner is not None
-            ),
+            chat_agent=(HostAgent if state.host else ChatAgent)(self.models, self.mcp, confined=confined),
             settings=self.settings,
             store=self.store,
             models=self.models,
@@ -241,15 +243,6 @@ def _share_drafts(state: State, journal: Journal, lease: Lease) -> None:
 
     state.draft_watchers.append(show)
     journal.watchers.append(lambda _: show() if state.drafts else None)
-
-
-def _tracer(settings: Settings) -> "Tracer | None":
-    """OpenTelemetry is an optional extra, so it is imported only when tracing is on."""
-    if settings.otel_endpoint is None:
-        return None
-    from handrail.tracing.otel.tracer import Tracer
-
-    return Tracer(settings.otel_endpoint, content=settings.otel_content)
 
 
 async def remove(handrail: Handrail, conversation_id: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from handrail.base.errors import UsageError
-from handrail.base.events import Fact, ModelUsed, TurnEnded, TurnStarted, Usage
+from handrail.base.events import Fact, ModelUsed, TurnEnded, Usage
 from handrail.base.requests import Suspended
 from handrail.base.text import mask
 from handrail.chat.agent import Agent
@@ -72,7 +72,7 @@ class HostedConversation(Conversation):
     async def begin_round(self) -> None:
         """Stops the run if a limit is reached."""
         if not (self.state.requests.open or self.state.main.open_calls):
-            await self._journal.commit(*self._open_turn())
+            await self._journal.commit(*self._in_turn())
             with suppress(Suspended):
                 await self.workflows.before_model(self.state.main)
             await self.workflows.prepare_stage()
@@ -84,17 +84,16 @@ class HostedConversation(Conversation):
     async def hear(self, text: str, mark: str | None = None) -> None:
         """Log a message from the host's user. With a `mark`, the words are the model's own, which resume nothing."""
         heard = MessageAdded(message=UserMessage(text=text, mark=mark))
-        await self._journal.decide(
-            lambda: [*([] if mark else on_message(self.state.runs.current)), *self._open_turn(), heard]
-        )
+        runs = self.state.runs
+        await self._journal.decide(lambda: [*([] if mark else on_message(runs.current)), *self._in_turn(heard)])
 
     async def count_round(self, calls: int) -> None:
         used = ModelUsed(model=self._host.host, usage=Usage(), calls=calls)
-        await self._journal.commit(*self._open_turn(), used)
+        await self._journal.commit(*self._in_turn(used))
 
     async def open_call(self, name: str, arguments: str) -> None:
         call = ToolCall(id=f"call-{self.state.seq}", name=name, arguments=arguments)
-        await self._journal.commit(*self._open_turn(), Replied(message=AssistantMessage(calls=(call,))))
+        await self._journal.commit(*self._in_turn(Replied(message=AssistantMessage(calls=(call,)))))
 
     async def stop(self, text: str) -> bool:
         """The model has ended its turn. False if it is sent back, with a reminder for `tell`."""
@@ -121,9 +120,6 @@ class HostedConversation(Conversation):
         if news and not peek:
             await self._journal.commit(HostTold(messages=len(self.state.main.messages)))
         return "\n\n".join(texts), any(isinstance(message, ToolResult) and message.error for message in news)
-
-    def _open_turn(self) -> list[Fact]:
-        return [] if self.state.in_turn else [TurnStarted()]
 
     @property
     def _host(self) -> HostJoined:
@@ -191,13 +187,11 @@ def limits_of(state: State) -> Limits:
     current, run = state.runs.current, state.runs.live
     visit = run.chat if run else None
     at_gate = "A call of yours has not finished. Call read_workflow to wait for it." if state.main.open_calls else None
+    elsewhere = _ELSEWHERE if run and not visit else None
     unbriefed = current is not None and not at_gate and mark_of(current) not in state.main.marks
     return {
         "news": not state.requests.open and (bool(untold(state)) or unbriefed or bool(visit and not visit.surveyed)),
-        "blocked": waiting_text(state)
-        or at_gate
-        or why_no_calls(current)
-        or (_ELSEWHERE if run and not visit else None),
+        "blocked": waiting_text(state) or at_gate or why_no_calls(current) or elsewhere,
         "stage": (visit or run.visit).stage.id if run else None,
         "tools": list(visit.gated.tools) if visit and visit.gated.tools is not None else None,
         "read_only": bool(visit and visit.gated.read_only),

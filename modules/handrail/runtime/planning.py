@@ -9,6 +9,7 @@ from handrail.authoring.planning import building, plan
 from handrail.authoring.planning.planner import CandidateChecker, make_plan
 from handrail.base.errors import ConflictError, UsageError, own_fault
 from handrail.base.events import Fact
+from handrail.kinds.working import tell
 from handrail.run.conflicts import check_none_live
 from handrail.run.events import RunStarted
 from handrail.run.fold import as_started
@@ -24,7 +25,7 @@ class Planning:
         self._state = state
         self._starter = starter
         self._context = context = starter.context
-        fits = partial(check_given, workspace=context.workspace, noun="input")
+        fits = partial(check_given, workspace=context.workspace)
         self._checker = CandidateChecker(context, starter.library, tools, self._rehearse, fits)
         self._making: tuple[plan.PlanState, asyncio.Task[None]] | None = None
 
@@ -73,12 +74,12 @@ class Planning:
             plan.PlanChanged(plan_id=planned.id, option=await self._checker.edited(planned, option, command.source))
         ]
 
-    async def confirm(self, command: c.Confirm) -> tuple[str, list[Fact]] | None:
-        """The workflow's name and the facts that start its run. None if it has been started."""
+    async def confirm(self, command: c.Confirm) -> list[Fact]:
+        """The facts that tell the agent and start the run; none if it has been started."""
         context, library, planned = self._context, self._starter.library, self._state.plans.get(command.plan_id)
         option = planned.option(command.candidate)
         if planned.plan.confirmed == command.candidate:
-            return None
+            return []
         planned.check_ready()
         check_none_live(self._state.runs)
         path = await asyncio.to_thread(building.pinned, option.blueprint, context.pins, library)
@@ -87,10 +88,8 @@ class Planning:
             path, planned.start.request, inputs, command.user, made_from=Path(origin) if origin else None
         )
         run = as_started(started)
-        return run.workflow.name, [
-            plan.PlanConfirmed(plan_id=planned.id, candidate=option.card.id, run_id=run.id),
-            *started,
-        ]
+        told = tell(context.chat.prompts.render("plan-confirmed", workflow=run.workflow.name))
+        return [told, plan.PlanConfirmed(plan_id=planned.id, candidate=option.card.id, run_id=run.id), *started]
 
     async def _rehearse(self, path: Path) -> RunStarted:
         pinned = await asyncio.to_thread(pin_all, path, self._starter.library, self._context.pins)

@@ -125,7 +125,10 @@ def _as_answer(request: Request, respond: Respond, summary: Summary) -> Answer:
     elif approve is None:
         do = "Fill in its fields, or reject it" if request.kind == "form" else "Approve or reject this"
         raise UsageError(f"{do}; text alone is neither: {request.prompt}")
-    fields = _filled_in(request, respond, summary) if approve else {}
+    fields = {}
+    if approve:
+        specs = {name: FieldSpec.model_validate(spec) for name, spec in request.fields.items()}
+        fields = check_given(specs, respond.fields, summary.workspace, "field")
     remember, whole = respond.remember or respond.remember_all, respond.remember_all
     return Answer(approve=approve, text=text, remember=remember, remember_all=whole, by=respond.user, fields=fields)
 
@@ -135,11 +138,6 @@ def _approves(request: Request, respond: Respond) -> bool:
     if respond.approve is None:
         return request.kind == "form" and bool(respond.fields or not respond.text)
     return respond.approve
-
-
-def _filled_in(request: Request, respond: Respond, summary: Summary) -> dict[str, object]:
-    specs = {name: FieldSpec.model_validate(spec) for name, spec in request.fields.items()}
-    return check_given(specs, respond.fields, summary.workspace, "field")
 
 
 def _is_among(user: str, names: Iterable[str]) -> bool:

@@ -64,17 +64,16 @@ class Shape:
         return data
 
     def types(self, fact: type[base.Fact]) -> dict[str, Any]:
-        copied = {name: reduce(_type_of_field, path.split("."), fact) for name, path in self.copied.items()}
+        def type_of(model: Any, name: str) -> Any:
+            return model.model_fields[name].annotation
+
+        copied = {name: reduce(type_of, path.split("."), fact) for name, path in self.copied.items()}
         computed = {name: annotation for name, (annotation, _) in self.computed.items()}
         return ({"step": Literal[self.step]} if self.step else {}) | copied | computed
 
 
 def _as_json(value: object) -> Any:
     return to_jsonable_python(value) if value else []
-
-
-def _type_of_field(model: Any, name: str) -> Any:
-    return model.model_fields[name].annotation
 
 
 def _progress(step: str, copied: str = "", **computed: Computed) -> Shape:
@@ -204,15 +203,12 @@ def typed_event() -> type[RootModel[Any]]:
         known |= {name: NotRequired[it] for name, it in shape.types(fact).items() if name not in known}
     models = []
     for name, own in steps.items():
-        data = [_named(f"{step}_step" if step else f"{name}_data", fields) for step, fields in own.items()]
+        named = {_class_name(f"{step}_step" if step else f"{name}_data"): fields for step, fields in own.items()}
+        data = [TypedDict(title, fields) for title, fields in named.items()]  # type: ignore[operator]
         fields: dict[str, Any] = {"type": Literal[name], "data": reduce(or_, data)}
         models.append(create_model(_class_name(f"{name}_event"), __base__=PublicEvent, **fields))
     union: Any = Annotated[reduce(or_, models), Field(discriminator="type")]
     return create_model("TypedEvent", __base__=RootModel[union])
-
-
-def _named(name: str, fields: dict[str, Any]) -> Any:
-    return TypedDict(_class_name(name), fields)  # type: ignore[operator]
 
 
 def _class_name(name: str) -> str:

@@ -59,10 +59,9 @@ async def prepare_amendment(starter: Starter, run: Run, amend: Amend) -> Callabl
 
 def _new_warnings(old: Path, new: Path) -> list[Notice]:
     """Such as that nothing leads to a stage that was added. Every agent has been found by now."""
-    before, after = (
-        [it.message for it in load_workflow(path).problems if "agent" not in it.path] for path in (old, new)
-    )
-    return [Notice(text=f"Warning: {message}") for message in after if message not in before]
+    before = {it.message for it in load_workflow(old).problems}
+    added = [it for it in load_workflow(new).problems if "agent" not in it.path and it.message not in before]
+    return [Notice(text=f"Warning: {it.message}") for it in added]
 
 
 def _pin(amend: Amend, edits: Sequence[Edit], start: RunStarted, library: Library, pins: Path) -> dict[str, Any]:
@@ -99,7 +98,7 @@ def _inputs(context: RunContext, run: Run, workflow: Workflow) -> dict[str, Any]
         raise UsageError(f"The input {listing(flipped)} has been given, so its `secret` can't change.")
     given = {name: hidden.get(name, value) for name, value in kept.items() if name in changed}
     try:
-        values = check_given(changed, check_values(changed, given), context.workspace, "input")
+        values = check_given(changed, check_values(changed, given), context.workspace)
     except FieldError as error:
         remedy = "A run keeps the inputs that it began with; give a new one a `default`."
         raise UsageError(f"The run's inputs do not fit the amended workflow. {error} {remedy}") from error

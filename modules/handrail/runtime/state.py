@@ -1,5 +1,7 @@
-"""Where a conversation stands, folded from its log: the whole state for its writer, a summary, and a digest."""
+"""Where a conversation stands, folded from its log: the whole state for its writer, and shorter forms for others."""
 
+import asyncio
+import logging
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -9,6 +11,7 @@ from typing import Literal
 
 from handrail.authoring.planning.plan import Plans
 from handrail.base.events import MAIN, Claimed, Event, ModelUsed, SecretKept, TurnEnded, TurnStarted, Usage
+from handrail.base.files import replace_file
 from handrail.base.requests import Requests
 from handrail.base.text import one_line
 from handrail.base.values import Value
@@ -26,6 +29,10 @@ from handrail.stages.instructions import InstructionLog
 from handrail.store.catalogue import Listing
 
 _ARTIFACTS_LISTED = 500
+_ENGINE_STEP_SECONDS = 0.25
+"""The engine may do thousands of stages in a second, so the file follows those at intervals, which grow with it."""
+
+_log = logging.getLogger(__name__)
 
 
 class Summary:
@@ -237,3 +244,41 @@ def digest_of(state: Summary) -> Digest:
         unfinished=state.has_work,
         wake_at=state.wake_at,
     )
+
+
+def snapshot_file(home: Path, conversation_id: str) -> Path:
+    return home / "workflow_states" / f"{conversation_id}.json"
+
+
+class SnapshotFile:
+    """Shows people and scripts where the run stands. Nothing reads it back, so a failed write stops nothing."""
+
+    def __init__(self, state: State, home: Path) -> None:
+        self._state = state
+        self._path = snapshot_file(home, state.id)
+        self._written: tuple[object, object] = (None, None)
+        self._rest_until = 0.0
+        self._later: asyncio.TimerHandle | None = None
+
+    def write(self, *, busy: bool) -> None:
+        run = self._state.runs.current
+        progress = run and (run.id, run.status, run.moved_seq, busy), run and (run.spent.steps, len(run.history))
+        if progress == self._written:
+            return
+        began = time.monotonic()
+        if progress[0] == self._written[0] and began < self._rest_until:
+            self._later = self._later or asyncio.get_running_loop().call_later(self._rest_until - began, self._catch_up)
+            return
+        if self._later:
+            self._later.cancel()
+        self._later = None
+        try:
+            replace_file(self._path, self._state.snapshot(busy=busy).model_dump_json(indent=2) + "\n")
+            rest = max(_ENGINE_STEP_SECONDS, 50 * (time.monotonic() - began))
+            self._written, self._rest_until = progress, time.monotonic() + rest
+        except OSError as error:
+            _log.warning("Can't write %s: %s", self._path, error)
+
+    def _catch_up(self) -> None:
+        self._rest_until = 0.0
+        self.write(busy=True)

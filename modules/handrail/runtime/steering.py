@@ -13,6 +13,7 @@ from handrail.base.requests import Withdrawn
 from handrail.base.text import clip_tokens, mask
 from handrail.chat.calls import MAX_RESULT_TOKENS, abandon
 from handrail.chat.events import CallObserved, MessageAdded, Replied
+from handrail.kinds.working import tell
 from handrail.llm.messages import AssistantMessage, UserMessage
 from handrail.run import halts
 from handrail.run import inputs as i
@@ -119,7 +120,8 @@ class Steering(ABC):
                 changed = await self._planning.edit(command)
                 return lambda: changed
             case c.Confirm():
-                return await self._confirm(command)
+                started = await self._planning.confirm(command)
+                return lambda: self._dropping_open_work(*self._in_turn(*started)) if started else []
             case c.Respond():
                 await self._engine.keep_time()
                 if command.approve is not False:
@@ -132,9 +134,13 @@ class Steering(ABC):
             case c.Restart():
                 return await self._restart(command)
             case c.Amend():
-                return await self._amend(command)
+                amend = await prepare_amendment(self._starter, self._run(), command)
+                return lambda: self._dropping_open_work(*self._steer("amended", self._run()), *amend(self._run()))
             case c.GiveFeedback():
-                return await self._give_feedback(command)
+                if revision_for(self.state.runs, command):
+                    return list
+                redo = await prepare_feedback(self._starter, command)
+                return lambda: self._dropping_open_work(*redo())
             case c.Tell():
                 return lambda: self._address(command)
             case c.Pass():
@@ -171,7 +177,7 @@ class Steering(ABC):
         if waiting and waiting.kind == "question" and (say.seen is None or waiting.id in say.seen):
             respond = c.Respond(request_id=waiting.id, text=self._with_files(say.text, say), user=say.user)
             return answer(self.state, respond, self.context.model())
-        facts = [*halts.on_message(self.state.runs.current), *self._add(self._message(say))]
+        facts = [*halts.on_message(self.state.runs.current), *self._in_turn(self._message(say))]
         if waiting and waiting in requests.own:
             how = "answered its question" if waiting.kind == "question" else "approved or refused its request"
             facts.append(Notice(text=f"The agent will read that once you have {how}."))
@@ -183,7 +189,7 @@ class Steering(ABC):
         resumed = halts.on_message(self.state.runs.current)
         if not self.state.main.at_rest:
             return [*resumed, TurnStarted()]
-        return [*resumed, *self._tell(self._render("retry", cause=cause), by_user=False)]
+        return [*resumed, *self._in_turn(tell(self._render("retry", cause=cause)))]
 
     def _observe(self, seen: c.Observe) -> list[Fact]:
         run, secrets = self.state.runs.live, self._journal.secrets
@@ -205,7 +211,7 @@ class Steering(ABC):
         task = self._with_files(activate.task or re.sub(r"^/(re)?plan ", "", last), activate)
         started = await self._starter.prepare(path, task, activate.inputs, activate.user, approved=activate.approved)
         check_shown(as_started(started).start, activate.hash)
-        return lambda: self._dropping_open_work(*self._add(self._message(activate)), *started)
+        return lambda: self._dropping_open_work(*self._in_turn(self._message(activate)), *started)
 
     def _plan(self, command: c.Plan | c.Replan) -> list[Fact]:
         """It opens no turn: the chat's agent has no part in planning."""
@@ -213,15 +219,7 @@ class Steering(ABC):
             return []
         started = self._planning.start(command, self._with_files(command.task, command))
         stopped = self._interrupt("cancelled", "The user changed direction.")
-        aside = UserMessage(text=self._render("plan-asked"), origin="handrail")
-        return [*stopped, self._message(command), MessageAdded(message=aside), started]
-
-    async def _confirm(self, confirm: c.Confirm) -> Decision:
-        if (confirmed := await self._planning.confirm(confirm)) is None:
-            return list
-        workflow, started = confirmed
-        text = self._render("plan-confirmed", workflow=workflow)
-        return lambda: self._dropping_open_work(*self._tell(text, by_user=False), *started)
+        return [*stopped, self._message(command), tell(self._render("plan-asked")), started]
 
     async def _restart(self, restart: c.Restart) -> Decision:
         """Start anew from the workflow as it is now, which was probably mended; if it is gone, from the pinned copy."""
@@ -237,19 +235,9 @@ class Steering(ABC):
 
         return restart_it
 
-    async def _amend(self, amend: c.Amend) -> Decision:
-        revise = await prepare_amendment(self._starter, self._run(), amend)
-        return lambda: self._dropping_open_work(*self._steer("amended", self._run()), *revise(self._run()))
-
-    async def _give_feedback(self, feedback: c.GiveFeedback) -> Decision:
-        if revision_for(self.state.runs, feedback):
-            return list
-        revise = await prepare_feedback(self._starter, feedback)
-        return lambda: self._dropping_open_work(*revise())
-
-    def _address(self, tell: c.Tell) -> list[Fact]:
-        addressed, run = address(self.state, tell), self._run()
-        check_message(c.Say(text=tell.text), self.context.model_at(run, run.active[addressed.visit]))
+    def _address(self, command: c.Tell) -> list[Fact]:
+        addressed, run = address(self.state, command), self._run()
+        check_message(c.Say(text=command.text), self.context.model_at(run, run.active[addressed.visit]))
         return [addressed]
 
     def _resume(self) -> list[Fact]:
@@ -284,8 +272,8 @@ class Steering(ABC):
             )
         if await asyncio.to_thread(self._starter.library.entry, name):
             raise ConflictError(f"The library already has a workflow called {name}. Choose another name.")
-        how = UserMessage(text=self._render("save-workflow", workflow=name), origin="handrail")
-        return lambda: [*self._tell(f"/workflow save {name}", by_user=True), MessageAdded(message=how)]
+        how = tell(self._render("save-workflow", workflow=name))
+        return lambda: self._in_turn(MessageAdded(message=UserMessage(text=f"/workflow save {name}")), how)
 
     async def _show(self, what: str) -> str:
         if what == "library":
@@ -302,10 +290,7 @@ class Steering(ABC):
         return self.context.run
 
     def _steer(self, how: str, run: Run) -> list[Fact]:
-        return self._tell(self._render("steered", how=how, run=run), by_user=False)
-
-    def _tell(self, text: str, *, by_user: bool) -> list[Fact]:
-        return self._add(MessageAdded(message=UserMessage(text=text, origin="user" if by_user else "handrail")))
+        return self._in_turn(tell(self._render("steered", how=how, run=run)))
 
     def _message(self, command: c.Say | c.Activate | c.Plan | c.Replan) -> MessageAdded:
         message, files = UserMessage(text=self._with_files(command.text, command)), command.attachments
@@ -316,8 +301,9 @@ class Steering(ABC):
         files = command.attachments
         return self._render("attached", text=text, files=files) if files else text
 
-    def _add(self, message: MessageAdded) -> list[Fact]:
-        return [message] if self.state.main.in_turn else [TurnStarted(), message]
+    def _in_turn(self, *facts: Fact) -> list[Fact]:
+        """The facts, after the start of a turn if none is open."""
+        return [*facts] if self.state.main.in_turn else [TurnStarted(), *facts]
 
     def _dropping_open_work(self, *then: Fact) -> list[Fact]:
         """Close whatever the chat's agent has open, so that the next message finds a sound history."""

@@ -4,9 +4,9 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from handrail.run.snapshot import Artifact
 from handrail.run.state import Run
@@ -16,8 +16,7 @@ from handrail.tools.descriptors import children, status_of
 _MOST_FOLDERS = 1000
 
 
-@dataclass(frozen=True)
-class RunFiles:
+class RunFiles(NamedTuple):
     """The first few artifacts of a run and its revisions."""
 
     run: Run

@@ -5,6 +5,7 @@ list of any length. What a stage asks for in `with` is never left out.
 """
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice, takewhile
@@ -62,15 +63,9 @@ def _artifacts(context: RunContext, run: Run) -> str:
     runs = [it for it in context.runs.all.values() if it.first_id != run.first_id] + [run] * (not run.live)
     found, shown = list(islice(files_of_runs(context.settings.home, runs, _ARTIFACTS_SHOWN), _RUNS_SHOWN)), []
     for files in found:
-        names = "\n".join([*(it.name for it in files.artifacts), *["… and more"] * files.more])
-        shown.append(
-            {
-                "current": files.run is run,
-                "workflow": files.run.workflow.name,
-                "folder": files.folder,
-                "names": clip_tokens(names, model.context_tokens // 40 // len(found)),
-            }
-        )
+        listed = "\n".join([*(it.name for it in files.artifacts), *["… and more"] * files.more])
+        names, workflow = clip_tokens(listed, model.context_tokens // 40 // len(found)), files.run.workflow.name
+        shown.append({"current": files.run is run, "workflow": workflow, "folder": files.folder, "names": names})
     return context.chat.prompts.render("artifacts", runs=shown) if shown else ""
 
 
@@ -96,14 +91,14 @@ def _brief(context: RunContext, run: Run, visit: Visit | None) -> str:
         agent=agent,
         main_track=visit.scope == ROOT,
         task=clip_tokens(task, share),
-        inputs=_json(inputs, share),
-        data=_json(visit.values, share * 4),
+        inputs=json_text(inputs, share),
+        data=json_text(visit.values, share * 4),
         earlier=len(work) - len(finished),
         finished=[
             {
                 "stage": done.visit.stage.id,
                 "summary": clip_tokens(done.report.summary, share // len(finished)),
-                "output": _json(done.report.output, share // len(finished)),
+                "output": json_text(done.report.output, share // len(finished)),
                 "overridden": done.verdict == "override",
                 "status": done.status,
             }
@@ -131,7 +126,8 @@ def output_schema(run: Run, visit: Visit) -> dict[str, Any] | None:
 def _corrected(run: Run, visit: Visit, tokens: int) -> str:
     """The report that a person's latest feedback is about."""
     reports = [done.report for _, done in corrections(run, visit) if done.visit.stage.id == visit.stage.id]
-    return f"{clip_tokens(reports[-1].summary, tokens)}\n{_json(reports[-1].output, tokens)}".strip() if reports else ""
+    last = reports[-1] if reports else None
+    return f"{clip_tokens(last.summary, tokens)}\n{json_text(last.output, tokens)}".strip() if last else ""
 
 
 def _outcome(run: Run, tokens: int) -> str:
@@ -140,7 +136,7 @@ def _outcome(run: Run, tokens: int) -> str:
         return ""
     since = list(takewhile(lambda done: not done.visit.is_chat, reversed(run.history)))[:_SUMMARIES_SHOWN]
     lines = [f"{done.visit.stage.id}: {clip_tokens(done.report.summary, tokens // len(since))}" for done in since[::-1]]
-    return "\n".join([*lines, _json(result_of(run) or {}, tokens)]).strip()
+    return "\n".join([*lines, json_text(result_of(run) or {}, tokens)]).strip()
 
 
 def _chat_details(context: RunContext, run: Run, visit: Visit) -> Mapping[str, object] | None:
@@ -148,7 +144,7 @@ def _chat_details(context: RunContext, run: Run, visit: Visit) -> Mapping[str, o
     return context.chat_agent.brief_details(context.access(run, visit), mark_of(run), note)
 
 
-def _json(values: Mapping[str, Any], tokens: int) -> str:
+def json_text(values: Mapping[str, Any], tokens: int = sys.maxsize) -> str:
     return clip_tokens(json.dumps(dict(values), ensure_ascii=False), tokens) if values else ""
 
 
@@ -178,18 +174,11 @@ def _without_list(value: Any, items: tuple[Any, ...], own: Any) -> Any:
     """Leaves out the list itself, and a long one's other forms: reordered, unfiltered, as lines or as keys."""
     is_long = len(items) > _LONG
     if isinstance(value, str):
-        return (
-            _LEFT_OUT
-            if is_long and value.count("\n") >= len(items) - 1 and _has_ends(value.splitlines(), items)
-            else value
-        )
+        is_lines = is_long and value.count("\n") >= len(items) - 1 and _has_ends(value.splitlines(), items)
+        return _LEFT_OUT if is_lines else value
     if isinstance(value, dict):
-        if (
-            is_long
-            and all(isinstance(it, str) for it in (own, items[0], items[-1]))
-            and own in value
-            and _has_ends(value, items)
-        ):
+        could_be_keys = is_long and all(isinstance(it, str) for it in (own, items[0], items[-1]))
+        if could_be_keys and own in value and _has_ends(value, items):
             return {own: value[own], "…": _LEFT_OUT}
         return {name: _without_list(it, items, own) for name, it in value.items()}
     if not isinstance(value, list | tuple):

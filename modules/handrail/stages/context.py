@@ -192,17 +192,16 @@ class RunContext:
     def lacks_reviewer(self) -> bool:
         return not (self.chat_agent.has_default_model or load_reviewer_settings(self.settings).model)
 
-    def agent_model(self, run: Run, scope: str, own: str | None) -> Model:
-        """A named agent's: its own, else its workflow's, else the user's."""
-        return self.named_model(own or run.definition(scope).workflow.model)
-
     def named_model(self, name: str | None) -> Model:
         if not (name or self.chat_agent.has_default_model):
             raise ModelError("No model is set for the workflow's own agents. The user must set HANDRAIL_MODEL.")
         return self.models.get(name)
 
     def model_at(self, run: Run, visit: Visit) -> Model:
-        return self.model() if visit.is_chat else self.agent_model(run, visit.scope, run.agent(visit).model)
+        """A named agent has its own model, else its workflow's, else the user's."""
+        if visit.is_chat:
+            return self.model()
+        return self.named_model(run.agent(visit).model or run.definition(visit.scope).workflow.model)
 
     def review_model(self) -> Model:
         if self.lacks_reviewer:
@@ -232,15 +231,11 @@ class RunContext:
 
     def chat_access(self) -> Access:
         """What the chat's agent may touch outside a stage. It can read what the conversation's runs have left."""
+        access = Access(self.workspace, confined=self.confined)
         if (run := self.runs.current) is None:
-            return Access(self.workspace, confined=self.confined)
-        return Access(
-            workspace=self.workspace,
-            run_dir=run_folder(self.settings.home, run.first_id),
-            write_run_dir=False,
-            confined=self.confined,
-            readable=self._other_run_folders(run),
-        )
+            return access
+        run_dir = run_folder(self.settings.home, run.first_id)
+        return replace(access, run_dir=run_dir, write_run_dir=False, readable=self._other_run_folders(run))
 
     def _other_run_folders(self, run: Run) -> tuple[Path, ...]:
         others = dict.fromkeys(it.first_id for it in self.runs.all.values() if it.first_id != run.first_id)
@@ -258,11 +253,11 @@ class RunContext:
     def keep_secret_inputs(self, run_id: str, values: dict[str, object]) -> None:
         """They are needed after a restart but must not be logged, so they have a file of their own."""
         if values:
-            replace_file(self._secrets_file(run_id), json.dumps(values))
+            replace_file(secrets_file(self.settings.home, run_id), json.dumps(values))
 
     def secret_inputs(self, run: Run) -> dict[str, object]:
         names = [name for name, field in run.workflow.inputs.items() if field.secret and name in run.start.inputs]
-        if not (names and (path := self._secrets_file(run.first_id)).exists()):
+        if not (names and (path := secrets_file(self.settings.home, run.first_id)).exists()):
             return {}
         return {name: value for name, value in json.loads(path.read_text("utf-8")).items() if name in names}
 
@@ -279,15 +274,10 @@ class RunContext:
         hidden = self.secret_inputs(run)
         if not hidden or run.flow(scope).id == ROOT:
             return hidden
-        known, fields = (
-            {secret_placeholder(name): it for name, it in hidden.items()},
-            run.definition(scope).workflow.inputs,
-        )
+        known = {secret_placeholder(name): it for name, it in hidden.items()}
+        fields = run.definition(scope).workflow.inputs
         given = {name: str(value) for name, value in run.flow(scope).inputs.items() if name in fields}
         return {name: known[text] for name, text in given.items() if fields[name].secret and text in known}
-
-    def _secrets_file(self, run_id: str) -> Path:
-        return secrets_file(self.settings.home, run_id)
 
 
 def as_variables(inputs: dict[str, object]) -> dict[str, str]:

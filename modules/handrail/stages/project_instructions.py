@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 
 from handrail.base.events import MAIN, Fact, Notice
-from handrail.base.text import mask
+from handrail.base.text import fair_share, mask
 from handrail.chat.events import MessageAdded
 from handrail.chat.plugin import Plugin
 from handrail.llm.messages import UserMessage
@@ -67,22 +67,15 @@ def _render(
     """The section of the prompt, and a notice for each file that was cut."""
     room = min(model.context_tokens // _SHARE_OF_WINDOW * _BYTES_PER_TOKEN, MAX_BYTES)
     why = f"the limit of {MAX_BYTES:,} bytes" if room == MAX_BYTES else f"the window of {model.name}"
-    most, shown, notices = _longest_kept([len(it.text.encode()) for it in files], room), [], []
+    # So that a huge file at the root can't push out the nearest.
+    most = fair_share([len(it.text.encode()) for it in files], room)
+    shown, notices = [], []
     for file in files:
         head = _head(file.text, most)
         shown.append({"path": file.path, "text": head, "cut": head != file.text})
         if head != file.text:
             notices.append(f"{file.path} is too long for {why}, so only its first {len(head):,} characters are used.")
     return context.chat.prompts.render("project-instructions", files=shown, reviewer=reviewer, changed=changed), notices
-
-
-def _longest_kept(sizes: list[int], room: int) -> int:
-    """Only the longest files are cut, and those alike, so that a huge one at the root can't push out the nearest."""
-    for index, size in enumerate(sorted(sizes)):
-        if size * (len(sizes) - index) > room:
-            return room // (len(sizes) - index)
-        room -= size
-    return MAX_BYTES
 
 
 def _head(text: str, size: int) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from handrail.base.text import clip
 from handrail.run import inputs
 from handrail.run.state import Baseline, Run, Visit
 from handrail.stages.context import RunContext
@@ -72,8 +73,28 @@ async def changed_files(context: RunContext, since: str | None) -> list[str] | N
     ]
 
 
-async def broken_protection(context: RunContext, baseline: Baseline) -> list[str]:
-    return [f"{path} ({how})" for path, how in _changes(*await _then_and_now(context, baseline)).items()]
+async def look_at_protected_files(context: RunContext) -> inputs.ProtectedChanged | None:
+    """The gate's guard: the files that a stage protects must be as they were."""
+    run, visit = context.run, context.visit
+    if visit.gated.protect and (files := await _broken(context, run.baselines[run.baseline_key(visit)])):
+        problem = "Protected files differ from when the stage began. Put them back"
+        return inputs.ProtectedChanged(visit.id, f"{problem}:\n{files}")
+    return None
+
+
+async def look_at_unchecked_files(context: RunContext) -> inputs.ProtectedChanged | None:
+    """For the run's final review: the files of the stages that never reached their gate."""
+    for place, baseline in context.run.unchecked.items():
+        if files := await _broken(context, baseline):
+            stage = place.rpartition("\n")[2]
+            problem = f"Stage {stage} did not finish, and left protected files changed. Put them back, then resume"
+            return inputs.ProtectedChanged(context.visit.id, f"{problem}:\n{files}")
+    return None
+
+
+async def _broken(context: RunContext, baseline: Baseline) -> str:
+    changes = _changes(*await _then_and_now(context, baseline))
+    return clip("\n".join(f"{path} ({how})" for path, how in changes.items()), 2000)
 
 
 async def _then_and_now(context: RunContext, baseline: Baseline) -> tuple[Survey, Survey]:
@@ -132,11 +153,8 @@ def _stamps(context: RunContext) -> Survey | None:
     for name, path in _walk(context, UNSURVEYED):
         if len(stamps) == _MAX_FILES:
             return None
-        try:
-            status = status_of(path, exact=True) if context.confined else os.lstat(path)
-        except OSError:
-            continue
-        stamps[name] = stamp(status)
+        with suppress(OSError):
+            stamps[name] = stamp(status_of(path, exact=True) if context.confined else os.lstat(path))
     return stamps
 
 

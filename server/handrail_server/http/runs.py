@@ -20,7 +20,7 @@ from handrail.run.events import Reason
 from handrail.run.feedback import Rework
 from handrail.run.snapshot import Snapshot
 from handrail.run.state import Run, RunState
-from handrail.runtime.activation import check_inputs
+from handrail.runtime.activation import check_given
 from handrail.runtime.attachments import MAX_ATTACHMENTS
 from handrail.runtime.commands import Activate, Amend, GiveFeedback
 from handrail.runtime.projection import project, timestamp
@@ -227,7 +227,7 @@ async def start_run(call: Call, body: NewRun) -> Snapshot:
     view = None if body.conversation_id is None else await call.view(body.conversation_id)
     path, workflow, shown = await asyncio.to_thread(_wanted, call.library(view), body)
     inputs, task, user = body.inputs or {}, body.task or "", call.user.name
-    check_inputs(workflow, inputs, view.summary.workspace if view else call.workspace)
+    check_given(workflow.inputs, inputs, view.summary.workspace if view else call.workspace)
     if body.draft:
         await asyncio.to_thread(require_model, call.handrail, workflow, call.library(view))
     command = Activate(

@@ -15,7 +15,7 @@ from handrail.base.values import Value
 from handrail.run.conflicts import already_running
 from handrail.run.snapshot import Snapshot
 from handrail.runtime import commands
-from handrail.runtime.activation import check_inputs
+from handrail.runtime.activation import check_given
 from handrail.runtime.attachments import MAX_ATTACHMENTS
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.parser import Loaded
@@ -91,7 +91,7 @@ async def activate_workflow(call: Call, body: Activation) -> web.Response:
     if already_running(view.summary.runs, body.name):
         return as_json(view.snapshot())
     workflow = (await asyncio.to_thread(call.library(view).get, body.name)).loaded.require()
-    values = check_inputs(workflow, body.inputs or {}, view.summary.workspace)
+    values = check_given(workflow.inputs, body.inputs or {}, view.summary.workspace)
     command = commands.Activate(
         name=body.name, task=body.task or "", inputs=body.inputs or {}, user=call.user.name, key=call.key
     )

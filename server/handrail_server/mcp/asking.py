@@ -22,8 +22,8 @@ from handrail.base.requests import Request
 from handrail.base.values import Value
 from handrail.hosts.tools import NOT_RUN, ToolReply, not_run
 from handrail.hosts.workflows import Workflows
+from handrail.runtime.plugin import ReadWorkflow
 from handrail.runtime.tasks import cancel
-from handrail.runtime.tools import ReadWorkflow
 from handrail.workflow.fields import FieldSpec, values_schema
 from handrail_server.mcp.conversations import Address
 from handrail_server.mcp.progress import Progress

@@ -19,7 +19,7 @@ from handrail.base.errors import HandrailError, UsageError
 from handrail.base.settings import load_settings
 from handrail.hosts.tools import ToolReply
 from handrail.hosts.workflows import Workflows
-from handrail.runtime.tools import ActivateWorkflow
+from handrail.runtime.plugin import ActivateWorkflow
 from handrail_server.hooks import notes
 from handrail_server.mcp.asking import Asking, Ticket
 from handrail_server.mcp.conversations import Address, Conversations

@@ -23,7 +23,7 @@ from handrail.insight.evals.suite import Suite
 from handrail.llm.messages import AssistantMessage
 from handrail.llm.models import Models
 from handrail.runtime.access import not_yet_trusted
-from handrail.runtime.activation import check_inputs
+from handrail.runtime.activation import check_given
 from handrail.runtime.commands import Activate, Command, Say
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
@@ -102,7 +102,7 @@ class TrialRunner:
         folder = await asyncio.to_thread(lay_out_home, home, self._settings.home, suite)
         await asyncio.to_thread(lay_out_workspace, workspace, suite, name)
         try:
-            inputs = check_inputs(suite.own.workflow, case.inputs, workspace)
+            inputs = check_given(suite.own.workflow.inputs, case.inputs, workspace)
         except UsageError as refusal:
             raise UsageError(f"In the case {name}: {refusal}") from refusal
         access = self._access(inputs, workspace, home, folder)

@@ -21,7 +21,7 @@ from handrail.insight.replay.recording import Recording
 from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run.events import CheckRan, RunStarted, StageErrored, StageFinished, StageSurveyed
 from handrail.runtime.handrail import Handrail
-from handrail.runtime.reporting_tools import REPORTING_TOOLS
+from handrail.runtime.plugin import REPORTING_TOOLS
 from handrail.runtime.state import State
 from handrail.stages.action import Action, Failed
 from handrail.stages.context import RunContext

@@ -16,7 +16,7 @@ from handrail.chat import events as chat
 from handrail.run.events import Addressed, RunEnded, RunFact
 from handrail.run.state import Run
 from handrail.run.wording import state_label
-from handrail.runtime.reporting_tools import is_told_by_events
+from handrail.runtime.plugin import is_told_by_events
 from handrail.runtime.state import State
 from handrail_server.cli.terminal.console import plain
 from handrail_server.cli.terminal.lines import Lines
