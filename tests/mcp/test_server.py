@@ -4,7 +4,7 @@ import pytest
 from mcp import MCPError, types
 
 from handrail_server.hooks import notes
-from handrail_server.mcp import asking, progress
+from handrail_server.mcp import asking, conversations
 from tests.support.rig import passes, stage, stages_of, standing
 from tests.support.served import served
 
@@ -162,7 +162,7 @@ async def test_a_long_gate_sends_its_events_and_a_heartbeat(rig, connect, mode, 
             (rig.workspace / "go").touch()
 
     heard = []
-    monkeypatch.setattr(progress, "HEARTBEAT_SECONDS", 0.02)
+    monkeypatch.setattr(conversations, "HEARTBEAT_SECONDS", 0.02)
     rig.script(reviewer=[passes()])
     rig.workflow(stage("a", review=True, checks=["until test -e go; do sleep 0.02; done"]))
     rig.keep_in_library()

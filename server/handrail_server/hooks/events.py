@@ -145,7 +145,7 @@ def prompt(session: Session, event: Json) -> Json | None:
 
 
 def end(session: Session, event: Json) -> Json | None:
-    session.forget_request()
+    session.keep_request(None)
     return None
 
 

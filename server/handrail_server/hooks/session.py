@@ -78,10 +78,8 @@ class Session:
         return os.path.exists(self._live)
 
     def note_live(self, live: bool) -> None:
-        if live and not self.was_live:
-            self._write(self._live, "")
-        elif not live and self.was_live:
-            _remove(self._live)
+        if live != self.was_live:
+            self._keep(self._live, "" if live else None)
 
     def request(self) -> str | None:
         try:
@@ -90,13 +88,17 @@ class Session:
         except FileNotFoundError:
             return None
 
-    def keep_request(self, text: str) -> None:
-        self._write(self._request, text)
+    def keep_request(self, text: str | None) -> None:
+        self._keep(self._request, text)
 
-    def forget_request(self) -> None:
-        _remove(self._request)
-
-    def _write(self, path: str, text: str) -> None:
+    def _keep(self, path: str, text: str | None) -> None:
+        """None removes the file."""
+        if text is None:
+            try:  # noqa: SIM105 (contextlib is slow to import)
+                os.unlink(path)
+            except FileNotFoundError:
+                pass
+            return
         os.makedirs(self.home, mode=0o700, exist_ok=True)
         os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
         with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
@@ -123,10 +125,3 @@ class Session:
             return next(iter(db.execute(statement, named).fetchall()), None)
         finally:
             db.close()
-
-
-def _remove(path: str) -> None:
-    try:  # noqa: SIM105 (contextlib is slow to import)
-        os.unlink(path)
-    except FileNotFoundError:
-        pass

@@ -17,7 +17,7 @@ from handrail.workflow.fields import FieldSpec
 from handrail.workflow.parts import fields_of
 from handrail.workflow.problems import Problem
 from handrail_server.http.documents import MAX_EDIT_BYTES
-from handrail_server.http.routing import Body, Call, Done, Route
+from handrail_server.http.routing import Body, Call, Route
 from handrail_server.serving.runs import AgentTrial, finish_trial, start_trial
 
 _PURPOSES: dict[Template, str] = {
@@ -104,10 +104,9 @@ def put_agent(call: Call, name: str, body: AgentChange) -> editing.AgentDocument
 
 
 @Route("DELETE", "/api/agents/{name}")
-def remove_agent(call: Call, name: str, hash: str) -> Done:
+def remove_agent(call: Call, name: str, hash: str) -> None:
     """Delete an agent's file. Its versions stay. 409 on a stale hash."""
     editing.delete_agent(call.library(), name, hash)
-    return Done()
 
 
 @Route("GET", "/api/agent-uses", client_only=True)
@@ -130,19 +129,17 @@ async def try_agent(call: Call, body: NewAgentTrial) -> AgentTrial:
     agent, problems = await asyncio.to_thread(lambda: parse_agent(as_read(body.text())))
     if agent is None:
         raise editing.refusal(problems)
-    view = await start_trial(
-        call.service, call.user.owner, call.workspace, agent, body.output, body.task, call.user.name
-    )
+    user = call.user
+    view = await start_trial(call.service, user.owner, call.workspace, agent, body.output, body.task, user.name)
     return await finish_trial(call.service, view, agent, lambda: call.request.transport is not None)
 
 
 @Route("GET", "/api/agent-templates")
 async def list_agent_templates(call: Call) -> AgentTemplates:
     """The templates that an agent can have."""
-    return AgentTemplates(templates=[_template(name) for name in get_args(Template)])
-
-
-def _template(name: Template) -> AgentTemplate:
-    fields = [key for key in fields_of(AgentSpec) if name == "router" or key not in FOR_ROUTERS]
-    output = AgentSpec(template=name).own_output()
-    return AgentTemplate(name=name, description=_PURPOSES[name], fields=fields, output=output)
+    templates = []
+    for name in get_args(Template):
+        fields = [key for key in fields_of(AgentSpec) if name == "router" or key not in FOR_ROUTERS]
+        output = AgentSpec(template=name).own_output()
+        templates.append(AgentTemplate(name=name, description=_PURPOSES[name], fields=fields, output=output))
+    return AgentTemplates(templates=templates)

@@ -82,9 +82,8 @@ def _operation(route: Route, references: dict[Any, Json]) -> Json:
 
 def _parameters(route: Route) -> list[Json]:
     text = {"type": "string"}
-    found = [
-        {"name": name, "in": "path", "required": True, "schema": text} for name in re.findall(r"{(\w+)}", route.path)
-    ]
+    names = re.findall(r"{(\w+)}", route.path)
+    found = [{"name": name, "in": "path", "required": True, "schema": text} for name in names]
     query = route.query.model_json_schema() if route.query else {}
     found += [
         {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": schema}

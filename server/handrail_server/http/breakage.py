@@ -42,6 +42,6 @@ def workflow_breakage(call: Call, body: WorkflowChange) -> Breakage:
 def agent_breakage(call: Call, body: NamedAgentChange) -> Breakage:
     """The workflows that would gain problems if this agent were saved or deleted."""
     agent = parse_agent(as_read(body.text.text()))[0] if body.text else None
-    return Breakage(
-        workflows=[] if body.text and agent is None else breakage(call.library(), agents={body.name: agent})
-    )
+    if body.text and agent is None:
+        return Breakage(workflows=[])
+    return Breakage(workflows=breakage(call.library(), agents={body.name: agent}))

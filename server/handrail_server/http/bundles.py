@@ -1,6 +1,7 @@
 """Bundles, into and out of the library."""
 
 import os
+from typing import Annotated
 from urllib.parse import quote
 
 from aiohttp import web
@@ -11,7 +12,9 @@ from handrail.authoring.bundles.importing import BundlePreview, import_bundle, p
 from handrail.authoring.editor.drafts import open_workflow
 from handrail.authoring.exporting import ExportChoice, bundle_of, export_choices
 from handrail.base.values import Value
-from handrail_server.http.routing import DATA, MAX_BODY_BYTES, Body, Call, Query, Route, from_base64
+from handrail_server.http.routing import DATA, MAX_BODY_BYTES, Body, Call, Route, from_base64
+
+OfDraft = Annotated[bool, Field(description="The draft, if there is one, in place of what is published")]
 
 
 class Import(Body):
@@ -20,20 +23,16 @@ class Import(Body):
     preview: bool = Field(False, description="Only say what is in it")
 
 
-class Exporting(Query):
-    draft: bool = Field(False, description="The draft, if there is one, in place of what is published")
-
-
 class ExportChoices(Value):
     choices: list[ExportChoice]
 
 
 @Route("GET", "/api/workflows/{name}/export", returns="application/zip", cost=5)
-def export_workflow(call: Call, name: str, query: Exporting) -> web.Response:
+def export_workflow(call: Call, name: str, draft: OfDraft = False) -> web.Response:
     """The published workflow, or `name@3`, as a bundle: its folder and the library's agents that it uses. Files that
     may hold secrets are left out, and the header `Handrail-Left-Out` names the first of them."""
     library = call.library()
-    loaded = open_workflow(library, name).load() if query.draft else library.get(name).loaded
+    loaded = open_workflow(library, name).load() if draft else library.get(name).loaded
     bundle = bundle_of(loaded, library.agents)
     headers = DATA | {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(loaded.name + SUFFIX)}"}
     if bundle.left_out:

@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints
 from handrail.base.values import Value
 from handrail.runtime.export import as_markdown
 from handrail.runtime.state import Digest
-from handrail_server.http.routing import Body, Call, Done, Page, Route, markdown_file
+from handrail_server.http.routing import Body, Call, Page, Route, markdown_file
 from handrail_server.serving.views import View
 
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
@@ -53,17 +53,15 @@ async def create_conversation(call: Call, body: NewConversation) -> Created:
 
 
 @Route("PATCH", "/api/conversations/{conversation_id}")
-async def rename_conversation(call: Call, view: View, body: Renaming) -> Done:
+async def rename_conversation(call: Call, view: View, body: Renaming) -> None:
     """Give it a title."""
     await call.service.rename(view, body.title)
-    return Done()
 
 
 @Route("DELETE", "/api/conversations/{conversation_id}")
-async def delete_conversation(call: Call, conversation_id: str) -> Done:
+async def delete_conversation(call: Call, conversation_id: str) -> None:
     """Stop it, and delete its log, attachments and run folders. 409 while another process works on it."""
     await call.service.delete(conversation_id, call.user.owner)
-    return Done()
 
 
 @Route("GET", "/api/conversations/{conversation_id}/export", returns="text/markdown")

@@ -19,7 +19,7 @@ from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import File, Files
 from handrail_server.http import documents
 from handrail_server.http.documents import MAX_EDIT_BYTES, ChangedFile, Document, changing, working_document
-from handrail_server.http.routing import Body, Call, Done, Route
+from handrail_server.http.routing import Body, Call, Route
 from handrail_server.serving.runs import list_runs
 
 _ONE = "/api/workflows/{name}"
@@ -181,7 +181,7 @@ def save_workflow(call: Call, name: str, body: Saving) -> Document:
 
 
 @Route("DELETE", _ONE)
-async def delete_workflow(call: Call, name: str) -> Done:
+async def delete_workflow(call: Call, name: str) -> None:
     """Delete its files and its draft. Its versions and its replaced work stay. 409 while a run of it is live."""
     name = (await asyncio.to_thread(open_workflow, library := call.library(), name)).name
     live = {"workflow": name, "states": ["running", "waiting"]}
@@ -193,7 +193,6 @@ async def delete_workflow(call: Call, name: str) -> Done:
             open_workflow(library, name).delete()
 
     await asyncio.to_thread(delete)
-    return Done()
 
 
 @Route("DELETE", f"{_ONE}/draft")

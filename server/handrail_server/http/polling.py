@@ -1,5 +1,7 @@
 """Following a conversation: the poll, with its outline of the run's stages, and older events."""
 
+from typing import Annotated
+
 from aiohttp import web
 from pydantic import Field
 
@@ -20,6 +22,7 @@ from handrail_server.serving.views import View
 MAX_EVENTS = 10_000
 MAX_WAIT = 60
 POLL_COST = 0.004
+Limit = Annotated[int, Field(ge=1, le=MAX_EVENTS)]
 
 
 class StageOutline(Value):
@@ -54,13 +57,8 @@ def outline(workflow: Workflow) -> list[StageOutline]:
 class Since(Query):
     after: int = Field(0, ge=0, description="The `seq` of your last answer")
     wait: float = Field(0, ge=0, description=f"Seconds to wait for news; more than {MAX_WAIT} counts as {MAX_WAIT}")
-    limit: int = Field(MAX_EVENTS, ge=1, le=MAX_EVENTS)
+    limit: Limit = MAX_EVENTS
     tail: int | None = Field(None, ge=0, le=MAX_EVENTS, description="Skip all but this many of the latest events")
-
-
-class Before(Query):
-    before: int = Field(ge=1)
-    limit: int = Field(500, ge=1, le=MAX_EVENTS)
 
 
 class SessionData(Value):
@@ -110,30 +108,11 @@ async def poll_conversation(call: Call, view: View, query: Since) -> web.Respons
     tag = f'"{view.version}"'
     if query.after == view.summary.seq and call.has_tag(tag):
         return unchanged(tag)
-    return as_json(await _poll(view, query), headers={"ETag": tag})
-
-
-@Route("GET", "/api/conversations/{conversation_id}/events")
-async def older_events(call: Call, view: View, query: Before) -> Events:
-    """The events just before a number, oldest first."""
-    last = min(query.before - 1, view.summary.seq)
-    return Events(events=[project(view.id, event) for event in await view.events(max(last - query.limit, 0), last)])
-
-
-def _unread(view: View) -> list[int]:
-    """A message that began the turn at work is with the model. One that was left over is, once the reply begins."""
-    exchange = view.summary.exchange
-    if view.summary.host or view.drafts.get(MAIN):
-        return []
-    return [seq for seq in exchange.unread if seq < exchange.ended_seq or not view.busy]
-
-
-async def _poll(view: View, query: Since) -> Poll:
     summary, runs = view.summary, view.summary.runs
     after = query.after if query.tail is None else max(query.after, summary.seq - query.tail)
     last = min(summary.seq, after + query.limit)
     # The events come last: reading them may take a while, and all else must be as it was at `last`.
-    return Poll(
+    poll = Poll(
         conversation_id=view.id,
         title=view.renamed or summary.title,
         seq=last,
@@ -153,3 +132,19 @@ async def _poll(view: View, query: Since) -> Poll:
         ),
         events=[project(view.id, event) for event in await view.events(after, last)],
     )
+    return as_json(poll, headers={"ETag": tag})
+
+
+@Route("GET", "/api/conversations/{conversation_id}/events")
+async def older_events(call: Call, view: View, before: Annotated[int, Field(ge=1)], limit: Limit = 500) -> Events:
+    """The events just before a number, oldest first."""
+    last = min(before - 1, view.summary.seq)
+    return Events(events=[project(view.id, event) for event in await view.events(max(last - limit, 0), last)])
+
+
+def _unread(view: View) -> list[int]:
+    """A message that began the turn at work is with the model. One that was left over is, once the reply begins."""
+    exchange = view.summary.exchange
+    if view.summary.host or view.drafts.get(MAIN):
+        return []
+    return [seq for seq in exchange.unread if seq < exchange.ended_seq or not view.busy]

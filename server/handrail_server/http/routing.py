@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import NoneType
 from typing import Any, TypeVar, get_type_hints
 
 from aiohttp import web
@@ -142,7 +143,7 @@ class Call:
 class Route:
     """Decorates a handler, which takes a `Call` and is given whatever else it names: its `body`, its `query`, a part
     of the path, or the caller's `view` or `run` that the path leads to. Any other name is a parameter of the query.
-    A handler that is not `async` runs in a thread."""
+    A handler that is not `async` runs in a thread. One that returns nothing answers `Done`."""
 
     method: str
     path: str
@@ -170,7 +171,7 @@ class Route:
         }
         self.query = create_model("Query", __base__=Query, **self._in_query) if self._in_query else hints.get("query")
         self.body: type[BaseModel] | None = hints.get("body")
-        self.returns = self.returns or hints["return"]
+        self.returns = self.returns or (Done if hints["return"] is NoneType else hints["return"])
         DECLARED.append(self)
         return handler
 
@@ -187,7 +188,7 @@ class Route:
             result = await asyncio.to_thread(self.handler, call, **arguments)
         if self.etag:
             return tagged(call, body := result.model_dump_json(by_alias=True).encode(), tag_of(body))
-        return result if isinstance(result, web.StreamResponse) else as_json(result, self.status)
+        return result if isinstance(result, web.StreamResponse) else as_json(result or Done(), self.status)
 
 
 def from_base64(text: str, refusal: str) -> bytes:
@@ -235,15 +236,11 @@ def markdown_file(text: str, name: str) -> web.Response:
 
 
 def refusal(status: int, code: str, message: str, fields: dict[str, str] | None = None) -> web.Response:
-    detail = ErrorDetail(code=code, message=encodable(message), fields=fields)
-    return as_json(Failure(error=detail), status, _advice(status, code))
-
-
-def _advice(status: int, code: str) -> dict[str, str] | None:
+    advice = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if status == 429:
         # A daily cost starts anew at 00:00 UTC.
-        return {"Retry-After": str(_DAY - int(time.time()) % _DAY if code == errors.QuotaError.code else 1)}
-    return {"WWW-Authenticate": "Bearer"} if status == 401 else None
+        advice["Retry-After"] = str(_DAY - int(time.time()) % _DAY if code == errors.QuotaError.code else 1)
+    return as_json(Failure(error=ErrorDetail(code=code, message=encodable(message), fields=fields)), status, advice)
 
 
 def status_of(error: errors.HandrailError) -> int:

@@ -4,7 +4,7 @@ from handrail.base.text import encodable
 from handrail.base.values import Value
 from handrail.runtime.attachments import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from handrail.runtime.commands import SLASH_COMMANDS
-from handrail_server.http.routing import Call, Done, Route
+from handrail_server.http.routing import Call, Route
 
 
 class Session(Value):
@@ -17,9 +17,8 @@ class Session(Value):
 
 
 @Route("GET", "/healthz", public=True, cost=0)
-async def health(call: Call) -> Done:
+async def health(call: Call) -> None:
     """The server is up."""
-    return Done()
 
 
 @Route("GET", "/api/session", client_only=True)

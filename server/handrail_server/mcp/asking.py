@@ -10,7 +10,7 @@ import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
@@ -25,8 +25,7 @@ from handrail.hosts.workflows import Workflows
 from handrail.runtime.plugin import ReadWorkflow
 from handrail.runtime.tasks import cancel
 from handrail.workflow.fields import FieldSpec, values_schema
-from handrail_server.mcp.conversations import Address
-from handrail_server.mcp.progress import Progress
+from handrail_server.mcp.conversations import Address, Progress
 
 WAIT_SECONDS = 45.0
 """Under the minute after which the TypeScript SDK's hosts give up by default."""
@@ -126,7 +125,7 @@ class Asking:
         request = await self._find(request_id)
         if request and (given := given_in(request, accepted or {})):
             try:
-                reply = await self._workflows.answer(request_id, **given._asdict())
+                reply = await self._workflows.answer(request_id, **given)
                 self._tries, self._problem = 0, None
                 return reply if reply.text else await self._read_workflow()
             except ConflictError:
@@ -143,13 +142,6 @@ class Asking:
     async def _find(self, request_id: str) -> Request | None:
         """The request, if it is still open."""
         return next((it for it in (await self._workflows.snapshot()).requests if it.id == request_id), None)
-
-
-class Given(NamedTuple):
-    approve: bool | None
-    text: str | None
-    fields: dict[str, Any]
-    remember: bool = False
 
 
 def message_of(request: Request, problem: str | None = None) -> str:
@@ -184,20 +176,20 @@ def schema_of(request: Request) -> dict[str, Any]:
     return {"type": "object", "properties": fields | own, "required": required}
 
 
-def given_in(request: Request, content: Mapping[str, object]) -> Given | None:
-    """The answer in a dialog, or None if it decides nothing. Of editable arguments, only changed ones count."""
+def given_in(request: Request, content: Mapping[str, object]) -> dict[str, Any] | None:
+    """The arguments for `Workflows.answer`, or None if a dialog decides nothing. An unchanged argument is left out."""
     text = content.get("answer" if request.kind == "question" else "feedback")
     text = text if isinstance(text, str) and text.strip() else None
     if request.kind == "question":
-        return Given(None, text, {}) if text else None
+        return {"text": text} if text else None
     box = content.get("refuse", False) if request.kind == "form" else content.get("approve")
     if not (content and isinstance(box, bool)):
         return None
     fields = {name: content[_FIELD + name] for name in request.fields if content.get(_FIELD + name) is not None}
     if request.kind == "form":
-        return Given(not box, text, {name: value for name, value in fields.items() if value != ""})
+        return {"approve": not box, "text": text, "fields": {name: it for name, it in fields.items() if it != ""}}
     changed = {name: it for name, it in fields.items() if it != _start(request, name, "")}
-    return Given(box, text, changed, remember=box and content.get("remember") is True)
+    return {"approve": box, "text": text, "fields": changed, "remember": box and content.get("remember") is True}
 
 
 def _property(request: Request, name: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -22,8 +22,7 @@ from handrail.hosts.workflows import Workflows
 from handrail.runtime.plugin import ActivateWorkflow
 from handrail_server.hooks import notes
 from handrail_server.mcp.asking import Asking, Ticket
-from handrail_server.mcp.conversations import Address, Conversations
-from handrail_server.mcp.progress import Progress
+from handrail_server.mcp.conversations import Address, Conversations, Progress
 
 Context = ServerRequestContext[Any]
 Params = types.CallToolRequestParams | types.GetPromptRequestParams
@@ -80,8 +79,7 @@ def start_of(library: Library, name: str, arguments: Mapping[str, str]) -> Start
 @asynccontextmanager
 async def mcp_server(address: Address, user: str, *, follow_hooks: bool = False) -> AsyncIterator[Server[Any]]:
     """`address` serves a request for which neither a URL nor a hook names another conversation."""
-    conversations = Conversations(user)
-    try:
+    async with aclosing(Conversations(user)) as conversations:
         async with conversations.using(address) as workflows:
             tools = [types.Tool(**schema) for schema in workflows.tools("anthropic")]
             instructions = _shortened(await workflows.instructions())
@@ -98,8 +96,6 @@ async def mcp_server(address: Address, user: str, *, follow_hooks: bool = False)
         seal = RequestStateSecurity.ephemeral(ttl=_TICKET_SECONDS)
         server.middleware.append(RequestStateBoundary(seal, default_audience=server.name))
         yield server
-    finally:
-        await conversations.aclose()
 
 
 def _shortened(instructions: str) -> str:

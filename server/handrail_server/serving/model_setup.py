@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from importlib.util import find_spec
 from typing import Literal
 
@@ -126,13 +126,11 @@ class ModelSetup:
             self._progress = progress
 
         impatient = self._handrail.settings.model_copy(update={"model_retries": 0, **settings})
-        model = Models(impatient, on_progress).candidate(choice)
-        try:
-            await model.reply(ModelRequest("Answer in one word.", (), [UserMessage(text="Are you ready?")]))
-        except ModelError as error:
-            raise ModelRefusedError(str(error)) from error
-        finally:
-            await model.aclose()
+        async with aclosing(Models(impatient, on_progress).candidate(choice)) as model:
+            try:
+                await model.reply(ModelRequest("Answer in one word.", (), [UserMessage(text="Are you ready?")]))
+            except ModelError as error:
+                raise ModelRefusedError(str(error)) from error
         save(impatient.home, choice)
         self._handrail.models.saved = choice
 

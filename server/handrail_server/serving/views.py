@@ -8,6 +8,7 @@ import secrets
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 
 from handrail.base.errors import DamagedLogError, HandrailError, NotFoundError
 from handrail.base.events import Event, Notice, Refused
@@ -37,6 +38,8 @@ class View(Watcher):
         self.handling = False
         self.held_outside = False
         self.gone = False
+        self.version = secrets.randbits(62)
+        """Grows with each change. It starts at random, so that it fits no other view of the conversation."""
         self.run_ends: dict[str, int] = {}
         """The number of the event that ended each run that is over."""
         self._store = handrail.store
@@ -44,8 +47,7 @@ class View(Watcher):
         self._recent: deque[Event] = deque(maxlen=_RECENT_EVENTS)
         self._taken: deque[int] = deque(maxlen=_RECENT_ITEMS)
         """A read of the inbox that was under way may still show these."""
-        self._epoch, self._version = secrets.token_hex(4), 0
-        self._waiters: set[asyncio.Future[None]] = set()
+        self.waiters: set[asyncio.Future[None]] = set()
         self._snapshot: Snapshot | None = None
 
     @property
@@ -59,14 +61,6 @@ class View(Watcher):
     async def until_released(self) -> None:
         """Wait until the lease of a conversation that is no longer busy has been released."""
         await self.until(lambda: self.busy or not (self.working or self.held_outside), 5)
-
-    @property
-    def version(self) -> str:
-        return f"{self._epoch}-{self._version}"
-
-    @property
-    def in_use(self) -> bool:
-        return self.working or bool(self._waiters)
 
     def snapshot(self) -> Snapshot:
         """The same object until something in it changes."""
@@ -93,19 +87,19 @@ class View(Watcher):
             async with asyncio.timeout(seconds):
                 while not (done() or self.gone):
                     waiter = asyncio.get_running_loop().create_future()
-                    self._waiters.add(waiter)
+                    self.waiters.add(waiter)
                     try:
                         await waiter
                     finally:
-                        self._waiters.discard(waiter)
+                        self.waiters.discard(waiter)
         return done()
 
     async def until_after(self, seq: int, seconds: float, otherwise: Callable[[], bool]) -> None:
         await self.until(lambda: self.summary.seq > seq or otherwise(), seconds)
 
     def changed(self) -> None:
-        self._version += 1
-        for waiter in self._waiters:
+        self.version += 1
+        for waiter in self.waiters:
             if not waiter.done():
                 waiter.set_result(None)
 
@@ -174,8 +168,7 @@ class Views:
         self._loading: dict[str, asyncio.Task[View]] = {}
 
     def kept(self, conversation_id: str) -> View | None:
-        view = self._views.get(conversation_id)
-        if view:
+        if view := self._views.get(conversation_id):
             self._views.move_to_end(conversation_id)
         return view
 
@@ -231,9 +224,9 @@ class Views:
             self._views[conversation_id] = view
         finally:
             del self._loading[conversation_id]
-        with suppress(StopIteration):
-            while len(self._views) > _KEPT:
-                del self._views[next(old.id for old in self._views.values() if not old.in_use and old is not view)]
+        idle = (old.id for old in self._views.values() if not (old.working or old.waiters or old is view))
+        for name in list(islice(idle, max(len(self._views) - _KEPT, 0))):
+            del self._views[name]
         # Another process may have written while this was not yet among the views that follow it.
         await view.catch_up()
         return view

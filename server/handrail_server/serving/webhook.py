@@ -45,9 +45,6 @@ class Webhook:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """What is on its way at the end stays due, so the next start sends it again."""
-        if self._settings.webhook_url is None:
-            yield
-            return
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
         async with aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()) as session:
             watching = asyncio.create_task(self._watch(session))

@@ -26,8 +26,7 @@ async def serve(
     """Serve the API and the web chat."""
     from handrail_server.cli.long_running import prepare_process, until_stopped
     from handrail_server.http.guards import is_loopback
-    from handrail_server.http.pages import NOT_BUILT, client_folder
-    from handrail_server.http.serve import serving
+    from handrail_server.http.serve import NOT_BUILT, client_files, serving
 
     stop, works, workspace = prepare_process(), not no_worker, workspace.resolve()
     async with open_handrail(model) as handrail:
@@ -40,7 +39,7 @@ async def serve(
         fault = handrail.shell.confinement_fault if multi_user else None
         warnings = {
             f"Users get no commands, and no workflows with checks: {fault}.": fault is not None,
-            NOT_BUILT: client_folder() is None,
+            NOT_BUILT: not client_files(),
             "Tokens and chats cross the network unencrypted: put a proxy with TLS in front.": not is_loopback(host),
             "There are no users yet: `handrail user add NAME`.": multi_user and not await handrail.store.users.added(),
         }
@@ -51,7 +50,7 @@ async def serve(
                 say(err, warning, "yellow")
             where = "for several users" if multi_user else f"in {workspace}"
             say(out, f"Handrail is serving {where}. Ctrl-C stops it.\n{server.link}")
-            if browse and client_folder():
+            if browse and client_files():
                 _browse(server.link)
             await until_stopped(stop, server.working)
 
