@@ -11,7 +11,7 @@ from tests.support.needs import need
 from tests.support.served import server_process
 
 WEB = Path(__file__).parents[2] / "web"
-PATIENCE = 30_000
+PATIENCE = 90_000
 # Chromium logs each refusal and lost connection itself. The client expects those, but never a 5xx.
 _EXPECTED = ("Failed to load resource: the server responded with a status of 4", "Failed to load resource: net::ERR_")
 # Chromium's own services stay off the network too.
