@@ -10,7 +10,7 @@ from aiohttp.test_utils import RawTestServer
 
 from handrail.authoring.library import Library
 from handrail.base.settings import load_settings
-from handrail.reports.ledger_building import Research, gather
+from handrail.reports.evidence import Research, gather
 from handrail.reports.tool_readings import Readings, SourceFiles
 from handrail.runtime.activation import start_dry
 from tests.support.engine import command, engine

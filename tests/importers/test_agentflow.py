@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.authoring.importers.agentflow_terms import literal
+from handrail.authoring.importers.agentflow_nodes import literal
 from handrail.authoring.importers.formats import read
 from handrail.base.errors import UsageError
 from handrail.workflow.expressions import evaluate

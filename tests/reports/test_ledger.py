@@ -6,7 +6,7 @@ import pytest
 
 from handrail.chat.thread import Call
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult
-from handrail.reports.ledger_building import MAX_ITEMS, MAX_NOTES, Research, gather
+from handrail.reports.evidence import MAX_ITEMS, MAX_NOTES, Research, gather
 from handrail.reports.tool_readings import Readings, SourceFiles, normal, occurs
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from contextlib import suppress
 
 from pydantic import Field
 
@@ -56,18 +56,11 @@ def agent_uses(library: Library) -> dict[str, list[str]]:
     editables = [*(EditableWorkflow(library, entry.name, entry) for entry in entries), *unpublished(library)]
     places = {(entry.name, entry.path) for entry in entries} | {(it.name, it.working) for it in editables}
     for workflow, path in places:
-        for agent in _agents_named_in(path):
-            uses[agent].add(workflow)
+        with suppress(Unreadable):
+            data = written_form(read_text(Source.at(path).file)) or {}
+            stages, own = data.get("stages"), data.get("agents")
+            for stage in stages if isinstance(stages, list) else ():
+                name = stage.get("agent") if isinstance(stage, dict) else None
+                if isinstance(name, str) and not (isinstance(own, dict) and name in own):
+                    uses[name.partition("@")[0]].add(workflow)
     return {agent: sorted(uses[agent], key=str.casefold) for agent in sorted(uses)}
-
-
-def _agents_named_in(path: Path) -> Iterator[str]:
-    try:
-        data = written_form(read_text(Source.at(path).file)) or {}
-    except Unreadable:
-        return
-    stages, own = data.get("stages"), data.get("agents")
-    for stage in stages if isinstance(stages, list) else ():
-        name = stage.get("agent") if isinstance(stage, dict) else None
-        if isinstance(name, str) and not (isinstance(own, dict) and name in own):
-            yield name.partition("@")[0]

@@ -7,6 +7,7 @@ import hashlib
 import re
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -119,13 +120,11 @@ class Snapshots:
 
     def get(self, digest: str) -> Files | None:
         """The files with this hash. None if there is no such copy, or it is damaged."""
-        if (record := self._record(digest)) is None:
-            return None
-        try:
-            files = {path: File(self._blob(name).read_bytes(), runs) for path, (name, runs) in record.files.items()}
-        except OSError:
-            return None
-        return files if hash_of(files) == digest else None
+        with suppress(OSError):
+            if record := self._record(digest):
+                files = {path: File(self._blob(name).read_bytes(), runs) for path, (name, runs) in record.files.items()}
+                return files if hash_of(files) == digest else None
+        return None
 
     def put(self, files: Files, reason: SnapshotReason | None = None, paths: list[str] | None = None) -> None:
         """Store a copy. With a reason, it is listed as replaced work."""
@@ -161,9 +160,7 @@ class Snapshots:
         return {path.stem: record for path in self._folder.glob("*.json") if (record := self._record(path.stem))}
 
     def _record(self, digest: str) -> _Record | None:
-        if not re.fullmatch(r"[0-9a-f]{64}", digest):
-            return None
-        try:
-            return _Record.model_validate_json((self._folder / f"{digest}.json").read_bytes())
-        except (OSError, ValidationError):
-            return None
+        with suppress(OSError, ValidationError):
+            if re.fullmatch(r"[0-9a-f]{64}", digest):
+                return _Record.model_validate_json((self._folder / f"{digest}.json").read_bytes())
+        return None

@@ -7,8 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from handrail.base.text import one_line, scrub
-from handrail.reports.evidence import Ledger
-from handrail.reports.ledger_building import Research, gather, numbered
+from handrail.reports.evidence import Ledger, Research, gather, numbered
 from handrail.reports.tool_readings import CallPosition, CallRecord, Readings, SourceFiles, arguments_of, place_of
 from handrail.run.inputs import Result
 from handrail.run.state import Finished, Run, Visit

@@ -51,12 +51,13 @@ class RunReport(Value):
 def reports_of(run: Run) -> list[RunReport]:
     """The latest report of each `report` stage; in a `for_each`, of each item."""
     latest = {done.visit.track: done for done in run.history if _gave(done, "report")}
-    checks: list[tuple[Visit, Finished | None]] = [(done.visit, done) for done in run.history]
+    # Passing the stage by hand gives no verdict, and does not pass the report.
+    checks = [(done.visit, done if done.verdict == "pass" else None) for done in run.history]
     checks += [(visit, None) for visit in run.active.values()]
     verdicts = {
-        report.visit.id: (visit, done if _passed(done) else None)
-        for visit, done in checks
-        if visit.stage.kind == "report_qa" and (_passed(done) or visit.refusals)
+        report.visit.id: (visit, passed)
+        for visit, passed in checks
+        if visit.stage.kind == "report_qa" and (passed or visit.refusals)
         if (report := checked_by(run, visit))
     }
     return [_describe(run, done, *verdicts.get(done.visit.id, (None, None))) for done in latest.values()]
@@ -108,11 +109,6 @@ def problems_in(feedback: str) -> tuple[str, ...]:
 
 def _gave(done: Finished, *kinds: str) -> bool:
     return done.visit.stage.kind in kinds and done.status == "done" and bool(done.report.output)
-
-
-def _passed(done: Finished | None) -> bool:
-    """Whether a check passed the report. Passing the stage by hand does not."""
-    return done is not None and done.verdict == "pass"
 
 
 def _are_beside(run: Run, one: Visit, other: Visit) -> bool:

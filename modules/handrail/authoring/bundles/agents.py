@@ -50,7 +50,10 @@ def place_agents(workflow: Workflow, bundled: Mapping[str, AgentSpec], library: 
         for name in alternatives(bare):
             if name in workflow.agents and not pinned:
                 continue
-            own = [reference] * (name == bare) + (_versions(name, library) if pinned else [name])
+            # Its stored versions, and the one that its file would become next.
+            numbers = library.versions(name)
+            versions = [f"{name}@{number}" for number in (*numbers, max(numbers, default=0) + 1)]
+            own = [reference] * (name == bare) + (versions if pinned else [name])
             if same := next((it for it in own if library.peek(it) == agent), None):
                 placed[reference] = Placed(same, "same", agent)
                 break
@@ -60,12 +63,6 @@ def place_agents(workflow: Workflow, bundled: Mapping[str, AgentSpec], library: 
                 placed[reference] = Placed(f"{name}@1" if pinned else name, "new", agent)
                 break
     return {reference: placed[reference] for reference in wanted}
-
-
-def _versions(name: str, library: AgentLibrary) -> list[str]:
-    """The references to the agent's versions, and to the one that its file would become next."""
-    numbers = library.versions(name)
-    return [f"{name}@{number}" for number in (*numbers, max(numbers, default=0) + 1)]
 
 
 @contextmanager

@@ -199,7 +199,9 @@ def unpack(data: bytes) -> Bundle:
     root = _root(archive.entries)
     listed = archive.read({root + _MANIFEST: _MANIFEST}, _MAX_MANIFEST_BYTES, "The bundle's manifest is too large.")
     manifest = _manifest(listed[_MANIFEST])
-    spelling, executable = _spellings(manifest.files), set(manifest.executable)
+    executable = set(manifest.executable)
+    # Each name by its composed form, since macOS stores an accented letter as two characters.
+    spelling = {_composed(it): it for it in manifest.files[: 2 * MAX_ENTRIES] if not it.isascii() and _is_plain(it)}
     paths = {entry: entry.removeprefix(root) for entry in archive.entries if entry.startswith(root)}
     paths = {entry: spelling.get(_composed(path), path) for entry, path in paths.items()}
     _check_distinct(paths.values())
@@ -244,11 +246,6 @@ def _manifest(content: bytes) -> Manifest:
         return Manifest.model_validate({key: data[key] for key in Manifest.model_fields if key in data})
     except ValidationError as error:
         raise BadBundleError(f"The bundle's {_MANIFEST} is wrong: {explain(error)[:300]}.") from None
-
-
-def _spellings(listed: list[str]) -> dict[str, str]:
-    """Each name by its composed form, since macOS stores an accented letter as two characters."""
-    return {_composed(path): path for path in listed[: 2 * MAX_ENTRIES] if not path.isascii() and _is_plain(path)}
 
 
 def _is_plain(path: str) -> bool:

@@ -86,10 +86,6 @@ class EditableWorkflow:
             return Contents(published, None, "")
         return Contents(published, read_files(Source.at(self._draft)), self._base)
 
-    def last_seen(self) -> Files:
-        """The files as an editor last had them, even if the workflow has been deleted since."""
-        return self.read().working or self._base_files()
-
     def load(self, text: str | None = None) -> Loaded:
         """The working copy, or `text` as if it were its WORKFLOW.md."""
         path = self.working if self.exists else self._draft / "new.md"
@@ -129,7 +125,7 @@ class EditableWorkflow:
         """What a person has to settle next: `edited`, else its merge with what has changed on disk."""
         if edited.conflicts or not now.is_stale:
             return edited
-        return merge(self._base_files(), edited.mine, now.published or {})
+        return merge(self.base_files(), edited.mine, now.published or {})
 
     def take_in(self, now: Contents, edited: Merge, winner: Side | None = None) -> None:
         """Save an editor's edits, and merge in what has changed on disk. `winner` settles what `conflict` gives.
@@ -159,7 +155,7 @@ class EditableWorkflow:
         now = self.read()
         self.load().require(Path(FILE_NAME))
         if now.is_stale and not overwrite:
-            changed = listing(differing(self._base_files() or now.working, now.published or {}))
+            changed = listing(differing(self.base_files() or now.working, now.published or {}))
             raise ConflictError(f"{code(self.name)} changed on disk after this draft began. Compare {changed} first.")
         had = None if self.origin == "built-in" else now.published
         target = self._library.folders["user"] / self.name if had is None else self.published
@@ -209,7 +205,7 @@ class EditableWorkflow:
         path = self._history / "base"
         return path.read_text() if path.exists() else ""
 
-    def _base_files(self) -> Files:
+    def base_files(self) -> Files:
         """The files that the draft began from. 0.1.0 stored only their hash, so a version may have to supply them."""
         if (files := self.snapshots.get(self._base)) is not None:
             return files
@@ -274,7 +270,8 @@ def open_workflow(library: Library, name: str, *, new: bool = False) -> Editable
 def deleted_files(library: Library, name: str, origin: Origin) -> Files:
     """The files of a workflow that has been deleted, as an editor last had them."""
     for history in () if name_fault(name) else library.histories(name, origin):
-        if files := EditableWorkflow(library, name, None, history).last_seen():
+        gone = EditableWorkflow(library, name, None, history)
+        if files := gone.read().working or gone.base_files():
             return files
     raise NotFoundError(f"Nothing is left of {code(name)}. Copy your text into a new workflow.")
 

@@ -28,7 +28,8 @@ _COMMENT = re.compile(r"[ \t]*#.*")
 _GAP = re.compile(r"(?:\s|#.*)*")
 _AS_IT_IS = object()
 
-_BODY = re.compile(r"(?P<before>\s*\n|)(?P<text>.*\S|)(?P<after>\s*)", re.DOTALL)
+_BODY = re.compile(r"(\s*\n|)(.*\S|)(\s*)", re.DOTALL)
+"""The blank lines before a body, its text, and the space after it."""
 
 
 @dataclass
@@ -241,7 +242,7 @@ def rewrite(text: str, data: Written, model: type[Part] = Workflow) -> str:
         data = plain_data(data)
     except ValueError as error:
         raise UsageError(f"The workflow {error}.") from None
-    body = _split_body(as_read(str(data.pop("body", old.get("body")) or "")))["text"]
+    _, body, _ = _BODY.findall(as_read(str(data.pop("body", old.get("body")) or "")))[0]
     new = form.long(data)
     if same(old, {**new, "body": body}):
         return text
@@ -249,19 +250,13 @@ def rewrite(text: str, data: Written, model: type[Part] = Workflow) -> str:
     opening, closing, *_ = Fences.FM_BOUNDARY.finditer(whole)
     head, tail = whole[opening.end() : closing.start()], whole[closing.end() :]
     if body != old.get("body"):
-        was = _split_body(tail)
-        tail = f"{was['before'] or chr(10)}{body}{was['after'] or chr(10)}" if body else "\n"
+        before, _, after = _BODY.findall(tail)[0]
+        tail = (before or "\n") + body + (after or "\n") if body else "\n"
     for changed in _heads(text, head, old, new, form):
         result = whole[: opening.end()] + changed + closing[0] + tail
         if same(written_form(result, model), {**new, "body": body}):
             return with_endings_of(text, result)
     raise UsageError("That change can't be written into this file without harm to the rest. Make it in the source.")
-
-
-def _split_body(text: str) -> re.Match[str]:
-    parts = _BODY.fullmatch(text)
-    assert parts
-    return parts
 
 
 def _heads(text: str, head: str, old: Written, new: Written, form: Form) -> Iterator[str]:

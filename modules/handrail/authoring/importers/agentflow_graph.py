@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from handrail.authoring.importers.agentflow_terms import Unconvertible
 from handrail.workflow.hints import code, listing
 from handrail.workflow.problems import Unreadable
 from handrail.workflow.schema import MAX_STAGES
@@ -15,6 +14,10 @@ Node = dict[str, Any]
 CHOOSERS = ("switch", "decision")
 _ROUTE_KEYS = ("default", "true_to", "false_to")
 _MARKS = ("start", "end")
+
+
+class Unconvertible(Exception):
+    """A node has no counterpart. The message follows the node's name."""
 
 
 @dataclass(frozen=True)

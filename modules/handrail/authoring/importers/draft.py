@@ -4,8 +4,7 @@ import os
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,7 +36,8 @@ class ImportedWorkflow:
     """What the source shows of the agents that it only names."""
 
     def load(self, library: Library | None = None) -> Loaded:
-        with self._written() as folder:
+        with tempfile.TemporaryDirectory(prefix="handrail-import-") as scratch:
+            folder = write_folder(Path(scratch, "workflow"), FILE_NAME, self.text, self.files)
             return load_workflow(folder, library.agents.peek if library else None)
 
     def check(self, library: Library) -> None:
@@ -50,18 +50,11 @@ class ImportedWorkflow:
     def install(self, library: Library) -> LibraryEntry:
         """Add it to the library, whole or not at all. It never replaces anything."""
         self.check(library)
-        with self._written() as folder:
-            return library.adopt(folder)
-
-    @contextmanager
-    def _written(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="handrail-import-") as scratch:
-            folder = Path(scratch) / "workflow"
-            write_folder(folder, FILE_NAME, self.text, self.files)
-            yield folder
+            return library.adopt(write_folder(Path(scratch, "workflow"), FILE_NAME, self.text, self.files))
 
 
-def write_folder(folder: Path, name: str, text: str, files: Mapping[str, Path]) -> None:
+def write_folder(folder: Path, name: str, text: str, files: Mapping[str, Path]) -> Path:
     """A new folder with `text` in the file `name`, and copies of `files`. After a failure there is no folder."""
     folder.mkdir(parents=True)
     try:
@@ -74,6 +67,7 @@ def write_folder(folder: Path, name: str, text: str, files: Mapping[str, Path]) 
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
+    return folder
 
 
 def is_skill(file: Path) -> bool:

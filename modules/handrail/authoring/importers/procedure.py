@@ -69,9 +69,8 @@ def _read_header(lines: list[str]) -> Header:
     if last is None:
         raise Unreadable("The frontmatter is never closed. Add a line with only `---` after it.", first + 1)
     if len(inside) > MAX_HEADER_LINES:
-        raise Unreadable(
-            f"The frontmatter has more than {MAX_HEADER_LINES:,} lines. Close it sooner, with `---`.", first + 1
-        )
+        message = f"The frontmatter has more than {MAX_HEADER_LINES:,} lines. Close it sooner, with `---`."
+        raise Unreadable(message, first + 1)
     header = Header("\n".join(inside), end=last + 1)
     if strict := _as_yaml(inside):
         header.values, findings = strict

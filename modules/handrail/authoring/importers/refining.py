@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import aclosing
@@ -105,14 +106,8 @@ class _Propose(Tool[_Proposal]):
         for check in (check for gate in arguments.gates for check in gate.checks):
             if _NEVER_FAILS.search(check):
                 raise ToolError("bad_arguments", f"The check {code(check)} can't fail. Leave it out.")
-            if not await _parses(check):
+            # With -n, the shell reads commands and runs none.
+            read = await asyncio.to_thread(subprocess.run, ["bash", "-n"], input=check.encode(), capture_output=True)
+            if read.returncode:
                 raise ToolError("bad_arguments", f"The check {code(check)} is not valid shell. Mend it.")
         return ToolOutput("Recorded.")
-
-
-async def _parses(command: str) -> bool:
-    """Whether the command is valid bash. With -n, the shell reads commands and runs none."""
-    pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-    shell = await asyncio.create_subprocess_exec("bash", "-n", stdin=pipe, stdout=nowhere, stderr=nowhere)
-    await shell.communicate(command.encode())
-    return shell.returncode == 0

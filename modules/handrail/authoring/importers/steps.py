@@ -34,7 +34,7 @@ _OPENING = re.compile(rf"[ \t{_SPACES}]*(?:(?:#{{1,6}}|\d+[.)]|[-+*])[ \t{_SPACE
 _WORDS = ("text", "code_inline", "softbreak", "hardbreak")
 _MAX_DEPTH = 20
 _PARAGRAPH = 7
-"""The level of a paragraph that opens with `ProcedureStep 1`: below every heading."""
+"""The level of a paragraph that opens with `Step 1`: below every heading."""
 
 
 @dataclass(frozen=True)

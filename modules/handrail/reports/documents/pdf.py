@@ -211,9 +211,8 @@ class _Typesetter:
             case b.Banner(text):
                 yield self.text((TextSpan(text),), replace(_WARNING, fill="#FDECEA", before=8, after=10))
             case b.Code(text):
-                yield self.text(
-                    (TextSpan(text, code=True),), replace(style, size=9, fill="#F3F4F6", before=9, after=10)
-                )
+                boxed = replace(style, size=9, fill="#F3F4F6", before=9, after=10)
+                yield self.text((TextSpan(text, code=True),), boxed)
             case b.Quote(blocks):
                 bars = (*style.bars, style.indent + 2)
                 yield from self.blocks(blocks, replace(_indented(style, 12), bars=bars, colour="#444444"))

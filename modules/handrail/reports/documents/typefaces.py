@@ -83,7 +83,8 @@ class Typefaces(ExitStack):
                 yield f"[U+{ord(char):04X}]", None
 
     def _embed(self, names: tuple[str, ...], wanted: set[str]) -> None:
-        for path in _installed(names):
+        folders = [Path(folder).expanduser() for folder in FOLDERS]
+        for path in (path for name in names for folder in folders for path in sorted(folder.rglob(name))):
             if not (chars := wanted - self._fonts.keys()):
                 return
             name = f"Embedded-{uuid4().hex[:12]}"
@@ -107,12 +108,6 @@ def _viewers_chinese() -> str:
 
 def _encodes(char: str, encoding: str) -> bool:
     return bool(char.encode(encoding, "ignore"))
-
-
-def _installed(names: tuple[str, ...]) -> Iterator[Path]:
-    for name in names:
-        for folder in FOLDERS:
-            yield from sorted(Path(folder).expanduser().rglob(name))
 
 
 def _redraw(path: Path, chars: set[str], name: str) -> tuple[list[str], bytes]:
