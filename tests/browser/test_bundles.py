@@ -6,9 +6,9 @@ from contextlib import ExitStack, suppress
 from playwright.sync_api import expect
 
 from handrail.authoring.bundles.bundle import unpack
+from tests.authoring.importers.test_bundles import FIRST_FORMAT, reviewed, with_file
 from tests.browser.conftest import WEB
 from tests.browser.steps import HOSTILE, enter, press
-from tests.importers.test_bundles import FIRST_FORMAT, reviewed, with_file
 from tests.support.engine import command, engine
 from tests.support.needs import need
 from tests.support.rig import report, stage

@@ -8,8 +8,8 @@ import traceback
 
 import pytest
 
+from tests.authoring.importers.test_agentflow import flow
 from tests.fuzz.targets import TARGETS
-from tests.importers.test_agentflow import flow
 
 BYTES = 300_000
 CPU_SECONDS = 10

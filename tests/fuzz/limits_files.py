@@ -10,8 +10,8 @@ from handrail.authoring.importers.formats import read
 from handrail.authoring.library import Library
 from handrail.workflow.expressions import evaluate
 from handrail.workflow.parser import load_workflow
+from tests.authoring.importers.test_agentflow import flow, put
 from tests.fuzz.keeping import unless_refused
-from tests.importers.test_agentflow import flow, put
 from tests.support.engine import engine
 from tests.support.rig import stage, workflow_text
 

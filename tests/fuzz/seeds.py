@@ -16,7 +16,7 @@ from handrail.authoring.bundles.bundle import pack
 from handrail.authoring.exporting import bundle_of
 from handrail.workflow.expressions import ExpressionError, parse
 from handrail.workflow.parser import load_workflow
-from tests.importers import test_agentflow as flows
+from tests.authoring.importers import test_agentflow as flows
 from tests.support.rig import workflow_text
 
 ROOT = Path(__file__).parents[2]
@@ -106,7 +106,7 @@ def archives():
         (own / "résumé.txt").write_text("Notes.")
         folders = [own, ROOT / "workflows/hello", ROOT / "workflows/fix-bug"]
         packed = [pack(bundle_of(load_workflow(folder, library.peek), library)) for folder in folders]
-    return packed + _files("tests/importers/bundles/*.zip")
+    return packed + _files("tests/authoring/importers/bundles/*.zip")
 
 
 def members():

@@ -4,7 +4,7 @@ import pytest
 
 from handrail.insight.replay.rules import replay
 from handrail.runtime.commands import Amend
-from tests.app.test_amending import amend, ask, change, held, note, ran, until, variable
+from tests.runtime.test_amending import amend, ask, change, held, note, ran, until, variable
 from tests.support.engine import at_work, engine, eventually, steps_of
 
 FIRST = engine("set", "first", "a", vars={"amount": 10, "who": "[1, 2, 3]"})

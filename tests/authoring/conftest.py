@@ -1,0 +1,3 @@
+from tests.workflow.conftest import load, write
+
+__all__ = ["load", "write"]
