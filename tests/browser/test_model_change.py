@@ -4,7 +4,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from handrail.llm.saved_model import SavedModel, load_saved, save
+from handrail.llm.models import SavedModel, load_saved, save
 from tests.browser.steps import held, press
 from tests.support.scripted import KEY, say
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from handrail.llm.saved_model import load_saved
+from handrail.llm.models import load_saved
 from tests.support.scripted import KEY, say
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from handrail.tools.json_arguments import unquoted
+from handrail.tools.tool import unquoted
 from tests.support.rig import VERDICT, report, stage
 from tests.support.scripted import call, raw_call
 

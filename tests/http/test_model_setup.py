@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from handrail.llm.saved_model import load_saved
+from handrail.llm.models import load_saved
 from tests.support.scripted import KEY, ScriptedModel, hang, say
 from tests.support.served import served, texts
 

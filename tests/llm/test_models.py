@@ -6,8 +6,7 @@ import pytest
 
 from handrail.base.errors import ModelError, UsageError
 from handrail.base.settings import load_settings
-from handrail.llm.models import Models
-from handrail.llm.saved_model import SavedModel, save
+from handrail.llm.models import Models, SavedModel, save
 from tests.support.scripted import KEY, PROTOCOLS, ScriptedModel, say
 from tests.support.scripted_client import ask, model_at
 

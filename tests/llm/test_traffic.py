@@ -10,8 +10,7 @@ import pytest
 
 from handrail.base.errors import ModelError
 from handrail.base.settings import load_settings
-from handrail.llm.adapter import ProviderFailure
-from handrail.llm.errors import retry_after
+from handrail.llm.errors import ProviderFailure, retry_after
 from handrail.llm.traffic import Traffic
 from tests.support.scripted import fail, say
 from tests.support.scripted_client import ask, model_at

@@ -7,9 +7,8 @@ the helpful outcome, and each other number is a mishap. It judges nothing.
 import random
 from functools import lru_cache
 
-from handrail.base.effects import PastEffect
 from handrail.base.events import ModelUsed, Usage
-from handrail.base.requests import Answer, Answered, Request, Requested
+from handrail.base.requests import Answer, Answered, PastEffect, Request, Requested
 from handrail.run import feedback, gate
 from handrail.run import inputs as i
 from handrail.run.events import Feedback

@@ -5,7 +5,7 @@ import shutil
 
 import handrail
 from handrail.base.folders import asset_folder, user_workspace
-from handrail.llm.saved_model import SavedModel, save
+from handrail.llm.models import SavedModel, save
 from handrail.runtime.commands import Activate, Say
 from tests.support.engine import agent, command, engine, routes, script
 from tests.support.research import FALSE_EXCERPT, SENTENCE, Research

@@ -10,8 +10,8 @@ from handrail.base.events import FACTS
 from handrail.base.folders import asset_folder
 from handrail.base.settings import ReviewerSettings, Settings
 from handrail.insight.evals.case import EvalCase
+from handrail.llm.models import SavedModel
 from handrail.llm.providers import PROVIDERS
-from handrail.llm.saved_model import SavedModel
 from handrail.runtime.commands import Command
 from handrail.store.schema import TABLES
 from handrail_server.upkeep import archive

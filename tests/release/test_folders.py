@@ -18,7 +18,7 @@ import pytest
 import handrail
 from handrail.base.settings import load_reviewer_settings, load_settings
 from handrail.base.text import one_line
-from handrail.llm.saved_model import load_saved
+from handrail.llm.models import load_saved
 from handrail.store.schema import TABLES, quoted
 from handrail_server.upkeep.backups import restore
 from handrail_server.upkeep.migrating import migrate

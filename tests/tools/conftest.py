@@ -9,8 +9,8 @@ from handrail.base.errors import UsageError
 from handrail.base.requests import Answer
 from handrail.base.settings import Settings
 from handrail.tools.builtin import builtin_tools
+from handrail.tools.masked_file import SeenFiles
 from handrail.tools.sandbox.choice import choose
-from handrail.tools.seen_files import SeenFiles
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access, CallContext, Caller, ToolError
 from tests.support.needs import need

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from handrail.base.text import mask, with_secrets
-from handrail.tools.env_secrets import values_in
+from handrail.tools.env_files import values_in
 
 RANDOM = "Zq7fake4Kx9Lm2Vb8Nw3"
 

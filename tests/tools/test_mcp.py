@@ -12,8 +12,7 @@ from mcp import types
 
 from handrail.base.errors import UsageError
 from handrail.base.settings import McpServer, load_settings
-from handrail.tools.mcp.server import ServerConnection
-from handrail.tools.mcp.tools import McpTools, RemoteTool
+from handrail.tools.mcp.tools import McpTools, RemoteTool, ServerConnection
 from tests.support.rig import report, stage, standing
 from tests.support.scripted import ScriptedModel, call, say
 from tests.support.scripted_client import ask, model_at

@@ -1,6 +1,6 @@
 import pytest
 
-from handrail.tools.html_text import readable
+from handrail.tools.download import readable
 
 
 def test_a_page_keeps_its_structure_and_loses_its_machinery():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from handrail.tools import read_file
-from handrail.tools.result_size import PAGE_BYTES
+from handrail.tools.tool import PAGE_BYTES
 
 
 @pytest.mark.parametrize("data", [b"a\nb\n", b"a\r\nb\r\n", b"\xef\xbb\xbfa\r\nb\r\n", b"a\rb\r"])

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from handrail.tools.bash.simple import simple_commands
+from handrail.tools.bash.prefixes import simple_commands
 
 RECORDER = "for name in git a b; do eval \"$name() { printf '%s\\\\0' $name \\\"\\$@\\\"; printf '\\\\1'; }\"; done\n"
 

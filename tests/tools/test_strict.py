@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from handrail.tools.bash.scripts import MAX_SCRIPT_BYTES, strict_script
 from handrail.tools.bash.strict import strict
+from handrail.tools.shell import MAX_SCRIPT_BYTES, strict_script
 from handrail.tools.tool import Access, ToolError
 from tests.support.needs import need
 

@@ -10,7 +10,7 @@ from handrail.base.folders import user_workspace
 from handrail.runtime import attachments
 from handrail.tools import copy_out, paths, search_files, shell, walk
 from handrail.tools.builtin import builtin_tools, reviewer_tools
-from handrail.tools.sandbox import confinement
+from handrail.tools.sandbox import visibility
 from handrail.tools.tool import ToolError
 
 
@@ -68,8 +68,8 @@ async def test_private_folders_stay_hidden_inside_a_system_folder(user, others, 
     checkout.mkdir()
     for folder in (checkout, user_home, tmp_path):
         (folder / "a.txt").write_text("text\n")
-    monkeypatch.setattr(confinement, "SYSTEM_FOLDERS", (*confinement.SYSTEM_FOLDERS, str(tmp_path)))
-    monkeypatch.setattr(confinement, "_checkout", lambda: [checkout])
+    monkeypatch.setattr(visibility, "SYSTEM_FOLDERS", (*visibility.SYSTEM_FOLDERS, str(tmp_path)))
+    monkeypatch.setattr(visibility, "_checkout", lambda: [checkout])
     assert await user.output(f"cat {tmp_path}/a.txt") == "text\n"
     for folder in (checkout, user_home, others):
         assert await user.denied(f"cat {folder}/a.txt"), folder

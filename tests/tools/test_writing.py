@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from handrail.tools import file_changes, textfile
-from handrail.tools.line_numbers import without_numbers
+from handrail.tools import textfile
+from handrail.tools.masked_file import without_numbers
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ async def test_an_edit_changes_only_the_match(bench, workspace, before, old, new
     ],
 )
 async def test_a_refused_edit_changes_nothing(bench, workspace, monkeypatch, before, old, new, code):
-    monkeypatch.setattr(file_changes, "MAX_DOCUMENT_BYTES", 100)
+    monkeypatch.setattr(textfile, "MAX_DOCUMENT_BYTES", 100)
     (workspace / "f").write_bytes(before)
     assert (await bench.error("edit_file", path="f", old=old, new=new)).code == code
     assert (workspace / "f").read_bytes() == before

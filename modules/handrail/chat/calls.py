@@ -17,8 +17,7 @@ from handrail.chat.agent import Agent, Chat
 from handrail.chat.events import CallFinished, CallStarted
 from handrail.chat.thread import Call, Thread
 from handrail.llm.messages import AssistantMessage, ToolResult
-from handrail.tools.json_arguments import parse_arguments
-from handrail.tools.tool import CallContext, Caller, DeferredOutput, Tool, ToolError, ToolOutput
+from handrail.tools.tool import CallContext, Caller, DeferredOutput, Tool, ToolError, ToolOutput, parse_arguments
 
 MAX_RESULT_TOKENS = 12_000
 

@@ -31,19 +31,8 @@ class Cycle:
     tools: tuple[str, ...]
     times: int
     waits: bool
-    just_completed: bool
-
-    @property
-    def max_times(self) -> int:
-        return MAX_TIMES_WHILE_WAITING if self.waits else MAX_TIMES
-
-    @property
-    def needs_warning(self) -> bool:
-        return self.just_completed and self.times == self.max_times - _TIMES_AFTER_WARNING
-
-    @property
-    def must_stop(self) -> bool:
-        return self.times >= self.max_times
+    needs_warning: bool
+    must_stop: bool
 
 
 def current_cycle(thread: Thread) -> Cycle | None:
@@ -60,7 +49,9 @@ def current_cycle(thread: Thread) -> Cycle | None:
         return None
     calls = [call for done in reversed(rounds[:size]) for call, _ in reversed(done)]
     tools = tuple(dict.fromkeys(call.wire.name for call in calls))
-    return Cycle(tools, length // size, any(map(_waits, calls)), length % size == 0)
+    waits = any(map(_waits, calls))
+    most = MAX_TIMES_WHILE_WAITING if waits else MAX_TIMES
+    return Cycle(tools, length // size, waits, length == size * (most - _TIMES_AFTER_WARNING), length >= size * most)
 
 
 def _can_be_in_cycle(call: Call, result: ToolResult, thread: Thread) -> bool:

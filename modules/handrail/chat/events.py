@@ -3,7 +3,7 @@
 from handrail.base.events import MAIN, Fact
 from handrail.base.values import Value
 from handrail.llm.messages import AssistantMessage, ToolResult, ToolSpec, UserMessage
-from handrail.tools.seen_files import FileSeen
+from handrail.tools.masked_file import FileSeen
 
 
 class ThreadFact(Fact):

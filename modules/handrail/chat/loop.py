@@ -1,20 +1,26 @@
 """The agent loop. It keeps no state of its own, so running it again after a crash or a wait just carries on."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from handrail.base.errors import ContextOverflowError, ModelError
 from handrail.base.events import Fact, ModelUsed, Notice
 from handrail.chat import text_calls
-from handrail.chat.agent import Agent, Chat
+from handrail.chat.agent import Agent, Chat, Plugin
 from handrail.chat.calls import Calls
 from handrail.chat.compaction import compact, is_full
 from handrail.chat.cycles import current_cycle, without_repeats
 from handrail.chat.events import MessageAdded, PromptFixed, Replied
+from handrail.chat.thread import Call, Thread
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Guide, ModelRequest
+from handrail.tools.tool import A, Tool, ToolError, parse_arguments
 
 MAX_REPLIES = 500
+
+MAX_REMINDERS = 2
 
 
 class TurnLimitError(Exception):
@@ -73,7 +79,7 @@ class Loop:
             raise TurnLimitError(cycle.tools)
         if cycle.needs_warning and (mark := f"repeating:{thread.record[-1][0].key}") not in thread.marks:
             text = self._chat.prompts.render("repeating", tools=cycle.tools, times=cycle.times, waits=cycle.waits)
-            await self._chat.journal.commit(self._message(text, mark))
+            await self._chat.journal.commit(_from_handrail(self._agent, text, mark))
 
     async def _correct_text_call(self) -> None:
         """Ask for a real tool call. Corrections are counted from the last real call or the user's last message."""
@@ -83,10 +89,8 @@ class Loop:
         if (mark := next((it for it in marks if it not in thread.marks), None)) is None:
             raise ModelError(text_calls.CAUSE)
         notices = [Notice(text=text_calls.NOTICE)] if mark == marks[0] else []
-        await self._chat.journal.commit(*notices, self._message(self._chat.prompts.render("text-call"), mark))
-
-    def _message(self, text: str, mark: str) -> Fact:
-        return MessageAdded(thread=self._agent.thread, message=UserMessage(text=text, origin="handrail", mark=mark))
+        correction = _from_handrail(self._agent, self._chat.prompts.render("text-call"), mark)
+        await self._chat.journal.commit(*notices, correction)
 
     async def _must_continue(self) -> bool:
         if text_calls.has_text_call(self._thread.messages[-1].text, self._calls.tools):
@@ -148,3 +152,72 @@ class Loop:
         for plugin in self._agent.plugins:
             guide = plugin.guide(guide)
         return guide
+
+
+async def get_answer(chat: Chat, agent: Agent, task: str, tool: Tool[A], max_rounds: int) -> A | None:
+    """Set the agent to `task`, on its own thread, until a call to `tool` succeeds; returns that call's arguments.
+
+    None if one of the agent's plugins ended the turn first. Providers can't be made to call a tool, so the agent is
+    asked again. Raises `ModelError` if it will not answer.
+    """
+    thread = chat.threads[agent.thread]
+    if thread.request is None:
+        await chat.journal.commit(MessageAdded(thread=agent.thread, message=UserMessage(text=task)))
+    required = _RequireAnswer(chat, agent, tool, max_rounds)
+    try:
+        await Loop(chat, replace(agent, plugins=[required, *agent.plugins])).run()
+    except TurnLimitError as error:
+        raise ModelError(str(error)) from error
+    call = required.answer()
+    return parse_arguments(tool, call.wire.arguments) if call else None
+
+
+class _RequireAnswer(Plugin):
+    def __init__(self, chat: Chat, agent: Agent, tool: Tool[Any], max_rounds: int) -> None:
+        self._prompts = chat.prompts
+        self._agent = agent
+        self._thread = chat.threads[agent.thread]
+        self._tool = tool
+        self._max_rounds = max_rounds
+
+    def answer(self) -> Call | None:
+        record = self._thread.record
+        return next((call for call, result in record if call.wire.name == self._tool.name and not result.error), None)
+
+    def tools(self) -> Sequence[Tool[Any]]:
+        return [self._tool]
+
+    async def before_model(self, thread: Thread) -> bool:
+        if self.answer():
+            return False
+        if thread.replies >= self._max_rounds:
+            raise ModelError(f"It gave no valid answer in {self._max_rounds} replies.")
+        return True
+
+    async def context(self, thread: Thread) -> Sequence[Fact]:
+        return [self._reminder(last=True)] if self._is_last_round() and "last-round" not in thread.marks else []
+
+    def guide(self, guide: Guide) -> Guide:
+        tools = [spec for spec in guide.tools if spec.name == self._tool.name or not self._is_last_round()]
+        return Guide(tools, may_speak=False)
+
+    def before_tool(self, call: Call) -> None:
+        if self.answer():
+            raise ToolError("already_answered", "Your first answer stands.")
+
+    def on_stop(self, thread: Thread) -> Sequence[Fact]:
+        silent = thread.replies - len({call.reply_seq for call, _ in thread.record})
+        if silent > MAX_REMINDERS:
+            raise ModelError(f"It did not call {self._tool.name}, though it was asked {silent} times.")
+        return [self._reminder(last=False)]
+
+    def _is_last_round(self) -> bool:
+        return self._thread.replies == self._max_rounds - 1
+
+    def _reminder(self, *, last: bool) -> Fact:
+        text = self._prompts.render("answer-now", tool=self._tool.name, last=last)
+        return _from_handrail(self._agent, text, "last-round" if last else None)
+
+
+def _from_handrail(agent: Agent, text: str, mark: str | None) -> Fact:
+    return MessageAdded(thread=agent.thread, message=UserMessage(text=text, origin="handrail", mark=mark))

@@ -2,21 +2,17 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Literal
 
+from handrail.base.errors import ConflictError
 from handrail.base.events import MAIN, Event, TurnEnded, TurnStarted
 from handrail.base.text import estimate_tokens
-from handrail.chat.events import (
-    CallFinished,
-    CallObserved,
-    CallStarted,
-    Compacted,
-    MessageAdded,
-    PromptFixed,
-    Replied,
-    ThreadFact,
-)
+from handrail.base.values import Value
+from handrail.chat import events
 from handrail.llm.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage, after_compaction
-from handrail.tools.seen_files import SeenFiles
+from handrail.tools.masked_file import SeenFiles
+
+Cause = Literal["failed", "empty", "cut_off", "unread"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,7 @@ class Call:
 
 class Thread:
     def __init__(self) -> None:
-        self.prompt: PromptFixed | None = None
+        self.prompt: events.PromptFixed | None = None
         self.messages: list[Message] = []
         self.marks: set[str | None] = set()
         self.open_calls: list[Call] = []
@@ -77,32 +73,32 @@ class Thread:
                 self.in_turn, self.replies, self.asked_seq = True, 0, event.seq
             case TurnEnded():
                 self.in_turn = False
-            case PromptFixed() as prompt:
+            case events.PromptFixed() as prompt:
                 self.prompt = prompt
                 self._grow(estimate_tokens(prompt.model_dump_json()))
-            case MessageAdded(message=message):
+            case events.MessageAdded(message=message):
                 if message.origin == "user":
                     self.request, self.request_seq, self.asked_seq = message, event.seq, event.seq
                     # Only the main thread has turns. On any other, each task is one.
                     self.replies = self.replies if event.fact.thread == MAIN else 0
                 self._deferred.append(message)
-            case Replied(message=reply, context_tokens=counted):
+            case events.Replied(message=reply, context_tokens=counted):
                 self._show(reply)
                 self._counted = counted or self._counted
                 self.open_calls = [Call(event.seq, index, reply) for index in range(len(reply.calls))]
                 self.replies, self.replied_seq = self.replies + 1, event.seq
-            case CallStarted(key=key):
+            case events.CallStarted(key=key):
                 self.started = key
-            case CallFinished(result=result, seen=file):
+            case events.CallFinished(result=result, seen=file):
                 self.record.append((finished := self.open_calls.pop(0), result))
                 if file:
                     self.files.add(finished.key, finished.reply_seq, file)
                 self._show(result)
-            case CallObserved() as seen:
+            case events.CallObserved() as seen:
                 call = ToolCall(id=f"observed-{event.seq}", name=seen.name, arguments=seen.arguments)
                 result = ToolResult(call_id=call.id, text=seen.text, error="failed" if seen.failed else None)
                 self.record.append((Call(event.seq, 0, AssistantMessage(calls=(call,))), result))
-            case Compacted() as compacted:
+            case events.Compacted() as compacted:
                 self._cut(compacted)
         # Providers want results straight after their calls, so what is said in between waits.
         while self._deferred and not self.open_calls:
@@ -118,7 +114,7 @@ class Thread:
         self._estimate += tokens
         self._counted += tokens
 
-    def _cut(self, compacted: Compacted) -> None:
+    def _cut(self, compacted: events.Compacted) -> None:
         kept = self.messages[len(self.messages) - compacted.kept :]
         in_view = set(map(id, kept))
         self.files.keep_only({call.key for call, result in self.record if id(result) in in_view})
@@ -134,7 +130,7 @@ class Threads(defaultdict[str, Thread]):
         super().__init__(Thread)
 
     def apply(self, event: Event) -> None:
-        if isinstance(event.fact, ThreadFact):
+        if isinstance(event.fact, events.ThreadFact):
             self[event.fact.thread].apply(event)
         elif isinstance(event.fact, TurnStarted | TurnEnded):
             self[MAIN].apply(event)
@@ -143,3 +139,50 @@ class Threads(defaultdict[str, Thread]):
 def size_of(message: Message) -> int:
     calls = message.calls if isinstance(message, AssistantMessage) else ()
     return 8 + estimate_tokens(message.text) + sum(16 + estimate_tokens(call.arguments) for call in calls)
+
+
+class Unanswered(Value):
+    seq: int
+    """The number of the event that ended the turn."""
+    cause: Cause
+
+
+class ReplyStatus:
+    """How the chat's agent last answered: which messages it has not read, and whether it is worth asking again."""
+
+    def __init__(self) -> None:
+        self.unread: list[int] = []
+        """The numbers of the user's messages since the last reply."""
+        self.ended_seq = 0
+        """Where the last turn ended."""
+        self.unanswered: Unanswered | None = None
+        self._reply_problem: Cause | None = None
+        self._in_turn = False
+
+    def apply(self, event: Event) -> None:
+        match event.fact:
+            case TurnStarted():
+                self._in_turn, self._reply_problem, self.unanswered = True, None, None
+            case events.MessageAdded(message=message, thread=thread) if thread == MAIN and message.origin == "user":
+                # Outside a turn, a message is for the planner.
+                self.unread += [event.seq] * self._in_turn
+                self.unanswered = None
+            case events.Replied(message=reply, thread=thread, cut_off=cut_off) if thread == MAIN:
+                self.unread = []
+                self._reply_problem = "cut_off" if cut_off else None if reply.text.strip() or reply.calls else "empty"
+            case TurnEnded(reason=reason):
+                self._in_turn, self.ended_seq = False, event.seq
+                cause = "failed" if reason == "error" else "unread" if self.unread else self._reply_problem
+                self.unanswered = Unanswered(seq=event.seq, cause=cause) if cause else None
+
+    def to_retry(self, seq: int | None) -> Unanswered:
+        """`seq` names the turn that the user saw fail. With None, it is the last one."""
+        if self.unanswered and seq in (None, self.unanswered.seq):
+            return self.unanswered
+        why = "the last reply did not fail" if seq is None else "the conversation has gone on since that reply"
+        raise ConflictError(f"There is nothing to try again: {why}.")
+
+    def run_started(self, seq: int) -> None:
+        """The command that began a run was for Handrail, and the run takes the place of any turn before it."""
+        self.unread = [it for it in self.unread if it != seq - 1]
+        self.unanswered = None

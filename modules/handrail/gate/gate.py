@@ -27,8 +27,7 @@ from handrail.run.state import Visit
 from handrail.stages.brief import brief, mark_of, output_schema
 from handrail.stages.context import RunContext
 from handrail.stages.survey import look_at_protected_files
-from handrail.tools.json_arguments import unquoted
-from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
+from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput, unquoted
 
 _NOT_YOUR_STAGE = "Handrail is doing the current stages itself, so there is nothing to report."
 

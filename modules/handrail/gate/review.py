@@ -12,9 +12,8 @@ from pydantic import Field
 
 from handrail.base.errors import BusyError, HandrailError, ModelError, QuotaError, StoreError
 from handrail.base.settings import load_reviewer_settings
-from handrail.chat.agent import Agent
-from handrail.chat.plugin import Plugin
-from handrail.chat.structured_answer import get_answer
+from handrail.chat.agent import Agent, Plugin
+from handrail.chat.loop import get_answer
 from handrail.chat.thread import Thread
 from handrail.gate.dossier import dossier
 from handrail.llm.messages import ToolSpec

@@ -9,9 +9,8 @@ from handrail.kinds.effects import Once
 from handrail.run.data import printed_data
 from handrail.stages.action import Failed
 from handrail.stages.context import RunContext
-from handrail.tools.bash.scripts import strict_script
-from handrail.tools.screen import plain_text
-from handrail.tools.shell import MAX_DATA_BYTES
+from handrail.tools.capture import plain_text
+from handrail.tools.shell import MAX_DATA_BYTES, strict_script
 from handrail.tools.tool import CallContext, ToolError
 from handrail.workflow.kinds import CommandStage
 

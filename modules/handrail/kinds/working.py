@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from handrail.base.events import MAIN, Fact
+from handrail.chat.agent import Plugin
 from handrail.chat.events import MessageAdded
-from handrail.chat.plugin import Plugin
 from handrail.chat.thread import Call, Thread
 from handrail.gate.gate import ReportTool
 from handrail.llm.messages import UserMessage

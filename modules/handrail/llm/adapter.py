@@ -15,7 +15,6 @@ StopReason = Literal["done", "limit", "window", "refused"]
 
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 """The cache breakpoint up to which Claude caches a prompt, in any protocol."""
-FILTERED = "the provider's content filter stopped the reply"
 
 
 @dataclass(frozen=True)
@@ -34,27 +33,6 @@ class Tokens:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
-
-
-class ProviderFailure(Exception):
-    """One try failed. The text finishes a sentence that starts with the model's name."""
-
-    def __init__(self, text: str, *, retryable: bool = True, status: int | None = None, wait: float = 0) -> None:
-        super().__init__(text)
-        self.retryable = retryable
-        self.status = status
-        self.wait = wait
-
-
-class Runaway(ProviderFailure):
-    """The model repeats itself without end."""
-
-
-class StreamError(Exception):
-    """An event that reports an error, of a kind that the SDK lets through."""
-
-    def __init__(self, body: Json) -> None:
-        self.body = body
 
 
 class ReplyReader(ABC):

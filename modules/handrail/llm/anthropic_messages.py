@@ -5,16 +5,8 @@ import json
 import re
 from collections.abc import Sequence
 
-from handrail.llm.adapter import (
-    CACHE_MARK,
-    Adapter,
-    ProviderFailure,
-    ReplyAttempt,
-    ReplyReader,
-    StopReason,
-    Tokens,
-    tool_call,
-)
+from handrail.llm.adapter import CACHE_MARK, Adapter, ReplyAttempt, ReplyReader, StopReason, Tokens, tool_call
+from handrail.llm.errors import ProviderFailure
 from handrail.llm.history import Exchange, Json, SentCall, as_object, to_json
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolSpec
 from handrail.llm.model import ModelRequest

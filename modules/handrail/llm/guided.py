@@ -14,7 +14,8 @@ from pydantic_core import from_json
 
 from handrail.base.prompts import Prompts
 from handrail.base.text import one_line
-from handrail.llm.adapter import ProviderFailure, ReplyAttempt, ReplyReader, Runaway, tool_call
+from handrail.llm.adapter import ReplyAttempt, ReplyReader, tool_call
+from handrail.llm.errors import ProviderFailure, Runaway
 from handrail.llm.history import Exchange, Json, exchanges, to_json
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import Guide, ModelRequest

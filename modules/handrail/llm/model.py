@@ -70,17 +70,14 @@ DraftWatcher = Callable[[str], None]
 
 
 class Model(Protocol):
-    @property
-    def name(self) -> str:
-        """The name, as `provider:name`."""
+    name: str
+    """As `provider:name`."""
+    guided: bool
+    """Whether it wants short prompts and a `Guide` with each request that offers tools."""
 
     @property
     def context_tokens(self) -> int:
         """The window that compaction keeps within. It shrinks if the server turns out to have a smaller one."""
-
-    @property
-    def guided(self) -> bool:
-        """Whether it wants short prompts and a `Guide` with each request that offers tools."""
 
     @property
     def priced(self) -> bool:
@@ -88,9 +85,6 @@ class Model(Protocol):
 
     async def reply(self, request: ModelRequest, on_draft: DraftWatcher | None = None) -> Reply:
         """Raises `ContextOverflowError` at once, or `ModelError` after its retries. Safe to cancel."""
-
-    async def aclose(self) -> None:
-        """Close its connections, and stop any server that Handrail started for it."""
 
 
 class HostModel:
@@ -103,9 +97,6 @@ class HostModel:
 
     async def reply(self, request: ModelRequest, on_draft: DraftWatcher | None = None) -> Reply:
         raise ModelError("This conversation's agent runs in another program.")
-
-    async def aclose(self) -> None:
-        """There is nothing of ours to stop."""
 
 
 HOST_MODEL = HostModel()

@@ -3,24 +3,55 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
-from handrail.base.errors import UsageError
+from pydantic import Field, ValidationError
+
+from handrail.base.errors import StoreError, UsageError
+from handrail.base.files import replace_file
 from handrail.base.prompts import Prompts
 from handrail.base.settings import Settings
-from handrail.llm.endpoint import ModelEndpoint, is_openai, variable
+from handrail.base.values import Value, explain
 from handrail.llm.guided import GuidedChat
 from handrail.llm.local import TRIAL_MODEL
 from handrail.llm.local.server_process import LocalServer
 from handrail.llm.model import LoadProgress, Model
-from handrail.llm.openai_chat import OpenAIChat
-from handrail.llm.prices import PriceListing
+from handrail.llm.openai_chat import OpenAIChat, is_openai
 from handrail.llm.provider_model import ProviderModel
-from handrail.llm.providers import PROVIDERS, Provider
-from handrail.llm.saved_model import SavedModel, load_saved
+from handrail.llm.providers import PROVIDERS, ModelEndpoint, Provider, variable
 from handrail.llm.traffic import SharedPauses, Traffic
-from handrail.llm.window import ContextWindow
+from handrail.llm.window import ContextWindow, PriceListing
+
+_FILE = "model.json"
 
 _LOCAL_WINDOW = 8192
+
+
+class SavedModel(Value):
+    """The model that was chosen in the web client: `model.json` in the data folder, for its owner's eyes only."""
+
+    model: str
+    """As `provider:name`."""
+    base_url: str | None = None
+    key: str = Field("", repr=False)
+    context_tokens: int | None = Field(None, ge=2000)
+
+
+def load_saved(home: Path) -> SavedModel | None:
+    path = home / _FILE
+    try:
+        return SavedModel.model_validate_json(path.read_text("utf-8-sig")) if path.exists() else None
+    except ValidationError as error:
+        raise UsageError(f"{path} is wrong ({explain(error)}). Remove it, and choose the model again.") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Can't read {path}: {error}.") from error
+
+
+def save(home: Path, saved: SavedModel) -> None:
+    try:
+        replace_file(home / _FILE, saved.model_dump_json(indent=2) + "\n")
+    except OSError as error:
+        raise StoreError(f"Can't write {home / _FILE} ({error.strerror}).") from error
 
 
 class Models:
@@ -33,7 +64,7 @@ class Models:
         self._settings = settings
         self._traffic = Traffic(settings, pauses)
         self._on_progress = on_progress or (lambda _: None)
-        self._models: dict[tuple[str, ModelEndpoint | None, SavedModel | None], Model] = {}
+        self._models: dict[tuple[str, ModelEndpoint | None, SavedModel | None], ProviderModel] = {}
 
     @cached_property
     def saved(self) -> SavedModel | None:
@@ -65,7 +96,7 @@ class Models:
             self._models[key] = self._remote(provider, model, endpoint, saved) if endpoint else self._local(model)
         return self._models[key]
 
-    def candidate(self, choice: SavedModel) -> Model:
+    def candidate(self, choice: SavedModel) -> ProviderModel:
         """The model that `choice` names, whatever the environment says. The caller closes it."""
         provider, model = _split(choice.model)
         if provider == "local":
@@ -88,9 +119,9 @@ class Models:
             return endpoint
         return _saved_endpoint(provider, self.saved)
 
-    def _remote(self, provider_name: str, model: str, endpoint: ModelEndpoint, saved: SavedModel | None) -> Model:
-        provider, name = PROVIDERS[provider_name], f"{provider_name}:{model}"
-        guided = provider_name == "openai-chat" and bool(self._settings.guided)
+    def _remote(self, prefix: str, model: str, endpoint: ModelEndpoint, saved: SavedModel | None) -> ProviderModel:
+        provider, name = PROVIDERS[prefix], f"{prefix}:{model}"
+        guided = prefix == "openai-chat" and bool(self._settings.guided)
         adapter = GuidedChat(name, Prompts(self._settings.home)) if guided else provider.adapter(name, endpoint.url)
         adapter.effort = self._settings.effort
         listing = PriceListing(model, endpoint.url, provider.vendor)
@@ -98,7 +129,7 @@ class Models:
         window = ContextWindow(chosen, listing, provider.window)
         return ProviderModel(adapter, endpoint, window, self._settings, self._traffic)
 
-    def _local(self, model: str) -> Model:
+    def _local(self, model: str) -> ProviderModel:
         name, guided = f"local:{model}", self._settings.guided is not False
         adapter = GuidedChat(name, Prompts(self._settings.home)) if guided else OpenAIChat(name)
         window = ContextWindow(self._settings.context_tokens or _LOCAL_WINDOW, PriceListing(model), _LOCAL_WINDOW)

@@ -2,18 +2,9 @@
 
 import json
 
-from handrail.llm.adapter import (
-    CACHE_MARK,
-    FILTERED,
-    Adapter,
-    ProviderFailure,
-    ReplyAttempt,
-    ReplyReader,
-    StopReason,
-    Tokens,
-    tool_call,
-)
-from handrail.llm.endpoint import is_openai
+from handrail.base.settings import split_web_address
+from handrail.llm.adapter import CACHE_MARK, Adapter, ReplyAttempt, ReplyReader, StopReason, Tokens, tool_call
+from handrail.llm.errors import FILTERED, ProviderFailure
 from handrail.llm.history import Exchange, Json, to_json
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest
@@ -89,6 +80,11 @@ class OpenAIChat(Adapter):
 
     def reader(self, request: ModelRequest) -> ReplyReader:
         return ChatReader(self.name)
+
+
+def is_openai(url: str) -> bool:
+    """Whether the address is OpenAI's own, in any of its regions."""
+    return (parts := split_web_address(url)) is not None and f".{parts.hostname}".endswith(".api.openai.com")
 
 
 def _with_cache_marks(messages: list[bytes]) -> list[bytes]:

@@ -1,17 +1,7 @@
 """OpenAI's Responses API. Nothing is stored there, so reasoning travels with the history, encrypted."""
 
-from handrail.llm.adapter import (
-    CACHE_MARK,
-    FILTERED,
-    Adapter,
-    ProviderFailure,
-    ReplyAttempt,
-    ReplyReader,
-    StopReason,
-    StreamError,
-    Tokens,
-    tool_call,
-)
+from handrail.llm.adapter import CACHE_MARK, Adapter, ReplyAttempt, ReplyReader, StopReason, Tokens, tool_call
+from handrail.llm.errors import FILTERED, ProviderFailure, StreamError
 from handrail.llm.history import Exchange, Json, SentCall
 from handrail.llm.messages import AssistantMessage, ToolSpec
 from handrail.llm.model import ModelRequest

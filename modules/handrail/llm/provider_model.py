@@ -1,6 +1,7 @@
 """A model behind any adapter. Every retry is decided here; the SDKs' own are off."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,10 +9,10 @@ from handrail.base.errors import ContextOverflowError, ModelError, StoreError
 from handrail.base.events import Usage
 from handrail.base.settings import Settings
 from handrail.base.text import one_line
-from handrail.llm.adapter import Adapter, ProviderFailure, ReplyAttempt, ReplyReader, Runaway, Tokens, well_formed
+from handrail.llm.adapter import Adapter, ReplyAttempt, ReplyReader, Tokens, well_formed
 from handrail.llm.connection import ModelConnection, ModelServer
+from handrail.llm.errors import LearnedLimits, ProviderFailure, Runaway
 from handrail.llm.history import own_id
-from handrail.llm.learned_limits import LearnedLimits
 from handrail.llm.messages import AssistantMessage
 from handrail.llm.model import DraftWatcher, ModelRequest, Reply
 from handrail.llm.traffic import Traffic, backoff
@@ -33,7 +34,6 @@ class ProviderModel:
         self.window = window
         self._adapter = adapter
         self._limits = LearnedLimits(adapter)
-        self._listing = window.listing
         self._settings = settings
         self._traffic, self._lane = traffic, traffic.lane(server.lane)
         self._sizes = PromptSizes()
@@ -46,27 +46,34 @@ class ProviderModel:
 
     @property
     def priced(self) -> bool:
-        return self._listing.priced
+        return self.window.listing.priced
 
     async def reply(self, request: ModelRequest, on_draft: DraftWatcher | None = None) -> Reply:
         limits = self._limits
         known, request = limits.count, limits.applied(request)
         history = self._adapter.history(request)
         attempt = ReplyAttempt(self._first_limit(request, history))
-        draft = _DraftText(on_draft)
         spent = Usage()
         failures = 0
+        shown = ""
+
+        def show_draft() -> None:
+            nonlocal shown
+            if on_draft and reader.draft != shown:
+                shown = reader.draft
+                on_draft(well_formed(shown))
+
         while True:
             reader = self._adapter.reader(request)
-            draft.update(reader)
+            show_draft()
             try:
-                await self._try(request, history, attempt, reader, draft)
+                await self._try(request, history, attempt, reader, show_draft)
                 message = reader.message()
             except ContextOverflowError as error:
                 attempt = replace(attempt, limit=self._lower_limit(error, request, history, attempt.limit))
                 continue
             except ProviderFailure as failure:
-                spent += self._listing.usage(reader.tokens)
+                spent += self.window.listing.usage(reader.tokens)
                 if limits.count == known:
                     limits.learn(failure, request, attempt.limit)
                 if limits.count != known:
@@ -78,7 +85,7 @@ class ProviderModel:
                 attempt = ReplyAttempt(attempt.limit, attempt.after_runaway or isinstance(failure, Runaway))
                 await self._wait_or_give_up(failure, failures)
                 continue
-            spent += self._listing.usage(reader.tokens)
+            spent += self.window.listing.usage(reader.tokens)
             await self._require_whole_prompt(request, reader)
             if self._usable(request, reader, message):
                 size = reader.tokens.prompt + reader.tokens.output
@@ -87,6 +94,7 @@ class ProviderModel:
             attempt = ReplyAttempt(self._higher_limit(attempt.limit, reader, failures), after_runaway=True)
 
     async def aclose(self) -> None:
+        """Close its connections, and stop any server that Handrail started for it."""
         await self._connection.aclose()
 
     async def _try(
@@ -95,7 +103,7 @@ class ProviderModel:
         history: list[bytes],
         attempt: ReplyAttempt,
         reader: ReplyReader,
-        draft: "_DraftText",
+        show: Callable[[], None],
     ) -> None:
         traffic, lane, payer = self._traffic, self._lane, request.payer
         events = 0
@@ -105,10 +113,10 @@ class ProviderModel:
             if not events:
                 traffic.accepted(lane, pauses_before)
             events += 1
-            draft.update(reader)
+            show()
 
         async def charge() -> None:
-            if payer and (cost := self._listing.usage(_billed(reader, body, events)).cost):
+            if payer and (cost := self.window.listing.usage(_billed(reader, body, events)).cost):
                 await payer.charge(cost)
 
         await traffic.enter(lane, payer.name if payer else request.cache_key)
@@ -208,19 +216,6 @@ class ProviderModel:
         # After a 429 the next try waits in its lane, with every other call to the provider.
         if failure.status != 429:
             await asyncio.sleep(min(max(backoff(self._settings, failures), failure.wait), _LONGEST_WAIT))
-
-
-class _DraftText:
-    """Tells a watcher of each change to the streaming text, across tries."""
-
-    def __init__(self, watcher: DraftWatcher | None) -> None:
-        self._watcher = watcher
-        self._shown = ""
-
-    def update(self, reader: ReplyReader) -> None:
-        if self._watcher and reader.draft != self._shown:
-            self._shown = reader.draft
-            self._watcher(well_formed(self._shown))
 
 
 def _billed(reader: ReplyReader, body: bytes, events: int) -> Tokens:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from handrail.base.settings import Settings
-from handrail.llm.adapter import ProviderFailure
+from handrail.llm.errors import ProviderFailure
 
 _LONGEST_BACKOFF = 60.0
 _LONGEST_PAUSE = 300.0

@@ -14,7 +14,7 @@ from typing import Any
 from handrail.base.text import one_line
 from handrail.base.values import Value
 from handrail.reports.tool_readings import Readings, normal
-from handrail.tools.line_numbers import without_numbers
+from handrail.tools.masked_file import without_numbers
 
 CITATION = re.compile(r"\[E[0-9]+(?:, E[0-9]+)*\]")
 

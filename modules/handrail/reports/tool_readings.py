@@ -18,7 +18,7 @@ from urllib.parse import unquote_plus, urlsplit
 from handrail.base.text import one_line
 from handrail.chat.thread import Call
 from handrail.llm.messages import ToolResult
-from handrail.tools.line_numbers import without_numbers
+from handrail.tools.masked_file import without_numbers
 
 CallRecord = Sequence[tuple[Call, ToolResult]]
 CallPosition = tuple[int, int]

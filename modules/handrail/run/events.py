@@ -4,8 +4,8 @@ from typing import Any, Literal, TypedDict
 
 from pydantic import Field
 
-from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, Fact
+from handrail.base.requests import PastEffect
 from handrail.base.values import Value
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import SomeStage

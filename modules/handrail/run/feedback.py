@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from handrail.base.effects import PastEffect
 from handrail.base.events import Fact
+from handrail.base.requests import PastEffect
 from handrail.base.values import Value
 from handrail.run import events as e
 from handrail.run.fold import begin, preview

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from handrail.base.effects import PastEffect
+from handrail.base.requests import PastEffect
 from handrail.run import baselines, earlier_effects, spending
 from handrail.run import events as e
 from handrail.run.data import afresh, step_of

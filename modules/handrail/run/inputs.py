@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from handrail.base.effects import PastEffect
+from handrail.base.requests import PastEffect
 from handrail.run.events import Actor, Reason, RunStarted
 
 

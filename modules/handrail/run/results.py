@@ -1,6 +1,6 @@
 """The rules for work that no agent reports: a result, a review stage's verdict, a person's answer, a failure."""
 
-from handrail.base.effects import quoted
+from handrail.base.requests import quoted
 from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.gate import reviewed

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Literal
 
-from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, ModelUsed, Usage
+from handrail.base.requests import PastEffect
 from handrail.run.events import (
     Definition,
     Ending,

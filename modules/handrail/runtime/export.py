@@ -8,8 +8,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from handrail.authoring.planning.plan import THREAD_PREFIX
-from handrail.base.effects import PastEffect
 from handrail.base.events import MAIN, agent_of
+from handrail.base.requests import PastEffect
 from handrail.base.text import fence_for
 from handrail.run.data import is_silence
 from handrail.run.wording import outcome_label

@@ -18,9 +18,8 @@ from handrail.base.prompts import Prompts
 from handrail.base.requests import Flag, Request
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.base.text import scrub
-from handrail.chat.agent import Chat
+from handrail.chat.agent import Chat, Person
 from handrail.chat.events import HostJoined
-from handrail.chat.person import Person
 from handrail.llm.model import LoadProgress
 from handrail.llm.models import Models
 from handrail.llm.providers import SECRET_VARIABLES

@@ -16,7 +16,7 @@ from handrail.base.events import MAIN, Fact
 from handrail.base.prompts import Prompts
 from handrail.base.requests import Ask, Suspended
 from handrail.base.text import one_line
-from handrail.chat.plugin import Plugin
+from handrail.chat.agent import Plugin
 from handrail.chat.thread import Call, Thread
 from handrail.gate.gate import ReportTool
 from handrail.gate.review import GiveVerdict
@@ -37,8 +37,7 @@ from handrail.stages.brief import brief, ended_in_chat, mark_of
 from handrail.stages.context import RunContext
 from handrail.tools.copy_out import copy_out, remove_original
 from handrail.tools.descriptors import mode_of
-from handrail.tools.paths import file_errors
-from handrail.tools.protected_paths import real
+from handrail.tools.paths import file_errors, real
 from handrail.tools.tool import A, Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.files import FILE_NAME, IGNORED, MAX_ENTRIES, MAX_FOLDER_BYTES
 from handrail.workflow.parser import InvalidWorkflowError

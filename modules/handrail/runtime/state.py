@@ -16,8 +16,7 @@ from handrail.base.requests import Requests
 from handrail.base.text import one_line
 from handrail.base.values import Value
 from handrail.chat.events import CallFinished, HostJoined, HostTold, MessageAdded, Replied
-from handrail.chat.reply_status import ReplyStatus
-from handrail.chat.thread import Thread, Threads
+from handrail.chat.thread import ReplyStatus, Thread, Threads
 from handrail.run.events import Addressed, Reason, RunEnded, RunStarted
 from handrail.run.fold import WITHIN_RUN, Runs
 from handrail.run.snapshot import Snapshot, take_snapshot

@@ -12,8 +12,7 @@ from handrail.base.events import Fact
 from handrail.base.files import replace_file
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.base.text import found_secrets, with_secrets
-from handrail.chat.agent import Chat
-from handrail.chat.person import Person
+from handrail.chat.agent import Chat, Person
 from handrail.llm.model import Model
 from handrail.llm.models import Models
 from handrail.run.decide import decide
@@ -24,9 +23,8 @@ from handrail.run.state import ROOT, Run, Visit
 from handrail.stages.action import Action
 from handrail.stages.instructions import InstructionLog
 from handrail.store.store import Store
-from handrail.tools.bash.scripts import strict_script
 from handrail.tools.mcp.tools import McpTools, RemoteTool
-from handrail.tools.shell import Shell
+from handrail.tools.shell import Shell, strict_script
 from handrail.tools.tool import Access
 from handrail.workflow.fields import input_variable
 from handrail.workflow.folder import is_intact

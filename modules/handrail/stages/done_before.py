@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from handrail.base.effects import PastEffect
 from handrail.base.folders import portable
+from handrail.base.requests import PastEffect
 from handrail.base.text import one_line
 from handrail.run.data import value_of
 from handrail.run.events import Report

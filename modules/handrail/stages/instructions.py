@@ -15,8 +15,7 @@ from handrail.base.repository import project_folders
 from handrail.base.values import Value
 from handrail.run.events import RunStarted
 from handrail.tools.descriptors import open_file
-from handrail.tools.paths import Paths, printable
-from handrail.tools.protected_paths import real
+from handrail.tools.paths import Paths, printable, real
 from handrail.tools.tool import Access, ToolError
 
 MAX_BYTES = 48_000

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from handrail.base.events import MAIN, Fact, Notice
 from handrail.base.text import fair_share, mask
+from handrail.chat.agent import Plugin
 from handrail.chat.events import MessageAdded
-from handrail.chat.plugin import Plugin
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import Model
 from handrail.run.state import Run

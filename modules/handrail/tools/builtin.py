@@ -21,16 +21,12 @@ NAMEABLE = tuple(it.name for it in (ReadFile, WriteFile, EditFile, ListFiles, Se
 
 def builtin_tools(settings: Settings, shell: Shell, *, confined: bool = False) -> list[Tool[Any]]:
     paths = Paths(settings.home)
-    return [
-        ReadFile(paths),
-        WriteFile(paths),
-        EditFile(paths),
-        ListFiles(paths),
-        SearchFiles(paths),
-        *_commands(settings, shell, confined),
-        FetchUrl(settings.fetch_allow),
-        AskUser(),
-    ]
+    tools: list[Tool[Any]] = [tool(paths) for tool in (ReadFile, WriteFile, EditFile, ListFiles, SearchFiles)]
+    if not confined:
+        tools.append(RunCommand(shell))
+    elif not shell.confinement_fault:
+        tools.append(RunUserCommand(shell, network=settings.user_network))
+    return [*tools, FetchUrl(settings.fetch_allow), AskUser()]
 
 
 REVIEWER_TOOLS = tuple(tool.name for tool in (ReadFile, ListFiles, SearchFiles, RunConfinedCommand))
@@ -42,9 +38,3 @@ async def reviewer_tools(settings: Settings, shell: Shell, *, confined: bool = F
     tools: list[Tool[Any]] = [ReadFile(paths), ListFiles(paths), SearchFiles(paths)]
     sandboxed = not shell.confinement_fault if confined else await shell.sandbox_name()
     return [*tools, RunConfinedCommand(shell)] if sandboxed else tools
-
-
-def _commands(settings: Settings, shell: Shell, confined: bool) -> list[Tool[Any]]:
-    if not confined:
-        return [RunCommand(shell)]
-    return [] if shell.confinement_fault else [RunUserCommand(shell, network=settings.user_network)]

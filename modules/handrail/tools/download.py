@@ -1,17 +1,18 @@
-"""Getting a page for `fetch_url`, within limits of size and time, and only from addresses that it may connect to."""
+"""Getting a page as text for `fetch_url`, within limits of size and time, and only from allowed addresses."""
 
 import asyncio
 import re
 import socket
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from html.parser import HTMLParser
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import urljoin
 
 import aiohttp
 from yarl import URL
 
 from handrail.base.text import one_line
-from handrail.tools.html_text import readable
 from handrail.tools.tool import ToolError
 
 MAX_BYTES = 2_000_000
@@ -23,14 +24,17 @@ _NAT64 = ip_network("64:ff9b::/96")
 _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")
 """Not public, though Python before 3.11.10 says that most of it is."""
 
+_UNSEEN = {"script", "style", "template", "svg", "noscript"}
+_BLOCKS = {"p", "div", "br", "hr", "tr", "ul", "ol", "dt", "dd", "title", "table", "blockquote", "pre", "form"}
+_BLOCKS |= {"article", "aside", "details", "figure", "footer", "header", "main", "nav", "section"}
+_LINE_MARKS = {"li": "- "} | {f"h{level}": "#" * level + " " for level in range(1, 7)}
+
 
 def web_address(text: str, base: URL | None = None) -> URL:
-    try:
+    with suppress(ValueError):
         url = base.join(URL(text)) if base else URL(text.strip())
         if url.scheme in ("http", "https") and url.host:
             return url
-    except ValueError:
-        pass
     raise ToolError("invalid_url", f"Can't fetch {one_line(text)!r}. Only full http:// and https:// addresses work.")
 
 
@@ -82,7 +86,11 @@ async def _text(response: aiohttp.ClientResponse, url: URL) -> tuple[str, bool]:
         retry = response.status >= 500 or response.status in (408, 429)
         advice = "Try later." if retry else "Check the address."
         raise ToolError("http_status", f"{url} answered with status {response.status}. {advice}", retry=retry)
-    body = await _body(response) if _TEXT_TYPE.search(response.content_type) else None
+    try:
+        # Up to one byte past the limit, counted after decompression.
+        body = await response.content.readexactly(MAX_BYTES + 1) if _TEXT_TYPE.search(response.content_type) else None
+    except asyncio.IncompleteReadError as whole:
+        body = whole.partial
     try:
         text = (body or b"")[:MAX_BYTES].decode(response.charset or "utf-8", "replace")
     except LookupError as error:
@@ -92,14 +100,6 @@ async def _text(response: aiohttp.ClientResponse, url: URL) -> tuple[str, bool]:
     if response.content_type in ("text/html", "application/xhtml+xml"):
         text = await asyncio.to_thread(readable, text, str(url))
     return text.removeprefix("\ufeff"), len(body) <= MAX_BYTES
-
-
-async def _body(response: aiohttp.ClientResponse) -> bytes:
-    """The body, up to one byte past the limit, counted after decompression."""
-    try:
-        return await response.content.readexactly(MAX_BYTES + 1)
-    except asyncio.IncompleteReadError as whole:
-        return whole.partial
 
 
 def may_connect(host: str, address: str, allowed: Sequence[str]) -> bool:
@@ -131,3 +131,57 @@ def _covers(entry: str, host: str, address: IPv4Address | IPv6Address) -> bool:
         return address in ip_network(entry.strip("[]"), strict=False)
     except ValueError:
         return entry.lower().rstrip(".") == host.lower().rstrip(".")
+
+
+def readable(html: str, url: str) -> str:
+    """HTML as text that a model can read: headings, lists, links and code, without scripts and styles."""
+    page = _Page(url)
+    # Older parsers raise on an unknown `<![`, and `close` takes quadratic time on unclosed tags. A last tag flushes.
+    page.feed(html.replace("<![", "<!-[") + "<p>")
+    return "\n".join(page.lines)
+
+
+class _Page(HTMLParser):
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self.lines: list[str] = []
+        self._url = url
+        self._words: list[str] = []
+        self._mark = self._link = ""
+        self._unseen = 0
+        self._in_code = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._unseen += tag in _UNSEEN
+        if tag in _BLOCKS or tag in _LINE_MARKS:
+            self._end_line()
+            self._mark = _LINE_MARKS.get(tag, self._mark)
+            self._in_code |= tag == "pre"
+        elif tag in ("td", "th") and "".join(self._words[-3:]).strip():
+            self.handle_data(" | ")
+        elif tag == "img":
+            self.handle_data(dict(attrs).get("alt") or "")
+        elif tag == "a" and (target := dict(attrs).get("href")) and not target.startswith("#"):
+            with suppress(ValueError):
+                self._link = urljoin(self._url, target)
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag in _UNSEEN:
+            self._unseen = max(self._unseen - 1, 0)
+        elif tag in _BLOCKS or tag in _LINE_MARKS:
+            self._end_line()
+            self._in_code &= tag != "pre"
+        elif tag == "a":
+            if self._link.startswith(("http:", "https:")):
+                self.handle_data(f" ({self._link})")
+            self._link = ""
+
+    def handle_data(self, data: str) -> None:
+        if not self._unseen:
+            self._words.append(data)
+
+    def _end_line(self) -> None:
+        text, self._words = "".join(self._words), []
+        if text.strip():
+            self.lines.append(self._mark + (text.strip("\r\n") if self._in_code else re.sub(r"\s+", " ", text).strip()))
+            self._mark = ""

@@ -8,14 +8,11 @@ from pydantic import Field
 
 from handrail.base.text import with_lf
 from handrail.llm.messages import ToolSpec
-from handrail.tools.file_changes import load_document, placeholder_notice, require_valid_text, saved
-from handrail.tools.line_numbers import without_numbers
-from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile
+from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile, without_numbers
 from handrail.tools.paths import FileTool
-from handrail.tools.similar_names import errors_with_near_names
-from handrail.tools.textfile import replacing
+from handrail.tools.textfile import load_document, placeholder_notice, replacing, require_valid_text, saved
 from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
-from handrail.tools.walk import file_choices
+from handrail.tools.walk import errors_with_near_names, file_choices
 
 _LINES_COMPARED = 20_000
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from handrail.base.text import mask
-from handrail.tools.result_size import incomplete
-from handrail.tools.tool import Arguments, CallContext, Tool, ToolOutput
+from handrail.tools.tool import Arguments, CallContext, Tool, ToolOutput, incomplete
 
 
 class FetchArguments(Arguments):

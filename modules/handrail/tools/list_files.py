@@ -7,10 +7,8 @@ import os
 from pydantic import Field
 
 from handrail.tools.paths import FileTool
-from handrail.tools.result_size import incomplete, lines_that_fit, room_for_lines
-from handrail.tools.similar_names import errors_with_near_names
-from handrail.tools.tool import Arguments, CallContext, ToolOutput
-from handrail.tools.walk import MAX_ENTRIES, Walk
+from handrail.tools.tool import Arguments, CallContext, ToolOutput, incomplete, lines_that_fit, room_for_lines
+from handrail.tools.walk import MAX_ENTRIES, Walk, errors_with_near_names
 
 MAX_LISTED = 500
 

@@ -7,16 +7,22 @@ back. Meanwhile each secret is one private-use character, so that no match can b
 import codecs
 import hashlib
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
+from typing import Literal
 
 from handrail.base.text import LINE_END, mask, placeholder, with_lf, with_line_ends_of
+from handrail.base.values import Value
 
 MAX_DOCUMENT_BYTES = 10_000_000
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _PRIVATE_USE = range(0x100000, 0x10FFFE)
+
+_NUMBERED = re.compile(r" *(\d{1,12})(?:\t(.*))?", re.S)
+
+Knowledge = Literal["unread", "changed", "partial", "whole"]
 
 
 class MaskedFile:
@@ -116,3 +122,74 @@ def is_lossy(text: str) -> bool:
 def sendable(text: str) -> str:
     """The text with the replacement character for each byte that is not UTF-8."""
     return text if text.isascii() else _UNDECODED.sub("\ufffd", text)
+
+
+def without_numbers(text: str, first: int | None = None) -> str | None:
+    """The text less its line numbers. None unless every line has one and they count up, from `first` if it is given."""
+    lines = []
+    for index, line in enumerate(text.removesuffix("\n").split("\n")):
+        found = _NUMBERED.fullmatch(line)
+        if not found:
+            return None
+        first = int(found[1]) if first is None else first
+        if int(found[1]) != first + index:
+            return None
+        lines.append(found[2] or "")
+    return "\n".join(lines) if "\t" in text else None
+
+
+class FileSeen(Value):
+    """Logged with the result of a call that read or wrote a file."""
+
+    path: str
+    fingerprint: str
+    """A hash of the whole file, as the call left it."""
+    lines: tuple[int, int] | None = None
+    """The first and the last line that a read showed in full. None for a write or an edit."""
+    at_end: bool = False
+    """Whether the last of `lines` is the last of the file."""
+    edited_from: str | None = None
+    """The file's fingerprint before an edit."""
+
+
+class SeenFiles:
+    """What one agent has seen of each file, so that it replaces no text that it never saw. Folded from its log."""
+
+    def __init__(self) -> None:
+        self._entries: defaultdict[str, list[tuple[str, int, FileSeen]]] = defaultdict(list)
+
+    def add(self, call_key: str, reply_seq: int, seen: FileSeen) -> None:
+        self._entries[seen.path].append((call_key, reply_seq, seen))
+
+    def keep_only(self, call_keys: Collection[str]) -> None:
+        """Forget the other calls. After a compaction the model has only a summary, and can't write a file from it."""
+        for entries in self._entries.values():
+            entries[:] = [(key, seq, seen) for key, seq, seen in entries if key in call_keys]
+
+    def knowledge(self, path: str, fingerprint: str, reply_seq: int) -> Knowledge:
+        """How well the model knew this version of the file when it wrote the reply at `reply_seq`."""
+        whole: set[str] = set()
+        pages: defaultdict[str, list[FileSeen]] = defaultdict(list)
+        for _, written_at, seen in self._entries.get(path, ()):
+            if seen.lines is None:
+                if seen.edited_from is None or seen.edited_from in whole:
+                    whole.add(seen.fingerprint)
+            # The result of a read in the same reply came too late to shape the write.
+            elif written_at < reply_seq:
+                pages[seen.fingerprint].append(seen)
+                if _cover_the_file(pages[seen.fingerprint]):
+                    whole.add(seen.fingerprint)
+        if fingerprint in whole:
+            return "whole"
+        return "partial" if fingerprint in pages else "changed" if whole or pages else "unread"
+
+
+def _cover_the_file(pages: list[FileSeen]) -> bool:
+    reached = 0
+    for (first, last), at_end in sorted((page.lines, page.at_end) for page in pages if page.lines):
+        if first > reached + 1:
+            return False
+        if at_end:
+            return True
+        reached = max(reached, last)
+    return False

@@ -13,14 +13,20 @@ from pydantic import Field
 from handrail.base.text import mask
 from handrail.llm.messages import ToolSpec
 from handrail.tools.descriptors import status_of
-from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile, is_lossy, sendable
+from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, FileSeen, MaskedFile, is_lossy, sendable
 from handrail.tools.paths import FileTool, printable
-from handrail.tools.result_size import incomplete, not_utf8, room_for_lines
-from handrail.tools.seen_files import FileSeen
-from handrail.tools.similar_names import errors_with_near_names
 from handrail.tools.textfile import open_text
-from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
-from handrail.tools.walk import file_choices
+from handrail.tools.tool import (
+    Access,
+    Arguments,
+    CallContext,
+    ToolError,
+    ToolOutput,
+    incomplete,
+    not_utf8,
+    room_for_lines,
+)
+from handrail.tools.walk import errors_with_near_names, file_choices
 
 PAGE_LINES = 2000
 _LOSSY = (

@@ -1,9 +1,11 @@
 """`run_command`, for the agent and for the reviewer."""
 
+from typing import Any
+
 from pydantic import Field
 
 from handrail.base.text import PLACEHOLDER
-from handrail.tools.shell import Shell, ShellResult
+from handrail.tools.shell import Shell
 from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOutput
 
 
@@ -11,13 +13,18 @@ class ConfinedArguments(Arguments):
     command: str = Field(min_length=1)
     timeout: float = Field(120, gt=0, le=3600, description="Seconds; default 120")
 
+    @property
+    def wanted(self) -> dict[str, Any]:
+        """What the command asks for beyond its access."""
+        return self.model_dump(include={"network", "unsandboxed"})
+
 
 class CommandArguments(ConfinedArguments):
     network: bool = Field(False, description="Ask the user for network access")
     unsandboxed: bool = Field(False, description="Ask the user to lift the sandbox, as for git commit")
 
 
-class RunCommand(Tool[CommandArguments]):
+class RunCommand(Tool[ConfinedArguments]):
     name = "run_command"
     description = (
         "Run a shell command in the workspace. It is sandboxed: no network, a home that is not the user's, and it can "
@@ -25,12 +32,12 @@ class RunCommand(Tool[CommandArguments]):
         "$TMPDIR end with the command, as do its writes to a read-only workspace."
     )
     guided_description = "Run a shell command in the workspace."
-    arguments = CommandArguments
+    arguments: type[ConfinedArguments] = CommandArguments
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
 
-    async def permit(self, arguments: CommandArguments, context: CallContext) -> None:
+    async def permit(self, arguments: ConfinedArguments, context: CallContext) -> None:
         # Written back, it would erase the key, and the file would still read the same to the model.
         if found := [it for it in PLACEHOLDER.finditer(arguments.command) if it[1] in context.access.masked_by_line]:
             raise ToolError(
@@ -38,19 +45,15 @@ class RunCommand(Tool[CommandArguments]):
                 f"Not run: {found[0][0]} stands for a secret, and the command would get only that text. To change "
                 "the file that holds it, use edit_file. To use the secret, have the command read it from that file.",
             )
-        await self._shell.permit(
-            arguments.command, context, network=arguments.network, unsandboxed=arguments.unsandboxed
-        )
+        await self._shell.permit(arguments.command, context, **arguments.wanted)
 
-    async def run(self, arguments: CommandArguments, context: CallContext) -> ToolOutput:
-        finished = await self._shell.run(
-            arguments.command,
-            context.access,
-            timeout=arguments.timeout,
-            network=arguments.network,
-            unsandboxed=arguments.unsandboxed,
-        )
-        return _outcome(finished, arguments.timeout)
+    async def run(self, arguments: ConfinedArguments, context: CallContext) -> ToolOutput:
+        ran = await self._shell.run(arguments.command, context.access, timeout=arguments.timeout, **arguments.wanted)
+        output = ran.output.rstrip() or "(no output)"
+        if ran.timed_out:
+            advice = f"Stopped after {arguments.timeout:g} seconds. Give a longer timeout, or do less at once."
+            return ToolOutput(f"{output}\n[{advice}]", error="timeout")
+        return ToolOutput(f"{output}\n[exit status {ran.exit_code}]")
 
 
 class RunUserCommand(RunCommand):
@@ -65,29 +68,11 @@ class RunUserCommand(RunCommand):
         self.parameters = {**full, "properties": offered}
 
 
-class RunConfinedCommand(Tool[ConfinedArguments]):
+class RunConfinedCommand(RunCommand):
     """The reviewer's `run_command`, which has no way to ask for more access."""
 
-    name = "run_command"
     description = (
         "Run a shell command in the workspace, with no network. Tests can run: what it writes there is thrown away."
     )
     guided_description = description
     arguments = ConfinedArguments
-
-    def __init__(self, shell: Shell) -> None:
-        self._full = RunCommand(shell)
-
-    async def permit(self, arguments: ConfinedArguments, context: CallContext) -> None:
-        await self._full.permit(CommandArguments(**arguments.model_dump()), context)
-
-    async def run(self, arguments: ConfinedArguments, context: CallContext) -> ToolOutput:
-        return await self._full.run(CommandArguments(**arguments.model_dump()), context)
-
-
-def _outcome(finished: ShellResult, timeout: float) -> ToolOutput:
-    output = finished.output.rstrip() or "(no output)"
-    if finished.timed_out:
-        advice = f"Stopped after {timeout:g} seconds. Give a longer timeout, or do less at once."
-        return ToolOutput(f"{output}\n[{advice}]", error="timeout")
-    return ToolOutput(f"{output}\n[exit status {finished.exit_code}]")

@@ -13,10 +13,18 @@ from pydantic import Field
 from handrail.base.text import mask, one_line
 from handrail.tools.masked_file import is_lossy, sendable
 from handrail.tools.paths import FileTool
-from handrail.tools.result_size import MAX_STAGE_BYTES, incomplete, lines_that_fit, not_utf8, room_for_lines
-from handrail.tools.similar_names import errors_with_near_names
-from handrail.tools.tool import Arguments, CallContext, ToolError, ToolOutput
-from handrail.tools.walk import Walk, WalkEntry
+from handrail.tools.tool import (
+    MAX_STAGE_BYTES,
+    Arguments,
+    CallContext,
+    ToolError,
+    ToolOutput,
+    incomplete,
+    lines_that_fit,
+    not_utf8,
+    room_for_lines,
+)
+from handrail.tools.walk import Walk, WalkEntry, errors_with_near_names
 
 MAX_MATCHES = 200
 MAX_FILE_BYTES = 10_000_000

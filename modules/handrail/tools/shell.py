@@ -1,18 +1,20 @@
-"""Running a shell command: the permission that it needs, and the sandbox around it."""
+"""Running a shell command: the permission that it needs, the sandbox around it, and the strict form of a check."""
 
 import asyncio
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from handrail.base.settings import Settings
 from handrail.tools.bash.prefixes import prefixes_of
 from handrail.tools.capture import Capture
+from handrail.tools.descriptors import open_file
 from handrail.tools.keeper.job import JobResult
 from handrail.tools.keeper_client import run_job
-from handrail.tools.paths import printable
+from handrail.tools.paths import printable, real
 from handrail.tools.sandbox.choice import BUBBLEWRAP, Sandbox, choose, confinement_fault
 from handrail.tools.sandbox.git import is_local_git_work
 from handrail.tools.sandbox.hints import hints
@@ -23,6 +25,11 @@ from handrail.tools.tool import Access, CallContext, ToolError
 MAX_COMMAND_BYTES = 100_000
 MAX_OUTPUT_BYTES = 64_000
 MAX_DATA_BYTES = 1_000_000
+
+MAX_SCRIPT_BYTES = 10_000
+"""A script becomes a part of the command, in several times its own size."""
+
+_MAY_HIDE_A_STATUS = re.compile(r"[\n;|(]|RUN_DIR")
 
 
 @dataclass(frozen=True)
@@ -110,7 +117,8 @@ class Shell:
         sandbox = BUBBLEWRAP if access.confined else await self._choice()
         capture = Capture(MAX_OUTPUT_BYTES if stdin is None else MAX_DATA_BYTES, access.secrets, raw=stdin is not None)
         errors = None if stdin is None else Capture(MAX_OUTPUT_BYTES, access.secrets)
-        wanted = {"network": network or access.network, "unsandboxed": unsandboxed, "declared": stdin is not None}
+        access = replace(access, network=network or access.network)
+        wanted = {"unsandboxed": unsandboxed, "declared": stdin is not None}
         try:
             while True:
                 launch = await asyncio.to_thread(self._launcher.launch, command, access, sandbox, **wanted)
@@ -169,3 +177,31 @@ def _check_text(what: str, text: str) -> None:
         raise ToolError("bad_arguments", f"{what} holds a NUL or a broken character. Use an escape in its place.")
     if len(data) > MAX_COMMAND_BYTES:
         raise ToolError("too_large", f"{what} is over {MAX_COMMAND_BYTES:,} bytes. Put the text in a file.")
+
+
+async def strict_script(command: str, access: Access, *, prints_data: bool = False) -> str:
+    """The strict form of `command` and of its scripts in $RUN_DIR. Raises `ToolError` if it can't be read as bash."""
+    if not _MAY_HIDE_A_STATUS.search(command.strip()):
+        return command
+    from handrail.tools.bash.strict import strict
+
+    if access.run_dir is None or "RUN_DIR" not in command:
+        return strict(command, prints_data=prints_data)
+    return await asyncio.to_thread(strict, command, partial(_read_script, access.run_dir), prints_data=prints_data)
+
+
+def _read_script(run_dir: Path, name: str) -> str | None:
+    """Read a script outside the sandbox. The agent wrote the folder, so no link may lead out of it."""
+    folder = real(run_dir)
+    if not (path := real(folder / name)).is_relative_to(folder):
+        raise ToolError("outside", "It leads out of $RUN_DIR. Make it an ordinary file that runs the other.")
+    try:
+        with open_file(path, exact=True) as file:
+            data = file.read(MAX_SCRIPT_BYTES + 1)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise ToolError("file_system", f"{error.strerror}.") from error
+    if len(data) > MAX_SCRIPT_BYTES or b"\0" in data:
+        raise ToolError("too_large", f"It must be text of at most {MAX_SCRIPT_BYTES:,} bytes.")
+    return os.fsdecode(data)

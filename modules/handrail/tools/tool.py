@@ -1,6 +1,8 @@
 """What a tool is, what a call may touch, and what comes back."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import json
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +14,14 @@ from handrail.base.events import Fact
 from handrail.base.requests import Answer, Ask
 from handrail.base.text import secret_lines, with_secrets
 from handrail.llm.messages import ToolSpec
-from handrail.tools.seen_files import FileSeen, SeenFiles
+from handrail.tools.masked_file import FileSeen, SeenFiles
+
+PAGE_BYTES = 34_000
+MAX_STAGE_BYTES = 1_000_000
+_NOTICE_BYTES = 450
+_SMALLEST_PAGE = 200
+
+Schema = Mapping[str, Any]
 
 
 class ToolError(Exception):
@@ -166,3 +175,98 @@ def _plain(arguments: type[Arguments]) -> dict[str, Any]:
         kept = {key: value for key, value in full.items() if key not in ("title", "default", "anyOf")}
         properties[name] = kept | (kinds[0] if len(kinds) == 1 else {"anyOf": kinds} if kinds else {})
     return {"type": "object", "properties": properties, "required": schema.get("required", [])}
+
+
+def room_for_lines(context: CallContext) -> int:
+    """The bytes that a result's lines may take. A model's also leaves room for notices, so it is never clipped."""
+    if context.caller is None:
+        return MAX_STAGE_BYTES
+    return min(PAGE_BYTES, max(context.caller.result_bytes - _NOTICE_BYTES, _SMALLEST_PAGE))
+
+
+def lines_that_fit(lines: Iterable[str], room: int) -> list[str]:
+    kept = []
+    for line in lines:
+        room -= len(line.encode()) + 1
+        if room < 0:
+            break
+        kept.append(line)
+    return kept
+
+
+def incomplete(cause: str, advice: str) -> ToolError:
+    """The error for a `tool` stage whose result is cut, since later stages would take a part for the whole."""
+    return ToolError("too_large", f"{cause}, and a stage must get all of the data. {advice}")
+
+
+def not_utf8(name: str) -> ToolError:
+    """The error for a `tool` stage whose read is lossy, since later stages would take it for the file's own text."""
+    advice = "Save it as UTF-8, or work on it in a `command` stage."
+    return ToolError("encoding", f"{name} is not UTF-8, so some of its characters would be lost. {advice}")
+
+
+def parse_arguments(tool: Tool[A], text: str) -> A:
+    """Many models send an object or a list as a string of JSON, so that is read too. Raises `ValidationError`."""
+    text = text.strip() or "{}"
+    with suppress(ValueError, RecursionError):
+        given = json.loads(text)
+        # Building the schema costs more than the rest of most calls.
+        if _may_hold_json(given) and (meant := unquoted(given, tool.spec().parameters)) != given:
+            text = json.dumps(meant)
+    return tool.arguments.model_validate_json(text)
+
+
+def unquoted(value: Any, schema: Schema) -> Any:
+    """The value with each string of JSON decoded, at any depth, where `schema` wants an object or a list."""
+    return _unquoted(value, [schema], schema)
+
+
+def _may_hold_json(value: object) -> bool:
+    if isinstance(value, str):
+        return value.lstrip().startswith(("{", "["))
+    return isinstance(value, dict | list) and any(
+        map(_may_hold_json, value.values() if isinstance(value, dict) else value)
+    )
+
+
+def _unquoted(value: Any, schemas: list[Any], root: Schema) -> Any:
+    choices = [choice for schema in schemas for choice in _choices(schema, root, set())]
+    kinds = {kind for choice in choices for kind in _kinds(choice)}
+    if isinstance(value, str) and "string" not in kinds:
+        with suppress(ValueError, RecursionError):
+            decoded = json.loads(value)
+            if (isinstance(decoded, dict) and "object" in kinds) or (isinstance(decoded, list) and "array" in kinds):
+                value = decoded
+    if isinstance(value, list):
+        return [_unquoted(item, [choice.get("items") for choice in choices], root) for item in value]
+    if isinstance(value, dict):
+        return {name: _unquoted(item, [_field(it, name) for it in choices], root) for name, item in value.items()}
+    return value
+
+
+def _choices(schema: object, root: Schema, followed: set[str]) -> Iterator[Schema]:
+    """The schemas that this one stands for. An MCP server wrote it, so it may be of any shape."""
+    if not isinstance(schema, Mapping):
+        return
+    parts = [part for key in ("anyOf", "oneOf", "allOf") if isinstance(schema.get(key), list) for part in schema[key]]
+    if isinstance(reference := schema.get("$ref"), str) and reference not in followed:
+        followed.add(reference)
+        target: object = root
+        for name in reference.split("/")[1:]:
+            target = target.get(name) if isinstance(target, Mapping) else None
+        parts.append(target)
+    if "type" in schema or not parts:
+        yield schema
+    for part in parts:
+        yield from _choices(part, root, followed)
+
+
+def _kinds(schema: Schema) -> list[str]:
+    """A schema that names no type takes a string too."""
+    named = schema.get("type", "string")
+    return [str(kind) for kind in (named if isinstance(named, list) else [named])]
+
+
+def _field(schema: Schema, name: str) -> object:
+    fields = schema.get("properties")
+    return fields[name] if isinstance(fields, Mapping) and name in fields else schema.get("additionalProperties")

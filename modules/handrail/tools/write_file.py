@@ -5,12 +5,9 @@ import contextlib
 from pathlib import Path
 
 from handrail.llm.messages import ToolSpec
-from handrail.tools.file_changes import load_document, placeholder_notice, require_valid_text, saved
-from handrail.tools.line_numbers import without_numbers
-from handrail.tools.masked_file import MaskedFile
+from handrail.tools.masked_file import Knowledge, MaskedFile, without_numbers
 from handrail.tools.paths import FileTool, file_errors, printable
-from handrail.tools.seen_files import Knowledge
-from handrail.tools.textfile import replacing
+from handrail.tools.textfile import load_document, placeholder_notice, replacing, require_valid_text, saved
 from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
 
 _UNSEEN: dict[Knowledge, str] = {

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from handrail.base.errors import ForbiddenError, UsageError
 from handrail.llm.local import TRIAL_MODEL
+from handrail.llm.models import SavedModel
 from handrail.llm.providers import PROVIDERS
-from handrail.llm.saved_model import SavedModel
 from handrail_server.http.routing import Body, Call, Route
 from handrail_server.serving.model_setup import ModelSetup, ModelStatus
 

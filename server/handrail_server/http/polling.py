@@ -8,7 +8,7 @@ from pydantic import Field
 from handrail.base.events import MAIN
 from handrail.base.text import one_line
 from handrail.base.values import Value
-from handrail.chat.reply_status import Unanswered
+from handrail.chat.thread import Unanswered
 from handrail.run.record import retried_visits
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Activate, Say

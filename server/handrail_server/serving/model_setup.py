@@ -15,9 +15,8 @@ from handrail.llm.local import TRIAL_MODEL
 from handrail.llm.local.weights import Weights
 from handrail.llm.messages import UserMessage
 from handrail.llm.model import LoadProgress, ModelRequest
-from handrail.llm.models import Models
+from handrail.llm.models import Models, SavedModel, save
 from handrail.llm.providers import PROVIDERS
-from handrail.llm.saved_model import SavedModel, save
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.tasks import cancel
 from handrail.workflow.schema import Workflow

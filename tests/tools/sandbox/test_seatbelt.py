@@ -1,6 +1,7 @@
 """Only the profile's text is tested here; nothing runs it."""
 
 import re
+from dataclasses import replace
 
 from handrail.tools.sandbox.choice import SANDBOXES
 from handrail.tools.sandbox.launch import Launcher
@@ -10,7 +11,7 @@ WANTED_AND_NOT = ("hw.ncpu", "kern.osrelease", "kern.procargs2", "kern.proc.all"
 
 def profile_of(bench, network=False):
     launcher, seatbelt = Launcher(bench.settings, ()), SANDBOXES[-1]
-    line = launcher.launch("true", bench.access, seatbelt, network=network, unsandboxed=False).job.line[:-4]
+    line = launcher.launch("true", replace(bench.access, network=network), seatbelt, unsandboxed=False).job.line[:-4]
     assert line[:2] == ["/usr/bin/sandbox-exec", "-p"] and line[-1] == "--"
     return line[2], dict(argument.removeprefix("-D").split("=", 1) for argument in line[3:-1])
 

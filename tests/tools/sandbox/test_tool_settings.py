@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from handrail.tools.sandbox import tool_settings
+from handrail.tools.sandbox import toolchains
 
 FILES = [
     (
@@ -40,7 +40,7 @@ FILES = [
 def test_settings_are_kept_and_logins_are_not(tmp_path, name, text, kept, mark, ending):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text(mark + text, "utf-8", newline=ending)
-    (copy,) = dict(tool_settings.copies(tmp_path)).values()
+    (copy,) = dict(toolchains.settings_copies(tmp_path)).values()
     if name.endswith(".toml"):
         assert tomllib.loads(copy) == tomllib.loads(kept) and "planted" not in copy
     else:

@@ -14,7 +14,7 @@ from handrail.base.events import Event
 from handrail.base.prompts import Prompts
 from handrail.base.text import clip_tokens
 from handrail.chat.agent import Agent, Chat
-from handrail.chat.structured_answer import get_answer
+from handrail.chat.loop import get_answer
 from handrail.chat.thread import Threads
 from handrail.llm.model import Model
 from handrail.store.journal import Journal

@@ -22,7 +22,7 @@ from handrail.base.errors import ModelError, UsageError
 from handrail.base.events import Usage
 from handrail.base.text import one_line
 from handrail.chat.agent import Agent
-from handrail.chat.structured_answer import get_answer
+from handrail.chat.loop import get_answer
 from handrail.run.events import RunStarted
 from handrail.run.state import place_of
 from handrail.stages.context import RunContext

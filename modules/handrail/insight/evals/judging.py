@@ -8,8 +8,7 @@ from typing import Any
 from handrail.base.text import clip, one_line
 from handrail.insight.evals.case import EvalCase, pattern_of
 from handrail.run.snapshot import Snapshot
-from handrail.tools.bash.scripts import strict_script
-from handrail.tools.shell import Shell
+from handrail.tools.shell import Shell, strict_script
 from handrail.tools.tool import Access, ToolError
 from handrail.workflow.parts import Unquoted, as_json
 

@@ -8,8 +8,7 @@ from typing import Any
 from handrail.authoring.agent_library import AgentLibrary, library_agents
 from handrail.base.files import read_small
 from handrail.base.prompts import Prompts
-from handrail.chat.agent import Agent
-from handrail.chat.plugin import Plugin
+from handrail.chat.agent import Agent, Plugin
 from handrail.chat.thread import Thread
 from handrail.insight.evals.case import EvalCase
 from handrail.insight.evals.suite import Suite, SuiteWorkflow

@@ -17,7 +17,7 @@ from handrail.run.fold import Runs
 from handrail.run.state import Run, Visit
 from handrail.stages.done_before import storage_key
 from handrail.store.effects import Effect
-from handrail.tools.json_arguments import unquoted
+from handrail.tools.tool import unquoted
 
 Kind = Literal["stage", "check", "call", "answer"]
 Result = e.StageFinished | e.StageErrored | e.CheckRan | ToolResult

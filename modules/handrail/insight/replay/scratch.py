@@ -29,7 +29,7 @@ from handrail.stages.survey import UNSURVEYED, stamp
 from handrail.store.codec import Row, encode
 from handrail.store.journal import Journal
 from handrail.tools.mcp.tools import McpTools
-from handrail.tools.protected_paths import hidden_places
+from handrail.tools.paths import hidden_places
 from handrail.tools.shell import Shell, ShellResult
 from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.kinds import HumanStage

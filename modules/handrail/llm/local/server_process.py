@@ -17,8 +17,8 @@ from typing import IO
 
 from handrail.base.errors import ModelError
 from handrail.base.text import one_line
-from handrail.llm.endpoint import ServerAccess
 from handrail.llm.model import LoadProgress
+from handrail.llm.providers import ServerAccess
 
 _PACKAGES = ("xllamacpp", "huggingface_hub", "gguf", "numpy")
 _GRACE_SECONDS = 2

@@ -6,9 +6,11 @@ dies, however it dies. On Linux it adopts the command's orphans, so it finds eve
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import select
 import signal
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -16,7 +18,6 @@ from collections.abc import Iterator
 from handrail.tools.keeper import overlays
 from handrail.tools.keeper.git_guard import guarding
 from handrail.tools.keeper.job import Job, JobResult
-from handrail.tools.keeper.placeholders import placeholder
 from handrail.tools.mirror import remove
 
 NOT_STARTED = 126
@@ -111,3 +112,44 @@ def _children() -> Iterator[int]:
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
             if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
                 yield int(name)
+
+
+@contextlib.contextmanager
+def placeholder(path: str) -> Iterator[None]:
+    """Keep an empty folder at `path`, if nothing is there, since a sandbox can mount only a path that exists.
+
+    The sticky bit marks it as a placeholder. Every command that relies on it holds a shared lock; the last removes it.
+    """
+    held = _hold(path)
+    try:
+        yield
+    finally:
+        if held is not None:
+            with contextlib.suppress(OSError):
+                # Letting go first means that of two keepers that end together, one gets the lock.
+                fcntl.flock(held, fcntl.LOCK_UN)
+                fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.path.samestat(os.fstat(held), os.stat(path)):
+                    os.rmdir(path)
+            os.close(held)
+
+
+def _hold(path: str) -> int | None:
+    while True:
+        try:
+            os.mkdir(path, stat.S_ISVTX | 0o755)
+            made = True  # Some file systems drop the sticky bit.
+        except FileExistsError:
+            made = False
+        except OSError:
+            return None  # Then the command can't make it either.
+        with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as undo:
+            mode = os.lstat(path).st_mode
+            if not (made or (stat.S_ISDIR(mode) and mode & stat.S_ISVTX)):
+                return None
+            held = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            undo.callback(os.close, held)
+            fcntl.flock(held, fcntl.LOCK_SH)
+            if os.path.samestat(os.fstat(held), os.stat(path)):
+                undo.pop_all()
+                return held

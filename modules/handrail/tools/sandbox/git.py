@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from handrail.tools.bash.prefixes import git_signs
-from handrail.tools.bash.simple import simple_commands
-from handrail.tools.protected_paths import checkout_of, credential_places, git_folders, real, user_home
+from handrail.tools.bash.prefixes import git_signs, simple_commands
+from handrail.tools.paths import checkout_of, credential_places, git_folders, real, user_home
 from handrail.tools.sandbox.policy import is_within
-from handrail.tools.sandbox.tool_settings import SECRET_WORDS, without_url_logins
+from handrail.tools.sandbox.toolchains import SECRET_WORDS, without_url_logins
 
+NO_HOOKS = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.hooksPath", "GIT_CONFIG_VALUE_0": os.devnull}
+"""Variables that switch off the hooks of every git under a command, whatever any file says."""
 _SHIM = Path(__file__).with_name("git_shim.sh")
 _SECTIONS = re.compile(
     r"(user|author|committer|core|safe|init|commit|tag|branch|merge|rebase|pull|diff|filter|status|log|url)\."
@@ -123,11 +124,3 @@ def named_files(settings: Sequence[tuple[str, str]]) -> list[Path]:
     """The files that the settings name, such as the user's own list of what never to commit."""
     paths = (Path(os.path.expanduser(value)) for name, value in settings if name in _FILE_SETTINGS)
     return [path for path in paths if path.is_absolute()]
-
-
-def overriding(settings: dict[str, str]) -> dict[str, str]:
-    """Variables that give every git under a command these settings, over those of any file."""
-    variables = {"GIT_CONFIG_COUNT": str(len(settings))}
-    for number, (name, value) in enumerate(settings.items()):
-        variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
-    return variables

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from handrail.tools.protected_paths import user_home
+from handrail.tools.paths import user_home
 from handrail.tools.sandbox.policy import Policy, is_within, ruling_place
 
 _END_READ = 6000

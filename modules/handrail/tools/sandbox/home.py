@@ -18,7 +18,7 @@ from pathlib import Path
 from handrail.base.files import replace_file
 from handrail.base.settings import Settings
 from handrail.tools.keeper.job import Overlay
-from handrail.tools.protected_paths import (
+from handrail.tools.paths import (
     checkout_of,
     git_folders,
     is_private_entry,
@@ -27,22 +27,13 @@ from handrail.tools.protected_paths import (
     real,
     user_home,
 )
-from handrail.tools.sandbox import landlock, tool_settings
+from handrail.tools.sandbox import landlock, toolchains, visibility
 from handrail.tools.sandbox.choice import Sandbox
-from handrail.tools.sandbox.confinement import confined_rules
 from handrail.tools.sandbox.git import Git, named_files, settings_text
 from handrail.tools.sandbox.home_files import make_folder, put
 from handrail.tools.sandbox.policy import RESOLVER_FILE, Mode, Rules, folders_above, is_within, mode_at
 from handrail.tools.sandbox.toolchains import CACHES, OFFLINE, PNPM, XDG_FOLDERS, Cache, in_home, installs
-from handrail.tools.sandbox.visibility import (
-    hide_logins,
-    is_personal,
-    is_trusted,
-    opened_by_settings,
-    secret_places,
-    visible_rules,
-    writable_folders,
-)
+from handrail.tools.sandbox.visibility import is_personal, is_trusted
 
 SANDBOX_FOLDER = "sandbox"
 """The part of the data folder that holds each workspace's home and caches. It is safe to delete."""
@@ -87,37 +78,38 @@ def folder_for(data_folder: Path, workspace: Path) -> Path:
 def confined_home(data_folder: Path, workspace: Path, *, network: bool) -> Home:
     """A user of a multi-user server gets nothing of the operator's."""
     folder = _made(folder_for(data_folder, workspace))
-    rules, links = confined_rules(data_folder, network=network)
+    rules, links = visibility.confined_rules(data_folder, network=network)
     rules |= {str(workspace): "read", (path := str(folder / "home")): "write"}
     return Home(folder, path, rules, links=links, variables={"HOME": path}, watched={path: _version(path)})
 
 
 def own_home(
-    settings: Settings, workspace: Path, sandbox: Sandbox, *, hidden: Sequence[Path], network: bool, overlays: bool
+    settings: Settings, workspace: Path, sandbox: Sandbox, hidden: Sequence[Path], network: bool, overlays: bool
 ) -> Home:
-    user, opened, git = user_home(), opened_by_settings(settings), Git.find(workspace)
+    user, opened, git = user_home(), visibility.opened_by_settings(settings), Git.find(workspace)
     git_settings = git.user_settings() if git else []
     git_files = [in_home(user, f".config/git/{name}") for name in ("ignore", "attributes")] + named_files(git_settings)
-    originals = {cache: cache.original(user, tool_settings.value_of(user, *cache.setting)) for cache in CACHES}
+    originals = {cache: cache.original(user, toolchains.path_setting(user, *cache.setting)) for cache in CACHES}
     caches = [(cache, part, original / part) for cache, original in originals.items() for part in cache.parts]
-    writable = writable_folders(workspace, opened)
+    writable = visibility.writable_folders(workspace, opened)
     shown = [
         *installs(user, workspace, partial(is_trusted, writable=writable)),
         *git_files,
         *(original for _, _, original in caches),
     ]
     needed = [path for path in shown if path.is_absolute() and not user.is_relative_to(real(path))]
-    watched = [*needed, *opened, *secret_places(settings.home), *hidden, *tool_settings.originals(user).values()]
-    watched += [user / ".gitconfig", in_home(user, ".config/git/config")]
+    watched = [*needed, *opened, *visibility.secret_places(settings.home), *hidden]
+    watched += [*toolchains.settings_files(user).values(), user / ".gitconfig", in_home(user, ".config/git/config")]
     watched += [workspace / name for name in (".git", ".venv/pyvenv.cfg", "venv/pyvenv.cfg")]
     programs = [f"{folder}/" for folder in os.get_exec_path() if _name_in_home(Path(folder), user)]
     versions = {path: _version(path) for path in (*map(str, watched), *programs)}
 
     needed = [path for path in needed if versions[str(path)]]
     folder = _made(folder_for(settings.home, workspace))
-    more = [Path(RESOLVER_FILE)] * network + ([] if sandbox.mounts else list(tool_settings.above(workspace, user)))
-    rules = visible_rules(workspace, settings.home, needed=needed + more, opened=opened, hidden=hidden)
-    hide_logins(rules, workspace, needed, opened)
+    above = [] if sandbox.mounts else list(toolchains.settings_above(workspace, user))
+    more = [Path(RESOLVER_FILE)] * network + above
+    rules = visibility.visible_rules(workspace, settings.home, needed=needed + more, opened=opened, hidden=hidden)
+    visibility.hide_logins(rules, workspace, needed, opened)
     in_place = sandbox.mounts and rules.get(str(user)) == "hidden" and user != real(settings.home)
     home = Home(folder, str(user if in_place else folder / "home"), rules, git=git, watched=versions)
     home.watched[str(home.files)] = _version(str(home.files))
@@ -188,9 +180,9 @@ def _add_variables(home: Home, writable: list[str]) -> None:
 
 def _add_settings(home: Home, git_settings: str, opened: dict[Path, Mode]) -> None:
     user = user_home()
-    texts = dict(tool_settings.copies(user)) | {".gitconfig": git_settings}
+    texts = dict(toolchains.settings_copies(user)) | {".gitconfig": git_settings}
     store = f"store-dir={home.variables['pnpm_config_store_dir']}\n"
-    texts[tool_settings.PNPM_FILE] = f"{texts.get(tool_settings.PNPM_FILE, '').rstrip()}\n{store}"
+    texts[toolchains.PNPM_FILE] = f"{texts.get(toolchains.PNPM_FILE, '').rstrip()}\n{store}"
     for name, text in texts.items():
         if user / name not in opened:
             put(home.files, name, text)
@@ -204,7 +196,8 @@ def _link_toolchains(home: Home, paths: list[Path]) -> None:
         place, target = f"{home.path}/{name}", os.path.realpath(user / name)
         if not os.path.exists(target) or place == target or not (is_personal(user) or name.startswith(".")):
             continue
-        is_covered = any(it in linked or (it in home.rules and it != home.path) for it in _up_to(home, place))
+        above = [folder for folder in folders_above(place) if is_within(folder, home.path)]
+        is_covered = any(it in linked or (it in home.rules and it != home.path) for it in above)
         if is_covered or any(is_within(it, place) or (it != home.path and is_within(place, it)) for it in taken):
             continue
         if mode_at(home.rules, target) != "hidden":
@@ -217,10 +210,6 @@ def _name_in_home(path: Path, user: Path) -> str | None:
     path = Path(os.path.normpath(path))
     tops = (top for top in (user, Path(os.path.expanduser("~"))) if top in path.parents)
     return next((str(path.relative_to(top)) for top in tops), None)
-
-
-def _up_to(home: Home, place: str) -> list[str]:
-    return [folder for folder in folders_above(place) if is_within(folder, home.path)]
 
 
 def _add_git(home: Home, git: Git, settings: str, sandbox: Sandbox) -> None:

@@ -3,31 +3,49 @@
 import contextlib
 import os
 import re
+import sys
 import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
-from handrail.base.settings import Settings
-from handrail.tools.environment import call_variables, inherited_variables
+from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.tools.keeper.git_guard import REFLOG_MARK
 from handrail.tools.keeper.job import Guard, Job, Overlay
 from handrail.tools.mirror import CopyLimitError
-from handrail.tools.protected_paths import PROTECTED_NAMES, checkout_of, git_folders, protected_places, real
+from handrail.tools.paths import PROTECTED_NAMES, checkout_of, git_folders, protected_places, real
 from handrail.tools.sandbox.choice import Sandbox, upgrade_advice
-from handrail.tools.sandbox.confinement import prepare_workspace
-from handrail.tools.sandbox.git import Git, overriding
+from handrail.tools.sandbox.git import NO_HOOKS, Git
 from handrail.tools.sandbox.hints import SandboxContext
 from handrail.tools.sandbox.home import Home, confined_home, own_home
-from handrail.tools.sandbox.home_files import CacheCopies, make_mount_points
+from handrail.tools.sandbox.home_files import CacheCopies, WorkspaceCopy, make_mount_points
 from handrail.tools.sandbox.policy import Policy, Rules, folders_above, is_within, mode_at, ruling_place
 from handrail.tools.sandbox.toolchains import poetry_environment
-from handrail.tools.sandbox.visibility import opened_by_settings, writable_folders
-from handrail.tools.sandbox.workspace_copy import WorkspaceCopy
+from handrail.tools.sandbox.visibility import opened_by_settings, prepare_workspace, writable_folders
 from handrail.tools.tool import Access
 
 _HOMES_KEPT = 64
+
+_WITHHELD_NAME = re.compile(
+    r"""
+      ^(HANDRAIL|ANTHROPIC|OPENAI)_ | ^(RUN_DIR|WORKFLOW_DIR)$ | ^OTEL_\w*HEADERS$ | ^PG[A-Z]
+    | SECRET | PASSW(OR)?D | PASSPHRASE | CREDENTIAL | WEBHOOK | CONNECTION_?STRING
+    | (KEY|TOKEN|COOKIE)S?(\d*$|_) | (^|_)(O?AUTH|AUTHORIZATION|PASS|PAT|DSN|JWT|CREDS)($|_) | _PWD$
+    | ^GIT_CONFIG_(COUNT|VALUE_\d+)$  # Git refuses to start if these are left without GIT_CONFIG_KEY_n.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+
+_NOBODY_TO_ASK = {
+    **dict.fromkeys(("GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    **dict.fromkeys(("EDITOR", "VISUAL"), "false"),
+    **dict.fromkeys(("PAGER", "GIT_PAGER"), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+}
+"""git takes a message as it stands, and whatever else would open an editor or a prompt fails at once."""
 
 
 @dataclass
@@ -60,14 +78,7 @@ class Launcher:
             self._caches_mount = False
 
     def launch(
-        self,
-        command: str,
-        access: Access,
-        sandbox: Sandbox | None,
-        *,
-        network: bool,
-        unsandboxed: bool,
-        declared: bool = False,
+        self, command: str, access: Access, sandbox: Sandbox | None, *, unsandboxed: bool, declared: bool = False
     ) -> Launch:
         """An `unsandboxed` command that only works on the repository stays in the sandbox, and may write that.
 
@@ -83,35 +94,29 @@ class Launcher:
         git = Git.find(workspace) if unsandboxed and re.search(r"\bgit\b", command) else None
         for_git = bool(git and not declared and git.is_local_work(command))
         if sandbox and (for_git or not unsandboxed):
-            home = self._home(workspace, sandbox, network=network, confined=access.confined)
-            self._confine(launch, access, sandbox, home, network=network, for_git=for_git)
+            self._confine(launch, access, sandbox, self._home(workspace, sandbox, access), for_git=for_git)
         if git:
             self._switch_off_hooks(launch, git)
         variables |= call_variables(access, launch.job.folder, temp)
         return launch
 
-    def _home(self, workspace: Path, sandbox: Sandbox, *, network: bool, confined: bool) -> Home:
+    def _home(self, workspace: Path, sandbox: Sandbox, access: Access) -> Home:
         overlays = sandbox.mounts and self._caches_mount
-        key = (workspace, sandbox.name, network, confined, overlays, tuple(os.environb.items()))
+        key = (workspace, sandbox.name, access.network, access.confined, overlays, tuple(os.environb.items()))
         with self._lock:
             home = self._homes.pop(key, None)
             if not (home and home.is_current()):
-                home = (
-                    confined_home(self._settings.home, workspace, network=network)
-                    if confined
-                    else own_home(
-                        self._settings, workspace, sandbox, hidden=self._hidden, network=network, overlays=overlays
-                    )
-                )
+                if access.confined:
+                    home = confined_home(self._settings.home, workspace, network=access.network)
+                else:
+                    home = own_home(self._settings, workspace, sandbox, self._hidden, access.network, overlays)
             self._homes[key] = home
             os.utime(home.folder)  # So that `prune` can tell that it is in use.
             if len(self._homes) > _HOMES_KEPT:
                 del self._homes[next(iter(self._homes))]
             return home
 
-    def _confine(
-        self, launch: Launch, access: Access, sandbox: Sandbox, home: Home, *, network: bool, for_git: bool
-    ) -> None:
+    def _confine(self, launch: Launch, access: Access, sandbox: Sandbox, home: Home, *, for_git: bool) -> None:
         job, workspace = launch.job, launch.job.folder
         rules, stand_ins = home.rules | _call_rules(access, job.temp), dict(home.stand_ins)
         if access.confined:
@@ -128,7 +133,7 @@ class Launcher:
         if repositories and (for_git or not sandbox.protects_inside):
             job = job._replace(guard=Guard(repositories, str(home.folder / "repositories"), for_git))
         _mount_home(rules, home)
-        policy = Policy(job.folder, rules, network, access.confined, home.links, stand_ins)
+        policy = Policy(job.folder, rules, access.network, access.confined, home.links, stand_ins)
         placeholders = policy.reserved() if sandbox.mounts and access.write_workspace else []
         self._refresh_cache_copies(launch, home, Path(workspace))
         _set_variables(job, home, for_git=for_git)
@@ -154,7 +159,7 @@ class Launcher:
     def _switch_off_hooks(self, launch: Launch, git: Git) -> None:
         """With more than the sandbox gives, git must run nothing that a command could have written."""
         if hooks := git.untrusted_hooks(writable_folders(git.workspace, opened_by_settings(self._settings))):
-            launch.job.environment.update(overriding({"core.hooksPath": os.devnull}))
+            launch.job.environment.update(NO_HOOKS)
             launch.notes.append(
                 f"git ran no hooks, since commands can change these: {', '.join(hooks)}. "
                 "Run those that apply as ordinary commands."
@@ -244,3 +249,29 @@ def _variables_for_copy(home: Home, workspace: str, copy: WorkspaceCopy) -> dict
         variables["HANDRAIL_COPY"] = copy.root  # For the `git` that commands find.
     found = poetry_environment(f"{home.files}/.cache/pypoetry", workspace)
     return variables | ({"VIRTUAL_ENV": home.path + found.removeprefix(str(home.files))} if found else {})
+
+
+def inherited_variables(settings: Settings, *, confined: bool) -> dict[str, str]:
+    if confined:
+        programs = dict.fromkeys((os.path.join(sys.prefix, "bin"), "/usr/local/bin", "/usr/bin", "/bin"))
+        return {"PATH": os.pathsep.join(programs), "LANG": "C.UTF-8"} | _NOBODY_TO_ASK
+    return _inherited(tuple(os.environ.items()), load_reviewer_settings(settings).api_key_env) | _NOBODY_TO_ASK
+
+
+def call_variables(access: Access, folder: str, temp: str) -> dict[str, str]:
+    """`folder` is where the command starts."""
+    folders = {"RUN_DIR": access.run_dir, "WORKFLOW_DIR": access.workflow_dir}
+    paths = {name: os.path.realpath(path) for name, path in folders.items() if path}
+    return {**paths, "PWD": folder, "TMPDIR": temp, "TMP": temp, "TEMP": temp, **access.variables, **access.secrets}
+
+
+@lru_cache(maxsize=1)
+def _inherited(variables: tuple[tuple[str, str], ...], reviewer_key: str | None) -> dict[str, str]:
+    kept = {
+        name: value
+        for name, value in variables
+        if not (name == reviewer_key or _WITHHELD_NAME.search(name) or _PASSWORD_IN_URL.search(value))
+    }
+    # A sandbox empties /run, where NixOS and some version managers keep links to their programs.
+    programs = (str(real(entry)) if entry.startswith("/run/") else entry for entry in os.get_exec_path())
+    return kept | {"PATH": os.pathsep.join(programs)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from handrail.tools.protected_paths import PROTECTED_NAMES
+from handrail.tools.paths import PROTECTED_NAMES
 
 Mode = Literal["read", "write", "protected", "hidden", "shared"]
 """`protected` is read-only inside something writable. `shared` is where other programs keep sockets and scratch files:
