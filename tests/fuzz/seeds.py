@@ -30,6 +30,7 @@ _AGENT = "---\ntemplate: router\nlabels: {yes: It is., no: It is not.}\n---\nDec
 @cache
 def _texts(*folders):
     """Every string in the tests of these folders, and every example in the docs."""
+    assert all((ROOT / "tests" / folder).is_dir() for folder in folders), folders
     found = set()
     for path in (path for folder in folders for path in (ROOT / "tests" / folder).glob("test_*.py")):
         constants = (node.value for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Constant))
@@ -48,7 +49,7 @@ def _files(pattern):
 
 
 def workflows():
-    texts = _texts("workflow")
+    texts = _texts("workflow", "authoring")
     lists = [(found[1], text) for text in texts if (found := re.match(r"- \{?id: ([\w-]+)", text))]
     made = [f"---\nname: demo\ndescription: d\nentry: {entry}\nstages:\n{text}\n---\nBody.\n" for entry, text in lists]
     return _files("workflows/*/WORKFLOW.md") + _encoded([*made, *(it for it in texts if it.startswith("---\n"))])
@@ -56,7 +57,7 @@ def workflows():
 
 def expressions():
     found = []
-    for text in _texts("workflow", "engine"):
+    for text in _texts("workflow", "authoring", "engine"):
         with suppress(ExpressionError):
             if re.search(r"[ |\[]", text) and parse(text):
                 found.append(text)
@@ -65,7 +66,7 @@ def expressions():
 
 def agents():
     return _encoded(
-        [_AGENT, "Decide.\n", *(it for it in _texts("app", "http") if it.startswith("---\n") and "stages" not in it)]
+        [_AGENT, "Decide.\n", *(it for it in _texts("runtime", "http") if it[:4] == "---\n" and "stages" not in it)]
     )
 
 
@@ -74,7 +75,7 @@ def cases():
 
 
 def procedures():
-    texts = [text for text in _texts("importers") if text.count("\n") > 1]
+    texts = [text for text in _texts("authoring/importers") if text.count("\n") > 1]
     return _files("workflows/*/references/[ch]*.md") + _encoded(texts)
 
 
