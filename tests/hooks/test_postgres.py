@@ -7,7 +7,7 @@ import pytest
 from handrail.base.settings import load_settings
 from handrail_server.hooks.record import observed
 from handrail_server.hooks.session import Session
-from handrail_server.upkeep.migrating import migrate
+from handrail_server.upkeep.backups import migrate
 from tests.support.claude_code import ClaudeCode
 from tests.support.postgres import query
 from tests.support.rig import passes, stage

@@ -20,8 +20,7 @@ from handrail.base.settings import load_reviewer_settings, load_settings
 from handrail.base.text import one_line
 from handrail.llm.models import load_saved
 from handrail.store.schema import TABLES, quoted
-from handrail_server.upkeep.backups import restore
-from handrail_server.upkeep.migrating import migrate
+from handrail_server.upkeep.backups import migrate, restore
 from tests.release.asking import answers_to, printed
 from tests.release.filling import NOTE, ORDER, SUMMARY
 from tests.release.writing import FOLDERS

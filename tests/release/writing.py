@@ -19,7 +19,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from handrail.base.settings import load_settings
-from handrail.store.postgres.schema import CREATION
+from handrail.store.postgres.connection import CREATION
 from handrail_server.upkeep.backups import back_up
 from tests.release.asking import answers_to, printed
 from tests.release.filling import fill

@@ -10,7 +10,7 @@ from handrail.base.events import Claimed
 from handrail.chat.events import MessageAdded, Replied
 from handrail.llm.messages import AssistantMessage, UserMessage
 from handrail.store.journal import Journal
-from handrail.store.search_terms import terms_of, terms_sought
+from handrail.store.search import terms_of, terms_sought
 from handrail.store.store import Store
 
 TEXT = (

@@ -15,9 +15,9 @@ from handrail.llm.messages import UserMessage
 from handrail.store.codec import encode
 from handrail.store.effects import Effect
 from handrail.store.journal import Journal
-from handrail.store.links import StoredLink
+from handrail.store.requests import StoredLink
 from handrail.store.store import Store
-from handrail.store.stored_responses import StoredResponse
+from handrail.store.users import StoredResponse
 from tests.support.postgres import query
 from tests.support.team import eventually
 

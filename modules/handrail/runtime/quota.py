@@ -6,7 +6,7 @@ import time
 from handrail.base.errors import QuotaError
 from handrail.base.settings import Settings
 from handrail.llm.model import Model
-from handrail.store.spending import Spending
+from handrail.store.users import Spending
 
 _DAY_SECONDS = 86400
 

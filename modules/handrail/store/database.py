@@ -101,3 +101,10 @@ class Database(ABC):
     def among(self, mark: str) -> str:
         """Follows an expression, and tests that it is in the list that is bound to `mark`."""
         return self.dialect.among.format(mark)
+
+
+class Queries:
+    """The base of each part of the store that needs nothing but the database."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db

@@ -7,8 +7,8 @@ from contextlib import suppress
 from handrail.base.requests import Request, Requested
 from handrail.store.codec import COLUMNS, Row
 from handrail.store.database import Connection
-from handrail.store.decisions import record_decision
-from handrail.store.indexing import OF_REQUESTS, describe_run
+from handrail.store.requests import OF_REQUESTS, record_decision
+from handrail.store.run_index import describe_run
 from handrail.store.schema import INDEXES, TABLES, Dialect, quoted
 
 _NEW_TABLES = ("search_documents", "decisions")

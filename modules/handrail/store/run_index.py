@@ -1,4 +1,4 @@
-"""Every run, by its id and by its owner. `indexing.py` writes it.
+"""Every run, by its id and by its owner. A run's row is written with its events, so it never lags the log.
 
 The column `status` is how a run ended. The column `standing` is its `Run.state`: for a live run, as its
 conversation's last writer left it.
@@ -12,8 +12,12 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from handrail.base.text import encodable, one_line
-from handrail.store.database import Database, Values
+from handrail.store.codec import Row
+from handrail.store.database import Connection, Queries, Values
 
+OF_RUNS = ("run_started", "run_ended", "run_resumed")
+_KEPT_CHARACTERS = 4000
+"""How much of a run's task and of its inputs the index holds. Lists show only how they begin."""
 _COLUMNS = """owner, number, id, conversation_id, workflow, hash, revision, parent, standing, reason,
               started_at, ended_at, task, inputs"""
 # With `owner IS NULL`, PostgreSQL reads an index in order only if the owner is a part of that order.
@@ -42,10 +46,7 @@ class IndexedRun(NamedTuple):
     inputs_summary: str
 
 
-class RunIndex:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class RunIndex(Queries):
     async def conversation_of(self, run_id: str, owner: str | None) -> str | None:
         values = Values([encodable(run_id)])
         query = f"SELECT conversation_id FROM runs WHERE id = $1 AND {values.owned(owner)}"
@@ -112,3 +113,28 @@ def _subject(task: object, inputs: object) -> tuple[str, str]:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             named += [f"{name}: {one_line(text, 80)}"] * (value not in (None, ""))
     return one_line(str(task or ""), 200), one_line(" · ".join(named), 400)
+
+
+def describe_run(db: Connection, started: dict[str, Any], at: float) -> None:
+    """Store the task and inputs of a `run_started` event. A run that ended as this revision of it began was amended."""
+    task, inputs = started["task"].replace("\0", "\ufffd"), json.dumps(started.get("inputs", {}), ensure_ascii=False)
+    statement = "UPDATE runs SET task = $2, inputs = $3 WHERE id = $1"
+    db.execute(statement, (started["run_id"], task[:_KEPT_CHARACTERS], inputs[:_KEPT_CHARACTERS]))
+    if parent := started.get("parent"):
+        db.execute("UPDATE runs SET standing = 'amended' WHERE id = $1 AND ended_at = $2", (parent, at))
+
+
+def index_run(db: Connection, conversation_id: str, row: Row) -> None:
+    fact: dict[str, Any] = json.loads(row.data)
+    if row.type == "run_started":
+        definition = (fact["workflow"]["name"], fact["hash"], fact.get("revision", 1), fact.get("parent"))
+        db.execute(
+            """INSERT INTO runs (id, conversation_id, owner, started_at, workflow, hash, revision, parent)
+               SELECT $2, id, owner, $3, $4, $5, $6, $7 FROM conversations WHERE id = $1 ON CONFLICT DO NOTHING""",
+            (conversation_id, fact["run_id"], row.at, *definition),
+        )
+        describe_run(db, fact, row.at)
+    else:
+        end = (fact["status"], fact.get("reason"), row.at) if row.type == "run_ended" else (None, None, None)
+        statement = "UPDATE runs SET standing = $1, status = $2, reason = $3, ended_at = $4 WHERE id = $5"
+        db.execute(statement, (end[0], *end, fact["run_id"]))

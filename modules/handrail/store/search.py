@@ -3,20 +3,39 @@
 Each has one row in `search_documents`, which the database's full-text index covers. A row that changes gets a new
 number, so the highest numbers are the latest, and a search stops as soon as it has a page. Writers of logs spend
 nothing on this: a search first brings the rows up to date, and a server does so now and then to leave it little to do.
+
+A search finds the beginnings of words, without regard to case or accents. Every beginning is a term of its own, since
+both databases can skip through the index for a whole term, and must read all of its matches for a prefix. A script that
+has no spaces, such as Chinese, gives each character and each pair of neighbours, so that any part of it can be found.
 """
 
 import asyncio
 import json
-from collections.abc import Iterable
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from handrail.store.database import Connection, Database
 from handrail.store.schema import UNSEARCHED
-from handrail.store.search_terms import terms_of, terms_sought
-from handrail.store.search_text import SEARCHED_EVENTS, text_of
+
+_FIELDS = {
+    "message_added": ("message.text", "typed", "attachments.name"),
+    "replied": ("message.text",),
+    "addressed": ("text",),
+    "plan_started": ("task",),
+    "run_started": ("run_id", "workflow.name", "task", "inputs", "feedback.text"),
+    "report_made": ("report.summary", "report.output"),
+    "stage_finished": ("report.summary", "report.output"),
+    "routed": ("reason",),
+    "reviewed": ("feedback",),
+    "requested": ("request.prompt", "request.detail", "request.values"),
+    "endorsed": ("answer.text", "answer.fields"),
+    "answered": ("answer.text", "answer.fields"),
+}
 
 Kind = Literal["conversation", "run"]
 
@@ -28,7 +47,42 @@ _BEHIND = f"""SELECT * FROM (
                   FROM conversations c WHERE {UNSEARCHED} = 1
               ) unsearched WHERE coalesce(searched_seq, -1) != seq ORDER BY at"""
 _EVENTS = f"""SELECT seq, type, CAST(data AS TEXT) FROM events WHERE conversation_id = $1 AND seq > $2 AND seq <= $3
-              AND type IN {SEARCHED_EVENTS} ORDER BY seq LIMIT {_EVENTS_A_READ}"""
+              AND type IN {tuple(_FIELDS)} ORDER BY seq LIMIT {_EVENTS_A_READ}"""
+
+_LONGEST = 24
+"""A longer word is told from others by this many characters."""
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
+    "\u2600-\u27bf\U0001f300-\U0001faff"  # Emoji
+    "\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7a3"  # Japanese and Korean
+    "\u3400-\u9fff\U00020000-\U000323af"  # Chinese
+)
+# The vowel signs of India's scripts are no letters to `\w`. A number such as 1,240.50 is one word.
+_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff]|(?<=\d)[.,](?=\d))+)")
+_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def _text_of(event_type: str, fact: Any) -> str:
+    """What can be searched: what people and agents said and decided, but not the work of tools."""
+    fields = _FIELDS[event_type]
+    # A field at its default is not stored: no thread is the chat's own, and no origin is the user.
+    if event_type in ("message_added", "replied") and "thread" in fact:
+        return ""
+    if event_type == "message_added" and ("typed" in fact or "origin" in fact["message"]):
+        fields = fields[1:]
+    return "\n".join(text for field in fields for text in _texts(fact, field.split(".")))
+
+
+def _texts(value: Any, path: list[str]) -> Iterator[str]:
+    if isinstance(value, list | dict):
+        if isinstance(value, dict) and path:
+            yield from _texts(value.get(path[0]), path[1:])
+        else:
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from _texts(item, path)
+    elif not (value is None or isinstance(value, bool)):
+        yield value if isinstance(value, str) else json.dumps(value)
 
 
 @dataclass
@@ -50,7 +104,7 @@ class _Update:
             # A damaged event is reported to whoever opens its log, and must not hide the others.
             with suppress(ValueError, LookupError, TypeError, RecursionError):
                 fact = json.loads(data)
-                terms = terms_of(text_of(event_type, fact))
+                terms = terms_of(_text_of(event_type, fact))
                 self.terms |= terms
                 if event_type == "run_started":
                     self.runs[fact["run_id"]] = terms
@@ -126,3 +180,31 @@ def _write_rows(db: Connection, update: _Update) -> None:
         db.execute(
             f"INSERT INTO search_documents ({columns}) VALUES ({marks}) ON CONFLICT DO NOTHING", [*values.values()]
         )
+
+
+def terms_of(text: str) -> set[str]:
+    """All that it can be found by. The parts of `refreshToken` or `ORD1043` count as words too."""
+    terms: set[str] = set()
+    for unspaced, word in _words(text):
+        terms.update(unspaced, _pairs(unspaced))
+        for part in {word, word.replace(",", ""), *_PART.findall(word)}:
+            folded = part.casefold()[:_LONGEST]
+            terms.update(folded[:end] for end in range(1, len(folded) + 1))
+    return terms
+
+
+def terms_sought(words: str) -> set[str]:
+    """A text matches if it has every one."""
+    terms: set[str] = set()
+    for unspaced, word in _words(words):
+        terms.update(_pairs(unspaced) if len(unspaced) > 1 else [unspaced or word.casefold()[:_LONGEST]])
+    return terms
+
+
+def _words(text: str) -> set[tuple[str, str]]:
+    plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+    return set(_WORD.findall(plain))
+
+
+def _pairs(unspaced: str) -> Iterator[str]:
+    return (unspaced[start : start + 2] for start in range(len(unspaced) - 1))

@@ -13,22 +13,15 @@ from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import COLUMNS, Row, decode
 from handrail.store.database import Connection, Database
 from handrail.store.database_choice import SQLITE_FILE
-from handrail.store.decisions import UserDecisions
-from handrail.store.deliveries import Deliveries
 from handrail.store.effects import Effects
-from handrail.store.indexing import index
 from handrail.store.leases import Leases
-from handrail.store.links import StoredLinks
 from handrail.store.notifications import ASKED, Notifications
-from handrail.store.request_index import RequestIndex
-from handrail.store.run_index import RunIndex
+from handrail.store.requests import OF_REQUESTS, Deliveries, RequestIndex, StoredLinks, UserDecisions, index_request
+from handrail.store.run_index import OF_RUNS, RunIndex, index_run
 from handrail.store.search import Search
-from handrail.store.spending import Spending
-from handrail.store.sqlite.database import SqliteDatabase
+from handrail.store.sqlite.database import SqliteDatabase, SqliteNotifications
 from handrail.store.sqlite.leases import FileLeases
-from handrail.store.sqlite.notifications import SqliteNotifications
-from handrail.store.stored_responses import StoredResponses
-from handrail.store.users import Users
+from handrail.store.users import Spending, StoredResponses, Users
 
 if TYPE_CHECKING:
     from handrail.store.postgres.cluster import Cluster
@@ -88,7 +81,7 @@ class Store:
             except self.db.conflict as error:
                 raise BusyError(f"Another process has taken over conversation {conversation_id}.") from error
             for row in rows:
-                index(db, conversation_id, row)
+                _index(db, conversation_id, row)
             if taken is not None:
                 db.execute("DELETE FROM inbox WHERE id = $1", (taken,))
 
@@ -146,6 +139,17 @@ class Store:
 
     async def is_granted(self, workflow_hash: str) -> bool:
         return bool(await self.db.rows("SELECT 1 FROM grants WHERE hash = $1", workflow_hash))
+
+
+def _index(db: Connection, conversation_id: str, row: Row) -> None:
+    if row.type in OF_RUNS:
+        index_run(db, conversation_id, row)
+    elif row.type in OF_REQUESTS:
+        index_request(db, conversation_id, row)
+    elif row.type == "claimed":
+        # Until its writer leaves a digest, only the log can tell how it stands.
+        db.execute("UPDATE conversations SET settled_at = NULL, at_rest = FALSE WHERE id = $1", [conversation_id])
+        db.execute("UPDATE runs SET standing = NULL WHERE conversation_id = $1 AND status IS NULL", [conversation_id])
 
 
 def read_log(db: Connection, conversation_id: str, after: int = 0, limit: int | None = None) -> list[Event]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from handrail.base.errors import StoreError
 from handrail.base.text import encodable
-from handrail.store.database import Connection, Database, Values
+from handrail.store.database import Connection, Queries, Values
 
 
 class Everyone(Enum):
@@ -27,10 +27,7 @@ class Tallied(NamedTuple):
     """The stored tally, or None unless it reaches that event and is in the wanted form."""
 
 
-class Tallies:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Tallies(Queries):
     async def since(self, at: float, owner: str | Everyone | None, workflow: str | None, form: int) -> list[Tallied]:
         """The conversations in which a run has started since then."""
         values = Values([at])

@@ -16,6 +16,6 @@ def ask_postgres(home: str, statement: str, values: tuple[str, ...]) -> Any:
         url = url or tomllib.loads(Path(home, "config.toml").read_text("utf-8-sig")).get("database_url")
     if not url:
         refuse_if_shared(Path(home))
-    from handrail.store.postgres.single_query import first_row
+    from handrail.store.postgres.connection import first_row
 
     return first_row(str(url or ""), home, statement, values)

@@ -10,8 +10,7 @@ from handrail.base.values import Value
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.commands import Respond
 from handrail.runtime.projection import timestamp
-from handrail.store.decisions import DecisionState, UserDecision
-from handrail.store.request_index import OpenRequest
+from handrail.store.requests import DecisionState, OpenRequest, UserDecision
 from handrail_server.http.routing import Body, Call, Page, Route, as_json
 from handrail_server.serving.answering import RequestState, give_answer, state_of, view_of_request
 

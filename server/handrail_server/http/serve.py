@@ -20,7 +20,7 @@ from handrail.base.folders import asset_folder
 from handrail.base.values import explain
 from handrail.insight.meter import Meter
 from handrail.runtime.handrail import Handrail
-from handrail.store.stored_responses import StoredResponse
+from handrail.store.users import StoredResponse
 from handrail_server.http.api import ROUTES
 from handrail_server.http.guards import Identity, Rate, Sites, UnauthorizedError, User
 from handrail_server.http.routing import DATA, GUARDED, Call, Route, Server, as_json, failure, refusal

@@ -17,8 +17,7 @@ from handrail.base.values import Value
 from handrail.runtime.commands import Respond
 from handrail.runtime.preconditions import WHY_WITHDRAWN, answer, check_right, may_answer
 from handrail.runtime.projection import timestamp
-from handrail.store.decisions import DecisionState
-from handrail.store.links import StoredLink
+from handrail.store.requests import DecisionState, StoredLink
 from handrail_server.serving.service import Service
 from handrail_server.serving.views import View
 

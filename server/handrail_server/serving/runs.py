@@ -20,7 +20,7 @@ from handrail.run.snapshot import Snapshot
 from handrail.runtime.attachments import Files
 from handrail.runtime.commands import Activate
 from handrail.store.run_index import IndexedRun
-from handrail.store.stored_responses import KEPT_SECONDS
+from handrail.store.users import KEPT_SECONDS
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.parser import load_workflow
 from handrail_server.serving.service import AT_WORK, Service

@@ -34,6 +34,7 @@ _LEFT_OUT = frozenset(
 _WHOLE = ("pins", "runs", "users", "workflows")
 """Model weights in these are somebody's work, not a download."""
 _CHUNK = 1 << 20
+_DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, FileExistsError, RecursionError)
 
 
 class Manifest(Value):
@@ -211,14 +212,6 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path, path: 
 def _reported(path: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        tarfile.TarError,
-        gzip.BadGzipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        FileExistsError,
-        RecursionError,
-    ) as error:
+    except _DAMAGE as error:
         cause = "it holds a name twice" if isinstance(error, FileExistsError) else error
         raise UsageError(f"{path} is damaged, or is no backup of Handrail's ({cause}).") from error

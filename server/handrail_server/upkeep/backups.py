@@ -1,4 +1,4 @@
-"""Backing up and restoring. The database travels as a SQLite file, whichever kind it comes from or goes to."""
+"""Backing up, restoring, and migrating into PostgreSQL. In a backup, a database of either kind is a SQLite file."""
 
 import os
 import tempfile
@@ -7,15 +7,17 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import NamedTuple
 
-from handrail.base.errors import BusyError, ConflictError, NotFoundError
+from handrail.base.errors import BusyError, ConflictError, DamagedLogError, NotFoundError, UsageError
 from handrail.base.files import locked
 from handrail.base.settings import Settings
+from handrail.runtime.state import Digest, Summary, digest_of
+from handrail.store.catalogue import Listing, listings
 from handrail.store.copying import BulkAccess, copy
-from handrail.store.database_choice import SQLITE_FILE, refuse_if_shared, refuse_if_unmigrated
+from handrail.store.database import Connection
+from handrail.store.database_choice import MARK_FILE, SQLITE_FILE, refuse_if_shared, refuse_if_unmigrated
 from handrail.store.sqlite import transfer as sqlite
-from handrail.store.store import needing_postgres
+from handrail.store.store import needing_postgres, read_log
 from handrail_server.upkeep import archive
-from handrail_server.upkeep.migrating import move
 
 SET_ASIDE = "config.restored.toml"
 
@@ -78,7 +80,7 @@ def restore(settings: Settings, path: Path) -> Restored:
             manifest = archive.unpack(path, Path(scratch))
             places = _places(Path(scratch, archive.FILES), home)
             with sqlite.scratch(Path(scratch, archive.DATABASE), str(path)) as source, _empty(settings) as target:
-                counts = move(source, target, home)
+                counts = _move(source, target, home)
                 for unpacked, place in places.items():
                     unpacked.rename(place)
                     moved.callback(place.rename, unpacked)
@@ -134,3 +136,48 @@ def _weights() -> Iterator[Path]:
         from huggingface_hub import constants
 
         yield from (Path(it).resolve() for it in (constants.HF_HUB_CACHE, constants.HF_ASSETS_CACHE))
+
+
+def migrate(settings: Settings) -> dict[str, int]:
+    """Move the database, and return how many rows each table has."""
+    home, path = settings.home, settings.home / SQLITE_FILE
+    if not settings.database_url:
+        raise UsageError("Set HANDRAIL_DATABASE_URL to the empty PostgreSQL database to migrate into.")
+    with needing_postgres():
+        from handrail.store.postgres import transfer as postgres
+    _refuse_if_done(home)
+    if not path.is_file():
+        raise NotFoundError(f"There is no {path} to migrate: check HANDRAIL_HOME.")
+    # PostgreSQL is tried first, and SQLite is let go last.
+    with ExitStack() as held, postgres.exclusive(settings.database_url, home) as target:
+        source = held.enter_context(sqlite.exclusive(path))
+        _refuse_if_done(home)
+        return _move(source, target, home)
+
+
+def _move(source: BulkAccess, target: BulkAccess, home: Path) -> dict[str, int]:
+    counts = copy(source, target)
+    target.schedule(_due(target.db, home))
+    return counts
+
+
+def _refuse_if_done(home: Path) -> None:
+    if (home / MARK_FILE).exists():
+        raise ConflictError(f"{home} belongs to a PostgreSQL database already, so there is nothing to migrate.")
+
+
+def _due(db: Connection, home: Path) -> Iterator[tuple[str, float]]:
+    """Each conversation that a server would take up at its start, with the time at which it needs a worker."""
+    for listing in listings(db, home):
+        try:
+            digest = Digest.model_validate_json(listing.digest) if listing.digest else _folded(db, listing, home)
+        except (ValueError, DamagedLogError):
+            continue
+        if digest.served and (at := listing.updated_at if digest.unfinished else digest.wake_at) is not None:
+            yield listing.id, at
+
+
+def _folded(db: Connection, listing: Listing, home: Path) -> Digest:
+    summary = Summary(listing, home)
+    summary.apply(read_log(db, listing.id))
+    return digest_of(summary)

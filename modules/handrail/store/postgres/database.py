@@ -1,18 +1,20 @@
-"""The store's connection to PostgreSQL, which is made again when it breaks."""
+"""The store's connections to PostgreSQL, for queries and for notifications. Each is made again when it breaks."""
 
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import psycopg
 
 from handrail.store.database import OUTAGE_WAIT, Database, T, Work
-from handrail.store.postgres.connection import Address, PostgresConnection, is_refusal
-from handrail.store.postgres.schema import POSTGRES, migrate
+from handrail.store.notifications import ASKED, DUE, OUTSIDE, PAUSED, Notifications
+from handrail.store.postgres.connection import POSTGRES, Address, PostgresConnection, is_refusal, migrate
 
 _REST_SECONDS = 0.25
 """After a failure to connect, callers are told the same at once."""
+
+_RETRY_SECONDS = 0.25
 
 
 class PostgresDatabase(Database):
@@ -76,3 +78,32 @@ class PostgresDatabase(Database):
                 raise
             self._db = db
         return self._db
+
+
+class PostgresNotifications(Notifications):
+    """Triggers send the table and the conversation, for this process's writes too."""
+
+    def __init__(self, address: Address) -> None:
+        super().__init__()
+        self._address = address
+
+    async def _watch(self) -> None:
+        while True:
+            # Whoever next needs the database will report what is wrong with it.
+            with suppress(psycopg.Error):
+                async with await psycopg.AsyncConnection.connect(self._address.conninfo, autocommit=True) as db:
+                    await db.execute("LISTEN handrail")
+                    # Anything may have happened while nobody listened.
+                    for name in list(self._subscriptions):
+                        self.notify(name)
+                    async for notice in db.notifies():
+                        self._pass_on(*notice.payload.split(" ", 1))
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    def _pass_on(self, table: str, name: str) -> None:
+        if table == "pauses":
+            self.notify(PAUSED)
+            return
+        self.notify(OUTSIDE, None if table == "users" else name)
+        for topic in {"inbox": (name, DUE), "leases": (DUE,), "requests": (ASKED,)}.get(table, ()):
+            self.notify(topic)

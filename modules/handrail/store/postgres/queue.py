@@ -16,8 +16,7 @@ from procrastinate.jobs import Status
 
 from handrail.base.errors import StoreError
 from handrail.store.notifications import DUE
-from handrail.store.postgres.cluster import Cluster
-from handrail.store.postgres.volume import UnsharedError
+from handrail.store.postgres.cluster import Cluster, UnsharedError
 
 _SWEEP_SECONDS = 1.0
 _REST_SECONDS = 0.02

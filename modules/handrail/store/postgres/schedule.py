@@ -2,7 +2,7 @@
 
 import time
 
-from handrail.store.database import Database, Values
+from handrail.store.database import Queries, Values
 
 _NEED_A_WORKER = """
     SELECT c.id FROM (
@@ -14,10 +14,7 @@ _NEED_A_WORKER = """
 """
 
 
-class Schedule:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
+class Schedule(Queries):
     async def unqueued(self, limit: int) -> list[str]:
         """The conversations that need a worker and have no job yet, the longest waiting first."""
         query = f"""{_NEED_A_WORKER} AND NOT EXISTS (

@@ -11,8 +11,7 @@ from handrail.base.errors import BusyError
 from handrail.base.files import replace_file
 from handrail.store.copying import BulkAccess, Record
 from handrail.store.database_choice import MARK_FILE, read_mark
-from handrail.store.postgres.connection import Address, PostgresConnection
-from handrail.store.postgres.schema import migrate
+from handrail.store.postgres.connection import Address, PostgresConnection, migrate
 from handrail.store.schema import TABLES, Table, quoted
 
 _NAMES = ", ".join(table.name for table in TABLES)

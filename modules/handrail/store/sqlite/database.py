@@ -6,15 +6,15 @@ import sqlite3
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from handrail.base.errors import HandrailError, StoreError, no_room
-from handrail.store.database import Database, T, Work
+from handrail.store.database import Connection, Database, T, Work
 from handrail.store.database_choice import refuse_if_shared
-from handrail.store.sqlite import full_text
-from handrail.store.sqlite.commit_counter import CommitCounter
-from handrail.store.sqlite.connection import SQLITE, SqliteConnection, migrate
+from handrail.store.notifications import ASKED, OUTSIDE, Notifications
+from handrail.store.sqlite.connection import SQLITE, CommitCounter, SqliteConnection, make_index, migrate
 
 _NO_ROOM = "check the disk's free space and try again"
 _NO_ACCESS = "the data folder (HANDRAIL_HOME) must be a folder that you can write to"
@@ -26,6 +26,8 @@ _REMEDIES = {
     **dict.fromkeys((sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM), _NO_ACCESS),
     sqlite3.SQLITE_BUSY: "close the program that keeps it locked and try again",
 }
+
+_POLL_SECONDS = 0.05
 
 
 class SqliteDatabase(Database):
@@ -56,7 +58,10 @@ class SqliteDatabase(Database):
             raise self._failure("write to", error) from error
 
     async def matching(self, terms: Sequence[str], limit: int) -> list[str]:
-        return await self.read(lambda db: full_text.matching(db, terms, limit))
+        query = """SELECT id FROM search_documents WHERE number IN (
+                       SELECT rowid FROM full_text WHERE full_text MATCH $1 ORDER BY rowid DESC LIMIT $2
+                   ) ORDER BY number DESC"""
+        return await self.column(query, " ".join(f'"{term}"' for term in terms), limit)
 
     async def verify(self, table: str) -> None:
         [(found,), *_] = await self.rows(f"PRAGMA integrity_check({table})")
@@ -100,7 +105,7 @@ class SqliteDatabase(Database):
                 db = SqliteConnection(self._path, 10, "journal_mode = WAL", "synchronous = FULL")
                 migrate(db, str(self._path))
                 self._commits.check(db)
-                full_text.make_index(db)
+                make_index(db)
             self._db = db
         return self._db
 
@@ -123,3 +128,28 @@ def _attempt(db: sqlite3.Connection, work: Work[T]) -> T | HandrailError:
         result = refusal
     db.execute("RELEASE one")
     return result
+
+
+class SqliteNotifications(Notifications):
+    """SQLite tells nobody of a change, so one task looks for everybody."""
+
+    def __init__(self, db: Database) -> None:
+        super().__init__()
+        self._db = db
+        self._version: int | None = None
+
+    async def _watch(self) -> None:
+        while self._subscriptions:
+            await asyncio.sleep(_POLL_SECONDS)
+            # Whoever next needs the database will report what is wrong with it.
+            with suppress(StoreError):
+                for name in await self._db.read(self._due):
+                    self.notify(name)
+
+    def _due(self, db: Connection) -> list[str]:
+        version = db.execute("PRAGMA data_version").fetchone()[0]
+        if version == self._version:
+            return []
+        names = [name for (name,) in db.execute("SELECT DISTINCT conversation_id FROM inbox")]
+        self._version = version
+        return [OUTSIDE, ASKED, *names]

@@ -3,14 +3,13 @@
 import fcntl
 import sqlite3
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from handrail.base.errors import BusyError, StoreError
 from handrail.store.copying import BulkAccess, Record
 from handrail.store.schema import Table, quoted
-from handrail.store.sqlite.commit_counter import CommitCounter
-from handrail.store.sqlite.connection import SqliteConnection, migrate
+from handrail.store.sqlite.connection import CommitCounter, SqliteConnection, migrate
 
 _LOCK_SECONDS = 0.5
 """How long to wait for a lock: long enough for a hook to finish."""
@@ -53,11 +52,9 @@ def exclusive(path: Path) -> Iterator[BulkSqlite]:
             yield bulk
 
 
-@contextmanager
-def scratch(path: Path, shown: str) -> Iterator[BulkSqlite]:
+def scratch(path: Path, shown: str) -> AbstractContextManager[BulkSqlite]:
     """The database in a backup, which may have come from anywhere, and so may hold no view or trigger."""
-    with _opened(path, shown, "BEGIN", "trusted_schema = OFF", "synchronous = OFF", checked=True) as bulk:
-        yield bulk
+    return _opened(path, shown, "BEGIN", "trusted_schema = OFF", "synchronous = OFF", checked=True)
 
 
 @contextmanager

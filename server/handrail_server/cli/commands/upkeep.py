@@ -16,9 +16,9 @@ FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, 
 def migrate() -> None:
     """Move the data folder's SQLite database into the empty PostgreSQL of HANDRAIL_DATABASE_URL."""
     from handrail.base.settings import load_settings
-    from handrail_server.upkeep import migrating
+    from handrail_server.upkeep import backups
 
-    counts = migrating.migrate(settings := load_settings())
+    counts = backups.migrate(settings := load_settings())
     moved = ", ".join(counted(counts[f"{noun}s"], noun) for noun in ("conversation", "event", "user"))
     say(out, f"Moved and checked {counted(sum(counts.values()), 'row')}: {moved}.")
     say(
