@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import typer.main
+from typer.main import get_group
 
 from handrail.base.settings import Settings, load_reviewer_settings, load_settings
 from handrail.run.snapshot import Snapshot
@@ -47,7 +48,7 @@ def test_the_examples_of_settings_load(home):
     [
         ("docs/settings.md", set(Settings.model_fields) - {"home"}),
         ("docs/commands.md", Snapshot.model_fields),
-        ("docs/commands.md", [command.name for command in app.registered_commands]),
+        ("docs/commands.md", list(get_group(app).commands)),
     ],
 )
 def test_the_reference_is_complete(name, words):

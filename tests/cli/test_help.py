@@ -4,10 +4,10 @@ import pytest
 from typer.main import get_group
 from typer.testing import CliRunner
 
-from handrail_server.cli.commands.users import users
+from handrail_server.cli.commands.upkeep import users
 from handrail_server.cli.main import app
 
-COMMANDS = [[it.name] for it in app.registered_commands] + [["user", it] for it in get_group(users).commands]
+COMMANDS = [[it] for it in get_group(app).commands] + [["user", it] for it in get_group(users).commands]
 
 
 @pytest.mark.parametrize("words", COMMANDS, ids=" ".join)

@@ -10,7 +10,7 @@ import re
 import shutil
 
 from handrail.base.folders import asset_folder
-from handrail_server.cli.commands.sample import SENTENCE
+from handrail_server.cli.commands.library import SENTENCE
 from tests.support.engine import answers, stage_of
 from tests.support.rig import report
 from tests.support.scripted import call, calls, say

@@ -1,4 +1,4 @@
-"""Working on a conversation in the foreground of a terminal."""
+"""Working on a conversation in a terminal, or watching while another process, such as the server, does."""
 
 import asyncio
 import signal
@@ -7,18 +7,22 @@ from contextlib import asynccontextmanager, suppress
 
 from rich.console import Console
 
-from handrail.base.errors import BusyError, UsageError
+from handrail.base.errors import BusyError, HandrailError, UsageError
+from handrail.base.events import Notice
 from handrail.base.settings import load_settings
 from handrail.run.snapshot import Snapshot
-from handrail.runtime.commands import Activate, Command, Confirm, Interrupt, Respond
+from handrail.runtime.commands import Activate, Amend, Command, Confirm, GiveFeedback, Interrupt, Respond
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import answer
 from handrail.runtime.state import State
-from handrail_server.cli.following import UnattendedError, follow, is_served
+from handrail.store.notifications import OUTSIDE
 from handrail_server.cli.options import RunOptions
-from handrail_server.cli.terminal.console import user_name
+from handrail_server.cli.terminal.console import err, user_name
 from handrail_server.cli.terminal.live import LiveView
+
+_POLL_SECONDS = 0.25
+_RETRY_SECONDS = 0.1
 
 
 @asynccontextmanager
@@ -104,3 +108,60 @@ async def _uninterrupted(work: Coroutine[None, None, None], view: LiveView) -> b
     else:
         task.result()
     return not task.cancelled()
+
+
+class UnattendedError(HandrailError):
+    """The inbox holds something, and no process is there to take it."""
+
+
+async def is_served(handrail: Handrail, state: State) -> bool:
+    """Whether the conversation belongs to a server that is up, which then does the work with its own settings."""
+    return state.served and await handrail.store.leases.has_server(multi_user=state.owner is not None)
+
+
+async def snapshot_of_run(handrail: Handrail, state: State, run_id: str) -> tuple[Snapshot, str | None]:
+    """That run's snapshot, or for any other id the current run's. With an earlier run's comes the current run's id."""
+    current, run = state.runs.current, state.runs.all.get(run_id)
+    if current and run and run is not current:
+        return state.snapshot(busy=False, earlier=run), current.id
+    return state.snapshot(busy=await handrail.store.leases.is_held(state.id)), None
+
+
+async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
+    """Show what is added to the log, until nobody is working on the conversation."""
+    store = handrail.store
+    with view.showing(state), store.notifications.listening(OUTSIDE) as subscription:
+        while True:
+            subscription.clear()
+            # In this order, an item that has left the inbox is seen as a lease or as events.
+            waiting, held = bool(await store.inbox(state.id)), await store.leases.is_held(state.id)
+            if events := await store.events(state.id, state.seq):
+                state.apply(events)
+                view.on_events(state, events)
+            queued = store.cluster and state.has_work
+            comes = (queued or (state.wake_at and not state.requests.open)) and await is_served(handrail, state)
+            if not (held or waiting or comes):
+                return
+            if not (held or await is_served(handrail, state)):
+                raise UnattendedError(
+                    f"Nothing is working on {state.id} now. What was sent to it is kept for the next."
+                )
+            with suppress(TimeoutError):
+                await asyncio.wait_for(subscription.wait(), _POLL_SECONDS)
+
+
+async def deliver(handrail: Handrail, state: State, revise: Amend | GiveFeedback) -> None:
+    """Leave the change in the inbox, and wait until it is taken. Raises `UsageError` if it was refused."""
+    store = handrail.store
+    number = await handrail.post(state.id, revise)
+    err.print("The change is queued. It applies once the stages at work have ended.", style="dim")
+    while number in dict(await store.inbox(state.id)):
+        if not (await store.leases.is_held(state.id) or await is_served(handrail, state)):
+            with suppress(BusyError):
+                async with handrail.hold(state.id) as held:
+                    await held.take_inbox()
+        await asyncio.sleep(_RETRY_SECONDS)
+    facts = [event.fact for event in await store.events(state.id, state.seq)]
+    if not any(getattr(fact, "run_id", None) == revise.run_id for fact in facts):
+        refusals = [fact.text for fact in facts if isinstance(fact, Notice) and fact.level == "error"]
+        raise UsageError(refusals[-1] if refusals else "The change was not applied.")

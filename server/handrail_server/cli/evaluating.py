@@ -57,7 +57,7 @@ def run_trials(
     model = models.get().name
 
     async def main() -> None:
-        runner = TrialRunner(settings, models, suite, mode, flag=flag, keep=keep)
+        runner = TrialRunner(settings, models, suite, mode, flag=flag, keep=keep and keep.resolve())
         async with aclosing(models):
             await runner.check_permissions()
             for case, number in plan:

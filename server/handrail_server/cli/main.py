@@ -4,34 +4,13 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from handrail.base.errors import HandrailError, UsageError, own_fault
-from handrail_server.cli.commands import (
-    agents,
-    chat,
-    connect,
-    doctor,
-    exchange,
-    hook,
-    library,
-    mcp,
-    runs,
-    serve,
-    status,
-)
-from handrail_server.cli.commands.evals import evaluate
-from handrail_server.cli.commands.metrics import metrics
-from handrail_server.cli.commands.plan import plan
-from handrail_server.cli.commands.replay import replay
-from handrail_server.cli.commands.sample import sample
-from handrail_server.cli.commands.upkeep import backup, migrate, prune, restore
-from handrail_server.cli.commands.users import users
-from handrail_server.cli.commands.worker import worker
+from handrail_server.cli.commands import exchange, library, runs, serving, status, upkeep
 from handrail_server.cli.terminal.console import err, out, say
 
 app = typer.Typer(
@@ -43,46 +22,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_COMMANDS: dict[str, Callable[..., object]] = {
-    "chat": chat.chat,
-    "serve": serve.serve,
-    "worker": worker,
-    "mcp": mcp.mcp,
-    "plan": plan,
-    "run": runs.run,
-    "resume": runs.resume,
-    "answer": runs.answer,
-    "stop": runs.stop,
-    "pass": runs.pass_stage,
-    "amend": runs.amend,
-    "feedback": runs.feedback,
-    "status": status.status,
-    "log": status.log,
-    "runs": status.runs,
-    "metrics": metrics,
-    "replay": replay,
-    "list": library.list_workflows,
-    "show": library.show,
-    "new": library.new,
-    "sample": sample,
-    "validate": library.validate,
-    "eval": evaluate,
-    "schema": library.schema,
-    "agents": agents.agents,
-    "import": exchange.import_workflow,
-    "export": exchange.export_workflow,
-    "connect": connect.connect,
-    "hook": hook.hook,
-    "doctor": doctor.doctor,
-    "migrate": migrate,
-    "backup": backup,
-    "restore": restore,
-    "prune": prune,
-}
-for name, command in _COMMANDS.items():
-    # Given outright, a summary is wrapped in the list of commands, and not cut short.
-    app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
-app.add_typer(users, name="user")
+for group in (serving, runs, status, library, exchange, upkeep):
+    app.add_typer(group.commands)
+app.add_typer(upkeep.users, name="user")
 
 
 def _print_version(wanted: bool) -> None:

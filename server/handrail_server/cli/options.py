@@ -1,15 +1,19 @@
-"""Arguments and flags that several commands share."""
+"""What the commands share: arguments, flags, how a function becomes a command, and opening the data folder."""
 
+import inspect
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from handrail.base.errors import UsageError
 
 if TYPE_CHECKING:
+    from handrail.authoring.library import Library
     from handrail.base.requests import Flag
+    from handrail.runtime.handrail import Handrail
 
 
 def whole_number(lowest: int, highest: int, unit: str = "") -> Callable[[str], int]:
@@ -49,6 +53,7 @@ DeclaredOption = Annotated[
 ]
 ModelOption = Annotated[str | None, typer.Option("--model", metavar="MODEL", help="The model, as provider:name.")]
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A conversation's or a run's id.")]
+WorkflowArgument = Annotated[str, typer.Argument(metavar="WORKFLOW", help="A name, a folder or a file.")]
 InputsOption = Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input; repeat it.")]
 
 
@@ -64,3 +69,44 @@ class RunOptions(NamedTuple):
     def flag(self) -> "Flag | None":
         """`--yes` includes all that `--allow-declared` grants."""
         return "--yes" if self.yes else "--allow-declared" if self.declared else None
+
+
+class Commands(typer.Typer):
+    """A group of commands, which `--help` lists in the order in which they are added."""
+
+    def add(self, function: Callable[..., Any]) -> Callable[..., None]:
+        """Make a command of a function, under the first word of its name.
+
+        The function may be async, and a parameter `options` stands for the flags of `RunOptions`.
+        """
+        own = dict(inspect.signature(function).parameters)
+        shared = dict(inspect.signature(RunOptions).parameters) if own.pop("options", None) else {}
+
+        @wraps(function)
+        def call(*arguments: Any, **given: Any) -> None:
+            if shared:
+                given["options"] = RunOptions(*map(given.pop, shared))
+            if inspect.iscoroutine(result := function(*arguments, **given)):
+                import asyncio
+
+                asyncio.run(result)
+
+        call.__signature__ = inspect.Signature([*own.values(), *shared.values()])  # type: ignore[attr-defined]
+        # Given outright, a summary is wrapped in the list of commands, and not cut short.
+        summary = (function.__doc__ or "").partition("\n")[0]
+        return self.command(function.__name__.partition("_")[0], short_help=summary)(call)
+
+
+def open_handrail(model: str | None = None) -> "Handrail":
+    """The data folder, to enter with `async with`. The imports wait until now, so that `--help` is quick."""
+    from handrail.base.settings import load_settings
+    from handrail.runtime.handrail import Handrail
+
+    return Handrail(load_settings(model=model))
+
+
+def open_library(workspace: Path) -> "Library":
+    from handrail.authoring.library import Library
+    from handrail.base.settings import data_folder
+
+    return Library(data_folder(), workspace)

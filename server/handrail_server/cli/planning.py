@@ -1,7 +1,9 @@
-"""Planning from a terminal or a script."""
+"""Planning from a terminal or a script, and a plan's cards as lines."""
 
 import asyncio
+import json
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import NoReturn
 
@@ -9,21 +11,33 @@ import typer
 
 from handrail.authoring.library import Library
 from handrail.authoring.planning import building
-from handrail.authoring.planning.plan import Plan, PlanState, conversation_of, new_plan_id, no_such_plan
+from handrail.authoring.planning.plan import (
+    Candidate,
+    Plan,
+    Plans,
+    PlanState,
+    conversation_of,
+    new_plan_id,
+    no_such_plan,
+)
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.folders import own_folder
 from handrail.runtime import commands
 from handrail.runtime.handrail import Handrail, remove
 from handrail.runtime.preconditions import check_plannable
 from handrail.workflow.fields import FieldSpec
-from handrail_server.cli.driving import conversation_to_change, drive, open_with_view
-from handrail_server.cli.following import follow, is_served, snapshot_of_run
-from handrail_server.cli.options import RunOptions
-from handrail_server.cli.running import open_handrail
+from handrail_server.cli.driving import (
+    conversation_to_change,
+    drive,
+    follow,
+    is_served,
+    open_with_view,
+    snapshot_of_run,
+)
+from handrail_server.cli.options import RunOptions, open_handrail
 from handrail_server.cli.scripting import Script, report
-from handrail_server.cli.terminal.console import err, is_interactive, out, print_json, say, user_name
+from handrail_server.cli.terminal.console import err, is_interactive, out, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
-from handrail_server.cli.terminal.plan_cards import print_cards
 
 
 def offer(
@@ -42,7 +56,7 @@ def offer(
     if as_json:
         print_json(plan)
     elif plan.candidates:
-        print_cards(out, plan)
+        _print_cards(plan)
     if not plan.candidates:
         if plan_id and plan.detail:
             say(err, plan.detail, "red")
@@ -78,10 +92,10 @@ async def with_inputs(
     planned = (await handrail.read(conversation)).plans.get(command.plan_id)
     card = planned.option(command.candidate).card
     if planned.plan.status == "ready" and card.missing_inputs and is_interactive():
-        from handrail_server.cli.terminal.asking import ask_values
+        from handrail_server.cli.terminal.asking import ask_inputs
 
         fields = {name: FieldSpec.model_validate(field) for name, field in card.missing_inputs.items()}
-        given = await ask_values(card.name, fields, given)
+        given = await ask_inputs(card.name, fields, given)
     return command.model_copy(update={"plan_id": planned.id, "inputs": given})
 
 
@@ -140,3 +154,44 @@ def _choose(plan: Plan) -> str | None:
             if line in numbers:
                 return line
     return None
+
+
+def print_offer(plans: Plans) -> None:
+    """In a chat: the latest plan, if it waits for a choice."""
+    if plans.latest and plans.latest.plan.status == "ready":
+        _print_cards(plans.latest.plan)
+        out.print(f"/choose NUMBER runs one. This is plan {plans.latest.id}.", style="dim", soft_wrap=True)
+
+
+def _print_cards(plan: Plan) -> None:
+    if plan.earlier:
+        out.print(plain(f"In place of run {plan.earlier.run_id} of {plan.earlier.workflow}, whose record stays."))
+    for card in plan.candidates:
+        marks = {"recommended": card.id == plan.recommended, "edited": card.edited, "has errors": not card.ok}
+        notes = ", ".join(mark for mark, applies in marks.items() if applies)
+        heading = f"\n{card.id.removeprefix('c')}. {card.title}{f' ({notes})' if notes else ''}"
+        say(out, heading, "bold")
+        say(out, f"   {card.reason}")
+        for label, text in _rows(card):
+            if text:
+                say(out, f"   {label:<9}{text}")
+    out.print()
+
+
+def _rows(card: Candidate) -> list[tuple[str, str]]:
+    runs = [(beside, [it.name for it in steps]) for beside, steps in groupby(card.steps, lambda it: it.parallel)]
+    steps = " → ".join(f"({' | '.join(names)})" if beside else " → ".join(names) for beside, names in runs)
+    cost = f"about {card.cost.calls} model calls, {card.cost.tokens:,} tokens"
+    differs = card.differs.model_dump() if card.differs else {}
+    return [
+        ("Based on", card.based_on or "your agents"),
+        ("Steps", steps),
+        ("Roles", ", ".join(card.roles)),
+        ("Sources", ", ".join(card.sources)),
+        ("Cost", cost + ("" if card.cost.usd is None else f", ${card.cost.usd:g}")),
+        *(("Input", f"{name} = {json.dumps(value, ensure_ascii=False)}") for name, value in card.inputs.items()),
+        ("Missing", ", ".join(card.missing_inputs)),
+        *(("Risk", risk) for risk in card.risks),
+        *((how.capitalize(), ", ".join(names)) for how, names in differs.items()),
+        ("Changed", "none of the stages" if differs and not any(differs.values()) else ""),
+    ]

@@ -7,30 +7,23 @@ from handrail.authoring.library import Library
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.requests import Requested
 from handrail.run.snapshot import Snapshot
-from handrail.runtime.commands import (
-    Activate,
-    AskForPlan,
-    Command,
-    Confirm,
-    Control,
-    Deactivate,
-    Respond,
-    Say,
-    Show,
-    parse,
-)
+from handrail.runtime import commands
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.progress import describe_artifacts
-from handrail_server.cli.driving import drive, open_with_view
-from handrail_server.cli.following import is_served
+from handrail_server.cli.driving import drive, is_served, open_with_view
 from handrail_server.cli.options import RunOptions
-from handrail_server.cli.planning import with_inputs
+from handrail_server.cli.planning import print_offer, with_inputs
 from handrail_server.cli.terminal import asking
 from handrail_server.cli.terminal.console import err, out, plain, say, user_name
-from handrail_server.cli.terminal.editor import TERMINAL_COMMANDS, SlashMenu, open_editor
-from handrail_server.cli.terminal.keyboard import has_typing, keeping_typing, take_early_typing
+from handrail_server.cli.terminal.keyboard import (
+    TERMINAL_COMMANDS,
+    SlashMenu,
+    has_typing,
+    keeping_typing,
+    open_editor,
+    take_early_typing,
+)
 from handrail_server.cli.terminal.live import LiveView
-from handrail_server.cli.terminal.plan_cards import print_offer
 from handrail_server.cli.terminal.status import print_result, status_line
 from handrail_server.cli.terminal.transcript import Transcript
 
@@ -75,7 +68,7 @@ async def start(options: RunOptions, workspace: Path, conversation: str | None, 
             if await (is_served(handrail, state) if held else handrail.flag_frees(state.id)):
                 await drive(handrail, state.id, None, view)
                 state = await handrail.read(state.id)
-            print_offer(out, state.plans)
+            print_offer(state.plans)
             await _Repl(handrail, view, state.snapshot(busy=False), state.workspace).run()
 
 
@@ -109,7 +102,7 @@ class _Repl:
                     break
                 if command := await self._command(line):
                     await self._drive(command)
-                if isinstance(command, Show) and command.what == "help":
+                if isinstance(command, commands.Show) and command.what == "help":
                     out.print("\n".join(f"{usage:<23}{about}" for usage, about in TERMINAL_COMMANDS.items()))
             except KeyboardInterrupt:
                 continue
@@ -123,17 +116,17 @@ class _Repl:
         if self._snapshot.seq:
             out.print(f"To come back: handrail chat --conversation {conversation}", style="dim")
 
-    async def _drive(self, command: Command | None) -> None:
+    async def _drive(self, command: commands.Command | None) -> None:
         before, self._turn = self._snapshot, 0
-        self._steered = isinstance(command, Control | Respond)
+        self._steered = isinstance(command, commands.Control | commands.Respond)
         self._view.transcript.unanswered = False
         self._snapshot = await drive(self._handrail, before.conversation_id, command, self._view)
         if (before.run_id, before.status) != (self._snapshot.run_id, self._snapshot.status):
             print_result(self._snapshot)
         if self._view.transcript.unanswered:
             out.print("/retry asks the model again.", style="dim")
-        if isinstance(command, AskForPlan):
-            print_offer(out, (await self._handrail.read(before.conversation_id)).plans)
+        if isinstance(command, commands.AskForPlan):
+            print_offer((await self._handrail.read(before.conversation_id)).plans)
 
     async def _read(self) -> str | None:
         """The next line, or None when a timer of the run falls due while a request is shown."""
@@ -162,34 +155,39 @@ class _Repl:
         self._begun_early = has_typing(keyboard) or (bool(early) and not early.endswith("\n"))
         return await self._editor.prompt_async("› ", default=early.strip())
 
-    async def _command(self, line: str) -> Command | None:
+    async def _command(self, line: str) -> commands.Command | None:
         first, *rest = line.split() or [""]
         if first == "/unfold":
             self._view.transcript.unfold(max(int(rest[0]), 1) if rest and rest[0].isdecimal() else 1)
         if first in ("", "/unfold"):
             self._turn += not first
             return None
-        command = parse(line, user_name())
+        command = commands.parse(line, user_name())
         requests = self._snapshot.requests
-        if isinstance(command, Say):
+        if isinstance(command, commands.Say):
             command = command.model_copy(update={"seen": tuple(it.id for it in requests)})
-        if isinstance(command, Say) and requests:
+        if isinstance(command, commands.Say) and requests:
             request = requests[self._turn % len(requests)]
             respond = await asking.interpret(request, line, self._workspace)
             if respond is None and request.strict:
                 raise UsageError(f"Answer with one of: {', '.join(request.options)}.")
             return respond or command
-        if isinstance(command, Control):
-            if self._begun_early and not isinstance(command, Deactivate):
+        if isinstance(command, commands.Control):
+            if self._begun_early and not isinstance(command, commands.Deactivate):
                 self._early, self._steered = f"{line}\n", True
                 return None
             stage = self._snapshot.stage
             return command.model_copy(update={"run_id": self._snapshot.run_id, "visit": stage and stage.visit})
-        if isinstance(command, Confirm):
+        if isinstance(command, commands.Confirm):
             return await with_inputs(self._handrail, command, self._snapshot.conversation_id, {})
-        if isinstance(command, Activate) and self._editor and self._snapshot.status not in ("running", "waiting"):
+        if (
+            isinstance(command, commands.Activate)
+            and self._editor
+            and self._snapshot.status not in ("running", "waiting")
+        ):
             workflow = self._library.get(command.name).loaded.require()
-            return command.model_copy(update={"inputs": await asking.ask_inputs(workflow, {}, optional_too=True)})
+            inputs = await asking.ask_inputs(workflow.name, workflow.inputs, {}, optional_too=True)
+            return command.model_copy(update={"inputs": inputs})
         return command
 
     def _toolbar(self) -> str:

@@ -1,6 +1,7 @@
 """Running a workflow from a script: progress on stderr, the result on stdout, and an exit status that tells."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NoReturn
 
 import typer
 
+from handrail.authoring.amending import SUFFIXES, read_edits
 from handrail.authoring.library import Library
 from handrail.base.errors import (
     AskedAgainError,
@@ -28,9 +30,10 @@ from handrail.runtime.handrail import Handrail, remove
 from handrail.runtime.revisions import preview_feedback, revision_for
 from handrail.stages.artifacts import folder_of
 from handrail.workflow.fields import FieldError, check_values
+from handrail.workflow.files import FILE_NAME, IGNORED, read_text
+from handrail.workflow.problems import InvalidWorkflowError, Unreadable
 from handrail.workflow.schema import Workflow
-from handrail_server.cli.driving import conversation_to_change, drive, open_with_view
-from handrail_server.cli.following import follow, is_served
+from handrail_server.cli.driving import conversation_to_change, deliver, drive, follow, is_served, open_with_view
 from handrail_server.cli.options import RunOptions
 from handrail_server.cli.terminal.console import err, is_interactive, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
@@ -58,24 +61,16 @@ def report(snapshot: Snapshot, options: RunOptions, *, exit_by_status: bool = Tr
 
 
 async def run_workflow(
-    options: RunOptions,
-    workflow: str,
-    task: str,
-    inputs: dict[str, str],
-    approved: tuple[str, ...],
-    workspace: Path,
-    conversation: str | None,
-    earlier: Sequence[str],
+    options: RunOptions, wanted: Activate, workspace: Path, conversation: str | None, earlier: Sequence[str]
 ) -> NoReturn:
+    """The name in `wanted` may also be a folder or a file."""
     async with open_with_view(options, err) as (handrail, view):
-        loaded = Library(handrail.settings.home, workspace).find(workflow)
+        loaded = Library(handrail.settings.home, workspace).find(wanted.name)
         definition = loaded.require()
         for problem in loaded.problems:
             say(err, f"{loaded.path}:{problem.line}: warning: {problem.message}")
         files = read_artifacts([await _artifact(handrail, it) for it in earlier])
-        command = Activate(
-            name=definition.name, path=str(loaded.path), task=task, inputs=inputs, approved=approved, user=user_name()
-        )
+        command = wanted.model_copy(update={"name": definition.name, "path": str(loaded.path), "user": user_name()})
         opened = await handrail.create(workspace, conversation and await conversation_to_change(handrail, conversation))
         try:
             snapshot = await Script(handrail, view, opened).start(definition, command, files)
@@ -116,7 +111,7 @@ class Script:
         if is_interactive():
             from handrail_server.cli.terminal.asking import ask_inputs
 
-            inputs = await ask_inputs(definition, inputs)
+            inputs = await ask_inputs(definition.name, definition.inputs, inputs)
         try:
             check_values(definition.inputs, inputs, typed=True)
         except FieldError as error:
@@ -166,9 +161,7 @@ class Script:
         return await self.go(Pass(route=route, visit=visit, user=user_name()))
 
     async def amend(self, file: Path) -> Snapshot:
-        from handrail_server.cli.amending import amendment_in
-
-        return await self._revise(amendment_in(file))
+        return await self._revise(_amendment_in(file))
 
     async def feedback(self, stage: str, text: str, dry_run: bool, repeat_effects: bool) -> Snapshot:
         state = await self.handrail.read(self.id)
@@ -195,8 +188,6 @@ class Script:
         return await self._revise(given)
 
     async def _revise(self, revise: Amend | GiveFeedback) -> Snapshot:
-        from handrail_server.cli.amending import deliver
-
         handrail = self.handrail
         state = await handrail.read(self.id)
         if not (await handrail.store.leases.is_held(self.id) or await is_served(handrail, state)):
@@ -263,3 +254,18 @@ class Script:
                 raise
             say(err, str(error))
             return snapshot
+
+
+def _amendment_in(path: Path) -> Amend:
+    """A file by itself replaces the text alone, so that the run keeps its scripts."""
+    amend = Amend(user=user_name(), run_id=new_run_id())
+    if not os.path.exists(path):
+        raise NotFoundError(f"There is no file or folder at {path}. Check the path.")
+    if path.is_dir() or (path.name == FILE_NAME and set(os.listdir(path.parent)) - {FILE_NAME, *IGNORED}):
+        return amend.model_copy(update={"path": str(path.absolute())})
+    if path.suffix.casefold() in SUFFIXES:
+        return amend.model_copy(update={"edits": tuple(read_edits(path))})
+    try:
+        return amend.model_copy(update={"source": read_text(path)})
+    except Unreadable as error:
+        raise InvalidWorkflowError(path, [error.problem]) from None

@@ -1,21 +1,23 @@
-"""`handrail import` and `handrail export`."""
+"""The commands that work with other programs: import, export, connect and hook."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from handrail.base.errors import ModelError, UsageError
-from handrail_server.cli.options import ModelOption, WorkspaceOption
-from handrail_server.cli.running import open_library
+from handrail_server.cli.options import Commands, ModelOption, WorkspaceOption, open_library
 from handrail_server.cli.terminal.console import err, out, say
 
 if TYPE_CHECKING:
     from handrail.authoring.importers.draft import ImportedWorkflow
     from handrail.authoring.importers.refining import Gate
+commands = Commands()
 
 
+@commands.add
 def import_workflow(
     path: Annotated[
         Path, typer.Argument(metavar="PATH", help="A .flow.zip, a skill's folder, or a Markdown or JSON file.")
@@ -103,6 +105,7 @@ async def _refined(draft: "ImportedWorkflow", model: str | None) -> "tuple[Impor
             raise ModelError(f"The model could not refine it. {error} Nothing was imported.") from error
 
 
+@commands.add
 def export_workflow(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow's name, folder or file.")],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A new .flow.zip file or, for a skill, a new folder.")],
@@ -130,3 +133,50 @@ def export_workflow(
     for what, names in (("agents", library_agents(loaded.require())), ("workflows", called)):
         if names:
             say(err, f"The files of these {what} do not go along: {listing(names)}.")
+
+
+class Host(StrEnum):
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    CURSOR = "cursor"
+
+
+_NEXT = {
+    Host.CLAUDE_CODE: "Start Claude Code anew, and approve the server if it asks.",
+    Host.CODEX: "Start Codex anew. It reads a project's settings only if you trust the project.",
+    Host.CURSOR: "Start Cursor anew, and switch the server on if it asks.",
+}
+
+
+@commands.add
+def connect(
+    host: Annotated[Host, typer.Argument(metavar="HOST", help="The agent to plug Handrail into.")],
+    write: Annotated[bool, typer.Option("--write", help="Merge the settings into the host's files.")] = False,
+    user: Annotated[bool, typer.Option("--user", help="For all your projects, not only this one.")] = False,
+    workspace: WorkspaceOption = Path("."),
+) -> None:
+    """Show or write the settings that give Claude Code, Codex or Cursor your workflows."""
+    from handrail_server.cli.connecting import changed, changes, planned, save
+
+    files = changes(host, None if user else workspace)
+    if not write:
+        for path, change in files.items():
+            say(out, f"# {path}\n{changed(path, '', change)}")
+        err.print("Nothing was changed. Add --write to merge these in.")
+        return
+    # Every file is read before any is written, so that a refusal leaves no half a connection.
+    texts = {path: planned(path, change) for path, change in files.items()}
+    for path, text in texts.items():
+        if text is not None:
+            save(path, text)
+        say(out, f"{path} has the settings already." if text is None else f"Wrote {path}.")
+    out.print(_NEXT[host], soft_wrap=True)
+
+
+@commands.add
+def hook() -> None:
+    """Answer one of Claude Code's hook events, read from stdin. `handrail connect claude-code` sets it up."""
+    # The installed command takes the short cut in `cli/__main__.py`.
+    from handrail_server.hooks.events import serve
+
+    raise typer.Exit(serve())

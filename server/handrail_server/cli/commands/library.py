@@ -1,24 +1,39 @@
-"""The commands for workflows as files: list, show, new, validate and schema."""
+"""The commands for workflows and agents as files: list, show, new, sample, validate, eval, schema and agents."""
 
 import os
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
 
 from handrail.base.errors import UsageError
+from handrail.base.folders import asset_folder
 from handrail.base.text import one_line
-from handrail_server.cli.options import JsonOption, WorkspaceOption
-from handrail_server.cli.running import open_library
+from handrail_server.cli.options import (
+    Commands,
+    JsonOption,
+    RunOptions,
+    WorkflowArgument,
+    WorkspaceOption,
+    open_library,
+    whole_number,
+)
 from handrail_server.cli.terminal.console import err, out, plain, print_json, say
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
-    from handrail.workflow.parser import Loaded
+    from handrail.workflow.parser import Loaded, Problem
     from handrail.workflow.schema import Workflow
 
+SENTENCE = (
+    "Find out why sales fell this week, using the feedback and the competitor notes in this folder, and write it up."
+)
+commands = Commands()
 
+
+@commands.add
 def list_workflows(workspace: WorkspaceOption = Path("."), as_json: JsonOption = False) -> None:
     """List the workflows in the library."""
     from rich.table import Column, Table
@@ -44,11 +59,12 @@ def list_workflows(workspace: WorkspaceOption = Path("."), as_json: JsonOption =
     for entry in entries:
         if not entry.loaded.ok:
             out.print()
-            _print_problems(entry.loaded, out)
+            _print_problems(out, entry.loaded.path, entry.loaded.problems)
 
 
+@commands.add
 def show(
-    workflow: Annotated[str, typer.Argument(metavar="WORKFLOW", help="A name, a folder or a file.")],
+    workflow: WorkflowArgument,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print the graph as a Mermaid flowchart.")] = False,
     workspace: WorkspaceOption = Path("."),
     as_json: JsonOption = False,
@@ -60,7 +76,7 @@ def show(
         raise UsageError("--mermaid and --json can't be combined. Choose one.")
     loaded = open_library(workspace).find(workflow)
     found = loaded.require()
-    _print_problems(loaded, err)
+    _print_problems(err, loaded.path, loaded.problems)
     if as_json:
         print_json(found)
     elif mermaid:
@@ -74,6 +90,7 @@ def show(
             out.print(plain(fact))
 
 
+@commands.add
 def new(
     name: Annotated[str, typer.Argument(metavar="NAME", help="One word, such as fix-bug.")],
     user: Annotated[bool, typer.Option("--user", help="Put it in your own library, for every workspace.")] = False,
@@ -92,6 +109,19 @@ def new(
     err.print(f"Edit it, then check it with `handrail validate {name}`.", soft_wrap=True)
 
 
+@commands.add
+def sample(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")]) -> None:
+    """Put made-up sales figures, feedback and competitor notes in a folder, to try research on."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} is in use. Name a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in asset_folder("sample").iterdir():
+        shutil.copyfile(file, folder / file.name)
+    out.print(plain(f"The made-up data is in {folder}. In a chat with that folder as its workspace, type:"))
+    out.print(f"/plan {SENTENCE}", soft_wrap=True)
+
+
+@commands.add
 def validate(
     # Listed as an argument, it would show as `<list[str]>`.
     paths: Annotated[list[str], typer.Argument(metavar="PATH", hidden=True)],
@@ -107,18 +137,83 @@ def validate(
         print_json([_verdict(loaded) for loaded in results])
     else:
         for loaded in results:
-            _print_problems(loaded, out)
+            _print_problems(out, loaded.path, loaded.problems)
             if loaded.ok:
                 say(out, f"{loaded.path}: ok", "green")
     if not all(loaded.ok for loaded in results):
         raise typer.Exit(2)
 
 
+@commands.add
+def eval_workflow(
+    options: RunOptions,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow's name, or its folder.")],
+    case: Annotated[
+        list[str] | None, typer.Option("--case", metavar="CASE", help="Run only this case. Repeatable.")
+    ] = None,
+    repeat: Annotated[
+        int, typer.Option(parser=whole_number(1, 1_000_000), metavar="K", help="Trials of each case.")
+    ] = 1,
+    plain: Annotated[bool, typer.Option("--plain", help="Paste the procedure into the prompt, with no gates.")] = False,
+    junit: Annotated[Path | None, typer.Option(dir_okay=False, help="Write JUnit XML here.")] = None,
+    keep: Annotated[
+        Path | None, typer.Option(file_okay=False, help="Keep each trial's files in this new folder.")
+    ] = None,
+    workspace: WorkspaceOption = Path(),
+) -> None:
+    """Run the cases in a workflow's evals/ folder, each in a scratch workspace."""
+    from handrail.base.settings import load_settings
+    from handrail.insight.evals.results import junit_xml
+    from handrail.insight.evals.suite import load_suite
+    from handrail_server.cli.evaluating import prepare_outputs, print_results, run_trials
+
+    settings = load_settings(model=options.model)
+    suite = load_suite(open_library(workspace), name, case or ())
+    prepare_outputs(junit, keep)
+    results = run_trials(settings, suite, "plain" if plain else "workflow", repeat, options.flag, keep)
+    if options.as_json:
+        print_json(results)
+    else:
+        print_results(results)
+    if junit:
+        junit.write_text(junit_xml(results), "utf-8")
+    raise typer.Exit(0 if results.complete and results.overall.rate == 1 else 1)
+
+
+@commands.add
 def schema() -> None:
     """Print the JSON Schema of a workflow's frontmatter, for editors."""
     from handrail.workflow.json_schema import editor_schema
 
     print_json(editor_schema())
+
+
+@commands.add
+def agents(as_json: JsonOption = False) -> None:
+    """List your reusable agents and their versions."""
+    from rich.table import Column, Table
+
+    from handrail.authoring.agent_library import AgentLibrary
+    from handrail.base.settings import data_folder
+
+    library = AgentLibrary(data_folder())
+    entries = library.entries()
+    if as_json:
+        print_json(entries)
+        return
+    if not entries:
+        say(out, f"You have no agents. Write one's instructions in {library.file('NAME')}.")
+        return
+    names = Column("Name", style="bold", overflow="fold")
+    table = Table(names, "Versions", "Template", Column("Instructions", overflow="fold"), box=None, pad_edge=False)
+    for entry in entries:
+        agent, numbers = entry.agent, entry.versions
+        about = agent.instructions if agent else "Broken; see below." if entry.problems else "Its file is gone."
+        versions = f"{numbers[0]} to {numbers[-1]}" if len(numbers) > 1 else "".join(map(str, numbers))
+        table.add_row(plain(entry.name), versions, agent.template if agent else "", plain(one_line(about, 100)))
+    out.print(table)
+    for entry in entries:
+        _print_problems(out, library.file(entry.name), entry.problems)
 
 
 def _load_all(given: str, workspace: Path) -> list["Loaded"]:
@@ -140,10 +235,9 @@ def _verdict(loaded: "Loaded") -> dict[str, object]:
     return {"path": str(loaded.path), "name": loaded.name, "ok": loaded.ok, "problems": problems}
 
 
-def _print_problems(loaded: "Loaded", console: "Console") -> None:
-    for problem in loaded.problems:
-        style = "red" if problem.level == "error" else "yellow"
-        say(console, problem.describe(loaded.path), style)
+def _print_problems(console: Console, path: Path, problems: "Iterable[Problem]") -> None:
+    for problem in problems:
+        say(console, problem.describe(path), "red" if problem.level == "error" else "yellow")
 
 
 def _facts(workflow: "Workflow") -> list[str]:

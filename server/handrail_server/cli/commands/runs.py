@@ -1,4 +1,4 @@
-"""The commands that move a run: their arguments. `cli/scripting.py` does the work."""
+"""The commands that plan or move a run: their arguments. `cli/planning.py` and `cli/scripting.py` do the work."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,24 +7,62 @@ import typer
 
 from handrail.base.errors import UsageError
 from handrail_server.cli.options import (
+    Commands,
     IdArgument,
     InputsOption,
     JsonOption,
     RunOptions,
+    WorkflowArgument,
     WorkspaceOption,
     pairs,
 )
-from handrail_server.cli.running import command
 
 VisitOption = Annotated[
     str | None, typer.Option(metavar="V", help="Only if the run is still at this visit, so it is safe to repeat.")
 ]
+commands = Commands()
 
 
-@command
+@commands.add
+def plan(
+    options: RunOptions,
+    task: Annotated[str | None, typer.Argument(metavar="TASK", help="What you want done.")] = None,
+    plan_id: Annotated[
+        str | None, typer.Option("--id", metavar="PLAN", help="An earlier plan, in place of TASK.")
+    ] = None,
+    confirm: Annotated[str | None, typer.Option(metavar="CANDIDATE", help="Run this candidate of that plan.")] = None,
+    inputs: InputsOption = None,
+    save: Annotated[str | None, typer.Option(metavar="CANDIDATE=NAME", help="Keep a candidate in the library.")] = None,
+    redirect: Annotated[
+        str | None, typer.Option(metavar="ID", help="Stop this conversation's run, and plan with both requests.")
+    ] = None,
+    workspace: WorkspaceOption = Path("."),
+) -> None:
+    """Get two or three plans for a task, and run the one that you choose."""
+    import asyncio
+
+    from handrail_server.cli import planning
+
+    if (task is None) == (plan_id is None):
+        raise UsageError("Give either a TASK, or --id with an earlier plan.")
+    if plan_id is None and (confirm or save):
+        raise UsageError("--confirm and --save need --id. Make the plan first, and read its cards.")
+    if (plan_id and redirect) or (confirm and save):
+        raise UsageError("Give only one of --redirect, --confirm and --save. --redirect goes with a TASK.")
+    values = pairs(inputs, "--input")
+    if plan_id and save:
+        [(candidate, name)] = pairs([save], "--save").items()
+        asyncio.run(planning.save(plan_id, candidate, name, options.as_json))
+    elif plan_id and confirm:
+        asyncio.run(planning.confirm(options, plan_id, confirm, values))
+    else:
+        planning.offer(options, task or "", plan_id, redirect, workspace, values)
+
+
+@commands.add
 async def run(
     options: RunOptions,
-    workflow: Annotated[str, typer.Argument(metavar="WORKFLOW", help="A name, a folder or a file.")],
+    workflow: WorkflowArgument,
     task: Annotated[str, typer.Argument(metavar="TASK", help="What you want done.")] = "",
     inputs: InputsOption = None,
     conversation: Annotated[
@@ -37,13 +75,14 @@ async def run(
     workspace: WorkspaceOption = Path("."),
 ) -> None:
     """Run a workflow to its end."""
+    from handrail.runtime.commands import Activate
     from handrail_server.cli.scripting import run_workflow
 
-    values, signed = pairs(inputs, "--input"), tuple(approve or ())
-    await run_workflow(options, workflow, task, values, signed, workspace, conversation, earlier or ())
+    wanted = Activate(name=workflow, task=task, inputs=pairs(inputs, "--input"), approved=tuple(approve or ()))
+    await run_workflow(options, wanted, workspace, conversation, earlier or ())
 
 
-@command
+@commands.add
 async def resume(options: RunOptions, conversation: IdArgument, visit: VisitOption = None) -> None:
     """Go on with a run that stopped, failed or was killed."""
     from handrail_server.cli.scripting import execute
@@ -51,7 +90,7 @@ async def resume(options: RunOptions, conversation: IdArgument, visit: VisitOpti
     await execute(options, conversation, lambda script: script.resume(visit))
 
 
-@command
+@commands.add
 async def answer(
     options: RunOptions,
     conversation: IdArgument,
@@ -68,8 +107,7 @@ async def answer(
         list[str] | None, typer.Option("--field", metavar="K=V", help="A form's field, or an argument to change.")
     ] = None,
     request: Annotated[
-        str | None,
-        typer.Option(metavar="R", help="Only this request; safe to repeat. Needed if several wait."),
+        str | None, typer.Option(metavar="R", help="Only this request; safe to repeat. Needed if several wait.")
     ] = None,
 ) -> None:
     """Answer what a run waits for, and go on."""
@@ -90,7 +128,7 @@ async def answer(
     await execute(options, conversation, lambda script: script.answer(respond))
 
 
-@command
+@commands.add
 async def stop(conversation: IdArgument, as_json: JsonOption = False) -> None:
     """Stop a run, also one that another process is working on."""
     from handrail_server.cli.scripting import Script, execute
@@ -98,7 +136,7 @@ async def stop(conversation: IdArgument, as_json: JsonOption = False) -> None:
     await execute(RunOptions(as_json=as_json), conversation, Script.stop, exit_by_status=False)
 
 
-@command
+@commands.add
 async def pass_stage(
     options: RunOptions,
     conversation: IdArgument,
@@ -111,7 +149,7 @@ async def pass_stage(
     await execute(options, conversation, lambda script: script.pass_stage(to, visit))
 
 
-@command
+@commands.add
 async def amend(
     options: RunOptions,
     conversation: IdArgument,
@@ -123,7 +161,7 @@ async def amend(
     await execute(options, conversation, lambda script: script.amend(file))
 
 
-@command
+@commands.add
 async def feedback(
     options: RunOptions,
     conversation: IdArgument,

@@ -1,21 +1,29 @@
-"""The commands that only look: `status`, `log` and `runs`."""
+"""The commands that only look at runs: status, log, runs, metrics and replay."""
 
+import json
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.options import IdArgument, JsonOption
-from handrail_server.cli.running import command, open_handrail
+from handrail_server.cli.options import Commands, IdArgument, JsonOption, WorkspaceOption, open_handrail, open_library
 from handrail_server.cli.terminal.console import out, print_json, say
 
+if TYPE_CHECKING:
+    from handrail.insight.replay.rules import Replayed
+    from handrail.insight.replay.shadow import Compared, Result, Shadowed
 
-@command
+_LACKED = {"stage": "a stage's effect", "check": "a check", "call": "an agent's call", "answer": "an answer"}
+commands = Commands()
+
+
+@commands.add
 async def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
     """Show where a run stands."""
     from handrail.runtime.progress import describe_artifacts
-    from handrail_server.cli.following import snapshot_of_run
+    from handrail_server.cli.driving import snapshot_of_run
     from handrail_server.cli.terminal.status import print_status
 
     async with open_handrail() as handrail:
@@ -31,7 +39,7 @@ async def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
     print_status(snapshot, later_run)
 
 
-@command
+@commands.add
 async def log(
     conversation: IdArgument,
     full: Annotated[bool, typer.Option("--full", help="Unfold tool calls, briefs and what reviewers got.")] = False,
@@ -57,7 +65,7 @@ async def log(
             print_json(await handrail.events(listing.id))
         else:
             from handrail.runtime.state import State
-            from handrail_server.cli.following import follow as follow_log
+            from handrail_server.cli.driving import follow as follow_log
             from handrail_server.cli.terminal.live import LiveView
             from handrail_server.cli.terminal.status import print_result
             from handrail_server.cli.terminal.transcript import Transcript
@@ -70,14 +78,14 @@ async def log(
             print_result(state.snapshot(busy=False))
 
 
-@command
+@commands.add
 async def runs(
     waiting: Annotated[bool, typer.Option("--waiting", help="Only those that wait for a person.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Also chats that have no run.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """List runs, the latest first."""
-    from handrail_server.cli.terminal.run_table import run_table
+    from handrail_server.cli.terminal.status import run_table
 
     async with open_handrail() as handrail:
         digests = [
@@ -91,3 +99,99 @@ async def runs(
         print_json([it.model_dump(mode="json") | {"task": task, "inputs_summary": inputs} for it, task, inputs in rows])
     else:
         out.print(run_table(rows) if rows else "Nothing is waiting." if waiting else "There are no runs yet.")
+
+
+@commands.add
+async def metrics(
+    workflow: Annotated[
+        str | None, typer.Argument(metavar="WORKFLOW", help="Only this one, with a table of its stages.")
+    ] = None,
+    days: Annotated[float, typer.Option(metavar="N", help="Count the runs that started within N days.")] = 7,
+    workspace: WorkspaceOption = Path("."),
+    as_json: JsonOption = False,
+) -> None:
+    """Show how runs have gone, by workflow and version."""
+    from handrail.insight.meter import Meter
+    from handrail.store.tallies import EVERYONE
+    from handrail_server.cli.terminal.metric_tables import print_metrics
+
+    if not 0 < days <= 366:
+        raise UsageError("--days must be above 0 and at most 366.")
+    async with open_handrail() as handrail:
+        measured = await Meter(handrail.store).measure(EVERYONE, open_library(workspace), days, workflow)
+    if as_json:
+        print_json(measured)
+    else:
+        print_metrics(measured, days, workflow)
+
+
+@commands.add
+async def replay(
+    id: IdArgument,
+    stage: Annotated[str | None, typer.Option(metavar="S", help="Redo this stage or visit with a real model.")] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="NAME@N", help="Shadow-run this version, with real models.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Put a recorded run through today's rules, and name the first difference."""
+    from handrail.insight.replay.replaying import replay
+    from handrail.insight.replay.rules import Replayed
+
+    async with open_handrail() as handrail:
+        found = await replay(handrail, id, stage=stage, against=against)
+    if as_json:
+        print_json(found)
+    elif isinstance(found, Replayed):
+        _print_replayed(found)
+    else:
+        _print_shadowed(found, whole=stage is None)
+    raise typer.Exit(0 if found.same else 1)
+
+
+def _print_replayed(found: "Replayed") -> None:
+    if (it := found.difference) is None:
+        say(out, f"Same: today's rules agree with all {found.checked:,} run events.", "green")
+        return
+    say(out, f"Different at event {it.seq}, in run {it.run_id}" + (f", stage {it.stage}." if it.stage else "."), "red")
+    say(out, f"  recorded: {_event(it.recorded) if it.recorded else 'no such move'}")
+    say(
+        out,
+        f"  today:    {_event(it.today) if it.today else f'refused. {it.refusal}' if it.refusal else 'no such move'}",
+    )
+
+
+def _print_shadowed(found: "Shadowed", *, whole: bool) -> None:
+    say(out, "Same." if found.same else "Different.", "green" if found.same else "red")
+    for label, side in (("recorded:", found.recorded), ("shadow:  ", found.shadow)):
+        if whole or not side.path:
+            path = f"{' → '.join(side.path)}, then " if side.path else ""
+            say(out, f"  {label} {path}{side.status}. {side.detail or ''}".rstrip())
+    for compared in found.stages:
+        if not (whole and compared.same):
+            _print_stage(compared)
+    for it in found.missing:
+        say(out, f"Not in the record, so not performed ({_LACKED[it.kind]}): {it.what}{_data(it.arguments)}", "yellow")
+    cost = f", ${found.usage.cost:.4f}" if found.usage.cost else ""
+    say(out, f"The shadow used {found.usage.tokens:,} tokens{cost}.", "dim")
+
+
+def _print_stage(compared: "Compared") -> None:
+    say(out, compared.stage, "bold")
+    say(out, f"  recorded: {_result(compared.recorded)}")
+    say(out, f"  shadow:   {_result(compared.shadow)}")
+
+
+def _result(result: "Result | None") -> str:
+    if result is None:
+        return "no finished visit"
+    text = f"{result.status} → {result.route or 'the end'}. {result.summary}{_data(result.output)}"
+    return text.replace("\n", "\n" + " " * 12)
+
+
+def _event(event: dict[str, Any]) -> str:
+    return f"{event['type']}{_data({name: it for name, it in event.items() if name != 'type'})}"
+
+
+def _data(data: dict[str, Any]) -> str:
+    return f" {json.dumps(data, ensure_ascii=False)}" if data else ""

@@ -1,4 +1,4 @@
-"""`handrail migrate`, `backup`, `restore` and `prune`."""
+"""The commands that look after an installation: doctor, migrate, backup, restore, prune and user."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,13 +6,34 @@ from typing import Annotated
 import typer
 
 from handrail.base.text import counted
-from handrail_server.cli.options import JsonOption, whole_number
-from handrail_server.cli.running import command, open_handrail
-from handrail_server.cli.terminal.console import out, print_json, say
+from handrail_server.cli.options import Commands, JsonOption, ModelOption, WorkspaceOption, open_handrail, whole_number
+from handrail_server.cli.terminal.console import err, out, print_json, say
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a .tar.gz file.")]
 
+users = Commands(help="Add, list and remove the users of a multi-user server.", no_args_is_help=True)
+UserName = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
+commands = Commands()
 
+
+@commands.add
+async def doctor(
+    workspace: WorkspaceOption = Path("."), model: ModelOption = None, as_json: JsonOption = False
+) -> None:
+    """Try the model, the sandbox, the database, the data folder and the library."""
+    from handrail_server.cli.checkup import check_up
+
+    findings = await check_up(workspace, model)
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    else:
+        for finding in findings:
+            sign, style = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "error": ("✗", "red")}[finding.level]
+            say(out, f"{sign} {finding.name}: {finding.message}", style)
+    raise typer.Exit(int(any(finding.level == "error" for finding in findings)))
+
+
+@commands.add
 def migrate() -> None:
     """Move the data folder's SQLite database into the empty PostgreSQL of HANDRAIL_DATABASE_URL."""
     from handrail.base.settings import load_settings
@@ -27,24 +48,27 @@ def migrate() -> None:
     )
 
 
+@commands.add
 def backup(file: FileArgument) -> None:
     """Write the database and the data folder's files to one archive. Servers may be running."""
+    import asyncio
+
     from handrail.base.settings import load_settings
     from handrail_server.upkeep.backups import back_up, check_backup
 
     check_backup(settings := load_settings(), file)
-    _open_store()
+    asyncio.run(_open_store())
     saved = back_up(settings, file)
     say(out, f"Saved {counted(saved.conversations, 'conversation')} and {counted(saved.files, 'file')} in {file}.")
 
 
-@command
 async def _open_store() -> None:
     """This migrates the database, and refuses one that is damaged or belongs with another data folder."""
     async with open_handrail() as handrail:
         await handrail.store.db.rows("SELECT 1")
 
 
+@commands.add
 def restore(file: FileArgument) -> None:
     """Restore a backup into a new data folder and an empty database of either kind."""
     from handrail.base.settings import load_settings
@@ -58,13 +82,10 @@ def restore(file: FileArgument) -> None:
         say(out, f"Your config.toml was kept. The backup's is beside it, as {backups.SET_ASIDE}.")
 
 
-@command
+@commands.add
 async def prune(
     older_than: Annotated[
-        int,
-        typer.Option(
-            "--older-than", metavar="DAYS", parser=whole_number(1, 100_000, "d"), help="Days since the last event."
-        ),
+        int, typer.Option(metavar="DAYS", parser=whole_number(1, 100_000, "d"), help="Days since the last event.")
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would go, and delete nothing.")] = False,
     as_json: JsonOption = False,
@@ -85,3 +106,36 @@ async def prune(
         say(out, f"Kept {counted(len(pruned.unfinished), 'old conversation')} still at work or waiting.")
     if pruned.damaged:
         say(out, f"Kept those whose logs are damaged: {', '.join(pruned.damaged)}.")
+
+
+@users.add
+async def add_user(name: UserName, as_json: JsonOption = False) -> None:
+    """Add a user, and print their token."""
+    async with open_handrail() as handrail:
+        token = await handrail.store.users.add(name)
+    err.print(f"Give {name} this token. Only its hash is kept, so it can't be shown again.", soft_wrap=True)
+    if as_json:
+        print_json({"name": name, "token": token})
+    else:
+        out.print(token, soft_wrap=True)
+
+
+@users.add
+async def list_users(as_json: JsonOption = False) -> None:
+    """List the users."""
+    from handrail.runtime.projection import timestamp
+
+    async with open_handrail() as handrail:
+        added = await handrail.store.users.added()
+    if as_json:
+        print_json([{"name": name, "added_at": timestamp(at)} for name, at in added.items()])
+    else:
+        out.print("\n".join(added) or "There are no users.")
+
+
+@users.add
+async def remove_user(name: UserName) -> None:
+    """End a user's token and pause their runs."""
+    async with open_handrail() as handrail:
+        await handrail.store.users.remove(name)
+    out.print(f"Removed {name}. Their conversations and files are kept for whoever is added under that name.")

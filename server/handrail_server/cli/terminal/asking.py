@@ -18,11 +18,9 @@ from handrail.run.snapshot import Snapshot
 from handrail.runtime.activation import check_given
 from handrail.runtime.commands import Respond
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
-from handrail.workflow.schema import Workflow
-from handrail_server.cli.terminal.console import err, plain, user_name
+from handrail_server.cli.terminal.console import about_field, as_text, err, plain, print_values, user_name
 from handrail_server.cli.terminal.keyboard import take_early_typing
 from handrail_server.cli.terminal.status import print_request
-from handrail_server.cli.terminal.values import about_field, as_text, print_values
 
 TOO_EARLY = "What you typed came too early to count. Read this first."
 
@@ -109,11 +107,7 @@ async def ask_requests(snapshot: Snapshot, workspace: Path) -> Respond | None:
         return None
 
 
-async def ask_inputs(workflow: Workflow, given: dict[str, str], *, optional_too: bool = False) -> dict[str, str]:
-    return await ask_values(workflow.name, workflow.inputs, given, optional_too=optional_too)
-
-
-async def ask_values(
+async def ask_inputs(
     workflow: str, fields: dict[str, FieldSpec], given: dict[str, str], *, optional_too: bool = False
 ) -> dict[str, str]:
     values = dict(given)

@@ -1,8 +1,9 @@
-"""A conversation as it happens: finished things scroll up, and below them stand the drafts and one live line."""
+"""A conversation as it happens: what is finished scrolls up, and below it stand drafts, stages and one live line."""
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -12,23 +13,30 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.segment import Segment
 from rich.spinner import Spinner
+from rich.table import Table
 from rich.text import Text
 
 from handrail.base.events import MAIN, Event, Usage
+from handrail.base.text import one_line
 from handrail.llm.model import LoadProgress
 from handrail.run.events import RunEnded, StageOpened
 from handrail.run.snapshot import take_snapshot
-from handrail.run.state import Run
+from handrail.run.state import Run, Visit
 from handrail.run.trail import Trail
 from handrail.runtime.progress import describe_artifacts
 from handrail.runtime.state import State, Watcher, drop_drafts
-from handrail_server.cli.terminal.console import plain, say
-from handrail_server.cli.terminal.panes import other_stages, panes, waits_for
+from handrail.workflow.kinds import ContainerStage, RuleStage
+from handrail_server.cli.terminal.console import duration, plain, say, times
 from handrail_server.cli.terminal.status import status_line
 from handrail_server.cli.terminal.transcript import Transcript, prose
 
 _FRAME_SECONDS = 0.1
 _REQUESTS_TOLD = 3
+
+_NARROWEST = 28
+_MOST_ROWS = 2
+_TALLEST = 6
+_OTHERS_SHOWN = 6
 
 
 class LiveView(Watcher):
@@ -116,7 +124,7 @@ class LiveView(Watcher):
         if self._console.is_interactive or not (visit := self._run and self._run.active.get(name)):
             return
         if visit.stage.only_waits and not self.transcript.visits.get(name).folded:
-            say(self._console, f"▸ {visit.stage.id} {waits_for(visit, time.time())}")
+            say(self._console, f"▸ {visit.stage.id} {_waits_for(visit, time.time())}")
 
     def _announce_requests(self, state: State) -> None:
         """The terminal asks once all work rests. If a command or an agent goes on meanwhile, that may be long."""
@@ -143,8 +151,8 @@ class LiveView(Watcher):
         below = []
         if run:
             parts = [
-                *panes(console, run, self._drafts, self.transcript.visits.name_of),
-                *other_stages(run, time.time()),
+                *_panes(console, run, self._drafts, self.transcript.visits.name_of),
+                *_other_stages(run, time.time()),
             ]
             below = console.render_lines(Group(*parts), options.update(height=None), pad=False) if parts else []
         lines = []
@@ -163,3 +171,70 @@ class LiveView(Watcher):
         where = status_line(take_snapshot("", 0, run and replace(run, history=Trail()), (), self._usage))
         status = " · ".join(filter(None, [where, self._doing, self._hint]))
         yield Text.assemble(frame, " ", (plain(status), "dim"), no_wrap=True, overflow="ellipsis")
+
+
+def _panes(
+    console: Console, run: Run, drafts: Mapping[str, str], name_of: Callable[[str], str]
+) -> Iterator[Table | Text]:
+    waiting = set(run.waits.values())
+    workers = [it for it in run.active.values() if it.thread and not (it.is_chat or it.error or it.id in waiting)]
+    across = max(min(len(workers), console.width // _NARROWEST), 1)
+    shown = workers[: across * _MOST_ROWS]
+    width = max(console.width // across - 3, 1)
+    height = max(min(_TALLEST, console.height // 3 // _MOST_ROWS), 1)
+    for start in range(0, len(shown), across):
+        row, grid = shown[start : start + across], Table.grid(padding=(0, 1))
+        for _ in row:
+            grid.add_column(width=width + 2, no_wrap=True, overflow="ellipsis")
+        grid.add_row(*(Text(_title(it, name_of(it.thread)), style="bold magenta") for it in row))
+        grid.add_row(*(_tail(console, drafts.get(it.thread, ""), width, height) for it in row))
+        yield grid
+    if len(workers) > len(shown):
+        yield Text(f"  and {len(workers) - len(shown):,} more", style="dim")
+
+
+def _other_stages(run: Run, now: float) -> Iterator[Text]:
+    """Those that have no pane. Visits that are doing the same share a line."""
+    waiting = set(run.waits.values())
+    lines = Counter(
+        (visit.stage.name, doing) for visit in run.active.values() if (doing := _doing(visit, visit.id in waiting, now))
+    )
+    for (name, doing), count in list(lines.items())[:_OTHERS_SHOWN]:
+        text = one_line(f"▸ {name}{times(count)}: {doing}", 300)
+        yield Text(plain(text), style="dim", no_wrap=True, overflow="ellipsis")
+    if len(lines) > _OTHERS_SHOWN:
+        yield Text(f"  and {len(lines) - _OTHERS_SHOWN:,} more", style="dim")
+
+
+def _waits_for(visit: Visit, now: float) -> str:
+    stage = visit.stage
+    assert isinstance(stage, RuleStage)
+    if stage.wakes_after is None:
+        return f"waits until {stage.awaited}"
+    return f"waits {duration(visit.since + stage.wakes_after - now)}"
+
+
+def _doing(visit: Visit, is_asking: bool, now: float) -> str | None:
+    if visit.error:
+        return "failed"
+    if is_asking:
+        return "waits for a person"
+    if visit.since > now:
+        return f"tries again in {duration(visit.since - now)}"
+    if visit.stage.only_waits:
+        return _waits_for(visit, now)
+    if isinstance(visit.stage, ContainerStage):
+        count = len(visit.stage.track_starts if visit.stage.track_kind == "branch" else visit.items)
+        return f"{len(visit.results):,}{f' of {count:,}' if count else ''} done" if count or visit.opened > 1 else None
+    return None if visit.thread else "running"
+
+
+def _title(visit: Visit, name: str) -> str:
+    return plain(one_line(name if name.startswith(visit.stage.id) else f"{name} · {visit.stage.name}"))
+
+
+def _tail(console: Console, draft: str, width: int, height: int) -> Text:
+    # Cutting at a multiple of the room keeps the lines still while more is written.
+    room = width * height * 2
+    lines = Text(plain(draft[max(len(draft) // room - 1, 0) * room :].strip()) or "…").wrap(console, width)
+    return Text("\n").join(Text.assemble(("│ ", "magenta"), line.plain.rstrip()) for line in list(lines)[-height:])

@@ -1,11 +1,13 @@
-"""A snapshot in words."""
+"""How a run stands, in words: a snapshot in full or on one line, and the table of `handrail runs`."""
 
 import shlex
 import time
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from handrail.base.requests import Request
@@ -13,12 +15,28 @@ from handrail.base.text import one_line
 from handrail.run.data import is_silence
 from handrail.run.snapshot import ActiveVisit, Snapshot
 from handrail.run.wording import outcome_label, spending, stage_label, state_label
-from handrail_server.cli.terminal.console import out, plain, print_indented, say
-from handrail_server.cli.terminal.panes import duration
+from handrail.runtime.state import Digest
+from handrail_server.cli.terminal.console import (
+    about_field,
+    as_text,
+    duration,
+    out,
+    plain,
+    print_indented,
+    print_values,
+    say,
+    times,
+)
 from handrail_server.cli.terminal.stage_lines import MARKS
-from handrail_server.cli.terminal.values import about_field, as_text, print_values
 
-COLOURS = {"done": "green", "running": "cyan", "waiting": "yellow", "stopped": "yellow", "failed": "red", "none": "dim"}
+_COLOURS = {
+    "done": "green",
+    "running": "cyan",
+    "waiting": "yellow",
+    "stopped": "yellow",
+    "failed": "red",
+    "none": "dim",
+}
 _LONGEST_HISTORY = 24
 
 
@@ -42,10 +60,6 @@ def status_line(snapshot: Snapshot) -> str:
     if snapshot.usage.tokens:
         parts.append(f"{'run' if snapshot.workflow else 'chat'}: {_spent(snapshot)}")
     return one_line(" · ".join(parts), 200)
-
-
-def _spent(snapshot: Snapshot) -> str:
-    return spending(snapshot.own_usage, snapshot.usage)
 
 
 def print_request(console: Console, request: Request) -> None:
@@ -74,7 +88,7 @@ def print_status(snapshot: Snapshot, later_run: str | None = None) -> None:
         out.print(f"Conversation {name} has no run.")
     else:
         state = state_label(snapshot.state, snapshot.reason)
-        title = Text(plain(f"{snapshot.workflow}: {state}"), style=f"bold {COLOURS[snapshot.status]}")
+        title = Text(plain(f"{snapshot.workflow}: {state}"), style=f"bold {_COLOURS[snapshot.status]}")
         out.print(title, Text(f"· conversation {name} · {_spent(snapshot)}", style="dim"), soft_wrap=True)
     _print_history(snapshot)
     _print_active(snapshot, None, 1)
@@ -118,7 +132,7 @@ def _print_history(snapshot: Snapshot) -> None:
     counts, lines = Counter(keys), []
     for key, done in dict(zip(keys, history, strict=True)).items():
         how = f" ({outcome_label(done.outcome)})" if done.outcome != "done" else " (reviewed)" if done.verdict else ""
-        how += _times(counts[key])
+        how += times(counts[key])
         summary = one_line(done.summary, 2000 if snapshot.status == "done" and done is history[-1] else 200)
         lines.append(f"  {MARKS[done.status][0]} {stage_label(done.workflow, done.name)}{how}: {summary}")
     if len(lines) > _LONGEST_HISTORY:
@@ -132,14 +146,12 @@ def _print_history(snapshot: Snapshot) -> None:
 def _print_active(snapshot: Snapshot, parent: str | None, depth: int) -> None:
     """Each under the stage that opened it. Those that stand alike share a line."""
     known, parents = {it.visit for it in snapshot.active}, {it.parent for it in snapshot.active}
-    alike: dict[tuple[str, str | None], list[ActiveVisit]] = {}
+    alike: Counter[tuple[str, str | None]] = Counter()
     for visit in snapshot.active:
         if (visit.parent if visit.parent in known else None) == parent:
-            alike.setdefault((_doing(snapshot, visit), visit.visit if visit.visit in parents else None), []).append(
-                visit
-            )
-    for (line, opener), visits in alike.items():
-        say(out, "  " * depth + line + _times(len(visits)))
+            alike[_doing(snapshot, visit), visit.visit if visit.visit in parents else None] += 1
+    for (line, opener), count in alike.items():
+        say(out, "  " * depth + line + times(count))
         if opener:
             _print_active(snapshot, opener, depth + 1)
 
@@ -159,17 +171,47 @@ def _ways_to_answer(request: Request, conversation: str) -> list[str]:
         if request.strict:
             return [f"To answer {option}: {command} {shlex.quote(option)}" for option in request.options]
         return [f"To answer: {command} TEXT"]
-    texts = {name: as_text(request.prefill.get(name, it["type"].upper())) for name, it in request.fields.items()}
-    pairs = ("--field " + shlex.quote(f"{name}={text}") for name, text in texts.items())
-    yes = (
-        f"To fill it in: {command} {' '.join(pairs)}" if request.kind == "form" else f"To approve: {command} --approve"
-    )
-    change = [f"To change an argument: {command} --approve --field NAME=VALUE"]
-    editable = request.kind == "approval" and request.fields
-    coverage = request.coverage()
-    lasting = [f"To allow {coverage}, for this conversation: {command} --remember"] if coverage else []
-    return [yes, *(change if editable else []), *lasting, f"To refuse: {command} --reject REASON"]
+    if request.kind == "form":
+        texts = {name: as_text(request.prefill.get(name, it["type"].upper())) for name, it in request.fields.items()}
+        pairs = ("--field " + shlex.quote(f"{name}={text}") for name, text in texts.items())
+        ways = [f"To fill it in: {command} {' '.join(pairs)}"]
+    else:
+        ways = [f"To approve: {command} --approve"]
+    if request.kind == "approval" and request.fields:
+        ways.append(f"To change an argument: {command} --approve --field NAME=VALUE")
+    if coverage := request.coverage():
+        ways.append(f"To allow {coverage}, for this conversation: {command} --remember")
+    return [*ways, f"To refuse: {command} --reject REASON"]
 
 
-def _times(count: int) -> str:
-    return f" ×{count:,}" if count > 1 else ""
+def _spent(snapshot: Snapshot) -> str:
+    return spending(snapshot.own_usage, snapshot.usage)
+
+
+def run_table(rows: Iterable[tuple[Digest, str, str]]) -> Table:
+    """Each conversation comes with its run's task and inputs."""
+    table = Table(box=None, pad_edge=False)
+    for heading in ("Conversation", "Workflow", "Task", "Stage", "Status", "Updated"):
+        table.add_column(heading, overflow="fold", no_wrap=heading == "Conversation")
+    for digest, task, inputs in rows:
+        table.add_row(
+            digest.conversation_id,
+            plain(digest.workflow or ""),
+            plain(one_line(task or inputs if digest.run_id else digest.title or digest.detail or "", 60)),
+            plain(digest.stage_name or digest.stage or ""),
+            Text(_status(digest), style=_COLOURS["waiting" if digest.waiting else digest.status]),
+            f"{datetime.fromisoformat(digest.updated_at).astimezone():%Y-%m-%d %H:%M}",
+        )
+    return table
+
+
+def _status(digest: Digest) -> str:
+    """A request may be open while the run goes on in another branch, or after it has ended, or with no run at all."""
+    if digest.waiting and digest.status in ("none", "waiting"):
+        return "waiting"
+    state = state_label(digest.status, digest.reason)
+    if digest.waiting:
+        return f"{state}, a request to answer"
+    if digest.status == "running" and not digest.busy:
+        return f"{state} ({f'in {digest.host}' if digest.host else 'no process'})"
+    return state

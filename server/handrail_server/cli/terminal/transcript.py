@@ -18,11 +18,8 @@ from handrail.run.state import Run
 from handrail.run.wording import state_label
 from handrail.runtime.plugin import is_told_by_events
 from handrail.runtime.state import State
-from handrail_server.cli.terminal.console import plain
-from handrail_server.cli.terminal.lines import Lines
-from handrail_server.cli.terminal.stage_lines import StageLines
-from handrail_server.cli.terminal.values import print_values
-from handrail_server.cli.terminal.visits import Visits
+from handrail_server.cli.terminal.console import Lines, plain, print_values, say
+from handrail_server.cli.terminal.stage_lines import StageLines, Visits
 
 _Call = tuple[str, str]
 """A tool's name, and its arguments as the model wrote them."""
@@ -89,7 +86,7 @@ class Transcript:
             case PlanRefused():
                 lines.line(fact.detail, "yellow" if fact.cancelled else "red")
             case Notice():
-                lines.unbroken(fact.text, "red" if fact.level == "error" else "")
+                say(self._console, fact.text, "red" if fact.level == "error" else "")
             case Requested(request=request) if self._echo_user:
                 lines.line(f"? {request.prompt}", "yellow")
                 lines.block(request.detail or "")
