@@ -15,7 +15,7 @@ from handrail.insight.metrics import DAY, add_up
 from handrail.insight.prometheus import exposition
 from handrail.run import events as e
 from handrail.runtime.commands import Amend, Deactivate, Pass, Resume
-from handrail.store.tallies import EVERYONE
+from handrail.store.run_index import EVERYONE
 from handrail.tracing.tally import RunTally, StageTally, tally
 from handrail.workflow.schema import Workflow
 from handrail_server.cli.main import app

@@ -32,7 +32,7 @@ from handrail.runtime.hosted import HostedConversation, limits_of, untold, waiti
 from handrail.runtime.plugin import ActivateWorkflow, ReadWorkflow, describe_startable
 from handrail.runtime.projection import PublicEvent
 from handrail.stages.brief import mark_of
-from handrail.store.notifications import OUTSIDE
+from handrail.store.coordination import OUTSIDE
 from handrail.tools.builtin import builtin_tools
 
 Arguments = Mapping[str, Any] | str

@@ -12,8 +12,8 @@ from handrail.authoring.library import Library
 from handrail.authoring.versions import Versions
 from handrail.base.errors import DamagedLogError
 from handrail.insight.metrics import DAY, Metrics, add_up
+from handrail.store.run_index import Everyone, Tallied, Tallies
 from handrail.store.store import Store
-from handrail.store.tallies import Everyone, Tallied, Tallies
 from handrail.tracing.tally import FORM, RunTally, tally
 
 _LOGS_A_WRITE = 200

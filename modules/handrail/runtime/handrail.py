@@ -34,8 +34,8 @@ from handrail.runtime.quota import DailyQuota
 from handrail.runtime.state import Digest, SnapshotFile, State, Watcher, digest_of, snapshot_file
 from handrail.stages.context import ChatAgent, RunContext, run_folder, secrets_file
 from handrail.store.catalogue import Listing
+from handrail.store.coordination import Drafts, Lease, this_process
 from handrail.store.journal import Journal
-from handrail.store.leases import Drafts, Lease, this_process
 from handrail.store.store import Store
 from handrail.tools.env_files import env_files
 from handrail.tools.mcp.tools import McpTools

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from handrail.base.folders import portable
+from handrail.store.coordination import Leases
 from handrail.store.database import Database
-from handrail.store.leases import Leases
 
 
 class Effect(NamedTuple):

@@ -11,11 +11,10 @@ from handrail.base.errors import BusyError, DamagedLogError, StoreError, UsageEr
 from handrail.base.events import Event
 from handrail.store.catalogue import Catalogue, no_such_conversation
 from handrail.store.codec import COLUMNS, Row, decode
+from handrail.store.coordination import ASKED, Leases, Notifications
 from handrail.store.database import Connection, Database
 from handrail.store.database_choice import SQLITE_FILE
 from handrail.store.effects import Effects
-from handrail.store.leases import Leases
-from handrail.store.notifications import ASKED, Notifications
 from handrail.store.requests import OF_REQUESTS, Deliveries, RequestIndex, StoredLinks, UserDecisions, index_request
 from handrail.store.run_index import OF_RUNS, RunIndex, index_run
 from handrail.store.search import Search

@@ -99,11 +99,8 @@ async def _reviewer(handrail: Handrail) -> tuple[Level, str]:
 
 async def _answers(model: Model) -> tuple[Level, str]:
     provider, _, name = model.name.partition(":")
-    if (
-        provider == "local"
-        and find_spec("huggingface_hub")
-        and not (weights := Weights(name, lambda _: None)).is_here()
-    ):
+    is_local = provider == "local" and find_spec("huggingface_hub")
+    if is_local and not (weights := Weights(name, lambda _: None)).is_here():
         return "warning", f"not tried, since it would be downloaded first: {weights.title}"
     await model.reply(ModelRequest("Answer in one word.", (), [UserMessage(text="Are you ready?")]))
     price = "" if model.priced else "; its price is not known"
@@ -124,10 +121,8 @@ def _window(window: ContextWindow) -> tuple[Level, str]:
 async def _sandbox(handrail: Handrail) -> tuple[Level, str]:
     name = await handrail.shell.sandbox_name()
     if name is None:
-        return (
-            "warning",
-            f"there is none, so every command needs permission. {upgrade_advice(handrail.settings.sandbox)}",
-        )
+        advice = upgrade_advice(handrail.settings.sandbox)
+        return "warning", f"there is none, so every command needs permission. {advice}"
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder).resolve()
         ran = await handrail.shell.run("echo ran; echo > probe", Access(scratch, write_workspace=False), timeout=30)

@@ -16,8 +16,8 @@ from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import answer
 from handrail.runtime.state import State
-from handrail.store.notifications import OUTSIDE
-from handrail_server.cli.options import RunOptions
+from handrail.store.coordination import OUTSIDE
+from handrail_server.cli.shared import RunOptions
 from handrail_server.cli.terminal.console import err, user_name
 from handrail_server.cli.terminal.live import LiveView
 

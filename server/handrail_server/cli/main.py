@@ -11,6 +11,7 @@ import typer
 
 from handrail.base.errors import HandrailError, UsageError, own_fault
 from handrail_server.cli.commands import exchange, library, runs, serving, status, upkeep
+from handrail_server.cli.shared import flag
 from handrail_server.cli.terminal.console import err, out, say
 
 app = typer.Typer(
@@ -37,9 +38,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, flag("--version", "Print the version.", callback=_print_version, is_eager=True)] = False,
 ) -> None:
     pass
 

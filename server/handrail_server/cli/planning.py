@@ -26,16 +26,9 @@ from handrail.runtime import commands
 from handrail.runtime.handrail import Handrail, remove
 from handrail.runtime.preconditions import check_plannable
 from handrail.workflow.fields import FieldSpec
-from handrail_server.cli.driving import (
-    conversation_to_change,
-    drive,
-    follow,
-    is_served,
-    open_with_view,
-    snapshot_of_run,
-)
-from handrail_server.cli.options import RunOptions, open_handrail
+from handrail_server.cli import driving
 from handrail_server.cli.scripting import Script, report
+from handrail_server.cli.shared import RunOptions, open_handrail
 from handrail_server.cli.terminal.console import err, is_interactive, out, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 
@@ -44,7 +37,7 @@ def offer(
     options: RunOptions, task: str, plan_id: str | None, redirect: str | None, workspace: Path, inputs: dict[str, str]
 ) -> None:
     async def made() -> Plan:
-        async with open_with_view(RunOptions(model=options.model), err) as (handrail, view):
+        async with driving.open_with_view(RunOptions(model=options.model), err) as (handrail, view):
             name = plan_id or await _ask(handrail, view, task, redirect, workspace)
             # One that a crash cut short is finished now.
             if (planned := await _find(handrail, name)).plan.status == "planning":
@@ -73,12 +66,12 @@ def offer(
 
 
 async def confirm(options: RunOptions, plan_id: str, candidate: str, inputs: dict[str, str]) -> NoReturn:
-    async with open_with_view(options, err) as (handrail, view):
+    async with driving.open_with_view(options, err) as (handrail, view):
         command = commands.Confirm(plan_id=plan_id, candidate=commands.candidate_id(candidate), user=user_name())
         plan = (await _find(handrail, plan_id)).plan
         script = Script(handrail, view, plan.conversation_id)
         if plan.confirmed == command.candidate and plan.run_id:
-            snapshot, later_run = await snapshot_of_run(handrail, await handrail.read(script.id), plan.run_id)
+            snapshot, later_run = await driving.snapshot_of_run(handrail, await handrail.read(script.id), plan.run_id)
             snapshot = snapshot if later_run else await script.retry(snapshot)
         else:
             snapshot = await script.go(await with_inputs(handrail, command, script.id, inputs))
@@ -113,7 +106,7 @@ async def save(plan_id: str, candidate: str, name: str, as_json: bool) -> None:
 
 
 async def _ask(handrail: Handrail, view: LiveView, task: str, redirect: str | None, workspace: Path) -> str:
-    name = await (conversation_to_change(handrail, redirect) if redirect else handrail.create(workspace))
+    name = await (driving.conversation_to_change(handrail, redirect) if redirect else handrail.create(workspace))
     state = await handrail.read(name)
     plan_id, kind = new_plan_id(state.id), commands.Replan if redirect else commands.Plan
     command = kind(task=task.strip(), plan_id=plan_id, user=user_name())
@@ -133,10 +126,10 @@ async def _ask(handrail: Handrail, view: LiveView, task: str, redirect: str | No
 async def _work(handrail: Handrail, view: LiveView, conversation: str) -> None:
     """Work on the conversation here or, if another process has it, watch that one."""
     state = await handrail.read(conversation)
-    if await handrail.store.leases.is_held(conversation) and not await is_served(handrail, state):
-        await follow(handrail, state, view)
+    if await handrail.store.leases.is_held(conversation) and not await driving.is_served(handrail, state):
+        await driving.follow(handrail, state, view)
     else:
-        await drive(handrail, conversation, None, view)
+        await driving.drive(handrail, conversation, None, view)
 
 
 async def _find(handrail: Handrail, plan_id: str) -> PlanState:

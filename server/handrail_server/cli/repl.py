@@ -11,18 +11,10 @@ from handrail.runtime import commands
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.progress import describe_artifacts
 from handrail_server.cli.driving import drive, is_served, open_with_view
-from handrail_server.cli.options import RunOptions
 from handrail_server.cli.planning import print_offer, with_inputs
-from handrail_server.cli.terminal import asking
+from handrail_server.cli.shared import RunOptions
+from handrail_server.cli.terminal import asking, keyboard
 from handrail_server.cli.terminal.console import err, out, plain, say, user_name
-from handrail_server.cli.terminal.keyboard import (
-    TERMINAL_COMMANDS,
-    SlashMenu,
-    has_typing,
-    keeping_typing,
-    open_editor,
-    take_early_typing,
-)
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.status import print_result, status_line
 from handrail_server.cli.terminal.transcript import Transcript
@@ -41,9 +33,7 @@ async def start(options: RunOptions, workspace: Path, conversation: str | None, 
         if conversation:
             conversation = await handrail.store.catalogue.resolve(conversation)
         elif latest:
-            here = [
-                digest for digest in await handrail.digests() if digest.title and Path(digest.workspace) == workspace
-            ]
+            here = [it for it in await handrail.digests() if it.title and Path(it.workspace) == workspace]
             if not here:
                 raise NotFoundError(f"There is no conversation in {workspace} to continue.")
             conversation = here[0].conversation_id
@@ -52,19 +42,18 @@ async def start(options: RunOptions, workspace: Path, conversation: str | None, 
         out.print("/workflow opens the menu, /help lists commands, Alt-Enter adds a line, Ctrl-D leaves.", style="dim")
         recent = await handrail.store.events(state.id, max(state.seq - _EVENTS_RECALLED, 0))
         # An open request is shown when it is asked, just below.
-        settled = (
-            it for it in recent if not (isinstance(it.fact, Requested) and it.fact.request.id in state.requests.open)
-        )
+        waiting = state.requests.open
+        settled = (it for it in recent if not (isinstance(it.fact, Requested) and it.fact.request.id in waiting))
         Transcript(out).recall(state, settled)
         if files := describe_artifacts(handrail.settings.home, state.runs.all.values()):
             say(out, files)
         held = await handrail.store.leases.is_held(state.id)
-        if state.main.in_turn and not (state.requests.open or held):
+        if state.main.in_turn and not (waiting or held):
             how = "/workflow resume" if state.runs.live else "Your next message"
             out.print(f"The last turn did not finish. {how} takes it up.", style="yellow")
-        elif state.runs.live and not (state.requests.open or state.host or held):
+        elif state.runs.live and not (waiting or state.host or held):
             out.print("No process is working on its run. /workflow resume takes it up.", style="yellow")
-        with keeping_typing():
+        with keyboard.keeping_typing():
             if await (is_served(handrail, state) if held else handrail.flag_frees(state.id)):
                 await drive(handrail, state.id, None, view)
                 state = await handrail.read(state.id)
@@ -77,7 +66,8 @@ class _Repl:
         self._handrail = handrail
         self._view = view
         self._snapshot = snapshot
-        self._library = Library(handrail.settings.home, workspace)
+        home = handrail.settings.home
+        self._library = Library(home, workspace)
         self._workspace = workspace
         self._early = ""
         """Typing that is held back for the next ordinary prompt."""
@@ -87,8 +77,8 @@ class _Repl:
         """The line was begun before its prompt was shown, so perhaps for another stage."""
         self._turn = 0
         """The index of the request that is shown, when several wait."""
-        self._menu = SlashMenu(self._library)
-        self._editor = open_editor(handrail.settings.home, self._menu, self._toolbar) if sys.stdin.isatty() else None
+        self._menu = keyboard.SlashMenu(self._library)
+        self._editor = keyboard.open_editor(home, self._menu, self._toolbar) if sys.stdin.isatty() else None
 
     async def run(self) -> None:
         conversation = self._snapshot.conversation_id
@@ -103,7 +93,7 @@ class _Repl:
                 if command := await self._command(line):
                     await self._drive(command)
                 if isinstance(command, commands.Show) and command.what == "help":
-                    out.print("\n".join(f"{usage:<23}{about}" for usage, about in TERMINAL_COMMANDS.items()))
+                    out.print("\n".join(f"{usage:<23}{about}" for usage, about in keyboard.TERMINAL_COMMANDS.items()))
             except KeyboardInterrupt:
                 continue
             except EOFError:
@@ -135,9 +125,9 @@ class _Repl:
             request = asking.present(out, requests, self._turn)
         if self._editor is None:
             return input()
-        keyboard = self._editor.input
-        if requests or self._steered or (self._view.interrupted and has_typing(keyboard)):
-            self._early += (typed := await take_early_typing(keyboard))
+        keys = self._editor.input
+        if requests or self._steered or (self._view.interrupted and keyboard.has_typing(keys)):
+            self._early += (typed := await keyboard.take_early_typing(keys))
             if typed and requests:
                 out.print(asking.TOO_EARLY, style="dim")
         self._steered = self._view.interrupted = self._begun_early = False
@@ -152,7 +142,7 @@ class _Repl:
             where = f" The run is now: {status_line(self._snapshot)}" if self._snapshot.run_id else ""
             out.print(plain(f"What you typed is kept below, unsent.{where}"), style="yellow")
         # The Enter that ends a half-typed line may have been on its way already.
-        self._begun_early = has_typing(keyboard) or (bool(early) and not early.endswith("\n"))
+        self._begun_early = keyboard.has_typing(keys) or (bool(early) and not early.endswith("\n"))
         return await self._editor.prompt_async("› ", default=early.strip())
 
     async def _command(self, line: str) -> commands.Command | None:

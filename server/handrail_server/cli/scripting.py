@@ -24,8 +24,7 @@ from handrail.base.text import one_line
 from handrail.run.snapshot import Snapshot
 from handrail.runtime import attachments
 from handrail.runtime.activation import new_run_id
-from handrail.runtime.attachments import read_artifacts
-from handrail.runtime.commands import Activate, Amend, Command, Deactivate, GiveFeedback, Pass, Respond, Resume
+from handrail.runtime.commands import Activate, Amend, Command, Deactivate, GiveFeedback, Respond, Resume
 from handrail.runtime.handrail import Handrail, remove
 from handrail.runtime.revisions import preview_feedback, revision_for
 from handrail.stages.artifacts import folder_of
@@ -34,7 +33,7 @@ from handrail.workflow.files import FILE_NAME, IGNORED, read_text
 from handrail.workflow.problems import InvalidWorkflowError, Unreadable
 from handrail.workflow.schema import Workflow
 from handrail_server.cli.driving import conversation_to_change, deliver, drive, follow, is_served, open_with_view
-from handrail_server.cli.options import RunOptions
+from handrail_server.cli.shared import RunOptions
 from handrail_server.cli.terminal.console import err, is_interactive, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.status import print_status
@@ -69,7 +68,7 @@ async def run_workflow(
         definition = loaded.require()
         for problem in loaded.problems:
             say(err, f"{loaded.path}:{problem.line}: warning: {problem.message}")
-        files = read_artifacts([await _artifact(handrail, it) for it in earlier])
+        files = attachments.read_artifacts([await _artifact(handrail, it) for it in earlier])
         command = wanted.model_copy(update={"name": definition.name, "path": str(loaded.path), "user": user_name()})
         opened = await handrail.create(workspace, conversation and await conversation_to_change(handrail, conversation))
         try:
@@ -157,26 +156,17 @@ class Script:
         named = {"request_id": request, "text": respond.text and asked.meant_by(respond.text), "user": user_name()}
         return await self.go(respond.model_copy(update=named))
 
-    async def pass_stage(self, route: str | None, visit: str | None) -> Snapshot:
-        return await self.go(Pass(route=route, visit=visit, user=user_name()))
-
-    async def amend(self, file: Path) -> Snapshot:
-        return await self._revise(_amendment_in(file))
-
-    async def feedback(self, stage: str, text: str, dry_run: bool, repeat_effects: bool) -> Snapshot:
+    async def feedback(self, given: GiveFeedback, dry_run: bool) -> Snapshot:
         state = await self.handrail.read(self.id)
-        runs = state.runs
-        given = GiveFeedback(
-            stage=stage, text=text, repeat_effects=repeat_effects, user=user_name(), run_id=new_run_id()
-        )
-        if made := revision_for(runs, given):
+        given = given.model_copy(update={"user": user_name(), "run_id": new_run_id()})
+        if made := revision_for(state.runs, given):
             err.print(f"That feedback has made revision {made.start.revision} already, so no other is made.")
             snapshot = await self.handrail.snapshot(self.id)
             return snapshot if dry_run else await self.retry(snapshot)
         # What a run of the user's own server needs, such as secrets, may be missing only in this terminal.
         if (dry_run and state.owner) or not await is_served(self.handrail, state):
             await self.handrail.check_feedback(self.id, given)
-        rework = preview_feedback(runs, given)
+        rework = preview_feedback(state.runs, given)
         for label, visits in (("Redo", rework.redo), ("Reuse", rework.reuse)):
             names = dict.fromkeys(it.stage + " (repeats its effect)" * it.repeats_effect for it in visits)
             err.print(plain(f"{label}: {', '.join(names) or 'nothing'}"))
@@ -184,10 +174,10 @@ class Script:
             err.print(plain(f"{effect.words} Feedback does not undo that."))
         if dry_run:
             return await self.handrail.snapshot(self.id)
-        rework.check_confirmed(repeat_effects)
-        return await self._revise(given)
+        rework.check_confirmed(given.repeat_effects)
+        return await self.revise(given)
 
-    async def _revise(self, revise: Amend | GiveFeedback) -> Snapshot:
+    async def revise(self, revise: Amend | GiveFeedback) -> Snapshot:
         handrail = self.handrail
         state = await handrail.read(self.id)
         if not (await handrail.store.leases.is_held(self.id) or await is_served(handrail, state)):
@@ -256,7 +246,7 @@ class Script:
             return snapshot
 
 
-def _amendment_in(path: Path) -> Amend:
+def amendment_in(path: Path) -> Amend:
     """A file by itself replaces the text alone, so that the run keeps its scripts."""
     amend = Amend(user=user_name(), run_id=new_run_id())
     if not os.path.exists(path):

@@ -8,7 +8,7 @@ from pydantic import Field
 from handrail.base.values import Value
 from handrail.insight.metrics import Metrics
 from handrail.insight.prometheus import CONTENT_TYPE, exposition
-from handrail.store.tallies import EVERYONE
+from handrail.store.run_index import EVERYONE
 from handrail.tracing.tally import StageName
 from handrail_server.http.routing import DATA, Call, Route
 

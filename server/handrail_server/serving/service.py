@@ -18,7 +18,7 @@ from handrail.runtime.handrail import Handrail, remove
 from handrail.runtime.state import Digest, digest_of
 from handrail.runtime.tasks import cancel, wait_for
 from handrail.store.catalogue import no_such_conversation
-from handrail.store.notifications import OUTSIDE
+from handrail.store.coordination import OUTSIDE
 from handrail.store.users import hash_token
 from handrail_server.serving.admission import Admission
 from handrail_server.serving.views import View, Views

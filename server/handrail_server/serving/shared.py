@@ -9,8 +9,8 @@ from handrail.base.errors import BusyError, DamagedLogError, HandrailError, NotF
 from handrail.runtime.commands import Command, Interrupt
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.tasks import cancel
+from handrail.store.coordination import OUTSIDE
 from handrail.store.database import OUTAGE_WAIT
-from handrail.store.notifications import OUTSIDE
 from handrail.store.postgres.schedule import Schedule
 from handrail_server.serving.service import PATIENCE_SECONDS, Service
 from handrail_server.serving.views import View

@@ -17,7 +17,7 @@ from handrail.base.settings import signing_key
 from handrail.runtime.preconditions import may_answer
 from handrail.runtime.projection import timestamp
 from handrail.runtime.tasks import cancel, wait_for
-from handrail.store.notifications import ASKED
+from handrail.store.coordination import ASKED
 from handrail.store.requests import Delivery, OpenRequest
 from handrail_server.serving.answering import LINKED_KINDS, ApprovalLinks
 from handrail_server.serving.service import Service

@@ -22,11 +22,6 @@ from handrail_server.upkeep import archive
 SET_ASIDE = "config.restored.toml"
 
 
-class Saved(NamedTuple):
-    conversations: int
-    files: int
-
-
 class Restored(NamedTuple):
     conversations: int
     made_at: float
@@ -48,11 +43,12 @@ def check_backup(settings: Settings, path: Path) -> None:
         raise NotFoundError(f"There is no data folder at {settings.home}: check HANDRAIL_HOME.")
 
 
-def back_up(settings: Settings, path: Path) -> Saved:
-    """The store must have been opened. The database is taken first, so each file that it names has been written."""
+def back_up(settings: Settings, path: Path) -> tuple[int, int]:
+    """Returns how many conversations and files were saved. The store must have been opened."""
     home, path = settings.home, path.parent.resolve() / path.name
     with upkeep_lock(home), tempfile.TemporaryDirectory(prefix=archive.SCRATCH, dir=path.parent) as scratch:
         database, draft = Path(scratch, archive.DATABASE), Path(scratch, "draft")
+        # The database is taken first, so each file that it names has been written.
         with _snapshot(settings) as source, sqlite.scratch(database, str(path)) as target:
             counts = copy(source, target)
         draft.touch(mode=0o600)
@@ -62,7 +58,7 @@ def back_up(settings: Settings, path: Path) -> Saved:
             os.fsync(stream.fileno())
         check_backup(settings, path)
         draft.rename(path)
-    return Saved(counts["conversations"], files)
+    return counts["conversations"], files
 
 
 def restore(settings: Settings, path: Path) -> Restored:

@@ -9,9 +9,9 @@ from typing import Any
 
 from handrail.base.errors import StoreError
 from handrail.base.files import replace_file
+from handrail.store.coordination import PAUSED, Notifications
 from handrail.store.database import Connection, Database, failing_at_once
 from handrail.store.database_choice import MARK_FILE, read_mark, refuse_if_unmigrated
-from handrail.store.notifications import PAUSED, Notifications
 from handrail.store.postgres.connection import Address
 from handrail.store.postgres.database import PostgresDatabase, PostgresNotifications
 from handrail.store.postgres.leases import Heartbeat, PostgresLeases

@@ -7,8 +7,8 @@ from contextlib import nullcontext, suppress
 
 import psycopg
 
+from handrail.store.coordination import ASKED, DUE, OUTSIDE, PAUSED, Notifications
 from handrail.store.database import OUTAGE_WAIT, Database, T, Work
-from handrail.store.notifications import ASKED, DUE, OUTSIDE, PAUSED, Notifications
 from handrail.store.postgres.connection import POSTGRES, Address, PostgresConnection, is_refusal, migrate
 
 _REST_SECONDS = 0.25

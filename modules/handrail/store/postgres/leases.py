@@ -12,8 +12,8 @@ from datetime import timedelta
 import psycopg
 
 from handrail.base.errors import BusyError, StoreError
+from handrail.store.coordination import Drafts, Lease, Leases, held_by, this_process
 from handrail.store.database import Connection, failing_at_once
-from handrail.store.leases import Drafts, Lease, Leases, held_by, this_process
 from handrail.store.postgres.connection import Address, PostgresConnection
 from handrail.store.postgres.database import PostgresDatabase
 
@@ -203,15 +203,12 @@ class _RowLease(Lease):
             self._sharing = asyncio.create_task(self._keep_sharing())
 
     async def _keep_sharing(self) -> None:
-        while self._drafts:
-            text, self._drafts = json.dumps(self._drafts), None
-            with suppress(StoreError):
-                await self._store_drafts(text)
-            await asyncio.sleep(_DRAFT_SECONDS)
-
-    async def _store_drafts(self, text: str) -> None:
-        """Drafts need not outlive a crash, so this does not wait for the disk."""
+        """Drafts need not outlive a crash, so storing them does not wait for the disk."""
         statement = """WITH shown AS (UPDATE leases SET drafts = $1 WHERE name = $2 AND token = $3 RETURNING name)
                        SELECT pg_notify('handrail', 'drafts ' || name), set_config('synchronous_commit', 'off', TRUE)
                        FROM shown"""
-        await self._db.rows(statement, text, self.name, self.token)
+        while self._drafts:
+            text, self._drafts = json.dumps(self._drafts), None
+            with suppress(StoreError):
+                await self._db.rows(statement, text, self.name, self.token)
+            await asyncio.sleep(_DRAFT_SECONDS)

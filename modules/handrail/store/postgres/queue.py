@@ -15,7 +15,7 @@ from procrastinate.exceptions import AlreadyEnqueued, ProcrastinateException
 from procrastinate.jobs import Status
 
 from handrail.base.errors import StoreError
-from handrail.store.notifications import DUE
+from handrail.store.coordination import DUE
 from handrail.store.postgres.cluster import Cluster, UnsharedError
 
 _SWEEP_SECONDS = 1.0

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from handrail.base.errors import HandrailError, StoreError, no_room
+from handrail.store.coordination import ASKED, OUTSIDE, Notifications
 from handrail.store.database import Connection, Database, T, Work
 from handrail.store.database_choice import refuse_if_shared
-from handrail.store.notifications import ASKED, OUTSIDE, Notifications
 from handrail.store.sqlite.connection import SQLITE, CommitCounter, SqliteConnection, make_index, migrate
 
 _NO_ROOM = "check the disk's free space and try again"

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from handrail.base.errors import StoreError
-from handrail.store.leases import Drafts, Lease, Leases, held_by, this_process
+from handrail.store.coordination import Drafts, Lease, Leases, held_by, this_process
 
 
 class FileLeases(Leases):

@@ -12,15 +12,8 @@ from rich.console import Console
 from handrail.base.errors import UsageError
 from handrail.base.folders import asset_folder
 from handrail.base.text import one_line
-from handrail_server.cli.options import (
-    Commands,
-    JsonOption,
-    RunOptions,
-    WorkflowArgument,
-    WorkspaceOption,
-    open_library,
-    whole_number,
-)
+from handrail_server.cli import shared
+from handrail_server.cli.shared import Commands, RunOptions, argument, flag, open_library, whole_number
 from handrail_server.cli.terminal.console import err, out, plain, print_json, say
 
 if TYPE_CHECKING:
@@ -30,22 +23,18 @@ if TYPE_CHECKING:
 SENTENCE = (
     "Find out why sales fell this week, using the feedback and the competitor notes in this folder, and write it up."
 )
+
 commands = Commands()
 
 
 @commands.add
-def list_workflows(workspace: WorkspaceOption = Path("."), as_json: JsonOption = False) -> None:
+def list_workflows(workspace: shared.Workspace = Path("."), as_json: shared.Json = False) -> None:
     """List the workflows in the library."""
     from rich.table import Column, Table
 
     entries = open_library(workspace).entries()
     if as_json:
-        print_json(
-            [
-                _verdict(entry.loaded) | {"name": entry.name, "description": entry.description, "source": entry.source}
-                for entry in entries
-            ]
-        )
+        print_json([_verdict(it.loaded, name=it.name, description=it.description, source=it.source) for it in entries])
         return
     if not entries:
         out.print("The library is empty. Start a workflow with `handrail new NAME`.")
@@ -64,10 +53,10 @@ def list_workflows(workspace: WorkspaceOption = Path("."), as_json: JsonOption =
 
 @commands.add
 def show(
-    workflow: WorkflowArgument,
-    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print the graph as a Mermaid flowchart.")] = False,
-    workspace: WorkspaceOption = Path("."),
-    as_json: JsonOption = False,
+    workflow: shared.Workflow,
+    mermaid: Annotated[bool, flag("--mermaid", "Print the graph as a Mermaid flowchart.")] = False,
+    workspace: shared.Workspace = Path("."),
+    as_json: shared.Json = False,
 ) -> None:
     """Draw a workflow's stages, gates and routes."""
     from handrail_server.cli.terminal import graph
@@ -92,9 +81,9 @@ def show(
 
 @commands.add
 def new(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="One word, such as fix-bug.")],
-    user: Annotated[bool, typer.Option("--user", help="Put it in your own library, for every workspace.")] = False,
-    workspace: WorkspaceOption = Path("."),
+    name: Annotated[str, argument("NAME", "One word, such as fix-bug.")],
+    user: Annotated[bool, flag("--user", "Put it in your own library, for every workspace.")] = False,
+    workspace: shared.Workspace = Path("."),
 ) -> None:
     """Start a workflow from a short example."""
     from handrail.authoring.library import write_starter
@@ -110,7 +99,7 @@ def new(
 
 
 @commands.add
-def sample(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")]) -> None:
+def sample(folder: Annotated[Path, argument("FOLDER", "A new or empty folder.")]) -> None:
     """Put made-up sales figures, feedback and competitor notes in a folder, to try research on."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is in use. Name a new or empty folder.")
@@ -125,8 +114,8 @@ def sample(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new 
 def validate(
     # Listed as an argument, it would show as `<list[str]>`.
     paths: Annotated[list[str], typer.Argument(metavar="PATH", hidden=True)],
-    workspace: WorkspaceOption = Path("."),
-    as_json: JsonOption = False,
+    workspace: shared.Workspace = Path("."),
+    as_json: shared.Json = False,
 ) -> None:
     """Check workflows, and report every problem.
 
@@ -147,19 +136,13 @@ def validate(
 @commands.add
 def eval_workflow(
     options: RunOptions,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow's name, or its folder.")],
-    case: Annotated[
-        list[str] | None, typer.Option("--case", metavar="CASE", help="Run only this case. Repeatable.")
-    ] = None,
-    repeat: Annotated[
-        int, typer.Option(parser=whole_number(1, 1_000_000), metavar="K", help="Trials of each case.")
-    ] = 1,
-    plain: Annotated[bool, typer.Option("--plain", help="Paste the procedure into the prompt, with no gates.")] = False,
-    junit: Annotated[Path | None, typer.Option(dir_okay=False, help="Write JUnit XML here.")] = None,
-    keep: Annotated[
-        Path | None, typer.Option(file_okay=False, help="Keep each trial's files in this new folder.")
-    ] = None,
-    workspace: WorkspaceOption = Path(),
+    name: Annotated[str, argument("NAME", "A workflow's name, or its folder.")],
+    case: Annotated[list[str] | None, flag("--case CASE", "Run only this case. Repeatable.")] = None,
+    repeat: Annotated[int, flag("--repeat K", "Trials of each case.", parser=whole_number(1, 1_000_000))] = 1,
+    plain: Annotated[bool, flag("--plain", "Paste the procedure into the prompt, with no gates.")] = False,
+    junit: Annotated[Path | None, flag("--junit", "Write JUnit XML here.", dir_okay=False)] = None,
+    keep: Annotated[Path | None, flag("--keep", "Keep each trial's files in this new folder.", file_okay=False)] = None,
+    workspace: shared.Workspace = Path("."),
 ) -> None:
     """Run the cases in a workflow's evals/ folder, each in a scratch workspace."""
     from handrail.base.settings import load_settings
@@ -189,7 +172,7 @@ def schema() -> None:
 
 
 @commands.add
-def agents(as_json: JsonOption = False) -> None:
+def agents(as_json: shared.Json = False) -> None:
     """List your reusable agents and their versions."""
     from rich.table import Column, Table
 
@@ -230,9 +213,9 @@ def _load_all(given: str, workspace: Path) -> list["Loaded"]:
         return [Loaded(Path(given), Path(given).stem, None, (Problem(level="error", line=1, message=str(error)),))]
 
 
-def _verdict(loaded: "Loaded") -> dict[str, object]:
+def _verdict(loaded: "Loaded", **more: object) -> dict[str, object]:
     problems = [problem.model_dump(include={"level", "line", "message"}) for problem in loaded.problems]
-    return {"path": str(loaded.path), "name": loaded.name, "ok": loaded.ok, "problems": problems}
+    return {"path": str(loaded.path), "name": loaded.name, "ok": loaded.ok, "problems": problems} | more
 
 
 def _print_problems(console: Console, path: Path, problems: "Iterable[Problem]") -> None:

@@ -3,40 +3,28 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from handrail.base.errors import UsageError
-from handrail_server.cli.options import (
-    Commands,
-    IdArgument,
-    InputsOption,
-    JsonOption,
-    RunOptions,
-    WorkflowArgument,
-    WorkspaceOption,
-    pairs,
-)
+from handrail_server.cli import shared
+from handrail_server.cli.shared import Commands, RunOptions, argument, flag, pairs
+from handrail_server.cli.terminal.console import user_name
 
-VisitOption = Annotated[
-    str | None, typer.Option(metavar="V", help="Only if the run is still at this visit, so it is safe to repeat.")
-]
+Visit = Annotated[str | None, flag("--visit V", "Only if the run is still at this visit, so it is safe to repeat.")]
+
 commands = Commands()
 
 
 @commands.add
 def plan(
     options: RunOptions,
-    task: Annotated[str | None, typer.Argument(metavar="TASK", help="What you want done.")] = None,
-    plan_id: Annotated[
-        str | None, typer.Option("--id", metavar="PLAN", help="An earlier plan, in place of TASK.")
-    ] = None,
-    confirm: Annotated[str | None, typer.Option(metavar="CANDIDATE", help="Run this candidate of that plan.")] = None,
-    inputs: InputsOption = None,
-    save: Annotated[str | None, typer.Option(metavar="CANDIDATE=NAME", help="Keep a candidate in the library.")] = None,
+    task: Annotated[str | None, argument("TASK", "What you want done.")] = None,
+    plan_id: Annotated[str | None, flag("--id PLAN", "An earlier plan, in place of TASK.")] = None,
+    confirm: Annotated[str | None, flag("--confirm CANDIDATE", "Run this candidate of that plan.")] = None,
+    inputs: shared.Inputs = None,
+    save: Annotated[str | None, flag("--save CANDIDATE=NAME", "Keep a candidate in the library.")] = None,
     redirect: Annotated[
-        str | None, typer.Option(metavar="ID", help="Stop this conversation's run, and plan with both requests.")
+        str | None, flag("--redirect ID", "Stop this conversation's run, and plan with both requests.")
     ] = None,
-    workspace: WorkspaceOption = Path("."),
+    workspace: shared.Workspace = Path("."),
 ) -> None:
     """Get two or three plans for a task, and run the one that you choose."""
     import asyncio
@@ -62,17 +50,15 @@ def plan(
 @commands.add
 async def run(
     options: RunOptions,
-    workflow: WorkflowArgument,
-    task: Annotated[str, typer.Argument(metavar="TASK", help="What you want done.")] = "",
-    inputs: InputsOption = None,
+    workflow: shared.Workflow,
+    task: Annotated[str, argument("TASK", "What you want done.")] = "",
+    inputs: shared.Inputs = None,
     conversation: Annotated[
-        str | None, typer.Option(metavar="ID", help="The conversation's id. If it has a run, that is only reported.")
+        str | None, flag("--conversation ID", "The conversation's id. If it has a run, that is only reported.")
     ] = None,
-    approve: Annotated[list[str] | None, typer.Option(metavar="STAGE", help="Sign a stage off in advance.")] = None,
-    earlier: Annotated[
-        list[str] | None, typer.Option("--from", metavar="ID:NAME", help="Attach an earlier run's artifact.")
-    ] = None,
-    workspace: WorkspaceOption = Path("."),
+    approve: Annotated[list[str] | None, flag("--approve STAGE", "Sign a stage off in advance.")] = None,
+    earlier: Annotated[list[str] | None, flag("--from ID:NAME", "Attach an earlier run's artifact.")] = None,
+    workspace: shared.Workspace = Path("."),
 ) -> None:
     """Run a workflow to its end."""
     from handrail.runtime.commands import Activate
@@ -83,7 +69,7 @@ async def run(
 
 
 @commands.add
-async def resume(options: RunOptions, conversation: IdArgument, visit: VisitOption = None) -> None:
+async def resume(options: RunOptions, conversation: shared.Id, visit: Visit = None) -> None:
     """Go on with a run that stopped, failed or was killed."""
     from handrail_server.cli.scripting import execute
 
@@ -93,21 +79,17 @@ async def resume(options: RunOptions, conversation: IdArgument, visit: VisitOpti
 @commands.add
 async def answer(
     options: RunOptions,
-    conversation: IdArgument,
-    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The answer, a note or a reason.")] = None,
-    approve: Annotated[bool, typer.Option("--approve", help="Grant the permission, or sign off.")] = False,
-    reject: Annotated[bool, typer.Option("--reject", help="Refuse it.")] = False,
+    conversation: shared.Id,
+    text: Annotated[str | None, argument("TEXT", "The answer, a note or a reason.")] = None,
+    approve: Annotated[bool, flag("--approve", "Grant the permission, or sign off.")] = False,
+    reject: Annotated[bool, flag("--reject", "Refuse it.")] = False,
     remember: Annotated[
-        bool, typer.Option("--remember", help="Grant it, and commands with the same prefix, for the conversation.")
+        bool, flag("--remember", "Grant it, and commands with the same prefix, for the conversation.")
     ] = False,
-    remember_all: Annotated[
-        bool, typer.Option("--remember-all", help="Grant it to every command, for the conversation.")
-    ] = False,
-    fields: Annotated[
-        list[str] | None, typer.Option("--field", metavar="K=V", help="A form's field, or an argument to change.")
-    ] = None,
+    remember_all: Annotated[bool, flag("--remember-all", "Grant it to every command, for the conversation.")] = False,
+    fields: Annotated[list[str] | None, flag("--field K=V", "A form's field, or an argument to change.")] = None,
     request: Annotated[
-        str | None, typer.Option(metavar="R", help="Only this request; safe to repeat. Needed if several wait.")
+        str | None, flag("--request R", "Only this request; safe to repeat. Needed if several wait.")
     ] = None,
 ) -> None:
     """Answer what a run waits for, and go on."""
@@ -129,7 +111,7 @@ async def answer(
 
 
 @commands.add
-async def stop(conversation: IdArgument, as_json: JsonOption = False) -> None:
+async def stop(conversation: shared.Id, as_json: shared.Json = False) -> None:
     """Stop a run, also one that another process is working on."""
     from handrail_server.cli.scripting import Script, execute
 
@@ -139,42 +121,41 @@ async def stop(conversation: IdArgument, as_json: JsonOption = False) -> None:
 @commands.add
 async def pass_stage(
     options: RunOptions,
-    conversation: IdArgument,
-    to: Annotated[str | None, typer.Option(metavar="STAGE", help="The route to take, if there are several.")] = None,
-    visit: VisitOption = None,
+    conversation: shared.Id,
+    to: Annotated[str | None, flag("--to STAGE", "The route to take, if there are several.")] = None,
+    visit: Visit = None,
 ) -> None:
     """Pass the current stage by hand, as a recorded override, and go on."""
+    from handrail.runtime.commands import Pass
     from handrail_server.cli.scripting import execute
 
-    await execute(options, conversation, lambda script: script.pass_stage(to, visit))
+    await execute(options, conversation, lambda script: script.go(Pass(route=to, visit=visit, user=user_name())))
 
 
 @commands.add
 async def amend(
     options: RunOptions,
-    conversation: IdArgument,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The edited workflow, or a JSON or YAML list of edits.")],
+    conversation: shared.Id,
+    file: Annotated[Path, argument("FILE", "The edited workflow, or a JSON or YAML list of edits.")],
 ) -> None:
     """Go on with a run under an edited definition."""
-    from handrail_server.cli.scripting import execute
+    from handrail_server.cli.scripting import amendment_in, execute
 
-    await execute(options, conversation, lambda script: script.amend(file))
+    await execute(options, conversation, lambda script: script.revise(amendment_in(file)))
 
 
 @commands.add
 async def feedback(
     options: RunOptions,
-    conversation: IdArgument,
-    stage: Annotated[str, typer.Argument(metavar="STAGE", help="A stage that has finished, or one of its visits.")],
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="What should be different.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only tell what would be redone and reused.")] = False,
-    repeat_effects: Annotated[
-        bool, typer.Option("--repeat-effects", help="Let stages that are not idempotent run again.")
-    ] = False,
+    conversation: shared.Id,
+    stage: Annotated[str, argument("STAGE", "A stage that has finished, or one of its visits.")],
+    text: Annotated[str, argument("TEXT", "What should be different.")],
+    dry_run: Annotated[bool, flag("--dry-run", "Only tell what would be redone and reused.")] = False,
+    repeat_effects: Annotated[bool, flag("--repeat-effects", "Let stages that are not idempotent run again.")] = False,
 ) -> None:
     """Redo a finished stage, and what follows from it."""
+    from handrail.runtime.commands import GiveFeedback
     from handrail_server.cli.scripting import execute
 
-    await execute(
-        options, conversation, lambda it: it.feedback(stage, text, dry_run, repeat_effects), exit_by_status=not dry_run
-    )
+    given = GiveFeedback(stage=stage, text=text, repeat_effects=repeat_effects)
+    await execute(options, conversation, lambda script: script.feedback(given, dry_run), exit_by_status=not dry_run)

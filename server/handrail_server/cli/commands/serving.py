@@ -1,22 +1,16 @@
 """The commands that stay up until they are stopped: chat, serve, worker and mcp."""
 
+import os
+import re
+import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from handrail.base.errors import HandrailError, UsageError
-from handrail_server.cli.options import (
-    Commands,
-    DeclaredOption,
-    ModelOption,
-    RunOptions,
-    WorkspaceOption,
-    YesOption,
-    open_handrail,
-    whole_number,
-)
+from handrail_server.cli import shared
+from handrail_server.cli.shared import Commands, RunOptions, flag, open_handrail, whole_number
 from handrail_server.cli.terminal.console import err, out, say, user_name
 
 commands = Commands()
@@ -24,12 +18,12 @@ commands = Commands()
 
 @commands.add
 async def chat(
-    conversation: Annotated[str | None, typer.Option(metavar="ID", help="The conversation to open or begin.")] = None,
-    latest: Annotated[bool, typer.Option("--continue", "-c", help="Open this workspace's latest one.")] = False,
-    workspace: WorkspaceOption = Path("."),
-    model: ModelOption = None,
-    yes: YesOption = False,
-    declared: DeclaredOption = False,
+    conversation: Annotated[str | None, flag("--conversation ID", "The conversation to open or begin.")] = None,
+    latest: Annotated[bool, flag("--continue, -c", "Open this workspace's latest one.")] = False,
+    workspace: shared.Workspace = Path("."),
+    model: shared.Model = None,
+    yes: shared.Yes = False,
+    declared: shared.Declared = False,
 ) -> None:
     """Chat in the terminal."""
     from handrail_server.cli.repl import start
@@ -39,15 +33,13 @@ async def chat(
 
 @commands.add
 async def serve(
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option("--port", metavar="PORT", parser=whole_number(0, 65535), help="0 takes any free port.")
-    ] = 8642,
-    multi_user: Annotated[bool, typer.Option("--multi-user", help="Serve the users of `handrail user`.")] = False,
-    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `handrail worker`.")] = False,
-    browse: Annotated[bool, typer.Option("--open", help="Open the chat in a browser.")] = False,
-    workspace: WorkspaceOption = Path("."),
-    model: ModelOption = None,
+    host: Annotated[str, flag("--host ADDRESS", "The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, flag("--port PORT", "0 takes any free port.", parser=whole_number(0, 65535))] = 8642,
+    multi_user: Annotated[bool, flag("--multi-user", "Serve the users of `handrail user`.")] = False,
+    no_worker: Annotated[bool, flag("--no-worker", "Leave the work to `handrail worker`.")] = False,
+    browse: Annotated[bool, flag("--open", "Open the chat in a browser.")] = False,
+    workspace: shared.Workspace = Path("."),
+    model: shared.Model = None,
 ) -> None:
     """Serve the API and the web chat."""
     from handrail_server.cli.long_running import prepare_process, until_stopped
@@ -83,9 +75,6 @@ async def serve(
 
 def _browse(link: str) -> None:
     """Without a display, Python would start a text browser in this terminal."""
-    import os
-    import sys
-    import threading
     import webbrowser
 
     if sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
@@ -93,7 +82,7 @@ def _browse(link: str) -> None:
 
 
 @commands.add
-async def worker(model: ModelOption = None) -> None:
+async def worker(model: shared.Model = None) -> None:
     """Work on the conversations of the servers that share HANDRAIL_DATABASE_URL."""
     from handrail_server.cli.long_running import prepare_process, until_stopped
     from handrail_server.serving.shared import QueueWorker
@@ -111,20 +100,16 @@ async def worker(model: ModelOption = None) -> None:
 
 @commands.add
 def mcp(
-    conversation: Annotated[str | None, typer.Option(metavar="ID", help="The conversation to use or pick up.")] = None,
-    workspace: WorkspaceOption = Path("."),
-    http: Annotated[bool, typer.Option("--http", help="Serve streamable HTTP in place of stdio.")] = False,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="With --http: the address to listen on.")] = "127.0.0.1",
+    conversation: Annotated[str | None, flag("--conversation ID", "The conversation to use or pick up.")] = None,
+    workspace: shared.Workspace = Path("."),
+    http: Annotated[bool, flag("--http", "Serve streamable HTTP in place of stdio.")] = False,
+    host: Annotated[str, flag("--host ADDRESS", "With --http: the address to listen on.")] = "127.0.0.1",
     port: Annotated[
-        int,
-        typer.Option(
-            "--port", metavar="PORT", parser=whole_number(0, 65535), help="With --http. 0 takes any free port."
-        ),
+        int, flag("--port PORT", "With --http. 0 takes any free port.", parser=whole_number(0, 65535))
     ] = 8643,
 ) -> None:
     """Offer workflows to another agent, as an MCP server."""
     import asyncio
-    import re
     from importlib.util import find_spec
 
     if find_spec("mcp") is None:
@@ -143,7 +128,6 @@ async def _serve(conversation: str | None, workspace: Path, bind: tuple[str, int
     from yarl import URL
 
     from handrail.base.settings import load_settings
-    from handrail_server.cli.terminal.console import user_name
     from handrail_server.http.guards import is_loopback
     from handrail_server.mcp.conversations import Address
     from handrail_server.mcp.server import mcp_server

@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from handrail.base.errors import UsageError
-from handrail_server.cli.options import Commands, IdArgument, JsonOption, WorkspaceOption, open_handrail, open_library
+from handrail_server.cli import shared
+from handrail_server.cli.shared import Commands, argument, flag, open_handrail, open_library
 from handrail_server.cli.terminal.console import out, print_json, say
 
 if TYPE_CHECKING:
     from handrail.insight.replay.rules import Replayed
-    from handrail.insight.replay.shadow import Compared, Result, Shadowed
+    from handrail.insight.replay.shadow import Result, Shadowed
 
 _LACKED = {"stage": "a stage's effect", "check": "a check", "call": "an agent's call", "answer": "an answer"}
+
 commands = Commands()
 
 
 @commands.add
-async def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
+async def status(conversation: shared.Id, as_json: shared.Json = False) -> None:
     """Show where a run stands."""
     from handrail.runtime.progress import describe_artifacts
     from handrail_server.cli.driving import snapshot_of_run
@@ -41,11 +43,11 @@ async def status(conversation: IdArgument, as_json: JsonOption = False) -> None:
 
 @commands.add
 async def log(
-    conversation: IdArgument,
-    full: Annotated[bool, typer.Option("--full", help="Unfold tool calls, briefs and what reviewers got.")] = False,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on showing it while it is worked on.")] = False,
-    audit: Annotated[bool, typer.Option("--audit", help="Print the run's receipt.")] = False,
-    as_json: JsonOption = False,
+    conversation: shared.Id,
+    full: Annotated[bool, flag("--full", "Unfold tool calls, briefs and what reviewers got.")] = False,
+    follow: Annotated[bool, flag("--follow, -f", "Go on showing it while it is worked on.")] = False,
+    audit: Annotated[bool, flag("--audit", "Print the run's receipt.")] = False,
+    as_json: shared.Json = False,
 ) -> None:
     """Show everything that happened in a conversation."""
     if audit and (follow or full):
@@ -80,9 +82,9 @@ async def log(
 
 @commands.add
 async def runs(
-    waiting: Annotated[bool, typer.Option("--waiting", help="Only those that wait for a person.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Also chats that have no run.")] = False,
-    as_json: JsonOption = False,
+    waiting: Annotated[bool, flag("--waiting", "Only those that wait for a person.")] = False,
+    everything: Annotated[bool, flag("--all", "Also chats that have no run.")] = False,
+    as_json: shared.Json = False,
 ) -> None:
     """List runs, the latest first."""
     from handrail_server.cli.terminal.status import run_table
@@ -103,16 +105,14 @@ async def runs(
 
 @commands.add
 async def metrics(
-    workflow: Annotated[
-        str | None, typer.Argument(metavar="WORKFLOW", help="Only this one, with a table of its stages.")
-    ] = None,
-    days: Annotated[float, typer.Option(metavar="N", help="Count the runs that started within N days.")] = 7,
-    workspace: WorkspaceOption = Path("."),
-    as_json: JsonOption = False,
+    workflow: Annotated[str | None, argument("WORKFLOW", "Only this one, with a table of its stages.")] = None,
+    days: Annotated[float, flag("--days N", "Count the runs that started within N days.")] = 7,
+    workspace: shared.Workspace = Path("."),
+    as_json: shared.Json = False,
 ) -> None:
     """Show how runs have gone, by workflow and version."""
     from handrail.insight.meter import Meter
-    from handrail.store.tallies import EVERYONE
+    from handrail.store.run_index import EVERYONE
     from handrail_server.cli.terminal.metric_tables import print_metrics
 
     if not 0 < days <= 366:
@@ -127,12 +127,10 @@ async def metrics(
 
 @commands.add
 async def replay(
-    id: IdArgument,
-    stage: Annotated[str | None, typer.Option(metavar="S", help="Redo this stage or visit with a real model.")] = None,
-    against: Annotated[
-        str | None, typer.Option(metavar="NAME@N", help="Shadow-run this version, with real models.")
-    ] = None,
-    as_json: JsonOption = False,
+    id: shared.Id,
+    stage: Annotated[str | None, flag("--stage S", "Redo this stage or visit with a real model.")] = None,
+    against: Annotated[str | None, flag("--against NAME@N", "Shadow-run this version, with real models.")] = None,
+    as_json: shared.Json = False,
 ) -> None:
     """Put a recorded run through today's rules, and name the first difference."""
     from handrail.insight.replay.replaying import replay
@@ -155,10 +153,8 @@ def _print_replayed(found: "Replayed") -> None:
         return
     say(out, f"Different at event {it.seq}, in run {it.run_id}" + (f", stage {it.stage}." if it.stage else "."), "red")
     say(out, f"  recorded: {_event(it.recorded) if it.recorded else 'no such move'}")
-    say(
-        out,
-        f"  today:    {_event(it.today) if it.today else f'refused. {it.refusal}' if it.refusal else 'no such move'}",
-    )
+    refusal = f"refused. {it.refusal}" if it.refusal else "no such move"
+    say(out, f"  today:    {_event(it.today) if it.today else refusal}")
 
 
 def _print_shadowed(found: "Shadowed", *, whole: bool) -> None:
@@ -169,17 +165,13 @@ def _print_shadowed(found: "Shadowed", *, whole: bool) -> None:
             say(out, f"  {label} {path}{side.status}. {side.detail or ''}".rstrip())
     for compared in found.stages:
         if not (whole and compared.same):
-            _print_stage(compared)
+            say(out, compared.stage, "bold")
+            say(out, f"  recorded: {_result(compared.recorded)}")
+            say(out, f"  shadow:   {_result(compared.shadow)}")
     for it in found.missing:
         say(out, f"Not in the record, so not performed ({_LACKED[it.kind]}): {it.what}{_data(it.arguments)}", "yellow")
     cost = f", ${found.usage.cost:.4f}" if found.usage.cost else ""
     say(out, f"The shadow used {found.usage.tokens:,} tokens{cost}.", "dim")
-
-
-def _print_stage(compared: "Compared") -> None:
-    say(out, compared.stage, "bold")
-    say(out, f"  recorded: {_result(compared.recorded)}")
-    say(out, f"  shadow:   {_result(compared.shadow)}")
 
 
 def _result(result: "Result | None") -> str:

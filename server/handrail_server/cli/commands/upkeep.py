@@ -6,19 +6,21 @@ from typing import Annotated
 import typer
 
 from handrail.base.text import counted
-from handrail_server.cli.options import Commands, JsonOption, ModelOption, WorkspaceOption, open_handrail, whole_number
+from handrail_server.cli import shared
+from handrail_server.cli.shared import Commands, argument, flag, open_handrail, whole_number
 from handrail_server.cli.terminal.console import err, out, print_json, say
 
-FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a .tar.gz file.")]
+FileArgument = Annotated[Path, argument("FILE", "The backup, a .tar.gz file.")]
 
 users = Commands(help="Add, list and remove the users of a multi-user server.", no_args_is_help=True)
-UserName = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
+UserName = Annotated[str, argument("NAME", "The user's name.")]
+
 commands = Commands()
 
 
 @commands.add
 async def doctor(
-    workspace: WorkspaceOption = Path("."), model: ModelOption = None, as_json: JsonOption = False
+    workspace: shared.Workspace = Path("."), model: shared.Model = None, as_json: shared.Json = False
 ) -> None:
     """Try the model, the sandbox, the database, the data folder and the library."""
     from handrail_server.cli.checkup import check_up
@@ -42,10 +44,8 @@ def migrate() -> None:
     counts = backups.migrate(settings := load_settings())
     moved = ", ".join(counted(counts[f"{noun}s"], noun) for noun in ("conversation", "event", "user"))
     say(out, f"Moved and checked {counted(sum(counts.values()), 'row')}: {moved}.")
-    say(
-        out,
-        f"{settings.home / 'handrail.db'} is no longer used. Every command needs the database's address from now on.",
-    )
+    old = settings.home / "handrail.db"
+    say(out, f"{old} is no longer used. Every command needs the database's address from now on.")
 
 
 @commands.add
@@ -58,8 +58,8 @@ def backup(file: FileArgument) -> None:
 
     check_backup(settings := load_settings(), file)
     asyncio.run(_open_store())
-    saved = back_up(settings, file)
-    say(out, f"Saved {counted(saved.conversations, 'conversation')} and {counted(saved.files, 'file')} in {file}.")
+    conversations, files = back_up(settings, file)
+    say(out, f"Saved {counted(conversations, 'conversation')} and {counted(files, 'file')} in {file}.")
 
 
 async def _open_store() -> None:
@@ -85,10 +85,10 @@ def restore(file: FileArgument) -> None:
 @commands.add
 async def prune(
     older_than: Annotated[
-        int, typer.Option(metavar="DAYS", parser=whole_number(1, 100_000, "d"), help="Days since the last event.")
+        int, flag("--older-than DAYS", "Days since the last event.", parser=whole_number(1, 100_000, "d"))
     ],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would go, and delete nothing.")] = False,
-    as_json: JsonOption = False,
+    dry_run: Annotated[bool, flag("--dry-run", "List what would go, and delete nothing.")] = False,
+    as_json: shared.Json = False,
 ) -> None:
     """Delete old conversations with their files. Those that are at work or waiting stay."""
     from handrail_server.upkeep import pruning
@@ -109,7 +109,7 @@ async def prune(
 
 
 @users.add
-async def add_user(name: UserName, as_json: JsonOption = False) -> None:
+async def add_user(name: UserName, as_json: shared.Json = False) -> None:
     """Add a user, and print their token."""
     async with open_handrail() as handrail:
         token = await handrail.store.users.add(name)
@@ -121,7 +121,7 @@ async def add_user(name: UserName, as_json: JsonOption = False) -> None:
 
 
 @users.add
-async def list_users(as_json: JsonOption = False) -> None:
+async def list_users(as_json: shared.Json = False) -> None:
     """List the users."""
     from handrail.runtime.projection import timestamp
 

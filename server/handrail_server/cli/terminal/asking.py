@@ -18,9 +18,9 @@ from handrail.run.snapshot import Snapshot
 from handrail.runtime.activation import check_given
 from handrail.runtime.commands import Respond
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
-from handrail_server.cli.terminal.console import about_field, as_text, err, plain, print_values, user_name
+from handrail_server.cli.terminal.console import as_text, err, plain, print_values, user_name
 from handrail_server.cli.terminal.keyboard import take_early_typing
-from handrail_server.cli.terminal.status import print_request
+from handrail_server.cli.terminal.status import about_field, print_request
 
 TOO_EARLY = "What you typed came too early to count. Read this first."
 

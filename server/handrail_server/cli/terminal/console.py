@@ -74,15 +74,6 @@ def print_values(console: Console, values: Mapping[str, Any], indent: int = 4) -
         console.print("\n".join(" " * indent + line for line in [first, *(f"  │ {it}" for it in rest)]), soft_wrap=True)
 
 
-def about_field(field: Mapping[str, Any]) -> str:
-    """`field` is as a request has it."""
-    allowed = " or ".join(map(str, field.get("enum") or ())) or {"boolean": "yes or no"}.get(field["type"])
-    limits = [f"{name} {field[name]:g}" for name in ("min", "max") if field.get(name) is not None]
-    default = None if field.get("default") is None else f"default {as_text(field['default'])}"
-    optional = default or (None if field["required"] else "optional")
-    return ", ".join(filter(None, [field.get("description"), allowed or field["type"], *limits, optional]))
-
-
 def duration(seconds: float) -> str:
     minutes, left = divmod(math.ceil(max(seconds, 0)), 60)
     if minutes >= 60:

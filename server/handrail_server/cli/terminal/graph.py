@@ -5,7 +5,7 @@ the right. Every route is also named inside its box, so nothing is lost when the
 """
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -22,8 +22,7 @@ _ARROWS = {"inner": "==>", "aside": "-.->"}
 _JOINTS = {(False, True): "╮", (True, False): "╯", (True, True): "┤"}
 
 
-@dataclass(frozen=True)
-class _Line:
+class _Line(NamedTuple):
     text: str
     style: str = ""
     lane_to: str | None = None

@@ -1,5 +1,7 @@
 """Metrics as tables that fit 80 columns."""
 
+from collections.abc import Callable
+
 from rich.table import Table
 
 from handrail.insight.metrics import Metrics, Ratio, RunMetrics, StageMetrics
@@ -41,20 +43,17 @@ def _table(first: str, *headings: str) -> Table:
 
 def _figures(it: RunMetrics) -> list[str]:
     shares = it.completion_rate, it.stage_error_rate, it.person_rate, it.resume_success
-    tokens = _NONE if it.tokens_per_run.value is None else f"{it.tokens_per_run.value:,.0f}"
-    cost = _NONE if it.cost_per_run.value is None else dollars(it.cost_per_run.value)
-    time, tries = _seconds(it.p95_stage_seconds), _times(it.retry_amplification)
-    return [f"{it.runs:,}", *map(_share, shares), time, tokens, cost, tries]
+    tokens, cost = _shown(it.tokens_per_run, "{:,.0f}".format), _shown(it.cost_per_run, dollars)
+    time, tries = _seconds(it.p95_stage_seconds), _shown(it.retry_amplification, "{:.2f}".format)
+    return [f"{it.runs:,}", *map(_shown, shares), time, tokens, cost, tries]
 
 
 def _stages(stages: list[StageMetrics]) -> Table:
     table = _table("Stage", "Visits", "Errors", "P95", "Retries")
     table.add_column("Rejected by")
     for it in stages:
-        figures = _share(it.error_rate), _seconds(it.p95_seconds), f"{it.retries:,}"
-        table.add_row(
-            plain(stage_label(it.workflow, it.name)), f"{it.error_rate.whole:,}", *figures, _rejections(it) or _NONE
-        )
+        figures = f"{it.error_rate.whole:,}", _shown(it.error_rate), _seconds(it.p95_seconds), f"{it.retries:,}"
+        table.add_row(plain(stage_label(it.workflow, it.name)), *figures, _rejections(it) or _NONE)
     return table
 
 
@@ -62,12 +61,8 @@ def _rejections(stage: StageMetrics) -> str:
     return ", ".join(f"{by} {count:,}" for by, count in stage.rejections if count)
 
 
-def _share(ratio: Ratio) -> str:
-    return _NONE if ratio.value is None else percent(ratio.value)
-
-
-def _times(ratio: Ratio) -> str:
-    return _NONE if ratio.value is None else f"{ratio.value:.2f}"
+def _shown(ratio: Ratio, spell: Callable[[float], str] = percent) -> str:
+    return _NONE if ratio.value is None else spell(ratio.value)
 
 
 def _seconds(seconds: float | None) -> str:

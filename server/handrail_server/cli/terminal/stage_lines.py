@@ -89,7 +89,9 @@ class Visits:
         return not hidden
 
     def is_folded(self, thread: str) -> bool:
-        seen = self._threads.get(thread) or self._open.get(_audited_visit(thread, self._open))
+        # The thread of a `review` stage has its visit in its name.
+        audited = (self._open[part] for part in thread.split(".") if part in self._open)
+        seen = self._threads.get(thread) or next(audited, None)
         return bool(seen and seen.folded)
 
     def name_of(self, thread: str) -> str:
@@ -122,11 +124,6 @@ class Visits:
         self._entered[stage] += 1
         is_far_along = any(track.number >= _TRACKS_SHOWN for track in tracks_around(scope))
         return self._fold and (self._entered[stage] > _REPEATS_SHOWN or is_far_along)
-
-
-def _audited_visit(thread: str, visits: dict[str, ShownVisit]) -> str:
-    """The thread of a `review` stage has its visit in its name."""
-    return next((part for part in thread.split(".") if part in visits), "")
 
 
 class StageLines:

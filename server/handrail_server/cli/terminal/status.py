@@ -3,8 +3,9 @@
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -16,17 +17,7 @@ from handrail.run.data import is_silence
 from handrail.run.snapshot import ActiveVisit, Snapshot
 from handrail.run.wording import outcome_label, spending, stage_label, state_label
 from handrail.runtime.state import Digest
-from handrail_server.cli.terminal.console import (
-    about_field,
-    as_text,
-    duration,
-    out,
-    plain,
-    print_indented,
-    print_values,
-    say,
-    times,
-)
+from handrail_server.cli.terminal.console import as_text, duration, out, plain, print_indented, print_values, say, times
 from handrail_server.cli.terminal.stage_lines import MARKS
 
 _COLOURS = {
@@ -58,7 +49,7 @@ def status_line(snapshot: Snapshot) -> str:
             state = {"retry": "sent back", "pass": passed}.get(review.status, review.status)
             parts.append(state + (f", {review.rejections} rejected by the reviewer" if review.rejections else ""))
     if snapshot.usage.tokens:
-        parts.append(f"{'run' if snapshot.workflow else 'chat'}: {_spent(snapshot)}")
+        parts.append(f"{'run' if snapshot.workflow else 'chat'}: {spending(snapshot.own_usage, snapshot.usage)}")
     return one_line(" · ".join(parts), 200)
 
 
@@ -89,7 +80,8 @@ def print_status(snapshot: Snapshot, later_run: str | None = None) -> None:
     else:
         state = state_label(snapshot.state, snapshot.reason)
         title = Text(plain(f"{snapshot.workflow}: {state}"), style=f"bold {_COLOURS[snapshot.status]}")
-        out.print(title, Text(f"· conversation {name} · {_spent(snapshot)}", style="dim"), soft_wrap=True)
+        spent = spending(snapshot.own_usage, snapshot.usage)
+        out.print(title, Text(f"· conversation {name} · {spent}", style="dim"), soft_wrap=True)
     _print_history(snapshot)
     _print_active(snapshot, None, 1)
     if (review := snapshot.review) and snapshot.stage and review.status == "retry" and snapshot.reason != "rejected":
@@ -184,10 +176,6 @@ def _ways_to_answer(request: Request, conversation: str) -> list[str]:
     return [*ways, f"To refuse: {command} --reject REASON"]
 
 
-def _spent(snapshot: Snapshot) -> str:
-    return spending(snapshot.own_usage, snapshot.usage)
-
-
 def run_table(rows: Iterable[tuple[Digest, str, str]]) -> Table:
     """Each conversation comes with its run's task and inputs."""
     table = Table(box=None, pad_edge=False)
@@ -215,3 +203,12 @@ def _status(digest: Digest) -> str:
     if digest.status == "running" and not digest.busy:
         return f"{state} ({f'in {digest.host}' if digest.host else 'no process'})"
     return state
+
+
+def about_field(field: Mapping[str, Any]) -> str:
+    """`field` is as a request has it."""
+    allowed = " or ".join(map(str, field.get("enum") or ())) or {"boolean": "yes or no"}.get(field["type"])
+    limits = [f"{name} {field[name]:g}" for name in ("min", "max") if field.get(name) is not None]
+    default = None if field.get("default") is None else f"default {as_text(field['default'])}"
+    optional = default or (None if field["required"] else "optional")
+    return ", ".join(filter(None, [field.get("description"), allowed or field["type"], *limits, optional]))

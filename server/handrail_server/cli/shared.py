@@ -16,6 +16,17 @@ if TYPE_CHECKING:
     from handrail.runtime.handrail import Handrail
 
 
+def argument(name: str, help: str) -> Any:
+    return typer.Argument(metavar=name, help=help)
+
+
+def flag(usage: str, help: str, **more: Any) -> Any:
+    """`usage` is as the help shows it, such as `--input K=V` or `--follow, -f`."""
+    words = usage.replace(",", "").split()
+    value = None if words[-1].startswith("-") else words.pop()
+    return typer.Option(*words, metavar=value, help=help, **more)
+
+
 def whole_number(lowest: int, highest: int, unit: str = "") -> Callable[[str], int]:
     """A parser for a flag. The number may end in `unit`, as in 90d."""
 
@@ -41,29 +52,25 @@ def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
     return values
 
 
-WorkspaceOption = Annotated[
-    Path, typer.Option("--workspace", exists=True, file_okay=False, resolve_path=True, help="The folder to work in.")
+Workspace = Annotated[
+    Path, flag("--workspace", "The folder to work in.", exists=True, file_okay=False, resolve_path=True)
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
-YesOption = Annotated[
-    bool, typer.Option("--yes", help="Grant every permission that commands ask for, leaving the sandbox included.")
-]
-DeclaredOption = Annotated[
-    bool, typer.Option("--allow-declared", help="Grant only the access that the workflow's stages declare.")
-]
-ModelOption = Annotated[str | None, typer.Option("--model", metavar="MODEL", help="The model, as provider:name.")]
-IdArgument = Annotated[str, typer.Argument(metavar="ID", help="A conversation's or a run's id.")]
-WorkflowArgument = Annotated[str, typer.Argument(metavar="WORKFLOW", help="A name, a folder or a file.")]
-InputsOption = Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="An input; repeat it.")]
+Json = Annotated[bool, flag("--json", "Print one JSON value on stdout.")]
+Yes = Annotated[bool, flag("--yes", "Grant every permission that commands ask for, leaving the sandbox included.")]
+Declared = Annotated[bool, flag("--allow-declared", "Grant only the access that the workflow's stages declare.")]
+Model = Annotated[str | None, flag("--model MODEL", "The model, as provider:name.")]
+Id = Annotated[str, argument("ID", "A conversation's or a run's id.")]
+Workflow = Annotated[str, argument("WORKFLOW", "A name, a folder or a file.")]
+Inputs = Annotated[list[str] | None, flag("--input K=V", "An input; repeat it.")]
 
 
 class RunOptions(NamedTuple):
     """The flags of every command that works on a run."""
 
-    model: ModelOption = None
-    yes: YesOption = False
-    declared: DeclaredOption = False
-    as_json: JsonOption = False
+    model: Model = None
+    yes: Yes = False
+    declared: Declared = False
+    as_json: Json = False
 
     @property
     def flag(self) -> "Flag | None":

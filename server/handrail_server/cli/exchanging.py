@@ -1,21 +1,32 @@
-"""`handrail import` and `handrail export`, for a `.flow.zip`."""
+"""The work of `handrail import` and `handrail export`: bundles, skills and written procedures."""
 
+import asyncio
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import aclosing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from handrail.authoring.agent_library import library_agents
 from handrail.authoring.bundles.bundle import MAX_ARCHIVE_BYTES, pack, unpack
 from handrail.authoring.bundles.importing import AskedAccess, BundledAgent, BundlePreview, import_bundle, preview_bundle
 from handrail.authoring.editor.drafts import EditableWorkflow, open_workflow
 from handrail.authoring.exporting import bundle_of, shared_files
+from handrail.authoring.importers.draft import ImportedWorkflow
+from handrail.authoring.importers.formats import read
+from handrail.authoring.importers.skill import write_skill
 from handrail.authoring.library import Library
-from handrail.base.errors import ConflictError, NotFoundError, UsageError
+from handrail.base.errors import ConflictError, ModelError, NotFoundError, UsageError
+from handrail.base.prompts import Prompts
+from handrail.base.settings import load_settings
 from handrail.base.text import one_line
 from handrail.workflow.files import FILE_NAME, cannot_read
 from handrail.workflow.hints import code, listing
 from handrail.workflow.parser import Loaded
 from handrail_server.cli.terminal.console import err, out, say
+
+if TYPE_CHECKING:
+    from handrail.authoring.importers.refining import Gate
 
 _AGENT_MATCHES = {
     "new": "is added",
@@ -25,7 +36,55 @@ _AGENT_MATCHES = {
 }
 
 
-def import_file(path: Path, library: Library, name: str | None, *, only_preview: bool) -> None:
+def import_text(path: Path, library: Library, name: str | None, model: str | None, *, refine: bool) -> None:
+    draft = read(path, name)
+    gates: Sequence[Gate] = ()
+    if refine:
+        if not draft.is_converted:
+            raise UsageError(f"{draft.source} is a workflow already, with gates of its own. Leave out --refine.")
+        draft.check(library)
+        draft, gates = asyncio.run(_refined(draft, model))
+    loaded = draft.install(library).loaded
+    say(out, str(loaded.path))
+    for problem in draft.notes:
+        say(err, problem.describe(draft.source), "yellow")
+    lines = [f"Stages: {listing(stage.id for stage in loaded.require().stages)}."]
+    if draft.files:
+        lines.append(f"Files: {listing(draft.files)}.")
+    if missing := [agent for agent in library_agents(loaded.require()) if library.agents.peek(agent) is None]:
+        lines.append(f"Before a run, define these agents, each as NAME.md in {library.agents.folder}:")
+        lines += [f"  {agent}: {draft.roles[agent]}" if agent in draft.roles else f"  {agent}" for agent in missing]
+    if gates:
+        lines.append("The model added these. Read them before a run; no check has been tried.")
+    elif draft.is_converted:
+        lines.append("The model proposed no checks or reviews." if refine else "It has no checks or reviews yet.")
+    for gate in gates:
+        lines += [f"  {gate.stage}: check: {check}" for check in gate.checks]
+        lines += [f"  {gate.stage}: review: {gate.review_prompt}"] if gate.review_prompt else []
+    say(err, "\n".join([*lines, f"See it with `handrail show {draft.name}`."]))
+
+
+async def _refined(draft: ImportedWorkflow, model: str | None) -> tuple[ImportedWorkflow, Sequence["Gate"]]:
+    from handrail.authoring.importers.refining import refine
+    from handrail.llm.model import LoadProgress
+    from handrail.llm.models import Models
+
+    shown: set[str] = set()
+
+    def show(progress: LoadProgress) -> None:
+        if progress.label not in shown:
+            shown.add(progress.label)
+            say(err, progress.label, "dim")
+
+    settings = load_settings(model=model)
+    async with aclosing(Models(settings, show)) as models:
+        try:
+            return await refine(draft, models.get(), Prompts(settings.home))
+        except ModelError as error:
+            raise ModelError(f"The model could not refine it. {error} Nothing was imported.") from error
+
+
+def import_zip(path: Path, library: Library, name: str | None, *, only_preview: bool) -> None:
     if not os.path.isfile(path):
         raise NotFoundError(f"There is no file at {path}. Check the path.")
     try:
@@ -46,7 +105,7 @@ def import_file(path: Path, library: Library, name: str | None, *, only_preview:
     say(err, f"Imported. See it with `handrail show {preview.name}`.")
 
 
-def export_file(loaded: Loaded, library: Library, path: Path) -> None:
+def export_zip(loaded: Loaded, library: Library, path: Path) -> None:
     bundle = bundle_of(loaded, library.agents)
     _write_new(path, pack(bundle))
     say(out, str(path))
@@ -61,6 +120,15 @@ def export_file(loaded: Loaded, library: Library, path: Path) -> None:
     ):
         if names:
             say(err, f"{what}: {listing(names)}.")
+
+
+def export_skill(loaded: Loaded, library: Library, folder: Path) -> None:
+    say(out, str(write_skill(loaded, folder, library.agents.peek)))
+    err.print("A skill describes the gates, and nothing enforces them.")
+    workflow = loaded.require()
+    for what, names in (("agents", library_agents(workflow)), ("workflows", workflow.calls)):
+        if names:
+            say(err, f"The files of these {what} do not go along: {listing(names)}.")
 
 
 def chosen_for_export(library: Library, name: str, *, draft: bool) -> Loaded:
