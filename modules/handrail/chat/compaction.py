@@ -7,16 +7,11 @@ from handrail.base.events import ModelUsed, Usage
 from handrail.base.text import clip_tokens, estimate_tokens
 from handrail.chat.agent import Agent, Chat
 from handrail.chat.events import Compacted
-from handrail.chat.thread import Thread, size_of
+from handrail.chat.thread import size_of
 from handrail.llm.messages import AssistantMessage, Message, UserMessage, after_compaction
 from handrail.llm.model import Model, ModelRequest
 
 _SMALLEST_BATCH = 400
-
-
-def is_full(thread: Thread, model: Model) -> bool:
-    """Whether the thread needs compacting. The last quarter of the window is left for a brief and the reply."""
-    return thread.tokens > model.context_tokens * 3 // 4
 
 
 async def compact(chat: Chat, agent: Agent, *, everything: bool = False) -> bool:

@@ -10,7 +10,7 @@ from handrail.base.events import Fact, ModelUsed, Notice
 from handrail.chat import text_calls
 from handrail.chat.agent import Agent, Chat, Plugin
 from handrail.chat.calls import Calls
-from handrail.chat.compaction import compact, is_full
+from handrail.chat.compaction import compact
 from handrail.chat.cycles import current_cycle, without_repeats
 from handrail.chat.events import MessageAdded, PromptFixed, Replied
 from handrail.chat.thread import Call, Thread
@@ -62,7 +62,8 @@ class Loop:
             if thread.replies >= MAX_REPLIES:
                 raise TurnLimitError
             await self._check_for_cycle()
-            if is_full(thread, self._agent.model):
+            # The last quarter of the window is left for a brief and the reply.
+            if thread.tokens > self._agent.model.context_tokens * 3 // 4:
                 await compact(self._chat, self._agent)
             try:
                 await self._reply()

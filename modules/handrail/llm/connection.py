@@ -46,7 +46,9 @@ def open_client(adapter: Adapter, access: ServerAccess, timeout: float) -> Clien
             install = f"pip install '.[{access.cloud}]'"
             raise ProviderFailure(f"needs Handrail's {access.cloud} extra: run `{install}`", retryable=False) from None
     sdk = importlib.import_module(adapter.SDK)
-    url, query = _split_address(access.url, adapter)
+    # The SDKs would append their path to a query, or to the same path again.
+    parts = urlsplit(access.url)
+    base = parts._replace(path=parts.path.rstrip("/").removesuffix(adapter.PATH), query="", fragment="")
     try:
         verify = _system_certificates() if access.direct else True
         http = sdk.DefaultAsyncHttpxClient(trust_env=not access.direct, verify=verify)
@@ -58,8 +60,8 @@ def open_client(adapter: Adapter, access: ServerAccess, timeout: float) -> Clien
             retryable=False,
         ) from None
     options = {
-        "base_url": url or None,
-        "default_query": query,
+        "base_url": base.geturl() or None,
+        "default_query": dict(parse_qsl(parts.query)),
         "max_retries": 0,
         "timeout": sdk.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
         "http_client": http,
@@ -77,13 +79,6 @@ def _system_certificates() -> "SSLContext":
     import httpx2
 
     return httpx2.create_ssl_context(trust_env=False)
-
-
-def _split_address(url: str, adapter: Adapter) -> tuple[str, dict[str, str]]:
-    """The base address and its query. The SDKs would append their path to a query, or to the same path again."""
-    parts = urlsplit(url)
-    path = parts.path.rstrip("/").removesuffix(adapter.PATH)
-    return parts._replace(path=path, query="", fragment="").geturl(), dict(parse_qsl(parts.query))
 
 
 def _anthropic(sdk: Any, access: ServerAccess, options: dict[str, Any]) -> Client:

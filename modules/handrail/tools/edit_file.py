@@ -46,15 +46,18 @@ class EditFile(FileTool[EditArguments]):
             document = load_document(path, given, access)
             old, new = _as_in(document, arguments)
             starts = _matches(document, old, arguments)
-            _refuse_line_numbers(old, new, _line(document, starts[0]))
+            line = _line(document, starts[0])
+            # If `old` has line numbers too, they are the file's own, as in a numbered table.
+            if without_numbers(new, line) is not None and not re.search(r"(?m)^ *\d+\t", old):
+                message = "Not written: `new` has the line numbers that read_file adds. Leave them out."
+                raise ToolError("bad_arguments", message)
             if len(document.text) + len(starts) * (len(new) - len(old)) > MAX_DOCUMENT_BYTES:
                 raise ToolError("too_large", f"{given} would be over {MAX_DOCUMENT_BYTES:,} bytes. Use run_command.")
             edited = document.with_replaced(starts, len(old), new)
             notice = placeholder_notice(document, new, edited, given, context)
             write(data := document.encoded(edited))
         places = f" in {len(starts):,} places, first" if len(starts) > 1 else ""
-        text = f"Edited {given}{places} at line {_line(document, starts[0])}.{notice}"
-        return saved(text, path, data, access, edited=document)
+        return saved(f"Edited {given}{places} at line {line}.{notice}", path, data, access, edited=document)
 
 
 def _as_in(document: MaskedFile, arguments: EditArguments) -> tuple[str, str]:
@@ -83,12 +86,6 @@ def _matches(document: MaskedFile, old: str, arguments: EditArguments) -> list[i
             f"{_line(document, second)}. Add the text around it until only one place matches, or set `replace_all`.",
         )
     return [first]
-
-
-def _refuse_line_numbers(old: str, new: str, line: int) -> None:
-    """Refuse `new` text with `read_file`'s line numbers, unless `old` has some too, as a numbered table would."""
-    if without_numbers(new, line) is not None and not re.search(r"(?m)^ *\d+\t", old):
-        raise ToolError("bad_arguments", "Not written: `new` has the line numbers that read_file adds. Leave them out.")
 
 
 def _advice(document: MaskedFile, old: str) -> str:

@@ -90,13 +90,10 @@ class LocalServer:
                 case progress:
                     self._on_progress(LoadProgress(**progress))
         await process.wait()
+        log.seek(0)
+        lines = log.read().decode(errors="replace").strip().splitlines() or ["it was killed"]
+        cause = next((it for it in lines if "error" in it.lower()), lines[-1])
         raise ModelError(
-            f"llama.cpp could not load local:{self._model} ({_cause(log)}): "
+            f"llama.cpp could not load local:{self._model} ({one_line(cause, 200)}): "
             "check that it is a whole GGUF chat model that fits in memory."
         )
-
-
-def _cause(log: IO[bytes]) -> str:
-    log.seek(0)
-    lines = log.read().decode(errors="replace").strip().splitlines() or ["it was killed"]
-    return one_line(next((line for line in lines if "error" in line.lower()), lines[-1]), 200)
