@@ -155,6 +155,8 @@ class Judge:
         match given:
             case i.Survey() if visit.found is None:
                 visit.found = self._file
+                if (left := self._tamperer) and left.work == visit.work and left.id not in self._open:
+                    self._tamperer = visit
                 self._first_visits.setdefault(visit.work, visit)
             case i.NextReply() if not facts:
                 self._check_budgets(visit, "a model was asked")
@@ -315,6 +317,7 @@ class Judge:
             self._by_hand = False
             if effect := self._effects.get((visit.track.path, visit.stage)):
                 effect.unknown = False
+            self._settle_other_pass(visit)
             if self._tamperer and visit.stage in (self._tamperer.stage, FINAL_REVIEW["id"]):
                 self._tamperer = None
             if stage is FINAL_REVIEW:
@@ -359,7 +362,7 @@ class Judge:
         if kind in _TAKES and getattr(given, "visit", None) != visit.id:
             return False
         if kind in AGENTS:
-            tampered = self._tamperer and self._tamperer.work == visit.work
+            tampered = self._tamperer is visit
             assert not tampered, f"done over tampering: {visit.stage} passed with its own change to a protected file"
             owed = [*stage.get("checks", ()), *["review"] * ("review" in stage), *["sign-off"] * ("approve" in stage)]
             is_through = not is_gated(stage, route) or set(owed) <= set(visit.passed)
@@ -406,7 +409,7 @@ class Judge:
         if earlier and not (allowed or earlier.allowed or stage.get("idempotent")):
             assert earlier.visit is not visit, f"effect repeated: {visit.stage} ran twice in one visit"
             if is_detached_again(earlier.visit, visit):
-                earlier.may_repeat, earlier.unknown = True, earlier.unknown and earlier.visit.ended
+                earlier.may_repeat, earlier.unknown = True, False
             unknown = earlier.unknown and earlier.visit.values == visit.values
             assert not unknown, f"effect repeated: {visit.stage} ran again, though its outcome was unknown"
             assert earlier.may_repeat, f"effect repeated: {visit.stage} ran again unasked, and {earlier.why_not}"
@@ -420,7 +423,7 @@ class Judge:
             return
         alike = [it for it in self._effects if it[1] == visit.stage and _any_pass(it[0]) == _any_pass(path)]
         unknown = [it for it in alike if self._effects[it].unknown and it[0] != path]
-        for place in (unknown or [it for it in alike if not own and it[0] > path])[-1:]:
+        for place in (unknown or [it for it in alike if (not own or own.may_repeat) and it[0] > path])[-1:]:
             del self._effects[place]
 
     def _lead_back(self, track, *, may_repeat, why=""):
