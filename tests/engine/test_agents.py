@@ -184,7 +184,8 @@ async def test_a_review_stage_sends_work_back_with_the_reason_until_it_passes(ri
 
 
 async def test_a_review_stages_rejections_count_until_it_passes(rig):
-    rig.workflow(noting("work", "audit"), engine("review", "audit", reject_to="work", max_rejections=2))
+    work = noting("work", "audit", idempotent=True)
+    rig.workflow(work, engine("review", "audit", reject_to="work", max_rejections=2))
     script(rig, reviewer=[rejects("No."), rejects("Still no.")])
     snapshot = await rig.start()
     assert standing(snapshot) == ("stopped", "rejected", "audit") and "Still no." in snapshot.detail

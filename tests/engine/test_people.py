@@ -61,7 +61,7 @@ async def test_a_refusal_stops_the_run_and_resuming_asks_again(rig):
 
 
 async def test_a_refusal_goes_to_reject_to(rig):
-    rig.workflow(noting("draft", "ask"), engine("human", "ask", reject_to="draft"))
+    rig.workflow(noting("draft", "ask", idempotent=True), engine("human", "ask", reject_to="draft"))
     again = await rig.answer(await rig.start(), False, "Redo it.")
     assert stages_of(await rig.answer(again, True)) == ["draft", "ask", "draft", "ask"]
 
