@@ -9,7 +9,7 @@ from tests.support.engine import command
 
 
 def test_each_run_shows_its_files_and_their_folder_once_also_after_later_runs(rig, page, axe):
-    rig.workflow(command("write", 'echo Sales fell. > "$RUN_DIR/report.md"; test -e ready'))
+    rig.workflow(command("write", 'echo Sales fell. > "$RUN_DIR/report.md"; test -e ready', idempotent=True))
     rig.workflow(command("split", 'cd "$RUN_DIR" && touch $(seq -f part-%g.csv 14)'), name="split")
     files = page.get_by_role("log").get_by_role("group", name="Files of this run")
     enter(page, "/workflow job Write it.")
