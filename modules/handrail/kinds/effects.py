@@ -209,7 +209,8 @@ def _question(stage: EffectStage, earlier: EarlierEffect, elsewhere: str | None)
     before = earlier.effect.origin + (f", {elsewhere}" if elsewhere else "")
     if earlier.outcome == "done":
         choices = "Answer done to keep that result, retry to run it again, or fail."
-        return f"{stage.name} was already done (key {earlier.key}) {before}. {choices}"
+        key = f" (key {earlier.key})" if stage.idempotency_key else ""
+        return f"{stage.name} was already done{key} {before}. {choices}"
     if earlier.outcome == "failed":
         return f"{stage.name} was run {before}, and failed. It may have had its effect all the same. {_LOOK}"
     started = f"{stage.name} was started before (key {earlier.key}{f', {elsewhere}' if elsewhere else ''})"
