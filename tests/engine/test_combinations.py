@@ -1,5 +1,7 @@
 """Features that must hold where they meet: loops and approvals, amendments and branches, budgets and calls."""
 
+import time
+
 import pytest
 
 from handrail.run.decide import decide
@@ -185,3 +187,17 @@ def test_of_two_items_that_are_cut_off_the_one_that_began_first_has_the_baseline
         run = preview(run, decide(run, Survey(visit, protected=blob)), seq)
     run = Moves(run).cancel(run.active["v1"]).run
     assert run.unchecked["fix"].blob == "strong"
+
+
+@pytest.mark.parametrize(("mended_by_hand", "status"), [(False, "stopped"), (True, "done")])
+async def test_a_restart_forgives_no_gutted_test_but_takes_a_persons_edit(rig, mended_by_hand, status):
+    rig.workflow(stage("fix", protect=["t.py"]))
+    (test := rig.workspace / "t.py").write_text("strong")
+    rig.script(shell("echo > t.py"))
+    assert (await rig.start()).reason == "idle"
+    stopped = time.time()
+    while mended_by_hand and test.stat().st_ctime <= stopped:
+        test.write_text("stronger")
+    rig.script(report())
+    assert (await rig.send("/workflow restart")).status == status and await replays(rig)
+    assert ("refused_by_protect" in await rig.errors()) != mended_by_hand

@@ -7,6 +7,7 @@ from handrail.run.refusal import Refusal
 from handrail.runtime.commands import Amend, GiveFeedback
 from tests.support.engine import agent, command, engine, notes, noting, respond, script
 from tests.support.rig import passes, rejects, report, stage, standing
+from tests.support.scripted import call
 
 
 def question(snapshot):
@@ -31,6 +32,7 @@ async def test_a_rejection_leads_back_to_a_payment(rig, word, status, paid):
     ended = await rig.answer(waiting, text=word)
     assert (ended.status, len(notes(rig))) == (status, paid) and await replays(rig)
     assert ended.result == ({"receipt": 7} if status == "done" else None)
+    assert "pay was already done" in rig.cli("log", "c1", "--audit").stdout
 
 
 async def test_a_route_with_no_gate_leads_back_to_a_payment(rig):
@@ -49,6 +51,7 @@ async def test_each_item_that_was_paid_is_asked_about_wherever_it_now_stands_in_
     script(rig, list=[report(output={"who": ["A"]}), report(output={"who": ["B", "C", "A"]})])
     waiting = await rig.answer(await rig.start(), False)
     assert 'to "A"' in question(waiting)
+    assert waiting.requests[0].values == {"it ran with": {"to": "A"}, "it would now run with": {"to": "B"}}
     waiting = await rig.answer(waiting, text="retry")
     assert 'to "A"' in question(waiting) and notes(rig) == ["A", "B", "C"]
 
@@ -164,3 +167,12 @@ async def test_a_rejection_starts_a_detached_branch_again_before_it_has_paid(rig
         waiting = await rig.answer(waiting.model_copy(update={"requests": asked}), approve)
     assert ["already done" in it.prompt for it in waiting.requests if it.stage == "pay"] == [True]
     assert notes(rig) == ["pay"]
+
+
+@pytest.mark.parametrize("again", ["Try again.", "/workflow job Do it."])
+async def test_starting_a_failed_workflow_again_is_a_restart(rig, again):
+    rig.workflow(noting("pay", then="false"))
+    rig.keep_in_library()
+    await rig.start()
+    rig.script(call("activate_workflow", name="job"))
+    assert "and failed" in question(await rig.send(again)) and notes(rig) == ["pay"]

@@ -96,6 +96,9 @@ class Effect:
 
 class Judge:
     def __init__(self):
+        self._visits, self._tamperer = {}, None
+        self._unfinished_before = set()
+        """The stages that a run left unfinished before it was restarted."""
         self._definitions = {}
         self._stages = {FINAL_REVIEW["id"]: FINAL_REVIEW}
         self._effects, self._ever_started = {}, set()
@@ -155,7 +158,7 @@ class Judge:
         match given:
             case i.Survey() if visit.found is None:
                 visit.found = self._file
-                if (left := self._tamperer) and left.work == visit.work and left.id not in self._open:
+                if (left := self._tamperer) and left.work == visit.work and left not in self._open.values():
                     self._tamperer = visit
                 self._first_visits.setdefault(visit.work, visit)
             case i.NextReply() if not facts:
@@ -163,7 +166,7 @@ class Judge:
             case i.ProtectedChanged():
                 others = (it for it in self._visits.values() if it.stage == visit.stage and it.id not in self._open)
                 is_first = self._first_visits.get(visit.work) is visit and all(it.ended == "done" for it in others)
-                innocent = is_first and visit.found == self._file
+                innocent = is_first and visit.found == self._file and visit.stage not in self._unfinished_before
                 assert not innocent, f"false alarm: {visit.stage} is told to put back a file that is as it found it"
             case i.CheckResult(exit_code=0):
                 visit.passed += [it.command for it in facts if isinstance(it, e.CheckRan)]
@@ -227,9 +230,10 @@ class Judge:
         self._definition = self._definitions[fact.hash]
         self._stages |= {it["id"]: it for head in self._definition.values() for it in head["stages"]}
         if fact.parent is None:
+            self._unfinished_before |= {it.stage for it in self._visits.values() if it.ended != "done"}
             self._root = Track("flow", self._definition[JOB]["entry"])
             self._tracks, self._visits, self._open = {"": self._root}, {}, {}
-            self._first_visits, self._tamperer = {}, None
+            self._first_visits = {}
             self._lead_back(self._root, may_repeat=False, why="the run was restarted")
         elif fact.feedback:
             self._take_back(fact.feedback.starts)

@@ -79,7 +79,9 @@ class Once:
         if not ((earlier.outcome == "done" and elsewhere) or self._must_ask(earlier)):
             return None
         stage, attempt = self._stage, stored.attempt if stored else self._context.visit.effects
-        ask = partial(Ask, detail=self._action.what, values=earlier.effect.arguments or self._action.arguments)
+        before, now = earlier.effect.arguments, self._action.arguments
+        values = {"it ran with": before, "it would now run with": now} if before and before != now else now
+        ask = partial(Ask, detail=self._action.what, values=values)
         question = ask(kind="question", prompt=_question(stage, earlier, elsewhere), options=_CHOICES, strict=True)
         answer = await self._ask(f"unknown:{attempt}", question)
         if answer.text == "retry":

@@ -1,11 +1,12 @@
 """The part of the fold that keeps what a stage's protected files are compared with.
 
-A stage that is cancelled, undone or given up never has its gate compare them. Its baseline is then `unchecked`. The
-next survey narrows it to the files that the stage left changed. The stage's next visit holds those to it, or else the
-run's final review does.
+A stage that is cancelled, undone, given up or restarted never has its gate compare them. Its baseline is then
+`unchecked`. The next survey narrows it to the files that the stage left changed. The stage's next visit holds those to
+it, or else the run's final review does.
 """
 
 from collections.abc import Iterable, Mapping
+from math import inf
 
 from handrail.run.events import StageSurveyed
 from handrail.run.frozen import replace
@@ -17,7 +18,7 @@ def after_survey(run: Run, visit: Visit, fact: StageSurveyed, seq: int) -> Run:
     unchecked = dict(run.unchecked)
     for place, blob in fact.tampered.items():
         if (whole := unchecked.pop(place, None)) and blob:
-            unchecked[place] = replace(whole, blob=blob, changed_only=True)
+            unchecked[place] = replace(whole, blob=blob, changed_only=True, until=inf)
     unchecked.pop(visit.place, None)
     globs = visit.stage.protect if isinstance(visit.stage, GatedStage) else ()
     taken = Baseline(globs, fact.protected, seq) if fact.protected else None
@@ -35,6 +36,12 @@ def unchecked_after(run: Run, cut_off: Iterable[Visit]) -> Mapping[str, Baseline
         ):
             unchecked[visit.place] = min(unchecked.get(visit.place, baseline), baseline, key=lambda it: it.taken_seq)
     return unchecked
+
+
+def after_restart(run: Run, old: Run) -> Run:
+    """A restart forgives the old run nothing, but a person may have mended a protected file while it stood still."""
+    left = unchecked_after(old, old.active.values()).items()
+    return replace(run, unchecked={place: replace(it, until=min(it.until, old.worked_until)) for place, it in left})
 
 
 def _with_baseline(

@@ -1,6 +1,7 @@
 """The rules for a request that meets another run, or another visit, than its sender had in mind."""
 
 from handrail.base.errors import ConflictError
+from handrail.run.events import Actor
 from handrail.run.fold import Runs
 from handrail.run.refusal import Refusal
 from handrail.run.state import Run
@@ -23,6 +24,13 @@ def abandoned_in_turn(runs: Runs, name: str) -> Run | None:
     """A run of that workflow which the agent gave up in this turn. A new start would wipe its counts."""
     ended = (run for run in runs.all.values() if run.end and run.end.by == "agent" and run.in_turn)
     return next((run for run in ended if run.workflow.name == name), None)
+
+
+def starts_over(last: Run | None, name: str, by: Actor, task: str) -> bool:
+    """Whether a new run counts as a restart of the last, unfinished one. An agent can't avoid that by rewording."""
+    if last is None or last.status == "done" or last.workflow.name != name:
+        return False
+    return by == "agent" or task == last.start.task
 
 
 def check_unmoved(run: Run | None, run_id: str | None, visit: str | None) -> None:

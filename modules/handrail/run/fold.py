@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from handrail.base.events import Claimed, Event, Fact, ModelUsed, TurnEnded, TurnStarted, Usage
 from handrail.base.requests import Answered, Requested, Withdrawn
-from handrail.run import earlier_effects, spending
+from handrail.run import baselines, earlier_effects, spending
 from handrail.run import events as e
 from handrail.run import fold_visits as visits
 from handrail.run.frozen import replace
@@ -72,7 +72,7 @@ class Runs:
             parent = self.all.get(fact.parent or "")
             run = begin(fact, event.seq, event.at, parent)
             if fact.is_restart and not parent and self.current:
-                run = earlier_effects.after_restart(run, self.current)
+                run = baselines.after_restart(earlier_effects.after_restart(run, self.current), self.current)
             self.all[fact.run_id] = run
             if parent and self._last_end == (parent.id, event.at):  # It ended in this very commit.
                 self.all[parent.id] = replace(parent, amended=True)
@@ -152,9 +152,12 @@ def as_of(run: Run, now: float) -> Run:
     """The run at a time after its latest event. That time counts as spent unless the run was waiting."""
     if now == run.clock:
         return run
-    seconds = max(now - run.clock, 0) if run.status == "running" else 0
+    if run.status != "running":
+        return replace(run, clock=now)
+    seconds = max(now - run.clock, 0)
     calls = {scope: replace(it, seconds=it.seconds + seconds) for scope, it in run.calls.items()}
-    return replace(run, clock=now, spent=replace(run.spent, seconds=run.spent.seconds + seconds), calls=calls)
+    spent = replace(run.spent, seconds=run.spent.seconds + seconds)
+    return replace(run, clock=now, worked_until=now, spent=spent, calls=calls)
 
 
 def _fold(run: Run, event: Event) -> Run:

@@ -285,7 +285,7 @@ class Recorder:
             notes.requests -= fact.answer.by in FLAGS
             if (request.scope or "").startswith(WORKFLOW_SCOPE):
                 notes.permissions.append(GivenAnswer(request, fact.answer, at))
-            elif asker and request.kind != "question":
+            elif asker and (request.kind != "question" or request.strict):
                 asker.answers.append(GivenAnswer(request, fact.answer, at))
         if not isinstance(fact, Endorsed):
             del self._asked[request.id]

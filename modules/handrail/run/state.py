@@ -284,6 +284,8 @@ class Baseline:
     taken_seq: int
     changed_only: bool = False
     """The blob lists only the files that an unfinished visit of the stage left changed."""
+    until: float = inf
+    """After a restart: a file that changed later than this was not changed by the run, and is taken as it is."""
 
 
 @dataclass(frozen=True)
@@ -345,6 +347,8 @@ class Run:
     """It has stopped or failed, and the user has since made the chat an ordinary one."""
     owes_turn: bool = False
     """The agent started it and the engine finished it, so the agent has yet to go on."""
+    worked_until: float = 0
+    """The last time at which it was running, and neither waiting nor stopped."""
     resumes: int = 0
     waits: Mapping[str, str | None] = field(default_factory=dict)
     """The visit behind each open request; None for the chat's own agent."""

@@ -18,6 +18,7 @@ from handrail.base.settings import load_reviewer_settings
 from handrail.base.text import unmasked
 from handrail.kinds import effects_of
 from handrail.llm.model import Model
+from handrail.run.conflicts import starts_over
 from handrail.run.decide import decide
 from handrail.run.dry import DryRun
 from handrail.run.events import Actor, Definition, RunStarted
@@ -77,7 +78,7 @@ class Starter:
             started_by=started_by,
             user=user,
             approved=tuple(approved),
-            is_restart=restarts is not None,
+            is_restart=restarts is not None or starts_over(context.runs.current, workflow.name, started_by, task),
         )
         started = await asyncio.to_thread(with_trust_needs, started, self.library, made_from or path, restarts)
         await self.check_needs(started)

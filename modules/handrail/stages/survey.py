@@ -108,7 +108,13 @@ async def _then_and_now(context: RunContext, baseline: Baseline) -> tuple[Survey
 async def _tampered(context: RunContext, baseline: Baseline) -> Survey:
     """What the files that differ from it were. One that did not exist has an empty fingerprint."""
     before, now = await _then_and_now(context, baseline)
-    return {name: before.get(name, "") for name in _changes(before, now)}
+
+    def was_changed_later(name: str) -> bool:
+        with suppress(OSError):
+            return status_of(context.workspace / name, exact=context.confined).st_ctime > baseline.until
+        return False
+
+    return {name: before.get(name, "") for name in _changes(before, now) if not was_changed_later(name)}
 
 
 def _existing(files: Survey) -> Survey:

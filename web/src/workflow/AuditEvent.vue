@@ -32,7 +32,7 @@ const badge = computed(() => {
     <EventFold
       v-model:open="open"
       :label="verdict?.final ? status.finalReview : t.audit"
-      :subject="stage"
+      :subject="stage === 'final review' ? '' : stage"
       v-bind="badge"
       :busy
     >
