@@ -2,6 +2,7 @@
 
 import pytest
 
+from handrail.base.requests import Request, Requested
 from handrail.run import inputs as i
 from handrail.run.decide import decide
 from handrail.run.fold import as_started, preview
@@ -49,3 +50,10 @@ def test_the_refusal_names_the_input_and_the_phase(stage, before, given, message
     with pytest.raises(Refusal) as refused:
         decide(run_after(stage, before), given)
     assert refused.value.code == "wrong_phase" and f"can't take {message}" in str(refused.value)
+
+
+@pytest.mark.parametrize("given", [i.ProtectedChanged("v1", "Put it back."), i.Report("v1", "other", "Done again.")])
+def test_a_sign_off_is_withdrawn_with_the_report_that_it_was_for(given):
+    asked = Requested(key="k:sign-off", request=Request(id="q1", kind="approval", prompt="Sign off?"), visit="v1")
+    run = preview(run_after(WORK, [REPORT, i.CheckResult("v1", 0)]), [asked])
+    assert run.waits and not preview(run, decide(run, given)).waits

@@ -158,7 +158,7 @@ class Judge:
         match given:
             case i.Survey() if visit.found is None:
                 visit.found = self._file
-                if (left := self._tamperer) and left.work == visit.work and left not in self._open.values():
+                if (left := self._tamperer) and left.stage == visit.stage and left not in self._open.values():
                     self._tamperer = visit
                 self._first_visits.setdefault(visit.work, visit)
             case i.NextReply() if not facts:
@@ -178,7 +178,9 @@ class Judge:
                 visit.passed.append("sign-off")
             case i.CheckResult() | i.Verdict() | i.Answer():
                 self._drop_report(visit)
-            case i.Result() | i.Failure(unknown=False) if effect := self._effects.get((visit.track.path, visit.stage)):
+            case i.Result() | i.Reuse() | i.Failure(unknown=False) if effect := self._effects.get(
+                (visit.track.path, visit.stage)
+            ):
                 effect.unknown &= effect.visit is not visit and isinstance(given, i.Failure)
         if stage["kind"] in EFFECTS and (isinstance(given, i.Result | i.Reuse) or getattr(given, "allowed", False)):
             self._settle_other_pass(visit)

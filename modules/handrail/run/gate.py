@@ -61,6 +61,7 @@ def ends_run(run: Run, visit: Visit, report: e.Report) -> bool:
 
 
 def take_protected_change(moves: Moves, visit: Visit, given: i.ProtectedChanged) -> None:
+    moves.withdraw(visit)  # Nobody may sign off a report that has been refused.
     _refuse(moves, visit, "protect", given.feedback)
 
 

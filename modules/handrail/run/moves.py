@@ -106,10 +106,10 @@ class Moves:
     def fail(self, visit: Visit, detail: str, *, unknown: bool = False, retry: bool = True) -> "Moves":
         """Try again, take `on_error`, or stay failed. `unknown`: its effect may have happened all the same."""
         stage, where = visit.stage, self.run.where(visit)
-        self._withdraw(visit)
+        self.withdraw(visit)
         for inner in self.run.descendants(visit):
             if not inner.error:
-                self._withdraw(inner)
+                self.withdraw(inner)
                 self.add(e.StageErrored(**self.run.where(inner), detail=detail, unknown=True))
         if isinstance(stage, EngineStage) and retry and visit.errors < stage.retries:
             jitter = 1 + zlib.crc32(f"{self.run.id}{visit.id}{visit.errors}".encode()) % 250 / 1000
@@ -202,10 +202,10 @@ class Moves:
         return stage.goes_on_after_error and any(it.unjudged for it in failed)
 
     def _release(self, visit: Visit) -> None:
-        self._withdraw(visit)
+        self.withdraw(visit)
         for inner in self.run.descendants(self.run.active[visit.id]):
             if not self._outlives(inner, visit):
-                self._withdraw(inner)
+                self.withdraw(inner)
                 self.add(e.StageCancelled(**self.run.where(inner)))
 
     def _outlives(self, inner: Visit, visit: Visit) -> bool:
@@ -213,7 +213,7 @@ class Moves:
         scopes = (it for it in self.run.scopes.values() if it.opener == visit.id and it.detached)
         return any(is_within(inner.scope, scope.id) for scope in scopes)
 
-    def _withdraw(self, visit: Visit) -> None:
+    def withdraw(self, visit: Visit) -> None:
         for name, other in self.run.waits.items():
             if other == visit.asker:
                 self.add(Withdrawn(request_id=name))

@@ -28,7 +28,7 @@ def researches(run: Run, visit: Visit) -> bool:
 
 
 def take_report(moves: Moves, visit: Visit, given: i.Report) -> None:
-    moves.add(_checked(moves.run, visit, given))
+    _submit(moves, visit, _checked(moves.run, visit, given))
 
 
 def take_routing(moves: Moves, visit: Visit, given: i.Routing) -> None:
@@ -49,7 +49,14 @@ def take_routing(moves: Moves, visit: Visit, given: i.Routing) -> None:
     summary = f"{label}: {output['reason']}" if label else output["reason"] or "Decided."
     made = _checked(run, visit, i.Report(visit.id, given.key, summary, label if by_label else given.route, output))
     route = _leads_to(run, visit, made.report)
-    moves.add(e.Routed(**run.where(visit), **noted, route=route, chosen=own if own != label else None), made)
+    moves.add(e.Routed(**run.where(visit), **noted, route=route, chosen=own if own != label else None))
+    _submit(moves, visit, made)
+
+
+def _submit(moves: Moves, visit: Visit, made: e.ReportMade) -> None:
+    if visit.attempt:  # What a person was asked about the earlier report no longer counts.
+        moves.withdraw(visit)
+    moves.add(made)
 
 
 def _checked(run: Run, visit: Visit, given: i.Report) -> e.ReportMade:
