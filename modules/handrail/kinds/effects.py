@@ -80,7 +80,9 @@ class Once:
             return None
         stage, attempt = self._stage, stored.attempt if stored else self._context.visit.effects
         before, now = earlier.effect.arguments, self._action.arguments
-        values = {"it ran with": before, "it would now run with": now} if before and before != now else now
+        values = before or now
+        if values != now and not needs_confirming(self._context.run, self._context.visit):  # A `confirm` shows `now`.
+            values = {"it ran with": before, "it would now run with": now}
         ask = partial(Ask, detail=self._action.what, values=values)
         question = ask(kind="question", prompt=_question(stage, earlier, elsewhere), options=_CHOICES, strict=True)
         answer = await self._ask(f"unknown:{attempt}", question)

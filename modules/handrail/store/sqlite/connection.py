@@ -45,6 +45,7 @@ _FULL_TEXT = (
 _READ = "SELECT seq FROM sqlite_sequence WHERE name = 'commits'"
 _COUNT = "UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'commits' RETURNING seq"
 _BEGIN = "INSERT INTO sqlite_sequence VALUES ('commits', 1) RETURNING seq"
+_NAMES = [str(number) for number in range(1, 33)]
 
 
 class SqliteConnection(sqlite3.Connection):
@@ -61,7 +62,8 @@ class SqliteConnection(sqlite3.Connection):
         return super().execute(statement, values and _named(values))
 
     def executemany(self, statement: str, values: Any, /) -> sqlite3.Cursor:
-        return super().executemany(statement, map(_named, values))
+        """It takes no lists, which spares each appended event a look at every value."""
+        return super().executemany(statement, (dict(zip(_NAMES, row, strict=False)) for row in values))
 
 
 def _named(values: Any) -> dict[str, Any]:
