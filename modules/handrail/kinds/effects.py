@@ -20,7 +20,7 @@ from handrail.run.effects import needs_confirming, would_repeat
 from handrail.run.state import EarlierEffect, Run, Visit
 from handrail.stages.action import Action, Failed
 from handrail.stages.context import RunContext
-from handrail.stages.done_before import action_of, difference, key_of, own_or_shared, past_effect, storage_key
+from handrail.stages.done_before import difference, key_of, own_or_shared, past_effect, storage_key
 from handrail.stages.survey import is_watched, survey
 from handrail.store.effects import Effect
 from handrail.tools.tool import CallContext
@@ -168,7 +168,7 @@ class Once:
 
     async def _store(self, effect: Effect) -> None:
         if self._stored:
-            here = effect._replace(workspace=str(self._context.workspace), action=action_of(self._stage))
+            here = effect._replace(workspace=str(self._context.workspace), action=self._stage.effect)
             await self._context.store.effects.put(self._stored, here)
 
 

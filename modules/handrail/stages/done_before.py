@@ -33,15 +33,11 @@ def storage_key(owner: str | None, workflow: str, stage: str, key: str) -> str:
     return hashlib.sha256(json.dumps([owner, workflow, stage, key]).encode()).hexdigest()
 
 
-def action_of(stage: EffectStage) -> str:
-    return stage.called_tool or "\n".join(stage.commands.values())
-
-
 def difference(context: RunContext, stage: EffectStage, stored: Effect) -> str | None:
     """How a stored effect differs from the one that the stage would have here. What was not stored is no difference."""
     if stored.workspace and os.path.realpath(stored.workspace) != os.path.realpath(context.workspace):
         return f"in another workspace, {stored.workspace}"
-    if stored.action not in (None, action_of(stage)):
+    if stored.action not in (None, stage.effect):
         return f"with another command or tool, `{one_line(stored.action or '', 200)}`"
     return None
 
@@ -53,7 +49,7 @@ async def own_or_shared(
 
     The first workspace and command to use a key keep it. Each other one gets a key of its own beside that.
     """
-    where = [key, portable(Path(os.path.realpath(context.workspace)), context.settings.home), action_of(stage)]
+    where = [key, portable(Path(os.path.realpath(context.workspace)), context.settings.home), stage.effect]
     own_key = hashlib.sha256(json.dumps(where).encode()).hexdigest()
     if own := await context.store.effects.get(own_key):
         return own_key, own
