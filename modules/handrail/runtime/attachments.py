@@ -14,7 +14,7 @@ from handrail.chat.events import Attachment
 from handrail.runtime.commands import Command, Typed
 from handrail.runtime.state import Summary
 from handrail.stages.artifacts import artifacts_in, is_shown
-from handrail.tools.descriptors import open_file
+from handrail.workspace.descriptors import open_file
 
 MAX_ATTACHMENTS = 10
 MAX_ATTACHED_BYTES = 10_000_000

@@ -36,11 +36,11 @@ from handrail.runtime.progress import describe_library, describe_run
 from handrail.stages.brief import brief, ended_in_chat, mark_of
 from handrail.stages.context import RunContext
 from handrail.tools.copy_out import copy_out, remove_original
-from handrail.tools.descriptors import mode_of
 from handrail.tools.paths import file_errors, real
 from handrail.tools.tool import A, Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.files import FILE_NAME, IGNORED, MAX_ENTRIES, MAX_FOLDER_BYTES
 from handrail.workflow.parser import InvalidWorkflowError
+from handrail.workspace.descriptors import mode_of
 
 _WORKFLOWS_LISTED = 40
 REPORTING_TOOLS = tuple(tool.name for tool in (ReportTool, GiveVerdict, Answering, Routing))

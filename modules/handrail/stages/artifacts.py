@@ -11,7 +11,7 @@ from typing import NamedTuple
 from handrail.run.snapshot import Artifact
 from handrail.run.state import Run
 from handrail.stages.context import run_folder
-from handrail.tools.descriptors import children, status_of
+from handrail.workspace.descriptors import children, status_of
 
 _MOST_FOLDERS = 1000
 

@@ -14,9 +14,9 @@ from handrail.base.events import Event, Fact, Notice
 from handrail.base.repository import project_folders
 from handrail.base.values import Value
 from handrail.run.events import RunStarted
-from handrail.tools.descriptors import open_file
 from handrail.tools.paths import Paths, printable, real
 from handrail.tools.tool import Access, ToolError
+from handrail.workspace.descriptors import open_file
 
 MAX_BYTES = 48_000
 """The most that a model is given of all the files together."""

@@ -16,10 +16,10 @@ from handrail.base.text import clip
 from handrail.run import inputs
 from handrail.run.state import Baseline, Run, Visit
 from handrail.stages.context import RunContext
-from handrail.tools.descriptors import children, mode_of, open_file, reach, status_of
 from handrail.tools.paths import real
 from handrail.tools.walk import ignored_parts
 from handrail.workflow.kinds import GatedStage
+from handrail.workspace.descriptors import children, mode_of, open_file, reach, status_of
 
 Survey = dict[str, str]
 """A fingerprint for each path."""

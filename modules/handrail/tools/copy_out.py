@@ -7,9 +7,9 @@ import stat
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from handrail.tools.descriptors import Child, children, open_file, reach
 from handrail.tools.paths import printable
 from handrail.tools.tool import ToolError
+from handrail.workspace.descriptors import Child, children, open_file, reach
 
 _MAX_DEPTH = 64
 

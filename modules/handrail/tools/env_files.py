@@ -25,8 +25,8 @@ from dotenv.parser import Binding, parse_stream
 from handrail.base.repository import project_folders
 from handrail.base.secret_files import is_env_file
 from handrail.base.text import FoundSecret, secret_lines
-from handrail.tools.descriptors import children, open_file, status_of
 from handrail.tools.walk import CACHES
+from handrail.workspace.descriptors import children, open_file, status_of
 
 _PASSWORD_NAME = re.compile(r"PASSW(OR)?D|PASSPHRASE|PASSCODE|(^|_)(PASS|PWD|PW|PIN)\d*(_|$)|^(DB|PG)PASS$", re.I)
 _KEY_NAME = re.compile(

@@ -56,8 +56,9 @@ def _excerpt(line: str, at: int, width: int) -> str:
 def _opener(exact: bool) -> Callable[[str], BufferedReader]:
     if not exact:
         return lambda path: open(path, "rb")
-    # This script runs isolated, so the file beside it can't be imported.
-    return partial(runpy.run_path(os.path.join(os.path.dirname(__file__), "descriptors.py"))["open_file"], exact=True)
+    # This script runs isolated, so nothing of Handrail can be imported.
+    source = os.path.join(os.path.dirname(__file__), os.pardir, "workspace", "descriptors.py")
+    return partial(runpy.run_path(source)["open_file"], exact=True)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail.base.files import open_atomic, try_lock
-from handrail.tools.descriptors import open_file, reach
+from handrail.workspace.descriptors import open_file, reach
 
 _GENERATED = frozenset({"__pycache__", "node_modules", "target", "build", "dist", "coverage", "htmlcov"})
 

@@ -12,7 +12,6 @@ from pydantic import Field
 
 from handrail.base.text import mask
 from handrail.llm.messages import ToolSpec
-from handrail.tools.descriptors import status_of
 from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, FileSeen, MaskedFile, is_lossy, sendable
 from handrail.tools.paths import FileTool, printable
 from handrail.tools.textfile import open_text
@@ -27,6 +26,7 @@ from handrail.tools.tool import (
     room_for_lines,
 )
 from handrail.tools.walk import errors_with_near_names, file_choices
+from handrail.workspace.descriptors import status_of
 
 PAGE_LINES = 2000
 _LOSSY = (

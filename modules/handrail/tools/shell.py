@@ -11,7 +11,6 @@ from pathlib import Path
 from handrail.base.settings import Settings
 from handrail.tools.bash.prefixes import prefixes_of
 from handrail.tools.capture import Capture
-from handrail.tools.descriptors import open_file
 from handrail.tools.keeper.job import JobResult
 from handrail.tools.keeper_client import run_job
 from handrail.tools.paths import printable, real
@@ -21,6 +20,7 @@ from handrail.tools.sandbox.hints import hints
 from handrail.tools.sandbox.launch import Launch, Launcher
 from handrail.tools.sandbox.visibility import opened_by_settings
 from handrail.tools.tool import Access, CallContext, ToolError
+from handrail.workspace.descriptors import open_file
 
 MAX_COMMAND_BYTES = 100_000
 MAX_OUTPUT_BYTES = 64_000

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from handrail.base.files import open_atomic, try_lock
 from handrail.base.text import PLACEHOLDER, encodable
-from handrail.tools.descriptors import open_file, reach, status_of
 from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, FileSeen, MaskedFile
 from handrail.tools.paths import printable
 from handrail.tools.tool import Access, CallContext, ToolError, ToolOutput
+from handrail.workspace.descriptors import open_file, reach, status_of
 
 _LOCKS = [threading.Lock() for _ in range(64)]
 _LOCK_SECONDS = 3.0

@@ -54,6 +54,8 @@ class Access:
     readable: tuple[Path, ...] = ()
     """More folders that the call may read but not change: those of the conversation's runs. One may be missing on
     disk, and one may contain `run_dir`, which stays as writable as `write_run_dir` says."""
+    touch_log: Path | None = None
+    """Where the call notes the paths that it writes: see `workspace/touches.py`."""
 
     @property
     def masked_by_line(self) -> dict[str, str]:

@@ -18,10 +18,10 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from handrail.base.text import one_line
-from handrail.tools.descriptors import Child, children, mode_of, status_of
 from handrail.tools.paths import PROTECTED_NAMES, Paths, file_errors, printable
 from handrail.tools.textfile import open_text
 from handrail.tools.tool import Access, ToolError
+from handrail.workspace.descriptors import Child, children, mode_of, status_of
 
 MAX_ENTRIES = 100_000
 MAX_CHOICES = 40

@@ -17,9 +17,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from handrail.base.files import locked, try_lock
-from handrail.tools.descriptors import open_file
 from handrail.tools.keeper.job import Guard
 from handrail.tools.mirror import Mirror, Stamp, copy_entry, scan
+from handrail.workspace.descriptors import open_file
 
 REFLOG_MARK = "handrail-sandbox"
 

@@ -13,7 +13,6 @@ from collections.abc import Collection
 from pathlib import Path
 
 from handrail.base.files import open_atomic, replace_with_link
-from handrail.tools.descriptors import reach
 from handrail.tools.mirror import (
     FOLDER,
     LINKED,
@@ -27,6 +26,7 @@ from handrail.tools.mirror import (
     take_slot,
 )
 from handrail.tools.sandbox.policy import folders_above, is_within
+from handrail.workspace.descriptors import reach
 
 MAX_CACHE_BYTES = 2_000_000_000
 MAX_CACHE_FILES = 300_000

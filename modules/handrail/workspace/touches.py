@@ -1,0 +1,38 @@
+"""The touch log: the paths that one call set out to write, so that its changes can be told from other people's.
+
+It is a file, because it has to outlast a kill. The keeper writes it too, so this imports nothing of Handrail.
+"""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+COMPLETE = b"complete"
+"""From here on, every path is logged before it is written."""
+INCOMPLETE = b"incomplete"
+"""The call may have written paths that are not in the log."""
+ENDED = b"ended"
+"""The call can write nothing more."""
+
+
+class Touches(NamedTuple):
+    paths: frozenset[str] | None
+    """Real, absolute paths, or None if they are not known. One that ends in a slash covers all that is under it."""
+    ended_ns: int | None
+    """When the call ended, by the file system's clock. None if it is still going, or was killed."""
+
+
+def note(log: str | Path, *entries: bytes) -> None:
+    """Each entry is an absolute path, or one of the words above."""
+    with open(log, "ab") as file:
+        file.write(b"".join(entry + b"\0" for entry in entries))
+
+
+def read_touches(log: Path) -> Touches:
+    try:
+        entries, written = log.read_bytes().split(b"\0")[:-1], log.stat().st_mtime_ns
+    except FileNotFoundError:
+        return Touches(None, None)
+    known = COMPLETE in entries and INCOMPLETE not in entries
+    paths = frozenset(os.fsdecode(it) for it in entries if it.startswith(b"/")) if known else None
+    return Touches(paths, written if entries[-1:] == [ENDED] else None)
