@@ -78,6 +78,8 @@ class Ask(Value):
     """What a form's fields start with: the answer that it had before feedback. Only what is sent back counts."""
     done_before: tuple[PastEffect, ...] = ()
     """Effects that it leads to, and that have been had already under their idempotency keys."""
+    changes: str | None = None
+    """The id of the stored file changes that it is about, files in `$RUN_DIR` included."""
 
     def meant_by(self, typed: str) -> str:
         """The terminal numbers the options, so there a number stands for one, unless it is itself an option."""

@@ -4347,6 +4347,11 @@ export interface components {
              * @default []
              */
             done_before: components["schemas"]["PastEffect"][];
+            /**
+             * Changes
+             * @default null
+             */
+            changes: string | null;
             /** Id */
             id: string;
             /**
@@ -4403,6 +4408,8 @@ export interface components {
             };
             /** Done Before */
             done_before: components["schemas"]["PastEffect"][];
+            /** Changes */
+            changes: string | null;
             /** Id */
             id: string;
             /** Approved By */
