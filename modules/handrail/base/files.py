@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def draft_name() -> str:
+    return f".draft-handrail-{os.urandom(6).hex()}"
+
+
 @contextmanager
-def _replacing(path: Path, dir_fd: int | None) -> Iterator[Path]:
+def _replacing(path: Path, dir_fd: int | None, name: str | None = None) -> Iterator[Path]:
     """A free name beside `path`. What the block puts there replaces `path`, unless the block raises."""
-    draft = path.with_name(f".draft-handrail-{os.urandom(6).hex()}")
+    draft = path.with_name(name or draft_name())
     try:
         yield draft
         os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
@@ -21,10 +25,15 @@ def _replacing(path: Path, dir_fd: int | None) -> Iterator[Path]:
 
 
 @contextmanager
-def open_atomic(path: Path, dir_fd: int | None = None, mode: int = 0o600) -> Iterator[BinaryIO]:
-    """Open a new file that takes the name `path` once it is whole. A link of that name is replaced, never followed."""
+def open_atomic(
+    path: Path, dir_fd: int | None = None, mode: int = 0o600, *, name: str | None = None
+) -> Iterator[BinaryIO]:
+    """Open a new file that takes the name `path` once it is whole. A link of that name is replaced, never followed.
+
+    Until then it is called `name`, or else a new `draft_name()`.
+    """
     with (
-        _replacing(path, dir_fd) as draft,
+        _replacing(path, dir_fd, name) as draft,
         open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=dir_fd), "wb") as file,
     ):
         yield file

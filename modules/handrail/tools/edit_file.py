@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import re
+from pathlib import Path
 
 from pydantic import Field
 
@@ -13,6 +14,7 @@ from handrail.tools.paths import FileTool
 from handrail.tools.textfile import load_document, placeholder_notice, replacing, require_valid_text, saved
 from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
 from handrail.tools.walk import errors_with_near_names, file_choices
+from handrail.workspace.touches import COMPLETE, noting
 
 _LINES_COMPARED = 20_000
 
@@ -31,7 +33,6 @@ class EditFile(FileTool[EditArguments]):
     arguments = EditArguments
 
     async def run(self, arguments: EditArguments, context: CallContext) -> ToolOutput:
-        require_valid_text(arguments.old + arguments.new)
         async with errors_with_near_names(arguments.path, self._paths, context.access):
             return await asyncio.to_thread(self._edit, arguments, context)
 
@@ -39,10 +40,16 @@ class EditFile(FileTool[EditArguments]):
         paths = file_choices(self._paths, access, writable=True)
         return self.short_spec(paths) if paths else None
 
+    def _target(self, arguments: EditArguments, access: Access) -> Path:
+        require_valid_text(arguments.old + arguments.new)
+        return self._paths.writable(arguments.path, access)
+
     def _edit(self, arguments: EditArguments, context: CallContext) -> ToolOutput:
         given, access = arguments.path, context.access
-        path = self._paths.writable(given, access)
-        with replacing(path, given, exact=access.confined) as write:
+        with (
+            noting(access.touch_log, COMPLETE),
+            replacing(path := self._target(arguments, access), given, access) as write,
+        ):
             document = load_document(path, given, access)
             old, new = _as_in(document, arguments)
             starts = _matches(document, old, arguments)

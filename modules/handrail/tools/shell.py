@@ -119,10 +119,12 @@ class Shell:
         errors = None if stdin is None else Capture(MAX_OUTPUT_BYTES, access.secrets)
         access = replace(access, network=network or access.network)
         wanted = {"unsandboxed": unsandboxed, "declared": stdin is not None}
+        log = os.path.abspath(access.touch_log) if access.touch_log else None
         try:
             while True:
                 launch = await asyncio.to_thread(self._launcher.launch, command, access, sandbox, **wanted)
-                result, timed_out = await run_job(launch.job._replace(stdin=stdin or b""), capture, timeout, errors)
+                job = launch.job._replace(stdin=stdin or b"", touch_log=log)
+                result, timed_out = await run_job(job, capture, timeout, errors)
                 if not result.unmountable:
                     break
                 self._launcher.do_without(result.unmountable, launch.job)

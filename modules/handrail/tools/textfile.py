@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import stat
 import threading
@@ -10,12 +11,13 @@ from collections.abc import Callable, Iterator
 from io import BufferedReader
 from pathlib import Path
 
-from handrail.base.files import open_atomic, try_lock
+from handrail.base.files import draft_name, open_atomic, try_lock
 from handrail.base.text import PLACEHOLDER, encodable
 from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, FileSeen, MaskedFile
 from handrail.tools.paths import printable
 from handrail.tools.tool import Access, CallContext, ToolError, ToolOutput
 from handrail.workspace.descriptors import open_file, reach, status_of
+from handrail.workspace.touches import note
 
 _LOCKS = [threading.Lock() for _ in range(64)]
 _LOCK_SECONDS = 3.0
@@ -31,11 +33,14 @@ def open_text(path: Path, given: str, *, exact: bool) -> BufferedReader:
 
 
 @contextlib.contextmanager
-def replacing(path: Path, given: str, *, exact: bool, create: bool = False) -> Iterator[Callable[[bytes], None]]:
+def replacing(path: Path, given: str, access: Access, *, create: bool = False) -> Iterator[Callable[[bytes], None]]:
     """Lock a file, and give a function that replaces its content in one step.
 
     Read the file within this block, so that parallel branches and other conversations lose none of their changes.
     """
+    exact, log = access.confined, access.touch_log
+    if create and log:
+        note(log, *map(os.fsencode, itertools.takewhile(lambda it: not os.path.lexists(it), path.parents)))
     with (
         _LOCKS[hash(str(path).casefold()) % len(_LOCKS)],
         reach(path, exact=exact, make_folders=create) as (folder, name),
@@ -44,7 +49,8 @@ def replacing(path: Path, given: str, *, exact: bool, create: bool = False) -> I
         old = _replaceable(folder, name, given, exact)
 
         def write(data: bytes) -> None:
-            with open_atomic(name, folder, 0o666) as file:
+            note(log, os.fsencode(path.with_name(draft := draft_name())))
+            with open_atomic(name, folder, 0o666, name=draft) as file:
                 if old:
                     with contextlib.suppress(OSError):  # Only root may give a file away.
                         os.fchown(file.fileno(), old.st_uid, old.st_gid)
@@ -56,6 +62,8 @@ def replacing(path: Path, given: str, *, exact: bool, create: bool = False) -> I
                 if _version(_replaceable(folder, name, given, exact)) != _version(old):
                     message = f"Not written: another program changed {given} just now. Read it again."
                     raise ToolError("not_read", message, retry=True)
+                # Only now, so that a call which is refused is not blamed for what that editor saved.
+                note(log, os.fsencode(path))
 
         yield write
 

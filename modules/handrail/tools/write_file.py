@@ -9,6 +9,7 @@ from handrail.tools.masked_file import Knowledge, MaskedFile, without_numbers
 from handrail.tools.paths import FileTool, file_errors, printable
 from handrail.tools.textfile import load_document, placeholder_notice, replacing, require_valid_text, saved
 from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
+from handrail.workspace.touches import COMPLETE, noting
 
 _UNSEEN: dict[Knowledge, str] = {
     "unread": "exists, and you have not read it. Read it with read_file, and write once you have the result",
@@ -40,7 +41,6 @@ class WriteFile(FileTool[WriteArguments]):
             await context.require("overwrite", scope=self.name, prompt=prompt, detail=arguments.path)
 
     async def run(self, arguments: WriteArguments, context: CallContext) -> ToolOutput:
-        require_valid_text(arguments.content)
         # `permit` has dealt with an agent that may not read, and a `tool` stage replaces what its workflow names.
         may_read = bool(context.caller and context.caller.may_call("read_file"))
         with file_errors(arguments.path):
@@ -51,12 +51,19 @@ class WriteFile(FileTool[WriteArguments]):
             return self.spec()
         return self.short_spec() if access.run_dir and access.write_run_dir else None
 
-    def _write(self, arguments: WriteArguments, context: CallContext, may_read: bool) -> ToolOutput:
-        given, access = arguments.path, context.access
-        path = self._paths.writable(given, access)
+    def _target(self, arguments: WriteArguments, access: Access) -> Path:
+        require_valid_text(arguments.content)
+        path = self._paths.writable(given := arguments.path, access)
         if given.endswith("/"):
             raise ToolError("not_a_file", f"{given} names a folder. Name a file; its folders are made for it.")
-        with replacing(path, given, exact=access.confined, create=True) as write:
+        return path
+
+    def _write(self, arguments: WriteArguments, context: CallContext, may_read: bool) -> ToolOutput:
+        given, access = arguments.path, context.access
+        with (
+            noting(access.touch_log, COMPLETE),
+            replacing(path := self._target(arguments, access), given, access, create=True) as write,
+        ):
             old = _present(path, given, access)
             if not old.is_utf8:
                 advice = "Use edit_file, which keeps its other bytes, or convert it with run_command first."

@@ -3,7 +3,9 @@
 It is a file, because it has to outlast a kill. The keeper writes it too, so this imports nothing of Handrail.
 """
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,10 +24,22 @@ class Touches(NamedTuple):
     """When the call ended, by the file system's clock. None if it is still going, or was killed."""
 
 
-def note(log: str | Path, *entries: bytes) -> None:
+def note(log: str | Path | None, *entries: bytes) -> None:
     """Each entry is an absolute path, or one of the words above."""
-    with open(log, "ab") as file:
-        file.write(b"".join(entry + b"\0" for entry in entries))
+    if log and entries:
+        with open(log, "ab") as file:
+            file.write(b"".join(entry + b"\0" for entry in entries))
+
+
+@contextlib.contextmanager
+def noting(log: str | Path | None, *first: bytes) -> Iterator[None]:
+    """Begin the log with `first`, and end it after the block. A full disk does not fail work that is already done."""
+    note(log, *first)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            note(log, ENDED)
 
 
 def read_touches(log: Path) -> Touches:

@@ -2,5 +2,5 @@
 
 `server` takes jobs and hands each to a supervisor, which is quicker than starting Python anew. The keeper runs with
 the standard library alone, so nothing here may import the rest of Handrail, apart from `base.files`,
-`tools.mirror` and `workspace.descriptors`.
+`tools.mirror`, `workspace.descriptors` and `workspace.touches`.
 """

@@ -36,6 +36,8 @@ class Job(NamedTuple):
     scratch: Overlay | None = None
     """An overlay whose layer is removed when the command ends."""
     guard: Guard | None = None
+    touch_log: str | None = None
+    """Where the keeper notes that the command has ended: see `workspace/touches.py`."""
 
 
 class JobResult(NamedTuple):

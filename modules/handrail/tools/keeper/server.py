@@ -27,6 +27,7 @@ from handrail.tools.keeper import overlays
 from handrail.tools.keeper.git_guard import guarding
 from handrail.tools.keeper.job import Job, JobResult
 from handrail.tools.mirror import remove
+from handrail.workspace.touches import noting
 
 NOT_STARTED = 126
 _SET_CHILD_SUBREAPER = 36
@@ -142,6 +143,7 @@ def _supervise(job: Job, signals: int) -> JobResult:
     """Run the job and clean up after it. `signals` comes from `_signal_pipe`."""
     try:
         with contextlib.ExitStack() as stack:
+            stack.enter_context(noting(job.touch_log))
             os.chdir(job.folder)
             os.mkdir(job.temp, 0o700)
             stack.callback(remove, job.temp)
