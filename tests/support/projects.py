@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from handrail.tools.mirror import remove
+from handrail.workspace.mirror import remove
 from tests.support.needs import need
 from tests.support.registry import GO_MODULE, PARENT, POM, WHEEL
 

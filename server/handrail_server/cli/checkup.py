@@ -17,10 +17,10 @@ from handrail.llm.model import Model, ModelRequest
 from handrail.llm.provider_model import ProviderModel
 from handrail.llm.window import ContextWindow
 from handrail.runtime.handrail import Handrail
-from handrail.tools.mirror import remove
 from handrail.tools.sandbox.choice import upgrade_advice
 from handrail.tools.sandbox.home import folder_for
 from handrail.tools.tool import Access, ToolError
+from handrail.workspace.mirror import remove
 
 Level = Literal["ok", "warning", "error"]
 

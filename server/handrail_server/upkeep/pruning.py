@@ -12,8 +12,8 @@ from handrail.base.errors import BusyError, DamagedLogError, NotFoundError
 from handrail.runtime.handrail import Handrail, discard_files
 from handrail.runtime.state import Summary
 from handrail.store.database import Connection
-from handrail.tools.mirror import remove
 from handrail.tools.sandbox.home import SANDBOX_FOLDER
+from handrail.workspace.mirror import remove
 from handrail_server.upkeep.backups import upkeep_lock
 
 _HASH = re.compile("[0-9a-f]{64}")

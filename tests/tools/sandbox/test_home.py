@@ -7,10 +7,10 @@ import pytest
 
 from handrail.base.errors import UsageError
 from handrail.base.settings import load_settings
-from handrail.tools.mirror import remove
 from handrail.tools.sandbox import home_files
 from handrail.tools.sandbox.choice import BUBBLEWRAP
 from handrail.tools.sandbox.home import own_home
+from handrail.workspace.mirror import remove
 from tests.support.projects import contents, write
 
 pytestmark = pytest.mark.usefixtures("unshared")

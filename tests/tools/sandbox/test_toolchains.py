@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.tools.mirror import remove
+from handrail.workspace.mirror import remove
 from tests.support.projects import PROJECTS, as_user, contents, lay_out, users_machine
 from tests.support.registry import running_registry
 

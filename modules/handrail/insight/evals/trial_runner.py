@@ -29,10 +29,10 @@ from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.state import State
 from handrail.stages.context import RunContext, as_variables, run_folder
-from handrail.tools.mirror import remove
 from handrail.tools.sandbox.home import SANDBOX_FOLDER
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
+from handrail.workspace.mirror import remove
 
 CONVERSATION = "eval"
 

@@ -2,5 +2,5 @@
 
 `server` takes jobs and hands each to a supervisor, which is quicker than starting Python anew. The keeper runs with
 the standard library alone, so nothing here may import the rest of Handrail, apart from `base.files`,
-`tools.mirror`, `workspace.descriptors` and `workspace.touches`.
+`workspace.mirror`, `workspace.descriptors` and `workspace.touches`.
 """

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from handrail.base.files import locked, try_lock
 from handrail.tools.keeper.job import Guard
-from handrail.tools.mirror import Mirror, Stamp, copy_entry, scan
 from handrail.workspace.descriptors import open_file
+from handrail.workspace.mirror import Mirror, Stamp, copy_entry, scan
 
 REFLOG_MARK = "handrail-sandbox"
 
@@ -53,7 +53,7 @@ def guarding(guard: Guard) -> Iterator[list[str]]:
         # While another command runs, the folders may hold its changes, so its copy serves both.
         with locked(Path(folder)):
             if try_lock(users.fileno()):
-                mirror.update(_scan(guard))
+                mirror.update(_scan(guard), copy_entry)
             fcntl.flock(users, fcntl.LOCK_SH)
         yield notes
         with locked(Path(folder)):

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from handrail.tools.keeper.job import Overlay
-from handrail.tools.mirror import is_generated, remove, take_slot
+from handrail.workspace.mirror import is_generated, remove, take_slot
 
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _NO_SETUID_OR_DEVICES, _RECURSIVE_SLAVE, _DETACH = 6, 0x84000, 2

@@ -26,7 +26,7 @@ from collections.abc import Iterator
 from handrail.tools.keeper import overlays
 from handrail.tools.keeper.git_guard import guarding
 from handrail.tools.keeper.job import Job, JobResult
-from handrail.tools.mirror import remove
+from handrail.workspace.mirror import remove
 from handrail.workspace.touches import noting
 
 NOT_STARTED = 126

@@ -13,10 +13,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from handrail.base.files import open_atomic, replace_with_link
-from handrail.tools.mirror import (
+from handrail.tools.sandbox.policy import folders_above, is_within
+from handrail.workspace.descriptors import reach
+from handrail.workspace.mirror import (
     FOLDER,
-    LINKED,
     CopyLimitError,
+    Given,
     Mirror,
     Stamp,
     copy_entry,
@@ -25,8 +27,6 @@ from handrail.tools.mirror import (
     scan,
     take_slot,
 )
-from handrail.tools.sandbox.policy import folders_above, is_within
-from handrail.workspace.descriptors import reach
 
 MAX_CACHE_BYTES = 2_000_000_000
 MAX_CACHE_FILES = 300_000
@@ -129,7 +129,7 @@ class WorkspaceCopy:
         weakref.finalize(self, os.close, lock)
         self._mirror, self._workspace = Mirror(slot), workspace
         self.root, self.path = self._mirror.root, self._mirror.root + workspace
-        self._mirror.update(entries)
+        self._mirror.update(entries, copy_entry)
 
     def changed_files(self) -> list[str]:
         """The files that the command wrote or removed, less what tools leave behind."""
@@ -137,17 +137,17 @@ class WorkspaceCopy:
         return [name for name in names if not any(map(is_generated, name.split("/")))]
 
 
-def _surroundings(workspace: str, top: str) -> dict[str, Stamp]:
+def _surroundings(workspace: str, top: str) -> dict[str, Stamp | Given]:
     """A package of a larger repository reaches up for settings and dependencies."""
-    entries: dict[str, Stamp] = {}
+    entries: dict[str, Stamp | Given] = {}
     for folder in reversed([it for it in folders_above(workspace) if is_within(it, top)]):
         entries[folder] = FOLDER
-        entries |= {os.path.join(folder, name): LINKED for name in os.listdir(folder)}
+        entries |= {path: Given.link(path) for path in (os.path.join(folder, name) for name in os.listdir(folder))}
     return entries
 
 
-def _contents(workspace: str, hidden: Collection[str]) -> dict[str, Stamp]:
-    lent: dict[str, Stamp] = {}
+def _contents(workspace: str, hidden: Collection[str]) -> dict[str, Stamp | Given]:
+    lent: dict[str, Stamp | Given] = {}
 
     def skip(path: str) -> bool:
         folder, _, name = path.rpartition("/")
@@ -160,7 +160,7 @@ def _contents(workspace: str, hidden: Collection[str]) -> dict[str, Stamp]:
             is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
             # An environment's own folder is no link, or git would not ignore it.
             if is_package or name == ".git" or (is_folder and folder != workspace and _is_environment(folder)):
-                lent[path] = LINKED
+                lent[path] = Given.link(path)
                 return True
             return is_folder and os.path.lexists(f"{path}/CACHEDIR.TAG") and not _is_environment(path)
         return True
@@ -168,7 +168,7 @@ def _contents(workspace: str, hidden: Collection[str]) -> dict[str, Stamp]:
     entries = scan([workspace], skip, max_entries=MAX_FILES)
     if sum(stamp.size for stamp in entries.values()) > MAX_BYTES:
         raise CopyLimitError
-    return entries | lent
+    return {**entries, **lent}
 
 
 def _is_environment(folder: str) -> bool:

@@ -14,7 +14,6 @@ from pathlib import Path
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.tools.keeper.git_guard import REFLOG_MARK
 from handrail.tools.keeper.job import Guard, Job, Overlay
-from handrail.tools.mirror import CopyLimitError
 from handrail.tools.paths import PROTECTED_NAMES, checkout_of, git_folders, protected_places, real
 from handrail.tools.sandbox.choice import Sandbox, upgrade_advice
 from handrail.tools.sandbox.git import NO_HOOKS, Git
@@ -25,6 +24,7 @@ from handrail.tools.sandbox.policy import Policy, Rules, folders_above, is_withi
 from handrail.tools.sandbox.toolchains import poetry_environment
 from handrail.tools.sandbox.visibility import opened_by_settings, prepare_workspace, writable_folders
 from handrail.tools.tool import Access
+from handrail.workspace.mirror import CopyLimitError
 
 _HOMES_KEPT = 64
 

@@ -1,4 +1,4 @@
-"""Keeping a copy of some folders up to date, by comparing what `stat` says of their files.
+"""Laying files out in a folder, and keeping them up to date by comparing what `stat` says of them.
 
 Commands may be changing either side, so no link is ever followed. The keeper imports this too.
 """
@@ -11,7 +11,7 @@ import shutil
 import stat
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from handrail.base.files import open_atomic, try_lock
 from handrail.workspace.descriptors import open_file, reach
@@ -26,9 +26,20 @@ class Stamp(NamedTuple):
     changed: int = 0
 
 
-FOLDER = Stamp(stat.S_IFDIR | 0o755)
-LINKED = Stamp(stat.S_IFLNK)
-"""Asks for a link to the original in place of a copy."""
+class Given(NamedTuple):
+    """A folder, a link with its target, or a file with its content."""
+
+    mode: int
+    data: bytes = b""
+
+    @classmethod
+    def link(cls, target: str) -> "Given":
+        return cls(stat.S_IFLNK, os.fsencode(target))
+
+
+FOLDER = Given(stat.S_IFDIR | 0o755)
+
+Wanted = TypeVar("Wanted", bound=tuple[object, ...])
 
 
 class CopyLimitError(Exception):
@@ -54,20 +65,39 @@ def scan(
     return found
 
 
-def copy_entry(source: str, target: str, stamp: Stamp) -> None:
+def make(target: str, given: Given) -> None:
     """Makes `target`, and the folders above it. A file takes its name only once it is whole."""
     with reach(target, exact=True, make_folders=True) as (folder, name):
-        if stat.S_ISDIR(stamp.mode):
+        if stat.S_ISDIR(given.mode):
             with contextlib.suppress(FileExistsError):
                 os.mkdir(name, dir_fd=folder)
-        elif stat.S_ISLNK(stamp.mode):
-            os.symlink(source if stamp == LINKED else os.readlink(source), name, dir_fd=folder)
+        elif stat.S_ISLNK(given.mode):
+            os.symlink(given.data, name, dir_fd=folder)
         else:
-            with open_file(source, exact=True) as original, open_atomic(name, folder) as file:
-                shutil.copyfileobj(original, file)
-                file.flush()
-                os.fchmod(file.fileno(), stamp.mode & 0o777)
-                os.utime(file.fileno(), ns=(stamp.modified, stamp.modified))
+            with open_atomic(name, folder) as file:
+                file.write(given.data)
+                os.fchmod(file.fileno(), given.mode & 0o777)
+
+
+def copy_entry(source: str, target: str, stamp: Stamp | Given) -> None:
+    """Like `make`. A `Stamp` asks for a copy of `source`."""
+    if isinstance(stamp, Given):
+        make(target, stamp)
+    elif stat.S_ISDIR(stamp.mode):
+        make(target, FOLDER)
+    elif stat.S_ISLNK(stamp.mode):
+        with reach(source, exact=True) as (folder, name):
+            make(target, Given.link(os.readlink(name, dir_fd=folder)))
+    else:
+        with (
+            open_file(source, exact=True) as original,
+            reach(target, exact=True, make_folders=True) as (folder, name),
+            open_atomic(name, folder) as file,
+        ):
+            shutil.copyfileobj(original, file)
+            file.flush()
+            os.fchmod(file.fileno(), stamp.mode & 0o777)
+            os.utime(file.fileno(), ns=(stamp.modified, stamp.modified))
 
 
 class Mirror:
@@ -77,47 +107,53 @@ class Mirror:
         self.root = os.path.join(folder, "files")
         self._manifest = Path(folder, "manifest")
 
-    def update(self, wanted: Mapping[str, Stamp]) -> None:
-        """Afterwards the mirror holds just these, whatever was done to it since. Each folder precedes its entries."""
-        known, kept = self._read(), dict[str, tuple[Stamp, Stamp]]()
-        wanted = dict.fromkeys(_folders_above(wanted), FOLDER) | dict(wanted)
+    def update(self, wanted: Mapping[str, Wanted], write: Callable[[str, str, Wanted | Given], None]) -> None:
+        """Afterwards the mirror holds just these, whatever was done to it since. Each folder precedes its entries.
+
+        `write` is given each path whose copy is missing or out of date, the place for that copy, and what is wanted.
+        """
+        known, kept = self._read(), dict[str, _Record]()
+        every: dict[str, Wanted | Given] = {**dict.fromkeys(_folders_above(wanted), FOLDER), **wanted}
         for path, stamp in self._scan().items():
             if (parent := os.path.dirname(path)) != "/" and parent not in kept:
                 continue  # It went with its folder, and its path may now lead through a link.
-            if path in wanted and known.get(path) == (wanted[path], stamp):
+            if path in every and known.get(path) == (every[path], stamp):
                 kept[path] = known[path]
             else:
                 remove(self.root + path)
-        for path in (path for path in wanted if path not in kept):
+        for path in (path for path in every if path not in kept):
             with contextlib.suppress(FileNotFoundError, PermissionError):
-                copy_entry(path, copy := self.root + path, wanted[path])
-                kept[path] = (wanted[path], scan([copy])[copy])
+                write(path, copy := self.root + path, every[path])
+                kept[path] = (tuple(every[path]), tuple(scan([copy])[copy]))
         if kept != known:
             with open_atomic(self._manifest) as file:
-                marshal.dump({path: tuple(map(tuple, stamps)) for path, stamps in kept.items()}, file)
+                marshal.dump(kept, file)
 
     def originals(self) -> dict[str, Stamp]:
-        """The originals as they were at the last update."""
-        return {path: original for path, (original, _) in self._read().items()}
+        """The originals that were copied, as they were at the last update."""
+        return {path: Stamp(*it) for path, (it, _) in self._read().items() if len(it) == len(Stamp._fields)}
 
     def changed_copies(self) -> list[str]:
         """The files of the mirror that were written or removed since the last update."""
         then, now = {path: copy for path, (_, copy) in self._read().items()}, self._scan()
         paths = (path for path in then | now if then.get(path) != now.get(path))
-        return sorted(path for path in paths if not stat.S_ISDIR((now.get(path) or then[path]).mode))
+        return sorted(path for path in paths if not stat.S_ISDIR((now.get(path) or then[path])[0]))
 
     def _scan(self) -> dict[str, Stamp]:
         return {path.removeprefix(self.root): stamp for path, stamp in scan([self.root]).items() if path != self.root}
 
-    def _read(self) -> dict[str, tuple[Stamp, Stamp]]:
+    def _read(self) -> dict[str, "_Record"]:
         try:
-            stored = marshal.loads(self._manifest.read_bytes())
+            return dict(marshal.loads(self._manifest.read_bytes()))
         except (OSError, EOFError, ValueError):
             return {}
-        return {path: (Stamp(*original), Stamp(*copy)) for path, (original, copy) in stored.items()}
 
 
-def _folders_above(paths: Mapping[str, Stamp]) -> list[str]:
+_Record = tuple[tuple[Any, ...], tuple[Any, ...]]
+"""What was wanted at a path, and the stamp of what was made for it."""
+
+
+def _folders_above(paths: Mapping[str, object]) -> list[str]:
     above = set[str]()
     for path in paths:
         while (path := os.path.dirname(path)) != "/" and path not in paths and path not in above:
