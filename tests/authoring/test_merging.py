@@ -1,5 +1,7 @@
 """Merging two edits of a workflow's folder, and keeping what was replaced."""
 
+import os
+import subprocess
 import sys
 import time
 
@@ -123,11 +125,11 @@ def test_files_that_cannot_be_merged_conflict_whole(mine, theirs):
     assert merged.conflicts and (merged.mine, merged.theirs) == (folder(**mine), folder(**theirs))
 
 
-def test_without_libgit2_a_script_conflicts_and_stages_still_merge(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pygit2", None)
-    assert merge(folder(f=SCRIPT), folder(f=b"0\n" + SCRIPT), folder(f=SCRIPT + b"!")).conflicts == ["f"]
-    mine, theirs = ("A.", "Mine."), ("B.", "Theirs.")
-    assert merge_source(BASE, edited(mine), edited(theirs)) == (edited(mine, theirs),) * 2
+def test_lines_merge_on_a_machine_without_tls_certificates(tmp_path):
+    code = "from handrail.authoring.editor.merging import merge_lines as m; import sys; print(m(*sys.argv[1:], 'mine'))"
+    nowhere = {"SSL_CERT_FILE": str(tmp_path / "no.pem"), "SSL_CERT_DIR": str(tmp_path / "no")}
+    line = [sys.executable, "-c", code, "a\nb\nc", "A\nb\nc", "a\nb\nC"]
+    assert subprocess.check_output(line, env=os.environ | nowhere, text=True) == "A\nb\nC\n"
 
 
 def test_replaced_work_shares_its_files_and_goes_once_it_is_both_old_and_far_down(tmp_path, monkeypatch):

@@ -210,6 +210,7 @@ class Handrail:
             models=self.models,
             shell=self.shell,
             mcp=self.mcp,
+            checkpoints=state.checkpoints,
         )
 
     def _keys(self) -> dict[str, str]:

@@ -5,6 +5,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -26,6 +27,7 @@ from handrail.runtime.projection import timestamp
 from handrail.stages.artifacts import artifacts_in, folder_of
 from handrail.stages.instructions import InstructionLog
 from handrail.store.catalogue import Listing
+from handrail.workspace.checkpoints import Checkpoints
 
 _ARTIFACTS_LISTED = 500
 _ENGINE_STEP_SECONDS = 0.25
@@ -58,6 +60,10 @@ class Summary:
         self._keyed = (0, "")
         self._home = home
         self._open_calls = 0
+
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self._home, self.workspace, holder=self.id, confined=self.owner is not None)
 
     @property
     def has_work(self) -> bool:

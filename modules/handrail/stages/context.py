@@ -28,6 +28,7 @@ from handrail.tools.shell import Shell, strict_script
 from handrail.tools.tool import Access
 from handrail.workflow.fields import input_variable
 from handrail.workflow.folder import is_intact
+from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 
 # Masking a shorter value everywhere would garble ordinary text. In a command's output it is masked all the same.
 _SHORTEST_MASKED = 8
@@ -110,6 +111,7 @@ class RunContext:
     models: Models
     shell: Shell
     mcp: McpTools
+    checkpoints: Checkpoints
     focus: Focus | None = None
     """The work that this context is for. With none, that is whichever stage the chat's own agent is at."""
     stand_in: Callable[[Action], Action] = lambda action: action
@@ -164,6 +166,10 @@ class RunContext:
         """The current run as it is now. Read it again after each commit."""
         assert self.runs.current is not None
         return as_of(self.runs.current, self.chat.journal.now)
+
+    async def checkpoint(self) -> Checkpoint:
+        """Of the workspace and the current run's folder."""
+        return await asyncio.to_thread(self.checkpoints.take, self.chat_access().run_dir)
 
     @property
     def pins(self) -> Path:

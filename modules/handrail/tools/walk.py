@@ -13,7 +13,6 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pathspec import GitIgnoreSpec
 
@@ -22,12 +21,11 @@ from handrail.tools.paths import PROTECTED_NAMES, Paths, file_errors, printable
 from handrail.tools.textfile import open_text
 from handrail.tools.tool import Access, ToolError
 from handrail.workspace.descriptors import Child, children, mode_of, status_of
+from handrail.workspace.ignoring import MAX_WILDCARDS, globs
 
 MAX_ENTRIES = 100_000
 MAX_CHOICES = 40
 _MAX_GLOBS = 64
-MAX_WILDCARDS = 6
-"""The most wildcards in one pattern. The time that a match takes grows by a power with each."""
 
 CACHES = frozenset(
     {".git", ".hg", ".svn", ".DS_Store", ".cache", "node_modules", ".gradle", ".next"}
@@ -122,16 +120,6 @@ class Walk:
     def _entry(self, path: str, *, folder: bool, regular: bool) -> WalkEntry:
         name = os.path.join(self._label, path.removeprefix(os.path.join(self._root, "")))
         return WalkEntry(path, printable(name) + "/" * folder, regular)
-
-
-def globs(lines: list[str]) -> GitIgnoreSpec:
-    """Compile .gitignore lines. Like git, this passes over a line that makes no sense."""
-    patterns: list[Any] = []
-    for line in lines:
-        if len(re.findall(r"\*+", line)) <= MAX_WILDCARDS:
-            with contextlib.suppress(ValueError, re.error):
-                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
-    return GitIgnoreSpec(patterns, backend="simple")
 
 
 def _without_braces(glob: str) -> list[str]:

@@ -5,9 +5,7 @@ added twice conflicts, though its lines are far apart. So its data is merged too
 result is the first text that reads as that data and has both sides' new comments.
 """
 
-import logging
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,8 +23,6 @@ from handrail.workflow.hints import listing
 Side = Literal["mine", "theirs"]
 _ABSENT = object()
 _COMMENT = re.compile(r"(?<!\S)#.*\S")
-
-_log = logging.getLogger(__name__)
 
 
 class OverlapError(ConflictError):
@@ -188,30 +184,13 @@ def _order(base: list[str], mine: list[str], theirs: list[str], winner: Side) ->
 
 def merge_lines(base: str, mine: str, theirs: str, winner: Side | Literal["both"]) -> str:
     """Both sides' changes. Where they overlap or touch, the result has the lines of `winner`."""
+    from handrail.workspace.libgit2 import merge
+
     # A program that saved the file with other line endings has not changed every line.
     model = theirs if _style(mine) == _style(base) else mine
     texts = [it if _style(it) == _style(model) else with_endings_of(model, as_read(it)) for it in (base, mine, theirs)]
-    try:
-        return _with_libgit2(texts, winner)
-    except Exception:
-        # pygit2 does not load on a machine without TLS certificates. The whole text is then one conflict.
-        _log.exception("Two edits of a file could not be merged")
-        return theirs if winner == "theirs" else mine
-
-
-def _with_libgit2(texts: list[str], winner: str) -> str:
-    import pygit2
-    from pygit2.enums import FileMode, MergeFavor
-
-    favor = {"mine": MergeFavor.OURS, "theirs": MergeFavor.THEIRS, "both": MergeFavor.UNION}[winner]
-    with tempfile.TemporaryDirectory(prefix="handrail-merge-") as scratch:
-        repository, trees = pygit2.init_repository(scratch, bare=True), []
-        for text in texts:
-            tree = repository.TreeBuilder()
-            tree.insert("text", repository.create_blob(text.encode()), FileMode.BLOB)
-            trees.append(tree.write())
-        merged = repository.merge_trees(trees[0], trees[1], trees[2], favor=favor)
-        return repository[merged["text"].id].read_raw().decode()
+    merged = merge(texts[0].encode(), texts[1].encode(), texts[2].encode(), winner)
+    return (theirs if winner == "theirs" else mine) if merged is None else merged.decode()
 
 
 def _style(text: str) -> tuple[bool, bool]:

@@ -1,0 +1,75 @@
+"""What Handrail asks of libgit2, which runs no program. It is slow to import, so import this file where it is used."""
+
+import os
+import ssl
+import tempfile
+from bisect import bisect_left
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+# pygit2 refuses to load unless the machine has a place for TLS certificates, though nothing here uses the network.
+_real_paths = ssl.get_default_verify_paths
+ssl.get_default_verify_paths = lambda: (it := _real_paths())._replace(capath=it.capath or os.path.dirname(__file__))
+try:
+    import pygit2
+    from pygit2.enums import DiffOption, FileMode, MergeFavor
+finally:
+    ssl.get_default_verify_paths = _real_paths
+
+Winner = Literal["mine", "theirs", "both"]
+_FAVORS = {None: MergeFavor.NORMAL, "mine": MergeFavor.OURS, "theirs": MergeFavor.THEIRS, "both": MergeFavor.UNION}
+
+
+def merge(base: bytes, mine: bytes, theirs: bytes, winner: Winner | None = None) -> bytes | None:
+    """Both sides' changes, line by line. None if they overlap or touch and there is no `winner`, or it is no text."""
+    with tempfile.TemporaryDirectory(prefix="handrail-merge-") as scratch:
+        repository, trees = pygit2.init_repository(scratch, bare=True), []
+        for data in (base, mine, theirs):
+            tree = repository.TreeBuilder()
+            tree.insert("text", repository.create_blob(data), FileMode.BLOB)
+            trees.append(tree.write())
+        merged = repository.merge_trees(trees[0], trees[1], trees[2], favor=_FAVORS[winner])
+        return None if merged.conflicts else repository[merged["text"].id].read_raw()
+
+
+def hunks(old: bytes, new: bytes) -> tuple[bytes, int, int]:
+    """The part of a patch below its header, and how many lines it adds and removes."""
+    patch = pygit2.Patch.create_from(old, new, flag=DiffOption.SHOW_BINARY)
+    data, (_, added, removed) = patch.data, patch.line_stats
+    start = data.find(b"\nGIT binary patch\n" if patch.delta.is_binary else b"\n@@ ")
+    return data[start + 1 :] if start >= 0 else b"", added, removed
+
+
+def blob_id(data: bytes) -> str:
+    return str(pygit2.hash(data))
+
+
+def setting(name: str, files: list[Path]) -> str | None:
+    """From the last of git's configuration files that has it."""
+    for file in reversed(files):
+        with suppress(KeyError, OSError, ValueError, pygit2.GitError):
+            return str(pygit2.Config(str(file))[name])
+    return None
+
+
+class Tracked:
+    """The paths in a repository's index. There are none in one that can't be read."""
+
+    def __init__(self, index: Path) -> None:
+        try:
+            self._index = pygit2.Index(str(index))
+        except (OSError, ValueError, pygit2.GitError):
+            self._index = pygit2.Index()
+
+    def __contains__(self, path: object) -> bool:
+        """A folder's path ends in a slash. It is tracked if it holds a tracked file, or is a submodule."""
+        assert isinstance(path, str)
+        return self._first_from(path.rstrip("/")) == path.rstrip("/") or (
+            path.endswith("/") and self._first_from(path).startswith(path)
+        )
+
+    def _first_from(self, path: str) -> str:
+        index = self._index
+        at = bisect_left(range(len(index)), os.fsencode(path), key=lambda it: os.fsencode(index[it].path))
+        return str(index[at].path) if at < len(index) else ""

@@ -1,0 +1,280 @@
+"""Reading a folder into a checkpoint, at about the cost of one `lstat` for each file.
+
+The first pass finds what has changed since the last scan, and gives up early on a workspace that is too large. The
+second stores it. Commands may be changing the files meanwhile, so each name is opened from its folder's descriptor, and
+no link is followed.
+"""
+
+import marshal
+import os
+import stat
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from handrail.base.repository import is_checkout
+from handrail.workspace.descriptors import reach
+from handrail.workspace.entries import MAX_FILE_BYTES, UNSTORED, Entry, read_listing, write_listing
+from handrail.workspace.ignoring import Rules, repository_rules
+from handrail.workspace.objects import Objects, id_of
+
+MAX_FILES = 200_000
+MAX_BYTES = 2_000_000_000
+_MAX_DEPTH = 200
+_MAX_PATH = 3800
+
+_OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size")
+
+Stamp = tuple[int, int, int]
+Progress = Callable[[int, int], None]
+"""Told how many files have been stored, and how many are to be. It may raise to end the scan."""
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Scan(NamedTuple):
+    """What is remembered of one folder. A stamp is None if a second change in the same tick could leave it as it is."""
+
+    stamp: Stamp | None = None
+    rules: tuple[object, ...] = ()
+    """What the sorting of its names into the next three fields depended on."""
+    files: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    forced: tuple[str, ...] = ()
+    """The files and folders that are in only because they are tracked."""
+    has_rules: bool = False
+    """It has a .gitignore or a .git."""
+    stamps: list[Stamp | None] | None = None
+    inner: tuple[tuple[int, str], ...] = ()
+    """The mode and the id of each folder in it."""
+    size: int = 0
+    id: str = ""
+
+
+def read_scan(data: bytes | None) -> Scan:
+    return Scan(*marshal.loads(data)) if data else Scan()
+
+
+@dataclass
+class _Stale:
+    """A folder whose listing has to be written anew."""
+
+    path: str
+    mode: int
+    scan: Scan
+    known: dict[str, Entry] = field(default_factory=dict)
+    """The files that have not changed."""
+    inner: dict[str, "Entry | _Stale"] = field(default_factory=dict)
+
+
+class Scanner:
+    def __init__(
+        self,
+        objects: Objects,
+        *,
+        confined: bool,
+        skipped: str = "",
+        only: Collection[str] | None = None,
+        progress: Progress = lambda *_: None,
+    ) -> None:
+        """`skipped` is the data folder. `only` narrows the scan to those paths, and then nothing is remembered."""
+        self.ignored: list[str] = []
+        self._objects = objects
+        self._confined = confined
+        self._skipped = f"{skipped}/"
+        self._progress = progress
+        self._wanted = None if only is None else _by_folder(only)
+        self._began = time.time_ns()
+        self._files = self._bytes = self._stored = self._to_store = 0
+
+    def scan(self, root: Path, rules: Rules | None) -> Entry | None:
+        """With no rules nothing is ignored. None if there is no such folder. Raises `TooLarge`."""
+        self._files = self._bytes = 0
+        try:
+            with self._opened(f"{root}/") as folder:
+                found = self._visit(folder, f"{root}/", rules, 0)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return self._store(found)
+
+    def _visit(self, folder: int, path: str, rules: Rules | None, depth: int) -> Entry | _Stale:
+        status = os.fstat(folder)
+        last = read_scan(self._objects.last_scan(path) if self._wanted is None else None)
+        is_same = last.stamp == _stamp(status)
+        if rules and (last.has_rules or not is_same):
+            rules = self._rules_in(folder, path, rules, depth)
+        scan = last
+        if not is_same or last.rules != _depends_on(rules, last):
+            scan = self._list(folder, path, rules)._replace(stamp=self._settled(_stamp(status)))
+        self.ignored += [path + name for name in scan.ignored]
+        stamps = _stamps(folder, scan.files)
+        is_same = scan is last and stamps == last.stamps
+        size = last.size if is_same else sum(it[2] for it in stamps if it and it[2] <= MAX_FILE_BYTES)
+        self._count(len(stamps), size)
+        inner = {}
+        for name in scan.folders:
+            below = f"{path}{name}/"
+            held = rules.for_tracked_only(below) if rules and name in scan.forced else rules
+            if found := self._enter(folder, name, below, held, depth + 1):
+                inner[name] = found
+        if is_same and last.inner == tuple(it[:2] if isinstance(it, Entry) else None for it in inner.values()):
+            return Entry(status.st_mode, last.id)
+        then = read_listing(self._objects.get(last.id)) if last.id else {}
+        kept = set(zip(last.files, last.stamps or (), strict=True)) & set(zip(scan.files, stamps, strict=True))
+        known = {name: then[name] for name, stamp in kept if stamp and name in then}
+        self._to_store += len(stamps) - len(known)
+        scan = scan._replace(stamps=list(map(self._settled, stamps)), size=size)
+        return _Stale(path, status.st_mode, scan, known, inner)
+
+    def _enter(self, outer: int, name: str, path: str, rules: Rules | None, depth: int) -> Entry | _Stale | None:
+        try:
+            if depth > _MAX_DEPTH or len(path) > _MAX_PATH:
+                raise PermissionError
+            folder = os.open(name, _OPEN_FOLDER, dir_fd=outer)
+        except PermissionError:
+            return Entry(stat.S_IFDIR, UNSTORED)
+        except OSError:
+            return None
+        try:
+            found = self._visit(folder, path, rules, depth)
+        finally:
+            os.close(folder)
+        # The sandbox puts an empty one there while a command runs.
+        return None if name == ".handrail" and _is_empty(found) else found
+
+    def _rules_in(self, folder: int, path: str, rules: Rules, depth: int) -> Rules:
+        if depth and not self._confined and _has(folder, ".git") and is_checkout(Path(path)):
+            rules = repository_rules(Path(path))
+        return rules.inside(path, exact=True) if _has(folder, ".gitignore") else rules
+
+    def _list(self, folder: int, path: str, rules: Rules | None) -> Scan:
+        files, folders, ignored, forced = (list[str]() for _ in range(4))
+        has_rules = False
+        for name, is_folder in sorted(self._names(folder, path)):
+            has_rules |= name in (".git", ".gitignore")
+            whole = f"{path}{name}{'/' * is_folder}"
+            if name == ".git" or whole == self._skipped:
+                continue
+            if rules and rules.match(whole):
+                if not rules.tracks(whole):
+                    ignored.append(whole.removeprefix(path))
+                    continue
+                forced.append(name)
+            (folders if is_folder else files).append(name)
+        scan = Scan(None, (), tuple(files), tuple(folders), tuple(ignored), tuple(forced), has_rules)
+        return scan._replace(rules=_depends_on(rules, scan))
+
+    def _names(self, folder: int, path: str) -> Iterator[tuple[str, bool]]:
+        """Each with whether it is a folder. Pipes, sockets and devices are no files."""
+        if self._wanted is None:
+            with os.scandir(folder) as entries:
+                for count, it in enumerate(entries):
+                    if count > MAX_FILES:
+                        self._count(count, 0)
+                    if (is_folder := it.is_dir(follow_symlinks=False)) or it.is_symlink() or it.is_file():
+                        yield it.name, is_folder
+            return
+        for name in self._wanted.get(path, ()):
+            with suppress(OSError):
+                yield name, stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode)
+
+    def _count(self, files: int, size: int) -> None:
+        self._files += files
+        self._bytes += size
+        if self._files > MAX_FILES:
+            raise TooLarge(f"it has more than {MAX_FILES:,} files that git would not ignore")
+        if self._bytes > MAX_BYTES:
+            raise TooLarge(f"it has more than {MAX_BYTES / 1e9:g} GB in files that git would not ignore")
+        self._progress(0, 0)
+
+    def _settled(self, stamp: Stamp | None) -> Stamp | None:
+        tick = 30_000_000 if stamp and stamp[0] % 1_000_000_000 else 2_000_000_000
+        return stamp if stamp and stamp[0] < self._began - tick else None
+
+    def _store(self, found: Entry | _Stale) -> Entry:
+        if isinstance(found, Entry):
+            return found
+        inner, entries = {name: self._store(it) for name, it in found.inner.items()}, found.known
+        if unread := [name for name in found.scan.files if name not in entries]:
+            with suppress(FileNotFoundError, NotADirectoryError), self._opened(found.path) as folder:
+                for name in unread:
+                    if entry := self._read(folder, name):
+                        entries[name] = entry
+                    self._stored += 1
+                    self._progress(self._stored, self._to_store)
+        name = self._objects.put(write_listing(entries | inner))
+        if self._wanted is None:
+            scan = found.scan._replace(inner=tuple(it[:2] for it in inner.values()), id=name)
+            if len(entries) < len(scan.files):
+                scan = scan._replace(stamp=None)
+            self._objects.remember_scan(found.path, marshal.dumps(cast(Any, scan[:]), 4))
+        return Entry(found.mode, name)
+
+    def _read(self, folder: int, name: str) -> Entry | None:
+        try:
+            status = os.lstat(name, dir_fd=folder)
+        except OSError:
+            return None
+        with suppress(OSError):
+            if stat.S_ISLNK(status.st_mode):
+                target = os.fsencode(os.readlink(name, dir_fd=folder))
+                return Entry(stat.S_IFLNK | 0o777, self._objects.put(target), len(target))
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            if status.st_size <= MAX_FILE_BYTES:
+                with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb", 0) as file:
+                    data = file.readall()
+                return Entry(status.st_mode, self._objects.put(data), len(data))
+        return Entry(status.st_mode, UNSTORED + id_of(repr(_stamp(status)).encode()), status.st_size)
+
+    @contextmanager
+    def _opened(self, path: str) -> Iterator[int]:
+        with reach(path, exact=True) as (outer, name):
+            folder = os.open(name, _OPEN_FOLDER, dir_fd=outer)
+        try:
+            yield folder
+        finally:
+            os.close(folder)
+
+
+def _depends_on(rules: Rules | None, scan: Scan) -> tuple[object, ...]:
+    return (rules.key, rules.index_stamp if scan.ignored or scan.forced else ()) if rules else ()
+
+
+def _stamps(folder: int, names: tuple[str, ...]) -> list[Stamp | None]:
+    look = partial(os.lstat, dir_fd=folder)
+    with suppress(OSError):
+        return list(map(_stamp, map(look, names)))
+    return [_stamp(status) if (status := _status(folder, name)) else None for name in names]
+
+
+def _status(folder: int, name: str) -> os.stat_result | None:
+    with suppress(OSError):
+        return os.lstat(name, dir_fd=folder)
+    return None
+
+
+def _has(folder: int, name: str) -> bool:
+    return _status(folder, name) is not None
+
+
+def _is_empty(found: Entry | _Stale) -> bool:
+    return found.id == id_of(b"") if isinstance(found, Entry) else not (found.scan.files or found.inner)
+
+
+def _by_folder(paths: Collection[str]) -> dict[str, set[str]]:
+    wanted: dict[str, set[str]] = {}
+    for path in paths:
+        while path:
+            path, _, name = path.rpartition("/")
+            wanted.setdefault(f"{path}/", set()).add(name)
+    return wanted
