@@ -100,7 +100,9 @@ async def run_job(job: Job, capture: Capture, timeout: float, errors: Capture | 
             until_end.enter_context(lifeline).setblocking(False)
             until_sent.enter_context(theirs)
             writers = [output.open(until_sent, until_end) for output in outputs]
-            (_MOUNTING if job.caches or job.scratch else _PLAIN).send([theirs.fileno(), writers[0], writers[-1]])
+            (_MOUNTING if job.caches or job.scratch or job.lent else _PLAIN).send(
+                [theirs.fileno(), writers[0], writers[-1]]
+            )
         reply = asyncio.create_task(_receive(lifeline))
         try:
             await asyncio.get_running_loop().sock_sendall(lifeline, pickle.dumps(job))

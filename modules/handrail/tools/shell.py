@@ -3,8 +3,8 @@
 import asyncio
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from handrail.tools.sandbox.launch import Launch, Launcher
 from handrail.tools.sandbox.visibility import opened_by_settings
 from handrail.tools.tool import Access, CallContext, ToolError
 from handrail.workspace.descriptors import open_file
+from handrail.workspace.view import View
 
 MAX_COMMAND_BYTES = 100_000
 MAX_OUTPUT_BYTES = 64_000
@@ -40,6 +41,10 @@ class ShellResult:
     timed_out: bool = False
     errors: str = ""
     cut: bool = False
+    outputs: Mapping[str, bytes] = field(default_factory=dict)
+    """What the command wrote to its view's `outputs`."""
+    unproven: str | None = None
+    """Why the code that ran in a view may not all have been the view's."""
 
 
 class Shell:
@@ -108,11 +113,14 @@ class Shell:
         network: bool = False,
         unsandboxed: bool = False,
         stdin: bytes | None = None,
+        view: View | None = None,
     ) -> ShellResult:
         """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started.
 
         With `stdin`, it is a workflow's stage, run for its data: `output` is stdout alone, and `errors` is stderr.
+        With `view`, the command has that in place of the workspace, and what it writes there is thrown away.
         """
+        access = replace(access, write_workspace=False, touch_log=None) if view else access
         self._vet(command, access, network, unsandboxed)
         sandbox = BUBBLEWRAP if access.confined else await self._choice()
         capture = Capture(MAX_OUTPUT_BYTES if stdin is None else MAX_DATA_BYTES, access.secrets, raw=stdin is not None)
@@ -122,19 +130,21 @@ class Shell:
         log = os.path.abspath(access.touch_log) if access.touch_log else None
         try:
             while True:
-                launch = await asyncio.to_thread(self._launcher.launch, command, access, sandbox, **wanted)
+                launch = await asyncio.to_thread(self._launcher.launch, command, access, sandbox, view, **wanted)
                 job = launch.job._replace(stdin=stdin or b"", touch_log=log)
                 result, timed_out = await run_job(job, capture, timeout, errors)
                 if not result.unmountable:
                     break
                 self._launcher.do_without(result.unmountable, launch.job)
             discarded = await asyncio.to_thread(launch.copy.changed_files) if launch.copy else result.discarded
+            outputs = await asyncio.to_thread(launch.view.read_outputs) if launch.view else {}
         except OSError as error:
             raise ToolError("not_started", f"The command could not be started: {error}. Tell the user.") from error
         output, said = capture.text(), errors.text() if errors else ""
         notes = _notes(command, said if errors else output, launch, result._replace(discarded=tuple(discarded)))
         output, said = (output, _with_notes(said, notes)) if errors else (_with_notes(output, notes), said)
-        return ShellResult(None if timed_out else result.status, output, timed_out, said, capture.is_cut)
+        status = None if timed_out else result.status
+        return ShellResult(status, output, timed_out, said, capture.is_cut, outputs, launch.unproven)
 
     def _vet(self, command: str, access: Access, network: bool, unsandboxed: bool) -> None:
         _check_text("The command", command)

@@ -9,7 +9,7 @@ import marshal
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -46,6 +46,13 @@ class CopyLimitError(Exception):
     pass
 
 
+def stamp_of(status: os.stat_result) -> Stamp | None:
+    """None for what is no file, link or folder."""
+    if stat.S_ISREG(mode := status.st_mode) or stat.S_ISLNK(mode):
+        return Stamp(mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return Stamp(mode) if stat.S_ISDIR(mode) else None
+
+
 def scan(
     roots: Iterable[str], skip: Callable[[str], bool] = lambda _: False, *, max_entries: int | None = None
 ) -> dict[str, Stamp]:
@@ -54,12 +61,10 @@ def scan(
     while pending:
         path = pending.pop()
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            mode = (status := os.lstat(path)).st_mode
-            if stat.S_ISDIR(mode):
-                found[path] = Stamp(mode)
-                pending += itertools.filterfalse(skip, (f"{path}/{name}" for name in os.listdir(path)))
-            elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-                found[path] = Stamp(mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if stamp := stamp_of(os.lstat(path)):
+                found[path] = stamp
+                if stat.S_ISDIR(stamp.mode):
+                    pending += itertools.filterfalse(skip, (f"{path}/{name}" for name in os.listdir(path)))
         if max_entries and len(found) > max_entries:
             raise CopyLimitError
     return found
@@ -107,14 +112,20 @@ class Mirror:
         self.root = os.path.join(folder, "files")
         self._manifest = Path(folder, "manifest")
 
-    def update(self, wanted: Mapping[str, Wanted], write: Callable[[str, str, Wanted | Given], None]) -> None:
+    def update(
+        self,
+        wanted: Mapping[str, Wanted],
+        write: Callable[[str, str, Wanted | Given], None],
+        left_alone: Collection[str] = (),
+    ) -> None:
         """Afterwards the mirror holds just these, whatever was done to it since. Each folder precedes its entries.
 
         `write` is given each path whose copy is missing or out of date, the place for that copy, and what is wanted.
+        What is at the paths `left_alone` stays if its folder does.
         """
         known, kept = self._read(), dict[str, _Record]()
         every: dict[str, Wanted | Given] = {**dict.fromkeys(_folders_above(wanted), FOLDER), **wanted}
-        for path, stamp in self._scan().items():
+        for path, stamp in self._scan(left_alone).items():
             if (parent := os.path.dirname(path)) != "/" and parent not in kept:
                 continue  # It went with its folder, and its path may now lead through a link.
             if path in every and known.get(path) == (every[path], stamp):
@@ -139,8 +150,9 @@ class Mirror:
         paths = (path for path in then | now if then.get(path) != now.get(path))
         return sorted(path for path in paths if not stat.S_ISDIR((now.get(path) or then[path])[0]))
 
-    def _scan(self) -> dict[str, Stamp]:
-        return {path.removeprefix(self.root): stamp for path, stamp in scan([self.root]).items() if path != self.root}
+    def _scan(self, skipped: Collection[str] = ()) -> dict[str, Stamp]:
+        found = scan([self.root], {self.root + path for path in skipped}.__contains__)
+        return {path.removeprefix(self.root): stamp for path, stamp in found.items() if path != self.root}
 
     def _read(self) -> dict[str, "_Record"]:
         try:

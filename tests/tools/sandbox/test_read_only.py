@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from handrail.tools.sandbox import home_files
+from handrail.tools.sandbox import workspace_copy
 from tests.support.projects import contents, write
 
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest -q"
@@ -82,7 +82,7 @@ async def test_a_data_folder_in_the_workspace_stays_hidden(stage, home):
 async def test_a_workspace_too_large_to_copy_is_just_read_only(bench, workspace, monkeypatch):
     bench.configure(sandbox="landlock")
     bench.allow(write_workspace=False)
-    monkeypatch.setattr(home_files, "MAX_FILES", 2)
+    monkeypatch.setattr(workspace_copy, "MAX_FILES", 2)
     write(workspace, dict.fromkeys("abc", "text\n"))
     assert await bench.output("cat a") == "text\n"
     assert "too large to copy" in (await bench.run("touch d")).output

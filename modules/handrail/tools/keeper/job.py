@@ -35,6 +35,8 @@ class Job(NamedTuple):
     """Overlays whose layers last, and which commands that run at the same time share."""
     scratch: Overlay | None = None
     """An overlay whose layer is removed when the command ends."""
+    lent: tuple[Overlay, ...] = ()
+    """More overlays like `scratch`, which show the workspace's environment folders in a view."""
     guard: Guard | None = None
     touch_log: str | None = None
     """Where the keeper notes that the command has ended: see `workspace/touches.py`."""

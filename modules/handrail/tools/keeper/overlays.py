@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from handrail.tools.keeper.job import Overlay
+from handrail.workspace.descriptors import reach
 from handrail.workspace.mirror import is_generated, remove, take_slot
 
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
@@ -143,7 +144,10 @@ def _mount(overlay: Overlay, layer: str) -> None:
         options = ["userxattr", "volatile"]
         # By descriptor, since a comma or a colon in a path would be read as part of the options.
         for name, folder in (("lowerdir", overlay.lower), ("upperdir", upper), ("workdir", work)):
-            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+            # A command could have put a link in place of a folder of the workspace.
+            with reach(folder, exact=True) as (outer, last):
+                descriptor = os.open(last, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=outer)
+            stack.callback(os.close, descriptor)
             options.append(f"{name}=/proc/self/fd/{descriptor}")
         target = os.fsencode(overlay.merged)
         _check(_libc.mount(b"overlay", target, b"overlay", _NO_SETUID_OR_DEVICES, ",".join(options).encode()))

@@ -149,8 +149,9 @@ def _supervise(job: Job, signals: int) -> JobResult:
             stack.callback(remove, job.temp)
             for path in job.placeholders:
                 stack.enter_context(_placeholder(path))
-            if job.scratch and not stack.enter_context(overlays.scratch(job.scratch)):
-                return JobResult(NOT_STARTED, job.scratch)
+            for overlay in filter(None, (job.scratch, *job.lent)):
+                if not stack.enter_context(overlays.scratch(overlay)):
+                    return JobResult(NOT_STARTED, overlay)
             notes = stack.enter_context(guarding(job.guard)) if job.guard else []
             status = _run(job, signals)
             discarded = overlays.changed_files(job.scratch) if job.scratch else ()

@@ -8,31 +8,19 @@ import os
 import stat
 import threading
 import time
-import weakref
-from collections.abc import Collection
 from pathlib import Path
 
 from handrail.base.files import open_atomic, replace_with_link
-from handrail.tools.sandbox.policy import folders_above, is_within
 from handrail.workspace.descriptors import reach
 from handrail.workspace.mirror import (
-    FOLDER,
     CopyLimitError,
-    Given,
-    Mirror,
-    Stamp,
     copy_entry,
-    is_generated,
     remove,
     scan,
-    take_slot,
 )
 
 MAX_CACHE_BYTES = 2_000_000_000
 MAX_CACHE_FILES = 300_000
-
-MAX_FILES = 50_000
-MAX_BYTES = 1_000_000_000
 
 
 def put(top: Path, name: str, content: str | Path) -> None:
@@ -113,63 +101,3 @@ class CacheCopies:
             for path in missing:
                 with contextlib.suppress(OSError):
                     copy_entry(path, target + path.removeprefix(source), entries[path])
-
-
-class WorkspaceCopy:
-    """A copy of a read-only workspace for a command to write in. No other gets it for as long as this object exists.
-
-    The copy is kept, and only its differences from the workspace are mended before the next command. Environments and
-    git's folders are linked, not copied, and so stay read-only.
-    """
-
-    def __init__(self, folder: Path, workspace: str, top: str, hidden: Collection[str]) -> None:
-        """`top` is the checkout that holds the workspace. Raises `CopyLimitError`."""
-        entries = _surroundings(workspace, top) | _contents(workspace, hidden)
-        slot, lock = take_slot(str(folder))
-        weakref.finalize(self, os.close, lock)
-        self._mirror, self._workspace = Mirror(slot), workspace
-        self.root, self.path = self._mirror.root, self._mirror.root + workspace
-        self._mirror.update(entries, copy_entry)
-
-    def changed_files(self) -> list[str]:
-        """The files that the command wrote or removed, less what tools leave behind."""
-        names = (os.path.relpath(path, self._workspace) for path in self._mirror.changed_copies())
-        return [name for name in names if not any(map(is_generated, name.split("/")))]
-
-
-def _surroundings(workspace: str, top: str) -> dict[str, Stamp | Given]:
-    """A package of a larger repository reaches up for settings and dependencies."""
-    entries: dict[str, Stamp | Given] = {}
-    for folder in reversed([it for it in folders_above(workspace) if is_within(it, top)]):
-        entries[folder] = FOLDER
-        entries |= {path: Given.link(path) for path in (os.path.join(folder, name) for name in os.listdir(folder))}
-    return entries
-
-
-def _contents(workspace: str, hidden: Collection[str]) -> dict[str, Stamp | Given]:
-    lent: dict[str, Stamp | Given] = {}
-
-    def skip(path: str) -> bool:
-        folder, _, name = path.rpartition("/")
-        if path in hidden or name == "__pycache__":
-            return True
-        is_package = folder.endswith("/node_modules")
-        if is_package and name.startswith((".cache", ".vite", ".tmp")):
-            return True
-        with contextlib.suppress(OSError):
-            is_folder = stat.S_ISDIR(os.lstat(path).st_mode)
-            # An environment's own folder is no link, or git would not ignore it.
-            if is_package or name == ".git" or (is_folder and folder != workspace and _is_environment(folder)):
-                lent[path] = Given.link(path)
-                return True
-            return is_folder and os.path.lexists(f"{path}/CACHEDIR.TAG") and not _is_environment(path)
-        return True
-
-    entries = scan([workspace], skip, max_entries=MAX_FILES)
-    if sum(stamp.size for stamp in entries.values()) > MAX_BYTES:
-        raise CopyLimitError
-    return {**entries, **lent}
-
-
-def _is_environment(folder: str) -> bool:
-    return os.path.lexists(f"{folder}/pyvenv.cfg")

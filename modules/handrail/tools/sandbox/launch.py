@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import stat
 import sys
 import tempfile
 import threading
@@ -18,15 +19,28 @@ from handrail.tools.paths import PROTECTED_NAMES, checkout_of, git_folders, prot
 from handrail.tools.sandbox.choice import Sandbox, upgrade_advice
 from handrail.tools.sandbox.git import NO_HOOKS, Git
 from handrail.tools.sandbox.hints import SandboxContext
-from handrail.tools.sandbox.home import Home, confined_home, own_home
-from handrail.tools.sandbox.home_files import CacheCopies, WorkspaceCopy, make_mount_points
+from handrail.tools.sandbox.home import Home, confined_home, folder_for, own_home
+from handrail.tools.sandbox.home_files import CacheCopies, make_mount_points
 from handrail.tools.sandbox.policy import Policy, Rules, folders_above, is_within, mode_at, ruling_place
 from handrail.tools.sandbox.toolchains import poetry_environment
 from handrail.tools.sandbox.visibility import opened_by_settings, prepare_workspace, writable_folders
+from handrail.tools.sandbox.workspace_copy import live_view
 from handrail.tools.tool import Access
-from handrail.workspace.mirror import CopyLimitError
+from handrail.workspace.descriptors import mode_of
+from handrail.workspace.lending import redirected
+from handrail.workspace.mirror import FOLDER, CopyLimitError
+from handrail.workspace.view import Layout, View
+
+VIEWS_FOLDER = "views"
+"""Beside a workspace's home. It holds the files of the last views, for the next to begin from."""
 
 _HOMES_KEPT = 64
+
+_AT_ANOTHER_PATH = (
+    "The view ran at another path, since nothing can be mounted here. Editable installs and package links were "
+    "pointed at it, but a program that names the workspace's own path in some other way got the workspace's files."
+)
+_WITHOUT_SANDBOX = "With no sandbox, nothing kept the command from changing the workspace."
 
 _WITHHELD_NAME = re.compile(
     r"""
@@ -53,7 +67,11 @@ class Launch:
     job: Job
     context: SandboxContext | None = None
     """The sandbox that the command runs in. None if it runs outside."""
-    copy: WorkspaceCopy | None = None
+    copy: Layout | None = None
+    """The copy of a read-only workspace that the command runs in."""
+    view: Layout | None = None
+    unproven: str | None = None
+    """Why the code that the command runs may not be the view's."""
     notes: list[str] = field(default_factory=list)
     """What the command's result must say, whatever happens."""
     failure_notes: list[str] = field(default_factory=list)
@@ -72,17 +90,24 @@ class Launcher:
 
     def do_without(self, overlay: Overlay, job: Job) -> None:
         """Note that the keeper could not mount an overlay, so that later launches use a copy."""
-        if overlay == job.scratch:
+        if overlay in (job.scratch, *job.lent):
             self._unmountable.add(overlay.lower)
         else:
             self._caches_mount = False
 
     def launch(
-        self, command: str, access: Access, sandbox: Sandbox | None, *, unsandboxed: bool, declared: bool = False
+        self,
+        command: str,
+        access: Access,
+        sandbox: Sandbox | None,
+        view: View | None = None,
+        *,
+        unsandboxed: bool,
+        declared: bool = False,
     ) -> Launch:
         """An `unsandboxed` command that only works on the repository stays in the sandbox, and may write that.
 
-        One that a workflow has `declared` to be unsandboxed always leaves it.
+        One that a workflow has `declared` to be unsandboxed always leaves it. A `view` needs a read-only `access`.
         """
         workspace = real(access.workspace)
         if access.run_dir:
@@ -94,10 +119,17 @@ class Launcher:
         git = Git.find(workspace) if unsandboxed and re.search(r"\bgit\b", command) else None
         for_git = bool(git and not declared and git.is_local_work(command))
         if sandbox and (for_git or not unsandboxed):
-            self._confine(launch, access, sandbox, self._home(workspace, sandbox, access), for_git=for_git)
+            self._confine(launch, access, sandbox, self._home(workspace, sandbox, access), view, for_git=for_git)
+        elif view:
+            folder = folder_for(self._settings.home, workspace) / VIEWS_FOLDER
+            _use_unmounted(launch, Layout(folder, str(workspace), str(checkout_of(workspace) or workspace)), view)
+            launch.unproven = f"{_AT_ANOTHER_PATH} {_WITHOUT_SANDBOX}"
         if git:
             self._switch_off_hooks(launch, git)
-        variables |= call_variables(access, launch.job.folder, temp)
+        if launch.view and launch.unproven:
+            variables = redirected(variables, workspace, Path(launch.view.path))
+        variables |= call_variables(access, launch.job.folder, temp) | (launch.view.outputs if launch.view else {})
+        launch.job = launch.job._replace(environment=variables)
         return launch
 
     def _home(self, workspace: Path, sandbox: Sandbox, access: Access) -> Home:
@@ -116,12 +148,17 @@ class Launcher:
                 del self._homes[next(iter(self._homes))]
             return home
 
-    def _confine(self, launch: Launch, access: Access, sandbox: Sandbox, home: Home, *, for_git: bool) -> None:
+    def _confine(
+        self, launch: Launch, access: Access, sandbox: Sandbox, home: Home, view: View | None, *, for_git: bool
+    ) -> None:
         job, workspace = launch.job, launch.job.folder
         rules, stand_ins = home.rules | _call_rules(access, job.temp), dict(home.stand_ins)
         if access.confined:
             prepare_workspace(Path(workspace))
-        if access.write_workspace:
+        if view:
+            self._open_view(launch, view, sandbox, home, rules, stand_ins, confined=access.confined)
+            job = launch.job
+        elif access.write_workspace:
             rules[workspace] = "write"
         elif sandbox.mounts and workspace not in self._unmountable and _is_all_own(workspace):
             layer, merged = (f"{home.folder}/scratch/{name}" for name in (os.path.basename(job.temp), "merged"))
@@ -130,6 +167,8 @@ class Launcher:
         elif copy := _copy_workspace(launch, home, workspace, confined=access.confined):
             job, rules[copy.root] = job._replace(folder=copy.path), "write"
         repositories = _open_repository(rules, Path(workspace)) if for_git else _protect(rules, workspace, access)
+        if launch.view:
+            _drop_missing_repositories(rules, workspace, launch.view)
         if repositories and (for_git or not sandbox.protects_inside):
             job = job._replace(guard=Guard(repositories, str(home.folder / "repositories"), for_git))
         _mount_home(rules, home)
@@ -137,14 +176,48 @@ class Launcher:
         placeholders = policy.reserved() if sandbox.mounts and access.write_workspace else []
         self._refresh_cache_copies(launch, home, Path(workspace))
         _set_variables(job, home, for_git=for_git)
-        if launch.copy:
-            job.environment.update(_variables_for_copy(home, workspace, launch.copy))
+        if workspace in stand_ins:
+            job.environment["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # The repository may lie above the mount.
+        if (layout := launch.copy or launch.view) and job.folder == layout.path:
+            job.environment.update(_variables_for_copy(home, workspace, layout))
         launch.job = job._replace(
             line=sandbox.wrap(policy) + job.line, placeholders=tuple(placeholders), caches=tuple(home.overlays)
         )
         advice = None if sandbox.protects_inside else upgrade_advice(self._settings.sandbox)
         may_leave = access.write_workspace and not (access.confined or for_git)
         launch.context = SandboxContext(policy, workspace, home.path, str(home.folder.parent.parent), may_leave, advice)
+
+    def _open_view(
+        self,
+        launch: Launch,
+        view: View,
+        sandbox: Sandbox,
+        home: Home,
+        rules: Rules,
+        stand_ins: dict[str, str],
+        *,
+        confined: bool,
+    ) -> None:
+        """Lay the view out, and add its places to the rules and the stand-ins."""
+        workspace = launch.job.folder
+        layout = Layout(home.folder / VIEWS_FOLDER, workspace, _top(home, workspace, confined=confined))
+        inner = {it.removeprefix(f"{workspace}/"): mode for it, mode in rules.items() if it.startswith(f"{workspace}/")}
+        view = view.without([place for place, mode in inner.items() if mode == "hidden"])
+        rules[layout.output_folder] = "write"
+        if not sandbox.mounts or any(f"{workspace}/{path}" in self._unmountable for path in view.lent):
+            _use_unmounted(launch, layout, view)
+            rules[layout.root] = "write"
+            return
+        # The way to another mount must be there, and must not be a link.
+        if ways := {folder: FOLDER for place in inner if (folder := os.path.dirname(place))}:
+            view = view.changed(ways)
+        layers = f"{home.folder}/scratch/{os.path.basename(launch.job.temp)}"
+        lent = (
+            Overlay(f"{workspace}/{path}", f"{layers}-{number}", f"{layout.path}/{path}")
+            for number, path in enumerate(layout.lay_out_to_mount(view))
+        )
+        launch.job, launch.view = launch.job._replace(lent=tuple(lent)), layout
+        rules[workspace], stand_ins[workspace] = "write", layout.path
 
     def _refresh_cache_copies(self, launch: Launch, home: Home, workspace: Path) -> None:
         for cache, source, target in home.to_copy:
@@ -183,12 +256,29 @@ def _is_all_own(workspace: str) -> bool:
     return True
 
 
-def _copy_workspace(launch: Launch, home: Home, workspace: str, *, confined: bool) -> WorkspaceCopy | None:
+def _top(home: Home, workspace: str, *, confined: bool) -> str:
+    """The checkout that holds the workspace if commands may read it, or else the workspace."""
     top = str(None if confined else checkout_of(Path(workspace)))
-    top = top if is_within(workspace, top) and mode_at(home.rules, top) == "read" else workspace
-    hidden = {place for place, mode in home.rules.items() if mode == "hidden"}
+    return top if is_within(workspace, top) and mode_at(home.rules, top) == "read" else workspace
+
+
+def _use_unmounted(launch: Launch, layout: Layout, view: View) -> None:
+    layout.lay_out(view)
+    launch.job, launch.view, launch.unproven = launch.job._replace(folder=layout.path), layout, _AT_ANOTHER_PATH
+
+
+def _drop_missing_repositories(rules: Rules, workspace: str, layout: Layout) -> None:
+    """The workspace may have a repository in a folder that the view lacks, or has as a link."""
+    for place in [it for it, mode in rules.items() if mode == "protected" and is_within(it, workspace)]:
+        if not stat.S_ISDIR(mode_of(layout.root + os.path.dirname(place), exact=True)):
+            del rules[place]
+
+
+def _copy_workspace(launch: Launch, home: Home, workspace: str, *, confined: bool) -> Layout | None:
     try:
-        launch.copy = WorkspaceCopy(home.folder / "copies", workspace, top, hidden)
+        view = live_view(workspace, {place for place, mode in home.rules.items() if mode == "hidden"})
+        launch.copy = Layout(home.folder / "copies", workspace, _top(home, workspace, confined=confined))
+        launch.copy.lay_out(view)
     except CopyLimitError:
         launch.failure_notes.append("The workspace is read-only now, and too large to copy for a command to write in.")
     return launch.copy
@@ -233,8 +323,6 @@ def _set_variables(job: Job, home: Home, *, for_git: bool) -> None:
             variables.pop(name, None)
         else:
             variables[name] = value
-    if job.scratch:
-        variables["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # An overlay is one, and the repository may lie above it.
     if home.git and for_git:
         variables |= {"PATH": home.git.search_path, "GIT_CONFIG_GLOBAL": f"{home.git_folder}/settings"}
     elif home.git:
@@ -242,7 +330,7 @@ def _set_variables(job: Job, home: Home, *, for_git: bool) -> None:
         variables |= {"GIT_REFLOG_ACTION": REFLOG_MARK} if job.guard else {}
 
 
-def _variables_for_copy(home: Home, workspace: str, copy: WorkspaceCopy) -> dict[str, str]:
+def _variables_for_copy(home: Home, workspace: str, copy: Layout) -> dict[str, str]:
     """Variables that let tools in a copy find the environment that was made for the workspace's own path."""
     variables = {"UV_NO_SYNC": "1"} if os.path.exists(f"{workspace}/.venv") else {}
     if not os.path.lexists(f"{workspace}/.git"):
