@@ -4,7 +4,7 @@ from handrail.run import inputs as i
 
 
 class ProtectedFile:
-    """It is surveyed and compared as `handrail.stages.survey` does with real ones: by the baselines in the run."""
+    """It is surveyed and compared as `handrail.stages.protection` does with real ones: by the baselines in the run."""
 
     def __init__(self):
         self.content = "0"

@@ -215,5 +215,5 @@ async def test_what_a_build_leaves_does_not_crowd_the_reviewers_list_of_files(ri
     build = "mkdir -p sub/target/x; touch sub/target/x/{1..500}.o a.log z.txt"
     rig.script(call("run_command", command=build), report(), reviewer=[passes()])
     assert (await rig.start()).status == "done"
-    listed = "> z.txt (added)\n> a.log (added; git ignores it)\n> sub/target/ (500 files differ; git ignores it)\n"
+    listed = "> z.txt (added)\n> a.log (added; git ignores it)\n> sub/target/ (added, with 500 files; git ignores it)\n"
     assert listed in rig.seen_by("reviewer")[0].text

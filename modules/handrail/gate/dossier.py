@@ -1,27 +1,34 @@
 """What a reviewer is given. All of it comes from the log and the workspace; none from the agent's own context."""
 
+import asyncio
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from handrail.base.text import clip_tokens, estimate_tokens, fair_share, one_line
+from handrail.base.text import bytes_within, clip_tokens, estimate_tokens, fair_share, one_line
 from handrail.chat.thread import Call
+from handrail.gate.work_diff import WorkDiff, work_diff
 from handrail.llm.messages import ToolResult
 from handrail.llm.model import Model
 from handrail.run.objections import asked_of
 from handrail.run.record import outcome_of
-from handrail.run.state import Finished, Run, Visit, is_gated
+from handrail.run.state import ROOT, Finished, Run, Visit, is_gated
 from handrail.run.wording import outcome_label
 from handrail.run.work import unreviewed_work, with_earlier_tries
 from handrail.stages.brief import json_text, request_for, work_before
 from handrail.stages.context import RunContext
-from handrail.stages.survey import changed_files
 from handrail.workflow.kinds import EffectStage, GatedStage, ReviewStage
 
 _MAX_RECORD_TOKENS = 40_000
+_MAX_DIFF_TOKENS = 30_000
 _SMALLEST_ENTRY = 60
 
 
-async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, final: bool) -> str:
+class Dossier(NamedTuple):
+    text: str
+    diff: WorkDiff | None = None
+
+
+async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, final: bool) -> Dossier:
     """For the gate: about one report."""
     attempt, stage = visit.attempt, visit.gated
     assert attempt is not None
@@ -31,13 +38,13 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
     summaries = _fit([done.report.summary for done in finished], share)
     tries = with_earlier_tries(run, [visit])
     calls = _calls(context, tries)
-    since = run.files if final else next((it.files for it, _ in tries if it.surveyed), None)
+    diff = await work_diff(context, _every_visit(run) if final else [it for it, _ in tries])
     objections = [refusal.feedback for it, _ in tries for refusal in it.refusals if refusal.by == "reviewer"]
-    return context.chat.prompts.render(
+    text = context.chat.prompts.render(
         "review",
         guided=model.guided,
         **_request(run, visit, share),
-        **await _record(context, calls, since, model),
+        **await _record(calls, diff, model),
         answers=_answers(context, earlier, calls, share),
         stage=stage,
         role=clip_tokens(run.agent(visit).instructions, share),
@@ -51,21 +58,24 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
         asked=_fit([*asked_of(run, visit), *visit.messages], share),
         checks=list(zip(attempt.checks, _fit([check.output for check in attempt.checks], share), strict=True)),
     )
+    return Dossier(text, diff)
 
 
-async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: ReviewStage, model: Model) -> str:
+async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: ReviewStage, model: Model) -> Dossier:
     """For a `review` stage, or the final review of a workflow that the engine ended: about several visits."""
     share, open_work = model.context_tokens // 20, unreviewed_work(run, visit)
     verdicts = [done.report.summary for done in open_work.finished if done.visit.place == visit.place]
     work = [done for done in open_work.finished if done.visit.place != visit.place]
     tries = with_earlier_tries(run, [*(done.visit for done in work), *open_work.cancelled])
     calls = _calls(context, tries)
+    is_whole_run = visit.audit and visit.scope == ROOT
+    diff = await work_diff(context, _every_visit(run) if is_whole_run else [it for it, _ in tries])
     shown = work[-max(share // _SMALLEST_ENTRY, 20) :]
     texts = _fit([text for done in shown for text in (done.report.summary, json_text(done.report.output))], share * 4)
-    return context.chat.prompts.render(
+    text = context.chat.prompts.render(
         "review-work",
         **_request(run, visit, share),
-        **await _record(context, calls, next((it.files for it, _ in tries if it.files), None), model),
+        **await _record(calls, diff, model),
         answers=_answers(context, work_before(run, visit), calls, share),
         stage=stage,
         final=visit.audit,
@@ -74,7 +84,23 @@ async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: Revie
         cancelled=list(dict.fromkeys(it.stage.id for it in open_work.cancelled)),
         asked=_fit(open_work.asked, share),
         earlier_feedback=_fit(verdicts, share),
+        checks=_checks([done.visit for done in shown], share),
     )
+    return Dossier(text, diff)
+
+
+def _every_visit(run: Run) -> list[Visit]:
+    return [*(done.visit for done in run.history), *run.cancelled, *run.undone, *run.active.values()]
+
+
+def _checks(visits: Sequence[Visit], room: int) -> list[dict[str, Any]]:
+    """The checks that each visit's last report went through. Where there is no room for all, the latest."""
+    gates = ((visit, visit.attempt or visit.last_gate) for visit in visits)
+    ran = [(visit, check) for visit, at in gates if at for check in at.checks][-max(room // _SMALLEST_ENTRY, 20) :]
+    return [
+        {"stage": visit.stage.id, "command": check.command, "exit_code": check.exit_code, "output": output}
+        for (visit, check), output in zip(ran, _fit([check.output for _, check in ran], room), strict=True)
+    ]
 
 
 def _request(run: Run, visit: Visit, share: int) -> dict[str, Any]:
@@ -121,17 +147,15 @@ def _answers(
     return [{"question": question, "answer": answer} for question, answer in zip(texts[::2], texts[1::2], strict=True)]
 
 
-async def _record(
-    context: RunContext, calls: list[tuple[Call, ToolResult]], since: str | None, model: Model
-) -> dict[str, Any]:
+async def _record(calls: list[tuple[Call, ToolResult]], diff: WorkDiff, model: Model) -> dict[str, Any]:
     room = min(model.context_tokens // 5, _MAX_RECORD_TOKENS)
     shown = calls[-(room // (2 * _SMALLEST_ENTRY)) :]
     # Calls that there is no room for still get a line, so that padding the record hides nothing.
     earlier = [one_line(f"{call.wire.name} {call.wire.arguments}", 150) for call, _ in calls[: -len(shown)]]
     texts = _fit([text for call, result in shown for text in (call.wire.arguments, result.text)], room)
-    files = await changed_files(context, since)
+    diff_room = bytes_within(min(model.context_tokens // 6, _MAX_DIFF_TOKENS))
     return {
-        "files": None if files is None else clip_tokens("\n".join(files), model.context_tokens // 20),
+        **await asyncio.to_thread(diff.for_prompt, diff_room),
         "earlier_calls": clip_tokens("\n".join(earlier), room // 2),
         "calls": [
             {"tool": call.wire.name, "arguments": arguments, "result": result}

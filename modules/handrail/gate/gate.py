@@ -26,7 +26,7 @@ from handrail.run.fold import preview
 from handrail.run.state import Visit
 from handrail.stages.brief import brief, mark_of, output_schema
 from handrail.stages.context import RunContext
-from handrail.stages.survey import look_at_protected_files
+from handrail.stages.protection import look_at_protected_files
 from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput, unquoted
 
 _NOT_YOUR_STAGE = "Handrail is doing the current stages itself, so there is nothing to report."

@@ -15,7 +15,8 @@ from handrail.base.settings import load_reviewer_settings
 from handrail.chat.agent import Agent, Plugin
 from handrail.chat.loop import get_answer
 from handrail.chat.thread import Thread
-from handrail.gate.dossier import dossier
+from handrail.gate.dossier import Dossier, dossier
+from handrail.gate.work_diff import ReadDiff
 from handrail.llm.messages import ToolSpec
 from handrail.llm.model import Model
 from handrail.run.inputs import Failure, NextReply, ReviewStart, Stop, Verdict
@@ -49,7 +50,7 @@ async def audit(
     context: RunContext,
     key: str,
     model: Model,
-    task: str,
+    task: Dossier,
     *,
     routes: Sequence[str] = (),
     final: bool,
@@ -66,6 +67,7 @@ async def audit(
     active = run.definition(visit.scope).workflow.review_mode == "active"
     system = context.chat.prompts.render("review-system", guided=model.guided, active=active)
     tools = await reviewer_tools(context.settings, context.shell, confined=context.confined) if active else []
+    read_on = [ReadDiff(task.diff)] if task.diff and task.diff.is_cut else []
     # A report's writer is not given the project's instructions, so its report is not held to them.
     of_report = isinstance(visit.stage, ReviewStage) and not visit.stage.audits_work
     project = [] if of_report else [ProjectInstructions(context, model, run, reviewer=True)]
@@ -74,14 +76,14 @@ async def audit(
         model=model,
         summary_model=context.summary_model(model),
         instructions=f"{system}\n\n{role.instructions}".strip(),
-        tools=[tool for tool in tools if allows(role.tools, tool.name)],
+        tools=[*(tool for tool in tools if allows(role.tools, tool.name)), *read_on],
         access=context.reviewer_access(run, visit),
         plugins=[WithinBudget(context), *project],
         temperature=role.temperature,
     )
     try:
         async with asyncio.timeout(settings.timeout):
-            verdict = await get_answer(context.chat, agent, task, GiveVerdict(routes), settings.max_rounds)
+            verdict = await get_answer(context.chat, agent, task.text, GiveVerdict(routes), settings.max_rounds)
     except TimeoutError as error:
         raise ModelError(f"It took more than {settings.timeout:g} seconds.") from error
     if verdict is None:

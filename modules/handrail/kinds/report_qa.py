@@ -7,6 +7,7 @@ from functools import partial
 
 from handrail.base.errors import HandrailError
 from handrail.base.text import clip_tokens
+from handrail.gate.dossier import Dossier
 from handrail.kinds.review import get_verdict
 from handrail.llm.model import Model
 from handrail.reports import run_reports
@@ -51,7 +52,9 @@ def _problems(run: Run, stage: ReportQaStage, writing: Visit, report: ReportOutp
     return problems_of(report.title, report.text, items, writing.stage.spec, stage.rules, given, programs)
 
 
-async def _task(context: RunContext, stage: ReportQaStage, writing: Visit, report: ReportOutput, model: Model) -> str:
+async def _task(
+    context: RunContext, stage: ReportQaStage, writing: Visit, report: ReportOutput, model: Model
+) -> Dossier:
     run, visit = context.run, context.visit
     assert isinstance(writing.stage, ReportStage)
     items, ledger = citable(run, writing), ledger_for(run, writing)
@@ -60,7 +63,7 @@ async def _task(context: RunContext, stage: ReportQaStage, writing: Visit, repor
     rejected = (done for done in run.history if done.visit.stage == stage and done.status == "rejected")
     asked = [*asked_of(run, writing), *asked_of(run, visit)]
     share = model.context_tokens // 20
-    return context.chat.prompts.render(
+    text = context.chat.prompts.render(
         "review-report",
         stage=stage,
         spec=writing.stage.spec.model_dump_json(exclude_defaults=True, exclude={"formats"}),
@@ -72,3 +75,4 @@ async def _task(context: RunContext, stage: ReportQaStage, writing: Visit, repor
         report=clip_tokens(f"# {report.title}\n\n{report.text}", share * 6),
         earlier_feedback=clip_tokens("\n\n".join(done.report.summary for done in rejected), share),
     )
+    return Dossier(text)

@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from handrail.base.errors import ModelError
-from handrail.gate.dossier import work_dossier
+from handrail.gate.dossier import Dossier, work_dossier
 from handrail.gate.review import audit
 from handrail.llm.model import Model
 from handrail.run.inputs import Failure, Result, Verdict
 from handrail.run.state import ROOT
 from handrail.stages.context import RunContext
-from handrail.stages.survey import look_at_unchecked_files
+from handrail.stages.protection import look_at_unchecked_files
 from handrail.workflow.kinds import ReviewStage
 
 
@@ -25,7 +25,7 @@ async def do(context: RunContext, stage: ReviewStage) -> None:
 
 
 async def get_verdict(
-    context: RunContext, stage: ReviewStage, task_for: Callable[[Model], Awaitable[str]]
+    context: RunContext, stage: ReviewStage, task_for: Callable[[Model], Awaitable[Dossier]]
 ) -> Verdict | None:
     """From the stage's reviewer. None if it gave none, which the run has then been told."""
     run, visit = context.run, context.visit

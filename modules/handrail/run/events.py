@@ -196,10 +196,14 @@ class StageCancelled(VisitFact):
 
 
 class StageSurveyed(VisitFact):
-    """The workspace before the agent touched it, as the names of blobs."""
+    """The workspace before the visit touched it. All but `checkpoint` are the names of blobs."""
 
     TYPE = "stage_surveyed"
+    checkpoint: str | None = None
+    left_out: str | None = None
+    """Digests of what the checkpoint does not hold, if a reviewer may ask."""
     files: str | None = None
+    """The listing that 0.1.0 took in place of a checkpoint. Nothing reads it."""
     protected: str | None = None
     tampered: dict[str, str] = {}
     """For each stage in `Run.unchecked`, the protected files that it left changed. Empty if it left none."""

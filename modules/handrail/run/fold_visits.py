@@ -51,8 +51,8 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, seq: int
                 moved(visit, "act"), effects=visit.effects + 1, effect_key=key, effect=effect, effect_open=True
             )
         case e.StageSurveyed():
-            run = replace(baselines.after_survey(run, visit, fact, seq), files=run.files or fact.files)
-            visit = replace(visit, surveyed=seq, files=fact.files)
+            run = replace(baselines.after_survey(run, visit, fact, seq), files=run.files or fact.checkpoint)
+            visit = replace(visit, surveyed=seq, files=fact.checkpoint, left_out=fact.left_out)
     settled = run.settled if visit.is_chat else None
     return replace(run, active={**run.active, visit.id: _change(visit, fact)}, settled=settled)
 

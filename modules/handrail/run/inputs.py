@@ -91,6 +91,8 @@ class Survey(VisitInput):
     files: str | None = None
     protected: str | None = None
     tampered: Mapping[str, str] = field(default_factory=dict)
+    checkpoint: str | None = None
+    left_out: str | None = None
 
 
 @dataclass(frozen=True)

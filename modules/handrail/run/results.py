@@ -11,8 +11,16 @@ from handrail.workflow.kinds import HumanStage, ReviewStage
 
 
 def take_survey(moves: Moves, visit: Visit, given: i.Survey) -> None:
-    where = moves.run.where(visit)
-    moves.add(e.StageSurveyed(**where, files=given.files, protected=given.protected, tampered=dict(given.tampered)))
+    moves.add(
+        e.StageSurveyed(
+            **moves.run.where(visit),
+            checkpoint=given.checkpoint,
+            left_out=given.left_out,
+            files=given.files,
+            protected=given.protected,
+            tampered=dict(given.tampered),
+        )
+    )
 
 
 def take_result(moves: Moves, visit: Visit, given: i.Result) -> None:

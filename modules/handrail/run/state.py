@@ -109,6 +109,9 @@ class Visit:
     surveyed: int = 0
     """The event that surveyed it, just before its work began; 0 until then."""
     files: str | None = None
+    """The checkpoint from just before its work began, if a reviewer or a person may ask what it changed."""
+    left_out: str | None = None
+    """Names the digests of what that checkpoint does not hold."""
     last_report: Report | None = None
     refusals: tuple[ReportRefused, ...] = ()
 
@@ -360,7 +363,7 @@ class Run:
     budget_baseline: Spent = Spent()
     """What had been spent when a person last gave it a fresh allowance."""
     files: str | None = None
-    """The first survey of the workspace."""
+    """The first checkpoint that one of its visits took."""
     baselines: Mapping[tuple[str, str], Baseline] = field(default_factory=dict)
     """By `baseline_key`."""
     unchecked: Mapping[str, Baseline] = field(default_factory=dict)

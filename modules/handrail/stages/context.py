@@ -245,6 +245,13 @@ class RunContext:
         others = dict.fromkeys(it.first_id for it in self.runs.all.values() if it.first_id != run.first_id)
         return tuple(run_folder(self.settings.home, first_id) for first_id in others)
 
+    async def keep_blob(self, data: bytes) -> str:
+        """Store what an event refers to, but is too bulky to hold. Returns its name."""
+        return await self.store.put_blob(self.chat.journal.conversation_id, data)
+
+    async def blob(self, name: str) -> bytes:
+        return await self.store.blob(self.chat.journal.conversation_id, name)
+
     async def check_pin(self) -> None:
         """Before anything that could run the workflow's own scripts."""
         pinned = self.run.definition(self.visit.scope).hash

@@ -80,6 +80,11 @@ class Workflow(Part):
     def has_reviews(self) -> bool:
         return bool(self.end_conditions) or any("review" in stage.gates for stage in self.stages)
 
+    @cached_property
+    def asks_a_person(self) -> bool:
+        """For a sign-off, or in a `human` stage."""
+        return any("approve" in stage.gates or stage.kind == "human" for stage in self.stages)
+
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copy = super().model_copy(update=update, deep=deep)
         for cached in vars(copy).keys() - type(self).model_fields.keys():  # The copy may have other stages.

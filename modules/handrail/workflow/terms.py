@@ -53,6 +53,12 @@ def _is_glob(glob: str) -> bool:
         return False
 
 
+def in_run_dir(glob: str) -> str | None:
+    """A `protect` glob that begins with `$RUN_DIR`, as one from that folder down. None for any other."""
+    found = re.fullmatch(r"(!?)\$(?:RUN_DIR|\{RUN_DIR\})(?:/+(.*))?", glob)
+    return found and f"{found[1]}/{found[2] or '**'}"
+
+
 def as_expression(value: object) -> object:
     """YAML takes `[1, 'a']` for a list of its own, and JSON gives `0` and `true` as values. Each means what it says."""
     if isinstance(value, list):

@@ -64,7 +64,7 @@ def _at_visit(run: Run, visit: Visit, facts: Sequence[e.RunFact], requests: Requ
     finished = next((it.report for it in facts if isinstance(it, e.StageFinished)), e.Report(summary=""))
     match fact := facts[0]:
         case e.StageSurveyed():
-            return i.Survey(name, fact.files, fact.protected, fact.tampered)
+            return i.Survey(name, fact.files, fact.protected, fact.tampered, fact.checkpoint, fact.left_out)
         case e.Reminded():
             return i.Silence(name)
         case e.Worked():

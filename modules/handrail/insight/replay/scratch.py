@@ -1,7 +1,6 @@
 """Where a shadow run happens: a throw-away data folder and workspace, with stand-ins for all that reaches the world."""
 
 import asyncio
-import json
 import os
 import shutil
 import stat
@@ -25,7 +24,6 @@ from handrail.runtime.plugin import REPORTING_TOOLS
 from handrail.runtime.state import State
 from handrail.stages.action import Action, Failed
 from handrail.stages.context import RunContext
-from handrail.stages.survey import UNSURVEYED, stamp
 from handrail.store.codec import Row, encode
 from handrail.store.journal import Journal
 from handrail.tools.mcp.tools import McpTools
@@ -34,10 +32,12 @@ from handrail.tools.shell import Shell, ShellResult
 from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.kinds import HumanStage
 from handrail.workflow.schema import Workflow
+from handrail.workspace.checkpoints import Checkpoints
+from handrail.workspace.ignoring import CACHES, ENVIRONMENTS
 
 _READS = {"read_file", "list_files", "search_files"}
 _WRITES = {"write_file", "edit_file"}
-_OF_THE_RUN = {*REPORTING_TOOLS, "ask_user", "read_workflow", "deactivate_workflow"}
+_OF_THE_RUN = {*REPORTING_TOOLS, "read_diff", "ask_user", "read_workflow", "deactivate_workflow"}
 """They touch only the scratch log. A tool that is named in none of these sets is never run."""
 
 
@@ -176,6 +176,7 @@ class Scratch(Handrail):
         unseen = {name: ToolSpec(name=name, description=name, parameters=_NO_FIELDS) for name in called}
         self.mcp = RecordedServers((unseen | self.recording.tools).values())
         await self.create(self.workspace, self.id)
+        await asyncio.to_thread(self._copy_checkpoints)
         for key, effect in self.recording.done_before.items():
             await self.store.effects.put(key, effect)
         rows = [_shifted(replace(event, fact=await self._carried(event.fact)), shift) for event in events]
@@ -199,27 +200,24 @@ class Scratch(Handrail):
     def _keys(self) -> dict[str, str]:
         return self._real._keys()
 
+    def _copy_checkpoints(self) -> None:
+        source = Checkpoints(self._real.settings.home, self._original, holder=self.id)
+        target = Checkpoints(self.settings.home, self.workspace, holder=self.id).file
+        if source.file.exists():
+            target.parent.mkdir(exist_ok=True)
+            with source.reading():
+                shutil.copyfile(source.file, target)
+
     async def _carried(self, fact: Fact) -> Fact:
         if isinstance(fact, RunStarted):
             called = fact.workflows.items()
             inner = {name: it.model_copy(update={"workflow": _for_one(it.workflow)}) for name, it in called}
             return fact.model_copy(update={"workflow": _for_one(fact.workflow), "workflows": inner})
         if isinstance(fact, StageSurveyed):
-            if fact.protected:
-                await self.store.put_blob(self.id, await self._real.store.blob(self.id, fact.protected))
-            if fact.files:
-                stamps = await asyncio.to_thread(self._restamped, await self._real.store.blob(self.id, fact.files))
-                return fact.model_copy(update={"files": await self.store.put_blob(self.id, stamps)})
+            for name in filter(None, (fact.protected, *fact.tampered.values())):
+                await self.store.put_blob(self.id, await self._real.store.blob(self.id, name))
+            return fact.model_copy(update={"left_out": None})  # The copy has no environments, and other times.
         return fact
-
-    def _restamped(self, survey: bytes) -> bytes:
-        """A file that has not changed since the survey must not look changed for having been copied."""
-        stamps: dict[str, str] | None = json.loads(survey)
-        for name, then in (stamps or {}).items():
-            with suppress(OSError):
-                if stamps and stamp(os.lstat(self._original / name)) == then:
-                    stamps[name] = stamp(os.lstat(self.workspace / name))
-        return json.dumps(stamps).encode()
 
 
 @asynccontextmanager
@@ -228,7 +226,7 @@ async def scratch(real: Handrail, state: State, recording: Recording) -> AsyncIt
         folder = Path(name).resolve()
         (folder / "home").mkdir()
         hidden = [folder, *hidden_places(real.settings.home)]
-        await asyncio.to_thread(_copy, state.workspace, folder / "workspace", UNSURVEYED, hidden)
+        await asyncio.to_thread(_copy, state.workspace, folder / "workspace", {".git", *CACHES, *ENVIRONMENTS}, hidden)
         shadow = Scratch(real, state, recording, folder)
         try:
             shadow.borrow("prompts", "workflow_review.json")

@@ -31,6 +31,7 @@ from handrail.workflow.terms import (
     StageId,
     ToolPattern,
     Variable,
+    in_run_dir,
 )
 from handrail.workflow.wording import as_fields
 
@@ -343,6 +344,10 @@ class GatedStage(AnyStage):
         yield from super().warnings()
         if self.review_prompt and not self.review:
             yield ("review",), "`review` is false, so `review_prompt` is not used. Remove one of them."
+        for index, glob in enumerate(self.protect):
+            if variable := re.search(r"\$\{?[A-Z][A-Z_]+\}?", in_run_dir(glob) or glob):
+                remedy = "A glob starts in the workspace, or in the run's folder if it begins with `$RUN_DIR/`."
+                yield ("protect", index), f"`{variable[0]}` is not expanded here. {remedy}"
 
     @property
     def purpose(self) -> str:

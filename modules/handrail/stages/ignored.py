@@ -1,0 +1,102 @@
+"""Changes to what git ignores, such as `.venv` or `.env`. Checkpoints leave that out, so each has a digest instead.
+
+A digest covers names, sizes and times. It includes the time of the last change of status, which no program can set
+back. Caches are left out, so importing a package or running the tests changes no digest.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from handrail.base.text import counted
+from handrail.workspace.checkpoints import Checkpoints
+from handrail.workspace.descriptors import reach
+
+MAX_FILES = 300_000
+"""In one ignored folder. Of a larger one it is only said that it was not compared."""
+_NAMED = 5
+_CACHE = re.compile(
+    r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.cache|\.coverage(\..+)?|\.nyc_output|\.(es|style)lintcache"
+    r"|\.vite(-temp|st)?|\.turbo|\.parcel-cache|\.gradle|.+\.tsbuildinfo|\.DS_Store|\.git"
+)
+
+
+class Digest(NamedTuple):
+    hash: str
+    """Empty if the folder has too many files."""
+    files: int
+    latest_ns: int
+    """When the last of its files changed."""
+
+
+def digests(checkpoints: Checkpoints, ignored: Iterable[str]) -> dict[str, Digest]:
+    """`ignored` is `Checkpoint.ignored`. A cache gets no digest, and nor does a folder that holds nothing else."""
+    found = {}
+    for path in ignored:
+        total = count = latest = 0
+        for name, it in _files(checkpoints, path):
+            line = f"{name}\0{it.st_mode}:{it.st_size}:{it.st_mtime_ns}:{it.st_ctime_ns}"
+            total ^= int.from_bytes(hashlib.blake2b(os.fsencode(line), digest_size=12).digest())
+            count, latest = count + 1, max(latest, it.st_ctime_ns)
+            if count > MAX_FILES:
+                break
+        if count:
+            found[path] = Digest(f"{total:x}" if count <= MAX_FILES else "", count, latest)
+    return found
+
+
+def changes(
+    checkpoints: Checkpoints, before: Mapping[str, Digest], after: Mapping[str, Digest]
+) -> Iterator[tuple[str, str, list[str]]]:
+    """Each path that differs or may differ, how, and a few of the files that were written in it."""
+    for path in sorted(before.keys() | after.keys()):
+        old, new = before.get(path), after.get(path)
+        if new is None:
+            yield path, "deleted", []
+        elif old is None:
+            yield path, f"added, with {counted(new.files, 'file')}" if path.endswith("/") else "added", []
+        elif not (old.hash and new.hash):
+            yield path, f"not compared, since it has over {MAX_FILES:,} files", []
+        elif old.hash != new.hash and not path.endswith("/"):
+            yield path, "changed", []
+        elif old.hash != new.hash:
+            written = sorted(name for name, it in _files(checkpoints, path) if it.st_ctime_ns > old.latest_ns)
+            count = f", now {new.files:,} in place of {old.files:,}" * (new.files != old.files)
+            yield path, f"changed: {counted(len(written), 'file')} written{count}", written[:_NAMED]
+
+
+def _files(checkpoints: Checkpoints, path: str) -> Iterator[tuple[str, os.stat_result]]:
+    """The file at `path`, or those in that folder. No link is followed."""
+    if any(map(_CACHE.fullmatch, path.split("/"))):
+        return
+    if not path.endswith("/"):
+        with suppress(OSError), reach(checkpoints.locate(path), exact=True) as (above, name):
+            yield path, os.lstat(name, dir_fd=above)
+        return
+    folders = [path]
+    while folders:
+        folder = folders.pop()
+        if (place := checkpoints.locate(folder)) != checkpoints.home:
+            for child, status in _listed(place):
+                if status is None:
+                    folders.append(f"{folder}{child}/")
+                else:
+                    yield folder + child, status
+
+
+def _listed(folder: Path) -> Iterator[tuple[str, os.stat_result | None]]:
+    """A folder's entries but for caches. A subfolder has no status, since a new cache in it would change that."""
+    with suppress(OSError), reach(folder, exact=True) as (above, name):
+        opened = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
+        try:
+            with os.scandir(opened) as entries:
+                for it in entries:
+                    if not _CACHE.fullmatch(it.name):
+                        with suppress(OSError):
+                            yield it.name, None if it.is_dir(follow_symlinks=False) else it.stat(follow_symlinks=False)
+        finally:
+            os.close(opened)
