@@ -39,8 +39,12 @@ from handrail.store.journal import Journal
 from handrail.store.store import Store
 from handrail.tools.env_files import env_files
 from handrail.tools.mcp.tools import McpTools
+from handrail.tools.paths import real
+from handrail.tools.sandbox.home import VIEWS_FOLDER, folder_for
 from handrail.tools.sandbox.visibility import opened_by_settings
 from handrail.tools.shell import Shell
+from handrail.workspace.checkpoints import Checkpoints
+from handrail.workspace.view import clear_layouts
 
 if TYPE_CHECKING:
     from handrail.tracing.otel.tracer import Tracer
@@ -254,6 +258,7 @@ async def remove(handrail: Handrail, conversation_id: str) -> None:
             runs = list((await handrail.read(conversation_id)).runs.all)
         await handrail.store.catalogue.delete(conversation_id)
         await discard_files(home, listing.workspace, conversation_id, runs)
+        await asyncio.to_thread(Checkpoints(home, listing.workspace, holder=conversation_id).release)
     finally:
         await lease.release()
 
@@ -261,6 +266,7 @@ async def remove(handrail: Handrail, conversation_id: str) -> None:
 async def discard_files(home: Path, workspace: Path, conversation_id: str, runs: Iterable[str]) -> None:
     snapshot_file(home, conversation_id).unlink(missing_ok=True)
     await asyncio.to_thread(discard_all, workspace, conversation_id)
+    await asyncio.to_thread(clear_layouts, folder_for(home, real(workspace)) / VIEWS_FOLDER)
     for run_id in runs:
         secrets_file(home, run_id).unlink(missing_ok=True)
         await asyncio.to_thread(shutil.rmtree, run_folder(home, run_id), ignore_errors=True)

@@ -18,6 +18,7 @@ from handrail.workspace.ignoring import default_rules, rules_above
 from handrail.workspace.objects import Objects, id_of, open_objects
 from handrail.workspace.scanning import Progress, Scanner, TooLarge, read_scan
 
+CHECKPOINTS_FOLDER, LOCKS_FOLDER = "checkpoints", "locks"
 _WORKSPACE = "."
 
 
@@ -34,7 +35,9 @@ class Checkpoints:
         """What is stored stays until its `holder` releases it."""
         self.home, self.workspace = Path(os.path.realpath(home)), Path(os.path.realpath(workspace))
         self.holder = holder
-        self.file = self.home / "checkpoints" / f"{id_of(os.fsencode(portable(self.workspace, self.home)))[:16]}.db"
+        self.file = (
+            self.home / CHECKPOINTS_FOLDER / f"{id_of(os.fsencode(portable(self.workspace, self.home)))[:16]}.db"
+        )
         self._confined = confined
         is_home = Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.workspace)
         self._too_large = "it is a home folder, or holds one" if is_home and not confined else None
@@ -130,20 +133,11 @@ class Checkpoints:
 
     def release(self) -> None:
         """Delete all that only this holder had."""
-        if not self.file.exists():
-            return
-        with self.lock():
-            with open_objects(self.file, write=True) as objects:
-                if held := objects.release(self.holder):
-                    objects.keep_only(used := _used(objects, held))
-                    for folder in [folder for folder, data in objects.scans() if read_scan(data).id not in used]:
-                        objects.forget_scan(folder)
-            if not held:
-                self.file.unlink()
+        release(self.file, [self.holder])
 
     def lock(self) -> AbstractContextManager[None]:
         """While it is held, nobody writes the file."""
-        return locked(self.home / "locks" / self.file.stem)
+        return _lock(self.file)
 
     @contextmanager
     def _writing(self) -> Iterator[Objects]:
@@ -159,6 +153,24 @@ class Checkpoints:
     def _keep_changes(self, objects: Objects, changes: Sequence[Change]) -> str:
         objects.hold(self.holder, "changes", name := objects.put(json.dumps(changes).encode()))
         return name
+
+
+def release(file: Path, holders: Collection[str]) -> None:
+    """Delete all that only these holders had in one workspace's file, and the file if nobody else has anything."""
+    if not file.exists():
+        return
+    with _lock(file):
+        with open_objects(file, write=True) as objects:
+            if held := objects.release(holders):
+                objects.keep_only(used := _used(objects, held))
+                for folder in [folder for folder, data in objects.scans() if read_scan(data).id not in used]:
+                    objects.forget_scan(folder)
+        if not held:
+            file.unlink()
+
+
+def _lock(file: Path) -> AbstractContextManager[None]:
+    return locked(file.parent.parent / LOCKS_FOLDER / file.stem)
 
 
 def root_of(path: str) -> str:

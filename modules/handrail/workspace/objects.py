@@ -7,8 +7,8 @@ import hashlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -54,9 +54,16 @@ class Objects:
     def hold(self, holder: str, kind: Kind, name: str) -> None:
         self._sql("INSERT OR IGNORE INTO held VALUES (?, ?, ?)", (holder, kind, name))
 
-    def release(self, holder: str) -> list[tuple[Kind, str]]:
+    def has_tables(self) -> bool:
+        return bool(self._sql("PRAGMA user_version").fetchone()[0])
+
+    def holders(self) -> set[str]:
+        return {holder for (holder,) in self._sql("SELECT DISTINCT holder FROM held")}
+
+    def release(self, holders: Iterable[str]) -> list[tuple[Kind, str]]:
         """Returns what others still hold."""
-        self._sql("DELETE FROM held WHERE holder = ?", (holder,))
+        for holder in holders:
+            self._sql("DELETE FROM held WHERE holder = ?", (holder,))
         return self._sql("SELECT DISTINCT kind, id FROM held").fetchall()
 
     def keep_only(self, names: set[str]) -> None:
@@ -85,8 +92,7 @@ def open_objects(path: Path, *, write: bool = False) -> Iterator[Objects]:
         if write and not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(0o600)
-        address = f"{path.absolute().as_uri()}?mode=rw"
-        with closing(sqlite3.connect(address, _WAIT_SECONDS, isolation_level=None, uri=True)) as connection:
+        with _connected(path) as connection:
             if write:
                 if not connection.execute("PRAGMA user_version").fetchone()[0]:
                     connection.executescript(f"PRAGMA auto_vacuum = FULL;{_SCHEMA}")
@@ -96,3 +102,24 @@ def open_objects(path: Path, *, write: bool = False) -> Iterator[Objects]:
             connection.execute("COMMIT")
     except (sqlite3.Error, zlib.error, OSError) as error:
         raise CheckpointError(f"Can't {'write' if write else 'read'} the checkpoints in {path}: {error}.") from error
+
+
+def holders_of(path: Path) -> set[str]:
+    """Nobody holds anything in a file whose first writer was killed."""
+    with open_objects(path) as objects:
+        return objects.holders() if objects.has_tables() else set()
+
+
+def copy_objects(path: Path, target: Path) -> None:
+    """Copy the file as it is between two transactions. Writers wait meanwhile."""
+    try:
+        with _connected(path) as source, closing(sqlite3.connect(target)) as copy:
+            source.backup(copy)
+    except sqlite3.Error as error:
+        raise CheckpointError(f"Can't copy the checkpoints in {path}: {error}.") from error
+
+
+def _connected(path: Path) -> AbstractContextManager[sqlite3.Connection]:
+    return closing(
+        sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", _WAIT_SECONDS, isolation_level=None, uri=True)
+    )

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from handrail.base.files import replace_file
+from handrail.base.files import replace_file, try_lock
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.descriptors import open_file, status_of
 from handrail.workspace.entries import Entry, folders_above
@@ -165,6 +165,15 @@ class Layout:
             entries[folder] = FOLDER
             entries |= {path: Given.link(path) for path in (os.path.join(folder, it) for it in os.listdir(folder))}
         return entries
+
+
+def clear_layouts(folder: Path) -> None:
+    """Empty the layouts in the folder. One that is in use holds nothing but the view that it is being used for."""
+    for slot in folder.glob("*"):
+        with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as stack:
+            stack.callback(os.close, lock := os.open(slot, os.O_RDONLY))
+            for name in os.listdir(slot) if try_lock(lock) else ():
+                remove(os.path.join(slot, name))
 
 
 def _writer(checkpoints: Checkpoints | None) -> Callable[[str, str, Item], None]:

@@ -22,6 +22,8 @@ from handrail.base.errors import StoreError, UsageError
 from handrail.base.values import Value
 from handrail.store.database_choice import MARK_FILE, SQLITE_FILE
 from handrail.store.schema import VERSION
+from handrail.workspace.checkpoints import CHECKPOINTS_FOLDER, LOCKS_FOLDER
+from handrail.workspace.objects import CheckpointError, copy_objects
 
 DATABASE, FILES, CONFIG = "database.sqlite", "files", "config.toml"
 SCRATCH = ".upkeep-"
@@ -29,7 +31,7 @@ _MANIFEST = "manifest.json"
 _FORMAT = 1
 _LEFT_OUT = frozenset(
     {SQLITE_FILE, *(f"{SQLITE_FILE}-{it}" for it in ("wal", "shm", "journal", "commits")), "handrail.lock", MARK_FILE}
-    | {"leases", "notes", "mcp", "sandbox", "handrail.log", "lost+found"}
+    | {"leases", "notes", "mcp", "sandbox", "handrail.log", "lost+found", LOCKS_FOLDER, "worktrees"}
 )
 _WHOLE = ("pins", "runs", "users", "workflows")
 """Model weights in these are somebody's work, not a download."""
@@ -68,6 +70,8 @@ class _Packer:
     def add(self, path: Path, name: str, parent: int | None = None) -> None:
         if path in self._excluded or (path.suffix == ".gguf" and name.split("/")[1] not in _WHOLE):
             return None
+        if os.path.dirname(name) == f"{FILES}/{CHECKPOINTS_FOLDER}" and path.suffix in (".db", ".db-journal"):
+            return self._add_checkpoints(path, name) if path.suffix == ".db" else None
         entry = str(path) if parent is None else path.name
         try:
             found = os.stat(entry, dir_fd=parent, follow_symlinks=False)
@@ -86,6 +90,19 @@ class _Packer:
             self._add_open(handle, path, name)
         finally:
             os.close(handle)
+
+    def _add_checkpoints(self, path: Path, name: str) -> None:
+        """A run may be writing the file, and a plain copy would then be of no single moment."""
+        try:
+            copy_objects(path, copy := self._scratch / path.name)
+        except CheckpointError:
+            if path.exists():
+                raise
+            return
+        with copy.open("rb") as file:
+            _add(self._tar, name, file)
+        copy.unlink()
+        self.files += 1
 
     def _add_open(self, handle: int, path: Path, name: str) -> None:
         if stat.S_ISDIR((found := os.fstat(handle)).st_mode):

@@ -1,10 +1,12 @@
-"""Deleting conversations that have long been at rest, the pinned folders that no log names, and unused caches."""
+"""Deleting conversations that have long been at rest, their checkpoints, unnamed pinned folders and unused caches."""
 
 import asyncio
+import logging
 import re
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +15,9 @@ from handrail.runtime.handrail import Handrail, discard_files
 from handrail.runtime.state import Summary
 from handrail.store.database import Connection
 from handrail.tools.sandbox.home import SANDBOX_FOLDER
+from handrail.workspace.checkpoints import CHECKPOINTS_FOLDER, release
 from handrail.workspace.mirror import remove
+from handrail.workspace.objects import CheckpointError, holders_of
 from handrail_server.upkeep.backups import upkeep_lock
 
 _HASH = re.compile("[0-9a-f]{64}")
@@ -48,6 +52,8 @@ async def prune(handrail: Handrail, days: int, *, dry_run: bool) -> Pruned:
                 pruned.damaged.append(name)
             except NotFoundError:
                 pass
+        if not dry_run:
+            await _release_checkpoints(handrail)
         pins = handrail.settings.home / "pins"
         for name in sorted(await _unnamed(handrail, pins, before, set(pruned.conversations))):
             if dry_run or await asyncio.to_thread(_unpin, pins / name, before):
@@ -90,6 +96,28 @@ async def _delete(handrail: Handrail, name: str, before: float) -> bool:
         return True
     finally:
         await lease.release()
+
+
+async def _release_checkpoints(handrail: Handrail) -> None:
+    """Of every conversation that is gone, also one whose deletion was cut short or that a backup did not have yet."""
+    held = {}
+    for file in (handrail.settings.home / CHECKPOINTS_FOLDER).glob("*.db"):
+        with _unless_damaged():
+            held[file] = await asyncio.to_thread(holders_of, file)
+    # A conversation is listed before it stores anything, so one that began meanwhile is not taken for gone.
+    listed = {it.id for it in await handrail.store.catalogue.conversations()}
+    for file, holders in held.items():
+        if holders - listed or not holders:
+            with _unless_damaged():
+                await asyncio.to_thread(release, file, holders - listed)
+
+
+@contextmanager
+def _unless_damaged() -> Iterator[None]:
+    try:
+        yield
+    except CheckpointError as error:
+        logging.getLogger(__name__).warning("%s That file was not pruned.", error)
 
 
 async def _unnamed(handrail: Handrail, pins: Path, before: float, gone: set[str]) -> set[str]:

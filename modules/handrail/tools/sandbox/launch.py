@@ -19,7 +19,7 @@ from handrail.tools.paths import PROTECTED_NAMES, checkout_of, git_folders, prot
 from handrail.tools.sandbox.choice import Sandbox, upgrade_advice
 from handrail.tools.sandbox.git import NO_HOOKS, Git
 from handrail.tools.sandbox.hints import SandboxContext
-from handrail.tools.sandbox.home import Home, confined_home, folder_for, own_home
+from handrail.tools.sandbox.home import VIEWS_FOLDER, Home, confined_home, folder_for, own_home
 from handrail.tools.sandbox.home_files import CacheCopies, make_mount_points
 from handrail.tools.sandbox.policy import Policy, Rules, folders_above, is_within, mode_at, ruling_place
 from handrail.tools.sandbox.toolchains import poetry_environment
@@ -30,9 +30,6 @@ from handrail.workspace.descriptors import mode_of
 from handrail.workspace.lending import redirected
 from handrail.workspace.mirror import FOLDER, CopyLimitError
 from handrail.workspace.view import Layout, View
-
-VIEWS_FOLDER = "views"
-"""Beside a workspace's home. It holds the files of the last views, for the next to begin from."""
 
 _HOMES_KEPT = 64
 

@@ -1,0 +1,102 @@
+"""Checkpoints go into backups, and go when their conversation does."""
+
+import asyncio
+import os
+import random
+import sqlite3
+import tarfile
+import threading
+import time
+from contextlib import closing
+
+from handrail.runtime.handrail import remove
+from handrail.tools.sandbox.home import VIEWS_FOLDER, folder_for
+from handrail.workspace.checkpoints import Checkpoints
+from handrail.workspace.objects import open_objects
+from handrail.workspace.view import Layout, view_of
+from handrail_server.upkeep import archive
+from tests.support.projects import write
+from tests.support.upkeep import END, hold_served
+
+PLANTED = random.Random(1).randbytes(300)
+"""It can't be compressed, so it is stored as it is."""
+
+
+def on_disk(home, data=PLANTED):
+    return [path for path in home.rglob("*") if path.is_file() and data in path.read_bytes()]
+
+
+def stored(checkpoints, checkpoint):
+    return {path: checkpoints.read(entry) for path, entry in checkpoints.files(checkpoint) if entry.is_file}
+
+
+def two_conversations(rig):
+    """`first` saw a file that was gone when `second` looked. Gives the checkpoints of `second`, and its one id."""
+    rig.workflow(END)
+    for name in ("first", "second"):
+        asyncio.run(hold_served(rig, name, "job"))
+    first, second = (Checkpoints(rig.home, rig.workspace, holder=name) for name in ("first", "second"))
+    write(rig.workspace, {"shared.txt": "shared\n", "private/notes": ""})
+    (planted := rig.workspace / "private/planted-name").write_bytes(PLANTED)
+    layout = Layout(folder_for(rig.home, rig.workspace) / VIEWS_FOLDER, str(rig.workspace), str(rig.workspace))
+    layout.lay_out(view_of(first, (taken := first.take()).id, taken))
+    planted.unlink()
+    assert len(on_disk(rig.home)) == 2
+    return second, second.take().id
+
+
+def test_deleting_a_conversation_leaves_nothing_that_only_it_had(rig, either_store):
+    async def delete(name):
+        async with rig.open() as handrail:
+            await remove(handrail, name)
+
+    second, checkpoint = two_conversations(rig)
+    asyncio.run(delete("first"))
+    assert on_disk(rig.home) == on_disk(rig.home, b"planted-name") == []
+    assert stored(second, checkpoint)["shared.txt"] == b"shared\n" and second.take().id == checkpoint
+    asyncio.run(delete("second"))
+    assert os.listdir(rig.home / "checkpoints") == []
+
+
+def test_pruning_takes_the_checkpoints_of_what_is_gone(rig, cli, either_store, monkeypatch, tmp_path, caplog):
+    second, checkpoint = two_conversations(rig)
+    write(tmp_path / "elsewhere", {"a": ""})
+    Checkpoints(rig.home, tmp_path / "elsewhere", holder="deletion-cut-short").take()
+    write(rig.home / "checkpoints", {"killed.db": "", "damaged.db": "No database."})
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 31 * 86400)
+    asyncio.run(rig.send(None, "second"))
+    assert cli("prune", "--older-than", 30, "--dry-run")[0] == 0 and second.file in on_disk(rig.home)
+    assert cli("prune", "--older-than", 30)[1].startswith("Deleted 1 conversation ")
+    assert on_disk(rig.home) == [] and stored(second, checkpoint)["shared.txt"] == b"shared\n"
+    assert set(os.listdir(rig.home / "checkpoints")) == {second.file.name, "damaged.db"}
+    assert "damaged.db" in caplog.text
+
+
+def test_a_backup_waits_for_a_checkpoint_that_is_half_written(rig, cli, monkeypatch, tmp_path):
+    checkpoints, checkpoint = two_conversations(rig)
+    half_written, copying, late = threading.Event(), threading.Event(), []
+
+    def write_more_than_sqlite_caches():
+        with open_objects(checkpoints.file, write=True) as objects:
+            late.extend(objects.put(random.Random(number).randbytes(500_000)) for number in range(10))
+            half_written.set()
+            copying.wait(60)
+
+    copy = archive.copy_objects
+    monkeypatch.setattr(archive, "copy_objects", lambda *paths: copying.set() or copy(*paths))
+    (writer := threading.Thread(target=write_more_than_sqlite_caches)).start()
+    assert half_written.wait(60) and os.path.exists(f"{checkpoints.file}-journal")
+    assert cli("backup", tmp_path / "all.tgz")[0] == 0
+    writer.join()
+    with tarfile.open(tmp_path / "all.tgz") as packed:
+        assert not [name for name in packed.getnames() if "journal" in name or "locks" in name]
+    monkeypatch.setenv("HANDRAIL_HOME", str(tmp_path / "new"))
+    assert cli("restore", tmp_path / "all.tgz")[0] == 0
+    restored = Checkpoints(tmp_path / "new", rig.workspace, holder="second")
+    assert restored.file.stat().st_mode & 0o077 == 0
+    with closing(sqlite3.connect(restored.file)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    with restored.reading() as objects:
+        assert [len(objects.get(name)) for name in late] == [500_000] * 10
+    assert stored(restored, checkpoint) == stored(checkpoints, checkpoint)
