@@ -1,6 +1,7 @@
 """Who takes part in a loop: the agent, its plugins and the person whom it may ask, and what all its loops share."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +24,7 @@ from handrail.chat.thread import Call, Thread, Threads
 from handrail.llm.model import Guide, Model, Payer
 from handrail.store.journal import Journal
 from handrail.tools.env_files import EnvFiles
-from handrail.tools.tool import Access, Tool
+from handrail.tools.tool import Access, CallContext, Tool, Writes
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,10 @@ class Plugin:
         return ()
 
 
+def _unrecorded(context: CallContext, writes: Writes, thread: str) -> AbstractAsyncContextManager[CallContext]:
+    return nullcontext(context)
+
+
 @dataclass(frozen=True)
 class Chat:
     journal: Journal
@@ -131,6 +136,8 @@ class Chat:
     stand_in: Callable[[Tool[Any]], Tool[Any]] = lambda tool: tool
     """Gives the tool that takes a call. A shadow run puts its own in place of those that reach the world."""
     env_files: EnvFiles | None = None
+    recording: Callable[[CallContext, Writes, str], AbstractAsyncContextManager[CallContext]] = _unrecorded
+    """Goes around each call on a thread, to record what it changes in the files."""
 
     async def find_secrets(self, about: str = "", *, near_only: bool = False) -> dict[str, str]:
         """Mask what the workspace's .env files hold now, from here on. Returns all that is masked.

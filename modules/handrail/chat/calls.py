@@ -60,9 +60,10 @@ class Calls:
         await self._chat.find_secrets(call.wire.arguments)
         tool, context = self._chat.stand_in(tool), self._context(call)
         await tool.permit(arguments, context)
-        if not again:
-            await self._journal.commit(CallStarted(thread=self._agent.thread, key=call.key))
-        outcome = await tool.run(arguments, context)
+        async with self._chat.recording(context, tool.writes(arguments, context.access), self._agent.thread) as context:
+            if not again:
+                await self._journal.commit(CallStarted(thread=self._agent.thread, key=call.key))
+            outcome = await tool.run(arguments, context)
         # A command may have made a .env file and printed it, and a search may have come upon a distant one.
         if isinstance(outcome, ToolOutput) and not outcome.seen and (not only_reads or ".env" in outcome.text):
             await self._chat.find_secrets(outcome.text)

@@ -44,9 +44,10 @@ class _Command:
         stdin = json.dumps(arguments, ensure_ascii=False).encode() + b"\n"
         try:
             script = await strict_script(stage.run, access, prints_data=True)
-            ran = await self._context.shell.run(
-                script, access, timeout=timeout, unsandboxed=stage.unsandboxed, stdin=stdin
-            )
+            async with self._context.recorder.call(replace(call, access=access), None, self._context.visit) as call:
+                ran = await self._context.shell.run(
+                    script, call.access, timeout=timeout, unsandboxed=stage.unsandboxed, stdin=stdin
+                )
         except ToolError as error:
             raise Failed(str(error)) from error
         printed = f"{ran.output.strip()}\n{ran.errors.strip()}".strip()

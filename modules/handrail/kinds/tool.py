@@ -65,8 +65,10 @@ class _Call:
 
     async def run(self, arguments: dict[str, Any], call: CallContext, key: str) -> object:
         try:
-            async with asyncio.timeout(self._timeout):
-                outcome = await self._tool.run(self._parsed(arguments), call)
+            writes = self._tool.writes(parsed := self._parsed(arguments), call.access)
+            recorded = self._context.recorder.call(call, writes, self._context.visit)
+            async with recorded as call, asyncio.timeout(self._timeout):
+                outcome = await self._tool.run(parsed, call)
         except TimeoutError as error:
             raise Failed(f"{self.what} did not finish within {self._timeout:g} s.", unknown=True) from error
         except ToolError as error:

@@ -8,6 +8,7 @@ from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.run import baselines, earlier_effects, spending
 from handrail.run import events as e
 from handrail.run import fold_visits as visits
+from handrail.run.changes import ChangeLog, FilesUndone
 from handrail.run.frozen import replace
 from handrail.run.rewind import rewind
 from handrail.run.state import ROOT, Run, Scope, Visit
@@ -31,6 +32,7 @@ class Runs:
 
     def __init__(self) -> None:
         self.all: dict[str, Run] = {}
+        self.changes = ChangeLog()
         self._current = ""
         self._in_turn = False
         self._last_end: tuple[str, float] | None = None
@@ -68,6 +70,10 @@ class Runs:
         if isinstance(fact, WITHIN_RUN) and (run := self.all.get(self._current)):
             self.all[self._current] = visits.apply(as_of(run, event.at), fact, event.seq)
             return
+        self.changes.apply(event)
+        if isinstance(fact, FilesUndone) and (run := self.current):
+            undos = (it for it, _ in self.changes.undone if it.cause == "undo" and it.run_id == run.id)
+            self.all[run.id] = replace(run, files_undone=frozenset(name for it in undos for name in it.visits))
         if isinstance(fact, e.RunStarted):
             parent = self.all.get(fact.parent or "")
             run = begin(fact, event.seq, event.at, parent)

@@ -335,7 +335,9 @@ class Run:
     """Each with the number of the event that set it."""
     cancelled: Trail[Visit] = field(default_factory=Trail)
     undone: Trail[Visit] = field(default_factory=Trail)
-    """The visits that feedback has undone. What they did to files stays."""
+    """The visits that feedback has undone."""
+    files_undone: frozenset[str] = frozenset()
+    """The visits whose changes to files a person has undone."""
     audits: Trail[Finished] = field(default_factory=Trail)
     """Final reviews that passed. They are no stages, so the history leaves them out."""
     agents: Mapping[str, str] = field(default_factory=dict)
@@ -446,6 +448,10 @@ class Run:
         """The visit whose agent made that call, if it was a reply in the course of the run."""
         visits = self.active.values() if self.live and used.purpose == "reply" else ()
         return next((visit for visit in visits if visit.thread == used.thread and not visit.error), None)
+
+    def finished_but_undone(self) -> list[Finished]:
+        """While there are any, the run can't go on, or it would end `done` without their work."""
+        return [done for done in self.history if done.visit.id in self.files_undone] if self.files_undone else []
 
     def is_due(self, now: float) -> bool:
         return bool(self.wake_at and self.wake_at <= now)

@@ -33,6 +33,7 @@ from handrail.runtime.projection import PublicEvent, project
 from handrail.runtime.quota import DailyQuota
 from handrail.runtime.state import Digest, SnapshotFile, State, Watcher, digest_of, snapshot_file
 from handrail.stages.context import ChatAgent, RunContext, run_folder, secrets_file
+from handrail.stages.recording import Recorder
 from handrail.store.catalogue import Listing
 from handrail.store.coordination import Drafts, Lease, this_process
 from handrail.store.journal import Journal
@@ -201,8 +202,13 @@ class Handrail:
         payer = DailyQuota(self.settings, self.store.spending, state.owner) if state.owner else None
         confined = state.owner is not None
         dotenv = env_files(state.workspace, confined, tuple(opened_by_settings(self.settings)))
+        recorder = Recorder(state.checkpoints, journal, state.runs)
+        chat = Chat(
+            journal, state.threads, self._prompts, state.on_draft, payer, env_files=dotenv, recording=recorder.call
+        )
         return RunContext(
-            chat=Chat(journal, state.threads, self._prompts, state.on_draft, payer, env_files=dotenv),
+            chat=chat,
+            recorder=recorder,
             runs=state.runs,
             instructions=state.instructions,
             person=Person(journal, state.requests, partial(self.flag_for, state)),

@@ -20,6 +20,7 @@ from handrail.base import events as base
 from handrail.base import requests
 from handrail.base.values import Value
 from handrail.chat import events as chat
+from handrail.run import changes
 from handrail.run import events as run
 from handrail.run.record import Cause, Outcome, Track, cause_of, outcome_of, tracks_around
 
@@ -130,6 +131,11 @@ SHAPES: dict[type[base.Fact], Shape] = {
     requests.Answered: Shape("answer", _ANSWER),
     requests.Endorsed: Shape("endorsement", _ANSWER),
     requests.Withdrawn: Shape("request_withdrawn", "request_id"),
+    changes.FilesChanged: Shape("files_changed", "key change visit stage by files count uncovered"),
+    changes.FilesUndone: Shape("files_undone", "change cause redo files count kept"),
+    changes.WorkspaceTooLarge: Shape(
+        "notice", text=(str, lambda it, _: it.text), level=(Literal["info", "error"], lambda *_: "error")
+    ),
     planning.PlanStarted: Shape("plan_started", "plan_id"),
     planning.PlanReady: Shape("plan_ready", "plan_id"),
     planning.PlanChanged: Shape("plan_changed", "plan_id"),
@@ -181,7 +187,7 @@ def project(conversation_id: str, event: base.Event) -> PublicEvent:
         seq=event.seq,
         type=shape.type,
         conversation_id=conversation_id,
-        run_id=fact.run_id if isinstance(fact, run.RunFact) else None,
+        run_id=fact.run_id if isinstance(fact, run.RunFact | changes.FileFact) else None,
         at=timestamp(event.at),
         data=shape.data(fact, event.seq),
     )

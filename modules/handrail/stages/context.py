@@ -22,6 +22,7 @@ from handrail.run.inputs import Input, Stop
 from handrail.run.state import ROOT, Run, Visit
 from handrail.stages.action import Action
 from handrail.stages.instructions import InstructionLog
+from handrail.stages.recording import Recorder
 from handrail.store.store import Store
 from handrail.tools.mcp.tools import McpTools, RemoteTool
 from handrail.tools.shell import Shell, strict_script
@@ -112,6 +113,7 @@ class RunContext:
     shell: Shell
     mcp: McpTools
     checkpoints: Checkpoints
+    recorder: Recorder
     focus: Focus | None = None
     """The work that this context is for. With none, that is whichever stage the chat's own agent is at."""
     stand_in: Callable[[Action], Action] = lambda action: action
@@ -169,7 +171,7 @@ class RunContext:
 
     async def checkpoint(self) -> Checkpoint:
         """Of the workspace and the current run's folder."""
-        return await asyncio.to_thread(self.checkpoints.take, self.chat_access().run_dir)
+        return await self.recorder.checkpoint(self.chat_access().run_dir)
 
     @property
     def pins(self) -> Path:

@@ -10,9 +10,9 @@ from pydantic import Field
 from handrail.base.text import with_lf
 from handrail.llm.messages import ToolSpec
 from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, MaskedFile, without_numbers
-from handrail.tools.paths import FileTool
+from handrail.tools.paths import FileTool, file_errors
 from handrail.tools.textfile import load_document, placeholder_notice, replacing, require_valid_text, saved
-from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
+from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput, Writes
 from handrail.tools.walk import errors_with_near_names, file_choices
 from handrail.workspace.touches import COMPLETE, noting
 
@@ -35,6 +35,10 @@ class EditFile(FileTool[EditArguments]):
     async def run(self, arguments: EditArguments, context: CallContext) -> ToolOutput:
         async with errors_with_near_names(arguments.path, self._paths, context.access):
             return await asyncio.to_thread(self._edit, arguments, context)
+
+    def writes(self, arguments: EditArguments, access: Access) -> Writes:
+        with file_errors(arguments.path):
+            return (self._target(arguments, access),)
 
     def narrow(self, access: Access) -> ToolSpec | None:
         paths = file_choices(self._paths, access, writable=True)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from handrail.base.text import PLACEHOLDER
 from handrail.tools.shell import Shell
-from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOutput
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput, Writes
 
 
 class ConfinedArguments(Arguments):
@@ -46,6 +46,9 @@ class RunCommand(Tool[ConfinedArguments]):
                 "the file that holds it, use edit_file. To use the secret, have the command read it from that file.",
             )
         await self._shell.permit(arguments.command, context, **arguments.wanted)
+
+    def writes(self, arguments: ConfinedArguments, access: Access) -> Writes:
+        return None
 
     async def run(self, arguments: ConfinedArguments, context: CallContext) -> ToolOutput:
         ran = await self._shell.run(arguments.command, context.access, timeout=arguments.timeout, **arguments.wanted)

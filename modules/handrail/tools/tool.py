@@ -22,6 +22,8 @@ _NOTICE_BYTES = 450
 _SMALLEST_PAGE = 200
 
 Schema = Mapping[str, Any]
+Writes = tuple[Path, ...] | None
+"""The real paths of the files that a call may change. None if it may change any."""
 
 
 class ToolError(Exception):
@@ -140,6 +142,10 @@ class Tool(Generic[A]):
 
     async def permit(self, arguments: A, context: CallContext) -> None:
         """Runs before the call is logged as started: get any permission here, or raise `ToolError`."""
+
+    def writes(self, arguments: A, access: Access) -> Writes:
+        """What must be in a checkpoint before the call runs."""
+        return ()
 
     async def run(self, arguments: A, context: CallContext) -> ToolOutput | DeferredOutput:
         raise NotImplementedError

@@ -8,7 +8,7 @@ from handrail.llm.messages import ToolSpec
 from handrail.tools.masked_file import Knowledge, MaskedFile, without_numbers
 from handrail.tools.paths import FileTool, file_errors, printable
 from handrail.tools.textfile import load_document, placeholder_notice, replacing, require_valid_text, saved
-from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput
+from handrail.tools.tool import Access, Arguments, CallContext, ToolError, ToolOutput, Writes
 from handrail.workspace.touches import COMPLETE, noting
 
 _UNSEEN: dict[Knowledge, str] = {
@@ -45,6 +45,10 @@ class WriteFile(FileTool[WriteArguments]):
         may_read = bool(context.caller and context.caller.may_call("read_file"))
         with file_errors(arguments.path):
             return await asyncio.to_thread(self._write, arguments, context, may_read)
+
+    def writes(self, arguments: WriteArguments, access: Access) -> Writes:
+        with file_errors(arguments.path):
+            return (self._target(arguments, access),)
 
     def narrow(self, access: Access) -> ToolSpec | None:
         if access.write_workspace:

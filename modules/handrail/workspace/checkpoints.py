@@ -42,10 +42,12 @@ class Checkpoints:
         is_home = Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.workspace)
         self._too_large = "it is a home folder, or holds one" if is_home and not confined else None
 
-    def take(self, run_dir: Path | None = None, progress: Progress = lambda *_: None) -> Checkpoint:
+    def take(
+        self, run_dir: Path | None = None, progress: Progress = lambda *_: None, *, workspace: bool = True
+    ) -> Checkpoint:
         with self._writing() as objects:
             scanner, roots = Scanner(objects, confined=self._confined, skipped=str(self.home), progress=progress), {}
-            if not self._too_large:
+            if workspace and not self._too_large:
                 try:
                     roots[_WORKSPACE] = scanner.scan(
                         self.workspace, rules_above(self.workspace, confined=self._confined)

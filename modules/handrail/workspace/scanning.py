@@ -194,7 +194,7 @@ class Scanner:
             raise TooLarge(f"it has more than {MAX_FILES:,} files that git would not ignore")
         if self._bytes > MAX_BYTES:
             raise TooLarge(f"it has more than {MAX_BYTES / 1e9:g} GB in files that git would not ignore")
-        self._progress(0, 0)
+        self._progress(self._stored, self._to_store)
 
     def _settled(self, stamp: Stamp | None) -> Stamp | None:
         tick = 30_000_000 if stamp and stamp[0] % 1_000_000_000 else 2_000_000_000

@@ -16,7 +16,7 @@ from pydantic import ConfigDict
 from handrail.base.settings import McpServer, Settings
 from handrail.base.text import one_line
 from handrail.llm.messages import ToolSpec
-from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput
+from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput, Writes
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -167,6 +167,9 @@ class RemoteTool(Tool[_AnyArguments]):
             prompt = f"Call {self._listed.name} on the MCP server {self._server.name}?"
             detail = json.dumps(arguments.model_dump(), ensure_ascii=False, indent=2)
             await context.require("mcp", scope=self.name, prompt=prompt, detail=detail)
+
+    def writes(self, arguments: _AnyArguments, access: Access) -> Writes:
+        return () if self.repeatable else None
 
     async def run(self, arguments: _AnyArguments, context: CallContext) -> ToolOutput:
         text, failed, data = await self._server.call(self._listed.name, arguments.model_dump())

@@ -1,0 +1,121 @@
+"""What a conversation has done to files, call by call, and how much of that has been taken back."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from handrail.base.events import Event, Fact, TurnStarted
+
+Author = Literal["agent", "stage", "check", "host"]
+Cause = Literal["undo", "feedback", "restart", "cancel"]
+NAMES_LOGGED = 100
+
+
+class FileFact(Fact):
+    run_id: str | None = None
+
+
+class FilesChanged(FileFact):
+    """One call changed files. Names are as people are shown them; the exact ones are among the checkpoints."""
+
+    TYPE = "files_changed"
+    id: str
+    key: str = ""
+    """Of the agent's call, if it was one."""
+    change: str
+    """Names the stored list of its changes."""
+    visit: str | None = None
+    stage: str | None = None
+    by: Author = "agent"
+    files: tuple[str, ...] = ()
+    """The first few."""
+    count: int = 0
+    uncovered: tuple[str, ...] = ()
+    """What it wrote that no checkpoint holds."""
+    unsure: tuple[str, ...] = ()
+    """It was cut short, and someone else may have changed these before Handrail could look."""
+
+
+class FilesUndone(FileFact):
+    """The changes of those calls were taken back, or with `redo` put back."""
+
+    TYPE = "files_undone"
+    id: str
+    calls: tuple[str, ...]
+    change: str
+    """Names the stored list of what this did to the files."""
+    cause: Cause = "undo"
+    redo: bool = False
+    visits: tuple[str, ...] = ()
+    """Those whose work a person has undone by it. They must be done again before the run can go on."""
+    files: tuple[str, ...] = ()
+    count: int = 0
+    kept: tuple[str, ...] = ()
+    """The files that were left as they are."""
+
+
+class WorkspaceTooLarge(FileFact):
+    """Checkpoints leave the workspace out. It is logged once for each run, and once for the chat outside runs."""
+
+    TYPE = "workspace_too_large"
+    reason: str
+
+    @property
+    def text(self) -> str:
+        return (
+            f"This workspace is too large for checkpoints: {self.reason}. So a reviewer gets no diff of it, no gate "
+            "can tell that its files moved, and what commands change there can't be undone. Edits by the file tools "
+            "still can. Work in a project's own folder, or list what is large in .gitignore."
+        )
+
+
+@dataclass(frozen=True)
+class Recorded:
+    fact: FilesChanged
+    seq: int
+    turn: int
+    only: frozenset[str] | None = None
+    """The files for which it still stands, after an undo that kept them. None: all."""
+
+    @property
+    def stands(self) -> bool:
+        return self.only is None or bool(self.only)
+
+
+class ChangeLog:
+    def __init__(self) -> None:
+        self.all: dict[str, Recorded] = {}
+        """By id, oldest first."""
+        self.undone: list[tuple[FilesUndone, list[Recorded]]] = []
+        """What a redo can put back, the latest last, each with its calls as they stood."""
+        self.undo_ids: set[str] = set()
+        self.too_large: dict[str | None, str] = {}
+        """Why, by run."""
+        self.turn = 0
+
+    @property
+    def standing(self) -> list[FilesChanged]:
+        return [it.fact for it in self.all.values() if it.stands]
+
+    def apply(self, event: Event) -> None:
+        match fact := event.fact:
+            case TurnStarted():
+                self.turn += 1
+            case FilesChanged():
+                self.all[fact.id] = Recorded(fact, event.seq, self.turn)
+            case WorkspaceTooLarge():
+                self.too_large[fact.run_id] = fact.reason
+            case FilesUndone():
+                self.undo_ids.add(fact.id)
+                self.all |= {it.fact.id: it for it in (self.undone.pop()[1] if fact.redo else self._undo(fact))}
+
+    def _undo(self, fact: FilesUndone) -> list[Recorded]:
+        calls = [self.all[name] for name in fact.calls]
+        if fact.cause != "cancel":
+            self.undone.append((fact, calls))
+        return [replace(it, only=_kept_of(it, frozenset(fact.kept))) for it in calls]
+
+
+def _kept_of(call: Recorded, kept: frozenset[str]) -> frozenset[str]:
+    if call.only is not None:
+        return kept & call.only
+    return kept.intersection(call.fact.files) if call.fact.count <= len(call.fact.files) else kept

@@ -1,0 +1,99 @@
+"""The notes on disk of what is being done to files right now, from which the next writer carries on after a kill.
+
+A note is written before the first change, and removed once the log has the result.
+"""
+
+import json
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from handrail.base.files import replace_file
+from handrail.base.values import Value
+from handrail.run.changes import NAMES_LOGGED, Author, FilesChanged
+from handrail.workspace.checkpoints import Checkpoint, Checkpoints
+from handrail.workspace.entries import Change, files_only, shown
+from handrail.workspace.objects import CheckpointError
+from handrail.workspace.scanning import Progress
+from handrail.workspace.steps import Step
+
+
+class _Note(Value):
+    id: str = Field(default_factory=lambda: os.urandom(6).hex())
+
+    def write(self, checkpoints: Checkpoints) -> None:
+        # The standard library's JSON takes the surrogates of a name that is not UTF-8.
+        text, path = json.dumps(dict(self)), notes_folder(checkpoints) / f"{self.id}.json"
+        try:
+            replace_file(path, text)
+        except OSError as error:
+            raise CheckpointError(f"Can't write {path}: {error.strerror}. No file was changed.") from error
+
+    def remove(self, checkpoints: Checkpoints) -> None:
+        for suffix in ("json", "touched"):
+            (notes_folder(checkpoints) / f"{self.id}.{suffix}").unlink(missing_ok=True)
+
+
+class OpenCall(_Note):
+    key: str = ""
+    run_id: str | None = None
+    visit: str | None = None
+    stage: str | None = None
+    by: Author = "agent"
+    run_dir: str | None = None
+    """The name of the run's folder, if the call may write it."""
+    only: tuple[str, ...] | None = None
+    """The files that it may write, if that is known in advance."""
+    in_workspace: bool = True
+    """Whether its checkpoints hold the workspace."""
+    before: str = ""
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def start(self) -> Checkpoint:
+        return Checkpoint(self.before, self.ignored)
+
+    def touch_log(self, checkpoints: Checkpoints) -> Path:
+        return notes_folder(checkpoints) / f"{self.id}.touched"
+
+    def take(self, checkpoints: Checkpoints, progress: Progress = lambda *_: None) -> Checkpoint:
+        if self.only is not None:
+            return checkpoints.take_only(self.only)
+        run_dir = checkpoints.locate(f"/{self.run_dir}") if self.run_dir else None
+        return checkpoints.take(run_dir, progress, workspace=self.in_workspace)
+
+    def result(self, checkpoints: Checkpoints, step: Step, unsure: Collection[str] = ()) -> FilesChanged:
+        return FilesChanged(
+            **{name: getattr(self, name) for name in ("id", "key", "run_id", "visit", "stage", "by")},
+            **named(step.changes),
+            change=checkpoints.keep_changes(step.changes),
+            uncovered=tuple(map(shown, step.uncovered[:NAMES_LOGGED])),
+            unsure=tuple(map(shown, sorted(unsure))),
+        )
+
+
+class OpenUndo(_Note):
+    change: str
+
+
+def notes_folder(checkpoints: Checkpoints) -> Path:
+    return checkpoints.home / "checkpoints" / "open" / checkpoints.holder
+
+
+def read_notes(checkpoints: Checkpoints) -> list[OpenCall | OpenUndo]:
+    found = list[OpenCall | OpenUndo]()
+    for path in sorted(notes_folder(checkpoints).glob("*.json")):
+        with suppress(FileNotFoundError, ValueError):
+            data = json.loads(path.read_bytes())
+            found.append((OpenUndo if "change" in data else OpenCall).model_construct(**data))
+    return found
+
+
+def named(changes: list[Change]) -> dict[str, Any]:
+    """The `files` and the `count` of a fact."""
+    files = files_only(changes)
+    return {"files": tuple(shown(it.path) for it in files[:NAMES_LOGGED]), "count": len(files)}

@@ -1,0 +1,64 @@
+"""What one call changed: the difference between two checkpoints, narrowed to the paths that the call itself wrote."""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from handrail.workspace.checkpoints import Checkpoint, Checkpoints
+from handrail.workspace.entries import Change, folders_above
+from handrail.workspace.ignoring import CACHES, DRAFT
+from handrail.workspace.touches import Touches
+
+
+class Step(NamedTuple):
+    changes: list[Change]
+    uncovered: list[str]
+    """What it wrote that no checkpoint holds: ignored paths, and files that are too large."""
+
+
+def touched_paths(checkpoints: Checkpoints, touches: Touches) -> set[str] | None:
+    return None if touches.paths is None else set(filter(None, map(checkpoints.name, touches.paths)))
+
+
+def covering(paths: Collection[str], path: str) -> str | None:
+    """The one of `paths` that is this path, or a folder around it with a closing slash."""
+    path = path.rstrip("/")
+    return next((it for it in (path, *(f"{it}/" for it in (path, *folders_above(path)))) if it in paths), None)
+
+
+def step_between(checkpoints: Checkpoints, before: Checkpoint, after: Checkpoint, touched: set[str] | None) -> Step:
+    """With `touched` unknown, the call is taken to have made every change."""
+    found = checkpoints.compare_all(before.id, after.id)
+    was_ignored, is_ignored = set(before.ignored), set(after.ignored)
+    if touched is not None:
+        found = [it for it in found if covering(touched, it.path)]
+    # A change to .gitignore brings files into view that are not new, and hides others that are not gone.
+    found = [it for it in found if it.old or not covering(was_ignored, it.path)]
+    if hidden := {it.path for it in found if not it.new and covering(is_ignored, it.path)}:
+        now = dict(checkpoints.files(checkpoints.take_only(hidden, ignoring=False).id))
+        found = [it._replace(new=now.get(it.path)) if it.path in hidden else it for it in found]
+    changes = [it for it in found if it.old != it.new and it.is_stored]
+    ignored, covered = was_ignored | is_ignored, {it.path for it in found}
+    written = is_ignored - was_ignored if touched is None else touched - covered
+    uncovered = {it for path in written if not is_passing(path) and (it := covering(ignored, path))}
+    return Step(changes, sorted(uncovered | {it.path for it in found if not it.is_stored}))
+
+
+def is_passing(path: str) -> bool:
+    """Whether it is a cache or a draft, which nobody would miss."""
+    return any(name in CACHES or name.startswith(DRAFT) for name in path.split("/"))
+
+
+def changed_since(checkpoints: Checkpoints, changes: Iterable[Change], touches: Touches) -> set[str]:
+    """For a call that was cut short: the paths that someone else may have changed between its end and now."""
+
+    def is_later(path: str) -> bool:
+        for name in (path, *folders_above(path), ""):
+            with suppress(OSError):
+                return touches.ended_ns is None or os.lstat(checkpoints.locate(name)).st_ctime_ns > touches.ended_ns
+        return True
+
+    # To take back a deletion or a folder loses nothing, so it is enough that the call set out to make them.
+    doubtful = (it for it in changes if touches.paths is None or (it.new and not it.new.is_folder))
+    return {it.path for it in doubtful if it.of_files and is_later(it.path)}
