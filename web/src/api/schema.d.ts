@@ -2736,6 +2736,80 @@ export interface components {
              */
             text: string | null;
         };
+        /** FilesChangedData */
+        FilesChangedData: {
+            /** Key */
+            key: string;
+            /** Change */
+            change: string;
+            /** Visit */
+            visit: string | null;
+            /** Stage */
+            stage: string | null;
+            /**
+             * By
+             * @enum {string}
+             */
+            by: "agent" | "stage" | "check" | "host";
+            /** Files */
+            files: string[];
+            /** Count */
+            count: number;
+            /** Uncovered */
+            uncovered: string[];
+        };
+        /** FilesChangedEvent */
+        FilesChangedEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "files_changed";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["FilesChangedData"];
+        };
+        /** FilesUndoneData */
+        FilesUndoneData: {
+            /** Change */
+            change: string;
+            /**
+             * Cause
+             * @enum {string}
+             */
+            cause: "undo" | "feedback" | "restart" | "cancel";
+            /** Redo */
+            redo: boolean;
+            /** Files */
+            files: string[];
+            /** Count */
+            count: number;
+            /** Kept */
+            kept: string[];
+        };
+        /** FilesUndoneEvent */
+        FilesUndoneEvent: {
+            /** Seq */
+            seq: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "files_undone";
+            /** Conversation Id */
+            conversation_id: string;
+            /** Run Id */
+            run_id: string | null;
+            /** At */
+            at: string;
+            data: components["schemas"]["FilesUndoneData"];
+        };
         /** FinishedStep */
         FinishedStep: {
             /**
@@ -3996,7 +4070,7 @@ export interface components {
             stage: string | null;
         };
         /** PublicEvent */
-        PublicEvent: components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["NoticeEvent"] | components["schemas"]["UsageEvent"] | components["schemas"]["MessageEvent"] | components["schemas"]["ReplyEvent"] | components["schemas"]["ToolStartedEvent"] | components["schemas"]["ToolResultEvent"] | components["schemas"]["HostCallEvent"] | components["schemas"]["CompactedEvent"] | components["schemas"]["RequestEvent"] | components["schemas"]["AnswerEvent"] | components["schemas"]["EndorsementEvent"] | components["schemas"]["RequestWithdrawnEvent"] | components["schemas"]["PlanStartedEvent"] | components["schemas"]["PlanReadyEvent"] | components["schemas"]["PlanChangedEvent"] | components["schemas"]["PlanConfirmedEvent"] | components["schemas"]["PlanRefusedEvent"] | components["schemas"]["WorkflowProgressEvent"] | components["schemas"]["WorkflowStoppedEvent"] | components["schemas"]["WorkflowReviewProgressEvent"] | components["schemas"]["WorkflowCompletedEvent"] | components["schemas"]["InternalEvent"];
+        PublicEvent: components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["NoticeEvent"] | components["schemas"]["UsageEvent"] | components["schemas"]["MessageEvent"] | components["schemas"]["ReplyEvent"] | components["schemas"]["ToolStartedEvent"] | components["schemas"]["ToolResultEvent"] | components["schemas"]["HostCallEvent"] | components["schemas"]["CompactedEvent"] | components["schemas"]["RequestEvent"] | components["schemas"]["AnswerEvent"] | components["schemas"]["EndorsementEvent"] | components["schemas"]["RequestWithdrawnEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["FilesUndoneEvent"] | components["schemas"]["PlanStartedEvent"] | components["schemas"]["PlanReadyEvent"] | components["schemas"]["PlanChangedEvent"] | components["schemas"]["PlanConfirmedEvent"] | components["schemas"]["PlanRefusedEvent"] | components["schemas"]["WorkflowProgressEvent"] | components["schemas"]["WorkflowStoppedEvent"] | components["schemas"]["WorkflowReviewProgressEvent"] | components["schemas"]["WorkflowCompletedEvent"] | components["schemas"]["InternalEvent"];
         /** Publishing */
         Publishing: {
             /**
