@@ -10,6 +10,7 @@ import pytest
 
 from handrail.workspace import lending
 from handrail.workspace.lending import lend, lendable, redirected
+from tests.support.repositories import write
 
 SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
 FINDER = """import sys
@@ -20,12 +21,6 @@ class Finder:
         return spec_from_file_location(name, MAPPING[name] + '/__init__.py') if name in MAPPING else None
 sys.meta_path.append(Finder)
 """
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
 
 
 def output(*line, env=None):

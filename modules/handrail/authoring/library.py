@@ -29,6 +29,7 @@ from handrail.workflow.linking import Linker
 from handrail.workflow.parser import Loaded, load_workflow
 from handrail.workflow.problems import Problem
 from handrail.workflow.terms import name_fault
+from handrail.workspace.worktree import origin_of
 
 Origin = Literal["built-in", "user", "workspace"]
 _STARTER = Path(__file__).with_name("starter.md")
@@ -51,7 +52,8 @@ class Library:
 
     def __init__(self, home: Path, workspace: Path) -> None:
         self._home = home
-        self._workspace = workspace
+        # A worktree lacks the workflows that are not committed, and a new one must outlast it.
+        self._workspace = workspace = origin_of(home, workspace)
         self.agents = AgentLibrary(home)
         self.folders: dict[Origin, Path] = {
             "built-in": asset_folder("workflows"),

@@ -65,6 +65,30 @@ class Artifact(Value):
     size: int
 
 
+class WorktreeView(Value):
+    branch: str
+    path: str
+    base: str
+    """The commit that the branch began at."""
+    base_branch: str | None
+    left_behind: tuple[str, ...]
+    """The checkout's uncommitted changes at that time, which the worktree lacks."""
+    not_lent: tuple[str, ...]
+    """The checkout's ignored paths that were too large to copy."""
+    removed: bool
+    committing: bool
+    """The run is done, and its commit is still to be made."""
+    commit: str | None
+    """The branch's latest commit when a run was last done. None if there was nothing to commit."""
+    uncommitted: bool
+    """The worktree may hold changes that no commit is due for."""
+    left_out: tuple[str, ...]
+    """Changed paths that could not be committed."""
+    commit_command: str
+    merge_command: str
+    drop_command: str
+
+
 class Snapshot(Value):
     conversation_id: str
     run_id: str | None = None
@@ -92,6 +116,7 @@ class Snapshot(Value):
     wake_at: float | None = None
     """When a waiting run next has something to do by itself, in Unix time."""
     artifacts: tuple[Artifact, ...] = ()
+    worktree: WorktreeView | None = None
     usage: Usage
     """What the run and its earlier revisions have used. They share a budget."""
     own_usage: Usage
@@ -101,7 +126,7 @@ class Snapshot(Value):
 def take_snapshot(
     conversation_id: str, seq: int, run: Run | None, requests: Iterable[Request], usage: Usage
 ) -> Snapshot:
-    """`busy`, `host` and `artifacts` are left to the caller. `usage` is shown when there is no run."""
+    """`busy`, `host`, `artifacts` and `worktree` are left to the caller. `usage` is shown when there is no run."""
     if run is None:
         return Snapshot(
             conversation_id=conversation_id, seq=seq, requests=tuple(requests), usage=usage, own_usage=usage

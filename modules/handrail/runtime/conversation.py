@@ -19,6 +19,7 @@ from handrail.runtime.commands import COMMANDS, Command, Respond, Revise, Say, T
 from handrail.runtime.state import State
 from handrail.runtime.steering import Steering
 from handrail.runtime.tasks import cancel_or_raise, failure_text, wait_for
+from handrail.runtime.worktrees import commit_run
 from handrail.stages.context import RunContext
 from handrail.stages.project_instructions import ProjectInstructions
 
@@ -74,6 +75,8 @@ class Conversation(Steering):
             if self._turn_task and self._turn_task.done():
                 turn, self._turn_task, self._inbox_changed = self._turn_task, None, True
                 turn.result()
+            if state.commits and (run := state.runs.current) and state.commits.is_due(run):
+                await commit_run(self.context, state.commits, run)
             if self._inbox_changed or (self._draining and not self._engine.at_work):
                 await self._check_inbox()
             await self.context.person.grant_open()

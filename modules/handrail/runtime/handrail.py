@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from handrail.base.errors import ConflictError, DamagedLogError, HandrailError, StoreError
+from handrail.base.errors import ConflictError, DamagedLogError, HandrailError, StoreError, UsageError
 from handrail.base.events import Claimed
 from handrail.base.prompts import Prompts
 from handrail.base.requests import Flag, Request
@@ -24,6 +24,7 @@ from handrail.llm.model import LoadProgress
 from handrail.llm.models import Models
 from handrail.llm.providers import SECRET_VARIABLES
 from handrail.run.snapshot import Snapshot
+from handrail.runtime import worktrees
 from handrail.runtime.access import is_declared
 from handrail.runtime.attachments import discard_all
 from handrail.runtime.commands import Command, GiveFeedback
@@ -34,7 +35,7 @@ from handrail.runtime.quota import DailyQuota
 from handrail.runtime.state import Digest, SnapshotFile, State, Watcher, digest_of, snapshot_file
 from handrail.stages.context import ChatAgent, RunContext, run_folder, secrets_file
 from handrail.stages.recording import Recorder
-from handrail.store.catalogue import Listing
+from handrail.store.catalogue import Listing, check_id
 from handrail.store.coordination import Drafts, Lease, this_process
 from handrail.store.journal import Journal
 from handrail.store.store import Store
@@ -46,6 +47,7 @@ from handrail.tools.sandbox.visibility import opened_by_settings
 from handrail.tools.shell import Shell
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.view import clear_layouts
+from handrail.workspace.worktree import worktree_of
 
 if TYPE_CHECKING:
     from handrail.tracing.otel.tracer import Tracer
@@ -86,15 +88,42 @@ class Handrail:
         if self._tracer:
             await self._tracer.aclose()
 
-    async def create(self, workspace: Path, conversation_id: str | None = None, owner: str | None = None) -> str:
-        """Open a conversation. Given the id of one that exists, that is left as it is, in its own workspace."""
+    async def create(
+        self, workspace: Path, conversation_id: str | None = None, owner: str | None = None, *, worktree: bool = False
+    ) -> str:
+        """Open a conversation. Given the id of one that exists, that is left as it is, in its own workspace.
+
+        With `worktree`, it works in a new worktree of the workspace's repository.
+        """
         await self.store.open()
         if owner:
             workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
         while True:
             name = f"c{secrets.token_hex(4)}" if conversation_id is None else conversation_id
-            if await self.store.catalogue.create(name, workspace.resolve(), owner) or conversation_id:
+            place = workspace.resolve()
+            if worktree and not (existing := await self.store.catalogue.named([check_id(name)])):
+                place = await asyncio.to_thread(worktrees.make, self.settings.home, place, name, owner)
+            elif worktree and conversation_id and not worktree_of(self.settings.home, existing[0].workspace):
+                raise UsageError(f"Conversation {name} works in {existing[0].workspace}. A worktree needs a new one.")
+            if await self.store.catalogue.create(name, place, owner) or conversation_id:
                 return name
+
+    async def why_no_worktree(self, workspace: Path, owner: str | None = None) -> str | None:
+        return await asyncio.to_thread(worktrees.why_not, self.settings.home, workspace.resolve(), owner)
+
+    async def rival_in(self, workspace: Path, conversation_id: str | None = None) -> Digest | None:
+        """Another conversation whose run is at work on this workspace's files, or waits to go on with them."""
+        here, home = workspace.resolve(), self.settings.home
+        listings = [
+            it
+            for it in await self.store.catalogue.with_live_run()
+            if it.id != conversation_id
+            and (
+                here.is_relative_to(it.workspace)
+                or (it.workspace.is_relative_to(here) and not it.workspace.is_relative_to(home))
+            )
+        ]
+        return next((it for it in await self.digests(listings) if it.busy or it.waiting or it.wake_at), None)
 
     async def read(self, conversation_id: str) -> State:
         """The conversation as it stands, without taking it over."""
@@ -201,7 +230,9 @@ class Handrail:
     def _context(self, state: State, journal: Journal) -> RunContext:
         payer = DailyQuota(self.settings, self.store.spending, state.owner) if state.owner else None
         confined = state.owner is not None
-        dotenv = env_files(state.workspace, confined, tuple(opened_by_settings(self.settings)))
+        # Commands in a worktree may be able to read the checkout.
+        checkout = [state.commits.worktree.checkout] if state.commits else []
+        dotenv = env_files(state.workspace, confined, (*opened_by_settings(self.settings), *checkout))
         recorder = Recorder(state.checkpoints, journal, state.runs)
         chat = Chat(
             journal, state.threads, self._prompts, state.on_draft, payer, env_files=dotenv, recording=recorder.call
@@ -273,6 +304,7 @@ async def discard_files(home: Path, workspace: Path, conversation_id: str, runs:
     snapshot_file(home, conversation_id).unlink(missing_ok=True)
     await asyncio.to_thread(discard_all, workspace, conversation_id)
     await asyncio.to_thread(clear_layouts, folder_for(home, real(workspace)) / VIEWS_FOLDER)
+    await asyncio.to_thread(worktrees.discard, home, conversation_id)
     for run_id in runs:
         secrets_file(home, run_id).unlink(missing_ok=True)
         await asyncio.to_thread(shutil.rmtree, run_folder(home, run_id), ignore_errors=True)

@@ -24,10 +24,12 @@ from handrail.run.snapshot import Snapshot, take_snapshot
 from handrail.run.state import Run
 from handrail.run.wording import stage_label
 from handrail.runtime.projection import timestamp
+from handrail.runtime.worktrees import Commits
 from handrail.stages.artifacts import artifacts_in, folder_of
 from handrail.stages.instructions import InstructionLog
 from handrail.store.catalogue import Listing
 from handrail.workspace.checkpoints import Checkpoints
+from handrail.workspace.worktree import worktree_of
 
 _ARTIFACTS_LISTED = 500
 _ENGINE_STEP_SECONDS = 0.25
@@ -57,6 +59,9 @@ class Summary:
         self.usage = Usage()
         self.started_with: dict[str, str] = {}
         """The runs that a command with a key began, by that key."""
+        worktree = worktree_of(home, listing.workspace)
+        self.commits = Commits(worktree) if worktree and worktree.id == listing.id else None
+        """None unless it has a worktree of its own."""
         self._keyed = (0, "")
         self._home = home
         self._open_calls = 0
@@ -67,6 +72,8 @@ class Summary:
 
     @property
     def has_work(self) -> bool:
+        if self.commits and self.commits.is_due(self.runs.current):
+            return True
         run = self.runs.live
         return self.turn_has_work or bool(self.plans.open or (run and (run.engine_has_work or run.is_due(time.time()))))
 
@@ -100,6 +107,8 @@ class Summary:
         self.runs.apply(event)
         self.plans.apply(event)
         self.exchange.apply(event)
+        if self.commits:
+            self.commits.apply(event)
         if isinstance(fact, RunStarted):
             self.exchange.run_started(event.seq)
         if isinstance(fact, MessageAdded) and fact.key:
@@ -127,7 +136,8 @@ class Summary:
         snapshot = take_snapshot(self.id, self.seq, run, () if earlier else self.requests.open.values(), self.usage)
         artifacts = tuple(islice(artifacts_in(folder_of(self._home, run)), _ARTIFACTS_LISTED)) if run else ()
         host = self.host.host if self.host else None
-        return snapshot.model_copy(update={"busy": busy, "artifacts": artifacts, "host": host})
+        worktree = self.commits and self.commits.view(self.runs.current)
+        return snapshot.model_copy(update={"busy": busy, "artifacts": artifacts, "host": host, "worktree": worktree})
 
 
 def _title(message: str) -> str:

@@ -17,6 +17,7 @@ from handrail.run.events import RunStarted
 from handrail.tools.paths import Paths, printable, real
 from handrail.tools.tool import Access, ToolError
 from handrail.workspace.descriptors import open_file
+from handrail.workspace.worktree import origin_of
 
 MAX_BYTES = 48_000
 """The most that a model is given of all the files together."""
@@ -64,8 +65,11 @@ class _UnusableError(Exception):
 
 
 def read_instructions(workspace: Path, data_folder: Path, *, confined: bool) -> tuple[list[InstructionFile], list[str]]:
-    """The files from the repository's root down to the workspace, and a notice for each that had to be skipped."""
-    folders = [real(workspace)] if confined else project_folders(workspace)
+    """The files from the repository's root down to the workspace, and a notice for each that had to be skipped.
+
+    A worktree takes those of the user's checkout, which need not be committed.
+    """
+    folders = [real(workspace)] if confined else project_folders(origin_of(data_folder, workspace))
     reader = _Reader(Paths(data_folder), folders[-1])
     for folder in folders:
         bounds = Access(folder if folder == folders[-1] else folders[0], confined=confined)

@@ -41,6 +41,12 @@ def no_such_conversation(conversation_id: str) -> NotFoundError:
     return NotFoundError(f"There is no conversation {conversation_id[:80]!r}. Check its id in the list of runs.")
 
 
+def check_id(conversation_id: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", conversation_id):
+        raise UsageError(f"{conversation_id!r} can't be a conversation's id: use 1 to 64 of A-Z, a-z, 0-9, _ and -.")
+    return conversation_id
+
+
 class Catalogue:
     def __init__(self, db: Database, home: Path) -> None:
         self._db = db
@@ -48,10 +54,7 @@ class Catalogue:
 
     async def create(self, conversation_id: str, workspace: Path, owner: str | None = None) -> bool:
         """Add a conversation. If it exists, nothing changes and the result is False."""
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", conversation_id):
-            raise UsageError(
-                f"{conversation_id!r} can't be a conversation's id: use 1 to 64 of A-Z, a-z, 0-9, _ and -."
-            )
+        check_id(conversation_id)
         statement = """INSERT INTO conversations (id, workspace, created_at, settled_at, at_rest, owner)
                        VALUES ($1, $2, $3, $4, TRUE, $5) ON CONFLICT DO NOTHING"""
         now, stored = time.time(), portable(workspace, self._home)
@@ -82,6 +85,11 @@ class Catalogue:
     async def not_at_rest(self) -> list[Listing]:
         """Every user's conversations that may have work or a timer."""
         return await self._list(f"{_LISTING} WHERE NOT c.at_rest")
+
+    async def with_live_run(self) -> list[Listing]:
+        """The conversations of the data folder's owner whose run has not ended."""
+        live = "SELECT conversation_id FROM runs WHERE owner IS NULL AND status IS NULL"
+        return await self._list(f"{_LISTING} WHERE c.id IN ({live}) {_LATEST_FIRST}")
 
     async def page(self, owner: str | None, offset: int, limit: int) -> list[Listing]:
         """One owner's conversations, the latest first."""

@@ -24,19 +24,17 @@ from urllib.parse import quote
 from handrail.base.files import read_small
 from handrail.base.secret_files import is_env_file
 from handrail.workspace.descriptors import reach
+from handrail.workspace.ignoring import CACHES
 
 MAX_BYTES = 20_000_000
 MAX_FILES = 2000
 """The limits for an ignored file or folder that is no environment, such as generated code."""
 
-_CACHES = frozenset(
-    {".git", ".handrail", ".DS_Store", ".cache", ".gradle", ".next", ".turbo", ".nyc_output", ".coverage", "htmlcov"}
-    | {"__pycache__", ".tox", ".nox", ".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-)
+_CACHES = CACHES | {".git", ".handrail", ".cache", ".gradle", ".next", ".turbo", ".tox", ".nox", ".coverage"}
 _NEVER_LENT = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja", ".git")
 """Marks of a cache, of a build folder that would build the checkout's code, and of another repository."""
 _NODE_CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
-_PACKAGE_FOLDERS = ("node_modules", "vendor", "bower_components", "__pypackages__", ".yarn", ".pixi")
+_PACKAGE_FOLDERS = frozenset({"node_modules", "vendor", "bower_components", "__pypackages__", ".yarn", ".pixi"})
 _MAY_NAME_CHECKOUT = re.compile(
     r"""/( \.?bin/[^/]+ | [^/]+\.(pth|egg-link) | site-packages/[^/]+\.py | direct_url\.json | pyvenv\.cfg
          | \.modules\.yaml | \.pnpm-workspace-state[^/]* )\Z""",
@@ -61,11 +59,15 @@ def is_environment(path: Path) -> bool:
     return path.name in _PACKAGE_FOLDERS or any(os.path.lexists(path / it) for it in ("pyvenv.cfg", "conda-meta"))
 
 
-def lendable(checkout: Path, ignored: Iterable[str]) -> tuple[list[str], list[str]]:
+def lendable(checkout: Path, ignored: Iterable[str], data_folder: Path | None = None) -> tuple[list[str], list[str]]:
     """Of the outermost ignored paths, those to lend, and those that are left out only for their size."""
     lent, too_large = list[str](), list[str]()
+    hidden = data_folder if data_folder and data_folder.is_relative_to(checkout) else None
     for name in sorted(it.rstrip("/") for it in ignored if not is_cache(it)):
-        if (path := checkout / name).is_symlink() or is_environment(path):
+        path = checkout / name
+        if hidden and (hidden.is_relative_to(path) or path.is_relative_to(hidden)):
+            continue
+        if path.is_symlink() or is_environment(path) or not _PACKAGE_FOLDERS.isdisjoint(name.split("/")):
             lent.append(name)
         elif not any(os.path.lexists(path / mark) for mark in _NEVER_LENT):
             (lent if _is_small(path) else too_large).append(name)

@@ -13,9 +13,11 @@ _real_paths = ssl.get_default_verify_paths
 ssl.get_default_verify_paths = lambda: (it := _real_paths())._replace(capath=it.capath or os.path.dirname(__file__))
 try:
     import pygit2
-    from pygit2.enums import DiffOption, FileMode, MergeFavor
+    from pygit2.enums import DiffOption, FileMode, FileStatus, MergeFavor, RepositoryOpenFlag
 finally:
     ssl.get_default_verify_paths = _real_paths
+
+__all__ = ["FileMode", "FileStatus", "RepositoryOpenFlag", "pygit2"]
 
 Winner = Literal["mine", "theirs", "both"]
 _FAVORS = {None: MergeFavor.NORMAL, "mine": MergeFavor.OURS, "theirs": MergeFavor.THEIRS, "both": MergeFavor.UNION}

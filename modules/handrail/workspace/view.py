@@ -77,7 +77,9 @@ def view_of(checkpoints: Checkpoints, checkpoint: str, now: Checkpoint) -> View:
     """
     files = {path: entry for path, entry in checkpoints.files(checkpoint) if not path.startswith("/")}
     large = [path for path, entry in files.items() if not entry.is_stored]
-    lent, _ = lendable(checkpoints.workspace, (path for path in now.ignored if not path.startswith("/")))
+    lent, _ = lendable(
+        checkpoints.workspace, (path for path in now.ignored if not path.startswith("/")), checkpoints.home
+    )
     return View({path: entry for path, entry in files.items() if entry.is_stored}, checkpoints, [*lent, *large])
 
 

@@ -10,6 +10,7 @@ from handrail.run.snapshot import Snapshot
 from handrail.runtime import commands
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.progress import describe_artifacts
+from handrail.workspace.worktree import origin_of
 from handrail_server.cli.driving import drive, is_served, open_with_view
 from handrail_server.cli.planning import print_offer, with_inputs
 from handrail_server.cli.shared import RunOptions
@@ -18,6 +19,8 @@ from handrail_server.cli.terminal.console import err, out, plain, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.status import print_result, status_line
 from handrail_server.cli.terminal.transcript import Transcript
+from handrail_server.cli.terminal.worktree import describe_start, print_branch
+from handrail_server.cli.worktrees import ADVICE, busy_notice, open_conversation, takes_offer
 
 _EVENTS_RECALLED = 150
 _AFTER_A_HALT = {
@@ -27,19 +30,26 @@ _AFTER_A_HALT = {
 }
 
 
-async def start(options: RunOptions, workspace: Path, conversation: str | None, latest: bool) -> None:
+async def start(options: RunOptions, workspace: Path, conversation: str | None, latest: bool, worktree: bool) -> None:
     async with open_with_view(options, out) as (handrail, view):
         view.data_folder = handrail.settings.home
         if conversation:
             conversation = await handrail.store.catalogue.resolve(conversation)
         elif latest:
-            here = [it for it in await handrail.digests() if it.title and Path(it.workspace) == workspace]
+            home, digests = handrail.settings.home, await handrail.digests()
+            here = [
+                it for it in digests if it.title and origin_of(home, Path(it.workspace)) == origin_of(home, workspace)
+            ]
             if not here:
                 raise NotFoundError(f"There is no conversation in {workspace} to continue.")
             conversation = here[0].conversation_id
-        state = await handrail.read(await handrail.create(workspace, conversation))
+        state = await handrail.read(await open_conversation(handrail, workspace, conversation, worktree))
         out.print(plain(f"Handrail · {handrail.models.get().name} · {state.workspace}"), style="bold")
         out.print("/workflow opens the menu, /help lists commands, Alt-Enter adds a line, Ctrl-D leaves.", style="dim")
+        for line in describe_start(state.snapshot(busy=False).worktree):
+            say(out, line)
+        if not state.seq and (busy := await busy_notice(handrail, state.workspace)):
+            say(out, f"{busy} {ADVICE}", "yellow")
         recent = await handrail.store.events(state.id, max(state.seq - _EVENTS_RECALLED, 0))
         # An open request is shown when it is asked, just below.
         waiting = state.requests.open
@@ -81,7 +91,6 @@ class _Repl:
         self._editor = keyboard.open_editor(home, self._menu, self._toolbar) if sys.stdin.isatty() else None
 
     async def run(self) -> None:
-        conversation = self._snapshot.conversation_id
         while True:
             line: str | None = ""
             try:
@@ -100,11 +109,11 @@ class _Repl:
                 break
             except HandrailError as error:
                 err.print(plain(str(error)), style="red")
-                fresh = await self._handrail.snapshot(conversation)
+                fresh = await self._handrail.snapshot(self._snapshot.conversation_id)
                 # A timer that could not be served would ring again at once.
                 self._snapshot = fresh.model_copy(update={"wake_at": None}) if line is None else fresh
         if self._snapshot.seq:
-            out.print(f"To come back: handrail chat --conversation {conversation}", style="dim")
+            out.print(f"To come back: handrail chat --conversation {self._snapshot.conversation_id}", style="dim")
 
     async def _drive(self, command: commands.Command | None) -> None:
         before, self._turn = self._snapshot, 0
@@ -113,6 +122,8 @@ class _Repl:
         self._snapshot = await drive(self._handrail, before.conversation_id, command, self._view)
         if (before.run_id, before.status) != (self._snapshot.run_id, self._snapshot.status):
             print_result(self._snapshot)
+        if before.worktree != self._snapshot.worktree:
+            print_branch(self._snapshot)
         if self._view.transcript.unanswered:
             out.print("/retry asks the model again.", style="dim")
         if isinstance(command, commands.AskForPlan):
@@ -177,8 +188,20 @@ class _Repl:
         ):
             workflow = self._library.get(command.name).loaded.require()
             inputs = await asking.ask_inputs(workflow.name, workflow.inputs, {}, optional_too=True)
-            return command.model_copy(update={"inputs": inputs})
+            return await self._where_it_is_free(command.model_copy(update={"inputs": inputs}))
         return command
+
+    async def _where_it_is_free(self, command: commands.Activate) -> commands.Activate:
+        """If the user takes the offer of a worktree, go on in a new conversation there, with their last request."""
+        handrail, earlier = self._handrail, self._snapshot.conversation_id
+        if not await takes_offer(handrail, self._workspace, earlier):
+            return command
+        request = (await handrail.read(earlier)).main.request
+        state = await handrail.read(await open_conversation(handrail, self._workspace, None, True))
+        self._snapshot, self._workspace = state.snapshot(busy=False), state.workspace
+        say(out, "\n".join([f"Conversation {state.id}", *describe_start(self._snapshot.worktree)]))
+        last = request.text if request and not request.text.startswith("/") else ""
+        return command.model_copy(update={"task": command.task or last})
 
     def _toolbar(self) -> str:
         halted = self._snapshot.status in ("stopped", "failed")

@@ -37,6 +37,8 @@ from handrail_server.cli.shared import RunOptions
 from handrail_server.cli.terminal.console import err, is_interactive, plain, print_json, say, user_name
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.status import print_status
+from handrail_server.cli.terminal.worktree import describe_start
+from handrail_server.cli.worktrees import open_conversation, takes_offer
 
 _STOP_SECONDS = 30
 
@@ -60,7 +62,12 @@ def report(snapshot: Snapshot, options: RunOptions, *, exit_by_status: bool = Tr
 
 
 async def run_workflow(
-    options: RunOptions, wanted: Activate, workspace: Path, conversation: str | None, earlier: Sequence[str]
+    options: RunOptions,
+    wanted: Activate,
+    workspace: Path,
+    conversation: str | None,
+    earlier: Sequence[str],
+    worktree: bool,
 ) -> NoReturn:
     """The name in `wanted` may also be a folder or a file."""
     async with open_with_view(options, err) as (handrail, view):
@@ -70,7 +77,10 @@ async def run_workflow(
             say(err, f"{loaded.path}:{problem.line}: warning: {problem.message}")
         files = attachments.read_artifacts([await _artifact(handrail, it) for it in earlier])
         command = wanted.model_copy(update={"name": definition.name, "path": str(loaded.path), "user": user_name()})
-        opened = await handrail.create(workspace, conversation and await conversation_to_change(handrail, conversation))
+        name = conversation and await conversation_to_change(handrail, conversation)
+        if not (worktree or (name and await handrail.store.catalogue.named([name]))):
+            worktree = await takes_offer(handrail, workspace)
+        opened = await open_conversation(handrail, workspace, name, worktree)
         try:
             snapshot = await Script(handrail, view, opened).start(definition, command, files)
         except UsageError:
@@ -116,7 +126,7 @@ class Script:
         except FieldError as error:
             raise UsageError(f"{error} Give inputs as --input NAME=VALUE.") from error
         # Not printed yet: the run may still be refused, and the conversation then removed.
-        self._view.heading = f"Conversation {self.id}"
+        self._view.heading = "\n".join([f"Conversation {self.id}", *describe_start(before.worktree)])
         workspace = (await self.handrail.store.catalogue.find(self.id)).workspace
         kept = attachments.keep(workspace, self.id, files) if files else ()
         return await self.go(command.model_copy(update={"inputs": inputs, "attachments": kept}))
@@ -129,7 +139,7 @@ class Script:
     async def resume(self, visit: str | None = None) -> Snapshot:
         before = await self._snapshot_unless_busy()
         grantable = await self.handrail.flag_frees(self.id)
-        if before.status == "done" or (
+        if (before.status == "done" and not (before.worktree and before.worktree.committing)) or (
             before.requests and not (grantable or (await self.handrail.read(self.id)).has_work)
         ):
             return before

@@ -52,6 +52,7 @@ def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
     return values
 
 
+InWorktree = Annotated[bool, flag("--worktree", "Work on a new branch, in a git worktree of its own.")]
 Workspace = Annotated[
     Path, flag("--workspace", "The folder to work in.", exists=True, file_okay=False, resolve_path=True)
 ]

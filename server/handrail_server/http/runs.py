@@ -185,6 +185,7 @@ class NewRun(Body):
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
     conversation_id: str | None = Field(None, description="Without it, the run gets a new conversation")
+    worktree: bool = Field(False, description="Work on a new branch, in a git worktree. It needs a new conversation")
     artifacts: list[EarlierArtifact] = Field([], max_length=MAX_ATTACHMENTS, description="Attached to the task")
 
 
@@ -224,6 +225,8 @@ class Runs(Value):
 @Route("POST", "/api/runs", status=201)
 async def start_run(call: Call, body: NewRun) -> Snapshot:
     """Start a workflow. A refusal leaves nothing behind. 409 if the conversation is at work or has a live run."""
+    if body.worktree and body.conversation_id is not None:
+        raise UsageError("A worktree needs a new conversation. Give `worktree` or `conversation_id`, not both.")
     view = None if body.conversation_id is None else await call.view(body.conversation_id)
     path, workflow, shown = await asyncio.to_thread(_wanted, call.library(view), body)
     inputs, task, user = body.inputs or {}, body.task or "", call.user.name
@@ -236,7 +239,7 @@ async def start_run(call: Call, body: NewRun) -> Snapshot:
     files = await earlier_files(call, body.artifacts)
     if view:
         return await start_in(call.service, view, command, files)
-    return await start_in_new(call.service, call.user.owner, call.workspace, command, files)
+    return await start_in_new(call.service, call.user.owner, call.workspace, command, files, worktree=body.worktree)
 
 
 def _wanted(library: Library, body: NewRun) -> tuple[Path, Workflow, str | None]:

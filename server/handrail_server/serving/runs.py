@@ -71,7 +71,13 @@ async def start_in(service: Service, view: View, command: Activate, files: Files
 
 
 async def start_in_new(
-    service: Service, owner: str | None, workspace: Path, command: Activate, files: Files = ()
+    service: Service,
+    owner: str | None,
+    workspace: Path,
+    command: Activate,
+    files: Files = (),
+    *,
+    worktree: bool = False,
 ) -> Snapshot:
     """Start a run in a new conversation. That is named after any key, so a repeat finds it even after a crash."""
     name = None
@@ -84,7 +90,7 @@ async def start_in_new(
                 if started.at > time.time() - KEPT_SECONDS:
                     return earlier.snapshot_of(first.id)
                 name = None
-    async with service.trying_new(workspace, name, owner) as view:
+    async with service.trying_new(workspace, name, owner, worktree=worktree) as view:
         return await start_in(service, view, command, files)
 
 

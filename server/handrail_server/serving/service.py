@@ -130,9 +130,11 @@ class Service:
         return done
 
     @asynccontextmanager
-    async def trying_new(self, workspace: Path, name: str | None, owner: str | None) -> AsyncIterator[View]:
+    async def trying_new(
+        self, workspace: Path, name: str | None, owner: str | None, *, worktree: bool = False
+    ) -> AsyncIterator[View]:
         """Open a conversation, and delete it again if what it was opened for is refused."""
-        view = await self.view(await self.handrail.create(workspace, name, owner), owner)
+        view = await self.view(await self.handrail.create(workspace, name, owner, worktree=worktree), owner)
         try:
             yield view
         except HandrailError:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import re
 import shutil
 import time
@@ -18,6 +19,7 @@ from handrail.tools.sandbox.home import SANDBOX_FOLDER
 from handrail.workspace.checkpoints import CHECKPOINTS_FOLDER, release
 from handrail.workspace.mirror import remove
 from handrail.workspace.objects import CheckpointError, holders_of
+from handrail.workspace.worktree import WORKTREES_FOLDER, Worktree, read_worktree
 from handrail_server.upkeep.backups import upkeep_lock
 
 _HASH = re.compile("[0-9a-f]{64}")
@@ -33,12 +35,17 @@ class Pruned:
     """Old enough, but kept."""
     damaged: list[str] = field(default_factory=list)
     """Kept too, since nobody can tell whether they are finished."""
+    worktrees: list[str] = field(default_factory=list)
+    """The ids of those that held nothing but merged work."""
+    unmerged: list[str] = field(default_factory=list)
+    """The paths of the worktrees that are kept for their work, though their conversations are gone."""
 
 
 async def prune(handrail: Handrail, days: int, *, dry_run: bool) -> Pruned:
     before, pruned = time.time() - days * _DAY, Pruned()
     listings = await handrail.store.catalogue.conversations()
     if not listings:
+        await _prune_worktrees(handrail, before, pruned, dry_run=dry_run)
         # It may be the wrong database, and then every pin would seem unused.
         return pruned
     with upkeep_lock(handrail.settings.home):
@@ -54,6 +61,7 @@ async def prune(handrail: Handrail, days: int, *, dry_run: bool) -> Pruned:
                 pass
         if not dry_run:
             await _release_checkpoints(handrail)
+        await _prune_worktrees(handrail, before, pruned, dry_run=dry_run)
         pins = handrail.settings.home / "pins"
         for name in sorted(await _unnamed(handrail, pins, before, set(pruned.conversations))):
             if dry_run or await asyncio.to_thread(_unpin, pins / name, before):
@@ -62,6 +70,36 @@ async def prune(handrail: Handrail, days: int, *, dry_run: bool) -> Pruned:
         if folder.lstat().st_mtime < before:
             await asyncio.to_thread(remove, str(folder))
     return pruned
+
+
+async def _prune_worktrees(handrail: Handrail, before: float, pruned: Pruned, *, dry_run: bool) -> None:
+    for worktree in filter(None, map(read_worktree, sorted((handrail.settings.home / WORKTREES_FOLDER).glob("*/")))):
+        with suppress(BusyError, DamagedLogError, FileNotFoundError):
+            await _prune_worktree(handrail, worktree, before, pruned, dry_run=dry_run)
+
+
+async def _prune_worktree(
+    handrail: Handrail, worktree: Worktree, before: float, pruned: Pruned, *, dry_run: bool
+) -> None:
+    """A merged one goes at any age. One with no conversation may be in the making, so it must be merged or old."""
+    from handrail.workspace.worktree_git import remove_worktree, work_in
+
+    name = worktree.id
+    is_used = name not in pruned.conversations and bool(await handrail.store.catalogue.named([name]))
+    if is_used and not (worktree.ready and await _can_go(handrail, name, math.inf)):
+        return
+    work = await asyncio.to_thread(work_in, worktree)
+    if work == "merged" or (work == "none" and not is_used and worktree.folder.stat().st_mtime < before):
+        if not dry_run:
+            lease = await handrail.store.leases.take(name) if is_used else None
+            try:
+                work = await asyncio.to_thread(remove_worktree, worktree, keep_record=is_used)
+            finally:
+                if lease:
+                    await lease.release()
+        pruned.worktrees += [name] * (work in ("none", "merged"))
+    elif work != "none" and not is_used:
+        pruned.unmerged.append(str(worktree.top))
 
 
 async def _can_go(handrail: Handrail, name: str, before: float) -> bool:

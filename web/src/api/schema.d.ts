@@ -357,6 +357,27 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/workspace": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * @description What to know before starting a run: whether to offer a worktree.
+         *
+         *     Only for the bundled web client: any release may change it.
+         */
+        get: operations["get_workspace"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/conversations/{conversation_id}": {
         parameters: {
             query?: never;
@@ -368,7 +389,11 @@ export interface paths {
         get: operations["poll_conversation"];
         put?: never;
         post?: never;
-        /** @description Stop it, and delete its log, attachments and run folders. 409 while another process works on it. */
+        /**
+         * @description Stop it, and delete its log, attachments and run folders. 409 while another process works on it.
+         *
+         *     Its worktree and branch go too, unless they hold work that is not merged.
+         */
         delete: operations["delete_conversation"];
         options?: never;
         head?: never;
@@ -3293,6 +3318,12 @@ export interface components {
              * @default null
              */
             title?: string | null;
+            /**
+             * Worktree
+             * @description Work on a new branch, in a git worktree of its own
+             * @default false
+             */
+            worktree?: boolean;
         };
         /** NewDryRun */
         NewDryRun: {
@@ -3447,6 +3478,12 @@ export interface components {
              * @default null
              */
             conversation_id?: string | null;
+            /**
+             * Worktree
+             * @description Work on a new branch, in a git worktree. It needs a new conversation
+             * @default false
+             */
+            worktree?: boolean;
             /**
              * Artifacts
              * @description Attached to the task
@@ -5148,6 +5185,8 @@ export interface components {
              * @default []
              */
             artifacts: components["schemas"]["Artifact"][];
+            /** @default null */
+            worktree: components["schemas"]["WorktreeView"] | null;
             usage: components["schemas"]["Usage"];
             own_usage: components["schemas"]["Usage"];
         };
@@ -5899,6 +5938,47 @@ export interface components {
              */
             drafts: components["schemas"]["ListedWorkflow"][];
         };
+        /** WorkspaceState */
+        WorkspaceState: {
+            /**
+             * No Worktree
+             * @description Why a conversation can't have a worktree. Null if it can
+             */
+            no_worktree: string | null;
+            /** @description A conversation whose run is under way in the workspace */
+            busy_with: components["schemas"]["Digest"] | null;
+        };
+        /** WorktreeView */
+        WorktreeView: {
+            /** Branch */
+            branch: string;
+            /** Path */
+            path: string;
+            /** Base */
+            base: string;
+            /** Base Branch */
+            base_branch: string | null;
+            /** Left Behind */
+            left_behind: string[];
+            /** Not Lent */
+            not_lent: string[];
+            /** Removed */
+            removed: boolean;
+            /** Committing */
+            committing: boolean;
+            /** Commit */
+            commit: string | null;
+            /** Uncommitted */
+            uncommitted: boolean;
+            /** Left Out */
+            left_out: string[];
+            /** Commit Command */
+            commit_command: string;
+            /** Merge Command */
+            merge_command: string;
+            /** Drop Command */
+            drop_command: string;
+        };
     };
     responses: never;
     parameters: never;
@@ -6581,6 +6661,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Created"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_workspace: {
+        parameters: {
+            query?: {
+                conversation_id?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceState"];
                 };
             };
             /** @description A refusal or a failure */

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from handrail.base.files import read_small
 from handrail.base.settings import Settings, load_reviewer_settings
 from handrail.tools.keeper.git_guard import REFLOG_MARK
 from handrail.tools.keeper.job import Guard, Job, Overlay
@@ -30,8 +31,10 @@ from handrail.workspace.descriptors import mode_of
 from handrail.workspace.lending import redirected
 from handrail.workspace.mirror import FOLDER, CopyLimitError
 from handrail.workspace.view import Layout, View
+from handrail.workspace.worktree import Worktree, worktree_of
 
 _HOMES_KEPT = 64
+_MAX_LOCK_BYTES = 20_000_000
 
 _AT_ANOTHER_PATH = (
     "The view ran at another path, since nothing can be mounted here. Editable installs and package links were "
@@ -112,6 +115,8 @@ class Launcher:
         temp = f"{os.path.realpath(tempfile.gettempdir())}/handrail-{os.urandom(6).hex()}"
         line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", "--", command]
         variables = inherited_variables(self._settings, confined=access.confined)
+        if worktree := worktree_of(self._settings.home, workspace):
+            variables = _variables_for_worktree(variables, worktree)
         launch = Launch(Job(line, variables, str(workspace), temp))
         git = Git.find(workspace) if unsandboxed and re.search(r"\bgit\b", command) else None
         for_git = bool(git and not declared and git.is_local_work(command))
@@ -334,6 +339,17 @@ def _variables_for_copy(home: Home, workspace: str, copy: Layout) -> dict[str, s
         variables["HANDRAIL_COPY"] = copy.root  # For the `git` that commands find.
     found = poetry_environment(f"{home.files}/.cache/pypoetry", workspace)
     return variables | ({"VIRTUAL_ENV": home.path + found.removeprefix(str(home.files))} if found else {})
+
+
+def _variables_for_worktree(variables: dict[str, str], worktree: Worktree) -> dict[str, str]:
+    """uv would build the project again for its new path, which can need the network. A changed lock file needs that."""
+    variables = redirected(variables, worktree.checkout, worktree.top)
+    projects = [os.path.dirname(it) for it in worktree.lent if os.path.basename(it) == ".venv"]
+    locks = [
+        [read_small(top / it / "uv.lock", _MAX_LOCK_BYTES) for it in projects]
+        for top in (worktree.checkout, worktree.top)
+    ]
+    return variables | ({"UV_NO_SYNC": "1"} if projects and locks[0] == locks[1] else {})
 
 
 def inherited_variables(settings: Settings, *, confined: bool) -> dict[str, str]:

@@ -133,13 +133,16 @@ class Cache:
 
 
 PNPM = Cache(".local/share/pnpm", "PNPM_HOME", "Library/pnpm", programs="pnpm", files=("pnpm-lock.yaml",))
+POETRY = Cache(
+    ".cache/pypoetry", "POETRY_CACHE_DIR", "Library/Caches/pypoetry", programs="poetry", files=("poetry.lock",)
+)
 CACHES = (
     Cache(
         ".cache/uv", "UV_CACHE_DIR", programs="uvx?", files=("uv.lock",), setting=(".config/uv/uv.toml", "cache-dir")
     ),
     Cache(".local/share/uv/python"),
     Cache(".cache/pip", "PIP_CACHE_DIR", "Library/Caches/pip", programs=r"pip[\d.]*|tox|nox"),
-    Cache(".cache/pypoetry", "POETRY_CACHE_DIR", "Library/Caches/pypoetry", programs="poetry", files=("poetry.lock",)),
+    POETRY,
     Cache(".cache/pre-commit", "PRE_COMMIT_HOME", programs="pre-commit|git commit"),
     Cache(".local", parts=("bin", "lib")),
     Cache(".npm", "npm_config_cache", parts=("_cacache", "_npx"), programs="np[mx]", setting=(".npmrc", "cache")),
@@ -218,6 +221,12 @@ def poetry_environment(cache: str, workspace: str) -> str | None:
     """Poetry names a project's environment after the project's path, so in a copy it would not find it."""
     mark = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(workspace)).digest())[:8].decode()
     return max(map(str, Path(cache, "virtualenvs").glob(f"*-{mark}-py*")), default=None)
+
+
+def users_poetry_environment(home: Path, workspace: Path) -> Path | None:
+    """The environment that the user's own Poetry keeps for the project, outside it."""
+    found = poetry_environment(str(POETRY.original(home, None)), str(workspace))
+    return Path(os.path.realpath(found)) if found else None
 
 
 def _named(variable: str) -> list[Path]:

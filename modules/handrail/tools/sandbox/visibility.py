@@ -27,6 +27,7 @@ from handrail.tools.paths import (
 from handrail.tools.sandbox.policy import RESOLVER_FILE, Mode, Rules, folders_above, is_within, mode_at
 from handrail.tools.sandbox.toolchains import LOGINS_IN_INSTALLS, XDG_FOLDERS, in_home
 from handrail.tools.tool import ToolError
+from handrail.workspace.worktree import worktree_of
 
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run", "/var/run")
 _CREDENTIAL_VARIABLES = (
@@ -81,6 +82,8 @@ def visible_rules(
     for place in _real_places([*needed, *_repository(workspace)], writable):
         if mode_at(rules, place) != "read" and not is_within(place, *secret):
             rules[place] = "read"
+    if worktree := worktree_of(data_folder, workspace):
+        rules[str(worktree.top)] = "read"
     named = {place: mode for path, mode in opened.items() for place in _real_places([path], writable)}
     # What lies in the workspace is as writable as the stage makes it.
     named = {it: mode for it, mode in named.items() if mode_at(rules, it) != "read" or not is_within(it, writable[0])}

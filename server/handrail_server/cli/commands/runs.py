@@ -59,13 +59,14 @@ async def run(
     approve: Annotated[list[str] | None, flag("--approve STAGE", "Sign a stage off in advance.")] = None,
     earlier: Annotated[list[str] | None, flag("--from ID:NAME", "Attach an earlier run's artifact.")] = None,
     workspace: shared.Workspace = Path("."),
+    worktree: shared.InWorktree = False,
 ) -> None:
     """Run a workflow to its end."""
     from handrail.runtime.commands import Activate
     from handrail_server.cli.scripting import run_workflow
 
     wanted = Activate(name=workflow, task=task, inputs=pairs(inputs, "--input"), approved=tuple(approve or ()))
-    await run_workflow(options, wanted, workspace, conversation, earlier or ())
+    await run_workflow(options, wanted, workspace, conversation, earlier or (), worktree)
 
 
 @commands.add

@@ -21,6 +21,7 @@ async def chat(
     conversation: Annotated[str | None, flag("--conversation ID", "The conversation to open or begin.")] = None,
     latest: Annotated[bool, flag("--continue, -c", "Open this workspace's latest one.")] = False,
     workspace: shared.Workspace = Path("."),
+    worktree: shared.InWorktree = False,
     model: shared.Model = None,
     yes: shared.Yes = False,
     declared: shared.Declared = False,
@@ -28,7 +29,7 @@ async def chat(
     """Chat in the terminal."""
     from handrail_server.cli.repl import start
 
-    await start(RunOptions(model, yes, declared), workspace.resolve(), conversation, latest)
+    await start(RunOptions(model, yes, declared), workspace.resolve(), conversation, latest, worktree)
 
 
 @commands.add

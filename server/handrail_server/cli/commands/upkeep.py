@@ -102,6 +102,10 @@ async def prune(
         say(out, name)
     gone = f"{counted(len(pruned.conversations), 'conversation')} and {counted(len(pruned.pins), 'pinned folder')}"
     say(out, f"{'Would delete' if dry_run else 'Deleted'} {gone}.")
+    if pruned.worktrees:
+        say(out, f"{'Would remove' if dry_run else 'Removed'} the merged worktrees of: {', '.join(pruned.worktrees)}.")
+    for path in pruned.unmerged:
+        say(out, f"Kept the worktree {path}, which may hold work that is not merged.")
     if pruned.unfinished:
         say(out, f"Kept {counted(len(pruned.unfinished), 'old conversation')} still at work or waiting.")
     if pruned.damaged:

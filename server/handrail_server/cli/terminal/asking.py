@@ -162,6 +162,16 @@ async def _edit(request: Request, workspace: Path) -> dict[str, Any]:
     return {"approve": True, "fields": changed} if word.startswith("y") else await _refuse()
 
 
+async def confirm(question: str) -> bool:
+    """Enter alone says yes."""
+    try:
+        while (word := (await _read(f"{question} [Y/n] › ")).strip().lower()) not in ("", "y", "yes", "n", "no"):
+            pass
+    except (KeyboardInterrupt, EOFError) as error:
+        raise UsageError("Nothing was started.") from error
+    return not word.startswith("n")
+
+
 async def _refuse() -> dict[str, Any]:
     reason = await _read("Why not? › ") if sys.stdin.isatty() else ""
     return {"approve": False, "text": reason.strip() or None}

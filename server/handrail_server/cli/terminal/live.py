@@ -88,7 +88,7 @@ class LiveView(Watcher):
 
     def on_events(self, state: State, events: list[Event]) -> None:
         if self.heading and state.runs.current:
-            self._console.print(self.heading, style="dim")
+            say(self._console, self.heading, "dim")
             self.heading = None
         self._progress = None
         self._update(state)

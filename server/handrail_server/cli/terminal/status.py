@@ -19,6 +19,7 @@ from handrail.run.wording import outcome_label, spending, stage_label, state_lab
 from handrail.runtime.state import Digest
 from handrail_server.cli.terminal.console import as_text, duration, out, plain, print_indented, print_values, say, times
 from handrail_server.cli.terminal.stage_lines import MARKS
+from handrail_server.cli.terminal.worktree import print_branch
 
 _COLOURS = {
     "done": "green",
@@ -91,6 +92,7 @@ def print_status(snapshot: Snapshot, later_run: str | None = None) -> None:
     if snapshot.detail:
         say(out, snapshot.detail)
     print_result(snapshot)
+    print_branch(snapshot)
     if snapshot.wake_at:
         at, left = datetime.fromtimestamp(snapshot.wake_at), snapshot.wake_at - time.time()
         out.print(f"A timer is due at {at:%Y-%m-%d %H:%M:%S} ({f'in {duration(left)}' if left > 0 else 'now'}).")
