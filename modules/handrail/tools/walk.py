@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
@@ -21,10 +22,12 @@ from handrail.tools.paths import PROTECTED_NAMES, Paths, file_errors, printable
 from handrail.tools.textfile import open_text
 from handrail.tools.tool import Access, ToolError
 from handrail.workspace.descriptors import Child, children, mode_of, status_of
-from handrail.workspace.ignoring import MAX_WILDCARDS, globs
+from handrail.workspace.patterns import Patterns
 
 MAX_ENTRIES = 100_000
 MAX_CHOICES = 40
+MAX_WILDCARDS = 6
+"""The most wildcards in one pattern. The time that a match takes grows by a power with each."""
 _MAX_GLOBS = 64
 
 CACHES = frozenset(
@@ -32,7 +35,7 @@ CACHES = frozenset(
     | {"__pycache__", ".venv", ".tox", ".nox", ".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
 
-_Ignores = tuple[tuple[str, GitIgnoreSpec], ...]
+_Ignores = tuple[tuple[str, Patterns], ...]
 """The .gitignore files in force, innermost first, each with its folder's path and a closing slash."""
 
 _SUGGESTED = 3
@@ -75,12 +78,12 @@ class Walk:
         """The entries that match, by their path from the workspace or from where the walk starts. None matches all."""
         if not glob:
             return iter(self)
-        spec = globs(_without_braces(glob.removeprefix("./")))
+        spec = _globs(_without_braces(glob.removeprefix("./")))
         if not any(pattern.include is not None for pattern in spec.patterns):
             advice = f"Try one like src/**/*.py, with at most {MAX_WILDCARDS} wildcards."
             raise ToolError("bad_arguments", f"That is not a usable glob. {advice}")
         if glob.startswith("!"):
-            spec = globs(["*"]) + spec
+            spec = _globs(["*"]) + spec
         start, fits = os.path.join(self._start, ""), all if glob.startswith("!") else any
         return (it for it in self if fits(map(spec.match_file, (it.name, it.path.removeprefix(start)))))
 
@@ -114,12 +117,24 @@ class Walk:
         ignores: _Ignores = ()
         for folder in reversed(self._start.parents):
             if folder.is_relative_to(self._root):
+                if _ignored(f"{folder}/", ignores):
+                    return ()
                 ignores = _with_ignores_of(str(folder), ignores, self._exact)
         return () if _ignored(f"{self._start}/", ignores) else ignores
 
     def _entry(self, path: str, *, folder: bool, regular: bool) -> WalkEntry:
         name = os.path.join(self._label, path.removeprefix(os.path.join(self._root, "")))
         return WalkEntry(path, printable(name) + "/" * folder, regular)
+
+
+def _globs(lines: list[str]) -> GitIgnoreSpec:
+    """Compile globs that also match what is under a folder. One that makes no sense is passed over."""
+    patterns: list[Any] = []
+    for line in lines:
+        if len(re.findall(r"\*+", line)) <= MAX_WILDCARDS:
+            with contextlib.suppress(ValueError, re.error):
+                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
+    return GitIgnoreSpec(patterns, backend="simple")
 
 
 def _without_braces(glob: str) -> list[str]:
@@ -132,14 +147,14 @@ def _without_braces(glob: str) -> list[str]:
 def _with_ignores_of(folder: str, ignores: _Ignores, exact: bool) -> _Ignores:
     try:
         with open_text(Path(folder, ".gitignore"), ".gitignore", exact=exact) as file:
-            lines = file.read(100_000).decode("utf-8-sig", "surrogateescape").splitlines()
+            patterns = Patterns(file.read(100_000))
     except (OSError, ToolError):
         return ignores
-    return ((os.path.join(folder, ""), globs(lines)), *ignores)
+    return ((os.path.join(folder, ""), patterns), *ignores)
 
 
 def _ignored(path: str, ignores: _Ignores) -> bool:
-    verdicts = (spec.check_file(path.removeprefix(folder)).include for folder, spec in ignores)
+    verdicts = (patterns.verdict(os.fsencode(path.removeprefix(folder))) for folder, patterns in ignores)
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 

@@ -7,17 +7,13 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
-
-from pathspec import GitIgnoreSpec
 
 from handrail.base.files import read_small
 from handrail.base.repository import is_checkout, project_folders
 from handrail.workspace.descriptors import open_file
 from handrail.workspace.objects import id_of
+from handrail.workspace.patterns import Patterns
 
-MAX_WILDCARDS = 6
-"""The most wildcards in one pattern. The time that a match takes grows by a power with each."""
 _MAX_BYTES = 1_000_000
 
 DRAFT = ".draft-handrail-"
@@ -28,27 +24,15 @@ ENVIRONMENTS = frozenset({"node_modules", ".venv", ".tox", ".nox"})
 _UNLESS_TRACKED = "\n".join((*sorted(CACHES), *(f"{it}/" for it in sorted(ENVIRONMENTS)), ".hg/", ".svn/", f"{DRAFT}*"))
 
 
-def globs(lines: list[str]) -> GitIgnoreSpec:
-    """Compile .gitignore lines. Like git, this passes over a line that makes no sense."""
-    patterns: list[Any] = []
-    for line in lines:
-        if len(re.findall(r"\*+", line)) <= MAX_WILDCARDS:
-            with contextlib.suppress(ValueError, re.error):
-                patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
-    return GitIgnoreSpec(patterns, backend="simple")
-
-
-@lru_cache(256)
-def _compiled(text: str) -> GitIgnoreSpec:
-    return globs(text.splitlines())
+_compiled = lru_cache(256)(Patterns)
 
 
 @dataclass(frozen=True)
 class Rules:
     """The rules that hold in one folder. Paths are absolute, and a folder's ends in a slash."""
 
-    files: tuple[tuple[str, str], ...] = ()
-    """The text of each file of patterns, after its folder. The first that has a say decides."""
+    files: tuple[tuple[int, bytes], ...] = ()
+    """Each file of patterns, after the length of its folder's path. The first that has a say decides."""
     key: str = ""
     """Differs if `files` does."""
     top: str = ""
@@ -61,8 +45,8 @@ class Rules:
     def adding(self, folder: str, data: bytes | None) -> "Rules":
         if self.closed or not data:
             return self
-        text = data.decode("utf-8-sig", "surrogateescape")
-        return replace(self, files=((folder, text), *self.files), key=id_of(os.fsencode(self.key + folder) + data))
+        files = ((len(os.fsencode(folder)), data), *self.files)
+        return replace(self, files=files, key=id_of(os.fsencode(self.key + folder) + data))
 
     def inside(self, folder: str, *, exact: bool) -> "Rules":
         """With the folder's own .gitignore."""
@@ -75,8 +59,11 @@ class Rules:
         return replace(self.adding(folder, b"*"), closed=True)
 
     def match(self, path: str) -> bool:
-        verdicts = (_compiled(text).check_file(path.removeprefix(folder)).include for folder, text in self.files)
-        return next((verdict for verdict in verdicts if verdict is not None), False)
+        whole = os.fsencode(path)
+        for start, text in self.files:
+            if (verdict := _compiled(text).verdict(whole[start:])) is not None:
+                return verdict
+        return False
 
     def tracks(self, path: str) -> bool:
         return path.removeprefix(self.top) in self.tracked()

@@ -5,6 +5,7 @@ second stores it. Commands may be changing the files meanwhile, so each name is 
 no link is followed.
 """
 
+import errno
 import marshal
 import os
 import stat
@@ -26,12 +27,14 @@ from handrail.workspace.objects import Objects, id_of
 MAX_FILES = 200_000
 MAX_BYTES = 2_000_000_000
 _MAX_DEPTH = 200
-_MAX_PATH = 3800
+_MAX_PATH_BYTES = 3800
+_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO, errno.ESTALE)
+"""What a call fails with if a path was removed, or replaced by another kind of thing, after it was listed."""
 
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size")
+_stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
 
-Stamp = tuple[int, int, int]
+Stamp = tuple[int, int, int, int]
 Progress = Callable[[int, int], None]
 """Told how many files have been stored, and how many are to be. It may raise to end the scan."""
 
@@ -107,7 +110,7 @@ class Scanner:
         return self._store(found)
 
     def _visit(self, folder: int, path: str, rules: Rules | None, depth: int) -> Entry | _Stale:
-        status = os.fstat(folder)
+        status = os.stat(".", dir_fd=folder)  # Unlike `fstat`, this fails if the folder's files can't be reached.
         last = read_scan(self._objects.last_scan(path) if self._wanted is None else None)
         is_same = last.stamp == _stamp(status)
         if rules and (last.has_rules or not is_same):
@@ -136,18 +139,24 @@ class Scanner:
         return _Stale(path, status.st_mode, scan, known, inner)
 
     def _enter(self, outer: int, name: str, path: str, rules: Rules | None, depth: int) -> Entry | _Stale | None:
+        if depth > _MAX_DEPTH or len(os.fsencode(path)) > _MAX_PATH_BYTES:
+            return Entry(stat.S_IFDIR, UNSTORED)
+        ignored = len(self.ignored)
         try:
-            if depth > _MAX_DEPTH or len(path) > _MAX_PATH:
-                raise PermissionError
             folder = os.open(name, _OPEN_FOLDER, dir_fd=outer)
+            try:
+                found = self._visit(folder, path, rules, depth)
+            finally:
+                os.close(folder)
         except PermissionError:
             return Entry(stat.S_IFDIR, UNSTORED)
-        except OSError:
+        except OSError as error:
+            if error.errno not in _GONE:
+                raise
             return None
-        try:
-            found = self._visit(folder, path, rules, depth)
-        finally:
-            os.close(folder)
+        if len(self.ignored) > ignored and _is_empty(found) and f"{path}.gitignore" in self.ignored[ignored:]:
+            self.ignored[ignored:] = [path]  # It ignores itself, as a virtual environment does.
+            return None
         # The sandbox puts an empty one there while a command runs.
         return None if name == ".handrail" and _is_empty(found) else found
 
@@ -204,37 +213,40 @@ class Scanner:
         if isinstance(found, Entry):
             return found
         inner, entries = {name: self._store(it) for name, it in found.inner.items()}, found.known
+        stamps = dict(zip(found.scan.files, found.scan.stamps or (), strict=True))
         if unread := [name for name in found.scan.files if name not in entries]:
-            with suppress(FileNotFoundError, NotADirectoryError), self._opened(found.path) as folder:
+            with _unless_gone(), self._opened(found.path) as folder:
                 for name in unread:
-                    if entry := self._read(folder, name):
-                        entries[name] = entry
+                    if read := self._read(folder, name):
+                        entries[name] = read[0]
+                        # What was read in its place must not be remembered as the file that was looked at.
+                        stamps[name] = read[1] if read[1] == stamps[name] else None
                     self._stored += 1
                     self._progress(self._stored, self._to_store)
         name = self._objects.put(write_listing(entries | inner))
         if self._wanted is None:
-            scan = found.scan._replace(inner=tuple(it[:2] for it in inner.values()), id=name)
+            scan = found.scan._replace(stamps=[*stamps.values()], inner=tuple(it[:2] for it in inner.values()), id=name)
             if len(entries) < len(scan.files):
                 scan = scan._replace(stamp=None)
             self._objects.remember_scan(found.path, marshal.dumps(cast(Any, scan[:]), 4))
         return Entry(found.mode, name)
 
-    def _read(self, folder: int, name: str) -> Entry | None:
-        try:
-            status = os.lstat(name, dir_fd=folder)
-        except OSError:
-            return None
-        with suppress(OSError):
+    def _read(self, folder: int, name: str) -> tuple[Entry, Stamp] | None:
+        """None if it has gone, or has become something else since it was listed."""
+        with _unless_gone():
+            status, data = os.lstat(name, dir_fd=folder), None
             if stat.S_ISLNK(status.st_mode):
                 target = os.fsencode(os.readlink(name, dir_fd=folder))
-                return Entry(stat.S_IFLNK | 0o777, self._objects.put(target), len(target))
-            if not stat.S_ISREG(status.st_mode):
-                return None
-            if status.st_size <= MAX_FILE_BYTES:
-                with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb", 0) as file:
-                    data = file.readall()
-                return Entry(status.st_mode, self._objects.put(data), len(data))
-        return Entry(status.st_mode, UNSTORED + id_of(repr(_stamp(status)).encode()), status.st_size)
+                return Entry(stat.S_IFLNK | 0o777, self._objects.put(target), len(target)), _stamp(status)
+            if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
+                with suppress(PermissionError):
+                    status, data = _content(folder, name)
+            if data is not None:
+                return Entry(status.st_mode, self._objects.put(data), len(data)), _stamp(status)
+            if stat.S_ISREG(status.st_mode):
+                version = id_of(repr(_stamp(status)[:3]).encode())
+                return Entry(status.st_mode, UNSTORED + version, status.st_size), _stamp(status)
+        return None
 
     @contextmanager
     def _opened(self, path: str) -> Iterator[int]:
@@ -244,6 +256,29 @@ class Scanner:
             yield folder
         finally:
             os.close(folder)
+
+
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _GONE:
+            raise
+
+
+def _content(folder: int, name: str) -> tuple[os.stat_result, bytes | None]:
+    """There is none if the file has grown too large, or is no longer an ordinary one."""
+    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        status, data = os.fstat(descriptor), b""
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+            return status, None
+        while len(data) < status.st_size and (more := os.read(descriptor, status.st_size - len(data))):
+            data += more
+        return status, data
+    finally:
+        os.close(descriptor)
 
 
 def _depends_on(rules: Rules | None, scan: Scan) -> tuple[object, ...]:
