@@ -67,6 +67,8 @@ class Claimed(Fact):
     owner: str
     served: bool = False
     """It is a server, which takes the conversation up again when it restarts."""
+    records_changes: bool = False
+    """It logs what calls change in the files, which 0.1.0 did not."""
 
 
 class SecretKept(Fact):

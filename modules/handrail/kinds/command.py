@@ -11,7 +11,7 @@ from handrail.stages.action import Failed
 from handrail.stages.context import RunContext
 from handrail.tools.capture import plain_text
 from handrail.tools.shell import MAX_DATA_BYTES, strict_script
-from handrail.tools.tool import CallContext, ToolError
+from handrail.tools.tool import CallContext, ToolError, Writes
 from handrail.workflow.kinds import CommandStage
 
 _DEFAULT_TIMEOUT = 600
@@ -44,7 +44,9 @@ class _Command:
         stdin = json.dumps(arguments, ensure_ascii=False).encode() + b"\n"
         try:
             script = await strict_script(stage.run, access, prints_data=True)
-            async with self._context.recorder.call(replace(call, access=access), None, self._context.visit) as call:
+            async with self._context.recorder.call(
+                replace(call, access=access), Writes(None), self._context.visit
+            ) as call:
                 ran = await self._context.shell.run(
                     script, call.access, timeout=timeout, unsandboxed=stage.unsandboxed, stdin=stdin
                 )

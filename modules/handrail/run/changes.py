@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from handrail.base.events import Event, Fact, TurnStarted
+from handrail.base.events import Claimed, Event, Fact, TurnStarted
 
 Author = Literal["agent", "stage", "check", "host"]
 Cause = Literal["undo", "feedback", "restart", "cancel"]
@@ -31,6 +31,8 @@ class FilesChanged(FileFact):
     count: int = 0
     uncovered: tuple[str, ...] = ()
     """What it wrote that no checkpoint holds."""
+    outside: str | None = None
+    """What it may have done beyond the workspace, which no undo takes back."""
     unsure: tuple[str, ...] = ()
     """It was cut short, and someone else may have changed these before Handrail could look."""
 
@@ -46,7 +48,7 @@ class FilesUndone(FileFact):
     cause: Cause = "undo"
     redo: bool = False
     visits: tuple[str, ...] = ()
-    """Those whose work a person has undone by it. They must be done again before the run can go on."""
+    """The finished ones whose work a person has undone. They must be done again before the run can go on."""
     files: tuple[str, ...] = ()
     count: int = 0
     kept: tuple[str, ...] = ()
@@ -91,6 +93,17 @@ class ChangeLog:
         self.too_large: dict[str | None, str] = {}
         """Why, by run."""
         self.turn = 0
+        self._unrecorded_until = 0
+        self._records = True
+
+    def note_intent(self, seq: int) -> None:
+        """A call or an effect is about to run."""
+        if not self._records:
+            self._unrecorded_until = seq
+
+    def is_partial(self, since: int) -> bool:
+        """Whether a writer that recorded no changes has worked since that event."""
+        return self._unrecorded_until > since
 
     @property
     def standing(self) -> list[FilesChanged]:
@@ -98,6 +111,8 @@ class ChangeLog:
 
     def apply(self, event: Event) -> None:
         match fact := event.fact:
+            case Claimed():
+                self._records = fact.records_changes
             case TurnStarted():
                 self.turn += 1
             case FilesChanged():

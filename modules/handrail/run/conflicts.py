@@ -33,6 +33,13 @@ def starts_over(last: Run | None, name: str, by: Actor, task: str) -> bool:
     return by == "agent" or task == last.start.task
 
 
+def check_files_stand(run: Run) -> None:
+    """A run that went on without the files of a finished stage would end `done` with that work missing."""
+    if undone := run.finished_but_undone():
+        advice = "Resume the run to do it again, or redo to have them back."
+        raise Refusal("undone", f"The changes of stage {undone[0].visit.stage.id} have been undone. {advice}")
+
+
 def check_unmoved(run: Run | None, run_id: str | None, visit: str | None) -> None:
     """A person's command belongs to the run and the visit that they were shown."""
     if (change := _change_since(run, run_id, visit)) is not None:

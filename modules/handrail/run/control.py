@@ -3,6 +3,7 @@
 from handrail.base.events import Fact
 from handrail.run import events as e
 from handrail.run import inputs as i
+from handrail.run.conflicts import check_files_stand
 from handrail.run.fold import begin
 from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
@@ -23,6 +24,7 @@ def start(started: e.RunStarted) -> list[Fact]:
 def resume(run: Run, *, fresh: bool = True) -> list[Fact]:
     if run.status == "done":
         raise Refusal("run_done", f"The run of {run.workflow.name} is done. Restart it to do it again.")
+    check_files_stand(run)
     return [] if run.live else [e.RunResumed(run_id=run.id, fresh=fresh)]
 
 

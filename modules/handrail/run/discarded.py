@@ -39,12 +39,6 @@ def in_stage(run: Run, name: str, calls: Iterable[Recorded]) -> list[Recorded]:
     return [it for it in calls if it.fact.visit in named or it.fact.visit in inner]
 
 
-def lost_to(runs: Runs, run: Run, cut: Cut) -> list[Recorded]:
-    """What feedback discards."""
-    visits = ((it, cut.visits.get(it.fact.visit or "")) for it in calls_of(runs, run))
-    return [call for call, visit in visits if visit and not cut.keeps(visit)]
-
-
 def in_cancelled_branches(runs: Runs, run: Run) -> list[Recorded]:
     """What was done in a branch or an item that was ended from outside, by its finished stages too."""
     if not (calls := [it for it in calls_of(runs, run) if it.only is None]):

@@ -6,6 +6,7 @@ from handrail.base.events import Fact
 from handrail.base.requests import PastEffect
 from handrail.base.values import Value
 from handrail.run import events as e
+from handrail.run.conflicts import check_files_stand
 from handrail.run.fold import begin, preview
 from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
@@ -67,6 +68,12 @@ def check_readable(run: Run, target: Visit) -> None:
     raise Refusal("reads_no_feedback", f"Stage {code(stage.id)} ({stage.kind}) reads no feedback. {advice}")
 
 
+def from_within(run: Run, visit: Visit) -> list[Visit]:
+    """The visit, then the finished stages that hold it."""
+    finished = {done.visit.id for done in run.history}
+    return [visit, *(it.opener for it in Cut(run).levels(visit.scope) if it.opener.id in finished)]
+
+
 def cut_at(run: Run, target: Visit) -> Cut:
     """Also at whatever read from a visit that is lost, and at tracks that a failure around them broke off."""
     cut, finished = Cut(run), {it.visit.id: it for it in run.history}
@@ -102,7 +109,7 @@ def rework(run: Run, cut: Cut) -> Rework:
         reuse=[
             _shown(done.visit, False) for done in run.history if cut.keeps(done.visit) and done.visit.track not in again
         ],
-        standing=_standing([*run.undone, *(it for it in (*visits, *effects) if not cut.keeps(it))]),
+        standing=standing_effects([*run.undone, *(it for it in (*visits, *effects) if not cut.keeps(it))]),
     )
 
 
@@ -112,6 +119,7 @@ def revise(run: Run, revised: e.RunStarted, *, repeat_effects: bool) -> list[Fac
     rework(run, cut).check_confirmed(repeat_effects)
     before = Moves(run).stop("cancelled", f"After feedback, it goes on as revision {revised.revision}.", "person").facts
     moves = Moves(begin(revised, at=run.clock, parent=preview(run, before)))
+    check_files_stand(moves.run)
     for start in cut.starts:
         try:
             moves.run.definition(start.scope).workflow.stage(start.stage.id)
@@ -158,7 +166,7 @@ def _repeats_effect(visit: Visit) -> bool:
     return not visit.effect_stage.idempotency_key or earlier.outcome == "failed"
 
 
-def _standing(visits: list[Visit]) -> list[PastEffect]:
+def standing_effects(visits: list[Visit]) -> list[PastEffect]:
     """Each once, though later visits reused it. A stage that is `idempotent` and has no key most likely only reads."""
     found = {}
     for visit in visits:

@@ -67,6 +67,8 @@ class Runs:
 
     def apply(self, event: Event) -> None:
         fact = event.fact
+        if fact.INTENT:
+            self.changes.note_intent(event.seq)
         if isinstance(fact, WITHIN_RUN) and (run := self.all.get(self._current)):
             self.all[self._current] = visits.apply(as_of(run, event.at), fact, event.seq)
             return

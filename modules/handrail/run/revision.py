@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from handrail.base.events import Fact
 from handrail.run import events as e
+from handrail.run.conflicts import check_files_stand
 from handrail.run.fold import begin, preview
 from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
@@ -46,6 +47,7 @@ def amend(run: Run, revised: e.RunStarted) -> list[Fact]:
         Moves(run).stop("cancelled", f"It was amended, and goes on as revision {revised.revision}.", "person").facts
     )
     moves = Moves(begin(revised, at=run.clock, parent=preview(run, before)))
+    check_files_stand(run)
     for old in run.active.values():
         if old.id in moves.run.active and (name := run.flow(old.scope).name) and name not in revised.workflows:
             raise Refusal("stage_in_use", f"The workflow {name} is still running, so that can't be removed.")

@@ -203,7 +203,23 @@ class Pass(Control):
     route: str | None = None
 
 
-_ForChat = Say | Respond | Retry | Interrupt | Compact | Observe | Show | Save
+class Undo(_Command):
+    """Take back what a run or the last turn did to the files, or with `redo` put back what the last undo took."""
+
+    interrupts = True
+    do: Literal["undo"] = "undo"
+    run_id: str | None = None
+    """If left out: the live run, else the run or the turn that last changed files."""
+    to: str | None = None
+    """A stage or a visit, to go back only to where that began."""
+    redo: bool = False
+    keep: tuple[str, ...] = ()
+    """Files to leave as they are."""
+    token: str | None = None
+    """Of the preview that the person saw."""
+
+
+_ForChat = Undo | Say | Respond | Retry | Interrupt | Compact | Observe | Show | Save
 _ForPlan = Plan | Replan | EditPlan | Confirm
 _ForRun = Activate | Deactivate | Resume | Restart | Pass | Tell | GiveFeedback | Amend
 Command = Annotated[_ForChat | _ForPlan | _ForRun, Field(discriminator="do")]

@@ -49,6 +49,7 @@ class Conversation(Steering):
                 ends = self._end_turn_task(), self._planning.halt(), self._engine.halt()
                 await asyncio.gather(listener, *ends, return_exceptions=True)
         await self._journal.settled()
+        await self.context.recorder.settle()
 
     async def take_inbox(self, may_take: Callable[[Command], bool] = lambda _: True, *, messages: bool = True) -> None:
         """Handle the inbox in order, up to the first item that `may_take` refuses. Without `messages`, skip those."""
@@ -79,6 +80,7 @@ class Conversation(Steering):
                 await commit_run(self.context, state.commits, run)
             if self._inbox_changed or (self._draining and not self._engine.at_work):
                 await self._check_inbox()
+            await self._engine.reap()  # The chat's next stage must not find a cancelled branch's files.
             await self.context.person.grant_open()
             if self._turn_task is None and self._keep_turn():
                 await self._journal.decide(self._keep_turn)

@@ -19,6 +19,7 @@ from handrail.run.decide import decide
 from handrail.run.schedule import next_tick, startable
 from handrail.runtime.access import StartPermission
 from handrail.runtime.tasks import cancel, failure_text
+from handrail.runtime.undoing import take_back_cancelled
 from handrail.stages.context import Focus, MovedOn, RunContext, focus_of
 from handrail.tools.tool import ToolError
 from handrail.workflow.expressions import ExpressionError
@@ -31,6 +32,8 @@ class Engine:
     start_permission: StartPermission
     on_task_done: Callable[[], None]
     _tasks: dict[Focus, asyncio.Task[None]] = field(default_factory=dict)
+    _cancelled: tuple[int, int] = (0, 0)
+    """How many visits had been cancelled, and calls recorded, when files were last taken back."""
 
     @property
     def at_work(self) -> bool:
@@ -41,7 +44,7 @@ class Engine:
 
         Call it after each commit and each task's end too. While `draining`, it starts nothing.
         """
-        await self._reap()
+        await self.reap()
         run, journal = self.context.runs.live, self.context.chat.journal
         if run is None or draining:
             return None
@@ -50,7 +53,7 @@ class Engine:
         if not await self._may_start():
             return None
         await journal.decide(self._tick)
-        await self._reap()
+        await self.reap()
         if not (run := self.context.run).live:
             return None
         for visit in startable(run):
@@ -86,8 +89,8 @@ class Engine:
             await context.stop("error", failure_text(error, "Checking that a run may start"))
         return context.runs.live is not None
 
-    async def _reap(self) -> None:
-        """Raises what a task could not log, and ends the tasks of visits that are over."""
+    async def reap(self) -> None:
+        """Raises what a task could not log, ends the tasks of visits that are over, and takes back their files."""
         for focus, task in list(self._tasks.items()):
             if task.done():
                 self._tasks.pop(focus).result()
@@ -95,6 +98,11 @@ class Engine:
             run = self.context.runs.live
             wanted = {focus_of(run, visit) for visit in run.active.values() if not visit.error} if run else set()
             await self.halt(but=wanted)
+        await self.context.recorder.settle()
+        run = self.context.runs.current
+        if (cancelled := (len(run.cancelled) if run else 0, len(self.context.runs.changes.all))) != self._cancelled:
+            self._cancelled = cancelled
+            await take_back_cancelled(self.context)
 
     async def _do(self, context: RunContext) -> None:
         with suppress(Suspended, MovedOn):

@@ -204,7 +204,7 @@ class Handrail:
             joining = [joined] if joined and not state.host else []
             # If this process dies, a worker goes on.
             await lease.schedule(time.time() if served else None, state.seq)
-            await journal.commit(Claimed(owner=this_process(), served=served), *joining)
+            await journal.commit(Claimed(owner=this_process(), served=served, records_changes=True), *joining)
             try:
                 yield self._conversation(state, self._context(state, journal))
             finally:

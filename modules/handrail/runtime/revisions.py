@@ -32,6 +32,7 @@ from handrail.workflow.parser import load_workflow
 from handrail.workflow.problems import InvalidWorkflowError
 from handrail.workflow.schema import Workflow
 
+_UNDONE = "I undid the changes that were made to the files from this stage on. Do the stage again."
 _CHANGED = "The pinned copy of the workflow has been changed, so it can't be edited. Amend the run with a whole folder."
 MAX_CHARACTERS = 4000
 """Of the text, and of the passage."""
@@ -117,12 +118,34 @@ def revision_for(runs: Runs, given: GiveFeedback) -> Run | None:
 
 
 def preview_feedback(runs: Runs, given: GiveFeedback) -> rules.Rework:
+    return rules.rework(*feedback_cut(runs, given))
+
+
+def feedback_cut(runs: Runs, given: GiveFeedback) -> tuple[Run, Cut]:
     if made := revision_for(runs, given):
         assert made.start.parent and made.start.feedback
         parent = runs.all[made.start.parent]
-        return rules.rework(parent, Cut(parent, made.start.feedback.starts))
+        return parent, Cut(parent, made.start.feedback.starts)
     run, target = _subject(runs, given)
-    return rules.rework(run, rules.cut_at(run, target))
+    return run, rules.cut_at(run, target)
+
+
+async def prepare_going_back(starter: Starter, user: str) -> Callable[[], list[Fact]]:
+    """To resume after an undo: a revision that begins at the first stage whose work is gone."""
+    context = starter.context
+    check_may_steer_alone(context, context.run.start, "be redone in part")
+    await starter.check_needs(context.run.start)
+
+    def revise() -> list[Fact]:
+        run = context.run
+        undone = [it.visit for it in run.finished_but_undone()]
+        for target in rules.from_within(run, min(undone, key=lambda it: it.number)):
+            if not any(map(rules.cut_at(run, target).keeps, undone)):
+                revised = after_feedback(run, new_run_id(), user, target, _UNDONE, None)
+                return decide(run, i.GiveFeedback(revised, repeat_effects=False))
+        raise ConflictError("The undo took back several branches' work. Restart the run, or redo to have it back.")
+
+    return revise
 
 
 async def prepare_feedback(starter: Starter, given: GiveFeedback) -> Callable[[], list[Fact]]:

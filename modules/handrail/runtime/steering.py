@@ -3,7 +3,8 @@
 import asyncio
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from handrail.kinds.working import tell
 from handrail.llm.messages import AssistantMessage, UserMessage
 from handrail.run import halts
 from handrail.run import inputs as i
+from handrail.run.changes import FilesUndone
 from handrail.run.conflicts import already_running, check_unmoved
 from handrail.run.decide import decide
 from handrail.run.events import Reason
@@ -30,8 +32,15 @@ from handrail.runtime.planning import Planning
 from handrail.runtime.plugin import WorkflowPlugin
 from handrail.runtime.preconditions import address, answer, check_message, check_takes_messages, check_task_taken
 from handrail.runtime.progress import describe_artifacts, describe_library, describe_run
-from handrail.runtime.revisions import prepare_amendment, prepare_feedback, revision_for
+from handrail.runtime.revisions import (
+    feedback_cut,
+    prepare_amendment,
+    prepare_feedback,
+    prepare_going_back,
+    revision_for,
+)
 from handrail.runtime.state import State
+from handrail.runtime.undoing import Undoing, describe, discarded, for_feedback, for_restart, meant_by, undone
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import ask_again_if_done
 from handrail.stages.project_instructions import reread_instructions
@@ -62,6 +71,7 @@ class Steering(ABC):
     async def handle(self, command: c.Command, *, taken: int | None = None) -> list[Fact]:
         """Log what the command does, or raise `UsageError`. `taken` is its number, if it comes from the inbox."""
         await self._journal.settled()
+        await self.context.recorder.settle()
         # A host's tool may have read any file. A person's message does not wait for a look at every folder.
         observed = f"{command.arguments} {command.result}" if isinstance(command, c.Observe) else ""
         await self.context.chat.find_secrets(observed, near_only=not observed)
@@ -75,11 +85,52 @@ class Steering(ABC):
             draft = self.state.drafts.get(MAIN, "").strip()
             if draft and (command.interrupts or isinstance(command, c.Typed)):
                 facts.append(Replied(message=AssistantMessage(text=draft)))
-            facts.extend(decision())
+            facts.extend((*decision(), *about_files()))
             return facts
 
-        await self._journal.decide(at_commit, taken=taken)
+        async with self._taking_back(command, decision) as about_files:
+            await self._journal.decide(at_commit, taken=taken)
         return facts
+
+    @asynccontextmanager
+    async def _taking_back(self, command: c.Command, decision: Decision) -> AsyncIterator[Decision]:
+        """Takes back the files of the work that the command discards. They return unless the block logs the facts."""
+        context, runs = self.context, self.state.runs
+        is_repeat = isinstance(command, c.GiveFeedback) and revision_for(runs, command)
+        if is_repeat or not isinstance(command, c.Undo | c.Restart | c.GiveFeedback):
+            yield list
+            return
+        if isinstance(command, c.Restart):
+            check_unmoved(runs.current, command.run_id, command.visit)
+        decision()  # A refusal should touch no file.
+        await self._engine.halt()
+        await context.recorder.settle(must=isinstance(command, c.Undo))
+        if isinstance(command, c.Undo):
+            undoing = meant_by(runs, command)
+            async with undone(context, undoing, command.token) as fact:
+                yield lambda: self._after_undo(command, undoing, fact)
+        else:
+            undoing = (
+                for_restart(runs)
+                if isinstance(command, c.Restart)
+                else for_feedback(runs, *feedback_cut(runs, command))
+            )
+            async with discarded(context, undoing) as facts:
+                yield lambda: facts
+
+    def _after_undo(self, command: c.Undo, undoing: Undoing, fact: FilesUndone | None) -> list[Fact]:
+        run, facts = self.state.runs.current, list[Fact]()
+        is_current = bool(run and undoing.run and undoing.run.id == run.id and not command.redo)
+        if is_current or not self.state.runs.live:
+            facts += self._interrupt("cancelled", "The user undid its changes.")
+        if fact is None:
+            return [*facts, Notice(text=f"There is nothing to {'redo' if command.redo else 'undo'}.")]
+        if is_current and halts.holds_chat(run):
+            facts += decide(run, i.Release())
+        if fact.count:
+            facts += self._dropping_open_work() if not facts else []
+            facts.append(tell(self._render("undone", fact=fact)))
+        return [*facts, fact, Notice(text=describe(fact, undoing))]
 
     async def handle_scripted(self, command: c.Command) -> None:
         """For an eval or a replay, whose answers are fixed: a request that is asked again gets the same one."""
@@ -130,6 +181,9 @@ class Steering(ABC):
             case c.Resume():
                 if run := self.state.runs.current:
                     await check_lineage(self.context, run)
+                if run and run.finished_but_undone():
+                    go_back = await prepare_going_back(self._starter, command.user)
+                    return lambda: self._dropping_open_work(*go_back())
                 return self._resume
             case c.Restart():
                 return await self._restart(command)
@@ -156,6 +210,8 @@ class Steering(ABC):
                 return lambda: [notice]
             case c.Observe():
                 return lambda: self._observe(command)
+            case c.Undo():
+                return list
             case c.Compact():
                 await self._compact()
                 return list

@@ -44,6 +44,7 @@ class OpenCall(_Note):
     visit: str | None = None
     stage: str | None = None
     by: Author = "agent"
+    outside: str | None = None
     run_dir: str | None = None
     """The name of the run's folder, if the call may write it."""
     only: tuple[str, ...] | None = None
@@ -68,7 +69,7 @@ class OpenCall(_Note):
 
     def result(self, checkpoints: Checkpoints, step: Step, unsure: Collection[str] = ()) -> FilesChanged:
         return FilesChanged(
-            **{name: getattr(self, name) for name in ("id", "key", "run_id", "visit", "stage", "by")},
+            **{name: getattr(self, name) for name in ("id", "key", "run_id", "visit", "stage", "by", "outside")},
             **named(step.changes),
             change=checkpoints.keep_changes(step.changes),
             uncovered=tuple(map(shown, step.uncovered[:NAMES_LOGGED])),

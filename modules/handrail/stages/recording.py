@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
 from handrail.base.events import MAIN, Notice
+from handrail.base.text import mask, one_line
 from handrail.run.changes import Author, WorkspaceTooLarge
 from handrail.run.fold import Runs
 from handrail.run.state import Visit
@@ -70,12 +71,15 @@ class Recorder:
     async def call(self, context: CallContext, writes: Writes, by: str | Visit) -> AsyncIterator[CallContext]:
         """Around a tool's call, by the agent of a thread or by a stage. Gives the context to run it in."""
         access = context.access
-        if writes == () or not (access.write_workspace or (access.run_dir and access.write_run_dir)):
+        if writes.files == () or not (access.write_workspace or (access.run_dir and access.write_run_dir)):
             yield context
             return
-        only = None if writes is None else tuple(filter(None, (self._checkpoints.name(str(it)) for it in writes)))
+        names = (self._checkpoints.name(str(it)) for it in writes.files or ())
+        only = tuple(it for it in names if it) if writes.files else None
         visit, author = (by, "stage") if isinstance(by, Visit) else (self._visit_of(by), "agent")
         note = self._note(access, author, visit, key=context.key, only=only, in_workspace=access.write_workspace)
+        if writes.outside and author == "agent":  # A stage's effects are in the run's own record.
+            note = note.model_copy(update={"outside": one_line(mask(writes.outside, self._journal.secrets), 200)})
         async with self._recording(note, access) as recording:
             yield replace(context, access=recording.access)
 
@@ -201,7 +205,7 @@ class Recorder:
 
     async def _log(self, recording: Recording, step: Step, unsure: Collection[str] = ()) -> None:
         recording.changes = step.changes
-        if step.changes or step.uncovered:
+        if step.changes or step.uncovered or recording.note.outside:
             await self._journal.commit(await _whole(recording.note.result, self._checkpoints, step, unsure))
         for other in (*self._running.values(), *self._cut_short.values()):
             other.claimed |= {it.path: it.new for it in step.changes}

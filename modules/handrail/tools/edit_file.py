@@ -38,7 +38,7 @@ class EditFile(FileTool[EditArguments]):
 
     def writes(self, arguments: EditArguments, access: Access) -> Writes:
         with file_errors(arguments.path):
-            return (self._target(arguments, access),)
+            return Writes((self._target(arguments, access),))
 
     def narrow(self, access: Access) -> ToolSpec | None:
         paths = file_choices(self._paths, access, writable=True)

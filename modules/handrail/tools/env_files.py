@@ -236,9 +236,9 @@ class EnvFiles:
 
     async def secrets(self, about: str = "", *, near_only: bool = False) -> Secrets:
         """`about` is a call's arguments or its output. If it speaks of a .env file, all folders are looked at now."""
-        return await asyncio.to_thread(self._secrets, about, near_only)
+        return await asyncio.to_thread(self.secrets_now, about, near_only)
 
-    def _secrets(self, about: str, near_only: bool) -> Secrets:
+    def secrets_now(self, about: str = "", near_only: bool = False) -> Secrets:
         with self._lock:
             mentioned, began = list(self._mentioned(about)), time.monotonic()
             is_due = bool(mentioned) or (began >= self._rest_until and not near_only)

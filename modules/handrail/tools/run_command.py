@@ -48,7 +48,9 @@ class RunCommand(Tool[ConfinedArguments]):
         await self._shell.permit(arguments.command, context, **arguments.wanted)
 
     def writes(self, arguments: ConfinedArguments, access: Access) -> Writes:
-        return None
+        wanted = {"network": access.network} | {name: True for name, it in arguments.wanted.items() if it}
+        how = "outside the sandbox" if wanted.get("unsandboxed") else "with the network" if wanted["network"] else None
+        return Writes(None, how and f"A command ran {how}: {arguments.command}")
 
     async def run(self, arguments: ConfinedArguments, context: CallContext) -> ToolOutput:
         ran = await self._shell.run(arguments.command, context.access, timeout=arguments.timeout, **arguments.wanted)

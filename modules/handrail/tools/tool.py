@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict
 
@@ -22,8 +22,15 @@ _NOTICE_BYTES = 450
 _SMALLEST_PAGE = 200
 
 Schema = Mapping[str, Any]
-Writes = tuple[Path, ...] | None
-"""The real paths of the files that a call may change. None if it may change any."""
+
+
+class Writes(NamedTuple):
+    """What a call may change."""
+
+    files: tuple[Path, ...] | None = ()
+    """Their real paths. None if it may change any."""
+    outside: str | None = None
+    """In words, what it may do beyond the workspace."""
 
 
 class ToolError(Exception):
@@ -145,7 +152,7 @@ class Tool(Generic[A]):
 
     def writes(self, arguments: A, access: Access) -> Writes:
         """What must be in a checkpoint before the call runs."""
-        return ()
+        return Writes()
 
     async def run(self, arguments: A, context: CallContext) -> ToolOutput | DeferredOutput:
         raise NotImplementedError

@@ -48,7 +48,7 @@ class WriteFile(FileTool[WriteArguments]):
 
     def writes(self, arguments: WriteArguments, access: Access) -> Writes:
         with file_errors(arguments.path):
-            return (self._target(arguments, access),)
+            return Writes((self._target(arguments, access),))
 
     def narrow(self, access: Access) -> ToolSpec | None:
         if access.write_workspace:

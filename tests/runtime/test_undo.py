@@ -1,0 +1,259 @@
+"""Seeing and taking back what a conversation did to the files."""
+
+import asyncio
+import os
+import subprocess
+
+import pytest
+
+from handrail.base.errors import ConflictError
+from handrail.runtime.changes import changes_of, patch_of, preview_feedback_files, preview_undo
+from handrail.runtime.commands import GiveFeedback, Restart, Resume, Undo
+from handrail.workspace import scanning
+from tests.support.rig import report, stage, standing
+from tests.support.scripted import call, say
+
+LINES = "".join(f"line {number}\n" for number in range(30))
+
+
+def sh(command, **more):
+    return call("run_command", command=command, **more)
+
+
+def edit(path, old, new):
+    return call("edit_file", path=path, old=old, new=new)
+
+
+def command(name, run, *routes):
+    return {"id": name, "kind": "command", "run": run, "idempotent": True, "next": list(routes)}
+
+
+def tree(rig):
+    paths = (it for it in rig.workspace.rglob("*") if ".handrail" not in it.parts and ".git" not in it.parts)
+    return {str(it.relative_to(rig.workspace)): it.read_text() if it.is_file() else None for it in paths}
+
+
+async def ask(rig, function, *arguments):
+    async with rig.open() as handrail:
+        return await function(rig.home, await handrail.read("c1"), *arguments)
+
+
+async def changed(rig, run_id=None, stage=None):
+    return {it.path: it.status for it in (await ask(rig, changes_of, run_id, stage)).files}
+
+
+async def notices(rig):
+    return [it.data["text"] for it in await rig.events("notice")]
+
+
+async def appears(path):
+    async with asyncio.timeout(60):
+        while not path.exists():
+            await asyncio.sleep(0.01)
+
+
+@pytest.fixture
+def project(rig):
+    (rig.workspace / "a.txt").write_text(LINES)
+    rig.grant_all = True
+    return rig
+
+
+async def test_undo_takes_back_a_turn_at_a_time_and_redo_returns_them(project):
+    rig, start = project, tree(project)
+    rig.script(edit("a.txt", "line 2\n", "two\n"), say("Ok."), sh("mkdir d; mv a.txt d/b.txt"), say("Ok."))
+    await rig.send("Edit.")
+    first = tree(rig)
+    await rig.send("Move.")
+    second = tree(rig)
+    assert await changed(rig) == {"a.txt": "deleted", "d/b.txt": "added"}
+    for undo, wanted in ((Undo(), first), (Undo(), start), (Undo(), start), (Undo(redo=True), first)):
+        await rig.send(undo)
+        assert tree(rig) == wanted
+    await rig.send(Undo(redo=True))
+    assert tree(rig) == second
+    assert "There is nothing to undo." in await notices(rig)
+
+
+async def test_the_agent_is_told_what_was_undone(project):
+    project.script(sh("echo x > new.txt"), say("Ok."))
+    await project.send("Write.")
+    await project.send(Undo())
+    await project.send("And now?")
+    told = [it.data["text"] for it in await project.events("message") if it.data["origin"] == "handrail"]
+    assert "undone" in told[-1] and "new.txt" in told[-1]
+
+
+async def test_the_users_edits_stay_and_are_not_in_the_patch(project, tmp_path):
+    rig, file = project, project.workspace / "a.txt"
+    rig.script(edit("a.txt", "line 2\n", "two\n"), say("Ok."), edit("a.txt", "line 27\n", "late\n"), say("Ok."))
+    await rig.send("One.")
+    file.write_text(file.read_text().replace("line 15", "mine"))
+    await rig.send("Two.")
+    (tmp_path / "a.txt").write_text(LINES)
+    subprocess.run(["git", "apply"], input=await ask(rig, patch_of, None), cwd=tmp_path, check=True)
+    assert (tmp_path / "a.txt").read_text() == LINES.replace("line 2\n", "two\n").replace("line 27", "late")
+    await rig.send(Undo())
+    await rig.send(Undo())
+    assert file.read_text() == LINES.replace("line 15", "mine")
+
+
+async def test_an_overlap_changes_nothing_until_the_file_is_kept(project):
+    rig, file = project, project.workspace / "a.txt"
+    rig.script(sh("sed -i 's/line 2$/two/' a.txt; echo x > new.txt"), say("Ok."))
+    await rig.send("Go.")
+    file.write_text(file.read_text().replace("two", "mine"))
+    before = tree(rig)
+    with pytest.raises(ConflictError, match=r"a\.txt"):
+        await rig.send(Undo())
+    assert tree(rig) == before
+    await rig.send(Undo(keep=("a.txt",)))
+    assert tree(rig) == {"a.txt": before["a.txt"]}
+    assert await changed(rig) == {"a.txt": "changed"}
+
+
+async def test_a_file_that_the_agent_unignores_is_not_taken_for_its_own(project):
+    rig = project
+    (rig.workspace / ".gitignore").write_text("mine.log\nbuild/\n")
+    (rig.workspace / "mine.log").write_text("mine")
+    start = tree(rig)
+    rig.script(sh("printf 'a.txt\\nbuild/\\n' > .gitignore; echo x >> a.txt; mkdir build; touch build/o"), say("Ok."))
+    await rig.send("Go.")
+    assert await changed(rig) == {".gitignore": "changed", "a.txt": "changed"}
+    assert (await ask(rig, preview_undo, Undo())).uncovered == ["build/"]
+    await rig.send(Undo())
+    assert tree(rig) == start | {"build": None, "build/o": ""}
+
+
+async def test_a_private_file_comes_back_private(project):
+    (project.workspace / "a.txt").chmod(0o600)
+    project.script(sh("rm a.txt"), say("Ok."))
+    await project.send("Go.")
+    await project.send(Undo())
+    assert os.stat(project.workspace / "a.txt").st_mode & 0o777 == 0o600
+
+
+async def test_a_preview_that_is_out_of_date_undoes_nothing(project):
+    project.script(sh("echo 1 > one"), say("Ok."), sh("echo 2 > two"), say("Ok."))
+    await project.send("One.")
+    token = (await ask(project, preview_undo, Undo())).token
+    await project.send("Two.")
+    with pytest.raises(ConflictError, match="since the preview"):
+        await project.send(Undo(token=token))
+    assert {"one", "two"} <= tree(project).keys()
+
+
+async def test_a_turn_that_only_reads_takes_no_checkpoint(project):
+    project.script(call("read_file", path="a.txt"), call("list_files"), say("Ok."))
+    await project.send("Look.")
+    assert not list(project.home.glob("checkpoints/*"))
+
+
+async def test_undo_to_a_stage_stops_the_run_and_resume_does_that_stage_again(project):
+    rig = project
+    rig.workflow(stage("one", "two"), stage("two", "three"), stage("three", approve=True))
+    rig.script(sh("echo 1 >> log"), report(), sh("echo 2 >> log"), report(), sh("echo 3 >> log"), report())
+    run = (await rig.start()).run_id
+    assert await changed(rig, run, "two") == {"log": "changed"}
+    assert (await ask(rig, preview_undo, Undo(to="two"))).stops_run
+    stopped = await rig.send(Undo(to="two"))
+    assert (stopped.status, stopped.requests, tree(rig)["log"]) == ("stopped", (), "1\n")
+    with pytest.raises(Exception, match="stage two have been undone"):
+        await rig.send("/workflow pass")
+    rig.script(sh("echo B >> log"), report(), sh("echo C >> log"), report())
+    assert standing(await rig.send(Resume())) == ("waiting", None, "three")
+    assert tree(rig)["log"] == "1\nB\nC\n"
+    await rig.send(Undo(run_id=run))
+    assert "log" not in tree(rig)
+
+
+async def test_after_a_redo_the_run_resumes_where_it_was(project):
+    rig = project
+    rig.workflow(stage("one", "two"), stage("two", approve=True))
+    rig.script(sh("echo 1 >> log"), report(), report())
+    run = (await rig.start()).run_id
+    await rig.send(Undo())
+    await rig.send(Undo(redo=True))
+    rig.script(report())
+    resumed = await rig.send(Resume())
+    assert (resumed.run_id, standing(resumed), tree(rig)["log"]) == (run, ("waiting", None, "two"), "1\n")
+
+
+@pytest.mark.parametrize("again", [GiveFeedback(stage="note", text="Shorter."), Restart()], ids=["feedback", "restart"])
+async def test_work_that_is_done_again_is_not_doubled(project, again):
+    rig, file = project, project.workspace / "a.txt"
+    rig.workflow(stage("note"))
+    rig.script(sh("echo '- a long entry' >> a.txt"), report())
+    await rig.start()
+    file.write_text(f"mine\n{file.read_text()}")
+    if isinstance(again, GiveFeedback):
+        assert [it.path for it in (await ask(rig, preview_feedback_files, again)).files] == ["a.txt"]
+    rig.script(sh("echo '- entry' >> a.txt"), report())
+    assert (await rig.send(again)).status == "done"
+    assert file.read_text() == f"mine\n{LINES}- entry\n"
+
+
+async def test_feedback_goes_on_around_a_file_that_the_user_changed_in_the_same_place(project):
+    rig = project
+    rig.workflow(stage("note"))
+    rig.script(sh("echo x > one; echo x > two"), report())
+    await rig.start()
+    (rig.workspace / "one").write_text("mine")
+    rig.script(report())
+    await rig.send(GiveFeedback(stage="note", text="Nothing, please."))
+    assert tree(rig) == {"a.txt": LINES, "one": "mine"}
+    assert "others changed them too: one." in (await notices(rig))[-1]
+
+
+async def test_a_branch_that_lost_takes_its_files_back_before_the_next_stage(project):
+    rig = project
+    race = {"id": "race", "kind": "parallel", "branches": ["early", "quick"], "join": "any", "next": ["look"]}
+    rig.workflow(
+        race,
+        command("early", "echo 1 > early.txt", "slow"),
+        command("slow", "echo 2 > slow.txt; sleep 600"),
+        command("quick", "until test -e slow.txt; do sleep 0.02; done; echo 3 > quick.txt"),
+        command("look", "ls *.txt > seen"),
+    )
+    assert (await rig.start()).status == "done"
+    assert tree(rig) == {"a.txt": LINES, "quick.txt": "3\n", "seen": "a.txt\nquick.txt\n"}
+
+
+async def test_what_the_user_saves_while_a_command_runs_stays(project):
+    rig = project
+    rig.script(sh("touch began; until test -e mine; do sleep 0.02; done; echo x >> a.txt"), say("Ok."))
+    turn = asyncio.create_task(rig.send("Go."))
+    await appears(rig.workspace / "began")
+    (rig.workspace / "mine").write_text("mine")
+    await turn
+    await rig.send(Undo())
+    assert tree(rig) == {"a.txt": LINES, "mine": "mine"}
+
+
+async def test_effects_outside_the_workspace_are_in_the_preview(project):
+    project.script(sh("echo x > new.txt", network=True), say("Ok."))
+    await project.send("Go.")
+    assert (await ask(project, preview_undo, Undo())).standing == ["A command ran with the network: echo x > new.txt"]
+
+
+async def test_a_workspace_that_is_too_large_is_told_once_and_edits_can_still_be_undone(project, monkeypatch):
+    rig = project
+    monkeypatch.setattr(scanning, "MAX_FILES", 3)
+    for name in "bcde":
+        (rig.workspace / name).touch()
+    rig.script(sh("echo x > b"), sh("echo x > c"), edit("a.txt", "line 2\n", "two\n"), say("Ok."))
+    await rig.send("Go.")
+    assert ["too large for checkpoints" in it for it in await notices(rig)] == [True]
+    assert "not known" in (await ask(rig, changes_of, None)).notes[0]
+    await rig.send(Undo())
+    assert (tree(rig)["a.txt"], tree(rig)["b"]) == (LINES, "x\n")
+
+
+async def test_people_are_shown_no_secret_in_a_diff(project):
+    rig, key = project, "sk-planted-0123456789abcdefghij"
+    (rig.workspace / ".env").write_text(f"API_KEY={key}\nOLD_KEY={key[::-1]}\n")
+    rig.script(sh("cp .env copy; sed -i /OLD_KEY/d .env copy"), say("Ok."))
+    await rig.send("Go.")
+    shown = await ask(rig, changes_of, None)
+    assert [it.path for it in shown.files] == [".env", "copy"]
+    assert key not in shown.model_dump_json() and key[::-1] not in shown.model_dump_json()
