@@ -40,7 +40,7 @@ def step_between(checkpoints: Checkpoints, before: Checkpoint, after: Checkpoint
         found = [it._replace(new=now.get(it.path)) if it.path in hidden else it for it in found]
     changes = [it for it in found if it.old != it.new and it.is_stored]
     ignored, covered = was_ignored | is_ignored, {it.path for it in found}
-    written = is_ignored - was_ignored if touched is None else touched - covered
+    written = (is_ignored - was_ignored if touched is None else touched) - covered
     uncovered = {it for path in written if not is_passing(path) and (it := covering(ignored, path))}
     return Step(changes, sorted(uncovered | {it.path for it in found if not it.is_stored}))
 
