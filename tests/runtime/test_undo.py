@@ -3,6 +3,7 @@
 import asyncio
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.support.rig import report, stage, standing
 from tests.support.scripted import call, say
 
 LINES = "".join(f"line {number}\n" for number in range(30))
+traced = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells which files a command wrote")
 
 
 def sh(command, **more):
@@ -205,6 +207,41 @@ async def test_feedback_goes_on_around_a_file_that_the_user_changed_in_the_same_
     assert "others changed them too: one." in (await notices(rig))[-1]
 
 
+@pytest.mark.parametrize("answer", ["done", "retry"])
+async def test_a_commands_files_are_there_once_whether_or_not_a_restart_runs_it_again(project, answer):
+    rig = project
+    rig.workflow(command("note", "echo x >> log", "end") | {"idempotent": False}, stage("end", approve=True))
+    rig.script(report(), report())
+    await rig.start()
+    asked = await rig.send(Restart())
+    assert "log" not in tree(rig)
+    assert standing(await rig.answer(asked, text=answer)) == ("waiting", None, "end")
+    assert tree(rig)["log"] == "x\n"
+    await rig.send(Undo())
+    assert "log" not in tree(rig)
+
+
+async def test_an_effect_with_a_key_keeps_its_files_through_a_restart_and_gets_them_back_after_an_undo(project):
+    rig = project
+    rig.workflow(command("pay", "echo x >> ledger") | {"idempotent": False, "idempotency_key": "'one'"})
+    await rig.start()
+    await rig.send(Restart())
+    assert tree(rig)["ledger"] == "x\n" and not await rig.events("files_undone")
+    await rig.send(Undo())
+    assert "ledger" not in tree(rig)
+    assert (await rig.send(Restart())).status == "done"
+    assert tree(rig)["ledger"] == "x\n"
+
+
+@traced
+async def test_a_nested_repository_that_a_command_removed_is_said_to_be_lost(project):
+    subprocess.run(["git", "init", "-q", project.workspace / "inner"], check=True)
+    project.script(sh("rm -r inner/.git/hooks a.txt"), say("Ok."))
+    await project.send("Go.")
+    assert (await ask(project, preview_undo, Undo())).uncovered == ["inner/.git/"]
+
+
+@traced
 async def test_a_branch_that_lost_takes_its_files_back_before_the_next_stage(project):
     rig = project
     race = {"id": "race", "kind": "parallel", "branches": ["early", "quick"], "join": "any", "next": ["look"]}
@@ -219,6 +256,7 @@ async def test_a_branch_that_lost_takes_its_files_back_before_the_next_stage(pro
     assert tree(rig) == {"a.txt": LINES, "quick.txt": "3\n", "seen": "a.txt\nquick.txt\n"}
 
 
+@traced
 async def test_what_the_user_saves_while_a_command_runs_stays(project):
     rig = project
     rig.script(sh("touch began; until test -e mine; do sleep 0.02; done; echo x >> a.txt"), say("Ok."))

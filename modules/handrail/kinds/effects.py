@@ -15,6 +15,7 @@ from handrail.base.requests import Answer, Ask, Requests
 from handrail.base.text import PLACEHOLDER, found_secrets, given_secrets, mask, one_line, scrub
 from handrail.kinds.human import needs_others
 from handrail.run import inputs as i
+from handrail.run.discarded import taken_back_of
 from handrail.run.edits import editable_arguments
 from handrail.run.effects import needs_confirming, would_repeat
 from handrail.run.state import EarlierEffect, Run, Visit
@@ -112,6 +113,8 @@ class Once:
     ) -> None:
         """Finish with the result of an earlier try, which after a crash may be this visit's own."""
         run, visit = self._context.run, self._context.visit
+        if gone := taken_back_of(self._context.runs, earlier):
+            await self._context.recorder.repeat(gone, self._context.access(run, visit), visit)
         if stored.attempt.startswith(f"{run.id}:{visit.id}:") if stored else visit.effect:
             await self._context.give(i.Result(visit.id, said or self._ran, output))
             return

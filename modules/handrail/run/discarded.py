@@ -6,9 +6,9 @@ from handrail.run.changes import Recorded
 from handrail.run.fold import Runs
 from handrail.run.refusal import Refusal
 from handrail.run.rewind import Cut
-from handrail.run.state import Run, Visit, is_within
+from handrail.run.state import EarlierEffect, Run, Visit, is_within
 from handrail.workflow.hints import code, did_you_mean, listing
-from handrail.workflow.kinds import ContainerStage
+from handrail.workflow.kinds import ContainerStage, EffectStage
 
 
 def latest_revision(runs: Runs, run: Run) -> Run:
@@ -37,6 +37,21 @@ def in_stage(run: Run, name: str, calls: Iterable[Recorded]) -> list[Recorded]:
     named, visits = {it.id for it in visits_to(run, name)}, Cut(run)
     inner = {it.id for it in visits.visits.values() if any(at.opener.id in named for at in visits.levels(it.scope))}
     return [it for it in calls if it.fact.visit in named or it.fact.visit in inner]
+
+
+def without_keyed_effects(run: Run, calls: Iterable[Recorded]) -> list[Recorded]:
+    """An effect with an `idempotency_key` stands whatever the run does next, so its files must too."""
+    stages = {name: visit.stage for name, visit in Cut(run).visits.items()}
+    keyed = {name for name, stage in stages.items() if isinstance(stage, EffectStage) and stage.idempotency_key}
+    return [it for it in calls if it.fact.visit not in keyed]
+
+
+def taken_back_of(runs: Runs, earlier: EarlierEffect) -> list[Recorded]:
+    """The calls of an effect whose files are gone."""
+    gone = [it for it in runs.changes.all.values() if not it.stands and it.fact.run_id == earlier.effect.run_id]
+    visits = Cut(runs.all[earlier.effect.run_id]).visits.values() if gone else ()
+    own = {it.id for it in visits if (it.stage.id, it.effect_key) == (earlier.effect.stage, earlier.key)}
+    return [it for it in gone if it.fact.visit in own]
 
 
 def in_cancelled_branches(runs: Runs, run: Run) -> list[Recorded]:

@@ -105,18 +105,17 @@ class Steering(ABC):
         decision()  # A refusal should touch no file.
         await self._engine.halt()
         await context.recorder.settle(must=isinstance(command, c.Undo))
-        if isinstance(command, c.Undo):
-            undoing = meant_by(runs, command)
-            async with undone(context, undoing, command.token) as fact:
-                yield lambda: self._after_undo(command, undoing, fact)
-        else:
-            undoing = (
-                for_restart(runs)
-                if isinstance(command, c.Restart)
-                else for_feedback(runs, *feedback_cut(runs, command))
-            )
-            async with discarded(context, undoing) as facts:
-                yield lambda: facts
+        match command:
+            case c.Undo():
+                async with undone(context, undoing := meant_by(runs, command), command.token) as fact:
+                    yield lambda: self._after_undo(command, undoing, fact)
+                return
+            case c.Restart():
+                lost = for_restart(runs)
+            case c.GiveFeedback():
+                lost = for_feedback(runs, *feedback_cut(runs, command))
+        async with discarded(context, lost) as facts:
+            yield lambda: facts
 
     def _after_undo(self, command: c.Undo, undoing: Undoing, fact: FilesUndone | None) -> list[Fact]:
         run, facts = self.state.runs.current, list[Fact]()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.events import Fact, Notice
 from handrail.run.changes import Cause, FilesUndone, Recorded
-from handrail.run.discarded import calls_of, in_cancelled_branches, latest_revision, visits_to
+from handrail.run.discarded import calls_of, in_cancelled_branches, latest_revision, visits_to, without_keyed_effects
 from handrail.run.fold import Runs
 from handrail.run.rewind import Cut
 from handrail.run.state import Run
@@ -106,13 +106,18 @@ def _redoing(runs: Runs, undo: Undo, run: Run | None) -> Undoing:
 
 
 def for_restart(runs: Runs, unlogged: Sequence[Recorded] = ()) -> Undoing:
-    calls = [*runs.changes.all.values(), *unlogged]
-    return Undoing(calls_of(runs, runs.current, calls) if runs.current else [], "restart", runs.current)
+    if (run := runs.current) is None:
+        return Undoing([], "restart")
+    return _discarding(run, calls_of(runs, run, [*runs.changes.all.values(), *unlogged]), "restart")
 
 
 def for_feedback(runs: Runs, run: Run, cut: Cut) -> Undoing:
     visits = ((call, cut.visits.get(call.fact.visit or "")) for call in calls_of(runs, run))
-    return Undoing([call for call, visit in visits if visit and not cut.keeps(visit)], "feedback", run)
+    return _discarding(run, [call for call, visit in visits if visit and not cut.keeps(visit)], "feedback")
+
+
+def _discarding(run: Run, calls: list[Recorded], cause: Cause) -> Undoing:
+    return Undoing(calls and without_keyed_effects(run, calls), cause, run)
 
 
 @asynccontextmanager
@@ -162,7 +167,7 @@ async def discarded(context: RunContext, undoing: Undoing) -> AsyncIterator[list
 async def take_back_cancelled(context: RunContext) -> None:
     """Call it once the tasks of cancelled visits have ended."""
     if (run := context.runs.current) and run.cancelled and (calls := in_cancelled_branches(context.runs, run)):
-        async with discarded(context, Undoing(calls, "cancel", run)) as facts:
+        async with discarded(context, _discarding(run, calls, "cancel")) as facts:
             await context.chat.journal.commit(*facts)
 
 

@@ -2,17 +2,19 @@
 
 import asyncio
 import logging
+import os
 import time
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
+from handrail.base.errors import ConflictError
 from handrail.base.events import MAIN, Notice
 from handrail.base.text import mask, one_line
-from handrail.run.changes import Author, WorkspaceTooLarge
+from handrail.run.changes import Author, Recorded, WorkspaceTooLarge
 from handrail.run.fold import Runs
 from handrail.run.state import Visit
 from handrail.stages.open_calls import OpenCall, OpenUndo, read_notes
@@ -21,11 +23,12 @@ from handrail.tools.tool import Access, CallContext, Writes
 from handrail.workflow.hints import listing
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.entries import Change, Entry, shown
+from handrail.workspace.merging import plan
 from handrail.workspace.objects import CheckpointError
 from handrail.workspace.restoring import remove_draft, restore, roll_back
 from handrail.workspace.scanning import Progress
 from handrail.workspace.steps import Step, changed_since, covering, step_between, touched_paths
-from handrail.workspace.touches import read_touches
+from handrail.workspace.touches import COMPLETE, noting, read_touches
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -121,6 +124,21 @@ class Recorder:
         finally:
             await self._journal.settled()
             await self.settle()
+
+    async def repeat(self, calls: Sequence[Recorded], access: Access, visit: Visit) -> None:
+        """Make those calls' changes again, as the visit's own. Raises `ConflictError` if others' are in the way."""
+        checkpoints = self._checkpoints
+
+        def make(recording: Recording) -> None:
+            planned = plan(checkpoints, [it for call in calls for it in checkpoints.changes(call.fact.change)])
+            if names := list(map(shown, planned.conflicts)):
+                raise ConflictError(f"What it wrote was taken back, and {listing(names)} has changed since.")
+            paths = (os.fsencode(checkpoints.locate(it.path)) for it in planned.changes)
+            with noting(recording.access.touch_log, COMPLETE, *paths):
+                restore(checkpoints, planned.changes, recording.note.id)
+
+        async with self.command(access, by="stage", visit=visit) as recording:
+            await _whole(make, recording)
 
     def _restore(self, undo: OpenUndo) -> None:
         undo.write(self._checkpoints)

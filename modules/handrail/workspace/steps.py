@@ -39,10 +39,21 @@ def step_between(checkpoints: Checkpoints, before: Checkpoint, after: Checkpoint
         now = dict(checkpoints.files(checkpoints.take_only(hidden, ignoring=False).id))
         found = [it._replace(new=now.get(it.path)) if it.path in hidden else it for it in found]
     changes = [it for it in found if it.old != it.new and it.is_stored]
-    ignored, covered = was_ignored | is_ignored, {it.path for it in found}
-    written = (is_ignored - was_ignored if touched is None else touched) - covered
-    uncovered = {it for path in written if not is_passing(path) and (it := covering(ignored, path))}
+    uncovered = _uncovered(before, after, touched, {it.path for it in found})
     return Step(changes, sorted(uncovered | {it.path for it in found if not it.is_stored}))
+
+
+def _uncovered(before: Checkpoint, after: Checkpoint, touched: set[str] | None, covered: set[str]) -> set[str]:
+    ignored, came_or_went = {*before.ignored, *after.ignored}, set(before.ignored) ^ set(after.ignored)
+    if touched is None:
+        return {it for it in came_or_went.intersection(after.ignored) - covered if not is_passing(it)}
+    found = {it for it in came_or_went if covering(touched, it)}
+    for path in touched:
+        repository, within_git, _ = f"{path}/".partition("/.git/")
+        is_left_out = after.too_large and not path.startswith(("/", ".git/"))
+        if not is_passing(path):
+            found.add(repository + within_git if within_git else covering(ignored, path) or path * bool(is_left_out))
+    return {it for it in found - covered if it and not is_passing(it)}
 
 
 def is_passing(path: str) -> bool:
