@@ -31,6 +31,8 @@ MAX_SCRIPT_BYTES = 10_000
 """A script becomes a part of the command, in several times its own size."""
 
 _MAY_HIDE_A_STATUS = re.compile(r"[\n;|(]|RUN_DIR")
+_INTERRUPTED = re.compile(r"[Ii]nterrupted system call|\bEINTR\b")
+"""A signal whose handler lacks SA_RESTART fails a held call, if it comes before the supervisor has received that."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Shell:
         self._choosing = asyncio.Lock()
         self._chosen = False
         self._sandbox: Sandbox | None = None
+        self._interrupted: set[str] = set()
+        """Commands that the logging of their writes may have broken."""
 
     async def sandbox_name(self) -> str | None:
         """Raises `UsageError` if the settings name a sandbox that does not work."""
@@ -131,7 +135,9 @@ class Shell:
         try:
             while True:
                 launch = await asyncio.to_thread(self._launcher.launch, command, access, sandbox, view, **wanted)
-                job = launch.job._replace(stdin=stdin or b"", touch_log=log)
+                job = launch.job._replace(
+                    stdin=stdin or b"", touch_log=log, traced=self._traced(command, launch, access)
+                )
                 result, timed_out = await run_job(job, capture, timeout, errors)
                 if not result.unmountable:
                     break
@@ -141,10 +147,23 @@ class Shell:
         except OSError as error:
             raise ToolError("not_started", f"The command could not be started: {error}. Tell the user.") from error
         output, said = capture.text(), errors.text() if errors else ""
+        if job.traced and result.status and _INTERRUPTED.search(output + said):
+            self._interrupted.add(command)
+            launch.notes.append("Logging this command's writes may have interrupted it. Run it again: that is now off.")
         notes = _notes(command, said if errors else output, launch, result._replace(discarded=tuple(discarded)))
         output, said = (output, _with_notes(said, notes)) if errors else (_with_notes(output, notes), said)
         status = None if timed_out else result.status
         return ShellResult(status, output, timed_out, said, capture.is_cut, outputs, launch.unproven)
+
+    def _traced(self, command: str, launch: Launch, access: Access) -> tuple[str, ...] | None:
+        """The folders in which to log a command's writes.
+
+        Outside the sandbox none are logged: the filter would break `sudo`, and a daemon may write for the command.
+        """
+        if not (access.touch_log and launch.context) or command in self._interrupted:
+            return None
+        folders = (os.path.realpath(folder) for folder in (access.workspace, access.run_dir) if folder)
+        return tuple(folder for folder in folders if folder not in launch.context.policy.stand_ins)
 
     def _vet(self, command: str, access: Access, network: bool, unsandboxed: bool) -> None:
         _check_text("The command", command)

@@ -5,6 +5,7 @@ import pytest
 from handrail.workspace.mirror import remove
 from tests.support.projects import PROJECTS, as_user, contents, lay_out, users_machine
 from tests.support.registry import running_registry
+from tests.support.touches import run_logged
 
 
 @pytest.fixture
@@ -29,8 +30,8 @@ async def test_it_downloads_for_itself_and_uses_what_the_user_has(confined, user
         project = lay_out(PROJECTS[name], user_home, workspace, url)
         before = contents(user_home, but=[workspace])
         assert "`network: true`" in (await confined.run(f"{project.install} 2>&1 | tail -20", timeout=30)).output
-        await confined.output(project.install, network=True)
-        await confined.output(project.test)
+        await run_logged(confined, project.install, network=True)
+        await run_logged(confined, project.test)
         assert contents(user_home, but=[workspace]) == before
         uninstall()
         as_user(project.install, workspace)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+NOT_STARTED = 126
+
 
 class Overlay(NamedTuple):
     """A folder that commands seem to change, while their changes really go to a layer over it."""
@@ -40,6 +42,8 @@ class Job(NamedTuple):
     guard: Guard | None = None
     touch_log: str | None = None
     """Where the keeper notes that the command has ended: see `workspace/touches.py`."""
+    traced: tuple[str, ...] | None = None
+    """The folders in which the command's writes are logged too. With None, the log leaves them unknown."""
 
 
 class JobResult(NamedTuple):

@@ -25,11 +25,11 @@ from collections.abc import Iterator
 
 from handrail.tools.keeper import overlays
 from handrail.tools.keeper.git_guard import guarding
-from handrail.tools.keeper.job import Job, JobResult
+from handrail.tools.keeper.job import NOT_STARTED, Job, JobResult
+from handrail.tools.keeper.tracer import IGNORED_BY_PYTHON, Tracer
 from handrail.workspace.mirror import remove
 from handrail.workspace.touches import noting
 
-NOT_STARTED = 126
 _SET_CHILD_SUBREAPER = 36
 _libc = ctypes.CDLL(None)
 
@@ -164,22 +164,24 @@ def _supervise(job: Job, signals: int) -> JobResult:
 def _run(job: Job, signals: int) -> int:
     if sys.platform == "linux":
         _libc.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    tracer = Tracer(job)
     # A file and not a pipe, so that a command that does not read its input blocks nobody.
     with tempfile.TemporaryFile(dir=job.temp) if job.stdin else open(os.devnull, "r+b") as stdin:
         stdin.write(job.stdin)
         stdin.seek(0)
-        command = os.posix_spawn(
+        command = tracer.start(stdin.fileno()) or os.posix_spawn(
             job.line[0],
             job.line,
             job.environment,
             file_actions=[(os.POSIX_SPAWN_DUP2, stdin.fileno(), 0)],
             setpgroup=0,
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+            setsigdef=IGNORED_BY_PYTHON,
         )
     try:
-        return _wait(command, signals)
+        return _wait(command, signals, tracer)
     finally:
         _end_descendants(command)
+        tracer.close()
 
 
 def _signal_pipe() -> int:
@@ -191,9 +193,9 @@ def _signal_pipe() -> int:
     return reader
 
 
-def _wait(command: int, signals: int) -> int:
+def _wait(command: int, signals: int, tracer: Tracer) -> int:
     """The command's exit status as a shell gives it, or that of a killed one as soon as it is to be ended."""
-    while 0 not in select.select([0, signals], [], [])[0] and set(os.read(signals, 512)) == {signal.SIGCHLD}:
+    while 0 not in tracer.wait_for(0, signals) and set(os.read(signals, 512)) == {signal.SIGCHLD}:
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == command:
                 code = os.waitstatus_to_exitcode(ended[1])
