@@ -42,7 +42,7 @@ def test_every_command_with_an_id_is_tested_here():
         for it in command.params
         if (it.metavar or "").startswith("ID")
     }
-    looking = {"status", "log", "replay", "run --from", "chat --conversation", "mcp --conversation"}
+    looking = {"status", "log", "replay", "diff", "undo", "run --from", "chat --conversation", "mcp --conversation"}
     assert taking == {*CHANGING, *looking}
 
 

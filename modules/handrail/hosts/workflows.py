@@ -26,6 +26,7 @@ from handrail.hosts.tools import NOT_RUN, Shape, ToolReply, host_specs, not_run,
 from handrail.llm.model import HOST_MODEL
 from handrail.run.halts import why_no_calls
 from handrail.run.snapshot import Snapshot
+from handrail.runtime.change_text import asked_lines, joined
 from handrail.runtime.commands import Activate, Command, Observe, Respond, parse
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.hosted import HostedConversation, limits_of, untold, waiting_text
@@ -194,6 +195,13 @@ class Workflows:
         if await self._connection.listing() is None:
             return Snapshot(conversation_id=self.conversation_id, seq=0, usage=Usage(), own_usage=Usage())
         return await self._handrail.snapshot(self.conversation_id)
+
+    async def changes_for(self, request: Request) -> str:
+        """The plan and the diff that a sign-off is about, as text for the person. Empty for any other request."""
+        if request.changes is None:
+            return ""
+        state = await self._handrail.read(self.conversation_id)
+        return joined(await asked_lines(self._handrail.settings.home, state, request))
 
     async def answer(
         self,

@@ -1,6 +1,7 @@
 """What a person can ask of a conversation, and the slash commands that say it."""
 
 import re
+import shlex
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
@@ -165,7 +166,9 @@ class Save(_Command):
 
 class Show(_Command):
     do: Literal["show"] = "show"
-    what: Literal["help", "library", "status"]
+    what: Literal["help", "library", "status", "diff"]
+    stage: str | None = None
+    """The one whose diff is wanted."""
 
 
 class Compact(_Command):
@@ -239,6 +242,9 @@ SLASH_COMMANDS = {
     "/choose NUMBER": "Run one of the plans on offer",
     "/replan TEXT": "Stop the run, and plan again with both requests",
     "/to STAGE TEXT": "Send a message to one working agent",
+    "/diff [STAGE]": "Show what the run or the conversation changed",
+    "/undo [STAGE]": "Take the changes back, or only those since a stage began",
+    "/redo": "Put back what the last undo took",
     "/retry": "Ask again after a reply that failed, was empty or was cut off",
     "/compact": "Replace the older messages by a summary",
     "/help": "Show these commands",
@@ -278,6 +284,13 @@ def parse(text: str, user: str = "user") -> Command:
             return Save(name=rest, user=user)
         case _ if name.startswith("/workflow "):
             return Activate(name=word, task=rest, typed=True, user=user)
+        case "/diff":
+            return Show(what="diff", stage=_stage_and_kept("/diff [STAGE]", rest, "--stage")[0], user=user)
+        case "/undo":
+            to, keep = _stage_and_kept("/undo [STAGE] [--keep FILE]", rest, "--to")
+            return Undo(to=to, keep=keep, user=user)
+        case "/redo":
+            return Undo(redo=True, keep=_stage_and_kept("/redo [--keep FILE]", rest, "")[1], user=user)
         case "/plan":
             return Plan(task=rest, user=user)
         case "/replan":
@@ -296,6 +309,22 @@ def parse(text: str, user: str = "user") -> Command:
 def candidate_id(typed: str) -> str:
     """A terminal shows the candidate `c1` as 1."""
     return f"c{typed}" if typed.isdecimal() else typed
+
+
+def _stage_and_kept(usage: str, text: str, flag: str) -> tuple[str | None, tuple[str, ...]]:
+    """The words that `usage` allows. The stage may follow `flag`, as it does on the command line."""
+    wrong = UsageError(f"That is not how to write {usage}, so nothing was done. Put a name with spaces in quotes.")
+    stages, kept = list[str](), list[str]()
+    try:
+        words = iter(shlex.split(text))
+        for word in words:
+            is_kept = word == "--keep" and word in usage
+            (kept if is_kept else stages).append(next(words) if is_kept or word == flag else word)
+    except (ValueError, StopIteration):
+        raise wrong from None
+    if len(stages) > bool(flag) or any(not it or it.startswith("--") for it in stages):
+        raise wrong
+    return next(iter(stages), None), tuple(kept)
 
 
 def _refuse_words(name: str, words: str) -> None:

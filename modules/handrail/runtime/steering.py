@@ -27,6 +27,7 @@ from handrail.run.state import Run
 from handrail.runtime import commands as c
 from handrail.runtime.access import check_lineage, check_may_steer_alone
 from handrail.runtime.activation import check_shown
+from handrail.runtime.change_text import conversation_lines, joined
 from handrail.runtime.engine import Engine
 from handrail.runtime.planning import Planning
 from handrail.runtime.plugin import WorkflowPlugin
@@ -204,6 +205,11 @@ class Steering(ABC):
                 return self._deactivate
             case c.Save(name=name):
                 return await self._save(name)
+            case c.Show(what="diff"):
+                diff = Notice(
+                    text=joined(await conversation_lines(self.context.settings.home, self.state, command.stage))
+                )
+                return lambda: [diff]
             case c.Show(what=what):
                 notice = Notice(text=await self._show(what))
                 return lambda: [notice]

@@ -11,7 +11,7 @@ from handrail.base.errors import BusyError, HandrailError, UsageError
 from handrail.base.events import Notice
 from handrail.base.settings import load_settings
 from handrail.run.snapshot import Snapshot
-from handrail.runtime.commands import Activate, Amend, Command, Confirm, GiveFeedback, Interrupt, Respond
+from handrail.runtime.commands import Activate, Amend, Command, Confirm, GiveFeedback, Interrupt, Respond, Undo
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import answer
@@ -150,11 +150,12 @@ async def follow(handrail: Handrail, state: State, view: LiveView) -> None:
                 await asyncio.wait_for(subscription.wait(), _POLL_SECONDS)
 
 
-async def deliver(handrail: Handrail, state: State, revise: Amend | GiveFeedback) -> None:
-    """Leave the change in the inbox, and wait until it is taken. Raises `UsageError` if it was refused."""
+async def deliver(handrail: Handrail, state: State, command: Amend | GiveFeedback | Undo) -> None:
+    """Leave the command in the inbox, and wait until it is taken. Raises the error that it was refused with."""
     store = handrail.store
-    number = await handrail.post(state.id, revise)
-    err.print("The change is queued. It applies once the stages at work have ended.", style="dim")
+    number = await handrail.post(state.id, command)
+    if not command.interrupts:
+        err.print("The change is queued. It applies once the stages at work have ended.", style="dim")
     while number in dict(await store.inbox(state.id)):
         if not (await store.leases.is_held(state.id) or await is_served(handrail, state)):
             with suppress(BusyError):
@@ -162,6 +163,8 @@ async def deliver(handrail: Handrail, state: State, revise: Amend | GiveFeedback
                     await held.take_inbox()
         await asyncio.sleep(_RETRY_SECONDS)
     facts = [event.fact for event in await store.events(state.id, state.seq)]
-    if not any(getattr(fact, "run_id", None) == revise.run_id for fact in facts):
-        refusals = [fact.text for fact in facts if isinstance(fact, Notice) and fact.level == "error"]
-        raise UsageError(refusals[-1] if refusals else "The change was not applied.")
+    for fact in facts:
+        if isinstance(fact, Notice) and fact.refused and fact.refused.item == number:
+            raise fact.refused.as_error(fact.text)
+    if not (isinstance(command, Undo) or any(getattr(fact, "run_id", None) == command.run_id for fact in facts)):
+        raise UsageError("The change was not applied.")

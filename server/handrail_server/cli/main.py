@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handrail.base.errors import HandrailError, UsageError, own_fault
-from handrail_server.cli.commands import exchange, library, runs, serving, status, upkeep
+from handrail_server.cli.commands import changes, exchange, library, runs, serving, status, upkeep
 from handrail_server.cli.shared import flag
 from handrail_server.cli.terminal.console import err, out, say
 
@@ -23,7 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for group in (serving, runs, status, library, exchange, upkeep):
+for group in (serving, runs, status, changes, library, exchange, upkeep):
     app.add_typer(group.commands)
 app.add_typer(upkeep.users, name="user")
 

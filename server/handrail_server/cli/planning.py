@@ -75,7 +75,7 @@ async def confirm(options: RunOptions, plan_id: str, candidate: str, inputs: dic
             snapshot = snapshot if later_run else await script.retry(snapshot)
         else:
             snapshot = await script.go(await with_inputs(handrail, command, script.id, inputs))
-    report(snapshot, options)
+        await report(handrail, snapshot, options)
 
 
 async def with_inputs(

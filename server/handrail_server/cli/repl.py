@@ -8,6 +8,7 @@ from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.requests import Requested
 from handrail.run.snapshot import Snapshot
 from handrail.runtime import commands
+from handrail.runtime.change_text import conversation_lines
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.progress import describe_artifacts
 from handrail.workspace.worktree import origin_of
@@ -16,10 +17,12 @@ from handrail_server.cli.planning import print_offer, with_inputs
 from handrail_server.cli.shared import RunOptions
 from handrail_server.cli.terminal import asking, keyboard
 from handrail_server.cli.terminal.console import err, out, plain, say, user_name
+from handrail_server.cli.terminal.diffs import print_lines, print_outcome
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.status import print_result, status_line
 from handrail_server.cli.terminal.transcript import Transcript
 from handrail_server.cli.terminal.worktree import describe_start, print_branch
+from handrail_server.cli.undoing import confirmed
 from handrail_server.cli.worktrees import ADVICE, busy_notice, open_conversation, takes_offer
 
 _EVENTS_RECALLED = 150
@@ -122,6 +125,7 @@ class _Repl:
         self._snapshot = await drive(self._handrail, before.conversation_id, command, self._view)
         if (before.run_id, before.status) != (self._snapshot.run_id, self._snapshot.status):
             print_result(self._snapshot)
+            await print_outcome(self._handrail, self._snapshot, in_chat=True)
         if before.worktree != self._snapshot.worktree:
             print_branch(self._snapshot)
         if self._view.transcript.unanswered:
@@ -133,7 +137,7 @@ class _Repl:
         """The next line, or None when a timer of the run falls due while a request is shown."""
         out.print()
         if requests := self._snapshot.requests:
-            request = asking.present(out, requests, self._turn)
+            request = await asking.present(out, self._handrail, self._snapshot, self._turn)
         if self._editor is None:
             return input()
         keys = self._editor.input
@@ -173,12 +177,18 @@ class _Repl:
             if respond is None and request.strict:
                 raise UsageError(f"Answer with one of: {', '.join(request.options)}.")
             return respond or command
+        if isinstance(command, commands.Show) and command.what == "diff":
+            state = await self._handrail.read(self._snapshot.conversation_id)
+            print_lines(out, await conversation_lines(self._handrail.settings.home, state, command.stage))
+            return None
         if isinstance(command, commands.Control):
             if self._begun_early and not isinstance(command, commands.Deactivate):
                 self._early, self._steered = f"{line}\n", True
                 return None
             stage = self._snapshot.stage
-            return command.model_copy(update={"run_id": self._snapshot.run_id, "visit": stage and stage.visit})
+            command = command.model_copy(update={"run_id": self._snapshot.run_id, "visit": stage and stage.visit})
+        if isinstance(command, commands.Undo | commands.Restart) and self._editor:
+            return await confirmed(self._handrail, self._snapshot.conversation_id, command)
         if isinstance(command, commands.Confirm):
             return await with_inputs(self._handrail, command, self._snapshot.conversation_id, {})
         if (

@@ -24,6 +24,8 @@ from handrail.base.text import one_line
 from handrail.run.snapshot import Snapshot
 from handrail.runtime import attachments
 from handrail.runtime.activation import new_run_id
+from handrail.runtime.change_text import preview_lines
+from handrail.runtime.changes import preview_feedback_files
 from handrail.runtime.commands import Activate, Amend, Command, Deactivate, GiveFeedback, Respond, Resume
 from handrail.runtime.handrail import Handrail, remove
 from handrail.runtime.revisions import preview_feedback, revision_for
@@ -35,6 +37,7 @@ from handrail.workflow.schema import Workflow
 from handrail_server.cli.driving import conversation_to_change, deliver, drive, follow, is_served, open_with_view
 from handrail_server.cli.shared import RunOptions
 from handrail_server.cli.terminal.console import err, is_interactive, plain, print_json, say, user_name
+from handrail_server.cli.terminal.diffs import print_lines
 from handrail_server.cli.terminal.live import LiveView
 from handrail_server.cli.terminal.status import print_status
 from handrail_server.cli.terminal.worktree import describe_start
@@ -49,14 +52,16 @@ async def execute(
     """Do `action` in the conversation that a conversation's or a run's id names, and report how its run stands."""
     async with open_with_view(options, err) as (handrail, view):
         snapshot = await action(Script(handrail, view, await conversation_to_change(handrail, name)))
-    report(snapshot, options, exit_by_status=exit_by_status)
+        await report(handrail, snapshot, options, exit_by_status=exit_by_status)
 
 
-def report(snapshot: Snapshot, options: RunOptions, *, exit_by_status: bool = True) -> NoReturn:
+async def report(
+    handrail: Handrail, snapshot: Snapshot, options: RunOptions, *, exit_by_status: bool = True
+) -> NoReturn:
     if options.as_json:
         print_json(snapshot)
     else:
-        print_status(snapshot)
+        await print_status(handrail, snapshot)
     status = 3 if snapshot.requests or snapshot.status == "waiting" else 0 if snapshot.status == "done" else 1
     raise typer.Exit(status if exit_by_status else 0)
 
@@ -88,7 +93,7 @@ async def run_workflow(
                 with suppress(HandrailError):
                     await remove(handrail, opened)
             raise
-    report(snapshot, options)
+        await report(handrail, snapshot, options)
 
 
 async def _artifact(handrail: Handrail, given: str) -> tuple[Path, str]:
@@ -139,8 +144,10 @@ class Script:
     async def resume(self, visit: str | None = None) -> Snapshot:
         before = await self._snapshot_unless_busy()
         grantable = await self.handrail.flag_frees(self.id)
-        if (before.status == "done" and not (before.worktree and before.worktree.committing)) or (
-            before.requests and not (grantable or (await self.handrail.read(self.id)).has_work)
+        state = await self.handrail.read(self.id)
+        is_undone = state.runs.current and state.runs.current.finished_but_undone()
+        if (before.status == "done" and not (is_undone or (before.worktree and before.worktree.committing))) or (
+            before.requests and not (grantable or state.has_work)
         ):
             return before
         return await self.go(Resume(visit=visit, user=user_name()) if before.run_id else None)
@@ -180,6 +187,9 @@ class Script:
         for label, visits in (("Redo", rework.redo), ("Reuse", rework.reuse)):
             names = dict.fromkeys(it.stage + " (repeats its effect)" * it.repeats_effect for it in visits)
             err.print(plain(f"{label}: {', '.join(names) or 'nothing'}"))
+        files = await preview_feedback_files(self.handrail.settings.home, state, given)
+        if files.files or files.conflicts or files.uncovered or files.standing:
+            print_lines(err, preview_lines(files.model_copy(update={"stops_run": False}), "Feedback"))
         for effect in rework.standing:
             err.print(plain(f"{effect.words} Feedback does not undo that."))
         if dry_run:
@@ -227,7 +237,7 @@ class Script:
 
                 workspace = (await self.handrail.store.catalogue.find(self.id)).workspace
                 try:
-                    if (respond := await ask_requests(snapshot, workspace)) is None:
+                    if (respond := await ask_requests(self.handrail, snapshot, workspace)) is None:
                         break
                 except TimerDue:
                     respond = None

@@ -16,6 +16,7 @@ from aiohttp import web
 
 from handrail.base.errors import HandrailError, NotFoundError, UsageError
 from handrail.base.requests import Request
+from handrail.runtime.change_text import asked_lines
 from handrail.runtime.preconditions import asked_again
 from handrail.workflow.fields import FieldError, FieldSpec
 from handrail_server.http.routing import DATA, Call, Route, status_of
@@ -41,7 +42,7 @@ async def make_link(call: Call, request_id: str) -> ApprovalLink:
 async def show_link(call: Call, link: str) -> web.Response:
     """The request that an approval link is for. This never answers it, since mail scanners fetch links."""
     try:
-        return request_page(await call.server.links.open(link), {})
+        return await request_page(call, await call.server.links.open(link), {})
     except HandrailError as error:
         return _refused(error, {})
 
@@ -75,7 +76,7 @@ async def _answer(call: Call, link: str) -> web.Response:
     except (DeadLinkError, NotFoundError):
         raise
     except UsageError as error:
-        return request_page(await call.server.links.open(link), form, error)
+        return await request_page(call, await call.server.links.open(link), form, error)
     values = opened.request.values | fields | _not_blank({"Your note": form.get("text", "")})
     page = partial(_page, request=None, prompt=opened.request.prompt, values=values)
     if not taken:
@@ -127,7 +128,9 @@ def _hint(spec: FieldSpec) -> str:
     return ", ".join([spec.type, *bounds, *([] if spec.required else ["optional"])])
 
 
-def request_page(opened: Opened, form: Mapping[str, str], error: UsageError | None = None) -> web.Response:
+async def request_page(
+    call: Call, opened: Opened, form: Mapping[str, str], error: UsageError | None = None
+) -> web.Response:
     """The page that asks for an answer. After an `error`, it keeps what was typed in the `form`."""
     request, summary = opened.request, opened.view.summary
     problems = error.problems if isinstance(error, FieldError) else {}
@@ -135,6 +138,7 @@ def request_page(opened: Opened, form: Mapping[str, str], error: UsageError | No
         "Your answer is needed",
         status=status_of(error) if error else 200,
         request=request,
+        changes=await asked_lines(call.handrail.settings.home, summary, request),
         workflow=run.workflow.name if (run := summary.runs.live) else None,
         owner=summary.owner,
         user=opened.link.user,

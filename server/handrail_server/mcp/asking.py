@@ -69,7 +69,7 @@ class Asking:
             elif self._context.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
                 settled = await self._take(request.id, await self._show(request))
             else:
-                message = message_of(request, self._problem)
+                message = await self._message(request)
                 form = types.ElicitRequestFormParams(message=message, requested_schema=schema_of(request))
                 ticket = Ticket(address=self._address, request_id=request.id, skipped=skipped, tries=self._tries)
                 return types.InputRequiredResult(
@@ -90,6 +90,9 @@ class Asking:
         reply = not_run(reply) if ticket.skipped else reply
         return await self.settle(reply, wait=False) if answered else self._with_problem(reply)
 
+    async def _message(self, request: Request) -> str:
+        return message_of(request, self._problem, await self._workflows.changes_for(request))
+
     def _with_problem(self, reply: ToolReply) -> ToolReply:
         if not (self._problem and reply.waiting):
             return reply
@@ -107,7 +110,7 @@ class Asking:
     async def _show(self, request: Request) -> types.ElicitResult | None:
         """The dialog is withdrawn if the request is answered elsewhere."""
         session = self._context.session
-        message, schema = message_of(request, self._problem), schema_of(request)
+        message, schema = await self._message(request), schema_of(request)
         dialog = asyncio.create_task(session.elicit_form(message, schema, self._context.request_id))
         try:
             while await self._find(request.id):
@@ -144,11 +147,11 @@ class Asking:
         return next((it for it in (await self._workflows.snapshot()).requests if it.id == request_id), None)
 
 
-def message_of(request: Request, problem: str | None = None) -> str:
+def message_of(request: Request, problem: str | None = None, changes: str = "") -> str:
     values = json.dumps(request.values, indent=2, ensure_ascii=False) if request.values else None
     options = f"Options: {', '.join(request.options)}" if request.options and not request.strict else None
     done = (effect.words for effect in request.done_before)
-    return "\n\n".join(filter(None, [problem, request.prompt, *done, request.detail, values, options]))
+    return "\n\n".join(filter(None, [problem, request.prompt, *done, request.detail, values, changes, options]))
 
 
 def schema_of(request: Request) -> dict[str, Any]:

@@ -31,14 +31,14 @@ async def status(conversation: shared.Id, as_json: shared.Json = False) -> None:
     async with open_handrail() as handrail:
         state = await handrail.read(await handrail.store.catalogue.resolve(conversation))
         snapshot, later_run = await snapshot_of_run(handrail, state, conversation)
-    if as_json:
-        print_json(snapshot)
-        return
-    shown = state.runs.all.get(snapshot.run_id or "")
-    others = (run for run in state.runs.all.values() if shown and run.first_id != shown.first_id)
-    if files := describe_artifacts(handrail.settings.home, others):
-        say(out, files)
-    print_status(snapshot, later_run)
+        if as_json:
+            print_json(snapshot)
+            return
+        shown = state.runs.all.get(snapshot.run_id or "")
+        others = (run for run in state.runs.all.values() if shown and run.first_id != shown.first_id)
+        if files := describe_artifacts(handrail.settings.home, others):
+            say(out, files)
+        await print_status(handrail, snapshot, later_run)
 
 
 @commands.add

@@ -3,7 +3,6 @@
 import asyncio
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from handrail.base.requests import Request
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.activation import check_given
 from handrail.runtime.commands import Respond
+from handrail.runtime.handrail import Handrail
 from handrail.workflow.fields import FieldError, FieldSpec, check_values
 from handrail_server.cli.terminal.console import as_text, err, plain, print_values, user_name
 from handrail_server.cli.terminal.keyboard import take_early_typing
@@ -39,12 +39,12 @@ def label(request: Request) -> str:
     return "y = once, a = for this conversation, n = no › " if request.coverage() else "y = yes, n = no › "
 
 
-def present(console: Console, requests: Sequence[Request], turn: int) -> Request:
+async def present(console: Console, handrail: Handrail, snapshot: Snapshot, turn: int) -> Request:
     """Show the request whose turn it is."""
-    index = turn % len(requests)
+    index = turn % len(requests := snapshot.requests)
     if len(requests) > 1:
         console.print(f"Request {index + 1} of {len(requests)}. Enter alone shows the next.", style="dim")
-    print_request(console, request := requests[index])
+    await print_request(console, handrail, snapshot.conversation_id, request := requests[index])
     if coverage := request.coverage():
         console.print(plain(f"  For this conversation, `a` allows {coverage}."), style="dim")
     if request.prefixes is not None:
@@ -91,12 +91,12 @@ async def interpret(request: Request, line: str, workspace: Path) -> Respond | N
     return respond.model_copy(update=answer)
 
 
-async def ask_requests(snapshot: Snapshot, workspace: Path) -> Respond | None:
+async def ask_requests(handrail: Handrail, snapshot: Snapshot, workspace: Path) -> Respond | None:
     """The answer to any one of them. None if the person leaves them waiting, with Ctrl-C or Ctrl-D."""
     requests, turn = snapshot.requests, 0
     try:
         while True:
-            request = present(err, requests, turn)
+            request = await present(err, handrail, snapshot, turn)
             if await take_early_typing(create_input(), interruptible=True):
                 err.print(TOO_EARLY, style="dim")
             while (line := await prompt_until(_session(), label(request), snapshot.wake_at)) or len(requests) == 1:
@@ -162,14 +162,15 @@ async def _edit(request: Request, workspace: Path) -> dict[str, Any]:
     return {"approve": True, "fields": changed} if word.startswith("y") else await _refuse()
 
 
-async def confirm(question: str) -> bool:
-    """Enter alone says yes."""
+async def confirm(question: str, *, default: bool = True) -> bool:
+    """Enter alone gives the default."""
+    prompt = f"{question} [{'Y/n' if default else 'y/N'}] › "
     try:
-        while (word := (await _read(f"{question} [Y/n] › ")).strip().lower()) not in ("", "y", "yes", "n", "no"):
+        while (word := (await _read(prompt)).strip().lower()) not in ("", "y", "yes", "n", "no"):
             pass
     except (KeyboardInterrupt, EOFError) as error:
-        raise UsageError("Nothing was started.") from error
-    return not word.startswith("n")
+        raise UsageError("Nothing was started." if default else "Nothing was changed.") from error
+    return word.startswith("y") if word else default
 
 
 async def _refuse() -> dict[str, Any]:

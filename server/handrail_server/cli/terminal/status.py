@@ -16,8 +16,11 @@ from handrail.base.text import one_line
 from handrail.run.data import is_silence
 from handrail.run.snapshot import ActiveVisit, Snapshot
 from handrail.run.wording import outcome_label, spending, stage_label, state_label
+from handrail.runtime.change_text import asked_lines
+from handrail.runtime.handrail import Handrail
 from handrail.runtime.state import Digest
 from handrail_server.cli.terminal.console import as_text, duration, out, plain, print_indented, print_values, say, times
+from handrail_server.cli.terminal.diffs import print_lines, print_outcome
 from handrail_server.cli.terminal.stage_lines import MARKS
 from handrail_server.cli.terminal.worktree import print_branch
 
@@ -54,14 +57,17 @@ def status_line(snapshot: Snapshot) -> str:
     return one_line(" · ".join(parts), 200)
 
 
-def print_request(console: Console, request: Request) -> None:
-    """In full: a person must see all of what they allow."""
+async def print_request(console: Console, handrail: Handrail, conversation_id: str, request: Request) -> None:
+    """In full: a person must see all of what they allow. Only a long diff is cut, with the way to read on."""
     console.print(Text(plain(f"? {request.prompt}"), style="bold yellow"))
     for effect in request.done_before:
         console.print(Text(plain(f"  ! {effect.words}"), style="bold red"))
     if request.detail:
         print_indented(console, request.detail, 4)
     print_values(console, request.values)
+    if request.changes:
+        state = await handrail.read(conversation_id)
+        print_lines(console, await asked_lines(handrail.settings.home, state, request), 4)
     for number, option in enumerate(request.options, 1):
         console.print(plain(f"  {number}. {option}"))
     for name, field in request.fields.items() if request.kind == "form" else ():
@@ -73,7 +79,7 @@ def print_request(console: Console, request: Request) -> None:
         say(console, f"  Approvals needed: {request.quorum}{who}{so_far}")
 
 
-def print_status(snapshot: Snapshot, later_run: str | None = None) -> None:
+async def print_status(handrail: Handrail, snapshot: Snapshot, later_run: str | None = None) -> None:
     """`later_run` is the conversation's current run, if the snapshot is of an earlier one."""
     name = shlex.quote(snapshot.conversation_id)
     if snapshot.workflow is None:
@@ -92,12 +98,13 @@ def print_status(snapshot: Snapshot, later_run: str | None = None) -> None:
     if snapshot.detail:
         say(out, snapshot.detail)
     print_result(snapshot)
+    await print_outcome(handrail, snapshot)
     print_branch(snapshot)
     if snapshot.wake_at:
         at, left = datetime.fromtimestamp(snapshot.wake_at), snapshot.wake_at - time.time()
         out.print(f"A timer is due at {at:%Y-%m-%d %H:%M:%S} ({f'in {duration(left)}' if left > 0 else 'now'}).")
     for request in snapshot.requests:
-        print_request(out, request)
+        await print_request(out, handrail, snapshot.conversation_id, request)
         for line in _ways_to_answer(request, name):
             say(out, line)
     on_timer = snapshot.wake_at and (not snapshot.requests or snapshot.wake_at <= time.time())

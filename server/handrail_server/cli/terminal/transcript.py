@@ -13,14 +13,17 @@ from handrail.base.events import MAIN, Event, Notice, TurnEnded, TurnStarted, ag
 from handrail.base.requests import FLAGS, Answer, Answered, Endorsed, Requested
 from handrail.base.text import one_line
 from handrail.chat import events as chat
+from handrail.run.changes import FilesChanged, WorkspaceTooLarge
 from handrail.run.events import Addressed, RunEnded, RunFact
 from handrail.run.state import Run
 from handrail.run.wording import state_label
 from handrail.runtime.plugin import is_told_by_events
 from handrail.runtime.state import State
 from handrail_server.cli.terminal.console import Lines, plain, print_values, say
+from handrail_server.cli.terminal.diffs import call_lines, print_lines
 from handrail_server.cli.terminal.stage_lines import StageLines, Visits
 
+_EDITS = ("edit_file", "write_file")
 _Call = tuple[str, str]
 """A tool's name, and its arguments as the model wrote them."""
 
@@ -42,6 +45,8 @@ class Transcript:
         self.visits = Visits(fold=not full)
         self.stages = StageLines(self._lines, self.visits)
         self._open: dict[str, _Call] = {}
+        self._changed: dict[str, FilesChanged] = {}
+        """By the key of an open call, under whose line it is to be shown."""
         self._recent: deque[tuple[_Call, str]] = deque(maxlen=20)
         self._end_is_told = False
         self.unanswered = False
@@ -63,7 +68,16 @@ class Transcript:
             case chat.Replied():
                 self._reply(fact, event.seq)
             case chat.CallFinished():
-                self._call(fact.thread, self._open.pop(fact.key, ("call", "")), fact.result.text, fact.result.error)
+                call = self._open.pop(fact.key, ("call", ""))
+                self._call(fact.thread, call, fact.result.text, fact.result.error)
+                if changed := self._changed.pop(fact.key, None):
+                    self._files(state, changed, is_edit=call[0] in _EDITS)
+            case FilesChanged() if fact.key in self._open:
+                self._changed[fact.key] = fact
+            case FilesChanged():
+                self._files(state, fact, is_edit=False)
+            case WorkspaceTooLarge():
+                lines.line(fact.text, "yellow")
             case chat.CallObserved():
                 self._call(fact.thread, (fact.name, fact.arguments), fact.text, "failed" if fact.failed else None)
             case chat.Compacted():
@@ -149,6 +163,10 @@ class Transcript:
             gist = result.partition("): ")[2] if error else _gist(name, result)
             line = f"{name} {_subject(arguments)} → {one_line(gist or result, 120)}"
             self._lines.clipped(f"  {who}{'✗' if error else '•'} {line}", "red" if error else "dim")
+
+    def _files(self, state: State, fact: FilesChanged, *, is_edit: bool) -> None:
+        if fact.count and not self.visits.get(fact.visit or "").folded:
+            print_lines(self._console, call_lines(state, fact, is_edit=is_edit, full=self._full), 6)
 
     def _ended(self, fact: RunEnded, run: Run | None) -> None:
         self.stages.sum_up()

@@ -1,0 +1,164 @@
+"""File changes as lines of text, for a terminal, a notice, a host's dialog or a page without script."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from shlex import quote
+from typing import Literal, NamedTuple
+
+from handrail.base.errors import HandrailError
+from handrail.base.requests import Request
+from handrail.base.text import counted, fair_share, one_line, plain
+from handrail.runtime.changes import Changes, UndoPreview, changes_of, stored_changes
+from handrail.runtime.file_diffs import FileDiff
+from handrail.runtime.state import Summary
+
+Kind = Literal["file", "hunk", "added", "removed", "same", "note"]
+
+_LINES_SHOWN = 400
+_LEAST_LINES = 8
+"""Fewer lines of a file say nothing, so when there is no more room than that, files are only named."""
+_NAMES_SHOWN = 50
+_CHARACTERS_PER_LINE = 10
+"""For each line of room, one line may be this much longer before it is cut."""
+_STATUSES = {"added": "new", "deleted": "deleted"}
+_KINDS: dict[str, Kind] = {"@": "hunk", "+": "added", "-": "removed", " ": "same"}
+_SAID_BY_TITLE = ("diff ", "index ", "--- ", "+++ ", "similarity ", "rename ", "deleted file", "new file mode 100644")
+
+
+class Line(NamedTuple):
+    kind: Kind
+    text: str
+    """It holds no line break and no control character."""
+
+
+def joined(lines: Iterable[Line]) -> str:
+    return "\n".join(line.text for line in lines)
+
+
+def title_of(file: FileDiff) -> str:
+    """As in `src/total.py +3 -1`."""
+    name = f"{file.old_path} → {file.path}" if file.old_path else file.path
+    how = ", ".join(filter(None, [_STATUSES.get(file.status), "binary" * file.binary]))
+    return plain(" ".join(filter(None, [name, how and f"({how})", _counts([file])])))
+
+
+def total_of(files: Sequence[FileDiff]) -> str:
+    return ", ".join(filter(None, [counted(len(files), "file"), _counts(files)]))
+
+
+def stat_lines(files: Sequence[FileDiff], most: int | None = _NAMES_SHOWN) -> Iterator[Line]:
+    yield from (Line("same", f"  {title_of(file)}") for file in files[:most])
+    if most is not None and files[most:]:
+        yield Line("note", f"  … and {total_of(files[most:])}")
+
+
+def run_to_show(state: Summary) -> str | None:
+    """What a diff of a conversation is about: its run, or all of it if later turns have changed files too."""
+    if (run := state.runs.current) is None:
+        return None
+    later = (it for it in state.runs.changes.all.values() if it.stands and it.seq > run.start_seq)
+    return None if any(it.fact.count and not it.fact.run_id for it in later) and not run.live else run.id
+
+
+def note_lines(changes: Changes) -> Iterator[Line]:
+    """What the diff leaves out."""
+    if changes.uncovered:
+        yield Line("note", f"Also written, but ignored or too large to show or undo: {_some(changes.uncovered)}")
+    yield from (Line("note", plain(note)) for note in changes.notes)
+
+
+def change_lines(changes: Changes, how_to_read_on: str) -> Iterator[Line]:
+    """The run's own files, such as a plan, and then the workspace's."""
+    files = [*changes.run_files, *changes.files]
+    yield from diff_lines(files, _LINES_SHOWN, how_to_read_on)
+    yield from (notes := list(note_lines(changes)))
+    if not (files or notes):
+        yield Line("note", "No files changed.")
+
+
+async def conversation_lines(home: Path, state: Summary, stage: str | None) -> list[Line]:
+    """The answer to `/diff`."""
+    changes = await changes_of(home, state, run_to_show(state), stage)
+    return list(change_lines(changes, f"handrail diff {state.id}" + (f" --stage {quote(stage)}" if stage else "")))
+
+
+async def asked_lines(home: Path, state: Summary, request: Request) -> list[Line]:
+    """The changes that a request is about. If they can't be read, the person is told so and can still refuse."""
+    if request.changes is None:
+        return []
+    try:
+        changes = await stored_changes(home, state, request.changes)
+    except HandrailError as error:
+        return [Line("note", plain(f"The changes can't be shown. {error}"))]
+    return list(change_lines(changes, f"handrail diff {state.id} --request {quote(request.id)}"))
+
+
+def diff_lines(files: Sequence[FileDiff], room: int | None, how_to_read_on: str = "") -> Iterator[Line]:
+    """To fit `room` lines, the longest patches are cut, all to one length, so that no file pushes another out."""
+    shown = files[: room and room // _LEAST_LINES]
+    bodies = [[it for it in patch_lines(file.patch) if not _is_said_by_title(it)] for file in shown]
+    share, is_cut = fair_share(list(map(len, bodies)), room or sys.maxsize), len(files) > len(shown)
+    longest = room * _CHARACTERS_PER_LINE if room else sys.maxsize
+    for file, body in zip(shown, bodies, strict=True):
+        yield Line("file", title_of(file))
+        for kind, text in body[:share]:
+            is_cut |= (over := len(text) - longest) > 0
+            text = f"{text[:longest]} [… {over:,} more characters]" if over > 0 else text
+            yield Line("note" if kind == "file" else kind, text)
+        if file.cut or body[share:]:
+            is_cut = True
+            yield Line(
+                "note", "… the rest is not shown" if file.cut else f"… {counted(len(body) - share, 'more line')}"
+            )
+    if rest := files[len(shown) :]:
+        yield Line("note", "Also changed:")
+        yield from stat_lines(rest)
+    if is_cut and how_to_read_on:
+        yield Line("note", plain(f"To read on: {how_to_read_on}"))
+
+
+def patch_lines(patch: str) -> Iterator[Line]:
+    """A patch in git's format, without its binary data. Carriage returns show where a file has both line ends."""
+    for part in ("\n" + patch.removesuffix("\n")).split("\ndiff --git ")[1:]:
+        text, binary, _ = part.partition("\nGIT binary patch")
+        header, at, hunks = text.partition("\n@@")
+        yield from (Line("file", plain(it)) for it in f"diff --git {header}".split("\n"))
+        lines = f"@@{hunks}".split("\n") if at else []
+        ended = (it for it, after in zip(lines, [*lines[1:], ""], strict=False) if not after.startswith("\\"))
+        is_crlf = all(it.endswith("\r") for it in ended if it[:1] in ("+", "-", " "))
+        yield from (Line(_KINDS.get(it[:1], "note"), plain(it.removesuffix("\r") if is_crlf else it)) for it in lines)
+        if binary:
+            yield Line("note", "Binary data is not shown.")
+
+
+def preview_lines(preview: UndoPreview, verb: str, most: int | None = _NAMES_SHOWN) -> Iterator[Line]:
+    """What an undo, a redo, feedback or a restart would do to the files."""
+    what = f"change {total_of(preview.files)}:" if preview.files else "change no files."
+    yield Line("file", f"{verb} would {'stop the run, and ' * preview.stops_run}{what}")
+    yield from stat_lines(preview.files, most)
+    if preview.uncovered:
+        yield Line("note", f"Ignored or too large, so not taken back: {_some(preview.uncovered)}")
+    yield from standing_lines(preview)
+    if preview.conflicts:
+        yield Line("removed", f"Someone else has changed these in the same place: {_some(preview.conflicts)}")
+
+
+def standing_lines(preview: UndoPreview) -> Iterator[Line]:
+    if preview.standing:
+        yield Line("note", "Effects outside the workspace stay:")
+        yield from (Line("note", plain(f"  {one_line(effect, 300)}")) for effect in preview.standing)
+
+
+def _is_said_by_title(line: Line) -> bool:
+    return line.kind == "file" and line.text.startswith(_SAID_BY_TITLE)
+
+
+def _counts(files: Sequence[FileDiff]) -> str:
+    added, removed = sum(it.added for it in files), sum(it.removed for it in files)
+    return " ".join(f"{sign}{count:,}" for sign, count in (("+", added), ("-", removed)) if count)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = [f"and {len(names) - _NAMES_SHOWN:,} more"] * (len(names) > _NAMES_SHOWN)
+    return plain(", ".join([*names[:_NAMES_SHOWN], *more]))
