@@ -120,7 +120,22 @@ def test_a_dry_run_has_the_final_review_before_a_skipped_last_stage():
     assert next(iter(dry.run.history)).verdict == "pass" and dry.run.status == "done"
 
 
+def ignore_the_test(rig):
+    """No checkpoint then holds it, so neither feedback nor a restart takes a change to it back."""
+    (rig.workspace / ".gitignore").write_text("t.py")
+
+
+async def test_a_test_that_feedback_took_back_may_be_written_differently(rig):
+    rig.workflow(stage("test", "fix"), stage("fix", protect=["*.py"]))
+    rig.script(shell("echo weak > t.py"), report(), shell("echo > t.py"), ASK)
+    await rig.start()
+    rig.script(shell("echo strong > t.py"), report(), report())
+    assert (await rig.send(GiveFeedback(stage="test", text="A better test."))).status == "done"
+    assert "refused_by_protect" not in await rig.errors()
+
+
 async def test_feedback_on_an_earlier_stage_forgives_no_gutted_test(rig):
+    ignore_the_test(rig)
     rig.workflow(stage("test", "fix"), stage("fix", protect=["*.py"]))
     rig.script(shell("echo strong > t.py"), report(), shell("echo > t.py"), ASK)
     await rig.start()
@@ -135,6 +150,8 @@ async def test_a_gutted_test_keeps_the_run_from_ending_though_its_stage_never_co
     fix = agent("fix", protect=["t.py"], if_="steps.look.visits and steps.look.output.broken", on_error="skip")
     rig.workflow(agent("look", "fix", output={"broken": "boolean"}), fix)
     (rig.workspace / "t.py").write_text("strong")
+    if way != "given up":
+        ignore_the_test(rig)
     looks = [report(output={"broken": it}) for it in (True, False)]
     script(rig, look=looks, fix=[shell("echo > t.py"), fail(400) if way == "given up" else ASK])
     stopped = await rig.start()
@@ -193,6 +210,7 @@ def test_of_two_items_that_are_cut_off_the_one_that_began_first_has_the_baseline
 async def test_a_restart_forgives_no_gutted_test_but_takes_a_persons_edit(rig, mended_by_hand, status):
     rig.workflow(stage("fix", protect=["t.py"]))
     (test := rig.workspace / "t.py").write_text("strong")
+    ignore_the_test(rig)
     rig.script(shell("echo > t.py"))
     assert (await rig.start()).reason == "idle"
     stopped = time.time()

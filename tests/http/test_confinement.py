@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from handrail.base.folders import own_folder, user_workspace
-from handrail.stages import protection
+from handrail.stages import protected_files
 from handrail.tools.sandbox.choice import confinement_fault
 from tests.support.needs import need
 from tests.support.rig import passes, report, stage, workflow_text
@@ -161,7 +161,7 @@ async def test_protect_watches_the_users_files_and_nobody_elses(rig, private):
 
 
 async def test_protect_does_not_enter_a_folder_that_became_a_link(rig, private, monkeypatch):
-    folder, children = user_workspace(rig.home, "one") / "sub", protection.children
+    folder, children = user_workspace(rig.home, "one") / "sub", protected_files.children
     folder.mkdir(parents=True)
 
     def swap_then_list(path, **more):
@@ -170,7 +170,7 @@ async def test_protect_does_not_enter_a_folder_that_became_a_link(rig, private, 
             folder.symlink_to(private.parent)
         return children(path, **more)
 
-    monkeypatch.setattr(protection, "children", swap_then_list)
+    monkeypatch.setattr(protected_files, "children", swap_then_list)
     rig.script(report())
     async with users(rig, stage("a", protect=["*.txt"])) as (one, _):
         _, poll = await talk(one)

@@ -105,7 +105,8 @@ async def test_protected_files_hold_the_stage_on_every_route(rig, change, named)
 
 
 async def test_a_check_that_changes_a_protected_file_does_not_pass(rig):
-    rig.workflow(stage("a", protect=["*.lock"], checks=["touch new.lock"]))
+    (rig.workspace / "old.lock").write_text("1")
+    rig.workflow(stage("a", protect=["*.lock"], checks=["echo 2 > old.lock"]))
     rig.script(report())
     await rig.start()
     assert await rig.errors() == ["refused_by_protect"]

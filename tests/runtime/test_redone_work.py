@@ -56,6 +56,7 @@ async def test_feedback_may_change_what_a_later_stage_protects_and_that_is_then_
 
 
 async def test_feedback_forgives_no_change_that_the_gate_has_refused(rig, files):
+    (rig.workspace / ".gitignore").write_text("/a")  # So feedback can't take the change back.
     rig.workflow(stage("plan", "fix"), stage("fix", protect=["a"]))
     rig.script(report(), write("a"), report(), ASK, report(), report())
     await rig.start()
@@ -96,9 +97,13 @@ async def test_the_reviewer_sees_what_an_earlier_visit_left_and_what_it_said_of_
     snapshot = await rig.send(then) if then else snapshot
     seen = rig.seen_by("reviewer")[-1]
     assert stages_of(snapshot)[-1] == "work" and len(rig.seen_by("reviewer")) == 2 + (way == "feedback")
-    assert "bad.txt (added)" in record_of(seen) and '"path": "bad.txt"' in record_of(seen)
+    is_left = "feedback" not in way
+    assert ("bad.txt (added)" in record_of(seen)) == is_left != ("has since been taken back" in record_of(seen))
+    assert '"path": "bad.txt"' in record_of(seen)
     assert "It is bad." in seen.text.partition("## Your earlier feedback")[2].partition("## Files")[0]
-    assert "plan.txt" not in record_of(seen)
+    undone = ["> plan.txt (deleted; by the undoing of earlier work)"] * (way == "feedback on an earlier stage")
+    assert [line for line in record_of(seen).splitlines() if "plan.txt (" in line] == undone
+    assert '"path": "plan.txt"' not in record_of(seen)
 
 
 async def test_work_that_has_passed_its_gate_is_not_shown_again(rig):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from handrail.base.errors import BusyError, HandrailError, StoreError
 from handrail.base.text import clip, mask
 from handrail.run.inputs import CheckResult, Failure
+from handrail.stages.check_outputs import watching_check
 from handrail.stages.context import RunContext
 from handrail.tools.tool import CallContext, ToolError
 
@@ -20,7 +21,11 @@ async def run_check(context: RunContext, call: CallContext) -> CheckResult | Fai
         await context.shell.permit(check.run, replace(call, access=access), name=f"check-{index}")
         await context.chat.find_secrets(check.run)
         script = await context.check_script(check.run, access)
-        ran = await context.shell.run(script, access, timeout=check.timeout)
+        async with (
+            watching_check(context, check.run),
+            context.recorder.command(access, by="check", visit=visit) as recording,
+        ):
+            ran = await context.shell.run(script, recording.access, timeout=check.timeout)
     except (StoreError, BusyError):
         raise
     except (ToolError, HandrailError, OSError) as error:

@@ -10,10 +10,12 @@ from typing import Any
 
 from pydantic import Field
 
-from handrail.base.text import counted, fair_share, mask, plain, secret_lines
+from handrail.base.text import counted, fair_share, mask
 from handrail.run.state import Visit
 from handrail.stages import ignored
+from handrail.stages.authors import Authors
 from handrail.stages.context import RunContext
+from handrail.stages.patch_text import readable, secrets_for
 from handrail.stages.survey import LeftOut, left_out_at_start, left_out_of
 from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOutput, room_for_lines
 from handrail.workspace.checkpoints import Checkpoints
@@ -26,6 +28,7 @@ _SMALLEST_PART = 400
 
 _NO_START = "No checkpoint was taken when this work began, so what it changed is not known."
 _LATE_START = "The first checkpoint was taken after some of this work. What changed before that is not known."
+_EDITS_ONLY = "Edits by the file tools are shown. What commands or anybody else changed there is not known."
 _IGNORED_UNKNOWN = "Whether anything that git ignores has changed is not known."
 
 
@@ -40,6 +43,7 @@ class WorkDiff:
     marks: dict[str, str] = field(default_factory=dict)
     """By path: who else changed the file."""
     ignored: list[str] = field(default_factory=list)
+    has_undone_work: bool = False
     is_cut: bool = False
 
     def for_prompt(self, room: int) -> dict[str, Any]:
@@ -60,6 +64,7 @@ class WorkDiff:
         return {
             "files": files.rstrip("\n") or (None if self.notes else ""),
             "file_notes": self.notes,
+            "undone_calls": self.has_undone_work,
             "unlisted_files": unlisted,
             "unshown_files": unshown,
             "diff": [{"text": head, "offset": len(head), "rest": size - len(head)} for head, size in heads],
@@ -95,13 +100,6 @@ class WorkDiff:
         return readable(patch, self.secrets)
 
 
-def readable(patch: FilePatch, secrets: Mapping[str, str]) -> str:
-    """Masked, and with no character that could begin a line or hide one. Binary content is left out."""
-    data = patch.data.partition(b"\nGIT binary patch")[0] + b"\nBinary file\n" if patch.binary else patch.data
-    text = mask(re.sub(r"(?m)^index .*\n", "", data.decode(errors="replace")), secret_lines(secrets))
-    return plain(text.replace("\r", "\\r").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"))
-
-
 def _head(text: str, room: int) -> str:
     """As much as fits in `room` bytes, in whole lines unless that would waste half of the room."""
     head = text[:room].encode()[:room].decode(errors="ignore")
@@ -125,9 +123,18 @@ async def work_diff(context: RunContext, work: Collection[Visit]) -> WorkDiff:
         diff.notes.append("The checkpoint from the start of this work is lost, so what it changed is not known.")
         return diff
     then = await left_out_at_start(context, start)
-    diff.secrets = await context.chat.find_secrets(" ".join(it.path for it in changes if "env" in it.path))
+    authors = await asyncio.to_thread(
+        Authors, context.checkpoints, list(context.runs.changes.all.values()), start.surveyed
+    )
     if too_large := now.too_large or (then and then.too_large):
-        diff.notes.append(f"The workspace is too large for a checkpoint: {too_large}. So not every change is known.")
+        diff.notes.append(f"The workspace is too large for a checkpoint: {too_large}. {_EDITS_ONLY}")
+        compared = {it.path for it in changes}
+        edits = (Change(path, it[0].change.old, it[-1].change.new) for path, it in authors.writes.items())
+        changes += [it for it in edits if it.old != it.new and it.path not in compared]
+    own = {it.id for it in work}
+    diff.marks = {it.path: mark for it in changes if (mark := authors.others(it, own))}
+    diff.has_undone_work = authors.has_undone(own)
+    diff.secrets = await secrets_for(context, changes)
     # A file that git has come to ignore is gone from the checkpoint, but not from the disk.
     hidden = {it for it in _ignored_at(changes, set(now.ignored)) if os.path.lexists(diff.checkpoints.locate(it))}
     diff.ignored = [

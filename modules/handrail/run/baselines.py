@@ -8,10 +8,20 @@ it, or else the run's final review does.
 from collections.abc import Iterable, Mapping
 from math import inf
 
+from handrail.base.events import Fact
 from handrail.run.events import StageSurveyed
 from handrail.run.frozen import replace
 from handrail.run.state import Baseline, Run, Visit
 from handrail.workflow.kinds import GatedStage
+
+
+class CheckWrote(Fact):
+    """A check changed protected files. `FilesChanged` would not say so of those that git ignores."""
+
+    TYPE = "check_wrote"
+    command: str
+    files: str
+    """Names a blob with the fingerprints of each file before and after."""
 
 
 def after_survey(run: Run, visit: Visit, fact: StageSurveyed, seq: int) -> Run:

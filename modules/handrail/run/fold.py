@@ -33,6 +33,7 @@ class Runs:
     def __init__(self) -> None:
         self.all: dict[str, Run] = {}
         self.changes = ChangeLog()
+        self.check_writes: list[baselines.CheckWrote] = []
         self._current = ""
         self._in_turn = False
         self._last_end: tuple[str, float] | None = None
@@ -76,6 +77,8 @@ class Runs:
         if isinstance(fact, FilesUndone) and (run := self.current):
             undos = (it for it, _ in self.changes.undone if it.cause == "undo" and it.run_id == run.id)
             self.all[run.id] = replace(run, files_undone=frozenset(name for it in undos for name in it.visits))
+        if isinstance(fact, baselines.CheckWrote):
+            self.check_writes.append(fact)
         if isinstance(fact, e.RunStarted):
             parent = self.all.get(fact.parent or "")
             run = begin(fact, event.seq, event.at, parent)

@@ -288,7 +288,7 @@ class Baseline:
     changed_only: bool = False
     """The blob lists only the files that an unfinished visit of the stage left changed."""
     until: float = inf
-    """After a restart: a file that changed later than this was not changed by the run, and is taken as it is."""
+    """After a restart, when the old run last worked. A file that somebody else changed is then taken as it is."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class _Note(Value):
 
     def write(self, checkpoints: Checkpoints) -> None:
         # The standard library's JSON takes the surrogates of a name that is not UTF-8.
-        text, path = json.dumps(dict(self)), notes_folder(checkpoints) / f"{self.id}.json"
+        text, path = json.dumps(dict(self)), checkpoints.notes_folder / f"{self.id}.json"
         try:
             replace_file(path, text)
         except OSError as error:
@@ -35,7 +35,7 @@ class _Note(Value):
 
     def remove(self, checkpoints: Checkpoints) -> None:
         for suffix in ("json", "touched"):
-            (notes_folder(checkpoints) / f"{self.id}.{suffix}").unlink(missing_ok=True)
+            (checkpoints.notes_folder / f"{self.id}.{suffix}").unlink(missing_ok=True)
 
 
 class OpenCall(_Note):
@@ -59,7 +59,7 @@ class OpenCall(_Note):
         return Checkpoint(self.before, self.ignored)
 
     def touch_log(self, checkpoints: Checkpoints) -> Path:
-        return notes_folder(checkpoints) / f"{self.id}.touched"
+        return checkpoints.notes_folder / f"{self.id}.touched"
 
     def take(self, checkpoints: Checkpoints, progress: Progress = lambda *_: None) -> Checkpoint:
         if self.only is not None:
@@ -81,13 +81,9 @@ class OpenUndo(_Note):
     change: str
 
 
-def notes_folder(checkpoints: Checkpoints) -> Path:
-    return checkpoints.home / "checkpoints" / "open" / checkpoints.holder
-
-
 def read_notes(checkpoints: Checkpoints) -> list[OpenCall | OpenUndo]:
     found = list[OpenCall | OpenUndo]()
-    for path in sorted(notes_folder(checkpoints).glob("*.json")):
+    for path in sorted(checkpoints.notes_folder.glob("*.json")):
         with suppress(FileNotFoundError, ValueError):
             data = json.loads(path.read_bytes())
             found.append((OpenUndo if "change" in data else OpenCall).model_construct(**data))

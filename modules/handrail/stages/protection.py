@@ -1,155 +1,114 @@
-"""The files that a stage protects."""
+"""Holding a stage's protected files to their baseline: taking it, and the guards that compare the files with it."""
 
 import asyncio
-import hashlib
-import json
-import os
-import stat
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import inf
 
-from pathspec import GitIgnoreSpec
-
-from handrail.base.text import clip
+from handrail.base.events import Notice
 from handrail.run import inputs
 from handrail.run.state import Baseline, Run, Visit
+from handrail.stages.check_outputs import REPORT
 from handrail.stages.context import RunContext
-from handrail.tools.paths import real
+from handrail.stages.protected_files import Fingerprints, Globs, ProtectedFiles
+from handrail.stages.tampering import Tampered, advice, drop_copies, left_by_run, not_taken_back, tampered_files
+from handrail.tools.walk import ignored_parts
 from handrail.workflow.kinds import GatedStage
-from handrail.workspace.descriptors import children, mode_of, open_file, reach, status_of
-
-Survey = dict[str, str]
-"""A fingerprint for each path."""
-
-# Running the tests rewrites these, which must not count as touching `tests/**`.
-_CACHES = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 
 
 async def baselines_at_start(context: RunContext, run: Run, visit: Visit) -> tuple[str | None, dict[str, str]]:
-    protect = visit.stage.protect if isinstance(visit.stage, GatedStage) else ()
+    """The `protected` and `tampered` of the visit's survey."""
+    globs = visit.stage.protect if isinstance(visit.stage, GatedStage) else ()
     first = run.baselines.get(run.baseline_key(visit))
-    tampered = {place: await _tampered(context, it) for place, it in run.unchecked.items()}
-    held = tampered.get(visit.place, {})
-    is_new = protect and (held or not (first and first.globs == protect))
-    return (
-        await _baseline(context, protect, first, held) if is_new else None,
-        {place: await _keep(context, it.copy) if it else "" for place, it in tampered.items()},
-    )
+    left = {place: await _narrowed(context, it) for place, it in run.unchecked.items()}
+    held = left[visit.place].files if visit.place in left else {}
+    protected = None
+    if globs and (held or not (first and first.globs == globs)):
+        protected = await context.keep_blob((await _baseline(context, run, visit, first, held)).dump())
+    return protected, {place: await context.keep_blob(it.dump()) if it.files else "" for place, it in left.items()}
 
 
 async def look_at_protected_files(context: RunContext) -> inputs.ProtectedChanged | None:
     """The gate's guard: the files that a stage protects must be as they were."""
     run, visit = context.run, context.visit
-    if visit.gated.protect and (files := await _broken(context, run.baselines[run.baseline_key(visit)])):
-        problem = "Protected files differ from when the stage began. Put them back"
-        return inputs.ProtectedChanged(visit.id, f"{problem}:\n{files}")
-    return None
+    if not visit.gated.protect:
+        return None
+    await asyncio.to_thread(drop_copies, context, visit)
+    if not (found := await _compare(context, run.baselines[run.baseline_key(visit)])):
+        return None
+    problem = "Protected files differ from when the stage began. They must be put back"
+    return inputs.ProtectedChanged(visit.id, f"{problem}:\n{await advice(context, visit, found)}")
 
 
 async def look_at_unchecked_files(context: RunContext) -> inputs.ProtectedChanged | None:
     """For the run's final review: the files of the stages that never reached their gate."""
+    await asyncio.to_thread(drop_copies, context, visit := context.visit)
     for place, baseline in context.run.unchecked.items():
-        if files := await _broken(context, baseline):
+        if found := await _left_changed(context, baseline):
             stage = place.rpartition("\n")[2]
             problem = f"Stage {stage} did not finish, and left protected files changed. Put them back, then resume"
-            return inputs.ProtectedChanged(context.visit.id, f"{problem}:\n{files}")
+            return inputs.ProtectedChanged(visit.id, f"{problem}:\n{await advice(context, visit, found)}")
     return None
 
 
-async def _broken(context: RunContext, baseline: Baseline) -> str:
-    changes = _changes(*await _then_and_now(context, baseline))
-    return clip("\n".join(f"{path} ({how})" for path, how in changes.items()), 2000)
-
-
-async def _then_and_now(context: RunContext, baseline: Baseline) -> tuple[Survey, Survey]:
-    before = await _load(context, baseline.blob) or {}
-    now = await asyncio.to_thread(_hashes, context, baseline.globs)
+async def _compare(context: RunContext, baseline: Baseline) -> list[Tampered]:
+    files, before = ProtectedFiles.of(context), Fingerprints.load(await context.blob(baseline.blob))
+    now = (await asyncio.to_thread(files.scan, baseline.globs, before)).files
     if baseline.changed_only:
-        return _existing(before), {name: it for name, it in now.items() if name in before}
-    return before, now
+        now = {name: it for name, it in now.items() if name in before.files}
+    # After a restart, the folder of the run before is no longer anybody's concern.
+    kept = {name: it for name, it in before.files.items() if not name.startswith("/") or files.is_in_run_dir(name)}
+    return await tampered_files(context, replace(before, files=kept), now)
 
 
-async def _tampered(context: RunContext, baseline: Baseline) -> Survey:
-    """What the files that differ from it were. One that did not exist has an empty fingerprint."""
-    before, now = await _then_and_now(context, baseline)
-
-    def was_changed_later(name: str) -> bool:
-        with suppress(OSError):
-            return status_of(context.workspace / name, exact=context.confined).st_ctime > baseline.until
-        return False
-
-    return {name: before.get(name, "") for name in _changes(before, now) if not was_changed_later(name)}
+async def _left_changed(context: RunContext, baseline: Baseline) -> list[Tampered]:
+    """By a stage that never came to its gate."""
+    if found := await _compare(context, baseline):
+        found = await not_taken_back(context, found, baseline.taken_seq)
+    if found and baseline.until < inf:
+        is_recorded = not Fingerprints.load(await context.blob(baseline.blob)).partial
+        return await left_by_run(context, found, baseline.until, recorded=is_recorded)
+    return found
 
 
-def _existing(files: Survey) -> Survey:
-    return {name: it for name, it in files.items() if it}
+async def _narrowed(context: RunContext, baseline: Baseline) -> Fingerprints:
+    """To the files that were left changed. One that did not exist has an empty fingerprint."""
+    before = Fingerprints.load(await context.blob(baseline.blob))
+    return replace(before, files={it.name: it.was for it in await _left_changed(context, baseline)}, stamps={})
 
 
-async def _baseline(context: RunContext, globs: Sequence[str], first: Baseline | None, held: Survey) -> str:
+async def _baseline(
+    context: RunContext, run: Run, visit: Visit, first: Baseline | None, held: Mapping[str, str]
+) -> Fingerprints:
     """After an amendment, the files that were protected already are still held to what they were at first.
 
     So are those in `held`, which an unfinished visit of the stage changed.
     """
-    before = (await _load(context, first.blob) or {}) if first else {}
-    was, now = (GitIgnoreSpec.from_lines(lines).match_file for lines in (first.globs if first else (), globs))
+    files, globs = ProtectedFiles.of(context), visit.gated.protect
+    earlier = first or next((it for it in reversed(list(run.baselines.values())) if it.globs == globs), None)
+    known = Fingerprints.load(await context.blob(earlier.blob)) if earlier else Fingerprints()
+    was, now = Globs(first.globs if first else (), files.run_dir), Globs(globs, files.run_dir)
 
-    def take() -> Survey:
-        added = {name: it for name, it in _hashes(context, globs).items() if not was(name)}
-        return _existing(added | {name: it for name, it in (before | held).items() if now(name)})
+    def take() -> tuple[Fingerprints, list[str]]:
+        found = files.scan(globs, known, new_links=True)
+        old = {name: it for name, it in ((known.files if first else {}) | dict(held)).items() if now.match(name)}
+        wanted = {name: it for name, it in found.files.items() if not was.match(name)} | old
+        reports = (name for name in wanted if REPORT.search(name) and not files.is_in_run_dir(name))
+        taken = Fingerprints(
+            files={name: it for name, it in wanted.items() if it},
+            stamps={name: it for name, it in found.stamps.items() if wanted.get(name) == found.files[name]},
+            links=found.links,
+            reports=list(ignored_parts(context.workspace, reports, exact=context.confined)),
+        )
+        return taken, [it for it in globs if not (it.startswith("!") or _matches(it, files, list(wanted)))]
 
-    return await _keep(context, take)
-
-
-async def _keep(context: RunContext, take: Callable[[], Survey | None]) -> str:
-    data = await asyncio.to_thread(lambda: json.dumps(take()).encode())
-    return await context.store.put_blob(context.chat.journal.conversation_id, data)
-
-
-async def _load(context: RunContext, name: str) -> Survey | None:
-    found: Survey | None = json.loads(await context.store.blob(context.chat.journal.conversation_id, name))
-    return found
-
-
-def _changes(before: Survey, after: Survey) -> dict[str, str]:
-    return {
-        path: "added" if path not in before else "deleted" if path not in after else "changed"
-        for path in sorted(before.keys() | after.keys())
-        if before.get(path) != after.get(path)
-    }
+    taken, unmatched = await asyncio.to_thread(take)
+    told = {glob for (place, _), it in run.baselines.items() if place == visit.place for glob in it.globs}
+    if unmatched := [f"`{glob}`" for glob in unmatched if glob not in told]:
+        problem = f"Stage {visit.stage.id} protects {', '.join(unmatched)}, but no file matches that."
+        await context.commit_with(lambda: [Notice(text=f"{problem} Only adding such a file would be refused.")])
+    return taken
 
 
-def _hashes(context: RunContext, globs: Sequence[str]) -> Survey:
-    spec = GitIgnoreSpec.from_lines(globs)
-    files = ((name, Path(path)) for name, path in _walk(context, _CACHES) if spec.match_file(name))
-    return {name: _hash(path, context) for name, path in files}
-
-
-def _hash(path: Path, context: RunContext) -> str:
-    """A link to a file counts as that file; but for a confined user, only if that is in the workspace."""
-    exact = context.confined
-    try:
-        target = real(path) if exact else path
-        if target.is_relative_to(context.workspace) and stat.S_ISREG(mode_of(target, exact=exact)):
-            with open_file(target, exact=exact) as file:
-                runs = bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR) if exact else os.access(path, os.X_OK)
-                return f"{hashlib.file_digest(file, 'sha256').hexdigest()}:{runs}"
-        with reach(path, exact=exact) as (folder, name):
-            is_link = stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode)
-            return os.readlink(name, dir_fd=folder) if is_link else "special"
-    except OSError:
-        return "unreadable"
-
-
-def _walk(context: RunContext, skipped: set[str]) -> Iterator[tuple[str, str]]:
-    """Each file's name within the workspace, and its path. A link to a folder counts as a file."""
-    root, home = os.path.join(context.workspace, ""), str(context.settings.home)
-    folders = [root]
-    while folders:
-        with suppress(OSError):
-            for child in children(folders.pop(), exact=context.confined):
-                is_skipped = child.name in skipped or child.path == home
-                if child.folder and not is_skipped:
-                    folders.append(child.path)
-                elif not (child.folder or (is_skipped and not context.confined and os.path.isdir(child.path))):
-                    yield child.path.removeprefix(root), child.path
+def _matches(glob: str, files: ProtectedFiles, names: Sequence[str]) -> bool:
+    return any(map(Globs([glob], files.run_dir).match, names))

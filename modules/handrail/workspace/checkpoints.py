@@ -38,6 +38,8 @@ class Checkpoints:
         self.file = (
             self.home / CHECKPOINTS_FOLDER / f"{id_of(os.fsencode(portable(self.workspace, self.home)))[:16]}.db"
         )
+        self.notes_folder = self.home / "checkpoints" / "open" / holder
+        """For the notes of the holder's calls that are under way."""
         self._confined = confined
         is_home = Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.workspace)
         self._too_large = "it is a home folder, or holds one" if is_home and not confined else None

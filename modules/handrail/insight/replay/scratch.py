@@ -18,6 +18,7 @@ from handrail.base.events import Event, Fact
 from handrail.base.settings import Settings
 from handrail.insight.replay.recording import Recording
 from handrail.llm.messages import ToolResult, ToolSpec
+from handrail.run.baselines import CheckWrote
 from handrail.run.events import CheckRan, RunStarted, StageErrored, StageFinished, StageSurveyed
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.plugin import REPORTING_TOOLS
@@ -213,6 +214,8 @@ class Scratch(Handrail):
             called = fact.workflows.items()
             inner = {name: it.model_copy(update={"workflow": _for_one(it.workflow)}) for name, it in called}
             return fact.model_copy(update={"workflow": _for_one(fact.workflow), "workflows": inner})
+        if isinstance(fact, CheckWrote):
+            await self.store.put_blob(self.id, await self._real.store.blob(self.id, fact.files))
         if isinstance(fact, StageSurveyed):
             for name in filter(None, (fact.protected, *fact.tampered.values())):
                 await self.store.put_blob(self.id, await self._real.store.blob(self.id, name))
