@@ -43,7 +43,7 @@ async def test_no_route_shows_or_changes_another_users_things(rig, users):
         body, query = (
             {k: v for k, v in given.items() if model and k in model.model_fields} for model in (route.body, route.query)
         )
-        path = re.sub(r"{(\w+)}", lambda found: values[found[1]], route.path)
+        path = re.sub(r"{(\w+)}", lambda found: str(values[found[1]]), route.path)
         answer = await two.ask(route.method, path, body or None, params=query)
         if route.method == "PUT" and "{name}" in route.path:
             assert answer.status in (400, 409), route.path

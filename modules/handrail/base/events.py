@@ -121,6 +121,8 @@ class Notice(Fact):
     text: str
     level: Literal["info", "error"] = "info"
     refused: Refused | None = None
+    progress: tuple[int, int] | None = None
+    """If it tells how far a checkpoint has come: the files that are stored, and all of them."""
 
 
 class TurnStarted(Fact):

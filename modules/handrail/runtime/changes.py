@@ -97,8 +97,9 @@ def described(home: Path, state: Summary, changes: Sequence[Change], file: str |
     return Changes(files=files, run_files=run_files)
 
 
-async def preview_undo(home: Path, state: Summary, undo: Undo) -> UndoPreview:
-    return await _preview(home, state, meant_by(state.runs, undo, await _unlogged(state)))
+async def preview_undo(home: Path, state: Summary, undo: Undo, *, or_refuse: bool = False) -> UndoPreview:
+    """With `or_refuse`, it raises what the undo would. That spares a live run, which even a refused undo interrupts."""
+    return await _preview(home, state, meant_by(state.runs, undo, await _unlogged(state)), undo if or_refuse else None)
 
 
 async def preview_restart(home: Path, state: Summary) -> UndoPreview:
@@ -109,8 +110,10 @@ async def preview_feedback_files(home: Path, state: Summary, given: GiveFeedback
     return await _preview(home, state, for_feedback(state.runs, *feedback_cut(state.runs, given)))
 
 
-async def _preview(home: Path, state: Summary, undoing: Undoing) -> UndoPreview:
+async def _preview(home: Path, state: Summary, undoing: Undoing, checked: Undo | None = None) -> UndoPreview:
     planned = await asyncio.to_thread(undoing.plan, state.checkpoints)
+    if checked:
+        undoing.check(planned, checked.token)
     shown_changes = await asyncio.to_thread(described, home, state, planned.changes)
     return UndoPreview(
         files=[*shown_changes.files, *shown_changes.run_files],

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -31,6 +32,9 @@ class FileDiff(Value):
     binary: bool
     patch: str = Field(description="In git's format. Only the header for a binary file or a .env file")
     cut: bool = Field(False, description="The patch is not all there")
+    withheld: Literal["secret", "not_stored"] | None = Field(
+        None, description="Why it has no lines: it is a .env file, or it was too large or unreadable"
+    )
     text: str | None = Field(None, description="The content of a text file in $RUN_DIR, unless it is cut")
 
 
@@ -61,6 +65,7 @@ def _diff(checkpoints: Checkpoints, patch: FilePatch, secrets: Mapping[str, str]
     cut, text = withheld or len(lines) > room, None
     if patch.path.startswith("/") and (new := patch.new) and new.is_file and not (cut or patch.binary):
         text = mask(checkpoints.read(new).decode(errors="replace"), secrets) if new.size <= room else None
+    is_stored = patch.status == "renamed" or Change(patch.path, patch.old, patch.new).is_stored
     return FileDiff(
         path=shown(patch.path),
         old_path=patch.old_path and shown(patch.old_path),
@@ -70,5 +75,6 @@ def _diff(checkpoints: Checkpoints, patch: FilePatch, secrets: Mapping[str, str]
         binary=patch.binary,
         patch=header.decode(errors="replace") + (lines[: lines.rfind("\n", 0, room) + 1] if cut else lines),
         cut=cut,
+        withheld="secret" if withheld else None if is_stored else "not_stored",
         text=text,
     )

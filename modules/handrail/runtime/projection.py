@@ -105,7 +105,7 @@ _ANSWER = f"request_id {_all_of('answer', requests.Answer)}"
 SHAPES: dict[type[base.Fact], Shape] = {
     base.TurnStarted: Shape("turn_started"),
     base.TurnEnded: Shape("turn_ended", "reason detail"),
-    base.Notice: Shape("notice", "text level"),
+    base.Notice: Shape("notice", "text level progress"),
     base.ModelUsed: Shape("usage", f"thread model purpose {_all_of('usage', base.Usage)}"),
     chat.MessageAdded: Shape(
         "message", "thread message.origin key attachments speaker", text=(str, lambda it, _: it.shown)
@@ -134,7 +134,10 @@ SHAPES: dict[type[base.Fact], Shape] = {
     changes.FilesChanged: Shape("files_changed", "key change visit stage by files count uncovered"),
     changes.FilesUndone: Shape("files_undone", "change cause redo files count kept"),
     changes.WorkspaceTooLarge: Shape(
-        "notice", text=(str, lambda it, _: it.text), level=(Literal["info", "error"], lambda *_: "error")
+        "notice",
+        text=(str, lambda it, _: it.text),
+        level=(Literal["info", "error"], lambda *_: "error"),
+        progress=(None, lambda *_: None),
     ),
     planning.PlanStarted: Shape("plan_started", "plan_id"),
     planning.PlanReady: Shape("plan_ready", "plan_id"),

@@ -62,6 +62,13 @@ class Undoing:
         paths = [it.path for it in files_only(planned.changes)]
         return id_of(ascii((self.run and self.run.id, bool(self.redo), paths, planned.conflicts)).encode())[:16]
 
+    def check(self, planned: Plan, token: str | None) -> None:
+        """Refuses what differs from its preview, and a person's undo that overlaps someone else's changes."""
+        if planned.conflicts and self.cause == "undo":
+            raise _overlap(self, list(map(shown, planned.conflicts)))
+        if token not in (None, self.token(planned)):
+            raise ConflictError("Nothing was done, because the files have changed since the preview. Look at it again.")
+
 
 def standing_changes(checkpoints: Checkpoints, call: Recorded) -> list[Change]:
     changes = checkpoints.changes(call.fact.change)
@@ -128,11 +135,7 @@ async def undone(context: RunContext, undoing: Undoing, token: str | None = None
     """
     checkpoints = context.checkpoints
     planned = await asyncio.to_thread(undoing.plan, checkpoints) if undoing.calls else Plan([], [])
-    if token not in (None, undoing.token(planned)):
-        raise ConflictError("Nothing was done, because the files have changed since the preview. Look at it again.")
-    kept = tuple(map(shown, planned.conflicts))
-    if kept and undoing.cause == "undo":
-        raise _overlap(undoing, kept)
+    undoing.check(planned, token)
     if not any(call.fact.count for call in undoing.calls) and not planned.changes:
         yield None
         return
@@ -146,7 +149,7 @@ async def undone(context: RunContext, undoing: Undoing, token: str | None = None
             cause=undoing.cause,
             redo=undoing.redo is not None,
             visits=undoing.visits,
-            kept=(*kept, *undoing.keep),
+            kept=(*map(shown, planned.conflicts), *undoing.keep),
             **named(planned.changes),
         )
 
@@ -194,7 +197,7 @@ def _overlap(undoing: Undoing, names: Sequence[str]) -> ConflictError:
     reasons = why_kept(undoing, names)
     lines = [f"{name}: {why}" for name, why in list(reasons.items())[:20]]
     lines += [f"And {len(names) - 20:,} more."] * (len(names) > 20)
-    advice = "To leave such a file as it is and do the rest, name it with --keep."
+    advice = "To leave such a file as it is and do the rest, name it with --keep, or in `keep` over HTTP."
     error = ConflictError("\n".join([f"Nothing was {'put back' if undoing.redo else 'undone'}.", *lines, advice]))
     error.fields = reasons
     return error

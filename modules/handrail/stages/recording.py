@@ -247,7 +247,7 @@ class Recorder:
             while not (await asyncio.wait([taking], timeout=wait))[0]:
                 if counts[1] >= _MANY_FILES:
                     text = "Taking a checkpoint, so that changes can be shown and undone: {:,} of {:,} files."
-                    await self._journal.commit(Notice(text=text.format(*counts)))
+                    await self._journal.commit(Notice(text=text.format(*counts), progress=(counts[0], counts[1])))
                     wait = 5
         finally:
             wanted = False

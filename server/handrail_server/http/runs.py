@@ -22,6 +22,7 @@ from handrail.run.snapshot import Snapshot
 from handrail.run.state import Run, RunState
 from handrail.runtime.activation import check_given
 from handrail.runtime.attachments import MAX_ATTACHMENTS
+from handrail.runtime.changes import UndoPreview, preview_feedback_files
 from handrail.runtime.commands import Activate, Amend, GiveFeedback
 from handrail.runtime.projection import project, timestamp
 from handrail.runtime.revisions import preview_feedback, revision_for
@@ -62,6 +63,9 @@ class NewFeedback(Body):
 
 class Revised(Rework):
     run_id: str | None = Field(description="The revision. Null in a dry run, and while it waits for stages at work")
+    files: UndoPreview | None = Field(
+        description="In a dry run, the files that go back. Its `conflicts` stay as they are"
+    )
 
 
 @Route("POST", "/api/workflow/amend", returns=Snapshot, max_body=MAX_EDIT_BYTES)
@@ -85,13 +89,15 @@ async def give_feedback(call: Call, view: View, run_id: str, body: NewFeedback) 
     said = body.model_dump(include={"text", "passage", "repeat_effects"})
     command = GiveFeedback(on=run_id, stage=body.visit or body.stage, user=call.user.name, **said)
     rework, runs = preview_feedback(view.summary.runs, command), view.summary.runs
+    files = None
     if body.dry_run:
         await call.handrail.check_feedback(view.id, command)
+        files = await preview_feedback_files(call.home, view.summary, command)
     elif not revision_for(runs, command):
         rework.check_confirmed(body.repeat_effects)
         await call.service.submit(view, command, wait=3)
     made = None if body.dry_run else revision_for(runs, command)
-    revised = Revised(**dict(rework), run_id=made.id if made else None)
+    revised = Revised(**dict(rework), run_id=made.id if made else None, files=files)
     return as_json(revised, 200 if made or body.dry_run else 202)
 
 

@@ -23,7 +23,7 @@ from handrail_server.serving.views import View
 
 MAX_QUEUED = 20
 
-_STARTS_NOTHING = (c.Show, c.EditPlan)
+_STARTS_NOTHING = (c.Show, c.EditPlan, c.Undo)
 _DECISIONS = (c.Respond, c.Pass)
 """A person's word is taken even when the day's cost is spent, since a request may time out before the next day."""
 

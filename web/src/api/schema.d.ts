@@ -279,6 +279,198 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/conversations/{conversation_id}/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description What all of its turns and runs changed, less what was undone. A `stage` is of its latest run. It has an ETag. */
+        get: operations["get_conversation_changes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description What the run and its revisions changed, less what was undone. Secrets are masked. It has an ETag. */
+        get: operations["get_run_changes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/conversations/{conversation_id}/events/{seq}/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description What a `files_changed` or a `files_undone` event did to the files. It has an ETag. */
+        get: operations["get_event_changes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/requests/{request_id}/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The changes that a request is about, for its conversation's owner and its approvers. It has an ETag. */
+        get: operations["get_request_changes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/conversations/{conversation_id}/patch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The conversation's changes to the workspace, whole and unmasked, as a file that `git apply` takes. */
+        get: operations["get_conversation_patch"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/patch": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The run's changes to the workspace, whole and unmasked, as a file that `git apply` takes. */
+        get: operations["get_run_patch"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/conversations/{conversation_id}/undo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Undo the live run, else the run or the turn that last changed files. It answers as a run's undo does, 202 too. */
+        post: operations["undo_latest"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/undo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * @description Take the run's changes back, and stop it if it is live. The answer is the preview from just before.
+         *
+         *     409 if someone else's changes are in the way: nothing is changed, and the error's `fields` names the files.
+         *     202 if the conversation's writer has not taken it yet; a refusal is then a notice.
+         */
+        post: operations["undo_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/conversations/{conversation_id}/redo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Put back what the conversation's last undo took. It answers as an undo does, 202 too. */
+        post: operations["redo_latest"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/redo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** @description Put back what the last undo took. It answers as an undo does, 202 too, and 409 if that was of another run. */
+        post: operations["redo_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{run_id}/restart-preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description The files that a restart would take back. It leaves `conflicts` as they are. 409 if there is a later run. */
+        get: operations["get_restart_preview"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/workflow/validate": {
         parameters: {
             query?: never;
@@ -2088,6 +2280,44 @@ export interface components {
              */
             binary: boolean;
         };
+        /** Changes */
+        Changes: {
+            /** Files */
+            files: components["schemas"]["FileDiff"][];
+            /**
+             * Run Files
+             * @description Those in $RUN_DIR
+             */
+            run_files: components["schemas"]["FileDiff"][];
+            /**
+             * Uncovered
+             * @description What was written but is in no checkpoint: ignored, or too large
+             * @default []
+             */
+            uncovered: string[];
+            /**
+             * Notes
+             * @description Why the list may not be the whole truth
+             * @default []
+             */
+            notes: string[];
+            /**
+             * Stages
+             * @description Those that changed files
+             * @default []
+             */
+            stages: string[];
+            /**
+             * Can Undo
+             * @default false
+             */
+            can_undo: boolean;
+            /**
+             * Can Redo
+             * @default false
+             */
+            can_redo: boolean;
+        };
         /** CheckResult */
         CheckResult: {
             /** Command */
@@ -2729,6 +2959,51 @@ export interface components {
             text: string;
             /** Executable */
             executable: boolean;
+        };
+        /** FileDiff */
+        FileDiff: {
+            /** Path */
+            path: string;
+            /**
+             * Old Path
+             * @description Of a file that was renamed
+             * @default null
+             */
+            old_path: string | null;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "added" | "changed" | "deleted" | "renamed";
+            /** Added */
+            added: number;
+            /** Removed */
+            removed: number;
+            /** Binary */
+            binary: boolean;
+            /**
+             * Patch
+             * @description In git's format. Only the header for a binary file or a .env file
+             */
+            patch: string;
+            /**
+             * Cut
+             * @description The patch is not all there
+             * @default false
+             */
+            cut: boolean;
+            /**
+             * Withheld
+             * @description Why it has no lines: it is a .env file, or it was too large or unreadable
+             * @default null
+             */
+            withheld: ("secret" | "not_stored") | null;
+            /**
+             * Text
+             * @description The content of a text file in $RUN_DIR, unless it is cut
+             * @default null
+             */
+            text: string | null;
         };
         /** FileEdit */
         FileEdit: {
@@ -3510,6 +3785,11 @@ export interface components {
              * @enum {string}
              */
             level: "info" | "error";
+            /** Progress */
+            progress: [
+                number,
+                number
+            ] | null;
         };
         /** NoticeEvent */
         NoticeEvent: {
@@ -4147,6 +4427,27 @@ export interface components {
             /** Whole */
             whole: number;
         };
+        /** Redoing */
+        Redoing: {
+            /**
+             * Keep
+             * @description Files to leave as they are, such as the preview's `conflicts`
+             * @default []
+             */
+            keep?: string[];
+            /**
+             * Token
+             * @description Of a dry run with the same `keep`. 409 if other files would change now
+             * @default null
+             */
+            token?: string | null;
+            /**
+             * Dry Run
+             * @description Only tell what it would do
+             * @default false
+             */
+            dry_run?: boolean;
+        };
         /** RefusedStep */
         RefusedStep: {
             /**
@@ -4701,6 +5002,8 @@ export interface components {
              * @description The revision. Null in a dry run, and while it waits for stages at work
              */
             run_id: string | null;
+            /** @description In a dry run, the files that go back. Its `conflicts` stay as they are */
+            files: components["schemas"]["UndoPreview"] | null;
         };
         /** RevisedVisit */
         RevisedVisit: {
@@ -5618,6 +5921,63 @@ export interface components {
              */
             cause: "failed" | "empty" | "cut_off" | "unread";
         };
+        /** UndoPreview */
+        UndoPreview: {
+            /**
+             * Files
+             * @description What would happen to the files as they are now
+             */
+            files: components["schemas"]["FileDiff"][];
+            /**
+             * Conflicts
+             * @description Files in which someone else's change is in the way
+             */
+            conflicts: string[];
+            /**
+             * Uncovered
+             * @description What was written but is in no checkpoint, and so stays
+             */
+            uncovered: string[];
+            /**
+             * Standing
+             * @description Effects outside the workspace, which stay
+             */
+            standing: string[];
+            /** Stops Run */
+            stops_run: boolean;
+            /**
+             * Token
+             * @description Send it with the undo, which is then refused if it would touch other files
+             */
+            token: string;
+        };
+        /** Undoing */
+        Undoing: {
+            /**
+             * Keep
+             * @description Files to leave as they are, such as the preview's `conflicts`
+             * @default []
+             */
+            keep?: string[];
+            /**
+             * Token
+             * @description Of a dry run with the same `keep`. 409 if other files would change now
+             * @default null
+             */
+            token?: string | null;
+            /**
+             * Dry Run
+             * @description Only tell what it would do
+             * @default false
+             */
+            dry_run?: boolean;
+            /**
+             * To
+             * @description A stage or a visit, to go back only to where that began
+             * @default null
+             */
+            to?: string | null;
+        };
         /** Upload */
         Upload: {
             /** Name */
@@ -6494,6 +6854,426 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["BundlePreview"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_conversation_changes: {
+        parameters: {
+            query?: {
+                file?: string | null;
+                patches?: boolean;
+                stage?: string | null;
+            };
+            header?: never;
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Changes"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_run_changes: {
+        parameters: {
+            query?: {
+                file?: string | null;
+                patches?: boolean;
+                stage?: string | null;
+            };
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Changes"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_event_changes: {
+        parameters: {
+            query?: {
+                file?: string | null;
+                patches?: boolean;
+            };
+            header?: never;
+            path: {
+                conversation_id: string;
+                seq: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Changes"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_request_changes: {
+        parameters: {
+            query?: {
+                file?: string | null;
+                patches?: boolean;
+            };
+            header?: never;
+            path: {
+                request_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Changes"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_conversation_patch: {
+        parameters: {
+            query?: {
+                stage?: string | null;
+            };
+            header?: never;
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": unknown;
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_run_patch: {
+        parameters: {
+            query?: {
+                stage?: string | null;
+            };
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": unknown;
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    undo_latest: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Undoing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UndoPreview"];
+                };
+            };
+            /** @description Queued */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UndoPreview"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    undo_run: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Undoing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UndoPreview"];
+                };
+            };
+            /** @description Queued */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UndoPreview"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    redo_latest: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Redoing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UndoPreview"];
+                };
+            };
+            /** @description Queued */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UndoPreview"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    redo_run: {
+        parameters: {
+            query?: never;
+            header?: {
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Redoing"];
+            };
+        };
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UndoPreview"];
+                };
+            };
+            /** @description Queued */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UndoPreview"];
+                };
+            };
+            /** @description A refusal or a failure */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_restart_preview: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UndoPreview"];
                 };
             };
             /** @description A refusal or a failure */

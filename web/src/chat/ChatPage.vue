@@ -1,6 +1,8 @@
 <script setup lang="ts">
-import { ref, useTemplateRef } from "vue";
+import { computed, ref, useTemplateRef, watch } from "vue";
 import type { Session } from "../api/types";
+import { ChangesPanel, UndoDialog } from "../changes/lazy";
+import { screensOf } from "../changes/screens";
 import MessageComposer from "../composer/MessageComposer.vue";
 import { linkTo } from "../shell/address";
 import { lazy } from "../ui/lazy";
@@ -12,9 +14,16 @@ import { t } from "./messages";
 
 const LivePanel = lazy(() => import("../live/LivePanel.vue"));
 
-defineProps<{ conversation: Conversation; session: Session }>();
+const props = defineProps<{ conversation: Conversation; session: Session }>();
 const transcript = useTemplateRef("transcript");
 const canvas = ref(false);
+const screens = computed(() => screensOf(props.conversation));
+// There is room for one panel.
+watch(canvas, (open) => open && (screens.value.panel = null));
+watch(
+  () => screens.value.panel,
+  (open) => open && (canvas.value = false),
+);
 </script>
 
 <template>
@@ -51,6 +60,8 @@ const canvas = ref(false);
       <MessageComposer :conversation :session @send="transcript?.toEnd()" />
     </div>
     <LivePanel v-if="canvas" :conversation @close="canvas = false" />
+    <ChangesPanel v-else-if="screens.panel" v-model="screens.panel" :conversation @close="screens.panel = null" />
+    <UndoDialog v-if="screens.undo" v-bind="screens.undo" :conversation @close="screens.undo = null" />
   </div>
 </template>
 

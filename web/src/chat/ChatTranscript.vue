@@ -1,5 +1,6 @@
 <script setup lang="ts">
-import { computed, useTemplateRef, watch } from "vue";
+import { computed, provide, useTemplateRef, watch } from "vue";
+import { CHANGED_BY_CALL, changedByCall } from "../changes/logged";
 import { timelineOf } from "../engine/timeline";
 import VisitList from "../engine/VisitList.vue";
 import RequestCards from "../requests/RequestCards.vue";
@@ -20,6 +21,10 @@ const LONG_PAGE = 2500;
 
 const props = defineProps<{ conversation: Conversation }>();
 const results = computed(() => resultsOf(props.conversation.events));
+provide(
+  CHANGED_BY_CALL,
+  computed(() => changedByCall(props.conversation.events)),
+);
 const entries = computed(() => timelineOf(props.conversation).entries);
 const empty = computed(() => {
   const { busy, queued, hasOlder } = props.conversation;
@@ -44,7 +49,14 @@ defineExpose({ toEnd });
 
 <template>
   <div class="transcript">
-    <section ref="pane" tabindex="0" :aria-label="t.transcript" @scroll.passive="onScroll" @click="onClick">
+    <section
+      ref="pane"
+      data-scrolls
+      tabindex="0"
+      :aria-label="t.transcript"
+      @scroll.passive="onScroll"
+      @click="onClick"
+    >
       <slot v-if="empty" name="empty" />
       <div ref="content" class="column">
         <div v-if="conversation.hasOlder" class="older">

@@ -1,14 +1,20 @@
 <script setup lang="ts">
-import { computed, ref } from "vue";
+import { computed, inject, ref } from "vue";
 import type { Call, ToolResult } from "../api/types";
+import { EventChanges } from "../changes/lazy";
+import { CHANGED_BY_CALL } from "../changes/logged";
 import { linkToWorkflow } from "../shell/address";
 import AppIcon from "../ui/AppIcon.vue";
+import DiffLines from "../ui/DiffLines.vue";
 import { argumentsOf, createdWorkflowOf, diffOf, exitStatusOf, subjectOf } from "./calls";
 import { t } from "./messages";
 
 /** `idle`: nothing is working on the call now, so a missing result is not about to come. */
 const props = defineProps<{ call: Call; result?: ToolResult; idle?: boolean }>();
 const open = ref(false);
+const changedByCall = inject(CHANGED_BY_CALL, null);
+/** What it did to the files. Until that is logged, an edit shows what its arguments ask for. */
+const changed = computed(() => changedByCall?.value.get(props.call.key));
 const diff = computed(() => diffOf(props.call));
 const exitStatus = computed(() => exitStatusOf(props.call, props.result));
 const created = computed(() => createdWorkflowOf(props.call, props.result));
@@ -38,13 +44,15 @@ const given = computed(() => {
           <span v-if="count('added')" class="badge ok">+{{ count("added") }}</span>
           <span v-if="count('removed')" class="badge error">−{{ count("removed") }}</span>
         </template>
+        <span v-if="changed?.data.count && !diff" class="badge">{{ t.changedFiles(changed.data.count) }}</span>
       </summary>
       <div v-if="open" class="body">
-        <div v-if="diff?.length" class="code diff" tabindex="0">
-          <div v-for="(line, index) in diff" :key="index" :class="line.kind">{{ line.text }}</div>
+        <div v-if="diff?.length && !changed?.data.count" class="code diff" tabindex="0">
+          <DiffLines :lines="diff" />
         </div>
-        <pre v-else-if="given" class="code" tabindex="0">{{ given }}</pre>
+        <pre v-else-if="given && !diff?.length" class="code" tabindex="0">{{ given }}</pre>
         <pre v-if="result?.text" class="code" tabindex="0">{{ result.text.replace(/^\n+/, "") }}</pre>
+        <EventChanges v-if="changed" :event="changed" />
       </div>
     </details>
     <a v-if="created" class="button small created" :href="linkToWorkflow(created)"
@@ -80,6 +88,7 @@ summary:hover {
 }
 .body {
   display: grid;
+  grid-template-columns: minmax(0, 1fr);
   gap: 0.35rem;
   margin: 0.2rem 0 0.5rem 1.4rem;
 }
@@ -88,29 +97,7 @@ summary:hover {
   overflow-wrap: anywhere;
 }
 .diff {
+  --gutter: 0;
   padding-inline: 0;
-}
-.diff > div {
-  padding: 0 0.85rem 0 2rem;
-}
-.diff > div::before {
-  content: " ";
-  display: inline-block;
-  width: 1.2rem;
-  margin-left: -1.2rem;
-}
-.diff > .added {
-  background: var(--ok-soft);
-}
-.diff > .added::before {
-  content: "+";
-  color: var(--ok);
-}
-.diff > .removed {
-  background: var(--danger-soft);
-}
-.diff > .removed::before {
-  content: "−";
-  color: var(--danger);
 }
 </style>

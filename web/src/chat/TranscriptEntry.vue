@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import type { Event, ToolResult } from "../api/types";
+import { FilesUndone } from "../changes/lazy";
 import { lazy } from "../ui/lazy";
 import ServerText from "../ui/ServerText.vue";
 import WorkflowEvent from "../workflow/WorkflowEvent.vue";
@@ -29,6 +30,7 @@ const running = computed(() => {
 <template>
   <WorkflowEvent v-if="isOfWorkflow(event)" :event :conversation />
   <PlanEntry v-else-if="event.type === 'plan_started'" :id="event.data.plan_id" :conversation />
+  <FilesUndone v-else-if="event.type === 'files_undone'" class="entry" :event />
   <div v-else-if="event.type === 'message' && event.data.speaker" class="reply entry">
     <strong class="speaker">{{ event.data.speaker }}</strong>
     <MarkdownText :text="event.data.text" />

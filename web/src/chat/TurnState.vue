@@ -17,6 +17,10 @@ const cutShort = computed(() => {
   // A host holds its conversation only for a step at a time, and takes up what is unfinished itself.
   return !busy && Boolean(trouble || (unfinished && !waiting && !host));
 });
+const progress = computed(() => {
+  const last = props.conversation.events.at(-1);
+  return last?.type === "notice" ? last.data.progress : null;
+});
 const goOn = () => attempt.run(() => thenFocusComposer(steer("resume", props.conversation.snapshot!)));
 const unanswered = computed(() => (props.conversation.busy ? null : props.conversation.unanswered));
 const retry = (seq: number) =>
@@ -27,7 +31,9 @@ watch(unanswered, () => (attempt.problem = ""));
 <template>
   <MarkdownText v-if="conversation.drafts.main" class="draft" aria-busy="true" :text="conversation.drafts.main" />
   <div role="status">
-    <p v-if="conversation.busy && conversation.online" class="working muted"><span class="spinner" />{{ t.working }}</p>
+    <p v-if="conversation.busy && conversation.online" class="working muted">
+      <span class="spinner" />{{ progress ? t.checkpointing(progress[0], progress[1]) : t.working }}
+    </p>
     <div v-else-if="cutShort" class="note warn cut-short">
       <span
         ><strong>{{ t.cutShort }}</strong> <ServerText :text="attempt.problem || conversation.trouble"

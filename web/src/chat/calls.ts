@@ -2,11 +2,7 @@
 
 import { diffLines } from "diff";
 import type { Call, ToolResult } from "../api/types";
-
-export interface DiffLine {
-  kind: "added" | "removed" | "same";
-  text: string;
-}
+import type { DiffLine } from "../ui/DiffLines.vue";
 
 const MAX_EDITS = 500;
 

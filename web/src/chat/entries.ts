@@ -36,12 +36,16 @@ export function isShown(event: Event, previous: Event | undefined, openRequests:
       // A run that stopped with the turn has already said why.
       return event.data.reason !== "finished" && previous?.type !== "workflow_stopped";
     case "plan_started":
+    case "files_undone":
       return true;
     case "reply":
     case "host_call":
     case "compacted":
       return event.data.thread === "main";
+    case "notice":
+      // A checkpoint's progress is shown only while it lasts, and an undo has a line of its own.
+      return !event.data.progress && !(previous?.type === "files_undone" && event.data.level === "info");
     default:
-      return event.type === "notice" || event.type.startsWith("workflow_");
+      return event.type.startsWith("workflow_");
   }
 }

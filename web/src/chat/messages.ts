@@ -1,4 +1,4 @@
-import { messages } from "../i18n";
+import { counted, messages } from "../i18n";
 
 export const t = messages({
   en: {
@@ -17,12 +17,16 @@ export const t = messages({
     older: "Load earlier messages",
     latest: "Go to the latest",
     working: "Working…",
+    checkpointing: (done: number, all: number) =>
+      `Taking a checkpoint, so that changes can be undone: ${counted(done)} of ${counted(all)} files…`,
     queued: "Queued",
     unread: "Not read yet",
     running: "Running",
     pending: "Pending",
     failed: "Failed",
     stopped: "Stopped",
+    changedFiles: (count: number) => (count === 1 ? "1 file" : `${counted(count)} files`),
+    changes: "Changes",
     exit: (status: number) => `Exit ${status}`,
     openWorkflow: (name: string) => `Open ${name} in the editor`,
     compacted: "Earlier messages were summarised to make room",
@@ -51,12 +55,15 @@ export const t = messages({
     older: "加载更早的消息",
     latest: "回到最新消息",
     working: "正在处理…",
+    checkpointing: (done, all) => `正在创建检查点，以便撤销更改：${counted(done)} / ${counted(all)} 个文件…`,
     queued: "排队中",
     unread: "尚未读取",
     running: "运行中",
     pending: "待执行",
     failed: "失败",
     stopped: "已停止",
+    changedFiles: (count: number) => `${counted(count)} 个文件`,
+    changes: "更改",
     exit: (status: number) => `退出码 ${status}`,
     openWorkflow: (name: string) => `在编辑器中打开 ${name}`,
     compacted: "较早的消息已压缩为摘要",

@@ -2,6 +2,7 @@
 import { computed, onMounted, ref, useTemplateRef, watch, watchEffect } from "vue";
 import { api } from "../api/client";
 import type { Session } from "../api/types";
+import { openCommanded } from "../changes/screens";
 import type { Conversation } from "../chat/conversation";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
@@ -102,6 +103,10 @@ function togglePlanning() {
 
 function send() {
   if (unsent.empty || unsent.sending || menu.value?.claim()) return;
+  if (openCommanded(props.conversation, unsent.box.text)) {
+    unsent.box.text = "";
+    return;
+  }
   if (unsent.box.planning && !COMMAND.test(unsent.box.text))
     unsent.box.text = `/${unsent.box.planning} ${unsent.box.text}`;
   unsent.box.planning = null;

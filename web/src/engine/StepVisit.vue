@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed } from "vue";
+import { EventChanges } from "../changes/lazy";
 import type { Conversation } from "../chat/conversation";
 import { stageLabel } from "../status/wording";
 import { PastEffects } from "../revisions/lazy";
@@ -71,6 +72,7 @@ const hasLine = computed(() => {
         :values="visit.finished?.output"
       />
       <ValueList :title="t.vars" :values="visit.finished?.vars" />
+      <EventChanges v-if="visit.changed" :event="visit.changed" />
       <p v-if="visit.effect" class="muted key">
         {{ t.key }}: <code>{{ visit.effect.key }}</code>
       </p>

@@ -61,6 +61,10 @@ class Fold {
   /** Whether it belongs to a visit, and so has no entry of its own. */
   private took(event: Event): boolean {
     if (event.type === "workflow_progress" || event.type === "workflow_review_progress") return this.ofRun(event);
+    if (event.type === "files_changed" && event.data.by === "stage" && event.data.count) {
+      const visit = this.visitsOf(event.run_id).get(event.data.visit ?? "");
+      if (visit) visit.changed = event;
+    }
     if (event.type === "message" && event.data.speaker) {
       const author = this.lastFinished;
       if (author?.finished?.summary !== event.data.text) return false;

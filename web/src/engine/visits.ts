@@ -1,6 +1,6 @@
 /** One visit to a stage that the engine does, as its events tell it. */
 
-import type { Event, Progress, Schemas, Values } from "../api/types";
+import type { Event, EventOf, Progress, Schemas, Values } from "../api/types";
 import { grouped } from "../ui/grouped";
 
 export interface Visit {
@@ -24,6 +24,8 @@ export interface Visit {
   /** What its agent said and did, and what its gate made of that. */
   events: Event[];
   errors: Progress<"errored">[];
+  /** What its own command or tool did to the files, in its last try. */
+  changed?: EventOf<"files_changed">;
   routed?: Progress<"routed">;
   effect?: Progress<"effect_started" | "effect_reused">;
   finished?: Progress<"finished">;

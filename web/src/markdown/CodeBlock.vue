@@ -60,33 +60,4 @@ pre {
   overflow-x: auto;
   line-height: 1.55;
 }
-:deep(.hljs-comment),
-:deep(.hljs-meta) {
-  color: var(--muted);
-}
-:deep(.hljs-keyword),
-:deep(.hljs-name),
-:deep(.hljs-selector-tag) {
-  color: var(--keyword);
-}
-:deep(.hljs-string),
-:deep(.hljs-regexp),
-:deep(.hljs-addition) {
-  color: var(--ok);
-}
-:deep(.hljs-number),
-:deep(.hljs-literal),
-:deep(.hljs-variable) {
-  color: var(--warn);
-}
-:deep(.hljs-title),
-:deep(.hljs-attr),
-:deep(.hljs-attribute),
-:deep(.hljs-type),
-:deep(.hljs-built_in) {
-  color: var(--name);
-}
-:deep(.hljs-deletion) {
-  color: var(--danger);
-}
 </style>

@@ -2,6 +2,5 @@
 
 import { lazy } from "../ui/lazy";
 
-export const EndedRunFiles = lazy(() => import("./EndedRunFiles.vue"));
 export const EvidenceVisit = lazy(() => import("./EvidenceVisit.vue"));
 export const ReportVisit = lazy(() => import("./ReportVisit.vue"));

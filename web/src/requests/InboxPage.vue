@@ -20,7 +20,7 @@ const ownConversation = ({ id }: Request) => entries.value.get(id)?.conversation
 </script>
 
 <template>
-  <div id="inbox" tabindex="-1">
+  <div id="inbox" data-scrolls tabindex="-1">
     <div class="column">
       <div role="status">
         <p v-if="inbox.problem" class="note warn"><ServerText :text="inbox.problem" /></p>

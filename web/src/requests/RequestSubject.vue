@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import type { Request } from "../api/types";
+import { RequestChanges } from "../changes/lazy";
 import { PastEffects } from "../revisions/lazy";
 import ReportText from "../workflow/ReportText.vue";
 import { revealed } from "../workflow/revealed";
@@ -21,6 +22,7 @@ const values = computed(() => {
   <ReportText v-if="request.detail && purpose === 'signOff'" :text="request.detail" />
   <pre v-else-if="request.detail" class="code">{{ revealed(request.detail) }}</pre>
   <ValueList :values whole />
+  <RequestChanges v-if="request.changes" :request-id="request.id" />
 </template>
 
 <style scoped>

@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed, ref, shallowRef, useTemplateRef, watch } from "vue";
 import { ApiError } from "../api/client";
+import { PreviewFiles } from "../changes/lazy";
 import { useAttempt } from "../ui/attempt";
 import ModalDialog from "../ui/ModalDialog.vue";
 import ServerText from "../ui/ServerText.vue";
@@ -67,11 +68,12 @@ async function submit() {
           <StepNames :title="t.reuse" :steps="preview.reuse" />
         </div>
         <PastEffects v-if="preview?.standing.length" :effects="preview.standing" before-feedback />
+        <PreviewFiles v-if="preview?.files" class="files" :preview="preview.files" />
       </div>
       <label v-if="effects.length" class="note warn">
         <input v-model="repeat" type="checkbox" required /> {{ t.repeat(effects.join(", ")) }}
       </label>
-      <p v-if="preview" class="muted">{{ t.filesStay }}</p>
+      <p v-if="preview" class="muted">{{ t.staysReadable }}</p>
       <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
       <div class="actions">
         <button type="button" class="button" @click="$emit('close')">{{ t.cancel }}</button>
@@ -103,6 +105,7 @@ p {
   margin: 0;
 }
 .typed,
+.files,
 .past-effects {
   margin-top: 0.5rem;
 }

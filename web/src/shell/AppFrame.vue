@@ -2,7 +2,9 @@
 import { computed, nextTick, onUnmounted, provide, ref, useTemplateRef, watch, watchEffect } from "vue";
 import { api } from "../api/client";
 import type { ModelStatus, Session } from "../api/types";
+import { defaultScope, screensOf } from "../changes/screens";
 import ChatPage from "../chat/ChatPage.vue";
+import { t as chat } from "../chat/messages";
 import ConversationList from "../list/ConversationList.vue";
 import { Listing } from "../list/listing";
 import { Inbox } from "../requests/inbox";
@@ -44,6 +46,12 @@ const heading = computed(() => {
   if (changingModel.value) return t.settings;
   if (showsInbox.value) return requests.inbox;
   return page.value?.title ?? ((!needsModel.value && title.value) || "Handrail");
+});
+const screens = computed(() => screensOf(conversation.value));
+const offersChanges = computed(() => {
+  const { events, hasOlder } = conversation.value;
+  const mayHaveAny = hasOlder || events.some(({ type }) => type === "files_changed");
+  return showsChat.value && !changingModel.value && !needsModel.value && mayHaveAny;
 });
 const currentIf = (section: string) => (page.value?.section === section ? "page" : undefined);
 
@@ -157,6 +165,14 @@ const focusComposer = () => document.getElementById("composer")?.focus();
         <span v-if="conversation.host && !changingModel && showsChat" class="badge host clipped">{{
           t.runsIn(conversation.host)
         }}</span>
+        <button
+          v-if="offersChanges"
+          class="button quiet small changes"
+          :aria-expanded="screens.panel !== null"
+          @click="screens.panel = screens.panel ? null : defaultScope(conversation)"
+        >
+          <AppIcon name="changes" />{{ chat.changes }}
+        </button>
       </header>
       <!-- Hidden, not removed: a change of model must not cost unsaved work. -->
       <div v-if="page" v-show="!changingModel" :key="pathOf(address)" class="page">
@@ -246,6 +262,10 @@ h1 {
   margin-left: auto;
   padding-block: 0.2rem;
   text-decoration: none;
+}
+.changes {
+  flex: none;
+  margin-left: auto;
 }
 .above {
   flex: none;

@@ -8,7 +8,7 @@ defineProps<{ of: { problem: string; refresh: () => unknown } }>();
 <template>
   <p v-if="of.problem" class="note error" role="alert">
     <span><ServerText :text="of.problem" /></span>
-    <button class="button small" @click="of.refresh()">{{ t.retry }}</button>
+    <button type="button" class="button small" @click="of.refresh()">{{ t.retry }}</button>
   </p>
 </template>
 

@@ -1,23 +1,22 @@
 <script setup lang="ts">
 import { counted, messages } from "../i18n";
 
-const STEP = 25;
 const t = messages({
   en: { more: (hidden: string) => `Show more (${hidden} hidden)` },
   zh: { more: (hidden) => `显示更多（还有 ${hidden} 项）` },
 });
 
-const props = defineProps<{ total: number }>();
+const { total, step = 25 } = defineProps<{ total: number; step?: number }>();
 const shown = defineModel<number>({ required: true });
 
 function show({ currentTarget }: MouseEvent) {
   // The button goes with the last of them, and must not take the keyboard's place with it.
   const around = (currentTarget as HTMLElement).parentElement;
-  if (around && shown.value + STEP >= props.total) {
+  if (around && shown.value + step >= total) {
     around.tabIndex = -1;
     around.focus({ preventScroll: true });
   }
-  shown.value += STEP;
+  shown.value += step;
 }
 </script>
 

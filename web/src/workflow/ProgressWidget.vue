@@ -93,7 +93,7 @@ const standing = computed(() => {
         <button v-if="(run.revision ?? 1) > 1" class="button quiet small" @click="comparing = true">
           {{ t.revisions }}
         </button>
-        <button id="canvas-toggle" class="button quiet small" :aria-expanded="canvas" @click="canvas = !canvas">
+        <button class="button quiet small" :aria-expanded="canvas" @click="canvas = !canvas">
           {{ t.canvas }}
         </button>
       </span>

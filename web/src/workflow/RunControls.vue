@@ -1,6 +1,7 @@
 <script setup lang="ts">
 import { computed, nextTick, ref, useId, useTemplateRef, watch } from "vue";
 import type { Snapshot, StageOutline } from "../api/types";
+import { RestartFiles } from "../changes/lazy";
 import { thenFocusComposer } from "../composer/focus";
 import { t as requests } from "../requests/messages";
 import { useAttempt } from "../ui/attempt";
@@ -48,6 +49,7 @@ const send = (verb: Verb) =>
   <div v-if="offered || attempt.problem" ref="root" class="controls">
     <form v-if="confirming" :aria-labelledby="id" @submit.prevent="send(confirming)" @keydown.esc="confirm(null)">
       <p :id>{{ confirming === "pass" ? t.passWarning(run.stage?.name ?? "") : t.restartWarning }}</p>
+      <RestartFiles v-if="confirming === 'restart' && run.run_id" :run-id="run.run_id" />
       <div v-if="confirming === 'pass' && routes.length > 1" class="row" role="radiogroup" :aria-label="t.route">
         <span class="muted">{{ t.route }}</span>
         <label v-for="to in routes" :key="to">

@@ -1,10 +1,10 @@
 <script setup lang="ts">
 import { computed } from "vue";
 import type { Event } from "../api/types";
+import { RunOutcome } from "../changes/lazy";
 import type { Conversation } from "../chat/conversation";
 import { t as engine } from "../engine/messages";
 import { FinishedOutput } from "../renderers/lazy";
-import { EndedRunFiles } from "../reports/lazy";
 import SettledRequest from "../requests/SettledRequest.vue";
 import { RevisionStart } from "../revisions/lazy";
 import { t as status } from "../status/messages";
@@ -56,7 +56,7 @@ const line = computed((): { text: string; tone?: "ok" | "warn" | "error" } | nul
   }
 });
 
-/** A run's files are shown where it ends, unless it went on later, by itself or as a revision. */
+/** A run's card stands where it ends, unless it went on later, by itself or as a revision. */
 const ended = computed(() => {
   const { event, conversation } = props;
   const runId = event.run_id;
@@ -67,8 +67,7 @@ const ended = computed(() => {
       type === "workflow_progress" &&
       (data.step === "started" ? data.parent === runId : data.step === "resumed" && run_id === runId),
   );
-  const known = conversation.snapshot?.run_id === runId ? conversation.snapshot.artifacts : null;
-  return wentOn || known?.length === 0 ? null : { runId, known };
+  return wentOn ? null : { runId, done: event.type === "workflow_completed" };
 });
 
 const checkBadge = (code: number | null) =>
@@ -121,7 +120,7 @@ const checkBadge = (code: number | null) =>
       :stage
     />
   </template>
-  <EndedRunFiles v-if="ended" v-bind="ended" />
+  <RunOutcome v-if="ended" v-bind="ended" :conversation />
   <FinishedOutput
     v-if="event.type === 'workflow_progress' && event.data.step === 'finished'"
     :run="event.run_id"

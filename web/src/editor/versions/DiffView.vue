@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed, reactive, watch } from "vue";
+import DiffLines from "../../ui/DiffLines.vue";
 import { differInEndingsOnly, stretchesOf } from "./changes";
 import { t } from "./messages";
 
@@ -24,13 +25,7 @@ function unfold(index: number, { currentTarget }: MouseEvent) {
       <button v-if="stretch.folded && !unfolded.has(index)" type="button" @click="unfold(index, $event)">
         {{ t.unchanged(stretch.lines.length) }}
       </button>
-      <template v-else>
-        <div v-for="(line, row) in stretch.lines" :key="row" class="line" :class="line.kind">
-          <span class="number" aria-hidden="true">{{ line.before }}</span>
-          <span class="number" aria-hidden="true">{{ line.after }}</span>
-          <span class="text">{{ line.text }}</span>
-        </div>
-      </template>
+      <DiffLines v-else :lines="stretch.lines" />
     </template>
   </div>
 </template>
@@ -38,39 +33,6 @@ function unfold(index: number, { currentTarget }: MouseEvent) {
 <style scoped>
 .diff {
   padding: 0.35rem 0;
-}
-.line {
-  display: grid;
-  grid-template-columns: 4.5ch 4.5ch minmax(0, 1fr);
-}
-.number {
-  color: var(--muted);
-  text-align: right;
-  white-space: nowrap;
-  user-select: none;
-}
-.text {
-  padding: 0 0.5rem 0 3ch;
-}
-.text::before {
-  content: " ";
-  display: inline-block;
-  width: 2ch;
-  margin-left: -2ch;
-}
-.added {
-  background: var(--ok-soft);
-}
-.added .text::before {
-  content: "+";
-  color: var(--ok);
-}
-.removed {
-  background: var(--danger-soft);
-}
-.removed .text::before {
-  content: "−";
-  color: var(--danger);
 }
 button {
   width: 100%;

@@ -1,17 +1,10 @@
 /** Two texts as rows of lines, with the long unchanged stretches folded. */
 
 import { diffArrays } from "diff";
-
-interface Line {
-  kind: "added" | "removed" | "same";
-  text: string;
-  /** Its number in each text that has it. */
-  before?: number;
-  after?: number;
-}
+import type { DiffLine } from "../../ui/DiffLines.vue";
 
 export interface Stretch {
-  lines: Line[];
+  lines: DiffLine[];
   folded: boolean;
 }
 
@@ -29,7 +22,7 @@ export function stretchesOf(before: string, after: string): Stretch[] {
   ];
   const numbers = { before: 0, after: 0 };
   return changes.flatMap(({ value, added, removed }, index) => {
-    const lines = value.map((text): Line => ({
+    const lines = value.map((text): DiffLine => ({
       kind: added ? "added" : removed ? "removed" : "same",
       text: text.replace(/\r?\n$/, ""),
       before: added ? undefined : ++numbers.before,

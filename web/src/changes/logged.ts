@@ -1,0 +1,23 @@
+/** What a conversation's events say about its files. */
+
+import type { InjectionKey, Ref } from "vue";
+import type { Event, EventOf } from "../api/types";
+
+type ByCall = Map<string, EventOf<"files_changed">>;
+
+export const CHANGED_BY_CALL: InjectionKey<Ref<ByCall>> = Symbol("changed by call");
+
+export const changedByCall = (events: Event[]): ByCall =>
+  new Map(
+    events.flatMap((event) =>
+      event.type === "files_changed" && (event.data.count || event.data.uncovered.length)
+        ? [[event.data.key, event]]
+        : [],
+    ),
+  );
+
+/** The number of the latest event that took changes back or made some. With `run`, only that run's making counts. */
+export const lastChange = (events: Event[], run?: string): number | undefined =>
+  events.findLast(
+    ({ type, run_id }) => type === "files_undone" || (type === "files_changed" && (!run || run === run_id)),
+  )?.seq;
