@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import time
 
 import pytest
 
@@ -163,6 +164,16 @@ def test_tracked_files_stay_in_a_subfolder_and_in_a_linked_worktree(home, worksp
         with monkeypatch.context() as patch:
             patch.setenv("GIT_DIR", str(tmp_path / "nowhere"))
             assert [by_handrail(home, top), by_handrail(home, top / "pkg")] == expected
+
+
+def test_a_file_comes_and_goes_with_its_place_in_the_index(home, workspace, monkeypatch):
+    now = time.time_ns
+    monkeypatch.setattr(time, "time_ns", lambda: now() + 10**10)  # So that what a scan remembers is trusted.
+    write(workspace, {".gitignore": "*.log\ndist\n"} | dict.fromkeys(["a.log", "dist/a", "dist/b", "c"], ""))
+    git(workspace, "init")
+    for change in ("add c", "add .gitignore", "add -f a.log dist/a", "add -f dist/b", "rm --cached -r a.log dist"):
+        git(workspace, *change.split())
+        assert by_handrail(home, workspace) == by_git(workspace), change
 
 
 def test_a_nested_repository_goes_by_its_own_rules(home, workspace):

@@ -5,6 +5,7 @@ import ssl
 import tempfile
 from bisect import bisect_left
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -63,6 +64,7 @@ class Tracked:
             self._index = pygit2.Index(str(index))
         except (OSError, ValueError, pygit2.GitError):
             self._index = pygit2.Index()
+        self._path_at = cache(lambda at, index=self._index: os.fsencode(index[at].path))
 
     def __contains__(self, path: object) -> bool:
         """A folder's path ends in a slash. It is tracked if it holds a tracked file, or is a submodule."""
@@ -72,6 +74,5 @@ class Tracked:
         )
 
     def _first_from(self, path: str) -> str:
-        index = self._index
-        at = bisect_left(range(len(index)), os.fsencode(path), key=lambda it: os.fsencode(index[it].path))
-        return str(index[at].path) if at < len(index) else ""
+        at = bisect_left(range(count := len(self._index)), os.fsencode(path), key=self._path_at)
+        return os.fsdecode(self._path_at(at)) if at < count else ""

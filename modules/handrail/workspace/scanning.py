@@ -115,6 +115,9 @@ class Scanner:
         is_same = last.stamp == _stamp(status)
         if rules and (last.has_rules or not is_same):
             rules = self._rules_in(folder, path, rules, depth)
+        if is_same and rules and last.rules != _depends_on(rules, last) and _still_sorted(last, path, rules):
+            last = last._replace(rules=_depends_on(rules, last))
+            self._remember(path, last)
         scan = last
         if not is_same or last.rules != _depends_on(rules, last):
             scan = self._list(folder, path, rules)._replace(stamp=self._settled(_stamp(status)))
@@ -228,8 +231,11 @@ class Scanner:
             scan = found.scan._replace(stamps=[*stamps.values()], inner=tuple(it[:2] for it in inner.values()), id=name)
             if len(entries) < len(scan.files):
                 scan = scan._replace(stamp=None)
-            self._objects.remember_scan(found.path, marshal.dumps(cast(Any, scan[:]), 4))
+            self._remember(found.path, scan)
         return Entry(found.mode, name)
+
+    def _remember(self, path: str, scan: Scan) -> None:
+        self._objects.remember_scan(path, marshal.dumps(cast(Any, scan[:]), 4))
 
     def _read(self, folder: int, name: str) -> tuple[Entry, Stamp] | None:
         """None if it has gone, or has become something else since it was listed."""
@@ -283,6 +289,13 @@ def _content(folder: int, name: str) -> tuple[os.stat_result, bytes | None]:
 
 def _depends_on(rules: Rules | None, scan: Scan) -> tuple[object, ...]:
     return (rules.key, rules.index_stamp if scan.ignored or scan.forced else ()) if rules else ()
+
+
+def _still_sorted(scan: Scan, path: str, rules: Rules) -> bool:
+    """Whether git's index is all that has changed, and in no way that matters to this folder."""
+    forced = (path + name + "/" * (name in scan.folders) for name in scan.forced)
+    ignored = (path + name for name in scan.ignored)
+    return scan.rules[:1] == (rules.key,) and all(map(rules.tracks, forced)) and not any(map(rules.tracks, ignored))
 
 
 def _stamps(folder: int, names: tuple[str, ...]) -> list[Stamp | None]:
