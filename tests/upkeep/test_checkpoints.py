@@ -3,19 +3,24 @@
 import asyncio
 import os
 import random
+import re
 import sqlite3
 import tarfile
 import threading
 import time
 from contextlib import closing
 
+from handrail.base.folders import user_workspace
+from handrail.runtime.commands import Undo, parse
 from handrail.runtime.handrail import remove
+from handrail.stages.open_calls import OpenCall
 from handrail.tools.sandbox.home import VIEWS_FOLDER, folder_for
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.objects import open_objects
 from handrail.workspace.view import Layout, view_of
 from handrail_server.upkeep import archive
 from tests.support.projects import write
+from tests.support.scripted import call, say
 from tests.support.upkeep import END, hold_served
 
 PLANTED = random.Random(1).randbytes(300)
@@ -41,6 +46,8 @@ def two_conversations(rig):
     layout = Layout(folder_for(rig.home, rig.workspace) / VIEWS_FOLDER, str(rig.workspace), str(rig.workspace))
     layout.lay_out(view_of(first, (taken := first.take()).id, taken))
     planted.unlink()
+    for checkpoints, name in ((first, "planted-name"), (second, "shared.txt")):
+        OpenCall(only=(name,)).write(checkpoints)
     assert len(on_disk(rig.home)) == 2
     return second, second.take().id
 
@@ -55,7 +62,7 @@ def test_deleting_a_conversation_leaves_nothing_that_only_it_had(rig, either_sto
     assert on_disk(rig.home) == on_disk(rig.home, b"planted-name") == []
     assert stored(second, checkpoint)["shared.txt"] == b"shared\n" and second.take().id == checkpoint
     asyncio.run(delete("second"))
-    assert os.listdir(rig.home / "checkpoints") == []
+    assert os.listdir(rig.home / "checkpoints") == ["open"] and not os.listdir(rig.home / "checkpoints/open")
 
 
 def test_pruning_takes_the_checkpoints_of_what_is_gone(rig, cli, either_store, monkeypatch, tmp_path, caplog):
@@ -69,7 +76,7 @@ def test_pruning_takes_the_checkpoints_of_what_is_gone(rig, cli, either_store, m
     assert cli("prune", "--older-than", 30, "--dry-run")[0] == 0 and second.file in on_disk(rig.home)
     assert cli("prune", "--older-than", 30)[1].startswith("Deleted 1 conversation ")
     assert on_disk(rig.home) == [] and stored(second, checkpoint)["shared.txt"] == b"shared\n"
-    assert set(os.listdir(rig.home / "checkpoints")) == {second.file.name, "damaged.db"}
+    assert set(os.listdir(rig.home / "checkpoints")) == {second.file.name, "damaged.db", "open"}
     assert "damaged.db" in caplog.text
 
 
@@ -90,7 +97,7 @@ def test_a_backup_waits_for_a_checkpoint_that_is_half_written(rig, cli, monkeypa
     assert cli("backup", tmp_path / "all.tgz")[0] == 0
     writer.join()
     with tarfile.open(tmp_path / "all.tgz") as packed:
-        assert not [name for name in packed.getnames() if "journal" in name or "locks" in name]
+        assert not [name for name in packed.getnames() if re.search("journal|locks|open", name)]
     monkeypatch.setenv("HANDRAIL_HOME", str(tmp_path / "new"))
     assert cli("restore", tmp_path / "all.tgz")[0] == 0
     restored = Checkpoints(tmp_path / "new", rig.workspace, holder="second")
@@ -100,3 +107,29 @@ def test_a_backup_waits_for_a_checkpoint_that_is_half_written(rig, cli, monkeypa
     with restored.reading() as objects:
         assert [len(objects.get(name)) for name in late] == [500_000] * 10
     assert stored(restored, checkpoint) == stored(checkpoints, checkpoint)
+
+
+def test_undo_works_after_a_restore_into_another_folder_and_database(rig, cli, postgres, monkeypatch, tmp_path):
+    async def send(command):
+        async with rig.open() as handrail, handrail.hold("c1") as held:
+            await held.handle(command)
+            await held.work()
+
+    async def begin():
+        async with rig.open() as handrail:
+            await handrail.store.users.add("clerk")
+            await handrail.create(user_workspace(rig.home, "clerk"), "c1", owner="clerk")
+        await send(parse("Edit."))
+
+    write(user_workspace(rig.home, "clerk"), {"a.txt": "old\n"})
+    rig.script(call("edit_file", path="a.txt", old="old", new="new"), say("Done."))
+    asyncio.run(begin())
+    assert cli("user", "remove", "clerk")[0] == cli("user", "add", "clerk")[0] == 0
+    for name, url, text in (("shared", postgres.new_database(), "old\n"), ("local", "", "new\n")):
+        assert cli("backup", tmp_path / f"{name}.tgz")[0] == 0
+        monkeypatch.setenv("HANDRAIL_HOME", str(tmp_path / name))
+        monkeypatch.setenv("HANDRAIL_DATABASE_URL", url)
+        assert cli("restore", tmp_path / f"{name}.tgz")[0] == 0
+        asyncio.run(send(Undo(redo=not url)))
+        assert (user_workspace(tmp_path / name, "clerk") / "a.txt").read_text() == text
+    assert (user_workspace(rig.home, "clerk") / "a.txt").read_text() == "new\n"

@@ -6,6 +6,7 @@ common, and comparing them costs only what differs. Its top listing has the work
 
 import json
 import os
+import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -19,6 +20,8 @@ from handrail.workspace.objects import Objects, id_of, open_objects
 from handrail.workspace.scanning import Progress, Scanner, TooLarge, read_scan
 
 CHECKPOINTS_FOLDER, LOCKS_FOLDER = "checkpoints", "locks"
+NOTES_FOLDER = "open"
+"""Among the checkpoints. It has a folder for each holder's notes of what is being done to files right now."""
 _WORKSPACE = "."
 
 
@@ -161,6 +164,9 @@ class Checkpoints:
 
 def release(file: Path, holders: Collection[str]) -> None:
     """Delete all that only these holders had in one workspace's file, and the file if nobody else has anything."""
+    for notes in (file.parent / NOTES_FOLDER).glob("*"):
+        if notes.name in holders:
+            shutil.rmtree(notes, ignore_errors=True)
     if not file.exists():
         return
     with _lock(file):

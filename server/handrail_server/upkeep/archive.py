@@ -70,7 +70,8 @@ class _Packer:
     def add(self, path: Path, name: str, parent: int | None = None) -> None:
         if path in self._excluded or (path.suffix == ".gguf" and name.split("/")[1] not in _WHOLE):
             return None
-        if os.path.dirname(name) == f"{FILES}/{CHECKPOINTS_FOLDER}" and path.suffix in (".db", ".db-journal"):
+        if os.path.dirname(name) == f"{FILES}/{CHECKPOINTS_FOLDER}":
+            # From the notes of calls in flight, a restored copy would change files that have long since moved on.
             return self._add_checkpoints(path, name) if path.suffix == ".db" else None
         entry = str(path) if parent is None else path.name
         try:
