@@ -147,7 +147,7 @@ def test_the_repositorys_and_the_users_own_lists_count(home, workspace, tmp_path
     assert by_handrail(home, workspace) == by_git(workspace) == {".gitignore", "b", "c", "d"}
 
 
-@pytest.mark.parametrize("form", ["--index-version=2", "--index-version=4"])
+@pytest.mark.parametrize("form", ["--index-version=2", "--index-version=4", "--split-index"])
 def test_tracked_files_stay_in_a_subfolder_and_in_a_linked_worktree(home, workspace, tmp_path, monkeypatch, form):
     names = ["pkg/a.log", "pkg/caf\udce9.log", "pkg/dist/kept.js", "pkg/node_modules/patched/x", "pkg/src/a.py"]
     write(workspace, {".gitignore": "*.log\n/pkg/dist/\nnode_modules\n"} | dict.fromkeys(names, ""))
@@ -164,6 +164,29 @@ def test_tracked_files_stay_in_a_subfolder_and_in_a_linked_worktree(home, worksp
         with monkeypatch.context() as patch:
             patch.setenv("GIT_DIR", str(tmp_path / "nowhere"))
             assert [by_handrail(home, top), by_handrail(home, top / "pkg")] == expected
+
+
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+@pytest.mark.parametrize("version", ["3", "4"])
+def test_tracked_files_are_found_in_a_sparse_index(home, workspace, hashes, version):
+    long = "kept/" + "长" * 60
+    write(workspace, {".gitignore": "*.log\n"} | dict.fromkeys([f"{long}/a.log", "kept/b.log", "left/c", "z.log"], ""))
+    git(workspace, "init", f"--object-format={hashes}")
+    git(workspace, "config", "index.version", version)
+    git(workspace, "add", "--force", ".")
+    git(workspace, "commit", "-m", "First")
+    git(workspace, "sparse-checkout", "set", "--sparse-index", "kept")
+    write(workspace, {"kept/new.log": ""})
+    assert by_handrail(home, workspace) == {".gitignore", f"{long}/a.log", "kept/b.log", "z.log"}
+
+
+def test_an_index_that_is_cut_off_tracks_nothing_and_stops_nothing(home, workspace):
+    write(workspace, {".gitignore": "*.log\n", "a.log": ""})
+    git(workspace, "init")
+    git(workspace, "add", "--force", ".")
+    for size in (150, 80, 13, 3, 0):
+        os.truncate(workspace / ".git/index", size)
+        assert by_handrail(home, workspace) == {".gitignore"}
 
 
 def test_a_file_comes_and_goes_with_its_place_in_the_index(home, workspace, monkeypatch):

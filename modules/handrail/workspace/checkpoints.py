@@ -20,8 +20,7 @@ from handrail.workspace.objects import Objects, id_of, open_objects
 from handrail.workspace.scanning import Progress, Scanner, TooLarge, read_scan
 
 CHECKPOINTS_FOLDER, LOCKS_FOLDER = "checkpoints", "locks"
-NOTES_FOLDER = "open"
-"""Among the checkpoints. It has a folder for each holder's notes of what is being done to files right now."""
+_NOTES_FOLDER = "open"
 _WORKSPACE = "."
 
 
@@ -41,7 +40,7 @@ class Checkpoints:
         self.file = (
             self.home / CHECKPOINTS_FOLDER / f"{id_of(os.fsencode(portable(self.workspace, self.home)))[:16]}.db"
         )
-        self.notes_folder = self.home / "checkpoints" / "open" / holder
+        self.notes_folder = self.file.parent / _NOTES_FOLDER / holder
         """For the notes of the holder's calls that are under way."""
         self._confined = confined
         is_home = Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.workspace)
@@ -115,6 +114,11 @@ class Checkpoints:
             ]
         return ((it.path, it.new) for it in found if it.new)
 
+    def has_workspace(self, checkpoint: str) -> bool:
+        """It has not if the workspace was too large."""
+        with self.reading() as objects:
+            return _WORKSPACE in read_listing(objects.get(checkpoint))
+
     def read(self, entry: Entry) -> bytes:
         with self.reading() as objects:
             return objects.get(entry.id)
@@ -164,7 +168,7 @@ class Checkpoints:
 
 def release(file: Path, holders: Collection[str]) -> None:
     """Delete all that only these holders had in one workspace's file, and the file if nobody else has anything."""
-    for notes in (file.parent / NOTES_FOLDER).glob("*"):
+    for notes in (file.parent / _NOTES_FOLDER).glob("*"):
         if notes.name in holders:
             shutil.rmtree(notes, ignore_errors=True)
     if not file.exists():

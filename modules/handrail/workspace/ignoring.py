@@ -13,6 +13,7 @@ from handrail.base.repository import is_checkout, project_folders
 from handrail.workspace.descriptors import open_file
 from handrail.workspace.objects import id_of
 from handrail.workspace.patterns import Patterns
+from handrail.workspace.tracked import Tracked
 
 _MAX_BYTES = 1_000_000
 
@@ -97,9 +98,8 @@ def repository_rules(top: Path, *, confined: bool = False) -> Rules:
 
     @cache
     def tracked() -> Container[str]:
-        from handrail.workspace.libgit2 import Tracked
-
-        return Tracked(index)
+        is_sha256 = re.search(rb"(?im)^\s*objectformat\s*=\s*sha256", read_small(common / "config", _MAX_BYTES) or b"")
+        return Tracked(index, 32 if is_sha256 else 20)
 
     status = index.stat()
     return replace(rules, top=f"{top}/", tracked=tracked, index_stamp=(status.st_ino, status.st_ctime_ns))

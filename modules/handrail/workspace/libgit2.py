@@ -3,9 +3,7 @@
 import os
 import ssl
 import tempfile
-from bisect import bisect_left
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -54,25 +52,3 @@ def setting(name: str, files: list[Path]) -> str | None:
         with suppress(KeyError, OSError, ValueError, pygit2.GitError):
             return str(pygit2.Config(str(file))[name])
     return None
-
-
-class Tracked:
-    """The paths in a repository's index. There are none in one that can't be read."""
-
-    def __init__(self, index: Path) -> None:
-        try:
-            self._index = pygit2.Index(str(index))
-        except (OSError, ValueError, pygit2.GitError):
-            self._index = pygit2.Index()
-        self._path_at = cache(lambda at, index=self._index: os.fsencode(index[at].path))
-
-    def __contains__(self, path: object) -> bool:
-        """A folder's path ends in a slash. It is tracked if it holds a tracked file, or is a submodule."""
-        assert isinstance(path, str)
-        return self._first_from(path.rstrip("/")) == path.rstrip("/") or (
-            path.endswith("/") and self._first_from(path).startswith(path)
-        )
-
-    def _first_from(self, path: str) -> str:
-        at = bisect_left(range(count := len(self._index)), os.fsencode(path), key=self._path_at)
-        return os.fsdecode(self._path_at(at)) if at < count else ""

@@ -125,7 +125,12 @@ class Mirror:
         """
         known, kept = self._read(), dict[str, _Record]()
         every: dict[str, Wanted | Given] = {**dict.fromkeys(_folders_above(wanted), FOLDER), **wanted}
-        for path, stamp in self._scan(left_alone).items():
+        folders = {"/", *known}
+        with contextlib.suppress(FileNotFoundError):
+            os.chmod(self.root, 0o700)
+        # What a command made is removed unread, however much it holds.
+        found = self._scan(lambda path: path in left_alone or (path.rpartition("/")[0] or "/") not in folders)
+        for path, stamp in found.items():
             if (parent := os.path.dirname(path)) != "/" and parent not in kept:
                 continue  # It went with its folder, and its path may now lead through a link.
             if path in every and known.get(path) == (every[path], stamp):
@@ -150,8 +155,8 @@ class Mirror:
         paths = (path for path in then | now if then.get(path) != now.get(path))
         return sorted(path for path in paths if not stat.S_ISDIR((now.get(path) or then[path])[0]))
 
-    def _scan(self, skipped: Collection[str] = ()) -> dict[str, Stamp]:
-        found = scan([self.root], {self.root + path for path in skipped}.__contains__)
+    def _scan(self, skip: Callable[[str], bool] = lambda _: False) -> dict[str, Stamp]:
+        found = scan([self.root], lambda path: skip(path.removeprefix(self.root)))
         return {path.removeprefix(self.root): stamp for path, stamp in found.items() if path != self.root}
 
     def _read(self) -> dict[str, "_Record"]:

@@ -30,6 +30,7 @@ from handrail.workspace.mirror import (
     stamp_of,
     take_slot,
 )
+from handrail.workspace.objects import CheckpointError
 
 MAX_OUTPUT_BYTES = 50_000_000
 
@@ -75,6 +76,10 @@ def view_of(checkpoints: Checkpoints, checkpoint: str, now: Checkpoint) -> View:
 
     A file that was not stored, for its size, is lent too, so it is as the workspace has it now.
     """
+    if not checkpoints.has_workspace(checkpoint):
+        raise CheckpointError(
+            f"There is no checkpoint of {checkpoints.workspace} to run a command in: it was too large."
+        )
     files = {path: entry for path, entry in checkpoints.files(checkpoint) if not path.startswith("/")}
     large = [path for path, entry in files.items() if not entry.is_stored]
     lent, _ = lendable(

@@ -12,6 +12,7 @@ import pytest
 from handrail.tools import keeper_client
 from handrail.tools.tool import ToolError
 from handrail.workspace.checkpoints import Checkpoints
+from handrail.workspace.objects import CheckpointError
 from handrail.workspace.view import Layout, view_of
 from tests.support.needs import need
 from tests.support.projects import contents, write
@@ -163,6 +164,24 @@ def test_a_second_view_costs_only_its_differences(home, workspace, checkpoints, 
     monkeypatch.setattr(checkpoints, "read", lambda entry: read.append(original(entry)) or read[-1])
     layout.lay_out(second)
     assert read == [b"changed"] and os.stat(f"{layout.path}/node_modules/x").st_ctime_ns == lent.st_ctime_ns
+
+
+def test_a_layout_outlasts_a_tree_too_deep_to_name(home, workspace, checkpoints, monkeypatch):
+    write(workspace, {"a": "a"})
+    layout = Layout(home / "views", str(workspace), str(workspace))
+    layout.lay_out(view := view_now(checkpoints))
+    monkeypatch.chdir(layout.path)
+    for _ in range(30):
+        os.mkdir("d" * 200)
+        os.chdir("d" * 200)
+    os.chdir(workspace)
+    layout.lay_out(view)
+    assert os.listdir(layout.path) == ["a"]
+
+
+def test_there_is_no_view_of_a_workspace_that_was_too_large(home, user_home):
+    with pytest.raises(CheckpointError, match="too large"):
+        view_now(Checkpoints(home, user_home, holder="c1"))
 
 
 def test_a_planted_file_replaces_whatever_is_in_its_way(workspace, checkpoints):
