@@ -146,7 +146,7 @@ async def test_a_preview_that_is_out_of_date_undoes_nothing(project):
 
 
 async def test_a_turn_that_only_reads_takes_no_checkpoint(project):
-    project.script(call("read_file", path="a.txt"), call("list_files"), say("Ok."))
+    project.script(call("read_file", path="a.txt"), call("list_files"), sh("grep -n line a.txt | head"), say("Ok."))
     await project.send("Look.")
     assert not list(project.home.glob("checkpoints/*"))
 

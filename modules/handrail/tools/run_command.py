@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from handrail.base.text import PLACEHOLDER
+from handrail.tools.bash.readers import only_reads
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError, ToolOutput, Writes
 
@@ -48,6 +49,8 @@ class RunCommand(Tool[ConfinedArguments]):
         await self._shell.permit(arguments.command, context, **arguments.wanted)
 
     def writes(self, arguments: ConfinedArguments, access: Access) -> Writes:
+        if only_reads(arguments.command):
+            return Writes()
         wanted = {"network": access.network} | {name: True for name, it in arguments.wanted.items() if it}
         how = "outside the sandbox" if wanted.get("unsandboxed") else "with the network" if wanted["network"] else None
         return Writes(None, how and f"A command ran {how}: {arguments.command}")
