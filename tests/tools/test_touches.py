@@ -58,6 +58,7 @@ async def test_a_refused_edit_is_known_to_have_written_nothing(bench, log, works
 
 
 async def test_what_a_command_outside_the_sandbox_wrote_is_not_known(confined, log, workspace):
+    await confined.output("touch earlier")
     await confined.output("touch a", unsandboxed=True)
     assert touched(log, workspace) is None
 

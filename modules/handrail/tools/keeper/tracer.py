@@ -33,20 +33,10 @@ class Tracer:
 
     def start(self, stdin: int) -> int | None:
         """Start the command and return its process id, or None if it is to be started without a filter."""
-        if self._job.traced == ():
-            self._note(COMPLETE)
         # Under a filter, a bubblewrap that is setuid would not get its privileges.
-        if not (self._folders and seccomp.MACHINE) or os.stat(self._job.line[0]).st_mode & stat.S_ISUID:
-            return None
-        program = _filter()
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs:
-                if not (command := os.fork()):
-                    _become(self._job, stdin, program, theirs)
-            if listeners := socket.recv_fds(ours, 1, 1)[1]:
-                self._listener = listeners[0]
-                self._note(COMPLETE)
+        may_filter = self._folders and seccomp.MACHINE and not os.stat(self._job.line[0]).st_mode & stat.S_ISUID
+        command = self._fork(stdin) if may_filter else None
+        self._note(COMPLETE if self._listener is not None or self._job.traced == () else INCOMPLETE)
         return command
 
     def wait_for(self, *descriptors: int) -> list[int]:
@@ -63,6 +53,16 @@ class Tracer:
     def close(self) -> None:
         if self._listener is not None:
             os.close(self._listener)
+
+    def _fork(self, stdin: int) -> int:
+        program = _filter()
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                if not (command := os.fork()):
+                    _become(self._job, stdin, program, theirs)
+            self._listener = next(iter(socket.recv_fds(ours, 1, 1)[1]), None)
+        return command
 
     def _serve(self, listener: int) -> None:
         if not (held := seccomp.receive(listener)):
