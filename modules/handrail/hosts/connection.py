@@ -7,15 +7,16 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from handrail.base.errors import BusyError, NotFoundError
+from handrail.base.errors import BusyError, NotFoundError, UsageError
 from handrail.base.events import Event
 from handrail.chat.events import HostJoined
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.hosted import HostedConversation, Limits
 from handrail.runtime.projection import PublicEvent, project
-from handrail.runtime.state import State, Watcher
+from handrail.runtime.state import State, Summary, Watcher
 from handrail.stages.brief import mark_of
 from handrail.store.catalogue import Listing
+from handrail.workspace.host_calls import HostCalls
 
 TIMER_SECONDS = 30
 """A host's call stays open for a `wait` stage that ends within this time."""
@@ -34,6 +35,8 @@ class HostConnection(Watcher):
     on_event: Callable[[PublicEvent], None] | None
     unlogged: str | None = None
     """The user's latest message, until the conversation is next held."""
+    tells_calls: bool = False
+    """Whether Handrail hears of each call to the host's own tools before it runs."""
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def listing(self) -> Listing | None:
@@ -56,13 +59,30 @@ class HostConnection(Watcher):
             if await self.listing() is None:
                 await self.handrail.create(self.workspace, self.id)
             conversation = await self._take(stack)
+            if self.tells_calls:
+                await asyncio.to_thread(conversation.host_calls.expect_calls)
+            await conversation.log_changes()
             await conversation.take_inbox()
             await (conversation.work(TIMER_SECONDS) if finish_calls else conversation.workflows.prepare_stage())
             if self.unlogged is not None:
                 text, self.unlogged = self.unlogged, None
                 await conversation.end_turn()
                 await conversation.hear(text)
-            yield conversation
+            told = conversation.state.told
+            try:
+                yield conversation
+            except UsageError:
+                if conversation.state.in_turn:
+                    await conversation.begin_stretch()
+                raise
+            if conversation.state.in_turn or conversation.state.told > told:
+                await conversation.begin_stretch()
+
+    async def host_calls(self) -> HostCalls | None:
+        """None while there is no conversation. Using it needs no lease."""
+        if (listing := await self.listing()) is None:
+            return None
+        return HostCalls(Summary(listing, self.handrail.settings.home).checkpoints)
 
     async def catch_up(self) -> None:
         """Log what is waiting to be, and tell nothing."""

@@ -21,7 +21,7 @@ from handrail.base.settings import load_settings
 from handrail.chat.events import HostJoined
 from handrail.gate.gate import ReportTool
 from handrail.hosts.connection import STALE, TIMER_SECONDS, HostConnection, Rounds
-from handrail.hosts.limits import refusal
+from handrail.hosts.limits import LOOKING, refusal
 from handrail.hosts.tools import NOT_RUN, Shape, ToolReply, host_specs, not_run, shaped
 from handrail.llm.model import HOST_MODEL
 from handrail.run.halts import why_no_calls
@@ -78,6 +78,8 @@ class Workflows:
         self._lent, self._ask, self._user = set(lend), ask, user
         self._asked: set[str] = set()
         self._rounds = Rounds()
+        self._begun: dict[str, list[str]] = {}
+        """For each of the host's tools, the keys of its calls that were vetted and have yet to be recorded."""
 
     async def __aenter__(self) -> Self:
         return self
@@ -108,6 +110,9 @@ class Workflows:
         """Begin a turn. Returns what to send: the text, and for a `/workflow` command what came of it too."""
         is_command = text.split()[:1] == ["/workflow"]
         self._rounds.end_round()
+        self._begun.clear()
+        if calls := await self._connection.host_calls():
+            await asyncio.to_thread(calls.drop_stretch)
         self._connection.unlogged = None if is_command else text
         if not is_command:
             await self._connection.catch_up()
@@ -130,6 +135,7 @@ class Workflows:
     async def before_model(self, messages: object = ()) -> str | None:
         """Before each request: a user message to append first, if the brief is not in `messages` or there is news."""
         reply = ToolReply("")
+        self._begun.clear()
         if await self._connection.listing():
             async with self._connection.held() as conversation:
                 await conversation.begin_round()
@@ -158,8 +164,8 @@ class Workflows:
 
     async def vet(self, name: str) -> str | None:
         """Before one of your own tools runs: why it may not, to give the model as its result; else None."""
-        rounds = self._rounds
-        if await self._connection.listing() is None:
+        rounds, self._connection.tells_calls = self._rounds, True
+        if (calls := await self._connection.host_calls()) is None:
             return None
         if rounds.is_stale(rounds.written_at()):
             return STALE
@@ -169,13 +175,20 @@ class Workflows:
                 if untold(state) and not (state.requests.open or state.main.open_calls):
                     return f"{STALE}\n\n{(await self._tell(conversation)).text}"
                 limits = limits_of(state)
-        if refused := refusal(limits, name, self._aliases.get(name), harmless=name in self._harmless):
+        alias, harmless = self._aliases.get(name), name in self._harmless
+        if refused := refusal(limits, name, alias, harmless=harmless):
             await self._observe(None)
+        elif limits["run_dir"] and not (harmless or (alias or name) in LOOKING):
+            self._begun.setdefault(name, []).append(key := secrets.token_hex(6))
+            await asyncio.to_thread(calls.begin, key, Path(limits["run_dir"]).name)
         return refused
 
     async def record(self, name: str, arguments: Arguments, result: object, *, is_error: bool = False) -> None:
         """After one of your own tools has run: put it in the reviewer's record. Outside a run nothing is kept."""
         seen = Observe(name=name, arguments=_as_text(arguments), result=_as_text(result), failed=is_error)
+        key = self._begun[name].pop(0) if self._begun.get(name) else None
+        if key and (calls := await self._connection.host_calls()):
+            await asyncio.to_thread(calls.end, key)
         await self._observe(seen)
 
     async def before_stop(self, text: str = "") -> str | None:
@@ -239,6 +252,10 @@ class Workflows:
     async def _call_own(self, name: str, arguments: str) -> ToolReply:
         """One of Handrail's tools. One that is lent does the agent's work, so it is held up as the host's own are."""
         rounds, written_at, is_report = self._rounds, self._rounds.written_at(), name == ReportTool.name
+        if is_report:
+            self._begun.clear()
+        elif name == ReadWorkflow.name and (calls := await self._connection.host_calls()):
+            await asyncio.to_thread(calls.drop_stretch, if_unsure=True)
         async with self._connection.held() as conversation:
             state = conversation.state
             if rounds.is_stale(written_at) or (is_report and rounds.reported):

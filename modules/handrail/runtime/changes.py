@@ -20,8 +20,10 @@ from handrail.runtime.file_diffs import FileDiff, file_diffs, secrets_of
 from handrail.runtime.revisions import feedback_cut
 from handrail.runtime.state import Summary
 from handrail.runtime.undoing import Undoing, for_feedback, for_restart, meant_by, standing_changes
+from handrail.stages.host_changes import as_fact
 from handrail.stages.open_calls import OpenCall, read_notes
 from handrail.workspace.entries import Change, shown
+from handrail.workspace.host_calls import HostCalls
 from handrail.workspace.merging import net_changes
 from handrail.workspace.patches import each_patch
 from handrail.workspace.steps import changed_since, step_between, touched_paths
@@ -164,5 +166,10 @@ async def _unlogged(state: Summary) -> list[Recorded]:
         unsure = changed_since(checkpoints, step.changes, touches) if touches.ended_ns else ()
         return Recorded(note.result(checkpoints, step, unsure), sys.maxsize, log.turn)
 
+    def of_host() -> list[Recorded]:
+        calls = (it for it in HostCalls(checkpoints).unlogged(so_far=True) if it.id not in log.all)
+        return [Recorded(as_fact(checkpoints, state.runs, it), sys.maxsize, log.turn) for it in calls]
+
     notes = [it for it in read_notes(checkpoints) if isinstance(it, OpenCall) and it.id not in log.all]
-    return [await asyncio.to_thread(so_far, note) for note in notes]
+    found = [await asyncio.to_thread(so_far, note) for note in notes]
+    return found + await asyncio.to_thread(of_host) if state.host else found

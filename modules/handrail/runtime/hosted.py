@@ -4,6 +4,7 @@ Everything for the host's model goes onto the main thread as usual, and `tell` h
 sign-off that is given in another process, or a stage that is passed by hand, reaches the model like any result.
 """
 
+import asyncio
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -20,13 +21,16 @@ from handrail.chat.events import HostJoined, HostTold, MessageAdded, Replied
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from handrail.llm.model import HOST_MODEL, Model
 from handrail.run.halts import on_message, why_no_calls
+from handrail.runtime.commands import Command, Observe, Show
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.state import State
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import ChatAgent, run_folder
+from handrail.stages.host_changes import log_host_changes
 from handrail.tools.ask_user import QuestionArguments
 from handrail.tools.mcp.tools import RemoteTool
 from handrail.tools.tool import Access, CallContext, Tool, ToolOutput
+from handrail.workspace.host_calls import STRETCH, HostCalls
 
 _ELSEWHERE = "Handrail is doing the workflow's current stages itself. Call read_workflow to wait for them."
 
@@ -59,15 +63,48 @@ class PauseForUser(Tool[QuestionArguments]):
     arguments = QuestionArguments
     repeatable = True
 
+    def __init__(self, calls: HostCalls) -> None:
+        self._calls = calls
+
     async def run(self, arguments: QuestionArguments, context: CallContext) -> ToolOutput:
-        return ToolOutput("Now put the question to the user and end your turn. The stage stays open.")
+        text = "Now put the question to the user and end your turn. The stage stays open."
+        if not self._calls.tells_calls:
+            text += " Once they have answered, call read_workflow before you change any file."
+        return ToolOutput(text)
 
 
 class HostedConversation(Conversation):
+    _cut_stretch = False
+    """A person's command has ended the stretch in which the host works, and the host does not know."""
+
+    @property
+    def host_calls(self) -> HostCalls:
+        return HostCalls(self.context.checkpoints)
+
+    async def handle(self, command: Command, *, taken: int | None = None) -> list[Fact]:
+        if not isinstance(command, Observe | Show):
+            self._cut_stretch |= await self.log_changes(unsure=True)
+        return await super().handle(command, taken=taken)
+
+    async def log_changes(self, *, unsure: bool = False) -> bool:
+        """Log what the host's tools have changed. Returns whether that ended a stretch."""
+        ended = await asyncio.to_thread(self.host_calls.end, STRETCH, unsure=unsure)
+        await log_host_changes(self.context)
+        return ended
+
+    async def begin_stretch(self) -> None:
+        """If the host is free to work on a stage and tells of no calls, what changes from now on counts as its own."""
+        state, run = self.state, self.state.runs.live
+        if run and run.chat and not (state.requests.open or state.main.open_calls):
+            await asyncio.to_thread(self.host_calls.begin, STRETCH, run.first_id, unsure=self._has_asked_user)
+
     async def work(self, patience: float = math.inf) -> None:
         await super().work(patience)
         # The host may touch the workspace at any moment from now on, so its stage has to be ready.
         await self.workflows.prepare_stage()
+        if self._cut_stretch:
+            self._cut_stretch = False
+            await self.begin_stretch()
 
     async def begin_round(self) -> None:
         """Stops the run if a limit is reached."""
@@ -102,8 +139,7 @@ class HostedConversation(Conversation):
             return True
         if text.strip():
             await self._journal.commit(Replied(message=AssistantMessage(text=text)))
-        last = main.record[-1][0] if main.record else None
-        if not (last and last.wire.name == PauseForUser.name and last.reply_seq > main.asked_seq):
+        if not self._has_asked_user:
             await self._journal.decide(lambda: self.workflows.on_stop(main))
             if self.context.current:
                 return False
@@ -122,12 +158,19 @@ class HostedConversation(Conversation):
         return "\n\n".join(texts), any(isinstance(message, ToolResult) and message.error for message in news)
 
     @property
+    def _has_asked_user(self) -> bool:
+        main = self.state.main
+        last = main.record[-1][0] if main.record else None
+        return bool(last and last.wire.name == PauseForUser.name and last.reply_seq > main.asked_seq)
+
+    @property
     def _host(self) -> HostJoined:
         assert self.state.host is not None
         return self.state.host
 
     def _own_tools(self, builtin: list[Tool[Any]]) -> tuple[list[Tool[Any]], Collection[str] | None]:
-        return [*(tool for tool in builtin if tool.name != PauseForUser.name), PauseForUser()], self._host.tools
+        others = (tool for tool in builtin if tool.name != PauseForUser.name)
+        return [*others, PauseForUser(self.host_calls)], self._host.tools
 
     async def _run_turn(self, agent: Agent) -> bool:
         """Handrail only runs the calls that the host's model made to its tools."""
@@ -159,6 +202,8 @@ class Limits(TypedDict):
     """The live run's folder, relative to the data folder."""
     readable: NotRequired[list[str]]
     """The folders of all the conversation's runs, relative to the data folder. A digest from 0.1.0 lacks it."""
+    workspace: NotRequired[str]
+    """Where the conversation works. A digest from 0.1.0 lacks it."""
 
 
 def untold(state: State) -> list[UserMessage | ToolResult]:
@@ -197,4 +242,5 @@ def limits_of(state: State) -> Limits:
         "read_only": bool(visit and visit.gated.read_only),
         "run_dir": str(run_folder(Path(), run.first_id)) if run else None,
         "readable": sorted({str(run_folder(Path(), it.first_id)) for it in state.runs.all.values()}),
+        "workspace": str(state.workspace),
     }

@@ -21,7 +21,7 @@ from handrail.workspace.merging import Plan, plan
 from handrail.workspace.objects import CheckpointError, id_of
 
 OVERLAP = "Someone else has changed it in the same place."
-UNSURE = "A call was cut short while it wrote this file, so its change can't be told from later ones."
+UNSURE = "Handrail did not see the work on this file end, so its change can't be told from later ones."
 _NAMES_SAID = 8
 
 

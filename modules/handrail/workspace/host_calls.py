@@ -15,10 +15,14 @@ from handrail.base.files import locked, replace_file
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.entries import Entry
 from handrail.workspace.objects import CheckpointError
-from handrail.workspace.steps import step_between
+from handrail.workspace.steps import Step, step_between
 
 STRETCH = ""
 """The key of what stands in for the calls of a host that tells of none: all between two of its calls to Handrail."""
+
+
+_MOST_OPEN = 32
+"""A call that the user declines never ends."""
 
 
 @dataclass
@@ -27,6 +31,7 @@ class _Open:
     run_dir: str
     only: Sequence[str] | None
     unsure: bool
+    id: str = field(default_factory=lambda: os.urandom(6).hex())
     before: str = ""
     ignored: Sequence[str] = ()
     claimed: dict[str, Any] = field(default_factory=dict)
@@ -48,6 +53,8 @@ class _Calls:
     open: list[_Open] = field(default_factory=list)
     ended: list[Ended] = field(default_factory=list)
     tells_calls: bool = False
+    too_large: dict[str, str] = field(default_factory=dict)
+    """Why the workspace was left out, by run folder, so that each new process need not find that out again."""
 
 
 class HostCalls:
@@ -55,66 +62,87 @@ class HostCalls:
         self._checkpoints = checkpoints
         self._file = checkpoints.notes_folder / "host"
 
-    def begin(self, key: str, run_dir: str, only: Sequence[str] | None = None, *, unsure: bool = False) -> None:
-        """`run_dir` is the name of the run's folder. `only` are the files that the call writes, if that is known."""
-        with self._changing() as calls:
-            if key != STRETCH:
-                _take_calls_as_told(calls)
-            elif calls.tells_calls or calls.open:
-                return
-            before = self._take(call := _Open(key, run_dir, only, unsure))
-            call.before, call.ignored = before.id, before.ignored
-            calls.open.append(call)
+    @property
+    def tells_calls(self) -> bool:
+        return self._read().tells_calls
+
+    def too_large(self, run_dir: str) -> str | None:
+        return self._read().too_large.get(run_dir)
 
     def expect_calls(self) -> None:
         """The host has shown that it tells of each call, so nothing that changes between them is its doing."""
-        if not self._read().tells_calls:
+        if not self.tells_calls:
             with self._changing() as calls:
-                _take_calls_as_told(calls)
+                calls.open, calls.tells_calls = [], True
+
+    def begin(self, key: str, run_dir: str, only: Sequence[str] | None = None, *, unsure: bool = False) -> None:
+        """`run_dir` is the name of the run's folder. `only` are the files that the call writes, if that is known."""
+        if key != STRETCH:
+            self.expect_calls()
+        elif (calls := self._read()).tells_calls or calls.open:
+            return
+        with self._changing() as calls:
+            before = self._take(calls, call := _Open(key, run_dir, only, unsure))
+            call.before, call.ignored = before.id, before.ignored
+            calls.open = [*calls.open, call][-_MOST_OPEN:]
 
     def end(self, key: str, *, unsure: bool = False) -> bool:
-        """Ends the oldest open call with that key. False if there is none."""
+        """False if no such call is open."""
         if all(it.key != key for it in self._read().open):
             return False
         with self._changing() as calls:
-            if (call := next((it for it in calls.open if it.key == key), None)) is None:
-                return False
-            calls.open.remove(call)
-            before, touched = Checkpoint(call.before, tuple(call.ignored)), None if call.only is None else {*call.only}
-            step = step_between(self._checkpoints, before, self._take(call), touched)
-            claimed = {path: it and Entry(*it) for path, it in call.claimed.items()}
-            changes = [it._replace(old=claimed.get(it.path, it.old)) for it in step.changes]
-            if (changes := [it for it in changes if it.old != it.new]) or step.uncovered:
-                stored = self._checkpoints.keep_changes(changes)
-                calls.ended.append(Ended(os.urandom(6).hex(), stored, step.uncovered, unsure or call.unsure))
-            for other in calls.open:
-                other.claimed |= {it.path: it.new for it in changes}
+            for call in [it for it in calls.open if it.key == key]:
+                calls.open.remove(call)
+                step = self._step(calls, call)
+                calls.ended += self._as_ended(call, step, unsure=unsure or call.unsure)
+                for other in calls.open:
+                    other.claimed |= {it.path: it.new for it in step.changes}
         return True
 
-    def ended(self) -> list[Ended]:
-        return self._read().ended
+    def drop_stretch(self, *, if_unsure: bool = False) -> None:
+        """Forget an open stretch, which has turned out to be the user's time."""
+        if any(it.key == STRETCH and (it.unsure or not if_unsure) for it in self._read().open):
+            with self._changing() as calls:
+                calls.open = [it for it in calls.open if it.key != STRETCH]
+
+    def unlogged(self, *, so_far: bool = False) -> list[Ended]:
+        """The calls that have ended, and with `so_far`, an open stretch as if somebody else ended it now."""
+        calls = self._read()
+        stretches = (it for it in calls.open if so_far and it.key == STRETCH)
+        return calls.ended + [end for it in stretches for end in self._as_ended(it, self._step(calls, it), unsure=True)]
 
     def forget(self, logged: Collection[str]) -> None:
         with self._changing() as calls:
             calls.ended = [it for it in calls.ended if it.id not in logged]
 
-    def drop_open(self) -> None:
-        """A call that never ended may have been declined, and what changed since may be anybody's."""
-        if self._read().open:
-            with self._changing() as calls:
-                calls.open = []
+    def _step(self, calls: _Calls, call: _Open) -> Step:
+        before, touched = Checkpoint(call.before, tuple(call.ignored)), None if call.only is None else set(call.only)
+        step = step_between(self._checkpoints, before, self._take(calls, call), touched)
+        claimed = {path: it and Entry(*it) for path, it in call.claimed.items()}
+        changes = (it._replace(old=claimed.get(it.path, it.old)) for it in step.changes)
+        return step._replace(changes=[it for it in changes if it.old != it.new])
 
-    def _take(self, call: _Open) -> Checkpoint:
+    def _as_ended(self, call: _Open, step: Step, *, unsure: bool) -> list[Ended]:
+        if not (step.changes or step.uncovered):
+            return []
+        return [Ended(call.id, self._checkpoints.keep_changes(step.changes), step.uncovered, unsure)]
+
+    def _take(self, calls: _Calls, call: _Open) -> Checkpoint:
         if call.only is not None:
             return self._checkpoints.take_only(call.only)
-        return self._checkpoints.take(self._checkpoints.locate(f"/{call.run_dir}"))
+        run_dir = self._checkpoints.locate(f"/{call.run_dir}")
+        taken = self._checkpoints.take(run_dir, workspace=call.run_dir not in calls.too_large)
+        if taken.too_large:
+            calls.too_large[call.run_dir] = taken.too_large
+        return taken
 
     def _read(self) -> _Calls:
         try:
             data = json.loads(self._file.read_bytes())
         except (FileNotFoundError, ValueError):
             return _Calls()
-        return _Calls([_Open(**it) for it in data["open"]], [Ended(**it) for it in data["ended"]], data["tells_calls"])
+        lists = {"open": [_Open(**it) for it in data["open"]], "ended": [Ended(**it) for it in data["ended"]]}
+        return _Calls(**data | lists)
 
     @contextmanager
     def _changing(self) -> Iterator[_Calls]:
@@ -124,7 +152,3 @@ class HostCalls:
                 replace_file(self._file, json.dumps(asdict(calls)))
         except OSError as error:
             raise CheckpointError(f"Can't write {self._file}: {error.strerror}.") from error
-
-
-def _take_calls_as_told(calls: _Calls) -> None:
-    calls.open, calls.tells_calls = [it for it in calls.open if it.key != STRETCH], True

@@ -10,7 +10,7 @@ import os
 import re
 import sys
 
-from handrail_server.hooks.permissions import BOOKKEEPING, own_tool, vet
+from handrail_server.hooks.permissions import BOOKKEEPING, may_write, own_tool, vet
 from handrail_server.hooks.session import Session
 
 TYPE_CHECKING = False
@@ -90,22 +90,37 @@ def before_call(session: Session, event: Json) -> Json | None:
         # No stage refuses `ask_user`, so what comes back is what stands in the way of every call.
         news, limits = _take_over(session, lambda workflows: workflows.vet("ask_user"))
     reason = news or vet(session, limits, name, arguments)
+    if not reason and limits["stage"] is not None and may_write(name):
+        from handrail_server.hooks import changes
+
+        changes.begin(session, limits, event)
     return _specific(event, permissionDecision="deny", permissionDecisionReason=reason) if reason else None
 
 
 def after_call(session: Session, event: Json) -> Json | None:
     known, limits = session.look_up()
     name = event["tool_name"]
-    if not known or name in BOOKKEEPING or own_tool(name) or (limits and limits["stage"] is None):
+    if not known or name in BOOKKEEPING or own_tool(name):
         return None
+    if not limits or limits["stage"] is not None:
+        limits = _observe(session, limits, event)
+    # A call that was begun in a run is ended even if the run has been stopped since.
+    if may_write(name):
+        from handrail_server.hooks import changes
+
+        changes.end(session, limits, event)
+    return None
+
+
+def _observe(session: Session, limits: Limits | None, event: Json) -> Limits:
     from handrail_server.hooks.record import observed
 
     seen = observed(event)
     if limits:
         session.post(seen)
-    else:
-        _take_over(session, lambda it: it.record(name, seen["arguments"], seen["result"], is_error=seen["failed"]))
-    return None
+        return limits
+    call = seen["name"], seen["arguments"], seen["result"]
+    return _take_over(session, lambda workflows: workflows.record(*call, is_error=seen["failed"]))[1]
 
 
 def stop(session: Session, event: Json) -> Json | None:

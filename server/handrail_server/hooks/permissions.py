@@ -60,15 +60,23 @@ def own_tool(name: str) -> str | None:
     return name.removeprefix(_OWN_PREFIX) if name.startswith(_OWN_PREFIX) else None
 
 
+def may_write(name: str) -> bool:
+    return name not in _HARMLESS and ALIASES.get(name) not in LOOKING
+
+
+def path_of(session: Session, arguments: dict[str, Any]) -> str | None:
+    """The real path of the file or folder that a call names."""
+    given = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
+    return os.path.realpath(os.path.join(session.cwd, os.path.expanduser(given))) if isinstance(given, str) else None
+
+
 def vet(session: Session, limits: Limits, name: str, arguments: dict[str, Any]) -> str | None:
     """Why the call may not run, or None."""
     if limits["blocked"] or limits["run_dir"] is None:
         return limits["blocked"]
     alias, run_dir = ALIASES.get(name), os.path.join(session.home, limits["run_dir"])
     harmless, readable = name in _HARMLESS, [*_WORKFLOW_FILES, *limits.get("readable", ())]
-    given = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
-    if alias and isinstance(given, str):
-        path = os.path.realpath(os.path.join(session.cwd, os.path.expanduser(given)))
+    if alias and (path := path_of(session, arguments)):
         if _is_closed(session, path, run_dir, readable if alias in LOOKING else []):
             return _DATA.format(run_dir)
         harmless = alias in ("write_file", "edit_file") and _within(path, os.path.realpath(run_dir))

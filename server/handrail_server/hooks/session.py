@@ -18,6 +18,8 @@ _LOOK_UP = """
         EXISTS (SELECT 1 FROM inbox WHERE conversation_id = c.id AND item NOT LIKE '{"do": "observe",%')
     FROM conversations c WHERE id = $1
 """
+PREFIX = "claude-"
+"""Begins the id of each conversation whose calls come through the hooks."""
 
 
 def data_folder() -> str:
@@ -38,10 +40,10 @@ def data_folder() -> str:
 
 def conversation_of(session_id: str) -> str:
     if re.fullmatch(r"[A-Za-z0-9_-]{1,57}", session_id):
-        return f"claude-{session_id}"
+        return f"{PREFIX}{session_id}"
     import hashlib
 
-    return f"claude-{hashlib.sha256(session_id.encode(errors='surrogatepass')).hexdigest()[:32]}"
+    return f"{PREFIX}{hashlib.sha256(session_id.encode(errors='surrogatepass')).hexdigest()[:32]}"
 
 
 class Session:

@@ -14,6 +14,7 @@ from handrail.base.events import agent_of
 from handrail.base.text import one_line
 from handrail.hosts.workflows import Workflows
 from handrail.runtime.projection import PublicEvent
+from handrail_server.hooks import session
 
 _KEPT_OPEN = 16
 HEARTBEAT_SECONDS = 10.0
@@ -69,6 +70,7 @@ class Conversations:
             on_event=tell,
             user=self._user,
         )
+        workflows._connection.tells_calls = address.conversation_id.startswith(session.PREFIX)
         return workflows, listeners
 
 

@@ -1,0 +1,31 @@
+from handrail.runtime.changes import changes_of
+from handrail.runtime.commands import Undo
+from tests.runtime.test_undo import tree
+from tests.support.claude_code import CONVERSATION
+from tests.support.rig import stage
+
+
+async def test_undo_takes_back_what_changed_between_a_calls_hooks_and_nothing_else(rig, session):
+    def write(*names):
+        for name in names:
+            (rig.workspace / name).write_text("x")
+
+    rig.workflow(stage("a", "b"), stage("b"))
+    async with session() as claude:
+        await claude.start()
+        write("in-a-stage-with-no-calls")
+        await claude.report()
+        assert await claude.refusal("Write", file_path="written") is None
+        write("written", "beside-the-edit")
+        await claude.ran("Write", "ok", file_path="written")
+        write("between-calls")
+        assert await claude.refusal("Bash", command="make") is None
+        write("made")
+        await claude.ran("Bash", "ok", command="make")
+
+    # The user has interrupted the turn, so no hook has held the conversation since.
+    async with rig.open() as handrail:
+        changes = await changes_of(rig.home, await handrail.read(CONVERSATION), None, "b")
+    assert [it.path for it in changes.files] == ["made", "written"]
+    await rig.send(Undo(), CONVERSATION)
+    assert tree(rig).keys() == {"in-a-stage-with-no-calls", "beside-the-edit", "between-calls"}
