@@ -158,8 +158,17 @@ def test_feedback_gets_a_commit_of_its_own(rig, project):
     )
     rig.json("run", "job", "Write it", "--worktree", "--conversation", "c1")
     rig.json("feedback", "c1", "work", "Say second")
-    assert subjects(project) == ["Redo work: Say second", "Write it"]
+    assert subjects(project) == ["Revise work: Say second", "Write it"]
     assert git(project, "show", "handrail/c1:b.txt") == "second"
+
+
+def test_a_commit_that_fails_is_no_success(rig, project):
+    rig.workflow(command("echo two >> a.txt", "ask"), human("ask", "end"), END)
+    waiting = rig.json("run", "job", "--worktree", "--conversation", "c1", status=3)
+    git(waiting["worktree"]["path"], "switch", "--detach")
+    ran = rig.cli("answer", "c1", "--approve")
+    assert ran.returncode == 1 and "could not be committed to handrail/c1" in ran.stdout
+    assert "To commit it: git -C" in ran.stdout and subjects(project) == []
 
 
 def test_a_refused_start_leaves_no_worktree(rig, project):

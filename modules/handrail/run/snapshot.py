@@ -77,11 +77,13 @@ class WorktreeView(Value):
     """The checkout's ignored paths that were too large to copy."""
     removed: bool
     committing: bool
-    """The run is done, and its commit is still to be made."""
+    """A run is done or undone, and the commit for that is still to be made."""
     commit: str | None
-    """The branch's latest commit when a run was last done. None if there was nothing to commit."""
+    """The branch's latest commit when Handrail last committed. None if there was nothing to commit."""
     uncommitted: bool
     """The worktree may hold changes that no commit is due for."""
+    fault: str | None
+    """Why the last commit failed, if it did."""
     left_out: tuple[str, ...]
     """Changed paths that could not be committed."""
     commit_command: str

@@ -8,6 +8,8 @@ from pathlib import Path
 from handrail.base.errors import HandrailError, UsageError
 from handrail.base.events import Event, Fact, Notice
 from handrail.base.text import encodable, mask, one_line
+from handrail.run.changes import FilesChanged, FilesUndone
+from handrail.run.events import RunStarted
 from handrail.run.snapshot import WorktreeView
 from handrail.run.state import Run
 from handrail.stages.artifacts import folder_of
@@ -25,7 +27,7 @@ _PATHS_SHOWN = 20
 
 
 class WorktreeCommitted(Fact):
-    """The worktree's branch was brought up to date with a finished run, or that was tried and failed."""
+    """The worktree's branch was brought up to date with a finished run or its undo, or that was tried and failed."""
 
     TYPE = "worktree_committed"
     run_id: str
@@ -41,13 +43,29 @@ class Commits:
     def __init__(self, worktree: Worktree) -> None:
         self.worktree = worktree
         self.latest: WorktreeCommitted | None = None
+        self.undone: FilesUndone | None = None
+        """An undo or a redo of committed work, which the branch has yet to follow."""
+        self._runs: set[str | None] = set()
+        """The runs that have had their commit."""
+        self._changed = False
+        """Whether files have changed since the latest."""
 
     def apply(self, event: Event) -> None:
-        if isinstance(event.fact, WorktreeCommitted):
-            self.latest = event.fact
+        match fact := event.fact:
+            case WorktreeCommitted():
+                self.latest, self.undone, self._changed = fact, None, bool(fact.fault)
+                self._runs.add(fact.run_id)
+            case FilesUndone(cause="undo") if fact.run_id in self._runs:
+                self.undone = fact
+            case FilesChanged() | FilesUndone():
+                self._changed |= any(not name.startswith("$RUN_DIR/") for name in fact.files)
+            case RunStarted():
+                self.undone = None
 
     def is_due(self, run: Run | None) -> bool:
-        return run is not None and run.status == "done" and not (self.latest and self.latest.run_id == run.id)
+        if run is None or run.live:
+            return False
+        return self.undone is not None or (run.status == "done" and run.id not in self._runs)
 
     def view(self, run: Run | None) -> WorktreeView:
         worktree, latest = self.worktree, self.latest
@@ -61,7 +79,8 @@ class Commits:
             removed=not worktree.top.exists(),
             committing=self.is_due(run),
             commit=latest and latest.commit,
-            uncommitted=bool(latest and latest.fault) or not (run and run.status == "done"),
+            uncommitted=self._changed or (run is not None and run.id not in self._runs),
+            fault=latest and latest.fault,
             left_out=latest.left_out if latest else (),
             commit_command=encodable(worktree.commit_command),
             merge_command=encodable(worktree.merge_command),
@@ -114,7 +133,10 @@ async def commit_run(context: RunContext, commits: Commits, run: Run) -> None:
     from handrail.workspace.worktree_git import commit_worktree
 
     journal, worktree = context.chat.journal, commits.worktree
+    run = context.runs.all[undone.run_id or run.id] if (undone := commits.undone) else run
     message = await asyncio.to_thread(_message, folder_of(context.settings.home, run), run)
+    if undone:
+        message = _subject_and_body(f"{'Redo' if undone.redo else 'Undo'}: {message.splitlines()[0]}")
     message = encodable(mask(f"{message}\n\nHandrail-Run: {run.id}\n", journal.secrets)).replace("\0", "")
     try:
         made = await asyncio.to_thread(commit_worktree, worktree, message)
@@ -129,7 +151,7 @@ async def commit_run(context: RunContext, commits: Commits, run: Run) -> None:
 def _message(run_dir: Path, run: Run) -> str:
     start = run.start
     if start.feedback:
-        return _subject_and_body(f"Redo {start.feedback.stage}: {start.feedback.text}")
+        return _subject_and_body(f"Revise {start.feedback.stage}: {start.feedback.text}")
     for name in MESSAGE_FILES:
         with suppress(OSError), io.TextIOWrapper(open_file(run_dir / name, exact=True), "utf-8-sig", "replace") as file:
             if text := file.read(_LONGEST_MESSAGE).lstrip("# \n").rstrip():

@@ -62,7 +62,8 @@ async def report(
         print_json(snapshot)
     else:
         await print_status(handrail, snapshot)
-    status = 3 if snapshot.requests or snapshot.status == "waiting" else 0 if snapshot.status == "done" else 1
+    is_done = snapshot.status == "done" and not (snapshot.worktree and snapshot.worktree.fault)
+    status = 3 if snapshot.requests or snapshot.status == "waiting" else 0 if is_done else 1
     raise typer.Exit(status if exit_by_status else 0)
 
 

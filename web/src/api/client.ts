@@ -100,7 +100,10 @@ export const api = {
 
   conversations: (query: { q: string; offset: number; limit: number }, etag?: string | null) =>
     exchange<Schemas["Conversations"]>("GET", "/conversations", { query, etag }),
-  create: (key: string) => ask<Schemas["Created"]>("POST", "/conversations", { body: {}, key }),
+  create: (key: string, worktree: boolean) =>
+    ask<Schemas["Created"]>("POST", "/conversations", { body: worktree ? { worktree } : {}, key }),
+  workspace: (id: string | null) =>
+    ask<Schemas["WorkspaceState"]>("GET", "/workspace", { query: { conversation_id: id } }),
   rename: (id: string, title: string) => ask("PATCH", at(id), { body: { title } }),
   remove: (id: string) => ask("DELETE", at(id)),
   exportUrl: (id: string) => `/api${at(id)}/export`,

@@ -6330,6 +6330,8 @@ export interface components {
             commit: string | null;
             /** Uncommitted */
             uncommitted: boolean;
+            /** Fault */
+            fault: string | null;
             /** Left Out */
             left_out: string[];
             /** Commit Command */

@@ -4,10 +4,12 @@ import type { Session } from "../api/types";
 import { ChangesPanel, UndoDialog } from "../changes/lazy";
 import { screensOf } from "../changes/screens";
 import MessageComposer from "../composer/MessageComposer.vue";
+import { Unsent } from "../composer/unsent";
 import { linkTo } from "../shell/address";
 import { lazy } from "../ui/lazy";
 import ServerText from "../ui/ServerText.vue";
 import ProgressWidget from "../workflow/ProgressWidget.vue";
+import WorktreeChoice from "../worktree/WorktreeChoice.vue";
 import ChatTranscript from "./ChatTranscript.vue";
 import type { Conversation } from "./conversation";
 import { t } from "./messages";
@@ -45,6 +47,7 @@ watch(
             <p v-if="!conversation.id" class="muted workspace">
               {{ t.worksIn }} <code>{{ session.workspace }}</code>
             </p>
+            <WorktreeChoice v-if="!conversation.id && !Unsent.of(null).box.form" :conversation />
           </div>
         </template>
       </ChatTranscript>

@@ -6,6 +6,7 @@ import VisitList from "../engine/VisitList.vue";
 import RequestCards from "../requests/RequestCards.vue";
 import AppIcon from "../ui/AppIcon.vue";
 import { useAttempt } from "../ui/attempt";
+import { lazy } from "../ui/lazy";
 import ServerText from "../ui/ServerText.vue";
 import type { Conversation } from "./conversation";
 import { resultsOf } from "./entries";
@@ -18,6 +19,8 @@ import UserMessage from "./UserMessage.vue";
 /** A stage of the engine is told by events that lie far apart. Up to this many are fetched to show it whole. */
 const MOST_FETCHED = 20_000;
 const LONG_PAGE = 2500;
+
+const WorktreeCard = lazy(() => import("../worktree/WorktreeCard.vue"));
 
 const props = defineProps<{ conversation: Conversation }>();
 const results = computed(() => resultsOf(props.conversation.events));
@@ -71,6 +74,7 @@ defineExpose({ toEnd });
             <TranscriptEntry v-else :event="entry" :results :conversation />
           </template>
         </div>
+        <WorktreeCard v-if="conversation.snapshot?.worktree" :snapshot="conversation.snapshot" />
         <TurnState :conversation />
         <UserMessage v-for="(message, index) in conversation.queued" :key="index" :text="message.text" mark="queued" />
         <RequestCards

@@ -31,6 +31,8 @@ export class Conversation {
   loaded: boolean;
   /** Why it can't be followed, when trying again would not help. */
   failure: ApiError | null = null;
+  /** The next run is to start in a new worktree. */
+  wantsWorktree = false;
 
   private readonly closing = new AbortController();
   private creationKey = newKey();
@@ -62,7 +64,7 @@ export class Conversation {
 
   /** A new chat is created for `send`, and removed again if the server refuses what was sent. */
   async deliver(send: (id: string) => Promise<unknown>): Promise<void> {
-    const id = this.id ?? (await api.create(this.creationKey)).conversation_id;
+    const id = this.id ?? (await this.create()).conversation_id;
     try {
       await send(id);
     } catch (error) {
@@ -75,12 +77,21 @@ export class Conversation {
     this.adopt(id);
   }
 
+  chooseWorktree(wanted: boolean): void {
+    this.wantsWorktree = wanted;
+  }
+
   loadOlder(count = PAGE): Promise<void> {
     return (this.older ??= this.prependPage(count).finally(() => (this.older = null)));
   }
 
   close(): void {
     this.closing.abort();
+  }
+
+  private create() {
+    // A key stands for one request, and the choice may have changed since a try that got no answer.
+    return api.create(this.creationKey + (this.wantsWorktree ? "-worktree" : ""), this.wantsWorktree);
   }
 
   private async discard(id: string): Promise<void> {
@@ -92,6 +103,7 @@ export class Conversation {
   private adopt(id: string): void {
     if (this.id) return;
     this.id = id;
+    this.wantsWorktree = false;
     void this.follow(id);
   }
 

@@ -3,7 +3,7 @@ import { h, ref, shallowRef, useTemplateRef, watchEffect } from "vue";
 import type { Highlighter } from "./highlight";
 import { t } from "./messages";
 
-const props = defineProps<{ code: string; language: string }>();
+const props = defineProps<{ code: string; language: string; caption?: string }>();
 const block = useTemplateRef("block");
 const label = ref<"copy" | "copied" | "selected">("copy");
 
@@ -33,7 +33,7 @@ async function copy() {
 <template>
   <div class="code-block">
     <div class="bar">
-      <span class="clipped muted">{{ language }}</span>
+      <span class="clipped muted">{{ caption ?? language }}</span>
       <button type="button" class="button quiet small" @click="copy">{{ t[label] }}</button>
     </div>
     <pre ref="block" tabindex="0"><HighlightedCode :code /></pre>

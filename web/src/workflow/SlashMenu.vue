@@ -25,6 +25,7 @@ const form = computed(() => {
   return workflow && box.value.form && { ...box.value.form, workflow };
 });
 let opener: Element | null = null;
+let offersWorktree = false;
 let listed = Promise.resolve();
 
 const line = computed(() => workflowLine(text.value));
@@ -46,7 +47,12 @@ watch(
   () => text.value.startsWith("/") || box.value.form !== null,
   (slash) => {
     if (!slash || listing.pending) return;
-    listed = listing.run(async () => (library.value = await api.workflows(props.conversation.id)));
+    listed = listing.run(async () => {
+      const { id, snapshot } = props.conversation;
+      const asked = id && !snapshot?.worktree ? api.workspace(id).catch(() => null) : null;
+      const [workflows, workspace] = await Promise.all([api.workflows(id), asked]);
+      [library.value, offersWorktree] = [workflows, Boolean(workspace?.busy_with && !workspace.no_worktree)];
+    });
   },
   { immediate: true },
 );
@@ -80,10 +86,10 @@ async function closeForm(): Promise<void> {
   (opener instanceof HTMLElement ? opener : document.getElementById("composer"))?.focus();
 }
 
-/** Opens the form if the text starts a workflow that needs inputs. True if the text must then not be sent. */
+/** Opens the form if the text starts a workflow that needs inputs, or in a busy workspace. True if it must not be sent. */
 function claim(): boolean {
   const workflow = library.value.find(({ name }) => name === line.value?.name);
-  if (!form.value && workflow && Object.values(workflow.inputs).some((input) => input.required)) {
+  if (!form.value && workflow && (offersWorktree || Object.values(workflow.inputs).some((it) => it.required))) {
     openForm(workflow, line.value?.task ?? "");
   }
   return Boolean(form.value) && line.value !== null;

@@ -1,12 +1,15 @@
 <script setup lang="ts">
-import { nextTick, onMounted, reactive, ref, useId, useTemplateRef, watch } from "vue";
+import { nextTick, onMounted, onUnmounted, reactive, ref, useId, useTemplateRef, watch } from "vue";
 import { api, ApiError, newKey } from "../api/client";
 import type { ListedWorkflow } from "../api/types";
-import type { Conversation } from "../chat/conversation";
+import { Conversation } from "../chat/conversation";
 import type { Unsent } from "../composer/unsent";
+import { linkTo } from "../shell/address";
+import { goTo } from "../shell/navigation";
 import { useAttempt } from "../ui/attempt";
 import { useDraft } from "../ui/drafts";
 import ServerText from "../ui/ServerText.vue";
+import WorktreeChoice from "../worktree/WorktreeChoice.vue";
 import InputField from "./InputField.vue";
 import { t } from "./messages";
 
@@ -38,6 +41,9 @@ watch(
 const focus = (selector: string) => form.value?.querySelector<HTMLElement>(selector)?.focus();
 onMounted(() => focus(props.task ? "[aria-required=true]" : "textarea"));
 
+let moved: Conversation | null = null;
+onUnmounted(() => moved?.close());
+
 async function start(): Promise<void> {
   const { conversation, unsent, workflow } = props;
   const run = conversation.snapshot;
@@ -46,9 +52,12 @@ async function start(): Promise<void> {
     throw new Error(t.alreadyRunning);
   const inputs = Object.fromEntries([...values].filter(([, value]) => value !== ""));
   problems.value = new Map();
+  // A conversation keeps its workspace, so a run that wants a worktree gets a new one.
+  if (conversation.id && conversation.wantsWorktree) (moved ??= Conversation.open(null)).chooseWorktree(true);
+  const target = (conversation.wantsWorktree && moved) || conversation;
   try {
     const activation = { name: workflow.name, task: draft.value.task.trim(), inputs };
-    await unsent.deliver(conversation, (conversation_id, attachments) =>
+    await unsent.deliver(target, (conversation_id, attachments) =>
       api.activate({ conversation_id, ...activation, attachments }, key),
     );
     draft.drop();
@@ -56,6 +65,7 @@ async function start(): Promise<void> {
     if (unsent.box.text === unsent.box.form?.line) unsent.box.text = "";
     unsent.box.form = null;
     emit("close");
+    if (target !== conversation) goTo(linkTo(target.id));
   } catch (error) {
     const fields = Object.entries((error instanceof ApiError && error.fields) || {});
     // The file may have gained an input since the form was drawn.
@@ -105,6 +115,7 @@ function onEnter(event: KeyboardEvent): void {
       :model-value="values.get(String(name))"
       @update:model-value="values.set(String(name), $event)"
     />
+    <WorktreeChoice v-if="!conversation.snapshot?.worktree" :conversation />
     <p v-if="unsent.box.files.length" class="muted files">{{ t.withFiles(unsent.box.files.length) }}</p>
     <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
     <footer>

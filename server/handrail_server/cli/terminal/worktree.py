@@ -28,13 +28,15 @@ def print_branch(snapshot: Snapshot) -> None:
         if worktree.committing and not snapshot.busy:
             say(out, f"The work is not committed yet. To commit it: handrail resume {snapshot.conversation_id}")
         return None
+    if worktree.fault:
+        say(out, worktree.fault, "red")
     if worktree.uncommitted:
         say(out, f"The work is in {worktree.path}, and is not committed to the branch {worktree.branch}.")
         say(out, f"  To commit it: {worktree.commit_command}")
     elif worktree.commit:
         say(out, f"The work is on the branch {worktree.branch}, as commit {worktree.commit[:7]}.")
     else:
-        say(out, f"There was nothing to commit to the branch {worktree.branch}.")
+        say(out, f"The branch {worktree.branch} has no changes.")
     if worktree.left_out:
         say(out, f"  Changed in {worktree.path}, but not committed: {', '.join(worktree.left_out)}")
     if worktree.commit or worktree.uncommitted:

@@ -1,0 +1,38 @@
+import { messages } from "../i18n";
+
+export const t = messages({
+  en: {
+    worktree: "Worktree",
+    branch: "Branch",
+    from: (base: string) => `from ${base}`,
+    folder: "Folder",
+    leftBehind: "Your uncommitted changes are not in it:",
+    notLent: "Ignored, and too large to copy:",
+    leftOut: "Changed, but not committed:",
+    removed: "Its worktree has been removed.",
+    committing: "The work is about to be committed.",
+    committed: (commit: string) => `The work is on the branch, as commit ${commit}.`,
+    uncommitted: "The work is in the worktree, and is not committed.",
+    empty: "The branch has no changes.",
+    commit: "To commit it",
+    merge: "To merge it",
+    drop: "To drop it",
+  },
+  zh: {
+    worktree: "工作树",
+    branch: "分支",
+    from: (base: string) => `起点 ${base}`,
+    folder: "目录",
+    leftBehind: "其中不含你未提交的改动：",
+    notLent: "已被忽略且过大，未复制：",
+    leftOut: "已改动但未提交：",
+    removed: "其工作树已被移除。",
+    committing: "即将提交改动。",
+    committed: (commit: string) => `改动已提交到该分支，提交为 ${commit}。`,
+    uncommitted: "改动在工作树中，尚未提交。",
+    empty: "该分支没有改动。",
+    commit: "提交改动",
+    merge: "合并分支",
+    drop: "丢弃分支",
+  },
+});
