@@ -24,13 +24,11 @@ def test_a_run_in_a_busy_workspace_is_offered_a_worktree_and_ends_on_how_to_merg
     enter(page, "/workflow job Extend it")
     expect(page.get_by_text("hold is under way in this workspace")).to_be_visible()
     page.get_by_label("Work in a worktree").check()
-    page.screenshot(path="/tmp/wt-1.png")
     press(page, "Start")
     card = page.get_by_role("group", name="Worktree")
     expect(card).to_contain_text("The work is on the branch, as commit")
     expect(card).to_contain_text("Your uncommitted changes are not in it: <b>mine.txt")
     axe(page)
-    page.screenshot(path="/tmp/wt-2.png")
     assert (rig.workspace / "a.txt").read_text() == "one\n"
     subprocess.run(card.locator("pre").first.inner_text(), shell=True, check=True)
     assert (rig.workspace / "a.txt").read_text() == "one\ntwo\n"
@@ -41,9 +39,7 @@ def test_a_new_chat_can_work_in_a_worktree_in_chinese(rig, visit, server):
     rig.script(call("write_file", path="b.txt", content="new"))
     page = visit(server, locale="zh-CN", viewport={"width": 390, "height": 800})
     page.get_by_label("在独立工作树中工作").check()
-    page.screenshot(path="/tmp/wt-3.png")
     enter(page, "写一个文件")
     expect(page.get_by_role("group", name="工作树")).to_contain_text("改动在工作树中，尚未提交。")
-    page.screenshot(path="/tmp/wt-4.png")
     assert git(rig.workspace, "status", "--short") == ""
     assert [it.read_text() for it in rig.home.glob("worktrees/*/workspace/b.txt")] == ["new"]

@@ -162,6 +162,17 @@ def test_feedback_gets_a_commit_of_its_own(rig, project):
     assert git(project, "show", "handrail/c1:b.txt") == "second"
 
 
+def test_diff_and_undo_work_there_and_the_branch_follows(rig, project):
+    rig.json("run", "job", "Extend it", "--worktree", "--conversation", "c1")
+    assert "+++ b/a.txt\n@@ -1 +1,2 @@\n one\n+two\n" in rig.cli("diff", "c1").stdout
+    assert rig.json("undo", "c1")["files"] == ["a.txt"]
+    assert git(project, "diff", "main", "handrail/c1") == ""
+    rig.json("undo", "c1", "--redo")
+    assert git(project, "show", "handrail/c1:a.txt") == "one\ntwo"
+    assert subjects(project) == ["Redo: Extend it", "Undo: Extend it", "Extend it"]
+    assert (project / "a.txt").read_text() == "one\n"
+
+
 def test_a_commit_that_fails_is_no_success(rig, project):
     rig.workflow(command("echo two >> a.txt", "ask"), human("ask", "end"), END)
     waiting = rig.json("run", "job", "--worktree", "--conversation", "c1", status=3)

@@ -29,6 +29,7 @@ class Conversation(Steering):
         super().__init__(state, context)
         self._turn_task: asyncio.Task[None] | None = None
         self._taking = asyncio.Lock()
+        self._committing = asyncio.Lock()
         self._inbox_changed = False
         self._draining = False
         """A revision waits for the engine's visits to end, so no more are begun."""
@@ -50,6 +51,19 @@ class Conversation(Steering):
                 await asyncio.gather(listener, *ends, return_exceptions=True)
         await self._journal.settled()
         await self.context.recorder.settle()
+
+    async def handle(self, command: Command, *, taken: int | None = None) -> list[Fact]:
+        """A worktree's branch gets a finished run's work before a command can change that, and follows an undo."""
+        await self._commit_if_due()
+        facts = await super().handle(command, taken=taken)
+        await self._commit_if_due()
+        return facts
+
+    async def _commit_if_due(self) -> None:
+        if commits := self.state.commits:
+            async with self._committing:
+                if (run := self.state.runs.current) and commits.is_due(run):
+                    await commit_run(self.context, commits, run)
 
     async def take_inbox(self, may_take: Callable[[Command], bool] = lambda _: True, *, messages: bool = True) -> None:
         """Handle the inbox in order, up to the first item that `may_take` refuses. Without `messages`, skip those."""
@@ -76,8 +90,7 @@ class Conversation(Steering):
             if self._turn_task and self._turn_task.done():
                 turn, self._turn_task, self._inbox_changed = self._turn_task, None, True
                 turn.result()
-            if state.commits and (run := state.runs.current) and state.commits.is_due(run):
-                await commit_run(self.context, state.commits, run)
+            await self._commit_if_due()
             if self._inbox_changed or (self._draining and not self._engine.at_work):
                 await self._check_inbox()
             await self._engine.reap()  # The chat's next stage must not find a cancelled branch's files.

@@ -147,9 +147,9 @@ class Script:
         grantable = await self.handrail.flag_frees(self.id)
         state = await self.handrail.read(self.id)
         is_undone = state.runs.current and state.runs.current.finished_but_undone()
-        if (before.status == "done" and not (is_undone or (before.worktree and before.worktree.committing))) or (
-            before.requests and not (grantable or state.has_work)
-        ):
+        if before.worktree and before.worktree.committing:
+            return await self.go(None)
+        if (before.status == "done" and not is_undone) or (before.requests and not (grantable or state.has_work)):
             return before
         return await self.go(Resume(visit=visit, user=user_name()) if before.run_id else None)
 
