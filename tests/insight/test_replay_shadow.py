@@ -122,7 +122,7 @@ async def test_another_version_gets_the_recorded_inputs_answers_and_effects_and_
     assert ran.exit_code == 1 and "recorded: read → choose → ask → pay, then done." in ran.stdout
     assert "shadow:   read → choose, then failed." in ran.stdout
     assert "not performed (a stage's effect): echo refer >> notes; true" in ran.stdout
-    assert notes(rig) == ["own", "check", "pay"]
+    assert notes(rig) == ["own", "check", "check", "pay"]  # It changed the agent's file, so it had a second round.
 
 
 async def test_whatever_the_agent_tries_stays_in_the_scratch_copy(rig, shadow):

@@ -17,15 +17,19 @@ FINAL_REVIEW = {"id": "final review", "kind": "review", "next": []}
 ANYWHERE = object()
 """Where a track may go next, while an amendment or feedback moves it."""
 
-_AT_THE_GATE = (i.ProtectedChanged, i.CheckResult, i.ReviewStart, i.Verdict, i.Answer, i.Leave)
+_AT_A_JOIN = (i.CheckResult, i.SkipCheck, i.Leave)
+_AT_THE_GATE = (*_AT_A_JOIN, i.ProtectedChanged, i.FilesDiffer, i.ChangeAnswer, i.ReviewStart, i.Verdict, i.Answer)
 _TAKES = {
     **dict.fromkeys(AGENTS, (i.Silence, i.ToolUse, i.Report, i.Routing, *_AT_THE_GATE)),
-    **dict.fromkeys(REVIEWS, (i.ReviewStart, i.Verdict)),
+    **dict.fromkeys(REVIEWS, (i.ReviewStart, i.Verdict, i.ReachGate)),
     **dict.fromkeys(EFFECTS, (i.EffectStart, i.Result, i.Reuse, i.Answer)),
     **dict.fromkeys(("evidence", "report"), (i.Result,)),
-    "human": (i.Answer,),
+    "human": (i.Answer, i.ReachGate),
 }
-"""Besides a survey, a reply and a failure. A kind that is not listed takes no input at all."""
+"""Besides `_ANY_WORK`. A kind that is not listed takes no input at all, but at a join that waits for checks."""
+_ANY_WORK = (i.Survey, i.NextReply, i.Failure, i.FilesDiffer, i.ChangeAnswer)
+SIBLING_ROUNDS, CHECK_ROUNDS = 2, 1
+"""How often checks run again for the writes of a sibling, and for those of a check."""
 
 
 @dataclass(eq=False)
@@ -64,6 +68,8 @@ class Visit:
     values: dict
     tracks: list = field(default_factory=list)
     ended: str | None = None
+    ended_as: int = 0
+    """How many visits had ended before it."""
     goes_round: bool = False
     """It led back to an earlier stage by a `switch` or `on_error`."""
     failed: bool = False
@@ -72,6 +78,15 @@ class Visit:
     report: e.Report | None = None
     passed: list = field(default_factory=list)
     """The steps of the gate that this very report has passed."""
+    saw: dict = field(default_factory=dict)
+    """How many writes there had been when each step began: by check, `review` or `sign-off`."""
+    rounds: int = 0
+    """How often its checks have been voided for this report."""
+    is_held: bool = False
+    """It is a join that waits for checks."""
+    proofs: dict = field(default_factory=dict)
+    """Once it is done: for each of its checks, up to which write it is known to pass."""
+    by_hand: bool = False
     found: str | None = None
     """The content of the protected file when its work began."""
 
@@ -104,6 +119,8 @@ class Judge:
         self._effects, self._ever_started = {}, set()
         self._file = "0"
         self._live = False
+        self._writes, self._plan, self._signatures = [], None, []
+        self._ended = 0
 
     # What the world tells it.
 
@@ -114,6 +131,11 @@ class Judge:
         """`visit_id` is None when the protected file is put back."""
         self._file, visit = content, self._open.get(visit_id)
         self._tamperer = visit if visit and self._stage(visit).get("protect") else None
+
+    def files_written(self, visit_id, by_check, plan):
+        """`visit_id` is None for the user."""
+        self._writes.append((self._visits.get(visit_id), by_check))
+        self._plan = plan
 
     def replied(self, visit_id, **spent):
         for flow in self._open[visit_id].track.flows:
@@ -146,10 +168,13 @@ class Judge:
 
     def _is_misfit(self, given):
         visit = self._open.get(given.visit)
-        if visit is None or visit.failed or not self._live or (kind := self._stage(visit)["kind"]) not in _TAKES:
+        if visit is None or visit.failed or not self._live:
             return True
-        also = (i.ProtectedChanged, i.Result) if self._stage(visit) is FINAL_REVIEW else ()
-        if not isinstance(given, (i.Survey, i.NextReply, i.Failure, *_TAKES[kind], *also)):
+        if (kind := self._stage(visit)["kind"]) not in _TAKES:
+            return not (visit.is_held and isinstance(given, (*_ANY_WORK, *_AT_A_JOIN)))
+        is_final = self._stage(visit) is FINAL_REVIEW
+        also = (i.ProtectedChanged, i.Result, i.CheckResult, i.SkipCheck) if is_final else ()
+        if not isinstance(given, (*_ANY_WORK, *_TAKES[kind], *also)):
             return True
         return kind in AGENTS and isinstance(given, _AT_THE_GATE) and visit.report is None
 
@@ -169,13 +194,26 @@ class Judge:
                 innocent = is_first and visit.found == self._file and visit.stage not in self._unfinished_before
                 assert not innocent, f"false alarm: {visit.stage} is told to put back a file that is as it found it"
             case i.CheckResult(exit_code=0):
-                visit.passed += [it.command for it in facts if isinstance(it, e.CheckRan)]
+                visit.passed.append(facts[0].command)
+                visit.saw[facts[0].command] = int(given.checkpoint)
+            case i.SkipCheck():
+                done = self._visits[facts[0].origin.visit]
+                check = checks_of(self._stage(done))[facts[0].origin.number]
+                assert done.proofs[check] == len(self._writes), f"stale gate: {check} was skipped"
+                visit.passed.append(check)
+                visit.saw[check] = len(self._writes)
+            case i.ReviewStart():
+                visit.saw["review"] = int(given.checkpoint)
+            case i.ChangeAnswer(approve=True):
+                self._signatures.append((visit, given.changes))
             case i.Verdict(passed=True):
                 visit.passed.append("review")
+                visit.saw.setdefault("review", int(given.checkpoint))
                 if any(isinstance(it, e.Reviewed) and it.final for it in facts):
                     visit.track.flows[0 if stage is FINAL_REVIEW else -1].reviewed_at = visit
             case i.Answer(approve=True):
                 visit.passed.append("sign-off")
+                visit.saw |= {"sign-off": int(given.shown), "plan": given.signed}
             case i.CheckResult() | i.Verdict() | i.Answer():
                 self._drop_report(visit)
             case i.Result() | i.Reuse() | i.Failure(unknown=False) if effect := self._effects.get(
@@ -213,6 +251,12 @@ class Judge:
                 visit.report = fact.report
             case e.ReportRefused():
                 self._drop_report(visit)
+            case e.GateReached():
+                visit.is_held = True
+            case e.FilesDiffered():
+                visit.rounds += "checks" in fact.voids
+                for step in {"review", "sign-off"} & set(fact.voids):
+                    visit.saw.pop(step, None)
             case e.EffectStarted():
                 self._effect_started(visit)
             case e.StageErrored():
@@ -235,7 +279,7 @@ class Judge:
             self._unfinished_before |= {it.stage for it in self._visits.values() if it.ended != "done"}
             self._root = Track("flow", self._definition[JOB]["entry"])
             self._tracks, self._visits, self._open = {"": self._root}, {}, {}
-            self._first_visits = {}
+            self._first_visits, self._signatures = {}, []
             self._lead_back(self._root, may_repeat=False, why="the run was restarted")
         elif fact.feedback:
             self._take_back(fact.feedback.starts)
@@ -279,6 +323,7 @@ class Judge:
             assert self._root.closed or self._root.due in (None, ANYWHERE), f"stage dropped: {self._root.due}"
             assert not self._tamperer, f"done over tampering: {self._tamperer.stage} left a protected file changed"
             self._check_final_review(self._root)
+            self._check_files_at_the_end()
 
     def _arrive(self, scope, stage):
         track = self._tracks[scope]
@@ -320,7 +365,7 @@ class Judge:
         stage, route = self._stage(visit), fact.report.route
         if fact.verdict == "override":
             assert self._by_hand, f"done unearned: nobody passed {visit.stage} by hand"
-            self._by_hand = False
+            self._by_hand, visit.by_hand = False, True
             if effect := self._effects.get((visit.track.path, visit.stage)):
                 effect.unknown = False
             self._settle_other_pass(visit)
@@ -330,6 +375,7 @@ class Judge:
                 visit.track.reviewed_at = visit
         elif fact.status == "done":
             assert self._is_earned(visit, stage, route), f"done unearned: {visit.stage}, after {visit.passed}"
+            self._check_files_seen(visit, stage)
             if isinstance(self._given, i.Tick) and stage.get("join") != "none":  # That one opens visits as it ends.
                 self._check_budgets(visit, "the engine went on")
         if fact.status == "done":
@@ -353,11 +399,12 @@ class Judge:
             self._lead_back(visit.track, may_repeat=True)
 
     def _end(self, visit, how):
-        visit.ended = how
+        self._ended += 1
+        visit.ended, visit.ended_as = how, self._ended
         del self._open[visit.id]
 
     def _drop_report(self, visit):
-        visit.report, visit.passed = None, []
+        visit.report, visit.passed, visit.saw, visit.rounds, visit.is_held = None, [], {}, 0, False
         if self._root.reviewed_at is visit:
             self._root.reviewed_at = None
 
@@ -370,7 +417,7 @@ class Judge:
         if kind in AGENTS:
             tampered = self._tamperer is visit
             assert not tampered, f"done over tampering: {visit.stage} passed with its own change to a protected file"
-            owed = [*stage.get("checks", ()), *["review"] * ("review" in stage), *["sign-off"] * ("approve" in stage)]
+            owed = [*checks_of(stage), *["review"] * ("review" in stage), *["sign-off"] * ("approve" in stage)]
             is_through = not is_gated(stage, route) or set(owed) <= set(visit.passed)
             return isinstance(given, i.Leave) and visit.report.route == route and is_through
         if stage is FINAL_REVIEW and not self._definition[visit.track.workflow].get("end_conditions"):
@@ -405,6 +452,40 @@ class Judge:
                 is_over = flow.spent[unit] > cap if unit == "steps" else flow.spent[unit] >= cap
                 whose = "called workflow's" if flow.opener else "run's"
                 assert not is_over, f"{whose} budget: {what} at {visit.stage}, after {flow.spent[unit]} of {cap} {unit}"
+
+    # A gate's result belongs to the files that it saw.
+
+    def _check_files_seen(self, visit, stage):
+        if plan := visit.saw.pop("plan", None):
+            self._signatures.append((visit, plan))
+        for step, since in visit.saw.items():
+            for writer, by_check in self._writes[since:]:
+                assert by_check or writer not in (None, visit), f"stale gate: {visit.stage} left on an old {step}"
+                owed = CHECK_ROUNDS if writer is visit else SIBLING_ROUNDS
+                is_excused = step in ("review", "sign-off") or visit.rounds >= owed
+                assert is_excused, f"stale gate: {visit.stage} did not run {step} again"
+        for done in (visit, *visits_in(self._root)):
+            for check in visit.saw.keys() & checks_of(self._stage(done)) if done is visit or done.proofs else ():
+                others = any(writer is not visit for writer, _ in self._writes[visit.saw[check] :])
+                done.proofs[check] = visit.saw[check] if others else len(self._writes)
+        if stage.get("join", "none") != "none" or ("for_each" in stage and stage["max_concurrency"] > 1):
+            for done in last_checked(it for track in visit.tracks if track.closed for it in standing_in(track)):
+                stale = [
+                    it for it, until in done.proofs.items() if until < len(self._writes) and it not in visit.passed
+                ]
+                assert not stale, f"stale join: {visit.stage} did not run {stale} again"
+
+    def _check_files_at_the_end(self):
+        standing = list(standing_in(self._root))
+        if isinstance(self._given, i.Override) and standing and standing[-1].stage == FINAL_REVIEW["id"]:
+            return
+        for done in last_checked(standing):
+            for check in (it["run"] for it in self._stage(done).get("checks", ()) if isinstance(it, dict)):
+                is_current = done.proofs.get(check, len(self._writes)) == len(self._writes)
+                last = self._visits.get(getattr(self._given, "visit", None))
+                assert is_current or (last and check in last.passed), f"kept check stale: {check}"
+        signed = [plan for visit, plan in self._signatures if visit in standing]
+        assert signed[-1:] in ([], [self._plan]), f"signed plan changed: {signed[-1]} was signed, not {self._plan}"
 
     # No effect repeated.
 
@@ -482,6 +563,24 @@ def visits_in(track):
         yield visit
         for inner in visit.tracks:
             yield from visits_in(inner)
+
+
+def standing_in(track):
+    """The visits within it, without those of tracks that were cut off."""
+    for visit in track.visits:
+        yield visit
+        for inner in visit.tracks:
+            yield from standing_in(inner) if inner.closed or inner.detached else ()
+
+
+def last_checked(visits):
+    """Of each stage, the visit that last passed its checks or was passed by hand."""
+    passed = sorted((it for it in visits if it.proofs or it.by_hand), key=lambda it: it.ended_as)
+    return {it.stage: it for it in passed}.values()
+
+
+def checks_of(stage):
+    return [it["run"] if isinstance(it, dict) else it for it in stage.get("checks", ())]
 
 
 def _any_pass(path):

@@ -56,6 +56,11 @@ class RunMachine(RuleBasedStateMachine):
         with self._after(work) as world:
             world.tamper(which)
 
+    @rule(work=_WORK, steps=st.integers(1, 4), plan=st.booleans())
+    def edit_files(self, work, steps, plan):
+        with self._after(work) as world:
+            world.edit_files(steps, plan=plan)
+
     @rule(work=_WORK, seconds=st.sampled_from([1, 6, 31, 61]), for_person=st.booleans())
     def wait(self, work, seconds, for_person):
         with self._after(work) as world:
@@ -108,7 +113,7 @@ class RunMachine(RuleBasedStateMachine):
     def send_any_inputs(self, work, inputs):
         with self._after(work) as world:
             for byte in inputs:
-                world.send_any_input(*divmod(byte, 16))
+                world.send_any_input(*divmod(byte, 20))
 
     def teardown(self):
         """From wherever the run stands, helpful inputs must bring it to an end."""
@@ -155,6 +160,10 @@ class RunMachine(RuleBasedStateMachine):
         if isinstance(fact, e.StageOpened):
             counts["kind", "final review" if fact.audit else fact.kind] += 1
             counts["phase", after.active[fact.visit].phase.name] += 1
+        elif isinstance(fact, e.FilesDiffered):
+            counts.update(("voided", step) for step in fact.voids)
+        elif isinstance(fact, e.CheckRan) and fact.origin:
+            counts["rechecked", "at a join" if before.active[fact.visit].opened else "before done"] += 1
         elif isinstance(fact, e.RunEnded):
             counts["ending", fact.reason or fact.status] += 1
         for name, visit in before.active.items() if before and before.first_id == after.first_id else ():
@@ -189,13 +198,16 @@ def run_sequences(first_seed, sequences, *, shrink=True):
 
 def unreached(counts):
     """What the rules have, and no sequence came to."""
-    visit_inputs = [it.__name__ for it in i.VisitInput.__subclasses__()]
+    kinds = (*i.VisitInput.__subclasses__(), *i.GateInput.__subclasses__())
+    visit_inputs = [it.__name__ for it in kinds if it is not i.GateInput]
     wanted = {
         "kind": [*STAGE_KINDS, "final review"],
         "phase": [it.name for it in MOVES],
         "move": {f"{it.name} -> {to.name}" for it, moves in MOVES.items() for to in moves.values()} - _UNSEEN_MOVES,
         "input": [*(it.__name__ for it in get_args(i.Input) if it is not i.VisitInput), *visit_inputs],
         "refused": visit_inputs,
+        "voided": get_args(e.Voided),
+        "rechecked": ["at a join", "before done"],
         "ending": ["done", *get_args(e.Reason)],
     }
     return [f"{sort}: {name}" for sort, names in wanted.items() for name in sorted(names) if not counts[sort, name]]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.run import advance, baselines, decide, effects, fold_visits, gate, revision, spending
+from handrail.run import advance, baselines, decide, effects, fold_visits, gate, gate_files, moves, revision, spending
 from handrail.run.refusal import Refusal
 from handrail.workflow.parser import load_workflow
 from tests.net import judge
@@ -22,6 +22,11 @@ PLANTED = {
     "an amendment is never too late": (revision, "_check_additions_can_run", lambda *_: None, "change dropped"),
     "a called workflow spends nothing": (spending, "charged", lambda calls, *_: calls, "called workflow's budget"),
     "a stage that is cut off is forgotten": (baselines, "unchecked_after", lambda *_: {}, "done over tampering"),
+    "a change voids nothing": (gate_files, "_voided", lambda *_: (), "stale gate"),
+    "a report leaves with any files": (gate, "require_seen", lambda *_: None, "stale gate"),
+    "no check is kept": (gate, "kept_checks", lambda *_: [], "kept check stale"),
+    "a join runs no check": (gate, "join_checks", lambda *_: [], "stale join"),
+    "the run ends with no look at signed files": (moves, "signatures", lambda *_: [], "signed plan changed"),
     "a hopeless wait goes on": (advance, "_end_hopeless_wait", lambda *_: None, "endless run"),
 }
 

@@ -167,6 +167,7 @@ class _Generator:
 
     def _gate(self, name):
         checks = [f"check {name} {number}" for number in range(self._dice.choice([0, 0, 1, 2]))]
+        checks[:1] = [{"run": it, "keep": True} if int(name[1:]) % 2 else it for it in checks[:1]]
         protect = ["tests/**"] * self._chance(0.3)
         gate = {"checks": checks, "protect": protect, "review": self._chance(0.3), "approve": self._chance(0.3)}
         return {key: it for key, it in gate.items() if it} | {"max_rejections": 2}

@@ -1,10 +1,11 @@
-"""All that lies outside the rules: the engine, agents, commands, people, a protected file and the clock.
+"""All that lies outside the rules: the engine, agents, commands, people, the files and the clock.
 
 The world reads the run to see what is wanted of it, as the engine does. What it then does is chosen by `luck`: 0 is
 the helpful outcome, and each other number is a mishap. It judges nothing.
 """
 
 import random
+from dataclasses import replace
 from functools import lru_cache
 
 from handrail.base.events import ModelUsed, Usage
@@ -16,6 +17,7 @@ from handrail.run.refusal import Refusal
 from handrail.run.reports import output_fields
 from handrail.run.schedule import next_tick, retry_times, runnable
 from tests.net.amendments import amended
+from tests.net.files import Files
 from tests.net.judge import AGENTS, EFFECTS, REVIEWS, Judge
 from tests.net.log import Log
 from tests.net.protected_file import ProtectedFile
@@ -44,6 +46,9 @@ class World:
         self._definition = self.first_definition
         self._names = 0
         self._file = ProtectedFile()
+        self._files = Files(self.judge)
+        self._shown = {}
+        """The checkpoint that each asker's person was last shown."""
         self._in_flight = set()
         """The tries whose command is running."""
         self._results = {}
@@ -105,10 +110,15 @@ class World:
             self._gate(visit, luck) if visit.attempt else self._agent(visit, luck)
         elif kind in EFFECTS:
             self._effect(visit, luck)
+        elif visit.stage.moved_by_rules:
+            if self._settle(visit, luck):
+                left = self._give(i.Leave(visit.id))
+                assert left, "endless run: a join whose checks hold can't be left"
         elif visit.audit:
             self._final_review(visit, luck)
         elif kind in REVIEWS:
-            self._review(visit, luck)
+            if self._settle(visit, luck):
+                self._review(self.run.active[visit.id], luck)
         elif kind == "human":
             self._person(visit, luck)
         else:
@@ -131,6 +141,20 @@ class World:
         if agents := [it for it in agents if it.stage.protect] or agents:
             self._survey(visit := agents[choice % len(agents)])
             self._change_file(visit)
+
+    def edit_files(self, steps, *, plan):
+        """The user does, once a report has taken that many steps through its gate."""
+        for visit in [it for it in self._at_work() if it.stage.kind in AGENTS and it.stage.gates][:1]:
+            if not visit.attempt:
+                self._agent(visit, 0)
+            for _ in range(steps):
+                if (visit := self.run.active[visit.id]).attempt and gate.next_step(self.run, visit):
+                    self._gate(visit, 7)
+        self.log.tell("the user edits a file")
+        self._files.write(plan=f"plan {self._number()}" if plan else None)
+
+    def _give(self, given):
+        return self.log.give(replace(given, checkpoint=self._files.now))
 
     def _at_work(self):
         run, now = self.run, self.log.now
@@ -162,6 +186,7 @@ class World:
         else:
             if not luck:
                 self._put_file_back(visit)
+            self._files.write(visit)
             give(self._report(visit, luck))
 
     def _report(self, visit, luck):
@@ -174,18 +199,22 @@ class World:
 
     def _gate(self, visit, luck):
         """Takes the report as far as it goes without a person, or with bad luck one step."""
-        give = self.log.give
+        give = self._give
         while (visit := self.run.active.get(visit.id)) and visit.attempt:
-            step = gate.next_step(self.run, visit)
+            step, is_asking = gate.next_step(self.run, visit), visit.asker in self.run.waits.values()
             if self._is_changed(visit):
                 give(i.ProtectedChanged(visit.id, "Put it back."))
-            elif luck == 8 and step and visit.asker not in self.run.waits.values():
-                give(self._failure(visit, luck))
+            elif luck == 8 and step and not is_asking:
+                self.log.give(self._failure(visit, luck))
+            elif not is_asking and self._answer_on_plan(visit, luck):
+                pass
+            elif not is_asking and (differ := self._files.difference(visit)):
+                give(differ)
             elif step is None:
                 left = give(i.Leave(visit.id))
                 assert left, "endless run: a report that has passed every step can't leave"
             elif i.CheckResult in step.takes:
-                give(i.CheckResult(visit.id, {1: 1, 2: 1, 3: None}.get(luck, 0)))
+                self._check(visit, luck, again=step is gate.KEPT_CHECKS)
             elif i.Verdict in step.takes:
                 self._review(visit, luck if luck < 5 else 0)
             else:
@@ -194,27 +223,76 @@ class World:
                 break
         return None
 
+    def _check(self, visit, luck, *, again):
+        if again and self._files.may_skip(self.run, visit):
+            self._give(i.SkipCheck(visit.id))
+            return
+        saw = self._files.now
+        if luck in (5, 6):
+            self._files.write(visit, by_check=True)
+        self.log.give(i.CheckResult(visit.id, {1: 1, 2: 1, 3: None}.get(luck, 0), checkpoint=saw))
+
+    def _answer_on_plan(self, visit, luck):
+        """If the plan is not as it was signed, a person signs the change, or with bad luck has it put back."""
+        if (signed := self._files.signed_plan(self.run)) == self._files.plan:
+            return False
+        refuses = luck in (1, 2)
+        self._give(i.ChangeAnswer(visit.id, not refuses, USER, None, self._files.plan, ("plan",)))
+        if refuses:
+            self._files.write(plan=signed)
+        return True
+
+    def _settle(self, visit, luck):
+        """For a visit that makes no report. False if that has ended it or, with bad luck, got only one step further."""
+        while self.run.live and (visit := self.run.active.get(visit.id)) and visit in self._at_work():
+            if self._answer_on_plan(visit, luck):
+                pass
+            elif gate.next_recheck(self.run, visit):
+                if not visit.attempt:
+                    self.log.give(i.ReachGate(visit.id))
+                self._check(visit, luck, again=True)
+            elif differ := self._files.difference(visit):
+                self.log.give(differ)
+            else:
+                return True
+            if luck:
+                break
+        return False
+
     def _final_review(self, visit, luck):
         if not luck:
             self._put_file_back(visit)
         if self._is_changed(visit):
-            self.log.give(i.ProtectedChanged(visit.id, "Put it back."))
+            self._give(i.ProtectedChanged(visit.id, "Put it back."))
+        elif not self._settle(visit, luck):
+            pass
         elif self.run.definition(visit.scope).workflow.end_conditions:
-            self._review(visit, luck)
+            self._review(self.run.active[visit.id], luck)
         else:
-            self.log.give(i.Result(visit.id, "The file is as it was."))
+            self._give(i.Result(visit.id, "The file is as it was."))
 
     def _review(self, visit, luck):
         if not (visit.attempt and visit.attempt.reviewing):
-            self.log.give(i.ReviewStart(visit.id, f"review of {visit.id}"))
+            self._give(i.ReviewStart(visit.id, f"review of {visit.id}"))
         if luck != 6 and self._reply(visit, reviewer=True):
-            self.log.give(self._failure(visit, luck) if luck > 6 else i.Verdict(visit.id, not luck, "So."))
+            verdict = i.Verdict(visit.id, not luck, "So.", checkpoint=self._files.now)
+            self.log.give(self._failure(visit, luck) if luck > 6 else verdict)
 
     def _person(self, visit, luck):
         if luck == 8 and not visit.attempt and visit.id not in self.run.waits.values():
             self.log.give(self._failure(visit, luck))
         elif self._is_answered(visit):
-            self.log.give(i.Answer(visit.id, not 0 < luck < 7, USER))
+            answer = i.Answer(
+                visit.id, not 0 < luck < 7, USER, shown=self._shown[visit.id][0], signed=self._shown[visit.id][1]
+            )
+            if not answer.approve or visit.stage.kind in AGENTS or self._still_counts(visit, answer.shown):
+                self._give(answer)
+
+    def _still_counts(self, visit, shown):
+        """Whether a `human` stage's approval holds for the files as they are."""
+        if shown != self._files.now:
+            self.log.give(i.ReachGate(visit.id, checkpoint=shown))
+        return self._settle(visit, 0) and self.run.active[visit.id].voided == visit.voided
 
     def _is_answered(self, visit):
         """Asks a person or, if that has been done, has them answer."""
@@ -223,6 +301,7 @@ class World:
             return True
         request = Request(id=f"q{self._number()}", kind="approval", prompt="May it?")
         self.log.tell(f"{visit.id} asks a person")
+        self._shown[visit.id] = self._files.now, self._files.plan
         self.log.add(Requested(key=request.id, request=request, visit=visit.asker))
         return False
 
@@ -234,6 +313,7 @@ class World:
             self._survey(visit)
         if this_try in self._in_flight:
             self._in_flight.remove(this_try)
+            self._files.write(visit, plan=f"plan {self._number()}" if visit.number % 3 == 0 else None)
             unknown = luck > 5
             if stage.idempotency_key and not unknown:
                 self._results[stage.id] = None if luck else True
@@ -361,7 +441,7 @@ class World:
             i.Leave(name),
             i.CheckResult(name, 0),
             i.Verdict(name, True),
-            i.Answer(name, True, USER),
+            i.Answer(name, True, USER, shown=self._files.now),
             i.Result(name, "Unasked."),
             i.Report(name, "unasked", "Unasked.", output={"findings": []}),
             i.EffectStart(name, {}, "key"),
@@ -374,8 +454,14 @@ class World:
             i.Silence(name),
             i.ToolUse(name),
             i.Survey(name),
+            i.ReachGate(name),
+            i.SkipCheck(name),
+            i.FilesDiffer(name, ("other",)),
+            i.ChangeAnswer(name, True, USER, None, self._files.plan, ("plan",)),
         ]
         given, visit = inputs[choice % len(inputs)], run.active.get(name)
+        if isinstance(given, i.GateInput) and not isinstance(given, i.ReachGate):
+            given = replace(given, checkpoint=self._files.now)
         is_at_work = visit and run.live and visit.ready and not visit.error
         if is_at_work and visit.stage.kind in AGENTS:
             self._survey(visit)
@@ -383,9 +469,13 @@ class World:
             self.log.give(given)
 
     def _is_untrue(self, given, visit):
-        """Only the world can see the protected file, so the rules must be told the truth about it."""
+        """Only the world can see the files, so the rules must be told the truth about them."""
         if isinstance(given, i.Survey):
-            return not visit.stage.moved_by_rules
+            return not visit.moved_by_rules
+        if isinstance(given, i.FilesDiffer) or (isinstance(given, i.SkipCheck) and visit.opened):
+            return bool(visit.attempt)
+        if isinstance(given, i.Leave | i.Result | i.Verdict) and self._files.signed_plan(self.run) != self._files.plan:
+            return True
         if not (visit.audit or (visit.attempt and visit.stage.kind in AGENTS)):
             return False
         if self._is_changed(visit):

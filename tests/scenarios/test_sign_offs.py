@@ -7,14 +7,14 @@ from tests.support.scripted import call
 
 
 def test_approving_twice_after_a_restart_repeats_nothing(rig):
-    rig.workflow(stage("a", approve=True, review=True, checks=["echo checked >> lines"]))
+    rig.workflow(stage("a", approve=True, review=True, checks=["echo checked >> checks"]))
     rig.script(call("run_command", command="echo appended >> lines"), report("Added a line."), reviewer=[passes()])
     waiting = rig.json("run", "job", "--conversation", "c1", "--yes", status=3)
     assert [(request["kind"], request["detail"]) for request in waiting["requests"]] == [("approval", "Added a line.")]
     assert rig.json("resume", "c1", "--yes", status=3) == waiting
     done = rig.json("answer", "c1", "--approve")
     assert rig.json("answer", "c1", "--approve") == done
-    assert (rig.workspace / "lines").read_text() == "appended\nchecked\n"
+    assert [(rig.workspace / name).read_text() for name in ("lines", "checks")] == ["appended\n", "checked\n"]
     assert len(rig.seen_by("reviewer")) == 1
 
 

@@ -80,6 +80,8 @@ class Ask(Value):
     """Effects that it leads to, and that have been had already under their idempotency keys."""
     changes: str | None = None
     """The id of the stored file changes that it is about, files in `$RUN_DIR` included."""
+    checkpoint: str | None = None
+    """The files as they were when it was asked. An approval counts only for those."""
 
     def meant_by(self, typed: str) -> str:
         """The terminal numbers the options, so there a number stands for one, unless it is itself an option."""
@@ -208,6 +210,10 @@ class Requests:
 
     def answer_to(self, key: str) -> Answer | None:
         return self.answers.get(self.ids.get(key, ""))
+
+    def checkpoint_of(self, key: str) -> str | None:
+        """The files that a person was shown under that key."""
+        return self.all[self.ids[key]].checkpoint if key in self.ids else None
 
     def apply(self, event: Event) -> None:
         match event.fact:

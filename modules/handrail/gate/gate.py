@@ -5,6 +5,7 @@ passed is not repeated. The input that ends the passage is committed together wi
 """
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,9 +15,12 @@ from handrail.base.events import Fact
 from handrail.base.text import unmasked
 from handrail.chat.calls import failure
 from handrail.chat.events import MessageAdded
-from handrail.gate.checks import run_check
+from handrail.gate.changed_files import look_for_changes
+from handrail.gate.checks import next_check
+from handrail.gate.rechecks import recheck
 from handrail.gate.review import review
 from handrail.gate.sign_off import sign_off, sign_off_key
+from handrail.gate.signed_files import look_at_signed_files
 from handrail.llm.messages import ToolSpec, UserMessage
 from handrail.run import events as e
 from handrail.run import gate
@@ -28,11 +32,13 @@ from handrail.stages.brief import brief, mark_of, output_schema
 from handrail.stages.context import RunContext
 from handrail.stages.protection import look_at_protected_files
 from handrail.tools.tool import Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput, unquoted
+from handrail.workspace.checkpoints import Checkpoint
 
 _NOT_YOUR_STAGE = "Handrail is doing the current stages itself, so there is nothing to report."
 
-WORK: dict[gate.Step, Callable[[RunContext, CallContext], Awaitable[i.Input]]] = {
-    gate.CHECKS: run_check,
+WORK: dict[gate.Step, Callable[[RunContext, CallContext, Checkpoint], Awaitable[i.Input]]] = {
+    gate.CHECKS: next_check,
+    gate.KEPT_CHECKS: recheck,
     gate.FINAL_REVIEW: partial(review, final=True),
     gate.REVIEW: review,
     gate.SIGN_OFF: sign_off,
@@ -92,11 +98,23 @@ async def pass_through(context: RunContext, call: CallContext, report: i.Report 
 
 
 async def _next_input(context: RunContext, call: CallContext) -> i.Input:
-    # A check runs the agent's code, which could change protected files as well as the agent could.
-    if changed := await look_at_protected_files(context):
-        return changed
-    step = gate.next_step(context.run, context.visit)
-    return await WORK[step](context, call) if step else i.Leave(context.visit.id)
+    # A check runs the agent's code, which could change protected and signed files as well as the agent could.
+    changed, now = await look_at_protected_files(context), await context.checkpoint()
+    if changed:
+        return replace(changed, checkpoint=now.id)
+    visit = context.visit
+    step = gate.next_step(context.run, visit)
+    # A person's answer is logged first, so that what they wrote is not lost if the files have changed since.
+    is_asked = step is gate.SIGN_OFF and sign_off_key(visit) in context.person.requests.ids
+    if not is_asked and (answer := await look_at_signed_files(context, now.id)):
+        return answer
+    # The checks are looked at as one, so that several which write files cause one more round between them.
+    is_checking = step in (gate.CHECKS, gate.KEPT_CHECKS)
+    if not (is_asked or is_checking) and (differ := await look_for_changes(context, now.id)):
+        return differ
+    if step is None:
+        return i.Leave(visit.id, checkpoint=now.id)
+    return await WORK[step](context, call, now)
 
 
 def _stays_at_gate(context: RunContext, given: i.Input) -> bool:
@@ -112,9 +130,11 @@ def _output(context: RunContext, given: i.Input) -> ToolOutput:
     facts = decide(run, given)
     if isinstance(given, i.Leave):
         return _accepted(context, visit, facts)
-    if isinstance(given, i.Failure | i.Stop):
+    if isinstance(given, i.Failure | i.Stop | i.FilesDiffer):
         code = "budget" if isinstance(given, i.Stop) else "gate_unavailable"
-        return failure(ToolError(code, f"{given.detail} Report again when the run is resumed.", retry=True), *facts)
+        ends = (it.detail for it in facts if isinstance(it, e.StageErrored | e.RunEnded))
+        detail = next(ends) if isinstance(given, i.FilesDiffer) else given.detail
+        return failure(ToolError(code, f"{detail} Report again when the run is resumed.", retry=True), *facts)
     if refused := next((it for it in facts if isinstance(it, e.ReportRefused)), None):
         text = context.chat.prompts.render("refusal", by=refused.by, feedback=refused.feedback, stage=visit.stage)
         return ToolOutput(text, error=f"refused_by_{refused.by}", facts=tuple(facts))

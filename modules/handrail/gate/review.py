@@ -27,14 +27,19 @@ from handrail.tools.tool import Access, Arguments, CallContext, Tool, ToolError,
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import ReviewStage
 from handrail.workflow.terms import allows
+from handrail.workspace.checkpoints import Checkpoint
 
 
-async def review(context: RunContext, call: CallContext, *, final: bool = False) -> Verdict | Failure | Stop:
+async def review(
+    context: RunContext, call: CallContext, now: Checkpoint, *, final: bool = False
+) -> Verdict | Failure | Stop:
     run, visit = context.run, context.visit
     try:
         model = context.review_model()
         task = await dossier(context, run, visit, model, final=final)
-        verdict = await audit(context, visit.at_gate.key, model, task, routes=visit.stage.exits, final=final)
+        verdict = await audit(
+            context, visit.at_gate.key, model, task, routes=visit.stage.exits, final=final, checkpoint=now.id
+        )
     except (StoreError, BusyError):
         raise
     except QuotaError as error:
@@ -55,15 +60,17 @@ async def audit(
     routes: Sequence[str] = (),
     final: bool,
     role: AgentSpec | None = None,
+    checkpoint: str | None = None,
 ) -> Verdict | None:
     """None if the run's budget ran out. Raises `ModelError` if the reviewer gives no verdict.
 
     `key` names this audit, so that it carries on after a crash. `role` adds to what the reviewer is told.
+    `checkpoint` is of the files that the verdict will be about, taken before `task` was made.
     """
     run, visit, settings = context.run, context.visit, load_reviewer_settings(context.settings)
-    thread, role = f"{'final-review' if final else 'review'}:{key}", role or AgentSpec()
+    thread, role = f"{'final-review' if final else 'review'}:{visit.for_these_files(key)}", role or AgentSpec()
     if not (visit.attempt and visit.attempt.reviewing):
-        await context.give(ReviewStart(visit.id, thread))
+        await context.give(ReviewStart(visit.id, thread, checkpoint=checkpoint))
     active = run.definition(visit.scope).workflow.review_mode == "active"
     system = context.chat.prompts.render("review-system", guided=model.guided, active=active)
     tools = await reviewer_tools(context.settings, context.shell, confined=context.confined) if active else []

@@ -1,12 +1,15 @@
 """A run's receipt: what was asked, what each stage reported, and who or what let it through."""
 
+from bisect import bisect
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, Literal
 
 from handrail.base.errors import NotFoundError
 from handrail.base.events import Event, Usage
 from handrail.base.values import Value
 from handrail.run import events as e
+from handrail.run.changes import ChangeLog, Recorded
 from handrail.run.record import (
     CheckResult,
     GivenAnswer,
@@ -21,11 +24,14 @@ from handrail.run.state import Run, VisitState
 from handrail.runtime.projection import timestamp
 from handrail.workflow.kinds import HumanStage
 
+_MAX_FILES = 1000
+
 
 class Verdict(Value):
     passed: bool
     feedback: str
     model: str | None
+    checkpoint: str | None = None
 
 
 class Decision(Value):
@@ -41,6 +47,8 @@ class Decision(Value):
     text: str | None
     fields: dict[str, Any]
     at: str
+    checkpoint: str | None = None
+    """The files that the person was shown."""
 
 
 class Refusal(Value):
@@ -79,6 +87,27 @@ class StageReceipt(Value):
     refusals: tuple[Refusal, ...]
     decisions: tuple[Decision, ...]
     errors: tuple[str, ...]
+    checkpoint: str | None
+    """The files with which it left its gate."""
+    changed_since: tuple[str, ...]
+    """If it has checks: the first few files that the run wrote after it."""
+
+
+class Files(Value):
+    """What the run did to files. What the user or another conversation changed is not among it."""
+
+    written: tuple[str, ...]
+    """By its tools, commands and checks, without what feedback or a cancelled branch took back. At most 1,000."""
+    is_cut: bool
+    """It wrote more than that list names."""
+    uncovered: tuple[str, ...]
+    """What it wrote that no checkpoint holds."""
+    undone: Literal["no", "partly", "yes"]
+    """Whether an undo or a restart has taken its changes back since."""
+    checkpoint: str | None
+    """The files that its last gate saw. None if it has changed some since."""
+    too_large: str | None
+    """Why checkpoints left the workspace out. No gate could then tell whether its files had changed."""
 
 
 class Revision(Value):
@@ -120,6 +149,7 @@ class Receipt(RunRecord):
     skipped: tuple[str, ...]
     """Stages whose `if` was false at least once."""
     stages: tuple[StageReceipt, ...]
+    files: Files
 
 
 def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None = None) -> Receipt:
@@ -130,6 +160,8 @@ def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None
     line = recorder.runs.revisions_to(run)
     notes, kept = [recorder.notes[it.id] for it in line], {it.visit: it for it in records_of(run)}
     records = {it.visit: it for earlier in line[:-1] for it in records_of(earlier)} | kept
+    changes = recorder.runs.changes
+    calls = [it for it in changes.all.values() if any(it.fact.run_id == revision.id for revision in line)]
     return Receipt(
         **dict(recorder.run_record(conversation_id, run), user=line[0].start.user),
         called={name: it.hash for name, it in run.start.workflows.items()},
@@ -144,8 +176,31 @@ def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None
         permissions=tuple(_decision(given) for it in notes for given in it.permissions),
         halts=tuple(Halt(**dict(halt.fact), at=timestamp(halt.at)) for it in notes for halt in it.halts),
         skipped=tuple(dict.fromkeys(stage for _, stage in run.bypassed)),
-        stages=tuple(_stage(run, records[name], it, name not in kept) for name, it in notes[-1].visits.items()),
+        stages=tuple(_stage(run, records[name], it, name not in kept, calls) for name, it in notes[-1].visits.items()),
+        files=_files(line, calls, changes),
     )
+
+
+def _files(line: list[Run], calls: list[Recorded], changes: ChangeLog) -> Files:
+    undone = {name for fact, _ in changes.undone if fact.cause in ("undo", "restart") for name in fact.calls}
+    own = [it for it in calls if it.stands or it.fact.id in undone]
+    written = sorted({name for it in own for name in it.fact.files})
+    is_touched = any(it.fact.id in undone for it in own)
+    return Files(
+        written=tuple(written[:_MAX_FILES]),
+        is_cut=len(written) > _MAX_FILES or any(it.fact.count > len(it.fact.files) for it in own),
+        uncovered=tuple(sorted({name for it in calls for name in it.fact.uncovered})[:_MAX_FILES]),
+        undone="no" if not is_touched else "partly" if any(it.stands for it in own) else "yes",
+        checkpoint=line[-1].checkpoint or None,
+        too_large=next(filter(None, (changes.too_large.get(it.id) for it in line)), None),
+    )
+
+
+def _changed_since(record: VisitRecord, calls: list[Recorded]) -> list[str]:
+    if not (record.done and any(it.files_changed for it in record.checks)):
+        return []
+    later = calls[bisect(calls, record.done.seq, key=lambda it: it.seq) :]
+    return list(dict.fromkeys(islice((name for it in later for name in it.fact.files), 20)))
 
 
 def _revision(started: e.RunStarted, at: float) -> Revision:
@@ -153,7 +208,7 @@ def _revision(started: e.RunStarted, at: float) -> Revision:
     return Revision(**dict(started), started_at=timestamp(at), by=by)
 
 
-def _stage(run: Run, record: VisitRecord, notes: VisitNotes, superseded: bool) -> StageReceipt:
+def _stage(run: Run, record: VisitRecord, notes: VisitNotes, superseded: bool, calls: list[Recorded]) -> StageReceipt:
     unfinished = "failed" if record.source.error else "unfinished"
     refusals = zip(record.refusals, notes.refused, strict=True)
     return record.shown_as(
@@ -167,6 +222,7 @@ def _stage(run: Run, record: VisitRecord, notes: VisitNotes, superseded: bool) -
         verdict=record.review and Verdict(**dict(record.review), model=notes.reviewer_model),
         approvers=_approvers(run, record, notes.answers),
         refusals=[Refusal(**dict(it), report=report, at=timestamp(at)) for it, (report, at) in refusals],
+        changed_since=_changed_since(record, calls),
         decisions=map(_decision, notes.answers),
     )
 

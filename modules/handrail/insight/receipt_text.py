@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from handrail.base.text import clip, fence_for, one_line, plain
-from handrail.insight.receipt import Decision, Receipt, Revision, StageReceipt
+from handrail.insight.receipt import Decision, Files, Receipt, Revision, StageReceipt
 from handrail.run.data import is_silence
 from handrail.run.record import CheckResult
 from handrail.run.wording import REFUSERS, outcome_label, spending, stage_label, state_label
@@ -49,6 +49,8 @@ def _head(receipt: Receipt) -> Iterator[str]:
         "Ended": receipt.ended_at or "not yet",
         "Models": ", ".join(map(_code, receipt.models)),
         "Spent": spending(receipt.own_usage, receipt.usage),
+        "Checkpoint": _code(receipt.files.checkpoint) if receipt.files.checkpoint else "",
+        "Undone since": "" if receipt.files.undone == "no" else f"**{receipt.files.undone}**",
         "Overrides": ", ".join(overrides[:20]) + more or "none",
         "Retries": _count(receipt.retries, sum(it.retries for it in stages)),
         "Rejections": _count(receipt.rejections, sum(len(it.refusals) for it in stages)),
@@ -58,12 +60,23 @@ def _head(receipt: Receipt) -> Iterator[str]:
     yield "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value)
     yield _titled("Why it ended", receipt.detail or "")
     yield from (_titled("Task", receipt.task), _titled("Inputs", _json(receipt.inputs)))
+    yield from _files(receipt.files)
     yield from _decisions(receipt.permissions)
     for before, revision in zip(receipt.revisions, receipt.revisions[1:], strict=False):
         yield from _revision(before, revision)
     for halt in receipt.halts:
         yield f"**It was resumed** after it {state_label(halt.status, halt.reason)} at {halt.at}."
         yield _fenced(halt.detail or "", 500)
+
+
+def _files(files: Files) -> Iterator[str]:
+    if files.too_large:
+        yield (
+            f"**The workspace was too large for checkpoints** ({_code(files.too_large)}). So nothing shows that its "
+            "files are those that the checks, reviews and sign-offs saw, and what commands wrote there is not listed."
+        )
+    yield _titled("Files that it wrote" + ", among others" * files.is_cut, "\n".join(files.written))
+    yield _titled("It also wrote these, which no checkpoint holds", "\n".join(files.uncovered), 500)
 
 
 def _count(own: int, total: int) -> str:
@@ -94,7 +107,8 @@ def _row(stage: StageReceipt) -> str:
         stage.visit,
         _place(stage),
         _outcome(stage),
-        ", ".join(f"{count} {how}" for count, how in ((passed, "passed"), (failed, "failed")) if count),
+        ", ".join(f"{count} {how}" for count, how in ((passed, "passed"), (failed, "failed")) if count)
+        + ", files changed since" * any(it.files_changed for it in stage.checks),
         ("passed" if stage.verdict.passed else "rejected") if stage.verdict else "",
         ", ".join(map(_code, stage.approvers)),
         str(stage.retries or ""),
@@ -112,6 +126,7 @@ def _section(stage: StageReceipt) -> Iterator[str]:
         output = "" if is_silence(report.output) else _json(report.output)
         yield from (f"**Report**{route}", _fenced(report.summary), _fenced(output))
     yield from map(_check, stage.checks)
+    yield _titled("The run wrote these afterwards", "\n".join(stage.changed_since), 500)
     if verdict := stage.verdict:
         by = f" by {_code(verdict.model)}" if verdict.model else ""
         yield from (f"**Review {'passed' if verdict.passed else 'rejected'}**{by}", _fenced(verdict.feedback))
@@ -126,7 +141,11 @@ def _section(stage: StageReceipt) -> Iterator[str]:
 
 def _check(check: CheckResult) -> str:
     how = {0: "passed", None: "ran out of time"}.get(check.exit_code, f"failed with exit {check.exit_code}")
-    return _titled(f"Check {how}", f"$ {clip(check.command, 1000)}\n{clip(check.output, 600)}")
+    whose = f" of {_code(check.origin.stage)}, run again," if check.origin else ""
+    return _titled(
+        f"Check{whose} {how}" + ", but files changed after it passed" * check.files_changed,
+        f"$ {clip(check.command, 1000)}\n{clip(check.output, 600)}",
+    )
 
 
 def _outcome(stage: StageReceipt) -> str:

@@ -13,13 +13,14 @@ from typing import Any
 
 from handrail.base.requests import Answer, Ask, Requests
 from handrail.base.text import PLACEHOLDER, found_secrets, given_secrets, mask, one_line, scrub
-from handrail.kinds.human import needs_others
+from handrail.gate.signed_files import hold_to_signatures
 from handrail.run import inputs as i
 from handrail.run.discarded import taken_back_of
 from handrail.run.edits import editable_arguments
 from handrail.run.effects import needs_confirming, would_repeat
 from handrail.run.state import EarlierEffect, Run, Visit
 from handrail.stages.action import Action, Failed
+from handrail.stages.approvers import needs_others
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import difference, key_of, own_or_shared, past_effect, storage_key
 from handrail.stages.survey import is_watched, survey
@@ -47,6 +48,7 @@ class Once:
         self._ran = f"Ran {one_line(action.what, 200)}"
 
     async def do(self) -> None:
+        await hold_to_signatures(self._context)
         context, run, visit = self._context, self._context.run, self._context.visit
         if (run.unchecked or is_watched(run, visit)) and not visit.surveyed:
             await context.give(await survey(context, run, visit))

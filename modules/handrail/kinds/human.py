@@ -1,12 +1,16 @@
 """A `human` stage: a person sees its data, and approves it or fills in a form."""
 
+from dataclasses import replace
 from typing import Any
 
 from handrail.base.errors import HandrailError
 from handrail.base.requests import Ask, Requests
+from handrail.gate.rechecks import settle
+from handrail.gate.signed_files import about_files, files_to_sign, hold_to_signatures
 from handrail.run import inputs as i
 from handrail.run.edits import editable_values
 from handrail.run.state import Finished, Run, Visit
+from handrail.stages.approvers import who_may_answer
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import done_ahead
 from handrail.workflow.fields import check_values, written
@@ -15,28 +19,38 @@ from handrail.workflow.kinds import HumanStage
 
 
 async def do(context: RunContext, stage: HumanStage) -> None:
+    """An approval is asked for again if the files have changed since the person was shown them. A form is not."""
+    while True:
+        if (answer := answer_given(context.run, context.visit, context.person.requests)) is None:
+            await _ask(context, stage)
+            continue
+        if not answer.approve:
+            return await context.give(answer)
+        visit = context.visit
+        now = await settle(context, answer.shown)
+        if context.visit.voided == visit.voided:
+            signed = None if stage.form else await files_to_sign(context, answer.shown or now.id)
+            return await context.give(replace(answer, checkpoint=now.id, signed=signed))
+
+
+async def _ask(context: RunContext, stage: HumanStage) -> None:
+    await hold_to_signatures(context)
     run, visit = context.run, context.visit
-    requests, key = context.person.requests, run.request_key(visit, "human")
-    if answer_given(run, visit, requests) is None:
-        approvers = None
-        if context.owner is not None and needs_others(stage):
-            approvers = (*stage.approvers, context.owner) if stage.approvers and stage.allow_self else stage.approvers
-        ask = Ask(
-            kind="form" if stage.form else "approval",
-            prompt=stage.prompt or f"{'Fill in' if stage.form else 'Approve'} {stage.name}{'.' if stage.form else '?'}",
-            values=dict(visit.values),
-            fields=written(stage.form | editable_values(stage, visit.values)),
-            prefill=_earlier_answer(context, stage),
-            done_before=await done_ahead(context, for_approvers=approvers is not None),
-            approvers=approvers,
-            barred=context.owner if needs_others(stage) and not stage.allow_self else None,
-            quorum=stage.quorum,
-        )
-        if ask.approvers is not None and key not in requests.ids:
-            await _check_answerable(context, ask)
-        await context.person.ask(key, ask)
-    if answer := answer_given(run, visit, requests):
-        await context.give(answer)
+    who, key = who_may_answer(context, stage), _key(run, visit)
+    ask = Ask(
+        kind="form" if stage.form else "approval",
+        prompt=stage.prompt or f"{'Fill in' if stage.form else 'Approve'} {stage.name}{'.' if stage.form else '?'}",
+        values=dict(visit.values),
+        fields=written(stage.form | editable_values(stage, visit.values)),
+        prefill=_earlier_answer(context, stage),
+        done_before=await done_ahead(context, for_approvers=bool(who)),
+        **{"quorum": stage.quorum} | who,
+    )
+    if not stage.form:
+        ask = await about_files(context, ask, run.files, (await context.checkpoint()).id)
+    if who and key not in context.person.requests.ids:
+        await _check_answerable(context, ask)
+    await context.person.ask(key, ask)
 
 
 def answer_given(run: Run, visit: Visit, requests: Requests) -> i.Answer | None:
@@ -44,15 +58,16 @@ def answer_given(run: Run, visit: Visit, requests: Requests) -> i.Answer | None:
     assert isinstance(visit.stage, HumanStage)
     if by := run.approver_in_advance(visit.place):
         return i.Answer(visit.id, True, by, fields=check_values(visit.stage.form, {}))
-    if (answer := requests.answer_to(key := run.request_key(visit, "human"))) is None:
+    if (answer := requests.answer_to(key := _key(run, visit))) is None:
         return None
-    others = requests.all[requests.ids[key]].approved_by
-    return i.Answer(visit.id, bool(answer.approve), answer.by, answer.text, answer.fields, others)
+    asked = requests.all[requests.ids[key]]
+    return i.Answer(
+        visit.id, bool(answer.approve), answer.by, answer.text, answer.fields, asked.approved_by, asked.checkpoint
+    )
 
 
-def needs_others(stage: HumanStage) -> bool:
-    """Whether, on a multi-user server, the starter can't pass it alone. A form that names nobody is theirs to fill."""
-    return bool(stage.approvers) or stage.quorum > 1 or not (stage.allow_self or stage.form)
+def _key(run: Run, visit: Visit) -> str:
+    return visit.for_these_files(run.request_key(visit, "human"))
 
 
 def _earlier_answer(context: RunContext, stage: HumanStage) -> dict[str, Any]:

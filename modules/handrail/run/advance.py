@@ -4,9 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from handrail.run import events as e
+from handrail.run import inputs as i
 from handrail.run import limits
 from handrail.run.data import holds, values_of
+from handrail.run.gate import next_recheck
+from handrail.run.gate_files import require_seen
 from handrail.run.moves import Moves
+from handrail.run.refusal import Refusal
 from handrail.run.state import ROOT, Run, Visit, is_within
 from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.fields import FieldSpec
@@ -119,20 +123,33 @@ def _try_move(moves: Moves, visit: Visit, timers_at: float) -> None:
 
 def _move(moves: Moves, visit: Visit, timers_at: float) -> None:
     run, stage = moves.run, visit.stage
-    for move in (made := next_moves(run, visit, timers_at)):
-        _make(moves, visit, move)
+    for move in (made := [] if visit.attempt else next_moves(run, visit, timers_at)):
+        if isinstance(move, Done) and isinstance(stage, ContainerStage) and next_recheck(moves.run, visit):
+            moves.release(visit)
+            moves.add(e.GateReached(**run.where(visit)))
+        else:
+            _make(moves, visit, move)
     if not made and (due := deadline(run, visit)) is not None and timers_at >= due and isinstance(stage, EngineStage):
         what = "Nobody answered" if stage.timeout_covers == "answer" else "It did not finish"
         moves.fail(visit, f"{what} within its `timeout` of {stage.timeout:g} s.")
 
 
-def _make(moves: Moves, visit: Visit, move: Move) -> None:
+def leave_join(moves: Moves, visit: Visit, given: i.Leave) -> None:
+    """A join that was held at its gate ends once its branches' checks hold for the files as they are."""
+    if next_recheck(moves.run, visit):
+        raise Refusal("gate_shut", "The checks of its branches have not run again.")
+    require_seen(visit.at_gate, given.checkpoint)
+    for move in next_moves(moves.run, visit, moves.run.clock):
+        _make(moves, visit, move, checkpoint=given.checkpoint)
+
+
+def _make(moves: Moves, visit: Visit, move: Move, checkpoint: str | None = None) -> None:
     stage = visit.stage
     match move:
         case Done():
             route = move.route or next(iter(stage.exits), None)
             report = e.Report(summary=move.summary, route=route, output=dict(move.output))
-            moves.leave(visit, report, variables=move.variables)
+            moves.leave(visit, report, variables=move.variables, checkpoint=checkpoint)
         case Open():
             assert isinstance(stage, ContainerStage)
             moves.open_scope(visit, stage.track_kind, move.entry, detached=stage.detaches)
@@ -165,7 +182,7 @@ def _end_hopeless_wait(moves: Moves) -> None:
         stage = visit.stage
         if visit.error:
             continue
-        if not isinstance(stage, RuleStage) or visit.since > moves.run.clock:
+        if not isinstance(stage, RuleStage) or visit.attempt or visit.since > moves.run.clock:
             return
         if stage.awaited:
             waiting, awaited = visit, stage.awaited

@@ -7,16 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from handrail.base.events import Fact
-from handrail.run import control, effects, feedback, gate, limits, reports, results, revision
+from handrail.run import control, effects, feedback, gate, gate_files, limits, reports, results, revision
 from handrail.run import events as e
 from handrail.run import inputs as i
-from handrail.run.advance import advance, next_deadline
+from handrail.run.advance import advance, leave_join, next_deadline
 from handrail.run.moves import Moves
 from handrail.run.phases import MOVES, Ended, Move
 from handrail.run.refusal import Refusal, wrong_phase
 from handrail.run.schedule import retry_times, runnable
 from handrail.run.state import Run, Visit
-from handrail.workflow.kinds import AnyStage, EffectStage, GatedStage, HumanStage, ReviewStage
+from handrail.workflow.kinds import AnyStage, ContainerStage, EffectStage, GatedStage, HumanStage, ReviewStage
 
 Rule = tuple[Move, Callable[[Moves, Visit, Any], None]]
 """The move that the visit's phase must allow, and the function that makes it."""
@@ -25,6 +25,12 @@ _ANY_WORK: dict[type[i.VisitInput], Rule] = {
     i.Survey: ("work", results.take_survey),
     i.NextReply: ("work", limits.before_reply),
     i.Failure: ("fail", results.take_failure),
+    i.FilesDiffer: ("pass a step", gate_files.take_difference),
+    i.ChangeAnswer: ("work", results.take_change_answer),
+}
+_RECHECKS: dict[type[i.VisitInput], Rule] = {
+    i.CheckResult: ("pass a step", gate.take_recheck),
+    i.SkipCheck: ("pass a step", gate.skip_check),
 }
 RULES: dict[type[AnyStage], dict[type[i.VisitInput], Rule]] = {
     GatedStage: {
@@ -34,18 +40,22 @@ RULES: dict[type[AnyStage], dict[type[i.VisitInput], Rule]] = {
         i.Routing: ("submit", reports.take_routing),
         i.ProtectedChanged: ("send back", gate.take_protected_change),
         i.CheckResult: ("pass a step", gate.take_check),
+        i.SkipCheck: ("pass a step", gate.skip_check),
         i.ReviewStart: ("pass a step", gate.start_review),
         i.Verdict: ("pass a step", gate.take_verdict),
         i.Answer: ("pass a step", gate.take_sign_off),
         i.Leave: ("pass a step", gate.leave),
     },
     ReviewStage: {
+        **_RECHECKS,
+        i.ReachGate: ("submit", gate_files.reach_gate),
         i.ReviewStart: ("submit", results.start_review),
         i.Verdict: ("finish", results.take_verdict),
         i.ProtectedChanged: ("finish", results.take_protected_change),
         i.Result: ("finish", results.take_intact_files),
     },
-    HumanStage: {i.Answer: ("finish", results.take_answer)},
+    HumanStage: {i.ReachGate: ("submit", gate_files.reach_gate), i.Answer: ("finish", results.take_answer)},
+    ContainerStage: {**_RECHECKS, i.Leave: ("pass a step", leave_join)},
     EffectStage: {
         i.EffectStart: ("act", effects.start),
         i.Result: ("finish", effects.take_result),
@@ -54,7 +64,7 @@ RULES: dict[type[AnyStage], dict[type[i.VisitInput], Rule]] = {
     },
     AnyStage: {i.Result: ("finish", results.take_result)},
 }
-"""The inputs that a stage takes, by the first of these that is its base. One that the rules move takes none."""
+"""The inputs that a stage takes, by the first of these that is its base. While the rules move it, it takes none."""
 
 
 def decide(run: Run | None, given: i.Input, seq: int = 0) -> list[Fact]:
@@ -104,8 +114,10 @@ def _at_visit(run: Run, given: i.VisitInput) -> list[Fact]:
     stage, phase = visit.stage, visit.phase
     rules = next(rules for base, rules in RULES.items() if isinstance(stage, base))
     rule = rules.get(type(given)) or _ANY_WORK.get(type(given))
-    if rule is None or stage.moved_by_rules:
+    if rule is None:
         raise wrong_phase(visit, given, f"a stage of the kind {stage.kind} never does")
+    if visit.moved_by_rules:
+        raise wrong_phase(visit, given, "is moved by the rules alone")
     if not run.live:
         raise wrong_phase(visit, given, f"the run has {run.status}")
     move, make = rule

@@ -17,6 +17,11 @@ Ending = Literal["done", "skipped", "failed", "rejected"]
 """How a visit was left: `skipped` and `failed` by `on_error`, `rejected` along `reject_to`."""
 Refuser = Literal["protect", "check", "reviewer", "person"]
 ScopeKind = Literal["flow", "branch", "pass", "item"]
+Author = Literal["output", "check", "sibling", "overlap", "other"]
+"""Who changed a file while a visit was at its gate. `output`: a check, in a file of its own making. `check`: one of the
+visit's checks, in any other file. `sibling`: a stage beside it. `overlap`: a stage beside it, in a file that the visit
+changed too. `other`: anyone else, such as the user."""
+Voided = Literal["checks", "review", "sign-off"]
 
 
 class Definition(Value):
@@ -73,6 +78,11 @@ class RunFact(Fact):
 class VisitFact(RunFact):
     visit: str
     stage: str
+
+
+class GateFact(VisitFact):
+    checkpoint: str | None = None
+    """The files that the step saw. None in a dry run, and in a log of 0.1.0."""
 
 
 class Where(TypedDict):
@@ -239,20 +249,74 @@ class ReportMade(VisitFact):
     report: Report
 
 
-class CheckRan(VisitFact):
+class GateReached(GateFact):
+    """A visit that makes no report is held at its gate: a join, a final review, or an approval whose files changed."""
+
+    TYPE = "gate_reached"
+
+
+class CheckOrigin(Value):
+    """A check of a finished visit. `number` counts that stage's checks from 0."""
+
+    visit: str
+    stage: str
+    number: int
+
+
+class CheckRan(GateFact):
     TYPE = "check_ran"
     command: str
     exit_code: int | None
     """None if it ran out of time."""
     output: str
+    origin: CheckOrigin | None = None
+    """Whose check it is, if it is run again: at a join, or before `done`."""
 
 
-class ReviewStarted(VisitFact):
+class CheckSkipped(GateFact):
+    """A finished visit's check need not run again, since nothing that calls for it has changed."""
+
+    TYPE = "check_skipped"
+    origin: CheckOrigin
+
+
+class FilesDiffered(GateFact):
+    """The files are no longer those that the gate's steps saw. `checkpoint` is how they are now."""
+
+    TYPE = "files_differed"
+    files: tuple[str, ...] = ()
+    """The first few of `count`, as people are shown them."""
+    count: int = 0
+    by: tuple[Author, ...] = ()
+    voids: tuple[Voided, ...] = ()
+    """The steps that must be passed again."""
+    cause: Author | None = None
+    """The author on whose account they must."""
+
+    @property
+    def names(self) -> str:
+        more = self.count - len(self.files)
+        return ", ".join(self.files) + (f" and {more:,} more" if more > 0 else "")
+
+
+class ChangeAnswered(GateFact):
+    """A person has signed, or refused, a change to files in `$RUN_DIR` that had been signed."""
+
+    TYPE = "change_answered"
+    approved: bool
+    by: str
+    text: str | None = None
+    changes: str
+    """The id of the stored change."""
+    files: tuple[str, ...]
+
+
+class ReviewStarted(GateFact):
     TYPE = "review_started"
     thread: str
 
 
-class Reviewed(VisitFact):
+class Reviewed(GateFact):
     TYPE = "reviewed"
     passed: bool
     feedback: str
@@ -261,18 +325,20 @@ class Reviewed(VisitFact):
     """The audit also covered the whole run."""
 
 
-class SignedOff(VisitFact):
+class SignedOff(GateFact):
     TYPE = "signed_off"
     by: str
+    signed: str | None = None
+    """The id of the stored list of files in `$RUN_DIR` that it signs."""
 
 
-class ReportRefused(VisitFact):
+class ReportRefused(GateFact):
     TYPE = "report_refused"
     by: Refuser
     feedback: str
 
 
-class StageFinished(VisitFact):
+class StageFinished(GateFact):
     TYPE = "stage_finished"
     report: Report
     verdict: Literal["pass", "override"] | None = None
@@ -280,6 +346,8 @@ class StageFinished(VisitFact):
     """Who overrode the gate."""
     status: Ending = "done"
     vars: dict[str, Any] = Field(default_factory=dict)
+    signed: str | None = None
+    """The id of the stored list of files in `$RUN_DIR` that are signed from here on."""
 
 
 class RunSettled(RunFact):

@@ -8,7 +8,7 @@ from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.run import baselines, earlier_effects, spending
 from handrail.run import events as e
 from handrail.run import fold_visits as visits
-from handrail.run.changes import ChangeLog, FilesUndone
+from handrail.run.changes import ChangeLog, FilesChanged, FilesUndone
 from handrail.run.frozen import replace
 from handrail.run.rewind import rewind
 from handrail.run.state import ROOT, Run, Scope, Visit
@@ -184,6 +184,8 @@ def _fold(run: Run, event: Event) -> Run:
         case e.Addressed() if visit := run.active.get(fact.visit):
             told = replace(visit, messages=(*visit.messages, fact.text))
             return replace(run, active={**run.active, visit.id: told})
+        case FilesChanged() | FilesUndone() if fact.count and run.status != "done":
+            return replace(run, checkpoint="")
         case e.RunSettled():
             return replace(run, settled=fact)
         case e.RunEnded():

@@ -9,7 +9,7 @@ from handrail.run import events as e
 from handrail.run.data import afresh, step_of
 from handrail.run.frozen import replace
 from handrail.run.phases import AtGate, Blocked, Move, Opened, after
-from handrail.run.state import ROOT, Finished, Run, Scope, Spent, Visit, inside, starts_afresh
+from handrail.run.state import ROOT, Finished, Run, Scope, Signature, Spent, Visit, inside, starts_afresh
 from handrail.workflow.kinds import ReviewStage
 
 FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
@@ -53,6 +53,10 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, seq: int
         case e.StageSurveyed():
             run = replace(baselines.after_survey(run, visit, fact, seq), files=run.files or fact.checkpoint)
             visit = replace(visit, surveyed=seq, files=fact.checkpoint, left_out=fact.left_out)
+        case e.CheckRan(checkpoint=str()):
+            run = replace(run, has_checked=True)
+        case e.ChangeAnswered(approved=True):
+            run = replace(run, signatures=(*run.signatures, Signature(visit, fact.changes, is_of_change=True)))
     settled = run.settled if visit.is_chat else None
     return replace(run, active={**run.active, visit.id: _change(visit, fact)}, settled=settled)
 
@@ -121,7 +125,8 @@ def _item_of(run: Run, scope: str) -> tuple[int, Any] | None:
 
 
 def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
-    report, before = fact.report, run.flow(visit.scope).vars
+    report, own_flow = fact.report, run.flow(visit.scope)
+    before = own_flow.vars
     overwrote = {name: before[name] for name in fact.vars if name in before}
     if visit.effect and fact.status == "done" and not fact.by:
         visit = replace(visit, effect=visit.effect.model_copy(update={"unsure": False}))
@@ -137,6 +142,9 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
         overwrote=overwrote,
         by=fact.by,
     )
+    if fact.checkpoint:
+        done = replace(done, checkpoint=fact.checkpoint, inputs=own_flow.inputs)
+        run = _after_gate(run, visit, fact, fact.checkpoint)
     if visit.audit:
         unchecked = {} if visit.scope == ROOT else run.unchecked
         return _remove(run, visit, dict(run.scopes), "done", seq, audits=run.audits.plus(done), unchecked=unchecked)
@@ -153,6 +161,16 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
         scopes[flow] = replace(scopes[flow], vars={**scopes[flow].vars, **fact.vars})
     status = "done" if fact.status == "done" else "failed"
     return _remove(run, visit, scopes, status, seq, history=run.history.plus(done))
+
+
+def _after_gate(run: Run, visit: Visit, fact: e.StageFinished, checkpoint: str) -> Run:
+    at, rechecked = visit.attempt, run.rechecked
+    for ran in at.rechecks if at else ():
+        if at and isinstance(ran, e.CheckRan) and ran.origin:
+            passed_on = ran.checkpoint if at.outdated and ran.checkpoint else checkpoint
+            rechecked = {**rechecked, (ran.origin.visit, ran.origin.number): passed_on}
+    signatures = (*run.signatures, Signature(visit, fact.signed)) if fact.signed else run.signatures
+    return replace(run, checkpoint=checkpoint, rechecked=rechecked, signatures=signatures)
 
 
 def _remove(run: Run, visit: Visit, scopes: dict[str, Scope], status: str, seq: int, **more: Any) -> Run:
@@ -269,20 +287,50 @@ def _change(visit: Visit, fact: e.VisitFact) -> Visit:
             return replace(visit, reminders=0)
         case e.ReportMade(key=key, report=report):
             return replace(moved(visit, "submit", key=key, report=report), last_report=report)
-        case e.CheckRan() if attempt:
-            return moved(visit, "pass a step", checks=(*attempt.checks, fact))
-        case e.ReviewStarted() if attempt:
-            return replace(moved(visit, "pass a step", reviewing=True), review_thread=fact.thread)
+        case e.GateReached():
+            visit = visit if attempt else moved(visit, "submit", key=visit.id, report=e.Report(summary=""))
+            return _passed(visit, fact, approved=fact.checkpoint is not None)
+        case e.CheckRan(origin=None) if attempt:
+            return _passed(visit, fact, checks=(*attempt.checks, fact))
+        case e.CheckRan() | e.CheckSkipped() if attempt:
+            return _passed(visit, fact, rechecks=(*attempt.rechecks, fact))
+        case e.FilesDiffered() if attempt:
+            return _after_difference(visit, attempt, fact)
         case e.ReviewStarted():
-            visit = moved(visit, "submit", key=fact.thread, report=e.Report(summary=""), reviewing=True)
+            visit = visit if attempt else moved(visit, "submit", key=fact.thread, report=e.Report(summary=""))
+            visit = _passed(visit, fact, reviewing=True, review_began=fact.checkpoint)
             return replace(visit, review_thread=fact.thread)
         case e.Reviewed() if not attempt:  # Code gave the verdict, so no review was started.
             return replace(visit, last_gate=AtGate("", e.Report(summary=""), review=fact))
-        case e.Reviewed():
+        case e.Reviewed() if attempt and attempt.reviewing:  # What it saw was noted when it began.
             return moved(visit, "pass a step", reviewing=False, review=fact)
+        case e.Reviewed():
+            return _passed(visit, fact, review=fact)
         case e.SignedOff(by=by):
-            return moved(visit, "pass a step", signed_by=by)
+            return _passed(visit, fact, signed_by=by, signed=fact.signed)
         case e.ReportRefused(by=by):
             visit = replace(moved(moved(visit, "work"), "send back"), between_tries=True)
             return replace(visit, refusals=(*visit.refusals, fact), rejections=visit.rejections + (by == "reviewer"))
     return visit
+
+
+def _passed(visit: Visit, fact: e.GateFact, **data: Any) -> Visit:
+    """The visit after a step of its gate, which saw the fact's checkpoint."""
+    if visit.attempt and fact.checkpoint:
+        data["seen"] = (*visit.attempt.seen, fact.checkpoint)
+    return moved(visit, "pass a step", **data)
+
+
+def _after_difference(visit: Visit, at: AtGate, fact: e.FilesDiffered) -> Visit:
+    repeats = (*at.repeats, fact.cause) if fact.cause else at.repeats
+    if "sign-off" in fact.voids:  # A person has answered, so this is no endless round.
+        repeats = tuple(it for it in repeats if it != "other")
+    if "review" in fact.voids or "sign-off" in fact.voids:
+        visit = replace(visit, voided=(*visit.voided, fact))
+        return moved(visit, "submit", key=at.key, report=at.report, repeats=repeats)
+    if fact.voids:
+        judged = at.review or at.reviewing or at.signed_by
+        seen = (fact.checkpoint,) if judged else ()
+        return moved(visit, "pass a step", checks=(), rechecks=(), outdated=False, seen=seen, repeats=repeats)
+    outdated = at.outdated or "sibling" in fact.by or "overlap" in fact.by
+    return moved(visit, "pass a step", seen=(fact.checkpoint,), outdated=outdated)

@@ -5,14 +5,18 @@ leaving a step out. That code is in `handrail/gate`, with a file for each step.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from handrail.run import events as e
 from handrail.run import inputs as i
+from handrail.run.gate_files import require_seen
 from handrail.run.moves import Moves
 from handrail.run.phases import AtGate
+from handrail.run.rechecks import Recheck, join_checks, kept_checks
 from handrail.run.refusal import Refusal, wrong_phase
-from handrail.run.state import Run, Visit, is_gated
+from handrail.run.state import ROOT, Run, Visit, is_gated
+from handrail.workflow.kinds import ContainerStage, GatedStage
+from handrail.workflow.terms import Check
 
 
 class Step(NamedTuple):
@@ -24,6 +28,10 @@ class Step(NamedTuple):
 
 def _needs_checks(run: Run, visit: Visit, at: AtGate) -> bool:
     return _is_guarded(visit, at) and [check.exit_code for check in at.checks] != [0] * len(visit.gated.checks)
+
+
+def _needs_kept_checks(run: Run, visit: Visit, at: AtGate) -> bool:
+    return next_recheck(run, visit) is not None
 
 
 def _needs_final_review(run: Run, visit: Visit, at: AtGate) -> bool:
@@ -44,6 +52,7 @@ def _needs_sign_off(run: Run, visit: Visit, at: AtGate) -> bool:
 
 STEPS = (
     CHECKS := Step("checks", (i.CheckResult,), _needs_checks),
+    KEPT_CHECKS := Step("kept checks", (i.CheckResult, i.SkipCheck), _needs_kept_checks),
     FINAL_REVIEW := Step("final review", (i.ReviewStart, i.Verdict), _needs_final_review),
     REVIEW := Step("review", (i.ReviewStart, i.Verdict), _needs_review),
     SIGN_OFF := Step("sign-off", (i.Answer,), _needs_sign_off),
@@ -56,61 +65,122 @@ def next_step(run: Run, visit: Visit) -> Step | None:
     return next((step for step in STEPS if step.is_due(run, visit, visit.at_gate)), None)
 
 
+def next_recheck(run: Run, visit: Visit) -> Recheck | None:
+    """The next check of a finished visit that this one must deal with: at a join, or because it would end the run."""
+    at = visit.attempt
+    if isinstance(visit.stage, ContainerStage):
+        wanted = join_checks(run, visit)
+    elif isinstance(visit.stage, GatedStage) and at:
+        kept = kept_checks(run, visit if _is_guarded(visit, at) else None)
+        wanted = kept if kept and ends_run(run, visit, at.report) else []
+    else:
+        wanted = kept_checks(run) if visit.audit and visit.scope == ROOT else []
+    dealt_with = [it.origin for it in at.rechecks] if at else []
+    return next((it for it in wanted if it.origin not in dealt_with), None)
+
+
 def ends_run(run: Run, visit: Visit, report: e.Report) -> bool:
     return Moves(run).leave(visit, report, audited=True).is_done
 
 
 def take_protected_change(moves: Moves, visit: Visit, given: i.ProtectedChanged) -> None:
     moves.withdraw(visit)  # Nobody may sign off a report that has been refused.
-    _refuse(moves, visit, "protect", given.feedback)
+    refuse(moves, visit, "protect", given.feedback, given.checkpoint)
 
 
 def take_check(moves: Moves, visit: Visit, given: i.CheckResult) -> None:
-    _due_step(moves.run, visit, given)
-    check, code = visit.gated.checks[len(visit.at_gate.checks)], given.exit_code
-    moves.add(e.CheckRan(**moves.run.where(visit), command=check.run, exit_code=code, output=given.output))
-    if code != 0:
-        how = f"was stopped after {check.timeout:g} seconds" if code is None else f"exited with {code}"
-        _refuse(moves, visit, "check", f"The check `{check.run}` {how}.\n{given.output}".strip())
+    if _due_step(moves.run, visit, given) is KEPT_CHECKS:
+        take_recheck(moves, visit, given)
+    elif problem := _log_check(moves, visit, given, visit.gated.checks[len(visit.at_gate.checks)]):
+        refuse(moves, visit, "check", f"The check {problem}", given.checkpoint)
+
+
+def take_recheck(moves: Moves, visit: Visit, given: i.CheckResult) -> None:
+    """A failure goes to the agent that would end the run. It fails a join, and stops the run at a final review."""
+    due = _due_recheck(moves.run, visit, given)
+    if not (problem := _log_check(moves, visit, given, due.check, due.origin)):
+        return
+    problem = f"Files have changed since stage {due.origin.stage} passed, and now its check {problem}"
+    if isinstance(visit.stage, GatedStage):
+        refuse(moves, visit, "check", problem, given.checkpoint)
+    elif visit.audit:
+        moves.send_back(visit, "check", problem, None, given.checkpoint)
+    else:
+        moves.fail(visit, problem)
+
+
+def skip_check(moves: Moves, visit: Visit, given: i.SkipCheck) -> None:
+    """A kept check is skipped only for the very files that it passed on. At a join it matters who changed them."""
+    if isinstance(visit.stage, GatedStage):
+        _due_step(moves.run, visit, given)
+    due = _due_recheck(moves.run, visit, given)
+    if not isinstance(visit.stage, ContainerStage) and due.passed_on(moves.run) != given.checkpoint:
+        raise Refusal("gate_shut", f"Files have changed since the check `{due.check.run}` passed, so it must run.")
+    moves.add(e.CheckSkipped(**moves.run.where(visit), origin=due.origin, checkpoint=given.checkpoint))
+
+
+def _log_check(
+    moves: Moves, visit: Visit, given: i.CheckResult, check: Check, origin: e.CheckOrigin | None = None
+) -> str | None:
+    """Returns how the check failed, if it did."""
+    code, where = given.exit_code, moves.run.where(visit)
+    moves.add(
+        e.CheckRan(
+            **where, command=check.run, exit_code=code, output=given.output, checkpoint=given.checkpoint, origin=origin
+        )
+    )
+    how = f"was stopped after {check.timeout:g} seconds" if code is None else f"exited with {code}"
+    return f"`{check.run}` {how}.\n{given.output}".strip() if code != 0 else None
+
+
+def _due_recheck(run: Run, visit: Visit, given: i.VisitInput) -> Recheck:
+    if (due := next_recheck(run, visit)) is None:
+        raise wrong_phase(visit, given, "has no check to run")
+    return due
 
 
 def start_review(moves: Moves, visit: Visit, given: i.ReviewStart) -> None:
     _due_step(moves.run, visit, given)
-    moves.add(e.ReviewStarted(**moves.run.where(visit), thread=given.thread))
+    moves.add(e.ReviewStarted(**moves.run.where(visit), thread=given.thread, checkpoint=given.checkpoint))
 
 
 def take_verdict(moves: Moves, visit: Visit, given: i.Verdict) -> None:
     final = _due_step(moves.run, visit, given) is FINAL_REVIEW
-    moves.add(reviewed(moves.run, visit, given, final=final))
+    moves.add(verdict := reviewed(moves.run, visit, given, final=final))
     if given.passed:
         return
     feedback = given.feedback + (f"\nSuggested route: {given.suggested_stage}" if given.suggested_stage else "")
-    _refuse(moves, visit, "reviewer", feedback)
+    refuse(moves, visit, "reviewer", feedback, verdict.checkpoint)
     if (times := visit.rejections + 1) >= visit.gated.max_rejections:
         moves.stop("rejected", f"The reviewer rejected stage {visit.stage.id} {times} times. Last: {feedback}")
 
 
 def reviewed(run: Run, visit: Visit, given: i.Verdict, *, final: bool) -> e.Reviewed:
-    passed, suggested = given.passed, given.suggested_stage
-    return e.Reviewed(
-        **run.where(visit), passed=passed, feedback=given.feedback, suggested_stage=suggested, final=final
-    )
+    saw = visit.attempt.review_began if visit.attempt and visit.attempt.reviewing else given.checkpoint
+    said: dict[str, Any] = {
+        "passed": given.passed,
+        "feedback": given.feedback,
+        "suggested_stage": given.suggested_stage,
+    }
+    return e.Reviewed(**run.where(visit), **said, final=final, checkpoint=saw)
 
 
 def take_sign_off(moves: Moves, visit: Visit, given: i.Answer) -> None:
     _due_step(moves.run, visit, given)
     if given.approve:
-        moves.add(e.SignedOff(**moves.run.where(visit), by=given.by))
+        moves.add(e.SignedOff(**moves.run.where(visit), by=given.by, checkpoint=given.shown, signed=given.signed))
     else:
-        _refuse(moves, visit, "person", given.text or "They gave no reason. Ask them what to change.")
+        refuse(moves, visit, "person", given.text or "They gave no reason. Ask them what to change.", given.shown)
 
 
 def leave(moves: Moves, visit: Visit, given: i.Leave) -> None:
     run, at = moves.run, visit.at_gate
     if step := next_step(run, visit):
         raise Refusal("gate_shut", f"The report has not passed its {step.name}.")
-    audited = bool(at.review and at.review.final) and ends_run(run, visit, at.report)
-    moves.leave(visit, at.report, verdict="pass" if at.review else None, audited=audited)
+    require_seen(at, given.checkpoint)
+    verdict: Literal["pass"] | None = "pass" if at.review else None
+    audited = ends_run(run, visit, at.report)
+    moves.leave(visit, at.report, verdict=verdict, audited=audited, signed=at.signed, checkpoint=given.checkpoint)
 
 
 def _due_step(run: Run, visit: Visit, given: i.VisitInput) -> Step:
@@ -120,8 +190,8 @@ def _due_step(run: Run, visit: Visit, given: i.VisitInput) -> Step:
     return step
 
 
-def _refuse(moves: Moves, visit: Visit, by: e.Refuser, feedback: str) -> None:
-    moves.add(e.ReportRefused(**moves.run.where(visit), by=by, feedback=feedback))
+def refuse(moves: Moves, visit: Visit, by: e.Refuser, feedback: str, checkpoint: str | None) -> None:
+    moves.add(e.ReportRefused(**moves.run.where(visit), by=by, feedback=feedback, checkpoint=checkpoint))
 
 
 def _is_guarded(visit: Visit, at: AtGate) -> bool:

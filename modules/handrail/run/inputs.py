@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from handrail.base.requests import PastEffect
-from handrail.run.events import Actor, Reason, RunStarted
+from handrail.run.events import Actor, Author, Reason, RunStarted
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,12 @@ class VisitInput:
 
 
 @dataclass(frozen=True)
+class GateInput(VisitInput):
+    checkpoint: str | None = field(default=None, kw_only=True)
+    """The files that the step saw. For an input that ends its visit, the files as they are now."""
+
+
+@dataclass(frozen=True)
 class Survey(VisitInput):
     """The workspace just before the visit's work begins. The fields are those of `StageSurveyed`."""
 
@@ -140,7 +146,43 @@ class Routing(VisitInput):
 
 
 @dataclass(frozen=True)
-class ProtectedChanged(VisitInput):
+class ReachGate(GateInput):
+    """A visit that makes no report has a step to log. `checkpoint` is what a person saw, if one has approved it."""
+
+    what = "an arrival at the gate"
+
+
+@dataclass(frozen=True)
+class FilesDiffer(GateInput):
+    """The files are no longer those that the gate's steps saw."""
+
+    what = "a change of files"
+    by: tuple[Author, ...]
+    files: tuple[str, ...] = ()
+    count: int = 0
+
+
+@dataclass(frozen=True)
+class ChangeAnswer(GateInput):
+    """A person's yes or no to a change of signed files."""
+
+    what = "an answer on signed files"
+    approve: bool
+    by: str
+    text: str | None
+    changes: str
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SkipCheck(GateInput):
+    """The next check of a finished visit need not run again."""
+
+    what = "a check to skip"
+
+
+@dataclass(frozen=True)
+class ProtectedChanged(GateInput):
     """Files that the stage protects differ from their baseline."""
 
     what = "a change to protected files"
@@ -148,7 +190,7 @@ class ProtectedChanged(VisitInput):
 
 
 @dataclass(frozen=True)
-class CheckResult(VisitInput):
+class CheckResult(GateInput):
     """Of the next check that is due."""
 
     what = "a check's result"
@@ -158,13 +200,13 @@ class CheckResult(VisitInput):
 
 
 @dataclass(frozen=True)
-class ReviewStart(VisitInput):
+class ReviewStart(GateInput):
     what = "the start of a review"
     thread: str
 
 
 @dataclass(frozen=True)
-class Verdict(VisitInput):
+class Verdict(GateInput):
     what = "a verdict"
     passed: bool
     feedback: str = ""
@@ -174,7 +216,7 @@ class Verdict(VisitInput):
 
 
 @dataclass(frozen=True)
-class Answer(VisitInput):
+class Answer(GateInput):
     """A person's yes or no to a sign-off or a `human` stage, or their no to an effect's `confirm`."""
 
     what = "a person's answer"
@@ -184,6 +226,10 @@ class Answer(VisitInput):
     fields: Mapping[str, Any] = field(default_factory=dict)
     others: tuple[str, ...] = ()
     """Who had approved before them, where several must."""
+    shown: str | None = None
+    """The checkpoint that they were shown."""
+    signed: str | None = None
+    """The id of the stored list of files in `$RUN_DIR` that a yes signs."""
 
     def with_text(self, lead: str) -> str:
         """`lead`, followed by what the person wrote."""
@@ -191,7 +237,7 @@ class Answer(VisitInput):
 
 
 @dataclass(frozen=True)
-class Leave(VisitInput):
+class Leave(GateInput):
     """The report has been through the gate, and its protected files are intact."""
 
     what = "a request to leave"
@@ -211,7 +257,7 @@ class EffectStart(VisitInput):
 
 
 @dataclass(frozen=True)
-class Result(VisitInput):
+class Result(GateInput):
     """What a command, a tool or another worker gave."""
 
     what = "a result"

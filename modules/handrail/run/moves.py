@@ -14,6 +14,8 @@ from handrail.run import events as e
 from handrail.run.data import holds, value_of, values_of
 from handrail.run.fold import WITHIN_RUN, Folded, preview
 from handrail.run.fold_visits import FINAL_REVIEW, apply
+from handrail.run.rechecks import kept_checks
+from handrail.run.signatures import signatures
 from handrail.run.state import ROOT, Run, Visit, is_within
 from handrail.workflow.expressions import ExpressionError
 from handrail.workflow.kinds import EngineStage, GatedStage, SomeStage
@@ -77,14 +79,18 @@ class Moves:
         status: e.Ending = "done",
         variables: Mapping[str, Any] = {},
         audited: bool = False,
+        checkpoint: str | None = None,
+        signed: str | None = None,
     ) -> "Moves":
-        """`audited` says that the workflow's end conditions have had their review, should it end here."""
-        self.finish(visit, report, verdict=verdict, by=by, status=status, vars=variables)
+        """`audited` says that all that a final review does has been done, should the workflow end here."""
+        self.finish(
+            visit, report, verdict=verdict, by=by, status=status, vars=variables, checkpoint=checkpoint, signed=signed
+        )
         return self.arrive(visit.scope, report.route, audited=audited or visit.audit)
 
     def finish(self, visit: Visit, report: e.Report, **how: Any) -> "Moves":
         """End the visit and whatever still runs within it, and go nowhere."""
-        self._release(visit)
+        self.release(visit)
         return self.add(e.StageFinished(**self.run.where(visit), report=report, **how))
 
     def done(self, visit: Visit, summary: str, output: Mapping[str, Any] = {}, **how: Any) -> "Moves":
@@ -92,15 +98,15 @@ class Moves:
         route = next(iter(visit.stage.exits), None)
         return self.leave(visit, e.Report(summary=summary, route=route, output=dict(output)), **how)
 
-    def send_back(self, visit: Visit, by: e.Refuser, reason: str, to: str | None) -> "Moves":
+    def send_back(self, visit: Visit, by: e.Refuser, reason: str, to: str | None, saw: str | None = None) -> "Moves":
         """A `review` or `human` stage says no. With nowhere to go, the run stops at it."""
-        self.add(e.ReportRefused(**self.run.where(visit), by=by, feedback=reason))
+        self.add(e.ReportRefused(**self.run.where(visit), by=by, feedback=reason, checkpoint=saw))
         if to is None:
             return self.stop("rejected", f"Stage {visit.stage.id} was rejected. {reason}")
         return self.leave(self.run.active[visit.id], e.Report(summary=reason, route=to), status="rejected")
 
     def cancel(self, visit: Visit, *, taken_back: bool = False) -> "Moves":
-        self._release(visit)
+        self.release(visit)
         return self.add(e.StageCancelled(**self.run.where(visit), taken_back=taken_back))
 
     def fail(self, visit: Visit, detail: str, *, unknown: bool = False, retry: bool = True) -> "Moves":
@@ -122,6 +128,10 @@ class Moves:
         if visit.scope == ROOT:
             return self.stop("error", f"Stage {stage.id} failed: {detail}")
         return self.conclude()
+
+    def give_up(self, visit: Visit, detail: str, *, unknown: bool = False, retry: bool = True) -> "Moves":
+        """Fail a visit. A stage of the chat's has no retries and no `on_error`, so the run fails there."""
+        return self.stop("error", detail) if visit.is_chat else self.fail(visit, detail, unknown=unknown, retry=retry)
 
     def stop(self, reason: e.Reason, detail: str, by: e.Actor | None = None) -> "Moves":
         run = self.run
@@ -165,7 +175,7 @@ class Moves:
         if left:
             failed = all(visit.error for visit in left)
             return self.stop("error", f"Stage {left[0].stage.id} failed: {left[0].error}") if failed else self
-        if (run.workflow.end_conditions and not audited) or run.unchecked:
+        if run.unchecked or (not audited and (run.workflow.end_conditions or kept_checks(run) or signatures(run))):
             return self._open(ROOT, FINAL_REVIEW, audit=True)
         return self.add(e.RunEnded(run_id=run.id, status="done"))
 
@@ -201,7 +211,8 @@ class Moves:
         failed = (self.run.active[visit.id], *self.run.descendants(visit))
         return stage.goes_on_after_error and any(it.unjudged for it in failed)
 
-    def _release(self, visit: Visit) -> None:
+    def release(self, visit: Visit) -> None:
+        """Withdraw what the visit has asked, and cancel what still runs within it."""
         self.withdraw(visit)
         for inner in self.run.descendants(self.run.active[visit.id]):
             if not self._outlives(inner, visit):

@@ -7,7 +7,7 @@ that a logged move leads to. Data that only one phase needs is a field of that p
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from handrail.run.events import CheckRan, Report, Reviewed
+from handrail.run.events import Author, CheckRan, CheckSkipped, Report, Reviewed
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,20 @@ class AtGate(Phase):
     reviewing: bool = False
     review: Reviewed | None = None
     signed_by: str | None = None
+    signed: str | None = None
+    """The files in `$RUN_DIR` that the sign-off covers."""
+    approved: bool = False
+    """It is a `human` stage, and a person has said yes."""
+    rechecks: tuple[CheckRan | CheckSkipped, ...] = ()
+    """The checks of finished visits that it has dealt with."""
+    review_began: str | None = None
+    """The checkpoint at which its latest review began."""
+    seen: tuple[str, ...] = ()
+    """The checkpoints that its steps saw, in order, since the log last accounted for a difference."""
+    repeats: tuple[Author, ...] = ()
+    """Who has made it repeat steps, once for each time."""
+    outdated: bool = False
+    """A sibling has changed files since its checks passed, too often for them to run again."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from handrail.base.requests import FLAGS, WORKFLOW_SCOPE, Answer, Answered, Endo
 from handrail.base.values import Value
 from handrail.run import events as e
 from handrail.run.fold import Runs
-from handrail.run.phases import Ended
+from handrail.run.phases import AtGate, Ended
+from handrail.run.rechecks import Recheck
 from handrail.run.state import Finished, Run, RunState, Visit, VisitState
 
 View = TypeVar("View", bound=Value)
@@ -60,6 +61,22 @@ class CheckResult(Value):
     exit_code: int | None
     """None if it ran out of time."""
     output: str
+    checkpoint: str | None = None
+    """The files that it saw."""
+    origin: e.CheckOrigin | None = None
+    """Whose check it is, if it was run again here: at a join, or before `done`."""
+    files_changed: bool = False
+    """Files have changed since it last passed, so it says nothing sure of them as they are."""
+
+
+def _checks_of(run: Run, gate: AtGate, done: Finished | None) -> Iterator[CheckResult]:
+    for number, ran in enumerate((*gate.checks, *gate.rechecks)):
+        if isinstance(ran, e.CheckRan):
+            passed_on = None
+            if done and done.checkpoint:
+                again = ran.origin and run.rechecked.get((ran.origin.visit, ran.origin.number))
+                passed_on = again if ran.origin else Recheck(done, number).passed_on(run)
+            yield CheckResult(**dict(ran), files_changed=passed_on not in (None, run.checkpoint))
 
 
 class VisitRecord:
@@ -83,8 +100,9 @@ class VisitRecord:
         has_failed_chat = self.is_active and self.state == "failed" and visit.failures
         self.error = visit.error or visit.fault or (visit.failures[-1] if has_failed_chat else None)
         gate = visit.attempt or visit.last_gate
-        self.checks = gate.checks if gate else ()
+        self.checks = tuple(_checks_of(run, gate, done)) if gate else ()
         self.review = gate.review if gate else None
+        self.checkpoint = done.checkpoint if done else None
         self.signed_by = gate.signed_by if gate else None
 
     def shown_as(self, view: type[View], **own: Any) -> View:

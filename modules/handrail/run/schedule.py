@@ -9,7 +9,7 @@ def runnable(run: Run) -> list[Visit]:
     """The visits that need a task, now or after a pause. Those that share an agent's memory take turns."""
     waiting, threads, found = set(run.waits.values()), set(), []
     for visit in run.active.values():
-        if visit.ready and not (visit.stage.moved_by_rules or visit.is_chat or visit.error or visit.thread in threads):
+        if visit.ready and not (visit.moved_by_rules or visit.is_chat or visit.error or visit.thread in threads):
             if visit.thread:
                 threads.add(visit.thread)
             if visit.id not in waiting:

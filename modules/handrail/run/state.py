@@ -15,6 +15,7 @@ from handrail.run.events import (
     Definition,
     Ending,
     Feedback,
+    FilesDiffered,
     Report,
     ReportRefused,
     RunEnded,
@@ -114,6 +115,8 @@ class Visit:
     """Names the digests of what that checkpoint does not hold."""
     last_report: Report | None = None
     refusals: tuple[ReportRefused, ...] = ()
+    voided: tuple[FilesDiffered, ...] = ()
+    """The changes of files that have voided a review or a sign-off of it."""
 
     @property
     def has_begun(self) -> bool:
@@ -171,6 +174,10 @@ class Visit:
         assert isinstance(self.phase, AtGate)
         return self.phase
 
+    def for_these_files(self, name: str) -> str:
+        """Names a request or a reviewer's thread anew each time that a change of files voids one."""
+        return f"{name}.{len(self.voided)}" if self.voided else name
+
     @property
     def effect_stage(self) -> EffectStage:
         assert isinstance(self.stage, EffectStage)
@@ -183,6 +190,11 @@ class Visit:
         if not self.effect.unsure:
             return EarlierEffect(self.effect, self.effect_key, "done", output)
         return EarlierEffect(self.effect, self.effect_key, "unknown" if self.effect_open else "failed")
+
+    @property
+    def moved_by_rules(self) -> bool:
+        """Whether it needs no task. A join needs one while it is at its gate."""
+        return self.stage.moved_by_rules and not isinstance(self.phase, AtGate)
 
     @property
     def is_chat(self) -> bool:
@@ -207,6 +219,10 @@ class Finished:
     """What those of them that existed had been."""
     by: str | None = None
     """Who passed it by hand."""
+    checkpoint: str | None = None
+    """The files with which it left its gate."""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """The inputs of its workflow."""
 
     @property
     def went_back(self) -> bool:
@@ -303,6 +319,17 @@ class EarlierEffect:
 
 
 @dataclass(frozen=True)
+class Signature:
+    """A person's signature of files in `$RUN_DIR`."""
+
+    visit: Visit
+    changes: str
+    """The id of the stored changes, whose new sides are the signed files."""
+    is_of_change: bool = False
+    """It was given for a change of signed files, and not as the visit's own approval."""
+
+
+@dataclass(frozen=True)
 class Spent:
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
@@ -366,6 +393,14 @@ class Run:
     """What had been spent when a person last gave it a fresh allowance."""
     files: str | None = None
     """The first checkpoint that one of its visits took."""
+    checkpoint: str | None = None
+    """The files with which a visit last left its gate. Empty if the run has changed some since."""
+    has_checked: bool = False
+    """Whether any check has logged a checkpoint."""
+    rechecked: Mapping[tuple[str, int], str] = field(default_factory=dict)
+    """The checkpoint for which a finished visit's check has passed again, by that visit and the check's number."""
+    signatures: tuple[Signature, ...] = ()
+    """Every one that was given. `signatures.py` says which still hold."""
     baselines: Mapping[tuple[str, str], Baseline] = field(default_factory=dict)
     """By `baseline_key`."""
     unchecked: Mapping[str, Baseline] = field(default_factory=dict)

@@ -12,9 +12,9 @@ from pathlib import Path
 from handrail.authoring.library import Library, LibraryEntry
 from handrail.base.errors import ConflictError, ForbiddenError, UsageError
 from handrail.base.requests import FLAGS, WORKFLOW_SCOPE, Ask, Request
-from handrail.kinds.human import needs_others
 from handrail.run.events import RunStarted, WorkspaceWorkflow
 from handrail.run.state import Run
+from handrail.stages.approvers import needs_others
 from handrail.stages.context import RunContext
 from handrail.store.store import Store
 from handrail.workflow.folder import is_intact

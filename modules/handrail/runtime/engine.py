@@ -13,6 +13,7 @@ from handrail.base.errors import HandrailError, QuotaError
 from handrail.base.events import Fact
 from handrail.base.requests import Suspended
 from handrail.chat.loop import TurnLimitError
+from handrail.gate.rechecks import pass_join
 from handrail.kinds import effects_of
 from handrail.run import inputs as i
 from handrail.run.decide import decide
@@ -117,7 +118,7 @@ async def _work(context: RunContext) -> i.Failure | i.Stop:
         if not context.workspace.is_dir():
             raise HandrailError(f"The workspace {context.workspace} is gone. Put it back, then resume.")
         async with asyncio.timeout(seconds):
-            await effects_of(stage.kind).do(context, stage)
+            await (pass_join(context) if stage.moved_by_rules else effects_of(stage.kind).do(context, stage))
         detail = "It ended with no result."
     except (Suspended, MovedOn):
         raise

@@ -60,6 +60,9 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
             yield _fenced(f"$ {data['command']}\n{data['output']}")
         case "workflow_review_progress", "reviewed" if data["passed"]:
             yield from ("**Review: passed**", _prose(data["feedback"]))
+        case "workflow_review_progress", "files_differed" if data["voids"]:
+            yield f"**Files changed, so the gate repeats its {' and '.join(data['voids'])}**"
+            yield _fenced("\n".join(data["files"]))
         case "workflow_review_progress", "refused":
             yield from (f"**Sent back ({data['by']})**", _fenced(data["feedback"]))
         case "workflow_completed" | "workflow_stopped", _:

@@ -163,15 +163,17 @@ SHAPES: dict[type[base.Fact], Shape] = {
     run.StageCancelled: _progress("cancelled"),
     run.StageFinished: _progress(
         "finished",
-        "report.summary report.route report.output verdict by status vars",
+        "report.summary report.route report.output verdict by status vars checkpoint",
         outcome=(Outcome, lambda it, _: outcome_of(it)),
     ),
     run.ReportMade: _gate("reported", "report.summary report.route report.output"),
-    run.CheckRan: _gate("checked", "command exit_code output"),
-    run.ReviewStarted: _gate("reviewing", "thread"),
-    run.Reviewed: _gate("reviewed", "passed feedback suggested_stage final"),
-    run.SignedOff: _gate("signed_off", "by"),
-    run.ReportRefused: _gate("refused", "by feedback"),
+    run.CheckRan: _gate("checked", "command exit_code output checkpoint origin"),
+    run.FilesDiffered: _gate("files_differed", "files count by voids checkpoint"),
+    run.ChangeAnswered: _gate("change_answered", "approved by text files changes checkpoint"),
+    run.ReviewStarted: _gate("reviewing", "thread checkpoint"),
+    run.Reviewed: _gate("reviewed", "passed feedback suggested_stage final checkpoint"),
+    run.SignedOff: _gate("signed_off", "by checkpoint"),
+    run.ReportRefused: _gate("refused", "by feedback checkpoint"),
 }
 _REVISED = Shape("workflow_progress", f"{_START} parent parent_hash amended_by vars feedback", **_OF_START)
 _COMPLETED = Shape("workflow_completed", "status reason detail")

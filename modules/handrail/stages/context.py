@@ -254,9 +254,9 @@ class RunContext:
     async def blob(self, name: str) -> bytes:
         return await self.store.blob(self.chat.journal.conversation_id, name)
 
-    async def check_pin(self) -> None:
-        """Before anything that could run the workflow's own scripts."""
-        pinned = self.run.definition(self.visit.scope).hash
+    async def check_pin(self, folder: Path | None = None) -> None:
+        """Before anything that could run a workflow's own scripts. By default it is the visit's workflow."""
+        pinned = folder.name if folder else self.run.definition(self.visit.scope).hash
         if not await asyncio.to_thread(is_intact, self.pins / pinned, pinned):
             raise HandrailError("The pinned copy of the workflow has been changed. Restart the run.")
 

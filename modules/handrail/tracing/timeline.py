@@ -235,6 +235,8 @@ class _Spans:
                 self._begin_step(event, "review", fact.thread.partition(":")[0] or "review", name)
             case e.Reviewed():
                 _close(self._steps.pop(name, None), event, "done" if fact.passed else "rejected")
+            case e.FilesDiffered() if "review" in fact.voids:
+                _close(self._steps.pop(name, None), event, "cancelled")
             case e.EffectStarted():
                 self._begin_step(event, "tool", getattr(run.active[name].stage, "tool", span.stage_kind or ""), name)
             case e.ReportRefused():

@@ -9,7 +9,7 @@ from pydantic import Field
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.fields import FieldSpec
 from handrail.workflow.graph import Links, postorder, spread
-from handrail.workflow.kinds import SomeStage
+from handrail.workflow.kinds import GatedStage, SomeStage
 from handrail.workflow.parts import Many, Part, Text
 from handrail.workflow.terms import Budget, Count, Name, StageId, ToolPattern
 
@@ -66,6 +66,10 @@ class Workflow(Part):
     @cached_property
     def has_audits(self) -> bool:
         return any(stage.audits_work for stage in self.stages)
+
+    @cached_property
+    def keeps_checks(self) -> bool:
+        return any(check.keep for stage in self.stages if isinstance(stage, GatedStage) for check in stage.checks)
 
     @cached_property
     def uses_chat(self) -> bool:

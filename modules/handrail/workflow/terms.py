@@ -142,6 +142,7 @@ class Check(Part):
 
     run: Command = Field(description="The command")
     timeout: Seconds = Field(600.0, description="Seconds after which it has failed")
+    keep: bool = Field(False, description="Run it again before the run is done, if files have changed since it passed")
 
     @model_validator(mode="before")
     @classmethod

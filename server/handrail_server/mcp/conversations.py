@@ -127,6 +127,8 @@ def _line_of(data: dict[str, Any]) -> str | None:
             return f"At the gate of {stage}"
         case {"step": "checked", "command": command, "exit_code": code}:
             return f"Check {'passed' if code == 0 else 'failed'}: {one_line(command, 200)}"
+        case {"step": "files_differed", "files": files, "voids": [_, *_] as voids}:
+            return f"Files changed ({one_line(', '.join(files), 200)}), so the gate repeats its {' and '.join(voids)}"
         case {"step": "reviewing"}:
             return "The reviewer is at work"
         case {"step": "reviewed", "passed": passed}:

@@ -2261,6 +2261,30 @@ export interface components {
             ok: boolean;
             differs: components["schemas"]["PlanDifference"] | null;
         };
+        /** ChangeAnsweredStep */
+        ChangeAnsweredStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "change_answered";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /** Approved */
+            approved: boolean;
+            /** By */
+            by: string;
+            /** Text */
+            text: string | null;
+            /** Files */
+            files: string[];
+            /** Changes */
+            changes: string;
+            /** Checkpoint */
+            checkpoint: string | null;
+        };
         /** ChangedFile */
         ChangedFile: {
             /** Path */
@@ -2318,6 +2342,18 @@ export interface components {
              */
             can_redo: boolean;
         };
+        /**
+         * CheckOrigin
+         * @description A check of a finished visit. `number` counts that stage's checks from 0.
+         */
+        CheckOrigin: {
+            /** Visit */
+            visit: string;
+            /** Stage */
+            stage: string;
+            /** Number */
+            number: number;
+        };
         /** CheckResult */
         CheckResult: {
             /** Command */
@@ -2326,6 +2362,18 @@ export interface components {
             exit_code: number | null;
             /** Output */
             output: string;
+            /**
+             * Checkpoint
+             * @default null
+             */
+            checkpoint: string | null;
+            /** @default null */
+            origin: components["schemas"]["CheckOrigin"] | null;
+            /**
+             * Files Changed
+             * @default false
+             */
+            files_changed: boolean;
         };
         /** CheckedStep */
         CheckedStep: {
@@ -2344,6 +2392,9 @@ export interface components {
             exit_code: number | null;
             /** Output */
             output: string;
+            /** Checkpoint */
+            checkpoint: string | null;
+            origin: components["schemas"]["CheckOrigin"] | null;
         };
         /** CompactedData */
         CompactedData: {
@@ -3075,6 +3126,28 @@ export interface components {
             at: string;
             data: components["schemas"]["FilesChangedData"];
         };
+        /** FilesDifferedStep */
+        FilesDifferedStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "files_differed";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /** Files */
+            files: string[];
+            /** Count */
+            count: number;
+            /** By */
+            by: ("output" | "check" | "sibling" | "overlap" | "other")[];
+            /** Voids */
+            voids: ("checks" | "review" | "sign-off")[];
+            /** Checkpoint */
+            checkpoint: string | null;
+        };
         /** FilesUndoneData */
         FilesUndoneData: {
             /** Change */
@@ -3142,6 +3215,8 @@ export interface components {
             vars: {
                 [key: string]: unknown;
             };
+            /** Checkpoint */
+            checkpoint: string | null;
             /**
              * Outcome
              * @enum {string}
@@ -4466,6 +4541,8 @@ export interface components {
             by: "protect" | "check" | "reviewer" | "person";
             /** Feedback */
             feedback: string;
+            /** Checkpoint */
+            checkpoint: string | null;
         };
         /**
          * Rejections
@@ -4764,6 +4841,11 @@ export interface components {
              * @default null
              */
             changes: string | null;
+            /**
+             * Checkpoint
+             * @default null
+             */
+            checkpoint: string | null;
             /** Id */
             id: string;
             /**
@@ -4822,6 +4904,8 @@ export interface components {
             done_before: components["schemas"]["PastEffect"][];
             /** Changes */
             changes: string | null;
+            /** Checkpoint */
+            checkpoint: string | null;
             /** Id */
             id: string;
             /** Approved By */
@@ -4958,6 +5042,8 @@ export interface components {
             suggested_stage: string | null;
             /** Final */
             final: boolean;
+            /** Checkpoint */
+            checkpoint: string | null;
         };
         /** ReviewerTools */
         ReviewerTools: {
@@ -4985,6 +5071,8 @@ export interface components {
             visit: string;
             /** Thread */
             thread: string;
+            /** Checkpoint */
+            checkpoint: string | null;
         };
         /** Revised */
         Revised: {
@@ -5358,6 +5446,8 @@ export interface components {
             visit: string;
             /** By */
             by: string;
+            /** Checkpoint */
+            checkpoint: string | null;
         };
         /** SkippedStep */
         SkippedStep: {
@@ -6231,7 +6321,7 @@ export interface components {
             /** At */
             at: string;
             /** Data */
-            data: components["schemas"]["ReportedStep"] | components["schemas"]["CheckedStep"] | components["schemas"]["ReviewingStep"] | components["schemas"]["ReviewedStep"] | components["schemas"]["SignedOffStep"] | components["schemas"]["RefusedStep"];
+            data: components["schemas"]["ReportedStep"] | components["schemas"]["CheckedStep"] | components["schemas"]["FilesDifferedStep"] | components["schemas"]["ChangeAnsweredStep"] | components["schemas"]["ReviewingStep"] | components["schemas"]["ReviewedStep"] | components["schemas"]["SignedOffStep"] | components["schemas"]["RefusedStep"];
         };
         /** WorkflowStoppedData */
         WorkflowStoppedData: {

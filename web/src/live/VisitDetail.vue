@@ -30,6 +30,7 @@ const asText = (value: unknown) => revealed(JSON.stringify(value, null, 1));
         {{ check.exit_code === null ? t.timedOut : t.exit(check.exit_code) }}
       </span>
       {{ " " }}<code>{{ check.command }}</code>
+      <p v-if="check.files_changed" class="muted">{{ t.filesChangedSince }}</p>
       <pre v-if="check.output" class="code" tabindex="0">{{ check.output }}</pre>
     </div>
     <p v-if="visit.review !== null" class="note">

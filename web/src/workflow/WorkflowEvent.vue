@@ -48,6 +48,10 @@ const line = computed((): { text: string; tone?: "ok" | "warn" | "error" } | nul
         : { text: t.finished(stage.value), tone: "ok" };
     case "signed_off":
       return { text: t.signedOff(data.by), tone: "ok" };
+    case "files_differed":
+      return data.voids.length ? { text: t.filesDiffered(data.files, data.count, data.voids), tone: "warn" } : null;
+    case "change_answered":
+      return data.approved ? { text: t.changeSigned(data.by, data.files), tone: "ok" } : null;
     case "refused":
       // A check, a reviewer and a person each have an event of their own that says why.
       return data.by === "protect" ? { text: data.feedback, tone: "warn" } : null;
@@ -104,7 +108,7 @@ const checkBadge = (code: number | null) =>
     </EventFold>
     <EventFold
       v-else-if="event.data.step === 'checked'"
-      :label="t.check"
+      :label="event.data.origin ? t.checkAgain(nameOf(conversation.stages, event.data.origin.stage)) : t.check"
       :subject="event.data.command"
       mono
       v-bind="checkBadge(event.data.exit_code)"

@@ -36,8 +36,11 @@ export function auditOf(events: Event[], event: GateEvent): Audit {
     const start = stepOf(nearest(events, event, -1, (it) => atSameGate(it) && stepOf(it)?.step === "reviewing"));
     return { thread: start?.step === "reviewing" ? start.thread : undefined, verdict: event.data, over: true };
   }
+  // A review stage looks at the files, and may run kept checks again, before its verdict is logged.
+  const isAside = (step = stepOf()) =>
+    step?.step === "files_differed" ? !step.voids.includes("review") : step?.step === "checked" && step.origin;
   const isOver = (it: Event) =>
-    atSameGate(it) ||
+    (atSameGate(it) && !isAside(stepOf(it))) ||
     (it.type === "workflow_stopped" && it.run_id === event.run_id) ||
     (it.type === "workflow_progress" &&
       ENDS.includes(it.data.step) &&

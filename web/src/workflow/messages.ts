@@ -96,6 +96,11 @@ export const t = messages({
     finished: (stage: string) => `Finished ${stage}`,
     overridden: (stage: string, by: string) => `${by} passed ${stage} by hand`,
     signedOff: (by: string) => `Signed off by ${by}`,
+    filesDiffered: (files: string[], count: number, steps: ("checks" | "review" | "sign-off")[]) =>
+      `Files changed, so the gate repeats its ${steps.join(" and ")}: ${files.join(", ")}` +
+      (count > files.length ? ` and ${count - files.length} more` : ""),
+    changeSigned: (by: string, files: string[]) => `${by} signed the change to ${files.join(", ")}`,
+    checkAgain: (stage: string) => `Check of ${stage}, again`,
     completed: "The workflow is done",
     report: "Report",
     check: "Check",
@@ -191,6 +196,12 @@ export const t = messages({
     finished: (stage) => `已完成 ${stage}`,
     overridden: (stage, by) => `${by} 手动通过了 ${stage}`,
     signedOff: (by) => `${by} 已签核`,
+    filesDiffered: (files, count, steps) =>
+      `文件有变动，需要重新${steps.map((it) => ({ checks: "检查", review: "审查", "sign-off": "签核" })[it]).join("、")}：` +
+      files.join("、") +
+      (count > files.length ? ` 等 ${count} 个文件` : ""),
+    changeSigned: (by, files) => `${by} 已签核对 ${files.join("、")} 的改动`,
+    checkAgain: (stage) => `重新运行 ${stage} 的检查`,
     completed: "工作流已完成",
     report: "汇报",
     check: "检查",

@@ -1,17 +1,19 @@
 """The inputs that a log records: what came from outside the rules, read back from the facts that it led to."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from handrail.base.requests import WORKFLOW_SCOPE, Requests
 from handrail.chat.loop import TurnLimitError
 from handrail.gate.sign_off import sign_off_key
+from handrail.gate.signed_files import change_key
 from handrail.kinds.effects import is_allowed
 from handrail.kinds.human import answer_given
 from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.refusal import Refusal
 from handrail.run.state import Run, Visit
-from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage
+from handrail.workflow.kinds import ContainerStage, EffectStage, GatedStage, HumanStage
 
 
 def recorded_inputs(run: Run | None, facts: Sequence[e.RunFact], requests: Requests) -> Iterator[i.Input]:
@@ -54,14 +56,15 @@ def _from_outside(run: Run, facts: Sequence[e.RunFact], requests: Requests) -> l
             stage = visit.stage
             has_expression = isinstance(stage, EffectStage) and (stage.confirm or stage.idempotency_key)
             return [i.Failure(*failure), *([i.Failure(*failure, retryable=False)] if has_expression else [])]
-        case e.VisitFact() if (visit := run.active.get(fact.visit)) and not visit.stage.moved_by_rules:
+        case e.VisitFact() if (visit := run.active.get(fact.visit)) and not visit.moved_by_rules:
             return [given] if (given := _at_visit(run, visit, facts, requests)) else []
     return []
 
 
 def _at_visit(run: Run, visit: Visit, facts: Sequence[e.RunFact], requests: Requests) -> i.VisitInput | None:
     name = visit.id
-    finished = next((it.report for it in facts if isinstance(it, e.StageFinished)), e.Report(summary=""))
+    end = next((it for it in facts if isinstance(it, e.StageFinished)), None)
+    finished, left = end.report if end else e.Report(summary=""), end.checkpoint if end else None
     match fact := facts[0]:
         case e.StageSurveyed():
             return i.Survey(name, fact.files, fact.protected, fact.tampered, fact.checkpoint, fact.left_out)
@@ -74,30 +77,53 @@ def _at_visit(run: Run, visit: Visit, facts: Sequence[e.RunFact], requests: Requ
         case e.Routed():
             return _routing(fact, next((it for it in facts if isinstance(it, e.ReportMade)), None))
         case e.ReportRefused(by="protect"):
-            return i.ProtectedChanged(name, fact.feedback)
+            return i.ProtectedChanged(name, fact.feedback, checkpoint=fact.checkpoint)
         case e.CheckRan():
-            return i.CheckResult(name, fact.exit_code, fact.output)
+            return i.CheckResult(name, fact.exit_code, fact.output, checkpoint=fact.checkpoint)
+        case e.CheckSkipped():
+            return i.SkipCheck(name, checkpoint=fact.checkpoint)
+        case e.GateReached():
+            return i.ReachGate(name, checkpoint=fact.checkpoint)
+        case e.FilesDiffered():
+            return i.FilesDiffer(name, fact.by, fact.files, fact.count, checkpoint=fact.checkpoint)
+        case e.ChangeAnswered():
+            return _change_answer(run, visit, fact, requests)
         case e.ReviewStarted():
-            return i.ReviewStart(name, fact.thread)
+            return i.ReviewStart(name, fact.thread, checkpoint=fact.checkpoint)
         case e.Reviewed():
-            return i.Verdict(name, fact.passed, fact.feedback, fact.suggested_stage, finished.output)
+            return i.Verdict(
+                name,
+                fact.passed,
+                fact.feedback,
+                fact.suggested_stage,
+                finished.output,
+                checkpoint=left or fact.checkpoint,
+            )
         case e.EffectStarted():
             # The log does not say whether a tool only reads.
             repeatable = bool(visit.stage.called_tool)
             return i.EffectStart(name, fact.arguments, fact.key, is_allowed(run, visit, requests), repeatable)
         case e.EffectReused():
             return i.Reuse(name, fact.key, fact.earlier, finished.summary, finished.output)
-        case e.SignedOff() | e.ReportRefused(by="person"):
+        case e.SignedOff():
+            given = _answer(run, visit, requests)
+            return replace(given, shown=given.shown or fact.checkpoint, signed=fact.signed)
+        case e.ReportRefused(by="person"):
             return _answer(run, visit, requests)
         case e.StageFinished() if isinstance(visit.stage, HumanStage):
-            return _answer(run, visit, requests)
+            return replace(_answer(run, visit, requests), signed=fact.signed, checkpoint=left)
+        case e.StageFinished() if isinstance(visit.stage, GatedStage | ContainerStage):
+            return i.Leave(name, checkpoint=left)
         case e.StageFinished():
-            return (
-                i.Leave(name)
-                if isinstance(visit.stage, GatedStage)
-                else i.Result(name, finished.summary, finished.output)
-            )
+            return i.Result(name, finished.summary, finished.output, checkpoint=left)
     return None
+
+
+def _change_answer(run: Run, visit: Visit, fact: e.ChangeAnswered, requests: Requests) -> i.ChangeAnswer:
+    if (answer := requests.answer_to(change_key(run, visit, fact.changes))) is None:
+        raise Refusal("gate_shut", "Nobody has signed the change.")
+    said = bool(answer.approve), answer.by, answer.text
+    return i.ChangeAnswer(visit.id, *said, fact.changes, fact.files, checkpoint=fact.checkpoint)
 
 
 def _routing(routed: e.Routed, made: e.ReportMade | None) -> i.Routing:
@@ -115,7 +141,11 @@ def _answer(run: Run, visit: Visit, requests: Requests) -> i.Answer:
         given = i.Answer(visit.id, True, by)
     else:
         answer = requests.answer_to(key)
-        given = i.Answer(visit.id, bool(answer.approve), answer.by, answer.text) if answer else None
+        given = (
+            i.Answer(visit.id, bool(answer.approve), answer.by, answer.text, shown=requests.checkpoint_of(key))
+            if answer
+            else None
+        )
     if given is None:
         raise Refusal("gate_shut", "Nobody has approved it.")
     return given

@@ -89,6 +89,8 @@ class Recording:
                     self._note_reuse(run, visit, fact.report.output)
             case e.CheckRan():
                 self._results[_key("check", fact.command, {})].append(fact)
+            case e.FilesDiffered() if visit := run.active.get(fact.visit):
+                self._forget_voided(visit, fact)
             case CallFinished(result=result) if result.error not in _NEVER_RAN:
                 call = threads[fact.thread].open_calls[0].wire
                 schema = self.tools[call.name].parameters if call.name in self.tools else {}
@@ -101,6 +103,15 @@ class Recording:
                 self._answers[asked[0]].append((asked[1], fact.answer))
             case e.RunResumed():
                 self._resumes[_stop(run)] += 1
+
+    def _forget_voided(self, visit: Visit, fact: e.FilesDiffered) -> None:
+        """Nobody changes a shadow's files under its gates, so it takes each step only once."""
+        at = visit.at_gate
+        for ran in (*at.checks, *at.rechecks) if "checks" in fact.voids else ():
+            if isinstance(ran, e.CheckRan) and ran in (results := self._results[_key("check", ran.command, {})]):
+                results.remove(ran)
+        if "sign-off" in fact.voids:
+            del self._answers[visit.stage.id, "approval", False][-1:]
 
     def _note_reuse(self, run: Run, visit: Visit, output: dict[str, Any]) -> None:
         if visit.done_before and visit.effect_key and (past := visit.effect) and past.run_id != run.id:

@@ -180,7 +180,14 @@ class StageLines:
             case e.ReportMade() if seen.thread == MAIN:
                 lines.line(f"  report: {lines.short(fact.report.summary)}")
             case e.CheckRan(exit_code=0):
-                lines.line(f"  ✓ check: {lines.short(fact.command, 100)}", "green")
+                whose = f" of {fact.origin.stage}, again" if fact.origin else ""
+                lines.line(f"  ✓ check{whose}: {lines.short(fact.command, 100)}", "green")
+            case e.FilesDiffered() if fact.voids:
+                lines.line(
+                    f"  ↻ files changed, so {stage} repeats its {' and '.join(fact.voids)}", "yellow", f": {fact.names}"
+                )
+            case e.ChangeAnswered(approved=True):
+                lines.line(f"  ✓ change signed by {fact.by}", "green", f": {', '.join(fact.files)}")
             case e.Reviewed(passed=True) if seen.thread:
                 feedback = f": {lines.short(fact.feedback)}" if fact.feedback else ""
                 lines.line(f"  ✓ {'final review' if fact.final else 'review'}{feedback}", "green")

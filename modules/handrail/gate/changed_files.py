@@ -1,0 +1,68 @@
+"""Compares the files with those that a gate's steps saw. `run/gate_files.py` decides what a difference undoes."""
+
+import asyncio
+from collections.abc import Collection
+from itertools import pairwise, takewhile
+
+from handrail.gate.authors import Authors, authors_in
+from handrail.run.events import Author
+from handrail.run.gate_files import MAX_NAMES
+from handrail.run.inputs import FilesDiffer
+from handrail.run.state import Run, Visit, is_within
+from handrail.stages.context import RunContext
+from handrail.workflow.kinds import GatedStage
+from handrail.workspace.entries import Change, shown
+from handrail.workspace.steps import covering
+
+
+async def look_for_changes(context: RunContext, now: str) -> FilesDiffer | None:
+    """None if every step so far saw the checkpoint `now`."""
+    run, visit = context.run, context.visit
+    seen = visit.attempt.seen if visit.attempt else ()
+    if all(it == now for it in seen):
+        return None
+    # In this order, a call that ends meanwhile is among those in flight or has been recorded.
+    in_flight, authors = await context.recorder.in_flight(), await authors_in(context)
+    blame = _Blame(run, visit, authors, in_flight)
+
+    def compare() -> list[tuple[str, Author]]:
+        spans = enumerate(context.checkpoints.compare(*span) for span in pairwise((*seen, now)))
+        return [(it.path, blame.author(it, is_first=not index)) for index, changes in spans for it in changes]
+
+    found = await asyncio.to_thread(compare)
+    paths = sorted({path for path, by in found if by != "output"} or {path for path, _ in found})
+    by = tuple(sorted({by for _, by in found}))
+    return FilesDiffer(visit.id, by, tuple(map(shown, paths[:MAX_NAMES])), len(paths), checkpoint=now)
+
+
+class _Blame:
+    def __init__(self, run: Run, visit: Visit, authors: Authors, in_flight: Collection[str] | None) -> None:
+        self._visit, self._authors, self._in_flight = visit, authors, in_flight
+        lately = takewhile(lambda done: done.seq > visit.opened_seq, reversed(run.history))
+        others = (*run.active.values(), *(done.visit for done in lately))
+        self._beside = {it.id for it in others if it.scope != visit.scope and f"/{visit.id}." not in it.scope}
+        self._has_company = any(it.id in self._beside and not it.moved_by_rules for it in run.active.values())
+
+    def author(self, change: Change, *, is_first: bool) -> Author:
+        """`is_first`: it happened during the first step. What a later check creates, an earlier one has not seen."""
+        visit, at = self._visit, self._visit.at_gate
+        writers = [it.visit.id for it in self._authors.of_change(change) if it.visit]
+        by_own_check = any(
+            it.by_check and it.visit and it.visit.id == visit.id for it in self._authors.of_change(change)
+        )
+        if self._authors.is_output(change) and (is_first or change.old or not by_own_check):
+            return "output"
+        is_own_work = self._authors.has_written(change.path, self._is_own)
+        if by_own_check:
+            return "overlap" if is_own_work and (at.review or at.signed_by) else "check"
+        is_in_flight = self._has_company and (self._in_flight is None or covering(self._in_flight, change.path))
+        if is_in_flight or not self._beside.isdisjoint(writers) or self._authors.is_cancellation(change):
+            return "overlap" if is_own_work else "sibling"
+        return "other"
+
+    def _is_own(self, other: Visit) -> bool:
+        """A stage that only judges stands for the work of its track."""
+        visit = self._visit
+        if isinstance(visit.stage, GatedStage):
+            return (other.scope, other.place) == (visit.scope, visit.place)
+        return other.id not in self._beside and is_within(other.scope, visit.scope)
