@@ -9,6 +9,7 @@ import pytest
 from handrail.stages import protected_files
 from handrail.stages.protected_files import Fingerprints, ProtectedFiles
 from handrail.workspace import scanning
+from tests.support.engine import agent, engine, script, until_file
 from tests.support.rig import report, stage
 from tests.support.scripted import call
 
@@ -193,3 +194,17 @@ async def test_a_check_is_no_way_to_gut_a_test_and_the_refusal_names_it(rig, cod
     assert (await rig.start()).status == "waiting"
     first, second = await refusals(rig)
     assert named in first and "The check `sh code.sh` did this" in first and named in second
+
+
+async def test_what_another_branchs_check_is_still_putting_out_is_not_refused(rig):
+    put(rig.workspace, {"tests/t.py": ""})
+    slow = agent("slow", checks=[f"echo ran >> tests/last.log; {until_file('passed')}"])
+    quick = agent("quick", "then", protect=["tests/**"]), engine("command", "then", run="touch passed")
+    rig.workflow(engine("parallel", "fork", branches=["slow", "quick"]), slow, *quick)
+    script(
+        rig,
+        slow=[shell(until_file("begun")), report()],
+        quick=[shell(f"touch begun; {until_file('tests/last.log')}"), report(), shell("touch passed")],
+    )
+    assert (await rig.start()).status == "done"
+    assert [it["error"] for it in await rig.results("quick")] == [None, None]

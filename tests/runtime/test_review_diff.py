@@ -1,5 +1,6 @@
 """What a reviewer is told of the files."""
 
+import json
 import os
 import re
 import sys
@@ -14,7 +15,7 @@ from handrail.workspace import scanning
 from tests.runtime.test_protect import ASK, put, shell
 from tests.support.engine import agent, command, engine, script
 from tests.support.rig import VERDICT, passes, report, stage
-from tests.support.scripted import call
+from tests.support.scripted import call, say
 
 
 def files_of(seen):
@@ -201,3 +202,18 @@ async def test_only_the_visits_that_will_be_asked_about_are_watched(rig, monkeyp
         run = (await handrail.read("c1")).runs.current
     visits = [*(done.visit for done in run.history), *run.active.values()]
     assert [it.stage.id for it in visits if it.files] == watched and len(walks) == walked
+
+
+async def test_a_guided_reviewer_gets_the_diff_and_can_read_on(rig, monkeypatch):
+    def guided(name, **arguments):
+        return say(json.dumps({"name": name, "arguments": arguments}))
+
+    monkeypatch.setenv("HANDRAIL_GUIDED", "true")
+    rig.workflow(stage("a", review=True), review_mode="readonly")
+    work = guided("run_command", command="seq 9000 > a"), guided("report_workflow_stage", summary="Done.")
+    reads = [guided("read_diff", path="a", offset=offset) for offset in (30_000, 52_000)]
+    rig.model.script = [*work, *reads, guided(VERDICT, feedback="Fine.", status="pass"), say('{"say": "Done."}')]
+    assert (await rig.start()).status == "done"
+    first, _, last = rig.model.requests[2:5]
+    assert "Changed files:\n> a (added)\n" in first.text and "> +1\n> +2\n" in first.text and "is cut" in first.text
+    assert "The last part." in last.last and "+9000" in last.last

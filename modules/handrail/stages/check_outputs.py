@@ -24,7 +24,9 @@ _CODE = re.compile(
 )
 _EXPECTATION = re.compile(r"snap|golden|expect|approved|fixture|baseline|testdata", re.I)
 REPORT = re.compile(
-    r"(\.(log|lcov|prof|tap)|(junit|report|result|cov)[^/]*(/.*|\.(xml|json|html|info|txt|out))?)\Z", re.I
+    r"\.(log|lcov|prof|tap|coverage)\Z|(junit|report|result|cover(age)?|lcov)[^/]*\.(xml|json|html|info|txt|out)\Z"
+    r"|(^|/)(reports?|test-results|coverage|htmlcov)/",
+    re.I,
 )
 
 
@@ -43,14 +45,18 @@ async def watching_check(context: RunContext, command: str) -> AsyncIterator[Non
     before = {}
     for globs, blob in baselines.items():
         before[globs] = await asyncio.to_thread(files.scan, globs, Fingerprints.load(await context.blob(blob)))
-    yield
-    written = dict[str, tuple[str, str]]()
-    for globs, old in before.items():
-        new = await asyncio.to_thread(files.scan, globs, old)
-        written |= {it: (old.files.get(it, ""), new.files.get(it, "")) for it in differing(old.files, new.files)}
-    if written:
-        blob = await context.keep_blob(json.dumps(written).encode())
-        await context.chat.journal.commit(CheckWrote(command=command, files=blob))
+    context.checks_running.append(command)
+    try:
+        yield
+        written = dict[str, tuple[str, str]]()
+        for globs, old in before.items():
+            new = await asyncio.to_thread(files.scan, globs, old)
+            written |= {it: (old.files.get(it, ""), new.files.get(it, "")) for it in differing(old.files, new.files)}
+        if written:
+            blob = await context.keep_blob(json.dumps(written).encode())
+            await context.chat.journal.commit(CheckWrote(command=command, files=blob))
+    finally:
+        context.checks_running.remove(command)
 
 
 async def check_writes(context: RunContext, names: Collection[str]) -> dict[str, list[CheckWrite]]:

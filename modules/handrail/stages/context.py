@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from handrail.base.errors import ConflictError, HandrailError, ModelError
@@ -120,6 +120,8 @@ class RunContext:
     """Gives what does a `command` or `tool` stage. A shadow run puts its record there."""
     check_script: Callable[[str, Access], Awaitable[str]] = strict_script
     """Gives what the shell runs for a check. A shadow run finds checks by their own text, so it keeps that."""
+    checks_running: list[str] = field(default_factory=list)
+    """The commands of the checks whose writes have yet to be logged. All copies of a context share the list."""
 
     def at(self, visit: Visit) -> "RunContext":
         focused = replace(self, focus=focus_of(self.run, visit))
@@ -269,7 +271,7 @@ class RunContext:
             replace_file(secrets_file(self.settings.home, run_id), json.dumps(values))
 
     def secret_inputs(self, run: Run) -> dict[str, object]:
-        names = [name for name, field in run.workflow.inputs.items() if field.secret and name in run.start.inputs]
+        names = [name for name, spec in run.workflow.inputs.items() if spec.secret and name in run.start.inputs]
         if not (names and (path := secrets_file(self.settings.home, run.first_id)).exists()):
             return {}
         return {name: value for name, value in json.loads(path.read_text("utf-8")).items() if name in names}

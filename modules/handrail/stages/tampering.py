@@ -43,38 +43,28 @@ async def tampered_files(context: RunContext, baseline: Fingerprints, now: Mappi
     if not (names := differing(baseline.files, now)):
         return []
     checkpoints, calls = context.checkpoints, list(context.runs.changes.standing)
-    of_checks = await check_writes(context, names)
+    is_checking, of_checks = bool(context.checks_running), await check_writes(context, names)
+
+    def judged(name: str, writes: Sequence[Write], checks: Sequence[CheckWrite]) -> Tampered | None:
+        was, found = baseline.files.get(name, ""), now.get(name, "")
+        last = writes[-1] if writes and _fingerprint(checkpoints, writes[-1].change.new) in (found, None) else None
+        check = next((f"The check `{it.command}`" for it in reversed(checks) if it.new == found), None)
+        if last:  # The record knows better, since it tells apart calls that run at the same time.
+            check = (check or "A check") if last.call.by == "check" else None
+        made = (writes[0].call.by == "check" and not writes[0].change.old) if writes else checks and not checks[0].old
+        # Another branch's check may be writing it right now.
+        if (check or (is_checking and not last)) and is_output(name, baseline, found, made_by_check=bool(made)):
+            return None
+        versions = (it.change.old for it in writes if was)
+        original = next((it for it in versions if _fingerprint(checkpoints, it) == was), None)
+        return Tampered(name, was, found, check, last, original)
 
     def look() -> list[Tampered]:
         writes = writes_by_path(checkpoints, calls)
-        paths = {name: _recorded_as(checkpoints, name) for name in names}
-        found = (
-            _tampered(checkpoints, baseline, name, now.get(name, ""), writes.get(paths[name], []), of_checks[name])
-            for name in names
-        )
+        found = (judged(name, writes.get(_recorded_as(checkpoints, name), []), of_checks[name]) for name in names)
         return [it for it in found if it]
 
     return await asyncio.to_thread(look)
-
-
-def _tampered(
-    checkpoints: Checkpoints,
-    baseline: Fingerprints,
-    name: str,
-    now: str,
-    writes: Sequence[Write],
-    of_checks: Sequence[CheckWrite],
-) -> Tampered | None:
-    was = baseline.files.get(name, "")
-    last = writes[-1] if writes and _fingerprint(checkpoints, writes[-1].change.new) in (now, None) else None
-    check = f"The check `{of_checks[-1].command}`" if of_checks and of_checks[-1].new == now else None
-    if last:  # The record knows better, since it tells apart calls that run at the same time.
-        check = (check or "A check") if last.call.by == "check" else None
-    made = (writes[0].call.by == "check" and not writes[0].change.old) if writes else of_checks and not of_checks[0].old
-    if check and is_output(name, baseline, now, made_by_check=bool(made)):
-        return None
-    original = next((it.change.old for it in writes if was and _fingerprint(checkpoints, it.change.old) == was), None)
-    return Tampered(name, was, now, check, last, original)
 
 
 async def not_taken_back(context: RunContext, found: Sequence[Tampered], since: int) -> list[Tampered]:
