@@ -135,6 +135,33 @@ async def test_a_private_file_comes_back_private(project):
     assert os.stat(project.workspace / "a.txt").st_mode & 0o777 == 0o600
 
 
+async def test_two_changes_to_a_files_mode_overlap(project):
+    project.script(sh("chmod 755 a.txt"))
+    await project.send("Go.")
+    (project.workspace / "a.txt").chmod(0o700)
+    with pytest.raises(ConflictError, match=r"a\.txt"):
+        await project.send(Undo())
+
+
+async def test_a_command_that_never_started_is_blamed_for_nothing(project, monkeypatch):
+    reached = asyncio.Event()
+
+    async def never(*_, **__):
+        reached.set()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr("handrail.tools.shell.run_job", never)
+    monkeypatch.setattr("handrail.stages.recording._SECONDS_TO_DIE", 0)
+    project.script(sh("true"))
+    turn = asyncio.create_task(project.send("Go."))
+    await reached.wait()
+    turn.cancel()
+    await asyncio.wait([turn])
+    (project.workspace / "mine").write_text("mine")
+    await project.send(Undo())
+    assert tree(project)["mine"] == "mine" and await changed(project) == {}
+
+
 async def test_a_preview_that_is_out_of_date_undoes_nothing(project):
     project.script(sh("echo 1 > one"), say("Ok."), sh("echo 2 > two"), say("Ok."))
     await project.send("One.")

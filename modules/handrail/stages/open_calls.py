@@ -15,6 +15,7 @@ from pydantic import Field
 from handrail.base.files import replace_file
 from handrail.base.values import Value
 from handrail.run.changes import NAMES_LOGGED, Author, FilesChanged
+from handrail.workspace import touches
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.entries import Change, files_only, shown
 from handrail.workspace.objects import CheckpointError
@@ -57,6 +58,14 @@ class OpenCall(_Note):
     @property
     def start(self) -> Checkpoint:
         return Checkpoint(self.before, self.ignored)
+
+    def begin(self, checkpoints: Checkpoints, *, is_logged: bool) -> None:
+        """The touch log comes first, so that a call which is killed before it starts is blamed for nothing."""
+        if is_logged:
+            with suppress(OSError):
+                self.touch_log(checkpoints).parent.mkdir(parents=True, exist_ok=True)
+                touches.note(self.touch_log(checkpoints), touches.WAITING)
+        self.write(checkpoints)
 
     def touch_log(self, checkpoints: Checkpoints) -> Path:
         return checkpoints.notes_folder / f"{self.id}.touched"

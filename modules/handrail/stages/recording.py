@@ -83,12 +83,12 @@ class Recorder:
         note = self._note(access, author, visit, key=context.key, only=only, in_workspace=access.write_workspace)
         if writes.outside and author == "agent":  # A stage's effects are in the run's own record.
             note = note.model_copy(update={"outside": one_line(mask(writes.outside, self._journal.secrets), 200)})
-        async with self._recording(note, access) as recording:
+        async with self._recording(note, access, is_logged=writes.is_logged) as recording:
             yield replace(context, access=recording.access)
 
     def command(self, access: Access, *, by: Author, visit: Visit | None) -> AbstractAsyncContextManager[Recording]:
         """Around a command. Its `before` and `after` are whole checkpoints."""
-        return self._recording(self._note(access, by, visit), access)
+        return self._recording(self._note(access, by, visit), access, is_logged=by != "host")
 
     async def in_flight(self) -> set[str] | None:
         """The paths that running calls have set out to write. None if that is not known."""
@@ -158,12 +158,12 @@ class Recorder:
         return OpenCall().model_copy(update={"by": by, "run_dir": run_dir, **more})
 
     @asynccontextmanager
-    async def _recording(self, note: OpenCall, access: Access) -> AsyncIterator[Recording]:
+    async def _recording(self, note: OpenCall, access: Access, *, is_logged: bool) -> AsyncIterator[Recording]:
         await self.settle()
         async with self._turn:
             before = await self._take(partial(note.take, self._checkpoints))
             note = note.model_copy(update={"before": before.id, "ignored": before.ignored})
-            note.write(self._checkpoints)
+            note.begin(self._checkpoints, is_logged=is_logged)
             access = replace(access, touch_log=note.touch_log(self._checkpoints))
             recording = self._running[note.id] = Recording(note, access, after=before.id)
         try:

@@ -31,6 +31,8 @@ class Writes(NamedTuple):
     """Their real paths. None if it may change any."""
     outside: str | None = None
     """In words, what it may do beyond the workspace."""
+    is_logged: bool = True
+    """Whether it notes in the touch log that it has begun."""
 
 
 class ToolError(Exception):

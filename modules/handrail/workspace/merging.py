@@ -85,7 +85,9 @@ def _merged(checkpoints: Checkpoints, base: Entry | None, mine: Entry | None, th
         return theirs
     if not (base and mine and theirs and all(it.is_file and it.is_stored for it in (base, mine, theirs))):
         raise Overlap
-    mode = base.mode ^ ((base.mode ^ mine.mode) | (base.mode ^ theirs.mode))
+    if len({base.mode, mine.mode, theirs.mode}) == 3:
+        raise Overlap
+    mode = theirs.mode if mine.mode == base.mode else mine.mode
     if mine.id in (base.id, theirs.id) or theirs.id == base.id:
         return (theirs if mine.id == base.id else mine)._replace(mode=mode)
     from handrail.workspace.libgit2 import merge

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+WAITING = b"waiting"
+"""The call has not begun. It adds to the log before it writes anything."""
 COMPLETE = b"complete"
 """From here on, every path is logged before it is written."""
 INCOMPLETE = b"incomplete"
@@ -47,6 +49,6 @@ def read_touches(log: Path) -> Touches:
         entries, written = log.read_bytes().split(b"\0")[:-1], log.stat().st_mtime_ns
     except FileNotFoundError:
         return Touches(None, None)
-    known = COMPLETE in entries and INCOMPLETE not in entries
+    known = entries in ([WAITING], [WAITING, ENDED]) or (COMPLETE in entries and INCOMPLETE not in entries)
     paths = frozenset(os.fsdecode(it) for it in entries if it.startswith(b"/")) if known else None
     return Touches(paths, written if entries[-1:] == [ENDED] else None)

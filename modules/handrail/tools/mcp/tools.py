@@ -169,7 +169,7 @@ class RemoteTool(Tool[_AnyArguments]):
             await context.require("mcp", scope=self.name, prompt=prompt, detail=detail)
 
     def writes(self, arguments: _AnyArguments, access: Access) -> Writes:
-        return Writes() if self.repeatable else Writes(None, f"The tool {self.name} was called.")
+        return Writes() if self.repeatable else Writes(None, f"The tool {self.name} was called.", is_logged=False)
 
     async def run(self, arguments: _AnyArguments, context: CallContext) -> ToolOutput:
         text, failed, data = await self._server.call(self._listed.name, arguments.model_dump())
