@@ -127,6 +127,17 @@ async def test_undo_stops_a_run_that_another_holds_and_reports_the_outcome(rig, 
             process.kill()
 
 
+async def test_a_sign_off_shows_the_plan_and_the_diff_and_how_to_read_on(rig):
+    rig.workflow(stage("a", approve=True))
+    rig.script(PLAN, EDIT, call("run_command", command="seq 600 > long"), report())
+    await rig.start()
+    shown = rig.cli("status", "c1").stdout
+    assert re.search(r"(?s)Sign off.*\$RUN_DIR/plan.md.*\+Raise the total.*\+300\n.*\+total = 3.*To approve", shown)
+    assert "  +600\n" not in shown
+    whole = rig.cli(*re.search("To read on: handrail (.*)", shown)[1].split()).stdout
+    assert "\n+600\n" in whole and "+Raise the total." in whole
+
+
 def test_the_terminal_chat_shows_a_diff_and_asks_before_it_undoes(rig, shop):
     rig.script(EDIT, say("Raised."))
     with terminal(rig, "chat") as child:
@@ -175,3 +186,25 @@ async def test_feedback_and_restart_list_the_files_that_go_back(rig):
         type_at_prompt(child, "n\r")
         child.expect_exact("Nothing was changed.")
     assert standing(await rig.send(None)) == standing(done) and names(rig) == ["made", "shop.py"]
+
+
+async def test_an_earlier_runs_id_shows_and_undoes_that_run_alone(rig, shop):
+    rig.workflow(stage("a"))
+    rig.script(EDIT, report(), say("Done."), COMMAND, report())
+    earlier, _ = await rig.start(), await rig.start()
+    assert [[it["path"] for it in rig.json("diff", name)["files"]] for name in (earlier.run_id, "c1")] == [
+        ["shop.py"],
+        ["made", "old"],
+    ]
+    assert rig.json("undo", earlier.run_id)["files"] == ["shop.py"]
+    assert (names(rig), shop.read_text()) == (["made", "shop.py"], "total = 2\n")
+
+
+async def test_a_run_that_was_done_and_is_undone_says_so_and_can_be_resumed(rig, shop):
+    script_two_stages(rig)
+    await rig.start()
+    assert rig.cli("undo", "c1", "--keep", "shop.p").returncode == 2 and shop.read_text() == "total = 3\n"
+    rig.cli("undo", "c1", "--to", "b")
+    assert "The work of b has been undone." in rig.cli("status", "c1").stdout
+    rig.script(COMMAND, report())
+    assert rig.json("resume", "c1")["revision"] == 2 and names(rig) == ["made", "shop.py"]

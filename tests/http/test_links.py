@@ -140,3 +140,11 @@ async def test_a_form_shows_each_fields_limits(rig, team):
         "string, at most 80 characters, optional",
     ):
         assert f">{hint}<" in page.body
+
+
+async def test_a_link_shows_the_plan_and_the_diff_as_text(rig, team):
+    make = "echo '<script>1</script>' > page.html; echo 'The plan.' > $RUN_DIR/plan.md"
+    give_workflow(rig, {"id": "make", "kind": "command", "run": make, "next": ["ask"]}, human())
+    page = (await team.nobody.get(await link_of(team.lead, await started(team.clerk)))).body
+    assert '<span class="added">+&lt;script&gt;1&lt;/script&gt;</span>' in page and "<script" not in page
+    assert page.index("$RUN_DIR/plan.md") < page.index("+The plan.") < page.index("page.html (new) +1")

@@ -244,3 +244,12 @@ async def test_in_claude_code_a_prompt_starts_once_and_in_the_hooked_conversatio
         assert (await client.call_tool(*START)).is_error
     run = (await rig.events("workflow_progress", "claude-1"))[0].data
     assert (run["task"], run["started_by"]) == ("/mcp__handrail__job Fix the bug", "person")
+
+
+async def test_a_sign_offs_dialog_shows_the_plan_and_the_diff(rig, connect, mode):
+    rig.workflow(stage("a", approve=True))
+    async with connect(mode, elicitation_callback=(user := person(accept(approve=True)))) as client:
+        await client.call_tool(*START)
+        await client.call_tool("run_command", {"command": "echo new > made; echo 'The plan.' > $RUN_DIR/plan.md"})
+        await client.call_tool(*REPORT)
+    assert "+The plan.\nmade (new) +1\n@@ -0,0 +1 @@\n+new" in user.shown[0]

@@ -23,7 +23,7 @@ _CHARACTERS_PER_LINE = 10
 """For each line of room, one line may be this much longer before it is cut."""
 _STATUSES = {"added": "new", "deleted": "deleted"}
 _KINDS: dict[str, Kind] = {"@": "hunk", "+": "added", "-": "removed", " ": "same"}
-_SAID_BY_TITLE = ("diff ", "index ", "--- ", "+++ ", "similarity ", "rename ", "deleted file", "new file mode 100644")
+_SAID_BY_TITLE = ("diff ", "--- ", "+++ ", "similarity ", "rename ", "deleted file", "new file mode 100644")
 
 
 class Line(NamedTuple):
@@ -39,7 +39,8 @@ def joined(lines: Iterable[Line]) -> str:
 def title_of(file: FileDiff) -> str:
     """As in `src/total.py +3 -1`."""
     name = f"{file.old_path} → {file.path}" if file.old_path else file.path
-    how = ", ".join(filter(None, [_STATUSES.get(file.status), "binary" * file.binary]))
+    has_new_mode = "\nnew mode " in file.patch.partition("\n@@")[0]
+    how = ", ".join(filter(None, [_STATUSES.get(file.status), "binary" * file.binary, "mode" * has_new_mode]))
     return plain(" ".join(filter(None, [name, how and f"({how})", _counts([file])])))
 
 
@@ -123,7 +124,7 @@ def patch_lines(patch: str) -> Iterator[Line]:
     for part in ("\n" + patch.removesuffix("\n")).split("\ndiff --git ")[1:]:
         text, binary, _ = part.partition("\nGIT binary patch")
         header, at, hunks = text.partition("\n@@")
-        yield from (Line("file", plain(it)) for it in f"diff --git {header}".split("\n"))
+        yield from (Line("file", plain(it)) for it in f"diff --git {header}".split("\n") if it[:6] != "index ")
         lines = f"@@{hunks}".split("\n") if at else []
         ended = (it for it, after in zip(lines, [*lines[1:], ""], strict=False) if not after.startswith("\\"))
         is_crlf = all(it.endswith("\r") for it in ended if it[:1] in ("+", "-", " "))
