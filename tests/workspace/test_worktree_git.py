@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from handrail.base.errors import ConflictError, HandrailError, StoreError, UsageError
+from handrail.tools.paths import protected_places
 from handrail.workspace import lending
 from handrail.workspace.worktree import read_worktree
 from handrail.workspace.worktree_git import commit_worktree, make_worktree, plan_worktree, remove_worktree
@@ -95,7 +96,10 @@ def test_a_submodule_is_copied_and_a_change_in_it_keeps_the_worktree(checkout, m
     commit(checkout, {})
     assert remove_worktree(make()) == "none"
     worktree = make()
-    assert os.listdir(worktree.top / "lib") == ["lib.py"]
+    assert (worktree.top / "lib/lib.py").read_text() == "X = 1\n"
+    assert worktree.top / "lib/.git" in protected_places(worktree.top)
+    git(worktree.top, "add", "-A")
+    assert git(worktree.top, "status", "--short") == ""
     write(worktree.top, {"lib/lib.py": "X = 22\n", "a.txt": "new\n"})
     commit(worktree.top / "nested", {"n": ""})
     assert commit_worktree(worktree, "Change it\n").left_out == ["lib", "nested/"]
@@ -121,6 +125,47 @@ def test_it_is_removed_only_once_its_work_is_merged(checkout, make, merge):
     assert not worktree.folder.exists()
     assert git(checkout, "worktree", "list").count("\n") == 0
     assert git(checkout, "branch", "--format=%(refname:short)").split() == ["handrail/other", "main"]
+
+
+def test_a_branch_that_never_had_a_deleted_file_has_not_merged_its_deletion(checkout, make):
+    git(checkout, "branch", "earlier")
+    commit(checkout, {"later.txt": ""})
+    worktree = make()
+    (worktree.top / "later.txt").unlink()
+    commit_worktree(worktree, "Delete it\n")
+    assert remove_worktree(worktree) == "unmerged"
+
+
+def test_new_files_beside_lent_ones_and_in_a_tools_tracked_folder_are_work(checkout, make):
+    commit(checkout, {".gitignore": "*.log\n", ".yarn/patches/a.patch": "", "fixtures/node_modules/a.js": ""})
+    write(checkout, {"out/a.log": ""})
+    worktree = make()
+    work = [".yarn/patches/b.patch", "fixtures/node_modules/b.js", "out/new.py"]
+    write(worktree.top, dict.fromkeys([*work, "node_modules/a.js", "env/pyvenv.cfg", "env/lib/a.py"], ""))
+    commit_worktree(worktree, "Add them\n")
+    assert committed(worktree)[1::2] == work
+
+
+def test_a_name_that_is_not_text_is_committed(checkout, make):
+    write(checkout, {os.fsdecode(b"mine\xff"): ""})
+    worktree = make()
+    write(worktree.top, {os.fsdecode(b"new\xff"): ""})
+    commit_worktree(worktree, "Add it\n")
+    assert git(checkout, "diff", "--name-only", "main", worktree.branch) == r'"new\377"'
+    (worktree.top / os.fsdecode(b"new\xff")).unlink()
+    commit_worktree(worktree, "Delete it\n")
+    assert committed(worktree) == []
+
+
+def test_only_the_locks_of_a_commit_that_was_killed_are_cleared(make):
+    worktree = make()
+    write(worktree.top, {"a.txt": "new\n"})
+    write(worktree.repository, {"refs/heads/handrail/c1.lock": "", "worktrees/handrail-c1/index.lock": ""})
+    with pytest.raises(HandrailError, match="lock"):
+        commit_worktree(worktree, "Change it\n")
+    (worktree.folder / ".committing").touch()
+    commit_worktree(worktree, "Change it\n")
+    assert committed(worktree) == ["M", "a.txt"]
 
 
 def test_one_that_git_has_elsewhere_or_on_another_branch_is_left_alone(checkout, make, home, tmp_path):

@@ -17,6 +17,7 @@ from handrail.base.errors import ConflictError, HandrailError, StoreError, Usage
 from handrail.base.files import locked, replace_file
 from handrail.base.repository import is_checkout, project_folders
 from handrail.base.secret_files import is_env_file
+from handrail.workspace.ignoring import CACHES, ENVIRONMENTS
 from handrail.workspace.lending import entries_at, is_cache, is_environment, lend, lendable
 from handrail.workspace.libgit2 import FileMode, FileStatus, RepositoryOpenFlag, pygit2
 from handrail.workspace.mirror import remove
@@ -98,6 +99,9 @@ def _fill(worktree: Worktree, repository: pygit2.Repository, environment: Path |
     if environment and not os.path.lexists(checkout / venv):
         originals[venv], lent = environment, [*lent, venv]
     lend(checkout, top, originals)
+    for path in (it.path for it in own.index if it.mode == FileMode.COMMIT):
+        # The sandbox protects only a `.git` that exists, and the user's git would obey one that a command made here.
+        pygit2.init_repository(str(top / path)).config["status.showUntrackedFiles"] = "no"
     stamps = {path: _stamp(top / path) for path in copied}
     left_behind = sorted(it for it in status.keys() - ignored - stamps.keys() if not _is_projects_own(it))
     return replace(worktree, left_behind=left_behind, lent=lent, not_lent=not_lent, copied=stamps, ready=True)
@@ -105,7 +109,7 @@ def _fill(worktree: Worktree, repository: pygit2.Repository, environment: Path |
 
 def commit_worktree(worktree: Worktree, message: str) -> Commit:
     """Commit all that has changed in it. With no change there is no new commit, so this is safe to repeat."""
-    with _failing(HandrailError, f"The work could not be committed to {worktree.branch}"):
+    with _failing(HandrailError, f"The work could not be committed to {worktree.branch}"), _clearing_locks(worktree):
         repository = _open_worktree(worktree)
         if not _is_on_branch(repository, worktree):
             raise ValueError("the worktree has been moved to another branch, or is in the middle of a merge")
@@ -130,20 +134,41 @@ def commit_worktree(worktree: Worktree, message: str) -> Commit:
     return Commit(None if str(latest) == worktree.base else str(latest), sorted(left_out))
 
 
+@contextmanager
+def _clearing_locks(worktree: Worktree) -> Iterator[None]:
+    """A mark stands while the block runs. One that is still there shows that git's locks were left by a kill."""
+    if (mark := worktree.folder / ".committing").exists():
+        for file in (worktree.git_folder / "index", worktree.repository / "refs/heads" / worktree.branch):
+            Path(f"{file}.lock").unlink(missing_ok=True)
+    mark.touch()
+    try:
+        yield
+    finally:
+        mark.unlink()
+
+
 def _changes(repository: pygit2.Repository, worktree: Worktree) -> Iterator[tuple[str, int, bool]]:
     """Each path that differs from the last commit, with how, and whether it is somebody's work."""
-    status, lent = repository.status(), tuple(f"{it}/" for it in worktree.lent)
+    status = repository.status()
     for path, stamp in worktree.copied.items():
         is_submodule = (worktree.top / path).is_dir()
         if _stamp(worktree.top / path) == stamp:
             status.pop(path, None)
         elif is_submodule:
             status[path] = FileStatus.WT_MODIFIED
+    committed = repository.head.peel(pygit2.Tree)
     for path, flags in status.items():
-        is_new = flags & (FileStatus.WT_NEW | FileStatus.INDEX_NEW)
-        folders = (worktree.top / it for it in Path(path).parents[:-1])
-        is_made = is_new and (is_cache(path) or any(it.name != "vendor" and is_environment(it) for it in folders))
-        yield path, flags, not (is_made or f"{path}/".startswith(lent))
+        new = (str(it) for it in (Path(path), *Path(path).parents[:-1]) if not _entry(committed, str(it))[0])
+        yield path, flags, not any(_is_borrowed_or_made(worktree, place, path) for place in new)
+
+
+def _is_borrowed_or_made(worktree: Worktree, place: str, path: str) -> bool:
+    """Whether `place`, which no commit has, makes the file at or under it a copy or a tool's output."""
+    name, folder = os.path.basename(place), worktree.top / place
+    if name in CACHES or name in ENVIRONMENTS or name.endswith(".pyc") or os.path.lexists(folder / "pyvenv.cfg"):
+        return True
+    # A folder was lent whole if it held only ignored files, and the run may have put others there since.
+    return place in worktree.lent and (folder.is_symlink() or os.path.lexists(worktree.checkout / path))
 
 
 def _can_commit(repository: pygit2.Repository, worktree: Worktree, path: str, flags: int) -> bool:
@@ -199,7 +224,11 @@ def _is_merged(repository: pygit2.Repository, worktree: Worktree, tip: pygit2.Co
         theirs = repository.branches.local[name].peel(pygit2.Commit)
         if not name.startswith(BRANCH_PREFIX) and (
             repository.merge_base(theirs.id, tip.id) == tip.id
-            or (files and all(_entry(theirs.tree, path) == entry for path, entry in files.items()))
+            or (
+                files
+                and repository.descendant_of(theirs.id, worktree.base)
+                and all(_entry(theirs.tree, path) == entry for path, entry in files.items())
+            )
         ):
             return True
     return False
