@@ -11,7 +11,7 @@ from tests.support.engine import command
 from tests.support.rig import report, stage
 from tests.support.scripted import call, say
 from tests.support.served import served
-from tests.support.team import eventually, started
+from tests.support.team import address, eventually, give_workflow, human, started, team_of
 
 LINES = "".join(f"line {number}\n" for number in range(30))
 
@@ -115,3 +115,38 @@ async def test_undo_to_a_stage_and_the_previews_of_feedback_and_restart_name_the
     assert (await api.post(f"{at}/undo", to="absent")).refusal == (409, "no_such_stage")
     assert names(await api.post(f"{at}/undo", to="two")) == {"b": ("deleted", 0, 1)}
     assert [(rig.workspace / name).exists() for name in "ab"] == [True, False]
+    run = await api.get(at)
+    assert run["undone"] == [run["history"][1]["visit"]]
+    rig.script(call("write_file", path="b", content="again\n"), report())
+    await api.steer("resume", run["conversation_id"])
+    resumed = await api.settled(run["conversation_id"])
+    assert (resumed["status"], resumed["undone"], (rig.workspace / "b").read_text()) == ("done", [], "again\n")
+
+
+async def test_an_approver_sees_the_changes_of_their_request_and_no_others(rig):
+    give_workflow(
+        rig,
+        step("draft", 'echo one > a.txt; echo "# Plan" > "$RUN_DIR/plan.md"', "ask"),
+        human("ask", "later", approvers=["lead"]),
+        step("later", "echo private > b.txt", "own"),
+        human("own", approvers=["finance"]),
+    )
+    async with team_of(rig) as team:
+        run = await started(team.clerk)
+        asked, own = f"{address(run)}/changes", f"/api/conversations/{run['conversation_id']}"
+        shown = await team.lead.get(asked)
+        assert names(shown) == {"a.txt": ("added", 1, 0)}
+        assert [(it["path"], it["text"]) for it in shown["run_files"]] == [("$RUN_DIR/plan.md", "# Plan\n")]
+        assert (await team.finance.get(asked)).refusal == (404, "not_found")
+
+        await team.lead.post(address(run), approve=True)
+        poll = await team.clerk.until(run["conversation_id"])
+        later = f"{address(poll['session_data']['workflow'])}/changes"
+        assert "b.txt" in names(await team.clerk.get(later))
+        assert (await team.lead.get(asked)).body == shown.body
+        assert (await team.lead.get(asked, file="b.txt"))["files"] == []
+        seq = next(it["seq"] for it in poll["events"] if it["type"] == "files_changed")
+        for path in (later, f"{own}/changes", f"{own}/events/{seq}/changes", f"/api/runs/{run['run_id']}/patch"):
+            assert (await team.clerk.get(path)).status == 200
+            assert (await team.lead.get(path)).refusal == (404, "not_found"), path
+        assert (await team.lead.post(f"{own}/undo")).refusal == (404, "not_found")

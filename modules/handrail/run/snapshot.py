@@ -110,6 +110,8 @@ class Snapshot(Value):
     active: tuple[ActiveVisit, ...] = ()
     history: tuple[FinishedVisit, ...] = ()
     skipped: tuple[str, ...] = ()
+    undone: tuple[str, ...] = ()
+    """The finished visits whose changes a person has undone. A resume does them again, even if the run is done."""
     review: ReviewView | None = None
     requests: tuple[Request, ...] = ()
     outputs: dict[str, dict[str, Any]] = {}
@@ -149,6 +151,7 @@ def take_snapshot(
         active=tuple(_active(run, active) for active in run.active.values()),
         history=tuple(_finished(run, done) for done in run.history),
         skipped=run.skipped,
+        undone=tuple(it.visit.id for it in run.finished_but_undone()),
         review=_review(gated) if gated else None,
         requests=tuple(request if request.stage else request.model_copy(update=where) for request in requests),
         outputs={

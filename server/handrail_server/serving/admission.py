@@ -99,7 +99,7 @@ def changes_nothing(view: View, command: c.Command) -> bool:
             return not (view.busy or summary.in_turn or summary.has_work or summary.runs.live)
         case c.Deactivate():
             return not (summary.runs.live or holds_chat(run) or view.inbox)
-        case c.Resume() if run:
+        case c.Resume() if run and not run.finished_but_undone():
             return (view.busy and run.live) or (run.status in ("done", "waiting") and not summary.has_work)
     return False
 

@@ -5538,6 +5538,11 @@ export interface components {
              * @default []
              */
             skipped: string[];
+            /**
+             * Undone
+             * @default []
+             */
+            undone: string[];
             /** @default null */
             review: components["schemas"]["ReviewView"] | null;
             /**

@@ -6,6 +6,8 @@ import LineCounts from "./LineCounts.vue";
 import { t } from "./messages";
 import NameList from "./NameList.vue";
 
+const PLAN_ROOM = 5000;
+
 /** `first` and `room` are `FileList`'s. A `plain` one has no headings. A `signed` one puts the plan first, unfolded. */
 defineProps<{ changes: Changes; source: Source; first: number; room: number; plain?: boolean; signed?: boolean }>();
 </script>
@@ -22,7 +24,7 @@ defineProps<{ changes: Changes; source: Source; first: number; room: number; pla
           <strong>{{ part === "files" ? t.changed(changes.files.length) : t.runFiles }}</strong>
           <LineCounts v-if="part === 'files'" :files="changes.files" />
         </p>
-        <FileList :files="changes[part]" :first :room="signed && part === 'run_files' ? Infinity : room" :source />
+        <FileList :files="changes[part]" :first :room="signed && part === 'run_files' ? PLAN_ROOM : room" :source />
       </template>
     </template>
     <NameList class="note" :title="t.uncovered" :names="changes.uncovered" />

@@ -15,14 +15,15 @@ const LINK = "120000";
 const EXECUTABLE = "100755";
 const TONES = { added: "ok", deleted: "error", renamed: "", changed: "" };
 
-/** With a `source`, a patch that was cut can be read on. */
-const props = defineProps<{ file: FileDiff; unfolded: boolean; source?: Source }>();
+/** With a `source`, a patch that was cut can be read on. A `planned` change has not been made yet. */
+const props = defineProps<{ file: FileDiff; unfolded: boolean; source?: Source; planned?: boolean }>();
 const open = ref(props.unfolded);
 const longer = shallowRef<FileDiff | null>(null);
 const reading = useAttempt();
 const shown = computed(() => longer.value ?? props.file);
 const isDocument = computed(() => Boolean(shown.value.text) && /\.(md|markdown)$/i.test(props.file.path));
-const asDiff = ref(false);
+/** Of a document that was there before, the change is what matters. */
+const asDiff = ref(props.file.status !== "added");
 
 const remarks = computed(() => {
   const { patch, binary, added, removed, status, cut, withheld } = props.file;
@@ -56,7 +57,7 @@ async function readOn(source: Source) {
         ><bdi>{{ revealed(file.path) }}</bdi></code
       >
       <span v-if="file.status !== 'changed'" class="badge" :class="TONES[file.status]">{{
-        t.statuses[file.status]
+        (planned ? t.planned : t.statuses)[file.status]
       }}</span>
       <LineCounts :files="[file]" />
     </summary>

@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed } from "vue";
+import { computed, useTemplateRef, watch } from "vue";
 import type { Conversation } from "../chat/conversation";
 import AppIcon from "../ui/AppIcon.vue";
 import FetchProblem from "../ui/FetchProblem.vue";
@@ -7,7 +7,9 @@ import SidePane from "../ui/SidePane.vue";
 import { nameOf } from "../workflow/steps";
 import { changesOf, isEmpty, patchUrl, pathOf } from "./api";
 import ChangeSet from "./ChangeSet.vue";
+import { keepFocus } from "./focus";
 import { useFollowed } from "./following";
+import { isUndoneByHand } from "./logged";
 import { t } from "./messages";
 import { type Scope, screensOf } from "./screens";
 
@@ -25,6 +27,13 @@ const fetched = useFollowed(
 );
 const changes = computed(() =>
   fetched.value && keyOf(fetched.value.scope) === keyOf(scope.value) ? fetched.value.changes : null,
+);
+const undone = computed(() => changes.value?.can_redo && isUndoneByHand(props.conversation.events));
+keepFocus(() => changes.value, useTemplateRef("body"));
+// It goes on to a revision or a restart of the run that it shows.
+watch(
+  () => props.conversation.snapshot?.run_id,
+  (now, before) => now && before && before === scope.value.runId && (scope.value = { runId: now }),
 );
 
 const choices = computed(() => {
@@ -74,12 +83,12 @@ const undoLabel = computed(() => (scope.value.stage ? t.undoFromHere : scope.val
         ><AppIcon name="down" />{{ t.download }}</a
       >
     </div>
-    <div :key="chosen" class="body" data-scrolls tabindex="0" role="group" :aria-label="t.files">
+    <div :key="chosen" ref="body" class="body" data-scrolls tabindex="0" role="group" :aria-label="t.files">
       <FetchProblem :of="fetched" />
       <ChangeSet v-if="changes && !isEmpty(changes)" :changes :source :first="100" :room="800" />
       <div v-else-if="changes" class="centered" role="status">
-        <h3>{{ changes.can_redo ? t.allUndone : t.nothing }}</h3>
-        <p class="muted">{{ changes.can_redo ? t.allUndoneHint : t.nothingHint }}</p>
+        <h3>{{ undone ? t.allUndone : t.nothing }}</h3>
+        <p class="muted">{{ undone ? t.allUndoneHint : t.nothingHint }}</p>
       </div>
       <div v-else-if="!fetched.problem" class="centered" role="status">
         <span class="spinner" />

@@ -41,9 +41,20 @@ watchEffect(async () => {
 </script>
 
 <template>
-  <div ref="root" :style="near ? undefined : { height: `${lines.length}lh` }">
+  <div ref="root" :class="{ later: !eager, blank: !near }" :style="{ '--lines': lines.length }">
     <DiffLines v-if="near" v-slot="{ line }" :lines>
       <span v-for="(token, index) in tokensOf(line)" :key="index" :class="token.classes">{{ token.text }}</span>
     </DiffLines>
   </div>
 </template>
+
+<style scoped>
+.blank {
+  height: calc(var(--lines) * 1lh);
+}
+/* What was drawn and has been scrolled away costs no layout either. */
+.later {
+  contain-intrinsic-height: auto calc(var(--lines) * 1lh);
+  content-visibility: auto;
+}
+</style>

@@ -3,7 +3,7 @@ import type { EventOf } from "../api/types";
 import { useFetched } from "../ui/fetched";
 import { changesOf, ofEvent } from "./api";
 import ChangeSet from "./ChangeSet.vue";
-import FetchState from "./FetchState.vue";
+import FetchState from "../ui/FetchState.vue";
 
 const props = defineProps<{ event: EventOf<"files_changed" | "files_undone"> }>();
 const source = () => ofEvent(props.event.conversation_id, props.event.seq);

@@ -10,7 +10,7 @@ const FILTERED_FROM = 12;
 const FRAME = 8;
 
 /** `first` files are listed at first, and as many begin unfolded as fit in `room` lines. */
-const props = defineProps<{ files: FileDiff[]; first: number; room: number; source?: Source }>();
+const props = defineProps<{ files: FileDiff[]; first: number; room: number; source?: Source; planned?: boolean }>();
 const shown = ref(props.first);
 const filter = ref("");
 const matching = computed(() => {
@@ -40,7 +40,14 @@ const listed = computed(() => {
       @keydown.enter.prevent
       @keydown.esc="filter && $event.stopPropagation()"
     />
-    <ChangedFile v-for="{ file, unfolded } in listed" :key="`${file.status} ${file.path}`" :file :unfolded :source />
+    <ChangedFile
+      v-for="{ file, unfolded } in listed"
+      :key="`${file.status} ${file.path}`"
+      :file
+      :unfolded
+      :source
+      :planned
+    />
     <p v-if="!matching.length" class="muted" role="status">{{ t.noMatch }}</p>
     <MoreButton v-model="shown" type="button" :total="matching.length" :step="200" />
   </div>

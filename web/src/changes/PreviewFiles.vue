@@ -12,16 +12,16 @@ defineProps<{ preview: Preview; redo?: boolean }>();
 <template>
   <div class="preview-files">
     <slot><NameList class="note warn" :title="t.kept" :names="preview.conflicts" /></slot>
+    <NameList class="note" :title="t.notCovered" :names="preview.uncovered" />
+    <NameList class="note warn" :title="t.standing" :names="preview.standing" prose />
     <template v-if="preview.files.length">
       <p>
         <strong>{{ (redo ? t.comeBack : t.goBack)(preview.files.length) }}</strong>
         <LineCounts :files="preview.files" />
       </p>
-      <FileList :files="preview.files" :first="8" :room="0" />
+      <FileList :files="preview.files" :first="8" :room="0" planned />
     </template>
     <p v-else class="muted">{{ t.noneChange }}</p>
-    <NameList class="note" :title="t.notCovered" :names="preview.uncovered" />
-    <NameList class="note warn" :title="t.standing" :names="preview.standing" prose />
   </div>
 </template>
 

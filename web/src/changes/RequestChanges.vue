@@ -2,7 +2,7 @@
 import { useFetched } from "../ui/fetched";
 import { changesOf, isEmpty, ofRequest } from "./api";
 import ChangeSet from "./ChangeSet.vue";
-import FetchState from "./FetchState.vue";
+import FetchState from "../ui/FetchState.vue";
 import { t } from "./messages";
 
 const props = defineProps<{ requestId: string }>();

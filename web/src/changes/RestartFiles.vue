@@ -1,7 +1,7 @@
 <script setup lang="ts">
 import { useFetched } from "../ui/fetched";
 import { restartPreview } from "./api";
-import FetchState from "./FetchState.vue";
+import FetchState from "../ui/FetchState.vue";
 import PreviewFiles from "./PreviewFiles.vue";
 
 const props = defineProps<{ runId: string }>();

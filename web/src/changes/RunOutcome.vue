@@ -1,6 +1,6 @@
 <script setup lang="ts">
 /** The card that a run ends on: what it changed, its own files, and what can be done next. */
-import { computed, ref } from "vue";
+import { computed, ref, useTemplateRef } from "vue";
 import type { Conversation } from "../chat/conversation";
 import { isContainer } from "../engine/visits";
 import { insight } from "../insight/api";
@@ -14,9 +14,11 @@ import FetchProblem from "../ui/FetchProblem.vue";
 import ServerText from "../ui/ServerText.vue";
 import { revealed } from "../workflow/revealed";
 import { changesOf } from "./api";
-import FetchState from "./FetchState.vue";
+import FetchState from "../ui/FetchState.vue";
+import { keepFocus } from "./focus";
 import { useFollowed } from "./following";
 import LineCounts from "./LineCounts.vue";
+import { isUndoneByHand } from "./logged";
 import { t } from "./messages";
 import NameList from "./NameList.vue";
 import { screensOf } from "./screens";
@@ -42,6 +44,8 @@ const fetched = useFollowed(
   props.runId,
 );
 const files = computed(() => fetched.value?.files ?? []);
+const undone = computed(() => fetched.value?.can_redo && isUndoneByHand(props.conversation.events));
+keepFocus(() => fetched.value, useTemplateRef("card"));
 const hasChanges = computed(() => files.value.length > 0 || Boolean(fetched.value?.uncovered.length));
 
 /** The last visit of each stage that takes feedback. */
@@ -56,8 +60,10 @@ const choosing = ref(false);
 
 <template>
   <div
-    v-if="done || hasChanges || artifacts.length || fetched.value?.can_redo"
+    v-if="done || hasChanges || artifacts.length || undone"
+    ref="card"
     class="card outcome"
+    tabindex="-1"
     role="group"
     :aria-label="t.outcome"
   >
@@ -65,7 +71,7 @@ const choosing = ref(false);
     <template v-if="fetched.value">
       <p class="row">
         <strong v-if="files.length">{{ t.changed(files.length) }}</strong>
-        <span v-else class="muted">{{ fetched.value.can_redo ? t.wasUndone : t.noneRecorded }}</span>
+        <span v-else class="muted">{{ undone ? t.wasUndone : t.noneRecorded }}</span>
         <LineCounts :files />
       </p>
       <ul v-if="files.length">
@@ -94,12 +100,7 @@ const choosing = ref(false);
       >
         <AppIcon name="undo" />{{ t.undo }}
       </button>
-      <button
-        v-if="fetched.value?.can_redo"
-        class="button small"
-        aria-haspopup="dialog"
-        @click="screens.undo = { runId, redo: true }"
-      >
+      <button v-if="undone" class="button small" aria-haspopup="dialog" @click="screens.undo = { runId, redo: true }">
         {{ t.redo }}
       </button>
       <button v-if="revisable.length" class="button small" :aria-expanded="choosing" @click="choosing = !choosing">

@@ -1,5 +1,5 @@
 <script setup lang="ts">
-import { computed, ref } from "vue";
+import { computed, ref, useTemplateRef } from "vue";
 import { ApiError } from "../api/client";
 import type { Conversation } from "../chat/conversation";
 import { t as ui } from "../ui/messages";
@@ -10,7 +10,7 @@ import ServerText from "../ui/ServerText.vue";
 import { vSteady } from "../ui/steady";
 import { nameOf } from "../workflow/steps";
 import { pathOf, undo } from "./api";
-import FetchState from "./FetchState.vue";
+import FetchState from "../ui/FetchState.vue";
 import { t } from "./messages";
 import NameList from "./NameList.vue";
 import PreviewFiles from "./PreviewFiles.vue";
@@ -20,6 +20,7 @@ const props = defineProps<{ conversation: Conversation; runId: string | null; st
 const emit = defineEmits<{ close: [] }>();
 const at = pathOf(props.conversation.id!, props.runId);
 const attempt = useAttempt();
+const cancel = useTemplateRef("cancel");
 const keeping = ref(false);
 /** The server's reason why there is nothing to confirm, such as that nothing was changed. Asking again would not help. */
 const refusal = ref("");
@@ -56,6 +57,8 @@ async function confirm() {
     if (!(error instanceof ApiError && error.status === 409)) throw error;
     const before = JSON.stringify([conflicts, rest.token]);
     await fetched.refresh();
+    // The button that had the focus was disabled meanwhile.
+    cancel.value?.focus();
     throw before === JSON.stringify([fetched.value?.conflicts, fetched.value?.rest.token]) ? error : new Error(t.stale);
   }
   emit("close");
@@ -78,16 +81,10 @@ async function confirm() {
       <p v-if="fetched.value && !refusal && !redo" class="muted">{{ t.yoursStay }}</p>
       <p v-if="attempt.problem && !refusal" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>
       <div class="actions">
-        <button type="button" class="button" autofocus @click="$emit('close')">
+        <button ref="cancel" type="button" class="button" autofocus @click="$emit('close')">
           {{ refusal ? t.done : ui.cancel }}
         </button>
-        <button
-          v-if="!refusal"
-          v-steady
-          class="button primary"
-          :aria-disabled="blocked"
-          :disabled="blocked && !attempt.pending"
-        >
+        <button v-if="!refusal" v-steady class="button primary" :disabled="blocked">
           <span v-if="attempt.pending" class="spinner" />{{ redo ? t.redo : t.undo }}
         </button>
       </div>

@@ -21,3 +21,7 @@ export const lastChange = (events: Event[], run?: string): number | undefined =>
   events.findLast(
     ({ type, run_id }) => type === "files_undone" || (type === "files_changed" && (!run || run === run_id)),
   )?.seq;
+
+/** Whether a person's undo was the last to take files back. Feedback and a restart do so too, and can also be redone. */
+export const isUndoneByHand = (events: Event[]): boolean =>
+  events.findLast((event) => event.type === "files_undone")?.data.cause === "undo";

@@ -25,6 +25,7 @@ export const t = messages({
     filter: "Filter by name",
     noMatch: "No file has that in its name.",
     statuses: { added: "New", deleted: "Deleted", renamed: "Renamed", changed: "Changed" },
+    planned: { added: "To restore", deleted: "To delete", renamed: "To rename", changed: "To change" },
     noLines: {
       added: "An empty file.",
       deleted: "An empty file.",
@@ -110,6 +111,7 @@ export const t = messages({
     filter: "按文件名筛选",
     noMatch: "没有匹配的文件。",
     statuses: { added: "新增", deleted: "已删除", renamed: "已重命名", changed: "已修改" },
+    planned: { added: "将恢复", deleted: "将删除", renamed: "将重命名", changed: "将修改" },
     noLines: { added: "空文件。", deleted: "空文件。", renamed: "内容未变。", changed: "仅权限有变化。" },
     binary: "二进制文件，不显示内容。",
     withheld: {

@@ -25,7 +25,8 @@ export const defaultScope = ({ snapshot }: Conversation): Scope => ({ runId: sna
 
 /** Opens what `/diff`, `/undo` or `/redo` asks for. False for any other text, which is the server's to read. */
 export function openCommanded(conversation: Conversation, text: string): boolean {
-  const [, verb, stage] = /^\s*\/(diff|undo|redo)(?:\s+(?:--(?:stage|to)\s+)?([^\s-]\S*))?\s*$/i.exec(text) ?? [];
+  const [, verb, stage] =
+    /^\s*\/(diff|undo|redo)(?:\s+(?:--(?:stage|to)\s+)?["']?([^\s"'-][^\s"']*)["']?)?\s*$/i.exec(text) ?? [];
   const command = verb?.toLowerCase();
   if (!command || !conversation.id || (command === "redo" && stage)) return false;
   const screens = screensOf(conversation);

@@ -1,4 +1,5 @@
 import { type Component, defineAsyncComponent, h } from "vue";
+import FetchState from "./FetchState.vue";
 import LoadFailure from "./LoadFailure.vue";
 import LoadingPart from "./LoadingPart.vue";
 
@@ -14,6 +15,15 @@ export function lazy<View extends Component>(load: Load<View>): View {
   return defineAsyncComponent<Component>({
     loader: () => load().catch(() => failure(false)),
     loadingComponent: () => h(LoadingPart),
+  }) as View;
+}
+
+/** For a part that begins by fetching its data. The same line stands for both waits, so the page moves only once. */
+export function lazyLine<View extends Component>(load: Load<View>): View {
+  return defineAsyncComponent<Component>({
+    loader: () => load().catch(() => failure(false)),
+    loadingComponent: Object.assign(() => h(FetchState), { inheritAttrs: false }),
+    delay: 0,
   }) as View;
 }
 

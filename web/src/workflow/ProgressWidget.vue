@@ -53,6 +53,7 @@ const standing = computed(() => {
     return { text: wake_at ? t.waitingUntil(timeOf(wake_at * 1000)) : words.states.waiting, tone: "" };
   }
   if (status === "waiting") return { text: t.waitingForYou, tone: TONES.waiting };
+  if (status === "done" && run.value?.undone.length) return { text: t.marks.undone, tone: "warn" };
   if (status !== "running") return { text: words.states[status], tone: TONES[status] };
   if (!props.conversation.busy && !props.conversation.host) return { text: t.noProcess, tone: "" };
   return {
@@ -107,7 +108,7 @@ const standing = computed(() => {
           <strong>{{ whyStopped(run.status, run.reason) || standing.text }}</strong> · <ServerText :text="run.detail" />
         </p>
       </div>
-      <RunControls :offered="open || halted" :run :stages="conversation.stages" />
+      <RunControls :offered="open || halted || run.undone.length > 0" :run :stages="conversation.stages" />
     </div>
   </section>
 </template>
@@ -207,6 +208,10 @@ const standing = computed(() => {
   max-height: 42dvh;
   margin-bottom: 0.6rem;
   overflow-y: auto;
+}
+/* The files that a restart takes back need its room. */
+.column:has(.restart-files) .detail {
+  display: none;
 }
 @container (max-width: 40rem) {
   .bar {

@@ -23,8 +23,8 @@ const attempt = useAttempt();
 const routes = computed(() => [...new Set(props.stages.find((stage) => stage.id === props.run.stage?.id)?.next)]);
 const live = computed(() => props.run.status === "running" || props.run.status === "waiting");
 const resumable = computed(() => {
-  const { status, busy } = props.run;
-  return status === "stopped" || status === "failed" || (status === "running" && !busy);
+  const { status, busy, undone } = props.run;
+  return undone.length > 0 || status === "stopped" || status === "failed" || (status === "running" && !busy);
 });
 
 const shownFor = computed(() => `${props.run.run_id} ${props.run.stage?.visit}`);

@@ -17,6 +17,7 @@ const TONES: Partial<Record<Step["state"], string>> = {
   reused: "",
   skipped: "",
   cancelled: "",
+  undone: "warn",
   waiting: "warn",
   rejected: "warn",
   failed: "error",

@@ -9,6 +9,7 @@ defineProps<{ state: Step["state"]; busy: boolean }>();
   <span class="mark" :class="state === 'current' && busy ? 'spinner' : state" role="img" :aria-label="wordFor(state)">
     <AppIcon v-if="state === 'done' || state === 'reused'" name="check" />
     <AppIcon v-else-if="state === 'overridden'" name="chevron" />
+    <AppIcon v-else-if="state === 'undone'" name="undo" />
     <AppIcon v-else-if="state === 'failed' || state === 'rejected' || state === 'cancelled'" name="close" />
   </span>
 </template>
@@ -23,7 +24,8 @@ defineProps<{ state: Step["state"]; busy: boolean }>();
   border-radius: 50%;
   font-size: 0.625rem;
 }
-.ahead {
+.ahead,
+.undone {
   border: 1.5px solid var(--border-strong);
 }
 .skipped {

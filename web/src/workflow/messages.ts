@@ -69,7 +69,7 @@ export const t = messages({
     revisions: "Revisions",
     amended: (by: string) => `Amended by ${by}`,
     stop: "Stop run",
-    marks: { current: "Current", ahead: "To come" },
+    marks: { current: "Current", ahead: "To come", undone: "Undone" },
     gate: {
       checking: "Running checks",
       reviewing: "In review",
@@ -175,7 +175,7 @@ export const t = messages({
     revisions: "修订版",
     amended: (by) => `由 ${by} 修订`,
     stop: "停止运行",
-    marks: { current: "当前", ahead: "未开始" },
+    marks: { current: "当前", ahead: "未开始", undone: "已撤销" },
     gate: { checking: "检查中", reviewing: "审查中", checked: "检查已通过", pass: "审查已通过", retry: "已退回" },
     rounds: (used, limit) => `第 ${used}/${limit} 轮`,
     rejections: (count) => `被审查者驳回 ${count} 次`,

@@ -6,7 +6,7 @@ import { grouped } from "../ui/grouped";
 import { t } from "./messages";
 
 export interface Step extends StageOutline {
-  state: State | "current" | "ahead";
+  state: State | "current" | "ahead" | "undone";
   /** A stage that the run came back to has several. */
   visits: Snapshot["history"];
   /** A loop's body may have several. */
@@ -41,6 +41,7 @@ function stateOf(run: Snapshot, step: Pick<Step, "id" | "kind" | "visits" | "act
   if (run.skipped.includes(step.id)) return "skipped";
   if (latest?.state === "failed" || latest?.state === "cancelled") return latest.state;
   const last = step.visits.at(-1);
+  if (last && run.undone.includes(last.visit)) return "undone";
   if (last) return labelOf({ ...last, reused: step.visits.every((visit) => visit.reused) });
   return run.status === "done" ? "skipped" : "ahead";
 }
