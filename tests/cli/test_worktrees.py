@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from handrail.base.errors import UsageError
 from handrail.workspace import worktree_git
 from handrail_server.upkeep.pruning import prune
 from tests.support.forking import Forked
@@ -207,6 +208,21 @@ def test_a_busy_workspace_is_advice_in_a_script_and_a_question_in_a_terminal(rig
     assert (subjects(project), (project / "a.txt").read_text()) == (["Asked"], "one\ntwo\n")
 
 
+def test_a_worktree_outlasts_the_git_guard_of_a_command_in_the_checkout(rig, project):
+    need(works("landlock"), "landlock")
+    rig.workflow(command("touch started; until test -e go; do sleep 0.05; done"), END, name="slow")
+    slow = rig.spawn("run", "slow", HANDRAIL_SANDBOX="landlock")
+    try:
+        while not (project / "started").exists() and slow.poll() is None:
+            time.sleep(0.05)
+        worktree = rig.json("run", "job", "--worktree")["worktree"]
+    finally:
+        (project / "go").touch()
+        said = slow.communicate(timeout=60)
+    assert slow.returncode == 0, said
+    assert git(worktree["path"], "rev-parse", "HEAD") == worktree["commit"]
+
+
 async def test_deletion_and_pruning_remove_only_merged_work(rig, project, either_store, monkeypatch):
     async def start(client, name):
         rig.workflow(command(f"echo new > {name}.txt"), END, name=name)
@@ -226,6 +242,8 @@ async def test_deletion_and_pruning_remove_only_merged_work(rig, project, either
         pruned = await prune(handrail, 30, dry_run=False)
         assert (pruned.worktrees, pruned.unmerged) == ([ids["merged"]], [made["kept"].path])
         assert (await handrail.snapshot(ids["merged"])).worktree.removed
+        with pytest.raises(UsageError, match="has been removed"):
+            await rig.send("/undo", ids["merged"])
         now = time.time
         monkeypatch.setattr(time, "time", lambda: now() + 31 * 86400)
         assert set((await prune(handrail, 30, dry_run=False)).unmerged) == {made["kept"].path, made["old"].path}

@@ -15,7 +15,7 @@ from handrail.chat.loop import Loop, TurnLimitError
 from handrail.run.decide import decide
 from handrail.run.events import Reason
 from handrail.run.inputs import Stop
-from handrail.runtime.commands import COMMANDS, Command, Respond, Revise, Say, Tell
+from handrail.runtime.commands import COMMANDS, Command, Deactivate, Interrupt, Respond, Revise, Say, Show, Tell
 from handrail.runtime.state import State
 from handrail.runtime.steering import Steering
 from handrail.runtime.tasks import cancel_or_raise, failure_text, wait_for
@@ -54,6 +54,9 @@ class Conversation(Steering):
 
     async def handle(self, command: Command, *, taken: int | None = None) -> list[Fact]:
         """A worktree's branch gets a finished run's work before a command can change that, and follows an undo."""
+        worktree = self.state.commits and self.state.commits.worktree
+        if worktree and not worktree.top.exists() and not isinstance(command, Show | Interrupt | Deactivate):
+            raise UsageError(f"The worktree of {worktree.branch} has been removed. Go on in a new conversation.")
         await self._commit_if_due()
         facts = await super().handle(command, taken=taken)
         await self._commit_if_due()

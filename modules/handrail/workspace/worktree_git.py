@@ -85,7 +85,11 @@ def _fill(worktree: Worktree, repository: pygit2.Repository, environment: Path |
     with locked(worktree.folder.parent):
         branch = repository.branches.local.create(worktree.branch, base)
         repository.add_worktree(worktree.git_folder.name, str(top), branch)
+    # libgit2 writes a whole path here, which `git worktree repair` would not mend after a move.
+    (worktree.git_folder / "commondir").write_text("../..\n")
     status = repository.status(untracked_files="normal", ignored=True)
+    if (Path(repository.path) / "info/sparse-checkout").exists():
+        status = {path: flags for path, flags in status.items() if flags != FileStatus.WT_DELETED}
     new = {path for path, flags in status.items() if flags == FileStatus.WT_NEW}
     ignored = {path for path, flags in status.items() if flags == FileStatus.IGNORED}
     # A project may have forgotten to ignore these.

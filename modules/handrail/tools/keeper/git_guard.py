@@ -133,9 +133,9 @@ def _is_tracking(name: str, path: str, copy: str) -> bool:
 
 
 def _is_worktree(name: str, path: str) -> bool:
-    """Whether it is a part of what `git worktree add` writes."""
+    """Whether it is a part of what `git worktree add`, or libgit2, writes."""
     if re.fullmatch("worktrees/[^/]+/commondir", name):
-        return _small_file(path) == b"../..\n"
+        return _small_file(path) in (b"../..\n", os.fsencode(f"{Path(path).parents[2]}/\n"))
     return bool(re.fullmatch("worktrees(/[^/]+(/gitdir|/locked)?)?", name)) and not os.path.islink(path)
 
 
