@@ -116,11 +116,11 @@ async def test_a_change_during_the_sign_off_repeats_every_step(rig, kind):
 
 async def test_a_refusal_reaches_the_agent_though_the_files_have_changed(rig):
     rig.workflow(stage("a", approve=True))
-    rig.script(report())
+    rig.script(write("app", "good"), report())
     waiting = await rig.start()
     (rig.workspace / "app").write_text("mine")
     await rig.answer(waiting, False, "Use tabs.")
-    assert "Use tabs." in (await rig.results())[0]["text"]
+    assert "Use tabs." in (await rig.results())[1]["text"]
 
 
 @pytest.mark.parametrize(
@@ -190,6 +190,15 @@ async def test_an_approval_of_other_files_is_asked_for_again(rig):
         assert not (rig.workspace / "shipped").exists()
     assert (await rig.answer(snapshot, True)).status == "done"
     assert (await receipt(rig)).stages[1].checkpoint == snapshot.requests[0].checkpoint
+
+
+async def test_an_approval_in_a_run_that_has_nothing_to_do_with_files_shows_none_and_holds(rig):
+    rig.workflow(command("a", "true", "b"), engine("human", "b"))
+    waiting = await rig.start()
+    (rig.workspace / "ledger").write_text("Another run has paid.")
+    assert (waiting.requests[0].changes, (await rig.answer(waiting, True)).status) == (None, "done")
+    assert [(it["files"], it["by"]) for it in await steps_of(rig, "files_differed")] == [(["ledger"], ["unrelated"])]
+    await logged(rig)
 
 
 @pytest.mark.parametrize(("theirs", "voids"), [("other", ["checks"]), ("app", ["checks", "sign-off"])])
@@ -359,7 +368,10 @@ async def test_a_signed_file_that_changes_is_put_back_or_signed_again(rig):
     )
     assert await shown(rig, snapshot.requests[0]) == {"PLAN.md": "second\n"}
     snapshot = await rig.answer(snapshot, False, "Keep to it.")
-    assert "Put them back as they were signed. They wrote: Keep to it." in (await rig.results())[-2]["text"]
+    told = (await rig.results())[-2]["text"]
+    assert all(
+        it in told for it in ("as they were signed. They wrote: Keep to it.", "RUN_DIR/PLAN.md\n", "-second\n+first")
+    )
     assert await shown(rig, snapshot.requests[0]) == {"PLAN.md": None}
     assert (await rig.answer(snapshot, True)).status == "done"
     await logged(rig)

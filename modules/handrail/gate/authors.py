@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
+from handrail.run.discarded import calls_of
 from handrail.run.rechecks import lost_tracks
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
@@ -78,6 +79,17 @@ class Authors:
             status = os.lstat(self._checkpoints.locate(path))
             return any(os.path.samestat(status, os.fstat(stream)) for stream in (1, 2))
         return False
+
+
+def concerns_workspace(context: RunContext) -> bool:
+    """Whether the run may have written, checked or reviewed files.
+
+    If not, an approval is about its data alone. One refund's line in a ledger must not void the approval of another.
+    """
+    run = context.run
+    if run.has_checked or any(it.has_reviews for it in run.start.every_workflow().values()):
+        return True
+    return not context.chat_agent.is_recorded or bool(calls_of(context.runs, run))
 
 
 async def authors_in(context: RunContext) -> Authors:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection
 from itertools import pairwise, takewhile
 
-from handrail.gate.authors import Authors, authors_in
+from handrail.gate.authors import Authors, authors_in, concerns_workspace
 from handrail.run.events import Author
 from handrail.run.gate_files import MAX_NAMES
 from handrail.run.inputs import FilesDiffer
@@ -23,11 +23,14 @@ async def look_for_changes(context: RunContext, now: str) -> FilesDiffer | None:
         return None
     # In this order, a call that ends meanwhile is among those in flight or has been recorded.
     in_flight, authors = await context.recorder.in_flight(), await authors_in(context)
-    blame = _Blame(run, visit, authors, in_flight)
+    blame, is_concerned = _Blame(run, visit, authors, in_flight), concerns_workspace(context)
+
+    def author(change: Change, span: int) -> Author:
+        return blame.author(change, is_first=not span) if is_concerned or change.in_run_dir else "unrelated"
 
     def compare() -> list[tuple[str, Author]]:
         spans = enumerate(context.checkpoints.compare(*span) for span in pairwise((*seen, now)))
-        return [(it.path, blame.author(it, is_first=not index)) for index, changes in spans for it in changes]
+        return [(it.path, author(it, index)) for index, changes in spans for it in changes]
 
     found = await asyncio.to_thread(compare)
     paths = sorted({path for path, by in found if by != "output"} or {path for path, _ in found})

@@ -20,7 +20,7 @@ from handrail.gate.checks import next_check
 from handrail.gate.rechecks import recheck
 from handrail.gate.review import review
 from handrail.gate.sign_off import sign_off, sign_off_key
-from handrail.gate.signed_files import look_at_signed_files
+from handrail.gate.signed_files import look_at_signed_files, way_back
 from handrail.llm.messages import ToolSpec, UserMessage
 from handrail.run import events as e
 from handrail.run import gate
@@ -94,7 +94,8 @@ async def pass_through(context: RunContext, call: CallContext, report: i.Report 
     while _stays_at_gate(context, given):
         await context.give(given)
         given = await _next_input(context, call)
-    return partial(_output, context, given)
+    advice = await way_back(context, given) if isinstance(given, i.ChangeAnswer) else ""
+    return partial(_output, context, given, advice)
 
 
 async def _next_input(context: RunContext, call: CallContext) -> i.Input:
@@ -125,7 +126,7 @@ def _stays_at_gate(context: RunContext, given: i.Input) -> bool:
     return bool(after and after.attempt)
 
 
-def _output(context: RunContext, given: i.Input) -> ToolOutput:
+def _output(context: RunContext, given: i.Input, advice: str) -> ToolOutput:
     run, visit = context.run, context.visit
     facts = decide(run, given)
     if isinstance(given, i.Leave):
@@ -136,7 +137,8 @@ def _output(context: RunContext, given: i.Input) -> ToolOutput:
         detail = next(ends) if isinstance(given, i.FilesDiffer) else given.detail
         return failure(ToolError(code, f"{detail} Report again when the run is resumed.", retry=True), *facts)
     if refused := next((it for it in facts if isinstance(it, e.ReportRefused)), None):
-        text = context.chat.prompts.render("refusal", by=refused.by, feedback=refused.feedback, stage=visit.stage)
+        feedback = f"{refused.feedback}\n{advice}" if advice else refused.feedback
+        text = context.chat.prompts.render("refusal", by=refused.by, feedback=feedback, stage=visit.stage)
         return ToolOutput(text, error=f"refused_by_{refused.by}", facts=tuple(facts))
     undecided = next(it for it in facts if isinstance(it, e.StageErrored))
     return failure(ToolError("low_confidence", undecided.detail), *facts)

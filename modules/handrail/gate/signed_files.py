@@ -4,7 +4,7 @@ import asyncio
 from typing import NamedTuple
 
 from handrail.base.requests import Ask
-from handrail.gate.authors import authors_in
+from handrail.gate.authors import authors_in, concerns_workspace
 from handrail.run.gate_files import MAX_NAMES
 from handrail.run.inputs import ChangeAnswer
 from handrail.run.signatures import signatures
@@ -13,6 +13,7 @@ from handrail.stages.approvers import who_may_answer
 from handrail.stages.context import RunContext
 from handrail.workflow.kinds import HumanStage
 from handrail.workspace.entries import Change, Entry, shown
+from handrail.workspace.patches import file_patches
 
 
 class _Signed(NamedTuple):
@@ -23,6 +24,7 @@ class _Signed(NamedTuple):
 
 async def about_files(context: RunContext, ask: Ask, since: str | None, now: str) -> Ask:
     """The request for an approval, with the workspace's changes since that checkpoint and all of `$RUN_DIR`."""
+    since = since if concerns_workspace(context) else None
 
     def keep() -> str | None:
         work = [it for it in context.checkpoints.compare(since or now, now) if not it.in_run_dir]
@@ -74,6 +76,16 @@ async def look_at_signed_files(context: RunContext, now: str | None = None) -> C
     ask = Ask(kind="approval", prompt=prompt, changes=stored, checkpoint=now, **who)
     answer = await context.person.ask(change_key(run, visit, stored), ask)
     return ChangeAnswer(visit.id, bool(answer.approve), answer.by, answer.text, stored, names, checkpoint=now)
+
+
+async def way_back(context: RunContext, refused: ChangeAnswer) -> str:
+    """The agent that must restore the files may never have read them as they were signed."""
+
+    def patch() -> str:
+        undoing = [it.inverse for it in context.checkpoints.changes(refused.changes)]
+        return b"".join(it.data for it in file_patches(context.checkpoints, undoing)).decode(errors="replace")
+
+    return f"This would restore them:\n{await asyncio.to_thread(patch)}"
 
 
 def change_key(run: Run, visit: Visit, changes: str) -> str:

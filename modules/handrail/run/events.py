@@ -17,10 +17,11 @@ Ending = Literal["done", "skipped", "failed", "rejected"]
 """How a visit was left: `skipped` and `failed` by `on_error`, `rejected` along `reject_to`."""
 Refuser = Literal["protect", "check", "reviewer", "person"]
 ScopeKind = Literal["flow", "branch", "pass", "item"]
-Author = Literal["output", "check", "sibling", "overlap", "other"]
+Author = Literal["output", "unrelated", "check", "sibling", "overlap", "other"]
 """Who changed a file while a visit was at its gate. `output`: a check, in a file of its own making. `check`: one of the
 visit's checks, in any other file. `sibling`: a stage beside it. `overlap`: a stage beside it, in a file that the visit
-changed too. `other`: anyone else, such as the user."""
+changed too. `other`: anyone else, such as the user. `unrelated`: anyone, in a run that has nothing to do with the
+workspace's files."""
 Voided = Literal["checks", "review", "sign-off"]
 
 

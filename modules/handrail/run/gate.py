@@ -12,7 +12,7 @@ from handrail.run import inputs as i
 from handrail.run.gate_files import require_seen
 from handrail.run.moves import Moves
 from handrail.run.phases import AtGate
-from handrail.run.rechecks import Recheck, join_checks, kept_checks
+from handrail.run.rechecks import Recheck, join_checks, kept_checks, may_keep_checks
 from handrail.run.refusal import Refusal, wrong_phase
 from handrail.run.state import ROOT, Run, Visit, is_gated
 from handrail.workflow.kinds import ContainerStage, GatedStage
@@ -71,8 +71,8 @@ def next_recheck(run: Run, visit: Visit) -> Recheck | None:
     if isinstance(visit.stage, ContainerStage):
         wanted = join_checks(run, visit)
     elif isinstance(visit.stage, GatedStage) and at:
-        kept = kept_checks(run, visit if _is_guarded(visit, at) else None)
-        wanted = kept if kept and ends_run(run, visit, at.report) else []
+        is_last = may_keep_checks(run) and ends_run(run, visit, at.report)
+        wanted = kept_checks(run, visit if _is_guarded(visit, at) else None) if is_last else []
     else:
         wanted = kept_checks(run) if visit.audit and visit.scope == ROOT else []
     dealt_with = [it.origin for it in at.rechecks] if at else []

@@ -43,9 +43,14 @@ class Recheck(NamedTuple):
         return replace(run, scopes={**run.scopes, flow.id: flow}), visit
 
 
+def may_keep_checks(run: Run) -> bool:
+    """Unlike `kept_checks`, this takes no longer in a long run."""
+    return run.has_checked and any(it.keeps_checks for it in run.start.every_workflow().values())
+
+
 def kept_checks(run: Run, ending: Visit | None = None) -> list[Recheck]:
     """`ending` is a visit that has just passed its own checks, which replace those of its stage's earlier visits."""
-    if not (run.has_checked and any(it.keeps_checks for it in run.start.every_workflow().values())):
+    if not may_keep_checks(run):
         return []
     own = _identity(ending, run.flow(ending.scope).inputs) if ending else None
     latest = (it for it in _latest(run, run.history) if _identity(it.done.visit, it.done.inputs) != own)

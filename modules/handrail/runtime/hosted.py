@@ -37,6 +37,7 @@ _ELSEWHERE = "Handrail is doing the workflow's current stages itself. Call read_
 
 class HostAgent(ChatAgent):
     sees_user = False
+    is_recorded = False
 
     def model(self) -> Model:
         return HOST_MODEL

@@ -45,6 +45,8 @@ class ChatAgent:
 
     sees_user = True
     """Whether Handrail is sure to see the user's messages and answers, and the end of each turn."""
+    is_recorded = True
+    """Whether each of its writes to the workspace is sure to be recorded."""
 
     def __init__(self, models: Models, mcp: McpTools, *, confined: bool) -> None:
         self._models = models
