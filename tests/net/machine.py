@@ -147,8 +147,6 @@ class RunMachine(RuleBasedStateMachine):
                     world.log.give(i.Resume(fresh=choice > 1))
                 else:
                     world.work(choice, max(luck - (31 - MISHAPS), 0))
-                if choice % 2 and any(it.fault for it in world.run.active.values()):
-                    break  # A tick would end this phase before anything could disturb it.
                 if choice != 7:  # Otherwise the next input comes before the engine has moved.
                     world.tick()
             yield world

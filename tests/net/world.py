@@ -65,11 +65,21 @@ class World:
     # The engine and the clock.
 
     def tick(self):
+        self._disturb_blocked()
         for _ in range(_MOST_TICKS):
             run = self.run
             if not (run.engine_has_work or run.is_due(self.log.now)) or not self.log.give(i.Tick()):
                 return
         raise AssertionError("endless run: the engine never stops moving")
+
+    def _disturb_blocked(self):
+        """A tick ends this phase at once, so chance alone would hardly ever bring a person's command before it."""
+        if self.run.live and any(it.fault for it in self.run.active.values()) and (choice := self._number() % 4) < 2:
+            if choice:
+                self.pass_by_hand(0)
+            else:
+                self.log.give(i.Stop("paused", "Stopped.", "person"))
+                self.log.give(i.Resume())
 
     def wait(self, seconds):
         self.log.tell(f"{seconds:g} s pass")
@@ -152,6 +162,8 @@ class World:
                     self._gate(visit, 7)
         self.log.tell("the user edits a file")
         self._files.write(plan=f"plan {self._number()}" if plan else None)
+        for where in range(len(self.run.active)):
+            self.send_any_input(where, 0)  # It asks to leave, as if nobody had looked at the files.
 
     def _give(self, given):
         return self.log.give(replace(given, checkpoint=self._files.now))

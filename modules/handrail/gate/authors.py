@@ -7,7 +7,7 @@ explains is a stranger's.
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
 from handrail.stages.protected_files import COPIES
 from handrail.workflow.kinds import ReportQaStage
-from handrail.workspace.entries import Change, Entry, files_only
+from handrail.workspace.entries import Change, Entry, files_only, shown
 
 
 class Write(NamedTuple):
@@ -28,8 +28,8 @@ class Write(NamedTuple):
 
 
 class Authors:
-    def __init__(self, context: RunContext) -> None:
-        """Reads stored changes, so make it with `authors_in`."""
+    def __init__(self, context: RunContext, about: Iterable[Change]) -> None:
+        """It knows the files of those changes. This reads from disk, so make it with `authors_in`."""
         run, self._checkpoints = context.run, context.checkpoints
         finished = (done.visit for done in chain(run.history, run.audits))
         visits = {it.id: it for it in chain(finished, run.cancelled, run.active.values())}
@@ -38,8 +38,11 @@ class Authors:
         self._writes = defaultdict[str, list[Write]](list)
         self._cancelled = set[tuple[str, Entry | None]]()
         is_lost, cancelled = lost_tracks(run), {it.id for it in run.cancelled if not it.taken_back}
-        for call in [it for it in list(context.runs.changes.all.values()) if it.fact.run_id in revisions]:
-            visit, changes = visits.get(call.fact.visit or ""), files_only(self._checkpoints.changes(call.fact.change))
+        names = {shown(it.path) for it in about}
+        calls = [it for it in list(context.runs.changes.all.values()) if it.fact.run_id in revisions]
+        calls = [it for it in calls if it.fact.count > len(it.fact.files) or not names.isdisjoint(it.fact.files)]
+        for call, stored in zip(calls, self._checkpoints.many_changes(it.fact.change for it in calls), strict=True):
+            visit, changes = visits.get(call.fact.visit or ""), files_only(stored)
             if call.stands:
                 for change in changes:
                     self._writes[change.path].append(Write(change, visit, call.fact.by == "check"))
@@ -92,8 +95,8 @@ def concerns_workspace(context: RunContext) -> bool:
     return not context.chat_agent.is_recorded or bool(calls_of(context.runs, run))
 
 
-async def authors_in(context: RunContext) -> Authors:
-    return await asyncio.to_thread(Authors, context)
+async def authors_in(context: RunContext, about: Iterable[Change]) -> Authors:
+    return await asyncio.to_thread(Authors, context, about)
 
 
 def _report_files(run: Run) -> set[str]:

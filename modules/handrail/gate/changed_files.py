@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 
 from handrail.gate.authors import Authors, authors_in, concerns_workspace
 from handrail.run.events import Author
@@ -17,22 +17,19 @@ from handrail.workspace.steps import covering
 
 async def look_for_changes(context: RunContext, now: str) -> FilesDiffer | None:
     """None if every step so far saw the checkpoint `now`."""
-    run, visit = context.run, context.visit
+    visit = context.visit
     seen = visit.attempt.seen if visit.attempt else ()
     if all(it == now for it in seen):
         return None
+    spans = await asyncio.to_thread(lambda: [context.checkpoints.compare(*it) for it in pairwise((*seen, now))])
     # In this order, a call that ends meanwhile is among those in flight or has been recorded.
-    in_flight, authors = await context.recorder.in_flight(), await authors_in(context)
-    blame, is_concerned = _Blame(run, visit, authors, in_flight), concerns_workspace(context)
+    in_flight, authors = await context.recorder.in_flight(), await authors_in(context, chain(*spans))
+    blame, is_concerned = _Blame(context.run, visit, authors, in_flight), concerns_workspace(context)
 
     def author(change: Change, span: int) -> Author:
         return blame.author(change, is_first=not span) if is_concerned or change.in_run_dir else "unrelated"
 
-    def compare() -> list[tuple[str, Author]]:
-        spans = enumerate(context.checkpoints.compare(*span) for span in pairwise((*seen, now)))
-        return [(it.path, author(it, index)) for index, changes in spans for it in changes]
-
-    found = await asyncio.to_thread(compare)
+    found = await asyncio.to_thread(lambda: [(it.path, author(it, n)) for n, span in enumerate(spans) for it in span])
     paths = sorted({path for path, by in found if by != "output"} or {path for path, _ in found})
     by = tuple(sorted({by for _, by in found}))
     return FilesDiffer(visit.id, by, tuple(map(shown, paths[:MAX_NAMES])), len(paths), checkpoint=now)

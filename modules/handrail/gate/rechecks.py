@@ -74,8 +74,8 @@ async def _concerns_join(context: RunContext, due: Recheck, now: str) -> bool:
     run, holder, passed = context.run, context.visit, due.done.visit
     before, mark, after = passed.scope.partition(f"/{holder.id}.")
     branch = before + mark + after.partition("/")[0]
-    authors = await authors_in(context)
     changes = await asyncio.to_thread(context.checkpoints.compare, due.passed_on(run) or now, now)
+    authors = await authors_in(context, changes)
     changes = [it for it in changes if not authors.is_output(it)]
 
     def is_later(other: Visit) -> bool:

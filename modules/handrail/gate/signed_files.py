@@ -41,7 +41,7 @@ async def files_to_sign(context: RunContext, checkpoint: str | None) -> str | No
     """The id of what an approval of that checkpoint signs. Checks' outputs and a sibling's unfinished files are not."""
     if not (checkpoint and (plan := await asyncio.to_thread(_as_plan, context, checkpoint))):
         return None
-    authors, at_work = await authors_in(context), context.run.active.keys() - {context.visit.id}
+    authors, at_work = await authors_in(context, plan), context.run.active.keys() - {context.visit.id}
     signed = [
         it for it in plan if not (authors.is_output(it) or authors.has_written(it.path, lambda by: by.id in at_work))
     ]

@@ -142,6 +142,10 @@ class Checkpoints:
         with self.reading() as objects:
             return _read_changes(objects.get(name))
 
+    def many_changes(self, names: Iterable[str]) -> list[list[Change]]:
+        with self.reading() as objects:
+            return [_read_changes(objects.get(name)) for name in names]
+
     def release(self) -> None:
         """Delete all that only this holder had."""
         release(self.file, [self.holder])

@@ -3142,7 +3142,7 @@ export interface components {
             /** Count */
             count: number;
             /** By */
-            by: ("output" | "check" | "sibling" | "overlap" | "other")[];
+            by: ("output" | "unrelated" | "check" | "sibling" | "overlap" | "other")[];
             /** Voids */
             voids: ("checks" | "review" | "sign-off")[];
             /** Checkpoint */
