@@ -87,7 +87,6 @@ const choosing = ref(false);
     </template>
     <RunFiles v-if="artifacts.length" :run-id :files="artifacts" />
     <FetchProblem :of="earlier" />
-    <!-- Advice on where the work lies, such as a branch to merge, goes here. -->
     <div class="row next">
       <button v-if="hasChanges" class="button small" @click="screens.panel = { runId }">
         <AppIcon name="changes" />{{ t.see }}
