@@ -36,6 +36,15 @@ async def test_a_sign_off_given_elsewhere_reaches_the_model_and_a_repeated_repor
     assert len(rig.model.requests) == 1
 
 
+async def test_what_a_host_writes_while_its_sign_off_waits_is_shown_in_a_new_one(rig, host):
+    rig.workflow(stage("a", approve=True))
+    await host.activate("job")
+    first = (await host.call(*REPORT)).waiting
+    (rig.workspace / "late").touch()
+    [second] = (await rig.send(Respond(request_id=first.id, approve=True))).requests
+    assert (first.changes, bool(second.changes)) == (None, True) and second.prompt.endswith("have changed: late.")
+
+
 async def test_the_web_can_answer_and_steer_but_never_sets_its_own_agent_to_work(rig, host):
     rig.workflow(stage("a", "b", approve=True), stage("b", protect=["kept"]))
     await host.activate("job")

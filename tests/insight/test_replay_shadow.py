@@ -125,6 +125,17 @@ async def test_another_version_gets_the_recorded_inputs_answers_and_effects_and_
     assert notes(rig) == ["own", "check", "check", "pay"]  # It changed the agent's file, so it had a second round.
 
 
+async def test_a_shadow_may_write_anew_what_the_recorded_run_left_in_its_folder(rig, shadow):
+    def steps(text):
+        return [report(), call("write_file", path="$RUN_DIR/NOTES.md", content=text), report()]
+
+    rig.workflow(stage("plan", "write", approve=True), stage("write"))
+    script(rig, agent=steps("One."))
+    await rig.answer(await rig.start(), True)
+    script(rig, agent=[*steps("Two.")[:1], call("read_file", path="$RUN_DIR/NOTES.md"), *steps("Two.")[1:]])
+    assert (await shadow(against="job")).same
+
+
 async def test_whatever_the_agent_tries_stays_in_the_scratch_copy(rig, shadow):
     (rig.workspace / "order").write_text("then")
     (rig.workspace / "link").symlink_to(rig.workspace / "order")

@@ -79,7 +79,7 @@ class World:
                 self.pass_by_hand(0)
             else:
                 self.log.give(i.Stop("paused", "Stopped.", "person"))
-                self.log.give(i.Resume())
+                self.log.give(i.Resume(fresh=False))
 
     def wait(self, seconds):
         self.log.tell(f"{seconds:g} s pass")

@@ -7,10 +7,11 @@ import pytest
 from handrail.insight.receipt import receipt_of
 from handrail.insight.receipt_text import receipt_as_markdown
 from handrail.insight.replay.rules import replay
-from handrail.runtime.commands import GiveFeedback
+from handrail.runtime.commands import GiveFeedback, Undo
 from tests.support.engine import agent, command, engine, respond, script, steps_of, until_file
 from tests.support.rig import COMMAND, passes, report, stage, standing
 from tests.support.scripted import call
+from tests.support.team import address, give_workflow, human, started, team_of
 
 GOOD = "grep -q good app"
 
@@ -85,6 +86,10 @@ async def test_every_step_logs_the_one_checkpoint_that_it_saw(rig):
     made = await receipt(rig)
     assert (made.files.written, made.files.checkpoint) == (("app",), steps[0]["checkpoint"])
     assert [it.files_changed for it in made.stages[0].checks] == [False, False]
+    await rig.send(Undo())
+    undone = await receipt(rig)
+    assert (made.files.undone, undone.files.undone, undone.files.written) == ("no", "yes", ("app",))
+    assert "- **Undone since:** **yes**" in receipt_as_markdown(undone)
 
 
 async def test_a_file_that_is_broken_during_the_sign_off_fails_the_check_again(rig):
@@ -413,3 +418,16 @@ async def test_a_plan_that_is_made_again_is_signed_with_one_question(rig, way_ba
     assert (await rig.answer(snapshot, True)).status == "done"
     assert await steps_of(rig, "change_answered") == []
     await logged(rig)
+
+
+async def test_a_change_to_what_others_approved_is_theirs_to_sign(rig):
+    plan, replan = (f'echo {text} > "$RUN_DIR/PLAN.md"' for text in ("first", "second"))
+    give_workflow(rig, command("a", plan, "ask"), human("ask", "b", approvers=["lead"]), command("b", replan))
+    async with team_of(rig) as team:
+        waiting = await started(team.clerk)
+        await team.lead.post(address(waiting), approve=True)
+        waiting = await team.clerk.settled(waiting["conversation_id"])
+        assert "Sign this change?" in waiting["requests"][0]["prompt"]
+        assert (await team.clerk.post(address(waiting), approve=True)).status == 403
+        await team.lead.post(address(waiting), approve=True)
+        assert (await team.clerk.settled(waiting["conversation_id"]))["status"] == "done"

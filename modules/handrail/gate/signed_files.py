@@ -93,6 +93,10 @@ def change_key(run: Run, visit: Visit, changes: str) -> str:
     return run.request_key(visit, f"signed:{len(visit.refusals)}:{changes}")
 
 
+def is_change_key(key: str) -> bool:
+    return ":signed:" in key
+
+
 async def hold_to_signatures(context: RunContext) -> None:
     """For a visit that makes no report. It returns once the files are as signed, and raises `MovedOn` after a no."""
     while answer := await look_at_signed_files(context):

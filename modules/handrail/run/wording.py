@@ -1,5 +1,7 @@
 """The words for a run's state, stages and spending, wherever Python prints them. The client's are in web/src/status."""
 
+from collections.abc import Sequence
+
 from handrail.base.events import Usage
 from handrail.run.events import Reason, Refuser
 from handrail.run.record import Outcome
@@ -27,6 +29,11 @@ def outcome_label(outcome: Outcome) -> str:
 def state_label(state: str, reason: Reason | None) -> str:
     """Only a run that is stopped has a reason that adds anything."""
     return f"{state} ({_REASONS[reason]})" if state == "stopped" and reason else state
+
+
+def repeated_steps(voids: Sequence[str]) -> str:
+    """What a change of files has a gate do again."""
+    return " and ".join(filter(None, (", ".join(voids[:-1]), *voids[-1:])))
 
 
 def stage_label(workflow: str | None, name: str) -> str:

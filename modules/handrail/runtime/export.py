@@ -12,7 +12,7 @@ from handrail.base.events import MAIN, agent_of
 from handrail.base.requests import PastEffect
 from handrail.base.text import fence_for
 from handrail.run.data import is_silence
-from handrail.run.wording import outcome_label
+from handrail.run.wording import outcome_label, repeated_steps
 from handrail.runtime.plugin import is_told_by_events
 from handrail.runtime.projection import PublicEvent
 from handrail.workflow.kinds import STAGE_KINDS, AnyStage, EffectStage, GatedStage, HumanStage, RuleStage
@@ -61,7 +61,7 @@ def _parts(kind: str, data: dict[str, Any], calls: dict[str, dict[str, str]]) ->
         case "workflow_review_progress", "reviewed" if data["passed"]:
             yield from ("**Review: passed**", _prose(data["feedback"]))
         case "workflow_review_progress", "files_differed" if data["voids"]:
-            yield f"**Files changed, so the gate repeats its {' and '.join(data['voids'])}**"
+            yield f"**Files changed, so the gate repeats its {repeated_steps(data['voids'])}**"
             yield _fenced("\n".join(data["files"]))
         case "workflow_review_progress", "refused":
             yield from (f"**Sent back ({data['by']})**", _fenced(data["feedback"]))

@@ -13,6 +13,7 @@ from mcp.server.session import ServerSession
 from handrail.base.events import agent_of
 from handrail.base.text import one_line
 from handrail.hosts.workflows import Workflows
+from handrail.run.wording import repeated_steps
 from handrail.runtime.projection import PublicEvent
 from handrail_server.hooks import session
 
@@ -128,7 +129,7 @@ def _line_of(data: dict[str, Any]) -> str | None:
         case {"step": "checked", "command": command, "exit_code": code}:
             return f"Check {'passed' if code == 0 else 'failed'}: {one_line(command, 200)}"
         case {"step": "files_differed", "files": files, "voids": [_, *_] as voids}:
-            return f"Files changed ({one_line(', '.join(files), 200)}), so the gate repeats its {' and '.join(voids)}"
+            return f"Files changed ({one_line(', '.join(files), 200)}), so the gate repeats its {repeated_steps(voids)}"
         case {"step": "reviewing"}:
             return "The reviewer is at work"
         case {"step": "reviewed", "passed": passed}:

@@ -97,7 +97,7 @@ export const t = messages({
     overridden: (stage: string, by: string) => `${by} passed ${stage} by hand`,
     signedOff: (by: string) => `Signed off by ${by}`,
     filesDiffered: (files: string[], count: number, steps: ("checks" | "review" | "sign-off")[]) =>
-      `Files changed, so the gate repeats its ${steps.join(" and ")}: ${files.join(", ")}` +
+      `Files changed, so the gate repeats its ${new Intl.ListFormat("en-GB").format(steps)}: ${files.join(", ")}` +
       (count > files.length ? ` and ${count - files.length} more` : ""),
     changeSigned: (by: string, files: string[]) => `${by} signed the change to ${files.join(", ")}`,
     checkAgain: (stage: string) => `Check of ${stage}, again`,

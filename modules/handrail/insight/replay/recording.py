@@ -11,6 +11,7 @@ from handrail.base.requests import Answer, Answered, Request, Requested
 from handrail.base.values import Value
 from handrail.chat.events import CallFinished, PromptFixed
 from handrail.chat.thread import Threads
+from handrail.gate.signed_files import is_change_key
 from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run import events as e
 from handrail.run.fold import Runs
@@ -97,7 +98,7 @@ class Recording:
                 with suppress(ValueError):
                     if isinstance(given := unquoted(json.loads(call.arguments.strip() or "{}"), schema), dict):
                         self._results[_key("call", call.name, given)].append(result)
-            case Requested(request=request):
+            case Requested(request=request) if not is_change_key(fact.key):
                 self._asked[request.id] = _place(run, request), request
             case Answered() if asked := self._asked.get(fact.request_id):
                 self._answers[asked[0]].append((asked[1], fact.answer))

@@ -19,15 +19,7 @@ from handrail.base.settings import Settings
 from handrail.insight.replay.recording import Recording
 from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run.baselines import CheckWrote
-from handrail.run.events import (
-    ChangeAnswered,
-    CheckRan,
-    RunStarted,
-    SignedOff,
-    StageErrored,
-    StageFinished,
-    StageSurveyed,
-)
+from handrail.run.events import CheckRan, RunStarted, StageErrored, StageFinished, StageSurveyed
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.plugin import REPORTING_TOOLS
 from handrail.runtime.state import State
@@ -228,11 +220,6 @@ class Scratch(Handrail):
             for name in filter(None, (fact.protected, *fact.tampered.values())):
                 await self.store.put_blob(self.id, await self._real.store.blob(self.id, name))
             return fact.model_copy(update={"left_out": None})  # The copy has no environments, and other times.
-        # The copy of $RUN_DIR is as the run left it, and nobody is there to sign the difference.
-        if isinstance(fact, ChangeAnswered):
-            return fact.model_copy(update={"approved": False})
-        if isinstance(fact, SignedOff | StageFinished):
-            return fact.model_copy(update={"signed": None})
         return fact
 
 

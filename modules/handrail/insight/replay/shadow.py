@@ -14,6 +14,7 @@ from handrail.base.folders import own_folder
 from handrail.base.requests import WORKFLOW_SCOPE, Request, Requested
 from handrail.base.values import Value
 from handrail.chat.events import MessageAdded
+from handrail.gate.signed_files import is_change_key
 from handrail.insight.replay.recording import Missing, Recording
 from handrail.insight.replay.scratch import Scratch, scratch
 from handrail.llm.messages import UserMessage
@@ -172,6 +173,9 @@ def _next_command(recording: Recording, state: State, run: Run) -> Command | Non
         if request.kind == "permission":
             # The workflow's access is harmless here, since none of its commands runs.
             return Respond(request_id=request.id, approve=(request.scope or "").startswith(WORKFLOW_SCOPE))
+        if any(name == request.id and is_change_key(key) for key, name in state.requests.ids.items()):
+            # Its copy of $RUN_DIR begins as the recorded run left it, so writing a file anew looks like a change.
+            return Respond(request_id=request.id, approve=True)
         if answer := recording.answer(run, request):
             fields = {name: it for name, it in answer.fields.items() if name in request.fields}
             return Respond(

@@ -13,7 +13,7 @@ from handrail.base.text import clip
 from handrail.run import events as e
 from handrail.run.data import is_silence
 from handrail.run.record import cause_of, outcome_of, tracks_around
-from handrail.run.wording import REFUSERS, outcome_label
+from handrail.run.wording import REFUSERS, outcome_label, repeated_steps
 from handrail_server.cli.terminal.console import Lines, as_text, in_short
 
 _REPEATS_SHOWN = 3
@@ -184,7 +184,9 @@ class StageLines:
                 lines.line(f"  ✓ check{whose}: {lines.short(fact.command, 100)}", "green")
             case e.FilesDiffered() if fact.voids:
                 lines.line(
-                    f"  ↻ files changed, so {stage} repeats its {' and '.join(fact.voids)}", "yellow", f": {fact.names}"
+                    f"  ↻ files changed, so {stage} repeats its {repeated_steps(fact.voids)}",
+                    "yellow",
+                    f": {fact.names}",
                 )
             case e.ChangeAnswered(approved=True):
                 lines.line(f"  ✓ change signed by {fact.by}", "green", f": {', '.join(fact.files)}")
