@@ -43,6 +43,14 @@ async def test_write_file_logs_its_new_folders_its_draft_and_its_real_target(
     assert before == (read_touches(log).paths, None)
 
 
+async def test_an_edit_that_was_killed_after_its_rename_has_ended_until_the_file_changes(bench, log, workspace):
+    await bench.call("write_file", path="a.txt", content="new")
+    log.write_bytes(log.read_bytes().removesuffix(b"ended\0"))
+    assert read_touches(log).ended_ns == (workspace / "a.txt").stat().st_ctime_ns
+    (workspace / "a.txt").write_text("the user's")
+    assert read_touches(log).ended_ns is None
+
+
 async def test_edit_file_logs_the_file_that_a_link_leads_to(bench, log, workspace):
     (workspace / "a.txt").write_text("one")
     (workspace / "link").symlink_to("a.txt")

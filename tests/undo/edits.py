@@ -54,7 +54,7 @@ class Edits:
     def __init__(self, random, workspace):
         self._random, self._workspace, self._numbers = random, workspace, count()
         self._runs_zone, self._users_zone = random.sample([b"top", b"end"], 2)
-        self.claims = {}
+        self.claims, self.tracked = {}, set()
         self.has_mixed = False
         """The run has replaced or moved a file that both had edited, so no patch can hold the run's part alone."""
         self._shared = set()
@@ -82,7 +82,11 @@ class Edits:
         ignored = set(tree[b".gitignore"].data.split(b"\n")) & set(_SOMETIMES_IGNORED)
         while len(edits) < limit:
             edit = self._any(tree, self._runs_zone)
-            if edit and not any(self._meets(path, [*taken, *ignored]) for path in edit.claims):
+            if edit is None:
+                continue
+            # git ignores no file that it tracks.
+            tracked = self.tracked if "all" not in edit.claims.values() else set()
+            if not any(self._meets(path, [*taken, *(ignored - (tracked & {path}))]) for path in edit.claims):
                 edits.append(edit)
                 taken |= set(edit.claims)
         for edit in edits:
@@ -122,7 +126,7 @@ class Edits:
 
     def overlap(self, users_tree):
         """A path that the run has changed, and a script that changes the same thing again. None if there is none."""
-        tree, choices = read_tree(self._workspace), []
+        tree, choices = self._tree(), []
         for path in sorted({*tree, *users_tree} - {b".gitignore"}):
             now, before, parent = tree.get(path), users_tree.get(path), os.path.dirname(path)
             parents = [it.get(parent) for it in (tree, users_tree)] if parent else []
@@ -138,8 +142,8 @@ class Edits:
         return self._random.choice(choices) if choices else None
 
     def _tree(self):
-        """While a command runs, the sandbox keeps an empty `.handrail` folder there."""
-        return {path: it for path, it in read_tree(self._workspace).items() if path != b".handrail"}
+        """Without what Handrail keeps there while it works: an empty `.handrail` folder, and drafts."""
+        return {path: it for path, it in read_tree(self._workspace).items() if b"handrail" not in path}
 
     def _is_free(self, path, what):
         own = self.claims.get(path, set())

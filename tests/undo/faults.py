@@ -17,8 +17,8 @@ class Fault(NamedTuple):
     kind: str
     """`kill`, or `full`: from that point on, no file, folder or link can be made."""
     point: int
-    after: str = ""
-    """Points are counted from the first event of this name."""
+    late: bool = False
+    """Points are counted from the first rename or removal in the workspace."""
 
 
 def prepare(fault, typed, output):
@@ -27,11 +27,9 @@ def prepare(fault, typed, output):
     os.dup2(os.open(output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
     if fault is None:
         return
-    points, counting, connect = count(), not fault.after, sqlite3.connect
+    points, counting, connect = count(), not fault.late, sqlite3.connect
 
     def reach(event):
-        nonlocal counting
-        counting = counting or event == fault.after
         if counting and next(points) >= fault.point:
             if fault.kind == "kill":
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -39,6 +37,10 @@ def prepare(fault, typed, output):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def audit(event, arguments):
+        nonlocal counting
+        if not counting and event in ("os.rename", "os.remove", "os.rmdir"):
+            folder = os.readlink(f"/proc/self/fd/{arguments[-1]}") if arguments[-1] >= 0 else os.getcwd()
+            counting = os.path.join(folder, os.fsdecode(arguments[0])).startswith(os.getcwd())
         if event == "open" and not (arguments[2] & os.O_CREAT and isinstance(arguments[0], str | bytes | os.PathLike)):
             return
         if event in _CHANGES:

@@ -9,9 +9,13 @@ import pytest
 
 from tests.undo.trial import Trial
 
-FIRST, LAST = map(int, os.environ.get("UNDO_SEEDS", "0-4").split("-"))
+SEEDS = (0, 2, 12, 18, 31, 39)
+"""They have every layout, and many faults. Where a fault falls depends on how many writes Handrail makes before it."""
+if wanted := os.environ.get("UNDO_SEEDS"):
+    first, _, last = wanted.partition("-")
+    SEEDS = range(int(first), int(last or first) + 1)
 
 
-@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_undo_leaves_the_users_changes_and_redo_restores_the_rest(rig, tmp_path, seed):
     Trial(seed, rig.model, tmp_path).play()

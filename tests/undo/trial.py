@@ -78,6 +78,7 @@ class Trial:
     def _set_up(self):
         shell(self._edits.first_files(), self._workspace)
         make_repositories(self._layout, self._workspace)
+        self._edits.tracked = {b"draft.txt"} if self._layout == "repository" else set()
         (outer := self._folder / "other").mkdir()
         if self._random.random() < 0.3:
             make_repositories("repository", outer)
@@ -100,11 +101,8 @@ class Trial:
         start = ("run", self._folder / "job") if self._is_run else ("chat",)
         words = (*start, "--conversation", "c1")
         while True:
-            fault = (
-                Fault("kill", random.randrange(300 if words[0] == "run" else 150))
-                if self._kills and random.random() < 0.7
-                else None
-            )
+            points = 300 if words[0] == "run" else 150
+            fault = random.choice([None, _fault(random, "kill", points)]) if self._kills else None
             ran = self._handrail(*words, fault=fault, typed="Go.\n")
             self._user_edits(self._busy)
             if ran.status != KILLED:
@@ -113,7 +111,8 @@ class Trial:
             self._kills -= 1
             self._handrail("status", "c1", "--json")
             begun = '"run_id": "' in self._output.read_text() if self._is_run else len(self._edits.claims) > 1
-            if random.random() < 0.6 and (beside := self._edits.beside(self._busy)):
+            if random.random() < 0.7 and (beside := self._edits.beside(self._busy)):
+                print("doubtful:", ascii(beside[0]))
                 self._doubtful = beside[0]
                 self._user_does(beside[1])
                 return
@@ -143,6 +142,8 @@ class Trial:
         if may_succeed and refused.status == 0:
             assert not differences(read_tree(self._workspace), read_tree(self._copies["start"]))
             return
+        # The draft of an edit that was killed is cleared away whatever follows.
+        before = {path: it for path, it in before.items() if b".draft-handrail-" not in path}
         assert not differences(read_tree(self._workspace), before)
         assert refused.status == 1, refused.said
         assert re.search(rb"n\d+n|[\w.-]+$", re.sub(rb".*/|^.(?=n\d)", b"", path))[0].decode() in refused.said
@@ -153,10 +154,7 @@ class Trial:
     def _reach(self, copy, *words):
         """Gives the command until it is not cut short. The workspace must then be the same as the copy."""
         random, target = self._random, self._copies[copy]
-        faults = [
-            Fault(random.choice(["kill", "kill", "full"]), *random.choice(_points(random)))
-            for _ in range(random.choice([0, 1, 1, 2]))
-        ]
+        faults = [_fault(random, random.choice(["kill", "kill", "full"]), 60) for _ in range(random.randint(0, 2))]
         for fault in [*faults, None]:
             was_there = read_tree(self._workspace) == read_tree(target)
             if (ran := self._handrail(*words, fault=fault)).status == 0:
@@ -191,6 +189,8 @@ class Trial:
                 process.kill()
             said = process.stderr.read()
         _wait_for_commands(self._workspace)
+        while not self._requests.empty():
+            self._requests.get()[1].set_result(say("Nobody hears this."))
         for signal_file in self._signals.iterdir():
             signal_file.unlink()
         print(f"exit {process.returncode}:", said)
@@ -203,7 +203,7 @@ class Trial:
             reply.set_result(self._next_step(seen))
         for waiting in self._signals.glob("waiting-*"):
             self._user_edits(self._busy, least=1)
-            if self._kills and self._random.random() < 0.4:
+            if self._kills and self._random.random() < 0.5:
                 process.kill()
                 process.wait()
             else:
@@ -237,9 +237,9 @@ class Trial:
         return call("run_command", command="\n".join(["export LC_ALL=C", *scripts]))
 
 
-def _points(random):
-    """Anywhere, or where files are being replaced."""
-    return [(random.randrange(60), ""), (random.randrange(25), "os.rename"), (random.randrange(15), "os.chmod")]
+def _fault(random, kind, points):
+    """Anywhere among that many points, or while the workspace's files are being replaced."""
+    return random.choice([Fault(kind, random.randrange(points)), Fault(kind, random.randrange(8), late=True)])
 
 
 def _wait_for_commands(workspace):

@@ -17,7 +17,7 @@ from handrail.tools.masked_file import MAX_DOCUMENT_BYTES, FileSeen, MaskedFile
 from handrail.tools.paths import printable
 from handrail.tools.tool import Access, CallContext, ToolError, ToolOutput
 from handrail.workspace.descriptors import open_file, reach, status_of
-from handrail.workspace.touches import note
+from handrail.workspace.touches import leaving, note
 
 _LOCKS = [threading.Lock() for _ in range(64)]
 _LOCK_SECONDS = 3.0
@@ -63,7 +63,7 @@ def replacing(path: Path, given: str, access: Access, *, create: bool = False) -
                     message = f"Not written: another program changed {given} just now. Read it again."
                     raise ToolError("not_read", message, retry=True)
                 # Only now, so that a call which is refused is not blamed for what that editor saved.
-                note(log, os.fsencode(path))
+                note(log, os.fsencode(path), leaving(os.fstat(file.fileno())))
 
         yield write
 

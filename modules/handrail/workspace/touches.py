@@ -51,4 +51,17 @@ def read_touches(log: Path) -> Touches:
         return Touches(None, None)
     known = entries in ([WAITING], [WAITING, ENDED]) or (COMPLETE in entries and INCOMPLETE not in entries)
     paths = frozenset(os.fsdecode(it) for it in entries if it.startswith(b"/")) if known else None
-    return Touches(paths, written if entries[-1:] == [ENDED] else None)
+    return Touches(paths, written if entries[-1:] == [ENDED] else _renamed_at(entries))
+
+
+def leaving(draft: os.stat_result) -> bytes:
+    """The entry to put after a path when the call's last act is to rename this draft to it."""
+    return b"leaving %d %d %d %o" % (draft.st_ino, draft.st_mtime_ns, draft.st_size, draft.st_mode)
+
+
+def _renamed_at(entries: list[bytes]) -> int | None:
+    """For a call that was killed just after that rename: when it was, unless the file has been changed since."""
+    with contextlib.suppress(OSError):
+        if entries and entries[-1].startswith(b"leaving ") and leaving(now := os.lstat(entries[-2])) == entries[-1]:
+            return now.st_ctime_ns
+    return None
