@@ -103,13 +103,14 @@ async def test_an_overlap_changes_nothing_names_the_file_and_exits_1(rig, shop, 
 @pytest.mark.parametrize("holder", ["process", "server"])
 async def test_undo_stops_a_run_that_another_holds_and_reports_the_outcome(rig, shop, holder):
     rig.workflow(stage("a"))
-    rig.script(EDIT, hang(), hang())
+    rig.script(EDIT, hang())
 
     async def undo(conversation):
         await eventually(lambda: len(rig.model.requests) == 2)
         shop.write_text("total = 4\n")
         refused = await asyncio.to_thread(rig.cli, "undo", conversation)
         assert refused.returncode == 1 and "shop.py" in refused.stderr
+        assert not [it for it in await rig.events("notice", conversation) if it.data["level"] == "error"]
         shop.write_text("total = 3\n")
         undone = await asyncio.to_thread(rig.cli, "undo", conversation)
         assert undone.returncode == 0 and "shop.py" in undone.stdout and shop.read_text() == "total = 2\n"
@@ -208,3 +209,35 @@ async def test_a_run_that_was_done_and_is_undone_says_so_and_can_be_resumed(rig,
     assert "The work of b has been undone." in rig.cli("status", "c1").stdout
     rig.script(COMMAND, report())
     assert rig.json("resume", "c1")["revision"] == 2 and names(rig) == ["made", "shop.py"]
+
+
+async def test_an_undo_sent_as_a_message_is_refused_without_disturbing_the_live_run(rig, shop):
+    rig.workflow(stage("a"))
+    rig.script(EDIT, hang())
+    async with served(rig) as api:
+        conversation = (await api.post("/api/runs", workflow="job"))["conversation_id"]
+        await eventually(lambda: len(rig.model.requests) == 2)
+        shop.write_text("total = 4\n")
+        refused = await api.say(conversation, "/undo")
+        assert refused.refusal == (409, "conflict") and "shop.py" in refused.message
+        assert not await rig.events("notice", conversation)
+
+
+def test_a_sign_off_and_the_log_show_no_secret_of_a_changed_file(rig):
+    (rig.workspace / ".env").write_text("SHOP_KEY=planted-old-value-123\n")
+    rig.workflow(stage("a", approve=True))
+    rig.script(call("run_command", command="echo A=1 >> .env; cat .env > copy"), report())
+    ran = rig.cli("run", "job", "--conversation", "c1")
+    shown = ran.stdout + ran.stderr + rig.cli("log", "c1", "--full").stdout
+    assert "may hold secrets" in ran.stdout and "+SHOP_KEY=[secret:" in ran.stdout and "planted" not in shown
+
+
+async def test_a_removed_folder_does_not_push_an_edit_out_of_a_sign_off(rig):
+    (rig.workspace / "gone").mkdir()
+    for number in range(120):
+        (rig.workspace / f"gone/{number}").write_text("text\n")
+    rig.workflow(stage("a", approve=True))
+    rig.script(EDIT, call("run_command", command="rm -r gone"), report())
+    await rig.start()
+    shown = rig.cli("status", "c1").stdout
+    assert "+total = 3" in shown and "… and 21 files, -21" in shown and "To read on" in shown

@@ -22,6 +22,10 @@ _NAMES_SHOWN = 50
 _CHARACTERS_PER_LINE = 10
 """For each line of room, one line may be this much longer before it is cut."""
 _STATUSES = {"added": "new", "deleted": "deleted"}
+_WITHHELD = {
+    "secret": "Its lines are not shown, since it may hold secrets.",
+    "not_stored": "Its lines are not shown, since it is too large or can't be read.",
+}
 _KINDS: dict[str, Kind] = {"@": "hunk", "+": "added", "-": "removed", " ": "same"}
 _SAID_BY_TITLE = ("diff ", "--- ", "+++ ", "similarity ", "rename ", "deleted file", "new file mode 100644")
 
@@ -97,7 +101,9 @@ async def asked_lines(home: Path, state: Summary, request: Request) -> list[Line
 
 def diff_lines(files: Sequence[FileDiff], room: int | None, how_to_read_on: str = "") -> Iterator[Line]:
     """To fit `room` lines, the longest patches are cut, all to one length, so that no file pushes another out."""
-    shown = files[: room and room // _LEAST_LINES]
+    most = room // _LEAST_LINES if room else len(files)
+    files = sorted(files, key=_worth_reading, reverse=True) if files[most:] else files
+    shown = files[:most]
     bodies = [[it for it in patch_lines(file.patch) if not _is_said_by_title(it)] for file in shown]
     share, is_cut = fair_share(list(map(len, bodies)), room or sys.maxsize), len(files) > len(shown)
     longest = room * _CHARACTERS_PER_LINE if room else sys.maxsize
@@ -107,7 +113,9 @@ def diff_lines(files: Sequence[FileDiff], room: int | None, how_to_read_on: str 
             is_cut |= (over := len(text) - longest) > 0
             text = f"{text[:longest]} [… {over:,} more characters]" if over > 0 else text
             yield Line("note" if kind == "file" else kind, text)
-        if file.cut or body[share:]:
+        if file.withheld:
+            yield Line("note", _WITHHELD[file.withheld])
+        elif file.cut or body[share:]:
             is_cut = True
             yield Line(
                 "note", "… the rest is not shown" if file.cut else f"… {counted(len(body) - share, 'more line')}"
@@ -149,6 +157,12 @@ def standing_lines(preview: UndoPreview) -> Iterator[Line]:
     if preview.standing:
         yield Line("note", "Effects outside the workspace stay:")
         yield from (Line("note", plain(f"  {one_line(effect, 300)}")) for effect in preview.standing)
+
+
+def _worth_reading(file: FileDiff) -> tuple[bool, ...]:
+    """When not every file can be shown, a removed folder must not push out the one file that was edited."""
+    has_lines = bool(file.added or file.removed)
+    return file.path.startswith("$RUN_DIR/"), has_lines and file.status == "changed", bool(file.added)
 
 
 def _is_said_by_title(line: Line) -> bool:

@@ -39,7 +39,8 @@ async def show_diff(name: str, stage: str | None, request: str | None, *, stat: 
         print_lines(out, [*text.stat_lines(files, None), text.Line("file", text.total_of(files))])
     elif request:
         for file in files:
-            whole = await stored_changes(home, state, _asked_about(state, request), file.path) if file.cut else None
+            is_cut = file.cut and not file.withheld
+            whole = await stored_changes(home, state, _asked_about(state, request), file.path) if is_cut else None
             print_lines(out, text.diff_lines([*whole.run_files, *whole.files] if whole else [file], None))
     elif sys.stdout.isatty():
         patch = await patch_of(home, state, run_id, stage)
@@ -106,6 +107,8 @@ async def _carry_out(handrail: Handrail, state: State, undo: Undo) -> None:
                 await held.take_inbox()
                 await held.handle(undo)
             return
+    # Even an undo that is refused would cut short what the other process is doing.
+    await preview_undo(handrail.settings.home, state, undo, or_refuse=True)
     await deliver(handrail, state, undo)
 
 

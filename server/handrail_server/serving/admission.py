@@ -10,6 +10,7 @@ from handrail.base.text import counted
 from handrail.run.conflicts import check_unmoved
 from handrail.run.halts import holds_chat
 from handrail.runtime import commands as c
+from handrail.runtime.changes import preview_undo
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.preconditions import (
     address,
@@ -53,6 +54,9 @@ class Admission:
                 await view.catch_up()
                 if not view.inbox:
                     address(summary, command)
+            case c.Undo() if view.busy:
+                await view.catch_up()
+                await preview_undo(self._settings.home, summary, command, or_refuse=True)
             case c.Control():
                 await refuse_if_moved(view, command)
         return command

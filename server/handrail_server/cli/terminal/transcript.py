@@ -99,6 +99,8 @@ class Transcript:
                 lines.line("Planning…", "dim")
             case PlanRefused():
                 lines.line(fact.detail, "yellow" if fact.cancelled else "red")
+            case Notice(progress=(_, _)):
+                lines.line(fact.text, "dim")
             case Notice():
                 say(self._console, fact.text, "red" if fact.level == "error" else "")
             case Requested(request=request) if self._echo_user:
