@@ -81,6 +81,8 @@ def test_a_report_streams_is_checked_revised_compared_and_started_from(rig, page
 
 
 def test_a_message_goes_to_one_agent_and_an_effect_is_repeated_only_when_confirmed(rig, page, axe):
+    # Feedback takes files back. An ignored one stays, as a mail that was sent does.
+    (rig.workspace / ".gitignore").write_text("mail.txt\n")
     go_on = threading.Event()
     rig.workflow(
         engine("parallel", "research", "mail", branches=["prices", "soil"]),

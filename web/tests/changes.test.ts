@@ -1,5 +1,9 @@
 import { expect, test } from "vitest";
+import type { Event } from "../src/api/types";
 import { linesOf, modesOf } from "../src/changes/patch";
+import { openCommanded, screensOf } from "../src/changes/screens";
+import type { Conversation } from "../src/chat/conversation";
+import { isShown } from "../src/chat/entries";
 import { tokensByLine } from "../src/markdown/highlight";
 
 const HEADER = "diff --git a/a.py b/a.py\nindex 1111111..2222222 100644\n--- a/a.py\n+++ b/a.py\n";
@@ -44,4 +48,26 @@ test("a string that spans lines is coloured on each, and no text is lost", async
   expect(found.map((line) => line.map(({ text }) => text).join(""))).toEqual(lines);
   expect(found[2]![0]).toEqual({ text: 'two"""', classes: "hljs-string" });
   expect(await tokensByLine("Makefile", ["a"])).toEqual([[{ text: "a" }]]);
+});
+
+test("the transcript leaves out a checkpoint's progress, and the notice that repeats an undo's line", () => {
+  const notice = (level: string, progress: number[] | null = null) => ({ type: "notice", data: { level, progress } });
+  const shown = (event: object, previous?: object) => isShown(event as Event, previous as Event, new Set());
+  const undone = { type: "files_undone", data: {} };
+  expect([shown(notice("info")), shown(undone), shown(notice("error"), undone)]).toEqual([true, true, true]);
+  expect([shown(notice("info", [1, 9])), shown(notice("info"), undone)]).toEqual([false, false]);
+});
+
+test.each([
+  ["/diff", { panel: { runId: "r1" }, undo: null }],
+  [" /DIFF --stage fix ", { panel: { runId: "r1", stage: "fix" }, undo: null }],
+  ['/undo "fix"', { panel: null, undo: { runId: null, stage: "fix", redo: false } }],
+  ["/redo", { panel: null, undo: { runId: null, redo: true } }],
+  ["/redo fix", { panel: null, undo: null }],
+  ["/undo what you did", { panel: null, undo: null }],
+  ["/different", { panel: null, undo: null }],
+])("%s opens %j", (text, wanted) => {
+  const conversation = { id: "c1", snapshot: { run_id: "r1" } } as Conversation;
+  expect(openCommanded(conversation, text)).toBe(Boolean(wanted.panel ?? wanted.undo));
+  expect({ ...screensOf(conversation) }).toEqual(wanted);
 });
