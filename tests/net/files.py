@@ -24,12 +24,13 @@ class Files:
         self.plan = plan or self.plan
         self._judge.files_written(visit and visit.id, by_check, self.plan)
 
-    def difference(self, visit):
+    def difference(self, visit, signed=None):
         """The input that accounts for the writes since the gate's steps; None if there were none."""
         seen = visit.attempt.seen if visit.attempt else ()
         if not (writes := self._writes[min(map(int, seen)) :] if seen else []):
             return None
         by = {_author(visit, *it) for it in writes}
+        by |= {"other"} if (signed or visit.attempt.signed) not in (None, self.plan) else set()
         return i.FilesDiffer(visit.id, tuple(sorted(by)), ("file",), 1, checkpoint=self.now)
 
     def signed_plan(self, run):

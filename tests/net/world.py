@@ -254,7 +254,7 @@ class World:
             self._files.write(plan=signed)
         return True
 
-    def _settle(self, visit, luck):
+    def _settle(self, visit, luck, signed=None):
         """For a visit that makes no report. False if that has ended it or, with bad luck, got only one step further."""
         while self.run.live and (visit := self.run.active.get(visit.id)) and visit in self._at_work():
             if self._answer_on_plan(visit, luck):
@@ -263,7 +263,7 @@ class World:
                 if not visit.attempt:
                     self.log.give(i.ReachGate(visit.id))
                 self._check(visit, luck, again=True)
-            elif differ := self._files.difference(visit):
+            elif differ := self._files.difference(visit, signed):
                 self.log.give(differ)
             else:
                 return True
@@ -304,7 +304,7 @@ class World:
         """Whether a `human` stage's approval holds for the files as they are."""
         if shown != self._files.now:
             self.log.give(i.ReachGate(visit.id, checkpoint=shown))
-        return self._settle(visit, 0) and self.run.active[visit.id].voided == visit.voided
+        return self._settle(visit, 0, self._shown[visit.id][1]) and self.run.active[visit.id].voided == visit.voided
 
     def _is_answered(self, visit):
         """Asks a person or, if that has been done, has them answer."""

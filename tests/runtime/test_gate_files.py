@@ -4,9 +4,12 @@ import subprocess
 
 import pytest
 
+from handrail.gate.gate import WORK
+from handrail.gate.sign_off import sign_off
 from handrail.insight.receipt import receipt_of
 from handrail.insight.receipt_text import receipt_as_markdown
 from handrail.insight.replay.rules import replay
+from handrail.run.gate import SIGN_OFF
 from handrail.runtime.commands import GiveFeedback, Undo
 from tests.support.engine import agent, command, engine, respond, script, steps_of, until_file
 from tests.support.rig import COMMAND, passes, report, stage, standing
@@ -431,3 +434,31 @@ async def test_a_change_to_what_others_approved_is_theirs_to_sign(rig):
         assert (await team.clerk.post(address(waiting), approve=True)).status == 403
         await team.lead.post(address(waiting), approve=True)
         assert (await team.clerk.settled(waiting["conversation_id"]))["status"] == "done"
+
+
+@pytest.mark.parametrize("signer", [agent("a", approve=True), engine("human", "a")], ids=["sign-off", "human"])
+async def test_a_sibling_that_changes_the_plan_while_it_is_read_voids_the_approval(rig, signer):
+    rig.workflow(
+        command("plan", 'echo first > "$RUN_DIR/PLAN.md"', "fork"),
+        engine("parallel", "fork", branches=["a", "ask"]),
+        signer,
+        engine("human", "ask", "b", form={"go": "string"}),
+        command("b", 'echo second > "$RUN_DIR/PLAN.md"'),
+    )
+    script(rig, a=[report()])
+    snapshot = await respond(rig, await rig.start(), "ask", approve=True, fields={"go": "on"})
+    snapshot = await respond(rig, snapshot, "a", approve=True)
+    assert await shown(rig, snapshot.requests[0]) == {"PLAN.md": "second\n"}
+    assert (await rig.answer(snapshot, True)).status == "done"
+    assert await voided(rig) == [(["$RUN_DIR/PLAN.md"], ["sign-off"])]
+
+
+async def test_an_approval_in_advance_is_no_answer_that_lets_files_change_for_ever(rig, monkeypatch):
+    async def signing_beside_a_writer(context, call, now):
+        (rig.workspace / "dev.log").write_text(now.id)
+        return await sign_off(context, call, now)
+
+    monkeypatch.setitem(WORK, SIGN_OFF, signing_beside_a_writer)
+    rig.workflow(stage("a", approve=True))
+    rig.script(write("app", "good"), report())
+    assert "Files keep changing" in (await rig.start(approved=("a",))).detail

@@ -15,8 +15,11 @@ from handrail.workspace.entries import Change, shown
 from handrail.workspace.steps import covering
 
 
-async def look_for_changes(context: RunContext, now: str) -> FilesDiffer | None:
-    """None if every step so far saw the checkpoint `now`."""
+async def look_for_changes(context: RunContext, now: str, signed: str | None = None) -> FilesDiffer | None:
+    """None if every step so far saw the checkpoint `now`.
+
+    `signed` lists what the visit's own approval signs. Whoever changes one of those files voids it.
+    """
     visit = context.visit
     seen = visit.attempt.seen if visit.attempt else ()
     if all(it == now for it in seen):
@@ -26,7 +29,11 @@ async def look_for_changes(context: RunContext, now: str) -> FilesDiffer | None:
     in_flight, authors = await context.recorder.in_flight(), await authors_in(context, chain(*spans))
     blame, is_concerned = _Blame(context.run, visit, authors, in_flight), concerns_workspace(context)
 
+    to_sign = {it.path for it in await asyncio.to_thread(context.checkpoints.changes, signed)} if signed else ()
+
     def author(change: Change, span: int) -> Author:
+        if change.path in to_sign:
+            return "other"
         return blame.author(change, is_first=not span) if is_concerned or change.in_run_dir else "unrelated"
 
     found = await asyncio.to_thread(lambda: [(it.path, author(it, n)) for n, span in enumerate(spans) for it in span])

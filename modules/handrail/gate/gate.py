@@ -111,7 +111,7 @@ async def _next_input(context: RunContext, call: CallContext) -> i.Input:
         return answer
     # The checks are looked at as one, so that several which write files cause one more round between them.
     is_checking = step in (gate.CHECKS, gate.KEPT_CHECKS)
-    if not (is_asked or is_checking) and (differ := await look_for_changes(context, now.id)):
+    if not (is_asked or is_checking) and (differ := await look_for_changes(context, now.id, visit.at_gate.signed)):
         return differ
     if step is None:
         return i.Leave(visit.id, checkpoint=now.id)

@@ -30,11 +30,11 @@ async def recheck(context: RunContext, call: CallContext, now: Checkpoint) -> i.
     return await run_check(context, call, due.check, due.in_own_scope(run), name)
 
 
-async def settle(context: RunContext, approved: str | None = None) -> Checkpoint:
+async def settle(context: RunContext, approved: str | None = None, signed: str | None = None) -> Checkpoint:
     """For a visit that makes no report: deal with signed files, rechecks and changes, until none is left.
 
-    `approved` is the checkpoint that a person has said yes to. Returns the files as they then are.
-    Raises `MovedOn` if one of them has failed the visit.
+    `approved` is the checkpoint that a person has said yes to, and `signed` what that signs. Returns the files as
+    they then are. Raises `MovedOn` if one of them has failed the visit.
     """
     while True:
         now, run, visit = await context.checkpoint(), context.run, context.visit
@@ -47,7 +47,7 @@ async def settle(context: RunContext, approved: str | None = None) -> Checkpoint
             if not visit.attempt:
                 await context.give(i.ReachGate(visit.id))
             await context.give(await recheck(context, _call_of(context), now))
-        elif changed := await look_for_changes(context, now.id):
+        elif changed := await look_for_changes(context, now.id, signed):
             await context.give(changed)
         else:
             return now

@@ -27,9 +27,9 @@ async def do(context: RunContext, stage: HumanStage) -> None:
         if not answer.approve:
             return await context.give(answer)
         visit = context.visit
-        now = await settle(context, answer.shown)
+        signed = None if stage.form else await files_to_sign(context, answer.shown or (await context.checkpoint()).id)
+        now = await settle(context, answer.shown, signed)
         if context.visit.voided == visit.voided:
-            signed = None if stage.form else await files_to_sign(context, answer.shown or now.id)
             return await context.give(replace(answer, checkpoint=now.id, signed=signed))
 
 

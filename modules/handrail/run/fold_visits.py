@@ -53,6 +53,8 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, seq: int
         case e.StageSurveyed():
             run = replace(baselines.after_survey(run, visit, fact, seq), files=run.files or fact.checkpoint)
             visit = replace(visit, surveyed=seq, files=fact.checkpoint, left_out=fact.left_out)
+        case e.FilesDiffered() if visit.attempt:
+            visit = _after_difference(run, visit, visit.attempt, fact)
         case e.CheckRan(checkpoint=str()):
             run = replace(run, has_checked=True)
         case e.ChangeAnswered(approved=True):
@@ -294,8 +296,6 @@ def _change(visit: Visit, fact: e.VisitFact) -> Visit:
             return _passed(visit, fact, checks=(*attempt.checks, fact))
         case e.CheckRan() | e.CheckSkipped() if attempt:
             return _passed(visit, fact, rechecks=(*attempt.rechecks, fact))
-        case e.FilesDiffered() if attempt:
-            return _after_difference(visit, attempt, fact)
         case e.ReviewStarted():
             visit = visit if attempt else moved(visit, "submit", key=fact.thread, report=e.Report(summary=""))
             visit = _passed(visit, fact, reviewing=True, review_began=fact.checkpoint)
@@ -321,9 +321,10 @@ def _passed(visit: Visit, fact: e.GateFact, **data: Any) -> Visit:
     return moved(visit, "pass a step", **data)
 
 
-def _after_difference(visit: Visit, at: AtGate, fact: e.FilesDiffered) -> Visit:
+def _after_difference(run: Run, visit: Visit, at: AtGate, fact: e.FilesDiffered) -> Visit:
     repeats = (*at.repeats, fact.cause) if fact.cause else at.repeats
-    if "sign-off" in fact.voids:  # A person has answered, so this is no endless round.
+    # A round in which a person has answered is no endless one.
+    if "sign-off" in fact.voids and not run.approver_in_advance(visit.place):
         repeats = tuple(it for it in repeats if it != "other")
     if "review" in fact.voids or "sign-off" in fact.voids:
         visit = replace(visit, voided=(*visit.voided, fact))
