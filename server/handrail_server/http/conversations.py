@@ -65,6 +65,8 @@ async def create_conversation(call: Call, body: NewConversation) -> Created:
 @Route("GET", "/api/workspace", client_only=True)
 async def get_workspace(call: Call, query: Besides) -> WorkspaceState:
     """What to know before starting a run: whether to offer a worktree."""
+    if query.conversation_id:
+        await call.view(query.conversation_id)
     handrail, owner = call.handrail, call.user.owner
     rival = None if owner else await handrail.rival_in(call.workspace, query.conversation_id)
     return WorkspaceState(no_worktree=await handrail.why_no_worktree(call.workspace, owner), busy_with=rival)
