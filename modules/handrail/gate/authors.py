@@ -35,6 +35,7 @@ class Authors:
         visits = {it.id: it for it in chain(finished, run.cancelled, run.active.values())}
         revisions = {it.id for it in context.runs.revisions_to(run)}
         self._reports, self._own_folders = _report_files(run), (f"/{run.first_id}/{COPIES}", ".handrail/workflows/")
+        self._concerns_workspace = _concerns_workspace(context)
         self._writes = defaultdict[str, list[Write]](list)
         self._cancelled = set[tuple[str, Entry | None]]()
         is_lost, cancelled = lost_tracks(run), {it.id for it in run.cancelled if not it.taken_back}
@@ -61,6 +62,10 @@ class Authors:
         """Whether the work of such a visit has changed the file. Its checks don't count."""
         return any(it.visit and not it.by_check and who(it.visit) for it in self.of_path(path))
 
+    def concerns(self, change: Change) -> bool:
+        """Whether the run's approvals are about this file."""
+        return self._concerns_workspace or change.in_run_dir or bool(self.of_path(change.path))
+
     def is_cancellation(self, change: Change) -> bool:
         """Whether it takes back what a cancelled branch wrote."""
         return (change.path, change.new) in self._cancelled
@@ -84,15 +89,16 @@ class Authors:
         return False
 
 
-def concerns_workspace(context: RunContext) -> bool:
-    """Whether the run may have written, checked or reviewed files.
+def _concerns_workspace(context: RunContext) -> bool:
+    """Whether an agent may have written files in the run, or a check or a reviewer may have judged them.
 
-    If not, an approval is about its data alone. One refund's line in a ledger must not void the approval of another.
+    If not, an approval is about its data, and the files that the run's commands wrote. One refund's line in a ledger
+    must not void the approval of another.
     """
     run = context.run
     if run.has_checked or any(it.has_reviews for it in run.start.every_workflow().values()):
         return True
-    return not context.chat_agent.is_recorded or bool(calls_of(context.runs, run))
+    return not context.chat_agent.is_recorded or any(it.fact.by != "stage" for it in calls_of(context.runs, run))
 
 
 async def authors_in(context: RunContext, about: Iterable[Change]) -> Authors:

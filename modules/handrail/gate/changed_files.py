@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection
 from itertools import chain, pairwise, takewhile
 
-from handrail.gate.authors import Authors, authors_in, concerns_workspace
+from handrail.gate.authors import Authors, authors_in
 from handrail.run.events import Author
 from handrail.run.gate_files import MAX_NAMES
 from handrail.run.inputs import FilesDiffer
@@ -27,14 +27,14 @@ async def look_for_changes(context: RunContext, now: str, signed: str | None = N
     spans = await asyncio.to_thread(lambda: [context.checkpoints.compare(*it) for it in pairwise((*seen, now))])
     # In this order, a call that ends meanwhile is among those in flight or has been recorded.
     in_flight, authors = await context.recorder.in_flight(), await authors_in(context, chain(*spans))
-    blame, is_concerned = _Blame(context.run, visit, authors, in_flight), concerns_workspace(context)
+    blame = _Blame(context.run, visit, authors, in_flight)
 
     to_sign = {it.path for it in await asyncio.to_thread(context.checkpoints.changes, signed)} if signed else ()
 
     def author(change: Change, span: int) -> Author:
         if change.path in to_sign:
             return "other"
-        return blame.author(change, is_first=not span) if is_concerned or change.in_run_dir else "unrelated"
+        return blame.author(change, is_first=not span) if authors.concerns(change) else "unrelated"
 
     found = await asyncio.to_thread(lambda: [(it.path, author(it, n)) for n, span in enumerate(spans) for it in span])
     paths = sorted({path for path, by in found if by != "output"} or {path for path, _ in found})

@@ -4,7 +4,7 @@ import asyncio
 from typing import NamedTuple
 
 from handrail.base.requests import Ask
-from handrail.gate.authors import authors_in, concerns_workspace
+from handrail.gate.authors import authors_in
 from handrail.run.gate_files import MAX_NAMES
 from handrail.run.inputs import ChangeAnswer
 from handrail.run.signatures import signatures
@@ -24,10 +24,11 @@ class _Signed(NamedTuple):
 
 async def about_files(context: RunContext, ask: Ask, since: str | None, now: str) -> Ask:
     """The request for an approval, with the workspace's changes since that checkpoint and all of `$RUN_DIR`."""
-    since = since if concerns_workspace(context) else None
+    differing = await asyncio.to_thread(context.checkpoints.compare, since or now, now)
+    authors = await authors_in(context, differing)
 
     def keep() -> str | None:
-        work = [it for it in context.checkpoints.compare(since or now, now) if not it.in_run_dir]
+        work = [it for it in differing if authors.concerns(it) and not it.in_run_dir]
         changes = [*work, *_as_plan(context, now)]
         return context.checkpoints.keep_changes(changes) if changes else None
 

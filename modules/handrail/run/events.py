@@ -20,8 +20,8 @@ ScopeKind = Literal["flow", "branch", "pass", "item"]
 Author = Literal["output", "unrelated", "check", "sibling", "overlap", "other"]
 """Who changed a file while a visit was at its gate. `output`: a check, in a file of its own making. `check`: one of the
 visit's checks, in any other file. `sibling`: a stage beside it. `overlap`: a stage beside it, in a file that the visit
-changed too. `other`: anyone else, such as the user. `unrelated`: anyone, in a run that has nothing to do with the
-workspace's files."""
+changed too. `other`: anyone else, such as the user. `unrelated`: anyone, in a file that has nothing to do with
+the run."""
 Voided = Literal["checks", "review", "sign-off"]
 
 

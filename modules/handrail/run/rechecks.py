@@ -62,7 +62,14 @@ def join_checks(run: Run, holder: Visit) -> list[Recheck]:
     assert isinstance(stage, ContainerStage)
     if not run.has_checked or stage.detaches or not (stage.track_kind == "branch" or stage.is_concurrent):
         return []
-    since = takewhile(lambda done: done.seq > holder.opened_seq, reversed(run.history))
+    workflow = run.definition(holder.scope).workflow
+    if not any(
+        it.called_workflow or "checks" in it.gates for it in map(workflow.stage, workflow.inner_stages(stage.id))
+    ):
+        return []
+    # A visit that ended in this very tick may not have its event's number yet, but no agent's stage is among those.
+    reported = (it for it in reversed(run.history) if isinstance(it.visit.stage, GatedStage) and it.status == "done")
+    since = takewhile(lambda done: done.seq > holder.opened_seq, reported)
     return _latest(run, [done for done in since if f"/{holder.id}." in done.visit.scope][::-1])
 
 
