@@ -127,6 +127,32 @@ async def test_a_file_that_the_agent_unignores_is_not_taken_for_its_own(project)
     assert tree(rig) == start | {"build": None, "build/o": ""}
 
 
+async def test_a_file_that_the_agent_ignores_and_then_overwrites_comes_back(project):
+    start = tree(project)
+    project.script(sh("echo a.txt > .gitignore"), edit("a.txt", "line 2\n", ""), sh("echo gone >> a.txt"), say("Ok."))
+    await project.send("Go.")
+    assert await changed(project) == {".gitignore": "added", "a.txt": "changed"}
+    await project.send(Undo())
+    assert tree(project) == start
+
+
+@pytest.mark.parametrize(("move", "to"), [("build out", "out/o"), ("build/o a.txt", "a.txt"), ("my.log kept", "kept")])
+async def test_undo_does_not_delete_the_only_copy_of_an_ignored_file(project, move, to):
+    rig = project
+    if sys.platform != "linux" and "/" in move:
+        pytest.skip("Only Linux tells what a command did within an ignored folder")
+    (rig.workspace / "build").mkdir()
+    for name, text in {".gitignore": "build/\n*.log\n", "build/o": "mine", "my.log": "mine"}.items():
+        (rig.workspace / name).write_text(text)
+    rig.script(sh(f"mv {move}; echo x > new.txt"), say("Ok."))
+    await rig.send("Go.")
+    with pytest.raises(ConflictError, match="only copy") as refusal:
+        await rig.send(Undo())
+    assert list(refusal.value.fields) == [to]
+    await rig.send(Undo(keep=(to,)))
+    assert tree(rig)[to] == "mine" and "new.txt" not in tree(rig)
+
+
 async def test_a_private_file_comes_back_private(project):
     (project.workspace / "a.txt").chmod(0o600)
     project.script(sh("rm a.txt"), say("Ok."))
@@ -231,7 +257,7 @@ async def test_feedback_goes_on_around_a_file_that_the_user_changed_in_the_same_
     rig.script(report())
     await rig.send(GiveFeedback(stage="note", text="Nothing, please."))
     assert tree(rig) == {"a.txt": LINES, "one": "mine"}
-    assert "others changed them too: one." in (await notices(rig))[-1]
+    assert "nothing of yours is lost: one." in (await notices(rig))[-1]
 
 
 @pytest.mark.parametrize("answer", ["done", "retry"])

@@ -35,6 +35,10 @@ class FilesChanged(FileFact):
     """What it may have done beyond the workspace, which no undo takes back."""
     unsure: tuple[str, ...] = ()
     """It was cut short, and someone else may have changed these before Handrail could look."""
+    moved: tuple[str, ...] = ()
+    """These may be ignored files under a new name, of which there is no other copy."""
+    hidden: str | None = None
+    """Names the stored list of the files that it made git ignore."""
 
 
 class FilesUndone(FileFact):

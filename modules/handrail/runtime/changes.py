@@ -26,7 +26,7 @@ from handrail.workspace.entries import Change, shown
 from handrail.workspace.host_calls import HostCalls
 from handrail.workspace.merging import net_changes
 from handrail.workspace.patches import each_patch
-from handrail.workspace.steps import changed_since, step_between, touched_paths
+from handrail.workspace.steps import changed_since, touched_paths
 from handrail.workspace.touches import read_touches
 
 
@@ -162,7 +162,7 @@ async def _unlogged(state: Summary) -> list[Recorded]:
 
     def so_far(note: OpenCall) -> Recorded:
         touches = read_touches(note.touch_log(checkpoints))
-        step = step_between(checkpoints, note.start, note.take(checkpoints), touched_paths(checkpoints, touches))
+        step = note.step_to(checkpoints, note.take(checkpoints), touched_paths(checkpoints, touches))
         unsure = changed_since(checkpoints, step.changes, touches) if touches.ended_ns else ()
         return Recorded(note.result(checkpoints, step, unsure), sys.maxsize, log.turn)
 

@@ -22,6 +22,7 @@ from handrail.workspace.objects import CheckpointError, id_of
 
 OVERLAP = "Someone else has changed it in the same place."
 UNSURE = "Handrail did not see the work on this file end, so its change can't be told from later ones."
+MOVED = "It may be the only copy of an ignored file that was moved here. If so, move it back yourself."
 _NAMES_SAID = 8
 
 
@@ -50,8 +51,10 @@ class Undoing:
         return plan(checkpoints, [it for it in back if not (self.keep and shown(it.path) in self.keep)], unsure)
 
     @property
-    def unsure(self) -> set[str]:
-        return set() if self.redo else {name for call in self.calls for name in call.fact.unsure}
+    def unsure(self) -> dict[str, str]:
+        """The files that are not to be touched unasked, each with the reason."""
+        facts = [] if self.redo else [call.fact for call in self.calls]
+        return {name: MOVED for it in facts for name in it.moved} | {name: UNSURE for it in facts for name in it.unsure}
 
     @property
     def uncovered(self) -> list[str]:
@@ -181,7 +184,7 @@ def describe(fact: FilesUndone, undoing: Undoing) -> str:
     said = [f"{lead}: {_names(fact.files, fact.count)}." if fact.count else "No file had to be changed."]
     if fact.kept:
         said.append(
-            f"Left as they are{', since others changed them too' * (fact.cause != 'undo')}: {_names(fact.kept)}."
+            f"Left as they are{', so that nothing of yours is lost' * (fact.cause != 'undo')}: {_names(fact.kept)}."
         )
     if undoing.uncovered and not fact.redo:
         said.append(f"Not covered, being ignored or too large: {_names(undoing.uncovered)}.")
@@ -190,7 +193,7 @@ def describe(fact: FilesUndone, undoing: Undoing) -> str:
 
 def why_kept(undoing: Undoing, names: Iterable[str]) -> dict[str, str]:
     unsure = undoing.unsure
-    return {name: UNSURE if name in unsure else OVERLAP for name in names}
+    return {name: unsure.get(name, OVERLAP) for name in names}
 
 
 def _overlap(undoing: Undoing, names: Sequence[str]) -> ConflictError:

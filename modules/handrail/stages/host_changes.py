@@ -20,7 +20,7 @@ def as_fact(checkpoints: Checkpoints, runs: Runs, call: Ended) -> FilesChanged:
         id=call.id, by="host", run_id=run and run.id, visit=visit and visit.id, stage=visit and visit.stage.id
     )
     unsure = [it.path for it in files_only(changes) if call.unsure]
-    return note.result(checkpoints, Step(changes, call.uncovered), unsure)
+    return note.result(checkpoints, Step(changes, call.uncovered, call.moved), unsure)
 
 
 async def log_host_changes(context: RunContext) -> None:

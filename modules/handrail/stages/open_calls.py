@@ -5,7 +5,8 @@ A note is written before the first change, and removed once the log has the resu
 
 import json
 import os
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.entries import Change, files_only, shown
 from handrail.workspace.objects import CheckpointError
 from handrail.workspace.scanning import Progress
-from handrail.workspace.steps import Step
+from handrail.workspace.steps import Step, covering, step_between
 
 
 class _Note(Value):
@@ -54,10 +55,26 @@ class OpenCall(_Note):
     """Whether its checkpoints hold the workspace."""
     before: str = ""
     ignored: tuple[str, ...] = ()
+    began_ns: int = Field(default_factory=time.time_ns)
+    hidden: tuple[str, ...] = ()
+    """The files that earlier calls made git ignore. They are followed all the same, in a checkpoint of their own."""
+    hidden_before: str = ""
 
-    @property
-    def start(self) -> Checkpoint:
-        return Checkpoint(self.before, self.ignored)
+    def started(self, checkpoints: Checkpoints, before: Checkpoint, hiding: Iterable[str]) -> "OpenCall":
+        """`hiding` names the stored lists of files that earlier calls hid."""
+        ignored = set(before.ignored)
+        hidden = {it.path for name in hiding for it in checkpoints.changes(name) if covering(ignored, it.path)}
+        hidden = hidden if self.only is None else hidden.intersection(self.only)
+        more = {"hidden": tuple(hidden), "hidden_before": hidden and checkpoints.take_only(hidden, ignoring=False).id}
+        return self.model_copy(update={"before": before.id, "ignored": before.ignored, **(more if hidden else {})})
+
+    def step_to(self, checkpoints: Checkpoints, after: Checkpoint, touched: set[str] | None) -> Step:
+        step = step_between(checkpoints, Checkpoint(self.before, self.ignored), after, touched, self.began_ns)
+        if not (hidden := {it for it in self.hidden if touched is None or covering(touched, it)}):
+            return step
+        found = checkpoints.compare(self.hidden_before, checkpoints.take_only(hidden, ignoring=False).id)
+        changes = [*step.changes, *(it for it in found if it.path in hidden and it.is_stored)]
+        return step._replace(changes=changes, uncovered=[it for it in step.uncovered if it not in hidden])
 
     def begin(self, checkpoints: Checkpoints, *, is_logged: bool) -> None:
         """The touch log comes first, so that a call which is killed before it starts is blamed for nothing."""
@@ -83,6 +100,8 @@ class OpenCall(_Note):
             change=checkpoints.keep_changes(step.changes),
             uncovered=tuple(map(shown, step.uncovered[:NAMES_LOGGED])),
             unsure=tuple(map(shown, sorted(unsure))),
+            moved=tuple(map(shown, step.moved)),
+            hidden=checkpoints.keep_changes(step.hidden) if step.hidden else None,
         )
 
 

@@ -27,7 +27,7 @@ from handrail.workspace.merging import plan
 from handrail.workspace.objects import CheckpointError
 from handrail.workspace.restoring import remove_draft, restore, roll_back
 from handrail.workspace.scanning import Progress
-from handrail.workspace.steps import Step, changed_since, covering, step_between, touched_paths
+from handrail.workspace.steps import Step, changed_since, covering, touched_paths
 from handrail.workspace.touches import COMPLETE, noting, read_touches
 
 T = TypeVar("T")
@@ -162,7 +162,9 @@ class Recorder:
         await self.settle()
         async with self._turn:
             before = await self._take(partial(note.take, self._checkpoints))
-            note = note.model_copy(update={"before": before.id, "ignored": before.ignored})
+            hiding = [it.hidden for it in self._runs.changes.standing if it.hidden]
+            started = partial(note.started, self._checkpoints, before, hiding)
+            note = await asyncio.to_thread(started) if hiding else started()
             note.begin(self._checkpoints, is_logged=is_logged)
             access = replace(access, touch_log=note.touch_log(self._checkpoints))
             recording = self._running[note.id] = Recording(note, access, after=before.id)
@@ -215,7 +217,7 @@ class Recorder:
             return Step([], [])
         after = note.take(checkpoints)
         recording.after = after.id
-        step = step_between(checkpoints, note.start, after, touched)
+        step = note.step_to(checkpoints, after, touched)
         beside = [self._touched(it.note) for it in self._running.values() if it is not recording and touched is None]
         theirs = {path for paths in beside for path in paths or ()}
         changes = (it._replace(old=recording.claimed.get(it.path, it.old)) for it in step.changes)

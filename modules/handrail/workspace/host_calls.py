@@ -6,6 +6,7 @@ until whoever holds it next logs them. A host's hooks load this file, so it impo
 
 import json
 import os
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -34,6 +35,7 @@ class _Open:
     id: str = field(default_factory=lambda: os.urandom(6).hex())
     before: str = ""
     ignored: Sequence[str] = ()
+    began_ns: int = field(default_factory=time.time_ns)
     claimed: dict[str, Any] = field(default_factory=dict)
     """The entries that calls beside it were recorded as leaving, so that no change is counted twice."""
 
@@ -46,6 +48,7 @@ class Ended:
     uncovered: list[str]
     unsure: bool
     """The user may well have had a part in them."""
+    moved: list[str]
 
 
 @dataclass
@@ -117,7 +120,7 @@ class HostCalls:
 
     def _step(self, calls: _Calls, call: _Open) -> Step:
         before, touched = Checkpoint(call.before, tuple(call.ignored)), None if call.only is None else set(call.only)
-        step = step_between(self._checkpoints, before, self._take(calls, call), touched)
+        step = step_between(self._checkpoints, before, self._take(calls, call), touched, call.began_ns)
         claimed = {path: it and Entry(*it) for path, it in call.claimed.items()}
         changes = (it._replace(old=claimed.get(it.path, it.old)) for it in step.changes)
         return step._replace(changes=[it for it in changes if it.old != it.new])
@@ -125,7 +128,7 @@ class HostCalls:
     def _as_ended(self, call: _Open, step: Step, *, unsure: bool) -> list[Ended]:
         if not (step.changes or step.uncovered):
             return []
-        return [Ended(call.id, self._checkpoints.keep_changes(step.changes), step.uncovered, unsure)]
+        return [Ended(call.id, self._checkpoints.keep_changes(step.changes), step.uncovered, unsure, list(step.moved))]
 
     def _take(self, calls: _Calls, call: _Open) -> Checkpoint:
         if call.only is not None:

@@ -1,20 +1,26 @@
 """What one call changed: the difference between two checkpoints, narrowed to the paths that the call itself wrote."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
-from handrail.workspace.entries import Change, folders_above
+from handrail.workspace.entries import Change, files_only, folders_above
 from handrail.workspace.ignoring import CACHES, DRAFT
 from handrail.workspace.touches import Touches
+
+_MOST_HIDDEN = 1000
 
 
 class Step(NamedTuple):
     changes: list[Change]
     uncovered: list[str]
     """What it wrote that no checkpoint holds: ignored paths, and files that are too large."""
+    moved: Sequence[str] = ()
+    """Files that may be ignored ones under a new name. No checkpoint has the old name, so to delete them is a loss."""
+    hidden: Sequence[Change] = ()
+    """Files that git has begun to ignore."""
 
 
 def touched_paths(checkpoints: Checkpoints, touches: Touches) -> set[str] | None:
@@ -27,20 +33,39 @@ def covering(paths: Collection[str], path: str) -> str | None:
     return next((it for it in (path, *(f"{it}/" for it in (path, *folders_above(path)))) if it in paths), None)
 
 
-def step_between(checkpoints: Checkpoints, before: Checkpoint, after: Checkpoint, touched: set[str] | None) -> Step:
+def step_between(
+    checkpoints: Checkpoints, before: Checkpoint, after: Checkpoint, touched: set[str] | None, began_ns: int
+) -> Step:
     """With `touched` unknown, the call is taken to have made every change."""
     found = checkpoints.compare_all(before.id, after.id)
     was_ignored, is_ignored = set(before.ignored), set(after.ignored)
-    if touched is not None:
-        found = [it for it in found if covering(touched, it.path)]
     # A change to .gitignore brings files into view that are not new, and hides others that are not gone.
+    hidden = {it.path: it for it in found if not it.new and covering(is_ignored, it.path)}
+    found = [it for it in found if touched is None or covering(touched, it.path)]
     found = [it for it in found if it.old or not covering(was_ignored, it.path)]
-    if hidden := {it.path for it in found if not it.new and covering(is_ignored, it.path)}:
-        now = dict(checkpoints.files(checkpoints.take_only(hidden, ignoring=False).id))
+    if written := [it.path for it in found if it.path in hidden]:
+        now = dict(checkpoints.files(checkpoints.take_only(written, ignoring=False).id))
         found = [it._replace(new=now.get(it.path)) if it.path in hidden else it for it in found]
     changes = [it for it in found if it.old != it.new and it.is_stored]
     uncovered = _uncovered(before, after, touched, {it.path for it in found})
-    return Step(changes, sorted(uncovered | {it.path for it in found if not it.is_stored}))
+    lost = was_ignored - is_ignored if touched is None else {it for it in touched if covering(was_ignored, it)}
+    has_lost = any(not (is_passing(it) or os.path.lexists(checkpoints.locate(it))) for it in lost)
+    return Step(
+        changes,
+        sorted(uncovered | {it.path for it in found if not it.is_stored}),
+        moved=_older_than(checkpoints, changes, began_ns) if has_lost else (),
+        hidden=files_only(list(hidden.values()))[:_MOST_HIDDEN],
+    )
+
+
+def _older_than(checkpoints: Checkpoints, changes: list[Change], began_ns: int) -> list[str]:
+    """The files that the changes put in place, whose content is from before that time and from no stored file."""
+    known, found = {it.old.id for it in changes if it.old}, []
+    for path, _, new in files_only(changes):
+        with suppress(OSError):
+            if new and new.id not in known and os.lstat(checkpoints.locate(path)).st_mtime_ns < began_ns:
+                found.append(path)
+    return found
 
 
 def _uncovered(before: Checkpoint, after: Checkpoint, touched: set[str] | None, covered: set[str]) -> set[str]:
