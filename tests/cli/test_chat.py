@@ -158,6 +158,9 @@ def test_a_steering_command_that_was_begun_before_the_prompt_is_put_back(rig, ea
         child.expect_exact("kept below, unsent. The run is now: job › b")
         assert notes(rig) == ["b"] and len(rig.model.requests) == 1
         type_at_prompt(child, "\r")
+        if "restart" in late:
+            child.expect_exact("notes (deleted) -1")
+            type_at_prompt(child, "y\r")
         child.expect_exact("Anew" if "restart" in late else "Workflow done")
 
 

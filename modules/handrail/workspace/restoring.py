@@ -40,7 +40,7 @@ def restore(checkpoints: Checkpoints, changes: Sequence[Change], token: str) -> 
                 _remove(checkpoints, path, old)
         for path, old, new in changes:
             if new and not (old and old.is_folder and new.is_folder):
-                _put(checkpoints, path, None if new.is_folder else drafts[path])
+                _put(checkpoints, path, new, drafts[path])
         for path, _, new in reversed(changes):
             if new and new.is_folder:
                 _set_mode(checkpoints, path, new.mode)
@@ -89,10 +89,11 @@ def _write(checkpoints: Checkpoints, path: str, entry: Entry) -> None:
             os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
 
 
-def _put(checkpoints: Checkpoints, path: str, draft: str | None) -> None:
+def _put(checkpoints: Checkpoints, path: str, entry: Entry, draft: str) -> None:
     with reach(checkpoints.locate(path), exact=True, make_folders=True) as (folder, name):
-        if draft is None:
-            os.mkdir(name, 0o700, dir_fd=folder)
+        if entry.is_folder:
+            # With its own mode: after a kill, a roll back leaves the folder if the user has put a file in it.
+            os.mkdir(name, stat.S_IMODE(entry.mode) | stat.S_IRWXU, dir_fd=folder)
             return
         with reach(checkpoints.locate(draft), exact=True) as (drafts, source):
             os.replace(source, name, src_dir_fd=drafts, dst_dir_fd=folder)
