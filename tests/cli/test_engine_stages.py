@@ -87,7 +87,7 @@ def test_decisions_commands_retries_and_the_result_are_told(rig):
         "→ n: 2",
     ]
     assert [line for line in told if line not in ran.stderr or line not in logged] == []
-    assert ran.stdout.endswith("Result\n  n: 2\n") and logged.endswith("Result\n  n: 2\n")
+    assert "Result\n  n: 2\nChanged 1 file\n  tried (new)\n" in ran.stdout and logged.endswith("Result\n  n: 2\n")
 
 
 def long_and_wide(rig):

@@ -22,7 +22,8 @@ async def do(context: RunContext, stage: HumanStage) -> None:
     """An approval is asked for again if the files have changed since the person was shown them. A form is not."""
     while True:
         if (answer := answer_given(context.run, context.visit, context.person.requests)) is None:
-            await _ask(context, stage)
+            async with context.asking:
+                await _ask(context, stage)
             continue
         if not answer.approve:
             return await context.give(answer)

@@ -124,6 +124,8 @@ class RunContext:
     """Gives what the shell runs for a check. A shadow run finds checks by their own text, so it keeps that."""
     checks_running: list[str] = field(default_factory=list)
     """The commands of the checks whose writes have yet to be logged. All copies of a context share the list."""
+    asking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while a `human` stage prepares its request, so that branches ask in the order in which they began."""
 
     def at(self, visit: Visit) -> "RunContext":
         focused = replace(self, focus=focus_of(self.run, visit))
