@@ -405,6 +405,26 @@ async def test_no_flag_signs_a_change_and_no_effect_runs_before_a_person_has(rig
     await logged(rig)
 
 
+async def test_feedback_does_not_ask_again_about_a_change_that_was_signed(rig):
+    rig.workflow(stage("plan", "log", approve=True), stage("log"))
+    rig.script(PLAN, report())
+    snapshot = await rig.start()
+    rig.script(editing(run_file(rig, snapshot, "PLAN.md"), "mine\n", report()))
+    assert (await rig.answer(await rig.answer(snapshot, True), True)).status == "done"
+    rig.script(report())
+    assert (await rig.send(GiveFeedback(stage="log", text="Again."))).status == "done"
+    assert len(await steps_of(rig, "change_answered")) == 1
+
+
+async def test_the_agent_hears_who_broke_the_check_that_it_had_passed(rig):
+    rig.workflow(stage("fix", checks=[GOOD], approve=True))
+    rig.script(write("app", "good"), report())
+    snapshot = await rig.start()
+    (rig.workspace / "app").write_text("mine")
+    await rig.answer(snapshot, True)
+    assert "perhaps the user, changed these files after one of your reports: app." in (await rig.results())[1]["text"]
+
+
 @pytest.mark.parametrize("way_back", ["route", "feedback"])
 async def test_a_plan_that_is_made_again_is_signed_with_one_question(rig, way_back):
     rig.workflow(

@@ -100,6 +100,16 @@ async def test_the_users_edits_stay_and_are_not_in_the_patch(project, tmp_path):
     assert file.read_text() == LINES.replace("line 15", "mine")
 
 
+async def test_the_diff_shows_that_the_agent_removed_what_the_user_had_added(project):
+    rig, file = project, project.workspace / "a.txt"
+    rig.script(edit("a.txt", "line 2\n", "two\n"), say("Ok."), sh("sed -i /precious/d a.txt"), say("Ok."))
+    await rig.send("One.")
+    file.write_text(f"{file.read_text()}precious\n")
+    await rig.send("Two.")
+    [shown] = (await ask(rig, changes_of, None)).files
+    assert (shown.added, shown.removed) == (1, 2) and "-precious" in shown.patch
+
+
 async def test_an_overlap_changes_nothing_until_the_file_is_kept(project):
     rig, file = project, project.workspace / "a.txt"
     rig.script(sh("sed -i 's/line 2$/two/' a.txt; echo x > new.txt"), say("Ok."))

@@ -138,7 +138,10 @@ def _output(context: RunContext, given: i.Input, advice: str) -> ToolOutput:
         return failure(ToolError(code, f"{detail} Report again when the run is resumed.", retry=True), *facts)
     if refused := next((it for it in facts if isinstance(it, e.ReportRefused)), None):
         feedback = f"{refused.feedback}\n{advice}" if advice else refused.feedback
-        text = context.chat.prompts.render("refusal", by=refused.by, feedback=feedback, stage=visit.stage)
+        others = next((it.names for it in reversed(visit.voided) if it.cause == "other"), None)
+        text = context.chat.prompts.render(
+            "refusal", by=refused.by, feedback=feedback, stage=visit.stage, others=others
+        )
         return ToolOutput(text, error=f"refused_by_{refused.by}", facts=tuple(facts))
     undecided = next(it for it in facts if isinstance(it, e.StageErrored))
     return failure(ToolError("low_confidence", undecided.detail), *facts)

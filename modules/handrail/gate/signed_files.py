@@ -62,6 +62,10 @@ async def look_at_signed_files(context: RunContext, now: str | None = None) -> C
         for path, it in sorted(signed.items())
         if it.entry != files.get(path) and not _signs_anew(context, it)
     ]
+    # Feedback drops a signature with its stage, but the very same change needs no second one.
+    if changes and (dropped := {it.changes for it in run.signatures if it.is_of_change} - {it.changes for it in given}):
+        known = await asyncio.to_thread(lambda: {it for name in dropped for it in context.checkpoints.changes(name)})
+        changes = [it for it in changes if it not in known]
     if not changes:
         return None
     stored = await asyncio.to_thread(context.checkpoints.keep_changes, changes)

@@ -32,7 +32,7 @@ from handrail.workflow.parser import load_workflow
 from handrail.workflow.problems import InvalidWorkflowError
 from handrail.workflow.schema import Workflow
 
-_UNDONE = "I undid the changes that were made to the files from this stage on. Do the stage again."
+UNDONE = "I undid the changes that were made to the files from this stage on. Do the stage again."
 _CHANGED = "The pinned copy of the workflow has been changed, so it can't be edited. Amend the run with a whole folder."
 MAX_CHARACTERS = 4000
 """Of the text, and of the passage."""
@@ -141,7 +141,7 @@ async def prepare_going_back(starter: Starter, user: str) -> Callable[[], list[F
         undone = [it.visit for it in run.finished_but_undone()]
         for target in rules.from_within(run, min(undone, key=lambda it: it.number)):
             if not any(map(rules.cut_at(run, target).keeps, undone)):
-                revised = after_feedback(run, new_run_id(), user, target, _UNDONE, None)
+                revised = after_feedback(run, new_run_id(), user, target, UNDONE, None)
                 return decide(run, i.GiveFeedback(revised, repeat_effects=False))
         raise ConflictError("The undo took back several branches' work. Restart the run, or redo to have it back.")
 

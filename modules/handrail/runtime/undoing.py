@@ -200,7 +200,7 @@ def _overlap(undoing: Undoing, names: Sequence[str]) -> ConflictError:
     reasons = why_kept(undoing, names)
     lines = [f"{name}: {why}" for name, why in list(reasons.items())[:20]]
     lines += [f"And {len(names) - 20:,} more."] * (len(names) > 20)
-    advice = "To leave such a file as it is and do the rest, name it with --keep, or in `keep` over HTTP."
+    advice = "To leave such a file as it is and do the rest, name it with --keep."
     error = ConflictError("\n".join([f"Nothing was {'put back' if undoing.redo else 'undone'}.", *lines, advice]))
     error.fields = reasons
     return error

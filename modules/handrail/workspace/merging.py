@@ -23,16 +23,23 @@ class Overlap(Exception):
 
 
 def net_changes(checkpoints: Checkpoints, changes: Iterable[Change]) -> tuple[list[Change], list[str]]:
-    """One change for each path, without what others did in between; and the paths where that can't be left out."""
+    """One change for each path, without what others did in between; and the paths where that can't be left out.
+
+    It starts from the file as it first was. If the changes went on to alter what others had added, that would hide
+    it, so then it ends at the file as they last left it.
+    """
     found, mixed = [], []
     for path, series in _by_path(changes).items():
+        change = Change(path, series[0].old, series[-1].new)
         try:
-            new = _after(checkpoints, series[0].old, series)
+            change = change._replace(new=_after(checkpoints, change.old, series, whole=True))
         except Overlap:
-            new = series[-1].new
-            mixed.append(path)
-        if new != series[0].old:
-            found.append(Change(path, series[0].old, new))
+            try:
+                change = change._replace(old=_after(checkpoints, change.new, [it.inverse for it in reversed(series)]))
+            except Overlap:
+                mixed.append(path)
+        if change.old != change.new:
+            found.append(change)
     return found, mixed
 
 
@@ -74,10 +81,23 @@ def _by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
     return {path: series for path, series in found.items() if series}
 
 
-def _after(checkpoints: Checkpoints, entry: Entry | None, series: Iterable[Change]) -> Entry | None:
+def _after(
+    checkpoints: Checkpoints, entry: Entry | None, series: Iterable[Change], *, whole: bool = False
+) -> Entry | None:
+    """With `whole`, it is an overlap too if a part of a change turns out to be there already."""
     for _, old, new in series:
-        entry = new if entry in (old, new) else _merged(checkpoints, old, entry, new)
+        was, entry = entry, new if entry in (old, new) else _merged(checkpoints, old, entry, new)
+        if whole and was != old and _lines(checkpoints, was, entry) != _lines(checkpoints, old, new):
+            raise Overlap
     return entry
+
+
+def _lines(checkpoints: Checkpoints, old: Entry | None, new: Entry | None) -> tuple[int, int]:
+    """How many are added, and how many removed."""
+    from handrail.workspace.libgit2 import hunks
+
+    before, after = (checkpoints.read(it) if it and not it.is_folder else b"" for it in (old, new))
+    return hunks(before, after)[1:]
 
 
 def _merged(checkpoints: Checkpoints, base: Entry | None, mine: Entry | None, theirs: Entry | None) -> Entry | None:

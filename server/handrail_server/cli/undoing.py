@@ -21,6 +21,7 @@ from handrail_server.cli.driving import deliver, is_served
 from handrail_server.cli.shared import open_handrail
 from handrail_server.cli.terminal.console import err, out, print_json, say, user_name
 from handrail_server.cli.terminal.diffs import print_lines
+from handrail_server.cli.terminal.worktree import print_branch
 
 
 async def show_diff(name: str, stage: str | None, request: str | None, *, stat: bool, as_json: bool) -> None:
@@ -73,7 +74,10 @@ async def take_back(
         except ConflictError as error:
             raise HandrailError(str(error)) from error  # An overlap is an outcome, and not bad usage.
         facts = [event.fact for event in await handrail.store.events(state.id, state.seq)]
+        snapshot = await handrail.snapshot(state.id)
     _report(facts, preview, undo, name, as_json)
+    if not as_json:
+        print_branch(snapshot)
 
 
 def _kept(given: Sequence[str], preview: UndoPreview, workspace: Path) -> tuple[str, ...]:

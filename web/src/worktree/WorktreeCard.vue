@@ -18,7 +18,8 @@ const state = computed(() => {
   return committing ? "committing" : uncommitted ? "uncommitted" : commit ? "committed" : "empty";
 });
 const words = computed(() => {
-  if (state.value === "committed") return t.committed(worktree.value.commit!.slice(0, 7));
+  const committed = snapshot.undone?.length ? t.undone : t.committed;
+  if (state.value === "committed") return committed(worktree.value.commit!.slice(0, 7));
   return state.value === "working" ? "" : t[state.value];
 });
 const commands = computed(() => {

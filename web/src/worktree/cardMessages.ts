@@ -12,6 +12,8 @@ export const t = messages({
     removed: "Its worktree has been removed.",
     committing: "The work is about to be committed.",
     committed: (commit: string) => `The work is on the branch, as commit ${commit}.`,
+    undone: (commit: string) =>
+      `Commit ${commit} holds the undo. If you have merged the branch, merge it again to undo the work there.`,
     uncommitted: "The work is in the worktree, and is not committed.",
     empty: "The branch has no changes.",
     commit: "To commit it",
@@ -29,6 +31,7 @@ export const t = messages({
     removed: "其工作树已被移除。",
     committing: "即将提交改动。",
     committed: (commit: string) => `改动已提交到该分支，提交为 ${commit}。`,
+    undone: (commit: string) => `撤销已提交为 ${commit}。如果已合并过该分支，请再次合并以在那里撤销改动。`,
     uncommitted: "改动在工作树中，尚未提交。",
     empty: "该分支没有改动。",
     commit: "提交改动",

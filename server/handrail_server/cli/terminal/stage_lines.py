@@ -14,6 +14,7 @@ from handrail.run import events as e
 from handrail.run.data import is_silence
 from handrail.run.record import cause_of, outcome_of, tracks_around
 from handrail.run.wording import REFUSERS, outcome_label, repeated_steps
+from handrail.runtime.revisions import UNDONE
 from handrail_server.cli.terminal.console import Lines, as_text, in_short
 
 _REPEATS_SHOWN = 3
@@ -159,7 +160,8 @@ class StageLines:
             self._visits.forget()
             how = "started"
         elif feedback := fact.feedback:
-            how = f"redone from {feedback.stage}, on feedback by {feedback.by}: revision {fact.revision}"
+            cause = "after an undo" if feedback.text == UNDONE else "on feedback"
+            how = f"redone from {feedback.stage}, {cause} by {feedback.by}: revision {fact.revision}"
         self._lines.line(f"Workflow {fact.workflow.name} {how}", "bold cyan")
         if used := [f"{name.partition('@')[0]}@{number}" for name, number in fact.agent_versions.items()]:
             self._lines.line(f"Agents: {', '.join(dict.fromkeys(used))}", "dim")

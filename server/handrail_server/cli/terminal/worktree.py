@@ -33,6 +33,9 @@ def print_branch(snapshot: Snapshot) -> None:
     if worktree.uncommitted:
         say(out, f"The work is in {worktree.path}, and is not committed to the branch {worktree.branch}.")
         say(out, f"  To commit it: {worktree.commit_command}")
+    elif worktree.commit and snapshot.undone:
+        say(out, f"Commit {worktree.commit[:7]} on the branch {worktree.branch} holds the undo.")
+        say(out, "  Your checkout is untouched. If you have merged the branch, merge it again to undo the work there.")
     elif worktree.commit:
         say(out, f"The work is on the branch {worktree.branch}, as commit {worktree.commit[:7]}.")
     else:
@@ -41,4 +44,6 @@ def print_branch(snapshot: Snapshot) -> None:
         say(out, f"  Changed in {worktree.path}, but not committed: {', '.join(worktree.left_out)}")
     if worktree.commit or worktree.uncommitted:
         say(out, f"  To merge it: {worktree.merge_command}")
+        if worktree.left_behind:
+            say(out, "  Commit or stash your own changes first, if they are in the same files.")
     return say(out, f"  To drop it: {worktree.drop_command}")
