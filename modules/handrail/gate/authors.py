@@ -6,83 +6,71 @@ explains is a stranger's.
 
 import asyncio
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
 
 from handrail.run.discarded import calls_of
 from handrail.run.rechecks import lost_tracks
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
 from handrail.stages.protected_files import COPIES
+from handrail.stages.writes import Write, WriteIndex
 from handrail.workflow.kinds import ReportQaStage
-from handrail.workspace.entries import Change, Entry, files_only, shown
-
-
-class Write(NamedTuple):
-    change: Change
-    visit: Visit | None
-    by_check: bool
+from handrail.workspace.entries import Change, shown
 
 
 class Authors:
+    """Which of the run's visits wrote some files, for a gate that has found them changed."""
+
     def __init__(self, context: RunContext, about: Iterable[Change]) -> None:
-        """It knows the files of those changes. This reads from disk, so make it with `authors_in`."""
+        """It knows only the files of the changes `about`. This reads from disk, so make it with `authors_in`."""
         run, self._checkpoints = context.run, context.checkpoints
         finished = (done.visit for done in chain(run.history, run.audits))
-        visits = {it.id: it for it in chain(finished, run.cancelled, run.active.values())}
-        revisions = {it.id for it in context.runs.revisions_to(run)}
+        self._visits = {it.id: it for it in chain(finished, run.cancelled, run.active.values())}
         self._reports, self._own_folders = _report_files(run), (f"/{run.first_id}/{COPIES}", ".handrail/workflows/")
         self._concerns_workspace = _concerns_workspace(context)
-        self._writes = defaultdict[str, list[Write]](list)
-        self._cancelled = set[tuple[str, Entry | None]]()
-        is_lost, cancelled = lost_tracks(run), {it.id for it in run.cancelled if not it.taken_back}
-        names = {shown(it.path) for it in about}
+        revisions, names = {it.id for it in context.runs.revisions_to(run)}, {shown(it.path) for it in about}
         calls = [it for it in list(context.runs.changes.all.values()) if it.fact.run_id in revisions]
         calls = [it for it in calls if it.fact.count > len(it.fact.files) or not names.isdisjoint(it.fact.files)]
-        for call, stored in zip(calls, self._checkpoints.many_changes(it.fact.change for it in calls), strict=True):
-            visit, changes = visits.get(call.fact.visit or ""), files_only(stored)
-            if call.stands:
-                for change in changes:
-                    self._writes[change.path].append(Write(change, visit, call.fact.by == "check"))
-            elif visit and (visit.id in cancelled or is_lost(visit.scope)):
-                self._cancelled.update((it.path, it.old) for it in changes)
+        is_lost, cancelled = lost_tracks(run), {it.id for it in run.cancelled if not it.taken_back}
+        undone = ((it, self._visits.get(it.fact.visit or "")) for it in calls if not it.stands)
+        lost = (call for call, visit in undone if visit and (visit.id in cancelled or is_lost(visit.scope)))
+        self._cancelled = WriteIndex(self._checkpoints, lost)
+        self.writes = WriteIndex(self._checkpoints, (it for it in calls if it.stands))
 
-    def of_path(self, path: str) -> list[Write]:
-        """Oldest first."""
-        return self._writes.get(path, [])
-
-    def of_change(self, change: Change) -> list[Write]:
-        """The writes that left the file just as the change does."""
-        return [it for it in self.of_path(change.path) if it.change.new == change.new]
+    def has_left(self, change: Change, who: Callable[[Visit], bool]) -> bool:
+        """Whether a visit that `who` accepts, or a check of it, left the file just as the change does."""
+        return self._is_any_by(self.writes.of_change(change), who)
 
     def has_written(self, path: str, who: Callable[[Visit], bool]) -> bool:
-        """Whether the work of such a visit has changed the file. Its checks don't count."""
-        return any(it.visit and not it.by_check and who(it.visit) for it in self.of_path(path))
+        """Whether the work of a visit that `who` accepts has changed the file. Its checks don't count."""
+        return self._is_any_by((it for it in self.writes.of_path(path) if not it.by_check), who)
 
     def concerns(self, change: Change) -> bool:
         """Whether the run's approvals are about this file."""
-        return self._concerns_workspace or change.in_run_dir or bool(self.of_path(change.path))
+        return self._concerns_workspace or change.in_run_dir or bool(self.writes.of_path(change.path))
 
     def is_cancellation(self, change: Change) -> bool:
-        """Whether it takes back what a cancelled branch wrote."""
-        return (change.path, change.new) in self._cancelled
+        """Whether the change takes back what a cancelled branch wrote."""
+        return any(it.change.old == change.new for it in self._cancelled.of_path(change.path))
 
     def is_output(self, change: Change) -> bool:
-        """Whether it is no one's work: in a file that checks alone have made and written, or in one of Handrail's.
+        """Whether the change is no one's work: in a file that checks alone have made and written, or in Handrail's.
 
         A workflow's own file is one of those unless the run wrote it, since a run goes by its pinned copy.
         """
-        writes = self.of_path(change.path)
-        if writes and writes[0].change.old is None and all(it.by_check for it in writes):
-            return bool(self.of_change(change))
+        writes = self.writes.of_path(change.path)
+        if self.writes.is_made_by_check(change.path) and all(it.by_check for it in writes):
+            return bool(self.writes.of_change(change))
         is_handrails = change.path in self._reports or change.path.startswith(self._own_folders)
         return (is_handrails and not writes) or self._is_printed_to(change.path)
 
+    def _is_any_by(self, writes: Iterable[Write], who: Callable[[Visit], bool]) -> bool:
+        return any(who(self._visits[it.call.visit]) for it in writes if it.call.visit in self._visits)
+
     def _is_printed_to(self, path: str) -> bool:
-        """As after `handrail run > run.log`, where each step of the gate adds a line."""
+        """Whether Handrail's own output goes to the file, as after `handrail run > run.log`."""
         with suppress(OSError):
             status = os.lstat(self._checkpoints.locate(path))
             return any(os.path.samestat(status, os.fstat(stream)) for stream in (1, 2))
@@ -103,6 +91,33 @@ def _concerns_workspace(context: RunContext) -> bool:
 
 async def authors_in(context: RunContext, about: Iterable[Change]) -> Authors:
     return await asyncio.to_thread(Authors, context, about)
+
+
+def other_authors(context: RunContext, changes: Iterable[Change], own: Collection[str], since: int) -> dict[str, str]:
+    """By path and in words, who had a hand in changes made after the event `since`, besides the `own` visits' work."""
+    log = list(context.runs.changes.all.values())
+    later = [it for it in log if it.seq > since and it.stands]
+    standing = WriteIndex(context.checkpoints, later)
+    undone = WriteIndex(context.checkpoints, (it for it in log if it.seq < since and not it.stands))
+
+    def in_words(change: Change) -> str | None:
+        name, writes, start, names = shown(change.path), standing.of_path(change.path), change.old, []
+        if (earlier := undone.overall(change.path)) and earlier.new == start:
+            start, names = earlier.old, ["the undoing of earlier work"]
+        if change.is_stored:
+            calls = [it.call for it in writes]
+            left, found = [start, *(it.change.new for it in writes)], [*(it.change.old for it in writes), change.new]
+            is_explained = left == found and not any(name in it.unsure for it in calls)
+        else:
+            calls = [it.fact for it in later if name in it.fact.uncovered]
+            is_explained = bool(calls)
+        theirs = [it for it in calls if it.by == "check" or it.visit not in own]
+        names += ("a check" if it.by == "check" else f"stage {it.stage}" if it.stage else "the chat" for it in theirs)
+        names += ["no recorded call, so perhaps the user or another program"] * (not is_explained)
+        lead = "in part by" if len(theirs) < len(calls) else "by"
+        return f"{lead} {' and by '.join(dict.fromkeys(names))}" if names else None
+
+    return {it.path: words for it in changes if (words := in_words(it))}
 
 
 def _report_files(run: Run) -> set[str]:

@@ -53,17 +53,15 @@ class _Blame:
     def author(self, change: Change, *, is_first: bool) -> Author:
         """`is_first`: it happened during the first step. What a later check creates, an earlier one has not seen."""
         visit, at = self._visit, self._visit.at_gate
-        writers = [it.visit.id for it in self._authors.of_change(change) if it.visit]
-        by_own_check = any(
-            it.by_check and it.visit and it.visit.id == visit.id for it in self._authors.of_change(change)
-        )
+        writes = self._authors.writes.of_change(change)
+        by_own_check = any(it.by_check and it.call.visit == visit.id for it in writes)
         if self._authors.is_output(change) and (is_first or change.old or not by_own_check):
             return "output"
         is_own_work = self._authors.has_written(change.path, self._is_own)
         if by_own_check:
             return "overlap" if is_own_work and (at.review or at.signed_by) else "check"
         is_in_flight = self._has_company and (self._in_flight is None or covering(self._in_flight, change.path))
-        if is_in_flight or not self._beside.isdisjoint(writers) or self._authors.is_cancellation(change):
+        if is_in_flight or any(it.call.visit in self._beside for it in writes) or self._authors.is_cancellation(change):
             return "overlap" if is_own_work else "sibling"
         return "other"
 

@@ -84,7 +84,7 @@ async def _concerns_join(context: RunContext, due: Recheck, now: str) -> bool:
     def is_sibling(other: Visit) -> bool:
         return mark in other.scope and not is_within(other.scope, branch)
 
-    own = [it for it in changes if any(write.visit and is_later(write.visit) for write in authors.of_change(it))]
+    own = [it for it in changes if authors.has_left(it, is_later)]
     if own and not due.check.keep and any(is_later(it.done.visit) for it in join_checks(run, holder)):
         return False
     return len(own) < len(changes) or any(authors.has_written(it.path, is_sibling) for it in own)

@@ -11,12 +11,13 @@ from typing import Any
 from pydantic import Field
 
 from handrail.base.text import counted, fair_share, mask
+from handrail.gate.authors import other_authors
 from handrail.run.state import Visit
 from handrail.stages import ignored
-from handrail.stages.authors import Authors
 from handrail.stages.context import RunContext
 from handrail.stages.patch_text import readable, secrets_for
 from handrail.stages.survey import LeftOut, left_out_at_start, left_out_of
+from handrail.stages.writes import WriteIndex
 from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOutput, room_for_lines
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.entries import MAX_FILE_BYTES, Change, folders_above, shown
@@ -123,17 +124,15 @@ async def work_diff(context: RunContext, work: Collection[Visit]) -> WorkDiff:
         diff.notes.append("The checkpoint from the start of this work is lost, so what it changed is not known.")
         return diff
     then = await left_out_at_start(context, start)
-    authors = await asyncio.to_thread(
-        Authors, context.checkpoints, list(context.runs.changes.all.values()), start.surveyed
-    )
+    later = [it for it in context.runs.changes.all.values() if it.seq > start.surveyed]
     if too_large := now.too_large or (then and then.too_large):
         diff.notes.append(f"The workspace is too large for a checkpoint: {too_large}. {_EDITS_ONLY}")
         compared = {it.path for it in changes}
-        edits = (Change(path, it[0].change.old, it[-1].change.new) for path, it in authors.writes.items())
-        changes += [it for it in edits if it.old != it.new and it.path not in compared]
+        edits = await asyncio.to_thread(WriteIndex, context.checkpoints, (it for it in later if it.stands))
+        changes += [it for it in edits.changes() if it.path not in compared]
     own = {it.id for it in work}
-    diff.marks = {it.path: mark for it in changes if (mark := authors.others(it, own))}
-    diff.has_undone_work = authors.has_undone(own)
+    diff.marks = await asyncio.to_thread(other_authors, context, changes, own, start.surveyed)
+    diff.has_undone_work = any(it.only is not None and it.fact.visit in own for it in later)
     diff.secrets = await secrets_for(context, changes)
     # A file that git has come to ignore is gone from the checkpoint, but not from the disk.
     hidden = {it for it in _ignored_at(changes, set(now.ignored)) if os.path.lexists(diff.checkpoints.locate(it))}

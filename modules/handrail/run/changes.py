@@ -109,10 +109,6 @@ class ChangeLog:
         """Whether a writer that recorded no changes has worked since that event."""
         return self._unrecorded_until > since
 
-    @property
-    def standing(self) -> list[FilesChanged]:
-        return [it.fact for it in self.all.values() if it.stands]
-
     def apply(self, event: Event) -> None:
         match fact := event.fact:
             case Claimed():

@@ -31,6 +31,8 @@ REPORT = re.compile(
 
 
 class CheckWrite(NamedTuple):
+    """What a check did to a protected file. Unlike a recorded `Write`, it is known for an ignored file too."""
+
     command: str
     old: str
     new: str
@@ -69,8 +71,8 @@ async def check_writes(context: RunContext, names: Collection[str]) -> dict[str,
     return found
 
 
-def is_output(name: str, baseline: Fingerprints, now: str, *, made_by_check: bool) -> bool:
-    """For a file that a check has left with the fingerprint `now`."""
+def check_may_write(name: str, baseline: Fingerprints, now: str, *, made_by_check: bool) -> bool:
+    """Whether `protect` lets a check leave the file with the fingerprint `now`."""
     if _CODE.search(name) or (now and not is_plain(now)):
         return False
     if not baseline.files.get(name):

@@ -7,12 +7,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from handrail.base.text import clip
+from handrail.run.discarded import calls_of
 from handrail.run.state import Visit
-from handrail.stages.authors import Write, writes_by_path
-from handrail.stages.check_outputs import CheckWrite, check_writes, is_output
+from handrail.stages.check_outputs import check_may_write, check_writes
 from handrail.stages.context import RunContext
 from handrail.stages.patch_text import readable, secrets_for
 from handrail.stages.protected_files import COPIES, Fingerprints, differing, fingerprint_of
+from handrail.stages.writes import Write, WriteIndex
 from handrail.tools.paths import real
 from handrail.workspace import mirror
 from handrail.workspace.checkpoints import Checkpoints
@@ -39,42 +40,39 @@ class Tampered(NamedTuple):
 
 
 async def tampered_files(context: RunContext, baseline: Fingerprints, now: Mapping[str, str]) -> list[Tampered]:
-    """Without what is only a check's output."""
+    """The files whose fingerprints `now` differ from the baseline, but for those that a check may write."""
     if not (names := differing(baseline.files, now)):
         return []
-    checkpoints, calls = context.checkpoints, list(context.runs.changes.standing)
+    checkpoints, calls = context.checkpoints, calls_of(context.runs, None)
     is_checking, of_checks = bool(context.checks_running), await check_writes(context, names)
+    index = await asyncio.to_thread(WriteIndex, checkpoints, calls)
 
-    def judged(name: str, writes: Sequence[Write], checks: Sequence[CheckWrite]) -> Tampered | None:
+    def judged(name: str) -> Tampered | None:
+        writes, checks = index.of_path(path := _recorded_as(checkpoints, name)), of_checks[name]
         was, found = baseline.files.get(name, ""), now.get(name, "")
         last = writes[-1] if writes and _fingerprint(checkpoints, writes[-1].change.new) in (found, None) else None
         check = next((f"The check `{it.command}`" for it in reversed(checks) if it.new == found), None)
         if last:  # The record knows better, since it tells apart calls that run at the same time.
-            check = (check or "A check") if last.call.by == "check" else None
-        made = (writes[0].call.by == "check" and not writes[0].change.old) if writes else checks and not checks[0].old
+            check = (check or "A check") if last.by_check else None
+        made = index.is_made_by_check(path) if writes else bool(checks and not checks[0].old)
         # Another branch's check may be writing it right now.
-        if (check or (is_checking and not last)) and is_output(name, baseline, found, made_by_check=bool(made)):
+        if (check or (is_checking and not last)) and check_may_write(name, baseline, found, made_by_check=made):
             return None
         versions = (it.change.old for it in writes if was)
         original = next((it for it in versions if _fingerprint(checkpoints, it) == was), None)
         return Tampered(name, was, found, check, last, original)
 
-    def look() -> list[Tampered]:
-        writes = writes_by_path(checkpoints, calls)
-        found = (judged(name, writes.get(_recorded_as(checkpoints, name), []), of_checks[name]) for name in names)
-        return [it for it in found if it]
-
-    return await asyncio.to_thread(look)
+    return await asyncio.to_thread(lambda: [it for name in names if (it := judged(name))])
 
 
 async def not_taken_back(context: RunContext, found: Sequence[Tampered], since: int) -> list[Tampered]:
-    """Without the files that differ only because work from before the event `since` has been taken back."""
+    """Leaves out the files that differ only because work from before the event `since` has been taken back."""
     checkpoints, log = context.checkpoints, context.runs.changes.all
-    undone = [it.fact for it in log.values() if it.only is not None and it.seq < since]
-    writes = await asyncio.to_thread(writes_by_path, checkpoints, undone)
+    undone = [it for it in log.values() if it.only is not None and it.seq < since]
+    index = await asyncio.to_thread(WriteIndex, checkpoints, undone)
 
     def is_taken_back(it: Tampered) -> bool:
-        earlier = (write.change.old for write in writes.get(_recorded_as(checkpoints, it.name), ()))
+        earlier = (write.change.old for write in index.of_path(_recorded_as(checkpoints, it.name)))
         is_written_since = it.last and log[it.last.call.id].seq > since
         return not is_written_since and any(_fingerprint(checkpoints, entry) == it.now for entry in earlier)
 
@@ -84,7 +82,7 @@ async def not_taken_back(context: RunContext, found: Sequence[Tampered], since: 
 async def left_by_run(
     context: RunContext, found: Sequence[Tampered], until: float, *, recorded: bool
 ) -> list[Tampered]:
-    """Those that the run left so, and not a person. `until` is when it last worked.
+    """The files that the run changed, and not a person. `until` is when the run last worked.
 
     The record of its calls decides, if it was `recorded`. For a file that no checkpoint holds, only the time can.
     """
@@ -110,7 +108,7 @@ def _recorded_as(checkpoints: Checkpoints, name: str) -> str:
 
 
 def _fingerprint(checkpoints: Checkpoints, entry: Entry | None) -> str | None:
-    """None if the entry does not tell."""
+    """What a scan would give for the entry. None for a link, or a file that is not stored."""
     if entry is None:
         return ""
     return fingerprint_of(checkpoints.read(entry), entry.mode) if entry.is_file and entry.is_stored else None
