@@ -25,7 +25,7 @@ async def test_undo_takes_back_what_changed_between_a_calls_hooks_and_nothing_el
 
     # The user has interrupted the turn, so no hook has held the conversation since.
     async with rig.open() as handrail:
-        changes = await changes_of(rig.home, await handrail.read(CONVERSATION), None, "b")
+        changes = await changes_of(await handrail.read(CONVERSATION), None, "b")
     assert [it.path for it in changes.files] == ["made", "written"]
     await rig.send(Undo(), CONVERSATION)
     assert tree(rig).keys() == {"in-a-stage-with-no-calls", "beside-the-edit", "between-calls"}

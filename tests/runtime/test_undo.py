@@ -37,7 +37,7 @@ def tree(rig):
 
 async def ask(rig, function, *arguments):
     async with rig.open() as handrail:
-        return await function(rig.home, await handrail.read("c1"), *arguments)
+        return await function(await handrail.read("c1"), *arguments)
 
 
 async def changed(rig, run_id=None, stage=None):
@@ -348,6 +348,18 @@ async def test_a_workspace_that_is_too_large_is_told_once_and_edits_can_still_be
     assert "not known" in (await ask(rig, changes_of, None)).notes[0]
     await rig.send(Undo())
     assert (tree(rig)["a.txt"], tree(rig)["b"]) == (LINES, "x\n")
+
+
+async def test_people_are_shown_no_private_key_and_no_secret_that_only_an_old_version_had(project):
+    rig, old, key = project, "sk-planted-0123456789abcdefghij", "QUJD" * 16
+    (rig.workspace / "app.env").write_text(f"API_KEY={old}\n")
+    (rig.workspace / "copy.py").write_text(f"key = '{old}'\n")
+    (rig.workspace / "server.pem").write_text(f"-----BEGIN PRIVATE KEY-----\n{key}\n-----END PRIVATE KEY-----\n")
+    rig.script(sh("rm app.env copy.py server.pem"), say("Ok."))
+    await rig.send("Go.")
+    env, copy, pem = (await ask(rig, changes_of, None)).files
+    assert env.withheld == "secret" and old not in env.patch
+    assert "-key = '[secret:API_KEY]'" in copy.patch and "-[secret:PRIVATE_KEY]" in pem.patch
 
 
 async def test_people_are_shown_no_secret_in_a_diff(project):

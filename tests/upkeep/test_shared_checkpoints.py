@@ -31,7 +31,7 @@ async def test_two_workers_share_a_workspaces_checkpoints(rig, shared):
         return call("run_command", command=f"echo {own} > {own}; until [ -e a -a -e b ]; do sleep 0.02; done")
 
     async def changed(name):
-        return [it.path for it in (await changes_of(rig.home, await api.handrail.read(name), None)).files]
+        return [it.path for it in (await changes_of(await api.handrail.read(name), None)).files]
 
     need(choose("auto"), "a sandbox")
     rig.model.script = reply

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -80,6 +80,13 @@ def one_line(text: str, limit: int = 100) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def first_few(names: Sequence[str], most: int | None = None, *, total: int = 0) -> str:
+    """As in `a, b and 3 more`, with at `most` so many named. Give the `total` if `names` is not all of them."""
+    named = names[:most]
+    more = max(total, len(names)) - len(named)
+    return ", ".join(named) + f" and {more:,} more" * (more > 0)
 
 
 def fence_for(text: str, least: int = 3) -> str:

@@ -4,6 +4,7 @@ import asyncio
 from typing import NamedTuple
 
 from handrail.base.requests import Ask
+from handrail.base.text import first_few
 from handrail.gate.authors import authors_in
 from handrail.run.gate_files import MAX_NAMES
 from handrail.run.inputs import ChangeAnswer
@@ -11,9 +12,10 @@ from handrail.run.signatures import signatures
 from handrail.run.state import Run, Signature, Visit, is_gated
 from handrail.stages.approvers import who_may_answer
 from handrail.stages.context import RunContext
+from handrail.stages.patch_text import readable, secrets_for
 from handrail.workflow.kinds import HumanStage
 from handrail.workspace.entries import Change, Entry, shown
-from handrail.workspace.patches import file_patches
+from handrail.workspace.patches import each_patch
 
 
 class _Signed(NamedTuple):
@@ -69,14 +71,9 @@ async def look_at_signed_files(context: RunContext, now: str | None = None) -> C
     if not changes:
         return None
     stored = await asyncio.to_thread(context.checkpoints.keep_changes, changes)
-    names, signers = (
-        tuple(shown(it.path) for it in changes[:MAX_NAMES]),
-        [by for it in changes for by in signed[it.path].signers],
-    )
-    more = f" and {len(changes) - len(names):,} more" if changes[MAX_NAMES:] else ""
-    prompt = (
-        f"Files that were signed at {signers[0].stage.name} have changed: {', '.join(names)}{more}. Sign this change?"
-    )
+    names = tuple(shown(it.path) for it in changes[:MAX_NAMES])
+    signers, listed = [by for it in changes for by in signed[it.path].signers], first_few(names, total=len(changes))
+    prompt = f"Files that were signed at {signers[0].stage.name} have changed: {listed}. Sign this change?"
     who = next(filter(None, (who_may_answer(context, it.stage) for it in reversed(signers))), {})
     ask = Ask(kind="approval", prompt=prompt, changes=stored, checkpoint=now, **who)
     answer = await context.person.ask(change_key(run, visit, stored), ask)
@@ -84,13 +81,11 @@ async def look_at_signed_files(context: RunContext, now: str | None = None) -> C
 
 
 async def way_back(context: RunContext, refused: ChangeAnswer) -> str:
-    """The agent that must restore the files may never have read them as they were signed."""
-
-    def patch() -> str:
-        undoing = [it.inverse for it in context.checkpoints.changes(refused.changes)]
-        return b"".join(it.data for it in file_patches(context.checkpoints, undoing)).decode(errors="replace")
-
-    return f"This would restore them:\n{await asyncio.to_thread(patch)}"
+    """The patch that restores signed files, for an agent that may never have read them as they were signed."""
+    undoing = [it.inverse for it in await asyncio.to_thread(context.checkpoints.changes, refused.changes)]
+    secrets = await secrets_for(context, undoing)
+    patches = (readable(it, secrets) for it in each_patch(context.checkpoints, undoing))
+    return f"This would restore them:\n{await asyncio.to_thread(''.join, patches)}"
 
 
 def change_key(run: Run, visit: Visit, changes: str) -> str:

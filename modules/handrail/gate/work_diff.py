@@ -22,7 +22,7 @@ from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOut
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.entries import MAX_FILE_BYTES, Change, folders_above, shown
 from handrail.workspace.objects import CheckpointError
-from handrail.workspace.patches import FilePatch, each_patch
+from handrail.workspace.patches import each_patch
 
 _SMALLEST_PART = 400
 """Bytes. Where a file would get less, the last files are only listed."""
@@ -54,7 +54,7 @@ class WorkDiff:
         for patch in each_patch(self.checkpoints, first):
             if patch.old_path:
                 renamed[patch.path] = patch.old_path
-            if text := self._text(patch):
+            if text := readable(patch, self.secrets):
                 texts.append((text[:room], len(text)))
         most = max(fair_share([len(text.encode()) for text, _ in texts], room), _SMALLEST_PART)
         heads = [(_head(text, most), size) for text, size in texts]
@@ -76,7 +76,7 @@ class WorkDiff:
         if not name:
             return "\n".join([*self._listed({}), *self.ignored])
         found = [it for it in self.changes if name in (self.name(it.path), shown(it.path))]
-        return "".join(map(self._text, each_patch(self.checkpoints, found))) if found else None
+        return "".join(readable(it, self.secrets) for it in each_patch(self.checkpoints, found)) if found else None
 
     def name(self, path: str) -> str:
         """In quotes if a part of it could pass for a remark on the file."""
@@ -96,9 +96,6 @@ class WorkDiff:
             if path not in moved or path in self.marks:
                 lines.append(f"{self.name(path)} ({'; '.join(filter(None, remarks))})")
         return lines
-
-    def _text(self, patch: FilePatch) -> str:
-        return readable(patch, self.secrets)
 
 
 def _head(text: str, room: int) -> str:

@@ -214,7 +214,7 @@ class Workflows:
         if request.changes is None:
             return ""
         state = await self._handrail.read(self.conversation_id)
-        return joined(await asked_lines(self._handrail.settings.home, state, request))
+        return joined(await asked_lines(state, request))
 
     async def answer(
         self,

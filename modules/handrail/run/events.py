@@ -6,6 +6,7 @@ from pydantic import Field
 
 from handrail.base.events import MAIN, Fact
 from handrail.base.requests import PastEffect
+from handrail.base.text import first_few
 from handrail.base.values import Value
 from handrail.workflow.agents.agent import AgentSpec
 from handrail.workflow.kinds import SomeStage
@@ -296,8 +297,7 @@ class FilesDiffered(GateFact):
 
     @property
     def names(self) -> str:
-        more = self.count - len(self.files)
-        return ", ".join(self.files) + (f" and {more:,} more" if more > 0 else "")
+        return first_few(self.files, total=self.count)
 
 
 class ChangeAnswered(GateFact):

@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from shlex import quote
 from typing import Literal, NamedTuple
 
 from handrail.base.errors import HandrailError
 from handrail.base.requests import Request
-from handrail.base.text import counted, fair_share, one_line, plain
+from handrail.base.text import counted, fair_share, first_few, one_line, plain
 from handrail.runtime.changes import Changes, UndoPreview, changes_of, stored_changes
 from handrail.runtime.file_diffs import FileDiff
 from handrail.runtime.state import Summary
@@ -82,18 +81,18 @@ def change_lines(changes: Changes, how_to_read_on: str) -> Iterator[Line]:
         yield Line("note", "No files changed.")
 
 
-async def conversation_lines(home: Path, state: Summary, stage: str | None) -> list[Line]:
+async def conversation_lines(state: Summary, stage: str | None) -> list[Line]:
     """The answer to `/diff`."""
-    changes = await changes_of(home, state, run_to_show(state), stage)
+    changes = await changes_of(state, run_to_show(state), stage)
     return list(change_lines(changes, f"handrail diff {state.id}" + (f" --stage {quote(stage)}" if stage else "")))
 
 
-async def asked_lines(home: Path, state: Summary, request: Request) -> list[Line]:
+async def asked_lines(state: Summary, request: Request) -> list[Line]:
     """The changes that a request is about. If they can't be read, the person is told so and can still refuse."""
     if request.changes is None:
         return []
     try:
-        changes = await stored_changes(home, state, request.changes)
+        changes = await stored_changes(state, request.changes)
     except HandrailError as error:
         return [Line("note", plain(f"The changes can't be shown. {error}"))]
     return list(change_lines(changes, f"handrail diff {state.id} --request {quote(request.id)}"))
@@ -175,5 +174,4 @@ def _counts(files: Sequence[FileDiff]) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    more = [f"and {len(names) - _NAMES_SHOWN:,} more"] * (len(names) > _NAMES_SHOWN)
-    return plain(", ".join([*names[:_NAMES_SHOWN], *more]))
+    return plain(first_few(names, _NAMES_SHOWN))

@@ -3,7 +3,6 @@
 import asyncio
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from pydantic import Field
 
@@ -49,9 +48,7 @@ class UndoPreview(Value):
     token: str = Field(description="Send it with the undo, which is then refused if it would touch other files")
 
 
-async def changes_of(
-    home: Path, state: Summary, run_id: str | None, stage: str | None = None, file: str | None = None
-) -> Changes:
+async def changes_of(state: Summary, run_id: str | None, stage: str | None = None, file: str | None = None) -> Changes:
     """With no run, the whole conversation's. With `file`, that one alone, cut far later."""
     run, every, calls = await _calls(state, run_id, stage)
     changes, mixed = await asyncio.to_thread(_net, state, calls)
@@ -70,10 +67,10 @@ async def changes_of(
         "can_undo": any(it.fact.count for it in every),
         "can_redo": bool(last and (not run or last.run_id in family or last.cause == "restart")),
     }
-    return (await asyncio.to_thread(described, home, state, changes, file)).model_copy(update=more)
+    return (await asyncio.to_thread(described, state, changes, file)).model_copy(update=more)
 
 
-async def patch_of(home: Path, state: Summary, run_id: str | None, stage: str | None = None) -> bytes:
+async def patch_of(state: Summary, run_id: str | None, stage: str | None = None) -> bytes:
     """The workspace's changes, exact and whole. As in `git diff`, paths start at the repository's root."""
     *_, calls = await _calls(state, run_id, stage)
 
@@ -87,36 +84,36 @@ async def patch_of(home: Path, state: Summary, run_id: str | None, stage: str | 
     return await asyncio.to_thread(patch)
 
 
-async def stored_changes(home: Path, state: Summary, change_id: str, file: str | None = None) -> Changes:
+async def stored_changes(state: Summary, change_id: str, file: str | None = None) -> Changes:
     """Those that an event or a request names. Conversations share a store, so the caller must check that it does."""
-    return await asyncio.to_thread(lambda: described(home, state, state.checkpoints.changes(change_id), file))
+    return await asyncio.to_thread(lambda: described(state, state.checkpoints.changes(change_id), file))
 
 
-def described(home: Path, state: Summary, changes: Sequence[Change], file: str | None = None) -> Changes:
-    secrets = secrets_of(home, state) if changes else {}
+def described(state: Summary, changes: Sequence[Change], file: str | None = None) -> Changes:
+    secrets = secrets_of(state, changes) if changes else {}
     parts = ([it for it in changes if it.in_run_dir == wanted] for wanted in (False, True))
     files, run_files = (file_diffs(state.checkpoints, part, secrets, file) for part in parts)
     return Changes(files=files, run_files=run_files)
 
 
-async def preview_undo(home: Path, state: Summary, undo: Undo, *, or_refuse: bool = False) -> UndoPreview:
+async def preview_undo(state: Summary, undo: Undo, *, or_refuse: bool = False) -> UndoPreview:
     """With `or_refuse`, it raises what the undo would. That spares a live run, which even a refused undo interrupts."""
-    return await _preview(home, state, meant_by(state.runs, undo, await _unlogged(state)), undo if or_refuse else None)
+    return await _preview(state, meant_by(state.runs, undo, await _unlogged(state)), undo if or_refuse else None)
 
 
-async def preview_restart(home: Path, state: Summary) -> UndoPreview:
-    return await _preview(home, state, for_restart(state.runs, await _unlogged(state)))
+async def preview_restart(state: Summary) -> UndoPreview:
+    return await _preview(state, for_restart(state.runs, await _unlogged(state)))
 
 
-async def preview_feedback_files(home: Path, state: Summary, given: GiveFeedback) -> UndoPreview:
-    return await _preview(home, state, for_feedback(state.runs, *feedback_cut(state.runs, given)))
+async def preview_feedback_files(state: Summary, given: GiveFeedback) -> UndoPreview:
+    return await _preview(state, for_feedback(state.runs, *feedback_cut(state.runs, given)))
 
 
-async def _preview(home: Path, state: Summary, undoing: Undoing, checked: Undo | None = None) -> UndoPreview:
+async def _preview(state: Summary, undoing: Undoing, checked: Undo | None = None) -> UndoPreview:
     planned = await asyncio.to_thread(undoing.plan, state.checkpoints)
     if checked:
         undoing.check(planned, checked.token)
-    shown_changes = await asyncio.to_thread(described, home, state, planned.changes)
+    shown_changes = await asyncio.to_thread(described, state, planned.changes)
     return UndoPreview(
         files=[*shown_changes.files, *shown_changes.run_files],
         conflicts=list(map(shown, planned.conflicts)),

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from handrail.base.files import read_small
 from handrail.base.secret_files import is_env_file
-from handrail.base.text import mask, secret_lines, with_secrets
+from handrail.base.text import mask, with_secrets
 from handrail.base.values import Value
 from handrail.runtime.state import Summary
 from handrail.stages.context import as_variables, secrets_file
+from handrail.stages.patch_text import masked_parts, secrets_in
 from handrail.tools.env_files import env_files
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.entries import Change, shown
@@ -49,19 +49,21 @@ def file_diffs(
     return found
 
 
-def secrets_of(home: Path, state: Summary) -> dict[str, str]:
-    """Those of the workspace's .env files, and the secret inputs of the conversation's runs."""
+def secrets_of(state: Summary, changes: Sequence[Change]) -> dict[str, str]:
+    """What to mask in the changes' patches. It reads .env files and secret inputs itself, and needs no lease."""
+    home = state.checkpoints.home
     stored = (read_small(secrets_file(home, run.id), _BYTES_OF_ALL) for run in list(state.runs.all.values()))
     inputs = (it for data in stored if data for it in as_variables(json.loads(data)).items())
     given = {name: it for name, it in inputs if len(it) >= _SHORTEST_MASKED}
-    return secret_lines(with_secrets(given, env_files(state.workspace, state.owner is not None, ()).secrets_now()))
+    known = with_secrets(given, env_files(state.workspace, state.owner is not None, ()).secrets_now())
+    return secrets_in(state.checkpoints, changes, known)
 
 
 def _diff(checkpoints: Checkpoints, patch: FilePatch, secrets: Mapping[str, str], room: int) -> FileDiff:
-    header, start, body = patch.data.partition(b"\nGIT binary patch\n" if patch.binary else b"\n@@ ")
-    # A value that has been removed from a .env file is no longer known as a secret, and may still be one.
-    withheld = bool(body) and is_env_file(patch.path)
-    lines = "" if patch.binary or withheld else mask((start + body).decode(errors="replace"), secrets)
+    header, hunks = masked_parts(patch, secrets)
+    # Not every secret in a .env file looks like one.
+    withheld = bool(hunks or patch.binary) and is_env_file(patch.path)
+    lines = "" if withheld else hunks
     cut, text = withheld or len(lines) > room, None
     if patch.path.startswith("/") and (new := patch.new) and new.is_file and not (cut or patch.binary):
         text = mask(checkpoints.read(new).decode(errors="replace"), secrets) if new.size <= room else None
@@ -73,7 +75,7 @@ def _diff(checkpoints: Checkpoints, patch: FilePatch, secrets: Mapping[str, str]
         added=patch.added,
         removed=patch.removed,
         binary=patch.binary,
-        patch=header.decode(errors="replace") + (lines[: lines.rfind("\n", 0, room) + 1] if cut else lines),
+        patch=header + (lines[: lines.rfind("\n", 0, room) + 1] if cut else lines),
         cut=cut,
         withheld="secret" if withheld else None if is_stored else "not_stored",
         text=text,

@@ -206,9 +206,7 @@ class Steering(ABC):
             case c.Save(name=name):
                 return await self._save(name)
             case c.Show(what="diff"):
-                diff = Notice(
-                    text=joined(await conversation_lines(self.context.settings.home, self.state, command.stage))
-                )
+                diff = Notice(text=joined(await conversation_lines(self.state, command.stage)))
                 return lambda: [diff]
             case c.Show(what=what):
                 notice = Notice(text=await self._show(what))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from handrail.base.errors import ConflictError, NotFoundError, UsageError
 from handrail.base.events import Fact, Notice
+from handrail.base.text import counted, first_few
 from handrail.run.changes import Cause, FilesUndone, Recorded
 from handrail.run.discarded import calls_of, in_cancelled_branches, latest_revision, visits_to, without_keyed_effects
 from handrail.run.fold import Runs
@@ -178,7 +179,7 @@ async def take_back_cancelled(context: RunContext) -> None:
 
 
 def describe(fact: FilesUndone, undoing: Undoing) -> str:
-    what = f"{fact.count:,} file{'s' * (fact.count != 1)}"
+    what = counted(fact.count, "file")
     whose = {"undo": "", "feedback": " of the work that is redone", "restart": " of the last run"}
     lead = f"Put back {what}" if fact.redo else f"Took back {what}{whose.get(fact.cause, ' of a cancelled branch')}"
     said = [f"{lead}: {_names(fact.files, fact.count)}." if fact.count else "No file had to be changed."]
@@ -207,5 +208,4 @@ def _overlap(undoing: Undoing, names: Sequence[str]) -> ConflictError:
 
 
 def _names(names: Sequence[str], count: int = 0) -> str:
-    more = max(count, len(names)) - _NAMES_SAID
-    return ", ".join(names[:_NAMES_SAID]) + f" and {more:,} more" * (more > 0)
+    return first_few(names, _NAMES_SAID, total=count)

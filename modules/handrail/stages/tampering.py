@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from handrail.base.text import clip
+from handrail.base.text import clip, first_few
 from handrail.run.discarded import calls_of
 from handrail.run.state import Visit
 from handrail.stages.check_outputs import check_may_write, check_writes
@@ -139,7 +139,7 @@ def _other_stage(it: Tampered, visit: Visit) -> str | None:
 
 
 def _names(files: Sequence[Tampered]) -> str:
-    return ", ".join(shown(it.name) for it in files[:5]) + f" and {len(files) - 5:,} more" * (len(files) > 5)
+    return first_few([shown(it.name) for it in files], 5)
 
 
 def _originals(context: RunContext, visit: Visit, found: Sequence[Tampered], secrets: Mapping[str, str]) -> list[str]:

@@ -179,7 +179,7 @@ class _Repl:
             return respond or command
         if isinstance(command, commands.Show) and command.what == "diff":
             state = await self._handrail.read(self._snapshot.conversation_id)
-            print_lines(out, await conversation_lines(self._handrail.settings.home, state, command.stage))
+            print_lines(out, await conversation_lines(state, command.stage))
             return None
         if isinstance(command, commands.Control):
             if self._begun_early and not isinstance(command, commands.Deactivate):

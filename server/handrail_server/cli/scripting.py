@@ -188,7 +188,7 @@ class Script:
         for label, visits in (("Redo", rework.redo), ("Reuse", rework.reuse)):
             names = dict.fromkeys(it.stage + " (repeats its effect)" * it.repeats_effect for it in visits)
             err.print(plain(f"{label}: {', '.join(names) or 'nothing'}"))
-        files = await preview_feedback_files(self.handrail.settings.home, state, given)
+        files = await preview_feedback_files(state, given)
         if files.files or files.conflicts or files.uncovered or files.standing:
             print_lines(err, preview_lines(files.model_copy(update={"stops_run": False}), "Feedback"))
         for effect in rework.standing:

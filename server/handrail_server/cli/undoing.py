@@ -26,12 +26,12 @@ from handrail_server.cli.terminal.worktree import print_branch
 
 async def show_diff(name: str, stage: str | None, request: str | None, *, stat: bool, as_json: bool) -> None:
     async with open_handrail() as handrail:
-        home, state = handrail.settings.home, await handrail.read(await handrail.store.catalogue.resolve(name))
+        state = await handrail.read(await handrail.store.catalogue.resolve(name))
     run_id = text.run_to_show(state) if name == state.id else name
     if request:
-        changes = await stored_changes(home, state, _asked_about(state, request))
+        changes = await stored_changes(state, _asked_about(state, request))
     else:
-        changes = await changes_of(home, state, run_id, stage)
+        changes = await changes_of(state, run_id, stage)
     files = [*changes.run_files, *changes.files] if request else changes.files
     if as_json:
         print_json(changes)
@@ -41,13 +41,13 @@ async def show_diff(name: str, stage: str | None, request: str | None, *, stat: 
     elif request:
         for file in files:
             is_cut = file.cut and not file.withheld
-            whole = await stored_changes(home, state, _asked_about(state, request), file.path) if is_cut else None
+            whole = await stored_changes(state, _asked_about(state, request), file.path) if is_cut else None
             print_lines(out, text.diff_lines([*whole.run_files, *whole.files] if whole else [file], None))
     elif sys.stdout.isatty():
-        patch = await patch_of(home, state, run_id, stage)
+        patch = await patch_of(state, run_id, stage)
         print_lines(out, text.patch_lines(patch.decode(errors="backslashreplace")))
     else:
-        sys.stdout.buffer.write(await patch_of(home, state, run_id, stage))
+        sys.stdout.buffer.write(await patch_of(state, run_id, stage))
         sys.stdout.flush()
     print_lines(err, text.note_lines(changes))
 
@@ -62,12 +62,12 @@ async def take_back(
     name: str, to: str | None, keep: Sequence[str], *, redo: bool, dry_run: bool, as_json: bool
 ) -> None:
     async with open_handrail() as handrail:
-        home, state = handrail.settings.home, await handrail.read(await handrail.store.catalogue.resolve(name))
+        state = await handrail.read(await handrail.store.catalogue.resolve(name))
         undo = Undo(run_id=None if name == state.id else name, to=to, redo=redo, user=user_name())
-        preview = await preview_undo(home, state, undo)
+        preview = await preview_undo(state, undo)
         undo = undo.model_copy(update={"keep": _kept(keep, preview, state.workspace)})
         if dry_run:
-            _print_preview(await preview_undo(home, state, undo) if keep else preview, undo, as_json)
+            _print_preview(await preview_undo(state, undo) if keep else preview, undo, as_json)
             return
         try:
             await _carry_out(handrail, state, undo)
@@ -112,7 +112,7 @@ async def _carry_out(handrail: Handrail, state: State, undo: Undo) -> None:
                 await held.handle(undo)
             return
     # Even an undo that is refused would cut short what the other process is doing.
-    await preview_undo(handrail.settings.home, state, undo, or_refuse=True)
+    await preview_undo(state, undo, or_refuse=True)
     await deliver(handrail, state, undo)
 
 
@@ -138,17 +138,17 @@ async def confirmed(handrail: Handrail, conversation_id: str, command: Undo | Re
     """Show what the command would do to the files, and ask. None if the person says no."""
     from handrail_server.cli.terminal.asking import confirm
 
-    home, state = handrail.settings.home, await handrail.read(conversation_id)
+    state = await handrail.read(conversation_id)
     if isinstance(command, Restart):
-        verb, preview = "Restart", await preview_restart(home, state)
+        verb, preview = "Restart", await preview_restart(state)
     else:
-        verb, preview = "Redo" if command.redo else "Undo", await preview_undo(home, state, command)
+        verb, preview = "Redo" if command.redo else "Undo", await preview_undo(state, command)
     if not (preview.files or preview.conflicts or (preview.stops_run and isinstance(command, Undo))):
         return command
     print_lines(out, text.preview_lines(preview, verb))
     if isinstance(command, Undo):
         command = command.model_copy(update={"keep": (*command.keep, *preview.conflicts)})
-        token = (await preview_undo(home, state, command) if preview.conflicts else preview).token
+        token = (await preview_undo(state, command) if preview.conflicts else preview).token
         command = command.model_copy(update={"token": token})
     if await confirm(f"{verb}{', and leave those as they are' * bool(preview.conflicts)}?", default=False):
         return command

@@ -53,14 +53,14 @@ class Undoing(Redoing):
 async def get_conversation_changes(call: Call, view: View, query: StagePart) -> Changes:
     """What all of its turns and runs changed, less what was undone. A `stage` is of its latest run. It has an ETag."""
     await view.catch_up()
-    return _trimmed(await changes_of(call.home, view.summary, None, query.stage, query.file), query)
+    return _trimmed(await changes_of(view.summary, None, query.stage, query.file), query)
 
 
 @Route("GET", f"{_RUN}/changes", etag=True)
 async def get_run_changes(call: Call, view: View, run_id: str, query: StagePart) -> Changes:
     """What the run and its revisions changed, less what was undone. Secrets are masked. It has an ETag."""
     await view.catch_up()
-    return _trimmed(await changes_of(call.home, view.summary, run_id, query.stage, query.file), query)
+    return _trimmed(await changes_of(view.summary, run_id, query.stage, query.file), query)
 
 
 @Route("GET", f"{_CONVERSATION}/events/{{seq}}/changes", etag=True)
@@ -71,7 +71,7 @@ async def get_event_changes(call: Call, view: View, seq: str, query: Part) -> Ch
     found = await view.events(number - 1, number) if 0 < number <= view.summary.seq else []
     if not (found and isinstance(fact := found[0].fact, FilesChanged | FilesUndone)):
         raise NotFoundError(f"This conversation has no event {seq[:80]!r} that changed files.")
-    return _trimmed(await stored_changes(call.home, view.summary, fact.change, query.file), query)
+    return _trimmed(await stored_changes(view.summary, fact.change, query.file), query)
 
 
 @Route("GET", "/api/requests/{request_id}/changes", etag=True)
@@ -80,19 +80,19 @@ async def get_request_changes(call: Call, request_id: str, query: Part) -> Chang
     view = await view_of_request(call.service, request_id, call.user.owner)
     if (change_id := view.summary.requests.all[request_id].changes) is None:
         raise NotFoundError("This request is not about changes to files.")
-    return _trimmed(await stored_changes(call.home, view.summary, change_id, query.file), query)
+    return _trimmed(await stored_changes(view.summary, change_id, query.file), query)
 
 
 @Route("GET", f"{_CONVERSATION}/patch", returns="application/octet-stream")
 async def get_conversation_patch(call: Call, view: View, stage: Stage = None) -> web.Response:
     """The conversation's changes to the workspace, whole and unmasked, as a file that `git apply` takes."""
-    return await _patch(call, view, None, stage)
+    return await _patch(view, None, stage)
 
 
 @Route("GET", f"{_RUN}/patch", returns="application/octet-stream")
 async def get_run_patch(call: Call, view: View, run_id: str, stage: Stage = None) -> web.Response:
     """The run's changes to the workspace, whole and unmasked, as a file that `git apply` takes."""
-    return await _patch(call, view, run_id, stage)
+    return await _patch(view, run_id, stage)
 
 
 @Route("POST", f"{_CONVERSATION}/undo", returns=UndoPreview)
@@ -128,7 +128,7 @@ async def get_restart_preview(call: Call, view: View, run_id: str) -> UndoPrevie
     """The files that a restart would take back. It leaves `conflicts` as they are. 409 if there is a later run."""
     await view.catch_up()
     check_unmoved(view.summary.runs.current, run_id, None)
-    return await preview_restart(call.home, view.summary)
+    return await preview_restart(view.summary)
 
 
 def _trimmed(changes: Changes, part: Part) -> Changes:
@@ -139,9 +139,9 @@ def _trimmed(changes: Changes, part: Part) -> Changes:
     return changes.model_copy(update=lists)
 
 
-async def _patch(call: Call, view: View, run_id: str | None, stage: str | None) -> web.Response:
+async def _patch(view: View, run_id: str | None, stage: str | None) -> web.Response:
     await view.catch_up()
-    patch = await patch_of(call.home, view.summary, run_id, stage)
+    patch = await patch_of(view.summary, run_id, stage)
     headers = DATA | {"Content-Disposition": f'attachment; filename="{run_id or view.id}.patch"'}
     return web.Response(body=patch, content_type="application/octet-stream", headers=headers)
 
@@ -151,6 +151,6 @@ async def _undo(
 ) -> web.Response:
     command = Undo(run_id=run_id, to=to, redo=redo, keep=tuple(body.keep), token=body.token, user=call.user.name)
     await view.catch_up()
-    preview = await preview_undo(call.home, view.summary, command, or_refuse=not body.dry_run)
+    preview = await preview_undo(view.summary, command, or_refuse=not body.dry_run)
     done = body.dry_run or await call.service.submit(view, command, wait=PATIENCE)
     return as_json(preview, 200 if done else 202)

@@ -138,7 +138,7 @@ async def request_page(
         "Your answer is needed",
         status=status_of(error) if error else 200,
         request=request,
-        changes=await asked_lines(call.handrail.settings.home, summary, request),
+        changes=await asked_lines(summary, request),
         workflow=run.workflow.name if (run := summary.runs.live) else None,
         owner=summary.owner,
         user=opened.link.user,

@@ -92,7 +92,7 @@ async def give_feedback(call: Call, view: View, run_id: str, body: NewFeedback) 
     files = None
     if body.dry_run:
         await call.handrail.check_feedback(view.id, command)
-        files = await preview_feedback_files(call.home, view.summary, command)
+        files = await preview_feedback_files(view.summary, command)
     elif not revision_for(runs, command):
         rework.check_confirmed(body.repeat_effects)
         await call.service.submit(view, command, wait=3)

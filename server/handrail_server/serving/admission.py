@@ -56,7 +56,7 @@ class Admission:
                     address(summary, command)
             case c.Undo() if view.busy:
                 await view.catch_up()
-                await preview_undo(self._settings.home, summary, command, or_refuse=True)
+                await preview_undo(summary, command, or_refuse=True)
             case c.Control():
                 await refuse_if_moved(view, command)
         return command

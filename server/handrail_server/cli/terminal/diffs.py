@@ -9,6 +9,7 @@ from rich.style import Style
 from rich.text import Text
 
 from handrail.base.errors import HandrailError
+from handrail.base.text import first_few
 from handrail.run.changes import FilesChanged
 from handrail.run.snapshot import Snapshot
 from handrail.runtime.change_text import Kind, Line, diff_lines, note_lines, stat_lines, title_of, total_of
@@ -57,13 +58,12 @@ def call_lines(state: Summary, fact: FilesChanged, *, is_edit: bool, full: bool)
     with suppress(HandrailError):
         changes = state.checkpoints.changes(fact.change) if full or fact.count <= _MOST_FILES else []
         if changes and (full or sum(it.size for _, *both in changes for it in both if it) <= _MOST_BYTES):
-            found = described(state.checkpoints.home, state, changes)
+            found = described(state, changes)
             files = [*found.files, *found.run_files]
             if is_edit or full:
                 return list(diff_lines(files, None if full else _LINES_OF_AN_EDIT))
             names = list(map(title_of, files))
-    more = fact.count - len(fact.files) + len(names) - _FILES_ON_A_LINE
-    listed = ", ".join(names[:_FILES_ON_A_LINE]) + f" and {more:,} more" * (more > 0)
+    listed = first_few(names, _FILES_ON_A_LINE, total=fact.count - len(fact.files) + len(names))
     return [Line("note", plain(f"{'a check ' * (fact.by == 'check')}changed: {listed}"))] if names else []
 
 
@@ -74,7 +74,7 @@ async def print_outcome(handrail: Handrail, snapshot: Snapshot, *, in_chat: bool
     state = await handrail.read(snapshot.conversation_id)
     run, name = state.runs.all[snapshot.run_id or ""], snapshot.run_id
     try:
-        changes = await changes_of(handrail.settings.home, state, run.id)
+        changes = await changes_of(state, run.id)
     except HandrailError as error:
         say(err, f"What it changed can't be shown. {error}", "red")
         return

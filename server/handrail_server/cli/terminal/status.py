@@ -67,7 +67,7 @@ async def print_request(console: Console, handrail: Handrail, conversation_id: s
     print_values(console, request.values)
     if request.changes:
         state = await handrail.read(conversation_id)
-        print_lines(console, await asked_lines(handrail.settings.home, state, request), 4)
+        print_lines(console, await asked_lines(state, request), 4)
     for number, option in enumerate(request.options, 1):
         console.print(plain(f"  {number}. {option}"))
     for name, field in request.fields.items() if request.kind == "form" else ():
