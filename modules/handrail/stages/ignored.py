@@ -14,14 +14,16 @@ from typing import NamedTuple
 
 from handrail.base.text import counted
 from handrail.workspace.checkpoints import Checkpoints
-from handrail.workspace.descriptors import reach
+from handrail.workspace.descriptors import reach, scan_folder
+from handrail.workspace.ignoring import CACHES
 
 MAX_FILES = 300_000
 """In one ignored folder. Of a larger one it is only said that it was not compared."""
 _NAMED = 5
 _CACHE = re.compile(
-    r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.cache|\.coverage(\..+)?|\.nyc_output|\.(es|style)lintcache"
-    r"|\.vite(-temp|st)?|\.turbo|\.parcel-cache|\.gradle|.+\.tsbuildinfo|\.DS_Store|\.git"
+    "|".join(map(re.escape, sorted(CACHES)))
+    + r"|\.cache|\.coverage(\..+)?|\.nyc_output|\.(es|style)lintcache|\.vite(-temp|st)?|\.turbo|\.parcel-cache"
+    r"|\.gradle|.+\.tsbuildinfo|\.git"
 )
 
 
@@ -90,13 +92,8 @@ def _files(checkpoints: Checkpoints, path: str) -> Iterator[tuple[str, os.stat_r
 
 def _listed(folder: Path) -> Iterator[tuple[str, os.stat_result | None]]:
     """A folder's entries but for caches. A subfolder has no status, since a new cache in it would change that."""
-    with suppress(OSError), reach(folder, exact=True) as (above, name):
-        opened = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
-        try:
-            with os.scandir(opened) as entries:
-                for it in entries:
-                    if not _CACHE.fullmatch(it.name):
-                        with suppress(OSError):
-                            yield it.name, None if it.is_dir(follow_symlinks=False) else it.stat(follow_symlinks=False)
-        finally:
-            os.close(opened)
+    with suppress(OSError), scan_folder(folder, exact=True) as entries:
+        for it in entries:
+            if not _CACHE.fullmatch(it.name):
+                with suppress(OSError):
+                    yield it.name, None if it.is_dir(follow_symlinks=False) else it.stat(follow_symlinks=False)

@@ -22,9 +22,10 @@ from handrail.stages.context import RunContext, run_folder
 from handrail.tools.paths import hidden_places, real
 from handrail.workflow.terms import in_run_dir
 from handrail.workspace.descriptors import Child, children, mode_of, open_file, reach, status_of
+from handrail.workspace.ignoring import CACHES
 
-# Running the tests rewrites these, which must not count as touching `tests/**`.
-_CACHES = frozenset({".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
+# Running the tests rewrites these folders, which must not count as touching `tests/**`.
+_CACHES = CACHES - {".DS_Store"} | {".git"}
 COPIES = ".protected-"
 """With a visit's id, the folder of `$RUN_DIR` in which a refusal leaves the files as they were."""
 
@@ -72,7 +73,7 @@ class Globs:
         return not name.removeprefix(prefix).startswith("/") and self._specs[prefix].match_file(name[len(prefix) :])
 
     def pending(self, prefix: str) -> _Pending:
-        """At the top of the workspace, or with `run_prefix`, of the run's folder."""
+        """What is pending at the top of the workspace, or with `run_prefix`, at the top of the run's folder."""
         wanted = (line.rstrip().rstrip("/") for line in self._lines[prefix] if not line.startswith("!"))
         return frozenset((*(["**"] * ("/" not in it)), *filter(None, it.split("/")), "**") for it in wanted)
 
@@ -105,7 +106,7 @@ class ProtectedFiles:
         return name.startswith(f"/{self.run_dir.name}/")
 
     def scan(self, globs: Sequence[str], before: Fingerprints, *, new_links: bool = False) -> Fingerprints:
-        """`before` spares the reading of unchanged files.
+        """The fingerprints of the files that the globs match. Those unchanged since `before` are not read again.
 
         Without `new_links`, only the links to folders that it followed are followed. Any other counts as a file, so
         that a new link can neither stand in for a protected folder nor lead the walk elsewhere.

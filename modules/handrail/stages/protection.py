@@ -12,7 +12,7 @@ from handrail.stages.check_outputs import REPORT
 from handrail.stages.context import RunContext
 from handrail.stages.protected_files import Fingerprints, Globs, ProtectedFiles
 from handrail.stages.tampering import Tampered, advice, drop_copies, left_by_run, not_taken_back, tampered_files
-from handrail.tools.walk import ignored_parts
+from handrail.tools.walk import is_ignored
 from handrail.workflow.kinds import GatedStage
 
 
@@ -62,7 +62,7 @@ async def _compare(context: RunContext, baseline: Baseline) -> list[Tampered]:
 
 
 async def _left_changed(context: RunContext, baseline: Baseline) -> list[Tampered]:
-    """By a stage that never came to its gate."""
+    """The protected files that a stage left changed without ever coming to its gate."""
     if found := await _compare(context, baseline):
         found = await not_taken_back(context, found, baseline.taken_seq)
     if found and baseline.until < inf:
@@ -72,7 +72,7 @@ async def _left_changed(context: RunContext, baseline: Baseline) -> list[Tampere
 
 
 async def _narrowed(context: RunContext, baseline: Baseline) -> Fingerprints:
-    """To the files that were left changed. One that did not exist has an empty fingerprint."""
+    """The baseline of just the files that were left changed. One that did not exist has an empty fingerprint."""
     before = Fingerprints.load(await context.blob(baseline.blob))
     return replace(before, files={it.name: it.was for it in await _left_changed(context, baseline)}, stamps={})
 
@@ -98,7 +98,7 @@ async def _baseline(
             files={name: it for name, it in wanted.items() if it},
             stamps={name: it for name, it in found.stamps.items() if wanted.get(name) == found.files[name]},
             links=found.links,
-            reports=list(ignored_parts(context.workspace, reports, exact=context.confined)),
+            reports=[it for it in reports if is_ignored(context.workspace, it, exact=context.confined)],
         )
         return taken, [it for it in globs if not (it.startswith("!") or _matches(it, files, list(wanted)))]
 

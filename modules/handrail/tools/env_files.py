@@ -25,7 +25,7 @@ from dotenv.parser import Binding, parse_stream
 from handrail.base.repository import project_folders
 from handrail.base.secret_files import is_env_file
 from handrail.base.text import FoundSecret, secret_lines
-from handrail.tools.walk import CACHES
+from handrail.tools.walk import SKIPPED
 from handrail.workspace.descriptors import children, open_file, status_of
 
 _PASSWORD_NAME = re.compile(r"PASSW(OR)?D|PASSPHRASE|PASSCODE|(^|_)(PASS|PWD|PW|PIN)\d*(_|$)|^(DB|PG)PASS$", re.I)
@@ -282,7 +282,7 @@ class EnvFiles:
         if not (known and version and known.version == version):
             found = children(path, exact=self._exact, limit=_MAX_CHILDREN)
             is_venv = path != self._root and any(child.name == "pyvenv.cfg" for child in found)
-            folders = [] if is_venv else [it.path for it in found if it.folder and it.name not in CACHES]
+            folders = [] if is_venv else [it.path for it in found if it.folder and it.name not in SKIPPED]
             files = [it.path for it in found if not it.folder and is_env_file(it.name)]
             names = {name for it in found for name in (it.name, it.name.partition(".")[0])}
             names = {name for name in names if len(name) >= SHORTEST_GLOBAL}

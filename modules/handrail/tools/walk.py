@@ -10,7 +10,7 @@ import re
 import stat
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from handrail.tools.paths import PROTECTED_NAMES, Paths, file_errors, printable
 from handrail.tools.textfile import open_text
 from handrail.tools.tool import Access, ToolError
 from handrail.workspace.descriptors import Child, children, mode_of, status_of
-from handrail.workspace.patterns import Patterns
+from handrail.workspace.ignoring import CACHES, ENVIRONMENTS, Rules
 
 MAX_ENTRIES = 100_000
 MAX_CHOICES = 40
@@ -30,13 +30,8 @@ MAX_WILDCARDS = 6
 """The most wildcards in one pattern. The time that a match takes grows by a power with each."""
 _MAX_GLOBS = 64
 
-CACHES = frozenset(
-    {".git", ".hg", ".svn", ".DS_Store", ".cache", "node_modules", ".gradle", ".next"}
-    | {"__pycache__", ".venv", ".tox", ".nox", ".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-)
-
-_Ignores = tuple[tuple[str, Patterns], ...]
-"""The .gitignore files in force, innermost first, each with its folder's path and a closing slash."""
+SKIPPED = CACHES | ENVIRONMENTS | {".git", ".hg", ".svn", ".cache", ".gradle", ".next"}
+"""The names that a walk passes over, whatever git would do."""
 
 _SUGGESTED = 3
 
@@ -89,17 +84,18 @@ class Walk:
 
     def _scan(self) -> Iterator[WalkEntry | None]:
         """Every entry, with None for each that is skipped, so that those count against the budget too."""
-        queue = deque([(str(self._start), self._ignores_above())])
+        above = _rules_above(self._root, self._start, self._exact)
+        queue = deque([(str(self._start), above if above and not above.match(f"{self._start}/") else Rules())])
         while queue:
-            folder, ignores = queue.popleft()
-            ignores = _with_ignores_of(folder, ignores, self._exact)
+            folder, rules = queue.popleft()
+            rules = _with_gitignore(folder, rules, self._exact)
             for found in self._entries(folder):
-                if self._skipped(found, ignores):
+                if self._skipped(found, rules):
                     yield None
                     continue
                 yield self._entry(found.path, folder=found.folder, regular=found.regular)
                 if found.folder and not mode_of(os.path.join(found.path, "pyvenv.cfg"), exact=self._exact):
-                    queue.append((found.path, ignores))
+                    queue.append((found.path, rules))
 
     def _entries(self, folder: str) -> list[Child]:
         try:
@@ -109,18 +105,9 @@ class Walk:
                 raise
             return []
 
-    def _skipped(self, found: Child, ignores: _Ignores) -> bool:
+    def _skipped(self, found: Child, rules: Rules) -> bool:
         path = found.path + "/" * found.folder
-        return found.name in CACHES or self._paths.hidden(found.path, self._root) or _ignored(path, ignores)
-
-    def _ignores_above(self) -> _Ignores:
-        ignores: _Ignores = ()
-        for folder in reversed(self._start.parents):
-            if folder.is_relative_to(self._root):
-                if _ignored(f"{folder}/", ignores):
-                    return ()
-                ignores = _with_ignores_of(str(folder), ignores, self._exact)
-        return () if _ignored(f"{self._start}/", ignores) else ignores
+        return found.name in SKIPPED or self._paths.hidden(found.path, self._root) or rules.match(path)
 
     def _entry(self, path: str, *, folder: bool, regular: bool) -> WalkEntry:
         name = os.path.join(self._label, path.removeprefix(os.path.join(self._root, "")))
@@ -144,35 +131,27 @@ def _without_braces(glob: str) -> list[str]:
     return list(map("".join, itertools.product(*choices))) if math.prod(map(len, choices)) <= _MAX_GLOBS else []
 
 
-def _with_ignores_of(folder: str, ignores: _Ignores, exact: bool) -> _Ignores:
-    try:
-        with open_text(Path(folder, ".gitignore"), ".gitignore", exact=exact) as file:
-            patterns = Patterns(file.read(100_000))
-    except (OSError, ToolError):
-        return ignores
-    return ((os.path.join(folder, ""), patterns), *ignores)
+def is_ignored(root: Path, name: str, *, exact: bool) -> bool:
+    """Whether the .gitignore files within `root` ignore the file of that name, or a folder around it."""
+    rules = _rules_above(root, root / name, exact)
+    return rules is None or rules.match(str(root / name))
 
 
-def _ignored(path: str, ignores: _Ignores) -> bool:
-    verdicts = (patterns.verdict(os.fsencode(path.removeprefix(folder))) for folder, patterns in ignores)
-    return next((verdict for verdict in verdicts if verdict is not None), False)
+def _rules_above(root: Path, path: Path, exact: bool) -> Rules | None:
+    """The rules of the .gitignore files from `root` down to `path`. None if they ignore a folder on the way."""
+    rules = Rules()
+    for folder in reversed(path.parents):
+        if folder.is_relative_to(root):
+            if rules.match(f"{folder}/"):
+                return None
+            rules = _with_gitignore(str(folder), rules, exact)
+    return rules
 
 
-def ignored_parts(root: Path, names: Iterable[str], *, exact: bool) -> dict[str, str]:
-    """For each of these paths within `root` that git would ignore, the outermost part of it that it ignores."""
-    in_force: dict[str, _Ignores] = {}
-    found = {}
-    for name in names:
-        folder = os.path.join(root, "")
-        ignores: _Ignores = ()
-        for part in re.findall("[^/]+/?", name):
-            if folder not in in_force:
-                in_force[folder] = _with_ignores_of(folder, ignores, exact)
-            folder, ignores = folder + part, in_force[folder]
-            if _ignored(folder, ignores):
-                found[name] = folder.removeprefix(os.path.join(root, ""))
-                break
-    return found
+def _with_gitignore(folder: str, rules: Rules, exact: bool) -> Rules:
+    with contextlib.suppress(OSError, ToolError), open_text(Path(folder, ".gitignore"), "", exact=exact) as file:
+        return rules.adding(os.path.join(folder, ""), file.read(100_000))
+    return rules
 
 
 def file_choices(paths: Paths, access: Access, *, writable: bool) -> list[str]:

@@ -86,20 +86,21 @@ def open_file(path: str | Path, *, exact: bool) -> BufferedReader:
     return open(opened, "rb")
 
 
-def children(path: str, *, exact: bool, limit: int | None = None) -> list[Child]:
-    """A folder's entries, in order of name."""
+@contextlib.contextmanager
+def scan_folder(path: str | Path, *, exact: bool) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Like `os.scandir`, but with `exact` an entry's `path` is only its name."""
     with contextlib.ExitStack() as stack:
-        source: int | str = path
+        source: int | str = str(path)
         if exact:
             folder, name = stack.enter_context(reach(path, exact=True))
             source = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
             stack.callback(os.close, source)
-        return sorted(
-            Child(
-                entry.name,
-                os.path.join(path, entry.name),
-                entry.is_dir(follow_symlinks=False),
-                entry.is_file(follow_symlinks=False),
-            )
-            for entry in itertools.islice(stack.enter_context(os.scandir(source)), limit)
-        )
+        yield stack.enter_context(os.scandir(source))
+
+
+def children(path: str, *, exact: bool, limit: int | None = None) -> list[Child]:
+    """A folder's entries, in order of name."""
+    with scan_folder(path, exact=exact) as entries:
+        first = itertools.islice(entries, limit)
+        kinds = ((it.name, it.is_dir(follow_symlinks=False), it.is_file(follow_symlinks=False)) for it in first)
+        return sorted(Child(name, os.path.join(path, name), folder, regular) for name, folder, regular in kinds)
