@@ -385,6 +385,16 @@ async def test_a_signed_file_that_changes_is_put_back_or_signed_again(rig):
     await logged(rig)
 
 
+async def test_the_patch_that_restores_a_signed_file_shows_no_private_key(rig):
+    key = "QUJD" * 16
+    (rig.workspace / "pem").write_text(f"-----BEGIN PRIVATE KEY-----\n{key}\n-----END PRIVATE KEY-----\n")
+    rig.workflow(stage("plan", "build", approve=True), stage("build"))
+    rig.script(shell('cp pem "$RUN_DIR/pem"'), report(), shell('rm "$RUN_DIR/pem"'), report(), report())
+    await rig.answer(await rig.answer(await rig.start(), True), False)
+    (told,) = (it["text"] for it in await rig.results() if "would restore" in it["text"])
+    assert "+[secret:PRIVATE_KEY]" in told and key not in told
+
+
 async def test_no_flag_signs_a_change_and_no_effect_runs_before_a_person_has(rig):
     rig.workflow(
         stage("plan", "edit", approve=True),

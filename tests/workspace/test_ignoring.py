@@ -8,7 +8,7 @@ import time
 import pytest
 
 from handrail.workspace.checkpoints import Checkpoints
-from handrail.workspace.patches import file_patches
+from handrail.workspace.patches import each_patch
 from tests.support.projects import contents, write
 
 NAMES = [
@@ -226,7 +226,7 @@ def test_no_program_that_a_repository_names_is_run(home, workspace, tmp_path):
     checkpoints = Checkpoints(home, workspace, holder="c1")
     repository, before = contents(workspace / ".git"), checkpoints.take().id
     write(workspace, {"a.txt": "two\r\n"})
-    (patch,) = file_patches(checkpoints, checkpoints.compare(before, checkpoints.take().id))
+    (patch,) = each_patch(checkpoints, checkpoints.compare(before, checkpoints.take().id))
     assert patch.data.endswith(b"-one\r\n+two\r\n")
     assert not (tmp_path / "ran").exists() and contents(workspace / ".git") == repository
     git(workspace, "status")

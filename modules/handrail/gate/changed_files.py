@@ -16,7 +16,7 @@ from handrail.workspace.steps import covering
 
 
 async def look_for_changes(context: RunContext, now: str, signed: str | None = None) -> FilesDiffer | None:
-    """None if every step so far saw the checkpoint `now`.
+    """How the files differ from those that the gate's steps saw. None if every step saw the checkpoint `now`.
 
     `signed` lists what the visit's own approval signs. Whoever changes one of those files voids it.
     """

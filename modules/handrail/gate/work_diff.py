@@ -38,9 +38,9 @@ class WorkDiff:
     checkpoints: Checkpoints
     secrets: Mapping[str, str]
     notes: list[str] = field(default_factory=list)
-    """What is not known. They hold no text of the agent's."""
+    """Sentences on what is not known. They hold no text of the agent's."""
     changes: list[Change] = field(default_factory=list)
-    """Those that matter most come first."""
+    """In the order in which the reviewer is shown them: the work's own first, and edits before new files."""
     marks: dict[str, str] = field(default_factory=dict)
     """By path: who else changed the file."""
     ignored: list[str] = field(default_factory=list)
@@ -79,7 +79,7 @@ class WorkDiff:
         return "".join(readable(it, self.secrets) for it in each_patch(self.checkpoints, found)) if found else None
 
     def name(self, path: str) -> str:
-        """In quotes if a part of it could pass for a remark on the file."""
+        """The path as the list shows it: masked, and in quotes if a part could pass for a remark on the file."""
         name = mask(shown(path), self.secrets)
         return json.dumps(name, ensure_ascii=False) if re.search(r" \(|^\"", name) else name
 
@@ -106,7 +106,7 @@ def _head(text: str, room: int) -> str:
 
 
 async def work_diff(context: RunContext, work: Collection[Visit]) -> WorkDiff:
-    """Since the first of these visits began."""
+    """What has changed in the files since the first of these visits began."""
     diff = WorkDiff(context.checkpoints, {})
     start = min((it for it in work if it.files), key=lambda it: it.surveyed, default=None)
     if start is None or start.files is None:

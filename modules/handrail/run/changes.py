@@ -20,14 +20,14 @@ class FilesChanged(FileFact):
     TYPE = "files_changed"
     id: str
     key: str = ""
-    """Of the agent's call, if it was one."""
+    """The key of the tool call, if an agent made it."""
     change: str
     """Names the stored list of its changes."""
     visit: str | None = None
     stage: str | None = None
     by: Author = "agent"
     files: tuple[str, ...] = ()
-    """The first few."""
+    """The first few of the `count` files that it changed."""
     count: int = 0
     uncovered: tuple[str, ...] = ()
     """What it wrote that no checkpoint holds."""
@@ -95,7 +95,7 @@ class ChangeLog:
         """What a redo can put back, the latest last, each with its calls as they stood."""
         self.undo_ids: set[str] = set()
         self.too_large: dict[str | None, str] = {}
-        """Why, by run."""
+        """Why the workspace was too large for checkpoints, by run."""
         self.turn = 0
         self._unrecorded_until = 0
         self._records = True
@@ -108,6 +108,10 @@ class ChangeLog:
     def is_partial(self, since: int) -> bool:
         """Whether a writer that recorded no changes has worked since that event."""
         return self._unrecorded_until > since
+
+    @property
+    def standing(self) -> list[FilesChanged]:
+        return [it.fact for it in self.all.values() if it.stands]
 
     def apply(self, event: Event) -> None:
         match fact := event.fact:

@@ -16,14 +16,14 @@ def latest_revision(runs: Runs, run: Run) -> Run:
 
 
 def calls_of(runs: Runs, run: Run | None, calls: Iterable[Recorded] | None = None) -> list[Recorded]:
-    """Those that stand, of the run and its revisions. With no run, the whole conversation's."""
+    """The calls of the run and its revisions that are not undone. With no run, the whole conversation's."""
     family = {it.id for it in runs.all.values() if run and it.first_id == run.first_id}
     every = runs.changes.all.values() if calls is None else calls
     return [it for it in every if it.stands and (run is None or it.fact.run_id in family)]
 
 
 def visits_to(run: Run, name: str) -> list[Visit]:
-    """By a stage's id or a visit's, oldest first. Refuses a stage that has not begun."""
+    """The visits with that stage's id or that id, oldest first. Refuses a stage that has not begun."""
     visits = sorted(Cut(run).visits.values(), key=lambda it: it.number)
     if found := [it for it in visits if it.stage.id == name] or [it for it in visits if it.id == name]:
         return found
@@ -33,7 +33,7 @@ def visits_to(run: Run, name: str) -> list[Visit]:
 
 
 def in_stage(run: Run, name: str, calls: Iterable[Recorded]) -> list[Recorded]:
-    """With those of the stages within it."""
+    """The calls made in the named stage or visit, or in a stage within it."""
     named, visits = {it.id for it in visits_to(run, name)}, Cut(run)
     inner = {it.id for it in visits.visits.values() if any(at.opener.id in named for at in visits.levels(it.scope))}
     return [it for it in calls if it.fact.visit in named or it.fact.visit in inner]

@@ -49,7 +49,7 @@ class UndoPreview(Value):
 
 
 async def changes_of(state: Summary, run_id: str | None, stage: str | None = None, file: str | None = None) -> Changes:
-    """With no run, the whole conversation's. With `file`, that one alone, cut far later."""
+    """What a run has changed, or with no run, the conversation. With `file`, that file alone, cut far later."""
     run, every, calls = await _calls(state, run_id, stage)
     changes, mixed = await asyncio.to_thread(_net, state, calls)
     unsure = {name for it in calls for name in it.fact.unsure}
@@ -85,7 +85,7 @@ async def patch_of(state: Summary, run_id: str | None, stage: str | None = None)
 
 
 async def stored_changes(state: Summary, change_id: str, file: str | None = None) -> Changes:
-    """Those that an event or a request names. Conversations share a store, so the caller must check that it does."""
+    """The changes under that id. Conversations share a store, so the id must come from this one's own log."""
     return await asyncio.to_thread(lambda: described(state, state.checkpoints.changes(change_id), file))
 
 
@@ -125,7 +125,7 @@ async def _preview(state: Summary, undoing: Undoing, checked: Undo | None = None
 
 
 def _standing(undoing: Undoing) -> list[str]:
-    """Feedback lists its stages' effects by itself."""
+    """The effects that stay after the undo. Feedback has its own list of its stages' effects."""
     visits = Cut(undoing.run).visits.values() if undoing.run and undoing.cause != "feedback" else ()
     stages = standing_effects([it for it in visits if it.opened_seq >= undoing.since])
     return list(dict.fromkeys([*(it.words for it in stages), *filter(None, (it.fact.outside for it in undoing.calls))]))

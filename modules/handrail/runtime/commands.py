@@ -168,7 +168,7 @@ class Show(_Command):
     do: Literal["show"] = "show"
     what: Literal["help", "library", "status", "diff"]
     stage: str | None = None
-    """The one whose diff is wanted."""
+    """The stage whose diff is wanted."""
 
 
 class Compact(_Command):
@@ -219,7 +219,7 @@ class Undo(_Command):
     keep: tuple[str, ...] = ()
     """Files to leave as they are."""
     token: str | None = None
-    """Of the preview that the person saw."""
+    """The token of the preview that the person saw."""
 
 
 _ForChat = Undo | Say | Respond | Retry | Interrupt | Compact | Observe | Show | Save

@@ -172,7 +172,7 @@ async def discarded(context: RunContext, undoing: Undoing) -> AsyncIterator[list
 
 
 async def take_back_cancelled(context: RunContext) -> None:
-    """Call it once the tasks of cancelled visits have ended."""
+    """Take back the files of cancelled branches. Call it once the tasks of their visits have ended."""
     if (run := context.runs.current) and run.cancelled and (calls := in_cancelled_branches(context.runs, run)):
         async with discarded(context, _discarding(run, calls, "cancel")) as facts:
             await context.chat.journal.commit(*facts)

@@ -48,7 +48,7 @@ class Commits:
         self._runs: set[str | None] = set()
         """The runs that have had their commit."""
         self._changed = False
-        """Whether files have changed since the latest."""
+        """Whether files have changed since the latest commit."""
 
     def apply(self, event: Event) -> None:
         match fact := event.fact:

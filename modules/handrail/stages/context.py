@@ -176,7 +176,7 @@ class RunContext:
         return as_of(self.runs.current, self.chat.journal.now)
 
     async def checkpoint(self) -> Checkpoint:
-        """Of the workspace and the current run's folder."""
+        """Take a checkpoint of the workspace and the current run's folder."""
         return await self.recorder.checkpoint(self.chat_access().run_dir)
 
     @property

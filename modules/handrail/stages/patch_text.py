@@ -18,14 +18,11 @@ _KEY_BODY = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(
 def secrets_in(checkpoints: Checkpoints, changes: Sequence[Change], known: Mapping[str, str]) -> dict[str, str]:
     """The `known` secrets and those in either version of these files, split into lines as a patch shows them."""
     found = list[tuple[str, str]]()
-    versions = ((it.path, entry) for it in changes for entry in (it.old, it.new))
-    if stored := [(path, it) for path, it in versions if it and it.is_stored and not it.is_folder]:
-        with checkpoints.reading() as objects:
-            for path, entry in stored:
-                data = objects.get(entry.id)
-                found += (("PRIVATE_KEY", line.decode()) for it in _KEY_BODY.findall(data) for line in _lines_of(it))
-                if is_env_file(path):
-                    found += ((it.name, it.to_mask()) for it in values_in(data.decode(errors="replace")).secrets)
+    for path, *versions in changes:
+        for data in (checkpoints.read(it) for it in versions if it and it.is_stored and not it.is_folder):
+            found += (("PRIVATE_KEY", line.decode()) for it in _KEY_BODY.findall(data) for line in _lines_of(it))
+            if is_env_file(path):
+                found += ((it.name, it.to_mask()) for it in values_in(data.decode(errors="replace")).secrets)
     return secret_lines(with_secrets(known, found))
 
 

@@ -22,7 +22,7 @@ from handrail.store.journal import Journal
 from handrail.tools.tool import Access, CallContext, Writes
 from handrail.workflow.hints import listing
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
-from handrail.workspace.entries import Change, Entry, shown
+from handrail.workspace.entries import Entry, shown
 from handrail.workspace.merging import plan
 from handrail.workspace.objects import CheckpointError
 from handrail.workspace.restoring import remove_draft, restore, roll_back
@@ -45,9 +45,6 @@ class Recording:
     note: OpenCall
     access: Access
     """For the call to use. It names the touch log."""
-    after: str = ""
-    changes: list[Change] = field(default_factory=list)
-    """What the call itself changed, folders too. It and `after` are known once the call has ended."""
     claimed: dict[str, Entry | None] = field(default_factory=dict)
     """What calls beside it have been recorded as leaving, so that no change is counted twice."""
 
@@ -87,7 +84,7 @@ class Recorder:
             yield replace(context, access=recording.access)
 
     def command(self, access: Access, *, by: Author, visit: Visit | None) -> AbstractAsyncContextManager[Recording]:
-        """Around a command. Its `before` and `after` are whole checkpoints."""
+        """Around a command. The recording's `before` is a whole checkpoint."""
         return self._recording(self._note(access, by, visit), access, is_logged=by != "host")
 
     async def in_flight(self) -> set[str] | None:
@@ -167,7 +164,7 @@ class Recorder:
             note = await asyncio.to_thread(started) if hiding else started()
             note.begin(self._checkpoints, is_logged=is_logged)
             access = replace(access, touch_log=note.touch_log(self._checkpoints))
-            recording = self._running[note.id] = Recording(note, access, after=before.id)
+            recording = self._running[note.id] = Recording(note, access)
         try:
             try:
                 yield recording
@@ -215,16 +212,12 @@ class Recorder:
         note, checkpoints = recording.note, self._checkpoints
         if (touched := self._touched(note)) == set():
             return Step([], [])
-        after = note.take(checkpoints)
-        recording.after = after.id
-        step = note.step_to(checkpoints, after, touched)
+        step = note.step_to(checkpoints, note.take(checkpoints), touched).less(recording.claimed)
         beside = [self._touched(it.note) for it in self._running.values() if it is not recording and touched is None]
         theirs = {path for paths in beside for path in paths or ()}
-        changes = (it._replace(old=recording.claimed.get(it.path, it.old)) for it in step.changes)
-        return step._replace(changes=[it for it in changes if it.old != it.new and not covering(theirs, it.path)])
+        return step._replace(changes=[it for it in step.changes if not covering(theirs, it.path)])
 
     async def _log(self, recording: Recording, step: Step, unsure: Collection[str] = ()) -> None:
-        recording.changes = step.changes
         if step.changes or step.uncovered or recording.note.outside:
             await self._journal.commit(await _whole(recording.note.result, self._checkpoints, step, unsure))
         for other in (*self._running.values(), *self._cut_short.values()):
@@ -235,7 +228,7 @@ class Recorder:
         return touched_paths(self._checkpoints, read_touches(note.touch_log(self._checkpoints)))
 
     async def _take(self, take: Callable[[Progress], Checkpoint]) -> Checkpoint:
-        """Tells the user if it takes long, or leaves the workspace out."""
+        """Take a checkpoint, and tell the user if that takes long or leaves the workspace out."""
         counts, wanted = (0, 0), True
 
         def progress(stored: int, total: int) -> None:

@@ -50,7 +50,7 @@ async def left_out_of(context: RunContext, checkpoint: Checkpoint) -> LeftOut:
 
 
 async def left_out_at_start(context: RunContext, visit: Visit) -> LeftOut | None:
-    """None if no review was in sight when the visit began."""
+    """What the checkpoint at the visit's start left out. None if no review was in sight then."""
     if visit.left_out is None:
         return None
     too_large, ignored = json.loads(await context.blob(visit.left_out))

@@ -19,7 +19,7 @@ from handrail.workspace import mirror
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.descriptors import status_of
 from handrail.workspace.entries import MAX_FILE_BYTES, Change, Entry, shown
-from handrail.workspace.patches import file_patches
+from handrail.workspace.patches import each_patch
 from handrail.workspace.steps import covering
 
 _MAX_LIST = 2000
@@ -154,7 +154,7 @@ def _originals(context: RunContext, visit: Visit, found: Sequence[Tampered], sec
             mirror.make(f"{_copies(context, visit)}/{name}", copy)
             copied = True
         if it.last and len(patches) < _MAX_PATCHES:
-            back = file_patches(checkpoints, [Change(it.name, it.last.change.new, it.original)])
+            back = each_patch(checkpoints, [Change(it.name, it.last.change.new, it.original)])
             text = "".join(readable(patch, secrets) for patch in back if not patch.binary)
             patches += text if len(patches) + len(text) <= _MAX_PATCHES else ""
     lost = [it for it in found if it.was and not it.original]

@@ -94,7 +94,7 @@ class Checkpoints:
         return files_only(self.compare_all(before, after))
 
     def compare_all(self, before: str, after: str) -> list[Change]:
-        """Folders too. A workspace that only one of the two holds is left out."""
+        """Like `compare`, with folders too. A workspace that only one of the two holds is left out."""
         if before == after:
             return []
         with open_objects(self.file) as objects:
@@ -106,7 +106,7 @@ class Checkpoints:
         return sorted(found, key=lambda it: it.path)
 
     def files(self, checkpoint: str) -> Iterator[tuple[str, Entry]]:
-        """Folders too, each before what it holds."""
+        """Every file, link and folder of the checkpoint, each folder before what it holds."""
         with open_objects(self.file) as objects:
             roots = read_listing(objects.get(checkpoint)).items()
             found = [
@@ -115,7 +115,7 @@ class Checkpoints:
         return ((it.path, it.new) for it in found if it.new)
 
     def has_workspace(self, checkpoint: str) -> bool:
-        """It has not if the workspace was too large."""
+        """Whether the checkpoint holds the workspace, which it does not if that was too large."""
         with self.reading() as objects:
             return _WORKSPACE in read_listing(objects.get(checkpoint))
 
@@ -124,7 +124,7 @@ class Checkpoints:
             return objects.get(entry.id)
 
     def reading(self) -> AbstractContextManager[Objects]:
-        """For many reads at once. Writers wait until it ends."""
+        """Open the store for many reads at once. Writers wait until the block ends."""
         return open_objects(self.file)
 
     def keep(self, data: bytes, mode: int) -> Entry:

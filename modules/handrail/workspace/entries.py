@@ -83,7 +83,7 @@ def within(folder: str, name: str) -> str:
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """The nearest first, without the workspace itself."""
+    """The folders around a path, the nearest first, without the workspace itself."""
     while path := path.rpartition("/")[0]:
         yield path
 

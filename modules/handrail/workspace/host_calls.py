@@ -23,7 +23,7 @@ STRETCH = ""
 
 
 _MOST_OPEN = 32
-"""A call that the user declines never ends."""
+"""How many open calls are remembered. There is a limit because a call that the user declines never ends."""
 
 
 @dataclass
@@ -90,7 +90,7 @@ class HostCalls:
             calls.open = [*calls.open, call][-_MOST_OPEN:]
 
     def end(self, key: str, *, unsure: bool = False) -> bool:
-        """False if no such call is open."""
+        """Record what the open call with that key has changed. False if there is no such call."""
         if all(it.key != key for it in self._read().open):
             return False
         with self._changing() as calls:
@@ -121,9 +121,7 @@ class HostCalls:
     def _step(self, calls: _Calls, call: _Open) -> Step:
         before, touched = Checkpoint(call.before, tuple(call.ignored)), None if call.only is None else set(call.only)
         step = step_between(self._checkpoints, before, self._take(calls, call), touched, call.began_ns)
-        claimed = {path: it and Entry(*it) for path, it in call.claimed.items()}
-        changes = (it._replace(old=claimed.get(it.path, it.old)) for it in step.changes)
-        return step._replace(changes=[it for it in changes if it.old != it.new])
+        return step.less({path: it and Entry(*it) for path, it in call.claimed.items()})
 
     def _as_ended(self, call: _Open, step: Step, *, unsure: bool) -> list[Ended]:
         if not (step.changes or step.uncovered):

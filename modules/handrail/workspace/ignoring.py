@@ -50,7 +50,7 @@ class Rules:
         return replace(self, files=files, key=id_of(os.fsencode(self.key + folder) + data))
 
     def inside(self, folder: str, *, exact: bool) -> "Rules":
-        """With the folder's own .gitignore."""
+        """These rules and those of the folder's own .gitignore."""
         with contextlib.suppress(OSError), open_file(f"{folder}.gitignore", exact=exact) as file:
             return self.adding(folder, file.read(_MAX_BYTES))
         return self

@@ -47,7 +47,7 @@ def blob_id(data: bytes) -> str:
 
 
 def setting(name: str, files: list[Path]) -> str | None:
-    """From the last of git's configuration files that has it."""
+    """A setting's value, from the last of git's configuration files that has it."""
     for file in reversed(files):
         with suppress(KeyError, OSError, ValueError, pygit2.GitError):
             return str(pygit2.Config(str(file))[name])

@@ -14,7 +14,7 @@ _PARENT = Entry(stat.S_IFDIR | 0o755, "")
 
 class Plan(NamedTuple):
     changes: list[Change]
-    """From the files as they are now. It leaves the conflicts alone."""
+    """What to do to the files as they are now. The paths in `conflicts` are left alone."""
     conflicts: list[str]
 
 

@@ -61,7 +61,7 @@ class Objects:
         return {holder for (holder,) in self._sql("SELECT DISTINCT holder FROM held")}
 
     def release(self, holders: Iterable[str]) -> list[tuple[Kind, str]]:
-        """Returns what others still hold."""
+        """Drop all that these holders hold, and return what others still hold."""
         for holder in holders:
             self._sql("DELETE FROM held WHERE holder = ?", (holder,))
         return self._sql("SELECT DISTINCT kind, id FROM held").fetchall()
@@ -105,7 +105,7 @@ def open_objects(path: Path, *, write: bool = False) -> Iterator[Objects]:
 
 
 def holders_of(path: Path) -> set[str]:
-    """Nobody holds anything in a file whose first writer was killed."""
+    """Who holds something in the file. Nobody does if its first writer was killed."""
     with open_objects(path) as objects:
         return objects.holders() if objects.has_tables() else set()
 

@@ -18,7 +18,7 @@ _NO_BLOB = "0" * 40
 class FilePatch(NamedTuple):
     path: str
     old_path: str | None
-    """Of a file that was renamed."""
+    """The former path of a file that was renamed."""
     status: Status
     added: int
     removed: int
@@ -27,10 +27,6 @@ class FilePatch(NamedTuple):
     """Empty if git can't say it: the file is not stored, or only a permission changed that git does not keep."""
     old: Entry | None = None
     new: Entry | None = None
-
-
-def file_patches(checkpoints: Checkpoints, changes: Sequence[Change], prefix: str = "") -> list[FilePatch]:
-    return list(each_patch(checkpoints, changes, prefix))
 
 
 def each_patch(checkpoints: Checkpoints, changes: Sequence[Change], prefix: str = "") -> Iterator[FilePatch]:

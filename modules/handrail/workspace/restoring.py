@@ -62,7 +62,7 @@ def roll_back(checkpoints: Checkpoints, changes: Sequence[Change], token: str) -
 
 
 def remove_draft(checkpoints: Checkpoints, path: str) -> None:
-    """For one that a killed edit has left."""
+    """Delete the file if it is a draft, such as a killed edit leaves behind."""
     if path.rpartition("/")[2].startswith(DRAFT):
         with suppress(OSError), reach(checkpoints.locate(path), exact=True) as (folder, name):
             os.unlink(name, dir_fd=folder)

@@ -1,12 +1,12 @@
 """What one call changed: the difference between two checkpoints, narrowed to the paths that the call itself wrote."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
-from handrail.workspace.entries import Change, files_only, folders_above
+from handrail.workspace.entries import Change, Entry, files_only, folders_above
 from handrail.workspace.ignoring import CACHES, DRAFT
 from handrail.workspace.touches import Touches
 
@@ -21,6 +21,11 @@ class Step(NamedTuple):
     """Files that may be ignored ones under a new name. No checkpoint has the old name, so to delete them is a loss."""
     hidden: Sequence[Change] = ()
     """Files that git has begun to ignore."""
+
+    def less(self, claimed: Mapping[str, Entry | None]) -> "Step":
+        """The step from the entries that calls beside it were recorded as leaving, so that no change counts twice."""
+        changes = (it._replace(old=claimed.get(it.path, it.old)) for it in self.changes)
+        return self._replace(changes=[it for it in changes if it.old != it.new])
 
 
 def touched_paths(checkpoints: Checkpoints, touches: Touches) -> set[str] | None:
