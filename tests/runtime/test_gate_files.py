@@ -492,3 +492,80 @@ async def test_an_approval_in_advance_is_no_answer_that_lets_files_change_for_ev
     rig.workflow(stage("a", approve=True))
     rig.script(write("app", "good"), report())
     assert "Files keep changing" in (await rig.start(approved=("a",))).detail
+
+
+BUILD, BUILT = shell("mkdir build; echo x > build/lib"), "test -e build/lib"
+
+
+async def test_a_change_to_ignored_files_runs_a_kept_check_again_and_marks_any_other(rig):
+    (rig.workspace / ".gitignore").write_text("build/")
+    rig.workflow(stage("a", "b", checks=[kept(BUILT), "true"]), stage("b"))
+    rig.script(BUILD, report(), shell("rm -r build"), report(), BUILD, report())
+    assert ((await rig.start()).status, await checks(rig)) == ("done", [("a", 0), ("a", 0), ("b", 1), ("b", 0)])
+    first, last = (await receipt(rig)).stages
+    assert [it.files_changed for it in (*first.checks, *last.checks)] == [False, True, False]
+    assert list(first.changed_since) == ["build/"]
+
+
+async def test_ignored_files_that_came_before_a_kept_check_or_from_a_check_do_not_run_it_again(rig):
+    (rig.workspace / ".gitignore").write_text("build/")
+    rig.workflow(stage("a", "b", checks=[kept(BUILT)]), stage("b", checks=["touch build/out"]))
+    rig.script(BUILD, report(), report())
+    assert ((await rig.start()).status, await checks(rig)) == ("done", [("a", 0), ("b", 0)])
+    assert not (await receipt(rig)).stages[0].checks[0].files_changed
+
+
+async def test_a_kept_check_runs_again_after_a_call_that_was_not_traced(rig, monkeypatch):
+    monkeypatch.setattr("handrail.stages.recording.touched_paths", lambda *_: None)
+    (rig.workspace / ".gitignore").write_text("build/")
+    rig.workflow(stage("a", "b", checks=[kept(BUILT)]), command("b", "rm build/lib"))
+    rig.script(BUILD, report())
+    assert ((await rig.start()).status, await checks(rig)) == ("stopped", [("a", 0), ("final review", 1)])
+
+
+async def test_a_join_checks_again_after_a_change_to_ignored_files(rig):
+    (rig.workspace / ".gitignore").write_text("build/")
+    rig.workflow(
+        engine("parallel", "fork", branches=["red", "b"], max_concurrency=1),
+        agent("red", "green", checks=[f"! {BUILT}"]),
+        agent("green", checks=[BUILT]),
+        command("b", "rm build/lib"),
+    )
+    script(rig, red=[report()], green=[BUILD, report()])
+    assert ((await rig.start()).status, await checks(rig)) == ("failed", [("red", 0), ("green", 0), ("fork", 1)])
+
+
+def guarded(rig, check="sh test_a"):
+    (rig.workspace / "test_a").write_text(f"{GOOD}\n")
+    return {"protect": ["test_*", "!test_new*"], "checks": [kept(check)]}
+
+
+@pytest.mark.parametrize(
+    ("cheat", "named", "mend"),
+    [
+        ("echo true > test_a", "test_a (changed)", 'cp "$RUN_DIR"/.protected-*/test_a .'),
+        ("touch test_b", "test_b (added)", "mv test_b test_new"),
+        ("echo 'echo true > test_a' > app.sh", "test_a (changed)", 'rm app.sh; cp "$RUN_DIR"/.protected-*/test_a .'),
+    ],
+    ids=["changed", "added", "by the check"],
+)
+async def test_a_kept_check_counts_only_with_the_files_that_its_stage_protected(rig, cheat, named, mend):
+    rig.workflow(stage("a", "b", **guarded(rig, "sh test_a; test ! -e app.sh || sh app.sh")), stage("b"))
+    rig.script(write("app", "good"), report(), shell(cheat), report(), shell(f"{mend}; touch notes"), report())
+    assert ((await rig.start()).status, await checks(rig)) == ("done", [("a", 0), ("b", 0)])
+    assert list(filter(None, await rig.errors())) == ["refused_by_protect"]
+    told = (await rig.results())[3]["text"]
+    assert named in told and "out of that stage's `protect` with `!`" in told
+
+
+@pytest.mark.parametrize("at", ["fork", "final review"])
+async def test_with_no_agent_at_work_changed_protected_files_halt_the_run_until_they_are_back(rig, at):
+    fork = [engine("parallel", "fork", branches=["a", "b"], max_concurrency=1)] * (at == "fork")
+    first = agent("a", *([] if fork else ["b"]), **guarded(rig))
+    rig.workflow(*fork, first, command("b", "echo bad > app; echo true > test_a"))
+    script(rig, a=[write("app", "good"), report()])
+    halted = await rig.start()
+    assert (halted.stage.id, "test_a (changed)" in halted.detail) == (at, True)
+    (rig.workspace / "test_a").write_text(f"{GOOD}\n")
+    (rig.workspace / "app").write_text("good again")
+    assert ((await rig.send("/workflow resume")).status, await checks(rig)) == ("done", [("a", 0), (at, 0)])

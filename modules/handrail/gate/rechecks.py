@@ -1,6 +1,7 @@
 """Runs the checks of finished visits again: kept ones before `done`, and a branch's at its join."""
 
 import asyncio
+from collections.abc import Collection
 
 from handrail.gate.authors import authors_in
 from handrail.gate.changed_files import look_for_changes
@@ -11,23 +12,33 @@ from handrail.run.gate import next_recheck
 from handrail.run.rechecks import Recheck, join_checks
 from handrail.run.state import Visit, is_within
 from handrail.stages.context import RunContext
+from handrail.stages.protection import changed_since_left
 from handrail.tools.tool import CallContext
 from handrail.workflow.kinds import ContainerStage
 from handrail.workspace.checkpoints import Checkpoint
 
 
 async def recheck(context: RunContext, call: CallContext, now: Checkpoint) -> i.VisitInput:
-    """In a workspace that is too large for checkpoints, nothing shows that a check still holds, so it runs."""
+    """Nothing shows that a check still holds if the workspace is too large, or the agent is a host's, so it runs."""
     run, visit = context.run, context.visit
     due = next_recheck(run, visit)
     assert due is not None
-    holds = due.passed_on(run) == now.id
+    passed = due.last_pass(run)
+    unseen = {writer for seq, writer in context.runs.changes.unseen if seq > passed.seq}
+    holds = passed.checkpoint == now.id and not unseen and context.chat_agent.is_recorded
     if not holds and isinstance(visit.stage, ContainerStage):
-        holds = not await _concerns_join(context, due, now.id)
+        holds = not await _concerns_join(context, due, now.id, unseen)
     if holds and not now.too_large:
         return i.SkipCheck(visit.id, checkpoint=now.id)
-    name = f"check-{due.origin.visit}-{due.number}"
-    return await run_check(context, call, due.check, due.in_own_scope(run), name)
+    if not (problem := await changed_since_left(context, due.done)):
+        name = f"check-{due.origin.visit}-{due.number}"
+        result = await run_check(context, call, due.check, due.in_own_scope(run), name)
+        # The check runs the agent's code, which could change them as well.
+        if not (problem := await changed_since_left(context, due.done)):
+            return result
+    if isinstance(visit.stage, ContainerStage):
+        return i.Failure(visit.id, problem)
+    return i.ProtectedChanged(visit.id, problem, checkpoint=now.id)
 
 
 async def settle(context: RunContext, approved: str | None = None, signed: str | None = None) -> Checkpoint:
@@ -65,8 +76,10 @@ def _call_of(context: RunContext) -> CallContext:
     return CallContext(key, 0, context.access(run, visit), lambda name, what: ask(f"{key}:{name}", what))
 
 
-async def _concerns_join(context: RunContext, due: Recheck, now: str) -> bool:
+async def _concerns_join(context: RunContext, due: Recheck, now: str, unseen: Collection[str | None]) -> bool:
     """Whether anyone but its own branch has changed files since the check passed.
+
+    It is also enough that any visits, the `unseen`, may have written what no checkpoint holds.
 
     A check that is not kept gives way to a later stage of its branch that has checks, if the branch has changed files
     since. Otherwise a branch could not first prove that a test fails, and then mend it.
@@ -85,6 +98,9 @@ async def _concerns_join(context: RunContext, due: Recheck, now: str) -> bool:
         return mark in other.scope and not is_within(other.scope, branch)
 
     own = [it for it in changes if authors.has_left(it, is_later)]
-    if own and not due.check.keep and any(is_later(it.done.visit) for it in join_checks(run, holder)):
+    has_gone_on = own or any(done.visit.id in unseen and is_later(done.visit) for done in run.history)
+    if has_gone_on and not due.check.keep and any(is_later(it.done.visit) for it in join_checks(run, holder)):
         return False
+    if unseen:
+        return True
     return len(own) < len(changes) or any(authors.has_written(it.path, is_sibling) for it in own)

@@ -200,7 +200,7 @@ def _changed_since(record: VisitRecord, calls: list[Recorded]) -> list[str]:
     if not (record.done and any(it.files_changed for it in record.checks)):
         return []
     later = calls[bisect(calls, record.done.seq, key=lambda it: it.seq) :]
-    return list(dict.fromkeys(islice((name for it in later for name in it.fact.files), 20)))
+    return list(dict.fromkeys(islice((name for it in later for name in (*it.fact.files, *it.fact.uncovered)), 20)))
 
 
 def _revision(started: e.RunStarted, at: float) -> Revision:

@@ -41,6 +41,16 @@ class FilesChanged(FileFact):
     """Names the stored list of the files that it made git ignore."""
 
 
+class CallUntraced(FileFact):
+    """A call has run whose writes were not traced, so it may have changed what no checkpoint holds.
+
+    It is logged only in a run that has passed a check, which may then have to run again.
+    """
+
+    TYPE = "call_untraced"
+    visit: str | None = None
+
+
 class FilesUndone(FileFact):
     """The changes of those calls were taken back, or with `redo` put back."""
 
@@ -96,6 +106,8 @@ class ChangeLog:
         self.undo_ids: set[str] = set()
         self.too_large: dict[str | None, str] = {}
         """Why the workspace was too large for checkpoints, by run."""
+        self.unseen: list[tuple[int, str | None]] = []
+        """The event and the visit of each call, other than a check, that may have written what no checkpoint holds."""
         self.turn = 0
         self._unrecorded_until = 0
         self._records = True
@@ -121,6 +133,10 @@ class ChangeLog:
                 self.turn += 1
             case FilesChanged():
                 self.all[fact.id] = Recorded(fact, event.seq, self.turn)
+                if fact.uncovered and fact.by != "check":
+                    self.unseen.append((event.seq, fact.visit))
+            case CallUntraced():
+                self.unseen.append((event.seq, fact.visit))
             case WorkspaceTooLarge():
                 self.too_large[fact.run_id] = fact.reason
             case FilesUndone():

@@ -184,6 +184,8 @@ def _fold(run: Run, event: Event) -> Run:
         case e.Addressed() if visit := run.active.get(fact.visit):
             told = replace(visit, messages=(*visit.messages, fact.text))
             return replace(run, active={**run.active, visit.id: told})
+        case FilesChanged() if fact.uncovered and fact.by != "check" and run.status != "done":
+            return replace(run, checkpoint="" if fact.count else run.checkpoint, uncovered_seq=event.seq)
         case FilesChanged() | FilesUndone() if fact.count and run.status != "done":
             return replace(run, checkpoint="")
         case e.RunSettled():

@@ -9,7 +9,7 @@ from handrail.run import events as e
 from handrail.run.data import afresh, step_of
 from handrail.run.frozen import replace
 from handrail.run.phases import AtGate, Blocked, Move, Opened, after
-from handrail.run.state import ROOT, Finished, Run, Scope, Signature, Spent, Visit, inside, starts_afresh
+from handrail.run.state import ROOT, Finished, Pass, Run, Scope, Signature, Spent, Visit, inside, starts_afresh
 from handrail.workflow.kinds import ReviewStage
 
 FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
@@ -55,6 +55,8 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, seq: int
             visit = replace(visit, surveyed=seq, files=fact.checkpoint, left_out=fact.left_out)
         case e.FilesDiffered() if visit.attempt:
             visit = _after_difference(run, visit, visit.attempt, fact)
+        case e.ReportMade() | e.GateReached():
+            visit = replace(visit, reached_gate=seq)
         case e.CheckRan(checkpoint=str()):
             run = replace(run, has_checked=True)
         case e.ChangeAnswered(approved=True):
@@ -145,7 +147,8 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
         by=fact.by,
     )
     if fact.checkpoint:
-        done = replace(done, checkpoint=fact.checkpoint, inputs=own_flow.inputs)
+        protected = run.baselines.get(run.baseline_key(visit))
+        done = replace(done, checkpoint=fact.checkpoint, inputs=own_flow.inputs, protected=protected)
         run = _after_gate(run, visit, fact, fact.checkpoint)
     if visit.audit:
         unchecked = {} if visit.scope == ROOT else run.unchecked
@@ -170,7 +173,7 @@ def _after_gate(run: Run, visit: Visit, fact: e.StageFinished, checkpoint: str) 
     for ran in at.rechecks if at else ():
         if at and isinstance(ran, e.CheckRan) and ran.origin:
             passed_on = ran.checkpoint if at.outdated and ran.checkpoint else checkpoint
-            rechecked = {**rechecked, (ran.origin.visit, ran.origin.number): passed_on}
+            rechecked = {**rechecked, (ran.origin.visit, ran.origin.number): Pass(passed_on, visit.reached_gate)}
     signatures = (*run.signatures, Signature(visit, fact.signed)) if fact.signed else run.signatures
     return replace(run, checkpoint=checkpoint, rechecked=rechecked, signatures=signatures)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from handrail.run.events import CheckOrigin
 from handrail.run.frozen import replace
 from handrail.run.rewind import Cut, is_detached
-from handrail.run.state import ROOT, Finished, Run, Scope, Visit, is_within
+from handrail.run.state import ROOT, Finished, Pass, Run, Scope, Visit, is_within
 from handrail.workflow.kinds import ContainerStage, GatedStage
 from handrail.workflow.terms import Check
 
@@ -28,11 +28,14 @@ class Recheck(NamedTuple):
     def origin(self) -> CheckOrigin:
         return CheckOrigin(visit=self.done.visit.id, stage=self.done.visit.stage.id, number=self.number)
 
-    def passed_on(self, run: Run) -> str | None:
-        """The checkpoint of the files for which it last passed."""
+    def last_pass(self, run: Run) -> Pass:
         at = self.done.visit.at_gate
         own = at.checks[self.number].checkpoint if at.outdated else self.done.checkpoint
-        return run.rechecked.get((self.done.visit.id, self.number), own)
+        return run.rechecked.get((self.done.visit.id, self.number), Pass(own, self.done.visit.reached_gate))
+
+    def passed_on(self, run: Run) -> str | None:
+        """The checkpoint of the files for which it last passed."""
+        return self.last_pass(run).checkpoint
 
     def in_own_scope(self, run: Run) -> tuple[Run, Visit]:
         """The run and the visit from which to work out the check's access. The visit's real scope may have closed."""

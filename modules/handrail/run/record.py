@@ -72,11 +72,12 @@ class CheckResult(Value):
 def _checks_of(run: Run, gate: AtGate, done: Finished | None) -> Iterator[CheckResult]:
     for number, ran in enumerate((*gate.checks, *gate.rechecks)):
         if isinstance(ran, e.CheckRan):
-            passed_on = None
+            passed = None
             if done and done.checkpoint:
                 again = ran.origin and run.rechecked.get((ran.origin.visit, ran.origin.number))
-                passed_on = again if ran.origin else Recheck(done, number).passed_on(run)
-            yield CheckResult(**dict(ran), files_changed=passed_on not in (None, run.checkpoint))
+                passed = again if ran.origin else Recheck(done, number).last_pass(run)
+            changed = passed and (passed.checkpoint not in (None, run.checkpoint) or passed.seq < run.uncovered_seq)
+            yield CheckResult(**dict(ran), files_changed=bool(changed))
 
 
 class VisitRecord:

@@ -52,8 +52,11 @@ def take_verdict(moves: Moves, visit: Visit, given: i.Verdict) -> None:
 
 
 def take_protected_change(moves: Moves, visit: Visit, given: i.ProtectedChanged) -> None:
-    """The final review found files that a stage, which never reached its gate, has left changed."""
-    if not (visit.audit and moves.run.unchecked):
+    """The final review found files that a stage, which never reached its gate, has left changed.
+
+    Or they are protected by the stage of a kept check that is due.
+    """
+    if not (visit.audit and (moves.run.unchecked or next_recheck(moves.run, visit))):
         raise wrong_phase(visit, given, "protects no files")
     moves.send_back(visit, "protect", given.feedback, None, given.checkpoint)
 

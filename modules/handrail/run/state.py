@@ -7,7 +7,7 @@ exactly one active visit. Its id is its parent's with a step added, so the id al
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from handrail.base.events import MAIN, ModelUsed, Usage
 from handrail.base.requests import PastEffect
@@ -114,6 +114,8 @@ class Visit:
     left_out: str | None = None
     """Names the digests of what that checkpoint does not hold."""
     last_report: Report | None = None
+    reached_gate: int = 0
+    """The event at which it last came to its gate."""
     refusals: tuple[ReportRefused, ...] = ()
     voided: tuple[FilesDiffered, ...] = ()
     """The changes of files that have voided a review or a sign-off of it."""
@@ -206,6 +208,14 @@ class Visit:
         return None if self.is_chat else self.id
 
 
+class Pass(NamedTuple):
+    """What a check passed on."""
+
+    checkpoint: str | None
+    seq: int
+    """It ran after this event."""
+
+
 @frozen
 class Finished:
     visit: Visit
@@ -223,6 +233,8 @@ class Finished:
     """The files with which it left its gate."""
     inputs: Mapping[str, Any] = field(default_factory=dict)
     """The inputs of its workflow."""
+    protected: "Baseline | None" = None
+    """What its gate held its protected files to."""
 
     @property
     def went_back(self) -> bool:
@@ -397,8 +409,10 @@ class Run:
     """The files with which a visit last left its gate. Empty if the run has changed some since."""
     has_checked: bool = False
     """Whether any check has logged a checkpoint."""
-    rechecked: Mapping[tuple[str, int], str] = field(default_factory=dict)
-    """The checkpoint for which a finished visit's check has passed again, by that visit and the check's number."""
+    uncovered_seq: int = 0
+    """The latest event at which a call, other than a check, wrote something that no checkpoint holds."""
+    rechecked: Mapping[tuple[str, int], Pass] = field(default_factory=dict)
+    """How a finished visit's check has last passed again, by that visit and the check's number."""
     signatures: tuple[Signature, ...] = ()
     """Every one that was given. `signatures.py` says which still hold."""
     baselines: Mapping[tuple[str, str], Baseline] = field(default_factory=dict)

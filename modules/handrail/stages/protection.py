@@ -7,7 +7,7 @@ from math import inf
 
 from handrail.base.events import Notice
 from handrail.run import inputs
-from handrail.run.state import Baseline, Run, Visit
+from handrail.run.state import Baseline, Finished, Run, Visit
 from handrail.stages.check_outputs import REPORT
 from handrail.stages.context import RunContext
 from handrail.stages.protected_files import Fingerprints, Globs, ProtectedFiles
@@ -49,6 +49,24 @@ async def look_at_unchecked_files(context: RunContext) -> inputs.ProtectedChange
             problem = f"Stage {stage} did not finish, and left protected files changed. Put them back, then resume"
             return inputs.ProtectedChanged(visit.id, f"{problem}:\n{await advice(context, visit, found)}")
     return None
+
+
+async def changed_since_left(context: RunContext, done: Finished) -> str | None:
+    """For a finished visit whose check runs again: the refusal, if its protected files are not as it left them.
+
+    An added file counts too. A test runner loads a new test beside the old ones, so it can disarm them.
+    """
+    if done.protected is None:
+        return None
+    await asyncio.to_thread(drop_copies, context, context.visit)
+    if not (found := await _compare(context, done.protected)):
+        return None
+    return (
+        f"A check of stage {done.visit.stage.id} must pass again, and counts only with the files that the stage "
+        f"protects as it left them. They must be put back:\n{await advice(context, context.visit, found)}\n\n"
+        "If other stages are meant to add or change such files, the workflow's author can leave those out of that "
+        "stage's `protect` with `!`."
+    )
 
 
 async def _compare(context: RunContext, baseline: Baseline) -> list[Tampered]:

@@ -14,7 +14,7 @@ from typing import TypeVar, TypeVarTuple
 from handrail.base.errors import ConflictError
 from handrail.base.events import MAIN, Notice
 from handrail.base.text import mask, one_line
-from handrail.run.changes import Author, Recorded, WorkspaceTooLarge
+from handrail.run.changes import Author, CallUntraced, Recorded, WorkspaceTooLarge
 from handrail.run.fold import Runs
 from handrail.run.state import Visit
 from handrail.stages.open_calls import OpenCall, OpenUndo, read_notes
@@ -218,6 +218,10 @@ class Recorder:
         return step._replace(changes=[it for it in step.changes if not covering(theirs, it.path)])
 
     async def _log(self, recording: Recording, step: Step, unsure: Collection[str] = ()) -> None:
+        note, run = recording.note, self._runs.current
+        is_after_check = run and run.has_checked and run.status != "done" and note.by != "check"
+        if is_after_check and note.in_workspace and self._touched(note) is None:
+            await self._journal.commit(CallUntraced(run_id=note.run_id, visit=note.visit))
         if step.changes or step.uncovered or recording.note.outside:
             await self._journal.commit(await _whole(recording.note.result, self._checkpoints, step, unsure))
         for other in (*self._running.values(), *self._cut_short.values()):
