@@ -101,8 +101,7 @@ async def test_the_reviewer_sees_what_an_earlier_visit_left_and_what_it_said_of_
     assert ("bad.txt (added)" in record_of(seen)) == is_left != ("has since been taken back" in record_of(seen))
     assert '"path": "bad.txt"' in record_of(seen)
     assert "It is bad." in seen.text.partition("## Your earlier feedback")[2].partition("## Files")[0]
-    undone = ["> plan.txt (deleted; by the undoing of earlier work)"] * (way == "feedback on an earlier stage")
-    assert [line for line in record_of(seen).splitlines() if "plan.txt (" in line] == undone
+    assert "plan.txt (" not in record_of(seen)
     assert '"path": "plan.txt"' not in record_of(seen)
 
 

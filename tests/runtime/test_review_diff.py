@@ -190,7 +190,7 @@ async def test_a_review_stage_gets_the_diff_and_the_checks(rig):
 
 @pytest.mark.parametrize(
     ("last", "watched", "walked"),
-    [({}, [], 0), ({"approve": True}, ["make", "b"], 0), ({"review": True}, ["make", "b"], 3)],
+    [({}, [], 0), ({"approve": True}, ["make", "b"], 3), ({"review": True}, ["make", "b"], 3)],
 )
 async def test_only_the_visits_that_will_be_asked_about_are_watched(rig, monkeypatch, last, watched, walked):
     walks, digests = [], survey.digests

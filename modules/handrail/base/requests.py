@@ -49,6 +49,14 @@ class PastEffect(Value):
         return f"Stage {self.name} was already done {self.origin}."
 
 
+class ShownFiles(Value):
+    """What a request shows of the files, in words. A long list ends with a count of the rest."""
+
+    names: tuple[str, ...] = Field((), description="The files in its diff, those in $RUN_DIR first")
+    uncovered: tuple[str, ...] = Field((), description="What has changed but is in no diff: ignored, or too large")
+    notes: tuple[str, ...] = Field((), description="Why the diff may not be the whole truth")
+
+
 class Ask(Value):
     """What a person is asked."""
 
@@ -80,6 +88,7 @@ class Ask(Value):
     """Effects that it leads to, and that have been had already under their idempotency keys."""
     changes: str | None = None
     """The id of the stored file changes that it is about, files in `$RUN_DIR` included."""
+    shown: ShownFiles | None = None
     checkpoint: str | None = None
     """The files as they were when it was asked. An approval counts only for those."""
 

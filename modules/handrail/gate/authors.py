@@ -6,10 +6,11 @@ explains is a stranger's.
 
 import asyncio
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
 
+from handrail.run.changes import Recorded
 from handrail.run.discarded import calls_of
 from handrail.run.rechecks import lost_tracks
 from handrail.run.state import Run, Visit
@@ -17,6 +18,7 @@ from handrail.stages.context import RunContext
 from handrail.stages.protected_files import COPIES
 from handrail.stages.writes import Write, WriteIndex
 from handrail.workflow.kinds import ReportQaStage
+from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.entries import Change, shown
 
 
@@ -29,7 +31,7 @@ class Authors:
         finished = (done.visit for done in chain(run.history, run.audits))
         self._visits = {it.id: it for it in chain(finished, run.cancelled, run.active.values())}
         self._reports, self._own_folders = _report_files(run), (f"/{run.first_id}/{COPIES}", ".handrail/workflows/")
-        self._concerns_workspace = _concerns_workspace(context)
+        self.concerns_workspace = _concerns_workspace(context)
         revisions, names = {it.id for it in context.runs.revisions_to(run)}, {shown(it.path) for it in about}
         calls = [it for it in list(context.runs.changes.all.values()) if it.fact.run_id in revisions]
         calls = [it for it in calls if it.fact.count > len(it.fact.files) or not names.isdisjoint(it.fact.files)]
@@ -49,7 +51,7 @@ class Authors:
 
     def concerns(self, change: Change) -> bool:
         """Whether the run's approvals are about this file."""
-        return self._concerns_workspace or change.in_run_dir or bool(self.writes.of_path(change.path))
+        return self.concerns_workspace or change.in_run_dir or bool(self.writes.of_path(change.path))
 
     def is_cancellation(self, change: Change) -> bool:
         """Whether the change takes back what a cancelled branch wrote."""
@@ -93,26 +95,23 @@ async def authors_in(context: RunContext, about: Iterable[Change]) -> Authors:
     return await asyncio.to_thread(Authors, context, about)
 
 
-def other_authors(context: RunContext, changes: Iterable[Change], own: Collection[str], since: int) -> dict[str, str]:
-    """By path and in words, who had a hand in changes made after the event `since`, besides the `own` visits' work."""
-    log = list(context.runs.changes.all.values())
-    later = [it for it in log if it.seq > since and it.stands]
-    standing = WriteIndex(context.checkpoints, later)
-    undone = WriteIndex(context.checkpoints, (it for it in log if it.seq < since and not it.stands))
+def other_authors(
+    checkpoints: Checkpoints, changes: Iterable[Change], own: Collection[str], made: Sequence[Recorded]
+) -> dict[str, str]:
+    """By path and in words, who had a hand in the changes besides the `own` visits. `made` are the calls since."""
+    standing = WriteIndex(checkpoints, made)
 
     def in_words(change: Change) -> str | None:
-        name, writes, start, names = shown(change.path), standing.of_path(change.path), change.old, []
-        if (earlier := undone.overall(change.path)) and earlier.new == start:
-            start, names = earlier.old, ["the undoing of earlier work"]
+        name, writes, start = shown(change.path), standing.of_path(change.path), change.old
         if change.is_stored:
             calls = [it.call for it in writes]
             left, found = [start, *(it.change.new for it in writes)], [*(it.change.old for it in writes), change.new]
             is_explained = left == found and not any(name in it.unsure for it in calls)
         else:
-            calls = [it.fact for it in later if name in it.fact.uncovered]
+            calls = [it.fact for it in made if name in it.fact.uncovered]
             is_explained = bool(calls)
         theirs = [it for it in calls if it.by == "check" or it.visit not in own]
-        names += ("a check" if it.by == "check" else f"stage {it.stage}" if it.stage else "the chat" for it in theirs)
+        names = ["a check" if it.by == "check" else f"stage {it.stage}" if it.stage else "the chat" for it in theirs]
         names += ["no recorded call, so perhaps the user or another program"] * (not is_explained)
         lead = "in part by" if len(theirs) < len(calls) else "by"
         return f"{lead} {' and by '.join(dict.fromkeys(names))}" if names else None

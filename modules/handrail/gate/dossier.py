@@ -13,7 +13,7 @@ from handrail.run.objections import asked_of
 from handrail.run.record import outcome_of
 from handrail.run.state import ROOT, Finished, Run, Visit, is_gated
 from handrail.run.wording import outcome_label
-from handrail.run.work import unreviewed_work, with_earlier_tries
+from handrail.run.work import every_visit, unreviewed_work, with_earlier_tries
 from handrail.stages.brief import json_text, request_for, work_before
 from handrail.stages.context import RunContext
 from handrail.workflow.kinds import EffectStage, GatedStage, ReviewStage
@@ -38,7 +38,7 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
     summaries = _fit([done.report.summary for done in finished], share)
     tries = with_earlier_tries(run, [visit])
     calls = _calls(context, tries)
-    diff = await work_diff(context, _every_visit(run) if final else [it for it, _ in tries])
+    diff = await work_diff(context, every_visit(run) if final else [it for it, _ in tries])
     objections = [refusal.feedback for it, _ in tries for refusal in it.refusals if refusal.by == "reviewer"]
     text = context.chat.prompts.render(
         "review",
@@ -69,7 +69,7 @@ async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: Revie
     tries = with_earlier_tries(run, [*(done.visit for done in work), *open_work.cancelled])
     calls = _calls(context, tries)
     is_whole_run = visit.audit and visit.scope == ROOT
-    diff = await work_diff(context, _every_visit(run) if is_whole_run else [it for it, _ in tries])
+    diff = await work_diff(context, every_visit(run) if is_whole_run else [it for it, _ in tries])
     shown = work[-max(share // _SMALLEST_ENTRY, 20) :]
     texts = _fit([text for done in shown for text in (done.report.summary, json_text(done.report.output))], share * 4)
     text = context.chat.prompts.render(
@@ -87,10 +87,6 @@ async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: Revie
         checks=_checks([done.visit for done in shown], share),
     )
     return Dossier(text, diff)
-
-
-def _every_visit(run: Run) -> list[Visit]:
-    return [*(done.visit for done in run.history), *run.cancelled, *run.undone, *run.active.values()]
 
 
 def _checks(visits: Sequence[Visit], room: int) -> list[dict[str, Any]]:

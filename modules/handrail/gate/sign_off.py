@@ -3,7 +3,8 @@
 import json
 
 from handrail.base.requests import Ask
-from handrail.gate.signed_files import about_files, files_to_sign
+from handrail.gate.shown_files import about_files
+from handrail.gate.signed_files import files_to_sign
 from handrail.run.inputs import Answer
 from handrail.run.state import Visit
 from handrail.run.work import with_earlier_tries
@@ -37,5 +38,4 @@ async def _request(context: RunContext, now: Checkpoint) -> Ask:
     output = f"\n\n{json.dumps(report.output, indent=2, ensure_ascii=False)}" if report.output else ""
     prompt, done = f"Sign off {visit.stage.name} and {then}?", await done_ahead(context)
     ask = Ask(kind="approval", prompt=prompt, detail=report.summary + output, done_before=done)
-    since = next((it.files for it, _ in with_earlier_tries(run, [visit]) if it.files), None)
-    return await about_files(context, ask, since, now.id)
+    return await about_files(context, ask, [it for it, _ in with_earlier_tries(run, [visit])], now)

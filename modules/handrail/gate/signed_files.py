@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from handrail.base.requests import Ask
+from handrail.base.requests import Ask, ShownFiles
 from handrail.base.text import first_few
 from handrail.gate.authors import authors_in
 from handrail.run.gate_files import MAX_NAMES
@@ -24,25 +24,9 @@ class _Signed(NamedTuple):
     """The visits whose approvals covered it."""
 
 
-async def about_files(context: RunContext, ask: Ask, since: str | None, now: str) -> Ask:
-    """The request for an approval, with the workspace's changes since that checkpoint and all of `$RUN_DIR`."""
-    differing = await asyncio.to_thread(context.checkpoints.compare, since or now, now)
-    authors = await authors_in(context, differing)
-
-    def keep() -> str | None:
-        work = [it for it in differing if authors.concerns(it) and not it.in_run_dir]
-        changes = [*work, *_as_plan(context, now)]
-        return context.checkpoints.keep_changes(changes) if changes else None
-
-    prompt = ask.prompt
-    if last := next((it for it in reversed(context.visit.voided) if "sign-off" in it.voids), None):
-        prompt += f"\nThe last approval no longer counts, since these files have changed: {last.names}."
-    return ask.model_copy(update={"prompt": prompt, "checkpoint": now, "changes": await asyncio.to_thread(keep)})
-
-
 async def files_to_sign(context: RunContext, checkpoint: str | None) -> str | None:
     """The id of what an approval of that checkpoint signs. Checks' outputs and a sibling's unfinished files are not."""
-    if not (checkpoint and (plan := await asyncio.to_thread(_as_plan, context, checkpoint))):
+    if not (checkpoint and (plan := await asyncio.to_thread(as_plan, context, checkpoint))):
         return None
     authors, at_work = await authors_in(context, plan), context.run.active.keys() - {context.visit.id}
     signed = [
@@ -75,7 +59,7 @@ async def look_at_signed_files(context: RunContext, now: str | None = None) -> C
     signers, listed = [by for it in changes for by in signed[it.path].signers], first_few(names, total=len(changes))
     prompt = f"Files that were signed at {signers[0].stage.name} have changed: {listed}. Sign this change?"
     who = next(filter(None, (who_may_answer(context, it.stage) for it in reversed(signers))), {})
-    ask = Ask(kind="approval", prompt=prompt, changes=stored, checkpoint=now, **who)
+    ask = Ask(kind="approval", prompt=prompt, changes=stored, shown=ShownFiles(names=names), checkpoint=now, **who)
     answer = await context.person.ask(change_key(run, visit, stored), ask)
     return ChangeAnswer(visit.id, bool(answer.approve), answer.by, answer.text, stored, names, checkpoint=now)
 
@@ -128,7 +112,7 @@ def _signed_files(context: RunContext, given: list[Signature]) -> dict[str, _Sig
     return signed
 
 
-def _as_plan(context: RunContext, checkpoint: str) -> list[Change]:
+def as_plan(context: RunContext, checkpoint: str) -> list[Change]:
     """Each file of `$RUN_DIR` as if it were new, and the signed ones that are gone."""
     files, signed = _run_files(context, checkpoint), _signed_files(context, signatures(context.run))
     gone = [Change(path, it.entry, None) for path, it in signed.items() if path not in files]

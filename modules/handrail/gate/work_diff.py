@@ -1,4 +1,4 @@
-"""What a reviewer is told of the files: all that differs from a checkpoint, and the tool that reads on in it."""
+"""What a reviewer or a signer is told of the files: all that differs from a checkpoint, and a tool to read on."""
 
 import asyncio
 import json
@@ -12,15 +12,16 @@ from pydantic import Field
 
 from handrail.base.text import counted, fair_share, mask
 from handrail.gate.authors import other_authors
+from handrail.run.changes import Recorded
 from handrail.run.state import Visit
 from handrail.stages import ignored
 from handrail.stages.context import RunContext
 from handrail.stages.patch_text import readable, secrets_for
 from handrail.stages.survey import LeftOut, left_out_at_start, left_out_of
-from handrail.stages.writes import WriteIndex
+from handrail.stages.writes import WriteIndex, standing_changes
 from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOutput, room_for_lines
-from handrail.workspace.checkpoints import Checkpoints
-from handrail.workspace.entries import MAX_FILE_BYTES, Change, folders_above, shown
+from handrail.workspace.checkpoints import Checkpoint, Checkpoints
+from handrail.workspace.entries import MAX_FILE_BYTES, Change, Entry, files_only, folders_above, shown
 from handrail.workspace.objects import CheckpointError
 from handrail.workspace.patches import each_patch
 
@@ -44,6 +45,8 @@ class WorkDiff:
     marks: dict[str, str] = field(default_factory=dict)
     """By path: who else changed the file."""
     ignored: list[str] = field(default_factory=list)
+    unhidden: dict[str, str] = field(default_factory=dict)
+    """The files that look new only since git no longer ignores them, each with the path that it ignored."""
     has_undone_work: bool = False
     is_cut: bool = False
 
@@ -105,31 +108,40 @@ def _head(text: str, room: int) -> str:
     return head if len(head) == len(text) or end < len(head) // 2 else head[:end]
 
 
-async def work_diff(context: RunContext, work: Collection[Visit]) -> WorkDiff:
+async def work_diff(context: RunContext, work: Collection[Visit], now: Checkpoint | None = None) -> WorkDiff:
     """What has changed in the files since the first of these visits began."""
     diff = WorkDiff(context.checkpoints, {})
-    start = min((it for it in work if it.files), key=lambda it: it.surveyed, default=None)
+    start = _first_of(context, work)
     if start is None or start.files is None:
         diff.notes.append(_NO_START)
         return diff
-    if any(it.surveyed < start.surveyed if it.surveyed else it.effects and it.number < start.number for it in work):
+    blind = (it for it in work if not it.files)
+    if any(it.surveyed < start.surveyed if it.surveyed else it.effects and it.number < start.number for it in blind):
         diff.notes.append(_LATE_START)
-    now = await context.checkpoint()
+    now = now or await context.checkpoint()
     try:
         changes = await asyncio.to_thread(context.checkpoints.compare, start.files, now.id)
     except CheckpointError:
         diff.notes.append("The checkpoint from the start of this work is lost, so what it changed is not known.")
         return diff
     then = await left_out_at_start(context, start)
-    later = [it for it in context.runs.changes.all.values() if it.seq > start.surveyed]
+    own, began = {it.id for it in work}, context.runs.all[context.run.first_id].start_seq
+    log = [it for it in context.runs.changes.all.values() if it.seq > began]
+    redone = own.intersection(it.id for it in context.run.undone)
+    earlier = [it for it in log if it.seq < start.surveyed]
+    made = [it for it in log if it.stands and (it.seq > start.surveyed or it.fact.visit in redone)]
+    writes = await asyncio.to_thread(WriteIndex, context.checkpoints, made)
+    if held := await asyncio.to_thread(_true_start, context.checkpoints, earlier, redone, start.surveyed):
+        files = await asyncio.to_thread(lambda: dict(context.checkpoints.files(now.id)))
+        held = {path: old for path, old in held.items() if path.startswith("/") or not now.too_large}
+        mended = files_only([Change(path, old, files.get(path)) for path, old in held.items()])
+        changes = sorted([*(it for it in changes if it.path not in held), *(it for it in mended if it.old != it.new)])
     if too_large := now.too_large or (then and then.too_large):
         diff.notes.append(f"The workspace is too large for a checkpoint: {too_large}. {_EDITS_ONLY}")
         compared = {it.path for it in changes}
-        edits = await asyncio.to_thread(WriteIndex, context.checkpoints, (it for it in later if it.stands))
-        changes += [it for it in edits.changes() if it.path not in compared]
-    own = {it.id for it in work}
-    diff.marks = await asyncio.to_thread(other_authors, context, changes, own, start.surveyed)
-    diff.has_undone_work = any(it.only is not None and it.fact.visit in own for it in later)
+        changes += [it for it in writes.changes() if it.path not in compared]
+    diff.marks = await asyncio.to_thread(other_authors, context.checkpoints, changes, own, made)
+    diff.has_undone_work = any(it.only is not None and it.fact.visit in own for it in log)
     diff.secrets = await secrets_for(context, changes)
     # A file that git has come to ignore is gone from the checkpoint, but not from the disk.
     hidden = {it for it in _ignored_at(changes, set(now.ignored)) if os.path.lexists(diff.checkpoints.locate(it))}
@@ -141,12 +153,44 @@ async def work_diff(context: RunContext, work: Collection[Visit]) -> WorkDiff:
         diff.notes.append(_IGNORED_UNKNOWN)
     elif not too_large:
         await asyncio.to_thread(_add_ignored, diff, then, await left_out_of(context, now), hidden)
+        diff.unhidden = {path: it for path, it in diff.unhidden.items() if not writes.of_path(path)}
+    left = sorted({name for it in earlier if it.fact.visit in redone for name in it.fact.uncovered})
+    diff.ignored += (f"{diff.name(it)} (changed by an earlier try, and not taken back)" for it in left)
     diff.changes.sort(key=lambda it: (it.path in diff.marks, it.old is None))
     return diff
 
 
+def _first_of(context: RunContext, work: Collection[Visit]) -> Visit | None:
+    """The visit whose checkpoint a diff starts from.
+
+    It is none that feedback has undone, unless all that the run had changed until the next one is part of this work.
+    Otherwise that checkpoint holds files that were taken back, or lacks what other stages have done anew.
+    """
+    run, own = context.run, {it.id for it in work}
+    surveyed, undone = sorted((it for it in work if it.files), key=lambda it: it.surveyed), {it.id for it in run.undone}
+    if (standing := next((it for it in surveyed if it.id not in undone), None)) and context.chat_agent.is_recorded:
+        revisions = {it.id for it in context.runs.revisions_to(run)}
+        calls = (it.fact for it in context.runs.changes.all.values() if it.seq < standing.surveyed)
+        if any(it.run_id in revisions and it.visit not in own for it in calls):
+            return standing
+    return surveyed[0] if surveyed else None
+
+
+def _true_start(
+    checkpoints: Checkpoints, earlier: Sequence[Recorded], redone: Collection[str], since: int
+) -> dict[str, Entry | None]:
+    """What to compare a file with, if at the event `since` it held what `redone` visits left, or work undone later."""
+    found: dict[str, Entry | None] = {}
+    for call in reversed(earlier):
+        left = standing_changes(checkpoints, call) if call.stands and call.fact.visit in redone else []
+        if call.undone_seq > since:
+            left += (it for it in checkpoints.changes(call.fact.change) if shown(it.path) not in (call.only or ()))
+        found |= {it.path: it.old for it in files_only(left)}
+    return found
+
+
 def _add_ignored(diff: WorkDiff, then: LeftOut, now: LeftOut, told: set[str]) -> None:
-    uncovered = _ignored_at(diff.changes, then.ignored)
+    uncovered = diff.unhidden = _ignored_at(diff.changes, then.ignored)
     diff.marks |= dict.fromkeys(uncovered, "git ignored it before, so it may not be new")
     told |= set(uncovered.values()) - now.ignored.keys()
     for path, how, written in ignored.changes(diff.checkpoints, then.ignored, now.ignored):

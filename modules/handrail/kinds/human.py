@@ -6,10 +6,12 @@ from typing import Any
 from handrail.base.errors import HandrailError
 from handrail.base.requests import Ask, Requests
 from handrail.gate.rechecks import settle
-from handrail.gate.signed_files import about_files, files_to_sign, hold_to_signatures
+from handrail.gate.shown_files import about_files
+from handrail.gate.signed_files import files_to_sign, hold_to_signatures
 from handrail.run import inputs as i
 from handrail.run.edits import editable_values
 from handrail.run.state import Finished, Run, Visit
+from handrail.run.work import every_visit
 from handrail.stages.approvers import who_may_answer
 from handrail.stages.context import RunContext
 from handrail.stages.done_before import done_ahead
@@ -48,7 +50,7 @@ async def _ask(context: RunContext, stage: HumanStage) -> None:
         **{"quorum": stage.quorum} | who,
     )
     if not stage.form:
-        ask = await about_files(context, ask, run.files, (await context.checkpoint()).id)
+        ask = await about_files(context, ask, every_visit(run), await context.checkpoint())
     if who and key not in context.person.requests.ids:
         await _check_answerable(context, ask)
     await context.person.ask(key, ask)

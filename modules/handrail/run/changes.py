@@ -91,6 +91,8 @@ class Recorded:
     turn: int
     only: frozenset[str] | None = None
     """The files for which it still stands, after an undo that kept them. None: all."""
+    undone_seq: int = 0
+    """The event that took it back."""
 
     @property
     def stands(self) -> bool:
@@ -141,13 +143,15 @@ class ChangeLog:
                 self.too_large[fact.run_id] = fact.reason
             case FilesUndone():
                 self.undo_ids.add(fact.id)
-                self.all |= {it.fact.id: it for it in (self.undone.pop()[1] if fact.redo else self._undo(fact))}
+                self.all |= {
+                    it.fact.id: it for it in (self.undone.pop()[1] if fact.redo else self._undo(fact, event.seq))
+                }
 
-    def _undo(self, fact: FilesUndone) -> list[Recorded]:
+    def _undo(self, fact: FilesUndone, seq: int) -> list[Recorded]:
         calls = [self.all[name] for name in fact.calls]
         if fact.cause != "cancel":
             self.undone.append((fact, calls))
-        return [replace(it, only=_kept_of(it, frozenset(fact.kept))) for it in calls]
+        return [replace(it, only=_kept_of(it, frozenset(fact.kept)), undone_seq=seq) for it in calls]
 
 
 def _kept_of(call: Recorded, kept: frozenset[str]) -> frozenset[str]:

@@ -9,6 +9,10 @@ from handrail.run.objections import asked_of
 from handrail.run.state import ROOT, Finished, Run, Scope, Visit, is_gated, is_within
 
 
+def every_visit(run: Run) -> list[Visit]:
+    return [*(done.visit for done in run.history), *run.cancelled, *run.undone, *run.active.values()]
+
+
 def earlier_work(run: Run, visit: Visit) -> list[Finished]:
     """Oldest first, without the stages that only steer."""
     return [done for done in _before(run, visit) if not done.visit.stage.only_steers][::-1]

@@ -1,6 +1,7 @@
 """File changes as lines of text, for a terminal, a notice, a host's dialog or a page without script."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from shlex import quote
 from typing import Literal, NamedTuple
@@ -8,7 +9,7 @@ from typing import Literal, NamedTuple
 from handrail.base.errors import HandrailError
 from handrail.base.requests import Request
 from handrail.base.text import counted, fair_share, first_few, one_line, plain
-from handrail.runtime.changes import Changes, UndoPreview, changes_of, stored_changes
+from handrail.runtime.changes import Changes, UndoPreview, changes_of, request_changes
 from handrail.runtime.file_diffs import FileDiff
 from handrail.runtime.state import Summary
 
@@ -68,7 +69,10 @@ def run_to_show(state: Summary) -> str | None:
 def note_lines(changes: Changes) -> Iterator[Line]:
     """What the diff leaves out."""
     if changes.uncovered:
-        yield Line("note", f"Also written, but ignored or too large to show or undo: {_some(changes.uncovered)}")
+        yield Line("note", "Also changed, but ignored or too large to show or undo:")
+        yield from (Line("note", plain(f"  {name}")) for name in changes.uncovered[:_LINES_SHOWN])
+    if rest := changes.uncovered[_LINES_SHOWN:]:
+        yield Line("note", f"  … and {len(rest):,} more")
     yield from (Line("note", plain(note)) for note in changes.notes)
 
 
@@ -92,7 +96,7 @@ async def asked_lines(state: Summary, request: Request) -> list[Line]:
     if request.changes is None:
         return []
     try:
-        changes = await stored_changes(state, request.changes)
+        changes = await request_changes(state, request)
     except HandrailError as error:
         return [Line("note", plain(f"The changes can't be shown. {error}"))]
     return list(change_lines(changes, f"handrail diff {state.id} --request {quote(request.id)}"))
@@ -101,7 +105,7 @@ async def asked_lines(state: Summary, request: Request) -> list[Line]:
 def diff_lines(files: Sequence[FileDiff], room: int | None, how_to_read_on: str = "") -> Iterator[Line]:
     """To fit `room` lines, the longest patches are cut, all to one length, so that no file pushes another out."""
     most = room // _LEAST_LINES if room else len(files)
-    files = sorted(files, key=_worth_reading, reverse=True) if files[most:] else files
+    files = _by_worth(files) if files[most:] else files
     shown = files[:most]
     bodies = [[it for it in patch_lines(file.patch) if not _is_said_by_title(it)] for file in shown]
     share, is_cut = fair_share(list(map(len, bodies)), room or sys.maxsize), len(files) > len(shown)
@@ -158,10 +162,21 @@ def standing_lines(preview: UndoPreview) -> Iterator[Line]:
         yield from (Line("note", plain(f"  {one_line(effect, 300)}")) for effect in preview.standing)
 
 
-def _worth_reading(file: FileDiff) -> tuple[bool, ...]:
-    """When not every file can be shown, a removed folder must not push out the one file that was edited."""
-    has_lines = bool(file.added or file.removed)
-    return file.path.startswith("$RUN_DIR/"), has_lines and file.status == "changed", bool(file.added)
+def _by_worth(files: Sequence[FileDiff]) -> list[FileDiff]:
+    """When not every file can be shown, a folder of many must not push out the few files that lie elsewhere."""
+
+    def groups(file: FileDiff) -> list[tuple[str, ...]]:
+        *folders, _ = file.path.split("/")
+        return [("within", file.status, *folders[:1]), ("in", file.status, *folders)]
+
+    sizes = Counter(group for file in files for group in groups(file))
+
+    def place(file: FileDiff) -> tuple[int, ...]:
+        is_edited = file.status == "changed" and bool(file.added or file.removed)
+        crowd = (sizes[it] for it in groups(file))
+        return not file.path.startswith("$RUN_DIR/"), not is_edited, *crowd, not file.added
+
+    return sorted(files, key=place)
 
 
 def _is_said_by_title(line: Line) -> bool:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from handrail.base.errors import NotFoundError, UsageError
 from handrail.base.repository import project_folders
+from handrail.base.requests import Request, ShownFiles
 from handrail.base.values import Value
 from handrail.run.changes import Recorded
 from handrail.run.discarded import calls_of, in_stage, latest_revision
@@ -18,9 +19,10 @@ from handrail.runtime.commands import GiveFeedback, Undo
 from handrail.runtime.file_diffs import FileDiff, file_diffs, secrets_of
 from handrail.runtime.revisions import feedback_cut
 from handrail.runtime.state import Summary
-from handrail.runtime.undoing import Undoing, for_feedback, for_restart, meant_by, standing_changes
+from handrail.runtime.undoing import Undoing, for_feedback, for_restart, meant_by
 from handrail.stages.host_changes import as_fact
 from handrail.stages.open_calls import OpenCall, read_notes
+from handrail.stages.writes import standing_changes
 from handrail.workspace.entries import Change, shown
 from handrail.workspace.host_calls import HostCalls
 from handrail.workspace.merging import net_changes
@@ -87,6 +89,14 @@ async def patch_of(state: Summary, run_id: str | None, stage: str | None = None)
 async def stored_changes(state: Summary, change_id: str, file: str | None = None) -> Changes:
     """The changes under that id. Conversations share a store, so the id must come from this one's own log."""
     return await asyncio.to_thread(lambda: described(state, state.checkpoints.changes(change_id), file))
+
+
+async def request_changes(state: Summary, request: Request, file: str | None = None) -> Changes:
+    """What a request is about, and what it said of the changes that no diff shows."""
+    if request.changes is None:
+        raise NotFoundError(f"Request {request.id} is not about changes to files.")
+    changes, said = await stored_changes(state, request.changes, file), request.shown or ShownFiles()
+    return changes.model_copy(update={"uncovered": list(said.uncovered), "notes": list(said.notes)})
 
 
 def described(state: Summary, changes: Sequence[Change], file: str | None = None) -> Changes:

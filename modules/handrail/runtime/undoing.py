@@ -16,8 +16,9 @@ from handrail.run.state import Run
 from handrail.runtime.commands import Undo
 from handrail.stages.context import RunContext
 from handrail.stages.open_calls import OpenUndo, named
+from handrail.stages.writes import standing_changes
 from handrail.workspace.checkpoints import Checkpoints
-from handrail.workspace.entries import Change, files_only, shown
+from handrail.workspace.entries import files_only, shown
 from handrail.workspace.merging import Plan, plan
 from handrail.workspace.objects import CheckpointError, id_of
 
@@ -72,11 +73,6 @@ class Undoing:
             raise _overlap(self, list(map(shown, planned.conflicts)))
         if token not in (None, self.token(planned)):
             raise ConflictError("Nothing was done, because the files have changed since the preview. Look at it again.")
-
-
-def standing_changes(checkpoints: Checkpoints, call: Recorded) -> list[Change]:
-    changes = checkpoints.changes(call.fact.change)
-    return changes if call.only is None else [it for it in changes if shown(it.path) in call.only]
 
 
 def meant_by(runs: Runs, undo: Undo, unlogged: Sequence[Recorded] = ()) -> Undoing:

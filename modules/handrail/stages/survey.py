@@ -22,9 +22,7 @@ class LeftOut(NamedTuple):
 async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
     protected, tampered = await baselines_at_start(context, run, visit)
     checkpoint = await context.checkpoint() if is_watched(run, visit) else None
-    left_out = None
-    if checkpoint and _is_reviewed(run, visit):
-        left_out = await context.keep_blob(json.dumps(await left_out_of(context, checkpoint)).encode())
+    left_out = checkpoint and await context.keep_blob(json.dumps(await left_out_of(context, checkpoint)).encode())
     name = checkpoint and checkpoint.id
     return inputs.Survey(visit.id, checkpoint=name, left_out=left_out, protected=protected, tampered=tampered)
 
@@ -50,7 +48,7 @@ async def left_out_of(context: RunContext, checkpoint: Checkpoint) -> LeftOut:
 
 
 async def left_out_at_start(context: RunContext, visit: Visit) -> LeftOut | None:
-    """What the checkpoint at the visit's start left out. None if no review was in sight then."""
+    """What the checkpoint at the visit's start left out. None if none was taken."""
     if visit.left_out is None:
         return None
     too_large, ignored = json.loads(await context.blob(visit.left_out))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from handrail.run.changes import FilesChanged, Recorded
 from handrail.workspace.checkpoints import Checkpoints
-from handrail.workspace.entries import Change, files_only
+from handrail.workspace.entries import Change, files_only, shown
 
 
 class Write(NamedTuple):
@@ -17,6 +17,11 @@ class Write(NamedTuple):
     @property
     def by_check(self) -> bool:
         return self.call.by == "check"
+
+
+def standing_changes(checkpoints: Checkpoints, call: Recorded) -> list[Change]:
+    changes = checkpoints.changes(call.fact.change)
+    return changes if call.only is None else [it for it in changes if shown(it.path) in call.only]
 
 
 class WriteIndex:

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from handrail.base.errors import BusyError, ConflictError, HandrailError, NotFoundError, UsageError
 from handrail.base.events import Fact, Notice
+from handrail.base.requests import Request
 from handrail.run.changes import FilesUndone
 from handrail.run.events import RunEnded
 from handrail.runtime import change_text as text
-from handrail.runtime.changes import UndoPreview, changes_of, patch_of, preview_restart, preview_undo, stored_changes
+from handrail.runtime.changes import UndoPreview, changes_of, patch_of, preview_restart, preview_undo, request_changes
 from handrail.runtime.commands import Restart, Undo
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.state import State
@@ -29,7 +30,7 @@ async def show_diff(name: str, stage: str | None, request: str | None, *, stat: 
         state = await handrail.read(await handrail.store.catalogue.resolve(name))
     run_id = text.run_to_show(state) if name == state.id else name
     if request:
-        changes = await stored_changes(state, _asked_about(state, request))
+        changes = await request_changes(state, _asked_about(state, request))
     else:
         changes = await changes_of(state, run_id, stage)
     files = [*changes.run_files, *changes.files] if request else changes.files
@@ -41,7 +42,7 @@ async def show_diff(name: str, stage: str | None, request: str | None, *, stat: 
     elif request:
         for file in files:
             is_cut = file.cut and not file.withheld
-            whole = await stored_changes(state, _asked_about(state, request), file.path) if is_cut else None
+            whole = await request_changes(state, _asked_about(state, request), file.path) if is_cut else None
             print_lines(out, text.diff_lines([*whole.run_files, *whole.files] if whole else [file], None))
     elif sys.stdout.isatty():
         patch = await patch_of(state, run_id, stage)
@@ -52,10 +53,10 @@ async def show_diff(name: str, stage: str | None, request: str | None, *, stat: 
     print_lines(err, text.note_lines(changes))
 
 
-def _asked_about(state: State, request_id: str) -> str:
+def _asked_about(state: State, request_id: str) -> Request:
     if (request := state.requests.all.get(request_id)) is None or request.changes is None:
         raise NotFoundError(f"Conversation {state.id} has no request {request_id} that is about files.")
-    return request.changes
+    return request
 
 
 async def take_back(

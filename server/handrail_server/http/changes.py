@@ -15,6 +15,7 @@ from handrail.runtime.changes import (
     patch_of,
     preview_restart,
     preview_undo,
+    request_changes,
     stored_changes,
 )
 from handrail.runtime.commands import Undo
@@ -78,9 +79,8 @@ async def get_event_changes(call: Call, view: View, seq: str, query: Part) -> Ch
 async def get_request_changes(call: Call, request_id: str, query: Part) -> Changes:
     """The changes that a request is about, for its conversation's owner and its approvers. It has an ETag."""
     view = await view_of_request(call.service, request_id, call.user.owner)
-    if (change_id := view.summary.requests.all[request_id].changes) is None:
-        raise NotFoundError("This request is not about changes to files.")
-    return _trimmed(await stored_changes(view.summary, change_id, query.file), query)
+    request = view.summary.requests.all[request_id]
+    return _trimmed(await request_changes(view.summary, request, query.file), query)
 
 
 @Route("GET", f"{_CONVERSATION}/patch", returns="application/octet-stream")

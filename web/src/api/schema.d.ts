@@ -4841,6 +4841,8 @@ export interface components {
              * @default null
              */
             changes: string | null;
+            /** @default null */
+            shown: components["schemas"]["ShownFiles"] | null;
             /**
              * Checkpoint
              * @default null
@@ -4904,6 +4906,7 @@ export interface components {
             done_before: components["schemas"]["PastEffect"][];
             /** Changes */
             changes: string | null;
+            shown: components["schemas"]["ShownFiles"] | null;
             /** Checkpoint */
             checkpoint: string | null;
             /** Id */
@@ -5432,6 +5435,30 @@ export interface components {
              * @description A value, not an expression
              */
             value: unknown;
+        };
+        /**
+         * ShownFiles
+         * @description What a request shows of the files, in words. A long list ends with a count of the rest.
+         */
+        ShownFiles: {
+            /**
+             * Names
+             * @description The files in its diff, those in $RUN_DIR first
+             * @default []
+             */
+            names: string[];
+            /**
+             * Uncovered
+             * @description What has changed but is in no diff: ignored, or too large
+             * @default []
+             */
+            uncovered: string[];
+            /**
+             * Notes
+             * @description Why the diff may not be the whole truth
+             * @default []
+             */
+            notes: string[];
         };
         /** SignedOffStep */
         SignedOffStep: {
