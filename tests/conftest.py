@@ -67,6 +67,12 @@ def workspace(tmp_path):
 
 
 @pytest.fixture
+def lasting_notes(workspace):
+    """These files stand for the world outside, so git ignores them and nothing takes them back."""
+    (workspace / ".gitignore").write_text("notes\nbeats\n")
+
+
+@pytest.fixture
 def clock(monkeypatch):
     return Clock(monkeypatch)
 

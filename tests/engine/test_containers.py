@@ -25,6 +25,8 @@ from tests.support.engine import (
 from tests.support.rig import report, stage, stages_of, standing
 from tests.support.scripted import hang
 
+pytestmark = pytest.mark.usefixtures("lasting_notes")
+
 # Its heartbeat shows whether it is still alive.
 BEATING = "while :; do echo x >> beats; sleep 0.02; done"
 

@@ -10,6 +10,8 @@ from tests.support.clock import TIMEOUT
 from tests.support.engine import at_work, command, engine, eventually, notes, noting, steps_of
 from tests.support.rig import standing
 
+pytestmark = pytest.mark.usefixtures("lasting_notes")
+
 THIRD_TIME = "test $(wc -l < notes) -ge 3"
 
 

@@ -9,6 +9,8 @@ from tests.support.engine import agent, command, engine, notes, noting, respond,
 from tests.support.rig import passes, rejects, report, stage, standing
 from tests.support.scripted import call
 
+pytestmark = pytest.mark.usefixtures("lasting_notes")
+
 
 def question(snapshot):
     [request] = snapshot.requests

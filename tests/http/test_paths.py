@@ -86,7 +86,7 @@ async def test_a_dry_run_touches_nothing_and_takes_the_path_of_the_real_run(rig,
         assert at(path, "add")[0]["changes"] == [{"name": "total", "existed": True, "before": 1, "after": 6}]
         [write] = at(path, "write")
         assert (write["refusals"], write["verdict"]) == ([{"by": "reviewer", "feedback": "Thin."}], "pass")
-        assert write["checks"] == [{"command": "touch checked", "exit_code": 0, "output": ""}]
+        assert [(it["command"], it["exit_code"], it["output"]) for it in write["checks"]] == [("touch checked", 0, "")]
     assert all(real["path"][part] == played["path"][part] for part in ("stages", "routes", "vars"))
     assert (rig.workspace / "made").exists() and at(real["path"], "write")[0]["review"] == "Fine."
 

@@ -14,6 +14,8 @@ from tests.support.rig import passes, report, stage, stages_of
 from tests.support.scripted import hang, say
 from tests.support.served import served
 
+pytestmark = pytest.mark.usefixtures("lasting_notes")
+
 
 def safe(name, *routes, **fields):
     return noting(name, *routes, idempotent=True, **fields)

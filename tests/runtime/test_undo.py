@@ -277,7 +277,7 @@ async def test_a_commands_files_are_there_once_whether_or_not_a_restart_runs_it_
     rig.script(report(), report())
     await rig.start()
     asked = await rig.send(Restart())
-    assert "log" not in tree(rig)
+    assert "log" not in tree(rig) and "Its changes to log have been taken back" in asked.requests[0].prompt
     assert standing(await rig.answer(asked, text=answer)) == ("waiting", None, "end")
     assert tree(rig)["log"] == "x\n"
     await rig.send(Undo())

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from handrail.base.requests import Answer, Ask, Requests
-from handrail.base.text import PLACEHOLDER, found_secrets, given_secrets, mask, one_line, scrub
+from handrail.base.text import PLACEHOLDER, first_few, found_secrets, given_secrets, mask, one_line, scrub
 from handrail.gate.signed_files import hold_to_signatures
 from handrail.run import inputs as i
 from handrail.run.discarded import taken_back_of
@@ -87,7 +87,11 @@ class Once:
         if values != now and not needs_confirming(self._context.run, self._context.visit):  # A `confirm` shows `now`.
             values = {"it ran with": before, "it would now run with": now}
         ask = partial(Ask, detail=self._action.what, values=values)
-        question = ask(kind="question", prompt=_question(stage, earlier, elsewhere), options=_CHOICES, strict=True)
+        prompt = _question(stage, earlier, elsewhere)
+        # Whoever looks for traces of the effect must not conclude from these that it never happened.
+        if gone := [name for it in taken_back_of(self._context.runs, earlier) for name in it.fact.files]:
+            prompt += f" Its changes to {first_few(gone, 5)} have been taken back, and done brings them back."
+        question = ask(kind="question", prompt=prompt, options=_CHOICES, strict=True)
         answer = await self._ask(f"unknown:{attempt}", question)
         if answer.text == "retry":
             return None

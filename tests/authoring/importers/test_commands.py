@@ -30,7 +30,9 @@ def test_refine_adds_only_gates_and_shows_them(rig, write, library, convert, tmp
     assert f"build: check: {check}\n  build: review: Is it whole?" in ran.stderr
     assert "gone.sh`, which the folder lacks" in rig.model.requests[-1].text
     expected = convert(JOB).model_dump()
-    expected["stages"][0].update(checks=({"run": check, "timeout": 600},), review=True, review_prompt="Is it whole?")
+    expected["stages"][0].update(
+        checks=({"run": check, "timeout": 600, "keep": False},), review=True, review_prompt="Is it whole?"
+    )
     assert library.find("job").require().model_dump() == expected
     assert not (tmp_path / "ran").exists()
 

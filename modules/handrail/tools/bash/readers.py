@@ -5,10 +5,10 @@ import re
 _WORD = r"""(?:[\w@%+=:,./~*?^-]|'[^']*'|"[^"$`\\]*")+"""
 _READER = (
     r"(?:cat|cd|du|grep|head|ls|nl|pwd|stat|tail|wc|which|git (?:blame|diff|log|ls-files|show|status))"
-    rf"(?: +(?!2>){_WORD})*+|sed -n +'?\d+(?:,\d+)?p'?(?: +(?!2>)\w[\w./-]*)*+"
+    rf"(?>(?: +(?!2>){_WORD})*)|sed -n +'?\d+(?:,\d+)?p'?(?>(?: +(?!2>)\w[\w./-]*)*)"
 )
 _ONE = rf" *(?:{_READER})(?: +2>(?:&1|/dev/null))? *"
-_ONLY_READS = re.compile(rf"{_ONE}(?:(?:\|\|?|&&|;){_ONE})*+")
+_ONLY_READS = re.compile(rf"{_ONE}(?>(?:(?:\|\|?|&&|;){_ONE})*)")
 
 
 def only_reads(command: str) -> bool:
