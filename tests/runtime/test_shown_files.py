@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
+from handrail.insight.receipt_text import receipt_as_markdown
 from handrail.runtime.change_text import asked_lines, joined
 from handrail.runtime.commands import GiveFeedback, Undo
-from tests.runtime.test_gate_files import shell, shown, write
+from tests.runtime.test_gate_files import receipt, shell, shown, write
 from tests.support.engine import command
 from tests.support.rig import passes, report, stage
 from tests.support.team import address, give_workflow, human, started, team_of
@@ -121,3 +122,13 @@ async def test_a_folder_of_many_new_files_pushes_no_other_file_off_the_card(rig)
     rig.script(shell(f"{many}; echo 3 >> src/app; rm src/gone; echo 4 > src/new"), report())
     titles = [line for line in await card(rig, await rig.start()) if line.startswith(("src/", "docs/"))]
     assert titles[:4] == ["src/app +1", "src/new (new) +1", "src/gone (deleted) -1", "docs/1 (new) +1"]
+
+
+async def test_a_receipt_names_the_files_that_were_shown_and_no_review_that_did_not_happen(rig):
+    rig.workflow(stage("a", "b", approve=True), command("b", "true"))
+    rig.script(shell("echo x | tee app $RUN_DIR/PLAN.md; mkdir .venv; touch .venv/x"), report())
+    assert (await rig.answer(await rig.start(), True)).status == "done"
+    made = await receipt(rig)
+    assert [it.name for it in made.stages] == ["a", "b", "final checks"]
+    text = receipt_as_markdown(made)
+    assert "of these files**\n\n```\n$RUN_DIR/PLAN.md\napp\n```" in text and "left out**\n\n```\n.venv/ (added" in text

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from handrail.base.errors import NotFoundError
 from handrail.base.events import Event, Usage
+from handrail.base.requests import ShownFiles
 from handrail.base.values import Value
 from handrail.run import events as e
 from handrail.run.changes import ChangeLog, Recorded
@@ -49,6 +50,7 @@ class Decision(Value):
     at: str
     checkpoint: str | None = None
     """The files that the person was shown."""
+    shown: ShownFiles | None = None
 
 
 class Refusal(Value):

@@ -88,6 +88,9 @@ def _decisions(decisions: Iterable[Decision]) -> Iterator[str]:
         how = {True: "said yes", False: "said no", None: "answered"}[it.approved]
         yield f"{_code(it.by)} {how} at {it.at} to {_code(it.prompt)}"
         yield _titled("They were shown", "\n".join(filter(None, (it.detail, _json(it.values)))), 800)
+        if files := it.shown:
+            yield _titled("They were shown the diff or the text of these files", "\n".join(files.names), 800)
+            yield _titled("They were told what the diff left out", "\n".join((*files.notes, *files.uncovered)), 800)
         yield _titled("They wrote", "\n".join(filter(None, (it.text, _json(it.fields)))), 1000)
 
 

@@ -13,6 +13,7 @@ from handrail.run.state import ROOT, Finished, Pass, Run, Scope, Signature, Spen
 from handrail.workflow.kinds import ReviewStage
 
 FINAL_REVIEW = ReviewStage.model_validate({"id": "final review", "kind": "review"})
+_FINAL_CHECKS = FINAL_REVIEW.model_copy(update={"name": "final checks"})
 _OPENED = Opened()
 
 
@@ -81,8 +82,13 @@ def tried_anew(visit: Visit, at: float) -> Visit:
     return replace(moved(visit, "retry"), since=at, tries=visit.tries + 1, opened_before=visit.opened)
 
 
+def last_stage(run: Run, scope: str) -> ReviewStage:
+    """Of the visit that closes a workflow. With no end conditions, it has no reviewer and is named for that."""
+    return FINAL_REVIEW if run.definition(scope).workflow.end_conditions else _FINAL_CHECKS
+
+
 def _open(run: Run, opened: e.StageOpened, seq: int) -> Run:
-    stage = FINAL_REVIEW if opened.audit else run.definition(opened.scope).workflow.stage(opened.stage)
+    stage = last_stage(run, opened.scope) if opened.audit else run.definition(opened.scope).workflow.stage(opened.stage)
     before = step_of(run, opened.scope, opened.stage)
     visit = Visit(
         id=opened.visit,

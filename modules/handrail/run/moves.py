@@ -13,7 +13,7 @@ from handrail.base.requests import Withdrawn
 from handrail.run import events as e
 from handrail.run.data import holds, value_of, values_of
 from handrail.run.fold import WITHIN_RUN, Folded, preview
-from handrail.run.fold_visits import FINAL_REVIEW, apply
+from handrail.run.fold_visits import apply, last_stage
 from handrail.run.rechecks import kept_checks
 from handrail.run.signatures import signatures
 from handrail.run.state import ROOT, Run, Visit, is_within
@@ -153,7 +153,7 @@ class Moves:
                 self.add(e.ScopeClosed(run_id=run.id, scope=scope))
             return self.conclude(audited=audited, at_end=True)
         if run.scopes[scope].kind == "flow" and run.definition(scope).workflow.end_conditions and not audited:
-            return self._open(scope, FINAL_REVIEW, audit=True)
+            return self._open(scope, last_stage(run, scope), audit=True)
         self.add(e.ScopeClosed(run_id=run.id, scope=scope))
         return self.conclude(audited=audited) if run.scopes[ROOT].closed else self
 
@@ -176,7 +176,7 @@ class Moves:
             failed = all(visit.error for visit in left)
             return self.stop("error", f"Stage {left[0].stage.id} failed: {left[0].error}") if failed else self
         if run.unchecked or (not audited and (run.workflow.end_conditions or kept_checks(run) or signatures(run))):
-            return self._open(ROOT, FINAL_REVIEW, audit=True)
+            return self._open(ROOT, last_stage(run, ROOT), audit=True)
         return self.add(e.RunEnded(run_id=run.id, status="done"))
 
     def _open(self, scope: str, stage: SomeStage, **more: Any) -> "Moves":

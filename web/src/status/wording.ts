@@ -24,9 +24,9 @@ export const labelOf = <Outcome extends State>({ outcome, reused }: { outcome: O
 export const whyStopped = (state: string, reason: Snapshot["reason"]): string =>
   state === "stopped" && reason && reason !== "error" ? t.reasons[reason] : "";
 
-/** The final review is no stage of the file, so its name is Handrail's to translate. */
+/** The final review and the final checks are no stages of the file, so their names are Handrail's to translate. */
 export function stageLabel({ name, workflow }: { name: string; workflow?: string | null }): string {
-  const own = name === "final review" ? t.finalReview : name;
+  const own = name === "final review" ? t.finalReview : name === "final checks" ? t.finalChecks : name;
   return workflow ? `${workflow} › ${own}` : own;
 }
 

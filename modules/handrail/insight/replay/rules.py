@@ -149,13 +149,13 @@ class _Replayer:
 
 
 def _agree(today: Fact, recorded: Fact | None) -> bool:
-    """The wording of an error is no part of a move."""
+    """The wording of an error, or of a stage's name, is no part of a move."""
     if today == recorded:
         return True
     if recorded is None or type(today) is not type(recorded):
         return False
     new, old = (getattr(it, "retry_at", None) or 0 for it in (today, recorded))
-    rest = [it.model_dump(mode="json", exclude={"detail", "retry_at"}) for it in (today, recorded)]
+    rest = [it.model_dump(mode="json", exclude={"detail", "name", "retry_at"}) for it in (today, recorded)]
     return abs(new - old) <= _ROUNDING and rest[0] == rest[1]
 
 

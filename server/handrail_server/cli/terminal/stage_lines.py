@@ -12,6 +12,7 @@ from handrail.base.events import MAIN, agent_of
 from handrail.base.text import clip
 from handrail.run import events as e
 from handrail.run.data import is_silence
+from handrail.run.fold_visits import FINAL_REVIEW
 from handrail.run.record import cause_of, outcome_of, tracks_around
 from handrail.run.wording import REFUSERS, outcome_label, repeated_steps
 from handrail.runtime.revisions import UNDONE
@@ -167,7 +168,7 @@ class StageLines:
             self._lines.line(f"Agents: {', '.join(dict.fromkeys(used))}", "dim")
 
     def _in_visit(self, fact: e.VisitFact, seen: ShownVisit) -> None:
-        lines, stage = self._lines, fact.stage
+        lines, stage = self._lines, _label(fact, seen)
         match fact:
             case e.StageOpened() if seen.thread:  # The engine's own stages get a line only when they act or end.
                 lines.line(f"▸ {stage}", "bold cyan", f" ({seen.name})" if seen.name not in ("", stage) else "")
@@ -207,19 +208,25 @@ class StageLines:
 
     def _finished(self, fact: e.StageFinished, seen: ShownVisit) -> None:
         lines, report, outcome = self._lines, fact.report, outcome_of(fact)
+        stage = _label(fact, seen)
         if not seen.scope:
             self.sum_up()
         mark, style = MARKS[fact.status]
         if outcome == "overridden":
-            lines.line(f"{mark} {fact.stage} {outcome_label(outcome)} ({fact.by})", "yellow")
+            lines.line(f"{mark} {stage} {outcome_label(outcome)} ({fact.by})", "yellow")
         elif outcome != "done":
-            lines.line(f"{mark} {fact.stage} {outcome}; on to {report.route or 'the end'}", style)
+            lines.line(f"{mark} {stage} {outcome}; on to {report.route or 'the end'}", style)
         elif seen.thread == MAIN or seen.routed:
-            lines.line(f"{mark} {fact.stage}", style)
+            lines.line(f"{mark} {stage}", style)
         else:
-            lines.line(f"{mark} {fact.stage}", style, f": {lines.short(report.summary, 200)}")
+            lines.line(f"{mark} {stage}", style, f": {lines.short(report.summary, 200)}")
             if report.output and not is_silence(report.output) and (seen.has_effect or lines.full):
                 lines.line(f"  → {self._data(report.output)}", "dim")
 
     def _data(self, values: dict[str, Any]) -> str:
         return as_text(values) if self._lines.full else in_short(values)
+
+
+def _label(fact: e.VisitFact, seen: ShownVisit) -> str:
+    """A stage's id. The visit that closes a workflow is no stage of the file, and goes by its name."""
+    return (fact.stage == FINAL_REVIEW.id and seen.name) or fact.stage
