@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 MAX_LINE_BYTES = 1000
 
-_SET = rb"\[[!^]?+(?:\]|\[:\w*:\]|\\.|[^\]\\])(?:\[:\w*:\]|\\.|[^\]\\])*+\]"
+_SET = rb"\[[!^]?+(?:\]|\[:\w*:\]|\\.|[^\]\\])(?>(?:\[:\w*:\]|\\.|[^\]\\])*)\]"
 _TOKEN = re.compile(_SET + rb"|\\.|\*+|.", re.DOTALL)
 _MEMBER = re.compile(rb"\[:(\w*):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
 _CLASSES = {
