@@ -79,7 +79,7 @@ def lacked(found):
 def refund(limit=100, **pay):
     paying = {"with_": {"n": "steps.read.output.n"}, "idempotency_key": "'order-1'", **pay}
     return [
-        stage("read", "choose", output={"n": "integer"}, checks=["echo check >> notes"], approve=True),
+        stage("read", "choose", output={"n": "integer"}, checks=["echo check >> checked"], approve=True),
         engine("switch", "choose", cases=[{"if": f"steps.read.output.n > {limit}", "to": "refer"}], default="ask"),
         engine("human", "ask", "pay", form={"note": "string"}),
         noting("pay", then="echo '{\"paid\": 1}'", **paying),
@@ -122,7 +122,7 @@ async def test_another_version_gets_the_recorded_inputs_answers_and_effects_and_
     assert ran.exit_code == 1 and "recorded: read → choose → ask → pay, then done." in ran.stdout
     assert "shadow:   read → choose, then failed." in ran.stdout
     assert "not performed (a stage's effect): echo refer >> notes; true" in ran.stdout
-    assert notes(rig) == ["own", "check", "check", "pay"]  # It changed the agent's file, so it had a second round.
+    assert notes(rig) == ["own", "pay"] and (rig.workspace / "checked").read_text() == "check\n"
 
 
 async def test_a_shadow_may_write_anew_what_the_recorded_run_left_in_its_folder(rig, shadow):

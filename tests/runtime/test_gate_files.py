@@ -136,7 +136,7 @@ async def test_a_refusal_reaches_the_agent_though_the_files_have_changed(rig):
     [
         (["date +%N > coverage.xml", GOOD], 1),
         ([GOOD, "date +%N > coverage.xml"], 2),
-        (["echo >> app", "echo > log-$RANDOM$RANDOM", GOOD], 2),
+        (["echo >> other", "echo > log-$RANDOM$RANDOM", GOOD], 2),
     ],
 )
 async def test_what_checks_write_makes_them_run_once_more_at_most(rig, commands, rounds):
@@ -569,3 +569,36 @@ async def test_with_no_agent_at_work_changed_protected_files_halt_the_run_until_
     (rig.workspace / "test_a").write_text(f"{GOOD}\n")
     (rig.workspace / "app").write_text("good again")
     assert ((await rig.send("/workflow resume")).status, await checks(rig)) == ("done", [("a", 0), (at, 0)])
+
+
+FLAKY = f"{GOOD} && if grep -q once app; then echo bad > app; else echo once >> app; fi"
+
+
+@pytest.mark.parametrize("at", ["a", "b", "final review"])
+async def test_a_check_that_rewrites_the_work_on_its_second_run_too_does_not_pass(rig, at):
+    later = command("b", "touch armed") if at == "final review" else stage("b")
+    rig.workflow(stage("a", "b", checks=[kept(f"if test -e armed; then {FLAKY}; fi")]), later)
+    arm = {"a": [write("armed", ""), report()], "b": [report(), write("armed", ""), report()]}.get(at, [report()])
+    rig.script(write("app", "good\n"), *arm)
+    halted = await rig.start()
+    assert (halted.status, halted.stage.id, (await checks(rig))[-2:]) == ("stopped", at, [(at, 0)] * 2)
+    (refusal,) = (await receipt(rig)).stages[-1].refusals
+    assert (refusal.by, refusal.feedback.partition(",")[0]) == ("check", "The checks keep rewriting app")
+
+
+@pytest.mark.parametrize(
+    ("commands", "marked"),
+    [
+        (["echo formatted > app"], [False]),
+        (["echo other > app", "printf good > app"], [False, True]),
+        (["echo >> junit.xml"], [True]),
+        (["echo >> users"], [True]),
+    ],
+    ids=["formatter", "put back", "report", "not the run's"],
+)
+async def test_other_files_that_checks_rewrite_pass_and_the_receipt_says_what_is_untested(rig, commands, marked):
+    (rig.workspace / "users").touch()
+    rig.workflow(stage("a", checks=commands))
+    rig.script(write("app", "good"), write("junit.xml", "<a/>"), report())
+    assert (await rig.start()).status == "done"
+    assert [it.files_changed for it in (await receipt(rig)).stages[0].checks] == marked

@@ -14,6 +14,7 @@ from handrail.run.changes import Recorded
 from handrail.run.discarded import calls_of
 from handrail.run.rechecks import lost_tracks
 from handrail.run.state import Run, Visit
+from handrail.stages.check_outputs import is_report
 from handrail.stages.context import RunContext
 from handrail.stages.protected_files import COPIES
 from handrail.stages.writes import Write, WriteIndex
@@ -48,6 +49,12 @@ class Authors:
     def has_written(self, path: str, who: Callable[[Visit], bool]) -> bool:
         """Whether the work of a visit that `who` accepts has changed the file. Its checks don't count."""
         return self._is_any_by((it for it in self.writes.of_path(path) if not it.by_check), who)
+
+    def is_work(self, path: str) -> bool:
+        """Whether calls other than checks have left the file changed, and it is not plainly an output."""
+        writes = self.writes.of_path(path)
+        work = [it.change for it in writes if not it.by_check]
+        return bool(work and (writes[0].change.old or work[-1].new)) and not is_report(path)
 
     def concerns(self, change: Change) -> bool:
         """Whether the run's approvals are about this file."""

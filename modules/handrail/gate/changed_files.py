@@ -39,7 +39,11 @@ async def look_for_changes(context: RunContext, now: str, signed: str | None = N
     found = await asyncio.to_thread(lambda: [(it.path, author(it, n)) for n, span in enumerate(spans) for it in span])
     paths = sorted({path for path, by in found if by != "output"} or {path for path, _ in found})
     by = tuple(sorted({by for _, by in found}))
-    return FilesDiffer(visit.id, by, tuple(map(shown, paths[:MAX_NAMES])), len(paths), checkpoint=now)
+    # One check may put back what another has changed, so only the difference across all of them counts here.
+    overall = await asyncio.to_thread(context.checkpoints.compare, seen[0], now)
+    rewritten = [shown(it.path) for it in overall if blame.is_by_own_check(it) and authors.is_work(it.path)]
+    names = tuple(map(shown, paths[:MAX_NAMES]))
+    return FilesDiffer(visit.id, by, names, len(paths), tuple(rewritten[:MAX_NAMES]), checkpoint=now)
 
 
 class _Blame:
@@ -52,9 +56,9 @@ class _Blame:
 
     def author(self, change: Change, *, is_first: bool) -> Author:
         """`is_first`: it happened during the first step. What a later check creates, an earlier one has not seen."""
-        visit, at = self._visit, self._visit.at_gate
+        at = self._visit.at_gate
         writes = self._authors.writes.of_change(change)
-        by_own_check = any(it.by_check and it.call.visit == visit.id for it in writes)
+        by_own_check = self.is_by_own_check(change)
         if self._authors.is_output(change) and (is_first or change.old or not by_own_check):
             return "output"
         is_own_work = self._authors.has_written(change.path, self._is_own)
@@ -64,6 +68,9 @@ class _Blame:
         if is_in_flight or any(it.call.visit in self._beside for it in writes) or self._authors.is_cancellation(change):
             return "overlap" if is_own_work else "sibling"
         return "other"
+
+    def is_by_own_check(self, change: Change) -> bool:
+        return any(it.by_check and it.call.visit == self._visit.id for it in self._authors.writes.of_change(change))
 
     def _is_own(self, other: Visit) -> bool:
         """A stage that only judges stands for the work of its track."""

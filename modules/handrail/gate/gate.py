@@ -131,12 +131,13 @@ def _output(context: RunContext, given: i.Input, advice: str) -> ToolOutput:
     facts = decide(run, given)
     if isinstance(given, i.Leave):
         return _accepted(context, visit, facts)
-    if isinstance(given, i.Failure | i.Stop | i.FilesDiffer):
+    refused = next((it for it in facts if isinstance(it, e.ReportRefused)), None)
+    if isinstance(given, i.Failure | i.Stop | i.FilesDiffer) and not refused:
         code = "budget" if isinstance(given, i.Stop) else "gate_unavailable"
         ends = (it.detail for it in facts if isinstance(it, e.StageErrored | e.RunEnded))
         detail = next(ends) if isinstance(given, i.FilesDiffer) else given.detail
         return failure(ToolError(code, f"{detail} Report again when the run is resumed.", retry=True), *facts)
-    if refused := next((it for it in facts if isinstance(it, e.ReportRefused)), None):
+    if refused:
         feedback = f"{refused.feedback}\n{advice}" if advice else refused.feedback
         others = next((it.names for it in reversed(visit.voided) if it.cause == "other"), None)
         text = context.chat.prompts.render(

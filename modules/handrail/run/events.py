@@ -294,6 +294,8 @@ class FilesDiffered(GateFact):
     """The steps that must be passed again."""
     cause: Author | None = None
     """The author on whose account they must."""
+    rewritten: tuple[str, ...] = ()
+    """The first few files of the run's own work that the visit's checks left different from how they found them."""
 
     @property
     def names(self) -> str:

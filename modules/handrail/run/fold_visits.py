@@ -342,5 +342,5 @@ def _after_difference(run: Run, visit: Visit, at: AtGate, fact: e.FilesDiffered)
         judged = at.review or at.reviewing or at.signed_by
         seen = (fact.checkpoint,) if judged else ()
         return moved(visit, "pass a step", checks=(), rechecks=(), outdated=False, seen=seen, repeats=repeats)
-    outdated = at.outdated or "sibling" in fact.by or "overlap" in fact.by
+    outdated = at.outdated or not {"sibling", "overlap", "check"}.isdisjoint(fact.by)
     return moved(visit, "pass a step", seen=(fact.checkpoint,), outdated=outdated)

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from handrail.run import events as e
 from handrail.run import inputs as i
-from handrail.run.gate_files import require_seen
+from handrail.run.gate_files import fail_checks, require_seen
 from handrail.run.moves import Moves
 from handrail.run.phases import AtGate
 from handrail.run.rechecks import Recheck, join_checks, kept_checks, may_keep_checks
@@ -101,12 +101,7 @@ def take_recheck(moves: Moves, visit: Visit, given: i.CheckResult) -> None:
     if not (problem := _log_check(moves, visit, given, due.check, due.origin)):
         return
     problem = f"Files have changed since stage {due.origin.stage} passed, and now its check {problem}"
-    if isinstance(visit.stage, GatedStage):
-        refuse(moves, visit, "check", problem, given.checkpoint)
-    elif visit.audit:
-        moves.send_back(visit, "check", problem, None, given.checkpoint)
-    else:
-        moves.fail(visit, problem)
+    fail_checks(moves, visit, problem, given.checkpoint)
 
 
 def skip_check(moves: Moves, visit: Visit, given: i.SkipCheck) -> None:

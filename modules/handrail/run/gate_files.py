@@ -10,11 +10,13 @@ from handrail.run.moves import Moves
 from handrail.run.phases import AtGate
 from handrail.run.refusal import Refusal
 from handrail.run.state import Visit
+from handrail.workflow.kinds import GatedStage
 
 MAX_NAMES = 20
 MAX_REPEATS: dict[e.Author, int] = {"other": 3, "overlap": 2, "sibling": 2, "check": 1}
 """How often each author can void a report's results, the gravest first. After that, a change by a check or a sibling is
-only logged, so that neither can starve a stage. A change by anyone else then fails the stage."""
+only logged, so that neither can starve a stage, unless the check rewrote the run's own work: that counts as a failed
+check. A change by anyone else then fails the stage."""
 
 
 def reach_gate(moves: Moves, visit: Visit, given: i.ReachGate) -> None:
@@ -29,13 +31,33 @@ def take_difference(moves: Moves, visit: Visit, given: i.FilesDiffer) -> None:
     if "sign-off" in voids or "review" in voids:
         moves.withdraw(visit)
     named = {"files": given.files[:MAX_NAMES], "count": given.count, "by": given.by, "cause": cause if voids else None}
-    moves.add(fact := e.FilesDiffered(**moves.run.where(visit), checkpoint=given.checkpoint, voids=voids, **named))
-    if cause == "other" and moves.run.active[visit.id].at_gate.repeats.count(cause) > MAX_REPEATS[cause]:
+    fact = e.FilesDiffered(
+        **moves.run.where(visit), checkpoint=given.checkpoint, voids=voids, rewritten=given.rewritten, **named
+    )
+    moves.add(fact)
+    if given.rewritten and not voids:
+        problem = (
+            f"The checks keep rewriting {', '.join(given.rewritten)}, so no check has tested what is there now. If the "
+            "code that they run writes there, change that code. If it is only their output, list it in .gitignore."
+        )
+        fail_checks(moves, moves.run.active[visit.id], problem, given.checkpoint)
+    elif cause == "other" and moves.run.active[visit.id].at_gate.repeats.count(cause) > MAX_REPEATS[cause]:
         moves.give_up(
             visit,
             f"Files keep changing while stage {visit.stage.id} is at its gate: {fact.names}. "
             "Stop the program that writes them, or list them in .gitignore, then resume.",
         )
+
+
+def fail_checks(moves: Moves, visit: Visit, problem: str, checkpoint: str | None) -> None:
+    """An agent is sent back to work. A final review stops the run, and a join fails."""
+    if isinstance(visit.stage, GatedStage):
+        moves.withdraw(visit)
+        moves.add(e.ReportRefused(**moves.run.where(visit), by="check", feedback=problem, checkpoint=checkpoint))
+    elif visit.audit:
+        moves.send_back(visit, "check", problem, None, checkpoint)
+    else:
+        moves.fail(visit, problem)
 
 
 def require_seen(at: AtGate | None, checkpoint: str | None, shown: str | None = None) -> None:

@@ -160,6 +160,7 @@ class FilesDiffer(GateInput):
     by: tuple[Author, ...]
     files: tuple[str, ...] = ()
     count: int = 0
+    rewritten: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

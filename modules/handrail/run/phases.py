@@ -68,7 +68,7 @@ class AtGate(Phase):
     repeats: tuple[Author, ...] = ()
     """Who has made it repeat steps, once for each time."""
     outdated: bool = False
-    """A sibling has changed files since its checks passed, too often for them to run again."""
+    """A sibling or a check has changed files since its checks passed, too often for them to run again."""
 
 
 @dataclass(frozen=True)

@@ -78,3 +78,8 @@ def check_may_write(name: str, baseline: Fingerprints, now: str, *, made_by_chec
     if not baseline.files.get(name):
         return True
     return (made_by_check or name in baseline.reports) and not _EXPECTATION.search(name)
+
+
+def is_report(name: str) -> bool:
+    """Whether the name is plainly that of a log or a test report."""
+    return bool(REPORT.search(name)) and not (_CODE.search(name) or _EXPECTATION.search(name))

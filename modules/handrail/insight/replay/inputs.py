@@ -85,7 +85,7 @@ def _at_visit(run: Run, visit: Visit, facts: Sequence[e.RunFact], requests: Requ
         case e.GateReached():
             return i.ReachGate(name, checkpoint=fact.checkpoint)
         case e.FilesDiffered():
-            return i.FilesDiffer(name, fact.by, fact.files, fact.count, checkpoint=fact.checkpoint)
+            return i.FilesDiffer(name, fact.by, fact.files, fact.count, fact.rewritten, checkpoint=fact.checkpoint)
         case e.ChangeAnswered():
             return _change_answer(run, visit, fact, requests)
         case e.ReviewStarted():
