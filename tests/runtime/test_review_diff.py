@@ -134,11 +134,11 @@ async def test_changes_to_what_git_ignores_are_named_even_if_back_dated(rig, env
     text = await reviewed(rig, shell(f"{edit}; {more}"))
     assert text.partition("\n\n")[0].splitlines() == [
         "> .gitignore (changed)",
-        "> n.txt (git now ignores it, so a change to it would not be shown)",
         "> .env (changed; git ignores it)",
         "> .venv/ (changed: 1 file written; git ignores it), such as .venv/lib/pkg.py",
         "> new.py (added; git ignores it)",
         "> node_modules/ (deleted; git ignores it)",
+        "> n.txt (git now ignores it, so a change to it would not be shown)",
     ]
 
 

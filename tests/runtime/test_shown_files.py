@@ -5,10 +5,12 @@ import subprocess
 import pytest
 
 from handrail.insight.receipt_text import receipt_as_markdown
+from handrail.run.events import StageOpened
 from handrail.runtime.change_text import asked_lines, joined
 from handrail.runtime.commands import GiveFeedback, Undo
-from tests.runtime.test_gate_files import receipt, shell, shown, write
-from tests.support.engine import command
+from handrail_server.cli.terminal.stage_lines import Visits
+from tests.runtime.test_gate_files import logged, receipt, shell, shown, write
+from tests.support.engine import agent, command, engine, respond, script
 from tests.support.rig import passes, report, stage
 from tests.support.team import address, give_workflow, human, started, team_of
 
@@ -73,6 +75,17 @@ async def test_work_that_was_taken_back_is_not_where_a_diff_starts(rig, way):
     assert "setup (added)" in rig.seen_by("reviewer")[-1].text and "old (" not in rig.seen_by("reviewer")[-1].text
 
 
+async def test_a_file_that_another_branch_took_back_is_not_shown_as_deleted(rig):
+    fork = engine("parallel", "fork", branches=["side", "ask"])
+    rig.workflow(fork, agent("side"), engine("human", "ask", "a", form={"go": "string"}), agent("a", approve=True))
+    script(rig, side=[write("theirs", "x"), report(), report()], a=[write("own", "x"), report(), report()])
+    await respond(rig, await rig.start(), "ask", approve=True, fields={"go": "on"})
+    snapshot = await rig.send(GiveFeedback(stage="side", text="No."))
+    (rig.workspace / "own").write_text("y")
+    snapshot = await respond(rig, snapshot, "a", approve=True)
+    assert not (rig.workspace / "theirs").exists() and await shown(rig, snapshot.requests[0]) == {"own": "y"}
+
+
 async def test_what_feedback_could_not_take_back_is_still_shown(rig):
     rig.workflow(stage("fix", "tidy"), stage("tidy", approve=True))
     rig.script(write("old", "x"), report(), write("setup", "HACK"), report())
@@ -95,13 +108,13 @@ async def test_changes_to_ignored_things_are_named_though_there_is_no_diff(rig):
 
 
 async def test_a_change_of_what_git_ignores_neither_deletes_nor_adds_files(rig):
-    prepare(rig.workspace, "mkdir build; echo mine | tee notes > build/old; echo build > .gitignore")
+    prepare(rig.workspace, "mkdir build notes; echo mine | tee notes/a notes/b > build/old; echo build > .gitignore")
     rig.workflow(stage("a", approve=True))
     rig.script(shell("echo notes > .gitignore"), write("build/new", "x"), report())
     snapshot = await rig.start()
     assert await shown(rig, snapshot.requests[0]) == {".gitignore": "notes\n", "new": "x"}
     assert (await card(rig, snapshot))[-2:] == [
-        "  notes (git now ignores it, so a change to it would not be shown)",
+        "  notes/ (git now ignores it, so a change to it would not be shown)",
         "  build/ (git no longer ignores it)",
     ]
 
@@ -130,5 +143,8 @@ async def test_a_receipt_names_the_files_that_were_shown_and_no_review_that_did_
     assert (await rig.answer(await rig.start(), True)).status == "done"
     made = await receipt(rig)
     assert [it.name for it in made.stages] == ["a", "b", "final checks"]
+    visits = Visits(fold=False)
+    opened = [it.fact for it in await logged(rig) if isinstance(it.fact, StageOpened)]
+    assert [visits.follow(it).title for it in opened] == ["", "", "final checks"]
     text = receipt_as_markdown(made)
     assert "of these files**\n\n```\n$RUN_DIR/PLAN.md\napp\n```" in text and "left out**\n\n```\n.venv/ (added" in text

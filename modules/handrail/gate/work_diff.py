@@ -144,18 +144,18 @@ async def work_diff(context: RunContext, work: Collection[Visit], now: Checkpoin
     diff.has_undone_work = any(it.only is not None and it.fact.visit in own for it in log)
     diff.secrets = await secrets_for(context, changes)
     # A file that git has come to ignore is gone from the checkpoint, but not from the disk.
-    hidden = {it for it in _ignored_at(changes, set(now.ignored)) if os.path.lexists(diff.checkpoints.locate(it))}
-    diff.ignored = [
-        f"{diff.name(it)} (git now ignores it, so a change to it would not be shown)" for it in sorted(hidden)
-    ]
+    gone = _ignored_at(changes, set(now.ignored))
+    hidden = {path: it for path, it in gone.items() if os.path.lexists(diff.checkpoints.locate(path))}
     diff.changes = [it for it in changes if it.path not in hidden]
     if then is None:
         diff.notes.append(_IGNORED_UNKNOWN)
     elif not too_large:
-        await asyncio.to_thread(_add_ignored, diff, then, await left_out_of(context, now), hidden)
+        await asyncio.to_thread(_add_ignored, diff, then, await left_out_of(context, now), {*hidden})
         diff.unhidden = {path: it for path, it in diff.unhidden.items() if not writes.of_path(path)}
     left = sorted({name for it in earlier if it.fact.visit in redone for name in it.fact.uncovered})
     diff.ignored += (f"{diff.name(it)} (changed by an earlier try, and not taken back)" for it in left)
+    unseen = sorted({*hidden.values()})
+    diff.ignored += (f"{diff.name(it)} (git now ignores it, so a change to it would not be shown)" for it in unseen)
     diff.changes.sort(key=lambda it: (it.path in diff.marks, it.old is None))
     return diff
 

@@ -12,7 +12,6 @@ from handrail.base.events import MAIN, agent_of
 from handrail.base.text import clip
 from handrail.run import events as e
 from handrail.run.data import is_silence
-from handrail.run.fold_visits import FINAL_REVIEW
 from handrail.run.record import cause_of, outcome_of, tracks_around
 from handrail.run.wording import REFUSERS, outcome_label, repeated_steps
 from handrail.runtime.revisions import UNDONE
@@ -32,6 +31,8 @@ class ShownVisit:
     scope: str = ""
     name: str = ""
     """Its agent's name, with a number if another agent at work has the same."""
+    title: str = ""
+    """Of the visit that closes a workflow, which is no stage of the file. Others go by their stage's id."""
     folded: bool = False
     has_effect: bool = False
     routed: bool = False
@@ -49,7 +50,7 @@ class Visits:
     def follow(self, fact: e.VisitFact) -> ShownVisit:
         """Take note of the fact, and return what is known of its visit."""
         if isinstance(fact, e.StageOpened):
-            return self.enter(fact.visit, fact.stage, fact.scope, fact.thread or None)
+            self.enter(fact.visit, fact.stage, fact.scope, fact.thread or None).title = fact.name if fact.audit else ""
         seen = self.get(fact.visit)
         seen.routed |= isinstance(fact, e.Routed)
         seen.has_effect |= isinstance(fact, e.EffectStarted | e.EffectReused)
@@ -168,7 +169,7 @@ class StageLines:
             self._lines.line(f"Agents: {', '.join(dict.fromkeys(used))}", "dim")
 
     def _in_visit(self, fact: e.VisitFact, seen: ShownVisit) -> None:
-        lines, stage = self._lines, _label(fact, seen)
+        lines, stage = self._lines, seen.title or fact.stage
         match fact:
             case e.StageOpened() if seen.thread:  # The engine's own stages get a line only when they act or end.
                 lines.line(f"▸ {stage}", "bold cyan", f" ({seen.name})" if seen.name not in ("", stage) else "")
@@ -208,7 +209,7 @@ class StageLines:
 
     def _finished(self, fact: e.StageFinished, seen: ShownVisit) -> None:
         lines, report, outcome = self._lines, fact.report, outcome_of(fact)
-        stage = _label(fact, seen)
+        stage = seen.title or fact.stage
         if not seen.scope:
             self.sum_up()
         mark, style = MARKS[fact.status]
@@ -225,8 +226,3 @@ class StageLines:
 
     def _data(self, values: dict[str, Any]) -> str:
         return as_text(values) if self._lines.full else in_short(values)
-
-
-def _label(fact: e.VisitFact, seen: ShownVisit) -> str:
-    """A stage's id. The visit that closes a workflow is no stage of the file, and goes by its name."""
-    return (fact.stage == FINAL_REVIEW.id and seen.name) or fact.stage
