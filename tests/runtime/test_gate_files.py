@@ -602,3 +602,9 @@ async def test_other_files_that_checks_rewrite_pass_and_the_receipt_says_what_is
     rig.script(write("app", "good"), write("junit.xml", "<a/>"), report())
     assert (await rig.start()).status == "done"
     assert [it.files_changed for it in (await receipt(rig)).stages[0].checks] == marked
+
+
+async def test_a_kept_check_runs_again_when_code_in_a_cache_folder_is_gone(rig):
+    rig.workflow(stage("a", "b", checks=[kept("test -e .mypy_cache/u.py")]), command("b", "rm -r .mypy_cache"))
+    rig.script(shell("mkdir .mypy_cache; touch .mypy_cache/u.py"), report())
+    assert ((await rig.start()).status, await checks(rig)) == ("stopped", [("a", 0), ("final review", 1)])

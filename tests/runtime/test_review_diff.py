@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from handrail.gate.file_list import fitted
 from handrail.run import inputs
 from handrail.runtime.commands import Amend
 from handrail.stages import survey
@@ -217,3 +218,38 @@ async def test_a_guided_reviewer_gets_the_diff_and_can_read_on(rig, monkeypatch)
     first, _, last = rig.model.requests[2:5]
     assert "Changed files:\n> a (added)\n" in first.text and "> +1\n> +2\n" in first.text and "is cut" in first.text
     assert "The last part." in last.last and "+9000" in last.last
+
+
+async def test_code_in_a_cache_folder_is_named_but_not_what_tools_leave_there(rig, environment):
+    put(rig.workspace, {"p/a.b.py": "", "p/m.py": "", "p/gone.py": "", "p/__pycache__/gone.cpython-312.pyc": ""})
+    compiles = f"{os.path.realpath(sys.executable)} -m compileall -q"
+    ordinary = f"{compiles} -o 0 -o 1 p/a.b.py; touch p/__pycache__/m.cpython-312-pytest-8.3.4.pyc; rm p/gone.py"
+    folders = "mkdir p/.mypy_cache node_modules/.vite; touch node_modules/.vite/dep.js p/.mypy_cache/{m.data.json,u.py}"
+    planted = f"{compiles} --invalidation-mode unchecked-hash p/m.py; touch p/__pycache__/x.cpython-312.pyc"
+    text = await reviewed(rig, shell(f"{ordinary}; {folders}; {planted}"))
+    assert text.partition("\n\n")[0].splitlines() == [
+        "> p/gone.py (deleted)",
+        "> p/.mypy_cache/u.py (code in a cache folder; git ignores it)",
+        f"> p/__pycache__/m.{sys.implementation.cache_tag}.pyc (bytecode with no matching source; git ignores it)",
+        "> p/__pycache__/x.cpython-312.pyc (bytecode with no matching source; git ignores it)",
+    ]
+
+
+async def test_a_crowded_folder_takes_one_line_and_hides_no_other_new_file(rig):
+    crowd = "mkdir docs src; for n in $(seq 400); do echo $n > docs/a-long-name-$n.txt; done"
+    text = await reviewed(rig, shell(f"{crowd}; echo ONE > docs/zz.py; echo TWO > src/zz.py"))
+    assert text.splitlines()[:3] == ["> docs/zz.py (added)", "> src/zz.py (added)", "> docs/*.txt (added), 400 files"]
+    assert "> +ONE" in text and "> +TWO" in text and "400 files are counted, but not named" in text
+
+
+def test_a_tree_is_folded_before_a_name_is_dropped_and_what_is_dropped_is_counted():
+    tree = [f"src/made/{n}/index.js (added)" for n in range(200)]
+    assert fitted([*tree, "src/z.js (added)"], 100) == ("src/made/**/*.js (added), 200 files\nsrc/z.js (added)\n", 200)
+    odd = [f"{folder}/a.x{n} (added)" for folder in "ab" for n in range(3)]
+    assert fitted(odd, 30) == ("a/a.x0 (added)\na/a.x1 (added)\nLeft out of this list: 3 in b/, 1 in a/\n", 4)
+
+
+async def test_a_file_that_is_nearly_all_text_is_shown_as_text(rig):
+    put(rig.workspace, {"a.js": "let strict = true;\n"})
+    text = await reviewed(rig, shell(r"printf '// \0\nlet strict = false;\n' > a.js"))
+    assert text.endswith("> -let strict = true;\n> +// \\x00\n> +let strict = false;")

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from pydantic import Field
 
 from handrail.base.text import counted, fair_share, mask
 from handrail.gate.authors import other_authors
+from handrail.gate.file_list import CROWD, fitted
 from handrail.run.changes import Recorded
 from handrail.run.state import Visit
 from handrail.stages import ignored
@@ -41,7 +43,7 @@ class WorkDiff:
     notes: list[str] = field(default_factory=list)
     """Sentences on what is not known. They hold no text of the agent's."""
     changes: list[Change] = field(default_factory=list)
-    """In the order in which the reviewer is shown them: the work's own first, and edits before new files."""
+    """In the order in which the reviewer is shown them: the work's own first, edits before new files, crowds last."""
     marks: dict[str, str] = field(default_factory=dict)
     """By path: who else changed the file."""
     ignored: list[str] = field(default_factory=list)
@@ -54,16 +56,16 @@ class WorkDiff:
         """The values for a template, in about `room` bytes. Long patches are cut alike, and short ones stay whole."""
         first = self.changes[: max(room // _SMALLEST_PART, 1)]
         texts, renamed = [], {}
-        for patch in each_patch(self.checkpoints, first):
+        for patch in each_patch(self.checkpoints, first, to_read=True):
             if patch.old_path:
                 renamed[patch.path] = patch.old_path
             if text := readable(patch, self.secrets):
                 texts.append((text[:room], len(text)))
         most = max(fair_share([len(text.encode()) for text, _ in texts], room), _SMALLEST_PART)
         heads = [(_head(text, most), size) for text, size in texts]
-        lists = ["".join(f"{line}\n" for line in lines) for lines in (self._listed(renamed), self.ignored)]
-        files = "".join(_head(it, room // 6) for it in lists)
-        unlisted, unshown = "".join(lists).count("\n") - files.count("\n"), len(self.changes) - len(first)
+        lists = [fitted(lines, room // 6) for lines in (self._listed(renamed), self.ignored)]
+        files = "".join(text for text, _ in lists)
+        unlisted, unshown = sum(count for _, count in lists), len(self.changes) - len(first)
         self.is_cut = bool(unlisted or unshown or any(len(head) < size for head, size in heads))
         return {
             "files": files.rstrip("\n") or (None if self.notes else ""),
@@ -79,7 +81,8 @@ class WorkDiff:
         if not name:
             return "\n".join([*self._listed({}), *self.ignored])
         found = [it for it in self.changes if name in (self.name(it.path), shown(it.path))]
-        return "".join(readable(it, self.secrets) for it in each_patch(self.checkpoints, found)) if found else None
+        patches = each_patch(self.checkpoints, found, to_read=True)
+        return "".join(readable(it, self.secrets) for it in patches) if found else None
 
     def name(self, path: str) -> str:
         """The path as the list shows it: masked, and in quotes if a part could pass for a remark on the file."""
@@ -156,8 +159,16 @@ async def work_diff(context: RunContext, work: Collection[Visit], now: Checkpoin
     diff.ignored += (f"{diff.name(it)} (changed by an earlier try, and not taken back)" for it in left)
     unseen = sorted({*hidden.values()})
     diff.ignored += (f"{diff.name(it)} (git now ignores it, so a change to it would not be shown)" for it in unseen)
-    diff.changes.sort(key=lambda it: (it.path in diff.marks, it.old is None))
+    code = await asyncio.to_thread(ignored.code_in_caches, context.checkpoints, now.ignored, start.opened_at)
+    diff.ignored += (f"{diff.name(path)} ({what}; git ignores it)" for path, what in code)
+    alike = Counter(map(_kind, diff.changes))
+    diff.changes.sort(key=lambda it: (it.path in diff.marks, it.old is None, alike[_kind(it)] >= CROWD))
     return diff
+
+
+def _kind(change: Change) -> tuple[str, str]:
+    """The file's outermost folder and its extension."""
+    return next(reversed([*folders_above(change.path)]), ""), os.path.splitext(change.path)[1]
 
 
 def _first_of(context: RunContext, work: Collection[Visit]) -> Visit | None:

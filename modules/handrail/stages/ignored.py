@@ -1,7 +1,8 @@
 """Changes to what git ignores, such as `.venv` or `.env`. Checkpoints leave that out, so each has a digest instead.
 
 A digest covers names, sizes and times. It includes the time of the last change of status, which no program can set
-back. Caches are left out, so importing a package or running the tests changes no digest.
+back. Caches are left out, so importing a package or running the tests changes no digest. Code that was put
+in a cache is looked for separately.
 """
 
 import hashlib
@@ -14,8 +15,8 @@ from typing import NamedTuple
 
 from handrail.base.text import counted
 from handrail.workspace.checkpoints import Checkpoints
-from handrail.workspace.descriptors import reach, scan_folder
-from handrail.workspace.ignoring import CACHES
+from handrail.workspace.descriptors import mode_of, open_file, reach, scan_folder
+from handrail.workspace.ignoring import CACHES, SOURCE
 
 MAX_FILES = 300_000
 """In one ignored folder. Of a larger one it is only said that it was not compared."""
@@ -25,6 +26,11 @@ _CACHE = re.compile(
     + r"|\.cache|\.coverage(\..+)?|\.nyc_output|\.(es|style)lintcache|\.vite(-temp|st)?|\.turbo|\.parcel-cache"
     r"|\.gradle|.+\.tsbuildinfo|\.git"
 )
+
+_BUNDLED = re.compile(r"\.[cm]?js\Z")
+"""JavaScript's tools fill their caches with these."""
+_UNCHECKED = b"\1\0\0\0"
+"""The flags of bytecode that Python loads without looking at its source."""
 
 
 class Digest(NamedTuple):
@@ -71,9 +77,35 @@ def changes(
             yield path, f"changed: {counted(len(written), 'file')} written{count}", written[:_NAMED]
 
 
-def _files(checkpoints: Checkpoints, path: str) -> Iterator[tuple[str, os.stat_result]]:
-    """The file at `path`, or those in that folder. No link is followed."""
-    if any(map(_CACHE.fullmatch, path.split("/"))):
+def code_in_caches(checkpoints: Checkpoints, ignored: Iterable[str], since: float) -> list[tuple[str, str]]:
+    """The files of code in cache folders that were written after that time, each with what it is."""
+    found = []
+    for path in ignored:
+        for name, it in _files(checkpoints, path, skip=re.compile(r"\.git")):
+            folders = name.split("/")[:-1]
+            if it.st_ctime < since or not any(map(_CACHE.fullmatch, folders)):
+                continue
+            if name.endswith(".pyc") and not _has_source(checkpoints, name):
+                found.append((name, "bytecode with no matching source"))
+            elif SOURCE.search(name) and not (_BUNDLED.search(name) and CACHES.isdisjoint(folders)):
+                found.append((name, "code in a cache folder"))
+    return sorted(found)
+
+
+def _has_source(checkpoints: Checkpoints, bytecode: str) -> bool:
+    """Whether it is the cache of a file that exists, and Python would compare it with that file before loading it."""
+    place = checkpoints.locate(bytecode)
+    # As in `a.b.cpython-312.opt-1.pyc`, or `test_a.cpython-312-pytest-8.3.4.pyc`.
+    stem = re.sub(r"\.[a-z]+-?\d+[^.]*(\.(\d\w*|dev\d+|opt-\d))*\.pyc\Z", "", place.name)
+    if place.parent.name == "__pycache__" and mode_of(place.parent.parent / f"{stem}.py", exact=True):
+        with suppress(OSError), open_file(place, exact=True) as file:
+            return file.read(8)[4:] != _UNCHECKED
+    return False
+
+
+def _files(checkpoints: Checkpoints, path: str, skip: re.Pattern[str] = _CACHE) -> Iterator[tuple[str, os.stat_result]]:
+    """The file at `path`, or those in that folder, without the names to `skip`. No link is followed."""
+    if any(map(skip.fullmatch, path.split("/"))):
         return
     if not path.endswith("/"):
         with suppress(OSError), reach(checkpoints.locate(path), exact=True) as (above, name):
@@ -83,17 +115,17 @@ def _files(checkpoints: Checkpoints, path: str) -> Iterator[tuple[str, os.stat_r
     while folders:
         folder = folders.pop()
         if (place := checkpoints.locate(folder)) != checkpoints.home:
-            for child, status in _listed(place):
+            for child, status in _listed(place, skip):
                 if status is None:
                     folders.append(f"{folder}{child}/")
                 else:
                     yield folder + child, status
 
 
-def _listed(folder: Path) -> Iterator[tuple[str, os.stat_result | None]]:
-    """A folder's entries but for caches. A subfolder has no status, since a new cache in it would change that."""
+def _listed(folder: Path, skip: re.Pattern[str]) -> Iterator[tuple[str, os.stat_result | None]]:
+    """The entries, less those to `skip`. A subfolder has no status, since a new cache in it would change that."""
     with suppress(OSError), scan_folder(folder, exact=True) as entries:
         for it in entries:
-            if not _CACHE.fullmatch(it.name):
+            if not skip.fullmatch(it.name):
                 with suppress(OSError):
                     yield it.name, None if it.is_dir(follow_symlinks=False) else it.stat(follow_symlinks=False)

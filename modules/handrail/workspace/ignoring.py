@@ -21,6 +21,8 @@ DRAFT = ".draft-handrail-"
 """Begins the name of a file that Handrail has yet to put in its place."""
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"})
 """Tools write these in passing, and make them again when they are missing."""
+SOURCE = re.compile(r"\.(py[iw]?|pth|[cm]?[jt]sx?|(ba|z)?sh|rb|go|rs|java|kts?|php|pl|lua|sql|[ch](c|pp)?|so)\Z", re.I)
+"""The name of a file of code. None of `CACHES` holds one when only its tool has written there."""
 ENVIRONMENTS = frozenset({"node_modules", ".venv", ".tox", ".nox"})
 _UNLESS_TRACKED = "\n".join((*sorted(CACHES), *(f"{it}/" for it in sorted(ENVIRONMENTS)), ".hg/", ".svn/", f"{DRAFT}*"))
 

@@ -12,6 +12,7 @@ from handrail.workspace.entries import Change, Entry, files_only
 Status = Literal["added", "changed", "deleted", "renamed"]
 
 _NEEDS_QUOTING = re.compile(rb'["\\\x00-\x1f\x7f]')
+_CONTROLS = bytes(it for it in (*range(32), 127) if it not in b"\t\n\r")
 _NO_BLOB = "0" * 40
 
 
@@ -29,8 +30,13 @@ class FilePatch(NamedTuple):
     new: Entry | None = None
 
 
-def each_patch(checkpoints: Checkpoints, changes: Sequence[Change], prefix: str = "") -> Iterator[FilePatch]:
-    """`prefix` leads from the repository's root to the workspace. A file that moved unchanged counts as renamed."""
+def each_patch(
+    checkpoints: Checkpoints, changes: Sequence[Change], prefix: str = "", *, to_read: bool = False
+) -> Iterator[FilePatch]:
+    """`prefix` leads from the repository's root to the workspace. A file that moved unchanged counts as renamed.
+
+    With `to_read`, a file that git calls binary is shown as text if nearly all of it is. Such a patch does not apply.
+    """
     files = sorted(files_only(list(changes)), key=lambda it: it.path)
     deleted = {(root_of(it.path), it.old): it for it in files if it.old and it.old.size and not it.new}
     sources = {
@@ -48,7 +54,9 @@ def each_patch(checkpoints: Checkpoints, changes: Sequence[Change], prefix: str 
             status: Status = "added" if old is None else "deleted" if new is None else "changed"
             # git has no header for a file that became a link, so it deletes the one and adds the other.
             steps = [(old, None), (None, new)] if old and new and old.is_link != new.is_link else [(old, new)]
-            parts = [_patch(checkpoints, _in_patch(path, prefix), *it) for it in steps] if change.is_stored else []
+            parts = (
+                [_patch(checkpoints, _in_patch(path, prefix), *it, to_read) for it in steps] if change.is_stored else []
+            )
             added, removed = sum(it.added for it in parts), sum(it.removed for it in parts)
             binary, data = any(it.binary for it in parts), b"".join(it.data for it in parts)
             yield FilePatch(path, None, status, added, removed, binary, data, old, new)
@@ -61,7 +69,7 @@ class _Part(NamedTuple):
     binary: bool = False
 
 
-def _patch(checkpoints: Checkpoints, name: bytes, old: Entry | None, new: Entry | None) -> _Part:
+def _patch(checkpoints: Checkpoints, name: bytes, old: Entry | None, new: Entry | None, to_read: bool) -> _Part:
     from handrail.workspace import libgit2
 
     a, b, was, now = _quoted(b"a/" + name), _quoted(b"b/" + name), _git_mode(old), _git_mode(new)
@@ -77,12 +85,23 @@ def _patch(checkpoints: Checkpoints, name: bytes, old: Entry | None, new: Entry 
     ids = (libgit2.blob_id(data) if entry else _NO_BLOB for entry, data in ((old, before), (new, after)))
     header += b"index %b%b\n" % ("..".join(ids).encode(), b" " + was if was == now else b"")
     body, added, removed = libgit2.hunks(before, after)
+    if to_read and body.startswith(b"GIT") and _is_nearly_text(before) and _is_nearly_text(after):
+        body, added, removed = libgit2.hunks(_escaped(before), _escaped(after))
     if body.startswith(b"@@"):
         end = b"\t\n" if b" " in name else b"\n"
         header += (b"--- " + a + end if old else b"--- /dev/null\n") + (
             b"+++ " + b + end if new else b"+++ /dev/null\n"
         )
     return _Part(header + body, added, removed, body.startswith(b"GIT"))
+
+
+def _is_nearly_text(data: bytes) -> bool:
+    odd = len(data) - len(data.translate(None, _CONTROLS)) + data.decode(errors="replace").count("\ufffd")
+    return odd * 10 <= len(data)
+
+
+def _escaped(data: bytes) -> bytes:
+    return re.sub(b"[%b]" % re.escape(_CONTROLS), lambda it: b"\\x%02x" % it[0][0], data)
 
 
 def _in_patch(path: str, prefix: str) -> bytes:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.entries import Change, Entry, files_only, folders_above
-from handrail.workspace.ignoring import CACHES, DRAFT
+from handrail.workspace.ignoring import CACHES, DRAFT, SOURCE
 from handrail.workspace.touches import Touches
 
 _MOST_HIDDEN = 1000
@@ -77,13 +77,15 @@ def _uncovered(before: Checkpoint, after: Checkpoint, touched: set[str] | None, 
     ignored, came_or_went = {*before.ignored, *after.ignored}, set(before.ignored) ^ set(after.ignored)
     if touched is None:
         return {it for it in came_or_went.intersection(after.ignored) - covered if not is_passing(it)}
-    found = {it for it in came_or_went if covering(touched, it)}
+    found, code = {it for it in came_or_went if covering(touched, it)}, set[str]()
     for path in touched:
         repository, within_git, _ = f"{path}/".partition("/.git/")
         is_left_out = after.too_large and not path.startswith(("/", ".git/"))
         if not is_passing(path):
             found.add(repository + within_git if within_git else covering(ignored, path) or path * bool(is_left_out))
-    return {it for it in found - covered if it and not is_passing(it)}
+        elif SOURCE.search(path) and not CACHES.isdisjoint(path.split("/")):
+            code.add(path)
+    return {it for it in found - covered if it and not is_passing(it)} | (code - covered)
 
 
 def is_passing(path: str) -> bool:
