@@ -107,8 +107,8 @@ def test_a_message_goes_to_one_agent_and_an_effect_is_repeated_only_when_confirm
     dialog = page.get_by_role("dialog", name="Feedback on prices")
     dialog.get_by_label("What should change?").fill("And oats?")
     press(dialog, "Preview")
-    expect(dialog.get_by_role("list", name="Will be redone")).not_to_contain_text("research")
-    expect(dialog.get_by_role("listitem").filter(has_text="mail")).to_contain_text("Repeats its effect")
+    expect(redone := dialog.get_by_role("list", name="Will be redone")).not_to_contain_text("research")
+    expect(redone.get_by_role("listitem").filter(has_text="mail")).to_contain_text("Repeats its effect")
     press(dialog, "Make revision")
     expect(dialog.get_by_role("checkbox")).to_be_focused()
     assert (rig.workspace / "mail.txt").read_text() == "sent\n"

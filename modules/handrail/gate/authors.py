@@ -18,7 +18,6 @@ from handrail.stages.check_outputs import is_report
 from handrail.stages.context import RunContext
 from handrail.stages.protected_files import COPIES
 from handrail.stages.writes import Write, WriteIndex
-from handrail.workflow.kinds import ReportQaStage
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.entries import Change, shown
 
@@ -127,5 +126,5 @@ def other_authors(
 
 
 def _report_files(run: Run) -> set[str]:
-    writers = (it for it in run.history if it.visit.stage.writes_report or isinstance(it.visit.stage, ReportQaStage))
+    writers = (it for it in run.history if it.visit.stage.saves_documents)
     return {f"/{run.first_id}/{name}" for done in writers for name in done.report.output.get("files", ())}

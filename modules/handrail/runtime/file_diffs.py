@@ -43,7 +43,7 @@ def file_diffs(
 ) -> list[FileDiff]:
     """`only` names one file as it is shown. That one may have all of the room."""
     found, room = [], _BYTES_OF_ALL
-    for patch in each_patch(checkpoints, [it for it in changes if only in (None, shown(it.path))]):
+    for patch in each_patch(checkpoints, [it for it in changes if only in (None, shown(it.path))], to_read=True):
         found.append(diff := _diff(checkpoints, patch, secrets, room if only else min(room, _BYTES_OF_ONE)))
         room = max(room - len(diff.patch), 0)
     return found

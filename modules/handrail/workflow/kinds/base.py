@@ -123,6 +123,8 @@ class AnyStage(Part):
     """Whether it reviews all the work since the last stage that did."""
     writes_report: ClassVar[bool] = False
     """Whether its output is a report, which a model writes in a thread of its own."""
+    saves_documents: ClassVar[bool] = False
+    """Whether Handrail itself writes the `files` of its output to `$RUN_DIR`."""
     has_findings: ClassVar[bool] = True
     """Whether an `evidence` stage may name it."""
     feedback_belongs_to: ClassVar[tuple[str, ...]] = ()

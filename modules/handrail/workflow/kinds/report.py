@@ -40,6 +40,7 @@ class ReportStage(EngineStage):
     )
     has_findings = False
     writes_report = True
+    saves_documents = True
 
     kind: Literal["report"] = Field(description=WHO)
     spec: ReportSpec = Field(ReportSpec(), description="What the report is to be like")

@@ -32,6 +32,7 @@ class ReportQaStage(ReviewStage):
         gist=("review_prompt",),
     )
     audits_work = False
+    saves_documents = True
     feedback_belongs_to = ("report",)
 
     kind: Literal["report_qa"] = Field(description=WHO)  # type: ignore[assignment]
