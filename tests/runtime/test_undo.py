@@ -214,6 +214,13 @@ async def test_a_turn_that_only_reads_takes_no_checkpoint(project):
     assert not list(project.home.glob("checkpoints/*"))
 
 
+async def test_a_run_that_only_reads_and_has_no_gate_takes_no_checkpoint(project):
+    project.workflow(stage("look", "tell"), stage("tell"))
+    project.script(call("read_file", path="a.txt"), report(), report())
+    assert (await project.start()).status == "done"
+    assert not list(project.home.glob("checkpoints/*"))
+
+
 async def test_undo_to_a_stage_stops_the_run_and_resume_does_that_stage_again(project):
     rig = project
     rig.workflow(stage("one", "two"), stage("two", "three"), stage("three", approve=True))
@@ -360,6 +367,12 @@ async def test_people_are_shown_no_private_key_and_no_secret_that_only_an_old_ve
     env, copy, pem = (await ask(rig, changes_of, None)).files
     assert env.withheld == "secret" and old not in env.patch
     assert "-key = '[secret:API_KEY]'" in copy.patch and "-[secret:PRIVATE_KEY]" in pem.patch
+
+
+async def test_one_nul_does_not_hide_a_files_lines_from_people(project):
+    project.script(sh("printf '// \\0\nhidden\n' >> a.txt"), say("Ok."))
+    await project.send("Go.")
+    assert "+hidden" in (await ask(project, changes_of, None)).files[0].patch
 
 
 async def test_people_are_shown_no_secret_in_a_diff(project):

@@ -99,6 +99,9 @@ async def pass_through(context: RunContext, call: CallContext, report: i.Report 
 
 
 async def _next_input(context: RunContext, call: CallContext) -> i.Input:
+    run, visit = context.run, context.visit
+    if not (visit.stage.gates or run.has_looked or gate.next_step(run, visit) or visit.at_gate.seen):
+        return i.Leave(visit.id)  # Nothing has judged any file, so a checkpoint would prove nothing.
     # A check runs the agent's code, which could change protected and signed files as well as the agent could.
     changed, now = await look_at_protected_files(context), await context.checkpoint()
     if changed:

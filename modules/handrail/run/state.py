@@ -498,6 +498,11 @@ class Run:
         visits = self.active.values() if self.live and used.purpose == "reply" else ()
         return next((visit for visit in visits if visit.thread == used.thread and not visit.error), None)
 
+    @property
+    def has_looked(self) -> bool:
+        """Whether any of its gates has seen the files, or will ask how they were at its start."""
+        return bool(self.files or self.has_checked or self.signatures or self.checkpoint)
+
     def finished_but_undone(self) -> list[Finished]:
         """While there are any, the run can't go on, or it would end `done` without their work."""
         return [done for done in self.history if done.visit.id in self.files_undone] if self.files_undone else []
