@@ -110,6 +110,15 @@ async def test_the_diff_shows_that_the_agent_removed_what_the_user_had_added(pro
     assert (shown.added, shown.removed) == (1, 2) and "-precious" in shown.patch
 
 
+async def test_the_diff_shows_that_the_agent_reversed_the_users_chmod(project):
+    project.script(edit("a.txt", "line 2\n", "two\n"), say("Ok."), sh("chmod 644 a.txt"), say("Ok."))
+    (project.workspace / "a.txt").chmod(0o644)
+    await project.send("One.")
+    (project.workspace / "a.txt").chmod(0o755)
+    await project.send("Two.")
+    assert b"old mode 100755\nnew mode 100644" in await ask(project, patch_of, None)
+
+
 async def test_an_overlap_changes_nothing_until_the_file_is_kept(project):
     rig, file = project, project.workspace / "a.txt"
     rig.script(sh("sed -i 's/line 2$/two/' a.txt; echo x > new.txt"), say("Ok."))

@@ -126,7 +126,7 @@ class Trial:
         if self._edits.has_mixed and "may hold someone else's changes" in ran.said:
             return
         made = patched(self._copies["start"], self._output, self._folder / "patched")
-        assert not differences(as_git_sees(made), as_git_sees(read_tree(self._workspace)))
+        assert not differences(as_git_sees(made), as_git_sees(_without_drafts(read_tree(self._workspace))))
 
     def _undo_and_redo(self):
         to = ("--to", "b") if "b" in self._copies and self._random.random() < 0.3 else ()
@@ -142,8 +142,7 @@ class Trial:
         if may_succeed and refused.status == 0:
             assert not differences(read_tree(self._workspace), read_tree(self._copies["start"]))
             return
-        # The draft of an edit that was killed is cleared away whatever follows.
-        before = {path: it for path, it in before.items() if b".draft-handrail-" not in path}
+        before = _without_drafts(before)
         assert not differences(read_tree(self._workspace), before)
         assert refused.status == 1, refused.said
         assert re.search(rb"n\d+n|[\w.-]+$", re.sub(rb".*/|^.(?=n\d)", b"", path))[0].decode() in refused.said
@@ -162,7 +161,7 @@ class Trial:
             if fault is None:
                 assert was_there, ran.said
                 break
-            self._user_edits()
+            self._user_edits(self._busy)  # A killed undo may not have got as far as recording a killed call.
         assert not differences(read_tree(self._workspace), read_tree(target))
 
     def _copy(self, name):
@@ -235,6 +234,11 @@ class Trial:
             scripts.insert(random.randint(0, len(scripts)), pause)
         print("run:", "\n     ".join(scripts))
         return call("run_command", command="\n".join(["export LC_ALL=C", *scripts]))
+
+
+def _without_drafts(tree):
+    """The draft of an edit that was killed is cleared away by the next command that writes, whatever else it does."""
+    return {path: it for path, it in tree.items() if b".draft-handrail-" not in path}
 
 
 def _fault(random, kind, points):

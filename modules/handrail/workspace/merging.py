@@ -87,17 +87,17 @@ def _after(
     """With `whole`, it is an overlap too if a part of a change turns out to be there already."""
     for _, old, new in series:
         was, entry = entry, new if entry in (old, new) else _merged(checkpoints, old, entry, new)
-        if whole and was != old and _lines(checkpoints, was, entry) != _lines(checkpoints, old, new):
+        if whole and was != old and _extent(checkpoints, was, entry) != _extent(checkpoints, old, new):
             raise Overlap
     return entry
 
 
-def _lines(checkpoints: Checkpoints, old: Entry | None, new: Entry | None) -> tuple[int, int]:
-    """How many are added, and how many removed."""
+def _extent(checkpoints: Checkpoints, old: Entry | None, new: Entry | None) -> tuple[int, int, int]:
+    """How many lines a change adds and removes, and which bits of the mode it flips."""
     from handrail.workspace.libgit2 import hunks
 
     before, after = (checkpoints.read(it) if it and not it.is_folder else b"" for it in (old, new))
-    return hunks(before, after)[1:]
+    return *hunks(before, after)[1:], old.mode ^ new.mode if old and new else 0
 
 
 def _merged(checkpoints: Checkpoints, base: Entry | None, mine: Entry | None, theirs: Entry | None) -> Entry | None:
