@@ -119,6 +119,21 @@ async def test_the_diff_shows_that_the_agent_reversed_the_users_chmod(project):
     assert b"old mode 100755\nnew mode 100644" in await ask(project, patch_of, None)
 
 
+async def test_git_applies_the_patch_of_an_empty_file_in_a_folder_that_ends_in_a_space(project, tmp_path):
+    project.script(sh("mkdir 'd '; touch 'd /e'; echo x > 'd /f'"), say("Ok."))
+    await project.send("Go.")
+    subprocess.run(["git", "apply"], input=await ask(project, patch_of, None), cwd=tmp_path, check=True)
+    assert [(tmp_path / "d " / name).read_text() for name in "ef"] == ["", "x\n"]
+
+
+async def test_a_turn_that_only_made_folders_is_undone_by_itself(project):
+    project.script(sh("echo x > one"), say("Ok."), sh("mkdir -p d/e"), say("Ok."))
+    await project.send("One.")
+    await project.send("Two.")
+    await project.send(Undo())
+    assert tree(project) == {"a.txt": LINES, "one": "x\n"}
+
+
 async def test_an_overlap_changes_nothing_until_the_file_is_kept(project):
     rig, file = project, project.workspace / "a.txt"
     rig.script(sh("sed -i 's/line 2$/two/' a.txt; echo x > new.txt"), say("Ok."))

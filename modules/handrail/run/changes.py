@@ -29,6 +29,8 @@ class FilesChanged(FileFact):
     files: tuple[str, ...] = ()
     """The first few of the `count` files that it changed."""
     count: int = 0
+    only_folders: bool = False
+    """It changed no file, but made or removed folders."""
     uncovered: tuple[str, ...] = ()
     """What it wrote that no checkpoint holds."""
     outside: str | None = None
@@ -39,6 +41,10 @@ class FilesChanged(FileFact):
     """These may be ignored files under a new name, of which there is no other copy."""
     hidden: str | None = None
     """Names the stored list of the files that it made git ignore."""
+
+    @property
+    def can_be_undone(self) -> bool:
+        return bool(self.count) or self.only_folders
 
 
 class CallUntraced(FileFact):

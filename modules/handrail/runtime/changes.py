@@ -66,7 +66,7 @@ async def changes_of(state: Summary, run_id: str | None, stage: str | None = Non
         "uncovered": Undoing(calls).uncovered,
         "notes": notes,
         "stages": list(dict.fromkeys(it.fact.stage for it in every if it.fact.stage and it.fact.count)),
-        "can_undo": any(it.fact.count for it in every),
+        "can_undo": any(it.fact.can_be_undone for it in every),
         "can_redo": bool(last and (not run or last.run_id in family or last.cause == "restart")),
     }
     return (await asyncio.to_thread(described, state, changes, file)).model_copy(update=more)

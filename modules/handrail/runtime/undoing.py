@@ -83,7 +83,7 @@ def meant_by(runs: Runs, undo: Undo, unlogged: Sequence[Recorded] = ()) -> Undoi
     run = latest_revision(runs, runs.all[undo.run_id]) if undo.run_id else None
     if undo.redo:
         return _redoing(runs, undo, run)
-    last = next((it for it in reversed(calls) if it.only is None and it.fact.count), None)
+    last = next((it for it in reversed(calls) if it.only is None and it.fact.can_be_undone), None)
     if not run and (runs.live or undo.to):
         run = runs.current
     elif not run and last and last.fact.run_id:
@@ -136,7 +136,7 @@ async def undone(context: RunContext, undoing: Undoing, token: str | None = None
     checkpoints = context.checkpoints
     planned = await asyncio.to_thread(undoing.plan, checkpoints) if undoing.calls else Plan([], [])
     undoing.check(planned, token)
-    if not any(call.fact.count for call in undoing.calls) and not planned.changes:
+    if not any(call.fact.can_be_undone for call in undoing.calls) and not planned.changes:
         yield None
         return
     note = OpenUndo(change=await asyncio.to_thread(checkpoints.keep_changes, planned.changes))

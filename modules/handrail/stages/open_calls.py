@@ -98,6 +98,7 @@ class OpenCall(_Note):
             **{name: getattr(self, name) for name in ("id", "key", "run_id", "visit", "stage", "by", "outside")},
             **named(step.changes),
             change=checkpoints.keep_changes(step.changes),
+            only_folders=bool(step.changes) and not files_only(step.changes),
             uncovered=tuple(map(shown, step.uncovered[:NAMES_LOGGED])),
             unsure=tuple(map(shown, sorted(unsure))),
             moved=tuple(map(shown, step.moved)),

@@ -115,6 +115,7 @@ def _git_mode(entry: Entry | None) -> bytes:
 
 
 def _quoted(name: bytes) -> bytes:
-    if not _NEEDS_QUOTING.search(name):
+    # Unquoted, git would take a space at the end of a folder's name for the one between a header's two paths.
+    if not (_NEEDS_QUOTING.search(name) or b" /" in name):
         return name
     return b'"%b"' % _NEEDS_QUOTING.sub(lambda it: b"\\%03o" % it[0][0], name)
