@@ -126,6 +126,15 @@ async def test_git_applies_the_patch_of_an_empty_file_in_a_folder_that_ends_in_a
     assert [(tmp_path / "d " / name).read_text() for name in "ef"] == ["", "x\n"]
 
 
+async def test_git_applies_the_patch_of_a_link_that_moved_out_of_a_folders_way(project, tmp_path):
+    for folder in (project.workspace, tmp_path):
+        (folder / "old").symlink_to("a.txt")
+    project.script(sh("mv old new; mkdir old; echo x > old/f"), say("Ok."))
+    await project.send("Go.")
+    subprocess.run(["git", "apply"], input=await ask(project, patch_of, None), cwd=tmp_path, check=True)
+    assert (os.readlink(tmp_path / "new"), (tmp_path / "old/f").read_text()) == ("a.txt", "x\n")
+
+
 async def test_a_turn_that_only_made_folders_is_undone_by_itself(project):
     project.script(sh("echo x > one"), say("Ok."), sh("mkdir -p d/e"), say("Ok."))
     await project.send("One.")

@@ -162,7 +162,7 @@ class Trial:
                 assert was_there, ran.said
                 break
             self._user_edits(self._busy)  # A killed undo may not have got as far as recording a killed call.
-        assert not differences(read_tree(self._workspace), read_tree(target))
+        assert not differences(read_tree(self._workspace), _without_drafts(read_tree(target)))
 
     def _copy(self, name):
         self._copies[name] = copy_tree(self._workspace, self._folder / f"copy-{name}")

@@ -38,7 +38,10 @@ def each_patch(
     With `to_read`, a file that git calls binary is shown as text if nearly all of it is. Such a patch does not apply.
     """
     files = sorted(files_only(list(changes)), key=lambda it: it.path)
-    deleted = {(root_of(it.path), it.old): it for it in files if it.old and it.old.size and not it.new}
+    # A link counts as deleted and added, since git refuses to make a file below the old name of a renamed one.
+    deleted = {
+        (root_of(it.path), it.old): it for it in files if it.old and it.old.is_file and it.old.size and not it.new
+    }
     sources = {
         it.path: was for it in files if it.new and not it.old and (was := deleted.pop((root_of(it.path), it.new), None))
     }
