@@ -127,9 +127,14 @@ class Workflows:
             reply = await self._tell(conversation, *(f"[Handrail] Tell the user this:\n{it}" for it in said))
         return f"{text}\n\n{(await self._asking(reply)).text}".strip()
 
-    async def activate(self, name: str, task: str = "", inputs: Mapping[str, Any] | None = None) -> ToolReply:
-        """Start a workflow as the user. Returns what to tell the model. Raises `HandrailError` if it can't start."""
-        command = Activate(name=name, task=task, inputs=dict(inputs or {}), user=self._user)
+    async def activate(
+        self, name: str, task: str = "", inputs: Mapping[str, Any] | None = None, *, tests: str | None = None
+    ) -> ToolReply:
+        """Start a workflow as the user. Returns what to tell the model. Raises `HandrailError` if it can't start.
+
+        `tests` is the command for `tests` gates that name none. Never take it from a model.
+        """
+        command = Activate(name=name, task=task, inputs=dict(inputs or {}), tests=tests, user=self._user)
         return await self._asking(await self._command(command, brief_again=True))
 
     async def before_model(self, messages: object = ()) -> str | None:

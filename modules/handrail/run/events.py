@@ -124,6 +124,8 @@ class RunStarted(RunFact):
     needs_trust: tuple[WorkspaceWorkflow, ...] = ()
     is_restart: bool = False
     """It does the job of the conversation's last run again."""
+    tests: str | None = None
+    """The test command that the person gave with `--tests`."""
 
     def every_workflow(self) -> dict[str, Workflow]:
         """By the name that `place_of` takes."""

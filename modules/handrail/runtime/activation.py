@@ -12,7 +12,7 @@ from typing import Any
 from handrail.authoring.agent_library import agents_by_stage, library_agents, pin_agents
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, StoreError, UsageError
-from handrail.base.events import MAIN, Fact
+from handrail.base.events import MAIN, Fact, Notice
 from handrail.base.folders import own_folder, portable
 from handrail.base.settings import load_reviewer_settings
 from handrail.base.text import unmasked
@@ -58,6 +58,7 @@ class Starter:
         *,
         started_by: Actor = "person",
         approved: Sequence[str] = (),
+        tests: str | None = None,
         made_from: Path | None = None,
         restarts: RunStarted | None = None,
     ) -> list[Fact]:
@@ -66,7 +67,12 @@ class Starter:
         pinned = await asyncio.to_thread(pin_all, path, self.library, context.pins)
         workflow, run_id = pinned["workflow"], new_run_id()
         # These may come from a model or from a logged message, where secrets are masked.
-        task, inputs = unmasked([task, dict(inputs)], context.chat.journal.secrets)
+        task, inputs, tests = unmasked([task, dict(inputs), tests], context.chat.journal.secrets)
+        last = context.runs.current
+        is_restart = restarts is not None or starts_over(last, workflow.name, started_by, task)
+        if started_by == "agent":
+            # An agent can neither name the test command, nor shed the person's by starting over.
+            tests = last.start.tests if last and is_restart else None
         values = check_given(workflow.inputs, inputs, context.workspace)
         hidden = {name: value for name, value in values.items() if workflow.inputs[name].secret}
         started = RunStarted(
@@ -78,7 +84,8 @@ class Starter:
             started_by=started_by,
             user=user,
             approved=tuple(approved),
-            is_restart=restarts is not None or starts_over(context.runs.current, workflow.name, started_by, task),
+            is_restart=is_restart,
+            tests=_checked_command(tests),
         )
         started = await asyncio.to_thread(with_trust_needs, started, self.library, made_from or path, restarts)
         await self.check_needs(started)
@@ -92,6 +99,8 @@ class Starter:
         # A run that the agent starts keeps the copy from when the user last spoke. A host's user speaks unseen.
         if started_by == "person" or not context.chat_agent.sees_user:
             await reread_instructions(context)
+        if started.tests and not any("tests" in stage.gates for stage in started.every_stage()):
+            facts.append(Notice(text=f"{workflow.name} has no `tests` gate, so the test command will not be run."))
         return facts
 
     async def check_needs(self, started: RunStarted) -> None:
@@ -193,6 +202,14 @@ def check_given(
     if problems:
         raise FieldError(problems)
     return values
+
+
+def _checked_command(tests: str | None) -> str | None:
+    """A blank command is none, as when a form's field was left empty."""
+    command = (tests or "").strip()
+    if "\0" in command or len(command.encode(errors="replace")) > MAX_INPUT_BYTES:
+        raise UsageError(f"The test command must be text of at most {MAX_INPUT_BYTES:,} bytes. Put it in a script.")
+    return command or None
 
 
 async def _check_tools(context: RunContext, workflow: Workflow, own: Collection[str]) -> None:

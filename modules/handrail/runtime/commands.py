@@ -1,8 +1,10 @@
 """What a person can ask of a conversation, and the slash commands that say it."""
 
+import io
 import re
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -41,6 +43,8 @@ class Activate(Typed):
     task: str = ""
     inputs: dict[str, Any] = {}
     approved: tuple[str, ...] = ()
+    tests: str | None = None
+    """The command for `tests` gates that name none."""
     hash: str | None = None
     """The hash of the files that the person was shown. Any others are refused."""
     typed: bool = False
@@ -48,7 +52,8 @@ class Activate(Typed):
 
     @property
     def text(self) -> str:
-        return f"/workflow {self.name} {self.task}".strip()
+        option = f" --tests {shlex.quote(self.tests)}" if self.tests else ""
+        return f"/workflow {self.name}{option} {self.task}".strip()
 
 
 class AskForPlan(Typed):
@@ -88,6 +93,7 @@ class Confirm(_Command):
     """The latest if left out."""
     candidate: str
     inputs: dict[str, Any] = {}
+    tests: str | None = None
 
 
 class Respond(_Command):
@@ -231,7 +237,7 @@ COMMANDS: TypeAdapter[Command] = TypeAdapter(Command, config={"defer_build": Tru
 
 SLASH_COMMANDS = {
     "/workflow": "List the workflows",
-    "/workflow NAME [TASK]": "Start a workflow",
+    "/workflow NAME [TASK]": 'Start a workflow. Before TASK, --tests "COMMAND" names its test command',
     "/workflow status": "Show where the run stands",
     "/workflow stop": "Stop the run",
     "/workflow resume": "Go on at the same stage, with a fresh allowance",
@@ -283,7 +289,8 @@ def parse(text: str, user: str = "user") -> Command:
                 raise UsageError("Give the new workflow a name of one word, as in: /workflow save weekly-report")
             return Save(name=rest, user=user)
         case _ if name.startswith("/workflow "):
-            return Activate(name=word, task=rest, typed=True, user=user)
+            tests, task = _tests_and_task(rest)
+            return Activate(name=word, task=task, tests=tests, typed=True, user=user)
         case "/diff":
             return Show(what="diff", stage=_stage_and_kept("/diff [STAGE]", rest, "--stage")[0], user=user)
         case "/undo":
@@ -325,6 +332,19 @@ def _stage_and_kept(usage: str, text: str, flag: str) -> tuple[str | None, tuple
     if len(stages) > bool(flag) or any(not it or it.startswith("--") for it in stages):
         raise wrong
     return next(iter(stages), None), tuple(kept)
+
+
+def _tests_and_task(text: str) -> tuple[str | None, str]:
+    """`--tests` is an option only before the task, whose own words must never be run as a command."""
+    if not (option := re.match(r"--tests(=|\s+|$)", text)):
+        return None, text
+    rest = io.StringIO(text[option.end() :])
+    lexer = shlex.shlex(rest, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    with suppress(ValueError):
+        if command := lexer.get_token():
+            return command, rest.read().strip()
+    raise UsageError('Put the test command in quotes, as in: /workflow fix-bug --tests "make test" Fix the crash')
 
 
 def _refuse_words(name: str, words: str) -> None:

@@ -85,7 +85,12 @@ class Planning:
         path = await asyncio.to_thread(building.pinned, option.blueprint, context.pins, library)
         inputs, origin = option.card.inputs | command.inputs, option.blueprint.origin
         started = await self._starter.prepare(
-            path, planned.start.request, inputs, command.user, made_from=Path(origin) if origin else None
+            path,
+            planned.start.request,
+            inputs,
+            command.user,
+            tests=command.tests,
+            made_from=Path(origin) if origin else None,
         )
         run = as_started(started)
         told = tell(context.chat.prompts.render("plan-confirmed", workflow=run.workflow.name))

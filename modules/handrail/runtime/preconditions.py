@@ -46,9 +46,11 @@ def check_plannable(summary: Summary, command: Plan | Replan, model: Model) -> N
 
 
 def check_task_taken(summary: Summary, activate: Activate) -> None:
-    """To start the live run again is harmless, but it would not hear of another task."""
-    run = summary.runs.live if activate.typed else None
-    if run and already_running(summary.runs, activate.name) and activate.task not in run.start.task:
+    """To start the live run again is harmless, but it would not hear of another task or test command."""
+    run = summary.runs.live
+    if run and activate.tests and already_running(summary.runs, activate.name) and activate.tests != run.start.tests:
+        raise ConflictError(f"{run.workflow.name} is running here already, with another test command. Stop it first.")
+    if run and activate.typed and already_running(summary.runs, activate.name) and activate.task not in run.start.task:
         raise ConflictError(
             f"{run.workflow.name} is running here already, with another task. "
             "Send your words as a message, or stop it first."

@@ -93,7 +93,7 @@ def _calls(fact: chat.Replied, seq: int) -> list[CallData]:
     return [CallData(key=f"{seq}.{n}", name=it.name, arguments=it.arguments) for n, it in enumerate(fact.message.calls)]
 
 
-_START = "hash task inputs started_by user approved revision agent_versions"
+_START = "hash task inputs started_by user approved tests revision agent_versions"
 _OF_START: dict[str, Any] = {
     "step": "started",
     "workflow": (str, lambda it, _: it.workflow.name),

@@ -268,7 +268,9 @@ class Steering(ABC):
         # With no task given, the job is whatever the user asked for last.
         last = request.text if request and not request.text.startswith("/workflow") else ""
         task = self._with_files(activate.task or re.sub(r"^/(re)?plan ", "", last), activate)
-        started = await self._starter.prepare(path, task, activate.inputs, activate.user, approved=activate.approved)
+        started = await self._starter.prepare(
+            path, task, activate.inputs, activate.user, approved=activate.approved, tests=activate.tests
+        )
         check_shown(as_started(started).start, activate.hash)
         return lambda: self._dropping_open_work(*self._in_turn(self._message(activate)), *started)
 
@@ -286,7 +288,9 @@ class Steering(ABC):
         origin = self.context.settings.home / run.start.origin
         path = origin if origin.exists() else self.context.pins / run.start.hash
         inputs = run.start.inputs | self.context.secret_inputs(run)
-        started = await self._starter.prepare(path, run.start.task, inputs, restart.user, restarts=run.start)
+        started = await self._starter.prepare(
+            path, run.start.task, inputs, restart.user, tests=run.start.tests, restarts=run.start
+        )
 
         def restart_it() -> list[Fact]:
             stopped = decide(self._run(), i.Stop("cancelled", "It was restarted.", "person"))

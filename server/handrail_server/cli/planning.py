@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -34,7 +35,13 @@ from handrail_server.cli.terminal.live import LiveView
 
 
 def offer(
-    options: RunOptions, task: str, plan_id: str | None, redirect: str | None, workspace: Path, inputs: dict[str, str]
+    options: RunOptions,
+    task: str,
+    plan_id: str | None,
+    redirect: str | None,
+    workspace: Path,
+    inputs: dict[str, str],
+    tests: str | None,
 ) -> None:
     async def made() -> Plan:
         async with driving.open_with_view(RunOptions(model=options.model), err) as (handrail, view):
@@ -59,15 +66,20 @@ def offer(
     if plan.confirmed:
         out.print(f"{plan.confirmed} was confirmed. To see its run: handrail status {plan.conversation_id}")
     elif is_interactive() and (chosen := _choose(plan)):
-        asyncio.run(confirm(options, plan.plan_id, chosen, inputs))
+        asyncio.run(confirm(options, plan.plan_id, chosen, inputs, tests))
     else:
         best = (plan.recommended or "").removeprefix("c")
-        out.print(f"To run one: handrail plan --id {plan.plan_id} --confirm {best}", soft_wrap=True)
+        option = f" --tests {shlex.quote(tests)}" if tests else ""
+        out.print(plain(f"To run one: handrail plan --id {plan.plan_id} --confirm {best}{option}"), soft_wrap=True)
 
 
-async def confirm(options: RunOptions, plan_id: str, candidate: str, inputs: dict[str, str]) -> NoReturn:
+async def confirm(
+    options: RunOptions, plan_id: str, candidate: str, inputs: dict[str, str], tests: str | None
+) -> NoReturn:
     async with driving.open_with_view(options, err) as (handrail, view):
-        command = commands.Confirm(plan_id=plan_id, candidate=commands.candidate_id(candidate), user=user_name())
+        command = commands.Confirm(
+            plan_id=plan_id, candidate=commands.candidate_id(candidate), tests=tests, user=user_name()
+        )
         plan = (await _find(handrail, plan_id)).plan
         script = Script(handrail, view, plan.conversation_id)
         if plan.confirmed == command.candidate and plan.run_id:

@@ -63,6 +63,7 @@ Model = Annotated[str | None, flag("--model MODEL", "The model, as provider:name
 Id = Annotated[str, argument("ID", "A conversation's or a run's id.")]
 Workflow = Annotated[str, argument("WORKFLOW", "A name, a folder or a file.")]
 Inputs = Annotated[list[str] | None, flag("--input K=V", "An input; repeat it.")]
+Tests = Annotated[str | None, flag("--tests COMMAND", "The test command, in place of the one that is found.")]
 
 
 class RunOptions(NamedTuple):

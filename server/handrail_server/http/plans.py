@@ -20,6 +20,7 @@ from handrail_server.http.documents import MAX_EDIT_BYTES, Document, changed_fil
 from handrail_server.http.library import Edits, Merged, Overlap, Saving, merged_with
 from handrail_server.http.messages import PATIENCE
 from handrail_server.http.routing import Body, Call, Route
+from handrail_server.http.workflows import TestCommand
 from handrail_server.serving.service import AT_WORK
 from handrail_server.serving.views import View
 
@@ -40,6 +41,7 @@ class Plans(Value):
 class PlanChoice(Body):
     candidate: str
     inputs: dict[str, Any] | None = Field(None, description="Added to the candidate's own. Text is converted")
+    tests: TestCommand = None
 
 
 class PlanSaving(Body):
@@ -139,7 +141,9 @@ async def confirm_plan(call: Call, body: PlanChoice) -> Snapshot:
     if planned.plan.confirmed != body.candidate:
         planned.check_ready()
         inputs, user = body.inputs or {}, call.user.name
-        confirm = commands.Confirm(plan_id=planned.id, candidate=body.candidate, inputs=inputs, user=user)
+        confirm = commands.Confirm(
+            plan_id=planned.id, candidate=body.candidate, inputs=inputs, tests=body.tests, user=user
+        )
         try:
             await call.service.submit(view, confirm, or_refuse=AT_WORK)
         except BusyError:

@@ -32,6 +32,7 @@ from handrail.workflow.schema import Workflow
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.documents import MAX_EDIT_BYTES, shown_copy
 from handrail_server.http.routing import DATA, Body, Call, Page, Route, as_json, markdown_file, unchanged
+from handrail_server.http.workflows import TestCommand
 from handrail_server.serving.model_setup import require_model
 from handrail_server.serving.runs import list_runs as listed
 from handrail_server.serving.runs import start_in, start_in_new
@@ -190,6 +191,7 @@ class NewRun(Body):
     hash: str | None = Field(None, description="With `draft`: the workflow's, as you saw it. 409 if it has changed")
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
+    tests: TestCommand = None
     conversation_id: str | None = Field(None, description="Without it, the run gets a new conversation")
     worktree: bool = Field(False, description="Work on a new branch, in a git worktree. It needs a new conversation")
     artifacts: list[EarlierArtifact] = Field([], max_length=MAX_ATTACHMENTS, description="Attached to the task")
@@ -240,7 +242,14 @@ async def start_run(call: Call, body: NewRun) -> Snapshot:
     if body.draft:
         await asyncio.to_thread(require_model, call.handrail, workflow, call.library(view))
     command = Activate(
-        name=body.workflow, path=str(path), hash=shown, task=task, inputs=inputs, user=user, key=call.key
+        name=body.workflow,
+        path=str(path),
+        hash=shown,
+        task=task,
+        inputs=inputs,
+        tests=body.tests,
+        user=user,
+        key=call.key,
     )
     files = await earlier_files(call, body.artifacts)
     if view:

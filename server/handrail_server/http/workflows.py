@@ -27,6 +27,7 @@ from handrail_server.serving.views import View
 
 _NO_SECRETS_QUEUED = "The agent is working, and secret inputs can't be queued. Stop it, or wait for it."
 SeenFrom = Annotated[str | None, Field(description="As this conversation's workspace has it")]
+TestCommand = Annotated[str | None, Field(description="For `tests` gates that name none, in place of the one found")]
 _encoded: WeakKeyDictionary[View, tuple[Snapshot, bytes, str]] = WeakKeyDictionary()
 
 
@@ -58,6 +59,7 @@ class Activation(Body):
     name: str
     task: str | None = None
     inputs: dict[str, Any] | None = Field(None, description="Text is converted to each field's type")
+    tests: TestCommand = None
     attachments: list[Upload] = Field([], max_length=MAX_ATTACHMENTS)
 
 
@@ -93,7 +95,12 @@ async def activate_workflow(call: Call, body: Activation) -> web.Response:
     workflow = (await asyncio.to_thread(call.library(view).get, body.name)).loaded.require()
     values = check_given(workflow.inputs, body.inputs or {}, view.summary.workspace)
     command = commands.Activate(
-        name=body.name, task=body.task or "", inputs=body.inputs or {}, user=call.user.name, key=call.key
+        name=body.name,
+        task=body.task or "",
+        inputs=body.inputs or {},
+        tests=body.tests,
+        user=call.user.name,
+        key=call.key,
     )
     or_refuse = _NO_SECRETS_QUEUED if any(workflow.inputs[name].secret for name in values) else None
     done = await call.service.submit(view, command, wait=3, files=decoded(body.attachments), or_refuse=or_refuse)

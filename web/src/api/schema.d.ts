@@ -1629,6 +1629,12 @@ export interface components {
                 [key: string]: unknown;
             } | null;
             /**
+             * Tests
+             * @description For `tests` gates that name none, in place of the one found
+             * @default null
+             */
+            tests?: string | null;
+            /**
              * Attachments
              * @default []
              */
@@ -3823,6 +3829,12 @@ export interface components {
                 [key: string]: unknown;
             } | null;
             /**
+             * Tests
+             * @description For `tests` gates that name none, in place of the one found
+             * @default null
+             */
+            tests?: string | null;
+            /**
              * Conversation Id
              * @description Without it, the run gets a new conversation
              * @default null
@@ -4242,6 +4254,12 @@ export interface components {
             inputs?: {
                 [key: string]: unknown;
             } | null;
+            /**
+             * Tests
+             * @description For `tests` gates that name none, in place of the one found
+             * @default null
+             */
+            tests?: string | null;
         };
         /** PlanConfirmedData */
         PlanConfirmedData: {
@@ -5818,6 +5836,8 @@ export interface components {
             user: string;
             /** Approved */
             approved: string[];
+            /** Tests */
+            tests: string | null;
             /** Revision */
             revision: number;
             /** Agent Versions */

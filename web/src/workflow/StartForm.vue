@@ -10,6 +10,7 @@ import { useAttempt } from "../ui/attempt";
 import { useDraft } from "../ui/drafts";
 import ServerText from "../ui/ServerText.vue";
 import WorktreeChoice from "../worktree/WorktreeChoice.vue";
+import { testsAndTask } from "./choices";
 import InputField from "./InputField.vue";
 import { t } from "./messages";
 
@@ -20,10 +21,11 @@ const form = useTemplateRef("form");
 /** `given` is the task as the message box gave it. What was made of it here stays until the box gives another. */
 const draft = useDraft(
   `start.${props.workflow.name}`,
-  { given: "", task: "", inputs: [] as [string, string][] },
+  { given: "", task: "", tests: "", inputs: [] as [string, string][] },
   props.conversation.id,
 );
-if (props.task && props.task !== draft.value.given) draft.value.given = draft.value.task = props.task;
+if (props.task && props.task !== draft.value.given) Object.assign(draft.value, { given: props.task, ...testsAndTask(props.task) });
+const asksForTests = Boolean(draft.value.tests) || props.workflow.stages.some((it) => it.gates.includes("tests"));
 const values = reactive(new Map(draft.value.inputs.filter(([name]) => Object.hasOwn(props.workflow.inputs, name))));
 watch(values, () => {
   draft.value.inputs = [...values].filter(([name, value]) => value && !props.workflow.inputs[name]?.secret);
@@ -34,7 +36,7 @@ const attempt = useAttempt();
 // Sending the same again after a lost answer must not start a second run.
 let key = newKey();
 watch(
-  [() => draft.value.task, values, () => props.unsent.box.files.map((file) => file.id).join()],
+  [() => draft.value.task, () => draft.value.tests, values, () => props.unsent.box.files.map((file) => file.id).join()],
   () => (key = newKey()),
 );
 
@@ -56,7 +58,7 @@ async function start(): Promise<void> {
   if (conversation.id && conversation.wantsWorktree) (moved ??= Conversation.open(null)).chooseWorktree(true);
   const target = (conversation.wantsWorktree && moved) || conversation;
   try {
-    const activation = { name: workflow.name, task: draft.value.task.trim(), inputs };
+    const activation = { name: workflow.name, task: draft.value.task.trim(), inputs, tests: draft.value.tests || undefined };
     await unsent.deliver(target, (conversation_id, attachments) =>
       api.activate({ conversation_id, ...activation, attachments }, key),
     );
@@ -114,6 +116,12 @@ function onEnter(event: KeyboardEvent): void {
       :error="problems.get(String(name))"
       :model-value="values.get(String(name))"
       @update:model-value="values.set(String(name), $event)"
+    />
+    <InputField
+      v-if="asksForTests"
+      v-model="draft.tests"
+      :name="t.testCommand"
+      :spec="{ description: t.testCommandHint }"
     />
     <WorktreeChoice v-if="!conversation.snapshot?.worktree" :conversation />
     <p v-if="unsent.box.files.length" class="muted files">{{ t.withFiles(unsent.box.files.length) }}</p>

@@ -24,6 +24,13 @@ export function workflowLine(text: string): { name: string; task: string; nameEn
   return found && { name: found[1] ?? "", task: found[2]?.trim() ?? "", nameEnded: found[2] !== undefined };
 }
 
+/** A task as it was typed, apart from a `--tests COMMAND` before it. */
+export function testsAndTask(text: string): { tests: string; task: string } {
+  const found = /^--tests(?:=|\s+)(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^\s"']+))(?:\s+|$)/.exec(text);
+  if (!found) return { tests: "", task: text };
+  return { tests: found[1]?.replace(/\\(["\\])/g, "$1") ?? found[2] ?? found[3]!, task: text.slice(found[0].length) };
+}
+
 /** Null where there is nothing left to choose, so the menu stays shut. */
 export function choicesFor(text: string, commands: Choice[], library: ListedWorkflow[]): Choice[] | null {
   const line = workflowLine(text);

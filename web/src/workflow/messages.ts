@@ -37,6 +37,8 @@ export const t = messages({
 
     task: "Task",
     taskHint: "What should this run do?",
+    testCommand: "Test command",
+    testCommandHint: "If you leave it empty, Handrail finds it in the project.",
     optional: "optional",
     yes: "Yes",
     no: "No",
@@ -147,6 +149,8 @@ export const t = messages({
 
     task: "任务",
     taskHint: "这次运行要做什么？",
+    testCommand: "测试命令",
+    testCommandHint: "留空则由 Handrail 在项目中查找。",
     optional: "选填",
     yes: "是",
     no: "否",

@@ -17,7 +17,7 @@ from handrail.workflow.parts import Many, Text, Unquoted, rule
 from handrail.workflow.problems import Findings, InvalidWorkflowError, Place, Unreadable, label
 from handrail.workflow.schema import Workflow
 
-_PROSE = {"task", "text", "message", "checks", "matches", "files", "answers"}
+_PROSE = {"task", "tests", "text", "message", "checks", "matches", "files", "answers"}
 _SHAPES = {
     "missing": "is missing",
     "string_type": "must be text. Put it in quotes",
@@ -93,6 +93,7 @@ class CaseAnswer(_Strict):
 class EvalCase(_Strict):
     task: str = ""
     inputs: dict[str, Any] = {}
+    tests: Text | None = None
     commits: Many[Commit] = ()
     files: dict[FileName, str] = {}
     answers: Many[Annotated[CaseAnswer, BeforeValidator(lambda it: {"text": it} if isinstance(it, str) else it)]] = ()

@@ -109,7 +109,9 @@ class TrialRunner:
         settings = self._settings.model_copy(update={"home": home, "database_url": None, "otel_endpoint": None})
         hidden = [self._settings.home, *suite.case_folders, *filter(None, [self._keep])]
         async with _TrialHandrail(settings, self._models, hidden, self._flag) as handrail:
-            start: Command = Activate(name=suite.own.workflow.name, task=case.task, inputs=case.inputs, user=USER)
+            start: Command = Activate(
+                name=suite.own.workflow.name, task=case.task, inputs=case.inputs, tests=case.tests, user=USER
+            )
             if self._is_plain:
                 handrail.make = partial(plain.PlainConversation, access, plain.allowance(suite))
                 start = Say(text=plain.first_message(suite, case, inputs, home), user=USER)

@@ -20,6 +20,7 @@ def plan(
     plan_id: Annotated[str | None, flag("--id PLAN", "An earlier plan, in place of TASK.")] = None,
     confirm: Annotated[str | None, flag("--confirm CANDIDATE", "Run this candidate of that plan.")] = None,
     inputs: shared.Inputs = None,
+    tests: shared.Tests = None,
     save: Annotated[str | None, flag("--save CANDIDATE=NAME", "Keep a candidate in the library.")] = None,
     redirect: Annotated[
         str | None, flag("--redirect ID", "Stop this conversation's run, and plan with both requests.")
@@ -42,9 +43,9 @@ def plan(
         [(candidate, name)] = pairs([save], "--save").items()
         asyncio.run(planning.save(plan_id, candidate, name, options.as_json))
     elif plan_id and confirm:
-        asyncio.run(planning.confirm(options, plan_id, confirm, values))
+        asyncio.run(planning.confirm(options, plan_id, confirm, values, tests))
     else:
-        planning.offer(options, task or "", plan_id, redirect, workspace, values)
+        planning.offer(options, task or "", plan_id, redirect, workspace, values, tests)
 
 
 @commands.add
@@ -53,6 +54,7 @@ async def run(
     workflow: shared.Workflow,
     task: Annotated[str, argument("TASK", "What you want done.")] = "",
     inputs: shared.Inputs = None,
+    tests: shared.Tests = None,
     conversation: Annotated[
         str | None, flag("--conversation ID", "The conversation's id. If it has a run, that is only reported.")
     ] = None,
@@ -65,7 +67,8 @@ async def run(
     from handrail.runtime.commands import Activate
     from handrail_server.cli.scripting import run_workflow
 
-    wanted = Activate(name=workflow, task=task, inputs=pairs(inputs, "--input"), approved=tuple(approve or ()))
+    values = pairs(inputs, "--input")
+    wanted = Activate(name=workflow, task=task, inputs=values, approved=tuple(approve or ()), tests=tests)
     await run_workflow(options, wanted, workspace, conversation, earlier or (), worktree)
 
 
