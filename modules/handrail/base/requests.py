@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field
 
 from handrail.base.events import Event, Fact
+from handrail.base.test_results import Names
 from handrail.base.text import one_line
 from handrail.base.values import Value
 
@@ -91,6 +92,10 @@ class Ask(Value):
     shown: ShownFiles | None = None
     checkpoint: str | None = None
     """The files as they were when it was asked. An approval counts only for those."""
+    topic: Literal["waiver", "test_command"] | None = None
+    """What a `tests` gate asks about. Only a person may answer these."""
+    tests: Names | None = None
+    """The tests whose results depend on the change that a waiver is about."""
 
     def meant_by(self, typed: str) -> str:
         """The terminal numbers the options, so there a number stands for one, unless it is itself an option."""

@@ -99,7 +99,7 @@ async def _concerns_join(context: RunContext, due: Recheck, now: str, unseen: Co
 
     own = [it for it in changes if authors.has_left(it, is_later)]
     has_gone_on = own or any(done.visit.id in unseen and is_later(done.visit) for done in run.history)
-    if has_gone_on and not due.check.keep and any(is_later(it.done.visit) for it in join_checks(run, holder)):
+    if has_gone_on and not due.is_kept and any(is_later(it.done.visit) for it in join_checks(run, holder)):
         return False
     if unseen:
         return True

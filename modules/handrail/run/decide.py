@@ -23,6 +23,7 @@ Rule = tuple[Move, Callable[[Moves, Visit, Any], None]]
 
 _ANY_WORK: dict[type[i.VisitInput], Rule] = {
     i.Survey: ("work", results.take_survey),
+    i.TestsStart: ("work", gate.start_tests),
     i.NextReply: ("work", limits.before_reply),
     i.Failure: ("fail", results.take_failure),
     i.FilesDiffer: ("pass a step", gate_files.take_difference),
@@ -31,16 +32,18 @@ _ANY_WORK: dict[type[i.VisitInput], Rule] = {
 _RECHECKS: dict[type[i.VisitInput], Rule] = {
     i.CheckResult: ("pass a step", gate.take_recheck),
     i.SkipCheck: ("pass a step", gate.skip_check),
+    i.TestsResult: ("pass a step", gate.take_tests),
+    i.TestsAnswer: ("pass a step", gate.take_tests_answer),
 }
 RULES: dict[type[AnyStage], dict[type[i.VisitInput], Rule]] = {
     GatedStage: {
+        **_RECHECKS,
         i.Silence: ("work", limits.after_silence),
         i.ToolUse: ("work", limits.after_tool_use),
         i.Report: ("submit", reports.take_report),
         i.Routing: ("submit", reports.take_routing),
         i.ProtectedChanged: ("send back", gate.take_protected_change),
         i.CheckResult: ("pass a step", gate.take_check),
-        i.SkipCheck: ("pass a step", gate.skip_check),
         i.ReviewStart: ("pass a step", gate.start_review),
         i.Verdict: ("pass a step", gate.take_verdict),
         i.Answer: ("pass a step", gate.take_sign_off),

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from handrail.base.events import MAIN, Fact
 from handrail.base.requests import PastEffect
+from handrail.base.test_results import Names, TestSummary
 from handrail.base.text import first_few
 from handrail.base.values import Value
 from handrail.workflow.agents.agent import AgentSpec
@@ -16,14 +17,15 @@ Actor = Literal["person", "agent"]
 Reason = Literal["max_rounds", "rejected", "budget", "idle", "paused", "cancelled", "error"]
 Ending = Literal["done", "skipped", "failed", "rejected"]
 """How a visit was left: `skipped` and `failed` by `on_error`, `rejected` along `reject_to`."""
-Refuser = Literal["protect", "check", "reviewer", "person"]
+Refuser = Literal["protect", "check", "tests", "reviewer", "person"]
 ScopeKind = Literal["flow", "branch", "pass", "item"]
 Author = Literal["output", "unrelated", "check", "sibling", "overlap", "other"]
 """Who changed a file while a visit was at its gate. `output`: a check, in a file of its own making. `check`: one of the
 visit's checks, in any other file. `sibling`: a stage beside it. `overlap`: a stage beside it, in a file that the visit
 changed too. `other`: anyone else, such as the user. `unrelated`: anyone, in a file that has nothing to do with
 the run."""
-Voided = Literal["checks", "review", "sign-off"]
+Voided = Literal["checks", "tests", "review", "sign-off"]
+TestsSource = Literal["stage", "option", "found", "person"]
 
 
 class Definition(Value):
@@ -125,7 +127,7 @@ class RunStarted(RunFact):
     is_restart: bool = False
     """It does the job of the conversation's last run again."""
     tests: str | None = None
-    """The test command that the person gave with `--tests`."""
+    """A person's command for the `tests` gates that name none."""
 
     def every_workflow(self) -> dict[str, Workflow]:
         """By the name that `place_of` takes."""
@@ -260,7 +262,7 @@ class GateReached(GateFact):
 
 
 class CheckOrigin(Value):
-    """A check of a finished visit. `number` counts that stage's checks from 0."""
+    """A check of a finished visit. `number` counts that stage's checks from 0, and is -1 for its `tests`."""
 
     visit: str
     stage: str
@@ -282,6 +284,44 @@ class CheckSkipped(GateFact):
 
     TYPE = "check_skipped"
     origin: CheckOrigin
+
+
+class TestsFound(GateFact):
+    """How the run's tests are run. `checkpoint` and `environment` are its baseline, from before any work."""
+
+    TYPE = "tests_found"
+    environment: str
+    command: str | None = None
+    """None if a person will be asked for it."""
+    source: TestsSource = "found"
+    has_report: bool = True
+    """False if only its exit status may count."""
+
+
+class TestsRan(GateFact):
+    TYPE = "tests_ran"
+    summary: TestSummary
+    origin: CheckOrigin | None = None
+    """Whose gate it is, if it is run again: at a join, or before `done`."""
+    frozen: str | None = None
+    """The blob that lists the tests that must pass from here on: those that it saw fail, or else fixed or new."""
+
+
+class TestsAnswered(GateFact):
+    """A person has waived, or refused, a change of the tests or their environment on which the result depends."""
+
+    TYPE = "tests_answered"
+    approved: bool
+    by: str
+    text: str | None = None
+    changes: str
+    """The id of the stored changes to files."""
+    files: Names
+    """What has changed, environment folders included."""
+    tests: Names
+    """The tests whose results depend on it."""
+    waiver: str
+    """The blob that says exactly what is waived."""
 
 
 class FilesDiffered(GateFact):

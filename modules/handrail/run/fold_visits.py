@@ -58,8 +58,12 @@ def apply(run: Run, fact: e.VisitFact | e.StageSkipped | e.ScopeClosed, seq: int
             visit = _after_difference(run, visit, visit.attempt, fact)
         case e.ReportMade() | e.GateReached():
             visit = replace(visit, reached_gate=seq)
-        case e.CheckRan(checkpoint=str()):
+        case e.CheckRan(checkpoint=str()) | e.TestsRan(checkpoint=str()):
             run = replace(run, has_checked=True)
+        case e.TestsFound():
+            run = replace(run, tests=fact)
+        case e.TestsAnswered(approved=True):
+            run = replace(run, waivers=(*run.waivers, (seq, fact)))
         case e.ChangeAnswered(approved=True):
             run = replace(run, signatures=(*run.signatures, Signature(visit, fact.changes, is_of_change=True)))
     settled = run.settled if visit.is_chat else None
@@ -177,7 +181,7 @@ def _finish(run: Run, visit: Visit, fact: e.StageFinished, seq: int) -> Run:
 def _after_gate(run: Run, visit: Visit, fact: e.StageFinished, checkpoint: str) -> Run:
     at, rechecked = visit.attempt, run.rechecked
     for ran in at.rechecks if at else ():
-        if at and isinstance(ran, e.CheckRan) and ran.origin:
+        if at and isinstance(ran, e.CheckRan | e.TestsRan) and ran.origin:
             passed_on = ran.checkpoint if at.outdated and ran.checkpoint else checkpoint
             rechecked = {**rechecked, (ran.origin.visit, ran.origin.number): Pass(passed_on, visit.reached_gate)}
     signatures = (*run.signatures, Signature(visit, fact.signed)) if fact.signed else run.signatures
@@ -303,7 +307,9 @@ def _change(visit: Visit, fact: e.VisitFact) -> Visit:
             return _passed(visit, fact, approved=fact.checkpoint is not None)
         case e.CheckRan(origin=None) if attempt:
             return _passed(visit, fact, checks=(*attempt.checks, fact))
-        case e.CheckRan() | e.CheckSkipped() if attempt:
+        case e.TestsRan(origin=None) if attempt:
+            return _passed(visit, fact, tests=fact)
+        case e.CheckRan() | e.TestsRan() | e.CheckSkipped() if attempt:
             return _passed(visit, fact, rechecks=(*attempt.rechecks, fact))
         case e.ReviewStarted():
             visit = visit if attempt else moved(visit, "submit", key=fact.thread, report=e.Report(summary=""))
@@ -341,6 +347,8 @@ def _after_difference(run: Run, visit: Visit, at: AtGate, fact: e.FilesDiffered)
     if fact.voids:
         judged = at.review or at.reviewing or at.signed_by
         seen = (fact.checkpoint,) if judged else ()
-        return moved(visit, "pass a step", checks=(), rechecks=(), outdated=False, seen=seen, repeats=repeats)
+        return moved(
+            visit, "pass a step", checks=(), tests=None, rechecks=(), outdated=False, seen=seen, repeats=repeats
+        )
     outdated = at.outdated or not {"sibling", "overlap", "check"}.isdisjoint(fact.by)
     return moved(visit, "pass a step", seen=(fact.checkpoint,), outdated=outdated)

@@ -30,6 +30,10 @@ def _needs_checks(run: Run, visit: Visit, at: AtGate) -> bool:
     return _is_guarded(visit, at) and [check.exit_code for check in at.checks] != [0] * len(visit.gated.checks)
 
 
+def _needs_tests(run: Run, visit: Visit, at: AtGate) -> bool:
+    return _is_guarded(visit, at) and visit.gated.tests is not None and not (at.tests and not at.tests.summary.problem)
+
+
 def _needs_kept_checks(run: Run, visit: Visit, at: AtGate) -> bool:
     return next_recheck(run, visit) is not None
 
@@ -52,7 +56,8 @@ def _needs_sign_off(run: Run, visit: Visit, at: AtGate) -> bool:
 
 STEPS = (
     CHECKS := Step("checks", (i.CheckResult,), _needs_checks),
-    KEPT_CHECKS := Step("kept checks", (i.CheckResult, i.SkipCheck), _needs_kept_checks),
+    TESTS := Step("tests", (i.TestsResult, i.TestsAnswer), _needs_tests),
+    KEPT_CHECKS := Step("kept checks", (i.CheckResult, i.TestsResult, i.TestsAnswer, i.SkipCheck), _needs_kept_checks),
     FINAL_REVIEW := Step("final review", (i.ReviewStart, i.Verdict), _needs_final_review),
     REVIEW := Step("review", (i.ReviewStart, i.Verdict), _needs_review),
     SIGN_OFF := Step("sign-off", (i.Answer,), _needs_sign_off),
@@ -110,8 +115,41 @@ def skip_check(moves: Moves, visit: Visit, given: i.SkipCheck) -> None:
         _due_step(moves.run, visit, given)
     due = _due_recheck(moves.run, visit, given)
     if not isinstance(visit.stage, ContainerStage) and due.passed_on(moves.run) != given.checkpoint:
-        raise Refusal("gate_shut", f"Files have changed since the check `{due.check.run}` passed, so it must run.")
+        raise Refusal("gate_shut", f"Files have changed since {due.name} passed, so it must run.")
     moves.add(e.CheckSkipped(**moves.run.where(visit), origin=due.origin, checkpoint=given.checkpoint))
+
+
+def start_tests(moves: Moves, visit: Visit, given: i.TestsStart) -> None:
+    """The baseline is noted once. Only the command can be given later, by a person."""
+    if (known := moves.run.tests) and (known.checkpoint, known.environment) != (given.checkpoint, given.environment):
+        raise wrong_phase(visit, given, "has its baseline already")
+    moves.add(e.TestsFound(**vars(given) | moves.run.where(visit)))
+
+
+def take_tests(moves: Moves, visit: Visit, given: i.TestsResult) -> None:
+    origin, summary = _due_tests(moves.run, visit, given), given.summary
+    moves.add(e.TestsRan(**vars(given) | moves.run.where(visit), origin=origin))
+    if summary.problem:
+        lead = f"The tests of stage {origin.stage} no longer hold. " if origin else ""
+        fail_checks(moves, visit, lead + summary.feedback, given.checkpoint, "tests")
+
+
+def take_tests_answer(moves: Moves, visit: Visit, given: i.TestsAnswer) -> None:
+    """After a yes the tests are still due, and are judged with the change."""
+    _due_tests(moves.run, visit, given)
+    said = {name: it for name, it in vars(given).items() if name != "approve"}
+    moves.add(e.TestsAnswered(**said | moves.run.where(visit), approved=given.approve))
+    if not given.approve:
+        problem = f"{given.by} refused the change to {given.files.listed()}. The tests must hold without it."
+        reason = f"{problem} They wrote: {given.text}" if given.text else problem
+        fail_checks(moves, visit, reason, given.checkpoint, "tests")
+
+
+def _due_tests(run: Run, visit: Visit, given: i.VisitInput) -> e.CheckOrigin | None:
+    """Whose `tests` gate is due. None for the visit's own."""
+    if isinstance(visit.stage, GatedStage) and _due_step(run, visit, given) is TESTS:
+        return None
+    return _due_recheck(run, visit, given).origin
 
 
 def _log_check(
@@ -131,6 +169,8 @@ def _log_check(
 def _due_recheck(run: Run, visit: Visit, given: i.VisitInput) -> Recheck:
     if (due := next_recheck(run, visit)) is None:
         raise wrong_phase(visit, given, "has no check to run")
+    if not isinstance(given, i.SkipCheck) and bool(due.tests) == isinstance(given, i.CheckResult):
+        raise wrong_phase(visit, given, f"waits for {due.name}")
     return due
 
 

@@ -49,13 +49,13 @@ def take_difference(moves: Moves, visit: Visit, given: i.FilesDiffer) -> None:
         )
 
 
-def fail_checks(moves: Moves, visit: Visit, problem: str, checkpoint: str | None) -> None:
+def fail_checks(moves: Moves, visit: Visit, problem: str, checkpoint: str | None, by: e.Refuser = "check") -> None:
     """An agent is sent back to work. A final review stops the run, and a join fails."""
     if isinstance(visit.stage, GatedStage):
         moves.withdraw(visit)
-        moves.add(e.ReportRefused(**moves.run.where(visit), by="check", feedback=problem, checkpoint=checkpoint))
+        moves.add(e.ReportRefused(**moves.run.where(visit), by=by, feedback=problem, checkpoint=checkpoint))
     elif visit.audit:
-        moves.send_back(visit, "check", problem, None, checkpoint)
+        moves.send_back(visit, by, problem, None, checkpoint)
     else:
         moves.fail(visit, problem)
 
@@ -68,7 +68,7 @@ def require_seen(at: AtGate | None, checkpoint: str | None, shown: str | None = 
 
 
 def _voided(at: AtGate, cause: e.Author | None) -> tuple[e.Voided, ...]:
-    has: dict[e.Voided, object] = {"checks": cause and (at.checks or at.rechecks)}
+    has: dict[e.Voided, object] = {"checks": cause and (at.checks or at.rechecks), "tests": cause and at.tests}
     if cause in ("other", "overlap"):
         has |= {"review": at.review or at.reviewing, "sign-off": at.signed_by or at.approved}
     return tuple(step for step, passed in has.items() if passed)

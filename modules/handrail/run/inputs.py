@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from handrail.base.requests import PastEffect
-from handrail.run.events import Actor, Author, Reason, RunStarted
+from handrail.base.test_results import Names, TestSummary
+from handrail.run.events import Actor, Author, Reason, RunStarted, TestsSource
 
 
 @dataclass(frozen=True)
@@ -198,6 +199,40 @@ class CheckResult(GateInput):
     exit_code: int | None
     """None if it ran out of time."""
     output: str = ""
+
+
+@dataclass(frozen=True)
+class TestsStart(GateInput):
+    """The run's baseline and its test command. The fields are those of `TestsFound`."""
+
+    what = "a test command"
+    environment: str
+    command: str | None = None
+    source: TestsSource = "found"
+    has_report: bool = True
+
+
+@dataclass(frozen=True)
+class TestsResult(GateInput):
+    """Of the `tests` gate that is due."""
+
+    what = "a result of the tests"
+    summary: TestSummary
+    frozen: str | None = None
+
+
+@dataclass(frozen=True)
+class TestsAnswer(GateInput):
+    """A person's yes or no to a change on which the tests' result depends. The fields are those of `TestsAnswered`."""
+
+    what = "an answer on changed tests"
+    approve: bool
+    by: str
+    text: str | None
+    changes: str
+    files: Names
+    tests: Names
+    waiver: str
 
 
 @dataclass(frozen=True)

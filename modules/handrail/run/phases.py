@@ -7,7 +7,7 @@ that a logged move leads to. Data that only one phase needs is a field of that p
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from handrail.run.events import Author, CheckRan, CheckSkipped, Report, Reviewed
+from handrail.run.events import Author, CheckRan, CheckSkipped, Report, Reviewed, TestsRan
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class AtGate(Phase):
     key: str
     report: Report
     checks: tuple[CheckRan, ...] = ()
+    tests: TestsRan | None = None
     reviewing: bool = False
     review: Reviewed | None = None
     signed_by: str | None = None
@@ -59,7 +60,7 @@ class AtGate(Phase):
     """The files in `$RUN_DIR` that the sign-off covers."""
     approved: bool = False
     """It is a `human` stage, and a person has said yes."""
-    rechecks: tuple[CheckRan | CheckSkipped, ...] = ()
+    rechecks: tuple[CheckRan | TestsRan | CheckSkipped, ...] = ()
     """The checks of finished visits that it has dealt with."""
     review_began: str | None = None
     """The checkpoint at which its latest review began."""

@@ -1,11 +1,13 @@
 """Which checks of finished visits may have to run again: kept ones before `done`, and a branch's at its join.
 
-Only a check that logged a checkpoint counts, so a dry run and a log of 0.1.0 have none.
+A `tests` gate counts as a kept check, unless it expects `red`. Only a check that logged a checkpoint counts, so a dry
+run and a log of 0.1.0 have none.
 """
 
 import json
 from collections.abc import Callable, Iterable
 from itertools import takewhile
+from math import inf
 from typing import NamedTuple
 
 from handrail.run.events import CheckOrigin
@@ -13,7 +15,9 @@ from handrail.run.frozen import replace
 from handrail.run.rewind import Cut, is_detached
 from handrail.run.state import ROOT, Finished, Pass, Run, Scope, Visit, is_within
 from handrail.workflow.kinds import ContainerStage, GatedStage
-from handrail.workflow.terms import Check
+from handrail.workflow.terms import Check, Tests
+
+_TESTS = -1
 
 
 class Recheck(NamedTuple):
@@ -25,12 +29,26 @@ class Recheck(NamedTuple):
         return self.done.visit.gated.checks[self.number]
 
     @property
+    def tests(self) -> Tests | None:
+        """The stage's `tests`, if that is what runs again, and not a check."""
+        return self.done.visit.gated.tests if self.number == _TESTS else None
+
+    @property
+    def is_kept(self) -> bool:
+        return self.number == _TESTS or self.check.keep
+
+    @property
+    def name(self) -> str:
+        return f"the `tests` gate of stage {self.origin.stage}" if self.tests else f"the check `{self.check.run}`"
+
+    @property
     def origin(self) -> CheckOrigin:
         return CheckOrigin(visit=self.done.visit.id, stage=self.done.visit.stage.id, number=self.number)
 
     def last_pass(self, run: Run) -> Pass:
         at = self.done.visit.at_gate
-        own = at.checks[self.number].checkpoint if at.outdated else self.done.checkpoint
+        ran = at.tests if self.tests else at.checks[self.number]
+        own = ran.checkpoint if ran and at.outdated else self.done.checkpoint
         return run.rechecked.get((self.done.visit.id, self.number), Pass(own, self.done.visit.reached_gate))
 
     def passed_on(self, run: Run) -> str | None:
@@ -57,7 +75,7 @@ def kept_checks(run: Run, ending: Visit | None = None) -> list[Recheck]:
         return []
     own = _identity(ending, run.flow(ending.scope).inputs) if ending else None
     latest = (it for it in _latest(run, run.history) if _identity(it.done.visit, it.done.inputs) != own)
-    return [it for it in latest if it.check.keep]
+    return _once_each([it for it in latest if it.is_kept], ending)
 
 
 def join_checks(run: Run, holder: Visit) -> list[Recheck]:
@@ -66,9 +84,8 @@ def join_checks(run: Run, holder: Visit) -> list[Recheck]:
     if not run.has_checked or stage.detaches or not (stage.track_kind == "branch" or stage.is_concurrent):
         return []
     workflow = run.definition(holder.scope).workflow
-    if not any(
-        it.called_workflow or "checks" in it.gates for it in map(workflow.stage, workflow.inner_stages(stage.id))
-    ):
+    inner = map(workflow.stage, workflow.inner_stages(stage.id))
+    if not any(it.called_workflow or {"checks", "tests"} & {*it.gates} for it in inner):
         return []
     # A visit that ended in this very tick may not have its event's number yet, but no agent's stage is among those.
     reported = (it for it in reversed(run.history) if isinstance(it.visit.stage, GatedStage) and it.status == "done")
@@ -94,13 +111,29 @@ def lost_tracks(run: Run) -> Callable[[str], bool]:
 
 def _latest(run: Run, finished: Iterable[Finished]) -> list[Recheck]:
     """Each stage's checks as its last visit passed them. A stage that was last passed by hand has none."""
-    checked = [it for it in finished if isinstance(it.visit.stage, GatedStage) and it.visit.stage.checks]
+    checked = [it for it in finished if {"checks", "tests"} & {*it.visit.stage.gates}]
     if not checked:
         return []
     is_lost, workflows = lost_tracks(run), run.start.every_workflow()
     stands = (it for it in checked if it.status == "done" and not (it.went_back or is_lost(it.visit.scope)))
     last = {_identity(it.visit, it.inputs): it for it in stands if it.visit.workflow in workflows}
-    return [Recheck(it, n) for it in last.values() if it.checkpoint for n in range(len(it.visit.at_gate.checks))]
+    return [Recheck(it, number) for it in last.values() if it.checkpoint for number in _numbers(it)]
+
+
+def _numbers(done: Finished) -> list[int]:
+    at = done.visit.at_gate
+    return [*range(len(at.checks)), *([_TESTS] if at.tests and at.tests.summary.expect != "red" else [])]
+
+
+def _once_each(kept: list[Recheck], ending: Visit | None) -> list[Recheck]:
+    """Of the `tests` gates that ask the same, only the last is kept."""
+    gates = [(it.done.seq, it.done.visit) for it in kept if it.tests] + ([(inf, ending)] if ending else [])
+
+    def is_replaced(it: Recheck) -> bool:
+        own = it.done.visit.workflow, it.tests
+        return any(seq > it.done.seq and (visit.workflow, visit.gated.tests) == own for seq, visit in gates)
+
+    return [it for it in kept if not (it.tests and is_replaced(it))]
 
 
 def _identity(visit: Visit, inputs: object) -> tuple[str, str]:

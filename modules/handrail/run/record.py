@@ -102,6 +102,8 @@ class VisitRecord:
         self.error = visit.error or visit.fault or (visit.failures[-1] if has_failed_chat else None)
         gate = visit.attempt or visit.last_gate
         self.checks = tuple(_checks_of(run, gate, done)) if gate else ()
+        self.tests = gate.tests.summary if gate and gate.tests else None
+        self.tests_again = tuple(it for it in gate.rechecks if isinstance(it, e.TestsRan)) if gate else ()
         self.review = gate.review if gate else None
         self.checkpoint = done.checkpoint if done else None
         self.signed_by = gate.signed_by if gate else None

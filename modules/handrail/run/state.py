@@ -22,6 +22,8 @@ from handrail.run.events import (
     RunSettled,
     RunStarted,
     ScopeKind,
+    TestsAnswered,
+    TestsFound,
     Where,
 )
 from handrail.run.frozen import frozen
@@ -408,7 +410,10 @@ class Run:
     checkpoint: str | None = None
     """The files with which a visit last left its gate. Empty if the run has changed some since."""
     has_checked: bool = False
-    """Whether any check has logged a checkpoint."""
+    """Whether any check or `tests` gate has logged a checkpoint."""
+    tests: TestsFound | None = None
+    waivers: tuple[tuple[int, TestsAnswered], ...] = ()
+    """The changes of tests that people have allowed, each after its event's number."""
     uncovered_seq: int = 0
     """The latest event at which a call, other than a check, wrote something that no checkpoint holds."""
     rechecked: Mapping[tuple[str, int], Pass] = field(default_factory=dict)

@@ -17,6 +17,7 @@ _REASONS: dict[Reason, str] = {
 REFUSERS: dict[Refuser, str] = {
     "protect": "the protected files",
     "check": "the check",
+    "tests": "the tests",
     "reviewer": "the reviewer",
     "person": "a person",
 }

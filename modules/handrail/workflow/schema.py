@@ -68,8 +68,14 @@ class Workflow(Part):
         return any(stage.audits_work for stage in self.stages)
 
     @cached_property
+    def has_tests(self) -> bool:
+        return any("tests" in stage.gates for stage in self.stages)
+
+    @cached_property
     def keeps_checks(self) -> bool:
-        return any(check.keep for stage in self.stages if isinstance(stage, GatedStage) for check in stage.checks)
+        """Whether a check or a `tests` gate may have to run again before the run is done."""
+        gated = (stage for stage in self.stages if isinstance(stage, GatedStage))
+        return self.has_tests or any(check.keep for stage in gated for check in stage.checks)
 
     @cached_property
     def uses_chat(self) -> bool:

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from handrail.base.test_results import Expect
 from handrail.workflow.hints import listing
-from handrail.workflow.parts import Number, Part, Text, Unquoted, rule
+from handrail.workflow.parts import Many, Number, Part, Text, Unquoted, is_false, rule
 
 RESERVED_NAMES = ("status", "stop", "resume", "restart", "pass", "save")
 
@@ -148,6 +149,30 @@ class Check(Part):
     @classmethod
     def _expand(cls, data: Any) -> Any:
         return {"run": data} if isinstance(data, str) else data
+
+
+class Tests(Part):
+    """The project's tests, run so that the agent has no say in the result. `true` is short for all the defaults."""
+
+    run: Command | None = Field(None, description="A command that writes JUnit XML to $TEST_REPORT; found if left out")
+    expect: Expect = Field(
+        "green",
+        description="`green`: every test passes. `no_worse`: what passed at the run's start still does, and so does "
+        "every new test. `red`: as `no_worse` for the old tests, and a new test fails",
+    )
+    may_change: Many[Glob] = Field(
+        (), description="Tests, test settings and environment folders that may change with nobody asked"
+    )
+    hidden: Text | None = Field(None, description="A folder of the workflow with tests that the agent can't read")
+    timeout: Seconds = Field(600.0, description="Seconds for one run of the suite")
+
+
+def as_tests(value: object) -> object:
+    if isinstance(value, str | bool):
+        if not (is_false(value) or str(value).lower() in ("true", "yes", "on")):
+            raise ValueError("must be `true`, or keys such as {expect: no_worse} or {run: make test}")
+        return None if is_false(value) else {}
+    return value
 
 
 class Position(Part):

@@ -29,8 +29,10 @@ from handrail.workflow.terms import (
     Route,
     Seconds,
     StageId,
+    Tests,
     ToolPattern,
     Variable,
+    as_tests,
     in_run_dir,
 )
 from handrail.workflow.wording import as_fields
@@ -308,6 +310,9 @@ class GatedStage(AnyStage):
     read_only: bool = Field(False, description="Nothing in the workspace can be changed")
     output: dict[Text, FieldSpec] = Field({}, description="Fields that the report must carry")
     checks: Many[Check] = Field((), description="Shell commands that must exit 0 before the stage is left")
+    tests: Annotated[Tests | None, BeforeValidator(as_tests)] = Field(
+        None, description="The project's tests must hold, with the old tests and settings too"
+    )
     protect: Many[Glob] = Field((), description="Files that must be as they were, as .gitignore-style globs")
     review: bool = Field(False, description="A reviewer audits the report")
     review_prompt: str | None = Field(None, description="What the reviewer should look for. It turns `review` on")
@@ -317,7 +322,8 @@ class GatedStage(AnyStage):
 
     @property
     def gates(self) -> tuple[str, ...]:
-        return tuple(field for field in ("output", "protect", "checks", "review", "approve") if getattr(self, field))
+        fields = ("output", "protect", "checks", "tests", "review", "approve")
+        return tuple(field for field in fields if getattr(self, field))
 
     @property
     def output_fields(self) -> Mapping[str, FieldSpec]:
