@@ -2350,7 +2350,7 @@ export interface components {
         };
         /**
          * CheckOrigin
-         * @description A check of a finished visit. `number` counts that stage's checks from 0.
+         * @description A check of a finished visit. `number` counts that stage's checks from 0, and is -1 for its `tests`.
          */
         CheckOrigin: {
             /** Visit */
@@ -3150,7 +3150,7 @@ export interface components {
             /** By */
             by: ("output" | "unrelated" | "check" | "sibling" | "overlap" | "other")[];
             /** Voids */
-            voids: ("checks" | "review" | "sign-off")[];
+            voids: ("checks" | "tests" | "review" | "sign-off")[];
             /** Checkpoint */
             checkpoint: string | null;
         };
@@ -3637,6 +3637,22 @@ export interface components {
             /** @description What would be saved; null for deleting the agent */
             text: components["schemas"]["AgentText"] | null;
         };
+        /**
+         * Names
+         * @description The first names of a list that may be long.
+         */
+        Names: {
+            /**
+             * First
+             * @default []
+             */
+            first: string[];
+            /**
+             * Count
+             * @default 0
+             */
+            count: number;
+        };
         /** NewAgentTrial */
         NewAgentTrial: {
             /**
@@ -3901,7 +3917,7 @@ export interface components {
              * By
              * @enum {string}
              */
-            by: "protect" | "check" | "reviewer" | "person";
+            by: "protect" | "check" | "tests" | "reviewer" | "person";
             /** Feedback */
             feedback: string;
         };
@@ -4556,7 +4572,7 @@ export interface components {
              * By
              * @enum {string}
              */
-            by: "protect" | "check" | "reviewer" | "person";
+            by: "protect" | "check" | "tests" | "reviewer" | "person";
             /** Feedback */
             feedback: string;
             /** Checkpoint */
@@ -4866,6 +4882,13 @@ export interface components {
              * @default null
              */
             checkpoint: string | null;
+            /**
+             * Topic
+             * @default null
+             */
+            topic: ("waiver" | "test_command") | null;
+            /** @default null */
+            tests: components["schemas"]["Names"] | null;
             /** Id */
             id: string;
             /**
@@ -4927,6 +4950,9 @@ export interface components {
             shown: components["schemas"]["ShownFiles"] | null;
             /** Checkpoint */
             checkpoint: string | null;
+            /** Topic */
+            topic: ("waiver" | "test_command") | null;
+            tests: components["schemas"]["Names"] | null;
             /** Id */
             id: string;
             /** Approved By */
