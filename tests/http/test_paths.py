@@ -123,7 +123,7 @@ async def test_a_dry_run_asks_for_what_the_stage_needs_and_refuses_what_does_not
         inputs={"key": {"type": "string", "secret": True}},
     )
     [need] = (await dry(api, "plan"))["needs"]
-    assert (need["actions"], list(need["fields"])) == (["pass", "fail_check", "refuse", "fail"], ["n"])
+    assert (need["actions"], list(need["fields"])) == (["pass", "fail_check", "refuse", "fail", "block"], ["n"])
     assert [route["to"] for route in need["routes"]] == ["audit", "plan"]
     bad = await dry(api, "plan", ("do", {"route": "audit", "output": {"n": "many"}}))
     assert (bad.status, list(bad.body["error"]["fields"])) == (400, ["n"])

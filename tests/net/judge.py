@@ -20,7 +20,7 @@ ANYWHERE = object()
 _AT_A_JOIN = (i.CheckResult, i.SkipCheck, i.Leave)
 _AT_THE_GATE = (*_AT_A_JOIN, i.ProtectedChanged, i.FilesDiffer, i.ChangeAnswer, i.ReviewStart, i.Verdict, i.Answer)
 _TAKES = {
-    **dict.fromkeys(AGENTS, (i.Silence, i.ToolUse, i.Report, i.Routing, *_AT_THE_GATE)),
+    **dict.fromkeys(AGENTS, (i.Silence, i.ToolUse, i.Report, i.BlockedReport, i.Routing, *_AT_THE_GATE)),
     **dict.fromkeys(REVIEWS, (i.ReviewStart, i.Verdict, i.ReachGate)),
     **dict.fromkeys(EFFECTS, (i.EffectStart, i.Result, i.Reuse, i.Answer)),
     **dict.fromkeys(("evidence", "report"), (i.Result,)),
@@ -318,6 +318,8 @@ class Judge:
         self._live = False
         for visit in self._open.values():
             self._drop_report(visit)
+        if fact.reason == "blocked":
+            assert fact.blocked in self._open, f"stray event: {fact.blocked} is blocked, and was not at work"
         if fact.status == "done":
             assert not self._open, f"done unearned: {[it.stage for it in self._open.values()]} had not ended"
             assert self._root.closed or self._root.due in (None, ANYWHERE), f"stage dropped: {self._root.due}"

@@ -76,7 +76,7 @@ class RunMachine(RuleBasedStateMachine):
     @rule(work=_WORK, fresh=st.booleans())
     def resume(self, work, fresh):
         with self._after(work) as world:
-            world.log.give(i.Resume(fresh))
+            world.log.give(i.Resume(fresh, i.Message("", "Try this.", "ann") if world.run.blocked else None))
 
     @rule(work=_WORK)
     def restart(self, work):
@@ -113,7 +113,7 @@ class RunMachine(RuleBasedStateMachine):
     def send_any_inputs(self, work, inputs):
         with self._after(work) as world:
             for byte in inputs:
-                world.send_any_input(*divmod(byte, 20))
+                world.send_any_input(byte // 20, byte)
 
     def teardown(self):
         """From wherever the run stands, helpful inputs must bring it to an end."""

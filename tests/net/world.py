@@ -464,6 +464,7 @@ class World:
             i.Failure(name, "Unasked.", unknown=True),
             i.NextReply(name),
             i.Silence(name),
+            i.BlockedReport(name, "Unasked."),
             i.ToolUse(name),
             i.Survey(name),
             i.ReachGate(name),

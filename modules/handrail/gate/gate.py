@@ -53,6 +53,7 @@ class ReportArguments(Arguments):
     next_stage_id: str | None = Field(None, description="The route to take, if there are several.")
     stage_id: str | None = Field(None, description="The stage that you are reporting.")
     output: dict[str, Any] | None = Field(None, description="The fields that the brief asks for, if any.")
+    blocked: bool | None = Field(None, description="True if you can't meet the goal honestly. Say why in summary.")
 
 
 class ReportTool(Tool[ReportArguments]):
@@ -69,6 +70,8 @@ class ReportTool(Tool[ReportArguments]):
             raise ToolError("no_run", "No workflow is running, so there is nothing to report.")
         if (visit := self._context.current) is None:
             raise ToolError("not_your_stage", _NOT_YOUR_STAGE)
+        if arguments.blocked:
+            return partial(_blocked, self._context.at(visit), arguments.summary)
         secrets = self._context.chat.journal.secrets
         values = unmasked(unquoted(arguments.output or {}, output_schema(self._context.run, visit) or {}), secrets)
         report = i.Report(visit.id, context.key, arguments.summary, arguments.next_stage_id, values, arguments.stage_id)
@@ -83,7 +86,9 @@ class ReportTool(Tool[ReportArguments]):
             properties["next_stage_id"] = {"enum": list(stage.exits)}
         if schema := output_schema(self._context.run, visit):
             properties["output"] = schema
-        parameters = {"type": "object", "properties": properties, "required": list(properties)}
+        blocked = {"blocked": {"const": True}, "summary": properties["summary"]}
+        forms = [{"type": "object", "properties": it, "required": list(it)} for it in (properties, blocked)]
+        parameters = {"type": "object", "properties": properties | blocked, "required": ["summary"], "anyOf": forms}
         return ToolSpec(name=self.name, description="Finish the stage, once its goal is met.", parameters=parameters)
 
 
@@ -149,6 +154,14 @@ def _output(context: RunContext, given: i.Input, advice: str) -> ToolOutput:
         return ToolOutput(text, error=f"refused_by_{refused.by}", facts=tuple(facts))
     undecided = next(it for it in facts if isinstance(it, e.StageErrored))
     return failure(ToolError("low_confidence", undecided.detail), *facts)
+
+
+def _blocked(context: RunContext, reason: str) -> ToolOutput:
+    facts = decide(context.run, i.BlockedReport(context.visit.id, reason))
+    if not context.visit.is_chat:
+        return ToolOutput("The run has stopped, and the user has your reason.", facts=tuple(facts))
+    after = preview(context.run, facts)
+    return ToolOutput(brief(context, after), facts=tuple(facts), mark=mark_of(after))
 
 
 def _accepted(context: RunContext, visit: Visit, facts: list[Fact]) -> ToolOutput:

@@ -8,7 +8,7 @@ from handrail.run.fold import begin
 from handrail.run.moves import Moves
 from handrail.run.refusal import Refusal
 from handrail.run.reports import chosen_route
-from handrail.run.state import ROOT, Run, is_gated
+from handrail.run.state import ROOT, Run, Visit, is_gated
 from handrail.workflow.kinds import GatedStage
 
 _TOO_LATE = "Once a stage has finished, you can give feedback on it."
@@ -21,11 +21,16 @@ def start(started: e.RunStarted) -> list[Fact]:
     return [started, *moves.facts]
 
 
-def resume(run: Run, *, fresh: bool = True) -> list[Fact]:
+def resume(run: Run, *, fresh: bool = True, answer: i.Message | None = None) -> list[Fact]:
     if run.status == "done":
         raise Refusal("run_done", f"The run of {run.workflow.name} is done. Restart it to do it again.")
     check_files_stand(run)
-    return [] if run.live else [e.RunResumed(run_id=run.id, fresh=fresh)]
+    resumed: list[Fact] = [] if run.live else [e.RunResumed(run_id=run.id, fresh=fresh)]
+    if answer is None:
+        return resumed
+    if run.blocked is None:
+        raise Refusal("not_blocked", f"The run of {run.workflow.name} is not blocked, so no agent waits for an answer.")
+    return [*resumed, _addressed(run, run.blocked, answer)]
 
 
 def release(run: Run) -> list[Fact]:
@@ -69,4 +74,8 @@ def address(run: Run, given: i.Message) -> e.Addressed:
         raise Refusal("no_such_agent", f"{problem}. " + (f"Name one of: {choices}." if choices else _TOO_LATE))
     if (visit := meant[0]).attempt:
         raise Refusal("at_gate", f"Stage {visit.stage.id} has made its report. {_TOO_LATE}")
+    return _addressed(run, visit, given)
+
+
+def _addressed(run: Run, visit: Visit, given: i.Message) -> e.Addressed:
     return e.Addressed(**run.where(visit), thread=visit.thread, text=given.text, by=given.by, key=given.key)

@@ -41,6 +41,7 @@ RULES: dict[type[AnyStage], dict[type[i.VisitInput], Rule]] = {
         i.Silence: ("work", limits.after_silence),
         i.ToolUse: ("work", limits.after_tool_use),
         i.Report: ("submit", reports.take_report),
+        i.BlockedReport: ("work", reports.take_blocked),
         i.Routing: ("submit", reports.take_routing),
         i.ProtectedChanged: ("send back", gate.take_protected_change),
         i.CheckResult: ("pass a step", gate.take_check),
@@ -90,7 +91,7 @@ def decide(run: Run | None, given: i.Input, seq: int = 0) -> list[Fact]:
         case i.Stop():
             return Moves(run).stop(given.reason, given.detail, given.by).facts
         case i.Resume():
-            return control.resume(run, fresh=given.fresh)
+            return control.resume(run, fresh=given.fresh, answer=given.answer)
         case i.Release():
             return control.release(run)
         case i.Override():

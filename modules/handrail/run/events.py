@@ -14,7 +14,7 @@ from handrail.workflow.kinds import SomeStage
 from handrail.workflow.schema import Workflow
 
 Actor = Literal["person", "agent"]
-Reason = Literal["max_rounds", "rejected", "budget", "idle", "paused", "cancelled", "error"]
+Reason = Literal["max_rounds", "rejected", "budget", "idle", "paused", "cancelled", "error", "blocked"]
 Ending = Literal["done", "skipped", "failed", "rejected"]
 """How a visit was left: `skipped` and `failed` by `on_error`, `rejected` along `reject_to`."""
 Refuser = Literal["protect", "check", "tests", "reviewer", "person"]
@@ -408,6 +408,8 @@ class RunEnded(RunFact):
     reason: Reason | None = None
     detail: str | None = None
     by: Actor | None = None
+    blocked: str | None = None
+    """The visit whose agent said that it can't go on."""
 
 
 class RunResumed(RunFact):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from handrail.base.events import Fact
 from handrail.run.decide import decide
-from handrail.run.inputs import Resume
+from handrail.run.inputs import Message, Resume
 from handrail.run.state import Run
 
 NextMessage = Literal["resumes", "no_tools"]
@@ -24,11 +24,19 @@ def next_message(run: Run | None) -> NextMessage | None:
         return None
     # Only a person's explicit word has a failed command or tool tried again.
     failed = any(visit.error for visit in run.active.values())
-    return "resumes" if run.chat and run.end.reason in ("idle", "error") and not failed else "no_tools"
+    goes_on = run.blocked or (run.chat and run.end.reason in ("idle", "error"))
+    return "resumes" if goes_on and not failed else "no_tools"
 
 
 def on_message(run: Run | None) -> list[Fact]:
     return decide(run, Resume(fresh=False)) if run and next_message(run) == "resumes" else []
+
+
+def as_answer(run: Run | None, text: str, by: str, key: str | None = None) -> list[Fact]:
+    """Resumes the run with the message, if that answers a blocked agent which does not see the chat."""
+    if not (run and run.blocked and not run.blocked.is_chat and next_message(run) == "resumes"):
+        return []
+    return decide(run, Resume(fresh=False, answer=Message(run.blocked.id, text, by, key)))
 
 
 def holds_chat(run: Run | None) -> bool:

@@ -41,6 +41,8 @@ class Stop:
 class Resume:
     fresh: bool = True
     """With a fresh allowance of rounds, rejections and budget. Only a person gives one."""
+    answer: "Message | None" = None
+    """For the agent that is blocked."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,14 @@ class Report(VisitInput):
     output: Mapping[str, Any] = field(default_factory=dict)
     stage: str | None = None
     """The stage that the agent believes it is at."""
+
+
+@dataclass(frozen=True)
+class BlockedReport(VisitInput):
+    """The agent says that it can't meet the stage's goal without a person."""
+
+    what = "a report that it is blocked"
+    reason: str
 
 
 @dataclass(frozen=True)

@@ -133,13 +133,13 @@ class Moves:
         """Fail a visit. A stage of the chat's has no retries and no `on_error`, so the run fails there."""
         return self.stop("error", detail) if visit.is_chat else self.fail(visit, detail, unknown=unknown, retry=retry)
 
-    def stop(self, reason: e.Reason, detail: str, by: e.Actor | None = None) -> "Moves":
+    def stop(self, reason: e.Reason, detail: str, by: e.Actor | None = None, *, blocked: str | None = None) -> "Moves":
         run = self.run
         if not run.live:
             return self
         status: Literal["failed", "stopped"] = "failed" if reason == "error" else "stopped"
         self.add(*(Withdrawn(request_id=name) for name in run.waits))
-        return self.add(e.RunEnded(run_id=run.id, status=status, reason=reason, detail=detail, by=by))
+        return self.add(e.RunEnded(run_id=run.id, status=status, reason=reason, detail=detail, by=by, blocked=blocked))
 
     def open_scope(self, visit: Visit, kind: e.ScopeKind, entry: str, **more: Any) -> "Moves":
         scope = f"{visit.scope}/{visit.id}.{self.run.active[visit.id].opened}"

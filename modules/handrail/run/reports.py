@@ -31,6 +31,18 @@ def take_report(moves: Moves, visit: Visit, given: i.Report) -> None:
     _submit(moves, visit, _checked(moves.run, visit, given))
 
 
+def take_blocked(moves: Moves, visit: Visit, given: i.BlockedReport) -> None:
+    """The whole run stops. That is no failure, so neither `retries` nor `on_error` goes on without a person."""
+    if not given.reason.strip():
+        raise Refusal("bad_report", "The summary is empty. Say what blocks you, and what you need from the user.")
+    moves.stop("blocked", blocked_lead(visit) + given.reason.strip(), blocked=visit.id)
+
+
+def blocked_lead(visit: Visit) -> str:
+    """What comes before the agent's own words in the run's `detail`."""
+    return f"At stage {visit.stage.id}, the agent says: "
+
+
 def take_routing(moves: Moves, visit: Visit, given: i.Routing) -> None:
     """A router's answer is its report, unless it is unsure and has no label to fall back on."""
     run, output = moves.run, dict(given.output)

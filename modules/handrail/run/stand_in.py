@@ -20,7 +20,7 @@ from handrail.workflow.graph import spread
 from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage, ReviewStage
 from handrail.workflow.terms import Route
 
-Action = Literal["pass", "fail_check", "reject", "refuse", "fail", "elapse"]
+Action = Literal["pass", "fail_check", "reject", "refuse", "fail", "elapse", "block"]
 
 _NOT_RUN = "Not run: its output was given."
 _SENT_BACK = "Sent back in the dry run."
@@ -32,7 +32,8 @@ class DryNeed(Value):
     name: str
     kind: str
     actions: list[Action] = Field(
-        description="`reject` is the reviewer's no, and `refuse` a person's. `elapse` lets its time run out"
+        description="`reject` is the reviewer's no, and `refuse` a person's. `elapse` lets its time run out. "
+        "With `block`, its agent says that it can't go on"
     )
     fields: dict[str, FieldSpec] = Field({}, description="Of its output")
     prints: bool = Field(False, description="It declares no output, so the answer's `text` is what it prints")
@@ -59,6 +60,8 @@ def need_of(run: Run, visit: Visit) -> DryNeed:
             reviewed = stage.review or (run.workflow.end_conditions and _may_end_run(run, visit))
             gates: dict[Action, object] = {"fail_check": stage.checks, "reject": reviewed, "refuse": stage.approve}
             actions = ["pass", *(action for action, has in gates.items() if has), "fail"]
+            if run.agent(visit).template == "business":
+                actions.append("block")
             chooses = len(stage.exits) > 1 and not run.agent(visit).routes_by_label(stage.exits)
             more = {"fields": _fields(run, visit), "routes": stage.next if chooses else []}
         case EffectStage():
@@ -80,6 +83,8 @@ def inputs_for(run: Run, visit: Visit, answer: DryAnswer) -> Iterator[i.VisitInp
     stage, text, passes = visit.stage, answer.text.strip(), answer.action == "pass"
     if answer.action == "fail":
         yield i.Failure(visit.id, text or "It failed in the dry run.")
+    elif answer.action == "block":
+        yield i.BlockedReport(visit.id, text or "It was blocked in the dry run.")
     elif isinstance(stage, GatedStage):
         yield _report(run, visit, answer)
     elif isinstance(stage, EffectStage):

@@ -479,12 +479,21 @@ class Run:
         return next((visit for visit in self.active.values() if visit.is_chat and not visit.error), None)
 
     @property
+    def blocked(self) -> Visit | None:
+        """The visit at which it has stopped because the agent could not go on."""
+        return self.active.get(self.end.blocked or "") if self.end else None
+
+    @property
     def visit(self) -> Visit:
         """The visit that a person means by "the stage". A run has one until it is done."""
         visits, asking = self.active.values(), self.waits.values()
-        return self.chat or min(
-            visits,
-            key=lambda it: (not it.error, isinstance(it.stage, ContainerStage), it.id not in asking),
+        return (
+            self.blocked
+            or self.chat
+            or min(
+                visits,
+                key=lambda it: (not it.error, isinstance(it.stage, ContainerStage), it.id not in asking),
+            )
         )
 
     def state_of(self, visit: Visit) -> VisitState:

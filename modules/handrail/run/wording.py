@@ -13,6 +13,7 @@ _REASONS: dict[Reason, str] = {
     "idle": "the agent went quiet",
     "paused": "paused",
     "cancelled": "cancelled",
+    "blocked": "blocked",
 }
 REFUSERS: dict[Refuser, str] = {
     "protect": "the protected files",

@@ -115,6 +115,8 @@ class Control(_Command):
 
 class Resume(Control):
     do: Literal["resume"] = "resume"
+    answer: str | None = None
+    """For the agent, if the run is blocked."""
 
 
 class Retry(_Command):

@@ -20,7 +20,7 @@ from handrail.chat.calls import Calls
 from handrail.chat.events import HostJoined, HostTold, MessageAdded, Replied
 from handrail.llm.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from handrail.llm.model import HOST_MODEL, Model
-from handrail.run.halts import on_message, why_no_calls
+from handrail.run.halts import as_answer, on_message, why_no_calls
 from handrail.runtime.commands import Command, Observe, Show
 from handrail.runtime.conversation import Conversation
 from handrail.runtime.state import State
@@ -122,8 +122,12 @@ class HostedConversation(Conversation):
     async def hear(self, text: str, mark: str | None = None) -> None:
         """Log a message from the host's user. With a `mark`, the words are the model's own, which resume nothing."""
         heard = MessageAdded(message=UserMessage(text=text, mark=mark))
-        runs = self.state.runs
-        await self._journal.decide(lambda: [*([] if mark else on_message(runs.current)), *self._in_turn(heard)])
+
+        def resumed() -> list[Fact]:
+            run = None if mark else self.state.runs.current
+            return (as_answer(run, text, run.start.user) or on_message(run)) if run else []
+
+        await self._journal.decide(lambda: [*resumed(), *self._in_turn(heard)])
 
     async def count_round(self, calls: int) -> None:
         used = ModelUsed(model=self._host.host, usage=Usage(), calls=calls)

@@ -184,7 +184,7 @@ class Steering(ABC):
                 if run and run.finished_but_undone():
                     go_back = await prepare_going_back(self._starter, command.user)
                     return lambda: self._dropping_open_work(*go_back())
-                return self._resume
+                return lambda: self._resume(command)
             case c.Restart():
                 return await self._restart(command)
             case c.Amend():
@@ -236,6 +236,8 @@ class Steering(ABC):
         if waiting and waiting.kind == "question" and (say.seen is None or waiting.id in say.seen):
             respond = c.Respond(request_id=waiting.id, text=self._with_files(say.text, say), user=say.user)
             return answer(self.state, respond, self.context.model())
+        if answered := halts.as_answer(self.state.runs.current, self._with_files(say.text, say), say.user, say.key):
+            return answered
         facts = [*halts.on_message(self.state.runs.current), *self._in_turn(self._message(say))]
         if waiting and waiting in requests.own:
             how = "answered its question" if waiting.kind == "question" else "approved or refused its request"
@@ -303,12 +305,14 @@ class Steering(ABC):
         check_message(c.Say(text=command.text), self.context.model_at(run, run.active[addressed.visit]))
         return [addressed]
 
-    def _resume(self) -> list[Fact]:
+    def _resume(self, command: c.Resume) -> list[Fact]:
         run = self.state.runs.current
         if self.state.has_work and (run is None or run.status == "done"):
             return []
         run = self._run()
-        resumed = decide(run, i.Resume())
+        if command.answer:
+            check_message(c.Say(text=command.answer), self.context.model())
+        resumed = decide(run, i.Resume(answer=i.Message("", command.answer, command.user) if command.answer else None))
         return self._dropping_open_work(*self._steer("resumed", run), *resumed) if resumed else []
 
     def _pass(self, command: c.Pass) -> list[Fact]:

@@ -156,6 +156,12 @@ class Script:
     async def answer(self, respond: Respond) -> Snapshot:
         """An empty `request_id` stands for the one request that waits."""
         state, request = await self.handrail.read(self.id), respond.request_id or None
+        if (run := state.runs.current) and run.blocked and not request:
+            if not (respond.text or "").strip():
+                raise UsageError(
+                    f"The run is blocked. Give your answer as TEXT, or go on with `handrail resume {self.id}`."
+                )
+            return await self.go(Resume(answer=respond.text, visit=run.blocked.id, user=user_name()))
         if request and request not in state.requests.ids.values():
             raise UsageError(f"Conversation {self.id} has no request {request}. `handrail status` shows its id.")
         if request is None and len(state.requests.open) > 1:

@@ -2492,7 +2492,7 @@ export interface components {
              * Reason
              * @default null
              */
-            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error" | "blocked") | null;
             /**
              * Detail
              * @default null
@@ -2606,7 +2606,7 @@ export interface components {
              * @default pass
              * @enum {string}
              */
-            action?: "pass" | "fail_check" | "reject" | "refuse" | "fail" | "elapse";
+            action?: "pass" | "fail_check" | "reject" | "refuse" | "fail" | "elapse" | "block";
             /**
              * Text
              * @description The summary, the objection, the error, or what a command prints
@@ -2639,9 +2639,9 @@ export interface components {
             kind: string;
             /**
              * Actions
-             * @description `reject` is the reviewer's no, and `refuse` a person's. `elapse` lets its time run out
+             * @description `reject` is the reviewer's no, and `refuse` a person's. `elapse` lets its time run out. With `block`, its agent says that it can't go on
              */
-            actions: ("pass" | "fail_check" | "reject" | "refuse" | "fail" | "elapse")[];
+            actions: ("pass" | "fail_check" | "reject" | "refuse" | "fail" | "elapse" | "block")[];
             /**
              * Fields
              * @description Of its output
@@ -3435,7 +3435,7 @@ export interface components {
              */
             state: "running" | "waiting" | "done" | "stopped" | "failed" | "amended";
             /** Reason */
-            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error" | "blocked") | null;
             /** Started At */
             started_at: string;
             /** Ended At */
@@ -5277,7 +5277,7 @@ export interface components {
              */
             state: "running" | "waiting" | "done" | "stopped" | "failed" | "amended";
             /** Reason */
-            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error" | "blocked") | null;
             /** Detail */
             detail: string | null;
             /**
@@ -5571,7 +5571,7 @@ export interface components {
              * Reason
              * @default null
              */
-            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error" | "blocked") | null;
             /**
              * Detail
              * @default null
@@ -5940,7 +5940,7 @@ export interface components {
              */
             state: "running" | "waiting" | "done" | "stopped" | "failed" | "amended";
             /** Reason */
-            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error" | "blocked") | null;
             /** Detail */
             detail: string | null;
             /** Retries */
@@ -6344,7 +6344,7 @@ export interface components {
              */
             status: "done" | "stopped" | "failed";
             /** Reason */
-            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error" | "blocked") | null;
             /** Detail */
             detail: string | null;
         };
@@ -6409,7 +6409,7 @@ export interface components {
              */
             status: "done" | "stopped" | "failed";
             /** Reason */
-            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error") | null;
+            reason: ("max_rounds" | "rejected" | "budget" | "idle" | "paused" | "cancelled" | "error" | "blocked") | null;
             /** Detail */
             detail: string | null;
         };

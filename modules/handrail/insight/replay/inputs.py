@@ -12,6 +12,7 @@ from handrail.kinds.human import answer_given
 from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.refusal import Refusal
+from handrail.run.reports import blocked_lead
 from handrail.run.state import Run, Visit
 from handrail.workflow.kinds import ContainerStage, EffectStage, GatedStage, HumanStage
 
@@ -38,7 +39,8 @@ def _from_outside(run: Run, facts: Sequence[e.RunFact], requests: Requests) -> l
         return [i.Override(passed.report.route, passed.by or "")]
     match fact := facts[0]:
         case e.RunResumed():
-            return [i.Resume(fact.fresh)]
+            answers = (i.Message(it.visit, it.text, it.by, it.key) for it in facts[1:2] if isinstance(it, e.Addressed))
+            return [i.Resume(fact.fresh, next(answers, None))]
         case e.Addressed():
             return [i.Message(fact.visit, fact.text, fact.by, fact.key)]
         case e.RunSettled() if any((it.scope or "").startswith(WORKFLOW_SCOPE) for it in requests.own):
@@ -47,6 +49,8 @@ def _from_outside(run: Run, facts: Sequence[e.RunFact], requests: Requests) -> l
             return [i.Stop(reason, fact.detail or "", fact.by)]
         case e.RunEnded(reason="max_rounds") if TurnLimitError.explains(fact.detail or ""):
             return [i.Stop("max_rounds", fact.detail or "")]
+        case e.RunEnded(reason="blocked") if visit := run.active.get(fact.blocked or ""):
+            return [i.BlockedReport(visit.id, (fact.detail or "").removeprefix(blocked_lead(visit)))]
         case e.RunEnded(reason="idle"):
             return [i.Silence(name) for name, it in run.active.items() if it.thread]
         case e.RunEnded():

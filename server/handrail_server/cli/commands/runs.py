@@ -96,7 +96,7 @@ async def answer(
         str | None, flag("--request R", "Only this request; safe to repeat. Needed if several wait.")
     ] = None,
 ) -> None:
-    """Answer what a run waits for, and go on."""
+    """Answer what a run waits for, or its blocked agent, and go on."""
     from handrail.runtime.commands import Respond
     from handrail_server.cli.scripting import execute
 

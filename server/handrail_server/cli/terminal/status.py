@@ -115,6 +115,8 @@ async def print_status(handrail: Handrail, snapshot: Snapshot, later_run: str | 
     elif snapshot.status in ("stopped", "failed") or ((snapshot.status == "running" or on_timer) and not snapshot.busy):
         idle = "No process is working on it. " if snapshot.status == "running" else ""
         only = f" --visit {snapshot.stage.visit}" if snapshot.stage and snapshot.status in ("stopped", "failed") else ""
+        if snapshot.reason == "blocked":
+            out.print(f"To answer the agent: handrail answer {name} TEXT", soft_wrap=True)
         out.print(f"{idle}To go on: handrail resume {name}{only}", soft_wrap=True)
 
 
