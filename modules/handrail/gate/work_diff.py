@@ -18,10 +18,12 @@ from handrail.run.changes import Recorded
 from handrail.run.state import Visit
 from handrail.stages import ignored
 from handrail.stages.context import RunContext
+from handrail.stages.hidden_tests import hidden_paths
 from handrail.stages.patch_text import readable, secrets_for
 from handrail.stages.survey import LeftOut, left_out_at_start, left_out_of
 from handrail.stages.writes import WriteIndex, standing_changes
 from handrail.tools.tool import Arguments, CallContext, Tool, ToolError, ToolOutput, room_for_lines
+from handrail.workflow.hidden import is_inside
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.entries import MAX_FILE_BYTES, Change, Entry, files_only, folders_above, shown
 from handrail.workspace.objects import CheckpointError
@@ -143,6 +145,8 @@ async def work_diff(context: RunContext, work: Collection[Visit], now: Checkpoin
         diff.notes.append(f"The workspace is too large for a checkpoint: {too_large}. {_EDITS_ONLY}")
         compared = {it.path for it in changes}
         changes += [it for it in writes.changes() if it.path not in compared]
+    secret = hidden_paths(context)
+    changes = [it for it in changes if not is_inside(it.path, secret)]
     diff.marks = await asyncio.to_thread(other_authors, context.checkpoints, changes, own, made)
     diff.has_undone_work = any(it.only is not None and it.fact.visit in own for it in log)
     diff.secrets = await secrets_for(context, changes)

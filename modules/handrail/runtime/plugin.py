@@ -36,7 +36,7 @@ from handrail.runtime.progress import describe_library, describe_run
 from handrail.stages.brief import brief, ended_in_chat, mark_of
 from handrail.stages.context import RunContext
 from handrail.tools.copy_out import copy_out, remove_original
-from handrail.tools.paths import file_errors, real
+from handrail.tools.paths import file_errors, is_among, real
 from handrail.tools.tool import A, Access, Arguments, CallContext, DeferredOutput, Tool, ToolError, ToolOutput
 from handrail.workflow.files import FILE_NAME, IGNORED, MAX_ENTRIES, MAX_FOLDER_BYTES
 from handrail.workflow.parser import InvalidWorkflowError
@@ -277,6 +277,8 @@ class CreateWorkflow(WorkflowTool[_Create]):
         in_data = not confined and (folder.is_relative_to(home) or home.is_relative_to(folder))
         if not parts or guarded or in_data or not stat.S_ISDIR(mode_of(folder, exact=confined)):
             raise ToolError("bad_path", "Give a folder of its own inside the workspace, outside .git and .handrail.")
+        if any(is_among(it, [folder]) or is_among(folder, [it]) for it in context.access.hidden):
+            raise ToolError("hidden", f"{arguments.path} holds hidden tests, so only the user can move it.")
         entry = await asyncio.to_thread(self._adopt_copy if confined else self._library.adopt, folder)
         warnings = "".join(f"\nWarning, line {problem.line}: {problem.message}" for problem in entry.loaded.problems)
         return ToolOutput(f"Saved as {entry.path}. The user can start it with /workflow {entry.name}.{warnings}")

@@ -14,7 +14,7 @@ from handrail.stages.context import RunContext
 from handrail.stages.patch_text import readable, secrets_for
 from handrail.stages.protected_files import COPIES, Fingerprints, differing, fingerprint_of
 from handrail.stages.writes import Write, WriteIndex
-from handrail.tools.paths import real
+from handrail.tools.paths import is_among, real
 from handrail.workspace import mirror
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.descriptors import status_of
@@ -145,8 +145,9 @@ def _names(files: Sequence[Tampered]) -> str:
 def _originals(context: RunContext, visit: Visit, found: Sequence[Tampered], secrets: Mapping[str, str]) -> list[str]:
     """A copy of each file as it was, and as far as there is room, the patch that leads back to it."""
     checkpoints, patches, copied = context.checkpoints, "", False
+    hidden = context.hidden_places()
     for it in found:
-        if it.original is None:
+        if it.original is None or is_among(real(checkpoints.locate(it.name)), hidden):
             continue
         name = it.name.split("/", 2)[2] if it.name.startswith("/") else it.name
         with suppress(OSError):

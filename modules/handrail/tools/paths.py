@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -83,6 +83,8 @@ class Paths:
             raise ToolError(
                 "hidden", f"{given} is among the user's private settings or Handrail's own data. Do without it."
             )
+        if is_among(path, access.hidden):
+            raise ToolError("hidden", f"{given} is among a workflow's hidden tests. Do without them.")
         return path, *found
 
 
@@ -109,6 +111,11 @@ def _protected(path: Path, workspace: Path, confined: bool) -> bool:
         return True
     # Finding the other places means following the workspace's links, which a confined user could point anywhere.
     return not confined and any(_folded(path).startswith(_folded(place)) for place in protected_places(workspace))
+
+
+def is_among(path: str | Path, folders: Iterable[Path]) -> bool:
+    """Whether a real path is one of the folders or lies in one, in any case."""
+    return any(_folded(path).startswith(_folded(folder)) for folder in folders)
 
 
 def _folded(path: str | Path) -> str:

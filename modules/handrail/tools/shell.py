@@ -125,11 +125,12 @@ class Shell:
         With `view`, the command has that in place of the workspace, and what it writes there is thrown away.
         """
         access = replace(access, write_workspace=False, touch_log=None) if view else access
+        view = view and view.without(access.hidden_in_workspace)
         self._vet(command, access, network, unsandboxed)
         sandbox = BUBBLEWRAP if access.confined else await self._choice()
         capture = Capture(MAX_OUTPUT_BYTES if stdin is None else MAX_DATA_BYTES, access.secrets, raw=stdin is not None)
         errors = None if stdin is None else Capture(MAX_OUTPUT_BYTES, access.secrets)
-        access = replace(access, network=network or access.network)
+        access = replace(access, network=(network or access.network) and not access.sealed)
         wanted = {"unsandboxed": unsandboxed, "declared": stdin is not None}
         log = os.path.abspath(access.touch_log) if access.touch_log else None
         try:

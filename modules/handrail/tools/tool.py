@@ -1,6 +1,7 @@
 """What a tool is, what a call may touch, and what comes back."""
 
 import json
+import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -65,8 +66,18 @@ class Access:
     readable: tuple[Path, ...] = ()
     """More folders that the call may read but not change: those of the conversation's runs. One may be missing on
     disk, and one may contain `run_dir`, which stays as writable as `write_run_dir` says."""
+    hidden: tuple[Path, ...] = ()
+    """The real paths of the folders of hidden tests, which the call may neither read nor change."""
+    sealed: bool = False
+    """For a view that holds hidden tests. It has no network, and no other command sees anything that it writes."""
     touch_log: Path | None = None
     """Where the call notes the paths that it writes: see `workspace/touches.py`."""
+
+    @property
+    def hidden_in_workspace(self) -> list[str]:
+        """Those of `hidden` that lie in the workspace, by their paths in it."""
+        workspace = os.path.realpath(self.workspace) if self.hidden else ""
+        return [it.relative_to(workspace).as_posix() for it in self.hidden if it.is_relative_to(workspace)]
 
     @property
     def masked_by_line(self) -> dict[str, str]:

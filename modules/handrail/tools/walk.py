@@ -18,7 +18,7 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from handrail.base.text import one_line
-from handrail.tools.paths import PROTECTED_NAMES, Paths, file_errors, printable
+from handrail.tools.paths import PROTECTED_NAMES, Paths, file_errors, is_among, printable
 from handrail.tools.textfile import open_text
 from handrail.tools.tool import Access, ToolError
 from handrail.workspace.descriptors import Child, children, mode_of, status_of
@@ -52,6 +52,7 @@ class Walk:
         self._paths = paths
         self._start, self._label, self._root = paths.locate(given, access)
         self._seconds = seconds
+        self._hidden = access.hidden
         self._exact = access.confined
         self.cut = False
 
@@ -107,7 +108,8 @@ class Walk:
 
     def _skipped(self, found: Child, rules: Rules) -> bool:
         path = found.path + "/" * found.folder
-        return found.name in SKIPPED or self._paths.hidden(found.path, self._root) or rules.match(path)
+        is_hidden = self._paths.hidden(found.path, self._root) or is_among(found.path, self._hidden)
+        return found.name in SKIPPED or is_hidden or rules.match(path)
 
     def _entry(self, path: str, *, folder: bool, regular: bool) -> WalkEntry:
         name = os.path.join(self._label, path.removeprefix(os.path.join(self._root, "")))

@@ -107,6 +107,7 @@ def _assemble(
     reader = StageReader(_list_files(source, findings), findings)
     for index, stage in enumerate(_listed(data, "stages", findings)):
         reader.read(stage, ("stages", index))
+    reader.check_instructions()
     workflow = build(Workflow, {**data, "stages": reader.stages, "body": body}, (), findings)
     _check_input_names(list(inputs) if isinstance(inputs := data.get("inputs"), dict) else [], findings)
     names = check_whole(data, reader.outlines, agents, called, findings) if reader.outlines else None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.workflow.files import FILE_NAME, MAX_FOLDER_BYTES, read_text
+from handrail.workflow.hidden import hidden_fault, hidden_folders, is_inside
 from handrail.workflow.hints import code, did_you_mean, listing, nearest
 from handrail.workflow.keys import build, build_rest, tidy
 from handrail.workflow.kinds import DEFAULT_KIND, STAGE_KINDS, AnyStage, GatedStage
@@ -33,6 +34,7 @@ class StageReader:
         self._files = files
         self._findings = findings
         self._instructions_size = 0
+        self._instruction_files: dict[Place, str] = {}
 
     def read(self, data: object, place: Place) -> None:
         if not isinstance(data, dict):
@@ -54,6 +56,7 @@ class StageReader:
         if stage:
             self._check_keys(stage, place)
             self._check_own_files(stage, place)
+            self._check_hidden(stage, place)
             self.stages.append(stage)
         else:
             rest, faulty = build_rest(model, data)
@@ -99,7 +102,7 @@ class StageReader:
         written, place = data.get("instructions_file"), (*place, "instructions_file")
         if not isinstance(written, str) or self._files is None:
             return
-        name = posixpath.normpath(written.replace("\\", "/"))
+        name = self._instruction_files[place] = posixpath.normpath(written.replace("\\", "/"))
         if "instructions" in data:
             self._findings.error(place, "it has both `instructions` and `instructions_file`. Keep one.")
         elif name not in self._files:
@@ -134,6 +137,22 @@ class StageReader:
             if isinstance(spec, dict) and not is_false(spec.get("secret", False)):
                 message = f"the output {code(name)} can't be `secret`, because the model writes it. Remove `secret`."
                 self._findings.error((*place, name, "secret"), message)
+
+    def _check_hidden(self, stage: AnyStage, place: Place) -> None:
+        if not (tests := getattr(stage, "tests", None)) or tests.hidden is None:
+            return
+        place = (*place, "tests", "hidden")
+        if self._files is not None and (fault := hidden_fault(tests.hidden, self._files)):
+            self._findings.error(place, fault)
+        elif tests.expect == "red":
+            self._findings.warning(place, "with `expect: red`, hidden tests are not run. Give them to a later stage.")
+
+    def check_instructions(self) -> None:
+        """Once all are read: no stage's instructions may come from among the hidden tests."""
+        hidden = hidden_folders(self.stages)
+        for place, name in self._instruction_files.items():
+            if is_inside(name, hidden):
+                self._findings.error(place, f"{code(name)} is among the hidden tests. Move it out of their folder.")
 
     def _check_own_files(self, stage: AnyStage, place: Place) -> None:
         warn = self._findings.warning

@@ -9,7 +9,7 @@ from handrail.base.errors import UsageError
 from handrail.base.settings import load_settings
 from handrail.tools.sandbox import home_files
 from handrail.tools.sandbox.choice import BUBBLEWRAP
-from handrail.tools.sandbox.home import own_home
+from handrail.tools.sandbox.home import folder_for, own_home
 from handrail.workspace.mirror import remove
 from tests.support.projects import contents, write
 
@@ -212,7 +212,15 @@ def test_a_containers_account_with_no_home_gets_no_links(bench, workspace, monke
     placed = []
     monkeypatch.setattr("handrail.tools.sandbox.home.put", lambda top, name, content: placed.append(name))
     monkeypatch.setenv("HOME", value)
-    made = own_home(bench.settings, workspace, BUBBLEWRAP, hidden=(), network=False, overlays=True)
+    made = own_home(
+        bench.settings,
+        folder_for(bench.settings.home, workspace),
+        workspace,
+        BUBBLEWRAP,
+        hidden=(),
+        network=False,
+        overlays=True,
+    )
     assert made.path == str(made.files) and ".gitconfig" in placed
     assert [name for name in placed if not name.startswith(".")] == []
 

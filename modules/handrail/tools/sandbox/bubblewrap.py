@@ -28,6 +28,7 @@ def wrap(policy: Policy) -> list[str]:
     # A mount point can't be renamed.
     anchors: Rules = dict.fromkeys(policy.anchors(), "write")
     for path, mode in sorted((anchors | policy.rules).items()):
+        line += ["--perms", "0444"] * (path in policy.locked and os.path.isdir(path))
         line += _mount(policy.source(path), path, mode, policy.confined)
         if path == "/":
             line += ["--dev", "/dev", "--proc", "/proc"]

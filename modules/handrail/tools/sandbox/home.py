@@ -73,20 +73,28 @@ class Home:
         return all(_version(path) == version for path, version in self.watched.items())
 
 
-def folder_for(data_folder: Path, workspace: Path) -> Path:
-    return real(data_folder) / SANDBOX_FOLDER / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
+def folder_for(data_folder: Path, workspace: Path, *, sealed: bool = False) -> Path:
+    """Hidden tests run with a `sealed` folder of their own, since they end up in caches, and code can copy them."""
+    name = hashlib.sha256(os.fsencode(workspace) + b"\0sealed" * sealed).hexdigest()[:16]
+    return real(data_folder) / SANDBOX_FOLDER / name
 
 
-def confined_home(data_folder: Path, workspace: Path, *, network: bool) -> Home:
+def confined_home(data_folder: Path, folder: Path, workspace: Path, *, network: bool) -> Home:
     """A user of a multi-user server gets nothing of the operator's."""
-    folder = _made(folder_for(data_folder, workspace))
+    _make(folder)
     rules, links = visibility.confined_rules(data_folder, network=network)
     rules |= {str(workspace): "read", (path := str(folder / "home")): "write"}
     return Home(folder, path, rules, links=links, variables={"HOME": path}, watched={path: _version(path)})
 
 
 def own_home(
-    settings: Settings, workspace: Path, sandbox: Sandbox, hidden: Sequence[Path], network: bool, overlays: bool
+    settings: Settings,
+    folder: Path,
+    workspace: Path,
+    sandbox: Sandbox,
+    hidden: Sequence[Path],
+    network: bool,
+    overlays: bool,
 ) -> Home:
     user, opened, git = user_home(), visibility.opened_by_settings(settings), Git.find(workspace)
     git_settings = git.user_settings() if git else []
@@ -107,7 +115,7 @@ def own_home(
     versions = {path: _version(path) for path in (*map(str, watched), *programs)}
 
     needed = [path for path in needed if versions[str(path)]]
-    folder = _made(folder_for(settings.home, workspace))
+    _make(folder)
     above = [] if sandbox.mounts else list(toolchains.settings_above(workspace, user))
     more = [Path(RESOLVER_FILE)] * network + above
     rules = visibility.visible_rules(workspace, settings.home, needed=needed + more, opened=opened, hidden=hidden)
@@ -225,11 +233,10 @@ def _add_git(home: Home, git: Git, settings: str, sandbox: Sandbox) -> None:
     home.git_folder = str(folder)
 
 
-def _made(folder: Path) -> Path:
+def _make(folder: Path) -> None:
     folder.parent.mkdir(0o700, parents=True, exist_ok=True)
     (folder / "home").mkdir(parents=True, exist_ok=True)
     (folder / "home").chmod(0o700)
-    return folder
 
 
 def _version(path: str) -> tuple[int, int] | None:

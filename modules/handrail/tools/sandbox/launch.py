@@ -28,6 +28,7 @@ from handrail.tools.sandbox.visibility import opened_by_settings, prepare_worksp
 from handrail.tools.sandbox.workspace_copy import live_view
 from handrail.tools.tool import Access
 from handrail.workspace.descriptors import mode_of
+from handrail.workspace.history import is_tracked
 from handrail.workspace.lending import redirected
 from handrail.workspace.mirror import FOLDER, CopyLimitError
 from handrail.workspace.view import Layout, View
@@ -123,7 +124,7 @@ class Launcher:
         if sandbox and (for_git or not unsandboxed):
             self._confine(launch, access, sandbox, self._home(workspace, sandbox, access), view, for_git=for_git)
         elif view:
-            folder = folder_for(self._settings.home, workspace) / VIEWS_FOLDER
+            folder = folder_for(self._settings.home, workspace, sealed=access.sealed) / VIEWS_FOLDER
             _use_unmounted(launch, Layout(folder, str(workspace), str(checkout_of(workspace) or workspace)), view)
             launch.unproven = f"{_AT_ANOTHER_PATH} {_WITHOUT_SANDBOX}"
         if git:
@@ -136,14 +137,15 @@ class Launcher:
 
     def _home(self, workspace: Path, sandbox: Sandbox, access: Access) -> Home:
         overlays = sandbox.mounts and self._caches_mount
-        key = (workspace, sandbox.name, access.network, access.confined, overlays, tuple(os.environb.items()))
+        key = (workspace, sandbox.name, access.network, access.confined, access.sealed, overlays, *os.environb.items())
         with self._lock:
             home = self._homes.pop(key, None)
             if not (home and home.is_current()):
+                folder = folder_for(self._settings.home, workspace, sealed=access.sealed)
                 if access.confined:
-                    home = confined_home(self._settings.home, workspace, network=access.network)
+                    home = confined_home(self._settings.home, folder, workspace, network=access.network)
                 else:
-                    home = own_home(self._settings, workspace, sandbox, self._hidden, access.network, overlays)
+                    home = own_home(self._settings, folder, workspace, sandbox, self._hidden, access.network, overlays)
             self._homes[key] = home
             os.utime(home.folder)  # So that `prune` can tell that it is in use.
             if len(self._homes) > _HOMES_KEPT:
@@ -155,6 +157,8 @@ class Launcher:
     ) -> None:
         job, workspace = launch.job, launch.job.folder
         rules, stand_ins = home.rules | _call_rules(access, job.temp), dict(home.stand_ins)
+        if access.sealed:
+            rules |= {it: "read" for it, mode in rules.items() if mode == "write" and it not in (home.path, job.temp)}
         if access.confined:
             prepare_workspace(Path(workspace))
         if view:
@@ -166,15 +170,18 @@ class Launcher:
             layer, merged = (f"{home.folder}/scratch/{name}" for name in (os.path.basename(job.temp), "merged"))
             job = job._replace(scratch=Overlay(workspace, layer, merged))
             rules[workspace], stand_ins[workspace] = "write", merged
-        elif copy := _copy_workspace(launch, home, workspace, confined=access.confined):
+        elif copy := _copy_workspace(launch, home, workspace, access):
             job, rules[copy.root] = job._replace(folder=copy.path), "write"
         repositories = _open_repository(rules, Path(workspace)) if for_git else _protect(rules, workspace, access)
         if launch.view:
             _drop_missing_repositories(rules, workspace, launch.view)
         if repositories and (for_git or not sandbox.protects_inside):
             job = job._replace(guard=Guard(repositories, str(home.folder / "repositories"), for_git))
+        # A view that is mounted at the workspace's path lacks those of the workspace already.
+        hidden = _hide_tests(rules, access, sandbox, leave=workspace if launch.view and not launch.unproven else None)
         _mount_home(rules, home)
-        policy = Policy(job.folder, rules, access.network, access.confined, home.links, stand_ins)
+        locked = () if access.confined else tuple(it for it in hidden if is_tracked(Path(it)))
+        policy = Policy(job.folder, rules, access.network, access.confined, home.links, stand_ins, locked)
         placeholders = policy.reserved() if sandbox.mounts and access.write_workspace else []
         self._refresh_cache_copies(launch, home, Path(workspace))
         _set_variables(job, home, for_git=for_git)
@@ -250,6 +257,20 @@ def _call_rules(access: Access, temp: str) -> Rules:
     return rules | {temp: "write"}
 
 
+def _hide_tests(rules: Rules, access: Access, sandbox: Sandbox, leave: str | None) -> list[str]:
+    """Hide the folders of hidden tests that the command would see, but for those in `leave`. Returns them."""
+    if not access.hidden:
+        return []
+    if not sandbox.protects_inside:  # With Landlock, the folders above a hidden one can't be listed or written.
+        leave = str(checkout_of(real(access.workspace)) or real(access.workspace))
+    seen = (it for it in map(str, access.hidden) if mode_at(rules, it) not in ("hidden", "shared"))
+    places = [it for it in seen if not (leave and is_within(it, leave))]
+    for inner in [it for it in rules if is_within(it, *places)]:
+        del rules[inner]
+    rules |= dict.fromkeys(places, "hidden")
+    return places
+
+
 def _is_all_own(workspace: str) -> bool:
     """An overlay can't write what has another owner or group. The top of the workspace is taken to tell."""
     with contextlib.suppress(FileNotFoundError):
@@ -276,10 +297,11 @@ def _drop_missing_repositories(rules: Rules, workspace: str, layout: Layout) -> 
             del rules[place]
 
 
-def _copy_workspace(launch: Launch, home: Home, workspace: str, *, confined: bool) -> Layout | None:
+def _copy_workspace(launch: Launch, home: Home, workspace: str, access: Access) -> Layout | None:
     try:
-        view = live_view(workspace, {place for place, mode in home.rules.items() if mode == "hidden"})
-        launch.copy = Layout(home.folder / "copies", workspace, _top(home, workspace, confined=confined))
+        hidden = {place for place, mode in home.rules.items() if mode == "hidden"}
+        view = live_view(workspace, {*hidden, *map(str, access.hidden)})
+        launch.copy = Layout(home.folder / "copies", workspace, _top(home, workspace, confined=access.confined))
         launch.copy.lay_out(view)
     except CopyLimitError:
         launch.failure_notes.append("The workspace is read-only now, and too large to copy for a command to write in.")

@@ -1,7 +1,7 @@
 """What one command may touch, in terms that every sandbox understands."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,6 +28,8 @@ class Policy:
     """Links to make where the machine's own are hidden, with their targets."""
     stand_ins: Mapping[str, str] = field(default_factory=dict)
     """Writable places at which another folder is mounted, with that folder. Only bubblewrap can do so."""
+    locked: Collection[str] = ()
+    """Hidden folders that must not look empty: git would take their files for deleted, and print them in a diff."""
 
     def source(self, path: str) -> str:
         """What is really there, for a path as the command sees it."""
