@@ -1,10 +1,16 @@
 """The test runners that Handrail knows, in order of preference. A new one is a file here and a line in this table."""
 
 from handrail.suite.runners.base import Runner
+from handrail.suite.runners.command import Command
+from handrail.suite.runners.pytest import Pytest
+from handrail.suite.runners.unittest import Unittest
 
 RUNNERS: tuple[type[Runner], ...] = (
     # Python
+    Pytest,
+    Unittest,
     # Node
     # Compiled
     # Any other command
+    Command,
 )

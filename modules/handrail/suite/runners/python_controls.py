@@ -1,0 +1,95 @@
+"""Tests that must fail, written in the style of the Python test file to which they are added.
+
+There is one for each way of asserting that the file uses, since code under test can disarm a single one.
+"""
+
+import re
+import zlib
+
+_ARGUMENTS = {
+    "{a}, {b}": "Equal AlmostEqual Is Greater GreaterEqual",
+    "{b}, {a}": "Less LessEqual",
+    "{a}, {a}": "NotEqual NotAlmostEqual IsNot",
+    "{a} == {b}": "True",
+    "{a}": "False IsNone",
+    "None": "IsNotNone",
+    "{a}, [{b}]": "In",
+    "{a}, [{a}]": "NotIn",
+    "{a}, str": "IsInstance",
+    "{a}, int": "NotIsInstance",
+    "[{a}], [{b}]": "ListEqual SequenceEqual CountEqual",
+    "({a},), ({b},)": "TupleEqual",
+    "{{{a}}}, {{{b}}}": "SetEqual",
+    "dict(size={a}), dict(size={b})": "DictEqual",
+    '"{a}", "{b}"': "MultiLineEqual Regex",
+    '"{a}", "{a}"': "NotRegex",
+    'ValueError, int, "{a}"': "Raises",
+    'ValueError, "{b}", int, "{a}"': "RaisesRegex",
+    'UserWarning, int, "{a}"': "Warns",
+}
+_METHODS = {
+    f"self.assert{name}": f"self.assert{name}({arguments})"
+    for arguments, names in _ARGUMENTS.items()
+    for name in names.split()
+} | {
+    "self.fail": 'self.fail("{a} is not {b}")',
+    "self.subTest": "with self.subTest(size={a}):\n    self.assertEqual({a}, {b})",
+}
+_FUNCTIONS = {
+    "raises": 'with CALL(ValueError):\n    int("{a}")',
+    "warns": 'with CALL(UserWarning):\n    int("{a}")',
+    "approx": "assert {a} == CALL({b})",
+    "fail": 'CALL("{a} is not {b}")',
+    **{f"assert_{it}": "CALL({a}, {b})" for it in ("equal", "allclose", "array_equal", "almost_equal")},
+}
+"""By the last part of their names: pytest's, and NumPy's."""
+_ASSERT = "size = {a}\nassert size == {b}"
+_RAISE = 'int("{a}.{b}")'
+
+
+_DOCTEST = '"""\n>>> {a} + 1\n{a}\n"""'
+# The project's Python may be newer than Handrail's, whose parser would then refuse the file.
+_MAIN = re.compile(rb"(?m)^if __name__ *== *.__main__.:.*\n?(?:(?:[ \t#].*|\r)?\n)*(?:[ \t#].*)?\Z")
+
+
+def with_controls(source: bytes, name: str, doctest: bool) -> tuple[bytes, list[str]] | None:
+    """The file with the tests added, and their names. None if it has no tests to take as a model."""
+    text = source.decode("utf-8-sig", "replace")
+    is_plain, has_cases = has_plain_tests(text), has_test_cases(text)
+    if not is_plain and not has_cases:
+        return None
+    calls = sorted(set(re.findall(r"(?a)(?<![\w.])([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)\(", text)))
+    bodies = [_ASSERT] * bool(is_plain or re.search(r"(?m)^[ \t]+assert\b", text)) + [_RAISE]
+    bodies += [
+        _FUNCTIONS[last].replace("CALL", call)
+        for call in calls
+        if (last := call.rpartition(".")[2]) in _FUNCTIONS and not call.startswith("self.")
+    ]
+    number, names = zlib.crc32(name.encode()), list[str]()
+
+    def define(body: str, parameters: str = "", prefix: str = "test_") -> str:
+        names.append(f"{prefix}{name}_{len(names) + 1:02}")
+        body = body.format(a=number % 89 + 2, b=number % 89 + 3 + number % 7)
+        return f"def {names[-1]}({parameters}):\n{_indented(body)}"
+
+    parts = [define(body) for body in bodies if is_plain] + [define(_DOCTEST, prefix="") for _ in range(doctest)]
+    if has_cases:
+        methods = "\n".join(define(body, "self") for body in [*filter(None, map(_METHODS.get, calls)), *bodies])
+        parts += ["import unittest\n", f"class Test{name.title()}(unittest.TestCase):\n{_indented(methods)}"]
+    end = main.start() if (main := _MAIN.search(source)) else len(source)
+    return source[:end] + "\n\n".join(["", *parts, ""]).encode() + source[end:], names
+
+
+def has_plain_tests(text: str) -> bool:
+    """Whether a file has tests that pytest runs and unittest doesn't."""
+    has_class = re.search(r"(?m)^class Test\w*(\((object)?\))?:", text) and not has_test_cases(text)
+    return bool(has_class or re.search(r"(?m)^(async )?def test(?!_suite\b)", text))
+
+
+def has_test_cases(text: str) -> bool:
+    """Whether a file seems to have subclasses of unittest's `TestCase`."""
+    return bool(re.search(r"(?m)^class \w+\([^)]*(Test|unittest)|\bself\.assert[A-Z]", text))
+
+
+def _indented(text: str) -> str:
+    return "".join(f"    {line}\n" if line else "\n" for line in text.splitlines())
