@@ -263,3 +263,21 @@ def test_any_edit_saved_and_reloaded_is_the_edit_that_was_made(start):
                 pytest.fail(f"Seed {seed} was refused.")
             assert same(written_form(text), data), seed
             assert removed or all(f"# c{n}" in text for n in range(1, 10) if f"# c{n}" in before), seed
+
+
+@pytest.mark.parametrize(
+    ("written", "read", "edited", "becomes"),
+    [
+        ("true", True, True, "true"),
+        ("yes  # why", True, True, "yes  # why"),
+        ("off", False, True, "true"),
+        ("true  # why", True, {"expect": "red"}, "# why\n    expect: red"),
+        ("{may_change: a/**}", {"may_change": ["a/**"]}, True, "true"),
+    ],
+)
+def test_a_tests_gate_without_keys_is_written_as_true(written, read, edited, becomes):
+    text = "---\nname: job\ndescription: A job.\nentry: a\nstages:\n- id: a\n  goal: {}\n  tests: {}\n---\n"
+    data = written_form(source := text.format("Old.", written))
+    assert data["stages"][0]["tests"] == read
+    data["stages"][0] |= {"goal": "New.", "tests": edited}
+    assert rewrite(source, data).split() == text.format("New.", becomes).split()

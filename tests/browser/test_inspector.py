@@ -1,6 +1,7 @@
 """Filling in a workflow's forms."""
 
 import re
+import time
 
 from playwright.sync_api import expect
 
@@ -74,3 +75,40 @@ def test_stages_and_the_workflow_are_edited_by_their_forms(rig, server, page, ax
     assert (survey["id"], survey["name"], survey["x-owner"]) == ("survey", "Look around", "ana")
     assert (fix["if"], fix["timeout"], fix["tools"]) == ("steps.survey.output.size * 2 > 1", 15, [])
     assert not fix.keys() & {"instructions", "review"}
+
+
+def test_the_tests_gate_is_turned_on_and_given_keys(rig, server, page, axe):
+    rig.workflow(stage("plan", "fix", tests=True), agent("fix"))
+    page.goto(f"{server.url}/#/w/job")
+    form = page.locator(".inspector")
+    gate = form.get_by_label("Tests", exact=True)
+
+    def node(name):
+        return page.locator(f'.vue-flow__node[data-id="{name}"]')
+
+    def saved_as(*gates):
+        while [it.get("tests") for it in written_form(ask_api(page, "/api/workflows/job")["source"])["stages"]] != [
+            *gates
+        ]:
+            assert time.monotonic() < deadline, ask_api(page, "/api/workflows/job")["source"]
+            page.wait_for_timeout(50)
+
+    deadline = time.monotonic() + 120
+    expect(node("plan").get_by_title("Gate: tests")).to_be_visible()
+    node("fix").click()
+    expect(form.get_by_label("What must hold")).to_have_count(0)
+    gate.check()
+    expect(node("fix").get_by_title("Gate: tests")).to_be_visible()
+    form.get_by_label("What must hold").select_option("red")
+    form.locator(".switched").get_by_role("button", name="More").click()
+    form.get_by_label("Test command").fill("make test")
+    axe(page)
+    saved_as(True, {"expect": "red", "run": "make test"})
+
+    gate.uncheck()
+    saved_as(True, None)
+    gate.check()
+    expect(form.get_by_label("Test command")).to_have_value("make test")
+    form.get_by_label("Test command").fill("")
+    form.get_by_label("What must hold").select_option("green")
+    saved_as(True, True)

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { ListedWorkflow } from "../src/api/types";
-import { choicesFor, commandsOf, workflowLine } from "../src/workflow/choices";
+import { choicesFor, commandsOf, testsAndTask, workflowLine } from "../src/workflow/choices";
 
 const usages = ["/workflow", "/workflow NAME [TASK]", "/workflow stop", "/workflow save NAME", "/help"];
 const commands = commandsOf(Object.fromEntries(usages.map((usage) => [usage, ""])));
@@ -29,4 +29,13 @@ test.each([
 
 test("a task may have several lines", () => {
   expect(workflowLine("/workflow fix-bug\none\ntwo")).toMatchObject({ name: "fix-bug", task: "one\ntwo" });
+});
+
+test.each([
+  ['--tests "make \\"a b\\"" Fix it', 'make "a b"', "Fix it"],
+  ["--tests='t -k \"a\"'\nDon't", 't -k "a"', "Don't"],
+  ["--tests ./check", "./check", ""],
+  ['Mend gradle --tests "Foo"', "", 'Mend gradle --tests "Foo"'],
+])("a test command is taken only from before the task: %s", (text, tests, task) => {
+  expect(testsAndTask(text)).toEqual({ tests, task });
 });

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from handrail.base.events import Event, Fact
 from handrail.base.test_results import Names
-from handrail.base.text import one_line
+from handrail.base.text import one_line, plain
 from handrail.base.values import Value
 
 Flag = Literal["--yes", "--allow-declared"]
@@ -20,6 +20,13 @@ _WHOLE_SCOPES = {
     "unsandboxed": "every command outside the sandbox",
     "network": "the network for every command",
     "fetch": "fetching any public address",
+}
+_TESTS_NAMED = 20
+_ADVICE = {
+    "waiver": "If you approve, the tests are judged with exactly this change, and the receipt records that you did.\n"
+    "If you refuse, the gate stays shut until the tests hold without it.",
+    "test_command": "The command runs in the sandbox, and is kept for this workspace.\n"
+    "If it writes JUnit XML to $TEST_REPORT, each test is judged. Otherwise only its exit status counts.",
 }
 
 
@@ -96,6 +103,20 @@ class Ask(Value):
     """What a `tests` gate asks about. Only a person may answer these."""
     tests: Names | None = None
     """The tests whose results depend on the change that a waiver is about."""
+
+    @property
+    def dependents(self) -> str:
+        """The tests that a waiver is about, a name to a line. Empty for any other request."""
+        if not self.tests:
+            return ""
+        names = self.tests.first[:_TESTS_NAMED]
+        more = [f"and {self.tests.count - len(names):,} more"] * (self.tests.count > len(names))
+        return "\n  ".join(["Tests that depend on this change:", *map(plain, names), *more])
+
+    @property
+    def advice(self) -> str:
+        """What follows from an answer, where the prompt does not say."""
+        return _ADVICE[self.topic] if self.topic else ""
 
     def meant_by(self, typed: str) -> str:
         """The terminal numbers the options, so there a number stands for one, unless it is itself an option."""

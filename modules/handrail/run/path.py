@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from handrail.base.test_results import TestSummary
 from handrail.base.values import Value
 from handrail.run.events import Reason, Refuser
 from handrail.run.record import CheckResult, Outcome, VisitRecord, records_of, status_of
@@ -55,6 +56,7 @@ class PathVisit(Value):
     route: str | None
     refusals: list[Objection] = Field(description="Why earlier reports, or the work under review, were sent back")
     checks: list[CheckResult] = Field(description="Of the latest report")
+    tests: TestSummary | None = Field(description="What its `tests` gate found for the latest report")
     verdict: Literal["pass", "override"] | None
     review: str | None = Field(description="What the reviewer said in passing it")
     signed_by: str | None

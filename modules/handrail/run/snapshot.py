@@ -1,16 +1,21 @@
 """Where a conversation's run stands, in the shape that scripts and clients read."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any, Literal
 
 from handrail.base.events import Usage
 from handrail.base.requests import Request
+from handrail.base.test_results import TestSummary
 from handrail.base.values import Value
-from handrail.run.events import Ending, Reason
+from handrail.run.events import Ending, Reason, TestsRan, TestsSource
+from handrail.run.gate import KEPT_CHECKS, TESTS, next_recheck, next_step
 from handrail.run.halts import NextMessage, next_message
 from handrail.run.record import Outcome, VisitRecord, is_reused, outcome_of, retries_of, status_of
 from handrail.run.state import ROOT, Finished, Run, RunState, Visit, VisitState, is_gated
 from handrail.workflow.kinds import GatedStage
+
+GateStatus = Literal["checking", "testing", "reviewing", "pass", "retry"]
 
 
 class StageView(Value):
@@ -44,6 +49,8 @@ class ActiveVisit(ListedVisit):
     agent: str | None
     thread: str | None
     error: str | None
+    testing: bool
+    """A `tests` gate is running the tests for it."""
 
 
 class FinishedVisit(ListedVisit):
@@ -54,9 +61,21 @@ class FinishedVisit(ListedVisit):
 
 
 class ReviewView(Value):
-    status: Literal["checking", "reviewing", "pass", "retry"]
+    status: GateStatus
     feedback: str | None
     rejections: int
+
+
+class TestsView(Value):
+    command: str | None
+    """None until a person has named one."""
+    source: TestsSource
+    has_report: bool
+    """False if only the command's exit status counts."""
+    result: TestSummary | None
+    """The latest."""
+    stage: str | None
+    """The id of the stage whose gate gave that result."""
 
 
 class Artifact(Value):
@@ -113,6 +132,7 @@ class Snapshot(Value):
     undone: tuple[str, ...] = ()
     """The finished visits whose changes a person has undone. A resume does them again, even if the run is done."""
     review: ReviewView | None = None
+    tests: TestsView | None = None
     requests: tuple[Request, ...] = ()
     outputs: dict[str, dict[str, Any]] = {}
     vars: dict[str, Any] = {}
@@ -152,7 +172,8 @@ def take_snapshot(
         history=tuple(_finished(run, done) for done in run.history),
         skipped=run.skipped,
         undone=tuple(it.visit.id for it in run.finished_but_undone()),
-        review=_review(gated) if gated else None,
+        review=_review(run, gated) if gated else None,
+        tests=_tests(run),
         requests=tuple(request if request.stage else request.model_copy(update=where) for request in requests),
         outputs={
             it.visit.stage.id: it.report.output for it in run.history if it.report.output and not it.visit.workflow
@@ -197,6 +218,7 @@ def _active(run: Run, visit: Visit) -> ActiveVisit:
         agent=getattr(visit.stage, "agent", None),
         thread=visit.thread or None,
         error=visit.error,
+        testing=is_testing(run, visit),
     )
 
 
@@ -208,19 +230,54 @@ def _stage(run: Run, visit: Visit) -> StageView:
     )
 
 
-def _review(visit: Visit) -> ReviewView | None:
+def is_testing(run: Run, visit: Visit) -> bool:
+    """Whether the step that the visit's gate is at runs the tests: its own, or a finished stage's again."""
+    if not (run.tests and run.live and visit.attempt and visit.id in run.active) or visit.asker in run.waits.values():
+        return False
+    if isinstance(visit.stage, GatedStage) and (step := next_step(run, visit)) is not KEPT_CHECKS:
+        return step is TESTS
+    return bool((due := next_recheck(run, visit)) and due.tests)
+
+
+def latest_tests(run: Run) -> TestsRan | None:
+    """Of the visits that stand, so a result that feedback has discarded is not shown."""
+    for visit in chain(reversed([*run.active.values()]), (done.visit for done in reversed(run.history))):
+        if gate := visit.attempt or visit.last_gate:
+            for ran in (*reversed(gate.rechecks), gate.tests):
+                if isinstance(ran, TestsRan):
+                    return ran
+    return None
+
+
+def _tests(run: Run) -> TestsView | None:
+    if (found := run.tests) is None:
+        return None
+    ran = latest_tests(run)
+    return TestsView(
+        command=found.command,
+        source=found.source,
+        has_report=found.has_report,
+        result=ran.summary if ran else None,
+        stage=(ran.origin or ran).stage if ran else None,
+    )
+
+
+def _review(run: Run, visit: Visit) -> ReviewView | None:
     attempt, stage = visit.attempt, visit.stage
     feedback = visit.refusals[-1].feedback if visit.refusals else None
-    status: Literal["checking", "reviewing", "pass", "retry"]
+    status: GateStatus
     if attempt is None:
         return ReviewView(status="retry", feedback=feedback, rejections=visit.rejections) if feedback else None
-    if attempt.reviewing:
+    has_tests = "tests" in stage.gates
+    if is_testing(run, visit):
+        status = "testing"
+    elif attempt.reviewing:
         status = "reviewing"
     elif attempt.review:
         status, feedback = "pass", attempt.review.feedback
-    elif not (isinstance(stage, GatedStage) and stage.checks and is_gated(stage, attempt.report.route)):
+    elif not (isinstance(stage, GatedStage) and (stage.checks or has_tests) and is_gated(stage, attempt.report.route)):
         return None
-    elif len(attempt.checks) < len(stage.checks) or stage.review:
+    elif len(attempt.checks) < len(stage.checks) or (has_tests and not attempt.tests) or stage.review:
         status = "checking"
     else:
         status, feedback = "pass", None

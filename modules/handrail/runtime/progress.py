@@ -7,6 +7,7 @@ from pathlib import Path
 from handrail.authoring.library import Library
 from handrail.base.text import one_line
 from handrail.run.record import outcome_of
+from handrail.run.snapshot import latest_tests
 from handrail.run.state import Run, Visit
 from handrail.run.wording import outcome_label, state_label
 from handrail.stages.artifacts import files_of_runs
@@ -39,6 +40,9 @@ def describe_run(run: Run | None) -> str:
     lines += [
         f"- {visit.stage.name}, {_progress_of(run, visit)}" for visit in islice(run.active.values(), _VISITS_SHOWN)
     ]
+    if ran := run.tests and latest_tests(run):
+        how = ran.summary.problem or ran.summary.counts
+        lines.append(f"Tests of {(ran.origin or ran).stage}: {one_line(how, 300)}")
     return "\n".join(lines)
 
 

@@ -18,6 +18,7 @@ from typing_extensions import TypedDict
 from handrail.authoring.planning import plan as planning
 from handrail.base import events as base
 from handrail.base import requests
+from handrail.base.test_results import TestSummary
 from handrail.base.values import Value
 from handrail.chat import events as chat
 from handrail.run import changes
@@ -74,15 +75,15 @@ class Shape:
 
 
 def _as_json(value: object) -> Any:
-    return to_jsonable_python(value) if value else []
+    return [] if value in ((), []) else to_jsonable_python(value)
 
 
 def _progress(step: str, copied: str = "", **computed: Computed) -> Shape:
     return Shape("workflow_progress", f"stage visit {copied}", step=step, **computed)
 
 
-def _gate(step: str, copied: str) -> Shape:
-    return Shape("workflow_review_progress", f"stage visit {copied}", step=step)
+def _gate(step: str, copied: str, **computed: Computed) -> Shape:
+    return Shape("workflow_review_progress", f"stage visit {copied}", step=step, **computed)
 
 
 def _all_of(name: str, model: type[Value]) -> str:
@@ -155,6 +156,7 @@ SHAPES: dict[type[base.Fact], Shape] = {
         thread=(str | None, lambda it, _: it.thread or None),
         within=_WITHIN,
     ),
+    run.TestsFound: _progress("tests_found", "command source has_report checkpoint"),
     run.Reminded: _progress("reminded"),
     run.Routed: _progress("routed", "label confidence reason route chosen"),
     run.EffectStarted: _progress("effect_started", "arguments key"),
@@ -168,6 +170,8 @@ SHAPES: dict[type[base.Fact], Shape] = {
     ),
     run.ReportMade: _gate("reported", "report.summary report.route report.output"),
     run.CheckRan: _gate("checked", "command exit_code output checkpoint origin"),
+    run.TestsRan: _gate("tested", "checkpoint origin", result=(TestSummary, lambda it, _: it.summary)),
+    run.TestsAnswered: _gate("tests_answered", "approved by text files tests changes checkpoint"),
     run.FilesDiffered: _gate("files_differed", "files count by voids checkpoint"),
     run.ChangeAnswered: _gate("change_answered", "approved by text files changes checkpoint"),
     run.ReviewStarted: _gate("reviewing", "thread checkpoint"),

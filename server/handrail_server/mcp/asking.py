@@ -151,7 +151,8 @@ def message_of(request: Request, problem: str | None = None, changes: str = "") 
     values = json.dumps(request.values, indent=2, ensure_ascii=False) if request.values else None
     options = f"Options: {', '.join(request.options)}" if request.options and not request.strict else None
     done = (effect.words for effect in request.done_before)
-    return "\n\n".join(filter(None, [problem, request.prompt, *done, request.detail, values, changes, options]))
+    subject = [request.dependents, request.detail, values, changes]
+    return "\n\n".join(filter(None, [problem, request.prompt, *done, *subject, request.advice, options]))
 
 
 def schema_of(request: Request) -> dict[str, Any]:

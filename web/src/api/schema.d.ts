@@ -1679,6 +1679,8 @@ export interface components {
             thread: string | null;
             /** Error */
             error: string | null;
+            /** Testing */
+            testing: boolean;
         };
         /** AddStage */
         AddStage: {
@@ -4141,6 +4143,8 @@ export interface components {
              * @description Of the latest report
              */
             checks: components["schemas"]["CheckResult"][];
+            /** @description What its `tests` gate found for the latest report */
+            tests: components["schemas"]["TestSummary"] | null;
             /** Verdict */
             verdict: ("pass" | "override") | null;
             /**
@@ -5064,7 +5068,7 @@ export interface components {
              * Status
              * @enum {string}
              */
-            status: "checking" | "reviewing" | "pass" | "retry";
+            status: "checking" | "testing" | "reviewing" | "pass" | "retry";
             /** Feedback */
             feedback: string | null;
             /** Rejections */
@@ -5616,6 +5620,8 @@ export interface components {
             undone: string[];
             /** @default null */
             review: components["schemas"]["ReviewView"] | null;
+            /** @default null */
+            tests: components["schemas"]["TestsView"] | null;
             /**
              * Requests
              * @default []
@@ -5916,6 +5922,227 @@ export interface components {
             workflow: {
                 [key: string]: unknown;
             } | null;
+        };
+        /** TestFailure */
+        TestFailure: {
+            /** Name */
+            name: string;
+            /**
+             * How
+             * @description A `broken` test could not start
+             * @enum {string}
+             */
+            how: "failed" | "broken" | "missing" | "skipped";
+            /**
+             * Message
+             * @default
+             */
+            message: string;
+        };
+        /** TestSummary */
+        TestSummary: {
+            /** Command */
+            command: string;
+            /**
+             * Expect
+             * @default green
+             * @enum {string}
+             */
+            expect: "green" | "no_worse" | "red";
+            /**
+             * Has Report
+             * @description False if only the command's exit status counts
+             * @default true
+             */
+            has_report: boolean;
+            /**
+             * Problem
+             * @description Why the gate is shut. Null if it is open
+             * @default null
+             */
+            problem: string | null;
+            /**
+             * Failures
+             * @description The first of the tests that shut the gate
+             * @default []
+             */
+            failures: components["schemas"]["TestFailure"][];
+            /**
+             * Passed
+             * @default 0
+             */
+            passed: number;
+            /**
+             * Failed
+             * @default 0
+             */
+            failed: number;
+            /**
+             * Skipped
+             * @default 0
+             */
+            skipped: number;
+            /**
+             * @description Failed at the run's start or at a `red` gate, and pass now
+             * @default {
+             *       "first": [],
+             *       "count": 0
+             *     }
+             */
+            fixed: components["schemas"]["Names"];
+            /**
+             * @description Did not exist at the run's start
+             * @default {
+             *       "first": [],
+             *       "count": 0
+             *     }
+             */
+            new: components["schemas"]["Names"];
+            /**
+             * @description New, but pass on the old code too, so they show nothing
+             * @default {
+             *       "first": [],
+             *       "count": 0
+             *     }
+             */
+            pass_before: components["schemas"]["Names"];
+            /**
+             * @description New, and seen to fail by this gate. They must pass later
+             * @default {
+             *       "first": [],
+             *       "count": 0
+             *     }
+             */
+            red: components["schemas"]["Names"];
+            /**
+             * @description Failed at the run's start, and still do
+             * @default {
+             *       "first": [],
+             *       "count": 0
+             *     }
+             */
+            failing_before: components["schemas"]["Names"];
+            /**
+             * @description Failed, then passed on the same files
+             * @default {
+             *       "first": [],
+             *       "count": 0
+             *     }
+             */
+            flaky: components["schemas"]["Names"];
+            /**
+             * @description Files of tests and test settings that differ from the run's start
+             * @default {
+             *       "first": [],
+             *       "count": 0
+             *     }
+             */
+            changed: components["schemas"]["Names"];
+            /**
+             * Hidden
+             * @default 0
+             */
+            hidden: number;
+            /**
+             * Hidden Failed
+             * @default 0
+             */
+            hidden_failed: number;
+            /**
+             * Notes
+             * @description What this result does not prove
+             * @default []
+             */
+            notes: string[];
+            /**
+             * Reused
+             * @description Every result was known already, so the suite did not run
+             * @default false
+             */
+            reused: boolean;
+            /**
+             * Seconds
+             * @default 0
+             */
+            seconds: number;
+        };
+        /** TestedStep */
+        TestedStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "tested";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /** Checkpoint */
+            checkpoint: string | null;
+            origin: components["schemas"]["CheckOrigin"] | null;
+            result: components["schemas"]["TestSummary"];
+        };
+        /** TestsAnsweredStep */
+        TestsAnsweredStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "tests_answered";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /** Approved */
+            approved: boolean;
+            /** By */
+            by: string;
+            /** Text */
+            text: string | null;
+            files: components["schemas"]["Names"];
+            tests: components["schemas"]["Names"];
+            /** Changes */
+            changes: string;
+            /** Checkpoint */
+            checkpoint: string | null;
+        };
+        /** TestsFoundStep */
+        TestsFoundStep: {
+            /**
+             * Step
+             * @constant
+             */
+            step: "tests_found";
+            /** Stage */
+            stage: string;
+            /** Visit */
+            visit: string;
+            /** Command */
+            command: string | null;
+            /**
+             * Source
+             * @enum {string}
+             */
+            source: "stage" | "option" | "found" | "person";
+            /** Has Report */
+            has_report: boolean;
+            /** Checkpoint */
+            checkpoint: string | null;
+        };
+        /** TestsView */
+        TestsView: {
+            /** Command */
+            command: string | null;
+            /**
+             * Source
+             * @enum {string}
+             */
+            source: "stage" | "option" | "found" | "person";
+            /** Has Report */
+            has_report: boolean;
+            result: components["schemas"]["TestSummary"] | null;
+            /** Stage */
+            stage: string | null;
         };
         /** Timeline */
         Timeline: {
@@ -6381,7 +6608,7 @@ export interface components {
             /** At */
             at: string;
             /** Data */
-            data: components["schemas"]["StartedStep"] | components["schemas"]["ResumedStep"] | components["schemas"]["SkippedStep"] | components["schemas"]["EnteredStep"] | components["schemas"]["RemindedStep"] | components["schemas"]["RoutedStep"] | components["schemas"]["EffectStartedStep"] | components["schemas"]["EffectReusedStep"] | components["schemas"]["ErroredStep"] | components["schemas"]["CancelledStep"] | components["schemas"]["FinishedStep"];
+            data: components["schemas"]["StartedStep"] | components["schemas"]["ResumedStep"] | components["schemas"]["SkippedStep"] | components["schemas"]["EnteredStep"] | components["schemas"]["TestsFoundStep"] | components["schemas"]["RemindedStep"] | components["schemas"]["RoutedStep"] | components["schemas"]["EffectStartedStep"] | components["schemas"]["EffectReusedStep"] | components["schemas"]["ErroredStep"] | components["schemas"]["CancelledStep"] | components["schemas"]["FinishedStep"];
         };
         /** WorkflowReviewProgressEvent */
         WorkflowReviewProgressEvent: {
@@ -6399,7 +6626,7 @@ export interface components {
             /** At */
             at: string;
             /** Data */
-            data: components["schemas"]["ReportedStep"] | components["schemas"]["CheckedStep"] | components["schemas"]["FilesDifferedStep"] | components["schemas"]["ChangeAnsweredStep"] | components["schemas"]["ReviewingStep"] | components["schemas"]["ReviewedStep"] | components["schemas"]["SignedOffStep"] | components["schemas"]["RefusedStep"];
+            data: components["schemas"]["ReportedStep"] | components["schemas"]["CheckedStep"] | components["schemas"]["TestedStep"] | components["schemas"]["TestsAnsweredStep"] | components["schemas"]["FilesDifferedStep"] | components["schemas"]["ChangeAnsweredStep"] | components["schemas"]["ReviewingStep"] | components["schemas"]["ReviewedStep"] | components["schemas"]["SignedOffStep"] | components["schemas"]["RefusedStep"];
         };
         /** WorkflowStoppedData */
         WorkflowStoppedData: {

@@ -5,7 +5,7 @@ import { isRecord, listOf, textOf } from "./data";
 import { brief } from "./expressions";
 import type { StageData } from "./types";
 
-export type Gate = "output" | "protect" | "checks" | "review" | "approve";
+export type Gate = "output" | "protect" | "checks" | "tests" | "review" | "approve";
 
 /** A key whose value names stages to go to. */
 export interface RouteKey {
@@ -68,8 +68,8 @@ const filled = (value: unknown): boolean => Boolean(value && (typeof value !== "
 
 /** In the order in which they apply. */
 export function gatesOf(stage: StageData): Gate[] {
-  const fields: StageData = { ...stage, review: stage.review ?? stage.review_prompt };
-  const gates: Gate[] = ["output", "protect", "checks", "review", "approve"];
+  const fields: StageData = { ...stage, tests: Boolean(stage.tests), review: stage.review ?? stage.review_prompt };
+  const gates: Gate[] = ["output", "protect", "checks", "tests", "review", "approve"];
   return kindOf(stage).gated ? gates.filter((gate) => filled(fields[gate])) : [];
 }
 

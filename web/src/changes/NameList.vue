@@ -20,6 +20,7 @@ const shown = ref(8);
       </li>
     </ul>
     <MoreButton v-model="shown" type="button" :total="names.length" :step="200" />
+    <slot v-if="shown >= names.length" name="end" />
     <slot />
   </div>
 </template>

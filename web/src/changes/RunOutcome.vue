@@ -8,6 +8,7 @@ import { artifactsOf, atRun } from "../reports/api";
 import RunFiles from "../reports/RunFiles.vue";
 import EarlierRevisions from "../revisions/EarlierRevisions.vue";
 import FeedbackButton from "../revisions/FeedbackButton.vue";
+import { TestResult } from "../testing/lazy";
 import AppIcon from "../ui/AppIcon.vue";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
@@ -85,6 +86,7 @@ const choosing = ref(false);
       <p v-for="note in fetched.value.notes" :key="note" class="note warn"><ServerText :text="note" /></p>
       <NameList :title="t.uncovered" :names="fetched.value.uncovered" />
     </template>
+    <TestResult v-if="done && latest?.tests?.result" :result="latest.tests.result" />
     <RunFiles v-if="artifacts.length" :run-id :files="artifacts" />
     <FetchProblem :of="earlier" />
     <div class="row next">

@@ -21,6 +21,10 @@ const progress = computed(() => {
   const last = props.conversation.events.at(-1);
   return last?.type === "notice" ? last.data.progress : null;
 });
+const doing = computed(() => {
+  if (progress.value) return t.checkpointing(progress.value[0], progress.value[1]);
+  return props.conversation.snapshot?.active.some((visit) => visit.testing) ? t.testing : t.working;
+});
 const goOn = () => attempt.run(() => thenFocusComposer(steer("resume", props.conversation.snapshot!)));
 const unanswered = computed(() => (props.conversation.busy ? null : props.conversation.unanswered));
 const retry = (seq: number) =>
@@ -31,9 +35,7 @@ watch(unanswered, () => (attempt.problem = ""));
 <template>
   <MarkdownText v-if="conversation.drafts.main" class="draft" aria-busy="true" :text="conversation.drafts.main" />
   <div role="status">
-    <p v-if="conversation.busy && conversation.online" class="working muted">
-      <span class="spinner" />{{ progress ? t.checkpointing(progress[0], progress[1]) : t.working }}
-    </p>
+    <p v-if="conversation.busy && conversation.online" class="working muted"><span class="spinner" />{{ doing }}</p>
     <div v-else-if="cutShort" class="note warn cut-short">
       <span
         ><strong>{{ t.cutShort }}</strong> <ServerText :text="attempt.problem || conversation.trouble"

@@ -17,6 +17,7 @@ export const t = messages({
     older: "Load earlier messages",
     latest: "Go to the latest",
     working: "Working…",
+    testing: "Running the tests…",
     checkpointing: (done: number, all: number) =>
       `Taking a checkpoint, so that changes can be undone: ${counted(done)} of ${counted(all)} files…`,
     queued: "Queued",
@@ -55,6 +56,7 @@ export const t = messages({
     older: "加载更早的消息",
     latest: "回到最新消息",
     working: "正在处理…",
+    testing: "正在运行测试…",
     checkpointing: (done, all) => `正在创建检查点，以便撤销更改：${counted(done)} / ${counted(all)} 个文件…`,
     queued: "排队中",
     unread: "尚未读取",

@@ -89,7 +89,7 @@ class Fold {
       if (isStop && this.records.amended.includes(data.parent)) this.entries.pop();
       if (data.feedback) return this.revise(event, data.feedback.reused);
     }
-    if (data.step === "started" || data.step === "resumed") return false;
+    if (data.step === "started" || data.step === "resumed" || data.step === "tests_found") return false;
     const visits = this.visitsOf(event.run_id);
     if (data.step === "skipped") {
       this.place({ ...blank(seq, data.stage), within: data.within, state: "skipped" }, visits);

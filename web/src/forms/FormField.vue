@@ -25,7 +25,8 @@ const words = computed(() => wordsFor(props.field));
 const label = computed(() => props.named ?? words.value.label);
 const layout = computed(() => {
   const { widget } = shape.value;
-  return widget === "boolean" ? "tick" : ["list", "map", "object"].includes(widget) ? "group" : undefined;
+  if (widget === "boolean" || widget === "switch") return "tick";
+  return ["list", "map", "object"].includes(widget) ? "group" : undefined;
 });
 
 const options = computed((): Option[] | undefined => {
@@ -51,6 +52,13 @@ const box = computed(() => {
 function tick(event: Event): void {
   const { checked } = event.target as HTMLInputElement;
   update(checked === props.field.fallback ? undefined : checked);
+}
+
+/** The keys come back if it is turned on again while the form is open. */
+let putAside: unknown;
+function flip(): void {
+  if (props.value) putAside = props.value;
+  update(props.value ? undefined : (putAside ?? true));
 }
 </script>
 
@@ -83,6 +91,17 @@ function tick(event: Event): void {
       :checked="(value ?? field.fallback) === true"
       @change="tick"
     />
+    <template v-else-if="shape.widget === 'switch'">
+      <input v-bind="control" type="checkbox" :checked="Boolean(value)" @change="flip" />
+      <ObjectFields
+        v-if="value"
+        class="nested switched"
+        :model="shape.model"
+        :path
+        :value
+        @update="update(Object.keys($event).length ? $event : true)"
+      />
+    </template>
     <ChoiceInput
       v-else-if="options"
       v-bind="control"
@@ -112,5 +131,9 @@ function tick(event: Event): void {
 .nested {
   padding-inline-start: 0.75rem;
   border-inline-start: 2px solid var(--border);
+}
+.switched {
+  order: 1;
+  margin-top: 0.5rem;
 }
 </style>

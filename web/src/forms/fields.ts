@@ -13,7 +13,9 @@ export type Shape =
   | { widget: "list"; item: Shape; allIfAbsent: boolean }
   | { widget: "map"; item: Shape }
   /** `partial`: it amends another object, so no key has a default. */
-  | { widget: "object"; model: string; partial?: boolean };
+  | { widget: "object"; model: string; partial?: boolean }
+  /** An object that is on or off, and is written `true` while it is on and has no keys. */
+  | { widget: "switch"; model: string };
 
 export interface Field {
   /** The name in `$defs` of what has the key, or "Workflow". */
@@ -42,7 +44,7 @@ const TEXT_WIDGETS = new Map(
 const FIRST = (
   "name type template description agent goal run tool workflow prompt if to when entry Workflow.body LoopStage.body " +
   "AgentSpec.instructions labels cases SwitchStage.default vars branches join for_each until args form items inputs " +
-  "from spec rules review review_prompt approve checks"
+  "from spec rules review review_prompt approve tests checks"
 ).split(" ");
 const LAST = ["reject_to", "with", "output", "next"];
 
@@ -54,7 +56,7 @@ const MORE = new Set(
     "editable quorum allow_self max_concurrency review_mode max_stage_rounds auto_activate budget requires agents model tags " +
     "format temperature memory schema history required secret min max max_length enum default Stage.with " +
     "ReviewStage.with SwitchStage.with SwitchStage.next SetStage.with WaitStage.with ParallelStage.with " +
-    "EvidenceStage.with ReportQaStage.with LoopStage.with EndStage.next FieldSpec.description"
+    "EvidenceStage.with ReportQaStage.with LoopStage.with EndStage.next FieldSpec.description Tests.run may_change hidden"
   ).split(" "),
 );
 
@@ -75,11 +77,10 @@ function shapeOf(root: WorkflowSchema, schema: Schema, key: string, text: TextWi
   const inner = (it?: Schema | boolean) => shapeOf(root, typeof it === "object" ? it : {}, key, text);
   if (!form) return { widget: "number" };
   if (form.enum && !others.length) return { widget: "choice", options: form.enum, orNumber: numbers.length > 0 };
+  const model = forms.find((it) => it.$ref)?.$ref?.replace("#/$defs/", "");
+  if (model && forms.length === 2 && forms.some((it) => it.type === "boolean")) return { widget: "switch", model };
   if (forms.length > 1) return { widget: "json" };
-  if (form.$ref) {
-    const model = form.$ref.replace("#/$defs/", "");
-    return root.$defs[model]?.properties ? { widget: "object", model } : inner(root.$defs[model]);
-  }
+  if (model) return root.$defs[model]?.properties ? { widget: "object", model } : inner(root.$defs[model]);
   if (form.type === "array") return { widget: "list", item: inner(form.items), allIfAbsent: key === "tools" };
   if (form.type === "object") return { widget: "map", item: inner(form.additionalProperties) };
   return { widget: form.type === "string" ? text : form.type === "boolean" ? "boolean" : "json" };

@@ -1,5 +1,6 @@
 <script setup lang="ts">
 import { computed } from "vue";
+import { TestResult } from "../testing/lazy";
 import ServerText from "../ui/ServerText.vue";
 import { revealed } from "../workflow/revealed";
 import ValueList from "../workflow/ValueList.vue";
@@ -33,6 +34,7 @@ const asText = (value: unknown) => revealed(JSON.stringify(value, null, 1));
       <p v-if="check.files_changed" class="muted">{{ t.filesChangedSince }}</p>
       <pre v-if="check.output" class="code" tabindex="0">{{ check.output }}</pre>
     </div>
+    <TestResult v-if="visit.tests && !visit.tests.problem" :result="visit.tests" />
     <p v-if="visit.review !== null" class="note">
       <strong>{{ t.reviewed }}</strong>{{ visit.review && ` · ${visit.review}` }}
     </p>

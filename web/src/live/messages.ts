@@ -19,6 +19,7 @@ export const t = messages({
     refusedBy: {
       protect: "Protected files had changed",
       check: "A check failed",
+      tests: "The tests did not hold",
       reviewer: "The reviewer rejected it",
       person: "A person refused it",
     },
@@ -49,7 +50,13 @@ export const t = messages({
     input: "输入",
     output: "输出",
     route: (to) => `转到 ${to}`,
-    refusedBy: { protect: "受保护的文件被改动", check: "检查未通过", reviewer: "审查驳回", person: "人工拒绝" },
+    refusedBy: {
+      protect: "受保护的文件被改动",
+      check: "检查未通过",
+      tests: "测试未通过",
+      reviewer: "审查驳回",
+      person: "人工拒绝",
+    },
     exit: (code) => `退出码 ${code}`,
     timedOut: "超时",
     reviewed: "审查通过",

@@ -78,6 +78,9 @@ function toggleEditing() {
     </header>
     <p v-if="request.replaces.length" class="note error" role="alert">{{ t.askedAgain }}</p>
     <RequestSubject :request :purpose :editing="typed.editing" />
+    <div v-if="request.topic" class="muted advice">
+      <div v-for="line in t.advice[request.topic]" :key="line"><ServerText :text="line" /></div>
+    </div>
     <QuorumState :request />
     <template v-if="purpose === 'question'">
       <div v-if="request.options.length" class="row">
@@ -170,6 +173,9 @@ function toggleEditing() {
 }
 textarea {
   resize: vertical;
+}
+.advice {
+  font-size: 0.875rem;
 }
 .danger {
   margin-left: auto;

@@ -3,6 +3,7 @@ import { computed } from "vue";
 import type { Request } from "../api/types";
 import { RequestChanges } from "../changes/lazy";
 import { PastEffects } from "../revisions/lazy";
+import { DependentTests } from "../testing/lazy";
 import ReportText from "../workflow/ReportText.vue";
 import { revealed } from "../workflow/revealed";
 import ValueList from "../workflow/ValueList.vue";
@@ -18,6 +19,7 @@ const values = computed(() => {
 
 <template>
   <p>{{ request.prompt }}</p>
+  <DependentTests v-if="request.tests?.count" :names="request.tests" />
   <PastEffects v-if="request.done_before.length" :effects="request.done_before" />
   <ReportText v-if="request.detail && purpose === 'signOff'" :text="request.detail" />
   <pre v-else-if="request.detail" class="code">{{ revealed(request.detail) }}</pre>

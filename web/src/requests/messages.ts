@@ -2,8 +2,31 @@ import { messages } from "../i18n";
 
 export const t = messages({
   en: {
-    kinds: { question: "Question", permission: "Permission", signOff: "Sign-off", approval: "Approval", form: "Form" },
-    yes: { permission: "Allow once", signOff: "Sign off", approval: "Approve", form: "Submit" },
+    kinds: {
+      question: "Question",
+      permission: "Permission",
+      signOff: "Sign-off",
+      approval: "Approval",
+      waiver: "Change to the tests",
+      form: "Form",
+    },
+    yes: {
+      permission: "Allow once",
+      signOff: "Sign off",
+      approval: "Approve",
+      waiver: "Approve this change",
+      form: "Submit",
+    },
+    advice: {
+      waiver: [
+        "If you approve, the tests are judged with exactly this change, and the receipt records that you did.",
+        "If you refuse, the gate stays shut until the tests hold without it.",
+      ],
+      test_command: [
+        "The command runs in the sandbox, and is kept for this workspace.",
+        "If it writes JUnit XML to `$TEST_REPORT`, each test is judged. Otherwise only its exit status counts.",
+      ],
+    },
     yourAnswer: "Your answer",
     answer: "Answer",
     options: { done: "It happened", retry: "Run it again", fail: "Fail the stage" } as Record<string, string>,
@@ -68,8 +91,25 @@ export const t = messages({
     older: "Older",
   },
   zh: {
-    kinds: { question: "提问", permission: "授权", signOff: "签核", approval: "审批", form: "表单" },
-    yes: { permission: "允许一次", signOff: "签核通过", approval: "批准", form: "提交" },
+    kinds: {
+      question: "提问",
+      permission: "授权",
+      signOff: "签核",
+      approval: "审批",
+      waiver: "测试改动",
+      form: "表单",
+    },
+    yes: { permission: "允许一次", signOff: "签核通过", approval: "批准", waiver: "批准此改动", form: "提交" },
+    advice: {
+      waiver: [
+        "如果批准，将按这项改动评判测试，回执会记录是你批准的。",
+        "如果拒绝，测试必须在没有这项改动时通过，关卡才会放行。",
+      ],
+      test_command: [
+        "命令在沙箱中运行，并会为此工作区保存。",
+        "如果它把 JUnit XML 写入 `$TEST_REPORT`，将逐个评判测试；否则只看退出码。",
+      ],
+    },
     yourAnswer: "你的回答",
     answer: "回答",
     options: { done: "已经执行", retry: "重新执行", fail: "按失败处理" },

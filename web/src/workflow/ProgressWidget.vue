@@ -56,6 +56,7 @@ const standing = computed(() => {
   if (status === "done" && run.value?.undone.length) return { text: t.marks.undone, tone: "warn" };
   if (status !== "running") return { text: words.states[status], tone: TONES[status] };
   if (!props.conversation.busy && !props.conversation.host) return { text: t.noProcess, tone: "" };
+  if (run.value?.active.some((visit) => visit.testing)) return { text: t.gate.testing, tone: "" };
   return {
     text: review ? gateLabel(review) : words.states.running,
     tone: review?.status === "retry" ? "warn" : "",
@@ -107,6 +108,7 @@ const standing = computed(() => {
         <p v-if="halted" class="note" :class="standing.tone">
           <strong>{{ whyStopped(run.status, run.reason) || standing.text }}</strong> · <ServerText :text="run.detail" />
         </p>
+        <p v-if="run.reason === 'blocked'" class="muted unblock">{{ t.unblock }}</p>
       </div>
       <RunControls :offered="open || halted || run.undone.length > 0" :run :stages="conversation.stages" />
     </div>
@@ -131,6 +133,9 @@ const standing = computed(() => {
 .detail,
 .controls {
   grid-column: span 2;
+}
+.unblock {
+  margin: 0;
 }
 .bar {
   display: flex;

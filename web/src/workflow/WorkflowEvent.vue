@@ -9,6 +9,7 @@ import SettledRequest from "../requests/SettledRequest.vue";
 import { RevisionStart } from "../revisions/lazy";
 import { t as status } from "../status/messages";
 import { whyStopped } from "../status/wording";
+import { TestsEvent } from "../testing/lazy";
 import AppIcon from "../ui/AppIcon.vue";
 import ServerText from "../ui/ServerText.vue";
 import AuditEvent from "./AuditEvent.vue";
@@ -52,8 +53,10 @@ const line = computed((): { text: string; tone?: "ok" | "warn" | "error" } | nul
       return data.voids.length ? { text: t.filesDiffered(data.files, data.count, data.voids), tone: "warn" } : null;
     case "change_answered":
       return data.approved ? { text: t.changeSigned(data.by, data.files), tone: "ok" } : null;
+    case "tests_answered":
+      return data.approved ? { text: t.waived(data.by), tone: "warn" } : null;
     case "refused":
-      // A check, a reviewer and a person each have an event of their own that says why.
+      // A check, the tests, a reviewer and a person each have an event of their own that says why.
       return data.by === "protect" ? { text: data.feedback, tone: "warn" } : null;
     default:
       return null;
@@ -90,6 +93,11 @@ const checkBadge = (code: number | null) =>
     v-else-if="event.type === 'workflow_progress' && event.data.step === 'started' && event.data.cause === 'feedback'"
     :start="event.data"
     :stages="conversation.stages"
+  />
+  <TestsEvent
+    v-else-if="'step' in event.data && (event.data.step === 'tests_found' || event.data.step === 'tested')"
+    :data="event.data"
+    :conversation
   />
   <EventFold
     v-else-if="event.type === 'workflow_progress' && event.data.step === 'started'"

@@ -38,7 +38,9 @@ export function auditOf(events: Event[], event: GateEvent): Audit {
   }
   // A review stage looks at the files, and may run kept checks again, before its verdict is logged.
   const isAside = (step = stepOf()) =>
-    step?.step === "files_differed" ? !step.voids.includes("review") : step?.step === "checked" && step.origin;
+    step?.step === "files_differed"
+      ? !step.voids.includes("review")
+      : step && ("origin" in step ? step.origin : step.step === "tests_answered");
   const isOver = (it: Event) =>
     (atSameGate(it) && !isAside(stepOf(it))) ||
     (it.type === "workflow_stopped" && it.run_id === event.run_id) ||

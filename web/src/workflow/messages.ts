@@ -14,6 +14,7 @@ export const t = messages({
       output: "output",
       protect: "protected files",
       checks: "checks",
+      tests: "tests",
       review: "review",
       approve: "sign-off",
     },
@@ -74,6 +75,7 @@ export const t = messages({
     marks: { current: "Current", ahead: "To come", undone: "Undone" },
     gate: {
       checking: "Running checks",
+      testing: "Running tests",
       reviewing: "In review",
       checked: "Checks passed",
       pass: "Review passed",
@@ -83,6 +85,7 @@ export const t = messages({
     rejections: (count: number) => `Rejected by the reviewer ${count === 1 ? "once" : `${count} times`}`,
     reviewed: "Reviewed",
     noPrice: "no known price",
+    unblock: "Answer the agent in the message box, or remove the obstacle and resume.",
     resume: "Resume",
     restart: "Restart",
     pass: "Pass stage",
@@ -98,10 +101,11 @@ export const t = messages({
     finished: (stage: string) => `Finished ${stage}`,
     overridden: (stage: string, by: string) => `${by} passed ${stage} by hand`,
     signedOff: (by: string) => `Signed off by ${by}`,
-    filesDiffered: (files: string[], count: number, steps: ("checks" | "review" | "sign-off")[]) =>
+    filesDiffered: (files: string[], count: number, steps: ("checks" | "tests" | "review" | "sign-off")[]) =>
       `Files changed, so the gate repeats its ${new Intl.ListFormat("en-GB").format(steps)}: ${files.join(", ")}` +
       (count > files.length ? ` and ${count - files.length} more` : ""),
     changeSigned: (by: string, files: string[]) => `${by} signed the change to ${files.join(", ")}`,
+    waived: (by: string) => `${by} allowed a change that the tests' result depends on`,
     checkAgain: (stage: string) => `Check of ${stage}, again`,
     completed: "The workflow is done",
     report: "Report",
@@ -128,7 +132,7 @@ export const t = messages({
     broken: "有错误",
     line: (line) => `第 ${line} 行：`,
     sources: { "built-in": "内置", user: "我的", workspace: "工作区" },
-    gates: { output: "输出", protect: "受保护文件", checks: "检查", review: "审查", approve: "签核" },
+    gates: { output: "输出", protect: "受保护文件", checks: "检查", tests: "测试", review: "审查", approve: "签核" },
     readOnly: "只读",
     commands: {
       "/workflow": "选择并启动工作流",
@@ -180,11 +184,19 @@ export const t = messages({
     amended: (by) => `由 ${by} 修订`,
     stop: "停止运行",
     marks: { current: "当前", ahead: "未开始", undone: "已撤销" },
-    gate: { checking: "检查中", reviewing: "审查中", checked: "检查已通过", pass: "审查已通过", retry: "已退回" },
+    gate: {
+      checking: "检查中",
+      testing: "测试中",
+      reviewing: "审查中",
+      checked: "检查已通过",
+      pass: "审查已通过",
+      retry: "已退回",
+    },
     rounds: (used, limit) => `第 ${used}/${limit} 轮`,
     rejections: (count) => `被审查者驳回 ${count} 次`,
     reviewed: "已审查",
     noPrice: "价格未知",
+    unblock: "请在消息框中回答智能体，或排除障碍后继续。",
     resume: "继续",
     restart: "重新开始",
     pass: "手动通过",
@@ -201,10 +213,11 @@ export const t = messages({
     overridden: (stage, by) => `${by} 手动通过了 ${stage}`,
     signedOff: (by) => `${by} 已签核`,
     filesDiffered: (files, count, steps) =>
-      `文件有变动，需要重新${steps.map((it) => ({ checks: "检查", review: "审查", "sign-off": "签核" })[it]).join("、")}：` +
+      `文件有变动，需要重新${steps.map((it) => ({ checks: "检查", tests: "测试", review: "审查", "sign-off": "签核" })[it]).join("、")}：` +
       files.join("、") +
       (count > files.length ? ` 等 ${count} 个文件` : ""),
     changeSigned: (by, files) => `${by} 已签核对 ${files.join("、")} 的改动`,
+    waived: (by) => `${by} 允许了一项影响测试结果的改动`,
     checkAgain: (stage) => `重新运行 ${stage} 的检查`,
     completed: "工作流已完成",
     report: "汇报",

@@ -17,7 +17,7 @@ from handrail.workflow.nodes import as_stages
 from handrail.workflow.parts import Part, Unquoted, as_json, as_list, as_number, fields_of
 from handrail.workflow.problems import Findings, Unreadable
 from handrail.workflow.schema import Workflow
-from handrail.workflow.terms import Check, Route, as_expression
+from handrail.workflow.terms import Check, Route, Tests, as_expression
 
 Written = dict[str, Any]
 
@@ -96,9 +96,10 @@ class Form:
         if isinstance(value, dict):
             kept = (key for key in value if not self.is_unset(key, value))
             return {str(key): self.within(key, value).long(value[key]) for key in kept}
-        if bool in choices or int in choices or float in choices:
+        is_flag = bool in choices or Tests in choices  # `tests: true` stays so, where the long form would be `{}`.
+        if is_flag or int in choices or float in choices:
             with suppress(ValueError):
-                return _TRUTH.validate_python(value) if bool in choices else as_number(value)
+                return _TRUTH.validate_python(value) if is_flag else as_number(value)
         if str in choices and value is not None:
             return str(value if isinstance(value, str) else as_expression(value))
         return as_json(value)

@@ -310,7 +310,7 @@ class GatedStage(AnyStage):
     read_only: bool = Field(False, description="Nothing in the workspace can be changed")
     output: dict[Text, FieldSpec] = Field({}, description="Fields that the report must carry")
     checks: Many[Check] = Field((), description="Shell commands that must exit 0 before the stage is left")
-    tests: Annotated[Tests | None, BeforeValidator(as_tests)] = Field(
+    tests: Annotated[Tests | None, BeforeValidator(as_tests, json_schema_input_type=Tests | bool | None)] = Field(
         None, description="The project's tests must hold, with the old tests and settings too"
     )
     protect: Many[Glob] = Field((), description="Files that must be as they were, as .gitignore-style globs")

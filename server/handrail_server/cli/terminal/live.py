@@ -20,7 +20,7 @@ from handrail.base.events import MAIN, Event, Usage
 from handrail.base.text import one_line
 from handrail.llm.model import LoadProgress
 from handrail.run.events import RunEnded, StageOpened
-from handrail.run.snapshot import take_snapshot
+from handrail.run.snapshot import is_testing, take_snapshot
 from handrail.run.state import Run, Visit
 from handrail.run.trail import Trail
 from handrail.runtime.progress import describe_artifacts
@@ -32,6 +32,7 @@ from handrail_server.cli.terminal.transcript import Transcript, prose
 
 _FRAME_SECONDS = 0.1
 _REQUESTS_TOLD = 3
+_TESTING = "running tests…"
 
 _NARROWEST = 28
 _MOST_ROWS = 2
@@ -55,6 +56,7 @@ class LiveView(Watcher):
         self._usage = Usage()
         self._doing = ""
         self._told: set[str] = set()
+        self._testing: set[str] = set()
         self._drafts: dict[str, str] = {}
         self._progress: LoadProgress | None = None
         self._announced: tuple[str, int] | None = None
@@ -100,6 +102,7 @@ class LiveView(Watcher):
             elif isinstance(event.fact, RunEnded):
                 self._list_artifacts(state.runs.all[event.fact.run_id])
         self._announce_requests(state)
+        self._announce_tests()
 
     def on_draft(self, thread: str, text: str) -> None:
         self._drafts[thread] = text
@@ -125,6 +128,15 @@ class LiveView(Watcher):
             return
         if visit.stage.only_waits and not self.transcript.visits.get(name).folded:
             say(self._console, f"▸ {visit.stage.id} {_waits_for(visit, time.time())}")
+
+    def _announce_tests(self) -> None:
+        """A suite can take minutes, and a log has no live line that says so."""
+        if self._console.is_interactive or not (run := self._run) or not run.tests:
+            return
+        testing = {it.id for it in run.active.values() if is_testing(run, it) and not it.at_gate.tests}
+        if any(not self.transcript.visits.get(it).folded for it in testing - self._testing):
+            say(self._console, f"  {_TESTING}", "dim")
+        self._testing = testing
 
     def _announce_requests(self, state: State) -> None:
         """The terminal asks once all work rests. If a command or an agent goes on meanwhile, that may be long."""
@@ -187,7 +199,12 @@ def _panes(
         for _ in row:
             grid.add_column(width=width + 2, no_wrap=True, overflow="ellipsis")
         grid.add_row(*(Text(_title(it, name_of(it.thread)), style="bold magenta") for it in row))
-        grid.add_row(*(_tail(console, drafts.get(it.thread, ""), width, height) for it in row))
+        grid.add_row(
+            *(
+                _tail(console, _TESTING if is_testing(run, it) else drafts.get(it.thread, ""), width, height)
+                for it in row
+            )
+        )
         yield grid
     if len(workers) > len(shown):
         yield Text(f"  and {len(workers) - len(shown):,} more", style="dim")
@@ -197,7 +214,9 @@ def _other_stages(run: Run, now: float) -> Iterator[Text]:
     """Those that have no pane. Visits that are doing the same share a line."""
     waiting = set(run.waits.values())
     lines = Counter(
-        (visit.stage.name, doing) for visit in run.active.values() if (doing := _doing(visit, visit.id in waiting, now))
+        (visit.stage.name, doing)
+        for visit in run.active.values()
+        if (doing := _doing(run, visit, visit.id in waiting, now))
     )
     for (name, doing), count in list(lines.items())[:_OTHERS_SHOWN]:
         text = one_line(f"▸ {name}{times(count)}: {doing}", 300)
@@ -214,11 +233,13 @@ def _waits_for(visit: Visit, now: float) -> str:
     return f"waits {duration(visit.since + stage.wakes_after - now)}"
 
 
-def _doing(visit: Visit, is_asking: bool, now: float) -> str | None:
+def _doing(run: Run, visit: Visit, is_asking: bool, now: float) -> str | None:
     if visit.error:
         return "failed"
     if is_asking:
         return "waits for a person"
+    if not visit.thread and is_testing(run, visit):
+        return _TESTING
     if visit.since > now:
         return f"tries again in {duration(visit.since - now)}"
     if visit.stage.only_waits:

@@ -16,6 +16,7 @@ from handrail.run.record import cause_of, outcome_of, tracks_around
 from handrail.run.wording import REFUSERS, outcome_label, repeated_steps
 from handrail.runtime.revisions import UNDONE
 from handrail_server.cli.terminal.console import Lines, as_text, in_short
+from handrail_server.cli.terminal.test_results import describe_command, print_tests
 
 _REPEATS_SHOWN = 3
 _TRACKS_SHOWN = 8
@@ -36,6 +37,8 @@ class ShownVisit:
     folded: bool = False
     has_effect: bool = False
     routed: bool = False
+    tests_failed: bool = False
+    """Its last event was a result that shut the gate, so the refusal that follows has nothing to add."""
 
 
 class Visits:
@@ -142,6 +145,8 @@ class StageLines:
             case e.RunResumed():
                 visits.start_over()
                 lines.line("Workflow resumed", "bold cyan")
+            case e.TestsFound():
+                lines.line(describe_command(fact.command, fact.source, has_report=fact.has_report), "dim")
             case e.StageSkipped() if visits.shows_skip(fact.stage):
                 lines.line(f"▹ {fact.stage} skipped", "dim")
             case e.StageErrored() if visits.shows_error(fact.stage):
@@ -186,6 +191,13 @@ class StageLines:
             case e.CheckRan(exit_code=0):
                 whose = f" of {fact.origin.stage}, again" if fact.origin else ""
                 lines.line(f"  ✓ check{whose}: {lines.short(fact.command, 100)}", "green")
+            case e.TestsRan(origin=e.CheckOrigin(stage=whose)) if fact.summary.reused and not fact.summary.problem:
+                lines.line(f"  ✓ tests of {whose} still hold", "green")
+            case e.TestsRan():
+                own = "tests" if seen.thread == MAIN else f"tests of {stage}"
+                print_tests(lines, f"tests of {fact.origin.stage}, again" if fact.origin else own, fact.summary)
+            case e.TestsAnswered(approved=True):
+                lines.line(f"  ! change allowed by {fact.by}", "yellow", f": {fact.files.listed()}")
             case e.FilesDiffered() if fact.voids:
                 lines.line(
                     f"  ↻ files changed, so {stage} repeats its {repeated_steps(fact.voids)}",
@@ -201,11 +213,13 @@ class StageLines:
                 lines.line(f"  ✓ signed off by {fact.by}", "green")
             case e.ReportRefused():
                 lines.line(f"  ✗ {'' if seen.thread == MAIN else f'{stage} '}sent back by {REFUSERS[fact.by]}", "red")
-                lines.block(fact.feedback if lines.full else clip(fact.feedback, 1000))
+                if not seen.tests_failed:
+                    lines.block(fact.feedback if lines.full else clip(fact.feedback, 1000))
             case e.StageCancelled():
                 lines.line(f"▹ {stage} cancelled", "dim")
             case e.StageFinished():
                 self._finished(fact, seen)
+        seen.tests_failed = isinstance(fact, e.TestsRan) and bool(fact.summary.problem)
 
     def _finished(self, fact: e.StageFinished, seen: ShownVisit) -> None:
         lines, report, outcome = self._lines, fact.report, outcome_of(fact)

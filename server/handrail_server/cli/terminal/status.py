@@ -19,9 +19,20 @@ from handrail.run.wording import outcome_label, spending, stage_label, state_lab
 from handrail.runtime.change_text import asked_lines
 from handrail.runtime.handrail import Handrail
 from handrail.runtime.state import Digest
-from handrail_server.cli.terminal.console import as_text, duration, out, plain, print_indented, print_values, say, times
+from handrail_server.cli.terminal.console import (
+    Lines,
+    as_text,
+    duration,
+    out,
+    plain,
+    print_indented,
+    print_values,
+    say,
+    times,
+)
 from handrail_server.cli.terminal.diffs import print_lines, print_outcome
 from handrail_server.cli.terminal.stage_lines import MARKS
+from handrail_server.cli.terminal.test_results import describe_command, print_tests
 from handrail_server.cli.terminal.worktree import print_branch
 
 _COLOURS = {
@@ -50,7 +61,7 @@ def status_line(snapshot: Snapshot) -> str:
         if review := snapshot.review:
             # Only a reviewer gives feedback.
             passed = "checks passed" if review.feedback is None else "review passed"
-            state = {"retry": "sent back", "pass": passed}.get(review.status, review.status)
+            state = {"retry": "sent back", "pass": passed, "testing": "running tests"}.get(review.status, review.status)
             parts.append(state + (f", {review.rejections} rejected by the reviewer" if review.rejections else ""))
     if snapshot.usage.tokens:
         parts.append(f"{'run' if snapshot.workflow else 'chat'}: {spending(snapshot.own_usage, snapshot.usage)}")
@@ -62,12 +73,16 @@ async def print_request(console: Console, handrail: Handrail, conversation_id: s
     console.print(Text(plain(f"? {request.prompt}"), style="bold yellow"))
     for effect in request.done_before:
         console.print(Text(plain(f"  ! {effect.words}"), style="bold red"))
+    if request.dependents:
+        print_indented(console, request.dependents, 4)
     if request.detail:
         print_indented(console, request.detail, 4)
     print_values(console, request.values)
     if request.changes:
         state = await handrail.read(conversation_id)
         print_lines(console, await asked_lines(state, request), 4)
+    if request.advice:
+        print_indented(console, request.advice, 2, "dim")
     for number, option in enumerate(request.options, 1):
         console.print(plain(f"  {number}. {option}"))
     for name, field in request.fields.items() if request.kind == "form" else ():
@@ -91,8 +106,7 @@ async def print_status(handrail: Handrail, snapshot: Snapshot, later_run: str | 
         out.print(title, Text(f"· conversation {name} · {spent}", style="dim"), soft_wrap=True)
     _print_history(snapshot)
     _print_active(snapshot, None, 1)
-    if (review := snapshot.review) and snapshot.stage and review.status == "retry" and snapshot.reason != "rejected":
-        say(out, f"    Sent back: {one_line(review.feedback or '', 400)}")
+    _print_gate(snapshot)
     for artifact in snapshot.artifacts:
         say(out, f"  File: {artifact.path}")
     if snapshot.detail:
@@ -118,6 +132,20 @@ async def print_status(handrail: Handrail, snapshot: Snapshot, later_run: str | 
         if snapshot.reason == "blocked":
             out.print(f"To answer the agent: handrail answer {name} TEXT", soft_wrap=True)
         out.print(f"{idle}To go on: handrail resume {name}{only}", soft_wrap=True)
+
+
+def _print_gate(snapshot: Snapshot) -> None:
+    """Why the last report was sent back, and the latest result of the tests."""
+    review, tests = snapshot.review, snapshot.tests
+    result = tests and tests.result
+    if review and snapshot.stage and review.status == "retry" and snapshot.reason != "rejected":
+        feedback = review.feedback or ""
+        if not (result and result.problem and result.problem in feedback):
+            say(out, f"    Sent back: {one_line(feedback, 400)}")
+    if tests and result:
+        print_tests(Lines(out, full=False), f"tests of {tests.stage}", result)
+    elif tests:
+        say(out, f"  {describe_command(tests.command, tests.source, has_report=tests.has_report)}", "dim")
 
 
 def print_result(snapshot: Snapshot) -> None:
@@ -163,6 +191,8 @@ def _doing(snapshot: Snapshot, visit: ActiveVisit) -> str:
     name, stage = stage_label(visit.workflow, visit.name), snapshot.stage
     if visit.error:
         return f"✗ {name} failed: {one_line(visit.error, 400)}"
+    if visit.testing and snapshot.busy:
+        return f"▸ {name}: running tests"
     if stage and visit.kind == "chat":
         return f"▸ {name}: {stage.rounds} of {stage.max_rounds} rounds used"
     return f"▸ {name} ({' '.join(filter(None, [visit.kind, visit.agent]))}): {visit.state}"

@@ -105,6 +105,7 @@ class Transcript:
                 say(self._console, fact.text, "red" if fact.level == "error" else "")
             case Requested(request=request) if self._echo_user:
                 lines.line(f"? {request.prompt}", "yellow")
+                lines.block(request.dependents)
                 lines.block(request.detail or "")
                 print_values(self._console, request.values, indent=6)
             case Answered():
