@@ -2,6 +2,8 @@
 
 from handrail.suite.runners.base import Runner
 from handrail.suite.runners.command import Command
+from handrail.suite.runners.compiled.cargo import Cargo
+from handrail.suite.runners.compiled.go import Go
 from handrail.suite.runners.pytest import Pytest
 from handrail.suite.runners.unittest import Unittest
 
@@ -11,6 +13,8 @@ RUNNERS: tuple[type[Runner], ...] = (
     Unittest,
     # Node
     # Compiled
+    Cargo,
+    Go,
     # Any other command
     Command,
 )

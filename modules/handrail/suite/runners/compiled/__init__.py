@@ -1,0 +1,1 @@
+"""The runners for compiled languages."""
