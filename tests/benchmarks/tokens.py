@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -16,19 +17,20 @@ from tests.support.bug_fix import CONTEXT_TOKENS, fix_a_bug
 from tests.support.caches import as_sent, reuse
 from tests.support.rig import Rig, role_of
 from tests.support.scripted import PROTOCOLS, ScriptedModel
+from tests.support.small_fix import make_small_fix, written_by
 
 BRIEF = "[Handrail] Workflow fix-bug, stage "
 
 
-def record(protocol):
+def record(protocol, job=fix_a_bug, window=CONTEXT_TOKENS):
     with tempfile.TemporaryDirectory() as scratch, ScriptedModel(protocol=protocol) as model:
         home, work = Path(scratch, "home"), Path(scratch, "work")
         work.mkdir()
         ours = ("ANTHROPIC_", "OPENAI_", "HANDRAIL_", "OTEL_")
         env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-        env |= model.env | {"HANDRAIL_HOME": str(home), "HANDRAIL_CONTEXT_TOKENS": str(CONTEXT_TOKENS)}
+        env |= model.env | {"HANDRAIL_HOME": str(home), "HANDRAIL_CONTEXT_TOKENS": str(window)}
         with mock.patch.dict(os.environ, env, clear=True):
-            snapshot = asyncio.run(fix_a_bug(Rig(model, home, work)))
+            snapshot = asyncio.run(job(Rig(model, home, work)))
         assert snapshot.status == "done" and not model.refused, (snapshot.status, model.refused)
         return model.requests
 
@@ -71,6 +73,20 @@ def added(requests, count):
     }
 
 
+def small_fix(gate, batched, count):
+    requests = record("anthropic", partial(make_small_fix, gate=gate, batched=batched), window=200_000)
+    by_role = {role: [seen for seen in requests if role_of(seen) == role] for role in ("agent", "reviewer")}
+    sent = {role: sum(size for size, _ in reuse("anthropic", own, count)) for role, own in by_role.items()}
+    written = count(written_by(gate, reviews=len(by_role["reviewer"]) // 2))
+    return {
+        "Requests of the agent and of reviewers": " and ".join(str(len(own)) for own in by_role.values()),
+        "The agent's input": f"{sent['agent']:,}",
+        "The reviewers' input": f"{sent['reviewer']:,}",
+        "Output": f"{written:,}",
+        "**In all**": f"**{sum(sent.values()) + written:,}**",
+    }
+
+
 def share(pairs):
     return f"{sum(reused for _, reused in pairs) / sum(size for size, _ in pairs):.0%}"
 
@@ -108,6 +124,8 @@ def main():
     cached = {protocol: (kinds_of(requests), reuse(protocol, requests, count)) for protocol, requests in runs.items()}
     table("Tokens", {protocol: added(requests, count) for protocol, requests in runs.items()})
     table("Reusable (requests)", {protocol: shares(*found) for protocol, found in cached.items()})
+    for batched, title in ((True, "Several calls in a reply"), (False, "One call in a reply")):
+        table(title, {gate: small_fix(gate, batched, count) for gate in ("checks", "tests")})
     table("Each request", {protocol: each(*found) for protocol, found in cached.items()})
 
 

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from handrail.workflow.parser import load_workflow
 from tests.support.research import PLANS, SENTENCE, Research
 from tests.support.rig import report, stage
 from tests.support.scripted import call, hang, say
@@ -167,6 +168,19 @@ async def test_a_chain_of_the_librarys_agents_hands_its_work_on(rig, api):
     assert (await api.settled(plan["conversation_id"]))["status"] == "done"
     second = rig.model.requests[2]
     assert "Sales fell." in second.text and "Check it." in second.text and "run_command" not in second.tools
+
+
+async def test_the_planner_sees_which_stages_have_tests_and_can_hold_an_agent_to_them(rig, api):
+    rig.workflow(stage("a", "b"), stage("b", tests=True))
+    (rig.home / "agents").mkdir()
+    (rig.home / "agents/coder.md").write_text("---\n---\nCode.\n")
+    links = [{"agent": "coder", "goal": "Look."}, {"agent": "coder", "goal": "Mend.", "tests": True}]
+    rig.script(proposes({"title": "Mend", "reason": "It fits.", "agents": links}))
+    plan = await planned(api)
+    assert "Stages: a, b (tests)" in rig.model.requests[0].last
+    await api.post(address(plan, "save"), candidate="c1", name="mine")
+    stages = load_workflow(rig.home / "workflows/mine").require().stages
+    assert [it.tests and it.tests.expect for it in stages] == [None, "no_worse"]
 
 
 async def test_stop_cancels_planning_and_a_crash_resumes_it(rig):

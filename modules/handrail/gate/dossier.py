@@ -16,6 +16,7 @@ from handrail.run.wording import outcome_label
 from handrail.run.work import every_visit, unreviewed_work, with_earlier_tries
 from handrail.stages.brief import json_text, request_for, work_before
 from handrail.stages.context import RunContext
+from handrail.stages.tests_text import for_reviewer
 from handrail.workflow.kinds import EffectStage, GatedStage, ReviewStage
 
 _MAX_RECORD_TOKENS = 40_000
@@ -45,6 +46,7 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
         guided=model.guided,
         **_request(run, visit, share),
         **await _record(calls, diff, model),
+        **for_reviewer(context.chat.prompts, run, [*(done.visit for done in finished), visit], share),
         answers=_answers(context, earlier, calls, share),
         stage=stage,
         role=clip_tokens(run.agent(visit).instructions, share),
@@ -76,6 +78,7 @@ async def work_dossier(context: RunContext, run: Run, visit: Visit, stage: Revie
         "review-work",
         **_request(run, visit, share),
         **await _record(calls, diff, model),
+        **for_reviewer(context.chat.prompts, run, (done.visit for done in shown), share),
         answers=_answers(context, work_before(run, visit), calls, share),
         stage=stage,
         final=visit.audit,

@@ -50,15 +50,15 @@ class ReportArguments(Arguments):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     summary: str = Field(description="What you did, and the evidence that it is right.")
-    next_stage_id: str | None = Field(None, description="The route to take, if there are several.")
-    stage_id: str | None = Field(None, description="The stage that you are reporting.")
-    output: dict[str, Any] | None = Field(None, description="The fields that the brief asks for, if any.")
-    blocked: bool | None = Field(None, description="True if you can't meet the goal honestly. Say why in summary.")
+    next_stage_id: str | None = Field(None, description="The route, if there are several.")
+    stage_id: str | None = None
+    output: dict[str, Any] | None = Field(None, description="If the brief asks for one.")
+    blocked: bool | None = Field(None, description="If you can't meet the goal. Say why in summary.")
 
 
 class ReportTool(Tool[ReportArguments]):
     name = "report_workflow_stage"
-    description = "Report that the current stage's goal is met. Returns the next stage's brief, or what to put right."
+    description = "Report the current stage. Returns the next brief, or what to put right."
     arguments = ReportArguments
     repeatable = True
 

@@ -9,8 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
 from handrail.authoring.library import Library, LibraryEntry
 from handrail.base.events import MAIN, Fact
 from handrail.base.prompts import Prompts
@@ -177,7 +175,7 @@ class _Activate(Arguments):
 
 class ActivateWorkflow(WorkflowTool[_Activate]):
     name = "activate_workflow"
-    description = "Start a workflow from the library for the user's request. Returns the first stage's brief."
+    description = "Start a workflow for the user's request. Returns the first brief."
     arguments = _Activate
 
     async def run(self, arguments: _Activate, context: CallContext) -> ToolOutput:
@@ -209,7 +207,7 @@ class _Deactivate(Arguments):
 
 class DeactivateWorkflow(WorkflowTool[_Deactivate]):
     name = "deactivate_workflow"
-    description = "Abandon the running workflow, unfinished. If the user started it, they are asked first."
+    description = "Abandon the running workflow. The user may be asked first."
     arguments = _Deactivate
 
     async def permit(self, arguments: _Deactivate, context: CallContext) -> None:
@@ -255,12 +253,12 @@ class ReadWorkflow(WorkflowTool[_Read]):
 
 
 class _Create(Arguments):
-    path: str = Field(description="A folder in the workspace that holds a WORKFLOW.md.")
+    path: str
 
 
 class CreateWorkflow(WorkflowTool[_Create]):
     name = "create_workflow"
-    description = "Validate a workflow folder and move it into the user's library."
+    description = "Validate a workspace folder that holds a WORKFLOW.md, and move it into the user's library."
     arguments = _Create
     repeatable = False
 
@@ -281,6 +279,7 @@ class CreateWorkflow(WorkflowTool[_Create]):
             raise ToolError("hidden", f"{arguments.path} holds hidden tests, so only the user can move it.")
         entry = await asyncio.to_thread(self._adopt_copy if confined else self._library.adopt, folder)
         warnings = "".join(f"\nWarning, line {problem.line}: {problem.message}" for problem in entry.loaded.problems)
+        warnings += "".join(f"\nHint, line {hint.line}: {hint.message}" for hint in entry.loaded.hints)
         return ToolOutput(f"Saved as {entry.path}. The user can start it with /workflow {entry.name}.{warnings}")
 
     def _adopt_copy(self, folder: Path) -> LibraryEntry:

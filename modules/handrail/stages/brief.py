@@ -20,6 +20,7 @@ from handrail.run.state import ROOT, Finished, Run, Visit
 from handrail.run.work import items_around, work_shown
 from handrail.stages.artifacts import files_of_runs
 from handrail.stages.context import NO_REVIEWER, RunContext
+from handrail.stages.tests_text import gate_terms, last_result
 from handrail.workflow.fields import values_schema
 from handrail.workflow.research import findings_field
 
@@ -104,6 +105,8 @@ def _brief(context: RunContext, run: Run, visit: Visit | None) -> str:
             }
             for done in finished
         ],
+        tests=gate_terms(run, visit),
+        last_tests=last_result(context.chat.prompts, (done.visit for done in work), share),
         rounds_left=run.max_rounds(visit) - visit.rounds,
         output_schema=json.dumps(schema, ensure_ascii=False) if (schema := output_schema(run, visit)) else "",
         findings=findings.strip(),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.base.text import encodable
+from handrail.workflow.advice import Hint, hints_for
 from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.document import read_document
 from handrail.workflow.fields import input_variable
@@ -40,6 +41,7 @@ class Loaded:
     calls: tuple[str, ...] = ()
     """The workflows that its stages name."""
     text: str = field(default="", compare=False, repr=False)
+    hints: tuple[Hint, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -70,7 +72,8 @@ def load_workflow(
         findings.problems.append(error.problem)
     problems = tuple(sorted(findings.problems, key=lambda problem: problem.line))
     name = workflow.name if workflow else _guess_name(source, text or "")
-    return Loaded(source.file, name, workflow, problems, names, names.calls if names else (), text or "")
+    hints = hints_for(workflow, findings) if workflow else ()
+    return Loaded(source.file, name, workflow, problems, names, names.calls if names else (), text or "", hints)
 
 
 def _read(source: Source) -> str:

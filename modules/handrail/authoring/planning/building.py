@@ -55,6 +55,7 @@ class Angle(Arguments):
 class ChainStep(Arguments):
     agent: str
     goal: Prose
+    tests: bool = False
 
 
 class Choice(Arguments):
@@ -80,7 +81,9 @@ def parameters(workflows: Sequence[str], agents: Sequence[str]) -> dict[str, Any
     if workflows:
         choice |= {"workflow": text | {"enum": list(workflows)}, "angles": _list(angle, MAX_ANGLES)}
     if agents:
-        link = _object({"agent": text | {"enum": list(agents)}, "goal": text}, "agent", "goal")
+        link = _object(
+            {"agent": text | {"enum": list(agents)}, "goal": text, "tests": {"type": "boolean"}}, "agent", "goal"
+        )
         choice["agents"] = _list(link, MAX_CHAIN)
     choice |= {"inputs": {"type": "object"}, "risks": _list(text, 8)}
     candidates = _list(_object(choice, "title", "reason", *([] if agents else ["workflow"])), 3) | {"minItems": 2}
@@ -167,7 +170,7 @@ def _chain(choice: Choice, library: Library) -> Written:
         if stages:
             stages[-1]["next"] = [stage["id"]]
             stage["with"] = {"previous": f"steps.step{number - 1}.output"}
-        stages.append(stage | {"goal": link.goal})
+        stages.append(stage | {"goal": link.goal} | ({"tests": {"expect": "no_worse"}} if link.tests else {}))
     head = {"name": CHAIN_NAME, "description": choice.title, "entry": "step1", "budget": {"tokens": MAX_TOKENS}}
     return head | {"stages": stages}
 

@@ -191,7 +191,9 @@ def _about(workflow: Workflow) -> dict[str, Any]:
     return {
         "name": workflow.name,
         "description": one_line(workflow.description, 300),
-        "stages": one_line(", ".join(stage.name for stage in reading_order(workflow)), 300),
+        "stages": one_line(
+            ", ".join(it.name + " (tests)" * ("tests" in it.gates) for it in reading_order(workflow)), 300
+        ),
         "inputs": written({name: field for name, field in workflow.inputs.items() if not field.secret}),
         "researchers": {it: one_line(workflow.stage(it).purpose, 200) for it in (fork.branches if fork else ())},
     }

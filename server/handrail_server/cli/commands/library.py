@@ -123,10 +123,12 @@ def validate(
     """
     results = open_library(workspace).link([loaded for path in paths for loaded in _load_all(path, workspace)])
     if as_json:
-        print_json([_verdict(loaded) for loaded in results])
+        print_json([_verdict(loaded) | _hints(loaded) for loaded in results])
     else:
         for loaded in results:
             _print_problems(out, loaded.path, loaded.problems)
+            for hint in loaded.hints:
+                say(out, f"{loaded.path}:{hint.line}: hint: {hint.message}", "dim")
             if loaded.ok:
                 say(out, f"{loaded.path}: ok", "green")
     if not all(loaded.ok for loaded in results):
@@ -216,6 +218,10 @@ def _load_all(given: str, workspace: Path) -> list["Loaded"]:
 def _verdict(loaded: "Loaded", **more: object) -> dict[str, object]:
     problems = [problem.model_dump(include={"level", "line", "message"}) for problem in loaded.problems]
     return {"path": str(loaded.path), "name": loaded.name, "ok": loaded.ok, "problems": problems} | more
+
+
+def _hints(loaded: "Loaded") -> dict[str, object]:
+    return {"hints": [it._asdict() for it in loaded.hints]} if loaded.hints else {}
 
 
 def _print_problems(console: Console, path: Path, problems: "Iterable[Problem]") -> None:
