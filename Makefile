@@ -43,6 +43,7 @@ generated: $(VENV)/.has-dev $(PACKAGES)
 	$(BIN)/handrail schema > docs/workflow.schema.json
 	$(NPM) run types
 	$(BIN)/python -m tests.release.surface
+	$(BIN)/python -m tests.corpus.table
 
 bench: $(VENV)/.has-dev $(PEERS)/.has-peers
 	$(BIN)/python -m tests.benchmarks.rounds --peers $(PEERS)/bin/python
@@ -73,7 +74,7 @@ soak-runs: $(VENV)/.has-dev
 
 # The tests of which `make test` runs a share, at full length.
 soak-sweeps: $(VENV)/.has-dev
-	ARBITRARY_RUNS=1000 CRASH_STRIDE=1 FAULT_RUNS=100 $(BIN)/pytest --quiet -n auto \
+	ARBITRARY_RUNS=1000 CRASH_STRIDE=1 FAULT_RUNS=100 CORPUS_STRIDE=1 $(BIN)/pytest --quiet -n auto tests/corpus \
 		$(addprefix tests/scenarios/test_,arbitrary_agents.py arbitrary_engine.py crashes.py refund.py cluster_faults.py)
 
 fuzz: $(VENV)/.has-soak
