@@ -4,6 +4,7 @@ import pytest
 
 from handrail.runtime.commands import parse
 from handrail_server.hooks.session import Session
+from tests.runtime.test_hidden_tests import OWN, TEST, with_exam
 from tests.support.claude_code import CONVERSATION, SESSION
 from tests.support.rig import stage
 
@@ -109,3 +110,16 @@ async def test_the_shell_is_refused_the_commands_that_are_a_persons(rig, session
             assert "Only a person" in await claude.refusal("Bash", command=command)
         for command in ("handrail status", "handrail validate job", "ls handrail run.py"):
             assert await claude.refusal("Bash", command=command) is None
+
+
+async def test_hidden_tests_are_closed_to_calls_that_name_them_and_the_user_is_told_of_the_rest(rig, session):
+    with_exam(rig.home / "workflows/job")
+    folder = with_exam(rig.workspace / OWN, name="other")
+    async with session() as claude:
+        await claude.start()
+        [pin] = (rig.home / "pins").iterdir()
+        for place in (folder, pin):
+            assert "hidden tests" in await claude.refusal("Read", file_path=str(place / TEST))
+            assert await claude.refusal("Read", file_path=str(place / "notes.md")) is None
+        assert "hidden tests" in await claude.refusal("Bash", command=f"wc -l <'{OWN}/{TEST}'")
+    assert any("can't be kept from this agent" in it.data["text"] for it in await rig.events("notice", CONVERSATION))

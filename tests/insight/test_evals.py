@@ -185,7 +185,7 @@ def test_expected_values(written, value, fits):
         ("checks: x\nfiles:\n  ../a: b", "3: error: `files.../a` must be a file's path within the workspace"),
         ("checks: x\nfiles: {.git/config: b}", "2: error: `files..git/config` must be"),
         ("checks: x\nfiles: {a: b, a/c: d}", "2: error: `a` is given as a file and as a folder."),
-        ("checks: x\nanswers: [{stage: work}]", "2: error: `answers[0]` needs `approve`, `text` or `fields`."),
+        ("checks: x\nanswers: [{stage: work}]", "2: error: `answers[0]` needs `approve`, `waive`, `text` or `fields`."),
         ("outputs:\n  work: {a: {matches: '('}}", "2: error: `outputs.work.a` has a broken regular expression"),
         ("checks: x\ntimeout: 5m", "2: error: `timeout` must be a number of seconds"),
         ("checks: x".encode("utf-16"), "1: error: `one.yaml` is not UTF-8 text."),

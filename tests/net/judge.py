@@ -17,7 +17,8 @@ FINAL_REVIEW = {"id": "final review", "kind": "review", "next": []}
 ANYWHERE = object()
 """Where a track may go next, while an amendment or feedback moves it."""
 
-_AT_A_JOIN = (i.CheckResult, i.SkipCheck, i.Leave)
+_RECHECKS = (i.CheckResult, i.TestsResult, i.TestsAnswer, i.SkipCheck)
+_AT_A_JOIN = (*_RECHECKS, i.Leave)
 _AT_THE_GATE = (*_AT_A_JOIN, i.ProtectedChanged, i.FilesDiffer, i.ChangeAnswer, i.ReviewStart, i.Verdict, i.Answer)
 _TAKES = {
     **dict.fromkeys(AGENTS, (i.Silence, i.ToolUse, i.Report, i.BlockedReport, i.Routing, *_AT_THE_GATE)),
@@ -27,7 +28,7 @@ _TAKES = {
     "human": (i.Answer, i.ReachGate),
 }
 """Besides `_ANY_WORK`. A kind that is not listed takes no input at all, but at a join that waits for checks."""
-_ANY_WORK = (i.Survey, i.NextReply, i.Failure, i.FilesDiffer, i.ChangeAnswer)
+_ANY_WORK = (i.Survey, i.TestsStart, i.NextReply, i.Failure, i.FilesDiffer, i.ChangeAnswer)
 SIBLING_ROUNDS, CHECK_ROUNDS = 2, 1
 """How often checks run again for the writes of a sibling, and for those of a check."""
 
@@ -173,7 +174,7 @@ class Judge:
         if (kind := self._stage(visit)["kind"]) not in _TAKES:
             return not (visit.is_held and isinstance(given, (*_ANY_WORK, *_AT_A_JOIN)))
         is_final = self._stage(visit) is FINAL_REVIEW
-        also = (i.ProtectedChanged, i.Result, i.CheckResult, i.SkipCheck) if is_final else ()
+        also = (i.ProtectedChanged, i.Result, *_RECHECKS) if is_final else ()
         if not isinstance(given, (*_ANY_WORK, *_TAKES[kind], *also)):
             return True
         return kind in AGENTS and isinstance(given, _AT_THE_GATE) and visit.report is None
@@ -196,6 +197,15 @@ class Judge:
             case i.CheckResult(exit_code=0):
                 visit.passed.append(facts[0].command)
                 visit.saw[facts[0].command] = int(given.checkpoint)
+            case i.TestsStart():
+                assert self._baseline in (None, given.checkpoint), f"baseline moved: to {given.checkpoint}"
+                self._baseline = given.checkpoint
+            case i.TestsResult() if not given.summary.problem:
+                gate = tests_of(self._stage(self._visits[facts[0].origin.visit] if facts[0].origin else visit))
+                visit.passed.append(gate)
+                visit.saw[gate] = int(given.checkpoint)
+            case i.TestsAnswer(approve=True):
+                assert len(facts) == 1, f"done unearned: a waiver alone led to {facts[1:]}"
             case i.SkipCheck():
                 done = self._visits[facts[0].origin.visit]
                 check = checks_of(self._stage(done))[facts[0].origin.number]
@@ -214,7 +224,7 @@ class Judge:
             case i.Answer(approve=True):
                 visit.passed.append("sign-off")
                 visit.saw |= {"sign-off": int(given.shown), "plan": given.signed}
-            case i.CheckResult() | i.Verdict() | i.Answer():
+            case i.CheckResult() | i.TestsResult() | i.TestsAnswer() | i.Verdict() | i.Answer():
                 self._drop_report(visit)
             case i.Result() | i.Reuse() | i.Failure(unknown=False) if effect := self._effects.get(
                 (visit.track.path, visit.stage)
@@ -254,7 +264,7 @@ class Judge:
             case e.GateReached():
                 visit.is_held = True
             case e.FilesDiffered():
-                visit.rounds += "checks" in fact.voids
+                visit.rounds += not {"checks", "tests"}.isdisjoint(fact.voids)
                 for step in {"review", "sign-off"} & set(fact.voids):
                     visit.saw.pop(step, None)
             case e.EffectStarted():
@@ -279,7 +289,7 @@ class Judge:
             self._unfinished_before |= {it.stage for it in self._visits.values() if it.ended != "done"}
             self._root = Track("flow", self._definition[JOB]["entry"])
             self._tracks, self._visits, self._open = {"": self._root}, {}, {}
-            self._first_visits, self._signatures = {}, []
+            self._first_visits, self._signatures, self._baseline = {}, [], None
             self._lead_back(self._root, may_repeat=False, why="the run was restarted")
         elif fact.feedback:
             self._take_back(fact.feedback.starts)
@@ -472,20 +482,23 @@ class Judge:
                 done.proofs[check] = visit.saw[check] if others else len(self._writes)
         if stage.get("join", "none") != "none" or ("for_each" in stage and stage["max_concurrency"] > 1):
             for done in last_checked(it for track in visit.tracks if track.closed for it in standing_in(track)):
-                stale = [
-                    it for it, until in done.proofs.items() if until < len(self._writes) and it not in visit.passed
-                ]
+                old = (it for it in held_later(done.proofs) if done.proofs[it] < len(self._writes))
+                stale = [it for it in old if it not in visit.passed]
                 assert not stale, f"stale join: {visit.stage} did not run {stale} again"
 
     def _check_files_at_the_end(self):
         standing = list(standing_in(self._root))
         if isinstance(self._given, i.Override) and standing and standing[-1].stage == FINAL_REVIEW["id"]:
             return
+        last = self._visits.get(getattr(self._given, "visit", None))
         for done in last_checked(standing):
             for check in (it["run"] for it in self._stage(done).get("checks", ()) if isinstance(it, dict)):
                 is_current = done.proofs.get(check, len(self._writes)) == len(self._writes)
-                last = self._visits.get(getattr(self._given, "visit", None))
                 assert is_current or (last and check in last.passed), f"kept check stale: {check}"
+        gated = [(it, tests_of(self._stage(it))) for it in last_checked(standing) if "tests" in self._stage(it)]
+        for gate in held_later(gate for done, gate in gated if gate in done.proofs):
+            is_current = any(done.proofs.get(gate) == len(self._writes) for done, _ in gated)
+            assert is_current or (last and gate in last.passed), f"tests stale: {gate} did not hold on the last files"
         signed = [plan for visit, plan in self._signatures if visit in standing]
         assert signed[-1:] in ([], [self._plan]), f"signed plan changed: {signed[-1]} was signed, not {self._plan}"
 
@@ -582,7 +595,19 @@ def last_checked(visits):
 
 
 def checks_of(stage):
-    return [it["run"] if isinstance(it, dict) else it for it in stage.get("checks", ())]
+    """Its `tests` gate counts as the last of them."""
+    checks = [it["run"] if isinstance(it, dict) else it for it in stage.get("checks", ())]
+    return [*checks, tests_of(stage)] if "tests" in stage else checks
+
+
+def tests_of(stage):
+    """Gates of one workflow that ask the same have one name, since a pass of one is a pass of the other."""
+    return f"{stage['tests']['run']}, {stage['tests']['expect']}"
+
+
+def held_later(checks):
+    """A `red` gate asks for a failure, which later work is meant to mend."""
+    return [it for it in checks if not it.endswith(", red")]
 
 
 def _any_pass(path):

@@ -164,6 +164,8 @@ class RunMachine(RuleBasedStateMachine):
             counts.update(("voided", step) for step in fact.voids)
         elif isinstance(fact, e.CheckRan) and fact.origin:
             counts["rechecked", "at a join" if before.active[fact.visit].opened else "before done"] += 1
+        elif isinstance(fact, e.TestsRan) and fact.origin:
+            counts["tested again", "at a join" if before.active[fact.visit].opened else "before done"] += 1
         elif isinstance(fact, e.RunEnded):
             counts["ending", fact.reason or fact.status] += 1
         for name, visit in before.active.items() if before and before.first_id == after.first_id else ():
@@ -208,6 +210,7 @@ def unreached(counts):
         "refused": visit_inputs,
         "voided": get_args(e.Voided),
         "rechecked": ["at a join", "before done"],
+        "tested again": ["at a join", "before done"],
         "ending": ["done", *get_args(e.Reason)],
     }
     return [f"{sort}: {name}" for sort, names in wanted.items() for name in sorted(names) if not counts[sort, name]]

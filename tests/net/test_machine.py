@@ -7,7 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from handrail.run import advance, baselines, decide, effects, fold_visits, gate, gate_files, moves, revision, spending
+from handrail.run import (
+    advance,
+    baselines,
+    decide,
+    effects,
+    fold_visits,
+    gate,
+    gate_files,
+    moves,
+    rechecks,
+    revision,
+    spending,
+)
 from handrail.run.refusal import Refusal
 from handrail.workflow.parser import load_workflow
 from tests.net import judge
@@ -17,6 +29,18 @@ from tests.net.world import generated
 
 PLANTED = {
     "the gate leaves out the checks": (gate, "STEPS", gate.STEPS[1:], "done unearned"),
+    "the gate leaves out the tests": (
+        gate,
+        "STEPS",
+        [it for it in gate.STEPS if it is not gate.TESTS],
+        "done unearned",
+    ),
+    "the tests are not kept": (
+        rechecks,
+        "_once_each",
+        lambda kept, _: [it for it in kept if not it.tests],
+        "tests stale",
+    ),
     "no effect counts as a repeat": (effects, "would_repeat", lambda *_: None, "effect repeated"),
     "a pass sees the one before": (fold_visits, "_start_afresh", lambda run, *_: run, "another's approval"),
     "an amendment is never too late": (revision, "_check_additions_can_run", lambda *_: None, "change dropped"),
@@ -24,7 +48,7 @@ PLANTED = {
     "a stage that is cut off is forgotten": (baselines, "unchecked_after", lambda *_: {}, "done over tampering"),
     "a change voids nothing": (gate_files, "_voided", lambda *_: (), "stale gate"),
     "a report leaves with any files": (gate, "require_seen", lambda *_: None, "stale gate"),
-    "no check is kept": (gate, "kept_checks", lambda *_: [], "kept check stale"),
+    "no check is kept": (rechecks.Recheck, "is_kept", property(lambda it: bool(it.tests)), "kept check stale"),
     "a join runs no check": (gate, "join_checks", lambda *_: [], "stale join"),
     "the run ends with no look at signed files": (moves, "signatures", lambda *_: [], "signed plan changed"),
     "a hopeless wait goes on": (advance, "_end_hopeless_wait", lambda *_: None, "endless run"),

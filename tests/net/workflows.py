@@ -59,7 +59,7 @@ class _Generator:
     def __init__(self, dice, length):
         self.definition = {}
         self._dice, self._length = dice, length
-        self._names = 0
+        self._names, self._current = 0, JOB
         self._approvals = 0
         """How many stages so far wait for a reviewer or a person. `on_error` may not lead past one."""
         self._unsafe = 0
@@ -76,7 +76,9 @@ class _Generator:
     def _workflow(self, name, depth, beside):
         dice, stages = self._dice, []
         head = self.definition[name] = {"name": name, "description": "A trial.", "stages": stages}
+        outer, self._current = self._current, name
         head["entry"] = self._track(stages, depth, beside, may_end=True)
+        self._current = outer
         head["max_stage_rounds"] = dice.choice([2, 5, 5])
         head["budget"] = {"steps": dice.randint(1, 6) if self._chance(0.3 if depth else 0.08) else 40}
         if self._chance(0.15):
@@ -170,6 +172,11 @@ class _Generator:
         checks[:1] = [{"run": it, "keep": True} if int(name[1:]) % 2 else it for it in checks[:1]]
         protect = ["tests/**"] * self._chance(0.3)
         gate = {"checks": checks, "protect": protect, "review": self._chance(0.3), "approve": self._chance(0.3)}
+        if (number := int(name[1:])) % 3 < 2:
+            gate["tests"] = {
+                "run": f"test {self._current}",
+                "expect": ("green", "red", "green", "no_worse")[number % 4],
+            }
         return {key: it for key, it in gate.items() if it} | {"max_rejections": 2}
 
     def _effect(self, kind, name):

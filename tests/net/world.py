@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from handrail.base.events import ModelUsed, Usage
 from handrail.base.requests import Answer, Answered, PastEffect, Request, Requested
+from handrail.base.test_results import Names, TestSummary
 from handrail.run import feedback, gate
 from handrail.run import inputs as i
 from handrail.run.events import Feedback
@@ -34,6 +35,14 @@ _MOST_TICKS = 200
 def generated(seed, length):
     definition = random_definition(random.Random(seed), length)
     return definition, run_started(definition)
+
+
+def _tested(visit, problem=None):
+    return i.TestsResult(visit, TestSummary(command="test", problem=problem))
+
+
+def _waiver(visit, *, approve):
+    return i.TestsAnswer(visit, approve, USER, None, "change", Names.of(["test.py"]), Names.of(["test"]), "waiver")
 
 
 class World:
@@ -225,6 +234,8 @@ class World:
             elif step is None:
                 left = give(i.Leave(visit.id))
                 assert left, "endless run: a report that has passed every step can't leave"
+            elif step is gate.TESTS:
+                self._tests(luck, visit)
             elif i.CheckResult in step.takes:
                 self._check(visit, luck, again=step is gate.KEPT_CHECKS)
             elif i.Verdict in step.takes:
@@ -239,10 +250,22 @@ class World:
         if again and self._files.may_skip(self.run, visit):
             self._give(i.SkipCheck(visit.id))
             return
+        if again and gate.next_recheck(self.run, self.run.active[visit.id]).tests:
+            self._tests(luck, visit)
+            return
         saw = self._files.now
         if luck in (5, 6):
             self._files.write(visit, by_check=True)
         self.log.give(i.CheckResult(visit.id, {1: 1, 2: 1, 3: None}.get(luck, 0), checkpoint=saw))
+
+    def _tests(self, luck, visit):
+        """They run in a view, so they write nothing. With bad luck they fail, or a person is asked about a change."""
+        if self.run.tests is None:
+            self._give(i.TestsStart(visit.id, "environment"))
+        if luck in (3, 4, 5):
+            self._give(_waiver(visit.id, approve=luck != 3))
+        else:
+            self._give(_tested(visit.id, "A test failed." if luck in (1, 2) else None))
 
     def _answer_on_plan(self, visit, luck):
         """If the plan is not as it was signed, a person signs the change, or with bad luck has it put back."""
@@ -469,6 +492,9 @@ class World:
             i.Survey(name),
             i.ReachGate(name),
             i.SkipCheck(name),
+            i.TestsStart(name, "environment"),
+            _tested(name),
+            _waiver(name, approve=True),
             i.FilesDiffer(name, ("other",)),
             i.ChangeAnswer(name, True, USER, None, self._files.plan, ("plan",)),
         ]

@@ -42,6 +42,7 @@ class Rejections(Value):
 
     protect: int = 0
     check: int = 0
+    tests: int = 0
     reviewer: int = 0
     person: int = 0
 

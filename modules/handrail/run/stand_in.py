@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from handrail.base.test_results import TestSummary
 from handrail.base.values import Value
 from handrail.run import gate
 from handrail.run import inputs as i
@@ -20,9 +21,11 @@ from handrail.workflow.graph import spread
 from handrail.workflow.kinds import EffectStage, GatedStage, HumanStage, ReviewStage
 from handrail.workflow.terms import Route
 
-Action = Literal["pass", "fail_check", "reject", "refuse", "fail", "elapse", "block"]
+Action = Literal["pass", "fail_check", "fail_tests", "reject", "refuse", "fail", "elapse", "block"]
 
 _NOT_RUN = "Not run: its output was given."
+_ANY_TESTS = "the project's tests"
+_NO_TESTS = "A dry run runs no tests."
 _SENT_BACK = "Sent back in the dry run."
 
 
@@ -58,7 +61,12 @@ def need_of(run: Run, visit: Visit) -> DryNeed:
     match stage:
         case GatedStage():
             reviewed = stage.review or (run.workflow.end_conditions and _may_end_run(run, visit))
-            gates: dict[Action, object] = {"fail_check": stage.checks, "reject": reviewed, "refuse": stage.approve}
+            gates: dict[Action, object] = {
+                "fail_check": stage.checks,
+                "fail_tests": stage.tests,
+                "reject": reviewed,
+                "refuse": stage.approve,
+            }
             actions = ["pass", *(action for action, has in gates.items() if has), "fail"]
             if run.agent(visit).template == "business":
                 actions.append("block")
@@ -109,6 +117,10 @@ def gate_input(run: Run, visit: Visit, answer: DryAnswer) -> i.VisitInput:
         return i.Leave(visit.id)
     if step is gate.CHECKS:
         return i.CheckResult(visit.id, 1, objection) if action == "fail_check" else i.CheckResult(visit.id, 0)
+    if step is gate.TESTS and (tests := visit.gated.tests):
+        problem, command = objection if action == "fail_tests" else None, tests.run or run.start.tests or _ANY_TESTS
+        summary = TestSummary(command=command, expect=tests.expect, has_report=False, problem=problem)
+        return i.TestsResult(visit.id, summary.model_copy(update={"failed": int(bool(problem)), "notes": (_NO_TESTS,)}))
     if step is gate.SIGN_OFF:
         return i.Answer(visit.id, action != "refuse", run.start.user, objection)
     return i.Verdict(visit.id, False, objection) if action == "reject" else i.Verdict(visit.id, True)

@@ -26,6 +26,7 @@ from handrail.run.fold import as_started
 from handrail.run.inputs import Start
 from handrail.run.state import place_of
 from handrail.runtime.access import check_allowed, with_trust_needs
+from handrail.runtime.tests_warnings import tests_warnings
 from handrail.stages.context import RunContext, run_folder, secret_placeholder
 from handrail.stages.project_instructions import reread_instructions
 from handrail.workflow.agents.agent import AgentSpec
@@ -96,6 +97,7 @@ class Starter:
         except OSError as error:
             raise StoreError(f"Can't write to {context.settings.home} ({error.strerror}).") from error
         context.mask_secrets(as_started(facts))
+        facts += await tests_warnings(context, started, context.runs.current if started.is_restart else None)
         # A run that the agent starts keeps the copy from when the user last spoke. A host's user speaks unseen.
         if started_by == "person" or not context.chat_agent.sees_user:
             await reread_instructions(context)

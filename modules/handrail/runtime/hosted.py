@@ -26,6 +26,7 @@ from handrail.runtime.conversation import Conversation
 from handrail.runtime.state import State
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import ChatAgent, run_folder
+from handrail.stages.hidden_places import hidden_places
 from handrail.stages.host_changes import log_host_changes
 from handrail.tools.ask_user import QuestionArguments
 from handrail.tools.mcp.tools import RemoteTool
@@ -207,6 +208,8 @@ class Limits(TypedDict):
     """The live run's folder, relative to the data folder."""
     readable: NotRequired[list[str]]
     """The folders of all the conversation's runs, relative to the data folder. A digest from 0.1.0 lacks it."""
+    hidden: NotRequired[list[str]]
+    """The real paths of the folders of hidden tests. A digest from 0.1.0 lacks it."""
     workspace: NotRequired[str]
     """Where the conversation works. A digest from 0.1.0 lacks it."""
 
@@ -235,7 +238,7 @@ def waiting_text(state: State) -> str | None:
 
 def limits_of(state: State) -> Limits:
     current, run = state.runs.current, state.runs.live
-    visit = run.chat if run else None
+    visit, starts = run.chat if run else None, [it.start for it in state.runs.all.values()]
     at_gate = "A call of yours has not finished. Call read_workflow to wait for it." if state.main.open_calls else None
     elsewhere = _ELSEWHERE if run and not visit else None
     unbriefed = current is not None and not at_gate and mark_of(current) not in state.main.marks
@@ -247,5 +250,6 @@ def limits_of(state: State) -> Limits:
         "read_only": bool(visit and visit.gated.read_only),
         "run_dir": str(run_folder(Path(), run.first_id)) if run else None,
         "readable": sorted({str(run_folder(Path(), it.first_id)) for it in state.runs.all.values()}),
+        "hidden": list(map(str, hidden_places(state.checkpoints.home, state.workspace, starts, confined=False))),
         "workspace": str(state.workspace),
     }

@@ -11,6 +11,7 @@ from handrail.authoring.amending import Edit, SetVariable, edited_text, parse_ed
 from handrail.authoring.library import Library
 from handrail.base.errors import ConflictError, NotFoundError, StoreError, TooLargeError, UsageError
 from handrail.base.events import Fact, Notice
+from handrail.base.folders import portable
 from handrail.run import feedback as rules
 from handrail.run import inputs as i
 from handrail.run import revision
@@ -23,10 +24,12 @@ from handrail.run.state import Run, Visit
 from handrail.runtime.access import check_may_steer_alone, with_trust_needs
 from handrail.runtime.activation import Starter, check_given, new_run_id, pin_all
 from handrail.runtime.commands import Amend, GiveFeedback
+from handrail.runtime.tests_warnings import tests_warnings
 from handrail.stages.context import RunContext
 from handrail.workflow.fields import FieldError, check_values
 from handrail.workflow.files import FILE_NAME
 from handrail.workflow.folder import is_intact
+from handrail.workflow.hidden import hidden_folders
 from handrail.workflow.hints import listing
 from handrail.workflow.parser import load_workflow
 from handrail.workflow.problems import InvalidWorkflowError
@@ -51,10 +54,13 @@ async def prepare_amendment(starter: Starter, run: Run, amend: Amend) -> Callabl
     revised = after_amendment(run, amend.run_id or new_run_id(), amend.user, pinned, values)
     revised = revised.model_copy(update={"inputs": _inputs(context, run, revised.workflow)})
     source = None if amend.path is None else Path(amend.path)
+    if source and hidden_folders(revised.workflow.stages):  # The log must say where this copy of them is.
+        revised = revised.model_copy(update={"origin": portable(source.resolve(), context.settings.home)})
     revised = await asyncio.to_thread(with_trust_needs, revised, starter.library, source, start)
     await starter.check_needs(revised)
     context.mask_secrets(begin(revised, parent=run))
     warnings = await asyncio.to_thread(_new_warnings, context.pins / start.hash, context.pins / revised.hash)
+    warnings += await tests_warnings(context, revised, run)
     return lambda run: [*decide(run, i.Amend(revised)), *warnings]
 
 

@@ -26,7 +26,7 @@ def hidden_paths(context: RunContext) -> list[str]:
 def hidden_files(context: RunContext, run: Run, visit: Visit) -> dict[str, bytes]:
     """The stage's hidden tests, from the run's pin, by their paths in the project. It reads files."""
     folder = hidden_folder(visit.stage)
-    return _files_in(Source.at(context.pins / run.definition(visit.scope).hash), folder) if folder else {}
+    return files_in(context.pins / run.definition(visit.scope).hash, folder) if folder else {}
 
 
 async def hiding_notes(context: RunContext, start: RunStarted) -> list[str]:
@@ -61,7 +61,7 @@ def history_warnings(workflow: Workflow, path: Path, workspace: Path, origin: Pa
     warnings, source = dict[str, str](), Source.at(path)
     for folder in sorted(hidden_folders(workflow.stages)):
         # A file that the project has too, such as its conftest.py, is no secret.
-        files = _files_in(source, folder).items()
+        files = files_in(path, folder).items()
         secret = (it for name, it in files if it.strip() and it != read_small(workspace / name, MAX_FOLDER_BYTES))
         if in_history(workspace, real((origin or source.file.parent) / folder), secret):
             warnings[folder] = (
@@ -71,6 +71,7 @@ def history_warnings(workflow: Workflow, path: Path, workspace: Path, origin: Pa
     return warnings
 
 
-def _files_in(source: Source, folder: str) -> dict[str, bytes]:
-    files = read_files(source).items()
+def files_in(path: Path, folder: str) -> dict[str, bytes]:
+    """What a folder of the workflow at `path` holds, by the paths within that folder."""
+    files = read_files(Source.at(path)).items()
     return {name.removeprefix(f"{folder}/"): it.content for name, it in files if is_inside(name, [folder])}

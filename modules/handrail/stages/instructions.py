@@ -64,7 +64,9 @@ class _UnusableError(Exception):
     """Says why, in words that follow the file's name."""
 
 
-def read_instructions(workspace: Path, data_folder: Path, *, confined: bool) -> tuple[list[InstructionFile], list[str]]:
+def read_instructions(
+    workspace: Path, data_folder: Path, *, confined: bool, hidden: tuple[Path, ...] = ()
+) -> tuple[list[InstructionFile], list[str]]:
     """The files from the repository's root down to the workspace, and a notice for each that had to be skipped.
 
     A worktree takes those of the user's checkout, which need not be committed.
@@ -72,7 +74,7 @@ def read_instructions(workspace: Path, data_folder: Path, *, confined: bool) -> 
     folders = [real(workspace)] if confined else project_folders(origin_of(data_folder, workspace))
     reader = _Reader(Paths(data_folder), folders[-1])
     for folder in folders:
-        bounds = Access(folder if folder == folders[-1] else folders[0], confined=confined)
+        bounds = Access(folder if folder == folders[-1] else folders[0], confined=confined, hidden=hidden)
         for name in _NAMES:
             if os.path.lexists(folder / name) and reader.take(folder / name, bounds):
                 break

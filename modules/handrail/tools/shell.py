@@ -91,6 +91,11 @@ class Shell:
         has_sandbox = access.confined or await self.sandbox_name() is not None
         if unsandboxed and has_sandbox and await asyncio.to_thread(is_local_git_work, command, access.workspace):
             scope, prompt = "unsandboxed", "Let git change this repository? The rest of the sandbox still holds."
+        elif unsandboxed and has_sandbox and context.caller and access.hides_own_tests:
+            # With no scope, neither a flag nor an earlier answer grants it.
+            prompt = "Run this command outside the sandbox? It could read the hidden tests, and do whatever you can."
+            await context.require(name, scope=None, prompt=prompt, detail=command)
+            return
         elif unsandboxed:
             scope, prompt = "unsandboxed", "Run this command outside the sandbox? It could do whatever you can."
         elif not has_sandbox:

@@ -74,6 +74,12 @@ class Access:
     """Where the call notes the paths that it writes: see `workspace/touches.py`."""
 
     @property
+    def hides_own_tests(self) -> bool:
+        """Whether it is for a stage of a run that has hidden tests, which are then in one of the run's pins."""
+        pins = self.workflow_dir and os.path.realpath(self.workflow_dir.parent)
+        return any(it.is_relative_to(pins) for it in self.hidden) if pins else False
+
+    @property
     def hidden_in_workspace(self) -> list[str]:
         """Those of `hidden` that lie in the workspace, by their paths in it."""
         workspace = os.path.realpath(self.workspace) if self.hidden else ""
@@ -111,16 +117,17 @@ class CallContext:
     """None in a `tool` stage. Its result is data: all of it or an error, and never with line numbers or notices."""
 
     async def require(
-        self, name: str, *, scope: str, prompt: str, detail: str, prefixes: tuple[str, ...] | None = None
+        self, name: str, *, scope: str | None, prompt: str, detail: str, prefixes: tuple[str, ...] | None = None
     ) -> None:
         """Ask a person before the call goes past what its access gives. Raises `ToolError` unless they allow it."""
+        permission = f"the '{scope}' permission" if scope else "a permission"
         if self.ask is None:
-            message = f"This needs the '{scope}' permission, and you can't ask for it. Do without."
+            message = f"This needs {permission}, and you can't ask for it. Do without."
             raise ToolError("not_permitted", message)
         ask = Ask(kind="permission", prompt=prompt, detail=detail, scope=scope, prefixes=prefixes)
         if not (answer := await self.ask(name, ask)).approve:
             reason = f" They said: {answer.text}" if answer.text else ""
-            message = f"The user refused the '{scope}' permission. Find another way, or ask them.{reason}"
+            message = f"The user refused {permission}. Find another way, or ask them.{reason}"
             raise ToolError("refused", message)
 
 

@@ -15,7 +15,7 @@ from handrail.workflow.kinds import HumanStage
 FORM = 3
 """Raise it with any change to what is counted: stored tallies of another form are counted again."""
 
-_WORK = (PromptFixed, ModelUsed, CallStarted, e.EffectStarted, e.StageSurveyed, e.ReviewStarted, e.CheckRan)
+_WORK = (PromptFixed, ModelUsed, CallStarted, e.EffectStarted, e.StageSurveyed, e.ReviewStarted, e.CheckRan, e.TestsRan)
 """What a writer logs only while it works. One that just takes a command and leaves logs none of it."""
 
 

@@ -47,7 +47,7 @@ class Span(Value):
     outcome: Outcome | None = None
     retries: int = 0
     refusals: tuple[str, ...] = ()
-    """What sent the visit's work back within this span: `protect`, `check`, `reviewer` or `person`."""
+    """What sent the visit's work back within this span: `protect`, `check`, `tests`, `reviewer` or `person`."""
     thread: str | None = None
     model: str | None = None
     prompt: str | None = None
@@ -227,10 +227,16 @@ class _Spans:
     def _in_visit(self, event: Event, fact: e.VisitFact, run: Run, taken_up: float) -> None:
         name, span = fact.visit, self._tries[fact.visit]
         match fact:
-            case e.CheckRan():
+            case e.CheckRan() | e.TestsRan():
                 since = min(max(self._gate.get(name, event.at), taken_up), event.at)
-                check = self.open(event, "check", fact.command, span, started_at=since)
-                _close(check, event, "done" if fact.exit_code == 0 else "rejected")
+                command, passed = (
+                    (fact.command, fact.exit_code == 0)
+                    if isinstance(fact, e.CheckRan)
+                    else (fact.summary.command, not fact.summary.problem)
+                )
+                _close(
+                    self.open(event, "check", command, span, started_at=since), event, "done" if passed else "rejected"
+                )
             case e.ReviewStarted():
                 self._begin_step(event, "review", fact.thread.partition(":")[0] or "review", name)
             case e.Reviewed():

@@ -5,13 +5,13 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from handrail.base.files import read_small
 from handrail.workflow.document import read_document
 from handrail.workflow.files import FILE_NAME, MAX_TEXT_BYTES
 from handrail.workflow.hints import code, did_you_mean
-from handrail.workflow.kinds import AnyStage
+from handrail.workflow.kinds import AnyStage, GatedStage
 from handrail.workflow.problems import Findings, Unreadable
 
 _WRITTEN = re.compile(r"""\bhidden: *["']?([^\s"',}#]+)""")
@@ -24,7 +24,7 @@ def folder_name(written: str) -> str | None:
 
 
 def hidden_folder(stage: AnyStage) -> str | None:
-    tests = getattr(stage, "tests", None)
+    tests = stage.tests if isinstance(stage, GatedStage) else None
     return folder_name(tests.hidden) if tests and tests.hidden is not None else None
 
 
@@ -61,7 +61,7 @@ def hidden_fault(written: str, files: Mapping[str, Path]) -> str | None:
         return f"`hidden` {code(written)} must be a folder inside the workflow's own, such as `hidden`."
     inside = {it for it in files if it.startswith(f"{name}/")}
     if not inside:
-        folders = {posixpath.dirname(it) for it in files} - {""}
+        folders = {str(above) for it in files for above in PurePosixPath(it).parents[:-1]}
         remedy = did_you_mean(name, folders) or f" Put the tests in a folder of that name, beside {FILE_NAME}."
         what = "is a file, and not a folder" if name in files else "is missing from the workflow's folder, or empty"
         return f"`hidden` {code(written)} {what}.{remedy}"

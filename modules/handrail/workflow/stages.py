@@ -139,7 +139,7 @@ class StageReader:
                 self._findings.error((*place, name, "secret"), message)
 
     def _check_hidden(self, stage: AnyStage, place: Place) -> None:
-        if not (tests := getattr(stage, "tests", None)) or tests.hidden is None:
+        if not (isinstance(stage, GatedStage) and (tests := stage.tests)) or tests.hidden is None:
             return
         place = (*place, "tests", "hidden")
         if self._files is not None and (fault := hidden_fault(tests.hidden, self._files)):

@@ -21,6 +21,7 @@ from handrail.base.prompts import Prompts
 from handrail.base.settings import load_settings
 from handrail.base.text import one_line
 from handrail.workflow.files import FILE_NAME, cannot_read
+from handrail.workflow.hidden import hidden_folders
 from handrail.workflow.hints import code, listing
 from handrail.workflow.parser import Loaded
 from handrail_server.cli.terminal.console import err, out, say
@@ -126,7 +127,8 @@ def export_skill(loaded: Loaded, library: Library, folder: Path) -> None:
     say(out, str(write_skill(loaded, folder, library.agents.peek)))
     err.print("A skill describes the gates, and nothing enforces them.")
     workflow = loaded.require()
-    for what, names in (("agents", library_agents(workflow)), ("workflows", workflow.calls)):
+    hidden = sorted(hidden_folders(workflow.stages))
+    for what, names in (("agents", library_agents(workflow)), ("workflows", workflow.calls), ("hidden tests", hidden)):
         if names:
             say(err, f"The files of these {what} do not go along: {listing(names)}.")
 

@@ -76,6 +76,8 @@ def vet(session: Session, limits: Limits, name: str, arguments: dict[str, Any]) 
         return limits["blocked"]
     alias, run_dir = ALIASES.get(name), os.path.join(session.home, limits["run_dir"])
     harmless, readable = name in _HARMLESS, [*_WORKFLOW_FILES, *limits.get("readable", ())]
+    if alias and _names_hidden_tests(session, limits.get("hidden", []), arguments):
+        return "That is among the workflow's hidden tests. Do without them."
     if alias and (path := path_of(session, arguments)):
         if _is_closed(session, path, run_dir, readable if alias in LOOKING else []):
             return _DATA.format(run_dir)
@@ -90,6 +92,13 @@ def vet(session: Session, limits: Limits, name: str, arguments: dict[str, Any]) 
             f"Use {_OWN_PREFIX}run_command, which runs the command in a sandbox."
         )
     return _vet_command(session, str(arguments.get("command", "")), run_dir, readable)
+
+
+def _names_hidden_tests(session: Session, folders: list[str], arguments: dict[str, Any]) -> bool:
+    """Whether the call's path, or a word of its command, lies in one. A search from further up is not caught."""
+    words = re.split(r"[\s\"'`;|&<>()=\0]+", str(arguments.get("command", ""))) if folders else []
+    paths = [path_of(session, it) for it in (arguments, *({"path": word} for word in words if word))]
+    return any(_within(path, folder) for path in paths if path for folder in folders)
 
 
 def _vet_command(session: Session, command: str, run_dir: str, readable: list[str]) -> str | None:

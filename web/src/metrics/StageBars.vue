@@ -10,7 +10,7 @@ import { t } from "./messages";
 
 const props = defineProps<{ version: Version }>();
 const COLUMNS = ["errors", "p95", "retries", "rejections"] as const;
-const REFUSERS = ["protect", "check", "reviewer", "person"] as const;
+const REFUSERS = ["protect", "check", "tests", "reviewer", "person"] as const;
 
 const rows = computed(() =>
   props.version.stages.map(({ stage, name, workflow, error_rate, p95_seconds, retries, rejections }) => {

@@ -23,6 +23,7 @@ from handrail.workflow import wording
 from handrail.workflow.agent_rules import AgentLookup
 from handrail.workflow.fields import input_variable
 from handrail.workflow.files import FILE_NAME, Source, read_text
+from handrail.workflow.hidden import hidden_folders, is_inside
 from handrail.workflow.hints import code
 from handrail.workflow.parser import Loaded
 from handrail.workflow.schema import Workflow, side_tracks
@@ -33,7 +34,9 @@ _SEAL = re.compile(r"^  handrail-seal: sha256-(\w*)$", re.MULTILINE)
 def write_skill(loaded: Loaded, target: Path, agents: AgentLookup = lambda _: None) -> Path:
     """`target` is the new folder, or its SKILL.md. Returns the latter."""
     workflow, shared = loaded.require(), shared_files(loaded).files
-    files = {name: path for name, path in Source.at(loaded.path).files().items() if name in shared}
+    hidden, every = hidden_folders(workflow.stages), Source.at(loaded.path).files()
+    # An agent reads a skill's folder freely.
+    files = {name: path for name, path in every.items() if name in shared and not is_inside(name, hidden)}
     folder = target.parent if is_skill(target) else target
     if os.path.lexists(folder):
         raise ConflictError(

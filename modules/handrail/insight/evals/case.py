@@ -76,6 +76,8 @@ class CaseAnswer(_Strict):
 
     stage: str | None = None
     approve: bool | None = None
+    waive: bool | None = None
+    """The answer on a change to the tests, which `approve` never gives."""
     text: str | None = None
     fields: dict[str, Any] = {}
 
@@ -85,8 +87,10 @@ class CaseAnswer(_Strict):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not (self.is_decision or (self.text or "").strip()):
-            raise ValueError("needs `approve`, `text` or `fields`")
+        if not (self.is_decision or self.waive is not None or (self.text or "").strip()):
+            raise ValueError("needs `approve`, `waive`, `text` or `fields`")
+        if self.is_decision and self.waive is not None:
+            raise ValueError("answers two requests. Give `waive` an answer of its own")
         return self
 
 

@@ -13,7 +13,7 @@ NO_ANSWER = "I have nothing to add. Decide from what you have."
 
 class ScriptedPerson:
     def __init__(self, answers: Sequence[CaseAnswer], *, plain: bool) -> None:
-        self._left = list(answers)
+        self._left = [it for it in answers if not plain or it.waive is None]
         self._plain = plain
 
     def respond(self, request: Request) -> Respond | None:
@@ -21,10 +21,14 @@ class ScriptedPerson:
         respond = Respond(request_id=request.id, user=USER)
         if request.scope:
             return respond.model_copy(update={"approve": False})
+        if request.topic == "test_command":  # The case's `tests` gives that. Any other words would be run.
+            return None
         reply = self._take(request)
+        if reply and request.topic == "waiver":
+            return respond.model_copy(update={"approve": reply.waive, "text": reply.text})
         if request.kind == "question" and (reply or not request.strict):
             return respond.model_copy(update={"text": _in_words(reply) if reply else NO_ANSWER})
-        return respond.model_copy(update=reply.model_dump(exclude={"stage"})) if reply else None
+        return respond.model_copy(update=reply.model_dump(exclude={"stage", "waive"})) if reply else None
 
     def follow_up(self, last_words: str) -> Say | None:
         """The next answer, if an agent with no workflow has asked in its reply and not through a tool."""
@@ -35,8 +39,11 @@ class ScriptedPerson:
     def _take(self, request: Request) -> CaseAnswer | None:
         """The first unused answer that fits. In a plain trial every request is a question, so they go in order."""
         for reply in self._left:
-            fits = reply.stage in (None, request.stage) and reply.is_decision == (request.kind != "question")
-            if self._plain or fits:
+            if reply.waive is not None or request.topic == "waiver":
+                fits = reply.waive is not None and request.topic == "waiver"
+            else:
+                fits = reply.is_decision == (request.kind != "question")
+            if self._plain or (fits and reply.stage in (None, request.stage)):
                 self._left.remove(reply)
                 return reply
         return None

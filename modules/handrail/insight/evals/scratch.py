@@ -63,7 +63,7 @@ def lay_out_judge(home: Path, suite: Suite, access: Access) -> Access:
     write_files(whole := home / "judge", suite.own.files)
     library = shutil.copytree(Library(home, home).folders["user"], whole / ".library", dirs_exist_ok=True)
     variables = {**access.variables, "LIBRARY_DIR": str(library)}
-    return replace(access, workflow_dir=whole, network=False, variables=variables, secrets={})
+    return replace(access, workflow_dir=whole, network=False, variables=variables, secrets={}, hidden=())
 
 
 def _as_files(texts: dict[str, str]) -> Files:

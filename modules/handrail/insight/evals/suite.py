@@ -13,6 +13,7 @@ from handrail.runtime.access import with_trust_needs
 from handrail.runtime.activation import pin_all
 from handrail.workflow.files import Source
 from handrail.workflow.folder import Files, read_files
+from handrail.workflow.hidden import declared_in
 from handrail.workflow.hints import code, did_you_mean, listing
 from handrail.workflow.kinds import SomeStage
 from handrail.workflow.problems import InvalidWorkflowError
@@ -40,7 +41,7 @@ class Suite:
     """The workflows that it calls, by the name that a stage gives, which may have a version."""
     cases: dict[str, EvalCase]
     case_folders: list[Path]
-    """The folders to hide from the agent: every workflow's cases, since this one may be a copy of another."""
+    """The folders to hide from the agent: every workflow's cases and hidden tests, since this one may be a copy."""
     needs_trust: tuple[WorkspaceWorkflow, ...]
 
     @property
@@ -73,7 +74,8 @@ def load_suite(library: Library, name: str, only: Sequence[str] = ()) -> Suite:
     if faults:
         raise UsageError("\n".join(faults))
     entries = [entry for origin in library.folders for entry in library.entries_of(origin)]
-    case_folders = [folder, *(entry.path / EVALS for entry in entries)]
+    folders = [source.folder, *(entry.path for entry in entries)]
+    case_folders = [it / name for it in folders for name in (EVALS, *declared_in(it))]
     return Suite(own, called, cases, case_folders, _needs_trust(library, loaded.path))
 
 

@@ -32,6 +32,7 @@ from handrail.stages.context import RunContext, as_variables, run_folder
 from handrail.tools.sandbox.home import SANDBOX_FOLDER
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
+from handrail.workflow.hidden import declared_in
 from handrail.workspace.mirror import remove
 
 CONVERSATION = "eval"
@@ -150,6 +151,7 @@ class TrialRunner:
             network=any(stage.network for stage in stages),
             variables=as_variables({name: value for name, value in inputs.items() if name not in hidden}),
             secrets=as_variables(hidden) | secrets,
+            hidden=tuple(folder / name for name in declared_in(folder)),
         )
 
     async def _play(

@@ -1,7 +1,8 @@
 """The inputs that a log records: what came from outside the rules, read back from the facts that it led to."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any, TypeVar
 
 from handrail.base.requests import WORKFLOW_SCOPE, Requests
 from handrail.chat.loop import TurnLimitError
@@ -15,6 +16,8 @@ from handrail.run.refusal import Refusal
 from handrail.run.reports import blocked_lead
 from handrail.run.state import Run, Visit
 from handrail.workflow.kinds import ContainerStage, EffectStage, GatedStage, HumanStage
+
+Given = TypeVar("Given", bound=i.GateInput)
 
 
 def recorded_inputs(run: Run | None, facts: Sequence[e.RunFact], requests: Requests) -> Iterator[i.Input]:
@@ -84,6 +87,12 @@ def _at_visit(run: Run, visit: Visit, facts: Sequence[e.RunFact], requests: Requ
             return i.ProtectedChanged(name, fact.feedback, checkpoint=fact.checkpoint)
         case e.CheckRan():
             return i.CheckResult(name, fact.exit_code, fact.output, checkpoint=fact.checkpoint)
+        case e.TestsFound():
+            return _as_input(i.TestsStart, fact)
+        case e.TestsRan():
+            return _as_input(i.TestsResult, fact)
+        case e.TestsAnswered():
+            return _waiver(fact, requests)
         case e.CheckSkipped():
             return i.SkipCheck(name, checkpoint=fact.checkpoint)
         case e.GateReached():
@@ -128,6 +137,20 @@ def _change_answer(run: Run, visit: Visit, fact: e.ChangeAnswered, requests: Req
         raise Refusal("gate_shut", "Nobody has signed the change.")
     said = bool(answer.approve), answer.by, answer.text
     return i.ChangeAnswer(visit.id, *said, fact.changes, fact.files, checkpoint=fact.checkpoint)
+
+
+def _as_input(kind: type[Given], fact: e.GateFact, **more: object) -> Given:
+    """For an input whose fields are logged under their own names."""
+    logged: dict[str, Any] = dict(fact) | more
+    return kind(**{it.name: logged[it.name] for it in fields(kind)})
+
+
+def _waiver(fact: e.TestsAnswered, requests: Requests) -> i.TestsAnswer:
+    """The answer is the person's own, so that a waiver which nobody gave is a difference."""
+    keys = (key for key in reversed(requests.ids) if ":tests:" in key and key.endswith(fact.waiver))
+    if (answer := requests.answer_to(next(keys, ""))) is None:
+        raise Refusal("gate_shut", "Nobody has answered on the change to the tests.")
+    return _as_input(i.TestsAnswer, fact, approve=bool(answer.approve), by=answer.by, text=answer.text)
 
 
 def _routing(routed: e.Routed, made: e.ReportMade | None) -> i.Routing:

@@ -300,6 +300,13 @@ class AnyStage(Part):
         yield f"Commands need these variables: {', '.join(self.secrets)}.", self.secrets
 
 
+_EXPECTED = {
+    "green": "Every test must pass.",
+    "no_worse": "Each test that passed before you began must still pass, and so must every new test.",
+    "red": "A new test must fail, and each test that passed before you began must still pass.",
+}
+
+
 class GatedStage(AnyStage):
     """A stage that an agent does, and leaves through the gate."""
 
@@ -343,7 +350,8 @@ class GatedStage(AnyStage):
 
     @property
     def commands(self) -> Mapping[Place, str]:
-        return {("checks", index): check.run for index, check in enumerate(self.checks)}
+        checks: dict[Place, str] = {("checks", index): check.run for index, check in enumerate(self.checks)}
+        return checks | ({("tests", "run"): self.tests.run or "the project's tests"} if self.tests else {})
 
     def model_needs(self, agent: AgentSpec | None, workflow_model: str | None) -> list[ModelNeed]:
         return [ModelNeed("reviewer")] * self.review
@@ -369,6 +377,11 @@ class GatedStage(AnyStage):
         yield f"Tools that you may use: {', '.join(self.tools or ()) or 'none'}.", self.tools is not None
         yield f"Leave these files as they are: {', '.join(f'`{glob}`' for glob in self.protect)}.", self.protect
         yield f"State: {as_fields(self.output)}.", self.output
+        if tests := self.tests:
+            command = f" with `{tests.run}`, where `$TEST_REPORT` is a scratch file" if tests.run else ""
+            yield f"Run the project's tests{command}. {_EXPECTED[tests.expect]}", True
+            spared = f", apart from {', '.join(f'`{glob}`' for glob in tests.may_change)}" if tests.may_change else ""
+            yield f"Ask the user before you change an existing test or the tests' settings{spared}.", True
         yield f"Have the work reviewed, by another agent if you can. {self.review_prompt or ''}".strip(), self.review
         yield "Get the user's sign-off before you go on.", self.approve
         yield from super().skill_rules(places)

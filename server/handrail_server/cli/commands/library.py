@@ -122,6 +122,7 @@ def validate(
     A PATH is a file, a workflow's folder, a folder of workflows, or a name.
     """
     results = open_library(workspace).link([loaded for path in paths for loaded in _load_all(path, workspace)])
+    results = [_with_history_warnings(loaded, workspace) for loaded in results]
     if as_json:
         print_json([_verdict(loaded) | _hints(loaded) for loaded in results])
     else:
@@ -213,6 +214,24 @@ def _load_all(given: str, workspace: Path) -> list["Loaded"]:
         return [open_library(workspace).find(given)]
     except UsageError as error:
         return [Loaded(Path(given), Path(given).stem, None, (Problem(level="error", line=1, message=str(error)),))]
+
+
+def _with_history_warnings(loaded: "Loaded", workspace: Path) -> "Loaded":
+    if not (loaded.workflow and loaded.workflow.has_tests):
+        return loaded
+    from dataclasses import replace
+
+    from handrail.base.repository import project_folders
+    from handrail.stages.hidden_tests import history_warnings
+    from handrail.workflow.parser import Problem
+
+    line = next((number for number, text in enumerate(loaded.text.split("\n"), 1) if "hidden:" in text), 1)
+    places = {(own := project_folders(loaded.path.parent)[0]): own, project_folders(workspace)[0]: workspace}.values()
+    texts = dict.fromkeys(
+        it for place in places for it in history_warnings(loaded.workflow, loaded.path, place).values()
+    )
+    added = (Problem(level="warning", line=line, message=text) for text in texts)
+    return replace(loaded, problems=tuple(sorted((*loaded.problems, *added), key=lambda it: it.line)))
 
 
 def _verdict(loaded: "Loaded", **more: object) -> dict[str, object]:

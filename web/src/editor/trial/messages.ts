@@ -27,6 +27,7 @@ export const t = messages({
     actions: {
       pass: "Pass",
       fail_check: "Fail a check",
+      fail_tests: "Fail the tests",
       reject: "Reject in review",
       refuse: "Refuse",
       fail: "Fail",
@@ -60,6 +61,7 @@ export const t = messages({
     actions: {
       pass: "通过",
       fail_check: "检查不通过",
+      fail_tests: "测试不通过",
       reject: "审查驳回",
       refuse: "拒绝",
       fail: "失败",
