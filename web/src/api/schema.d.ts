@@ -2608,7 +2608,7 @@ export interface components {
              * @default pass
              * @enum {string}
              */
-            action?: "pass" | "fail_check" | "reject" | "refuse" | "fail" | "elapse" | "block";
+            action?: "pass" | "fail_check" | "fail_tests" | "reject" | "refuse" | "fail" | "elapse" | "block";
             /**
              * Text
              * @description The summary, the objection, the error, or what a command prints
@@ -2643,7 +2643,7 @@ export interface components {
              * Actions
              * @description `reject` is the reviewer's no, and `refuse` a person's. `elapse` lets its time run out. With `block`, its agent says that it can't go on
              */
-            actions: ("pass" | "fail_check" | "reject" | "refuse" | "fail" | "elapse" | "block")[];
+            actions: ("pass" | "fail_check" | "fail_tests" | "reject" | "refuse" | "fail" | "elapse" | "block")[];
             /**
              * Fields
              * @description Of its output
@@ -4597,6 +4597,11 @@ export interface components {
              * @default 0
              */
             check: number;
+            /**
+             * Tests
+             * @default 0
+             */
+            tests: number;
             /**
              * Reviewer
              * @default 0
