@@ -303,8 +303,7 @@ async def remove(handrail: Handrail, conversation_id: str) -> None:
 async def discard_files(home: Path, workspace: Path, conversation_id: str, runs: Iterable[str]) -> None:
     snapshot_file(home, conversation_id).unlink(missing_ok=True)
     await asyncio.to_thread(discard_all, workspace, conversation_id)
-    for sealed in (False, True):
-        await asyncio.to_thread(clear_layouts, folder_for(home, real(workspace), sealed=sealed) / VIEWS_FOLDER)
+    await asyncio.to_thread(clear_layouts, folder_for(home, real(workspace)) / VIEWS_FOLDER)
     await asyncio.to_thread(worktrees.discard, home, conversation_id)
     for run_id in runs:
         secrets_file(home, run_id).unlink(missing_ok=True)

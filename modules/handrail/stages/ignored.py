@@ -10,13 +10,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from handrail.base.text import counted
 from handrail.workspace.checkpoints import Checkpoints
-from handrail.workspace.descriptors import mode_of, open_file, reach, scan_folder
+from handrail.workspace.descriptors import mode_of, open_file
 from handrail.workspace.ignoring import CACHES, SOURCE
+from handrail.workspace.walking import files_at
 
 MAX_FILES = 300_000
 """In one ignored folder. Of a larger one it is only said that it was not compared."""
@@ -105,27 +105,8 @@ def _has_source(checkpoints: Checkpoints, bytecode: str) -> bool:
 
 def _files(checkpoints: Checkpoints, path: str, skip: re.Pattern[str] = _CACHE) -> Iterator[tuple[str, os.stat_result]]:
     """The file at `path`, or those in that folder, without the names to `skip`. No link is followed."""
-    if any(map(skip.fullmatch, path.split("/"))):
-        return
-    if not path.endswith("/"):
-        with suppress(OSError), reach(checkpoints.locate(path), exact=True) as (above, name):
-            yield path, os.lstat(name, dir_fd=above)
-        return
-    folders = [path]
-    while folders:
-        folder = folders.pop()
-        if (place := checkpoints.locate(folder)) != checkpoints.home:
-            for child, status in _listed(place, skip):
-                if status is None:
-                    folders.append(f"{folder}{child}/")
-                else:
-                    yield folder + child, status
-
-
-def _listed(folder: Path, skip: re.Pattern[str]) -> Iterator[tuple[str, os.stat_result | None]]:
-    """The entries, less those to `skip`. A subfolder has no status, since a new cache in it would change that."""
-    with suppress(OSError), scan_folder(folder, exact=True) as entries:
-        for it in entries:
-            if not skip.fullmatch(it.name):
-                with suppress(OSError):
-                    yield it.name, None if it.is_dir(follow_symlinks=False) else it.stat(follow_symlinks=False)
+    if any(map(skip.fullmatch, path.split("/"))) or (place := checkpoints.locate(path)) == checkpoints.home:
+        return iter(())
+    home = checkpoints.name(str(checkpoints.home))
+    found = files_at(place, path.rstrip("/"), lambda folder, name: skip.fullmatch(name) or folder + name == home)
+    return ((name, it) for name, it in found if it and not name.endswith("/"))

@@ -127,7 +127,8 @@ class Shell:
         """Asks nobody: call `permit` first. Raises `ToolError` if the command can't be started.
 
         With `stdin`, it is a workflow's stage, run for its data: `output` is stdout alone, and `errors` is stderr.
-        With `view`, the command has that in place of the workspace, and what it writes there is thrown away.
+        With `view`, the command has that in place of the workspace, and a home of its own. What it writes in
+        them is thrown away.
         """
         access = replace(access, write_workspace=False, touch_log=None) if view else access
         view = view and view.without(access.hidden_in_workspace)
@@ -148,8 +149,11 @@ class Shell:
                 if not result.unmountable:
                     break
                 self._launcher.do_without(result.unmountable, launch.job)
+                del launch  # It holds a layout, which the next try can use.
             discarded = await asyncio.to_thread(launch.copy.changed_files) if launch.copy else result.discarded
             outputs = await asyncio.to_thread(launch.view.read_outputs) if launch.view else {}
+            if launch.view and not (timed_out or access.sealed):
+                await asyncio.to_thread(launch.view.keep_builds)
         except OSError as error:
             raise ToolError("not_started", f"The command could not be started: {error}. Tell the user.") from error
         output, said = capture.text(), errors.text() if errors else ""

@@ -25,6 +25,7 @@ from handrail.base.files import read_small
 from handrail.base.secret_files import is_env_file
 from handrail.workspace.descriptors import reach
 from handrail.workspace.ignoring import CACHES
+from handrail.workspace.mirror import Given
 
 MAX_BYTES = 20_000_000
 MAX_FILES = 2000
@@ -33,7 +34,8 @@ MAX_FILES = 2000
 _CACHES = CACHES | {".git", ".handrail", ".cache", ".gradle", ".next", ".turbo", ".tox", ".nox", ".coverage"}
 _NEVER_LENT = ("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja", ".git")
 """Marks of a cache, of a build folder that would build the checkout's code, and of another repository."""
-_NODE_CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
+NODE_CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
+BYTECODE = "__pycache__"
 _PACKAGE_FOLDERS = frozenset({"node_modules", "vendor", "bower_components", "__pypackages__", ".yarn", ".pixi"})
 _MAY_NAME_CHECKOUT = re.compile(
     r"""/( \.?bin/[^/]+ | [^/]+\.(pth|egg-link) | site-packages/[^/]+\.py | direct_url\.json | pyvenv\.cfg
@@ -52,6 +54,16 @@ _NAMES_A_REPOSITORY = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJE
 def is_cache(path: str) -> bool:
     """Whether a relative path is, or lies in, something that a tool makes again by itself."""
     return not _CACHES.isdisjoint(path.split("/")) or path.endswith(".pyc")
+
+
+def is_withheld(lent: str, folder: str, name: str) -> bool:
+    """Whether a view goes without this entry of `folder`, which ends in a slash and is at or under the lent path.
+
+    These caches hold code that runs in place of its source, and every run of the tests writes to them.
+    """
+    if lent.endswith("node_modules"):
+        return name in NODE_CACHES and folder == f"{lent}/"
+    return name == BYTECODE
 
 
 def is_environment(path: Path) -> bool:
@@ -95,7 +107,9 @@ def _is_small(path: Path) -> bool:
     return True
 
 
-def lend(checkout: Path, target: Path, paths: Iterable[str] | Mapping[str, Path], since: int = 0) -> int:
+def lend(
+    checkout: Path, target: Path, paths: Iterable[str] | Mapping[str, Path], since: int = 0, *, bytecode: bool = True
+) -> int:
     """Copy these paths of `checkout` to the same places in `target`. Both are real paths. Raises `OSError`.
 
     A mapping gives each place's original, which may lie elsewhere. The result is the `since` for a later call, which
@@ -103,7 +117,7 @@ def lend(checkout: Path, target: Path, paths: Iterable[str] | Mapping[str, Path]
     """
     originals = paths if isinstance(paths, Mapping) else {name: checkout / name for name in paths}
     for name, original in originals.items():
-        copier = _Copier({original: target / name, checkout: target}, since)
+        copier = _Copier({original: target / name, checkout: target}, since, () if bytecode else (BYTECODE,))
         with (
             contextlib.suppress(FileNotFoundError, NotADirectoryError),
             reach(original, exact=True) as (source, _),
@@ -116,11 +130,23 @@ def lend(checkout: Path, target: Path, paths: Iterable[str] | Mapping[str, Path]
     return done
 
 
+def as_lent(checkout: Path, target: Path, name: str, file: Given) -> Given:
+    """What `lend` would put at this place in `target`, if `checkout` had that file or link there."""
+    copier, path = _Copier({checkout: target}, 0, ()), f"{checkout}/{name}"
+    if stat.S_ISLNK(file.mode):
+        return Given.link(copier.link(os.fsdecode(file.data), path, f"{target}/{name}"))
+    return file._replace(data=copier.repointed(file.data)) if _may_name_checkout(path, len(file.data)) else file
+
+
+def _may_name_checkout(path: str, size: int) -> bool:
+    return size <= _MAX_TEXT_BYTES and bool(_MAY_NAME_CHECKOUT.search(path) or is_env_file(path))
+
+
 class _Copier:
-    def __init__(self, moves: Mapping[Path, Path], since: int) -> None:
+    def __init__(self, moves: Mapping[Path, Path], since: int, left_out: tuple[str, ...]) -> None:
         """`moves` has the new place of each folder that a copied file may name, the innermost first."""
         self._moves = {str(old): str(new) for old, new in moves.items()}
-        self._since = since
+        self._since, self._left_out = since, (".git", *left_out)
 
     def copy(self, source: int | None, destination: int | None, path: str, new_path: str) -> None:
         """Copy one entry, with all that it holds. The descriptors are those of the two folders above."""
@@ -137,7 +163,7 @@ class _Copier:
                 with _opened(name, _FOLDER, source) as inner, _opened(new_name, _FOLDER, destination) as new_inner:
                     self._copy_folder(inner, new_inner, path, new_path)
             elif status and not old and stat.S_ISLNK(status.st_mode):
-                os.symlink(self._link(os.readlink(name, dir_fd=source), path, new_path), new_name, dir_fd=destination)
+                os.symlink(self.link(os.readlink(name, dir_fd=source), path, new_path), new_name, dir_fd=destination)
             elif status and not old and stat.S_ISREG(status.st_mode):
                 with (
                     _opened(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, source) as original,
@@ -153,8 +179,8 @@ class _Copier:
         return is_alike and original.st_ctime_ns < copy.st_ctime_ns <= self._since
 
     def _copy_folder(self, source: int, destination: int, path: str, new_path: str) -> None:
-        left_out = (".git", *_NODE_CACHES) if path.endswith("/node_modules") else (".git",)
-        names = set(os.listdir(source)).difference(left_out)
+        caches = NODE_CACHES if path.endswith("/node_modules") else ()
+        names = set(os.listdir(source)).difference(self._left_out, caches)
         for name in set(os.listdir(destination)) - names:
             if status := _status(name, destination):
                 _remove(name, destination, status)
@@ -163,23 +189,27 @@ class _Copier:
 
     def _copy_file(self, original: int, copy: int, path: str, status: os.stat_result) -> None:
         os.fchmod(copy, status.st_mode & 0o777)
-        if status.st_size <= _MAX_TEXT_BYTES and (_MAY_NAME_CHECKOUT.search(path) or is_env_file(path)):
-            text = os.fsdecode(os.pread(original, _MAX_TEXT_BYTES, 0))
-            if "\0" not in text and (changed := self._repointed(text)) != text:
+        if _may_name_checkout(path, status.st_size):
+            data = os.pread(original, _MAX_TEXT_BYTES, 0)
+            if (changed := self.repointed(data)) != data:
                 with open(copy, "wb", closefd=False) as file:
-                    file.write(os.fsencode(changed))
+                    file.write(changed)
                 return  # With the original's time, Python could take the original's bytecode for this file's.
         _copy_content(original, copy)
         os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
 
-    def _link(self, leads_to: str, path: str, new_path: str) -> str:
+    def link(self, leads_to: str, path: str, new_path: str) -> str:
         """Where a link's copy leads: to the copy of what the link leads to, or else to the same place."""
         whole = os.path.normpath(os.path.join(os.path.dirname(path), leads_to))
         if (moved := _moved(whole, self._moves)) is None:
             return whole
         return moved if os.path.isabs(leads_to) else os.path.relpath(moved, os.path.dirname(new_path))
 
-    def _repointed(self, text: str) -> str:
+    def repointed(self, data: bytes) -> bytes:
+        """A file's content with the new places for the old, unless it is binary."""
+        return data if b"\0" in data else os.fsencode(self._repointed_text(os.fsdecode(data)))
+
+    def _repointed_text(self, text: str) -> str:
         forms = self._moves | {f"file://{quote(old)}": f"file://{quote(new)}" for old, new in self._moves.items()}
         pattern = rf"(?<![\w./-])({'|'.join(map(re.escape, forms))})(?=[/\"':;\r\n]|\Z)"
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from handrail.base.files import open_atomic, try_lock
-from handrail.workspace.descriptors import open_file, reach
+from handrail.workspace.descriptors import mode_of, open_file, reach
 
 _GENERATED = frozenset({"__pycache__", "node_modules", "target", "build", "dist", "coverage", "htmlcov"})
 
@@ -35,6 +35,12 @@ class Given(NamedTuple):
     @classmethod
     def link(cls, target: str) -> "Given":
         return cls(stat.S_IFLNK, os.fsencode(target))
+
+
+class Dated(NamedTuple):
+    file: Given
+    modified: int
+    """In nanoseconds, as `st_mtime_ns`."""
 
 
 FOLDER = Given(stat.S_IFDIR | 0o755)
@@ -84,6 +90,18 @@ def make(target: str, given: Given) -> None:
                 os.fchmod(file.fileno(), given.mode & 0o777)
 
 
+def put(target: str, dated: Dated) -> None:
+    """Like `make`, in place of whatever is there."""
+    remove_exactly(target)
+    make(target, dated.file)
+    _set_time(target, dated.modified)
+
+
+def _set_time(target: str, modified: int) -> None:
+    with reach(target, exact=True) as (folder, name):
+        os.utime(name, ns=(modified, modified), dir_fd=folder, follow_symlinks=False)
+
+
 def copy_entry(source: str, target: str, stamp: Stamp | Given) -> None:
     """Like `make`. A `Stamp` asks for a copy of `source`."""
     if isinstance(stamp, Given):
@@ -117,11 +135,13 @@ class Mirror:
         wanted: Mapping[str, Wanted],
         write: Callable[[str, str, Wanted | Given], None],
         left_alone: Collection[str] = (),
-    ) -> None:
+        times: Mapping[str, int] | None = None,
+    ) -> dict[str, int]:
         """Afterwards the mirror holds just these, whatever was done to it since. Each folder precedes its entries.
 
         `write` is given each path whose copy is missing or out of date, the place for that copy, and what is wanted.
-        What is at the paths `left_alone` stays if its folder does.
+        What is at the paths `left_alone` stays if its folder does. `times` are for the copies' last modification.
+        Returns that time for every copy.
         """
         known, kept = self._read(), dict[str, _Record]()
         every: dict[str, Wanted | Given] = {**dict.fromkeys(_folders_above(wanted), FOLDER), **wanted}
@@ -141,9 +161,14 @@ class Mirror:
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 write(path, copy := self.root + path, every[path])
                 kept[path] = (tuple(every[path]), tuple(scan([copy])[copy]))
+        for path, modified in (times or {}).items():
+            if path in kept and Stamp(*kept[path][1]).modified != modified:
+                _set_time(copy := self.root + path, modified)
+                kept[path] = (kept[path][0], tuple(scan([copy])[copy]))
         if kept != known:
             with open_atomic(self._manifest) as file:
                 marshal.dump(kept, file)
+        return {path: Stamp(*copy).modified for path, (_, copy) in kept.items()}
 
     def originals(self) -> dict[str, Stamp]:
         """The originals that were copied, as they were at the last update."""
@@ -205,6 +230,12 @@ def remove(path: str) -> None:
                         os.chmod(folder, 0o700)
         shutil.rmtree(path, ignore_errors=True)
     return None
+
+
+def remove_exactly(path: str) -> None:
+    """Like `remove`, unless a link is on the way. No command may be at work there."""
+    if mode_of(path, exact=True):
+        remove(path)
 
 
 def is_generated(name: str) -> bool:

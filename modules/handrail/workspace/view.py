@@ -8,29 +8,36 @@ import contextlib
 import marshal
 import os
 import stat
+import time
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from handrail.base.files import replace_file, try_lock
+from handrail.workspace.builds import Builds, Compiled, bytecode_in, source_of
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.descriptors import open_file, status_of
 from handrail.workspace.entries import Entry, folders_above
-from handrail.workspace.lending import lend, lendable
+from handrail.workspace.layers import caches_in, keep_layer, write_layer
+from handrail.workspace.lending import as_lent, lend, lendable
 from handrail.workspace.mirror import (
     FOLDER,
+    Dated,
     Given,
     Mirror,
     Stamp,
     copy_entry,
     is_generated,
     make,
+    put,
     remove,
+    remove_exactly,
     stamp_of,
     take_slot,
 )
-from handrail.workspace.objects import CheckpointError
+from handrail.workspace.objects import CheckpointError, id_of
 
 MAX_OUTPUT_BYTES = 50_000_000
 
@@ -48,6 +55,10 @@ class View:
     """Paths that are taken from the workspace as it is when a command starts. One that overlaps `files` is left out."""
     outputs: Sequence[str] = ()
     """Environment variables, each of which gets the path of a file for the command to write, such as a report."""
+    restored: Mapping[str, Dated | None] = field(default_factory=dict)
+    """What to show in place of lent files, or beside them. None hides a path, with all that is under it."""
+    is_trusted: Callable[[], bool] | None = None
+    """Is asked when a command has ended, whether later views may start from what it compiled."""
 
     def changed(self, files: Mapping[str, Item | bytes | None]) -> "View":
         """The view with these files put in. None takes a path out, with all that is under it."""
@@ -68,7 +79,18 @@ class View:
         """The view with nothing at these paths or under them, and nothing lent that holds one."""
         around = {it for place in places for it in (place, *folders_above(place))}
         lent = [it for it in self.lent if it not in around and not any(above in places for above in folders_above(it))]
-        return replace(self.changed(dict.fromkeys(places)), lent=lent) if places else self
+        restored = {path: it for path, it in self.restored.items() if not _is_among(path, places)}
+        return replace(self.changed(dict.fromkeys(places)), lent=lent, restored=restored) if places else self
+
+
+class Loan(NamedTuple):
+    """A lent folder that is to be mounted as an overlay."""
+
+    path: str
+    layer: str
+    """The folder for the overlay's changes. Its `upper` already has what the view restores."""
+    covers: tuple[str, ...]
+    """Read-only layers between that and the lent folder, the highest first."""
 
 
 def view_of(checkpoints: Checkpoints, checkpoint: str, now: Checkpoint) -> View:
@@ -81,11 +103,13 @@ def view_of(checkpoints: Checkpoints, checkpoint: str, now: Checkpoint) -> View:
             f"There is no checkpoint of {checkpoints.workspace} to run a command in: it was too large."
         )
     files = {path: entry for path, entry in checkpoints.files(checkpoint) if not path.startswith("/")}
-    large = [path for path, entry in files.items() if not entry.is_stored]
-    lent, _ = lendable(
-        checkpoints.workspace, (path for path in now.ignored if not path.startswith("/")), checkpoints.home
-    )
-    return View({path: entry for path, entry in files.items() if entry.is_stored}, checkpoints, [*lent, *large])
+    stored = {path: entry for path, entry in files.items() if entry.is_stored}
+    return View(stored, checkpoints, [*lent_of(checkpoints, now), *(path for path in files if path not in stored)])
+
+
+def lent_of(checkpoints: Checkpoints, now: Checkpoint) -> list[str]:
+    """The ignored paths that a view is lent."""
+    return lendable(checkpoints.workspace, (it for it in now.ignored if not it.startswith("/")), checkpoints.home)[0]
 
 
 class Layout:
@@ -96,31 +120,50 @@ class Layout:
         slot, lock = take_slot(str(folder))
         weakref.finalize(self, os.close, lock)
         self._mirror, self._workspace, self._top = Mirror(slot), workspace, top
-        self._loans = Path(slot, "loans")
+        self.folder, self._loans = Path(slot), Path(slot, "loans")
+        self.builds = Builds(folder, self.folder)
+        self._compiled, self._view, self._mounted = Compiled("", {}, {}), View({}), list[Loan]()
         self.root, self.path = self._mirror.root, self._mirror.root + workspace
         self.output_folder = os.path.join(slot, "outputs")
         self.outputs: dict[str, str] = {}
         """The view's output variables, with their values."""
 
-    def lay_out_to_mount(self, view: View) -> list[str]:
-        """For mounting at the workspace's own path. Returns the lent folders, which are left empty to be mounted on."""
+    def lay_out_to_mount(self, view: View) -> list[Loan]:
+        """For mounting at the workspace's own path. The lent folders are left empty, to be mounted on."""
         lent = self._lent(view)
-        folders = [path for path, stamp in lent.items() if stat.S_ISDIR(stamp.mode)]
         self._loans.unlink(missing_ok=True)
-        self._update(view, self._in_workspace({**view.files, **lent}), set())
-        return folders
+        files = self._update(view, self._workspace, self._in_workspace({**view.files, **lent}), set(), lent)
+        remove(f"{self.folder}/changes")
+        folders = [path for path, stamp in lent.items() if stat.S_ISDIR(stamp.mode)]
+        self._mounted = [self._loan(path, view, files) for path in folders]
+        self._put({path: it for path, it in files.items() if not _is_among(path, {*folders})}, moved=False)
+        return self._mounted
 
     def lay_out(self, view: View) -> None:
         """For use at `path`. What is lent is copied, and made to name the view in place of the workspace."""
-        lent, (since, before) = list(self._lent(view)), self._take_loans()
+        lent, (since, before) = self._lent(view), self._take_loans()
         folders = {folder: FOLDER for path in lent for folder in folders_above(path)}
         files = self._in_workspace({**folders, **view.files})
         if os.path.lexists(repository := f"{self._workspace}/.git"):
             files[repository] = Given.link(repository)
-        self._update(view, {**self._surroundings(), **files}, {f"{self._workspace}/{it}" for it in before & {*lent}})
+        left_alone = {f"{self._workspace}/{it}" for it in before & lent.keys()}
+        more = self._update(view, self.path, {**self._surroundings(), **files}, left_alone, lent)
         if lent:
-            since = lend(Path(self._workspace), Path(self.path), lent, since)
+            since = lend(Path(self._workspace), Path(self.path), list(lent), since, bytecode=False)
             replace_file(self._loans, marshal.dumps((since, set(lent))))
+        self._mounted = []
+        self._put(more, moved=True)
+
+    def keep_builds(self) -> None:
+        """Let later views start from what the command compiled, if the view is trusted. Call it when that has ended."""
+        if not self._view.is_trusted:
+            return
+        places = {self.path: ""} | {f"{it.layer}/upper": f"{it.path}/" for it in self._mounted}
+        found = ((path, self._version(source_of(path)), data) for path, data in bytecode_in(places))
+        bytecode = self._compiled.bytecode | {path: (version, data) for path, version, data in found if version}
+        if self._view.is_trusted():
+            with contextlib.suppress(OSError):
+                self.builds.keep(self._compiled._replace(bytecode=bytecode))
 
     def changed_files(self) -> list[str]:
         """The files that a command wrote or removed, less what tools leave behind."""
@@ -136,11 +179,59 @@ class Layout:
                     found[name] = data
         return found
 
-    def _update(self, view: View, files: Mapping[str, Item], left_alone: Collection[str]) -> None:
-        self._mirror.update(files, _writer(view.checkpoints), left_alone)
+    def _update(
+        self, view: View, seen_at: str, files: Mapping[str, Item], left_alone: Collection[str], lent: Collection[str]
+    ) -> dict[str, Dated | None]:
+        """Lay out the view's own files. Returns what is to be put over them and the lent ones."""
+        self._view, last, now = view, self.builds.start(seen_at), time.time_ns()
+        versions = {path: _version(it) for path, it in view.files.items() if stat.S_ISREG(it.mode)}
+        same = {path: modified for path, (version, modified) in last.times.items() if versions.get(path) == version}
+        wanted = {f"{self._workspace}/{path}": same.get(path, now) for path in versions}
+        has_builds = last.times or os.listdir(self.builds.folder)
+        times = self._mirror.update(files, _writer(view.checkpoints), left_alone, wanted if has_builds else None)
+        bytecode = {
+            path: it
+            for path, it in last.bytecode.items()
+            if ((source := source_of(path)) in same or _is_among(source, lent)) and self._version(source) == it[0]
+        }
+        dated = {path: (it, times.get(f"{self._workspace}/{path}", now)) for path, it in versions.items()}
+        self._compiled = Compiled(seen_at, dated, bytecode)
         remove(self.output_folder)
         os.mkdir(self.output_folder)
         self.outputs = {name: os.path.join(self.output_folder, name) for name in view.outputs}
+        more = {path: Dated(Given(stat.S_IFREG | 0o644, data), now) for path, (_, data) in bytecode.items()}
+        # To hide a path is to lend less. The view's own files stay as they are.
+        restored = {path: it for path, it in view.restored.items() if it or _is_among(path, lent)}
+        return {path: it for path, it in (more | restored).items() if _has_room(view, path)}
+
+    def _version(self, path: str) -> str | None:
+        """Of one of the view's files or of a lent one. A restored one has none."""
+        if item := self._view.files.get(path):
+            return _version(item)
+        with contextlib.suppress(OSError):
+            if not _is_among(path, self._view.restored):
+                return str(stamp_of(os.lstat(f"{self._workspace}/{path}")))
+        return None
+
+    def _loan(self, lent: str, view: View, files: Mapping[str, Dated | None]) -> Loan:
+        start, name = len(lent) + 1, id_of(os.fsencode(lent))
+        inside = {path[start:]: it for path, it in files.items() if path.startswith(f"{lent}/")}
+        restored = {path: it for path, it in inside.items() if f"{lent}/{path}" in view.restored}
+        write_layer(f"{self.folder}/changes/{name}/upper", restored)
+        bytecode = {path: it for path, it in inside.items() if path not in restored}
+        versions = {path: self._compiled.bytecode[f"{lent}/{path}"][0] for path in bytecode}
+        caches = dict.fromkeys(caches_in(self._workspace, lent))
+        layers = (("bytecode", bytecode, versions), ("caches", caches, caches))
+        covers = (keep_layer(f"{self.folder}/{kind}/{name}", held, version) for kind, held, version in layers if held)
+        return Loan(lent, f"{self.folder}/changes/{name}", tuple(covers))
+
+    def _put(self, files: Mapping[str, Dated | None], *, moved: bool) -> None:
+        for path, it in sorted(files.items(), key=lambda it: it[0]):
+            if it is None:
+                remove_exactly(f"{self.path}/{path}")
+            else:
+                file = as_lent(Path(self._workspace), Path(self.path), path, it.file) if moved else it.file
+                put(f"{self.path}/{path}", it._replace(file=file))
 
     def _in_workspace(self, files: Mapping[str, Item]) -> dict[str, Item]:
         return {self._workspace: FOLDER} | {f"{self._workspace}/{path}": files[path] for path in sorted(files)}
@@ -150,7 +241,7 @@ class Layout:
         taken |= {folder for path in taken - view.files.keys() for folder in folders_above(path)}
         lent = {}
         for path in view.lent:
-            if path not in taken and all(stat.S_ISDIR(view.files.get(it, FOLDER).mode) for it in folders_above(path)):
+            if path not in taken and _has_room(view, path) and not _is_among(path, view.restored):
                 with contextlib.suppress(OSError):
                     if stamp := stamp_of(status_of(f"{self._workspace}/{path}", exact=True)):
                         lent[path] = stamp
@@ -172,6 +263,20 @@ class Layout:
             entries[folder] = FOLDER
             entries |= {path: Given.link(path) for path in (os.path.join(folder, it) for it in os.listdir(folder))}
         return entries
+
+
+def _is_among(path: str, places: Collection[str]) -> bool:
+    """Whether the path is one of the places, or lies in one."""
+    return any(it in places for it in (path, *folders_above(path)))
+
+
+def _has_room(view: View, path: str) -> bool:
+    """Whether none of the view's own files is at the path or on the way to it."""
+    return path not in view.files and all(stat.S_ISDIR(view.files.get(it, FOLDER).mode) for it in folders_above(path))
+
+
+def _version(item: Item) -> str:
+    return item.id if isinstance(item, Entry) else id_of(item.data) if isinstance(item, Given) else str(item)
 
 
 def clear_layouts(folder: Path) -> None:

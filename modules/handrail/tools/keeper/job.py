@@ -13,6 +13,8 @@ class Overlay(NamedTuple):
     """The folder that holds the changes."""
     merged: str
     """Where the keeper shows the two together, for a sandbox to mount."""
+    covers: tuple[str, ...] = ()
+    """Read-only layers between the two, the highest first."""
 
 
 class Guard(NamedTuple):
@@ -38,7 +40,7 @@ class Job(NamedTuple):
     scratch: Overlay | None = None
     """An overlay whose layer is removed when the command ends."""
     lent: tuple[Overlay, ...] = ()
-    """More overlays like `scratch`, which show the workspace's environment folders in a view."""
+    """Overlays for this command alone, which lend a view its environment and the user's caches. Their layers stay."""
     guard: Guard | None = None
     touch_log: str | None = None
     """Where the keeper notes that the command has ended: see `workspace/touches.py`."""

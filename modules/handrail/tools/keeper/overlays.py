@@ -95,7 +95,6 @@ def scratch(overlay: Overlay) -> Iterator[bool]:
     It is in a mount namespace of its own, so that every command can use the same mount point, and none sees another's.
     """
     with contextlib.ExitStack() as stack:
-        stack.callback(remove, overlay.layer)
         try:
             if _in_namespaces:
                 stack.callback(os.close, usual := os.open("/proc/self/ns/mnt", os.O_RDONLY))
@@ -143,18 +142,23 @@ def _mount(overlay: Overlay, layer: str) -> None:
     with contextlib.ExitStack() as stack:
         options = ["userxattr", "volatile"]
         # By descriptor, since a comma or a colon in a path would be read as part of the options.
-        for name, folder in (("lowerdir", overlay.lower), ("upperdir", upper), ("workdir", work)):
-            # A command could have put a link in place of a folder of the workspace.
-            with reach(folder, exact=True) as (outer, last):
-                descriptor = os.open(last, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=outer)
-            stack.callback(os.close, descriptor)
-            options.append(f"{name}=/proc/self/fd/{descriptor}")
+        layers = {"lowerdir": (*overlay.covers, overlay.lower), "upperdir": (upper,), "workdir": (work,)}
+        for name, folders in layers.items():
+            options.append(f"{name}=" + ":".join(f"/proc/self/fd/{_opened(it, stack)}" for it in folders))
         target = os.fsencode(overlay.merged)
         _check(_libc.mount(b"overlay", target, b"overlay", _NO_SETUID_OR_DEVICES, ",".join(options).encode()))
     # The kernel gives these no permissions, which would stop their owner from copying or deleting the data folder.
-    for parent, folders, files in os.walk(work):
-        for name in folders + files:
+    for parent, inner, files in os.walk(work):
+        for name in inner + files:
             os.chmod(os.path.join(parent, name), 0o700)
+
+
+def _opened(folder: str, stack: contextlib.ExitStack) -> int:
+    """No link is followed, since a command could have put one in place of a folder of the workspace."""
+    with reach(folder, exact=True) as (outer, last):
+        descriptor = os.open(last, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=outer)
+    stack.callback(os.close, descriptor)
+    return descriptor
 
 
 def _check(status: int) -> None:

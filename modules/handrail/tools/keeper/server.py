@@ -149,6 +149,8 @@ def _supervise(job: Job, signals: int) -> JobResult:
             stack.callback(remove, job.temp)
             for path in job.placeholders:
                 stack.enter_context(_placeholder(path))
+            if job.scratch:
+                stack.callback(remove, job.scratch.layer)
             for overlay in filter(None, (job.scratch, *job.lent)):
                 if not stack.enter_context(overlays.scratch(overlay)):
                     return JobResult(NOT_STARTED, overlay)

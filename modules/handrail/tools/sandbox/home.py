@@ -30,7 +30,7 @@ from handrail.tools.paths import (
 from handrail.tools.sandbox import landlock, toolchains, visibility
 from handrail.tools.sandbox.choice import Sandbox
 from handrail.tools.sandbox.git import Git, named_files, settings_text
-from handrail.tools.sandbox.home_files import make_folder, put
+from handrail.tools.sandbox.home_files import put
 from handrail.tools.sandbox.policy import RESOLVER_FILE, Mode, Rules, folders_above, is_within, mode_at
 from handrail.tools.sandbox.toolchains import CACHES, OFFLINE, PNPM, XDG_FOLDERS, Cache, in_home, installs
 from handrail.tools.sandbox.visibility import is_personal, is_trusted
@@ -59,6 +59,10 @@ class Home:
     overlays: list[Overlay] = field(default_factory=list)
     to_copy: list[tuple[Cache, str, str]] = field(default_factory=list)
     """Caches that can't have an overlay, each with the user's folder and the place for its copy."""
+    originals: dict[str, str] = field(default_factory=dict)
+    """The user's caches, by their places within the home."""
+    seeds: dict[str, str | Path] = field(default_factory=dict)
+    """The files and links that the home starts with."""
     git: Git | None = None
     git_folder: str = ""
     """Holds the `git` that commands find first, and the user's `settings` for it. Commands can change neither."""
@@ -73,10 +77,13 @@ class Home:
         return all(_version(path) == version for path, version in self.watched.items())
 
 
-def folder_for(data_folder: Path, workspace: Path, *, sealed: bool = False) -> Path:
-    """Hidden tests run with a `sealed` folder of their own, since they end up in caches, and code can copy them."""
-    name = hashlib.sha256(os.fsencode(workspace) + b"\0sealed" * sealed).hexdigest()[:16]
-    return real(data_folder) / SANDBOX_FOLDER / name
+def folder_for(data_folder: Path, workspace: Path) -> Path:
+    return real(data_folder) / SANDBOX_FOLDER / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
+
+
+def layer_name(place: str) -> str:
+    """Of the folder with the changes to a cache. `place` is its path within the home, starting with a slash."""
+    return place.replace("/", "+")
 
 
 def confined_home(data_folder: Path, folder: Path, workspace: Path, *, network: bool) -> Home:
@@ -95,6 +102,8 @@ def own_home(
     hidden: Sequence[Path],
     network: bool,
     overlays: bool,
+    *,
+    for_view: bool = False,
 ) -> Home:
     user, opened, git = user_home(), visibility.opened_by_settings(settings), Git.find(workspace)
     git_settings = git.user_settings() if git else []
@@ -131,11 +140,13 @@ def own_home(
         _hide_way_to(workspace, home)
     else:
         rules[home.path] = "write"
-    _add_caches(home, caches, writable, overlays=overlays)
+    _add_caches(home, caches, writable, overlays=overlays, for_view=for_view)
     _add_variables(home, writable)
     home.variables |= {} if network else OFFLINE
     _add_settings(home, settings_text(git_settings), opened)
     _link_toolchains(home, [path for path in (*needed, *opened) if is_trusted(path, writable)])
+    for name, content in home.seeds.items():
+        put(home.files, name, content)
     if git:
         _add_git(home, git, settings_text(git_settings), sandbox)
     return home
@@ -151,7 +162,9 @@ def _hide_way_to(workspace: Path, home: Home) -> None:
         home.rules[outer] = "hidden"
 
 
-def _add_caches(home: Home, caches: list[tuple[Cache, str, Path]], writable: list[str], *, overlays: bool) -> None:
+def _add_caches(
+    home: Home, caches: list[tuple[Cache, str, Path]], writable: list[str], *, overlays: bool, for_view: bool
+) -> None:
     for cache, part, original in caches:
         source, place = str(real(original)), os.path.normpath(f"{home.path}/{cache.place}/{part}")
         # The user has put this one where commands may write anyway.
@@ -163,10 +176,13 @@ def _add_caches(home: Home, caches: list[tuple[Cache, str, Path]], writable: lis
             home.variables |= {cache.variable.upper(): None, cache.variable: f"{home.path}/{cache.place}"}
         if not (os.path.isdir(source) and mode_at(home.rules, source) == "read" and is_trusted(original, writable)):
             continue
+        home.originals[name := place.removeprefix(f"{home.path}/")] = source
         if overlays:
-            layer = home.folder / "layers" / place.removeprefix(home.path).replace("/", "+")
+            layer = home.folder / "layers" / layer_name(f"/{name}")
             home.overlays.append(Overlay(source, str(layer), f"{layer}/merged"))
             home.stand_ins[place] = home.overlays[-1].merged
+        elif for_view and not cache.written_by_tests:
+            home.seeds |= {name: Path(source)} if place != source else {}
         elif cache.programs:
             home.to_copy.append((cache, source, f"{home.files}{place.removeprefix(home.path)}"))
             home.rules.pop(place, None)
@@ -183,7 +199,7 @@ def _add_variables(home: Home, writable: list[str]) -> None:
         if home.path == os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir):
             return
     # Java takes its home from the account, and its folder for temporary files is /tmp, whatever the variables say.
-    make_folder(home.files, home.files / ".tmp")
+    home.seeds[".tmp/.keep"] = ""
     options = f'"-Duser.home={home.path}" "-Djava.io.tmpdir={home.path}/.tmp" {os.environ.get("JAVA_TOOL_OPTIONS", "")}'
     home.variables["JAVA_TOOL_OPTIONS"] = options.strip()
 
@@ -195,13 +211,14 @@ def _add_settings(home: Home, git_settings: str, opened: dict[Path, Mode]) -> No
     texts[toolchains.PNPM_FILE] = f"{texts.get(toolchains.PNPM_FILE, '').rstrip()}\n{store}"
     for name, text in texts.items():
         if user / name not in opened:
-            put(home.files, name, text)
+            home.seeds[name] = text
 
 
 def _link_toolchains(home: Home, paths: list[Path]) -> None:
     """Tools look for their parts under `HOME`, so each that is not mounted there gets a link."""
     user, linked = user_home(), set[str]()
     taken = [*home.stand_ins, *(home.path + copy.removeprefix(str(home.files)) for _, _, copy in home.to_copy)]
+    taken += [f"{home.path}/{name}" for name, content in home.seeds.items() if isinstance(content, Path)]
     for name in sorted(filter(None, (_name_in_home(path, user) for path in paths))):
         place, target = f"{home.path}/{name}", os.path.realpath(user / name)
         if not os.path.exists(target) or place == target or not (is_personal(user) or name.startswith(".")):
@@ -212,7 +229,7 @@ def _link_toolchains(home: Home, paths: list[Path]) -> None:
             continue
         if mode_at(home.rules, target) != "hidden":
             linked.add(place)
-            put(home.files, name, Path(target))
+            home.seeds[name] = Path(target)
 
 
 def _name_in_home(path: Path, user: Path) -> str | None:

@@ -7,7 +7,7 @@ import stat
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +24,7 @@ from handrail.tools.sandbox.home import VIEWS_FOLDER, Home, confined_home, folde
 from handrail.tools.sandbox.home_files import CacheCopies, make_mount_points
 from handrail.tools.sandbox.policy import Policy, Rules, folders_above, is_within, mode_at, ruling_place
 from handrail.tools.sandbox.toolchains import poetry_environment
+from handrail.tools.sandbox.view_home import fresh_home, view_variables
 from handrail.tools.sandbox.visibility import opened_by_settings, prepare_workspace, writable_folders
 from handrail.tools.sandbox.workspace_copy import live_view
 from handrail.tools.tool import Access
@@ -91,7 +92,7 @@ class Launcher:
 
     def do_without(self, overlay: Overlay, job: Job) -> None:
         """Note that the keeper could not mount an overlay, so that later launches use a copy."""
-        if overlay in (job.scratch, *job.lent):
+        if overlay not in job.caches and is_within(overlay.lower, job.folder):
             self._unmountable.add(overlay.lower)
         else:
             self._caches_mount = False
@@ -122,10 +123,19 @@ class Launcher:
         git = Git.find(workspace) if unsandboxed and re.search(r"\bgit\b", command) else None
         for_git = bool(git and not declared and git.is_local_work(command))
         if sandbox and (for_git or not unsandboxed):
-            self._confine(launch, access, sandbox, self._home(workspace, sandbox, access), view, for_git=for_git)
+            home = self._home(workspace, sandbox, access)
+            if view:
+                top = _top(home, str(workspace), confined=access.confined)
+                launch.view = Layout(home.folder / VIEWS_FOLDER, str(workspace), top)
+                own = self._home(workspace, sandbox, access, launch.view)
+                home = fresh_home(own, home.folder, view, str(workspace))
+            self._confine(launch, access, sandbox, home, view, for_git=for_git)
         elif view:
-            folder = folder_for(self._settings.home, workspace, sealed=access.sealed) / VIEWS_FOLDER
-            _use_unmounted(launch, Layout(folder, str(workspace), str(checkout_of(workspace) or workspace)), view)
+            folder = folder_for(self._settings.home, workspace) / VIEWS_FOLDER
+            layout = Layout(folder, str(workspace), str(checkout_of(workspace) or workspace))
+            _use_unmounted(launch, layout, view)
+            _update(variables, view_variables(str(workspace), layout.builds.folder))
+            os.utime(folder.parent)
             launch.unproven = f"{_AT_ANOTHER_PATH} {_WITHOUT_SANDBOX}"
         if git:
             self._switch_off_hooks(launch, git)
@@ -135,17 +145,26 @@ class Launcher:
         launch.job = launch.job._replace(environment=variables)
         return launch
 
-    def _home(self, workspace: Path, sandbox: Sandbox, access: Access) -> Home:
+    def _home(self, workspace: Path, sandbox: Sandbox, access: Access, view: Layout | None = None) -> Home:
         overlays = sandbox.mounts and self._caches_mount
-        key = (workspace, sandbox.name, access.network, access.confined, access.sealed, overlays, *os.environb.items())
+        folder = view.folder if view else folder_for(self._settings.home, workspace)
+        key = (folder, sandbox.name, access.network, access.confined, overlays, *os.environb.items())
         with self._lock:
             home = self._homes.pop(key, None)
             if not (home and home.is_current()):
-                folder = folder_for(self._settings.home, workspace, sealed=access.sealed)
                 if access.confined:
                     home = confined_home(self._settings.home, folder, workspace, network=access.network)
                 else:
-                    home = own_home(self._settings, folder, workspace, sandbox, self._hidden, access.network, overlays)
+                    home = own_home(
+                        self._settings,
+                        folder,
+                        workspace,
+                        sandbox,
+                        self._hidden,
+                        access.network,
+                        overlays,
+                        for_view=bool(view),
+                    )
             self._homes[key] = home
             os.utime(home.folder)  # So that `prune` can tell that it is in use.
             if len(self._homes) > _HOMES_KEPT:
@@ -161,8 +180,8 @@ class Launcher:
             rules |= {it: "read" for it, mode in rules.items() if mode == "write" and it not in (home.path, job.temp)}
         if access.confined:
             prepare_workspace(Path(workspace))
-        if view:
-            self._open_view(launch, view, sandbox, home, rules, stand_ins, confined=access.confined)
+        if view and launch.view:
+            self._open_view(launch, view, launch.view, sandbox, home, rules, stand_ins)
             job = launch.job
         elif access.write_workspace:
             rules[workspace] = "write"
@@ -189,44 +208,44 @@ class Launcher:
             job.environment["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # The repository may lie above the mount.
         if (layout := launch.copy or launch.view) and job.folder == layout.path:
             job.environment.update(_variables_for_copy(home, workspace, layout))
-        launch.job = job._replace(
-            line=sandbox.wrap(policy) + job.line, placeholders=tuple(placeholders), caches=tuple(home.overlays)
-        )
+        job = job._replace(lent=(*job.lent, *home.overlays)) if view else job._replace(caches=tuple(home.overlays))
+        launch.job = job._replace(line=sandbox.wrap(policy) + job.line, placeholders=tuple(placeholders))
         advice = None if sandbox.protects_inside else upgrade_advice(self._settings.sandbox)
         may_leave = access.write_workspace and not (access.confined or for_git)
-        launch.context = SandboxContext(policy, workspace, home.path, str(home.folder.parent.parent), may_leave, advice)
+        launch.context = SandboxContext(policy, workspace, home.path, str(real(self._settings.home)), may_leave, advice)
 
     def _open_view(
         self,
         launch: Launch,
         view: View,
+        layout: Layout,
         sandbox: Sandbox,
         home: Home,
         rules: Rules,
         stand_ins: dict[str, str],
-        *,
-        confined: bool,
     ) -> None:
-        """Lay the view out, and add its places to the rules and the stand-ins."""
+        """Lay the view out, add its places to the rules and the stand-ins, and its variables to the home's."""
         workspace = launch.job.folder
-        layout = Layout(home.folder / VIEWS_FOLDER, workspace, _top(home, workspace, confined=confined))
+        # Where it can be, the folder for builds is at one path for all layouts, since compilers remember it.
+        builds = f"{layout.folder.parent}/builds" if sandbox.mounts else layout.builds.folder
+        stand_ins |= {builds: layout.builds.folder} if sandbox.mounts else {}
+        home.variables |= view_variables(workspace, builds)
         inner = {it.removeprefix(f"{workspace}/"): mode for it, mode in rules.items() if it.startswith(f"{workspace}/")}
         view = view.without([place for place, mode in inner.items() if mode == "hidden"])
-        rules[layout.output_folder] = "write"
-        if not sandbox.mounts or any(f"{workspace}/{path}" in self._unmountable for path in view.lent):
-            _use_unmounted(launch, layout, view)
-            rules[layout.root] = "write"
-            return
-        # The way to another mount must be there, and must not be a link.
-        if ways := {folder: FOLDER for place in inner if (folder := os.path.dirname(place))}:
-            view = view.changed(ways)
-        layers = f"{home.folder}/scratch/{os.path.basename(launch.job.temp)}"
-        lent = (
-            Overlay(f"{workspace}/{path}", f"{layers}-{number}", f"{layout.path}/{path}")
-            for number, path in enumerate(layout.lay_out_to_mount(view))
-        )
-        launch.job, launch.view = launch.job._replace(lent=tuple(lent)), layout
-        rules[workspace], stand_ins[workspace] = "write", layout.path
+        rules[layout.output_folder] = rules[builds] = "write"
+        if sandbox.mounts and not any(f"{workspace}/{path}" in self._unmountable for path in view.lent):
+            # The way to another mount must be there, and must not be a link.
+            ways = {folder: FOLDER for place in inner if (folder := os.path.dirname(place))}
+            with contextlib.suppress(PermissionError):
+                loans = layout.lay_out_to_mount(view.changed(ways) if ways else view)
+                lent = (
+                    Overlay(f"{workspace}/{it.path}", it.layer, f"{layout.path}/{it.path}", it.covers) for it in loans
+                )
+                launch.job = launch.job._replace(lent=tuple(lent))
+                rules[workspace], stand_ins[workspace] = "write", layout.path
+                return
+        _use_unmounted(launch, layout, view)
+        rules[layout.root] = "write"
 
     def _refresh_cache_copies(self, launch: Launch, home: Home, workspace: Path) -> None:
         for cache, source, target in home.to_copy:
@@ -340,13 +359,16 @@ def _mount_home(rules: Rules, home: Home) -> None:
         make_mount_points(home.files, places)
 
 
-def _set_variables(job: Job, home: Home, *, for_git: bool) -> None:
-    variables = job.environment
-    for name, value in home.variables.items():
+def _update(variables: dict[str, str], changes: Mapping[str, str | None]) -> None:
+    for name, value in changes.items():
         if value is None:
             variables.pop(name, None)
         else:
             variables[name] = value
+
+
+def _set_variables(job: Job, home: Home, *, for_git: bool) -> None:
+    _update(variables := job.environment, home.variables)
     if home.git and for_git:
         variables |= {"PATH": home.git.search_path, "GIT_CONFIG_GLOBAL": f"{home.git_folder}/settings"}
     elif home.git:

@@ -117,6 +117,8 @@ class Cache:
     """Files that show that a project uses those programs."""
     setting: tuple[str, str] = ("", "")
     """The file of settings that can move it too, and the key there."""
+    written_by_tests: bool = False
+    """Whether its programs write there just to run tests. Without an overlay, a view can only read the others."""
 
     def original(self, home: Path, configured: str | None) -> Path:
         if named := (self.variable and (os.getenv(self.variable) or os.getenv(self.variable.upper()))) or configured:
@@ -138,7 +140,12 @@ POETRY = Cache(
 )
 CACHES = (
     Cache(
-        ".cache/uv", "UV_CACHE_DIR", programs="uvx?", files=("uv.lock",), setting=(".config/uv/uv.toml", "cache-dir")
+        ".cache/uv",
+        "UV_CACHE_DIR",
+        programs="uvx?",
+        files=("uv.lock",),
+        setting=(".config/uv/uv.toml", "cache-dir"),
+        written_by_tests=True,
     ),
     Cache(".local/share/uv/python"),
     Cache(".cache/pip", "PIP_CACHE_DIR", "Library/Caches/pip", programs=r"pip[\d.]*|tox|nox"),
@@ -155,8 +162,15 @@ CACHES = (
     Cache(".cargo", "CARGO_HOME", parts=("registry", "git"), programs="cargo", files=("Cargo.toml",)),
     Cache("go", "GOPATH", parts=("pkg/sumdb",), programs="go", files=("go.mod",)),
     Cache("go/pkg/mod", "GOMODCACHE", programs="go", files=("go.mod",), setting=(GO_FILE, "GOMODCACHE")),
-    Cache(".m2", parts=("repository", "wrapper"), programs="mvnw?", files=("pom.xml",)),
-    Cache(".gradle", "GRADLE_USER_HOME", parts=("caches", "wrapper"), programs="gradlew?", files=("gradlew",)),
+    Cache(".m2", parts=("repository", "wrapper"), programs="mvnw?", files=("pom.xml",), written_by_tests=True),
+    Cache(
+        ".gradle",
+        "GRADLE_USER_HOME",
+        parts=("caches", "wrapper"),
+        programs="gradlew?",
+        files=("gradlew",),
+        written_by_tests=True,
+    ),
 )
 
 OFFLINE = {
