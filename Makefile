@@ -7,6 +7,7 @@ TOOLS := $(VENV)/tools
 NPM := npm --prefix web
 PACKAGES := web/node_modules/.package-lock.json
 MCP_CLIENT := tests/mcp/node_modules/.package-lock.json
+NODE_RUNNERS := tests/suite/node/node_modules/.package-lock.json
 CLIENT := web/dist/index.html
 # Folders are listed too, so that removing a file counts as a change.
 CLIENT_SOURCES := $(shell find web -mindepth 1 \( -name node_modules -o -name dist \) -prune -o -print)
@@ -23,7 +24,7 @@ chat: $(VENV)/.has-local
 	@$(BIN)/handrail chat $(ARGS)
 
 # Without Node.js, the tests that need it are skipped; but never in CI.
-test: $(VENV)/.has-dev $(TOOLS)/.has-python $(if $(HAS_NODE)$(CI),$(CLIENT) $(MCP_CLIENT) $(TOOLS)/bin/pnpm)
+test: $(VENV)/.has-dev $(TOOLS)/.has-python $(if $(HAS_NODE)$(CI),$(CLIENT) $(MCP_CLIENT) $(NODE_RUNNERS) $(TOOLS)/bin/pnpm)
 	$(if $(HAS_NODE)$(CI),$(NPM) test,@echo "The web client is not tested: it needs npm and Node.js 20.19 or later.")
 	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n auto --maxprocesses 6 --dist worksteal $(ARGS)
 
@@ -102,8 +103,8 @@ $(PACKAGES): web/package-lock.json
 	$(if $(HAS_NODE),,$(error The web client needs npm and Node.js 20.19 or later))
 	$(NPM) ci --include=dev --no-audit --no-fund
 
-$(MCP_CLIENT): tests/mcp/package-lock.json
-	npm --prefix tests/mcp ci --include=dev --no-audit --no-fund
+$(MCP_CLIENT) $(NODE_RUNNERS): %/node_modules/.package-lock.json: %/package-lock.json
+	npm --prefix $* ci --ignore-scripts --include=dev --no-audit --no-fund
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Handrail needs Python 3.11 or later: try make PYTHON=python3.11")'

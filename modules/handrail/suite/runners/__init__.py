@@ -4,6 +4,7 @@ from handrail.suite.runners.base import Runner
 from handrail.suite.runners.command import Command
 from handrail.suite.runners.compiled.cargo import Cargo
 from handrail.suite.runners.compiled.go import Go
+from handrail.suite.runners.node.adapters import Jest, Mocha, NodeTest, Tape, Vitest
 from handrail.suite.runners.pytest import Pytest
 from handrail.suite.runners.unittest import Unittest
 
@@ -12,6 +13,11 @@ RUNNERS: tuple[type[Runner], ...] = (
     Pytest,
     Unittest,
     # Node
+    Vitest,
+    Jest,
+    Mocha,
+    Tape,
+    NodeTest,
     # Compiled
     Cargo,
     Go,

@@ -1,0 +1,1 @@
+"""The runners for Node.js projects: `node --test`, jest, vitest, mocha and tape."""
