@@ -1,0 +1,68 @@
+"""Results that are known already, so that a suite never runs twice on the same files."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from handrail.base.files import replace_file
+from handrail.suite.results import Results
+
+_KEPT_SECONDS = 7 * 24 * 3600
+
+
+class Background:
+    """The work on suites that one process has under way."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._locks = WeakValueDictionary[Path, asyncio.Lock]()
+
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    def lock(self, file: Path) -> asyncio.Lock:
+        return self._locks.setdefault(file, asyncio.Lock())
+
+    async def aclose(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+class Cache:
+    def __init__(self, folder: Path, background: Background, attempt: str = "") -> None:
+        """The folder is one run's, since what lies outside the workspace may differ by the next.
+
+        A failure counts only for the same `attempt`. So once a person has started the database, say, it is tried anew.
+        """
+        self._folder, self._background, self._attempt = folder, background, attempt
+
+    def find(self, key: str) -> Results | None:
+        for name in (key, f"{key}-{self._attempt}"):
+            with suppress(OSError, ValueError):
+                return Results.model_validate_json((self._folder / name).read_bytes())
+        return None
+
+    async def get(
+        self, key: str, work_out: Callable[[], Coroutine[Any, Any, Results]], lasts: Callable[[Results], bool]
+    ) -> Results:
+        """`lasts` says whether a result holds for later attempts."""
+        async with self._background.lock(self._folder / key):
+            if (results := await asyncio.to_thread(self.find, key)) is None:
+                results = await work_out()
+                await asyncio.to_thread(self._keep, key if lasts(results) else f"{key}-{self._attempt}", results)
+            return results
+
+    def _keep(self, name: str, results: Results) -> None:
+        if not self._folder.exists():
+            for other in self._folder.parent.glob("*"):
+                with suppress(OSError):
+                    if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                        shutil.rmtree(other)
+        replace_file(self._folder / name, results.model_dump_json(exclude_defaults=True))

@@ -1,0 +1,62 @@
+"""What a gate expects of each test, given the baseline and the tests that have been frozen since."""
+
+import re
+from collections import Counter
+
+from handrail.base.test_results import Expect
+from handrail.suite.results import FAILING, Case, Results
+from handrail.suite.setups import Setups
+from handrail.suite.terms import Terms
+
+_MAY_VARY = re.compile(r"\[.*|0x[0-9a-f]+|\d+")
+
+
+class Expectations:
+    def __init__(self, expect: Expect, terms: Terms, setups: Setups, baseline: Results, command: str) -> None:
+        self._expect, self._setups, self._command = expect, setups, command
+        self.baseline = baseline
+        self.is_first = baseline.is_empty or bool(baseline.fault and not setups.had_tests)
+        """The project had no tests, so all of its rig is new."""
+        self.frozen = {case.name: it for it in terms.frozen for case in it.tests}
+        self.seen_red = {case.name for it in terms.frozen for case in it.tests if case.outcome == "failed"}
+        self._unloaded = {it.file for it in baseline.having("broken")}
+
+    def is_command(self, case: Case) -> bool:
+        """Whether it stands for the whole command, which gave no report."""
+        return case.name == self._command and case.outcome != "broken"
+
+    def is_new(self, case: Case) -> bool:
+        """Where the baseline could not list a file's tests, only those in a changed file may be."""
+        if case.name in self.baseline.cases or self.is_command(case):
+            return False
+        was_listed = not (self.baseline.fault or case.file in self._unloaded)
+        return was_listed or self._setups.is_changed(case.file)
+
+    def was_red(self, case: Case) -> bool:
+        before = self.baseline.outcome(case.name)
+        could_not_load = before == "missing" and case.file in self._unloaded and not self.is_new(case)
+        return before in FAILING or could_not_load or case.name in self.seen_red
+
+    def is_known_to_fail(self, case: Case) -> bool:
+        """Whether the gate puts up with its failure."""
+        if frozen := self.frozen.get(case.name):
+            return frozen.may_fail
+        return self._expect != "green" and self.baseline.outcome(case.name) in FAILING and not self.is_command(case)
+
+    def is_red(self, case: Case) -> bool:
+        """Whether it is a failure that the gate asks for."""
+        is_new = self.is_command(case) or (self.is_new(case) and case.name not in self.frozen)
+        return self._expect == "red" and case.outcome == "failed" and is_new
+
+    def may_go(self, case: Case) -> bool:
+        """Whether `may_change` covers its file, and that has changed."""
+        setups = self._setups
+        paths = [case.file] if case.file else setups.changed_rig
+        return case.name not in self.frozen and any(setups.may_change(it) and setups.is_changed(it) for it in paths)
+
+    def with_varying_names(self, now: Results) -> set[str]:
+        """Tests that passed, whose names hold a value such as the version, and that pass under another such name."""
+        gone = {it.name: _MAY_VARY.sub("", it.name) for it in self.baseline.having("passed") if it.name not in now.cases}
+        come = Counter(_MAY_VARY.sub("", it.name) for it in now.having("passed") if gone and self.is_new(it))
+        wanted = Counter(gone.values())
+        return {name for name, stem in gone.items() if wanted[stem] <= come[stem]}

@@ -1,0 +1,20 @@
+"""Which command runs a project's tests."""
+
+from handrail.suite.project import Project
+from handrail.suite.runners import RUNNERS
+from handrail.suite.runners.base import Runner
+
+
+def runners_for(command: str | None, project: Project) -> list[Runner]:
+    """For a person's command, or else one for each language that has tests. `project` is as at the run's start."""
+    if command:
+        return [next(filter(None, (it.adapt(command, project) for it in RUNNERS)))]
+    found: dict[str | None, Runner] = {}
+    for kind in RUNNERS:
+        if kind.language not in found and (runner := kind.find(project)):
+            found[kind.language] = runner
+    return list(found.values())
+
+
+def command_of(runners: list[Runner]) -> str:
+    return "; ".join(it.command for it in runners)

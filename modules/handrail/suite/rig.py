@@ -1,0 +1,87 @@
+"""The rig is the tests and all that configures or starts them. This tells it from the code under test."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+from handrail.suite.runners import RUNNERS
+from handrail.suite.runners.base import Runner
+from handrail.workspace.checkpoints import Checkpoints
+from handrail.workspace.entries import Entry
+from handrail.workspace.mirror import Given
+from handrail.workspace.patterns import Patterns
+from handrail.workspace.view import Item
+
+Files = Mapping[str, Item]
+
+_FOLDERS = ("test/", "tests/", "spec/", "e2e/", "testdata/", "test_data/", "fixtures/", "__tests__/", "__fixtures__/")
+_STARTERS = ("[Mm]akefile", "GNUmakefile", "*.mk", "[Jj]ustfile", "Taskfile.y*ml", "Rakefile", "CMakeLists.txt")
+_STARTERS_TOO = ("tox.ini", "noxfile.py", "pom.xml", "*.gradle", "*.gradle.kts", "gradlew", "mvnw", ".mvn/", "*.sh")
+_OTHER_TESTS = ("test[-_]*", "*[-_.]test.*", "*[-_.]tests.*", "*[-_.]spec.*", "*Test.*", "*Tests.*", "tests.*")
+"""With the two lists above, the rig of a command that Handrail can't see into."""
+
+
+class Globs:
+    """Matches paths as a .gitignore file would, but a `!` can take a file out of a folder that matches."""
+
+    def __init__(self, globs: Iterable[str]) -> None:
+        patterns = Patterns(os.fsencode("\n".join(globs)))
+
+        @cache
+        def matches(path: str) -> bool:
+            if (verdict := patterns.verdict(os.fsencode(path))) is not None:
+                return verdict
+            above = path.rstrip("/").rpartition("/")[0]
+            return bool(above) and matches(f"{above}/")
+
+        self.match = matches
+
+
+@cache
+def globs_of(globs: tuple[str, ...]) -> Globs:
+    return Globs(globs)
+
+
+class Rig:
+    def __init__(self, checkpoints: Checkpoints, runners: Sequence[Runner]) -> None:
+        self._checkpoints = checkpoints
+        opaque = [it.command for it in runners if it.language is None]
+        self._named = {os.path.normpath(word) for it in opaque for word in re.findall(r"[\w./-]+", it)}
+        more = (*_STARTERS, *_STARTERS_TOO, *_OTHER_TESTS) if opaque else ()
+        self._tests = Globs([*_FOLDERS, *more, *(glob for it in RUNNERS for glob in it.tests)])
+        self._settings = [globs_of(it.settings) for it in RUNNERS]
+
+    def differences(self, wanted: Files, files: Files) -> dict[str, Item | None]:
+        """What to change in `files` to give them the rig of `wanted`."""
+        found: dict[str, Item | None] = {}
+        for path in sorted({path for path, _ in wanted.items() ^ files.items()}):
+            old, new = (None if it and stat.S_ISDIR(it.mode) else it for it in (wanted.get(path), files.get(path)))
+            if old != new and (item := self._with_rig(path, old, new)) != new:
+                found[path] = item
+        return found
+
+    def _with_rig(self, path: str, old: Item | None, new: Item | None) -> Item | None:
+        if path in self._named or self._tests.match(path):
+            return old
+        is_setting = any(it.match(path) for it in self._settings)
+        readers = [it for it in RUNNERS if globs_of(it.mixed).match(path)]
+        if not readers or new is None:
+            return old if is_setting else new
+        if not all(stat.S_ISREG(it.mode) for it in (old, new) if it):
+            return old if old or is_setting else new
+        before, now = self._read(old), self._read(new)
+        merged = now
+        for reader in readers:
+            if (step := reader.with_old_rig(path, before, merged)) is None:
+                return old
+            merged = step
+        if merged == now:
+            return new
+        return old if merged == before else Given(new.mode, merged)
+
+    def _read(self, item: Item | None) -> bytes:
+        if isinstance(item, Entry):
+            return self._checkpoints.read(item)
+        return item.data if isinstance(item, Given) else b""
