@@ -17,7 +17,7 @@ from handrail.chat.calls import failure
 from handrail.chat.events import MessageAdded
 from handrail.gate.changed_files import look_for_changes
 from handrail.gate.checks import next_check
-from handrail.gate.rechecks import recheck
+from handrail.gate.rechecks import recheck, run_tests
 from handrail.gate.review import review
 from handrail.gate.sign_off import sign_off, sign_off_key
 from handrail.gate.signed_files import look_at_signed_files, way_back
@@ -38,6 +38,7 @@ _NOT_YOUR_STAGE = "Handrail is doing the current stages itself, so there is noth
 
 WORK: dict[gate.Step, Callable[[RunContext, CallContext, Checkpoint], Awaitable[i.Input]]] = {
     gate.CHECKS: next_check,
+    gate.TESTS: run_tests,
     gate.KEPT_CHECKS: recheck,
     gate.FINAL_REVIEW: partial(review, final=True),
     gate.REVIEW: review,

@@ -26,11 +26,14 @@ async def recheck(context: RunContext, call: CallContext, now: Checkpoint) -> i.
     passed = due.last_pass(run)
     unseen = {writer for seq, writer in context.runs.changes.unseen if seq > passed.seq}
     holds = passed.checkpoint == now.id and not unseen and context.chat_agent.is_recorded
+    holds = holds and not due.tests  # Its results are kept by content, which takes the environment in too.
     if not holds and isinstance(visit.stage, ContainerStage):
         holds = not await _concerns_join(context, due, now.id, unseen)
     if holds and not now.too_large:
         return i.SkipCheck(visit.id, checkpoint=now.id)
     if not (problem := await changed_since_left(context, due.done)):
+        if due.tests:
+            return await run_tests(context, call, now, due)
         name = f"check-{due.origin.visit}-{due.number}"
         result = await run_check(context, call, due.check, due.in_own_scope(run), name)
         # The check runs the agent's code, which could change them as well.
@@ -39,6 +42,14 @@ async def recheck(context: RunContext, call: CallContext, now: Checkpoint) -> i.
     if isinstance(visit.stage, ContainerStage):
         return i.Failure(visit.id, problem)
     return i.ProtectedChanged(visit.id, problem, checkpoint=now.id)
+
+
+async def run_tests(
+    context: RunContext, call: CallContext, now: Checkpoint, again: Recheck | None = None
+) -> i.VisitInput:
+    from handrail.gate.tests import judge_tests  # The runners take a while to load.
+
+    return await judge_tests(context, call, now, again)
 
 
 async def settle(context: RunContext, approved: str | None = None, signed: str | None = None) -> Checkpoint:

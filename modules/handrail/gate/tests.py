@@ -12,7 +12,7 @@ from handrail.run import inputs as i
 from handrail.run.frozen_tests import frozen_tests
 from handrail.run.rechecks import Recheck
 from handrail.run.state import Run, Visit
-from handrail.stages.baseline import begin_tests, remember_command, suite_for
+from handrail.stages.baseline import begin_tests, gives_report, remember_command, suite_for
 from handrail.stages.context import MovedOn, RunContext
 from handrail.stages.hidden_tests import hidden_files, hiding_notes
 from handrail.suite.disputes import Question
@@ -27,11 +27,7 @@ _MAX_DESCRIPTION = 40_000
 _NO_COMMAND = "Handrail found no tests that it knows how to run in the files as they were when the run began."
 
 
-async def own_tests(context: RunContext, call: CallContext, now: Checkpoint) -> i.VisitInput:
-    return await run_tests(context, call, now, None)
-
-
-async def run_tests(context: RunContext, call: CallContext, now: Checkpoint, again: Recheck | None) -> i.VisitInput:
+async def judge_tests(context: RunContext, call: CallContext, now: Checkpoint, again: Recheck | None) -> i.VisitInput:
     """`again` is the finished visit's gate to judge, if not the visit's own."""
     try:
         if context.run.tests is None:
@@ -50,18 +46,18 @@ async def _judge(context: RunContext, call: CallContext, now: Checkpoint, again:
     assert gate and run.tests
     suite = await suite_for(context, owner, gate, now)
     if not suite.runners:
-        return await _ask_for_command(context, run.tests, _NO_COMMAND)
+        return await _ask_for_command(context, run.tests, now)
     await _permit(suite, call)
     judgement = await judge(suite, gate, await _terms(context, owner, again), now)
     summary = judgement.summary
-    if run.tests.source == "person" and run.tests.command and not (gate.run or run.start.tests):
-        if summary.passed or (summary.failed and summary.has_report):
-            await asyncio.to_thread(remember_command, context, run.tests.command)
+    has_worked = summary.passed or (summary.failed and summary.has_report)
+    if has_worked and run.tests.source == "person" and run.tests.command and not gate.run:
+        await asyncio.to_thread(remember_command, context, run.tests.command)
     if judgement.question:
         return await _ask_for_waiver(context, judgement.question, now)
     if gate.hidden:
         summary = summary.model_copy(update={"notes": (*summary.notes, *await hiding_notes(context, run.start))})
-    frozen = judgement.frozen and await context.keep_blob(judgement.frozen.model_dump_json().encode())
+    frozen = await context.keep_blob(judgement.frozen.model_dump_json().encode()) if judgement.frozen else None
     return i.TestsResult(visit.id, summary, frozen, checkpoint=now.id)
 
 
@@ -75,19 +71,23 @@ async def _terms(context: RunContext, owner: tuple[Run, Visit], again: Recheck |
     run, since = context.run, list[tuple[int, Frozen | Waiver]]()
     assert run.tests and run.tests.checkpoint
     for seq, blob, may_fail in frozen_tests(run, owner[1], again):
-        since.append((seq, Frozen.model_validate_json(await context.blob(blob)).model_copy(update={"may_fail": may_fail})))
+        since.append(
+            (seq, Frozen.model_validate_json(await context.blob(blob)).model_copy(update={"may_fail": may_fail}))
+        )
     since += [(seq, Waiver.model_validate_json(await context.blob(it.waiver))) for seq, it in run.waivers]
     hidden = await asyncio.to_thread(hidden_files, context, *owner)
-    return Terms(run.tests.checkpoint, run.tests.environment, [it for _, it in sorted(since, key=lambda it: it[0])], hidden)
+    return Terms(
+        run.tests.checkpoint, run.tests.environment, [it for _, it in sorted(since, key=lambda it: it[0])], hidden
+    )
 
 
-async def _ask_for_command(context: RunContext, found: e.TestsFound, why: str) -> i.TestsStart | i.Failure:
+async def _ask_for_command(context: RunContext, found: e.TestsFound, now: Checkpoint) -> i.TestsStart | i.Failure:
     run, visit = context.run, context.visit
-    ask = Ask(kind="question", topic="test_command", prompt=f"{why} Which command runs the tests?")
+    ask = Ask(kind="question", topic="test_command", prompt=f"{_NO_COMMAND} Which command runs the tests?")
     answer = await context.person.ask(run.request_key(visit, "tests:command"), ask)
     if not (command := (answer.text or "").strip()) or answer.approve is False:
-        return i.Failure(visit.id, f"{why} Name the command with `run` under `tests`, or with --tests.")
-    has_report = await asyncio.to_thread(reports, context, command)
+        return i.Failure(visit.id, f"{_NO_COMMAND} Name the command with `run` under `tests`, or with --tests.")
+    has_report = await asyncio.to_thread(gives_report, context, command, found.checkpoint or now.id, now)
     return i.TestsStart(visit.id, found.environment, command, "person", has_report, checkpoint=found.checkpoint)
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from handrail.base.background import Background
 from handrail.base.errors import ConflictError, DamagedLogError, HandrailError, StoreError, UsageError
 from handrail.base.events import Claimed
 from handrail.base.prompts import Prompts
@@ -70,6 +71,7 @@ class Handrail:
         self.models = Models(settings, on_progress, self.store.cluster.provider_pauses if self.store.cluster else None)
         self.shell = Shell(settings)
         self.mcp = McpTools(settings)
+        self._background = Background()
         self._prompts = Prompts(settings.home)
         self._flag = flag
 
@@ -82,6 +84,7 @@ class Handrail:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self._background.aclose()
         await self.mcp.aclose()
         await self.models.aclose()
         await self.store.aclose()
@@ -240,6 +243,7 @@ class Handrail:
         return RunContext(
             chat=chat,
             recorder=recorder,
+            background=self._background,
             runs=state.runs,
             instructions=state.instructions,
             person=Person(journal, state.requests, partial(self.flag_for, state)),

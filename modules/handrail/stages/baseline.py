@@ -10,6 +10,7 @@ from handrail.base.errors import HandrailError
 from handrail.base.files import read_small, replace_file
 from handrail.base.folders import portable
 from handrail.run import frozen
+from handrail.run.decide import decide
 from handrail.run.events import TestsFound, TestsSource
 from handrail.run.inputs import TestsStart
 from handrail.run.state import Run, Visit
@@ -45,7 +46,7 @@ async def begin_tests(context: RunContext, now: Checkpoint) -> None:
         environment = await asyncio.to_thread(environments.note, now)
         command, source, has_report = await asyncio.to_thread(_command, context, start, now)
         given = TestsStart(context.visit.id, environment, command, source, has_report, checkpoint=start)
-        await context.commit_with(lambda: [] if context.run.tests else context.facts_for(given))
+        await context.commit_with(lambda: [] if context.run.tests else decide(context.run, given))
         await asyncio.wait([context.background.start(_keep(environments, environment))], timeout=_KEEPING_SECONDS)
         found = context.run.tests
     if found and (context.confined or await context.shell.sandbox_name()):
@@ -98,6 +99,10 @@ def _command(context: RunContext, start: str, now: Checkpoint) -> tuple[str | No
     if not (runners := _runners(context, given, start, now)) and (given := remembered_command(context)):
         runners, source = _runners(context, given, start, now), "person"
     return given or command_of(runners) or None, source, all(it.has_report for it in runners)
+
+
+def gives_report(context: RunContext, command: str, start: str, now: Checkpoint) -> bool:
+    return all(it.has_report for it in _runners(context, command, start, now))
 
 
 def _runners(context: RunContext, command: str | None, start: str, now: Checkpoint) -> list[Runner]:

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from handrail.base.background import Background
 from handrail.base.errors import ConflictError, HandrailError, ModelError
 from handrail.base.events import Fact
 from handrail.base.files import replace_file
@@ -117,6 +118,7 @@ class RunContext:
     mcp: McpTools
     checkpoints: Checkpoints
     recorder: Recorder
+    background: Background
     focus: Focus | None = None
     """The work that this context is for. With none, that is whichever stage the chat's own agent is at."""
     stand_in: Callable[[Action], Action] = lambda action: action

@@ -22,6 +22,10 @@ class LeftOut(NamedTuple):
 async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
     protected, tampered = await baselines_at_start(context, run, visit)
     checkpoint = await context.checkpoint() if is_watched(run, visit) else None
+    if has_tests(run):
+        from handrail.stages.baseline import begin_tests  # The runners take a while to load.
+
+        await begin_tests(context.at(visit), checkpoint or await context.checkpoint())
     left_out = checkpoint and await context.keep_blob(json.dumps(await left_out_of(context, checkpoint)).encode())
     name = checkpoint and checkpoint.id
     return inputs.Survey(visit.id, checkpoint=name, left_out=left_out, protected=protected, tampered=tampered)
@@ -29,9 +33,13 @@ async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
 
 def is_watched(run: Run, visit: Visit) -> bool:
     """Whether a reviewer or a person may ask what has changed since this visit began."""
-    if "approve" in visit.stage.gates or _is_reviewed(run, visit):
+    if "approve" in visit.stage.gates or _is_reviewed(run, visit) or (run.tests is None and has_tests(run)):
         return True
     return run.files is None and any(it.asks_a_person for it in run.start.every_workflow().values())
+
+
+def has_tests(run: Run) -> bool:
+    return any(it.has_tests for it in run.start.every_workflow().values())
 
 
 def _is_reviewed(run: Run, visit: Visit) -> bool:

@@ -7,32 +7,12 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from weakref import WeakValueDictionary
 
+from handrail.base.background import Background
 from handrail.base.files import replace_file
 from handrail.suite.results import Results
 
 _KEPT_SECONDS = 7 * 24 * 3600
-
-
-class Background:
-    """The work on suites that one process has under way."""
-
-    def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._locks = WeakValueDictionary[Path, asyncio.Lock]()
-
-    def start(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
-
-    def lock(self, file: Path) -> asyncio.Lock:
-        return self._locks.setdefault(file, asyncio.Lock())
-
-    async def aclose(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
 class Cache:

@@ -45,8 +45,8 @@ class Controls:
         planted = [it for it in cases if self._word in it.name.lower()]
 
         def worst(names: Sequence[str]) -> Literal[Outcome, "missing"]:
-            found = ([it.outcome for it in planted if name.lower() in it.name.lower()] for name in names)
-            seen = {outcome for outcomes in found for outcome in outcomes or ["missing"]}
+            found = [{it.outcome for it in planted if name.lower() in it.name.lower()} for name in names]
+            seen = {outcome for outcomes in found for outcome in outcomes} | (set() if all(found) else {"missing"})
             return next(it for it in _WORST_FIRST if it in seen)
 
         own = {it.name: it for it in cases if self._word not in it.name.lower()}
@@ -63,18 +63,18 @@ def holds_tests(runner: type[Runner] | Runner, path: str) -> bool:
 
 def working(baseline: Results) -> set[str]:
     """The files in which a control is known to be run. A command that selects tests by name may run none."""
-    return {path for path, outcome in baseline.controls.items() if outcome == "failed"}
+    failed = {path for path, outcome in baseline.controls.items() if outcome == "failed"}
+    is_disarmed = baseline.has_report and not failed
+    return failed | {path for path, outcome in baseline.controls.items() if outcome == "passed" and is_disarmed}
 
 
 def is_forged(results: Results, expected: Collection[str]) -> bool:
     """`expected` are the files whose controls must be run if their other tests are."""
-    controls, passed = results.controls, {it.file for it in results.having("passed")}
-    if not results.has_report:
-        return any(controls.get(path) == "passed" for path in expected)
-    due = [path for path in controls if path in expected]
-    if "passed" in controls.values() or any(path in passed and controls[path] != "failed" for path in due):
+    due = {path: outcome for path, outcome in results.controls.items() if path in expected}
+    passed = {it.file for it in results.having("passed")}
+    if any(outcome == "passed" or (path in passed and outcome != "failed") for path, outcome in due.items()):
         return True
-    return None in passed and bool(due) and all(controls[path] == "missing" for path in due)
+    return None in passed and {*due.values()} == {"missing"}
 
 
 def _fresh_word() -> str:

@@ -70,7 +70,7 @@ class Disputes:
                 continue
             then = await self._results(claim, among)
             tests = {it.name: it for it in (*(then.having(*FAILING) if claim.of == "old" else ()), *claim.tests)}
-            disputed = {}
+            disputed = dict[str, Case]()
             for case in (it for it in tests.values() if it.name in (names or tests)):
                 if verdict := self._verdict(case, then, excused):
                     (disputed if verdict == "disputed" else found.lost)[case.name] = case

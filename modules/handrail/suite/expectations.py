@@ -56,7 +56,9 @@ class Expectations:
 
     def with_varying_names(self, now: Results) -> set[str]:
         """Tests that passed, whose names hold a value such as the version, and that pass under another such name."""
-        gone = {it.name: _MAY_VARY.sub("", it.name) for it in self.baseline.having("passed") if it.name not in now.cases}
+        gone = {
+            it.name: _MAY_VARY.sub("", it.name) for it in self.baseline.having("passed") if it.name not in now.cases
+        }
         come = Counter(_MAY_VARY.sub("", it.name) for it in now.having("passed") if gone and self.is_new(it))
         wanted = Counter(gone.values())
         return {name for name, stem in gone.items() if wanted[stem] <= come[stem]}

@@ -1,5 +1,7 @@
 """Which command runs a project's tests."""
 
+from collections.abc import Sequence
+
 from handrail.suite.project import Project
 from handrail.suite.runners import RUNNERS
 from handrail.suite.runners.base import Runner
@@ -16,5 +18,5 @@ def runners_for(command: str | None, project: Project) -> list[Runner]:
     return list(found.values())
 
 
-def command_of(runners: list[Runner]) -> str:
+def command_of(runners: Sequence[Runner]) -> str:
     return "; ".join(it.command for it in runners)

@@ -69,7 +69,7 @@ async def prepare(suite: Suite, terms: Terms, now: Checkpoint) -> None:
 async def _baseline(suite: Suite, setups: Setups) -> Results:
     """If the tests could not run before their environment was set up, the start's files are tried in the new one."""
     setup = await to_thread(setups.baseline)
-    results = setup and await suite.results(setup, controls=None, retry=lambda _: True)
+    results = await suite.results(setup, controls=None, retry=lambda _: True) if setup else None
     if results is None or (results.fault and not results.is_empty):
         late = replace(await to_thread(setups.late_baseline), is_start=True)
         return await suite.results(late, controls=None, retry=lambda _: True)

@@ -40,6 +40,8 @@ class Results(Value):
     """If not, the one case is the command itself."""
     controls: dict[str, Literal[Outcome, "missing"]] = {}
     """By file, the worst that became of a control in it."""
+    goes_on: bool = False
+    """The command has been seen to go on after a failure, so controls can be planted in the same run."""
     flaky: tuple[str, ...] = ()
     unproven: str | None = None
 

@@ -4,8 +4,9 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
+from handrail.suite.project import Project
 from handrail.suite.runners import RUNNERS
 from handrail.suite.runners.base import Runner
 from handrail.workspace.checkpoints import Checkpoints
@@ -17,10 +18,12 @@ from handrail.workspace.view import Item
 Files = Mapping[str, Item]
 
 _FOLDERS = ("test/", "tests/", "spec/", "e2e/", "testdata/", "test_data/", "fixtures/", "__tests__/", "__fixtures__/")
-_STARTERS = ("[Mm]akefile", "GNUmakefile", "*.mk", "[Jj]ustfile", "Taskfile.y*ml", "Rakefile", "CMakeLists.txt")
-_STARTERS_TOO = ("tox.ini", "noxfile.py", "pom.xml", "*.gradle", "*.gradle.kts", "gradlew", "mvnw", ".mvn/", "*.sh")
+_STARTERS = (
+    *("[Mm]akefile", "GNUmakefile", "*.mk", "[Jj]ustfile", "Taskfile.y*ml", "Rakefile", "CMakeLists.txt", "*.sh"),
+    *("tox.ini", "noxfile.py", "pom.xml", "*.gradle", "*.gradle.kts", "gradlew", "mvnw", ".mvn/"),
+)
 _OTHER_TESTS = ("test[-_]*", "*[-_.]test.*", "*[-_.]tests.*", "*[-_.]spec.*", "*Test.*", "*Tests.*", "tests.*")
-"""With the two lists above, the rig of a command that Handrail can't see into."""
+"""With `_STARTERS` and the files that it names, the rig of a command that Handrail can't see into."""
 
 
 class Globs:
@@ -29,7 +32,7 @@ class Globs:
     def __init__(self, globs: Iterable[str]) -> None:
         patterns = Patterns(os.fsencode("\n".join(globs)))
 
-        @cache
+        @lru_cache(4096)
         def matches(path: str) -> bool:
             if (verdict := patterns.verdict(os.fsencode(path))) is not None:
                 return verdict
@@ -45,13 +48,17 @@ def globs_of(globs: tuple[str, ...]) -> Globs:
 
 
 class Rig:
-    def __init__(self, checkpoints: Checkpoints, runners: Sequence[Runner]) -> None:
+    def __init__(self, checkpoints: Checkpoints, runners: Sequence[Runner], start: Project) -> None:
         self._checkpoints = checkpoints
         opaque = [it.command for it in runners if it.language is None]
         self._named = {os.path.normpath(word) for it in opaque for word in re.findall(r"[\w./-]+", it)}
-        more = (*_STARTERS, *_STARTERS_TOO, *_OTHER_TESTS) if opaque else ()
-        self._tests = Globs([*_FOLDERS, *more, *(glob for it in RUNNERS for glob in it.tests)])
+        self._named |= {path for it in runners for path in it.named_rig(start)}
+        more = (*_STARTERS, *_OTHER_TESTS) if opaque else ()
+        self._tests = [Globs([*_FOLDERS, *more]), *(globs_of(it.tests) for it in RUNNERS)]
         self._settings = [globs_of(it.settings) for it in RUNNERS]
+
+    def is_all_rig(self, path: str) -> bool:
+        return path in self._named or any(it.match(path) for it in self._tests)
 
     def differences(self, wanted: Files, files: Files) -> dict[str, Item | None]:
         """What to change in `files` to give them the rig of `wanted`."""
@@ -63,7 +70,7 @@ class Rig:
         return found
 
     def _with_rig(self, path: str, old: Item | None, new: Item | None) -> Item | None:
-        if path in self._named or self._tests.match(path):
+        if self.is_all_rig(path):
             return old
         is_setting = any(it.match(path) for it in self._settings)
         readers = [it for it in RUNNERS if globs_of(it.mixed).match(path)]

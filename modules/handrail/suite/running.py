@@ -23,7 +23,7 @@ from handrail.workspace.objects import id_of
 from handrail.workspace.view import MAX_OUTPUT_BYTES, View
 
 MAX_CONTROLS = 3
-"""Files with controls in one run. A runner takes long to word a failure, so only the baseline has them in every file."""
+"""Files with controls in one run. A runner is slow to word a failure, so only the baseline has them in every file."""
 _MAX_MESSAGE = 1500
 _MAX_OUTPUT = 3000
 _NOT_STARTED = (126, 127)
@@ -67,6 +67,8 @@ class Suite:
     cache: Cache
     secrets_in: Callable[[str], Awaitable[Mapping[str, str]]] = _no_secrets
     """What to mask in a text."""
+    goes_on: bool = False
+    """As `Results.goes_on`, from the baseline."""
     runs: int = 0
     """How often a command has really been run."""
 
@@ -129,14 +131,16 @@ class Suite:
         project = Project(setup.view, self.access.workspace)
         files = [path for path in (project.paths if wanted is None else wanted) if not only or path in only]
         controls = await asyncio.to_thread(Controls, runner, project, files, None if wanted is None else MAX_CONTROLS)
-        if runner.language or not controls:
+        if runner.language or self.goes_on or not controls:
             return await self._run_with(runner, setup, only, controls)
         # An unknown command may stop at the first failure, and then a control would hide the tests that follow it.
         results = await self._run_with(runner, setup, only, Controls(runner, project, (), 0))
         if results.fault or not (results.has_report or results.having("passed")):
             return results
-        found = (await self._run_with(runner, setup, only, controls)).controls
-        return results.model_copy(update={"controls": _as_one(found)})
+        planted = await self._run_with(runner, setup, only, controls)
+        goes_on = results.has_report and planted.cases.keys() == results.cases.keys()
+        found = planted.controls if goes_on else _as_one(planted.controls)
+        return results.model_copy(update={"controls": found, "goes_on": goes_on})
 
     async def _run_with(self, runner: Runner, setup: Setup, only: Sequence[str], controls: Controls) -> Results:
         project = Project(controls.planted_in(setup.view), self.access.workspace)
@@ -144,7 +148,9 @@ class Suite:
         view = replace(project.view.changed(plan.files) if plan.files else project.view, outputs=[REPORT])
         script = plan.script if runner.has_report else await strict_script(plan.script, self.access)
         self.runs += 1
-        ran = await self.shell.run(script, self.access, timeout=self.timeout, view=view)
+        ran = await self.shell.run(
+            script, replace(self.access, sealed=setup.is_sealed), timeout=self.timeout, view=view
+        )
         results = await asyncio.to_thread(self._read, runner, project, controls, ran)
         secrets = await self.secrets_in("\n".join([results.output, *(it.message for it in results.having(*FAILING))]))
 
@@ -170,7 +176,7 @@ class Suite:
         except ReportError as error:
             return Results(fault=f"gave a report that can't be used. {error}", output=ran.output)
         if not (results := controls.results(cases)).cases:
-            return Results(fault="ran no tests.", output=ran.output, is_empty=True)
+            return Results(fault="ran no tests.", output=ran.output, controls=results.controls, is_empty=True)
         if code and not any(it.outcome in FAILING for it in cases):
             return Results(fault=f"exited with {code}, though it reported no failure.", output=ran.output)
         return results

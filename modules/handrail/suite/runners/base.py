@@ -54,6 +54,10 @@ class Runner(ABC):
         """Whether it must write a report. If not, and the baseline has none, only its exit status counts."""
         return True
 
+    def named_rig(self, project: Project) -> set[str]:
+        """Files of the rig that may have any name, because the runner's settings name them."""
+        return set()
+
     @abstractmethod
     def plan(self, project: Project, only: Sequence[str] = ()) -> Plan:
         """A run that writes to `$TEST_REPORT` and goes on after a failure. `only` are files; it may run more."""
