@@ -17,7 +17,7 @@ from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
 from handrail.suite.cache import Cache
 from handrail.suite.environment import Environments
-from handrail.suite.finding import command_of, runners_for
+from handrail.suite.finding import as_first_found, command_of, runners_for
 from handrail.suite.judging import prepare
 from handrail.suite.project import Project
 from handrail.suite.runners.base import Runner
@@ -106,7 +106,11 @@ def gives_report(context: RunContext, command: str, start: str, now: Checkpoint)
 
 
 def _runners(context: RunContext, command: str | None, start: str, now: Checkpoint) -> list[Runner]:
-    return runners_for(command, Project(view_of(context.checkpoints, start, now), context.workspace))
+    project, found = Project(view_of(context.checkpoints, start, now), context.workspace), context.run.tests
+    runners = runners_for(command, project)
+    if found and found.source == "found" and found.command and not command:
+        return as_first_found(runners, found.command, project)
+    return runners
 
 
 def remembered_command(context: RunContext) -> str | None:
