@@ -198,7 +198,9 @@ async def test_a_waived_new_test_can_not_be_dropped_unasked(rig, project):
     rig.workflow(stage("one", "two", tests=True), stage("two", tests=True))
     rig.script(write("test_maths.py", suite_of(double=TWICE, half="half(4), 2")), report())
     asked = await rig.start()
-    rig.script(write("maths.py", BUGGY.replace("n * 2", "0")), write("test_maths.py", suite_of(half="half(4), 2")), report())
+    rig.script(
+        write("maths.py", BUGGY.replace("n * 2", "0")), write("test_maths.py", suite_of(half="half(4), 2")), report()
+    )
 
     assert short((await rig.answer(asked, approve=True)).requests[0].tests) == ["double"]
 
