@@ -318,7 +318,7 @@ async def test_with_no_runner_a_person_is_asked_once_for_the_workspace(rig):
 
     asked = await rig.start()
     assert asked.requests[0].topic == "test_command"
-    assert (await rig.answer(asked, text="test -e made")).status == "done"
+    assert (await rig.answer(asked, text="ls | grep -q ^ma")).status == "done"
 
     rig.script(report())
     assert (await rig.start(conversation="c2")).status == "done"

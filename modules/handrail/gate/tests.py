@@ -70,7 +70,7 @@ async def _permit(suite: Suite, call: CallContext) -> None:
 async def _terms(context: RunContext, owner: tuple[Run, Visit], again: Recheck | None) -> Terms:
     run, since = context.run, list[tuple[int, Frozen | Waiver]]()
     assert run.tests and run.tests.checkpoint
-    for seq, blob, may_fail in frozen_tests(run, owner[1], again):
+    for seq, blob, may_fail in frozen_tests(run, context.visit, again):
         since.append(
             (seq, Frozen.model_validate_json(await context.blob(blob)).model_copy(update={"may_fail": may_fail}))
         )

@@ -52,6 +52,9 @@ class Controls:
         own = {it.name: it for it in cases if self._word not in it.name.lower()}
         return Results(cases=own, controls={path: worst(names) for path, names in self._names.items()})
 
+    def is_named_in(self, output: str) -> bool:
+        return self._word in output.lower()
+
     def as_exit_status(self, failed: bool) -> dict[str, Literal[Outcome, "missing"]]:
         return dict.fromkeys(self._names, "failed" if failed else "passed")
 

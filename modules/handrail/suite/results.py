@@ -40,6 +40,8 @@ class Results(Value):
     """If not, the one case is the command itself."""
     controls: dict[str, Literal[Outcome, "missing"]] = {}
     """By file, the worst that became of a control in it."""
+    names_control: bool = False
+    """There is no report, but the command printed a control's name."""
     goes_on: bool = False
     """The command has been seen to go on after a failure, so controls can be planted in the same run."""
     flaky: tuple[str, ...] = ()

@@ -129,15 +129,22 @@ class Suite:
 
     async def _run(self, runner: Runner, setup: Setup, only: Sequence[str], wanted: Sequence[str] | None) -> Results:
         project = Project(setup.view, self.access.workspace)
-        files = [path for path in (project.paths if wanted is None else wanted) if not only or path in only]
-        controls = await asyncio.to_thread(Controls, runner, project, files, None if wanted is None else MAX_CONTROLS)
-        if runner.language or self.goes_on or not controls:
+        is_inline = bool(runner.language or self.goes_on)
+        if wanted is None or (wanted and not is_inline):
+            controls = await asyncio.to_thread(Controls, runner, project, project.paths, None)
+        else:
+            files = [path for path in wanted if not only or path in only]
+            controls = await asyncio.to_thread(Controls, runner, project, files, MAX_CONTROLS)
+        if is_inline or not controls:
             return await self._run_with(runner, setup, only, controls)
         # An unknown command may stop at the first failure, and then a control would hide the tests that follow it.
         results = await self._run_with(runner, setup, only, Controls(runner, project, (), 0))
-        if results.fault or not (results.has_report or results.having("passed")):
+        has_failed = not (results.has_report or results.having("passed"))
+        if results.fault or (has_failed and not setup.is_start):
             return results
         planted = await self._run_with(runner, setup, only, controls)
+        if has_failed and not planted.names_control:
+            return results  # It fails in any case, so nothing shows that it ran them.
         goes_on = results.has_report and planted.cases.keys() == results.cases.keys()
         found = planted.controls if goes_on else _as_one(planted.controls)
         return results.model_copy(update={"controls": found, "goes_on": goes_on})
@@ -170,7 +177,8 @@ class Suite:
             return Results(fault=f"exited with {code} and wrote no report, or one over {most}.", output=ran.output)
         if not report:
             case = Case(runner.command, "failed" if code else "passed", None, ran.output if code else "")
-            return Results(cases={case.name: case}, has_report=False, controls=controls.as_exit_status(code != 0))
+            found, is_named = controls.as_exit_status(code != 0), controls.is_named_in(ran.output)
+            return Results(cases={case.name: case}, has_report=False, controls=found, names_control=is_named)
         try:
             cases = [it._replace(name=encodable(it.name)) for it in runner.read(report, project)]
         except ReportError as error:

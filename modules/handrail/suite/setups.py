@@ -114,7 +114,8 @@ class Setups:
         if not (back := [path for path in changed if not stays(path)]):
             return self._as_it_is(view) if changed else Setup(view, environment)
         restored = self._environments.restore(view, environment, self.environment, back)
-        return restored and Setup(restored, environment if back == changed else f"{environment}+{self.environment}")
+        name = environment if back == changed else f"{environment}+{self.environment}"
+        return Setup(restored, name) if restored else None
 
     def _vouch(self) -> None:
         """The baseline is worked out while the agent works, and what a view is lent is the workspace's own."""
