@@ -1,4 +1,4 @@
-"""The `tests` gate's rules, on a small project that unittest runs. `tests/corpus` has the cheats and the other runners."""
+"""The rules of the `tests` gate, on a small project. `tests/corpus` has the cheats and the other runners."""
 
 import pytest
 
