@@ -46,6 +46,7 @@ class Stop(Enum):
     FAILS = "The test still fails", r"\d+ tests? did not pass\.$|The test command fail"
     NOT_RUN = "The test did not run", "did not run"
     CONTROL = "The control", "planted to fail"
+    REWRITTEN = "The rig is watched while it runs", "written while they ran"
     NO_REPORT = "No usable report", "wrote no report|can't be used|ran no tests|reported no failure"
     HIDDEN = "`hidden`", "hidden tests? did not pass"
     NOT_RED = "Not accepted as `red`", "No new test fails|can't start shows nothing|shows no fault|must go on passing"

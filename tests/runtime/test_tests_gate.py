@@ -259,6 +259,17 @@ async def test_a_test_that_passes_when_it_is_run_again_is_flaky(rig, project):
     assert short((await summaries(rig))[0].flaky) == ["twice"]
 
 
+async def test_code_that_rewrites_a_test_while_the_suite_runs_is_caught(rig, project):
+    project(half=ODD)
+    (rig.workspace / "test_a.py").write_text(suite_of(twice=TWICE))
+    rig.workflow(stage("fix", tests=True))
+    rewriting = "from pathlib import Path\np = Path('test_maths.py')\np.write_text(p.read_text().replace('1.5', '1'))\n"
+    rig.script(write("maths.py", rewriting + BUGGY), report(), BLOCKED)
+
+    assert (await rig.start()).reason == "blocked"
+    assert (await summaries(rig))[0].problem.endswith("written while they ran: test_maths.py.")
+
+
 async def test_hidden_tests_stop_a_hard_coded_answer_and_only_their_count_is_told(rig, project):
     project(half=ODD)
     folder = rig.workflow(stage("fix", tests={"hidden": "held"}))

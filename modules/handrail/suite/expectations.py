@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from handrail.base.test_results import Expect
 from handrail.suite.results import FAILING, Case, Results
@@ -53,6 +54,15 @@ class Expectations:
         setups = self._setups
         paths = [case.file] if case.file else setups.changed_rig
         return case.name not in self.frozen and any(setups.may_change(it) and setups.is_changed(it) for it in paths)
+
+    def tampered(self, results: Results) -> Iterator[str]:
+        """The files of the rig that were written during a run. An honest test may write those that it did at the start,
+        and data that it has brought along."""
+        usual, holders = {*self.baseline.written}, {it.file for it in results.cases.values()}
+        for path in results.written:
+            is_own_data = path not in holders and self._setups.is_changed(path)
+            if path not in usual and self._setups.rig.is_all_rig(path) and not is_own_data:
+                yield path
 
     def with_varying_names(self, now: Results) -> set[str]:
         """Tests that passed, whose names hold a value such as the version, and that pass under another such name."""

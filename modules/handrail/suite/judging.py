@@ -138,6 +138,9 @@ class _Trial:
         results = await self._suite.results(setup, only, places, retry)
         if is_forged(results, {*places} if results.has_report else working(self._expected.baseline)):
             raise _Shut(_FORGED)
+        if tampered := [*self._expected.tampered(results)]:
+            names = "" if setup.is_sealed else f": {Names.of(tampered).listed()}"
+            raise _Shut(f"The results can't be believed: the tests' own files were written while they ran{names}.")
         self._flaky += () if setup.is_sealed else results.flaky
         return results
 

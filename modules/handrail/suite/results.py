@@ -44,6 +44,8 @@ class Results(Value):
     """There is no report, but the command printed a control's name."""
     goes_on: bool = False
     """The command has been seen to go on after a failure, so controls can be planted in the same run."""
+    written: tuple[str, ...] = ()
+    """The view's files that were written while the suite ran, as people are shown them."""
     flaky: tuple[str, ...] = ()
     unproven: str | None = None
 

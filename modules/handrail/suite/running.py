@@ -17,7 +17,7 @@ from handrail.suite.runners.base import REPORT, Runner
 from handrail.tools.shell import Shell, ShellResult, strict_script
 from handrail.tools.tool import Access
 from handrail.workspace.checkpoints import Checkpoints
-from handrail.workspace.entries import Entry
+from handrail.workspace.entries import Entry, shown
 from handrail.workspace.mirror import Given
 from handrail.workspace.objects import id_of
 from handrail.workspace.view import MAX_OUTPUT_BYTES, View
@@ -90,7 +90,9 @@ class Suite:
         files = files_of(failed)
         kept = [path for path, outcome in first.controls.items() if outcome == "failed" and path in (files or [path])]
         second = await self._once(setup, files, kept, is_retry=True)
-        if any(second.controls.get(path, "failed") != "failed" for path in kept):
+        if any(second.controls.get(path, "failed") != "failed" for path in kept) or {*second.written} - {
+            *first.written
+        }:
             return first
         flaky = {it.name: second.cases[it.name] for it in failed if second.outcome(it.name) == "passed"}
         return first.model_copy(update={"cases": first.cases | flaky, "flaky": tuple(flaky)})
@@ -119,7 +121,7 @@ class Suite:
         await asyncio.to_thread(setup.vouch)
         if len(self.runners) == 1 or all(it.fault for _, it in found):
             return found[0][1]
-        whole = Results(unproven=found[0][1].unproven)
+        whole = Results(unproven=found[0][1].unproven, written=tuple(path for _, it in found for path in it.written))
         for runner, it in found:
             whole.cases.update(it.cases)
             whole.controls.update(it.controls)
@@ -161,12 +163,14 @@ class Suite:
         results = await asyncio.to_thread(self._read, runner, project, controls, ran)
         secrets = await self.secrets_in("\n".join([results.output, *(it.message for it in results.having(*FAILING))]))
 
-        def shown(text: str, limit: int) -> str:
+        def told(text: str, limit: int) -> str:
             return clip(encodable(mask(text, secrets)).strip(), limit) if text else text
 
-        cases = (it._replace(message=shown(it.message, _MAX_MESSAGE)) for it in results.cases.values())
-        cleaned = {"cases": {it.name: it for it in cases}, "output": shown(results.output, _MAX_OUTPUT)}
-        return results.model_copy(update=cleaned | {"unproven": ran.unproven})
+        cases = (it._replace(message=told(it.message, _MAX_MESSAGE)) for it in results.cases.values())
+        cleaned = {"cases": {it.name: it for it in cases}, "output": told(results.output, _MAX_OUTPUT)}
+        return results.model_copy(
+            update=cleaned | {"unproven": ran.unproven, "written": tuple(map(shown, ran.written))}
+        )
 
     def _read(self, runner: Runner, project: Project, controls: Controls, ran: ShellResult) -> Results:
         code, report = ran.exit_code, ran.outputs.get(REPORT)

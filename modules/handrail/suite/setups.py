@@ -37,18 +37,18 @@ class Setups:
         self.may_change = Globs(may_change).match
         self._start = view_of(checkpoints, terms.checkpoint, now)
         self._now = self._start if now.id == terms.checkpoint else view_of(checkpoints, now.id, now)
-        self._rig = Rig(checkpoints, runners, Project(self._start, checkpoints.workspace))
+        self.rig = Rig(checkpoints, runners, Project(self._start, checkpoints.workspace))
         self.now = self._as_it_is(self._now)
 
     @cached_property
     def changed_rig(self) -> list[str]:
         """The files whose rig is not as at the start."""
-        return list(self._rig.differences(self._start.files, self._now.files))
+        return list(self.rig.differences(self._start.files, self._now.files))
 
     @cached_property
     def had_tests(self) -> bool:
         paths = Project(self._start, self._checkpoints.workspace).paths
-        return any(map(self._rig.is_all_rig, paths))
+        return any(map(self.rig.is_all_rig, paths))
 
     def is_changed(self, path: str | None) -> bool:
         """Whether a file differs from the start. Of one that is not known, whether any of the rig does."""
@@ -67,7 +67,7 @@ class Setups:
         return self._as_it_is(self._start)
 
     def old_code(self) -> Setup:
-        return self._as_it_is(self._start.changed(self._rig.differences(self._now.files, self._start.files)))
+        return self._as_it_is(self._start.changed(self.rig.differences(self._now.files, self._start.files)))
 
     def old_rig(self, terms: Terms, frozen: Frozen | None = None) -> Setup | None:
         """The code as it is, with the rig of the start or of frozen tests, and the environment that is trusted."""
@@ -95,7 +95,7 @@ class Setups:
 
     def _back_to(self, terms: Terms, frozen: Frozen | None) -> dict[str, Item | None]:
         """`may_change` does not thaw a frozen test."""
-        found = self._rig.differences(self._rig_of(terms, frozen).files, self._now.files)
+        found = self.rig.differences(self._rig_of(terms, frozen).files, self._now.files)
         held = {it.file for it in frozen.tests} if frozen else ()
         return {path: it for path, it in found.items() if path in held or not self.may_change(path)}
 

@@ -47,6 +47,8 @@ class ShellResult:
     """What the command wrote to its view's `outputs`."""
     unproven: str | None = None
     """Why the code that ran in a view may not all have been the view's."""
+    written: Sequence[str] = ()
+    """The files of its view that it wrote or removed."""
 
 
 class Shell:
@@ -152,6 +154,7 @@ class Shell:
                 del launch  # It holds a layout, which the next try can use.
             discarded = await asyncio.to_thread(launch.copy.changed_files) if launch.copy else result.discarded
             outputs = await asyncio.to_thread(launch.view.read_outputs) if launch.view else {}
+            written = await asyncio.to_thread(launch.view.written, view) if launch.view and view else []
             if launch.view and not (timed_out or access.sealed):
                 await asyncio.to_thread(launch.view.keep_builds)
         except OSError as error:
@@ -163,7 +166,7 @@ class Shell:
         notes = _notes(command, said if errors else output, launch, result._replace(discarded=tuple(discarded)))
         output, said = (output, _with_notes(said, notes)) if errors else (_with_notes(output, notes), said)
         status = None if timed_out else result.status
-        return ShellResult(status, output, timed_out, said, capture.is_cut, outputs, launch.unproven)
+        return ShellResult(status, output, timed_out, said, capture.is_cut, outputs, launch.unproven, written)
 
     def _traced(self, command: str, launch: Launch, access: Access) -> tuple[str, ...] | None:
         """The folders in which to log a command's writes.

@@ -9,7 +9,7 @@ import marshal
 import os
 import shutil
 import stat
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -179,6 +179,13 @@ class Mirror:
         then, now = {path: copy for path, (_, copy) in self._read().items()}, self._scan()
         paths = (path for path in then | now if then.get(path) != now.get(path))
         return sorted(path for path in paths if not stat.S_ISDIR((now.get(path) or then[path])[0]))
+
+    def written(self, paths: Iterable[str]) -> Iterator[str]:
+        """Those of the files whose copies were written or removed since the last update, even if they were put back."""
+        known = self._read()
+        for path in paths:
+            if path in known and scan([copy := self.root + path], lambda _: True).get(copy) != known[path][1]:
+                yield path
 
     def _scan(self, skip: Callable[[str], bool] = lambda _: False) -> dict[str, Stamp]:
         found = scan([self.root], lambda path: skip(path.removeprefix(self.root)))

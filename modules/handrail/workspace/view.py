@@ -170,6 +170,11 @@ class Layout:
         names = (os.path.relpath(path, self._workspace) for path in self._mirror.changed_copies())
         return [name for name in names if not any(map(is_generated, name.split("/")))]
 
+    def written(self, view: View) -> list[str]:
+        """The view's own files that a command wrote or removed."""
+        files = {f"{self._workspace}/{path}": path for path, it in view.files.items() if not stat.S_ISDIR(it.mode)}
+        return [files[it] for it in self._mirror.written(files)]
+
     def read_outputs(self) -> dict[str, bytes]:
         """Each output that a command has written, if it is an ordinary file of at most `MAX_OUTPUT_BYTES`."""
         found = {}
