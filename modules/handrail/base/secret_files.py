@@ -38,7 +38,7 @@ _ENV_NAME = re.compile(r"\.env([._-].*)?|.+\.env|\.envrc|\.flaskenv|\.dev\.vars"
 _EXAMPLE_NAME = re.compile(r"(^|[._-])(example|sample|template|tpl|dist|defaults|schema)([._-]|$)", re.I)
 _KEY_NAME = re.compile(
     r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|jks|keystore|ppk|kdbx)|_netrc|\.htpasswd|client_secret.*\.json"
-    r"|\.?(credentials|secrets)(\.(json|toml|ya?ml|ini))?",
+    r"|receipt-signing-key\.der|\.?(credentials|secrets)(\.(json|toml|ya?ml|ini))?",
     re.I,
 )
 # The key itself must follow, so that a script which looks for keys is not taken for one. JSON has `\n` for a newline.

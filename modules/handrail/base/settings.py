@@ -2,7 +2,6 @@
 
 import base64
 import difflib
-import os
 import re
 import shlex
 import tomllib
@@ -12,12 +11,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
 from urllib.parse import SplitResult, urlsplit
 
-import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource
 
 from handrail.base.errors import UsageError
+from handrail.base.folders import data_folder
 from handrail.base.values import Value, explain
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -160,10 +159,6 @@ class ReviewerSettings(Value):
     api_key_env: str | None = None
     max_rounds: int = Field(12, ge=1)
     timeout: float = Field(900.0, gt=0)
-
-
-def data_folder() -> Path:
-    return Path(os.environ.get("HANDRAIL_HOME") or platformdirs.user_data_dir("handrail")).expanduser().resolve()
 
 
 def load_settings(home: Path | None = None, **flags: Any) -> Settings:

@@ -8,9 +8,10 @@ from typing import Any, Literal
 from handrail.base.errors import NotFoundError
 from handrail.base.events import Event, Usage
 from handrail.base.requests import ShownFiles
+from handrail.base.test_results import Names, TestSummary
 from handrail.base.values import Value
 from handrail.run import events as e
-from handrail.run.changes import ChangeLog, Recorded
+from handrail.run.changes import ChangeLog, Recorded, RunBeganOn, RunEndedOn
 from handrail.run.record import (
     CheckResult,
     GivenAnswer,
@@ -60,8 +61,18 @@ class Refusal(Value):
     at: str
 
 
+class Waiver(Value):
+    """A person has allowed a change of the tests or their environment, on which the result depends."""
+
+    stage: str
+    by: str
+    text: str | None
+    files: Names
+    tests: Names
+
+
 class StageReceipt(Value):
-    """`report`, `checks`, `verdict` and `approvers` are about the visit's last report alone."""
+    """`report`, `checks`, `tests`, `verdict` and `approvers` are about the visit's last report alone."""
 
     visit: str
     stage: str
@@ -83,6 +94,9 @@ class StageReceipt(Value):
     usage: Usage
     report: e.Report | None
     checks: tuple[CheckResult, ...]
+    tests: TestSummary | None
+    tests_again: tuple[e.TestsRan, ...]
+    """The `tests` gates of earlier stages that ran again here."""
     verdict: Verdict | None
     approvers: tuple[str, ...]
     overridden_by: str | None
@@ -152,6 +166,13 @@ class Receipt(RunRecord):
     """Stages whose `if` was false at least once."""
     stages: tuple[StageReceipt, ...]
     files: Files
+    began_on: RunBeganOn | None
+    ended_on: RunEndedOn | None
+    tests: TestSummary | None
+    """What the last `tests` gate that passed found. If none passed, what the last one found."""
+    waivers: tuple[Waiver, ...]
+    left_sandbox: int
+    """How often a command was allowed to run outside the sandbox, or without one."""
 
 
 def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None = None) -> Receipt:
@@ -164,6 +185,8 @@ def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None
     records = {it.visit: it for earlier in line[:-1] for it in records_of(earlier)} | kept
     changes = recorder.runs.changes
     calls = [it for it in changes.all.values() if any(it.fact.run_id == revision.id for revision in line)]
+    stages = [_stage(run, records[name], it, name not in kept, calls) for name, it in notes[-1].visits.items()]
+    answers = (given for it in notes[-1].visits.values() for given in it.answers)
     return Receipt(
         **dict(recorder.run_record(conversation_id, run), user=line[0].start.user),
         called={name: it.hash for name, it in run.start.workflows.items()},
@@ -178,9 +201,25 @@ def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None
         permissions=tuple(_decision(given) for it in notes for given in it.permissions),
         halts=tuple(Halt(**dict(halt.fact), at=timestamp(halt.at)) for it in notes for halt in it.halts),
         skipped=tuple(dict.fromkeys(stage for _, stage in run.bypassed)),
-        stages=tuple(_stage(run, records[name], it, name not in kept, calls) for name, it in notes[-1].visits.items()),
+        stages=tuple(stages),
         files=_files(line, calls, changes),
+        began_on=changes.began_on.get(run.first_id),
+        ended_on=changes.ended_on.get(run.id) or _last_seen(run),
+        tests=_last_tests(stages),
+        waivers=tuple(Waiver(**dict(it)) for _, it in run.waivers),
+        left_sandbox=sum(it.request.scope == "unsandboxed" and bool(it.answer.approve) for it in answers),
     )
+
+
+def _last_seen(run: Run) -> RunEndedOn | None:
+    """For a run whose writer was killed as it ended: the files that its last gate saw."""
+    return RunEndedOn(run_id=run.id, checkpoint=run.checkpoint) if run.status == "done" and run.checkpoint else None
+
+
+def _last_tests(stages: list[StageReceipt]) -> TestSummary | None:
+    standing = sorted((it for it in stages if not it.superseded), key=lambda it: it.ended_at or "~")
+    found = [ran for it in standing for ran in (it.tests, *(again.summary for again in it.tests_again)) if ran]
+    return next(reversed([it for it in found if it.problem is None] or found), None)
 
 
 def _files(line: list[Run], calls: list[Recorded], changes: ChangeLog) -> Files:

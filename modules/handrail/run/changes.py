@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from handrail.base.events import Claimed, Event, Fact, TurnStarted
+from handrail.base.test_results import Names
+from handrail.run.events import RunEnded
 
 Author = Literal["agent", "stage", "check", "host"]
 Cause = Literal["undo", "feedback", "restart", "cancel"]
@@ -90,6 +92,36 @@ class WorkspaceTooLarge(FileFact):
         )
 
 
+class RunBeganOn(FileFact):
+    """The files just before a run's first stage that could change any. A revision has those of the first run."""
+
+    TYPE = "run_began_on"
+    checkpoint: str
+    base: str | None = None
+    """The commit that was checked out."""
+    folder: str = "."
+    """The workspace's place in its repository."""
+
+
+class RunEndedOn(FileFact):
+    """The files with which a run was done. It also has what a receipt could not find out later."""
+
+    TYPE = "run_ended_on"
+    checkpoint: str
+    added: Names = Names()
+    changed: Names = Names()
+    deleted: Names = Names()
+    """With `added` and `changed`: how the workspace differs from the run's start, whoever made it so."""
+    equivalent: tuple[str, ...] = ()
+    """Earlier checkpoints of its gates, from which it differs only by new files in `$RUN_DIR`."""
+    large: dict[str, str] = {}
+    """Git's id for each file that is too large to store, by the id that the checkpoint has for it."""
+    submodules: dict[str, str] = {}
+    """The commit of each."""
+    sandbox: str | None = None
+    """What confined its commands, or `none`. None if it ran no command."""
+
+
 @dataclass(frozen=True)
 class Recorded:
     fact: FilesChanged
@@ -116,6 +148,12 @@ class ChangeLog:
         """Why the workspace was too large for checkpoints, by run."""
         self.unseen: list[tuple[int, str | None]] = []
         """The event and the visit of each call, other than a check, that may have written what no checkpoint holds."""
+        self.began_on: dict[str | None, RunBeganOn] = {}
+        self.ended_on: dict[str | None, RunEndedOn] = {}
+        self.just_done: tuple[str, int] | None = None
+        """A run that this writer saw done, whose files are yet to be logged, and the event that ended it."""
+        self.changed_seq = 0
+        """The latest event that changed files or took changes back."""
         self.turn = 0
         self._unrecorded_until = 0
         self._records = True
@@ -136,11 +174,17 @@ class ChangeLog:
     def apply(self, event: Event) -> None:
         match fact := event.fact:
             case Claimed():
-                self._records = fact.records_changes
+                self._records, self.just_done = fact.records_changes, None
+            case RunBeganOn():
+                self.began_on[fact.run_id] = fact
+            case RunEnded(status="done"):
+                self.just_done = fact.run_id, event.seq
+            case RunEndedOn():
+                self.ended_on[fact.run_id], self.just_done = fact, None
             case TurnStarted():
                 self.turn += 1
             case FilesChanged():
-                self.all[fact.id] = Recorded(fact, event.seq, self.turn)
+                self.all[fact.id], self.changed_seq = Recorded(fact, event.seq, self.turn), event.seq
                 if fact.uncovered and fact.by != "check":
                     self.unseen.append((event.seq, fact.visit))
             case CallUntraced():
@@ -149,6 +193,7 @@ class ChangeLog:
                 self.too_large[fact.run_id] = fact.reason
             case FilesUndone():
                 self.undo_ids.add(fact.id)
+                self.changed_seq = event.seq
                 self.all |= {
                     it.fact.id: it for it in (self.undone.pop()[1] if fact.redo else self._undo(fact, event.seq))
                 }

@@ -8,7 +8,7 @@ from handrail.base.requests import Answered, Requested, Withdrawn
 from handrail.run import baselines, earlier_effects, spending
 from handrail.run import events as e
 from handrail.run import fold_visits as visits
-from handrail.run.changes import ChangeLog, FilesChanged, FilesUndone
+from handrail.run.changes import ChangeLog, FilesChanged, FilesUndone, RunEndedOn
 from handrail.run.frozen import replace
 from handrail.run.rewind import rewind
 from handrail.run.state import ROOT, Run, Scope, Visit
@@ -188,6 +188,8 @@ def _fold(run: Run, event: Event) -> Run:
             return replace(run, checkpoint="" if fact.count else run.checkpoint, uncovered_seq=event.seq)
         case FilesChanged() | FilesUndone() if fact.count and run.status != "done":
             return replace(run, checkpoint="")
+        case RunEndedOn() if fact.run_id == run.id:
+            return replace(run, equivalent=fact.equivalent)
         case e.RunSettled():
             return replace(run, settled=fact)
         case e.RunEnded():
@@ -228,6 +230,7 @@ def _resume(run: Run, event: Event, *, fresh: bool, anew: bool = False) -> Run:
         run,
         end=None,
         released=False,
+        equivalent=(),
         in_turn=True,
         settled=None,
         resumes=run.resumes + 1,

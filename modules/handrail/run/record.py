@@ -76,7 +76,8 @@ def _checks_of(run: Run, gate: AtGate, done: Finished | None) -> Iterator[CheckR
             if done and done.checkpoint:
                 again = ran.origin and run.rechecked.get((ran.origin.visit, ran.origin.number))
                 passed = again if ran.origin else Recheck(done, number).last_pass(run)
-            changed = passed and (passed.checkpoint not in (None, run.checkpoint) or passed.seq < run.uncovered_seq)
+            same = None, run.checkpoint, *run.equivalent
+            changed = passed and (passed.checkpoint not in same or passed.seq < run.uncovered_seq)
             yield CheckResult(**dict(ran), files_changed=bool(changed))
 
 

@@ -409,6 +409,8 @@ class Run:
     """The first checkpoint that one of its visits took."""
     checkpoint: str | None = None
     """The files with which a visit last left its gate. Empty if the run has changed some since."""
+    equivalent: tuple[str, ...] = ()
+    """Once it is done: the checkpoints from which its last differs only by new files in `$RUN_DIR`."""
     has_checked: bool = False
     """Whether any check or `tests` gate has logged a checkpoint."""
     tests: TestsFound | None = None

@@ -104,6 +104,7 @@ class Engine:
         if (cancelled := (len(run.cancelled) if run else 0, len(self.context.runs.changes.all))) != self._cancelled:
             self._cancelled = cancelled
             await take_back_cancelled(self.context)
+        await self.context.recorder.run_files.note_end()
 
     async def _do(self, context: RunContext) -> None:
         with suppress(Suspended, MovedOn):

@@ -236,7 +236,7 @@ class Handrail:
         # Commands in a worktree may be able to read the checkout.
         checkout = [state.commits.worktree.checkout] if state.commits else []
         dotenv = env_files(state.workspace, confined, (*opened_by_settings(self.settings), *checkout))
-        recorder = Recorder(state.checkpoints, journal, state.runs)
+        recorder = Recorder(state.checkpoints, journal, state.runs, self.shell)
         chat = Chat(
             journal, state.threads, self._prompts, state.on_draft, payer, env_files=dotenv, recording=recorder.call
         )

@@ -18,7 +18,9 @@ from handrail.run.changes import Author, CallUntraced, Recorded, WorkspaceTooLar
 from handrail.run.fold import Runs
 from handrail.run.state import Visit
 from handrail.stages.open_calls import OpenCall, OpenUndo, read_notes
+from handrail.stages.run_files import RunFiles
 from handrail.store.journal import Journal
+from handrail.tools.shell import Shell
 from handrail.tools.tool import Access, CallContext, Writes
 from handrail.workflow.hints import listing
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
@@ -54,7 +56,8 @@ class Recording:
 
 
 class Recorder:
-    def __init__(self, checkpoints: Checkpoints, journal: Journal, runs: Runs) -> None:
+    def __init__(self, checkpoints: Checkpoints, journal: Journal, runs: Runs, shell: Shell) -> None:
+        self.run_files = RunFiles(checkpoints, journal, runs, shell)
         self._checkpoints = checkpoints
         self._journal = journal
         self._runs = runs
@@ -66,6 +69,10 @@ class Recorder:
 
     async def checkpoint(self, run_dir: Path | None) -> Checkpoint:
         return await self._take(partial(self._checkpoints.take, run_dir))
+
+    async def note_start(self) -> None:
+        """Log the files that the run begins on, unless that has been done."""
+        await self.run_files.note_start(partial(self._take_with_progress, partial(self._checkpoints.take, None)))
 
     @asynccontextmanager
     async def call(self, context: CallContext, writes: Writes, by: str | Visit) -> AsyncIterator[CallContext]:
@@ -157,6 +164,8 @@ class Recorder:
     @asynccontextmanager
     async def _recording(self, note: OpenCall, access: Access, *, is_logged: bool) -> AsyncIterator[Recording]:
         await self.settle()
+        await self.run_files.note_end()
+        await self.note_start()
         async with self._turn:
             before = await self._take(partial(note.take, self._checkpoints))
             hiding = [it.hidden for it in self._runs.changes.standing if it.hidden]
@@ -233,6 +242,12 @@ class Recorder:
 
     async def _take(self, take: Callable[[Progress], Checkpoint]) -> Checkpoint:
         """Take a checkpoint, and tell the user if that takes long or leaves the workspace out."""
+        checkpoint, run = await self._take_with_progress(take), self._runs.live
+        if checkpoint.too_large and (run_id := run.id if run else None) not in self._runs.changes.too_large:
+            await self._journal.commit(WorkspaceTooLarge(run_id=run_id, reason=checkpoint.too_large))
+        return checkpoint
+
+    async def _take_with_progress(self, take: Callable[[Progress], Checkpoint]) -> Checkpoint:
         counts, wanted = (0, 0), True
 
         def progress(stored: int, total: int) -> None:
@@ -251,10 +266,7 @@ class Recorder:
         finally:
             wanted = False
             taking.cancel()
-        checkpoint, run = taking.result(), self._runs.live
-        if checkpoint.too_large and (run_id := run.id if run else None) not in self._runs.changes.too_large:
-            await self._journal.commit(WorkspaceTooLarge(run_id=run_id, reason=checkpoint.too_large))
-        return checkpoint
+        return taking.result()
 
 
 async def _whole(work: Callable[[*Ts], T], *arguments: *Ts) -> T:

@@ -20,6 +20,7 @@ class LeftOut(NamedTuple):
 
 
 async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
+    await context.recorder.note_start()
     protected, tampered = await baselines_at_start(context, run, visit)
     checkpoint = await context.checkpoint() if is_watched(run, visit) else None
     if has_tests(run):

@@ -57,7 +57,7 @@ class Shell:
         self._settings = settings
         self._launcher = Launcher(settings, hidden)
         self._choosing = asyncio.Lock()
-        self._chosen = False
+        self.has_chosen = False
         self._sandbox: Sandbox | None = None
         self._interrupted: set[str] = set()
         """Commands that the logging of their writes may have broken."""
@@ -74,8 +74,8 @@ class Shell:
 
     async def _choice(self) -> Sandbox | None:
         async with self._choosing:
-            if not self._chosen:
-                self._sandbox, self._chosen = await asyncio.to_thread(choose, self._settings.sandbox), True
+            if not self.has_chosen:
+                self._sandbox, self.has_chosen = await asyncio.to_thread(choose, self._settings.sandbox), True
         return self._sandbox
 
     async def permit(

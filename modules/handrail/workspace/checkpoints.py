@@ -6,15 +6,17 @@ common, and comparing them costs only what differs. Its top listing has the work
 
 import json
 import os
+import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import stat
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from handrail.base.files import locked
 from handrail.base.folders import portable
-from handrail.workspace.entries import Change, Entry, files_only, read_listing, within, write_listing
+from handrail.workspace.entries import Change, Entry, files_only, folders_above, read_listing, within, write_listing
 from handrail.workspace.ignoring import default_rules, rules_above
 from handrail.workspace.objects import Objects, id_of, open_objects
 from handrail.workspace.scanning import Progress, Scanner, TooLarge, read_scan
@@ -22,6 +24,7 @@ from handrail.workspace.scanning import Progress, Scanner, TooLarge, read_scan
 CHECKPOINTS_FOLDER, LOCKS_FOLDER = "checkpoints", "locks"
 _NOTES_FOLDER = "open"
 _WORKSPACE = "."
+_FOLDER_OR_UNSTORED = re.compile(r"\0(?=4|\d+ !)(\d+) (\S+) (\d+) ([^\0]+)")
 
 
 class Checkpoint(NamedTuple):
@@ -42,7 +45,7 @@ class Checkpoints:
         )
         self.notes_folder = self.file.parent / _NOTES_FOLDER / holder
         """For the notes of the holder's calls that are under way."""
-        self._confined = confined
+        self.confined = confined
         is_home = Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.workspace)
         self._too_large = "it is a home folder, or holds one" if is_home and not confined else None
 
@@ -50,11 +53,11 @@ class Checkpoints:
         self, run_dir: Path | None = None, progress: Progress = lambda *_: None, *, workspace: bool = True
     ) -> Checkpoint:
         with self._writing() as objects:
-            scanner, roots = Scanner(objects, confined=self._confined, skipped=str(self.home), progress=progress), {}
+            scanner, roots = Scanner(objects, confined=self.confined, skipped=str(self.home), progress=progress), {}
             if workspace and not self._too_large:
                 try:
                     roots[_WORKSPACE] = scanner.scan(
-                        self.workspace, rules_above(self.workspace, confined=self._confined)
+                        self.workspace, rules_above(self.workspace, confined=self.confined)
                     )
                 except TooLarge as reason:
                     self._too_large = str(reason)
@@ -72,10 +75,10 @@ class Checkpoints:
         """A checkpoint of just these paths and the folders above them. It works in a workspace of any size."""
         with self._writing() as objects:
             only = [str(self.locate(path)) for path in paths]
-            scanner, roots = Scanner(objects, confined=self._confined, skipped=str(self.home), only=only), {}
+            scanner, roots = Scanner(objects, confined=self.confined, skipped=str(self.home), only=only), {}
             for name in {root_of(path) for path in paths}:
                 folder = self.locate(name)
-                rules = default_rules(f"{folder}/") if name else rules_above(folder, confined=self._confined)
+                rules = default_rules(f"{folder}/") if name else rules_above(folder, confined=self.confined)
                 roots[name or _WORKSPACE] = scanner.scan(folder, rules if ignoring else None)
             return self._finish(objects, roots, scanner)
 
@@ -114,6 +117,19 @@ class Checkpoints:
             ]
         return ((it.path, it.new) for it in found if it.new)
 
+    def unstored(self, checkpoint: str) -> list[tuple[str, Entry]]:
+        """The workspace's files whose content the checkpoint lacks. This is much quicker than `files`."""
+        with self.reading() as objects:
+            top = read_listing(objects.get(checkpoint)).get(_WORKSPACE)
+            folders, found = [("", top.id)] if top else [], list[tuple[str, Entry]]()
+            for folder, listing in folders:
+                for mode, id, size, name in _FOLDER_OR_UNSTORED.findall(f"\0{os.fsdecode(objects.get(listing))}"):
+                    if (entry := Entry(int(mode, 8), id, int(size))).is_stored:
+                        folders.append((within(folder, name), id))
+                    elif entry.is_file:
+                        found.append((within(folder, name), entry))
+        return found
+
     def has_workspace(self, checkpoint: str) -> bool:
         """Whether the checkpoint holds the workspace, which it does not if that was too large."""
         with self.reading() as objects:
@@ -133,6 +149,21 @@ class Checkpoints:
             entry = Entry(mode, objects.put(data), len(data))
             self._keep_changes(objects, [Change("", None, entry)])
         return entry
+
+    def keep_files(self, files: Mapping[str, Entry]) -> str:
+        """Make a checkpoint of a workspace that has these files, whose content is stored already."""
+        folders: dict[str, dict[str, Entry]] = {"": {}}
+        for path, entry in files.items():
+            folders |= {it: {} for it in folders_above(path) if it not in folders}
+            folder, _, name = path.rpartition("/")
+            folders[folder][name] = entry
+        with self._writing() as objects:
+            for path in sorted(folders, reverse=True):
+                entry = Entry(stat.S_IFDIR | 0o755, objects.put(write_listing(folders[path])))
+                folder, _, name = path.rpartition("/")
+                folders[folder][name] = entry
+            objects.hold(self.holder, "checkpoint", name := objects.put(write_listing({_WORKSPACE: entry})))
+        return name
 
     def keep_changes(self, changes: Sequence[Change]) -> str:
         with self._writing() as objects:

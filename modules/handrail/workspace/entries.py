@@ -3,6 +3,7 @@
 A path is relative to the workspace, or `/RUN_ID/name` for a file in a run's folder, which no workspace can have.
 """
 
+import hashlib
 import os
 import stat
 from collections.abc import Iterator, Mapping
@@ -64,6 +65,11 @@ class Change(NamedTuple):
         """The change as git would see it, to which a folder is nothing. None if that leaves no change."""
         old, new = (None if it and it.is_folder and it.is_stored else it for it in (self.old, self.new))
         return Change(self.path, old, new) if old != new else None
+
+
+def unstored_id(status: os.stat_result) -> str:
+    version = repr((status.st_ctime_ns, status.st_mtime_ns, status.st_size))
+    return UNSTORED + hashlib.sha256(version.encode()).hexdigest()[:40]
 
 
 def files_only(changes: list[Change]) -> list[Change]:

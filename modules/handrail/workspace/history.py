@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from handrail.base.repository import is_checkout, project_folders
+from handrail.workspace.blobs import blob_id
 from handrail.workspace.ignoring import repository_rules
 
 _MAX_COMMITS = 5000
@@ -23,7 +24,7 @@ def in_history(workspace: Path, folder: Path, contents: Iterable[bytes]) -> bool
         return False
     if folder.is_relative_to(top) and is_tracked(folder):
         return True
-    from handrail.workspace.libgit2 import RepositoryOpenFlag, blob_id, pygit2
+    from handrail.workspace.libgit2 import RepositoryOpenFlag, pygit2
 
     with suppress(pygit2.GitError, OSError, ValueError, KeyError):
         repository = pygit2.Repository(str(top), RepositoryOpenFlag.NO_SEARCH)

@@ -11,9 +11,9 @@ from pathlib import Path
 from handrail.base.files import read_small
 from handrail.base.repository import is_checkout, project_folders
 from handrail.workspace.descriptors import open_file
+from handrail.workspace.git_folders import GitFolders
 from handrail.workspace.objects import id_of
 from handrail.workspace.patterns import Patterns
-from handrail.workspace.tracked import Tracked
 
 _MAX_BYTES = 1_000_000
 
@@ -90,30 +90,18 @@ def rules_above(workspace: Path, *, confined: bool) -> Rules:
 
 
 def repository_rules(top: Path, *, confined: bool = False) -> Rules:
-    own = _pointed_at(top / ".git", b"gitdir:") or top / ".git"
-    common = own if confined else _pointed_at(own / "commondir") or own
+    own, common = repository = GitFolders.at(top, confined=confined)
     rules = default_rules(f"{top}/")
     for file in (*([] if confined else [_excludes_file(top, common)]), common / "info" / "exclude"):
         rules = rules.adding(f"{top}/", read_small(file, _MAX_BYTES))
     if not (index := own / "index").is_file():
         return rules
-
-    @cache
-    def tracked() -> Container[str]:
-        is_sha256 = re.search(rb"(?im)^\s*objectformat\s*=\s*sha256", read_small(common / "config", _MAX_BYTES) or b"")
-        return Tracked(index, 32 if is_sha256 else 20)
-
-    status = index.stat()
+    status, tracked = index.stat(), cache(repository.tracked)
     return replace(rules, top=f"{top}/", tracked=tracked, index_stamp=(status.st_ino, status.st_ctime_ns))
 
 
 def _is_plain_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
-
-
-def _pointed_at(file: Path, prefix: bytes = b"") -> Path | None:
-    text = read_small(file, 4096)
-    return file.parent / os.fsdecode(text.removeprefix(prefix).strip()) if text and b"\0" not in text else None
 
 
 def _excludes_file(top: Path, git_folder: Path) -> Path:

@@ -42,10 +42,6 @@ def hunks(old: bytes, new: bytes) -> tuple[bytes, int, int]:
     return data[start + 1 :] if start >= 0 else b"", added, removed
 
 
-def blob_id(data: bytes) -> str:
-    return str(pygit2.hash(data))
-
-
 def setting(name: str, files: list[Path]) -> str | None:
     """A setting's value, from the last of git's configuration files that has it."""
     for file in reversed(files):

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from handrail.workspace.blobs import blob_id
 from handrail.workspace.checkpoints import Checkpoints, root_of
 from handrail.workspace.entries import Change, Entry, files_only
 
@@ -85,7 +86,7 @@ def _patch(checkpoints: Checkpoints, name: bytes, old: Entry | None, new: Entry 
         return _Part(header if was != now else b"")
     with checkpoints.reading() as objects:
         before, after = (objects.get(it.id) if it else b"" for it in (old, new))
-    ids = (libgit2.blob_id(data) if entry else _NO_BLOB for entry, data in ((old, before), (new, after)))
+    ids = (blob_id(data) if entry else _NO_BLOB for entry, data in ((old, before), (new, after)))
     header += b"index %b%b\n" % ("..".join(ids).encode(), b" " + was if was == now else b"")
     body, added, removed = libgit2.hunks(before, after)
     if to_read and body.startswith(b"GIT") and _is_nearly_text(before) and _is_nearly_text(after):

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, cast
 
 from handrail.base.repository import is_checkout
 from handrail.workspace.descriptors import reach
-from handrail.workspace.entries import MAX_FILE_BYTES, UNSTORED, Entry, read_listing, write_listing
+from handrail.workspace.entries import MAX_FILE_BYTES, UNSTORED, Entry, read_listing, unstored_id, write_listing
 from handrail.workspace.ignoring import Rules, repository_rules
 from handrail.workspace.objects import Objects, id_of
 
@@ -250,8 +250,7 @@ class Scanner:
             if data is not None:
                 return Entry(status.st_mode, self._objects.put(data), len(data)), _stamp(status)
             if stat.S_ISREG(status.st_mode):
-                version = id_of(repr(_stamp(status)[:3]).encode())
-                return Entry(status.st_mode, UNSTORED + version, status.st_size), _stamp(status)
+                return Entry(status.st_mode, unstored_id(status), status.st_size), _stamp(status)
         return None
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""Which paths a repository tracks, from git's index. libgit2 can't read one that is split, sparse or uses SHA-256."""
+"""What a repository tracks, from git's index. libgit2 can't read one that is split, sparse or uses SHA-256."""
 
 import os
 import struct
@@ -11,18 +11,26 @@ from handrail.base.files import read_small
 _MAX_BYTES = 500_000_000
 _STATUS_BYTES = 40
 _HAS_MORE_FLAGS = 0x40
+_MODE_AT, _SUBMODULE = 24, (0o160000).to_bytes(4)
 
 
 class Tracked:
     """There are no paths in an index that can't be read. A split one may still have those that were lately removed."""
 
     def __init__(self, index: Path, hash_bytes: int) -> None:
-        self._paths = list[bytes]()
+        self.entries: dict[bytes, bytes] = {}
+        """For each path, the file's status when git last read it, and then the id of its content."""
         with suppress(ValueError, IndexError, struct.error):
-            paths, shared = _read(index, hash_bytes)
+            entries, shared = _read(index, hash_bytes)
             if any(shared):
-                paths += _read(index.with_name(f"sharedindex.{shared.hex()}"), hash_bytes)[0]
-            self._paths = sorted(paths)
+                entries = _read(index.with_name(f"sharedindex.{shared.hex()}"), hash_bytes)[0] | entries
+            self.entries = entries
+        self._paths = sorted(self.entries)
+
+    def submodules(self) -> dict[str, str]:
+        """The commit of each."""
+        found = (it for it in self.entries.items() if it[1].startswith(_SUBMODULE, _MODE_AT))
+        return {os.fsdecode(path): entry[_STATUS_BYTES:].hex() for path, entry in found if path}
 
     def __contains__(self, path: object) -> bool:
         """A folder's path ends in a slash. It is tracked if it holds a tracked file, or is a submodule."""
@@ -36,16 +44,16 @@ class Tracked:
         return self._paths[at] if at < len(self._paths) else b""
 
 
-def _read(index: Path, hash_bytes: int) -> tuple[list[bytes], bytes]:
-    """The paths, and the hash of the shared index that has the rest. `man gitformat-index` describes the file."""
+def _read(index: Path, hash_bytes: int) -> tuple[dict[bytes, bytes], bytes]:
+    """The entries, and the hash of the shared index that has the rest. See `man gitformat-index`."""
     data = read_small(index, _MAX_BYTES) or b""
     signature, version, count = struct.unpack_from(">4sII", data)
     if signature != b"DIRC":
         raise ValueError
-    paths, path, at = list[bytes](), b"", 12
+    entries, path, at = dict[bytes, bytes](), b"", 12
     for _ in range(count):
         flags = at + _STATUS_BYTES + hash_bytes
-        start = flags + (4 if data[flags] & _HAS_MORE_FLAGS else 2)
+        entry, start = data[at:flags], flags + (4 if data[flags] & _HAS_MORE_FLAGS else 2)
         if version < 4:
             end = data.index(0, start)
             path, at = data[start:end], end + 8 - (end - at) % 8
@@ -56,10 +64,10 @@ def _read(index: Path, hash_bytes: int) -> tuple[list[bytes], bytes]:
                 dropped = (dropped + 1 << 7) + data[start]
             end = data.index(0, start + 1)
             path, at = (path[: len(path) - dropped] + data[start + 1 : end])[:4096], end + 1
-        paths.append(path)
+        entries[path] = entry
     while at < len(data) - hash_bytes:
         extension, size = struct.unpack_from(">4sI", data, at)
         if extension == b"link":
-            return paths, data[at + 8 : at + 8 + hash_bytes]
+            return entries, data[at + 8 : at + 8 + hash_bytes]
         at += 8 + size
-    return paths, b""
+    return entries, b""

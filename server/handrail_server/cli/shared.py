@@ -116,6 +116,6 @@ def open_handrail(model: str | None = None) -> "Handrail":
 
 def open_library(workspace: Path) -> "Library":
     from handrail.authoring.library import Library
-    from handrail.base.settings import data_folder
+    from handrail.base.folders import data_folder
 
     return Library(data_folder(), workspace)

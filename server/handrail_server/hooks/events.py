@@ -10,7 +10,7 @@ import os
 import re
 import sys
 
-from handrail_server.hooks.permissions import BOOKKEEPING, may_write, own_tool, vet
+from handrail_server.hooks.permissions import BOOKKEEPING, may_write, own_tool, vet, vet_key
 from handrail_server.hooks.session import Session
 
 TYPE_CHECKING = False
@@ -78,6 +78,8 @@ def before_call(session: Session, event: Json) -> Json | None:
 
         notes.leave(session.home, tool, arguments, session.id, session.workspace, session.request())
         return None
+    if refused := vet_key(session, name, arguments):
+        return _specific(event, permissionDecision="deny", permissionDecisionReason=refused)
     known, limits = session.look_up()
     if not known:
         return None

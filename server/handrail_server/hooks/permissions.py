@@ -46,6 +46,9 @@ _HARMLESS = frozenset(
 _WORKFLOW_FILES = ("pins", "workflows")
 """A workflow's own references and scripts are there to be read."""
 
+_SIGNING_KEY = "receipt-signing-key.der"
+"""As in `base/folders.py`, which would be slow to import."""
+
 _OWN_PREFIX = "mcp__handrail__"
 _STEERING = (
     r"(?<![\w.-])handrail(?:_server[\w.]*)?[\"']?\s+[\"']?"
@@ -68,6 +71,14 @@ def path_of(session: Session, arguments: dict[str, Any]) -> str | None:
     """The real path of the file or folder that a call names."""
     given = arguments.get("file_path") or arguments.get("notebook_path") or arguments.get("path")
     return os.path.realpath(os.path.join(session.cwd, os.path.expanduser(given))) if isinstance(given, str) else None
+
+
+def vet_key(session: Session, name: str, arguments: dict[str, Any]) -> str | None:
+    """The key that signs receipts is closed outside a run too. Only a command's obvious spellings can be seen."""
+    key, path = os.path.join(session.home, _SIGNING_KEY), path_of(session, arguments) if name in ALIASES else None
+    if path == key or (ALIASES.get(name) == "run_command" and _SIGNING_KEY in str(arguments.get("command"))):
+        return "That is the private key that signs Handrail's receipts, which no agent may read or change."
+    return None
 
 
 def vet(session: Session, limits: Limits, name: str, arguments: dict[str, Any]) -> str | None:

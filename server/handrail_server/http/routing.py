@@ -231,8 +231,12 @@ def tagged(call: Call, body: bytes, tag: str) -> web.Response:
 
 
 def markdown_file(text: str, name: str) -> web.Response:
-    headers = DATA | {"Content-Disposition": f'attachment; filename="{name}.md"'}
-    return web.Response(text=text, content_type="text/markdown", headers=headers)
+    return attachment(text, f"{name}.md", "text/markdown")
+
+
+def attachment(text: str, name: str, content_type: str) -> web.Response:
+    headers = DATA | {"Content-Disposition": f'attachment; filename="{name}"'}
+    return web.Response(text=text, content_type=content_type, headers=headers)
 
 
 def refusal(status: int, code: str, message: str, fields: dict[str, str] | None = None) -> web.Response:

@@ -31,7 +31,7 @@ from handrail.tracing.timeline import Timeline, timelines
 from handrail.workflow.schema import Workflow
 from handrail_server.http.artifacts import EarlierArtifact, earlier_files
 from handrail_server.http.documents import MAX_EDIT_BYTES, shown_copy
-from handrail_server.http.routing import DATA, Body, Call, Page, Route, as_json, markdown_file, unchanged
+from handrail_server.http.routing import DATA, Body, Call, Page, Route, as_json, attachment, markdown_file, unchanged
 from handrail_server.http.workflows import TestCommand
 from handrail_server.serving.model_setup import require_model
 from handrail_server.serving.runs import list_runs as listed
@@ -175,6 +175,24 @@ async def get_receipt(call: Call, view: View, run_id: str) -> web.Response:
     events = await call.handrail.store.events(view.id)
     text = await asyncio.to_thread(lambda: receipt_as_markdown(receipt_of(view.id, events, run_id)))
     return markdown_file(text, f"receipt-{run_id}")
+
+
+@Route("GET", "/api/runs/{run_id}/receipt/signed", returns="application/json", cost=5)
+async def get_signed_receipt(call: Call, view: View, run_id: str) -> web.Response:
+    """What `handrail receipt --output` writes: an in-toto statement in a DSSE envelope, signed by the server."""
+    from handrail.receipts.signing import sign
+
+    events = await call.handrail.store.events(view.id)
+    text = await asyncio.to_thread(lambda: sign(receipt_of(view.id, events, run_id), events, view.summary.checkpoints))
+    return attachment(text, f"{run_id}.json", "application/json")
+
+
+@Route("GET", "/api/key", returns="text/plain")
+async def get_key(call: Call) -> web.Response:
+    """What `handrail key` prints: the public key that verifies this server's receipts."""
+    from handrail.receipts.keys import as_pem, own_key
+
+    return attachment(as_pem((await asyncio.to_thread(own_key, call.home)).public_key()), "handrail.pem", "text/plain")
 
 
 @Route("GET", "/api/runs/{run_id}/reports", cost=0.2)

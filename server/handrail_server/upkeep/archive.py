@@ -19,6 +19,7 @@ import tomlkit
 from pydantic import Field
 
 from handrail.base.errors import StoreError, UsageError
+from handrail.base.folders import SIGNING_KEY
 from handrail.base.values import Value
 from handrail.store.database_choice import MARK_FILE, SQLITE_FILE
 from handrail.store.schema import VERSION
@@ -31,7 +32,7 @@ _MANIFEST = "manifest.json"
 _FORMAT = 1
 _LEFT_OUT = frozenset(
     {SQLITE_FILE, *(f"{SQLITE_FILE}-{it}" for it in ("wal", "shm", "journal", "commits")), "handrail.lock", MARK_FILE}
-    | {"leases", "notes", "mcp", "sandbox", "handrail.log", "lost+found", LOCKS_FOLDER, "worktrees"}
+    | {"leases", "notes", "mcp", "sandbox", "handrail.log", "lost+found", LOCKS_FOLDER, "worktrees", SIGNING_KEY}
 )
 _WHOLE = ("pins", "runs", "users", "workflows")
 """Model weights in these are somebody's work, not a download."""

@@ -180,7 +180,7 @@ def agents(as_json: shared.Json = False) -> None:
     from rich.table import Column, Table
 
     from handrail.authoring.agent_library import AgentLibrary
-    from handrail.base.settings import data_folder
+    from handrail.base.folders import data_folder
 
     library = AgentLibrary(data_folder())
     entries = library.entries()

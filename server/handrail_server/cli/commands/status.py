@@ -1,7 +1,6 @@
 """The commands that only look at runs: status, log, runs, metrics and replay."""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +8,7 @@ import typer
 
 from handrail.base.errors import UsageError
 from handrail_server.cli import shared
+from handrail_server.cli.commands.receipts import print_receipt
 from handrail_server.cli.shared import Commands, argument, flag, open_handrail, open_library
 from handrail_server.cli.terminal.console import out, print_json, say
 
@@ -54,16 +54,12 @@ async def log(
         raise UsageError("--audit takes neither --follow nor --full. For a receipt with nothing cut, add --json.")
     if follow and as_json:
         raise UsageError("--json prints one value, so it can't --follow. Poll the server's API instead.")
+    if audit:
+        await print_receipt(conversation, as_json)
+        return
     async with open_handrail() as handrail:
         listing = await handrail.store.catalogue.find(await handrail.store.catalogue.resolve(conversation))
-        if audit:
-            from handrail.insight.receipt import receipt_of
-            from handrail.insight.receipt_text import receipt_as_markdown
-
-            run_id = None if conversation == listing.id else conversation
-            receipt = receipt_of(listing.id, await handrail.store.events(listing.id), run_id)
-            print_json(receipt) if as_json else sys.stdout.write(receipt_as_markdown(receipt))
-        elif as_json:
+        if as_json:
             print_json(await handrail.events(listing.id))
         else:
             from handrail.runtime.state import State
