@@ -1,5 +1,6 @@
 """The runners for pytest and unittest, with the real ones."""
 
+import ast
 import os
 import py_compile
 import sys
@@ -206,6 +207,35 @@ def test_stored_bytecode_is_not_trusted(workspace, tmp_path):
     assert outcomes(run(workspace, files)) == {"test_a.Old.test_a": "failed"}
 
 
+def test_the_reporter_has_no_syntax_that_an_old_python_lacks(workspace):
+    (source,) = Pytest("pytest").plan(project_of(workspace, {})).files.values()
+    assert ast.parse(source, feature_version=(3, 7))
+
+
+def test_a_control_under_unittest_is_one_that_it_runs(workspace):
+    files = {"test_a.py": f"{CLASSIC}\n\ndef test_data():\n    return 1\n"}
+    control = Unittest.control(project_of(workspace, files), "test_a.py", "ledger")
+    cases = run(workspace, files | control.files, "python3 -m unittest")
+    assert [it.name.rpartition(".")[2] for it in cases.values() if it.outcome == "failed"] == control.names
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"tox.ini": "[pytest]\naddopts = -p shop.checks --doctest-glob='*.md'\npython_files =\n  check_*.py\n  *.py"},
+        {
+            "pytest.toml": '[pytest]\naddopts = ["--doctest-glob", "*.md"]\npython_files = [\n"check_*.py"]',
+            "tox.ini": "[testenv]\ncommands = mypy -p shop",
+            "conftest.py": "pytest_plugins = (\n    'shop.checks',\n)\nimport shop.cart",
+        },
+    ],
+)
+def test_files_that_the_settings_name_are_rig(workspace, settings):
+    named = {"src/shop/checks.py", "docs/use.md", "qa/check_cart.py"}
+    project = project_of(workspace, dict.fromkeys([*named, "src/shop/cart.py", "src/shop/__init__.py"], "") | settings)
+    assert Pytest("pytest").named_rig(project) == named
+
+
 def test_a_report_of_another_shape_is_refused(workspace):
     for report in (b"<testsuite/>", b'[["a", "fine"]]', b"[" * 100_000):
         with pytest.raises(ReportError, match="not the one that Handrail had pytest write"):
@@ -215,7 +245,7 @@ def test_a_report_of_another_shape_is_refused(workspace):
 def with_control(workspace, files):
     control = Pytest.control(project_of(workspace, files), "test_a.py", "ledger")
     cases = run(workspace, files | control.files)
-    return [next(case for case in cases.values() if name in case.name) for name in control.names]
+    return [case for name in control.names for case in cases.values() if name in case.name]
 
 
 def test_a_control_fails_through_each_assertion_that_the_file_uses(workspace):

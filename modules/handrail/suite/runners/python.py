@@ -110,10 +110,9 @@ class PythonRunner(Runner):
 
     @classmethod
     def control(cls, project: Project, path: str, name: str) -> Control | None:
-        if not path.endswith(".py") or path.rpartition("/")[2] == "conftest.py":
+        if not path.endswith(".py") or path.endswith("conftest.py") or not re.search(r"(?:^|[/_])test", path):
             return None
-        doctest = any("--doctest-modules" in project.text(it) for it in PYTEST_SETTINGS)
-        added = with_controls(project.read(path) or b"", name, doctest)
+        added = with_controls(project.read(path) or b"", name, plain=cls.module == "pytest")
         return Control({path: added[0]}, added[1]) if added else None
 
     @classmethod

@@ -47,15 +47,19 @@ _ASSERT = "size = {a}\nassert size == {b}"
 _RAISE = 'int("{a}.{b}")'
 
 
-_DOCTEST = '"""\n>>> {a} + 1\n{a}\n"""'
+_DOCTEST = '"""\n>>> {a} + 1\n{a}\n"""\n'
+"""Where doctests are run, this one is reported under the name of the test that has it."""
 # The project's Python may be newer than Handrail's, whose parser would then refuse the file.
 _MAIN = re.compile(rb"(?m)^if __name__ *== *.__main__.:.*\n?(?:(?:[ \t#].*|\r)?\n)*(?:[ \t#].*)?\Z")
 
 
-def with_controls(source: bytes, name: str, doctest: bool) -> tuple[bytes, list[str]] | None:
-    """The file with the tests added, and their names. None if it has no tests to take as a model."""
+def with_controls(source: bytes, name: str, plain: bool) -> tuple[bytes, list[str]] | None:
+    """The file with the tests added, and their names. None if it has no tests to take as a model.
+
+    `plain` says whether the runner runs tests that are in no `TestCase`.
+    """
     text = source.decode("utf-8-sig", "replace")
-    is_plain, has_cases = has_plain_tests(text), has_test_cases(text)
+    is_plain, has_cases = plain and has_plain_tests(text), has_test_cases(text)
     if not is_plain and not has_cases:
         return None
     calls = sorted(set(re.findall(r"(?a)(?<![\w.])([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)\(", text)))
@@ -67,12 +71,12 @@ def with_controls(source: bytes, name: str, doctest: bool) -> tuple[bytes, list[
     ]
     number, names = zlib.crc32(name.encode()), list[str]()
 
-    def define(body: str, parameters: str = "", prefix: str = "test_") -> str:
-        names.append(f"{prefix}{name}_{len(names) + 1:02}")
-        body = body.format(a=number % 89 + 2, b=number % 89 + 3 + number % 7)
+    def define(body: str, parameters: str = "") -> str:
+        names.append(f"test_{name}_{len(names) + 1:02}")
+        body = (_DOCTEST * (len(names) == 1) + body).format(a=number % 89 + 2, b=number % 89 + 3 + number % 7)
         return f"def {names[-1]}({parameters}):\n{_indented(body)}"
 
-    parts = [define(body) for body in bodies if is_plain] + [define(_DOCTEST, prefix="") for _ in range(doctest)]
+    parts = [define(body) for body in bodies if is_plain]
     if has_cases:
         methods = "\n".join(define(body, "self") for body in [*filter(None, map(_METHODS.get, calls)), *bodies])
         parts += ["import unittest\n", f"class Test{name.title()}(unittest.TestCase):\n{_indented(methods)}"]

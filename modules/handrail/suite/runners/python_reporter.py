@@ -108,7 +108,8 @@ def with_pytest(results: Results, only: "set[str]") -> "Callable[[list[str]], in
             return f"Expected to fail. {report.wasxfail}"
         if isinstance(report.longrepr, (tuple, list)):
             return str(report.longrepr[-1])
-        if crash := getattr(report.longrepr, "reprcrash", None):
+        crash = getattr(report.longrepr, "reprcrash", None)
+        if crash:
             subtest = f"{report.head_line}\n" if hasattr(report, "context") else ""
             places = [getattr(it, "reprfileloc", None) for it in report.longrepr.reprtraceback.reprentries]
             place = [crash, *(it for it in places if it and is_own(it.path))][-1]
