@@ -165,16 +165,18 @@ def _diff(was: Side, now: Side, path: str) -> str:
     if any(side.stamps[path].size > _MAX_DIFF_BYTES for side in sides):
         return f"{name}: too large to show, at {now.stamps[path].size:,} bytes."
     old, new = (side.read(path) if path in side.stamps else b"" for side in (was, now))
-    if old is None or new is None:
-        return f"{name}: not compared, since there is no copy of it."
+    if new is None:
+        return f"{name}: not shown, since it could not be read."
+    if old is None:
+        lines = ["It is binary."] if b"\0" in new else [f" {line}" for line in _lines(new)]
+        return "\n".join([f"{name}, whole, since there is no copy of it as it was:", *lines])
     if stat.S_ISLNK(now.stamps[path].mode):
         return f"{name}: a link to {shown('.' + new.decode(errors='replace'))[1:]}"
     if b"\0" in old + new:
         return f"{name}: a binary file of {len(new):,} bytes."
     if old == new:
         return f"{name}: {'its mode is now ' + stat.filemode(now.stamps[path].mode) if len(sides) > 1 else 'empty'}."
-    lines = difflib.unified_diff(_lines(old), _lines(new), f"a/{name}", f"b/{name}", lineterm="")
-    return "\n".join(lines)
+    return "\n".join(difflib.unified_diff(_lines(old), _lines(new), f"a/{name}", f"b/{name}", lineterm=""))
 
 
 def _lines(data: bytes) -> list[str]:

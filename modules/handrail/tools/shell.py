@@ -151,12 +151,13 @@ class Shell:
                 if not result.unmountable:
                     break
                 self._launcher.do_without(result.unmountable, launch.job)
-                del launch  # It holds a layout, which the next try can use.
+                launch.release()
             discarded = await asyncio.to_thread(launch.copy.changed_files) if launch.copy else result.discarded
             outputs = await asyncio.to_thread(launch.view.read_outputs) if launch.view else {}
             written = await asyncio.to_thread(launch.view.written, view) if launch.view and view else []
             if launch.view and not (timed_out or access.sealed):
                 await asyncio.to_thread(launch.view.keep_builds)
+            launch.release()
         except OSError as error:
             raise ToolError("not_started", f"The command could not be started: {error}. Tell the user.") from error
         output, said = capture.text(), errors.text() if errors else ""

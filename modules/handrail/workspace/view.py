@@ -113,12 +113,12 @@ def lent_of(checkpoints: Checkpoints, now: Checkpoint) -> list[str]:
 
 
 class Layout:
-    """A folder for views of one workspace. Nobody else gets it for as long as this object exists."""
+    """A folder for views of one workspace. Nobody else gets it until `release` is called, or this object ends."""
 
     def __init__(self, folder: Path, workspace: str, top: str) -> None:
         """`top` is the checkout that holds the workspace, or else the workspace."""
         slot, lock = take_slot(str(folder))
-        weakref.finalize(self, os.close, lock)
+        self.release = weakref.finalize(self, os.close, lock)
         self._mirror, self._workspace, self._top = Mirror(slot), workspace, top
         self.folder, self._loans = Path(slot), Path(slot, "loans")
         self.builds = Builds(folder, self.folder)

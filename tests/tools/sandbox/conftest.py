@@ -5,6 +5,9 @@ import pytest
 from handrail.tools import keeper_client
 from handrail.tools.sandbox import visibility
 from handrail.tools.sandbox.toolchains import CACHES, XDG_FOLDERS
+from handrail.workspace.checkpoints import Checkpoints
+
+WAYS = ["bubblewrap", "bubblewrap without overlays", "landlock", "bubblewrap confined", "none"]
 
 
 @pytest.fixture(autouse=True)
@@ -29,3 +32,18 @@ def sandboxed(bench, request, monkeypatch):
         # A keeper that has no namespaces of its own, as where AppArmor allows them to bubblewrap alone.
         monkeypatch.setattr(keeper_client, "_MOUNTING", keeper_client._PLAIN)
     return bench
+
+
+@pytest.fixture(params=WAYS)
+def way(bench, workspace, request, monkeypatch):
+    (workspace / ".handrail").mkdir()
+    bench.configure(sandbox=request.param.split()[0])
+    bench.allow(confined="confined" in request.param)
+    if "without" in request.param:
+        monkeypatch.setattr(keeper_client, "_MOUNTING", keeper_client._PLAIN)
+    return request.param
+
+
+@pytest.fixture
+def checkpoints(home, workspace):
+    return Checkpoints(home, workspace, holder="c1")

@@ -2,7 +2,9 @@
 
 import pytest
 
+from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.mirror import remove
+from handrail.workspace.view import view_of
 from tests.support.projects import PROJECTS, as_user, contents, lay_out, users_machine
 from tests.support.registry import running_registry
 from tests.support.touches import run_logged
@@ -41,6 +43,8 @@ async def test_it_downloads_for_itself_and_uses_what_the_user_has(confined, user
     before = contents(user_home)
     confined.allow(write_workspace=False)
     await confined.output(project.test)
+    now = (checkpoints := Checkpoints(confined.home, workspace, holder="c1")).take()
+    await confined.output(project.test, view=view_of(checkpoints, now.id, now))
     assert contents(user_home) == before
 
     uninstall()

@@ -9,30 +9,12 @@ from dataclasses import replace
 
 import pytest
 
-from handrail.tools import keeper_client
 from handrail.tools.tool import ToolError
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.objects import CheckpointError
 from handrail.workspace.view import Layout, view_of
 from tests.support.needs import need
 from tests.support.projects import contents, write
-
-WAYS = ["bubblewrap", "bubblewrap without overlays", "landlock", "bubblewrap confined", "none"]
-
-
-@pytest.fixture(params=WAYS)
-def way(bench, workspace, request, monkeypatch):
-    (workspace / ".handrail").mkdir()
-    bench.configure(sandbox=request.param.split()[0])
-    bench.allow(confined="confined" in request.param)
-    if "without" in request.param:
-        monkeypatch.setattr(keeper_client, "_MOUNTING", keeper_client._PLAIN)
-    return request.param
-
-
-@pytest.fixture
-def checkpoints(home, workspace):
-    return Checkpoints(home, workspace, holder="c1")
 
 
 def view_now(checkpoints):

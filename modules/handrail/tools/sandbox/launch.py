@@ -79,6 +79,11 @@ class Launch:
     failure_notes: list[str] = field(default_factory=list)
     """What it must say if the command fails."""
 
+    def release(self) -> None:
+        """Let the next command have the layout, whose files and builds are then likely to be right already."""
+        if layout := self.view or self.copy:
+            layout.release()
+
 
 class Launcher:
     def __init__(self, settings: Settings, hidden: Sequence[Path]) -> None:
