@@ -43,7 +43,7 @@ from handrail.store.store import Store
 from handrail.tools.env_files import env_files
 from handrail.tools.mcp.tools import McpTools
 from handrail.tools.paths import real
-from handrail.tools.sandbox.home import VIEWS_FOLDER, folder_for
+from handrail.tools.sandbox.home import COPIES_FOLDER, VIEWS_FOLDER, folder_for
 from handrail.tools.sandbox.visibility import opened_by_settings
 from handrail.tools.shell import Shell
 from handrail.workspace.checkpoints import Checkpoints
@@ -299,7 +299,11 @@ async def remove(handrail: Handrail, conversation_id: str) -> None:
             runs = list((await handrail.read(conversation_id)).runs.all)
         await handrail.store.catalogue.delete(conversation_id)
         await discard_files(home, listing.workspace, conversation_id, runs)
-        await asyncio.to_thread(Checkpoints(home, listing.workspace, holder=conversation_id).release)
+        checkpoints = Checkpoints(home, listing.workspace, holder=conversation_id)
+        await asyncio.to_thread(checkpoints.release)
+        if not checkpoints.file.exists():
+            copies = folder_for(home, checkpoints.workspace) / COPIES_FOLDER
+            await asyncio.to_thread(shutil.rmtree, copies, ignore_errors=True)
     finally:
         await lease.release()
 

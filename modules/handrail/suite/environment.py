@@ -77,7 +77,7 @@ class Environments:
             return []
         old, new = self._files(before), self._files(after)
         touched = {path for path, _ in old.items() ^ new.items()}
-        was, now = self._side(before, touched), self._side(after, touched)
+        was, now = (self._side(it, touched & old.keys() & new.keys()) for it in (before, after))
         # A folder that was filled or emptied is there on both sides.
         if empty := {path for path in touched if {old.get(path), new.get(path)} == {None, Stamp(FOLDER.mode)}}:
             touched -= empty & {f"{folder}/" for folder in _folders(old) & _folders(new)}

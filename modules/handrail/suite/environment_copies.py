@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from handrail.base.files import locked
+from handrail.tools.sandbox.home import COPIES_FOLDER
 from handrail.workspace.descriptors import open_file, reach
 from handrail.workspace.mirror import FOLDER, Stamp, stamp_of
 from handrail.workspace.objects import CheckpointError, Objects, id_of, open_objects
@@ -27,7 +28,7 @@ _BATCH_FILES, _BATCH_BYTES = 1000, 20_000_000
 class Copies:
     def __init__(self, folder: Path, workspace: Path) -> None:
         """`folder` is Handrail's own for this workspace."""
-        self._folder, self._workspace = folder / "environment", workspace
+        self._folder, self._workspace = folder / COPIES_FOLDER, workspace
         self._file = self._folder / "copies.db"
         self._stops = 0
 

@@ -83,6 +83,10 @@ class Builds:
             os.close(lock)
 
 
+def is_bytecode(path: str) -> bool:
+    return path.endswith(".pyc") and os.path.basename(os.path.dirname(path)) == BYTECODE
+
+
 def source_of(bytecode: str) -> str:
     """As `a/b.py` for `a/__pycache__/b.cpython-312.pyc`."""
     folder, _, name = bytecode.rpartition(f"{BYTECODE}/")
@@ -94,7 +98,7 @@ def bytecode_in(places: dict[str, str]) -> Iterator[tuple[str, bytes]]:
     room = MAX_BYTECODE_BYTES
     for place, prefix in places.items():
         for path, status in files_at(Path(place), "", lambda _, name: name == "node_modules"):
-            if status and path.endswith(".pyc") and path.split("/")[-2] == BYTECODE and status.st_size <= room:
+            if status and is_bytecode(path) and status.st_size <= room:
                 room -= status.st_size
                 with contextlib.suppress(OSError), open_file(place + path, exact=True) as file:
                     yield prefix + path[1:], file.read(status.st_size)

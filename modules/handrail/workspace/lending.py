@@ -61,7 +61,7 @@ def is_withheld(lent: str, folder: str, name: str) -> bool:
 
     These caches hold code that runs in place of its source, and every run of the tests writes to them.
     """
-    if lent.endswith("node_modules"):
+    if f"/{lent}".endswith("/node_modules"):
         return name in NODE_CACHES and folder == f"{lent}/"
     return name == BYTECODE
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail.base.files import replace_file, try_lock
-from handrail.workspace.builds import Builds, Compiled, bytecode_in, source_of
+from handrail.workspace.builds import Builds, Compiled, bytecode_in, is_bytecode, source_of
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.descriptors import open_file, status_of
 from handrail.workspace.entries import Entry, folders_above
@@ -74,6 +74,12 @@ class View:
             if emptied.isdisjoint((path, *folders_above(path))) and (path not in folders or stat.S_ISDIR(it.mode))
         }
         return replace(self, files=kept | added)
+
+    def has(self, path: str) -> bool:
+        """Whether anything is at this path, which is one that would be lent whole, such as `.venv`."""
+        if path in self.files or any(it and _is_among(name, {path}) for name, it in self.restored.items()):
+            return True
+        return path in self.lent and path not in self.restored
 
     def without(self, places: Collection[str]) -> "View":
         """The view with nothing at these paths or under them, and nothing lent that holds one."""
@@ -239,7 +245,9 @@ class Layout:
                 put(f"{self.path}/{path}", it._replace(file=file))
 
     def _in_workspace(self, files: Mapping[str, Item]) -> dict[str, Item]:
-        return {self._workspace: FOLDER} | {f"{self._workspace}/{path}": files[path] for path in sorted(files)}
+        """Less any bytecode that git does not ignore, which could run in place of its source."""
+        paths = (path for path in sorted(files) if not (is_bytecode(path) and source_of(path) in files))
+        return {self._workspace: FOLDER} | {f"{self._workspace}/{path}": files[path] for path in paths}
 
     def _lent(self, view: View) -> dict[str, Stamp]:
         taken = {*view.files, *map(os.path.dirname, view.files)} if view.lent else set()

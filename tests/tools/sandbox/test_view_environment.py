@@ -118,3 +118,17 @@ async def test_a_restored_view_has_the_environment_as_it_was(bench, way, workspa
         == "SEVEN = 7\nC\n"
     )
     assert contents(workspace) == untouched
+
+
+async def test_bytecode_that_git_does_not_ignore_is_left_out_too(bench, workspace, checkpoints):
+    write(workspace, {".gitignore": "!__pycache__\n", "a.py": ""})
+    write(workspace, {"__pycache__/a.cpython-312.pyc": "", "__pycache__/sample.cpython-312.pyc": ""})
+    assert await bench.output("ls __pycache__", view=view_now(checkpoints)) == "sample.cpython-312.pyc\n"
+
+
+async def test_a_failure_names_the_packages_that_only_the_agents_home_has(sandboxed, user_home, checkpoints):
+    site = ".cache/pypoetry/virtualenvs/week/lib/python3.12/site-packages"
+    write(user_home, {f"{site}/six-1.dist-info/RECORD": ""})
+    await sandboxed.output(f": poetry; mkdir ~/{site}/seven-1.dist-info; touch ~/{site}/six-1.dist-info/RECORD")
+    ran = await sandboxed.run(f"ls ~/{site}; false", view=view_now(checkpoints))
+    assert ran.output.startswith("six-1.dist-info\n[") and "in their own home: seven. " in ran.output

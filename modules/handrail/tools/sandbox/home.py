@@ -39,6 +39,8 @@ SANDBOX_FOLDER = "sandbox"
 """The part of the data folder that holds each workspace's home and caches. It is safe to delete."""
 VIEWS_FOLDER = "views"
 """Beside a workspace's home. It holds the files of the last views, for the next to begin from."""
+COPIES_FOLDER = "environment"
+"""Likewise. It holds copies of what views are lent, as it was when runs began."""
 
 _DROPPED = (*XDG_FOLDERS.values(), "XDG_STATE_HOME", "GIT_CONFIG_GLOBAL")
 _OUTPUT_FOLDERS = ("GOCACHE", "GOTMPDIR", "CARGO_TARGET_DIR")

@@ -24,7 +24,7 @@ from handrail.tools.sandbox.home import VIEWS_FOLDER, Home, confined_home, folde
 from handrail.tools.sandbox.home_files import CacheCopies, make_mount_points
 from handrail.tools.sandbox.policy import Policy, Rules, folders_above, is_within, mode_at, ruling_place
 from handrail.tools.sandbox.toolchains import poetry_environment
-from handrail.tools.sandbox.view_home import fresh_home, view_variables
+from handrail.tools.sandbox.view_home import fresh_home, missing_packages, view_variables
 from handrail.tools.sandbox.visibility import opened_by_settings, prepare_workspace, writable_folders
 from handrail.tools.sandbox.workspace_copy import live_view
 from handrail.tools.tool import Access
@@ -133,13 +133,14 @@ class Launcher:
                 top = _top(home, str(workspace), confined=access.confined)
                 launch.view = Layout(home.folder / VIEWS_FOLDER, str(workspace), top)
                 own = self._home(workspace, sandbox, access, launch.view)
+                launch.failure_notes += missing_packages(own, home.folder)
                 home = fresh_home(own, home.folder, view, str(workspace))
             self._confine(launch, access, sandbox, home, view, for_git=for_git)
         elif view:
             folder = folder_for(self._settings.home, workspace) / VIEWS_FOLDER
             layout = Layout(folder, str(workspace), str(checkout_of(workspace) or workspace))
             _use_unmounted(launch, layout, view)
-            _update(variables, view_variables(str(workspace), layout.builds.folder))
+            _update(variables, view_variables(view, layout.builds.folder))
             os.utime(folder.parent)
             launch.unproven = f"{_AT_ANOTHER_PATH} {_WITHOUT_SANDBOX}"
         if git:
@@ -212,7 +213,7 @@ class Launcher:
         if workspace in stand_ins:
             job.environment["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"  # The repository may lie above the mount.
         if (layout := launch.copy or launch.view) and job.folder == layout.path:
-            job.environment.update(_variables_for_copy(home, workspace, layout))
+            job.environment.update(_variables_for_copy(home, workspace, layout, view))
         job = job._replace(lent=(*job.lent, *home.overlays)) if view else job._replace(caches=tuple(home.overlays))
         launch.job = job._replace(line=sandbox.wrap(policy) + job.line, placeholders=tuple(placeholders))
         advice = None if sandbox.protects_inside else upgrade_advice(self._settings.sandbox)
@@ -234,7 +235,7 @@ class Launcher:
         # Where it can be, the folder for builds is at one path for all layouts, since compilers remember it.
         builds = f"{layout.folder.parent}/builds" if sandbox.mounts else layout.builds.folder
         stand_ins |= {builds: layout.builds.folder} if sandbox.mounts else {}
-        home.variables |= view_variables(workspace, builds)
+        home.variables |= view_variables(view, builds)
         inner = {it.removeprefix(f"{workspace}/"): mode for it, mode in rules.items() if it.startswith(f"{workspace}/")}
         view = view.without([place for place, mode in inner.items() if mode == "hidden"])
         rules[layout.output_folder] = rules[builds] = "write"
@@ -381,12 +382,13 @@ def _set_variables(job: Job, home: Home, *, for_git: bool) -> None:
         variables |= {"GIT_REFLOG_ACTION": REFLOG_MARK} if job.guard else {}
 
 
-def _variables_for_copy(home: Home, workspace: str, copy: Layout) -> dict[str, str]:
+def _variables_for_copy(home: Home, workspace: str, copy: Layout, view: View | None) -> dict[str, str]:
     """Variables that let tools in a copy find the environment that was made for the workspace's own path."""
-    variables = {"UV_NO_SYNC": "1"} if os.path.exists(f"{workspace}/.venv") else {}
+    has_own = view.has(".venv") if view else os.path.exists(f"{workspace}/.venv")
+    variables = {"UV_NO_SYNC": "1"} if has_own else {}
     if not os.path.lexists(f"{workspace}/.git"):
         variables["HANDRAIL_COPY"] = copy.root  # For the `git` that commands find.
-    found = poetry_environment(f"{home.files}/.cache/pypoetry", workspace)
+    found = None if has_own else poetry_environment(f"{home.files}/.cache/pypoetry", workspace)
     return variables | ({"VIRTUAL_ENV": home.path + found.removeprefix(str(home.files))} if found else {})
 
 

@@ -6,13 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+from handrail.base.text import first_few
 from handrail.tools.sandbox.downloads import CRATES, MODULES, Stores, gather_crates, gather_modules, lock_files
 from handrail.tools.sandbox.home import Home, layer_name
 from handrail.tools.sandbox.home_files import put
+from handrail.tools.sandbox.toolchains import POETRY
 from handrail.workspace.mirror import remove
 from handrail.workspace.view import View
 
 _PROXY = ".cache/go-proxy"
+_PYTHON_PACKAGES = {
+    ".local/lib": "python*/site-packages/*.dist-info",
+    POETRY.place: "virtualenvs/*/lib/python*/site-packages/*.dist-info",
+}
 
 
 def fresh_home(home: Home, agents_folder: Path, view: View, workspace: str) -> Home:
@@ -50,20 +56,35 @@ def fresh_home(home: Home, agents_folder: Path, view: View, workspace: str) -> H
     for name, content in home.seeds.items():
         if name not in replaced:
             put(home.files, name, content)
-    if os.path.exists(f"{workspace}/.venv"):  # uv then installs nothing.
+    if view.has(".venv"):  # uv then installs nothing.
         home.to_copy = [it for it in home.to_copy if it[0].variable != "UV_CACHE_DIR"]
     return home
 
 
-def view_variables(workspace: str, builds: str) -> dict[str, str | None]:
+def view_variables(view: View, builds: str) -> dict[str, str | None]:
     """`builds` is where the command sees the folder for compilers' output. None removes a variable."""
     return {
         "CARGO_TARGET_DIR": f"{builds}/cargo",
         "GOCACHE": f"{builds}/go",
         "PYTHONDONTWRITEBYTECODE": None,
         "PYTHONPYCACHEPREFIX": None,
-        **({"UV_NO_SYNC": "1"} if os.path.exists(f"{workspace}/.venv") else {}),
+        **({"UV_NO_SYNC": "1"} if view.has(".venv") else {}),
     }
+
+
+def missing_packages(home: Home, agents_folder: Path) -> list[str]:
+    """What to tell the agent if it has installed Python packages in its own home, which a view can't use."""
+    names = set[str]()
+    for place, pattern in _PYTHON_PACKAGES.items():
+        stores = _stores(home, agents_folder, place)
+        for path in (path for store in stores.agent for path in glob.glob(pattern, root_dir=store)):
+            if not (stores.user and os.path.exists(f"{stores.user}/{path}")):
+                names.add(os.path.basename(path).partition("-")[0])
+    note = (
+        f"The tests run without what commands installed in their own home: {first_few(sorted(names), 5)}. If they need "
+        "that, make a .venv in the workspace and install the project's dependencies there. Poetry then uses it too."
+    )
+    return [note] if names else []
 
 
 def _stores(home: Home, agents_folder: Path, place: str) -> Stores:
