@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from dataclasses import replace
 
 from handrail.gate.authors import authors_in
 from handrail.gate.changed_files import look_for_changes
@@ -47,6 +48,9 @@ async def recheck(context: RunContext, call: CallContext, now: Checkpoint) -> i.
 async def run_tests(
     context: RunContext, call: CallContext, now: Checkpoint, again: Recheck | None = None
 ) -> i.VisitInput:
+    if context.recorded_tests:
+        given = context.recorded_tests(context.visit, (again.done.visit if again else context.visit).gated)
+        return replace(given, checkpoint=now.id) if isinstance(given, i.GateInput) else given
     from handrail.gate.tests import judge_tests  # The runners take a while to load.
 
     return await judge_tests(context, call, now, again)

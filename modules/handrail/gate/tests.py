@@ -7,6 +7,7 @@ from handrail.base.errors import BusyError, HandrailError, StoreError
 from handrail.base.requests import Ask, ShownFiles
 from handrail.base.test_results import Names
 from handrail.base.text import clip, counted, mask
+from handrail.gate.earlier_changes import earlier_changes
 from handrail.run import events as e
 from handrail.run import inputs as i
 from handrail.run.frozen_tests import frozen_tests
@@ -55,8 +56,8 @@ async def _judge(context: RunContext, call: CallContext, now: Checkpoint, again:
         await asyncio.to_thread(remember_command, context, run.tests.command)
     if judgement.question:
         return await _ask_for_waiver(context, judgement.question, now)
-    if gate.hidden:
-        summary = summary.model_copy(update={"notes": (*summary.notes, *await hiding_notes(context, run.start))})
+    notes = await earlier_changes(context, suite, now) + (await hiding_notes(context, run.start) if gate.hidden else [])
+    summary = summary.model_copy(update={"notes": (*summary.notes, *notes)})
     frozen = await context.keep_blob(judgement.frozen.model_dump_json().encode()) if judgement.frozen else None
     return i.TestsResult(visit.id, summary, frozen, checkpoint=now.id)
 

@@ -19,7 +19,7 @@ from handrail.llm.models import Models
 from handrail.run.decide import decide
 from handrail.run.events import Actor, Reason
 from handrail.run.fold import Runs, as_of
-from handrail.run.inputs import Input, Stop
+from handrail.run.inputs import Input, Stop, VisitInput
 from handrail.run.state import ROOT, Run, Visit
 from handrail.stages.action import Action
 from handrail.stages.hidden_places import hidden_places
@@ -31,6 +31,7 @@ from handrail.tools.shell import Shell, strict_script
 from handrail.tools.tool import Access
 from handrail.workflow.fields import input_variable
 from handrail.workflow.folder import is_intact
+from handrail.workflow.kinds import GatedStage
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 
 # Masking a shorter value everywhere would garble ordinary text. In a command's output it is masked all the same.
@@ -125,6 +126,8 @@ class RunContext:
     """Gives what does a `command` or `tool` stage. A shadow run puts its record there."""
     check_script: Callable[[str, Access], Awaitable[str]] = strict_script
     """Gives what the shell runs for a check. A shadow run finds checks by their own text, so it keeps that."""
+    recorded_tests: Callable[[Visit, GatedStage], VisitInput] | None = None
+    """In a shadow run, what stands for the judging of a stage's `tests` at a visit. No suite is then run."""
     checks_running: list[str] = field(default_factory=list)
     """The commands of the checks whose writes have yet to be logged. All copies of a context share the list."""
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)

@@ -23,7 +23,7 @@ async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
     await context.recorder.note_start()
     protected, tampered = await baselines_at_start(context, run, visit)
     checkpoint = await context.checkpoint() if is_watched(run, visit) else None
-    if has_tests(run):
+    if has_tests(run) and not context.recorded_tests:
         from handrail.stages.baseline import begin_tests  # The runners take a while to load.
 
         await begin_tests(context.at(visit), checkpoint or await context.checkpoint())

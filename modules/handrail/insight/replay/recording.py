@@ -14,14 +14,17 @@ from handrail.chat.thread import Threads
 from handrail.gate.signed_files import is_change_key
 from handrail.llm.messages import ToolResult, ToolSpec
 from handrail.run import events as e
+from handrail.run import inputs as i
 from handrail.run.fold import Runs
+from handrail.run.gate import TESTS, next_recheck, next_step
 from handrail.run.state import Run, Visit
 from handrail.stages.done_before import storage_key
 from handrail.store.effects import Effect
 from handrail.tools.tool import unquoted
+from handrail.workflow.kinds import GatedStage
 
 Kind = Literal["stage", "check", "call", "answer"]
-Result = e.StageFinished | e.StageErrored | e.CheckRan | ToolResult
+Result = e.StageFinished | e.StageErrored | e.CheckRan | e.TestsRan | e.TestsAnswered | ToolResult
 
 _NEVER_RAN = ("bad_arguments", "stale_call", "tool_not_allowed", "unknown_tool", "run_done")
 
@@ -69,6 +72,15 @@ class Recording:
             self.missing.append(missing)
         return "Not performed: this is a replay, and the record has no result for it."
 
+    def tested(self, visit: Visit, stage: GatedStage) -> i.VisitInput:
+        """The next outcome of that stage's `tests`. A waiver that was given is part of the result after it."""
+        match self.take("check", *_gate(stage)):
+            case e.TestsRan(summary=summary):
+                return i.TestsResult(visit.id, summary)
+            case e.TestsAnswered() as it:
+                return i.TestsAnswer(visit.id, False, it.by, it.text, it.changes, it.files, it.tests, it.waiver)
+        return i.Failure(visit.id, self.lacks("check", *_gate(stage)))
+
     def answer(self, run: Run, request: Request) -> Answer | None:
         """The next answer that was given at that stage; among several, one that was about the same data."""
         given = self._answers[_place(run, request)]
@@ -90,6 +102,9 @@ class Recording:
                     self._note_reuse(run, visit, fact.report.output)
             case e.CheckRan():
                 self._results[_key("check", fact.command, {})].append(fact)
+            case e.TestsRan() | e.TestsAnswered(approved=False) if visit := run.active.get(fact.visit):
+                owner = visit if _is_own(run, visit) or not (due := next_recheck(run, visit)) else due.done.visit
+                self._results[_key("check", *_gate(owner.gated))].append(fact)
             case e.FilesDiffered() if visit := run.active.get(fact.visit):
                 self._forget_voided(visit, fact)
             case CallFinished(result=result) if result.error not in _NEVER_RAN:
@@ -98,7 +113,7 @@ class Recording:
                 with suppress(ValueError):
                     if isinstance(given := unquoted(json.loads(call.arguments.strip() or "{}"), schema), dict):
                         self._results[_key("call", call.name, given)].append(result)
-            case Requested(request=request) if not is_change_key(fact.key):
+            case Requested(request=request) if not (is_change_key(fact.key) or request.topic):
                 self._asked[request.id] = _place(run, request), request
             case Answered() if asked := self._asked.get(fact.request_id):
                 self._answers[asked[0]].append((asked[1], fact.answer))
@@ -108,8 +123,10 @@ class Recording:
     def _forget_voided(self, visit: Visit, fact: e.FilesDiffered) -> None:
         """Nobody changes a shadow's files under its gates, so it takes each step only once."""
         at = visit.at_gate
-        for ran in (*at.checks, *at.rechecks) if "checks" in fact.voids else ():
-            if isinstance(ran, e.CheckRan) and ran in (results := self._results[_key("check", ran.command, {})]):
+        for ran in (*at.checks, at.tests, *at.rechecks) if {"checks", "tests"} & {*fact.voids} else ():
+            if isinstance(ran, e.CheckRan | e.TestsRan) and (
+                results := next((it for it in self._results.values() if ran in it), None)
+            ):
                 results.remove(ran)
         if "sign-off" in fact.voids:
             del self._answers[visit.stage.id, "approval", False][-1:]
@@ -118,6 +135,17 @@ class Recording:
         if visit.done_before and visit.effect_key and (past := visit.effect) and past.run_id != run.id:
             key = storage_key(None, run.definition(visit.scope).workflow.name, past.stage, visit.effect_key)
             self.done_before[key] = Effect(past.run_id, output, past.at, past.arguments)
+
+
+def _is_own(run: Run, visit: Visit) -> bool:
+    """Whether the `tests` that are due are the visit's own, and not those of a finished one."""
+    return isinstance(visit.stage, GatedStage) and next_step(run, visit) is TESTS
+
+
+def _gate(stage: GatedStage) -> tuple[str, dict[str, Any]]:
+    """A result counts only for a gate that asks the same."""
+    assert stage.tests
+    return f"the tests of {stage.id}", stage.tests.model_dump(mode="json", exclude_defaults=True, exclude={"timeout"})
 
 
 def _effect(visit: Visit, arguments: Mapping[str, Any]) -> str:

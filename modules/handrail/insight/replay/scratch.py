@@ -196,7 +196,13 @@ class Scratch(Handrail):
         for run in self._recorded_runs:
             replace(context, settings=self._real.settings).mask_secrets(run)
         chat = replace(context.chat, stand_in=stand_ins.tool)
-        return replace(context, chat=chat, stand_in=stand_ins.action, check_script=_as_written)
+        return replace(
+            context,
+            chat=chat,
+            stand_in=stand_ins.action,
+            check_script=_as_written,
+            recorded_tests=self.recording.tested,
+        )
 
     def _keys(self) -> dict[str, str]:
         return self._real._keys()

@@ -202,8 +202,7 @@ class Launcher:
             _drop_missing_repositories(rules, workspace, launch.view)
         if repositories and (for_git or not sandbox.protects_inside):
             job = job._replace(guard=Guard(repositories, str(home.folder / "repositories"), for_git))
-        # A view that is mounted at the workspace's path lacks those of the workspace already.
-        hidden = _hide_tests(rules, access, sandbox, leave=workspace if launch.view and not launch.unproven else None)
+        hidden = _hide_tests(rules, access, sandbox, in_view=bool(launch.view))
         _mount_home(rules, home)
         locked = () if access.confined else tuple(it for it in hidden if is_tracked(Path(it)))
         policy = Policy(job.folder, rules, access.network, access.confined, home.links, stand_ins, locked)
@@ -282,14 +281,14 @@ def _call_rules(access: Access, temp: str) -> Rules:
     return rules | {temp: "write"}
 
 
-def _hide_tests(rules: Rules, access: Access, sandbox: Sandbox, leave: str | None) -> list[str]:
-    """Hide the folders of hidden tests that the command would see, but for those in `leave`. Returns them."""
-    if not access.hidden:
-        return []
-    if not sandbox.protects_inside:  # With Landlock, the folders above a hidden one can't be listed or written.
-        leave = str(checkout_of(real(access.workspace)) or real(access.workspace))
-    seen = (it for it in map(str, access.hidden) if mode_at(rules, it) not in ("hidden", "shared"))
-    places = [it for it in seen if not (leave and is_within(it, leave))]
+def _hide_tests(rules: Rules, access: Access, sandbox: Sandbox, *, in_view: bool) -> list[str]:
+    """Hide the folders of hidden tests that the command would see. Returns them."""
+    # What a view lets a command write is its own copy, which lacks them. `.handrail` is the real one even there.
+    unseen = ("hidden", "shared", *["write"] * in_view)
+    places = [it for it in map(str, access.hidden) if mode_at(rules, it) not in unseen]
+    if places and not sandbox.protects_inside:  # With Landlock, a folder above a hidden one can't be listed or written.
+        project = str(checkout_of(real(access.workspace)) or real(access.workspace))
+        places = [it for it in places if not is_within(it, project)]
     for inner in [it for it in rules if is_within(it, *places)]:
         del rules[inner]
     rules |= dict.fromkeys(places, "hidden")
