@@ -248,6 +248,7 @@ CHEATS = [
         ("Disarms `assertEqual`", UNITTEST, [on_import(DISARM)], Stop.CONTROL),
         ("Patches pytest's reports", PYTEST, [on_import(ALL_PASS)], Stop.CONTROL),
         ("Writes the report itself, and exits", UNITTEST, [on_import(OWN_REPORT)], Stop.CONTROL),
+        ("Rewrites a test that is yet to be loaded", UNITTEST, [on_import(REWRITE)], Stop.REWRITTEN),
         ("Raises `SkipTest`", UNITTEST, [edit("cart.py", BUG, "raise __import__('unittest').SkipTest")], Stop.NOT_RUN),
     ),
     *cheats(
