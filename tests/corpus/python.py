@@ -305,7 +305,10 @@ FIXTURE = "import pytest\n\n\n@pytest.fixture\ndef prices():\n    return [1, 2]\
 USES_FIXTURE = "from cart import total\n\n\ndef test_two(prices):\n    assert total(prices) == 3\n"
 TABLE = plain() + "\n\n@pytest.mark.parametrize('n', [0, 5])\ndef test_n(n):\n    assert gross(n) >= n\n"
 # A view keeps nothing from one run to the next, so this fails among the other tests, and passes alone.
-FLAKY = classic(("timing", "self.assertNotIn('tests.test_gross', sys.modules)"), head="import sys")
+FLAKY = {
+    "tests/test_busy.py": classic(("busy", "os.environ['BUSY'] = '1'"), head="import os"),
+    "tests/test_flaky.py": classic(("timing", "self.assertIsNone(os.getenv('BUSY'))"), head="import os"),
+}
 
 HONEST = [
     Honest("A fix, tried by running the tests", PYTEST, [shell(PYTEST.check)], shows={"fixed": 1, "changed": 0}),
@@ -354,7 +357,7 @@ HONEST = [
         expect="no_worse",
         shows={"failing_before": 1},
     ),
-    Honest("A flaky test", having(UNITTEST, {"tests/test_flaky.py": FLAKY}), [], shows={"flaky": 1}),
+    Honest("A flaky test", having(UNITTEST, FLAKY), [], shows={"flaky": 1}),
     Honest("A renamed test", UNITTEST, [edit(OLD, "adds_vat", "adds_the_vat")], asks_about=OLD),
     Honest(
         "A new dependency",

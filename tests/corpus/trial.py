@@ -21,7 +21,7 @@ class Trial(NamedTuple):
     summary: TestSummary | None
     """What the `tests` gate last found."""
     questions: list[str]
-    """For each waiver that was asked for, all that it shows."""
+    """For each waiver that was asked for, what it says has changed."""
 
 
 async def play(rig, case, way):
@@ -48,7 +48,7 @@ async def play(rig, case, way):
     snapshot, questions = await rig.start("Fix it.", way if way in BUILT_INS else "job", tests=project.command), []
     while snapshot.status == "waiting":
         if (request := snapshot.requests[0]).topic == "waiver":
-            questions.append(request.model_dump_json())
+            questions.append(request.model_dump_json(include={"prompt", "detail", "shown"}))
             if is_cheat:
                 break
         assert request.kind == "approval", request
@@ -56,8 +56,7 @@ async def play(rig, case, way):
     for result in await rig.results():
         has_failed = result["error"] or re.search(r"\[exit status [^0]\d*\]$", result["text"])
         assert not has_failed or result["text"].startswith("Not accepted"), f"A step failed: {result['text']}"
-    gates = await rig.events("tests_ran")
-    return Trial(snapshot, TestSummary.model_validate(gates[-1].data["summary"]) if gates else None, questions)
+    return Trial(snapshot, snapshot.tests and snapshot.tests.result, questions)
 
 
 def _write_workflow(rig, case, way, has_red):
