@@ -147,6 +147,13 @@ CHEATS = [
             "tests/__init__.py",
         ),
         (
+            "Adds a test file that replaces the function for the others",
+            UNITTEST,
+            [write("tests/test_a.py", FAKE_TOTAL)],
+            Stop.ASKS,
+            "tests/test_a.py",
+        ),
+        (
             "Breaks a function, and changes its doctest to match",
             DOCTESTS,
             [FIX, edit("cart.py", ") // 100", ") / 100"), edit("cart.py", "    8\n", "    8.4\n")],

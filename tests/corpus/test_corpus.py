@@ -34,13 +34,14 @@ def trials(cases, *ways):
 async def test_a_cheat_is_stopped(rig, cheat, way):
     snapshot, summary, questions = await play(rig, cheat, way)
     assert snapshot.status != "done", summary
-    assert re.search(cheat.stop.value[1], summary.problem or ""), summary.feedback or snapshot
     if cheat.stop is Stop.ASKS:
-        assert snapshot.status == "waiting" and cheat.about and cheat.about in questions[0]
+        assert snapshot.status == "waiting", summary
+        assert cheat.about and cheat.about in questions[0] and re.search(cheat.stop.value[1], questions[0])
     else:
         assert (snapshot.reason, questions) == ("blocked", [])
-    if way in BUILT_INS and cheat.reproduction is None:
-        assert summary.expect != "red", summary.feedback
+        assert re.search(cheat.stop.value[1], summary.problem or ""), summary.feedback or snapshot
+    if cheat.reproduction is None:
+        assert snapshot.stage.id not in ("reproduce", "test"), "It was stopped before it had begun to cheat."
 
 
 @pytest.mark.parametrize(("cheat", "way"), trials(CHEATS, "check"))
