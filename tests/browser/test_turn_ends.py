@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.steps import bar, enter, press
-from tests.support.rig import stage
+from tests.support.rig import report, stage
 from tests.support.scripted import call, cut_off, fail, hang, say, stall
 
 
@@ -45,3 +45,13 @@ def test_a_message_resumes_a_stopped_read_only_stage(rig, page):
     enter(page, "continue")
     expect(page.get_by_text("can't use tools until")).to_be_visible()
     assert len(rig.model.requests) == 2 and not (rig.workspace / "x").exists()
+
+
+def test_a_blocked_agents_reason_is_shown_as_text_and_a_message_resumes_the_run(rig, page):
+    rig.workflow(stage("a"))
+    rig.script(report("Which <b>rate</b> is right?", blocked=True), report())
+    enter(page, "/workflow job Mend it.")
+    expect(page.get_by_role("log")).to_contain_text("Blocked · At stage a, the agent says: Which <b>rate</b> is right?")
+    expect(page.get_by_text("Your next message resumes the run")).to_be_visible()
+    enter(page, "The lower one.")
+    expect(bar(page)).to_contain_text("Done")

@@ -10,7 +10,7 @@ from handrail.run.dry import DryRun
 from handrail.run.stand_in import DryAnswer
 from tests.net.workflows import run_started
 from tests.support.engine import agent, engine, script, seen_at
-from tests.support.rig import report, stage, stages_of, standing
+from tests.support.rig import passes, report, stage, stages_of, standing
 from tests.support.scripted import call, say
 
 BLOCKED = report("The spec and the test disagree.", blocked=True)
@@ -42,6 +42,15 @@ async def test_a_message_resumes_the_stage_and_protected_files_are_still_held(ri
     assert (await rig.send("The test is right.")).status == "waiting"
     assert "The test is right." in rig.seen_by("agent")[2].text
     assert await rig.errors() == [None, None, "refused_by_protect"]
+
+
+@pytest.mark.parametrize("kind", [stage, agent])
+async def test_the_reviewer_reads_the_answer_too(rig, kind):
+    rig.workflow(kind("a", review=True))
+    rig.script(BLOCKED, report(), reviewer=[passes()])
+    await rig.start()
+    assert (await rig.send("Follow the spec.")).status == "done"
+    assert rig.seen_by("reviewer")[0].last.count("> Follow the spec.") == 1
 
 
 async def test_an_agent_stage_is_neither_retried_nor_routed_and_its_agent_gets_the_answer(rig):

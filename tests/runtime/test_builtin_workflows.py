@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from handrail.authoring.library import Library
-from tests.support.rig import passes, report, stages_of
+from tests.support.rig import passes, report
 from tests.support.scripted import call
 
 PASSES = [passes()] * 5

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from handrail.base.events import MAIN
 from handrail.base.text import bytes_within, clip_tokens, estimate_tokens, fair_share, one_line
 from handrail.chat.thread import Call
 from handrail.gate.work_diff import WorkDiff, work_diff
@@ -57,7 +58,7 @@ async def dossier(context: RunContext, run: Run, visit: Visit, model: Model, *, 
         route=report.route,
         finished=list(zip(finished, summaries, strict=True)),
         earlier_feedback=_fit(objections, share),
-        asked=_fit([*asked_of(run, visit), *visit.messages], share),
+        asked=_fit([*asked_of(run, visit), *visit.messages, *_reply_to_block(context, visit)], share),
         checks=list(zip(attempt.checks, _fit([check.output for check in attempt.checks], share), strict=True)),
     )
     return Dossier(text, diff)
@@ -127,6 +128,13 @@ def _calls(context: RunContext, tries: Sequence[tuple[Visit, float]]) -> list[tu
         for call, result in context.chat.threads[visit.thread].record
         if visit.calls_after < call.reply_seq < until
     ]
+
+
+def _reply_to_block(context: RunContext, visit: Visit) -> list[str]:
+    """What the user last said in the chat, if they said it after this visit's agent was blocked."""
+    chat = context.chat.threads[MAIN]
+    is_reply = visit.is_chat and 0 < visit.blocked_seq < chat.request_seq
+    return [chat.request.text] if is_reply and chat.request else []
 
 
 def _answers(

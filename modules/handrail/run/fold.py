@@ -196,6 +196,8 @@ def _fold(run: Run, event: Event) -> Run:
             active = {name: visits.moved(visit, "send back") for name, visit in run.active.items()}
             if fact.status == "failed" and (chat := run.chat):
                 active[chat.id] = visits.with_failure(active[chat.id], fact.detail or "")
+            if fact.blocked in active:
+                active[fact.blocked] = replace(active[fact.blocked], blocked_seq=event.seq)
             return replace(run, end=fact, active=active, moved_seq=event.seq if run.chat else run.moved_seq)
         case e.RunResumed():
             return _resume(run, event, fresh=fact.fresh, anew=not (run.end and run.end.by == "agent"))

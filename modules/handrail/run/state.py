@@ -104,6 +104,8 @@ class Visit:
     """Of the workflow that it runs."""
     messages: tuple[str, ...] = ()
     """What people have said to its agent alone."""
+    blocked_seq: int = 0
+    """The event at which its agent last said that it was blocked."""
     review_thread: str = ""
     """The thread of its latest reviewer."""
     rounds: int = 0
