@@ -29,11 +29,11 @@ async def test_the_readmes_workflow_runs(rig):
     (rig.workspace / "tests").mkdir()
     test = "import unittest, shop\nclass T(unittest.TestCase):\n    def test_total(self): assert shop.total == 3\n"
     (rig.workspace / "tests/test_shop.py").write_text(test)
-    rig.script(
-        report(), report(), call("write_file", path="shop.py", content="total = 3"), report(), reviewer=[passes()]
-    )
+    (rig.workspace / "shop.py").write_text("total = 2")
+    fix = call("edit_file", path="shop.py", old="2", new="3")
+    rig.script(report(), report(), fix, report(), reviewer=[passes()])
     assert (await rig.start(name="fix-test")).status == "done"
-    assert await rig.errors() == [None, "refused_by_check", None, None]
+    assert await rig.errors() == [None, "refused_by_tests", None, None]
 
 
 def test_the_examples_of_settings_load(home):

@@ -54,14 +54,10 @@ def subjects(checkout, name="c1"):
 def fixing(bug):
     test = TEST.format(f"shop.{bug}", "OK")
     return [
-        call("write_file", path="$RUN_DIR/suite.sh", content="python -m unittest discover -s tests"),
-        report(output={"cause": f"{bug} is wrong."}),
         call("write_file", path=f"tests/test_{bug}.py", content=test),
-        call("write_file", path="$RUN_DIR/repro.sh", content=f".venv/bin/python -m unittest tests/test_{bug}.py"),
-        report(to="fix"),
+        report(f"{bug} is wrong."),
         call("edit_file", path=f"src/shop/{bug}.py", old="False", new="bool(1)"),
         call("run_command", command="echo damaged > .venv/CACHEDIR.TAG"),
-        report(to="explain"),
         call("write_file", path="$RUN_DIR/FIX.md", content=f"# Mend {bug}\n\nIt was wrong."),
         report(),
     ]
@@ -76,7 +72,7 @@ def test_three_runs_fix_three_bugs_at_once_in_a_project_with_an_editable_install
         if role_of(seen) == "reviewer":
             return passes()
         own = steps[re.search(r"The bug is in (\w+)", seen.text)[1]]
-        if len(own) == 3:
+        if len(own) == 2:
             together.wait()
         return own.popleft() if own else say("Fixed.")
 

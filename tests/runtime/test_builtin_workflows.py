@@ -1,7 +1,9 @@
-"""Each built-in workflow, run to its end, with its checks seen both to fail and to pass."""
+"""Each built-in workflow, run to its end, with its checks seen both to fail and to pass.
+
+`test_builtin_coding.py` has `fix-bug` and `feature`.
+"""
 
 import subprocess
-import sys
 
 import pytest
 
@@ -61,52 +63,6 @@ async def test_code_review_pipeline(rig):
     assert (snapshot.result, snapshot.artifacts[0].name) == ({"verdict": "request changes"}, "REVIEW.md")
     first, second = await refusals(rig)
     assert "has no line 9" in first and "approves a change" in first and "names no `path:line`" in second
-
-
-async def test_fix_bug(rig):
-    (rig.workspace / "value").write_text("wrong")
-    rig.script(
-        *(
-            write("$RUN_DIR/suite.sh", "yes | grep -q y; false; [ $? = 1 ]"),
-            report(output={"cause": "The value."}),
-        ),
-        *(write("$RUN_DIR/repro.sh", "grep wrong value; yes | head -1"), report(to="fix")),
-        *(write("$RUN_DIR/repro.sh", "no-such-program"), report(to="fix")),
-        *(write("$RUN_DIR/repro.sh", f"{sys.executable} -m pytest mistyped.py"), report(to="fix")),
-        *(write("$RUN_DIR/repro.sh", "grep right value && echo right\necho end"), report(to="fix")),
-        *(report(to="explain"), call("read_file", path="value"), write("value", "right"), report(to="explain")),
-        *(write("$RUN_DIR/FIX.md", ""), report()),
-        *(write("$RUN_DIR/FIX.md", " \n"), report(), write("$RUN_DIR/FIX.md", "Correct the value"), report()),
-        reviewer=PASSES,
-    )
-    assert stages_of(await rig.start(name="fix-bug")) == ["diagnose", "reproduce", "fix", "explain"]
-    causes = ["does not show the bug", "could not be run", "ran no test", "Line 1 of repro.sh failed", *["FIX.md"] * 2]
-    assert all(cause in refusal for cause, refusal in zip(causes, await refusals(rig), strict=True))
-
-
-@pytest.mark.parametrize("suite", ["", " \n"])
-async def test_fix_bug_refuses_a_blank_test_command(rig, suite):
-    rig.script(write("$RUN_DIR/suite.sh", suite), report(output={"cause": "The value."}))
-    await rig.start(name="fix-bug")
-    (refusal,) = await refusals(rig)
-    assert "Write the test command" in refusal
-
-
-async def test_feature(rig):
-    rig.script(
-        *(
-            write("$RUN_DIR/PLAN.md", "Add it."),
-            write("$RUN_DIR/suite.sh", "! [ ! -f it ]; echo"),
-            report("Add it."),
-        ),
-        *(report(to="verify"), write("it", ""), report(to="verify"), report(to="hand-over")),
-        *(write("$RUN_DIR/PULL_REQUEST.md", " \n"), report(), write("$RUN_DIR/PULL_REQUEST.md", "Adds it."), report()),
-        reviewer=PASSES,
-    )
-    waiting = await rig.start(name="feature")
-    assert waiting.requests[0].detail == "Add it."
-    assert stages_of(await rig.answer(waiting, True)) == ["plan", "build", "verify", "hand-over"]
-    assert ["PULL_REQUEST.md" in refusal for refusal in await refusals(rig)] == [False, True]
 
 
 async def test_release_notes(rig):

@@ -7,11 +7,19 @@ from tests.support.registry import running_registry
 from tests.support.rig import passes, report
 from tests.support.scripted import call
 
-PYTHON = ("week.py", "test_new.py", "import week\n\nassert week.week() == 7\n")
+PYTHON = (
+    "week.py",
+    "test_new.py",
+    "import unittest, week\nclass T(unittest.TestCase):\n    def test_seven(self): assert week.week() == 7\n",
+)
 BUGS = {
     "pip": PYTHON,
     "uv": PYTHON,
-    "npm": ("week.js", "new.test.js", "require('assert').equal(require('./week')(), 7)\n"),
+    "npm": (
+        "week.js",
+        "new.test.js",
+        "require('node:test')('seven', () => require('assert').equal(require('./week')(), 7))",
+    ),
     "cargo": ("src/lib.rs", "tests/new.rs", "#[test]\nfn has_seven_days() {\n    assert_eq!(week::week(), 7);\n}\n"),
 }
 
@@ -28,18 +36,15 @@ async def test_fix_bug_takes_a_planted_bug_to_done(rig, monkeypatch, name):
         with running_registry() as url:
             project = lay_out(PROJECTS[name], home, rig.workspace, url)
             as_user(project.install, rig.workspace)
-        before, suite = contents(home, but=[rig.workspace]), call("run_command", command='bash "$RUN_DIR/suite.sh"')
+        before, suite = contents(home, but=[rig.workspace]), call("run_command", command=project.test)
         rig.script(
-            *(write("$RUN_DIR/suite.sh", project.test), suite, report(output={"cause": "It adds one."})),
-            *(write(new_test, test_text), write("$RUN_DIR/repro.sh", f"{project.test} 2>&1 | tail -20")),
-            report(to="fix"),
-            report("Nothing is changed yet.", to="explain"),
-            *(call("edit_file", path=source, old=" + 1", new=""), report(to="explain")),
-            *(write("$RUN_DIR/FIX.md", "A week has seven days."), report()),
-            reviewer=[passes(), suite, passes(), passes()],
+            *(suite, write(new_test, test_text), report("It adds one.")),
+            *(write("$RUN_DIR/FIX.md", "A week has seven days."), report("Nothing is changed yet.")),
+            *(call("edit_file", path=source, old=" + 1", new=""), report()),
+            reviewer=[suite, passes()],
         )
         assert (await rig.start("A week has eight days.", "fix-bug")).status == "done"
-        assert [error for error in await rig.errors() if error] == ["refused_by_check"]
+        assert [error for error in await rig.errors() if error] == ["refused_by_tests"]
         ran = [it["text"] for it in await rig.results("") if "[exit status" in it["text"]]
         assert [text.endswith("[exit status 0]") for text in ran] == [True, True]
         assert contents(home, but=[rig.workspace]) == before

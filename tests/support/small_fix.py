@@ -95,6 +95,7 @@ async def make_small_fix(rig, gate, *, batched=True):
         (rig.workspace / name).write_text(text)
     replies = [calls(*it) for it in REPLIES[gate]] if batched else [step for it in REPLIES[gate] for step in it]
     rig.script(*replies, reviewer=_REVIEW * 3)
-    snapshot = await rig.start(TASK, "fix-bug", path=str(WITH_CHECKS) if gate == "checks" else None)
-    assert snapshot.status == "done" and not any(await rig.errors()), (snapshot.detail, await rig.results())
+    snapshot = await rig.start(TASK, "fix-bug", gate, path=str(WITH_CHECKS) if gate == "checks" else None)
+    failed = [it.data for it in await rig.events("tool_result", gate) if it.data["error"]]
+    assert (snapshot.status, failed) == ("done", [])
     return snapshot
