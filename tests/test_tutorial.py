@@ -32,6 +32,11 @@ def script(rig):
         report("It now thanks them."),
         call("write_file", path="notice.md", content=NOTICE),
         report("It now says when we open."),
+        call("edit_file", path="test_prices.py", old="5", new="3"),
+        report("The tests pass."),
+        call("edit_file", path="test_prices.py", old="]), 3)", new="]), 5)"),
+        call("edit_file", path="prices.py", old="prices[1:]", new="prices"),
+        report("total() left out the first price."),
         reviewer=[
             passes(),
             rejects("It does not say when the shop opens again."),
@@ -58,7 +63,7 @@ async def test_the_tutorial_can_be_followed(rig, tmp_path, monkeypatch):
     (programs / "sleep").chmod(0o755)
     monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
     script(rig)
-    ran, printed = {}, ""
+    ran, printed, everything = [], "", ""
 
     for path, language, text in BLOCKS:
         text = text.replace("~", str(tmp_path))
@@ -67,7 +72,7 @@ async def test_the_tutorial_can_be_followed(rig, tmp_path, monkeypatch):
         elif language == "text":
             async with served(rig) as api:
                 await api.say(conversation := await api.new(), text.strip())
-                ran["chat"] = (await api.settled(conversation))["status"]
+                ran.append((await api.settled(conversation))["status"])
         elif language == "console":
             shown = ".*".join(re.escape(line.strip(" …")) for line in text.splitlines())
             assert re.search(shown, printed, re.S), printed
@@ -80,11 +85,12 @@ async def test_the_tutorial_can_be_followed(rig, tmp_path, monkeypatch):
                     await kill_in_mid_command(rig, words[1:])
                 elif words[0] == "handrail":
                     result = rig.cli(*words[1:])
-                    ran[words[1]], printed = result.returncode, result.stderr + result.stdout
+                    ran.append(f"{words[1]} {result.returncode}")
+                    everything += (printed := result.stderr + result.stdout)
                 elif words[0] not in ("source", "sleep"):
                     subprocess.run(["sh", "-c", line], cwd=rig.workspace, check=True)
 
-    assert ran == {"chat": "done", "validate": 0, "run": 3, "status": 0, "resume": 0, "log": 0}
+    assert ran == ["done", "validate 0", "run 3", "status 0", "resume 0", "log 0", "run 3", "answer 0"]
     assert (rig.workspace / "door.md").read_text() == NOTICE
     for part in ("`notice`: done", "by the check", "by the reviewer", "**Approved by**"):
-        assert part in printed, printed
+        assert part in everything, everything
