@@ -13,7 +13,7 @@ class QuestionArguments(Arguments):
 
 class AskUser(Tool[QuestionArguments]):
     name = "ask_user"
-    description = "Ask the user something that you can't find out yourself, and wait for the answer."
+    description = "Ask the user for a decision, or a fact that you can't find out yourself."
     guided_description = description
     arguments = QuestionArguments
     repeatable = True

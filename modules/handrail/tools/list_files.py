@@ -20,7 +20,7 @@ class ListArguments(Arguments):
 
 class ListFiles(FileTool[ListArguments]):
     name = "list_files"
-    description = "List the files under a folder (default: the workspace), less those that git ignores."
+    description = "List files, less those that git ignores."
     guided_description = "List the files in the workspace."
     arguments = ListArguments
     repeatable = True

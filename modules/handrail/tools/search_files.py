@@ -50,7 +50,7 @@ class _Finding(NamedTuple):
 
 class SearchFiles(FileTool[SearchArguments]):
     name = "search_files"
-    description = "Find the lines that match a Python regular expression, in a file or folder (default: the workspace)."
+    description = "Find lines that match a Python regular expression, in the workspace or `path`."
     guided_description = "Find the lines in the workspace that match a regular expression."
     arguments = SearchArguments
     repeatable = True
