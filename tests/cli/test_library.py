@@ -40,7 +40,8 @@ def test_new_writes_a_starter_with_no_problems(handrail, workspace, home):
         text = text.replace(f"# {key}:", f"{key}:")
     file.write_text(text, "utf-8")
     build = json.loads(handrail("show", "评审", "--json").stdout)["stages"][1]
-    assert (build["checks"][0]["run"], build["protect"], build["approve"]) == ("make test", ["tests/**"], True)
+    assert (build["checks"][0]["run"], build["protect"], build["approve"]) == ("make lint", ["LICENSE"], True)
+    assert build["tests"]["expect"] == "no_worse"
     assert "takes its place" in handrail("new", "评审", "--user").stderr
     assert (home / "workflows/评审/WORKFLOW.md").exists()
 
