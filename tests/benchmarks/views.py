@@ -39,13 +39,13 @@ async def measure(project, home, sandbox, command, repeats):
         ran = await shell.run(command, Access(project), timeout=600, view=view)
         assert ran.exit_code == 0, ran.output
 
-    note = environments.note(now)
     await run(command)
+    note = environments.note(now)
     found = {
         "Noting the environment": await seconds(partial(environments.note, now), repeats),
         "Copying it, the first time": await seconds(partial(environments.keep, note)),
         "The same in a later run": await seconds(partial(environments.keep, note)),
-        "The suite in the first view": await seconds(partial(run, command, environments.trusted(view, now, note))),
+        "The suite in the first view": await seconds(partial(run, command, environments.trusted(view, now))),
         "The suite in a later view": await seconds(partial(run, command, view), repeats),
         "The suite in the workspace": await seconds(partial(run, command), repeats),
         "`true` in a later view": await seconds(partial(run, "true", view), repeats),

@@ -84,6 +84,15 @@ def test_a_change_is_seen_whatever_is_done_to_hide_it(watched, workspace):
     assert watched.changed(before) == sorted(expected)
 
 
+def test_a_file_that_came_and_went_leaves_the_id_but_counts_as_a_touch(watched, workspace):
+    before, now = watched.note(), watched.checkpoints.take()
+    assert watched.environments.is_untouched(now)
+    write(workspace, {f"{SITE}/brief.pth": "import sys\n"})
+    (workspace / SITE / "brief.pth").unlink()
+    assert not watched.environments.is_untouched(now)
+    assert watched.note() == before and watched.environments.is_untouched(now)
+
+
 def test_what_lies_too_deep_to_list_counts_as_changed(watched, workspace):
     before = watched.note()
     write(workspace, {f"{SITE}/{'a/' * 110}x.py": ""})

@@ -14,6 +14,7 @@ from handrail.base.folders import user_workspace
 from handrail.runtime.commands import Undo, parse
 from handrail.runtime.handrail import remove
 from handrail.stages.open_calls import OpenCall
+from handrail.suite.environment import Environments
 from handrail.tools.sandbox.home import VIEWS_FOLDER, folder_for
 from handrail.workspace.checkpoints import Checkpoints
 from handrail.workspace.objects import open_objects
@@ -63,6 +64,21 @@ def test_deleting_a_conversation_leaves_nothing_that_only_it_had(rig, either_sto
     assert stored(second, checkpoint)["shared.txt"] == b"shared\n" and second.take().id == checkpoint
     asyncio.run(delete("second"))
     assert os.listdir(rig.home / "checkpoints") == ["open"] and not os.listdir(rig.home / "checkpoints/open")
+
+
+def test_copies_of_an_environment_lie_with_the_caches_and_go_with_the_last_conversation(rig):
+    async def delete(name):
+        async with rig.open() as handrail:
+            await remove(handrail, name)
+
+    second, _ = two_conversations(rig)
+    write(rig.workspace, {".gitignore": "*.key\n"})
+    (rig.workspace / "dummy.key").write_bytes(key := random.Random(2).randbytes(300))
+    Environments(second).note(second.take())
+    asyncio.run(delete("first"))
+    assert [path.relative_to(rig.home).parts[0] for path in on_disk(rig.home, key)] == ["sandbox"]
+    asyncio.run(delete("second"))
+    assert on_disk(rig.home, key) == []
 
 
 def test_pruning_takes_the_checkpoints_of_what_is_gone(rig, cli, either_store, monkeypatch, tmp_path, caplog):

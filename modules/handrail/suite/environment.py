@@ -18,11 +18,11 @@ from handrail.suite.environment_text import Side, describe
 from handrail.tools.sandbox.home import folder_for
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.entries import Entry, folders_above
-from handrail.workspace.lending import is_withheld
+from handrail.workspace.lending import withholding
 from handrail.workspace.mirror import FOLDER, Dated, Given, Stamp
 from handrail.workspace.objects import id_of
 from handrail.workspace.view import View, lent_of
-from handrail.workspace.walking import files_at
+from handrail.workspace.walking import Listing, files_at
 
 MAX_RESTORED_BYTES = 300_000_000
 
@@ -32,6 +32,9 @@ _TICK_NS = 11_000_000
 _TELLING_BITS = stat.S_IFLNK | stat.S_IFDIR | stat.S_IRUSR | stat.S_IXUSR
 _NOTHING = id_of(b"{}")
 
+_Look = tuple[dict[str, tuple[int, int, int, int]], dict[str, int]]
+"""Each file's stamp, and when each folder last gained or lost an entry. A new cache changes only the second."""
+
 
 class Environments:
     """The environment of one workspace, at the moments when it was noted. Every method blocks."""
@@ -40,26 +43,28 @@ class Environments:
         self._checkpoints = checkpoints
         self._copies = Copies(folder_for(checkpoints.home, checkpoints.workspace), checkpoints.workspace)
         self._stored = {_NOTHING}
+        self._last: _Look | None = None
         self._files = lru_cache(4)(self._read_note)
         self._large = lru_cache(4)(self._large_files)
 
     def note(self, now: Checkpoint) -> str:
         """An id of how the environment is now. Equal ids mean that nothing in it has changed."""
-        files = {
-            path: (it.st_mode, it.st_size, it.st_mtime_ns, it.st_ctime_ns) if it else (FOLDER.mode, 0, 0, 0)
-            for lent in (*lent_of(self._checkpoints, now), *self._large(now.id))
-            for path, it in files_at(self._checkpoints.workspace / lent, lent, partial(is_withheld, lent))
-        }
+        files, folders = self._look(now)
         data = json.dumps(files, sort_keys=True, separators=(",", ":")).encode()
         if (name := id_of(data)) not in self._stored:
-            # Files bear the time of a clock that ticks coarsely, so a second change within a tick would leave no trace.
-            if abs(time.time_ns() - max(it[3] for it in files.values())) < _TICK_NS:
-                time.sleep(_TICK_NS / 1e9)
             self._checkpoints.keep(data, stat.S_IFREG)
             self._stored.add(name)
             if len(files) <= _FEW_FILES and sum(it[1] for it in files.values()) <= _FEW_BYTES:
                 self._copies.take(self._files(name))
+        self._last = files, folders
+        # Files bear the time of a clock that ticks coarsely, so a second change within a tick would leave no trace.
+        if abs(time.time_ns() - max([0, *folders.values(), *(it[3] for it in files.values())])) < _TICK_NS:
+            time.sleep(_TICK_NS / 1e9)
         return name
+
+    def is_untouched(self, now: Checkpoint) -> bool:
+        """Whether the environment has been as last noted ever since. A file that came and went counts against that."""
+        return self._look(now) == self._last
 
     def keep(self, note: str) -> None:
         """Copy the files that are still as noted. It is slow for those that no earlier run has copied."""
@@ -106,10 +111,23 @@ class Environments:
             restored[path.rstrip("/")] = Dated(Given(was.stamps[path].mode, data), was.stamps[path].modified)
         return replace(view, restored={**view.restored, **restored})
 
-    def trusted(self, view: View, now: Checkpoint, note: str) -> View:
+    def trusted(self, view: View, now: Checkpoint) -> View:
         """For a view with none of the agent's work in it. Later views start from what a command compiles in this one,
-        if the environment is still as noted when that command ends."""
-        return replace(view, is_trusted=lambda: self.note(now) == note)
+        if the environment is still untouched when that command ends."""
+        return replace(view, is_trusted=partial(self.is_untouched, now))
+
+    def _look(self, now: Checkpoint) -> _Look:
+        folders = dict[str, int]()
+
+        def on_folder(folder: Listing) -> None:
+            folders[folder.path] = folder.status.st_ctime_ns
+
+        files = {
+            path: (it.st_mode, it.st_size, it.st_mtime_ns, it.st_ctime_ns) if it else (FOLDER.mode, 0, 0, 0)
+            for lent in (*lent_of(self._checkpoints, now), *self._large(now.id))
+            for path, it in files_at(self._checkpoints.workspace / lent, lent, withholding(lent), on_folder)
+        }
+        return files, folders
 
     def _side(self, note: str, paths: Iterable[str]) -> Side:
         files = self._files(note)

@@ -59,7 +59,7 @@ class Setups:
         start = self._terms.environment
         if (setup := self._as_at(self._start, start, lambda _: False)) is None:
             return None
-        view = self._environments.trusted(setup.view, self._checkpoint, start)
+        view = self._environments.trusted(setup.view, self._checkpoint)
         return replace(setup, view=view, is_start=True, vouch=self._vouch)
 
     def late_baseline(self) -> Setup:
@@ -119,7 +119,7 @@ class Setups:
 
     def _vouch(self) -> None:
         """The baseline is worked out while the agent works, and what a view is lent is the workspace's own."""
-        if self._environments.compare(self.environment, self._environments.note(self._checkpoint)):
+        if not self._environments.is_untouched(self._checkpoint):
             raise EnvironmentChanged
 
 

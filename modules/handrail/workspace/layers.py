@@ -12,7 +12,7 @@ from pathlib import Path
 
 from handrail.base.files import replace_file
 from handrail.workspace.entries import folders_above
-from handrail.workspace.lending import BYTECODE, NODE_CACHES, is_withheld
+from handrail.workspace.lending import BYTECODE, NODE_CACHES, withholding
 from handrail.workspace.mirror import Dated, put, remove
 from handrail.workspace.walking import folders_at
 
@@ -22,13 +22,13 @@ Files = Mapping[str, Dated | None]
 
 def caches_in(workspace: str, lent: str) -> list[str]:
     """The paths within a lent folder that a view goes without, including those that may appear while it is in use."""
-    if not is_withheld(lent, f"{lent}/", BYTECODE):
+    if not withholding(lent)(f"{lent}/", BYTECODE):
         return list(NODE_CACHES)
-    found = []
-    for folder, entries in folders_at(Path(workspace, lent), "", _is_in_cache):
-        if isinstance(entries, list) and any(it.name == BYTECODE or it.name.endswith(".py") for it in entries):
-            found.append(folder[1:] + BYTECODE)
-    return found
+    return [
+        folder.path[1:] + BYTECODE
+        for folder in folders_at(Path(workspace, lent), "", _is_in_cache)
+        if any(it.name == BYTECODE or it.name.endswith(".py") for it in folder.entries or ())
+    ]
 
 
 def _is_in_cache(folder: str, _: str) -> bool:

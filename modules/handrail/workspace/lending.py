@@ -26,6 +26,7 @@ from handrail.base.secret_files import is_env_file
 from handrail.workspace.descriptors import reach
 from handrail.workspace.ignoring import CACHES
 from handrail.workspace.mirror import Given
+from handrail.workspace.walking import Skip
 
 MAX_BYTES = 20_000_000
 MAX_FILES = 2000
@@ -56,14 +57,11 @@ def is_cache(path: str) -> bool:
     return not _CACHES.isdisjoint(path.split("/")) or path.endswith(".pyc")
 
 
-def is_withheld(lent: str, folder: str, name: str) -> bool:
-    """Whether a view goes without this entry of `folder`, which ends in a slash and is at or under the lent path.
-
-    These caches hold code that runs in place of its source, and every run of the tests writes to them.
-    """
-    if f"/{lent}".endswith("/node_modules"):
-        return name in NODE_CACHES and folder == f"{lent}/"
-    return name == BYTECODE
+def withholding(lent: str) -> Skip:
+    """What a view goes without in a lent folder: caches with code that runs in place of its source."""
+    if os.path.basename(lent) == "node_modules":
+        return lambda folder, name: name in NODE_CACHES and folder == f"{lent}/"
+    return lambda _, name: name == BYTECODE
 
 
 def is_environment(path: Path) -> bool:

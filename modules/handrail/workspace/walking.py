@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from handrail.workspace.descriptors import reach, status_of
 
@@ -15,10 +16,17 @@ Skip = Callable[[str, str], object]
 """Is given a folder's path, which ends in a slash, and the name of an entry in it."""
 
 
-_Listing = tuple[str, list[os.DirEntry[str]] | os.stat_result]
+class Listing(NamedTuple):
+    path: str
+    """It ends in a slash."""
+    status: os.stat_result
+    entries: list[os.DirEntry[str]] | None
+    """None if the folder can't be listed. They can be used only until the next listing is asked for."""
 
 
-def files_at(place: Path, path: str, skip: Skip) -> Iterator[tuple[str, os.stat_result | None]]:
+def files_at(
+    place: Path, path: str, skip: Skip, on_folder: Callable[[Listing], object] = lambda _: None
+) -> Iterator[tuple[str, os.stat_result | None]]:
     """The file at the real path `place`, or the files in that folder, each named as if `place` were `path`.
 
     A folder is given, with a slash at its end, only if it can't be listed or is empty. An empty one has no status.
@@ -27,38 +35,37 @@ def files_at(place: Path, path: str, skip: Skip) -> Iterator[tuple[str, os.stat_
         if not stat.S_ISDIR((status := status_of(place, exact=True)).st_mode):
             yield path, status
             return
-    for folder, entries in folders_at(place, path, skip):
-        if isinstance(entries, os.stat_result) or not entries:
-            yield folder, entries if isinstance(entries, os.stat_result) else None
-            continue
-        for it in entries:
+    for folder in folders_at(place, path, skip):
+        on_folder(folder)
+        if not folder.entries:
+            yield folder.path, folder.status if folder.entries is None else None
+        for it in folder.entries or ():
             try:
                 if not it.is_dir(follow_symlinks=False):
-                    yield folder + it.name, it.stat(follow_symlinks=False)
+                    yield folder.path + it.name, it.stat(follow_symlinks=False)
             except OSError:
                 continue
 
 
-def folders_at(place: Path, path: str, skip: Skip) -> Iterator[_Listing]:
-    """Each folder at and under `place` with its entries, or with its own status if it can't be listed."""
+def folders_at(place: Path, path: str, skip: Skip) -> Iterator[Listing]:
+    """Each folder at and under `place`, before those in it."""
     with contextlib.suppress(OSError), reach(place, exact=True) as (above, name):
         yield from _folders(above, str(name), f"{path}/", skip, _MAX_DEPTH)
 
 
-def _folders(above: int | None, name: str, path: str, skip: Skip, depth: int) -> Iterator[_Listing]:
+def _folders(above: int | None, name: str, path: str, skip: Skip, depth: int) -> Iterator[Listing]:
     try:
         folder = os.open(name, _FOLDER, dir_fd=above) if depth else None
     except PermissionError:
         folder = None
-    except OSError:
-        return
     if folder is None:
-        yield path, os.lstat(name, dir_fd=above)
+        yield Listing(path, os.lstat(name, dir_fd=above), None)
         return
     try:
+        status = os.fstat(folder)
         with os.scandir(folder) as listed:
             entries = [it for it in listed if not skip(path, it.name)]
-        yield path, entries
+        yield Listing(path, status, entries)
         for it in entries:
             if it.is_dir(follow_symlinks=False):
                 with contextlib.suppress(OSError):

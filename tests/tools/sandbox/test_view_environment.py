@@ -64,11 +64,11 @@ async def test_forged_bytecode_and_node_caches_are_not_in_a_view(bench, way, wor
 
 async def test_only_a_trusted_command_leaves_what_it_compiled(bench, way, workspace, checkpoints, project):
     environments = Environments(checkpoints)
-    note = environments.note(now := checkpoints.take())
+    environments.note(now := checkpoints.take())
     first = view_of(checkpoints, now.id, now)
     build = f"{COMPILED}; mkdir -p $GOCACHE; ls $GOCACHE; touch $GOCACHE/"
     assert await bench.output(f"{build}untrusted", view=first) == "seven.\nweek.\n"
-    assert await bench.output(f"{build}trusted", view=environments.trusted(first, now, note)) == "seven.\nweek.\n"
+    assert await bench.output(f"{build}trusted", view=environments.trusted(first, now)) == "seven.\nweek.\n"
     spoil = "for it in __pycache__/* .venv/lib/__pycache__/*; do echo > $it; done"
     for _ in range(2):
         assert await bench.output(f"{build}later; {spoil}", view=first) == "trusted\n"
@@ -79,7 +79,7 @@ async def test_only_a_trusted_command_leaves_what_it_compiled(bench, way, worksp
     status = (seven := workspace / ".venv/lib/seven.py").stat()
     seven.write_text("SEVEN = 5\n")
     os.utime(seven, ns=(status.st_atime_ns, status.st_mtime_ns))
-    doctored = environments.trusted(first, now, note)
+    doctored = environments.trusted(first, now)
     assert await bench.output(f"{PYTHON} week.py; touch $GOCACHE/doctored", view=doctored) == "6\n"
     assert await bench.output("ls $GOCACHE", view=first) == "trusted\n"
 
