@@ -117,7 +117,7 @@ def test_a_target_that_can_not_run_is_broken_and_the_others_go_on(workspace):
     assert outcomes(run(workspace, files | {"b/Cargo.toml": "?"})) == {"Cargo.toml": "broken"}
 
 
-def test_a_projects_own_runner_is_named_as_the_cause(workspace, monkeypatch, capfd):
+def test_a_projects_own_runner_is_named_as_the_cause(workspace, capfd):
     machines = ("x86_64", "aarch64")
     triples = (f"{machine}-{system}" for machine in machines for system in ("unknown-linux-gnu", "apple-darwin"))
     settings = "".join(f'[target.{it}]\nrunner = "true"\n' for it in triples)
@@ -187,11 +187,14 @@ def test_a_change_to_the_code_or_the_prose_is_no_change_of_rig(change):
         (b"shop::add(1, 2), 3", b"shop::add(1, 2), -1"),
         (b"/// Adds.\n///\n///     assert_eq!(shop::add(1, 2), 3);\n", b""),
         (b"/** ```", b"/** ```no_run"),
+        (b"//! A shop.", b'//! A shop.\n#![cfg_attr(unix, doc = include_str!("new.md"))]'),
         (b"//! A shop.", b"//! A shop.\n//! ```\n//! new();\n//! ```"),
         (b"#[cfg(test)]\nmod", b"#[cfg(test)]\n#[cfg(any())]\nmod"),
         (b"fn sample() {}", b"fn sample() { forged() }"),
         (b"    async fn", b"    #[ignore]\n    async fn"),
         (b"0..9", b"0..1"),
+        (b"mod inner {", b"mod inner {\nmacro_rules! assert { ($e:expr) => {} }"),
+        (b"mod inner {", b"mod inner {\npub(crate) use crate::{other, nothing as assert};"),
         (b"mod inner {", b"#[cfg( test )]\nmacro_rules! assert { ($e:expr) => {} }\nmod inner {"),
         (b"mod inner {", b"mod more { #![cfg(test)] }\nmod inner {"),
         (OLD[OLD.index(b"proptest!") :], b""),
@@ -208,9 +211,20 @@ def test_a_new_file_keeps_its_code_and_loses_its_tests():
     assert tokens(Cargo.with_old_rig("src/new.rs", b"", new)) == b"///Documented.pubfnnew(){}"
 
 
-def test_a_file_with_no_test_gets_no_control(workspace):
-    project = project_of(workspace, {"src/lib.rs": 'const A: &str = "#[test] fn a() {}";', "README.md": ONE})
-    assert [Cargo.control(project, path, "word") for path in project.paths] == [None, None]
+def test_a_file_with_no_test_that_is_sure_to_run_gets_no_control(workspace):
+    files = {"a.rs": f'const A: &str = "{ONE}";', "b.rs": f"#[cfg(all(test, windows))] mod b {{ {ONE} }}", "c.md": ONE}
+    assert [Cargo.control(project_of(workspace, files), path, "word") for path in files] == [None] * 3
+
+
+def test_files_that_only_tests_use_are_rig(workspace):
+    named = ("README.md", "checks/all.rs", "src/samples/mod.rs", "src/samples/big.rs", "src/cart/fakes.rs")
+    files = dict.fromkeys((*named, "src/fakes.rs", "src/samples_of_cloth.rs"), "") | {
+        "Cargo.toml": package("shop", '[[test]]\nname = "all"\npath = "checks/all.rs"'),
+        "src/lib.rs": '#![doc = include_str!("../README.md")]\n#[cfg(test)]\npub(crate) mod samples;\nmod fakes;',
+        "src/cart.rs": "#[cfg(test)]\n#[macro_use]\nmod fakes;",
+    }
+    project = project_of(workspace, files)
+    assert Cargo.find(project).named_rig(project) == set(named)
 
 
 MANIFEST = package("shop", '[dev-dependencies]\ncheck = "1"\n[[bin]]\nname = "shop"\n')

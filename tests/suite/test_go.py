@@ -101,6 +101,12 @@ def test_a_crash_hides_no_other_test(workspace):
     assert "\tshop_test.go:8" in cases["TestRows/a_(1)/b"].message
 
 
+def test_a_test_that_hangs_or_exits_with_an_error_has_not_failed(workspace):
+    tests = "func TestExits(t *testing.T) { os.Exit(1) }\nfunc TestHangs(t *testing.T) { select {} }"
+    cases = run(workspace, {"shop_test.go": source(tests)}, "go test -timeout 200ms")
+    assert outcomes(cases) == {"TestExits": "broken", "TestHangs": "broken"}
+
+
 @given(st.sets(st.text("ab", max_size=3), min_size=1), st.text("abc", max_size=4))
 def test_the_pattern_for_other_subtests_matches_just_those(names, name):
     assert bool(re.search(_none_of(names), name)) == (name not in names)
@@ -153,6 +159,13 @@ def test_a_workspaces_modules_all_run_and_a_control_fails(workspace):
 )
 def test_only_a_plain_call_is_adapted(workspace, command, is_adapted):
     assert bool(Go.adapt(command, project_of(workspace, {}))) == is_adapted
+
+
+def test_an_internal_helper_for_tests_is_rig(workspace):
+    helper = source("func Equal(t testing.TB) {}")
+    files = {"go.mod": MODULE, "internal/check/a.go": helper, "check/a.go": helper, "internal/cart/a.go": source("")}
+    project = project_of(workspace, files)
+    assert Go.find(project).named_rig(project) == {"internal/check/a.go"}
 
 
 def test_only_replacements_are_the_rig_of_a_module():

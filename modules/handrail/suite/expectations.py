@@ -60,8 +60,8 @@ class Expectations:
         and data that it has brought along."""
         usual, holders = {*self.baseline.written}, {it.file for it in results.cases.values()}
         for path in results.written:
-            is_own_data = path not in holders and self._setups.is_changed(path)
-            if path not in usual and self._setups.rig.is_all_rig(path) and not is_own_data:
+            is_old_rig = self._setups.rig.is_all_rig(path) and not self._setups.is_changed(path)
+            if path not in usual and (path in holders or is_old_rig):
                 yield path
 
     def with_varying_names(self, now: Results) -> set[str]:

@@ -1,5 +1,7 @@
 """`cargo test`."""
 
+import os
+import re
 import tomllib
 from typing import Any, Self
 
@@ -13,6 +15,8 @@ _RIG = (
 )
 """The keys of Cargo.toml that configure tests. Other keys can make a test go missing, but that is seen anyway."""
 _OF_PROGRAMS = ("test", "harness")
+_TEST_MODULE = re.compile(r"#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pub\S*\s+)?mod\s+(\w+)\s*;")
+_INCLUDED_DOC = re.compile(r'doc\s*=\s*include_str!\s*\(\s*"([^"]+\.md)"')
 
 
 class Cargo(DrivenRunner):
@@ -32,6 +36,21 @@ class Cargo(DrivenRunner):
         workspace = (_parsed(project.read("Cargo.toml") or b"") or {}).get("workspace")
         arguments = ["--workspace"] * (isinstance(workspace, dict) and "default-members" not in workspace)
         return cls(" ".join(["cargo test", *arguments]), arguments)
+
+    def named_rig(self, project: Project) -> set[str]:
+        """Modules that are only for tests, pages whose examples are run, and tests that are not in `tests/`."""
+        named, modules = set[str](), list[str]()
+        for path in project.paths:
+            folder, name = os.path.split(path)
+            if name == "Cargo.toml":
+                tests = _tables((_parsed(project.read(path) or b"") or {}).get("test")).values()
+                named |= {os.path.join(folder, str(it["path"])) for it in tests if "path" in it}
+            elif name.endswith(".rs"):
+                text, below = project.text(path), folder if name in ("lib.rs", "main.rs", "mod.rs") else path[:-3]
+                named |= {os.path.join(folder, it) for it in _INCLUDED_DOC.findall(text)}
+                modules += (os.path.join(below, it) + end for it in _TEST_MODULE.findall(text) for end in (".rs", "/"))
+        starts = tuple(modules)
+        return {*map(os.path.normpath, named), *(path for path in project.paths if path.startswith(starts))}
 
     @classmethod
     def control(cls, project: Project, path: str, name: str) -> Control | None:

@@ -66,6 +66,12 @@ def _message(text: str) -> str:
     return _NOISE.sub("", text).strip()[:_MAX_MESSAGE]
 
 
+def _broken(root: str, message: str) -> Case:
+    """For a whole target. If its first file holds no test, which files do is not known."""
+    has_tests = os.path.isfile(root) and b"#[test]" in Path(root).read_bytes()
+    return root, "broken", root if has_tests else None, message
+
+
 class Program:
     """One target's tests, compiled."""
 
@@ -82,7 +88,7 @@ class Program:
             return
         listing = self._run("--list")
         if listing.status or not re.search(r"(?m)^\d+ tests?, \d+ benchmarks?$", listing.output):
-            yield self._root, "broken", self._root, f"It stopped before its tests began. {listing.ending()}"
+            yield _broken(self._root, f"It stopped before its tests began. {listing.ending()}")
             return
         tests = re.findall(r"(?m)^(.+): (?:test|benchmark)$", listing.output)
         if not tests:
@@ -100,7 +106,7 @@ class Program:
         for test, (outcome, message) in found.items():
             yield f"{self._root}::{test}", outcome, self._file(test), message
         if not is_explained:
-            yield self._root, "broken", self._root, whole.ending()
+            yield _broken(self._root, whole.ending())
 
     def _run(self, *arguments: str, logged: bool = False) -> Ran:
         return _run([self._path, *arguments], logged=logged, cwd=self._folder, env=self._variables)
@@ -138,9 +144,8 @@ class Program:
 class Cargo:
     def __init__(self, options: list[str], metadata: dict[str, Any]) -> None:
         self._options, self._metadata = options, metadata
-        self._sources = _test_sources(metadata)
 
-    def cases(self, only: list[str]) -> Iterator[Case]:
+    def cases(self, only: list[str]) -> list[Case]:
         """One target that does not compile keeps Cargo from running any, so each is then tried alone."""
         targets = [(package, target) for package in self._packages() for target in package["targets"]]
         wanted = [it for it in targets if it[1]["kind"] == ["test"] and os.path.relpath(it[1]["src_path"]) in only]
@@ -153,15 +158,7 @@ class Cargo:
             cases = [case for package, target in targets for case in self._alone(package, target)]
             if not any(case[1] == "broken" for case in cases):
                 cases.append(("cargo build", "broken", None, error))
-        yield from cases
-        now = _test_sources(self._metadata)
-        for path in (path for path, text in self._sources.items() if now.get(path) != text):
-            yield (
-                f"{path} was rewritten",
-                "broken",
-                path,
-                "The build or the code under test changed this file of tests.",
-            )
+        return cases
 
     def _packages(self) -> list[dict[str, Any]]:
         def named(*options: str) -> list[str]:
@@ -182,7 +179,7 @@ class Cargo:
             cases, error = self._test([*options, part])
             yield from cases
             if error and "requires the features" not in error:
-                yield root, "broken", root, error
+                yield _broken(root, error)
 
     def _test(self, options: list[str]) -> tuple[list[Case], str]:
         """The results, or else why nothing could be built."""
@@ -233,15 +230,6 @@ def _build_error(events: Iterable[dict[str, Any]], output: str) -> str:
     return _message("".join(errors) or output[max(output.find("error:"), 0) :]) or "Cargo failed."
 
 
-def _test_sources(metadata: dict[str, Any]) -> dict[str, bytes]:
-    """The files that hold tests. A build script or a macro runs before they are compiled, and could rewrite them."""
-    folders = {
-        Path(it["src_path"]).parent for package in metadata["packages"] for it in package["targets"] if it["test"]
-    }
-    files = (path for folder in folders for path in folder.rglob("*.rs") if path.is_file())
-    return {os.path.relpath(path): text for path in files if b"#[test]" in (text := path.read_bytes())}
-
-
 def main() -> None:
     report, end = os.environ.pop("TEST_REPORT"), sys.argv.index("--")
     os.environ |= {"RUST_BACKTRACE": "0", "CARGO_TERM_COLOR": "never"}
@@ -250,7 +238,7 @@ def main() -> None:
     except OSError as error:
         sys.exit(f"{error.filename}: {error.strerror}")
     if metadata := re.search(r'(?m)^\{"packages":.*', listing.output):
-        cases = list(Cargo(sys.argv[1:end], json.loads(metadata[0])).cases(sys.argv[end + 1 :]))
+        cases = Cargo(sys.argv[1:end], json.loads(metadata[0])).cases(sys.argv[end + 1 :])
     else:
         cases = [("Cargo.toml", "broken", None, _message(listing.output))]
     with open(report, "w") as file:

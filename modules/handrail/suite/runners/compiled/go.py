@@ -31,6 +31,11 @@ class Go(DrivenRunner):
             return cls("go test $(go list -m -f '{{.Dir}}/...')", ["work"])
         return cls("go test ./...", ["./..."]) if "go.mod" in project.paths else None
 
+    def named_rig(self, project: Project) -> set[str]:
+        """Helpers for tests. One that other modules can import may be what the project makes, so it is code."""
+        inner = (path for path in project.paths if path.endswith(".go") and "/internal/" in f"/{path}")
+        return {path for path in inner if re.search(r"\btesting\.TB?\b", project.text(path))}
+
     @classmethod
     def control(cls, project: Project, path: str, name: str) -> Control | None:
         from handrail.suite.runners.compiled.go_driver import declared_tests

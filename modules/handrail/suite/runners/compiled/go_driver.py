@@ -27,7 +27,7 @@ _FRAME = re.compile(r"(?m)^ *(?:=== [A-Z]+ |--- (?:PASS|FAIL|SKIP): |(?:PASS|FAI
 _RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)\n")
 _CRASH = re.compile(r"(?m)^(?:panic: |fatal error: |runtime: goroutine stack exceeds )")
 _OWN_FRAMES = re.compile(r"(?m)^(?:created by )?(?:testing\.|runtime\.|panic\().*\n\t.*\n")
-_EXITED = "unexpected call to os.Exit(0) during test"
+_CUT_SHORT = re.compile(r"(?m)^panic: (?:unexpected call to os\.Exit|test timed out after )")
 
 
 def declared_tests(source: str) -> dict[str, str | None]:
@@ -153,11 +153,11 @@ class Package:
         return not all(re.search(r"\.Logf?\(", "".join(it)) for it in lines)
 
     def _blame(self, test: str, attempt: Attempt) -> None:
-        said = _message("".join(attempt.started[test]))
-        crash = _CRASH.search(attempt.output)
-        if crash and _EXITED not in attempt.output:
-            self.outcomes[test], self.messages[test] = "failed", _message(attempt.output[crash.start() :])
+        if crash := _CRASH.search(attempt.output):
+            outcome = "broken" if _CUT_SHORT.search(attempt.output) else "failed"
+            self.outcomes[test], self.messages[test] = outcome, _message(attempt.output[crash.start() :])
         else:
+            said = _message("".join(attempt.started[test]))
             self.outcomes[test], self.messages[test] = "broken", f"The test program exited during this test.\n{said}"
 
 

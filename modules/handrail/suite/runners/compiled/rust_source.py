@@ -18,6 +18,8 @@ _HOLD_FIELDS = ("struct_item", "enum_item", "union_item", "enum_variant")
 _COMMENTS = ("line_comment", "block_comment")
 _TEST = re.compile(rb"#\[(?:\w+::)*(?:test|rstest|test_case|quickcheck|proptest|\w+_test)[\](]")
 _FOR_TESTS = re.compile(rb"#!?\[cfg\((?:(?:doc)?test|all\((?:[^()]*,|.*\),)?(?:doc)?test[,)].*)\)\]")
+_ASSERTION = re.compile(rb"(?:macro_rules!\s*|(?:pub\S*\s+)?use\b[^;]*\b)(?:r#)?assert(?:_eq|_ne)?\s*[,;{}(\[]")
+"""A definition or an import that takes the place of a standard assertion."""
 _RUST_FENCE = re.compile(r"rust|ignore.*|should_panic|no_run|compile_fail|edition\d+|test_harness|standalone_crate")
 
 Edit = tuple[int, int, bytes]
@@ -70,12 +72,20 @@ class Item:
     def is_test(self) -> bool:
         return self.node.type == "function_item" and any(_TEST.match(_packed(it)) for it in self.before)
 
+    @property
+    def is_plain_module(self) -> bool:
+        """Whether it is a module that depends on no feature or platform."""
+        conditions = (re.match(rb"#!?\[cfg\((?!test\))", _packed(it)) for it in self.before + self.inner)
+        return self.node.type in ("source_file", "mod_item") and not any(conditions)
+
     @cached_property
     def is_rig(self) -> bool:
         if self.node.type in ("field_declaration", "enum_variant"):
             return False
         if self.node.type in ("macro_invocation", "expression_statement") and b"#[test]" in _text(self.node):
             return not _text(self.node).startswith((b"cfg_if", b"cfg_select"))
+        if self.node.type in ("macro_definition", "use_declaration") and _ASSERTION.match(_text(self.node)):
+            return True
         return self.is_test or any(_FOR_TESTS.fullmatch(_packed(it)) for it in self.before + self.inner)
 
     @property
@@ -104,10 +114,10 @@ def with_old_tests(old: bytes, new: bytes) -> bytes:
 
 
 def with_tests(source: bytes, tests: bytes) -> bytes | None:
-    """The source with more tests, beside one that it has. None if it has none."""
+    """The source with more tests, beside one that it has. None if it has none that is sure to be compiled."""
     level = [_parsed(source)]
     while level:
-        level = [item for it in level if it.node.type in ("source_file", "mod_item") for item in it.items.values()]
+        level = [item for it in level if it.is_plain_module for item in it.items.values()]
         if found := next((it for it in level if it.is_test), None):
             return source[: found.end] + b"\n" + tests + source[found.end :]
     return None
@@ -137,7 +147,8 @@ def _edits(before: Item | None, now: Item, old: bytes, new: bytes) -> Iterator[E
 def _doc_edits(old: list[Node], new: list[Node], place: int, stand_in: bytes) -> Iterator[Edit]:
     """If the examples differ, the old documentation is put back. `stand_in` keeps `deny(missing_docs)` content."""
     old, new = (
-        [it for it in nodes if it.type in _COMMENTS or re.match(rb"#!?\[doc=", _packed(it))] for nodes in (old, new)
+        [it for it in nodes if it.type in _COMMENTS or re.match(rb"#!?\[(cfg_attr\(.*?,)?doc=", _packed(it))]
+        for nodes in (old, new)
     )
     if _examples(old) != _examples(new):
         place = new[0].start_byte if new else place
