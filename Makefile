@@ -54,6 +54,7 @@ bench: $(VENV)/.has-dev $(PEERS)/.has-peers
 	$(BIN)/python -m tests.benchmarks.hook
 	$(BIN)/python -m tests.benchmarks.sandbox
 	$(BIN)/python -m tests.benchmarks.checkpoints
+	$(BIN)/python -m tests.benchmarks.verify
 	$(BIN)/python -m tests.benchmarks.steps --peers $(PEERS)/bin/python
 	$(BIN)/python -m tests.benchmarks.waiting
 	$(BIN)/python -m tests.benchmarks.stored
@@ -95,6 +96,9 @@ $(TOOLS)/.has-python: tests/support/toolchains.txt | $(BIN)/pip
 
 $(TOOLS)/bin/pnpm: | $(TOOLS)/.has-python
 	npm install --global --prefix $(TOOLS) --no-audit --no-fund pnpm@10
+
+$(TOOLS)/actionlint: | $(TOOLS)/.has-python
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge actionlint shellcheck
 
 $(CLIENT): $(PACKAGES) $(CLIENT_SOURCES)
 	$(NPM) run build

@@ -50,7 +50,10 @@ def forge(file, edit, home):
 
 
 def verify(file, folder, *keys, workflow=None):
-    return Verification(file, folder, keys, workflow, rerun=False)
+    found = Verification(file, folder, keys)
+    if workflow:
+        found.require_workflow(workflow)
+    return found
 
 
 def differences(file, folder):

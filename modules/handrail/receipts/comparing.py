@@ -18,11 +18,11 @@ class Difference(NamedTuple):
     how: How
 
 
-def differences(files: Files, checkout: Checkout, receipt: bytes) -> list[Difference]:
-    """`receipt` is the path of the receipt's own file, which is no difference as long as git does not track it."""
-    borrowed, here = [receipt, *map(os.fsencode, files.borrowed)], checkout.files
+def differences(files: Files, checkout: Checkout) -> list[Difference]:
+    """The checkout's own list is left as it is, since a rerun goes by it, and the receipt may be a stranger's."""
+    borrowed, here = tuple(os.fsencode(it) + b"/" for it in files.borrowed), dict(checkout.files)
     for path in checkout.untracked:
-        if any(is_under(path, it) for it in borrowed):
+        if (path + b"/").startswith(borrowed):
             here.pop(path, None)
     if not (files.submodules or checkout.submodules) and digest_of(here) == files.digest:
         return []

@@ -11,11 +11,7 @@ from handrail.workflow.parser import Loaded
 
 class Definition:
     def __init__(self, home: Path, workspace: Path, name: str) -> None:
-        """A workflow that is named by its path in another checkout calls the workflows of that checkout."""
         self.library = Library(home, workspace)
-        if os.sep in name and os.path.lexists(name):
-            places = (it for it in Path(name).resolve().parents if it.parts[-2:] == (".handrail", "workflows"))
-            self.library = Library(home, next((it.parent.parent for it in places), workspace))
         own = self.library.find(name)
         self.every: dict[str, Loaded] = {"": own}
         """By the name that it is called by, which is empty for the one that was named."""

@@ -17,6 +17,15 @@ from handrail.receipts.statement import Statement, read_receipt
 if TYPE_CHECKING:
     from handrail.receipts.definition import Definition
 
+_MOST_NAMED = 50
+_HOW = {
+    "changed": "changed",
+    "added": "added",
+    "deleted": "deleted",
+    "mode": "executable bit changed",
+    "submodule": "submodule at another commit, or not checked out",
+}
+
 
 class Finding(NamedTuple):
     about: str
@@ -29,10 +38,8 @@ class Finding(NamedTuple):
 
 
 class Verification:
-    def __init__(
-        self, file: Path, workspace: Path, keys: Sequence[Path], workflow: str | None = None, *, rerun: bool = False
-    ) -> None:
-        """Raises `UsageError` if the file is no receipt, or a key or the workflow can't be read."""
+    def __init__(self, file: Path, workspace: Path, keys: Sequence[Path], *, rerun: bool = False) -> None:
+        """Raises `UsageError` if the file is no receipt, or a key can't be read."""
         self.findings: list[Finding] = []
         self.differences: list[Difference] = []
         self.signer: str | None = None
@@ -47,8 +54,6 @@ class Verification:
             self._check_files(self.statement, file)
         except NoReceipt as error:
             raise UsageError(f"{one_line(str(file), 300)} is no receipt: {error}.") from None
-        if workflow is not None:
-            self._check_workflow(self.statement, workflow)
 
     @property
     def ok(self) -> bool:
@@ -57,6 +62,22 @@ class Verification:
     def add(self, about: str, ok: bool | None, text: str, details: Sequence[str] = ()) -> None:
         """A receipt's text can't begin a line of its own, where it could pass for a finding or a command to CI."""
         self.findings.append(Finding(about, ok, one_line(text, 1000), tuple(one_line(it, 500) for it in details)))
+
+    def require_workflow(self, name: str, library: Path | None = None) -> None:
+        """`library` is the checkout to look it up in. Raises `UsageError` if there is no such workflow."""
+        from handrail.receipts.definition import Definition
+
+        it = self.statement
+        self.definition = wanted = Definition(self._home, library or self.checkout.workspace, name)
+        if it.hash != wanted.hash:
+            ran = f"{it.workflow} at {it.hash[:12]}"
+            self.add("workflow", False, f"It followed {ran}, and {wanted.label} is at {wanted.hash[:12]}.")
+        elif it.is_amended:
+            self.add("workflow", False, f"It was amended on the way, so it did not follow {wanted.label} as written.")
+        elif others := [called for called, digest in wanted.calls.items() if it.calls.get(called) != digest]:
+            self.add("workflow", False, f"It called another definition of {first_few(others, 5)}.")
+        elif self.signer:
+            self.add("workflow", True, f"It followed {wanted.label}, at {wanted.hash[:12]}.")
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -108,7 +129,9 @@ class Verification:
             return
         checkout = self.checkout
         own = os.fsencode(os.path.relpath(receipt.parent.resolve() / receipt.name, checkout.workspace))
-        self.differences = found = differences(it.files, checkout, own)
+        if own in checkout.untracked:
+            checkout.files.pop(own, None)
+        self.differences = found = differences(it.files, checkout)
         if not found:
             self.add("files", True if self.signer else None, "The files here are those that it ended on.")
             return
@@ -116,27 +139,3 @@ class Verification:
         if it.folder != os.path.relpath(checkout.workspace, checkout.top) and it.folder != ".":
             text += f" The run worked in the repository's folder {it.folder}, so verify it there."
         self.add("files", False, text, [f"{_HOW[how]}: {path}" for path, how in found[:_MOST_NAMED]])
-
-    def _check_workflow(self, it: Statement, name: str) -> None:
-        from handrail.receipts.definition import Definition
-
-        self.definition = wanted = Definition(self._home, self.checkout.workspace, name)
-        if it.hash != wanted.hash:
-            ran = f"{it.workflow} at {it.hash[:12]}"
-            self.add("workflow", False, f"It followed {ran}, and {wanted.label} is at {wanted.hash[:12]}.")
-        elif it.is_amended:
-            self.add("workflow", False, f"It was amended on the way, so it did not follow {wanted.label} as written.")
-        elif others := [called for called, digest in wanted.calls.items() if it.calls.get(called) != digest]:
-            self.add("workflow", False, f"It called another definition of {first_few(others, 5)}.")
-        elif self.signer:
-            self.add("workflow", True, f"It followed {wanted.label}, at {wanted.hash[:12]}.")
-
-
-_MOST_NAMED = 50
-_HOW = {
-    "changed": "changed",
-    "added": "added",
-    "deleted": "deleted",
-    "mode": "executable bit changed",
-    "submodule": "submodule at another commit, or not checked out",
-}

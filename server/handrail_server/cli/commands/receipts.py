@@ -81,6 +81,13 @@ def verify(
         list[Path] | None, flag("--key FILE", "Trust these public keys, and not this data folder's; repeat it.")
     ] = None,
     workflow: Annotated[str | None, flag("--workflow NAME", "Require this workflow: a name or a path.")] = None,
+    library: Annotated[
+        Path | None, flag("--library DIR", "Look workflows up in this checkout.", exists=True, resolve_path=True)
+    ] = None,
+    rerun: Annotated[bool, flag("--rerun", "Run that workflow's tests gate and kept checks again.")] = False,
+    base: Annotated[str | None, flag("--base COMMIT", "With --rerun: take the old tests from this commit.")] = None,
+    tests: Annotated[str | None, flag("--tests COMMAND", "With --rerun: the test command.")] = None,
+    inputs: Annotated[list[str] | None, flag("--input K=V", "With --rerun: an input for checks; repeat it.")] = None,
     workspace: shared.Workspace = Path("."),
     as_json: shared.Json = False,
 ) -> None:
@@ -88,4 +95,19 @@ def verify(
     from handrail.receipts.verifying import Verification
     from handrail_server.cli.verifying import exit_with
 
-    exit_with(Verification(file, workspace, keys or (), workflow), as_json)
+    if rerun and not workflow:
+        raise UsageError("--rerun needs --workflow NAME, since it never runs a command that a receipt names.")
+    if library and not workflow:
+        raise UsageError("--library is for --workflow.")
+    if not rerun and (base or tests or inputs):
+        raise UsageError("--base, --tests and --input are for --rerun.")
+    found = Verification(file, workspace, keys or (), rerun=rerun)
+    if workflow is not None:
+        found.require_workflow(workflow, library)
+    if rerun and found.ok:
+        import asyncio
+
+        from handrail.receipts.rerunning import run_again
+
+        asyncio.run(run_again(found, base, tests, shared.pairs(inputs, "--input")))
+    exit_with(found, as_json)
