@@ -335,6 +335,26 @@ async def test_with_no_runner_a_person_is_asked_once_for_the_workspace(rig):
     assert (await rig.start(conversation="c2")).status == "done"
 
 
+async def test_a_persons_command_that_never_worked_is_asked_for_again_after_a_resume(rig, project):
+    rig.workflow(stage("fix", tests=True))
+    rig.script(report(), BLOCKED, report())
+    assert (await rig.answer(await rig.start(), text="ture")).reason == "blocked"
+
+    asked = await rig.send("/workflow resume")
+
+    assert asked.requests[0].prompt.startswith("`ture` has not passed a test yet.")
+    assert (await rig.answer(asked, text="true")).status == "done"
+
+
+async def test_a_test_can_not_be_dropped_unasked_from_a_file_that_did_not_load_at_the_start(rig, project):
+    project(half=ODD, twice=TWICE)
+    (rig.workspace / "maths.py").write_text("def half(n:")
+    rig.workflow(stage("fix", tests=True))
+    rig.script(FIX, write("test_maths.py", suite_of(half=ODD)), report())
+
+    assert short((await rig.start()).requests[0].tests) == ["twice"]
+
+
 async def test_a_project_with_no_tests_gets_its_first_with_no_waiver(rig):
     red, green = ({"run": "python3 -m unittest", "expect": it} for it in ("red", "green"))
     rig.workflow(stage("red", "build", tests=red), stage("build", tests=green))

@@ -13,7 +13,7 @@ from handrail.run import inputs as i
 from handrail.run.frozen_tests import frozen_tests
 from handrail.run.rechecks import Recheck
 from handrail.run.state import Run, Visit
-from handrail.stages.baseline import begin_tests, gives_report, remember_command, suite_for
+from handrail.stages.baseline import begin_tests, gives_report, remember_command, remembered_command, suite_for
 from handrail.stages.context import MovedOn, RunContext
 from handrail.stages.hidden_tests import hidden_files, hiding_notes
 from handrail.suite.disputes import Question
@@ -46,14 +46,17 @@ async def _judge(context: RunContext, call: CallContext, now: Checkpoint, again:
     gate = owner[1].gated.tests
     assert gate and run.tests
     suite = await suite_for(context, owner, gate, now)
-    if not suite.runners:
+    # A person's command may hold a slip. Until it has worked, they are asked again after a resume.
+    typed = run.tests.command if run.tests.source == "person" and not gate.run else None
+    is_untried = typed and typed != await asyncio.to_thread(remembered_command, context)
+    answer = context.person.requests.answer_to(_command_key(run, visit))
+    if not suite.runners or (is_untried and not (answer and (answer.text or "").strip() == typed)):
         return await _ask_for_command(context, run.tests, now)
     await _permit(suite, call)
     judgement = await judge(suite, gate, await _terms(context, owner, again), now)
     summary = judgement.summary
-    has_worked = summary.passed or (summary.failed and summary.has_report)
-    if has_worked and run.tests.source == "person" and run.tests.command and not gate.run:
-        await asyncio.to_thread(remember_command, context, run.tests.command)
+    if typed and is_untried and (summary.passed or summary.red or (summary.failed and summary.has_report)):
+        await asyncio.to_thread(remember_command, context, typed)
     if judgement.question:
         return await _ask_for_waiver(context, judgement.question, now)
     notes = await earlier_changes(context, suite, now) + (await hiding_notes(context, run.start) if gate.hidden else [])
@@ -72,24 +75,27 @@ async def _terms(context: RunContext, owner: tuple[Run, Visit], again: Recheck |
     run, since = context.run, list[tuple[int, Frozen | Waiver]]()
     assert run.tests and run.tests.checkpoint
     for seq, blob, may_fail in frozen_tests(run, context.visit, again):
-        since.append(
-            (seq, Frozen.model_validate_json(await context.blob(blob)).model_copy(update={"may_fail": may_fail}))
-        )
+        frozen = Frozen.model_validate_json(await context.blob(blob))
+        since.append((seq, frozen.model_copy(update={"may_fail": may_fail})))
     since += [(seq, Waiver.model_validate_json(await context.blob(it.waiver))) for seq, it in run.waivers]
+    in_order = [it for _, it in sorted(since, key=lambda it: it[0])]
     hidden = await asyncio.to_thread(hidden_files, context, *owner)
-    return Terms(
-        run.tests.checkpoint, run.tests.environment, [it for _, it in sorted(since, key=lambda it: it[0])], hidden
-    )
+    return Terms(run.tests.checkpoint, run.tests.environment, in_order, hidden)
 
 
 async def _ask_for_command(context: RunContext, found: e.TestsFound, now: Checkpoint) -> i.TestsStart | i.Failure:
     run, visit = context.run, context.visit
-    ask = Ask(kind="question", topic="test_command", prompt=f"{_NO_COMMAND} Which command runs the tests?")
-    answer = await context.person.ask(run.request_key(visit, "tests:command"), ask)
+    why = f"`{found.command}` has not passed a test yet." if found.command else _NO_COMMAND
+    ask = Ask(kind="question", topic="test_command", prompt=f"{why} Which command runs the tests?")
+    answer = await context.person.ask(_command_key(run, visit), ask)
     if not (command := (answer.text or "").strip()) or answer.approve is False:
-        return i.Failure(visit.id, f"{_NO_COMMAND} Name the command with `run` under `tests`, or with --tests.")
+        return i.Failure(visit.id, f"{why} Name the command with `run` under `tests`, or with --tests.")
     has_report = await asyncio.to_thread(gives_report, context, command, found.checkpoint or now.id, now)
     return i.TestsStart(visit.id, found.environment, command, "person", has_report, checkpoint=found.checkpoint)
+
+
+def _command_key(run: Run, visit: Visit) -> str:
+    return run.request_key(visit, "tests:command")
 
 
 async def _ask_for_waiver(context: RunContext, question: Question, now: Checkpoint) -> i.TestsAnswer:

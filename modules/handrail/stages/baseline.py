@@ -11,7 +11,7 @@ from handrail.base.files import read_small, replace_file
 from handrail.base.folders import portable
 from handrail.run import frozen
 from handrail.run.decide import decide
-from handrail.run.events import TestsFound, TestsSource
+from handrail.run.events import TestsSource
 from handrail.run.inputs import TestsStart
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
@@ -39,18 +39,28 @@ _KEEPING_SECONDS = 10
 """How long the first work waits for the environment to be copied. What it changes before that can't be put back."""
 
 
-async def begin_tests(context: RunContext, now: Checkpoint) -> None:
-    """Before a visit's work. The first notes the baseline. Its results are then worked out while the agent works."""
-    if (found := context.run.tests) is None:
-        environments, start = Environments(context.checkpoints), context.run.files or now.id
-        environment = await asyncio.to_thread(environments.note, now)
-        command, source, has_report = await asyncio.to_thread(_command, context, start, now)
-        given = TestsStart(context.visit.id, environment, command, source, has_report, checkpoint=start)
-        await context.commit_with(lambda: [] if context.run.tests else decide(context.run, given))
-        await asyncio.wait([context.background.start(_keep(environments, environment))], timeout=_KEEPING_SECONDS)
-        found = context.run.tests
-    if found and (context.confined or await context.shell.sandbox_name()):
-        context.background.start(_work_ahead(context, context.run, context.visit, found, now))
+async def begin_tests(context: RunContext, now: Checkpoint | None) -> None:
+    """Before a visit's work. The first notes the baseline. Its results are then worked out while the agent works.
+
+    A later stage that gets the network or secrets may never be reached, so nothing runs ahead for it.
+    """
+    if context.run.tests is None:
+        await _note_baseline(context, now := now or await context.checkpoint())
+    run, visit = context.run, context.visit
+    stages = (it for it in run.definition(visit.scope).workflow.stages if it.id == visit.stage.id or not it.access)
+    gated = [frozen.replace(visit, stage=it) for it in stages if "tests" in it.gates]
+    due = [it for it in gated if context.background.is_first((run.id, run.resumes, it.place))]
+    if due and (context.confined or await context.shell.sandbox_name()):
+        context.background.start(_work_ahead(context, run, due, now or await context.checkpoint()))
+
+
+async def _note_baseline(context: RunContext, now: Checkpoint) -> None:
+    environments, start = Environments(context.checkpoints), context.run.files or now.id
+    environment = await asyncio.to_thread(environments.note, now)
+    command, source, has_report = await asyncio.to_thread(_command, context, start, now)
+    given = TestsStart(context.visit.id, environment, command, source, has_report, checkpoint=start)
+    await context.commit_with(lambda: [] if context.run.tests else decide(context.run, given))
+    await asyncio.wait([context.background.start(_keep(environments, environment))], timeout=_KEEPING_SECONDS)
 
 
 async def _keep(environments: Environments, environment: str) -> None:
@@ -61,23 +71,18 @@ async def _keep(environments: Environments, environment: str) -> None:
         environments.stop()
 
 
-async def _work_ahead(context: RunContext, run: Run, visit: Visit, found: TestsFound, now: Checkpoint) -> None:
-    """A later stage that gets the network or secrets may never be reached, so nothing runs ahead for it.
-
-    A fault is left for the gate to meet and to report.
-    """
-    stages = [it for it in run.definition(visit.scope).workflow.stages if it is visit.stage or not it.access]
-    for stage in stages:
-        if isinstance(stage, GatedStage) and stage.tests:
-            with suppress(HandrailError, ToolError, OSError):
-                suite = await suite_for(context, (run, frozen.replace(visit, stage=stage)), stage.tests, now)
-                if suite.runners and found.checkpoint:
-                    await prepare(suite, Terms(found.checkpoint, found.environment), now)
+async def _work_ahead(context: RunContext, run: Run, visits: list[Visit], now: Checkpoint) -> None:
+    """A fault is left for the gate to meet and to report."""
+    for visit in visits:
+        assert run.tests and run.tests.checkpoint and visit.gated.tests
+        with suppress(HandrailError, ToolError, OSError):
+            if (suite := await suite_for(context, (run, visit), visit.gated.tests, now)).runners:
+                await prepare(suite, Terms(run.tests.checkpoint, run.tests.environment), now)
 
 
 async def suite_for(context: RunContext, owner: tuple[Run, Visit], gate: Tests, now: Checkpoint) -> Suite:
     """It has the access of its `owner`'s stage, less the folders that an agent can write. It may have no runners."""
-    run, found = context.run, context.run.tests
+    run, found = owner[0], owner[0].tests
     assert found and found.checkpoint
     access = replace(context.access(*owner), run_dir=None, readable=(), write_workspace=False)
     await context.check_pin(access.workflow_dir)

@@ -26,7 +26,7 @@ async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
     if has_tests(run) and not context.recorded_tests:
         from handrail.stages.baseline import begin_tests  # The runners take a while to load.
 
-        await begin_tests(context.at(visit), checkpoint or await context.checkpoint())
+        await begin_tests(context.at(visit), checkpoint)
     left_out = checkpoint and await context.keep_blob(json.dumps(await left_out_of(context, checkpoint)).encode())
     name = checkpoint and checkpoint.id
     return inputs.Survey(visit.id, checkpoint=name, left_out=left_out, protected=protected, tampered=tampered)

@@ -10,7 +10,7 @@ from typing import Any
 
 from handrail.base.background import Background
 from handrail.base.files import replace_file
-from handrail.suite.results import Results
+from handrail.suite.results import FAILING, Results
 
 _KEPT_SECONDS = 7 * 24 * 3600
 
@@ -29,14 +29,12 @@ class Cache:
                 return Results.model_validate_json((self._folder / name).read_bytes())
         return None
 
-    async def get(
-        self, key: str, work_out: Callable[[], Coroutine[Any, Any, Results]], lasts: Callable[[Results], bool]
-    ) -> Results:
-        """`lasts` says whether a result holds for later attempts."""
+    async def get(self, key: str, work_out: Callable[[], Coroutine[Any, Any, Results]]) -> Results:
         async with self._background.lock(self._folder / key):
             if (results := await asyncio.to_thread(self.find, key)) is None:
                 results = await work_out()
-                await asyncio.to_thread(self._keep, key if lasts(results) else f"{key}-{self._attempt}", results)
+                has_failed = results.fault or results.having(*FAILING)
+                await asyncio.to_thread(self._keep, f"{key}-{self._attempt}" if has_failed else key, results)
             return results
 
     def _keep(self, name: str, results: Results) -> None:

@@ -69,7 +69,7 @@ class Disputes:
             if names and claim.of != "old" and names.isdisjoint(it.name for it in claim.tests):
                 continue
             then = await self._results(claim, among)
-            tests = {it.name: it for it in (*(then.having(*FAILING) if claim.of == "old" else ()), *claim.tests)}
+            tests = {it.name: it for it in (*(self._old_tests(then) if claim.of == "old" else ()), *claim.tests)}
             disputed = dict[str, Case]()
             for case in (it for it in tests.values() if it.name in (names or tests)):
                 if verdict := self._verdict(case, then, excused):
@@ -89,6 +89,10 @@ class Disputes:
                 yield _Claim(frozen, tests, setups.old_rig(terms, frozen))
         if new := [it for it in self._now.cases.values() if expected.is_new(it) and it.name not in expected.frozen]:
             yield _Claim("new", new, setups.trusted(terms))
+
+    def _old_tests(self, then: Results) -> list[Case]:
+        """Those under the old rig that the baseline may not have."""
+        return [*then.having(*FAILING), *(it for it in then.having("passed") if not self._expected.was_listed(it))]
 
     async def _results(self, claim: _Claim, among: Collection[Case]) -> Results:
         if (setup := claim.setup) is None:

@@ -30,8 +30,11 @@ class Expectations:
         """Where the baseline could not list a file's tests, only those in a changed file may be."""
         if case.name in self.baseline.cases or self.is_command(case):
             return False
-        was_listed = not (self.baseline.fault or case.file in self._unloaded)
-        return was_listed or self._setups.is_changed(case.file)
+        return self.was_listed(case) or self._setups.is_changed(case.file)
+
+    def was_listed(self, case: Case) -> bool:
+        """Whether the baseline could list the tests of its file."""
+        return not (self.baseline.fault or case.file in self._unloaded)
 
     def was_red(self, case: Case) -> bool:
         before = self.baseline.outcome(case.name)

@@ -196,7 +196,9 @@ class _Trial:
     def summary(self, problem: str | None, failures: list[Case]) -> TestSummary:
         now, before = self._now, self._expected.baseline
         outcomes = Counter(it.outcome for it in now.cases.values())
+        unknown = _names(it for it in now.having("skipped") if not self._expected.was_listed(it))
         notes = {
+            f"These are skipped, and the start's files can't show whether they were: {unknown.listed()}.": unknown,
             _NO_REPORT: not now.has_report,
             _NO_CONTROL: not (problem or self._places),
             f"At the run's start the command {before.fault}": before.fault and not (self._expected.is_first or problem),

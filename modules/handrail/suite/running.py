@@ -100,11 +100,8 @@ class Suite:
     async def _once(
         self, setup: Setup, only: Sequence[str], controls: Sequence[str] | None, *, is_retry: bool = False
     ) -> Results:
-        def lasts(results: Results) -> bool:
-            return not results.fault and (setup.is_start or not results.having(*FAILING))
-
         key = await asyncio.to_thread(self._key, setup, only)
-        return await self.cache.get(key + "-again" * is_retry, partial(self._run_all, setup, only, controls), lasts)
+        return await self.cache.get(key + "-again" * is_retry, partial(self._run_all, setup, only, controls))
 
     def _key(self, setup: Setup, only: Sequence[str]) -> str:
         access, commands = self.access, [it.command for it in self.runners]
@@ -177,8 +174,9 @@ class Suite:
         if ran.timed_out:
             return Results(fault=f"was stopped after {self.timeout:g} seconds.", output=ran.output)
         if not report and (runner.has_report or code in _NOT_STARTED):
-            most = f"{MAX_OUTPUT_BYTES // 1_000_000} MB"
-            return Results(fault=f"exited with {code} and wrote no report, or one over {most}.", output=ran.output)
+            return Results(fault=f"exited with {code} and wrote no report.", output=ran.output)
+        if report and len(report) > MAX_OUTPUT_BYTES:
+            return Results(fault=f"gave a report that can't be used. It is over {MAX_OUTPUT_BYTES // 1_000_000} MB.")
         if not report:
             case = Case(runner.command, "failed" if code else "passed", None, ran.output if code else "")
             found, is_named = controls.as_exit_status(code != 0), controls.is_named_in(ran.output)

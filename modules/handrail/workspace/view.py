@@ -182,12 +182,11 @@ class Layout:
         return [files[it] for it in self._mirror.written(files)]
 
     def read_outputs(self) -> dict[str, bytes]:
-        """Each output that a command has written, if it is an ordinary file of at most `MAX_OUTPUT_BYTES`."""
+        """Each output that a command has written, if it is an ordinary file. Past `MAX_OUTPUT_BYTES` it is cut off."""
         found = {}
         for name, path in self.outputs.items():
             with contextlib.suppress(OSError), open_file(path, exact=True) as file:
-                if len(data := file.read(MAX_OUTPUT_BYTES + 1)) <= MAX_OUTPUT_BYTES:
-                    found[name] = data
+                found[name] = file.read(MAX_OUTPUT_BYTES + 1)
         return found
 
     def _update(
