@@ -218,7 +218,10 @@ require('./shared/days')(test);
     assert outcomes(cases) == {
         **{f"test/a.js > {it}": "failed" for it in failed},
         **{f"test/a.js > {it}": "skipped" for it in ["asserts nothing", "is left out", "is for later"]},
-        **dict.fromkeys(["test/a.js > outer > inner", "test/a.js > is shared", "test/d.mjs > is last"], "passed"),
+        **dict.fromkeys(
+            ["test/a.js > outer", "test/a.js > outer > inner", "test/a.js > is shared", "test/d.mjs > is last"],
+            "passed",
+        ),
         **dict.fromkeys(["test/a.js > exits", "test/a.js", "test/b.js", "test/c.mjs"], "broken"),
     }
     assert "expected: [ 8 ]\nactual: [ 7 ]" in cases["test/a.js > is wrong"].message

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from handrail.suite.results import ReportError
+from handrail.suite.rig import globs_of
 from handrail.suite.runners.node.adapters import Jest, Mocha, NodeTest, Tape, Vitest
 from tests.support.node import package_json
 from tests.support.suites import project_of
@@ -110,6 +111,14 @@ def test_what_a_person_typed_is_all_run(workspace):
 def test_a_script_that_no_longer_runs_tests_says_so(workspace):
     plan = Jest("npm test").plan(project_of(workspace, {"package.json": package_json("true")}))
     assert "no longer starts a test runner" in plan.script
+    plan = Jest("npm test").plan(project_of(workspace, {"package.json": '{"scripts": {"test": "jest",}}'}))
+    assert "package.json is not a valid JSON object" in plan.script
+
+
+@pytest.mark.parametrize("path", ["jest.config.js", "a/vitest.setup.ts", "a/__mocks__/b/c.js", "a/node_modules/b.js"])
+def test_settings_in_javascript_are_rig_as_a_whole(path):
+    assert globs_of(Vitest.settings).match(path) and not globs_of(Vitest.mixed).match(path)
+    assert globs_of(Vitest.mixed).match("a/package.json") and globs_of(Vitest.mixed).match("a/week.ts")
 
 
 def test_files_that_the_settings_load_are_rig(workspace):
@@ -159,6 +168,13 @@ def test_a_change_to_the_package_is_not_rig(changes):
 )
 def test_scripts_and_settings_are_put_back(changes):
     assert json.loads(old_rig_with(version="2.0.0", **changes)[1]) == OLD | {"version": "2.0.0"}
+
+
+def test_the_tests_inside_a_source_file_are_rig():
+    tests = b"if (import.meta.vitest) {\n  it('has days', () => {\n    expect(DAYS).toBe(%d);\n  });\n}\n"
+    old, fixed = b"const DAYS = 8;\n" + tests % 7, b"const DAYS = 7;\n" + tests % 7 + b"export {};\n"
+    assert Vitest.with_old_rig("week.ts", old, fixed) is fixed
+    assert Vitest.with_old_rig("week.ts", old, b"const DAYS = 9;\n" + tests % 9) == b"const DAYS = 9;\n\n" + tests % 7
 
 
 @pytest.mark.parametrize("new", [b"{", b"[]", b"\xff", b"[" * 100_000], ids=range(4))

@@ -1,16 +1,18 @@
 """What sets each Node runner apart. Each has a reporter of its name in `reporters/`."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
 from handrail.suite.project import Project
 from handrail.suite.runners.node.control import SOURCE, imports
 from handrail.suite.runners.node.package import Package, within
-from handrail.suite.runners.node.runner import INTERPRETERS, NodeRunner
+from handrail.suite.runners.node.runner import ENDINGS, INTERPRETERS, NodeRunner
 from handrail.suite.runners.node.scripts import Step, plain
 
 _ANY = r"[^-].*"
 _SWITCH = r"true|false"
+_INLINE_TESTS = re.compile(rb"^if \(import\.meta\.vitest\b.*?(?:^\};?\r?\n|\Z)", re.MULTILINE | re.DOTALL)
 
 
 def _runs_file_with(module: str, step: Step, project: Project) -> bool:
@@ -27,15 +29,28 @@ class Vitest(NodeRunner):
     name = module = "vitest"
     usual = "npx vitest run"
     programs = ("vitest",)
-    refused = dict.fromkeys(["--run", "--watch", "-w", "--ui", "--coverage", "--coverage.enabled", "--cache"], _SWITCH)
-    refused |= dict.fromkeys(["--no-cache", "--allowOnly", "--no-allowOnly", "watch", "dev"], _SWITCH)
+    mixed = (
+        *(f"*.{it}" for it in ENDINGS),
+        *(f"!**/{it}**" if it.endswith("/") else f"!{it}" for it in NodeRunner.settings),
+        *NodeRunner.mixed,
+    )
+    refused = dict.fromkeys(["--run", "--watch", "-w", "--ui", "--coverage", "--coverage.enabled"], _SWITCH)
+    refused |= dict.fromkeys(["--allowOnly", "--no-allowOnly", "watch", "dev"], _SWITCH)
     refused |= {"-u": "new|all|none", "--update": "new|all|none", "--bail": r"\d+", "--changed": _ANY}
 
     def options(self) -> str:
-        return '--run --no-cache --allowOnly --coverage.enabled=false --reporter="$planted/vitest.mjs"'
+        return '--run --allowOnly --no-coverage.enabled --reporter="$planted/vitest.mjs"'
 
     def words(self, step: Step, at: int, only: Sequence[str]) -> list[str]:
         return super().words(step, at, [it.removeprefix("./") for it in only if not it.startswith("./-")])
+
+    @classmethod
+    def with_old_rig(cls, path: str, old: bytes, new: bytes) -> bytes | None:
+        """A source file may hold its own tests, in blocks that start with `if (import.meta.vitest)`."""
+        if not SOURCE.search(path):
+            return super().with_old_rig(path, old, new)
+        before = _INLINE_TESTS.findall(old)
+        return new if before == _INLINE_TESTS.findall(new) else _INLINE_TESTS.sub(b"", new) + b"\n" + b"".join(before)
 
 
 class Jest(NodeRunner):

@@ -37,7 +37,9 @@ class Package:
 
     def __init__(self, project: Project, folder: str = ".") -> None:
         self.project, self.folder = project, folder
-        self.fields = _parse(project.read(within(folder, "package.json")) or b"") or {}
+        fields = _parse(project.read(path := within(folder, "package.json")) or b"")
+        self.fault = f"{path} is not a valid JSON object." if fields is None else None
+        self.fields = fields or {}
         self.scripts = _table(self.fields, "scripts")
         self.dependencies = _table(self.fields, "dependencies") | _table(self.fields, "devDependencies")
 

@@ -27,7 +27,7 @@ _TEST_STEMS = (
     *("test", "tests", "test-*", "*[-_.]test", "*.spec"),
     *(f"**/{it}/**/*" for it in ("test", "tests", "spec", "__tests__")),
 )
-_ENDINGS = ("[jt]s", "[cm][jt]s", "[jt]sx")
+ENDINGS = ("[jt]s", "[cm][jt]s", "[jt]sx")
 _SETTINGS = (
     *("package.json", "node_modules/", ".npmrc", ".yarnrc*", ".pnp.*", "pnpm-workspace.yaml", ".env.test*"),
     *("jest.config.*", "jest.setup.*", "setupTests.*", "__mocks__/", ".mocharc*", "mocha.opts"),
@@ -56,7 +56,7 @@ class NodeRunner(Runner):
 
     language = "node"
     tests = (
-        *(f"{stem}.{ending}" for stem in _TEST_STEMS for ending in _ENDINGS),
+        *(f"{stem}.{ending}" for stem in _TEST_STEMS for ending in ENDINGS),
         "__snapshots__/",
         "*.snap",
         "*.snapshot",
@@ -121,7 +121,8 @@ class NodeRunner(Runner):
     def plan(self, project: Project, only: Sequence[str] = ()) -> Plan:
         steps = [(it, _runner_of(it, project)) for it in follow(self.command, project)]
         if not any(found for _, found in steps):
-            return Plan(f"echo {shlex.quote(f'`{self.command}` no longer starts a test runner.')}; exit 1")
+            cause = Package(project).fault or f"`{self.command}` no longer starts a test runner."
+            return Plan(f"echo {shlex.quote(cause)}; exit 1")
         steps = _needed(steps)
         is_alone = len(steps) == 1 and steps[0][0].folder == "."
         script = _START + ("" if is_alone else _FORGET_BUILDS)
@@ -159,7 +160,8 @@ class NodeRunner(Runner):
 
     @classmethod
     def control(cls, project: Project, path: str, name: str) -> Control | None:
-        source = project.text(path) if SOURCE.search(path) and "fixtures" not in path.rpartition("/")[0] else ""
+        is_test = SOURCE.search(path) and re.search("test|spec", path) and "fixtures" not in path.rpartition("/")[0]
+        source = project.text(path) if is_test else ""
         if not (added := failing_tests(source, name, is_tape=cls.is_tape(source))):
             return None
         code, titles = added

@@ -51,8 +51,8 @@ function watch(test, file, above) {
     if (exited) settle(it, 'broken', failures.join('\n'));
     else if (test._skip || test._todo) settle(it, 'skipped');
     else if (failures.length) settle(it, 'failed', failures.join('\n'));
-    else if (passes) settle(it, 'passed');
-    else settle(it, subtests ? undefined : 'skipped', 'It made no assertions.');
+    else if (passes || subtests) settle(it, 'passed');
+    else settle(it, 'skipped', 'It made no assertions.');
   };
   cases.push(it);
   settle(it, 'broken', rows.EXITED);
@@ -74,9 +74,9 @@ function watch(test, file, above) {
     if (typeof result === 'string' || result.skip || result.todo) return;
     const { ok, name, operator, actual, expected, at, error } = result;
     if (ok) passes++;
-    else if (operator === 'error') failures.push(rows.explain(error || actual));
+    else if (operator === 'error') failures.push(rows.explain(actual || error));
     else failures.push(rows.explain({ message: `${name} (${operator})`, stack: at && `    at ${at}`, actual, expected }));
-    exited = exited || (!ok && isExit(error));
+    exited = exited || (!ok && (isExit(error) || isExit(actual)));
     // A plan that was not met fails the test after its end.
     if (it.hasEnded) judge();
   });
