@@ -1,5 +1,6 @@
 """`blocked: true`, the honest way out of a stage."""
 
+import asyncio
 import json
 
 import pytest
@@ -83,6 +84,15 @@ async def test_a_host_is_told_to_stop_until_its_user_speaks(rig):
         assert await host.before_stop() is None
         await host.user_message("You have it now.")
         assert standing(await host.snapshot()) == ("running", None, "a")
+
+
+async def test_a_host_that_hears_no_user_gets_the_answer_from_the_command_line(rig):
+    rig.workflow(stage("a"))
+    async with handrail.Workflows(rig.workspace, conversation_id="c1") as host:
+        await host.activate("job", "Do it.")
+        await host.call("report_workflow_stage", {"summary": "No access.", "blocked": True})
+        assert (await asyncio.to_thread(rig.json, "answer", "c1", "You have it now.", status=1))["status"] == "running"
+        assert "> You have it now." in (await host.call("read_workflow", {})).text
 
 
 async def test_a_guided_model_may_be_blocked_with_no_output_but_may_not_pass_without_one(rig, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.rig import passes, report, stages_of, standing
+from tests.support.rig import passes, report, stage, stages_of, standing
 from tests.support.scripted import call
 
 HEAD = "import unittest, shop\nclass T(unittest.TestCase):\n"
@@ -112,3 +112,15 @@ async def test_feature_can_drop_neither_its_tests_nor_the_signed_plan_unasked(ri
     rig.script(*PLAN, TAX_TESTS, STUB, report(to="build"), BUILD, run(cheat), report(to="verify"))
     waiting = await rig.answer(await rig.start(name="feature"), True)
     assert standing(waiting) == ("waiting", None, "build") and asked in waiting.requests[0].prompt
+
+
+async def test_a_review_stage_gets_the_result_with_hidden_tests_only_counted(rig):
+    tests = {"expect": "no_worse", "hidden": "held", "may_change": ["test_old.py"]}
+    folder = rig.workflow(stage("fix", "audit", tests=tests), {"id": "audit", "kind": "review"})
+    (folder / "held").mkdir()
+    (folder / "held/test_held.py").write_text(cases(unseen="shop.total([7]) == 7"))
+    rig.script(FIX, report(), reviewer=[passes()])
+    assert (await rig.start()).status == "done"
+    brief, audit = rig.seen_by("agent")[0].last, rig.seen_by("reviewer")[0].last
+    assert "can't see must pass too" in brief and "except in test_old.py" in brief
+    assert "Hidden tests: 1 of 1 passed." in audit and "unseen" not in audit and "test_held" not in audit
