@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from handrail.base.folders import own_folder
 from handrail.base.settings import load_settings
+from handrail.insight.replay.replaying import replay
 from handrail.runtime.commands import Activate, Amend, Restart
 from handrail.tools.shell import Shell
 from handrail.tools.tool import Access
@@ -89,6 +91,24 @@ async def test_nor_a_command_a_check_a_worker_a_called_workflow_or_the_reviewer(
     assert (await rig.start()).requests[0].prompt == "Shall I?"
     assert_unread(rig)
     assert "swordfish" not in str(await rig.events())
+
+
+async def test_nor_on_a_multi_user_server(rig):
+    rig.workspace = own_folder(rig.home, "ann") / "workspace"
+    with_exam(rig.workspace / OWN)
+    async with rig.open() as handrail:
+        await handrail.create(rig.workspace, "c1", "ann")
+    rig.script(*looks("$WORKFLOW_DIR", OWN), ASK)
+    await rig.start()
+    assert_unread(rig)
+
+
+async def test_nor_in_a_shadow_run(rig):
+    rig.script(ASK, call("write_file", path="new", content=""), call("search_files", pattern="answer|Open"), ASK)
+    await rig.start(path=str(with_exam(rig.workspace / "flow")))
+    async with rig.open() as handrail:
+        await replay(handrail, "c1", stage="a")
+    assert_unread(rig)
 
 
 async def test_nor_in_a_worktree_and_git_does_not_print_them_as_deleted(rig):

@@ -26,7 +26,7 @@ from handrail.runtime.conversation import Conversation
 from handrail.runtime.state import State
 from handrail.stages.brief import brief, mark_of
 from handrail.stages.context import ChatAgent, run_folder
-from handrail.stages.hidden_places import hidden_places
+from handrail.stages.hidden_places import hidden_test_folders
 from handrail.stages.host_changes import log_host_changes
 from handrail.tools.ask_user import QuestionArguments
 from handrail.tools.mcp.tools import RemoteTool
@@ -250,6 +250,6 @@ def limits_of(state: State) -> Limits:
         "read_only": bool(visit and visit.gated.read_only),
         "run_dir": str(run_folder(Path(), run.first_id)) if run else None,
         "readable": sorted({str(run_folder(Path(), it.first_id)) for it in state.runs.all.values()}),
-        "hidden": list(map(str, hidden_places(state.checkpoints.home, state.workspace, starts, confined=False))),
+        "hidden": list(map(str, hidden_test_folders(state.checkpoints.home, state.workspace, starts, confined=False))),
         "workspace": str(state.workspace),
     }

@@ -22,7 +22,7 @@ from handrail.run.fold import Runs, as_of
 from handrail.run.inputs import Input, Stop, VisitInput
 from handrail.run.state import ROOT, Run, Visit
 from handrail.stages.action import Action
-from handrail.stages.hidden_places import hidden_places
+from handrail.stages.hidden_places import hidden_test_folders
 from handrail.stages.instructions import InstructionLog
 from handrail.stages.recording import Recorder
 from handrail.store.store import Store
@@ -245,21 +245,21 @@ class RunContext:
             secrets=as_variables(hidden) | self.server_secrets(stage.secrets),
             confined=self.confined,
             readable=self._other_run_folders(run),
-            hidden=self.hidden_places(),
+            hidden=self.hidden_test_folders(),
         )
 
     def chat_access(self) -> Access:
         """What the chat's agent may touch outside a stage. It can read what the conversation's runs have left."""
-        access = Access(self.workspace, confined=self.confined, hidden=self.hidden_places())
+        access = Access(self.workspace, confined=self.confined, hidden=self.hidden_test_folders())
         if (run := self.runs.current) is None:
             return access
         run_dir = run_folder(self.settings.home, run.first_id)
         return replace(access, run_dir=run_dir, write_run_dir=False, readable=self._other_run_folders(run))
 
-    def hidden_places(self) -> tuple[Path, ...]:
+    def hidden_test_folders(self) -> tuple[Path, ...]:
         """The folders of hidden tests, which no call of this conversation may touch."""
         starts = [it.start for it in self.runs.all.values()]
-        return hidden_places(self.settings.home, self.workspace, starts, confined=self.confined)
+        return hidden_test_folders(self.settings.home, self.workspace, starts, confined=self.confined)
 
     def _other_run_folders(self, run: Run) -> tuple[Path, ...]:
         others = dict.fromkeys(it.first_id for it in self.runs.all.values() if it.first_id != run.first_id)

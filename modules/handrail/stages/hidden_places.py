@@ -16,7 +16,9 @@ from handrail.workflow.hidden import declared_in, hidden_folders
 from handrail.workspace.worktree import origin_of, worktree_of
 
 
-def hidden_places(home: Path, workspace: Path, starts: Collection[RunStarted], *, confined: bool) -> tuple[Path, ...]:
+def hidden_test_folders(
+    home: Path, workspace: Path, starts: Collection[RunStarted], *, confined: bool
+) -> tuple[Path, ...]:
     """The real path of each folder of hidden tests, of these runs and of every workflow in the workspace's library."""
     places = {
         real(folder / name)

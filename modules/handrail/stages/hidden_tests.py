@@ -7,7 +7,7 @@ from handrail.base.files import read_small
 from handrail.run.events import RunStarted
 from handrail.run.state import Run, Visit
 from handrail.stages.context import RunContext
-from handrail.stages.hidden_places import hidden_places, library_folders, origin_folder
+from handrail.stages.hidden_places import hidden_test_folders, library_folders, origin_folder
 from handrail.tools.paths import checkout_of, real
 from handrail.workflow.files import MAX_FOLDER_BYTES, Source
 from handrail.workflow.folder import read_files
@@ -34,7 +34,7 @@ async def hiding_notes(context: RunContext, start: RunStarted) -> list[str]:
     if not hidden_folders(start.every_stage()):
         return []
     home, workspace, sandbox = context.settings.home, real(context.workspace), await context.shell.sandbox_name()
-    places = hidden_places(home, workspace, [start], confined=context.confined)
+    places = hidden_test_folders(home, workspace, [start], confined=context.confined)
     notes = []
     if not context.chat_agent.is_recorded:
         notes.append("The hidden tests can't be kept from this agent, since its own tools run outside Handrail.")

@@ -39,7 +39,7 @@ async def reread_instructions(context: RunContext) -> None:
     """Log the files if they have changed. The chat's system prompt is fixed, so a change reaches it as a message."""
     home, journal, log = context.settings.home, context.chat.journal, context.instructions
     found, notices = await asyncio.to_thread(
-        read_instructions, context.workspace, home, confined=context.confined, hidden=context.hidden_places()
+        read_instructions, context.workspace, home, confined=context.confined, hidden=context.hidden_test_folders()
     )
     # The logged copy has its secrets masked, and must compare equal.
     files = tuple(InstructionFile(path=it.path, text=mask(it.text, journal.secrets)) for it in found)

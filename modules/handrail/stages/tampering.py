@@ -145,7 +145,7 @@ def _names(files: Sequence[Tampered]) -> str:
 def _originals(context: RunContext, visit: Visit, found: Sequence[Tampered], secrets: Mapping[str, str]) -> list[str]:
     """A copy of each file as it was, and as far as there is room, the patch that leads back to it."""
     checkpoints, patches, copied = context.checkpoints, "", False
-    hidden = context.hidden_places()
+    hidden = context.hidden_test_folders()
     for it in found:
         if it.original is None or is_among(real(checkpoints.locate(it.name)), hidden):
             continue

@@ -25,6 +25,7 @@ from handrail.runtime.plugin import REPORTING_TOOLS
 from handrail.runtime.state import State
 from handrail.stages.action import Action, Failed
 from handrail.stages.context import RunContext
+from handrail.stages.hidden_places import hidden_test_folders
 from handrail.store.codec import Row, encode
 from handrail.store.journal import Journal
 from handrail.tools.mcp.tools import McpTools
@@ -234,7 +235,9 @@ async def scratch(real: Handrail, state: State, recording: Recording) -> AsyncIt
     with tempfile.TemporaryDirectory(prefix="handrail-replay-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         (folder / "home").mkdir()
-        hidden = [folder, *hidden_places(real.settings.home)]
+        home, starts = real.settings.home, [it.start for it in state.runs.all.values()]
+        tests = hidden_test_folders(home, state.workspace, starts, confined=state.owner is not None)
+        hidden = [folder, *hidden_places(home), *tests]
         await asyncio.to_thread(_copy, state.workspace, folder / "workspace", {".git", *CACHES, *ENVIRONMENTS}, hidden)
         shadow = Scratch(real, state, recording, folder)
         try:
