@@ -10,9 +10,10 @@ import os
 import re
 import stat
 import struct
-from collections.abc import Callable
+from binascii import hexlify
+from bisect import bisect_left
 from contextlib import suppress
-from functools import cache, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,30 +23,50 @@ from handrail.workspace.blobs import blob_id, blob_id_of
 from handrail.workspace.descriptors import reach
 from handrail.workspace.entries import MAX_FILE_BYTES
 from handrail.workspace.git_folders import GitFolders
+from handrail.workspace.tracked import submodules_among
 
 if TYPE_CHECKING:
     from handrail.workspace.ignoring import Rules
 
 _ENTRY = struct.Struct(">II12xI12xI20s")
 """Of an entry of the index: the change time in seconds and nanoseconds, the inode, the size and the id."""
-_LOW = 0xFFFFFFFF
+_LOW, _KIND = 0xFFFFFFFF, 0o170000
 _LATEST_FILES, _LATEST_BYTES = 100, 2_000_000
 _UNREADABLE = b"unreadable"
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_MODES = {mode: mode_of(mode) + b" " for mode in (0o100644, 0o100755, 0o100664, 0o100775, 0o100600, 0o100700)}
+"""Looking up the usual ones is quicker."""
 
-LazyRules = Callable[[], "Rules"]
-"""A clean checkout has no untracked file, so it is spared the reading of its ignore files."""
+
+class _Ignored:
+    """A folder's ignore rules, read when they are first asked for. A clean checkout never asks."""
+
+    def __init__(self, folder: str, outer: "_Ignored | None" = None, *, is_repository: bool = False) -> None:
+        self._folder, self._outer, self._is_repository = folder, outer, is_repository
+
+    @cached_property
+    def rules(self) -> "Rules":
+        from handrail.workspace.ignoring import repository_rules, rules_above
+
+        if self._outer is None:
+            top = Path(self._folder)
+            rules = repository_rules(top) if self._is_repository else rules_above(top, confined=False)
+        elif (rules := self._outer.rules).match(self._folder):
+            return rules.for_tracked_only(self._folder)
+        return rules.inside(self._folder, exact=True)
 
 
 class _Index(NamedTuple):
     entries: dict[bytes, bytes]
     """By their paths from the workspace."""
-    folders: set[bytes]
+    paths: list[bytes]
+    """Sorted."""
     trusted_before: int
     """A file that changed at this time or later is read."""
 
-
-_NO_INDEX = _Index({}, set(), 0)
+    def has_files_in(self, folder: bytes) -> bool:
+        at = bisect_left(self.paths, folder)
+        return at < len(self.paths) and self.paths[at].startswith(folder)
 
 
 class Checkout:
@@ -60,14 +81,16 @@ class Checkout:
         self._root, self._reads_all = os.fsencode(os.path.join(workspace, "")), reads_all
         self._skipped = os.fsencode(skipped or "").removeprefix(self._root)
         self._indexed: list[dict[bytes, bytes]] = []
-        self._trusted: list[tuple[int, int, bytes]] = []
-        """The change time and the size of each file whose id came from the index."""
+        self._trusted: dict[bytes, int] = {}
+        """The change time of each file whose id came from the index."""
         above = b"" if self.top == workspace else os.fsencode(f"{workspace.relative_to(self.top)}/")
-        index = self._index(self.top, above, b"") if is_checkout(self.top) else _NO_INDEX
-        self._visit(b"", index, cache(partial(_rules_at_top, workspace)))
+        index = self._index(self.top, above, b"") if is_checkout(self.top) else _Index({}, [], 0)
+        self._visit(b"", index, _Ignored(os.fsdecode(self._root)))
+        for entries in self._indexed:
+            self.submodules |= submodules_among({path: entries[path] for path in entries.keys() - self.files.keys()})
         room = _LATEST_BYTES
-        for _, size, path in heapq.nlargest(_LATEST_FILES, self._trusted):
-            if size <= room:
+        for path in heapq.nlargest(_LATEST_FILES, self._trusted, key=self._trusted.__getitem__):
+            if (size := os.lstat(self._root + path).st_size) <= room:
                 room -= size
                 self._add_read(path)
 
@@ -83,75 +106,66 @@ class Checkout:
             return self._read(path, as_written.decode(errors="replace"))
         return []
 
-    def _visit(self, folder: bytes, index: _Index, rules: LazyRules) -> None:
-        entries, files, trusted, inner = index.entries, self.files, self._trusted, list[bytes]()
+    def _visit(self, folder: bytes, index: _Index, ignored: _Ignored) -> None:
+        """This loop is most of the time that `verify` takes."""
+        (entries, _, before), files, trusted, inner = index, self.files, self._trusted, list[bytes]()
         try:
             handle = os.open(self._root + folder, _OPEN_FOLDER)
         except PermissionError:
             files[folder] = _UNREADABLE
             return
+        lstat, unpack = os.lstat, _ENTRY.unpack_from
         try:
             for name in os.listdir(self._root + folder):
                 try:
-                    status = os.lstat(name, dir_fd=handle)
+                    status = lstat(name, dir_fd=handle)
                 except FileNotFoundError:
                     continue
                 path, mode = folder + name, status.st_mode
-                if stat.S_ISDIR(mode):
+                if mode & _KIND == stat.S_IFDIR:
                     inner += [path] * (name != b".git")
                 elif entry := entries.get(path):
-                    seconds, nanoseconds, inode, size, blob = _ENTRY.unpack_from(entry)
+                    seconds, nanoseconds, inode, size, blob = unpack(entry)
                     if (
-                        seconds * 1_000_000_000 + nanoseconds == (changed := status.st_ctime_ns) < index.trusted_before
+                        seconds * 1_000_000_000 + nanoseconds == (changed := status.st_ctime_ns) < before
                         and inode == status.st_ino & _LOW
                         and size == status.st_size
                     ):
-                        files[path] = b"%s %s" % (mode_of(mode), blob.hex().encode())
-                        trusted.append((changed, size, path))
+                        files[path] = (_MODES.get(mode) or mode_of(mode) + b" ") + hexlify(blob)
+                        trusted[path] = changed
                     else:
                         self._add_read(path)
-                elif not (name == b".git" or rules().match(os.fsdecode(self._root + path))):
+                elif name != b".git" and not ignored.rules.match(os.fsdecode(self._root + path)):
                     self.untracked.add(path)
                     self._add_read(path)
         finally:
             os.close(handle)
         for path in inner:
             if path not in (RECEIPTS, self._skipped):
-                self._enter(path, index, rules)
+                self._enter(path + b"/", index, ignored)
 
-    def _enter(self, path: bytes, index: _Index, rules: LazyRules) -> None:
-        whole = os.fsdecode(self._root + path + b"/")
-        is_tracked = path in index.folders or path in index.entries
-        if not is_tracked and rules().match(whole):
+    def _enter(self, folder: bytes, index: _Index, outer: _Ignored) -> None:
+        whole = os.fsdecode(self._root + folder)
+        if index.has_files_in(folder):
+            self._visit(folder, index, _Ignored(whole, outer))
+        elif folder[:-1] not in index.entries and outer.rules.match(whole):
             return
-        if path not in index.folders and is_checkout(Path(whole)):
-            index, inside = self._index(Path(whole), b"", path + b"/"), partial(_rules_of_repository, whole)
+        elif is_checkout(Path(whole)):
+            self._visit(folder, self._index(Path(whole), b"", folder), _Ignored(whole, is_repository=True))
         else:
-            inside = partial(_rules_inside, rules, whole)
-        self._visit(path + b"/", index, cache(inside))
+            self._visit(folder, index, _Ignored(whole, outer))
 
     def _index(self, top: Path, above: bytes, below: bytes) -> _Index:
         """`above` leads from the repository's top to the workspace, and `below` from the workspace to the top."""
         folders = GitFolders.at(top)
-        tracked = folders.tracked()
-
-        def moved(path: bytes) -> bytes:
-            return below + path.removeprefix(above)
-
-        entries = tracked.entries
+        entries = folders.tracked().entries
         if above or below:
-            entries = {moved(path): it for path, it in entries.items() if path.startswith(above)}
-        named = {os.fsencode(path): commit for path, commit in tracked.submodules().items()}
-        self.submodules |= {moved(path): commit for path, commit in named.items() if path.startswith(above)}
+            entries = {below + path.removeprefix(above): it for path, it in entries.items() if path.startswith(above)}
         self._indexed.append(entries)
-        parents, pending = set[bytes](), {path.rpartition(b"/")[0] for path in entries}
-        while pending := pending - parents:
-            parents |= pending
-            pending = {path.rpartition(b"/")[0] for path in pending}
         has_filters = re.search(rb"(?i)\[(filter|include)|attributesfile|objectformat", folders.settings())
         if self._reads_all or has_filters or (folders.common / "info/attributes").exists() or not entries:
-            return _Index(entries, parents, 0)
-        return _Index(entries, parents, (folders.own / "index").stat().st_ctime_ns)
+            return _Index(entries, sorted(entries), 0)
+        return _Index(entries, sorted(entries), (folders.own / "index").stat().st_ctime_ns)
 
     def _add_read(self, path: bytes) -> None:
         try:
@@ -183,19 +197,3 @@ class Checkout:
         return any(
             _ENTRY.unpack_from(it[path])[3:] == (size, bytes.fromhex(blob)) for it in self._indexed if path in it
         )
-
-
-def _rules_at_top(workspace: Path) -> "Rules":
-    from handrail.workspace.ignoring import rules_above
-
-    return rules_above(workspace, confined=False).inside(os.path.join(workspace, ""), exact=True)
-
-
-def _rules_inside(outer: LazyRules, folder: str) -> "Rules":
-    return outer().for_tracked_only(folder) if outer().match(folder) else outer().inside(folder, exact=True)
-
-
-def _rules_of_repository(top: str) -> "Rules":
-    from handrail.workspace.ignoring import repository_rules
-
-    return repository_rules(Path(top)).inside(top, exact=True)

@@ -47,7 +47,9 @@ def is_under(path: bytes, folder: bytes) -> bool:
 
 def digest_of(listing: Listing) -> str:
     """The SHA-256 of what `git ls-tree -rz --format='%(objectmode) %(objectname)%x09%(path)'` prints for them."""
-    return hashlib.sha256(b"".join([b"%s\t%s\0" % (listing[it], it) for it in sorted(listing)])).hexdigest()
+    paths = sorted(listing)
+    lines = map(b"\t".join, zip(map(listing.__getitem__, paths), paths, strict=True))
+    return hashlib.sha256(b"\0".join([*lines, b""])).hexdigest()
 
 
 def split(listing: Listing, submodules: Collection[bytes]) -> dict[bytes, Listing]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from handrail.base.files import read_small
 from handrail.base.repository import is_checkout
 from handrail.workspace.descriptors import open_file
-from handrail.workspace.tracked import Tracked
+from handrail.workspace.tracked import Tracked, submodules_among
 
 _MAX_BYTES = 100_000_000
 _COMMIT = rb"([0-9a-f]{40}(?:[0-9a-f]{24})?)"
@@ -51,8 +51,8 @@ def submodules_in(workspace: Path, top: Path) -> dict[str, str]:
     """The commit of each submodule in a workspace, at any depth. `top` is the checkout that holds the workspace."""
     found = dict[str, str]()
     if is_checkout(top) and (top / ".gitmodules").is_file():
-        for name, commit in GitFolders.at(top).tracked().submodules().items():
-            folder = top / name
+        for name, commit in submodules_among(GitFolders.at(top).tracked().entries).items():
+            folder = top / os.fsdecode(name)
             if workspace in folder.parents and folder == Path(os.path.realpath(folder)):
                 found[str(folder.relative_to(workspace))] = commit
                 found |= submodules_in(workspace, folder)

@@ -4,6 +4,7 @@ import os
 import struct
 from bisect import bisect_left
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from handrail.base.files import read_small
@@ -25,12 +26,10 @@ class Tracked:
             if any(shared):
                 entries = _read(index.with_name(f"sharedindex.{shared.hex()}"), hash_bytes)[0] | entries
             self.entries = entries
-        self._paths = sorted(self.entries)
 
-    def submodules(self) -> dict[str, str]:
-        """The commit of each."""
-        found = (it for it in self.entries.items() if it[1].startswith(_SUBMODULE, _MODE_AT))
-        return {os.fsdecode(path): entry[_STATUS_BYTES:].hex() for path, entry in found if path}
+    @cached_property
+    def _paths(self) -> list[bytes]:
+        return sorted(self.entries)
 
     def __contains__(self, path: object) -> bool:
         """A folder's path ends in a slash. It is tracked if it holds a tracked file, or is a submodule."""
@@ -42,6 +41,13 @@ class Tracked:
     def _first_from(self, path: bytes) -> bytes:
         at = bisect_left(self._paths, path)
         return self._paths[at] if at < len(self._paths) else b""
+
+
+def submodules_among(entries: dict[bytes, bytes]) -> dict[bytes, str]:
+    """The commit of each."""
+    return {
+        path: it[_STATUS_BYTES:].hex() for path, it in entries.items() if path and it.startswith(_SUBMODULE, _MODE_AT)
+    }
 
 
 def _read(index: Path, hash_bytes: int) -> tuple[dict[bytes, bytes], bytes]:
