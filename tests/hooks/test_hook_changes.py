@@ -2,6 +2,7 @@ from handrail.runtime.changes import changes_of
 from handrail.runtime.commands import Undo
 from tests.runtime.test_undo import tree
 from tests.support.claude_code import CONVERSATION
+from tests.support.receipts import differences, signed, statement_in
 from tests.support.rig import stage
 
 
@@ -29,3 +30,15 @@ async def test_undo_takes_back_what_changed_between_a_calls_hooks_and_nothing_el
     assert [it.path for it in changes.files] == ["made", "written"]
     await rig.send(Undo(), CONVERSATION)
     assert tree(rig).keys() == {"in-a-stage-with-no-calls", "beside-the-edit", "between-calls"}
+
+
+async def test_a_receipt_has_the_files_that_the_host_began_and_ended_on(rig, session):
+    rig.workflow(stage("a"))
+    async with session() as claude:
+        await claude.start()
+        (rig.workspace / "made.txt").write_text("by the host")
+        await claude.report()
+        (rig.workspace / "later.txt").write_text("after done")
+    file = await signed(rig, CONVERSATION)
+    assert statement_in(file)["predicate"]["changes"]["added"]["first"] == ["made.txt"]
+    assert differences(file, rig.workspace) == {"later.txt": "added"}

@@ -9,6 +9,7 @@ import pytest
 
 from handrail.base.errors import ConflictError
 from handrail.receipts import checkout
+from handrail.runtime.commands import GiveFeedback
 from handrail.stages import run_files
 from handrail.workspace.entries import MAX_FILE_BYTES
 from tests.support.engine import command, engine
@@ -106,6 +107,18 @@ async def test_the_end_is_where_the_run_ended_and_not_where_it_is_signed(rig):
     assert differences(file, work) == {"a.txt": "changed", "late.txt": "added"}
     assert statement_in(file)["predicate"]["base"] is None
     assert statement_in(file)["predicate"]["changes"]["added"] == {"first": ["a.txt"], "count": 1}
+
+
+async def test_a_revision_has_the_first_start_and_its_own_end(rig, either_store):
+    commit(work := rig.workspace, {"a.txt": "one\n"})
+    write(work, {"mine.txt": "not committed\n"})
+    first = statement_in(await finish(rig, writes("b.txt", "two\n")))["predicate"]
+    rig.script(writes("c.txt", "three\n"), report())
+    assert (await rig.send(GiveFeedback(stage="work", text="Call it c."))).status == "done"
+    second = statement_in(file := await signed(rig))["predicate"]
+    assert differences(file, work) == {} and second["changes"]["added"]["first"] == ["c.txt"]
+    assert second["files"]["start"] == first["files"]["start"] and second["files"]["end"] != first["files"]["end"]
+    assert second["files"]["uncommitted_at_start"]["first"] == ["mine.txt"]
 
 
 async def test_a_run_of_commands_has_its_files_and_a_run_of_rules_takes_no_checkpoint(rig):

@@ -172,7 +172,7 @@ class Receipt(RunRecord):
     """What the last `tests` gate that passed found. If none passed, what the last one found."""
     waivers: tuple[Waiver, ...]
     left_sandbox: int
-    """How often a command was allowed to run outside the sandbox, or without one."""
+    """How often permission was given to run commands outside the sandbox, or without one."""
 
 
 def receipt_of(conversation_id: str, events: Sequence[Event], run_id: str | None = None) -> Receipt:

@@ -115,7 +115,7 @@ def _bullets(facts: dict[str, str]) -> str:
 def _head(receipt: Receipt) -> Iterator[str]:
     stages, first = receipt.stages, f" (revision 1: {receipt.started_at})" if receipt.revisions[1:] else ""
     began, sandbox = receipt.began_on, receipt.ended_on.sandbox if receipt.ended_on else None
-    left = f"{counted(receipt.left_sandbox, 'command')} allowed outside it" * bool(receipt.left_sandbox)
+    left = f"{counted(receipt.left_sandbox, 'permission')} to run outside it" * bool(receipt.left_sandbox)
     facts = {
         "Run": f"{_code(receipt.run_id)}, revision {len(receipt.revisions)}, in {_code(receipt.conversation_id)}",
         "Definition": _code(receipt.hash),

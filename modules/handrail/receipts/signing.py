@@ -72,7 +72,7 @@ def statement_of(receipt: Receipt, events: Sequence[Event], checkpoints: Checkpo
         "overrides": [{"stage": name, "by": it.overridden_by} for name, it in stages if it.overridden_by],
         "approvers": [{"stage": name, "by": by} for name, it in stages if not it.superseded for by in it.approvers],
         "models": receipt.models,
-        "sandbox": {"name": ended and ended.sandbox, "times_left": receipt.left_sandbox},
+        "sandbox": {"name": ended and ended.sandbox, "permissions_to_leave": receipt.left_sandbox},
     }
     subject = {"name": FILES, "digest": files["end"]} if files else {"name": LOG, "digest": _digest_of_log(facts)}
     return {"_type": STATEMENT_TYPE, "subject": [subject], "predicateType": PREDICATE_TYPE, "predicate": predicate}

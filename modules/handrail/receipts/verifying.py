@@ -51,7 +51,7 @@ class Verification:
             self._check_signature(envelope, keys, is_needed=bool(keys) or not rerun)
             self._check_run(self.statement)
             self.checkout = Checkout(workspace, reads_all=rerun, skipped=self._home)
-            self._check_files(self.statement, file)
+            self._check_files(self.statement, [file, *keys])
         except NoReceipt as error:
             raise UsageError(f"{one_line(str(file), 300)} is no receipt: {error}.") from None
 
@@ -123,14 +123,16 @@ class Verification:
         if self.signer and it.files and (earlier := it.files.uncommitted_at_start):
             self.add("run", None, f"It began with changes that were not committed: {first_few(earlier, 5)}.")
 
-    def _check_files(self, it: Statement, receipt: Path) -> None:
+    def _check_files(self, it: Statement, given: list[Path]) -> None:
+        """The files that the verifier has `given` are no difference, as long as git does not track them."""
         if it.files is None:
             self.add("files", False, it.why_no_files or "It names no files.")
             return
         checkout = self.checkout
-        own = os.fsencode(os.path.relpath(receipt.parent.resolve() / receipt.name, checkout.workspace))
-        if own in checkout.untracked:
-            checkout.files.pop(own, None)
+        for file in given:
+            own = os.fsencode(os.path.relpath(file.parent.resolve() / file.name, checkout.workspace))
+            if own in checkout.untracked:
+                checkout.files.pop(own, None)
         self.differences = found = differences(it.files, checkout)
         if not found:
             self.add("files", True if self.signer else None, "The files here are those that it ended on.")
