@@ -1,4 +1,5 @@
 import asyncio
+import logging
 import sys
 
 import pytest
@@ -10,8 +11,8 @@ from handrail_server.cli import main as command_line
 def cli(rig, monkeypatch, capsys):
     """The command, in this process. Gives the exit status and all that it printed."""
     monkeypatch.chdir(rig.workspace)
-    monkeypatch.setattr(command_line.logging, "basicConfig", lambda **_: None)
-    monkeypatch.setattr(command_line.logging, "captureWarnings", lambda _: None)
+    monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
+    monkeypatch.setattr(logging, "captureWarnings", lambda _: None)
     monkeypatch.setattr("handrail_server.cli.long_running.prepare_process", asyncio.Event)
 
     def run(*arguments):
