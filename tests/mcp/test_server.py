@@ -7,6 +7,7 @@ from handrail_server.hooks import notes
 from handrail_server.mcp import asking, conversations
 from tests.support.rig import passes, stage, stages_of, standing
 from tests.support.served import served
+from tests.support.shown_tests import cart
 
 START = "activate_workflow", {"name": "job", "task": "Do it."}
 REPORT = "report_workflow_stage", {"summary": "Done."}
@@ -253,3 +254,15 @@ async def test_a_sign_offs_dialog_shows_the_plan_and_the_diff(rig, connect, mode
         await client.call_tool("run_command", {"command": "echo new > made; echo 'The plan.' > $RUN_DIR/plan.md"})
         await client.call_tool(*REPORT)
     assert "+The plan.\nmade (new) +1\n@@ -0,0 +1 @@\n+new" in user.shown[0]
+
+
+async def test_a_waivers_dialog_says_what_depends_on_the_change_and_what_an_answer_does(rig, connect):
+    cart(rig)
+    rig.workflow(stage("a", tests=True))
+    rig.keep_in_library()
+    async with connect("legacy", elicitation_callback=(user := person(accept(approve=False)))) as client:
+        await client.call_tool(*START)
+        await client.call_tool("run_command", {"command": "sed -i s/test_empty/test_none/ tests/test_cart.py"})
+        await client.call_tool(*REPORT)
+    assert "Tests that depend on this change:\n  tests.test_cart.Cart.test_empty" in user.shown[0]
+    assert "+    def test_none(self):" in user.shown[0] and "If you refuse, the gate stays shut" in user.shown[0]

@@ -25,7 +25,7 @@ _TESTS_NAMED = 20
 _ADVICE = {
     "waiver": "If you approve, the tests are judged with exactly this change, and the receipt records that you did.\n"
     "If you refuse, the gate stays shut until the tests hold without it.",
-    "test_command": "The command runs in the sandbox, and is kept for this workspace.\n"
+    "test_command": "The command runs in the sandbox, and is kept for this workspace if it works.\n"
     "If it writes JUnit XML to $TEST_REPORT, each test is judged. Otherwise only its exit status counts.",
 }
 

@@ -142,7 +142,8 @@ class Summary:
 
 def _title(message: str) -> str:
     words = re.sub(r"[\x00-\x1f\x7f]", " ", message[:1000]).strip().removeprefix("/plan ")
-    return one_line(re.sub(r"^/workflow\s+(\S+)(\s+)?", lambda it: it[1] + (": " if it[2] else ""), words.strip()), 80)
+    start = r"""^/workflow\s+(\S+)(?: --tests (?:'[^']*'|"'"|[^\s'"])+)?(\s+)?"""
+    return one_line(re.sub(start, lambda it: it[1] + (": " if it[2] else ""), words.strip()), 80)
 
 
 class Watcher:

@@ -5,7 +5,7 @@ import ServerText from "../ui/ServerText.vue";
 import { revealed } from "../workflow/revealed";
 
 /** File names under a title, or with `prose` the server's sentences. */
-defineProps<{ title: string; names: readonly string[]; prose?: boolean }>();
+defineProps<{ title: string; names: readonly string[]; prose?: boolean; ofTests?: boolean }>();
 const id = useId();
 const shown = ref(8);
 </script>
@@ -19,7 +19,7 @@ const shown = ref(8);
         <bdi v-else>{{ revealed(name) }}</bdi>
       </li>
     </ul>
-    <MoreButton v-model="shown" type="button" :total="names.length" :step="200" />
+    <MoreButton v-model="shown" type="button" :total="names.length" :step="200" :of-tests />
     <slot v-if="shown >= names.length" name="end" />
     <slot />
   </div>

@@ -14,6 +14,7 @@ import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
 import ServerText from "../ui/ServerText.vue";
 import { revealed } from "../workflow/revealed";
+import { nameOf } from "../workflow/steps";
 import { changesOf } from "./api";
 import FetchState from "../ui/FetchState.vue";
 import { keepFocus } from "./focus";
@@ -86,7 +87,11 @@ const choosing = ref(false);
       <p v-for="note in fetched.value.notes" :key="note" class="note warn"><ServerText :text="note" /></p>
       <NameList :title="t.uncovered" :names="fetched.value.uncovered" />
     </template>
-    <TestResult v-if="done && latest?.tests?.result" :result="latest.tests.result" />
+    <TestResult
+      v-if="done && !undone && latest?.tests?.result"
+      :result="latest.tests.result"
+      :stage="nameOf(conversation.stages, latest.tests.stage ?? '')"
+    />
     <RunFiles v-if="artifacts.length" :run-id :files="artifacts" />
     <FetchProblem :of="earlier" />
     <div class="row next">

@@ -89,7 +89,14 @@ class Fold {
       if (isStop && this.records.amended.includes(data.parent)) this.entries.pop();
       if (data.feedback) return this.revise(event, data.feedback.reused);
     }
-    if (data.step === "started" || data.step === "resumed" || data.step === "tests_found") return false;
+    if (data.step === "started" || data.step === "resumed") return false;
+    if (data.step === "tests_found" && data.source !== "person") {
+      // It is logged in the run's first visit, and belongs before that visit's card.
+      const last = this.entries.at(-1);
+      if (!last || !("visits" in last)) return false;
+      this.entries.splice(-1, 0, event);
+      return true;
+    }
     const visits = this.visitsOf(event.run_id);
     if (data.step === "skipped") {
       this.place({ ...blank(seq, data.stage), within: data.within, state: "skipped" }, visits);

@@ -10,7 +10,7 @@ import { purposeOf } from "./purpose";
 import RequestCard from "./RequestCard.vue";
 import type { Typed } from "./typed";
 import UnsentAnswer from "./UnsentAnswer.vue";
-import { subjectOf, verdictOf } from "./verdict";
+import { promptOf, subjectOf, verdictOf } from "./verdict";
 
 const NOTICE_SHOWN = 10_000;
 
@@ -74,7 +74,7 @@ async function send(request: Request, reply: Reply): Promise<void> {
     <span class="sr-only" role="status">{{
       requests
         .slice(0, shown)
-        .map((it) => `${t.kinds[purpose(it)]}: ${it.prompt}`)
+        .map((it) => `${t.kinds[purpose(it)]}: ${promptOf(it)}`)
         .join(" ")
     }}</span>
     <div class="answered" role="status">

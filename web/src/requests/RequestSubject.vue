@@ -8,6 +8,7 @@ import ReportText from "../workflow/ReportText.vue";
 import { revealed } from "../workflow/revealed";
 import ValueList from "../workflow/ValueList.vue";
 import type { Purpose } from "./purpose";
+import { promptOf } from "./verdict";
 
 const props = defineProps<{ request: Request; purpose: Purpose; editing?: boolean }>();
 /** Those that are being edited are shown in their fields. */
@@ -18,7 +19,7 @@ const values = computed(() => {
 </script>
 
 <template>
-  <p>{{ request.prompt }}</p>
+  <p>{{ promptOf(request) }}</p>
   <DependentTests v-if="request.tests?.count" :names="request.tests" />
   <PastEffects v-if="request.done_before.length" :effects="request.done_before" />
   <ReportText v-if="request.detail && purpose === 'signOff'" :text="request.detail" />

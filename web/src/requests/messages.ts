@@ -17,13 +17,15 @@ export const t = messages({
       waiver: "Approve this change",
       form: "Submit",
     },
+    /** The server asks in English. */
+    prompts: {} as Record<string, string>,
     advice: {
       waiver: [
         "If you approve, the tests are judged with exactly this change, and the receipt records that you did.",
         "If you refuse, the gate stays shut until the tests hold without it.",
       ],
       test_command: [
-        "The command runs in the sandbox, and is kept for this workspace.",
+        "The command runs in the sandbox, and is kept for this workspace if it works.",
         "If it writes JUnit XML to `$TEST_REPORT`, each test is judged. Otherwise only its exit status counts.",
       ],
     },
@@ -106,7 +108,7 @@ export const t = messages({
         "如果拒绝，测试必须在没有这项改动时通过，关卡才会放行。",
       ],
       test_command: [
-        "命令在沙箱中运行，并会为此工作区保存。",
+        "命令在沙箱中运行，如果可用，会为此工作区保存。",
         "如果它把 JUnit XML 写入 `$TEST_REPORT`，将逐个评判测试；否则只看退出码。",
       ],
     },
@@ -126,6 +128,10 @@ export const t = messages({
       network: (commands) => `${commands}可以联网`,
       fetch: "获取任意公网地址",
       tool: (name) => `对 ${name} 的所有调用`,
+    },
+    prompts: {
+      waiver: "测试结果取决于以下对测试或其环境的改动。是否允许这项改动？",
+      test_command: "Handrail 在运行开始时的文件中没有找到它会运行的测试。用哪条命令运行测试？",
     },
     refuse: "拒绝",
     sendBack: "退回",

@@ -13,8 +13,11 @@ export function verdictOf({ kind }: Request, answer: Reply): { badge: string; to
   return { badge: answer.remember || answer.remember_all ? t.outcomes.always : t.outcomes.approved, tone: "ok" };
 }
 
+export const promptOf = ({ topic, prompt }: Request): string => (topic && t.prompts[topic]) || prompt;
+
 /** One line that tells a request from others with the same prompt: its command, and its values as they were left. */
-export function subjectOf({ kind, prompt, detail, values }: Request, answer?: Reply): string {
+export function subjectOf(request: Request, answer?: Reply): string {
+  const { kind, detail, values } = request;
   const short = (value: unknown) => {
     const letters = [
       ...revealed(
@@ -26,5 +29,5 @@ export function subjectOf({ kind, prompt, detail, values }: Request, answer?: Re
     return letters.slice(0, LONGEST_VALUE).join("") + (letters.length > LONGEST_VALUE ? "…" : "");
   };
   const pairs = Object.entries({ ...values, ...answer?.fields }).map(([name, value]) => `${name}: ${short(value)}`);
-  return [prompt, kind === "permission" && short(detail), ...pairs].filter(Boolean).join(" · ");
+  return [promptOf(request), kind === "permission" && short(detail), ...pairs].filter(Boolean).join(" · ");
 }

@@ -1,13 +1,12 @@
 <script setup lang="ts">
-import { computed, ref } from "vue";
+import { ref } from "vue";
 import type { Schemas } from "../api/types";
 import MoreButton from "../ui/MoreButton.vue";
 import { revealed } from "../workflow/revealed";
 import { t } from "./messages";
 
-const props = defineProps<{ result: Schemas["TestSummary"] }>();
+defineProps<{ result: Schemas["TestSummary"] }>();
 const shown = ref(3);
-const unlisted = computed(() => props.result.failed - props.result.failures.length);
 </script>
 
 <template>
@@ -16,8 +15,7 @@ const unlisted = computed(() => props.result.failed - props.result.failures.leng
       <bdi>{{ revealed(name) }}</bdi> <span class="badge">{{ t.how[how] }}</span>
       <pre v-if="message" class="code" tabindex="0">{{ revealed(message) }}</pre>
     </div>
-    <MoreButton v-model="shown" :total="result.failures.length" />
-    <span v-if="unlisted > 0 && shown >= result.failures.length" class="muted">{{ t.andMore(unlisted) }}</span>
+    <MoreButton v-model="shown" :total="result.failures.length" of-tests />
   </div>
 </template>
 

@@ -9,7 +9,7 @@ defineProps<{ title: string; names: Schemas["Names"] }>();
 </script>
 
 <template>
-  <NameList :title="names.count > 1 ? `${title} (${counted(names.count)})` : title" :names="names.first">
+  <NameList :title="names.count > 1 ? `${title} (${counted(names.count)})` : title" :names="names.first" of-tests>
     <template #end>
       <span v-if="names.count > names.first.length" class="muted">{{
         t.andMore(names.count - names.first.length)

@@ -9,7 +9,7 @@ import { t } from "./messages";
 import TestFailures from "./TestFailures.vue";
 import TestNames from "./TestNames.vue";
 
-const props = defineProps<{ result: Schemas["TestSummary"]; label?: string }>();
+const props = defineProps<{ result: Schemas["TestSummary"]; stage?: string; again?: boolean }>();
 
 const counts = computed(() => {
   const { has_report, passed, failed, skipped, fixed, flaky, hidden, hidden_failed, new: added } = props.result;
@@ -29,18 +29,20 @@ const verdict = computed(() =>
 
 <template>
   <div class="test-result">
-    <EventFold :label="label ?? t.tests" :subject="counts" v-bind="verdict">
+    <EventFold :label="stage ? (again ? t.again : t.of)(stage) : t.tests" :subject="counts" v-bind="verdict">
       <pre class="code" tabindex="0">{{ revealed(result.command) }}</pre>
       <span class="muted">{{
         [counts, result.has_report || t.statusOnly, result.reused || t.seconds(result.seconds.toFixed(1))]
           .filter((it) => it && it !== true)
           .join(" · ")
       }}</span>
-      <TestNames v-for="(title, list) in t.lists" :key="list" :title :names="result[list]" />
+      <TestNames v-for="(title, list) in result.has_report ? t.lists : {}" :key="list" :title :names="result[list]" />
       <TestFailures v-if="!result.problem" :result />
     </EventFold>
     <div v-if="result.problem || result.notes.length" class="below">
-      <p v-if="result.problem" class="note warn" tabindex="0"><ServerText :text="revealed(result.problem)" /></p>
+      <p v-if="result.problem" class="note warn" tabindex="0">
+        <ServerText :text="revealed(t.problem(result.problem))" />
+      </p>
       <TestFailures v-if="result.problem" :result />
       <p v-for="note in result.notes" :key="note" class="muted"><ServerText :text="revealed(note)" /></p>
     </div>

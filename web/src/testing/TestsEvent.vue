@@ -32,7 +32,8 @@ defineProps<{ data: Extract<Step, { step: "tests_found" | "tested" }>; conversat
   <TestResult
     v-else
     :result="data.result"
-    :label="data.origin ? t.again(nameOf(conversation.stages, data.origin.stage)) : undefined"
+    :stage="data.origin ? nameOf(conversation.stages, data.origin.stage) : undefined"
+    again
   />
 </template>
 

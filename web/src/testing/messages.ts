@@ -3,6 +3,7 @@ import { counted, messages } from "../i18n";
 export const t = messages({
   en: {
     tests: "Tests",
+    of: (stage: string) => `Tests of ${stage}`,
     again: (stage: string) => `Tests of ${stage}, again`,
     stillHold: (stage: string) => `The tests of ${stage} still hold`,
     command: "Test command",
@@ -37,6 +38,8 @@ export const t = messages({
       failing_before: "Failed before the run, and still do",
       changed: "Test files and settings that changed",
     },
+    /** The server words a problem in English. */
+    problem: (text: string) => text,
     failures: "Failures",
     how: { failed: "Failed", broken: "Could not start", missing: "Missing", skipped: "Skipped" },
     andMore: (count: number) => `and ${counted(count)} more`,
@@ -44,6 +47,7 @@ export const t = messages({
   },
   zh: {
     tests: "测试",
+    of: (stage) => `${stage} 的测试`,
     again: (stage) => `重新运行 ${stage} 的测试`,
     stillHold: (stage) => `${stage} 的测试仍然通过`,
     command: "测试命令",
@@ -78,6 +82,7 @@ export const t = messages({
       failing_before: "运行前就失败，现在仍然失败",
       changed: "有改动的测试文件和配置",
     },
+    problem: (text) => text.replace(/^([\d,]+) tests? did not pass\.$/, "$1 个测试未通过。"),
     failures: "失败的测试",
     how: { failed: "失败", broken: "无法启动", missing: "缺失", skipped: "被跳过" },
     andMore: (count) => `另有 ${counted(count)} 个`,

@@ -2,11 +2,15 @@
 import { counted, messages } from "../i18n";
 
 const t = messages({
-  en: { more: (hidden: string) => `Show more (${hidden} hidden)` },
-  zh: { more: (hidden) => `显示更多（还有 ${hidden} 项）` },
+  en: {
+    more: (hidden: string) => `Show more (${hidden} hidden)`,
+    left: (count: string) => `Show more (${count} left)`,
+  },
+  zh: { more: (hidden) => `显示更多（还有 ${hidden} 项）`, left: (count) => `显示更多（还有 ${count} 个）` },
 });
 
-const { total, step = 25 } = defineProps<{ total: number; step?: number }>();
+/** `ofTests`: "hidden" would be taken for hidden tests. */
+const { total, step = 25 } = defineProps<{ total: number; step?: number; ofTests?: boolean }>();
 const shown = defineModel<number>({ required: true });
 
 function show({ currentTarget }: MouseEvent) {
@@ -22,7 +26,7 @@ function show({ currentTarget }: MouseEvent) {
 
 <template>
   <button v-if="total > shown" class="button quiet small more" @click="show">
-    {{ t.more(counted(total - shown)) }}
+    {{ (ofTests ? t.left : t.more)(counted(total - shown)) }}
   </button>
 </template>
 

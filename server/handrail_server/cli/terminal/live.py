@@ -19,7 +19,7 @@ from rich.text import Text
 from handrail.base.events import MAIN, Event, Usage
 from handrail.base.text import one_line
 from handrail.llm.model import LoadProgress
-from handrail.run.events import RunEnded, StageOpened
+from handrail.run.events import CheckRan, FilesDiffered, ReportMade, RunEnded, StageOpened
 from handrail.run.snapshot import is_testing, take_snapshot
 from handrail.run.state import Run, Visit
 from handrail.run.trail import Trail
@@ -56,7 +56,6 @@ class LiveView(Watcher):
         self._usage = Usage()
         self._doing = ""
         self._told: set[str] = set()
-        self._testing: set[str] = set()
         self._drafts: dict[str, str] = {}
         self._progress: LoadProgress | None = None
         self._announced: tuple[str, int] | None = None
@@ -102,7 +101,8 @@ class LiveView(Watcher):
             elif isinstance(event.fact, RunEnded):
                 self._list_artifacts(state.runs.all[event.fact.run_id])
         self._announce_requests(state)
-        self._announce_tests()
+        if events and isinstance(last := events[-1].fact, ReportMade | CheckRan | FilesDiffered):
+            self._announce_tests(last.visit)
 
     def on_draft(self, thread: str, text: str) -> None:
         self._drafts[thread] = text
@@ -129,14 +129,12 @@ class LiveView(Watcher):
         if visit.stage.only_waits and not self.transcript.visits.get(name).folded:
             say(self._console, f"▸ {visit.stage.id} {_waits_for(visit, time.time())}")
 
-    def _announce_tests(self) -> None:
+    def _announce_tests(self, name: str) -> None:
         """A suite can take minutes, and a log has no live line that says so."""
-        if self._console.is_interactive or not (run := self._run) or not run.tests:
+        if self._console.is_interactive or not (run := self._run) or not (visit := run.active.get(name)):
             return
-        testing = {it.id for it in run.active.values() if is_testing(run, it) and not it.at_gate.tests}
-        if any(not self.transcript.visits.get(it).folded for it in testing - self._testing):
+        if is_testing(run, visit) and not (visit.at_gate.tests or self.transcript.visits.get(name).folded):
             say(self._console, f"  {_TESTING}", "dim")
-        self._testing = testing
 
     def _announce_requests(self, state: State) -> None:
         """The terminal asks once all work rests. If a command or an agent goes on meanwhile, that may be long."""

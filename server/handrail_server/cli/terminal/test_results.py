@@ -25,24 +25,39 @@ def describe_command(command: str | None, source: TestsSource, *, has_report: bo
 
 
 def print_tests(lines: Lines, title: str, result: TestSummary) -> None:
+    title += " (a new one must fail)" * (result.expect == "red")
     if result.problem:
-        lines.line(f"  ✗ {title}", "red", f": {_counts(result)}" if result.passed or result.failed else "")
+        has_counts = result.has_report and (result.passed or result.failed)
+        lines.line(f"  ✗ {title}", "red", f": {_counts(result)}" if has_counts else "")
         lines.block(result.problem if lines.full else clip(result.problem, 1000))
     else:
         took = "" if result.reused or result.seconds < 1 else f" ({duration(result.seconds)})"
-        expected = " fail, as they should" if result.expect == "red" else ""
-        lines.line(f"  ✓ {title}{expected}: {_counts(result)}", "green", took)
-    if result.problem or lines.full:
-        _print_failures(lines, result)
-    told = {*result.fixed.first, *result.red.first, *result.pass_before.first, *(it.name for it in result.failures)}
-    untold = tuple(name for name in result.new.first if name not in told)
+        lines.line(f"  ✓ {title}: {_counts(result)}", "green", took)
+    if result.has_report:
+        _print_names(lines, result)
+    elif result.problem and result.failures:
+        output = result.failures[0].message
+        lines.block(output if lines.full else clip(output, 600))
+    for note in result.notes:
+        lines.block(f"Note: {lines.short(note, 400)}")
+
+
+def _print_names(lines: Lines, result: TestSummary) -> None:
+    failures = result.failures if lines.full else result.failures[:_FAILURES_SHOWN] if result.problem else ()
+    for failure in failures:
+        before = ", as before" * (failure.name in result.failing_before.first)
+        _print_row(lines, _HOW[failure.how] + before, failure.name, "red")
+        _print_message(lines, failure)
+    if failures and (more := len(result.failures) - len(failures)):
+        lines.line(f"      … `handrail log --full` has {more:,} more", "dim")
+    failed = {it.name for it in result.failures}
     lists = {
         "red → green": result.fixed,
         "red, frozen": result.red,
-        "new": Names(first=untold, count=result.new.count - len(result.new.first) + len(untold)),
-        "new, passed before too": result.pass_before,
+        "new": _without(result.new, {*result.fixed.first, *result.red.first, *result.pass_before.first, *failed}),
+        "new, passes on the old code too": result.pass_before,
         "flaky": result.flaky,
-        "failed before too": result.failing_before,
+        "failed before too": _without(result.failing_before, failed),
         "changed": result.changed if lines.full else Names(),
     }
     for label, names in lists.items():
@@ -51,8 +66,11 @@ def print_tests(lines: Lines, title: str, result: TestSummary) -> None:
             _print_row(lines, label, name, "dim")
         if names.count > len(shown):
             _print_row(lines, label, f"… {names.count - len(shown):,} more", "dim")
-    for note in result.notes:
-        lines.block(f"Note: {lines.short(note, 400)}")
+
+
+def _without(names: Names, told: set[str]) -> Names:
+    rest = tuple(name for name in names.first if name not in told)
+    return Names(first=rest, count=names.count - len(names.first) + len(rest))
 
 
 def _counts(result: TestSummary) -> str:
@@ -63,15 +81,6 @@ def _counts(result: TestSummary) -> str:
         hidden if result.hidden_failed else f"{result.hidden:,} hidden passed" if result.hidden else "",
     ]
     return "; ".join(filter(None, parts))
-
-
-def _print_failures(lines: Lines, result: TestSummary) -> None:
-    shown = result.failures if lines.full else result.failures[:_FAILURES_SHOWN]
-    for failure in shown:
-        _print_row(lines, _HOW[failure.how], failure.name, "red")
-        _print_message(lines, failure)
-    if (more := len(result.failures) - len(shown)) > 0:
-        lines.line(f"      … `handrail log --full` has {more:,} more", "dim")
 
 
 def _print_message(lines: Lines, failure: TestFailure) -> None:

@@ -29,7 +29,7 @@ const fields = computed(() => {
 });
 
 let key = newKey();
-watch([() => kept.task, inputs, () => props.editing.source], () => (key = newKey()));
+watch([() => kept.task, () => kept.tests, inputs, () => props.editing.source], () => (key = newKey()));
 
 const chooseModel = inject(CHOOSE_MODEL)!;
 
@@ -74,6 +74,12 @@ if (kept.answers) void start(() => props.trial.play(kept.answers!));
       :error="problems.get(name)"
       :model-value="inputs.get(name)"
       @update:model-value="inputs.set(name, $event)"
+    />
+    <InputField
+      v-if="trial.hasTests"
+      v-model="kept.tests"
+      :name="workflow.testCommand"
+      :spec="{ description: workflow.testCommandHint }"
     />
     <p v-if="invalid" class="note warn">{{ t.invalid }}</p>
     <p v-if="attempt.problem" class="note error" role="alert"><ServerText :text="attempt.problem" /></p>

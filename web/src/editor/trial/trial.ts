@@ -1,6 +1,7 @@
 import { shallowReactive } from "vue";
 import { ApiError, ask } from "../../api/client";
 import type { Schemas, Snapshot } from "../../api/types";
+import { isRecord, listOf } from "../../canvas/data";
 import { type Draft, useDraft } from "../../ui/drafts";
 import { useTypedInputs } from "../../ui/typedInputs";
 import type { Editing } from "../editing";
@@ -14,6 +15,8 @@ export type Unsent = { text: string; route?: string; output: [string, string][] 
 /** What outlasts a reload, beside the inputs. */
 interface Kept {
   task: string;
+  /** The test command of a real run. */
+  tests?: string;
   /** `contents` is the draft as it was at the start. */
   real: { conversation: string; contents: string } | null;
   /** Of the dry run, if there is one. */
@@ -47,10 +50,18 @@ export class Trial {
     return this.kept.real;
   }
 
+  get hasTests(): boolean {
+    return listOf(this.editing.data.stages).some((stage) => isRecord(stage) && stage.tests);
+  }
+
   /** Sending the same `key` again, after a lost answer, does not start a second run. */
   async run(key: string): Promise<void> {
+    const tests = (this.hasTests && this.kept.tests) || undefined;
     const { conversation_id } = await this.editing.asShown((hash) =>
-      ask<Snapshot>("POST", "/runs", { body: { workflow: this.editing.name, draft: true, hash, ...this.start }, key }),
+      ask<Snapshot>("POST", "/runs", {
+        body: { workflow: this.editing.name, draft: true, hash, tests, ...this.start },
+        key,
+      }),
     );
     this.leave();
     this.kept.real = { conversation: conversation_id, contents: this.contents };
