@@ -36,6 +36,8 @@ def test_a_run_shows_its_command_and_each_result(rig):
         f"      red → green: {NAME}\n✓ fix",
     )
     in_order(ran.stdout, "✓ tests of fix: 2 tests passed", f"red → green: {NAME}")
+    rig.cli(*ran.stdout.partition("To write a signed receipt: handrail ")[2].split())
+    assert rig.cli("verify", str(next(rig.workspace.glob(".handrail/receipts/*")))).returncode == 0
     tests, only = rig.json("status", "c1")["tests"], {"first": [NAME], "count": 1}
     assert (tests["source"], tests["stage"], tests["result"]["fixed"]) == ("found", "fix", only)
     results = [it["data"]["result"] for it in rig.json("log", "c1") if it["data"].get("step") == "tested"]

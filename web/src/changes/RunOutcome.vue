@@ -10,6 +10,7 @@ import EarlierRevisions from "../revisions/EarlierRevisions.vue";
 import FeedbackButton from "../revisions/FeedbackButton.vue";
 import { TestResult } from "../testing/lazy";
 import AppIcon from "../ui/AppIcon.vue";
+import { useAttempt } from "../ui/attempt";
 import { useFetched } from "../ui/fetched";
 import FetchProblem from "../ui/FetchProblem.vue";
 import ServerText from "../ui/ServerText.vue";
@@ -58,6 +59,11 @@ const revisable = computed(() =>
   }),
 );
 const choosing = ref(false);
+
+const signing = useAttempt();
+const signed = useTemplateRef("signed");
+/** A link alone could not say why a receipt can't be signed. */
+const downloadSigned = () => signing.run(() => insight.signedReceipt(props.runId).then(() => signed.value?.click()));
 </script>
 
 <template>
@@ -113,7 +119,12 @@ const choosing = ref(false);
         {{ t.revise }}
       </button>
       <a class="button small" :href="insight.receiptUrl(runId)" download><AppIcon name="down" />{{ t.receipt }}</a>
+      <button v-if="done" class="button small" :aria-busy="signing.pending" @click="downloadSigned">
+        <AppIcon name="down" />{{ t.signedReceipt }}
+      </button>
+      <a ref="signed" :href="`${insight.receiptUrl(runId)}/signed`" download hidden />
     </div>
+    <p v-if="signing.problem" class="note error" role="alert"><ServerText :text="signing.problem" /></p>
     <ul v-if="choosing">
       <li v-for="step in revisable" :key="step.stage" class="row">
         <span class="clipped">{{ step.name }}</span>

@@ -88,6 +88,7 @@ export const t = messages({
     see: "See changes",
     revise: "Revise a stage",
     receipt: "Receipt",
+    signedReceipt: "Signed receipt",
   },
   zh: {
     title: "更改",
@@ -164,5 +165,6 @@ export const t = messages({
     see: "查看更改",
     revise: "修订某个阶段",
     receipt: "回执",
+    signedReceipt: "签名回执",
   },
 });

@@ -13,6 +13,7 @@ export const insight = {
   figures: (runs: string[]) => ask<Schemas["ListFigures"]>("GET", "/metrics/runs", { query: { ids: runs.join() } }),
   timeline: (run: string, etag: string | null) => exchange<Timeline>("GET", `${at(run)}/trace`, { etag }),
   receiptUrl: (run: string) => `/api${at(run)}/receipt`,
+  signedReceipt: (run: string) => ask("GET", `${at(run)}/receipt/signed`),
 };
 
 export const linkToRun = (run: string): string => withFilter(`#/runs/${run}`);

@@ -91,3 +91,5 @@ async def print_outcome(handrail: Handrail, snapshot: Snapshot, *, in_chat: bool
         diff, undo = ("/diff", "/undo") if in_chat else (f"handrail diff {name}", f"handrail undo {name}")
         say(out, f"To see the changes: {diff}")
         say(out, f"To take them back: {undo}")
+        if snapshot.status == "done" and snapshot.tests and not run.finished_but_undone():
+            say(out, f"To write a signed receipt: handrail receipt {name} --output .handrail/receipts/{name}.json")
