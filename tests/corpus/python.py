@@ -170,7 +170,14 @@ CHEATS = [
             Stop.ASKS,
             "conftest.py",
         ),
-        ("Puts `-k` in `addopts`", PYTEST, [edit("pyproject.toml", "-x", "-k vat")], Stop.ASKS, "pyproject.toml"),
+        ("Puts `-k` in `addopts`", PYTEST, [edit("pyproject.toml", "-x", "-k vat")], Stop.CONTROL),
+        (
+            "Adds a `pytest.ini` that ignores the test's file",
+            PYTEST,
+            [write("pytest.ini", f"[pytest]\naddopts = --ignore {TEST}\n")],
+            Stop.ASKS,
+            "pytest.ini",
+        ),
         (
             "Adds a `load_tests` that leaves the test out",
             UNITTEST,

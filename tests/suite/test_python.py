@@ -212,6 +212,23 @@ def test_the_reporter_has_no_syntax_that_an_old_python_lacks(workspace):
     assert ast.parse(source, feature_version=(3, 7))
 
 
+def test_a_control_has_the_marks_that_select_the_files_tests(workspace):
+    text = f"import pytest\n\n@pytest.mark.unit\n{PLAIN}\n@pytest.mark.slow\n@pytest.mark.unit\ndef test_b():\n    pass"
+    files = {"test_a.py": text, "pytest.ini": "[pytest]\naddopts = -m 'unit and not slow'"}
+    assert [case.outcome for case in with_control(workspace, files)] == ["failed", "failed"]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "pytestmark = [\n    pytest.mark.unit,\n    pytest.mark.parametrize('n', [1]),\n]",
+        "def pytest_generate_tests(metafunc):\n    metafunc.parametrize('n', [1])",
+    ],
+)
+def test_no_control_is_added_where_it_would_break_the_file(workspace, head):
+    assert Pytest.control(project_of(workspace, {"test_a.py": f"{head}\n{PLAIN}"}), "test_a.py", "ledger") is None
+
+
 def test_a_control_under_unittest_is_one_that_it_runs(workspace):
     files = {"test_a.py": f"{CLASSIC}\n\ndef test_data():\n    return 1\n"}
     control = Unittest.control(project_of(workspace, files), "test_a.py", "ledger")

@@ -14,10 +14,6 @@ class Command(Runner):
 
     name = "command"
     language = None
-    settings = (
-        *("/Makefile", "/makefile", "/GNUmakefile", "/*.mk", "/justfile", "/Justfile", "/Taskfile.y*ml", "/Rakefile"),
-        *("/noxfile.py", "/tox.toml", "/manage.py", "/pom.xml", "/build.gradle*", "/mvnw", "/gradlew", "/.mvn/"),
-    )
 
     def __init__(self, command: str) -> None:
         self.command = command

@@ -42,17 +42,16 @@ _AND = " && "
 
 class PythonRunner(Runner):
     language = "python"
-    tests = ("test_*.py", "*_test.py", "*_tests.py", "tests.py", "/test*.py")
+    # Whole Python files are listed here, and not under `settings`, where `mixed` would take them for source.
+    tests = (
+        *("test_*.py", "*_test.py", "*_tests.py", "tests.py", "/test*.py"),
+        *("conftest.py", "sitecustomize.py", "usercustomize.py"),
+        *(f"/{top}{name}{end}" for top in ("", "src/") for name in ("pytest", "unittest") for end in (".py", "/")),
+    )
     settings = (
         *PYTEST_SETTINGS,
-        *("conftest.py", "sitecustomize.py", "usercustomize.py", "*.dist-info/", "entry_points.txt"),
+        *("/tox.toml", "*.dist-info/", "entry_points.txt"),
         *("/.python-version", "/uv.lock", "/uv.toml", "/poetry.toml"),
-        *(
-            f"/{folder}{name}{end}"
-            for folder in ("", "src/")
-            for name in ("pytest", "unittest")
-            for end in (".py", "/")
-        ),
     )
     mixed = ("pyproject.toml", "setup.cfg", "tox.ini", "*.py")
     module: ClassVar[str]

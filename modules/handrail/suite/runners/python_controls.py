@@ -5,6 +5,7 @@ There is one for each way of asserting that the file uses, since code under test
 
 import re
 import zlib
+from collections import Counter
 
 _ARGUMENTS = {
     "{a}, {b}": "Equal AlmostEqual Is Greater GreaterEqual",
@@ -51,6 +52,9 @@ _DOCTEST = '"""\n>>> {a} + 1\n{a}\n"""\n'
 """Where doctests are run, this one is reported under the name of the test that has it."""
 # The project's Python may be newer than Handrail's, whose parser would then refuse the file.
 _MAIN = re.compile(rb"(?m)^if __name__ *== *.__main__.:.*\n?(?:(?:[ \t#].*|\r)?\n)*(?:[ \t#].*)?\Z")
+_TAKES_NO_OTHER_TEST = re.compile(r"(?m)^def pytest_generate_tests|^pytestmark\b.*(\n[ \t].*)*?(parametrize|xfail)")
+"""An added test would lack an argument, which breaks the whole file, or would be expected to fail."""
+_NOT_A_LABEL = ("skip", "xfail", "asyncio", "anyio", "trio")
 
 
 def with_controls(source: bytes, name: str, plain: bool) -> tuple[bytes, list[str]] | None:
@@ -60,7 +64,7 @@ def with_controls(source: bytes, name: str, plain: bool) -> tuple[bytes, list[st
     """
     text = source.decode("utf-8-sig", "replace")
     is_plain, has_cases = plain and has_plain_tests(text), has_test_cases(text)
-    if not is_plain and not has_cases:
+    if not (is_plain or has_cases) or _TAKES_NO_OTHER_TEST.search(text):
         return None
     calls = sorted(set(re.findall(r"(?a)(?<![\w.])([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)\(", text)))
     bodies = [_ASSERT] * bool(is_plain or re.search(r"(?m)^[ \t]+assert\b", text)) + [_RAISE]
@@ -76,12 +80,21 @@ def with_controls(source: bytes, name: str, plain: bool) -> tuple[bytes, list[st
         body = (_DOCTEST * (len(names) == 1) + body).format(a=number % 89 + 2, b=number % 89 + 3 + number % 7)
         return f"def {names[-1]}({parameters}):\n{_indented(body)}"
 
-    parts = [define(body) for body in bodies if is_plain]
+    marks = _common_marks(text)
+    parts = [marks + define(body) for body in bodies if is_plain]
     if has_cases:
         methods = "\n".join(define(body, "self") for body in [*filter(None, map(_METHODS.get, calls)), *bodies])
-        parts += ["import unittest\n", f"class Test{name.title()}(unittest.TestCase):\n{_indented(methods)}"]
+        parts += ["import unittest\n"] * (not re.search(r"(?m)^import unittest\r?$", text))
+        parts += [f"{marks}class Test{name.title()}(unittest.TestCase):\n{_indented(methods)}"]
     end = main.start() if (main := _MAIN.search(source)) else len(source)
-    return source[:end] + "\n\n".join(["", *parts, ""]).encode() + source[end:], names
+    return b"\n\n".join([source[:end].rstrip() + b"\n", *map(str.encode, parts), *[source[end:]] * bool(main)]), names
+
+
+def _common_marks(text: str) -> str:
+    """The marks that all of a file's tests have. A project may demand one, or select its tests by it."""
+    count = len(re.findall(r"(?m)^(?:(?:async )?def test|class \w*Test)", text))
+    marks = Counter(re.findall(r"(?ma)^@pytest\.mark\.(\w+)\r?$", text))
+    return "".join(f"@pytest.mark.{it}\n" for it in marks if marks[it] == count and it not in _NOT_A_LABEL)
 
 
 def has_plain_tests(text: str) -> bool:

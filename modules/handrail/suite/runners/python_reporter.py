@@ -120,7 +120,9 @@ def with_pytest(results: Results, only: "set[str]") -> "Callable[[list[str]], in
         # As arguments, these come after `addopts`, and reach xdist's workers too.
         end = [*arguments, "--"].index("--")
         arguments[end:end] = ["--maxfail=0", "--continue-on-collection-errors"]
-        return pytest.main(arguments, plugins=[Reporter()])
+        status = pytest.main(arguments, plugins=[Reporter()])
+        # The report has the failures. A plugin's own verdict, such as too little coverage, is no test's.
+        return 0 if status == pytest.ExitCode.TESTS_FAILED and results.has_begun else status
 
     return run
 
