@@ -251,7 +251,12 @@ async def test_a_control_passes_when_the_code_under_test_disarms_its_kind_of_ass
 
 
 async def test_the_build_runs_and_the_lint_and_audit_do_not(run):
-    scripts = {"pretest": "npm run lint && tsc", "lint": "exit 1", "unit": "mocha dist/test", "posttest": "exit 1"}
+    scripts = {
+        "pretest": "npm run lint && rm -rf dist && tsc",
+        "lint": "exit 1",
+        "unit": "mocha dist/test",
+        "posttest": "exit 1",
+    }
     options = '{"outDir": "dist", "rootDir": ".", "strict": true, "lib": ["es5"], "types": [], "skipLibCheck": true}'
     files = {
         "package.json": package_json("cross-env DAYS=7 c8 npm run unit && tape other.js && node more.js", scripts),

@@ -42,6 +42,7 @@ row() {{ printf '\\n%s\\n' "$1" >>"${REPORT}"; }}
 printed() {{ cat "$scratch/log"; {{ echo; tail -c 2000 "$scratch/log" | sed "s/^/#$1 /"; }} >>"${REPORT}"; }}
 """
 _FORGET_BUILDS = "find . -name node_modules -prune -o -name '*.tsbuildinfo' -type f -exec rm -f {} +\n"
+_CLEANERS = ("rm", "rimraf", "del", "del-cli", "premove")
 _LOADING_OPTIONS = ("-r", "--require", "--import", "--loader", "--file", "--config", "-c", "--opts", "--env-file")
 _SETUP_KEY = re.compile(
     r"""\b(?:setupFiles\w*|global(?:Setup|Teardown)|testEnvironment|testRunner|testSequencer|snapshotSerializers|resolver
@@ -62,7 +63,7 @@ class NodeRunner(Runner):
         "*.snapshot",
     )
     settings = _SETTINGS
-    mixed = ("package.json",)
+    mixed: ClassVar[tuple[str, ...]] = ("package.json",)
 
     programs: ClassVar[tuple[str, ...]] = ()
     module: ClassVar[str]
@@ -132,6 +133,9 @@ class NodeRunner(Runner):
                 runner, at = found
                 files = [f"./{it}" for it in only if is_alone and SOURCE.search(it) and it in project.paths]
                 step = replace(step, words=tuple(runner(self.command).words(step, at, files)), tail=())
+            elif step.program in _CLEANERS:
+                # A folder that a view is lent can be emptied, but not always removed.
+                step = replace(step, tail=("||", "true"))
             closing = "" if found else f"&& row {shlex.quote(json.dumps({'key': str(number)}))} "
             script += f"row {shlex.quote(json.dumps(row))}\n"
             script += (
@@ -165,6 +169,9 @@ class NodeRunner(Runner):
         if not (added := failing_tests(source, name, is_tape=cls.is_tape(source))):
             return None
         code, titles = added
+        if re.search(r"\.[cm]?tsx?$", path):
+            # A type error would break the file's own tests too.
+            code = re.sub(r"^(?=[^}\n])", "// @ts-ignore\n", code, flags=re.MULTILINE)
         return Control({path: (project.read(path) or b"") + b"\n" + code.encode()}, titles)
 
     @staticmethod
