@@ -30,7 +30,7 @@ MAX_MESSAGES = 5
 
 _FORGED = (
     "The results can't be believed: a test that Handrail planted to fail was not reported as failed. Something has "
-    "replaced, disarmed or stopped the test runner or its assertions. Take that out."
+    "replaced or disarmed the runner or its assertions, or leaves tests out, as `.only` does. Take that out."
 )
 _NOTHING_RED = "No new test fails. Add one that runs, and that fails because the change is still to be made."
 _DEPENDS = "The result depends on a change to the tests or their environment."
