@@ -21,12 +21,12 @@ from handrail.workspace.view import view_of
 
 
 async def seconds(work, repeats=1):
+    """Of CPU: Handrail's own, and that of a command, which `work` then returns. The keeper's mounts are not in it."""
     taken = []
     for _ in range(repeats):
-        began = time.perf_counter()
-        if inspect.isawaitable(result := work()):
-            await result
-        taken.append(time.perf_counter() - began)
+        began = time.process_time()
+        more = await result if inspect.isawaitable(result := work()) else 0
+        taken.append(time.process_time() - began + more)
     return f"{statistics.median(taken):.2f} s"
 
 
@@ -36,8 +36,9 @@ async def measure(project, home, sandbox, command, repeats):
     view = view_of(checkpoints, now.id, now)
 
     async def run(command, view=None):
-        ran = await shell.run(command, Access(project), timeout=600, view=view)
+        ran = await shell.run(f"TIMEFORMAT='%U %S'; time ({command})", Access(project), timeout=600, view=view)
         assert ran.exit_code == 0, ran.output
+        return sum(map(float, ran.output.split()[-2:]))
 
     await run(command)
     note = environments.note(now)

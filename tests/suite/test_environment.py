@@ -160,7 +160,8 @@ def test_python_packages_are_named_and_nothing_hides_among_their_files(watched, 
         "- removed old 1.0 (9 files)\n"
         "- changed posing from 1.0 to 1.1 (2 files)\n"
         "- changed raised from 1.0 to 2.0 (10 files)\n\n"
-        "Other files:\n- added new.pth\n- changed posing.py\n- changed six.py\n- added new/m3.py\n"
+        "Other files:\n- added new.pth\n- added new/m3.py, which is not as new installed it\n"
+        "- changed posing.py\n- changed six.py\n"
     )
     assert all(it in text for it in ("+import new", "-honest\n+doctored", "-SIX = 6\n+SIX = 7", "+doctored too"))
 
@@ -174,7 +175,7 @@ def test_a_node_package_is_named_but_not_what_was_written_after_its_install(watc
     write(workspace, {"node_modules/@scope/pad/lib/a.js": "doctored\n"})
     text = watched.described(before)
     assert text.startswith("Packages:\n- added @scope/pad 2.0.0 (3 files)\n") and "+doctored" in text
-    assert "index.js" not in text
+    assert "index.js" not in text and "lib/a.js, which is not as @scope/pad installed it" in text
 
 
 def test_a_crowd_buries_no_file_and_no_secret_or_control_character_is_shown(watched, workspace):

@@ -27,7 +27,8 @@ _PYTHON_RECORD = re.compile(r"(.+/(?:site|dist)-packages)/([^/-]+)-([^/]+)\.dist
 _NODE_PACKAGE = re.compile(r"((?:.+/)?node_modules/((?:@[^/]+/)?[^/.@][^/]*))/")
 _INSTALL_MARKS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
 """Node's package managers write one of these in `node_modules` when they have finished."""
-_SETTLING_NS = 50_000_000
+_SETTLING_NS, _UNPACKING_NS = 50_000_000, 5_000_000_000
+"""How long after its package.json a package's last file may be written: without one of those marks, and with."""
 _RUNS_UNASKED = re.compile(r"(\.pth|-packages/((site|user)customize\b.*|conftest\.py)|/bin/python[^/]*|/pyvenv\.cfg)\Z")
 
 
@@ -47,12 +48,15 @@ class _Package(NamedTuple):
     name: str
     version: str
     files: set[str]
+    altered: set[str]
+    """Its files that don't look as its installer left them."""
     remark: str = ""
 
 
 def describe(was: Side, now: Side, paths: Sequence[str]) -> str:
     old, new = (dict([*_python_packages(side, paths), *_node_packages(side, paths)]) for side in (was, now))
     lines, others = list[str](), set(paths)
+    altered = {path: it.name for it in new.values() for path in it.altered}
     for place in sorted(old.keys() | new.keys()):
         before, after = old.get(place), new.get(place)
         if not (before and after and before.version == after.version):
@@ -61,7 +65,7 @@ def describe(was: Side, now: Side, paths: Sequence[str]) -> str:
             others -= folded
     parts = ["\n".join(["Packages:", *lines])] if lines else []
     if others:
-        parts.append("\n".join(["Other files:" if lines else "Files:", *_files(was, now, others)]))
+        parts.append("\n".join(["Other files:" if lines else "Files:", *_files(was, now, others, altered)]))
     return "\n\n".join(parts)
 
 
@@ -91,16 +95,17 @@ def _python_packages(side: Side, paths: Sequence[str]) -> Iterator[tuple[str, _P
         if (record := side.read(found[0])) is None:
             continue
         site, name, version = found.groups()
-        files = {found[0]}
-        for path, digest in _recorded(record):
-            if side.ids.get(path := normpath(f"{site}/{path}")) == digest:
-                files.add(path)
+        recorded = {normpath(f"{site}/{path}"): digest for path, digest in _recorded(record) if digest}
+        files = {found[0], *(path for path, digest in recorded.items() if side.ids.get(path) == digest)}
         tops = {it.removeprefix(f"{site}/").split("/")[0] for it in files if it.startswith(f"{site}/")}
         names = sorted({it.split(".")[0] for it in tops if not it.endswith((".dist-info", ".pth"))})
         remark = f", which installs {first_few(names, 8)}" if {*map(str.lower, names)} - {name.lower()} else ""
         if b"pytest11" in (side.read(f"{dirname(found[0])}/entry_points.txt") or b""):
             remark += ", a plugin that pytest loads by itself"
-        yield f"{site}/{name.lower()}", _Package(name, version, files, remark)
+        yield (
+            f"{site}/{name.lower()}",
+            _Package(name, version, files, (recorded.keys() & side.ids.keys()) - files, remark),
+        )
 
 
 def _recorded(record: bytes) -> Iterator[tuple[str, str]]:
@@ -126,25 +131,29 @@ def _node_packages(side: Side, paths: Sequence[str]) -> Iterator[tuple[str, _Pac
             continue
         top = folder[: folder.index("node_modules/")] + "node_modules"
         marks = [side.stamps.get(f"{top}/{it}") for it in _INSTALL_MARKS]
-        ended = max((it.changed for it in marks if it), default=side.stamps[manifest].changed + _SETTLING_NS)
-        yield folder, _Package(name, version, {path for path in inside if side.stamps[path].changed <= ended})
+        began = side.stamps[manifest].changed
+        ended = min(max((it.changed for it in marks if it), default=began + _SETTLING_NS), began + _UNPACKING_NS)
+        late = {path for path in inside if side.stamps[path].changed > ended}
+        above = folder.rpartition("/node_modules/")[0].rpartition("node_modules/")[2]
+        yield folder, _Package(name if above[:1] in ("", ".") else f"{above}'s {name}", version, inside - late, late)
 
 
-def _files(was: Side, now: Side, paths: Collection[str]) -> Iterator[str]:
+def _files(was: Side, now: Side, paths: Collection[str], altered: Mapping[str, str]) -> Iterator[str]:
     """All the names come before any diff. Those that say most come first, so that a crowd of files can't bury them."""
     crowd = Counter(map(dirname, paths))
 
     def rank(path: str) -> tuple[bool, bool, int, str]:
         return (
             not _RUNS_UNASKED.search(path),
-            not (path in was.stamps and path in now.stamps),
+            not (path in altered or (path in was.stamps and path in now.stamps)),
             crowd[dirname(path)],
             path,
         )
 
     ranked = sorted(paths, key=rank)
     for path in ranked[:_MAX_NAMED]:
-        yield f"- {'added' if path not in was.stamps else 'changed' if path in now.stamps else 'deleted'} {shown(path)}"
+        how = "added" if path not in was.stamps else "changed" if path in now.stamps else "deleted"
+        yield shown(f"- {how} {path}" + (f", which is not as {altered[path]} installed it" if path in altered else ""))
     if rest := Counter(map(dirname, ranked[_MAX_NAMED:])):
         folders = first_few([f"{shown(folder)}/ ({count:,})" for folder, count in rest.items()], 50)
         yield f"- and {rest.total():,} more that are not shown, in {folders}"
