@@ -69,6 +69,11 @@ def is_environment(path: Path) -> bool:
     return path.name in _PACKAGE_FOLDERS or any(os.path.lexists(path / it) for it in ("pyvenv.cfg", "conda-meta"))
 
 
+def holds_packages(checkout: Path, name: str) -> bool:
+    """Whether this path is an environment or lies in one. It is then lent at any size."""
+    return is_environment(checkout / name) or not _PACKAGE_FOLDERS.isdisjoint(name.split("/"))
+
+
 def lendable(checkout: Path, ignored: Iterable[str], data_folder: Path | None = None) -> tuple[list[str], list[str]]:
     """Of the outermost ignored paths, those to lend, and those that are left out only for their size."""
     lent, too_large = list[str](), list[str]()
@@ -77,7 +82,7 @@ def lendable(checkout: Path, ignored: Iterable[str], data_folder: Path | None = 
         path = checkout / name
         if hidden and (hidden.is_relative_to(path) or path.is_relative_to(hidden)):
             continue
-        if path.is_symlink() or is_environment(path) or not _PACKAGE_FOLDERS.isdisjoint(name.split("/")):
+        if path.is_symlink() or holds_packages(checkout, name):
             lent.append(name)
         elif not any(os.path.lexists(path / mark) for mark in _NEVER_LENT):
             (lent if _is_small(path) else too_large).append(name)

@@ -21,7 +21,7 @@ from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.descriptors import open_file, status_of
 from handrail.workspace.entries import Entry, folders_above
 from handrail.workspace.layers import caches_in, keep_layer, write_layer
-from handrail.workspace.lending import as_lent, lend, lendable
+from handrail.workspace.lending import as_lent, holds_packages, lend, lendable, withholding
 from handrail.workspace.mirror import (
     FOLDER,
     Dated,
@@ -38,6 +38,7 @@ from handrail.workspace.mirror import (
     take_slot,
 )
 from handrail.workspace.objects import CheckpointError, id_of
+from handrail.workspace.walking import Listing, files_at
 
 MAX_OUTPUT_BYTES = 50_000_000
 
@@ -135,12 +136,17 @@ class Layout:
         """The view's output variables, with their values."""
 
     def lay_out_to_mount(self, view: View) -> list[Loan]:
-        """For mounting at the workspace's own path. The lent folders are left empty, to be mounted on."""
+        """For mounting at the workspace's own path. Folders of packages are left empty, to be mounted on.
+
+        Other lent folders are small, and are copied: a build often removes `dist` first, which fails on a mount point.
+        """
         lent = self._lent(view)
+        every = [path for path, stamp in lent.items() if stat.S_ISDIR(stamp.mode)]
+        folders = [path for path in every if holds_packages(Path(self._workspace), path)]
+        copied = {name: it for path in every if path not in folders for name, it in self._stamps_in(path).items()}
         self._loans.unlink(missing_ok=True)
-        files = self._update(view, self._workspace, self._in_workspace({**view.files, **lent}), set(), lent)
+        files = self._update(view, self._workspace, self._in_workspace({**view.files, **copied, **lent}), set(), lent)
         remove(f"{self.folder}/changes")
-        folders = [path for path, stamp in lent.items() if stat.S_ISDIR(stamp.mode)]
         self._mounted = [self._loan(path, view, files) for path in folders]
         self._put({path: it for path, it in files.items() if not _is_among(path, {*folders})}, moved=False)
         return self._mounted
@@ -258,6 +264,17 @@ class Layout:
                     if stamp := stamp_of(status_of(f"{self._workspace}/{path}", exact=True)):
                         lent[path] = stamp
         return lent
+
+    def _stamps_in(self, lent: str) -> dict[str, Stamp]:
+        found = dict[str, Stamp]()
+
+        def on_folder(folder: Listing) -> None:
+            found[folder.path[:-1]] = Stamp(folder.status.st_mode)
+
+        for path, status in files_at(Path(self._workspace, lent), lent, withholding(lent), on_folder):
+            if status and not path.endswith("/") and (stamp := stamp_of(status)):
+                found[path] = stamp
+        return found
 
     def _take_loans(self) -> tuple[int, set[str]]:
         """When which paths were last copied. The record is removed, since it is wrong until they are copied again."""

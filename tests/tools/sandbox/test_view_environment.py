@@ -132,3 +132,10 @@ async def test_a_failure_names_the_packages_that_only_the_agents_home_has(sandbo
     await sandboxed.output(f": poetry; mkdir ~/{site}/seven-1.dist-info; touch ~/{site}/six-1.dist-info/RECORD")
     ran = await sandboxed.run(f"ls ~/{site}; false", view=view_now(checkpoints))
     assert ran.output.startswith("six-1.dist-info\n[") and "in their own home: seven. " in ran.output
+
+
+async def test_a_build_can_remove_a_lent_folder_of_output(bench, way, workspace, checkpoints, project):
+    write(workspace, {"dist/lib/a.js": "old\n", "dist/__pycache__/a.pyc": ""})
+    for _ in range(2):
+        build = "ls dist; cat dist/lib/a.js; rm -r dist && mkdir dist && echo new > dist/b.js"
+        assert await bench.output(build, view=view_now(checkpoints)) == "lib\nold\n"
