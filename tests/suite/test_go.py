@@ -112,6 +112,12 @@ def test_the_pattern_for_other_subtests_matches_just_those(names, name):
     assert bool(re.search(_none_of(names), name)) == (name not in names)
 
 
+LEAKS = """
+func TestMain(m *testing.M) { if m.Run() == 0 { fmt.Println("a leak") }; os.Exit(1) }
+func TestControl(t *testing.T) { t.Fail() }
+"""
+
+
 def test_a_package_that_can_not_run_is_broken_and_the_others_go_on(workspace):
     code = {
         "good": "",
@@ -124,7 +130,7 @@ def test_a_package_that_can_not_run_is_broken_and_the_others_go_on(workspace):
     files |= {f"{name}/shop_test.go": PASSES for name in (*code, "skips", "leaks")}
     files |= {
         "skips/main_test.go": source("func TestMain(m *testing.M) {}"),
-        "leaks/main_test.go": source('func TestMain(m *testing.M) { m.Run(); fmt.Println("a leak"); os.Exit(1) }'),
+        "leaks/main_test.go": source(LEAKS),
         "untested/shop.go": source(code["mistyped"]),
         "plain/shop.go": source(""),
     }
@@ -133,6 +139,7 @@ def test_a_package_that_can_not_run_is_broken_and_the_others_go_on(workspace):
         **{f"{it}::TestOne": "broken" for it in code},
         **{f"package example.com/shop/{it}": "broken" for it in ("untested", "leaks")},
         **{f"{it}::TestOne": "passed" for it in ("good", "leaks")},
+        "leaks::TestControl": "failed",
         "skips::TestOne": "skipped",
     }
     assert "mistyped/shop.go:2" in cases["mistyped::TestOne"].message

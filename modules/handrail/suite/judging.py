@@ -63,7 +63,10 @@ async def judge(suite: Suite, gate: Tests, terms: Terms, now: Checkpoint) -> Jud
 
 async def prepare(suite: Suite, terms: Terms, now: Checkpoint) -> None:
     """Work out the baseline ahead of the gate."""
-    await _baseline(suite, await to_thread(Setups, suite.checkpoints, suite.runners, terms, now))
+    setups = await to_thread(Setups, suite.checkpoints, suite.runners, terms, now)
+    await _baseline(suite, setups)
+    if setup := await to_thread(setups.baseline):
+        await suite.build(setup)
 
 
 async def _baseline(suite: Suite, setups: Setups) -> Results:
@@ -131,7 +134,8 @@ class _Trial:
             known |= {path for path in changed if path not in baseline.controls}
             known |= {it.file for it in baseline.having("broken") if it.file}
         red = (*(case for it in self._terms.frozen for case in it.tests), *baseline.having(*FAILING))
-        return [it for it in dict.fromkeys((*(it.file for it in red), *changed, *sorted(known))) if it and it in known]
+        others = self._setups.nearest_first(known)
+        return [it for it in dict.fromkeys((*(it.file for it in red), *changed, *others)) if it and it in known]
 
     async def _results(self, setup: Setup, only: Sequence[str], retry: Callable[[Case], bool]) -> Results:
         places = [*only] if setup.is_sealed and self._places else self._places

@@ -22,8 +22,6 @@ from handrail.workspace.mirror import Given
 from handrail.workspace.objects import id_of
 from handrail.workspace.view import MAX_OUTPUT_BYTES, View
 
-MAX_CONTROLS = 3
-"""Files with controls in one run. A runner is slow to word a failure, so only the baseline has them in every file."""
 _MAX_MESSAGE = 1500
 _MAX_OUTPUT = 3000
 _NOT_STARTED = (126, 127)
@@ -97,6 +95,17 @@ class Suite:
         flaky = {it.name: second.cases[it.name] for it in failed if second.outcome(it.name) == "passed"}
         return first.model_copy(update={"cases": first.cases | flaky, "flaky": tuple(flaky)})
 
+    async def build(self, setup: Setup) -> None:
+        """Compile the start's files with no controls, or every file that had one would look changed to a later run."""
+
+        async def run() -> Results:
+            project = Project(setup.view, self.access.workspace)
+            for script in filter(None, (it.build_script(project) for it in self.runners)):
+                await self.shell.run(script, self.access, timeout=self.timeout, view=setup.view)
+            return Results()
+
+        await self.cache.get(f"{await asyncio.to_thread(self._key, setup, ())}-built", run)
+
     async def _once(
         self, setup: Setup, only: Sequence[str], controls: Sequence[str] | None, *, is_retry: bool = False
     ) -> Results:
@@ -133,7 +142,7 @@ class Suite:
             controls = await asyncio.to_thread(Controls, runner, project, project.paths, None)
         else:
             files = [path for path in wanted if not only or path in only]
-            controls = await asyncio.to_thread(Controls, runner, project, files, MAX_CONTROLS)
+            controls = await asyncio.to_thread(Controls, runner, project, files, runner.most_controls)
         if is_inline or not controls:
             return await self._run_with(runner, setup, only, controls)
         # An unknown command may stop at the first failure, and then a control would hide the tests that follow it.

@@ -1,6 +1,6 @@
 """The mixes of old and new files that a gate runs the suite on. All of it reads the disk, so call it in a thread."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from handrail.suite.runners.base import Runner
 from handrail.suite.running import Setup
 from handrail.suite.terms import Frozen, Terms
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
-from handrail.workspace.entries import Change, Entry
+from handrail.workspace.entries import Change, Entry, folders_above
 from handrail.workspace.view import Item, View, view_of
 
 
@@ -53,6 +53,11 @@ class Setups:
     def is_changed(self, path: str | None) -> bool:
         """Whether a file differs from the start. Of one that is not known, whether any of the rig does."""
         return self._start.files.get(path) != self._now.files.get(path) if path else bool(self.changed_rig)
+
+    def nearest_first(self, paths: Iterable[str]) -> list[str]:
+        """By how deep a folder each shares with a changed file. Files that hold code too come after their equals."""
+        near = {it for path, _ in self._start.files.items() ^ self._now.files.items() for it in folders_above(path)}
+        return sorted(paths, key=lambda it: (-len(near & {*folders_above(it)}), not self.rig.is_all_rig(it), it))
 
     def baseline(self) -> Setup | None:
         """None if the environment can't be had as it was."""

@@ -35,6 +35,8 @@ class Runner(ABC):
     """The files that configure or start tests."""
     mixed: ClassVar[tuple[str, ...]] = ()
     """The files of which only a part is rig. One that is in `settings` too is put back if it has been deleted."""
+    most_controls: ClassVar[int | None] = 3
+    """Files with controls in one run, since a failure takes long to word. The baseline has them in every file."""
 
     command: str
     """As people and agents are shown it."""
@@ -61,6 +63,10 @@ class Runner(ABC):
     @abstractmethod
     def plan(self, project: Project, only: Sequence[str] = ()) -> Plan:
         """A run that writes to `$TEST_REPORT` and goes on after a failure. `only` are files; it may run more."""
+
+    def build_script(self, project: Project) -> str | None:
+        """Compiles the tests and runs none, if later runs would be much quicker for a build that has no controls."""
+        return None
 
     @abstractmethod
     def read(self, report: bytes, project: Project) -> list[Case]:

@@ -37,6 +37,11 @@ class Cargo(DrivenRunner):
         arguments = ["--workspace"] * (isinstance(workspace, dict) and "default-members" not in workspace)
         return cls(" ".join(["cargo test", *arguments]), arguments)
 
+    def build_script(self, project: Project) -> str | None:
+        """A lone package is compiled again after any change."""
+        has_several = any(path.endswith("/Cargo.toml") for path in project.paths)
+        return f"{self.command} --no-run" if has_several else None
+
     def named_rig(self, project: Project) -> set[str]:
         """Modules that are only for tests, pages whose examples are run, and tests that are not in `tests/`."""
         named, modules = set[str](), list[str]()

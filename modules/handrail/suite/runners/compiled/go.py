@@ -22,6 +22,7 @@ class Go(DrivenRunner):
     tests = ("*_test.go", "**/testutil*/*.go", "**/testhelper*/*.go")
     settings = ("go.work", "**/vendor/**/*.go", "**/vendor/modules.txt")
     mixed = ("go.mod",)
+    most_controls = None  # Each package is a program of its own, and can forge its results alone.
     valued = r"--?(?:tags|timeout|count|p|parallel|vet|mod|ldflags|gcflags|shuffle|covermode|coverpkg|coverprofile)"
     options = r"--?(?:v|race|short|cover|json|failfast|trimpath)|work|\.(?:/.*)?"
 

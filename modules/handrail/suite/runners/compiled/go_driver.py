@@ -23,6 +23,9 @@ _OUTCOMES = {"pass": "passed", "skip": "skipped", "fail": "failed"}
 _BEST_FIRST = ("passed", "skipped", "failed", "broken")
 _NOT_CODE = re.compile(r"""//.*|/\*[\s\S]*?\*/|`[^`]*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 _FUNCTION = re.compile(r"\bfunc\s+(Test|Fuzz|Example)(\w*)\s*\(\s*(?:\w*\s*\*\s*(\w+\.)?([TFM])\s*,?\s*)?\)")
+_MAIN = re.compile(r"(?ms)^func TestMain\(\w* *\*[\w.]*M\).*?(?=^func |\Z)")
+_CHECKS_AFTERWARDS = re.compile(r"VerifyTestMain|[!=]= *0\b")
+"""A TestMain that may look for leaks, say, but only if all tests have passed."""
 _FRAME = re.compile(r"(?m)^ *(?:=== [A-Z]+ |--- (?:PASS|FAIL|SKIP): |(?:PASS|FAIL|ok)(?:$|\s*\t)).*\n?")
 _RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)\n")
 _CRASH = re.compile(r"(?m)^(?:panic: |fatal error: |runtime: goroutine stack exceeds )")
@@ -86,8 +89,8 @@ class Package:
             with open(file := os.path.normpath(f"{self.folder}/{name}"), encoding="utf-8", errors="replace") as source:
                 self.sources[name] = source.read()
             self.files |= dict.fromkeys(declared_tests(self.sources[name]), file)
-        self.has_main = any(re.search(r"func TestMain\(\w* *\*[\w.]*M\)", it) for it in self.sources.values())
-        if self.has_main:
+        self.main = "".join(main for source in self.sources.values() for main in _MAIN.findall(source))
+        if self.main:
             self.files.pop("TestMain", None)
         self.outcomes: dict[str, str] = {}
         self.messages: dict[str, str] = {}
@@ -99,7 +102,7 @@ class Package:
             first = self._attempt(options)
         last, is_explained = self._go_on(options, first)
         # A TestMain that passes without running the tests is the usual way to skip a whole package.
-        is_skipped = self.has_main and first.passed and not first.started
+        is_skipped = self.main and first.passed and not first.started
         why = _message(last.output) or "The test program ended before it ran this."
         unrun = [it for it in self.files if it not in self.outcomes and not it.startswith("Example")]
         for test in unrun:
@@ -108,7 +111,13 @@ class Package:
         for test, outcome in self.outcomes.items():
             name = prefix + re.sub(r"0x[0-9a-f]{9,}", "0x…", test)
             yield name, outcome, self.files[test.partition("/")[0]], self.messages.get(test, "")
-        if not is_explained or (not first.passed and {"failed", "broken"}.isdisjoint(self.outcomes.values())):
+        failing = {test.partition("/")[0] for test, outcome in self.outcomes.items() if outcome in ("failed", "broken")}
+        others = (self.outcomes.keys() & self.files.keys()) - failing
+        # A control always fails, and would switch such a check off.
+        if failing and others and _CHECKS_AFTERWARDS.search(self.main):
+            first = self._attempt([*options, f"-run={_pattern(others, set())}"])
+            failing = {test for test, outcome in first.results.items() if outcome == "failed"}
+        if not (is_explained and (first.passed or failing)):
             yield f"package {self.path}", "broken", None, _message(first.output) or why
 
     def _go_on(self, options: list[str], attempt: Attempt) -> tuple[Attempt, bool]:

@@ -150,7 +150,7 @@ def _doc_edits(old: list[Node], new: list[Node], place: int, stand_in: bytes) ->
         [it for it in nodes if it.type in _COMMENTS or re.match(rb"#!?\[(cfg_attr\(.*?,)?doc=", _packed(it))]
         for nodes in (old, new)
     )
-    if _examples(old) != _examples(new):
+    if [*map(_text, old)] != [*map(_text, new)] and _examples(old) != _examples(new):
         place = new[0].start_byte if new else place
         yield place, place, b"\n%s\n" % (b"\n".join(_text(it).rstrip() for it in old) or stand_in)
         yield from ((it.start_byte, it.end_byte, b"") for it in new)
