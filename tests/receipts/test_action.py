@@ -16,6 +16,7 @@ from tests.support.needs import need
 from tests.support.receipts import RECEIPT, clone, commit_all, forge, signed, writes
 from tests.support.repositories import commit, git, write
 from tests.support.rig import report, stage
+from tests.tools.conftest import works
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -67,6 +68,7 @@ def act(rig, tmp_path):
 
 
 async def test_it_takes_keys_and_workflows_from_the_base_branch_alone(rig, act, tmp_path):
+    need(works("bubblewrap"), "bubblewrap")
     work = rig.workspace
     rig.workflow(stage("work", checks=[{"run": "test -e b.txt", "keep": True}]))
     commit(work, {".handrail/keys/ada.pem": as_pem(own_key(rig.home).public_key())})
@@ -79,13 +81,13 @@ async def test_it_takes_keys_and_workflows_from_the_base_branch_alone(rig, act, 
     await rig.start()
     write(work, {RECEIPT: (await signed(rig)).read_text()})
     commit_all(work)
-    status, log = act(workflow="job")
-    assert status == 0 and log.endswith("Verified.\n"), log
+    status, log = act(workflow="job", rerun="true")
+    assert status == 0 and log.endswith("passes: test -e b.txt\nVerified.\n"), log
     assert "not at the pull request's head" in act(head=git(work, "rev-parse", "main"))[1]
 
     rig.workflow(stage("work"))
     write(work, {".handrail/keys/eve.pem": as_pem(own_key(tmp_path / "eve").public_key())})
-    rig.script(report())
+    rig.script(writes("c.txt", ""), report())
     await rig.start(conversation="c2")
     forge(file := await signed(rig, "c2"), lambda _: None, tmp_path / "eve")
     (work / RECEIPT).unlink()

@@ -192,7 +192,7 @@ async def test_a_file_too_large_for_checkpoints_is_as_the_run_left_it(rig, monke
         big.truncate(MAX_FILE_BYTES + 1)
     await finish(rig)
     monkeypatch.setattr(run_files, "_MOST_LARGE_BYTES", 0)
-    rig.script(report())
+    rig.script(writes("$RUN_DIR/notes", ""), report())
     await rig.start(conversation="c2")
     assert differences(await signed(rig, "c2"), exported(work)) == {}
     with (work / "data/big").open("r+b") as big:

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from handrail.base.errors import UsageError
 from handrail.base.folders import SIGNING_KEY
 from handrail.insight.receipt import receipt_of
 from handrail.insight.receipt_text import receipt_as_markdown
@@ -129,6 +130,16 @@ async def test_a_kept_check_runs_in_the_sandbox_and_can_fail(rig, work, tmp_path
     assert "exits with 1" in failures(await again(file, work))["check"]
     monkeypatch.setenv("HANDRAIL_SANDBOX", "none")
     assert "There is no sandbox" in failures(await again(file, work))["rerun"]
+    monkeypatch.setenv("HANDRAIL_HOME", str(rig.home.rename(work / "data")))
+    with pytest.raises(UsageError, match="could read its key"):
+        await again(file, work)
+
+
+async def test_the_work_can_not_bring_its_own_runner(rig, work, tmp_path):
+    write(work, {".venv/bin/python": "#!/bin/sh\n"})
+    git(work, "add", "-f", ".venv")
+    file = await claimed(rig, tmp_path, stage("a", tests=True))
+    assert "commits .venv/bin/python" in failures(await again(file, work))["rerun"]
 
 
 async def test_nothing_to_run_is_no_pass(rig, work, tmp_path):

@@ -126,7 +126,7 @@ async def test_a_run_that_recorded_no_files_says_so_and_does_not_verify(rig):
 
 
 async def test_the_workflow_and_those_that_it_calls_must_be_the_same(rig):
-    inner = rig.workflow(stage("work"), name="inner")
+    inner = rig.workflow(stage("work", checks=["true"]), name="inner")
     rig.workflow(engine("workflow", "call", workflow="inner"))
     rig.keep_in_library()
     rig.keep_in_library("inner")

@@ -23,7 +23,7 @@ async def finish(rig, *steps, **gate):
     """Runs a workflow of one stage, which is the user's own and so no file of the workspace."""
     rig.workflow(stage("work", **gate))
     rig.keep_in_library()
-    rig.script(*steps, report())
+    rig.script(*steps or [writes("$RUN_DIR/notes", "")], report())
     snapshot = await rig.start()
     assert snapshot.status == "done"
     return await signed(rig)

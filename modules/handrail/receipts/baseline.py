@@ -12,6 +12,7 @@ from handrail.receipts.commits import GIT_ERRORS, Commits
 from handrail.receipts.listing import EXECUTABLE, LINK, RECEIPTS, SUBMODULE, Listing, is_under, mode_of, split
 from handrail.workspace.checkpoints import Checkpoint, Checkpoints
 from handrail.workspace.entries import Entry
+from handrail.workspace.ignoring import ENVIRONMENTS
 
 _MAIN_BRANCHES = ("remotes/origin/HEAD", "remotes/origin/main", "remotes/origin/master", "heads/main", "heads/master")
 _MOST_STEPS_BACK = 20
@@ -38,9 +39,15 @@ class Baseline:
             self.base = found
         else:
             raise HandrailError("No earlier commit was found to take the old tests from. Name one with --base.")
+        self.changed = {path for path, _ in self.base.files.items() ^ self._here.items()}
+
+    def changed_environment(self) -> list[str]:
+        """Packages and bytecode that the work brings along as files. A view would take them for code."""
+        paths = sorted(map(os.fsdecode, self.changed & self._here.keys()))
+        return [it for it in paths if it.endswith(".pyc") or not ENVIRONMENTS.isdisjoint(it.split("/"))]
 
     def differs_at(self, path: bytes) -> bool:
-        return any(is_under(it, path) for it, _ in self.base.files.items() ^ self._here.items())
+        return any(is_under(it, path) for it in self.changed)
 
     def has(self, path: bytes) -> bool:
         return any(is_under(it, path) for it in self.base.files)
@@ -52,9 +59,8 @@ class Baseline:
             raise HandrailError(f"The workspace is too large to run in a view: {taken.too_large}.")
         files = (it for it in store.files(taken.id) if not it[1].is_folder)
         now = {path: it for path, it in files if not is_under(os.fsencode(path), RECEIPTS)}
-        changed = {path for path, _ in self.base.files.items() ^ self._here.items()}
-        old = {path: it for path, it in now.items() if os.fsencode(path) not in changed}
-        for path in changed & self.base.files.keys():
+        old = {path: it for path, it in now.items() if os.fsencode(path) not in self.changed}
+        for path in self.changed & self.base.files.keys():
             entry, name = self.base.files[path], os.fsdecode(path)
             old[name] = store.keep(self._commits.content(entry), _mode(entry[:6], now.get(name)))
         return store.keep_files(old), taken._replace(id=store.keep_files(now))

@@ -55,7 +55,10 @@ async def run_again(found: Verification, base: str | None, command: str | None, 
     assert found.definition
     if unknown := inputs.keys() - found.definition.every[""].require().inputs.keys():
         raise UsageError(f"{found.definition.label} has no input called {min(unknown)}.")
-    home, settings = Path(tempfile.mkdtemp(prefix="handrail-verify-")).resolve(), load_settings()
+    settings = load_settings()
+    if settings.home.is_relative_to(found.checkout.workspace) and settings.home.exists():
+        raise UsageError("The data folder lies among these files, where tests could read its key. Verify in a clone.")
+    home = Path(tempfile.mkdtemp(prefix="handrail-verify-")).resolve()
     try:
         # The code under test is a stranger's, and the real data folder holds a key.
         shell = Shell(settings.model_copy(update={"home": home}), [settings.home])
@@ -84,6 +87,8 @@ class _Rerun:
             found.add("rerun", None, f"The baseline is {baseline.base.commit[:12]}, {baseline.base.why}.")
             if not found.signer:
                 self._refuse_changed_workflows(baseline)
+                if brought := [*map(shown, baseline.changed_environment())]:
+                    raise HandrailError(f"This work commits {first_few(brought, 3)}, which could replace the runner.")
             start, now = baseline.checkpoints(self._store)
         else:
             start = (now := self._store.take()).id

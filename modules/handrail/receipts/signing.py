@@ -35,7 +35,7 @@ def why_no_files(receipt: Receipt, checkpoints: Checkpoints) -> str | None:
     if receipt.status != "done":
         return "The run is not done, so it has ended on no files."
     if receipt.ended_on is None:
-        return "The run did not record the files that it ended on: it is from Handrail 0.1.0, or could change none."
+        return "The run did not record the files: it is from Handrail 0.1.0, or it had no gate and wrote nothing."
     if not checkpoints.has_workspace(receipt.ended_on.checkpoint):
         return "The workspace was too large for checkpoints, so the run did not record the files that it ended on."
     return None

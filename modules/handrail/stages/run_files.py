@@ -1,6 +1,6 @@
 """Logging the files that a run began on and ended on, which its receipt names.
 
-A run whose stages can't change files logs neither, so it pays for no checkpoint.
+A run that has no gate and writes nothing logs neither, so it pays for no checkpoint.
 """
 
 import asyncio

@@ -20,7 +20,9 @@ class LeftOut(NamedTuple):
 
 
 async def survey(context: RunContext, run: Run, visit: Visit) -> inputs.Survey:
-    await context.recorder.note_start()
+    # Otherwise the run's first write does this, and a run that only reads is spared it.
+    if visit.stage.gates or is_watched(run, visit) or not context.chat_agent.is_recorded:
+        await context.recorder.note_start()
     protected, tampered = await baselines_at_start(context, run, visit)
     checkpoint = await context.checkpoint() if is_watched(run, visit) else None
     if has_tests(run) and not context.recorded_tests:
