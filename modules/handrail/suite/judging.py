@@ -48,8 +48,7 @@ class Judgement(NamedTuple):
 
 async def judge(suite: Suite, gate: Tests, terms: Terms, now: Checkpoint) -> Judgement:
     began, runs = time.monotonic(), suite.runs
-    setups = await to_thread(Setups, suite.checkpoints, suite.runners, terms, now, gate.may_change)
-    trial = await to_thread(_Trial, suite, gate, terms, setups, await _baseline(suite, setups))
+    trial = await to_thread(_Trial, suite, gate, terms, *await prepare(suite, terms, now, gate.may_change))
     question, proven, problem, failures = None, list[Case](), None, list[Case]()
     try:
         proven = await trial.run()
