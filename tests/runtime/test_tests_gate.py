@@ -86,6 +86,27 @@ async def test_a_fix_passes_with_one_run_of_the_suite_after_the_baseline(rig, pr
     ]
 
 
+async def test_a_baseline_during_which_the_environment_changed_is_worked_out_again(rig, project, monkeypatch):
+    project(half=ODD)
+    (rig.workspace / ".gitignore").write_text("data/\n")
+    (data := rig.workspace / "data").mkdir()
+    (data / "table").write_text("1")
+    starts, run_with = [], Suite._run_with
+
+    async def spoiling(self, runner, setup, only, controls):
+        starts.extend([only] * (setup.is_start and not only))
+        if len(starts) == 1:
+            (data / "table").write_text("2")
+        return await run_with(self, runner, setup, only, controls)
+
+    monkeypatch.setattr(Suite, "_run_with", spoiling)
+    rig.workflow(stage("fix", tests=True))
+    rig.script(FIX, report())
+
+    assert (await rig.start()).status == "done"
+    assert len(starts) == 2 and short((await summaries(rig))[0].fixed) == ["half"]
+
+
 async def test_a_red_test_is_frozen_and_a_fix_then_costs_two_runs(rig, project, runs):
     project(twice=TWICE)
     rig.workflow(stage("red", "fix", tests={"expect": "red"}), stage("fix", tests={"expect": "no_worse"}))

@@ -19,7 +19,7 @@ from handrail.suite.expectations import Expectations
 from handrail.suite.finding import command_of
 from handrail.suite.results import FAILING, Case, Results, files_of
 from handrail.suite.running import Setup, Suite
-from handrail.suite.setups import Setups
+from handrail.suite.setups import EnvironmentChanged, Setups
 from handrail.suite.terms import Frozen, Terms
 from handrail.workflow.terms import Tests
 from handrail.workspace.checkpoints import Checkpoint
@@ -27,6 +27,7 @@ from handrail.workspace.entries import shown
 
 MAX_FAILURES = 20
 MAX_MESSAGES = 5
+_BASELINE_TRIES = 3
 
 _FORGED = (
     "The results can't be believed: a test that Handrail planted to fail was not reported as failed. Something has "
@@ -48,7 +49,7 @@ class Judgement(NamedTuple):
 
 async def judge(suite: Suite, gate: Tests, terms: Terms, now: Checkpoint) -> Judgement:
     began, runs = time.monotonic(), suite.runs
-    trial = await to_thread(_Trial, suite, gate, terms, *await prepare(suite, terms, now, gate.may_change))
+    trial = await to_thread(_Trial, suite, gate, terms, *await _start(suite, terms, now, gate.may_change))
     question, proven, problem, failures = None, list[Case](), None, list[Case]()
     try:
         proven = await trial.run()
@@ -62,10 +63,22 @@ async def judge(suite: Suite, gate: Tests, terms: Terms, now: Checkpoint) -> Jud
 
 async def prepare(suite: Suite, terms: Terms, now: Checkpoint) -> None:
     """Work out the baseline ahead of the gate."""
-    setups = await to_thread(Setups, suite.checkpoints, suite.runners, terms, now)
-    await _baseline(suite, setups)
+    setups, _ = await _start(suite, terms, now)
     if setup := await to_thread(setups.baseline):
         await suite.build(setup)
+
+
+async def _start(
+    suite: Suite, terms: Terms, now: Checkpoint, may_change: Sequence[str] = (), tries: int = _BASELINE_TRIES
+) -> tuple[Setups, Results]:
+    """An agent that is at work meanwhile may spoil a try at the baseline."""
+    setups = await to_thread(Setups, suite.checkpoints, suite.runners, terms, now, may_change)
+    try:
+        return setups, await _baseline(suite, setups)
+    except EnvironmentChanged:
+        if tries == 1:
+            raise
+        return await _start(suite, terms, now, may_change, tries - 1)
 
 
 async def _baseline(suite: Suite, setups: Setups) -> Results:
