@@ -15,6 +15,7 @@ PYTHON = (
 BUGS = {
     "pip": PYTHON,
     "uv": PYTHON,
+    "poetry": PYTHON,
     "npm": (
         "week.js",
         "new.test.js",

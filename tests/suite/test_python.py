@@ -207,6 +207,27 @@ def test_stored_bytecode_is_not_trusted(workspace, tmp_path):
     assert outcomes(run(workspace, files)) == {"test_a.Old.test_a": "failed"}
 
 
+def test_a_stored_cache_selects_no_tests(workspace):
+    files = {
+        "test_a.py": f"{PLAIN}def test_b():\n    assert False\n",
+        ".pytest_cache/v/cache/lastfailed": '{"test_a.py::test_a": true}',
+    }
+    assert outcomes(run(workspace, files, "pytest --lf")) == {
+        "test_a.py::test_a": "passed",
+        "test_a.py::test_b": "failed",
+    }
+
+
+def test_each_call_of_a_command_is_reported(workspace):
+    cases = run(workspace, {"test_a.py": CLASSIC.replace("1, 1", "1, 2"), "tests/test_b.py": CLASSIC})
+    assert outcomes(cases) == {"test_a.Old.test_a": "failed", "test_b.Old.test_a": "passed"}
+
+
+def test_a_report_names_no_file_that_the_project_lacks(workspace):
+    report = b'[["a", "failed", "../\\u0000", ""]]'
+    assert Pytest("pytest").read(report, project_of(workspace, {})) == [("a", "failed", None, "")]
+
+
 def test_the_reporter_has_no_syntax_that_an_old_python_lacks(workspace):
     (source,) = Pytest("pytest").plan(project_of(workspace, {})).files.values()
     assert ast.parse(source, feature_version=(3, 7))

@@ -4,11 +4,12 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from shutil import which
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import FailFast, TypeAdapter, ValidationError
 
 from handrail.suite.project import Project
 from handrail.suite.results import Case, ReportError
@@ -38,6 +39,8 @@ _CALL = re.compile(
 )
 """A plain call of a runner, with none of the shell's operators."""
 _AND = " && "
+_Report = Annotated[list[Annotated[list[Case], FailFast()]], FailFast()]
+"""The cases of each call in the command."""
 
 
 class PythonRunner(Runner):
@@ -102,10 +105,10 @@ class PythonRunner(Runner):
 
     def read(self, report: bytes, project: Project) -> list[Case]:
         try:
-            cases = [case for line in report.splitlines() for case in TypeAdapter(list[Case]).validate_json(line)]
+            calls = TypeAdapter[_Report](_Report).validate_json(b"[%s]" % report.strip().replace(b"\n", b","))
         except ValidationError:
             raise ReportError(f"The test report is not the one that Handrail had {self.name} write.") from None
-        return with_unique_names(cases)
+        return with_unique_names(it if it.file in project.paths else it._replace(file=None) for it in chain(*calls))
 
     @classmethod
     def control(cls, project: Project, path: str, name: str) -> Control | None:
